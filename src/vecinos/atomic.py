@@ -1,0 +1,40 @@
+"""Writing a file whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from vecinos.errors import VecinosError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A stream whose content takes the name `path` only once the block ends well."""
+    final = Path(path).resolve()
+    check_writable(path)
+    draft = final.with_name(f".vecinos-{secrets.token_hex(6)}.part")
+    try:
+        with draft.open("xb") as stream:
+            if final.exists():
+                shutil.copymode(final, draft)  # a private file stays private
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(final)
+    except OSError as error:
+        raise VecinosError(f"cannot write {str(path)!r}: {error.strerror or error}") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Refuse a destination that cannot work, before any long work is spent on it."""
+    final = Path(path).resolve()
+    if final.exists() and not final.is_file():
+        raise VecinosError(f"cannot write {str(path)!r}: it is a folder or a device, not a file")
+    if not final.parent.is_dir():
+        raise VecinosError(f"cannot write {str(path)!r}: its folder does not exist")

@@ -1,0 +1,62 @@
+"""The one error and the one warning that users see, and the parts that messages share."""
+
+import difflib
+import inspect
+import warnings
+from collections.abc import Collection, Iterable
+from contextvars import ContextVar
+from pathlib import Path
+
+on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
+
+
+class VecinosError(ValueError):
+    """A mistake in the user's data, files or options."""
+
+
+class VecinosWarning(UserWarning):
+    """Something that vecinos decided on its own, and that the user should know."""
+
+
+def notice(message: str) -> None:
+    """Warn, pointing at the user's line and not at ours."""
+    package = str(Path(__file__).parent)
+    frame, depth = inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, VecinosWarning, stacklevel=depth)
+
+
+def spelled(in_python: str, as_flag: str) -> str:
+    """An option as this user would type it."""
+    return as_flag if on_command_line.get() else in_python
+
+
+def row_name(position: int) -> str:
+    """Python counts rows from 0; the command line counts data rows from 1."""
+    return f"row {position + on_command_line.get()}"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
+    """The first few values, quoted so that spaces and control codes show."""
+    shown = [repr(str(value) if isinstance(value, str) else value) for value in values]
+    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def suggestion(wanted: object, names: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest one, or else the choices."""
+    by_fold = {name.casefold(): name for name in names}
+    near = difflib.get_close_matches(str(wanted).casefold(), by_fold, n=1)
+    if near:
+        return f"did you mean {by_fold[near[0]]!r}?"
+    return f"choose from {listing(by_fold.values(), 20)}"
+
+
+def check_choice(option: str, value: object, choices: Collection[str | None]) -> None:
+    if not isinstance(value, str | None) or value not in choices:
+        raise VecinosError(f"unknown {option} {value!r}; choose from {listing(choices, 20)}")

@@ -1,0 +1,1 @@
+"""What a column is, for readers and features alike."""

@@ -1,0 +1,34 @@
+"""The description of a column that a model keeps."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+Kind = Literal["numeric", "binary", "ordinal", "nominal", "identifier"]
+Unit = Literal["number", "date", "duration", "empty"]
+Level = str | int | float | bool
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+UNITS: tuple[Unit, ...] = get_args(Unit)
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of the training table.
+
+    `levels` are its categories: sorted if nominal, lowest first if ordinal, (absent, present)
+    if binary, and the distinct names if an identifier. A numeric column has none.
+    `unit` says what a numeric column's numbers stand for: dates are days since 1970, durations
+    are days, and "empty" marks a column that had no value in training.
+    """
+
+    name: str
+    kind: Kind
+    levels: tuple[Level, ...] = ()
+    unit: Unit = "number"
+
+
+def level_key(value: object) -> str:
+    """The text by which a category is matched: 1, 1.0 and "1" are the same category."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value)
