@@ -1,0 +1,319 @@
+"""The one step that types columns: survey every row, decide, and only then convert."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
+from typing import TypeVar
+
+import polars as pl
+
+from vecinos.errors import VecinosError, listing, notice, spelled
+from vecinos.readers import conventions, extra_rows, text
+from vecinos.readers.conventions import cell_error
+from vecinos.readers.converters import BadCell, Converter, Dates, Numbers, Stored, Words
+from vecinos.readers.expectations import Expectation, Expected
+from vecinos.readers.grid import Chunk, Grid
+from vecinos.readers.numbers import marks_that_fit
+from vecinos.readers.options import ReadOptions, option, type_option
+from vecinos.readers.survey import DATES, NUMBERS, Example, Survey
+
+NUMERIC_SHARE = 0.9
+_Result = TypeVar("_Result")
+
+
+class Typing:
+    """How the `expected` columns of a file are read. `chunks` is called once for each pass.
+
+    `keys` maps every name of the file to its column in a chunk. A `harmless` column gives no
+    error and no notice: where it cannot be typed, it stays text.
+    """
+
+    def __init__(
+        self,
+        grid: Grid,
+        chunks: Callable[[], Iterable[Chunk]],
+        keys: Mapping[str, str],
+        expected: Mapping[str, Expectation],
+        harmless: set[str],
+        options: ReadOptions,
+    ) -> None:
+        self._grid, self._chunks, self._keys = grid, chunks, keys
+        self._expected, self._harmless, self._options = expected, harmless, options
+        self._surveys, last = self._survey([n for n in expected if not expected[n].is_text])
+        self._dtypes = {name: last.cells[keys[name]].dtype for name in expected}
+        used = {name: s for name, s in self._surveys.items() if name not in harmless}
+        if grid.typed_by_hand:
+            extra_rows.refuse_units_row(grid, used)
+        self._kinds = {name: self._kind(name) for name in expected}
+        self.mark = options.decimal or self._decimal_mark(used)
+        if grid.typed_by_hand:
+            extra_rows.refuse_total_row(grid, last, chunks, self._numbers_of)
+        self._spellings = self._count_spellings()
+        self.converters = {name: self._converter(name) for name in expected}
+
+    def convert(self, chunk: Chunk, whole: bool = False) -> pl.DataFrame:
+        """The typed columns. If the chunk is the `whole` table, the survey has parsed much of it."""
+
+        def attempt(name: str) -> pl.Series | BadCell:
+            try:
+                return self.column(name, chunk, whole)
+            except BadCell as bad:
+                return Words()(self._cells(name, chunk)) if name in self._harmless else bad
+
+        columns = _each(attempt, list(self._expected), chunk)
+        typed = {}
+        for name, column in zip(self._expected, columns, strict=True):
+            if isinstance(column, BadCell):
+                example = Example(chunk.first_row + column.position, column.cell)
+                raise self._misfit(name, example, self.converters[name].noun)
+            typed[name] = column
+        return pl.DataFrame(typed)
+
+    def column(self, name: str, chunk: Chunk, whole: bool = False) -> pl.Series:
+        converter, cells = self.converters[name], self._cells(name, chunk)
+        if isinstance(converter, Numbers):
+            if cells.dtype != pl.String:
+                return Numbers(".", converter.dtype, True)(text.as_words(cells))
+            return converter(cells, self._known(name, chunk, whole))
+        return converter(cells)
+
+    def _known(self, name: str, chunk: Chunk, whole: bool) -> pl.Series | None:
+        """Numbers that need no parsing: those a spreadsheet stored, or the survey's."""
+        if (stored := chunk.stored.get(self._keys[name])) is not None:
+            return stored.set(self._cells(name, chunk).is_null(), None)
+        survey = self._surveys[name]
+        agrees = not survey.count("," if self.mark == "." else ".")
+        return survey.parsed if whole and agrees else None
+
+    def _cells(self, name: str, chunk: Chunk) -> pl.Series:
+        """A column, with the user's own missing markers emptied."""
+        cells = chunk.cells[self._keys[name]]
+        keeps_order = self._expected.get(name, Expectation()).kind == "anything"
+        if cells.dtype == pl.Categorical or (cells.dtype == pl.Enum and not keeps_order):
+            cells = cells.cast(pl.String)
+        if (markers := self._options.missing_markers) and _is_simple(cells.dtype):
+            marked = text.tidy_all(text.as_words(cells)).is_in(markers)
+            cells = pl.select(pl.when(~marked).then(cells)).to_series()
+        return cells
+
+    def _survey(self, names: list[str]) -> tuple[dict[str, Survey], Chunk]:
+        surveys: dict[str, Survey] = {}
+        chunk = None
+
+        def add(name: str) -> None:
+            assert chunk is not None
+            if (cells := self._cells(name, chunk)).dtype == pl.String:
+                stored = chunk.stored.get(self._keys[name])
+                stored = None if stored is None else stored.set(cells.is_null(), None)
+                surveys.setdefault(name, Survey()).add(cells, chunk.first_row, stored)
+
+        for chunk in self._chunks():
+            _each(add, names, chunk)
+        if chunk is None or chunk.cells.is_empty():
+            raise VecinosError(f"{self._grid.label} is empty: it has column names but no rows")
+        return {name: surveys[name] for name in names if name in surveys}, chunk
+
+    @cached_property
+    def _all_surveys(self) -> dict[str, Survey]:
+        """The columns that nobody asked for may still show the file's conventions."""
+        others = [name for name in self._keys if name not in self._expected]
+        return self._surveys | (self._survey(others)[0] if others else {})
+
+    def _kind(self, name: str) -> Expected:
+        """What a column is: as expected, or else what its cells show."""
+        kind, survey, dtype = self._expected[name].kind, self._surveys.get(name), self._dtypes[name]
+        if kind not in ("anything", "quantity"):
+            return kind
+        if survey is None:
+            if kind == "quantity":
+                return "date" if dtype in (pl.Date, pl.Datetime) else "zero or one"
+            is_code = dtype.is_numeric() and self._holds_codes(name)
+            return "text" if is_code else kind
+        numbers, dates = survey.count(*NUMBERS), survey.count(*DATES)
+        if kind == "quantity":
+            return "date" if dates > numbers else "zero or one" if not numbers else "number"
+        if dtype == pl.Categorical:
+            return "text"
+        if _mostly(numbers, survey):
+            return "text" if self._holds_codes(name) else "number"
+        if _mostly(dates, survey):
+            return "date"
+        if survey.count("boolean") == survey.filled > 0:
+            return "boolean"
+        stray = survey.first("word", "boolean")
+        if stray and 2 * max(numbers, dates) > survey.filled and name not in self._harmless:
+            notice(
+                f"column {name!r} is read as categories: most of its cells are "
+                f"{'numbers' if numbers > dates else 'dates'}, but over a tenth are not, such as "
+                f"{stray.cell[:60]!r}; if that means missing, pass {option('na', stray.cell[:60])}"
+            )
+        return "text"
+
+    def _holds_codes(self, name: str) -> bool:
+        survey = self._surveys.get(name)
+        if survey and survey.count("code") and survey.count(*NUMBERS[2:]) <= survey.filled / 10:
+            return not survey.count(".", ",")
+        if not text.is_code_name(name, "00000"):
+            return False
+        example = ""
+        for chunk in self._chunks():
+            words = text.tidy_all(text.as_words(self._cells(name, chunk))).drop_nulls()
+            if words.str.contains("^-[0-9]|[.,][0-9]*[1-9]").any():
+                return False
+            example = max([example, *words.head(20)], key=len)
+        return text.is_code_name(name, example)
+
+    def _decimal_mark(self, used: Mapping[str, Survey]) -> str:
+        numeric = {n: s for n, s in used.items() if self._kinds[n] in ("number", "zero or one")}
+        others = {}
+        doubtful = conventions.witness(numeric, "either .", "either ,")
+        # The mark of a file of whole numbers still matters to whoever writes in its dialect.
+        if not conventions.witness(numeric, ".", ",") and (
+            doubtful or self._grid.separator not in (",", None)
+        ):
+            others = {
+                name: survey
+                for name, survey in self._all_surveys.items()
+                if _mostly(survey.count(*NUMBERS), survey)
+            }
+        return conventions.decimal_mark(self._grid, numeric, others)
+
+    def _numbers_of(self, chunk: Chunk) -> list[pl.Series]:
+        """The columns that are mostly numbers, with null for any other cell."""
+        columns = []
+        for name in self._expected:
+            cells, survey = self._cells(name, chunk).alias(name), self._surveys.get(name)
+            if cells.dtype.is_numeric():
+                columns.append(cells)
+            elif survey and 2 * survey.count(*NUMBERS) > survey.filled:
+                known = self._known(name, chunk, whole=False)
+                columns.append(Numbers(self.mark, pl.Float64).lenient(cells, known).alias(name))
+        return columns
+
+    def _count_spellings(self) -> dict[str, Counter[str]]:
+        """The distinct words of the text columns whose reading depends on them."""
+        counts: dict[str, Counter[str]] = {}
+        for name, kind in self._kinds.items():
+            expected = self._expected[name]
+            if kind in ("text", "name", "ordered") and not _is_simple(self._dtypes[name]):
+                raise VecinosError(
+                    f"{self._grid.label}: column {name!r} holds {self._dtypes[name]}, not categories"
+                )
+            if (kind == "text" and expected.levels is None) or (
+                kind == "ordered" and not expected.closed
+            ):
+                counts[name] = Counter()
+        for chunk in self._chunks() if counts else ():
+            for name, counter in counts.items():
+                words = text.tidy_all(text.as_words(self._cells(name, chunk))).drop_nulls()
+                found = words.alias("word").value_counts()
+                counter.update(dict(zip(*(column.to_list() for column in found), strict=True)))
+        return counts
+
+    def _converter(self, name: str) -> Converter:
+        kind, survey, dtype = self._kinds[name], self._surveys.get(name), self._dtypes[name]
+        if kind == "name":
+            return Words(dict.fromkeys(text.MISSING_TEXT))
+        if kind in ("text", "ordered"):
+            return self._words(name)
+        if survey is None:
+            return self._stored(name, kind, dtype)
+        if kind == "date":
+            return self._dates(name, survey)
+        if name in self._harmless and survey.count("either .", "either ,"):
+            with suppress(VecinosError):
+                if conventions.decimal_mark(self._grid, self._surveys, {}) == self.mark:
+                    return Numbers(self.mark, pl.Float64)
+            return Words()
+        if kind == "boolean":
+            return Numbers(self.mark, pl.Boolean, answers=True)
+        whole = survey.count("integer") == survey.count(*NUMBERS) and survey.filled
+        return Numbers(self.mark, pl.Int64 if whole else pl.Float64, kind == "zero or one")
+
+    def _stored(self, name: str, kind: Expected, dtype: pl.DataType) -> Converter:
+        """A column that came with a type, which must be one that was expected."""
+        is_date = dtype in (pl.Date, pl.Datetime)
+        is_number = dtype.is_numeric() or dtype in (pl.Boolean, pl.Duration)
+        if kind == "anything" or dtype == pl.Null or (kind == "date" and is_date):
+            return Stored()
+        if kind != "date" and is_number:
+            if kind == "boolean":
+                return Numbers(".", pl.Boolean)
+            return Numbers(".", pl.Int64) if dtype == pl.Boolean else Stored()
+        for chunk in self._chunks():
+            cells = self._cells(name, chunk)
+            if len(filled := cells.is_not_null().arg_true()):
+                example = Example(chunk.first_row + filled[0], str(cells[filled[0]]))
+                raise self._misfit(name, example, "a date" if kind == "date" else "a number")
+        return Stored()
+
+    def _dates(self, name: str, survey: Survey) -> Converter:
+        undecided = survey.count("either date") and not survey.count("dmy", "mdy")
+        try:
+            order = self._options.date_order or conventions.date_order(
+                self._grid, name, survey, self._all_surveys if undecided else {}
+            )
+        except VecinosError:
+            if name in self._harmless:
+                return Words()
+            raise
+        return Dates(order, survey.has_times)
+
+    def _words(self, name: str) -> Converter:
+        expected, counts = self._expected[name], self._spellings.get(name, Counter())
+        if expected.levels is not None:
+            levels = text.Levels(expected.levels)
+            # A category that training never saw has no rank, so its column stays plain text.
+            ranked = {levels.spelling(word) for word in counts} <= {None, *levels.names}
+            order = tuple(levels.names) if expected.kind == "ordered" and ranked else None
+            return Words(levels=levels, order=order)
+
+        missing = [word for word in text.MISSING_TEXT if word in counts]
+        if expected.kind == "anything" and len(missing) == len(counts):
+            return Numbers(self.mark, pl.Float64)
+        notices = []
+        if text.na_is_a_code(counts):
+            missing.remove("NA")
+            notices.append(
+                f"column {name!r}: 'NA' is read as a category, like the codes beside it; "
+                f"if it means missing, pass {option('na', 'NA')}"
+            )
+        if merged := text.merged_spellings(counts):
+            notices.append(
+                f"column {name!r}: merged spellings that differ only in letter case, reading "
+                f"{listing(sorted(merged), 4)} as {listing(map(merged.get, sorted(merged)), 4)}"
+            )
+        for message in notices if name not in self._harmless else ():
+            notice(message)
+        return Words({**merged, **dict.fromkeys(missing)})
+
+    def _misfit(self, name: str, example: Example, noun: str) -> VecinosError:
+        expected = self._expected[name]
+        remedy = f"fix it, or pass {option('na', example.cell[:60])} if it means missing"
+        if expected.closed:
+            noun += f" ({listing(expected.levels or ())})"
+            remedy += f", or add it to {spelled('column_types', '--ordinal')}"
+        elif expected.kind == "anything":
+            remedy += f", or {type_option(name, 'nominal')} if the column holds categories"
+        if self._kinds[name] == "number" and marks_that_fit(example.cell):
+            noun += f" with the decimal mark {self.mark!r}"
+            remedy = f"fix it, or pass {option('decimal', ',' if self.mark == '.' else '.')}"
+        return cell_error(self._grid, name, example, f"which is not {noun}; {remedy}")
+
+
+def _mostly(count: int, survey: Survey) -> bool:
+    return count > 0 and count / survey.filled >= NUMERIC_SHARE
+
+
+def _is_simple(dtype: pl.DataType) -> bool:
+    return not (dtype.is_nested() or dtype in (pl.Binary, pl.Object, pl.Duration))
+
+
+def _each(work: Callable[[str], _Result], names: list[str], chunk: Chunk) -> list[_Result]:
+    """Columns are independent and polars frees the interpreter, so long ones share the cores."""
+    if chunk.cells.height < 20_000:
+        return [work(name) for name in names]
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return list(pool.map(work, names))

@@ -1,0 +1,106 @@
+"""Rows that people add to a table and that are not data: units on top, totals below."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+
+import polars as pl
+
+from vecinos.errors import VecinosError, listing
+from vecinos.readers.grid import Chunk, Grid
+from vecinos.readers.options import option
+from vecinos.readers.survey import NUMBERS, Survey
+from vecinos.readers.text import tidy
+
+_UNIT = re.compile(
+    r"[(\[].+[)\]]|[%€$]|[°º][CF]?|[kcm]?[gml][23²³]?|\w+/\w+|a[ñn]os|years|d[ií]as|days|euros?"
+    r"|eur|usd|min|units?|unidades",
+    re.IGNORECASE,
+)
+_TOTAL = re.compile(
+    r"((grand|gran|sub|suma) ?)?(total(es|s)?|suma?)( general)?:?|(?P<mean>promedio|media|mean|average):?",
+    re.IGNORECASE,
+)
+
+
+def refuse_units_row(grid: Grid, surveys: Mapping[str, Survey]) -> None:
+    """A first row with no number in it, and words on top of columns that are otherwise numbers."""
+    units, most = [], 0
+    for survey in surveys.values():
+        number, word = survey.first(*NUMBERS), survey.first("word")
+        if number and survey.count(*NUMBERS) >= survey.filled - 1:
+            if word and word.row == 0:
+                units.append(word.cell)
+                most = max(most, survey.count(*NUMBERS))
+            elif number.row == 0:
+                return
+    if (len(units) > 1 and most > 1) or any(map(_UNIT.fullmatch, units)):
+        raise VecinosError(
+            f"{grid.label}, {grid.place(0)}: this looks like a row of units or a second header "
+            f"({listing(units, 4)}), not data; delete it, or pass "
+            f"{option('skip_rows', grid.lines_above(0))} if it holds the column names"
+        )
+
+
+def refuse_total_row(
+    grid: Grid,
+    last: Chunk,
+    chunks: Callable[[], Iterable[Chunk]],
+    numbers_of: Callable[[Chunk], list[pl.Series]],
+) -> None:
+    """A last row that sums the others. The word alone is no proof: a category may be `Total`."""
+    row = last.first_row + last.cells.height - 1
+    cells = dict(zip(last.cells.columns, last.cells.row(-1), strict=True))
+    words = {key: tidy(cell) for key, cell in cells.items() if isinstance(cell, str)}
+    labels = [(key, found) for key, word in words.items() if (found := _TOTAL.fullmatch(word))]
+    blanks = [key for key, cell in cells.items() if cell is None]
+    if row < 2 or not (labels or blanks):
+        return
+    ending = Chunk(last.cells.tail(1), row, {key: s.tail(1) for key, s in last.stored.items()})
+    figures = {s.name: s[0] for s in numbers_of(ending) if s[0] is not None}
+    if not figures or not (labels or _stands_out(figures, numbers_of(last))):
+        return
+
+    sums, counts = dict.fromkeys(figures, 0.0), dict.fromkeys(figures, 0)
+    largest = dict.fromkeys(figures, float("-inf"))
+    label_repeats, never_blank = False, set(blanks)
+    for chunk in chunks():
+        above = chunk.cells.head(row - chunk.first_row)
+        never_blank = {key for key in never_blank if not above[key].has_nulls()}
+        label_repeats |= any((above[key] == cells[key]).any() for key, _ in labels)
+        for column in numbers_of(chunk):
+            if column.name in figures:
+                values = column.head(above.height).drop_nulls().cast(pl.Float64).to_numpy()
+                sums[column.name] += values.sum()
+                counts[column.name] += len(values)
+                largest[column.name] = values.max(initial=largest[column.name])
+
+    def matches(name: str) -> bool:
+        is_mean = bool(labels and labels[0][1]["mean"])
+        expected = sums[name] / max(counts[name], 1) if is_mean else sums[name]
+        stands_out = is_mean or figures[name] > largest[name] or figures[name] < 0
+        return (
+            counts[name] > 1 and stands_out and abs(figures[name] - expected) <= abs(expected) / 500
+        )
+
+    matching = sum(map(matches, figures))
+    if labels and not label_repeats:
+        towers = all(figures[name] > 2 * largest[name] for name in figures)
+        is_sum = not labels[0][1]["mean"]
+        is_total = matching == len(figures) or (is_sum and (matching or towers or never_blank))
+    else:
+        is_total = matching == len(figures) and row >= 5 and bool(never_blank)
+    if is_total:
+        named = f" ({labels[0][1][0]!r})" if labels else ""
+        raise VecinosError(
+            f"{grid.label}, {grid.place(row)}: this looks like a row of totals{named}, not data; "
+            "delete it"
+        )
+
+
+def _stands_out(figures: dict[str, float], columns: list[pl.Series]) -> bool:
+    """A cheap test that spares most files the pass that adds up their columns."""
+    return all(
+        abs(figures[column.name]) >= abs(column.head(-1).sum()) * 0.99
+        for column in columns
+        if column.name in figures
+    )

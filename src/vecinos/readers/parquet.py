@@ -1,0 +1,45 @@
+"""Parquet files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from vecinos.errors import VecinosError
+from vecinos.readers.grid import Chunk, Grid, batch_height, keys
+from vecinos.readers.limits import check_width
+
+
+class ParquetGrid(Grid):
+    typed_by_hand = False
+
+    def __init__(self, file: Path, label: str) -> None:
+        self.label = label
+        with self._reading():
+            scan = pl.scan_parquet(file.resolve(), glob=False, hive_partitioning=False)
+            self.header = scan.collect_schema().names()
+            check_width(label, len(self.header))
+            self._height: int = scan.select(pl.len()).collect().item()
+        self._scan = scan
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            cause = str(error).partition("\n")[0]
+            raise VecinosError(f"{self.label} is damaged or cut short: {cause}") from error
+
+    def _rows(self, start: int, height: int) -> Chunk:
+        with self._reading():
+            cells = self._scan.slice(start, height).collect()
+        cells.columns = keys(cells.width)
+        return Chunk(cells, start)
+
+    def whole(self) -> Chunk:
+        return self._rows(0, self._height)
+
+    def chunks(self) -> Iterator[Chunk]:
+        height = batch_height(len(self.header))
+        return (self._rows(start, height) for start in range(0, self._height, height))

@@ -1,0 +1,130 @@
+"""An open table: its names, and its rows whole or in batches."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from vecinos.errors import VecinosError, suggestion
+from vecinos.readers.column_typing import Typing
+from vecinos.readers.converters import Dates, Numbers
+from vecinos.readers.expectations import Expectation, from_model, from_option
+from vecinos.readers.grid import Chunk, Grid, keys
+from vecinos.readers.names import column_names, distinct, folded
+from vecinos.readers.numbers import whole_as_integers
+from vecinos.readers.options import ReadOptions
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows: all their `cells` as the file has them, and the chosen columns `typed`."""
+
+    cells: pl.DataFrame
+    typed: pl.DataFrame
+    first_row: int
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How to write a CSV that opens wherever the input did."""
+
+    separator: str
+    decimal: str
+    bom: bool
+
+
+class Source:
+    """`names` are the columns' names; `header` has them as the file spells them."""
+
+    def __init__(self, grid: Grid, options: ReadOptions, like: Any = None) -> None:
+        self._grid, self._options = grid, options
+        self._model = None if like is None else from_model(like)
+        header = dict(zip(keys(len(grid.header)), grid.header, strict=True))
+        for key in _empty_columns(grid, [key for key in header if not header[key].strip()]):
+            del header[key]
+        self.header = list(header.values())
+        self.names = column_names(grid.label, self.header, self._model)
+        self._keys = dict(zip(self.names, header, strict=True))
+        self._cell_names = dict(zip(distinct(self.header), self.names, strict=True))
+        self._declared = {
+            self.find(name): from_option(wanted)
+            for name, wanted in (options.column_types or {}).items()
+        }
+        self._typing: Typing | None = None
+        self._latest: Batch | None = None
+
+    def find(self, name: str) -> str:
+        """The entry of `names` that a user means, despite letter case and spaces."""
+        if name in self._keys:
+            return name
+        alike = [other for other in self.names if folded(other) == folded(str(name))]
+        if len(alike) != 1:
+            raise VecinosError(
+                f"{self._grid.label} has no column {name!r}; {suggestion(name, self.names)}"
+            )
+        return alike[0]
+
+    def read(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        """All rows of the named columns, typed. The other columns can raise no error."""
+        whole = self._grid.whole()
+        typed = self._settle(columns, lambda: [whole]).convert(whole, whole=True)
+        return pl.DataFrame({column.name: whole_as_integers(column) for column in typed})
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
+        """The same, a batch at a time. A first pass over the file settles how cells are read."""
+        typing = self._settle(columns, self._grid.chunks)
+        for chunk in self._grid.chunks():
+            cells = chunk.cells[list(self._keys.values())]
+            cells.columns = list(self._cell_names)
+            self._latest = Batch(cells, typing.convert(chunk), chunk.first_row)
+            yield self._latest
+
+    @property
+    def dialect(self) -> Dialect:
+        """The decimal mark is known once reading has begun."""
+        separator = "," if self._grid.separator in (None, " ") else str(self._grid.separator)
+        usual = self._options.decimal or ("," if separator == ";" else ".")
+        mark = self._typing.mark if self._typing else usual
+        return Dialect(separator, mark if self._grid.separator else ".", self._grid.needs_bom)
+
+    def with_values(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """The current batch's `cells`, with values for the text that was typed as numbers or dates."""
+        if not self._typing or not self._latest or cells is not self._latest.cells:
+            return cells
+        return cells.with_columns(
+            self._latest.typed[name].alias(cell_name)
+            for cell_name, name in self._cell_names.items()
+            if isinstance(self._typing.converters.get(name), Numbers | Dates)
+        )
+
+    def _settle(
+        self, columns: Sequence[str] | None, chunks: Callable[[], Iterable[Chunk]]
+    ) -> Typing:
+        model = self._model or {}
+        if isinstance(columns, str):
+            columns = [columns]
+        # A model reports the columns that it misses, and better than a reader can.
+        absent = model.keys() - self._keys.keys()
+        names = (
+            self.names if columns is None else [self.find(n) for n in columns if n not in absent]
+        )
+        known = model | self._declared
+        expected = {name: known.get(name, Expectation()) for name in names}
+        harmless = {name for name in names if self._model and expected[name].kind == "anything"}
+        self._typing = Typing(self._grid, chunks, self._keys, expected, harmless, self._options)
+        return self._typing
+
+
+def _empty_columns(grid: Grid, unnamed: list[str]) -> list[str]:
+    for chunk in grid.chunks() if unnamed else ():
+        unnamed = [key for key in unnamed if _is_empty(chunk.cells[key])]
+        if not unnamed:
+            break
+    return unnamed
+
+
+def _is_empty(cells: pl.Series) -> bool:
+    if cells.dtype == pl.String:
+        return not (cells.str.strip_chars() != "").any()
+    return cells.count() == 0
