@@ -1,9 +1,7 @@
 """The one step that types columns: survey every row, decide, and only then convert."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import cached_property
 from typing import TypeVar
 
@@ -17,6 +15,7 @@ from vecinos.readers.expectations import Expectation, Expected
 from vecinos.readers.grid import Chunk, Grid
 from vecinos.readers.numbers import marks_that_fit
 from vecinos.readers.options import ReadOptions, option, type_option
+from vecinos.readers.spellings import Spellings
 from vecinos.readers.survey import DATES, NUMBERS, Example, Survey
 
 NUMERIC_SHARE = 0.9
@@ -54,24 +53,24 @@ class Typing:
         self.converters = {name: self._converter(name) for name in expected}
 
     def convert(self, chunk: Chunk, whole: bool = False) -> pl.DataFrame:
-        """The typed columns. If the chunk is the `whole` table, the survey has parsed much of it."""
+        """The typed columns. Of the `whole` table, the survey has parsed much already."""
 
         def attempt(name: str) -> pl.Series | BadCell:
             try:
-                return self.column(name, chunk, whole)
+                return self._column(name, chunk, whole)
             except BadCell as bad:
-                return Words()(self._cells(name, chunk)) if name in self._harmless else bad
+                return bad
 
-        columns = _each(attempt, list(self._expected), chunk)
+        names = list(self._expected)
         typed = {}
-        for name, column in zip(self._expected, columns, strict=True):
+        for name, column in zip(names, _each(attempt, names, chunk), strict=True):
             if isinstance(column, BadCell):
                 example = Example(chunk.first_row + column.position, column.cell)
                 raise self._misfit(name, example, self.converters[name].noun)
             typed[name] = column
         return pl.DataFrame(typed)
 
-    def column(self, name: str, chunk: Chunk, whole: bool = False) -> pl.Series:
+    def _column(self, name: str, chunk: Chunk, whole: bool) -> pl.Series:
         converter, cells = self.converters[name], self._cells(name, chunk)
         if isinstance(converter, Numbers):
             if cells.dtype != pl.String:
@@ -84,8 +83,7 @@ class Typing:
         if (stored := chunk.stored.get(self._keys[name])) is not None:
             return stored.set(self._cells(name, chunk).is_null(), None)
         survey = self._surveys[name]
-        agrees = not survey.count("," if self.mark == "." else ".")
-        return survey.parsed if whole and agrees else None
+        return survey.parsed if whole and survey.parsed_mark in (None, self.mark) else None
 
     def _cells(self, name: str, chunk: Chunk) -> pl.Series:
         """A column, with the user's own missing markers emptied."""
@@ -110,7 +108,7 @@ class Typing:
                 surveys.setdefault(name, Survey()).add(cells, chunk.first_row, stored)
 
         for chunk in self._chunks():
-            _each(add, names, chunk)
+            _each(add, names if chunk.cells.height else [], chunk)
         if chunk is None or chunk.cells.is_empty():
             raise VecinosError(f"{self._grid.label} is empty: it has column names but no rows")
         return {name: surveys[name] for name in names if name in surveys}, chunk
@@ -142,19 +140,20 @@ class Typing:
             return "date"
         if survey.count("boolean") == survey.filled > 0:
             return "boolean"
-        stray = survey.first("word", "boolean")
-        if stray and 2 * max(numbers, dates) > survey.filled and name not in self._harmless:
-            notice(
-                f"column {name!r} is read as categories: most of its cells are "
-                f"{'numbers' if numbers > dates else 'dates'}, but over a tenth are not, such as "
-                f"{stray.cell[:60]!r}; if that means missing, pass {option('na', stray.cell[:60])}"
-            )
         return "text"
 
     def _holds_codes(self, name: str) -> bool:
         survey = self._surveys.get(name)
-        if survey and survey.count("code") and survey.count(*NUMBERS[2:]) <= survey.filled / 10:
-            return not survey.count(".", ",")
+        if survey and (code := survey.first("code")):
+            if survey.count("code", "integer") < survey.count(*NUMBERS):
+                return False
+            rare = survey.count("code") < survey.filled / 10
+            if rare and name not in self._harmless and not text.is_code_name(name, code.cell):
+                notice(
+                    f"column {name!r} is read as codes, since it holds {code.cell!r}; "
+                    f"if they are numbers, pass {type_option(name, 'numeric')}"
+                )
+            return True
         if not text.is_code_name(name, "00000"):
             return False
         example = ""
@@ -192,24 +191,22 @@ class Typing:
                 columns.append(Numbers(self.mark, pl.Float64).lenient(cells, known).alias(name))
         return columns
 
-    def _count_spellings(self) -> dict[str, Counter[str]]:
+    def _count_spellings(self) -> dict[str, Spellings]:
         """The distinct words of the text columns whose reading depends on them."""
-        counts: dict[str, Counter[str]] = {}
+        counts: dict[str, Spellings] = {}
         for name, kind in self._kinds.items():
             expected = self._expected[name]
             if kind in ("text", "name", "ordered") and not _is_simple(self._dtypes[name]):
                 raise VecinosError(
-                    f"{self._grid.label}: column {name!r} holds {self._dtypes[name]}, not categories"
+                    f"{self._grid.label}: column {name!r} holds {self._dtypes[name]}, not labels"
                 )
             if (kind == "text" and expected.levels is None) or (
                 kind == "ordered" and not expected.closed
             ):
-                counts[name] = Counter()
+                counts[name] = Spellings()
         for chunk in self._chunks() if counts else ():
-            for name, counter in counts.items():
-                words = text.tidy_all(text.as_words(self._cells(name, chunk))).drop_nulls()
-                found = words.alias("word").value_counts()
-                counter.update(dict(zip(*(column.to_list() for column in found), strict=True)))
+            for name, spellings in counts.items():
+                spellings.add(self._cells(name, chunk))
         return counts
 
     def _converter(self, name: str) -> Converter:
@@ -220,13 +217,10 @@ class Typing:
             return self._words(name)
         if survey is None:
             return self._stored(name, kind, dtype)
+        if name in self._harmless and not self._is_plain(survey):
+            return Words(dict.fromkeys(text.MISSING_TEXT))
         if kind == "date":
             return self._dates(name, survey)
-        if name in self._harmless and survey.count("either .", "either ,"):
-            with suppress(VecinosError):
-                if conventions.decimal_mark(self._grid, self._surveys, {}) == self.mark:
-                    return Numbers(self.mark, pl.Float64)
-            return Words()
         if kind == "boolean":
             return Numbers(self.mark, pl.Boolean, answers=True)
         whole = survey.count("integer") == survey.count(*NUMBERS) and survey.filled
@@ -251,43 +245,57 @@ class Typing:
 
     def _dates(self, name: str, survey: Survey) -> Converter:
         undecided = survey.count("either date") and not survey.count("dmy", "mdy")
-        try:
-            order = self._options.date_order or conventions.date_order(
-                self._grid, name, survey, self._all_surveys if undecided else {}
-            )
-        except VecinosError:
-            if name in self._harmless:
-                return Words()
-            raise
+        order = self._options.date_order or conventions.date_order(
+            self._grid, name, survey, self._all_surveys if undecided else {}
+        )
         return Dates(order, survey.has_times)
 
+    def _is_plain(self, survey: Survey) -> bool:
+        """Whether a column converts with no error and no guess."""
+        forms = {form for form in survey.counts if survey.count(form)}
+        numbers = {"integer", "number", self.mark}
+        if self._options.decimal or self.mark in forms:
+            numbers |= {"either .", "either ,"}
+        elif self._grid.separator == "," and self.mark == ".":
+            numbers.add("either .")
+        order = self._options.date_order or ("dmy" if "dmy" in forms else "mdy")
+        dates = {"date", order, "either date"} if order in forms else {"date"}
+        return forms <= numbers or forms <= dates or forms == {"boolean"}
+
     def _words(self, name: str) -> Converter:
-        expected, counts = self._expected[name], self._spellings.get(name, Counter())
+        expected, spellings = self._expected[name], self._spellings.get(name) or Spellings()
         if expected.levels is not None:
             levels = text.Levels(expected.levels)
             # A category that training never saw has no rank, so its column stays plain text.
-            ranked = {levels.spelling(word) for word in counts} <= {None, *levels.names}
+            ranked = set(map(levels.spelling, spellings.words)) <= {None, *levels.names}
             order = tuple(levels.names) if expected.kind == "ordered" and ranked else None
             return Words(levels=levels, order=order)
 
-        missing = [word for word in text.MISSING_TEXT if word in counts]
-        if expected.kind == "anything" and len(missing) == len(counts):
-            return Numbers(self.mark, pl.Float64)
-        notices = []
-        if text.na_is_a_code(counts):
+        missing = spellings.missing_markers()
+        if name in self._harmless:
+            return Words(dict.fromkeys(missing))
+        if expected.kind == "anything" and name in self._surveys:
+            if len(missing) == len(spellings.words):
+                return Numbers(self.mark, pl.Float64)
+            if self._dtypes[name] == pl.String:
+                _doubt_categories(name, self._surveys[name])
+            if name in self._grid.lost_orders:
+                notice(
+                    f"column {name!r} was ordered in pandas, but is read as plain categories; "
+                    f"give its levels in order with {spelled('column_types', '--ordinal')}"
+                )
+        if "NA" in missing and spellings.stand_beside_codes():
             missing.remove("NA")
-            notices.append(
+            notice(
                 f"column {name!r}: 'NA' is read as a category, like the codes beside it; "
                 f"if it means missing, pass {option('na', 'NA')}"
             )
-        if merged := text.merged_spellings(counts):
-            notices.append(
+        if merged := spellings.merged():
+            notice(
                 f"column {name!r}: merged spellings that differ only in letter case, reading "
                 f"{listing(sorted(merged), 4)} as {listing(map(merged.get, sorted(merged)), 4)}"
             )
-        for message in notices if name not in self._harmless else ():
-            notice(message)
-        return Words({**merged, **dict.fromkeys(missing)})
+        return Words({**merged, **dict.fromkeys(missing)}, is_tidy=spellings.is_tidy)
 
     def _misfit(self, name: str, example: Example, noun: str) -> VecinosError:
         expected = self._expected[name]
@@ -301,6 +309,27 @@ class Typing:
             noun += f" with the decimal mark {self.mark!r}"
             remedy = f"fix it, or pass {option('decimal', ',' if self.mark == '.' else '.')}"
         return cell_error(self._grid, name, example, f"which is not {noun}; {remedy}")
+
+
+def _doubt_categories(name: str, survey: Survey) -> None:
+    """Say so when a column that is read as categories may have been meant as numbers."""
+    numbers, dates = survey.count(*NUMBERS), survey.count(*DATES)
+    stray = survey.first("word", "measure", "boolean")
+    if _mostly(numbers, survey):
+        return  # they are codes
+    if stray and 2 * max(numbers, dates) > survey.filled:
+        notice(
+            f"column {name!r} is read as categories: most of its cells are "
+            f"{'numbers' if numbers > dates else 'dates'}, but over a tenth are not, such as "
+            f"{stray.cell[:60]!r}; if that means missing, pass {option('na', stray.cell[:60])}"
+        )
+    elif (measure := survey.first("measure")) and _mostly(
+        numbers + survey.count("measure"), survey
+    ):
+        notice(
+            f"column {name!r} is read as categories, since it holds text such as "
+            f"{measure.cell!r}; to use it as numbers, move the unit to the column's name"
+        )
 
 
 def _mostly(count: int, survey: Survey) -> bool:

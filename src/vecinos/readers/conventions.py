@@ -28,13 +28,17 @@ def decimal_mark(grid: Grid, used: Surveys, others: Surveys) -> str:
     """The mark that the `used` columns of numbers prove; else the `others`; else the separator."""
     point, comma = witness(used, "."), witness(used, ",")
     if point and comma:
-        (early, early_name), (late, name) = sorted([point, comma])
+        # The fault is put on the mark that fewer columns use.
+        points, commas = (sum(mark in s.counts for s in used.values()) for mark in ".,")
+        comma_is_odd = commas < points or (commas == points and grid.separator != ";")
+        (odd, name), (usual_cell, usual_name) = (comma, point) if comma_is_odd else (point, comma)
         raise cell_error(
             grid,
             name,
-            late,
-            f"but column {early_name!r} holds {early.cell!r} on {grid.place(early.row)}, with the "
-            f"other decimal mark; use one mark in the file, or pass {type_option(name, 'nominal')}",
+            odd,
+            f"but column {usual_name!r} holds {usual_cell.cell!r} on {grid.place(usual_cell.row)}, "
+            "with the other decimal mark; use one mark in the file, or pass "
+            + type_option(name, "nominal"),
         )
     if not point and not comma:
         point, comma = witness(others, "."), witness(others, ",")

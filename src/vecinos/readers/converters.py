@@ -91,10 +91,11 @@ class Words:
     changes: Mapping[str, str | None] = field(default_factory=dict)
     levels: Levels | None = None
     order: tuple[str, ...] | None = None
+    is_tidy: bool = False
     noun = "one of its ordered levels"
 
     def __call__(self, cells: pl.Series) -> pl.Series:
-        words = tidy_all(as_words(cells))
+        words = as_words(cells) if self.is_tidy else tidy_all(as_words(cells))
         changes = self.changes
         if self.levels:
             spelled = ((word, self.levels.spelling(word)) for word in words.drop_nulls().unique())

@@ -19,6 +19,7 @@ _MONTHS = (
 _MONTH_NUMBERS = {name: str(n) for n, names in enumerate(_MONTHS, 1) for name in names.split()}
 _PART = "[0-9]{1,4}|[a-z]{3,10}"
 _GAP = r"\.? del? |[.,]? |\.?[-/]|\."
+_ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?$"
 PATTERN = (
     f"(?i-u)^(?<a>{_PART})(?:{_GAP})(?<b>{_PART})(?:{_GAP})(?<c>[0-9]{{1,4}})"
     r"(?:(?:t|,? )(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:\.[0-9]+)?))?"
@@ -32,18 +33,21 @@ def parse_dates(cells: pl.Series) -> pl.DataFrame:
 
     The two agree wherever the spelling leaves no doubt. A time with a zone becomes UTC.
     """
+    if len(cells) and cells.str.contains(_ISO).all():
+        # Machines write millions of distinct times, and all in this form.
+        seconds = cells.str.replace("T", " ", literal=True)
+        instants = seconds.str.to_datetime("%F %T%.f", time_unit="us", strict=False, cache=False)
+        return pl.DataFrame({"dmy": instants, "mdy": instants})
     parts = cells.str.to_lowercase().str.extract_groups(PATTERN).struct.unnest()
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
     named_a, named_b = a.is_in(list(_MONTH_NUMBERS)), b.is_in(list(_MONTH_NUMBERS))
     year_first = (a.str.len_bytes() == 4) & ~named_a
-    year = pl.when(year_first).then(a).when(c.str.len_bytes() != 1).then(c)
-    century = pl.when(year.str.len_bytes() > 2).then(pl.lit(""))
-    century = century.when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19"))
+    year = pl.when(year_first).then(a).otherwise(c)
+    short = pl.when(year < "69").then("20" + year).otherwise("19" + year)
+    full_year = pl.when(year.str.len_bytes() == 4).then(year).when(year.str.len_bytes() == 2)
     # 1.2.10 is a version or a section: with points and a short year, a date is written in full.
     version = pl.lit(cells.str.contains(r"^(?:[0-9]\.[0-9]+|[0-9]+\.[0-9])\.[0-9]{2}$"))
-    parts = parts.with_columns(
-        year=pl.when(~version & (year.str.len_bytes() != 3)).then(century + year), time=_time()
-    )
+    parts = parts.with_columns(year=pl.when(~version).then(full_year.then(short)), time=_time())
 
     def instant(month_first: bool) -> pl.Expr:
         swapped = named_a | (~year_first & ~named_b & month_first)

@@ -14,7 +14,7 @@ import charset_normalizer
 import numpy as np
 import polars as pl
 
-from vecinos.errors import VecinosError, counted, notice
+from vecinos.errors import VecinosError, counted, notice, spelled
 from vecinos.readers import limits
 from vecinos.readers.grid import Chunk, Grid, keys, without_empty_rows
 from vecinos.readers.header import SAMPLE_ROWS, find_header, is_blank, report_header
@@ -40,7 +40,7 @@ class DelimitedGrid(Grid):
                 "(?i)utf[-_]?8|ascii", self.encoding
             )
         declared = re.fullmatch(r'\ufeff?"?sep=(.)"?[,;\s]*', first, re.IGNORECASE)
-        self._top = max(options.skip_rows or 0, bool(declared))
+        self._top = max(options.skip_rows or 0, 1 if declared else 0)
         lines = self._first_lines()
         self._spaced = False
         self.separator = declared[1] if declared else self._find_separator(lines)
@@ -96,15 +96,24 @@ class DelimitedGrid(Grid):
     def _find_separator(self, lines: list[str]) -> str:
         if lines and re.fullmatch(r'"[^"]*"( "[^"]*")+\s*', lines[0]):
             return " "  # R's write.table
-        separator = _sniff(lines)
-        rows = [row for _, row in self._sample(lines, separator) if not is_blank(row)]
-        if not rows or len(rows[0]) > 1:
-            return separator
-        numbers = all(marks_that_fit(separator.join(row).strip()) for row in rows if len(row) > 1)
-        if not numbers and _usual_width(rows) > 1:
-            return separator
+        split = {
+            mark: [row for _, row in self._sample(lines, mark) if not is_blank(row)]
+            for mark in _SEPARATORS
+            if any(mark in line for line in lines)
+        }
+        # The last row is not counted, since the sample may end inside it.
+        fitting = [mark for mark, rows in split.items() if _all_split(rows[:-1] or rows)]
+        # Loading the sniffer takes longer than reading most files, and they leave it no choice.
+        separator = fitting[0] if len(fitting) == 1 else _sniff(lines) if split else ""
+        if rows := split.get(separator):
+            several = [separator.join(row).strip() for row in rows if len(row) > 1]
+            titled = len(several) > 1 and _usual_width(rows) > 1
+            if len(rows[0]) > 1 or (titled and not all(map(marks_that_fit, several))):
+                return separator
+        if in_header := [mark for mark, rows in split.items() if _all_split(rows[:1])]:
+            return in_header[0]
         # One column. A bare comma in it was written by a program that separates with semicolons.
-        return ";" if any(len(row) > 1 for _, row in self._sample(lines, ",")) else ","
+        return ";" if any(len(row) > 1 for row in split.get(",", ())) else ","
 
     def _sample(self, lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
         """Rows, each with the count of lines up to its end. Faults are reported later."""
@@ -160,7 +169,7 @@ class DelimitedGrid(Grid):
         return VecinosError(
             f"{self.label}, line {line}: too {fault} fields, {len(row):,} where the header on "
             f"line {self._above_data} has {counted(width, 'name')}; {remedy}, or pass "
-            f"{option('skip_rows', 'N')} if the header is further down".replace("'N'", "N")
+            f"{spelled('skip_rows', '--skip-rows')} if the header is further down"
         )
 
     def chunks(self) -> Iterator[Chunk]:
@@ -209,8 +218,13 @@ def _encoding(file: Path, label: str) -> str:
         blocks = iter(lambda: stream.read(1 << 16) + stream.readline(limits.MAX_LINE_LENGTH), b"")
         sample = next((block for block in blocks if not block.isascii()), b"")
     sample += b"\n" * (len(sample) % 2)  # whole units of UTF-16
+    # Judging one byte turns off the scoring of odd text, which takes a valid "°C" for mojibake.
     found = charset_normalizer.from_bytes(
-        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
+        sample,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        preemptive_behaviour=False,
     ).best()
     if found is None:
         raise VecinosError(
@@ -220,20 +234,20 @@ def _encoding(file: Path, label: str) -> str:
     return found.encoding
 
 
+def _all_split(rows: list[list[str]]) -> bool:
+    return bool(rows) and all(len(row) > 1 for row in rows)
+
+
 def _sniff(lines: list[str]) -> str:
-    sample: list[str] = []
-    for line in filter(str.strip, lines):
-        sample.append(line[:_SNIFFED_SIZE].rstrip("\r\n"))
-        if len(sample) > 5 and sum(map(len, sample)) > _SNIFFED_SIZE:
-            break
-    # Loading the sniffer takes longer than reading most files, which leave it no choice to make.
-    candidates = [mark for mark in _SEPARATORS if all(mark in line for line in sample)]
-    if len(candidates) == 1:
-        return candidates[0]
     import clevercsv
 
+    sample: list[str] = []
+    for line in filter(str.strip, lines):
+        sample.append(line[:_SNIFFED_SIZE].rstrip("\r\n").replace("\0", ""))
+        if len(sample) > 9 and sum(map(len, sample)) > _SNIFFED_SIZE:
+            break
     dialect = clevercsv.Sniffer().sniff("\n".join(sample), delimiters=_SEPARATORS)
-    return (dialect and dialect.delimiter) or ","
+    return (dialect and dialect.delimiter) or ""
 
 
 def _has_space_before_quotes(lines: list[str], separator: str) -> bool:

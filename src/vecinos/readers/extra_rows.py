@@ -17,22 +17,20 @@ _UNIT = re.compile(
     re.IGNORECASE,
 )
 _TOTAL = re.compile(
-    r"((grand|gran|sub|suma) ?)?(total(es|s)?|suma?)( general)?:?|(?P<mean>promedio|media|mean|average):?",
+    r"((grand|gran|sub|suma) ?)?(total(es|s)?|suma?)( general)?:?"
+    r"|(?P<mean>promedio|media|mean|average):?",
     re.IGNORECASE,
 )
 
 
 def refuse_units_row(grid: Grid, surveys: Mapping[str, Survey]) -> None:
-    """A first row with no number in it, and words on top of columns that are otherwise numbers."""
+    """A first row with words on top of columns that are otherwise numbers."""
     units, most = [], 0
     for survey in surveys.values():
         number, word = survey.first(*NUMBERS), survey.first("word")
-        if number and survey.count(*NUMBERS) >= survey.filled - 1:
-            if word and word.row == 0:
-                units.append(word.cell)
-                most = max(most, survey.count(*NUMBERS))
-            elif number.row == 0:
-                return
+        if number and word and word.row == 0 and survey.count(*NUMBERS) == survey.filled - 1:
+            units.append(word.cell)
+            most = max(most, survey.count(*NUMBERS))
     if (len(units) > 1 and most > 1) or any(map(_UNIT.fullmatch, units)):
         raise VecinosError(
             f"{grid.label}, {grid.place(0)}: this looks like a row of units or a second header "
@@ -48,6 +46,7 @@ def refuse_total_row(
     numbers_of: Callable[[Chunk], list[pl.Series]],
 ) -> None:
     """A last row that sums the others. The word alone is no proof: a category may be `Total`."""
+    last = _without_footnotes(last)
     row = last.first_row + last.cells.height - 1
     cells = dict(zip(last.cells.columns, last.cells.row(-1), strict=True))
     words = {key: tidy(cell) for key, cell in cells.items() if isinstance(cell, str)}
@@ -55,7 +54,7 @@ def refuse_total_row(
     blanks = [key for key, cell in cells.items() if cell is None]
     if row < 2 or not (labels or blanks):
         return
-    ending = Chunk(last.cells.tail(1), row, {key: s.tail(1) for key, s in last.stored.items()})
+    ending = last.rows(last.cells.height - 1, 1)
     figures = {s.name: s[0] for s in numbers_of(ending) if s[0] is not None}
     if not figures or not (labels or _stands_out(figures, numbers_of(last))):
         return
@@ -88,7 +87,7 @@ def refuse_total_row(
         is_sum = not labels[0][1]["mean"]
         is_total = matching == len(figures) or (is_sum and (matching or towers or never_blank))
     else:
-        is_total = matching == len(figures) and row >= 5 and bool(never_blank)
+        is_total = matching == len(figures) and row >= 5 and bool(labels or never_blank)
     if is_total:
         named = f" ({labels[0][1][0]!r})" if labels else ""
         raise VecinosError(
@@ -97,10 +96,20 @@ def refuse_total_row(
         )
 
 
+def _without_footnotes(chunk: Chunk) -> Chunk:
+    """A note below the table, such as its source, fills one cell of its row."""
+    height = chunk.cells.height
+    while height > 1 and sum(cell is not None for cell in chunk.cells.row(height - 1)) == 1:
+        if chunk.cells.width == 1 or chunk.cells.height - height == 5:
+            return chunk
+        height -= 1
+    return chunk.rows(0, height)
+
+
 def _stands_out(figures: dict[str, float], columns: list[pl.Series]) -> bool:
     """A cheap test that spares most files the pass that adds up their columns."""
     return all(
-        abs(figures[column.name]) >= abs(column.head(-1).sum()) * 0.99
+        abs(figures[column.name]) >= abs(float(column.head(-1).sum())) * 0.99
         for column in columns
         if column.name in figures
     )

@@ -1,7 +1,7 @@
 """What every file format gives to the typing step: a header, and cells not yet interpreted."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -21,6 +21,10 @@ class Chunk:
     cells: pl.DataFrame
     first_row: int = 0
     stored: dict[str, pl.Series] = field(default_factory=dict)
+
+    def rows(self, start: int, height: int) -> "Chunk":
+        stored = {key: column.slice(start, height) for key, column in self.stored.items()}
+        return Chunk(self.cells.slice(start, height), self.first_row + start, stored)
 
 
 def keys(width: int) -> list[str]:
@@ -48,6 +52,7 @@ class Grid(ABC):
     header: list[str]
     separator: str | None = None
     needs_bom = False
+    lost_orders: Collection[str] = ()  # names of ordered columns whose order cannot be read
     typed_by_hand = True  # so it may hold a row of units or of totals
 
     @abstractmethod
@@ -55,9 +60,7 @@ class Grid(ABC):
 
     def chunks(self) -> Iterator[Chunk]:
         whole, height = self.whole(), batch_height(len(self.header))
-        for start in range(0, whole.cells.height, height):
-            stored = {key: column.slice(start, height) for key, column in whole.stored.items()}
-            yield Chunk(whole.cells.slice(start, height), start, stored)
+        return (whole.rows(start, height) for start in range(0, whole.cells.height, height))
 
     def place(self, row: int) -> str:
         """Where the user will find a data row."""

@@ -1,5 +1,6 @@
 """Parquet files."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,11 +17,12 @@ class ParquetGrid(Grid):
 
     def __init__(self, file: Path, label: str) -> None:
         self.label = label
-        with self._reading():
+        with self._reading(), file.open("rb") as stream:
             scan = pl.scan_parquet(file.resolve(), glob=False, hive_partitioning=False)
             self.header = scan.collect_schema().names()
             check_width(label, len(self.header))
             self._height: int = scan.select(pl.len()).collect().item()
+            self.lost_orders = _ordered_in_pandas(pl.read_parquet_metadata(stream).get("pandas"))
         self._scan = scan
 
     @contextmanager
@@ -43,3 +45,12 @@ class ParquetGrid(Grid):
     def chunks(self) -> Iterator[Chunk]:
         height = batch_height(len(self.header))
         return (self._rows(start, height) for start in range(0, self._height, height))
+
+
+def _ordered_in_pandas(description: str | None) -> set[str]:
+    """polars reads pandas' ordered categories as plain ones."""
+    try:
+        columns = json.loads(description or "{}")["columns"]
+        return {column["name"] for column in columns if (column["metadata"] or {}).get("ordered")}
+    except (ValueError, KeyError, TypeError):
+        return set()

@@ -43,6 +43,7 @@ class Source:
         header = dict(zip(keys(len(grid.header)), grid.header, strict=True))
         for key in _empty_columns(grid, [key for key in header if not header[key].strip()]):
             del header[key]
+        self.stores_types = not grid.typed_by_hand
         self.header = list(header.values())
         self.names = column_names(grid.label, self.header, self._model)
         self._keys = dict(zip(self.names, header, strict=True))
@@ -89,7 +90,7 @@ class Source:
         return Dialect(separator, mark if self._grid.separator else ".", self._grid.needs_bom)
 
     def with_values(self, cells: pl.DataFrame) -> pl.DataFrame:
-        """The current batch's `cells`, with values for the text that was typed as numbers or dates."""
+        """The current batch's `cells`, with values in the columns typed as numbers or dates."""
         if not self._typing or not self._latest or cells is not self._latest.cells:
             return cells
         return cells.with_columns(

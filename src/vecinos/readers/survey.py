@@ -22,11 +22,13 @@ Form = Literal[
     "either date",  # 01/02/2024
     "boolean",
     "failure",  # #DIV/0!
+    "measure",  # 39.1 mm
     "word",
 ]
 NUMBERS: tuple[Form, ...] = ("integer", "code", "number", ".", ",", "either .", "either ,")
 DATES: tuple[Form, ...] = ("date", "dmy", "mdy", "either date")
 _PEEK = 20
+_SPREAD = 300
 
 
 @dataclass(frozen=True, order=True)
@@ -46,6 +48,7 @@ class Survey:
     examples: dict[Form, Example] = field(default_factory=dict)
     has_times: bool = False
     parsed: pl.Series | None = None
+    parsed_mark: str | None = None
 
     def count(self, *forms: Form) -> int:
         return sum(self.counts.get(form, 0) for form in forms)
@@ -61,40 +64,43 @@ class Survey:
     def add(self, cells: pl.Series, first_row: int, stored: pl.Series | None = None) -> None:
         if stored is not None:
             is_stored = stored.is_not_null()
-            for form, these in zip(("integer", "number"), _by_wholeness(stored), strict=True):
+            for form, these in _by_wholeness(stored).items():
                 if len(rows := these.arg_true()):
                     self._record(form, len(rows), Example(first_row + rows[0], cells[rows[0]]))
             cells = cells.set(is_stored, None)
-        self.parsed = self._add_bare_numbers(cells, first_row)
-        if self.parsed is None:
-            self._add_any(cells, cells.is_not_null(), first_row)
-        elif self.parsed.null_count() > cells.null_count():
-            self._add_any(cells, cells.is_not_null() & self.parsed.is_null(), first_row)
+        self.parsed = self.parsed_mark = None
+        rest = self._add_bare_numbers(cells, first_row)
+        if rest is not None and rest.any():
+            self._add_any(cells, rest, first_row)
 
     def _record(self, form: Form, count: int, example: Example) -> None:
         self.counts[form] = self.count(form) + count
         self.examples[form] = min(example, self.examples.get(form, example))
 
     def _add_bare_numbers(self, cells: pl.Series, first_row: int) -> pl.Series | None:
-        """The fast path: the first cells suggest a cast, and what passes it needs no pattern."""
-        peek = [(at, cell) for at, cell in enumerate(cells.head(_PEEK).to_list()) if cell]
-        for at, cell in peek:
-            # One cell that proves the decimal mark settles every other bare number.
-            if not cell.isdigit() and (mark := numbers.marks_that_fit(cell)) in (".", ","):
-                values = numbers.plain_numbers(cells, mark)
-                form: Form = "." if mark == "." else ","
-                self._record(form, values.count(), Example(first_row + at, cell))
-                return values
-        if not any(cell.isdigit() for _, cell in peek):
+        """The fast path: a few cells suggest a cast, and what passes it needs no pattern.
+
+        Returns which cells are still to be counted, if any.
+        """
+        form, example = _hint(cells)
+        if form == "word":
+            return cells.is_not_null()
+        if form == "integer":
+            counted = self.parsed = cells.cast(pl.Int64, strict=False)
+            padded = cells.str.starts_with("0") & (cells.str.len_bytes() > 1)
+            if padded.any():
+                counted = self.parsed = counted.set(padded.fill_null(False), None)
+        else:
+            # One cell that proves the decimal mark vouches for every other bare number.
+            self.parsed_mark = mark = form[-1]
+            counted = self.parsed = numbers.plain_numbers(cells, mark)
+            if form != mark:
+                two_ways = cells.str.contains(f"^-?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$")
+                counted = counted.set(~two_ways.fill_null(False), None)
+        self._record(form, counted.count(), Example(first_row + example.row, example.cell))
+        if counted.null_count() == cells.null_count():
             return None
-        values = cells.cast(pl.Int64, strict=False)
-        padded = cells.str.starts_with("0") & (cells.str.len_bytes() > 1)
-        if padded.any():
-            values = values.set(padded.fill_null(False), None)
-        if count := values.count():
-            at = values.is_not_null().arg_max() or 0 if values[0] is None else 0
-            self._record("integer", count, Example(first_row + at, cells[at]))
-        return values
+        return cells.is_not_null() & counted.is_null()
 
     def _add_any(self, cells: pl.Series, wanted: pl.Series, first_row: int) -> None:
         rows = pl.DataFrame({"cell": cells.filter(wanted), "row": wanted.arg_true()})
@@ -117,7 +123,8 @@ class Survey:
             (_CELL.str.contains(r"^#(?:[A-Z¡¿/0]+[!?])$"), "failure"),
         ]
         if cells.str.contains("[0-9]|^[-+]?(?i:inf)").any():
-            rules += _number_rules()
+            if cells.str.contains(_NUMBER_LIKE).any():
+                rules += _number_rules()
             if cells.str.contains(dates.PATTERN).any():
                 table = table.hstack(dates.parse_dates(cells))
                 instant = pl.coalesce("dmy", "mdy")
@@ -128,12 +135,33 @@ class Survey:
 
 
 _CELL = pl.col("cell")
+_MEASURE = "^-?[0-9]+(?:[.,][0-9]+)* ?[A-Za-zñµ°º²³/]{1,6}$"
+_NUMBER_LIKE = "|".join([*numbers.PATTERNS.values(), _MEASURE])
 _DATE_RULES: list[tuple[pl.Expr, Form]] = [
     (pl.col("dmy") == pl.col("mdy"), "date"),
     (pl.col("dmy") != pl.col("mdy"), "either date"),
     (pl.col("dmy").is_not_null(), "dmy"),
     (pl.col("mdy").is_not_null(), "mdy"),
 ]
+
+
+def _hint(cells: pl.Series) -> tuple[Form, Example]:
+    """The most telling form of number among the first cells and a few spread over the rest."""
+    found: dict[Form, Example] = {}
+    step = max(len(cells) // _SPREAD, _PEEK)
+    for stride, sample in ((1, cells.head(_PEEK)), (step, cells.gather_every(step))):
+        for at, cell in enumerate(sample.to_list()):
+            if not cell:
+                continue
+            if cell.isascii() and cell.isdigit():
+                if "integer" not in found and len(cell) < 19 and (cell == "0" or cell[0] != "0"):
+                    found["integer"] = Example(at * stride, cell)
+            elif (marks := numbers.marks_that_fit(cell)) in (".", ","):
+                return "." if marks == "." else ",", Example(at * stride, cell)
+            elif marks and cell[-4:-3] in (".", ",") and cell[-3:].isdigit():
+                form: Form = "either ." if cell[-4] == "." else "either ,"
+                found.setdefault(form, Example(at * stride, cell))
+    return min(found.items(), default=("word", Example(0, "")))
 
 
 def _number_rules() -> list[tuple[pl.Expr, Form]]:
@@ -147,9 +175,10 @@ def _number_rules() -> list[tuple[pl.Expr, Form]]:
         (point & comma, "number"),
         (point, "."),
         (comma, ","),
+        (_CELL.str.contains(_MEASURE), "measure"),
     ]
 
 
-def _by_wholeness(stored: pl.Series) -> tuple[pl.Series, pl.Series]:
+def _by_wholeness(stored: pl.Series) -> dict[Form, pl.Series]:
     whole = (stored == stored.floor()) & (stored.abs() < 1e15)
-    return whole.fill_null(False), (~whole).fill_null(False)
+    return {"integer": whole.fill_null(False), "number": (~whole).fill_null(False)}

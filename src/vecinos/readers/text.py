@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -58,36 +58,9 @@ def is_code_name(name: str, example: str) -> bool:
     return bool(_CODE_NAME.fullmatch(words)) or (words in ("cp", "c p") and len(example) == 5)
 
 
-def na_is_a_code(spellings: Collection[str]) -> bool:
-    """Whether `NA` stands among other short upper-case codes, as North America does by `EU`."""
-    if "NA" not in spellings:
-        return False
-    others = [word for word in spellings if word not in MISSING_TEXT]
-    return (
-        all(re.fullmatch("[A-Z]{2,5}", word) for word in others)
-        and any(len(word) <= 3 for word in others)
-        and any(yes_or_no(word) is None for word in others)
-    )
-
-
 def case_is_noise(word: str) -> bool:
     """In a short code such as `Aa`, letter case may be the meaning."""
     return sum(map(str.isalpha, word)) >= 4 or yes_or_no(word) is not None
-
-
-def merged_spellings(counts: Mapping[str, int]) -> dict[str, str]:
-    """Each spelling that differs only in case from a commoner one, with that one."""
-    if len(set(map(str.casefold, counts))) == len(counts):
-        return {}
-    groups = defaultdict(list)
-    for word in counts:
-        groups[word.casefold()].append(word)
-    merged = {}
-    for words in groups.values():
-        if len(words) > 1 and case_is_noise(words[0]):
-            kept = min(words, key=lambda word: (-counts[word], word.isupper(), word))
-            merged.update({word: kept for word in words if word != kept})
-    return merged
 
 
 class Levels:

@@ -46,7 +46,7 @@ class ExcelWriter:
 
     def _values(self, column: pl.Series) -> list[Any]:
         """Text that is a plain number becomes one, as when Excel opens a CSV; codes stay text."""
-        if column.dtype != pl.String:
+        if column.dtype != pl.String or self._source.stores_types:
             return column.to_list()
         mark = self._source.dialect.decimal
         plain = re.compile(f"-?(0|[1-9][0-9]{{0,{_EXACT_DIGITS - 1}}})({re.escape(mark)}[0-9]+)?")

@@ -1,0 +1,125 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+
+from vecinos import VecinosError, VecinosWarning
+from vecinos.readers import open_table
+
+pytestmark = pytest.mark.filterwarnings("error::vecinos.VecinosWarning")
+
+
+@pytest.mark.parametrize(
+    ("text", "table"),
+    [
+        ("x\n1\n2\n", {"x": [1, 2]}),
+        ("x\n1,5\n2,25\n", {"x": [1.5, 2.25]}),
+        ("x\n1\n2,25\n3\n", {"x": [1, 2.25, 3]}),
+        ('note\n"a, b"\nc; d\ne\n', {"note": ["a, b", "c; d", "e"]}),
+        ("full name\nAna Gil\nLuis Paz\n", {"full name": ["Ana Gil", "Luis Paz"]}),
+        ("a,b\n1,x", {"a": [1], "b": ["x"]}),
+        ("a,b,c\n,,1", {"a": [None], "b": [None], "c": [1]}),
+        ("2019,2020\n1,2\n3,4\n", {"2019": [1, 3], "2020": [2, 4]}),
+        ("0,1\n5,6\n", {"0": [5], "1": [6]}),
+        ("a,,c\n1,2,3\n4,5,6\n", {"a": [1, 4], "unnamed_1": [2, 5], "c": [3, 6]}),
+        ("a,,c\nu,v,w\nx,y,z\n", {"a": ["u", "x"], "unnamed_1": ["v", "y"], "c": ["w", "z"]}),
+        ("a,b\nu,v\nx,y\n", {"a": ["u", "x"], "b": ["v", "y"]}),
+        ("Max,max\n1,2\n", {"Max": [1], "max": [2]}),
+        ('a,b\n"x, ""y""\r\nz",1\n', {"a": ['x, "y"\nz'], "b": [1]}),
+        ('a,b\ntv 32",1\ntv 40",2\n', {"a": ['tv 32"', 'tv 40"'], "b": [1, 2]}),
+        ("a,b\nx;y;z,1\nu;v;w,2\n", {"a": ["x;y;z", "u;v;w"], "b": [1, 2]}),
+        ("peso, kg;b\n1,5;2\n3,5;4\n", {"peso, kg": [1.5, 3.5], "b": [2, 4]}),
+        ("a,b\nNet,1\nGross,5\nTotal,4\n", {"a": ["Net", "Gross", "Total"], "b": [1, 5, 4]}),
+        ("a,b\nTotal,1\nPart,2\nTotal,3\n", {"a": ["Total", "Part", "Total"], "b": [1, 2, 3]}),
+    ],
+)
+def test_ordinary_files_are_read_in_silence(read, text, table):
+    assert read(text).to_dict(as_series=False) == table
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("Sales\ntown,2019,2020\nLugo,1,2\nVigo,3,4\n", ["town", "2019", "2020"]),
+        ("Sales,\na,b\n1,2\n3,4\n", ["a", "b"]),
+        ("Sales\na,b\nu,v\n", ["a", "b"]),
+        ("Sales\n\nx\n1\n2\n", ["x"]),
+        ("Sales\n,a,b\n0,1,2\n1,3,4\n", ["unnamed_1", "a", "b"]),
+    ],
+)
+def test_title_is_skipped_with_a_notice(read, text, names):
+    with pytest.warns(VecinosWarning, match=r"skipped 1 row above, from 'Sales'"):
+        assert read(text).columns == names
+
+
+def test_skip_rows_names_the_header(read):
+    assert read("by,Ana\non,Monday\nx,y\n1,2\n", skip_rows=2).to_dicts() == [{"x": 1, "y": 2}]
+    assert read("Sales,\nu,v\nx,y\n", skip_rows=0).height == 2
+
+
+def test_header_that_looks_like_data_gets_a_notice(read):
+    with pytest.warns(VecinosWarning, match="add a row of names"):
+        assert read("5.1,3.5\n4.9,3.0\n").height == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\n1,2\n3,4,5\n6,7\n", "line 3: too many fields, 3 where the header on line 1 has 2"),
+        ("a,b\n1,2,3\n", "line 2: too many fields"),
+        ("a,b\n1,5,2,5\n3,5,4,5\n", "line 2: too many fields"),
+        ("a,b,c\n1,2,3\n\n4,5\n", "line 4: too few fields"),
+        ("a,b,c\n1,2\n1,2,3,4\n", "line 2: too few fields"),
+        ('a,b\n"x\ny",1\nz\n', "line 4: too few fields"),
+        ('a,b\n1,"x\n2,y\n', "line 2: a quoted cell is not closed"),
+        ("a,b,a \n1,2,3\n", "'a' is repeated, in columns 1 and 3"),
+        ("a,b\ncm,kg\n1,2\n3,4\n", r"line 2: .*row of units.*'cm', 'kg'.*skip_rows=1"),
+        ("a,b\n,(kg)\nx,2\n", "line 2: .*row of units"),
+        ("a,b\nx,1\ny,2\nTotal,3\n", r"line 4: .*row of totals \('Total'\)"),
+        ("a;b\nx;1,5\ny;2\nTOTAL:;3,5\nFuente: INE;\n", "line 4: .*row of totals"),
+        ("id,b\n1,5\n2,6\nSuma,11\n", "line 4: .*row of totals"),
+        ("a,b\nx,1\ny,3\nPromedio,2\n", "line 4: .*row of totals"),
+        ("a,b,c\n" + "x,1,2\n" * 6 + ",6,12\n", "line 8: .*row of totals"),
+        ("", "is empty"),
+        ("\n \n", "is empty"),
+        ("a,b\n", "column names but no rows"),
+    ],
+)
+def test_refusals_name_cause_and_place(read, text, message):
+    with pytest.raises(VecinosError, match=message):
+        read(text)
+
+
+def test_late_accent_decides_the_encoding(read):
+    text = "a,b\n" + "plain,1\n" * 20_000 + "España,2\n"
+    assert read(text.encode("cp1252"))["a"][-1] == "España"
+
+
+@pytest.mark.parametrize("cell", ["°C", "É", "Гога", "烈馋", "54 ℃", "\x1b[31mé"])
+def test_odd_utf8_is_not_taken_for_another_encoding(read, cell):
+    assert read(f"a;b\n{cell};1\n")["a"][0] == cell
+
+
+def test_encoding_option(read):
+    assert read("a,b\nŁódź,1\n".encode("cp1250"), encoding="cp1250")["a"][0] == "Łódź"
+    with pytest.raises(VecinosError, match=r"not all utf-8 text.*encoding="):
+        read("a,b\nñ,1\n".encode("cp1252"), encoding="utf-8")
+    with pytest.raises(VecinosError, match="encoding='utf-16-le'"):
+        read("a,b\n1,2\n".encode("utf-16-le"))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_cells_are_those_that_the_csv_module_wrote(saved, small_batches, seed):
+    rng = np.random.default_rng(seed)
+    pieces = ["a", "b c", "7", *rng.choice([",", ";", '"', "\n", "\r\n", " ", "\t", "é"], 3)]
+    rows = [
+        (f"r{at}", *("".join(rng.choice(pieces, rng.integers(4))) for _ in range(2)))
+        for at in range(60)
+    ]
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=",;\t"[seed % 3], quoting=seed % 2)
+    writer.writerows([("id", "one", "two"), *rows])
+    with open_table(saved(text.getvalue())) as source:
+        found = [row for batch in source.batches(["id"]) for row in batch.cells.rows()]
+    assert found == [tuple(cell or None for cell in row) for row in rows]
