@@ -1,8 +1,10 @@
-"""Plain-text tables and numbers, for summaries and the terminal."""
+"""Tables and numbers as text, for the terminal and for notebooks."""
 
+import html
 import math
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 # Control codes, line separators and the marks that reorder text on a screen.
 _HIDDEN = {"Cc", "Cf", "Cs", "Zl", "Zp"}
@@ -20,7 +22,7 @@ def figure(value: float, digits: int = 4) -> str:
     """A statistic to `digits` decimals, or in scientific form where those would hide it."""
     if math.isnan(value):
         return "NaN"
-    if value == 0 or 1e-3 <= abs(value) < 1e12:
+    if value == 0 or 10.0**-digits <= abs(value) < 1e12:
         return f"{value:.{digits}f}"
     return f"{value:.{digits - 1}e}"
 
@@ -36,3 +38,80 @@ def aligned(rows: Sequence[Sequence[object]], left: int = 0) -> str:
         ).rstrip()
         for row in cells
     )
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `left` columns hold words, and the others numbers."""
+
+    header: Sequence[object] | None
+    rows: Sequence[Sequence[object]]
+    left: int = 1
+    marked: int | None = None  # a row to draw the eye to
+
+    def as_text(self) -> str:
+        lines = aligned([*([self.header] if self.header else []), *self.rows], self.left).split(
+            "\n"
+        )
+        if self.marked is not None:
+            lines[self.marked + bool(self.header)] += "  <"
+        return "\n".join(f"  {line}".rstrip() for line in lines)
+
+    def as_html(self) -> str:
+        def line(cells: Sequence[object], tag: str, marked: bool = False) -> str:
+            sides = ["left"] * self.left + ["right"] * len(cells)
+            inner = "".join(
+                f'<{tag} style="text-align:{side}">{_escaped(cell)}</{tag}>'
+                for cell, side in zip(cells, sides, strict=False)
+            )
+            return f'<tr style="font-weight:bold">{inner}</tr>' if marked else f"<tr>{inner}</tr>"
+
+        head = f"<thead>{line(self.header, 'th')}</thead>" if self.header else ""
+        body = "".join(line(row, "td", at == self.marked) for at, row in enumerate(self.rows))
+        return f"<table>{head}<tbody>{body}</tbody></table>"
+
+
+Block = str | Table  # a string is one line of prose
+
+
+def _escaped(value: object) -> str:
+    # A notebook would typeset the text between two dollar signs, unless an element parts them.
+    return html.escape(as_text(value)).replace("$", "<span>$</span>")
+
+
+class Text(str):
+    """Lines and tables: a string everywhere, and real tables in a notebook."""
+
+    blocks: tuple[Block, ...]
+
+    def __new__(cls, blocks: Iterable[Block]) -> "Text":
+        blocks = tuple(blocks)
+        lines = [as_text(b) if isinstance(b, str) else b.as_text() for b in blocks]
+        text = super().__new__(cls, "\n".join(lines))
+        text.blocks = blocks
+        return text
+
+    def __reduce__(self) -> tuple[type, tuple[tuple[Block, ...]]]:
+        return Text, (self.blocks,)
+
+    def __repr__(self) -> str:
+        return str.__str__(self)
+
+    def _repr_html_(self) -> str:
+        shown = [
+            f"<p>{_escaped(b)}</p>" if isinstance(b, str) else b.as_html() for b in self.blocks if b
+        ]
+        return "\n".join(shown)
+
+
+class Shown:
+    """A result that prints as its `text()`, in a terminal and in a notebook."""
+
+    def text(self) -> Text:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return repr(self.text())
+
+    def _repr_html_(self) -> str:
+        return self.text()._repr_html_()

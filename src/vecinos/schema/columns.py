@@ -10,6 +10,10 @@ Level = str | int | float | bool
 KINDS: tuple[Kind, ...] = get_args(Kind)
 UNITS: tuple[Unit, ...] = get_args(Unit)
 
+# In a table of values a category is the position of its level, and a blank is NaN. A level
+# that training never saw is infinity, which no number in a table may be.
+UNSEEN = float("inf")
+
 
 @dataclass(frozen=True)
 class Column:

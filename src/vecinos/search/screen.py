@@ -1,0 +1,171 @@
+"""The integer screen: every row against every query, on 16-bit sketches.
+
+Integer sums are exact, so the only error is the grid's rounding, and that has a known bound.
+A register holds twice as many int16 as float32, and one instruction multiplies and adds them.
+"""
+
+import numpy as np
+
+from vecinos.distances import sketch as steps
+from vecinos.distances.base import Distance
+from vecinos.distances.measure import distance_matrix
+from vecinos.distances.sketch import CAPPED_GAPS, GAPS, SQUARES, Sketch
+from vecinos.search.grid import Grid
+from vecinos.search.shortlist import (
+    KEYS,
+    LENGTH,
+    LIMIT,
+    NO_LIMIT,
+    Shortlist,
+    cut,
+    listed_rows,
+    new_buffers,
+)
+from vecinos.search.threads import run_all, slices
+from vecinos.simd.compiler import Ints, IntTable, LongTable, Pointer, kernel, subroutine
+from vecinos.simd.layout import aligned_zeros, rounded_up
+from vecinos.simd.scalars import at, lowest_bit
+from vecinos.simd.tiles import (
+    SIGN_GROUP,
+    TILE_QUERIES,
+    TILE_ROWS,
+    any_negative,
+    negative_bits,
+    store_tile,
+)
+
+_BLOCK_PAIRS = 4096  # rows are screened in blocks that stay in the L1 cache
+_SAMPLE, _PROBES = 1024, 16
+
+
+class Screen:
+    @classmethod
+    def over(cls, distance: Distance, points: np.ndarray, threads: int) -> "Screen | None":
+        """None where the distance has no sketch, or the rows give it no scale."""
+        order = np.random.default_rng(0).permutation(len(points)).astype(np.int32)
+        sample = points[order[:_SAMPLE]]
+        apart = distance_matrix(distance, sample, sample[:_PROBES])
+        np.fill_diagonal(apart, 0)
+        typical = float(np.median(np.where(apart > 0, apart, np.inf).min(axis=1)))
+        sketch = distance.sketch(typical) if 1e-100 < typical < 1e100 else None
+        if sketch is None:
+            return None
+        return cls(sketch, Grid.fitted(sketch, sketch.coordinates(sample)), points, order, threads)
+
+    def __init__(
+        self, sketch: Sketch, grid: Grid, points: np.ndarray, order: np.ndarray, threads: int
+    ) -> None:
+        self.sketch, self.grid = sketch, grid
+        self.order = np.append(order, np.int32(-1))  # so that padding maps to padding
+        planes = self._encoded_rows(points[:1]).shape[1]
+        count = rounded_up(len(points), TILE_ROWS)
+        self.panels = aligned_zeros((count // TILE_ROWS, planes * TILE_ROWS), np.int32)
+        self.cost = count * (planes + 2) * 0.03
+
+        def pack(part: slice) -> None:
+            rows = points.take(order.take(np.arange(part.start, part.stop), mode="clip"), axis=0)
+            panels = slice(part.start // TILE_ROWS, part.stop // TILE_ROWS)
+            self.panels[panels] = _interleaved(self._encoded_rows(rows), TILE_ROWS)
+
+        run_all(pack, slices(count, rounded_up(2**17 // planes + 1, TILE_ROWS)), threads)
+
+    def _encoded_rows(self, points: np.ndarray) -> np.ndarray:
+        pairs, norms = self.grid.pairs(self.sketch.coordinates(points))
+        if self.sketch.step == SQUARES:
+            return np.column_stack([pairs.view(np.int32), norms])
+        if self.sketch.step == CAPPED_GAPS:
+            pairs = np.hstack([pairs, self.grid.caps(self.sketch.row_caps(points))])
+        return pairs.view(np.int32)
+
+    def shortlist(self, queries: np.ndarray, size: int) -> Shortlist:
+        sketch, count = self.sketch, len(queries)
+        padded = queries.take(np.arange(rounded_up(count, TILE_QUERIES)), axis=0, mode="clip")
+        pairs, norms = self.grid.pairs(sketch.coordinates(padded))
+        n_pairs = pairs.shape[1] // 2
+        biases = np.full(len(padded), -NO_LIMIT, np.int32)
+        if sketch.step == SQUARES:
+            pairs *= -2
+            biases += norms
+        elif sketch.step == CAPPED_GAPS:
+            pairs = np.hstack([pairs, self.grid.caps(sketch.query_caps(padded))])
+        groups = _interleaved(pairs.view(np.int32), TILE_QUERIES)
+        buffers = new_buffers(len(padded), size)
+        tile = aligned_zeros((TILE_QUERIES * TILE_ROWS,), np.int32)
+        n_rows = len(self.order) - 1
+        _screen(sketch.step, n_pairs, self.panels, n_rows, groups, biases, size, buffers, tile)
+        rows = self.order[listed_rows(buffers[:count], size)]
+        limits = buffers[:count, LIMIT]
+        apart = np.sqrt(limits) if sketch.step == SQUARES else limits
+        return Shortlist(rows, sketch.floors(queries, self.grid.bounds(apart)))
+
+
+def _interleaved(rows: np.ndarray, lanes: int) -> np.ndarray:
+    """Each `lanes` rows as one line, column by column."""
+    by_column = rows.reshape(-1, lanes, rows.shape[1]).transpose(0, 2, 1)
+    return np.ascontiguousarray(by_column).reshape(len(by_column), -1)
+
+
+@kernel
+def _screen(
+    step: int,
+    pairs: int,
+    panels: IntTable,
+    n_rows: int,
+    groups: IntTable,
+    biases: Ints,
+    size: int,
+    buffers: LongTable,
+    tile: Ints,
+) -> None:
+    """A query's bias includes minus its limit, so a score below the limit comes out negative."""
+    block = max(1, _BLOCK_PAIRS // panels.shape[1])
+    for first in range(0, len(panels), block):
+        last = min(first + block, len(panels))
+        # Rows come in random order, so the share seen so far holds about that share of the
+        # final list. Keeping little more makes the limit fall early; a rare bad guess only
+        # lowers the floor.
+        expected = size * last / len(panels)
+        keep = min(size, int(expected + 2 * np.sqrt(expected)) + 3)
+        for group in range(len(groups)):
+            queries, bias = at(groups, group * groups.shape[1]), at(biases, group * TILE_QUERIES)
+            for panel in range(first, last):
+                rows = at(panels, panel * panels.shape[1])
+                if step == SQUARES:
+                    excess = steps.squares(rows, queries, pairs, bias)
+                elif step == GAPS:
+                    excess = steps.gaps(rows, queries, pairs, bias)
+                elif step == CAPPED_GAPS:
+                    excess = steps.capped_gaps(rows, queries, pairs, bias)
+                else:
+                    excess = steps.largest_gap(rows, queries, pairs, bias)
+                if any_negative(excess):
+                    store_tile(at(tile, 0), excess)
+                    room = buffers.shape[1]
+                    lists = at(buffers, group * TILE_QUERIES * room)
+                    _admit(at(tile, 0), panel * TILE_ROWS, n_rows, lists, room, bias, keep)
+
+
+@subroutine
+def _admit(
+    excess: Pointer,
+    first_row: int,
+    n_rows: int,
+    lists: Pointer,
+    room: int,
+    bias: Pointer,
+    keep: int,
+) -> None:
+    for start in range(0, TILE_QUERIES * TILE_ROWS, SIGN_GROUP):
+        hits = negative_bits(at(excess, start))
+        while hits:
+            i = start + lowest_bit(hits)
+            hits &= hits - 1
+            buffer, row = at(lists, i // TILE_ROWS * room), first_row + i % TILE_ROWS
+            buffer[KEYS + buffer[LENGTH]] = excess[i] + buffer[LIMIT] << 32 | row
+            buffer[LENGTH] += row < n_rows
+    for q in range(TILE_QUERIES):
+        buffer = at(lists, q * room)
+        if buffer[LENGTH] > keep + keep // 2 + 2:
+            before = buffer[LIMIT]
+            cut(buffer, keep)
+            bias[q] += before - buffer[LIMIT]
