@@ -1,0 +1,1 @@
+"""The textbook method at a given k, in scikit-learn's style."""

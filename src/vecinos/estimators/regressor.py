@@ -1,0 +1,62 @@
+"""Regression."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from vecinos.estimators.core import Predictions
+from vecinos.estimators.supervised import SupervisedEstimator
+from vecinos.features.inference import ColumnType
+from vecinos.features.target import Target, read_numbers
+from vecinos.stats.conformal import interval_radius
+
+
+class Regressor(RegressorMixin, SupervisedEstimator):
+    """What every regressor does once it is fitted."""
+
+    def _read_target(self, y: Any) -> Target:
+        return read_numbers(y)
+
+    def _answers(self, predictions: Predictions) -> np.ndarray:
+        return predictions.estimates[:, 0]
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """(rows, 2): bounds that hold the true value about `coverage` of the time."""
+        return self._intervals(self._predict(X), coverage)
+
+    def _intervals(self, predictions: Predictions, coverage: float) -> np.ndarray:
+        held_out, targets = self._held_out, self._core.training.y.values
+        radius = interval_radius(held_out.estimates[:, 0] - targets[held_out.rows], coverage)
+        bounds = predictions.estimates + np.array([-radius, radius])
+        return np.maximum(bounds, 0) if targets.min() >= 0 else bounds
+
+    def _answer_columns(self, predictions: Predictions, coverage: float | None) -> dict[str, Any]:
+        columns = {"prediction": self._answers(predictions)}
+        if coverage is not None:
+            columns["lower"], columns["upper"] = self._intervals(predictions, coverage).T
+        return columns
+
+
+class KNNRegressor(Regressor):
+    """The mean target of the k nearest training rows, and of every row tied with the k-th.
+
+    The parameters are those of `KNNClassifier`. `aggregate="median"` takes the median instead.
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        metric: str = "auto",
+        p: float = 2,
+        scale: str | None = "standard",
+        weights: str = "uniform",
+        aggregate: str = "mean",
+        column_types: Mapping[Any, ColumnType] | None = None,
+        column_weights: Mapping[Any, float] | None = None,
+        tie_tolerance: float = 1e-4,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())

@@ -1,0 +1,86 @@
+"""The one gate for incoming tables."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.exceptions import DuplicateError
+
+from vecinos.errors import VecinosError
+from vecinos.features.cells import Cells, from_array, from_series
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """A frame, or a 2-D array whose columns are called x0, x1, ..."""
+
+    table: Any
+    names: list[str]
+    named: bool  # so that its columns are matched by name
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def numbers(self) -> np.ndarray | None:
+        """The whole table, if it is one array of numbers."""
+        is_array = isinstance(self.table, np.ndarray)
+        return self.table if is_array and self.table.dtype.kind in "biuf" else None
+
+    def cells(self, position: int, name: str | None = None) -> Cells:
+        name = self.names[position] if name is None else name
+        if isinstance(self.table, np.ndarray):
+            return from_array(name, self.table[:, position])
+        return from_series(name, self.table.get_column(self.table.columns[position]))
+
+
+def incoming(table: Any) -> Incoming:
+    try:
+        frame = nw.from_native(table, pass_through=True)
+    except DuplicateError:
+        names = table.column_names if hasattr(table, "column_names") else table.columns
+        name = Counter(names).most_common(1)[0][0]
+        raise VecinosError(f"the table has more than one column named {name!r}") from None
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if isinstance(frame, nw.DataFrame):
+        named = any(isinstance(name, str) for name in frame.columns)
+        names = [str(name) if named else f"x{at}" for at, name in enumerate(frame.columns)]
+        return Incoming(frame, names, named)
+    if hasattr(table, "toarray"):
+        raise VecinosError("sparse matrices are not supported; convert it with .toarray()")
+    array = as_array(table)
+    if array.ndim != 2:
+        raise VecinosError(
+            f"expected a table of rows and columns, and got shape {array.shape}. Reshape your "
+            "data: "
+            "[values] is one row, and array.reshape(-1, 1) is one column"
+        )
+    if array.dtype.kind in "US":
+        array = _with_numbers_restored(array)
+    return Incoming(array, [f"x{at}" for at in range(array.shape[1])], named=False)
+
+
+def as_array(values: Any) -> np.ndarray:
+    if np.ma.isMaskedArray(values):
+        return np.where(np.ma.getmaskarray(values), None, values.data)  # type: ignore[call-overload]
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise VecinosError("the rows do not all have the same number of values") from None
+    # NumPy would turn the numbers of a list into text if text stands beside them.
+    mixed = array.dtype.kind == "U" and not isinstance(values, np.ndarray)
+    return np.array(values, dtype=object) if mixed else array
+
+
+def _with_numbers_restored(text: np.ndarray) -> np.ndarray:
+    """An array has one dtype, so its numbers became text when text stood beside them."""
+    restored = text.astype(str).astype(object)
+    for position, column in enumerate(restored.T):
+        try:
+            restored[:, position] = [float(cell.strip() or "nan") for cell in column]
+        except ValueError:
+            restored[column == "nan", position] = None
+    return restored

@@ -1,0 +1,167 @@
+"""Deciding what kind of column each one is, from its cells or as the user says."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from vecinos.errors import VecinosError, check_choice, listing, spelled, suggestion
+from vecinos.features.cells import Cells
+from vecinos.schema.columns import Column, Level, level_key
+from vecinos.schema.words import is_identifier_name, is_yes_no_pair, marked_value, yes_or_no
+
+ColumnType = str | Sequence[Level]
+_LEAST_ROWS_FOR_NAMES = 30
+_MOSTLY = 0.9
+
+
+def by_position(choices: Mapping[Any, Any] | None, names: list[str], option: str) -> dict[int, Any]:
+    """A user's choices for some columns, which are given by name or by position."""
+    if not isinstance(choices, Mapping | None):
+        raise VecinosError(f"{option} must be a dict from column names to choices; got {choices!r}")
+    place, found = {name: at for at, name in enumerate(names)}, {}
+    for key, choice in (choices or {}).items():
+        if str(key) in place:
+            found[place[str(key)]] = choice
+        elif isinstance(key, Integral) and 0 <= int(key) < len(names):
+            found[int(key)] = choice
+        else:
+            raise VecinosError(
+                f"{option} names {key!r}, which is not a predictor; {suggestion(key, names)}"
+            )
+    return found
+
+
+def describe(cells: Cells, declared: ColumnType | None, in_frame: bool) -> Column:
+    name = cells.name
+    if declared is None:
+        return _inferred(cells, in_frame)
+    if not isinstance(declared, str):
+        return _ordinal(cells, declared)
+    check_choice(
+        f"type for column {name!r}:", declared, ["numeric", "nominal", "binary", "identifier"]
+    )
+    if declared == "numeric":
+        return _numeric(cells)
+    if declared == "binary":
+        return _binary(cells)
+    return Column(name, "nominal" if declared == "nominal" else "identifier", _sorted_levels(cells))
+
+
+def _inferred(cells: Cells, in_frame: bool) -> Column:
+    name, data = cells.name, cells.data
+    if cells.levels is None:
+        if cells.source in ("date", "duration") or _all_blank(data):
+            return _numeric(cells)
+        if in_frame and is_identifier_name(name) and _counts_rows(cells):
+            return Column(name, "identifier", _sorted_levels(cells))
+        # The first rows rule out nearly every column that is not binary.
+        return _binary(cells) if _zero_or_one(data[:64]) and _zero_or_one(data) else _numeric(cells)
+    filled = np.count_nonzero(data >= 0)
+    if not filled:
+        return Column(name, "numeric", unit="empty")
+    if cells.source == "ordered":
+        return Column(name, "ordinal", tuple(cells.levels))
+    if is_yes_no_pair(cells.levels):
+        return _binary(cells)
+    _refuse_stray_words(cells)
+    all_differ = len(cells.levels) == filled >= _MOSTLY * len(data)
+    is_name = all_differ and len(data) >= _LEAST_ROWS_FOR_NAMES
+    return Column(name, "identifier" if is_name else "nominal", _sorted_levels(cells))
+
+
+def _all_blank(numbers: np.ndarray) -> bool:
+    return bool(numbers[0] != numbers[0] and np.isnan(numbers).all())
+
+
+def _zero_or_one(numbers: np.ndarray) -> bool:
+    return bool(((numbers == 0) | (numbers == 1) | (numbers != numbers)).all())
+
+
+def _counts_rows(cells: Cells) -> bool:
+    levels = cells.coded()[1]
+    whole = all(type(level) is int for level in levels)
+    return whole and len(levels) == np.count_nonzero(cells.data == cells.data)
+
+
+def _refuse_stray_words(cells: Cells) -> None:
+    """Python objects that are mostly numbers, among which a word would turn them all to text."""
+    codes, levels = cells.coded()
+    is_word = np.array([isinstance(level, str) for level in levels])
+    if (
+        cells.source == "text"
+        and is_word.any()
+        and is_word[codes[codes >= 0]].mean() <= 1 - _MOSTLY + 1e-9
+    ):
+        raise stray_word(cells, int(is_word.argmax()))
+
+
+def stray_word(cells: Cells, code: int) -> VecinosError:
+    option = spelled(f"column_types={{{cells.name!r}: 'nominal'}}", f"--nominal {cells.name}")
+    return VecinosError(
+        f"column {cells.name!r} is numeric, but holds {listing([cells.coded()[1][code]])} in "
+        f"{cells.first_row_of(code)}; fix it, or train with {option}"
+    )
+
+
+def _numeric(cells: Cells) -> Column:
+    if cells.levels is None and _all_blank(cells.data):
+        return Column(cells.name, "numeric", unit="empty")
+    if cells.source in ("date", "duration"):
+        return Column(cells.name, "numeric", unit=cells.source)
+    return Column(cells.name, "numeric")
+
+
+def _sorted_levels(cells: Cells) -> tuple[Level, ...]:
+    distinct = {level_key(level): level for level in cells.coded()[1]}
+    with suppress(TypeError):
+        return tuple(sorted(distinct.values()))
+    return tuple(distinct[key] for key in sorted(distinct))
+
+
+def _binary(cells: Cells) -> Column:
+    if cells.source == "boolean":
+        return Column(cells.name, "binary", (False, True))
+    if cells.levels is None and _zero_or_one(cells.data):
+        return Column(cells.name, "binary", (0, 1))
+    codes, levels = cells.coded()
+    counts = dict(
+        zip(
+            map(level_key, levels),
+            np.bincount(codes + 1, minlength=len(levels) + 1)[1:],
+            strict=True,
+        )
+    )
+    seen = [level for level in _sorted_levels(cells) if counts[level_key(level)]]
+    if seen and all(yes_or_no(level) is not None for level in seen):
+        commonest_last = sorted(seen, key=lambda level: counts[level_key(level)])
+        words = {yes_or_no(level): level for level in commonest_last}
+        return Column(cells.name, "binary", (words.get(False, "no"), words.get(True, "yes")))
+    if len(seen) != 2:
+        raise VecinosError(
+            f"column {cells.name!r} cannot be binary: it has {len(seen):,} values "
+            f"({listing(seen)}), not 2"
+        )
+    present = marked_value(seen, [counts[level_key(level)] for level in seen])
+    return Column(cells.name, "binary", (seen[1 - present], seen[present]))
+
+
+def _ordinal(cells: Cells, declared: Any) -> Column:
+    order = np.array(declared, dtype=object)
+    levels = tuple(v.item() if isinstance(v, np.generic) else v for v in order.ravel())
+    keys = set(map(level_key, levels))
+    if order.ndim != 1 or len(keys) != len(levels) or not all(isinstance(v, Level) for v in levels):
+        raise VecinosError(
+            f"the levels of column {cells.name!r} must be a list without repeats; got {declared!r}"
+        )
+    codes, found = cells.coded()
+    for code in np.unique(codes[codes >= 0]):
+        if level_key(found[code]) not in keys:
+            raise VecinosError(
+                f"column {cells.name!r} holds {listing([found[code]])} in "
+                f"{cells.first_row_of(code)}, "
+                f"which is not among its ordered levels: {listing(levels, 20)}"
+            )
+    return Column(cells.name, "ordinal", levels)

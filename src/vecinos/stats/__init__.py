@@ -1,0 +1,1 @@
+"""Scores and statistics of predictions. An undefined one is NaN."""

@@ -1,0 +1,57 @@
+"""Conformal prediction: sets and intervals sized by how wrong held-out predictions were."""
+
+import math
+from numbers import Real
+
+import numpy as np
+
+from vecinos.errors import VecinosError, counted, listing, notice, spelled
+
+_ROUNDING = 1e-12
+
+
+def rows_needed(coverage: float) -> int:
+    if not isinstance(coverage, Real) or not 0 < coverage < 1:
+        option = spelled("coverage", "--coverage")
+        raise VecinosError(f"{option} must lie between 0 and 1, such as 0.9; got {coverage!r}")
+    return math.ceil(coverage / (1 - coverage) - 1e-9)
+
+
+def _quantile(errors: np.ndarray, coverage: float) -> float:
+    """The error that a new row stays within, with probability `coverage` or more."""
+    place = max(math.ceil((len(errors) + 1) * coverage - 1e-9), 1)
+    return float(np.sort(errors)[place - 1]) if place <= len(errors) else math.inf
+
+
+def _require(coverage: float, rows: int, of_what: str) -> None:
+    if rows < rows_needed(coverage):
+        raise VecinosError(
+            f"a coverage of {coverage:g} needs {counted(rows_needed(coverage), 'held-out row')}"
+            f"{of_what}, and there are {rows:,}; ask for "
+            f"{math.floor(1000 * rows / (rows + 1)) / 1000}"
+            " or less"
+        )
+
+
+def interval_radius(errors: np.ndarray, coverage: float) -> float:
+    _require(coverage, len(errors), "")
+    return _quantile(abs(errors), coverage)
+
+
+def least_shares(
+    truth: np.ndarray, shares: np.ndarray, coverage: float, labels: list[object]
+) -> np.ndarray:
+    """The share at which each class enters a set.
+
+    Each class is calibrated on its own rows: together, a rare class would go uncovered.
+    """
+    sizes = np.bincount(truth, minlength=len(labels))
+    _require(coverage, sizes.max(), " of one class")
+    few = [labels[at] for at in np.flatnonzero(sizes < rows_needed(coverage))]
+    if few:
+        notice(
+            f"every set holds {listing(few)}: too few rows to rule out at a coverage of "
+            f"{coverage:g}"
+        )
+    errors = [_quantile(-shares[truth == at, at], coverage) for at in range(len(labels))]
+    return -np.array(errors) - _ROUNDING

@@ -1,0 +1,60 @@
+"""Statistics of how well shares rank the rows of a class above the others."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from vecinos.stats.counts import ratio
+
+_STEPS = 2.0**40  # shares that differ only by rounding are tied
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """Whether each row is an event, and its share, with the rows on the last axis."""
+
+    events: np.ndarray
+    shares: np.ndarray
+
+    @cached_property
+    def _sorted(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Highest share first: the shares, events so far, and where each run of ties ends."""
+        keys = np.rint(self.shares * -_STEPS).astype(np.int64) << 1 | self.events
+        keys.sort(axis=-1)
+        found = np.cumsum(keys & 1, axis=-1)
+        keys >>= 1
+        closes = np.ones(keys.shape, bool)
+        closes[..., :-1] = keys[..., 1:] != keys[..., :-1]
+        return keys, found, closes
+
+    @cached_property
+    def _runs(self) -> tuple[np.ndarray, ...]:
+        """For each run of ties: its line, and the rows and events before it and up to its end."""
+        _, found, closes = self._sorted
+        ends = np.flatnonzero(closes)
+        line, rows = np.divmod(ends, found.shape[-1])
+        rows, events = rows + 1, found.ravel()[ends]
+        follows = np.append(False, line[1:] == line[:-1])
+        return line, np.roll(rows, 1) * follows, np.roll(events, 1) * follows, rows, events
+
+    def _total(self, by_run: np.ndarray) -> np.ndarray:
+        return np.bincount(self._runs[0], by_run).reshape(self._sorted[1].shape[:-1])
+
+    def auc(self) -> np.ndarray:
+        """The chance that an event outranks another row; a tie counts half."""
+        _, rows_before, events_before, rows, events = self._runs
+        others = (rows - rows_before) - (events - events_before)
+        total, count = self._sorted[1][..., -1], self.shares.shape[-1]
+        return ratio(self._total(others * (events + events_before) / 2), total * (count - total))
+
+    def average_precision(self) -> np.ndarray:
+        _, _, events_before, rows, events = self._runs
+        return ratio(
+            self._total((events - events_before) * events / rows), self._sorted[1][..., -1]
+        )
+
+    def cuts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For one line: each distinct share, highest first, and the rows and events at or above."""
+        keys, _, closes = self._sorted
+        return keys[closes] / -_STEPS + 0.0, *self._runs[3:]  # type: ignore[return-value]

@@ -1,0 +1,1 @@
+"""Choosing k and the other settings by resampling."""

@@ -1,0 +1,135 @@
+"""Held-out predictions for every fold and every k of one setting, and their scores."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from vecinos import progress
+from vecinos.estimators.core import all_blank
+from vecinos.estimators.electorate import Electorate
+from vecinos.estimators.setting import Setting
+from vecinos.estimators.supervised import HeldOut
+from vecinos.features.training import Training
+from vecinos.search.folds import FoldSearch
+from vecinos.stats.scores import ClassPredictions, ValuePredictions, all_scores
+from vecinos.tuning.folds import Folds, Split
+from vecinos.voting.ballots import Outcome
+from vecinos.voting.poll import Poll, Rules
+
+_CELLS_SCORED_AT_ONCE = 2**18
+
+
+class FoldOutcome(NamedTuple):
+    rows: np.ndarray
+    outcome: Outcome
+
+
+class Sweep:
+    """For one distance and scaling. `scored` are the rows that count when they are held out."""
+
+    def __init__(
+        self, training: Training, setting: Setting, folds: Folds, scored: np.ndarray, threads: int
+    ) -> None:
+        self.training, self.folds, self.scored = training, folds, scored
+        values = setting.used_values(training.values)
+        self._search = FoldSearch(setting.space(training), values, threads)
+        self._electorate = Electorate(training, setting, self._search.twins)
+        self._blank = all_blank(values)
+        is_scored = np.zeros(len(training), bool)
+        is_scored[scored] = True
+        self._tests = [split.test[is_scored[split.test]] for split in folds.splits]
+
+    def scores(self, rules: Rules, positive: int) -> dict[str, np.ndarray]:
+        """Each score as (ks, folds). Folds of one size are scored in one call."""
+        outcomes = self._outcomes(rules, range(len(self._tests)))
+        if self.folds.is_pooled:
+            outcomes = iter([_joined(list(outcomes))])
+        count = 1 if self.folds.is_pooled else len(self._tests)
+        table: dict[str, np.ndarray] = {}
+        waiting: dict[int, list[tuple[int, FoldOutcome]]] = {}
+
+        def flush(size: int) -> None:
+            numbers, batch = zip(*waiting.pop(size), strict=True)
+            for name, scores in score_outcomes(self.training, batch, positive).items():
+                table.setdefault(name, np.full((len(rules.ks), count), np.nan))[:, numbers] = (
+                    scores.T
+                )
+
+        for number, fold in enumerate(outcomes):
+            if size := len(fold.rows):
+                waiting.setdefault(size, []).append((number, fold))
+                if len(waiting[size]) * fold.outcome.estimates.size >= _CELLS_SCORED_AT_ONCE:
+                    flush(size)
+        for size in list(waiting):
+            flush(size)
+        return table
+
+    def held_out(self, rules: Rules) -> HeldOut:
+        """Each row's first held-out prediction, so that it counts once."""
+        seen, numbers = np.zeros(len(self.training), bool), []
+        for number, test in enumerate(self._tests):
+            if not seen[test].all():
+                seen[test] = True
+                numbers.append(number)
+        rows, (estimates, winners) = _joined(list(self._outcomes(rules, numbers)))
+        rows, first = np.unique(rows, return_index=True)
+        return HeldOut(rows, estimates[first, 0], winners[first, 0])
+
+    def _outcomes(self, rules: Rules, numbers: Sequence[int]) -> Iterator[FoldOutcome]:
+        if self.folds.leaves_one_out:
+            yield self._leave_one_out(rules)
+            return
+        if len(numbers) > 1:
+            held_out = np.unique(np.concatenate(self._tests))
+            self._search.expect(held_out, rules.depth, self._least_share())
+        with progress.task("Tuning", len(numbers)) as advance:
+            for number in numbers:
+                yield self._fold(rules, self.folds.splits[number], self._tests[number])
+                advance(1)
+
+    def _least_share(self) -> float:
+        rows = len(self.training)
+        distinct = [
+            rows - len(s.test) if s.train is None else np.count_nonzero(np.bincount(s.train))
+            for s in self.folds.splits
+        ]
+        return min(distinct) / rows
+
+    def _fold(self, rules: Rules, split: Split, test: np.ndarray) -> FoldOutcome:
+        train = split.training_rows(len(self.training))
+        poll = Poll(rules, self._electorate.ballots(train), self._blank[test])
+        if len(poll.asked):
+            self._search.search(train, test[poll.asked], rules.depth, rules.tolerance, poll.visit)
+        return FoldOutcome(test, poll.outcome)
+
+    def _leave_one_out(self, rules: Rules) -> FoldOutcome:
+        rows, ballots = self.scored, self._electorate.ballots(np.arange(len(self.training)))
+        poll = Poll(rules, ballots, self._blank[rows], rows)
+        with progress.task("Tuning", len(poll.asked)) as advance:
+            self._search.leave_each_out(
+                rows[poll.asked],
+                rules.depth,
+                rules.tolerance,
+                progress.counting(poll.visit, advance),
+            )
+        return FoldOutcome(rows, poll.outcome)
+
+
+def _joined(folds: list[FoldOutcome]) -> FoldOutcome:
+    parts = zip(*(fold.outcome for fold in folds), strict=True)
+    return FoldOutcome(
+        np.concatenate([fold.rows for fold in folds]), Outcome(*map(np.concatenate, parts))
+    )
+
+
+def score_outcomes(
+    training: Training, folds: Sequence[FoldOutcome], positive: int
+) -> dict[str, np.ndarray]:
+    """Each score as (folds, ks), for folds of one size."""
+    truth = np.stack([training.y.values[fold.rows] for fold in folds])[:, None]
+    estimates = np.array([fold.outcome.estimates.transpose(1, 2, 0) for fold in folds])
+    if training.y.labels is None:
+        return all_scores(ValuePredictions(truth, estimates[:, :, 0]))
+    winners = np.array([fold.outcome.winners.T for fold in folds])
+    return all_scores(ClassPredictions(truth, winners, estimates, positive))
