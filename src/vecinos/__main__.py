@@ -1,0 +1,3 @@
+from vecinos.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""The command line: options and printing. Heavy libraries load only once a command runs."""

@@ -1,0 +1,55 @@
+"""The `vecinos` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import vecinos
+from vecinos.cli.evaluate import evaluate
+from vecinos.cli.explain import explain
+from vecinos.cli.info import info
+from vecinos.cli.options import with_option_groups
+from vecinos.cli.predict import predict
+from vecinos.cli.terminal import speaking_to_the_terminal, tell
+from vecinos.cli.train import train
+from vecinos.errors import VecinosError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (train, predict, evaluate, explain, info):
+    app.command()(with_option_groups(command))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"vecinos {vecinos.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """k-nearest-neighbours classification and regression for real tables.
+
+    Start with: vecinos train DATA --target COLUMN -o MODEL
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        with speaking_to_the_terminal():
+            app(arguments, prog_name="vecinos")
+    except VecinosError as error:
+        tell(f"error: {error}")
+        sys.exit(2)
+    except MemoryError:
+        tell("error: there is not enough memory for this table; use fewer rows or columns")
+        sys.exit(2)

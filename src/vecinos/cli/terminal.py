@@ -1,0 +1,89 @@
+"""Results to standard output; notices and progress to standard error."""
+
+import io
+import json
+import math
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from vecinos import progress
+from vecinos.display import as_text
+from vecinos.errors import VecinosWarning, on_command_line
+
+_SECONDS_BEFORE_A_BAR = 0.5
+
+
+def tell(message: str) -> None:
+    print(as_text(message), file=sys.stderr, flush=True)
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(as_json(result), indent=2))
+
+
+def as_json(value: Any) -> Any:
+    """JSON has no NaN, so an undefined statistic is null."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, str | int | None) else str(value)
+
+
+@contextmanager
+def speaking_to_the_terminal() -> Iterator[None]:
+    said: set[str] = set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in said:
+            said.add(str(message))
+            tell(f"note: {message}")
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    flag = on_command_line.set(True)
+    listener = progress.listener.set(_Bars().task if sys.stderr.isatty() else None)
+    try:
+        with warnings.catch_warnings(action="always", category=VecinosWarning):
+            warnings.showwarning = show
+            yield
+    finally:
+        on_command_line.reset(flag)
+        progress.listener.reset(listener)
+
+
+class _Bars:
+    """A bar for each running task, once the work has taken long enough to need one."""
+
+    def __init__(self) -> None:
+        from rich.console import Console
+        from rich.progress import Progress
+
+        self._bars = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def task(self, description: str, total: int | None) -> Iterator[progress.Advance]:
+        bar, began = self._bars.add_task(description, total=total), time.monotonic()
+
+        def advance(amount: int) -> None:
+            with self._lock:
+                self._bars.advance(bar, amount)
+                if time.monotonic() - began > _SECONDS_BEFORE_A_BAR:
+                    self._bars.start()
+
+        try:
+            yield advance
+        finally:
+            self._bars.remove_task(bar)
+            if not self._bars.tasks and self._bars.live.is_started:
+                self._bars.stop()

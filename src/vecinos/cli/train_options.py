@@ -1,0 +1,238 @@
+"""The options of `train`, in groups, and what they mean to an estimator."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+from vecinos.cli.options import number, option, split_list, split_pair, whole_numbers
+from vecinos.errors import VecinosError
+
+if TYPE_CHECKING:
+    from vecinos.readers import Source
+
+_columns = partial(option, panel="Columns", metavar="A,B")
+_model = partial(option, panel="Model (a list such as a,b is a grid to tune over)")
+_validation = partial(option, panel="Validation")
+Names = list[str] | None
+
+
+def find_columns(source: "Source", given: Names) -> list[str]:
+    """Names come one to an option or separated by commas, unless a column has that very name."""
+    listed = [[text] if text in source.names else split_list(text) for text in given or ()]
+    return [source.find(name) for names in listed for name in names]
+
+
+@dataclass(frozen=True)
+class Columns:
+    features: Annotated[Names, _columns(help="Use only these predictors.")] = None
+    drop: Annotated[Names, _columns(help="Leave these columns out.")] = None
+    numeric: Annotated[Names, _columns(help="Treat as numbers.")] = None
+    nominal: Annotated[Names, _columns(help="Treat as unordered categories.")] = None
+    binary: Annotated[Names, _columns(help="Treat as present or absent.")] = None
+    identifier: Annotated[Names, _columns(help="Treat as the rows' names.")] = None
+    ordinal: Annotated[
+        Names, _columns(metavar="A=low,high", help="Treat as ordered levels, lowest first.")
+    ] = None
+    column_weight: Annotated[
+        Names, _columns(metavar="A=2", help="Multiply a column's term in the distance.")
+    ] = None
+    sample_weight: Annotated[
+        str | None, _columns(metavar="COLUMN", help="A column that multiplies each row's vote.")
+    ] = None
+
+    def types(self, source: "Source") -> dict[str, Any]:
+        kinds = ("numeric", "nominal", "binary", "identifier")
+        pairs: list[tuple[str, Any]] = [
+            (name, kind) for kind in kinds for name in find_columns(source, getattr(self, kind))
+        ]
+        for text in self.ordinal or ():
+            name, equals, levels = text.partition("=")  # a level such as >=10 may hold one too
+            if not equals:
+                raise VecinosError(f"--ordinal takes the form size=low,mid,high; got {text!r}")
+            pairs.append((source.find(name.strip()), split_list(levels)))
+        types = dict(pairs)
+        for name, kind in pairs:
+            if types[name] != kind:
+                raise VecinosError(f"column {name!r} is given two types: {kind} and {types[name]}")
+        return types
+
+    def weights(self, source: "Source") -> dict[str, float]:
+        pairs = (split_pair("--column-weight", text, "age=2") for text in self.column_weight or ())
+        return {source.find(name): number("--column-weight", weight) for name, weight in pairs}
+
+    def predictors(self, source: "Source", reserved: dict[str, str]) -> list[str]:
+        """`reserved` maps the columns that have another job to the option that gave it."""
+        chosen, dropped = find_columns(source, self.features), find_columns(source, self.drop)
+        for name in chosen:
+            if name in reserved:
+                raise VecinosError(
+                    f"column {name!r} is the {reserved[name]}, so it cannot be in --features"
+                )
+        chosen += find_columns(source, self.identifier) if chosen else source.names
+        return [name for name in source.names if name in set(chosen) - {*dropped, *reserved}]
+
+
+@dataclass(frozen=True)
+class Model:
+    k: Annotated[
+        str | None,
+        _model(
+            "-k", "--k", metavar="1-10,15", help="Default: 1-10, 15, 20, 30, 50, 75, 100 and on."
+        ),
+    ] = None
+    metric: Annotated[
+        str | None,
+        _model(
+            metavar="NAME",
+            help="euclidean, manhattan, gower... (see vecinos info). Default: euclidean for "
+            "numbers, gower for mixed columns.",
+        ),
+    ] = None
+    p: Annotated[
+        float | None, _model("--p", metavar="P", help="The power of --metric minkowski.")
+    ] = None
+    scale: Annotated[
+        str | None,
+        _model(metavar="NAME", help="standard (default), range, robust, rank, bins or none."),
+    ] = None
+    weights: Annotated[
+        str | None,
+        _model(
+            metavar="NAME",
+            help="uniform (default), distance, triangular, epanechnikov, gaussian or rank.",
+        ),
+    ] = None
+    aggregate: Annotated[
+        str | None, _model(metavar="mean|median", help="How a regression combines its neighbours.")
+    ] = None
+    positive: Annotated[
+        str | None,
+        _model(metavar="LABEL", help="The class of interest. Default: yes, or the rarer."),
+    ] = None
+    class_weight: Annotated[
+        str | None, _model(metavar="balanced|a=2,b=1", help="Multiply each class's votes.")
+    ] = None
+    threshold: Annotated[
+        str | None,
+        _model(
+            metavar="CUT",
+            help="auto (default), none, a probability, or a score to tune it for, such as f1.",
+        ),
+    ] = None
+    tie_tolerance: Annotated[
+        float | None,
+        _model(metavar="SHARE", help="How near the k-th distance a tie is. Default: 1e-4."),
+    ] = None
+
+    def parameters(self) -> dict[str, Any]:
+        """Only those that were given."""
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        for name in {"metric", "scale", "weights"} & given.keys():
+            choices = split_list(given[name].lower())
+            given[name] = choices[0] if len(choices) == 1 else choices
+        if "k" in given:
+            given["n_neighbors"] = whole_numbers("-k", given.pop("k"))
+        if self.p is not None and "minkowski" not in (self.metric or "").lower():
+            raise VecinosError("--p is the power of --metric minkowski; add that option")
+        if self.class_weight not in (None, "balanced"):
+            pairs = (
+                split_pair("--class-weight", t, "balanced, or yes=3")
+                for t in split_list(self.class_weight)
+            )
+            given["class_weight"] = {label: number("--class-weight", w) for label, w in pairs}
+        if self.threshold and not self.threshold[0].isalpha():
+            given["threshold"] = number("--threshold", self.threshold)
+        elif self.threshold == "none":
+            given["threshold"] = None
+        return given
+
+
+@dataclass(frozen=True)
+class Validation:
+    folds: Annotated[
+        int | None, _validation(metavar="N", help="Stratified folds. Default: 10.")
+    ] = None
+    repeats: Annotated[
+        int | None, _validation(metavar="N", help="Default: 5 for folds, 1 for a hold-out.")
+    ] = None
+    folds_file: Annotated[
+        str | None,
+        _validation(metavar="CSV", help="Your own folds: a line a row, a column a repeat."),
+    ] = None
+    holdout: Annotated[
+        float | None,
+        _validation(metavar="SHARE", help="Score on one stratified share, such as 0.2."),
+    ] = None
+    bootstrap: Annotated[int | None, _validation(metavar="N", help="Score on N resamples.")] = None
+    loo: Annotated[bool, _validation("--loo", "--leave-one-out", help="Leave one row out.")] = False
+    group: Annotated[
+        str | None, _validation(metavar="COLUMN", help="Hold out the rows of a group together.")
+    ] = None
+    scoring: Annotated[
+        str | None,
+        _validation(metavar="NAME", help="The score that chooses. Default: roc_auc, or rmse."),
+    ] = None
+    select: Annotated[
+        str | None,
+        _validation(metavar="best|one_se", help="one_se takes the largest k that is nearly best."),
+    ] = None
+    seed: Annotated[int | None, _validation(metavar="N", help="Seeds the folds. Default: 0.")] = (
+        None
+    )
+
+    def parameters(self, rows: int) -> dict[str, Any]:
+        given = {"scoring": self.scoring, "select": self.select, "random_state": self.seed}
+        return {
+            name: value for name, value in (given | self._scheme(rows)).items() if value is not None
+        }
+
+    def _scheme(self, rows: int) -> dict[str, Any]:
+        schemes = ["folds", "folds_file", "holdout", "bootstrap", "loo"]
+        given = [
+            name for name, value in vars(self).items() if value is not None and value is not False
+        ]
+        clashes = [schemes, ["repeats", "folds_file", "bootstrap", "loo"], ["group", "folds_file"]]
+        for names in clashes:
+            flags = ["--" + name.replace("_", "-") for name in names if name in given]
+            if len(flags) > 1:
+                raise VecinosError(f"{flags[0]} and {flags[1]} cannot be used together; choose one")
+        if self.folds_file is not None:
+            return {"cv": _read_folds(self.folds_file, rows)}
+        if self.holdout is not None:
+            return {"cv": self.holdout, "n_repeats": self.repeats}
+        if self.bootstrap is not None:
+            if self.bootstrap < 1:
+                raise VecinosError(f"--bootstrap must be 1 resample or more; got {self.bootstrap}")
+            return {"cv": "bootstrap", "n_repeats": self.bootstrap}
+        if self.loo:
+            return {"cv": "loo"}
+        return {"cv": self.folds, "n_repeats": 5 if self.repeats is None else self.repeats}
+
+
+def _read_folds(path: str, rows: int) -> Any:
+    import numpy as np
+
+    from vecinos.readers import read_table
+    from vecinos.schema.words import is_identifier_name
+
+    table = read_table(path)
+    if len(table) != rows:
+        raise VecinosError(
+            f"the folds file {path!r} has {len(table):,} rows, and the data has {rows:,}"
+        )
+    repeats = [c for c in table if not (is_identifier_name(c.name) and c.n_unique() == rows)]
+    for repeat in repeats:
+        if repeat.null_count():
+            row = repeat.is_null().arg_max()
+            raise VecinosError(
+                f"the folds file {path!r} has no fold in row {(row or 0) + 1} of column "
+                f"{repeat.name!r}"
+            )
+        if repeat.n_unique() < 2:
+            raise VecinosError(
+                f"column {repeat.name!r} of the folds file {path!r} puts every row in one fold"
+            )
+    held_out = (
+        (repeat == fold).to_numpy() for repeat in repeats for fold in repeat.unique().sort()
+    )
+    return ((np.flatnonzero(~test), np.flatnonzero(test)) for test in held_out)

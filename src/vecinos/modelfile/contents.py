@@ -1,0 +1,71 @@
+"""What a model file holds: the rows and the choices, from which the index is rebuilt."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from vecinos.errors import VecinosError
+from vecinos.estimators.base import NeighboursEstimator
+from vecinos.estimators.classifier import KNNClassifier
+from vecinos.estimators.core import Core
+from vecinos.estimators.neighbors import NearestNeighbors
+from vecinos.estimators.regressor import KNNRegressor
+from vecinos.estimators.setting import Setting
+from vecinos.features.training import Training
+from vecinos.tuning.estimators import KNNClassifierCV, KNNRegressorCV
+from vecinos.tuning.results import Tuning
+
+ESTIMATORS: dict[str, Any] = {
+    kind.__name__: kind
+    for kind in (KNNClassifier, KNNRegressor, KNNClassifierCV, KNNRegressorCV, NearestNeighbors)
+}
+_SAVED_FOLDS = "the saved folds"
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    estimator: str
+    parameters: dict[str, Any]
+    training: Training
+    setting: Setting
+    positive: int = 0
+    tuning: Tuning | None = None
+
+    @classmethod
+    def of(cls, model: NeighboursEstimator) -> "Contents":
+        name = type(model).__name__
+        if ESTIMATORS.get(name) is not type(model):
+            raise VecinosError(f"only vecinos' own estimators can be saved, and this is a {name}")
+        core, given = model._fitted, model.get_params(deep=False)
+        if not isinstance(given.get("cv"), str | Real | None):
+            given["cv"] = _SAVED_FOLDS  # a splitter is code, so its splits stand for it
+        if not isinstance(given.get("random_state", 0), Real):
+            given["random_state"] = None
+        parameters = {name: _plain(value) for name, value in given.items()}
+        tuning = getattr(model, "tuning_", None)
+        return cls(name, parameters, core.training, core.setting, model._positive, tuning)
+
+    def model(self) -> Any:
+        model = ESTIMATORS[self.estimator](**{n: _restored(v) for n, v in self.parameters.items()})
+        model._install(Core(self.training, self.setting), self.positive)
+        if self.tuning is not None:
+            model._install_tuning(self.tuning)
+            if model.cv == _SAVED_FOLDS:
+                model.cv = self.tuning.folds
+        return model
+
+
+def _plain(value: Any) -> Any:
+    """JSON's keys are all text, so a dict is kept as its pairs."""
+    if isinstance(value, Mapping):
+        return {"pairs": [[_plain(key), _plain(item)] for key, item in value.items()]}
+    if isinstance(value, np.generic):
+        return value.item()
+    return value if isinstance(value, str | Real | None) else [_plain(item) for item in value]
+
+
+def _restored(value: Any) -> Any:
+    return dict(value["pairs"]) if isinstance(value, dict) else value
