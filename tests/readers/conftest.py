@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import polars as pl
 import pytest
 import xlsxwriter
@@ -63,14 +61,6 @@ def fitted():
         return model.fit(table.drop("y", strict=False), target)
 
     return fit
-
-
-@pytest.fixture
-def shared():
-    folder = Path(__file__).parents[3] / "shared"
-    if not folder.is_dir():
-        pytest.skip("the folder ../shared, which holds other people's data, is absent")
-    return folder
 
 
 @pytest.fixture

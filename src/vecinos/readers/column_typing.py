@@ -200,7 +200,7 @@ class Typing:
                 raise VecinosError(
                     f"{self._grid.label}: column {name!r} holds {self._dtypes[name]}, not labels"
                 )
-            if (kind == "text" and expected.levels is None) or (
+            if (kind == "text" and expected.levels is None and name not in self._harmless) or (
                 kind == "ordered" and not expected.closed
             ):
                 counts[name] = Spellings()
@@ -211,7 +211,7 @@ class Typing:
 
     def _converter(self, name: str) -> Converter:
         kind, survey, dtype = self._kinds[name], self._surveys.get(name), self._dtypes[name]
-        if kind == "name":
+        if kind == "name" or (kind == "text" and name in self._harmless):
             return Words(dict.fromkeys(text.MISSING_TEXT))
         if kind in ("text", "ordered"):
             return self._words(name)
@@ -272,8 +272,6 @@ class Typing:
             return Words(levels=levels, order=order)
 
         missing = spellings.missing_markers()
-        if name in self._harmless:
-            return Words(dict.fromkeys(missing))
         if expected.kind == "anything" and name in self._surveys:
             if len(missing) == len(spellings.words):
                 return Numbers(self.mark, pl.Float64)
