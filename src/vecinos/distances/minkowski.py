@@ -33,12 +33,13 @@ POWERS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": math.inf}
 _STEPS = {2.0: r.EUCLIDEAN, 1.0: r.MANHATTAN, math.inf: r.CHEBYSHEV}
 _BLANK_CATEGORY = -1.0
 _MOST_DUMMIES = 12
+_POWER, _HAS_LEVELS = CONSTANTS, CONSTANTS + 1
 
 
 @inlined
 def _difference(panel: Pointer, query: Pointer, recipe: Pointer, j: int) -> Pointer:
     term, x = at(recipe, HEADER + TERM * j), load(at(panel, j * PANEL))
-    if term[ROLE] == CATEGORY or query[j] == UNSEEN:
+    if recipe[_HAS_LEVELS] and (term[ROLE] == CATEGORY or query[j] == UNSEEN):
         return where(equal(x, query[j]), 0.0, term[WEIGHT])
     return (x - query[j]) * term[FACTOR]
 
@@ -71,7 +72,7 @@ def chebyshev(panel: Pointer, query: Pointer, recipe: Pointer) -> Pointer:
 @inlined
 def minkowski(panel: Pointer, query: Pointer, recipe: Pointer) -> Pointer:
     """In units of the largest gap, so that a high power cannot overflow."""
-    p, total = recipe[CONSTANTS], splat(0.0)
+    p, total = recipe[_POWER], splat(0.0)
     unit = smaller(larger(chebyshev(panel, query, recipe), 1e-300), 1e300)
     for j in range(int(recipe[COLUMNS])):
         total += (abs(_difference(panel, query, recipe, j)) / unit) ** p
@@ -104,7 +105,7 @@ class Minkowski(Distance):
             self.factors / self.unit,
             weights / self.unit,
             self._fills() if fills else 0.0,
-            constants=(self.p,),
+            constants=(self.p, not self.space.of_kind("numeric").all()),
             fills=fills,
         )
 

@@ -48,7 +48,7 @@ class FoldSearch:
     def expect(self, rows: np.ndarray, k: int, share: float) -> None:
         """Say which sorted rows will be held out (the same each time), and the least share of
         all rows that a fold trains on."""
-        size = int(k / share * 1.3 + 5 * (k / share) ** 0.5) + 4
+        size = int(k / share * 1.15 + 3 * (k / share) ** 0.5) + 4
         size = min(size, len(self.twins.leaders))
         pays = (
             size * _ROWS_FOR_A_LISTED_ONE <= len(self.values) and size * len(rows) <= _MOST_LISTED

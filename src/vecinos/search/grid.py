@@ -19,6 +19,7 @@ _BLANK = 22767  # further from every folded coordinate than most caps
 _LONGEST = 23000  # of a vector, so that the square of twice that fits in an int32
 _TYPICAL_TOTAL = 24000  # well below where a sum of gaps saturates
 _PRECISION = 150  # neighbours are at least this many rounding errors apart
+_HEADROOM = 1.5  # a folded query has a poor bound, so the usual ones should fit
 _FARTHEST = 1e12  # below it, float64 itself errs by under 0.0005 of a step
 
 
@@ -38,7 +39,7 @@ class Grid:
         low, centres, high = np.nan_to_num(
             np.take_along_axis(ordered, np.rint(places).astype(int), 0)
         )
-        extents = np.maximum(high - centres, centres - low) * sketch.factors
+        extents = _HEADROOM * np.maximum(high - centres, centres - low) * sketch.factors
         extents = np.maximum(extents, 1e-6 * sketch.typical)
         width = len(extents)
         error = 1.001 * {SQUARES: width**0.5, LARGEST_GAP: 1}.get(sketch.step, width)

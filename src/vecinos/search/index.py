@@ -76,6 +76,8 @@ class Index:
         while len(pending):
             method, size = next(rounds)
             cost = method.cost + ranking.cost(size)
+            if isinstance(method, Tree):
+                pending = pending[method.locality(queries[pending], threads)]
             parts = [pending[part] for part in chunks(len(pending), cost, size, threads)]
             # A round that fails most of its first queries is not worth trying on the rest.
             pilot, rest = parts[:threads], parts[threads:]

@@ -8,8 +8,17 @@ from vecinos.distances.base import Bound, Distance
 from vecinos.distances.measure import measure
 from vecinos.distances.recipe import BLANK, FACTOR, FILLS, GRAIN, HEADER, ROUNDING, TERM
 from vecinos.search.shortlist import LARGEST_RAW, Shortlist
-from vecinos.simd.compiler import Floats, FloatTable, Ints, IntTable, Pointer, inlined, kernel
-from vecinos.simd.lanes import PANEL, is_blank, load, store, where
+from vecinos.simd.compiler import (
+    Floats,
+    FloatTable,
+    Ints,
+    IntTable,
+    Longs,
+    Pointer,
+    inlined,
+    kernel,
+)
+from vecinos.simd.lanes import PANEL, gather, is_blank, load, store, where
 from vecinos.simd.layout import empty_panels
 from vecinos.simd.scalars import at, prefetch
 from vecinos.voting.ties import Neighbours, reach
@@ -40,7 +49,18 @@ class Ranking:
         raw, kth = np.empty(rows.shape), np.empty(len(rows))
         scratch = empty_panels(PANEL, self.points.shape[1] + 1).ravel()
         asked = self.queries.take(positions, axis=0), own.astype(np.int32), recipes, self.k
-        _rank(self.points, self.copies, *asked, rows, groups, copies, raw, kth, scratch)
+        _rank(
+            self.points,
+            self.copies,
+            *asked,
+            rows,
+            groups,
+            copies,
+            raw,
+            kth,
+            scratch,
+            np.empty(PANEL, np.int64),
+        )
         ratio, slack = (
             part[positions] if isinstance(part, np.ndarray) else part for part in self.bound
         )
@@ -107,9 +127,10 @@ def _rank(
     out_raw: FloatTable,
     out_kth: Floats,
     scratch: Floats,
+    offsets: Longs,
 ) -> None:
     width, size, held = points.shape[1], listed.shape[1], at(all_copies, 0)
-    scores, panel = at(scratch, 0), at(scratch, PANEL)
+    scores, panel, chosen = at(scratch, 0), at(scratch, PANEL), at(offsets, 0)
     for q in range(len(queries)):
         query, recipe = at(queries, q * width), at(recipes, q % len(recipes) * recipes.shape[1])
         groups, copies, raw = (
@@ -123,13 +144,17 @@ def _rank(
             if group >= 0:
                 groups[count] = group
                 count += held[group] > (group == own)
-                prefetch(at(points, group * width))
         for start in range(0, count, PANEL):
             lanes = min(PANEL, count - start)
+            for ahead in range(start + PANEL if start else 0, min(start + 2 * PANEL, count)):
+                for j in range(0, min(width, 32), 8):
+                    prefetch(at(points, groups[ahead] * width + j))
+            for lane in range(lanes, PANEL):
+                chosen[lane] = 0
             for lane in range(lanes):
-                point = at(points, groups[start + lane] * width)
-                for j in range(width):
-                    panel[j * PANEL + lane] = point[j]
+                chosen[lane] = groups[start + lane] * width
+            for j in range(width):
+                store(at(panel, j * PANEL), gather(at(points, j), chosen))
             if recipe[FILLS]:
                 _fill_blanks(panel, query, recipe, width)
             measure(panel, np.int64(1), query, recipe, scores)
@@ -138,7 +163,7 @@ def _rank(
                 if _differs_by_rounding(at(panel, lane), query, recipe, width):
                     needed, score = score if score > needed else needed, 0.0
                 raw[start + lane] = score
-        _sort(raw, groups, count)
+        _sort(raw, groups, np.int64(count))
         seen, kth = 0, np.inf
         for i in range(count):
             copies[i] = held[groups[i]] - (groups[i] == own)

@@ -34,7 +34,8 @@ _PACKED_ROWS = 2**14
 class Tree:
     def __init__(self, distance: Distance, points: np.ndarray, threads: int) -> None:
         self.distance, (count, width) = distance, points.shape
-        order = kd_order(points, part_of(distance.recipe, FACTOR).copy(), threads)
+        self.factors = part_of(distance.recipe, FACTOR).copy()
+        order = kd_order(points, self.factors, threads)
         self.order = np.append(order, np.int32(-1))  # so that padding maps to padding
         self.cost = min(count, 100 * 2 ** min(width, 30)) * width * distance.cell_cost
         padded = rounded_up(count, LEAF)
@@ -57,6 +58,10 @@ class Tree:
             low, high = nodes[-1][:, :width].min(axis=2), nodes[-1][:, width:].max(axis=2)
         self.nodes = np.concatenate(nodes).reshape(-1, 2 * width * PANEL)
         self.level_starts = np.cumsum([0, *map(len, nodes)])
+
+    def locality(self, queries: np.ndarray, threads: int) -> np.ndarray:
+        """An order in which each query finds the last one's leaves still in the cache."""
+        return kd_order(queries, self.factors, threads)
 
     def shortlist(self, queries: np.ndarray, size: int) -> Shortlist:
         buffers = new_buffers(len(queries), size)

@@ -37,6 +37,17 @@ def load(builder: IRBuilder, pointer: Value) -> Value:
     return joined(builder, [builder.load(place, align=8) for place in places])
 
 
+@primitive(_LANES)
+def gather(builder: IRBuilder, pointer: Value, offsets: Value) -> Value:
+    """By scalar loads, which beat the gather instruction on many processors."""
+    parts = [_LANES.register(ir.Undefined)] * _LANES.parts
+    for lane in range(PANEL):
+        offset = builder.load(builder.gep(offsets, [I64(lane)]))
+        cell, (part, place) = builder.load(builder.gep(pointer, [offset])), divmod(lane, _WIDTH)
+        parts[part] = builder.insert_element(parts[part], cell, I64(place))
+    return joined(builder, parts)
+
+
 @primitive(types.none)
 def store(builder: IRBuilder, pointer: Value, lanes: Value) -> None:
     for part, register in enumerate(registers(builder, lanes)):
