@@ -1,6 +1,6 @@
 """`vecinos train`"""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from vecinos.atomic import check_writable
@@ -97,7 +97,7 @@ def _read(
         predictors, types = columns.predictors(source, reserved), columns.types(source)
         if not predictors:
             raise VecinosError(f"no column is left to predict {found['target']!r} from")
-        source = type(source)(source._grid, replace(source._options, column_types=types))
+        source.declare(types)
         frame = source.read([*predictors, *reserved])
         parameters = {
             "column_types": {name: kind for name, kind in types.items() if name in predictors},

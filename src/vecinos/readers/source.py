@@ -1,6 +1,6 @@
 """An open table: its names, and its rows whole or in batches."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from vecinos.readers.expectations import Expectation, from_model, from_option
 from vecinos.readers.grid import Chunk, Grid, keys
 from vecinos.readers.names import column_names, distinct, folded
 from vecinos.readers.numbers import whole_as_integers
-from vecinos.readers.options import ReadOptions
+from vecinos.readers.options import ColumnType, ReadOptions
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,13 @@ class Source:
         self.names = column_names(grid.label, self.header, self._model)
         self._keys = dict(zip(self.names, header, strict=True))
         self._cell_names = dict(zip(distinct(self.header), self.names, strict=True))
-        self._declared = {
-            self.find(name): from_option(wanted)
-            for name, wanted in (options.column_types or {}).items()
-        }
+        self.declare(options.column_types or {})
         self._typing: Typing | None = None
         self._latest: Batch | None = None
+
+    def declare(self, column_types: Mapping[str, ColumnType]) -> None:
+        """Say how some columns are to be read, in place of the options' `column_types`."""
+        self._declared = {self.find(name): from_option(kind) for name, kind in column_types.items()}
 
     def find(self, name: str) -> str:
         """The entry of `names` that a user means, despite letter case and spaces."""
