@@ -1,0 +1,105 @@
+"""Axes that need no screen, and the lettering on them."""
+
+import io
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+
+from vecinos.display import as_text
+from vecinos.errors import VecinosError
+
+# Set on each text, because rcParams are everybody's. Otherwise `$a_$` is a broken formula.
+AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
+WIDTH = 5.2  # inches: ten-point text is still legible when this is shrunk to a phone
+LINE = 0.17  # inches for a line of small text
+SMALL = 9
+_DPI = 150
+_LETTERS_AN_INCH = 13
+_MOST_LINES = 3
+
+
+class OwnAxes(Axes):
+    """Alone on a figure that pyplot does not know of, so they show themselves in a notebook."""
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        return as_png(self), {"width": round(96 * figure_of(self).get_figwidth())}
+
+
+def axes(given: Axes | None, height: float = 4.0, width: float = WIDTH) -> Axes:
+    """The user's axes as they are, or new ones of this size in inches."""
+    if given is not None:
+        if not isinstance(given, Axes):
+            raise VecinosError(f"ax must be one Matplotlib Axes; got a {type(given).__name__}")
+        return given
+    ax = Figure((width, height), _DPI, layout="constrained").add_subplot(axes_class=OwnAxes)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.tick_params(labelsize=SMALL)
+    return ax
+
+
+def figure_of(ax: Axes) -> Figure:
+    figure = ax.get_figure(root=True)
+    assert figure is not None
+    return figure
+
+
+def as_png(ax: Axes) -> bytes:
+    stream = io.BytesIO()
+    figure_of(ax).savefig(stream, format="png", dpi=_DPI, bbox_inches="tight")
+    return stream.getvalue()
+
+
+def wrapped(value: object, letters: int) -> str:
+    """On a few lines. A name that is longer still loses its middle: its ends tell it apart."""
+    text, most = as_text(value), letters * _MOST_LINES
+    if len(text) > most:
+        text = f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
+    return text if len(text) <= letters else textwrap.fill(text, letters)
+
+
+def line_count(texts: Sequence[str]) -> int:
+    """Of the tallest."""
+    return 1 + max(text.count("\n") for text in texts)
+
+
+def caption(ax: Axes, title: str, note: str, x: str = "", y: str = "", inches: float = 4.3) -> None:
+    """A title over a note that is at most `inches` wide, and the names of the axes."""
+    note = textwrap.fill(as_text(note), int(inches * _LETTERS_AN_INCH))
+    pad = 9 + 1.25 * SMALL * line_count([note])
+    ax.set_title(title, loc="left", fontsize=11, fontweight="bold", pad=pad, **AS_TYPED)
+    above: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
+    ax.annotate(note, (0, 1), (0, 5), va="bottom", size=SMALL, alpha=0.75, **above, **AS_TYPED)
+    ax.set_xlabel(wrapped(x, 55), **AS_TYPED)
+    ax.set_ylabel(wrapped(y, 42), **AS_TYPED)
+
+
+def name_ticks(axis: Axis, names: Sequence[str]) -> None:
+    axis.set_ticks(range(len(names)), names, **AS_TYPED)
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
+    """Below the axes, where it hides nothing; a figure of our own grows to hold it."""
+    names = [wrapped(name, 52) for _, name in entries]
+    columns = min(len(names), max(1, 62 // (max(map(len, names)) + 6)))
+    drawn = ax.legend(
+        [artist for artist, _ in entries],
+        names,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=2.7 + 1.3 * line_count([ax.get_xlabel()]),
+        ncols=columns,
+        columnspacing=1.2,
+        handletextpad=0.5,
+        fontsize=SMALL,
+        frameon=False,
+    )
+    for text in drawn.get_texts():
+        text.set(**AS_TYPED)
+    if isinstance(ax, OwnAxes):
+        lines = sum(line_count([name]) + 0.2 for name in names) / columns
+        figure_of(ax).set_figheight(figure_of(ax).get_figheight() + LINE * lines)

@@ -1,0 +1,145 @@
+"""Plots of a classifier's predictions."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from scipy.stats import binomtest
+
+from vecinos.errors import VecinosError
+from vecinos.plots import canvas
+from vecinos.plots.palette import ACCENT, COLOURS, INK, MAIN, MUTED, diagonal
+from vecinos.plots.sources import Source, evaluation_of, rows_scored
+from vecinos.stats.confusion import ConfusionMatrix
+from vecinos.stats.counts import ratio
+from vecinos.stats.curves import Ranked
+from vecinos.stats.scores import ClassPredictions
+
+_BINS = 10
+_MOST_CLASSES_IN_A_MATRIX = 30
+_LETTERS_ACROSS = 44  # that fit under a matrix
+
+
+def _predictions(source: Source, X: Any, y: Any) -> tuple[ClassPredictions, list[Any], str]:
+    evaluation = evaluation_of(source, X, y)
+    if not isinstance(evaluation.predictions, ClassPredictions):
+        raise VecinosError(
+            "this plot is for classes, and the model predicts numbers; use predicted_vs_observed"
+        )
+    return evaluation.predictions, evaluation.labels or [], rows_scored(evaluation)
+
+
+def roc_curve(source: Source, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Sensitivity against false alarms at every cut-off: of the positive class, or of each class
+    against the rest. `source` is a model, with or without `X` and `y`, or an evaluation."""
+    found, labels, rows = _predictions(source, X, y)
+    scored = [found.positive] if found.classes == 2 else range(found.classes)
+    areas = {at: area for at, area in zip(scored, found.ranked.auc(), strict=True) if area >= 0}
+    if not areas:
+        raise VecinosError("a ROC curve needs rows of two classes, and these are all of one")
+    crowded = len(areas) > len(COLOURS)
+    named = sorted(areas, key=areas.__getitem__)[: len(COLOURS)] if crowded else list(areas)
+
+    ax = canvas.axes(ax, 4.5)
+    entries: list[tuple[Artist, str]] = []
+    for at, colour in zip(named, COLOURS, strict=False):
+        (line,) = ax.plot(*_roc_points(found, at), color=colour, zorder=3)
+        entries.append((line, f"{labels[at]} (AUC {areas[at]:.3f})"))
+    if others := [at for at in areas if at not in named]:
+        lines = [ax.plot(*_roc_points(found, at), color=MUTED, linewidth=1)[0] for at in others]
+        entries.append((lines[0], f"{len(others):,} more, none lower"))
+    if found.classes == 2:
+        rates = 1 - found.counts.specificity(), found.counts.sensitivity()
+        (dot,) = ax.plot(*(rate[found.positive] for rate in rates), "o", color=ACCENT, zorder=4)
+        entries.append((dot, "The model's predictions"))
+    else:
+        rows += "; each class against the rest"
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    canvas.caption(ax, "ROC curve", rows, "False alarms (1 - specificity)", "Sensitivity")
+    canvas.legend(ax, [*entries, (diagonal(ax), "Guessing")])
+    return ax
+
+
+def _roc_points(found: ClassPredictions, at: int) -> tuple[np.ndarray, np.ndarray]:
+    _, called, hits = Ranked(found.truth == at, found.shares[at]).cuts()
+    alarms = called - hits
+    return np.append(0, alarms / alarms[-1]), np.append(0, hits / hits[-1])
+
+
+def calibration(source: Source, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """How often a class comes true against its predicted probability: of the positive class, or
+    of each row's likeliest. `source` is a model, with or without `X` and `y`, or an evaluation."""
+    found, labels, rows = _predictions(source, X, y)
+    if found.classes == 2:
+        about = labels[found.positive]
+        shares, events = found.shares[found.positive], found.truth == found.positive
+    else:
+        about = "the likeliest class"
+        shares, events = found.shares.max(axis=0), found.shares.argmax(axis=0) == found.truth
+    # The bins span the probabilities that occur, which for a rare class are all small.
+    bins = np.minimum(shares * (_BINS / (shares.max() or 1)) + 1e-9, _BINS - 1).astype(int)
+    bins = np.unique(bins, return_inverse=True)[1]
+    sizes, hits = np.bincount(bins), np.bincount(bins, events).astype(int)
+    promised, observed = np.bincount(bins, shares) / sizes, hits / sizes
+    tests = map(binomtest, hits.tolist(), sizes.tolist())
+    low, high = np.transpose([test.proportion_ci(method="wilson") for test in tests])
+
+    ax = canvas.axes(ax, 4.5)
+    (line,) = ax.plot(promised, observed, "o-", color=MAIN)
+    ax.vlines(promised, low, high, color=MAIN, alpha=0.45)
+    limits = np.array([-0.02, 1.02]) * max(promised.max(), high.max())
+    ax.set(xlim=limits, ylim=limits)
+    names = f"Predicted probability of {about}", "Share of rows where it came true"
+    canvas.caption(ax, "Calibration", rows, *names)
+    canvas.legend(ax, [(line, "Observed, with 95% interval"), (diagonal(ax), "Perfect")])
+    return ax
+
+
+def confusion(source: Source, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The counts of each prediction for each actual class, laid out as caret's are. `source` is
+    a model, with or without `X` and `y`, or an evaluation."""
+    found, labels, rows = _predictions(source, X, y)
+    matrix = ConfusionMatrix.of(found.truth, found.winners, labels, found.positive)
+    actual, hits = matrix.counts.sum(axis=0), matrix.counts.diagonal()
+    mistakes = actual + matrix.counts.sum(axis=1) - 2 * hits
+    kept = np.sort(np.argsort(-mistakes, kind="stable")[:_MOST_CLASSES_IN_A_MATRIX])
+    if len(kept) < len(labels):
+        rows += f"; the {len(kept)} most confused of {len(labels):,} classes"
+    counts = matrix.counts[np.ix_(kept, kept)]
+    shades = np.nan_to_num(ratio(counts, actual[kept]))
+    across, down = _matrix_names([matrix.labels[at] for at in kept])
+
+    cell = max(0.1 + 0.085 * len(f"{counts.max():,}"), 0.28, canvas.LINE * canvas.line_count(down))
+    side = max(3.1, cell * len(kept))
+    margin = 0.6 + 0.072 * max(len(line) for name in down for line in name.split("\n"))
+    ax = canvas.axes(ax, side + 1.3, max(canvas.WIDTH, side + margin))
+    edges = np.arange(len(kept) + 1) - 0.5
+    ax.pcolormesh(edges, edges, shades, cmap="Blues", vmin=0, vmax=1, edgecolors="white", lw=0.5)
+    ax.set(ylim=edges[[-1, 0]])
+    few = len(kept) <= 5
+    lettering: dict[str, Any] = {"ha": "center", "va": "center", "size": 12 if few else 9}
+    for row, column in np.argwhere((counts > 0) | few):
+        colour = "white" if shades[row, column] > 0.6 else INK
+        ax.text(column, row, f"{counts[row, column]:,}", color=colour, **lettering)
+    canvas.name_ticks(ax.xaxis, across)
+    canvas.name_ticks(ax.yaxis, down)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    note = f"{rows}; darker is more of the actual class"
+    canvas.caption(ax, "Confusion matrix", note, "Actual", "Predicted", inches=side)
+    return ax
+
+
+def _matrix_names(labels: list[Any]) -> tuple[list[str], list[str]]:
+    """Names across and down. Where they do not fit across, numbers stand for them."""
+    room = max(3, _LETTERS_ACROSS // len(labels) - 1)
+    names = [str(label) for label in labels]
+    words = [word for name in names for word in name.split()]
+    if max(map(len, words), default=0) <= room and max(map(len, names)) <= 3 * room:
+        return [canvas.wrapped(n, room) for n in names], [canvas.wrapped(n, 20) for n in names]
+    numbers = [str(number) for number in range(1, len(names) + 1)]
+    letters = 20 if len(names) <= 5 else 34
+    return numbers, [
+        f"{canvas.wrapped(name, letters)} ({n})" for name, n in zip(names, numbers, strict=True)
+    ]

@@ -1,0 +1,169 @@
+"""The textbook's picture: a new point and its neighbourhoods, over the decision regions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.colors import Normalize, to_rgba_array
+from matplotlib.lines import Line2D
+
+from vecinos.errors import counted
+from vecinos.estimators.core import sample_rows
+from vecinos.estimators.supervised import SupervisedEstimator
+from vecinos.plots import canvas
+from vecinos.plots.palette import COLOURS, INK, MARKERS, MUTED
+from vecinos.plots.plane import Neighbourhood, Plane
+from vecinos.schema.columns import Column
+
+_REGION_STEPS, _OUTLINE_STEPS = 200, 500
+_MOST_DOTS = 3000
+_MOST_CLASSES = 20
+_MOST_LEVELS_NAMED = 12
+_SHADE = 0.2
+
+Entry = tuple[Artist, str]
+
+
+def neighbourhoods(
+    model: SupervisedEstimator,
+    columns: Sequence[str | int] | None = None,
+    point: Any = None,
+    ks: Sequence[int] | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """A new point and the rows that vote for it at two values of k, over the decision regions.
+
+    columns : two names or positions; by default, the numeric columns that tell most.
+    point : a value for each of the two, by default their means; the model's distance, scaling
+        and vote then apply to these columns alone. Or a table of one whole row: the voters are
+        then the whole model's, and the regions hold the other columns at that row's values.
+    ks : by default the model's k, and one that is three times smaller or larger.
+    """
+    plane = Plane.of(model, columns, point)
+    found = plane.neighbourhoods(ks)
+    view = plane.view(found[-1])
+    regions = plane.outcomes(plane.grid(view, _REGION_STEPS)[2]).reshape(_REGION_STEPS, -1)
+    inside = np.flatnonzero(((plane.places >= view[:, 0]) & (plane.places <= view[:, 1])).all(1))
+    voters = np.intersect1d(found[-1].rows, inside)
+    rows = np.union1d(*(some[sample_rows(len(some), _MOST_DOTS)] for some in (inside, voters)))
+
+    ax = canvas.axes(ax, 4.8)
+    paint = _paint_values if plane.core.training.y.labels is None else _paint_classes
+    entries = paint(ax, plane, rows, regions, view)
+    (star,) = ax.plot(*plane.query[plane.drawn], "*", color=INK, mec="white", ms=15, zorder=6)
+    entries.append((star, "New point"))
+    for neighbourhood, style in zip(found, ("solid", "dashed"), strict=False):
+        entries.append(_outline(ax, plane, neighbourhood, view, style))
+    ax.set(xlim=view[0], ylim=view[1])
+    for axis, column, limits in zip((ax.xaxis, ax.yaxis), plane.columns, view, strict=True):
+        _mark_values(axis, column, limits)
+    names = (column.name for column in plane.columns)
+    canvas.caption(ax, "A new point and its neighbours", _note(plane, len(rows)), *names)
+    canvas.legend(ax, entries)
+    return ax
+
+
+def _note(plane: Plane, rows_drawn: int) -> str:
+    setting = plane.core.setting
+    note = f"Shading: the prediction at k = {setting.n_neighbors}, by {setting.metric} distance"
+    if len(setting.used) > 2:
+        note += f" on all {len(setting.used):,} columns, the others held at the point's values"
+    elif plane.core is not plane.model._fitted:
+        note += " on these two columns alone"
+    if rows_drawn < len(plane.places):
+        note += f"; {rows_drawn:,} of {len(plane.places):,} rows drawn"
+    return note
+
+
+def _shade(ax: Axes, image: np.ndarray, view: np.ndarray, **style: Any) -> None:
+    extent = tuple(view.ravel())
+    ax.imshow(image, extent=extent, origin="lower", aspect="auto", interpolation="none", **style)
+
+
+def _paint_classes(
+    ax: Axes, plane: Plane, rows: np.ndarray, regions: np.ndarray, view: np.ndarray
+) -> list[Entry]:
+    target = plane.core.training.y
+    labels, classes = target.classes.tolist(), target.values[rows]
+    commonest = np.argsort(-np.bincount(classes, minlength=len(labels)), kind="stable")
+    named = np.sort(commonest[:_MOST_CLASSES])
+    colours = np.repeat(to_rgba_array(MUTED), len(labels), axis=0)
+    colours[named] = np.resize(to_rgba_array(COLOURS), (len(named), 4))
+    _shade(ax, colours[regions], view, alpha=_SHADE)
+
+    def dots(chosen: np.ndarray, colour: Any, marker: str) -> Line2D:
+        style: dict[str, Any] = {"color": colour, "ms": 4.5, "mec": "white", "mew": 0.4}
+        return ax.plot(*plane.places[rows[chosen]].T, marker, rasterized=True, **style)[0]
+
+    entries: list[Entry] = [
+        (dots(classes == at, colours[at], MARKERS[nth % len(MARKERS)]), str(labels[at]))
+        for nth, at in enumerate(named)
+    ]
+    if len(named) < len(labels):
+        rest = counted(len(labels) - len(named), "more class", "more classes")
+        entries.append((dots(~np.isin(classes, named), MUTED, "o"), rest))
+    return entries
+
+
+def _paint_values(
+    ax: Axes, plane: Plane, rows: np.ndarray, regions: np.ndarray, view: np.ndarray
+) -> list[Entry]:
+    target = plane.core.training.y
+    values = target.values[rows]
+    scale: dict[str, Any] = {
+        "cmap": "viridis",
+        "norm": Normalize(*np.quantile(values, [0.01, 0.99])),
+    }
+    _shade(ax, regions, view, alpha=2 * _SHADE, **scale)
+    dots = ax.scatter(
+        *plane.places[rows].T, 18, values, ec="white", lw=0.4, rasterized=True, **scale
+    )
+    bar = canvas.figure_of(ax).colorbar(dots, ax=ax, extend="both", aspect=30)
+    bar.set_label(canvas.wrapped(target.name or "Target", 42), **canvas.AS_TYPED)
+    bar.ax.tick_params(labelsize=canvas.SMALL)
+    return []
+
+
+def _outline(ax: Axes, plane: Plane, found: Neighbourhood, view: np.ndarray, style: Any) -> Entry:
+    places = plane.places[found.rows]
+    blank = np.isnan(places).any(axis=1)
+    line: dict[str, Any] = {"color": INK, "linestyle": style, "linewidth": 1.3}
+    if len(plane.query) == 2:
+        across, up, queries = plane.grid(view, _OUTLINE_STEPS)
+        distances = plane.distances(queries).reshape(len(up), len(across))
+        if distances.min() < found.radius < distances.max():
+            ax.contour(
+                across, up, distances, [found.radius], colors=INK, linestyles=style, linewidths=1.3
+            ).set_zorder(5)
+    else:
+        # Nearness in all columns has no outline in two of them, so a spoke goes to each voter.
+        ends = np.unique(places[~blank], axis=0)
+        spokes = np.stack(np.broadcast_arrays(plane.query[plane.drawn], ends, np.nan), axis=1)
+        line["linewidth"] = 1.3 if style == "solid" else 0.7
+        ax.plot(*spokes.reshape(-1, 2).T, zorder=1.5, **line)
+
+    target = plane.core.training.y
+    outcome = (
+        f"{found.outcome:.4g}" if target.labels is None else target.classes[int(found.outcome)]
+    )
+    remarks = [f"{len(found.rows):,} rows with ties"] * (len(found.rows) > found.k)
+    remarks += [f"{blank.sum():,} blank here"] * bool(blank.any())
+    aside = f" ({', '.join(remarks)})" if remarks else ""
+    return Line2D([], [], **line), f"k = {found.k}{aside}: {outcome}"
+
+
+def _mark_values(axis: Axis, column: Column, limits: np.ndarray) -> None:
+    if column.levels:
+        codes = [at for at in range(len(column.levels)) if limits[0] < at < limits[1]]
+        codes = codes[:: 1 + len(codes) // _MOST_LEVELS_NAMED]
+        names = [canvas.wrapped(column.levels[at], max(6, 48 // len(codes))) for at in codes]
+        axis.set_ticks(codes, names, **canvas.AS_TYPED)
+    elif column.unit == "date":  # days since 1970, as Matplotlib's are
+        locator = dates.AutoDateLocator(maxticks=7)
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator))

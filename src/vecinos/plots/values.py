@@ -1,0 +1,47 @@
+"""The plot of a regressor's predictions."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from vecinos.display import figure
+from vecinos.errors import VecinosError
+from vecinos.plots import canvas
+from vecinos.plots.palette import MAIN, diagonal
+from vecinos.plots.sources import Source, evaluation_of, rows_scored
+from vecinos.stats.scores import ValuePredictions
+
+_MOST_DOTS = 5000
+
+
+def predicted_vs_observed(
+    source: Source, X: Any = None, y: Any = None, *, ax: Axes | None = None
+) -> Axes:
+    """A dot for each row, or their density when they are many. `source` is a model, with or
+    without `X` and `y`, or an evaluation."""
+    evaluation = evaluation_of(source, X, y)
+    found, scores = evaluation.predictions, evaluation.scores
+    if not isinstance(found, ValuePredictions):
+        raise VecinosError(
+            "this plot is for numbers, and the model predicts classes; use confusion"
+        )
+    pairs = np.array([found.truth, found.predicted])
+    margin = 0.04 * (np.ptp(pairs) or abs(pairs.max()) or 1)
+    limits = pairs.min() - margin, pairs.max() + margin
+
+    ax = canvas.axes(ax, 4.6)
+    if evaluation.n_rows <= _MOST_DOTS:
+        alpha = np.clip(15 / evaluation.n_rows**0.5, 0.25, 0.8)
+        ax.scatter(*pairs, s=16, color=MAIN, alpha=alpha, linewidths=0, rasterized=True)
+    else:
+        cells = ax.hexbin(
+            *pairs, gridsize=60, extent=limits * 2, bins="log", mincnt=1, lw=0.1, rasterized=True
+        )
+        canvas.figure_of(ax).colorbar(cells, ax=ax, label="Rows", format="{x:,.0f}")
+    ax.set(xlim=limits, ylim=limits)
+    ax.locator_params(nbins=6)
+    note = f"{rows_scored(evaluation)}; RMSE {figure(scores['rmse'])}, R² {figure(scores['r2'], 3)}"
+    canvas.caption(ax, "Predicted against observed", note, "Observed", "Predicted")
+    canvas.legend(ax, [(diagonal(ax), "Perfect")])
+    return ax

@@ -1,0 +1,143 @@
+"""Which plots suit a model, what each one tells, and saving them."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from vecinos import plots
+from vecinos.atomic import replacing
+from vecinos.errors import VecinosError
+from vecinos.estimators.evaluation import Evaluation
+from vecinos.estimators.supervised import SupervisedEstimator
+from vecinos.plots.canvas import as_png
+from vecinos.plots.plane import numeric_columns
+from vecinos.report.findings import Findings
+from vecinos.tuning.importance import Importance
+
+
+class Exhibit(NamedTuple):
+    plot: Callable[[Any], Axes]
+    source: str  # the part of the findings that it is drawn from
+    suits: Callable[[Findings], bool]
+    reading: str
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.plot.__name__}.png"
+
+
+def _has_classes(findings: Findings) -> bool:
+    return findings.evaluation.labels is not None
+
+
+def _has_unequal_weights(findings: Findings) -> bool:
+    """A column that could have counted and has weight 0 makes them unequal too."""
+    core = findings.model._fitted
+    pairs = zip(core.training.columns, core.setting.column_weights, strict=True)
+    return len({w for c, w in pairs if c.kind != "identifier" and c.unit != "empty"}) > 1
+
+
+EXHIBITS = (
+    Exhibit(
+        plots.confusion,
+        "evaluation",
+        _has_classes,
+        "Right answers lie on the diagonal. Each other cell counts one kind of mistake.",
+    ),
+    Exhibit(
+        plots.roc_curve,
+        "evaluation",
+        lambda f: _has_classes(f) and np.ptp(f.evaluation.predictions.truth) > 0,
+        "The nearer a curve comes to the top left corner, the more of its class can be found "
+        "with few false alarms.",
+    ),
+    Exhibit(
+        plots.calibration,
+        "evaluation",
+        _has_classes,
+        "On the dashed line, probabilities can be taken at their word. Below it they are too "
+        "high, and above it too low.",
+    ),
+    Exhibit(
+        plots.predicted_vs_observed,
+        "evaluation",
+        lambda f: not _has_classes(f),
+        "Rows above the dashed line were predicted too high, and rows below it too low.",
+    ),
+    Exhibit(
+        plots.tuning_curve,
+        "model",
+        lambda f: f.is_tuned,
+        "A small k follows the noise, and a large k blurs real differences.",
+    ),
+    Exhibit(
+        plots.resamples,
+        "model",
+        lambda f: f.is_tuned,
+        "Each dot is one resample of the training rows. A box holds the middle half of them.",
+    ),
+    Exhibit(
+        plots.column_weights,
+        "model",
+        _has_unequal_weights,
+        "The longer its bar, the more a column decides which rows are neighbours.",
+    ),
+    Exhibit(
+        plots.importance,
+        "importance",
+        lambda f: f.importance is not None,
+        "The longer its bar, the more the model relies on a column. Columns that repeat one "
+        "another can each look unimportant.",
+    ),
+    Exhibit(
+        plots.neighbourhoods,
+        "model",
+        lambda f: len(numeric_columns(f.model._fitted)) >= 2,
+        "How the method works, on two columns: the training rows inside an outline vote for the "
+        "star, an average row.",
+    ),
+)
+
+
+def drawn(findings: Findings) -> Iterator[tuple[Exhibit, Axes]]:
+    for exhibit in EXHIBITS:
+        if exhibit.suits(findings):
+            yield exhibit, exhibit.plot(getattr(findings, exhibit.source))
+
+
+def check_folder(folder: str | os.PathLike[str]) -> None:
+    """It may be missing, if its parent is not."""
+    final = Path(folder).resolve()
+    if final.exists() and not final.is_dir():
+        raise VecinosError(f"cannot save plots in {str(folder)!r}: it is a file, not a folder")
+    if not final.parent.is_dir():
+        raise VecinosError(
+            f"cannot save plots in {str(folder)!r}: its parent folder does not exist"
+        )
+
+
+def save_plots(
+    model: SupervisedEstimator,
+    folder: str | os.PathLike[str],
+    X: Any = None,
+    y: Any = None,
+    *,
+    evaluation: Evaluation | None = None,
+    importance: Importance | None = None,
+) -> list[Path]:
+    """Save the plots of `write_report` as PNG files, each named for its function."""
+    check_folder(folder)
+    findings = Findings.of(model, X, y, evaluation, importance)
+    pictures = {Path(folder, exhibit.file_name): as_png(ax) for exhibit, ax in drawn(findings)}
+    try:
+        Path(folder).mkdir(exist_ok=True)
+    except OSError as error:
+        raise VecinosError(f"cannot make the folder {str(folder)!r}: {error.strerror}") from error
+    for path, picture in pictures.items():
+        with replacing(path) as stream:
+            stream.write(picture)
+    return list(pictures)
