@@ -105,7 +105,7 @@ def _tally(
                 for ballot in range(start[group[counted]], start[group[counted] + 1]):
                     mass = mass_of[ballot] - (at(own_masses, q)[0] if ballot == own else 0.0)
                     votes[label_of[ballot]] += weight[counted] * mass
-                    apart[label_of[ballot]] += distance[counted] * mass
+                    apart[label_of[ballot]] += distance[counted] * mass * (weight[counted] > 0)
                 counted += 1
             shares, total, best = at(all_shares, place * classes), 0.0, 0
             for c in range(classes):
