@@ -26,6 +26,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("plots", "report", "dask"):
+        return import_module(f"vecinos.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'vecinos' has no attribute {name!r}")
     return getattr(import_module(f"vecinos.{_HOMES[name]}"), name)

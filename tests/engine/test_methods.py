@@ -1,0 +1,174 @@
+"""Each search method against the oracle: its floor must be true, and the answer exact."""
+
+import numpy as np
+import oracle
+import pytest
+from scipy.spatial.distance import cdist
+
+from vecinos import KNNRegressor, NearestNeighbors
+from vecinos.search.scan import Scan
+from vecinos.search.screen import Screen
+from vecinos.search.tree import Tree
+
+pytestmark = pytest.mark.usefixtures("quietly")
+
+
+def hard_table(name, random, rows, width):
+    normal = random.normal(size=(rows, width))
+    centres = np.random.default_rng(1).normal(size=(5, width))
+    return {
+        "normal": lambda: normal,
+        "offset": lambda: normal + 1e9,
+        "clusters": lambda: normal * 1e-3 + 1e6 * centres[random.integers(5, size=rows)],
+        "scales": lambda: normal * np.logspace(-8, 8, width),
+        "heavy tails": lambda: random.standard_cauchy((rows, width)),
+        "beyond float32": lambda: normal * 1e60,
+        "tiny": lambda: normal * 1e-60,
+        "lattice": lambda: random.integers(0, 3, (rows, width)) * 2.0 + 1,
+        "sorted": lambda: np.sort(normal, axis=0),
+    }[name]()
+
+
+HARD = [
+    "normal",
+    "offset",
+    "clusters",
+    "scales",
+    "heavy tails",
+    "beyond float32",
+    "tiny",
+    "lattice",
+    "sorted",
+]
+
+
+@pytest.mark.parametrize("name", HARD)
+@pytest.mark.parametrize(
+    ("metric", "width"), [("euclidean", 2), ("euclidean", 13), ("manhattan", 7), ("chebyshev", 6)]
+)
+def test_data_that_defeats_float32_gets_the_float64_answer(name, metric, width):
+    random = np.random.default_rng(0)
+    train, queries = hard_table(name, random, 3001, width), hard_table(name, random, 259, width)
+    apart, rows = NearestNeighbors(7, metric=metric, scale=None).fit(train).kneighbors(queries)
+    matrix = oracle.distances(train, queries, metric=metric)
+    expected = np.argsort(matrix, axis=1, kind="stable")[:, :7]
+    np.testing.assert_array_equal(rows, expected)
+    np.testing.assert_allclose(apart, np.take_along_axis(matrix, expected, 1), rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("seed", "metric", "kinds", "blank"),
+    [
+        (seed, *rest)
+        for seed, rest in enumerate(
+            oracle.cycled(
+                30,
+                ["euclidean", "gower", "manhattan", "gower", "chebyshev", "minkowski", "gower"],
+                ["nnn", "nnnbbcc", "bbbbbbn", "cccn", "nnnnnnnnnnnbc"],
+                [0, 0.15],
+            )
+        )
+    ],
+)
+def test_no_row_left_off_a_shortlist_is_below_its_floor(seed, metric, kinds, blank):
+    random = np.random.default_rng(seed)
+    train, queries = (oracle.mixed_table(random, n, kinds, blank) for n in (700, 61))
+    queries[:5] = queries[:5] * 40 if "c" not in kinds and "b" not in kinds else train[:5]
+    weights, p = random.uniform(0.2, 3, len(kinds)), [0.5, 1.5, 3, 9][seed % 4]
+    model = NearestNeighbors(metric=metric, p=p, column_weights=weights).fit(
+        oracle.as_frame(train, kinds)
+    )
+    index, distance = model._core.index, model._core.distance
+    points = distance.embed(model._queries(oracle.as_frame(queries, kinds)))
+    matrix = oracle.distances(train, queries, kinds, metric, "standard", weights, p)
+    matrix = matrix[:, index.twins.leaders]
+    methods = [Scan(distance, index.points), Screen.over(distance, index.points, 2)]
+    methods += [Tree(distance, index.points, 2)] * distance.grows_by_column
+    for method in methods:
+        rows, floors = method.shortlist(points, 20)
+        left_off = matrix.copy()
+        for line, listed in zip(left_off, rows, strict=True):
+            assert len(set(listed[listed >= 0])) == np.count_nonzero(listed >= 0)
+            line[listed[listed >= 0]] = np.inf
+        assert (left_off.min(axis=1) >= floors * (1 - 1e-11)).all(), type(method)
+        # A floor of zero would be true, and useless.
+        assert np.median(floors / np.maximum(left_off.min(axis=1), 1e-12)) > 0.3, type(method)
+
+
+@pytest.mark.parametrize(
+    ("metric", "theirs", "options"),
+    [
+        ("euclidean", "euclidean", {}),
+        ("manhattan", "cityblock", {}),
+        ("chebyshev", "chebyshev", {}),
+        ("minkowski", "minkowski", {"p": 3.5}),
+        ("mahalanobis", "mahalanobis", {}),
+        ("cosine", "cosine", {}),
+        ("pearson", "correlation", {}),
+        *[
+            (name, name, {})
+            for name in (
+                "hamming",
+                "jaccard",
+                "dice",
+                "rogerstanimoto",
+                "sokalsneath",
+                "russellrao",
+            )
+        ],
+    ],
+)
+def test_search_agrees_with_scipy(metric, theirs, options):
+    random = np.random.default_rng(0)
+    table = random.normal(size=(1600, 6)) @ random.normal(size=(6, 6)) + 1
+    if metric in ("hamming", "jaccard", "dice", "rogerstanimoto", "sokalsneath", "russellrao"):
+        table = random.random((1600, 70)) < 0.3
+    train, queries = table[:1300], table[1300:]
+    inverse = {"VI": np.linalg.inv(np.cov(train.T))} if metric == "mahalanobis" else {}
+    matrix = cdist(queries, train, theirs, **options, **inverse)
+    apart, rows = (
+        NearestNeighbors(6, metric=metric, scale=None, **options).fit(train).kneighbors(queries)
+    )
+    np.testing.assert_allclose(apart, np.sort(matrix, axis=1)[:, :6], rtol=1e-8, atol=1e-14)
+    np.testing.assert_allclose(apart, np.take_along_axis(matrix, rows, 1), rtol=1e-8, atol=1e-14)
+
+
+@pytest.mark.parametrize("width", [2, 9])
+def test_a_tree_of_several_levels_and_a_screen_of_several_blocks(width):
+    random = np.random.default_rng(0)
+    train, queries = random.normal(size=(40_003, width)), random.normal(size=(301, width))
+    model = NearestNeighbors(40, scale=None).fit(train)
+    expected = np.argsort(cdist(queries, train), axis=1)[:, :40]
+    np.testing.assert_array_equal(model.kneighbors(queries, return_distance=False), expected)
+    assert (Tree if width == 2 else Screen) in model._core.index._methods
+
+
+def test_gaps_whose_squares_overflow_or_vanish():
+    for size in (1e200, 1e-200):
+        train = np.array([[0, 0], [3, 4], [6, 8]]) * size
+        apart, rows = NearestNeighbors(2, scale=None).fit(train).kneighbors(train[2:])
+        assert rows.tolist() == [[2, 1]]
+        np.testing.assert_allclose(apart, [[0, 5 * size]])
+
+
+def test_a_query_beyond_all_measure_ties_with_everyone():
+    model = KNNRegressor(1, weights="distance").fit([[2.0], [3], [7]], [1, 2, 6])
+    assert model.predict([[1e299]]) == pytest.approx([3])
+
+
+def test_identical_rows_are_one_neighbour():
+    random = np.random.default_rng(0)
+    train, targets = random.integers(2, 6, (50_000, 3)), random.normal(size=50_000)
+    model = KNNRegressor(5).fit(train, targets)
+    assert len(model._core.index.points) == 4**3
+    twins = np.flatnonzero((train == train[7]).all(axis=1))
+    assert model.predict(train[7:8]) == pytest.approx([targets[twins].mean()])
+    assert model.kneighbors(train[7:8])[1].tolist() == [twins[:5].tolist()]
+    assert model.kneighbors()[1][twins[2]].tolist() == twins[[0, 1, 3, 4, 5]].tolist()
+
+
+def test_distinct_rows_that_all_tie_all_vote():
+    names = [[f"name {i}", f"town {i}"] for i in range(3000)]
+    types = dict.fromkeys(range(2), "nominal")
+    model = KNNRegressor(3, column_types=types).fit(names, np.arange(3000))
+    assert model.predict([["other", "other"]] * 60) == pytest.approx([1499.5] * 60)

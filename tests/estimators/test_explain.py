@@ -1,0 +1,128 @@
+"""Explanations, uncertainty and importance."""
+
+import datetime as dt
+
+import numpy as np
+import oracle
+import polars as pl
+import pytest
+
+import vecinos
+from vecinos import KNNClassifier, KNNRegressor, VecinosError
+
+pytestmark = pytest.mark.usefixtures("quietly")
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance", "triangular", "gaussian", "rank"])
+@pytest.mark.parametrize("kinds", ["nnbc", "bc"])
+def test_the_weights_reproduce_the_prediction(weights, kinds):
+    random = np.random.default_rng(0)
+    X, Q = (
+        oracle.as_frame(oracle.mixed_table(random, n, kinds, 0.3, lattice=True), kinds)
+        for n in (200, 25)
+    )
+    labels, targets, masses = (
+        random.integers(3, size=200),
+        random.normal(size=200),
+        random.random(200),
+    )
+    model = KNNClassifier(weights=weights, class_weight="balanced").fit(X, labels, masses)
+    for row, shares in zip(model.explain(Q), model.predict_proba(Q), strict=True):
+        votes = [sum(v.weight for v in row.neighbours if v.target == c) for c in range(3)]
+        assert votes == pytest.approx(shares, abs=1e-12)
+    model = KNNRegressor(weights=weights).fit(X, targets, masses)
+    means = [sum(v.weight * v.target for v in row.neighbours) for row in model.explain(Q)]
+    assert means == pytest.approx(model.predict(Q), abs=1e-12)
+
+
+def test_neighbours_are_named_and_shown_in_their_original_values():
+    X = pl.DataFrame(
+        {
+            "id": [11, 12, 13, 14],
+            "age": [99, 20, 60, 22],
+            "joined": [dt.date(2020, 1, day) for day in (1, 5, 9, 6)],
+            "town": ["Lugo", "Lugo", None, "León"],
+        }
+    )
+    model = KNNClassifier(2).fit(X, [None, "no", "no", "yes"])
+    explanation = model.explain(
+        pl.DataFrame({"age": [21], "joined": [dt.date(2020, 1, 5)], "town": ["Lugo"]})
+    )
+    near, far = explanation[0].neighbours
+    assert (near.row, near.identifier, near.target, near.set_apart_by) == (1, 12, "no", ["age"])
+    assert far.values == X.row(3, named=True)
+    assert far.set_apart_by == ["town", "joined", "age"]
+    assert far.distance == pytest.approx((1 / 40 + 1 / 4 + 1) / 3)
+    assert explanation.to_frame()["row"].to_list() == [1, 3]
+    assert "León" in str(explanation)
+    assert "<table>" in explanation._repr_html_()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "chebyshev", "mahalanobis", "cosine", "jaccard"])
+def test_every_family_names_the_column_that_differs(metric):
+    X = np.random.default_rng(0).integers(2, size=(60, 12))
+    query = X[:1].copy()
+    query[0, 4] ^= 1
+    voters = KNNRegressor(60, metric=metric).fit(X, np.arange(60)).explain(query)[0].neighbours
+    assert next(v for v in voters if v.row == 0).set_apart_by[0] == "x4"
+
+
+def imbalanced(seed, rows):
+    random = np.random.default_rng(seed)
+    y = random.choice(3, rows, p=[0.8, 0.15, 0.05])
+    return random.normal(size=(rows, 3)) + y[:, None] * 0.6, y
+
+
+@pytest.mark.parametrize(
+    "model", [KNNClassifier(60, weights="distance"), vecinos.KNNClassifierCV(cv=5)]
+)
+def test_sets_cover_each_class_and_are_never_empty(model):
+    X, y = imbalanced(1, 8000)
+    sets = model.fit(*imbalanced(0, 5000)).predict_set(X, 0.9)
+    covered = np.array([label in found for label, found in zip(y, sets, strict=True)])
+    assert min(covered[y == c].mean() for c in range(3)) > 0.86
+    assert 1 < np.mean([len(found) for found in sets]) < 2.5
+    assert all(model.predict_set(X, 0.05))
+
+
+def test_an_interval_is_the_conformal_quantile_of_leave_one_out_errors():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(99, 2)), random.normal(size=99)
+    matrix = oracle.distances(X, X, scale="standard") + 1e9 * np.eye(99)
+    radius = np.sort(abs(oracle.regress(matrix, y, 5) - y))[89]
+    model = KNNRegressor().fit(X, y)
+    expected = model.predict(X[:4])[:, None] + [-radius, radius]
+    np.testing.assert_allclose(model.predict_interval(X[:4], 0.9), expected)
+
+
+def test_a_class_too_small_to_rule_out_is_in_every_set():
+    model = KNNClassifier(3).fit(np.arange(44)[:, None], ["a"] * 40 + ["b"] * 4)
+    with pytest.warns(vecinos.VecinosWarning, match="every set holds 'b'"):
+        assert model.predict_set([[0]]) == [["a", "b"]]
+
+
+@pytest.mark.parametrize(
+    ("coverage", "message"),
+    [(0.99, "needs 99 held-out rows, and there are 20"), (90, "between 0 and 1")],
+)
+def test_a_coverage_that_cannot_be_had(coverage, message):
+    with pytest.raises(VecinosError, match=message):
+        KNNRegressor().fit(np.arange(20)[:, None], np.arange(20)).predict_interval([[3]], coverage)
+
+
+@pytest.mark.parametrize("copies", [1, 30])
+def test_only_far_rows_are_flagged(copies):
+    random = np.random.default_rng(0)
+    model = vecinos.NearestNeighbors().fit(np.repeat(random.normal(size=(400, 3)), copies, axis=0))
+    assert model.is_far(random.normal(size=(500, 3))).mean() < 0.04
+    assert model.is_far([[6, 6, 6]]).tolist() == [True]
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_importance_finds_the_column_that_matters(given):
+    X = np.random.default_rng(0).normal(size=(500, 3))
+    y = X[:, 1] > 0
+    model = KNNClassifier(15).fit(X[:300], y[:300])
+    found = vecinos.column_importance(model, *((X[300:], y[300:]) if given else ())).to_dict()
+    assert next(iter(found)) == "x1"
+    assert found["x1"] > 0.4 > 0.02 > abs(found["x0"])

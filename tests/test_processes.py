@@ -1,0 +1,144 @@
+"""What only shows in a process of its own: imports, the kernel cache, forks, signals."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import vecinos
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs forks and signals")
+PREDICT = (
+    "import vecinos; print(vecinos.KNNRegressor(2).fit([[1], [2], [9]], [4, 6, 20]).predict([[0]]))"
+)
+
+
+def python(code, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+@pytest.fixture
+def package_copy(tmp_path):
+    ignored = shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(
+        Path(vecinos.__file__).parent, tmp_path / "site" / "vecinos", ignore=ignored
+    )
+
+
+def test_importing_and_asking_for_help_load_no_heavy_library():
+    code = """
+import sys, vecinos
+from vecinos.cli.app import main
+try:
+    main(["train", "--help"])
+except SystemExit:
+    print(sorted({"numpy", "numba", "sklearn", "polars", "matplotlib"} & set(sys.modules)))
+"""
+    printed = python(code).stdout
+    assert "--target" in printed
+    assert printed.endswith("[]\n")
+
+
+def test_the_engine_compiles_once_and_again_after_an_upgrade(package_copy):
+    where = {
+        "PYTHONPATH": str(package_copy.parent),
+        "NUMBA_CACHE_DIR": str(package_copy.parent / "cache"),
+    }
+    distance = "import vecinos as v; print(v.pairwise_distances([[3]], [[10]], 'manhattan')[0, 0])"
+    first, later = python(PREDICT, **where), python(distance, **where)
+    assert (first.stdout, first.stderr.count("Compiling the engine")) == ("[5.]\n", 1)
+    assert (later.stdout, later.stderr) == ("7.0\n", "")
+
+    # The kernel is in another file, and Numba's own cache would not see this edit.
+    callee = package_copy / "distances" / "minkowski.py"
+    callee.write_text(callee.read_text().replace("total += abs(", "total += splat(10.0) + abs("))
+    assert python(distance, **where).stdout == "17.0\n"
+
+
+def test_with_nowhere_to_cache_the_answer_is_the_same(package_copy, tmp_path):
+    # A file where a folder must go stops even root from writing.
+    for folder in [path for path in package_copy.iterdir() if path.is_dir()]:
+        (folder / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    nowhere = dict.fromkeys(
+        ["HOME", "XDG_CACHE_HOME", "LOCALAPPDATA", "NUMBA_CACHE_DIR"], str(tmp_path / "home")
+    )
+    done = python(PREDICT, PYTHONPATH=str(package_copy.parent), **nowhere)
+    assert done.stdout == "[5.]\n"
+    assert done.stderr.count("No folder is writable") == 1
+
+
+@posix_only
+def test_forks_and_concurrent_callers_get_the_same_answers():
+    code = """
+import multiprocessing, numpy as np, vecinos
+from concurrent.futures import ThreadPoolExecutor
+X = np.random.default_rng(0).normal(size=(20000, 9))
+model, fresh = (vecinos.KNNRegressor(n_jobs=2).fit(X, X[:, 0]) for _ in range(2))
+def predict(_, model=model):
+    return model.predict(X[:2000] + 0.1)
+first = predict(0)
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    answers = pool.map(predict, range(2))
+with ThreadPoolExecutor(4) as pool:
+    answers += pool.map(predict, range(4), [fresh] * 4)
+print(sum(np.array_equal(first, answer) for answer in answers))
+"""
+    assert python(code).stdout == "6\n"
+
+
+@posix_only
+def test_ctrl_c_abandons_a_long_search():
+    code = """
+import os, signal, contextlib, numpy as np, vecinos
+from vecinos import progress
+done = []
+def advance(rows):
+    done.append(rows)
+    if len(done) == 4:
+        os.kill(os.getpid(), signal.SIGINT)
+progress.listener.set(lambda *_: contextlib.nullcontext(advance))
+signal.signal(signal.SIGINT, signal.default_int_handler)
+X = np.random.default_rng(0).normal(size=(200_000, 30))
+try:
+    vecinos.KNNRegressor(n_jobs=2).fit(X, X[:, 0]).predict(X)
+except KeyboardInterrupt:
+    print(sum(done))
+"""
+    assert int(python(code).stdout) < 20_000
+
+
+@posix_only
+def test_a_kill_halfway_leaves_the_earlier_output(tmp_path):
+    table = pl.DataFrame({"x": np.arange(5000) / 8, "y": np.arange(5000) % 2})
+    table.write_csv(tmp_path / "data.csv")
+    vecinos.save(vecinos.KNNClassifier().fit(table[["x"]], table["y"]), tmp_path / "m")
+    (tmp_path / "out.csv").write_text("kept")
+    code = """
+import os, signal
+from vecinos.cli.app import main
+from vecinos.readers import delimited
+from vecinos.writers.delimited import DelimitedWriter
+delimited.BLOCK_SIZE, write = 20_000, DelimitedWriter.write
+DelimitedWriter.write = lambda *given: (write(*given), os.kill(os.getpid(), signal.SIGKILL))
+main(["predict", "m", "data.csv", "-o", "out.csv"])
+"""
+    assert (
+        subprocess.run([sys.executable, "-c", code], cwd=tmp_path, timeout=300).returncode
+        == -signal.SIGKILL
+    )
+    assert (tmp_path / "out.csv").read_text() == "kept"
