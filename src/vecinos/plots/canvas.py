@@ -1,6 +1,7 @@
 """Axes that need no screen, and the lettering on them."""
 
 import io
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -19,8 +20,9 @@ WIDTH = 5.2  # inches: ten-point text is still legible when this is shrunk to a 
 LINE = 0.17  # inches for a line of small text
 SMALL = 9
 _DPI = 150
-_LETTERS_AN_INCH = 13
-_MOST_LINES = 3
+_LETTERS_AN_INCH = 14
+_LEGEND_LETTERS = 62
+_MOST_LINES = 4
 
 
 class OwnAxes(Axes):
@@ -59,7 +61,17 @@ def wrapped(value: object, letters: int) -> str:
     text, most = as_text(value), letters * _MOST_LINES
     if len(text) > most:
         text = f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
-    return text if len(text) <= letters else textwrap.fill(text, letters)
+    lines = [""]
+    for word in re.findall(rf"[^ _.-]{{1,{letters}}}[ _.-]?|.", text):  # also within snake_case
+        if len((lines[-1] + word).rstrip()) > letters and lines[-1]:
+            lines.append("")
+        lines[-1] += word
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def amount(value: float) -> str:
+    """Four digits or so, at a glance."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:#.4g}"
 
 
 def line_count(texts: Sequence[str]) -> int:
@@ -67,7 +79,7 @@ def line_count(texts: Sequence[str]) -> int:
     return 1 + max(text.count("\n") for text in texts)
 
 
-def caption(ax: Axes, title: str, note: str, x: str = "", y: str = "", inches: float = 4.3) -> None:
+def caption(ax: Axes, title: str, note: str, x: str, y: str = "", inches: float = 4.3) -> None:
     """A title over a note that is at most `inches` wide, and the names of the axes."""
     note = textwrap.fill(as_text(note), int(inches * _LETTERS_AN_INCH))
     pad = 9 + 1.25 * SMALL * line_count([note])
@@ -85,7 +97,8 @@ def name_ticks(axis: Axis, names: Sequence[str]) -> None:
 def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
     """Below the axes, where it hides nothing; a figure of our own grows to hold it."""
     names = [wrapped(name, 52) for _, name in entries]
-    columns = min(len(names), max(1, 62 // (max(map(len, names)) + 6)))
+    widths = [len(name) + 6 for name in names]  # in letters, with the symbol
+    columns = len(names) if sum(widths) <= _LEGEND_LETTERS else _LEGEND_LETTERS // max(widths) or 1
     drawn = ax.legend(
         [artist for artist, _ in entries],
         names,

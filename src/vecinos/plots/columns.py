@@ -35,10 +35,9 @@ def importance(
         core_of(source)
         source = column_importance(source)
     ax, note = _bars(source.columns, source.mean, source.deviation, most, ax)
-    note += f", on {counted(source.n_rows, 'row')}; lines are ± 1 SD"
-    loss = f"{SCORES[source.scoring].label} lost by shuffling"
-    if SCORES[source.scoring].direction < 0:
-        loss = loss.replace("lost", "added")
+    note += f", on {counted(source.n_rows, 'row')}; ±1\N{NO-BREAK SPACE}SD"
+    score = SCORES[source.scoring]
+    loss = f"{score.label} {'lost' if score.direction > 0 else 'added'} by shuffling"
     canvas.caption(ax, "Column importance", note, loss, inches=_BAR_INCHES)
     return ax
 
@@ -49,8 +48,8 @@ def _bars(
     """The first `most`, from the top down, and words that say how many those are."""
     if not isinstance(most, int) or most < 1:
         raise VecinosError(f"most must be a whole number of at least 1; got {most!r}")
-    shown = [canvas.wrapped(name, 26) for name in names[:most]]
-    step = 0.05 + 0.15 * canvas.line_count(shown)
+    shown = [canvas.wrapped(name, 28) for name in names[:most]]
+    step = max(0.22, 0.15 * canvas.line_count(shown))
     ax = canvas.axes(ax, 1.4 + step * max(len(shown), 4))
     errors = None if spreads is None else spreads[:most]
     whiskers = {"ecolor": INK, "elinewidth": 1}

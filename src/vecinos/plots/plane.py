@@ -19,7 +19,8 @@ from vecinos.features.remarks import Remarks
 from vecinos.plots.sources import core_of
 from vecinos.schema.columns import Column
 
-_ROWS_IN_VIEW = 1000
+MOST_LEVELS = 12  # that an axis has room to name
+_RADII_IN_VIEW = 8
 _QUERIES_AT_ONCE = 5000  # each holds a share for every class
 
 
@@ -55,7 +56,8 @@ class Plane:
                 raise VecinosError(f"the point must be one row; got {counted(len(queries), 'row')}")
             query = queries[0]
         else:
-            query = _point(core, pair, point)[drawn]
+            query = np.empty(2)
+            query[drawn] = _point(core, pair, point)
         for at, value in zip(pair, query[drawn], strict=True):
             if not np.isfinite(value):
                 raise VecinosError(
@@ -113,12 +115,13 @@ class Plane:
         return Neighbourhood(k, voters.rows, radius, self.outcomes(self.query[None], core)[0])
 
     def view(self, widest: Neighbourhood) -> np.ndarray:
-        """(2 columns, low and high). Of many rows, the nearest: else the point's would be specks."""
-        count = min(max(_ROWS_IN_VIEW, 4 * len(widest.rows)), len(self.places))
-        near = self._row_distances <= np.partition(self._row_distances, count - 1)[count - 1]
+        """(2 columns, low and high). Far rows are left out if they would make it a speck."""
+        near = self._row_distances <= _RADII_IN_VIEW * widest.radius
         places = np.vstack([self.places[near], self.query[self.drawn]])
         limits = []
         for column, cells in zip(self.columns, places.T, strict=True):
+            if 0 < len(column.levels) <= MOST_LEVELS:
+                cells = np.append(cells, [0, len(column.levels) - 1])
             low, high = np.nanmin(cells), np.nanmax(cells)
             margin = 0.5 if column.levels or low == high else 0.05 * (high - low)
             limits.append([low - margin, high + margin])
@@ -171,11 +174,12 @@ def _telling_pair(core: Core) -> list[int]:
     if target.labels is None:
         groups = np.searchsorted(np.quantile(groups, [0.2, 0.4, 0.6, 0.8]), groups)
 
-    def merit(at: int) -> tuple[float, float]:
+    def merit(at: int) -> tuple[bool, float, float]:
         cells = core.training.values[:, at]
         scaled = np.nan_to_num((cells - np.nanmean(cells)) / np.nanstd(cells))
         between = np.bincount(groups, scaled) ** 2 / np.maximum(np.bincount(groups), 1)
-        return core.setting.column_weights[at], between.sum()
+        is_fine = len(np.unique(cells)) > MOST_LEVELS  # else its dots hide one another
+        return is_fine, core.setting.column_weights[at], between.sum()
 
     return sorted(candidates, key=merit, reverse=True)[:2]
 
@@ -185,7 +189,7 @@ def _point(core: Core, pair: list[int], given: Any) -> np.ndarray:
     columns = [core.training.columns[at] for at in pair]
     if given is None:
         means = np.nanmean(core.training.values[:, pair], axis=0)
-        return np.where([bool(column.levels) for column in columns], np.rint(means), means)
+        return np.array([round(m) if c.levels else m for c, m in zip(columns, means, strict=True)])
     if np.ndim(given) != 1 or len(given) != 2:
         raise VecinosError(
             f"the point must be a value for each of the two columns, or a table of one row; got "

@@ -16,13 +16,12 @@ from vecinos.estimators.core import sample_rows
 from vecinos.estimators.supervised import SupervisedEstimator
 from vecinos.plots import canvas
 from vecinos.plots.palette import COLOURS, INK, MARKERS, MUTED
-from vecinos.plots.plane import Neighbourhood, Plane
+from vecinos.plots.plane import MOST_LEVELS, Neighbourhood, Plane
 from vecinos.schema.columns import Column
 
 _REGION_STEPS, _OUTLINE_STEPS = 200, 500
 _MOST_DOTS = 3000
 _MOST_CLASSES = 20
-_MOST_LEVELS_NAMED = 12
 _SHADE = 0.2
 
 Entry = tuple[Artist, str]
@@ -55,15 +54,15 @@ def neighbourhoods(
     ax = canvas.axes(ax, 4.8)
     paint = _paint_values if plane.core.training.y.labels is None else _paint_classes
     entries = paint(ax, plane, rows, regions, view)
-    (star,) = ax.plot(*plane.query[plane.drawn], "*", color=INK, mec="white", ms=15, zorder=6)
+    (star,) = ax.plot(*plane.query[plane.drawn], "*", color=INK, mec="white", ms=13, zorder=6)
     entries.append((star, "New point"))
     for neighbourhood, style in zip(found, ("solid", "dashed"), strict=False):
         entries.append(_outline(ax, plane, neighbourhood, view, style))
     ax.set(xlim=view[0], ylim=view[1])
     for axis, column, limits in zip((ax.xaxis, ax.yaxis), plane.columns, view, strict=True):
         _mark_values(axis, column, limits)
-    names = (column.name for column in plane.columns)
-    canvas.caption(ax, "A new point and its neighbours", _note(plane, len(rows)), *names)
+    across, up = (column.name for column in plane.columns)
+    canvas.caption(ax, "A new point and its neighbours", _note(plane, len(rows)), across, up)
     canvas.legend(ax, entries)
     return ax
 
@@ -120,9 +119,8 @@ def _paint_values(
         "norm": Normalize(*np.quantile(values, [0.01, 0.99])),
     }
     _shade(ax, regions, view, alpha=2 * _SHADE, **scale)
-    dots = ax.scatter(
-        *plane.places[rows].T, 18, values, ec="white", lw=0.4, rasterized=True, **scale
-    )
+    x, y = plane.places[rows].T
+    dots = ax.scatter(x, y, s=18, c=values, ec="white", lw=0.4, rasterized=True, **scale)
     bar = canvas.figure_of(ax).colorbar(dots, ax=ax, extend="both", aspect=30)
     bar.set_label(canvas.wrapped(target.name or "Target", 42), **canvas.AS_TYPED)
     bar.ax.tick_params(labelsize=canvas.SMALL)
@@ -149,18 +147,20 @@ def _outline(ax: Axes, plane: Plane, found: Neighbourhood, view: np.ndarray, sty
 
     target = plane.core.training.y
     outcome = (
-        f"{found.outcome:.4g}" if target.labels is None else target.classes[int(found.outcome)]
+        canvas.amount(found.outcome)
+        if target.labels is None
+        else target.classes[int(found.outcome)]
     )
     remarks = [f"{len(found.rows):,} rows with ties"] * (len(found.rows) > found.k)
     remarks += [f"{blank.sum():,} blank here"] * bool(blank.any())
     aside = f" ({', '.join(remarks)})" if remarks else ""
-    return Line2D([], [], **line), f"k = {found.k}{aside}: {outcome}"
+    return Line2D([], [], **line), f"k = {found.k}{aside} predicts {outcome}"
 
 
 def _mark_values(axis: Axis, column: Column, limits: np.ndarray) -> None:
     if column.levels:
         codes = [at for at in range(len(column.levels)) if limits[0] < at < limits[1]]
-        codes = codes[:: 1 + len(codes) // _MOST_LEVELS_NAMED]
+        codes = codes[:: 1 + (len(codes) - 1) // MOST_LEVELS]
         names = [canvas.wrapped(column.levels[at], max(6, 48 // len(codes))) for at in codes]
         axis.set_ticks(codes, names, **canvas.AS_TYPED)
     elif column.unit == "date":  # days since 1970, as Matplotlib's are

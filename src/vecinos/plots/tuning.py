@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.cbook import boxplot_stats
 
-from vecinos.display import figure
 from vecinos.errors import VecinosError, check_choice
 from vecinos.estimators.supervised import SupervisedEstimator
 from vecinos.plots import canvas
@@ -16,7 +16,7 @@ from vecinos.stats.scores import SCORES
 from vecinos.tuning.results import Tuning
 from vecinos.tuning.summary import varied_parameters
 
-_MOST_TICKS = 12
+_MOST_TICKS = 13
 
 
 def _tuning_of(model: SupervisedEstimator) -> Tuning:
@@ -72,7 +72,7 @@ def tuning_curve(
         entries.clear()  # one score is no mean
     ax.axvline(ks[chosen], color=INK, linestyle=":", linewidth=1)
     (ring,) = ax.plot(ks[chosen], means[chosen], "o", color=INK, ms=10, mfc="none", zorder=5)
-    entries.append((ring, f"Chosen: k = {ks[chosen]} ({figure(means[chosen])})"))
+    entries.append((ring, f"Chosen: k = {ks[chosen]} ({canvas.amount(means[chosen])})"))
     _mark_ks(ax, np.unique(ks))
     label = SCORES[score].label
     better = "higher" if SCORES[score].direction > 0 else "lower"
@@ -102,8 +102,8 @@ def _mark_ks(ax: Axes, ks: np.ndarray) -> None:
         ax.minorticks_off()
         places = np.log(ks)
     room, shown = np.ptp(places) / _MOST_TICKS, [0]
-    for at in range(1, len(ks)):
-        if places[at] - places[shown[-1]] >= room:
+    for at in np.lexsort((ks % 5 > 0, ks % 10 > 0, ks % 50 > 0)):  # round numbers first
+        if abs(places[at] - places[shown]).min() > room:
             shown.append(at)
     ax.set_xticks(ks[shown], [str(k) for k in ks[shown]])
 
@@ -125,22 +125,24 @@ def resamples(
     ax = canvas.axes(ax, 3.8)
     for at, values in enumerate(defined):
         if len(values) > 1:
-            ax.boxplot(
-                values,
-                positions=[at],
-                widths=0.5,
-                showfliers=False,  # every resample has its dot
-                manage_ticks=False,
-                medianprops={"color": INK, "linewidth": 2},
-            )
+            _box(ax, at, values)
             sideways = np.linspace(-0.18, 0.18, len(values))
             ax.plot(at + sideways, values, "o", color=MAIN, ms=4, alpha=0.45, mew=0)
         else:
             ax.plot([at] * len(values), values, "o", color=MAIN, ms=8)
-    means = [figure(table.mean(name)[tuning.chosen]) for name in scores]
+    means = [canvas.amount(table.mean(name)[tuning.chosen]) for name in scores]
     names = [f"{SCORES[name].label}\n{mean}" for name, mean in zip(scores, means, strict=True)]
     canvas.name_ticks(ax.xaxis, names)
     ax.set_xlim(-0.6, len(scores) - 0.4)
     title = f"Scores over the resamples at k = {table.candidates[tuning.chosen].n_neighbors}"
     canvas.caption(ax, title, _note(tuning, scores), "Score, and its mean")
     return ax
+
+
+def _box(ax: Axes, at: int, values: np.ndarray) -> None:
+    """Not `Axes.boxplot`, which starts pyplot and so settles the program's backend."""
+    (box,) = boxplot_stats(values)
+    left, right, low, high = at - 0.25, at + 0.25, box["q1"], box["q3"]
+    ax.plot([left, right, right, left, left], [low, low, high, high, low], color=INK, linewidth=1)
+    ax.plot([left, right], [box["med"]] * 2, color=INK, linewidth=2)
+    ax.vlines([at, at], [box["whislo"], high], [low, box["whishi"]], color=INK, linewidth=1)

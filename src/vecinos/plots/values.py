@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from vecinos.display import figure
 from vecinos.errors import VecinosError
 from vecinos.plots import canvas
 from vecinos.plots.palette import MAIN, diagonal
@@ -33,7 +32,7 @@ def predicted_vs_observed(
     ax = canvas.axes(ax, 4.6)
     if evaluation.n_rows <= _MOST_DOTS:
         alpha = np.clip(15 / evaluation.n_rows**0.5, 0.25, 0.8)
-        ax.scatter(*pairs, s=16, color=MAIN, alpha=alpha, linewidths=0, rasterized=True)
+        ax.scatter(pairs[0], pairs[1], s=16, color=MAIN, alpha=alpha, linewidths=0, rasterized=True)
     else:
         cells = ax.hexbin(
             *pairs, gridsize=60, extent=limits * 2, bins="log", mincnt=1, lw=0.1, rasterized=True
@@ -41,7 +40,7 @@ def predicted_vs_observed(
         canvas.figure_of(ax).colorbar(cells, ax=ax, label="Rows", format="{x:,.0f}")
     ax.set(xlim=limits, ylim=limits)
     ax.locator_params(nbins=6)
-    note = f"{rows_scored(evaluation)}; RMSE {figure(scores['rmse'])}, R² {figure(scores['r2'], 3)}"
+    note = f"{rows_scored(evaluation)}; RMSE {canvas.amount(scores['rmse'])}, R² {scores['r2']:.3f}"
     canvas.caption(ax, "Predicted against observed", note, "Observed", "Predicted")
     canvas.legend(ax, [(diagonal(ax), "Perfect")])
     return ax

@@ -8,6 +8,7 @@ from vecinos.estimators.evaluation import Evaluation
 from vecinos.estimators.supervised import SupervisedEstimator
 from vecinos.plots.sources import core_of, evaluation_of
 from vecinos.tuning.importance import Importance
+from vecinos.tuning.results import Tuning
 
 
 @dataclass(frozen=True)
@@ -35,5 +36,5 @@ class Findings:
         return cls(model, scored, importance, evaluation is None and X is None)
 
     @property
-    def is_tuned(self) -> bool:
-        return hasattr(self.model, "tuning_")
+    def tuning(self) -> Tuning | None:
+        return getattr(self.model, "tuning_", None)

@@ -71,13 +71,13 @@ EXHIBITS = (
     Exhibit(
         plots.tuning_curve,
         "model",
-        lambda f: f.is_tuned,
+        lambda f: f.tuning is not None,
         "A small k follows the noise, and a large k blurs real differences.",
     ),
     Exhibit(
         plots.resamples,
         "model",
-        lambda f: f.is_tuned,
+        lambda f: f.tuning is not None and f.tuning.table.scores[f.tuning.scoring].shape[1] > 1,
         "Each dot is one resample of the training rows. A box holds the middle half of them.",
     ),
     Exhibit(

@@ -24,7 +24,7 @@ from vecinos.report.verdict import judge
 from vecinos.tuning.importance import Importance
 
 # Text stays text, which can be searched and read aloud, and which the browser has fonts for.
-_SVG_STYLE = ["default", {"svg.fonttype": "none", "svg.hashsalt": "vecinos"}]
+_SVG_STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "vecinos"}]
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 
 

@@ -9,6 +9,7 @@ from vecinos.display import Table, figure
 from vecinos.errors import counted
 from vecinos.estimators.core import Predictions
 from vecinos.estimators.evaluation import Evaluation
+from vecinos.plots.canvas import amount
 from vecinos.stats.decision import Decision
 from vecinos.stats.scores import SCORES, ClassPredictions, ValuePredictions
 
@@ -88,16 +89,12 @@ def _about_values(evaluation: Evaluation, baseline: Evaluation) -> list[str]:
     mean, r2 = evaluation.predictions.truth.mean(), evaluation.scores["r2"]
     sentences = [
         f"On {counted(evaluation.n_rows, 'row')}, its predictions are off by "
-        f"{_amount(evaluation.scores['mae'])} on average. The baseline, always answering their "
-        f"mean of {_amount(mean)}, is off by {_amount(baseline.scores['mae'])}."
+        f"{amount(evaluation.scores['mae'])} on average. The baseline, always answering their "
+        f"mean of {amount(mean)}, is off by {amount(baseline.scores['mae'])}."
     ]
     if r2 > 0:
         sentences.append(f"The model accounts for {r2:.1%} of the variation in the target.")
     return sentences
-
-
-def _amount(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
 def _about_classes(evaluation: Evaluation, found: ClassPredictions) -> list[str]:

@@ -1,0 +1,62 @@
+"""`--report` and `--plots`"""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from vecinos.atomic import check_writable
+from vecinos.cli.options import option
+from vecinos.cli.terminal import tell
+from vecinos.errors import VecinosError, counted
+
+_reporting = functools.partial(option, panel="Report and plots")
+
+
+@dataclass(frozen=True)
+class Reporting:
+    report: Annotated[
+        str | None, _reporting(metavar="HTML", help="Write the results as one web page.")
+    ] = None
+    plots: Annotated[
+        str | None, _reporting(metavar="DIR", help="Save the plots in this folder, as PNG files.")
+    ] = None
+
+    def check(self, inputs: list[str | None]) -> None:
+        """Refuse a destination before the long work. `inputs` are the command's other files,
+        whether it reads or writes them."""
+        from vecinos.writers import refuse_overwriting
+
+        if "-" in (self.report, self.plots):
+            raise VecinosError("--report and --plots cannot go to standard output; give a name")
+        files = [] if self.report is None else [self.report]
+        folders = [] if self.plots is None else [self.plots]
+        for folder in folders:
+            from vecinos.report.gallery import EXHIBITS, check_folder
+
+            check_folder(folder)
+            files += [str(Path(folder, exhibit.file_name)) for exhibit in EXHIBITS]
+        taken = {Path(name).resolve() for name in inputs if name and name != "-"}
+        for output in (*folders, *files):
+            refuse_overwriting(output, inputs)
+            if Path(output).resolve() in taken:
+                raise VecinosError(f"{output!r} is named for two files; choose another name")
+            taken.add(Path(output).resolve())
+        to_be_made = [Path(folder).resolve() for folder in folders if not Path(folder).exists()]
+        for file in files:
+            if Path(file).resolve().parent not in to_be_made:
+                check_writable(file)
+
+    def write(self, model: Any, evaluation: Any, importance: Any, command: str) -> None:
+        """With no `evaluation`, the model is judged on its held-out predictions."""
+        if self.report is None and self.plots is None:
+            return
+        from vecinos.report import save_plots, write_report
+
+        results = {"evaluation": evaluation, "importance": importance}
+        if self.plots is not None:  # first, since the report may go in the folder that this makes
+            saved = save_plots(model, self.plots, **results)
+            tell(f"Saved {counted(len(saved), 'plot')} in {self.plots}")
+        if self.report is not None:
+            write_report(model, self.report, command=command, **results)
+            tell(f"Wrote the report to {self.report}")

@@ -1,0 +1,62 @@
+import runpy
+import sys
+
+import matplotlib
+import numpy as np
+import polars as pl
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+import vecinos
+from vecinos import plots
+
+# Matplotlib would refuse the first as a formula, and keep the second out of a legend.
+LABELS, COLUMNS = ["$a_$", "_b"], ["$c^$", "_d"]
+NAMES_DRAWN = {
+    "calibration": ["$a_$"],
+    "column_weights": COLUMNS,
+    "confusion": LABELS,
+    "importance": COLUMNS,
+    "neighbourhoods": LABELS + COLUMNS,
+    "roc_curve": ["$a_$"],
+}
+
+
+@pytest.fixture(scope="module")
+def model_for():
+    X = pl.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), COLUMNS)
+    signal = X.sum_horizontal().to_numpy()
+    classifier = vecinos.KNNClassifierCV([3, 5], cv=3, n_repeats=1, positive="$a_$")
+    classifier.fit(X, np.where(signal > 0, *LABELS))
+    regressor = vecinos.KNNRegressor().fit(X, signal)
+    return lambda name: regressor if name == "predicted_vs_observed" else classifier
+
+
+@pytest.mark.parametrize("name", plots.__all__)
+def test_it_shows_in_a_notebook_as_typed_and_leaves_no_trace(name, model_for, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)  # so that importing it fails
+    before = dict(dict.items(matplotlib.rcParams))  # its own methods would choose a backend
+    ax = getattr(plots, name)(model_for(name))
+    assert ax._repr_png_()[0].startswith(b"\x89PNG")
+    assert dict(dict.items(matplotlib.rcParams)) == before
+    literal = " ".join(text.get_text() for text in ax.findobj(Text) if not text.get_parse_math())
+    assert [word for word in NAMES_DRAWN.get(name, []) if word not in literal] == []
+
+
+@pytest.mark.parametrize("name", plots.__all__)
+def test_it_draws_on_the_axes_that_it_is_given(name, model_for):
+    figure = Figure((9, 4))
+    left, right = figure.subplots(1, 2)
+    assert getattr(plots, name)(model_for(name), ax=right) is right
+    assert right.has_data() and not left.has_data()
+    assert figure.get_size_inches().tolist() == [9, 4]
+
+
+def test_the_chapters_figures_are_redrawn(shared, penguins_path, tmp_path, capsys):
+    script = runpy.run_path(str(penguins_path.with_name("chapter_figures.py")))
+    script["draw"](shared / "chapter", tmp_path)
+    printed = pl.read_csv(shared / "chapter" / "tuning_unscaled.csv")["ROC"].max()
+    assert f"k = 10, ROC AUC {printed:.7f}" in capsys.readouterr().out
+    names = sorted(path.name for path in tmp_path.iterdir())
+    assert names == ["neighbourhoods.png", "resamples.png", "tuning_curve.png"]

@@ -1,0 +1,131 @@
+import datetime as dt
+
+import numpy as np
+import polars as pl
+import pytest
+from matplotlib.colors import to_rgba_array
+from matplotlib.contour import ContourSet
+from scipy.spatial.distance import cdist
+
+import vecinos
+from vecinos import plots
+from vecinos.plots.palette import COLOURS
+
+PAIR = ["bill_depth_mm", "body_mass_g"]
+
+
+def enclosed(ax, places):
+    """For each outline, the rows inside it."""
+    outlines = [drawn.get_paths()[0] for drawn in ax.collections if isinstance(drawn, ContourSet)]
+    return [np.flatnonzero(outline.contains_points(places)).tolist() for outline in outlines]
+
+
+def pixels(ax):
+    """A spread of the shading's cells: their centres, and what they show."""
+    image, (left, right, low, high) = ax.images[0].get_array(), ax.images[0].get_extent()
+    up, across = np.mgrid[: len(image) : 9, : len(image) : 9].reshape(2, -1)
+    steps = (np.c_[across, up] + 0.5) / len(image)
+    return steps * [right - left, high - low] + [left, low], image[up, across]
+
+
+@pytest.mark.parametrize(
+    ("metric", "oracle"),
+    [("euclidean", "euclidean"), ("manhattan", "cityblock"), ("mahalanobis", "mahalanobis")],
+)
+def test_outlines_hold_the_nearest_rows_under_the_models_distance(metric, oracle):
+    places = np.random.default_rng(1).normal(size=(80, 2)) @ [[1, 600], [0, 800]]
+    model = vecinos.KNNClassifier(metric=metric).fit(places, places[:, 0] > 0)
+    ax = plots.neighbourhoods(model, point=(0.1, 50), ks=(3, 12))
+    scaled = np.vstack([places, [0.1, 50]]) / places.std(axis=0)
+    given = {"VI": np.linalg.inv(np.cov(scaled[:-1].T))} if metric == "mahalanobis" else {}
+    order = cdist(scaled[-1:], scaled[:-1], oracle, **given)[0].argsort()
+    assert enclosed(ax, places) == [sorted(order[:3]), sorted(order[:12])]
+
+
+def test_tied_rows_are_all_inside(legend):
+    places = np.mgrid[-3:4, -3:4].reshape(2, -1).T
+    model = vecinos.KNNRegressor(1, scale=None).fit(places, np.square(places).sum(axis=1))
+    ax = plots.neighbourhoods(model, point=(0, 0), ks=(1, 2))
+    assert enclosed(ax, places) == [[24], [17, 23, 24, 25, 31]]
+    assert legend(ax)[-2:] == ["k = 1 predicts 0.000", "k = 2 (5 rows with ties) predicts 0.8000"]
+
+
+def test_regions_are_the_predictions_of_the_model_on_the_two_columns(penguins, note):
+    X, y = penguins
+    settings = {"n_neighbors": 7, "metric": "manhattan", "scale": "robust"}
+    model = vecinos.KNNClassifier(**settings, column_weights={PAIR[0]: 4}).fit(X, y)
+    ax = plots.neighbourhoods(model, PAIR[::-1])
+    centres, colours = pixels(ax)
+    alone = vecinos.KNNClassifier(**settings, column_weights=[1, 4]).fit(X[PAIR[::-1]], y)
+    classes = np.searchsorted(alone.classes_, alone.predict(centres))
+    np.testing.assert_allclose(colours, to_rgba_array(COLOURS)[classes])
+    assert "by manhattan distance on these two columns alone" in note(ax)
+
+
+def test_a_whole_row_is_joined_to_the_whole_models_voters(masses, legend):
+    X, y = masses
+    model, row = vecinos.KNNRegressor(4).fit(X[1:], y[1:]), X[:1]
+    names = ["bill_length_mm", "bill_depth_mm"]
+    ax = plots.neighbourhoods(model, names, row, ks=[4])
+    voters = {tuple(v.values[name] for name in names) for v in model.explain(row)[0].neighbours}
+    assert set(map(tuple, ax.lines[-1].get_xydata()[1::3].tolist())) == voters
+    assert legend(ax)[-1] == f"k = 4 predicts {model.predict(row)[0]:,.0f}"
+    centres, values = pixels(ax)
+    moved = row[[0] * len(centres)].with_columns(pl.DataFrame(centres, names))
+    np.testing.assert_allclose(values, model.predict(moved))
+
+
+def test_voters_that_cannot_be_drawn_are_counted(legend):
+    X = np.array([[0, 0], [1, 1], [np.nan, 1], [2, 2], [9, 9], [-9, -9]])
+    model = vecinos.KNNClassifier(2).fit(X, list("abbaaa"))
+    ax = plots.neighbourhoods(model, point=(1, 1), ks=[2])
+    assert legend(ax)[-1] == "k = 2 (1 blank here) predicts b"
+
+
+def test_among_very_many_rows_the_view_closes_in(note):
+    places = np.random.default_rng(0).uniform(size=(100_000, 2))
+    model = vecinos.KNNClassifier().fit(places, places[:, 0] > 0.5)
+    ax = plots.neighbourhoods(model)
+    assert np.ptp(ax.get_xlim()) < 0.15 and "of 100,000 rows drawn" in note(ax)
+    assert [len(rows) for rows in enclosed(ax, places)] == [5, 15]
+
+
+def test_the_default_columns_are_those_that_tell_most():
+    X = np.random.default_rng(0).normal(size=(200, 5))
+    X[:, 0] = X[:, 3].round()  # it tells much, but its dots would hide one another
+    ax = plots.neighbourhoods(vecinos.KNNRegressor().fit(X, 2 * X[:, 3] + X[:, 1]))
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("x3", "x1")
+
+
+def test_categories_and_dates_are_marked_as_such(legend):
+    days = [dt.date(2024, 1, 1) + dt.timedelta(9 * at) for at in range(30)]
+    X = pl.DataFrame({"day": days, "shop": ["east", "north", "west"] * 10})
+    model = vecinos.KNNClassifier(1).fit(X, X["shop"].str.to_uppercase())
+    ax = plots.neighbourhoods(model, point=(dt.date(2024, 5, 1), "west"), ks=[2])
+    assert [text.get_text() for text in ax.get_yticklabels()] == ["east", "north", "west"]
+    assert "May" in [text.get_text() for text in ax.get_xticklabels()]
+    assert legend(ax)[-1] == "k = 2 predicts WEST"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"columns": ["bill_lenght_mm", "year"]}, "did you mean 'bill_length_mm'"),
+        ({"columns": "year"}, "two names or positions"),
+        ({"columns": [1, "bill_length_mm"]}, "twice"),
+        ({"columns": [1, 99]}, "no column 99"),
+        ({"columns": ["year", 1]}, "'year' is left out"),
+        ({"point": (1, 2, 3)}, "a value for each of the two"),
+        ({"columns": PAIR, "point": (None, 4000)}, "'bill_depth_mm' is blank"),
+        ({"columns": PAIR, "point": ("deep", 4000)}, "holds 'deep'"),
+        ({"columns": ["island", 1], "point": ("Elba", 40)}, "never saw"),
+        ({"point": np.zeros((0, 7))}, "must be one row"),
+        ({"ks": 5}, "one or two values"),
+        ({"ks": (0, 5)}, "at least 1"),
+        ({"ks": (5, 345)}, "only 344 rows"),
+    ],
+)
+def test_bad_arguments_are_named(penguins, arguments, message):
+    model = vecinos.KNNClassifier(column_weights={"year": 0}).fit(*penguins)
+    with pytest.raises(vecinos.VecinosError, match=message):
+        plots.neighbourhoods(model, **arguments)

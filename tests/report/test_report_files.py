@@ -1,0 +1,116 @@
+import re
+
+import matplotlib
+import numpy as np
+import polars as pl
+import pytest
+
+import vecinos
+from vecinos.cli.reporting import Reporting
+from vecinos.display import Table, Text
+from vecinos.report import save_plots, write_report
+
+ONE_NUMBER = ["bill_length_mm", "island"]  # too few numeric columns for the neighbourhoods
+
+
+@pytest.fixture(scope="module")
+def plain(penguins):
+    X, y = penguins
+    return vecinos.KNNClassifier().fit(X[ONE_NUMBER], y)
+
+
+@pytest.fixture
+def page_of(tmp_path):
+    def written(model, *rows, **options):
+        write_report(model, tmp_path / "report.html", *rows, **options)
+        return (tmp_path / "report.html").read_text("utf-8")
+
+    return written
+
+
+def figures(page):
+    return re.findall(r'<figure id="(\w+)"', page)
+
+
+def test_a_tuned_regressors_page_has_its_tuning_and_no_training_row(page_of):
+    sizes = np.random.default_rng(0).uniform(100, 200, size=40).round(4)
+    X = pl.DataFrame({"client": [f"secret-{at}" for at in range(40)], "size": sizes})
+    model = vecinos.KNNRegressorCV([1, 3], cv=3, column_types={"client": "identifier"})
+    before = dict(dict.items(matplotlib.rcParams))
+    page = page_of(model.fit(X, 3 * sizes))
+    assert figures(page) == ["predicted_vs_observed", "tuning_curve", "resamples"]
+    assert [b for b in model.summary().blocks if isinstance(b, Table)][-1].as_html() in page
+    assert "vecinos.KNNRegressorCV(column_types=" in page
+    assert "secret" not in page and not [size for size in sizes if f"{size:.4f}" in page]
+    assert dict(dict.items(matplotlib.rcParams)) == before
+
+
+def test_a_model_that_learned_its_weights_shows_them(penguins, page_of):
+    class Learner(vecinos.KNNClassifier):
+        def summary(self):
+            return Text([*super().summary().blocks, "", "Ignored: island"])
+
+    X, y = penguins
+    page = page_of(Learner(column_weights={"island": 0}).fit(X[ONE_NUMBER], y))
+    assert "column_weights" in figures(page)
+    assert "<h2>What was learned</h2>\n<p>Ignored: island</p>" in page
+
+
+def test_training_rows_are_called_optimistic_in_the_verdict_and_each_plot(penguins, plain, page_of):
+    page = page_of(plain, *penguins)
+    assert "<h2>These scores are optimistic" in page
+    assert page.count("Optimistic: 344 training rows") == len(figures(page)) == 3
+
+
+def test_rows_of_one_class_have_no_roc_curve(penguins, plain, page_of):
+    X, y = penguins
+    page = page_of(plain, evaluation=plain.evaluate(X[:3], y[:3]))
+    assert figures(page) == ["confusion", "calibration"]
+
+
+def test_a_failure_leaves_the_old_report(penguins, plain, tmp_path):
+    path = tmp_path / "report.html"
+    path.write_text("old")
+    with pytest.raises(vecinos.VecinosError, match="both X and y"):
+        write_report(plain, path, penguins[0])
+    with pytest.raises(vecinos.VecinosError, match="column_importance"):
+        write_report(plain, path, importance=True)
+    with pytest.raises(vecinos.VecinosError, match="it is a file"):
+        save_plots(plain, path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_the_options_write_both_into_one_new_folder(plain, tmp_path, capsys):
+    folder = tmp_path / "out"
+    reporting = Reporting(str(folder / "report.html"), str(folder))
+    reporting.check(["-", None])
+    assert not folder.exists()
+    reporting.write(plain, None, None, "vecinos train a.csv -t species")
+    pictures = {path.stem: path.read_bytes()[:4] for path in folder.glob("*.png")}
+    assert pictures == dict.fromkeys(["calibration", "confusion", "roc_curve"], b"\x89PNG")
+    assert "<pre>vecinos train a.csv -t species</pre>" in (folder / "report.html").read_text(
+        "utf-8"
+    )
+    assert f"Saved 3 plots in {folder}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"report": "./data.csv"}, "would overwrite the input"),
+        ({"report": "./model"}, "named for two files"),
+        ({"plots": "model"}, "named for two files"),
+        ({"report": "new", "plots": "new"}, "named for two files"),
+        ({"report": "new/confusion.png", "plots": "new"}, "named for two files"),
+        ({"report": "missing/report.html"}, "folder does not exist"),
+        ({"report": "."}, "it is a folder"),
+        ({"report": "-"}, "standard output"),
+        ({"plots": "data.csv"}, "it is a file"),
+        ({"plots": "missing/plots"}, "parent folder does not exist"),
+    ],
+)
+def test_a_bad_destination_is_refused_beforehand(options, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data.csv").write_text("a,b\n")
+    with pytest.raises(vecinos.VecinosError, match=message):
+        Reporting(**options).check(["data.csv", None, "model"])
