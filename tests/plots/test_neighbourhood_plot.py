@@ -82,6 +82,12 @@ def test_voters_that_cannot_be_drawn_are_counted(legend):
     assert legend(ax)[-1] == "k = 2 (1 blank here) predicts b"
 
 
+def test_where_rows_coincide_the_commonest_class_shows():
+    model = vecinos.KNNClassifier(3).fit([[0, 0]] * 3 + [[1, 1]] * 3, list("aababb"))
+    dots = plots.neighbourhoods(model).lines[:2]
+    assert [drawn.get_xydata().tolist() for drawn in dots] == [[[0, 0]], [[1, 1]]]
+
+
 def test_among_very_many_rows_the_view_closes_in(note):
     places = np.random.default_rng(0).uniform(size=(100_000, 2))
     model = vecinos.KNNClassifier().fit(places, places[:, 0] > 0.5)

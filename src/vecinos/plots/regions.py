@@ -84,10 +84,19 @@ def _shade(ax: Axes, image: np.ndarray, view: np.ndarray, **style: Any) -> None:
     ax.imshow(image, extent=extent, origin="lower", aspect="auto", interpolation="none", **style)
 
 
+def _commonest_at_each_spot(plane: Plane, rows: np.ndarray) -> np.ndarray:
+    """One row for each spot. Otherwise the class drawn last would hide all the others there."""
+    marks = np.column_stack([plane.places[rows], plane.core.training.y.values[rows]])
+    _, firsts, counts = np.unique(marks, axis=0, return_index=True, return_counts=True)
+    ranked = rows[firsts[np.argsort(-counts, kind="stable")]]
+    return ranked[np.unique(plane.places[ranked], axis=0, return_index=True)[1]]
+
+
 def _paint_classes(
     ax: Axes, plane: Plane, rows: np.ndarray, regions: np.ndarray, view: np.ndarray
 ) -> list[Entry]:
     target = plane.core.training.y
+    rows = _commonest_at_each_spot(plane, rows)
     labels, classes = target.classes.tolist(), target.values[rows]
     commonest = np.argsort(-np.bincount(classes, minlength=len(labels)), kind="stable")
     named = np.sort(commonest[:_MOST_CLASSES])
