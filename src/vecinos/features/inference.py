@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -15,6 +16,19 @@ from vecinos.schema.words import is_identifier_name, is_yes_no_pair, marked_valu
 ColumnType = str | Sequence[Level]
 _LEAST_ROWS_FOR_NAMES = 30
 _MOSTLY = 0.9
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountedCells(Cells):
+    """Each cell stands for `counts` equal ones, in a column too long to be held whole."""
+
+    counts: np.ndarray
+
+
+def _count(cells: Cells, chosen: np.ndarray) -> int:
+    if isinstance(cells, CountedCells):
+        return int(cells.counts[chosen].sum())
+    return int(np.count_nonzero(chosen))
 
 
 def by_position(choices: Mapping[Any, Any] | None, names: list[str], option: str) -> dict[int, Any]:
@@ -59,7 +73,7 @@ def _inferred(cells: Cells, in_frame: bool) -> Column:
             return Column(name, "identifier", _sorted_levels(cells))
         # The first rows rule out nearly every column that is not binary.
         return _binary(cells) if _zero_or_one(data[:64]) and _zero_or_one(data) else _numeric(cells)
-    filled = np.count_nonzero(data >= 0)
+    filled = _count(cells, data >= 0)
     if not filled:
         return Column(name, "numeric", unit="empty")
     if cells.source == "ordered":
@@ -67,8 +81,9 @@ def _inferred(cells: Cells, in_frame: bool) -> Column:
     if is_yes_no_pair(cells.levels):
         return _binary(cells)
     _refuse_stray_words(cells)
-    all_differ = len(cells.levels) == filled >= _MOSTLY * len(data)
-    is_name = all_differ and len(data) >= _LEAST_ROWS_FOR_NAMES
+    rows = filled + _count(cells, data < 0)
+    all_differ = len(cells.levels) == filled >= _MOSTLY * rows
+    is_name = all_differ and rows >= _LEAST_ROWS_FOR_NAMES
     return Column(name, "identifier" if is_name else "nominal", _sorted_levels(cells))
 
 
@@ -83,18 +98,17 @@ def _zero_or_one(numbers: np.ndarray) -> bool:
 def _counts_rows(cells: Cells) -> bool:
     levels = cells.coded()[1]
     whole = all(type(level) is int for level in levels)
-    return whole and len(levels) == np.count_nonzero(cells.data == cells.data)
+    return whole and len(levels) == _count(cells, cells.data == cells.data)
 
 
 def _refuse_stray_words(cells: Cells) -> None:
     """Python objects that are mostly numbers, among which a word would turn them all to text."""
     codes, levels = cells.coded()
     is_word = np.array([isinstance(level, str) for level in levels])
-    if (
-        cells.source == "text"
-        and is_word.any()
-        and is_word[codes[codes >= 0]].mean() <= 1 - _MOSTLY + 1e-9
-    ):
+    if cells.source != "text" or is_word.all() or not is_word.any():
+        return
+    filled = codes >= 0
+    if _count(cells, filled & is_word[codes]) / _count(cells, filled) <= 1 - _MOSTLY + 1e-9:
         raise stray_word(cells, int(is_word.argmax()))
 
 
@@ -127,13 +141,9 @@ def _binary(cells: Cells) -> Column:
     if cells.levels is None and _zero_or_one(cells.data):
         return Column(cells.name, "binary", (0, 1))
     codes, levels = cells.coded()
-    counts = dict(
-        zip(
-            map(level_key, levels),
-            np.bincount(codes + 1, minlength=len(levels) + 1)[1:],
-            strict=True,
-        )
-    )
+    repeats = cells.counts if isinstance(cells, CountedCells) else None
+    sizes = np.bincount(codes + 1, repeats, minlength=len(levels) + 1)[1:]
+    counts = dict(zip(map(level_key, levels), sizes, strict=True))
     seen = [level for level in _sorted_levels(cells) if counts[level_key(level)]]
     if seen and all(yes_or_no(level) is not None for level in seen):
         commonest_last = sorted(seen, key=lambda level: counts[level_key(level)])

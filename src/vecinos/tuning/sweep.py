@@ -1,5 +1,6 @@
 """Held-out predictions for every fold and every k of one setting, and their scores."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -25,20 +26,14 @@ class FoldOutcome(NamedTuple):
     outcome: Outcome
 
 
-class Sweep:
-    """For one distance and scaling. `scored` are the rows that count when they are held out."""
+class Scorer(ABC):
+    """Scores the outcomes of folds, wherever their neighbours were found."""
 
-    def __init__(
-        self, training: Training, setting: Setting, folds: Folds, scored: np.ndarray, threads: int
-    ) -> None:
-        self.training, self.folds, self.scored = training, folds, scored
-        values = setting.used_values(training.values)
-        self._search = FoldSearch(setting.space(training), values, threads)
-        self._electorate = Electorate(training, setting, self._search.twins)
-        self._blank = all_blank(values)
-        is_scored = np.zeros(len(training), bool)
-        is_scored[scored] = True
-        self._tests = [split.test[is_scored[split.test]] for split in folds.splits]
+    def __init__(self, training: Training, folds: Folds, tests: list[np.ndarray]) -> None:
+        self.training, self.folds, self._tests = training, folds, tests
+
+    @abstractmethod
+    def _outcomes(self, rules: Rules, numbers: Sequence[int]) -> Iterator[FoldOutcome]: ...
 
     def scores(self, rules: Rules, positive: int) -> dict[str, np.ndarray]:
         """Each score as (ks, folds). Folds of one size are scored in one call."""
@@ -75,6 +70,20 @@ class Sweep:
         rows, (estimates, winners) = _joined(list(self._outcomes(rules, numbers)))
         rows, first = np.unique(rows, return_index=True)
         return HeldOut(rows, estimates[first, 0], winners[first, 0])
+
+
+class Sweep(Scorer):
+    """For one distance and scaling. `scored` are the rows that count when they are held out."""
+
+    def __init__(
+        self, training: Training, setting: Setting, folds: Folds, scored: np.ndarray, threads: int
+    ) -> None:
+        super().__init__(training, folds, scored_tests(folds, scored))
+        self.scored = scored
+        values = setting.used_values(training.values)
+        self._search = FoldSearch(setting.space(training), values, threads)
+        self._electorate = Electorate(training, setting, self._search.twins)
+        self._blank = all_blank(values)
 
     def _outcomes(self, rules: Rules, numbers: Sequence[int]) -> Iterator[FoldOutcome]:
         if self.folds.leaves_one_out:
@@ -114,6 +123,13 @@ class Sweep:
                 progress.counting(poll.visit, advance),
             )
         return FoldOutcome(rows, poll.outcome)
+
+
+def scored_tests(folds: Folds, scored: np.ndarray) -> list[np.ndarray]:
+    """For each split, those of its held-out rows that are scored."""
+    is_scored = np.zeros(folds.rows, bool)
+    is_scored[scored] = True
+    return [split.test[is_scored[split.test]] for split in folds.splits]
 
 
 def _joined(folds: list[FoldOutcome]) -> FoldOutcome:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -19,24 +19,63 @@ from vecinos.stats.scores import CLASS_SCORES, VALUE_SCORES, ClassPredictions
 from vecinos.tuning.folds import Folds
 from vecinos.tuning.results import Candidate, ScoreTable, Tuning
 from vecinos.tuning.schemes import make_folds
-from vecinos.tuning.sweep import Sweep
+from vecinos.tuning.sweep import Scorer, Sweep
 
 DEFAULT_KS = (*range(1, 11), 15, 20, 30, 50, 75, 100)
 _MOST_VOTES = 3e8  # k times the held-out predictions; the default grid climbs no further
 THRESHOLD_SCORES = [name for name, score in CLASS_SCORES.items() if score.from_labels]
 
 
+class Resampling(Protocol):
+    """Folds, and the way to search them."""
+
+    training: Training  # with at least the targets of the rows that are scored
+    folds: Folds
+    rows_scored: int
+    rows_held_out: int  # over all folds, scored or not
+
+    def sweep(self, setting: Setting) -> Scorer: ...
+
+
+class _InMemory:
+    def __init__(self, params: Mapping[str, Any], training: Training, groups: Any) -> None:
+        self.training, self.threads = training, thread_count(params["n_jobs"])
+        self.folds, self.scored = draw_folds(params, training, groups)
+        self.rows_scored, self.rows_held_out = len(self.scored), count_held_out(self.folds)
+
+    def sweep(self, setting: Setting) -> Scorer:
+        return Sweep(self.training, setting, self.folds, self.scored, self.threads)
+
+
+def draw_folds(
+    params: Mapping[str, Any], training: Training, groups: Any
+) -> tuple[Folds, np.ndarray]:
+    """The folds, and the rows that are scored when they are held out."""
+    seed = seed_of(params["random_state"])
+    folds = make_folds(params["cv"], params["n_repeats"], training, groups, seed)
+    return folds, sample_rows(len(training), MOST_ROWS_SCORED, seed)
+
+
+def count_held_out(folds: Folds) -> int:
+    return sum(len(split.test) for split in folds.splits) or folds.rows
+
+
 def tune(
     params: Mapping[str, Any], training: Training, positive: int, groups: Any
 ) -> tuple[Setting, Tuning]:
     """From a CV estimator's parameters."""
-    settings = _grid(params, training)
+    return tune_over(params, _InMemory(params, training, groups), positive)
+
+
+def tune_over(
+    params: Mapping[str, Any], resampling: Resampling, positive: int
+) -> tuple[Setting, Tuning]:
+    training, folds = resampling.training, resampling.folds
+    settings = grid(params, training)
     check_choice("select", params["select"], ["best", "one_se"])
     check_threshold(params.get("threshold"), training)
-    seed = seed_of(params["random_state"])
-    folds = make_folds(params["cv"], params["n_repeats"], training, groups, seed)
     scoring = _scoring(params["scoring"], training, folds)
-    tuner = _Tuner(training, folds, seed, positive, thread_count(params["n_jobs"]))
+    tuner = _Tuner(resampling, positive)
 
     ks = _ks(params["n_neighbors"], folds.smallest_training)
     table = tuner.score(settings[0], ks)
@@ -61,29 +100,26 @@ def tune(
     held_out = tuner.sweep(setting).held_out(setting.rules())
     decision = decide(params.get("threshold"), training, held_out, positive)
     return setting, Tuning(
-        table, chosen, scoring, params["select"], folds, len(tuner.scored), held_out, decision
+        table, chosen, scoring, params["select"], folds, resampling.rows_scored, held_out, decision
     )
 
 
 class _Tuner:
-    def __init__(
-        self, training: Training, folds: Folds, seed: int, positive: int, threads: int
-    ) -> None:
-        self.training, self.folds, self.positive, self.threads = training, folds, positive, threads
-        self.scored = sample_rows(len(training), MOST_ROWS_SCORED, seed)
-        if len(self.scored) < len(training):
+    def __init__(self, resampling: Resampling, positive: int) -> None:
+        self.resampling, self.folds, self.positive = resampling, resampling.folds, positive
+        if resampling.rows_scored < self.folds.rows:
             notice(
-                f"scoring a seeded sample of {len(self.scored):,} of the {len(training):,} rows, "
-                "each against its whole training fold"
+                f"scoring a seeded sample of {resampling.rows_scored:,} of the "
+                f"{self.folds.rows:,} rows, each against its whole training fold"
             )
-        self._last: dict[tuple[str, str | None], Sweep] = {}
+        self._last: dict[tuple[str, str | None], Scorer] = {}
 
-    def sweep(self, setting: Setting) -> Sweep:
+    def sweep(self, setting: Setting) -> Scorer:
         """Only the last is kept: vote weights share its search, and it is large."""
         key = setting.metric, setting.scale
         if key not in self._last:
             self._last.clear()
-            self._last[key] = Sweep(self.training, setting, self.folds, self.scored, self.threads)
+            self._last[key] = self.resampling.sweep(setting)
         return self._last[key]
 
     def score(self, setting: Setting, ks: list[int]) -> ScoreTable:
@@ -96,8 +132,8 @@ class _Tuner:
         if table.candidates[last].n_neighbors != DEFAULT_KS[-1]:
             return table
         setting = replace(base, **vars(table.candidates[last]))
-        held_out = sum(len(split.test) for split in self.folds.splits) or len(self.training)
-        most = _MOST_VOTES * len(self.training) / (held_out * len(self.scored))
+        held_out, scored = self.resampling.rows_held_out, self.resampling.rows_scored
+        most = _MOST_VOTES * self.folds.rows / (held_out * scored)
         for ks in _larger_ks(min(self.folds.smallest_training, most)):
             further = self.score(setting, ks)
             for at in range(len(ks)):
@@ -125,7 +161,7 @@ def _listed(name: str, given: Any) -> list[Any]:
     return values
 
 
-def _grid(params: Mapping[str, Any], training: Training) -> list[Setting]:
+def grid(params: Mapping[str, Any], training: Training) -> list[Setting]:
     """One setting for each distance, scaling and vote weights. Their k is yet to be chosen."""
     names = ("metric", "scale", "weights")
     combinations = itertools.product(*(_listed(name, params[name]) for name in names))

@@ -1,0 +1,89 @@
+"""`--workers` and `--scheduler`; a folder as the data, and a folder as the model."""
+
+import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from vecinos.cli.options import Reading, load_model, option
+from vecinos.errors import VecinosError
+
+_cluster = functools.partial(option, panel="Cluster (needs the dask extra)")
+
+
+@dataclass(frozen=True)
+class Cluster:
+    workers: Annotated[
+        int | None, _cluster(metavar="N", help="Start N worker processes on this machine.")
+    ] = None
+    scheduler: Annotated[
+        str | None, _cluster(metavar="ADDRESS", help="Join a running Dask scheduler.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and self.scheduler is not None:
+            raise VecinosError("--workers and --scheduler cannot be used together; choose one")
+
+    @property
+    def is_asked_for(self) -> bool:
+        return self.workers is not None or self.scheduler is not None
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """With neither option, work on a folder is done by this process's threads."""
+        if not self.is_asked_for:
+            yield
+            return
+        from vecinos.dask import connect, local_cluster
+
+        with connect(self.scheduler or "") if self.workers is None else local_cluster(self.workers):
+            yield
+
+    @contextmanager
+    def model(self, path: str, jobs: int | None) -> Iterator[Any]:
+        """The model in a file or in a folder of shards, searching on the cluster."""
+        if is_folder(path):
+            from vecinos.dask.folder import load, load_outline
+
+            load_outline(path)  # a wrong folder is refused before any worker starts
+            with self.running():
+                yield load(path).set_params(n_jobs=jobs)
+        elif self.is_asked_for:
+            from vecinos.dask.spreading import spread
+
+            model = load_model(path, jobs)
+            with self.running():
+                yield spread(model)
+        else:
+            yield load_model(path, jobs)
+
+    def check_training(self, data: str, output: str | None, reading: Reading) -> None:
+        """Refuse what cannot work, before any long work is spent on it."""
+        if not is_folder(data):
+            if self.is_asked_for:
+                raise VecinosError(
+                    f"training on a cluster takes a folder of Parquet files, and {data!r} is not "
+                    "a folder"
+                )
+            return
+        from vecinos.dask.storage import check_destination
+
+        refuse_for_shards(data, **vars(reading))
+        if output is not None:
+            check_destination(Path(output))
+
+
+def is_folder(path: str) -> bool:
+    return path != "-" and Path(path).is_dir()
+
+
+def refuse_for_shards(path: str, **options: object) -> None:
+    """If `path` is a folder, refuse those of the options that were given."""
+    for name, value in options.items():
+        if value is not None and value is not False and is_folder(path):
+            raise VecinosError(
+                f"--{name.replace('_', '-')} is not available for a model whose rows are in "
+                f"shards, and {path!r} is a folder"
+            )

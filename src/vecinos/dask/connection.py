@@ -1,0 +1,74 @@
+"""Starting a cluster on this machine, and joining one that runs elsewhere."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import PackageNotFoundError, version
+from numbers import Integral
+from typing import Any
+
+from distributed import Client, LocalCluster
+
+import vecinos
+from vecinos.errors import VecinosError, notice, spelled
+from vecinos.search.threads import thread_count
+
+_LOOPBACK = "127.0.0.1"
+_SECONDS_TO_CONNECT = 5
+
+
+@contextmanager
+def local_cluster(workers: int, **options: Any) -> Iterator[Client]:
+    """Worker processes that share this machine's cores, on loopback only and with no dashboard.
+
+    `options` go to Dask's `LocalCluster`: `memory_limit` and `threads_per_worker`, for example.
+    """
+    if not isinstance(workers, Integral) or workers < 1:
+        raise VecinosError(f"{spelled('workers', '--workers')} must be 1 or more; got {workers!r}")
+    defaults = {
+        "threads_per_worker": max(1, thread_count(None) // workers),
+        "silence_logs": logging.ERROR,
+        "host": _LOOPBACK,
+        "dashboard_address": None,
+        # Even with no dashboard, a scheduler serves its health and metrics over HTTP.
+        "scheduler_kwargs": {"dashboard_address": f"{_LOOPBACK}:0"},
+    }
+    with (
+        LocalCluster(n_workers=workers, **defaults | options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def connect(address: str, timeout: float = _SECONDS_TO_CONNECT) -> Client:
+    """A client of the scheduler at `address`, once its workers are known to run this vecinos."""
+    try:
+        client = Client(address, timeout=timeout)
+    except ValueError as error:
+        raise VecinosError(
+            f"{address!r} is not a scheduler's address, such as tcp://127.0.0.1:8786: {error}"
+        ) from error
+    except OSError as error:
+        raise VecinosError(
+            f"no Dask scheduler answered at {address!r} in {timeout:g} seconds; check the address, "
+            "or start one with: dask scheduler"
+        ) from error
+    try:
+        _check_workers(client, address)
+    except BaseException:
+        client.close()
+        raise
+    return client
+
+
+def _check_workers(client: Client, address: str) -> None:
+    if not client.nthreads():
+        notice(f"the scheduler has no workers yet; waiting for one: dask worker {address}")
+        client.wait_for_workers(1)
+    for worker, found in client.run(version, "vecinos", on_error="return").items():
+        if found != vecinos.__version__:
+            has = "no vecinos" if isinstance(found, PackageNotFoundError) else f"vecinos {found}"
+            raise VecinosError(
+                f"the worker at {worker} has {has}; install vecinos {vecinos.__version__}, with "
+                "the dask extra, on the scheduler and on every worker"
+            )

@@ -1,0 +1,135 @@
+"""A folder of Parquet files as one table: in partitions for the workers, or in batches."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+from dask.utils import natural_sort_key
+
+from vecinos.dask.partitions import Partitions
+from vecinos.dask.survey import check_names
+from vecinos.dask.tasks import compute, later
+from vecinos.errors import VecinosError
+from vecinos.readers.grid import Chunk, Grid
+from vecinos.readers.parquet import ParquetGrid
+from vecinos.search.threads import slices
+
+_CELLS_IN_A_PARTITION = 2**23
+
+
+class ParquetFolder(Grid):
+    """Its files in the order of their names. Only their footers are read here."""
+
+    typed_by_hand = False
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.label = repr(os.fspath(folder))
+        grids = {file: ParquetGrid(file, repr(str(file))) for file in _files(Path(folder))}
+        self._files = {file: grid for file, grid in grids.items() if grid._height}
+        if not self._files:
+            raise VecinosError(f"{self.label} holds no .parquet file with rows in it")
+        first, *others = self._files.values()
+        self.header, self.lost_orders = first.header, first.lost_orders
+        self._schema = first._scan.collect_schema()
+        for other in others:
+            check_names(first.header, first.label, other.header, other.label)
+            self._widen(first, other)
+
+    def _widen(self, first: ParquetGrid, other: ParquetGrid) -> None:
+        """Files may differ as integers do from decimals, or a column of nulls from any other."""
+        for name, found in other._scan.collect_schema().items():
+            known = self._schema[name]
+            if found in (known, pl.Null):
+                continue
+            if known == pl.Null:
+                self._schema[name] = found
+            elif known.is_numeric() and found.is_numeric():
+                whole = known.is_integer() and found.is_integer()
+                self._schema[name] = pl.Int64() if whole else pl.Float64()
+            elif {known.base_type(), found.base_type()} <= {pl.String, pl.Categorical}:
+                self._schema[name] = pl.String()
+            else:
+                raise VecinosError(
+                    f"the partitions' columns disagree: {name!r} holds {found} in {other.label}, "
+                    f"and {known} in the files from {first.label} on; give it one type throughout"
+                )
+
+    def chunks(self) -> Iterator[Chunk]:
+        first_row = 0
+        for grid in self._files.values():
+            for chunk in grid.chunks():
+                cells = chunk.cells.rename(dict(zip(chunk.cells.columns, grid.header, strict=True)))
+                cells = cells.select(self.header).cast(self._schema)
+                cells.columns = chunk.cells.columns
+                yield replace(chunk, cells=cells, first_row=first_row)
+                first_row += len(cells)
+
+    def whole(self) -> Chunk:
+        return Chunk(pl.concat(chunk.cells for chunk in self.chunks()))
+
+    def select(self, columns: dict[str, str]) -> "LazyColumns":
+        """From each name that is wanted, to that column's spelling in the files."""
+        typed = {
+            new: pl.col(old).cast(self._schema[old]).alias(new) for new, old in columns.items()
+        }
+        height = _CELLS_IN_A_PARTITION // len(columns) + 1
+        spans = [
+            (f, rows) for f, grid in self._files.items() for rows in slices(grid._height, height)
+        ]
+        return LazyColumns(typed, spans)
+
+
+@dataclass(frozen=True)
+class LazyColumns:
+    """Indexed as a polars frame is, by a name or by a list of them. The workers do the reading."""
+
+    columns: dict[str, pl.Expr]
+    spans: list[tuple[Path, slice]]
+
+    def __getitem__(self, names: str | list[str]) -> "FileParts":
+        columns = [self.columns[name] for name in ([names] if isinstance(names, str) else names)]
+        return FileParts(
+            [later(_read, file=f.resolve(), rows=rows, columns=columns) for f, rows in self.spans],
+            [f"{str(f)!r}" + (f" after row {r.start:,}" if r.start else "") for f, r in self.spans],
+            sum(rows.stop - rows.start for _, rows in self.spans),
+        )
+
+
+@dataclass(frozen=True)
+class FileParts(Partitions):
+    rows: int
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def some_values(self, most: int) -> pl.Series:
+        """The distinct values of one column or, if it has over `most`, more than that many."""
+        return pl.concat(compute(*(later(_distinct, part, most=most) for part in self.parts)))
+
+
+def _files(folder: Path) -> list[Path]:
+    """Numbers in names count as numbers, as Dask has them: part.2 comes before part.10."""
+    found = [file for file in folder.rglob("*") if file.suffix.lower() in (".parquet", ".pq")]
+    inner = {file: file.relative_to(folder) for file in found if file.is_file()}
+    shown = [f for f in inner if not any(part.startswith((".", "_")) for part in inner[f].parts)]
+    for file in shown:
+        if "=" in str(inner[file].parent):
+            raise VecinosError(
+                f"{str(file.parent)!r} keeps a column in its name, which is not read; write the "
+                "files with every column in them, into one folder"
+            )
+    return sorted(shown, key=lambda file: natural_sort_key(str(file)))
+
+
+def _read(*, file: Path, rows: slice, columns: list[pl.Expr]) -> pl.DataFrame:
+    if not file.is_file():
+        raise VecinosError(f"a worker cannot see {str(file)!r}; put it on a disk that all share")
+    grid = ParquetGrid(file, repr(str(file)))
+    with grid._reading():
+        return grid._scan.slice(rows.start, rows.stop - rows.start).select(columns).collect()
+
+
+def _distinct(column: pl.DataFrame, *, most: int) -> pl.Series:
+    return column.to_series().unique().head(most + 3)  # two may be null and NaN

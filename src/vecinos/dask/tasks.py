@@ -1,0 +1,114 @@
+"""Building and running Dask tasks, so that their errors and notices reach the user."""
+
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import islice
+from typing import Any
+from uuid import uuid4
+
+import dask
+import distributed
+from dask.delayed import Delayed, delayed
+
+from vecinos.errors import VecinosError, VecinosWarning, notice, on_command_line
+from vecinos.features.remarks import gathered_remarks
+
+_catching = threading.Lock()  # catching warnings changes the whole process
+
+
+def later(function: Callable[..., Any], /, *inputs: Any, **constants: Any) -> Delayed:
+    """A task. `inputs` are tasks or lists of them; Dask never looks inside the `constants`."""
+    key = f"{function.__name__.strip('_')}-{uuid4().hex}"
+    # Dask would optimise the graph behind each list anew, so lists travel flat.
+    lengths = [len(given) if isinstance(given, list) else None for given in inputs]
+    flat = [task for given in inputs for task in (given if isinstance(given, list) else [given])]
+    call = partial(_run, partial(function, **constants), lengths, on_command_line.get())
+    return delayed(call, name=key, traverse=False)(*flat, dask_key_name=key)
+
+
+def _run(
+    function: Callable[..., Any], lengths: list[int | None], from_command_line: bool, *flat: Any
+) -> Any:
+    results = iter(flat)
+    inputs = [next(results) if n is None else list(islice(results, n)) for n in lengths]
+    token = on_command_line.set(from_command_line)
+    try:
+        return function(*inputs)
+    finally:
+        on_command_line.reset(token)
+
+
+def compute(*tasks: Any) -> list[Any]:
+    try:
+        with _sending_on_purpose():
+            return later(list, list(tasks)).compute()
+    except distributed.KilledWorker as error:
+        raise VecinosError(
+            f"the task {error.task!r} killed every worker that ran it, most likely for lack of "
+            "memory; use smaller partitions, or give the workers more memory"
+        ) from error
+
+
+def persist(*tasks: Delayed) -> list[Delayed]:
+    """Start the tasks, and keep their results on the workers for as long as these are held."""
+    with _sending_on_purpose():
+        return list(dask.persist(*tasks))
+
+
+def _constant(value: Any) -> Any:
+    return value
+
+
+def sent(value: Any) -> Delayed:
+    """A value that travels once. Unlike a scattered one, it outlives the workers that hold it."""
+    return persist(later(_constant, value=value))[0]
+
+
+@contextmanager
+def _sending_on_purpose() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield
+
+
+def in_groups(tasks: Sequence[Delayed], size: int) -> list[list[Delayed]]:
+    return [list(tasks[start : start + size]) for start in range(0, len(tasks), size)]
+
+
+@contextmanager
+def placed(place: str | None) -> Iterator[None]:
+    """Name the partition in errors and notices, whose row numbers count from its first row."""
+    prefix = f"in {place}: " if place else ""
+    with ExitStack() as gathering:
+        remarks = gathering.enter_context(gathered_remarks())
+        try:
+            yield
+        except VecinosError as error:
+            raise VecinosError(f"{prefix}{error}") from None
+        if remarks.unseen or remarks.blank_count:
+            with held_notices() as notices:
+                gathering.close()
+            for message in notices:
+                _tell_the_client(prefix + message)
+
+
+@contextmanager
+def held_notices() -> Iterator[list[str]]:
+    """The block's notices, once it ends. Left alone, they would go to a worker's log."""
+    notices: list[str] = []
+    with _catching, warnings.catch_warnings(record=True, action="always") as caught:
+        yield notices
+    notices += [str(warning.message) for warning in caught]
+
+
+def _tell_the_client(message: str) -> None:
+    try:
+        distributed.get_worker()
+    except ValueError:
+        notice(message)
+    else:
+        with held_notices():  # a local cluster's workers share the client's terminal
+            distributed.warn(message, VecinosWarning)

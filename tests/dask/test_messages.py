@@ -1,0 +1,130 @@
+"""What goes wrong, and what is refused, gets one clear message."""
+
+import socket
+import subprocess
+import sys
+import threading
+
+import dask.dataframe as dd
+import distributed
+import pandas as pd
+import psutil
+import pytest
+
+import vecinos
+import vecinos.dask
+from vecinos import VecinosError
+
+pytestmark = pytest.mark.usefixtures("cluster")
+GOOD = pd.DataFrame({"a": [1.0, 2, 3, 4], "b": [5.0, 7, 6, 9], "y": ["u", "v", "u", "v"]})
+
+
+def fit(table, kind="KNNClassifier", **parameters):
+    model = getattr(vecinos.dask, kind)(n_neighbors=1, **parameters)
+    return model.fit(table.drop(columns="y"), table["y"])
+
+
+def test_a_scheduler_that_is_not_listening():
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+    with pytest.raises(VecinosError, match=f"no Dask scheduler answered at '{address}'"):
+        vecinos.dask.connect(address, timeout=0.3)
+
+
+def test_a_missing_extra():
+    program = "import sys; sys.modules['distributed'] = None; import vecinos.dask"
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert run.returncode == 1
+    assert "distributed is not installed" in run.stderr
+    assert run.stderr.strip().endswith('pip install ".[dask]"')
+
+
+def test_a_local_cluster_listens_on_loopback_only():
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    listening = [c for p in processes for c in p.net_connections() if c.status == "LISTEN"]
+    assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+
+
+def ordered(*levels):
+    return GOOD.assign(b=pd.Categorical(["S", "L", "S", "L"], levels, ordered=True))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        (GOOD, GOOD.drop(columns="b"), "partition 0 has 'b', and partition 1 does not"),
+        (GOOD, GOOD.assign(c=1), "partition 1 has 'c', and partition 0 does not"),
+        (GOOD, GOOD.assign(b="x"), "'b' holds numbers in partition 0, and text in partition 1"),
+        (GOOD, GOOD.assign(y=1), "'y' holds text in partition 0, and numbers in partition 1"),
+        (GOOD, GOOD.drop(columns="y"), "KeyError: .*'y'"),
+        (ordered("S", "L"), ordered("L", "S"), "levels 'S', 'L' in partition 0, and .* 'L', 'S'"),
+    ],
+)
+def test_partitions_whose_columns_disagree(joined, first, second, message):
+    with pytest.raises(VecinosError, match=f"columns disagree: .*{message}"):
+        fit(joined(first, second))
+
+
+@pytest.mark.parametrize(
+    ("second", "parameters", "message"),
+    [
+        (
+            GOOD.assign(a=[1, 2, float("inf"), 4]),
+            {},
+            "partition 1: column 'a' holds infinity in row 2",
+        ),
+        (GOOD.assign(a=[1, 2, 3, 8.0]), {"column_types": {"a": [1, 2, 3, 4]}}, "holds 8 in row 7"),
+        (GOOD, {"metric": "jaccard"}, "takes binary columns only"),
+        (GOOD, {"metric": "mahalanobis"}, "metric='mahalanobis' is not available on a cluster"),
+        (GOOD, {"scale": "rank"}, "scale='rank' is not available on a cluster"),
+        (GOOD, {"kind": "KNNClassifierCV", "scale": ["range", "bins"]}, "scale='bins' is not"),
+        (GOOD, {"kind": "KNNClassifierCV", "cv": "loo"}, "leave-one-out is not available"),
+    ],
+)
+def test_bad_cells_and_refused_settings(joined, second, parameters, message):
+    with pytest.raises(VecinosError, match=message):
+        fit(joined(GOOD, second), **parameters)
+
+
+def test_tables_that_cannot_be_learned_from(cut):
+    X, model = cut(GOOD[["a", "b"]], 2), vecinos.dask.KNNClassifier(1)
+    for y, message in [
+        (cut(GOOD)["y"], "has 2 partitions, and the target has 1"),
+        (cut(GOOD, 1)["y"], "in partition .: inconsistent numbers of samples"),
+        (["u"] * 4, "only one class"),
+        ([None] * 4, "no row has both a value for the target"),
+    ]:
+        with pytest.raises(VecinosError, match=message):
+            model.fit(X, y)
+    with pytest.raises(VecinosError, match="is 5, but the training table has only 4 rows"):
+        vecinos.dask.KNNClassifier().fit(X, GOOD["y"])
+
+
+def test_what_a_sharded_model_refuses(cut):
+    model = fit(cut(GOOD, 2))
+    for name in ("explain", "kneighbors", "is_far"):
+        with pytest.raises(VecinosError, match=f"{name}.* is not available"):
+            getattr(model, name)(GOOD)
+    with pytest.raises(VecinosError, match="use the CV estimator"):
+        model.predict_set(GOOD)
+    with pytest.raises(VecinosError, match="lacks column 'b'"):
+        model.predict(dd.from_pandas(GOOD[["a"]]))
+    with pytest.raises(VecinosError, match="unknown method 'predict_proba'"):
+        vecinos.dask.predict(
+            vecinos.KNNRegressor(1).fit(GOOD[["a"]], GOOD["b"]), GOOD, "predict_proba"
+        )
+
+
+def test_a_notice_about_lazy_queries_reaches_the_client(cut, monkeypatch):
+    model, heard, arrived = fit(cut(GOOD, 2)), [], threading.Event()
+
+    def hear(message, category=None, *_, **__):
+        if category is vecinos.VecinosWarning:
+            heard.append(message)
+            arrived.set()
+
+    monkeypatch.setattr(distributed.client.warnings, "warn", hear)
+    model.predict(cut(GOOD.where(GOOD["a"] < 4), 2)).compute()
+    assert arrived.wait(60)
+    assert heard[0].startswith("in partition 1: every predictor is blank in row 1")
