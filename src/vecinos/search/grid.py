@@ -1,8 +1,8 @@
 """Rounding a sketch to 16-bit integers, so that no distance grows by more than a known error.
 
-Coordinates that do not fit are folded back, like a carpenter's rule. Folding never moves two
-points apart, so the step of the grid can suit the distance between neighbours however far
-the data spreads: to outliers, or to tight clusters a long way from each other.
+Outliers are drawn in onto a sphere, and coordinates that still do not fit are folded back like
+a carpenter's rule. Neither moves two points apart, so the step of the grid can suit the distance
+between neighbours however far the data spreads, even to tight clusters a long way apart.
 """
 
 from dataclasses import dataclass
@@ -10,13 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from vecinos.distances.sketch import CAPPED_GAPS, LARGEST_GAP, SQUARES, Sketch
-from vecinos.simd.compiler import Floats, FloatTable, Ints, Shorts, kernel
+from vecinos.simd.compiler import Floats, FloatTable, Ints, Shorts, inlined, kernel
 from vecinos.simd.scalars import at
 
 _WIDEST = 16383  # twice a coordinate, and any gap, fit in an int16
 _WIDEST_WITH_BLANKS = 10000
 _BLANK = 22767  # further from every folded coordinate than most caps
 _LONGEST = 23000  # of a vector, so that the square of twice that fits in an int32
+_RADIUS = 16000.0  # within both of those
 _TYPICAL_TOTAL = 24000  # well below where a sum of gaps saturates
 _PRECISION = 150  # neighbours are at least this many rounding errors apart
 _HEADROOM = 1.5  # a folded query has a poor bound, so the usual ones should fit
@@ -28,6 +29,7 @@ class Grid:
     centres: np.ndarray
     gains: np.ndarray  # steps for one unit of each coordinate
     amplitudes: np.ndarray  # each coordinate is folded into plus or minus this
+    radius: float  # longer vectors are shortened to this; 0 for never
     gain: float  # steps for one unit of distance
     error: float  # the most steps that rounding adds to a distance
 
@@ -44,26 +46,28 @@ class Grid:
         width = len(extents)
         error = 1.001 * {SQUARES: width**0.5, LARGEST_GAP: 1}.get(sketch.step, width)
         widest = _WIDEST_WITH_BLANKS if sketch.step == CAPPED_GAPS else _WIDEST
-
-        gain = widest / extents.max()
+        least_gain, amplitudes = _PRECISION * error / sketch.typical, np.full(width, float(widest))
+        gain, radius = max(widest / extents.max(), least_gain), 0.0
         if sketch.step == SQUARES:
-            gain *= min(1, _LONGEST / np.linalg.norm(extents * gain))
-        gain = max(gain, _PRECISION * error / sketch.typical)
-        amplitudes = np.full(width, float(widest))
-        if sketch.step == SQUARES:
-            wanted = np.minimum(extents * gain, widest) + 1
-            amplitudes = np.minimum(
-                wanted * (_LONGEST - width**0.5) / np.linalg.norm(wanted), widest
-            )
+            lengths = np.linalg.norm((sample - centres) * sketch.factors, axis=1)
+            most, nearly_all = np.quantile(lengths, [0.9, 0.99]) + sketch.typical
+            gain = max(_RADIUS / (_HEADROOM * nearly_all), least_gain)
+            if most * gain <= _RADIUS:
+                radius = _RADIUS
+            else:
+                wanted = np.minimum(extents * gain, widest) + 1
+                shrink = (_LONGEST - width**0.5) / np.linalg.norm(wanted)
+                amplitudes = np.ceil(np.minimum(wanted * shrink, widest))
         elif sketch.step != LARGEST_GAP:
             gain = min(gain, _TYPICAL_TOTAL / sketch.typical)
-        return cls(centres, sketch.factors * gain, np.ceil(amplitudes), gain, error)
+        return cls(centres, sketch.factors * gain, amplitudes, radius, gain, error)
 
     def pairs(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows of int16 with an even length, and each row's squared length."""
         count, width = coordinates.shape
         rounded, norms = np.zeros((count, width + width % 2), np.int16), np.empty(count, np.int32)
-        _round(coordinates, self.centres, self.gains, self.amplitudes, rounded.ravel(), norms)
+        grid = self.centres, self.gains, self.amplitudes, self.radius
+        _round(coordinates, *grid, rounded.ravel(), norms)
         return rounded, norms
 
     def caps(self, caps: np.ndarray) -> np.ndarray:
@@ -75,12 +79,19 @@ class Grid:
         return np.maximum(steps - self.error, 0) / self.gain
 
 
+@inlined
+def _clamped(x: float) -> float:
+    x = x if x < _FARTHEST else _FARTHEST
+    return x if x > -_FARTHEST else -_FARTHEST
+
+
 @kernel
 def _round(
     coordinates: FloatTable,
     centres: Floats,
     gains: Floats,
     amplitudes: Floats,
+    radius: float,
     rounded: Shorts,
     norms: Ints,
 ) -> None:
@@ -88,10 +99,14 @@ def _round(
     centre, gain, amplitude = at(centres, 0), at(gains, 0), at(amplitudes, 0)
     for i in range(len(coordinates)):
         row, out, norm = at(coordinates, i * width), at(rounded, i * (width + width % 2)), 0
+        squares = 0.0
+        for j in range(width if radius else 0):
+            x = _clamped((row[j] - centre[j]) * gain[j])
+            squares += x * x
+        shrink = radius / np.sqrt(squares) if squares > radius * radius else 1.0
         for j in range(width):
             x, a = (row[j] - centre[j]) * gain[j], amplitude[j]
-            t = x if x < _FARTHEST else _FARTHEST
-            t = np.floor((t if t > -_FARTHEST else -_FARTHEST) + 0.5)
+            t = np.floor(_clamped(x) * shrink + 0.5)
             t -= 4 * a * np.floor(t / (4 * a) + 0.5)
             t = 2 * a - t if t > a else -2 * a - t if t < -a else t
             step = int(np.int32(t if x == x else _BLANK))

@@ -117,7 +117,9 @@ class Index:
                 yield from ((screen, size) for size in sizes)
             # What defeats a screen, such as clusters or one dominant column, suits a tree.
             can_prune &= bool(screen) and pending() >= _QUERIES_WORTH_A_TREE
-        exact = self._built(Tree, Tree, threads) if can_prune else self._built(Scan, Scan)
+        exact = self._built(Tree, Tree, threads) if can_prune else None
+        if exact is None or exact.cost > self.points.size * self.distance.cell_cost:
+            exact = self._built(Scan, Scan)
         size = depth + depth // 16 + 2
         while True:
             yield exact, min(size, count)

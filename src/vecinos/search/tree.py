@@ -29,6 +29,8 @@ from vecinos.simd.scalars import at, bits_of
 
 _DONE = 2**63 - 1
 _PACKED_ROWS = 2**14
+_PROBES, _PROBE_SIZE = 8, 16
+_SLOWER_THAN_A_SCAN = 3
 
 
 class Tree:
@@ -37,7 +39,6 @@ class Tree:
         self.factors = part_of(distance.recipe, FACTOR).copy()
         order = kd_order(points, self.factors, threads)
         self.order = np.append(order, np.int32(-1))  # so that padding maps to padding
-        self.cost = min(count, 100 * 2 ** min(width, 30)) * width * distance.cell_cost
         padded = rounded_up(count, LEAF)
         panels = empty_panels(padded, width)
         low, high = np.empty((2, padded // LEAF, width))
@@ -58,19 +59,27 @@ class Tree:
             low, high = nodes[-1][:, :width].min(axis=2), nodes[-1][:, width:].max(axis=2)
         self.nodes = np.concatenate(nodes).reshape(-1, 2 * width * PANEL)
         self.level_starts = np.cumsum([0, *map(len, nodes)])
+        probes = points[:: count // _PROBES + 1]
+        rows_measured = self._search(np.ascontiguousarray(probes), _PROBE_SIZE)[1] / len(probes)
+        # One query at a time reads its rows from memory, where a scan shares them in the cache.
+        self.cost = _SLOWER_THAN_A_SCAN * rows_measured * width * distance.cell_cost
 
     def locality(self, queries: np.ndarray, threads: int) -> np.ndarray:
         """An order in which each query finds the last one's leaves still in the cache."""
         return kd_order(queries, self.factors, threads)
 
     def shortlist(self, queries: np.ndarray, size: int) -> Shortlist:
+        buffers, _ = self._search(queries, size)
+        rows = self.order[listed_rows(buffers, size)]
+        return Shortlist(rows, self.distance.finish(raw_floors(buffers)))
+
+    def _search(self, queries: np.ndarray, size: int) -> tuple[np.ndarray, int]:
+        """The queries' buffers, and how many rows were measured in all."""
         buffers = new_buffers(len(queries), size)
         path = np.empty((len(self.box_counts), PANEL + 1), np.int64)
         scratch = empty_panels(PANEL, queries.shape[1] + LEAF // PANEL).ravel()
         tree = self.panels, len(self.order) - 1, self.nodes, self.level_starts, self.box_counts
-        _descend(*tree, queries, self.distance.recipe, size, buffers, path, scratch)
-        rows = self.order[listed_rows(buffers, size)]
-        return Shortlist(rows, self.distance.finish(raw_floors(buffers)))
+        return buffers, _descend(*tree, queries, self.distance.recipe, size, buffers, path, scratch)
 
 
 @kernel
@@ -98,10 +107,10 @@ def _descend(
     buffers: LongTable,
     path: LongTable,
     scratch: Floats,
-) -> None:
+) -> int:
     """Nearest box first. `path` holds, by level, the children's distances and then the node."""
     width, top = queries.shape[1], len(box_counts) - 1
-    raw, corner = at(scratch, 0), at(scratch, LEAF)
+    raw, corner, measured = at(scratch, 0), at(scratch, LEAF), 0
     for q in range(len(queries)):
         query, buffer = at(queries, q * width), at(buffers, q * buffers.shape[1])
         level, entering = top, 0
@@ -133,3 +142,5 @@ def _descend(
                 offer(buffer, raw, child * LEAF, min(LEAF, count - child * LEAF), size)
                 if buffer[LENGTH] > size + size // 4:
                     cut(buffer, size)
+                measured += LEAF
+    return measured
