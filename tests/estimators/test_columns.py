@@ -65,6 +65,25 @@ def test_numbers_and_dates_of_any_pandas_dtype(cells):
     assert pairwise_distances(pd.DataFrame({"x": cells}))[0].tolist() == [0, 2.5, 5]
 
 
+@pytest.mark.usefixtures("quietly")
+def test_a_few_pandas_rows_are_read_as_many_are():
+    random = np.random.default_rng(0)
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(4, size=80), unit="D")
+    table = pd.DataFrame(
+        {
+            "amount": random.random(80).astype(np.float32),
+            "count": pd.array([*random.integers(9, size=79), None], "Int64"),
+            "moment": days + pd.to_timedelta(random.integers(86_400, size=80), unit="s"),
+            "day": pd.Categorical(days),
+            "code": pd.Categorical(2**60 + random.integers(3, size=80)),
+            "flag": random.random(80) < 0.5,
+            "size": pd.cut(random.random(80), 3),
+        }
+    )
+    model = NearestNeighbors().fit(table)
+    np.testing.assert_equal(model.kneighbors(table[-5:]), [p[-5:] for p in model.kneighbors(table)])
+
+
 def test_categories_are_matched_by_value_not_by_code():
     train = pd.DataFrame(
         {"colour": pd.Categorical(["red", "blue"]), "zone": pd.Categorical([10, 20])}

@@ -69,7 +69,7 @@ class NeighboursEstimator(BaseEstimator):
         return self._core.setting.used.tolist()
 
     def _queries(self, X: Any) -> np.ndarray:
-        table = incoming(X)
+        table = incoming(X).by_value()
         positions = self._positions(table)
         with gathered_remarks() as remarks:
             values = self._encoder.table(table, positions, remarks)

@@ -70,6 +70,15 @@ def days_of(moment: dt.date) -> float:
     return (moment.replace(tzinfo=None) - (moment.utcoffset() or dt.timedelta()) - EPOCH) / DAY
 
 
+_READINGS: list[tuple[Source, Any, Any]] = [
+    ("boolean", bool | np.bool_, float),
+    ("number", float | Real | Decimal, float),
+    ("date", dt.date, days_of),
+    ("duration", dt.timedelta, lambda span: span / DAY),
+    ("duration", dt.time, lambda time: days_of(dt.datetime.combine(EPOCH, time))),
+]
+
+
 def from_series(name: str, series: nw.Series[Any]) -> Cells:
     dtype = series.dtype
     if dtype.is_numeric() or dtype == nw.Boolean:
@@ -115,17 +124,13 @@ def from_array(name: str, array: np.ndarray) -> Cells:
 def from_objects(name: str, values: list[Any]) -> Cells:
     """Python objects, typed by what all of the filled ones are."""
     codes, levels = _factorised(name, values)
-    readings: list[tuple[Source, Any, Any]] = [
-        ("boolean", bool | np.bool_, float),
-        ("number", Real | Decimal, float),
-        ("date", dt.date, days_of),
-        ("duration", dt.timedelta, lambda span: span / DAY),
-        ("duration", dt.time, lambda time: days_of(dt.datetime.combine(EPOCH, time))),
-    ]
-    for source, kind, to_number in readings:
-        if levels and all(isinstance(level, kind) for level in levels):
+    for source, kind, to_number in _READINGS if levels and type(levels[0]) is not str else ():
+        if all(isinstance(level, kind) for level in levels):
+            whole = all(isinstance(level, Integral) for level in levels)
+            if whole and codes.min() >= 0 and (exact := np.array(levels)).dtype.kind in "iu":
+                return Cells(name, source, exact[codes])
             numbers = np.array([*map(to_number, levels), np.nan])[codes]
-            return Cells(name, source, numbers, whole=all(isinstance(v, Integral) for v in levels))
+            return Cells(name, source, numbers, whole=whole)
     return Cells(name, "text", codes, [_as_level(level) for level in levels])
 
 
@@ -154,6 +159,8 @@ def _is_blank(value: Any) -> bool:
 
 
 def _as_level(value: Any) -> Level:
+    if isinstance(value, dt.date):
+        return str(date_of(days_of(value)))
     value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
     plain = type(value) in (str, int, bool) or (type(value) is float and math.isfinite(value))
     return value if plain else str(value)

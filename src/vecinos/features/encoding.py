@@ -90,7 +90,7 @@ def _check_unit(column: Column, cells: Cells) -> None:
 def _is_within_bounds(numbers: np.ndarray) -> bool:
     if numbers.dtype.kind != "f" or not numbers.size:
         return True
-    low, high = (float(end.reduce(numbers, axis=None)) for end in (np.fmin, np.fmax))
+    low, high = float(np.fmin.reduce(numbers, axis=None)), float(np.fmax.reduce(numbers, axis=None))
     return not (low < -LARGEST or high > LARGEST)
 
 

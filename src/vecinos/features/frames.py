@@ -1,7 +1,8 @@
 """The one gate for incoming tables."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -11,6 +12,8 @@ from narwhals.exceptions import DuplicateError
 from vecinos.errors import VecinosError
 from vecinos.features.cells import Cells, from_array, from_series
 
+_FEW_ROWS = 64
+
 
 @dataclass(frozen=True)
 class Incoming:
@@ -19,6 +22,7 @@ class Incoming:
     table: Any
     names: list[str]
     named: bool  # so that its columns are matched by name
+    keys: Sequence[Any] = ()  # a frame's own names for its columns, which need not be text
 
     def __len__(self) -> int:
         return len(self.table)
@@ -29,11 +33,18 @@ class Incoming:
         is_array = isinstance(self.table, np.ndarray)
         return self.table if is_array and self.table.dtype.kind in "biuf" else None
 
+    def by_value(self) -> "Incoming":
+        """For a reader that needs no dtypes. A few rows leave pandas far faster all at once."""
+        is_pandas = isinstance(self.table, nw.DataFrame) and self.table.implementation.is_pandas()
+        if is_pandas and len(self) <= _FEW_ROWS:
+            return replace(self, table=self.table.to_native().to_numpy(dtype=object))
+        return self
+
     def cells(self, position: int, name: str | None = None) -> Cells:
         name = self.names[position] if name is None else name
         if isinstance(self.table, np.ndarray):
             return from_array(name, self.table[:, position])
-        return from_series(name, self.table.get_column(self.table.columns[position]))
+        return from_series(name, self.table.get_column(self.keys[position]))
 
 
 def incoming(table: Any) -> Incoming:
@@ -46,9 +57,10 @@ def incoming(table: Any) -> Incoming:
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
     if isinstance(frame, nw.DataFrame):
-        named = any(isinstance(name, str) for name in frame.columns)
-        names = [str(name) if named else f"x{at}" for at, name in enumerate(frame.columns)]
-        return Incoming(frame, names, named)
+        keys = frame.columns
+        named = any(isinstance(key, str) for key in keys)
+        names = [str(key) if named else f"x{at}" for at, key in enumerate(keys)]
+        return Incoming(frame, names, named, keys)
     if hasattr(table, "toarray"):
         raise VecinosError("sparse matrices are not supported; convert it with .toarray()")
     array = as_array(table)
