@@ -38,3 +38,5 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise VecinosError(f"cannot write {str(path)!r}: it is a folder or a device, not a file")
     if not final.parent.is_dir():
         raise VecinosError(f"cannot write {str(path)!r}: its folder does not exist")
+    if not os.access(final.parent, os.W_OK) or (final.exists() and not os.access(final, os.W_OK)):
+        raise VecinosError(f"cannot write {str(path)!r}: it, or its folder, is read-only")

@@ -19,11 +19,12 @@ def as_text(value: object) -> str:
 
 
 def figure(value: float, digits: int = 4) -> str:
-    """A statistic to `digits` decimals, or in scientific form where those would hide it."""
+    """A statistic to `digits` decimals, fewer from 100 up, or in scientific form if tiny."""
     if math.isnan(value):
         return "NaN"
     if value == 0 or 10.0**-digits <= abs(value) < 1e12:
-        return f"{value:.{digits}f}"
+        whole_digits = len(f"{abs(value):.0f}")
+        return f"{value:.{max(digits - max(whole_digits - 2, 0), 0)}f}"
     return f"{value:.{digits - 1}e}"
 
 
