@@ -150,6 +150,16 @@ def test_evaluate(cli, model, penguins_path, penguins):
     assert result["importance"].keys() == set(penguins[0].columns)
 
 
+def test_train_and_evaluate_write_a_report_and_plots(cli, model, penguins_path):
+    cli(
+        "train", penguins_path, "-t", "sex", "-k", "3,5", "--report", "a.html", "--plots", "figures"
+    )
+    assert "-t sex -k 3,5 --report a.html" in Path("a.html").read_text(encoding="utf-8")
+    assert Path("figures/roc_curve.png").read_bytes().startswith(b"\x89PNG")
+    cli("evaluate", model, penguins_path, "--report", "b.html")
+    assert "ptimistic" in Path("b.html").read_text(encoding="utf-8")
+
+
 def test_explain_counts_rows_from_one(cli, model, penguins_path):
     (result,) = cli("explain", model, penguins_path, "--row", 200, "--json").json
     nearest = result["neighbours"][0]

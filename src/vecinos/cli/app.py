@@ -1,5 +1,6 @@
 """The `vecinos` command."""
 
+import shlex
 import sys
 from typing import Annotated
 
@@ -11,7 +12,7 @@ from vecinos.cli.explain import explain
 from vecinos.cli.info import info
 from vecinos.cli.options import with_option_groups
 from vecinos.cli.predict import predict
-from vecinos.cli.terminal import speaking_to_the_terminal, tell
+from vecinos.cli.terminal import command_line, speaking_to_the_terminal, tell
 from vecinos.cli.train import train
 from vecinos.errors import VecinosError
 
@@ -44,6 +45,8 @@ def overview(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    command_line.set(shlex.join(["vecinos", *arguments]))
     try:
         with speaking_to_the_terminal():
             app(arguments, prog_name="vecinos")

@@ -13,6 +13,7 @@ from vecinos.cli.options import (
     model_columns,
     option,
 )
+from vecinos.cli.reporting import Reporting
 from vecinos.cli.terminal import print_json
 from vecinos.errors import VecinosError
 
@@ -21,6 +22,7 @@ def evaluate(
     model_path: ModelPath,
     data: Data,
     reading: Reading,
+    reporting: Reporting,
     target: Annotated[
         str | None,
         option(
@@ -40,6 +42,7 @@ def evaluate(
     """
     import vecinos
 
+    reporting.check([model_path, data])
     model = load_model(model_path, jobs)
     model.target_name_ = target or model.target_name_  # so that it is read as the target was
     if model.target_name_ is None:
@@ -55,6 +58,7 @@ def evaluate(
     X, y = table[predictors], table[target]
     evaluation = model.evaluate(X, y)
     ranked = vecinos.column_importance(model, X, y) if importance else None
+    reporting.write(model, evaluation, ranked)
     if as_json:
         print_json(evaluation.to_dict() | ({"importance": ranked.to_dict()} if ranked else {}))
     else:

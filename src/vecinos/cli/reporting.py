@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from vecinos.atomic import check_writable
 from vecinos.cli.options import option
-from vecinos.cli.terminal import tell
+from vecinos.cli.terminal import command_line, tell
 from vecinos.errors import VecinosError, counted
 
 _reporting = functools.partial(option, panel="Report and plots")
@@ -47,7 +47,7 @@ class Reporting:
             if Path(file).resolve().parent not in to_be_made:
                 check_writable(file)
 
-    def write(self, model: Any, evaluation: Any, importance: Any, command: str) -> None:
+    def write(self, model: Any, evaluation: Any, importance: Any) -> None:
         """With no `evaluation`, the model is judged on its held-out predictions."""
         if self.report is None and self.plots is None:
             return
@@ -58,5 +58,5 @@ class Reporting:
             saved = save_plots(model, self.plots, **results)
             tell(f"Saved {counted(len(saved), 'plot')} in {self.plots}")
         if self.report is not None:
-            write_report(model, self.report, command=command, **results)
+            write_report(model, self.report, command=command_line.get(), **results)
             tell(f"Wrote the report to {self.report}")

@@ -9,6 +9,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from vecinos import progress
@@ -16,6 +17,7 @@ from vecinos.display import as_text
 from vecinos.errors import VecinosWarning, on_command_line
 
 _SECONDS_BEFORE_A_BAR = 0.5
+command_line: ContextVar[str | None] = ContextVar("command_line", default=None)
 
 
 def tell(message: str) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from vecinos.atomic import check_writable
 from vecinos.cli.options import AsJson, Data, Jobs, Reading, WithImportance, option
+from vecinos.cli.reporting import Reporting
 from vecinos.cli.terminal import print_json, tell
 from vecinos.cli.train_options import Columns, Model, Validation
 from vecinos.errors import VecinosError, check_choice
@@ -25,6 +26,7 @@ def train(
     model: Model,
     validation: Validation,
     reading: Reading,
+    reporting: Reporting,
     output: Annotated[
         str | None,
         option(
@@ -54,6 +56,7 @@ def train(
     if output is not None:
         check_writable(output)
         refuse_overwriting(output, [data, validation.folds_file])
+    reporting.check([data, validation.folds_file, output])
     parameters = model.parameters()
     table = _read(data, target, columns, validation, reading)
     parameters |= validation.parameters(len(table.y)) | table.parameters
@@ -63,6 +66,7 @@ def train(
     ranked = vecinos.column_importance(estimator) if importance else None
     if output is not None:
         vecinos.save(estimator, output)
+    reporting.write(estimator, None, ranked)
     if as_json:
         print_json(
             training_result(estimator) | ({"importance": ranked.to_dict()} if ranked else {})
