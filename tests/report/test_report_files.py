@@ -85,7 +85,7 @@ def test_the_options_write_both_into_one_new_folder(plain, tmp_path, capsys):
     reporting = Reporting(str(folder / "report.html"), str(folder))
     reporting.check(["-", None])
     assert not folder.exists()
-    reporting.write(plain, None, None, "vecinos train a.csv -t species")
+    reporting.write(plain, None, None)
     pictures = {path.stem: path.read_bytes()[:4] for path in folder.glob("*.png")}
     assert pictures == dict.fromkeys(["calibration", "confusion", "roc_curve"], b"\x89PNG")
     assert "<pre>vecinos train a.csv -t species</pre>" in (folder / "report.html").read_text(
