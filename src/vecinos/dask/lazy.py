@@ -10,7 +10,7 @@ import pandas as pd
 from dask.delayed import Delayed
 
 from vecinos.dask.partitions import partitions_of
-from vecinos.dask.tasks import later, placed
+from vecinos.dask.tasks import flattened, later, placed
 from vecinos.estimators.core import Predictions
 from vecinos.features.frames import incoming
 
@@ -40,12 +40,12 @@ def lazy_predictions(
             for answer, part in zip(answers, table.parts, strict=True)
         ]
         meta = _labelled(none, X._meta.index, columns=columns)
-        return dd.from_delayed(parts, meta, X.divisions, verify_meta=False)
+        return dd.from_delayed(flattened(*parts), meta, X.divisions, verify_meta=False)
     heights = X.chunks[0] if isinstance(X, da.Array) else [len(X)]
     return da.concatenate(
         [
             da.from_delayed(answer, (height, *none.shape[1:]), none.dtype)
-            for answer, height in zip(answers, heights, strict=True)
+            for answer, height in zip(flattened(*answers), heights, strict=True)
         ]
     )
 

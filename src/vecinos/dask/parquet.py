@@ -93,16 +93,13 @@ class LazyColumns:
         return FileParts(
             [later(_read, file=f.resolve(), rows=rows, columns=columns) for f, rows in self.spans],
             [f"{str(f)!r}" + (f" after row {r.start:,}" if r.start else "") for f, r in self.spans],
-            sum(rows.stop - rows.start for _, rows in self.spans),
+            [rows.stop - rows.start for _, rows in self.spans],
         )
 
 
-@dataclass(frozen=True)
 class FileParts(Partitions):
-    rows: int
-
     def __len__(self) -> int:
-        return self.rows
+        return sum(self.sizes or ())
 
     def some_values(self, most: int) -> pl.Series:
         """The distinct values of one column or, if it has over `most`, more than that many."""

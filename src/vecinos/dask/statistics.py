@@ -12,7 +12,7 @@ from dask.delayed import Delayed
 from vecinos.dask import quantiles
 from vecinos.dask.census import Census
 from vecinos.dask.shards import Shards
-from vecinos.dask.tasks import later
+from vecinos.dask.tasks import flattened, later
 from vecinos.distances import recipe
 from vecinos.distances.base import Distance, Space
 from vecinos.distances.binary import Binary
@@ -54,16 +54,17 @@ def learn(
         columns = ~space.of_kind("nominal") & (with_blanks | for_new_rows | robust)
         lines = range(len(QUARTERS)) if robust else [_MEDIAN]
         wanted = [(line, j) for j in np.flatnonzero(columns).tolist() for line in lines]
-    overview = later(_merge, shards.each(_summarise, setting=setting, wanted=wanted), wanted=wanted)
+    summaries = shards.each(_summarise, setting=setting, wanted=wanted)
+    (overview,) = flattened(later(_merge, summaries, wanted=wanted))
     windows = shards.each(_windows, overview, setting=setting) if wanted else []
-    distance = later(_learn, overview, windows, space=space)
+    (distance,) = flattened(later(_learn, overview, windows, space=space))
     if not (issubclass(kind, Gower) and with_blanks.any()):
         return distance
     gaps = [
         later(_typical_gap, distance, shards.each(_filled, at=setting.used[j]), position=j)
         for j in np.flatnonzero(with_blanks).tolist()
     ]
-    return later(_charging_blanks, distance, gaps, columns=with_blanks)
+    return flattened(later(_charging_blanks, distance, gaps, columns=with_blanks))[0]
 
 
 class _Summary(NamedTuple):

@@ -12,6 +12,8 @@ from uuid import uuid4
 import dask
 import distributed
 from dask.delayed import Delayed, delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.utils import ensure_dict
 
 from vecinos.errors import VecinosError, VecinosWarning, notice, on_command_line
 from vecinos.features.remarks import gathered_remarks
@@ -41,10 +43,18 @@ def _run(
         on_command_line.reset(token)
 
 
+def flattened(*tasks: Delayed) -> list[Delayed]:
+    """The same tasks, over one layer. Dask's time grows with the square of a graph's layers."""
+    name = f"graph-{uuid4().hex}"
+    merged = ensure_dict(HighLevelGraph.merge(*(task.dask for task in tasks)))
+    graph = HighLevelGraph.from_collections(name, merged)
+    return [Delayed(task.key, graph, layer=name) for task in tasks]
+
+
 def compute(*tasks: Any) -> list[Any]:
     try:
         with _sending_on_purpose():
-            return later(list, list(tasks)).compute()
+            return flattened(later(list, list(tasks)))[0].compute()
     except distributed.KilledWorker as error:
         raise VecinosError(
             f"the task {error.task!r} killed every worker that ran it, most likely for lack of "
@@ -55,7 +65,7 @@ def compute(*tasks: Any) -> list[Any]:
 def persist(*tasks: Delayed) -> list[Delayed]:
     """Start the tasks, and keep their results on the workers for as long as these are held."""
     with _sending_on_purpose():
-        return list(dask.persist(*tasks))
+        return list(dask.persist(*flattened(*tasks)))
 
 
 def _constant(value: Any) -> Any:
