@@ -7,6 +7,7 @@ import pytest
 
 import vecinos
 from vecinos.cli.reporting import Reporting
+from vecinos.cli.terminal import command_line
 from vecinos.display import Table, Text
 from vecinos.report import save_plots, write_report
 
@@ -85,6 +86,7 @@ def test_the_options_write_both_into_one_new_folder(plain, tmp_path, capsys):
     reporting = Reporting(str(folder / "report.html"), str(folder))
     reporting.check(["-", None])
     assert not folder.exists()
+    command_line.set("vecinos train a.csv -t species")
     reporting.write(plain, None, None)
     pictures = {path.stem: path.read_bytes()[:4] for path in folder.glob("*.png")}
     assert pictures == dict.fromkeys(["calibration", "confusion", "roc_curve"], b"\x89PNG")

@@ -96,6 +96,12 @@ def test_leave_one_out_learns_without_each_row(metric, scale, kinds, lattice):
     assert_equals_the_loop(X, y, "loo", metric=metric, scale=scale, weights="distance")
 
 
+@pytest.mark.parametrize(("metric", "kinds"), [("dice", "bbbbbb"), ("cosine", "nnn")])
+def test_leave_one_out_where_nothing_is_learned(metric, kinds, monkeypatch):
+    monkeypatch.delattr(FoldSearch, "_refit_for_each")
+    assert_equals_the_loop(*problem(2, 60, kinds, blank=0), "loo", metric=metric, scale=None)
+
+
 def test_leave_one_out_with_an_outlier_that_is_nearly_all_the_variance():
     X = np.random.default_rng(0).normal(size=(40, 3))
     X[3, 0], X[:, 2] = 1e9, np.arange(40) == 7

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vecinos.distances import recipe as r
-from vecinos.distances.base import Bound, Distance, Space
+from vecinos.distances.base import Distance, Space, by_batches
 from vecinos.distances.minkowski import Minkowski
 from vecinos.distances.sample import Sample
 from vecinos.distances.sketch import SQUARES, Sketch
@@ -24,6 +24,7 @@ class Cosine(Distance):
         space.require("numeric", "binary", "ordinal")
         self.weights = space.weights
         self._numbers = Minkowski(replace(space, metric="euclidean"), sample)
+        self.learned_nothing = space.scale is None and not sample.with_blanks.any()
         roles = np.full(len(self.weights) + 1, r.NUMBER)
         self.recipe = r.write_recipe(r.EUCLIDEAN, roles, 1, 1, rounding=8 * r.EPSILON, grain=1)
 
@@ -31,6 +32,9 @@ class Cosine(Distance):
         return scaled
 
     def embed(self, values: np.ndarray) -> np.ndarray:
+        return by_batches(self._unit_vectors, values)
+
+    def _unit_vectors(self, values: np.ndarray) -> np.ndarray:
         scaling = self._numbers.scaling
         known = self._numbers.embed(np.where(np.isinf(values), np.nan, values))
         rows = self.profile((known - scaling.centres) * scaling.factors) * np.sqrt(self.weights)
@@ -43,12 +47,6 @@ class Cosine(Distance):
 
     def sketch(self, typical: float) -> Sketch:
         return _ChordSketch(SQUARES, np.ones(len(self.weights) + 1), (2 * typical) ** 0.5)
-
-    def bound_from(self, other: Distance) -> Bound | None:
-        assert isinstance(other, Cosine)
-        numbers = other._numbers
-        learns = numbers.space.scale is not None or numbers.sample.with_blanks.any()
-        return None if learns else Bound()
 
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
         return np.square(self.embed(values) - self.embed(query[None]))[:, :-1]

@@ -1,6 +1,7 @@
 """What the engine asks of a distance."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -52,6 +53,7 @@ class Distance(ABC):
     # Whether moving a point away along any one column never brings it nearer; a tree needs it.
     grows_by_column: ClassVar[bool] = False
     cell_cost: float = 0.15  # about how many nanoseconds the step takes for a column of a row
+    learned_nothing = False  # so that every fold has this same distance
     recipe: np.ndarray
 
     @abstractmethod
@@ -73,7 +75,7 @@ class Distance(ABC):
 
     def bound_from(self, other: "Distance") -> Bound | None:
         """How this distance compares with one of the same space that learned from more rows."""
-        return None
+        return Bound() if other.learned_nothing else None
 
     @classmethod
     def can_leave_out(cls, space: Space) -> bool:
@@ -88,3 +90,12 @@ class Distance(ABC):
     @abstractmethod
     def preparation(cls, space: Space) -> str:
         """In words, what is done to the columns."""
+
+
+def row_batches(table: np.ndarray, width: int) -> list[np.ndarray]:
+    """Small enough that working copies take little memory, and Ctrl-C is heard between them."""
+    return np.array_split(table, len(table) * width // 2**18 + 1)
+
+
+def by_batches(embed: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
+    return np.concatenate([embed(batch) for batch in row_batches(values, values.shape[1])])

@@ -68,6 +68,7 @@ class Binary(Distance):
         self.weights = space.weights
         self.fills = sample.moments.mean > 0.5
         self.with_blanks = sample.with_blanks
+        self.learned_nothing = not self.with_blanks.any()
         # Columns of equal weight share words, so that a count of bits has one weight.
         groups = [np.flatnonzero(space.weights == weight) for weight in np.unique(space.weights)]
         self.words = [g[i : i + WORD_BITS] for g in groups for i in range(0, len(g), WORD_BITS)]

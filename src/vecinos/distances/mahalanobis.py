@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from vecinos.distances.base import Distance, Space
+from vecinos.distances.base import Distance, Space, by_batches, row_batches
 from vecinos.distances.minkowski import Minkowski
 from vecinos.distances.recipe import GRAIN
 from vecinos.distances.sample import Sample
@@ -20,9 +20,13 @@ class Mahalanobis(Minkowski):
 
     def __init__(self, space: Space, sample: Sample) -> None:
         super().__init__(replace(space, metric="euclidean", scale="standard"), sample)
-        standardised = self._standardised(sample.values[sample.rows])
-        standardised -= standardised.mean(axis=0)
-        covariance = standardised.T @ standardised / max(len(standardised) - 1, 1)
+        count, width = len(sample.rows), np.count_nonzero(~self.nominal)
+        sums, products = np.zeros(width), np.zeros((width, width))
+        for rows in row_batches(sample.rows, len(self.nominal)):
+            standardised = self._standardised(sample.values[rows])
+            sums += standardised.sum(axis=0)  # not zero where medians fill blanks
+            products += standardised.T @ standardised
+        covariance = (products - np.outer(sums, sums) / count) / max(count - 1, 1)
         variances, axes = np.linalg.eigh(covariance)
         kept = variances > _LEAST_VARIANCE * variances.max(initial=0)
         self.whitening = (axes[:, kept] / np.sqrt(variances[kept])) @ axes[:, kept].T
@@ -35,6 +39,9 @@ class Mahalanobis(Minkowski):
         return np.ascontiguousarray(scaled[:, ~self.nominal])
 
     def embed(self, values: np.ndarray) -> np.ndarray:
+        return by_batches(self._whitened, values)
+
+    def _whitened(self, values: np.ndarray) -> np.ndarray:
         standardised = self._standardised(values)
         whitened = np.zeros_like(standardised)
         _multiply(standardised, self.whitening, whitened)

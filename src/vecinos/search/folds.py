@@ -11,7 +11,7 @@ import numpy as np
 
 from vecinos import progress
 from vecinos.distances.base import Bound, Distance, Space
-from vecinos.distances.catalogue import METRICS, learn_distance
+from vecinos.distances.catalogue import learn_distance
 from vecinos.distances.left_out import LeftOutSample, SortedSample
 from vecinos.distances.sample import Sample
 from vecinos.search.index import Index, Visit, visit_settled
@@ -112,9 +112,14 @@ class FoldSearch:
 
     def leave_each_out(self, rows: np.ndarray, k: int, tolerance: float, visit: Visit) -> None:
         """Search each of `rows` among all the others, as learned without it."""
-        if not METRICS[self.space.metric].kind.can_leave_out(self.space):
+        if self._common.learned_nothing:
+            self._index.search(self._probes(rows), k, tolerance, visit, self.threads, rows)
+        elif self._common.can_leave_out(self.space):
+            self._with_a_recipe_each(rows, k, tolerance, visit)
+        else:
             self._refit_for_each(rows, k, tolerance, visit)
-            return
+
+    def _with_a_recipe_each(self, rows: np.ndarray, k: int, tolerance: float, visit: Visit) -> None:
         for part in slices(len(rows), _RECIPE_CELLS // self.values.shape[1] + 1):
             sample = LeftOutSample(self.values, rows[part], self._sample)
             distance = learn_distance(self.space, sample)

@@ -4,17 +4,21 @@ Numba's own parallel loops hang or abort after a fork and under concurrent calle
 that lives for one call does neither, and short chunks let Ctrl-C through.
 """
 
+import functools
 import math
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
 from typing import TypeVar
 
+import joblib
+
 from vecinos.errors import VecinosError, spelled
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
+
+_allowed_cores = functools.cache(joblib.cpu_count)  # it heeds affinity and a container's quota
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -22,9 +26,7 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         option = spelled("n_jobs", "--jobs")
         raise VecinosError(f"{option} must be a number of threads, or -1 for all; got {n_jobs!r}")
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    cores = _allowed_cores()
     if n_jobs is None:
         return cores
     return int(n_jobs) if n_jobs > 0 else max(1, cores + 1 + int(n_jobs))
