@@ -2,7 +2,6 @@
 
 import dask
 import dask.array as da
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -129,7 +128,9 @@ def test_columns_are_typed_over_all_partitions(joined):
     with pytest.warns(vecinos.VecinosWarning) as notices:
         sharded = vecinos.dask.KNNClassifier(column_types=types)
         sharded.fit(parts.drop(columns="y"), parts["y"])
-    assert [str(notice.message)[:24] for notice in notices] == [
+    assert [
+        str(notice.message)[:24] for notice in notices if notice.category is vecinos.VecinosWarning
+    ] == [
         "left out 1 row with no v",
         "left out of the distance",
         "left out of the distance",
@@ -148,9 +149,11 @@ def test_predictions_are_lazy_and_keep_the_index(mixed, cut):
     lazy = model.predict(unreadable)
     with pytest.raises(ZeroDivisionError):
         lazy.compute()
-    both = dd.concat([parts, model.predict(parts)], axis=1, ignore_unknown_divisions=True).compute()
+    both = vecinos.dask.predict(model, parts, keep_columns=True).compute()
+    assert list(both.columns) == [*table.columns, "prediction"]
     assert_array_equal(both.index, table.index)
-    assert_allclose(both["prediction"], model.predict_table(table)["prediction"])
+    assert_allclose(both["prediction"], model.predict_table(parts)["prediction"])
+    assert_array_equal(model.predict(parts).compute().index, table.index)
 
 
 def test_evaluation_is_the_local_one_and_knows_training_rows(mixed, cut):

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, ClassVar, NoReturn, Self
 
 import dask
+import numpy as np
 from dask.delayed import Delayed
 
 from vecinos.dask.census import Census, take_census
@@ -72,12 +73,15 @@ class ShardedEstimator(SupervisedEstimator):
         model._decision = self._decision
         return model
 
-    def _lazily(self, X: Any, as_shares: bool) -> Any:
+    def _queries(self, X: Any) -> np.ndarray:
+        return super()._queries(_in_memory(X))
+
+    def _lazily(self, X: Any, as_shares: bool, keep_columns: bool = False) -> Any:
         self._fitted  # noqa: B018
         if self._reader is None:
             self._reader = sent(self._without_shards())
         search = partial(self._core.predict_later, threads=self._threads)
-        return lazy_predictions(self, self._reader, X, search, as_shares)
+        return lazy_predictions(self, self._reader, X, search, as_shares, keep_columns)
 
     def predict(self, X: Any) -> Any:
         """A lazy Dask series for a Dask frame, and otherwise a Dask array, in the rows' order."""
@@ -85,8 +89,7 @@ class ShardedEstimator(SupervisedEstimator):
 
     def evaluate(self, X: Any, y: Any) -> Evaluation:
         """Every score, on rows whose target is known. These rows come to the client."""
-        X, y = dask.compute(X, y, traverse=False)
-        queries, target = self._queries(X), self._read_target(y)
+        queries, target = self._queries(X), self._read_target(_in_memory(y))
         check_length(target.called, len(target.values), len(queries))
         rows, truth, labels = known_truth(self._core, target)
         predictions = self._core.predict(queries[rows], self._threads)
@@ -98,6 +101,10 @@ class ShardedEstimator(SupervisedEstimator):
 
     def summary(self) -> Text:
         return Text(with_census(super().summary().blocks, self._core))
+
+
+def _in_memory(table: Any) -> Any:
+    return table.compute() if dask.is_dask_collection(table) else table
 
 
 class _Classifier(ShardedEstimator):

@@ -11,18 +11,26 @@ from dask.delayed import Delayed
 
 from vecinos.dask.partitions import partitions_of
 from vecinos.dask.tasks import flattened, later, placed
+from vecinos.errors import VecinosError, listing
 from vecinos.estimators.core import Predictions
 from vecinos.features.frames import incoming
 
 
 def lazy_predictions(
-    model: Any, reader: Delayed, X: Any, predict: Callable[[Delayed], Delayed], as_shares: bool
+    model: Any,
+    reader: Delayed,
+    X: Any,
+    predict: Callable[[Delayed], Delayed],
+    as_shares: bool,
+    keep_columns: bool,
 ) -> Any:
     """A frame or series for a Dask frame, and otherwise an array.
 
     `reader` gives a model that reads queries and words answers as `model` does. `predict` makes
     the task that lies between the two.
     """
+    if keep_columns and not isinstance(X, dd.DataFrame):
+        raise VecinosError(f"keep_columns takes a Dask frame, not a {type(X).__name__}")
     if not isinstance(X, dd.DataFrame | da.Array):
         X = incoming(X).table
     model._positions(incoming(X._meta if isinstance(X, dd.DataFrame) else _no_rows(X)))
@@ -34,12 +42,11 @@ def lazy_predictions(
     width = 1 if classes is None else len(classes)
     none = _answer(model, Predictions(np.empty((0, width)), np.empty(0, int)), as_shares=as_shares)
     if isinstance(X, dd.DataFrame):
-        columns = classes if as_shares else None
-        parts = [
-            later(_labelled, answer, later(_index, part), columns=columns)
-            for answer, part in zip(answers, table.parts, strict=True)
-        ]
-        meta = _labelled(none, X._meta.index, columns=columns)
+        form = {"classes": classes if as_shares else None, "keep_columns": keep_columns}
+        # Unless its columns are wanted, a partition need not wait in memory for its answers.
+        frames = table.parts if keep_columns else [later(_no_columns, p) for p in table.parts]
+        parts = [later(_labelled, *pair, **form) for pair in zip(answers, frames, strict=True)]
+        meta = _labelled(none, X._meta, **form)
         return dd.from_delayed(flattened(*parts), meta, X.divisions, verify_meta=False)
     heights = X.chunks[0] if isinstance(X, da.Array) else [len(X)]
     return da.concatenate(
@@ -63,12 +70,19 @@ def _answer(model: Any, predictions: Predictions, *, as_shares: bool) -> np.ndar
     return predictions.estimates if as_shares else model._answers(predictions)
 
 
-def _index(frame: pd.DataFrame) -> pd.Index:
-    return frame.index
+def _no_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(index=frame.index)
 
 
-def _labelled(answers: np.ndarray, index: pd.Index, *, columns: np.ndarray | None) -> Any:
-    if columns is not None:
-        return pd.DataFrame(answers, index, columns)
-    is_text = answers.dtype.kind in "OU"
-    return pd.Series(answers, index, "string" if is_text else None, "prediction")
+def _labelled(answers: np.ndarray, frame: pd.DataFrame, *, classes: Any, keep_columns: Any) -> Any:
+    if classes is None:
+        is_text = answers.dtype.kind in "OU"
+        added = pd.Series(answers, frame.index, "string" if is_text else None, "prediction")
+    else:
+        added = pd.DataFrame(answers, frame.index, classes)
+    if not keep_columns:
+        return added
+    added = added.to_frame() if classes is None else added.add_prefix("probability_")
+    if taken := [name for name in added.columns if name in frame.columns]:
+        raise VecinosError(f"the frame already has a column {listing(taken)}; rename it first")
+    return pd.concat([frame, added], axis=1)

@@ -17,21 +17,23 @@ from vecinos.estimators.core import Core, Predictions
 from vecinos.estimators.supervised import SupervisedEstimator
 
 
-def predict(model: Any, frame: Any, method: str = "predict") -> Any:
+def predict(model: Any, frame: Any, method: str = "predict", keep_columns: bool = False) -> Any:
     """A fitted model's lazy predictions for a Dask frame or array, in the order of its rows.
 
-    The model goes to each worker once. `method` may also be "predict_proba".
+    The model goes to each worker once. `method` may also be "predict_proba". With
+    `keep_columns`, the result is the frame with the predictions as further columns.
     """
     if not isinstance(model, SupervisedEstimator):
         raise VecinosError(
             f"predict takes a vecinos classifier or regressor, not a {type(model).__name__}"
         )
     check_choice("method", method, [m for m in ("predict", "predict_proba") if hasattr(model, m)])
+    as_shares = method == "predict_proba"
     if isinstance(model, ShardedEstimator):
-        return getattr(model, method)(frame)
+        return model._lazily(frame, as_shares, keep_columns)
     remote = _on_the_workers(model)
     search = partial(later, _predict, remote)
-    return lazy_predictions(model, remote, frame, search, as_shares=method == "predict_proba")
+    return lazy_predictions(model, remote, frame, search, as_shares, keep_columns)
 
 
 def spread(model: SupervisedEstimator) -> SupervisedEstimator:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -51,11 +51,16 @@ class FoldOutline(Folds):
         refuse("listing the folds' rows, or column importance on them,")
 
 
-class _Draw(NamedTuple):
-    folds: Folds
+@dataclass(frozen=True, eq=False)
+class _Draw:
+    folds: Folds  # with their rows sorted
     scored: np.ndarray
     targets: np.ndarray  # of the scored rows
     notices: list[str]
+
+    def __sizeof__(self) -> int:
+        """So that Dask cuts the folds where they are, and sends no worker all of them."""
+        return 8 * count_held_out(self.folds)
 
 
 class ShardedResampling:
@@ -128,7 +133,11 @@ def _draw(shards: Sequence[Training], groups: list[Any], *, params: Mapping[str,
             f"leave-one-out is not available on a cluster, since each row would learn its own "
             f"scales; use {spelled('cv=10', '--folds 10')}"
         )
-    return _Draw(folds, scored, targets[scored], notices)
+    splits = tuple(
+        Split(np.sort(s.test), s.train if s.train is None else np.sort(s.train))
+        for s in folds.splits
+    )
+    return _Draw(replace(folds, splits=splits), scored, targets[scored], notices)
 
 
 def _joined(column: list[Any]) -> Any:
@@ -155,7 +164,7 @@ def _brief(draw: _Draw) -> tuple[FoldOutline, list[np.ndarray], np.ndarray, int,
 
 
 def _within(rows: np.ndarray, start: int, end: int) -> np.ndarray:
-    return rows[(rows >= start) & (rows < end)] - start
+    return rows[slice(*np.searchsorted(rows, [start, end]))] - start
 
 
 def _scored(draw: _Draw) -> np.ndarray:
