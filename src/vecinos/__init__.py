@@ -14,6 +14,8 @@ _HOMES = {
     "pairwise_distances": "estimators.functions",
     "KNNClassifierCV": "tuning.estimators",
     "KNNRegressorCV": "tuning.estimators",
+    "AutoKNNClassifier": "auto.estimators",
+    "AutoKNNRegressor": "auto.estimators",
     "confusion_matrix": "estimators.functions",
     "column_importance": "tuning.importance",
     "read_table": "readers",

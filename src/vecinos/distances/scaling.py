@@ -13,6 +13,7 @@ import numpy as np
 from vecinos.distances.sample import Sample
 
 BINS = 10
+_FARTHEST_Z = 1e100
 Reshape = Callable[[np.ndarray], np.ndarray]
 
 
@@ -92,6 +93,31 @@ def _bins(sample: Sample, ordered: np.ndarray) -> Scaling:
 
 
 @dataclass(frozen=True)
+class _Blend:
+    """The mean of the z-score and the standardised rank: a long tail counts, but not for all."""
+
+    rank: _Rank
+    rank_factor: float
+    mean: float
+    factor: float
+
+    def __call__(self, cells: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            z = np.clip((cells - self.mean) * self.factor, -_FARTHEST_Z, _FARTHEST_Z)
+        return (z + (self.rank(cells) - 0.5) * self.rank_factor) / 2
+
+
+def _blend(sample: Sample, ordered: np.ndarray) -> Scaling:
+    means, factors = sample.moments.mean, inverse(sample.moments.deviation)
+    reshapes: dict[int, Reshape] = {}
+    for at in np.flatnonzero(ordered & (factors > 0)).tolist():
+        cells = sample.column(at)
+        rank = _Rank.among(cells, binned=False)
+        reshapes[at] = _Blend(rank, 1 / float(rank(cells).std(ddof=1)), means[at], factors[at])
+    return Scaling(np.zeros(len(factors)), (factors > 0).astype(float), reshapes)
+
+
+@dataclass(frozen=True)
 class Scaler:
     learn: Callable[[Sample, np.ndarray], Scaling]  # from rows, and which columns to scale
     meaning: str
@@ -104,5 +130,6 @@ SCALINGS: dict[str | None, Scaler] = {
     "robust": Scaler(_robust, "divided by the interquartile range"),
     "rank": Scaler(_rank, "replaced by their ranks, from 0 to 1", is_linear=False),
     "bins": Scaler(_bins, f"cut into {BINS} quantile bins, from 0 to 1", is_linear=False),
+    "blend": Scaler(_blend, "replaced by the mean of z-score and standardised rank", False),
     None: Scaler(_unscaled, "not scaled"),
 }

@@ -43,10 +43,14 @@ class ExplainedRow:
     neighbours: list[Voter]
     notable: list[str] = field(repr=False)  # the columns that matter most over all of them
 
+    def own_cells(self, voter: Voter) -> dict[str, str]:
+        """By heading, what a subclass shows after each voter's target."""
+        return {}
+
     def blocks(self) -> list[Block]:
         shown = self.neighbours[:_MOST_PRINTED]
         names = [name for name in self.values if name in self.notable[:_COLUMNS_PRINTED]]
-        has_names = shown[0].identifier is not None
+        has_names, own = shown[0].identifier is not None, self.own_cells(shown[0])
         header = [
             "Row",
             *["Name"] * has_names,
@@ -54,10 +58,15 @@ class ExplainedRow:
             "Distance",
             "Weight",
             "Target",
+            *own,
             *names,
         ]
         lines: list[list[object]] = [
-            ["query", *[""] * (4 + has_names), *(_cell(self.values[name]) for name in names)]
+            [
+                "query",
+                *[""] * (4 + has_names + len(own)),
+                *(_cell(self.values[name]) for name in names),
+            ]
         ]
         for voter in shown:
             lead = [
@@ -66,6 +75,7 @@ class ExplainedRow:
                 ", ".join(voter.set_apart_by) or "-",
             ]
             votes = [figure(voter.distance), figure(voter.weight), _cell(voter.target)]
+            votes += self.own_cells(voter).values()
             lines.append([*lead, *votes, *(_cell(voter.values[name]) for name in names)])
         blocks: list[Block] = [f"Prediction for {self.name}: {_cell(self.prediction)}"]
         if self.probabilities:

@@ -2,8 +2,12 @@
 
 import numpy as np
 
+from vecinos.auto.estimators import AutoEstimator
+from vecinos.auto.learning import Learned
+from vecinos.auto.validation import Validation
 from vecinos.estimators.classifier import Classifier
 from vecinos.estimators.regressor import Regressor
+from vecinos.estimators.setting import Setting
 from vecinos.estimators.supervised import HeldOut
 from vecinos.features.encoding import LARGEST
 from vecinos.features.target import MOST_CLASSES
@@ -13,9 +17,12 @@ from vecinos.modelfile.contents import ESTIMATORS, Contents
 from vecinos.stats.decision import Decision
 from vecinos.stats.scores import CLASS_SCORES, VALUE_SCORES
 from vecinos.tuning.estimators import TunedEstimator
+from vecinos.tuning.folds import Folds
 from vecinos.tuning.results import Tuning
+from vecinos.tuning.tuner import check_threshold
 
 _LABEL_DTYPES = {"object", "str", "bool"} | {np.dtype(code).name for code in "bhilqBHILQefd"}
+_MOST_POOLED = 16
 
 
 def require(holds: object, part: str) -> None:
@@ -41,6 +48,8 @@ def check(contents: Contents) -> None:
     target = training.target
     require((target is not None) == issubclass(kind, Classifier | Regressor), "target")
     require((contents.tuning is not None) == issubclass(kind, TunedEstimator), "tuning")
+    require((contents.learned is not None) == issubclass(kind, AutoEstimator), "learned distance")
+    require(contents.validation is None or contents.learned is not None, "scores")
     if target is None:
         return
     require((target.labels is not None) == issubclass(kind, Classifier), "target")
@@ -57,6 +66,11 @@ def check(contents: Contents) -> None:
         require(weights is None or (len(weights) == classes and all(weights)), "class weights")
     if contents.tuning is not None:
         _check_tuning(contents.tuning, training)
+    if contents.learned is not None:
+        _check_learned(contents.learned, setting, training)
+        require(contents.learned.wishes.positive == contents.positive, "positive class")
+    if contents.validation is not None:
+        _check_validation(contents.validation, training)
 
 
 def _check_rows(training: Training) -> None:
@@ -79,23 +93,66 @@ def _check_rows(training: Training) -> None:
 
 
 def _check_tuning(tuning: Tuning, training: Training) -> None:
-    scores, count = tuning.table.scores, len(tuning.table.candidates)
+    count = len(tuning.table.candidates)
+    require(0 <= tuning.chosen < count, "choice")
+    _check_scores(tuning.table.scores, tuning.scoring, (count,), training)
+    _check_folds(tuning.folds, training)
+    _check_held_out(tuning.held_out, training)
+    _check_decision(tuning.decision, training)
+
+
+def _check_learned(learned: Learned, setting: Setting, training: Training) -> None:
+    require((setting.metric, setting.scale) == ("manhattan", "blend"), "metric")
+    require(setting.aggregate == "mean", "vote")
+    tilts, slopes = learned.tilts, learned.slopes
+    require_numbers(tilts, (*tilts.shape[:1], len(setting.used)), "pooled distances")
+    require(0 < len(tilts) <= _MOST_POOLED and (tilts > 0).all(), "pooled distances")
+    require(0 <= learned.strength <= 1 and (slopes is None) == (learned.strength == 0), "trend")
+    if slopes is not None:
+        require_numbers(slopes, (*slopes.shape[:1], _width(training)), "trend")
+    check_threshold(learned.wishes.threshold, training)
+    _check_decision(learned.decision, training)
+
+
+def _check_validation(validation: Validation, training: Training) -> None:
+    _check_scores(validation.scores, validation.scoring, (), training)
+    _check_folds(validation.folds, training)
+    _check_held_out(validation.held_out, training)
+    rows = len(validation.held_out.rows)
+    _require_positions(validation.decided, _width(training), "held-out predictions", rows)
+
+
+def _width(training: Training) -> int:
+    """Of an estimate."""
+    return len(training.y.labels or "1")
+
+
+def _check_scores(
+    scores: dict[str, np.ndarray], scoring: str, lines: tuple[int, ...], training: Training
+) -> None:
+    """Each is a table of some `lines`, by fold."""
     require(scores.keys() == (CLASS_SCORES if training.y.labels else VALUE_SCORES).keys(), "scores")
-    require(tuning.scoring in scores and 0 <= tuning.chosen < count, "choice")
-    shape = count, *scores[tuning.scoring].shape[1:2]
-    require(all(s.ndim == 2 and s.shape == shape and s.size for s in scores.values()), "scores")
-    require(tuning.folds.rows == len(training), "folds")
-    for split in tuning.folds.splits:
+    require(scoring in scores, "choice")
+    shape = *lines, *scores[scoring].shape[-1:]
+    require(all(s.ndim and s.shape == shape and s.size for s in scores.values()), "scores")
+
+
+def _check_folds(folds: Folds, training: Training) -> None:
+    require(folds.rows == len(training), "folds")
+    for split in folds.splits:
         for rows in (split.test, split.train):
             if rows is not None:
                 _require_positions(rows, len(training), "folds")
-    check_held_out(tuning.held_out, tuning.decision, training)
 
 
-def check_held_out(held_out: HeldOut, decision: Decision, training: Training) -> None:
-    width = len(training.y.labels or "1")
+def _check_held_out(held_out: HeldOut, training: Training) -> None:
+    width = _width(training)
     _require_positions(held_out.rows, len(training), "held-out rows")
     require_numbers(held_out.estimates, (len(held_out.rows), width), "held-out predictions")
     _require_positions(held_out.winners, width, "held-out predictions", len(held_out.rows))
+
+
+def _check_decision(decision: Decision, training: Training) -> None:
+    width = _width(training)
     require(decision.cutoff is None or (width == 2 and 0 <= decision.cutoff <= 1), "threshold")
     require(decision.boosts is None or len(decision.boosts) == width > 1, "class boosts")

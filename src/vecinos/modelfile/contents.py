@@ -7,6 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.auto.core import AutoCore
+from vecinos.auto.estimators import AutoKNNClassifier, AutoKNNRegressor
+from vecinos.auto.learning import Learned
+from vecinos.auto.validation import Validation
 from vecinos.errors import VecinosError
 from vecinos.estimators.base import NeighboursEstimator
 from vecinos.estimators.classifier import KNNClassifier
@@ -20,7 +24,11 @@ from vecinos.tuning.results import Tuning
 
 ESTIMATORS: dict[str, Any] = {
     kind.__name__: kind
-    for kind in (KNNClassifier, KNNRegressor, KNNClassifierCV, KNNRegressorCV, NearestNeighbors)
+    for kind in (
+        *(KNNClassifier, KNNClassifierCV, AutoKNNClassifier),
+        *(KNNRegressor, KNNRegressorCV, AutoKNNRegressor),
+        NearestNeighbors,
+    )
 }
 _SAVED_FOLDS = "the saved folds"
 
@@ -33,6 +41,8 @@ class Contents:
     setting: Setting
     positive: int = 0
     tuning: Tuning | None = None
+    learned: Learned | None = None
+    validation: Validation | None = None
 
     @classmethod
     def of(cls, model: NeighboursEstimator) -> "Contents":
@@ -40,17 +50,25 @@ class Contents:
         if ESTIMATORS.get(name) is not type(model):
             raise VecinosError(f"only vecinos' own estimators can be saved, and this is a {name}")
         core, given = model._fitted, model.get_params(deep=False)
-        if not isinstance(given.get("cv"), str | Real | None):
-            given["cv"] = _SAVED_FOLDS  # a splitter is code, so its splits stand for it
+        for option in ("cv", "outer_cv"):
+            if not isinstance(given.get(option), str | Real | None):
+                given[option] = _SAVED_FOLDS  # a splitter is code, so its splits stand for it
         if not isinstance(given.get("random_state", 0), Real):
             given["random_state"] = None
         parameters = {name: _plain(value) for name, value in given.items()}
-        tuning = getattr(model, "tuning_", None)
-        return cls(name, parameters, core.training, core.setting, model._positive, tuning)
+        tuning, validation = (getattr(model, part, None) for part in ("tuning_", "validation_"))
+        found = tuning, core.learned if isinstance(core, AutoCore) else None, validation
+        return cls(name, parameters, core.training, core.setting, model._positive, *found)
 
     def model(self) -> Any:
         model = ESTIMATORS[self.estimator](**{n: _restored(v) for n, v in self.parameters.items()})
-        model._install(Core(self.training, self.setting), self.positive)
+        rows = self.training, self.setting
+        core = Core(*rows) if self.learned is None else AutoCore(*rows, self.learned)
+        model._install(core, self.positive)
+        if self.validation is not None:
+            model._install_validation(self.validation)
+            if model.outer_cv == _SAVED_FOLDS:
+                model.outer_cv = self.validation.folds
         if self.tuning is not None:
             model._install_tuning(self.tuning)
             if model.cv == _SAVED_FOLDS:

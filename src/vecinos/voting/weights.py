@@ -41,6 +41,10 @@ def _triangular(neighbours: Neighbours, k: int, voters: np.ndarray) -> np.ndarra
     return 1 - _relative(neighbours, k, voters)
 
 
+def _quadratic(neighbours: Neighbours, k: int, voters: np.ndarray) -> np.ndarray:
+    return _triangular(neighbours, k, voters) ** 2
+
+
 def _epanechnikov(neighbours: Neighbours, k: int, voters: np.ndarray) -> np.ndarray:
     return 1 - _relative(neighbours, k, voters) ** 2
 
@@ -67,6 +71,7 @@ WEIGHTINGS = {
     "uniform": Weighting(_uniform, "every neighbour alike", depends_on_k=False),
     "distance": Weighting(_inverse_distance, "1 / d", depends_on_k=False),
     "triangular": Weighting(_triangular, "1 - d/h, with h the distance of neighbour k + 1"),
+    "quadratic": Weighting(_quadratic, "(1 - d/h)²"),
     "epanechnikov": Weighting(_epanechnikov, "1 - (d/h)²"),
     "gaussian": Weighting(_gaussian, "the normal density, narrower as k grows"),
     "rank": Weighting(_rank, "k for the nearest, down to 1 for the farthest"),

@@ -1,0 +1,85 @@
+"""From training rows to a distance, a trend, a vote and a cut-off."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vecinos.auto.order import content_order, evenly
+from vecinos.auto.outcomes import Outcomes
+from vecinos.auto.pool import draw_tilts
+from vecinos.auto.relevance import relevance
+from vecinos.auto.ridge import Ridge, fit_ridge
+from vecinos.auto.selection import choose
+from vecinos.auto.terms import Terms, points_of
+from vecinos.errors import VecinosError, counted, spelled
+from vecinos.estimators.core import Core
+from vecinos.estimators.setting import Setting
+from vecinos.features.training import Training
+from vecinos.stats.decision import Decision
+from vecinos.tuning.tuner import decide
+
+MOST_ROWS_LEARNED = 20_000
+MOST_CLASSES_ADJUSTED = 100
+_LEAST_ROWS = 3
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user asked for, beyond a `Setting`."""
+
+    adjust: bool
+    threshold: float | str | None = None
+    positive: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """What was learned, beyond a `Setting`."""
+
+    wishes: Wishes
+    tilts: np.ndarray  # (pooled distances, used columns), multiplying the weights
+    strength: float  # of the adjustment; 0 turns it off
+    slopes: np.ndarray | None  # (terms, outcomes), if it is on
+    decision: Decision
+
+
+def learn(
+    training: Training, start: Setting, wishes: Wishes, threads: int, least_weight: float = 0.0
+) -> tuple[Setting, Learned]:
+    """Of `start`, only the metric, the scale, the class weights and which columns count stay."""
+    if len(training) < _LEAST_ROWS:
+        raise VecinosError(
+            f"learning a distance takes {_LEAST_ROWS} rows or more, in every fold too, and there "
+            f"{'is' if len(training) == 1 else 'are'} only {counted(len(training), 'row')}"
+            + spelled(f" (n_samples={len(training)})", "")
+        )
+    order, columns = content_order(training, start.used)
+    rows = order[evenly(len(order), MOST_ROWS_LEARNED)]
+    sample = training.take(rows)
+
+    weights = np.zeros(len(training.columns))
+    weights[columns] = np.maximum(relevance(sample, columns), least_weight)
+    tilts = draw_tilts(weights[columns])[:, np.argsort(columns)][:, weights[start.used] > 0]
+    setting = replace(start, n_neighbors=1, column_weights=tuple(weights.tolist()))
+
+    core, ridge, trends = Core(sample, setting), None, np.zeros((len(rows), 1))
+    if wishes.adjust and len(training.y.labels or ()) <= MOST_CLASSES_ADJUSTED:
+        ridge, trends = _trend(core, training, rows)
+    choice, held_out = choose(core, trends, ridge, threads)
+
+    decision = decide(wishes.threshold, sample, held_out, wishes.positive)
+    slopes = ridge.slopes if ridge and choice.strength else None
+    setting = replace(setting, n_neighbors=choice.k, weights=choice.kernel)
+    return setting, Learned(wishes, tilts, choice.strength, slopes, decision)
+
+
+def _trend(core: Core, training: Training, rows: np.ndarray) -> tuple[Ridge, np.ndarray]:
+    """Fitted to the sample that `core` holds, in the terms that the whole table will have."""
+    if len(rows) == len(training):
+        terms, points = Terms(core), points_of(core)
+    else:
+        whole = Core(training, core.setting)
+        terms, points = Terms(whole), points_of(whole)[rows]
+    table, outcomes = terms.of(core.values, points), Outcomes(core)
+    ridge = fit_ridge(table, outcomes.table(np.arange(len(rows))), outcomes.masses, outcomes.unit)
+    return ridge, table @ ridge.slopes

@@ -1,0 +1,96 @@
+"""Column weights: the root of what each column tells about the target, alone or with another."""
+
+import numpy as np
+from scipy.special import chdtri, xlogy
+
+from vecinos.features.training import Training
+
+BINS = 10
+_PAIR_BINS = 3
+_MOST_PAIRED = 300  # columns; the work grows with the square
+_FALSE_PAIRS = 0.05  # the chance that any pair seems to interact when none does
+_CLEAR = 3  # standard deviations above chance
+
+
+def relevance(training: Training, used: np.ndarray) -> np.ndarray:
+    """For the `used` columns, from 0 to 1."""
+    target = training.y
+
+    def outcomes(bins: int) -> np.ndarray:
+        return _by_rank(target.values, bins) if target.labels is None else target.values
+
+    def codes(position: int, bins: int | None) -> np.ndarray:
+        cells = training.values[:, position]
+        if training.columns[position].kind not in ("nominal", "binary"):
+            return _by_rank(cells, bins or BINS)
+        levels = np.nan_to_num(cells, nan=-1).astype(np.int64) + 1
+        return _commonest(levels, bins) if bins else levels
+
+    fine = outcomes(BINS)
+    shown, freedom = np.array([_information(codes(at, None), fine) for at in used]).T
+    # By chance, 2 * rows * information is chi-squared, with mean `freedom` and twice that variance.
+    told = np.where(freedom > 0, np.maximum(2 * shown - freedom, 0), 0)
+    if 1 < len(used) <= _MOST_PAIRED:
+        coarse = np.column_stack([codes(at, _PAIR_BINS) for at in used])
+        told += _told_in_pairs(coarse, _commonest(outcomes(_PAIR_BINS), BINS))
+    if (told > _CLEAR * np.sqrt(2 * freedom)).any():
+        return np.sqrt(told / told.max())
+    # Such weights would be noise, and the pattern may be one that only the neighbours can see.
+    return (freedom > 0) * 1.0 if freedom.any() else np.ones(len(used))
+
+
+def _by_rank(cells: np.ndarray, bins: int) -> np.ndarray:
+    """Bins of mid-ranks, so that equal values share one. Blanks have a further bin."""
+    known = ~np.isnan(cells)
+    _, places, counts = np.unique(cells[known], return_inverse=True, return_counts=True)
+    codes = np.full(len(cells), bins)
+    codes[known] = ((2 * np.cumsum(counts) - counts) * bins // max(2 * len(places), 1))[places]
+    return codes
+
+
+def _commonest(codes: np.ndarray, bins: int) -> np.ndarray:
+    """A bin for each common level, and the last for all the others."""
+    places = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
+    return np.minimum(places, bins - 1)[codes]
+
+
+def _log_terms(counts: np.ndarray | int) -> np.ndarray:
+    return xlogy(counts, counts, dtype=np.float64)
+
+
+def _information(codes: np.ndarray, outcomes: np.ndarray) -> tuple[float, int]:
+    """The rows times the mutual information, and its degrees of freedom."""
+    joint = np.unique(codes * (outcomes.max() + 1) + outcomes, return_counts=True)[1]
+    down, across = np.bincount(codes), np.bincount(outcomes)
+    both, first, second = (_log_terms(counts).sum() for counts in (joint, down, across))
+    freedom = (np.count_nonzero(down) - 1) * (np.count_nonzero(across) - 1)
+    return both - first - second + _log_terms(len(codes)), int(freedom)
+
+
+def _told_in_pairs(codes: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+    """For each column, the most by which it and a partner tell more than the two do apart.
+
+    Only what is clearly beyond chance counts. It saves columns that mean nothing alone.
+    """
+    rows, width = codes.shape
+    bins = int(codes.max()) + 1
+    flags = (codes[:, :, None] == np.arange(bins)).reshape(rows, -1).astype(np.float32)
+    sizes = np.bincount(outcomes)
+    totals, terms = np.zeros((2, width * bins, width * bins))
+    for outcome in np.flatnonzero(sizes):
+        members = flags[outcomes == outcome]
+        counts = members.T @ members
+        totals += counts
+        terms += _log_terms(counts)
+
+    def by_pair(cells: np.ndarray) -> np.ndarray:
+        return cells.reshape(width, bins, width, bins).sum(axis=(1, 3))
+
+    def beyond_each(pairs: np.ndarray) -> np.ndarray:
+        return pairs - pairs.diagonal() - pairs.diagonal()[:, None]
+
+    shown = by_pair(terms - _log_terms(totals)) - _log_terms(sizes).sum() + _log_terms(rows)
+    freedom = beyond_each((by_pair(totals > 0) - 1) * (np.count_nonzero(sizes) - 1))
+    distinct, places = np.unique(np.maximum(freedom, 1), return_inverse=True)
+    chance = chdtri(distinct, _FALSE_PAIRS / (width**2 / 2))[places.reshape(freedom.shape)]
+    return np.maximum(2 * beyond_each(shown) - chance, 0).max(axis=1)

@@ -1,0 +1,75 @@
+"""Choosing the kernel, k and the strength of the adjustment, by leaving each row out.
+
+One search serves every candidate. The row is left out of the trend too, exactly, but not out
+of the column weights: these predictions choose, and are never reported as a score.
+"""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from vecinos import progress
+from vecinos.auto.comparing import Comparer
+from vecinos.auto.order import evenly
+from vecinos.auto.outcomes import Outcomes
+from vecinos.auto.ridge import Ridge, first_least
+from vecinos.estimators.core import Core
+from vecinos.estimators.supervised import HeldOut
+from vecinos.voting.ties import Neighbours, count_voters
+
+KS = (1, 2, 3, 5, 8, 12, 18, 27, 40, 64, 100, 160, 256)
+KERNELS = ("quadratic", "uniform")
+STRENGTHS = (0.0, 0.5, 1.0)
+_MOST_ROWS, _LEAST_ROWS = 10_000, 300  # that are left out
+_MOST_ESTIMATES = 2**23
+
+
+class Choice(NamedTuple):
+    strength: float
+    kernel: str
+    k: int
+
+
+def choose(
+    core: Core, trends: np.ndarray, ridge: Ridge | None, threads: int
+) -> tuple[Choice, HeldOut]:
+    """`trends` and `ridge` are for the model's rows, which are in the order of their content."""
+    outcomes, comparer = Outcomes(core), Comparer(core, trends)
+    ks = np.array([k for k in KS if k + 1 < len(trends)])
+    strengths = STRENGTHS if ridge else STRENGTHS[:1]
+    choices = [Choice(*one) for one in itertools.product(strengths, KERNELS, ks.tolist())]
+    affordable = _MOST_ESTIMATES // (len(choices) * outcomes.width)
+    rows = evenly(len(trends), min(max(affordable, _LEAST_ROWS), _MOST_ROWS))
+    estimates = np.empty((len(strengths), len(KERNELS), len(ks), len(rows), outcomes.width))
+    tolerance, twins = core.setting.tie_tolerance, core.index.twins
+    if ridge:
+        whitened = comparer.by_group(np.column_stack([np.ones(len(trends)), ridge.whitened]))
+
+    def visit(positions: np.ndarray, neighbours: Neighbours) -> None:
+        own, voters = rows[positions], count_voters(neighbours, ks, tolerance)
+        if ridge:
+            moves = _moves(ridge.whitened[own], whitened, neighbours.groups[:, : voters.max()])
+        for (i, kernel), (j, k) in itertools.product(enumerate(KERNELS), enumerate(ks.tolist())):
+            votes, gaps, shares = comparer.compare(
+                neighbours, kernel, k, voters[:, j], trends[own], own
+            )
+            if ridge:
+                moved = np.einsum("qn,qn->q", shares, moves[:, : shares.shape[1]])
+                gaps -= moved[:, None] * ridge.influence[own]
+            adjusted = outcomes.clipped(votes + np.multiply.outer(strengths, gaps))
+            estimates[:, i, j, positions] = outcomes.smoothed(adjusted, k)
+
+    with progress.task("Choosing k", len(rows)) as advance:
+        points, counted = core.index.points[twins.group_of[rows]], progress.counting(visit, advance)
+        core.index.search(points, int(ks[-1]) + 1, tolerance, counted, threads, rows)
+    by_choice = estimates.reshape(len(choices), len(rows), -1)
+    best = first_least(outcomes.losses(by_choice, rows))
+    return choices[best], HeldOut(rows, *outcomes.predictions(by_choice[best]))
+
+
+def _moves(own: np.ndarray, by_group: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """(queries, listed): how much of a query's gap in trend from each group its own row made,
+    for each unit of its influence. `by_group` holds masses, and then sums of whitened terms."""
+    shared = np.take_along_axis(own @ by_group[:, 1:].T, groups, axis=1)
+    return np.square(own).sum(axis=1, keepdims=True) * by_group[:, 0][groups] - shared
