@@ -14,8 +14,8 @@ from vecinos.errors import VecinosError
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A stream whose content takes the name `path` only once the block ends well."""
-    final = Path(path).resolve()
     check_writable(path)
+    final = Path(path).resolve()
     draft = final.with_name(f".vecinos-{secrets.token_hex(6)}.part")
     try:
         with draft.open("xb") as stream:
@@ -33,6 +33,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 def check_writable(path: str | os.PathLike[str]) -> None:
     """Refuse a destination that cannot work, before any long work is spent on it."""
+    if not isinstance(path, str | os.PathLike):
+        raise VecinosError(f"give the path of a file to write, not a {type(path).__name__}")
     final = Path(path).resolve()
     if final.exists() and not final.is_file():
         raise VecinosError(f"cannot write {str(path)!r}: it is a folder or a device, not a file")

@@ -93,6 +93,42 @@ def test_the_target_decides_the_task(cli, targets, options, task):
     assert cli("train", small(targets * 10), "-t", "y", *options, "--json").json["task"] == task
 
 
+def test_auto_scores_itself_on_outer_folds_and_every_command_takes_it(cli, penguins_path):
+    assert "--auto" in cli("train", penguins_path, "-t", "sex", "-k", 3).out.splitlines()[-1]
+    result = cli(
+        "train", penguins_path, "-t", "sex", "--auto", "-o", "m", "--json", "--report", "a.html"
+    ).json
+    assert result["resampling"] == "stratified 5-fold cross-validation"
+    assert result["column_weights"]["body_mass_g"] > result["column_weights"]["year"]
+    assert result["best_score"] == cli("info", "m", "--json").json["best_score"] > 0.95
+    assert cli("evaluate", "m", penguins_path, "--json").json["accuracy"] > 0.9
+    assert len(cli("predict", "m", penguins_path, "--coverage", 0.9, "--json").json) == 344
+    assert "Prediction for row 1: male" in cli("explain", "m", penguins_path, "--row", 1).out
+    assert not cli("train", penguins_path, "-t", "sex", "--auto", "--no-adjust", "--json").json[
+        "adjusted"
+    ]
+
+
+def test_a_model_remembers_how_its_file_was_written(cli):
+    rows = [
+        f"{day}/01/2024;{day}.500;{day}0,5;{'VERDADERO' if day > 15 else 'FALSO'}"
+        for day in range(1, 31)
+    ]
+    write("ventas.csv", "día;ingresos;peso;y\n" + "\n".join(rows) + "\n")
+    assert cli("train", "ventas.csv", "-t", "y", "--na=-999", "-o", "m").status == 0
+    write("one.csv", "día;ingresos;peso\n05/01/2024;2.500;-999\n")
+    (row,) = cli("explain", "m", "one.csv", "--row", 1, "--json").json
+    assert row["values"] == {"día": "2024-01-05", "ingresos": 2500, "peso": None}
+    assert row["prediction"] == "FALSO"
+
+
+def test_predict_counts_the_empty_rows_that_it_passes_over(cli, model, penguins_path):
+    header, first, *_ = penguins_path.read_text().splitlines()
+    run = cli("predict", model, write("new.csv", f"{header}\n,,,,,,,\n{first}\n"))
+    assert len(run.out.splitlines()) == 2
+    assert "passed over 1 row with no cell filled" in run.err
+
+
 def test_rows_with_no_target_are_counted(cli):
     run = cli("train", small(["a", "b", ""] * 12), "-t", "y", "--json")
     assert run.json["n_rows"] == 24
@@ -202,6 +238,7 @@ def test_markup_and_control_codes_stay_text(cli):
         (None, "-t species --loo --folds 3", "--folds and --loo cannot be used together"),
         (None, "-t species --group island", "fewer groups (3) than folds (10); pass --folds 3"),
         (None, "-t species --sample-weight body_mass_g", "row 4 of 'body_mass_g' is blank"),
+        (None, "-t species --auto -k 3", "-k does not apply to classification with --auto"),
         (None, "-t year", "pass --task classification or --task regression"),
         (None, "-t body_mass_g --positive 3", "--positive does not apply to regression"),
         ("x,y\n1,a\n2,a\n", "-t y", "only one class, 'a'"),
@@ -231,7 +268,8 @@ def test_bad_training_gets_one_message_and_leaves_the_output(
         ("predict nothing data.csv -o earlier.csv", "cannot read the model 'nothing'"),
         ("predict m data.csv -o data.csv", "would overwrite the input"),
         ("predict m data.csv -o earlier.csv --coverage 0.999", "needs 999 held-out rows"),
-        ("train data.csv -t species -o data.csv", "would overwrite the input"),
+        ("train data.csv -t species -o earlier.csv", "-o names the model's file"),
+        ("train m -t species -o m", "would overwrite the input"),
         ("train data.csv -t species -o nowhere/m", "its folder does not exist"),
         ("train data.csv -t species --folds-file short.csv", "has 1 rows, and the data has 344"),
         ("evaluate m short.csv", "no column 'species'"),

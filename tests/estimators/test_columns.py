@@ -236,3 +236,52 @@ def test_a_bad_query_names_its_cause(cell, message):
 
 def test_no_queries_give_no_predictions(penguins):
     assert KNNClassifier().fit(*penguins).predict_proba(penguins[0][:0]).shape == (0, 3)
+
+
+def test_columns_named_by_numbers_are_matched_by_name_too():
+    table = pd.DataFrame([[0, 9], [9, 0]], columns=[2020, 2021])
+    assert KNNClassifier(1).fit(table, ["u", "v"]).predict(table[[2021, 2020]]).tolist() == [
+        "u",
+        "v",
+    ]
+
+
+def test_an_arrow_dictionary_inside_pandas():
+    import pyarrow as pa
+
+    levels = pa.DictionaryArray.from_arrays([2, 0, 1], ["low", "mid", "high"], ordered=True)
+    table = pa.table({"size": levels}).to_pandas(types_mapper=pd.ArrowDtype)
+    assert pairwise_distances(table)[0].tolist() == [0, 1, 0.5]
+
+
+@pytest.mark.parametrize("name", ["...1", "N°", "Núm.", "Nº cliente", "customerid", "idcliente"])
+@pytest.mark.usefixtures("quietly")
+def test_the_usual_names_of_a_row_counter(name):
+    model = NearestNeighbors().fit(pl.DataFrame({name: [1, 2, 3], "Nº hijos": [0, 2, 5]}))
+    assert list(model.column_types_.values()) == ["identifier", "numeric"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (range(1, 41), "'X' counts the rows"),
+        ([*map(str, range(20)), *"?" * 20], "only numbers besides '\\?'"),
+    ],
+)
+def test_a_doubtful_type_gets_a_notice(cells, message):
+    with pytest.warns(VecinosWarning, match=message):
+        NearestNeighbors().fit(pl.DataFrame({"X": cells}))
+
+
+@pytest.mark.usefixtures("quietly")
+def test_score_takes_the_targets_that_fit_takes():
+    X = [[2], [5], [9], [20]]
+    assert (
+        KNNClassifier(1).fit(X, ["a", None, "b", "b"]).score(X, ["a", None, "b", "a"], [1, 9, 2, 1])
+        == 0.75
+    )
+    assert KNNRegressor(1).fit(X, [1, None, 3, 4]).score(X, [1, None, 3, 4]) == 1
+
+
+def test_p_alone_chooses_minkowski():
+    assert pairwise_distances([[0, 0], [3, 4]], p=1)[0, 1] == 7

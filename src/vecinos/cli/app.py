@@ -1,5 +1,6 @@
 """The `vecinos` command."""
 
+import os
 import shlex
 import sys
 from typing import Annotated
@@ -49,9 +50,18 @@ def main(arguments: list[str] | None = None) -> None:
     command_line.set(shlex.join(["vecinos", *arguments]))
     try:
         with speaking_to_the_terminal():
-            app(arguments, prog_name="vecinos")
+            try:
+                app(arguments, prog_name="vecinos")
+            finally:
+                sys.stdout.flush()
     except VecinosError as error:
         tell(f"error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            tell(f"error: cannot write the output: {error.strerror or error}")
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(2)
     except MemoryError:
         tell("error: there is not enough memory for this table; use fewer rows or columns")

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from vecinos.cli.options import AsJson
+from vecinos.cli.results import training_result
 from vecinos.cli.terminal import print_json
 from vecinos.display import Block, Table, Text
 
@@ -24,7 +25,6 @@ def info(
 
 
 def _model(path: str) -> tuple[Text, dict[str, Any]]:
-    from vecinos.cli.train import training_result
     from vecinos.estimators.description import column_table
     from vecinos.modelfile import load
 
@@ -41,7 +41,7 @@ def _model(path: str) -> tuple[Text, dict[str, Any]]:
             if hasattr(model, "classes_")
             else {}
         ),
-        **(training_result(model) if hasattr(model, "tuning_") else {}),
+        **(training_result(model) if hasattr(model, "cv_results_") else {}),
     }
     summary = model.summary().blocks if hasattr(model, "summary") else [repr(model)]
     return Text([*summary, "", column_table(core)]), result

@@ -95,7 +95,7 @@ def number(flag: str, text: str) -> float:
     try:
         return float(text)
     except ValueError:
-        raise VecinosError(f"{flag} needs a number; got {text!r}") from None
+        raise VecinosError(f"{flag} needs a number, such as 0.5; got {text!r}") from None
 
 
 def whole_numbers(flag: str, text: str) -> list[int]:

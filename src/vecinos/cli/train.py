@@ -6,15 +6,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 from vecinos.atomic import check_writable
 from vecinos.cli.options import AsJson, Data, Jobs, Reading, WithImportance, option
 from vecinos.cli.reporting import Reporting
+from vecinos.cli.results import training_result, training_text
 from vecinos.cli.terminal import print_json, tell
 from vecinos.cli.train_options import Columns, Model, Validation
 from vecinos.errors import VecinosError, check_choice
+from vecinos.schema.habits import Habits
 
 if TYPE_CHECKING:
     import polars as pl
 
 _MOST_AMBIGUOUS_VALUES = 10
 _FLAGS = {"n_neighbors": "-k", "column_weights": "--column-weight"}
+_TABLE_ENDINGS = (".csv", ".tsv", ".gz", ".xlsx", ".xls", ".parquet", ".rda", ".rdata", ".rds")
+_AUTO_HINT = (
+    "Try --auto, which also learns how much each column should count; it is often more accurate."
+)
 
 
 def train(
@@ -40,6 +46,12 @@ def train(
             help="Needed for whole numbers with 3 to 10 values.",
         ),
     ] = None,
+    auto: Annotated[
+        bool, option("--auto", help="Learn the distance too: column weights, kernel and k.")
+    ] = False,
+    no_adjust: Annotated[
+        bool, option("--no-adjust", help="With --auto, keep to the neighbours' pure vote.")
+    ] = False,
     importance: WithImportance = False,
     as_json: AsJson = False,
     jobs: Jobs = None,
@@ -54,14 +66,19 @@ def train(
     if task is not None:
         check_choice("--task", task, ["classification", "regression"])
     if output is not None:
+        if output == "-" or output.lower().endswith(_TABLE_ENDINGS):
+            raise VecinosError(f"-o names the model's file, such as model.vecinos; got {output!r}")
         check_writable(output)
         refuse_overwriting(output, [data, validation.folds_file])
     reporting.check([data, validation.folds_file, output])
-    parameters = model.parameters()
+    if no_adjust and not auto:
+        raise VecinosError("--no-adjust only applies with --auto")
+    parameters = model.parameters() | ({"adjust": False} if no_adjust else {})
     table = _read(data, target, columns, validation, reading)
-    parameters |= validation.parameters(len(table.y)) | table.parameters
-    estimator = _estimator(task or _task_of(table.y), parameters).set_params(n_jobs=jobs)
+    parameters |= validation.parameters(len(table.y), auto) | table.parameters
+    estimator = _estimator(task or _task_of(table.y), auto, parameters).set_params(n_jobs=jobs)
     estimator.fit(table.X, table.y, table.sample_weight, table.groups)
+    estimator._remember(table.habits)
 
     ranked = vecinos.column_importance(estimator) if importance else None
     if output is not None:
@@ -78,6 +95,8 @@ def train(
         if output
         else "The model was not saved; add -o MODEL to keep it."
     )
+    if not auto and not as_json:
+        print(f"\n{_AUTO_HINT}")
 
 
 @dataclass(frozen=True)
@@ -87,11 +106,14 @@ class _Table:
     sample_weight: "pl.Series | None"
     groups: "pl.Series | None"
     parameters: dict[str, Any]  # of the estimator, about these columns
+    habits: Habits
 
 
 def _read(
     data: str, target: str, columns: Columns, validation: Validation, reading: Reading
 ) -> _Table:
+    import polars as pl
+
     with reading.open(data) as source:
         jobs = {"target": target, "row weight": columns.sample_weight, "group": validation.group}
         found = {job: source.find(name) for job, name in jobs.items() if name is not None}
@@ -102,14 +124,19 @@ def _read(
         if not predictors:
             raise VecinosError(f"no column is left to predict {found['target']!r} from")
         source.declare(types)
-        frame = source.read([*predictors, *reserved])
+        frame, habits, name = source.read([*predictors, *reserved]), source.habits, found["target"]
+        if frame[name].dtype == pl.Boolean and not source.stores_types:
+            source.declare({name: "nominal"})  # so that FALSO is predicted as FALSO
+            frame = frame.with_columns(source.read([name]))
         parameters = {
             "column_types": {name: kind for name, kind in types.items() if name in predictors},
             "column_weights": columns.weights(source),
         }
     y, weights, groups = (frame[found[job]] if job in found else None for job in jobs)
     assert y is not None
-    return _Table(frame[predictors], y, weights, groups, {n: v for n, v in parameters.items() if v})
+    return _Table(
+        frame[predictors], y, weights, groups, {n: v for n, v in parameters.items() if v}, habits
+    )
 
 
 def _task_of(y: "pl.Series") -> str:
@@ -126,45 +153,12 @@ def _task_of(y: "pl.Series") -> str:
     return "regression"
 
 
-def _estimator(task: str, parameters: dict[str, Any]) -> Any:
+def _estimator(task: str, auto: bool, parameters: dict[str, Any]) -> Any:
     import vecinos
 
-    estimator = (vecinos.KNNRegressorCV if task == "regression" else vecinos.KNNClassifierCV)()
+    kind = "KNNRegressor" if task == "regression" else "KNNClassifier"
+    estimator = getattr(vecinos, f"Auto{kind}" if auto else f"{kind}CV")()
     for name in parameters.keys() - estimator.get_params():
         flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
-        raise VecinosError(f"{flag} does not apply to {task}")
+        raise VecinosError(f"{flag} does not apply to {task}" + " with --auto" * auto)
     return estimator.set_params(**parameters)
-
-
-def training_text(model: Any) -> str:
-    from vecinos.display import Text
-
-    held_out = model.evaluate_held_out()
-    heading = f"Held-out predictions, each of {held_out.n_rows:,} rows counted once:"
-    return Text([*model.summary().blocks, "", heading, "", *held_out.blocks()])
-
-
-def training_result(model: Any) -> dict[str, Any]:
-    results = model.cv_results_
-    is_classifier = hasattr(model, "classes_")
-    classes = (
-        {"classes": model.classes_, "positive": model.positive_, "threshold": model.threshold_}
-        if is_classifier
-        else {}
-    )
-    return {
-        "task": "classification" if is_classifier else "regression",
-        "target": model.target_name_,
-        "n_rows": model.n_samples_fit_,
-        "columns": model.column_types_,
-        **classes,
-        "resampling": model.tuning_.folds.description,
-        "n_rows_scored": model.tuning_.rows_scored,
-        "scoring": model.scoring_,
-        "best_params": model.best_params_,
-        "best_score": model.best_score_,
-        "held_out": model.evaluate_held_out().to_dict(),
-        "results": [
-            dict(zip(results, line, strict=True)) for line in zip(*results.values(), strict=True)
-        ],
-    }

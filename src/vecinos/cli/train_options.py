@@ -150,10 +150,11 @@ class Model:
 @dataclass(frozen=True)
 class Validation:
     folds: Annotated[
-        int | None, _validation(metavar="N", help="Stratified folds. Default: 10.")
+        int | None,
+        _validation(metavar="N", help="Stratified folds. Default: 10, or 5 with --auto."),
     ] = None
     repeats: Annotated[
-        int | None, _validation(metavar="N", help="Default: 5 for folds, 1 for a hold-out.")
+        int | None, _validation(metavar="N", help="Default: 5, or 1 with --auto or --holdout.")
     ] = None
     folds_file: Annotated[
         str | None,
@@ -180,13 +181,14 @@ class Validation:
         None
     )
 
-    def parameters(self, rows: int) -> dict[str, Any]:
+    def parameters(self, rows: int, auto: bool) -> dict[str, Any]:
         given = {"scoring": self.scoring, "select": self.select, "random_state": self.seed}
-        return {
-            name: value for name, value in (given | self._scheme(rows)).items() if value is not None
-        }
+        given |= self._scheme(rows, auto)
+        if auto:
+            given["outer_cv"] = given.pop("cv")
+        return {name: value for name, value in given.items() if value is not None}
 
-    def _scheme(self, rows: int) -> dict[str, Any]:
+    def _scheme(self, rows: int, auto: bool) -> dict[str, Any]:
         schemes = ["folds", "folds_file", "holdout", "bootstrap", "loo"]
         given = [
             name for name, value in vars(self).items() if value is not None and value is not False
@@ -206,7 +208,11 @@ class Validation:
             return {"cv": "bootstrap", "n_repeats": self.bootstrap}
         if self.loo:
             return {"cv": "loo"}
-        return {"cv": self.folds, "n_repeats": 5 if self.repeats is None else self.repeats}
+        folds, repeats = (5, 1) if auto else (10, 5)  # each of Auto's folds learns everything again
+        return {
+            "cv": folds if self.folds is None else self.folds,
+            "n_repeats": repeats if self.repeats is None else self.repeats,
+        }
 
 
 def _read_folds(path: str, rows: int) -> Any:

@@ -1,6 +1,7 @@
 """What every estimator shares: reading queries as it read its training rows, and searching."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from vecinos.features.encoding import Encoder, positions_in
 from vecinos.features.frames import Incoming, incoming
 from vecinos.features.inference import ColumnType
 from vecinos.features.remarks import gathered_remarks
+from vecinos.schema.habits import Habits
 from vecinos.search.threads import thread_count
 
 
@@ -52,6 +54,13 @@ class NeighboursEstimator(BaseEstimator):
         if "_core" not in vars(self):
             check_is_fitted(self)
         return self._core
+
+    @property
+    def _habits(self) -> Habits | None:
+        return self._fitted.training.habits
+
+    def _remember(self, habits: Habits) -> None:
+        self._core.training = replace(self._core.training, habits=habits)
 
     @property
     def _threads(self) -> int:

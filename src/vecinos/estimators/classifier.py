@@ -46,8 +46,13 @@ class Classifier(ClassifierMixin, SupervisedEstimator):
         """Each class's share of the vote, in the order of `classes_`."""
         return self._predict(X).estimates
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, over the rows whose target is known."""
+        truth, predictions, weights = self._beside_the_truth(X, y, sample_weight)
+        return float(np.average(self._winners(predictions) == truth, weights=weights))
+
     def predict_set(self, X: Any, coverage: float = 0.9) -> list[list[Any]]:
-        """For each row, the classes that cannot be ruled out, likeliest first, and never none.
+        """For each row, its prediction and the classes that cannot be ruled out, likeliest first.
 
         Of the rows of any one class, about `coverage` or more get a set that holds it.
         """
@@ -57,8 +62,7 @@ class Classifier(ClassifierMixin, SupervisedEstimator):
         held_out, labels, shares = self._held_out, self.classes_.tolist(), predictions.estimates
         truth = self._core.training.y.values[held_out.rows]
         inside = shares >= least_shares(truth, held_out.estimates, coverage, labels)
-        empty = ~inside.any(axis=1)
-        inside[empty, self._winners(predictions)[empty]] = True
+        inside[np.arange(len(shares)), self._winners(predictions)] = True
         orders = np.argsort(np.where(inside, -shares, 1), axis=1, kind="stable").tolist()
         sizes = inside.sum(axis=1).tolist()
         return [

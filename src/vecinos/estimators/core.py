@@ -1,5 +1,6 @@
 """A fitted kNN, on arrays: a distance, an index and the ballots."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -61,7 +62,8 @@ class Core:
 
     def refitted(self, training: Training) -> "Core":
         """The same model, learned from other rows."""
-        return Core(training, self.setting)
+        k = min(self.setting.n_neighbors, len(training))
+        return Core(training, replace(self.setting, n_neighbors=k))
 
     @cached_property
     def ballots(self) -> Ballots:

@@ -22,6 +22,13 @@ class Regressor(RegressorMixin, SupervisedEstimator):
     def _answers(self, predictions: Predictions) -> np.ndarray:
         return predictions.estimates[:, 0]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², over the rows whose target is known."""
+        from sklearn.metrics import r2_score
+
+        truth, predictions, weights = self._beside_the_truth(X, y, sample_weight)
+        return float(r2_score(truth, self._answers(predictions), sample_weight=weights))
+
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """(rows, 2): bounds that hold the true value about `coverage` of the time."""
         return self._intervals(self._predict(X), coverage)

@@ -74,6 +74,8 @@ def resolve(params: Mapping[str, Any], training: Training) -> Setting:
     if isinstance(metric, str) and metric == "auto":
         kinds = {column.kind for column, w in zip(training.columns, weights, strict=True) if w}
         metric = "euclidean" if kinds <= {"numeric", "binary"} else "gower"
+        if params["p"] != 2:  # as in scikit-learn, where p alone chooses the distance
+            metric = "minkowski"
     tolerance, p = params.get("tie_tolerance", 0.0), params["p"]
     class_weight = params.get("class_weight")
     balanced = isinstance(class_weight, str) and class_weight == "balanced"

@@ -10,7 +10,7 @@ from vecinos.errors import VecinosError
 from vecinos.estimators.base import NeighboursEstimator
 from vecinos.estimators.core import Core, Predictions
 from vecinos.estimators.description import describe_model
-from vecinos.estimators.evaluation import Evaluation, evaluate
+from vecinos.estimators.evaluation import Evaluation, evaluate, known_truth
 from vecinos.estimators.explanation import Explanation, explain_rows
 from vecinos.estimators.setting import resolve
 from vecinos.features.frames import incoming
@@ -96,6 +96,15 @@ class SupervisedEstimator(NeighboursEstimator):
         queries, target = self._queries(X), self._read_target(y)
         check_length(target.called, len(target.values), len(queries))
         return evaluate(self._core, self._decision, self._positive, queries, target, self._threads)
+
+    def _beside_the_truth(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[np.ndarray, Predictions, np.ndarray | None]:
+        queries, target = self._queries(X), self._read_target(y)
+        check_length(target.called, len(target.values), len(queries))
+        rows, truth, _ = known_truth(self._core, target)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
+        return truth, self._core.predict(queries[rows], self._threads), weights
 
     def evaluate_held_out(self) -> Evaluation:
         """The same for the training rows, each predicted once by a model that had not seen it."""

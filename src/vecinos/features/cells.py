@@ -95,6 +95,10 @@ def from_series(name: str, series: nw.Series[Any]) -> Cells:
         return from_array(name, series.to_numpy())
     if dtype not in (nw.Categorical, nw.Enum):
         return from_objects(name, series.to_list())
+    if hasattr(getattr(series.to_native(), "dtype", None), "pyarrow_dtype"):
+        import pyarrow as pa  # narwhals reads an Arrow dictionary, but not one inside pandas
+
+        series = nw.from_native(pa.chunked_array([series.to_arrow()]), series_only=True)
     codes, levels = _factorised(name, series.to_list())
     if not nw.is_ordered_categorical(series):
         return Cells(name, "category", codes, [_as_level(level) for level in levels])

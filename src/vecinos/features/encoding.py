@@ -59,6 +59,14 @@ class Encoder:
         values = np.array([*read, np.nan])[codes]
         if UNSEEN in read and (unseen := values == UNSEEN).any():
             first = codes[unseen.argmax()]
+            if column.unit in ("date", "duration"):
+                raise VecinosError(
+                    f"column {column.name!r} held {_UNIT_WORDS[column.unit]} in training, but "
+                    "holds the text "
+                    f"{listing([levels[first]])} in {cells.first_row_of(first)}; convert it, or "
+                    "read the "
+                    "file with read_table(path, like=model)"
+                )
             if column.kind == "numeric":
                 raise stray_word(cells, first)
             remarks.add_unseen(column.name, levels[first], int(unseen.sum()))

@@ -58,9 +58,7 @@ def incoming(table: Any) -> Incoming:
         frame = frame.collect()
     if isinstance(frame, nw.DataFrame):
         keys = frame.columns
-        named = any(isinstance(key, str) for key in keys)
-        names = [str(key) if named else f"x{at}" for at, key in enumerate(keys)]
-        return Incoming(frame, names, named, keys)
+        return Incoming(frame, [str(key) for key in keys], named=True, keys=keys)
     if hasattr(table, "toarray"):
         raise VecinosError("sparse matrices are not supported; convert it with .toarray()")
     array = as_array(table)

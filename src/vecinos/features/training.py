@@ -1,18 +1,30 @@
 """The training rows as a model keeps them."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from vecinos.errors import VecinosError, counted, listing, notice, row_name, spelled
+from vecinos.errors import (
+    VecinosError,
+    counted,
+    listing,
+    notice,
+    on_command_line,
+    row_name,
+    spelled,
+)
 from vecinos.features.encoding import Encoder
 from vecinos.features.frames import Incoming, incoming
 from vecinos.features.inference import ColumnType, by_position, describe
 from vecinos.features.remarks import Remarks
 from vecinos.features.target import Target, read_numbers
 from vecinos.schema.columns import Column
+from vecinos.schema.habits import Habits
+
+_ROWS_FOR_A_DOUBT = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +36,7 @@ class Training:
     rows_given: int
     target: Target | None = None
     sample_weight: np.ndarray | None = None
+    habits: Habits | None = None  # of the file, where the command line read it
 
     def __len__(self) -> int:
         return len(self.values)
@@ -78,6 +91,8 @@ def read_training(
             values[:, position] = Encoder([column]).column(0, cells, Remarks())
             columns += (column,)
     _report_unused(columns, declared)
+    if table.named:
+        _report_doubts(columns, declared, values)
     if everyone:
         return Training(columns, values, table.named, kept, len(table), target, weights)
     target, weights = target and target.take(kept), None if weights is None else weights[kept]
@@ -141,3 +156,28 @@ def _report_unused(columns: tuple[Column, ...], declared: Mapping[int, object]) 
         )
     if empty := [column.name for column in columns if column.unit == "empty"]:
         notice(f"left out of the distance, since it is blank in every row: {listing(empty)}")
+
+
+def _report_doubts(
+    columns: tuple[Column, ...], declared: Mapping[int, object], values: np.ndarray
+) -> None:
+    """Columns whose type follows the rules, and yet is likely not what the user means."""
+    for at, column in enumerate(columns):
+        if at in declared or len(values) < _ROWS_FOR_A_DOUBT:
+            continue
+        cells, name = values[:, at], column.name
+        starts_so = column.kind == "numeric" and cells[0] in (0, 1) and cells[1] == cells[0] + 1
+        if starts_so and (np.diff(cells) == 1).all():
+            option = spelled(f"column_types={{{name!r}: 'identifier'}}", f"--identifier {name}")
+            notice(
+                f"column {name!r} counts the rows, and is used as a predictor; if it only numbers "
+                f"them, pass {option}"
+            )
+        # On the command line, the reader has said so.
+        if column.kind == "nominal" and len(column.levels) > 10 and not on_command_line.get():
+            words = [v for v in column.levels if not re.fullmatch(r"[-+]?[\d.,]*\d", str(v))]
+            if 1 <= len(words) <= 2:
+                notice(
+                    f"column {name!r} is taken for categories, but holds only numbers besides "
+                    f"{listing(words)}; if that means missing, make it blank and the column numeric"
+                )

@@ -11,6 +11,7 @@ from typing import Any
 
 import polars as pl
 
+from vecinos.errors import VecinosError
 from vecinos.readers.formats import open_grid
 from vecinos.readers.options import ColumnType, ReadOptions
 from vecinos.readers.source import Batch, Source
@@ -23,6 +24,8 @@ def open_table(
     path: str | os.PathLike[str], options: ReadOptions | None = None, like: Any = None
 ) -> Iterator[Source]:
     """A table to read whole or in batches. "-" is standard input."""
+    if not isinstance(path, str | os.PathLike):
+        raise VecinosError(f"give the path of a file, not a {type(path).__name__}")
     options = options or ReadOptions()
     with ExitStack() as cleanup:
         yield Source(open_grid(os.fspath(path), options, cleanup), options, like)

@@ -10,13 +10,14 @@ import polars as pl
 from vecinos.errors import VecinosError, listing, notice, spelled
 from vecinos.readers import conventions, extra_rows, text
 from vecinos.readers.conventions import cell_error
-from vecinos.readers.converters import BadCell, Converter, Dates, Numbers, Stored, Words
+from vecinos.readers.converters import BadCell, Converter, Dates, Durations, Numbers, Stored, Words
 from vecinos.readers.expectations import Expectation, Expected
 from vecinos.readers.grid import Chunk, Grid
-from vecinos.readers.numbers import marks_that_fit
+from vecinos.readers.numbers import marks_that_fit, same_number
 from vecinos.readers.options import ReadOptions, option, type_option
 from vecinos.readers.spellings import Spellings
 from vecinos.readers.survey import DATES, NUMBERS, Example, Survey
+from vecinos.schema.habits import Habits
 
 NUMERIC_SHARE = 0.9
 _Result = TypeVar("_Result")
@@ -37,10 +38,13 @@ class Typing:
         expected: Mapping[str, Expectation],
         harmless: set[str],
         options: ReadOptions,
+        trained: Habits,
     ) -> None:
+        self._missing = [*options.missing_markers, *trained.missing]
+        self._trained = trained if trained.separator == grid.separator else Habits()
         self._grid, self._chunks, self._keys = grid, chunks, keys
         self._expected, self._harmless, self._options = expected, harmless, options
-        self._surveys, last = self._survey([n for n in expected if not expected[n].is_text])
+        self._surveys, first, last = self._survey([n for n in expected if not expected[n].is_text])
         self._dtypes = {name: last.cells[keys[name]].dtype for name in expected}
         used = {name: s for name, s in self._surveys.items() if name not in harmless}
         if grid.typed_by_hand:
@@ -48,9 +52,23 @@ class Typing:
         self._kinds = {name: self._kind(name) for name in expected}
         self.mark = options.decimal or self._decimal_mark(used)
         if grid.typed_by_hand:
-            extra_rows.refuse_total_row(grid, last, chunks, self._numbers_of)
+            extra_rows.refuse_total_rows(grid, first, last, chunks, self._numbers_of)
         self._spellings = self._count_spellings()
         self.converters = {name: self._converter(name) for name in expected}
+
+    def habits(self) -> Habits:
+        """What this file shows of how it was written, or was said about it."""
+        shown = conventions.witness(self._surveys, ".", ",", "either .", "either ,")
+        orders = {
+            converter.order
+            for name, converter in self.converters.items()
+            if isinstance(converter, Dates)
+            and self._surveys[name].count("dmy", "mdy", "either date")
+        }
+        order = orders.pop() if len(orders) == 1 else None
+        return Habits(
+            self._grid.separator, self.mark if shown else None, order, tuple(self._missing)
+        )
 
     def convert(self, chunk: Chunk, whole: bool = False) -> pl.DataFrame:
         """The typed columns. Of the `whole` table, the survey has parsed much already."""
@@ -67,8 +85,26 @@ class Typing:
             if isinstance(column, BadCell):
                 example = Example(chunk.first_row + column.position, column.cell)
                 raise self._misfit(name, example, self.converters[name].noun)
+            self._refuse_percent_for_a_share(name, chunk, column)
             typed[name] = column
         return pl.DataFrame(typed)
+
+    def _refuse_percent_for_a_share(self, name: str, chunk: Chunk, typed: pl.Series) -> None:
+        """80% is 80, which cannot be what a model that saw values like 0.8 is to be given."""
+        largest, cells = self._expected[name].largest_share, chunk.cells[self._keys[name]]
+        if largest is None or not typed.dtype.is_numeric():
+            return
+        is_percent = self._keys[name] in self._grid.percent_keys
+        if is_percent or cells.dtype == pl.String:
+            wrong = typed.abs() > max(5 * largest, 1)
+            wrong = wrong if is_percent else wrong & cells.str.contains("%", literal=True)
+            if len(rows := wrong.arg_true()):
+                example = Example(chunk.first_row + rows[0], f"{typed[rows[0]]:g}%")
+                complaint = (
+                    f"but its training values were shares of at most {largest:g}; write it as "
+                    f"{typed[rows[0]] / 100:g}, with no percent sign or format"
+                )
+                raise cell_error(self._grid, name, example, complaint)
 
     def _column(self, name: str, chunk: Chunk, whole: bool) -> pl.Series:
         converter, cells = self.converters[name], self._cells(name, chunk)
@@ -91,14 +127,20 @@ class Typing:
         keeps_order = self._expected.get(name, Expectation()).kind == "anything"
         if cells.dtype == pl.Categorical or (cells.dtype == pl.Enum and not keeps_order):
             cells = cells.cast(pl.String)
-        if (markers := self._options.missing_markers) and _is_simple(cells.dtype):
-            marked = text.tidy_all(text.as_words(cells)).is_in(markers)
+        if self._missing and _is_simple(cells.dtype):
+            words = text.tidy_all(text.as_words(cells))
+            marked = words.is_in(self._missing)
+            for pattern in filter(
+                None, (same_number(m, self._grid.separator) for m in self._missing)
+            ):
+                marked |= words.str.contains(pattern)
             cells = pl.select(pl.when(~marked).then(cells)).to_series()
         return cells
 
-    def _survey(self, names: list[str]) -> tuple[dict[str, Survey], Chunk]:
+    def _survey(self, names: list[str]) -> tuple[dict[str, Survey], Chunk, Chunk]:
+        """Also the first row, and the last chunk."""
         surveys: dict[str, Survey] = {}
-        chunk = None
+        first = chunk = None
 
         def add(name: str) -> None:
             assert chunk is not None
@@ -109,9 +151,10 @@ class Typing:
 
         for chunk in self._chunks():
             _each(add, names if chunk.cells.height else [], chunk)
-        if chunk is None or chunk.cells.is_empty():
+            first = first or chunk.rows(0, 1)
+        if first is None or chunk is None or chunk.cells.is_empty():
             raise VecinosError(f"{self._grid.label} is empty: it has column names but no rows")
-        return {name: surveys[name] for name in names if name in surveys}, chunk
+        return {name: surveys[name] for name in names if name in surveys}, first, chunk
 
     @cached_property
     def _all_surveys(self) -> dict[str, Survey]:
@@ -126,10 +169,12 @@ class Typing:
             return kind
         if survey is None:
             if kind == "quantity":
-                return "date" if dtype in (pl.Date, pl.Datetime) else "zero or one"
+                return "anything" if dtype.is_temporal() else "zero or one"
             is_code = dtype.is_numeric() and self._holds_codes(name)
             return "text" if is_code else kind
         numbers, dates = survey.count(*NUMBERS), survey.count(*DATES)
+        if kind == "quantity" and survey.count("duration") > max(numbers, dates):
+            return "duration"
         if kind == "quantity":
             return "date" if dates > numbers else "zero or one" if not numbers else "number"
         if dtype == pl.Categorical:
@@ -138,6 +183,8 @@ class Typing:
             return "text" if self._holds_codes(name) else "number"
         if _mostly(dates, survey):
             return "date"
+        if _mostly(survey.count("duration"), survey):
+            return "duration"
         if survey.count("boolean") == survey.filled > 0:
             return "boolean"
         return "text"
@@ -177,7 +224,7 @@ class Typing:
                 for name, survey in self._all_surveys.items()
                 if _mostly(survey.count(*NUMBERS), survey)
             }
-        return conventions.decimal_mark(self._grid, numeric, others)
+        return conventions.decimal_mark(self._grid, numeric, others, self._trained.decimal)
 
     def _numbers_of(self, chunk: Chunk) -> list[pl.Series]:
         """The columns that are mostly numbers, with null for any other cell."""
@@ -221,6 +268,8 @@ class Typing:
             return Words(dict.fromkeys(text.MISSING_TEXT))
         if kind == "date":
             return self._dates(name, survey)
+        if kind == "duration":
+            return Durations()
         if kind == "boolean":
             return Numbers(self.mark, pl.Boolean, answers=True)
         whole = survey.count("integer") == survey.count(*NUMBERS) and survey.filled
@@ -228,26 +277,36 @@ class Typing:
 
     def _stored(self, name: str, kind: Expected, dtype: pl.DataType) -> Converter:
         """A column that came with a type, which must be one that was expected."""
-        is_date = dtype in (pl.Date, pl.Datetime)
-        is_number = dtype.is_numeric() or dtype in (pl.Boolean, pl.Duration)
-        if kind == "anything" or dtype == pl.Null or (kind == "date" and is_date):
-            return Stored()
-        if kind != "date" and is_number:
+        temporal = {"date": (pl.Date, pl.Datetime), "duration": (pl.Duration, pl.Time)}
+        as_stored = Stored(dtype.is_numeric() and self._keys[name] in self._grid.percent_keys)
+        if kind == "anything" or dtype == pl.Null or dtype in temporal.get(kind, ()):
+            return as_stored
+        if kind not in temporal and (dtype.is_numeric() or dtype == pl.Boolean):
             if kind == "boolean":
                 return Numbers(".", pl.Boolean)
-            return Numbers(".", pl.Int64) if dtype == pl.Boolean else Stored()
+            return Numbers(".", pl.Int64) if dtype == pl.Boolean else as_stored
         for chunk in self._chunks():
             cells = self._cells(name, chunk)
             if len(filled := cells.is_not_null().arg_true()):
                 example = Example(chunk.first_row + filled[0], str(cells[filled[0]]))
-                raise self._misfit(name, example, "a date" if kind == "date" else "a number")
+                raise self._misfit(name, example, f"a {kind}" if kind in temporal else "a number")
         return Stored()
 
     def _dates(self, name: str, survey: Survey) -> Converter:
         undecided = survey.count("either date") and not survey.count("dmy", "mdy")
         order = self._options.date_order or conventions.date_order(
-            self._grid, name, survey, self._all_surveys if undecided else {}
+            self._grid,
+            name,
+            survey,
+            self._all_surveys if undecided else {},
+            self._trained.date_order,
         )
+        if survey.far_date and name not in self._harmless:
+            notice(
+                f"column {name!r}: the year of {survey.far_date!r} is read as 20xx, as is any from "
+                "00 to "
+                "68; if it is 19xx, write the years in full"
+            )
         return Dates(order, survey.has_times)
 
     def _is_plain(self, survey: Survey) -> bool:
@@ -260,7 +319,7 @@ class Typing:
             numbers.add("either .")
         order = self._options.date_order or ("dmy" if "dmy" in forms else "mdy")
         dates = {"date", order, "either date"} if order in forms else {"date"}
-        return forms <= numbers or forms <= dates or forms == {"boolean"}
+        return forms <= numbers or forms <= dates or forms in ({"boolean"}, {"duration"})
 
     def _words(self, name: str) -> Converter:
         expected, spellings = self._expected[name], self._spellings.get(name) or Spellings()
@@ -276,7 +335,7 @@ class Typing:
             if len(missing) == len(spellings.words):
                 return Numbers(self.mark, pl.Float64)
             if self._dtypes[name] == pl.String:
-                _doubt_categories(name, self._surveys[name])
+                _doubt_categories(name, self._surveys[name], spellings)
             if name in self._grid.lost_orders:
                 notice(
                     f"column {name!r} was ordered in pandas, but is read as plain categories; "
@@ -309,7 +368,7 @@ class Typing:
         return cell_error(self._grid, name, example, f"which is not {noun}; {remedy}")
 
 
-def _doubt_categories(name: str, survey: Survey) -> None:
+def _doubt_categories(name: str, survey: Survey, spellings: Spellings) -> None:
     """Say so when a column that is read as categories may have been meant as numbers."""
     numbers, dates = survey.count(*NUMBERS), survey.count(*DATES)
     stray = survey.first("word", "measure", "boolean")
@@ -320,6 +379,12 @@ def _doubt_categories(name: str, survey: Survey) -> None:
             f"column {name!r} is read as categories: most of its cells are "
             f"{'numbers' if numbers > dates else 'dates'}, but over a tenth are not, such as "
             f"{stray.cell[:60]!r}; if that means missing, pass {option('na', stray.cell[:60])}"
+        )
+    elif stray and (words := spellings.placeholders()):
+        notice(
+            f"column {name!r} is read as categories, but holds only numbers besides "
+            f"{listing(words)}; "
+            f"if that means missing, pass {option('na', words[0][:60])}"
         )
     elif (measure := survey.first("measure")) and _mostly(
         numbers + survey.count("measure"), survey

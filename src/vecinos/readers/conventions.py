@@ -24,8 +24,9 @@ def witness(surveys: Surveys, *forms: Form) -> Witness | None:
     return min(((example, name) for example, name in found if example), default=None)
 
 
-def decimal_mark(grid: Grid, used: Surveys, others: Surveys) -> str:
-    """The mark that the `used` columns of numbers prove; else the `others`; else the separator."""
+def decimal_mark(grid: Grid, used: Surveys, others: Surveys, habit: str | None) -> str:
+    """The mark that the `used` columns of numbers prove; else the `others`; else the training
+    file's `habit`; else the separator."""
     point, comma = witness(used, "."), witness(used, ",")
     if point and comma:
         # The fault is put on the mark that fewer columns use.
@@ -44,6 +45,8 @@ def decimal_mark(grid: Grid, used: Surveys, others: Surveys) -> str:
         point, comma = witness(others, "."), witness(others, ",")
     if bool(point) != bool(comma):
         return "." if point else ","
+    if habit:
+        return habit
 
     # A separator vouches for the mark that goes with it, never for the other.
     usual = "," if grid.separator == ";" else "."
@@ -68,8 +71,9 @@ def decimal_mark(grid: Grid, used: Surveys, others: Surveys) -> str:
     return usual
 
 
-def date_order(grid: Grid, name: str, survey: Survey, every: Surveys) -> str:
-    """The order that a column of dates proves, or else that `every` such column agrees on."""
+def date_order(grid: Grid, name: str, survey: Survey, every: Surveys, habit: str | None) -> str:
+    """The order that a column of dates proves, or else that `every` such column agrees on, or
+    else the training file's `habit`."""
     day_first, month_first = survey.count("dmy"), survey.count("mdy")
     doubt = survey.first("either date")
     if day_first or month_first or not doubt:
@@ -77,6 +81,8 @@ def date_order(grid: Grid, name: str, survey: Survey, every: Surveys) -> str:
     day_witness, month_witness = witness(every, "dmy"), witness(every, "mdy")
     if bool(day_witness) != bool(month_witness):
         return "dmy" if day_witness else "mdy"
+    if habit:
+        return habit
     raise cell_error(
         grid,
         name,

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from vecinos.readers.dates import parse_dates
-from vecinos.readers.numbers import plain_numbers, spelled_numbers
+from vecinos.readers.dates import parse_dates, parse_durations
+from vecinos.readers.numbers import as_percent, plain_numbers, spelled_numbers
 from vecinos.readers.text import MISSING_NUMBERS, Levels, as_words, tidy_all
 from vecinos.schema.words import yes_or_no
 
@@ -85,6 +85,17 @@ class Dates:
 
 
 @dataclass(frozen=True)
+class Durations:
+    noun = "a time, such as 08:30"
+
+    def __call__(self, cells: pl.Series) -> pl.Series:
+        tidy = tidy_all(cells)
+        values = parse_durations(tidy)
+        _require(values, tidy)
+        return values
+
+
+@dataclass(frozen=True)
 class Words:
     """Text, respelled by `changes` or as the known `levels`. With `order`, it must be in it."""
 
@@ -95,7 +106,7 @@ class Words:
     noun = "one of its ordered levels"
 
     def __call__(self, cells: pl.Series) -> pl.Series:
-        words = as_words(cells) if self.is_tidy else tidy_all(as_words(cells))
+        words = as_words(cells) if self.is_tidy or self.levels else tidy_all(as_words(cells))
         changes = self.changes
         if self.levels:
             spelled = ((word, self.levels.spelling(word)) for word in words.drop_nulls().unique())
@@ -114,9 +125,12 @@ class Words:
 class Stored:
     """A column that the file's format has typed already, in the widest form of its type."""
 
+    is_percent: bool = False
     noun = "a value"
 
     def __call__(self, cells: pl.Series) -> pl.Series:
+        if self.is_percent:
+            return as_percent(cells)
         if cells.dtype.is_integer() and cells.dtype not in (pl.UInt64, pl.Int128):
             return cells.cast(pl.Int64)
         if cells.dtype.is_float() or cells.dtype.is_decimal() or cells.dtype == pl.Null:
@@ -124,4 +138,4 @@ class Stored:
         return cells
 
 
-Converter = Numbers | Dates | Words | Stored
+Converter = Numbers | Dates | Durations | Words | Stored

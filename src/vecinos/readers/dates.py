@@ -1,4 +1,4 @@
-"""How dates are spelled, in English and Spanish."""
+"""How dates and times are spelled, in English and Spanish."""
 
 import polars as pl
 
@@ -20,6 +20,10 @@ _MONTH_NUMBERS = {name: str(n) for n, names in enumerate(_MONTHS, 1) for name in
 _PART = "[0-9]{1,4}|[a-z]{3,10}"
 _GAP = r"\.? del? |[.,]? |\.?[-/]|\."
 _ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?$"
+DURATION = (
+    r"^(?:(?<days>-?[0-9]{1,6}) days?,? \+?)?(?<hours>[0-9]{1,6}):(?<minutes>[0-5][0-9])"
+    r"(?::(?<seconds>[0-5][0-9](?:\.[0-9]+)?))?$"
+)
 PATTERN = (
     f"(?i-u)^(?<a>{_PART})(?:{_GAP})(?<b>{_PART})(?:{_GAP})(?<c>[0-9]{{1,4}})"
     r"(?:(?:t|,? )(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:\.[0-9]+)?))?"
@@ -59,6 +63,14 @@ def parse_dates(cells: pl.Series) -> pl.DataFrame:
         return date.cast(pl.Datetime("us")) + pl.col("time")
 
     return parts.select(dmy=instant(False), mdy=instant(True))
+
+
+def parse_durations(cells: pl.Series) -> pl.Series:
+    """Tidy cells such as `08:30`, `30:00:00` or `1 day, 6:00:00`; null for any other."""
+    parts = cells.str.extract_groups(DURATION).struct.unnest()
+    days, hours, minutes, seconds = (pl.col(name).cast(pl.Float64) for name in parts.columns)
+    total = ((days.fill_null(0) * 24 + hours) * 60 + minutes) * 60 + seconds.fill_null(0)
+    return parts.select((total * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))).to_series()
 
 
 def _time() -> pl.Expr:

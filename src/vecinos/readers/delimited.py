@@ -103,6 +103,9 @@ class DelimitedGrid(Grid):
         }
         # The last row is not counted, since the sample may end inside it.
         fitting = [mark for mark, rows in split.items() if _all_split(rows[:-1] or rows)]
+        # Commas stand in names and numbers far more often than the other marks do.
+        if len(fitting) == 2 and fitting[0] == "," and len(set(map(len, split[fitting[1]]))) == 1:
+            del fitting[0]
         # Loading the sniffer takes longer than reading most files, and they leave it no choice.
         separator = fitting[0] if len(fitting) == 1 else _sniff(lines) if split else ""
         if rows := split.get(separator):
@@ -174,13 +177,14 @@ class DelimitedGrid(Grid):
 
     def chunks(self) -> Iterator[Chunk]:
         schema = dict.fromkeys(keys(len(self.header)), pl.String)
-        first_row, line = 0, self._above_data
+        first_row, line, self.empty_rows = 0, self._above_data, 0
         with self._text(self._above_data) as stream:
             while block := stream.read(BLOCK_SIZE) + self._line(stream):
                 parsed = None if self._spaced else _regular(block, self.separator, schema)
                 cells, lines = parsed or self._irregular(block, stream, line)
                 line += lines
-                cells = without_empty_rows(cells)
+                height, cells = cells.height, without_empty_rows(cells)
+                self.empty_rows += height - cells.height
                 if cells.height:
                     yield Chunk(cells, first_row)
                     first_row += cells.height
@@ -192,6 +196,8 @@ class DelimitedGrid(Grid):
         for _, end, row in self._records(chain(lines, self._lines(stream)), above):
             if not is_blank(row):
                 rows.append(row)
+            elif row or len(self.header) == 1:
+                self.empty_rows += 1
             if end >= above + len(lines):
                 break
         schema = dict.fromkeys(keys(len(self.header)), pl.String)

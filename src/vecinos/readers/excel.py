@@ -1,5 +1,6 @@
 """Excel workbooks: choosing the sheet, and keeping stored numbers apart from typed text."""
 
+import datetime
 from collections import defaultdict
 from pathlib import Path
 from typing import Literal
@@ -11,14 +12,14 @@ from vecinos.errors import VecinosError, listing, notice
 from vecinos.readers.choice import named_table, only_table
 from vecinos.readers.grid import Chunk, Grid, keys
 from vecinos.readers.header import SAMPLE_ROWS, find_header, report_header
-from vecinos.readers.numbers import whole_as_integers
+from vecinos.readers.numbers import as_percent, whole_as_integers
 from vecinos.readers.options import ReadOptions, option
 from vecinos.readers.text import as_words
-from vecinos.readers.workbook import ErrorCells, inspect_workbook
+from vecinos.readers.workbook import ErrorCells, SheetNotes, inspect_workbook
 
 
 def read_sheet(file: Path, label: str, options: ReadOptions) -> Grid:
-    errors = inspect_workbook(file, label)
+    notes = inspect_workbook(file, label)
     try:
         book = fastexcel.read_excel(file.read_bytes())
         if options.sheet is not None:
@@ -26,7 +27,7 @@ def read_sheet(file: Path, label: str, options: ReadOptions) -> Grid:
             sheet = _Sheet(book, name)
         else:
             sheet = _only_sheet([_Sheet(book, name) for name in book.sheet_names], label)
-        return SheetGrid(sheet, errors.get(sheet.name, {}), label, options)
+        return SheetGrid(sheet, notes.get(sheet.name, SheetNotes({}, set())), label, options)
     except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0]
         raise VecinosError(f"{label} is damaged, or has a password: {cause}") from error
@@ -69,9 +70,9 @@ def _only_sheet(sheets: list[_Sheet], label: str) -> _Sheet:
 
 
 class SheetGrid(Grid):
-    def __init__(self, sheet: _Sheet, errors: ErrorCells, label: str, options: ReadOptions) -> None:
+    def __init__(self, sheet: _Sheet, notes: SheetNotes, label: str, options: ReadOptions) -> None:
         self.label = f"{label}, sheet {sheet.name!r}"
-        text = _with_errors(sheet.text, errors, sheet.left)
+        text = _with_errors(sheet.text, notes.errors, sheet.left)
         rows = _filled_rows(text)
         rows = rows.filter(rows >= (options.skip_rows or 0))
         if rows.is_empty():
@@ -84,6 +85,8 @@ class SheetGrid(Grid):
         report_header(self.label, sample[: at - top], self.header, f"row {at + 1}")
 
         self._rows = rows.filter(rows > at)
+        self.empty_rows = text.height - at - 1 - len(self._rows)
+        self.percent_keys = {str(column - sheet.left) for column in notes.percent_columns}
         columns, stored = [], {}
         # Text that looks like a number loads as a float too, but only a true number as a boolean.
         floats, booleans = sheet.cells_as("float"), sheet.cells_as("boolean")
@@ -91,7 +94,9 @@ class SheetGrid(Grid):
             column, numbers = _column(*views)
             columns.append(column)
             if numbers is not None:
-                stored[column.name] = numbers
+                stored[column.name] = (
+                    as_percent(numbers) if column.name in self.percent_keys else numbers
+                )
         self._whole = Chunk(pl.DataFrame(columns), 0, stored)
 
     def whole(self) -> Chunk:
@@ -123,6 +128,18 @@ def _with_errors(text: pl.DataFrame, errors: ErrorCells, left: int) -> pl.DataFr
     )
 
 
+def _with_times(text: pl.Series) -> pl.Series:
+    """A time or a duration comes as a moment counted from Excel's day zero."""
+    early = text.str.contains(r"^(1899-12-31|1900-0[12]-\d\d) \d\d:").fill_null(False)
+    if not early.any():
+        return text
+    moments = text.filter(early).str.to_datetime("%F %T%.f", strict=False)
+    hours = (moments - datetime.datetime(1899, 12, 31)).dt.total_hours().cast(pl.String)
+    return text.clone().scatter(
+        early.arg_true(), hours.str.zfill(2) + moments.dt.strftime(":%M:%S")
+    )
+
+
 def _column(
     text: pl.Series, floats: pl.Series, booleans: pl.Series
 ) -> tuple[pl.Series, pl.Series | None]:
@@ -134,7 +151,7 @@ def _column(
         return booleans, None
     if filled and is_number.sum() == filled:
         return whole_as_integers(floats), None
-    text = text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
+    text = _with_times(text).str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
     if not is_number.any():
         return text, None
     numbers = floats.set(~is_number, None)

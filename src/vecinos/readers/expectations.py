@@ -3,13 +3,25 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from vecinos.errors import VecinosError
 from vecinos.readers.options import ColumnType
 from vecinos.schema.columns import Column, Level
 
 Expected = Literal[
-    "anything", "quantity", "number", "date", "zero or one", "boolean", "text", "name", "ordered"
+    "anything",
+    "quantity",
+    "number",
+    "date",
+    "duration",
+    "zero or one",
+    "boolean",
+    "text",
+    "name",
+    "ordered",
 ]
+_ROWS_LOOKED_AT = 10_000
 
 
 @dataclass(frozen=True)
@@ -22,6 +34,7 @@ class Expectation:
     kind: Expected = "anything"
     levels: tuple[Level, ...] | None = None
     closed: bool = False
+    largest_share: float | None = None  # of a column that training saw only within -1 and 1
 
     @property
     def is_text(self) -> bool:
@@ -39,7 +52,8 @@ def from_model(model: Any) -> dict[str, Expectation]:
     """Every column that the model knows. It computes nothing from those that are "anything"."""
     if not hasattr(model, "columns_"):
         raise VecinosError(f"like must be a fitted vecinos model, not {type(model).__name__}")
-    expected = {column.name: _from_column(column) for column in model.columns_}
+    some_rows = model._fitted.training.values[:_ROWS_LOOKED_AT].T
+    expected = {c.name: _from_column(c, v) for c, v in zip(model.columns_, some_rows, strict=True)}
     if (target := getattr(model, "target_name_", None)) is not None:
         classes = getattr(model, "classes_", None)
         expected[target] = (
@@ -48,10 +62,13 @@ def from_model(model: Any) -> dict[str, Expectation]:
     return expected
 
 
-def _from_column(column: Column) -> Expectation:
+def _from_column(column: Column, values: np.ndarray) -> Expectation:
     if column.kind == "numeric":
-        units: dict[str, Expected] = {"date": "date", "empty": "anything"}
-        return Expectation(units.get(column.unit, "number"))
+        units: dict[str, Expected] = {"date": "date", "duration": "duration", "empty": "anything"}
+        largest = float(np.fmax.reduce(abs(values), initial=0))
+        return Expectation(
+            units.get(column.unit, "number"), largest_share=largest if 0 < largest <= 1 else None
+        )
     if column.kind == "identifier":
         named = any(isinstance(level, str) for level in column.levels[:1])
         return Expectation("name" if named else "anything")

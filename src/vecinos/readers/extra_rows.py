@@ -1,4 +1,4 @@
-"""Rows that people add to a table and that are not data: units on top, totals below."""
+"""Rows that people add to a table and that are not data: units and totals."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -10,6 +10,9 @@ from vecinos.readers.grid import Chunk, Grid
 from vecinos.readers.options import option
 from vecinos.readers.survey import NUMBERS, Survey
 from vecinos.readers.text import tidy
+
+Chunks = Callable[[], Iterable[Chunk]]
+NumbersOf = Callable[[Chunk], list[pl.Series]]
 
 _UNIT = re.compile(
     r"[(\[].+[)\]]|[%€$]|[°º][CF]?|[kcm]?[gml][23²³]?|\w+/\w+|a[ñn]os|years|d[ií]as|days|euros?"
@@ -39,20 +42,27 @@ def refuse_units_row(grid: Grid, surveys: Mapping[str, Survey]) -> None:
         )
 
 
-def refuse_total_row(
-    grid: Grid,
-    last: Chunk,
-    chunks: Callable[[], Iterable[Chunk]],
-    numbers_of: Callable[[Chunk], list[pl.Series]],
+def refuse_total_rows(
+    grid: Grid, first: Chunk, last: Chunk, chunks: Chunks, numbers_of: NumbersOf
 ) -> None:
-    """A last row that sums the others. The word alone is no proof: a category may be `Total`."""
+    """A first or last row that sums the others."""
     last = _without_footnotes(last)
+    end = last.first_row + last.cells.height
+    if end > 2:
+        _refuse_total_row(grid, last, end, chunks, numbers_of)
+        _refuse_total_row(grid, first, end, chunks, numbers_of)
+
+
+def _refuse_total_row(
+    grid: Grid, last: Chunk, end: int, chunks: Chunks, numbers_of: NumbersOf
+) -> None:
+    """Judge the last row of a chunk. The word alone is no proof: a category may be `Total`."""
     row = last.first_row + last.cells.height - 1
     cells = dict(zip(last.cells.columns, last.cells.row(-1), strict=True))
     words = {key: tidy(cell) for key, cell in cells.items() if isinstance(cell, str)}
     labels = [(key, found) for key, word in words.items() if (found := _TOTAL.fullmatch(word))]
     blanks = [key for key, cell in cells.items() if cell is None]
-    if row < 2 or not (labels or blanks):
+    if not (labels or (blanks and row > 0)):
         return
     ending = last.rows(last.cells.height - 1, 1)
     figures = {s.name: s[0] for s in numbers_of(ending) if s[0] is not None}
@@ -63,12 +73,14 @@ def refuse_total_row(
     largest = dict.fromkeys(figures, float("-inf"))
     label_repeats, never_blank = False, set(blanks)
     for chunk in chunks():
-        above = chunk.cells.head(row - chunk.first_row)
-        never_blank = {key for key in never_blank if not above[key].has_nulls()}
-        label_repeats |= any((above[key] == cells[key]).any() for key, _ in labels)
+        numbers = pl.int_range(chunk.first_row, chunk.first_row + chunk.cells.height, eager=True)
+        is_other = (numbers < end) & (numbers != row)
+        others = chunk.cells.filter(is_other)
+        never_blank = {key for key in never_blank if not others[key].has_nulls()}
+        label_repeats |= any((others[key] == cells[key]).any() for key, _ in labels)
         for column in numbers_of(chunk):
             if column.name in figures:
-                values = column.head(above.height).drop_nulls().cast(pl.Float64).to_numpy()
+                values = column.filter(is_other).drop_nulls().cast(pl.Float64).to_numpy()
                 sums[column.name] += values.sum()
                 counts[column.name] += len(values)
                 largest[column.name] = values.max(initial=largest[column.name])
@@ -77,15 +89,16 @@ def refuse_total_row(
         is_mean = bool(labels and labels[0][1]["mean"])
         expected = sums[name] / max(counts[name], 1) if is_mean else sums[name]
         stands_out = is_mean or figures[name] > largest[name] or figures[name] < 0
-        return (
-            counts[name] > 1 and stands_out and abs(figures[name] - expected) <= abs(expected) / 500
-        )
+        allowed = abs(expected) / (50 if is_mean else 500)  # a mean is shown rounded
+        return counts[name] > 1 and stands_out and abs(figures[name] - expected) <= allowed
 
     matching = sum(map(matches, figures))
-    if labels and not label_repeats:
+    if row == 0:  # rarer, so it takes the figures to prove it
+        is_total = not label_repeats and not labels[0][1]["mean"] and 2 * matching >= len(figures)
+    elif labels and not label_repeats:
         towers = all(figures[name] > 2 * largest[name] for name in figures)
         is_sum = not labels[0][1]["mean"]
-        is_total = matching == len(figures) or (is_sum and (matching or towers or never_blank))
+        is_total = matching == len(figures) or (is_sum and bool(matching or towers or never_blank))
     else:
         is_total = matching == len(figures) and row >= 5 and bool(labels or never_blank)
     if is_total:

@@ -53,6 +53,8 @@ class Grid(ABC):
     separator: str | None = None
     needs_bom = False
     lost_orders: Collection[str] = ()  # names of ordered columns whose order cannot be read
+    percent_keys: Collection[str] = ()  # of the columns that a spreadsheet shows as percentages
+    empty_rows = 0  # passed over in the last reading
     typed_by_hand = True  # so it may hold a row of units or of totals
 
     @abstractmethod

@@ -34,6 +34,16 @@ def marks_that_fit(cell: str) -> str:
     return "".join(mark for mark, regex in _COMPILED.items() if regex.match(cell))
 
 
+def same_number(marker: str, separator: str | None) -> str | None:
+    """A pattern for the other spellings of a number: -999 is also -999.0 and -999,00."""
+    if not (found := re.fullmatch("(-?[0-9]+)(?:[.,]([0-9]*?)0*)?", marker)):
+        return None
+    if found[2]:
+        return f"^{found[1]}[.,]{found[2]}0*$"
+    usual = "," if separator == ";" else "[.]"  # under the other mark, 999.000 is thousands
+    return f"^{found[1]}(?:[.,](?:0{{1,2}}|0{{4,}})|{usual}000)?$"
+
+
 def plain_numbers(cells: pl.Series, mark: str) -> pl.Series:
     """The cells that are bare numbers, at the speed of a cast. The others become null."""
     if mark == ",":
@@ -57,6 +67,11 @@ def spelled_numbers(cells: pl.Series, mark: str) -> pl.Series:
     signed = pl.when(cell.str.contains(f"^[^0-9]*[({_MINUS}]")).then(-size).otherwise(size)
     number = pl.when(cell.str.contains(PATTERNS[mark])).then(signed)
     return cells.to_frame().select(number).to_series()
+
+
+def as_percent(shares: pl.Series) -> pl.Series:
+    """0.07 as 7, and not as 7.000000000000001."""
+    return (shares.cast(pl.Float64) * 100).round(12)
 
 
 def whole_as_integers(column: pl.Series) -> pl.Series:

@@ -1,6 +1,7 @@
 """Parquet files."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,6 +37,7 @@ class ParquetGrid(Grid):
     def _rows(self, start: int, height: int) -> Chunk:
         with self._reading():
             cells = self._scan.slice(start, height).collect()
+        cells = pl.DataFrame([_plain(column) for column in cells])
         cells.columns = keys(cells.width)
         return Chunk(cells, start)
 
@@ -45,6 +47,19 @@ class ParquetGrid(Grid):
     def chunks(self) -> Iterator[Chunk]:
         height = batch_height(len(self.header))
         return (self._rows(start, height) for start in range(0, self._height, height))
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    """Another library's own type as what it is stored as; a pandas period as its first day."""
+    if not isinstance(column.dtype, pl.Extension):
+        return column
+    stored = column.ext.storage()
+    frequency = re.search(r'"freq": ?"(D|M|Q-DEC|[AY]-DEC)"', column.dtype.ext_metadata() or "")
+    if column.dtype.ext_name() != "pandas.period" or not frequency:
+        return stored
+    unit = {"D": "d", "M": "mo", "Q": "q"}.get(frequency[1][0], "y")
+    first_day = pl.date(1970, 1, 1).dt.offset_by(pl.lit(stored.cast(pl.String) + unit))
+    return pl.select(first_day.alias(column.name)).to_series()
 
 
 def _ordered_in_pandas(description: str | None) -> set[str]:

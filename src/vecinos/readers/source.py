@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from vecinos.errors import VecinosError, suggestion
+from vecinos.errors import VecinosError, counted, notice, suggestion
 from vecinos.readers.column_typing import Typing
 from vecinos.readers.converters import Dates, Numbers
 from vecinos.readers.expectations import Expectation, from_model, from_option
@@ -14,6 +14,7 @@ from vecinos.readers.grid import Chunk, Grid, keys
 from vecinos.readers.names import column_names, distinct, folded
 from vecinos.readers.numbers import whole_as_integers
 from vecinos.readers.options import ColumnType, ReadOptions
+from vecinos.schema.habits import Habits
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Source:
     def __init__(self, grid: Grid, options: ReadOptions, like: Any = None) -> None:
         self._grid, self._options = grid, options
         self._model = None if like is None else from_model(like)
+        self._trained = getattr(like, "_habits", None) or Habits()
         header = dict(zip(keys(len(grid.header)), grid.header, strict=True))
         for key in _empty_columns(grid, [key for key in header if not header[key].strip()]):
             del header[key]
@@ -81,6 +83,16 @@ class Source:
             cells.columns = list(self._cell_names)
             self._latest = Batch(cells, typing.convert(chunk), chunk.first_row)
             yield self._latest
+        if self._model and self._grid.empty_rows:
+            notice(
+                f"{self._grid.label}: passed over {counted(self._grid.empty_rows, 'row')} with no "
+                "cell filled"
+            )
+
+    @property
+    def habits(self) -> Habits:
+        """Of the columns that were last read."""
+        return self._typing.habits() if self._typing else Habits()
 
     @property
     def dialect(self) -> Dialect:
@@ -114,7 +126,9 @@ class Source:
         known = model | self._declared
         expected = {name: known.get(name, Expectation()) for name in names}
         harmless = {name for name in names if self._model and expected[name].kind == "anything"}
-        self._typing = Typing(self._grid, chunks, self._keys, expected, harmless, self._options)
+        self._typing = Typing(
+            self._grid, chunks, self._keys, expected, harmless, self._options, self._trained
+        )
         return self._typing
 
 

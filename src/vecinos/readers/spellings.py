@@ -4,8 +4,11 @@ import re
 
 import polars as pl
 
+from vecinos.readers.numbers import PATTERNS
 from vecinos.readers.text import MISSING_TEXT, as_words, case_is_noise, tidy_all
 from vecinos.schema.words import yes_or_no
+
+_SAME = {"si": "sí"}
 
 
 class Spellings:
@@ -40,12 +43,19 @@ class Spellings:
             and any(yes_or_no(word) is None for word in others)
         )
 
+    def placeholders(self) -> list[str]:
+        """The one or two words of a column whose many other values are all numbers."""
+        is_number = self.words.str.contains("|".join(PATTERNS.values()))
+        others = self.words.filter(~is_number & ~self.words.is_in(MISSING_TEXT))
+        return sorted(others) if len(others) <= 2 and is_number.sum() >= 10 else []
+
     def merged(self) -> dict[str, str]:
         """Each word that differs only in letter case from a commoner one, with that one."""
-        alike = self._counts.filter(self.words.str.to_lowercase().is_duplicated())
+        alike = self._counts.filter(self.words.str.to_lowercase().replace(_SAME).is_duplicated())
         kept: dict[str, str] = {}
         merged = {}
         for word, _ in sorted(alike.rows(), key=lambda row: (-row[1], row[0].isupper(), row[0])):
-            if case_is_noise(word) and kept.setdefault(word.lower(), word) != word:
-                merged[word] = kept[word.lower()]
+            key = _SAME.get(word.lower(), word.lower())
+            if case_is_noise(word) and kept.setdefault(key, word) != word:
+                merged[word] = kept[key]
         return merged

@@ -20,6 +20,7 @@ Form = Literal[
     "dmy",  # 31/01/2024: a date in this order only
     "mdy",
     "either date",  # 01/02/2024
+    "duration",  # 08:30
     "boolean",
     "failure",  # #DIV/0!
     "measure",  # 39.1 mm
@@ -27,6 +28,7 @@ Form = Literal[
 ]
 NUMBERS: tuple[Form, ...] = ("integer", "code", "number", ".", ",", "either .", "either ,")
 DATES: tuple[Form, ...] = ("date", "dmy", "mdy", "either date")
+_FAR_YEAR = 2040
 _PEEK = 20
 _SPREAD = 300
 
@@ -47,6 +49,7 @@ class Survey:
     counts: dict[Form, int] = field(default_factory=dict)
     examples: dict[Form, Example] = field(default_factory=dict)
     has_times: bool = False
+    far_date: object = None  # a cell whose year of two digits is taken to be far in the future
     parsed: pl.Series | None = None
     parsed_mark: str | None = None
 
@@ -125,10 +128,13 @@ class Survey:
         if cells.str.contains("[0-9]|^[-+]?(?i:inf)").any():
             if cells.str.contains(_NUMBER_LIKE).any():
                 rules += _number_rules()
+            rules.append((_CELL.str.contains(dates.DURATION), "duration"))
             if cells.str.contains(dates.PATTERN).any():
                 table = table.hstack(dates.parse_dates(cells))
                 instant = pl.coalesce("dmy", "mdy")
                 self.has_times |= table.select((instant != instant.dt.truncate("1d")).any()).item()
+                guessed = (instant.dt.year() >= _FAR_YEAR) & ~_CELL.str.contains("[0-9]{4}")
+                self.far_date = self.far_date or table.filter(guessed)["cell"].first()
                 rules += _DATE_RULES
         forms = [pl.when(test).then(pl.lit(form)) for test, form in rules]
         return table.select(pl.coalesce(*forms, pl.lit("word"))).to_series()

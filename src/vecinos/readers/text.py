@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from vecinos.schema.columns import Level, level_key
-from vecinos.schema.words import yes_or_no
+from vecinos.schema.words import name_words, yes_or_no
 
 # Among numbers, dates and booleans these mean "no value", in any letter case.
 MISSING_NUMBERS = [
@@ -54,7 +54,7 @@ def as_words(column: pl.Series) -> pl.Series:
 
 def is_code_name(name: str, example: str) -> bool:
     """Whether digits under this name are labels. `CP` has other meanings, so it needs five."""
-    words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    words = " ".join(name_words(name))
     return bool(_CODE_NAME.fullmatch(words)) or (words in ("cp", "c p") and len(example) == 5)
 
 
@@ -64,7 +64,7 @@ def case_is_noise(word: str) -> bool:
 
 
 class Levels:
-    """Finds which of the known categories a tidy cell means."""
+    """Finds which of the known categories a cell means."""
 
     def __init__(self, levels: Iterable[Level]) -> None:
         self.names = [level_key(level) for level in levels]
@@ -87,7 +87,7 @@ class Levels:
 
     def spelling(self, word: str) -> str | None:
         """The known spelling; None for a missing value; the word itself if it is new."""
-        if word in self._exact:
+        if word in self._exact or (word := tidy(word)) in self._exact:
             return self._exact[word]
         if word in MISSING_TEXT or (self._yes_no and word.lower() in MISSING_NUMBERS):
             return None

@@ -1,9 +1,10 @@
-"""What fastexcel does not tell about a workbook: how large it is, and where formulas failed."""
+"""What fastexcel does not tell about a workbook: its size, failed formulas, and percentages."""
 
 import re
 import zipfile
 import zlib
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from vecinos.errors import VecinosError
@@ -11,15 +12,22 @@ from vecinos.readers import limits
 
 ErrorCells = dict[tuple[int, int], str]
 
+
+class SheetNotes(NamedTuple):
+    errors: ErrorCells  # by (row, column)
+    percent_columns: set[int]
+
+
 _FILLED_COLUMN = re.compile(rb'c (?:[^>]*? )?r="([A-Z]{1,3})[0-9]+"[^>/]*>')
 _FILLED_ROW = re.compile(rb'row (?:[^>]*? )?r="([0-9]+)"[^>/]*>(?:<[^>]*/>)*<(?:\w+:)?c [^>/]*>')
+_STYLED_NUMBER = re.compile(rb'<c r="([A-Z]{1,3})[0-9]+" s="([0-9]+)"(?: t="n")?>')
 _ERROR = re.compile(
     rb'<c r="([A-Z]{1,3})([0-9]+)"[^>]* t="e"[^>/]*>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>([^<]*)<'
 )
 
 
-def inspect_workbook(file: Path, label: str) -> dict[str, ErrorCells]:
-    """Refuse a workbook beyond the limits; give each sheet's error cells by (row, column)."""
+def inspect_workbook(file: Path, label: str) -> dict[str, SheetNotes]:
+    """Refuse a workbook beyond the limits; give the notes on each sheet."""
     with file.open("rb") as stream:
         if stream.read(2) != b"PK":
             return {}  # the old .xls format is not compressed, and its sheets are small
@@ -33,8 +41,9 @@ def inspect_workbook(file: Path, label: str) -> dict[str, ErrorCells]:
                 )
             if damaged := archive.testzip():
                 raise zipfile.BadZipFile(f"bad part {damaged}")
+            percent = _percent_styles(archive)
             return {
-                name: _inspect_sheet(archive.read(part), f"{label}, sheet {name!r}")
+                name: _inspect_sheet(archive.read(part), percent, f"{label}, sheet {name!r}")
                 for name, part in _sheet_parts(archive).items()
             }
     except (
@@ -55,7 +64,19 @@ def _sheet_parts(archive: zipfile.ZipFile) -> dict[str, str]:
     }
 
 
-def _inspect_sheet(xml: bytes, label: str) -> ErrorCells:
+def _percent_styles(archive: zipfile.ZipFile) -> set[int]:
+    if "xl/styles.xml" not in archive.namelist():
+        return set()
+    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    formats = {"9", "10"}  # built in
+    for custom in styles.iterfind("{*}numFmts/{*}numFmt"):
+        if "%" in re.sub(r'"[^"]*"|\\.', "", custom.get("formatCode", "")):  # not a quoted one
+            formats.add(custom.get("numFmtId", ""))
+    used = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
+    return {number for number, style in used if style.get("numFmtId") in formats}
+
+
+def _inspect_sheet(xml: bytes, percent_styles: set[int], label: str) -> SheetNotes:
     # A sheet is loaded as a full rectangle, so one far cell could take all the memory.
     width = max(map(_column_number, set(_FILLED_COLUMN.findall(xml))), default=0)
     height = max(map(int, _FILLED_ROW.findall(xml)), default=0)
@@ -64,10 +85,15 @@ def _inspect_sheet(xml: bytes, label: str) -> ErrorCells:
             f"{label} spans {height:,} rows by {width:,} columns; the limit is "
             f"{limits.MAX_SHEET_CELLS:,} cells, so delete any stray far cell or save it as CSV"
         )
-    return {
+    errors = {
         (int(row) - 1, _column_number(letters) - 1): text.decode(errors="replace")
         for letters, row, text in (_ERROR.findall(xml) if b't="e"' in xml else ())
     }
+    styled = set(_STYLED_NUMBER.findall(xml)) if percent_styles else ()
+    percent = {
+        _column_number(letters) - 1 for letters, style in styled if int(style) in percent_styles
+    }
+    return SheetNotes(errors, percent)
 
 
 def _column_number(letters: bytes) -> int:

@@ -30,6 +30,8 @@ class ExcelWriter:
         self._formats = {
             datetime.date: book.add_format({"num_format": "yyyy-mm-dd"}),
             datetime.datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+            datetime.time: book.add_format({"num_format": "hh:mm:ss"}),
+            datetime.timedelta: book.add_format({"num_format": "[h]:mm:ss"}),
         }
 
     def write(self, cells: pl.DataFrame, added: pl.DataFrame) -> None:
@@ -46,6 +48,8 @@ class ExcelWriter:
 
     def _values(self, column: pl.Series) -> list[Any]:
         """Text that is a plain number becomes one, as when Excel opens a CSV; codes stay text."""
+        if getattr(column.dtype, "time_zone", None):  # Excel has no zones, and we read UTC
+            column = column.dt.convert_time_zone("UTC")
         if column.dtype != pl.String or self._source.stores_types:
             return column.to_list()
         mark = self._source.dialect.decimal
@@ -64,7 +68,7 @@ class ExcelWriter:
                 sheet.write_boolean(row, column, value)
             elif _fits_a_number(value):
                 sheet.write_number(row, column, value)
-            elif type(value) in self._formats and value.year >= 1900:
+            elif type(value) in self._formats and getattr(value, "year", 1900) >= 1900:
                 sheet.write_datetime(row, column, value, self._formats[type(value)])
             elif len(text := str(value)) > MAX_CELL_LENGTH:
                 raise _too_large(f"{MAX_CELL_LENGTH:,} characters in a cell")
