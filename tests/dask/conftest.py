@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -8,13 +10,33 @@ dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")
 
 
-@pytest.fixture(scope="session")
-def cluster():
-    """Two worker processes on loopback, for all tests."""
+running = ExitStack()
+
+
+@cache
+def shared_client():
     import vecinos.dask
 
-    with vecinos.dask.local_cluster(2, threads_per_worker=1, memory_limit=None) as client:
-        yield client
+    running.callback(shared_client.cache_clear)
+    workers = vecinos.dask.local_cluster(2, threads_per_worker=1, memory_limit=None)
+    return running.enter_context(workers)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """Two worker processes on loopback, for all tests of this folder."""
+    return shared_client()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown(item, nextitem):
+    """A fixture of the whole session would leave them running under every later test."""
+    if nextitem is None or nextitem.path.parent != item.path.parent:
+        running.close()
+
+
+def pytest_sessionfinish():
+    running.close()
 
 
 @pytest.fixture(scope="session")

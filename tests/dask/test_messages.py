@@ -1,5 +1,6 @@
 """What goes wrong, and what is refused, gets one clear message."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import pytest
 import vecinos
 import vecinos.dask
 from vecinos import VecinosError
+from vecinos.report import write_report
 
 pytestmark = pytest.mark.usefixtures("cluster")
 GOOD = pd.DataFrame({"a": [1.0, 2, 3, 4], "b": [5.0, 7, 6, 9], "y": ["u", "v", "u", "v"]})
@@ -40,8 +42,8 @@ def test_a_missing_extra():
     assert run.stderr.strip().endswith('pip install ".[dask]"')
 
 
-def test_a_local_cluster_listens_on_loopback_only():
-    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+def test_a_local_cluster_listens_on_loopback_only(cluster):
+    processes = map(psutil.Process, [os.getpid(), *cluster.run(os.getpid).values()])
     listening = [c for p in processes for c in p.net_connections() if c.status == "LISTEN"]
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
 
@@ -101,8 +103,10 @@ def test_tables_that_cannot_be_learned_from(cut):
         vecinos.dask.KNNClassifier().fit(X, GOOD["y"])
 
 
-def test_what_a_sharded_model_refuses(cut):
+def test_what_a_sharded_model_refuses(cut, tmp_path):
     model = fit(cut(GOOD, 2))
+    with pytest.raises(VecinosError, match="a report or a plot of the training rows is not"):
+        write_report(fit(cut(GOOD, 2), "KNNClassifierCV", cv=2), tmp_path / "report.html")
     for name in ("explain", "kneighbors", "is_far"):
         with pytest.raises(VecinosError, match=f"{name}.* is not available"):
             getattr(model, name)(GOOD)

@@ -167,9 +167,10 @@ def test_evaluation_is_the_local_one_and_knows_training_rows(mixed, cut):
         assert evaluation.optimistic is optimistic
 
 
-def test_a_local_model_is_sent_once_for_many_queries(mixed, cut, queries):
+@pytest.mark.parametrize("kind", ["KNNClassifier", "AutoKNNClassifier"])
+def test_a_local_model_is_sent_once_for_many_queries(mixed, cut, queries, kind):
     table = pl.from_pandas(mixed(200, seed=0))
-    model = vecinos.KNNClassifierCV(cv=3).fit(table.drop(TARGETS), table["label"])
+    model = getattr(vecinos, kind)().fit(table.drop(TARGETS), table["label"])
     asked = cut(queries, 0, 10, 50)
     labels = vecinos.dask.predict(model, asked)
     shares = vecinos.dask.predict(model, asked, method="predict_proba")

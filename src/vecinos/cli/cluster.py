@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from vecinos.cli.options import Reading, load_model, option
+from vecinos.atomic import check_writable
+from vecinos.cli.options import is_folder, load_model, option
 from vecinos.errors import VecinosError
 
 _cluster = functools.partial(option, panel="Cluster (needs the dask extra)")
@@ -59,24 +60,29 @@ class Cluster:
         else:
             yield load_model(path, jobs)
 
-    def check_training(self, data: str, output: str | None, reading: Reading) -> None:
+    def check_training(self, data: str, output: str | None, **local_options: object) -> None:
         """Refuse what cannot work, before any long work is spent on it."""
-        if not is_folder(data):
-            if self.is_asked_for:
-                raise VecinosError(
-                    f"training on a cluster takes a folder of Parquet files, and {data!r} is not "
-                    "a folder"
-                )
-            return
-        from vecinos.dask.storage import check_destination
+        if self.is_asked_for and not is_folder(data):
+            raise VecinosError(
+                f"training on a cluster takes a folder of Parquet files, and {data!r} is not one"
+            )
+        refuse_for_shards(data, **local_options)
+        if output is not None and is_folder(data):
+            from vecinos.dask.storage import check_destination
 
-        refuse_for_shards(data, **vars(reading))
-        if output is not None:
             check_destination(Path(output))
+        elif output is not None:
+            check_writable(output)
 
 
-def is_folder(path: str) -> bool:
-    return path != "-" and Path(path).is_dir()
+def lazy_columns(source: Any) -> Any:
+    """The columns of an open folder, for the workers to read."""
+    return source._grid.select(dict(zip(source.names, source.header, strict=True)))
+
+
+def files_of(*paths: str) -> list[str]:
+    """The paths, and every file in those that are folders."""
+    return [*paths, *(str(file) for p in paths if is_folder(p) for file in Path(p).rglob("*"))]
 
 
 def refuse_for_shards(path: str, **options: object) -> None:

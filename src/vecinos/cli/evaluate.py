@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from vecinos.cli.cluster import Cluster, files_of, refuse_for_shards
 from vecinos.cli.options import (
     AsJson,
     Data,
@@ -9,7 +10,6 @@ from vecinos.cli.options import (
     ModelPath,
     Reading,
     WithImportance,
-    load_model,
     model_columns,
     option,
 )
@@ -23,6 +23,7 @@ def evaluate(
     data: Data,
     reading: Reading,
     reporting: Reporting,
+    cluster: Cluster,
     target: Annotated[
         str | None,
         option(
@@ -42,23 +43,26 @@ def evaluate(
     """
     import vecinos
 
-    reporting.check([model_path, data])
-    model = load_model(model_path, jobs)
-    model.target_name_ = target or model.target_name_  # so that it is read as the target was
-    if model.target_name_ is None:
-        raise VecinosError("the model's target had no name; say which column it is with --target")
-    with reading.open(data, like=model) as source:
-        target = source.find(model.target_name_)
-        predictors = model_columns(model, source, besides=target)
-        if target in predictors:
+    refuse_for_shards(model_path, **vars(reporting))
+    reporting.check([*files_of(model_path, data)])
+    with cluster.model(model_path, jobs) as model:
+        model.target_name_ = target or model.target_name_  # so that it is read as the target was
+        if model.target_name_ is None:
             raise VecinosError(
-                f"column {target!r} is one of the model's predictors, not its target"
+                "the model's target had no name; say which column it is with --target"
             )
-        table = source.read([*predictors, target])
-    X, y = table[predictors], table[target]
-    evaluation = model.evaluate(X, y)
-    ranked = vecinos.column_importance(model, X, y) if importance else None
-    reporting.write(model, evaluation, ranked)
+        with reading.open(data, like=model) as source:
+            target = source.find(model.target_name_)
+            predictors = model_columns(model, source, besides=target)
+            if target in predictors:
+                raise VecinosError(
+                    f"column {target!r} is one of the model's predictors, not its target"
+                )
+            table = source.read([*predictors, target])
+        X, y = table[predictors], table[target]
+        evaluation = model.evaluate(X, y)
+        ranked = vecinos.column_importance(model, X, y) if importance else None
+        reporting.write(model, evaluation, ranked)
     if as_json:
         print_json(evaluation.to_dict() | ({"importance": ranked.to_dict()} if ranked else {}))
     else:

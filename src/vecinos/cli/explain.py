@@ -8,6 +8,7 @@ from vecinos.cli.options import (
     Jobs,
     ModelPath,
     Reading,
+    is_folder,
     load_model,
     model_columns,
     option,
@@ -34,6 +35,11 @@ def explain(
     """
     from vecinos.features.remarks import gathered_remarks
 
+    if is_folder(model_path):
+        raise VecinosError(
+            f"explain is not available for a model whose rows are in shards, and {model_path!r} is "
+            "a folder"
+        )
     numbers, model = whole_numbers("--row", row), load_model(model_path, jobs)
     with reading.open(data, like=model) as source:
         table = source.read(model_columns(model, source))

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from vecinos.cli.options import AsJson
+from vecinos.cli.options import AsJson, is_folder
 from vecinos.cli.results import training_result
 from vecinos.cli.terminal import print_json
 from vecinos.display import Block, Table, Text
@@ -12,7 +12,7 @@ from vecinos.display import Block, Table, Text
 
 def info(
     model_path: Annotated[
-        str | None, typer.Argument(metavar="[MODEL]", help="A file that train -o wrote.")
+        str | None, typer.Argument(metavar="[MODEL]", help="A file or folder that train -o wrote.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -25,10 +25,8 @@ def info(
 
 
 def _model(path: str) -> tuple[Text, dict[str, Any]]:
-    from vecinos.estimators.description import column_table
-    from vecinos.modelfile import load
 
-    model = load(path)
+    model, table = _described(path)
     core = model._fitted
     result = {
         "estimator": type(model).__name__,
@@ -44,7 +42,21 @@ def _model(path: str) -> tuple[Text, dict[str, Any]]:
         **(training_result(model) if hasattr(model, "cv_results_") else {}),
     }
     summary = model.summary().blocks if hasattr(model, "summary") else [repr(model)]
-    return Text([*summary, "", column_table(core)]), result
+    return Text([*summary, "", table]), result
+
+
+def _described(path: str) -> tuple[Any, Table]:
+    """The model, and the table of its columns."""
+    if is_folder(path):
+        from vecinos.dask import description, folder
+
+        model = folder.load_outline(path)
+        return model, description.column_table(model._fitted)
+    from vecinos.estimators.description import column_table
+    from vecinos.modelfile import load
+
+    model = load(path)
+    return model, column_table(model._fitted)
 
 
 def _choices() -> tuple[Text, dict[str, Any]]:

@@ -5,6 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -22,10 +23,14 @@ def option(*names: str, help: str, metavar: str | None = None, panel: str | None
 Data = Annotated[
     str,
     typer.Argument(
-        metavar="DATA", help="A CSV, TSV, Excel, Parquet or R file; - is standard input."
+        metavar="DATA",
+        help="A CSV, TSV, Excel, Parquet or R file, or a folder of Parquet files; "
+        "- is standard input.",
     ),
 ]
-ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A file that train -o wrote.")]
+ModelPath = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A file or folder that train -o wrote.")
+]
 AsJson = Annotated[bool, option("--json", help="Print the result as JSON.")]
 Jobs = Annotated[int | None, option("--jobs", metavar="N", help="Threads; by default, all cores.")]
 WithImportance = Annotated[
@@ -53,10 +58,20 @@ class Reading:
 
     @contextmanager
     def open(self, data: str, column_types: Any = None, like: Any = None) -> Iterator["Source"]:
-        from vecinos.readers import ReadOptions, open_table
+        from vecinos.readers import ReadOptions, Source, open_table
 
-        with open_table(data, ReadOptions(column_types, **vars(self)), like) as source:
-            yield source
+        options = ReadOptions(column_types, **vars(self))
+        if is_folder(data):
+            from vecinos.dask.parquet import ParquetFolder
+
+            yield Source(ParquetFolder(data), options, like)
+        else:
+            with open_table(data, options, like) as source:
+                yield source
+
+
+def is_folder(path: str) -> bool:
+    return path != "-" and Path(path).is_dir()
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

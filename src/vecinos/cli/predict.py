@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 from vecinos import progress
+from vecinos.cli.cluster import Cluster, files_of, refuse_for_shards
 from vecinos.cli.options import (
     AsJson,
     Data,
     Jobs,
     ModelPath,
     Reading,
-    load_model,
     model_columns,
     option,
 )
@@ -30,6 +30,7 @@ def predict(
     model_path: ModelPath,
     data: Data,
     reading: Reading,
+    cluster: Cluster,
     output: Annotated[
         str | None,
         option(
@@ -59,10 +60,11 @@ def predict(
     from vecinos.features.remarks import gathered_remarks
     from vecinos.writers import prediction_writer, refuse_overwriting
 
-    refuse_overwriting(output, [model_path, data])
-    model, rows = load_model(model_path, jobs), 0
-    to_file = output not in (None, "-")
+    refuse_overwriting(output, files_of(model_path, data))
+    refuse_for_shards(model_path, flag_far=flag_far)
+    rows, to_file = 0, output not in (None, "-")
     with (
+        cluster.model(model_path, jobs) as model,
         gathered_remarks() as remarks,
         reading.open(data, like=model) as source,
         _json_writer(source)

@@ -1,10 +1,11 @@
 """`vecinos train`"""
 
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any
 
-from vecinos.atomic import check_writable
-from vecinos.cli.options import AsJson, Data, Jobs, Reading, WithImportance, option
+from vecinos.cli.cluster import Cluster, lazy_columns
+from vecinos.cli.options import AsJson, Data, Jobs, Reading, WithImportance, is_folder, option
 from vecinos.cli.reporting import Reporting
 from vecinos.cli.results import training_result, training_text
 from vecinos.cli.terminal import print_json, tell
@@ -33,6 +34,7 @@ def train(
     validation: Validation,
     reading: Reading,
     reporting: Reporting,
+    cluster: Cluster,
     output: Annotated[
         str | None,
         option(
@@ -60,29 +62,31 @@ def train(
 
     Example: vecinos train penguins.csv --target species -o penguins.vecinos
     """
-    import vecinos
     from vecinos.writers import refuse_overwriting
 
     if task is not None:
         check_choice("--task", task, ["classification", "regression"])
-    if output is not None:
-        if output == "-" or output.lower().endswith(_TABLE_ENDINGS):
-            raise VecinosError(f"-o names the model's file, such as model.vecinos; got {output!r}")
-        check_writable(output)
-        refuse_overwriting(output, [data, validation.folds_file])
+    if output is not None and (output == "-" or output.lower().endswith(_TABLE_ENDINGS)):
+        raise VecinosError(f"-o names the model's file, such as model.vecinos; got {output!r}")
+    local_options = {**vars(reading), **vars(reporting), "auto": auto, "importance": importance}
+    cluster.check_training(data, output, **local_options)
+    refuse_overwriting(output, [data, validation.folds_file])
     reporting.check([data, validation.folds_file, output])
     if no_adjust and not auto:
         raise VecinosError("--no-adjust only applies with --auto")
     parameters = model.parameters() | ({"adjust": False} if no_adjust else {})
     table = _read(data, target, columns, validation, reading)
     parameters |= validation.parameters(len(table.y), auto) | table.parameters
-    estimator = _estimator(task or _task_of(table.y), auto, parameters).set_params(n_jobs=jobs)
-    estimator.fit(table.X, table.y, table.sample_weight, table.groups)
-    estimator._remember(table.habits)
+    home = import_module("vecinos.dask" if is_folder(data) else "vecinos")
+    with cluster.running():
+        task = task or _task_of(table.y)
+        estimator = _estimator(home, task, auto, parameters).set_params(n_jobs=jobs)
+        estimator.fit(table.X, table.y, table.sample_weight, table.groups)
+        estimator._remember(table.habits)
 
-    ranked = vecinos.column_importance(estimator) if importance else None
-    if output is not None:
-        vecinos.save(estimator, output)
+        ranked = home.column_importance(estimator) if importance else None
+        if output is not None:
+            home.save(estimator, output)
     reporting.write(estimator, None, ranked)
     if as_json:
         print_json(
@@ -95,7 +99,7 @@ def train(
         if output
         else "The model was not saved; add -o MODEL to keep it."
     )
-    if not auto and not as_json:
+    if not (auto or as_json or is_folder(data)):
         print(f"\n{_AUTO_HINT}")
 
 
@@ -124,8 +128,9 @@ def _read(
         if not predictors:
             raise VecinosError(f"no column is left to predict {found['target']!r} from")
         source.declare(types)
-        frame, habits, name = source.read([*predictors, *reserved]), source.habits, found["target"]
-        if frame[name].dtype == pl.Boolean and not source.stores_types:
+        frame = lazy_columns(source) if is_folder(data) else source.read([*predictors, *reserved])
+        habits, name = source.habits, found["target"]
+        if not source.stores_types and frame[name].dtype == pl.Boolean:
             source.declare({name: "nominal"})  # so that FALSO is predicted as FALSO
             frame = frame.with_columns(source.read([name]))
         parameters = {
@@ -139,7 +144,9 @@ def _read(
     )
 
 
-def _task_of(y: "pl.Series") -> str:
+def _task_of(y: Any) -> str:
+    if hasattr(y, "some_values"):  # a column of a folder, which only the workers read
+        y = y.some_values(_MOST_AMBIGUOUS_VALUES)
     if not y.dtype.is_numeric():
         return "regression" if y.dtype.is_temporal() else "classification"
     values = y.cast(float).drop_nans().drop_nulls().unique()
@@ -153,11 +160,9 @@ def _task_of(y: "pl.Series") -> str:
     return "regression"
 
 
-def _estimator(task: str, auto: bool, parameters: dict[str, Any]) -> Any:
-    import vecinos
-
+def _estimator(home: Any, task: str, auto: bool, parameters: dict[str, Any]) -> Any:
     kind = "KNNRegressor" if task == "regression" else "KNNClassifier"
-    estimator = getattr(vecinos, f"Auto{kind}" if auto else f"{kind}CV")()
+    estimator = getattr(home, f"Auto{kind}" if auto else f"{kind}CV")()
     for name in parameters.keys() - estimator.get_params():
         flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
         raise VecinosError(f"{flag} does not apply to {task}" + " with --auto" * auto)

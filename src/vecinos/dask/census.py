@@ -14,6 +14,7 @@ from vecinos.features.training import Training
 class Census:
     rows: int
     blanks: np.ndarray  # for each column
+    largest: np.ndarray  # each column's largest magnitude
     class_sizes: np.ndarray  # empty in regression
     target_low: float
     target_high: float
@@ -30,6 +31,7 @@ def _count(training: Training) -> Census:
     return Census(
         len(training),
         np.isnan(training.values).sum(axis=0),
+        np.fmax.reduce(abs(training.values), axis=0, initial=0),
         np.bincount(targets, minlength=len(labels)) if labels else np.zeros(0, np.int64),
         float(targets.min()),
         float(targets.max()),
@@ -42,6 +44,7 @@ def _add_up(parts: Sequence[Census]) -> Census:
     return Census(
         sum(part.rows for part in parts),
         np.sum([part.blanks for part in parts], axis=0),
+        np.max([part.largest for part in parts], axis=0),
         np.sum([part.class_sizes for part in parts], axis=0),
         min(part.target_low for part in parts),
         max(part.target_high for part in parts),

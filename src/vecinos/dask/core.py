@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import NoReturn
 
 import numpy as np
@@ -58,8 +59,14 @@ class Outline(Core):
     def __init__(self, training: Training, setting: Setting, census: Census) -> None:
         check_k(setting.n_neighbors, census.rows)
         check_reducible(setting)
-        self.training, self.setting, self.census = training, setting, census
-        self.values = training.values
+        self.setting, self.census = setting, census
+        # Readers look at the training values for their size. These rows share one's memory.
+        sizes = np.broadcast_to(census.largest, (len(training), len(training.columns)))
+        self.training = replace(training, values=sizes)
+
+    @cached_property
+    def values(self) -> np.ndarray:  # type: ignore[override]
+        refuse("a report or a plot of the training rows")
 
     def refitted(self, training: Training) -> NoReturn:
         refuse("column importance on the training rows")

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from vecinos.dask.core import Outline
 from vecinos.display import Block, Table, figure
 from vecinos.errors import counted
@@ -36,8 +34,7 @@ def with_census(blocks: tuple[Block, ...], core: Outline) -> list[Block]:
 
 
 def column_table(core: Outline) -> Table:
-    no_rows = replace(core.training, values=np.empty((0, len(core.training.columns))))
-    table = description.column_table(Outline(no_rows, core.setting, core.census))
+    table = description.column_table(core)
     at = list(table.header or ()).index("Blank")
     rows = [
         [*row[:at], f"{blanks:,}", *row[at + 1 :]]

@@ -1,7 +1,8 @@
 """The estimators, with the local ones' parameters, on Dask frames and arrays."""
 
+import copy
 from functools import partial
-from typing import Any, ClassVar, NoReturn, Self
+from typing import Any, ClassVar, NoReturn, Self, cast
 
 import dask
 import numpy as np
@@ -12,7 +13,7 @@ from vecinos.dask.core import Outline, ShardedCore, compile_engine, outline, ref
 from vecinos.dask.description import with_census
 from vecinos.dask.evaluation import are_training_rows
 from vecinos.dask.lazy import lazy_predictions
-from vecinos.dask.shards import Shards, read_shards
+from vecinos.dask.shards import Shards, read_shards, without_values
 from vecinos.dask.survey import Layout
 from vecinos.dask.tasks import sent
 from vecinos.dask.tuning import ShardedResampling
@@ -70,11 +71,14 @@ class ShardedEstimator(SupervisedEstimator):
         """A local estimator that can do all that this one does but search."""
         core, model = self._core, self.local()
         model._install(Outline(core.training, core.setting, core.census), self._positive)
-        model._decision = self._decision
+        model._core.training, model._decision = without_values(core.training), self._decision
         return model
 
     def _queries(self, X: Any) -> np.ndarray:
         return super()._queries(_in_memory(X))
+
+    def _beside_the_truth(self, X: Any, y: Any, sample_weight: Any) -> Any:
+        return super()._beside_the_truth(X, _in_memory(y), sample_weight)
 
     def _lazily(self, X: Any, as_shares: bool, keep_columns: bool = False) -> Any:
         self._fitted  # noqa: B018
@@ -100,7 +104,10 @@ class ShardedEstimator(SupervisedEstimator):
         refuse("explain")
 
     def summary(self) -> Text:
-        return Text(with_census(super().summary().blocks, self._core))
+        described = copy.copy(self)
+        described._core = core = copy.copy(cast(ShardedCore, self._fitted))
+        core.values = np.empty((0, 0))  # the census counts the blanks
+        return Text(with_census(super(ShardedEstimator, described).summary().blocks, core))
 
 
 def _in_memory(table: Any) -> Any:

@@ -105,7 +105,9 @@ def _read_head(folder: Path, document: dict[str, Any]) -> tuple[Contents, Census
     census = decode(Census, document["census"], partial(storage.fetch, folder))
     checks.require(hasattr(estimators, contents.estimator), "estimator")
     training, tuning = contents.training, contents.tuning
-    checks.require(census.blanks.shape == (len(training.columns),), "count of blanks")
+    checks.require(
+        census.blanks.shape == census.largest.shape == (len(training.columns),), "census"
+    )
     checks.require(len(census.class_sizes) == len(training.y.labels or ()), "class sizes")
     # The checks of a model file apply to the outline, once it has blanks for values.
     blanks = np.broadcast_to(np.nan, (len(training), len(training.columns)))

@@ -13,7 +13,7 @@ from vecinos.dask.survey import check_names
 from vecinos.dask.tasks import compute, later
 from vecinos.errors import VecinosError
 from vecinos.readers.grid import Chunk, Grid
-from vecinos.readers.parquet import ParquetGrid
+from vecinos.readers.parquet import ParquetGrid, _plain
 from vecinos.search.threads import slices
 
 _CELLS_IN_A_PARTITION = 2**23
@@ -32,14 +32,14 @@ class ParquetFolder(Grid):
             raise VecinosError(f"{self.label} holds no .parquet file with rows in it")
         first, *others = self._files.values()
         self.header, self.lost_orders = first.header, first.lost_orders
-        self._schema = first._scan.collect_schema()
+        self._schema = _schema_of(first)
         for other in others:
             check_names(first.header, first.label, other.header, other.label)
             self._widen(first, other)
 
     def _widen(self, first: ParquetGrid, other: ParquetGrid) -> None:
         """Files may differ as integers do from decimals, or a column of nulls from any other."""
-        for name, found in other._scan.collect_schema().items():
+        for name, found in _schema_of(other).items():
             known = self._schema[name]
             if found in (known, pl.Null):
                 continue
@@ -106,6 +106,14 @@ class FileParts(Partitions):
         return pl.concat(compute(*(later(_distinct, part, most=most) for part in self.parts)))
 
 
+def _schema_of(grid: ParquetGrid) -> pl.Schema:
+    return _plainly(pl.DataFrame(schema=grid._scan.collect_schema())).schema
+
+
+def _plainly(cells: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([_plain(column) for column in cells])
+
+
 def _files(folder: Path) -> list[Path]:
     """Numbers in names count as numbers, as Dask has them: part.2 comes before part.10."""
     found = [file for file in folder.rglob("*") if file.suffix.lower() in (".parquet", ".pq")]
@@ -125,7 +133,9 @@ def _read(*, file: Path, rows: slice, columns: list[pl.Expr]) -> pl.DataFrame:
         raise VecinosError(f"a worker cannot see {str(file)!r}; put it on a disk that all share")
     grid = ParquetGrid(file, repr(str(file)))
     with grid._reading():
-        return grid._scan.slice(rows.start, rows.stop - rows.start).select(columns).collect()
+        stored = [name for column in columns for name in column.meta.root_names()]
+        cells = grid._scan.slice(rows.start, rows.stop - rows.start).select(stored).collect()
+        return _plainly(cells).select(columns)
 
 
 def _distinct(column: pl.DataFrame, *, most: int) -> pl.Series:

@@ -20,6 +20,10 @@ from vecinos.schema.columns import Column
 from vecinos.tuning.folds import Split
 
 
+def without_values(training: Training) -> Training:
+    return replace(training, values=np.empty((len(training), 0)))
+
+
 class Shard:
     """One partition's rows, with the columns and classes of the whole table."""
 

@@ -13,7 +13,7 @@ from vecinos.dask.estimators import ShardedEstimator
 from vecinos.dask.lazy import lazy_predictions
 from vecinos.dask.tasks import later, sent
 from vecinos.errors import VecinosError, check_choice
-from vecinos.estimators.core import Core, Predictions
+from vecinos.estimators.core import Predictions
 from vecinos.estimators.supervised import SupervisedEstimator
 
 
@@ -38,26 +38,22 @@ def predict(model: Any, frame: Any, method: str = "predict", keep_columns: bool 
 
 def spread(model: SupervisedEstimator) -> SupervisedEstimator:
     """The same model, which has the workers search for whatever it is asked to predict."""
-    spreading: Any = copy.copy(model)
-    spreading._core = _SpreadCore(model._fitted, _on_the_workers(model))
+    local, remote = model._fitted, _on_the_workers(model)
+
+    def tasks(batch: np.ndarray) -> list[Delayed]:
+        slots = sum(get_client().nthreads().values())
+        parts = np.array_split(batch, max(min(slots, len(batch)), 1))
+        return [later(_predict, remote, queries=part) for part in parts]
+
+    def on_workers(queries: np.ndarray, threads: int, own_rows: Any = None) -> Predictions:
+        if own_rows is not None:
+            return local.predict(queries, threads, own_rows)
+        return predict_in_batches(queries, local.setting, tasks)
+
+    spreading = copy.copy(model)
+    spreading._core = copy.copy(local)
+    vars(spreading._core)["predict"] = on_workers
     return spreading
-
-
-class _SpreadCore:
-    def __init__(self, core: Core, remote: Delayed) -> None:
-        self._local, self._remote = core, remote
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._local, name)
-
-    def predict(self, queries: np.ndarray, threads: int) -> Predictions:
-        slots = max(sum(get_client().nthreads().values()), 1)
-
-        def tasks(batch: np.ndarray) -> list[Delayed]:
-            parts = np.array_split(batch, min(slots, max(len(batch), 1)))
-            return [later(_predict, self._remote, queries=part) for part in parts]
-
-        return predict_in_batches(queries, self._local.setting, tasks)
 
 
 def _on_the_workers(model: SupervisedEstimator) -> Delayed:

@@ -14,7 +14,7 @@ from vecinos import progress
 from vecinos.dask.census import Census
 from vecinos.dask.core import outline, refuse
 from vecinos.dask.partitions import partitions_of
-from vecinos.dask.shards import Shard, Shards
+from vecinos.dask.shards import Shard, Shards, without_values
 from vecinos.dask.statistics import check_reducible, learn
 from vecinos.dask.survey import Layout
 from vecinos.dask.tasks import compute, held_notices, later, persist
@@ -76,12 +76,11 @@ class ShardedResampling:
         for setting in grid(params, outline(layout, census)):
             check_reducible(setting)
         self.census, self.threads = census, threads
-        targets = shards.each(_without_values)
+        targets = shards.each(without_values)
         groups = [] if groups is None else partitions_of(groups).parts
         (draw,) = persist(later(_draw, targets, groups, params=_fold_parameters(params)))
-        self.folds, self.tests, scored, self.rows_held_out, notices = compute(later(_brief, draw))[
-            0
-        ]
+        (brief,) = compute(later(_brief, draw))
+        self.folds, self.tests, scored, self.rows_held_out, notices = brief
         for message in notices:
             notice(message)
         self.training, self.rows_scored = outline(layout, census, scored), len(scored)
@@ -112,10 +111,6 @@ def _fold_parameters(params: Mapping[str, Any]) -> dict[str, Any]:
     return {"cv": cv, "n_repeats": params["n_repeats"], "random_state": seed}
 
 
-def _without_values(training: Training) -> Training:
-    return replace(training, columns=(), values=np.empty((len(training), 0)))
-
-
 def _draw(shards: Sequence[Training], groups: list[Any], *, params: Mapping[str, Any]) -> _Draw:
     """On one worker, which for this holds the whole target."""
     targets = np.concatenate([shard.y.values for shard in shards])
@@ -130,7 +125,7 @@ def _draw(shards: Sequence[Training], groups: list[Any], *, params: Mapping[str,
         folds, scored = draw_folds(params, whole, _joined(groups) if groups else None)
     if folds.leaves_one_out:
         raise VecinosError(
-            f"leave-one-out is not available on a cluster, since each row would learn its own "
+            "leave-one-out is not available on a cluster, since each row would learn its own "
             f"scales; use {spelled('cv=10', '--folds 10')}"
         )
     splits = tuple(

@@ -1,0 +1,97 @@
+"""A folder of Parquet files gives what the same rows give in one file."""
+
+import io
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from vecinos.dask import parquet
+
+QUICK = ("-k", "1,5", "--folds", 2, "--repeats", 1)
+
+
+@pytest.fixture
+def rows(cli, penguins_path):
+    """In the working folder: all.parquet, and the same rows in the folder `rows`."""
+    table = pl.read_csv(penguins_path, null_values=["NA", ""])
+    table.write_parquet("all.parquet")
+    Path("rows").mkdir()
+    table[:0].write_parquet("rows/part.1.parquet")
+    table[:200].write_parquet("rows/part.2.parquet")
+    table[200:].select(table.columns[::-1]).cast({"year": pl.Int16}).write_parquet(
+        "rows/part.10.parquet"
+    )
+    Path("rows/_SUCCESS").touch()
+    return table
+
+
+def test_every_command_on_a_running_cluster(cli, rows, cluster):
+    there = ("--scheduler", cluster.scheduler.address)
+    local = cli("train", "all.parquet", "-t", "species", *QUICK, "-o", "one.vecinos")
+    sharded = cli("train", "rows", "-t", "species", *QUICK, "-o", "shards", *there)
+    assert (sharded.status, sharded.out) == (0, local.out.partition("\nTry --auto")[0])
+    assert cli("info", "shards").out == cli("info", "one.vecinos").out
+
+    def predictions(*arguments):
+        return pl.read_csv(io.StringIO(cli("predict", *arguments).out))
+
+    expected = predictions("one.vecinos", "all.parquet")
+    assert_frame_equal(predictions("shards", "rows", *there), expected, abs_tol=1e-9)
+    assert_frame_equal(predictions("one.vecinos", "rows", *there), expected)
+    scored = cli("evaluate", "shards", "rows", *there)
+    assert scored.out == cli("evaluate", "one.vecinos", "all.parquet").out
+    assert "optimistic" in scored.out
+
+
+def test_workers_of_its_own_with_weights_and_groups(cli, rows):
+    options = ["-t", "body_mass_g", *QUICK, "--group", "island", "--sample-weight", "year"]
+    found = cli("train", "rows", *options, "--json", "--workers", 1).json
+    expected = cli("train", "all.parquet", *options, "--json").json
+    assert found["best_params"] == expected["best_params"]
+    assert found["best_score"] == pytest.approx(expected["best_score"], abs=1e-9)
+    assert found["held_out"] == pytest.approx(expected["held_out"], abs=1e-9)
+
+
+def test_a_large_file_is_cut_into_partitions(rows, monkeypatch):
+    monkeypatch.setattr(parquet, "_CELLS_IN_A_PARTITION", 149)
+    column = parquet.ParquetFolder("rows").select({"y": "year"})["y"]
+    assert column.sizes == [150, 50, 144]
+    assert column.places[1].endswith("part.2.parquet' after row 150")
+    assert column.parts[1].compute(scheduler="sync")["y"].equals(rows["year"][150:200])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (pl.exclude("sex"), "'rows/part.2.parquet' has 'sex', and 'rows/part.3.parquet' does not"),
+        (pl.all().cast(pl.String), "'bill_length_mm' holds String in 'rows/part.3.parquet'"),
+    ],
+)
+def test_files_that_disagree_are_refused_before_any_worker_starts(cli, rows, change, message):
+    rows.select(change).write_parquet("rows/part.3.parquet")
+    run = cli("train", "rows", "-t", "species", "--workers", 0)
+    assert run.status == 2
+    assert f"error: the partitions' columns disagree: {message}" in run.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train rows -t species --workers 0", "--workers must be 1 or more"),
+        ("train rows -t species --workers 1 --scheduler x", "cannot be used together"),
+        ("train all.parquet -t species --workers 1", "takes a folder of Parquet files"),
+        ("train rows -t species -o rows", "holds something other than a model"),
+        ("train rows -t species --report r.html", "--report is not available"),
+        ("train rows -t species --auto", "--auto is not available"),
+        ("train rows -t species --na=-9", "--na is not available"),
+        ("predict rows all.parquet --workers 1", "is not a folder of shards"),
+        ("predict one.vecinos rows -o rows/part.2.parquet", "would overwrite the input"),
+        ("explain rows all.parquet --row 1", "explain is not available"),
+    ],
+)
+def test_mistakes(cli, rows, arguments, message):
+    run = cli(*arguments.split())
+    assert (run.status, run.err.count("\n")) == (2, 1)
+    assert message in run.err
