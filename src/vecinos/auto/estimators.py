@@ -117,6 +117,9 @@ class AutoEstimator(SupervisedEstimator):
         """For each row, the voters with their weights and adjustments, and how they add up."""
         rows, table = super().explain(X).rows, incoming(X).by_value()
         queries = self._encoder.table(table, self._positions(table), Remarks())
+        # The nearest row by the learned distance need not be among the pool's voters.
+        flagged = zip(rows, self._is_far(queries).tolist(), strict=True)
+        rows = [replace(row, far_from_training=far) for row, far in flagged]
         pairs = zip(queries, rows, strict=True)
         return Explanation([with_adjustments(self._core, query, row) for query, row in pairs])
 

@@ -1,14 +1,20 @@
-"""Column weights: the root of what each column tells about the target, alone or with another."""
+"""Column weights: the root of what each column tells about the target, alone or with another.
+
+What is told is measured as G, which is 2 * rows * mutual information. By chance alone, G is
+about chi-squared: its mean is the degrees of freedom, and its variance twice that.
+"""
 
 import numpy as np
 from scipy.special import chdtri, xlogy
 
 from vecinos.features.training import Training
+from vecinos.voting.ties import ROUNDING
 
 BINS = 10
 _PAIR_BINS = 3
 _MOST_PAIRED = 300  # columns; the work grows with the square
 _FALSE_PAIRS = 0.05  # the chance that any pair seems to interact when none does
+_SHUFFLES = 8
 _CLEAR = 3  # standard deviations above chance
 
 
@@ -27,16 +33,15 @@ def relevance(training: Training, used: np.ndarray) -> np.ndarray:
         return _commonest(levels, bins) if bins else levels
 
     fine = outcomes(BINS)
-    shown, freedom = np.array([_information(codes(at, None), fine) for at in used]).T
-    # By chance, 2 * rows * information is chi-squared, with mean `freedom` and twice that variance.
-    told = np.where(freedom > 0, np.maximum(2 * shown - freedom, 0), 0)
-    if 1 < len(used) <= _MOST_PAIRED:
-        coarse = np.column_stack([codes(at, _PAIR_BINS) for at in used])
-        told += _told_in_pairs(coarse, _commonest(outcomes(_PAIR_BINS), BINS))
+    told, freedom = np.array([_told_alone(codes(at, None), fine) for at in used]).T
+    varies = freedom > 0
+    if 1 < varies.sum() <= _MOST_PAIRED:
+        coarse = np.column_stack([codes(at, _PAIR_BINS) for at in used[varies]])
+        told[varies] += _told_in_pairs(coarse, _commonest(outcomes(_PAIR_BINS), BINS))
     if (told > _CLEAR * np.sqrt(2 * freedom)).any():
         return np.sqrt(told / told.max())
     # Such weights would be noise, and the pattern may be one that only the neighbours can see.
-    return (freedom > 0) * 1.0 if freedom.any() else np.ones(len(used))
+    return varies * 1.0 if varies.any() else np.ones(len(used))
 
 
 def _by_rank(cells: np.ndarray, bins: int) -> np.ndarray:
@@ -58,13 +63,23 @@ def _log_terms(counts: np.ndarray | int) -> np.ndarray:
     return xlogy(counts, counts, dtype=np.float64)
 
 
-def _information(codes: np.ndarray, outcomes: np.ndarray) -> tuple[float, int]:
-    """The rows times the mutual information, and its degrees of freedom."""
+def _g(codes: np.ndarray, outcomes: np.ndarray) -> float:
     joint = np.unique(codes * (outcomes.max() + 1) + outcomes, return_counts=True)[1]
-    down, across = np.bincount(codes), np.bincount(outcomes)
-    both, first, second = (_log_terms(counts).sum() for counts in (joint, down, across))
-    freedom = (np.count_nonzero(down) - 1) * (np.count_nonzero(across) - 1)
-    return both - first - second + _log_terms(len(codes)), int(freedom)
+    both, down, across = (
+        _log_terms(counts).sum() for counts in (joint, np.bincount(codes), np.bincount(outcomes))
+    )
+    return 2 * float(both - down - across + _log_terms(len(codes)))
+
+
+def _told_alone(codes: np.ndarray, outcomes: np.ndarray) -> tuple[float, float]:
+    """Beyond chance, and the degrees of freedom."""
+    levels, classes = (np.count_nonzero(np.bincount(part)) for part in (codes, outcomes))
+    chance = freedom = float((levels - 1) * (classes - 1))
+    if levels > BINS + 1:  # with few rows a cell, G is far from chi-squared
+        random = np.random.default_rng(0)
+        shuffled = [_g(codes, random.permutation(outcomes)) for _ in range(_SHUFFLES)]
+        chance = float(np.mean(shuffled)) * (1 + ROUNDING)
+    return max(_g(codes, outcomes) - chance, 0.0) if freedom else 0.0, freedom
 
 
 def _told_in_pairs(codes: np.ndarray, outcomes: np.ndarray) -> np.ndarray:

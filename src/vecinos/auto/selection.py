@@ -21,7 +21,8 @@ from vecinos.voting.ties import Neighbours, count_voters
 KS = (1, 2, 3, 5, 8, 12, 18, 27, 40, 64, 100, 160, 256)
 KERNELS = ("quadratic", "uniform")
 STRENGTHS = (0.0, 0.5, 1.0)
-_MOST_ROWS, _LEAST_ROWS = 10_000, 300  # that are left out
+_USUAL_ROWS, _LEAST_ROWS = 2000, 300  # that are left out
+_ROWS_OF_THE_RAREST_CLASS = 100
 _MOST_ESTIMATES = 2**23
 
 
@@ -39,8 +40,7 @@ def choose(
     ks = np.array([k for k in KS if k + 1 < len(trends)])
     strengths = STRENGTHS if ridge else STRENGTHS[:1]
     choices = [Choice(*one) for one in itertools.product(strengths, KERNELS, ks.tolist())]
-    affordable = _MOST_ESTIMATES // (len(choices) * outcomes.width)
-    rows = evenly(len(trends), min(max(affordable, _LEAST_ROWS), _MOST_ROWS))
+    rows = _left_out(outcomes, len(choices))
     estimates = np.empty((len(strengths), len(KERNELS), len(ks), len(rows), outcomes.width))
     tolerance, twins = core.setting.tie_tolerance, core.index.twins
     if ridge:
@@ -66,6 +66,16 @@ def choose(
     by_choice = estimates.reshape(len(choices), len(rows), -1)
     best = first_least(outcomes.losses(by_choice, rows))
     return choices[best], HeldOut(rows, *outcomes.predictions(by_choice[best]))
+
+
+def _left_out(outcomes: Outcomes, choices: int) -> np.ndarray:
+    """A sample, which grows to give a rare class enough rows, as far as memory allows."""
+    rows, wanted = len(outcomes.values), _USUAL_ROWS
+    if outcomes.are_classes:
+        rarest = int(np.unique(outcomes.values, return_counts=True)[1].min())
+        wanted = max(wanted, _ROWS_OF_THE_RAREST_CLASS * rows // rarest)
+    affordable = max(_MOST_ESTIMATES // (choices * outcomes.width), _LEAST_ROWS)
+    return evenly(rows, min(wanted, affordable))
 
 
 def _moves(own: np.ndarray, by_group: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from vecinos.auto.learning import MOST_CLASSES_ADJUSTED, MOST_ROWS_LEARNED
 from vecinos.auto.order import usable_columns
 from vecinos.auto.validation import Validation
 from vecinos.display import Block, Table, figure
-from vecinos.errors import counted, listing, spelled
+from vecinos.errors import counted, listing
 from vecinos.stats.scores import SCORES
 from vecinos.tuning.results import Candidate, ScoreTable
 
@@ -61,7 +61,7 @@ def score_table(core: AutoCore, validation: Validation) -> ScoreTable:
 
 def describe_validation(core: AutoCore, validation: Validation | None) -> list[Block]:
     if validation is None:
-        return [f"Not scored: pass {spelled('outer_cv=5', '--folds 5')} for an honest score."]
+        return ["Not scored: for an honest score, fit with outer_cv=5."]
     table, rows = score_table(core, validation), len(validation.held_out.rows)
     usual = ["rmse", "r2", "mae"]
     if core.outcomes.are_classes:

@@ -1,0 +1,97 @@
+"""Write the further tables for `accuracy.py`, in the folders `check` and `final`.
+
+    apt-get install r-cran-modeldata r-cran-mlbench
+    python benchmarks/accuracy_further.py FOLDER
+
+An idea must gain on the `check` tables too. The `final` ones are for the last measurement only.
+"""
+
+import argparse
+import subprocess
+from io import StringIO
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+from sklearn import datasets
+
+MOST_ROWS = 4000
+CLASSES, NUMBERS = "classification", "regression"
+
+
+class Source(NamedTuple):
+    name: str
+    package: str
+    task: str
+    target: str
+    dropped: str = ""  # names of rows, and other targets
+
+
+SOURCES = {
+    "check": [
+        Source("stackoverflow", "modeldata", CLASSES, "Remote"),
+        Source("scat", "modeldata", CLASSES, "Species"),
+        Source("parabolic", "modeldata", CLASSES, "class"),
+        Source("DNA", "mlbench", CLASSES, "Class"),
+        Source("Glass", "mlbench", CLASSES, "Type"),
+        Source("HouseVotes84", "mlbench", CLASSES, "Class"),
+        Source("Satellite", "mlbench", CLASSES, "classes"),
+        Source("Vowel", "mlbench", CLASSES, "Class"),
+        Source("breast_cancer", "sklearn", CLASSES, "target"),
+        Source("BostonHousing", "mlbench", NUMBERS, "medv", "b"),
+        Source("Servo", "mlbench", NUMBERS, "Class"),
+        Source("diabetes", "sklearn", NUMBERS, "target"),
+        Source("penguins", "modeldata", NUMBERS, "body_mass_g"),
+    ],
+    "final": [
+        Source("pd_speech", "modeldata", CLASSES, "class"),
+        Source("two_class_dat", "modeldata", CLASSES, "Class"),
+        Source("grants_other", "modeldata", CLASSES, "class"),
+        Source("bivariate_train", "modeldata", CLASSES, "Class"),
+        Source("BreastCancer", "mlbench", CLASSES, "Class", "Id"),
+        Source("LetterRecognition", "mlbench", CLASSES, "lettr"),
+        Source("Zoo", "mlbench", CLASSES, "type"),
+        Source("digits", "sklearn", CLASSES, "target"),
+        Source("wine", "sklearn", CLASSES, "target"),
+        Source("iris", "sklearn", CLASSES, "target"),
+        Source("Chicago", "modeldata", NUMBERS, "ridership", "date"),
+        Source("check_times", "modeldata", NUMBERS, "check_time", "package"),
+        Source("crickets", "modeldata", NUMBERS, "rate"),
+    ],
+}
+# A factor's levels get a prefix, so that codes such as 1 and 2 are read back as categories.
+EXPORT = """
+data({file}, package = "{package}"); table <- as.data.frame({name})
+table[] <- lapply(table, function(x) if (is.factor(x)) ifelse(is.na(x), NA, paste0("L", x))
+                                     else if (is.logical(x)) as.integer(x) else x)
+write.csv(table, stdout(), row.names = FALSE, na = "")
+"""
+
+
+def fetch(source: Source) -> pd.DataFrame:
+    if source.package == "sklearn":
+        return getattr(datasets, f"load_{source.name}")(as_frame=True).frame
+    file = source.name.removesuffix("_other").removesuffix("_train")
+    script = EXPORT.format(file=file, **source._asdict())
+    text = subprocess.run(
+        ["Rscript", "-"], input=script, text=True, capture_output=True, check=True
+    )
+    return pd.read_csv(StringIO(text.stdout), keep_default_na=False, na_values=[""])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    root = parser.parse_args().folder
+    for part, sources in SOURCES.items():
+        (root / part).mkdir(parents=True, exist_ok=True)
+        for source in sources:
+            table = fetch(source).drop(columns=source.dropped.split()).dropna(subset=source.target)
+            if len(table) > MOST_ROWS:
+                table = table.sample(MOST_ROWS, random_state=0)
+            table.to_csv(root / part / f"{source.name}.csv", index=False)
+        pd.DataFrame(sources).to_csv(root / part / "index.csv", index=False)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""The models that `accuracy.py` compares. Each runs on one thread."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import vecinos
+
+KS = [1, 3, 5, 7, 11, 15, 21, 31, 51]
+
+
+def prepared(model: Any) -> Any:
+    """Blanks imputed, numbers standardised, and categories one-hot encoded."""
+    numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
+    categories = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    columns = [
+        ("numbers", numbers, make_column_selector(dtype_include="number")),
+        ("categories", categories, make_column_selector(dtype_exclude="number")),
+    ]
+    return make_pipeline(ColumnTransformer(columns), model)
+
+
+def auto(classes: bool, **options: Any) -> Any:
+    kind = vecinos.AutoKNNClassifier if classes else vecinos.AutoKNNRegressor
+    return kind(n_jobs=1, **options)
+
+
+def pure_vote(classes: bool) -> Any:
+    return auto(classes, adjust=False)
+
+
+def forest(classes: bool) -> Any:
+    kind = RandomForestClassifier if classes else RandomForestRegressor
+    return prepared(kind(300, random_state=0))
+
+
+def boosting(classes: bool) -> Any:
+    kind = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
+    return prepared(kind(random_state=0))
+
+
+def linear(classes: bool) -> Any:
+    penalties = [0.01, 0.1, 1, 10, 100, 1000]
+    return prepared(LogisticRegression(max_iter=1000) if classes else RidgeCV(penalties))
+
+
+def tuned_knn(classes: bool) -> Any:
+    model = KNeighborsClassifier() if classes else KNeighborsRegressor()
+    folds = KFold(5, shuffle=True, random_state=0)
+    return prepared(GridSearchCV(model, {"n_neighbors": KS}, cv=folds))
+
+
+MODELS: dict[str, Callable[[bool], Any]] = {
+    "Auto": auto,
+    "adjust=False": pure_vote,
+    "Forest": forest,
+    "Boosting": boosting,
+    "Linear": linear,
+    "sklearn kNN": tuned_knn,
+}

@@ -1,0 +1,140 @@
+"""The recipe, written out plainly."""
+
+import numpy as np
+import pytest
+from scipy.stats import rankdata
+from sklearn.linear_model import Ridge
+from sklearn.metrics import mutual_info_score
+
+from vecinos import AutoKNNRegressor
+from vecinos.auto import relevance, selection
+from vecinos.auto.ridge import PENALTIES, fit_ridge
+from vecinos.auto.terms import Terms, points_of
+from vecinos.estimators.core import Core
+
+
+def z_and_rank(trained, cells):
+    known = np.sort(trained[~np.isnan(trained)])
+    cells, ranks = np.where(np.isnan(cells), np.median(known), cells), rankdata(known)
+    rank = (np.interp(cells, known, ranks) - ranks.mean()) / ranks.std(ddof=1)
+    return (cells - known.mean()) / known.std(ddof=1), rank
+
+
+def gaps_and_terms(X, queries, weights):
+    """(queries, rows, columns) gaps, and the trend's terms for the rows and then the queries."""
+    gaps, terms, rows = [], [], len(X)
+    for name, weight in weights.items():
+        cells = np.concatenate([X[name], queries[name]])
+        if name == "district":
+            gaps.append(cells[rows:, None] != cells[:rows])
+            columns = [cells == level for level in set(cells[:rows])]
+        else:
+            z, rank = z_and_rank(cells[:rows].astype(float), cells.astype(float))
+            gaps.append(abs((z + rank)[rows:, None] - (z + rank)[:rows]) / 2)
+            columns = [np.clip(z, z[:rows].min(), z[:rows].max()), rank]
+        terms += [column * weight**0.5 for column in columns]
+    return np.stack(gaps, axis=-1), np.column_stack(terms)
+
+
+def vote_shares(distances, k, kernel, masses):
+    ordered = np.sort(distances, axis=1)
+    shares = (distances <= ordered[:, [k - 1]] * 1.0001**0.5 * (1 + 1e-12)) * masses
+    if kernel == "quadratic":
+        width = np.where(ordered[:, [k]] > 0, ordered[:, [k]], 1)
+        shares = shares * (1 - np.minimum(distances / width, 1 - 1e-6)) ** 2
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
+def ridge_without(row, terms, outcomes, masses, penalty):
+    kept = np.arange(len(terms)) != row
+    return Ridge(penalty * masses.sum()).fit(terms[kept], outcomes[kept], masses[kept])
+
+
+def best_penalty(terms, outcomes, masses):
+    design = np.column_stack([np.ones(len(terms)), terms])
+    weighted, losses = design.T * masses, []
+    for penalty in PENALTIES:
+        shrinking = np.diag([0] + [penalty * masses.sum()] * terms.shape[1])
+        hat = design @ np.linalg.solve(weighted @ design + shrinking, weighted)
+        errors = (outcomes - hat @ outcomes) / (1 - hat.diagonal())[:, None]
+        losses.append(masses @ (errors**2).sum(axis=1))
+    return PENALTIES[np.argmin(losses)]
+
+
+@pytest.mark.parametrize("adjust", [True, False])
+@pytest.mark.parametrize("weighted", [True, False])
+def test_predictions(task, estimates, adjust, weighted):
+    kind, X, y = task
+    X, y, queries = X[:240], y[:240], X[240:].assign(area=X["area"][240:] * 1.5)
+    masses = np.random.default_rng(1).uniform(0.5, 2, 240) if weighted else np.ones(240)
+    model = kind(adjust=adjust).fit(X, y, masses)
+    assert model.adjusted_ == adjust
+    is_classifier, (k, _, _, kernel, strength) = (
+        kind is not AutoKNNRegressor,
+        model.best_params_.values(),
+    )
+    outcomes = (y[:, None] == model.classes_) * 1.0 if is_classifier else y[:, None]
+    weights = {name: weight for name, weight in model.column_weights_.items() if weight}
+    gaps, terms = gaps_and_terms(X, queries, weights)
+
+    weights = np.array(list(weights.values()))
+    places = rankdata(-weights).astype(int) - 1
+    halves = [places % 2 == 0, places % 2 == 1, places % 4 < 2, places % 4 >= 2]
+    pool = [gaps @ (weights * np.where(half, 2, 0.5)) for half in halves]
+    shares = np.mean([vote_shares(distances, k, kernel, masses) for distances in pool], axis=0)
+    penalty = best_penalty(terms[:240], outcomes, masses)
+    ridge = ridge_without(None, terms[:240], outcomes, masses, penalty)
+    trend = ridge.predict(terms).reshape(len(terms), -1)
+    expected = np.maximum(shares @ outcomes + strength * (trend[240:] - shares @ trend[:240]), 0)
+    if is_classifier:
+        expected /= expected.sum(axis=1, keepdims=True)
+        expected += 0.1 / (k + 0.5) * (np.average(outcomes, axis=0, weights=masses) - expected)
+
+    np.testing.assert_allclose(estimates(model, queries), expected, rtol=1e-7, atol=1e-9)
+    np.testing.assert_allclose(model.kneighbors(queries, 3)[0], np.sort(gaps @ weights)[:, :3])
+
+
+@pytest.mark.parametrize("names", [["area", "age", "district"], ["rooms", "garden"]])
+def test_leave_one_out_equals_refitting_the_trend_without_each_row(houses, monkeypatch, names):
+    X, y = houses[0][names][:90], houses[1][:90]
+    masses = np.random.default_rng(1).uniform(0.5, 2, 90)
+    fitted = AutoKNNRegressor().fit(X, y, masses)._core
+    core = Core(fitted.training, fitted.setting)
+    assert core.index.twins.merged == ("rooms" in names)
+    terms = Terms(core).of(core.values, points_of(core))
+    ridge = fit_ridge(terms, y[:, None], masses, 1.0)
+    for name, only in {"KS": (8,), "KERNELS": ("quadratic",), "STRENGTHS": (1.0,)}.items():
+        monkeypatch.setattr(selection, name, only)
+    _, held_out = selection.choose(core, terms @ ridge.slopes, ridge, 1)
+
+    weights = dict(zip(names, fitted.setting.column_weights, strict=True))
+    distances = gaps_and_terms(X, X, weights)[0] @ list(weights.values()) + np.diag([1e9] * 90)
+    shares, penalty = (
+        vote_shares(distances, 8, "quadratic", masses),
+        best_penalty(terms, y[:, None], masses),
+    )
+    trends = [ridge_without(row, terms, y, masses, penalty).predict(terms) for row in range(90)]
+    expected = [shares[row] @ (y + trend[row] - trend) for row, trend in enumerate(trends)]
+    np.testing.assert_allclose(held_out.estimates[:, 0], expected, rtol=1e-8)
+
+
+def test_a_wide_ridge_equals_scikit_learns():
+    random = np.random.default_rng(0)
+    terms, masses = random.normal(size=(20, 3)) @ random.normal(size=(3, 50)), np.ones(20)
+    terms += random.normal(0, 0.1, terms.shape)
+    outcomes = terms[:, :2] + random.normal(size=(20, 2))
+    expected = ridge_without(None, terms, outcomes, masses, best_penalty(terms, outcomes, masses))
+    np.testing.assert_allclose(fit_ridge(terms, outcomes, masses, 3.0).slopes, expected.coef_.T)
+
+
+def test_weights_are_the_root_of_mutual_information_less_its_bias(monkeypatch):
+    monkeypatch.setattr(relevance, "_MOST_PAIRED", 0)
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1000, 3))
+    y = X @ [0.9, 0.6, 0.3] + random.normal(size=1000)
+    told = [
+        mutual_info_score((rankdata(x) - 1) // 100, (rankdata(y) - 1) // 100) - 81 / 2000
+        for x in X.T
+    ]
+    weights = list(AutoKNNRegressor().fit(X, y).column_weights_.values())
+    np.testing.assert_allclose(weights, np.sqrt(told / np.max(told)))

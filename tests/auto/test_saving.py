@@ -1,0 +1,57 @@
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.model_selection import KFold
+
+import vecinos
+from vecinos.modelfile.contents import Contents
+
+
+@pytest.mark.parametrize("options", [{}, {"adjust": False, "outer_cv": 2}, {"outer_cv": KFold(2)}])
+def test_a_saved_or_pickled_model_is_the_same_model(task, tmp_path, options):
+    kind, X, y = task
+    model = kind(**options).fit(X, y)
+    vecinos.save(model, tmp_path / "model")
+    expected = model.predict_table(X, coverage=0.8)
+    for copy in (vecinos.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        assert copy.predict_table(X, coverage=0.8).equals(expected)
+        assert copy.summary() == model.summary()
+        assert str(copy.explain(X[:2])) == str(model.explain(X[:2]))
+        assert copy.fit(X, y).summary() == model.summary()
+
+
+@pytest.mark.parametrize(
+    ("part", "field", "damage", "message"),
+    [
+        ("learned", "slopes", lambda slopes: slopes[1:], "trend"),
+        ("learned", "slopes", lambda slopes: slopes * np.nan, "trend"),
+        ("learned", "slopes", lambda _: None, "trend"),
+        ("learned", "tilts", lambda tilts: tilts[:, 1:], "pooled distances"),
+        ("learned", "tilts", lambda tilts: -tilts, "pooled distances"),
+        ("setting", "metric", lambda _: "gower", "metric"),
+        ("validation", "decided", lambda decided: decided + 5, "held-out predictions"),
+    ],
+)
+def test_a_damaged_file_is_refused(houses, tmp_path, monkeypatch, part, field, damage, message):
+    model = vecinos.AutoKNNRegressor(outer_cv=2).fit(*houses)
+    contents = Contents.of(model)
+    sound = getattr(contents, part)
+    damaged = replace(contents, **{part: replace(sound, **{field: damage(getattr(sound, field))})})
+    monkeypatch.setattr(Contents, "of", lambda _: damaged)
+    vecinos.save(model, tmp_path / "model")
+    with pytest.raises(vecinos.VecinosError, match=f"is damaged: .*{message}"):
+        vecinos.load(tmp_path / "model")
+
+
+def test_the_commands_take_a_saved_model(cli, penguins, penguins_path):
+    model = vecinos.AutoKNNClassifier().fit(*penguins)
+    vecinos.save(model, "auto.vecinos")
+    explained = cli("explain", "auto.vecinos", penguins_path, "--row", 1, "--json").json[0]
+    assert np.sum(list(explained["parts"].values()), axis=0) == pytest.approx(
+        list(explained["probabilities"].values())
+    )
+    assert cli("evaluate", "auto.vecinos", penguins_path, "--json").json["optimistic"]
+    assert "Adjustment" in cli("info", "auto.vecinos").out
+    assert cli("predict", "auto.vecinos", penguins_path).out.count("\n") == 345
