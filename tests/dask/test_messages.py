@@ -105,7 +105,7 @@ def test_tables_that_cannot_be_learned_from(cut):
 
 def test_what_a_sharded_model_refuses(cut, tmp_path):
     model = fit(cut(GOOD, 2))
-    with pytest.raises(VecinosError, match="a report or a plot of the training rows is not"):
+    with pytest.raises(VecinosError, match="a report, a plot or column importance on the"):
         write_report(fit(cut(GOOD, 2), "KNNClassifierCV", cv=2), tmp_path / "report.html")
     for name in ("explain", "kneighbors", "is_far"):
         with pytest.raises(VecinosError, match=f"{name}.* is not available"):

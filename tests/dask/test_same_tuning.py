@@ -71,7 +71,7 @@ def test_a_large_table_is_scored_on_the_local_sample(mixed, cut):
     table.loc[::50, "label"] = None
     parts = cut(table, 70_000)
     _, sharded = tuned_alike("KNNClassifierCV", table, parts, cv=2, n_neighbors=[5])
-    assert (sharded.tuning_.rows_scored, sharded.n_samples_fit_) == (100_000, 101_920)
+    assert (sharded.tuning_.rows_scored, sharded.n_samples_fit_) == (50_000, 101_920)
 
 
 def test_a_notice_about_the_folds_reaches_the_client(mixed, cut):

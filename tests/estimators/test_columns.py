@@ -285,3 +285,9 @@ def test_score_takes_the_targets_that_fit_takes():
 
 def test_p_alone_chooses_minkowski():
     assert pairwise_distances([[0, 0], [3, 4]], p=1)[0, 1] == 7
+
+
+@pytest.mark.usefixtures("quietly")
+def test_the_saved_index_of_stacked_tables_is_no_predictor():
+    table = pl.DataFrame({"Unnamed: 0": [*range(40), *range(5)], "x": np.arange(45) / 2})
+    assert NearestNeighbors().fit(table).column_types_["Unnamed: 0"] == "identifier"

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.model_selection import LeaveOneOut, PredefinedSplit
 
 from vecinos import KNNClassifierCV, KNNRegressorCV, VecinosError, VecinosWarning
 from vecinos.tuning.results import Candidate, ScoreTable
@@ -154,9 +155,10 @@ def test_a_class_rarer_than_the_folds_uses_fewer():
 
 
 @pytest.mark.usefixtures("quietly")
-def test_given_folds_count_the_rows_as_given():
+@pytest.mark.parametrize("cv", [[([0, 1, 2, 3], [4, 5])], PredefinedSplit([-1] * 4 + [0, 0])])
+def test_given_folds_count_the_rows_as_given(cv):
     X, y = np.arange(6)[:, None], [None, 1, 2, 3, 4, 5]
-    model = KNNRegressorCV(1, cv=[([0, 1, 2, 3], [4, 5])]).fit(X, y)
+    model = KNNRegressorCV(1, cv=cv).fit(X, y)
     assert model.cv_results_["mean_test_mae"].tolist() == [1.5]
 
 
@@ -169,6 +171,7 @@ def test_given_folds_count_the_rows_as_given():
         ({"select": "first"}, None, "unknown select 'first'"),
         ({"select": "one_se", "cv": "loo"}, None, "needs several folds"),
         ({"threshold": 1.5}, None, "threshold must be a probability"),
+        ({"cv": "loo", "n_repeats": 2}, None, "n_repeats applies to"),
         ({"cv": 1}, None, "2 folds or more"),
         ({"cv": 1.5}, None, "share between 0 and 1"),
         ({"cv": "jackknife"}, None, "unknown cv 'jackknife'"),
@@ -184,3 +187,25 @@ def test_bad_options_name_their_cause(options, groups, message):
 def test_a_class_of_one_row_cannot_be_tuned_on():
     with pytest.raises(VecinosError, match="class 'b' of the target has only 1 row"):
         KNNClassifierCV().fit(np.arange(31)[:, None], ["a"] * 30 + ["b"])
+
+
+def test_class_weights_start_the_grid_where_they_can_act():
+    model = KNNClassifierCV(class_weight={1: 5}, cv=3).fit(*blobs([0.5, 0.5], 90))
+    assert model.cv_results_["param_n_neighbors"].tolist() == [10, 15, 20, 30, 50]
+
+
+@pytest.mark.parametrize("cv", ["loo", LeaveOneOut()])
+def test_leaving_one_group_out_keeps_twins_together_and_pools_the_scores(cv):
+    X, y = (np.repeat(part, 2, axis=0) for part in blobs([0.5, 0.5], 60, apart=0))
+    model = KNNClassifierCV(1, cv=cv).fit(X, y, groups=np.arange(120) // 2)
+    assert model.scoring_ == "brier"
+    assert model.cv_results_["mean_test_roc_auc"][0] < 0.7
+
+
+@pytest.mark.parametrize("room", [0, 2**22])
+def test_held_out_predictions_are_the_same_whether_kept_or_searched_again(monkeypatch, room):
+    X, y = blobs([0.5, 0.5], 200)
+    monkeypatch.setattr("vecinos.tuning.sweep._CELLS_KEPT", room)
+    model = KNNClassifierCV(weights=["uniform", "rank"], n_repeats=2).fit(X, y)
+    alone = KNNClassifierCV(**model.best_params_, n_repeats=1).fit(X, y)
+    np.testing.assert_allclose(model.tuning_.held_out.estimates, alone.tuning_.held_out.estimates)

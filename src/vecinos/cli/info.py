@@ -25,8 +25,15 @@ def info(
 
 
 def _model(path: str) -> tuple[Text, dict[str, Any]]:
+    from vecinos.estimators.description import column_table
+    from vecinos.modelfile import load
 
-    model, table = _described(path)
+    if is_folder(path):
+        from vecinos.dask.folder import load_outline
+
+        model = load_outline(path)
+    else:
+        model = load(path)
     core = model._fitted
     result = {
         "estimator": type(model).__name__,
@@ -42,21 +49,7 @@ def _model(path: str) -> tuple[Text, dict[str, Any]]:
         **(training_result(model) if hasattr(model, "cv_results_") else {}),
     }
     summary = model.summary().blocks if hasattr(model, "summary") else [repr(model)]
-    return Text([*summary, "", table]), result
-
-
-def _described(path: str) -> tuple[Any, Table]:
-    """The model, and the table of its columns."""
-    if is_folder(path):
-        from vecinos.dask import description, folder
-
-        model = folder.load_outline(path)
-        return model, description.column_table(model._fitted)
-    from vecinos.estimators.description import column_table
-    from vecinos.modelfile import load
-
-    model = load(path)
-    return model, column_table(model._fitted)
+    return Text([*summary, "", column_table(core)]), result
 
 
 def _choices() -> tuple[Text, dict[str, Any]]:

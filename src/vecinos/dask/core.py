@@ -9,7 +9,6 @@ import numpy as np
 from dask.delayed import Delayed
 
 from vecinos import progress
-from vecinos.dask.census import Census
 from vecinos.dask.shards import Shards
 from vecinos.dask.statistics import check_reducible, learn
 from vecinos.dask.survey import Layout
@@ -18,12 +17,15 @@ from vecinos.dask.votes import IndexedShard, outcome_of, whole_of
 from vecinos.distances.sample import Sample
 from vecinos.errors import VecinosError
 from vecinos.estimators.core import Core, Predictions
+from vecinos.estimators.repeats import fingerprints, repeat_training_rows
 from vecinos.estimators.setting import Setting, check_k
+from vecinos.features.census import Census
 from vecinos.features.training import Training
 from vecinos.search.threads import slices
 from vecinos.voting.ballots import Outcome
 
 _CELLS_SENT_AT_ONCE = 2**20
+_MOST_COMPARED = 4_000_000
 
 
 def refuse(what: str) -> NoReturn:
@@ -59,14 +61,11 @@ class Outline(Core):
     def __init__(self, training: Training, setting: Setting, census: Census) -> None:
         check_k(setting.n_neighbors, census.rows)
         check_reducible(setting)
-        self.setting, self.census = setting, census
-        # Readers look at the training values for their size. These rows share one's memory.
-        sizes = np.broadcast_to(census.largest, (len(training), len(training.columns)))
-        self.training = replace(training, values=sizes)
+        self.training, self.setting, self.census = training, setting, census
 
     @cached_property
     def values(self) -> np.ndarray:  # type: ignore[override]
-        refuse("a report or a plot of the training rows")
+        refuse("a report, a plot or column importance on the training rows")
 
     def refitted(self, training: Training) -> NoReturn:
         refuse("column importance on the training rows")
@@ -92,6 +91,13 @@ class ShardedCore(Outline):
         self.shards = Shards(indexed)
         compute(*self.shards.each(len))  # so that fitting, not predicting, shows an error
 
+    def are_training_rows(self, queries: np.ndarray, truth: np.ndarray) -> bool:
+        """Judged on a share of the fingerprints, which keeps equal rows together."""
+        one_in, asked = self.census.rows // _MOST_COMPARED + 1, fingerprints(queries, truth)
+        asked = asked[asked % one_in == 0]
+        trained = self.shards.each(_fingerprints, setting=self.setting, one_in=one_in)
+        return bool(len(asked)) and compute(later(_compare, trained, asked=asked))[0]
+
     def predict_later(self, queries: Delayed, threads: int) -> Delayed:
         """A task that gives the `Predictions`, from one that gives the queries' values."""
         rules = self.setting.rules()
@@ -108,6 +114,15 @@ class ShardedCore(Outline):
             return [self.predict_later(later(np.asarray, a=batch), threads)]
 
         return predict_in_batches(queries, self.setting, tasks)
+
+
+def _fingerprints(training: Training, *, setting: Setting, one_in: int) -> np.ndarray:
+    found = fingerprints(setting.used_values(training.values), training.y.values)
+    return found[found % one_in == 0]
+
+
+def _compare(shards: list[np.ndarray], *, asked: np.ndarray) -> bool:
+    return repeat_training_rows(asked, np.concatenate(shards))
 
 
 def _at_one_k(outcome: Outcome) -> Predictions:

@@ -1,30 +1,25 @@
 """The estimators, with the local ones' parameters, on Dask frames and arrays."""
 
-import copy
 from functools import partial
-from typing import Any, ClassVar, NoReturn, Self, cast
+from typing import Any, ClassVar, NoReturn, Self
 
 import dask
 import numpy as np
 from dask.delayed import Delayed
 
-from vecinos.dask.census import Census, take_census
 from vecinos.dask.core import Outline, ShardedCore, compile_engine, outline, refuse
-from vecinos.dask.description import with_census
-from vecinos.dask.evaluation import are_training_rows
 from vecinos.dask.lazy import lazy_predictions
-from vecinos.dask.shards import Shards, read_shards, without_values
+from vecinos.dask.shards import Shards, read_shards
 from vecinos.dask.survey import Layout
-from vecinos.dask.tasks import sent
+from vecinos.dask.tasks import compute, later, sent
 from vecinos.dask.tuning import ShardedResampling
-from vecinos.display import Text
 from vecinos.errors import VecinosError
 from vecinos.estimators import classifier, regressor
 from vecinos.estimators.core import Core
-from vecinos.estimators.evaluation import Evaluation, known_truth
+from vecinos.estimators.evaluation import Evaluation
 from vecinos.estimators.setting import resolve
 from vecinos.estimators.supervised import SupervisedEstimator
-from vecinos.features.training import check_length
+from vecinos.features.census import Census, add_up, count_rows
 from vecinos.schema.words import marked_value
 from vecinos.search.threads import thread_count
 from vecinos.tuning import estimators as tuned
@@ -47,7 +42,8 @@ class ShardedEstimator(SupervisedEstimator):
             raise VecinosError(f"{type(self).__name__} needs a target, and y is None")
         classifies = isinstance(self, classifier.Classifier)
         shards, layout = read_shards(X, y, weights, classifies, self.column_types)
-        census, asked = take_census(shards), getattr(self, "positive", None)
+        (census,) = compute(later(add_up, shards.each(count_rows)))
+        asked = getattr(self, "positive", None)
         compile_engine()
         if layout.target.labels and asked is None:
             positive = marked_value(layout.target.labels, census.class_sizes.tolist())
@@ -71,14 +67,11 @@ class ShardedEstimator(SupervisedEstimator):
         """A local estimator that can do all that this one does but search."""
         core, model = self._core, self.local()
         model._install(Outline(core.training, core.setting, core.census), self._positive)
-        model._core.training, model._decision = without_values(core.training), self._decision
+        model._decision = self._decision
         return model
 
     def _queries(self, X: Any) -> np.ndarray:
         return super()._queries(_in_memory(X))
-
-    def _beside_the_truth(self, X: Any, y: Any, sample_weight: Any) -> Any:
-        return super()._beside_the_truth(X, _in_memory(y), sample_weight)
 
     def _lazily(self, X: Any, as_shares: bool, keep_columns: bool = False) -> Any:
         self._fitted  # noqa: B018
@@ -93,21 +86,13 @@ class ShardedEstimator(SupervisedEstimator):
 
     def evaluate(self, X: Any, y: Any) -> Evaluation:
         """Every score, on rows whose target is known. These rows come to the client."""
-        queries, target = self._queries(X), self._read_target(_in_memory(y))
-        check_length(target.called, len(target.values), len(queries))
-        rows, truth, labels = known_truth(self._core, target)
-        predictions = self._core.predict(queries[rows], self._threads)
-        optimistic = are_training_rows(self._core, queries[rows], truth)
-        return Evaluation.of(truth, predictions, labels, self._decision, self._positive, optimistic)
+        return super().evaluate(X, _in_memory(y))
+
+    def _beside_the_truth(self, X: Any, y: Any, sample_weight: Any) -> Any:
+        return super()._beside_the_truth(X, _in_memory(y), _in_memory(sample_weight))
 
     def explain(self, X: Any) -> NoReturn:
         refuse("explain")
-
-    def summary(self) -> Text:
-        described = copy.copy(self)
-        described._core = core = copy.copy(cast(ShardedCore, self._fitted))
-        core.values = np.empty((0, 0))  # the census counts the blanks
-        return Text(with_census(super(ShardedEstimator, described).summary().blocks, core))
 
 
 def _in_memory(table: Any) -> Any:

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from vecinos.dask import estimators, storage
-from vecinos.dask.census import Census
 from vecinos.dask.core import Outline, ShardedCore, compile_engine
 from vecinos.dask.estimators import ShardedEstimator
 from vecinos.dask.shards import Shard, Shards
 from vecinos.dask.tasks import compute, later, persist
 from vecinos.dask.tuning import FoldOutline
 from vecinos.errors import VecinosError
+from vecinos.features.census import Census
 from vecinos.features.training import Training
 from vecinos.modelfile import checks
 from vecinos.modelfile.codec import Malformed, decode, encode

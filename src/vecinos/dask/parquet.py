@@ -13,7 +13,7 @@ from vecinos.dask.survey import check_names
 from vecinos.dask.tasks import compute, later
 from vecinos.errors import VecinosError
 from vecinos.readers.grid import Chunk, Grid
-from vecinos.readers.parquet import ParquetGrid, _plain
+from vecinos.readers.parquet import ParquetGrid, plain_column
 from vecinos.search.threads import slices
 
 _CELLS_IN_A_PARTITION = 2**23
@@ -27,7 +27,7 @@ class ParquetFolder(Grid):
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.label = repr(os.fspath(folder))
         grids = {file: ParquetGrid(file, repr(str(file))) for file in _files(Path(folder))}
-        self._files = {file: grid for file, grid in grids.items() if grid._height}
+        self._files = {file: grid for file, grid in grids.items() if grid.height}
         if not self._files:
             raise VecinosError(f"{self.label} holds no .parquet file with rows in it")
         first, *others = self._files.values()
@@ -76,7 +76,7 @@ class ParquetFolder(Grid):
         }
         height = _CELLS_IN_A_PARTITION // len(columns) + 1
         spans = [
-            (f, rows) for f, grid in self._files.items() for rows in slices(grid._height, height)
+            (f, rows) for f, grid in self._files.items() for rows in slices(grid.height, height)
         ]
         return LazyColumns(typed, spans)
 
@@ -107,11 +107,11 @@ class FileParts(Partitions):
 
 
 def _schema_of(grid: ParquetGrid) -> pl.Schema:
-    return _plainly(pl.DataFrame(schema=grid._scan.collect_schema())).schema
+    return _plainly(pl.DataFrame(schema=grid.scan.collect_schema())).schema
 
 
 def _plainly(cells: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame([_plain(column) for column in cells])
+    return pl.DataFrame([plain_column(column) for column in cells])
 
 
 def _files(folder: Path) -> list[Path]:
@@ -132,9 +132,9 @@ def _read(*, file: Path, rows: slice, columns: list[pl.Expr]) -> pl.DataFrame:
     if not file.is_file():
         raise VecinosError(f"a worker cannot see {str(file)!r}; put it on a disk that all share")
     grid = ParquetGrid(file, repr(str(file)))
-    with grid._reading():
+    with grid.reading():
         stored = [name for column in columns for name in column.meta.root_names()]
-        cells = grid._scan.slice(rows.start, rows.stop - rows.start).select(stored).collect()
+        cells = grid.scan.slice(rows.start, rows.stop - rows.start).select(stored).collect()
         return _plainly(cells).select(columns)
 
 

@@ -15,7 +15,7 @@ from vecinos.dask.tasks import compute, later, persist, placed
 from vecinos.errors import VecinosError, counted, notice
 from vecinos.features.encoding import Encoder, positions_in
 from vecinos.features.remarks import Remarks
-from vecinos.features.training import Training, _report_unused
+from vecinos.features.training import Training, report_unused
 from vecinos.schema.columns import Column
 from vecinos.tuning.folds import Split
 
@@ -85,7 +85,7 @@ def read_shards(
             f"left out {counted(layout.unlabelled, 'row')} with no value for {layout.target.called}"
         )
     names = [column.name for column in layout.columns]
-    _report_unused(layout.columns, declared_types(column_types, names))
+    report_unused(layout.columns, declared_types(column_types, names))
     encoded = [
         later(_encode, *piece, layout=layout, number=number, place=table.places[number])
         for number, piece in enumerate(pieces)

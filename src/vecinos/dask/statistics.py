@@ -10,7 +10,6 @@ import numpy as np
 from dask.delayed import Delayed
 
 from vecinos.dask import quantiles
-from vecinos.dask.census import Census
 from vecinos.dask.shards import Shards
 from vecinos.dask.tasks import flattened, later
 from vecinos.distances import recipe
@@ -22,6 +21,7 @@ from vecinos.distances.sample import QUARTERS, Moments, Sample
 from vecinos.distances.scaling import SCALINGS, inverse
 from vecinos.errors import VecinosError, spelled
 from vecinos.estimators.setting import Setting
+from vecinos.features.census import Census
 from vecinos.features.training import Training
 
 _MEDIAN = 1  # its line among the quartiles

@@ -14,7 +14,7 @@ from vecinos.features.cells import Cells
 from vecinos.features.frames import incoming
 from vecinos.features.inference import ColumnType, CountedCells, by_position, describe
 from vecinos.features.target import Target, column_cells, read_labels, read_numbers
-from vecinos.features.training import _read_weights, check_length
+from vecinos.features.training import check_length, read_weights
 from vecinos.schema.columns import Column
 from vecinos.schema.words import is_identifier_name
 
@@ -36,7 +36,7 @@ class Piece:
             self.weights = read_numbers(weights, "sample_weight").values
             check_length("sample_weight", len(self.weights), len(self.table))
             if self.weights.any():  # they may well be all zero in one partition
-                _read_weights(weights, len(self.table))
+                read_weights(weights, len(self.table))
         self.unlabelled = int(blank.sum())
         self.kept = np.flatnonzero(~blank if self.weights is None else ~blank & (self.weights > 0))
 

@@ -11,7 +11,6 @@ import polars as pl
 from dask.delayed import Delayed
 
 from vecinos import progress
-from vecinos.dask.census import Census
 from vecinos.dask.core import outline, refuse
 from vecinos.dask.partitions import partitions_of
 from vecinos.dask.shards import Shard, Shards, without_values
@@ -22,6 +21,7 @@ from vecinos.dask.votes import IndexedShard, Votes, outcome_of, whole_of
 from vecinos.distances.base import Distance
 from vecinos.errors import VecinosError, notice, spelled
 from vecinos.estimators.setting import Setting
+from vecinos.features.census import Census
 from vecinos.features.training import Training
 from vecinos.search.threads import slices
 from vecinos.tuning.folds import Folds, Split
@@ -36,12 +36,7 @@ _FOLDS_AT_ONCE = 5  # enough to keep the workers busy, and few enough to bound t
 class FoldOutline(Folds):
     """Folds whose rows stay on the workers: `splits` only says how many there are."""
 
-    pooled: bool = False
     least_training: int = 0
-
-    @property
-    def is_pooled(self) -> bool:
-        return self.pooled
 
     @property
     def smallest_training(self) -> int:

@@ -10,7 +10,9 @@ from vecinos import progress
 from vecinos.distances.catalogue import learn_distance
 from vecinos.distances.sample import Sample
 from vecinos.estimators.electorate import Electorate
+from vecinos.estimators.repeats import fingerprints, repeat_training_rows
 from vecinos.estimators.setting import Setting, check_k
+from vecinos.features.census import Census, count_rows
 from vecinos.features.training import Training
 from vecinos.search.index import Index
 from vecinos.search.nearest import nearest_rows
@@ -19,7 +21,7 @@ from vecinos.voting.poll import Poll
 from vecinos.voting.ties import Neighbours, count_voters
 from vecinos.voting.weights import WEIGHTINGS
 
-MOST_ROWS_SCORED = 100_000
+MOST_ROWS_SCORED = 50_000
 _ROWS_FOR_FAR = 5000
 _FAR_QUANTILE = 0.99
 
@@ -66,6 +68,10 @@ class Core:
         return Core(training, replace(self.setting, n_neighbors=k))
 
     @cached_property
+    def census(self) -> Census:
+        return count_rows(self.training)
+
+    @cached_property
     def ballots(self) -> Ballots:
         electorate = Electorate(self.training, self.setting, self.index.twins)
         return electorate.ballots(np.arange(len(self.training)))
@@ -91,6 +97,10 @@ class Core:
         check_k(self.setting.n_neighbors, len(self.values) - 1, "the table less a held-out row")
         rows = sample_rows(len(self.values), MOST_ROWS_SCORED)
         return rows, self.predict(self.values[rows], threads, rows)
+
+    def are_training_rows(self, queries: np.ndarray, truth: np.ndarray) -> bool:
+        trained = fingerprints(self.values, self.training.y.values)
+        return repeat_training_rows(fingerprints(queries, truth), trained)
 
     def nearest(
         self, queries: np.ndarray | None, k: int, threads: int

@@ -2,8 +2,6 @@
 
 from collections import Counter
 
-import numpy as np
-
 from vecinos.display import Block, Table, figure
 from vecinos.distances.catalogue import METRICS
 from vecinos.errors import counted
@@ -33,7 +31,7 @@ def column_detail(column: Column) -> str:
 
 def column_table(core: Core) -> Table:
     """Every column, with its type and treatment."""
-    blanks = np.isnan(core.training.values).sum(axis=0).tolist()
+    blanks = core.census.blanks.tolist()
     rows = [
         [
             column.name,
@@ -72,7 +70,7 @@ def _predictor_lines(core: Core) -> list[list[str]]:
 def preparation(core: Core) -> str:
     space = core.setting.space(core.training)
     steps = [METRICS[space.metric].kind.preparation(space)]
-    if blanks := int(np.isnan(core.values).sum()):
+    if blanks := int(core.census.blanks[core.setting.used].sum()):
         treated = "charged a typical difference" if space.metric == "gower" else "filled in"
         steps.append(f"{counted(blanks, 'blank')} {treated}")
     if len(set(space.weights)) > 1:
@@ -93,10 +91,11 @@ def decision_rule(decision: Decision, labels: list[object], positive: int) -> st
 
 def describe_model(core: Core, positive: int, decision: Decision) -> list[Block]:
     training, setting, target = core.training, core.setting, core.training.y
-    left_out = training.rows_given - len(training)
+    census = core.census
+    left_out = training.rows_given - census.rows
     kinds = Counter(training.columns[at].kind for at in setting.used)
     lines = [
-        ["Rows", f"{len(training):,}" + (f" ({left_out:,} more left out)" if left_out else "")],
+        ["Rows", f"{census.rows:,}" + (f" ({left_out:,} more left out)" if left_out else "")],
         [
             "Predictors",
             f"{kinds.total():,}: " + ", ".join(f"{n:,} {kind}" for kind, n in kinds.items()),
@@ -105,20 +104,20 @@ def describe_model(core: Core, positive: int, decision: Decision) -> list[Block]
     ]
     vote = [f"k = {setting.n_neighbors}", f"{setting.weights} weights"]
     if target.labels is None:
-        low, mean, high = (figure(f(target.values)) for f in (np.min, np.mean, np.max))
+        low, high = figure(census.target_low), figure(census.target_high)
+        mean = figure(census.target_total / census.rows)
         lines.append(["Target", f"from {low} to {high}, with mean {mean}"])
         vote.append(f"the {setting.aggregate}")
     else:
-        labels, sizes = target.classes.tolist(), np.bincount(target.values).tolist()
+        labels, sizes = target.classes.tolist(), census.class_sizes.tolist()
         named = _named(
             [f"{label} ({size:,})" for label, size in zip(labels, sizes, strict=True)], 20
         )
         lines.append(["Classes", f"{len(labels):,}: {named}"])
         if len(labels) == 2:
             lines.append(["Positive class", str(labels[positive])])
-        vote += ["balanced class weights"] * setting.balanced + ["class weights"] * bool(
-            setting.class_weights
-        )
+        if setting.balanced or setting.class_weights:
+            vote.append("balanced class weights" if setting.balanced else "class weights")
         vote.append(decision_rule(decision, labels, positive))
     if training.sample_weight is not None:
         vote.insert(2, "row weights")

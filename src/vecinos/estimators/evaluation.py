@@ -10,7 +10,6 @@ from vecinos.display import Block, Shown, Table, Text, figure
 from vecinos.errors import VecinosError, counted, listing, notice
 from vecinos.estimators.core import Core, Predictions
 from vecinos.features.target import Target, find_label
-from vecinos.search.twins import row_hashes
 from vecinos.stats.confusion import ConfusionMatrix
 from vecinos.stats.decision import Decision
 from vecinos.stats.scores import SCORES, ClassPredictions, ValuePredictions, all_scores
@@ -115,22 +114,7 @@ def evaluate(
 ) -> Evaluation:
     rows, truth, labels = known_truth(core, target)
     queries = queries[rows]
-    optimistic = _are_training_rows(core, queries, truth)
+    optimistic = core.are_training_rows(queries, truth)
     return Evaluation.of(
         truth, core.predict(queries, threads), labels, decision, positive, optimistic
     )
-
-
-def _are_training_rows(core: Core, queries: np.ndarray, truth: np.ndarray) -> bool:
-    """Whether they repeat training rows far more often than those repeat one another."""
-
-    def hashes(values: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        return row_hashes(np.nan_to_num(np.column_stack([values, targets]), nan=np.pi) + 0.0)
-
-    trained, counts = np.unique(hashes(core.values, core.training.y.values), return_counts=True)
-    asked, asked_counts = np.unique(hashes(queries, truth), return_counts=True)
-    if np.array_equal(asked, trained) and np.array_equal(asked_counts, counts):
-        return True
-    by_chance = counts[counts > 1].sum() / counts.sum()
-    repeated = asked_counts[np.isin(asked, trained)].sum() / len(truth)
-    return bool(repeated > (1 + by_chance) / 2)

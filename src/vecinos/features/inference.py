@@ -11,7 +11,13 @@ import numpy as np
 from vecinos.errors import VecinosError, check_choice, listing, spelled, suggestion
 from vecinos.features.cells import Cells
 from vecinos.schema.columns import Column, Level, level_key
-from vecinos.schema.words import is_identifier_name, is_yes_no_pair, marked_value, yes_or_no
+from vecinos.schema.words import (
+    is_identifier_name,
+    is_saved_index_name,
+    is_yes_no_pair,
+    marked_value,
+    yes_or_no,
+)
 
 ColumnType = str | Sequence[Level]
 _LEAST_ROWS_FOR_NAMES = 30
@@ -98,7 +104,9 @@ def _zero_or_one(numbers: np.ndarray) -> bool:
 def _counts_rows(cells: Cells) -> bool:
     levels = cells.coded()[1]
     whole = all(type(level) is int for level in levels)
-    return whole and len(levels) == _count(cells, cells.data == cells.data)
+    # The saved index of tables that were stacked repeats, and still only numbers the rows.
+    is_index = is_saved_index_name(cells.name) and len(levels) >= _LEAST_ROWS_FOR_NAMES
+    return whole and (is_index or len(levels) == _count(cells, cells.data == cells.data))
 
 
 def _refuse_stray_words(cells: Cells) -> None:

@@ -70,7 +70,7 @@ def read_training(
     """Rows with no target, or a weight of zero, are left out before anything is learned."""
     table = incoming(X)
     _check_not_empty(table)
-    weights = None if sample_weight is None else _read_weights(sample_weight, len(table))
+    weights = None if sample_weight is None else read_weights(sample_weight, len(table))
     kept = _usable_rows(len(table), target, weights)
     everyone = len(kept) == len(table)
     declared = by_position(column_types, table.names, spelled("column_types", "a type option"))
@@ -90,7 +90,7 @@ def read_training(
             column, cells = described(position)
             values[:, position] = Encoder([column]).column(0, cells, Remarks())
             columns += (column,)
-    _report_unused(columns, declared)
+    report_unused(columns, declared)
     if table.named:
         _report_doubts(columns, declared, values)
     if everyone:
@@ -115,7 +115,7 @@ def check_length(role: str, length: int, rows: int) -> None:
         )
 
 
-def _read_weights(sample_weight: Any, rows: int) -> np.ndarray:
+def read_weights(sample_weight: Any, rows: int) -> np.ndarray:
     if np.isscalar(sample_weight):
         sample_weight = np.full(rows, sample_weight)
     read = read_numbers(sample_weight, "sample_weight")
@@ -144,14 +144,14 @@ def _usable_rows(rows: int, target: Target | None, weights: np.ndarray | None) -
     return np.flatnonzero(usable)
 
 
-def _report_unused(columns: tuple[Column, ...], declared: Mapping[int, object]) -> None:
+def report_unused(columns: tuple[Column, ...], declared: Mapping[int, object]) -> None:
     found = [
         c.name for at, c in enumerate(columns) if c.kind == "identifier" and at not in declared
     ]
     if found:
         option = spelled("give it a type in column_types", "pass --numeric or --nominal")
         notice(
-            "left out of the distance as an identifier, since it differs in every row: "
+            "left out of the distance as an identifier, which only names the rows: "
             f"{listing(found)}; to use it, {option}"
         )
     if empty := [column.name for column in columns if column.unit == "empty"]:

@@ -24,6 +24,8 @@ _MOST_GAINED_BY_UNPACKING = 2**26
 
 def save(model: NeighboursEstimator, path: str | os.PathLike[str]) -> None:
     """Write a fitted model, whole or not at all. The file holds the training rows."""
+    if type(model).__module__.startswith("vecinos.dask"):
+        raise VecinosError("this model's rows are on a cluster; use vecinos.dask.save")
     contents = Contents.of(model)
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
 
@@ -44,6 +46,8 @@ def save(model: NeighboursEstimator, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> Any:
     """The model that `save` wrote."""
     name = repr(os.fspath(path))
+    if Path(path).is_dir():
+        raise VecinosError(f"{name} is a folder; for a folder of shards, use vecinos.dask.load")
     try:
         with Path(path).open("rb") as stream:
             if stream.read(2) != b"PK":

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
-
 from vecinos.errors import VecinosError
 from vecinos.readers.options import ColumnType
 from vecinos.schema.columns import Column, Level
@@ -21,7 +19,6 @@ Expected = Literal[
     "name",
     "ordered",
 ]
-_ROWS_LOOKED_AT = 10_000
 
 
 @dataclass(frozen=True)
@@ -52,8 +49,8 @@ def from_model(model: Any) -> dict[str, Expectation]:
     """Every column that the model knows. It computes nothing from those that are "anything"."""
     if not hasattr(model, "columns_"):
         raise VecinosError(f"like must be a fitted vecinos model, not {type(model).__name__}")
-    some_rows = model._fitted.training.values[:_ROWS_LOOKED_AT].T
-    expected = {c.name: _from_column(c, v) for c, v in zip(model.columns_, some_rows, strict=True)}
+    columns = zip(model.columns_, model._fitted.census.largest.tolist(), strict=True)
+    expected = {column.name: _from_column(column, largest) for column, largest in columns}
     if (target := getattr(model, "target_name_", None)) is not None:
         classes = getattr(model, "classes_", None)
         expected[target] = (
@@ -62,10 +59,9 @@ def from_model(model: Any) -> dict[str, Expectation]:
     return expected
 
 
-def _from_column(column: Column, values: np.ndarray) -> Expectation:
+def _from_column(column: Column, largest: float) -> Expectation:
     if column.kind == "numeric":
         units: dict[str, Expected] = {"date": "date", "duration": "duration", "empty": "anything"}
-        largest = float(np.fmax.reduce(abs(values), initial=0))
         return Expectation(
             units.get(column.unit, "number"), largest_share=largest if 0 < largest <= 1 else None
         )

@@ -18,16 +18,16 @@ class ParquetGrid(Grid):
 
     def __init__(self, file: Path, label: str) -> None:
         self.label = label
-        with self._reading(), file.open("rb") as stream:
+        with self.reading(), file.open("rb") as stream:
             scan = pl.scan_parquet(file.resolve(), glob=False, hive_partitioning=False)
             self.header = scan.collect_schema().names()
             check_width(label, len(self.header))
-            self._height: int = scan.select(pl.len()).collect().item()
+            self.height: int = scan.select(pl.len()).collect().item()
             self.lost_orders = _ordered_in_pandas(pl.read_parquet_metadata(stream).get("pandas"))
-        self._scan = scan
+        self.scan = scan
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def reading(self) -> Iterator[None]:
         try:
             yield
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
@@ -35,21 +35,21 @@ class ParquetGrid(Grid):
             raise VecinosError(f"{self.label} is damaged or cut short: {cause}") from error
 
     def _rows(self, start: int, height: int) -> Chunk:
-        with self._reading():
-            cells = self._scan.slice(start, height).collect()
-        cells = pl.DataFrame([_plain(column) for column in cells])
+        with self.reading():
+            cells = self.scan.slice(start, height).collect()
+        cells = pl.DataFrame([plain_column(column) for column in cells])
         cells.columns = keys(cells.width)
         return Chunk(cells, start)
 
     def whole(self) -> Chunk:
-        return self._rows(0, self._height)
+        return self._rows(0, self.height)
 
     def chunks(self) -> Iterator[Chunk]:
         height = batch_height(len(self.header))
-        return (self._rows(start, height) for start in range(0, self._height, height))
+        return (self._rows(start, height) for start in range(0, self.height, height))
 
 
-def _plain(column: pl.Series) -> pl.Series:
+def plain_column(column: pl.Series) -> pl.Series:
     """Another library's own type as what it is stored as; a pandas period as its first day."""
     if not isinstance(column.dtype, pl.Extension):
         return column

@@ -26,6 +26,7 @@ class Folds:
     description: str
     rows: int
     splits: tuple[Split, ...] = ()
+    pooled: bool = False
 
     @property
     def leaves_one_out(self) -> bool:
@@ -33,8 +34,8 @@ class Folds:
 
     @property
     def is_pooled(self) -> bool:
-        """Scores need more than one row, so single held-out rows are scored together."""
-        return all(len(split.test) == 1 for split in self.splits)
+        """A single row, or group, may well have no score of its own; all are scored together."""
+        return self.pooled or all(len(split.test) == 1 for split in self.splits)
 
     @property
     def smallest_training(self) -> int:

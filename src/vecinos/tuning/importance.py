@@ -110,6 +110,7 @@ def _own_folds(
 ) -> Iterator[tuple[Core, np.ndarray, np.ndarray]]:
     """Models and their held-out rows, from the model's own folds if it has usable ones."""
     core = model._fitted
+    values = core.values  # a model on a cluster refuses here
     tuning = getattr(model, "tuning_", None)
     folds: Folds = (
         tuning.folds
@@ -124,6 +125,6 @@ def _own_folds(
             unseen[test], room = False, room - len(test)
             yield (
                 core.refitted(core.training.take(train)),
-                core.values[test],
+                values[test],
                 core.training.y.values[test],
             )

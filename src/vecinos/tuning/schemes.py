@@ -25,6 +25,12 @@ def make_folds(cv: Any, n_repeats: Any, training: Training, groups: Any, seed: i
     group_of = None if groups is None else _read_groups(groups, training)
     if isinstance(cv, Folds) and cv.rows == len(training):
         return cv
+    if type(cv).__name__ == "LeaveOneOut":
+        cv = "loo"
+    if n_repeats is not None and not (
+        isinstance(cv, Real | None) or (isinstance(cv, str) and cv == "bootstrap")
+    ):
+        raise VecinosError("n_repeats applies to a number of folds, a hold-out or the bootstrap")
     if not isinstance(cv, str | Real | None):
         return _given_folds(cv, training, group_of)
     units = _Units(training, group_of, np.random.default_rng(seed))
@@ -116,9 +122,12 @@ class _Units:
             rarest = [
                 label for label, size in zip(self.target.labels, sizes, strict=True) if size == most
             ]
-            cause = (
-                f"class {listing(rarest)} of {self.target.called} has only {counted(most, 'row')}"
+            named = (
+                f"class {listing(rarest)}"
+                if len(rarest) == 1
+                else f"each of the classes {listing(rarest)}"
             )
+            cause = f"{named} of {self.target.called} has only {counted(most, 'row')}"
         elif folds <= self.rows and most >= FOLDS:
             return folds
         if most < 2:
@@ -169,7 +178,9 @@ class _Units:
     def leave_one_out(self) -> Folds:
         self._require_two()
         if self.grouped:
-            return Folds("leave-one-group-out", self.rows, tuple(splits_by_label(self.unit_of)))
+            return Folds(
+                "leave-one-group-out", self.rows, tuple(splits_by_label(self.unit_of)), pooled=True
+            )
         return Folds("leave-one-out", self.rows)
 
     def _require_two(self) -> None:
@@ -179,8 +190,8 @@ class _Units:
 
 def _given_folds(cv: Any, training: Training, group_of: np.ndarray | None) -> Folds:
     rows = len(training)
-    if type(cv).__name__ == "LeaveOneOut":
-        return Folds("leave-one-out", rows)
+    if type(cv).__name__ == "PredefinedSplit":
+        cv = cv.split()
     if hasattr(cv, "split"):
         place, called = np.arange(rows), f"by {type(cv).__name__}"
         pairs = cv.split(

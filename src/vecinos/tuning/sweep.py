@@ -19,6 +19,7 @@ from vecinos.voting.ballots import Outcome
 from vecinos.voting.poll import Poll, Rules
 
 _CELLS_SCORED_AT_ONCE = 2**18
+_CELLS_KEPT = 2**22
 
 
 class FoldOutcome(NamedTuple):
@@ -31,13 +32,15 @@ class Scorer(ABC):
 
     def __init__(self, training: Training, folds: Folds, tests: list[np.ndarray]) -> None:
         self.training, self.folds, self._tests = training, folds, tests
+        self._first_pass = _first_pass(tests, len(training))
+        self._kept: list[tuple[Rules, FoldOutcome]] = []
 
     @abstractmethod
     def _outcomes(self, rules: Rules, numbers: Sequence[int]) -> Iterator[FoldOutcome]: ...
 
     def scores(self, rules: Rules, positive: int) -> dict[str, np.ndarray]:
         """Each score as (ks, folds). Folds of one size are scored in one call."""
-        outcomes = self._outcomes(rules, range(len(self._tests)))
+        outcomes = self._keeping(rules, self._outcomes(rules, range(len(self._tests))))
         if self.folds.is_pooled:
             outcomes = iter([_joined(list(outcomes))])
         count = 1 if self.folds.is_pooled else len(self._tests)
@@ -62,14 +65,25 @@ class Scorer(ABC):
 
     def held_out(self, rules: Rules) -> HeldOut:
         """Each row's first held-out prediction, so that it counts once."""
-        seen, numbers = np.zeros(len(self.training), bool), []
-        for number, test in enumerate(self._tests):
-            if not seen[test].all():
-                seen[test] = True
-                numbers.append(number)
-        rows, (estimates, winners) = _joined(list(self._outcomes(rules, numbers)))
-        rows, first = np.unique(rows, return_index=True)
-        return HeldOut(rows, estimates[first, 0], winners[first, 0])
+        k = rules.ks[0]
+        kept = (pair for pair in self._kept if pair[0].weights == rules.weights and k in pair[0].ks)
+        swept, (rows, (estimates, winners)) = next(kept, None) or (
+            rules,
+            _joined(list(self._outcomes(rules, self._first_pass))),
+        )
+        (rows, first), at = np.unique(rows, return_index=True), np.searchsorted(swept.ks, k)
+        return HeldOut(rows, estimates[first, at], winners[first, at])
+
+    def _keeping(self, rules: Rules, outcomes: Iterator[FoldOutcome]) -> Iterator[FoldOutcome]:
+        """Pass them on. While there is room, keep what would spare `held_out` a search."""
+        room = _CELLS_KEPT - sum(fold.outcome.estimates.size for _, fold in self._kept)
+        wanted, first = set(self._first_pass or [0]), []
+        for number, fold in enumerate(outcomes):
+            if number in wanted and (room := room - fold.outcome.estimates.size) >= 0:
+                first.append(fold)
+            yield fold
+        if room >= 0:
+            self._kept.append((rules, _joined(first)))
 
 
 class Sweep(Scorer):
@@ -130,6 +144,16 @@ def scored_tests(folds: Folds, scored: np.ndarray) -> list[np.ndarray]:
     is_scored = np.zeros(folds.rows, bool)
     is_scored[scored] = True
     return [split.test[is_scored[split.test]] for split in folds.splits]
+
+
+def _first_pass(tests: list[np.ndarray], rows: int) -> list[int]:
+    """The folds that hold some row out for the first time."""
+    seen, numbers = np.zeros(rows, bool), []
+    for number, test in enumerate(tests):
+        if not seen[test].all():
+            seen[test] = True
+            numbers.append(number)
+    return numbers
 
 
 def _joined(folds: list[FoldOutcome]) -> FoldOutcome:

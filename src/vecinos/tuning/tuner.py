@@ -22,7 +22,8 @@ from vecinos.tuning.schemes import make_folds
 from vecinos.tuning.sweep import Scorer, Sweep
 
 DEFAULT_KS = (*range(1, 11), 15, 20, 30, 50, 75, 100)
-_MOST_VOTES = 3e8  # k times the held-out predictions; the default grid climbs no further
+_LEAST_K_WITH_CLASS_WEIGHTS = 10
+_MOST_VOTES = 1.5e8  # k times the held-out predictions; the default grid climbs no further
 THRESHOLD_SCORES = [name for name, score in CLASS_SCORES.items() if score.from_labels]
 
 
@@ -78,6 +79,9 @@ def tune_over(
     tuner = _Tuner(resampling, positive)
 
     ks = _ks(params["n_neighbors"], folds.smallest_training)
+    if params["n_neighbors"] is None and params.get("class_weight") is not None:
+        # They change only a vote that holds several classes, and no AUC notices that they idle.
+        ks = [k for k in ks if k >= _LEAST_K_WITH_CLASS_WEIGHTS] or ks[-1:]
     table = tuner.score(settings[0], ks)
     for setting in settings[1:]:
         table += tuner.score(setting, ks)

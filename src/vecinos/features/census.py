@@ -1,12 +1,10 @@
-"""What the client knows of the training rows: a few totals."""
+"""A few totals that describe training rows, and that add up over the parts of a table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from vecinos.dask.shards import Shards
-from vecinos.dask.tasks import compute, later
 from vecinos.features.training import Training
 
 
@@ -22,16 +20,13 @@ class Census:
     weighted: bool
 
 
-def take_census(shards: Shards) -> Census:
-    return compute(later(_add_up, shards.each(_count)))[0]
-
-
-def _count(training: Training) -> Census:
-    targets, labels = training.y.values, training.y.labels
+def count_rows(training: Training) -> Census:
+    values, target = training.values, training.target
+    targets, labels = (target.values, target.labels) if target else (np.zeros(1), None)
     return Census(
         len(training),
-        np.isnan(training.values).sum(axis=0),
-        np.fmax.reduce(abs(training.values), axis=0, initial=0),
+        np.isnan(values).sum(axis=0),
+        np.fmax(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)),
         np.bincount(targets, minlength=len(labels)) if labels else np.zeros(0, np.int64),
         float(targets.min()),
         float(targets.max()),
@@ -40,7 +35,7 @@ def _count(training: Training) -> Census:
     )
 
 
-def _add_up(parts: Sequence[Census]) -> Census:
+def add_up(parts: Sequence[Census]) -> Census:
     return Census(
         sum(part.rows for part in parts),
         np.sum([part.blanks for part in parts], axis=0),
