@@ -107,3 +107,12 @@ def test_three_rows_work_and_two_get_a_message():
     assert model.predict([[1]]) == pytest.approx(1)
     with pytest.raises(VecinosError, match=r"takes 3 rows or more.* only 2 rows"):
         model.fit([[0], [1]], [0, 1])
+
+
+def test_a_telling_column_is_seldom_ignored_among_twenty_rows():
+    random, ignored = np.random.default_rng(0), 0
+    for _ in range(20):
+        X = np.column_stack([random.normal(size=21), random.integers(2, size=21)])
+        y = X @ [1, 2] + random.normal(0, 0.2, 21)
+        ignored += len(AutoKNNRegressor().fit(X, y).ignored_columns_)
+    assert ignored <= 5

@@ -44,10 +44,12 @@ def test_outer_folds_change_no_prediction_and_without_them_there_is_no_score(tas
     assert not hasattr(model, "best_score_") and "Not scored" in model.summary()
 
 
-@pytest.mark.parametrize("scheme", [0.3, "loo", "bootstrap"])
-def test_other_schemes(houses, scheme):
+@pytest.mark.parametrize(("scheme", "repeats"), [(0.3, 3), ("loo", None), ("bootstrap", 3)])
+def test_other_schemes(houses, scheme, repeats):
     X, price = houses
-    model = AutoKNNRegressor(outer_cv=scheme, n_repeats=3, scoring="r2").fit(X[:50], price[:50])
+    model = AutoKNNRegressor(outer_cv=scheme, n_repeats=repeats, scoring="r2").fit(
+        X[:50], price[:50]
+    )
     assert 0 < model.best_score_ < model.score(X[:50], price[:50])
 
 

@@ -5,6 +5,7 @@ its class and 0 for the others.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -91,5 +92,5 @@ def with_adjustments(core: AutoCore, query: np.ndarray, row: ExplainedRow) -> Ad
         AdjustedVoter(**vars(voter), adjustment=amount(own))
         for voter, own in zip(row.neighbours, adjustments, strict=True)
     ]
-    fields = vars(row) | {"neighbours": neighbours, "rule": _rule(core, row)}
+    fields: dict[str, Any] = vars(row) | {"neighbours": neighbours, "rule": _rule(core, row)}
     return AdjustedRow(**fields, parts={name: amount(part) for name, part in parts.items()})

@@ -75,7 +75,8 @@ def _told_alone(codes: np.ndarray, outcomes: np.ndarray) -> tuple[float, float]:
     """Beyond chance, and the degrees of freedom."""
     levels, classes = (np.count_nonzero(np.bincount(part)) for part in (codes, outcomes))
     chance = freedom = float((levels - 1) * (classes - 1))
-    if levels > BINS + 1:  # with few rows a cell, G is far from chi-squared
+    # With few rows in a cell, G is far from chi-squared.
+    if levels > BINS + 1 or freedom > len(codes):
         random = np.random.default_rng(0)
         shuffled = [_g(codes, random.permutation(outcomes)) for _ in range(_SHUFFLES)]
         chance = float(np.mean(shuffled)) * (1 + ROUNDING)
