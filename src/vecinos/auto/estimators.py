@@ -33,7 +33,7 @@ from vecinos.features.remarks import Remarks
 from vecinos.features.training import Training
 from vecinos.tuning.folds import Folds
 from vecinos.tuning.schemes import make_folds
-from vecinos.tuning.tuner import _scoring, check_threshold, seed_of
+from vecinos.tuning.tuner import check_threshold, choose_scoring, seed_of
 
 _FIXED = {"metric": "manhattan", "scale": "blend", "p": 2, "tie_tolerance": 1e-4}
 _SCORED = ("validation_", "scoring_", "best_score_", "best_index_", "cv_results_", "n_splits_")
@@ -47,7 +47,7 @@ class AutoEstimator(SupervisedEstimator):
         training, params = self._read_training(X, y, sample_weight), self.get_params(deep=False)
         wishes, start = _wishes(params, training), resolve(params | _FIXED, training)
         folds = _outer_folds(params, training, groups)
-        scoring = _scoring(params["scoring"], training, folds or Folds("", len(training)))
+        scoring = choose_scoring(params["scoring"], training, folds or Folds("", len(training)))
         core = AutoCore(training, *learn(training, start, wishes, self._threads))
         self._install(core, wishes.positive)
         return self._install_validation(self._validate(folds, scoring)) if folds else self
@@ -98,7 +98,7 @@ class AutoEstimator(SupervisedEstimator):
         training = self._fitted.training
         if not self._validations:
             folds = own_folds(training)
-            self._validations.append(self._validate(folds, _scoring(None, training, folds)))
+            self._validations.append(self._validate(folds, choose_scoring(None, training, folds)))
         return self._validations[0]
 
     @property

@@ -21,7 +21,7 @@ from vecinos.features.census import Census
 from vecinos.features.training import Training
 from vecinos.modelfile import checks
 from vecinos.modelfile.codec import Malformed, decode, encode
-from vecinos.modelfile.contents import Contents, _restored
+from vecinos.modelfile.contents import Contents, restored_parameter
 from vecinos.tuning.folds import Folds
 
 FilePath = str | os.PathLike[str]
@@ -127,17 +127,17 @@ def _read_shard(*, folder: Path, entry: Any, like: Training) -> Shard:
             target=replace(like.y, values=rows.targets),
             sample_weight=rows.sample_weight,
         )
-        checks._check_rows(training)
+        checks.check_rows(training)
         checks.require(rows.targets.dtype == like.y.values.dtype, "target")
         if like.y.labels is None:
             checks.require_numbers(rows.targets, (len(training),), "target")
         else:
-            checks._require_positions(rows.targets, len(like.y.labels), "target", len(training))
+            checks.require_positions(rows.targets, len(like.y.labels), "target", len(training))
     return Shard(training)
 
 
 def _model(contents: Contents, core: Outline) -> Any:
-    parameters = {name: _restored(value) for name, value in contents.parameters.items()}
+    parameters = {name: restored_parameter(value) for name, value in contents.parameters.items()}
     model = getattr(estimators, contents.estimator)(**parameters)._install(core, contents.positive)
     if tuning := contents.tuning:
         model._install_tuning(replace(tuning, folds=FoldOutline(**vars(tuning.folds))))

@@ -34,7 +34,7 @@ def require_numbers(array: np.ndarray, shape: tuple[int, ...], part: str) -> Non
     require(array.dtype == np.float64 and array.shape == shape and np.isfinite(array).all(), part)
 
 
-def _require_positions(array: np.ndarray, below: int, part: str, length: int | None = None) -> None:
+def require_positions(array: np.ndarray, below: int, part: str, length: int | None = None) -> None:
     require(array.dtype.kind == "i" and array.ndim == 1 and length in (None, len(array)), part)
     require(len(array) and array.min() >= 0 and array.max() < below, part)
 
@@ -42,7 +42,7 @@ def _require_positions(array: np.ndarray, below: int, part: str, length: int | N
 def check(contents: Contents) -> None:
     require(contents.estimator in ESTIMATORS, "estimator")
     kind, training, setting = ESTIMATORS[contents.estimator], contents.training, contents.setting
-    _check_rows(training)
+    check_rows(training)
     require(len(setting.column_weights) == len(training.columns), "column weights")
     require(setting.metric != "auto", "metric")
     target = training.target
@@ -59,7 +59,7 @@ def check(contents: Contents) -> None:
         classes = len(target.labels)
         require(2 <= len(set(target.labels)) == classes <= MOST_CLASSES, "classes")
         require(target.dtype in _LABEL_DTYPES and target.values.dtype == np.int32, "classes")
-        _require_positions(target.values, classes, "target", len(training))
+        require_positions(target.values, classes, "target", len(training))
         require(len(np.unique(target.values)) == classes, "classes")
         require(0 <= contents.positive < classes, "positive class")
         weights = setting.class_weights
@@ -73,7 +73,7 @@ def check(contents: Contents) -> None:
         _check_validation(contents.validation, training)
 
 
-def _check_rows(training: Training) -> None:
+def check_rows(training: Training) -> None:
     values, columns = training.values, training.columns
     require(
         values.dtype == np.float64 and values.shape[1:] == (len(columns),) and values.size, "rows"
@@ -86,7 +86,7 @@ def _check_rows(training: Training) -> None:
         if column.kind != "numeric":
             codes = cells[~np.isnan(cells)]
             require(((codes >= 0) & (codes < count) & (codes % 1 == 0)).all(), "categories")
-    _require_positions(training.row_numbers, training.rows_given, "row numbers", len(values))
+    require_positions(training.row_numbers, training.rows_given, "row numbers", len(values))
     if training.sample_weight is not None:
         require_numbers(training.sample_weight, (len(values),), "row weights")
         require((training.sample_weight > 0).all(), "row weights")
@@ -119,7 +119,7 @@ def _check_validation(validation: Validation, training: Training) -> None:
     _check_folds(validation.folds, training)
     _check_held_out(validation.held_out, training)
     rows = len(validation.held_out.rows)
-    _require_positions(validation.decided, _width(training), "held-out predictions", rows)
+    require_positions(validation.decided, _width(training), "held-out predictions", rows)
 
 
 def _width(training: Training) -> int:
@@ -142,14 +142,14 @@ def _check_folds(folds: Folds, training: Training) -> None:
     for split in folds.splits:
         for rows in (split.test, split.train):
             if rows is not None:
-                _require_positions(rows, len(training), "folds")
+                require_positions(rows, len(training), "folds")
 
 
 def _check_held_out(held_out: HeldOut, training: Training) -> None:
     width = _width(training)
-    _require_positions(held_out.rows, len(training), "held-out rows")
+    require_positions(held_out.rows, len(training), "held-out rows")
     require_numbers(held_out.estimates, (len(held_out.rows), width), "held-out predictions")
-    _require_positions(held_out.winners, width, "held-out predictions", len(held_out.rows))
+    require_positions(held_out.winners, width, "held-out predictions", len(held_out.rows))
 
 
 def _check_decision(decision: Decision, training: Training) -> None:

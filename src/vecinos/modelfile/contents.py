@@ -61,7 +61,9 @@ class Contents:
         return cls(name, parameters, core.training, core.setting, model._positive, *found)
 
     def model(self) -> Any:
-        model = ESTIMATORS[self.estimator](**{n: _restored(v) for n, v in self.parameters.items()})
+        model = ESTIMATORS[self.estimator](
+            **{n: restored_parameter(v) for n, v in self.parameters.items()}
+        )
         rows = self.training, self.setting
         core = Core(*rows) if self.learned is None else AutoCore(*rows, self.learned)
         model._install(core, self.positive)
@@ -85,5 +87,5 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, str | Real | None) else [_plain(item) for item in value]
 
 
-def _restored(value: Any) -> Any:
+def restored_parameter(value: Any) -> Any:
     return dict(value["pairs"]) if isinstance(value, dict) else value

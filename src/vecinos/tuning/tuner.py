@@ -75,7 +75,7 @@ def tune_over(
     settings = grid(params, training)
     check_choice("select", params["select"], ["best", "one_se"])
     check_threshold(params.get("threshold"), training)
-    scoring = _scoring(params["scoring"], training, folds)
+    scoring = choose_scoring(params["scoring"], training, folds)
     tuner = _Tuner(resampling, positive)
 
     ks = _ks(params["n_neighbors"], folds.smallest_training)
@@ -185,7 +185,7 @@ def _ks(given: Any, rows: int) -> list[int]:
     return ks
 
 
-def _scoring(given: Any, training: Training, folds: Folds) -> str:
+def choose_scoring(given: Any, training: Training, folds: Folds) -> str:
     if training.y.labels is None:
         given = "rmse" if given is None else given
         check_choice("scoring for regression:", given, VALUE_SCORES)
