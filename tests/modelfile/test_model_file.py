@@ -89,12 +89,16 @@ def test_the_same_training_gives_the_same_bytes(penguins, tmp_path):
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.vecinos")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(p for p in FIXTURES.iterdir() if p.suffix != ".json"), ids=lambda p: p.name
+)
 def test_a_file_of_every_released_format_opens_whole(path, penguins_path):
     """Beside each is what the release that wrote it answered. Neither is ever written again."""
-    expected, model = json.loads(path.with_suffix(".json").read_text()), vecinos.load(path)
+    load = vecinos.dask.load if path.is_dir() else vecinos.load
+    expected, model = json.loads(path.with_suffix(".json").read_text()), load(path)
     rows = vecinos.read_table(penguins_path)[1::40]
     found = model.predict_table(rows, coverage=0.9).to_dict(as_series=False)
+    assert found.keys() == expected["predictions"].keys()
     for name, cells in expected["predictions"].items():
         assert found[name] == pytest.approx(cells, rel=1e-9)
     assert model.best_score_ == pytest.approx(expected["best_score"], rel=1e-12)

@@ -1,5 +1,6 @@
 """The `vecinos` command."""
 
+import gc
 import os
 import shlex
 import sys
@@ -46,6 +47,8 @@ def overview(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # The libraries make millions of lasting objects as they load, not worth sifting so often.
+    gc.set_threshold(200_000)
     arguments = sys.argv[1:] if arguments is None else arguments
     command_line.set(shlex.join(["vecinos", *arguments]))
     try:

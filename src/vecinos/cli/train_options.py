@@ -93,13 +93,16 @@ class Model:
     ] = None
     scale: Annotated[
         str | None,
-        _model(metavar="NAME", help="standard (default), range, robust, rank, bins or none."),
+        _model(
+            metavar="NAME", help="standard (default), range, robust, rank, bins, blend or none."
+        ),
     ] = None
     weights: Annotated[
         str | None,
         _model(
             metavar="NAME",
-            help="uniform (default), distance, triangular, epanechnikov, gaussian or rank.",
+            help="uniform (default), distance, triangular, quadratic, epanechnikov, gaussian or "
+            "rank.",
         ),
     ] = None
     aggregate: Annotated[

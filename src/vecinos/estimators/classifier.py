@@ -94,8 +94,9 @@ class KNNClassifier(Classifier):
     metric : "auto" is Euclidean when every column is numeric or binary, and Gower otherwise.
         `vecinos info` lists the others.
     p : the power of the "minkowski" metric.
-    scale : "standard", "range", "robust", "rank", "bins" or None.
-    weights : "uniform", "distance", "triangular", "epanechnikov", "gaussian" or "rank".
+    scale : "standard", "range", "robust", "rank", "bins", "blend" or None.
+    weights : "uniform", "distance", or a kernel: "triangular", "quadratic", "epanechnikov",
+        "gaussian" or "rank".
     column_types : name to "numeric", "nominal", "binary", "identifier" or a list of ordered levels.
     column_weights : name to a number that multiplies that column's term in the distance.
     class_weight : "balanced", or label to a number that multiplies that class's votes.

@@ -26,7 +26,6 @@ from vecinos.simd.compiler import Ints, IntTable, LongTable, Pointer, kernel, su
 from vecinos.simd.layout import aligned_zeros, rounded_up
 from vecinos.simd.scalars import at, lowest_bit
 from vecinos.simd.tiles import (
-    SIGN_GROUP,
     TILE_QUERIES,
     TILE_ROWS,
     any_negative,
@@ -155,16 +154,14 @@ def _admit(
     bias: Pointer,
     keep: int,
 ) -> None:
-    for start in range(0, TILE_QUERIES * TILE_ROWS, SIGN_GROUP):
-        hits = negative_bits(at(excess, start))
-        while hits:
-            i = start + lowest_bit(hits)
-            hits &= hits - 1
-            buffer, row = at(lists, i // TILE_ROWS * room), first_row + i % TILE_ROWS
-            buffer[KEYS + buffer[LENGTH]] = excess[i] + buffer[LIMIT] << 32 | row
-            buffer[LENGTH] += row < n_rows
     for q in range(TILE_QUERIES):
-        buffer = at(lists, q * room)
+        buffer, scores = at(lists, q * room), at(excess, q * TILE_ROWS)
+        hits = negative_bits(scores)
+        while hits:
+            lane = lowest_bit(hits)
+            hits &= hits - 1
+            buffer[KEYS + buffer[LENGTH]] = scores[lane] + buffer[LIMIT] << 32 | first_row + lane
+            buffer[LENGTH] += first_row + lane < n_rows
         if buffer[LENGTH] > keep + keep // 2 + 2:
             before = buffer[LIMIT]
             cut(buffer, keep)

@@ -14,6 +14,8 @@ from typing import TypeVar
 import joblib
 
 from vecinos.errors import VecinosError, spelled
+from vecinos.simd.layout import rounded_up
+from vecinos.simd.tiles import TILE_QUERIES
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -56,4 +58,4 @@ def chunks(queries: int, cost: float, listed: int, threads: int) -> list[slice]:
     if queries * cost > 5e5 * threads:
         count = math.ceil(count / threads) * threads
     size = math.ceil(queries / max(count, 1))
-    return slices(queries, size + -size % 4 if size > 16 else max(size, 1))
+    return slices(queries, rounded_up(size, TILE_QUERIES) if size > 16 else max(size, 1))

@@ -59,10 +59,10 @@ class Tree:
             low, high = nodes[-1][:, :width].min(axis=2), nodes[-1][:, width:].max(axis=2)
         self.nodes = np.concatenate(nodes).reshape(-1, 2 * width * PANEL)
         self.level_starts = np.cumsum([0, *map(len, nodes)])
-        probes = points[:: count // _PROBES + 1]
-        rows_measured = self._search(np.ascontiguousarray(probes), _PROBE_SIZE)[1] / len(probes)
+        probes = range(0, count, count // _PROBES + 1)
+        rows_measured = np.mean([self._search(points[i : i + 1], _PROBE_SIZE)[1] for i in probes])
         # One query at a time reads its rows from memory, where a scan shares them in the cache.
-        self.cost = _SLOWER_THAN_A_SCAN * rows_measured * width * distance.cell_cost
+        self.cost = _SLOWER_THAN_A_SCAN * float(rows_measured) * width * distance.cell_cost
 
     def locality(self, queries: np.ndarray, threads: int) -> np.ndarray:
         """An order in which each query finds the last one's leaves still in the cache."""

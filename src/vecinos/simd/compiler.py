@@ -4,18 +4,23 @@ Kernels allocate nothing and check no bounds: their Python callers size every bu
 """
 
 import functools
-import hashlib
 import inspect
 import logging
+import os
+import subprocess
+import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
+import joblib
 import numpy as np
 from numba import njit, types
-from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
+
+from vecinos.simd.cache import SourceKeyedCache
 
 Function = Callable[..., Any]
 
@@ -37,7 +42,6 @@ _OPTIONS = {
     "no_rewrites": True,
     "_nrt": False,
 }
-_KERNEL_PACKAGES = ("simd", "distances", "search", "voting")
 
 _waiting: list[tuple[Any, tuple[Any, ...]]] = []
 _lock = threading.Lock()
@@ -68,51 +72,47 @@ def kernel(function: Function) -> Function:
     return call
 
 
-def _prepare_all() -> None:
+def _prepare_all(with_help: bool = True) -> None:
     """Load or compile every kernel at once, so that no later run has any left to compile."""
-    with _lock:
+    with _lock, global_compiler_lock, ExitStack() as helpers:
         while _waiting:
             dispatcher, signature = _waiting[-1]
             try:
-                dispatcher._cache = _SourceKeyedCache(dispatcher.py_func)
+                cache = dispatcher._cache = SourceKeyedCache(dispatcher.py_func)
             except RuntimeError:
                 _announce("No folder is writable, so the engine is compiled on every run.")
+            else:
+                if not cache.holds(signature, dispatcher.targetctx):
+                    _announce(
+                        "Compiling the engine for this processor, once; later runs skip this."
+                    )
+                    if with_help:
+                        with_help = False
+                        helpers.enter_context(_second_process())
             dispatcher.disable_compile(False)
             dispatcher.compile(signature)
             dispatcher.disable_compile()
             _waiting.pop()
 
 
+@contextmanager
+def _second_process() -> Iterator[None]:
+    """Numba compiles on one core. This fills the cache from the other end of the list meanwhile."""
+    if joblib.cpu_count() < 2 or not Path(sys.executable or "").name.startswith("python"):
+        yield
+        return
+    modules = ", ".join(dict.fromkeys(dispatcher.__module__ for dispatcher, _ in _waiting))
+    code = f"import {modules}, {__name__} as c; c._waiting.reverse(); c._prepare_all(False)"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    with ExitStack() as running:
+        with suppress(OSError):
+            helper = subprocess.Popen([sys.executable, "-P", "-c", code], env=environment, **quiet)
+            running.enter_context(helper)
+            running.callback(helper.kill)
+        yield
+
+
 @functools.cache
 def _announce(message: str) -> None:
     logging.getLogger("vecinos").warning(message)
-
-
-@functools.cache
-def source_digest() -> str:
-    package = Path(__file__).parent.parent
-    files = sorted(file for name in _KERNEL_PACKAGES for file in (package / name).glob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-
-
-class _SourceKeyedCache(FunctionCache):
-    """Numba's own cache overlooks an edit to a callee in another file, and runs stale code."""
-
-    def __init__(self, function: Function) -> None:
-        super().__init__(function)
-        self._cache_file._source_stamp = source_digest()
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            loaded = super().load_overload(signature, context)
-        except Exception:  # a damaged cache file can raise anything while it is unpickled
-            loaded = None
-            with suppress(OSError):
-                self.flush()
-        if loaded is None:
-            _announce("Compiling the engine for this processor, once; later runs skip this.")
-        return loaded
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):  # a full disk costs time in the next run, not this answer
-            super().save_overload(signature, compiled)

@@ -25,10 +25,9 @@ from vecinos.simd.vector import (
 )
 
 _WIDTH = REGISTER_BYTES // 4
-_ROW_PARTS = 2
-TILE_QUERIES = 4
+_ROW_PARTS = 3  # 9 totals, 3 rows and a query fill most of the 16 registers of AVX2
+TILE_QUERIES = 3
 TILE_ROWS = _ROW_PARTS * _WIDTH
-SIGN_GROUP = min(64, TILE_QUERIES * TILE_ROWS)
 
 _TILE = Vector(I32, _WIDTH, TILE_QUERIES * _ROW_PARTS)
 _PAIRS = ir.VectorType(ir.IntType(16), 2 * _WIDTH)
@@ -74,8 +73,8 @@ def any_negative(builder: IRBuilder, tile: Value) -> Value:
 
 @primitive(types.int64)
 def negative_bits(builder: IRBuilder, pointer: Value) -> Value:
-    """A bit for each negative one of `SIGN_GROUP` stored elements."""
-    place = builder.bitcast(pointer, ir.VectorType(I32, SIGN_GROUP).as_pointer())
+    """A bit for each negative one of `TILE_ROWS` stored elements."""
+    place = builder.bitcast(pointer, ir.VectorType(I32, TILE_ROWS).as_pointer())
     return builder.zext(_signs(builder, builder.load(place, align=4)), I64)
 
 
