@@ -3,7 +3,7 @@
     python benchmarks/speed.py [--shared FOLDER] [--plot PNG] [SECTION ...]
 
 `--shared` names a folder with `chapter/` and `tables/`; without it their rows are left out.
-Run it on a Linux machine that is doing nothing else. It takes about 20 minutes on two cores.
+Run it on a Linux machine that is doing nothing else. It takes about 25 minutes on two cores.
 """
 
 import argparse
@@ -169,7 +169,7 @@ def run_command(*command: Any, **environment: str) -> list[str]:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command} failed")
-    return [duration(time.perf_counter() - start), f"{usage.ru_maxrss / 1024:,.0f} MB"]
+    return [duration(time.perf_counter() - start), f"{usage.ru_maxrss * 1024 / 1e6:,.0f} MB"]
 
 
 def commands(options: argparse.Namespace) -> Lines:

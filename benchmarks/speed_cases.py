@@ -237,7 +237,7 @@ def best_time(run: Timed) -> dict[str, float]:
         times.append(time.perf_counter() - start)
     return {
         "seconds": min(times),
-        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6,
     }
 
 

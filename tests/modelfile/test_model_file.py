@@ -100,7 +100,8 @@ def test_a_file_of_every_released_format_opens_whole(path, penguins_path):
     found = model.predict_table(rows, coverage=0.9).to_dict(as_series=False)
     assert found.keys() == expected["predictions"].keys()
     for name, cells in expected["predictions"].items():
-        assert found[name] == pytest.approx(cells, rel=1e-9)
+        is_text = isinstance(cells[0], str)
+        assert found[name] == (cells if is_text else pytest.approx(cells, rel=1e-9))
     assert model.best_score_ == pytest.approx(expected["best_score"], rel=1e-12)
     assert (model.best_params_, model.column_types_) == (
         expected["best_params"],
