@@ -31,7 +31,7 @@ from vecinos.dask.tasks import compute, later
 
 COLUMNS, K, MIB = 32, 5, 2**20
 QUERIES_IN_A_PARTITION = 20_000
-MOST_SLOWDOWN = 1.3
+MOST_SLOWDOWN, ROUNDS = 1.3, 2
 BYTES_IN_A_LINE = 28  # of the lists that shards send to be merged
 
 
@@ -136,16 +136,23 @@ def measure_speed(sizes: Sizes) -> tuple[float, float, float]:
     count = enough_queries(local_X, local_y, sizes.least_seconds)
     queries, _ = table(count, QUERIES_IN_A_PARTITION, seed=1)
     local_queries = queries.compute()
-    local_fit, local = timed(lambda: vecinos.KNNClassifier(K, n_jobs=2).fit(local_X, local_y))
-    local_predict, expected = timed(lambda: local.predict_proba(local_queries))
-    with vecinos.dask.local_cluster(2, threads_per_worker=1) as client:
-        warm_up(client)
-        wait(resident := dask.persist(X, y, queries))
-        fit, model = timed(lambda: vecinos.dask.KNNClassifier(K).fit(*resident[:2]))
-        predict, found = timed(lambda: model.predict_proba(resident[2]).compute())
-        task = timed(lambda: compute(*(later(int) for _ in range(1000))))[0] / 1000
-    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
 
+    def one_round() -> tuple[tuple[float, float], tuple[float, float], float]:
+        local_fit, local = timed(lambda: vecinos.KNNClassifier(K, n_jobs=2).fit(local_X, local_y))
+        local_predict, expected = timed(lambda: local.predict_proba(local_queries))
+        with vecinos.dask.local_cluster(2, threads_per_worker=1) as client:
+            warm_up(client)
+            wait(resident := dask.persist(X, y, queries))
+            fit, model = timed(lambda: vecinos.dask.KNNClassifier(K).fit(*resident[:2]))
+            predict, found = timed(lambda: model.predict_proba(resident[2]).compute())
+            task = timed(lambda: compute(*(later(int) for _ in range(1000))))[0] / 1000
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
+        return (local_fit, local_predict), (fit, predict), task
+
+    locally, on_workers, tasks = zip(*(one_round() for _ in range(ROUNDS)), strict=True)
+    local_fit, local_predict = min(locally, key=sum)
+    (fit, predict), task = min(on_workers, key=sum), min(tasks)
+    ratios = ", ".join(f"{sum(b) / sum(a):.2f}" for a, b in zip(locally, on_workers, strict=True))
     alone, together = local_fit + local_predict, fit + predict
     verdict = "within" if together <= MOST_SLOWDOWN * alone else "NOT within"
     print(f"\n{rows:,} x {COLUMNS} in {sizes.speed_shards} shards, {count:,} queries, k = {K}.\n")
@@ -153,6 +160,7 @@ def measure_speed(sizes: Sizes) -> tuple[float, float, float]:
     print(f"| Local, two threads | {local_fit:.1f} | {local_predict:.1f} | {alone:.1f} |")
     print(f"| Two workers of one thread | {fit:.1f} | {predict:.1f} | {together:.1f} |")
     print(f"\nThe workers take {together / alone:.2f} times as long: {verdict} {MOST_SLOWDOWN}.")
+    print(f"Each time is the best of {ROUNDS} alternating rounds, whose own ratios were {ratios}.")
     if alone < FULL.least_seconds:
         print(f"The job took under {FULL.least_seconds:g} s, so that ratio does not count.")
     return 2 * fit / rows, 2 * predict / (rows * count), task
