@@ -6,6 +6,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from vecinos import KNNRegressor, NearestNeighbors
+from vecinos.search.boxes import BoxedScreen
 from vecinos.search.scan import Scan
 from vecinos.search.screen import Screen
 from vecinos.search.tree import Tree
@@ -44,7 +45,9 @@ HARD = [
 
 @pytest.mark.parametrize("name", HARD)
 @pytest.mark.parametrize(
-    ("metric", "width"), [("euclidean", 2), ("euclidean", 13), ("manhattan", 7), ("chebyshev", 6)]
+    ("metric", "width"),
+    [("euclidean", 2), ("euclidean", 13), ("manhattan", 7), ("chebyshev", 6)]
+    + [(metric, 4) for metric in ("euclidean", "manhattan", "chebyshev")],  # screened with boxes
 )
 def test_data_that_defeats_float32_gets_the_float64_answer(name, metric, width):
     random = np.random.default_rng(0)
@@ -83,7 +86,8 @@ def test_no_row_left_off_a_shortlist_is_below_its_floor(seed, metric, kinds, bla
     matrix = oracle.distances(train, queries, kinds, metric, "standard", weights, p)
     matrix = matrix[:, index.twins.leaders]
     methods = [Scan(distance, index.points), Screen.over(distance, index.points, 2)]
-    methods += [Tree(distance, index.points, 2)] * distance.grows_by_column
+    if distance.grows_by_column:
+        methods += [Tree(distance, index.points, 2), BoxedScreen.over(distance, index.points, 2)]
     for method in methods:
         rows, floors = method.shortlist(points, 20)
         left_off = matrix.copy()
@@ -133,14 +137,16 @@ def test_search_agrees_with_scipy(metric, theirs, options):
     np.testing.assert_allclose(apart, np.take_along_axis(matrix, rows, 1), rtol=1e-8, atol=1e-14)
 
 
-@pytest.mark.parametrize("width", [2, 9])
-def test_a_tree_of_several_levels_and_a_screen_of_several_blocks(width):
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev"])
+@pytest.mark.parametrize(("width", "method"), [(2, Tree), (7, BoxedScreen), (9, Screen)])
+def test_a_tree_of_several_levels_and_screens_of_several_blocks(width, method, metric):
     random = np.random.default_rng(0)
     train, queries = random.normal(size=(40_003, width)), random.normal(size=(301, width))
-    model = NearestNeighbors(40, scale=None).fit(train)
-    expected = np.argsort(cdist(queries, train), axis=1)[:, :40]
+    ours = metric.replace("cityblock", "manhattan")
+    model = NearestNeighbors(40, metric=ours, scale=None).fit(train)
+    expected = np.argsort(cdist(queries, train, metric), axis=1, kind="stable")[:, :40]
     np.testing.assert_array_equal(model.kneighbors(queries, return_distance=False), expected)
-    assert (Tree if width == 2 else Screen) in model._core.index._methods
+    assert method in model._core.index._methods
 
 
 def test_gaps_whose_squares_overflow_or_vanish():

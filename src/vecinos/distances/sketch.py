@@ -94,3 +94,26 @@ def largest_gap(rows: Pointer, queries: Pointer, pairs: int, bias: Pointer) -> P
         x, q = load_rows(at(rows, j * TILE_ROWS)), load_queries(at(queries, j * TILE_QUERIES))
         total = pair_max(total, pair_gap(x, q))
     return add(max_of_pair(total), load_queries(bias))
+
+
+@inlined
+def to_boxes(step: int, boxes: Pointer, queries: Pointer, pairs: int) -> Pointer:
+    """The least score that a row within each box can have, under a step without caps.
+
+    Boxes hold their lows and then their highs, and queries hold q itself.
+    """
+    total = zero_tile()
+    for j in range(pairs):
+        low, high = (
+            load_rows(at(boxes, j * TILE_ROWS)),
+            load_rows(at(boxes, (pairs + j) * TILE_ROWS)),
+        )
+        q = load_queries(at(queries, j * TILE_QUERIES))
+        gap = pair_gap(pair_max(low, pair_min(high, q)), q)
+        if step == SQUARES:
+            total = add(total, pair_dot(gap, gap))
+        elif step == GAPS:
+            total = add(total, sum_of_pair(gap))
+        else:
+            total = pair_max(total, max_of_pair(gap))
+    return total

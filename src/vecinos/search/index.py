@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from vecinos.distances.base import Distance
+from vecinos.search.boxes import BoxedScreen
+from vecinos.search.partition import kd_order
 from vecinos.search.ranking import Ranking
 from vecinos.search.scan import Scan
 from vecinos.search.screen import Screen
@@ -14,6 +16,7 @@ from vecinos.search.shortlist import Method, Shortlist
 from vecinos.search.threads import chunks, run_all
 from vecinos.search.tree import Tree
 from vecinos.search.twins import Twins
+from vecinos.simd.tiles import TILE_QUERIES
 from vecinos.voting.ties import Neighbours
 
 # Called from worker threads with the positions of some settled queries, and their neighbours.
@@ -76,8 +79,7 @@ class Index:
         while len(pending):
             method, size = next(rounds)
             cost = method.cost + ranking.cost(size)
-            if isinstance(method, Tree):
-                pending = pending[method.locality(queries[pending], threads)]
+            pending = self._in_order_for(method, queries, pending, threads)
             parts = [pending[part] for part in chunks(len(pending), cost, size, threads)]
             # A round that fails most of its first queries is not worth trying on the rest.
             pilot, rest = parts[:threads], parts[threads:]
@@ -93,12 +95,23 @@ class Index:
         method, _ = next(self._rounds(size, len(queries), threads, lambda: len(queries)))
         lists = Shortlist(np.empty((len(queries), size), np.int32), np.empty(len(queries)))
 
+        order = self._in_order_for(method, queries, np.arange(len(queries)), threads)
+
         def fill(part: slice) -> None:
-            lists.rows[part], lists.floors[part] = method.shortlist(queries[part], size)
+            mine = order[part]
+            lists.rows[mine], lists.floors[mine] = method.shortlist(queries[mine], size)
             advance(part.stop - part.start)
 
         run_all(fill, chunks(len(queries), method.cost + 40 * size, size, threads), threads)
         return lists
+
+    def _in_order_for(
+        self, method: Method, queries: np.ndarray, positions: np.ndarray, threads: int
+    ) -> np.ndarray:
+        """Where a method skips far rows, like queries in a run find their rows in the cache."""
+        if not isinstance(method, Tree | BoxedScreen):
+            return positions
+        return positions[kd_order(self.distance, queries[positions], threads, TILE_QUERIES)]
 
     def _rounds(
         self, depth: int, queries: int, threads: int, pending: Callable[[], int]
@@ -108,11 +121,15 @@ class Index:
         self._queries_seen += queries
         can_prune = self.distance.grows_by_column and count >= 1024
         can_prune &= self._queries_seen >= _QUERIES_WORTH_A_TREE
+        size = depth + depth // 16 + 2
         if not (can_prune and suits_a_tree(count, width)):
+            kind = BoxedScreen if can_prune and suits_boxes(count, width) else Screen
+            # The plain screen guesses its limits, and rounds many columns, so it lists spare rows.
+            first = size if kind is BoxedScreen else depth + depth // 4 + 10
             can_screen = self._queries_seen >= _QUERIES_WORTH_A_SCREEN
-            sizes = [(depth + depth // 4 + 10) * _GROWTH**i for i in range(_SCREEN_ROUNDS)]
+            sizes = [first * _GROWTH**i for i in range(_SCREEN_ROUNDS)]
             sizes = [s for s in sizes if can_screen and s * _ROWS_FOR_A_LISTED_ONE <= count]
-            screen = self._built(Screen, Screen.over, threads) if sizes else None
+            screen = self._built(kind, kind.over, threads) if sizes else None
             if screen:
                 yield from ((screen, size) for size in sizes)
             # What defeats a screen, such as clusters or one dominant column, suits a tree.
@@ -120,7 +137,6 @@ class Index:
         exact = self._built(Tree, Tree, threads) if can_prune else None
         if exact is None or exact.cost > self.points.size * self.distance.cell_cost:
             exact = self._built(Scan, Scan)
-        size = depth + depth // 16 + 2
         while True:
             yield exact, min(size, count)
             size *= _GROWTH
@@ -142,5 +158,9 @@ def visit_settled(
 
 
 def suits_a_tree(count: int, width: int) -> bool:
-    """Measured on normal data, which is the hardest for a tree."""
-    return count >= 600 * 2 ** min(width, 40)
+    """Measured, like the next, on normal data, which is the hardest to skip rows in."""
+    return count >= 8 * 5 ** min(width, 40)
+
+
+def suits_boxes(count: int, width: int) -> bool:
+    return count >= 150 * 2 ** min(width, 40)

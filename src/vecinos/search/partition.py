@@ -8,20 +8,21 @@ from functools import partial
 
 import numpy as np
 
+from vecinos.distances.base import Distance
+from vecinos.distances.recipe import FACTOR, part_of
 from vecinos.search.threads import run_all, slices
 from vecinos.simd.compiler import Floats, FloatTable, Longs, kernel
 from vecinos.simd.scalars import at
 
-LEAF = 32
 _MOST_HALVINGS_A_SORT = 5
 _ROWS_A_TASK = 2**15
 _PROBES = 16
 _ROW_MASK = 2**32 - 1
 
 
-def kd_order(points: np.ndarray, factors: np.ndarray, threads: int) -> np.ndarray:
+def kd_order(distance: Distance, points: np.ndarray, threads: int, leaf: int) -> np.ndarray:
     count, width = points.shape
-    keys = np.arange(count)
+    keys, factors = np.arange(count), part_of(distance.recipe, FACTOR).copy()
 
     def sort_runs(run: int, part: slice) -> None:
         mine = keys[part]
@@ -31,10 +32,10 @@ def kd_order(points: np.ndarray, factors: np.ndarray, threads: int) -> np.ndarra
         mine[whole:].sort()
 
     # Cells come out nearest to cubes when every column is cut equally often.
-    halvings = ((count - 1) // LEAF).bit_length()
+    halvings = ((count - 1) // leaf).bit_length()
     sorts = min(halvings, width * math.ceil(halvings / (_MOST_HALVINGS_A_SORT * width)))
     for left in range(sorts, 0, -1):
-        run = LEAF << halvings
+        run = leaf << halvings
         run_all(partial(sort_runs, run), slices(count, max(run, _ROWS_A_TASK)), threads)
         halvings -= math.ceil(halvings / left)
     return keys.astype(np.int32)

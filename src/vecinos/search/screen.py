@@ -4,6 +4,8 @@ Integer sums are exact, so the only error is the grid's rounding, and that has a
 A register holds twice as many int16 as float32, and one instruction multiplies and adds them.
 """
 
+from typing import Any
+
 import numpy as np
 
 from vecinos.distances import sketch as steps
@@ -22,7 +24,7 @@ from vecinos.search.shortlist import (
     new_buffers,
 )
 from vecinos.search.threads import run_all, slices
-from vecinos.simd.compiler import Ints, IntTable, LongTable, Pointer, kernel, subroutine
+from vecinos.simd.compiler import Ints, IntTable, LongTable, Pointer, inlined, kernel, subroutine
 from vecinos.simd.layout import aligned_zeros, rounded_up
 from vecinos.simd.scalars import at, lowest_bit
 from vecinos.simd.tiles import (
@@ -34,6 +36,7 @@ from vecinos.simd.tiles import (
 )
 
 _BLOCK_PAIRS = 4096  # rows are screened in blocks that stay in the L1 cache
+_MOST_PANELS = 62  # in a block, which has a bit of an int64 for each
 _SAMPLE, _PROBES = 1024, 16
 
 
@@ -49,7 +52,14 @@ class Screen:
         sketch = distance.sketch(typical) if 1e-100 < typical < 1e100 else None
         if sketch is None:
             return None
-        return cls(sketch, Grid.fitted(sketch, sketch.coordinates(sample)), points, order, threads)
+        grid = Grid.fitted(sketch, sketch.coordinates(sample))
+        return cls(sketch, grid, points, cls._row_order(distance, points, order, threads), threads)
+
+    @staticmethod
+    def _row_order(
+        distance: Distance, points: np.ndarray, shuffled: np.ndarray, threads: int
+    ) -> np.ndarray:
+        return shuffled
 
     def __init__(
         self, sketch: Sketch, grid: Grid, points: np.ndarray, order: np.ndarray, threads: int
@@ -64,7 +74,7 @@ class Screen:
         def pack(part: slice) -> None:
             rows = points.take(order.take(np.arange(part.start, part.stop), mode="clip"), axis=0)
             panels = slice(part.start // TILE_ROWS, part.stop // TILE_ROWS)
-            self.panels[panels] = _interleaved(self._encoded_rows(rows), TILE_ROWS)
+            self.panels[panels] = interleaved(self._encoded_rows(rows), TILE_ROWS)
 
         run_all(pack, slices(count, rounded_up(2**17 // planes + 1, TILE_ROWS)), threads)
 
@@ -80,25 +90,29 @@ class Screen:
         sketch, count = self.sketch, len(queries)
         padded = queries.take(np.arange(rounded_up(count, TILE_QUERIES)), axis=0, mode="clip")
         pairs, norms = self.grid.pairs(sketch.coordinates(padded))
-        n_pairs = pairs.shape[1] // 2
+        cells = pairs
         biases = np.full(len(padded), -NO_LIMIT, np.int32)
         if sketch.step == SQUARES:
-            pairs *= -2
+            cells = -2 * pairs
             biases += norms
         elif sketch.step == CAPPED_GAPS:
-            pairs = np.hstack([pairs, self.grid.caps(sketch.query_caps(padded))])
-        groups = _interleaved(pairs.view(np.int32), TILE_QUERIES)
+            cells = np.hstack([pairs, self.grid.caps(sketch.query_caps(padded))])
+        groups = interleaved(cells.view(np.int32), TILE_QUERIES)
         buffers = new_buffers(len(padded), size)
         tile = aligned_zeros((TILE_QUERIES * TILE_ROWS,), np.int32)
-        n_rows = len(self.order) - 1
-        _screen(sketch.step, n_pairs, self.panels, n_rows, groups, biases, size, buffers, tile)
+        rows_side = sketch.step, pairs.shape[1] // 2, self.panels, len(self.order) - 1
+        self._fill((*rows_side, groups, biases, buffers, tile), size, pairs)
         rows = self.order[listed_rows(buffers[:count], size)]
         limits = buffers[:count, LIMIT]
         apart = np.sqrt(limits) if sketch.step == SQUARES else limits
         return Shortlist(rows, sketch.floors(queries, self.grid.bounds(apart)))
 
+    def _fill(self, work: tuple[Any, ...], size: int, queries: np.ndarray) -> None:
+        """Fill the buffers. `work` is what `compare_panels` starts with; `queries` are rounded."""
+        _screen(*work, size)
 
-def _interleaved(rows: np.ndarray, lanes: int) -> np.ndarray:
+
+def interleaved(rows: np.ndarray, lanes: int) -> np.ndarray:
     """Each `lanes` rows as one line, column by column."""
     by_column = rows.reshape(-1, lanes, rows.shape[1]).transpose(0, 2, 1)
     return np.ascontiguousarray(by_column).reshape(len(by_column), -1)
@@ -112,12 +126,11 @@ def _screen(
     n_rows: int,
     groups: IntTable,
     biases: Ints,
-    size: int,
     buffers: LongTable,
     tile: Ints,
+    size: int,
 ) -> None:
-    """A query's bias includes minus its limit, so a score below the limit comes out negative."""
-    block = max(1, _BLOCK_PAIRS // panels.shape[1])
+    block = min(max(1, _BLOCK_PAIRS // panels.shape[1]), _MOST_PANELS)
     for first in range(0, len(panels), block):
         last = min(first + block, len(panels))
         # Rows come in random order, so the share seen so far holds about that share of the
@@ -126,22 +139,47 @@ def _screen(
         expected = size * last / len(panels)
         keep = min(size, int(expected + 2 * np.sqrt(expected)) + 3)
         for group in range(len(groups)):
-            queries, bias = at(groups, group * groups.shape[1]), at(biases, group * TILE_QUERIES)
-            for panel in range(first, last):
-                rows = at(panels, panel * panels.shape[1])
-                if step == SQUARES:
-                    excess = steps.squares(rows, queries, pairs, bias)
-                elif step == GAPS:
-                    excess = steps.gaps(rows, queries, pairs, bias)
-                elif step == CAPPED_GAPS:
-                    excess = steps.capped_gaps(rows, queries, pairs, bias)
-                else:
-                    excess = steps.largest_gap(rows, queries, pairs, bias)
-                if any_negative(excess):
-                    store_tile(at(tile, 0), excess)
-                    room = buffers.shape[1]
-                    lists = at(buffers, group * TILE_QUERIES * room)
-                    _admit(at(tile, 0), panel * TILE_ROWS, n_rows, lists, room, bias, keep)
+            work = step, pairs, panels, n_rows, groups, biases, buffers, tile
+            compare_panels(*work, group, first, (1 << last - first) - 1, keep)
+
+
+@inlined
+def compare_panels(
+    step: int,
+    pairs: int,
+    panels: IntTable,
+    n_rows: int,
+    groups: IntTable,
+    biases: Ints,
+    buffers: LongTable,
+    tile: Ints,
+    group: int,
+    first: int,
+    chosen: int,
+    keep: int,
+) -> None:
+    """Offer a group of queries the panels after `first` whose bits are set in `chosen`.
+
+    A query's bias includes minus its limit, so a score below the limit comes out negative.
+    """
+    queries, bias = at(groups, group * groups.shape[1]), at(biases, group * TILE_QUERIES)
+    while chosen:
+        panel = first + lowest_bit(chosen)
+        chosen &= chosen - 1
+        rows = at(panels, panel * panels.shape[1])
+        if step == SQUARES:
+            excess = steps.squares(rows, queries, pairs, bias)
+        elif step == GAPS:
+            excess = steps.gaps(rows, queries, pairs, bias)
+        elif step == CAPPED_GAPS:
+            excess = steps.capped_gaps(rows, queries, pairs, bias)
+        else:
+            excess = steps.largest_gap(rows, queries, pairs, bias)
+        if any_negative(excess):
+            store_tile(at(tile, 0), excess)
+            room = buffers.shape[1]
+            lists = at(buffers, group * TILE_QUERIES * room)
+            _admit(at(tile, 0), panel * TILE_ROWS, n_rows, lists, room, bias, keep)
 
 
 @subroutine

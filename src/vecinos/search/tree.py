@@ -9,8 +9,7 @@ import numpy as np
 
 from vecinos.distances.base import Distance
 from vecinos.distances.measure import measure
-from vecinos.distances.recipe import FACTOR, part_of
-from vecinos.search.partition import LEAF, kd_order
+from vecinos.search.partition import kd_order
 from vecinos.search.shortlist import (
     LENGTH,
     LIMIT,
@@ -23,11 +22,13 @@ from vecinos.search.shortlist import (
 )
 from vecinos.search.threads import run_all, slices
 from vecinos.simd.compiler import Floats, FloatTable, Longs, LongTable, kernel
-from vecinos.simd.lanes import PANEL, larger, load, smaller, store
+from vecinos.simd.lanes import PANEL, larger, least_key_from, load, smaller, store
 from vecinos.simd.layout import as_panels, empty_panels, fill_panels, rounded_up
-from vecinos.simd.scalars import at, bits_of
+from vecinos.simd.scalars import at
 
-_DONE = 2**63 - 1
+LEAF = 32
+_NODE, _NEXT_KEY = range(2)
+_FIRST_KEY = -(2**63)
 _PACKED_ROWS = 2**14
 _PROBES, _PROBE_SIZE = 8, 16
 _SLOWER_THAN_A_SCAN = 3
@@ -36,8 +37,7 @@ _SLOWER_THAN_A_SCAN = 3
 class Tree:
     def __init__(self, distance: Distance, points: np.ndarray, threads: int) -> None:
         self.distance, (count, width) = distance, points.shape
-        self.factors = part_of(distance.recipe, FACTOR).copy()
-        order = kd_order(points, self.factors, threads)
+        order = kd_order(distance, points, threads, LEAF)
         self.order = np.append(order, np.int32(-1))  # so that padding maps to padding
         padded = rounded_up(count, LEAF)
         panels = empty_panels(padded, width)
@@ -64,10 +64,6 @@ class Tree:
         # One query at a time reads its rows from memory, where a scan shares them in the cache.
         self.cost = _SLOWER_THAN_A_SCAN * float(rows_measured) * width * distance.cell_cost
 
-    def locality(self, queries: np.ndarray, threads: int) -> np.ndarray:
-        """An order in which each query finds the last one's leaves still in the cache."""
-        return kd_order(queries, self.factors, threads)
-
     def shortlist(self, queries: np.ndarray, size: int) -> Shortlist:
         buffers, _ = self._search(queries, size)
         rows = self.order[listed_rows(buffers, size)]
@@ -76,8 +72,8 @@ class Tree:
     def _search(self, queries: np.ndarray, size: int) -> tuple[np.ndarray, int]:
         """The queries' buffers, and how many rows were measured in all."""
         buffers = new_buffers(len(queries), size)
-        path = np.empty((len(self.box_counts), PANEL + 1), np.int64)
-        scratch = empty_panels(PANEL, queries.shape[1] + LEAF // PANEL).ravel()
+        path = np.empty((len(self.box_counts), 2), np.int64)
+        scratch = empty_panels(PANEL, LEAF // PANEL + queries.shape[1] + len(path)).ravel()
         tree = self.panels, len(self.order) - 1, self.nodes, self.level_starts, self.box_counts
         return buffers, _descend(*tree, queries, self.distance.recipe, size, buffers, path, scratch)
 
@@ -108,32 +104,28 @@ def _descend(
     path: LongTable,
     scratch: Floats,
 ) -> int:
-    """Nearest box first. `path` holds, by level, the children's distances and then the node."""
+    """Nearest box first. `path` holds, by level, the node and the least key not yet visited."""
     width, top = queries.shape[1], len(box_counts) - 1
     raw, corner, measured = at(scratch, 0), at(scratch, LEAF), 0
     for q in range(len(queries)):
         query, buffer = at(queries, q * width), at(buffers, q * buffers.shape[1])
         level, entering = top, 0
         while level <= top:
-            children = at(path, level * (PANEL + 1))
+            step, to_boxes = at(path, 2 * level), at(corner, (width + level) * PANEL)
             if entering >= 0:
                 boxes = at(nodes, (level_starts[level] + entering) * nodes.shape[1])
                 for j in range(width):
                     low, high = load(at(boxes, j * PANEL)), load(at(boxes, (width + j) * PANEL))
                     store(at(corner, j * PANEL), larger(low, smaller(high, query[j])))
-                measure(corner, np.int64(1), query, at(recipe, 0), raw)
-                real = box_counts[level] - entering * PANEL
-                for i in range(PANEL):  # the lowest bits name the child
-                    children[i] = bits_of(raw[i]) & -PANEL | i if i < real else _DONE
-                children[PANEL], entering = entering, -1
-            nearest = _DONE
-            for i in range(PANEL):
-                nearest = children[i] if children[i] < nearest else nearest
+                measure(corner, np.int64(1), query, at(recipe, 0), to_boxes)
+                step[_NODE], step[_NEXT_KEY], entering = entering, _FIRST_KEY, -1
+            nearest = least_key_from(load(to_boxes), step[_NEXT_KEY])
             if nearest >> 32 >= buffer[LIMIT]:
                 level += 1
                 continue
-            children[nearest % PANEL] = _DONE
-            child = children[PANEL] * PANEL + nearest % PANEL
+            step[_NEXT_KEY], child = nearest + 1, step[_NODE] * PANEL + nearest % PANEL
+            if child >= box_counts[level]:  # padding
+                continue
             if level > 0:
                 level, entering = level - 1, child
             else:

@@ -3,6 +3,7 @@
 No operation is fused or reordered, so each lane is what scalar float64 code would give.
 """
 
+import functools
 import operator
 
 from llvmlite import ir
@@ -29,6 +30,7 @@ _WIDTH = REGISTER_BYTES // 8
 _LANES = Vector(ir.DoubleType(), _WIDTH, PANEL // _WIDTH)
 _MASK = Vector(ir.IntType(1), _WIDTH, PANEL // _WIDTH)
 _WORDS = ir.VectorType(I64, _WIDTH)
+_NO_KEY = 2**63 - 1
 
 
 @primitive(_LANES)
@@ -143,3 +145,20 @@ def lanes_below(builder: IRBuilder, lanes: Value, limit_bits: Value) -> Value:
         bits = builder.zext(builder.bitcast(below, ir.IntType(_WIDTH)), I64)
         found = builder.or_(found, builder.shl(bits, I64(part * _WIDTH)))
     return found
+
+
+@primitive(types.int64)
+def least_key_from(builder: IRBuilder, lanes: Value, start: Value) -> Value:
+    """The least key that is `start` or more, or else the largest integer.
+
+    A lane's key is its bits as an integer, with the lane's number in place of the lowest few.
+    """
+    start, keys = broadcast(builder, start, _WIDTH), []
+    for part, register in enumerate(registers(builder, lanes)):
+        high = builder.and_(builder.bitcast(register, _WORDS), _WORDS([-PANEL] * _WIDTH))
+        key = builder.or_(high, _WORDS([part * _WIDTH + lane for lane in range(_WIDTH)]))
+        counts = builder.icmp_signed(">=", key, start)
+        keys.append(builder.select(counts, key, _WORDS([_NO_KEY] * _WIDTH)))
+    lesser = functools.partial(call_llvm, builder, f"llvm.smin.v{_WIDTH}i64", _WORDS)
+    least = functools.reduce(lesser, keys)
+    return call_llvm(builder, f"llvm.vector.reduce.smin.v{_WIDTH}i64", I64, least)
