@@ -81,7 +81,7 @@ def train(
     with cluster.running():
         task = task or _task_of(table.y)
         estimator = _estimator(home, task, auto, parameters).set_params(n_jobs=jobs)
-        estimator.fit(table.X, table.y, table.sample_weight, table.groups)
+        estimator.fit(table.give_up_predictors(), table.y, table.sample_weight, table.groups)
         estimator._remember(table.habits)
 
         ranked = home.column_importance(estimator) if importance else None
@@ -103,14 +103,19 @@ def train(
         print(f"\n{_AUTO_HINT}")
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Table:
-    X: "pl.DataFrame"
+    X: "pl.DataFrame | None"
     y: "pl.Series"
     sample_weight: "pl.Series | None"
     groups: "pl.Series | None"
     parameters: dict[str, Any]  # of the estimator, about these columns
     habits: Habits
+
+    def give_up_predictors(self) -> Any:
+        """The model makes its own copy, and a large table should not be held twice."""
+        X, self.X = self.X, None
+        return X
 
 
 def _read(

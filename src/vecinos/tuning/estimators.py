@@ -20,6 +20,7 @@ class TunedEstimator(SupervisedEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tune, then refit on all rows. Rows of one of `groups` are always held out together."""
         training = self._read_training(X, y, sample_weight)
+        del X  # if the caller has let go too, its memory serves the tuning
         params = self.get_params(deep=False)
         positive = training.y.positive(params.get("positive"))
         setting, tuning = tune(params, training, positive, groups)
