@@ -35,6 +35,41 @@ def test_a_pattern_too_fine_for_the_bins_leaves_the_weights_equal():
     assert model.score(X[2000:], y[2000:]) > 0.85
 
 
+def test_a_large_effect_on_few_rows_is_found():
+    X = np.random.default_rng(0).normal(size=(3000, 6))
+    y = X[:, 0] + 20 * (X[:, 1] > 2.2)
+    model = AutoKNNRegressor().fit(X[:1500], y[:1500])
+    weights = list(model.column_weights_.values())
+    assert weights[1] > 2 * max(weights[2:])
+    assert model.score(X[1500:], y[1500:]) > 0.6
+
+
+def test_outliers_in_the_target_lend_no_weight_to_noise():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1000, 40))
+    model = AutoKNNRegressor().fit(X, 3 * X[:, 0] + random.standard_cauchy(1000))
+    assert max(list(model.column_weights_.values())[1:]) < 0.3
+
+
+def test_the_samples_of_a_large_table_keep_a_rare_class(monkeypatch):
+    monkeypatch.setattr(learning, "MOST_ROWS_LEARNED", 200)
+    monkeypatch.setattr("vecinos.auto.validation.USUAL_ROWS_HELD_OUT", 200)
+    X, y = np.random.default_rng(0).normal(size=(3000, 4)), np.arange(3000) < 9
+    X[y, 2] += 8
+    model = AutoKNNClassifier(outer_cv=3).fit(X, y)
+    assert model.column_weights_["x2"] == 1
+    assert model.best_score_ > 0.99
+    assert model.predict([[0, 0, 8, 0], [0, 0, 0, 0]]).tolist() == [True, False]
+
+
+def test_equal_columns_count_alike_in_any_order():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(200, 2)), columns=["a", "b"]).eval("c = a").eval("d = a")
+    queries = pd.DataFrame(random.normal(size=(50, 4)), columns=X.columns)
+    one, other = (AutoKNNRegressor().fit(X[list(order)], X.a * X.b) for order in ("abcd", "dcba"))
+    np.testing.assert_allclose(one.predict(queries), other.predict(queries), atol=1e-8)
+
+
 def test_the_adjustment_is_off_where_it_does_not_help():
     X = np.random.default_rng(0).uniform(size=(200, 1))
     X += X > 0.5

@@ -1,6 +1,7 @@
 """A folder of Parquet files gives what the same rows give in one file."""
 
 import io
+import json
 from pathlib import Path
 
 import polars as pl
@@ -25,6 +26,14 @@ def rows(cli, penguins_path):
     )
     Path("rows/_SUCCESS").touch()
     return table
+
+
+def test_parquet_files_are_read_under_any_name_and_others_are_named(cli, rows):
+    Path("rows/part.10.parquet").rename("rows/000010_0")
+    Path("rows/more.csv").write_text("a,b\n")
+    result = cli("train", "rows", "-t", "species", *QUICK, "--json")
+    assert json.loads(result.out)["n_rows"] == len(rows)
+    assert "passed over 'more.csv'" in result.err
 
 
 def test_every_command_on_a_running_cluster(cli, rows, cluster):
@@ -87,6 +96,7 @@ def test_files_that_disagree_are_refused_before_any_worker_starts(cli, rows, cha
         ("train rows -t species --auto", "--auto is not available"),
         ("train rows -t species --na=-9", "--na is not available"),
         ("predict rows all.parquet --workers 1", "is not a folder of shards"),
+        ("predict one.vecinos rows -o rows/new.parquet", "would become part of the table"),
         ("predict one.vecinos rows -o rows/part.2.parquet", "would overwrite the input"),
         ("explain rows all.parquet --row 1", "explain is not available"),
     ],

@@ -1,6 +1,8 @@
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -37,7 +39,7 @@ def saved(original, tmp_path):
 
 
 def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
+    return {file.name: file.read_bytes() for file in folder.glob("[!.]*")}
 
 
 def test_it_loads_as_it_was_and_saves_over_itself(tuned, table, saved):
@@ -108,3 +110,16 @@ def test_damage_is_named(saved, damage, message):
     (saved / "model.json").write_text(json.dumps(document))
     with pytest.raises(VecinosError, match=message):
         vecinos.dask.load(saved)
+
+
+def test_saves_that_overlap_leave_one_whole_model(tmp_path):
+    def save(seed):
+        with storage.drafting(tmp_path / "model") as (draft, document):
+            document["arrays"] = [storage.store(draft, np.array([seed, at])) for at in range(20)]
+
+    save(0)
+    for _ in range(10):
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(save, range(4)))
+        names = storage.read_document(tmp_path / "model")["arrays"]
+        assert contents(tmp_path / "model").keys() == {*names, "model.json"}

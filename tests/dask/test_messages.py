@@ -8,6 +8,7 @@ import threading
 
 import dask.dataframe as dd
 import distributed
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -132,3 +133,12 @@ def test_a_notice_about_lazy_queries_reaches_the_client(cut, monkeypatch):
     model.predict(cut(GOOD.where(GOOD["a"] < 4), 2)).compute()
     assert arrived.wait(60)
     assert heard[0].startswith("in partition 1: every predictor is blank in row 1")
+
+
+def test_a_model_that_outlives_its_cluster_says_so(cluster, cut, tmp_path):
+    table = cut(pd.DataFrame({"a": np.arange(20.0), "y": np.arange(20.0)}), 10)
+    with vecinos.dask.connect(cluster.scheduler.address):
+        model = vecinos.dask.KNNRegressor().fit(table[["a"]], table["y"])
+    for use in (lambda: model.predict(table), lambda: vecinos.dask.save(model, tmp_path / "m")):
+        with pytest.raises(VecinosError, match="cluster that has been closed"):
+            use()

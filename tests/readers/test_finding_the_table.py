@@ -4,7 +4,7 @@ import io
 import numpy as np
 import pytest
 
-from vecinos import VecinosError, VecinosWarning
+from vecinos import VecinosError, VecinosWarning, read_table
 from vecinos.readers import open_table
 
 pytestmark = pytest.mark.filterwarnings("error::vecinos.VecinosWarning")
@@ -31,6 +31,7 @@ pytestmark = pytest.mark.filterwarnings("error::vecinos.VecinosWarning")
         ("a,b\nx;y;z,1\nu;v;w,2\n", {"a": ["x;y;z", "u;v;w"], "b": [1, 2]}),
         ("peso, kg;b\n1,5;2\n3,5;4\n", {"peso, kg": [1.5, 3.5], "b": [2, 4]}),
         ("a,b\nNet,1\nGross,5\nTotal,4\n", {"a": ["Net", "Gross", "Total"], "b": [1, 5, 4]}),
+        ("a,b\nx,1\ny,2\nTotal war,4\n", {"a": ["x", "y", "Total war"], "b": [1, 2, 4]}),
         ("a,b\nTotal,1\nPart,2\nTotal,3\n", {"a": ["Total", "Part", "Total"], "b": [1, 2, 3]}),
     ],
 )
@@ -51,6 +52,15 @@ def test_ordinary_files_are_read_in_silence(read, text, table):
 def test_title_is_skipped_with_a_notice(read, text, names):
     with pytest.warns(VecinosWarning, match=r"skipped 1 row above, from 'Sales'"):
         assert read(text).columns == names
+
+
+@pytest.mark.parametrize("rows", [2, 47, 48, 49, 50, 51])  # so that a block ends near the note
+def test_a_closing_note_is_skipped_with_a_notice(saved, small_batches, rows):
+    path = saved("a;b\n" + "1;2\n" * rows + ";\nFuente: INE;\nDatos provisionales;\n")
+    with pytest.warns(VecinosWarning, match="skipped 2 rows of notes .* from 'Fuente: INE'"):
+        assert read_table(path).rows() == [(1, 2)] * rows
+    with pytest.warns(VecinosWarning, match="Fuente"), open_table(path) as source:
+        assert [row for b in source.batches() for row in b.typed.rows()] == [(1, 2)] * rows
 
 
 def test_skip_rows_names_the_header(read):
@@ -77,10 +87,12 @@ def test_header_that_looks_like_data_gets_a_notice(read):
         ("a,b\ncm,kg\n1,2\n3,4\n", r"line 2: .*row of units.*'cm', 'kg'.*skip_rows=1"),
         ("a,b\n,(kg)\nx,2\n", "line 2: .*row of units"),
         ("a,b\nx,1\ny,2\nTotal,3\n", r"line 4: .*row of totals \('Total'\)"),
-        ("a;b\nx;1,5\ny;2\nTOTAL:;3,5\nFuente: INE;\n", "line 4: .*row of totals"),
+        ("a;b\nx;1,5\ny;2\nTOTAL:;3,5\nSegún el INE;\n", "line 4: .*row of totals"),
         ("id,b\n1,5\n2,6\nSuma,11\n", "line 4: .*row of totals"),
         ("a,b\nx,1\ny,3\nPromedio,2\n", "line 4: .*row of totals"),
         ("a,b,c\n" + "x,1,2\n" * 6 + ",6,12\n", "line 8: .*row of totals"),
+        ("a,b\nx,1\ny,3\nTotal,4\nPromedio,2\nMáximo,3\n", "line 4: .*row of totals"),
+        ("a,b\nx,1\nx,3\nTotal x,4\ny,2\ny,5\nTotal y,7\n", r"line 7: .*totals \('Total y'\)"),
         ("", "is empty"),
         ("\n \n", "is empty"),
         ("a,b\n", "column names but no rows"),

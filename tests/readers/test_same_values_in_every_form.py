@@ -8,6 +8,7 @@ import pytest
 import xlsxwriter
 
 from vecinos import VecinosError, VecinosWarning, read_table
+from vecinos.readers import open_table
 
 
 @pytest.mark.parametrize("cell", ["-999", "-999,0", "-999,00", "-999,000"])
@@ -41,6 +42,52 @@ def test_a_percentage_is_the_number_that_excel_shows(formatted, number_format, m
 
 def test_a_quoted_percent_sign_in_a_format_is_only_decoration(formatted):
     assert read_table(formatted('0"%"', 7, 15))["x"].to_list() == [7, 15]
+
+
+def test_a_percentage_in_the_title_leaves_the_column_below_it_alone(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write(0, 0, "IVA")
+        sheet.write(0, 1, 0.21, book.add_format({"num_format": "0%"}))
+        for at, row in enumerate([["a", "b", "c"], [1, 1000, 2], [3, 2000, 4]], 2):
+            sheet.write_row(at, 0, row)
+    with pytest.warns(VecinosWarning, match="skipped 1 row"):
+        assert read_table(tmp_path / "book.xlsx")["b"].to_list() == [1000, 2000]
+
+
+@pytest.mark.parametrize("bare", [0.3, 1000])
+def test_a_column_only_partly_formatted_as_percentages_is_refused(tmp_path, bare):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["x", 0, bare])
+        sheet.write(3, 0, 0.2, book.add_format({"num_format": "0%"}))
+    with pytest.raises(VecinosError, match=rf"row 3: column 'x' holds '{bare}', .*percentages"):
+        read_table(tmp_path / "book.xlsx")
+
+
+def test_what_may_be_a_share_is_refused_among_percentages(column):
+    assert column("10%", "20", "0", "0,5%").to_list() == [10, 20, 0, 0.5]
+    with pytest.raises(VecinosError, match=r"line 3: .*write it as 20% or 0.2%"):
+        column("10%", "0,2", "30%")
+
+
+def test_a_share_is_refused_where_training_had_percentages(fitted, saved, read):
+    model = fitted(x=[2, 80])
+    with open_table(saved("x\n2%\n80%\n")) as source:
+        source.read()
+        model._remember(source.habits)
+    with pytest.raises(VecinosError, match=r"line 2: .*training had percentages"):
+        read("x\n0.8\n", like=model)
+    assert read("x\n0.8\n40\n", like=model)["x"].to_list() == [0.8, 40]
+
+
+def test_a_formula_saved_with_no_result_is_refused(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["x", 1, 2])
+        sheet.write_formula(3, 0, "=1+2", None, "")
+    with pytest.raises(VecinosError, match="the formula in A4 was saved with no result"):
+        read_table(tmp_path / "book.xlsx")
 
 
 def test_a_percentage_is_refused_where_the_model_saw_shares(fitted, read, formatted):

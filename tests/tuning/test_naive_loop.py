@@ -167,7 +167,7 @@ def test_given_the_folds_order_threads_and_library_change_nothing(frame, metric)
 
 
 def test_a_large_table_scores_a_sample_against_whole_folds(monkeypatch):
-    monkeypatch.setattr("vecinos.tuning.tuner.MOST_ROWS_SCORED", 200)
+    monkeypatch.setattr("vecinos.estimators.sampling.USUAL_ROWS_SCORED", 200)
     X, y = problem(6, 900, "nnn")
     with pytest.warns(vecinos.VecinosWarning, match="sample of 200 of the 900 rows"):
         model = vecinos.KNNRegressorCV(4, cv=3).fit(X, y)
@@ -178,3 +178,13 @@ def test_a_large_table_scores_a_sample_against_whole_folds(monkeypatch):
         np.mean([abs(e).mean() for e in naive_errors(X, y, folds, 4)])
     )
     assert "sample of 200 held-out rows" in model.summary()
+
+
+@pytest.mark.parametrize(("rare", "scored"), [(450, 200), (90, 300), (6, 900)])
+def test_the_sample_grows_to_hold_a_rare_class_in_its_true_share(
+    monkeypatch, quietly, rare, scored
+):
+    monkeypatch.setattr("vecinos.estimators.sampling.USUAL_ROWS_SCORED", 200)
+    X, y = np.random.default_rng(0).normal(size=(900, 2)), np.arange(900) < rare
+    rows = vecinos.KNNClassifierCV(4, cv=3).fit(X, y).tuning_.held_out.rows
+    assert (len(rows), y[rows].sum()) == (scored, rare * scored // 900)

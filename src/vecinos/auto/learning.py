@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vecinos.auto.order import content_order, evenly
+from vecinos.auto.order import content_order
 from vecinos.auto.outcomes import Outcomes
 from vecinos.auto.pool import draw_tilts
 from vecinos.auto.relevance import relevance
@@ -13,6 +13,7 @@ from vecinos.auto.selection import choose
 from vecinos.auto.terms import Terms, points_of
 from vecinos.errors import VecinosError, counted, spelled
 from vecinos.estimators.core import Core
+from vecinos.estimators.sampling import evenly
 from vecinos.estimators.setting import Setting
 from vecinos.features.training import Training
 from vecinos.stats.decision import Decision
@@ -21,6 +22,7 @@ from vecinos.tuning.tuner import decide
 MOST_ROWS_LEARNED = 20_000
 MOST_CLASSES_ADJUSTED = 100
 _LEAST_ROWS = 3
+_LEAST_ROWS_OF_A_CLASS = 100
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,7 @@ def learn(
             + spelled(f" (n_samples={len(training)})", "")
         )
     order, columns = content_order(training, start.used)
-    rows = order[evenly(len(order), MOST_ROWS_LEARNED)]
-    sample = training.take(rows)
+    rows, sample = _sample(training, order)
 
     weights = np.zeros(len(training.columns))
     weights[columns] = np.maximum(relevance(sample, columns), least_weight)
@@ -71,6 +72,24 @@ def learn(
     slopes = ridge.slopes if ridge and choice.strength else None
     setting = replace(setting, n_neighbors=choice.k, weights=choice.kernel)
     return setting, Learned(wishes, tilts, choice.strength, slopes, decision)
+
+
+def _sample(training: Training, order: np.ndarray) -> tuple[np.ndarray, Training]:
+    """Stratified. A rare class gives more than its share of rows, which then weigh less."""
+    share = MOST_ROWS_LEARNED / len(order)
+    if training.y.labels is None or share >= 1:
+        rows = order[evenly(len(order), MOST_ROWS_LEARNED)]
+        return rows, training.take(rows)
+    classes = np.split(order, np.flatnonzero(np.diff(training.y.values[order])) + 1)
+    least = min(_LEAST_ROWS_OF_A_CLASS, MOST_ROWS_LEARNED // len(classes))
+    taken = [all_[evenly(len(all_), max(round(share * len(all_)), least))] for all_ in classes]
+    rows, counts = np.concatenate(taken), list(map(len, taken))
+    sample, sizes = training.take(rows), np.array(list(map(len, classes)))
+    if share * sizes.min() >= least:
+        return rows, sample
+    return rows, replace(
+        sample, sample_weight=sample.masses * np.repeat(share * sizes / counts, counts)
+    )
 
 
 def _trend(core: Core, training: Training, rows: np.ndarray) -> tuple[Ridge, np.ndarray]:

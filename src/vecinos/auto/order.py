@@ -31,10 +31,5 @@ def content_order(training: Training, used: np.ndarray) -> tuple[np.ndarray, np.
         cells = _hashes(training.values[:, position])
         column_keys[at] = _scrambled(cells + outcomes).sum()
         row_keys += _scrambled(cells + column_keys[at])
-    return np.lexsort((row_keys, training.y.values)), used[np.argsort(column_keys, kind="stable")]
-
-
-def evenly(count: int, most: int) -> np.ndarray:
-    """Evenly spaced positions, which in that order are a stratified sample."""
-    taken = min(count, most)
-    return np.arange(taken) * count // taken
+    names = np.array([training.columns[at].name for at in used])  # for columns that are equal
+    return np.lexsort((row_keys, training.y.values)), used[np.lexsort((names, column_keys))]

@@ -16,6 +16,9 @@ _MOST_PAIRED = 300  # columns; the work grows with the square
 _FALSE_PAIRS = 0.05  # the chance that any pair seems to interact when none does
 _SHUFFLES = 8
 _CLEAR = 3  # standard deviations above chance
+_FINE_BINS = 100
+# From fine bins to the usual ones, but for the last 1% and 3% of each tail. Blanks come last.
+_WITH_TAILS = np.searchsorted([1, 3, *range(10, 100, 10), 97, 99, 100], range(101), side="right")
 
 
 def relevance(training: Training, used: np.ndarray) -> np.ndarray:
@@ -35,6 +38,12 @@ def relevance(training: Training, used: np.ndarray) -> np.ndarray:
     fine = outcomes(BINS)
     told, freedom = np.array([_told_alone(codes(at, None), fine) for at in used]).T
     varies = freedom > 0
+    if target.labels is None and varies.any():
+        amounts = _with_shuffles(target.values)
+        for place, at in enumerate(used):
+            is_category = training.columns[at].kind in ("nominal", "binary")
+            groups = codes(at, None) if is_category else _WITH_TAILS[codes(at, _FINE_BINS)]
+            told[place] = max(told[place], _told_of_amounts(groups, amounts))
     if 1 < varies.sum() <= _MOST_PAIRED:
         coarse = np.column_stack([codes(at, _PAIR_BINS) for at in used[varies]])
         told[varies] += _told_in_pairs(coarse, _commonest(outcomes(_PAIR_BINS), BINS))
@@ -81,6 +90,25 @@ def _told_alone(codes: np.ndarray, outcomes: np.ndarray) -> tuple[float, float]:
         shuffled = [_g(codes, random.permutation(outcomes)) for _ in range(_SHUFFLES)]
         chance = float(np.mean(shuffled)) * (1 + ROUNDING)
     return max(_g(codes, outcomes) - chance, 0.0) if freedom else 0.0, freedom
+
+
+def _with_shuffles(values: np.ndarray) -> np.ndarray:
+    """The target, centred and of length 1, and then shuffles of it."""
+    centred = (values - values.mean()) / np.ptp(values)
+    centred /= np.linalg.norm(centred)
+    random = np.random.default_rng(0)
+    return np.array([centred, *(random.permutation(centred) for _ in range(_SHUFFLES))])
+
+
+def _told_of_amounts(groups: np.ndarray, amounts: np.ndarray) -> float:
+    """G from the variance that the groups' means explain. Ranks miss a large effect on few rows.
+
+    One outlier can make it large, so it must be well beyond what any shuffle shows.
+    """
+    sizes = np.maximum(np.bincount(groups), 1)
+    explained = np.array([np.square(np.bincount(groups, one)) @ (1 / sizes) for one in amounts])
+    told = -len(groups) * np.log(np.maximum(1 - explained, 1 / BINS**2))
+    return max(float(told[0] - 2 * told[1:].max()), 0.0)
 
 
 def _told_in_pairs(codes: np.ndarray, outcomes: np.ndarray) -> np.ndarray:

@@ -11,10 +11,10 @@ import numpy as np
 
 from vecinos import progress
 from vecinos.auto.comparing import Comparer
-from vecinos.auto.order import evenly
 from vecinos.auto.outcomes import Outcomes
 from vecinos.auto.ridge import Ridge, first_least
 from vecinos.estimators.core import Core
+from vecinos.estimators.sampling import evenly
 from vecinos.estimators.supervised import HeldOut
 from vecinos.voting.ties import Neighbours, count_voters
 

@@ -7,15 +7,16 @@ import numpy as np
 
 from vecinos import progress
 from vecinos.auto.core import AutoCore
-from vecinos.auto.order import content_order, evenly, usable_columns
+from vecinos.auto.order import content_order, usable_columns
 from vecinos.estimators.core import Predictions
 from vecinos.estimators.evaluation import Evaluation
+from vecinos.estimators.sampling import count_to_score, evenly
 from vecinos.estimators.supervised import HeldOut
 from vecinos.features.training import Training
 from vecinos.stats.decision import Decision
 from vecinos.tuning.folds import Folds, splits_by_label
 
-MOST_ROWS_HELD_OUT = 20_000
+USUAL_ROWS_HELD_OUT = 20_000
 _OWN_FOLDS = 5
 
 
@@ -46,7 +47,7 @@ def validate(
 ) -> Validation:
     is_scored = np.zeros(len(training), bool)
     order, _ = content_order(training, usable_columns(training))
-    is_scored[order[evenly(len(training), MOST_ROWS_HELD_OUT)]] = True
+    is_scored[order[evenly(len(training), count_to_score(training.y, USUAL_ROWS_HELD_OUT))]] = True
     results = []
     with progress.task("Scoring outer folds", len(folds.splits) or folds.rows) as advance:
         for train, test in folds:

@@ -37,7 +37,8 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def overview(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+        bool,
+        typer.Option("--version", metavar="", callback=_print_version, help="Print the version."),
     ] = False,
 ) -> None:
     """k-nearest-neighbours classification and regression for real tables.

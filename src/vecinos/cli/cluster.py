@@ -1,6 +1,7 @@
 """`--workers` and `--scheduler`; a folder as the data, and a folder as the model."""
 
 import functools
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -39,7 +40,11 @@ class Cluster:
             return
         from vecinos.dask import connect, local_cluster
 
-        with connect(self.scheduler or "") if self.workers is None else local_cluster(self.workers):
+        if self.workers is None:
+            cluster: Any = connect(self.scheduler or "")
+        else:  # a task's error comes to us, so its worker need not print it too
+            cluster = local_cluster(self.workers, silence_logs=logging.CRITICAL)
+        with cluster:
             yield
 
     @contextmanager

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 
 def option(*names: str, help: str, metavar: str | None = None, panel: str | None = None) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel)
+    """Only a flag has no `metavar`, and left to itself Typer would show it as taking a <bool>."""
+    return typer.Option(*names, help=help, metavar=metavar or "", rich_help_panel=panel)
 
 
 Data = Annotated[
@@ -57,10 +58,10 @@ class Reading:
     ] = None
 
     @contextmanager
-    def open(self, data: str, column_types: Any = None, like: Any = None) -> Iterator["Source"]:
+    def open(self, data: str, like: Any = None) -> Iterator["Source"]:
         from vecinos.readers import ReadOptions, Source, open_table
 
-        options = ReadOptions(column_types, **vars(self))
+        options = ReadOptions(**vars(self))
         if is_folder(data):
             from vecinos.dask.parquet import ParquetFolder
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from vecinos import progress
@@ -13,12 +14,13 @@ from vecinos.cli.options import (
     Jobs,
     ModelPath,
     Reading,
+    is_folder,
     model_columns,
     option,
 )
 from vecinos.cli.terminal import as_json as plain
 from vecinos.cli.terminal import print_json, tell
-from vecinos.errors import counted, notice
+from vecinos.errors import VecinosError, counted, notice
 
 if TYPE_CHECKING:
     import polars as pl
@@ -61,6 +63,10 @@ def predict(
     from vecinos.writers import prediction_writer, refuse_overwriting
 
     refuse_overwriting(output, files_of(model_path, data))
+    if output and is_folder(data) and Path(data).resolve() in Path(output).resolve().parents:
+        raise VecinosError(
+            f"{output!r} would become part of the table {data!r}; write it elsewhere"
+        )
     refuse_for_shards(model_path, flag_far=flag_far)
     rows, to_file = 0, output not in (None, "-")
     with (

@@ -25,6 +25,7 @@ class Reporting:
     def check(self, inputs: list[str | None]) -> None:
         """Refuse a destination before the long work. `inputs` are the command's other files,
         whether it reads or writes them."""
+        from vecinos.readers import names_a_table
         from vecinos.writers import refuse_overwriting
 
         if "-" in (self.report, self.plots):
@@ -42,6 +43,10 @@ class Reporting:
             if Path(output).resolve() in taken:
                 raise VecinosError(f"{output!r} is named for two files; choose another name")
             taken.add(Path(output).resolve())
+        if self.report and (names_a_table(self.report) or self.report.endswith(".vecinos")):
+            raise VecinosError(
+                f"--report names a web page, such as report.html; got {self.report!r}"
+            )
         to_be_made = [Path(folder).resolve() for folder in folders if not Path(folder).exists()]
         for file in files:
             if Path(file).resolve().parent not in to_be_made:

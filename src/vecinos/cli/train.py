@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 _MOST_AMBIGUOUS_VALUES = 10
 _FLAGS = {"n_neighbors": "-k", "column_weights": "--column-weight"}
-_TABLE_ENDINGS = (".csv", ".tsv", ".gz", ".xlsx", ".xls", ".parquet", ".rda", ".rdata", ".rds")
 _AUTO_HINT = (
     "Try --auto, which also learns how much each column should count; it is often more accurate."
 )
@@ -62,11 +61,12 @@ def train(
 
     Example: vecinos train penguins.csv --target species -o penguins.vecinos
     """
+    from vecinos.readers import names_a_table
     from vecinos.writers import refuse_overwriting
 
     if task is not None:
         check_choice("--task", task, ["classification", "regression"])
-    if output is not None and (output == "-" or output.lower().endswith(_TABLE_ENDINGS)):
+    if output is not None and (output == "-" or names_a_table(output)):
         raise VecinosError(f"-o names the model's file, such as model.vecinos; got {output!r}")
     local_options = {**vars(reading), **vars(reporting), "auto": auto, "importance": importance}
     cluster.check_training(data, output, **local_options)
@@ -170,5 +170,8 @@ def _estimator(home: Any, task: str, auto: bool, parameters: dict[str, Any]) -> 
     estimator = getattr(home, f"Auto{kind}" if auto else f"{kind}CV")()
     for name in parameters.keys() - estimator.get_params():
         flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
-        raise VecinosError(f"{flag} does not apply to {task}" + " with --auto" * auto)
+        plain = getattr(home, f"{kind}CV")().get_params()
+        raise VecinosError(
+            f"{flag} does not apply " + ("with --auto" if name in plain else f"to {task}")
+        )
     return estimator.set_params(**parameters)

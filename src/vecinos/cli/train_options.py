@@ -192,6 +192,9 @@ class Validation:
         return {name: value for name, value in given.items() if value is not None}
 
     def _scheme(self, rows: int, auto: bool) -> dict[str, Any]:
+        from vecinos.readers.folds_file import read_folds
+        from vecinos.tuning.schemes import FOLDS, REPEATS
+
         schemes = ["folds", "folds_file", "holdout", "bootstrap", "loo"]
         given = [
             name for name, value in vars(self).items() if value is not None and value is not False
@@ -202,7 +205,7 @@ class Validation:
             if len(flags) > 1:
                 raise VecinosError(f"{flags[0]} and {flags[1]} cannot be used together; choose one")
         if self.folds_file is not None:
-            return {"cv": _read_folds(self.folds_file, rows)}
+            return {"cv": read_folds(self.folds_file, rows)}
         if self.holdout is not None:
             return {"cv": self.holdout, "n_repeats": self.repeats}
         if self.bootstrap is not None:
@@ -211,37 +214,9 @@ class Validation:
             return {"cv": "bootstrap", "n_repeats": self.bootstrap}
         if self.loo:
             return {"cv": "loo"}
-        folds, repeats = (5, 1) if auto else (10, 5)  # each of Auto's folds learns everything again
+        # Each of Auto's folds learns everything again.
+        folds, repeats = (5, 1) if auto else (FOLDS, REPEATS)
         return {
             "cv": folds if self.folds is None else self.folds,
             "n_repeats": repeats if self.repeats is None else self.repeats,
         }
-
-
-def _read_folds(path: str, rows: int) -> Any:
-    import numpy as np
-
-    from vecinos.readers import read_table
-    from vecinos.schema.words import is_identifier_name
-
-    table = read_table(path)
-    if len(table) != rows:
-        raise VecinosError(
-            f"the folds file {path!r} has {len(table):,} rows, and the data has {rows:,}"
-        )
-    repeats = [c for c in table if not (is_identifier_name(c.name) and c.n_unique() == rows)]
-    for repeat in repeats:
-        if repeat.null_count():
-            row = repeat.is_null().arg_max()
-            raise VecinosError(
-                f"the folds file {path!r} has no fold in row {(row or 0) + 1} of column "
-                f"{repeat.name!r}"
-            )
-        if repeat.n_unique() < 2:
-            raise VecinosError(
-                f"column {repeat.name!r} of the folds file {path!r} puts every row in one fold"
-            )
-    held_out = (
-        (repeat == fold).to_numpy() for repeat in repeats for fold in repeat.unique().sort()
-    )
-    return ((np.flatnonzero(~test), np.flatnonzero(test)) for test in held_out)

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import numpy as np
 from dask.delayed import Delayed
+from distributed import futures_of
 
 from vecinos import progress
 from vecinos.dask.shards import Shards
@@ -88,8 +89,18 @@ class ShardedCore(Outline):
         distance = learn(shards, setting, setting.space(training), census, for_new_rows=True)
         indexed = shards.each(IndexedShard, *persist(distance), setting=setting)
         self._whole, *indexed = persist(whole_of(shards, setting), *indexed)
-        self.shards = Shards(indexed)
+        self._shards = Shards(indexed)
         compute(*self.shards.each(len))  # so that fitting, not predicting, shows an error
+
+    @property
+    def shards(self) -> Shards:
+        futures = futures_of(self._whole)
+        if any(held.cancelled() or held.client.status != "running" for held in futures):
+            raise VecinosError(
+                "this model's rows were on a cluster that has been closed or restarted; save the "
+                "model with vecinos.dask.save while its cluster runs, and load it in the next"
+            )
+        return self._shards
 
     def are_training_rows(self, queries: np.ndarray, truth: np.ndarray) -> bool:
         """Judged on a share of the fingerprints, which keeps equal rows together."""

@@ -9,10 +9,11 @@ import re
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import locket
 import numpy as np
 
 import vecinos
@@ -21,7 +22,7 @@ from vecinos.errors import VecinosError
 from vecinos.modelfile.codec import Malformed
 
 FORMAT, FORMAT_VERSION = "vecinos-shards", 1
-_DOCUMENT = "model.json"
+_DOCUMENT, _LOCK = "model.json", ".lock"
 _ARRAY = re.compile(r"[0-9a-f]{64}\.array")
 
 
@@ -105,22 +106,24 @@ def drafting(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
         if final.exists():
             shutil.copymode(final, draft)  # a private folder stays private
         yield draft, document
-        _publish(draft, final, json.dumps(document, indent=1))
+        # Two saves at once would each delete the arrays that the other has just moved in.
+        replaces = _document(final) is not None
+        with locket.lock_file(str(final / _LOCK)) if replaces else nullcontext():
+            _publish(draft, final if replaces else draft, json.dumps(document, indent=1))
+            if not replaces:
+                draft.replace(final)
     except OSError as error:
         raise VecinosError(f"cannot write {str(folder)!r}: {error.strerror or error}") from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _publish(draft: Path, final: Path, document: str) -> None:
+def _publish(draft: Path, home: Path, document: str) -> None:
     arrays = set(_ARRAY.findall(document))
-    home = final if _document(final) else draft
     for name in arrays:
         (draft / name).replace(home / name)  # also proves that the workers wrote here
     with replacing(home / _DOCUMENT) as stream:
         stream.write(document.encode())
-    if home == draft:
-        draft.replace(final)
-    for file in final.iterdir():
+    for file in home.iterdir():
         if _ARRAY.fullmatch(file.name) and file.name not in arrays:
             file.unlink()

@@ -3,6 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import islice
@@ -59,6 +60,11 @@ def compute(*tasks: Any) -> list[Any]:
         raise VecinosError(
             f"the task {error.task!r} killed every worker that ran it, most likely for lack of "
             "memory; use smaller partitions, or give the workers more memory"
+        ) from error
+    except CancelledError as error:
+        raise VecinosError(
+            "the cluster dropped the work, most likely because its scheduler stopped or was "
+            "restarted; connect again, and train or load the model there"
         ) from error
 
 

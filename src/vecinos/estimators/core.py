@@ -11,6 +11,7 @@ from vecinos.distances.catalogue import learn_distance
 from vecinos.distances.sample import Sample
 from vecinos.estimators.electorate import Electorate
 from vecinos.estimators.repeats import fingerprints, repeat_training_rows
+from vecinos.estimators.sampling import rows_to_score, sample_rows
 from vecinos.estimators.setting import Setting, check_k
 from vecinos.features.census import Census, count_rows
 from vecinos.features.training import Training
@@ -21,7 +22,6 @@ from vecinos.voting.poll import Poll
 from vecinos.voting.ties import Neighbours, count_voters
 from vecinos.voting.weights import WEIGHTINGS
 
-MOST_ROWS_SCORED = 50_000
 _ROWS_FOR_FAR = 5000
 _FAR_QUANTILE = 0.99
 
@@ -43,12 +43,6 @@ def all_blank(values: np.ndarray) -> np.ndarray:
     blank = np.isnan(values[:, 0])
     blank[blank] = np.isnan(values[blank]).all(axis=1)
     return blank
-
-
-def sample_rows(count: int, most: int, seed: int = 0) -> np.ndarray:
-    if count <= most:
-        return np.arange(count)
-    return np.sort(np.random.default_rng(seed).choice(count, most, replace=False))
 
 
 class Core:
@@ -95,7 +89,7 @@ class Core:
     def leave_one_out(self, threads: int) -> tuple[np.ndarray, Predictions]:
         """Training rows, each predicted by the others under the fitted distance."""
         check_k(self.setting.n_neighbors, len(self.values) - 1, "the table less a held-out row")
-        rows = sample_rows(len(self.values), MOST_ROWS_SCORED)
+        rows = rows_to_score(self.training.y)
         return rows, self.predict(self.values[rows], threads, rows)
 
     def are_training_rows(self, queries: np.ndarray, truth: np.ndarray) -> bool:

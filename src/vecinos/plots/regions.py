@@ -12,7 +12,7 @@ from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.lines import Line2D
 
 from vecinos.errors import counted
-from vecinos.estimators.core import sample_rows
+from vecinos.estimators.sampling import sample_rows
 from vecinos.estimators.supervised import SupervisedEstimator
 from vecinos.plots import canvas
 from vecinos.plots.palette import COLOURS, INK, MARKERS, MUTED

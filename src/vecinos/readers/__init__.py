@@ -12,11 +12,11 @@ from typing import Any
 import polars as pl
 
 from vecinos.errors import VecinosError
-from vecinos.readers.formats import open_grid
+from vecinos.readers.formats import names_a_table, open_grid
 from vecinos.readers.options import ColumnType, ReadOptions
 from vecinos.readers.source import Batch, Source
 
-__all__ = ["Batch", "ReadOptions", "Source", "open_table", "read_table"]
+__all__ = ["Batch", "ReadOptions", "Source", "names_a_table", "open_table", "read_table"]
 
 
 @contextmanager

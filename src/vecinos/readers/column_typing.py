@@ -11,15 +11,16 @@ from vecinos.errors import VecinosError, listing, notice, spelled
 from vecinos.readers import conventions, extra_rows, text
 from vecinos.readers.conventions import cell_error
 from vecinos.readers.converters import BadCell, Converter, Dates, Durations, Numbers, Stored, Words
+from vecinos.readers.doubts import doubt_categories
 from vecinos.readers.expectations import Expectation, Expected
 from vecinos.readers.grid import Chunk, Grid
 from vecinos.readers.numbers import marks_that_fit, same_number
 from vecinos.readers.options import ReadOptions, option, type_option
+from vecinos.readers.percents import Percents
 from vecinos.readers.spellings import Spellings
 from vecinos.readers.survey import DATES, NUMBERS, Example, Survey
 from vecinos.schema.habits import Habits
 
-NUMERIC_SHARE = 0.9
 _Result = TypeVar("_Result")
 
 
@@ -53,6 +54,7 @@ class Typing:
         self.mark = options.decimal or self._decimal_mark(used)
         if grid.typed_by_hand:
             extra_rows.refuse_total_rows(grid, first, last, chunks, self._numbers_of)
+        self._percents = Percents(grid, keys, self._surveys, expected, trained.percents)
         self._spellings = self._count_spellings()
         self.converters = {name: self._converter(name) for name in expected}
 
@@ -66,8 +68,13 @@ class Typing:
             and self._surveys[name].count("dmy", "mdy", "either date")
         }
         order = orders.pop() if len(orders) == 1 else None
+        percents = tuple(filter(self._percents.shown_in, self._expected))
         return Habits(
-            self._grid.separator, self.mark if shown else None, order, tuple(self._missing)
+            self._grid.separator,
+            self.mark if shown else None,
+            order,
+            tuple(self._missing),
+            percents,
         )
 
     def convert(self, chunk: Chunk, whole: bool = False) -> pl.DataFrame:
@@ -85,26 +92,10 @@ class Typing:
             if isinstance(column, BadCell):
                 example = Example(chunk.first_row + column.position, column.cell)
                 raise self._misfit(name, example, self.converters[name].noun)
-            self._refuse_percent_for_a_share(name, chunk, column)
+            if column.dtype.is_numeric() and name not in self._harmless:
+                self._percents.check(name, chunk, column)
             typed[name] = column
         return pl.DataFrame(typed)
-
-    def _refuse_percent_for_a_share(self, name: str, chunk: Chunk, typed: pl.Series) -> None:
-        """80% is 80, which cannot be what a model that saw values like 0.8 is to be given."""
-        largest, cells = self._expected[name].largest_share, chunk.cells[self._keys[name]]
-        if largest is None or not typed.dtype.is_numeric():
-            return
-        is_percent = self._keys[name] in self._grid.percent_keys
-        if is_percent or cells.dtype == pl.String:
-            wrong = typed.abs() > max(5 * largest, 1)
-            wrong = wrong if is_percent else wrong & cells.str.contains("%", literal=True)
-            if len(rows := wrong.arg_true()):
-                example = Example(chunk.first_row + rows[0], f"{typed[rows[0]]:g}%")
-                complaint = (
-                    f"but its training values were shares of at most {largest:g}; write it as "
-                    f"{typed[rows[0]] / 100:g}, with no percent sign or format"
-                )
-                raise cell_error(self._grid, name, example, complaint)
 
     def _column(self, name: str, chunk: Chunk, whole: bool) -> pl.Series:
         converter, cells = self.converters[name], self._cells(name, chunk)
@@ -112,6 +103,8 @@ class Typing:
             if cells.dtype != pl.String:
                 return Numbers(".", converter.dtype, True)(text.as_words(cells))
             return converter(cells, self._known(name, chunk, whole))
+        if isinstance(converter, Stored) and cells.dtype.is_numeric():
+            cells = self._grid.as_shown(cells, chunk.first_row)
         return converter(cells)
 
     def _known(self, name: str, chunk: Chunk, whole: bool) -> pl.Series | None:
@@ -179,11 +172,11 @@ class Typing:
             return "date" if dates > numbers else "zero or one" if not numbers else "number"
         if dtype == pl.Categorical:
             return "text"
-        if _mostly(numbers, survey):
+        if survey.mostly(numbers):
             return "text" if self._holds_codes(name) else "number"
-        if _mostly(dates, survey):
+        if survey.mostly(dates):
             return "date"
-        if _mostly(survey.count("duration"), survey):
+        if survey.mostly(survey.count("duration")):
             return "duration"
         if survey.count("boolean") == survey.filled > 0:
             return "boolean"
@@ -222,7 +215,7 @@ class Typing:
             others = {
                 name: survey
                 for name, survey in self._all_surveys.items()
-                if _mostly(survey.count(*NUMBERS), survey)
+                if survey.mostly(survey.count(*NUMBERS))
             }
         return conventions.decimal_mark(self._grid, numeric, others, self._trained.decimal)
 
@@ -278,13 +271,12 @@ class Typing:
     def _stored(self, name: str, kind: Expected, dtype: pl.DataType) -> Converter:
         """A column that came with a type, which must be one that was expected."""
         temporal = {"date": (pl.Date, pl.Datetime), "duration": (pl.Duration, pl.Time)}
-        as_stored = Stored(dtype.is_numeric() and self._keys[name] in self._grid.percent_keys)
         if kind == "anything" or dtype == pl.Null or dtype in temporal.get(kind, ()):
-            return as_stored
+            return Stored()
         if kind not in temporal and (dtype.is_numeric() or dtype == pl.Boolean):
             if kind == "boolean":
                 return Numbers(".", pl.Boolean)
-            return Numbers(".", pl.Int64) if dtype == pl.Boolean else as_stored
+            return Numbers(".", pl.Int64) if dtype == pl.Boolean else Stored()
         for chunk in self._chunks():
             cells = self._cells(name, chunk)
             if len(filled := cells.is_not_null().arg_true()):
@@ -335,7 +327,7 @@ class Typing:
             if len(missing) == len(spellings.words):
                 return Numbers(self.mark, pl.Float64)
             if self._dtypes[name] == pl.String:
-                _doubt_categories(name, self._surveys[name], spellings)
+                doubt_categories(name, self._surveys[name], spellings)
             if name in self._grid.lost_orders:
                 notice(
                     f"column {name!r} was ordered in pandas, but is read as plain categories; "
@@ -366,37 +358,6 @@ class Typing:
             noun += f" with the decimal mark {self.mark!r}"
             remedy = f"fix it, or pass {option('decimal', ',' if self.mark == '.' else '.')}"
         return cell_error(self._grid, name, example, f"which is not {noun}; {remedy}")
-
-
-def _doubt_categories(name: str, survey: Survey, spellings: Spellings) -> None:
-    """Say so when a column that is read as categories may have been meant as numbers."""
-    numbers, dates = survey.count(*NUMBERS), survey.count(*DATES)
-    stray = survey.first("word", "measure", "boolean")
-    if _mostly(numbers, survey):
-        return  # they are codes
-    if stray and 2 * max(numbers, dates) > survey.filled:
-        notice(
-            f"column {name!r} is read as categories: most of its cells are "
-            f"{'numbers' if numbers > dates else 'dates'}, but over a tenth are not, such as "
-            f"{stray.cell[:60]!r}; if that means missing, pass {option('na', stray.cell[:60])}"
-        )
-    elif stray and (words := spellings.placeholders()):
-        notice(
-            f"column {name!r} is read as categories, but holds only numbers besides "
-            f"{listing(words)}; "
-            f"if that means missing, pass {option('na', words[0][:60])}"
-        )
-    elif (measure := survey.first("measure")) and _mostly(
-        numbers + survey.count("measure"), survey
-    ):
-        notice(
-            f"column {name!r} is read as categories, since it holds text such as "
-            f"{measure.cell!r}; to use it as numbers, move the unit to the column's name"
-        )
-
-
-def _mostly(count: int, survey: Survey) -> bool:
-    return count > 0 and count / survey.filled >= NUMERIC_SHARE
 
 
 def _is_simple(dtype: pl.DataType) -> bool:

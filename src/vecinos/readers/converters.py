@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from vecinos.readers.dates import parse_dates, parse_durations
-from vecinos.readers.numbers import as_percent, plain_numbers, spelled_numbers
+from vecinos.readers.numbers import plain_numbers, spelled_numbers
 from vecinos.readers.text import MISSING_NUMBERS, Levels, as_words, tidy_all
 from vecinos.schema.words import yes_or_no
 
@@ -125,12 +125,9 @@ class Words:
 class Stored:
     """A column that the file's format has typed already, in the widest form of its type."""
 
-    is_percent: bool = False
     noun = "a value"
 
     def __call__(self, cells: pl.Series) -> pl.Series:
-        if self.is_percent:
-            return as_percent(cells)
         if cells.dtype.is_integer() and cells.dtype not in (pl.UInt64, pl.Int128):
             return cells.cast(pl.Int64)
         if cells.dtype.is_float() or cells.dtype.is_decimal() or cells.dtype == pl.Null:

@@ -3,28 +3,29 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import TextIO
 
-import charset_normalizer
 import numpy as np
 import polars as pl
 
 from vecinos.errors import VecinosError, counted, notice, spelled
 from vecinos.readers import limits
+from vecinos.readers.dialect import (
+    find_encoding,
+    find_separator,
+    has_space_before_quotes,
+    usual_width,
+)
 from vecinos.readers.grid import Chunk, Grid, keys, without_empty_rows
 from vecinos.readers.header import SAMPLE_ROWS, find_header, is_blank, report_header
-from vecinos.readers.numbers import marks_that_fit
 from vecinos.readers.options import ReadOptions, option
 
 BLOCK_SIZE = 4 << 20
 _SAMPLE_SIZE = 1 << 18
-_SNIFFED_SIZE = 1 << 12
-_SEPARATORS = [",", ";", "\t", "|"]
 
 
 class DelimitedGrid(Grid):
@@ -32,7 +33,7 @@ class DelimitedGrid(Grid):
 
     def __init__(self, file: Path, label: str, options: ReadOptions) -> None:
         self.file, self.label = file, label
-        self.encoding = options.encoding or _encoding(file, label)
+        self.encoding = options.encoding or find_encoding(file, label)
         csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_LENGTH))
         with self._text() as stream:
             first = self._line(stream)
@@ -42,9 +43,8 @@ class DelimitedGrid(Grid):
         declared = re.fullmatch(r'\ufeff?"?sep=(.)"?[,;\s]*', first, re.IGNORECASE)
         self._top = max(options.skip_rows or 0, 1 if declared else 0)
         lines = self._first_lines()
-        self._spaced = False
-        self.separator = declared[1] if declared else self._find_separator(lines)
-        self._spaced = _has_space_before_quotes(lines, self.separator)
+        self.separator = declared[1] if declared else find_separator(lines)
+        self._spaced = has_space_before_quotes(lines, self.separator)
         self._find_table(lines, search=options.skip_rows is None)
 
     @contextmanager
@@ -93,31 +93,6 @@ class DelimitedGrid(Grid):
             )
         return lines
 
-    def _find_separator(self, lines: list[str]) -> str:
-        if lines and re.fullmatch(r'"[^"]*"( "[^"]*")+\s*', lines[0]):
-            return " "  # R's write.table
-        split = {
-            mark: [row for _, row in self._sample(lines, mark) if not is_blank(row)]
-            for mark in _SEPARATORS
-            if any(mark in line for line in lines)
-        }
-        # The last row is not counted, since the sample may end inside it.
-        fitting = [mark for mark, rows in split.items() if _all_split(rows[:-1] or rows)]
-        # Commas stand in names and numbers far more often than the other marks do.
-        if len(fitting) == 2 and fitting[0] == "," and len(set(map(len, split[fitting[1]]))) == 1:
-            del fitting[0]
-        # Loading the sniffer takes longer than reading most files, and they leave it no choice.
-        separator = fitting[0] if len(fitting) == 1 else _sniff(lines) if split else ""
-        if rows := split.get(separator):
-            several = [separator.join(row).strip() for row in rows if len(row) > 1]
-            titled = len(several) > 1 and _usual_width(rows) > 1
-            if len(rows[0]) > 1 or (titled and not all(map(marks_that_fit, several))):
-                return separator
-        if in_header := [mark for mark, rows in split.items() if _all_split(rows[:1])]:
-            return in_header[0]
-        # One column. A bare comma in it was written by a program that separates with semicolons.
-        return ";" if any(len(row) > 1 for row in split.get(",", ())) else ","
-
     def _sample(self, lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
         """Rows, each with the count of lines up to its end. Faults are reported later."""
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=self._spaced)
@@ -130,7 +105,7 @@ class DelimitedGrid(Grid):
         if not filled:
             below = f" below line {self._top}" if self._top else ""
             raise VecinosError(f"{self.label} is empty{below}")
-        width = _usual_width([rows[at] for at in filled])
+        width = usual_width([rows[at] for at in filled])
         at = find_header([row[: max(width, 2)] for row in rows]) if search else filled[0]
         self.header, self._above_data = rows[at], sample[at][0]
         limits.check_width(self.label, len(self.header))
@@ -216,56 +191,6 @@ class DelimitedGrid(Grid):
 
     def place(self, row: int) -> str:
         return f"line {self.lines_above(row) + 1}"
-
-
-def _encoding(file: Path, label: str) -> str:
-    with file.open("rb") as stream:
-        # The file may exceed the memory, and only text beyond ASCII tells encodings apart.
-        blocks = iter(lambda: stream.read(1 << 16) + stream.readline(limits.MAX_LINE_LENGTH), b"")
-        sample = next((block for block in blocks if not block.isascii()), b"")
-    sample += b"\n" * (len(sample) % 2)  # whole units of UTF-16
-    # Judging one byte turns off the scoring of odd text, which takes a valid "°C" for mojibake.
-    found = charset_normalizer.from_bytes(
-        sample,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        steps=1,
-        chunk_size=1,
-        preemptive_behaviour=False,
-    ).best()
-    if found is None:
-        raise VecinosError(
-            f"{label} is not text in UTF-8, UTF-16 or Windows-1252; if it is a table, "
-            f"name its encoding, as in {option('encoding', 'latin-1')}"
-        )
-    return found.encoding
-
-
-def _all_split(rows: list[list[str]]) -> bool:
-    return bool(rows) and all(len(row) > 1 for row in rows)
-
-
-def _sniff(lines: list[str]) -> str:
-    import clevercsv
-
-    sample: list[str] = []
-    for line in filter(str.strip, lines):
-        sample.append(line[:_SNIFFED_SIZE].rstrip("\r\n").replace("\0", ""))
-        if len(sample) > 9 and sum(map(len, sample)) > _SNIFFED_SIZE:
-            break
-    dialect = clevercsv.Sniffer().sniff("\n".join(sample), delimiters=_SEPARATORS)
-    return (dialect and dialect.delimiter) or ""
-
-
-def _has_space_before_quotes(lines: list[str], separator: str) -> bool:
-    """Whether fields are written `a, "b"`, as opposed to a cell that quotes someone."""
-    gap = re.escape(separator)
-    return any(re.search(f'{gap} +"[^"{gap}][^"]*" *({gap}|\\s*$)', line) for line in lines)
-
-
-def _usual_width(rows: list[list[str]]) -> int:
-    """The commonest number of fields towards the end of a sample, where no title is."""
-    widths = Counter(map(len, rows[min(len(rows) // 2, max(len(rows) - 2, 0)) :]))
-    return widths.most_common(1)[0][0]
 
 
 def _are_row_names(cells: list[str], quoted: bool) -> bool:

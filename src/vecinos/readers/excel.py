@@ -12,7 +12,7 @@ from vecinos.errors import VecinosError, listing, notice
 from vecinos.readers.choice import named_table, only_table
 from vecinos.readers.grid import Chunk, Grid, keys
 from vecinos.readers.header import SAMPLE_ROWS, find_header, report_header
-from vecinos.readers.numbers import as_percent, whole_as_integers
+from vecinos.readers.numbers import whole_as_integers
 from vecinos.readers.options import ReadOptions, option
 from vecinos.readers.text import as_words
 from vecinos.readers.workbook import ErrorCells, SheetNotes, inspect_workbook
@@ -27,7 +27,7 @@ def read_sheet(file: Path, label: str, options: ReadOptions) -> Grid:
             sheet = _Sheet(book, name)
         else:
             sheet = _only_sheet([_Sheet(book, name) for name in book.sheet_names], label)
-        return SheetGrid(sheet, notes.get(sheet.name, SheetNotes({}, set())), label, options)
+        return SheetGrid(sheet, notes.get(sheet.name, SheetNotes({}, {})), label, options)
     except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0]
         raise VecinosError(f"{label} is damaged, or has a password: {cause}") from error
@@ -72,6 +72,11 @@ def _only_sheet(sheets: list[_Sheet], label: str) -> _Sheet:
 class SheetGrid(Grid):
     def __init__(self, sheet: _Sheet, notes: SheetNotes, label: str, options: ReadOptions) -> None:
         self.label = f"{label}, sheet {sheet.name!r}"
+        if notes.uncalculated:
+            raise VecinosError(
+                f"{self.label}: the formula in {notes.uncalculated} was saved with no result; "
+                "open the workbook in a spreadsheet and save it again"
+            )
         text = _with_errors(sheet.text, notes.errors, sheet.left)
         rows = _filled_rows(text)
         rows = rows.filter(rows >= (options.skip_rows or 0))
@@ -86,7 +91,11 @@ class SheetGrid(Grid):
 
         self._rows = rows.filter(rows > at)
         self.empty_rows = text.height - at - 1 - len(self._rows)
-        self.percent_keys = {str(column - sheet.left) for column in notes.percent_columns}
+        formatted = {
+            str(column - sheet.left): self._rows.is_in(percents)
+            for column, percents in notes.percent_rows.items()
+        }
+        self.percent_cells = {key: cells for key, cells in formatted.items() if cells.any()}
         columns, stored = [], {}
         # Text that looks like a number loads as a float too, but only a true number as a boolean.
         floats, booleans = sheet.cells_as("float"), sheet.cells_as("boolean")
@@ -94,9 +103,7 @@ class SheetGrid(Grid):
             column, numbers = _column(*views)
             columns.append(column)
             if numbers is not None:
-                stored[column.name] = (
-                    as_percent(numbers) if column.name in self.percent_keys else numbers
-                )
+                stored[column.name] = self.as_shown(numbers.alias(column.name), 0)
         self._whole = Chunk(pl.DataFrame(columns), 0, stored)
 
     def whole(self) -> Chunk:

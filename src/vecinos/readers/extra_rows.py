@@ -1,11 +1,12 @@
-"""Rows that people add to a table and that are not data: units and totals."""
+"""Rows that people add to a table and that are not data: units, totals and notes."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
+import numpy as np
 import polars as pl
 
-from vecinos.errors import VecinosError, listing
+from vecinos.errors import VecinosError, counted, listing, notice
 from vecinos.readers.grid import Chunk, Grid
 from vecinos.readers.options import option
 from vecinos.readers.survey import NUMBERS, Survey
@@ -24,6 +25,9 @@ _TOTAL = re.compile(
     r"|(?P<mean>promedio|media|mean|average):?",
     re.IGNORECASE,
 )
+_GROUP_TOTAL = re.compile(r"sub ?total.*|total .+|.+ total", re.IGNORECASE)
+_NOTE = re.compile(r"(fuentes?|sources?|notas?|notes?) ?:", re.IGNORECASE)
+_LAST_ROWS = 5  # how far up from the end totals and notes are looked for
 
 
 def refuse_units_row(grid: Grid, surveys: Mapping[str, Survey]) -> None:
@@ -45,16 +49,37 @@ def refuse_units_row(grid: Grid, surveys: Mapping[str, Survey]) -> None:
 def refuse_total_rows(
     grid: Grid, first: Chunk, last: Chunk, chunks: Chunks, numbers_of: NumbersOf
 ) -> None:
-    """A first or last row that sums the others."""
+    """A first row, or one of the last, that sums the others. Other statistics may follow it."""
     last = _without_footnotes(last)
-    end = last.first_row + last.cells.height
-    if end > 2:
-        _refuse_total_row(grid, last, end, chunks, numbers_of)
-        _refuse_total_row(grid, first, end, chunks, numbers_of)
+    height = last.cells.height
+    for kept in range(height, max(height - _LAST_ROWS, 0), -1):
+        if (end := last.first_row + kept) > 2:
+            _refuse_total_row(grid, last.rows(0, kept), end, chunks, numbers_of, kept == height)
+            _refuse_subtotal(grid, last.rows(0, kept), numbers_of)
+    if (end := last.first_row + height) > 2:
+        _refuse_total_row(grid, first, end, chunks, numbers_of, at_the_end=False)
+
+
+def _refuse_subtotal(grid: Grid, chunk: Chunk, numbers_of: NumbersOf) -> None:
+    """A chunk's last row, if it is like `Total Madrid` and sums some rows just above it."""
+    words = (tidy(cell) for cell in chunk.cells.row(-1) if isinstance(cell, str))
+    if label := next(filter(_GROUP_TOTAL.fullmatch, words), None):
+        columns = [c.cast(pl.Float64).fill_null(0).to_numpy() for c in numbers_of(chunk) if c[-1]]
+        adds_up = [np.isclose(np.cumsum(c[-2::-1])[1:], c[-1], rtol=1e-6, atol=0) for c in columns]
+        if adds_up and np.all(adds_up, axis=0).any():
+            raise _totals(grid, chunk.first_row + chunk.cells.height - 1, label)
+
+
+def _totals(grid: Grid, row: int, label: str | None) -> VecinosError:
+    named = f" ({label!r})" if label else ""
+    return VecinosError(
+        f"{grid.label}, {grid.place(row)}: this looks like a row of totals{named}, not data; "
+        "delete it, and any others like it"
+    )
 
 
 def _refuse_total_row(
-    grid: Grid, last: Chunk, end: int, chunks: Chunks, numbers_of: NumbersOf
+    grid: Grid, last: Chunk, end: int, chunks: Chunks, numbers_of: NumbersOf, at_the_end: bool
 ) -> None:
     """Judge the last row of a chunk. The word alone is no proof: a category may be `Total`."""
     row = last.first_row + last.cells.height - 1
@@ -62,7 +87,7 @@ def _refuse_total_row(
     words = {key: tidy(cell) for key, cell in cells.items() if isinstance(cell, str)}
     labels = [(key, found) for key, word in words.items() if (found := _TOTAL.fullmatch(word))]
     blanks = [key for key, cell in cells.items() if cell is None]
-    if not (labels or (blanks and row > 0)):
+    if not (labels or (blanks and at_the_end)):
         return
     ending = last.rows(last.cells.height - 1, 1)
     figures = {s.name: s[0] for s in numbers_of(ending) if s[0] is not None}
@@ -93,7 +118,7 @@ def _refuse_total_row(
         return counts[name] > 1 and stands_out and abs(figures[name] - expected) <= allowed
 
     matching = sum(map(matches, figures))
-    if row == 0:  # rarer, so it takes the figures to prove it
+    if not at_the_end:  # rarer, so it takes the figures to prove it
         is_total = not label_repeats and not labels[0][1]["mean"] and 2 * matching >= len(figures)
     elif labels and not label_repeats:
         towers = all(figures[name] > 2 * largest[name] for name in figures)
@@ -102,18 +127,43 @@ def _refuse_total_row(
     else:
         is_total = matching == len(figures) and row >= 5 and bool(labels or never_blank)
     if is_total:
-        named = f" ({labels[0][1][0]!r})" if labels else ""
-        raise VecinosError(
-            f"{grid.label}, {grid.place(row)}: this looks like a row of totals{named}, not data; "
-            "delete it"
-        )
+        raise _totals(grid, row, labels[0][1][0] if labels else None)
+
+
+def without_notes(grid: Grid, chunks: Iterable[Chunk], tell: bool) -> Iterator[Chunk]:
+    """The chunks, up to a closing note such as `Source: INE` and the lines under it."""
+    if not grid.typed_by_hand:
+        yield from chunks
+        return
+    held: list[Chunk] = []
+    for chunk in chunks:
+        if len(held) == 2:
+            yield held.pop(0)
+        held.append(chunk)
+    if not held:
+        return
+    last = held.pop()
+    if held and last.cells.height <= _LAST_ROWS:  # the notes may begin in the chunk before
+        last = held.pop().joined(last)
+    yield from held
+    height = last.cells.height
+    for row in range(_without_footnotes(last).cells.height, height):
+        if isinstance(note := last.cells[row, 0], str) and _NOTE.match(tidy(note)):
+            if tell:
+                notice(
+                    f"{grid.label}: skipped {counted(height - row, 'row')} of notes below the "
+                    f"table, from {note[:60]!r}"
+                )
+            last = last.rows(0, row)
+            break
+    yield last
 
 
 def _without_footnotes(chunk: Chunk) -> Chunk:
     """A note below the table, such as its source, fills one cell of its row."""
     height = chunk.cells.height
     while height > 1 and sum(cell is not None for cell in chunk.cells.row(height - 1)) == 1:
-        if chunk.cells.width == 1 or chunk.cells.height - height == 5:
+        if chunk.cells.width == 1 or chunk.cells.height - height == _LAST_ROWS:
             return chunk
         height -= 1
     return chunk.rows(0, height)

@@ -90,6 +90,10 @@ def open_grid(path: str, options: ReadOptions, cleanup: ExitStack) -> Grid:
     return RGrid(file, label, options)
 
 
+def names_a_table(path: str) -> bool:
+    return Path(path.lower()).suffix in (*_EXTENSIONS, *_COMPRESSED_EXTENSIONS)
+
+
 def _first_bytes(file: Path) -> bytes:
     with file.open("rb") as stream:
         return stream.read(16)

@@ -1,12 +1,14 @@
 """What every file format gives to the typing step: a header, and cells not yet interpreted."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 
 import polars as pl
 
 from vecinos.errors import row_name
+from vecinos.readers.numbers import as_percent
 
 BATCH_CELLS = 1_000_000
 
@@ -25,6 +27,12 @@ class Chunk:
     def rows(self, start: int, height: int) -> "Chunk":
         stored = {key: column.slice(start, height) for key, column in self.stored.items()}
         return Chunk(self.cells.slice(start, height), self.first_row + start, stored)
+
+    def joined(self, below: "Chunk") -> "Chunk":
+        stored = {
+            key: pl.concat([column, below.stored[key]]) for key, column in self.stored.items()
+        }
+        return Chunk(pl.concat([self.cells, below.cells]), self.first_row, stored)
 
 
 def keys(width: int) -> list[str]:
@@ -53,7 +61,8 @@ class Grid(ABC):
     separator: str | None = None
     needs_bom = False
     lost_orders: Collection[str] = ()  # names of ordered columns whose order cannot be read
-    percent_keys: Collection[str] = ()  # of the columns that a spreadsheet shows as percentages
+    # By key, for a column that has some: which numbers a spreadsheet shows as percentages.
+    percent_cells: Mapping[str, pl.Series] = MappingProxyType({})
     empty_rows = 0  # passed over in the last reading
     typed_by_hand = True  # so it may hold a row of units or of totals
 
@@ -63,6 +72,13 @@ class Grid(ABC):
     def chunks(self) -> Iterator[Chunk]:
         whole, height = self.whole(), batch_height(len(self.header))
         return (whole.rows(start, height) for start in range(0, whole.cells.height, height))
+
+    def as_shown(self, numbers: pl.Series, first_row: int) -> pl.Series:
+        """Stored numbers, of which a spreadsheet shows 0.07 as 7% if so formatted."""
+        if (percents := self.percent_cells.get(numbers.name)) is None:
+            return numbers
+        numbers = numbers.cast(pl.Float64)
+        return as_percent(numbers).zip_with(percents.slice(first_row, len(numbers)), numbers)
 
     def place(self, row: int) -> str:
         """Where the user will find a data row."""

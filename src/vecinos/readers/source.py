@@ -10,6 +10,7 @@ from vecinos.errors import VecinosError, counted, notice, suggestion
 from vecinos.readers.column_typing import Typing
 from vecinos.readers.converters import Dates, Numbers
 from vecinos.readers.expectations import Expectation, from_model, from_option
+from vecinos.readers.extra_rows import without_notes
 from vecinos.readers.grid import Chunk, Grid, keys
 from vecinos.readers.names import column_names, distinct, folded
 from vecinos.readers.numbers import whole_as_integers
@@ -71,14 +72,15 @@ class Source:
 
     def read(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
         """All rows of the named columns, typed. The other columns can raise no error."""
-        whole = self._grid.whole()
+        (whole,) = without_notes(self._grid, [self._grid.whole()], tell=True)
         typed = self._settle(columns, lambda: [whole]).convert(whole, whole=True)
         return pl.DataFrame({column.name: whole_as_integers(column) for column in typed})
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
         """The same, a batch at a time. A first pass over the file settles how cells are read."""
-        typing = self._settle(columns, self._grid.chunks)
-        for chunk in self._grid.chunks():
+        grid = self._grid
+        typing = self._settle(columns, lambda: without_notes(grid, grid.chunks(), tell=False))
+        for chunk in without_notes(grid, grid.chunks(), tell=True):
             cells = chunk.cells[list(self._keys.values())]
             cells.columns = list(self._cell_names)
             self._latest = Batch(cells, typing.convert(chunk), chunk.first_row)

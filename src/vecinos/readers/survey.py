@@ -28,6 +28,7 @@ Form = Literal[
 ]
 NUMBERS: tuple[Form, ...] = ("integer", "code", "number", ".", ",", "either .", "either ,")
 DATES: tuple[Form, ...] = ("date", "dmy", "mdy", "either date")
+_MOST = 0.9
 _FAR_YEAR = 2040
 _PEEK = 20
 _SPREAD = 300
@@ -49,6 +50,7 @@ class Survey:
     counts: dict[Form, int] = field(default_factory=dict)
     examples: dict[Form, Example] = field(default_factory=dict)
     has_times: bool = False
+    has_percents: bool = False
     far_date: object = None  # a cell whose year of two digits is taken to be far in the future
     parsed: pl.Series | None = None
     parsed_mark: str | None = None
@@ -63,6 +65,10 @@ class Survey:
     def filled(self) -> int:
         """Cells that say what the column is; a failed formula does not."""
         return sum(self.counts.values()) - self.count("failure")
+
+    def mostly(self, count: int) -> bool:
+        """Whether so many cells give the column their type."""
+        return count > 0 and count / self.filled >= _MOST
 
     def add(self, cells: pl.Series, first_row: int, stored: pl.Series | None = None) -> None:
         if stored is not None:
@@ -112,6 +118,7 @@ class Survey:
         found = found.filter(~_CELL.str.to_lowercase().is_in(MISSING_NUMBERS))
         if found.is_empty():
             return
+        self.has_percents |= found["cell"].str.contains("%", literal=True).any()
         found = found.with_columns(form=self._forms(found["cell"]))
         totals = found.group_by("form").agg(
             pl.col("count").sum(), pl.col("row").min(), _CELL.get(pl.col("row").arg_min())

@@ -15,12 +15,15 @@ ErrorCells = dict[tuple[int, int], str]
 
 class SheetNotes(NamedTuple):
     errors: ErrorCells  # by (row, column)
-    percent_columns: set[int]
+    percent_rows: dict[int, list[int]]  # by column
+    uncalculated: str | None = None  # the first formula that was saved with no result
 
 
 _FILLED_COLUMN = re.compile(rb'c (?:[^>]*? )?r="([A-Z]{1,3})[0-9]+"[^>/]*>')
 _FILLED_ROW = re.compile(rb'row (?:[^>]*? )?r="([0-9]+)"[^>/]*>(?:<[^>]*/>)*<(?:\w+:)?c [^>/]*>')
-_STYLED_NUMBER = re.compile(rb'<c r="([A-Z]{1,3})[0-9]+" s="([0-9]+)"(?: t="n")?>')
+_UNCALCULATED = re.compile(
+    rb'<c r="([A-Z]{1,3}[0-9]+)"(?: s="[0-9]+")?><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
+)
 _ERROR = re.compile(
     rb'<c r="([A-Z]{1,3})([0-9]+)"[^>]* t="e"[^>/]*>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>([^<]*)<'
 )
@@ -89,11 +92,13 @@ def _inspect_sheet(xml: bytes, percent_styles: set[int], label: str) -> SheetNot
         (int(row) - 1, _column_number(letters) - 1): text.decode(errors="replace")
         for letters, row, text in (_ERROR.findall(xml) if b't="e"' in xml else ())
     }
-    styled = set(_STYLED_NUMBER.findall(xml)) if percent_styles else ()
-    percent = {
-        _column_number(letters) - 1 for letters, style in styled if int(style) in percent_styles
-    }
-    return SheetNotes(errors, percent)
+    styles = b"|".join(b"%d" % style for style in percent_styles)
+    number = rb'<c r="([A-Z]{1,3})([0-9]+)" s="(?:%b)"(?: t="n")?>' % styles
+    percent: dict[int, list[int]] = {}
+    for letters, row in re.findall(number, xml) if styles else ():
+        percent.setdefault(_column_number(letters) - 1, []).append(int(row) - 1)
+    uncalculated = _UNCALCULATED.search(xml) if b"</f>" in xml else None
+    return SheetNotes(errors, percent, uncalculated[1].decode() if uncalculated else None)
 
 
 def _column_number(letters: bytes) -> int:

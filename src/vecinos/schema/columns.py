@@ -1,14 +1,11 @@
 """The description of a column that a model keeps."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
 Kind = Literal["numeric", "binary", "ordinal", "nominal", "identifier"]
 Unit = Literal["number", "date", "duration", "empty"]
 Level = str | int | float | bool
-
-KINDS: tuple[Kind, ...] = get_args(Kind)
-UNITS: tuple[Unit, ...] = get_args(Unit)
 
 # In a table of values a category is the position of its level, and a blank is NaN. A level
 # that training never saw is infinity, which no number in a table may be.

@@ -11,3 +11,4 @@ class Habits:
     decimal: str | None = None
     date_order: str | None = None
     missing: tuple[str, ...] = ()
+    percents: tuple[str, ...] = ()  # the columns that were written as percentages

@@ -10,8 +10,9 @@ import numpy as np
 from vecinos import progress
 from vecinos.display import Shown, Table, Text
 from vecinos.errors import VecinosError, check_choice, counted
-from vecinos.estimators.core import Core, Predictions, sample_rows
+from vecinos.estimators.core import Core, Predictions
 from vecinos.estimators.evaluation import Evaluation, known_truth
+from vecinos.estimators.sampling import sample_rows
 from vecinos.estimators.supervised import SupervisedEstimator
 from vecinos.features.training import check_length
 from vecinos.stats.scores import CLASS_SCORES, SCORES, VALUE_SCORES

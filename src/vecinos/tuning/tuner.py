@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from vecinos.errors import VecinosError, check_choice, counted, notice, spelled
-from vecinos.estimators.core import MOST_ROWS_SCORED, sample_rows
+from vecinos.estimators.sampling import rows_to_score
 from vecinos.estimators.setting import Setting, check_k, resolve
 from vecinos.estimators.supervised import HeldOut
 from vecinos.features.training import Training
@@ -54,7 +54,7 @@ def draw_folds(
     """The folds, and the rows that are scored when they are held out."""
     seed = seed_of(params["random_state"])
     folds = make_folds(params["cv"], params["n_repeats"], training, groups, seed)
-    return folds, sample_rows(len(training), MOST_ROWS_SCORED, seed)
+    return folds, rows_to_score(training.y, seed)
 
 
 def count_held_out(folds: Folds) -> int:

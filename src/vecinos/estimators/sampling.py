@@ -1,0 +1,38 @@
+"""Which rows of a large table are scored."""
+
+import numpy as np
+
+from vecinos.features.target import Target
+
+USUAL_ROWS_SCORED, _MOST_ROWS_SCORED = 50_000, 200_000
+_ROWS_OF_THE_RAREST_CLASS = 30
+
+
+def sample_rows(count: int, most: int, seed: int = 0) -> np.ndarray:
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(seed).choice(count, most, replace=False))
+
+
+def evenly(count: int, most: int) -> np.ndarray:
+    """Evenly spaced positions, which among rows sorted by their target are a stratified sample."""
+    taken = min(count, most)
+    return np.arange(taken) * count // taken
+
+
+def count_to_score(target: Target, usual: int) -> int:
+    """More than `usual` for a rare class. Taking more of it alone would flatter its precision."""
+    if target.labels is None:
+        return usual
+    rarest = int(np.unique(target.values, return_counts=True)[1].min())
+    wanted = _ROWS_OF_THE_RAREST_CLASS * len(target.values) // rarest
+    return max(usual, min(wanted, _MOST_ROWS_SCORED))
+
+
+def rows_to_score(target: Target, seed: int = 0) -> np.ndarray:
+    rows = len(target.values)
+    if target.labels is None or rows <= USUAL_ROWS_SCORED:
+        return sample_rows(rows, USUAL_ROWS_SCORED, seed)
+    order = np.random.default_rng(seed).permutation(rows)
+    order = order[np.argsort(target.values[order], kind="stable")]
+    return np.sort(order[evenly(rows, count_to_score(target, USUAL_ROWS_SCORED))])
