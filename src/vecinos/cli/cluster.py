@@ -40,9 +40,12 @@ class Cluster:
             return
         from vecinos.dask import connect, local_cluster
 
+        # Dask logs the traceback of each failure, which also reaches us to be put in words.
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         if self.workers is None:
             cluster: Any = connect(self.scheduler or "")
-        else:  # a task's error comes to us, so its worker need not print it too
+        else:
             cluster = local_cluster(self.workers, silence_logs=logging.CRITICAL)
         with cluster:
             yield
