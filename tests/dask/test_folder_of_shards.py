@@ -39,7 +39,7 @@ def saved(original, tmp_path):
 
 
 def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.glob("[!.]*")}
+    return {file.name: file.read_bytes() for file in folder.iterdir() if file.name != ".lock"}
 
 
 def test_it_loads_as_it_was_and_saves_over_itself(tuned, table, saved):

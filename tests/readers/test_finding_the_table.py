@@ -63,6 +63,14 @@ def test_a_closing_note_is_skipped_with_a_notice(saved, small_batches, rows):
         assert [row for b in source.batches() for row in b.typed.rows()] == [(1, 2)] * rows
 
 
+def test_a_total_above_a_skipped_note_is_refused(read):
+    with (
+        pytest.warns(VecinosWarning, match="Fuente"),
+        pytest.raises(VecinosError, match=r"line 4: .*row of totals"),
+    ):
+        read("a;b\nx;1,5\ny;2\nTOTAL:;3,5\nFuente: INE;\n")
+
+
 def test_skip_rows_names_the_header(read):
     assert read("by,Ana\non,Monday\nx,y\n1,2\n", skip_rows=2).to_dicts() == [{"x": 1, "y": 2}]
     assert read("Sales,\nu,v\nx,y\n", skip_rows=0).height == 2

@@ -17,6 +17,7 @@ from vecinos.estimators.sampling import evenly
 from vecinos.estimators.setting import Setting
 from vecinos.features.training import Training
 from vecinos.stats.decision import Decision
+from vecinos.tuning.folds import splits_by_label
 from vecinos.tuning.tuner import decide
 
 MOST_ROWS_LEARNED = 20_000
@@ -80,7 +81,7 @@ def _sample(training: Training, order: np.ndarray) -> tuple[np.ndarray, Training
     if training.y.labels is None or share >= 1:
         rows = order[evenly(len(order), MOST_ROWS_LEARNED)]
         return rows, training.take(rows)
-    classes = np.split(order, np.flatnonzero(np.diff(training.y.values[order])) + 1)
+    classes = [order[split.test] for split in splits_by_label(training.y.values[order])]
     least = min(_LEAST_ROWS_OF_A_CLASS, MOST_ROWS_LEARNED // len(classes))
     taken = [all_[evenly(len(all_), max(round(share * len(all_)), least))] for all_ in classes]
     rows, counts = np.concatenate(taken), list(map(len, taken))

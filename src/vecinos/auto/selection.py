@@ -14,7 +14,7 @@ from vecinos.auto.comparing import Comparer
 from vecinos.auto.outcomes import Outcomes
 from vecinos.auto.ridge import Ridge, first_least
 from vecinos.estimators.core import Core
-from vecinos.estimators.sampling import evenly
+from vecinos.estimators.sampling import count_holding, evenly
 from vecinos.estimators.supervised import HeldOut
 from vecinos.voting.ties import Neighbours, count_voters
 
@@ -72,8 +72,7 @@ def _left_out(outcomes: Outcomes, choices: int) -> np.ndarray:
     """A sample, which grows to give a rare class enough rows, as far as memory allows."""
     rows, wanted = len(outcomes.values), _USUAL_ROWS
     if outcomes.are_classes:
-        rarest = int(np.unique(outcomes.values, return_counts=True)[1].min())
-        wanted = max(wanted, _ROWS_OF_THE_RAREST_CLASS * rows // rarest)
+        wanted = max(wanted, count_holding(outcomes.values, _ROWS_OF_THE_RAREST_CLASS))
     affordable = max(_MOST_ESTIMATES // (choices * outcomes.width), _LEAST_ROWS)
     return evenly(rows, min(wanted, affordable))
 

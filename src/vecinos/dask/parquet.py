@@ -12,6 +12,7 @@ from vecinos.dask.partitions import Partitions
 from vecinos.dask.survey import check_names
 from vecinos.dask.tasks import compute, later
 from vecinos.errors import VecinosError, listing, notice
+from vecinos.readers.formats import is_parquet
 from vecinos.readers.grid import Chunk, Grid
 from vecinos.readers.parquet import ParquetGrid, plain_column
 from vecinos.search.threads import slices
@@ -118,7 +119,7 @@ def _files(folder: Path) -> list[Path]:
     """Numbers in names count as numbers, as Dask has them: part.2 comes before part.10."""
     inner = {file: file.relative_to(folder) for file in folder.rglob("*") if file.is_file()}
     visible = [f for f in inner if not any(part.startswith((".", "_")) for part in inner[f].parts)]
-    shown = [file for file in visible if _is_parquet(file)]
+    shown = [file for file in visible if is_parquet(file)]
     if shown and (others := sorted(str(inner[file]) for file in {*visible} - {*shown})):
         notice(f"{str(folder)!r}: passed over {listing(others, 4)}; only Parquet files are read")
     for file in shown:
@@ -128,13 +129,6 @@ def _files(folder: Path) -> list[Path]:
                 "files with every column in them, into one folder"
             )
     return sorted(shown, key=lambda file: natural_sort_key(str(file)))
-
-
-def _is_parquet(file: Path) -> bool:
-    if file.suffix.lower() in (".parquet", ".pq"):
-        return True
-    with file.open("rb") as stream:  # Hive's files have no extension
-        return stream.read(4) == b"PAR1"
 
 
 def _read(*, file: Path, rows: slice, columns: list[pl.Expr]) -> pl.DataFrame:

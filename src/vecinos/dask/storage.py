@@ -9,7 +9,7 @@ import re
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -106,12 +106,14 @@ def drafting(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
         if final.exists():
             shutil.copymode(final, draft)  # a private folder stays private
         yield draft, document
-        # Two saves at once would each delete the arrays that the other has just moved in.
-        replaces = _document(final) is not None
-        with locket.lock_file(str(final / _LOCK)) if replaces else nullcontext():
-            _publish(draft, final if replaces else draft, json.dumps(document, indent=1))
-            if not replaces:
-                draft.replace(final)
+        text = json.dumps(document, indent=1)
+        if _document(final) is None:
+            _publish(draft, draft, text)
+            draft.replace(final)
+        else:
+            # Two saves at once would each delete the arrays that the other has just moved in.
+            with locket.lock_file(str(final / _LOCK)):
+                _publish(draft, final, text)
     except OSError as error:
         raise VecinosError(f"cannot write {str(folder)!r}: {error.strerror or error}") from error
     finally:

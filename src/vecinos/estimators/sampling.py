@@ -20,12 +20,16 @@ def evenly(count: int, most: int) -> np.ndarray:
     return np.arange(taken) * count // taken
 
 
+def count_holding(classes: np.ndarray, of_the_rarest: int) -> int:
+    """How large a stratified sample must be to hold so many rows of the rarest class."""
+    return of_the_rarest * len(classes) // int(np.unique(classes, return_counts=True)[1].min())
+
+
 def count_to_score(target: Target, usual: int) -> int:
     """More than `usual` for a rare class. Taking more of it alone would flatter its precision."""
     if target.labels is None:
         return usual
-    rarest = int(np.unique(target.values, return_counts=True)[1].min())
-    wanted = _ROWS_OF_THE_RAREST_CLASS * len(target.values) // rarest
+    wanted = count_holding(target.values, _ROWS_OF_THE_RAREST_CLASS)
     return max(usual, min(wanted, _MOST_ROWS_SCORED))
 
 

@@ -9,7 +9,7 @@ import charset_normalizer
 
 from vecinos.errors import VecinosError
 from vecinos.readers import limits
-from vecinos.readers.header import is_blank
+from vecinos.readers.header import below_any_title, is_blank
 from vecinos.readers.numbers import marks_that_fit
 from vecinos.readers.options import option
 
@@ -89,5 +89,5 @@ def has_space_before_quotes(lines: list[str], separator: str) -> bool:
 
 def usual_width(rows: list[list[str]]) -> int:
     """The commonest number of fields towards the end of a sample, where no title is."""
-    widths = Counter(map(len, rows[min(len(rows) // 2, max(len(rows) - 2, 0)) :]))
+    widths = Counter(map(len, rows[below_any_title(len(rows)) :]))
     return widths.most_common(1)[0][0]

@@ -94,6 +94,12 @@ def names_a_table(path: str) -> bool:
     return Path(path.lower()).suffix in (*_EXTENSIONS, *_COMPRESSED_EXTENSIONS)
 
 
+def is_parquet(file: Path) -> bool:
+    """By its name or, since Hive's files have no extension, by its content."""
+    named_so = _EXTENSIONS.get(file.suffix.lower()) == PARQUET
+    return named_so or _first_bytes(file).startswith(_SIGNATURES[PARQUET])
+
+
 def _first_bytes(file: Path) -> bytes:
     with file.open("rb") as stream:
         return stream.read(16)

@@ -16,6 +16,11 @@ def is_blank(row: Sequence[str]) -> bool:
     return not any(map(str.strip, row))
 
 
+def below_any_title(rows: int) -> int:
+    """Where the later rows of a sample begin: its second half, and two rows at least."""
+    return min(rows // 2, max(rows - 2, 0))
+
+
 def find_header(rows: Rows) -> int:
     """The position of the header among a file's first rows, of which some must hold a cell.
 
@@ -27,7 +32,7 @@ def find_header(rows: Rows) -> int:
         if not is_blank(row)
     }
     order = list(filled)
-    body = order[min(len(order) // 2, max(len(order) - 2, 0)) :]
+    body = order[below_any_title(len(order)) :]
     used = sorted(set().union(*(filled[at] for at in body)))
     if len(used) == 1:
         titled = len(order) > 2 and order[1] > order[0] + 1 and _names_figures(rows, order[1])

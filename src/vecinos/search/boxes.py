@@ -5,17 +5,15 @@ the tree to visit them in float64, and yet most are plainly far. The boxes are o
 grid, so skipping adds no error. A block is as many panels as one tile holds boxes.
 """
 
-from typing import Any
-
 import numpy as np
 
 from vecinos.distances.base import Distance
 from vecinos.distances.sketch import Sketch, to_boxes
 from vecinos.search.grid import Grid
 from vecinos.search.partition import kd_order
-from vecinos.search.screen import Screen, compare_panels, interleaved
+from vecinos.search.screen import Screen, Work, compare_panels, interleaved
 from vecinos.search.shortlist import LIMIT
-from vecinos.simd.compiler import Ints, IntTable, Longs, LongTable, kernel
+from vecinos.simd.compiler import Ints, IntTable, Longs, kernel
 from vecinos.simd.layout import rounded_up
 from vecinos.simd.scalars import at
 from vecinos.simd.tiles import (
@@ -52,7 +50,7 @@ class BoxedScreen(Screen):
         self.centres = corners.mean(axis=1, dtype=np.float32)
         self.cost /= _FASTER_THAN_THE_SCREEN
 
-    def _fill(self, work: tuple[Any, ...], size: int, queries: np.ndarray) -> None:
+    def _fill(self, work: Work, size: int, queries: np.ndarray) -> None:
         middles = queries.reshape(-1, TILE_QUERIES, queries.shape[1]).mean(axis=1, dtype=np.float32)
         # Not a matrix product, whose library would start threads of its own inside ours.
         products = np.einsum("gj,bj->gb", middles, self.centres)
@@ -60,7 +58,7 @@ class BoxedScreen(Screen):
         homes, order = apart.argmin(axis=1), apart.mean(axis=0).argsort()
         plain = interleaved(queries.view(np.int32), TILE_QUERIES)
         limits = np.empty(TILE_QUERIES, np.int32)
-        _screen_near_boxes(*work, size, self.boxes, plain, homes, order, limits)
+        _screen_near_boxes(work, size, self.boxes, plain, homes, order, limits)
 
 
 @kernel
@@ -83,14 +81,7 @@ def _bound_panels(panels: IntTable, boxes: IntTable) -> None:
 
 @kernel
 def _screen_near_boxes(
-    step: int,
-    pairs: int,
-    panels: IntTable,
-    n_rows: int,
-    groups: IntTable,
-    biases: Ints,
-    buffers: LongTable,
-    tile: Ints,
+    work: Work,
     size: int,
     boxes: IntTable,
     plain_groups: IntTable,
@@ -102,6 +93,7 @@ def _screen_near_boxes(
 
     Then all groups take the blocks in one order, so that each is read from memory once.
     """
+    step, pairs, panels, _, groups, _, buffers, tile = work
     for turn in range(-1, len(boxes)):
         for group in range(len(groups)):
             block = homes[group] if turn < 0 else order[turn]
@@ -117,5 +109,4 @@ def _screen_near_boxes(
             for q in range(TILE_QUERIES):
                 near |= negative_bits(at(tile, q * TILE_ROWS))
             near &= (1 << min(TILE_ROWS, len(panels) - first)) - 1
-            work = step, pairs, panels, n_rows, groups, biases, buffers, tile
-            compare_panels(*work, group, first, near, size)
+            compare_panels(work, group, first, near, size)

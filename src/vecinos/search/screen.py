@@ -4,8 +4,6 @@ Integer sums are exact, so the only error is the grid's rounding, and that has a
 A register holds twice as many int16 as float32, and one instruction multiplies and adds them.
 """
 
-from typing import Any
-
 import numpy as np
 
 from vecinos.distances import sketch as steps
@@ -38,6 +36,9 @@ from vecinos.simd.tiles import (
 _BLOCK_PAIRS = 4096  # rows are screened in blocks that stay in the L1 cache
 _MOST_PANELS = 62  # in a block, which has a bit of an int64 for each
 _SAMPLE, _PROBES = 1024, 16
+
+# step, pairs, panels, n_rows; then the queries' groups, biases and buffers, and a tile of scratch
+Work = tuple[int, int, IntTable, int, IntTable, Ints, LongTable, Ints]
 
 
 class Screen:
@@ -107,9 +108,9 @@ class Screen:
         apart = np.sqrt(limits) if sketch.step == SQUARES else limits
         return Shortlist(rows, sketch.floors(queries, self.grid.bounds(apart)))
 
-    def _fill(self, work: tuple[Any, ...], size: int, queries: np.ndarray) -> None:
-        """Fill the buffers. `work` is what `compare_panels` starts with; `queries` are rounded."""
-        _screen(*work, size)
+    def _fill(self, work: Work, size: int, queries: np.ndarray) -> None:
+        """Fill the buffers. `queries` are rounded to the grid."""
+        _screen(work, size)
 
 
 def interleaved(rows: np.ndarray, lanes: int) -> np.ndarray:
@@ -120,16 +121,10 @@ def interleaved(rows: np.ndarray, lanes: int) -> np.ndarray:
 
 @kernel
 def _screen(
-    step: int,
-    pairs: int,
-    panels: IntTable,
-    n_rows: int,
-    groups: IntTable,
-    biases: Ints,
-    buffers: LongTable,
-    tile: Ints,
+    work: Work,
     size: int,
 ) -> None:
+    _, _, panels, _, groups, _, _, _ = work
     block = min(max(1, _BLOCK_PAIRS // panels.shape[1]), _MOST_PANELS)
     for first in range(0, len(panels), block):
         last = min(first + block, len(panels))
@@ -139,20 +134,12 @@ def _screen(
         expected = size * last / len(panels)
         keep = min(size, int(expected + 2 * np.sqrt(expected)) + 3)
         for group in range(len(groups)):
-            work = step, pairs, panels, n_rows, groups, biases, buffers, tile
-            compare_panels(*work, group, first, (1 << last - first) - 1, keep)
+            compare_panels(work, group, first, (1 << last - first) - 1, keep)
 
 
 @inlined
 def compare_panels(
-    step: int,
-    pairs: int,
-    panels: IntTable,
-    n_rows: int,
-    groups: IntTable,
-    biases: Ints,
-    buffers: LongTable,
-    tile: Ints,
+    work: Work,
     group: int,
     first: int,
     chosen: int,
@@ -162,6 +149,7 @@ def compare_panels(
 
     A query's bias includes minus its limit, so a score below the limit comes out negative.
     """
+    step, pairs, panels, n_rows, groups, biases, buffers, tile = work
     queries, bias = at(groups, group * groups.shape[1]), at(biases, group * TILE_QUERIES)
     while chosen:
         panel = first + lowest_bit(chosen)

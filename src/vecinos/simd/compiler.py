@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args, get_origin
 
 import joblib
 import numpy as np
@@ -47,6 +47,12 @@ _waiting: list[tuple[Any, tuple[Any, ...]]] = []
 _lock = threading.Lock()
 
 
+def _numba_type(hint: Any) -> Any:
+    if get_origin(hint) is tuple:
+        return types.Tuple([_numba_type(part) for part in get_args(hint)])
+    return _SCALARS.get(hint) or hint.__metadata__[0]
+
+
 def subroutine(function: Function) -> Function:
     """A function that only kernels call."""
     return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
@@ -61,7 +67,7 @@ def kernel(function: Function) -> Function:
     """A function that Python calls, for exactly the types in its annotations."""
     dispatcher = njit(**_OPTIONS)(function)
     hints = [p.annotation for p in inspect.signature(function).parameters.values()]
-    _waiting.append((dispatcher, tuple(_SCALARS.get(h) or h.__metadata__[0] for h in hints)))
+    _waiting.append((dispatcher, tuple(map(_numba_type, hints))))
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
