@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Which file a path means, and writing it whole or not at all."""
 
 import os
 import secrets
@@ -11,11 +11,19 @@ from typing import BinaryIO
 from vecinos.errors import VecinosError
 
 
+def located(path: str | os.PathLike[str]) -> Path:
+    """The file that a user's path means. Guards, readers and writers must all ask here."""
+    # Path.expanduser would raise for a name such as ~draft.csv, which names no user.
+    file = Path(os.path.expanduser(path))  # noqa: PTH111
+    # Path drops the dot of ./~/a.csv, and the next to see it would expand what is left.
+    return file.absolute() if str(file).startswith("~") else file
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A stream whose content takes the name `path` only once the block ends well."""
     check_writable(path)
-    final = Path(path).resolve()
+    final = located(path).resolve()
     draft = final.with_name(f".vecinos-{secrets.token_hex(6)}.part")
     try:
         with draft.open("xb") as stream:
@@ -35,7 +43,7 @@ def check_writable(path: str | os.PathLike[str]) -> None:
     """Refuse a destination that cannot work, before any long work is spent on it."""
     if not isinstance(path, str | os.PathLike):
         raise VecinosError(f"give the path of a file to write, not a {type(path).__name__}")
-    final = Path(path).resolve()
+    final = located(path).resolve()
     if final.exists() and not final.is_file():
         raise VecinosError(f"cannot write {str(path)!r}: it is a folder or a device, not a file")
     if not final.parent.is_dir():

@@ -63,6 +63,17 @@ def test_workers_of_its_own_with_weights_and_groups(cli, rows):
     assert found["held_out"] == pytest.approx(expected["held_out"], abs=1e-9)
 
 
+def test_folders_at_home(cli, rows, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(Path.cwd()))
+    assert cli("train", "~/rows", "-t", "species", *QUICK, "-o", "~/shards").status == 0
+    assert cli("info", "~/shards").out == cli("info", "shards").out
+    assert cli("predict", "~/shards", "~/rows", "-o", "~/new.csv").status == 0
+    assert len(pl.read_csv("new.csv")) == len(rows)
+    assert "part of the table" in cli("predict", "shards", "~/rows", "-o", "rows/new.csv").err
+    assert "overwrite" in cli("predict", "shards", "~/rows", "-o", "rows/part.2.parquet").err
+
+
 def test_a_large_file_is_cut_into_partitions(rows, monkeypatch):
     monkeypatch.setattr(parquet, "_CELLS_IN_A_PARTITION", 149)
     column = parquet.ParquetFolder("rows").select({"y": "year"})["y"]

@@ -5,10 +5,9 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
-from vecinos.atomic import check_writable
+from vecinos.atomic import check_writable, located
 from vecinos.cli.options import is_folder, load_model, option
 from vecinos.errors import VecinosError
 
@@ -78,7 +77,7 @@ class Cluster:
         if output is not None and is_folder(data):
             from vecinos.dask.storage import check_destination
 
-            check_destination(Path(output))
+            check_destination(located(output))
         elif output is not None:
             check_writable(output)
 
@@ -90,7 +89,7 @@ def lazy_columns(source: Any) -> Any:
 
 def files_of(*paths: str) -> list[str]:
     """The paths, and every file in those that are folders."""
-    return [*paths, *(str(file) for p in paths if is_folder(p) for file in Path(p).rglob("*"))]
+    return [*paths, *(str(file) for p in paths if is_folder(p) for file in located(p).rglob("*"))]
 
 
 def refuse_for_shards(path: str, **options: object) -> None:

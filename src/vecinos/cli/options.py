@@ -5,11 +5,11 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from vecinos.atomic import located
 from vecinos.errors import VecinosError
 
 if TYPE_CHECKING:
@@ -65,14 +65,14 @@ class Reading:
         if is_folder(data):
             from vecinos.dask.parquet import ParquetFolder
 
-            yield Source(ParquetFolder(data), options, like)
+            yield Source(ParquetFolder(located(data)), options, like)
         else:
             with open_table(data, options, like) as source:
                 yield source
 
 
 def is_folder(path: str) -> bool:
-    return path != "-" and Path(path).is_dir()
+    return path != "-" and located(path).is_dir()
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

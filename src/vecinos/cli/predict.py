@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from vecinos import progress
+from vecinos.atomic import located
 from vecinos.cli.cluster import Cluster, files_of, refuse_for_shards
 from vecinos.cli.options import (
     AsJson,
@@ -63,7 +63,7 @@ def predict(
     from vecinos.writers import prediction_writer, refuse_overwriting
 
     refuse_overwriting(output, files_of(model_path, data))
-    if output and is_folder(data) and Path(data).resolve() in Path(output).resolve().parents:
+    if output and is_folder(data) and located(data).resolve() in located(output).resolve().parents:
         raise VecinosError(
             f"{output!r} would become part of the table {data!r}; write it elsewhere"
         )

@@ -2,10 +2,9 @@
 
 import functools
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
-from vecinos.atomic import check_writable
+from vecinos.atomic import check_writable, located
 from vecinos.cli.options import option
 from vecinos.cli.terminal import command_line, tell
 from vecinos.errors import VecinosError, counted
@@ -36,20 +35,22 @@ class Reporting:
             from vecinos.report.gallery import EXHIBITS, check_folder
 
             check_folder(folder)
-            files += [str(Path(folder, exhibit.file_name)) for exhibit in EXHIBITS]
-        taken = {Path(name).resolve() for name in inputs if name and name != "-"}
+            files += [str(located(folder) / exhibit.file_name) for exhibit in EXHIBITS]
+        taken = {located(name).resolve() for name in inputs if name and name != "-"}
         for output in (*folders, *files):
             refuse_overwriting(output, inputs)
-            if Path(output).resolve() in taken:
+            if located(output).resolve() in taken:
                 raise VecinosError(f"{output!r} is named for two files; choose another name")
-            taken.add(Path(output).resolve())
+            taken.add(located(output).resolve())
         if self.report and (names_a_table(self.report) or self.report.endswith(".vecinos")):
             raise VecinosError(
                 f"--report names a web page, such as report.html; got {self.report!r}"
             )
-        to_be_made = [Path(folder).resolve() for folder in folders if not Path(folder).exists()]
+        to_be_made = [
+            path for folder in folders if not (path := located(folder).resolve()).exists()
+        ]
         for file in files:
-            if Path(file).resolve().parent not in to_be_made:
+            if located(file).resolve().parent not in to_be_made:
                 check_writable(file)
 
     def write(self, model: Any, evaluation: Any, importance: Any) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.atomic import located
 from vecinos.dask import estimators, storage
 from vecinos.dask.core import Outline, ShardedCore, compile_engine
 from vecinos.dask.estimators import ShardedEstimator
@@ -49,7 +50,7 @@ def save(model: ShardedEstimator, path: FilePath) -> None:
     if tuning := getattr(model, "tuning_", None):
         folds = Folds(tuning.folds.description, tuning.folds.rows, tuning.folds.splits)
         contents = replace(contents, tuning=replace(tuning, folds=folds))
-    with storage.drafting(Path(path)) as (draft, document):
+    with storage.drafting(located(path)) as (draft, document):
         document["model"] = encode(contents, partial(storage.store, draft))
         document["census"] = encode(model._core.census, partial(storage.store, draft))
         document["shards"] = compute(*model._core.shards.each(_write_shard, folder=draft))
@@ -62,7 +63,7 @@ def _write_shard(training: Training, *, folder: Path) -> Any:
 
 def load(path: FilePath) -> Any:
     """The model that `save` wrote. The workers read the shards, and index them again."""
-    folder = Path(path)
+    folder = located(path)
     document = storage.read_document(folder)
     with _reading(folder):
         contents, census = _read_head(folder, document)
@@ -81,7 +82,7 @@ def load(path: FilePath) -> Any:
 
 def load_outline(path: FilePath) -> Any:
     """A model that describes itself and does not predict. No shard is read."""
-    folder = Path(path)
+    folder = located(path)
     document = storage.read_document(folder)
     with _reading(folder):
         contents, census = _read_head(folder, document)

@@ -3,13 +3,12 @@
 import json
 import os
 import zipfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import vecinos
-from vecinos.atomic import replacing
+from vecinos.atomic import located, replacing
 from vecinos.errors import VecinosError
 from vecinos.estimators.base import NeighboursEstimator
 from vecinos.modelfile.checks import check
@@ -46,10 +45,10 @@ def save(model: NeighboursEstimator, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> Any:
     """The model that `save` wrote."""
     name = repr(os.fspath(path))
-    if Path(path).is_dir():
+    if located(path).is_dir():
         raise VecinosError(f"{name} is a folder; for a folder of shards, use vecinos.dask.load")
     try:
-        with Path(path).open("rb") as stream:
+        with located(path).open("rb") as stream:
             if stream.read(2) != b"PK":
                 raise VecinosError(f"{name} is not a vecinos model file")
             return _read(stream, name)

@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from vecinos.atomic import located
 from vecinos.errors import VecinosError
 from vecinos.readers import limits
 from vecinos.readers.grid import Grid
@@ -111,7 +112,7 @@ def _temporary(cleanup: ExitStack) -> Path:
 
 def _rereadable(path: str, cleanup: ExitStack) -> Path:
     """The file itself, or a copy of a pipe: typing needs to see all rows before the first."""
-    file = Path(path).expanduser()
+    file = located(path)
     if path != "-" and not file.is_fifo():
         if file.exists() and not file.is_file():
             raise VecinosError(f"cannot read {path!r}: it is a folder or a device, not a file")

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from vecinos import plots
-from vecinos.atomic import replacing
+from vecinos.atomic import located, replacing
 from vecinos.errors import VecinosError
 from vecinos.estimators.evaluation import Evaluation
 from vecinos.estimators.supervised import SupervisedEstimator
@@ -111,7 +111,7 @@ def drawn(findings: Findings) -> Iterator[tuple[Exhibit, Axes]]:
 
 def check_folder(folder: str | os.PathLike[str]) -> None:
     """It may be missing, if its parent is not."""
-    final = Path(folder).resolve()
+    final = located(folder).resolve()
     if final.exists() and not final.is_dir():
         raise VecinosError(f"cannot save plots in {str(folder)!r}: it is a file, not a folder")
     if not final.parent.is_dir():
@@ -132,9 +132,9 @@ def save_plots(
     """Save the plots of `write_report` as PNG files, each named for its function."""
     check_folder(folder)
     findings = Findings.of(model, X, y, evaluation, importance)
-    pictures = {Path(folder, exhibit.file_name): as_png(ax) for exhibit, ax in drawn(findings)}
+    pictures = {located(folder) / exhibit.file_name: as_png(ax) for exhibit, ax in drawn(findings)}
     try:
-        Path(folder).mkdir(exist_ok=True)
+        located(folder).resolve().mkdir(exist_ok=True)
     except OSError as error:
         raise VecinosError(f"cannot make the folder {str(folder)!r}: {error.strerror}") from error
     for path, picture in pictures.items():

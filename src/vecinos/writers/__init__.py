@@ -10,7 +10,7 @@ from typing import Protocol
 
 import polars as pl
 
-from vecinos.atomic import replacing
+from vecinos.atomic import located, replacing
 from vecinos.errors import VecinosError
 from vecinos.readers import Source
 from vecinos.writers.delimited import DelimitedWriter
@@ -62,14 +62,17 @@ def prediction_writer(path: FilePath | None, source: Source) -> Iterator[Predict
 
 def refuse_overwriting(output: FilePath | None, inputs: Iterable[FilePath | None]) -> None:
     """Raise if `output` is one of the `inputs`, under any name or link."""
-    if output is None or output == "-" or not Path(output).exists():
+    if output is None or output == "-":
+        return
+    final = located(output).resolve()  # as the writer does, for which missing/../a.csv is a.csv
+    if not final.exists():
         return
     for given in filter(None, inputs):
         try:
-            status = os.fstat(sys.stdin.fileno()) if given == "-" else Path(given).stat()
+            status = os.fstat(sys.stdin.fileno()) if given == "-" else located(given).stat()
         except (OSError, ValueError):
             continue  # whoever reads it will say what is wrong
-        if os.path.samestat(status, Path(output).stat()):
+        if os.path.samestat(status, final.stat()):
             raise VecinosError(
                 f"the output {str(output)!r} would overwrite the input {str(given)!r}; "
                 "choose another name"
