@@ -142,3 +142,34 @@ main(["predict", "m", "data.csv", "-o", "out.csv"])
         == -signal.SIGKILL
     )
     assert (tmp_path / "out.csv").read_text() == "kept"
+
+
+def test_damaged_cache_files_are_compiled_again(tmp_path):
+    where = {"NUMBA_CACHE_DIR": str(tmp_path)}
+    (tmp_path / "small.py").write_text("""
+from vecinos.simd.compiler import kernel
+@kernel
+def double(x: int) -> int:
+    return 2 * x
+@kernel
+def triple(x: int) -> int:
+    return 3 * x
+""")
+    code = f"import sys; sys.path.append({str(tmp_path)!r}); import small; print(small.double(21))"
+    python(code, **where)
+    entry, other = sorted(tmp_path.rglob("small.*.nbc"))
+    (index,) = tmp_path.rglob("small.double*.nbi")
+
+    def zeroed(file, start):
+        whole = file.read_bytes()
+        return whole[:start] + bytes(512) + whole[start + 512 :]
+
+    for file, damaged in [
+        (entry, zeroed(entry, 200)),  # the machine code comes first
+        (entry, other.read_bytes()),
+        (index, zeroed(index, 100)),
+    ]:
+        file.write_bytes(damaged)
+        done = python(code, **where)
+        assert (done.stdout, done.stderr.count("Compiling the engine")) == ("42\n", 1)
+    assert python(code, **where).stderr == ""
