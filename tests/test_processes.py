@@ -173,3 +173,25 @@ def triple(x: int) -> int:
         done = python(code, **where)
         assert (done.stdout, done.stderr.count("Compiling the engine")) == ("42\n", 1)
     assert python(code, **where).stderr == ""
+
+
+def test_with_the_compiler_switched_off_there_is_one_message(penguins_path):
+    model = Path(__file__).parent / "modelfile" / "fixtures" / "v1-classifier.vecinos"
+    code = f"""
+import vecinos
+from vecinos.cli.app import main
+data, model, statuses = {str(penguins_path)!r}, {str(model)!r}, []
+for arguments in (["--help"], ["train", data, "-t", "species"], ["predict", model, data]):
+    try:
+        main(arguments)
+    except SystemExit as ended:
+        statuses.append(ended.code)
+try:
+    vecinos.KNNRegressor(1).fit([[1], [2]], [4, 6])
+except vecinos.VecinosError as error:
+    print(statuses, error)
+"""
+    done = python(code, NUMBA_DISABLE_JIT="1")
+    message = done.stdout.partition("[0, 2, 2] ")[2]
+    assert message.startswith("NUMBA_DISABLE_JIT is set")
+    assert done.stderr == f"error: {message}" * 2

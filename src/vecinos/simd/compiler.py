@@ -18,8 +18,10 @@ from typing import Annotated, Any, get_args, get_origin
 import joblib
 import numpy as np
 from numba import njit, types
+from numba.core import config
 from numba.core.compiler_lock import global_compiler_lock
 
+from vecinos.errors import VecinosError
 from vecinos.simd.cache import SourceKeyedCache
 
 Function = Callable[..., Any]
@@ -53,19 +55,29 @@ def _numba_type(hint: Any) -> Any:
     return _SCALARS.get(hint) or hint.__metadata__[0]
 
 
+def _compiled(function: Function, **options: bool) -> Any:
+    # Refused here and not at the first call, where loading a model would blame its file.
+    if config.DISABLE_JIT:
+        raise VecinosError(
+            "NUMBA_DISABLE_JIT is set, and the engine of vecinos only runs compiled; unset it, "
+            "or set it to 0"
+        )
+    return njit(**options, **_OPTIONS)(function)
+
+
 def subroutine(function: Function) -> Function:
     """A function that only kernels call."""
-    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _compiled(function, no_cpython_wrapper=True)
 
 
 def inlined(function: Function) -> Function:
     """A subroutine that melts into its caller, so that vectors stay in registers."""
-    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _compiled(function, forceinline=True, no_cpython_wrapper=True)
 
 
 def kernel(function: Function) -> Function:
     """A function that Python calls, for exactly the types in its annotations."""
-    dispatcher = njit(**_OPTIONS)(function)
+    dispatcher = _compiled(function)
     hints = [p.annotation for p in inspect.signature(function).parameters.values()]
     _waiting.append((dispatcher, tuple(map(_numba_type, hints))))
 
