@@ -7,7 +7,7 @@ from importlib.metadata import PackageNotFoundError, version
 from numbers import Integral
 from typing import Any
 
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security
 
 import vecinos
 from vecinos.errors import VecinosError, notice, spelled
@@ -25,10 +25,14 @@ def local_cluster(workers: int, **options: Any) -> Iterator[Client]:
     """
     if not isinstance(workers, Integral) or workers < 1:
         raise VecinosError(f"{spelled('workers', '--workers')} must be 1 or more; got {workers!r}")
+    security = options.get("security") or Security()
     defaults = {
         "threads_per_worker": max(1, thread_count(None) // workers),
         "silence_logs": logging.ERROR,
         "host": _LOOPBACK,
+        # For workers that are threads Dask would choose inproc, which takes no host, and then
+        # serves HTTP on the machine's outward address.
+        "protocol": "tls" if security is True or security.require_encryption else "tcp",
         "dashboard_address": None,
         # Even with no dashboard, a scheduler serves its health and metrics over HTTP.
         "scheduler_kwargs": {"dashboard_address": f"{_LOOPBACK}:0"},
