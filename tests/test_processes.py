@@ -195,3 +195,113 @@ except vecinos.VecinosError as error:
     message = done.stdout.partition("[0, 2, 2] ")[2]
     assert message.startswith("NUMBA_DISABLE_JIT is set")
     assert done.stderr == f"error: {message}" * 2
+
+
+def signalled(folder, setup, arguments, piped=None):
+    """Runs a command after `setup`, and waits for every process that shares its output."""
+    (folder / "temporary").mkdir()
+    code = f"""
+import os, signal, threading
+from vecinos.cli.app import main
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+{setup}
+main({arguments.split()})
+"""
+    return subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=folder,
+        env=os.environ | {"TMPDIR": str(folder / "temporary")},
+        input=piped,
+        capture_output=True,
+        text=True,
+        timeout=120,
+        start_new_session=True,
+    )
+
+
+def files_in(folder):
+    return {str(file.relative_to(folder)) for file in folder.rglob("*")} - {"temporary"}
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("output", "interruption", "status"),
+    [
+        ("out.xlsx", "signal.raise_signal(signal.SIGTERM)", 143),
+        ("out.parquet", "signal.raise_signal(signal.SIGHUP)", 129),
+        ("out.csv", "InAFinalizer(); threading.Event().wait()", 143),
+    ],
+)
+def test_a_signal_leaves_no_temporary_file(tmp_path, output, interruption, status):
+    vecinos.save(vecinos.KNNRegressor(1).fit([[1], [2]], [4, 6]), tmp_path / "m")
+    (tmp_path / output).write_text("kept")
+    setup = f"""
+import shutil
+from vecinos.estimators.regressor import KNNRegressor
+class InAFinalizer:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+def interrupted(*_, **__):
+    {interruption}
+def remove_after_another_signal(*given, remove=shutil.rmtree, **options):
+    signal.raise_signal(signal.SIGTERM)
+    remove(*given, **options)
+KNNRegressor.predict_table, shutil.rmtree = interrupted, remove_after_another_signal
+"""
+    done = signalled(tmp_path, setup, f"predict m - -o {output}", piped="x\n1\n")
+    assert (done.returncode, done.stderr) == (status, "")
+    assert files_in(tmp_path) == {"m", output}
+    assert (tmp_path / output).read_text() == "kept"
+
+
+@posix_only
+@pytest.mark.parametrize("send", ["kill", "killpg"])
+def test_a_signal_leaves_no_draft_of_shards_and_no_worker(tmp_path, send):
+    pytest.importorskip("distributed")
+    (tmp_path / "rows").mkdir()
+    pl.DataFrame({"x": np.arange(40) / 8, "y": np.arange(40) % 2}).write_parquet(
+        tmp_path / "rows" / "1.parquet"
+    )
+    setup = f"""
+from vecinos.dask import storage
+storage._publish = lambda *_: (os.{send}(os.getpid(), signal.SIGTERM), threading.Event().wait())
+"""
+    done = signalled(tmp_path, setup, "train rows -t y -k 1 --folds 2 --repeats 1 -o m --workers 1")
+    assert (done.returncode, done.stderr) == (143, "")
+    # All of Dask's clusters share one folder and its locks, which any run leaves.
+    shared = {f"temporary/dask-scratch-space{name}" for name in ("", "/global.lock", "/purge.lock")}
+    assert files_in(tmp_path) - shared == {"rows", "rows/1.parquet"}
+
+
+@posix_only
+def test_the_process_that_helps_to_compile_ends_with_a_killed_parent(tmp_path):
+    code = """
+import os, signal, subprocess, joblib, vecinos
+class Helper(subprocess.Popen):
+    def __init__(self, *given, **options):
+        super().__init__(*given, **options | {"stdout": None})  # so that the test waits for it
+        os.kill(os.getpid(), signal.SIGKILL)
+model = vecinos.KNNRegressor(1)
+subprocess.Popen, joblib.cpu_count = Helper, lambda: 2
+model.fit([[1], [2]], [4, 6]).predict([[0]])
+"""
+    where = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", code], env=where, capture_output=True, timeout=300)
+    assert done.returncode == -signal.SIGKILL
+    assert len(list(tmp_path.rglob("*.nbc"))) < 3
+
+
+@posix_only
+def test_only_a_running_command_handles_signals_and_nohup_is_heeded():
+    code = f"""
+import signal
+from vecinos.cli.app import app, main
+signal.signal(signal.SIGHUP, signal.SIG_IGN)
+{PREDICT}
+app.command("hang-up")(lambda: signal.raise_signal(signal.SIGHUP))
+try:
+    main(["hang-up"])
+except SystemExit as ended:
+    print(ended.code, signal.getsignal(signal.SIGTERM) is signal.SIG_DFL)
+"""
+    assert python(code).stdout == "[5.]\n0 True\n"

@@ -14,6 +14,7 @@ from vecinos.cli.explain import explain
 from vecinos.cli.info import info
 from vecinos.cli.options import with_option_groups
 from vecinos.cli.predict import predict
+from vecinos.cli.signals import unwinding_on_signals
 from vecinos.cli.terminal import command_line, speaking_to_the_terminal, tell
 from vecinos.cli.train import train
 from vecinos.errors import VecinosError
@@ -53,7 +54,7 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     command_line.set(shlex.join(["vecinos", *arguments]))
     try:
-        with speaking_to_the_terminal():
+        with unwinding_on_signals(), speaking_to_the_terminal():
             try:
                 app(arguments, prog_name="vecinos")
             finally:

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import PackageNotFoundError, version
 from numbers import Integral
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import dask
 from distributed import Client, LocalCluster, Security
 
 import vecinos
@@ -37,8 +40,15 @@ def local_cluster(workers: int, **options: Any) -> Iterator[Client]:
         # Even with no dashboard, a scheduler serves its health and metrics over HTTP.
         "scheduler_kwargs": {"dashboard_address": f"{_LOOPBACK}:0"},
     }
+    disk = dask.config.get("temporary-directory", None)
+    if disk:
+        Path(disk).mkdir(parents=True, exist_ok=True)  # as Dask would
     with (
-        LocalCluster(n_workers=workers, **defaults | options) as cluster,
+        # A worker that a signal kills leaves its scratch folder, with the rows it spilled there.
+        TemporaryDirectory(prefix="vecinos-", dir=disk) as scratch,
+        LocalCluster(
+            n_workers=workers, **defaults | {"local_directory": scratch} | options
+        ) as cluster,
         Client(cluster) as client,
     ):
         yield client

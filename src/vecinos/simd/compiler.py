@@ -120,15 +120,32 @@ def _second_process() -> Iterator[None]:
         yield
         return
     modules = ", ".join(dict.fromkeys(dispatcher.__module__ for dispatcher, _ in _waiting))
-    code = f"import {modules}, {__name__} as c; c._waiting.reverse(); c._prepare_all(False)"
+    code = f"import {modules}, {__name__} as c; c._help()"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     with ExitStack() as running:
         with suppress(OSError):
-            helper = subprocess.Popen([sys.executable, "-P", "-c", code], env=environment, **quiet)
+            helper = subprocess.Popen(
+                [sys.executable, "-P", "-c", code],
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            )
             running.enter_context(helper)
             running.callback(helper.kill)
         yield
+
+
+def _help() -> None:
+    """The work of the second process."""
+
+    def end_with_the_first() -> None:
+        os.read(0, 1)  # the pipe closes even if the first is killed, as a cluster's worker is
+        os._exit(0)
+
+    threading.Thread(target=end_with_the_first, daemon=True).start()
+    _waiting.reverse()
+    _prepare_all(with_help=False)
 
 
 @functools.cache
