@@ -57,6 +57,7 @@ def test_groups_are_held_out_together():
     random = np.random.default_rng(0)
     groups = np.repeat(np.arange(60), 4)
     X, y = random.normal(size=(60, 4))[groups], random.normal(size=60)[groups]
+    X = X + 1e-3 * random.normal(size=X.shape)
     model = AutoKNNRegressor(outer_cv=3, scoring="r2")
     assert model.fit(X, y).best_score_ > 0.7 > 0.1 > model.fit(X, y, groups=groups).best_score_
 

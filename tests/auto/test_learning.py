@@ -127,7 +127,9 @@ def test_a_neglected_rare_class_moves_the_cut_off():
     random = np.random.default_rng(0)
     X = random.normal(size=(1600, 3))
     y = X[:, 0] + 1.5 * random.normal(size=1600) > 2.4
-    moved, plain = (AutoKNNClassifier(threshold=t).fit(X[:800], y[:800]) for t in ("auto", None))
+    moved, plain = (
+        AutoKNNClassifier(threshold=t).fit(X[:800], y[:800]) for t in ("balanced_accuracy", None)
+    )
     assert moved.threshold_ < 0.3 and plain.threshold_ is None
     assert moved.predict(X[800:])[y[800:]].mean() > 0.5 > plain.predict(X[800:])[y[800:]].mean()
     fixed = AutoKNNClassifier(threshold=0.2, positive=False).fit(X, y)

@@ -242,7 +242,7 @@ def test_markup_and_control_codes_stay_text(cli):
         (None, "-t year", "pass --task classification or --task regression"),
         (None, "-t body_mass_g --positive 3", "--positive does not apply to regression"),
         ("x,y\n1,a\n2,a\n", "-t y", "only one class, 'a'"),
-        ("x,y\n1,a\n2,a\n3,b\n", "-t y", "class 'b' of the target 'y' has only 1 row"),
+        ("x,y\n1,a\n3,b\n", "-t y", "classes 'a', 'b' of the target 'y' has only 1 row"),
         ("x,y\n1.5,a\ninf,b\n", "-t y", "column 'x' holds"),
         ("x,y\n", "-t y", "is empty"),
         ("y\na\nb\n", "-t y", "no column is left"),

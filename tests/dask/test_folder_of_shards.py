@@ -101,7 +101,7 @@ def shard_file(folder, document):
         (lambda _, d: d["shards"][0]["values"].update(member="../x"), "not the name of an array"),
         (lambda _, d: d["model"]["setting"].update(class_weights=[1.0]), "class weights"),
         (lambda _, d: d.pop("census"), "model.json is wrong"),
-        (lambda _, d: d.update(format_version=2), "format version 2"),
+        (lambda _, d: d.update(format_version=99), "format version 99"),
     ],
 )
 def test_damage_is_named(saved, damage, message):

@@ -264,7 +264,7 @@ def test_the_usual_names_of_a_row_counter(name):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (range(1, 41), "'X' counts the rows"),
+        (range(1, 41), "'X' seems only to name the rows"),
         ([*map(str, range(20)), *"?" * 20], "only numbers besides '\\?'"),
     ],
 )

@@ -85,14 +85,31 @@ def test_sets_cover_each_class_and_are_never_empty(model):
     assert all(model.predict_set(X, 0.05))
 
 
-def test_an_interval_is_the_conformal_quantile_of_leave_one_out_errors():
+def test_an_interval_is_the_conformal_quantile_of_scaled_leave_one_out_errors():
     random = np.random.default_rng(0)
-    X, y = random.normal(size=(99, 2)), random.normal(size=99)
+    X, y, queries = random.normal(size=(99, 2)), random.normal(size=99), random.normal(size=(4, 2))
+    model = KNNRegressor(weights="distance").fit(X, y)
     matrix = oracle.distances(X, X, scale="standard") + 1e9 * np.eye(99)
-    radius = np.sort(abs(oracle.regress(matrix, y, 5) - y))[89]
-    model = KNNRegressor().fit(X, y)
-    expected = model.predict(X[:4])[:, None] + [-radius, radius]
-    np.testing.assert_allclose(model.predict_interval(X[:4], 0.9), expected)
+    held_out, predicted = model.evaluate_held_out().predictions.predicted, model.predict(queries)
+
+    def nearby(distances):
+        totals = errors[np.argsort(distances)[:, :50]].sum(axis=1)
+        return (totals + errors.mean()) / 51 + 0.05 * errors.mean()
+
+    def alike(value, own):
+        below = (held_out < value).sum() + (held_out <= value).sum()
+        first = np.clip((below - 30) // 2, 0, 69)
+        rows = np.setdiff1d(np.argsort(held_out)[first : first + 30], own)
+        return scaled[rows].mean() + 0.05 * scaled.mean()
+
+    errors = abs(held_out - y)
+    scaled = errors / nearby(matrix)
+    scores = scaled / [alike(value, row) for row, value in enumerate(held_out)]
+    spread = X.std(axis=0, ddof=1)
+    radii = np.sort(scores)[89] * nearby(np.linalg.norm((queries[:, None] - X) / spread, axis=2))
+    radii *= [alike(value, -1) for value in predicted]
+    expected = predicted[:, None] + np.outer(radii, [-1, 1])
+    np.testing.assert_allclose(model.predict_interval(queries, 0.9), expected)
 
 
 def test_a_class_too_small_to_rule_out_is_in_every_set():

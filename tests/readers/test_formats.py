@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 from vecinos import VecinosError, VecinosWarning, read_table
 from vecinos.readers import limits
-from vecinos.schema.words import is_identifier_name
+from vecinos.schema.names import may_name_rows
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -183,4 +183,4 @@ def test_parquet_from_pandas_keeps_its_index_and_reports_a_lost_order(tmp_path):
     pd.DataFrame({"size": sizes}, index=[5, 9, 6]).to_parquet(tmp_path / "table.parquet")
     with pytest.warns(VecinosWarning, match="'size' was ordered in pandas"):
         table = read_table(tmp_path / "table.parquet")
-    assert is_identifier_name(table.columns[1])
+    assert may_name_rows(table.columns[1])

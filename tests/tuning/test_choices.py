@@ -70,7 +70,7 @@ def test_one_standard_error_takes_the_largest_k_within_it():
     scores = table([1, 5, 9], rmse=[[1, 3], [2.9, 2.9], [3.1, 3.1]])
     assert (scores.best("rmse"), scores.within_one_standard_error("rmse")) == (0, 1)
     best, smooth = (
-        KNNClassifierCV(cv=5, select=s).fit(*blobs([0.5, 0.5], 200, 2.5))
+        KNNClassifierCV(cv=5, select=s, scoring="roc_auc").fit(*blobs([0.5, 0.5], 200, 2.5))
         for s in ("best", "one_se")
     )
     assert smooth.n_neighbors_ > best.n_neighbors_
@@ -98,7 +98,8 @@ def test_leave_one_out_chooses_by_brier():
 def test_a_rare_class_that_the_majority_neglects_moves_the_cut_off(positive):
     X, y = blobs([0.9, 0.1])
     moved, plain = (
-        KNNClassifierCV(50, cv=5, threshold=t, positive=positive).fit(X, y) for t in ("auto", None)
+        KNNClassifierCV(50, cv=5, threshold=t, positive=positive).fit(X, y)
+        for t in ("balanced_accuracy", None)
     )
     fresh, truth = blobs([0.9, 0.1], seed=1)
     assert plain.predict(fresh)[truth == 1].mean() < 0.1
@@ -118,6 +119,21 @@ def test_the_majority_stays_if_no_class_is_rare_or_it_is_found(shares, apart):
     assert KNNClassifierCV(15, cv=5).fit(*blobs(shares, apart=apart)).threshold_ is None
 
 
+@pytest.mark.usefixtures("quietly")
+def test_the_default_cut_off_is_the_best_that_costs_little_accuracy():
+    X, y = blobs([0.85, 0.15], 2000)
+    model = KNNClassifierCV(50, cv=5).fit(X, y)
+    shares = model.evaluate_held_out().predictions.shares[1]
+    plain = np.mean(model.tuning_.held_out.winners == y)
+    allowed = [
+        (np.mean(shares[y == 1] >= c) + np.mean(shares[y == 0] < c)) / 2
+        for c in np.unique(shares)
+        if np.mean((shares >= c) == y) >= max(np.mean(y == 0), plain - 0.02)
+    ]
+    assert model.evaluate_held_out().scores["balanced_accuracy"] == pytest.approx(max(allowed))
+
+
+@pytest.mark.usefixtures("quietly")
 def test_a_rare_class_among_several_is_not_ignored():
     shares = [0.48, 0.48, 0.04]
     fresh, truth = blobs(shares, 3000, 1.2, seed=1)
@@ -128,10 +144,9 @@ def test_a_rare_class_among_several_is_not_ignored():
             .predict(fresh)[truth == 2]
             == 2
         )
-        for t in (None, "auto")
+        for t in (None, "auto", "balanced_accuracy")
     ]
-    assert found[0] < 0.2
-    assert found[1] > 0.5
+    assert found[0] < 0.2 < found[1] < 0.5 < found[2]
 
 
 def test_a_cut_off_given_as_a_number_or_tuned_for_a_score():
@@ -184,9 +199,11 @@ def test_bad_options_name_their_cause(options, groups, message):
         KNNClassifierCV(**options).fit(np.arange(40)[:, None], np.arange(40) % 2, groups=groups)
 
 
-def test_a_class_of_one_row_cannot_be_tuned_on():
-    with pytest.raises(VecinosError, match="class 'b' of the target has only 1 row"):
-        KNNClassifierCV().fit(np.arange(31)[:, None], ["a"] * 30 + ["b"])
+def test_a_class_of_one_row_trains_with_a_notice():
+    with pytest.warns(VecinosWarning) as said:
+        model = KNNClassifierCV().fit(np.arange(21)[:, None] % 7, ["a"] * 20 + ["b"])
+    assert "only one row of the target is 'b'" in str(said[0].message)
+    assert model.classes_.tolist() == ["a", "b"]
 
 
 def test_class_weights_start_the_grid_where_they_can_act():

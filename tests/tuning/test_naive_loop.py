@@ -134,11 +134,21 @@ def test_classes_with_weights_and_twins(cv):
                 X[train], y[train], masses[train]
             )
             folds.append(
-                (y[test], naive.predict_proba(X[test])[:, 1].round(11), naive.predict(X[test]))
+                (
+                    y[test],
+                    naive.predict_proba(X[test])[:, 1].round(11),
+                    naive.predict(X[test]),
+                    masses[test],
+                )
             )
         folds = [list(map(np.concatenate, zip(*folds, strict=True)))] if cv == "loo" else folds
         scores = [
-            [roc_auc_score(t, p), brier_score_loss(t, p), np.mean(t == w)] for t, p, w in folds
+            [
+                roc_auc_score(t, p, sample_weight=m),
+                brier_score_loss(t, p, sample_weight=m),
+                np.average(t == w, weights=m),
+            ]
+            for t, p, w, m in folds
         ]
         found = [
             model.cv_results_[f"mean_test_{name}"][at] for name in ("roc_auc", "brier", "accuracy")

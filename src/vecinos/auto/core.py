@@ -33,10 +33,12 @@ class AutoCore(Core):
         self._trends = self._trend(self.values, points)
         self._comparer = Comparer(self, self._trends)
 
-    def refitted(self, training: Training) -> "AutoCore":
+    def refitted(self, training: Training, threads: int) -> "AutoCore":
         """Everything learned again. It keeps these columns, so that it reads the same queries."""
         wishes = replace(self.learned.wishes, threshold=None)
-        return AutoCore(training, *learn(training, self.setting, wishes, 1, _NEGLIGIBLE_WEIGHT))
+        return AutoCore(
+            training, *learn(training, self.setting, wishes, threads, _NEGLIGIBLE_WEIGHT)
+        )
 
     def _trend(self, values: np.ndarray, points: np.ndarray) -> np.ndarray:
         if self.learned.slopes is None:
@@ -48,7 +50,7 @@ class AutoCore(Core):
     ) -> Predictions:
         """`own_rows` do not vote, but they have shaped the weights and the trend."""
         rules, k = self.setting.rules(), self.setting.n_neighbors
-        asked = np.flatnonzero(~all_blank(queries))
+        queries, asked = self.clamped(queries), np.flatnonzero(~all_blank(queries))
         points = self.distance.embed(queries[asked])
         trends = self._trend(queries[asked], points)
         own = None if own_rows is None else own_rows[asked]
@@ -78,7 +80,8 @@ class AutoCore(Core):
         rows, places = np.unique(np.concatenate([v.rows for v in found]), return_inverse=True)
         weights = np.bincount(places, np.concatenate([v.weights for v in found])) / len(found)
         points = self.index.points[self.index.twins.group_of[rows]]
-        distances = distance_matrix(self.distance, points, self.distance.embed(query[None]))[0]
+        point = self.distance.embed(self.clamped(query[None]))
+        distances = distance_matrix(self.distance, points, point)[0]
         order = np.lexsort((rows, distances))
         return Voters(rows[order], distances[order], weights[order])
 

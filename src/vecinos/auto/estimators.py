@@ -17,40 +17,64 @@ from vecinos.auto.summary import (
     ignored_columns,
     score_table,
 )
-from vecinos.auto.validation import Validation, decided_evaluation, own_folds, validate
+from vecinos.auto.validation import OUTER_FOLDS, Validation, decided_evaluation, own_folds, validate
 from vecinos.display import Block, Text
 from vecinos.errors import VecinosError
 from vecinos.estimators.classifier import Classifier
 from vecinos.estimators.core import Core
 from vecinos.estimators.evaluation import Evaluation
 from vecinos.estimators.explanation import Explanation
+from vecinos.estimators.held_out import HeldOut
 from vecinos.estimators.regressor import Regressor
-from vecinos.estimators.setting import resolve
-from vecinos.estimators.supervised import HeldOut, SupervisedEstimator
+from vecinos.estimators.setting import report_scaling, resolve
+from vecinos.estimators.supervised import SupervisedEstimator
+from vecinos.estimators.time_check import check_time
 from vecinos.features.frames import incoming
 from vecinos.features.inference import ColumnType
+from vecinos.features.notices import report_groups
 from vecinos.features.remarks import Remarks
 from vecinos.features.training import Training
-from vecinos.tuning.folds import Folds
-from vecinos.tuning.schemes import make_folds
-from vecinos.tuning.tuner import check_threshold, choose_scoring, seed_of
+from vecinos.resampling.folds import Folds
+from vecinos.resampling.schemes import make_folds
+from vecinos.tuning.threshold import check_threshold
+from vecinos.tuning.tuner import choose_scoring, seed_of
 
 _FIXED = {"metric": "manhattan", "scale": "blend", "p": 2, "tie_tolerance": 1e-4}
-_SCORED = ("validation_", "scoring_", "best_score_", "best_index_", "cv_results_", "n_splits_")
+_SCORED = (
+    "validation_",
+    "scoring_",
+    "best_score_",
+    "best_index_",
+    "cv_results_",
+    "n_splits_",
+    "time_check_",
+)
 
 
 class AutoEstimator(SupervisedEstimator):
     _core: AutoCore
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Learn from all rows. `outer_cv` holds the rows of one of `groups` out together."""
-        training, params = self._read_training(X, y, sample_weight), self.get_params(deep=False)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Learn from all rows. In every choice and score, one of `groups` is held out whole.
+
+        With `time`, a column's name or its values, the outer folds go forward in time.
+        """
+        training = self._read_training(X, y, sample_weight, groups, time)
+        params = self.get_params(deep=False)
         wishes, start = _wishes(params, training), resolve(params | _FIXED, training)
-        folds = _outer_folds(params, training, groups)
+        training = training.with_copies_grouped(start.used)
+        folds = _outer_folds(params, training)
         scoring = choose_scoring(params["scoring"], training, folds or Folds("", len(training)))
-        core = AutoCore(training, *learn(training, start, wishes, self._threads))
+        core = AutoCore(training, *learn(training, start, wishes, self._threads, tell=True))
+        report_scaling(start.scale, start, training)
         self._install(core, wishes.positive)
-        return self._install_validation(self._validate(folds, scoring)) if folds else self
+        if folds is None:
+            return self
+        return self._install_validation(
+            self._validate(folds, scoring, _is_auto(params["outer_cv"]))
+        )
 
     def _install(self, core: Core, positive: int = 0) -> Self:
         assert isinstance(core, AutoCore)
@@ -78,10 +102,10 @@ class AutoEstimator(SupervisedEstimator):
         self.validation_, self.scoring_, self.best_index_ = validation, validation.scoring, 0
         self.cv_results_ = score_table(self._core, validation).as_cv_results()
         self.best_score_ = float(self.cv_results_[f"mean_test_{validation.scoring}"][0])
-        self.n_splits_ = len(validation.folds.splits) or validation.folds.rows
+        self.n_splits_, self.time_check_ = validation.folds.count, validation.time_check
         return self
 
-    def _validate(self, folds: Folds, scoring: str) -> Validation:
+    def _validate(self, folds: Folds, scoring: str, time_may_lead: bool) -> Validation:
         core, threads = self._core, self._threads
         usable = np.isin(np.arange(len(core.training.columns)), usable_columns(core.training))
         start = replace(core.setting, column_weights=tuple(usable.astype(float).tolist()))
@@ -89,7 +113,16 @@ class AutoEstimator(SupervisedEstimator):
         def refit(rows: Training) -> AutoCore:
             return AutoCore(rows, *learn(rows, start, core.learned.wishes, threads))
 
-        return validate(refit, core.training, folds, scoring, self._positive, threads)
+        found = validate(refit, core.training, folds, scoring, self._positive, threads)
+        check = check_time(
+            core, found.held_out, scoring, found.score, self._positive, time_may_lead, threads
+        )
+        if check and check.is_headline:
+            found = validate(
+                refit, core.training, check.folds(core.training), scoring, self._positive, threads
+            )
+            return replace(found, time_check=check.reported(found.score))
+        return replace(found, time_check=check and check.reported())
 
     @property
     def _validation(self) -> Validation:
@@ -98,7 +131,9 @@ class AutoEstimator(SupervisedEstimator):
         training = self._fitted.training
         if not self._validations:
             folds = own_folds(training)
-            self._validations.append(self._validate(folds, choose_scoring(None, training, folds)))
+            self._validations.append(
+                self._validate(folds, choose_scoring(None, training, folds), True)
+            )
         return self._validations[0]
 
     @property
@@ -117,10 +152,7 @@ class AutoEstimator(SupervisedEstimator):
         """For each row, the voters with their weights and adjustments, and how they add up."""
         rows, table = super().explain(X).rows, incoming(X).by_value()
         queries = self._encoder.table(table, self._positions(table), Remarks())
-        # The nearest row by the learned distance need not be among the pool's voters.
-        flagged = zip(rows, self._is_far(queries).tolist(), strict=True)
-        rows = [replace(row, far_from_training=far) for row, far in flagged]
-        pairs = zip(queries, rows, strict=True)
+        pairs = zip(self._core.clamped(queries), rows, strict=True)
         return Explanation([with_adjustments(self._core, query, row) for query, row in pairs])
 
     def summary(self) -> Text:
@@ -138,13 +170,18 @@ def _wishes(params: Mapping[str, Any], training: Training) -> Wishes:
     return Wishes(bool(adjust), threshold, training.y.positive(params.get("positive")))
 
 
-def _outer_folds(params: Mapping[str, Any], training: Training, groups: Any) -> Folds | None:
-    seed = seed_of(params["random_state"])
-    if params["outer_cv"] is not None:
-        return make_folds(params["outer_cv"], params["n_repeats"], training, groups, seed)
-    given = {"groups": groups, "n_repeats": params["n_repeats"], "scoring": params["scoring"]}
-    for name in (name for name, value in given.items() if value is not None):
-        raise VecinosError(f"{name} only applies to the outer folds; pass outer_cv=5 too")
+def _is_auto(outer_cv: Any) -> bool:
+    return isinstance(outer_cv, str) and outer_cv == "auto"
+
+
+def _outer_folds(params: Mapping[str, Any], training: Training) -> Folds | None:
+    seed, cv = seed_of(params["random_state"]), params["outer_cv"]
+    if cv is not None or training.time is not None:
+        return make_folds(OUTER_FOLDS if _is_auto(cv) else cv, params["n_repeats"], training, seed)
+    for name in (name for name in ("n_repeats", "scoring") if params[name] is not None):
+        raise VecinosError(f"{name} only applies to the outer folds; pass outer_cv='auto' too")
+    if training.groups and training.groups.source != "given":
+        report_groups(training.groups, kept_together=True)
     return None
 
 
@@ -157,7 +194,8 @@ class AutoKNNClassifier(AutoEstimator, Classifier):
     adjust : False keeps to the pure vote; True adjusts where that helps.
     column_types, class_weight, positive, threshold, n_jobs : as in `KNNClassifierCV`.
     outer_cv : folds that learn everything again to score the model, given as `KNNClassifierCV`'s
-        `cv` is. With None, nothing is scored. They never change the model.
+        `cv` is. "auto" is five folds, or folds forward in time where a date makes those clearly
+        worse. With None, nothing is scored. They never change the model.
     n_repeats : how many times the outer folds are drawn.
     scoring : the score that `best_score_` reports: "roc_auc" by default.
     random_state : seeds the outer folds. Learning itself is not random.

@@ -16,9 +16,9 @@ from vecinos.estimators.core import Core
 from vecinos.estimators.sampling import evenly
 from vecinos.estimators.setting import Setting
 from vecinos.features.training import Training
+from vecinos.resampling.folds import splits_by_label
 from vecinos.stats.decision import Decision
-from vecinos.tuning.folds import splits_by_label
-from vecinos.tuning.tuner import decide
+from vecinos.tuning.threshold import decide, report_decision
 
 MOST_ROWS_LEARNED = 20_000
 MOST_CLASSES_ADJUSTED = 100
@@ -47,7 +47,12 @@ class Learned:
 
 
 def learn(
-    training: Training, start: Setting, wishes: Wishes, threads: int, least_weight: float = 0.0
+    training: Training,
+    start: Setting,
+    wishes: Wishes,
+    threads: int,
+    least_weight: float = 0.0,
+    tell: bool = False,
 ) -> tuple[Setting, Learned]:
     """Of `start`, only the metric, the scale, the class weights and which columns count stay."""
     if len(training) < _LEAST_ROWS:
@@ -58,21 +63,32 @@ def learn(
         )
     order, columns = content_order(training, start.used)
     rows, sample = _sample(training, order)
+    sample = _with_usable_groups(sample)
 
     weights = np.zeros(len(training.columns))
-    weights[columns] = np.maximum(relevance(sample, columns), least_weight)
+    weights[columns] = np.maximum(
+        relevance(replace(sample, sample_weight=training.weights_of(rows)), columns), least_weight
+    )
     tilts = draw_tilts(weights[columns])[:, np.argsort(columns)][:, weights[start.used] > 0]
     setting = replace(start, n_neighbors=1, column_weights=tuple(weights.tolist()))
 
-    core, ridge, trends = Core(sample, setting), None, np.zeros((len(rows), 1))
+    core, ridge, trends = Core(sample, setting, by_group=True), None, np.zeros((len(rows), 1))
     if wishes.adjust and len(training.y.labels or ()) <= MOST_CLASSES_ADJUSTED:
         ridge, trends = _trend(core, training, rows)
     choice, held_out = choose(core, trends, ridge, threads)
 
     decision = decide(wishes.threshold, sample, held_out, wishes.positive)
+    if tell:
+        report_decision(wishes.threshold, decision, sample, held_out, wishes.positive)
     slopes = ridge.slopes if ridge and choice.strength else None
     setting = replace(setting, n_neighbors=choice.k, weights=choice.kernel)
     return setting, Learned(wishes, tilts, choice.strength, slopes, decision)
+
+
+def _with_usable_groups(sample: Training) -> Training:
+    """Without them if each row is alone, or if one group leaves too few rows to learn from."""
+    largest = np.bincount(sample.groups.codes).max() if sample.groups else 1
+    return sample if 1 < largest <= len(sample) - 2 else replace(sample, groups=None)
 
 
 def _sample(training: Training, order: np.ndarray) -> tuple[np.ndarray, Training]:
@@ -101,5 +117,8 @@ def _trend(core: Core, training: Training, rows: np.ndarray) -> tuple[Ridge, np.
         whole = Core(training, core.setting)
         terms, points = Terms(whole), points_of(whole)[rows]
     table, outcomes = terms.of(core.values, points), Outcomes(core)
-    ridge = fit_ridge(table, outcomes.table(np.arange(len(rows))), outcomes.masses, outcomes.unit)
+    groups = core.training.groups.codes if core.training.groups else None
+    ridge = fit_ridge(
+        table, outcomes.table(np.arange(len(rows))), outcomes.masses, outcomes.unit, groups
+    )
     return ridge, table @ ridge.slopes

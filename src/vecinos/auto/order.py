@@ -10,7 +10,7 @@ from vecinos.features.training import Training
 
 
 def usable_columns(training: Training) -> np.ndarray:
-    return np.flatnonzero([c.kind != "identifier" and c.unit != "empty" for c in training.columns])
+    return np.flatnonzero([c.is_usable for c in training.columns])
 
 
 def _scrambled(bits: np.ndarray) -> np.ndarray:

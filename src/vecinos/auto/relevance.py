@@ -1,13 +1,16 @@
 """Column weights: the root of what each column tells about the target, alone or with another.
 
 What is told is measured as G, which is 2 * rows * mutual information. By chance alone, G is
-about chi-squared: its mean is the degrees of freedom, and its variance twice that.
+about chi-squared: its mean is the degrees of freedom, and its variance twice that. The rows of
+a group repeat one another, so G is first divided by Rao and Scott's design effect.
 """
 
 import numpy as np
 from scipy.special import chdtri, xlogy
 
+from vecinos.distances.scaling import inverse
 from vecinos.features.training import Training
+from vecinos.stats.counts import effective_rows
 from vecinos.voting.ties import ROUNDING
 
 BINS = 10
@@ -23,7 +26,9 @@ _WITH_TAILS = np.searchsorted([1, 3, *range(10, 100, 10), 97, 99, 100], range(10
 
 def relevance(training: Training, used: np.ndarray) -> np.ndarray:
     """For the `used` columns, from 0 to 1."""
-    target = training.y
+    target, weights = training.y, training.masses
+    if training.sample_weight is not None:
+        weights = weights / weights.sum() * effective_rows(weights)
 
     def outcomes(bins: int) -> np.ndarray:
         return _by_rank(target.values, bins) if target.labels is None else target.values
@@ -36,21 +41,46 @@ def relevance(training: Training, used: np.ndarray) -> np.ndarray:
         return _commonest(levels, bins) if bins else levels
 
     fine = outcomes(BINS)
-    told, freedom = np.array([_told_alone(codes(at, None), fine) for at in used]).T
+    effects = np.ones((2, len(used)))  # on what is told of the bins, and of the amounts
+    if groups := training.groups:
+        alike = [_agreement(codes(at, None), groups.codes) for at in used]
+        of_target = _agreement(fine, groups.codes), _correlation(target.values, groups.codes)
+        effects += (groups.usual_size - 1) * np.outer(of_target, alike)
+    alone = zip(used, effects[0], strict=True)
+    told, freedom = np.array([_told_alone(codes(at, None), fine, weights, e) for at, e in alone]).T
     varies = freedom > 0
     if target.labels is None and varies.any():
-        amounts = _with_shuffles(target.values)
+        amounts = _with_shuffles(target.values, weights)
         for place, at in enumerate(used):
             is_category = training.columns[at].kind in ("nominal", "binary")
-            groups = codes(at, None) if is_category else _WITH_TAILS[codes(at, _FINE_BINS)]
-            told[place] = max(told[place], _told_of_amounts(groups, amounts))
+            bins = codes(at, None) if is_category else _WITH_TAILS[codes(at, _FINE_BINS)]
+            told[place] = max(
+                told[place], _told_of_amounts(bins, amounts, weights, effects[1, place])
+            )
     if 1 < varies.sum() <= _MOST_PAIRED:
         coarse = np.column_stack([codes(at, _PAIR_BINS) for at in used[varies]])
-        told[varies] += _told_in_pairs(coarse, _commonest(outcomes(_PAIR_BINS), BINS))
+        told[varies] += _told_in_pairs(
+            coarse, _commonest(outcomes(_PAIR_BINS), BINS), weights, effects[:, varies].max(axis=0)
+        )
     if (told > _CLEAR * np.sqrt(2 * freedom)).any():
         return np.sqrt(told / told.max())
     # Such weights would be noise, and the pattern may be one that only the neighbours can see.
     return varies * 1.0 if varies.any() else np.ones(len(used))
+
+
+def _agreement(codes: np.ndarray, groups: np.ndarray) -> float:
+    """How much more often than chance two rows of a group share a code, from 0 to 1."""
+    together = np.unique(groups * (codes.max() + 1) + codes, return_counts=True)[1]
+    same, pairs = (counts @ (counts - 1.0) for counts in (together, np.bincount(groups)))
+    chance = np.square(np.bincount(codes) / len(codes)).sum()
+    return float(np.clip((same / pairs - chance) / max(1 - chance, ROUNDING), 0, 1))
+
+
+def _correlation(values: np.ndarray, groups: np.ndarray) -> float:
+    """Between two rows of a group, from 0 to 1."""
+    centred, sizes = (values - values.mean()) / (np.ptp(values) or 1), np.bincount(groups)
+    products = np.square(np.bincount(groups, centred)).sum() - centred @ centred
+    return float(np.clip(products / (sizes @ (sizes - 1.0)) / (centred.var() or 1), 0, 1))
 
 
 def _by_rank(cells: np.ndarray, bins: int) -> np.ndarray:
@@ -68,50 +98,59 @@ def _commonest(codes: np.ndarray, bins: int) -> np.ndarray:
     return np.minimum(places, bins - 1)[codes]
 
 
-def _log_terms(counts: np.ndarray | int) -> np.ndarray:
+def _log_terms(counts: np.ndarray | float) -> np.ndarray:
     return xlogy(counts, counts, dtype=np.float64)
 
 
-def _g(codes: np.ndarray, outcomes: np.ndarray) -> float:
-    joint = np.unique(codes * (outcomes.max() + 1) + outcomes, return_counts=True)[1]
+def _g(codes: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> float:
+    cells = codes * (outcomes.max() + 1) + outcomes
+    if cells.max() > 4 * len(cells):
+        cells = np.unique(cells, return_inverse=True)[1]
     both, down, across = (
-        _log_terms(counts).sum() for counts in (joint, np.bincount(codes), np.bincount(outcomes))
+        _log_terms(np.bincount(part, weights)).sum() for part in (cells, codes, outcomes)
     )
-    return 2 * float(both - down - across + _log_terms(len(codes)))
+    return 2 * float(both - down - across + _log_terms(weights.sum()))
 
 
-def _told_alone(codes: np.ndarray, outcomes: np.ndarray) -> tuple[float, float]:
+def _told_alone(
+    codes: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, design_effect: float
+) -> tuple[float, float]:
     """Beyond chance, and the degrees of freedom."""
     levels, classes = (np.count_nonzero(np.bincount(part)) for part in (codes, outcomes))
     chance = freedom = float((levels - 1) * (classes - 1))
     # With few rows in a cell, G is far from chi-squared.
     if levels > BINS + 1 or freedom > len(codes):
         random = np.random.default_rng(0)
-        shuffled = [_g(codes, random.permutation(outcomes)) for _ in range(_SHUFFLES)]
+        shuffled = [_g(codes, random.permutation(outcomes), weights) for _ in range(_SHUFFLES)]
         chance = float(np.mean(shuffled)) * (1 + ROUNDING)
-    return max(_g(codes, outcomes) - chance, 0.0) if freedom else 0.0, freedom
+    told = _g(codes, outcomes, weights) / design_effect - chance
+    return max(told, 0.0) if freedom else 0.0, freedom
 
 
-def _with_shuffles(values: np.ndarray) -> np.ndarray:
-    """The target, centred and of length 1, and then shuffles of it."""
-    centred = (values - values.mean()) / np.ptp(values)
-    centred /= np.linalg.norm(centred)
-    random = np.random.default_rng(0)
-    return np.array([centred, *(random.permutation(centred) for _ in range(_SHUFFLES))])
+def _with_shuffles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The target and then shuffles of it, each centred, of length 1, and times the weights."""
+    random, values = np.random.default_rng(0), (values - values.mean()) / np.ptp(values)
+    amounts = np.array([values, *(random.permutation(values) for _ in range(_SHUFFLES))])
+    amounts -= np.average(amounts, axis=1, weights=weights, keepdims=True)
+    return amounts * weights / np.sqrt(np.square(amounts) @ weights)[:, None]
 
 
-def _told_of_amounts(groups: np.ndarray, amounts: np.ndarray) -> float:
-    """G from the variance that the groups' means explain. Ranks miss a large effect on few rows.
+def _told_of_amounts(
+    bins: np.ndarray, amounts: np.ndarray, weights: np.ndarray, design_effect: float
+) -> float:
+    """G from the variance that the bins' means explain. Ranks miss a large effect on few rows.
 
     One outlier can make it large, so it must be well beyond what any shuffle shows.
     """
-    sizes = np.maximum(np.bincount(groups), 1)
-    explained = np.array([np.square(np.bincount(groups, one)) @ (1 / sizes) for one in amounts])
-    told = -len(groups) * np.log(np.maximum(1 - explained, 1 / BINS**2))
-    return max(float(told[0] - 2 * told[1:].max()), 0.0)
+    shares = inverse(np.bincount(bins, weights))
+    explained = np.array([np.square(np.bincount(bins, one)) @ shares for one in amounts])
+    told = -weights.sum() * np.log(np.maximum(1 - explained, 1 / BINS**2))
+    return max(float(told[0] / design_effect - 2 * told[1:].max()), 0.0)
 
 
-def _told_in_pairs(codes: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+def _told_in_pairs(
+    codes: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, design_effects: np.ndarray
+) -> np.ndarray:
     """For each column, the most by which it and a partner tell more than the two do apart.
 
     Only what is clearly beyond chance counts. It saves columns that mean nothing alone.
@@ -119,11 +158,13 @@ def _told_in_pairs(codes: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
     rows, width = codes.shape
     bins = int(codes.max()) + 1
     flags = (codes[:, :, None] == np.arange(bins)).reshape(rows, -1).astype(np.float32)
-    sizes = np.bincount(outcomes)
+    sizes = np.bincount(outcomes, weights)
+    # Sums of ones are exact in float32.
+    weighted = flags if (weights == 1).all() else flags * weights[:, None]
     totals, terms = np.zeros((2, width * bins, width * bins))
     for outcome in np.flatnonzero(sizes):
         members = flags[outcomes == outcome]
-        counts = members.T @ members
+        counts = (members if weighted is flags else weighted[outcomes == outcome]).T @ members
         totals += counts
         terms += _log_terms(counts)
 
@@ -133,8 +174,10 @@ def _told_in_pairs(codes: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
     def beyond_each(pairs: np.ndarray) -> np.ndarray:
         return pairs - pairs.diagonal() - pairs.diagonal()[:, None]
 
-    shown = by_pair(terms - _log_terms(totals)) - _log_terms(sizes).sum() + _log_terms(rows)
+    shown = by_pair(terms - _log_terms(totals)) - _log_terms(sizes).sum() + _log_terms(sizes.sum())
     freedom = beyond_each((by_pair(totals > 0) - 1) * (np.count_nonzero(sizes) - 1))
     distinct, places = np.unique(np.maximum(freedom, 1), return_inverse=True)
     chance = chdtri(distinct, _FALSE_PAIRS / (width**2 / 2))[places.reshape(freedom.shape)]
-    return np.maximum(2 * beyond_each(shown) - chance, 0).max(axis=1)
+    return np.maximum(
+        2 * beyond_each(shown) / np.minimum.outer(design_effects, design_effects) - chance, 0
+    ).max(axis=1)

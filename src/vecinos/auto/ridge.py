@@ -1,4 +1,4 @@
-"""One ridge regression, whose penalty is chosen by exact leave-one-out."""
+"""One ridge regression, whose penalty is chosen by leaving each row, or each group, out exactly."""
 
 from typing import NamedTuple
 
@@ -9,25 +9,38 @@ PENALTIES = 10.0 ** np.arange(1.5, -6.1, -0.5)  # for each row; of equals, the f
 
 class Ridge(NamedTuple):
     """Without row q, the fitted value of row i falls by influence[q] * (whitened[i] @
-    whitened[q]), plus an amount that is the same for all rows."""
+    whitened[q]), plus an amount that is the same for all rows. Without a group, it falls by the
+    sum of that over the group's rows."""
 
     slopes: np.ndarray  # (terms, outcomes)
     whitened: np.ndarray  # (rows, directions)
     influence: np.ndarray  # (rows, outcomes)
 
 
-def fit_ridge(terms: np.ndarray, outcomes: np.ndarray, masses: np.ndarray, unit: float) -> Ridge:
+def fit_ridge(
+    terms: np.ndarray,
+    outcomes: np.ndarray,
+    masses: np.ndarray,
+    unit: float,
+    groups: np.ndarray | None = None,
+) -> Ridge:
     shares = masses / masses.sum()
     terms, outcomes = terms - shares @ terms, (outcomes - shares @ outcomes) / unit
     variances, directions = _principal(terms * np.sqrt(shares)[:, None])
     rotated = terms @ directions
     squares, covariances = np.square(rotated), rotated.T @ (outcomes * shares[:, None])
 
+    blocks = [] if groups is None else _rows_of_groups(groups)
+
     def left_out_errors(penalty: float) -> np.ndarray:
         inverse = 1 / (variances + penalty)
         leverage = shares * (1 + squares @ inverse)
         errors = outcomes - rotated @ (covariances * inverse[:, None])
-        return errors / np.maximum(1 - leverage, 1e-12)[:, None]
+        left_out = errors / np.maximum(1 - leverage, 1e-12)[:, None]
+        for rows in blocks:
+            whitened = np.insert(rotated[rows] * np.sqrt(inverse), 0, 1.0, axis=2)
+            left_out[rows] = _without_the_group(whitened, shares[rows], errors[rows])
+        return left_out
 
     losses = np.array([shares @ np.square(left_out_errors(p)).sum(axis=1) for p in PENALTIES])
     penalty = PENALTIES[first_least(losses)]
@@ -37,6 +50,23 @@ def fit_ridge(terms: np.ndarray, outcomes: np.ndarray, masses: np.ndarray, unit:
         rotated * np.sqrt(inverse),
         left_out_errors(penalty) * shares[:, None] * unit,
     )
+
+
+def _rows_of_groups(groups: np.ndarray) -> list[np.ndarray]:
+    """For each size of group above 1, a table with a line of rows for each such group."""
+    order = np.argsort(groups, kind="stable")
+    sizes = np.bincount(groups)[groups[order]]
+    return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes[sizes > 1])]
+
+
+def _without_the_group(whitened: np.ndarray, shares: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Solves (I - H) e = errors for each group's block H of the hat matrix, by its shorter side."""
+    weighted = whitened.transpose(0, 2, 1) * shares[:, None]
+    _, rows, terms = whitened.shape
+    if rows <= terms:
+        return np.linalg.solve(np.eye(rows) * (1 + 1e-12) - whitened @ weighted, errors)
+    inner = np.eye(terms) * (1 + 1e-12) - weighted @ whitened
+    return errors + whitened @ np.linalg.solve(inner, weighted @ errors)
 
 
 def first_least(losses: np.ndarray) -> int:

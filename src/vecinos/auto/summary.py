@@ -61,7 +61,7 @@ def score_table(core: AutoCore, validation: Validation) -> ScoreTable:
 
 def describe_validation(core: AutoCore, validation: Validation | None) -> list[Block]:
     if validation is None:
-        return ["Not scored: for an honest score, fit with outer_cv=5."]
+        return ["Not scored: for an honest score, fit with outer_cv='auto'."]
     table, rows = score_table(core, validation), len(validation.held_out.rows)
     usual = ["rmse", "r2", "mae"]
     if core.outcomes.are_classes:
@@ -77,4 +77,5 @@ def describe_validation(core: AutoCore, validation: Validation | None) -> list[B
         f"fold. Scores on {counted(rows, 'held-out row')}:",
         "",
         Table(["Score", "Mean", "SD"][:width], lines),
+        *(["", f"{validation.time_check}."] if validation.time_check else []),
     ]

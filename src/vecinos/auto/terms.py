@@ -42,7 +42,7 @@ class Terms:
         self.numbers = np.flatnonzero(kept & ~distance.nominal)
         self.levels = [_Levels(at, codes) for at, codes in levels.items() if kept[at]]
         self.moments = Moments(*(part[self.numbers] for part in moments))
-        self.ends = points.min(axis=0)[self.numbers], points.max(axis=0)[self.numbers]
+        self.ends = distance.embed(np.array([moments.low, moments.high]))[:, self.numbers]
         sources = [self.numbers, self.numbers, *(np.full(len(c), at) for at, c in self.levels)]
         # Shrinking a term raises its penalty, so a weak column needs more evidence.
         self.shrinkage = np.sqrt(weights[np.concatenate(sources)])

@@ -8,16 +8,19 @@ import numpy as np
 from vecinos import progress
 from vecinos.auto.core import AutoCore
 from vecinos.auto.order import content_order, usable_columns
+from vecinos.errors import VecinosError
 from vecinos.estimators.core import Predictions
 from vecinos.estimators.evaluation import Evaluation
+from vecinos.estimators.held_out import HeldOut
 from vecinos.estimators.sampling import count_to_score, evenly
-from vecinos.estimators.supervised import HeldOut
+from vecinos.estimators.time_check import TimeCheck
 from vecinos.features.training import Training
+from vecinos.resampling.folds import Folds, splits_by_label
+from vecinos.stats.counts import defined_mean
 from vecinos.stats.decision import Decision
-from vecinos.tuning.folds import Folds, splits_by_label
 
 USUAL_ROWS_HELD_OUT = 20_000
-_OWN_FOLDS = 5
+OUTER_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,11 @@ class Validation:
     scores: dict[str, np.ndarray]  # by fold; NaN where undefined
     held_out: HeldOut  # each row's first prediction, with the likeliest class as the winner
     decided: np.ndarray  # the classes of those rows under their own fold's cut-off
+    time_check: TimeCheck | None = None
+
+    @property
+    def score(self) -> float:
+        return float(defined_mean(self.scores[self.scoring]))
 
 
 def decided_evaluation(
@@ -34,7 +42,8 @@ def decided_evaluation(
 ) -> Evaluation:
     target, predictions = training.y, Predictions(held_out.estimates, decided)
     labels = None if target.labels is None else target.classes.tolist()
-    return Evaluation.of(target.values[held_out.rows], predictions, labels, Decision(), positive)
+    truth, weights = target.values[held_out.rows], training.weights_of(held_out.rows)
+    return Evaluation.of(truth, predictions, labels, Decision(), positive, weights=weights)
 
 
 def validate(
@@ -49,7 +58,7 @@ def validate(
     order, _ = content_order(training, usable_columns(training))
     is_scored[order[evenly(len(training), count_to_score(training.y, USUAL_ROWS_HELD_OUT))]] = True
     results = []
-    with progress.task("Scoring outer folds", len(folds.splits) or folds.rows) as advance:
+    with progress.task("Scoring outer folds", folds.count) as advance:
         for train, test in folds:
             if len(rows := test[is_scored[test]]):
                 core = learn(_without_repeats(training, train))
@@ -64,17 +73,20 @@ def validate(
     ]
     scores = {name: np.array([fold[name] for fold in by_fold]) for name in by_fold[0]}
     rows, first = np.unique(rows, return_index=True)
-    held_out = HeldOut(rows, estimates[first], winners[first])
+    held_out = HeldOut(rows, estimates[first], winners[first], folds.forward)
     return Validation(folds, scoring, scores, held_out, decided[first])
 
 
 def own_folds(training: Training) -> Folds:
     """For a model that was given none. They suit a class of any size, and any order of rows."""
-    labels = np.empty(len(training), int)
     order, _ = content_order(training, usable_columns(training))
-    labels[order] = np.arange(len(training)) % _OWN_FOLDS
-    description = f"stratified {_OWN_FOLDS}-fold cross-validation"
-    return Folds(description, len(training), tuple(splits_by_label(labels)))
+    groups = training.groups.codes if training.groups else np.arange(len(training))
+    places = np.argsort(np.argsort(np.unique(groups[order], return_index=True)[1]))
+    if len(places) < 2:
+        raise VecinosError("every row is in the same group, so none can be held out")
+    splits = tuple(splits_by_label(places[groups] % OUTER_FOLDS))
+    manner = "grouped" if training.groups else "stratified"
+    return Folds(f"{manner} {len(splits)}-fold cross-validation", len(training), splits)
 
 
 def _without_repeats(training: Training, rows: np.ndarray) -> Training:

@@ -31,6 +31,7 @@ def training_result(model: Any) -> dict[str, Any]:
         **classes,
         **learned,
         "resampling": (model.validation_ if is_auto else model.tuning_).folds.description,
+        "time_check": model.time_check_ and vars(model.time_check_),
         "n_rows_scored": held_out.n_rows,
         "scoring": model.scoring_,
         "best_params": model.best_params_,

@@ -44,7 +44,7 @@ def train(
         str | None,
         option(
             metavar="classification|regression",
-            help="Needed for whole numbers with 3 to 10 values.",
+            help="Needed for whole numbers that could be classes.",
         ),
     ] = None,
     auto: Annotated[
@@ -81,7 +81,9 @@ def train(
     with cluster.running():
         task = task or _task_of(table.y)
         estimator = _estimator(home, task, auto, parameters).set_params(n_jobs=jobs)
-        estimator.fit(table.give_up_predictors(), table.y, table.sample_weight, table.groups)
+        estimator.fit(
+            table.give_up_predictors(), table.y, table.sample_weight, table.groups, table.time
+        )
         estimator._remember(table.habits)
 
         ranked = home.column_importance(estimator) if importance else None
@@ -109,6 +111,7 @@ class _Table:
     y: "pl.Series"
     sample_weight: "pl.Series | None"
     groups: "pl.Series | None"
+    time: "pl.Series | None"
     parameters: dict[str, Any]  # of the estimator, about these columns
     habits: Habits
 
@@ -132,32 +135,48 @@ def _read(
         predictors, types = columns.predictors(source, reserved), columns.types(source)
         if not predictors:
             raise VecinosError(f"no column is left to predict {found['target']!r} from")
+        time = validation.time and source.find(validation.time)
         source.declare(types)
-        frame = lazy_columns(source) if is_folder(data) else source.read([*predictors, *reserved])
+        frame = (
+            lazy_columns(source)
+            if is_folder(data)
+            else source.read(list(dict.fromkeys([*predictors, *reserved, *filter(None, [time])])))
+        )
         habits, name = source.habits, found["target"]
         if not source.stores_types and frame[name].dtype == pl.Boolean:
             source.declare({name: "nominal"})  # so that FALSO is predicted as FALSO
             frame = frame.with_columns(source.read([name]))
+        typed = [*predictors, *[name] * (types.get(name) == "numeric")]
         parameters = {
-            "column_types": {name: kind for name, kind in types.items() if name in predictors},
+            "column_types": {name: kind for name, kind in types.items() if name in typed},
             "column_weights": columns.weights(source),
         }
     y, weights, groups = (frame[found[job]] if job in found else None for job in jobs)
     assert y is not None
     return _Table(
-        frame[predictors], y, weights, groups, {n: v for n, v in parameters.items() if v}, habits
+        frame[predictors],
+        y,
+        weights,
+        groups,
+        frame[time] if time else None,
+        {n: v for n, v in parameters.items() if v},
+        habits,
     )
 
 
 def _task_of(y: Any) -> str:
+    from vecinos.features.target import MOST_CLASSES
+    from vecinos.schema.names import is_class_name
+
     if hasattr(y, "some_values"):  # a column of a folder, which only the workers read
-        y = y.some_values(_MOST_AMBIGUOUS_VALUES)
+        y = y.some_values(MOST_CLASSES)
     if not y.dtype.is_numeric():
         return "regression" if y.dtype.is_temporal() else "classification"
     values = y.cast(float).drop_nans().drop_nulls().unique()
     if len(values) <= 2:
         return "classification"
-    if len(values) <= _MOST_AMBIGUOUS_VALUES and (values == values.round()).all():
+    most = MOST_CLASSES if is_class_name(y.name) else _MOST_AMBIGUOUS_VALUES
+    if len(values) <= most and (values == values.round()).all():
         raise VecinosError(
             f"the target {y.name!r} holds {len(values)} different whole numbers, which could be "
             "classes or amounts; pass --task classification or --task regression"

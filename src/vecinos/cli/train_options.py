@@ -29,7 +29,9 @@ class Columns:
     numeric: Annotated[Names, _columns(help="Treat as numbers.")] = None
     nominal: Annotated[Names, _columns(help="Treat as unordered categories.")] = None
     binary: Annotated[Names, _columns(help="Treat as present or absent.")] = None
-    identifier: Annotated[Names, _columns(help="Treat as the rows' names.")] = None
+    identifier: Annotated[
+        Names, _columns(help="Treat as the rows' names, and keep in the model.")
+    ] = None
     ordinal: Annotated[
         Names, _columns(metavar="A=low,high", help="Treat as ordered levels, lowest first.")
     ] = None
@@ -94,7 +96,8 @@ class Model:
     scale: Annotated[
         str | None,
         _model(
-            metavar="NAME", help="standard (default), range, robust, rank, bins, blend or none."
+            metavar="NAME",
+            help="auto (default), standard, range, robust, rank, bins, blend or none.",
         ),
     ] = None
     weights: Annotated[
@@ -172,6 +175,9 @@ class Validation:
     group: Annotated[
         str | None, _validation(metavar="COLUMN", help="Hold out the rows of a group together.")
     ] = None
+    time: Annotated[
+        str | None, _validation(metavar="COLUMN", help="Predict later rows from earlier ones.")
+    ] = None
     scoring: Annotated[
         str | None,
         _validation(metavar="NAME", help="The score that chooses. Default: roc_auc, or rmse."),
@@ -188,18 +194,19 @@ class Validation:
         given = {"scoring": self.scoring, "select": self.select, "random_state": self.seed}
         given |= self._scheme(rows, auto)
         if auto:
-            given["outer_cv"] = given.pop("cv")
+            given["outer_cv"] = "auto" if (cv := given.pop("cv")) is None else cv
         return {name: value for name, value in given.items() if value is not None}
 
     def _scheme(self, rows: int, auto: bool) -> dict[str, Any]:
         from vecinos.readers.folds_file import read_folds
-        from vecinos.tuning.schemes import FOLDS, REPEATS
+        from vecinos.resampling.schemes import REPEATS
 
         schemes = ["folds", "folds_file", "holdout", "bootstrap", "loo"]
         given = [
             name for name, value in vars(self).items() if value is not None and value is not False
         ]
         clashes = [schemes, ["repeats", "folds_file", "bootstrap", "loo"], ["group", "folds_file"]]
+        clashes += [["time", name] for name in ("repeats", "folds_file", "bootstrap", "loo")]
         for names in clashes:
             flags = ["--" + name.replace("_", "-") for name in names if name in given]
             if len(flags) > 1:
@@ -214,9 +221,7 @@ class Validation:
             return {"cv": "bootstrap", "n_repeats": self.bootstrap}
         if self.loo:
             return {"cv": "loo"}
-        # Each of Auto's folds learns everything again.
-        folds, repeats = (5, 1) if auto else (FOLDS, REPEATS)
-        return {
-            "cv": folds if self.folds is None else self.folds,
-            "n_repeats": repeats if self.repeats is None else self.repeats,
-        }
+        # Each of Auto's folds learns everything again, so they are drawn once.
+        is_repeated = self.folds is not None and not auto and self.time is None
+        repeats = REPEATS if self.repeats is None and is_repeated else self.repeats
+        return {"cv": self.folds, "n_repeats": repeats}

@@ -18,7 +18,7 @@ from vecinos.dask.votes import IndexedShard, outcome_of, whole_of
 from vecinos.distances.sample import Sample
 from vecinos.errors import VecinosError
 from vecinos.estimators.core import Core, Predictions
-from vecinos.estimators.repeats import fingerprints, repeat_training_rows
+from vecinos.estimators.repeats import Overlap, coarse_fingerprints, overlap
 from vecinos.estimators.setting import Setting, check_k
 from vecinos.features.census import Census
 from vecinos.features.training import Training
@@ -36,7 +36,12 @@ def refuse(what: str) -> NoReturn:
     )
 
 
-def outline(layout: Layout, census: Census, scored: np.ndarray | None = None) -> Training:
+def outline(
+    layout: Layout,
+    census: Census,
+    scored: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
+) -> Training:
     """The client's stand-in for the training table: its columns, and no values.
 
     Its targets are those of the `scored` rows, then each class or else the lowest and highest.
@@ -52,23 +57,28 @@ def outline(layout: Layout, census: Census, scored: np.ndarray | None = None) ->
         np.arange(len(targets)),
         sum(layout.rows_given),
         replace(target, values=targets),
-        np.ones(len(targets)) if census.weighted else None,
+        np.append([] if weights is None else weights, np.ones(len(known)))
+        if census.weighted
+        else None,
     )
 
 
 class Outline(Core):
     """All of a sharded model but its rows: enough to describe it, and to read queries for it."""
 
+    has_rows, profile = False, None
+
     def __init__(self, training: Training, setting: Setting, census: Census) -> None:
         check_k(setting.n_neighbors, census.rows)
         check_reducible(setting)
         self.training, self.setting, self.census = training, setting, census
+        self.grouped_training = training
 
     @cached_property
     def values(self) -> np.ndarray:  # type: ignore[override]
         refuse("a report, a plot or column importance on the training rows")
 
-    def refitted(self, training: Training) -> NoReturn:
+    def refitted(self, training: Training, threads: int) -> NoReturn:
         refuse("column importance on the training rows")
 
     def leave_one_out(self, threads: int) -> NoReturn:
@@ -76,6 +86,9 @@ class Outline(Core):
             "held-out scores, prediction sets and intervals of an untuned model leave each row "
             "out, which is not available on a cluster; use the CV estimator, even for one k"
         )
+
+    def clamped(self, queries: np.ndarray) -> np.ndarray:
+        return queries
 
     def nearest(self, queries: np.ndarray | None, k: int, threads: int) -> NoReturn:
         refuse("listing neighbours (kneighbors) or flagging far rows (is_far, --flag-far)")
@@ -102,12 +115,13 @@ class ShardedCore(Outline):
             )
         return self._shards
 
-    def are_training_rows(self, queries: np.ndarray, truth: np.ndarray) -> bool:
+    def overlap(self, queries: np.ndarray, truth: np.ndarray) -> Overlap:
         """Judged on a share of the fingerprints, which keeps equal rows together."""
-        one_in, asked = self.census.rows // _MOST_COMPARED + 1, fingerprints(queries, truth)
+        one_in, asked = self.census.rows // _MOST_COMPARED + 1, coarse_fingerprints(queries, truth)
         asked = asked[asked % one_in == 0]
         trained = self.shards.each(_fingerprints, setting=self.setting, one_in=one_in)
-        return bool(len(asked)) and compute(later(_compare, trained, asked=asked))[0]
+        found = compute(later(_compare, trained, asked=asked))[0] if len(asked) else Overlap()
+        return found._replace(rows=min(found.rows * one_in, len(queries)))
 
     def predict_later(self, queries: Delayed, threads: int) -> Delayed:
         """A task that gives the `Predictions`, from one that gives the queries' values."""
@@ -128,12 +142,12 @@ class ShardedCore(Outline):
 
 
 def _fingerprints(training: Training, *, setting: Setting, one_in: int) -> np.ndarray:
-    found = fingerprints(setting.used_values(training.values), training.y.values)
+    found = coarse_fingerprints(setting.used_values(training.values), training.y.values)
     return found[found % one_in == 0]
 
 
-def _compare(shards: list[np.ndarray], *, asked: np.ndarray) -> bool:
-    return repeat_training_rows(asked, np.concatenate(shards))
+def _compare(shards: list[np.ndarray], *, asked: np.ndarray) -> Overlap:
+    return overlap(asked, np.concatenate(shards))
 
 
 def _at_one_k(outcome: Outcome) -> Predictions:

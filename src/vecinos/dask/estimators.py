@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any, ClassVar, NoReturn, Self
 
-import dask
 import numpy as np
 from dask.delayed import Delayed
 
@@ -16,14 +15,14 @@ from vecinos.dask.tuning import ShardedResampling
 from vecinos.errors import VecinosError
 from vecinos.estimators import classifier, regressor
 from vecinos.estimators.core import Core
-from vecinos.estimators.evaluation import Evaluation
 from vecinos.estimators.setting import resolve
 from vecinos.estimators.supervised import SupervisedEstimator
 from vecinos.features.census import Census, add_up, count_rows
+from vecinos.features.frames import aligned
 from vecinos.schema.words import marked_value
 from vecinos.search.threads import thread_count
 from vecinos.tuning import estimators as tuned
-from vecinos.tuning.tuner import tune_over
+from vecinos.tuning.tuner import report_choices, tune_over
 
 
 class ShardedEstimator(SupervisedEstimator):
@@ -70,8 +69,8 @@ class ShardedEstimator(SupervisedEstimator):
         model._decision = self._decision
         return model
 
-    def _queries(self, X: Any) -> np.ndarray:
-        return super()._queries(_in_memory(X))
+    def _queries(self, X: Any, for_prediction: bool = True) -> np.ndarray:
+        return super()._queries(aligned(X)[0], for_prediction)
 
     def _lazily(self, X: Any, as_shares: bool, keep_columns: bool = False) -> Any:
         self._fitted  # noqa: B018
@@ -84,19 +83,8 @@ class ShardedEstimator(SupervisedEstimator):
         """A lazy Dask series for a Dask frame, and otherwise a Dask array, in the rows' order."""
         return self._lazily(X, as_shares=False)
 
-    def evaluate(self, X: Any, y: Any) -> Evaluation:
-        """Every score, on rows whose target is known. These rows come to the client."""
-        return super().evaluate(X, _in_memory(y))
-
-    def _beside_the_truth(self, X: Any, y: Any, sample_weight: Any) -> Any:
-        return super()._beside_the_truth(X, _in_memory(y), _in_memory(sample_weight))
-
     def explain(self, X: Any) -> NoReturn:
         refuse("explain")
-
-
-def _in_memory(table: Any) -> Any:
-    return table.compute() if dask.is_dask_collection(table) else table
 
 
 class _Classifier(ShardedEstimator):
@@ -106,12 +94,17 @@ class _Classifier(ShardedEstimator):
 
 
 class _Tuned(ShardedEstimator):
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
         """Tune, with the folds that the local estimator would draw, then index all rows."""
+        if time is not None:
+            refuse("validation forward in time")
         shards, layout, census, positive = self._read_shards(X, y, sample_weight)
         params = self.get_params(deep=False)
         resampling = ShardedResampling(params, shards, layout, census, groups, self._threads)
         setting, tuning = tune_over(params, resampling, positive)
+        report_choices(params, setting, tuning, resampling.training, positive)
         self._install(ShardedCore(resampling.training, setting, census, shards), positive)
         return self._install_tuning(tuning)
 

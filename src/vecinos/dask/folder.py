@@ -23,7 +23,8 @@ from vecinos.features.training import Training
 from vecinos.modelfile import checks
 from vecinos.modelfile.codec import Malformed, decode, encode
 from vecinos.modelfile.contents import Contents, restored_parameter
-from vecinos.tuning.folds import Folds
+from vecinos.modelfile.format_1 import migrated
+from vecinos.resampling.folds import Folds
 
 FilePath = str | os.PathLike[str]
 
@@ -102,7 +103,11 @@ def _reading(folder: Path) -> Iterator[None]:
 
 
 def _read_head(folder: Path, document: dict[str, Any]) -> tuple[Contents, Census]:
-    contents = decode(Contents, document["model"], partial(storage.fetch, folder))
+    contents = decode(
+        Contents,
+        migrated(document["model"]) if document["format_version"] == 1 else document["model"],
+        partial(storage.fetch, folder),
+    )
     census = decode(Census, document["census"], partial(storage.fetch, folder))
     checks.require(hasattr(estimators, contents.estimator), "estimator")
     training, tuning = contents.training, contents.tuning
@@ -113,7 +118,7 @@ def _read_head(folder: Path, document: dict[str, Any]) -> tuple[Contents, Census
     # The checks of a model file apply to the outline, once it has blanks for values.
     blanks = np.broadcast_to(np.nan, (len(training), len(training.columns)))
     rows = replace(training, values=blanks, rows_given=len(training))
-    tuning = tuning and replace(tuning, folds=Folds("", len(training)))
+    tuning = tuning and replace(tuning, folds=Folds("", len(training), leaves_one_out=True))
     checks.check(replace(contents, training=rows, tuning=tuning))
     return contents, census
 

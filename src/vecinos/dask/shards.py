@@ -10,14 +10,15 @@ from dask.delayed import Delayed
 
 from vecinos.dask.counting import is_blank
 from vecinos.dask.partitions import beside, partitions_of
-from vecinos.dask.survey import Layout, Piece, declared_types, lay_out, survey
+from vecinos.dask.survey import Layout, Piece, lay_out, survey
 from vecinos.dask.tasks import compute, later, persist, placed
 from vecinos.errors import VecinosError, counted, notice
 from vecinos.features.encoding import Encoder, positions_in
+from vecinos.features.notices import report_columns
 from vecinos.features.remarks import Remarks
-from vecinos.features.training import Training, report_unused
+from vecinos.features.training import Training
+from vecinos.resampling.folds import Split
 from vecinos.schema.columns import Column
-from vecinos.tuning.folds import Split
 
 
 def without_values(training: Training) -> Training:
@@ -84,8 +85,7 @@ def read_shards(
         notice(
             f"left out {counted(layout.unlabelled, 'row')} with no value for {layout.target.called}"
         )
-    names = [column.name for column in layout.columns]
-    report_unused(layout.columns, declared_types(column_types, names))
+    report_columns(layout.columns)
     encoded = [
         later(_encode, *piece, layout=layout, number=number, place=table.places[number])
         for number, piece in enumerate(pieces)

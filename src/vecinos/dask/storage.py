@@ -21,7 +21,7 @@ from vecinos.atomic import replacing
 from vecinos.errors import VecinosError
 from vecinos.modelfile.codec import Malformed
 
-FORMAT, FORMAT_VERSION = "vecinos-shards", 1
+FORMAT, FORMAT_VERSION = "vecinos-shards", 2
 _DOCUMENT, _LOCK = "model.json", ".lock"
 _ARRAY = re.compile(r"[0-9a-f]{64}\.array")
 
@@ -68,10 +68,10 @@ def read_document(folder: Path) -> dict[str, Any]:
     if document is None:
         cause = f"has no intact {_DOCUMENT} of vecinos" if folder.is_dir() else "is not a folder"
         raise VecinosError(f"{name} is not a folder of shards: it {cause}")
-    if document.get("format_version") != FORMAT_VERSION:
+    if document.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise VecinosError(
             f"{name} has format version {document.get('format_version')}; this vecinos reads "
-            f"version {FORMAT_VERSION}, so upgrade vecinos"
+            f"up to version {FORMAT_VERSION}, so upgrade vecinos"
         )
     return document
 

@@ -12,11 +12,16 @@ from vecinos.dask.tasks import placed
 from vecinos.errors import VecinosError, listing, spelled
 from vecinos.features.cells import Cells
 from vecinos.features.frames import incoming
-from vecinos.features.inference import ColumnType, CountedCells, by_position, describe
+from vecinos.features.inference import (
+    ColumnType,
+    CountedCells,
+    by_position,
+    describe,
+    may_be_identifier,
+)
 from vecinos.features.target import Target, column_cells, read_labels, read_numbers
 from vecinos.features.training import check_length, read_weights
 from vecinos.schema.columns import Column
-from vecinos.schema.words import is_identifier_name
 
 _ENOUGH_TO_TYPE = 4  # of so many values one is neither 0, 1 nor blank
 _MOST_LABELS = 100_000  # far over the limit on classes: a measurement is refused, not gathered
@@ -98,7 +103,7 @@ def survey(
 
 def _every_value_counts(cells: Cells, declared: ColumnType | None) -> bool:
     if declared is None:
-        return cells.levels is not None or is_identifier_name(cells.name)
+        return cells.levels is not None or may_be_identifier(cells)
     return not (isinstance(declared, str) and declared in ("numeric", "identifier"))
 
 

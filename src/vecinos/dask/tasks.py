@@ -104,7 +104,7 @@ def placed(place: str | None) -> Iterator[None]:
             yield
         except VecinosError as error:
             raise VecinosError(f"{prefix}{error}") from None
-        if remarks.unseen or remarks.blank_count:
+        if any(remarks.messages()):
             with held_notices() as notices:
                 gathering.close()
             for message in notices:

@@ -22,9 +22,9 @@ from vecinos.distances.base import Distance
 from vecinos.errors import VecinosError, notice, spelled
 from vecinos.estimators.setting import Setting
 from vecinos.features.census import Census
-from vecinos.features.training import Training
+from vecinos.features.training import Training, read_groups
+from vecinos.resampling.folds import Folds, Split
 from vecinos.search.threads import slices
-from vecinos.tuning.folds import Folds, Split
 from vecinos.tuning.sweep import FoldOutcome, Scorer, scored_tests
 from vecinos.tuning.tuner import count_held_out, draw_folds, grid, seed_of
 from vecinos.voting.poll import Rules
@@ -51,6 +51,7 @@ class _Draw:
     folds: Folds  # with their rows sorted
     scored: np.ndarray
     targets: np.ndarray  # of the scored rows
+    weights: np.ndarray
     notices: list[str]
 
     def __sizeof__(self) -> int:
@@ -78,7 +79,7 @@ class ShardedResampling:
         self.folds, self.tests, scored, self.rows_held_out, notices = brief
         for message in notices:
             notice(message)
-        self.training, self.rows_scored = outline(layout, census, scored), len(scored)
+        self.training, self.rows_scored = outline(layout, census, *scored), len(scored[0])
         ends = np.cumsum([0, *filter(None, layout.rows_kept)]).tolist()
         spans = [{"start": start, "end": end} for start, end in pairwise(ends)]
         scored_rows = later(_scored, draw)
@@ -114,10 +115,11 @@ def _draw(shards: Sequence[Training], groups: list[Any], *, params: Mapping[str,
         values=np.empty((len(targets), 0)),
         row_numbers=np.concatenate([shard.row_numbers for shard in shards]),
         target=replace(shards[0].y, values=targets),
-        sample_weight=None,
+        sample_weight=np.concatenate([shard.masses for shard in shards]),
     )
     with held_notices() as notices:
-        folds, scored = draw_folds(params, whole, _joined(groups) if groups else None)
+        whole = replace(whole, groups=read_groups(_joined(groups), whole) if groups else None)
+        folds, scored = draw_folds(params, whole)
     if folds.leaves_one_out:
         raise VecinosError(
             "leave-one-out is not available on a cluster, since each row would learn its own "
@@ -127,7 +129,9 @@ def _draw(shards: Sequence[Training], groups: list[Any], *, params: Mapping[str,
         Split(np.sort(s.test), s.train if s.train is None else np.sort(s.train))
         for s in folds.splits
     )
-    return _Draw(replace(folds, splits=splits), scored, targets[scored], notices)
+    return _Draw(
+        replace(folds, splits=splits), scored, targets[scored], whole.masses[scored], notices
+    )
 
 
 def _joined(column: list[Any]) -> Any:
@@ -138,16 +142,20 @@ def _joined(column: list[Any]) -> Any:
     return pd.concat(column) if isinstance(column[0], pd.Series) else np.concatenate(column)
 
 
-def _brief(draw: _Draw) -> tuple[FoldOutline, list[np.ndarray], np.ndarray, int, list[str]]:
+def _brief(draw: _Draw) -> tuple[FoldOutline, list[np.ndarray], Any, int, list[str]]:
     """For the client. Each fold's held-out rows are positions among those that are scored."""
     folds = draw.folds
     unlisted = (Split(np.arange(0)),) * len(folds.splits)
     return (
         FoldOutline(
-            folds.description, folds.rows, unlisted, folds.is_pooled, folds.smallest_training
+            folds.description,
+            folds.rows,
+            unlisted,
+            folds.is_pooled,
+            least_training=folds.smallest_training,
         ),
         [np.searchsorted(draw.scored, test) for test in scored_tests(folds, draw.scored)],
-        draw.targets,
+        (draw.targets, draw.weights),
         count_held_out(folds),
         draw.notices,
     )

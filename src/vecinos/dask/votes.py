@@ -88,8 +88,9 @@ class IndexedShard(Shard):
             near = neighbours.distances[lists, places], neighbours.groups[lists, places]
             found.append(self._lines(asked[positions[lists]], *near))
 
-        points = self.index.distance.embed(
-            queries if len(asked) == len(queries) else queries[asked]
+        distance = self.index.distance
+        points = distance.embed(
+            distance.clamped(queries if len(asked) == len(queries) else queries[asked])
         )
         self.index.search(points, depth, rules.tolerance, visit, threads)
         return Votes.joined(found)

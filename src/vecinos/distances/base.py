@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from vecinos.distances.sample import Sample
+from vecinos.distances.scaling import SCALINGS
 from vecinos.distances.sketch import Sketch
 from vecinos.errors import VecinosError, spelled
 from vecinos.schema.columns import Column, Kind
@@ -25,6 +26,20 @@ class Space:
 
     def of_kind(self, *kinds: Kind) -> np.ndarray:
         return np.array([column.kind in kinds for column in self.columns])
+
+    @property
+    def dates(self) -> list[int]:
+        return [at for at, column in enumerate(self.columns) if column.is_time]
+
+    def tamed(self, values: np.ndarray) -> np.ndarray:
+        """The values that a distance learns from, in which a wild cell is a blank."""
+        wild = {at: column.wild for at, column in enumerate(self.columns) if column.wild}
+        if not wild or not SCALINGS[self.scale].skips_wild_cells:
+            return values
+        tame = values.copy()
+        for at, cells in wild.items():
+            tame[np.isin(tame[:, at], cells), at] = np.nan
+        return tame
 
     def require(self, *kinds: Kind) -> None:
         for column in self.columns:
@@ -55,12 +70,21 @@ class Distance(ABC):
     cell_cost: float = 0.15  # about how many nanoseconds the step takes for a column of a row
     learned_nothing = False  # so that every fold has this same distance
     recipe: np.ndarray
+    date_ranges: tuple[tuple[int, float, float], ...] = ()  # a column, and its first and last day
 
     @abstractmethod
     def __init__(self, space: Space, sample: Sample) -> None: ...
 
     @abstractmethod
     def embed(self, values: np.ndarray) -> np.ndarray: ...
+
+    def clamped(self, queries: np.ndarray) -> np.ndarray:
+        """A date beyond the training range as that range's end, or it would drown the rest."""
+        if self.date_ranges:
+            queries = queries.copy()
+        for at, first, last in self.date_ranges:
+            queries[:, at] = np.clip(queries[:, at], first, last)
+        return queries
 
     def embed_for_folds(self, values: np.ndarray) -> np.ndarray:
         """Points that the recipe of any fold with a `bound_from` this distance can measure."""

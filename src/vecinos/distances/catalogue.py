@@ -38,4 +38,10 @@ SYNONYMS = {"correlation": "pearson", "cityblock": "manhattan", "matching": "ham
 
 
 def learn_distance(space: Space, sample: Sample) -> Distance:
-    return METRICS[space.metric].kind(space, sample)
+    """`sample` is of values that `space` has tamed."""
+    distance = METRICS[space.metric].kind(space, sample)
+    # A distance for each left-out row has no one range; its caller sees to the dates.
+    if space.dates and sample.moments.filled.ndim == 1:
+        filled, low, high, *_ = sample.moments
+        distance.date_ranges = tuple((at, low[at], high[at]) for at in space.dates if filled[at])
+    return distance

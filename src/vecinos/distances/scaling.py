@@ -122,14 +122,18 @@ class Scaler:
     learn: Callable[[Sample, np.ndarray], Scaling]  # from rows, and which columns to scale
     meaning: str
     is_linear: bool = True
+    skips_wild_cells: bool = False
 
 
 SCALINGS: dict[str | None, Scaler] = {
+    "auto": Scaler(
+        _standard, "centred and divided by the standard deviation, wild cells aside", True, True
+    ),
     "standard": Scaler(_standard, "centred and divided by the standard deviation"),
     "range": Scaler(_range, "divided by the range"),
     "robust": Scaler(_robust, "divided by the interquartile range"),
     "rank": Scaler(_rank, "replaced by their ranks, from 0 to 1", is_linear=False),
     "bins": Scaler(_bins, f"cut into {BINS} quantile bins, from 0 to 1", is_linear=False),
-    "blend": Scaler(_blend, "replaced by the mean of z-score and standardised rank", False),
+    "blend": Scaler(_blend, "replaced by the mean of z-score and standardised rank", False, True),
     None: Scaler(_unscaled, "not scaled"),
 }

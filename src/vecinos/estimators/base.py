@@ -77,12 +77,14 @@ class NeighboursEstimator(BaseEstimator):
             )
         return self._core.setting.used.tolist()
 
-    def _queries(self, X: Any) -> np.ndarray:
+    def _queries(self, X: Any, for_prediction: bool = True) -> np.ndarray:
         table = incoming(X).by_value()
         positions = self._positions(table)
         with gathered_remarks() as remarks:
             values = self._encoder.table(table, positions, remarks)
             remarks.add_blank(np.flatnonzero(all_blank(values)).tolist())
+            if for_prediction and len(values) and (profile := self._core.profile):
+                remarks.add_profile(self._encoder.columns, values, *profile)
         return values
 
     def kneighbors(
@@ -91,17 +93,23 @@ class NeighboursEstimator(BaseEstimator):
         """`(distances, indices)` of exactly k training rows a query, by distance and then row.
 
         Without `X`, the neighbours of each training row among the others. Indices count the
-        rows of the table that `fit` was given.
+        rows of the table that `fit` was given; one that it left out has NaN and -1.
         """
         core, k = self._fitted, self.n_neighbors_ if n_neighbors is None else n_neighbors
-        distances, rows = core.nearest(None if X is None else self._queries(X), k, self._threads)
-        if len(core.training) < core.training.rows_given:
-            rows = core.training.row_numbers[rows]
+        queries = None if X is None else core.clamped(self._queries(X))
+        distances, rows = core.nearest(queries, k, self._threads)
+        numbers, given = core.training.row_numbers, core.training.rows_given
+        if len(numbers) < given:
+            rows = numbers[rows]
+        if len(numbers) < given and X is None:
+            whole = np.full((given, k), np.nan), np.full((given, k), -1)
+            whole[0][numbers], whole[1][numbers] = distances, rows
+            distances, rows = whole
         return (distances, rows) if return_distance else rows
 
     def is_far(self, X: Any) -> np.ndarray:
         """Whether each row is further from all training rows than 99% of those are from another."""
-        return self._is_far(self._queries(X))
+        return self._is_far(self._queries(X, for_prediction=False))
 
     def _is_far(self, queries: np.ndarray) -> np.ndarray:
         distances, _ = self._core.nearest(queries, 1, self._threads)

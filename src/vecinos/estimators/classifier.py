@@ -21,10 +21,15 @@ class Classifier(ClassifierMixin, SupervisedEstimator):
     def _read_target(self, y: Any) -> Target:
         return read_labels(y)
 
-    def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Training:
-        training = super()._read_training(X, y, sample_weight)
+    def _read_training(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any = None, time: Any = None
+    ) -> Training:
+        training = super()._read_training(X, y, sample_weight, groups, time)
         labels = training.y.labels or ()
-        if len(labels) < 2:
+        # Weights of zero may leave one class, as they do in some of a bagging ensemble's draws.
+        if len(labels) < 2 and (
+            training.sample_weight is None or len(read_labels(y).labels or ()) < 2
+        ):
             raise VecinosError(
                 f"{training.y.called} has only one class, {listing(labels)}; telling classes apart "
                 "takes two or more"
@@ -61,7 +66,13 @@ class Classifier(ClassifierMixin, SupervisedEstimator):
     def _sets(self, predictions: Predictions, coverage: float) -> list[list[Any]]:
         held_out, labels, shares = self._held_out, self.classes_.tolist(), predictions.estimates
         truth = self._core.training.y.values[held_out.rows]
-        inside = shares >= least_shares(truth, held_out.estimates, coverage, labels)
+        inside = shares >= least_shares(
+            truth,
+            held_out.estimates,
+            coverage,
+            labels,
+            self._core.calibration_weights(held_out.rows),
+        )
         inside[np.arange(len(shares)), self._winners(predictions)] = True
         orders = np.argsort(np.where(inside, -shares, 1), axis=1, kind="stable").tolist()
         sizes = inside.sum(axis=1).tolist()
@@ -69,7 +80,9 @@ class Classifier(ClassifierMixin, SupervisedEstimator):
             [labels[at] for at in order[:size]] for order, size in zip(orders, sizes, strict=True)
         ]
 
-    def _answer_columns(self, predictions: Predictions, coverage: float | None) -> dict[str, Any]:
+    def _answer_columns(
+        self, queries: np.ndarray, predictions: Predictions, coverage: float | None
+    ) -> dict[str, Any]:
         import polars as pl
 
         labels = self.classes_.tolist()
@@ -94,7 +107,8 @@ class KNNClassifier(Classifier):
     metric : "auto" is Euclidean when every column is numeric or binary, and Gower otherwise.
         `vecinos info` lists the others.
     p : the power of the "minkowski" metric.
-    scale : "standard", "range", "robust", "rank", "bins", "blend" or None.
+    scale : "auto" is "standard" but for angles, rows of length 1 and wild cells. Or "standard",
+        "range", "robust", "rank", "bins", "blend" or None.
     weights : "uniform", "distance", or a kernel: "triangular", "quadratic", "epanechnikov",
         "gaussian" or "rank".
     column_types : name to "numeric", "nominal", "binary", "identifier" or a list of ordered levels.
@@ -111,7 +125,7 @@ class KNNClassifier(Classifier):
         *,
         metric: str = "auto",
         p: float = 2,
-        scale: str | None = "standard",
+        scale: str | None = "auto",
         weights: str = "uniform",
         column_types: Mapping[Any, ColumnType] | None = None,
         column_weights: Mapping[Any, float] | None = None,

@@ -9,6 +9,7 @@ import numpy as np
 from vecinos.display import Block, Shown, Table, Text, figure
 from vecinos.errors import VecinosError, counted, listing, notice
 from vecinos.estimators.core import Core, Predictions
+from vecinos.estimators.repeats import Overlap
 from vecinos.features.target import Target, find_label
 from vecinos.stats.confusion import ConfusionMatrix
 from vecinos.stats.decision import Decision
@@ -21,7 +22,8 @@ class Evaluation(Shown):
 
     predictions: ClassPredictions | ValuePredictions
     labels: list[Any] | None
-    optimistic: bool = False  # the rows were mostly the model's own training rows
+    optimistic: bool = False  # more of the rows are training rows than chance would give
+    n_training_rows: int = 0
 
     @classmethod
     def of(
@@ -31,15 +33,18 @@ class Evaluation(Shown):
         labels: list[Any] | None,
         decision: Decision,
         positive: int,
-        optimistic: bool = False,
+        overlap: Overlap = Overlap(),  # noqa: B008
+        weights: np.ndarray | None = None,
     ) -> "Evaluation":
         if labels is None:
-            return cls(ValuePredictions(truth, predicted.estimates[:, 0]), None, optimistic)
+            values = ValuePredictions(truth, predicted.estimates[:, 0], weights)
+            return cls(values, None, overlap.optimistic, overlap.rows)
         shares = np.pad(
             predicted.estimates.T, ((0, len(labels) - predicted.estimates.shape[1]), (0, 0))
         )
         winners = decision.apply(*predicted, positive)
-        return cls(ClassPredictions(truth, winners, shares, positive), labels, optimistic)
+        classes = ClassPredictions(truth, winners, shares, positive, weights)
+        return cls(classes, labels, overlap.optimistic, overlap.rows)
 
     @property
     def n_rows(self) -> int:
@@ -54,11 +59,19 @@ class Evaluation(Shown):
         found = self.predictions
         if isinstance(found, ValuePredictions):
             return None
-        return ConfusionMatrix.of(found.truth, found.winners, self.labels or [], found.positive)
+        return ConfusionMatrix.of(
+            found.truth, found.winners, self.labels or [], found.positive, found.weights
+        )
 
     def to_dict(self) -> dict[str, Any]:
         matrix = {"confusion_matrix": self.confusion.to_dict()} if self.confusion else {}
-        return {"n_rows": self.n_rows, "optimistic": self.optimistic, **self.scores, **matrix}
+        return {
+            "n_rows": self.n_rows,
+            "optimistic": self.optimistic,
+            "n_training_rows": self.n_training_rows,
+            **self.scores,
+            **matrix,
+        }
 
     def blocks(self) -> list[Block]:
         lines = [
@@ -72,12 +85,18 @@ class Evaluation(Shown):
     def text(self) -> Text:
         heading = f"Scores on {counted(self.n_rows, 'row')}"
         if self.optimistic:
-            heading += ": optimistic, since these are training rows and each votes for itself"
+            some = (
+                "these"
+                if self.n_training_rows == self.n_rows
+                else f"{self.n_training_rows:,} of them"
+            )
+            heading += f": optimistic, since {some} are training rows and each votes for itself"
         return Text([heading, "", *self.blocks()])
 
 
 def known_truth(core: Core, target: Target) -> tuple[np.ndarray, np.ndarray, list[Any] | None]:
     """The rows that have a target, that target in the model's terms, and the labels."""
+    target = target.without_code(core.training.y.missing_code)
     rows = np.flatnonzero(~target.blank)
     if not len(rows):
         raise VecinosError(f"there is nothing to score: no row has a value for {target.called}")
@@ -114,7 +133,5 @@ def evaluate(
 ) -> Evaluation:
     rows, truth, labels = known_truth(core, target)
     queries = queries[rows]
-    optimistic = core.are_training_rows(queries, truth)
-    return Evaluation.of(
-        truth, core.predict(queries, threads), labels, decision, positive, optimistic
-    )
+    overlap = core.overlap(queries, truth)
+    return Evaluation.of(truth, core.predict(queries, threads), labels, decision, positive, overlap)

@@ -146,6 +146,7 @@ def explain_rows(
     cells: list[Cells],
     predictions: Predictions,
     answers: np.ndarray,
+    are_far: np.ndarray,
     decision: Decision,
     positive: int,
 ) -> Explanation:
@@ -164,7 +165,7 @@ def explain_rows(
             for column, given, value in zip(used, cells, query.tolist(), strict=True)
         }
         shares = labels and dict(zip(labels, predictions.estimates[at].tolist(), strict=True))
-        far = voters[0].distance > core.far_distance * (1 + 1e-9)
+        far = bool(are_far[at])
         rows.append(
             ExplainedRow(row_label(at), values, answer, shares or None, rule, far, voters, notable)
         )
@@ -179,8 +180,8 @@ def _unseen_level(cells: Cells, row: int) -> Any:
 def _voters(core: Core, query: np.ndarray) -> tuple[list[Voter], list[str]]:
     training, target, found = core.training, core.training.y, core.voters(query)
     names = [training.columns[at].name for at in core.setting.used]
-    identifier = next((c.name for c in training.columns if c.kind == "identifier"), None)
-    gaps = core.distance.column_gaps(core.values[found.rows], query)
+    identifier = next((training.columns[at].name for at in training.naming_columns), None)
+    gaps = core.distance.column_gaps(core.values[found.rows], core.clamped(query[None])[0])
     targets = (
         target.values[found.rows]
         if target.labels is None

@@ -58,10 +58,13 @@ def pairwise_distances(
     core = model._fitted
     distance = core.distance
     if core.setting.metric == "gower":
-        distance = Daisy(core.setting.space(core.training), Sample.whole(core.values))
+        space = core.setting.space(core.training)
+        distance = Daisy(space, Sample.whole(space.tamed(core.values)))
     points = distance.embed(core.values)
     if Y is not None:
-        return distance_matrix(distance, points, distance.embed(model._queries(Y))).T
+        return distance_matrix(
+            distance, points, distance.embed(model._queries(Y, for_prediction=False))
+        ).T
     matrix = distance_matrix(distance, points, points)
     if core.setting.metric != "russellrao":  # by which a row does differ from itself
         np.fill_diagonal(matrix, 0)

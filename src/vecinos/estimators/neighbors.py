@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from vecinos.estimators.base import NeighboursEstimator
 from vecinos.estimators.core import Core
-from vecinos.estimators.setting import resolve
+from vecinos.estimators.setting import report_scaling, resolve
 from vecinos.features.inference import ColumnType
 from vecinos.features.training import read_training
 
@@ -13,7 +13,7 @@ from vecinos.features.training import read_training
 class NearestNeighbors(NeighboursEstimator):
     """Exact nearest neighbours: `fit(X)`, then `kneighbors(Q)`.
 
-    The parameters are those of `KNNClassifier`, so columns are standardised unless `scale=None`.
+    The parameters are those of `KNNClassifier`, so columns are scaled unless `scale=None`.
     """
 
     def __init__(
@@ -22,7 +22,7 @@ class NearestNeighbors(NeighboursEstimator):
         *,
         metric: str = "auto",
         p: float = 2,
-        scale: str | None = "standard",
+        scale: str | None = "auto",
         column_types: Mapping[Any, ColumnType] | None = None,
         column_weights: Mapping[Any, float] | None = None,
         n_jobs: int | None = None,
@@ -31,4 +31,7 @@ class NearestNeighbors(NeighboursEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         training = read_training(X, None, self.column_types)
-        return self._install(Core(training, resolve(self.get_params(deep=False), training)))
+        params = self.get_params(deep=False)
+        setting = resolve(params, training)
+        report_scaling(params["scale"], setting, training)
+        return self._install(Core(training, setting))

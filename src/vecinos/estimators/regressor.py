@@ -1,16 +1,16 @@
 """Regression."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from vecinos.estimators.core import Predictions
+from vecinos.estimators.core import Core, Predictions
+from vecinos.estimators.intervals import Intervals
 from vecinos.estimators.supervised import SupervisedEstimator
 from vecinos.features.inference import ColumnType
 from vecinos.features.target import Target, read_numbers
-from vecinos.stats.conformal import interval_radius
 
 
 class Regressor(RegressorMixin, SupervisedEstimator):
@@ -31,18 +31,28 @@ class Regressor(RegressorMixin, SupervisedEstimator):
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """(rows, 2): bounds that hold the true value about `coverage` of the time."""
-        return self._intervals(self._predict(X), coverage)
+        queries = self._queries(X)
+        return self._intervals(queries, self._core.predict(queries, self._threads), coverage)
 
-    def _intervals(self, predictions: Predictions, coverage: float) -> np.ndarray:
-        held_out, targets = self._held_out, self._core.training.y.values
-        radius = interval_radius(held_out.estimates[:, 0] - targets[held_out.rows], coverage)
-        bounds = predictions.estimates + np.array([-radius, radius])
-        return np.maximum(bounds, 0) if targets.min() >= 0 else bounds
+    def _install(self, core: Core, positive: int = 0) -> Self:
+        self._intervals_cache: list[Intervals] = []
+        return super()._install(core, positive)
 
-    def _answer_columns(self, predictions: Predictions, coverage: float | None) -> dict[str, Any]:
+    def _intervals(
+        self, queries: np.ndarray, predictions: Predictions, coverage: float
+    ) -> np.ndarray:
+        if not self._intervals_cache:
+            self._intervals_cache.append(Intervals(self._core, self._held_out, self._threads))
+        return self._intervals_cache[0].around(
+            self._answers(predictions), queries, coverage, self._threads
+        )
+
+    def _answer_columns(
+        self, queries: np.ndarray, predictions: Predictions, coverage: float | None
+    ) -> dict[str, Any]:
         columns = {"prediction": self._answers(predictions)}
         if coverage is not None:
-            columns["lower"], columns["upper"] = self._intervals(predictions, coverage).T
+            columns["lower"], columns["upper"] = self._intervals(queries, predictions, coverage).T
         return columns
 
 
@@ -58,7 +68,7 @@ class KNNRegressor(Regressor):
         *,
         metric: str = "auto",
         p: float = 2,
-        scale: str | None = "standard",
+        scale: str | None = "auto",
         weights: str = "uniform",
         aggregate: str = "mean",
         column_types: Mapping[Any, ColumnType] | None = None,

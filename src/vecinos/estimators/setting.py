@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from vecinos.distances.angular import Cosine
 from vecinos.distances.base import Space
 from vecinos.distances.catalogue import METRICS, SYNONYMS
 from vecinos.distances.scaling import SCALINGS
-from vecinos.errors import VecinosError, check_choice, counted, spelled, suggestion
+from vecinos.errors import VecinosError, check_choice, counted, notice, spelled, suggestion
 from vecinos.features.inference import by_position
+from vecinos.features.notices import report_wild_cells
 from vecinos.features.target import Target, find_label
 from vecinos.features.training import Training
 from vecinos.voting.poll import Rules
@@ -33,6 +35,8 @@ class Setting:
     aggregate: str = "mean"
     class_weights: tuple[float, ...] | None = None
     balanced: bool = False
+    # As in format 1: sets and intervals take no heed of copies or weights, and have one width.
+    plain_calibration: bool = False
 
     def __post_init__(self) -> None:
         check_k(self.n_neighbors)
@@ -79,7 +83,7 @@ def resolve(params: Mapping[str, Any], training: Training) -> Setting:
     tolerance, p = params.get("tie_tolerance", 0.0), params["p"]
     class_weight = params.get("class_weight")
     balanced = isinstance(class_weight, str) and class_weight == "balanced"
-    return Setting(
+    setting = Setting(
         n_neighbors=check_k(params.get("n_neighbors", 1)),
         metric=SYNONYMS.get(metric, metric) if isinstance(metric, str) else metric,
         scale=None if isinstance(scale, str) and scale == "none" else scale,
@@ -93,6 +97,35 @@ def resolve(params: Mapping[str, Any], training: Training) -> Setting:
         else _class_weights(class_weight, training.y),
         balanced=balanced,
     )
+    if setting.scale != "auto":
+        return setting
+    if _why_unscaled(setting, training):
+        return replace(setting, scale=None)
+    is_wild = any(training.columns[at].wild for at in setting.used)
+    return setting if is_wild else replace(setting, scale="standard")
+
+
+def _why_unscaled(setting: Setting, training: Training) -> str | None:
+    if issubclass(METRICS[setting.metric].kind, Cosine):
+        return f"scaling would change the angles that the {setting.metric} distance measures"
+    if setting.metric == "gower" or any(
+        training.columns[at].kind == "nominal" for at in setting.used
+    ):
+        return None
+    return "every row has length 1" if training.has_unit_rows(setting.used) else None
+
+
+def report_scaling(asked: Any, setting: Setting, training: Training) -> None:
+    """Say what the scaling that was `asked` for came to, if it is not the standard one."""
+    if isinstance(asked, str) and asked == "auto" and setting.scale is None:
+        option = spelled("scale='standard'", "--scale standard")
+        notice(
+            f"the columns are not scaled, since {_why_unscaled(setting, training)}; to scale "
+            f"them, pass {option}"
+        )
+    for at in setting.used.tolist() if SCALINGS[setting.scale].skips_wild_cells else ():
+        if (column := training.columns[at]).wild:
+            report_wild_cells(column, *training.wild_cells(at))
 
 
 def check_k(k: Any, rows: int | None = None, of_what: str = "the training table") -> int:
@@ -117,7 +150,7 @@ def _column_weights(given: Any, training: Training) -> tuple[float, ...]:
         if len(given) != len(names):
             raise VecinosError(f"column_weights has {len(given)} weights for {len(names)} columns")
         given = dict(zip(names, given, strict=True))
-    weights = [float(c.kind != "identifier" and c.unit != "empty") for c in training.columns]
+    weights = [float(c.is_usable) for c in training.columns]
     for at, weight in by_position(
         given, names, spelled("column_weights", "--column-weight")
     ).items():

@@ -32,13 +32,19 @@ class Cells:
     levels: list[Level] | None = None
     whole: bool = False  # integers, which became floats to make room for blanks
     rows: np.ndarray | None = None  # where these cells stood, if they are only some
+    exact: np.ndarray | None = None  # those integers, where a float64 would round some
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """The filled cells of a column without levels, with all their digits."""
+        return (self.data if self.exact is None else self.exact)[self.data == self.data]
 
     def coded(self) -> tuple[np.ndarray, list[Level]]:
         """Codes into the distinct values; whole numbers come as ints."""
         if self.levels is not None:
             return self.data, self.levels
         filled = self.data == self.data
-        distinct, inverse = np.unique(self.data[filled], return_inverse=True)
+        distinct, inverse = np.unique(self.numbers, return_inverse=True)
         codes = np.full(len(filled), -1)
         codes[filled] = inverse
         levels = (distinct.astype(bool) if self.source == "boolean" else distinct).tolist()
@@ -49,7 +55,8 @@ class Cells:
     def take(self, rows: np.ndarray) -> "Cells":
         """Some rows. Unordered levels that they lack are dropped."""
         if self.levels is None or self.source == "ordered":
-            return replace(self, data=self.data[rows], rows=rows)
+            exact = None if self.exact is None else self.exact[rows]
+            return replace(self, data=self.data[rows], rows=rows, exact=exact)
         used, codes = np.unique(np.append(self.data[rows], -1), return_inverse=True)
         levels = [self.levels[code] for code in used[1:]]
         return replace(self, data=codes[:-1] - 1, levels=levels, rows=rows)
@@ -88,7 +95,9 @@ def from_series(name: str, series: nw.Series[Any]) -> Cells:
         if data is None or data.dtype.kind not in "biuf":
             data = series.cast(nw.Float64).to_numpy()
         source: Source = "boolean" if dtype == nw.Boolean else "number"
-        return Cells(name, source, data, whole=dtype.is_integer() and not as_is)
+        whole = dtype.is_integer() and not as_is
+        exact = series.fill_null(0).to_numpy() if whole and _is_rounded(data) else None
+        return Cells(name, source, data, whole=whole, exact=exact)
     if dtype in (nw.Date, nw.Datetime, nw.Duration):
         if getattr(dtype, "time_zone", None):
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
@@ -134,8 +143,13 @@ def from_objects(name: str, values: list[Any]) -> Cells:
             if whole and codes.min() >= 0 and (exact := np.array(levels)).dtype.kind in "iu":
                 return Cells(name, source, exact[codes])
             numbers = np.array([*map(to_number, levels), np.nan])[codes]
-            return Cells(name, source, numbers, whole=whole)
+            wide = np.array([*levels, 0], object)[codes] if whole and _is_rounded(numbers) else None
+            return Cells(name, source, numbers, whole=whole, exact=wide)
     return Cells(name, "text", codes, [_as_level(level) for level in levels])
+
+
+def _is_rounded(integers: np.ndarray) -> bool:
+    return bool((abs(integers) >= 2.0**53).any())
 
 
 def _factorised(name: str, values: list[Any]) -> tuple[np.ndarray, list[Any]]:

@@ -30,6 +30,9 @@ class Encoder:
             column.kind == "numeric" or (column.kind == "binary" and is_yes_no_pair(column.levels))
             for column in columns
         ]
+        self._recoded = [
+            at for at, c in enumerate(columns) if c.blank_is_absent or c.missing_code is not None
+        ]
 
     def table(self, table: Incoming, positions: Sequence[int], remarks: Remarks) -> np.ndarray:
         """The values of the columns at `positions`, one for each of ours."""
@@ -41,6 +44,8 @@ class Encoder:
             if values.size and not _is_within_bounds(values):
                 for column, cells in zip(self.columns, values.T, strict=True):
                     check_finite(column.name, cells)
+            for at in self._recoded:
+                values[:, at] = recoded(self.columns[at], values[:, at])
             return values
         values = np.empty((len(table), len(positions)))
         for at, position in enumerate(positions):
@@ -48,6 +53,9 @@ class Encoder:
         return values
 
     def column(self, at: int, cells: Cells, remarks: Remarks) -> np.ndarray:
+        return recoded(self.columns[at], self._as_given(at, cells, remarks))
+
+    def _as_given(self, at: int, cells: Cells, remarks: Remarks) -> np.ndarray:
         column = self.columns[at]
         if column.unit == "empty":
             return np.full(len(cells.data), np.nan)
@@ -84,6 +92,15 @@ class Encoder:
                     return days_of(dt.datetime.fromisoformat(str(level)))
                 return UNSEEN if abs(float(level)) > LARGEST else float(level)
         return UNSEEN
+
+
+def recoded(column: Column, values: np.ndarray) -> np.ndarray:
+    """With a blank where a code stands for one, or an absence where a blank stands for one."""
+    if column.missing_code is not None:
+        # Compared in float32 too, in which -99.9 is another number.
+        codes = [column.missing_code, float(np.float32(max(column.missing_code, -1e38)))]
+        return np.where(np.isin(values, codes), np.nan, values)
+    return np.where(values == values, values, 0.0) if column.blank_is_absent else values
 
 
 def _check_unit(column: Column, cells: Cells) -> None:

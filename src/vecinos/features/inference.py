@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -10,17 +10,12 @@ import numpy as np
 
 from vecinos.errors import VecinosError, check_choice, listing, spelled, suggestion
 from vecinos.features.cells import Cells
+from vecinos.features.checks import is_identifier_number, is_identifier_text
 from vecinos.schema.columns import Column, Level, level_key
-from vecinos.schema.words import (
-    is_identifier_name,
-    is_saved_index_name,
-    is_yes_no_pair,
-    marked_value,
-    yes_or_no,
-)
+from vecinos.schema.names import may_name_rows
+from vecinos.schema.words import is_yes_no_pair, marked_value, yes_or_no
 
 ColumnType = str | Sequence[Level]
-_LEAST_ROWS_FOR_NAMES = 30
 _MOSTLY = 0.9
 
 
@@ -54,10 +49,14 @@ def by_position(choices: Mapping[Any, Any] | None, names: list[str], option: str
     return found
 
 
-def describe(cells: Cells, declared: ColumnType | None, in_frame: bool) -> Column:
-    name = cells.name
+def describe(cells: Cells, declared: ColumnType | None, find_identifier: bool) -> Column:
     if declared is None:
-        return _inferred(cells, in_frame)
+        return _inferred(cells, find_identifier)
+    return replace(_declared(cells, declared), declared=True)
+
+
+def _declared(cells: Cells, declared: ColumnType) -> Column:
+    name = cells.name
     if not isinstance(declared, str):
         return _ordinal(cells, declared)
     check_choice(
@@ -66,31 +65,68 @@ def describe(cells: Cells, declared: ColumnType | None, in_frame: bool) -> Colum
     if declared == "numeric":
         return _numeric(cells)
     if declared == "binary":
-        return _binary(cells)
+        return _one_value_or_blank(cells) or _binary(cells)
     return Column(name, "nominal" if declared == "nominal" else "identifier", _sorted_levels(cells))
 
 
-def _inferred(cells: Cells, in_frame: bool) -> Column:
+def _inferred(cells: Cells, find_identifier: bool) -> Column:
     name, data = cells.name, cells.data
     if cells.levels is None:
         if cells.source in ("date", "duration") or _all_blank(data):
             return _numeric(cells)
-        if in_frame and is_identifier_name(name) and _counts_rows(cells):
-            return Column(name, "identifier", _sorted_levels(cells))
         # The first rows rule out nearly every column that is not binary.
-        return _binary(cells) if _zero_or_one(data[:64]) and _zero_or_one(data) else _numeric(cells)
-    filled = _count(cells, data >= 0)
-    if not filled:
+        if _zero_or_one(data[:64]) and _zero_or_one(data):
+            return _one_value_or_blank(cells) or _binary(cells)
+    elif not _count(cells, data >= 0):
         return Column(name, "numeric", unit="empty")
-    if cells.source == "ordered":
+    elif cells.source == "ordered":
         return Column(name, "ordinal", tuple(cells.levels))
-    if is_yes_no_pair(cells.levels):
+    elif is_yes_no_pair(cells.levels):
         return _binary(cells)
-    _refuse_stray_words(cells)
-    rows = filled + _count(cells, data < 0)
-    all_differ = len(cells.levels) == filled >= _MOSTLY * rows
-    is_name = all_differ and rows >= _LEAST_ROWS_FOR_NAMES
-    return Column(name, "identifier" if is_name else "nominal", _sorted_levels(cells))
+    elif ticked := _one_value_or_blank(cells):
+        return ticked
+    else:
+        _refuse_stray_words(cells)
+    if find_identifier and is_identifier(cells):
+        return Column(name, "identifier", _sorted_levels(cells))
+    return (
+        _numeric(cells) if cells.levels is None else Column(name, "nominal", _sorted_levels(cells))
+    )
+
+
+def is_identifier(cells: Cells) -> bool:
+    rows = _count(cells, np.ones(len(cells.data), bool))
+    if cells.levels is not None:
+        filled = _count(cells, cells.data >= 0)
+        return is_identifier_text(cells.name, len(cells.levels), filled, rows)
+    if not may_be_identifier(cells):
+        return False
+    distinct = np.unique(cells.numbers)
+    return bool(
+        (abs(distinct) < np.inf).all() and (distinct % 1 == 0).all()
+    ) and is_identifier_number(cells.name, distinct, _count(cells, cells.data == cells.data), rows)
+
+
+def may_be_identifier(cells: Cells) -> bool:
+    """A few cells of a column of numbers rule out nearly every one that is not."""
+    some = cells.data[:: len(cells.data) // 256 + 1]
+    some = some[some == some]
+    if cells.source != "number" or (some != np.round(some)).any():
+        return False
+    return 2 * len(np.unique(some)) >= len(some) or may_name_rows(cells.name)
+
+
+def _one_value_or_blank(cells: Cells) -> Column | None:
+    """A column of ticks, such as "x", 1 or TRUE, with nothing in the other rows."""
+    if cells.levels is None:
+        blank = cells.data != cells.data
+        if not blank.any() or blank.all() or not (blank | (cells.data == 1)).all():
+            return None
+        return replace(_binary(cells), blank_is_absent=True)
+    if len(cells.levels) != 1 or cells.data.min() >= 0:
+        return None
+    absent = "no" if yes_or_no(cells.levels[0]) else ""
+    return Column(cells.name, "binary", (absent, cells.levels[0]), blank_is_absent=True)
 
 
 def _all_blank(numbers: np.ndarray) -> bool:
@@ -99,14 +135,6 @@ def _all_blank(numbers: np.ndarray) -> bool:
 
 def _zero_or_one(numbers: np.ndarray) -> bool:
     return bool(((numbers == 0) | (numbers == 1) | (numbers != numbers)).all())
-
-
-def _counts_rows(cells: Cells) -> bool:
-    levels = cells.coded()[1]
-    whole = all(type(level) is int for level in levels)
-    # The saved index of tables that were stacked repeats, and still only numbers the rows.
-    is_index = is_saved_index_name(cells.name) and len(levels) >= _LEAST_ROWS_FOR_NAMES
-    return whole and (is_index or len(levels) == _count(cells, cells.data == cells.data))
 
 
 def _refuse_stray_words(cells: Cells) -> None:

@@ -1,14 +1,19 @@
 """What is odd about some queries, gathered so that many batches give one notice."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from vecinos.errors import counted, listing, notice, row_name
+from vecinos.features.checks import Profile, changed_unit, mostly_blank
+from vecinos.schema.columns import Column
 
 _NAMED = 5
+_ROWS_PROFILED = 1000
 
 
 @dataclass
@@ -18,6 +23,9 @@ class Remarks:
     unseen_example: dict[str, object] = field(default_factory=dict)
     blank_rows: list[str] = field(default_factory=list)
     blank_count: int = 0
+    moved_dates: Counter[str] = field(default_factory=Counter)
+    # The columns, and the profiles of the queries and of the training rows.
+    profiles: tuple[Sequence[Column], Profile, Profile] | None = None
 
     def add_unseen(self, column: str, example: object, cells: int) -> None:
         self.unseen[column] += cells
@@ -27,23 +35,65 @@ class Remarks:
         self.blank_count += len(positions)
         self.blank_rows += map(row_label, positions[: _NAMED - len(self.blank_rows)])
 
-    def report(self) -> None:
+    def add_profile(
+        self,
+        columns: Sequence[Column],
+        values: np.ndarray,
+        training: Profile,
+        low: np.ndarray,
+        high: np.ndarray,
+    ) -> None:
+        queries = Profile.of(values[:: len(values) // _ROWS_PROFILED + 1], low, high)
+        if self.profiles:
+            queries = Profile(*np.add(queries, self.profiles[1]))
+        self.profiles = columns, queries, training
+        for at, column in enumerate(columns):
+            if column.is_time:
+                beyond = (values[:, at] < low[at]) | (values[:, at] > high[at])
+                self.moved_dates += Counter({column.name: int(beyond.sum())})
+
+    def messages(self) -> Iterator[str]:
         if self.unseen:
             places = [
                 f"{cells:,} in {column!r}, such as {listing([self.unseen_example[column]])}"
                 for column, cells in self.unseen.most_common(_NAMED)
             ]
-            notice(
+            yield (
                 f"{counted(self.unseen.total(), 'cell holds', 'cells hold')} a category never seen "
                 f"in training, which differs from every other: {'; '.join(places)}"
             )
         if self.blank_count:
             more = self.blank_count - len(self.blank_rows)
             rows = ", ".join(self.blank_rows) + (f" and {more:,} more" if more else "")
-            notice(
+            yield (
                 f"every predictor is blank in {rows}; a prediction there is that of all training "
                 "rows"
             )
+        for name, count in self.moved_dates.items():
+            yield (
+                f"{counted(count, 'date')} in {name!r} {'lies' if count == 1 else 'lie'} beyond "
+                "the training range, and a date there counts as that range's end"
+            )
+        if self.profiles:
+            yield from _unlike_training(*self.profiles)
+
+
+def _unlike_training(
+    columns: Sequence[Column], queries: Profile, training: Profile
+) -> Iterator[str]:
+    if blank := [
+        columns[at].name for at in np.flatnonzero(mostly_blank(queries, training)).tolist()
+    ]:
+        yield (
+            f"blank in all or nearly all of these rows, though filled in training: {listing(blank)}"
+            "; the predictions do without it"
+        )
+    changed = [columns[at] for at in np.flatnonzero(changed_unit(queries, training)).tolist()]
+    if names := [c.name for c in changed if c.kind == "numeric" and c.unit != "date"]:
+        yield (
+            f"much larger or smaller in these rows than in training: {listing(names)}; check that "
+            "the unit is the same"
+        )
 
 
 _gathering: ContextVar[Remarks | None] = ContextVar("remarks", default=None)
@@ -61,7 +111,8 @@ def gathered_remarks() -> Iterator[Remarks]:
         yield remarks
     finally:
         _gathering.reset(token)
-    remarks.report()
+    for message in remarks.messages():
+        notice(message)
 
 
 def row_label(position: int) -> str:

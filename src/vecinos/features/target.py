@@ -1,6 +1,7 @@
 """The column to be predicted."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,7 +14,7 @@ from vecinos.features.cells import Cells, from_array, from_series
 from vecinos.features.encoding import check_finite
 from vecinos.features.frames import as_array
 from vecinos.schema.columns import Level, level_key
-from vecinos.schema.words import marked_value, yes_or_no
+from vecinos.schema.words import is_yes_no_pair, marked_value, yes_or_no
 
 MOST_CLASSES = 2000
 _MOST_FRACTIONAL_CLASSES = 20
@@ -27,6 +28,7 @@ class Target:
     values: np.ndarray
     labels: tuple[Level, ...] | None = None  # sorted
     dtype: str = "float64"  # of the labels as they were given
+    missing_code: float | None = None  # a number that stands for a blank
 
     @cached_property
     def classes(self) -> np.ndarray:
@@ -39,6 +41,12 @@ class Target:
     @property
     def called(self) -> str:
         return "the target" if self.name is None else f"the target {self.name!r}"
+
+    def without_code(self, code: float | None) -> "Target":
+        if code is None:
+            return self
+        values = np.where(self.values == code, np.nan, self.values)
+        return replace(self, values=values, missing_code=code)
 
     def take(self, rows: np.ndarray) -> "Target":
         """Some filled rows, without the classes that they lack."""
@@ -67,7 +75,9 @@ class Target:
 
 def find_label(asked: object, labels: tuple[Level, ...]) -> int | None:
     """By value or, where that leaves no doubt, in any letter case or as another yes/no word."""
-    for key in (level_key, lambda value: level_key(value).casefold(), yes_or_no):
+    keys: list[Callable[[Any], object]] = [level_key, lambda value: level_key(value).casefold()]
+    # Among the sizes S, M and L, an S is no "sí".
+    for key in [*keys, yes_or_no] if is_yes_no_pair(labels) else keys:
         wanted = key(asked.item() if isinstance(asked, np.generic) else asked)
         matches = [at for at, label in enumerate(labels) if key(label) == wanted]
         if wanted is not None and len(matches) == 1:

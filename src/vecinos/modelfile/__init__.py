@@ -9,13 +9,15 @@ import numpy as np
 
 import vecinos
 from vecinos.atomic import located, replacing
-from vecinos.errors import VecinosError
+from vecinos.errors import VecinosError, listing, notice, spelled
 from vecinos.estimators.base import NeighboursEstimator
+from vecinos.features.training import Training
 from vecinos.modelfile.checks import check
 from vecinos.modelfile.codec import Malformed, decode, encode
 from vecinos.modelfile.contents import Contents
+from vecinos.modelfile.format_1 import migrated
 
-FORMAT, FORMAT_VERSION = "vecinos-model", 1
+FORMAT, FORMAT_VERSION = "vecinos-model", 2
 _DOCUMENT = "model.json"
 # We never compress, so only a file made to exhaust memory unpacks to much more than its size.
 _MOST_GAINED_BY_UNPACKING = 2**26
@@ -40,6 +42,18 @@ def save(model: NeighboursEstimator, path: str | os.PathLike[str]) -> None:
         }
         document = json.dumps({**header, "model": encode(contents, store)}, indent=1)
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), document)
+    _report_identifiers(contents.training)
+
+
+def _report_identifiers(training: Training) -> None:
+    kept = [training.columns[at].name for at in training.naming_columns]
+    others = [c.name for c in training.columns if c.kind == "identifier" and c.name not in kept]
+    if kept:
+        option = spelled("declare it an identifier in column_types", "pass it to --identifier")
+        notice(
+            f"the model file keeps {listing(kept)}, to name the neighbours"
+            + (f", and not {listing(others)}; to keep another, {option}" if others else "")
+        )
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -61,9 +75,13 @@ def _read(stream: Any, name: str) -> Any:
         with zipfile.ZipFile(stream) as archive:
             refusal = _refusal(archive, os.fstat(stream.fileno()).st_size)
             if refusal is None:
-                contents = decode(
-                    Contents, json.loads(archive.read(_DOCUMENT))["model"], archive.read
+                document = json.loads(archive.read(_DOCUMENT))
+                model = (
+                    migrated(document["model"])
+                    if document["format_version"] == 1
+                    else document["model"]
                 )
+                contents = decode(Contents, model, archive.read)
                 check(contents)
                 return contents.model()
     except MemoryError:
@@ -96,6 +114,6 @@ def _refusal(archive: zipfile.ZipFile, size: int) -> str | None:
             "reads "
             f"up to version {FORMAT_VERSION}, so upgrade vecinos"
         )
-    if document["format_version"] != FORMAT_VERSION:
+    if document["format_version"] not in range(1, FORMAT_VERSION + 1):
         raise Malformed("its format version cannot be right")
     return None

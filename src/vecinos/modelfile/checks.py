@@ -6,20 +6,20 @@ from vecinos.auto.estimators import AutoEstimator
 from vecinos.auto.learning import Learned
 from vecinos.auto.validation import Validation
 from vecinos.estimators.classifier import Classifier
+from vecinos.estimators.held_out import HeldOut
 from vecinos.estimators.regressor import Regressor
 from vecinos.estimators.setting import Setting
-from vecinos.estimators.supervised import HeldOut
 from vecinos.features.encoding import LARGEST
 from vecinos.features.target import MOST_CLASSES
 from vecinos.features.training import Training
 from vecinos.modelfile.codec import Malformed
 from vecinos.modelfile.contents import ESTIMATORS, Contents
+from vecinos.resampling.folds import Folds
 from vecinos.stats.decision import Decision
 from vecinos.stats.scores import CLASS_SCORES, VALUE_SCORES
 from vecinos.tuning.estimators import TunedEstimator
-from vecinos.tuning.folds import Folds
 from vecinos.tuning.results import Tuning
-from vecinos.tuning.tuner import check_threshold
+from vecinos.tuning.threshold import check_threshold
 
 _LABEL_DTYPES = {"object", "str", "bool"} | {np.dtype(code).name for code in "bhilqBHILQefd"}
 _MOST_POOLED = 16
@@ -57,7 +57,7 @@ def check(contents: Contents) -> None:
         require_numbers(target.values, (len(training),), "target")
     else:
         classes = len(target.labels)
-        require(2 <= len(set(target.labels)) == classes <= MOST_CLASSES, "classes")
+        require(1 <= len(set(target.labels)) == classes <= MOST_CLASSES, "classes")
         require(target.dtype in _LABEL_DTYPES and target.values.dtype == np.int32, "classes")
         require_positions(target.values, classes, "target", len(training))
         require(len(np.unique(target.values)) == classes, "classes")
@@ -90,6 +90,9 @@ def check_rows(training: Training) -> None:
     if training.sample_weight is not None:
         require_numbers(training.sample_weight, (len(values),), "row weights")
         require((training.sample_weight > 0).all(), "row weights")
+    if training.groups is not None:
+        require_positions(training.groups.codes, len(values), "groups", len(values))
+        require(np.bincount(training.groups.codes).all(), "groups")
 
 
 def _check_tuning(tuning: Tuning, training: Training) -> None:
@@ -138,7 +141,7 @@ def _check_scores(
 
 
 def _check_folds(folds: Folds, training: Training) -> None:
-    require(folds.rows == len(training), "folds")
+    require(folds.rows == len(training) and folds.count, "folds")
     for split in folds.splits:
         for rows in (split.test, split.train):
             if rows is not None:

@@ -1,7 +1,7 @@
 """What a model file holds: the rows and the choices, from which the index is rebuilt."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -58,7 +58,9 @@ class Contents:
         parameters = {name: _plain(value) for name, value in given.items()}
         tuning, validation = (getattr(model, part, None) for part in ("tuning_", "validation_"))
         found = tuning, core.learned if isinstance(core, AutoCore) else None, validation
-        return cls(name, parameters, core.training, core.setting, model._positive, *found)
+        return cls(
+            name, parameters, _to_be_saved(core.training), core.setting, model._positive, *found
+        )
 
     def model(self) -> Any:
         model = ESTIMATORS[self.estimator](
@@ -76,6 +78,20 @@ class Contents:
             if model.cv == _SAVED_FOLDS:
                 model.cv = self.tuning.folds
         return model
+
+
+def _to_be_saved(training: Training) -> Training:
+    """An identifier that does not name the neighbours keeps its name, and none of its cells."""
+    unused = {at for at, c in enumerate(training.columns) if c.kind == "identifier"}
+    unused -= set(training.naming_columns)
+    columns = tuple(
+        replace(c, levels=()) if at in unused else c for at, c in enumerate(training.columns)
+    )
+    values = training.values
+    if unused and values.size:
+        values = values.copy()
+        values[:, list(unused)] = np.nan
+    return replace(training, columns=columns, values=values, time=None)
 
 
 def _plain(value: Any) -> Any:

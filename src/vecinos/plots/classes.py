@@ -11,7 +11,7 @@ from vecinos.errors import VecinosError
 from vecinos.plots import canvas
 from vecinos.plots.palette import ACCENT, COLOURS, INK, MAIN, MUTED, diagonal
 from vecinos.plots.sources import Source, evaluation_of, rows_scored
-from vecinos.stats.confusion import ConfusionMatrix
+from vecinos.stats.confusion import ConfusionMatrix, count_text
 from vecinos.stats.counts import ratio
 from vecinos.stats.curves import Ranked
 from vecinos.stats.scores import ClassPredictions
@@ -62,7 +62,7 @@ def roc_curve(source: Source, X: Any = None, y: Any = None, *, ax: Axes | None =
 
 
 def _roc_points(found: ClassPredictions, at: int) -> tuple[np.ndarray, np.ndarray]:
-    _, called, hits = Ranked(found.truth == at, found.shares[at]).cuts()
+    _, called, hits = Ranked(found.truth == at, found.shares[at], found.weights).cuts()
     alarms = called - hits
     return np.append(0, alarms / alarms[-1]), np.append(0, hits / hits[-1])
 
@@ -80,9 +80,12 @@ def calibration(source: Source, X: Any = None, y: Any = None, *, ax: Axes | None
     # The bins span the probabilities that occur, which for a rare class are all small.
     bins = np.minimum(shares * (_BINS / (shares.max() or 1)) + 1e-9, _BINS - 1).astype(int)
     bins = np.unique(bins, return_inverse=True)[1]
-    sizes, hits = np.bincount(bins), np.bincount(bins, events).astype(int)
-    promised, observed = np.bincount(bins, shares) / sizes, hits / sizes
-    tests = map(binomtest, hits.tolist(), sizes.tolist())
+    weights = np.ones(len(bins)) if found.weights is None else found.weights
+    promised, observed = (
+        np.bincount(bins, x * weights) / np.bincount(bins, weights) for x in (shares, events)
+    )
+    sizes = np.bincount(bins)
+    tests = map(binomtest, np.rint(observed * sizes).astype(int).tolist(), sizes.tolist())
     low, high = np.transpose([test.proportion_ci(method="wilson") for test in tests])
 
     ax = canvas.axes(ax, 4.5)
@@ -100,7 +103,7 @@ def confusion(source: Source, X: Any = None, y: Any = None, *, ax: Axes | None =
     """The counts of each prediction for each actual class, laid out as caret's are. `source` is
     a model, with or without `X` and `y`, or an evaluation."""
     found, labels, rows = _predictions(source, X, y)
-    matrix = ConfusionMatrix.of(found.truth, found.winners, labels, found.positive)
+    matrix = ConfusionMatrix.of(found.truth, found.winners, labels, found.positive, found.weights)
     actual, hits = matrix.counts.sum(axis=0), matrix.counts.diagonal()
     mistakes = actual + matrix.counts.sum(axis=1) - 2 * hits
     kept = np.sort(np.argsort(-mistakes, kind="stable")[:_MOST_CLASSES_IN_A_MATRIX])
@@ -110,7 +113,9 @@ def confusion(source: Source, X: Any = None, y: Any = None, *, ax: Axes | None =
     shades = np.nan_to_num(ratio(counts, actual[kept]))
     across, down = _matrix_names([matrix.labels[at] for at in kept])
 
-    cell = max(0.1 + 0.085 * len(f"{counts.max():,}"), 0.28, canvas.LINE * canvas.line_count(down))
+    cell = max(
+        0.1 + 0.085 * len(count_text(counts.max())), 0.28, canvas.LINE * canvas.line_count(down)
+    )
     side = max(3.1, cell * len(kept))
     margin = 0.6 + 0.072 * max(len(line) for name in down for line in name.split("\n"))
     ax = canvas.axes(ax, side + 1.3, max(canvas.WIDTH, side + margin))
@@ -121,7 +126,7 @@ def confusion(source: Source, X: Any = None, y: Any = None, *, ax: Axes | None =
     lettering: dict[str, Any] = {"ha": "center", "va": "center", "size": 12 if few else 9}
     for row, column in np.argwhere((counts > 0) | few):
         colour = "white" if shades[row, column] > 0.6 else INK
-        ax.text(column, row, f"{counts[row, column]:,}", color=colour, **lettering)
+        ax.text(column, row, count_text(counts[row, column], ","), color=colour, **lettering)
     canvas.name_ticks(ax.xaxis, across)
     canvas.name_ticks(ax.yaxis, down)
     ax.tick_params(length=0)

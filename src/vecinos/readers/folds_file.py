@@ -6,7 +6,7 @@ import numpy as np
 
 from vecinos.errors import VecinosError
 from vecinos.readers import read_table
-from vecinos.schema.words import is_identifier_name
+from vecinos.schema.names import may_name_rows
 
 
 def read_folds(path: str, rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -16,7 +16,7 @@ def read_folds(path: str, rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         raise VecinosError(
             f"the folds file {path!r} has {len(table):,} rows, and the data has {rows:,}"
         )
-    repeats = [c for c in table if not (is_identifier_name(c.name) and c.n_unique() == rows)]
+    repeats = [c for c in table if not (may_name_rows(c.name) and c.n_unique() == rows)]
     for repeat in repeats:
         if repeat.null_count():
             row = repeat.is_null().arg_max()

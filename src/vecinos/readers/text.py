@@ -8,7 +8,8 @@ from collections.abc import Iterable
 import polars as pl
 
 from vecinos.schema.columns import Level, level_key
-from vecinos.schema.words import name_words, yes_or_no
+from vecinos.schema.names import name_words
+from vecinos.schema.words import yes_or_no
 
 # Among numbers, dates and booleans these mean "no value", in any letter case.
 MISSING_NUMBERS = [

@@ -38,7 +38,7 @@ def _has_unequal_weights(findings: Findings) -> bool:
     """A column that could have counted and has weight 0 makes them unequal too."""
     core = findings.model._fitted
     pairs = zip(core.training.columns, core.setting.column_weights, strict=True)
-    return len({w for c, w in pairs if c.kind != "identifier" and c.unit != "empty"}) > 1
+    return len({w for c, w in pairs if c.is_usable}) > 1
 
 
 EXHIBITS = (

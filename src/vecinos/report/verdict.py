@@ -10,6 +10,7 @@ from vecinos.errors import counted
 from vecinos.estimators.core import Predictions
 from vecinos.estimators.evaluation import Evaluation
 from vecinos.plots.canvas import amount
+from vecinos.stats.counts import effective_rows
 from vecinos.stats.decision import Decision
 from vecinos.stats.scores import SCORES, ClassPredictions, ValuePredictions
 
@@ -60,15 +61,20 @@ def judge(evaluation: Evaluation) -> Verdict:
 def _baseline(evaluation: Evaluation) -> Evaluation:
     """The best single answer for these very rows, as caret's no-information rate and R² take."""
     truth, labels = evaluation.predictions.truth, evaluation.labels
+    weights = evaluation.predictions.weights
     if labels is None:
-        return Evaluation(ValuePredictions(truth, np.full(len(truth), truth.mean())), None)
-    shares = np.bincount(truth, minlength=len(labels)) / len(truth)
+        mean = np.full(len(truth), np.average(truth, weights=weights))
+        return Evaluation(ValuePredictions(truth, mean, weights), None)
+    shares = np.bincount(truth, weights, minlength=len(labels)).astype(float)
+    shares /= shares.sum()
     same = Predictions(np.tile(shares, (len(truth), 1)), np.full(len(truth), shares.argmax()))
-    return Evaluation.of(truth, same, labels, Decision(), 0)
+    return Evaluation.of(truth, same, labels, Decision(), 0, weights=weights)
 
 
 def _grade_values(found: ValuePredictions) -> Grade:
-    gains = np.square(found.truth - found.truth.mean()) - np.square(found.errors)
+    gains = np.square(found.truth - found.mean(found.truth)) - np.square(found.errors)
+    if found.weights is not None:
+        gains *= found.weights / found.weights.mean()
     luck = _STANDARD_ERRORS * gains.std() / np.sqrt(max(len(gains) - 1, 1))
     return "better" if gains.mean() > luck else "unproven"
 
@@ -80,13 +86,18 @@ def _grade_classes(evaluation: Evaluation, found: ClassPredictions) -> Grade:
     # With a rare class, a useful model may be right less often than one that never predicts it.
     present = found.counts.actual > 0
     hits, sizes = found.counts.hits[present], found.counts.actual[present]
+    if found.weights is not None:
+        hits, sizes = (
+            part * effective_rows(found.weights) / found.weights.sum() for part in (hits, sizes)
+        )
     rates = (hits + 1) / (sizes + 2)  # so that none found, or all, still leaves some doubt
     luck = _STANDARD_ERRORS * np.sqrt((rates * (1 - rates) / sizes).sum())
     return "mixed" if (hits / sizes).sum() - 1 > luck else "unproven"
 
 
 def _about_values(evaluation: Evaluation, baseline: Evaluation) -> list[str]:
-    mean, r2 = evaluation.predictions.truth.mean(), evaluation.scores["r2"]
+    assert isinstance(baseline.predictions, ValuePredictions)
+    mean, r2 = baseline.predictions.predicted[0], evaluation.scores["r2"]
     sentences = [
         f"On {counted(evaluation.n_rows, 'row')}, its predictions are off by "
         f"{amount(evaluation.scores['mae'])} on average. The baseline, always answering their "
@@ -99,7 +110,7 @@ def _about_values(evaluation: Evaluation, baseline: Evaluation) -> list[str]:
 
 def _about_classes(evaluation: Evaluation, found: ClassPredictions) -> list[str]:
     labels: list[Any] = evaluation.labels or []
-    counts, rows = found.counts, evaluation.n_rows
+    counts, rows = found.counts, found.counts.actual.sum()
     commonest = int(counts.actual.argmax())
     sentences = [
         f"It is right for {_share(counts.hits.sum(), rows)} rows. The baseline, always answering "

@@ -32,8 +32,9 @@ class FoldSearch:
     def __init__(self, space: Space, values: np.ndarray, threads: int) -> None:
         self.space, self.values, self.threads = space, values, threads
         self.twins = Twins.among(values)
-        self._sample = SortedSample(values, np.arange(len(values)))
-        self._common = learn_distance(space, Sample.whole(values))
+        self._tame = space.tamed(values)
+        self._sample = SortedSample(self._tame, np.arange(len(values)))
+        self._common = learn_distance(space, Sample.whole(self._tame))
         self._wanted: tuple[np.ndarray, int] | None = None
         self._lists: Shortlist | None = None
 
@@ -46,26 +47,40 @@ class FoldSearch:
         return self._common.embed_for_folds(self.twins.distinct(self.values))
 
     def expect(self, rows: np.ndarray, k: int, share: float) -> None:
-        """Say which sorted rows will be held out (the same each time), and the least share of
-        all rows that a fold trains on."""
+        """Say which sorted rows will be held out, and the least share of all rows
+        that a fold trains on."""
         size = int(k / share * 1.15 + 3 * (k / share) ** 0.5) + 4
         size = min(size, len(self.twins.leaders))
         pays = (
             size * _ROWS_FOR_A_LISTED_ONE <= len(self.values) and size * len(rows) <= _MOST_LISTED
         )
-        if self._lists is not None and size > self._lists.rows.shape[1]:
+        is_new = self._wanted is None or not np.array_equal(rows, self._wanted[0])
+        if self._lists is not None and (is_new or size > self._lists.rows.shape[1]):
             self._lists = None
         self._wanted = (rows, size) if pays else None
 
     def search(
         self, train: np.ndarray, test: np.ndarray, k: int, tolerance: float, visit: Visit
     ) -> None:
-        distance = learn_distance(self.space, Sample(self.values, train))
+        distance = learn_distance(self.space, Sample(self._tame, train))
         copies = self.twins.copies(train)
         bound = distance.bound_from(self._common) if self._wanted else None
         if self._wanted is None or bound is None or bound.ratio < _LEAST_RATIO:
             self._search_alone(distance, copies, test, k, tolerance, visit)
             return
+        if distance.date_ranges:
+            # The common lists are not those of a row whose date this fold moves.
+            dates = self.values[test][:, self.space.dates]
+            moved = (abs(distance.clamped(self.values[test])[:, self.space.dates] - dates) > 0).any(
+                1
+            )
+            if moved.any():
+                self._search_alone(
+                    distance, copies, test[moved], k, tolerance, _among(visit, moved)
+                )
+                test, visit = test[~moved], _among(visit, ~moved)
+            if not len(test):
+                return
         rows, size = self._wanted
         if self._lists is None:
             with progress.task("Searching", len(rows)) as advance:
@@ -99,7 +114,7 @@ class FoldSearch:
     ) -> None:
         groups = np.flatnonzero(copies).astype(np.int32)
         points = distance.embed(self.values.take(self.twins.leaders[groups], axis=0))
-        queries, alone = distance.embed(self.values[test]), np.arange(len(groups))
+        queries, alone = distance.embed(distance.clamped(self.values[test])), np.arange(len(groups))
         ranking = Ranking(distance, points, copies[groups], queries, k, tolerance)
         Index(distance, points, Twins(alone, alone)).settle(
             ranking,
@@ -112,6 +127,10 @@ class FoldSearch:
 
     def leave_each_out(self, rows: np.ndarray, k: int, tolerance: float, visit: Visit) -> None:
         """Search each of `rows` among all the others, as learned without it."""
+        at_an_end = self._alone_at_an_end(rows)
+        if at_an_end.any():
+            self._refit_for_each(rows[at_an_end], k, tolerance, _among(visit, at_an_end))
+            rows, visit = rows[~at_an_end], _among(visit, ~at_an_end)
         if self._common.learned_nothing:
             self._index.search(self._probes(rows), k, tolerance, visit, self.threads, rows)
         elif self._common.can_leave_out(self.space):
@@ -119,9 +138,17 @@ class FoldSearch:
         else:
             self._refit_for_each(rows, k, tolerance, visit)
 
+    def _alone_at_an_end(self, rows: np.ndarray) -> np.ndarray:
+        """Whose date is beyond those of all the other rows."""
+        beyond = np.zeros(len(rows), bool)
+        for at in self.space.dates:
+            if len(known := self._sample.column(at)) > 1:
+                beyond |= (self.values[rows, at] < known[1]) | (self.values[rows, at] > known[-2])
+        return beyond
+
     def _with_a_recipe_each(self, rows: np.ndarray, k: int, tolerance: float, visit: Visit) -> None:
         for part in slices(len(rows), _RECIPE_CELLS // self.values.shape[1] + 1):
-            sample = LeftOutSample(self.values, rows[part], self._sample)
+            sample = LeftOutSample(self._tame, rows[part], self._sample)
             distance = learn_distance(self.space, sample)
             own, bound = self.twins.group_of[rows[part]], distance.bound_from(self._common)
             assert isinstance(bound, Bound)
@@ -145,6 +172,11 @@ class FoldSearch:
         for position, row in enumerate(rows):
             train, test = np.delete(everyone, row), rows[position : position + 1]
             self.search(train, test, k, tolerance, _shifted(visit, position))
+
+
+def _among(visit: Visit, chosen: np.ndarray) -> Visit:
+    places = np.flatnonzero(chosen)
+    return lambda positions, found: visit(places[positions], found)
 
 
 def _shifted(visit: Visit, offset: int) -> Visit:

@@ -60,6 +60,39 @@ class Index:
             ranking, queries, np.arange(len(queries)), k + (own is not None), visit, threads
         )
 
+    def search_other_groups(
+        self,
+        rows: np.ndarray,
+        groups: np.ndarray,
+        k: int,
+        tolerance: float,
+        visit: Visit,
+        threads: int,
+    ) -> None:
+        """Search each of some training `rows` among those of the other `groups`.
+
+        Rows that the index has merged must be of one group.
+        """
+        group_of_point, sizes = groups[self.twins.leaders], np.bincount(groups)[groups[rows]]
+
+        def without_their_own(mine: np.ndarray, positions: np.ndarray, found: Neighbours) -> None:
+            own = groups[rows[mine[positions]], None]
+            dropped = (group_of_point.take(found.groups, mode="clip") == own) | (found.copies == 0)
+            order = np.argsort(dropped, axis=1, kind="stable")
+            points, distances, copies, dropped = (
+                np.take_along_axis(part, order, axis=1) for part in (*found, dropped)
+            )
+            distances[dropped], copies[dropped] = np.inf, 0
+            visit(mine[positions], Neighbours(points, distances, copies))
+
+        # A list must be longer by its row's group, so rows of like groups go together.
+        magnitudes = np.frexp(sizes // max(k // 4, 1))[1]
+        for magnitude in np.unique(magnitudes):
+            mine = np.flatnonzero(magnitudes == magnitude)
+            depth = min(k + int(sizes[mine].max()), len(groups))
+            queries = self.points[self.twins.group_of[rows[mine]]]
+            self.search(queries, depth, tolerance, partial(without_their_own, mine), threads)
+
     def settle(
         self,
         ranking: Ranking,

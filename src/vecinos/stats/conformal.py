@@ -17,10 +17,13 @@ def rows_needed(coverage: float) -> int:
     return math.ceil(coverage / (1 - coverage) - 1e-9)
 
 
-def _quantile(errors: np.ndarray, coverage: float) -> float:
+def _quantile(errors: np.ndarray, coverage: float, weights: np.ndarray | None) -> float:
     """The error that a new row stays within, with probability `coverage` or more."""
-    place = max(math.ceil((len(errors) + 1) * coverage - 1e-9), 1)
-    return float(np.sort(errors)[place - 1]) if place <= len(errors) else math.inf
+    order, wanted = np.argsort(errors), (len(errors) + 1) * coverage - 1e-9
+    if wanted > len(errors):
+        return math.inf
+    rows = np.ones(len(errors)) if weights is None else weights[order] / weights.mean()
+    return float(errors[order].take(np.searchsorted(rows.cumsum(), wanted), mode="clip"))
 
 
 def _require(coverage: float, rows: int, of_what: str) -> None:
@@ -33,13 +36,17 @@ def _require(coverage: float, rows: int, of_what: str) -> None:
         )
 
 
-def interval_radius(errors: np.ndarray, coverage: float) -> float:
+def interval_radius(errors: np.ndarray, coverage: float, weights: np.ndarray | None) -> float:
     _require(coverage, len(errors), "")
-    return _quantile(abs(errors), coverage)
+    return _quantile(abs(errors), coverage, weights)
 
 
 def least_shares(
-    truth: np.ndarray, shares: np.ndarray, coverage: float, labels: list[object]
+    truth: np.ndarray,
+    shares: np.ndarray,
+    coverage: float,
+    labels: list[object],
+    weights: np.ndarray | None,
 ) -> np.ndarray:
     """The share at which each class enters a set.
 
@@ -53,5 +60,10 @@ def least_shares(
             f"every set holds {listing(few)}: too few rows to rule out at a coverage of "
             f"{coverage:g}"
         )
-    errors = [_quantile(-shares[truth == at, at], coverage) for at in range(len(labels))]
+    errors = [
+        _quantile(
+            -shares[truth == at, at], coverage, None if weights is None else weights[truth == at]
+        )
+        for at in range(len(labels))
+    ]
     return -np.array(errors) - _ROUNDING

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from vecinos.display import Block, Shown, Table, Text, figure
-from vecinos.stats.counts import Counts
+from vecinos.stats.counts import Counts, effective_rows
 
 _MOST_CLASSES_DRAWN = 30
 _BY_CLASS = {
@@ -33,28 +33,42 @@ class ConfusionMatrix(Shown):
     labels: list[Any]
     counts: np.ndarray
     positive: Any = None  # with two classes
+    n_effective: float | None = None  # where the counts are sums of weights
 
     @classmethod
     def of(
-        cls, truth: np.ndarray, winners: np.ndarray, labels: list[Any], positive: int
+        cls,
+        truth: np.ndarray,
+        winners: np.ndarray,
+        labels: list[Any],
+        positive: int,
+        weights: np.ndarray | None = None,
     ) -> "ConfusionMatrix":
         """From positions in `labels`. Of two classes, the positive one is listed first."""
         size = len(labels)
-        counts = np.bincount(winners * size + truth, minlength=size**2).reshape(size, size)
+        counts = np.bincount(winners * size + truth, weights, minlength=size**2).reshape(size, size)
+        effective = None if weights is None else effective_rows(weights)
         if size != 2:
-            return cls(labels, counts)
+            return cls(labels, counts, None, effective)
         order = [positive, 1 - positive]
-        return cls([labels[at] for at in order], counts[order][:, order], labels[positive])
+        return cls(
+            [labels[at] for at in order], counts[order][:, order], labels[positive], effective
+        )
+
+    @property
+    def _evidence(self) -> np.ndarray:
+        """The counts that tests are made on: large weights are not more rows."""
+        return self.counts * (self.n_effective / self.counts.sum() if self.n_effective else 1.0)
 
     @property
     def _totals(self) -> Counts:
-        counts = self.counts.astype(float)
+        counts = self._evidence
         return Counts(counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0))
 
     def overall(self) -> dict[str, float]:
         totals = self._totals
         rows, right = totals.rows.item(), totals.hits.sum()
-        wrong, no_information = rows - right, totals.actual.max() / rows
+        wrong, no_information = max(rows - right, 0), totals.actual.max() / rows
         statistics = {
             "accuracy": totals.accuracy(),
             "accuracy_lower": special.betaincinv(right, wrong + 1, 0.025) if right else 0,
@@ -69,7 +83,7 @@ class ConfusionMatrix(Shown):
     def _mcnemar(self) -> float:
         """As R: corrected for continuity with two classes, and Bowker's test with more."""
         upper = np.triu_indices(len(self.labels), 1)
-        above, below = self.counts[upper].astype(float), self.counts.T[upper]
+        above, below = self._evidence[upper], self._evidence.T[upper]
         if not len(above) or (above + below == 0).any():
             return math.nan
         gaps = abs(above - below) - (len(above) == 1 and above[0] != below[0])
@@ -129,8 +143,16 @@ class ConfusionMatrix(Shown):
         if sum(len(str(label)) + 2 for label in self.labels) > 70:
             header = [f"({at})" for at in range(1, len(names) + 1)]
             names = [f"{number} {label}" for number, label in zip(header, names, strict=True)]
-        rows = [[name, *line] for name, line in zip(names, self.counts.tolist(), strict=True)]
+        rows = [
+            [name, *map(count_text, line)]
+            for name, line in zip(names, self.counts.tolist(), strict=True)
+        ]
         return Table(["Predicted \\ Actual", *header], rows)
+
+
+def count_text(count: float, thousands: str = "") -> str:
+    """Of rows, or of their weights."""
+    return f"{count:{thousands}.0f}" if count % 1 == 0 or count >= 1000 else f"{count:.4g}"
 
 
 def _class_tables(by_class: dict[Any, dict[str, float]]) -> list[Block]:

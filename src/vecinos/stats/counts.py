@@ -15,6 +15,19 @@ def defined_mean(values: np.ndarray, axis: int = -1) -> np.ndarray:
     return ratio(np.nansum(values, axis), (~np.isnan(values)).sum(axis))
 
 
+def row_mean(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Over the last axis."""
+    if weights is None:
+        return values.mean(axis=-1)
+    return (values * weights).sum(axis=-1) / weights.sum(axis=-1)
+
+
+def effective_rows(weights: np.ndarray) -> float:
+    """Kish's: as many equal rows would give a mean as precise."""
+    shares = weights / weights.sum()
+    return float(1 / (shares @ shares))
+
+
 @dataclass(frozen=True)
 class Counts:
     """Rows by class, on the last axis. The other axes, such as folds and k, carry through."""
@@ -24,13 +37,16 @@ class Counts:
     actual: np.ndarray
 
     @classmethod
-    def of(cls, truth: np.ndarray, winners: np.ndarray, classes: int) -> "Counts":
-        """From labels whose last axis is the rows."""
+    def of(
+        cls, truth: np.ndarray, winners: np.ndarray, classes: int, weights: np.ndarray | None = None
+    ) -> "Counts":
+        """From labels, and the rows' weights, whose last axis is the rows."""
 
         def by_class(labels: np.ndarray, bins: int) -> np.ndarray:
             lines = labels.reshape(-1, labels.shape[-1])
             keys = lines + bins * np.arange(len(lines))[:, None]
-            counts = np.bincount(keys.ravel(), minlength=bins * len(lines))
+            each = None if weights is None else np.broadcast_to(weights, labels.shape).ravel()
+            counts = np.bincount(keys.ravel(), each, minlength=bins * len(lines))
             return counts.reshape(*labels.shape[:-1], bins).astype(float)
 
         split = by_class(2 * winners + (winners == truth), 2 * classes)

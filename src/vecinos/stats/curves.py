@@ -16,25 +16,32 @@ class Ranked:
 
     events: np.ndarray
     shares: np.ndarray
+    weights: np.ndarray | None = None
 
     @cached_property
-    def _sorted(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Highest share first: the shares, events so far, and where each run of ties ends."""
+    def _sorted(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Highest share first: the shares, events and rows so far, and where each tie ends."""
         keys = np.rint(self.shares * -_STEPS).astype(np.int64) << 1 | self.events
-        keys.sort(axis=-1)
-        found = np.cumsum(keys & 1, axis=-1)
+        if self.weights is None:
+            keys.sort(axis=-1)
+            found = np.cumsum(keys & 1, axis=-1)
+            rows = np.broadcast_to(np.arange(1, keys.shape[-1] + 1), keys.shape)
+        else:
+            order = keys.argsort(axis=-1)
+            keys = np.take_along_axis(keys, order, axis=-1)
+            weights = np.take_along_axis(np.broadcast_to(self.weights, keys.shape), order, axis=-1)
+            found, rows = np.cumsum((keys & 1) * weights, axis=-1), np.cumsum(weights, axis=-1)
         keys >>= 1
         closes = np.ones(keys.shape, bool)
         closes[..., :-1] = keys[..., 1:] != keys[..., :-1]
-        return keys, found, closes
+        return keys, found, rows, closes
 
     @cached_property
     def _runs(self) -> tuple[np.ndarray, ...]:
         """For each run of ties: its line, and the rows and events before it and up to its end."""
-        _, found, closes = self._sorted
-        ends = np.flatnonzero(closes)
-        line, rows = np.divmod(ends, found.shape[-1])
-        rows, events = rows + 1, found.ravel()[ends]
+        _, found, counted, closes = self._sorted
+        line = np.flatnonzero(closes) // found.shape[-1]
+        rows, events = counted[closes], found[closes]
         follows = np.append(False, line[1:] == line[:-1])
         return line, np.roll(rows, 1) * follows, np.roll(events, 1) * follows, rows, events
 
@@ -45,7 +52,7 @@ class Ranked:
         """The chance that an event outranks another row; a tie counts half."""
         _, rows_before, events_before, rows, events = self._runs
         others = (rows - rows_before) - (events - events_before)
-        total, count = self._sorted[1][..., -1], self.shares.shape[-1]
+        total, count = self._sorted[1][..., -1], self._sorted[2][..., -1]
         return ratio(self._total(others * (events + events_before) / 2), total * (count - total))
 
     def average_precision(self) -> np.ndarray:
@@ -56,5 +63,5 @@ class Ranked:
 
     def cuts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For one line: each distinct share, highest first, and the rows and events at or above."""
-        keys, _, closes = self._sorted
+        keys, *_, closes = self._sorted
         return keys[closes] / -_STEPS + 0.0, *self._runs[3:]  # type: ignore[return-value]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vecinos.stats.counts import Counts, defined_mean, ratio
+from vecinos.stats.counts import Counts, defined_mean, ratio, row_mean
 from vecinos.stats.curves import Ranked
 
 _LEAST_SHARE = 1e-15  # in the log-loss, as in caret
@@ -22,6 +22,7 @@ class ClassPredictions:
     winners: np.ndarray  # (..., rows)
     shares: np.ndarray  # (..., classes, rows)
     positive: int
+    weights: np.ndarray | None = None  # (..., rows)
 
     @property
     def classes(self) -> int:
@@ -29,7 +30,7 @@ class ClassPredictions:
 
     @cached_property
     def counts(self) -> Counts:
-        return Counts.of(self.truth, self.winners, self.classes)
+        return Counts.of(self.truth, self.winners, self.classes, self.weights)
 
     def over_classes(self, by_class: np.ndarray) -> np.ndarray:
         return by_class[..., self.positive] if self.classes == 2 else defined_mean(by_class)
@@ -38,29 +39,35 @@ class ClassPredictions:
     def ranked(self) -> Ranked:
         scored = [self.positive] if self.classes == 2 else list(range(self.classes))
         events = self.truth[..., None, :] == np.array(scored)[:, None]
-        return Ranked(events, self.shares[..., scored, :])
+        weights = None if self.weights is None else self.weights[..., None, :]
+        return Ranked(events, self.shares[..., scored, :], weights)
 
     def brier(self) -> np.ndarray:
         errors = self.ranked.shares - self.ranked.events
-        return np.einsum("...cr,...cr->...", errors, errors) / errors.shape[-1]
+        return row_mean(np.einsum("...cr,...cr->...r", errors, errors), self.weights)
 
     def log_loss(self) -> np.ndarray:
         given = np.take_along_axis(self.shares, self.truth[..., None, :], axis=-2)[..., 0, :]
-        return -np.log(np.maximum(given, _LEAST_SHARE)).mean(axis=-1)
+        return -row_mean(np.log(np.maximum(given, _LEAST_SHARE)), self.weights)
 
 
 @dataclass(frozen=True)
 class ValuePredictions:
     truth: np.ndarray
     predicted: np.ndarray
+    weights: np.ndarray | None = None
 
     @cached_property
     def errors(self) -> np.ndarray:
         return self.predicted - self.truth
 
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        return row_mean(values, self.weights)
+
     def r2(self) -> np.ndarray:
         varies = np.ptp(self.truth, axis=-1) > 0
-        return 1 - ratio(np.square(self.errors).mean(axis=-1), self.truth.var(axis=-1) * varies)
+        variance = self.mean(np.square(self.truth - self.mean(self.truth)[..., None]))
+        return 1 - ratio(self.mean(np.square(self.errors)), variance * varies)
 
 
 class Score(NamedTuple):
@@ -95,8 +102,8 @@ CLASS_SCORES = {
     "brier": Score("Brier", ClassPredictions.brier, direction=-1),
 }
 VALUE_SCORES = {
-    "rmse": Score("RMSE", lambda p: np.sqrt(np.square(p.errors).mean(axis=-1)), direction=-1),
-    "mae": Score("MAE", lambda p: abs(p.errors).mean(axis=-1), direction=-1),
+    "rmse": Score("RMSE", lambda p: np.sqrt(p.mean(np.square(p.errors))), direction=-1),
+    "mae": Score("MAE", lambda p: p.mean(abs(p.errors)), direction=-1),
     "r2": Score("R²", ValuePredictions.r2),
 }
 SCORES = CLASS_SCORES | VALUE_SCORES

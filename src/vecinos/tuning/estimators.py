@@ -5,7 +5,6 @@ from typing import Any, Self
 
 from vecinos.display import Block, Text
 from vecinos.estimators.classifier import Classifier
-from vecinos.estimators.core import Core
 from vecinos.estimators.description import decision_rule
 from vecinos.estimators.regressor import Regressor
 from vecinos.estimators.supervised import SupervisedEstimator
@@ -17,14 +16,19 @@ from vecinos.tuning.tuner import tune
 
 
 class TunedEstimator(SupervisedEstimator):
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Tune, then refit on all rows. Rows of one of `groups` are always held out together."""
-        training = self._read_training(X, y, sample_weight)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Tune, then refit on all rows. Rows of one of `groups` are always held out together.
+
+        With `time`, a column's name or its values, later rows are predicted from earlier ones.
+        """
+        training = self._read_training(X, y, sample_weight, groups, time)
         del X  # if the caller has let go too, its memory serves the tuning
         params = self.get_params(deep=False)
         positive = training.y.positive(params.get("positive"))
-        setting, tuning = tune(params, training, positive, groups)
-        return self._install(Core(training, setting), positive)._install_tuning(tuning)
+        core, tuning = tune(params, training, positive)
+        return self._install(core, positive)._install_tuning(tuning)
 
     def _install_tuning(self, tuning: Tuning) -> Self:
         self.tuning_, self._decision = tuning, tuning.decision
@@ -33,7 +37,8 @@ class TunedEstimator(SupervisedEstimator):
         self.best_index_, self.scoring_ = tuning.chosen, tuning.scoring
         self.best_params_ = dict(self.cv_results_["params"][tuning.chosen])
         self.best_score_ = float(self.cv_results_[f"mean_test_{tuning.scoring}"][tuning.chosen])
-        self.n_splits_ = len(tuning.folds.splits) or tuning.folds.rows
+        self.n_splits_ = tuning.folds.count
+        self.time_check_ = tuning.time_check
         if self._core.training.y.labels is not None:
             self.threshold_ = tuning.decision.cutoff
         return self
@@ -61,9 +66,10 @@ class KNNClassifierCV(TunedEstimator, Classifier):
     Parameters
     ----------
     cv : None for 10 stratified folds, 5 times; a number of folds; a share to hold out; "loo";
-        "bootstrap"; a scikit-learn splitter; or (train, test) pairs of row numbers.
+        "bootstrap"; "time"; a scikit-learn splitter; or (train, test) pairs of row numbers.
     n_repeats : how many times the folds, the hold-out or the bootstrap are drawn.
-    scoring : the score that chooses: "roc_auc" by default, or "brier" under leave-one-out.
+    scoring : the score that chooses: by default the best ROC AUC among those with a Brier score
+        within 10% of the best, or "brier" under leave-one-out.
     select : "best", or "one_se" for the largest k within a standard error of the best.
     threshold : "auto" leaves the majority vote only if it neglects a rare class; None never
         does. A number is the least probability at which the positive class is predicted, and a
@@ -78,7 +84,7 @@ class KNNClassifierCV(TunedEstimator, Classifier):
         *,
         metric: str | Sequence[str] = "auto",
         p: float = 2,
-        scale: str | Sequence[str | None] | None = "standard",
+        scale: str | Sequence[str | None] | None = "auto",
         weights: str | Sequence[str] = "uniform",
         column_types: Mapping[Any, ColumnType] | None = None,
         column_weights: Mapping[Any, float] | None = None,
@@ -109,7 +115,7 @@ class KNNRegressorCV(TunedEstimator, Regressor):
         *,
         metric: str | Sequence[str] = "auto",
         p: float = 2,
-        scale: str | Sequence[str | None] | None = "standard",
+        scale: str | Sequence[str | None] | None = "auto",
         weights: str | Sequence[str] = "uniform",
         aggregate: str = "mean",
         column_types: Mapping[Any, ColumnType] | None = None,

@@ -14,10 +14,11 @@ from vecinos.estimators.core import Core, Predictions
 from vecinos.estimators.evaluation import Evaluation, known_truth
 from vecinos.estimators.sampling import sample_rows
 from vecinos.estimators.supervised import SupervisedEstimator
+from vecinos.features.frames import aligned
 from vecinos.features.training import check_length
+from vecinos.resampling.folds import Folds
+from vecinos.resampling.schemes import own_folds
 from vecinos.stats.scores import CLASS_SCORES, SCORES, VALUE_SCORES
-from vecinos.tuning.folds import Folds
-from vecinos.tuning.schemes import make_folds
 
 _MOST_ROWS = 2000
 _FOLDS = 5
@@ -71,27 +72,31 @@ def column_importance(
         labels = None if is_numeric else core.training.y.classes.tolist()
         parts = _own_folds(model, random_state)
     else:
+        X, y = aligned(X, y=y)
         queries, target = model._queries(X), model._read_target(y)
         check_length(target.called, len(target.values), len(queries))
         rows, truth, labels = known_truth(core, target)
         kept = sample_rows(len(rows), _MOST_ROWS, random_state)
-        parts = iter([(core, queries[rows[kept]], truth[kept])])
+        parts = iter([(core, queries[rows[kept]], truth[kept], np.ones(len(kept)))])
 
     random, width = np.random.default_rng(random_state), len(core.setting.used)
-    truths, predicted = [], []
+    truths, weights, predicted = [], [], []
     with progress.task("Shuffling columns", None):
-        for fitted, queries, truth in parts:
+        for fitted, queries, truth, masses in parts:
             shuffles = (
                 _shuffled(queries, j, random) for j in range(width) for _ in range(n_repeats)
             )
             variants = itertools.chain([queries], shuffles)
             predicted.append([fitted.predict(variant, threads) for variant in variants])
             truths.append(truth)
+            weights.append(masses)
     truth, score = np.concatenate(truths), SCORES[scoring]
     merits = []
     for folds in zip(*predicted, strict=True):
         joined = Predictions(*map(np.concatenate, zip(*folds, strict=True)))
-        evaluation = Evaluation.of(truth, joined, labels, model._decision, model._positive)
+        evaluation = Evaluation.of(
+            truth, joined, labels, model._decision, model._positive, weights=np.concatenate(weights)
+        )
         merits.append(score.direction * score.compute(evaluation.predictions))
     losses = (merits[0] - np.array(merits[1:])).reshape(width, n_repeats)
     order = np.argsort(-losses.mean(axis=1), kind="stable")
@@ -108,15 +113,15 @@ def _shuffled(queries: np.ndarray, column: int, random: np.random.Generator) -> 
 
 def _own_folds(
     model: SupervisedEstimator, seed: int
-) -> Iterator[tuple[Core, np.ndarray, np.ndarray]]:
+) -> Iterator[tuple[Core, np.ndarray, np.ndarray, np.ndarray]]:
     """Models and their held-out rows, from the model's own folds if it has usable ones."""
     core = model._fitted
     values = core.values  # a model on a cluster refuses here
-    tuning = getattr(model, "tuning_", None)
+    tuning = getattr(model, "tuning_", None) or getattr(model, "validation_", None)
     folds: Folds = (
         tuning.folds
         if tuning and not tuning.folds.is_pooled
-        else make_folds(_FOLDS, 1, core.training, None, seed)
+        else own_folds(_FOLDS, core.grouped_training, seed)
     )
     unseen, room = np.ones(folds.rows, bool), _MOST_ROWS
     for train, test in folds:
@@ -125,7 +130,8 @@ def _own_folds(
         if len(test) > 1:
             unseen[test], room = False, room - len(test)
             yield (
-                core.refitted(core.training.take(train)),
+                core.refitted(core.grouped_training.take(train), model._threads),
                 values[test],
                 core.training.y.values[test],
+                core.training.masses[test],
             )

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.estimators.supervised import HeldOut
+from vecinos.estimators.held_out import HeldOut
+from vecinos.estimators.time_check import TimeCheck
+from vecinos.resampling.folds import Folds
 from vecinos.stats.counts import defined_mean, ratio
 from vecinos.stats.decision import Decision
 from vecinos.stats.scores import SCORES
-from vecinos.tuning.folds import Folds
 
 _ROUNDING = 1e-12
+_BRIER_MARGIN = 1.1
 
 
 @dataclass(frozen=True)
@@ -63,11 +65,17 @@ class ScoreTable:
             places = places[merit[places] >= top - _ROUNDING * abs(top)]
         return int(places[0])
 
-    def within_one_standard_error(self, score: str) -> int:
+    def good_votes(self) -> np.ndarray:
+        """Those within 10% of the best Brier score. A large k can rank well and yet vote badly."""
+        brier = self.mean("brier")
+        return np.flatnonzero(brier <= _BRIER_MARGIN * brier.min() + _ROUNDING)
+
+    def within_one_standard_error(self, score: str, among: np.ndarray | None = None) -> int:
         """The largest k, so the smoothest model, that the best does not clearly beat."""
-        best, merit = self.best(score), self.merit(score)
+        best, merit = self.best(score, among), self.merit(score)
         error = np.nan_to_num(self.deviation(score)[best] / np.sqrt(self.folds_scored(score)[best]))
         close = np.flatnonzero(merit >= merit[best] - error - _ROUNDING * abs(merit[best]))
+        close = close if among is None else np.intersect1d(close, among)
         ks = np.array([self.candidates[at].n_neighbors for at in close])
         return self.best(score, close[ks == ks.max()])
 
@@ -97,3 +105,9 @@ class Tuning:
     rows_scored: int  # fewer than the folds' rows when a sample stood for them
     held_out: HeldOut  # of the chosen candidate, by the plain vote
     decision: Decision
+    among_good_votes: bool = False  # so a candidate with a better score was passed over
+    time_check: TimeCheck | None = None
+
+    @property
+    def best_score(self) -> float:
+        return float(self.table.mean(self.scoring)[self.chosen])

@@ -45,6 +45,8 @@ def choice(tuning: Tuning) -> str:
     best = f"the {'largest' if score.direction > 0 else 'smallest'} {score.label}"
     if tuning.select == "one_se":
         best = f"the largest k within one standard error of {best}"
+    if tuning.among_good_votes:
+        best += " among those within 10% of the best Brier score"
     value = figure(tuning.table.mean(tuning.scoring)[tuning.chosen], 7)
     return f"Chosen: {', '.join(settings)}, for {best} ({value})."
 
@@ -57,7 +59,8 @@ def describe_tuning(tuning: Tuning, classes: int) -> list[Block]:
         blocks.append(
             f"Scores come from a seeded sample of {counted(tuning.rows_scored, 'held-out row')}."
         )
-    return [*blocks, "", score_table(tuning, classes), "", choice(tuning)]
+    blocks += ["", score_table(tuning, classes), "", choice(tuning)]
+    return blocks + ([f"{tuning.time_check}."] if tuning.time_check else [])
 
 
 def describe_decision(plain: Evaluation, decided: Evaluation, rule: str) -> list[Block]:

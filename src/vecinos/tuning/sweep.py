@@ -9,12 +9,12 @@ import numpy as np
 from vecinos import progress
 from vecinos.estimators.core import all_blank
 from vecinos.estimators.electorate import Electorate
+from vecinos.estimators.held_out import HeldOut
 from vecinos.estimators.setting import Setting
-from vecinos.estimators.supervised import HeldOut
 from vecinos.features.training import Training
+from vecinos.resampling.folds import Folds, Split
 from vecinos.search.folds import FoldSearch
 from vecinos.stats.scores import ClassPredictions, ValuePredictions, all_scores
-from vecinos.tuning.folds import Folds, Split
 from vecinos.voting.ballots import Outcome
 from vecinos.voting.poll import Poll, Rules
 
@@ -72,12 +72,12 @@ class Scorer(ABC):
             _joined(list(self._outcomes(rules, self._first_pass))),
         )
         (rows, first), at = np.unique(rows, return_index=True), np.searchsorted(swept.ks, k)
-        return HeldOut(rows, estimates[first, at], winners[first, at])
+        return HeldOut(rows, estimates[first, at], winners[first, at], self.folds.forward)
 
     def _keeping(self, rules: Rules, outcomes: Iterator[FoldOutcome]) -> Iterator[FoldOutcome]:
         """Pass them on. While there is room, keep what would spare `held_out` a search."""
         room = _CELLS_KEPT - sum(fold.outcome.estimates.size for _, fold in self._kept)
-        wanted, first = set(self._first_pass or [0]), []
+        wanted, first = set(self._first_pass), []
         for number, fold in enumerate(outcomes):
             if number in wanted and (room := room - fold.outcome.estimates.size) >= 0:
                 first.append(fold)
@@ -93,23 +93,23 @@ class Sweep(Scorer):
         self, training: Training, setting: Setting, folds: Folds, scored: np.ndarray, threads: int
     ) -> None:
         super().__init__(training, folds, scored_tests(folds, scored))
-        self.scored = scored
         values = setting.used_values(training.values)
         self._search = FoldSearch(setting.space(training), values, threads)
         self._electorate = Electorate(training, setting, self._search.twins)
         self._blank = all_blank(values)
 
     def _outcomes(self, rules: Rules, numbers: Sequence[int]) -> Iterator[FoldOutcome]:
-        if self.folds.leaves_one_out:
-            yield self._leave_one_out(rules)
-            return
-        if len(numbers) > 1:
-            held_out = np.unique(np.concatenate(self._tests))
+        splits = self.folds.splits
+        listed = [number for number in numbers if number < len(splits)]
+        if len(listed) > 1:
+            held_out = np.unique(np.concatenate(self._tests[: len(splits)]))
             self._search.expect(held_out, rules.depth, self._least_share())
-        with progress.task("Tuning", len(numbers)) as advance:
-            for number in numbers:
-                yield self._fold(rules, self.folds.splits[number], self._tests[number])
+        with progress.task("Tuning", len(listed)) as advance:
+            for number in listed:
+                yield self._fold(rules, splits[number], self._tests[number])
                 advance(1)
+        if len(listed) < len(numbers):
+            yield self._leave_one_out(rules)
 
     def _least_share(self) -> float:
         rows = len(self.training)
@@ -127,7 +127,7 @@ class Sweep(Scorer):
         return FoldOutcome(test, poll.outcome)
 
     def _leave_one_out(self, rules: Rules) -> FoldOutcome:
-        rows, ballots = self.scored, self._electorate.ballots(np.arange(len(self.training)))
+        rows, ballots = self._tests[-1], self._electorate.ballots(np.arange(len(self.training)))
         poll = Poll(rules, ballots, self._blank[rows], rows)
         with progress.task("Tuning", len(poll.asked)) as advance:
             self._search.leave_each_out(
@@ -140,10 +140,11 @@ class Sweep(Scorer):
 
 
 def scored_tests(folds: Folds, scored: np.ndarray) -> list[np.ndarray]:
-    """For each split, those of its held-out rows that are scored."""
+    """For each split, those of its held-out rows that are scored; then the lone rows."""
     is_scored = np.zeros(folds.rows, bool)
     is_scored[scored] = True
-    return [split.test[is_scored[split.test]] for split in folds.splits]
+    tests = [split.test for split in folds.splits] + [folds.lone_rows] * folds.leaves_one_out
+    return [test[is_scored[test]] for test in tests]
 
 
 def _first_pass(tests: list[np.ndarray], rows: int) -> list[int]:
@@ -167,9 +168,10 @@ def score_outcomes(
     training: Training, folds: Sequence[FoldOutcome], positive: int
 ) -> dict[str, np.ndarray]:
     """Each score as (folds, ks), for folds of one size."""
-    truth = np.stack([training.y.values[fold.rows] for fold in folds])[:, None]
+    rows = np.stack([fold.rows for fold in folds])[:, None]
+    truth, weights = training.y.values[rows], training.weights_of(rows)
     estimates = np.array([fold.outcome.estimates.transpose(1, 2, 0) for fold in folds])
     if training.y.labels is None:
-        return all_scores(ValuePredictions(truth, estimates[:, :, 0]))
+        return all_scores(ValuePredictions(truth, estimates[:, :, 0], weights))
     winners = np.array([fold.outcome.winners.T for fold in folds])
-    return all_scores(ClassPredictions(truth, winners, estimates, positive))
+    return all_scores(ClassPredictions(truth, winners, estimates, positive, weights))

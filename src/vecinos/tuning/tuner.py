@@ -3,28 +3,28 @@
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Protocol
 
 import numpy as np
 
-from vecinos.errors import VecinosError, check_choice, counted, notice, spelled
+from vecinos.errors import VecinosError, check_choice, notice, spelled
+from vecinos.estimators.core import Core
 from vecinos.estimators.sampling import rows_to_score
-from vecinos.estimators.setting import Setting, check_k, resolve
-from vecinos.estimators.supervised import HeldOut
+from vecinos.estimators.setting import Setting, check_k, report_scaling, resolve
+from vecinos.estimators.time_check import check_time
 from vecinos.features.training import Training
+from vecinos.resampling.folds import Folds
+from vecinos.resampling.schemes import make_folds
 from vecinos.search.threads import thread_count
-from vecinos.stats.decision import Decision, best_decision, neglects_a_rare_class
-from vecinos.stats.scores import CLASS_SCORES, VALUE_SCORES, ClassPredictions
-from vecinos.tuning.folds import Folds
+from vecinos.stats.scores import CLASS_SCORES, VALUE_SCORES
 from vecinos.tuning.results import Candidate, ScoreTable, Tuning
-from vecinos.tuning.schemes import make_folds
 from vecinos.tuning.sweep import Scorer, Sweep
+from vecinos.tuning.threshold import check_threshold, decide, report_decision
 
 DEFAULT_KS = (*range(1, 11), 15, 20, 30, 50, 75, 100)
 _LEAST_K_WITH_CLASS_WEIGHTS = 10
 _MOST_VOTES = 1.5e8  # k times the held-out predictions; the default grid climbs no further
-THRESHOLD_SCORES = [name for name, score in CLASS_SCORES.items() if score.from_labels]
 
 
 class Resampling(Protocol):
@@ -39,33 +39,74 @@ class Resampling(Protocol):
 
 
 class _InMemory:
-    def __init__(self, params: Mapping[str, Any], training: Training, groups: Any) -> None:
-        self.training, self.threads = training, thread_count(params["n_jobs"])
-        self.folds, self.scored = draw_folds(params, training, groups)
-        self.rows_scored, self.rows_held_out = len(self.scored), count_held_out(self.folds)
+    def __init__(self, training: Training, folds: Folds, scored: np.ndarray, threads: int) -> None:
+        self.training, self.folds, self.scored, self.threads = training, folds, scored, threads
+        self.rows_scored, self.rows_held_out = len(scored), count_held_out(folds)
 
     def sweep(self, setting: Setting) -> Scorer:
         return Sweep(self.training, setting, self.folds, self.scored, self.threads)
 
 
-def draw_folds(
-    params: Mapping[str, Any], training: Training, groups: Any
-) -> tuple[Folds, np.ndarray]:
+def draw_folds(params: Mapping[str, Any], training: Training) -> tuple[Folds, np.ndarray]:
     """The folds, and the rows that are scored when they are held out."""
     seed = seed_of(params["random_state"])
-    folds = make_folds(params["cv"], params["n_repeats"], training, groups, seed)
+    folds = make_folds(params["cv"], params["n_repeats"], training, seed)
     return folds, rows_to_score(training.y, seed)
 
 
 def count_held_out(folds: Folds) -> int:
-    return sum(len(split.test) for split in folds.splits) or folds.rows
+    return sum(len(split.test) for split in folds.splits) + len(folds.lone_rows)
 
 
-def tune(
-    params: Mapping[str, Any], training: Training, positive: int, groups: Any
-) -> tuple[Setting, Tuning]:
+def tune(params: Mapping[str, Any], training: Training, positive: int) -> tuple[Core, Tuning]:
     """From a CV estimator's parameters."""
-    return tune_over(params, _InMemory(params, training, groups), positive)
+    training = training.with_copies_grouped(grid(params, training)[0].used)
+    (folds, scored), threads = draw_folds(params, training), thread_count(params["n_jobs"])
+    setting, tuning = tune_over(params, _InMemory(training, folds, scored, threads), positive)
+    core, is_default = Core(training, setting), params["cv"] is None
+    check = check_time(
+        core, tuning.held_out, tuning.scoring, tuning.best_score, positive, is_default, threads
+    )
+    # A fold must hold as many rows as the largest k that was asked for.
+    if check and check.is_headline and params["n_neighbors"] is not None:
+        fits = (
+            max(_listed("n_neighbors", params["n_neighbors"]))
+            <= check.folds(training).smallest_training
+        )
+        check = replace(check, is_headline=bool(fits))
+    if check and check.is_headline:
+        forward = _InMemory(training, check.folds(training), scored, threads)
+        setting, tuning = tune_over(params, forward, positive)
+        core = Core(training, setting)
+    if check:
+        tuning = replace(
+            tuning, time_check=check.reported(tuning.best_score if check.is_headline else None)
+        )
+    report_choices(params, setting, tuning, training, positive)
+    return core, tuning
+
+
+def report_choices(
+    params: Mapping[str, Any], setting: Setting, tuning: Tuning, training: Training, positive: int
+) -> None:
+    if tuning.rows_scored < tuning.folds.rows:
+        notice(
+            f"scoring a seeded sample of {tuning.rows_scored:,} of the {tuning.folds.rows:,} rows, "
+            "each against its whole training fold"
+        )
+    report_scaling(params["scale"], setting, training)
+    table, best = tuning.table, tuning.table.best(tuning.scoring)
+    # The summary always tells of it; a notice is for when it makes a difference.
+    if tuning.among_good_votes and any(
+        abs(table.mean(name)[best] - table.mean(name)[tuning.chosen]) > gap
+        for name, gap in (("roc_auc", 0.002), ("accuracy", 0.01))
+    ):
+        notice(
+            f"k = {table.candidates[best].n_neighbors} has the best ROC AUC, but a Brier score "
+            f"over 10% above the best, so k = {setting.n_neighbors} is chosen; for the best AUC "
+            "alone, pass " + spelled("scoring='roc_auc'", "--scoring roc_auc")
+        )
+    report_decision(params.get("threshold"), tuning.decision, training, tuning.held_out, positive)
 
 
 def tune_over(
@@ -76,7 +117,7 @@ def tune_over(
     check_choice("select", params["select"], ["best", "one_se"])
     check_threshold(params.get("threshold"), training)
     scoring = choose_scoring(params["scoring"], training, folds)
-    tuner = _Tuner(resampling, positive)
+    tuner = _Tuner(resampling, positive, params["scoring"] is None and scoring == "roc_auc")
 
     ks = _ks(params["n_neighbors"], folds.smallest_training)
     if params["n_neighbors"] is None and params.get("class_weight") is not None:
@@ -98,25 +139,33 @@ def tune_over(
             f"the one-standard-error rule needs several folds, and {folds.description} gives one "
             "score"
         )
-    chosen = table.within_one_standard_error(scoring) if one_se else table.best(scoring)
+    choose = table.within_one_standard_error if one_se else table.best
+    chosen = choose(scoring, tuner.eligible(table))
 
     setting = replace(settings[0], **vars(table.candidates[chosen]))
     held_out = tuner.sweep(setting).held_out(setting.rules())
     decision = decide(params.get("threshold"), training, held_out, positive)
     return setting, Tuning(
-        table, chosen, scoring, params["select"], folds, resampling.rows_scored, held_out, decision
+        table,
+        chosen,
+        scoring,
+        params["select"],
+        folds,
+        resampling.rows_scored,
+        held_out,
+        decision,
+        chosen != choose(scoring),
     )
 
 
 class _Tuner:
-    def __init__(self, resampling: Resampling, positive: int) -> None:
+    def __init__(self, resampling: Resampling, positive: int, needs_good_votes: bool) -> None:
         self.resampling, self.folds, self.positive = resampling, resampling.folds, positive
-        if resampling.rows_scored < self.folds.rows:
-            notice(
-                f"scoring a seeded sample of {resampling.rows_scored:,} of the "
-                f"{self.folds.rows:,} rows, each against its whole training fold"
-            )
+        self.needs_good_votes = needs_good_votes
         self._last: dict[tuple[str, str | None], Scorer] = {}
+
+    def eligible(self, table: ScoreTable) -> np.ndarray | None:
+        return table.good_votes() if self.needs_good_votes else None
 
     def sweep(self, setting: Setting) -> Scorer:
         """Only the last is kept: vote weights share its search, and it is large."""
@@ -132,7 +181,7 @@ class _Tuner:
 
     def climb(self, table: ScoreTable, base: Setting, scoring: str) -> ScoreTable:
         """If the largest k won, go on while both the score and the tie-breaker improve."""
-        last = table.best(scoring)
+        last = table.best(scoring, self.eligible(table))
         if table.candidates[last].n_neighbors != DEFAULT_KS[-1]:
             return table
         setting = replace(base, **vars(table.candidates[last]))
@@ -191,9 +240,16 @@ def choose_scoring(given: Any, training: Training, folds: Folds) -> str:
         check_choice("scoring for regression:", given, VALUE_SCORES)
         return str(given)
     # Pooled, each row's own class is one short among its voters, which biases the AUC.
-    given = ("brier" if folds.is_pooled else "roc_auc") if given is None else given
+    if given is None:
+        given = "brier" if folds.is_pooled or not _can_rank(training, folds) else "roc_auc"
     check_choice("scoring for classification:", given, CLASS_SCORES)
     return str(given)
+
+
+def _can_rank(training: Training, folds: Folds) -> bool:
+    """Whether some fold holds out two classes. On a cluster the folds' rows are not at hand."""
+    held_out = (training.y.values[split.test] for split in folds.splits)
+    return not folds.splits or any(not len(c) or np.ptp(c) for c in held_out)
 
 
 def seed_of(random_state: Any) -> int:
@@ -208,34 +264,3 @@ def seed_of(random_state: Any) -> int:
             f"{random_state!r}"
         )
     return int(random_state)
-
-
-def check_threshold(threshold: Any, training: Training) -> None:
-    if not isinstance(threshold, Real):
-        check_choice("threshold", threshold, ["auto", None, *THRESHOLD_SCORES])
-    elif not 0 < float(threshold) <= 1:
-        raise VecinosError(
-            f"the threshold must be a probability above 0 and at most 1; got {threshold!r}"
-        )
-    elif len(training.y.labels or ()) != 2:
-        classes = counted(len(training.y.labels or ()), "class", "classes")
-        raise VecinosError(
-            f"a threshold given as a number needs two classes, and {training.y.called} has "
-            f"{classes}"
-        )
-
-
-def decide(threshold: Any, training: Training, held_out: HeldOut, positive: int) -> Decision:
-    if threshold is None:
-        return Decision()
-    if isinstance(threshold, Real):
-        return Decision(cutoff=float(threshold))
-    truth = training.y.values[held_out.rows]
-    predictions = ClassPredictions(truth, held_out.winners, held_out.estimates.T, positive)
-    if threshold != "auto":
-        return best_decision(predictions, threshold)
-    return (
-        best_decision(predictions, "balanced_accuracy")
-        if neglects_a_rare_class(predictions)
-        else Decision()
-    )

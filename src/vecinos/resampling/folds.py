@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -21,16 +22,29 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """Splits of `rows` training rows. With none listed, each row is left out in turn."""
+    """Splits of `rows` training rows.
+
+    With `leaves_one_out`, each row that none of them holds out is left out on its own.
+    """
 
     description: str
     rows: int
     splits: tuple[Split, ...] = ()
     pooled: bool = False
+    leaves_one_out: bool = False
+    forward: bool = False  # each fold trains on rows that are earlier than those it holds out
 
     @property
-    def leaves_one_out(self) -> bool:
-        return not self.splits
+    def lone_rows(self) -> np.ndarray:
+        """Those that are left out on their own."""
+        lone = np.full(self.rows, self.leaves_one_out)
+        for split in self.splits if self.leaves_one_out else ():
+            lone[split.test] = False
+        return np.flatnonzero(lone)
+
+    @property
+    def count(self) -> int:
+        return len(self.splits) + (len(self.lone_rows) if self.leaves_one_out else 0)
 
     @property
     def is_pooled(self) -> bool:
@@ -44,7 +58,7 @@ class Folds:
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """(train, test) pairs, as scikit-learn's `cv` takes them."""
-        for split in self.splits or (Split(np.array([row])) for row in range(self.rows)):
+        for split in chain(self.splits, map(Split, self.lone_rows[:, None])):
             yield split.training_rows(self.rows), split.test
 
     def __repr__(self) -> str:

@@ -1,39 +1,64 @@
 """The resampling schemes: from the `cv` parameter to folds."""
 
 from collections.abc import Iterable
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from vecinos.errors import VecinosError, counted, listing, notice, row_name, spelled
-from vecinos.features.target import column_cells
-from vecinos.features.training import Training, check_length
-from vecinos.tuning.folds import Folds, Split, splits_by_label
+from vecinos.errors import VecinosError, counted, listing, notice, spelled
+from vecinos.features.groups import Groups
+from vecinos.features.notices import report_groups
+from vecinos.features.training import Training
+from vecinos.resampling.folds import Folds, Split, splits_by_label
+from vecinos.resampling.forward import asked_forward_folds
 
 FOLDS, REPEATS, BOOTSTRAPS = 10, 5, 25
 _QUANTILE_STRATA = 5
+_MOST_GROUP_FOLDS = 200  # beside single rows, when leaving out groups that the user did not give
 
 
-def make_folds(cv: Any, n_repeats: Any, training: Training, groups: Any, seed: int) -> Folds:
+def make_folds(cv: Any, n_repeats: Any, training: Training, seed: int) -> Folds:
     if n_repeats is not None and (not isinstance(n_repeats, Integral) or int(n_repeats) < 1):
         raise VecinosError(
             f"{spelled('n_repeats', '--repeats')} must be 1 or more; got {n_repeats!r}"
         )
     if len(training) < 2:
         raise VecinosError("the table has 1 sample (row); resampling takes two or more")
-    group_of = None if groups is None else _read_groups(groups, training)
-    if isinstance(cv, Folds) and cv.rows == len(training):
-        return cv
-    if type(cv).__name__ == "LeaveOneOut":
-        cv = "loo"
+    if training.time is not None or (isinstance(cv, str) and cv == "time"):
+        return asked_forward_folds(cv, n_repeats, training)
     if n_repeats is not None and not (
         isinstance(cv, Real | None) or (isinstance(cv, str) and cv == "bootstrap")
     ):
         raise VecinosError("n_repeats applies to a number of folds, a hold-out or the bootstrap")
-    if not isinstance(cv, str | Real | None):
-        return _given_folds(cv, training, group_of)
-    units = _Units(training, group_of, np.random.default_rng(seed))
+    random, groups = np.random.default_rng(seed), training.groups
+    is_ours = isinstance(cv, str | Real | None)
+    folds = (
+        _drawn_folds(cv, n_repeats, _Units(training, groups, random))
+        if is_ours
+        else _given_folds(cv, training, random)
+    )
+    if groups and groups.source != "given" and (is_ours or _parts_a_group(folds, groups)):
+        report_groups(groups, kept_together=is_ours)
+    return folds
+
+
+def own_folds(folds: int, training: Training, seed: int = 0) -> Folds:
+    """For a model that was given none: as many as the table allows, with no notice."""
+    units = _Units(training, training.groups, np.random.default_rng(seed))
+    units.require_two()
+    return units.deal(min(folds, len(units.sizes)), 1)
+
+
+def _parts_a_group(folds: Folds, groups: Groups) -> bool:
+    pairs = islice(folds, FOLDS)
+    return folds.leaves_one_out or any(
+        np.isin(groups.codes[test], groups.codes[train]).any() for train, test in pairs
+    )
+
+
+def _drawn_folds(cv: Any, n_repeats: Any, units: "_Units") -> Folds:
     repeats = int(n_repeats or 0)
     if cv is None or isinstance(cv, Integral):
         return units.k_fold(
@@ -46,32 +71,20 @@ def make_folds(cv: Any, n_repeats: Any, training: Training, groups: Any, seed: i
     if cv == "loo":
         return units.leave_one_out()
     raise VecinosError(
-        f"unknown cv {cv!r}; give a number of folds, a share to hold out, 'loo', 'bootstrap', a "
-        "splitter or (train, test) pairs"
+        f"unknown cv {cv!r}; give a number of folds, a share to hold out, 'loo', 'bootstrap', "
+        "'time', a splitter or (train, test) pairs"
     )
-
-
-def _read_groups(groups: Any, training: Training) -> np.ndarray:
-    _, cells, _ = column_cells(groups, "groups")
-    check_length("groups", len(cells.data), training.rows_given)
-    codes, levels = cells.take(training.row_numbers).coded()
-    if (codes < 0).any():
-        row = row_name(int(training.row_numbers[codes.argmin()]))
-        raise VecinosError(f"{cells.name!r} is blank in {row}; every row needs a group")
-    return np.unique(
-        np.argsort(np.argsort(np.array(levels, dtype=str)))[codes], return_inverse=True
-    )[1]
 
 
 class _Units:
     """Rows, or whole groups of them, in strata: the classes, or quantiles of a numeric target."""
 
     def __init__(
-        self, training: Training, group_of: np.ndarray | None, random: np.random.Generator
+        self, training: Training, groups: Groups | None, random: np.random.Generator
     ) -> None:
         self.target, self.rows, self.random = training.y, len(training), random
-        self.grouped = group_of is not None
-        self.unit_of = np.arange(self.rows) if group_of is None else group_of
+        self.grouped, self.given = groups is not None, bool(groups and groups.source == "given")
+        self.unit_of = np.arange(self.rows) if groups is None else groups.codes
         self.sizes = np.bincount(self.unit_of)
         values = self.target.values
         if self.target.labels is None:
@@ -82,7 +95,13 @@ class _Units:
             rarity = np.argsort(np.argsort(np.bincount(values), kind="stable"))
             self.strata = np.full(len(self.sizes), len(rarity))
             np.minimum.at(self.strata, self.unit_of, rarity[values])
-        self.manner = "grouped" if self.grouped else "stratified"
+        self.manner = "grouped" if groups and groups.source != "copies" else "stratified"
+        self.remark = ""
+        if groups and groups.source in ("subject", "copies"):
+            self.remark = f", by {groups.column}" if groups.column else ", with copies together"
+
+    def _folds(self, description: str, splits: Iterable[Split], **options: bool) -> Folds:
+        return Folds(description + self.remark, self.rows, tuple(splits), **options)
 
     def _shuffled(self) -> np.ndarray:
         """In random order within each stratum; large groups first, to keep folds even."""
@@ -97,31 +116,38 @@ class _Units:
         return np.flatnonzero(chosen[self.unit_of])
 
     def k_fold(self, folds: int, repeats: int) -> Folds:
-        folds, splits = self._possible_folds(folds), []
+        return self.deal(self._possible_folds(folds), repeats)
+
+    def deal(self, folds: int, repeats: int) -> Folds:
+        splits = []
         for _ in range(repeats):
             order = self._shuffled()
             splits += [Split(self._holding_out(order[fold::folds])) for fold in range(folds)]
         times = f", repeated {repeats} times" if repeats > 1 else ""
-        return Folds(
-            f"{self.manner} {folds}-fold cross-validation{times}", self.rows, tuple(splits)
-        )
+        return self._folds(f"{self.manner} {folds}-fold cross-validation{times}", splits)
 
     def _possible_folds(self, folds: int) -> int:
         if folds < 2:
             raise VecinosError(f"{spelled('cv', '--folds')} must be 2 folds or more; got {folds}")
-        if self.grouped and len(self.sizes) < folds:
+        if self.given and len(self.sizes) < folds:
             fewer = spelled(f"cv={len(self.sizes)}", f"--folds {len(self.sizes)}")
             advice = f"pass {fewer}" if len(self.sizes) > 1 else "grouped folds take two or more"
             raise VecinosError(
                 f"there are fewer groups ({len(self.sizes)}) than folds ({folds}); {advice}"
             )
+        self.require_two()
+        folds = min(folds, len(self.sizes)) if self.grouped else folds
         most, cause = self.rows // 2, f"the table has only {self.rows} rows"
         if self.target.labels is not None:
-            sizes = np.bincount(self.target.values)
-            most = int(sizes.min())
-            rarest = [
-                label for label, size in zip(self.target.labels, sizes, strict=True) if size == most
-            ]
+            sizes, labels = np.bincount(self.target.values), self.target.labels
+            single = [label for label, size in zip(labels, sizes, strict=True) if size == 1]
+            if single and sizes.max() > 1:
+                notice(
+                    f"only one row of {self.target.called} is {listing(single)}: too few to both "
+                    "learn from and test on, so such a row is always missed when it is held out"
+                )
+            most = int(sizes[sizes > 1].min(initial=sizes.max()))
+            rarest = [label for label, size in zip(labels, sizes, strict=True) if size == most]
             named = (
                 f"class {listing(rarest)}"
                 if len(rarest) == 1
@@ -159,12 +185,12 @@ class _Units:
                 )
             )
         times = f", repeated {repeats} times" if repeats > 1 else ""
-        return Folds(f"{self.manner} hold-out of {100 * share:g}%{times}", self.rows, tuple(splits))
+        return self._folds(f"{self.manner} hold-out of {100 * share:g}%{times}", splits)
 
     def bootstrap(self, repeats: int) -> Folds:
         """Only rows that were never drawn are held out, so no row's copies vote for it."""
         splits: list[Split] = []
-        self._require_two()
+        self.require_two()
         while len(splits) < repeats:
             drawn = self.random.integers(len(self.sizes), size=len(self.sizes))
             copies = np.bincount(drawn, minlength=len(self.sizes))[self.unit_of]
@@ -172,31 +198,43 @@ class _Units:
                 splits.append(
                     Split(np.flatnonzero(copies == 0), np.repeat(np.arange(self.rows), copies))
                 )
-        kind = "bootstrap of groups" if self.grouped else "bootstrap"
-        return Folds(f"{kind}, {counted(repeats, 'resample')}", self.rows, tuple(splits))
+        kind = "bootstrap of groups" if self.manner == "grouped" else "bootstrap"
+        return self._folds(f"{kind}, {counted(repeats, 'resample')}", splits)
 
     def leave_one_out(self) -> Folds:
-        self._require_two()
-        if self.grouped:
-            return Folds(
-                "leave-one-group-out", self.rows, tuple(splits_by_label(self.unit_of)), pooled=True
-            )
-        return Folds("leave-one-out", self.rows)
+        self.require_two()
+        if self.given:
+            return self._folds("leave-one-group-out", splits_by_label(self.unit_of), pooled=True)
+        # Single rows take one search between them, and each fold of groups takes its own.
+        several = self.random.permutation(np.flatnonzero(self.sizes > 1))
+        count = min(len(several), _MOST_GROUP_FOLDS)
+        splits = [Split(self._holding_out(several[fold::count])) for fold in range(count)]
+        alone = len(several) < len(self.sizes)
+        return self._folds("leave-one-out", splits, pooled=True, leaves_one_out=alone)
 
-    def _require_two(self) -> None:
+    def require_two(self) -> None:
         if len(self.sizes) < 2:
             raise VecinosError("every row is in the same group, so none can be held out")
 
 
-def _given_folds(cv: Any, training: Training, group_of: np.ndarray | None) -> Folds:
-    rows = len(training)
+def _given_folds(cv: Any, training: Training, random: np.random.Generator) -> Folds:
+    """As they are: only groups that the user gave reach a splitter."""
+    rows, groups = len(training), training.groups
+    groups = groups if groups and groups.source == "given" else None
+    if isinstance(cv, Folds):
+        if cv.rows != rows:
+            raise VecinosError(
+                f"this model's folds are those of a table of {counted(cv.rows, 'row')}, and this "
+                f"table has {rows:,}; give it a number of folds, or the splitter again"
+            )
+        return cv
+    if type(cv).__name__ == "LeaveOneOut":
+        return _Units(training, groups, random).leave_one_out()
     if type(cv).__name__ == "PredefinedSplit":
         cv = cv.split()
     if hasattr(cv, "split"):
         place, called = np.arange(rows), f"by {type(cv).__name__}"
-        pairs = cv.split(
-            training.values, training.y.values, *([] if group_of is None else [group_of])
-        )
+        pairs = cv.split(training.values, training.y.values, *([groups.codes] if groups else []))
     elif isinstance(cv, Iterable):  # these count the rows as given, some of which may be left out
         pairs, place, called = cv, np.full(training.rows_given, -1), "as given"
         place[training.row_numbers] = np.arange(rows)

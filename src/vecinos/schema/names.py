@@ -1,0 +1,131 @@
+"""What a column's name says about it, in English and Spanish."""
+
+import re
+import unicodedata
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_ID = _words("id identifier identificador identificacion uuid guid folio")
+_PERSONAL = _words(
+    "dni nif nie cif curp rfc rut cedula ssn nss passport pasaporte email mail correo phone "
+    "telephone telefono tel mobile movil celular address direccion iban card tarjeta national"
+)
+_DOCUMENTS = _words("dni nif nie cif curp rfc rut cedula ssn nss mrn nhc expediente matricula sku")
+_NUMBER = _words("number num no nr nbr numero nro n")
+# These mark an id only where they head the name: `order_ref`, but not `ref_price`.
+_LAST_IN_ENGLISH = _words("code key ref reference serial")
+_FIRST_IN_SPANISH = _words("codigo cod clave cve ref referencia")
+_ROWS = _words("index idx indice row rowname rownames names fila obs registro")
+_PEOPLE = _words("patient paciente subject sujeto participant participante")
+_ENTITIES = _PEOPLE | _words(
+    "customer cust client user student employee emp member person respondent household account "
+    "acct order invoice record rec case sample policy contract ticket receipt transaction loan "
+    "claim application serial batch lot device animal product item row subj passenger "
+    "cliente usuario alumno estudiante empleado socio persona encuestado hogar cuenta pedido "
+    "factura registro caso muestra poliza contrato recibo transaccion prestamo solicitud serie "
+    "lote producto articulo fila orden historia documento doc exp afiliado pasajero"
+)
+_PLACES = _words(
+    "zip post postal postcode area country state province region county city town district "
+    "pais provincia municipio ciudad distrito localidad comunidad"
+)
+_MEASURES = _words(
+    "year month week day hour page floor step round trial visit episode season atomic wave mach"
+)
+_YEARS = _words("year yr ano anio anyo ejercicio")
+_BIRTH = _words(
+    "birth born dob bday birthday birthdate dateofbirth nacimiento nac nacido fnac fechanac "
+    "fechanacimiento cumpleanos"
+)
+_CLASSES = _words(
+    "class label category cat type kind group species cluster segment code id digit "
+    "clase etiqueta categoria tipo grupo especie segmento codigo cod"
+)
+
+
+def name_words(name: str) -> list[str]:
+    """`PassengerId`, `IDPassenger` and `passenger_id` each have two words."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})", " ", name)
+    return re.findall(r"(?:[^\W_]|°)+", spaced.lower())
+
+
+def _plain_words(name: str) -> list[str]:
+    """Without accents, digits and the Spanish "de"; `custid` and `idcliente` are taken apart."""
+    spelled = unicodedata.normalize("NFKD", name.replace("#", " no ").replace("°", "o "))
+    plain = re.sub(r"\d+", " ", spelled.encode("ascii", "ignore").decode())
+    return [p for word in name_words(plain) if word not in ("de", "del") for p in _parts(word)]
+
+
+def _parts(word: str) -> list[str]:
+    for mark in ("id", "cod", "code", "key", *sorted(_NUMBER - {"n"})):
+        if word.endswith(mark) and word.removesuffix(mark) in _ENTITIES:
+            return [word.removesuffix(mark), mark]
+        if word.startswith(mark) and word.removeprefix(mark) in _ENTITIES:
+            return [mark, word.removeprefix(mark)]
+    return [word]
+
+
+def is_saved_index_name(name: str) -> bool:
+    """Whether a name is blank, or what pandas, R or our reader put in place of a blank one."""
+    return bool(re.fullmatch(r"\s*|(?i:unnamed)[_: ]+\d+|__index_level_\d+__|\.\.\.\d+", name))
+
+
+def is_row_number_name(name: str) -> bool:
+    """`index`, `row_no`, `nº`: it numbers the rows, and names nothing that has several."""
+    words = set(_plain_words(name))
+    if words in ({"n"}, {"names"}):  # more often a count, or people
+        return False
+    return is_saved_index_name(name) or (bool(words) and words <= _ROWS | _NUMBER)
+
+
+def is_id_name(name: str) -> bool:
+    """`patient_id`, `cod_cliente`, `invoice_no`; not `zip_code`, nor a count like `num_visits`."""
+    words = _plain_words(name)
+    present = set(words)
+    if not words or present & {"zip", "postal", "postcode"}:
+        return False
+    if present & _ID or present <= _PEOPLE:
+        return True
+    if "of" in present or present & _PLACES:
+        return False
+    marks = _NUMBER | _LAST_IN_ENGLISH | _FIRST_IN_SPANISH
+    if present & _DOCUMENTS and present <= _DOCUMENTS | marks | _ENTITIES:
+        return True
+    head = [word for word in words if word not in _NUMBER] or [""]
+    if head[-1] in _LAST_IN_ENGLISH | {"cod", "codigo"} or head[0] in _FIRST_IN_SPANISH - {"ref"}:
+        return True
+    return bool(present & _NUMBER) and set(head) <= _ENTITIES
+
+
+def may_name_rows(name: str) -> bool:
+    """Enough for a column whose numbers nearly all differ: also `badge_no` and `nro_acta`."""
+    if is_row_number_name(name) or is_id_name(name):
+        return True
+    words = _plain_words(name)
+    if len(words) < 2 or not (words[-1] in _NUMBER - {"n"} or words[0] in ("numero", "nro", "no")):
+        return False
+    is_count = "of" in words or any(word.endswith("s") for word in words)
+    return not (is_count or set(words) & (_MEASURES | _PLACES))
+
+
+def is_personal_name(name: str) -> bool:
+    """A national id, or a way to reach a person."""
+    return bool(_PERSONAL & set(_plain_words(name)))
+
+
+def is_year_name(name: str) -> bool:
+    return bool(_YEARS & set(_plain_words(name)))
+
+
+def is_birth_name(name: str) -> bool:
+    return bool(_BIRTH & set(_plain_words(name)))
+
+
+def is_class_name(name: str) -> bool:
+    """`Class`, `cover_type` and `tipo_suelo`, but not `class_size`."""
+    words = _plain_words(name)
+    spanish = {"clase", "etiqueta", "categoria", "tipo", "grupo", "especie", "codigo", "cod", "id"}
+    return bool(words) and (words[-1] in _CLASSES or words[0] in spanish)
