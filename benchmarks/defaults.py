@@ -37,7 +37,7 @@ def upsampled(X: pd.DataFrame, y: np.ndarray) -> Table:
 def with_a_counter(X: pd.DataFrame, y: np.ndarray) -> Table:
     """Its name gives nothing away."""
     order = np.argsort(y, kind="stable")
-    return X.iloc[order].assign(z9=1001 + np.arange(len(y))), y[order]
+    return X.iloc[order].copy().assign(z9=1001 + np.arange(len(y))), y[order]
 
 
 FORMS: dict[str, Callable[[pd.DataFrame, np.ndarray], Table]] = {
@@ -56,7 +56,7 @@ def fitted(model: str, problem: Problem, X: pd.DataFrame, y: np.ndarray):
 def reported_and_new(model: str, problem: Problem, form: str) -> tuple[float, float]:
     train, test = problem.folds()[0]
     found = fitted(model, problem, *FORMS[form](problem.X.iloc[train], problem.y[train]))
-    new = problem.X.iloc[test].assign(z9=1001 + len(train) + np.arange(len(test)))
+    new = problem.X.iloc[test].copy().assign(z9=1001 + len(train) + np.arange(len(test)))
     name = "roc_auc" if problem.classes else "r2"
     reported = found.cv_results_[f"mean_test_{name}"][found.best_index_]
     return reported, found.evaluate(new, problem.y[test]).scores[name]

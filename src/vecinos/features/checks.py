@@ -201,7 +201,7 @@ def find_copies(values: np.ndarray, targets: np.ndarray) -> np.ndarray | None:
     predictors = fingerprints(values)
     disputed = _count_equal(predictors, predictors[examples]) > counts
     natural = _is_likely(counts - 1, expected) | (disputed & (same_target > 0.01))
-    if 2 * counts[~natural].sum() <= counts[natural].sum():
+    if counts[~natural].sum() <= counts[natural].sum():
         return None
     is_copied = np.zeros(len(sizes), bool)
     is_copied[repeated[expected < 1]] = True
