@@ -112,7 +112,9 @@ def measure_memory(sizes: Sizes) -> float:
                 accuracy = model.score(*dask.compute(*table(2000, 2000, seed=1)))
                 seconds = time.perf_counter() - start
             assert accuracy > 0.6 and client.run(os.getpid) == workers, "a worker was lost"
-            held = sum(compute(*(later(sys.getsizeof, s) for s in model._core.shards.parts)))
+            held = sum(
+                compute(*(later(sys.getsizeof, s) for s in model.fitted_.index.shards.parts))
+            )
             del model
             print(
                 f"| {len(X):,} | {X.nbytes // MIB:,} | {X.nbytes / sizes.memory_limit:.2f} "

@@ -236,7 +236,7 @@ def others(_: argparse.Namespace) -> Lines:
     ]
     most = 2**33 * len(os.sched_getaffinity(0)) / measure("peak", "vecinos")["seconds"]
     yield [
-        "The processor's peak for the screen's instructions",
+        "The processor's peak for the quantised scan's instructions",
         f"{most / 1e9:.0f} G multiply-adds a second",
     ]
     for rows, width in ((100_000, 20), (100_000, 64), (50_000, 256)):

@@ -205,13 +205,13 @@ def heavy_ties(tool: str, rows: int) -> Timed:
 
 
 def peak(tool: str) -> Timed:
-    """The screen's two instructions on registers alone: 2^33 multiply-adds on each core."""
+    """The quantised scan's two instructions on registers alone: 2^33 multiply-adds a core."""
     from concurrent.futures import ThreadPoolExecutor
 
     from numba import njit
 
-    from vecinos.simd import tiles
-    from vecinos.simd.scalars import at
+    from vecinos.engine.simd import tiles
+    from vecinos.engine.simd.scalars import at
 
     @njit(nogil=True)
     def spin(cells: np.ndarray, steps: int) -> None:

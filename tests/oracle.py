@@ -125,14 +125,16 @@ def vote_weights(apart, k, weights="uniform", tolerance=1e-4):
     return votes * formulas[weights]()
 
 
-def classify(matrix, labels, k, weights="uniform", masses=1.0):
+def classify(matrix, labels, k, weights="uniform", row_weights=1.0):
     """Shares, and winners."""
     classes, sizes = np.unique(labels, return_counts=True)
     shares, winners = [], []
     for apart in matrix:
-        weight = vote_weights(apart, k, weights) * masses
+        weight = vote_weights(apart, k, weights) * row_weights
         votes = np.array([weight[labels == c].sum() for c in classes]) / weight.sum()
-        spent = np.array([(apart * masses)[(labels == c) & (weight > 0)].sum() for c in classes])
+        spent = np.array(
+            [(apart * row_weights)[(labels == c) & (weight > 0)].sum() for c in classes]
+        )
         leaders = votes >= votes.max() * (1 - 1e-12)
         leaders &= spent <= spent[leaders].min() * (1 + 1e-12)
         shares.append(votes)
@@ -140,9 +142,9 @@ def classify(matrix, labels, k, weights="uniform", masses=1.0):
     return np.array(shares), np.array(winners)
 
 
-def regress(matrix, targets, k, weights="uniform", masses=1.0):
+def regress(matrix, targets, k, weights="uniform", row_weights=1.0):
     return np.array(
-        [np.average(targets, weights=vote_weights(d, k, weights) * masses) for d in matrix]
+        [np.average(targets, weights=vote_weights(d, k, weights) * row_weights) for d in matrix]
     )
 
 

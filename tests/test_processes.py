@@ -53,6 +53,28 @@ except SystemExit:
     assert printed.endswith("[]\n")
 
 
+def test_the_commands_need_neither_scikit_learn_nor_pandas(tmp_path, penguins_path):
+    code = f"""
+import os, sys
+from vecinos.cli.app import main
+os.chdir({str(tmp_path)!r})
+data = {str(penguins_path)!r}
+for arguments in (
+    ["train", data, "-t", "body_mass_g", "--auto", "-o", "m"],
+    ["train", data, "-t", "species", "--importance", "-o", "m"],
+    ["predict", "m", data, "--coverage", "0.9", "--flag-far", "-o", "out.csv"],
+    ["evaluate", "m", data],
+    ["explain", "m", data, "--row", "1"],
+):
+    try:
+        main(arguments)
+    except SystemExit as ended:
+        assert not ended.code, arguments
+print(sorted({{"sklearn", "pandas"}} & set(sys.modules)))
+"""
+    assert python(code).stdout.endswith("\n[]\n")
+
+
 def test_the_engine_compiles_once_and_again_after_an_upgrade(package_copy):
     where = {
         "PYTHONPATH": str(package_copy.parent),
@@ -64,14 +86,14 @@ def test_the_engine_compiles_once_and_again_after_an_upgrade(package_copy):
     assert (later.stdout, later.stderr) == ("7.0\n", "")
 
     # The kernel is in another file, and Numba's own cache would not see this edit.
-    callee = package_copy / "distances" / "minkowski.py"
+    callee = package_copy / "engine" / "distances" / "minkowski.py"
     callee.write_text(callee.read_text().replace("total += abs(", "total += splat(10.0) + abs("))
     assert python(distance, **where).stdout == "17.0\n"
 
 
 def test_with_nowhere_to_cache_the_answer_is_the_same(package_copy, tmp_path):
     # A file where a folder must go stops even root from writing.
-    for folder in [path for path in package_copy.iterdir() if path.is_dir()]:
+    for folder in [path for path in package_copy.rglob("*") if path.is_dir()]:
         (folder / "__pycache__").touch()
     (tmp_path / "home").touch()
     nowhere = dict.fromkeys(
@@ -131,8 +153,8 @@ def test_a_kill_halfway_leaves_the_earlier_output(tmp_path):
     code = """
 import os, signal
 from vecinos.cli.app import main
-from vecinos.readers import delimited
-from vecinos.writers.delimited import DelimitedWriter
+from vecinos.io.readers import delimited
+from vecinos.io.writers.delimited import DelimitedWriter
 delimited.BLOCK_SIZE, write = 20_000, DelimitedWriter.write
 DelimitedWriter.write = lambda *given: (write(*given), os.kill(os.getpid(), signal.SIGKILL))
 main(["predict", "m", "data.csv", "-o", "out.csv"])
@@ -147,7 +169,7 @@ main(["predict", "m", "data.csv", "-o", "out.csv"])
 def test_damaged_cache_files_are_compiled_again(tmp_path):
     where = {"NUMBA_CACHE_DIR": str(tmp_path)}
     (tmp_path / "small.py").write_text("""
-from vecinos.simd.compiler import kernel
+from vecinos.engine.simd.compiler import kernel
 @kernel
 def double(x: int) -> int:
     return 2 * x
@@ -237,7 +259,7 @@ def test_a_signal_leaves_no_temporary_file(tmp_path, output, interruption, statu
     (tmp_path / output).write_text("kept")
     setup = f"""
 import shutil
-from vecinos.estimators.regressor import KNNRegressor
+from vecinos.model.fitted import FittedKNN
 class InAFinalizer:
     def __del__(self):
         signal.raise_signal(signal.SIGTERM)
@@ -246,7 +268,7 @@ def interrupted(*_, **__):
 def remove_after_another_signal(*given, remove=shutil.rmtree, **options):
     signal.raise_signal(signal.SIGTERM)
     remove(*given, **options)
-KNNRegressor.predict_table, shutil.rmtree = interrupted, remove_after_another_signal
+FittedKNN.predict, shutil.rmtree = interrupted, remove_after_another_signal
 """
     done = signalled(tmp_path, setup, f"predict m - -o {output}", piped="x\n1\n")
     assert (done.returncode, done.stderr) == (status, "")
@@ -263,7 +285,7 @@ def test_a_signal_leaves_no_draft_of_shards_and_no_worker(tmp_path, send):
         tmp_path / "rows" / "1.parquet"
     )
     setup = f"""
-from vecinos.dask import storage
+from vecinos.persistence import folder as storage
 storage._publish = lambda *_: (os.{send}(os.getpid(), signal.SIGTERM), threading.Event().wait())
 """
     done = signalled(tmp_path, setup, "train rows -t y -k 1 --folds 2 --repeats 1 -o m --workers 1")

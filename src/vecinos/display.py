@@ -5,6 +5,7 @@ import math
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from types import ModuleType
 
 # Control codes, line separators and the marks that reorder text on a screen.
 _HIDDEN = {"Cc", "Cf", "Cs", "Zl", "Zp"}
@@ -105,11 +106,18 @@ class Text(str):
         return "\n".join(shown)
 
 
+def wording() -> ModuleType:
+    """The one import that points up, so that a result can print itself."""
+    from vecinos import text
+
+    return text
+
+
 class Shown:
-    """A result that prints as its `text()`, in a terminal and in a notebook."""
+    """A result that is plain data, and prints in the words that `vecinos.text` has for it."""
 
     def text(self) -> Text:
-        raise NotImplementedError
+        return wording().describe(self)
 
     def __repr__(self) -> str:
         return repr(self.text())

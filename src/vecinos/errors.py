@@ -11,11 +11,27 @@ on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
 
 
 class VecinosError(ValueError):
-    """A mistake in the user's data, files or options."""
+    """A mistake in the user's data, files or options. Its message names the cause.
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> vecinos.KNNRegressor(5).fit([[1], [2]], [4, 6])
+    Traceback (most recent call last):
+    vecinos.errors.VecinosError: k (n_neighbors) is 5, but the training table has only 2 rows...
+    """
 
 
 class VecinosWarning(UserWarning):
-    """Something that vecinos decided on its own, and that the user should know."""
+    """Something that vecinos decided on its own, and that the user should know.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import vecinos
+    >>> with warnings.catch_warnings(action="ignore", category=vecinos.VecinosWarning):
+    ...     model = vecinos.KNNRegressor(1).fit([[1], [2], [3]], [4, None, 6])
+    """
 
 
 def notice(message: str) -> None:
@@ -30,6 +46,11 @@ def notice(message: str) -> None:
 def spelled(in_python: str, as_flag: str) -> str:
     """An option as this user would type it."""
     return as_flag if on_command_line.get() else in_python
+
+
+def option_name(name: str) -> str:
+    """`folds_file` in Python, and `--folds-file` on the command line."""
+    return spelled(name, "--" + name.replace("_", "-"))
 
 
 def row_name(position: int) -> str:

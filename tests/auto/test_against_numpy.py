@@ -1,5 +1,7 @@
 """The recipe, written out plainly."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import rankdata
@@ -7,10 +9,12 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import mutual_info_score
 
 from vecinos import AutoKNNRegressor
-from vecinos.auto import relevance, selection
-from vecinos.auto.ridge import PENALTIES, fit_ridge
-from vecinos.auto.terms import Terms, points_of
-from vecinos.estimators.core import Core
+from vecinos.model.aggregators import make_aggregator
+from vecinos.model.auto import relevance, selection
+from vecinos.model.auto.adjusted import AdjustedVote
+from vecinos.model.auto.ridge import PENALTIES, fit_ridge
+from vecinos.model.auto.trend import Terms
+from vecinos.model.index import LocalIndex
 
 
 def z_and_rank(trained, cells):
@@ -36,28 +40,28 @@ def gaps_and_terms(X, queries, weights):
     return np.stack(gaps, axis=-1), np.column_stack(terms)
 
 
-def vote_shares(distances, k, kernel, masses):
+def vote_shares(distances, k, kernel, row_weights):
     ordered = np.sort(distances, axis=1)
-    shares = (distances <= ordered[:, [k - 1]] * 1.0001**0.5 * (1 + 1e-12)) * masses
+    shares = (distances <= ordered[:, [k - 1]] * 1.0001**0.5 * (1 + 1e-12)) * row_weights
     if kernel == "quadratic":
         width = np.where(ordered[:, [k]] > 0, ordered[:, [k]], 1)
         shares = shares * (1 - np.minimum(distances / width, 1 - 1e-6)) ** 2
     return shares / shares.sum(axis=1, keepdims=True)
 
 
-def ridge_without(row, terms, outcomes, masses, penalty):
+def ridge_without(row, terms, outcomes, row_weights, penalty):
     kept = np.arange(len(terms)) != row
-    return Ridge(penalty * masses.sum()).fit(terms[kept], outcomes[kept], masses[kept])
+    return Ridge(penalty * row_weights.sum()).fit(terms[kept], outcomes[kept], row_weights[kept])
 
 
-def best_penalty(terms, outcomes, masses):
+def best_penalty(terms, outcomes, row_weights):
     design = np.column_stack([np.ones(len(terms)), terms])
-    weighted, losses = design.T * masses, []
+    weighted, losses = design.T * row_weights, []
     for penalty in PENALTIES:
-        shrinking = np.diag([0] + [penalty * masses.sum()] * terms.shape[1])
+        shrinking = np.diag([0] + [penalty * row_weights.sum()] * terms.shape[1])
         hat = design @ np.linalg.solve(weighted @ design + shrinking, weighted)
         errors = (outcomes - hat @ outcomes) / (1 - hat.diagonal())[:, None]
-        losses.append(masses @ (errors**2).sum(axis=1))
+        losses.append(row_weights @ (errors**2).sum(axis=1))
     return PENALTIES[np.argmin(losses)]
 
 
@@ -66,8 +70,8 @@ def best_penalty(terms, outcomes, masses):
 def test_predictions(task, estimates, adjust, weighted):
     kind, X, y = task
     X, y, queries = X[:240], y[:240], X[240:].assign(area=X["area"][240:] * 1.5)
-    masses = np.random.default_rng(1).uniform(0.5, 2, 240) if weighted else np.ones(240)
-    model = kind(adjust=adjust).fit(X, y, masses)
+    row_weights = np.random.default_rng(1).uniform(0.5, 2, 240) if weighted else np.ones(240)
+    model = kind(adjust=adjust).fit(X, y, row_weights)
     assert model.adjusted_ == adjust
     is_classifier, (k, _, _, kernel, strength) = (
         kind is not AutoKNNRegressor,
@@ -81,50 +85,58 @@ def test_predictions(task, estimates, adjust, weighted):
     places = rankdata(-weights).astype(int) - 1
     halves = [places % 2 == 0, places % 2 == 1, places % 4 < 2, places % 4 >= 2]
     pool = [gaps @ (weights * np.where(half, 2, 0.5)) for half in halves]
-    shares = np.mean([vote_shares(distances, k, kernel, masses) for distances in pool], axis=0)
-    penalty = best_penalty(terms[:240], outcomes, masses)
-    ridge = ridge_without(None, terms[:240], outcomes, masses, penalty)
+    shares = np.mean([vote_shares(distances, k, kernel, row_weights) for distances in pool], axis=0)
+    penalty = best_penalty(terms[:240], outcomes, row_weights)
+    ridge = ridge_without(None, terms[:240], outcomes, row_weights, penalty)
     trend = ridge.predict(terms).reshape(len(terms), -1)
     expected = np.maximum(shares @ outcomes + strength * (trend[240:] - shares @ trend[:240]), 0)
     if is_classifier:
         expected /= expected.sum(axis=1, keepdims=True)
-        expected += 0.1 / (k + 0.5) * (np.average(outcomes, axis=0, weights=masses) - expected)
+        expected += 0.1 / (k + 0.5) * (np.average(outcomes, axis=0, weights=row_weights) - expected)
 
     np.testing.assert_allclose(estimates(model, queries), expected, rtol=1e-7, atol=1e-9)
     np.testing.assert_allclose(model.kneighbors(queries, 3)[0], np.sort(gaps @ weights)[:, :3])
 
 
 @pytest.mark.parametrize("names", [["area", "age", "district"], ["rooms", "garden"]])
+@pytest.mark.usefixtures("quietly")
 def test_leave_one_out_equals_refitting_the_trend_without_each_row(houses, monkeypatch, names):
     X, y = houses[0][names][:90], houses[1][:90]
-    masses = np.random.default_rng(1).uniform(0.5, 2, 90)
-    fitted = AutoKNNRegressor().fit(X, y, masses)._core
-    core = Core(fitted.training, fitted.setting)
-    assert core.index.twins.merged == ("rooms" in names)
-    terms = Terms(core).of(core.values, points_of(core))
-    ridge = fit_ridge(terms, y[:, None], masses, 1.0)
+    row_weights = np.random.default_rng(1).uniform(0.5, 2, 90)
+    fitted = AutoKNNRegressor().fit(X, y, row_weights).fitted_
+    index = LocalIndex(replace(fitted.index.dataset, groups=None), fitted.parameters)
+    assert index.engine.duplicates.merged == ("rooms" in names)
+    terms = Terms.chosen(index).table(index, index.values, index.points)
+    ridge = fit_ridge(terms, y[:, None], row_weights, 1.0)
     for name, only in {"KS": (8,), "KERNELS": ("quadratic",), "STRENGTHS": (1.0,)}.items():
         monkeypatch.setattr(selection, name, only)
-    _, held_out = selection.choose(core, terms @ ridge.slopes, ridge, 1)
+    vote = make_aggregator(fitted.parameters, fitted.schema.y, index.targets)
+    _, held_out = selection.choose(AdjustedVote(vote, index, terms @ ridge.slopes), ridge, 1)
 
-    weights = dict(zip(names, fitted.setting.column_weights, strict=True))
+    weights = dict(zip(names, fitted.parameters.column_weights, strict=True))
     distances = gaps_and_terms(X, X, weights)[0] @ list(weights.values()) + np.diag([1e9] * 90)
     shares, penalty = (
-        vote_shares(distances, 8, "quadratic", masses),
-        best_penalty(terms, y[:, None], masses),
+        vote_shares(distances, 8, "quadratic", row_weights),
+        best_penalty(terms, y[:, None], row_weights),
     )
-    trends = [ridge_without(row, terms, y, masses, penalty).predict(terms) for row in range(90)]
+    trends = [
+        ridge_without(row, terms, y, row_weights, penalty).predict(terms) for row in range(90)
+    ]
     expected = [shares[row] @ (y + trend[row] - trend) for row, trend in enumerate(trends)]
     np.testing.assert_allclose(held_out.estimates[:, 0], expected, rtol=1e-8)
 
 
 def test_a_wide_ridge_equals_scikit_learns():
     random = np.random.default_rng(0)
-    terms, masses = random.normal(size=(20, 3)) @ random.normal(size=(3, 50)), np.ones(20)
+    terms, row_weights = random.normal(size=(20, 3)) @ random.normal(size=(3, 50)), np.ones(20)
     terms += random.normal(0, 0.1, terms.shape)
     outcomes = terms[:, :2] + random.normal(size=(20, 2))
-    expected = ridge_without(None, terms, outcomes, masses, best_penalty(terms, outcomes, masses))
-    np.testing.assert_allclose(fit_ridge(terms, outcomes, masses, 3.0).slopes, expected.coef_.T)
+    expected = ridge_without(
+        None, terms, outcomes, row_weights, best_penalty(terms, outcomes, row_weights)
+    )
+    np.testing.assert_allclose(
+        fit_ridge(terms, outcomes, row_weights, 3.0).slopes, expected.coef_.T
+    )
 
 
 def test_weights_are_the_root_of_mutual_information_less_its_bias(monkeypatch):

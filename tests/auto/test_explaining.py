@@ -16,8 +16,8 @@ def own_values(model, row):
 def test_the_lines_add_up_to_the_prediction(task, estimates, quietly, adjust, names):
     kind, X, y = task
     options = {"class_weight": {"steep": 2}} if kind is AutoKNNClassifier else {}
-    masses = np.random.default_rng(0).uniform(1, 3, 280)
-    model = kind(adjust=adjust, **options).fit(X.loc[:279, names], y[:280], masses)
+    row_weights = np.random.default_rng(0).uniform(1, 3, 280)
+    model = kind(adjust=adjust, **options).fit(X.loc[:279, names], y[:280], row_weights)
     queries = X[280:].astype({"garden": float})
     queries.iloc[0], queries.loc[281, "district"] = np.nan, "nowhere"
     for row, expected in zip(model.explain(queries), estimates(model, queries), strict=True):

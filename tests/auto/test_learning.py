@@ -4,7 +4,7 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 from vecinos import AutoKNNClassifier, AutoKNNRegressor, KNNClassifierCV, column_importance
-from vecinos.auto import learning
+from vecinos.model.auto import learning
 
 
 def test_noise_columns_barely_count():
@@ -53,7 +53,7 @@ def test_outliers_in_the_target_lend_no_weight_to_noise():
 
 def test_the_samples_of_a_large_table_keep_a_rare_class(monkeypatch):
     monkeypatch.setattr(learning, "MOST_ROWS_LEARNED", 200)
-    monkeypatch.setattr("vecinos.auto.validation.USUAL_ROWS_HELD_OUT", 200)
+    monkeypatch.setattr("vecinos.model_selection.validation.USUAL_ROWS_HELD_OUT", 200)
     X, y = np.random.default_rng(0).normal(size=(3000, 4)), np.arange(3000) < 9
     X[y, 2] += 8
     model = AutoKNNClassifier(outer_cv=3).fit(X, y)

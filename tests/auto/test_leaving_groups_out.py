@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import vecinos
-from vecinos.auto import learning, selection
-from vecinos.auto.ridge import PENALTIES, fit_ridge
+from vecinos.model.auto import learning, selection
+from vecinos.model.auto.ridge import PENALTIES, fit_ridge
 
 pytestmark = pytest.mark.usefixtures("quietly")
 
@@ -29,12 +29,12 @@ def test_held_out_predictions_are_those_without_the_group(seed, monkeypatch):
     y = X @ [3, 2, 1] + random.normal(size=len(groups))
     seen = {}
 
-    def ridge_spy(terms, outcomes, masses, *others):
-        seen["fit"] = terms, outcomes, masses / masses.sum()
-        return fit_ridge(terms, outcomes, masses, *others)
+    def ridge_spy(terms, outcomes, weights, *others):
+        seen["fit"] = terms, outcomes, weights / weights.sum()
+        return fit_ridge(terms, outcomes, weights, *others)
 
-    def choice_spy(core, trends, ridge, threads):
-        seen["choice"] = core, ridge, *selection.choose(core, trends, ridge, threads)
+    def choice_spy(vote, ridge, threads):
+        seen["choice"] = vote.index, ridge, *selection.choose(vote, ridge, threads)
         return seen["choice"][2:]
 
     monkeypatch.setattr(learning, "fit_ridge", ridge_spy)
@@ -43,14 +43,15 @@ def test_held_out_predictions_are_those_without_the_group(seed, monkeypatch):
     monkeypatch.setattr(selection, "KS", (5,))
     vecinos.AutoKNNRegressor().fit(X, y, random.uniform(1, 2, len(y)), groups)
 
-    (terms, outcomes, shares), (core, ridge, choice, held_out) = seen["fit"], seen["choice"]
-    penalty, codes = penalty_of(ridge, *seen["fit"]), core.training.groups.codes
-    points = core.distance.embed(core.values) * core.distance.factors
-    assert choice.strength > 0
+    (terms, outcomes, shares), (index, ridge, choice, held_out) = seen["fit"], seen["choice"]
+    penalty, codes = penalty_of(ridge, *seen["fit"]), index.dataset.groups.codes
+    points = index.points * index.metric.factors
+    strength = choice[0]
+    assert strength > 0
     for row, found in zip(held_out.rows, held_out.estimates, strict=True):
         others = np.flatnonzero(codes != codes[row])
         trend = terms @ slopes_of(terms[others], outcomes[others], shares[others], penalty)
         distances = abs(points[others] - points[row]).sum(axis=1)
         near = others[distances <= np.sort(distances)[4] * (1 + 1e-4) ** 0.5]
-        votes = outcomes[near] + choice.strength * (trend[row] - trend[near])
+        votes = outcomes[near] + strength * (trend[row] - trend[near])
         assert found == pytest.approx(np.average(votes, axis=0, weights=shares[near]), rel=1e-6)

@@ -1,12 +1,11 @@
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from sklearn.model_selection import KFold
 
 import vecinos
-from vecinos.modelfile.contents import Contents
+from vecinos.persistence import format_2
 
 
 @pytest.mark.parametrize("options", [{}, {"adjust": False, "outer_cv": 2}, {"outer_cv": KFold(2)}])
@@ -23,23 +22,26 @@ def test_a_saved_or_pickled_model_is_the_same_model(task, tmp_path, options):
 
 
 @pytest.mark.parametrize(
-    ("part", "field", "damage", "message"),
+    ("path", "damage", "message"),
     [
-        ("learned", "slopes", lambda slopes: slopes[1:], "trend"),
-        ("learned", "slopes", lambda slopes: slopes * np.nan, "trend"),
-        ("learned", "slopes", lambda _: None, "trend"),
-        ("learned", "tilts", lambda tilts: tilts[:, 1:], "pooled distances"),
-        ("learned", "tilts", lambda tilts: -tilts, "pooled distances"),
-        ("setting", "metric", lambda _: "gower", "metric"),
-        ("validation", "decided", lambda decided: decided + 5, "held-out predictions"),
+        ("learned.trend.slopes", lambda slopes: slopes[1:], "trend"),
+        ("learned.trend.slopes", lambda slopes: slopes * np.nan, "trend"),
+        ("learned.trend.slopes", lambda _: None, "learned"),
+        ("learned.trend.terms.numbers", lambda columns: columns + 50, "trend"),
+        ("learned.perturbations", lambda factors: factors[:, 1:], "pooled distances"),
+        ("learned.perturbations", lambda factors: -factors, "pooled distances"),
+        ("parameters.metric", lambda _: "gower", "metric"),
+        ("validation.held_out.rows", lambda rows: rows + 5, "held-out"),
     ],
 )
-def test_a_damaged_file_is_refused(houses, tmp_path, monkeypatch, part, field, damage, message):
+def test_a_damaged_file_is_refused(houses, tmp_path, monkeypatch, path, damage, message):
     model = vecinos.AutoKNNRegressor(outer_cv=2).fit(*houses)
-    contents = Contents.of(model)
-    sound = getattr(contents, part)
-    damaged = replace(contents, **{part: replace(sound, **{field: damage(getattr(sound, field))})})
-    monkeypatch.setattr(Contents, "of", lambda _: damaged)
+    document = part = format_2.write_model(model.fitted_, model.fitted_.schema)
+    *parents, key = path.split(".")
+    for parent in parents:
+        part = part[parent]
+    part[key] = damage(part[key])
+    monkeypatch.setattr(format_2, "write_model", lambda *_: document)
     vecinos.save(model, tmp_path / "model")
     with pytest.raises(vecinos.VecinosError, match=f"is damaged: .*{message}"):
         vecinos.load(tmp_path / "model")

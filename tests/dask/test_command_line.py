@@ -9,6 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from vecinos.dask import parquet
+from vecinos.workflows.files import open_data
 
 QUICK = ("-k", "1,5", "--folds", 2, "--repeats", 1)
 
@@ -34,6 +35,21 @@ def test_parquet_files_are_read_under_any_name_and_others_are_named(cli, rows):
     result = cli("train", "rows", "-t", "species", *QUICK, "--json")
     assert json.loads(result.out)["n_rows"] == len(rows)
     assert "passed over 'more.csv'" in result.err
+
+
+@pytest.mark.parametrize("options", [(), ("--na", "Dream"), ("--nominal", "year")])
+def test_a_file_and_a_folder_that_holds_only_it_give_one_model(cli, rows, options):
+    codes = pl.Series([28001, 8002, 41003, 46004] * 86)
+    table = rows.with_columns(zip=codes, share=pl.format("{}%", "flipper_length_mm"))
+    Path("alone").mkdir()
+    table.write_parquet("alone/all.parquet")
+    file, folder = (
+        cli("train", data, "-t", "species", *QUICK, *options, "-o", model, "--json").json
+        for data, model in (("alone/all.parquet", "m"), ("alone", "shards"))
+    )
+    assert cli("info", "shards").out == cli("info", "m").out
+    assert folder["best_score"] == pytest.approx(file["best_score"], abs=1e-12)
+    assert folder["columns"]["zip"] == "nominal"
 
 
 def test_every_command_on_a_running_cluster(cli, rows, cluster):
@@ -74,12 +90,13 @@ def test_folders_at_home(cli, rows, monkeypatch):
     assert "overwrite" in cli("predict", "shards", "~/rows", "-o", "rows/part.2.parquet").err
 
 
-def test_a_large_file_is_cut_into_partitions(rows, monkeypatch):
+def test_a_large_file_is_cut_into_partitions(rows, cluster, monkeypatch):
     monkeypatch.setattr(parquet, "_CELLS_IN_A_PARTITION", 149)
-    column = parquet.ParquetFolder("rows").select({"y": "year"})["y"]
+    with open_data("rows", None) as source:
+        column = parquet.folder_columns(source, ["year"])["year"]
     assert column.sizes == [150, 50, 144]
     assert column.places[1].endswith("part.2.parquet' after row 150")
-    assert column.parts[1].compute(scheduler="sync")["y"].equals(rows["year"][150:200])
+    assert column.parts[1].compute()["year"].equals(rows["year"][150:200])
 
 
 @pytest.mark.parametrize(
@@ -105,7 +122,6 @@ def test_files_that_disagree_are_refused_before_any_worker_starts(cli, rows, cha
         ("train rows -t species -o rows", "holds something other than a model"),
         ("train rows -t species --report r.html", "--report is not available"),
         ("train rows -t species --auto", "--auto is not available"),
-        ("train rows -t species --na=-9", "--na is not available"),
         ("predict rows all.parquet --workers 1", "is not a folder of shards"),
         ("predict one.vecinos rows -o rows/new.parquet", "would become part of the table"),
         ("predict one.vecinos rows -o rows/part.2.parquet", "would overwrite the input"),

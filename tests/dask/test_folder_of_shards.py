@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 import vecinos
 import vecinos.dask
 from vecinos import VecinosError
-from vecinos.dask import storage
+from vecinos.persistence import folder as storage
 
 pytestmark = pytest.mark.usefixtures("quietly")
 
@@ -97,10 +97,10 @@ def shard_file(folder, document):
         (lambda folder, d: shard_file(folder, d).unlink(), "cannot be read"),
         (lambda folder, d: shard_file(folder, d).write_bytes(b"0"), "cut short or changed"),
         (lambda _, d: d["shards"].pop(), "count of rows"),
-        (lambda _, d: d["shards"][0].update(targets=d["shards"][1]["targets"]), "its target"),
+        (lambda _, d: d["shards"][0].update(y=d["shards"][1]["y"]), "its target"),
         (lambda _, d: d["shards"][0]["values"].update(member="../x"), "not the name of an array"),
-        (lambda _, d: d["model"]["setting"].update(class_weights=[1.0]), "class weights"),
-        (lambda _, d: d.pop("census"), "model.json is wrong"),
+        (lambda _, d: d["model"]["parameters"].update(class_weights=[1.0]), "class weights"),
+        (lambda _, d: d.pop("totals"), "model.json is wrong"),
         (lambda _, d: d.update(format_version=99), "format version 99"),
     ],
 )

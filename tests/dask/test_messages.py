@@ -82,7 +82,11 @@ def test_partitions_whose_columns_disagree(joined, first, second, message):
         (GOOD, {"metric": "mahalanobis"}, "metric='mahalanobis' is not available on a cluster"),
         (GOOD, {"scale": "rank"}, "scale='rank' is not available on a cluster"),
         (GOOD, {"kind": "KNNClassifierCV", "scale": ["range", "bins"]}, "scale='bins' is not"),
-        (GOOD, {"kind": "KNNClassifierCV", "cv": "loo"}, "leave-one-out is not available"),
+        (
+            GOOD.assign(a=0.5),
+            {"kind": "KNNClassifierCV", "cv": "loo"},
+            "leave-one-out is not available",
+        ),
     ],
 )
 def test_bad_cells_and_refused_settings(joined, second, parameters, message):
@@ -96,7 +100,7 @@ def test_tables_that_cannot_be_learned_from(cut):
         (cut(GOOD)["y"], "has 2 partitions, and the target has 1"),
         (cut(GOOD, 1)["y"], "in partition .: inconsistent numbers of samples"),
         (["u"] * 4, "only one class"),
-        ([None] * 4, "no row has both a value for the target"),
+        ([None] * 4, "the target is blank .* in every row"),
     ]:
         with pytest.raises(VecinosError, match=message):
             model.fit(X, y)

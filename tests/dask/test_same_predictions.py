@@ -18,12 +18,12 @@ RAGGED = (0, 1, 3, 3, 90, 200, 240)
 MANY = tuple(range(20, 240, 20))  # more than are merged at once
 
 
-def agree(kind, table, parts, queries, asked, masses=None, **parameters):
+def agree(kind, table, parts, queries, asked, row_weights=None, **parameters):
     target = "label" if kind == "KNNClassifier" else "amount"
     local = getattr(vecinos, kind)(**parameters)
-    local.fit(table.drop(columns=TARGETS), table[target], masses)
+    local.fit(table.drop(columns=TARGETS), table[target], row_weights)
     sharded = getattr(vecinos.dask, kind)(**parameters)
-    sharded.fit(parts.drop(columns=TARGETS), parts[target], masses)
+    sharded.fit(parts.drop(columns=TARGETS), parts[target], row_weights)
     if kind == "KNNClassifier":
         labels, shares = dask.compute(sharded.predict(asked), sharded.predict_proba(asked))
         assert_array_equal(labels, local.predict(queries))
@@ -176,4 +176,5 @@ def test_a_local_model_is_sent_once_for_many_queries(mixed, cut, queries, kind):
     shares = vecinos.dask.predict(model, asked, method="predict_proba")
     assert_array_equal(labels.compute(), model.predict(queries))
     assert_array_equal(shares.compute(), model.predict_proba(queries))
-    assert sum(str(key).startswith("constant") for key in labels.__dask_graph__()) == 1
+    # The model and its reader, however many partitions there are.
+    assert sum(str(key).startswith("constant") for key in labels.__dask_graph__()) == 2

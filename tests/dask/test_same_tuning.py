@@ -21,8 +21,10 @@ def tuned_alike(kind, table, parts, grouped=False, **parameters):
         models.append(model.fit(rows.drop(columns=TARGETS), rows[target], groups=groups))
     local, sharded = models
     assert sharded.cv_results_["params"] == local.cv_results_["params"]
-    for name, scores in local.tuning_.table.scores.items():
-        assert_allclose(sharded.tuning_.table.scores[name], scores, rtol=0, atol=1e-9, err_msg=name)
+    for name, scores in local.fitted_.cv_result.table.scores.items():
+        assert_allclose(
+            sharded.fitted_.cv_result.table.scores[name], scores, rtol=0, atol=1e-9, err_msg=name
+        )
     assert sharded.best_params_ == local.best_params_
     assert sharded.n_splits_ == local.n_splits_
     assert sharded.summary() == local.summary()
@@ -75,7 +77,10 @@ def test_a_large_table_is_scored_on_the_local_sample(mixed, cut):
     table.loc[::50, "label"] = None
     parts = cut(table, 70_000)
     _, sharded = tuned_alike("KNNClassifierCV", table, parts, cv=2, n_neighbors=[5])
-    assert (sharded.tuning_.rows_scored, sharded.n_samples_fit_) == (50_000, 101_920)
+    assert (sharded.fitted_.cv_result.resampling.n_rows_scored, sharded.n_samples_fit_) == (
+        50_000,
+        101_920,
+    )
 
 
 def test_a_notice_about_the_folds_reaches_the_client(mixed, cut):

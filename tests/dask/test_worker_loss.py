@@ -38,7 +38,7 @@ def test_while_predicting(mixed, cut, cluster, killer):
     table, queries = mixed(200, seed=0), mixed(60, seed=1)
     parts = cut(table, 50, 100, 150)
     model = vecinos.dask.KNNClassifier().fit(parts.drop(columns=TARGETS), parts["label"])
-    holders = cluster.who_has(futures_of(model._core.shards.parts)).values()
+    holders = cluster.who_has(futures_of(model.fitted_.index.shards.parts)).values()
     kill_once = killer(Counter(h for some in holders for h in some).most_common(1)[0][0])
 
     def fatal_halfway(part):

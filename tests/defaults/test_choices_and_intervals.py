@@ -8,7 +8,8 @@ import pytest
 from sklearn import metrics
 
 import vecinos
-from vecinos.stats.scores import ClassPredictions, ValuePredictions, all_scores
+from vecinos.metrics.predictions import Predictions
+from vecinos.metrics.scores import all_scores
 
 pytestmark = pytest.mark.usefixtures("quietly")
 
@@ -77,18 +78,13 @@ def test_weighted_scores_are_those_of_the_repeated_rows(classes):
     random = np.random.default_rng(classes)
     counts = random.integers(1, 6, (2, 1, 50))
     truth = random.integers(0, classes or 9, (2, 1, 50))
-    shares = random.dirichlet(np.ones(classes or 1), (2, 3, 50)).round(1).transpose(0, 1, 3, 2)
-    values = random.normal(size=(2, 3, 50))
+    shares = random.dirichlet(np.ones(classes or 1), (2, 3, 50)).round(1)
+    estimates = shares if classes else random.normal(size=(2, 3, 50, 1))
 
     def scores(rows, fold, weights):
-        if not classes:
-            return all_scores(
-                ValuePredictions(truth[fold][..., rows], values[fold][..., rows], weights)
-            )
-        some = shares[fold][..., rows]
-        return all_scores(
-            ClassPredictions(truth[fold][..., rows], some.argmax(-2), some, 1, weights)
-        )
+        some = estimates[fold][..., rows, :]
+        predicted = some.argmax(-1) if classes else None
+        return all_scores(Predictions(some, predicted, 1, truth[fold][..., rows], weights))
 
     weighted = scores(slice(None), slice(None), counts / 7)
     for fold in range(2):

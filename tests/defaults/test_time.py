@@ -70,7 +70,7 @@ def test_folds_are_the_naive_loop(cv, metric):
     X, y = table.drop("y"), table["y"].to_numpy()
     model = vecinos.KNNRegressorCV(4, cv=cv, metric=metric, weights="distance").fit(X, y)
     errors = []
-    for train, test in model.tuning_.folds:
+    for train, test in model.fitted_.cv_result.folds:
         plain = vecinos.KNNRegressor(4, metric=metric, weights="distance").fit(X[train], y[train])
         errors.append(plain.predict(X[test]) - y[test])
         assert cv != "time" or X["date"][train].max() < X["date"][test].min()

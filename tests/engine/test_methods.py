@@ -1,4 +1,4 @@
-"""Each search method against the oracle: its floor must be true, and the answer exact."""
+"""Each search method against the oracle: its lower bound must be true, and the answer exact."""
 
 import numpy as np
 import oracle
@@ -6,10 +6,12 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from vecinos import KNNRegressor, NearestNeighbors
-from vecinos.search.boxes import BoxedScreen
-from vecinos.search.scan import Scan
-from vecinos.search.screen import Screen
-from vecinos.search.tree import Tree
+from vecinos.engine.search.brute_force import BruteForce
+from vecinos.engine.search.index import Index
+from vecinos.engine.search.kd_tree import KDTree
+from vecinos.engine.search.nearest import nearest_rows
+from vecinos.engine.search.pruned_scan import PrunedScan
+from vecinos.engine.search.quantized_scan import QuantizedScan
 
 pytestmark = pytest.mark.usefixtures("quietly")
 
@@ -47,7 +49,7 @@ HARD = [
 @pytest.mark.parametrize(
     ("metric", "width"),
     [("euclidean", 2), ("euclidean", 13), ("manhattan", 7), ("chebyshev", 6)]
-    + [(metric, 4) for metric in ("euclidean", "manhattan", "chebyshev")],  # screened with boxes
+    + [(metric, 4) for metric in ("euclidean", "manhattan", "chebyshev")],  # the pruned scan
 )
 def test_data_that_defeats_float32_gets_the_float64_answer(name, metric, width):
     random = np.random.default_rng(0)
@@ -73,30 +75,27 @@ def test_data_that_defeats_float32_gets_the_float64_answer(name, metric, width):
         )
     ],
 )
-def test_no_row_left_off_a_shortlist_is_below_its_floor(seed, metric, kinds, blank):
+def test_only_candidates_are_nearer_than_the_lower_bound(fitted, seed, metric, kinds, blank):
     random = np.random.default_rng(seed)
     train, queries = (oracle.mixed_table(random, n, kinds, blank) for n in (700, 61))
     queries[:5] = queries[:5] * 40 if "c" not in kinds and "b" not in kinds else train[:5]
     weights, p = random.uniform(0.2, 3, len(kinds)), [0.5, 1.5, 3, 9][seed % 4]
-    model = NearestNeighbors(metric=metric, p=p, column_weights=weights).fit(
-        oracle.as_frame(train, kinds)
-    )
-    index, distance = model._core.index, model._core.distance
-    points = distance.embed(model._queries(oracle.as_frame(queries, kinds)))
+    distance = fitted(train, metric, "standard", kinds, weights, p)
+    index, points = Index(distance, distance.embed(train)), distance.embed(queries)
     matrix = oracle.distances(train, queries, kinds, metric, "standard", weights, p)
-    matrix = matrix[:, index.twins.leaders]
-    methods = [Scan(distance, index.points), Screen.over(distance, index.points, 2)]
-    if distance.grows_by_column:
-        methods += [Tree(distance, index.points, 2), BoxedScreen.over(distance, index.points, 2)]
+    matrix = matrix[:, index.duplicates.representatives]
+    methods = [BruteForce(distance, index.points), QuantizedScan.build(distance, index.points, 2)]
+    if distance.supports_kd_tree:
+        methods += [KDTree(distance, index.points, 2), PrunedScan.build(distance, index.points, 2)]
     for method in methods:
-        rows, floors = method.shortlist(points, 20)
+        rows, bounds = method.candidates(points, 20)
         left_off = matrix.copy()
         for line, listed in zip(left_off, rows, strict=True):
             assert len(set(listed[listed >= 0])) == np.count_nonzero(listed >= 0)
             line[listed[listed >= 0]] = np.inf
-        assert (left_off.min(axis=1) >= floors * (1 - 1e-11)).all(), type(method)
-        # A floor of zero would be true, and useless.
-        assert np.median(floors / np.maximum(left_off.min(axis=1), 1e-12)) > 0.3, type(method)
+        assert (left_off.min(axis=1) >= bounds * (1 - 1e-11)).all(), type(method)
+        # A bound of zero would be true, and useless.
+        assert np.median(bounds / np.maximum(left_off.min(axis=1), 1e-12)) > 0.3, type(method)
 
 
 @pytest.mark.parametrize(
@@ -138,15 +137,15 @@ def test_search_agrees_with_scipy(metric, theirs, options):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev"])
-@pytest.mark.parametrize(("width", "method"), [(2, Tree), (7, BoxedScreen), (9, Screen)])
-def test_a_tree_of_several_levels_and_screens_of_several_blocks(width, method, metric):
+@pytest.mark.parametrize(("width", "method"), [(2, KDTree), (7, PrunedScan), (9, QuantizedScan)])
+def test_a_tree_of_several_levels_and_scans_of_several_blocks(fitted, width, method, metric):
     random = np.random.default_rng(0)
     train, queries = random.normal(size=(40_003, width)), random.normal(size=(301, width))
     ours = metric.replace("cityblock", "manhattan")
-    model = NearestNeighbors(40, metric=ours, scale=None).fit(train)
+    index = Index(fitted(train, ours), train)
     expected = np.argsort(cdist(queries, train, metric), axis=1, kind="stable")[:, :40]
-    np.testing.assert_array_equal(model.kneighbors(queries, return_distance=False), expected)
-    assert method in model._core.index._methods
+    np.testing.assert_array_equal(nearest_rows(index, queries, 40, 2)[1], expected)
+    assert method in index.methods
 
 
 def test_gaps_whose_squares_overflow_or_vanish():
@@ -162,15 +161,16 @@ def test_a_query_beyond_all_measure_ties_with_everyone():
     assert model.predict([[1e299]]) == pytest.approx([3])
 
 
-def test_identical_rows_are_one_neighbour():
+def test_identical_rows_are_one_neighbor(fitted):
     random = np.random.default_rng(0)
     train, targets = random.integers(2, 6, (50_000, 3)), random.normal(size=50_000)
     model = KNNRegressor(5).fit(train, targets)
-    assert len(model._core.index.points) == 4**3
-    twins = np.flatnonzero((train == train[7]).all(axis=1))
-    assert model.predict(train[7:8]) == pytest.approx([targets[twins].mean()])
-    assert model.kneighbors(train[7:8])[1].tolist() == [twins[:5].tolist()]
-    assert model.kneighbors()[1][twins[2]].tolist() == twins[[0, 1, 3, 4, 5]].tolist()
+    values = train.astype(float)
+    assert len(Index(fitted(values, "euclidean"), values).points) == 4**3
+    same = np.flatnonzero((train == train[7]).all(axis=1))
+    assert model.predict(train[7:8]) == pytest.approx([targets[same].mean()])
+    assert model.kneighbors(train[7:8])[1].tolist() == [same[:5].tolist()]
+    assert model.kneighbors()[1][same[2]].tolist() == same[[0, 1, 3, 4, 5]].tolist()
 
 
 def test_distinct_rows_that_all_tie_all_vote():

@@ -10,8 +10,8 @@ from sklearn.model_selection import LeaveOneOut
 
 import vecinos
 from vecinos import KNNClassifier, KNNRegressor, NearestNeighbors, VecinosError, pairwise_distances
-from vecinos.search.index import Index
-from vecinos.stats.curves import Ranked
+from vecinos.engine.search.index import Index
+from vecinos.metrics.curves import Ranked
 
 
 def column(*values, dtype=float):
@@ -56,7 +56,7 @@ def test_leave_one_out_drops_the_right_twin():
     X, y = column(5, 5, 9), ["a", "b", "a"]
     assert NearestNeighbors(1, scale=None).fit(X).kneighbors()[1][:2, 0].tolist() == [1, 0]
     model = vecinos.KNNClassifierCV(1, scale=None, cv="loo").fit(X, y)
-    assert model.classes_[model.tuning_.held_out.winners[:2]].tolist() == ["b", "a"]
+    assert model.classes_[model.fitted_.cv_result.voted.classes[:2]].tolist() == ["b", "a"]
 
 
 def test_float32_input_picks_the_right_row():
@@ -167,8 +167,10 @@ def test_a_rare_class_has_a_say(class_weight, share):
 
 
 def test_every_k_comes_from_one_search(monkeypatch):
-    searches, settle = [], Index.settle
-    monkeypatch.setattr(Index, "settle", lambda *given: searches.append(settle(*given)))
+    searches, search = [], Index.search_until_verified
+    monkeypatch.setattr(
+        Index, "search_until_verified", lambda *given: searches.append(search(*given))
+    )
     model = vecinos.KNNRegressorCV([1, 2], scale=None, cv=LeaveOneOut()).fit(
         column(0, 1, 3, 7), [0, 10, 30, 70]
     )

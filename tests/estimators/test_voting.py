@@ -41,10 +41,10 @@ def test_votes_against_the_oracle(weights, metric, rows, lattice, kinds):
     shares, winners = oracle.classify(matrix, labels, k, weights)
     np.testing.assert_allclose(model.predict_proba(Q), shares, atol=1e-9)
     np.testing.assert_array_equal(model.predict(Q), winners)
-    masses = random.uniform(0.1, 3, rows)
-    model = KNNRegressor(k, metric=metric, weights=weights).fit(X, targets, masses)
+    row_weights = random.uniform(0.1, 3, rows)
+    model = KNNRegressor(k, metric=metric, weights=weights).fit(X, targets, row_weights)
     np.testing.assert_allclose(
-        model.predict(Q), oracle.regress(matrix, targets, k, weights, masses), atol=1e-9
+        model.predict(Q), oracle.regress(matrix, targets, k, weights, row_weights), atol=1e-9
     )
 
 
@@ -60,13 +60,13 @@ def test_the_median_against_the_oracle(kinds):
 
 def test_row_and_class_weights_multiply():
     random, train, queries = problem(1, 200, False)
-    labels, masses = random.integers(3, size=200), random.uniform(0.5, 2, 200)
+    labels, row_weights = random.integers(3, size=200), random.uniform(0.5, 2, 200)
     model = KNNClassifier(7, class_weight="balanced").fit(
-        oracle.as_frame(train, KINDS), labels, masses
+        oracle.as_frame(train, KINDS), labels, row_weights
     )
-    balanced = masses / np.bincount(labels, masses)[labels]
+    balanced = row_weights / np.bincount(labels, row_weights)[labels]
     shares, _ = oracle.classify(
-        oracle.distances(train, queries, KINDS, "gower"), labels, 7, masses=balanced
+        oracle.distances(train, queries, KINDS, "gower"), labels, 7, row_weights=balanced
     )
     np.testing.assert_allclose(model.predict_proba(oracle.as_frame(queries, KINDS)), shares)
 
@@ -78,7 +78,7 @@ def test_a_row_of_weight_zero_is_not_there():
 
 
 @pytest.mark.parametrize(
-    ("masses", "message"),
+    ("row_weights", "message"),
     [
         ([1, -2, 1], r"row 1 of sample_weight is negative \(-2\)"),
         ([0, 0, 0], "all zero"),
@@ -86,9 +86,9 @@ def test_a_row_of_weight_zero_is_not_there():
         ([1, 1], "3 rows, and sample_weight has 2"),
     ],
 )
-def test_bad_row_weights(masses, message):
+def test_bad_row_weights(row_weights, message):
     with pytest.raises(VecinosError, match=message):
-        KNNRegressor(1).fit([[2], [3], [9]], [1, 2, 3], sample_weight=masses)
+        KNNRegressor(1).fit([[2], [3], [9]], [1, 2, 3], sample_weight=row_weights)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "gower"])

@@ -15,7 +15,7 @@ def sexes(penguins):
 
 
 @pytest.fixture(scope="session")
-def masses(penguins):
+def row_weights(penguins):
     table = penguins[0].drop_nulls()
     return table.drop("body_mass_g"), table["body_mass_g"]
 

@@ -62,8 +62,8 @@ def test_regions_are_the_predictions_of_the_model_on_the_two_columns(penguins, n
     assert "by manhattan distance on these two columns alone" in note(ax)
 
 
-def test_a_whole_row_is_joined_to_the_whole_models_voters(masses, legend):
-    X, y = masses
+def test_a_whole_row_is_joined_to_the_whole_models_voters(row_weights, legend):
+    X, y = row_weights
     model, row = vecinos.KNNRegressor(4).fit(X[1:], y[1:]), X[:1]
     names = ["bill_length_mm", "bill_depth_mm"]
     ax = plots.neighbourhoods(model, names, row, ks=[4])

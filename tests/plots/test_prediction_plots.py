@@ -4,13 +4,13 @@ from sklearn import metrics
 
 import vecinos
 from vecinos import plots
-from vecinos.estimators.evaluation import Evaluation
-from vecinos.stats.scores import ClassPredictions, ValuePredictions
+from vecinos.metrics.predictions import Predictions
+from vecinos.model.evaluation import Evaluation
 
 
 def scored(truth, shares, labels):
     shares = np.array(shares, float)
-    return Evaluation(ClassPredictions(np.array(truth), shares.argmax(1), shares.T, 1), labels)
+    return Evaluation(Predictions(shares, shares.argmax(1), 1, np.array(truth)), labels)
 
 
 def many_classes(count):
@@ -80,8 +80,8 @@ def test_with_more_classes_calibration_is_of_the_likeliest():
     np.testing.assert_allclose(ax.lines[0].get_xydata(), [[0.6, 0.5], [1, 1]])
 
 
-def test_predicted_against_observed_has_a_dot_a_row(masses):
-    X, y = masses
+def test_predicted_against_observed_has_a_dot_a_row(row_weights):
+    X, y = row_weights
     model = vecinos.KNNRegressor().fit(X[::2], y[::2])
     ax = plots.predicted_vs_observed(model, X[1::2], y[1::2])
     expected = np.c_[y[1::2], model.predict(X[1::2])]
@@ -91,7 +91,9 @@ def test_predicted_against_observed_has_a_dot_a_row(masses):
 
 def test_very_many_rows_become_a_density_that_counts_them_all():
     truth, noise = np.random.default_rng(0).normal(size=(2, 100_000))
-    ax = plots.predicted_vs_observed(Evaluation(ValuePredictions(truth, truth + noise), None))
+    ax = plots.predicted_vs_observed(
+        Evaluation(Predictions((truth + noise)[:, None], truth=truth), None)
+    )
     cells = ax.collections[0].get_array()
     assert cells.sum() == 100_000 and len(cells) < 4000
 
@@ -101,10 +103,13 @@ def test_a_model_alone_gives_held_out_rows_and_training_rows_are_optimistic(peng
     assert note(plots.calibration(tuned, *penguins)) == "Optimistic: 344 training rows"
 
 
-def test_the_wrong_source_is_refused(penguins, tuned, masses):
+def test_the_wrong_source_is_refused(penguins, tuned, row_weights):
     X, y = penguins
     for call, message in [
-        (lambda: plots.confusion(vecinos.KNNRegressor().fit(*masses)), "predicted_vs_observed"),
+        (
+            lambda: plots.confusion(vecinos.KNNRegressor().fit(*row_weights)),
+            "predicted_vs_observed",
+        ),
         (lambda: plots.predicted_vs_observed(tuned), "predicts classes"),
         (lambda: plots.roc_curve(tuned, X), "both X and y"),
         (lambda: plots.roc_curve(tuned.evaluate_held_out(), X, y), "already holds its rows"),

@@ -43,8 +43,8 @@ def test_box_plots_hold_the_chosen_candidates_resamples(tuned):
     np.testing.assert_allclose(medians, np.median(expected, axis=1))
 
 
-def test_leave_one_out_has_one_score_and_no_spread(masses, note):
-    model = vecinos.KNNRegressorCV([3, 9], cv="loo").fit(*masses)
+def test_leave_one_out_has_one_score_and_no_spread(row_weights, note):
+    model = vecinos.KNNRegressorCV([3, 9], cv="loo").fit(*row_weights)
     curve, boxes = plots.tuning_curve(model), plots.resamples(model)
     assert note(curve) == note(boxes) == "Leave-one-out: one score, so no spread"
     assert not curve.collections

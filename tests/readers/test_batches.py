@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from vecinos import VecinosError, read_table
-from vecinos.readers import open_table
+from vecinos.io.readers import open_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::vecinos.VecinosWarning")
 

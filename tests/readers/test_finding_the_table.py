@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from vecinos import VecinosError, VecinosWarning, read_table
-from vecinos.readers import open_table
+from vecinos.io.readers import open_table
 
 pytestmark = pytest.mark.filterwarnings("error::vecinos.VecinosWarning")
 

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from vecinos import VecinosError, read_table
-from vecinos.readers import open_table
+from vecinos.io.readers import open_table
 
 pytestmark = pytest.mark.filterwarnings("error::vecinos.VecinosWarning")
 

@@ -7,8 +7,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from vecinos import VecinosError, VecinosWarning, read_table
-from vecinos.readers import open_table
+from vecinos import KNNRegressor, VecinosError, VecinosWarning, read_table
 
 
 @pytest.mark.parametrize("cell", ["-999", "-999,0", "-999,00", "-999,000"])
@@ -71,11 +70,8 @@ def test_what_may_be_a_share_is_refused_among_percentages(column):
         column("10%", "0,2", "30%")
 
 
-def test_a_share_is_refused_where_training_had_percentages(fitted, saved, read):
-    model = fitted(x=[2, 80])
-    with open_table(saved("x\n2%\n80%\n")) as source:
-        source.read()
-        model._remember(source.habits)
+def test_a_share_is_refused_where_training_had_percentages(saved, read):
+    model = KNNRegressor(1).fit(read_table(saved("x\n2%\n80%\n")), [0, 1])
     with pytest.raises(VecinosError, match=r"line 2: .*training had percentages"):
         read("x\n0.8\n", like=model)
     assert read("x\n0.8\n40\n", like=model)["x"].to_list() == [0.8, 40]

@@ -6,10 +6,9 @@ import polars as pl
 import pytest
 
 import vecinos
-from vecinos.cli.reporting import Reporting
-from vecinos.cli.terminal import command_line
-from vecinos.display import Table, Text
+from vecinos.display import Table
 from vecinos.report import save_plots, write_report
+from vecinos.workflows import Reports
 
 ONE_NUMBER = ["bill_length_mm", "island"]  # too few numeric columns for the neighbourhoods
 
@@ -47,14 +46,9 @@ def test_a_tuned_regressors_page_has_its_tuning_and_no_training_row(page_of):
 
 
 def test_a_model_that_learned_its_weights_shows_them(penguins, page_of):
-    class Learner(vecinos.KNNClassifier):
-        def summary(self):
-            return Text([*super().summary().blocks, "", "Ignored: island"])
-
-    X, y = penguins
-    page = page_of(Learner(column_weights={"island": 0}).fit(X[ONE_NUMBER], y))
-    assert "column_weights" in figures(page)
-    assert "<h2>What was learned</h2>\n<p>Ignored: island</p>" in page
+    page = page_of(vecinos.AutoKNNClassifier(outer_cv=3).fit(*penguins))
+    assert {"column_weights", "resamples"} <= set(figures(page))
+    assert "<h2>What was learned</h2>" in page
 
 
 def test_training_rows_are_called_optimistic_in_the_verdict_and_each_plot(penguins, plain, page_of):
@@ -81,19 +75,17 @@ def test_a_failure_leaves_the_old_report(penguins, plain, tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
-def test_the_options_write_both_into_one_new_folder(plain, tmp_path, capsys):
+def test_the_options_write_both_into_one_new_folder(plain, tmp_path):
     folder = tmp_path / "out"
-    reporting = Reporting(str(folder / "report.html"), str(folder))
-    reporting.check(["-", None])
+    reports = Reports(folder / "report.html", folder, "vecinos train a.csv -t species")
+    reports.check(["-", None])
     assert not folder.exists()
-    command_line.set("vecinos train a.csv -t species")
-    reporting.write(plain, None, None)
+    assert len(reports.write(plain.fitted_, None, None)) == 3
     pictures = {path.stem: path.read_bytes()[:4] for path in folder.glob("*.png")}
     assert pictures == dict.fromkeys(["calibration", "confusion", "roc_curve"], b"\x89PNG")
     assert "<pre>vecinos train a.csv -t species</pre>" in (folder / "report.html").read_text(
         "utf-8"
     )
-    assert f"Saved 3 plots in {folder}" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -115,4 +107,4 @@ def test_a_bad_destination_is_refused_beforehand(options, message, tmp_path, mon
     monkeypatch.chdir(tmp_path)
     (tmp_path / "data.csv").write_text("a,b\n")
     with pytest.raises(vecinos.VecinosError, match=message):
-        Reporting(**options).check(["data.csv", None, "model"])
+        Reports(**options).check(["data.csv", None, "model"])

@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
-from vecinos.estimators.evaluation import Evaluation
+from vecinos.metrics.predictions import Predictions
+from vecinos.model.evaluation import Evaluation
 from vecinos.report.verdict import judge
-from vecinos.stats.scores import ClassPredictions, ValuePredictions
 
 
 def classified(counts, labels=("no", "yes"), optimistic=False):
     """From counts[actual][predicted]."""
     cells = np.repeat(np.arange(np.size(counts)), np.ravel(counts))
     truth, winners = np.divmod(cells, len(labels))
-    found = ClassPredictions(truth, winners, np.eye(len(labels))[winners].T, 1)
+    found = Predictions(np.eye(len(labels))[winners], winners, 1, truth)
     return Evaluation(found, list(labels), optimistic)
 
 
@@ -56,11 +56,11 @@ def test_training_rows_earn_no_praise():
 
 def test_numbers_are_set_beside_the_mean():
     truth = np.tile([10.0, 20.0], 10)
-    verdict = judge(Evaluation(ValuePredictions(truth, truth + 1), None))
+    verdict = judge(Evaluation(Predictions(truth[:, None] + 1, truth=truth), None))
     assert verdict.grade == "better"
     assert verdict.sentences == [
         "On 20 rows, its predictions are off by 1.000 on average. The baseline, always answering "
         "their mean of 15.00, is off by 5.000.",
         "The model accounts for 96.0% of the variation in the target.",
     ]
-    assert judge(Evaluation(ValuePredictions(truth, truth[::-1]), None)).grade == "unproven"
+    assert judge(Evaluation(Predictions(truth[::-1, None], truth=truth), None)).grade == "unproven"

@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 
 from vecinos import VecinosError
-from vecinos.readers import open_table
-from vecinos.writers import prediction_writer, refuse_overwriting
+from vecinos.io.readers import open_table
+from vecinos.io.writers import prediction_writer, refuse_overwriting
 
 FORMATS = ["csv", "tsv.gz", "xlsx", "parquet"]
 FORMULAS = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\t=1", "{=1}", "<r>x</r>"]
@@ -39,7 +39,7 @@ def predict(tmp_path):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr("vecinos.readers.delimited.BLOCK_SIZE", 200)
+    monkeypatch.setattr("vecinos.io.readers.delimited.BLOCK_SIZE", 200)
 
 
 @pytest.mark.parametrize(
@@ -126,8 +126,8 @@ def test_full_disk_leaves_the_earlier_output(tmp_path):
 import resource, sys
 import polars as pl
 from vecinos import VecinosError
-from vecinos.readers import open_table
-from vecinos.writers import prediction_writer
+from vecinos.io.readers import open_table
+from vecinos.io.writers import prediction_writer
 
 resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 for name in sys.argv[1:]:
@@ -155,7 +155,7 @@ for name in sys.argv[1:]:
 def test_more_than_excel_holds(predict, monkeypatch):
     with pytest.raises(VecinosError, match="32,767 characters"):
         predict(f"a,b\n{'x' * 40_000},1\n", "out.xlsx")
-    monkeypatch.setattr("vecinos.writers.excel.MAX_ROWS", 2)
+    monkeypatch.setattr("vecinos.io.writers.excel.MAX_ROWS", 2)
     with pytest.raises(VecinosError, match="at most 2 rows"):
         predict("a,b\n1,2\n3,4\n", "out.xlsx")
 

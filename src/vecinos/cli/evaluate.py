@@ -2,20 +2,19 @@
 
 from typing import Annotated
 
-from vecinos.cli.cluster import Cluster, files_of, refuse_for_shards
+import vecinos
 from vecinos.cli.options import (
     AsJson,
+    ClusterOptions,
     Data,
     Jobs,
     ModelPath,
     Reading,
+    Reporting,
     WithImportance,
-    model_columns,
     option,
 )
-from vecinos.cli.reporting import Reporting
-from vecinos.cli.terminal import print_json
-from vecinos.errors import VecinosError
+from vecinos.cli.terminal import print_result
 
 
 def evaluate(
@@ -23,7 +22,7 @@ def evaluate(
     data: Data,
     reading: Reading,
     reporting: Reporting,
-    cluster: Cluster,
+    cluster: ClusterOptions,
     target: Annotated[
         str | None,
         option(
@@ -41,29 +40,15 @@ def evaluate(
 
     Example: vecinos evaluate penguins.vecinos test.csv
     """
-    import vecinos
-
-    refuse_for_shards(model_path, **vars(reporting))
-    reporting.check([*files_of(model_path, data)])
-    with cluster.model(model_path, jobs) as model:
-        model.target_name_ = target or model.target_name_  # so that it is read as the target was
-        if model.target_name_ is None:
-            raise VecinosError(
-                "the model's target had no name; say which column it is with --target"
-            )
-        with reading.open(data, like=model) as source:
-            target = source.find(model.target_name_)
-            predictors = model_columns(model, source, besides=target)
-            if target in predictors:
-                raise VecinosError(
-                    f"column {target!r} is one of the model's predictors, not its target"
-                )
-            table = source.read([*predictors, target])
-        X, y = table[predictors], table[target]
-        evaluation = model.evaluate(X, y)
-        ranked = vecinos.column_importance(model, X, y) if importance else None
-        reporting.write(model, evaluation, ranked)
-    if as_json:
-        print_json(evaluation.to_dict() | ({"importance": ranked.to_dict()} if ranked else {}))
-    else:
-        print(evaluation, *([ranked] if ranked else []), sep="\n\n")
+    scores, ranked, plots = vecinos.workflows.evaluate(
+        model_path,
+        data,
+        target,
+        importance=importance,
+        reading=reading.options(),
+        reports=reporting.reports(),
+        cluster=cluster.cluster(),
+        n_jobs=jobs,
+    )
+    reporting.tell(len(plots))
+    print_result(scores, ranked, scores.to_dict() if as_json else None)

@@ -3,17 +3,17 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from vecinos.atomic import located
-from vecinos.errors import VecinosError
+import vecinos
+from vecinos.cli.terminal import command_line, tell
+from vecinos.errors import VecinosError, counted
 
 if TYPE_CHECKING:
-    from vecinos.readers import Source
+    from vecinos import workflows
 
 
 def option(*names: str, help: str, metavar: str | None = None, panel: str | None = None) -> Any:
@@ -57,22 +57,46 @@ class Reading:
         str | None, _reading(metavar="dmy|mdy", help="How to read a date like 01/02/2024.")
     ] = None
 
-    @contextmanager
-    def open(self, data: str, like: Any = None) -> Iterator["Source"]:
-        from vecinos.readers import ReadOptions, Source, open_table
-
-        options = ReadOptions(**vars(self))
-        if is_folder(data):
-            from vecinos.dask.parquet import ParquetFolder
-
-            yield Source(ParquetFolder(located(data)), options, like)
-        else:
-            with open_table(data, options, like) as source:
-                yield source
+    def options(self) -> "workflows.ReadOptions":
+        return vecinos.workflows.ReadOptions(**vars(self))
 
 
-def is_folder(path: str) -> bool:
-    return path != "-" and located(path).is_dir()
+_reporting = functools.partial(option, panel="Report and plots")
+
+
+@dataclasses.dataclass(frozen=True)
+class Reporting:
+    report: Annotated[
+        str | None, _reporting(metavar="HTML", help="Write the results as one web page.")
+    ] = None
+    plots: Annotated[
+        str | None, _reporting(metavar="DIR", help="Save the plots in this folder, as PNG files.")
+    ] = None
+
+    def reports(self) -> "workflows.Reports":
+        return vecinos.workflows.Reports(self.report, self.plots, command_line.get())
+
+    def tell(self, n_plots: int) -> None:
+        if self.plots is not None:
+            tell(f"Saved {counted(n_plots, 'plot')} in {self.plots}")
+        if self.report is not None:
+            tell(f"Wrote the report to {self.report}")
+
+
+_cluster = functools.partial(option, panel="Cluster (needs the dask extra)")
+
+
+@dataclasses.dataclass(frozen=True)
+class ClusterOptions:
+    workers: Annotated[
+        int | None, _cluster(metavar="N", help="Start N worker processes on this machine.")
+    ] = None
+    scheduler: Annotated[
+        str | None, _cluster(metavar="ADDRESS", help="Join a running Dask scheduler.")
+    ] = None
+
+    def cluster(self) -> "workflows.Cluster":
+        return vecinos.workflows.Cluster(self.workers, self.scheduler)
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -125,26 +149,3 @@ def whole_numbers(flag: str, text: str) -> list[int]:
             f"{flag} takes whole numbers and rising ranges, such as 1-10,15; got {text!r}"
         )
     return [n for span in spans for n in range(span[0], span[-1] + 1)]
-
-
-def load_model(path: str, jobs: int | None) -> Any:
-    from vecinos.modelfile import load
-
-    model = load(path)
-    if not hasattr(model, "predict"):
-        raise VecinosError(
-            f"{path!r} holds a {type(model).__name__}, which has no target to predict"
-        )
-    return model.set_params(n_jobs=jobs)
-
-
-def model_columns(model: Any, source: "Source", besides: str | None = None) -> list[str]:
-    """The columns of a file that a model reads."""
-    from vecinos.features.encoding import missing_columns
-
-    if not hasattr(model, "feature_names_in_"):
-        return [name for name in source.names if name != besides]
-    wanted = [model.columns_[at].name for at in model._fitted.setting.used]
-    if missing := [name for name in wanted if name not in source.names]:
-        raise missing_columns(missing, [name for name in source.names if name not in wanted])
-    return wanted

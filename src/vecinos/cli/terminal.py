@@ -28,6 +28,14 @@ def print_json(result: Any) -> None:
     print(json.dumps(as_json(result), indent=2))
 
 
+def print_result(result: Any, importance: Any, json_data: Any = None) -> None:
+    """As text or, given its data, as JSON; with the columns' importance, if there is one."""
+    if json_data is None:
+        print(result, *([importance] if importance else []), sep="\n\n")
+    else:
+        print_json(json_data | ({"importance": importance.to_dict()} if importance else {}))
+
+
 def as_json(value: Any) -> Any:
     """JSON has no NaN, so an undefined statistic is null."""
     if hasattr(value, "tolist"):

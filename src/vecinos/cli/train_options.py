@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
+import vecinos
 from vecinos.cli.options import number, option, split_list, split_pair, whole_numbers
 from vecinos.errors import VecinosError
 
 if TYPE_CHECKING:
-    from vecinos.readers import Source
+    from vecinos import workflows
 
 _columns = partial(option, panel="Columns", metavar="A,B")
 _model = partial(option, panel="Model (a list such as a,b is a grid to tune over)")
@@ -16,14 +17,8 @@ _validation = partial(option, panel="Validation")
 Names = list[str] | None
 
 
-def find_columns(source: "Source", given: Names) -> list[str]:
-    """Names come one to an option or separated by commas, unless a column has that very name."""
-    listed = [[text] if text in source.names else split_list(text) for text in given or ()]
-    return [source.find(name) for names in listed for name in names]
-
-
 @dataclass(frozen=True)
-class Columns:
+class ColumnOptions:
     features: Annotated[Names, _columns(help="Use only these predictors.")] = None
     drop: Annotated[Names, _columns(help="Leave these columns out.")] = None
     numeric: Annotated[Names, _columns(help="Treat as numbers.")] = None
@@ -42,40 +37,24 @@ class Columns:
         str | None, _columns(metavar="COLUMN", help="A column that multiplies each row's vote.")
     ] = None
 
-    def types(self, source: "Source") -> dict[str, Any]:
+    def columns(self, group: str | None, time: str | None) -> "workflows.Columns":
         kinds = ("numeric", "nominal", "binary", "identifier")
-        pairs: list[tuple[str, Any]] = [
-            (name, kind) for kind in kinds for name in find_columns(source, getattr(self, kind))
+        types: list[tuple[str, Any]] = [
+            (n, kind) for kind in kinds for n in getattr(self, kind) or ()
         ]
         for text in self.ordinal or ():
             name, equals, levels = text.partition("=")  # a level such as >=10 may hold one too
             if not equals:
                 raise VecinosError(f"--ordinal takes the form size=low,mid,high; got {text!r}")
-            pairs.append((source.find(name.strip()), split_list(levels)))
-        types = dict(pairs)
-        for name, kind in pairs:
-            if types[name] != kind:
-                raise VecinosError(f"column {name!r} is given two types: {kind} and {types[name]}")
-        return types
-
-    def weights(self, source: "Source") -> dict[str, float]:
+            types.append((name.strip(), split_list(levels)))
         pairs = (split_pair("--column-weight", text, "age=2") for text in self.column_weight or ())
-        return {source.find(name): number("--column-weight", weight) for name, weight in pairs}
-
-    def predictors(self, source: "Source", reserved: dict[str, str]) -> list[str]:
-        """`reserved` maps the columns that have another job to the option that gave it."""
-        chosen, dropped = find_columns(source, self.features), find_columns(source, self.drop)
-        for name in chosen:
-            if name in reserved:
-                raise VecinosError(
-                    f"column {name!r} is the {reserved[name]}, so it cannot be in --features"
-                )
-        chosen += find_columns(source, self.identifier) if chosen else source.names
-        return [name for name in source.names if name in set(chosen) - {*dropped, *reserved}]
+        weights = {name: number("--column-weight", weight) for name, weight in pairs}
+        chosen = self.features or (), self.drop or ()
+        return vecinos.workflows.Columns(*chosen, types, weights, self.sample_weight, group, time)
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelOptions:
     k: Annotated[
         str | None,
         _model(
@@ -130,7 +109,7 @@ class Model:
         _model(metavar="SHARE", help="How near the k-th distance a tie is. Default: 1e-4."),
     ] = None
 
-    def parameters(self) -> dict[str, Any]:
+    def options(self) -> dict[str, Any]:
         """Only those that were given."""
         given = {name: value for name, value in vars(self).items() if value is not None}
         for name in {"metric", "scale", "weights"} & given.keys():
@@ -154,7 +133,7 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Validation:
+class ValidationOptions:
     folds: Annotated[
         int | None,
         _validation(metavar="N", help="Stratified folds. Default: 10, or 5 with --auto."),
@@ -190,16 +169,12 @@ class Validation:
         None
     )
 
-    def parameters(self, rows: int, auto: bool) -> dict[str, Any]:
+    def options(self, auto: bool) -> dict[str, Any]:
         given = {"scoring": self.scoring, "select": self.select, "random_state": self.seed}
-        given |= self._scheme(rows, auto)
-        if auto:
-            given["outer_cv"] = "auto" if (cv := given.pop("cv")) is None else cv
-        return {name: value for name, value in given.items() if value is not None}
+        return {name: v for name, v in (given | self._scheme(auto)).items() if v is not None}
 
-    def _scheme(self, rows: int, auto: bool) -> dict[str, Any]:
-        from vecinos.readers.folds_file import read_folds
-        from vecinos.resampling.schemes import REPEATS
+    def _scheme(self, auto: bool) -> dict[str, Any]:
+        from vecinos.model_selection.schemes import REPEATS
 
         schemes = ["folds", "folds_file", "holdout", "bootstrap", "loo"]
         given = [
@@ -212,7 +187,7 @@ class Validation:
             if len(flags) > 1:
                 raise VecinosError(f"{flags[0]} and {flags[1]} cannot be used together; choose one")
         if self.folds_file is not None:
-            return {"cv": read_folds(self.folds_file, rows)}
+            return {}
         if self.holdout is not None:
             return {"cv": self.holdout, "n_repeats": self.repeats}
         if self.bootstrap is not None:

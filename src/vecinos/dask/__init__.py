@@ -1,14 +1,14 @@
 """Exact kNN on a Dask cluster, with the answers of the local estimators.
 
-1. `survey` counts each partition's values, and types the columns from the merged counts.
-2. `shards` encodes each partition where it lies. No training row reaches the client.
-3. `statistics` reduces the shards to what a distance learns, so all shards share one distance.
-4. `votes` has the local engine list, in each shard, all within reach of the shard's own k-th
-   neighbour. That covers all within reach of the overall k-th, so the merged lists obey the tie
-   rule, and the local rules count them.
+Reading, checking, tuning and voting are the local code, run on `partitions.ClusterPartitions`. This
+package adds what is particular to a cluster:
 
-Every step is a pure task and nothing is scattered, so Dask can compute again whatever a lost
-worker held.
+- `statistics` merges what a metric learns from, so that all shards share one metric.
+- `index` and `neighbors` search each shard with the local engine, and merge the lists.
+- `cross_validation` cuts the folds by shard. `backend` offers both to `model_selection.training`.
+
+No training row reaches the client. Every step is a pure task and nothing is scattered, so Dask can
+compute again whatever a lost worker held.
 """
 
 from importlib.util import find_spec
@@ -33,9 +33,10 @@ from vecinos.dask.estimators import (  # noqa: E402
     KNNClassifierCV,
     KNNRegressor,
     KNNRegressorCV,
+    load,
+    save,
 )
-from vecinos.dask.folder import load, save  # noqa: E402
-from vecinos.dask.spreading import predict  # noqa: E402
+from vecinos.dask.lazy import predict  # noqa: E402
 
 __all__ = [
     "KNNClassifier",

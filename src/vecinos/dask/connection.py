@@ -13,8 +13,8 @@ import dask
 from distributed import Client, LocalCluster, Security
 
 import vecinos
+from vecinos.engine.search.threads import thread_count
 from vecinos.errors import VecinosError, notice, spelled
-from vecinos.search.threads import thread_count
 
 _LOOPBACK = "127.0.0.1"
 _SECONDS_TO_CONNECT = 5
@@ -24,7 +24,22 @@ _SECONDS_TO_CONNECT = 5
 def local_cluster(workers: int, **options: Any) -> Iterator[Client]:
     """Worker processes that share this machine's cores, on loopback only and with no dashboard.
 
-    `options` go to Dask's `LocalCluster`: `memory_limit` and `threads_per_worker`, for example.
+    Parameters
+    ----------
+    workers : int
+    **options
+        For Dask's `LocalCluster`: `memory_limit` and `threads_per_worker`, for example.
+
+    Yields
+    ------
+    distributed.Client
+
+    Examples
+    --------
+    >>> import vecinos.dask
+    >>> with vecinos.dask.local_cluster(2, processes=False) as client:
+    ...     len(client.nthreads())
+    2
     """
     if not isinstance(workers, Integral) or workers < 1:
         raise VecinosError(f"{spelled('workers', '--workers')} must be 1 or more; got {workers!r}")
@@ -55,7 +70,27 @@ def local_cluster(workers: int, **options: Any) -> Iterator[Client]:
 
 
 def connect(address: str, timeout: float = _SECONDS_TO_CONNECT) -> Client:
-    """A client of the scheduler at `address`, once its workers are known to run this vecinos."""
+    """Join a running cluster, once its workers are known to run this version of vecinos.
+
+    Parameters
+    ----------
+    address : str
+        The scheduler's.
+    timeout : float, default=5
+        In seconds.
+
+    Returns
+    -------
+    distributed.Client
+
+    Examples
+    --------
+    >>> import vecinos.dask
+    >>> with vecinos.dask.local_cluster(1, processes=False) as running:
+    ...     with vecinos.dask.connect(running.scheduler.address) as client:
+    ...         len(client.nthreads())
+    1
+    """
     try:
         client = Client(address, timeout=timeout)
     except ValueError as error:

@@ -2,20 +2,22 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 from dask.utils import natural_sort_key
 
-from vecinos.dask.partitions import Partitions
-from vecinos.dask.survey import check_names
-from vecinos.dask.tasks import compute, later
+from vecinos.dask.collections import Pieces
+from vecinos.dask.tasks import compute, later, sent
+from vecinos.data.counting import check_names
+from vecinos.engine.search.threads import slices
 from vecinos.errors import VecinosError, listing, notice
-from vecinos.readers.formats import is_parquet
-from vecinos.readers.grid import Chunk, Grid
-from vecinos.readers.parquet import ParquetGrid, plain_column
-from vecinos.search.threads import slices
+from vecinos.io.readers import Source
+from vecinos.io.readers.formats import is_parquet
+from vecinos.io.readers.grid import Chunk, Grid, keys
+from vecinos.io.readers.parquet import ParquetGrid, plain_column
+from vecinos.io.readers.source import ChunkReader
 
 _CELLS_IN_A_PARTITION = 2**23
 
@@ -67,44 +69,64 @@ class ParquetFolder(Grid):
                 yield replace(chunk, cells=cells, first_row=first_row)
                 first_row += len(cells)
 
+    def __getstate__(self) -> dict[str, object]:
+        """A worker that types a chunk needs the label, and none of the files."""
+        return {**vars(self), "_files": {}}
+
     def whole(self) -> Chunk:
         return Chunk(pl.concat(chunk.cells for chunk in self.chunks()))
 
-    def select(self, columns: dict[str, str]) -> "LazyColumns":
-        """From each name that is wanted, to that column's spelling in the files."""
-        typed = {
-            new: pl.col(old).cast(self._schema[old]).alias(new) for new, old in columns.items()
-        }
-        height = _CELLS_IN_A_PARTITION // len(columns) + 1
-        spans = [
-            (f, rows) for f, grid in self._files.items() for rows in slices(grid.height, height)
-        ]
-        return LazyColumns(typed, spans)
+    def pieces(self, source: Source, names: list[str]) -> "FolderColumns":
+        """The named columns, typed as `source` types them, for the workers to read."""
+        reader = source.chunk_reader(names)
+        header = dict(zip(keys(len(self.header)), self.header, strict=True))
+        stored = {key: (header[key], self._schema[header[key]]) for key in reader.keys.values()}
+        height, first_row, spans = _CELLS_IN_A_PARTITION // len(names) + 1, 0, []
+        for file, grid in self._files.items():
+            spans += [(file, rows, first_row + rows.start) for rows in slices(grid.height, height)]
+            first_row += grid.height
+        return FolderColumns(reader, stored, spans)
 
 
-@dataclass(frozen=True)
-class LazyColumns:
-    """Indexed as a polars frame is, by a name or by a list of them. The workers do the reading."""
+def folder_columns(source: Source, names: list[str]) -> "FolderColumns":
+    assert isinstance(source.grid, ParquetFolder)
+    return source.grid.pieces(source, names)
 
-    columns: dict[str, pl.Expr]
-    spans: list[tuple[Path, slice]]
 
-    def __getitem__(self, names: str | list[str]) -> "FileParts":
-        columns = [self.columns[name] for name in ([names] if isinstance(names, str) else names)]
-        return FileParts(
-            [later(_read, file=f.resolve(), rows=rows, columns=columns) for f, rows in self.spans],
-            [f"{str(f)!r}" + (f" after row {r.start:,}" if r.start else "") for f, r in self.spans],
-            [rows.stop - rows.start for _, rows in self.spans],
+class FolderColumns:
+    """Indexed as a polars frame is, by a name or by a list of them."""
+
+    def __init__(
+        self,
+        reader: ChunkReader,
+        stored: dict[str, tuple[str, pl.DataType]],
+        spans: list[tuple[Path, slice, int]],
+    ) -> None:
+        """`stored` has, by key, each column's name in the files and its common type."""
+        self.reader, self.stored, self.spans = reader, stored, spans
+
+    def __len__(self) -> int:
+        return sum(rows.stop - rows.start for _, rows, _ in self.spans)
+
+    def __getitem__(self, names: str | list[str]) -> Pieces:
+        reader = self.reader.of([names] if isinstance(names, str) else names)
+        shared, stored = sent(reader), {key: self.stored[key] for key in reader.keys.values()}
+        return Pieces(
+            [
+                later(_read, shared, file=f.resolve(), rows=r, first_row=n, stored=stored)
+                for f, r, n in self.spans
+            ],
+            [
+                f"{str(f)!r}" + (f" after row {r.start:,}" if r.start else "")
+                for f, r, _ in self.spans
+            ],
+            [rows.stop - rows.start for _, rows, _ in self.spans],
         )
 
-
-class FileParts(Partitions):
-    def __len__(self) -> int:
-        return sum(self.sizes or ())
-
-    def some_values(self, most: int) -> pl.Series:
+    def some_values(self, name: str, most: int) -> pl.Series:
         """The distinct values of one column or, if it has over `most`, more than that many."""
-        return pl.concat(compute(*(later(_distinct, part, most=most) for part in self.parts)))
+        found = compute(*(later(_distinct, part, most=most) for part in self[name].parts))
+        return pl.concat(found, how="vertical_relaxed").to_series()
 
 
 def _schema_of(grid: ParquetGrid) -> pl.Schema:
@@ -131,15 +153,23 @@ def _files(folder: Path) -> list[Path]:
     return sorted(shown, key=lambda file: natural_sort_key(str(file)))
 
 
-def _read(*, file: Path, rows: slice, columns: list[pl.Expr]) -> pl.DataFrame:
+def _read(
+    reader: ChunkReader,
+    *,
+    file: Path,
+    rows: slice,
+    first_row: int,
+    stored: dict[str, tuple[str, pl.DataType]],
+) -> pl.DataFrame:
     if not file.is_file():
         raise VecinosError(f"a worker cannot see {str(file)!r}; put it on a disk that all share")
     grid = ParquetGrid(file, repr(str(file)))
     with grid.reading():
-        stored = [name for column in columns for name in column.meta.root_names()]
-        cells = grid.scan.slice(rows.start, rows.stop - rows.start).select(stored).collect()
-        return _plainly(cells).select(columns)
+        scan = grid.scan.slice(rows.start, rows.stop - rows.start)
+        cells = _plainly(scan.select(name for name, _ in stored.values()).collect())
+    keyed = {key: cells[name].cast(dtype) for key, (name, dtype) in stored.items()}
+    return reader(Chunk(pl.DataFrame(keyed), first_row))
 
 
-def _distinct(column: pl.DataFrame, *, most: int) -> pl.Series:
-    return column.to_series().unique().head(most + 3)  # two may be null and NaN
+def _distinct(column: pl.DataFrame, *, most: int) -> pl.DataFrame:
+    return column.unique().head(most + 3)  # two may be null and NaN

@@ -1,64 +1,84 @@
-"""Dask frames and arrays as lists of tasks, one for each partition."""
+"""Partitions whose calls are Dask tasks."""
 
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NoReturn
 
-import dask.array as da
-import dask.dataframe as dd
-import numpy as np
 from dask.delayed import Delayed
+from distributed import futures_of
 
-from vecinos.dask.tasks import compute, later, sent
-from vecinos.errors import VecinosError, counted
-from vecinos.features.training import check_length
-
-
-@dataclass(frozen=True)
-class Partitions:
-    """The pieces of a table or of a column, in order, and what a message calls each."""
-
-    parts: list[Delayed]
-    places: list[str]
-    sizes: list[int] | None = None  # if they are known without computing
+from vecinos.dask.tasks import compute, later, named, persist, placed
+from vecinos.data.dataset import Dataset
+from vecinos.data.folds import Split
+from vecinos.data.partitions import Lazy, Partitions
+from vecinos.data.raw import RawPartition
+from vecinos.errors import VecinosError
 
 
-def partitions_of(table: Any) -> Partitions:
-    """A table that is in memory is one partition."""
-    if isinstance(table, Partitions):
-        return table
-    sizes = None
-    if isinstance(table, dd.DataFrame | dd.Series):
-        # Optimising may fuse the partitions of X and those of y differently.
-        parts = table.to_delayed(optimize_graph=False)
-    elif isinstance(table, da.Array):
-        whole_rows = table.rechunk(dict.fromkeys(range(1, table.ndim), -1))
-        parts = whole_rows.to_delayed().ravel().tolist()
-        sizes = None if np.isnan(table.shape[0]) else list(table.chunks[0])
-    else:
-        parts = [sent(table)]
-    return Partitions(parts, [f"partition {number}" for number in range(len(parts))], sizes)
+class ClusterPartitions(Partitions):
+    is_local = False
 
+    def __init__(self, parts: Sequence[Delayed], held: Delayed | None = None) -> None:
+        """`held` is a result that the workers keep, and that the parts depend on."""
+        super().__init__(parts)
+        self._held = held
 
-def beside(table: Partitions, column: Any, role: str) -> list[Any]:
-    """A column that goes with a table, cut where the table is; for no column, a None each."""
-    if column is None:
-        return [None] * len(table.parts)
-    if isinstance(column, Partitions | dd.DataFrame | dd.Series):
-        parts = partitions_of(column).parts
-        if len(parts) != len(table.parts):
+    def call(self, function: Callable[..., Any], *inputs: Lazy, **constants: Any) -> Delayed:
+        return later(named(partial(_in_place, function), function), *inputs, **constants)
+
+    def result(self, value: Lazy) -> Any:
+        return compute(value)[0]
+
+    def kept(self, value: Lazy) -> Delayed:
+        return persist(value)[0]
+
+    def holding(self, parts: Sequence[Lazy]) -> "ClusterPartitions":
+        kept = persist(*parts)
+        return ClusterPartitions(kept, kept[0])
+
+    def each(self, function: Callable[..., Any], *inputs: Lazy, **constants: Any) -> list[Lazy]:
+        futures = futures_of(self._held)
+        if any(held.cancelled() or held.client.status != "running" for held in futures):
             raise VecinosError(
-                f"the table has {counted(len(table.parts), 'partition')}, and {role} has "
-                f"{len(parts):,}; take both from one frame"
+                "this model's rows were on a cluster that has been closed or restarted; save the "
+                "model with vecinos.dask.save while its cluster runs, and load it in the next"
             )
-        return parts
-    sizes = table.sizes or compute(*(later(len, part) for part in table.parts))
-    if np.isscalar(column):
-        return [later(np.full, shape=size, fill_value=column) for size in sizes]
-    if isinstance(column, da.Array) and np.isnan(column.shape[0]):
-        column = column.copy().compute_chunk_sizes()
-    check_length(role, len(column), sum(sizes))
-    if isinstance(column, da.Array):
-        return partitions_of(column.rechunk({0: tuple(sizes)})).parts
-    ends, whole = np.cumsum([0, *sizes]).tolist(), getattr(column, "iloc", column)
-    return [sent(whole[start:end]) for start, end in pairwise(ends)]
+        return super().each(function, *inputs, **constants)
+
+    def in_memory(self, needed_for: str) -> NoReturn:
+        raise VecinosError(
+            f"{needed_for} is not available for a model whose rows are on a cluster; for that, "
+            "train on one machine, with a sample of the rows if need be"
+        )
+
+
+def _in_place(function: Callable[..., Any], /, *inputs: Any, **constants: Any) -> Any:
+    """An error in the user's own partition names it."""
+    with placed(inputs[0].place if isinstance(inputs[0], RawPartition) else None):
+        return function(*inputs, **constants)
+
+
+class FoldPartitions(ClusterPartitions):
+    """The rows that one fold trains on. Each task picks them anew, so no worker keeps a copy."""
+
+    def __init__(self, data: Partitions, splits: Sequence[Delayed], fold: int) -> None:
+        """`splits` has, for each partition, every fold's `Split` of its rows."""
+        super().__init__(data.parts)
+        self.splits, self.fold = splits, fold
+
+    def each(self, function: Callable[..., Any], *inputs: Lazy, **constants: Any) -> list[Lazy]:
+        on_the_fold = named(partial(_on_the_fold, function, self.fold), function)
+        pairs = zip(self.parts, self.splits, strict=True)
+        return [later(on_the_fold, part, splits, *inputs, **constants) for part, splits in pairs]
+
+
+def _on_the_fold(
+    function: Callable[..., Any],
+    fold: int,
+    dataset: Dataset,
+    splits: list[Split],
+    /,
+    *inputs: Any,
+    **constants: Any,
+) -> Any:
+    return function(dataset.take(splits[fold].training_rows(len(dataset))), *inputs, **constants)

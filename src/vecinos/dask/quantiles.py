@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.distances.sample import quantiles
+from vecinos.engine.distances.statistics import quantiles
 
 
 class Landmarks(NamedTuple):

@@ -1,179 +1,120 @@
-"""Learning one distance from the rows of all shards."""
+"""Fitting one metric to the rows of all shards, from statistics that are merged over them."""
 
-import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from dask.delayed import Delayed
 
 from vecinos.dask import quantiles
-from vecinos.dask.shards import Shards
 from vecinos.dask.tasks import flattened, later
-from vecinos.distances import recipe
-from vecinos.distances.base import Distance, Space
-from vecinos.distances.binary import Binary
-from vecinos.distances.catalogue import METRICS, learn_distance
-from vecinos.distances.gower import Gower, typical_gap
-from vecinos.distances.sample import QUARTERS, Moments, Sample
-from vecinos.distances.scaling import SCALINGS, inverse
+from vecinos.data.dataset import Dataset
+from vecinos.data.partitions import Partitions
+from vecinos.engine.distances.base import Metric, MetricSpec
+from vecinos.engine.distances.registry import METRICS, fit_metric
+from vecinos.engine.distances.scaling import SCALINGS
+from vecinos.engine.distances.statistics import (
+    QUARTERS,
+    MergedStatistics,
+    PartialMoments,
+    mean_gap,
+    merge_moments,
+    partial_moments,
+)
 from vecinos.errors import VecinosError, spelled
-from vecinos.estimators.setting import Setting
-from vecinos.features.census import Census
-from vecinos.features.training import Training
+from vecinos.model.parameters import Parameters
 
-_MEDIAN = 1  # its line among the quartiles
-Quartile = tuple[int, int]  # a line and a column
+Quartile = tuple[int, int]  # a line of QUARTERS, and a column
+Summary = tuple[PartialMoments, dict[int, quantiles.Landmarks]]
+Brackets = dict[Quartile, quantiles.Bracket]
 
 
-def check_reducible(setting: Setting) -> None:
-    if setting.metric == "mahalanobis":
-        name = spelled("metric='mahalanobis'", "--metric mahalanobis")
+def check_mergeable(parameters: Parameters) -> None:
+    metric, scale = parameters.metric, parameters.scale
+    if METRICS[metric].kind.learns_from_whole_rows:
         raise VecinosError(
-            f"{name} is not available on a cluster, since it learns from whole rows in one place; "
-            "choose another distance"
+            f"{spelled(f'metric={metric!r}', f'--metric {metric}')} is not available on a cluster, "
+            "since it learns from whole rows in one place; choose another distance"
         )
-    if not SCALINGS[setting.scale].is_linear:
-        name = spelled(f"scale={setting.scale!r}", f"--scale {setting.scale}")
+    if not SCALINGS[scale].is_linear:
         raise VecinosError(
-            f"{name} is not available on a cluster, since every worker would need every training "
-            "value; 'robust' also tames outliers"
+            f"{spelled(f'scale={scale!r}', f'--scale {scale}')} is not available on a cluster, "
+            "since every worker would need every training value; 'robust' also tames outliers"
         )
 
 
-def learn(
-    shards: Shards, setting: Setting, space: Space, census: Census, for_new_rows: bool
+def merged_metric(
+    data: Partitions,
+    spec: MetricSpec,
+    used: np.ndarray,
+    with_blanks: np.ndarray,
+    for_new_rows: bool,
 ) -> Delayed:
-    """A task that gives the `Distance`. New rows may have blanks where training had none."""
-    kind, with_blanks = METRICS[setting.metric].kind, census.blanks[setting.used] > 0
-    wanted: list[Quartile] = []
-    if not issubclass(kind, Gower | Binary):
-        robust = setting.scale == "robust"
-        columns = ~space.of_kind("nominal") & (with_blanks | for_new_rows | robust)
-        lines = range(len(QUARTERS)) if robust else [_MEDIAN]
-        wanted = [(line, j) for j in np.flatnonzero(columns).tolist() for line in lines]
-    summaries = shards.each(_summarise, setting=setting, wanted=wanted)
-    (overview,) = flattened(later(_merge, summaries, wanted=wanted))
-    windows = shards.each(_windows, overview, setting=setting) if wanted else []
-    (distance,) = flattened(later(_learn, overview, windows, space=space))
-    if not (issubclass(kind, Gower) and with_blanks.any()):
-        return distance
+    """A task that gives the `Metric`. New rows may have blanks where training had none."""
+    kind, where = METRICS[spec.name].kind, {"spec": spec, "used": used}
+    with_blanks = with_blanks | np.isin(np.arange(len(used)), list(spec.wild))
+    wanted = kind.quartiles_needed(spec, with_blanks | for_new_rows)
+    summaries = data.each(_summary, wanted=wanted, **where)
+    (brackets,) = flattened(later(_brackets, summaries, wanted=wanted))
+    windows = data.each(_windows, brackets, **where) if wanted else []
+    # A mean gap takes a whole column in order, so each column has a task of its own.
+    columns = kind.mean_gaps_needed(spec, with_blanks)
     gaps = [
-        later(_typical_gap, distance, shards.each(_filled, at=setting.used[j]), position=j)
-        for j in np.flatnonzero(with_blanks).tolist()
+        later(_mean_gap, data.each(_filled, at=at, **where), kind=spec.kinds[at]) for at in columns
     ]
-    return flattened(later(_charging_blanks, distance, gaps, columns=with_blanks))[0]
+    return flattened(
+        later(_fitted, summaries, brackets, windows, gaps, columns=columns, spec=spec)
+    )[0]
 
 
-class _Summary(NamedTuple):
-    rows: int
-    low: np.ndarray
-    high: np.ndarray
-    total: np.ndarray
-    above_low: Moments  # a large offset would cost the shards' means the digits that part them
-    landmarks: dict[int, quantiles.Landmarks]
-
-
-class _Overview(NamedTuple):
-    rows: int
-    moments: Moments
-    brackets: dict[Quartile, quantiles.Bracket]
-
-
-def _summarise(training: Training, *, setting: Setting, wanted: list[Quartile]) -> _Summary:
-    values = setting.used_values(training.values)
-    low, high = (end.reduce(values, axis=0, initial=np.nan) for end in (np.fmin, np.fmax))
-    return _Summary(
-        len(values),
-        low,
-        high,
-        np.add.reduce(values, axis=0, where=values == values),
-        Sample.whole(values - low).moments,
-        {j: quantiles.landmarks(values[:, j].copy()) for j in {j for _, j in wanted}},
-    )
-
-
-def _merge(shards: Sequence[_Summary], *, wanted: list[Quartile]) -> _Overview:
-    brackets = {
-        (line, j): quantiles.bracket([shard.landmarks[j] for shard in shards], QUARTERS[line])
-        for line, j in wanted
+def _summary(
+    dataset: Dataset, *, wanted: list[Quartile], spec: MetricSpec, used: np.ndarray
+) -> Summary:
+    values = spec.without_wild_cells(dataset.values_of(used))
+    columns = {at for _, at in wanted}
+    return partial_moments(values), {
+        at: quantiles.landmarks(values[:, at].copy()) for at in columns
     }
-    return _Overview(sum(shard.rows for shard in shards), _merged_moments(shards), brackets)
 
 
-def _merged_moments(shards: Sequence[_Summary]) -> Moments:
-    """The squares within the shards plus those between them, in units of the range."""
-    sizes, _, _, means, deviations = np.stack([shard.above_low for shard in shards], axis=1)
-    lows, filled = np.array([shard.low for shard in shards]), sizes.sum(axis=0)
-    low = np.nan_to_num(np.fmin.reduce(lows))
-    high = np.nan_to_num(np.fmax.reduce([shard.high for shard in shards]))
-    unit, count = inverse(high - low), np.maximum(filled, 1)
-    centres = (np.nan_to_num(lows - low) + means) * unit
-    between = sizes * (centres - (sizes * centres).sum(axis=0) / count) ** 2
-    squares = (between + np.maximum(sizes - 1, 0) * (deviations * unit) ** 2).sum(axis=0)
-    mean = np.where(high > low, np.sum([shard.total for shard in shards], axis=0) / count, low)
-    deviation = np.sqrt(squares / np.maximum(filled - 1, 1)) * (high - low)
-    return Moments(filled, low, high, mean, deviation)
+def _brackets(summaries: Sequence[Summary], *, wanted: list[Quartile]) -> Brackets:
+    return {
+        (line, at): quantiles.bracket([landmarks[at] for _, landmarks in summaries], QUARTERS[line])
+        for line, at in wanted
+    }
 
 
 def _windows(
-    training: Training, overview: _Overview, *, setting: Setting
+    dataset: Dataset, brackets: Brackets, *, spec: MetricSpec, used: np.ndarray
 ) -> dict[Quartile, quantiles.Window]:
+    values = spec.without_wild_cells(dataset.values_of(used))
     return {
-        (line, j): quantiles.window(training.values[:, setting.used[j]].copy(), bracket)
-        for (line, j), bracket in overview.brackets.items()
+        place: quantiles.window(values[:, place[1]].copy(), within)
+        for place, within in brackets.items()
     }
 
 
-@dataclass(frozen=True, eq=False)
-class _ReducedSample(Sample):
-    """The statistics of rows that are elsewhere. Quartiles that nothing reads are 0."""
-
-    overview: _Overview
-    known_quartiles: np.ndarray
-
-    def column(self, position: int) -> np.ndarray:
-        """No cells, so Gower's distance charges nothing for blanks until `_charging_blanks`."""
-        return self.values[:, position]
-
-    @property
-    def with_blanks(self) -> np.ndarray:
-        return self.moments.filled < self.overview.rows
-
-    @cached_property
-    def moments(self) -> Moments:
-        return self.overview.moments
-
-    @cached_property
-    def quartiles(self) -> np.ndarray:
-        return self.known_quartiles
+def _filled(dataset: Dataset, *, at: int, spec: MetricSpec, used: np.ndarray) -> np.ndarray:
+    values = spec.without_wild_cells(dataset.values_of(used)) if at in spec.wild else None
+    cells = dataset.values[:, used[at]] if values is None else values[:, at]
+    return cells[~np.isnan(cells)]
 
 
-def _learn(
-    overview: _Overview, windows: Sequence[dict[Quartile, quantiles.Window]], *, space: Space
-) -> Distance:
-    quartiles = np.zeros((len(QUARTERS), len(space.columns)))
-    for place, bracket in overview.brackets.items():
+def _mean_gap(pieces: Sequence[np.ndarray], *, kind: str) -> float:
+    return mean_gap(np.sort(np.concatenate(pieces)), kind)
+
+
+def _fitted(
+    summaries: Sequence[Summary],
+    brackets: Brackets,
+    windows: Sequence[dict[Quartile, quantiles.Window]],
+    gaps: Sequence[float],
+    *,
+    columns: list[int],
+    spec: MetricSpec,
+) -> Metric:
+    partials = [partial for partial, _ in summaries]
+    quartiles = np.zeros((len(QUARTERS), len(spec.kinds)))
+    for place, bracket in brackets.items():
         quartiles[place] = quantiles.quantile([shard[place] for shard in windows], bracket)
-    return learn_distance(space, _ReducedSample(quartiles[:0], np.arange(0), overview, quartiles))
-
-
-def _filled(training: Training, *, at: int) -> np.ndarray:
-    cells = training.values[:, at]
-    return cells[cells == cells]
-
-
-def _typical_gap(distance: Gower, pieces: Sequence[np.ndarray], *, position: int) -> float:
-    """It takes the whole column in order, so each column has a task of its own."""
-    cells = np.concatenate(pieces)
-    cells.sort()
-    return float(typical_gap(cells, distance.roles[position], np.array(np.nan)))
-
-
-def _charging_blanks(distance: Gower, gaps: list[float], *, columns: np.ndarray) -> Gower:
-    charging = copy.deepcopy(distance)
-    charging.charges[columns] = gaps * charging.factors[columns]
-    recipe.part_of(charging.recipe, recipe.BLANK)[:] = charging.charges
-    return charging
+    n_rows, mean_gaps = sum(part.n_rows for part in partials), dict(zip(columns, gaps, strict=True))
+    return fit_metric(spec, MergedStatistics(n_rows, merge_moments(partials), quartiles, mean_gaps))

@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -16,20 +16,30 @@ from dask.delayed import Delayed, delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.utils import ensure_dict
 
+from vecinos.data.warnings import gathered_warnings
 from vecinos.errors import VecinosError, VecinosWarning, notice, on_command_line
-from vecinos.features.remarks import gathered_remarks
 
 _catching = threading.Lock()  # catching warnings changes the whole process
 
 
 def later(function: Callable[..., Any], /, *inputs: Any, **constants: Any) -> Delayed:
     """A task. `inputs` are tasks or lists of them; Dask never looks inside the `constants`."""
-    key = f"{function.__name__.strip('_')}-{uuid4().hex}"
+    key = f"{_name(function).strip('_')}-{uuid4().hex}"
     # Dask would optimise the graph behind each list anew, so lists travel flat.
     lengths = [len(given) if isinstance(given, list) else None for given in inputs]
     flat = [task for given in inputs for task in (given if isinstance(given, list) else [given])]
     call = partial(_run, partial(function, **constants), lengths, on_command_line.get())
     return delayed(call, name=key, traverse=False)(*flat, dask_key_name=key)
+
+
+def _name(function: Callable[..., Any]) -> str:
+    return getattr(function, "__name__", None) or _name(function.func)  # type: ignore[attr-defined]
+
+
+def named(wrapper: Callable[..., Any], function: Callable[..., Any]) -> Callable[..., Any]:
+    """So that Dask's messages call the task by the function that it is for."""
+    wrapper.__name__ = _name(function)
+    return wrapper
 
 
 def _run(
@@ -90,21 +100,17 @@ def _sending_on_purpose() -> Iterator[None]:
         yield
 
 
-def in_groups(tasks: Sequence[Delayed], size: int) -> list[list[Delayed]]:
-    return [list(tasks[start : start + size]) for start in range(0, len(tasks), size)]
-
-
 @contextmanager
 def placed(place: str | None) -> Iterator[None]:
     """Name the partition in errors and notices, whose row numbers count from its first row."""
     prefix = f"in {place}: " if place else ""
     with ExitStack() as gathering:
-        remarks = gathering.enter_context(gathered_remarks())
+        gathered = gathering.enter_context(gathered_warnings())
         try:
             yield
         except VecinosError as error:
             raise VecinosError(f"{prefix}{error}") from None
-        if any(remarks.messages()):
+        if any(gathered.messages()):
             with held_notices() as notices:
                 gathering.close()
             for message in notices:

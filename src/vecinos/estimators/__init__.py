@@ -1,1 +1,1 @@
-"""The textbook method at a given k, in scikit-learn's style."""
+"""The estimators: thin wrappers, in scikit-learn's style, around a `FittedKNN`."""

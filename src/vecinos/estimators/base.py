@@ -1,116 +1,264 @@
-"""What every estimator shares: reading queries as it read its training rows, and searching."""
+"""What the estimators share."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from vecinos.errors import VecinosError
-from vecinos.estimators.core import Core, all_blank
-from vecinos.features.encoding import Encoder, positions_in
-from vecinos.features.frames import Incoming, incoming
-from vecinos.features.inference import ColumnType
-from vecinos.features.remarks import gathered_remarks
-from vecinos.schema.habits import Habits
-from vecinos.search.threads import thread_count
+from vecinos import text
+from vecinos.data.schema import Column
+from vecinos.display import Text
+from vecinos.model.cv_result import TimeCheck
+from vecinos.model.evaluation import Evaluation, LabelledRows, evaluate
+from vecinos.model.explanation import Explanation, explain
+from vecinos.model.fitted import FittedKNN
+from vecinos.model.options import OPTIONS_OF, Options
+from vecinos.model_selection import predicting
+from vecinos.model_selection.backend import Backend
+from vecinos.model_selection.training import in_memory, train
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
-class NeighboursEstimator(BaseEstimator):
-    column_types: Mapping[Any, ColumnType] | None
+class KNNEstimator(BaseEstimator):
     n_jobs: int | None
+    n_neighbors_: int
+    effective_metric_: str
+    columns_: tuple[Column, ...]
+    column_types_: dict[str, str]
+    n_features_in_: int
+    n_samples_fit_: int
+    feature_names_in_: np.ndarray
     target_name_: str | None
 
     def _keep_parameters(self, given: dict[str, Any]) -> None:
         """Store `__init__`'s arguments untouched, as scikit-learn asks; `fit` checks them."""
-        self.__dict__.update({name: value for name, value in given.items() if name != "self"})
+        self.__dict__ |= {name: value for name, value in given.items() if name != "self"}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def _install(self, core: Core, positive: int = 0) -> Self:
-        """Become the model that `core` is, whether it was just fitted or was loaded."""
-        thread_count(self.n_jobs)
-        training = core.training
-        self._core, self._positive = core, positive
-        self._encoder = Encoder([training.columns[at] for at in core.setting.used])
-        self.columns_ = training.columns
-        self.column_types_ = {column.name: column.kind for column in training.columns}
-        self.n_features_in_, self.n_samples_fit_ = len(training.columns), len(training)
-        self.n_neighbors_, self.effective_metric_ = core.setting.n_neighbors, core.setting.metric
-        self.target_name_ = training.target.name if training.target else None
-        self.__dict__.pop("feature_names_in_", None)
-        if training.named:
-            self.feature_names_in_ = np.array(list(self.column_types_), dtype=object)
+    @classmethod
+    def from_fitted(cls, model: FittedKNN) -> Self:
+        """The estimator around a model that was fitted or loaded elsewhere."""
+        return cls._become(cls(**model.options.as_dict()), model)
+
+    @property
+    def fitted_(self) -> FittedKNN:
+        """The fitted model itself."""
+        if "_model" not in vars(self):
+            check_is_fitted(self, "n_neighbors_")
+        model = self._model
+        return model if model.options.n_jobs is self.n_jobs else model.with_n_jobs(self.n_jobs)
+
+    def _read(self, options: Options, *table: Any) -> Backend:
+        return in_memory(options, *table)
+
+    def _fit(self, table: list[Any], has_groups: bool = False) -> Self:
+        name = next(kind.__name__ for kind in type(self).__mro__ if kind.__name__ in OPTIONS_OF)
+        options = Options(name, **{option: getattr(self, option) for option in OPTIONS_OF[name]})
+        return self._become(train(self._read(options, *table), has_groups))
+
+    def _become(self, model: FittedKNN) -> Self:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        self._model = model
+        self.__dict__ |= _attributes(model)
         return self
-
-    @property
-    def _fitted(self) -> Core:
-        if "_core" not in vars(self):
-            check_is_fitted(self)
-        return self._core
-
-    @property
-    def _habits(self) -> Habits | None:
-        return self._fitted.training.habits
-
-    def _remember(self, habits: Habits) -> None:
-        self._core.training = replace(self._core.training, habits=habits)
-
-    @property
-    def _threads(self) -> int:
-        return thread_count(self.n_jobs)
-
-    def _positions(self, table: Incoming) -> list[int]:
-        """Where the columns that count are: by name between frames, else by position."""
-        if self._fitted.training.named and table.named:
-            return positions_in(table, self._encoder.columns)
-        if len(table.names) != self.n_features_in_:
-            raise VecinosError(
-                f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input"
-            )
-        return self._core.setting.used.tolist()
-
-    def _queries(self, X: Any, for_prediction: bool = True) -> np.ndarray:
-        table = incoming(X).by_value()
-        positions = self._positions(table)
-        with gathered_remarks() as remarks:
-            values = self._encoder.table(table, positions, remarks)
-            remarks.add_blank(np.flatnonzero(all_blank(values)).tolist())
-            if for_prediction and len(values) and (profile := self._core.profile):
-                remarks.add_profile(self._encoder.columns, values, *profile)
-        return values
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
-        """`(distances, indices)` of exactly k training rows a query, by distance and then row.
+        """Find exactly k training rows for each query, by distance and then by row.
 
-        Without `X`, the neighbours of each training row among the others. Indices count the
-        rows of the table that `fit` was given; one that it left out has NaN and -1.
+        Parameters
+        ----------
+        X : table, optional
+            Without it, the neighbours of each training row among the others. A row that `fit`
+            left out then has NaN and -1.
+        n_neighbors : int, optional
+            By default the model's k.
+        return_distance : bool, default=True
+
+        Returns
+        -------
+        distances, indices : arrays of shape (n_queries, n_neighbors)
+            The indices count the rows of the table that `fit` was given.
         """
-        core, k = self._fitted, self.n_neighbors_ if n_neighbors is None else n_neighbors
-        queries = None if X is None else core.clamped(self._queries(X))
-        distances, rows = core.nearest(queries, k, self._threads)
-        numbers, given = core.training.row_numbers, core.training.rows_given
-        if len(numbers) < given:
-            rows = numbers[rows]
-        if len(numbers) < given and X is None:
-            whole = np.full((given, k), np.nan), np.full((given, k), -1)
-            whole[0][numbers], whole[1][numbers] = distances, rows
-            distances, rows = whole
+        model = self.fitted_
+        k = self.n_neighbors_ if n_neighbors is None else n_neighbors
+        distances, rows = model.kneighbors(None if X is None else model.reader.read(X), k)
         return (distances, rows) if return_distance else rows
 
     def is_far(self, X: Any) -> np.ndarray:
         """Whether each row is further from all training rows than 99% of those are from another."""
-        return self._is_far(self._queries(X, for_prediction=False))
+        return self.fitted_.is_far(self.fitted_.reader.read(X, compare=False))
 
-    def _is_far(self, queries: np.ndarray) -> np.ndarray:
-        distances, _ = self._core.nearest(queries, 1, self._threads)
-        return distances[:, 0] > self._core.far_distance * (1 + 1e-9)
+
+def _attributes(model: FittedKNN) -> dict[str, Any]:
+    """Those that scikit-learn's conventions ask for, and those that the manual names."""
+    schema, target, result = model.schema, model.schema.target, model.cv_result
+    found: dict[str, Any] = {
+        "columns_": schema.columns,
+        "column_types_": {column.name: column.kind for column in schema.columns},
+        "n_features_in_": len(schema.columns),
+        "n_samples_fit_": model.n_rows,
+        "n_neighbors_": model.parameters.n_neighbors,
+        "effective_metric_": model.parameters.metric,
+        "target_name_": target and target.name,
+    }
+    if schema.named:
+        found["feature_names_in_"] = np.array(schema.names, dtype=object)
+    if target and target.has_classes:
+        found |= {"classes_": target.classes, "positive_": target.classes.tolist()[target.positive]}
+    if result or model.learned:
+        found["best_params_"] = model.best_params
+        found |= {"threshold_": model.decision.cutoff} if model.options.has_classes else {}
+    if model.learned:
+        found |= {"column_weights_": model.column_weights, "adjusted_": bool(model.adjustment)}
+        found["ignored_columns_"] = model.ignored_columns
+    if result:
+        found |= {"cv_results_": result.table.as_cv_results(), "scoring_": result.scoring}
+        found |= {"best_index_": result.chosen, "best_score_": result.best_score}
+        found |= {"n_splits_": result.resampling.n_splits, "time_check_": result.time_check}
+    return found
+
+
+class SupervisedEstimator(KNNEstimator):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a table and its target.
+
+        Parameters
+        ----------
+        X : table
+            An array, a list of rows, or a pandas, polars or Arrow frame, with its text and blanks.
+        y : column
+            Rows where it is blank are left out.
+        sample_weight : column, optional
+            Multiplies each row's vote.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit([X, y, sample_weight])
+
+    def predict(self, X: Any) -> np.ndarray:
+        """One prediction for each row."""
+        model = self.fitted_
+        return model.schema.y.decoded(model.predict(model.reader.read(X)).predicted)
+
+    def predict_table(
+        self, X: Any, *, coverage: float | None = None, flag_far: bool = False
+    ) -> "pl.DataFrame":
+        """Every kind of prediction from one search.
+
+        Parameters
+        ----------
+        X : table
+        coverage : float, optional
+            Adds `prediction_set`, or `lower` and `upper`.
+        flag_far : bool, default=False
+            Adds `far_from_training`.
+
+        Returns
+        -------
+        polars.DataFrame
+            With `prediction`, and `probability_LABEL` for each class.
+        """
+        return predicting.prediction_table(self.fitted_, X, coverage, flag_far)
+
+    def evaluate(self, X: Any, y: Any) -> Evaluation:
+        """Every score, and for classes the confusion matrix, on rows whose target is known."""
+        return evaluate(self.fitted_, X, y)
+
+    def evaluate_held_out(self) -> Evaluation:
+        """The same for the training rows, each predicted once by a model that had not seen it."""
+        return predicting.evaluate_held_out(self.fitted_)
+
+    def explain(self, X: Any) -> Explanation:
+        """For each row, the training rows that voted: their values, distances and weights."""
+        return explain(self.fitted_, X)
+
+    def summary(self) -> Text:
+        """The rows, the columns and how they are treated, and how the settings came about."""
+        return text.summary(self.fitted_)
+
+
+class ValidatedEstimator(SupervisedEstimator):
+    """One that holds rows out as it is fitted."""
+
+    best_params_: dict[str, Any]
+    best_score_: float
+    best_index_: int
+    scoring_: str
+    n_splits_: int
+    cv_results_: dict[str, Any]
+    time_check_: TimeCheck | None
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Choose the settings on held-out rows, and learn from all rows.
+
+        Parameters
+        ----------
+        X : table
+            An array, a list of rows, or a pandas, polars or Arrow frame, with its text and blanks.
+        y : column
+            Rows where it is blank are left out.
+        sample_weight : column, optional
+            Multiplies each row's vote, and its share of each score.
+        groups : column, optional
+            The rows of a group are always held out together.
+        time : str or column, optional
+            A column's name or its values. Later rows are then predicted from earlier ones.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit([X, y, sample_weight, groups, time], groups is not None)
+
+
+class Classifier(ClassifierMixin, SupervisedEstimator):
+    classes_: np.ndarray
+    positive_: Any
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's share of the vote, in the order of `classes_`."""
+        return self.fitted_.vote(self.fitted_.reader.read(X)).estimates
+
+    def predict_set(self, X: Any, coverage: float = 0.9) -> list[list[Any]]:
+        """For each row, its prediction and the classes that cannot be ruled out, likeliest first.
+
+        Of the rows of any one class, about `coverage` or more get a set that holds it.
+        """
+        model = self.fitted_
+        return predicting.prediction_sets(model, model.predict(model.reader.read(X)), coverage)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, over the rows whose target is known."""
+        rows = LabelledRows.read(self.fitted_, X, y, sample_weight)
+        is_right = self.fitted_.predict(rows.queries).predicted == rows.truth
+        return float(np.average(is_right, weights=rows.weights))
+
+
+class Regressor(RegressorMixin, SupervisedEstimator):
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """(rows, 2): bounds that hold the true value about `coverage` of the time."""
+        model = self.fitted_
+        queries = model.reader.read(X)
+        return predicting.prediction_intervals(model, queries, model.predict(queries), coverage)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², over the rows whose target is known."""
+        rows = LabelledRows.read(self.fitted_, X, y, sample_weight)
+        predicted = self.fitted_.predict(rows.queries).predicted
+        return float(r2_score(rows.truth, predicted, sample_weight=rows.weights))

@@ -5,37 +5,59 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.distances.gower import Daisy
-from vecinos.distances.measure import distance_matrix
-from vecinos.distances.sample import Sample
+from vecinos.data.frames import as_array
+from vecinos.data.inference import ColumnType
+from vecinos.data.labels import (
+    class_codes,
+    column_cells,
+    describe_classes,
+    find_label,
+    with_positive,
+)
+from vecinos.data.schema import Target
+from vecinos.data.words import marked_value
 from vecinos.errors import VecinosError, counted, notice
-from vecinos.estimators.classifier import KNNClassifier
-from vecinos.estimators.neighbors import NearestNeighbors
-from vecinos.estimators.setting import check_amount
-from vecinos.features.frames import as_array
-from vecinos.features.inference import ColumnType
-from vecinos.features.target import Target, find_label, read_labels
-from vecinos.stats.confusion import ConfusionMatrix
+from vecinos.estimators.plain import KNNClassifier, NearestNeighbors
+from vecinos.metrics.confusion import ConfusionMatrix
+from vecinos.model.parameters import check_amount
 
 
 def knn(train: Any, test: Any, labels: Any, k: int = 1, l: int = 0) -> np.ndarray:  # noqa: E741
-    """Labels for `test`, as R's `class::knn`: Euclidean, unscaled, and a vector is one row.
+    """Labels for `test`, as R's `class::knn` gives them: Euclidean, and unscaled.
 
-    With `l`, a row whose winner has fewer than `l` of the k votes gets None. As in R, ties
-    that bring in more than k voters raise that number by as many.
+    Parameters
+    ----------
+    train, test : table
+        A vector is one column of `train`, and one row of `test`.
+    labels : column
+    k : int, default=1
+    l : int, default=0
+        A row whose winner has fewer than `l` of the k votes gets None. As in R, ties that bring
+        in more than k voters raise that number by as many.
+
+    Returns
+    -------
+    array
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> vecinos.knn([1, 2, 8, 9], [1.5, 5], ["a", "a", "b", "b"], k=2, l=2).tolist()
+    ['a', None]
     """
     if np.ndim(train) == 1:
         train = as_array(train)[:, None]
     if np.ndim(test) < 2:
         test = as_array(test).reshape((-1, 1) if np.shape(train)[1] == 1 else (1, -1))
-    model = KNNClassifier(k, metric="euclidean", scale=None).fit(train, labels)
-    if not check_amount("l", l):
-        return model.predict(test)
-    core, queries = model._fitted, model._queries(test)
-    predictions = core.predict(queries, model._threads)
-    voters = np.array([len(core.voters(query).rows) for query in queries])
-    dissenting = np.rint(voters * (1 - predictions.estimates.max(axis=1)))
-    return np.where(dissenting <= k - l, model._answers(predictions).astype(object), None)  # type: ignore[call-overload]
+    model = KNNClassifier(k, metric="euclidean", scale=None).fit(train, labels).fitted_
+    least, queries = check_amount("l", l), model.reader.read(test)
+    predictions = model.predict(queries)
+    answers = model.schema.y.decoded(predictions.predicted)
+    if not least:
+        return answers
+    n_voters = np.array([len(model.voters(query).rows) for query in queries])
+    dissenting = np.rint(n_voters * (1 - predictions.estimates.max(axis=1)))
+    return np.where(dissenting <= k - least, answers.astype(object), None)  # type: ignore[call-overload]
 
 
 def pairwise_distances(
@@ -48,57 +70,78 @@ def pairwise_distances(
     column_types: Mapping[Any, ColumnType] | None = None,
     column_weights: Mapping[Any, float] | None = None,
 ) -> np.ndarray:
-    """The distance from each row of `X` to each row of `Y` (or of `X`).
+    """The distance from each row of `X` to each row of `Y`.
 
-    Types, ranges and scales come from `X`. Gower's distance is exactly that of R's `daisy`.
+    Parameters
+    ----------
+    X : table
+        Types, ranges and scales come from it.
+    Y : table, optional
+        By default `X`.
+    metric, scale, p, column_types, column_weights
+        As in `KNNClassifier`, but nothing is scaled by default. Under "gower", a column that is
+        blank in either row is left out, as in R's `daisy`.
+
+    Returns
+    -------
+    array of shape (len(X), len(Y))
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> vecinos.pairwise_distances([[0, 0], [3, 4]])
+    array([[0., 5.],
+           [5., 0.]])
     """
-    model = NearestNeighbors(
-        metric=metric, p=p, scale=scale, column_types=column_types, column_weights=column_weights
-    ).fit(X)
-    core = model._fitted
-    distance = core.distance
-    if core.setting.metric == "gower":
-        space = core.setting.space(core.training)
-        distance = Daisy(space, Sample.whole(space.tamed(core.values)))
-    points = distance.embed(core.values)
-    if Y is not None:
-        return distance_matrix(
-            distance, points, distance.embed(model._queries(Y, for_prediction=False))
-        ).T
-    matrix = distance_matrix(distance, points, points)
-    if core.setting.metric != "russellrao":  # by which a row does differ from itself
-        np.fill_diagonal(matrix, 0)
-    return matrix
+    types = {"column_types": column_types, "column_weights": column_weights}
+    model = NearestNeighbors(metric=metric, p=p, scale=scale).set_params(**types).fit(X).fitted_
+    index = model.local_index("pairwise_distances")
+    others = None if Y is None else model.reader.read(Y, compare=False)
+    return index.metric.pairwise(index.values, others)
 
 
 def confusion_matrix(y_true: Any, y_pred: Any, positive: Any = None) -> ConfusionMatrix:
     """The table of predicted against actual labels, with caret's statistics.
 
-    It prints as caret's does, and `to_dict()` gives the statistics by name.
+    Parameters
+    ----------
+    y_true, y_pred : column
+        Rows where either is blank are left out.
+    positive : label, optional
+        By default the affirmative of a yes/no pair, or else the rarer class.
+
+    Returns
+    -------
+    ConfusionMatrix
+        It prints as caret's does, and `to_dict()` gives the statistics by name.
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> matrix = vecinos.confusion_matrix(["yes", "yes", "no"], ["yes", "no", "no"])
+    >>> matrix.to_dict()["sensitivity"]
+    0.5
     """
-    truth, predicted = read_labels(y_true, "y_true"), read_labels(y_pred, "y_pred")
-    if len(truth.values) != len(predicted.values):
+    truth, predicted = column_cells(y_true, "y_true")[1], column_cells(y_pred, "y_pred")[1]
+    if truth.n_rows != predicted.n_rows:
         raise VecinosError(
-            f"y_true has {len(truth.values):,} labels, and y_pred has {len(predicted.values):,}"
+            f"y_true has {truth.n_rows:,} labels, and y_pred has {predicted.n_rows:,}"
         )
-    known = ~(truth.blank | predicted.blank)
-    if not known.any():
+    known = np.flatnonzero(~(truth.blank | predicted.blank))
+    if not len(known):
         raise VecinosError("there is nothing to count: no row has both labels")
-    if not known.all():
-        notice(f"left out {counted(int((~known).sum()), 'row')} with a blank label")
-    truth, predicted = truth.take(known), predicted.take(known)
-    given = [*truth.classes.tolist(), *predicted.classes.tolist()]
+    if len(known) < truth.n_rows:
+        notice(f"left out {counted(truth.n_rows - len(known), 'row')} with a blank label")
+    both = truth.take(known), predicted.take(known)
+    given = [label for cells in both for label in describe_classes(None, cells).classes.tolist()]
     if len({isinstance(label, str) for label in given}) > 1:
         raise VecinosError(
             f"y_true holds labels like {given[0]!r}, and y_pred labels like {given[-1]!r}"
         )
-    if positive is not None and len(set(given)) == 1 and find_label(positive, (given[0],)) is None:
+    if positive is not None and len(set(given)) == 1 and find_label(positive, given[:1]) is None:
         given.append(positive)  # a class that was never true, nor predicted
     labels = sorted(dict.fromkeys(given), key=lambda label: (isinstance(label, str), label))
-    codes = [
-        np.array([labels.index(v) for v in t.classes.tolist()])[t.values]
-        for t in (truth, predicted)
-    ]
-    return ConfusionMatrix.of(
-        codes[0], codes[1], labels, Target(None, codes[0], tuple(labels)).positive(positive)
-    )
+    codes = [class_codes(cells, labels) for cells in both]
+    marked = marked_value(labels, np.bincount(codes[0], minlength=len(labels)).tolist())
+    target = with_positive(Target(None, tuple(labels), positive=marked), positive)
+    return ConfusionMatrix.of(codes[0], codes[1], labels, target.positive)

@@ -8,33 +8,52 @@ from matplotlib.axes import Axes
 from scipy.stats import binomtest
 
 from vecinos.errors import VecinosError
+from vecinos.metrics.confusion import ConfusionMatrix
+from vecinos.metrics.counts import ratio
+from vecinos.metrics.curves import Ranked
+from vecinos.metrics.predictions import Predictions
 from vecinos.plots import canvas
 from vecinos.plots.palette import ACCENT, COLOURS, INK, MAIN, MUTED, diagonal
-from vecinos.plots.sources import Source, evaluation_of, rows_scored
-from vecinos.stats.confusion import ConfusionMatrix, count_text
-from vecinos.stats.counts import ratio
-from vecinos.stats.curves import Ranked
-from vecinos.stats.scores import ClassPredictions
+from vecinos.plots.sources import evaluation_of, rows_scored
+from vecinos.text.scores import count_text
 
 _BINS = 10
 _MOST_CLASSES_IN_A_MATRIX = 30
 _LETTERS_ACROSS = 44  # that fit under a matrix
 
 
-def _predictions(source: Source, X: Any, y: Any) -> tuple[ClassPredictions, list[Any], str]:
+def _predictions(source: Any, X: Any, y: Any) -> tuple[Predictions, list[Any], str]:
     evaluation = evaluation_of(source, X, y)
-    if not isinstance(evaluation.predictions, ClassPredictions):
+    if evaluation.labels is None:
         raise VecinosError(
             "this plot is for classes, and the model predicts numbers; use predicted_vs_observed"
         )
-    return evaluation.predictions, evaluation.labels or [], rows_scored(evaluation)
+    return evaluation.predictions, evaluation.labels, rows_scored(evaluation)
 
 
-def roc_curve(source: Source, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
-    """Sensitivity against false alarms at every cut-off: of the positive class, or of each class
-    against the rest. `source` is a model, with or without `X` and `y`, or an evaluation."""
+def roc_curve(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Sensitivity against false alarms: of the positive class, or of each against the rest.
+
+    Parameters
+    ----------
+    source : fitted estimator or Evaluation
+    X, y : table and column, optional
+        The rows to predict. Without them, a model's held-out predictions are drawn.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> table = vecinos.read_table("examples/penguins.csv")
+    >>> model = vecinos.KNNClassifierCV(cv=3).fit(table.drop("species"), table["species"])
+    >>> vecinos.plots.roc_curve(model).figure.savefig("roc_curve.png")
+    """
     found, labels, rows = _predictions(source, X, y)
-    scored = [found.positive] if found.classes == 2 else range(found.classes)
+    scored = [found.positive] if found.n_outputs == 2 else range(found.n_outputs)
     areas = {at: area for at, area in zip(scored, found.ranked.auc(), strict=True) if area >= 0}
     if not areas:
         raise VecinosError("a ROC curve needs rows of two classes, and these are all of one")
@@ -49,7 +68,7 @@ def roc_curve(source: Source, X: Any = None, y: Any = None, *, ax: Axes | None =
     if others := [at for at in areas if at not in named]:
         lines = [ax.plot(*_roc_points(found, at), color=MUTED, linewidth=1)[0] for at in others]
         entries.append((lines[0], f"{len(others):,} more, none lower"))
-    if found.classes == 2:
+    if found.n_outputs == 2:
         rates = 1 - found.counts.specificity(), found.counts.sensitivity()
         (dot,) = ax.plot(*(rate[found.positive] for rate in rates), "o", color=ACCENT, zorder=4)
         entries.append((dot, "The model's predictions"))
@@ -61,28 +80,48 @@ def roc_curve(source: Source, X: Any = None, y: Any = None, *, ax: Axes | None =
     return ax
 
 
-def _roc_points(found: ClassPredictions, at: int) -> tuple[np.ndarray, np.ndarray]:
-    _, called, hits = Ranked(found.truth == at, found.shares[at], found.weights).cuts()
+def _roc_points(found: Predictions, at: int) -> tuple[np.ndarray, np.ndarray]:
+    _, called, hits = Ranked(found.y == at, found.estimates[:, at], found.weights).cuts()
     alarms = called - hits
     return np.append(0, alarms / alarms[-1]), np.append(0, hits / hits[-1])
 
 
-def calibration(source: Source, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
-    """How often a class comes true against its predicted probability: of the positive class, or
-    of each row's likeliest. `source` is a model, with or without `X` and `y`, or an evaluation."""
+def calibration(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """How often a class comes true, against its predicted probability.
+
+    The class is the positive one of two, or else each row's likeliest.
+
+    Parameters
+    ----------
+    source : fitted estimator or Evaluation
+    X, y : table and column, optional
+        The rows to predict. Without them, a model's held-out predictions are drawn.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> table = vecinos.read_table("examples/penguins.csv")
+    >>> model = vecinos.KNNClassifierCV(cv=3).fit(table.drop("species"), table["species"])
+    >>> vecinos.plots.calibration(model).figure.savefig("calibration.png")
+    """
     found, labels, rows = _predictions(source, X, y)
-    if found.classes == 2:
+    if found.n_outputs == 2:
         about = labels[found.positive]
-        shares, events = found.shares[found.positive], found.truth == found.positive
+        proba, events = found.estimates[:, found.positive], found.y == found.positive
     else:
         about = "the likeliest class"
-        shares, events = found.shares.max(axis=0), found.shares.argmax(axis=0) == found.truth
+        proba, events = found.estimates.max(axis=1), found.estimates.argmax(axis=1) == found.y
     # The bins span the probabilities that occur, which for a rare class are all small.
-    bins = np.minimum(shares * (_BINS / (shares.max() or 1)) + 1e-9, _BINS - 1).astype(int)
+    bins = np.minimum(proba * (_BINS / (proba.max() or 1)) + 1e-9, _BINS - 1).astype(int)
     bins = np.unique(bins, return_inverse=True)[1]
     weights = np.ones(len(bins)) if found.weights is None else found.weights
     promised, observed = (
-        np.bincount(bins, x * weights) / np.bincount(bins, weights) for x in (shares, events)
+        np.bincount(bins, x * weights) / np.bincount(bins, weights) for x in (proba, events)
     )
     sizes = np.bincount(bins)
     tests = map(binomtest, np.rint(observed * sizes).astype(int).tolist(), sizes.tolist())
@@ -99,11 +138,29 @@ def calibration(source: Source, X: Any = None, y: Any = None, *, ax: Axes | None
     return ax
 
 
-def confusion(source: Source, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
-    """The counts of each prediction for each actual class, laid out as caret's are. `source` is
-    a model, with or without `X` and `y`, or an evaluation."""
+def confusion(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The counts of each prediction for each actual class, laid out as caret's are.
+
+    Parameters
+    ----------
+    source : fitted estimator or Evaluation
+    X, y : table and column, optional
+        The rows to predict. Without them, a model's held-out predictions are drawn.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> table = vecinos.read_table("examples/penguins.csv")
+    >>> model = vecinos.KNNClassifierCV(cv=3).fit(table.drop("species"), table["species"])
+    >>> vecinos.plots.confusion(model).figure.savefig("confusion.png")
+    """
     found, labels, rows = _predictions(source, X, y)
-    matrix = ConfusionMatrix.of(found.truth, found.winners, labels, found.positive, found.weights)
+    matrix = ConfusionMatrix.of(found.y, found.predicted, labels, found.positive, found.weights)
     actual, hits = matrix.counts.sum(axis=0), matrix.counts.diagonal()
     mistakes = actual + matrix.counts.sum(axis=1) - 2 * hits
     kept = np.sort(np.argsort(-mistakes, kind="stable")[:_MOST_CLASSES_IN_A_MATRIX])

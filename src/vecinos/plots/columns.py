@@ -1,38 +1,74 @@
 """Bar charts with a bar for each column."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 
 from vecinos.errors import VecinosError, counted
-from vecinos.estimators.supervised import SupervisedEstimator
+from vecinos.metrics.scores import SCORES
+from vecinos.model.fitted import fitted_model
+from vecinos.model_selection.importance import Importance, column_importance
 from vecinos.plots import canvas
 from vecinos.plots.palette import INK, MAIN
-from vecinos.plots.sources import core_of
-from vecinos.stats.scores import SCORES
-from vecinos.tuning.importance import Importance, column_importance
 
 _BAR_INCHES = 2.9  # what long names leave of the width
 
 
-def column_weights(model: SupervisedEstimator, *, most: int = 20, ax: Axes | None = None) -> Axes:
-    """The weight of each column in the distance, for the `most` heaviest."""
-    core = core_of(model)
-    weights = np.array(core.setting.column_weights)
-    used = np.argsort(-weights, kind="stable")[: len(core.setting.used)]
-    ax, note = _bars([core.training.columns[at].name for at in used], weights[used], None, most, ax)
+def column_weights(model: Any, *, most: int = 20, ax: Axes | None = None) -> Axes:
+    """The weight of each column in the distance, heaviest first.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    most : int, default=20
+        How many columns are drawn.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> table = vecinos.read_table("examples/penguins.csv")
+    >>> model = vecinos.KNNClassifierCV(cv=3).fit(table.drop("species"), table["species"])
+    >>> vecinos.plots.column_weights(model).figure.savefig("column_weights.png")
+    """
+    model = fitted_model(model)
+    weights = np.array(model.parameters.column_weights)
+    used = np.argsort(-weights, kind="stable")[: len(model.parameters.used)]
+    ax, note = _bars([model.schema.names[at] for at in used], weights[used], None, most, ax)
     if ignored := len(weights) - len(used):
         note += f"; {ignored:,} more ignored"
     canvas.caption(ax, "Column weights", note, "Weight in the distance", inches=_BAR_INCHES)
     return ax
 
 
-def importance(
-    source: Importance | SupervisedEstimator, *, most: int = 20, ax: Axes | None = None
-) -> Axes:
-    """What shuffling each column costs, for the `most` costly. `source` is a result of
-    `column_importance`, or a model to compute one from."""
+def importance(source: Any, *, most: int = 20, ax: Axes | None = None) -> Axes:
+    """What shuffling each column costs, most costly first.
+
+    Parameters
+    ----------
+    source : Importance or fitted estimator
+        A result of `column_importance`, or a model to compute one from.
+    most : int, default=20
+        How many columns are drawn.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> table = vecinos.read_table("examples/penguins.csv")
+    >>> model = vecinos.KNNClassifierCV(cv=3).fit(table.drop("species"), table["species"])
+    >>> vecinos.plots.importance(model).figure.savefig("importance.png")
+    """
     if not isinstance(source, Importance):
-        core_of(source)
         source = column_importance(source)
     ax, note = _bars(source.columns, source.mean, source.deviation, most, ax)
     note += f", on {counted(source.n_rows, 'row')}; ±1\N{NO-BREAK SPACE}SD"

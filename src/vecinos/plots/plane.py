@@ -8,16 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.distances.measure import distance_matrix
+from vecinos.data.encoding import Encoder
+from vecinos.data.frames import as_frame
+from vecinos.data.schema import Column
+from vecinos.engine.distances.measure import distance_matrix
 from vecinos.errors import VecinosError, counted, suggestion
-from vecinos.estimators.core import Core
-from vecinos.estimators.setting import check_k
-from vecinos.estimators.supervised import SupervisedEstimator
-from vecinos.features.encoding import Encoder
-from vecinos.features.frames import incoming
-from vecinos.features.remarks import Remarks
-from vecinos.plots.sources import core_of
-from vecinos.schema.columns import Column
+from vecinos.model.fitted import FittedKNN
+from vecinos.model.index import LocalIndex
+from vecinos.model.parameters import check_k
 
 MOST_LEVELS = 12  # that an axis has room to name
 _RADII_IN_VIEW = 8
@@ -34,71 +32,61 @@ class Neighbourhood:
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    """`core` is the model's own, or the same distance and vote on the two columns alone."""
+    """`model` is the whole one, or the same distance and vote on the two columns alone."""
 
-    model: SupervisedEstimator
-    core: Core
-    drawn: list[int]  # the two columns, among those that `core` uses
+    model: FittedKNN
+    is_whole: bool
+    drawn: list[int]  # the two columns, among those that `model` uses
     query: np.ndarray
 
     @classmethod
-    def of(cls, model: SupervisedEstimator, columns: Sequence[Any] | None, point: Any) -> "Plane":
-        core = core_of(model)
-        pair = _telling_pair(core) if columns is None else _positions(core, columns)
+    def of(cls, whole: FittedKNN, columns: Sequence[Any] | None, point: Any) -> "Plane":
+        model, pair = whole, _telling_pair(whole) if columns is None else _positions(whole, columns)
         is_row = len(getattr(point, "shape", ())) == 2
-        if not is_row and len(core.setting.used) > 2:
-            weights = [w * (at in pair) for at, w in enumerate(core.setting.column_weights)]
-            core = Core(core.training, replace(core.setting, column_weights=tuple(weights)))
-        drawn = np.searchsorted(core.setting.used, pair).tolist()
+        if not is_row and len(model.parameters.used) > 2:
+            weights = [w * (at in pair) for at, w in enumerate(model.parameters.column_weights)]
+            model = _plain_vote(model, column_weights=tuple(weights))
+        drawn = np.searchsorted(model.parameters.used, pair).tolist()
         if is_row:
-            queries = model._queries(point)
+            queries = model.reader.read(point)
             if len(queries) != 1:
                 raise VecinosError(f"the point must be one row; got {counted(len(queries), 'row')}")
             query = queries[0]
         else:
             query = np.empty(2)
-            query[drawn] = _point(core, pair, point)
+            query[drawn] = _point(model, pair, point)
         for at, value in zip(pair, query[drawn], strict=True):
             if not np.isfinite(value):
                 raise VecinosError(
-                    f"the point cannot be drawn: its {core.training.columns[at].name!r} is blank, "
+                    f"the point cannot be drawn: its {model.schema.columns[at].name!r} is blank, "
                     "or a category that training never saw"
                 )
-        return cls(model, core, drawn, query)
+        return cls(model, model is whole, drawn, query)
 
     @property
     def columns(self) -> list[Column]:
-        return [self.core.training.columns[at] for at in self.core.setting.used[self.drawn]]
+        return [self.model.schema.columns[at] for at in self.model.parameters.used[self.drawn]]
 
     @cached_property
     def places(self) -> np.ndarray:
         """(training rows, 2); NaN for a blank."""
-        return self.core.values[:, self.drawn]
+        return rows_of(self.model).values[:, self.drawn]
 
     @cached_property
     def _row_distances(self) -> np.ndarray:
-        return self.distances(self.core.values)
+        return self.distances(rows_of(self.model).values)
 
     def distances(self, values: np.ndarray) -> np.ndarray:
-        distance = self.core.distance
-        return distance_matrix(distance, distance.embed(values), distance.embed(self.query[None]))[
-            0
-        ]
+        metric = self.model.index.metric
+        return distance_matrix(metric, metric.embed(values), metric.embed(self.query[None]))[0]
 
-    def outcomes(self, queries: np.ndarray, core: Core | None = None) -> np.ndarray:
-        core, model, parts = core or self.core, self.model, []
-        for start in range(0, len(queries), _QUERIES_AT_ONCE):
-            found = core.predict(queries[start : start + _QUERIES_AT_ONCE], model._threads)
-            parts.append(
-                found.estimates[:, 0]
-                if core.training.y.labels is None
-                else model._decision.apply(*found, model._positive)
-            )
-        return np.concatenate(parts)
+    def outcomes(self, queries: np.ndarray, model: FittedKNN | None = None) -> np.ndarray:
+        parts = np.split(queries, range(_QUERIES_AT_ONCE, len(queries), _QUERIES_AT_ONCE))
+        return np.concatenate([(model or self.model).predict(part).predicted for part in parts])
 
     def neighbourhoods(self, ks: Sequence[int] | None) -> list[Neighbourhood]:
         """Smallest first. By default the model's k, and a third or three times as many."""
-        own, rows = self.core.setting.n_neighbors, len(self.places)
+        own, rows = self.model.parameters.n_neighbors, len(self.places)
         if ks is None:
             ks = [own, own // 3 if own >= 9 else min(3 * own, rows)]
         if np.ndim(ks) != 1 or not 1 <= len(ks) <= 2:
@@ -106,13 +94,13 @@ class Plane:
         return [self._neighbourhood(k) for k in sorted({check_k(k, rows) for k in ks})]
 
     def _neighbourhood(self, k: int) -> Neighbourhood:
-        core = self.core
-        if k != core.setting.n_neighbors:
-            core = Core(core.training, replace(core.setting, n_neighbors=k))
-        voters = core.voters(self.query)
+        model = self.model
+        if k != model.parameters.n_neighbors:
+            model = _plain_vote(model, n_neighbors=k)
+        voters = model.voters(self.query)
         last, others = voters.distances.max(), np.delete(self._row_distances, voters.rows)
         radius = (last + others.min()) / 2 if len(others) else 1.05 * last
-        return Neighbourhood(k, voters.rows, radius, self.outcomes(self.query[None], core)[0])
+        return Neighbourhood(k, voters.rows, radius, self.outcomes(self.query[None], model)[0])
 
     def view(self, widest: Neighbourhood) -> np.ndarray:
         """(2 columns, low and high). Far rows are left out if they would make it a speck."""
@@ -136,8 +124,19 @@ class Plane:
         return centres[0], centres[1], queries
 
 
-def _positions(core: Core, columns: Sequence[Any]) -> list[int]:
-    names = [column.name for column in core.training.columns]
+def rows_of(model: FittedKNN) -> LocalIndex:
+    return model.local_index("a report, a plot or column importance on the training rows")
+
+
+def _plain_vote(model: FittedKNN, **changes: Any) -> FittedKNN:
+    """The same rows and decision under other parameters, with no pool and no trend."""
+    parameters = replace(model.parameters, **changes)
+    other = FittedKNN.of(model.options, parameters, rows_of(model).dataset)
+    return replace(other, decision=model.decision)
+
+
+def _positions(model: FittedKNN, columns: Sequence[Any]) -> list[int]:
+    names = [column.name for column in model.schema.columns]
     if np.ndim(columns) != 1 or len(columns) != 2:
         raise VecinosError(f"columns must be two names or positions; got {columns!r}")
     pair = []
@@ -146,53 +145,53 @@ def _positions(core: Core, columns: Sequence[Any]) -> list[int]:
         if not is_position and given not in names:
             raise VecinosError(f"the model has no column {given!r}; {suggestion(given, names)}")
         pair.append(int(given) if is_position else names.index(given))
-        if not core.setting.column_weights[pair[-1]]:
+        if not model.parameters.column_weights[pair[-1]]:
             raise VecinosError(f"column {names[pair[-1]]!r} is left out of the model's distance")
     if pair[0] == pair[1]:
         raise VecinosError(f"columns names {names[pair[0]]!r} twice; choose two different ones")
     return pair
 
 
-def numeric_columns(core: Core) -> list[int]:
+def numeric_columns(model: FittedKNN) -> list[int]:
     """The positions of those that the distance uses and that vary."""
     return [
         at
-        for at, cells in zip(core.setting.used.tolist(), core.values.T, strict=True)
-        if core.training.columns[at].kind == "numeric"
+        for at, cells in zip(model.parameters.used.tolist(), rows_of(model).values.T, strict=True)
+        if model.schema.columns[at].kind == "numeric"
         and np.fmin.reduce(cells) < np.fmax.reduce(cells)
     ]
 
 
-def _telling_pair(core: Core) -> list[int]:
+def _telling_pair(model: FittedKNN) -> list[int]:
     """The heaviest numeric columns; among equals, those that follow the target most closely."""
-    if len(core.setting.used) == 2:
-        return core.setting.used.tolist()
-    candidates, target = numeric_columns(core), core.training.y
+    if len(model.parameters.used) == 2:
+        return model.parameters.used.tolist()
+    candidates, target = numeric_columns(model), model.schema.y
     if len(candidates) < 2:
         raise VecinosError("the model does not have two numeric columns; name two in `columns`")
-    groups = target.values
-    if target.labels is None:
+    groups = rows_of(model).dataset.y
+    if not target.has_classes:
         groups = np.searchsorted(np.quantile(groups, [0.2, 0.4, 0.6, 0.8]), groups)
 
-    def merit(at: int) -> tuple[bool, float, float]:
-        cells = core.training.values[:, at]
+    def preference(at: int) -> tuple[bool, float, float]:
+        cells = rows_of(model).dataset.values[:, at]
         scaled = np.nan_to_num((cells - np.nanmean(cells)) / np.nanstd(cells))
         between = np.bincount(groups, scaled) ** 2 / np.maximum(np.bincount(groups), 1)
         is_fine = len(np.unique(cells)) > MOST_LEVELS  # else its dots hide one another
-        return is_fine, core.setting.column_weights[at], between.sum()
+        return is_fine, model.parameters.column_weights[at], between.sum()
 
-    return sorted(candidates, key=merit, reverse=True)[:2]
+    return sorted(candidates, key=preference, reverse=True)[:2]
 
 
-def _point(core: Core, pair: list[int], given: Any) -> np.ndarray:
+def _point(model: FittedKNN, pair: list[int], given: Any) -> np.ndarray:
     """The values of two columns as the model holds them; by default, the means."""
-    columns = [core.training.columns[at] for at in pair]
+    columns = [model.schema.columns[at] for at in pair]
     if given is None:
-        means = np.nanmean(core.training.values[:, pair], axis=0)
+        means = np.nanmean(rows_of(model).dataset.values[:, pair], axis=0)
         return np.array([round(m) if c.levels else m for c, m in zip(columns, means, strict=True)])
     if np.ndim(given) != 1 or len(given) != 2:
         raise VecinosError(
             f"the point must be a value for each of the two columns, or a table of one row; got "
             f"{given!r}"
         )
-    return Encoder(columns).table(incoming([list(given)]), range(2), Remarks())[0]
+    return Encoder(columns).table(as_frame([list(given)]), range(2))[0]

@@ -11,13 +11,13 @@ from matplotlib.axis import Axis
 from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.lines import Line2D
 
+from vecinos.data.sampling import sample_rows
+from vecinos.data.schema import Column
 from vecinos.errors import counted
-from vecinos.estimators.sampling import sample_rows
-from vecinos.estimators.supervised import SupervisedEstimator
+from vecinos.model.fitted import fitted_model
 from vecinos.plots import canvas
 from vecinos.plots.palette import COLOURS, INK, MARKERS, MUTED
-from vecinos.plots.plane import MOST_LEVELS, Neighbourhood, Plane
-from vecinos.schema.columns import Column
+from vecinos.plots.plane import MOST_LEVELS, Neighbourhood, Plane, rows_of
 
 _REGION_STEPS, _OUTLINE_STEPS = 200, 500
 _MOST_DOTS = 3000
@@ -28,7 +28,7 @@ Entry = tuple[Artist, str]
 
 
 def neighbourhoods(
-    model: SupervisedEstimator,
+    model: Any,
     columns: Sequence[str | int] | None = None,
     point: Any = None,
     ks: Sequence[int] | None = None,
@@ -37,13 +37,31 @@ def neighbourhoods(
 ) -> Axes:
     """A new point and the rows that vote for it at two values of k, over the decision regions.
 
-    columns : two names or positions; by default, the numeric columns that tell most.
-    point : a value for each of the two, by default their means; the model's distance, scaling
-        and vote then apply to these columns alone. Or a table of one whole row: the voters are
-        then the whole model's, and the regions hold the other columns at that row's values.
-    ks : by default the model's k, and one that is three times smaller or larger.
+    Parameters
+    ----------
+    model : fitted estimator
+    columns : two names or positions, optional
+        By default, the numeric columns that tell most.
+    point : two values, or a table of one row, optional
+        With two values, by default the means, the model's distance, scaling and vote apply to
+        these columns alone. With a whole row, the voters are the whole model's, and the regions
+        hold the other columns at that row's values.
+    ks : two ints, optional
+        By default the model's k, and one that is three times smaller or larger.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> table = vecinos.read_table("examples/penguins.csv")
+    >>> model = vecinos.KNNClassifierCV(cv=3).fit(table.drop("species"), table["species"])
+    >>> vecinos.plots.neighbourhoods(model, ks=(5, 30)).figure.savefig("neighbourhoods.png")
     """
-    plane = Plane.of(model, columns, point)
+    plane = Plane.of(fitted_model(model), columns, point)
     found = plane.neighbourhoods(ks)
     view = plane.view(found[-1])
     regions = plane.outcomes(plane.grid(view, _REGION_STEPS)[2]).reshape(_REGION_STEPS, -1)
@@ -52,7 +70,7 @@ def neighbourhoods(
     rows = np.union1d(*(some[sample_rows(len(some), _MOST_DOTS)] for some in (inside, voters)))
 
     ax = canvas.axes(ax, 4.8)
-    paint = _paint_values if plane.core.training.y.labels is None else _paint_classes
+    paint = _paint_values if plane.model.schema.y.labels is None else _paint_classes
     entries = paint(ax, plane, rows, regions, view)
     (star,) = ax.plot(*plane.query[plane.drawn], "*", color=INK, mec="white", ms=13, zorder=6)
     entries.append((star, "New point"))
@@ -68,11 +86,13 @@ def neighbourhoods(
 
 
 def _note(plane: Plane, rows_drawn: int) -> str:
-    setting = plane.core.setting
-    note = f"Shading: the prediction at k = {setting.n_neighbors}, by {setting.metric} distance"
-    if len(setting.used) > 2:
-        note += f" on all {len(setting.used):,} columns, the others held at the point's values"
-    elif plane.core is not plane.model._fitted:
+    parameters = plane.model.parameters
+    note = (
+        f"Shading: the prediction at k = {parameters.n_neighbors}, by {parameters.metric} distance"
+    )
+    if len(parameters.used) > 2:
+        note += f" on all {len(parameters.used):,} columns, the others held at the point's values"
+    elif not plane.is_whole:
         note += " on these two columns alone"
     if rows_drawn < len(plane.places):
         note += f"; {rows_drawn:,} of {len(plane.places):,} rows drawn"
@@ -86,7 +106,7 @@ def _shade(ax: Axes, image: np.ndarray, view: np.ndarray, **style: Any) -> None:
 
 def _commonest_at_each_spot(plane: Plane, rows: np.ndarray) -> np.ndarray:
     """One row for each spot. Otherwise the class drawn last would hide all the others there."""
-    marks = np.column_stack([plane.places[rows], plane.core.training.y.values[rows]])
+    marks = np.column_stack([plane.places[rows], rows_of(plane.model).dataset.y[rows]])
     _, firsts, counts = np.unique(marks, axis=0, return_index=True, return_counts=True)
     ranked = rows[firsts[np.argsort(-counts, kind="stable")]]
     return ranked[np.unique(plane.places[ranked], axis=0, return_index=True)[1]]
@@ -95,9 +115,9 @@ def _commonest_at_each_spot(plane: Plane, rows: np.ndarray) -> np.ndarray:
 def _paint_classes(
     ax: Axes, plane: Plane, rows: np.ndarray, regions: np.ndarray, view: np.ndarray
 ) -> list[Entry]:
-    target = plane.core.training.y
+    target = plane.model.schema.y
     rows = _commonest_at_each_spot(plane, rows)
-    labels, classes = target.classes.tolist(), target.values[rows]
+    labels, classes = target.classes.tolist(), rows_of(plane.model).dataset.y[rows]
     commonest = np.argsort(-np.bincount(classes, minlength=len(labels)), kind="stable")
     named = np.sort(commonest[:_MOST_CLASSES])
     colours = np.repeat(to_rgba_array(MUTED), len(labels), axis=0)
@@ -121,8 +141,8 @@ def _paint_classes(
 def _paint_values(
     ax: Axes, plane: Plane, rows: np.ndarray, regions: np.ndarray, view: np.ndarray
 ) -> list[Entry]:
-    target = plane.core.training.y
-    values = target.values[rows]
+    target = plane.model.schema.y
+    values = rows_of(plane.model).dataset.y[rows]
     scale: dict[str, Any] = {
         "cmap": "viridis",
         "norm": Normalize(*np.quantile(values, [0.01, 0.99])),
@@ -154,7 +174,7 @@ def _outline(ax: Axes, plane: Plane, found: Neighbourhood, view: np.ndarray, sty
         line["linewidth"] = 1.3 if style == "solid" else 0.7
         ax.plot(*spokes.reshape(-1, 2).T, zorder=1.5, **line)
 
-    target = plane.core.training.y
+    target = plane.model.schema.y
     outcome = (
         canvas.amount(found.outcome)
         if target.labels is None

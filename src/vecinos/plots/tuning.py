@@ -1,6 +1,7 @@
-"""Plots of a tuning run."""
+"""Plots of a model's cross-validation."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -8,50 +9,67 @@ from matplotlib.axes import Axes
 from matplotlib.cbook import boxplot_stats
 
 from vecinos.errors import VecinosError, check_choice
-from vecinos.estimators.supervised import SupervisedEstimator
+from vecinos.metrics.scores import SCORES
+from vecinos.model.cv_result import CVResult
+from vecinos.model.fitted import FittedKNN, fitted_model
 from vecinos.plots import canvas
 from vecinos.plots.palette import COLOURS, INK, MAIN, MUTED
-from vecinos.plots.sources import core_of
-from vecinos.stats.scores import SCORES
-from vecinos.tuning.results import Tuning
-from vecinos.tuning.summary import varied_parameters
+from vecinos.text.choices import varied_parameters
 
 _MOST_TICKS = 13
 
 
-def _tuning_of(model: SupervisedEstimator) -> Tuning:
-    core_of(model)
-    tuning: Tuning | None = getattr(model, "tuning_", None)
-    if tuning is None:
+def _validated(given: Any) -> tuple[FittedKNN, CVResult]:
+    model = fitted_model(given)
+    if model.cv_result is None:
         raise VecinosError(
-            f"a {type(model).__name__} has no tuning run to draw; fit a KNNClassifierCV or a "
-            "KNNRegressorCV"
+            f"this {model.options.estimator} has no tuning run to draw; fit a KNNClassifierCV or a "
+            "KNNRegressorCV, or give Auto an outer_cv"
         )
-    return tuning
+    return model, model.cv_result
 
 
-def _note(tuning: Tuning, scores: Sequence[str]) -> str:
-    note = tuning.folds.description
-    if tuning.table.scores[tuning.scoring].shape[1] == 1:
+def _note(model: FittedKNN, result: CVResult, scores: Sequence[str]) -> str:
+    note = result.resampling.description
+    if not result.has_spread:
         note += ": one score, so no spread"
-    if not tuning.decision.is_plain and any(SCORES[name].from_labels for name in scores):
+    # Auto's folds are scored after their own decisions.
+    is_adjusted = not (model.decision.is_plain or model.learned)
+    if is_adjusted and any(SCORES[name].of_counts for name in scores):
         note += "; by majority vote, which the model then adjusts"
     return note[0].upper() + note[1:]
 
 
-def tuning_curve(
-    model: SupervisedEstimator, score: str | None = None, *, ax: Axes | None = None
-) -> Axes:
-    """A score against k, with its spread and the chosen k; by default the score that chose.
+def tuning_curve(model: Any, score: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """A score against k, with its spread and the chosen k.
 
     A grid has a line for each distance, scaling and vote weights.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        A CV estimator, or an Auto estimator with `outer_cv`.
+    score : str, optional
+        By default the score that chose k.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> table = vecinos.read_table("examples/penguins.csv")
+    >>> model = vecinos.KNNClassifierCV(cv=3).fit(table.drop("species"), table["species"])
+    >>> vecinos.plots.tuning_curve(model).figure.savefig("tuning_curve.png")
     """
-    tuning = _tuning_of(model)
-    table, chosen, score = tuning.table, tuning.chosen, score or tuning.scoring
+    model, result = _validated(model)
+    table, chosen, score = result.table, result.chosen, score or result.scoring
     check_choice("score", score, table.scores)
     ks = np.array([candidate.n_neighbors for candidate in table.candidates])
     means, spreads = table.mean(score), table.deviation(score)
-    lines = _lines(tuning, score)
+    lines = _lines(result, score)
 
     ax = canvas.axes(ax, 3.8)
     entries: list[tuple[Artist, str]] = []
@@ -77,20 +95,20 @@ def tuning_curve(
     label = SCORES[score].label
     better = "higher" if SCORES[score].direction > 0 else "lower"
     names = "Neighbours (k)", f"{label} ({better} is better)"
-    canvas.caption(ax, f"{label} against k", _note(tuning, [score]), *names)
+    canvas.caption(ax, f"{label} against k", _note(model, result, [score]), *names)
     canvas.legend(ax, entries)
     return ax
 
 
-def _lines(tuning: Tuning, score: str) -> list[tuple[str, list[int]]]:
+def _lines(result: CVResult, score: str) -> list[tuple[str, list[int]]]:
     """The candidates that differ only in k, by name: the chosen one's first, then the best."""
-    varied, merit = varied_parameters(tuning), tuning.table.merit(score)
+    varied, signed = varied_parameters(result), result.table.signed_mean(score)
     lines: dict[str, list[int]] = {}
-    for at, candidate in enumerate(tuning.table.candidates):
+    for at, candidate in enumerate(result.table.candidates):
         name = ", ".join(getattr(candidate, parameter) or "unscaled" for parameter in varied)
         lines.setdefault(name, []).append(at)
     return sorted(
-        lines.items(), key=lambda line: (tuning.chosen not in line[1], -merit[line[1]].max())
+        lines.items(), key=lambda line: (result.chosen not in line[1], -signed[line[1]].max())
     )
 
 
@@ -108,18 +126,35 @@ def _mark_ks(ax: Axes, ks: np.ndarray) -> None:
     ax.set_xticks(ks[shown], [str(k) for k in ks[shown]])
 
 
-def resamples(
-    model: SupervisedEstimator, scores: Sequence[str] | None = None, *, ax: Axes | None = None
-) -> Axes:
-    """Box plots of the chosen model's scores over the resamples: by default ROC AUC, sensitivity
-    and specificity, or RMSE and MAE."""
-    tuning = _tuning_of(model)
-    table = tuning.table
+def resamples(model: Any, scores: Sequence[str] | None = None, *, ax: Axes | None = None) -> Axes:
+    """Box plots of the chosen model's scores over the resamples.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        A CV estimator, or an Auto estimator with `outer_cv`.
+    scores : list of str, optional
+        By default ROC AUC, sensitivity and specificity, or RMSE and MAE.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> table = vecinos.read_table("examples/penguins.csv")
+    >>> model = vecinos.KNNClassifierCV(cv=3).fit(table.drop("species"), table["species"])
+    >>> vecinos.plots.resamples(model).figure.savefig("resamples.png")
+    """
+    model, result = _validated(model)
+    table = result.table
     usual = ["rmse", "mae"] if "rmse" in table.scores else ["roc_auc", "sensitivity", "specificity"]
     scores = [scores] if isinstance(scores, str) else list(scores or usual)
     for name in scores:
         check_choice("score", name, table.scores)
-    by_fold = [table.scores[name][tuning.chosen] for name in scores]
+    by_fold = [table.scores[name][result.chosen] for name in scores]
     defined = [values[~np.isnan(values)] for values in by_fold]
 
     ax = canvas.axes(ax, 3.8)
@@ -130,12 +165,12 @@ def resamples(
             ax.plot(at + sideways, values, "o", color=MAIN, ms=4, alpha=0.45, mew=0)
         else:
             ax.plot([at] * len(values), values, "o", color=MAIN, ms=8)
-    means = [canvas.amount(table.mean(name)[tuning.chosen]) for name in scores]
+    means = [canvas.amount(table.mean(name)[result.chosen]) for name in scores]
     names = [f"{SCORES[name].label}\n{mean}" for name, mean in zip(scores, means, strict=True)]
     canvas.name_ticks(ax.xaxis, names)
     ax.set_xlim(-0.6, len(scores) - 0.4)
-    title = f"Scores over the resamples at k = {table.candidates[tuning.chosen].n_neighbors}"
-    canvas.caption(ax, title, _note(tuning, scores), "Score, and its mean")
+    title = f"Scores over the resamples at k = {table.candidates[result.chosen].n_neighbors}"
+    canvas.caption(ax, title, _note(model, result, scores), "Score, and its mean")
     return ax
 
 

@@ -8,24 +8,41 @@ from matplotlib.axes import Axes
 from vecinos.errors import VecinosError
 from vecinos.plots import canvas
 from vecinos.plots.palette import MAIN, diagonal
-from vecinos.plots.sources import Source, evaluation_of, rows_scored
-from vecinos.stats.scores import ValuePredictions
+from vecinos.plots.sources import evaluation_of, rows_scored
 
 _MOST_DOTS = 5000
 
 
 def predicted_vs_observed(
-    source: Source, X: Any = None, y: Any = None, *, ax: Axes | None = None
+    source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None
 ) -> Axes:
-    """A dot for each row, or their density when they are many. `source` is a model, with or
-    without `X` and `y`, or an evaluation."""
+    """A dot for each row, or their density when they are many.
+
+    Parameters
+    ----------
+    source : fitted estimator or Evaluation
+    X, y : table and column, optional
+        The rows to predict. Without them, a model's held-out predictions are drawn.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> table = vecinos.read_table("examples/penguins.csv")
+    >>> model = vecinos.KNNRegressor().fit(table[["species", "sex"]], table["body_mass_g"])
+    >>> vecinos.plots.predicted_vs_observed(model).figure.savefig("predicted_vs_observed.png")
+    """
     evaluation = evaluation_of(source, X, y)
     found, scores = evaluation.predictions, evaluation.scores
-    if not isinstance(found, ValuePredictions):
+    if evaluation.labels is not None:
         raise VecinosError(
             "this plot is for numbers, and the model predicts classes; use confusion"
         )
-    pairs = np.array([found.truth, found.predicted])
+    pairs = np.array([found.y, found.predicted])
     margin = 0.04 * (np.ptp(pairs) or abs(pairs.max()) or 1)
     limits = pairs.min() - margin, pairs.max() + margin
 

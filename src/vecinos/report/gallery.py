@@ -11,12 +11,11 @@ from matplotlib.axes import Axes
 from vecinos import plots
 from vecinos.atomic import located, replacing
 from vecinos.errors import VecinosError
-from vecinos.estimators.evaluation import Evaluation
-from vecinos.estimators.supervised import SupervisedEstimator
+from vecinos.model.evaluation import Evaluation
+from vecinos.model_selection.importance import Importance
 from vecinos.plots.canvas import as_png
 from vecinos.plots.plane import numeric_columns
 from vecinos.report.findings import Findings
-from vecinos.tuning.importance import Importance
 
 
 class Exhibit(NamedTuple):
@@ -36,8 +35,9 @@ def _has_classes(findings: Findings) -> bool:
 
 def _has_unequal_weights(findings: Findings) -> bool:
     """A column that could have counted and has weight 0 makes them unequal too."""
-    core = findings.model._fitted
-    pairs = zip(core.training.columns, core.setting.column_weights, strict=True)
+    pairs = zip(
+        findings.model.schema.columns, findings.model.parameters.column_weights, strict=True
+    )
     return len({w for c, w in pairs if c.is_usable}) > 1
 
 
@@ -51,7 +51,7 @@ EXHIBITS = (
     Exhibit(
         plots.roc_curve,
         "evaluation",
-        lambda f: _has_classes(f) and np.ptp(f.evaluation.predictions.truth) > 0,
+        lambda f: _has_classes(f) and np.ptp(f.evaluation.predictions.y) > 0,
         "The nearer a curve comes to the top left corner, the more of its class can be found "
         "with few false alarms.",
     ),
@@ -71,13 +71,13 @@ EXHIBITS = (
     Exhibit(
         plots.tuning_curve,
         "model",
-        lambda f: f.tuning is not None,
+        lambda f: f.model.options.is_tuned,
         "A small k follows the noise, and a large k blurs real differences.",
     ),
     Exhibit(
         plots.resamples,
         "model",
-        lambda f: f.tuning is not None and f.tuning.table.scores[f.tuning.scoring].shape[1] > 1,
+        lambda f: f.model.cv_result is not None and f.model.cv_result.has_spread,
         "Each dot is one resample of the training rows. A box holds the middle half of them.",
     ),
     Exhibit(
@@ -96,7 +96,7 @@ EXHIBITS = (
     Exhibit(
         plots.neighbourhoods,
         "model",
-        lambda f: len(numeric_columns(f.model._fitted)) >= 2,
+        lambda f: len(numeric_columns(f.model)) >= 2,
         "How the method works, on two columns: the training rows inside an outline vote for the "
         "star, an average row.",
     ),
@@ -121,7 +121,7 @@ def check_folder(folder: str | os.PathLike[str]) -> None:
 
 
 def save_plots(
-    model: SupervisedEstimator,
+    model: Any,
     folder: str | os.PathLike[str],
     X: Any = None,
     y: Any = None,
@@ -129,7 +129,32 @@ def save_plots(
     evaluation: Evaluation | None = None,
     importance: Importance | None = None,
 ) -> list[Path]:
-    """Save the plots of `write_report` as PNG files, each named for its function."""
+    """Save the plots of `write_report` as PNG files, each named for its function.
+
+    Parameters
+    ----------
+    model : fitted classifier or regressor
+    folder : str or path
+        It is made if it is missing.
+    X, y : table and column, optional
+        The rows to judge the model on. By default, its held-out predictions are judged.
+    evaluation : Evaluation, optional
+        One that was made earlier, in place of `X` and `y`.
+    importance : Importance, optional
+        A result of `column_importance`, to be drawn too.
+
+    Returns
+    -------
+    list of Path
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> table = vecinos.read_table("examples/penguins.csv")
+    >>> model = vecinos.KNNRegressor().fit(table[["species", "sex"]], table["body_mass_g"])
+    >>> [path.name for path in vecinos.report.save_plots(model, "figures")]
+    ['predicted_vs_observed.png']
+    """
     check_folder(folder)
     findings = Findings.of(model, X, y, evaluation, importance)
     pictures = {located(folder) / exhibit.file_name: as_png(ax) for exhibit, ax in drawn(findings)}

@@ -13,15 +13,16 @@ from matplotlib.axes import Axes
 
 from vecinos import __version__
 from vecinos.atomic import check_writable, replacing
-from vecinos.display import Block, Table, Text, as_text
-from vecinos.estimators.description import column_table
-from vecinos.estimators.evaluation import Evaluation
-from vecinos.estimators.supervised import SupervisedEstimator
+from vecinos.display import Block, Text, as_text
+from vecinos.model.evaluation import Evaluation
+from vecinos.model.options import Options
+from vecinos.model_selection.importance import Importance
 from vecinos.plots.canvas import figure_of
 from vecinos.report.findings import Findings
 from vecinos.report.gallery import drawn
 from vecinos.report.verdict import judge
-from vecinos.tuning.importance import Importance
+from vecinos.text.choices import choice_blocks
+from vecinos.text.model import column_table, settings_table, title
 
 # Text stays text, which can be searched and read aloud, and which the browser has fonts for.
 _SVG_STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "vecinos"}]
@@ -36,7 +37,7 @@ class Picture(NamedTuple):
 
 
 def write_report(
-    model: SupervisedEstimator,
+    model: Any,
     path: str | os.PathLike[str],
     X: Any = None,
     y: Any = None,
@@ -45,11 +46,27 @@ def write_report(
     importance: Importance | None = None,
     command: str | None = None,
 ) -> None:
-    """Write one self-contained HTML page about a fitted classifier or regressor.
+    """Write one self-contained HTML page about a model, whole or not at all.
 
-    It judges the model on `X` and `y`, on an `evaluation` made earlier, or else on its held-out
-    predictions. `importance` is a result of `column_importance`, and `command` is shown as the
-    way to repeat the run.
+    Parameters
+    ----------
+    model : fitted classifier or regressor
+    path : str or path
+    X, y : table and column, optional
+        The rows to judge the model on. By default, its held-out predictions are judged.
+    evaluation : Evaluation, optional
+        One that was made earlier, in place of `X` and `y`.
+    importance : Importance, optional
+        A result of `column_importance`, to be drawn too.
+    command : str, optional
+        Shown as the way to repeat the run.
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> table = vecinos.read_table("examples/penguins.csv")
+    >>> model = vecinos.KNNRegressor().fit(table[["species", "sex"]], table["body_mass_g"])
+    >>> vecinos.report.write_report(model, "report.html")
     """
     check_writable(path)
     page = _render(Findings.of(model, X, y, evaluation, importance), command)
@@ -67,21 +84,25 @@ def _render(findings: Findings, command: str | None) -> str:
     )
     templates.filters |= {"blocks": _as_html, "as_text": as_text}
     model = findings.model
-    # A summary is a title, a table of the settings, and then how those were arrived at.
-    title, *summary = model.summary().blocks
-    settings = 1 + next(at for at, block in enumerate(summary) if isinstance(block, Table))
     return templates.get_template("page.html").render(
-        title=title,
+        title=title(model),
         findings=findings,
         verdict=judge(findings.evaluation),
         pictures=_pictures(findings),
-        settings=summary[:settings],
-        choices=summary[settings:],
-        columns=column_table(model._fitted),
+        settings=[settings_table(model)],
+        choices=choice_blocks(model),
+        columns=column_table(model),
         command=command,
-        estimator=repr(model),
+        estimator=_estimator(model.options),
         version=__version__,
     )
+
+
+def _estimator(options: Options) -> str:
+    """The call that makes it, with the parameters that are not the defaults."""
+    defaults = Options(options.estimator).as_dict()
+    given = [f"{n}={v!r}" for n, v in options.as_dict().items() if repr(v) != repr(defaults[n])]
+    return f"{options.estimator}({', '.join(given)})"
 
 
 def _as_html(blocks: Sequence[Block]) -> Markup:

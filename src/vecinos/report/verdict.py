@@ -1,18 +1,17 @@
 """How good the predictions are, in plain words, beside giving every row the same answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from vecinos.display import Table, figure
 from vecinos.errors import counted
-from vecinos.estimators.core import Predictions
-from vecinos.estimators.evaluation import Evaluation
+from vecinos.metrics.counts import effective_rows
+from vecinos.metrics.predictions import Predictions
+from vecinos.metrics.scores import SCORES
+from vecinos.model.evaluation import Evaluation
 from vecinos.plots.canvas import amount
-from vecinos.stats.counts import effective_rows
-from vecinos.stats.decision import Decision
-from vecinos.stats.scores import SCORES, ClassPredictions, ValuePredictions
 
 _STANDARD_ERRORS = 2  # a smaller gain may be luck
 _CLEARLY = 0.025  # the same, as a one-sided p-value
@@ -41,7 +40,7 @@ class Verdict:
 
 def judge(evaluation: Evaluation) -> Verdict:
     baseline, found = _baseline(evaluation), evaluation.predictions
-    if isinstance(found, ValuePredictions):
+    if evaluation.labels is None:
         names = ["rmse", "mae", "r2"]
         grade, sentences = _grade_values(found), _about_values(evaluation, baseline)
     else:
@@ -60,26 +59,25 @@ def judge(evaluation: Evaluation) -> Verdict:
 
 def _baseline(evaluation: Evaluation) -> Evaluation:
     """The best single answer for these very rows, as caret's no-information rate and R² take."""
-    truth, labels = evaluation.predictions.truth, evaluation.labels
-    weights = evaluation.predictions.weights
-    if labels is None:
-        mean = np.full(len(truth), np.average(truth, weights=weights))
-        return Evaluation(ValuePredictions(truth, mean, weights), None)
-    shares = np.bincount(truth, weights, minlength=len(labels)).astype(float)
-    shares /= shares.sum()
-    same = Predictions(np.tile(shares, (len(truth), 1)), np.full(len(truth), shares.argmax()))
-    return Evaluation.of(truth, same, labels, Decision(), 0, weights=weights)
+    found = evaluation.predictions
+    if evaluation.labels is None:
+        answer, classes = found.mean(found.y), None
+    else:
+        answer = found.counts.actual / found.counts.actual.sum()
+        classes = np.full(len(found), answer.argmax())
+    same = replace(found, estimates=np.tile(answer, (len(found), 1)), classes=classes)
+    return Evaluation(same, evaluation.labels)
 
 
-def _grade_values(found: ValuePredictions) -> Grade:
-    gains = np.square(found.truth - found.mean(found.truth)) - np.square(found.errors)
+def _grade_values(found: Predictions) -> Grade:
+    gains = np.square(found.y - found.mean(found.y)) - np.square(found.errors)
     if found.weights is not None:
         gains *= found.weights / found.weights.mean()
     luck = _STANDARD_ERRORS * gains.std() / np.sqrt(max(len(gains) - 1, 1))
     return "better" if gains.mean() > luck else "unproven"
 
 
-def _grade_classes(evaluation: Evaluation, found: ClassPredictions) -> Grade:
+def _grade_classes(evaluation: Evaluation, found: Predictions) -> Grade:
     assert evaluation.confusion
     if evaluation.confusion.overall()["accuracy_p_value"] < _CLEARLY:
         return "better"
@@ -96,7 +94,6 @@ def _grade_classes(evaluation: Evaluation, found: ClassPredictions) -> Grade:
 
 
 def _about_values(evaluation: Evaluation, baseline: Evaluation) -> list[str]:
-    assert isinstance(baseline.predictions, ValuePredictions)
     mean, r2 = baseline.predictions.predicted[0], evaluation.scores["r2"]
     sentences = [
         f"On {counted(evaluation.n_rows, 'row')}, its predictions are off by "
@@ -108,7 +105,7 @@ def _about_values(evaluation: Evaluation, baseline: Evaluation) -> list[str]:
     return sentences
 
 
-def _about_classes(evaluation: Evaluation, found: ClassPredictions) -> list[str]:
+def _about_classes(evaluation: Evaluation, found: Predictions) -> list[str]:
     labels: list[Any] = evaluation.labels or []
     counts, rows = found.counts, found.counts.actual.sum()
     commonest = int(counts.actual.argmax())
@@ -116,7 +113,7 @@ def _about_classes(evaluation: Evaluation, found: ClassPredictions) -> list[str]
         f"It is right for {_share(counts.hits.sum(), rows)} rows. The baseline, always answering "
         f"“{labels[commonest]}”, is right for {counts.actual[commonest] / rows:.1%}."
     ]
-    if found.classes == 2:
+    if found.n_outputs == 2:
         at = found.positive
         if counts.actual[at]:
             sentences.append(

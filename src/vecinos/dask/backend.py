@@ -1,0 +1,91 @@
+"""Fitting and cross-validating on rows that stay on the workers."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from vecinos.dask.collections import raw_partitions
+from vecinos.dask.cross_validation import DrawnFolds, ShardedCrossValidator
+from vecinos.dask.index import ShardedIndex, compile_engine
+from vecinos.dask.neighbors import merged_aggregator
+from vecinos.dask.statistics import check_mergeable
+from vecinos.data.dataset import Totals
+from vecinos.data.grouping import find_groups
+from vecinos.data.partitions import Lazy, Partitions
+from vecinos.data.reading import read_dataset
+from vecinos.data.schema import FileFormat, Schema
+from vecinos.engine.search.threads import thread_count
+from vecinos.errors import VecinosError, notice
+from vecinos.model.fitted import FittedKNN
+from vecinos.model.options import Options
+from vecinos.model.parameters import Parameters, check_k
+from vecinos.model_selection.backend import Backend
+from vecinos.model_selection.cross_validation import CrossValidator, Draw
+from vecinos.model_selection.training import check_target_is_given
+
+
+class ClusterBackend(Backend):
+    def __init__(self, options: Options, schema: Schema, data: Partitions) -> None:
+        super().__init__(options, schema, data)
+        self.threads = thread_count(1 if options.n_jobs is None else options.n_jobs)
+        self._groups: Lazy = None
+
+    @cached_property
+    def totals(self) -> Totals:
+        return self.data.reduce(Totals.of, Totals.merged)
+
+    def group_rows(self, used: np.ndarray) -> None:
+        self._groups = find_groups(self.schema, self.data, used)
+
+    def fit(self, parameters: Parameters) -> FittedKNN:
+        check_k(parameters.n_neighbors, self.totals.n_rows)
+        check_mergeable(parameters)
+        index = ShardedIndex(self.data, self.schema, parameters, self.totals)
+        index.shards.reduce(id, len)  # so that fitting, not predicting, shows an error
+        aggregator = index.data.result(merged_aggregator(index.data, parameters, self.schema.y))
+        derived = {"totals": self.totals}
+        return FittedKNN(
+            self.options, parameters, self.schema, index.data, index, aggregator, derived=derived
+        )
+
+    def cross_validator(
+        self, draw: Draw, seed: int = 0, scored: np.ndarray | None = None
+    ) -> CrossValidator | None:
+        """One worker draws the folds, and for that holds the whole target and the dates."""
+        data, rows = self.data, self.data.gather(self.schema.dates)
+        drawn = data.kept(
+            data.call(DrawnFolds.of, rows, self._groups, draw=draw, seed=seed, scored=scored)
+        )
+        plan, notices = data.result(data.call(DrawnFolds.for_the_client, drawn))
+        for message in notices:
+            notice(message)
+        return plan and ShardedCrossValidator(
+            plan, drawn, data, self.schema, self.totals, self.threads
+        )
+
+
+def on_the_cluster(
+    options: Options,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
+    file_format: FileFormat | None = None,
+) -> ClusterBackend:
+    """The table, read and checked where it lies."""
+    check_target_is_given(options, y)
+    columns = {"y": y, "sample_weight": sample_weight, "groups": groups, "time": time}
+    raw = raw_partitions(X, options.has_classes, **columns)
+    compile_engine()
+    try:
+        schema, data = read_dataset(raw, options.column_types, options.positive, file_format)
+    except VecinosError:
+        raise
+    except (KeyError, ValueError) as error:  # Dask's own checks may come before ours
+        raise VecinosError(
+            "Dask cannot compute a partition of the table, as happens when the partitions' columns "
+            f"disagree: {type(error).__name__}: {error}"
+        ) from error
+    return ClusterBackend(options, schema, data)

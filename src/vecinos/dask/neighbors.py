@@ -1,0 +1,144 @@
+"""Listing each shard's nearest rows, and merging the lists.
+
+A shard lists all rows that tie with its own k-th neighbour, or are nearer. The k-th of all shards
+is no further, so the merged lists hold every voter under the rule for ties.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from dask.delayed import Delayed
+
+from vecinos.dask.tasks import later
+from vecinos.data.dataset import Dataset
+from vecinos.data.partitions import Partitions
+from vecinos.data.queries import all_blank
+from vecinos.data.schema import Target
+from vecinos.engine.search.duplicates import DuplicateGroups
+from vecinos.engine.search.neighbors import Neighbors, count_with_ties
+from vecinos.engine.search.threads import slices
+from vecinos.metrics.predictions import Predictions
+from vecinos.model.aggregators import Aggregator, make_aggregator
+from vecinos.model.index import LocalIndex, Visit, targets_of
+from vecinos.model.parameters import Parameters
+from vecinos.model.targets import Targets
+
+_MERGED_AT_ONCE = 8
+_CELLS_SORTED_AT_ONCE = 2**18
+
+
+class NeighborLists(NamedTuple):
+    """A line for each query and each entry of `Targets` near it, in no order."""
+
+    queries: np.ndarray
+    distances: np.ndarray
+    counts: np.ndarray  # of the rows in that entry
+    values: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def empty(cls, dataset: Dataset) -> "NeighborLists":
+        whole, real = np.empty(0, np.int32), np.empty(0)
+        return cls(whole, real, whole, dataset.y[:0], real)
+
+    @classmethod
+    def joined(cls, lists: Sequence["NeighborLists"]) -> "NeighborLists":
+        return cls(*map(np.concatenate, zip(*lists, strict=True)))
+
+    def sorted(self) -> Iterator[tuple[np.ndarray, Neighbors]]:
+        """Some queries and their neighbours, nearest first. Each line is a point."""
+        by_query, lengths = np.argsort(self.queries, kind="stable"), np.bincount(self.queries)
+        starts = np.cumsum(lengths) - lengths
+        # Lists of like length go together, so that one long tie does not pad all the others.
+        magnitudes = np.frexp(lengths)[1]
+        for magnitude in np.unique(magnitudes[lengths > 0]):
+            alike = np.flatnonzero(magnitudes == magnitude)
+            places = np.arange(lengths[alike].max())
+            for part in slices(len(alike), _CELLS_SORTED_AT_ONCE // len(places) + 1):
+                queries = alike[part]
+                listed = places < lengths[queries, None]
+                lines = by_query[(starts[queries, None] + places) * listed]
+                order = np.argsort(np.where(listed, self.distances[lines], np.inf), kind="stable")
+                lines = np.take_along_axis(lines, order, axis=1).astype(np.int32)
+                distances = np.where(listed, self.distances[lines], np.inf)
+                yield queries, Neighbors(lines, distances, self.counts[lines] * listed)
+
+    def replay(self, visit: Visit, first_query: int = 0) -> None:
+        """As a search of all rows would call it."""
+        targets = Targets.of(self.values, self.weights, averaged=False)
+        for queries, neighbors in self.sorted():
+            visit(queries + first_query, neighbors, targets)
+
+
+def shard_lists(
+    index: LocalIndex, queries: np.ndarray, *, k: int, tolerance: float, threads: int
+) -> NeighborLists:
+    """Of the queries that are not blank, which are numbered without the others."""
+    blank, k = all_blank(queries), min(k, len(index.values))
+    found, rows_in = [NeighborLists.empty(index.dataset)], np.bincount(index.targets.entry_of_row)
+
+    def visit(positions: np.ndarray, neighbors: Neighbors, targets: Targets) -> None:
+        near = _within_reach(neighbors, k, tolerance)
+        entries, counts = targets.entries(neighbors.points[near])
+        lines = (
+            np.repeat(positions[near[0]].astype(np.int32), counts),
+            np.repeat(neighbors.distances[near], counts),
+        )
+        votes = rows_in[entries].astype(np.int32), targets.values[entries], targets.weights[entries]
+        found.append(NeighborLists(*lines, *votes))
+
+    index.search(queries[~blank] if blank.any() else queries, k, tolerance, visit, threads)
+    return NeighborLists.joined(found)
+
+
+def _within_reach(neighbors: Neighbors, k: int, tolerance: float) -> tuple[np.ndarray, ...]:
+    n_voters = count_with_ties(neighbors, np.array([k]), tolerance)
+    return np.nonzero(np.arange(n_voters.max()) < n_voters)
+
+
+def merged(
+    lists: list[Delayed], k: int, tolerance: float, most: int = _MERGED_AT_ONCE
+) -> list[Delayed]:
+    """Tasks that give at `most` so many lists, without the lines that can no longer vote."""
+    while len(lists) > most:
+        groups = (lists[part] for part in slices(len(lists), _MERGED_AT_ONCE))
+        lists = [later(_nearest, group, k=k, tolerance=tolerance) for group in groups]
+    return lists
+
+
+def _nearest(lists: Sequence[NeighborLists], *, k: int, tolerance: float) -> NeighborLists:
+    lines = NeighborLists.joined(lists)
+    kept = [found.points[_within_reach(found, k, tolerance)] for _, found in lines.sorted()]
+    chosen = np.concatenate([np.empty(0, np.int32), *kept])
+    return NeighborLists(*(part[chosen] for part in lines))
+
+
+def aggregated(
+    lists: Sequence[NeighborLists], queries: np.ndarray, aggregator: Aggregator, *, ks: list[int]
+) -> Predictions:
+    lines = NeighborLists.joined(lists)
+    return aggregator.collect(
+        lambda _asked, _k, _tolerance, visit: lines.replay(visit), all_blank(queries), ks
+    )
+
+
+def merged_aggregator(data: Partitions, parameters: Parameters, target: Target) -> Delayed:
+    """A task that gives the `Aggregator`, which knows the classes' sizes and the vote of all."""
+    pooled = data.each(_pooled, parameters=parameters)
+    return later(_aggregator, pooled, parameters=parameters, target=target)
+
+
+def _pooled(dataset: Dataset, *, parameters: Parameters) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The fewest entries that give the vote of all these rows."""
+    one_point = DuplicateGroups(np.zeros(len(dataset), np.intp), np.arange(min(len(dataset), 1)))
+    targets = targets_of(dataset, parameters, one_point)
+    return targets.values, targets.weights, targets.averaged
+
+
+def _aggregator(
+    pooled: Sequence[tuple[np.ndarray, np.ndarray, bool]], *, parameters: Parameters, target: Target
+) -> Aggregator:
+    values, weights, averaged = zip(*pooled, strict=True)
+    targets = Targets.of(np.concatenate(values), np.concatenate(weights), averaged[0])
+    return make_aggregator(parameters, target, targets).without_rows()

@@ -1,0 +1,130 @@
+"""Applying the checks of a table that need its encoded rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from vecinos.data import checks, notices
+from vecinos.data.dataset import Dataset
+from vecinos.data.encoding import recoded
+from vecinos.data.partitions import Partitions
+from vecinos.data.sampling import sample_rows
+from vecinos.data.schema import Column, Schema
+from vecinos.data.sources import remembered_format
+from vecinos.engine.distances.statistics import ColumnStatistics, merge_moments, partial_moments
+
+_MOST_COPIES = 10  # for each distinct row; a table with more is coarse, not copied
+_FEW_ROWS, _ROWS_FOR_LEAKS = 256, 20_000
+
+
+def cleaned(schema: Schema, data: Partitions, n_rows: int) -> tuple[Schema, Partitions]:
+    changed = _copied_identifiers(schema, data, n_rows) if schema.named else {}
+    for at in _suspect_columns(schema, data):
+        if at not in changed:
+            column = data.result(data.call(_checked_numbers, data.gather([at])))
+            changed |= {at: column} if column != schema.columns[at] else {}
+    checked = schema.with_columns(changed)
+    if data.is_local and schema.named and schema.file_format is None:
+        checked = replace(checked, file_format=remembered_format(data.in_memory("a file's format")))
+    if checked != schema:
+        data = data.holding(data.each(_under, schema=checked))
+    notices.report_columns(checked.columns)
+    if schema.named:
+        notices.report_doubtful_categories(checked.columns, n_rows)
+    if schema.target:
+        most = n_rows if data.is_local else _ROWS_FOR_LEAKS // len(data) + 1
+        notices.report_leaks(data.reduce(_some_rows, _leaks, most=most), checked)
+    return checked, data
+
+
+def _copied_identifiers(schema: Schema, data: Partitions, n_rows: int) -> dict[int, Column]:
+    """Where rows were copied, names and counters differ only among the distinct ones."""
+    distinct = data.kept(data.call(_distinct_rows, data.each(_fingerprints)))
+    n_distinct = data.result(data.call(len, distinct))
+    if not max(checks.LEAST_ROWS, n_rows / _MOST_COPIES) <= n_distinct < n_rows:
+        return {}
+    usable = schema.usable.tolist()
+    found = {
+        at: data.result(data.call(_as_identifier, data.gather([at]), distinct))
+        for at in usable
+        if schema.columns[at].kind in ("numeric", "nominal")
+        and schema.columns[at].unit == "number"
+        and not schema.columns[at].declared
+    }
+    identifiers = {at: column for at, column in found.items() if column}
+    return identifiers if len(identifiers) < len(usable) else {}
+
+
+def _fingerprints(dataset: Dataset) -> np.ndarray:
+    return checks.fingerprints(dataset.values, dataset.y)
+
+
+def _distinct_rows(parts: Sequence[np.ndarray]) -> np.ndarray:
+    hashes = np.concatenate(parts)
+    if np.diff(np.sort(hashes)).all():
+        return np.arange(len(hashes))
+    return np.unique(hashes, return_index=True)[1]
+
+
+def _as_identifier(whole: Dataset, distinct_rows: np.ndarray) -> Column | None:
+    (column,), some = whole.schema.columns, whole.values[distinct_rows[:_FEW_ROWS], 0]
+    if 2 * len(np.unique(some)) <= len(some) or (some % 1 > 0).any():
+        return None
+    cells = whole.values[distinct_rows, 0]
+    filled = cells[~np.isnan(cells)]
+    distinct, name = np.unique(filled), column.name
+    if column.kind == "nominal":
+        is_one = checks.is_identifier_text(name, len(distinct), len(filled), len(cells))
+        return replace(column, kind="identifier") if is_one else None
+    if (distinct % 1).any() or not checks.is_identifier_number(
+        name, distinct, len(filled), len(cells)
+    ):
+        return None
+    return replace(column, kind="identifier", levels=tuple(map(int, distinct)))
+
+
+def _suspect_columns(schema: Schema, data: Partitions) -> list[int]:
+    if data.is_local:
+        moments = ColumnStatistics(data.parts[0].values).moments
+    else:
+        moments = data.reduce(_partial_moments, merge_moments)
+    head = data.result(data.call(_first_rows, data.parts[0]))
+    return checks.suspect_columns(schema.columns, moments, head)
+
+
+def _partial_moments(dataset: Dataset) -> object:
+    return partial_moments(dataset.values)
+
+
+def _first_rows(dataset: Dataset) -> np.ndarray:
+    return dataset.values[:_FEW_ROWS]
+
+
+def _checked_numbers(whole: Dataset) -> Column:
+    filled = whole.values[~np.isnan(whole.values)]
+    return checks.checked_numbers(whole.schema.columns[0], *np.unique(filled, return_counts=True))
+
+
+def _under(dataset: Dataset, *, schema: Schema) -> Dataset:
+    """The same rows, as the checked columns hold them."""
+    values = dataset.values
+    for at, (old, new) in enumerate(zip(dataset.schema.columns, schema.columns, strict=True)):
+        was_counter = old.kind == "numeric" and new.kind == "identifier"
+        if was_counter or new.missing_code is not None:
+            values = values.copy() if values is dataset.values else values
+            cells = values[:, at]
+            if was_counter:
+                values[:, at] = np.searchsorted(np.array(new.levels, float), cells) + 0 * cells
+            else:
+                values[:, at] = recoded(new, cells)
+    return replace(dataset, schema=schema, values=values)
+
+
+def _some_rows(dataset: Dataset, *, most: int) -> Dataset:
+    return dataset if len(dataset) <= most else dataset.take(sample_rows(len(dataset), most))
+
+
+def _leaks(parts: Sequence[Dataset]) -> list[checks.Leak]:
+    rows = Dataset.concatenate(parts)
+    return checks.find_leaks(rows.schema.columns, rows.values, rows.y, rows.schema.y.has_classes)

@@ -1,0 +1,168 @@
+"""The training rows as a model keeps them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from vecinos.data.checks import NEARLY_ALL
+from vecinos.data.names import is_personal_name, is_saved_index_name, may_name_rows
+from vecinos.data.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Rows that are held out together. `column` names the subjects, if that is their source."""
+
+    codes: np.ndarray  # each row's group, counted from 0
+    source: Literal["given", "subject", "copies", "counts"]
+    column: str | None = None
+
+    @property
+    def are_given(self) -> bool:
+        return self.source == "given"
+
+    def take(self, rows: np.ndarray) -> "Groups":
+        return replace(self, codes=renumbered(self.codes[rows]))
+
+
+def renumbered(codes: np.ndarray) -> np.ndarray:
+    return np.unique(codes, return_inverse=True)[1].astype(np.int64)
+
+
+def usual_group_size(codes: np.ndarray) -> float:
+    """The mean, over the rows, of their group's size."""
+    return float(np.square(np.bincount(codes)).sum() / len(codes))
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """All the training rows, or one partition of them.
+
+    `values` is unscaled. A category is the position of its level, and a blank is NaN. In queries, a
+    level that training never saw is infinity, which no number in a table may be.
+    """
+
+    schema: Schema
+    values: np.ndarray  # (rows, columns)
+    row_numbers: np.ndarray  # where each row stood in the table that was given
+    n_rows_given: int
+    y: np.ndarray  # numbers, or positions among the target's labels; zeros if there is no target
+    sample_weight: np.ndarray | None = None
+    groups: Groups | None = None
+    time: np.ndarray | None = None  # as the user gave it, for validation forward in time
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __sizeof__(self) -> int:
+        """Dask weighs this when it spills, and when it chooses between moving rows and queries."""
+        return self.values.nbytes + 24 * len(self)
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.ones(len(self)) if self.sample_weight is None else self.sample_weight
+
+    def values_of(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
+        """Of some columns, in increasing order. All of them are not copied."""
+        is_all = len(columns) == self.values.shape[1]
+        return self.values if is_all else self.values.take(np.asarray(columns, int), axis=1)
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """Some rows, with the columns and classes of all."""
+        return replace(
+            self,
+            values=self.values[rows],
+            row_numbers=self.row_numbers[rows],
+            y=self.y[rows],
+            sample_weight=None if self.sample_weight is None else self.sample_weight[rows],
+            groups=self.groups and self.groups.take(rows),
+            time=None if self.time is None else self.time[rows],
+        )
+
+    def select(self, columns: Sequence[int]) -> "Dataset":
+        """Some columns, in increasing order, with all that goes with the rows."""
+        schema = replace(self.schema, columns=tuple(self.schema.columns[at] for at in columns))
+        return replace(self, schema=schema, values=self.values_of(columns))
+
+    @staticmethod
+    def concatenate(parts: Sequence["Dataset"]) -> "Dataset":
+        first = parts[0]
+        if len(parts) == 1:
+            return first
+        fields = ("values", "row_numbers", "y", "sample_weight", "time")
+        arrays = {name: [getattr(part, name) for part in parts] for name in fields}
+        joined = {name: np.concatenate(a) for name, a in arrays.items() if a[0] is not None}
+        codes = [part.groups.codes for part in parts if part.groups]
+        groups = first.groups and replace(first.groups, codes=np.concatenate(codes))
+        return replace(first, groups=groups, **joined)  # type: ignore[arg-type]
+
+    @property
+    def naming_columns(self) -> list[int]:
+        """The identifiers that were declared, or else the one that best names a neighbour.
+
+        That is one that says little about a person and, among those, one that tells rows apart.
+        """
+        columns = self.schema.columns
+        found = [at for at in self.schema.identifiers if columns[at].levels]
+
+        def drawbacks(at: int) -> tuple[bool, ...]:
+            name, repeats = columns[at].name, len(columns[at].levels) < NEARLY_ALL * len(self)
+            is_personal = is_personal_name(name)
+            return is_personal, repeats, is_saved_index_name(name), not may_name_rows(name)
+
+        return [at for at in found if columns[at].declared] or sorted(found, key=drawbacks)[:1]
+
+    def without_names(self, columns: Sequence[int]) -> "Dataset":
+        """Of these identifiers, only whether each cell is blank."""
+        if not columns:
+            return self
+        nameless = {at: replace(self.schema.columns[at], levels=()) for at in columns}
+        values = self.values.copy()
+        values[:, columns] *= 0
+        return replace(self, schema=self.schema.with_columns(nameless), values=values)
+
+
+class Totals(NamedTuple):
+    """What describes the training rows, and adds up over their partitions."""
+
+    n_rows: int
+    n_rows_given: int
+    blanks: np.ndarray  # for each column
+    largest: np.ndarray  # each column's largest magnitude
+    class_sizes: np.ndarray  # empty in regression
+    target_low: float
+    target_high: float
+    target_sum: float
+    weighted: bool
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Totals":
+        values, y, target = dataset.values, dataset.y, dataset.schema.target
+        labels = target.labels if target else None
+        return cls(
+            len(dataset),
+            dataset.n_rows_given,
+            np.isnan(values).sum(axis=0),
+            np.fmax(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)),
+            np.bincount(y, minlength=len(labels)) if labels else np.zeros(0, np.int64),
+            float(y.min()),
+            float(y.max()),
+            float(y.sum()),
+            dataset.sample_weight is not None,
+        )
+
+    @classmethod
+    def merged(cls, parts: Sequence["Totals"]) -> "Totals":
+        return cls(
+            sum(part.n_rows for part in parts),
+            parts[0].n_rows_given,
+            np.sum([part.blanks for part in parts], axis=0),
+            np.max([part.largest for part in parts], axis=0),
+            np.sum([part.class_sizes for part in parts], axis=0),
+            min(part.target_low for part in parts),
+            max(part.target_high for part in parts),
+            sum(part.target_sum for part in parts),
+            parts[0].weighted,
+        )

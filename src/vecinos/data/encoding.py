@@ -1,0 +1,171 @@
+"""Cells to the values that a model's columns hold, and back."""
+
+import datetime as dt
+import difflib
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from vecinos.data.cells import DAY, Cells, date_of, days_of
+from vecinos.data.frames import Frame
+from vecinos.data.inference import stray_word
+from vecinos.data.schema import Column, Level, level_key
+from vecinos.data.warnings import QueryWarnings, row_label
+from vecinos.data.words import is_yes_no_pair, yes_or_no
+from vecinos.engine.distances.base import UNSEEN
+from vecinos.errors import VecinosError, listing
+
+LARGEST = 1e300  # the difference of two such numbers still fits in a float64
+_UNIT_WORDS = {"number": "numbers", "date": "dates", "duration": "durations"}
+
+
+class Encoder:
+    """Reads tables as the training table's `columns`."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self.columns = columns
+        self._codes = [{level_key(v): at for at, v in enumerate(c.levels)} for c in columns]
+        self._takes_numbers = [
+            column.kind == "numeric" or (column.kind == "binary" and is_yes_no_pair(column.levels))
+            for column in columns
+        ]
+        self._recoded = [
+            at for at, c in enumerate(columns) if c.blank_is_absent or c.missing_code is not None
+        ]
+
+    def table(
+        self,
+        table: Frame,
+        positions: Sequence[int],
+        gathered: QueryWarnings | None = None,
+        cells: Sequence[Cells] = (),
+    ) -> np.ndarray:
+        """The values of the columns at `positions`, one for each of ours.
+
+        `cells` are the table's columns, if they have been taken out of it already.
+        """
+        numbers = table.numbers
+        plain = all(self._takes_numbers) and all(c.unit == "number" for c in self.columns)
+        if numbers is not None and plain:
+            chosen = numbers if len(positions) == numbers.shape[1] else numbers[:, positions]
+            values = np.array(chosen, np.float64, order="C")
+            if values.size and not _is_within_bounds(values):
+                for column, found in zip(self.columns, values.T, strict=True):
+                    check_finite(column.name, found)
+            for at in self._recoded:
+                values[:, at] = recoded(self.columns[at], values[:, at])
+            return values
+        values = np.empty((len(table), len(positions)))
+        for at, position in enumerate(positions):
+            column = self.columns[at]
+            given = cells[position] if cells else table.cells(position, column.name)
+            values[:, at] = recoded(column, self._as_given(at, given, gathered))
+        return values
+
+    def _as_given(self, at: int, cells: Cells, gathered: QueryWarnings | None) -> np.ndarray:
+        column = self.columns[at]
+        if column.unit == "empty":
+            return np.full(len(cells.data), np.nan)
+        if column.kind == "identifier" and not column.levels:
+            return np.where(cells.blank, np.nan, 0.0)
+        if cells.levels is None and self._takes_numbers[at]:
+            _check_unit(column, cells)
+            return check_finite(column.name, cells.data)
+        codes, levels = cells.coded
+        read = [self._value(at, level) for level in levels]
+        values = np.array([*read, np.nan])[codes]
+        if UNSEEN in read and (unseen := values == UNSEEN).any():
+            first = codes[unseen.argmax()]
+            if column.unit in ("date", "duration"):
+                raise VecinosError(
+                    f"column {column.name!r} held {_UNIT_WORDS[column.unit]} in training, but "
+                    "holds the text "
+                    f"{listing([levels[first]])} in {cells.first_row_of(first)}; convert it, or "
+                    "read the "
+                    "file with read_table(path, like=model)"
+                )
+            if column.kind == "numeric":
+                raise stray_word(cells, first)
+            if gathered:
+                gathered.add_unseen(column.name, levels[first], int(unseen.sum()))
+        return values
+
+    def _value(self, at: int, level: Level) -> float:
+        column, code = self.columns[at], self._codes[at].get(level_key(level))
+        if code is not None:
+            return code
+        if column.kind == "binary" and self._takes_numbers[at] and yes_or_no(level) is not None:
+            return float(bool(yes_or_no(level)))
+        if self._takes_numbers[at]:
+            with suppress(ValueError, OverflowError):
+                if column.unit == "date":
+                    return days_of(dt.datetime.fromisoformat(str(level)))
+                return UNSEEN if abs(float(level)) > LARGEST else float(level)
+        return UNSEEN
+
+
+def recoded(column: Column, values: np.ndarray) -> np.ndarray:
+    """With a blank where a code stands for one, or an absence where a blank stands for one."""
+    if column.missing_code is not None:
+        # Compared in float32 too, in which -99.9 is another number.
+        codes = [column.missing_code, float(np.float32(max(column.missing_code, -1e38)))]
+        return np.where(np.isin(values, codes), np.nan, values)
+    return np.where(values == values, values, 0.0) if column.blank_is_absent else values
+
+
+def _check_unit(column: Column, cells: Cells) -> None:
+    found = "number" if cells.type == "boolean" else cells.type
+    if found != column.unit and not np.isnan(cells.data).all():
+        raise VecinosError(
+            f"column {column.name!r} held {_UNIT_WORDS[column.unit]} in training, and here it "
+            f"holds {_UNIT_WORDS[found]}"
+        )
+
+
+def _is_within_bounds(numbers: np.ndarray) -> bool:
+    if numbers.dtype.kind != "f" or not numbers.size:
+        return True
+    low, high = float(np.fmin.reduce(numbers, axis=None)), float(np.fmax.reduce(numbers, axis=None))
+    return not (low < -LARGEST or high > LARGEST)
+
+
+def check_finite(name: str, numbers: np.ndarray) -> np.ndarray:
+    if not _is_within_bounds(numbers):
+        row = int(np.argmax(abs(numbers.astype(np.float64)) > LARGEST))
+        found = "infinity" if np.isinf(numbers[row]) else f"{numbers[row]:g}, too large to measure,"
+        raise VecinosError(
+            f"column {name!r} holds {found} in {row_label(row)}; put a number there, or leave it "
+            "blank"
+        )
+    return numbers
+
+
+def positions_in(table: Frame, wanted: Sequence[Column]) -> list[int]:
+    place = {name: at for at, name in enumerate(table.names)}
+    missing = [column.name for column in wanted if column.name not in place]
+    if missing:
+        raise missing_columns(
+            missing, [name for name in place if name not in {c.name for c in wanted}]
+        )
+    return [place[column.name] for column in wanted]
+
+
+def missing_columns(missing: Sequence[str], others: Sequence[str]) -> VecinosError:
+    near = difflib.get_close_matches(missing[0], others, n=1)
+    return VecinosError(
+        f"the table lacks {'column' if len(missing) == 1 else 'columns'} {listing(missing)}, which "
+        f"the model was trained with" + (f"; is it {near[0]!r}?" if near else "")
+    )
+
+
+def original(column: Column, value: float) -> Any:
+    """A value as the user gave it."""
+    if not np.isfinite(value) or (column.kind == "identifier" and not column.levels):
+        return None
+    if value.is_integer() and 0 <= value < len(column.levels):
+        return column.levels[int(value)]
+    if column.unit in ("date", "duration"):
+        return date_of(value) if column.unit == "date" else value * DAY
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value

@@ -1,0 +1,89 @@
+"""Finding the rows that must be held out together, or each would vote for its own like."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from vecinos.data import checks
+from vecinos.data.dataset import Dataset, Groups, renumbered
+from vecinos.data.partitions import Lazy, Partitions
+from vecinos.data.schema import Schema
+
+_LARGEST_SHARE = 0.1  # of the rows, that joining groups may put in one
+_NEGLIGIBLE = 1e-3  # repeats expected by chance; further columns could only lower it
+
+
+def find_groups(schema: Schema, data: Partitions, used: np.ndarray) -> Lazy:
+    """The `Groups` of all rows, or None. Copies are judged on the `used` columns."""
+    rows = data.kept(data.gather(schema.identifiers))
+    if data.result(data.call(_has_given_groups, rows)):
+        return data.call(_groups_of, rows)
+    predictors = data.kept(data.call(np.concatenate, data.each(_fingerprints, used=used)))
+    repeats = data.kept(data.call(_repeats, rows, predictors))
+    for at in used.tolist():
+        if data.result(data.call(_most_expected, repeats)) <= _NEGLIGIBLE:
+            break
+        repeats = data.kept(data.call(_allowing_for, repeats, data.gather([at])))
+    return data.kept(data.call(_all_groups, rows, predictors, repeats))
+
+
+def _has_given_groups(rows: Dataset) -> bool:
+    return rows.groups is not None and rows.groups.are_given
+
+
+def _groups_of(rows: Dataset) -> Groups | None:
+    return rows.groups
+
+
+def _fingerprints(dataset: Dataset, *, used: np.ndarray) -> np.ndarray:
+    return checks.fingerprints(dataset.values_of(used))
+
+
+def _repeats(rows: Dataset, predictors: np.ndarray) -> checks.Repeats | None:
+    return checks.find_repeats(predictors, rows.y)
+
+
+def _most_expected(repeats: checks.Repeats | None) -> float:
+    return 0.0 if repeats is None else float(repeats.expected.max())
+
+
+def _allowing_for(repeats: checks.Repeats, column: Dataset) -> checks.Repeats:
+    return repeats.allowing_for(column.values[:, 0])
+
+
+def _all_groups(
+    rows: Dataset, predictors: np.ndarray, repeats: checks.Repeats | None
+) -> Groups | None:
+    groups = rows.groups or _subjects(rows)
+    if repeats is not None and (originals := repeats.originals()) is not None:
+        return _joined(groups, originals) if groups else Groups(renumbered(originals), "copies")
+    if repeats is None and groups is None and rows.sample_weight is not None:
+        combinations = checks.find_counted_combinations(predictors)
+        return None if combinations is None else Groups(combinations, "counts")
+    return groups
+
+
+def _subjects(identifiers: Dataset) -> Groups | None:
+    """Of several subjects, the one with the largest groups comes first. A blank is in none."""
+    groups, columns = None, identifiers.schema.columns
+    for at in sorted(
+        range(len(columns)), key=lambda at: (len(columns[at].levels), columns[at].name)
+    ):
+        cells, column = identifiers.values[:, at], columns[at]
+        blank = np.isnan(cells)
+        if checks.is_subject(column.name, len(column.levels), int((~blank).sum())):
+            codes = renumbered(np.where(blank, -1.0 - np.arange(len(cells)), cells))
+            groups = _joined(groups, codes) if groups else Groups(codes, "subject", column.name)
+    return groups
+
+
+def _joined(groups: Groups, others: np.ndarray) -> Groups:
+    """Rows that are together in either, unless chains of them would swallow the table."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    mine, theirs = groups.codes, renumbered(others) + groups.codes.max() + 1
+    links = coo_array((np.ones(len(mine), bool), (mine, theirs)), (theirs.max() + 1,) * 2)
+    codes = renumbered(connected_components(links, directed=False)[1][mine])
+    most = max(_LARGEST_SHARE * len(mine), np.bincount(mine).max())
+    return replace(groups, codes=codes) if np.bincount(codes).max() <= most else groups

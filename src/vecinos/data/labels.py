@@ -1,0 +1,169 @@
+"""Reading the columns that go with a table: its target, weights and times."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from vecinos.data.cells import Cells, from_array, from_series
+from vecinos.data.encoding import check_finite
+from vecinos.data.frames import as_array
+from vecinos.data.schema import Level, Target, level_key
+from vecinos.data.words import is_yes_no_pair, marked_value, yes_or_no
+from vecinos.errors import VecinosError, counted, listing, row_name, spelled, suggestion
+
+MOST_CLASSES = 2000
+_MOST_FRACTIONAL_CLASSES = 20
+
+
+def column_cells(column: Any, role: str) -> tuple[str | None, Cells]:
+    """One column's own name, if it has one, and its cells."""
+    native = nw.from_native(column, pass_through=True, allow_series=True, eager_only=True)
+    if isinstance(native, nw.DataFrame) and len(native.columns) == 1:
+        native = native.get_column(native.columns[0])
+    if isinstance(native, nw.Series):
+        name = native.name if isinstance(native.name, str) and native.name else None
+        return name, from_series(name or role, native)
+    array = as_array(column)
+    if array.ndim == 2 and array.shape[1] == 1:
+        from sklearn.exceptions import DataConversionWarning
+
+        message = "A column-vector y was passed when a 1d array was expected; it is read as one."
+        warnings.warn(message, DataConversionWarning, stacklevel=2)
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise VecinosError(
+            f"{role} should be a 1d array or one column, and has shape {array.shape}"
+        )
+    return None, replace(from_array(role, array), is_str_array=array.dtype.kind == "U")
+
+
+def check_length(role: str, length: int, rows: int) -> None:
+    if length != rows:
+        raise VecinosError(
+            f"inconsistent numbers of samples: the table has {counted(rows, 'row')}, and {role} "
+            f"has {length:,}"
+        )
+
+
+def as_numbers(cells: Cells) -> np.ndarray:
+    """A blank is NaN."""
+    if cells.type in ("date", "duration"):
+        raise VecinosError(f"{cells.name!r} holds {cells.type}s; turn them into numbers first")
+    if cells.levels is None:
+        return check_finite(cells.name, cells.data).astype(np.float64)
+    numbers = []
+    for code, level in enumerate(cells.levels):
+        try:
+            numbers.append(float(level))
+        except ValueError:
+            raise VecinosError(
+                f"{cells.name!r} must hold numbers, but holds {level!r} in "
+                f"{cells.first_row_of(code)}"
+            ) from None
+    return check_finite(cells.name, np.array([*numbers, np.nan])[cells.data])
+
+
+def as_times(cells: Cells) -> np.ndarray:
+    """From numbers, dates, ordered levels, or dates as ISO text."""
+    if cells.levels is None:
+        return cells.data.astype(np.float64)
+    if cells.type == "ordered":
+        return np.where(cells.data < 0, np.nan, cells.data)
+    try:
+        dates = np.array([*map(str, cells.levels), "NaT"], "datetime64[us]")
+    except ValueError:
+        raise VecinosError(
+            f"the time {cells.name!r} holds text, such as {cells.levels[0]!r}; give dates, "
+            "numbers or ordered levels"
+        ) from None
+    return from_array(cells.name, dates).data[cells.data]
+
+
+def read_weights(sample_weight: Any, rows: int) -> np.ndarray:
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(rows, sample_weight)
+    name, cells = column_cells(sample_weight, "sample_weight")
+    weights, called = as_numbers(cells), repr(name) if name else "sample_weight"
+    check_length(called, len(weights), rows)
+    if not (weights >= 0).all():
+        row = int(np.argmin(weights >= 0))
+        found = "blank" if np.isnan(weights[row]) else f"negative ({weights[row]:g})"
+        raise VecinosError(
+            f"the weight in {row_name(row)} of {called} is {found}; weights must be 0 or more"
+        )
+    return weights
+
+
+def check_some_weight(any_above_zero: bool) -> None:
+    if not any_above_zero:
+        raise VecinosError("the weights are all zero; at least one must be above zero")
+
+
+def describe_classes(name: str | None, cells: Cells) -> Target:
+    """The classes that some filled cells hold. The positive one is the affirmative, else the
+    rarest, else the last."""
+    if cells.levels is None:
+        check_finite(cells.name, cells.data)
+    codes, levels = cells.coded
+    sizes = np.bincount(codes, cells.counts, minlength=len(levels))
+    if len({isinstance(level, str) for level in levels}) > 1:
+        raise VecinosError(f"the labels in {cells.name!r} mix text and numbers: {listing(levels)}")
+    order = sorted(np.flatnonzero(sizes).tolist(), key=levels.__getitem__)
+    labels = tuple(levels[at] for at in order)
+    _refuse_measurements(cells.name, labels, int(sizes.sum()))
+    if labels and isinstance(labels[0], str):
+        dtype = "str" if cells.is_str_array else "object"
+    elif cells.whole or cells.type in ("boolean", "category", "ordered"):
+        dtype = np.array(labels).dtype.name
+    else:
+        dtype = cells.data.dtype.name
+    return Target(name, labels, dtype, marked_value(labels, sizes[order].tolist()) if labels else 0)
+
+
+def class_codes(cells: Cells, labels: Sequence[Level]) -> np.ndarray:
+    """Each cell's position among the labels; -1 for a blank, or any other value."""
+    place = {label: at for at, label in enumerate(labels)}
+    codes, levels = cells.coded
+    return np.array([*(place.get(level, -1) for level in levels), -1], np.int32)[codes]
+
+
+def with_positive(target: Target, asked: object) -> Target:
+    if asked is None or target.labels is None:
+        return target
+    found = find_label(asked, target.labels)
+    if found is None:
+        option, names = spelled("positive", "--positive"), list(map(str, target.labels))
+        raise VecinosError(
+            f"{option} {asked!r} is not a class of {target.called}; {suggestion(asked, names)}"
+        )
+    return replace(target, positive=found)
+
+
+def find_label(asked: object, labels: Sequence[Level]) -> int | None:
+    """By value or, where that leaves no doubt, in any letter case or as another yes/no word."""
+    keys: list[Callable[[Any], object]] = [level_key, lambda value: level_key(value).casefold()]
+    # Among the sizes S, M and L, an S is no "sí".
+    for key in [*keys, yes_or_no] if is_yes_no_pair(labels) else keys:
+        wanted = key(asked.item() if isinstance(asked, np.generic) else asked)
+        matches = [at for at, label in enumerate(labels) if key(label) == wanted]
+        if wanted is not None and len(matches) == 1:
+            return matches[0]
+    return None
+
+
+def _refuse_measurements(name: str, labels: tuple[Level, ...], rows: int) -> None:
+    regression = spelled("a regressor", "--task regression")
+    fractional = any(isinstance(label, float) and not label.is_integer() for label in labels)
+    if fractional and len(labels) > max(2, min(_MOST_FRACTIONAL_CLASSES, rows // 2)):
+        raise VecinosError(
+            f"Unknown label type: {name!r} holds continuous numbers, not classes; use {regression}"
+        )
+    if len(labels) > MOST_CLASSES:
+        raise VecinosError(
+            f"{name!r} has {counted(len(labels), 'class', 'classes')}, and the limit is "
+            f"{MOST_CLASSES:,}; check that it is the right column, or for numbers use {regression}"
+        )

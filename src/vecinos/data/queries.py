@@ -1,0 +1,73 @@
+"""Reading later rows as the training rows were read."""
+
+from typing import Any
+
+import numpy as np
+
+from vecinos.data.checks import Profile
+from vecinos.data.dataset import Dataset
+from vecinos.data.encoding import Encoder, positions_in
+from vecinos.data.frames import Frame, as_frame
+from vecinos.data.partitions import Partitions
+from vecinos.data.sampling import sample_rows
+from vecinos.data.schema import Schema
+from vecinos.data.warnings import QueryWarnings, gathered_warnings
+from vecinos.engine.distances.statistics import Moments
+from vecinos.errors import VecinosError
+
+_ROWS_PROFILED = 1000
+
+
+def all_blank(values: np.ndarray) -> np.ndarray:
+    blank = np.isnan(values[:, 0])
+    blank[blank] = np.isnan(values[blank]).all(axis=1)
+    return blank
+
+
+class QueryReader:
+    """Gives the values of the `used` columns, whose training `moments` it compares them with."""
+
+    def __init__(
+        self, schema: Schema, used: np.ndarray, data: Partitions, moments: Moments, owner: str
+    ) -> None:
+        self.schema, self.used, self.owner = schema, used, owner
+        self.encoder = Encoder([schema.columns[at] for at in used])
+        self.low, self.high = moments.low, moments.high
+        self.dates = [at for at, column in enumerate(self.encoder.columns) if column.is_time]
+        most = _ROWS_PROFILED // len(data) + 1
+        self.training = data.reduce(_profile, Profile.merged, used=used, moments=moments, most=most)
+
+    def positions(self, frame: Frame) -> list[int]:
+        """Where the columns that count are: by name between frames, else by position."""
+        if self.schema.named and frame.named:
+            return positions_in(frame, self.encoder.columns)
+        if len(frame.names) != len(self.schema.columns):
+            raise VecinosError(
+                f"X has {len(frame.names)} features, but {self.owner} is expecting "
+                f"{len(self.schema.columns)} features as input"
+            )
+        return self.used.tolist()
+
+    def read(self, X: Any, compare: bool = True) -> np.ndarray:
+        """With `compare`, a notice tells of columns that are unlike those of training."""
+        frame = as_frame(X).by_value()
+        with gathered_warnings() as gathered:
+            values = self.encoder.table(frame, self.positions(frame), gathered)
+            gathered.add_blank(np.flatnonzero(all_blank(values)).tolist())
+            if compare and len(values):
+                self._compare(values, gathered)
+        return values
+
+    def _compare(self, values: np.ndarray, gathered: QueryWarnings) -> None:
+        columns, some = self.encoder.columns, values[:: len(values) // _ROWS_PROFILED + 1]
+        gathered.add_profile(columns, Profile.of(some, self.low, self.high), self.training)
+        for at in self.dates:
+            if moved := int(
+                ((values[:, at] < self.low[at]) | (values[:, at] > self.high[at])).sum()
+            ):
+                gathered.moved_dates[columns[at].name] += moved
+
+
+def _profile(dataset: Dataset, *, used: np.ndarray, moments: Moments, most: int) -> Profile:
+    some = dataset.values[sample_rows(len(dataset), most)][:, used]
+    return Profile.of(some, moments.low, moments.high)

@@ -1,0 +1,177 @@
+"""One partition of a training table as the user gave it."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vecinos.data.cells import Cells
+from vecinos.data.counting import count_values
+from vecinos.data.dataset import Dataset, Groups
+from vecinos.data.encoding import Encoder, positions_in
+from vecinos.data.frames import as_frame
+from vecinos.data.inference import ColumnType, declared_types, may_be_identifier
+from vecinos.data.labels import (
+    as_numbers,
+    as_times,
+    check_length,
+    class_codes,
+    column_cells,
+    read_weights,
+)
+from vecinos.data.schema import Level, Schema, Target
+from vecinos.errors import VecinosError, row_name, spelled, suggestion
+
+_ENOUGH_TO_TYPE = 4  # of so many values, one is neither 0, 1 nor blank
+_MOST_LABELS = 100_000  # far over the limit on classes, so a measurement is refused, not gathered
+
+
+class Contents(NamedTuple):
+    """What a partition holds, in the rows that are kept: enough to type the table's columns."""
+
+    place: str
+    named: bool
+    n_rows: int
+    n_kept: int
+    n_unlabelled: int
+    any_weight: bool
+    columns: dict[str, Cells]
+    target: Target | None  # only its name is known so far
+    labels: Cells | None
+    n_labels_given: int  # with those in rows of weight zero
+    negative_targets: list[float]  # two at the most
+    groups: Cells | None
+
+
+class RawPartition:
+    """`time` is a column's name or its values. `place` is what a message calls the partition."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        *,
+        has_classes: bool = False,
+        place: str = "",
+    ) -> None:
+        self.target: Target | None = None
+        self.labels = self.numbers = None
+        if y is not None:
+            name, cells = column_cells(y, "y")
+            self.target = Target(name)
+            self.labels, self.numbers = (cells, None) if has_classes else (None, as_numbers(cells))
+        self.frame, self.place = as_frame(X), place
+        rows = len(self.frame)
+        if not self.frame.names:
+            shape = f"0 feature(s) (shape=({rows}, 0)) while a minimum of 1 is required."
+            raise VecinosError("the table has no predictor columns" + spelled(f": {shape}", ""))
+        if self.target:
+            check_length(self.target.called, len(cells.data), rows)
+        self.weights = None if sample_weight is None else read_weights(sample_weight, rows)
+        self.groups = None if groups is None else self._beside(groups, "groups")
+        self.time = None if time is None else as_times(self._beside(time, "time"))
+
+    def _beside(self, column: Any, role: str) -> Cells:
+        names = self.frame.names
+        if not isinstance(column, str):
+            cells = column_cells(column, role)[1]
+            check_length(role, len(cells.data), len(self.frame))
+            return cells
+        if column not in names:
+            raise VecinosError(
+                f"{role} names {column!r}, which is no column; {suggestion(column, names)}"
+            )
+        return self.columns[names.index(column)]
+
+    @cached_property
+    def columns(self) -> list[Cells]:
+        return [self.frame.cells(at) for at in range(len(self.frame.names))]
+
+    def _unlabelled(self, missing_code: float | None) -> np.ndarray:
+        if self.numbers is not None:
+            return np.isnan(self.numbers) | (self.numbers == missing_code)
+        return np.zeros(len(self.frame), bool) if self.labels is None else self.labels.blank
+
+    def _kept(self, missing_code: float | None) -> np.ndarray:
+        """Rows with no target, or a weight of zero, are left out before anything is learned."""
+        labelled = ~self._unlabelled(missing_code)
+        return np.flatnonzero(labelled if self.weights is None else labelled & (self.weights > 0))
+
+    def contents(self, *, column_types: Any, missing_code: float | None, counted: bool) -> Contents:
+        """With `counted`, a column comes as its distinct values, since it has to travel."""
+        kept = self._kept(missing_code)
+
+        def part_of(cells: Cells, most: int | None = None) -> Cells:
+            if counted:
+                return count_values(cells, kept, most)
+            return cells if len(kept) == len(cells.data) else cells.take(kept)
+
+        if self.groups is not None and (blank := self.groups.blank[kept]).any():
+            row = row_name(int(kept[blank.argmax()]))
+            raise VecinosError(f"{self.groups.name!r} is blank in {row}; every row needs a group")
+        columns, names = list(self.columns), self.frame.names
+        limits: list[int | None] = [None] * len(columns)
+        if counted and len(kept):
+            declared = declared_types(column_types, names, self.target)
+            for at, cells in enumerate(columns):
+                columns[at], limits[at] = _for_counting(cells, declared.get(at))
+        numbers = np.empty(0) if self.numbers is None else self.numbers
+        return Contents(
+            self.place,
+            self.frame.named,
+            len(self.frame),
+            len(kept),
+            int(self._unlabelled(missing_code).sum()),
+            self.weights is None or bool(self.weights.any()),
+            dict(zip(names, map(part_of, columns, limits), strict=True)),
+            self.target,
+            None if self.labels is None else part_of(self.labels, _MOST_LABELS),
+            0 if self.labels is None else len(self.labels.coded[1]),
+            np.unique(numbers[numbers < 0])[:2].tolist(),
+            None if self.groups is None else part_of(self.groups.as_levels()),
+        )
+
+    def target_numbers(self) -> np.ndarray:
+        assert self.numbers is not None
+        return self.numbers
+
+    def encoded(
+        self,
+        *,
+        schema: Schema,
+        group_levels: list[Level] | None,
+        first_row: int,
+        n_kept: int,
+        n_rows_given: int,
+    ) -> Dataset:
+        kept = self._kept(schema.target.missing_code if schema.target else None)
+        if len(kept) != n_kept:
+            raise VecinosError("its rows differ each time it is computed; persist the table first")
+        rows = slice(None) if len(kept) == len(self.frame) else kept
+        positions = positions_in(self.frame, schema.columns)
+        values = Encoder(schema.columns).table(self.frame, positions, cells=self.columns)
+        y = np.zeros(len(values)) if self.numbers is None else self.numbers
+        if self.labels is not None:
+            y = class_codes(self.labels, schema.y.labels or ())
+        dataset = Dataset(schema, values[rows], kept + first_row, n_rows_given, y[rows])
+        groups = None
+        if self.groups is not None:
+            codes = class_codes(self.groups, group_levels or ())[rows].astype(np.int64)
+            groups = Groups(codes, "given")
+        weights, time = (None if a is None else a[rows] for a in (self.weights, self.time))
+        return replace(dataset, sample_weight=weights, groups=groups, time=time)
+
+
+def _for_counting(cells: Cells, declared: ColumnType | None) -> tuple[Cells, int | None]:
+    """The cells, and how many of their values are enough to type them; None for all."""
+    if declared is None:
+        needs_all = cells.levels is not None or may_be_identifier(cells)
+    else:
+        needs_all = not (isinstance(declared, str) and declared == "numeric")
+        if isinstance(declared, str) and declared == "nominal":
+            cells = cells.as_levels()  # long codes would lose digits beside another's blanks
+    return cells, None if needs_all else _ENOUGH_TO_TYPE

@@ -1,0 +1,154 @@
+"""The one gate for training rows: type the columns over all partitions, encode them, check them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vecinos.data import checks, notices
+from vecinos.data.cleaning import cleaned
+from vecinos.data.counting import check_names, merge_counts
+from vecinos.data.inference import declared_types, describe, is_declared_numeric
+from vecinos.data.labels import check_some_weight, describe_classes, with_positive
+from vecinos.data.names import is_id_name, may_name_rows
+from vecinos.data.partitions import Partitions
+from vecinos.data.raw import Contents, RawPartition
+from vecinos.data.schema import Column, FileFormat, Level, Schema, Target
+from vecinos.errors import VecinosError, counted, listing, notice
+
+
+class _Layout(NamedTuple):
+    """What all partitions hold."""
+
+    schema: Schema
+    group_levels: list[Level] | None
+    n_rows: list[int]  # for each partition
+    n_kept: list[int]
+    n_unlabelled: int
+    has_one_negative_target: bool
+    kept_identifier: str | None
+
+
+def read_dataset(
+    raw: Partitions,
+    column_types: Any = None,
+    positive: Any = None,
+    file_format: FileFormat | None = None,
+) -> tuple[Schema, Partitions]:
+    """From partitions of `RawPartition` to those of `Dataset`, without any that has no row left.
+
+    A cluster computes the source twice, so that it is never held beside the encoded rows.
+    """
+    layout = _layout(raw, column_types, None)
+    target = layout.schema.target
+    is_declared = is_declared_numeric(column_types, layout.schema.names, target)
+    if target and layout.has_one_negative_target and not is_declared:
+        code = raw.reduce(RawPartition.target_numbers, _missing_code)
+        if code is not None:
+            notices.report_code(target.called, target.name or "y", code)
+            layout = _layout(raw, column_types, code)
+    if target and layout.n_unlabelled:
+        notice(f"left out {counted(layout.n_unlabelled, 'row')} with no value for {target.called}")
+    if layout.kept_identifier is not None:
+        notices.report_kept_identifier(layout.kept_identifier)
+    target = layout.schema.target
+    schema = replace(
+        layout.schema, target=target and with_positive(target, positive), file_format=file_format
+    )
+
+    starts = np.cumsum([0, *layout.n_rows]).tolist()
+    shared = {"schema": schema, "group_levels": layout.group_levels, "n_rows_given": starts[-1]}
+    encoded = [
+        raw.call(RawPartition.encoded, part, first_row=start, n_kept=n_kept, **shared)
+        for part, start, n_kept in zip(raw.parts, starts, layout.n_kept, strict=False)
+        if n_kept
+    ]
+    return cleaned(schema, raw.holding(encoded), sum(layout.n_kept))
+
+
+def _layout(raw: Partitions, column_types: Any, missing_code: float | None) -> _Layout:
+    options = {"column_types": column_types, "missing_code": missing_code}
+    contents = raw.each(RawPartition.contents, counted=not raw.is_local, **options)
+    return raw.result(raw.call(_lay_out, contents, keeps_names=raw.is_local, **options))
+
+
+def _missing_code(parts: Sequence[np.ndarray]) -> float | None:
+    numbers = np.concatenate(parts)
+    return checks.missing_code(*np.unique(numbers[~np.isnan(numbers)], return_counts=True))
+
+
+def _lay_out(
+    parts: Sequence[Contents], *, column_types: Any, missing_code: float | None, keeps_names: bool
+) -> _Layout:
+    _check_some_row_is_kept(parts)
+    n_rows, n_kept = [part.n_rows for part in parts], [part.n_kept for part in parts]
+    starts = np.cumsum([0, *n_rows])[np.flatnonzero(n_kept)].tolist()
+    filled = [part for part in parts if part.n_kept]
+    first, places, names = filled[0], [part.place for part in filled], list(filled[0].columns)
+    for other in filled[1:]:
+        check_names(names, first.place, list(other.columns), other.place)
+    declared = declared_types(column_types, names, first.target)
+
+    def typed(at: int, find_identifier: bool) -> Column:
+        cells = merge_counts([part.columns[names[at]] for part in filled], starts, places)
+        # A partition gives only a few values of a column that it knows to be no identifier.
+        column = describe(cells, declared.get(at), find_identifier and cells.n_rows == sum(n_kept))
+        is_subject = checks.is_subject(column.name, len(column.levels), cells.n_filled)
+        if column.kind == "identifier" and not (keeps_names or is_subject):
+            return replace(column, levels=column.levels[:1])  # one is enough to tell their type
+        return column
+
+    columns = [typed(at, first.named) for at in range(len(names))]
+    if (only := _only_predictor(columns)) is not None:
+        columns[only] = typed(only, find_identifier=False)
+    if not keeps_names:
+        columns = [
+            replace(c, levels=()) if c.kind == "identifier" and len(c.levels) == 1 else c
+            for c in columns
+        ]
+    target = first.target and replace(first.target, missing_code=missing_code)
+    if target and (labels := [part.labels for part in filled if part.labels is not None]):
+        target = describe_classes(target.name, merge_counts(labels, starts, places))
+        _check_classes(target, parts)
+    groups = [part.groups for part in filled if part.groups is not None]
+    return _Layout(
+        Schema(tuple(columns), first.named, target),
+        sorted(merge_counts(groups, starts, places).coded[1], key=str) if groups else None,
+        n_rows,
+        n_kept,
+        sum(part.n_unlabelled for part in parts),
+        len({value for part in parts for value in part.negative_targets}) == 1,
+        None if only is None else names[only],
+    )
+
+
+def _check_some_row_is_kept(parts: Sequence[Contents]) -> None:
+    n_rows, target = sum(part.n_rows for part in parts), parts[0].target
+    if not n_rows:
+        raise VecinosError("the table is empty: it has no rows to learn from")
+    check_some_weight(any(part.any_weight for part in parts))
+    if target and sum(part.n_unlabelled for part in parts) == n_rows:
+        raise VecinosError(f"{target.called} is blank (NaN) in every row")
+    if not any(part.n_kept for part in parts):
+        raise VecinosError("no row has both a value for the target and a weight above zero")
+
+
+def _check_classes(target: Target, parts: Sequence[Contents]) -> None:
+    """Weights of zero may leave one class, as they do in some of a bagging ensemble's draws."""
+    if max(target.n_outputs, *(part.n_labels_given for part in parts)) < 2:
+        raise VecinosError(
+            f"{target.called} has only one class, {listing(target.labels or ())}; telling classes "
+            "apart takes two or more"
+        )
+
+
+def _only_predictor(columns: Sequence[Column]) -> int | None:
+    """An identifier to be used after all, since nothing else is left. Names are of no use."""
+    if any(column.is_usable for column in columns):
+        return None
+    found = [at for at, c in enumerate(columns) if c.kind == "identifier" and not c.declared]
+    numbers = [at for at in found if not isinstance(columns[at].levels[0], str)]
+    if len(found) == 1:
+        return found[0] if numbers or is_id_name(columns[found[0]].name) else None
+    return next((at for at in numbers if not may_name_rows(columns[at].name)), None)

@@ -1,0 +1,130 @@
+"""What a model knows of its table: the columns, the target, and how the file was written."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+Kind = Literal["numeric", "binary", "ordinal", "nominal", "identifier"]
+Unit = Literal["number", "date", "duration", "empty"]
+Level = str | int | float | bool
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of the training table.
+
+    `levels` are its categories: sorted if nominal, lowest first if ordinal, and (absent, present)
+    if binary. An identifier's are its distinct names, if they are kept. A numeric column has none.
+    `unit` says what a numeric column's numbers stand for: dates are days since 1970, durations
+    are days, and "empty" marks a column that had no value in training. The checks of a table set
+    the fields after `declared`, and leave a declared column as it is.
+    """
+
+    name: str
+    kind: Kind
+    levels: tuple[Level, ...] = ()
+    unit: Unit = "number"
+    declared: bool = False
+    missing_code: float | None = None  # a number that stands for a blank
+    wild: tuple[float, ...] = ()  # values too far out to set the column's scale
+    blank_is_absent: bool = False  # a binary column of one value or nothing
+
+    @property
+    def is_usable(self) -> bool:
+        """Whether it can count in a distance."""
+        return self.kind != "identifier" and self.unit != "empty"
+
+    @property
+    def is_time(self) -> bool:
+        """A date, which later rows will go beyond. One declared numeric is just a number."""
+        return self.unit == "date" and not self.declared
+
+
+@dataclass(frozen=True)
+class Target:
+    """The column to be predicted: classes if it has `labels`, and otherwise numbers."""
+
+    name: str | None
+    labels: tuple[Level, ...] | None = None  # sorted
+    dtype: str = "float64"  # of the labels as they were given
+    positive: int = 0  # the class that sensitivity refers to
+    missing_code: float | None = None  # a number that stands for a blank
+
+    @property
+    def has_classes(self) -> bool:
+        return self.labels is not None
+
+    @property
+    def n_outputs(self) -> int:
+        """A prediction is a probability for each class, or one number."""
+        return 1 if self.labels is None else len(self.labels)
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        return np.array(self.labels or (), dtype=self.dtype)
+
+    @property
+    def called(self) -> str:
+        """How a message refers to it."""
+        return "the target" if self.name is None else f"the target {self.name!r}"
+
+    def decoded(self, y: np.ndarray) -> np.ndarray:
+        """As the user gave them."""
+        return self.classes[y] if self.has_classes else y
+
+
+@dataclass(frozen=True)
+class FileFormat:
+    """How the training file was written, for later files that do not show it themselves.
+
+    The decimal mark and the order of dates hold only for files with the same separator.
+    """
+
+    separator: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    missing: tuple[str, ...] = ()
+    percents: tuple[str, ...] = ()  # the columns that were written as percentages
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+    named: bool  # whether later tables are matched by column name, and not by position
+    target: Target | None = None
+    file_format: FileFormat | None = None
+
+    @property
+    def y(self) -> Target:
+        """The target of a model that has one."""
+        assert self.target is not None
+        return self.target
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def usable(self) -> np.ndarray:
+        return np.flatnonzero([column.is_usable for column in self.columns])
+
+    @property
+    def identifiers(self) -> list[int]:
+        return [at for at, column in enumerate(self.columns) if column.kind == "identifier"]
+
+    @property
+    def dates(self) -> list[int]:
+        return [at for at, column in enumerate(self.columns) if column.unit == "date"]
+
+    def with_columns(self, changed: dict[int, Column]) -> "Schema":
+        columns = tuple(changed.get(at, column) for at, column in enumerate(self.columns))
+        return replace(self, columns=columns)
+
+
+def level_key(value: object) -> str:
+    """The text by which a category is matched: 1, 1.0 and "1" are the same category."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value)

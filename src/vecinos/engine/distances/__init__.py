@@ -1,0 +1,36 @@
+"""The distances. Each file holds all of one: what it learns, and how it is measured.
+
+    base           `MetricSpec`, the choices; `Metric`, what a search asks of a distance
+    registry       `METRICS`, the table of names; `fit_metric`
+    statistics     the column statistics that a metric is fitted from
+    leave_one_out  the same statistics without each row in turn
+    scaling        `SCALINGS`, the ways to put columns on one scale
+    kernel_params  the array through which a metric drives the compiled loops
+    measure        the one place that runs those loops
+    coarse         cheap lower bounds, for the quantised scan
+    minkowski, mahalanobis, gower, binary, embedded, angular: the metrics
+
+Adding a distance
+-----------------
+Many distances are Euclidean once each row is mapped to other coordinates. Write such a one in
+a file of its own, as a subclass of `embedded.EmbeddedEuclidean` with one method. This one
+compares the signed square roots of the values:
+
+>>> import numpy as np
+>>> from vecinos.engine.distances.embedded import EmbeddedEuclidean
+>>> class Roots(EmbeddedEuclidean):
+...     def coordinates(self, scaled: np.ndarray) -> np.ndarray:
+...         return np.sign(scaled) * np.sqrt(abs(scaled) * self.spec.weights)
+
+Then give it a line in `registry.METRICS`:
+
+    "roots": MetricEntry(Roots, "Euclidean, between the square roots of the values"),
+
+No other code changes. Blanks, scaling, every search method, cross-validation and explanations
+work with it. `angular.py` is a real example, and the tests ask for a line in docs/method.md.
+
+Any other distance needs its own loop over the columns, as in `binary.py`. Subclass
+`base.Metric`, write the loop beside it, give the loop a number in `kernel_params.py` and a
+branch in `measure.measure`. It is then searched by brute force. The rest of `Metric` is
+optional, and lets faster methods serve it.
+"""

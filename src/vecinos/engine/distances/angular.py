@@ -1,0 +1,56 @@
+"""Cosine, Pearson and Spearman distances: 1 - the cosine of the angle between two rows.
+
+For unit vectors that equals half the squared Euclidean distance. It is computed that way, which
+stays accurate when the angle is small.
+"""
+
+import numpy as np
+
+from vecinos.engine.distances.embedded import EmbeddedEuclidean
+from vecinos.engine.distances.kernel_params import EPSILON
+
+
+class Cosine(EmbeddedEuclidean):
+    """A row of zeros has no direction. It is at distance 1 from every row that has one."""
+
+    measures_angles = True
+    # Normalising leaves errors in proportion to the vector's length, 1, in every coordinate.
+    rtol, rtol_offset = 8 * EPSILON, 1.0
+
+    def direction(self, scaled: np.ndarray) -> np.ndarray:
+        """The vectors, of any length, between which the angle is taken."""
+        return scaled
+
+    def coordinates(self, scaled: np.ndarray) -> np.ndarray:
+        """Unit vectors. Rows of zeros point along an extra axis, at right angles to the rest."""
+        rows = self.direction(scaled) * np.sqrt(self.spec.weights)
+        largest = abs(rows).max(axis=1, keepdims=True)  # dividing by it keeps the squares finite
+        points = np.hstack([rows / np.where(largest > 0, largest, 1), largest == 0])
+        return points / np.sqrt(np.square(points).sum(axis=1, keepdims=True))
+
+    def from_reduced(self, reduced: np.ndarray) -> np.ndarray:
+        return reduced / 2
+
+    def to_reduced(self, distance: float) -> float:
+        return 2 * distance
+
+    def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
+        return np.square(self.embed(values) - self.embed(query[None]))[:, :-1]
+
+
+class Pearson(Cosine):
+    """The cosine distance, once each row is centred on its own mean."""
+
+    def direction(self, scaled: np.ndarray) -> np.ndarray:
+        weights = self.spec.weights
+        shifted = scaled - scaled[:, :1]  # so that a constant row comes out exactly zero
+        return shifted - (shifted * weights).sum(axis=1, keepdims=True) / weights.sum()
+
+
+class Spearman(Pearson):
+    """The Pearson distance, once each row's values are replaced by their ranks within it."""
+
+    def direction(self, scaled: np.ndarray) -> np.ndarray:
+        from scipy.stats import rankdata
+
+        return super().direction(rankdata(scaled, axis=1))

@@ -1,0 +1,87 @@
+"""The base of distances that are Euclidean once each row is mapped to other coordinates."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from vecinos.engine.distances import kernel_params as kp
+from vecinos.engine.distances.base import Metric, MetricSpec, in_batches
+from vecinos.engine.distances.coarse import L2, CoarseMetric
+from vecinos.engine.distances.minkowski import Minkowski
+from vecinos.engine.distances.statistics import Statistics
+
+
+class EmbeddedEuclidean(Metric):
+    """A subclass writes `coordinates`. The package's docstring has an example.
+
+    The reduced distance is the squared Euclidean distance between coordinates. For any other
+    increasing function of it than the square root, override `from_reduced` and `to_reduced`.
+    """
+
+    supports_kd_tree = True
+    rtol: ClassVar[float] = 2 * kp.EPSILON  # as in `pack_params`
+    rtol_offset: ClassVar[float] = 0.0
+
+    def __init__(self, spec: MetricSpec, statistics: Statistics) -> None:
+        super().__init__(spec, statistics)
+        spec.require("numeric", "binary", "ordinal")
+        self._euclidean = Minkowski(replace(spec, name="euclidean"), statistics)
+        self.is_data_independent = spec.scale is None and not statistics.with_blanks.any()
+        self._width = self.embed(statistics.moments.mean[None]).shape[1]
+        roles = np.full(self._width, kp.NUMBER)
+        self.kernel_params = kp.pack_params(
+            kp.EUCLIDEAN, roles, 1, 1, rtol=self.rtol, rtol_offset=self.rtol_offset
+        )
+
+    @abstractmethod
+    def coordinates(self, scaled: np.ndarray) -> np.ndarray:
+        """Any number of finite coordinates for each row, from that row and `self.spec` alone.
+
+        `scaled` has been through the spec's scaling, after medians took the place of blanks and
+        unseen levels. Applying `self.spec.weights` is left to this method.
+        """
+
+    def embed(self, values: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(in_batches(self._embed_batch, values), np.float64)
+
+    def _embed_batch(self, values: np.ndarray) -> np.ndarray:
+        scaling = self._euclidean.scaling
+        filled = self._euclidean.embed(np.where(np.isinf(values), np.nan, values))
+        return self.coordinates((filled - scaling.centres) * scaling.factors)
+
+    def from_reduced(self, reduced: np.ndarray) -> np.ndarray:
+        return np.sqrt(reduced)
+
+    def to_reduced(self, distance: float) -> float:
+        """The inverse of `from_reduced`. It only tunes the search, so it may be approximate."""
+        return distance**2
+
+    def coarse_metric(self, typical: float) -> CoarseMetric:
+        return _CoarseEuclidean(L2, np.ones(self._width), self.to_reduced(typical) ** 0.5, self)
+
+    def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
+        """How far the query's point moves, squared, when one column takes the row's value."""
+        point, gaps = self.embed(query[None]), np.empty(values.shape)
+        for j in range(len(query)):
+            changed = np.tile(query, (len(values), 1))
+            changed[:, j] = values[:, j]
+            gaps[:, j] = np.square(self.embed(changed) - point).sum(axis=1)
+        return gaps
+
+    @classmethod
+    def quartiles_needed(cls, spec: MetricSpec, with_blanks: np.ndarray) -> list[tuple[int, int]]:
+        return Minkowski.quartiles_needed(spec, with_blanks)
+
+    @classmethod
+    def preparation(cls, spec: MetricSpec) -> str:
+        return Minkowski.preparation(spec)
+
+
+@dataclass(frozen=True)
+class _CoarseEuclidean(CoarseMetric):
+    metric: Metric
+
+    def lower_bounds(self, queries: np.ndarray, coarse: np.ndarray) -> np.ndarray:
+        return self.metric.from_reduced(coarse**2)

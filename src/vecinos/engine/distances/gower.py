@@ -1,0 +1,166 @@
+"""Gower's distance for mixed columns: the weighted mean of the columns' dissimilarities.
+
+A number adds |a - b| / range, and a category adds 1 if it differs. The mean leaves out a binary
+column that is absent in both rows, and any column in which the query has a blank.
+
+R's daisy also leaves out a column in which the training row has a blank. In a search that would
+make a nearly empty row everyone's neighbour, so such a blank costs the column's mean gap.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vecinos.engine.distances import kernel_params as kp
+from vecinos.engine.distances.base import UNSEEN, Metric, MetricSpec, RelativeBound
+from vecinos.engine.distances.coarse import CAPPED_L1, CoarseMetric
+from vecinos.engine.distances.scaling import SCALINGS, Scaler
+from vecinos.engine.distances.statistics import Statistics, inverse
+from vecinos.engine.simd.compiler import Pointer, Registers, inlined
+from vecinos.engine.simd.lanes import PANEL, equal, is_blank, load, splat, where
+from vecinos.engine.simd.scalars import at
+
+
+@inlined
+def gower(panel: Pointer, query: Pointer, params: Pointer) -> Registers:
+    """If no column counts, the distance is 0 for rows that share an absence, and otherwise 1."""
+    counts_blanks = params[kp.CONSTANTS]
+    total, counted, if_none_counts = splat(0.0), splat(0.0), splat(1.0)
+    for j in range(int(params[kp.N_COLUMNS])):
+        column = at(params, kp.HEADER_SIZE + kp.COLUMN_SIZE * j)
+        x, q = load(at(panel, j * PANEL)), query[j]
+        if q != q:
+            continue
+        if column[kp.ROLE] == kp.CATEGORY or q == UNSEEN:
+            gap = where(equal(x, q), 0.0, column[kp.WEIGHT])
+        else:
+            gap = abs(x - q) * column[kp.FACTOR]
+        weight = where(is_blank(x), column[kp.WEIGHT] * counts_blanks, column[kp.WEIGHT])
+        if column[kp.ROLE] == kp.PRESENCE and q == 0:
+            weight = where(equal(x, 0.0), 0.0, weight)
+            if_none_counts = where(equal(x, 0.0), 0.0, if_none_counts)
+        total += where(is_blank(x), column[kp.BLANK], gap)
+        counted += weight
+    return where(equal(counted, 0.0), if_none_counts, total / counted)
+
+
+def _scaler(spec: MetricSpec) -> Scaler:
+    """Dividing by the range undoes any linear scaling, so only the others have an effect."""
+    return SCALINGS["range" if SCALINGS[spec.scale].is_linear else spec.scale]
+
+
+class Gower(Metric):
+    """Without `counts_blanks` it is exactly R's daisy, which is the same in both directions."""
+
+    ignores_linear_scaling = True
+    blank_treatment = "charged a typical difference"
+    ns_per_cell = 0.3
+
+    def __init__(
+        self, spec: MetricSpec, statistics: Statistics, counts_blanks: bool = True
+    ) -> None:
+        super().__init__(spec, statistics)
+        ordered = spec.of_kind("numeric", "ordinal")
+        self.roles = np.where(
+            ordered, kp.NUMBER, np.where(spec.of_kind("binary"), kp.PRESENCE, kp.CATEGORY)
+        )
+        self.scaling = _scaler(spec).fit(statistics, ordered)
+        low, high = self.embed(np.array([statistics.moments.low, statistics.moments.high]))
+        self.factors = np.where(ordered, inverse(high - low), 1.0) * spec.weights
+        gaps = np.zeros_like(self.factors)
+        for j in np.flatnonzero(statistics.with_blanks & counts_blanks).tolist():
+            gaps[..., j] = statistics.mean_gap(j, spec.kinds[j], self.scaling.transforms.get(j))
+        self.blank_costs = gaps * self.factors
+        self.kernel_params = kp.pack_params(
+            kp.GOWER, self.roles, self.factors, spec.weights, self.blank_costs, (counts_blanks,)
+        )
+
+    def embed(self, values: np.ndarray) -> np.ndarray:
+        return self.scaling.transformed(values)
+
+    def pairwise(self, values: np.ndarray, others: np.ndarray | None = None) -> np.ndarray:
+        daisy = Gower(self.spec, self.statistics, counts_blanks=False)
+        return Metric.pairwise(daisy, values, others)
+
+    def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
+        rows, point = self.embed(values), self.embed(query[None])
+        by_level = (self.roles == kp.CATEGORY) | (point == UNSEEN)
+        gaps = abs(rows - np.where(by_level, 0, point)) * self.factors
+        gaps = np.where(by_level, (rows != point) * self.spec.weights, gaps)
+        return np.where(np.isnan(point), 0, np.where(np.isnan(rows), self.blank_costs, gaps))
+
+    def coarse_metric(self, typical: float) -> CoarseMetric:
+        weights = self.spec.weights
+        # The bound is tightest for a discount near the distances sought. It may not exceed the
+        # cost of a blank in a binary column, since it is taken off that cost.
+        blank_binary = (self.roles == kp.PRESENCE) & self.statistics.with_blanks
+        discount = (self.blank_costs / weights)[blank_binary].min(initial=min(1.5 * typical, 0.9))
+        return _CoarseGower(CAPPED_L1, self.factors, typical * weights.sum(), self, float(discount))
+
+    def bound_relative_to(self, shared: Metric) -> RelativeBound | None:
+        """No distance shrinks by more than the factor or blank cost that shrinks most."""
+        assert isinstance(shared, Gower)
+        if not SCALINGS[self.spec.scale].is_linear:
+            return None
+        with_blanks = self.statistics.with_blanks
+        mine = np.concatenate([self.factors, self.blank_costs[..., with_blanks]], axis=-1)
+        theirs = np.concatenate([shared.factors, shared.blank_costs[with_blanks]])
+        return RelativeBound((mine[..., theirs > 0] / theirs[theirs > 0]).min(axis=-1, initial=1.0))
+
+    @classmethod
+    def supports_leave_one_out(cls, spec: MetricSpec) -> bool:
+        return SCALINGS[spec.scale].is_linear
+
+    @classmethod
+    def quartiles_needed(cls, spec: MetricSpec, with_blanks: np.ndarray) -> list[tuple[int, int]]:
+        return []
+
+    @classmethod
+    def mean_gaps_needed(cls, spec: MetricSpec, with_blanks: np.ndarray) -> list[int]:
+        return np.flatnonzero(with_blanks).tolist()
+
+    @classmethod
+    def preparation(cls, spec: MetricSpec) -> str:
+        return f"numbers {_scaler(spec).meaning}"
+
+
+@dataclass(frozen=True)
+class _CoarseGower(CoarseMetric):
+    """The sum of the dissimilarities, from which `lower_bounds` bounds their mean.
+
+    The mean's divisor varies by row: a binary column that is absent in the query counts only if
+    the row has a presence or a blank there. The coarse sum takes `discount` times the column's
+    weight off each such cell. If those cells weigh w in all, the true distance is then at least
+
+        (coarse + discount * w) / (weight of the columns that always count + w).
+
+    That is monotonic in w, so it is least either when w is 0 or when w is as large as can be.
+    """
+
+    metric: Gower
+    discount: float
+
+    def point_caps(self, points: np.ndarray) -> np.ndarray:
+        """The quantiser puts a blank far from every number, so it costs just its cap."""
+        metric = self.metric
+        discounts = (metric.roles == kp.PRESENCE) * self.discount * metric.spec.weights
+        return np.where(np.isnan(points), np.maximum(metric.blank_costs - discounts, 0), np.inf)
+
+    def query_caps(self, queries: np.ndarray) -> np.ndarray:
+        """Different categories have codes at least 1 apart, so they cost just the weight."""
+        roles, weights = self.metric.roles, self.metric.spec.weights
+        caps = np.where((roles == kp.CATEGORY) | (queries == UNSEEN), weights, np.inf)
+        caps = np.where(self._absent(queries), (1 - self.discount) * weights, caps)
+        return np.where(np.isnan(queries), 0, caps)
+
+    def _absent(self, queries: np.ndarray) -> np.ndarray:
+        return (self.metric.roles == kp.PRESENCE) & (queries == 0)
+
+    def lower_bounds(self, queries: np.ndarray, coarse: np.ndarray) -> np.ndarray:
+        absent, weights = self._absent(queries), self.metric.spec.weights
+        may_count = (absent * weights).sum(axis=1)
+        must_count = (~(absent | np.isnan(queries)) * weights).sum(axis=1)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if_all_count = (coarse + self.discount * may_count) / (must_count + may_count)
+            bounds = np.minimum(coarse / must_count, if_all_count)
+        return np.where(must_count + may_count > 0, np.nan_to_num(bounds, posinf=np.inf), 0)

@@ -1,0 +1,219 @@
+"""Euclidean, Manhattan, Chebyshev and Minkowski: the p-norm of the columns' scaled differences.
+
+A column's weight multiplies that column's term. Different categories are 1 apart, a blank
+category is a level of its own, and a blank number takes the training median.
+"""
+
+import math
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from vecinos.engine.distances import kernel_params as kp
+from vecinos.engine.distances.base import UNSEEN, Metric, MetricSpec, RelativeBound
+from vecinos.engine.distances.coarse import L1, L2, MAX_NORM, CoarseMetric
+from vecinos.engine.distances.scaling import SCALINGS, Scaling
+from vecinos.engine.distances.statistics import MEDIAN, QUARTERS, Statistics
+from vecinos.engine.simd.compiler import Pointer, Registers, inlined
+from vecinos.engine.simd.lanes import PANEL, equal, larger, load, smaller, splat, where
+from vecinos.engine.simd.scalars import at
+
+_POWER_OF_NAME = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": math.inf}
+_LOOP_OF_POWER = {2.0: kp.EUCLIDEAN, 1.0: kp.MANHATTAN, math.inf: kp.CHEBYSHEV}
+_BLANK_CATEGORY = -1.0
+_MOST_DUMMIES = 12  # of one nominal column, in the coarse metric
+_POWER, _HAS_LEVELS = kp.CONSTANTS, kp.CONSTANTS + 1  # the loops' constants
+
+
+@inlined
+def _difference(panel: Pointer, query: Pointer, params: Pointer, j: int) -> Registers:
+    column, x = at(params, kp.HEADER_SIZE + kp.COLUMN_SIZE * j), load(at(panel, j * PANEL))
+    if params[_HAS_LEVELS] and (column[kp.ROLE] == kp.CATEGORY or query[j] == UNSEEN):
+        return where(equal(x, query[j]), 0.0, column[kp.WEIGHT])
+    return (x - query[j]) * column[kp.FACTOR]
+
+
+@inlined
+def squared_euclidean(panel: Pointer, query: Pointer, params: Pointer) -> Registers:
+    total = splat(0.0)
+    for j in range(int(params[kp.N_COLUMNS])):
+        difference = _difference(panel, query, params, j)
+        total += difference * difference
+    return total
+
+
+@inlined
+def manhattan(panel: Pointer, query: Pointer, params: Pointer) -> Registers:
+    total = splat(0.0)
+    for j in range(int(params[kp.N_COLUMNS])):
+        total += abs(_difference(panel, query, params, j))
+    return total
+
+
+@inlined
+def chebyshev(panel: Pointer, query: Pointer, params: Pointer) -> Registers:
+    largest = splat(0.0)
+    for j in range(int(params[kp.N_COLUMNS])):
+        largest = larger(largest, abs(_difference(panel, query, params, j)))
+    return largest
+
+
+@inlined
+def minkowski(panel: Pointer, query: Pointer, params: Pointer) -> Registers:
+    """Differences are divided by the largest one first, so that a high power cannot overflow."""
+    p, total = params[_POWER], splat(0.0)
+    unit = smaller(larger(chebyshev(panel, query, params), 1e-300), 1e300)
+    for j in range(int(params[kp.N_COLUMNS])):
+        total += (abs(_difference(panel, query, params, j)) / unit) ** p
+    return unit * total ** (1 / p)
+
+
+class Minkowski(Metric):
+    """`factors` are what the differences of points are multiplied by: scaling and weight in one."""
+
+    supports_kd_tree = True
+    rtol_offset: ClassVar[float] = 0.0  # as in `pack_params`
+
+    def __init__(self, spec: MetricSpec, statistics: Statistics) -> None:
+        super().__init__(spec, statistics)
+        self.p = _POWER_OF_NAME.get(spec.name, spec.p)
+        if self.p not in _LOOP_OF_POWER:
+            self.ns_per_cell = 20
+        self.nominal = spec.of_kind("nominal")
+        self.scaling: Scaling = SCALINGS[spec.scale].fit(statistics, ~self.nominal)
+        spans = self.scaling.factors * (statistics.moments.high - statistics.moments.low)
+        self.set_factors(self.scaling.factors, float(spans.max()))
+
+    def set_factors(self, unweighted: np.ndarray, widest_span: float) -> None:
+        """Set `factors` and `kernel_params`. `widest_span` is the largest range after scaling."""
+        weights = self.spec.weights ** (1 if math.isinf(self.p) else 1 / self.p)
+        self._unweighted = unweighted
+        self.factors = np.where(self.nominal, 1.0, unweighted) * weights
+        # Squares of huge or tiny differences would overflow or vanish, so those are measured in
+        # another unit. It is a power of two, and dividing by one of those is exact.
+        exponent = math.frexp(widest_span)[1]
+        self._unit = 2.0**exponent if abs(exponent) > 300 else 1.0
+        has_blanks = bool(self.statistics.with_blanks.any())
+        self.kernel_params = kp.pack_params(
+            _LOOP_OF_POWER.get(self.p, kp.MINKOWSKI),
+            np.where(self.nominal, kp.CATEGORY, kp.NUMBER),
+            self.factors / self._unit,
+            weights / self._unit,
+            self.fill_values() if has_blanks else 0.0,
+            constants=(self.p, not self.spec.of_kind("numeric").all()),
+            rtol_offset=self.rtol_offset,
+            fills_blanks=has_blanks,
+        )
+
+    def reweighted(self, multipliers: np.ndarray) -> "Minkowski":
+        """A metric with the same scaling and points, and each column's weight multiplied."""
+        metric = copy(self)
+        metric.spec = replace(self.spec, weights=self.spec.weights * multipliers)
+        metric.set_factors(self._unweighted, widest_span=1.0)
+        return metric
+
+    def fill_values(self) -> np.ndarray:
+        """What a blank becomes in each column. Medians need a sort, so ask only when needed."""
+        return np.where(self.nominal, _BLANK_CATEGORY, self.statistics.quartiles[MEDIAN])
+
+    def filled(self, values: np.ndarray) -> np.ndarray:
+        blank = np.isnan(values)
+        return np.where(blank, self.fill_values(), values) if blank.any() else values
+
+    def embed(self, values: np.ndarray) -> np.ndarray:
+        return self.scaling.transformed(self.filled(values))
+
+    def embed_for_folds(self, values: np.ndarray) -> np.ndarray:
+        """Blanks stay blank, and each fold's kernel parameters fill them with its own medians."""
+        return values
+
+    def from_reduced(self, reduced: np.ndarray) -> np.ndarray:
+        distances = np.sqrt(reduced) if self.p == 2 else reduced
+        return distances if self._unit == 1 else distances * self._unit
+
+    def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
+        rows, point = self.embed(values), self.embed(query[None])
+        by_level = self.nominal | (point == UNSEEN)
+        mismatches = (rows != point) * kp.column_field(self.kernel_params, kp.WEIGHT) * self._unit
+        differences = abs(rows - np.where(by_level, 0, point)) * self.factors
+        gaps = np.where(by_level, mismatches, differences)
+        return gaps if math.isinf(self.p) else (gaps / max(gaps.max(), 1e-300)) ** self.p
+
+    def coarse_metric(self, typical: float) -> CoarseMetric:
+        # One level more than the column has, for its blanks.
+        n_levels = np.where(self.nominal, np.array(self.spec.n_levels) + 1, 0)
+        return _CoarseNorm.of(self.p, self.factors, n_levels, typical)
+
+    def bound_relative_to(self, shared: Metric) -> RelativeBound | None:
+        """No distance shrinks by more than the column whose factor shrinks most.
+
+        A filled blank also moves with its column's median. By the triangle inequality, which
+        needs p >= 1, that changes a distance by at most the norm of all those moves.
+        """
+        assert isinstance(shared, Minkowski)
+        used, with_blanks = shared.factors > 0, shared.statistics.with_blanks
+        if not SCALINGS[self.spec.scale].is_linear or (self.p < 1 and with_blanks.any()):
+            return None
+        ratio = (self.factors[..., used] / shared.factors[used]).min(axis=-1, initial=2.0)
+        if not with_blanks.any():
+            return RelativeBound(ratio)
+        moves = abs(self.fill_values() - shared.fill_values()) * self.factors
+        return RelativeBound(ratio, np.linalg.norm(moves[..., with_blanks], self.p, axis=-1))
+
+    @classmethod
+    def supports_leave_one_out(cls, spec: MetricSpec) -> bool:
+        return SCALINGS[spec.scale].is_linear and _POWER_OF_NAME.get(spec.name, spec.p) >= 1
+
+    @classmethod
+    def quartiles_needed(cls, spec: MetricSpec, with_blanks: np.ndarray) -> list[tuple[int, int]]:
+        robust = spec.scale == "robust"
+        columns = ~spec.of_kind("nominal") & (with_blanks | robust)
+        lines = range(len(QUARTERS)) if robust else [MEDIAN]
+        return [(line, j) for j in np.flatnonzero(columns).tolist() for line in lines]
+
+    @classmethod
+    def preparation(cls, spec: MetricSpec) -> str:
+        return f"numbers {SCALINGS[spec.scale].meaning}"
+
+
+@dataclass(frozen=True)
+class _CoarseNorm(CoarseMetric):
+    """Numbers as they are, and each nominal column one-hot encoded as a few dummy coordinates.
+
+    Where a column has more levels than dummies, levels share them. That can hide a mismatch,
+    which only lowers the bound.
+    """
+
+    columns: np.ndarray  # for each coordinate, the column that it comes from
+    n_dummies: np.ndarray  # how many dummies that column has; 0 for a number
+    dummy_number: np.ndarray  # which of those dummies the coordinate is
+    ratio: float  # the least p-norm of a vector whose coarse norm is 1
+
+    @classmethod
+    def of(cls, p: float, factors: np.ndarray, levels: np.ndarray, typical: float) -> CoarseMetric:
+        """In whichever norm is nearest to the p-norm. `levels` is 0 for a number."""
+        norm, power = (L1, 1) if p < 1.8 else (L2, 2) if p < 6 else (MAX_NORM, math.inf)
+        dummies = np.minimum(levels, _MOST_DUMMIES)
+        widths = np.maximum(dummies, 1) * (factors > 0)
+        columns = np.repeat(np.arange(len(factors)), widths)
+        numbers = np.arange(len(columns)) - np.repeat(np.cumsum(widths) - widths, widths)
+        # A mismatch changes two dummies, which together must count for one.
+        shares = factors / np.where(dummies, 2 ** (1 / power), 1)
+        ratio = max(int(np.count_nonzero(factors)), 1) ** min(1 / p - 1 / power, 0)
+        return cls(norm, shares[columns], typical, columns, dummies[columns], numbers, ratio)
+
+    def coordinates(self, points: np.ndarray) -> np.ndarray:
+        dummy = self.n_dummies > 0
+        if len(self.columns) == points.shape[1] and not dummy.any():
+            return points
+        coordinates = points.take(self.columns, axis=1)
+        codes = np.minimum(coordinates[:, dummy], 2**31).astype(np.int64)
+        coordinates[:, dummy] = codes % self.n_dummies[dummy] == self.dummy_number[dummy]
+        return coordinates
+
+    def lower_bounds(self, queries: np.ndarray, coarse: np.ndarray) -> np.ndarray:
+        # An unseen level of an ordinal or binary column has no coordinate, so nothing is known.
+        has_unseen = (queries[:, self.columns[self.n_dummies == 0]] == UNSEEN).any(axis=1)
+        return np.where(has_unseen, 0, coarse * self.ratio)

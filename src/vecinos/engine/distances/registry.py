@@ -1,0 +1,47 @@
+"""The distances by name. The package's docstring says how to add one."""
+
+from typing import NamedTuple
+
+from vecinos.engine.distances.angular import Cosine, Pearson, Spearman
+from vecinos.engine.distances.base import Metric, MetricSpec
+from vecinos.engine.distances.binary import Binary
+from vecinos.engine.distances.gower import Gower
+from vecinos.engine.distances.mahalanobis import Mahalanobis
+from vecinos.engine.distances.minkowski import Minkowski
+from vecinos.engine.distances.statistics import Statistics
+
+
+class MetricEntry(NamedTuple):
+    kind: type[Metric]
+    meaning: str  # one line, for users
+
+
+METRICS = {
+    "euclidean": MetricEntry(Minkowski, "root of the sum of squared differences"),
+    "manhattan": MetricEntry(Minkowski, "sum of absolute differences"),
+    "gower": MetricEntry(Gower, "mean dissimilarity, for mixed columns"),
+    "chebyshev": MetricEntry(Minkowski, "largest absolute difference"),
+    "minkowski": MetricEntry(Minkowski, "p-th root of the sum of differences to the power p"),
+    "mahalanobis": MetricEntry(Mahalanobis, "Euclidean, allowing for correlated columns"),
+    "cosine": MetricEntry(Cosine, "1 - the cosine of the angle between rows"),
+    "pearson": MetricEntry(Pearson, "1 - the correlation between rows"),
+    "spearman": MetricEntry(Spearman, "1 - the rank correlation between rows"),
+    "hamming": MetricEntry(Binary, "binary: share of columns that differ (simple matching)"),
+    "jaccard": MetricEntry(Binary, "binary: mismatches among columns present in either row"),
+    "dice": MetricEntry(Binary, "binary: as Jaccard, with shared presences counted twice"),
+    "rogerstanimoto": MetricEntry(Binary, "binary: as Hamming, with mismatches counted twice"),
+    "sokalsneath": MetricEntry(Binary, "binary: as Jaccard, with mismatches counted twice"),
+    "russellrao": MetricEntry(Binary, "binary: share of columns not present in both rows"),
+}
+# The names that SciPy and the textbook use, where they differ from ours.
+SYNONYMS = {"correlation": "pearson", "cityblock": "manhattan", "matching": "hamming"}
+
+
+def fit_metric(spec: MetricSpec, statistics: Statistics) -> Metric:
+    """Fit the metric that `spec` names, to statistics of `spec.without_wild_cells(values)`."""
+    metric = METRICS[spec.name].kind(spec, statistics)
+    # Leave-one-out statistics have a range for each row. `FoldSearch` clamps those dates itself.
+    if spec.dates and statistics.moments.filled.ndim == 1:
+        filled, low, high, *_ = statistics.moments
+        metric.date_ranges = tuple((j, low[j], high[j]) for j in spec.dates if filled[j])
+    return metric

@@ -1,0 +1,154 @@
+"""Ways to put columns on one scale, learned from training rows.
+
+A linear scaling never changes the values. It gives each column a factor, which the kernels apply
+to the difference of two unscaled values. So a large offset loses no digits, equal differences stay
+exactly equal, and all folds of a cross-validation can share the same points.
+
+To add a scaling, write a function like `_standard` and give it a line in `SCALINGS`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from vecinos.engine.distances.statistics import Statistics, Transform, inverse
+
+__all__ = ["SCALINGS", "Scaler", "Scaling", "inverse"]
+
+BINS = 10
+_FARTHEST_Z = 1e100  # z-scores are clipped to this, so that their squares stay finite
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A fitted scaling: a scaled value is (transformed value - centre) * factor.
+
+    Only the scalings that are not linear have `transforms`, by column position.
+    """
+
+    centres: np.ndarray
+    factors: np.ndarray
+    transforms: dict[int, Transform] = field(default_factory=dict)
+
+    def transformed(self, values: np.ndarray) -> np.ndarray:
+        if not self.transforms:
+            return values
+        values = values.copy()
+        for position, transform in self.transforms.items():
+            cells = values[:, position]
+            known = np.isfinite(cells)
+            cells[known] = transform(cells[known])
+        return values
+
+
+def _unscaled(statistics: Statistics, _: np.ndarray) -> Scaling:
+    filled = statistics.moments.filled
+    return Scaling(np.zeros_like(filled), (filled > 0).astype(float))
+
+
+def _standard(statistics: Statistics, _: np.ndarray) -> Scaling:
+    return Scaling(statistics.moments.mean, inverse(statistics.moments.deviation))
+
+
+def _range(statistics: Statistics, _: np.ndarray) -> Scaling:
+    return Scaling(
+        statistics.moments.low, inverse(statistics.moments.high - statistics.moments.low)
+    )
+
+
+def _robust(statistics: Statistics, _: np.ndarray) -> Scaling:
+    """A column whose quartiles coincide falls back on its standard deviation."""
+    first, median, third = statistics.quartiles
+    return Scaling(
+        median, inverse(np.where(third > first, third - first, statistics.moments.deviation))
+    )
+
+
+@dataclass(frozen=True)
+class _MidRank:
+    """A value's mid-rank among the training values, from 0 to 1, interpolated between them."""
+
+    knots: np.ndarray
+    ranks: np.ndarray
+    binned: bool
+
+    @classmethod
+    def among(cls, cells: np.ndarray, binned: bool) -> "_MidRank":
+        knots, first, counts = np.unique(cells, return_index=True, return_counts=True)
+        return cls(knots, (first + (counts - 1) / 2) / (len(cells) - 1), binned)
+
+    def __call__(self, cells: np.ndarray) -> np.ndarray:
+        ranks = np.interp(cells, self.knots, self.ranks)
+        if self.binned:
+            return np.minimum(np.floor(ranks * BINS + 1e-9), BINS - 1) / (BINS - 1)
+        return ranks
+
+
+def _rank(statistics: Statistics, ordered: np.ndarray, binned: bool = False) -> Scaling:
+    varies = statistics.moments.high > statistics.moments.low
+    positions = np.flatnonzero(ordered & varies).tolist()
+    transforms: dict[int, Transform] = {
+        at: _MidRank.among(statistics.column(at), binned) for at in positions
+    }
+    return Scaling(np.zeros(len(varies)), varies.astype(float), transforms)
+
+
+def _bins(statistics: Statistics, ordered: np.ndarray) -> Scaling:
+    return _rank(statistics, ordered, binned=True)
+
+
+@dataclass(frozen=True)
+class _Blend:
+    """The mean of the z-score and the standardised rank, which halves the pull of a long tail."""
+
+    rank: _MidRank
+    rank_factor: float
+    mean: float
+    factor: float
+
+    def __call__(self, cells: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            z = np.clip((cells - self.mean) * self.factor, -_FARTHEST_Z, _FARTHEST_Z)
+        return (z + (self.rank(cells) - 0.5) * self.rank_factor) / 2
+
+
+def _blend(statistics: Statistics, ordered: np.ndarray) -> Scaling:
+    means, factors = statistics.moments.mean, inverse(statistics.moments.deviation)
+    transforms: dict[int, Transform] = {}
+    for at in np.flatnonzero(ordered & (factors > 0)).tolist():
+        cells = statistics.column(at)
+        rank = _MidRank.among(cells, binned=False)
+        transforms[at] = _Blend(rank, 1 / float(rank(cells).std(ddof=1)), means[at], factors[at])
+    return Scaling(np.zeros(len(factors)), (factors > 0).astype(float), transforms)
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """An entry of `SCALINGS`."""
+
+    fit: Callable[[Statistics, np.ndarray], Scaling]  # given a mask of the columns to scale
+    meaning: str
+    is_linear: bool = True
+    skips_wild_cells: bool = False  # whether it is fitted without the values in `MetricSpec.wild`
+
+
+SCALINGS: dict[str | None, Scaler] = {
+    "auto": Scaler(
+        _standard,
+        "centred and divided by the standard deviation, wild cells aside",
+        skips_wild_cells=True,
+    ),
+    "standard": Scaler(_standard, "centred and divided by the standard deviation"),
+    "range": Scaler(_range, "divided by the range"),
+    "robust": Scaler(_robust, "divided by the interquartile range"),
+    "rank": Scaler(_rank, "replaced by their ranks, from 0 to 1", is_linear=False),
+    "bins": Scaler(_bins, f"cut into {BINS} quantile bins, from 0 to 1", is_linear=False),
+    "blend": Scaler(
+        _blend,
+        "replaced by the mean of z-score and standardised rank",
+        is_linear=False,
+        skips_wild_cells=True,
+    ),
+    None: Scaler(_unscaled, "not scaled"),
+}

@@ -1,0 +1,243 @@
+"""The column statistics that a metric is fitted from.
+
+`ColumnStatistics` computes them from rows in memory. For rows in partitions, the caller merges
+each partition's share and passes the numbers as `MergedStatistics`.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from vecinos.engine.simd.compiler import FloatTable, Longs, kernel
+from vecinos.engine.simd.scalars import at
+
+QUARTERS = np.array([0.25, 0.5, 0.75])
+MEDIAN = 1  # its line among the quartiles
+Transform = Callable[[np.ndarray], np.ndarray]  # an increasing function of the cells of a column
+
+
+class Moments(NamedTuple):
+    """Of each column's filled cells: their count, least, greatest, mean and standard deviation.
+
+    A column with no filled cell has 0 throughout.
+    """
+
+    filled: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    mean: np.ndarray
+    deviation: np.ndarray
+
+
+class Statistics(Protocol):
+    """What a metric may ask about the training rows."""
+
+    @property
+    def moments(self) -> Moments: ...
+
+    @property
+    def quartiles(self) -> np.ndarray:
+        """(3, columns), by R's default rule."""
+
+    @property
+    def with_blanks(self) -> np.ndarray:
+        """A mask of the columns that have a blank."""
+
+    def column(self, position: int) -> np.ndarray:
+        """The filled cells of a column, in increasing order."""
+
+    def mean_gap(
+        self, position: int, kind: str, transform: Transform | None = None
+    ) -> np.ndarray | float:
+        """The function `mean_gap` of a column, after its cells have gone through `transform`."""
+
+
+class ColumnStatistics:
+    """The statistics of some `rows` of `values`, or of all, each computed when first asked for.
+
+    NaN is a blank. A row may be named more than once. With `keeps_columns`, each column is sorted
+    only once, at the cost of holding it.
+    """
+
+    def __init__(
+        self, values: np.ndarray, rows: np.ndarray | None = None, *, keeps_columns: bool = False
+    ) -> None:
+        self.values = values
+        self.rows = np.arange(len(values)) if rows is None else rows
+        self._keeps_columns = keeps_columns
+        self._columns: dict[int, np.ndarray] = {}
+
+    def column(self, position: int) -> np.ndarray:
+        if position in self._columns:
+            return self._columns[position]
+        cells = np.sort(self.values[self.rows, position])[: int(self.moments.filled[position])]
+        if self._keeps_columns:
+            self._columns[position] = cells
+        return cells
+
+    @property
+    def with_blanks(self) -> np.ndarray:
+        return self.moments.filled < len(self.rows)
+
+    def mean_gap(
+        self, position: int, kind: str, transform: Transform | None = None
+    ) -> np.ndarray | float:
+        cells = self.column(position)
+        return mean_gap(transform(cells) if transform else cells, kind)
+
+    @cached_property
+    def moments(self) -> Moments:
+        sums = np.zeros((7, self.values.shape[1]))
+        _sum_columns(self.values, self.rows, sums)
+        filled, low, high, mean, unit, drift, squares = sums
+        squares = np.maximum(squares - drift**2 / np.maximum(filled, 1), 0)
+        return Moments(filled, low, high, mean, np.sqrt(squares / np.maximum(filled - 1, 1)) / unit)
+
+    @cached_property
+    def quartiles(self) -> np.ndarray:
+        quartiles = np.zeros((3, self.values.shape[1]))
+        for position in np.flatnonzero(self.moments.filled).tolist():
+            cells = self.column(position)
+            quartiles[:, position] = quantiles(cells, QUARTERS * (len(cells) - 1), len(cells))
+        return quartiles
+
+
+@dataclass(frozen=True, eq=False)
+class MergedStatistics:
+    """The statistics of rows that are held elsewhere, as plain numbers.
+
+    They fit any metric that does not learn from whole rows, under any linear scaling.
+    """
+
+    n_rows: int
+    moments: Moments
+    quartiles: np.ndarray  # (3, columns); only those of `Metric.quartiles_needed` are read
+    mean_gaps: dict[int, float]  # by column, those of `Metric.mean_gaps_needed`
+
+    @property
+    def with_blanks(self) -> np.ndarray:
+        return self.moments.filled < self.n_rows
+
+    def column(self, position: int) -> np.ndarray:
+        raise TypeError("merged statistics hold no cells, so they fit linear scalings only")
+
+    def mean_gap(self, position: int, kind: str, transform: Transform | None = None) -> float:
+        return self.mean_gaps[position]
+
+
+class PartialMoments(NamedTuple):
+    """One partition's share of the moments. `low` and `high` are NaN in a blank column."""
+
+    n_rows: int
+    low: np.ndarray
+    high: np.ndarray
+    total: np.ndarray
+    # Of the values less `low`: with a large offset, the partitions' means would differ only in
+    # digits that float64 does not keep.
+    above_low: Moments
+
+
+def partial_moments(values: np.ndarray) -> PartialMoments:
+    low, high = (end.reduce(values, axis=0, initial=np.nan) for end in (np.fmin, np.fmax))
+    total = np.add.reduce(values, axis=0, where=values == values)
+    return PartialMoments(len(values), low, high, total, ColumnStatistics(values - low).moments)
+
+
+def merge_moments(partials: Sequence[PartialMoments]) -> Moments:
+    """The moments of all partitions together.
+
+    The sum of squares is that within the partitions plus that between them. It is taken in units
+    of the column's range, so that it cannot overflow.
+    """
+    sizes, _, _, means, deviations = np.stack([part.above_low for part in partials], axis=1)
+    lows, filled = np.array([part.low for part in partials]), sizes.sum(axis=0)
+    low = np.nan_to_num(np.fmin.reduce(lows))
+    high = np.nan_to_num(np.fmax.reduce([part.high for part in partials]))
+    unit, count = inverse(high - low), np.maximum(filled, 1)
+    centres = (np.nan_to_num(lows - low) + means) * unit
+    between = sizes * (centres - (sizes * centres).sum(axis=0) / count) ** 2
+    squares = (between + np.maximum(sizes - 1, 0) * (deviations * unit) ** 2).sum(axis=0)
+    mean = np.where(high > low, np.sum([part.total for part in partials], axis=0) / count, low)
+    deviation = np.sqrt(squares / np.maximum(filled - 1, 1)) * (high - low)
+    return Moments(filled, low, high, mean, deviation)
+
+
+def inverse(spreads: np.ndarray) -> np.ndarray:
+    """1 / spread, or 0 for a constant column, which then adds nothing to a distance."""
+    return np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-300)
+
+
+def mean_gap(sorted_cells: np.ndarray, kind: str) -> float:
+    """The mean unscaled difference between two filled cells of a column, as Gower counts it.
+
+    Two nominal cells differ by 0 or 1. Two absences in a binary column do not count as a pair.
+    """
+    return float(mean_gaps_without(sorted_cells, kind, np.array(np.nan)))
+
+
+def mean_gaps_without(cells: np.ndarray, kind: str, left_out: np.ndarray) -> np.ndarray:
+    """The `mean_gap` of sorted cells without each of `left_out` in turn. NaN leaves none out."""
+    n, leaves = len(cells), ~np.isnan(left_out)
+    if n < 2:
+        return np.zeros_like(left_out)
+    # `totals` holds, for each cell, the sum of its gaps to all the others.
+    if kind == "nominal":
+        totals = n - np.bincount(cells.astype(np.intp))[cells.astype(np.intp)]
+    else:
+        steps, below = np.diff(cells), np.arange(1.0, n)
+        to_lower, to_higher = np.cumsum(steps * below), np.cumsum(steps[::-1] * below)[::-1]
+        totals = np.append(0, to_lower) + np.append(to_higher, 0)
+    own = totals.take(np.searchsorted(cells, left_out), mode="clip") * leaves
+    kept = n - leaves
+    absent = (np.count_nonzero(cells == 0) - (left_out == 0)) * (kind == "binary")
+    pairs = (kept * (kept - 1) - absent * (absent - 1)) / 2
+    return np.maximum(totals.sum() / 2 - own, 0) / np.maximum(pairs, 1)
+
+
+def quantiles(cells: np.ndarray, places: np.ndarray, gap: np.ndarray | int) -> np.ndarray:
+    """Interpolate sorted cells at fractional `places`, as if the one at `gap` were not there.
+
+    A `gap` of `len(cells)` skips none.
+    """
+    ends = places.astype(int), np.ceil(places).astype(int)
+    below, above = (cells.take(end + (end >= gap), mode="clip") for end in ends)
+    return below + (above - below) * (places % 1)
+
+
+@kernel
+def _sum_columns(values: FloatTable, rows: Longs, sums: FloatTable) -> None:
+    """Fill the seven lines of `sums`, which start as zeros, in two passes over the rows.
+
+    The second pass sums differences from the mean in units of the range, so that a large offset
+    loses no digits and a large value does not overflow. `drift` is the sum of those differences,
+    which would be zero but for the rounding of the mean.
+    """
+    width = values.shape[1]
+    filled, low, high = at(sums, 0), at(sums, width), at(sums, 2 * width)
+    mean, unit = at(sums, 3 * width), at(sums, 4 * width)
+    drift, squares = at(sums, 5 * width), at(sums, 6 * width)
+    for j in range(width):
+        low[j], high[j] = np.inf, -np.inf
+    for i in range(len(rows)):
+        row = at(values, rows[i] * width)
+        for j in range(width):
+            x = row[j]
+            filled[j] += 1.0 if x == x else 0.0
+            mean[j] += x if x == x else 0.0
+            low[j] = x if x < low[j] else low[j]
+            high[j] = x if x > high[j] else high[j]
+    for j in range(width):
+        if filled[j] == 0:
+            low[j] = high[j] = 0.0
+        mean[j] = mean[j] / filled[j] if high[j] > low[j] else low[j]
+        unit[j] = 1 / (high[j] - low[j]) if high[j] - low[j] > 1e-300 else 1.0
+    for i in range(len(rows)):
+        row = at(values, rows[i] * width)
+        for j in range(width):
+            x = (row[j] - mean[j]) * unit[j]
+            x = x if x == x else 0.0
+            drift[j] += x
+            squares[j] += x * x

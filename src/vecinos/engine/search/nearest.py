@@ -1,0 +1,45 @@
+"""Exactly k training rows for each query, with ties broken by row number."""
+
+import numpy as np
+
+from vecinos.engine.search.index import Index
+from vecinos.engine.search.neighbors import Neighbors, count_with_ties
+
+
+def nearest_rows(
+    index: Index, queries: np.ndarray, k: int, threads: int, own_rows: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Distances and rows, each of shape (queries, k), in order of (distance, row).
+
+    `own_rows` names, for each query, a training row to leave out.
+    """
+    distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+
+    def visit(positions: np.ndarray, found: Neighbors) -> None:
+        # Lists are sorted by reduced distance. A square root can make two of those equal, and
+        # then their rows may be out of order.
+        tied = found.distances[:, 1:] == found.distances[:, :-1]
+        if index.duplicates.merged or (tied & (found.points[:, 1:] < found.points[:, :-1])).any():
+            own = None if own_rows is None else own_rows[positions]
+            distances[positions], rows[positions] = _first_rows(index, found, k, own)
+        else:
+            distances[positions], rows[positions] = found.distances[:, :k], found.points[:, :k]
+
+    index.search(queries, k, 0.0, visit, threads, own_rows)
+    return distances, rows
+
+
+def _first_rows(
+    index: Index, found: Neighbors, k: int, own_rows: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Expand each point into its rows, sort them, and keep the first k of each query."""
+    near = np.arange(found.points.shape[1]) < count_with_ties(found, np.array([k]), 0.0)
+    points = found.points[near]
+    counts = np.minimum(index.counts[points], k + 1)  # one to spare for the query's own row
+    rows = index.duplicates.members(points, counts)
+    queries = np.repeat(np.nonzero(near)[0], counts)
+    distances = np.repeat(found.distances[near], counts)
+    is_own = np.zeros(len(rows), bool) if own_rows is None else rows == own_rows[queries]
+    order = np.lexsort((rows, distances, is_own, queries))
+    first = order[np.searchsorted(queries, np.arange(len(near)))[:, None] + np.arange(k)]
+    return distances[first], rows[first]

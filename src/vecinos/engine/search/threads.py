@@ -1,0 +1,65 @@
+"""Running kernels over chunks of work.
+
+Kernels release the GIL and run in a pool of Python threads that lives for one call. They do not
+use Numba's `parallel=True`: under its OpenMP layer that killed forked children, and under its
+workqueue layer it aborted when two threads called at once. Short chunks also let Ctrl-C through.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from numbers import Integral
+from typing import TypeVar
+
+import joblib
+
+from vecinos.engine.simd.layout import rounded_up
+from vecinos.engine.simd.tiles import TILE_QUERIES
+from vecinos.errors import VecinosError, spelled
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
+_allowed_cores = functools.cache(joblib.cpu_count)  # it heeds affinity and a container's quota
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and -1 are every core that the process may use, -2 all but one, and so on."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        option = spelled("n_jobs", "--jobs")
+        raise VecinosError(f"{option} must be a number of threads, or -1 for all; got {n_jobs!r}")
+    cores = _allowed_cores()
+    if n_jobs is None:
+        return cores
+    return int(n_jobs) if n_jobs > 0 else max(1, cores + 1 + int(n_jobs))
+
+
+def slices(count: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` that cover `range(count)`."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def run_all(work: Callable[[Part], Result], parts: Sequence[Part], threads: int) -> list[Result]:
+    """`work` on each part, with the results in order."""
+    if threads == 1 or len(parts) <= 1:
+        return [work(part) for part in parts]
+    pool = ThreadPoolExecutor(min(threads, len(parts)))
+    try:
+        return list(pool.map(work, parts))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def query_chunks(queries: int, cost: float, listed: int, threads: int) -> list[slice]:
+    """Split `queries` queries, each of which takes `cost` nanoseconds and lists `listed` points.
+
+    A chunk is long enough that Python's overhead is small, and short enough that its lists stay
+    in the cache and Ctrl-C is heard. Work that is worth sharing is split evenly among the threads.
+    """
+    most = min(2**17 / listed, 1e8 / cost, max(256, 4e6 / cost))
+    count = math.ceil(queries / max(most, 1))
+    if queries * cost > 5e5 * threads:
+        count = math.ceil(count / threads) * threads
+    size = math.ceil(queries / max(count, 1))
+    return slices(queries, rounded_up(size, TILE_QUERIES) if size > 16 else max(size, 1))

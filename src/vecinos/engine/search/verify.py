@@ -1,0 +1,196 @@
+"""Verifying candidates: measuring them exactly, and proving that no neighbour is missing."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from vecinos.engine.distances import kernel_params as kp
+from vecinos.engine.distances.base import Metric, RelativeBound
+from vecinos.engine.distances.measure import measure
+from vecinos.engine.search.candidates import LARGEST_REDUCED, Candidates
+from vecinos.engine.search.neighbors import Neighbors, Visit, tie_radius
+from vecinos.engine.simd.compiler import (
+    Floats,
+    FloatTable,
+    Ints,
+    IntTable,
+    Longs,
+    Pointer,
+    inlined,
+    kernel,
+)
+from vecinos.engine.simd.lanes import PANEL, gather, is_blank, load, store, where
+from vecinos.engine.simd.layout import empty_panels
+from vecinos.engine.simd.scalars import at, prefetch
+
+_BOUND_MARGIN = 1 - 1e-11  # allows for the rounding of float64 itself
+
+
+@dataclass(frozen=True)
+class Verifier:
+    """The question that a search must answer: which points are nearest to which queries.
+
+    The candidates may have been found under another metric, as long as `bound` relates the two.
+    """
+
+    metric: Metric  # with one array of kernel parameters, or one for each query
+    points: np.ndarray
+    counts: np.ndarray  # how many training rows each point stands for; 0 leaves it out
+    queries: np.ndarray
+    k: int
+    tolerance: float
+    own_points: np.ndarray | None = None  # for each query, a point that counts one row fewer
+    bound: RelativeBound = field(default_factory=RelativeBound)
+
+    def verify(self, positions: np.ndarray, candidates: Candidates, visit: Visit) -> np.ndarray:
+        """Check the candidates of the queries at `positions`.
+
+        Queries whose neighbours are all among them go to `visit`. The others are returned.
+        """
+        points, reduced, counts, kth = self._measure(positions, candidates.points)
+        ratio, slack = (
+            part[positions] if isinstance(part, np.ndarray) else part for part in self.bound
+        )
+        needed = tie_radius(self.metric.from_reduced(kth), self.tolerance) + slack
+        proven = np.minimum(candidates.lower_bounds, 1e300) * ratio * _BOUND_MARGIN
+        complete = (candidates.lower_bounds == np.inf) | (needed < proven)
+        if not complete.all():
+            points, reduced, counts = points[complete], reduced[complete], counts[complete]
+        if len(points):
+            visit(positions[complete], Neighbors(points, self.metric.from_reduced(reduced), counts))
+        return positions[~complete]
+
+    def _measure(self, positions: np.ndarray, candidates: np.ndarray) -> tuple[np.ndarray, ...]:
+        own = np.full(len(positions), -1) if self.own_points is None else self.own_points[positions]
+        params = self.metric.kernel_params
+        points, counts = np.empty((2, *candidates.shape), np.int32)
+        reduced, kth = np.empty(candidates.shape), np.empty(len(candidates))
+        _measure_and_sort(
+            self.points,
+            self.counts,
+            self.queries.take(positions, axis=0),  # a copy, in which the kernel may fill blanks
+            own.astype(np.int32),
+            params[None] if params.ndim == 1 else params[positions],
+            self.k,
+            candidates,
+            points,
+            counts,
+            reduced,
+            kth,
+            empty_panels(PANEL, self.points.shape[1] + 1).ravel(),
+            np.empty(PANEL, np.int64),
+        )
+        return points, reduced, counts, kth
+
+    def cost(self, size: int) -> float:
+        """About how many nanoseconds it takes to verify `size` candidates of one query."""
+        return size * (20 + self.points.shape[1] * (0.5 + self.metric.ns_per_cell))
+
+
+@inlined
+def _fill_blanks(panel: Pointer, query: Pointer, params: Pointer, width: int) -> None:
+    for j in range(width):
+        fill = params[kp.HEADER_SIZE + kp.COLUMN_SIZE * j + kp.BLANK]
+        cells = load(at(panel, j * PANEL))
+        store(at(panel, j * PANEL), where(is_blank(cells), fill, cells))
+        query[j] = query[j] if query[j] == query[j] else fill
+
+
+@inlined
+def _equal_but_for_rounding(lane: Pointer, query: Pointer, params: Pointer, width: int) -> bool:
+    for j in range(width):
+        allowed = params[kp.RTOL] * (abs(lane[j * PANEL]) + params[kp.RTOL_OFFSET])
+        if (
+            not abs(lane[j * PANEL] - query[j]) <= allowed
+            and params[kp.HEADER_SIZE + kp.COLUMN_SIZE * j + kp.FACTOR] > 0
+        ):
+            return False
+    return True
+
+
+@inlined
+def _sort(reduced: Pointer, points: Pointer, count: int) -> None:
+    """Shell's sort by (distance, point). On the usual short list it is an insertion sort."""
+    gap = 1
+    while gap * 256 < count:
+        gap = 3 * gap + 1
+    while gap > 0:
+        for i in range(gap, count):
+            score, point = reduced[i], points[i]
+            while i >= gap and (
+                reduced[i - gap] > score or (reduced[i - gap] == score and points[i - gap] > point)
+            ):
+                reduced[i], points[i] = reduced[i - gap], points[i - gap]
+                i -= gap
+            reduced[i], points[i] = score, point
+        gap //= 3
+
+
+@kernel
+def _measure_and_sort(
+    all_points: FloatTable,
+    all_counts: Ints,
+    queries: FloatTable,
+    own_points: Ints,
+    all_params: FloatTable,
+    k: int,
+    candidates: IntTable,
+    out_points: IntTable,
+    out_counts: IntTable,
+    out_reduced: FloatTable,
+    out_kth: Floats,
+    scratch: Floats,
+    scratch_offsets: Longs,
+) -> None:
+    """`out_kth` is the reduced distance of the k-th row, or infinity if there are fewer rows.
+
+    A point that equals the query but for rounding is put at distance zero. `out_kth` is never
+    less than what such a point really measured, so that the lower bound must clear that too.
+    """
+    width, size, count_of = all_points.shape[1], candidates.shape[1], at(all_counts, 0)
+    scores, panel, offsets = at(scratch, 0), at(scratch, PANEL), at(scratch_offsets, 0)
+    for q in range(len(queries)):
+        query = at(queries, q * width)
+        params = at(all_params, q % len(all_params) * all_params.shape[1])
+        points, counts = at(out_points, q * size), at(out_counts, q * size)
+        reduced = at(out_reduced, q * size)
+        own, n_kept, zeroed = own_points[q], 0, 0.0
+
+        # Keep the candidates that still stand for a training row.
+        for i in range(size):
+            point = at(candidates, q * size)[i]
+            if point >= 0:
+                points[n_kept] = point
+                n_kept += count_of[point] > (point == own)
+
+        # Gather them into a panel at a time, and measure it.
+        for start in range(0, n_kept, PANEL):
+            lanes = min(PANEL, n_kept - start)
+            for ahead in range(start + PANEL if start else 0, min(start + 2 * PANEL, n_kept)):
+                for j in range(0, min(width, 32), 8):
+                    prefetch(at(all_points, points[ahead] * width + j))
+            for lane in range(lanes, PANEL):
+                offsets[lane] = 0
+            for lane in range(lanes):
+                offsets[lane] = points[start + lane] * width
+            for j in range(width):
+                store(at(panel, j * PANEL), gather(at(all_points, j), offsets))
+            if params[kp.FILLS_BLANKS]:
+                _fill_blanks(panel, query, params, width)
+            measure(panel, np.int64(1), query, params, scores)
+            for lane in range(lanes):
+                score = scores[lane] if scores[lane] < LARGEST_REDUCED else LARGEST_REDUCED
+                if _equal_but_for_rounding(at(panel, lane), query, params, width):
+                    zeroed, score = score if score > zeroed else zeroed, 0.0
+                reduced[start + lane] = score
+
+        # Sort them, find the k-th row, and pad the rest of the list.
+        _sort(reduced, points, np.int64(n_kept))
+        seen, kth = 0, np.inf
+        for i in range(n_kept):
+            counts[i] = count_of[points[i]] - (points[i] == own)
+            kth = reduced[i] if seen < k else kth
+            seen += counts[i]
+        at(out_kth, q)[0] = np.inf if seen < k else kth if kth > zeroed else zeroed
+        for i in range(n_kept, size):
+            points[i], counts[i], reduced[i] = 0, 0, np.inf

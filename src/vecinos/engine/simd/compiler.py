@@ -1,0 +1,173 @@
+"""Decorators that turn annotated functions into compiled kernels.
+
+Kernels allocate nothing and check no bounds: their Python callers size every buffer. A kernel may
+call subroutines of the engine or of its own file, since its cache is keyed on those sources.
+"""
+
+import functools
+import hashlib
+import inspect
+import logging
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Annotated, Any, get_args, get_origin
+
+import joblib
+import numpy as np
+from numba import njit, types
+
+from vecinos.engine.simd import numba_internals
+from vecinos.errors import VecinosError
+
+Function = Callable[..., Any]
+
+# The types of a kernel's arguments, all C-ordered. Declaring them read-only lets a kernel accept
+# both read-only and writable arrays. It writes its outputs through pointers, which ignore that.
+Floats = Annotated[np.ndarray, types.Array(types.float64, 1, "C", readonly=True)]
+FloatTable = Annotated[np.ndarray, types.Array(types.float64, 2, "C", readonly=True)]
+Ints = Annotated[np.ndarray, types.Array(types.int32, 1, "C", readonly=True)]
+IntTable = Annotated[np.ndarray, types.Array(types.int32, 2, "C", readonly=True)]
+Longs = Annotated[np.ndarray, types.Array(types.int64, 1, "C", readonly=True)]
+LongTable = Annotated[np.ndarray, types.Array(types.int64, 2, "C", readonly=True)]
+Shorts = Annotated[np.ndarray, types.Array(types.int16, 1, "C", readonly=True)]
+
+# For the annotations of subroutines, whose types Numba infers.
+Pointer = Any  # from `scalars.at`
+Registers = Any  # lanes or a tile
+
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+# Three options are left out on purpose.
+# - `fastmath=True` lets LLVM assume there is no NaN, so `isnan` is false and blanks go unseen.
+# - `cache=True` raises at import where no folder is writable. `_compile_all` attaches the cache.
+# - `parallel=True` is unsafe after a fork and under concurrent callers; see search/threads.py.
+_OPTIONS = {"nogil": True, "error_model": "numpy", **numba_internals.LEAN_OPTIONS}
+_ENGINE_FOLDER = Path(__file__).parent.parent
+
+_uncompiled: list[tuple[Any, tuple[Any, ...]]] = []  # dispatchers, and their argument types
+_lock = threading.Lock()
+
+
+def _numba_type(hint: Any) -> Any:
+    if get_origin(hint) is tuple:
+        return types.Tuple([_numba_type(part) for part in get_args(hint)])
+    return _SCALARS.get(hint) or hint.__metadata__[0]
+
+
+def _jitted(function: Function, **options: bool) -> Any:
+    # Refused here and not at the first call, where loading a model would blame its file.
+    if numba_internals.jit_is_disabled():
+        raise VecinosError(
+            "NUMBA_DISABLE_JIT is set, and the engine of vecinos only runs compiled; unset it, "
+            "or set it to 0"
+        )
+    return njit(**options, **_OPTIONS)(function)
+
+
+def subroutine(function: Function) -> Function:
+    """A function that only kernels call."""
+    return _jitted(function, **numba_internals.NOT_CALLED_FROM_PYTHON)
+
+
+def inlined(function: Function) -> Function:
+    """A subroutine that is inlined into its caller, so that vectors stay in registers."""
+    return _jitted(function, forceinline=True, **numba_internals.NOT_CALLED_FROM_PYTHON)
+
+
+def kernel(function: Function) -> Function:
+    """A function that Python calls, for exactly the types in its annotations."""
+    dispatcher = _jitted(function)
+    hints = [p.annotation for p in inspect.signature(function).parameters.values()]
+    _uncompiled.append((dispatcher, tuple(map(_numba_type, hints))))
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        if _uncompiled:
+            _compile_all()
+        return dispatcher(*arguments)
+
+    return call
+
+
+def _compile_all(wants_helper: bool = True) -> None:
+    """Load or compile every kernel at once, so that no later run has any left to compile."""
+    with _lock, numba_internals.compiler_lock, ExitStack() as helpers:
+        while _uncompiled:
+            dispatcher, signature = _uncompiled[-1]
+            digest = _source_digest(inspect.getfile(inspect.unwrap(dispatcher)))
+            try:
+                is_cached = numba_internals.attach_cache(dispatcher, signature, digest)
+            except RuntimeError:
+                _announce("No folder is writable, so the engine is compiled on every run.")
+            else:
+                if not is_cached:
+                    _announce(
+                        "Compiling the engine for this processor, once; later runs skip this."
+                    )
+                    if wants_helper:
+                        wants_helper = False
+                        helpers.enter_context(_helper_process())
+            numba_internals.compile_only_for(dispatcher, signature)
+            _uncompiled.pop()
+
+
+@functools.cache
+def _source_digest(kernel_file: str) -> str:
+    """The key of a kernel's cache: a digest of its own file and of the whole engine.
+
+    Numba's own key covers only the kernel's file. It does not notice an edit to a subroutine in
+    another file, and would go on running the old machine code.
+    """
+    own_source = Path(kernel_file).read_bytes() if Path(kernel_file).is_file() else b""
+    return hashlib.sha256(_engine_digest() + own_source).hexdigest()
+
+
+@functools.cache
+def _engine_digest() -> bytes:
+    sources = (file.read_bytes() for file in sorted(_ENGINE_FOLDER.rglob("*.py")))
+    return hashlib.sha256(b"".join(sources)).digest()
+
+
+@contextmanager
+def _helper_process() -> Iterator[None]:
+    """Numba compiles on one core, so a second process fills the cache from the list's other end."""
+    if joblib.cpu_count() < 2 or not Path(sys.executable or "").name.startswith("python"):
+        yield
+        return
+    modules = ", ".join(dict.fromkeys(dispatcher.__module__ for dispatcher, _ in _uncompiled))
+    code = f"import {modules}, {__name__} as c; c._run_helper()"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    with ExitStack() as running:
+        with suppress(OSError):
+            helper = subprocess.Popen(
+                [sys.executable, "-P", "-c", code],
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            )
+            running.enter_context(helper)
+            running.callback(helper.kill)
+        yield
+
+
+def _run_helper() -> None:
+    """What the helper process runs."""
+
+    def exit_with_the_parent() -> None:
+        os.read(0, 1)  # returns when the pipe closes, even if the parent was killed
+        os._exit(0)
+
+    threading.Thread(target=exit_with_the_parent, daemon=True).start()
+    _uncompiled.reverse()
+    _compile_all(wants_helper=False)
+
+
+@functools.cache
+def _announce(message: str) -> None:
+    """Log a message, once in a process."""
+    logging.getLogger("vecinos").warning(message)

@@ -1,0 +1,167 @@
+"""Float64 lanes: one column of a panel of `PANEL` points, with the arithmetic that distances need.
+
+No operation is fused or reordered, so each lane is what scalar float64 code would give.
+"""
+
+import functools
+import operator
+
+from llvmlite import ir
+from llvmlite.ir import IRBuilder, Value
+from numba import types
+
+from vecinos.engine.simd.vector import (
+    I64,
+    REGISTER_BYTES,
+    Vector,
+    broadcast,
+    call_llvm,
+    elementwise,
+    joined,
+    primitive,
+    register_address,
+    registers,
+)
+
+PANEL = 32 if REGISTER_BYTES == 64 else 16
+WORD_BITS = 52  # the bits of a float64's fraction, which can hold any pattern
+
+_WIDTH = REGISTER_BYTES // 8
+_LANES = Vector(ir.DoubleType(), _WIDTH, PANEL // _WIDTH)
+_MASK = Vector(ir.IntType(1), _WIDTH, PANEL // _WIDTH)
+_WORDS = ir.VectorType(I64, _WIDTH)
+_NO_KEY = 2**63 - 1
+
+
+@primitive(_LANES)
+def load(builder: IRBuilder, pointer: Value) -> Value:
+    places = [register_address(builder, pointer, _LANES, part) for part in range(_LANES.parts)]
+    return joined(builder, [builder.load(place, align=8) for place in places])
+
+
+@primitive(_LANES)
+def gather(builder: IRBuilder, pointer: Value, offsets: Value) -> Value:
+    """`pointer[offsets[lane]]`, by scalar loads, which often beat the gather instruction."""
+    parts = [_LANES.register(ir.Undefined)] * _LANES.parts
+    for lane in range(PANEL):
+        offset = builder.load(builder.gep(offsets, [I64(lane)]))
+        cell, (part, place) = builder.load(builder.gep(pointer, [offset])), divmod(lane, _WIDTH)
+        parts[part] = builder.insert_element(parts[part], cell, I64(place))
+    return joined(builder, parts)
+
+
+@primitive(types.none)
+def store(builder: IRBuilder, pointer: Value, lanes: Value) -> None:
+    for part, register in enumerate(registers(builder, lanes)):
+        builder.store(register, register_address(builder, pointer, _LANES, part), align=8)
+
+
+@elementwise(_LANES)
+def splat(builder: IRBuilder, number: Value) -> Value:
+    """The same number in every lane."""
+    return number
+
+
+@elementwise(_LANES, operator.add, operator.iadd)
+def _add(builder: IRBuilder, a: Value, b: Value) -> Value:
+    return builder.fadd(a, b)
+
+
+@elementwise(_LANES, operator.sub)
+def _subtract(builder: IRBuilder, a: Value, b: Value) -> Value:
+    return builder.fsub(a, b)
+
+
+@elementwise(_LANES, operator.mul)
+def _multiply(builder: IRBuilder, a: Value, b: Value) -> Value:
+    return builder.fmul(a, b)
+
+
+@elementwise(_LANES, operator.truediv)
+def _divide(builder: IRBuilder, a: Value, b: Value) -> Value:
+    return builder.fdiv(a, b)
+
+
+@elementwise(_LANES, operator.pow)
+def _power(builder: IRBuilder, a: Value, b: Value) -> Value:
+    return call_llvm(builder, f"llvm.pow.v{_WIDTH}f64", a.type, a, b)
+
+
+@elementwise(_LANES, abs)
+def _absolute(builder: IRBuilder, a: Value) -> Value:
+    return call_llvm(builder, f"llvm.fabs.v{_WIDTH}f64", a.type, a)
+
+
+@elementwise(_LANES)
+def larger(builder: IRBuilder, a: Value, b: Value) -> Value:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@elementwise(_LANES)
+def smaller(builder: IRBuilder, a: Value, b: Value) -> Value:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+@elementwise(_MASK)
+def equal(builder: IRBuilder, a: Value, b: Value) -> Value:
+    return builder.fcmp_ordered("==", a, b)
+
+
+@elementwise(_MASK)
+def is_blank(builder: IRBuilder, a: Value) -> Value:
+    return builder.fcmp_unordered("uno", a, a)
+
+
+@elementwise(_LANES)
+def where(builder: IRBuilder, mask: Value, a: Value, b: Value) -> Value:
+    return builder.select(mask, a, b)
+
+
+def _count_bits(builder: IRBuilder, words: Value) -> Value:
+    """How many of the lowest `WORD_BITS` bits of each word are set, as a float64."""
+    fraction = builder.and_(words, _WORDS([2**WORD_BITS - 1] * _WIDTH))
+    counts = call_llvm(builder, f"llvm.ctpop.v{_WIDTH}i64", _WORDS, fraction)
+    narrow = builder.trunc(counts, ir.VectorType(ir.IntType(32), _WIDTH))
+    return builder.sitofp(narrow, _LANES.register)
+
+
+@elementwise(_LANES)
+def shared_bits(builder: IRBuilder, a: Value, b: Value) -> Value:
+    """How many bits are set in both words."""
+    words = [builder.bitcast(number, _WORDS) for number in (a, b)]
+    return _count_bits(builder, builder.and_(*words))
+
+
+@elementwise(_LANES)
+def differing_bits(builder: IRBuilder, a: Value, b: Value) -> Value:
+    words = [builder.bitcast(number, _WORDS) for number in (a, b)]
+    return _count_bits(builder, builder.xor(*words))
+
+
+@primitive(types.int64)
+def lanes_below(builder: IRBuilder, lanes: Value, limit_bits: Value) -> Value:
+    """A bit for each lane whose bits, as an integer, are below the limit."""
+    limit, found = broadcast(builder, limit_bits, _WIDTH), I64(0)
+    for part, register in enumerate(registers(builder, lanes)):
+        below = builder.icmp_signed("<", builder.bitcast(register, _WORDS), limit)
+        bits = builder.zext(builder.bitcast(below, ir.IntType(_WIDTH)), I64)
+        found = builder.or_(found, builder.shl(bits, I64(part * _WIDTH)))
+    return found
+
+
+@primitive(types.int64)
+def least_key_from(builder: IRBuilder, lanes: Value, start: Value) -> Value:
+    """The least key that is `start` or more, or else the largest integer.
+
+    A lane's key is its bits as an integer, with the lane's number in place of the lowest few.
+    Starting each call just above the last result visits the lanes in increasing order.
+    """
+    start, keys = broadcast(builder, start, _WIDTH), []
+    for part, register in enumerate(registers(builder, lanes)):
+        high = builder.and_(builder.bitcast(register, _WORDS), _WORDS([-PANEL] * _WIDTH))
+        key = builder.or_(high, _WORDS([part * _WIDTH + lane for lane in range(_WIDTH)]))
+        counts = builder.icmp_signed(">=", key, start)
+        keys.append(builder.select(counts, key, _WORDS([_NO_KEY] * _WIDTH)))
+    lesser = functools.partial(call_llvm, builder, f"llvm.smin.v{_WIDTH}i64", _WORDS)
+    least = functools.reduce(lesser, keys)
+    return call_llvm(builder, f"llvm.vector.reduce.smin.v{_WIDTH}i64", I64, least)

@@ -1,0 +1,1 @@
+"""Tables in, from the files that people have, and predictions out."""

@@ -1,0 +1,95 @@
+"""Reading tables as people save them.
+
+A format (`delimited`, `excel`, `parquet`, `r_data`) finds the table in a file and gives it as a
+`grid.Grid`. `column_typing` then surveys all rows, decides what each column is, and converts.
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import polars as pl
+
+from vecinos.data.sources import remember_format
+from vecinos.errors import VecinosError
+from vecinos.io.readers.formats import names_a_table, open_grid
+from vecinos.io.readers.options import ColumnType, ReadOptions
+from vecinos.io.readers.source import Batch, Source
+from vecinos.model.fitted import fitted_model
+
+__all__ = ["Batch", "ReadOptions", "Source", "names_a_table", "open_table", "read_table"]
+
+_COLUMNS_REMEMBERED = 3
+
+
+@contextmanager
+def open_table(
+    path: str | os.PathLike[str], options: ReadOptions | None = None, like: Any = None
+) -> Iterator[Source]:
+    """A table to read whole or in batches. "-" is standard input."""
+    if not isinstance(path, str | os.PathLike):
+        raise VecinosError(f"give the path of a file, not a {type(path).__name__}")
+    options = options or ReadOptions()
+    model = None if like is None else fitted_model(like, needs_target=False)
+    with ExitStack() as cleanup:
+        yield Source(open_grid(os.fspath(path), options, cleanup), options, model)
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    like: Any = None,
+    *,
+    columns: Sequence[str] | None = None,
+    column_types: Mapping[str, ColumnType] | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    skip_rows: int | None = None,
+    na: Sequence[str] | None = None,
+    date_order: str | None = None,
+) -> pl.DataFrame:
+    """Read a CSV, Excel, Parquet or R file as a typed polars frame.
+
+    A model that is then trained on those rows keeps how the file was written, as one from
+    `vecinos train` does.
+
+    Parameters
+    ----------
+    path : str or path
+        "-" is standard input.
+    like : fitted model, optional
+        Columns are then named and typed as they were in its training.
+    columns : list of str, optional
+        The only columns to read.
+    column_types : dict, optional
+        A name to "numeric", "nominal", "binary", "identifier", or a list of ordered levels.
+    decimal : {".", ","}, optional
+    encoding : str, optional
+    sheet : str, optional
+        A workbook's sheet, or an R object.
+    skip_rows : int, optional
+        The number of lines above the header.
+    na : list of str, optional
+        More markers of a missing value.
+    date_order : {"dmy", "mdy"}, optional
+
+    Returns
+    -------
+    polars.DataFrame
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> vecinos.read_table("examples/penguins.csv", columns=["species", "year"]).row(0)
+    ('Adelie', 2007)
+    """
+    options = ReadOptions(column_types, decimal, encoding, sheet, skip_rows, na, date_order)
+    with open_table(path, options, like) as source:
+        table, file_format = source.read(columns), source.file_format
+    if like is None:
+        numeric = [column.name for column in table if column.dtype.is_numeric()]
+        kept = {*numeric[:_COLUMNS_REMEMBERED], *file_format.percents} & {*numeric}
+        numbers = {name: table[name].cast(pl.Float64).to_numpy() for name in kept}
+        remember_format(file_format, table.columns, numbers)
+    return table

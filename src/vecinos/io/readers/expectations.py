@@ -1,0 +1,77 @@
+"""What is known about a column before its cells are seen: from the user, or from a model."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from vecinos.data.schema import Column, Level
+from vecinos.io.readers.options import ColumnType
+from vecinos.model.fitted import FittedKNN
+
+Expected = Literal[
+    "anything",
+    "quantity",
+    "number",
+    "date",
+    "duration",
+    "zero or one",
+    "boolean",
+    "text",
+    "name",
+    "ordered",
+]
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """A "quantity" is numbers or dates, and a "name" is text whose letter case is kept.
+
+    `levels` give the spelling of the categories. With `closed`, any other is a mistake.
+    """
+
+    kind: Expected = "anything"
+    levels: tuple[Level, ...] | None = None
+    closed: bool = False
+    largest_share: float | None = None  # of a column that training saw only within -1 and 1
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind in ("text", "name", "ordered")
+
+
+def from_option(wanted: ColumnType) -> Expectation:
+    if not isinstance(wanted, str):
+        return Expectation("ordered", tuple(wanted), closed=True)
+    kinds: dict[str, Expected] = {"numeric": "quantity", "nominal": "text", "identifier": "name"}
+    return Expectation(kinds.get(wanted, "anything"))
+
+
+def from_model(model: FittedKNN) -> dict[str, Expectation]:
+    """Every column that the model knows. It computes nothing from those that are "anything"."""
+    columns = zip(model.schema.columns, model.totals.largest.tolist(), strict=True)
+    expected = {column.name: _from_column(column, largest) for column, largest in columns}
+    if (target := model.schema.target) and target.name is not None:
+        labels = tuple(target.classes.tolist())
+        expected[target.name] = _from_values(labels) if labels else Expectation("number")
+    return expected
+
+
+def _from_column(column: Column, largest: float) -> Expectation:
+    if column.kind == "numeric":
+        units: dict[str, Expected] = {"date": "date", "duration": "duration", "empty": "anything"}
+        return Expectation(
+            units.get(column.unit, "number"), largest_share=largest if 0 < largest <= 1 else None
+        )
+    if column.kind == "identifier":
+        named = any(isinstance(level, str) for level in column.levels[:1])
+        return Expectation("name" if named else "anything")
+    if column.kind == "binary":
+        return _from_values(column.levels)
+    return Expectation("ordered" if column.kind == "ordinal" else "text", column.levels)
+
+
+def _from_values(values: tuple[Level, ...]) -> Expectation:
+    if all(isinstance(value, bool) for value in values):
+        return Expectation("boolean")
+    if all(isinstance(value, int | float) for value in values):
+        return Expectation("zero or one" if set(values) <= {0, 1} else "number")
+    return Expectation("text", values)

@@ -1,0 +1,34 @@
+"""A file of folds: a line for each data row, and a column for each repeat."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from vecinos.data.names import may_name_rows
+from vecinos.errors import VecinosError
+from vecinos.io.readers import read_table
+
+
+def read_folds(path: str, rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """(train, test) pairs."""
+    table = read_table(path)
+    if len(table) != rows:
+        raise VecinosError(
+            f"the folds file {path!r} has {len(table):,} rows, and the data has {rows:,}"
+        )
+    repeats = [c for c in table if not (may_name_rows(c.name) and c.n_unique() == rows)]
+    for repeat in repeats:
+        if repeat.null_count():
+            row = repeat.is_null().arg_max()
+            raise VecinosError(
+                f"the folds file {path!r} has no fold in row {(row or 0) + 1} of column "
+                f"{repeat.name!r}"
+            )
+        if repeat.n_unique() < 2:
+            raise VecinosError(
+                f"column {repeat.name!r} of the folds file {path!r} puts every row in one fold"
+            )
+    held_out = (
+        (repeat == fold).to_numpy() for repeat in repeats for fold in repeat.unique().sort()
+    )
+    return ((np.flatnonzero(~test), np.flatnonzero(test)) for test in held_out)

@@ -1,0 +1,79 @@
+"""What a user can say about a file, to override what would be found."""
+
+import codecs
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from vecinos.data.schema import Level, level_key
+from vecinos.errors import VecinosError, check_choice, spelled
+
+ColumnType = str | Sequence[Level]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a file, where it does not say so itself.
+
+    Parameters
+    ----------
+    column_types, decimal, encoding, sheet, skip_rows, na, date_order
+        As in `read_table`.
+
+    Examples
+    --------
+    >>> from vecinos import workflows
+    >>> reading = workflows.ReadOptions(na=["Torgersen"])
+    >>> run = workflows.train("examples/penguins.csv", "species", cv=2, reading=reading)
+    >>> run.model.schema.columns[0].levels
+    ('Biscoe', 'Dream')
+    """
+
+    column_types: Mapping[str, ColumnType] | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    skip_rows: int | None = None
+    na: Sequence[str] | None = None
+    date_order: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal is not None:
+            check_choice("decimal mark", self.decimal, (".", ","))
+        if self.date_order is not None:
+            check_choice("date order", self.date_order, ("dmy", "mdy"))
+        if self.skip_rows is not None and (type(self.skip_rows) is not int or self.skip_rows < 0):
+            option = spelled("skip_rows", "--skip-rows")
+            raise VecinosError(f"{option} must be a whole number from 0, not {self.skip_rows!r}")
+        if self.encoding is not None:
+            try:
+                codecs.lookup(self.encoding)
+                " ".encode(self.encoding)  # refuses codecs that are not for text, such as zip
+            except LookupError:
+                raise VecinosError(
+                    f"unknown encoding {self.encoding!r}; try 'utf-8', 'cp1252' or 'utf-16'"
+                ) from None
+        for name, wanted in (self.column_types or {}).items():
+            if isinstance(wanted, str):
+                check_choice("column type", wanted, ("numeric", "nominal", "binary", "identifier"))
+            elif not 0 < len(set(map(level_key, wanted))) == len(wanted):
+                raise VecinosError(f"list each ordered level of column {name!r} once, lowest first")
+
+    @property
+    def missing_markers(self) -> list[str]:
+        given = [self.na] if isinstance(self.na, str) else self.na or ()
+        return [level_key(marker).strip() for marker in given]
+
+
+def option(name: str, value: object) -> str:
+    """A reading option with its value, as this user would type it."""
+    plain = str(value).replace("-", "").isalnum() and not str(value).startswith("-")
+    typed = repr([value] if name == "na" else value)
+    return spelled(
+        f"{name}={typed}", f"--{name.replace('_', '-')} {value if plain else repr(value)}"
+    )
+
+
+def type_option(column: str, kind: str) -> str:
+    """The option that gives a column a type, as this user would type it."""
+    quoted = column if column.isidentifier() else repr(column)
+    return spelled(f"column_types={{{column!r}: {kind!r}}}", f"--{kind} {quoted}")

@@ -1,0 +1,71 @@
+"""Parquet files."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from vecinos.errors import VecinosError
+from vecinos.io.readers.grid import Chunk, Grid, batch_height, keys
+from vecinos.io.readers.limits import check_width
+
+
+class ParquetGrid(Grid):
+    typed_by_hand = False
+
+    def __init__(self, file: Path, label: str) -> None:
+        self.label = label
+        with self.reading(), file.open("rb") as stream:
+            scan = pl.scan_parquet(file.resolve(), glob=False, hive_partitioning=False)
+            self.header = scan.collect_schema().names()
+            check_width(label, len(self.header))
+            self.height: int = scan.select(pl.len()).collect().item()
+            self.lost_orders = _ordered_in_pandas(pl.read_parquet_metadata(stream).get("pandas"))
+        self.scan = scan
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            cause = str(error).partition("\n")[0]
+            raise VecinosError(f"{self.label} is damaged or cut short: {cause}") from error
+
+    def _rows(self, start: int, height: int) -> Chunk:
+        with self.reading():
+            cells = self.scan.slice(start, height).collect()
+        cells = pl.DataFrame([plain_column(column) for column in cells])
+        cells.columns = keys(cells.width)
+        return Chunk(cells, start)
+
+    def whole(self) -> Chunk:
+        return self._rows(0, self.height)
+
+    def chunks(self) -> Iterator[Chunk]:
+        height = batch_height(len(self.header))
+        return (self._rows(start, height) for start in range(0, self.height, height))
+
+
+def plain_column(column: pl.Series) -> pl.Series:
+    """Another library's own type as what it is stored as; a pandas period as its first day."""
+    if not isinstance(column.dtype, pl.Extension):
+        return column
+    stored = column.ext.storage()
+    frequency = re.search(r'"freq": ?"(D|M|Q-DEC|[AY]-DEC)"', column.dtype.ext_metadata() or "")
+    if column.dtype.ext_name() != "pandas.period" or not frequency:
+        return stored
+    unit = {"D": "d", "M": "mo", "Q": "q"}.get(frequency[1][0], "y")
+    first_day = pl.date(1970, 1, 1).dt.offset_by(pl.lit(stored.cast(pl.String) + unit))
+    return pl.select(first_day.alias(column.name)).to_series()
+
+
+def _ordered_in_pandas(description: str | None) -> set[str]:
+    """polars reads pandas' ordered categories as plain ones."""
+    try:
+        columns = json.loads(description or "{}")["columns"]
+        return {column["name"] for column in columns if (column["metadata"] or {}).get("ordered")}
+    except (ValueError, KeyError, TypeError):
+        return set()

@@ -1,0 +1,197 @@
+"""Counting what the cells of a text column look like, over any number of chunks."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+from vecinos.io.readers import dates, numbers
+from vecinos.io.readers.text import BOOLEANS, MISSING_NUMBERS, tidy_all
+
+Form = Literal[
+    "integer",  # 12
+    "code",  # 08001, or more digits than an integer holds
+    "number",  # 1e3, $12: the same under either decimal mark
+    ".",  # 1.5, 1,234.5: a number under this decimal mark only
+    ",",
+    "either .",  # 12.500: a different number under each
+    "either ,",
+    "date",  # 2024-01-31: the same in either order
+    "dmy",  # 31/01/2024: a date in this order only
+    "mdy",
+    "either date",  # 01/02/2024
+    "duration",  # 08:30
+    "boolean",
+    "failure",  # #DIV/0!
+    "measure",  # 39.1 mm
+    "word",
+]
+NUMBERS: tuple[Form, ...] = ("integer", "code", "number", ".", ",", "either .", "either ,")
+DATES: tuple[Form, ...] = ("date", "dmy", "mdy", "either date")
+_MOST = 0.9
+_FAR_YEAR = 2040
+_PEEK = 20
+_SPREAD = 300
+
+
+@dataclass(frozen=True, order=True)
+class Example:
+    row: int
+    cell: str
+
+
+@dataclass
+class Survey:
+    """How many cells have each form, with an example of each. Missing cells are not counted.
+
+    `parsed` keeps the bare numbers of the last chunk, so that they need not be parsed twice.
+    """
+
+    counts: dict[Form, int] = field(default_factory=dict)
+    examples: dict[Form, Example] = field(default_factory=dict)
+    has_times: bool = False
+    has_percents: bool = False
+    far_date: object = None  # a cell whose year of two digits is taken to be far in the future
+    parsed: pl.Series | None = None
+    parsed_mark: str | None = None
+
+    def count(self, *forms: Form) -> int:
+        return sum(self.counts.get(form, 0) for form in forms)
+
+    def first(self, *forms: Form) -> Example | None:
+        return min((self.examples[form] for form in forms if form in self.examples), default=None)
+
+    @property
+    def filled(self) -> int:
+        """Cells that say what the column is; a failed formula does not."""
+        return sum(self.counts.values()) - self.count("failure")
+
+    def mostly(self, count: int) -> bool:
+        """Whether so many cells give the column their type."""
+        return count > 0 and count / self.filled >= _MOST
+
+    def add(self, cells: pl.Series, first_row: int, stored: pl.Series | None = None) -> None:
+        if stored is not None:
+            is_stored = stored.is_not_null()
+            for form, these in _by_wholeness(stored).items():
+                if len(rows := these.arg_true()):
+                    self._record(form, len(rows), Example(first_row + rows[0], cells[rows[0]]))
+            cells = cells.set(is_stored, None)
+        self.parsed = self.parsed_mark = None
+        rest = self._add_bare_numbers(cells, first_row)
+        if rest is not None and rest.any():
+            self._add_any(cells, rest, first_row)
+
+    def _record(self, form: Form, count: int, example: Example) -> None:
+        self.counts[form] = self.count(form) + count
+        self.examples[form] = min(example, self.examples.get(form, example))
+
+    def _add_bare_numbers(self, cells: pl.Series, first_row: int) -> pl.Series | None:
+        """The fast path: a few cells suggest a cast, and what passes it needs no pattern.
+
+        Returns which cells are still to be counted, if any.
+        """
+        form, example = _hint(cells)
+        if form == "word":
+            return cells.is_not_null()
+        if form == "integer":
+            counted = self.parsed = cells.cast(pl.Int64, strict=False)
+            padded = cells.str.starts_with("0") & (cells.str.len_bytes() > 1)
+            if padded.any():
+                counted = self.parsed = counted.set(padded.fill_null(False), None)
+        else:
+            # One cell that proves the decimal mark vouches for every other bare number.
+            self.parsed_mark = mark = form[-1]
+            counted = self.parsed = numbers.plain_numbers(cells, mark)
+            if form != mark:
+                two_ways = cells.str.contains(f"^-?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$")
+                counted = counted.set(~two_ways.fill_null(False), None)
+        self._record(form, counted.count(), Example(first_row + example.row, example.cell))
+        if counted.null_count() == cells.null_count():
+            return None
+        return cells.is_not_null() & counted.is_null()
+
+    def _add_any(self, cells: pl.Series, wanted: pl.Series, first_row: int) -> None:
+        rows = pl.DataFrame({"cell": cells.filter(wanted), "row": wanted.arg_true()})
+        found = rows.group_by("cell").agg(pl.col("row").min(), count=pl.len())
+        found = found.with_columns(tidy_all(found["cell"]))
+        found = found.filter(~_CELL.str.to_lowercase().is_in(MISSING_NUMBERS))
+        if found.is_empty():
+            return
+        self.has_percents |= found["cell"].str.contains("%", literal=True).any()
+        found = found.with_columns(form=self._forms(found["cell"]))
+        totals = found.group_by("form").agg(
+            pl.col("count").sum(), pl.col("row").min(), _CELL.get(pl.col("row").arg_min())
+        )
+        for form, count, row, cell in totals.iter_rows():
+            self._record(form, count, Example(first_row + row, cell))
+
+    def _forms(self, cells: pl.Series) -> pl.Series:
+        table = cells.to_frame()
+        rules: list[tuple[pl.Expr, Form]] = [
+            (_CELL.str.to_lowercase().is_in(list(BOOLEANS)), "boolean"),
+            (_CELL.str.contains(r"^#(?:[A-Z¡¿/0]+[!?])$"), "failure"),
+        ]
+        if cells.str.contains("[0-9]|^[-+]?(?i:inf)").any():
+            if cells.str.contains(_NUMBER_LIKE).any():
+                rules += _number_rules()
+            rules.append((_CELL.str.contains(dates.DURATION), "duration"))
+            if cells.str.contains(dates.PATTERN).any():
+                table = table.hstack(dates.parse_dates(cells))
+                instant = pl.coalesce("dmy", "mdy")
+                self.has_times |= table.select((instant != instant.dt.truncate("1d")).any()).item()
+                guessed = (instant.dt.year() >= _FAR_YEAR) & ~_CELL.str.contains("[0-9]{4}")
+                self.far_date = self.far_date or table.filter(guessed)["cell"].first()
+                rules += _DATE_RULES
+        forms = [pl.when(test).then(pl.lit(form)) for test, form in rules]
+        return table.select(pl.coalesce(*forms, pl.lit("word"))).to_series()
+
+
+_CELL = pl.col("cell")
+_MEASURE = "^-?[0-9]+(?:[.,][0-9]+)* ?[A-Za-zñµ°º²³/]{1,6}$"
+_NUMBER_LIKE = "|".join([*numbers.PATTERNS.values(), _MEASURE])
+_DATE_RULES: list[tuple[pl.Expr, Form]] = [
+    (pl.col("dmy") == pl.col("mdy"), "date"),
+    (pl.col("dmy") != pl.col("mdy"), "either date"),
+    (pl.col("dmy").is_not_null(), "dmy"),
+    (pl.col("mdy").is_not_null(), "mdy"),
+]
+
+
+def _hint(cells: pl.Series) -> tuple[Form, Example]:
+    """The most telling form of number among the first cells and a few spread over the rest."""
+    found: dict[Form, Example] = {}
+    step = max(len(cells) // _SPREAD, _PEEK)
+    for stride, sample in ((1, cells.head(_PEEK)), (step, cells.gather_every(step))):
+        for at, cell in enumerate(sample.to_list()):
+            if not cell:
+                continue
+            if cell.isascii() and cell.isdigit():
+                if "integer" not in found and len(cell) < 19 and (cell == "0" or cell[0] != "0"):
+                    found["integer"] = Example(at * stride, cell)
+            elif (marks := numbers.marks_that_fit(cell)) in (".", ","):
+                return "." if marks == "." else ",", Example(at * stride, cell)
+            elif marks and cell[-4:-3] in (".", ",") and cell[-3:].isdigit():
+                form: Form = "either ." if cell[-4] == "." else "either ,"
+                found.setdefault(form, Example(at * stride, cell))
+    return min(found.items(), default=("word", Example(0, "")))
+
+
+def _number_rules() -> list[tuple[pl.Expr, Form]]:
+    point, comma = (_CELL.str.contains(numbers.PATTERNS[mark]) for mark in ".,")
+    is_integer = _CELL.cast(pl.Int64, strict=False).is_not_null()
+    return [
+        (_CELL.str.contains("^0[0-9]+$") | (_CELL.str.contains("^[0-9]+$") & ~is_integer), "code"),
+        (is_integer, "integer"),
+        (point & comma & _CELL.str.contains(r"[0-9]\.[0-9]"), "either ."),
+        (point & comma & _CELL.str.contains(",", literal=True), "either ,"),
+        (point & comma, "number"),
+        (point, "."),
+        (comma, ","),
+        (_CELL.str.contains(_MEASURE), "measure"),
+    ]
+
+
+def _by_wholeness(stored: pl.Series) -> dict[Form, pl.Series]:
+    whole = (stored == stored.floor()) & (stored.abs() < 1e15)
+    return {"integer": whole.fill_null(False), "number": (~whole).fill_null(False)}

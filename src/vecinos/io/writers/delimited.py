@@ -1,0 +1,61 @@
+"""CSV in the input's dialect, safe to open in a spreadsheet or to show in a terminal."""
+
+from io import BufferedIOBase
+from typing import BinaryIO
+
+import polars as pl
+
+from vecinos.display import as_text
+from vecinos.io.readers import Source
+from vecinos.io.readers.numbers import PATTERNS
+from vecinos.io.writers.cells import as_strings, header_row
+
+_FORMULA = r"^[\t\r\n]*[-=+@]"
+
+
+class DelimitedWriter:
+    def __init__(
+        self,
+        stream: BinaryIO | BufferedIOBase,
+        source: Source,
+        *,
+        tabs: bool = False,
+        bom: bool = True,
+        terminal: bool = False,
+    ) -> None:
+        self._stream, self._source = stream, source
+        self._tabs, self._bom, self._terminal = tabs, bom, terminal
+        self._started = False
+
+    def write(self, cells: pl.DataFrame, added: pl.DataFrame) -> None:
+        if not self._started:
+            self._started = True
+            if self._bom and self._source.dialect.bom:
+                self._stream.write("\ufeff".encode())
+            names = pl.Series([name or None for name in header_row(self._source, cells, added)])
+            self._write_rows(self._safe(names).to_frame().transpose())
+        columns = (self._text(column) for column in [*cells, *added])
+        self._write_rows(pl.DataFrame({str(at): column for at, column in enumerate(columns)}))
+
+    def _write_rows(self, rows: pl.DataFrame) -> None:
+        separator = "\t" if self._tabs else self._source.dialect.separator
+        self._stream.write(rows.write_csv(include_header=False, separator=separator).encode())
+
+    def _text(self, column: pl.Series) -> pl.Series:
+        text = as_strings(column)
+        if not column.dtype.is_numeric():
+            return self._safe(text)
+        mark = self._source.dialect.decimal
+        return text if mark == "." else text.str.replace(".", mark, literal=True)
+
+    def _safe(self, text: pl.Series) -> pl.Series:
+        """An apostrophe keeps a spreadsheet from running a cell. A signed number needs none."""
+        risky = text.str.contains(_FORMULA)
+        if risky.any():
+            risky &= text.cast(pl.Float64, strict=False).is_null()
+        if risky.any():
+            risky &= ~text.str.strip_chars_end().str.contains("|".join(PATTERNS.values()))
+            text = ("'" + text).zip_with(risky.fill_null(False), text)
+        if self._terminal:
+            text = pl.Series([cell and as_text(cell) for cell in text], dtype=pl.String)
+        return text

@@ -1,0 +1,53 @@
+"""Parquet, written in flat memory."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
+
+import polars as pl
+
+from vecinos.io.readers import Source
+
+
+class ParquetWriter:
+    """polars cannot append to a file, so each batch waits on disk until all can be joined."""
+
+    def __init__(self, folder: Path, source: Source) -> None:
+        self._folder, self._source = folder, source
+        self._parts: list[Path] = []
+        self._height = 1
+
+    def write(self, cells: pl.DataFrame, added: pl.DataFrame) -> None:
+        self._parts.append(self._folder / f"{len(self._parts)}.parquet")
+        self._height = max(self._height, cells.height)
+        with _as_os_error():
+            rows = self._source.with_values(cells).hstack(added)
+            rows.write_parquet(self._parts[-1], compression="lz4", statistics=False)
+
+    def finish(self, stream: BinaryIO) -> None:
+        joined = self._folder / "joined.parquet"
+        with _as_os_error():
+            rows = pl.scan_parquet(self._parts, glob=False) if self._parts else pl.LazyFrame()
+            rows.sink_parquet(joined, row_group_size=self._height)
+        with joined.open("rb") as finished:
+            shutil.copyfileobj(finished, stream)
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    """polars reports a full disk as an error of its own."""
+    try:
+        yield
+    except pl.exceptions.ComputeError as error:
+        raise OSError(str(error)) from error
+
+
+@contextmanager
+def parquet_writer(stream: BinaryIO, source: Source) -> Iterator[ParquetWriter]:
+    with TemporaryDirectory(prefix="vecinos-") as folder:
+        writer = ParquetWriter(Path(folder), source)
+        yield writer
+        writer.finish(stream)

@@ -1,0 +1,69 @@
+"""Conformal prediction: sets and intervals sized by how wrong held-out predictions were."""
+
+import math
+from numbers import Real
+
+import numpy as np
+
+from vecinos.errors import VecinosError, counted, listing, notice, spelled
+
+_ROUNDING = 1e-12
+
+
+def rows_needed(coverage: float) -> int:
+    if not isinstance(coverage, Real) or not 0 < coverage < 1:
+        option = spelled("coverage", "--coverage")
+        raise VecinosError(f"{option} must lie between 0 and 1, such as 0.9; got {coverage!r}")
+    return math.ceil(coverage / (1 - coverage) - 1e-9)
+
+
+def _quantile(errors: np.ndarray, coverage: float, weights: np.ndarray | None) -> float:
+    """The error that a new row stays within, with probability `coverage` or more."""
+    order, wanted = np.argsort(errors), (len(errors) + 1) * coverage - 1e-9
+    if wanted > len(errors):
+        return math.inf
+    rows = np.ones(len(errors)) if weights is None else weights[order] / weights.mean()
+    return float(errors[order].take(np.searchsorted(rows.cumsum(), wanted), mode="clip"))
+
+
+def _require(coverage: float, rows: int, of_what: str) -> None:
+    if rows < rows_needed(coverage):
+        raise VecinosError(
+            f"a coverage of {coverage:g} needs {counted(rows_needed(coverage), 'held-out row')}"
+            f"{of_what}, and there are {rows:,}; ask for "
+            f"{math.floor(1000 * rows / (rows + 1)) / 1000}"
+            " or less"
+        )
+
+
+def interval_radius(errors: np.ndarray, coverage: float, weights: np.ndarray | None) -> float:
+    _require(coverage, len(errors), "")
+    return _quantile(abs(errors), coverage, weights)
+
+
+def least_probabilities(
+    truth: np.ndarray,
+    proba: np.ndarray,
+    coverage: float,
+    labels: list[object],
+    weights: np.ndarray | None,
+) -> np.ndarray:
+    """The probability at which each class enters a set.
+
+    Each class is calibrated on its own rows: together, a rare class would go uncovered.
+    """
+    sizes = np.bincount(truth, minlength=len(labels))
+    _require(coverage, sizes.max(), " of one class")
+    few = [labels[at] for at in np.flatnonzero(sizes < rows_needed(coverage))]
+    if few:
+        notice(
+            f"every set holds {listing(few)}: too few rows to rule out at a coverage of "
+            f"{coverage:g}"
+        )
+    errors = [
+        _quantile(
+            -proba[truth == at, at], coverage, None if weights is None else weights[truth == at]
+        )
+        for at in range(len(labels))
+    ]
+    return -np.array(errors) - _ROUNDING

@@ -1,0 +1,82 @@
+"""The scores by name. To add one, add its line to a table here.
+
+Every result, option and plot follows. A model that was saved without it has NaN for it.
+"""
+
+from collections import ChainMap
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from vecinos.metrics.counts import Counts, defined_mean, ratio
+from vecinos.metrics.predictions import Predictions
+
+_LEAST_PROBABILITY = 1e-15  # in the log-loss, as in caret
+
+
+class Score(NamedTuple):
+    """`compute` reduces the rows' axis and keeps those before it; `p.mean` allows for weights."""
+
+    label: str
+    compute: Callable[[Predictions], np.ndarray]
+    direction: int = 1  # -1 where less is better
+    # Set for a score of the predicted classes alone, which a cut-off can then be tuned for.
+    of_counts: Callable[[Counts], np.ndarray] | None = None
+
+
+def _by_class(label: str, statistic: Callable[[Counts], np.ndarray]) -> Score:
+    """From a statistic with a value for each class."""
+    return Score(label, lambda p: p.over_classes(statistic(p.counts)), of_counts=statistic)
+
+
+def _overall(label: str, statistic: Callable[[Counts], np.ndarray]) -> Score:
+    return Score(label, lambda p: statistic(p.counts), of_counts=statistic)
+
+
+def _brier(p: Predictions) -> np.ndarray:
+    errors = p.ranked.proba - p.ranked.events
+    return p.mean(np.einsum("...cr,...cr->...r", errors, errors))
+
+
+def _log_loss(p: Predictions) -> np.ndarray:
+    given = np.take_along_axis(p.estimates, p.y[..., None], axis=-1)[..., 0]
+    return -p.mean(np.log(np.maximum(given, _LEAST_PROBABILITY)))
+
+
+def _r2(p: Predictions) -> np.ndarray:
+    variance = p.mean(np.square(p.y - p.mean(p.y)[..., None]))
+    return 1 - ratio(p.mean(np.square(p.errors)), variance * (np.ptp(p.y, axis=-1) > 0))
+
+
+CLASSIFICATION_SCORES = {
+    "roc_auc": Score("ROC AUC", lambda p: defined_mean(p.ranked.auc())),
+    "average_precision": Score(
+        "Avg precision", lambda p: defined_mean(p.ranked.average_precision())
+    ),
+    "sensitivity": _by_class("Sensitivity", Counts.sensitivity),
+    "specificity": _by_class("Specificity", Counts.specificity),
+    "ppv": _by_class("PPV", Counts.ppv),
+    "npv": _by_class("NPV", Counts.npv),
+    "f1": _by_class("F1", Counts.f1),
+    "accuracy": _overall("Accuracy", Counts.accuracy),
+    "balanced_accuracy": _overall("Balanced accuracy", Counts.balanced_accuracy),
+    "kappa": _overall("Kappa", Counts.kappa),
+    "log_loss": Score("Log-loss", _log_loss, direction=-1),
+    "brier": Score("Brier", _brier, direction=-1),
+}
+REGRESSION_SCORES = {
+    "rmse": Score("RMSE", lambda p: np.sqrt(p.mean(np.square(p.errors))), direction=-1),
+    "mae": Score("MAE", lambda p: p.mean(abs(p.errors)), direction=-1),
+    "r2": Score("R²", _r2),
+}
+SCORES = ChainMap(REGRESSION_SCORES, CLASSIFICATION_SCORES)
+
+
+def scores_for(has_classes: bool) -> dict[str, Score]:
+    return CLASSIFICATION_SCORES if has_classes else REGRESSION_SCORES
+
+
+def all_scores(predictions: Predictions) -> dict[str, np.ndarray]:
+    scores = scores_for(predictions.classes is not None)
+    return {name: score.compute(predictions) for name, score in scores.items()}

@@ -1,0 +1,182 @@
+"""Column weights: the root of what each column tells about the target, alone or with another.
+
+That is measured by the G statistic, which is 2 * rows * mutual information. By chance alone, G is
+about chi-squared: its mean is the degrees of freedom, and its variance twice that. The rows of
+a group repeat one another, so G is first divided by Rao and Scott's design effect.
+"""
+
+import numpy as np
+from scipy.special import chdtri, xlogy
+
+from vecinos.data.dataset import Dataset, usual_group_size
+from vecinos.engine.distances.scaling import inverse
+from vecinos.engine.search.neighbors import ROUNDING
+from vecinos.metrics.counts import effective_rows
+
+BINS = 10
+_PAIR_BINS = 3
+_MOST_PAIRED = 300  # columns; the work grows with the square
+_FALSE_PAIRS = 0.05  # the chance that any pair seems to interact when none does
+_SHUFFLES = 8
+_CLEAR = 3  # standard deviations above chance
+_FINE_BINS = 100
+# From fine bins to the usual ones, but for the last 1% and 3% of each tail. Blanks come last.
+_WITH_TAILS = np.searchsorted([1, 3, *range(10, 100, 10), 97, 99, 100], range(101), side="right")
+
+
+def relevance(dataset: Dataset, used: np.ndarray) -> np.ndarray:
+    """For the `used` columns, from 0 to 1."""
+    has_classes = dataset.schema.y.has_classes
+    y, weights = dataset.y, dataset.weights
+    if dataset.sample_weight is not None:
+        weights = weights / weights.sum() * effective_rows(weights)
+
+    def outcomes(bins: int) -> np.ndarray:
+        return y if has_classes else _by_rank(y, bins)
+
+    def codes(position: int, bins: int | None) -> np.ndarray:
+        cells = dataset.values[:, position]
+        if dataset.schema.columns[position].kind not in ("nominal", "binary"):
+            return _by_rank(cells, bins or BINS)
+        levels = np.nan_to_num(cells, nan=-1).astype(np.int64) + 1
+        return _commonest(levels, bins) if bins else levels
+
+    fine = outcomes(BINS)
+    effects = np.ones((2, len(used)))  # on the G of the target's bins, and of its amounts
+    if groups := dataset.groups:
+        alike = [_agreement(codes(at, None), groups.codes) for at in used]
+        of_target = _agreement(fine, groups.codes), _correlation(y, groups.codes)
+        effects += (usual_group_size(groups.codes) - 1) * np.outer(of_target, alike)
+    alone = zip(used, effects[0], strict=True)
+    g, freedom = np.array([_g_alone(codes(at, None), fine, weights, e) for at, e in alone]).T
+    varies = freedom > 0
+    if not has_classes and varies.any():
+        amounts = _with_shuffles(y, weights)
+        for place, at in enumerate(used):
+            is_category = dataset.schema.columns[at].kind in ("nominal", "binary")
+            bins = codes(at, None) if is_category else _WITH_TAILS[codes(at, _FINE_BINS)]
+            g[place] = max(g[place], _g_of_amounts(bins, amounts, weights, effects[1, place]))
+    if 1 < varies.sum() <= _MOST_PAIRED:
+        coarse = np.column_stack([codes(at, _PAIR_BINS) for at in used[varies]])
+        g[varies] += _g_in_pairs(
+            coarse, _commonest(outcomes(_PAIR_BINS), BINS), weights, effects[:, varies].max(axis=0)
+        )
+    if (g > _CLEAR * np.sqrt(2 * freedom)).any():
+        return np.sqrt(g / g.max())
+    # Such weights would be noise, and the pattern may be one that only the neighbours can see.
+    return varies * 1.0 if varies.any() else np.ones(len(used))
+
+
+def _agreement(codes: np.ndarray, groups: np.ndarray) -> float:
+    """How much more often than chance two rows of a group share a code, from 0 to 1."""
+    together = np.unique(groups * (codes.max() + 1) + codes, return_counts=True)[1]
+    same, pairs = (counts @ (counts - 1.0) for counts in (together, np.bincount(groups)))
+    chance = np.square(np.bincount(codes) / len(codes)).sum()
+    return float(np.clip((same / pairs - chance) / max(1 - chance, ROUNDING), 0, 1))
+
+
+def _correlation(values: np.ndarray, groups: np.ndarray) -> float:
+    """Between two rows of a group, from 0 to 1."""
+    centred, sizes = (values - values.mean()) / (np.ptp(values) or 1), np.bincount(groups)
+    products = np.square(np.bincount(groups, centred)).sum() - centred @ centred
+    return float(np.clip(products / (sizes @ (sizes - 1.0)) / (centred.var() or 1), 0, 1))
+
+
+def _by_rank(cells: np.ndarray, bins: int) -> np.ndarray:
+    """Bins of mid-ranks, so that equal values share one. Blanks have a further bin."""
+    known = ~np.isnan(cells)
+    _, places, counts = np.unique(cells[known], return_inverse=True, return_counts=True)
+    codes = np.full(len(cells), bins)
+    codes[known] = ((2 * np.cumsum(counts) - counts) * bins // max(2 * len(places), 1))[places]
+    return codes
+
+
+def _commonest(codes: np.ndarray, bins: int) -> np.ndarray:
+    """A bin for each common level, and the last for all the others."""
+    places = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
+    return np.minimum(places, bins - 1)[codes]
+
+
+def _log_terms(counts: np.ndarray | float) -> np.ndarray:
+    return xlogy(counts, counts, dtype=np.float64)
+
+
+def _g(codes: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> float:
+    cells = codes * (outcomes.max() + 1) + outcomes
+    if cells.max() > 4 * len(cells):
+        cells = np.unique(cells, return_inverse=True)[1]
+    both, down, across = (
+        _log_terms(np.bincount(part, weights)).sum() for part in (cells, codes, outcomes)
+    )
+    return 2 * float(both - down - across + _log_terms(weights.sum()))
+
+
+def _g_alone(
+    codes: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, design_effect: float
+) -> tuple[float, float]:
+    """Beyond chance, and the degrees of freedom."""
+    levels, classes = (np.count_nonzero(np.bincount(part)) for part in (codes, outcomes))
+    chance = freedom = float((levels - 1) * (classes - 1))
+    # With few rows in a cell, G is far from chi-squared.
+    if levels > BINS + 1 or freedom > len(codes):
+        random = np.random.default_rng(0)
+        shuffled = [_g(codes, random.permutation(outcomes), weights) for _ in range(_SHUFFLES)]
+        chance = float(np.mean(shuffled)) * (1 + ROUNDING)
+    g = _g(codes, outcomes, weights) / design_effect - chance
+    return max(g, 0.0) if freedom else 0.0, freedom
+
+
+def _with_shuffles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The target and then shuffles of it, each centred, of length 1, and times the weights."""
+    random, values = np.random.default_rng(0), (values - values.mean()) / np.ptp(values)
+    amounts = np.array([values, *(random.permutation(values) for _ in range(_SHUFFLES))])
+    amounts -= np.average(amounts, axis=1, weights=weights, keepdims=True)
+    return amounts * weights / np.sqrt(np.square(amounts) @ weights)[:, None]
+
+
+def _g_of_amounts(
+    bins: np.ndarray, amounts: np.ndarray, weights: np.ndarray, design_effect: float
+) -> float:
+    """G from the variance that the bins' means explain. Ranks miss a large effect on few rows.
+
+    One outlier can make it large, so it must be well beyond what any shuffle shows.
+    """
+    shares = inverse(np.bincount(bins, weights))
+    explained = np.array([np.square(np.bincount(bins, one)) @ shares for one in amounts])
+    g = -weights.sum() * np.log(np.maximum(1 - explained, 1 / BINS**2))
+    return max(float(g[0] / design_effect - 2 * g[1:].max()), 0.0)
+
+
+def _g_in_pairs(
+    codes: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, design_effects: np.ndarray
+) -> np.ndarray:
+    """For each column, the most by which it and a partner tell more than the two do apart.
+
+    Only what is clearly beyond chance counts. It saves columns that mean nothing alone.
+    """
+    rows, width = codes.shape
+    bins = int(codes.max()) + 1
+    flags = (codes[:, :, None] == np.arange(bins)).reshape(rows, -1).astype(np.float32)
+    sizes = np.bincount(outcomes, weights)
+    # Sums of ones are exact in float32.
+    weighted = flags if (weights == 1).all() else flags * weights[:, None]
+    totals, terms = np.zeros((2, width * bins, width * bins))
+    for outcome in np.flatnonzero(sizes):
+        members = flags[outcomes == outcome]
+        counts = (members if weighted is flags else weighted[outcomes == outcome]).T @ members
+        totals += counts
+        terms += _log_terms(counts)
+
+    def by_pair(cells: np.ndarray) -> np.ndarray:
+        return cells.reshape(width, bins, width, bins).sum(axis=(1, 3))
+
+    def beyond_each(pairs: np.ndarray) -> np.ndarray:
+        return pairs - pairs.diagonal() - pairs.diagonal()[:, None]
+
+    shown = by_pair(terms - _log_terms(totals)) - _log_terms(sizes).sum() + _log_terms(sizes.sum())
+    freedom = beyond_each((by_pair(totals > 0) - 1) * (np.count_nonzero(sizes) - 1))
+    distinct, places = np.unique(np.maximum(freedom, 1), return_inverse=True)
+    chance = chdtri(distinct, _FALSE_PAIRS / (width**2 / 2))[places.reshape(freedom.shape)]
+    return np.maximum(
+        2 * beyond_each(shown) / np.minimum.outer(design_effects, design_effects) - chance, 0
+    ).max(axis=1)

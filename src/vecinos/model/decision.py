@@ -1,0 +1,165 @@
+"""From probabilities to a class, where the plain majority would ignore a rare one."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from vecinos.data.schema import Target
+from vecinos.errors import VecinosError, check_choice, counted, listing, notice, spelled
+from vecinos.metrics.counts import Counts, effective_rows
+from vecinos.metrics.curves import Ranked
+from vecinos.metrics.predictions import Predictions
+from vecinos.metrics.scores import CLASSIFICATION_SCORES
+
+_ROUNDING = 1e-12
+_POWERS = (0.25, 0.5, 0.75, 1.0)
+_MOST_ACCURACY_LOST = 0.02
+_STANDARD_ERRORS = 3.5  # high, since the candidate was itself chosen for its AUC
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A cut-off on the positive class's probability, a boost for each class's, or neither."""
+
+    cutoff: float | None = None
+    boosts: tuple[float, ...] | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        return self.cutoff is None and self.boosts is None
+
+    def apply(self, voted: Predictions) -> Predictions:
+        """To predictions whose classes are the plain vote's."""
+        proba, positive, plain = voted.estimates, voted.positive, voted.predicted
+        if self.cutoff is not None:
+            is_positive = proba[:, positive] >= self.cutoff - _ROUNDING
+            return replace(voted, classes=np.where(is_positive, positive, 1 - positive))
+        if self.boosts is None:
+            return voted
+        boosted = proba * self.boosts
+        leading = boosted >= boosted.max(axis=1, keepdims=True) * (1 - _ROUNDING)
+        stays = leading[np.arange(len(plain)), plain]
+        return replace(voted, classes=np.where(stays, plain, leading.argmax(axis=1)))
+
+
+def check_threshold(threshold: Any, target: Target) -> None:
+    if not isinstance(threshold, Real):
+        tunable = [name for name, score in CLASSIFICATION_SCORES.items() if score.of_counts]
+        check_choice("threshold", threshold, ["auto", None, *tunable])
+    elif not 0 < float(threshold) <= 1:
+        raise VecinosError(
+            f"the threshold must be a probability above 0 and at most 1; got {threshold!r}"
+        )
+    elif target.n_outputs != 2:
+        classes = counted(target.n_outputs, "class", "classes")
+        raise VecinosError(
+            f"a threshold given as a number needs two classes, and {target.called} has {classes}"
+        )
+
+
+def decide(threshold: Any, held_out: Predictions) -> Decision:
+    """What the `threshold` option comes to. "auto" takes the best balanced accuracy that costs
+    little accuracy, and only if a rare class needs it."""
+    if threshold is None:
+        return Decision()
+    if isinstance(threshold, Real):
+        return Decision(cutoff=float(threshold))
+    if threshold != "auto":
+        return _best_decision(held_out, threshold, 0.0)
+    if not any(_is_told_apart(held_out, at) for at in _neglected_classes(held_out)):
+        return Decision()
+    counts = held_out.counts
+    baseline = counts.actual.max() / counts.actual.sum()
+    least = max(baseline, counts.accuracy() - _MOST_ACCURACY_LOST)
+    return _best_decision(held_out, "balanced_accuracy", least - _ROUNDING)
+
+
+def report_decision(
+    threshold: Any, decision: Decision, held_out: Predictions, target: Target
+) -> None:
+    """Say what `threshold="auto"` came to."""
+    if threshold != "auto":
+        return
+    labels, neglected = target.classes.tolist(), _neglected_classes(held_out)
+    if not decision.is_plain:
+        change = "rare classes are boosted"
+        if decision.cutoff is not None:
+            positive = labels[target.positive]
+            change = f"{positive!r} is predicted from a probability of {decision.cutoff:.4g}"
+        notice(
+            f"the majority vote misses most of {listing(labels[at] for at in neglected)}, so "
+            f"{change}; to keep the majority, pass {spelled('threshold=None', '--threshold none')}"
+        )
+    elif never := [labels[at] for at in neglected if not held_out.counts.predicted[at]]:
+        option = spelled("threshold='balanced_accuracy'", "--threshold balanced_accuracy")
+        notice(
+            f"the model never predicts {listing(never)} for a held-out row, and no other rule "
+            f"finds it without a loss of accuracy; to accept that loss, pass {option}"
+        )
+
+
+def _neglected_classes(held_out: Predictions) -> np.ndarray:
+    """Rare is under two thirds of an even share (a third, of two classes); neglected is under
+    half found."""
+    counts = held_out.counts
+    rare = 3 * held_out.n_outputs * counts.actual < 2 * counts.rows
+    return np.flatnonzero(rare & (2 * counts.hits < counts.actual))
+
+
+def _is_told_apart(held_out: Predictions, at: int) -> bool:
+    """Whether a class's AUC is clearly above a half. The rows of a group count as one."""
+    events = held_out.y == at
+    weights = np.ones(len(events)) if held_out.weights is None else held_out.weights
+    groups = np.arange(len(events)) if held_out.groups is None else held_out.groups
+    sizes = [effective_rows(np.bincount(groups[side], weights[side])) for side in (events, ~events)]
+    luck = np.sqrt((sum(sizes) + 1) / (12 * np.prod(sizes)))
+    auc = Ranked(events, held_out.estimates[:, at], held_out.weights).auc()
+    return bool(auc > min(0.5 + _STANDARD_ERRORS * luck, 1 - _ROUNDING))
+
+
+def _best_decision(held_out: Predictions, score: str, least_accuracy: float) -> Decision:
+    """The decision with the best held-out score; the plain vote, unless one beats it."""
+    plain = np.nan_to_num(CLASSIFICATION_SCORES[score].compute(held_out), nan=-np.inf)
+    search = _best_cutoff if held_out.n_outputs == 2 else _best_boosts
+    best, decision = search(held_out, score, least_accuracy)
+    return decision if best > plain + _ROUNDING else Decision()
+
+
+def _best_cutoff(
+    held_out: Predictions, score: str, least_accuracy: float
+) -> tuple[float, Decision]:
+    positive, statistic = held_out.positive, CLASSIFICATION_SCORES[score].of_counts
+    ranked = Ranked(held_out.y == positive, held_out.estimates[:, positive], held_out.weights)
+    proba, called, found = ranked.cuts()
+    if len(proba) < 2 or statistic is None:
+        return -np.inf, Decision()
+    # The counts at every cut-off at once, with the positive class first.
+    called, found, rows, events = called[:-1], found[:-1], called[-1], found[-1]
+    hits = np.column_stack([found, rows - events - (called - found)])
+    predicted, actual = (
+        np.column_stack([called, rows - called]),
+        np.array([[events, rows - events]]),
+    )
+    counts = Counts(hits, predicted, actual)
+    scores = np.nan_to_num(statistic(counts).reshape(len(hits), -1)[:, 0], nan=-np.inf)
+    scores[counts.accuracy() < least_accuracy] = -np.inf
+    best = np.flatnonzero(scores >= scores.max() - _ROUNDING)
+    chosen = best[len(best) // 2]
+    return scores[chosen], Decision(cutoff=float(proba[chosen : chosen + 2].mean()))
+
+
+def _best_boosts(
+    held_out: Predictions, score: str, least_accuracy: float
+) -> tuple[float, Decision]:
+    """One power of the classes' rarity: a boost of its own for each would overfit rare ones."""
+    sizes, tried = held_out.counts.actual, [(-np.inf, Decision())]
+    sizes = np.where(sizes > 0, sizes, sizes.sum() / len(held_out))
+    for power in _POWERS:
+        decision = Decision(boosts=tuple(((sizes.max() / sizes) ** power).tolist()))
+        decided = decision.apply(held_out)
+        if decided.counts.accuracy() >= least_accuracy:
+            found = CLASSIFICATION_SCORES[score].compute(decided)
+            tried.append((float(np.nan_to_num(found, nan=-1)), decision))
+    return max(tried, key=lambda pair: pair[0])

@@ -1,0 +1,180 @@
+"""The fitted model."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from functools import wraps
+from typing import Any, TypeVar
+
+import numpy as np
+
+from vecinos.data.dataset import Dataset, Groups, Totals
+from vecinos.data.grouping import find_groups
+from vecinos.data.partitions import Partitions
+from vecinos.data.queries import QueryReader
+from vecinos.data.schema import Schema
+from vecinos.engine.search.threads import thread_count
+from vecinos.errors import VecinosError
+from vecinos.metrics.predictions import Predictions
+from vecinos.model.aggregators import Aggregator, make_aggregator
+from vecinos.model.auto.adjusted import AdjustedVote, Learned, PooledIndex
+from vecinos.model.cv_result import Candidate, CVResult
+from vecinos.model.decision import Decision
+from vecinos.model.index import LocalIndex, NeighborIndex, Voters
+from vecinos.model.options import Options
+from vecinos.model.parameters import Parameters, check_k
+
+Derived = TypeVar("Derived")
+
+
+def once(derive: Callable[["FittedKNN"], Derived]) -> Callable[["FittedKNN"], Derived]:
+    """For what follows from a model and takes work: it is kept with the model once it is known."""
+
+    @wraps(derive)
+    def kept(model: "FittedKNN") -> Derived:
+        if derive.__name__ not in model.derived:
+            model.derived[derive.__name__] = derive(model)
+        return model.derived[derive.__name__]
+
+    return kept
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FittedKNN:
+    """Estimators, commands, plots, reports and model files all read this, and nothing else."""
+
+    options: Options  # as they were asked for
+    parameters: Parameters  # as they were resolved, tuned or learned
+    schema: Schema
+    data: Partitions  # of `Dataset`
+    index: NeighborIndex
+    aggregator: Aggregator | None = None  # a model with no target only searches
+    decision: Decision = field(default_factory=Decision)
+    cv_result: CVResult | None = None
+    learned: Learned | None = None  # by Auto
+    derived: dict[str, Any] = field(default_factory=dict)  # see `once`
+
+    @classmethod
+    def of(
+        cls,
+        options: Options,
+        parameters: Parameters,
+        dataset: Dataset,
+        learned: Learned | None = None,
+    ) -> "FittedKNN":
+        """On rows in memory."""
+        schema, aggregator = dataset.schema, None
+        # Without a target nothing votes, and a search may yet be asked for a smaller k.
+        check_k(parameters.n_neighbors, len(dataset) if schema.target else None)
+        index = (
+            LocalIndex(dataset, parameters)
+            if learned is None
+            else PooledIndex(dataset, parameters, learned)
+        )
+        if schema.target:
+            aggregator = make_aggregator(parameters, schema.target, index.targets)
+        if learned and aggregator:
+            aggregator = AdjustedVote.of(aggregator, index, learned)
+        data = Partitions([dataset])
+        return cls(options, parameters, schema, data, index, aggregator, learned=learned)
+
+    def with_n_jobs(self, n_jobs: int | None) -> "FittedKNN":
+        thread_count(n_jobs)  # which refuses a wrong one
+        return replace(self, options=replace(self.options, n_jobs=n_jobs))
+
+    @property
+    def threads(self) -> int:
+        """Dask runs a task on each of a worker's threads, so there a task takes one by default."""
+        n_jobs = self.options.n_jobs
+        return thread_count(1 if n_jobs is None and not self.data.is_local else n_jobs)
+
+    def local_index(self, needed_for: str) -> LocalIndex:
+        """A model whose rows are on a cluster refuses, and names what they were needed for."""
+        self.data.in_memory(needed_for)
+        assert isinstance(self.index, LocalIndex)
+        return self.index
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.data.parts[0]) if self.data.is_local else self.totals.n_rows
+
+    @property
+    @once
+    def totals(self) -> Totals:
+        return self.data.reduce(Totals.of, Totals.merged)
+
+    @property
+    @once
+    def reader(self) -> QueryReader:
+        moments, used = self.index.metric.statistics.moments, self.parameters.used
+        return QueryReader(self.schema, used, self.data, moments, self.options.estimator)
+
+    @property
+    @once
+    def groups(self) -> Groups | None:
+        """Of rows in memory. A model at a given k looks for them only when they are needed."""
+        found = self.data.in_memory("grouping").groups
+        has_looked = self.options.is_tuned or self.options.is_auto
+        if found or has_looked or self.parameters.plain_calibration or not self.schema.target:
+            return found
+        return find_groups(self.schema, self.data, self.parameters.used)
+
+    @property
+    def column_weights(self) -> dict[str, float]:
+        return dict(zip(self.schema.names, self.parameters.column_weights, strict=True))
+
+    @property
+    def ignored_columns(self) -> list[str]:
+        """Those that could have counted, and have a weight of 0."""
+        columns = zip(self.schema.columns, self.parameters.column_weights, strict=True)
+        return [column.name for column, weight in columns if column.is_usable and not weight]
+
+    @property
+    def adjustment(self) -> float:
+        """How far Auto moves each voter along its trend, from 0 to 1."""
+        return self.learned.trend.strength if self.learned and self.learned.trend else 0.0
+
+    @property
+    def best_params(self) -> dict[str, Any]:
+        """What tuning chose, or Auto learned."""
+        chosen = asdict(Candidate.of(self.parameters))
+        return chosen | ({"adjustment": self.adjustment} if self.learned else {})
+
+    def vote(self, queries: np.ndarray) -> Predictions:
+        """For queries from `reader`, before the `decision`."""
+        assert self.aggregator is not None
+        return self.aggregator.predict(self.index, queries, self.threads)
+
+    def predict(self, queries: np.ndarray) -> Predictions:
+        return self.decision.apply(self.vote(queries))
+
+    def voters(self, query: np.ndarray) -> Voters:
+        assert self.aggregator is not None
+        return self.local_index("explain").voters(query, self.aggregator.row_weights)
+
+    def is_far(self, queries: np.ndarray) -> np.ndarray:
+        index = self.local_index("flagging far rows (is_far, --flag-far)")
+        return index.is_far(queries, self.threads)
+
+    def kneighbors(self, queries: np.ndarray | None, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Distances, and rows of the table that was given. With no queries, those of each of its
+        rows among the others: NaN and -1 for one that was left out."""
+        index = self.local_index("listing neighbours (kneighbors)")
+        queries = None if queries is None else index.metric.clamped(queries)
+        distances, rows = index.nearest(queries, k, self.threads)
+        numbers, n_given = index.dataset.row_numbers, index.dataset.n_rows_given
+        if len(numbers) == n_given:
+            return distances, rows
+        if queries is not None:
+            return distances, numbers[rows]
+        aligned = np.full((n_given, k), np.nan), np.full((n_given, k), -1)
+        aligned[0][numbers], aligned[1][numbers] = distances, numbers[rows]
+        return aligned
+
+
+def fitted_model(model: Any, needs_target: bool = True) -> FittedKNN:
+    """From an estimator of ours, or as it is."""
+    fitted = model.fitted_ if hasattr(type(model), "fitted_") else model
+    if not isinstance(fitted, FittedKNN) or (needs_target and not fitted.schema.target):
+        kind = "classifier or regressor" if needs_target else "model"
+        raise VecinosError(f"this needs a fitted vecinos {kind}; got a {type(model).__name__}")
+    return fitted

@@ -1,0 +1,174 @@
+"""Finding the neighbours of queries among the training rows."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from vecinos import progress
+from vecinos.data.dataset import Dataset
+from vecinos.data.sampling import sample_rows
+from vecinos.engine.distances.base import Metric
+from vecinos.engine.distances.registry import fit_metric
+from vecinos.engine.distances.statistics import ColumnStatistics
+from vecinos.engine.search.duplicates import DuplicateGroups
+from vecinos.engine.search.index import Index
+from vecinos.engine.search.nearest import nearest_rows
+from vecinos.engine.search.neighbors import Neighbors, count_with_ties
+from vecinos.model.parameters import Parameters, check_k
+from vecinos.model.targets import Targets
+from vecinos.model.weights import WEIGHTINGS
+
+_ROWS_FOR_FAR = 5000
+_FAR_QUANTILE = 0.99
+
+# Called, from any thread, with some queries' positions, their neighbours, and their targets.
+Visit = Callable[[np.ndarray, Neighbors, Targets], None]
+
+
+class NeighborIndex(Protocol):
+    """The training rows, in memory or in shards. Queries hold the columns that count, unscaled."""
+
+    @property
+    def metric(self) -> Metric: ...
+
+    def search(
+        self, queries: np.ndarray, k: int, tolerance: float, visit: Visit, threads: int
+    ) -> None:
+        """Give `visit` each query's k nearest rows, and at least all that tie with the last."""
+
+
+class Voters(NamedTuple):
+    """The training rows that vote for one query, nearest first. Their weights sum to 1."""
+
+    rows: np.ndarray
+    distances: np.ndarray
+    weights: np.ndarray
+
+
+def targets_of(dataset: Dataset, parameters: Parameters, duplicates: DuplicateGroups) -> Targets:
+    averaged = not dataset.schema.y.has_classes and parameters.aggregate == "mean"
+    return Targets.of(dataset.y, dataset.weights, averaged, duplicates)
+
+
+class LocalIndex:
+    """Rows in memory. Beyond a `NeighborIndex`, it can say which rows the neighbours are."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        parameters: Parameters,
+        metric: Metric | None = None,
+        by_group: bool = False,
+    ) -> None:
+        """A shard is given the `metric` of all shards. With `by_group`, identical rows are one
+        point only within one of their groups."""
+        self.dataset, self.parameters = dataset, parameters
+        self.values = dataset.values_of(parameters.used)
+        if metric is None:
+            spec = parameters.metric_spec(dataset.schema)
+            metric = fit_metric(spec, ColumnStatistics(spec.without_wild_cells(self.values)))
+        points, duplicates = metric.embed(self.values), None
+        if by_group and dataset.groups:
+            duplicates = DuplicateGroups.among(np.column_stack([points, dataset.groups.codes]))
+        self.metric, self.engine = metric, Index(metric, points, duplicates)
+
+    def __sizeof__(self) -> int:
+        """For Dask, which weighs a shard by it."""
+        points = self.engine.points
+        own_points = 0 if points is self.dataset.values else points.nbytes
+        return self.dataset.values.nbytes + own_points + points.nbytes // 4 + 72 * len(self.values)
+
+    @cached_property
+    def targets(self) -> Targets:
+        return targets_of(self.dataset, self.parameters, self.engine.duplicates)
+
+    @property
+    def points(self) -> np.ndarray:
+        """A point for every row, identical ones too."""
+        engine = self.engine
+        return (
+            engine.points[engine.duplicates.group_of] if engine.duplicates.merged else engine.points
+        )
+
+    @cached_property
+    def ends(self) -> np.ndarray:
+        """Two points: each column's lowest value, and its highest."""
+        moments = self.metric.statistics.moments
+        return self.metric.embed(np.array([moments.low, moments.high]))
+
+    @property
+    def voting_engines(self) -> list[Index]:
+        return [self.engine]
+
+    def embed(self, queries: np.ndarray) -> np.ndarray:
+        """The points that a prediction searches from."""
+        return self.metric.embed(self.metric.clamped(queries))
+
+    def search(
+        self,
+        queries: np.ndarray,
+        k: int,
+        tolerance: float,
+        visit: Visit,
+        threads: int,
+        left_out: np.ndarray | None = None,
+    ) -> None:
+        """`left_out` names, for each query, a training row that is no neighbour."""
+        points, targets, engines = self.embed(queries), self.targets, self.voting_engines
+        with progress.task("Predicting", len(points) * len(engines)) as advance:
+            counted = progress.counting(lambda at, found: visit(at, found, targets), advance)
+            for engine in engines:
+                engine.search(points, k, tolerance, counted, threads, left_out)
+
+    def nearest(
+        self, queries: np.ndarray | None, k: int, threads: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Distances and rows. With no queries, each row's among the others."""
+        if queries is not None:
+            check_k(k, len(self.values))
+            return nearest_rows(self.engine, self.metric.embed(queries), k, threads)
+        check_k(k, len(self.values) - 1, "the table less the row itself")
+        rows = np.arange(len(self.values))
+        return nearest_rows(self.engine, self.metric.embed(self.values), k, threads, rows)
+
+    def is_far(self, queries: np.ndarray, threads: int) -> np.ndarray:
+        return self.nearest(queries, 1, threads)[0][:, 0] > self._far_distance * (1 + 1e-9)
+
+    @cached_property
+    def _far_distance(self) -> float:
+        """How near the nearest different row is, for all but the loneliest rows."""
+        points = self.engine.points
+        points = points[np.unique(points.view(f"V{8 * points.shape[1]}"), return_index=True)[1]]
+        if len(points) == 1:
+            return 0.0
+        rows = sample_rows(len(points), _ROWS_FOR_FAR)
+        apart, _ = nearest_rows(Index(self.metric, points), points[rows], 1, 1, rows)
+        return float(np.quantile(apart, _FAR_QUANTILE, method="higher"))
+
+    def voters(self, query: np.ndarray, row_weights: np.ndarray) -> Voters:
+        """Those of one row of values. For a blank row, everyone votes."""
+        if np.isnan(query).all():
+            rows = np.arange(len(self.values))
+            return Voters(rows, np.full(len(rows), np.nan), row_weights / row_weights.sum())
+        return self._voters(self.embed(query[None]), row_weights)
+
+    def _voters(self, point: np.ndarray, row_weights: np.ndarray) -> Voters:
+        return self._voters_in(self.engine, point, row_weights)
+
+    def _voters_in(self, engine: Index, point: np.ndarray, row_weights: np.ndarray) -> Voters:
+        parameters, lists = self.parameters, list[Neighbors]()
+        k, tolerance = parameters.n_neighbors, parameters.tie_tolerance
+        engine.search(
+            point, parameters.depth(k), tolerance, lambda _, found: lists.append(found), 1
+        )
+        n_voters = count_with_ties(lists[0], np.array([k]), tolerance)[:, 0]
+        weights = WEIGHTINGS[parameters.weights].weigh(lists[0], k, n_voters)
+        points, distances, counts, weights = (
+            part[0, : n_voters[0]] for part in (*lists[0], weights)
+        )
+        rows, distances = engine.duplicates.members(points, counts), np.repeat(distances, counts)
+        weights = np.repeat(weights, counts) * row_weights[rows]
+        order = np.lexsort((rows, distances))
+        return Voters(rows[order], distances[order], weights[order] / weights.sum())

@@ -1,0 +1,191 @@
+"""The user's options, checked and resolved against the training table."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from vecinos.data.checks import has_unit_rows
+from vecinos.data.dataset import Dataset
+from vecinos.data.inference import by_position
+from vecinos.data.labels import find_label
+from vecinos.data.notices import report_wild_cells
+from vecinos.data.partitions import Partitions
+from vecinos.data.schema import Schema, Target
+from vecinos.engine.distances.base import MetricSpec
+from vecinos.engine.distances.registry import METRICS, SYNONYMS
+from vecinos.engine.distances.scaling import SCALINGS
+from vecinos.errors import VecinosError, check_choice, counted, notice, spelled, suggestion
+from vecinos.model.options import Options
+from vecinos.model.weights import WEIGHTINGS
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """Everything that decides a vote, but for the rows themselves."""
+
+    n_neighbors: int
+    metric: str
+    scale: str | None
+    column_weights: tuple[float, ...]  # 0 for a column that is left out
+    p: float = 2.0
+    weights: str = "uniform"
+    tie_tolerance: float = 1e-4
+    aggregate: str = "mean"
+    class_weights: tuple[float, ...] | None = None
+    balanced: bool = False
+    # As in format 1: held-out rows take no heed of copies or weights, and intervals have one width.
+    plain_calibration: bool = False
+
+    def __post_init__(self) -> None:
+        check_k(self.n_neighbors)
+        check_choice("metric", self.metric, ["auto", *METRICS])
+        check_choice("scale", self.scale, SCALINGS)
+        check_choice("weights", self.weights, WEIGHTINGS)
+        check_choice("aggregate", self.aggregate, ["mean", "median"])
+        if not isinstance(self.p, Real) or not self.p >= 0.1:
+            raise VecinosError(f"p must be a number of at least 0.1; got {self.p!r}")
+        for amount in (self.tie_tolerance, *self.column_weights, *(self.class_weights or ())):
+            check_amount("a tolerance or weight", amount)
+        if not any(self.column_weights):
+            raise VecinosError(
+                "no column is left for the distance: each is an identifier, blank, or of weight 0"
+            )
+
+    @cached_property
+    def used(self) -> np.ndarray:
+        """The positions of the columns that count."""
+        return np.flatnonzero(self.column_weights)
+
+    def depth(self, k: int) -> int:
+        """How many neighbours a search must be sure of, for a vote of k."""
+        return k + WEIGHTINGS[self.weights].depends_on_k
+
+    def metric_spec(self, schema: Schema) -> MetricSpec:
+        columns = [schema.columns[at] for at in self.used]
+        return MetricSpec(
+            name=self.metric,
+            scale=self.scale,
+            p=self.p,
+            weights=np.array(self.column_weights)[self.used],
+            kinds=tuple(column.kind for column in columns),
+            n_levels=tuple(len(column.levels) for column in columns),
+            column_names=tuple(column.name for column in columns),
+            dates=tuple(at for at, column in enumerate(columns) if column.is_time),
+            wild={at: column.wild for at, column in enumerate(columns) if column.wild},
+        )
+
+
+def resolve(options: Options, schema: Schema, data: Partitions) -> Parameters:
+    """From options that each have one value."""
+    weights = _column_weights(options.column_weights, schema)
+    metric, scale, p, class_weight = options.metric, options.scale, options.p, options.class_weight
+    if isinstance(metric, str) and metric == "auto":
+        kinds = {column.kind for column, w in zip(schema.columns, weights, strict=True) if w}
+        metric = "euclidean" if kinds <= {"numeric", "binary"} else "gower"
+        if p != 2:  # as in scikit-learn, where p alone chooses the distance
+            metric = "minkowski"
+    balanced = isinstance(class_weight, str) and class_weight == "balanced"
+    is_weighted = class_weight is not None and not balanced
+    tolerance = options.tie_tolerance if options.has_target else 0.0
+    parameters = Parameters(
+        n_neighbors=check_k(options.n_neighbors),
+        metric=SYNONYMS.get(metric, metric) if isinstance(metric, str) else metric,
+        scale=None if isinstance(scale, str) and scale == "none" else scale,
+        column_weights=weights,
+        p=float(p) if isinstance(p, Real) else p,
+        weights=options.weights,
+        tie_tolerance=check_amount(spelled("tie_tolerance", "--tie-tolerance"), tolerance),
+        aggregate=options.aggregate,
+        class_weights=_class_weights(class_weight, schema.y) if is_weighted else None,
+        balanced=balanced,
+    )
+    if parameters.scale != "auto":
+        return parameters
+    kind, columns = METRICS[parameters.metric].kind, [schema.columns[at] for at in parameters.used]
+    may_be_vectors = not kind.ignores_linear_scaling and all(c.kind != "nominal" for c in columns)
+    if kind.measures_angles or (
+        may_be_vectors and data.reduce(_unit_rows, all, used=parameters.used)
+    ):
+        return replace(parameters, scale=None)
+    return parameters if any(c.wild for c in columns) else replace(parameters, scale="standard")
+
+
+def _unit_rows(dataset: Dataset, *, used: np.ndarray) -> bool:
+    return has_unit_rows(dataset.values_of(used))
+
+
+def report_scaling(asked: Any, parameters: Parameters, schema: Schema, data: Partitions) -> None:
+    """Say what the scaling that was `asked` for came to, if it is not the standard one."""
+    if isinstance(asked, str) and asked == "auto" and parameters.scale is None:
+        why = "every row has length 1"
+        if METRICS[parameters.metric].kind.measures_angles:
+            why = f"scaling would change the angles that the {parameters.metric} distance measures"
+        option = spelled("scale='standard'", "--scale standard")
+        notice(f"the columns are not scaled, since {why}; to scale them, pass {option}")
+    for at in parameters.used.tolist() if SCALINGS[parameters.scale].skips_wild_cells else ():
+        if schema.columns[at].wild:
+            found = data.reduce(_wild_rows, Dataset.concatenate, at=at)
+            rows, cells = found.row_numbers.tolist(), found.values[:, at].tolist()
+            report_wild_cells(schema.columns[at], rows, cells)
+
+
+def _wild_rows(dataset: Dataset, *, at: int) -> Dataset:
+    is_wild = np.isin(dataset.values[:, at], dataset.schema.columns[at].wild)
+    return dataset.take(np.flatnonzero(is_wild))
+
+
+def check_k(k: Any, rows: int | None = None, of_what: str = "the training table") -> int:
+    name = spelled("k (n_neighbors)", "k")
+    if not isinstance(k, Integral) or isinstance(k, bool) or int(k) < 1:
+        raise VecinosError(f"{name} must be a whole number of at least 1; got {k!r}")
+    if rows is not None and int(k) > rows:
+        samples = spelled(f" (n_samples={rows})", "")
+        raise VecinosError(f"{name} is {k}, but {of_what} has only {counted(rows, 'row')}{samples}")
+    return int(k)
+
+
+def check_amount(what: str, amount: Any) -> float:
+    if not isinstance(amount, Real) or not 0 <= float(amount) < math.inf:
+        raise VecinosError(f"{what} must be a finite number, and not negative; got {amount!r}")
+    return float(amount)
+
+
+def _column_weights(given: Any, schema: Schema) -> tuple[float, ...]:
+    names = schema.names
+    if isinstance(given, list | tuple | np.ndarray):
+        if len(given) != len(names):
+            raise VecinosError(f"column_weights has {len(given)} weights for {len(names)} columns")
+        given = dict(zip(names, given, strict=True))
+    weights = [float(c.is_usable) for c in schema.columns]
+    for at, weight in by_position(
+        given, names, spelled("column_weights", "--column-weight")
+    ).items():
+        weights[at] *= check_amount(f"the weight of column {names[at]!r}", weight)
+    return tuple(weights)
+
+
+def _class_weights(given: Any, target: Target) -> tuple[float, ...]:
+    option, labels = spelled("class_weight", "--class-weight"), target.labels or ()
+    if not isinstance(given, Mapping):
+        raise VecinosError(
+            f"{option} must be 'balanced', or a weight for some classes; got {given!r}"
+        )
+    weights = [1.0] * len(labels)
+    for label, weight in given.items():
+        at = find_label(label, labels)
+        if at is None:
+            raise VecinosError(
+                f"{option} names {label!r}, which is not a class; "
+                f"{suggestion(label, map(str, labels))}"
+            )
+        weights[at] = check_amount(f"the weight of class {label!r}", weight)
+        if not weights[at]:
+            raise VecinosError(
+                f"the weight of class {label!r} is zero; to do without a class, drop its rows"
+            )
+    return tuple(weights)

@@ -1,0 +1,66 @@
+"""What the training rows at each point of an index vote for."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vecinos.engine.search.duplicates import DuplicateGroups
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """Identical rows are one point, and those of them with the same target are one entry.
+
+    So a vote costs the same however many rows are tied. A point's entries are consecutive. Where
+    targets are `averaged`, a point has one entry, with its rows' weighted mean.
+    """
+
+    starts: np.ndarray  # for each point, its first entry; and then the end
+    values: np.ndarray  # for each entry, a class or a number
+    weights: np.ndarray
+    entry_of_row: np.ndarray
+    row_values: np.ndarray
+    row_weights: np.ndarray
+    averaged: bool
+
+    @classmethod
+    def of(
+        cls,
+        y: np.ndarray,
+        weights: np.ndarray,
+        averaged: bool,
+        duplicates: DuplicateGroups | None = None,
+    ) -> "Targets":
+        """Without `duplicates`, each row is a point."""
+        if duplicates is None or not duplicates.merged:
+            starts = np.arange(len(y) + 1, dtype=np.int32)
+            return cls(starts, y, weights, np.arange(len(y)), y, weights, averaged)
+        distinct, codes = np.unique(y * (not averaged), return_inverse=True)
+        keys, entry_of_row = np.unique(
+            duplicates.group_of * len(distinct) + codes, return_inverse=True
+        )
+        points = np.arange(len(duplicates.representatives) + 1)
+        starts = np.searchsorted(keys // len(distinct), points).astype(np.int32)
+        values = distinct[keys % len(distinct)]
+        return cls(starts, values, weights, entry_of_row, y, weights, averaged).among(slice(None))
+
+    def among(self, rows: np.ndarray | slice) -> "Targets":
+        """As some of the rows vote. A row may be listed several times."""
+        entries, weights = self.entry_of_row[rows], self.row_weights[rows]
+        totals, values = np.bincount(entries, weights, minlength=len(self.values)), self.values
+        if self.averaged and len(self.values) < len(self.row_values):
+            sums = np.bincount(entries, weights * self.row_values[rows], minlength=len(values))
+            values = np.divide(sums, totals, out=np.zeros_like(sums), where=totals > 0)
+        return replace(self, values=values, weights=totals)
+
+    def entries(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Those of each point, one point after another, and how many each has."""
+        ends = self.starts[points + 1]
+        counts = ends - self.starts[points]
+        return np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum()), counts
+
+    def without(self, left_out: np.ndarray | None, n_queries: int) -> tuple[np.ndarray, ...]:
+        """For each query, the entry that loses a row (or -1), and that row's weight and target."""
+        if left_out is None:
+            return np.full(n_queries, -1), np.zeros(n_queries), np.zeros(n_queries)
+        return self.entry_of_row[left_out], self.row_weights[left_out], self.row_values[left_out]

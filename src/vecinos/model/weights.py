@@ -1,0 +1,80 @@
+"""How much each neighbour's vote weighs."""
+
+from collections.abc import Callable
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from vecinos.engine.search.neighbors import ROUNDING, Neighbors
+
+# As in R's kknn, a voter that ties with neighbour k + 1 keeps a sliver of weight.
+_FARTHEST = 1 - 1e-6
+
+
+class Weighting(NamedTuple):
+    weigh: Callable[[Neighbors, int, np.ndarray], np.ndarray]  # from k, and how many vote
+    meaning: str
+    depends_on_k: bool = True  # such a weighting also looks at neighbour k + 1
+
+
+def _uniform(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
+    return np.ones_like(neighbors.distances)
+
+
+def _inverse_distance(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
+    """Relative to the nearest, so that exact matches share all the weight."""
+    distances = neighbors.distances
+    return np.divide(distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0)
+
+
+def _relative(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
+    """Each voter's distance as a share of the distance of neighbour k + 1."""
+    counts = neighbors.counts[:, : k + 1]
+    place = np.minimum((counts.cumsum(axis=1) <= k).sum(axis=1), (counts > 0).sum(axis=1) - 1)
+    width = np.take_along_axis(neighbors.distances, place[:, None], axis=1)
+    distances = neighbors.distances[:, : n_voters.max()]
+    return np.minimum(distances / np.where(width > 0, width, 1), _FARTHEST)
+
+
+def _triangular(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
+    return 1 - _relative(neighbors, k, n_voters)
+
+
+def _quadratic(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
+    return _triangular(neighbors, k, n_voters) ** 2
+
+
+def _epanechnikov(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
+    return 1 - _relative(neighbors, k, n_voters) ** 2
+
+
+def _gaussian(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
+    z = NormalDist().inv_cdf(1 / (2 * (k + 1)))
+    return np.exp(-0.5 * (z * _relative(neighbors, k, n_voters)) ** 2)
+
+
+def _rank(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
+    """The farthest voter weighs 1, the next 2, and so on; tied rows share their mean rank."""
+    distances, counts = (part[:, : n_voters.max()] for part in neighbors[1:])
+    last = counts.cumsum(axis=1)
+    opens, closes = np.ones((2, *distances.shape), bool)
+    opens[:, 1:] = closes[:, :-1] = distances[:, 1:] > distances[:, :-1] * (1 + ROUNDING)
+    first_tied = np.maximum.accumulate(np.where(opens, last - counts + 1, 0), axis=1)
+    last_tied = np.minimum.accumulate(np.where(closes, last, last[:, -1:])[:, ::-1], axis=1)[
+        :, ::-1
+    ]
+    return (
+        np.take_along_axis(last, n_voters[:, None] - 1, axis=1) + 1 - (first_tied + last_tied) / 2
+    )
+
+
+WEIGHTINGS = {
+    "uniform": Weighting(_uniform, "every neighbour alike", depends_on_k=False),
+    "distance": Weighting(_inverse_distance, "1 / d", depends_on_k=False),
+    "triangular": Weighting(_triangular, "1 - d/h, with h the distance of neighbour k + 1"),
+    "quadratic": Weighting(_quadratic, "(1 - d/h)²"),
+    "epanechnikov": Weighting(_epanechnikov, "1 - (d/h)²"),
+    "gaussian": Weighting(_gaussian, "the normal density, narrower as k grows"),
+    "rank": Weighting(_rank, "k for the nearest, down to 1 for the farthest"),
+}

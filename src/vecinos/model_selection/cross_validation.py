@@ -1,0 +1,201 @@
+"""Held-out predictions for every fold and every k, and their scores."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vecinos import progress
+from vecinos.data.dataset import Dataset
+from vecinos.data.folds import Folds
+from vecinos.data.queries import all_blank
+from vecinos.data.sampling import rows_to_score
+from vecinos.engine.search.folds import FoldSearch
+from vecinos.metrics.predictions import Predictions
+from vecinos.metrics.scores import all_scores
+from vecinos.model.aggregators import make_aggregator
+from vecinos.model.cv_result import Resampling, held_out_of
+from vecinos.model.index import Visit, targets_of
+from vecinos.model.parameters import Parameters
+
+_CELLS_SCORED_AT_ONCE = 2**18
+_CELLS_KEPT = 2**22
+
+# Draws folds from the training rows, of whose columns it may need only the dates.
+Draw = Callable[[Dataset], Folds | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The rows that some folds score. It is small however large the table is."""
+
+    resampling: Resampling
+    smallest_training: int
+    n_held_out: int  # over all folds, scored or not
+    scored: np.ndarray  # sorted positions among the training rows
+    known: Dataset  # those rows, without their columns
+    tests: list[np.ndarray]  # for each split and then the lone rows: positions among `scored`
+
+    @classmethod
+    def of(cls, dataset: Dataset, folds: Folds, *, seed: int, scored: np.ndarray | None) -> "Plan":
+        scored = rows_to_score(dataset.y, dataset.schema.y, seed) if scored is None else scored
+        place = np.full(folds.rows, -1)
+        place[scored] = np.arange(len(scored))
+        held_out = [split.test for split in folds.splits] + [folds.lone_rows] * folds.leaves_one_out
+        tests = [places[places >= 0] for places in (place[rows] for rows in held_out)]
+        known = dataset.select([]).take(scored)
+        n_held_out = sum(map(len, held_out))
+        return cls(
+            resampling_of(folds, len(scored)),
+            folds.smallest_training,
+            n_held_out,
+            scored,
+            known,
+            tests,
+        )
+
+
+def resampling_of(folds: Folds, n_scored: int) -> Resampling:
+    return Resampling(
+        folds.description, folds.rows, n_scored, folds.count, folds.is_pooled, folds.forward
+    )
+
+
+class CrossValidator(ABC):
+    """Some folds, and the way to predict their held-out rows."""
+
+    folds: Folds | None = None  # None if they are on a cluster
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._first_pass = _first_pass(plan.tests, len(plan.scored))
+        self._kept: list[tuple[Parameters, list[int], Predictions]] = []
+
+    @abstractmethod
+    def predict(
+        self, parameters: Parameters, ks: list[int], numbers: Sequence[int]
+    ) -> Iterator[Predictions]:
+        """For each of the numbered tests in turn, at every k."""
+
+    def _known(
+        self, parameters: Parameters, ks: list[int], numbers: Sequence[int]
+    ) -> Iterator[Predictions]:
+        plan = self.plan
+        for found, number in zip(self.predict(parameters, ks, numbers), numbers, strict=True):
+            test = plan.tests[number]
+            yield replace(held_out_of(plan.known, test, found), rows=plan.scored[test])
+
+    def scores(self, parameters: Parameters, ks: list[int]) -> dict[str, np.ndarray]:
+        """Each score as (ks, folds). Folds of one size are scored in one call."""
+        count = len(self.plan.tests)
+        folds = self._keeping(parameters, ks, self._known(parameters, ks, range(count)))
+        if self.plan.resampling.is_pooled:
+            folds, count = iter([Predictions.concatenate(list(folds))]), 1
+        table: dict[str, np.ndarray] = {}
+        waiting: dict[int, list[tuple[int, Predictions]]] = {}
+
+        def flush(size: int) -> None:
+            numbers, batch = zip(*waiting.pop(size), strict=True)
+            for name, scores in all_scores(Predictions.stack(batch)).items():
+                table.setdefault(name, np.full((len(ks), count), np.nan))[:, numbers] = scores.T
+
+        for number, fold in enumerate(folds):
+            if size := len(fold):
+                waiting.setdefault(size, []).append((number, fold))
+                if len(waiting[size]) * fold.estimates.size >= _CELLS_SCORED_AT_ONCE:
+                    flush(size)
+        for size in list(waiting):
+            flush(size)
+        return table
+
+    def held_out(self, parameters: Parameters) -> Predictions:
+        """Each row's first held-out prediction, so that it counts once."""
+        k = parameters.n_neighbors
+        for swept, ks, predictions in self._kept:
+            if replace(swept, n_neighbors=k) == parameters and k in ks:
+                return predictions.at(ks.index(k)).once_each()
+        folds = list(self._known(parameters, [k], self._first_pass))
+        return Predictions.concatenate(folds).at(0).once_each()
+
+    def _keeping(
+        self, parameters: Parameters, ks: list[int], folds: Iterator[Predictions]
+    ) -> Iterator[Predictions]:
+        """Pass them on. While there is room, keep what would spare `held_out` a search."""
+        room = _CELLS_KEPT - sum(kept.estimates.size for *_, kept in self._kept)
+        wanted, first = set(self._first_pass), []
+        for number, fold in enumerate(folds):
+            if number in wanted and (room := room - fold.estimates.size) >= 0:
+                first.append(fold)
+            yield fold
+        if room >= 0 and first:
+            self._kept.append((parameters, ks, Predictions.concatenate(first)))
+
+
+class LocalCrossValidator(CrossValidator):
+    """One search over all rows serves every fold."""
+
+    folds: Folds
+
+    def __init__(self, plan: Plan, folds: Folds, dataset: Dataset, threads: int) -> None:
+        super().__init__(plan)
+        self.folds, self.dataset, self.threads = folds, dataset, threads
+        self._searches: dict[tuple[str, str | None], FoldSearch] = {}
+
+    def _search_for(self, parameters: Parameters, values: np.ndarray) -> FoldSearch:
+        """Only the last is kept: candidates with other vote weights share it, and it is large."""
+        key = parameters.metric, parameters.scale
+        if key not in self._searches:
+            self._searches.clear()
+            spec = parameters.metric_spec(self.dataset.schema)
+            self._searches[key] = FoldSearch(spec, values, self.threads)
+        return self._searches[key]
+
+    def predict(
+        self, parameters: Parameters, ks: list[int], numbers: Sequence[int]
+    ) -> Iterator[Predictions]:
+        dataset, splits, plan = self.dataset, self.folds.splits, self.plan
+        values = dataset.values_of(parameters.used)
+        engine, blank = self._search_for(parameters, values), all_blank(values)
+        everyone = targets_of(dataset, parameters, engine.duplicates)
+        if sum(number < len(splits) for number in numbers) > 1:
+            held_out = plan.scored[np.unique(np.concatenate(plan.tests[: len(splits)]))]
+            engine.expect(held_out, parameters.depth(ks[-1]), self._least_share())
+
+        def fold(test: np.ndarray, train: np.ndarray | None) -> Predictions:
+            """With no `train`, each row is left out on its own."""
+            targets = everyone if train is None else everyone.among(train)
+
+            def search(asked: np.ndarray, k: int, tolerance: float, visit: Visit) -> None:
+                counted = progress.counting(lambda at, found: visit(at, found, targets), advance)
+                if train is None:
+                    engine.leave_each_out(test[asked], k, tolerance, counted)
+                else:
+                    engine.search(train, test[asked], k, tolerance, counted)
+
+            aggregator = make_aggregator(parameters, dataset.schema.y, targets)
+            return aggregator.collect(search, blank[test], ks, test if train is None else None)
+
+        with progress.task("Tuning", sum(len(plan.tests[n]) for n in numbers)) as advance:
+            for number in numbers:
+                train = splits[number].training_rows(len(dataset)) if number < len(splits) else None
+                yield fold(plan.scored[plan.tests[number]], train)
+
+    def _least_share(self) -> float:
+        """Of the distinct rows, that a fold trains on."""
+        rows = len(self.dataset)
+        distinct = [
+            rows - len(s.test) if s.train is None else np.count_nonzero(np.bincount(s.train))
+            for s in self.folds.splits
+        ]
+        return min(distinct) / rows
+
+
+def _first_pass(tests: list[np.ndarray], rows: int) -> list[int]:
+    """The folds that hold some row out for the first time."""
+    seen, numbers = np.zeros(rows, bool), []
+    for number, test in enumerate(tests):
+        if not seen[test].all():
+            seen[test] = True
+            numbers.append(number)
+    return numbers

@@ -1,0 +1,141 @@
+"""Column importance: how much worse held-out rows score when one column is shuffled."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from vecinos import progress
+from vecinos.data.dataset import Dataset
+from vecinos.data.sampling import sample_rows
+from vecinos.display import Shown
+from vecinos.errors import VecinosError, check_choice
+from vecinos.metrics.predictions import Predictions
+from vecinos.metrics.scores import SCORES, scores_for
+from vecinos.model.auto.learning import learn
+from vecinos.model.evaluation import LabelledRows
+from vecinos.model.fitted import FittedKNN, fitted_model
+from vecinos.model_selection.schemes import own_folds
+from vecinos.model_selection.tuning import choose_scoring
+
+_MOST_ROWS = 2000
+_FOLDS = 5
+_NEGLIGIBLE_WEIGHT = 1e-12
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Importance(Shown):
+    """The loss in `scoring` for each column, largest first, over several shuffles."""
+
+    columns: list[str]
+    mean: np.ndarray
+    deviation: np.ndarray
+    scoring: str
+    n_rows: int
+
+    def to_dict(self) -> dict[str, float]:
+        return dict(zip(self.columns, self.mean.tolist(), strict=True))
+
+
+def column_importance(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    scoring: str | None = None,
+    n_repeats: int = 3,
+    random_state: int = 0,
+) -> Importance:
+    """Permutation importance: the loss in score when one column of held-out rows is shuffled.
+
+    Parameters
+    ----------
+    model : fitted classifier or regressor
+    X, y : table and target, optional
+        Rows that the model has not seen. Without them, it is refitted on folds of its own
+        training rows. At most 2,000 rows are scored.
+    scoring : str, optional
+        By default the model's own, or else "roc_auc" or "rmse".
+    n_repeats : int, default=3
+        How many times each column is shuffled.
+    random_state : int, default=0
+        Seeds the shuffles.
+
+    Returns
+    -------
+    Importance
+        It prints as a table, and `to_dict()` gives each column's loss, largest first.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import vecinos
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> model = vecinos.KNNRegressor().fit(X, 3 * X[:, 1] + X[:, 2])
+    >>> vecinos.column_importance(model).columns
+    ['x1', 'x2', 'x0']
+    """
+    model = fitted_model(model)
+    target, used = model.schema.y, model.parameters.used
+    scoring = scoring or (
+        model.cv_result.scoring if model.cv_result else choose_scoring(None, target, None)
+    )
+    check_choice("scoring", scoring, scores_for(target.has_classes))
+    if (X is None) != (y is None) or n_repeats < 1:
+        raise VecinosError("give both X and y, or neither, and at least one repeat")
+    if X is None:
+        parts = _own_folds(model, random_state)
+    else:
+        rows = LabelledRows.read(model, X, y)
+        kept = sample_rows(len(rows.truth), _MOST_ROWS, random_state)
+        parts = iter([(model, replace(rows, queries=rows.queries[kept], truth=rows.truth[kept]))])
+
+    random, by_fold = np.random.default_rng(random_state), []
+    with progress.task("Shuffling columns", None):
+        for fitted, rows in parts:
+            columns = np.repeat(np.arange(len(used)), n_repeats).tolist()
+            shuffles = (_shuffled(rows.queries, column, random) for column in columns)
+            variants = itertools.chain([rows.queries], shuffles)
+            by_fold.append([rows.beside(model.decision.apply(fitted.vote(v))) for v in variants])
+    score, joined = SCORES[scoring], map(Predictions.concatenate, zip(*by_fold, strict=True))
+    signed = np.array([score.direction * score.compute(predictions) for predictions in joined])
+    losses = (signed[0] - signed[1:]).reshape(len(used), n_repeats)
+    order = np.argsort(-losses.mean(axis=1), kind="stable")
+    names = [model.schema.names[at] for at in used[order]]
+    deviation = losses.std(axis=1, ddof=min(1, n_repeats - 1))
+    n_rows = sum(len(fold[0]) for fold in by_fold)
+    return Importance(names, losses.mean(axis=1)[order], deviation[order], scoring, n_rows)
+
+
+def _shuffled(queries: np.ndarray, column: int, random: np.random.Generator) -> np.ndarray:
+    shuffled = queries.copy()
+    shuffled[:, column] = random.permutation(queries[:, column])
+    return shuffled
+
+
+def _own_folds(model: FittedKNN, seed: int) -> Iterator[tuple[FittedKNN, LabelledRows]]:
+    """Models and their held-out rows, from the model's own folds if it has usable ones."""
+    index = model.local_index("column importance on the training rows")
+    dataset = replace(index.dataset, groups=model.groups)
+    folds = model.cv_result.folds if model.cv_result else None
+    if folds is None or folds.is_pooled:
+        folds = own_folds(dataset, folds=_FOLDS, seed=seed)
+    unseen, room = np.ones(folds.rows, bool), _MOST_ROWS
+    for train, test in folds:
+        test = test[unseen[test]]
+        test = test[sample_rows(len(test), room, seed)]
+        if len(test) > 1:
+            unseen[test], room = False, room - len(test)
+            rows = LabelledRows(index.values[test], dataset.y[test], dataset.weights[test], None)
+            yield _refitted(model, dataset.take(train)), rows
+
+
+def _refitted(model: FittedKNN, dataset: Dataset) -> FittedKNN:
+    """Auto learns everything again, but keeps the model's columns, so as to read its queries."""
+    if model.learned:
+        options = replace(model.options, threshold=None)
+        return learn(options, model.parameters, dataset, model.threads, _NEGLIGIBLE_WEIGHT)[0]
+    k = min(model.parameters.n_neighbors, len(dataset))
+    return FittedKNN.of(model.options, replace(model.parameters, n_neighbors=k), dataset)

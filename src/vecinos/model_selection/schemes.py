@@ -1,0 +1,276 @@
+"""The resampling schemes: from the `cv` parameter to folds."""
+
+from collections.abc import Iterable
+from itertools import islice
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from vecinos.data.dataset import Dataset, Groups
+from vecinos.data.folds import Folds, Split, splits_by_label
+from vecinos.data.notices import report_groups
+from vecinos.errors import VecinosError, counted, listing, notice, spelled
+from vecinos.model_selection.forward import asked_forward_folds
+
+FOLDS, REPEATS, BOOTSTRAPS = 10, 5, 25
+_QUANTILE_STRATA = 5
+_MOST_GROUP_FOLDS = 200  # beside single rows, when leaving out groups that the user did not give
+
+
+def make_folds(dataset: Dataset, *, cv: Any, n_repeats: Any, seed: int) -> Folds:
+    if n_repeats is not None and (not isinstance(n_repeats, Integral) or int(n_repeats) < 1):
+        raise VecinosError(
+            f"{spelled('n_repeats', '--repeats')} must be 1 or more; got {n_repeats!r}"
+        )
+    if len(dataset) < 2:
+        raise VecinosError("the table has 1 sample (row); resampling takes two or more")
+    if dataset.time is not None or (isinstance(cv, str) and cv == "time"):
+        return asked_forward_folds(cv, n_repeats, dataset)
+    if n_repeats is not None and not (
+        isinstance(cv, Real | None) or (isinstance(cv, str) and cv == "bootstrap")
+    ):
+        raise VecinosError("n_repeats applies to a number of folds, a hold-out or the bootstrap")
+    random, groups = np.random.default_rng(seed), dataset.groups
+    is_ours = isinstance(cv, str | Real | None)
+    folds = (
+        _drawn_folds(cv, n_repeats, _Units(dataset, groups, random))
+        if is_ours
+        else _given_folds(cv, dataset, random)
+    )
+    if groups and not groups.are_given and (is_ours or _parts_a_group(folds, groups)):
+        report_groups(groups, kept_together=is_ours)
+    return folds
+
+
+def own_folds(dataset: Dataset, *, folds: int, seed: int = 0) -> Folds:
+    """For a model that was given none: as many as the table allows, with no notice."""
+    units = _Units(dataset, dataset.groups, np.random.default_rng(seed))
+    units.require_two()
+    return units.deal(min(folds, len(units.sizes)), 1)
+
+
+def _parts_a_group(folds: Folds, groups: Groups) -> bool:
+    pairs = islice(folds, FOLDS)
+    return folds.leaves_one_out or any(
+        np.isin(groups.codes[test], groups.codes[train]).any() for train, test in pairs
+    )
+
+
+def _drawn_folds(cv: Any, n_repeats: Any, units: "_Units") -> Folds:
+    repeats = int(n_repeats or 0)
+    if cv is None or isinstance(cv, Integral):
+        return units.k_fold(
+            FOLDS if cv is None else int(cv), repeats or (REPEATS if cv is None else 1)
+        )
+    if isinstance(cv, Real):
+        return units.hold_out(float(cv), repeats or 1)
+    if cv == "bootstrap":
+        return units.bootstrap(repeats or BOOTSTRAPS)
+    if cv == "loo":
+        return units.leave_one_out()
+    raise VecinosError(
+        f"unknown cv {cv!r}; give a number of folds, a share to hold out, 'loo', 'bootstrap', "
+        "'time', a splitter or (train, test) pairs"
+    )
+
+
+class _Units:
+    """Rows, or whole groups of them, in strata: the classes, or quantiles of a numeric target."""
+
+    def __init__(
+        self, dataset: Dataset, groups: Groups | None, random: np.random.Generator
+    ) -> None:
+        self.target, self.rows, self.random = dataset.schema.y, len(dataset), random
+        self.y = dataset.y
+        self.grouped, self.given = groups is not None, bool(groups and groups.are_given)
+        self.unit_of = np.arange(self.rows) if groups is None else groups.codes
+        self.sizes = np.bincount(self.unit_of)
+        values = self.y
+        if not self.target.has_classes:
+            means = np.bincount(self.unit_of, values) / self.sizes
+            cuts = np.quantile(means, np.linspace(0, 1, _QUANTILE_STRATA + 1)[1:-1])
+            self.strata = np.searchsorted(cuts, means)
+        else:  # a group counts for its rarest class, which is the one that a fold could lack
+            rarity = np.argsort(np.argsort(np.bincount(values), kind="stable"))
+            self.strata = np.full(len(self.sizes), len(rarity))
+            np.minimum.at(self.strata, self.unit_of, rarity[values])
+        self.manner = "grouped" if groups and groups.source != "copies" else "stratified"
+        self.remark = ""
+        if groups and groups.source in ("subject", "copies"):
+            self.remark = f", by {groups.column}" if groups.column else ", with copies together"
+
+    def _folds(self, description: str, splits: Iterable[Split], **options: bool) -> Folds:
+        return Folds(description + self.remark, self.rows, tuple(splits), **options)
+
+    def _shuffled(self) -> np.ndarray:
+        """In random order within each stratum; large groups first, to keep folds even."""
+        order = self.random.permutation(len(self.sizes))
+        if self.grouped:
+            order = order[np.argsort(-self.sizes[order], kind="stable")]
+        return order[np.argsort(self.strata[order].astype(np.int16), kind="stable")]
+
+    def _holding_out(self, units: np.ndarray) -> np.ndarray:
+        chosen = np.zeros(len(self.sizes), bool)
+        chosen[units] = True
+        return np.flatnonzero(chosen[self.unit_of])
+
+    def k_fold(self, folds: int, repeats: int) -> Folds:
+        return self.deal(self._possible_folds(folds), repeats)
+
+    def deal(self, folds: int, repeats: int) -> Folds:
+        splits = []
+        for _ in range(repeats):
+            order = self._shuffled()
+            splits += [Split(self._holding_out(order[fold::folds])) for fold in range(folds)]
+        times = f", repeated {repeats} times" if repeats > 1 else ""
+        return self._folds(f"{self.manner} {folds}-fold cross-validation{times}", splits)
+
+    def _possible_folds(self, folds: int) -> int:
+        if folds < 2:
+            raise VecinosError(f"{spelled('cv', '--folds')} must be 2 folds or more; got {folds}")
+        if self.given and len(self.sizes) < folds:
+            fewer = spelled(f"cv={len(self.sizes)}", f"--folds {len(self.sizes)}")
+            advice = f"pass {fewer}" if len(self.sizes) > 1 else "grouped folds take two or more"
+            raise VecinosError(
+                f"there are fewer groups ({len(self.sizes)}) than folds ({folds}); {advice}"
+            )
+        self.require_two()
+        folds = min(folds, len(self.sizes)) if self.grouped else folds
+        most, cause = self.rows // 2, f"the table has only {self.rows} rows"
+        if self.target.labels is not None:
+            sizes, labels = np.bincount(self.y), self.target.labels
+            single = [label for label, size in zip(labels, sizes, strict=True) if size == 1]
+            if single and sizes.max() > 1:
+                notice(
+                    f"only one row of {self.target.called} is {listing(single)}: too few to both "
+                    "learn from and test on, so such a row is always missed when it is held out"
+                )
+            most = int(sizes[sizes > 1].min(initial=sizes.max()))
+            rarest = [label for label, size in zip(labels, sizes, strict=True) if size == most]
+            named = (
+                f"class {listing(rarest)}"
+                if len(rarest) == 1
+                else f"each of the classes {listing(rarest)}"
+            )
+            cause = f"{named} of {self.target.called} has only {counted(most, 'row')}"
+        elif folds <= self.rows and most >= FOLDS:
+            return folds
+        if most < 2:
+            raise VecinosError(
+                f"{cause}, too few to both learn from and test on; add rows, or merge or drop the "
+                "class"
+                if self.target.labels
+                else f"{cause}, too few for cross-validation"
+            )
+        if most < folds:
+            notice(f"{cause}, so {most} folds are used and not {folds}")
+        return min(folds, most)
+
+    def hold_out(self, share: float, repeats: int) -> Folds:
+        count = round(share * len(self.sizes)) if 0 < share < 1 else 0
+        if not 0 < count < len(self.sizes):
+            raise VecinosError(
+                f"{spelled('cv', '--holdout')} must be a share between 0 and 1 that leaves some of "
+                f"the {len(self.sizes):,} {'groups' if self.grouped else 'rows'} on each side; got "
+                f"{share:g}"
+            )
+        evenly = ((np.arange(count) + 0.5) * len(self.sizes) / count).astype(int)
+        splits = []
+        for _ in range(repeats):
+            order = self.random.permutation(len(self.sizes))
+            splits.append(
+                Split(
+                    self._holding_out(order[np.argsort(self.strata[order], kind="stable")][evenly])
+                )
+            )
+        times = f", repeated {repeats} times" if repeats > 1 else ""
+        return self._folds(f"{self.manner} hold-out of {100 * share:g}%{times}", splits)
+
+    def bootstrap(self, repeats: int) -> Folds:
+        """Only rows that were never drawn are held out, so no row's copies vote for it."""
+        splits: list[Split] = []
+        self.require_two()
+        while len(splits) < repeats:
+            drawn = self.random.integers(len(self.sizes), size=len(self.sizes))
+            copies = np.bincount(drawn, minlength=len(self.sizes))[self.unit_of]
+            if not copies.all():
+                splits.append(
+                    Split(np.flatnonzero(copies == 0), np.repeat(np.arange(self.rows), copies))
+                )
+        kind = "bootstrap of groups" if self.manner == "grouped" else "bootstrap"
+        return self._folds(f"{kind}, {counted(repeats, 'resample')}", splits)
+
+    def leave_one_out(self) -> Folds:
+        self.require_two()
+        if self.given:
+            return self._folds("leave-one-group-out", splits_by_label(self.unit_of), pooled=True)
+        # Single rows take one search between them, and each fold of groups takes its own.
+        several = self.random.permutation(np.flatnonzero(self.sizes > 1))
+        count = min(len(several), _MOST_GROUP_FOLDS)
+        splits = [Split(self._holding_out(several[fold::count])) for fold in range(count)]
+        alone = len(several) < len(self.sizes)
+        return self._folds("leave-one-out", splits, pooled=True, leaves_one_out=alone)
+
+    def require_two(self) -> None:
+        if len(self.sizes) < 2:
+            raise VecinosError("every row is in the same group, so none can be held out")
+
+
+def _given_folds(cv: Any, dataset: Dataset, random: np.random.Generator) -> Folds:
+    """As they are: only groups that the user gave reach a splitter."""
+    rows, groups = len(dataset), dataset.groups
+    groups = groups if groups and groups.are_given else None
+    if isinstance(cv, Folds):
+        if cv.rows != rows:
+            raise VecinosError(
+                f"this model's folds are those of a table of {counted(cv.rows, 'row')}, and this "
+                f"table has {rows:,}; give it a number of folds, or the splitter again"
+            )
+        return cv
+    if type(cv).__name__ == "LeaveOneOut":
+        return _Units(dataset, groups, random).leave_one_out()
+    if type(cv).__name__ == "PredefinedSplit":
+        cv = cv.split()
+    if hasattr(cv, "split"):
+        place, called = np.arange(rows), f"by {type(cv).__name__}"
+        pairs = cv.split(dataset.values, dataset.y, *([groups.codes] if groups else []))
+    elif isinstance(cv, Iterable):  # these count the rows as given, some of which may be left out
+        pairs, place, called = cv, np.full(dataset.n_rows_given, -1), "as given"
+        place[dataset.row_numbers] = np.arange(rows)
+    else:
+        raise VecinosError(
+            f"cv must be a number, a name, a splitter or (train, test) pairs; got {cv!r}"
+        )
+    splits = []
+    for number, pair in enumerate(pairs):
+        train, test = (_rows(part, place, number) for part in _two_parts(pair, number))
+        is_rest = len(train) + len(test) == rows and np.bincount(np.append(train, test)).max() == 1
+        if len(test):
+            splits.append(Split(test, None if is_rest else train))
+    if not splits:
+        raise VecinosError(
+            "cv gave no fold with rows to hold out; a generator can be used only once"
+        )
+    return Folds(f"{counted(len(splits), 'fold')} {called}", rows, tuple(splits))
+
+
+def _two_parts(pair: Any, number: int) -> Any:
+    if not hasattr(pair, "__len__") or len(pair) != 2:
+        raise VecinosError(f"fold {number} of cv is not a (train, test) pair of row numbers")
+    return pair
+
+
+def _rows(part: Any, place: np.ndarray, number: int) -> np.ndarray:
+    given = np.asarray(part)
+    if given.dtype == bool and given.shape == place.shape:
+        given = np.flatnonzero(given)
+    if given.size and (
+        given.dtype.kind not in "iu"
+        or given.ndim != 1
+        or given.min() < 0
+        or given.max() >= len(place)
+    ):
+        raise VecinosError(f"fold {number} of cv must hold row numbers from 0 to {len(place) - 1}")
+    rows = place[given.astype(np.intp)]
+    return rows[rows >= 0]

@@ -1,0 +1,99 @@
+"""Whether a model with a date among its predictors does clearly worse on later rows.
+
+Random folds leave a row's neighbours in time among its voters. A new row has none there.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from vecinos.data.checks import LEAST_ROWS
+from vecinos.data.names import is_birth_name
+from vecinos.data.sampling import sample_rows
+from vecinos.data.schema import Schema
+from vecinos.display import figure
+from vecinos.errors import notice, spelled
+from vecinos.metrics.predictions import Predictions
+from vecinos.metrics.scores import SCORES
+from vecinos.model.cv_result import CVResult, TimeCheck
+from vecinos.model.parameters import Parameters
+from vecinos.model_selection.cross_validation import Draw
+from vecinos.model_selection.forward import folds_by_date
+
+_ROWS_SCORED = 5000
+_LEAST_TRAINING_ROWS = 5
+_LEAST_RATIO, _STANDARD_ERRORS = 1.15, 2.5  # of the squared errors, to be clearly worse
+
+# Scores the model as it is on other folds, and only on the given rows.
+Validate = Callable[[Draw, np.ndarray], CVResult | None]
+# Does all over again on other folds, if that can be done.
+Redo = Callable[[Draw], CVResult | None]
+
+
+def with_time_check(
+    schema: Schema, parameters: Parameters, result: CVResult, validate: Validate, redo: Redo | None
+) -> CVResult:
+    """A result from random folds, with the check of the date that does worst, if one is clearly
+    worse. With `redo`, the result from the forward folds may then take its place."""
+    names = [schema.names[at] for at in parameters.used if schema.columns[at].is_time]
+    if result.resampling.forward or result.resampling.n_rows < LEAST_ROWS:
+        return result
+    found = {name: _if_worse(name, result, validate) for name in names}
+    scores = {name: forward.best_score for name, forward in found.items() if forward}
+    if not scores:
+        return result
+    name = min(scores, key=lambda name: scores[name] * SCORES[result.scoring].direction)
+    check = TimeCheck(name, result.scoring, result.best_score, scores[name], is_headline=False)
+    is_the_time = sum(column.is_time for column in schema.columns) == 1 and not is_birth_name(name)
+    # Where time parts the classes, no forward fold has a score to choose by.
+    if redo and is_the_time and not np.isnan(scores[name]) and (forward := redo(_by(name))):
+        result = forward
+        check = replace(check, forward_score=forward.best_score, is_headline=True)
+    _report(check)
+    return replace(result, time_check=check)
+
+
+def _by(name: str, shuffled: bool = False) -> Draw:
+    return partial(folds_by_date, name=name, least_rows=_LEAST_TRAINING_ROWS, shuffled=shuffled)
+
+
+def _if_worse(name: str, result: CVResult, validate: Validate) -> CVResult | None:
+    assert result.voted.rows is not None
+    scored = result.voted.rows[sample_rows(len(result.voted), _ROWS_SCORED)]
+    forward = validate(_by(name), scored)
+    if forward is None or not _is_clearly_worse(forward.voted, result.voted):
+        return None
+    # Forward folds also learn from fewer rows. So do these, in which time means nothing.
+    control = validate(_by(name, shuffled=True), scored)
+    return forward if control and _is_clearly_worse(forward.voted, control.voted) else None
+
+
+def _is_clearly_worse(one: Predictions, other: Predictions) -> bool:
+    """By squared error, or Brier's score, on the rows that both hold out."""
+    assert one.rows is not None and other.rows is not None
+    rows, mine, theirs = np.intersect1d(one.rows, other.rows, return_indices=True)
+    if len(rows) < 2:
+        return False
+    one, other = one.take(mine), other.take(theirs)
+    truth = one.y[:, None] if one.classes is None else one.y[:, None] == np.arange(one.n_outputs)
+    unit, weights = float(np.ptp(one.y)) or 1.0, 1.0 if one.weights is None else one.weights
+    errors, others = (
+        np.square((p.estimates - truth) / unit).sum(axis=1) * weights for p in (one, other)
+    )
+    luck = _STANDARD_ERRORS * np.std(errors - others, ddof=1) / np.sqrt(len(rows))
+    return bool(errors.mean() > max(_LEAST_RATIO * others.mean(), others.mean() + luck))
+
+
+def _report(check: TimeCheck) -> None:
+    if check.is_headline:
+        option = spelled("give a number of folds", "pass --folds 10")
+        advice = f"the scores shown are those on later rows (for the others, {option})"
+    else:
+        option = spelled(f"fit with time={check.column!r}", f"pass --time {check.column!r}")
+        advice = f"if the model is to predict later rows, {option}"
+    notice(
+        f"{SCORES[check.scoring].label} is {figure(check.forward_score)} on later rows, in the "
+        f"order of {check.column!r}, against {figure(check.random_score)} on random folds; {advice}"
+    )

@@ -1,0 +1,125 @@
+"""From options and a table to a fitted model. Estimators and commands both come this way."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from vecinos.data.frames import aligned
+from vecinos.data.notices import report_groups
+from vecinos.data.partitions import Partitions
+from vecinos.data.raw import RawPartition
+from vecinos.data.reading import read_dataset
+from vecinos.data.schema import FileFormat
+from vecinos.errors import VecinosError
+from vecinos.model.auto.learning import learn
+from vecinos.model.cv_result import CVResult
+from vecinos.model.decision import check_threshold, report_decision
+from vecinos.model.fitted import FittedKNN
+from vecinos.model.options import Options
+from vecinos.model.parameters import report_scaling, resolve
+from vecinos.model_selection.backend import Backend
+from vecinos.model_selection.cross_validation import Draw, Plan
+from vecinos.model_selection.schemes import make_folds
+from vecinos.model_selection.time_check import with_time_check
+from vecinos.model_selection.tuning import choose_scoring, grid, listed, report_choice, tune
+from vecinos.model_selection.validation import OUTER_FOLDS, at_given_parameters, outer_validation
+
+
+def in_memory(
+    options: Options,
+    X: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
+    file_format: FileFormat | None = None,
+) -> Backend:
+    """The table, read and checked. It keeps nothing of `X`, whose memory can then be freed."""
+    check_target_is_given(options, y)
+    given = aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
+    raw = Partitions([RawPartition(*given, has_classes=options.has_classes)])
+    return Backend(options, *read_dataset(raw, options.column_types, options.positive, file_format))
+
+
+def check_target_is_given(options: Options, y: Any) -> None:
+    if y is None and options.has_target:
+        raise VecinosError(f"{options.estimator} requires y to be passed, but the target y is None")
+
+
+def train(backend: Backend, has_groups: bool = False) -> FittedKNN:
+    """`has_groups` says that the user chose them, and so how rows are to be held out."""
+    options = backend.options
+    if options.is_tuned:
+        return _tuned(backend, has_groups)
+    if options.is_auto:
+        return _auto(backend, has_groups)
+    parameters = resolve(options, backend.schema, backend.data)
+    report_scaling(options.scale, parameters, backend.schema, backend.data)
+    return backend.fit(parameters)
+
+
+def _tuned(backend: Backend, has_groups: bool) -> FittedKNN:
+    options, schema, candidates = backend.options, backend.schema, grid(backend)
+    backend.group_rows(candidates[0].used)
+    seed, cv = options.seed(), list(options.cv) if isinstance(options.cv, Iterator) else options.cv
+    validator = backend.cross_validator(
+        partial(make_folds, cv=cv, n_repeats=options.n_repeats, seed=seed), seed
+    )
+    assert validator is not None
+    parameters, decision, result = tune(options, schema.y, candidates, validator)
+    del validator  # its search is large
+
+    def tune_forward(draw: Draw) -> CVResult | None:
+        nonlocal parameters, decision
+        forward = backend.cross_validator(draw, seed)
+        largest_k = max(
+            listed("n_neighbors", 1 if options.n_neighbors is None else options.n_neighbors)
+        )
+        if forward is None or forward.plan.smallest_training < largest_k:
+            return None
+        parameters, decision, found = tune(options, schema.y, candidates, forward)
+        return found
+
+    validate = partial(at_given_parameters, backend, parameters, result.scoring)
+    may_lead = options.cv is None and not has_groups
+    result = with_time_check(
+        schema, parameters, result, validate, tune_forward if may_lead else None
+    )
+    report_scaling(options.scale, parameters, schema, backend.data)
+    report_choice(result)
+    report_decision(options.asked_threshold, decision, result.voted, schema.y)
+    return replace(backend.fit(parameters), decision=decision, cv_result=result)
+
+
+def _auto(backend: Backend, has_groups: bool) -> FittedKNN:
+    options, schema = backend.options, backend.schema
+    if not isinstance(options.adjust, bool | np.bool_):
+        raise VecinosError(f"adjust must be True or False; got {options.adjust!r}")
+    check_threshold(options.asked_threshold, schema.y)
+    fixed = replace(options, n_neighbors=1, metric="manhattan", scale="blend")
+    start = resolve(fixed, schema, backend.data)
+    backend.group_rows(start.used)
+    dataset, cv, seed = backend.dataset, options.outer_cv, options.seed()
+    is_default, folds = isinstance(cv, str) and cv == "auto", None
+    if cv is not None or dataset.time is not None:
+        folds = make_folds(
+            dataset, cv=OUTER_FOLDS if is_default else cv, n_repeats=options.n_repeats, seed=seed
+        )
+        plan = Plan.of(dataset, folds, seed=seed, scored=None)
+        scoring = choose_scoring(options.scoring, schema.y, plan)
+    elif options.n_repeats is not None or options.scoring is not None:
+        name = "scoring" if options.n_repeats is None else "n_repeats"
+        raise VecinosError(f"{name} only applies to the outer folds; pass outer_cv='auto' too")
+    elif dataset.groups and not has_groups:
+        report_groups(dataset.groups, kept_together=True)
+
+    model, held_out = learn(options, start, dataset, backend.threads)
+    report_decision(options.asked_threshold, model.decision, held_out, schema.y)
+    report_scaling(start.scale, start, schema, backend.data)
+    if folds is None:
+        return model
+    result = outer_validation(model, scoring, lambda _: folds, is_default and not has_groups)
+    return replace(model, cv_result=result)

@@ -1,0 +1,162 @@
+"""Scoring a grid of candidates, and choosing one."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from vecinos.data.schema import Target
+from vecinos.errors import VecinosError, check_choice, notice, spelled
+from vecinos.metrics.scores import scores_for
+from vecinos.model.cv_result import Candidate, CVResult, ScoreTable
+from vecinos.model.decision import Decision, check_threshold, decide
+from vecinos.model.options import Options
+from vecinos.model.parameters import Parameters, check_k, resolve
+from vecinos.model_selection.backend import Backend
+from vecinos.model_selection.cross_validation import CrossValidator, Plan
+
+DEFAULT_KS = (*range(1, 11), 15, 20, 30, 50, 75, 100)
+_LEAST_K_WITH_CLASS_WEIGHTS = 10
+_MOST_VOTES = 1.5e8  # k times the held-out predictions; the default grid climbs no further
+
+
+def grid(backend: Backend) -> list[Parameters]:
+    """One for each distance, scaling and vote weights. Their k is yet to be chosen."""
+    options, names = backend.options, ("metric", "scale", "weights")
+    combinations = itertools.product(*(listed(name, getattr(options, name)) for name in names))
+    each = (
+        replace(options, n_neighbors=1, metric=m, scale=s, weights=w) for m, s, w in combinations
+    )
+    return list(dict.fromkeys(resolve(one, backend.schema, backend.data) for one in each))
+
+
+def tune(
+    options: Options, target: Target, candidates: list[Parameters], validator: CrossValidator
+) -> tuple[Parameters, Decision, CVResult]:
+    plan, one_se = validator.plan, options.select == "one_se"
+    check_choice("select", options.select, ["best", "one_se"])
+    check_threshold(options.asked_threshold, target)
+    scoring = choose_scoring(options.scoring, target, plan)
+    needs_good_votes = options.scoring is None and scoring == "roc_auc"
+
+    ks = _ks(options, plan.smallest_training)
+    table = score(validator, candidates[0], ks)
+    for parameters in candidates[1:]:
+        table += score(validator, parameters, ks)
+    if np.isinf(table.signed_mean(scoring)).all():
+        raise VecinosError(
+            f"{scoring} is undefined in every fold; choose another score with "
+            f"{spelled('scoring', '--scoring')}"
+        )
+    if options.n_neighbors is None:
+        best = table.best(scoring, table.good_votes() if needs_good_votes else None)
+        table = _climb(validator, table, best, candidates[0], scoring)
+    if one_se and table.scores[scoring].shape[1] < 2:
+        raise VecinosError(
+            "the one-standard-error rule needs several folds, and "
+            f"{plan.resampling.description} gives one score"
+        )
+    choose = table.within_one_standard_error if one_se else table.best
+    chosen = choose(scoring, table.good_votes() if needs_good_votes else None)
+
+    parameters = replace(candidates[0], **vars(table.candidates[chosen]))
+    voted = validator.held_out(parameters)
+    decision = decide(options.asked_threshold, voted)
+    result = CVResult(
+        table, chosen, scoring, plan.resampling, validator.folds, voted, decision.apply(voted)
+    )
+    return (
+        parameters,
+        decision,
+        replace(result, select=options.select, among_good_votes=chosen != choose(scoring)),
+    )
+
+
+def score(validator: CrossValidator, parameters: Parameters, ks: list[int]) -> ScoreTable:
+    candidates = tuple(replace(Candidate.of(parameters), n_neighbors=k) for k in ks)
+    return ScoreTable(candidates, validator.scores(parameters, ks))
+
+
+def choose_scoring(given: Any, target: Target, plan: Plan | None) -> str:
+    if given is None and not target.has_classes:
+        given = "rmse"
+    elif given is None:
+        # Pooled, each row's own class is one short among its voters, which biases the AUC.
+        can_rank = plan is None or (
+            not plan.resampling.is_pooled
+            and any(len(test) and np.ptp(plan.known.y[test]) for test in plan.tests)
+        )
+        given = "roc_auc" if can_rank else "brier"
+    task = "classification" if target.has_classes else "regression"
+    check_choice(f"scoring for {task}:", given, scores_for(target.has_classes))
+    return str(given)
+
+
+def report_choice(result: CVResult) -> None:
+    resampling, table = result.resampling, result.table
+    if resampling.n_rows_scored < resampling.n_rows:
+        notice(
+            f"scoring a seeded sample of {resampling.n_rows_scored:,} of the "
+            f"{resampling.n_rows:,} rows, each against its whole training fold"
+        )
+    best = table.best(result.scoring)
+    # The summary always tells of it; a notice is for when it makes a difference.
+    if result.among_good_votes and any(
+        abs(table.mean(name)[best] - table.mean(name)[result.chosen]) > gap
+        for name, gap in (("roc_auc", 0.002), ("accuracy", 0.01))
+    ):
+        option = spelled("scoring='roc_auc'", "--scoring roc_auc")
+        notice(
+            f"k = {table.candidates[best].n_neighbors} has the best ROC AUC, but a Brier score "
+            f"over 10% above the best, so k = {result.candidate.n_neighbors} is chosen; for the "
+            f"best AUC alone, pass {option}"
+        )
+
+
+def listed(name: str, given: Any) -> list[Any]:
+    values = list(given) if isinstance(given, list | tuple | range | np.ndarray) else [given]
+    if not values:
+        raise VecinosError(f"the grid of {name} is empty")
+    return values
+
+
+def _ks(options: Options, rows: int) -> list[int]:
+    if options.n_neighbors is not None:
+        ks = sorted({check_k(k) for k in listed("n_neighbors", options.n_neighbors)})
+    else:
+        ks = [k for k in DEFAULT_KS if k <= max(rows, 1)]
+        if options.class_weight is not None:
+            # They change only a vote that holds several classes, and no AUC notices if they idle.
+            ks = [k for k in ks if k >= _LEAST_K_WITH_CLASS_WEIGHTS] or ks[-1:]
+    check_k(ks[-1], rows, "the smallest training fold")
+    return ks
+
+
+def _climb(
+    validator: CrossValidator, table: ScoreTable, best: int, base: Parameters, scoring: str
+) -> ScoreTable:
+    """If the largest k won, go on while both the score and the tie-breaker improve."""
+    if table.candidates[best].n_neighbors != DEFAULT_KS[-1]:
+        return table
+    plan, parameters = validator.plan, replace(base, **vars(table.candidates[best]))
+    most = _MOST_VOTES * plan.resampling.n_rows / (plan.n_held_out * len(plan.scored))
+    for ks in _larger_ks(min(plan.smallest_training, most)):
+        further = score(validator, parameters, ks)
+        for at in range(len(ks)):
+            table += further.take([at])
+            means = table.signed_mean(scoring), table.signed_mean(table.tie_breaker)
+            if not all(mean[-1] > mean[best] for mean in means):
+                return table
+            best = len(table.candidates) - 1
+    return table
+
+
+def _larger_ks(most: float) -> Iterator[list[int]]:
+    for power in itertools.count(1):
+        for steps in ((15, 20), (30, 50), (75, 100)):
+            ks = [step * 10**power for step in steps if step * 10**power <= most]
+            if not ks:
+                return
+            yield ks

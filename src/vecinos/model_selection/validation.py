@@ -1,0 +1,165 @@
+"""Scoring one model on held-out rows, with nothing to choose."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from vecinos import progress
+from vecinos.data.dataset import Dataset
+from vecinos.data.folds import Folds, splits_by_label
+from vecinos.data.notices import report_groups
+from vecinos.data.partitions import Partitions
+from vecinos.data.queries import all_blank
+from vecinos.data.sampling import count_to_score, evenly, rows_to_score
+from vecinos.errors import VecinosError
+from vecinos.metrics.predictions import Predictions
+from vecinos.metrics.scores import all_scores
+from vecinos.model.auto.learning import learn
+from vecinos.model.auto.order import content_order
+from vecinos.model.cv_result import Candidate, CVResult, ScoreTable, held_out_of
+from vecinos.model.fitted import FittedKNN, once
+from vecinos.model.index import Visit
+from vecinos.model.parameters import Parameters, check_k
+from vecinos.model_selection.backend import Backend
+from vecinos.model_selection.cross_validation import Draw, resampling_of
+from vecinos.model_selection.schemes import FOLDS, own_folds
+from vecinos.model_selection.time_check import with_time_check
+from vecinos.model_selection.tuning import choose_scoring, score
+
+USUAL_ROWS_HELD_OUT = 20_000  # by Auto, whose folds are dear
+OUTER_FOLDS = 5
+
+
+def at_given_parameters(
+    backend: Backend,
+    parameters: Parameters,
+    scoring: str,
+    draw: Draw,
+    scored: np.ndarray | None = None,
+) -> CVResult | None:
+    if (validator := backend.cross_validator(draw, scored=scored)) is None:
+        return None
+    plan = validator.plan
+    k = min(parameters.n_neighbors, plan.smallest_training)
+    table = score(validator, parameters, [k])
+    if not table.scores:
+        return None
+    voted = validator.held_out(replace(parameters, n_neighbors=k))
+    return CVResult(table, 0, scoring, plan.resampling, validator.folds, voted, voted)
+
+
+def learning_again(
+    model: FittedKNN, scoring: str, draw: Draw, scored: np.ndarray | None = None
+) -> CVResult | None:
+    """Auto's column weights have seen every row, so each fold learns everything again."""
+    dataset, schema = model.data.in_memory("Auto"), model.schema
+    if (folds := draw(dataset)) is None:
+        return None
+    if scored is None:
+        count = count_to_score(dataset.y, schema.y, USUAL_ROWS_HELD_OUT)
+        scored = content_order(dataset, schema.usable)[0][evenly(len(dataset), count)]
+    is_scored = np.isin(np.arange(len(dataset)), scored)
+    start = replace(
+        model.parameters, column_weights=tuple(float(c.is_usable) for c in schema.columns)
+    )
+    voted, decided = [], []
+    with progress.task("Scoring outer folds", folds.count) as advance:
+        for train, test in folds:
+            if len(rows := test[is_scored[test]]):
+                fitted, _ = learn(
+                    model.options, start, _without_repeats(dataset, train), model.threads
+                )
+                found = fitted.vote(dataset.values[rows][:, fitted.parameters.used].copy(order="C"))
+                voted.append(held_out_of(dataset, rows, found))
+                decided.append(fitted.decision.apply(voted[-1]))
+            advance(1)
+    return _result(model.parameters, scoring, folds, len(scored), voted, decided) if voted else None
+
+
+def _without_repeats(dataset: Dataset, rows: np.ndarray) -> Dataset:
+    """A bootstrap's copies become weights, or each row would be tuned on its own copies."""
+    distinct, copies = np.unique(rows, return_counts=True)
+    taken = dataset.take(distinct)
+    return taken if copies.max() == 1 else replace(taken, sample_weight=taken.weights * copies)
+
+
+def _result(
+    parameters: Parameters,
+    scoring: str,
+    folds: Folds,
+    n_scored: int,
+    voted: list[Predictions],
+    decided: list[Predictions],
+) -> CVResult:
+    scored = [Predictions.concatenate(decided)] if folds.is_pooled else decided
+    by_fold = [all_scores(fold) for fold in scored]
+    scores = {name: np.array([[fold[name] for fold in by_fold]]) for name in by_fold[0]}
+    table = ScoreTable((Candidate.of(parameters),), scores)
+    votes, held_out = (Predictions.concatenate(found).once_each() for found in (voted, decided))
+    return CVResult(table, 0, scoring, resampling_of(folds, n_scored), folds, votes, held_out)
+
+
+def outer_validation(model: FittedKNN, scoring: str, draw: Draw, time_may_lead: bool) -> CVResult:
+    validate = partial(learning_again, model, scoring)
+    result = validate(draw)
+    assert result is not None
+    return with_time_check(
+        model.schema, model.parameters, result, validate, validate if time_may_lead else None
+    )
+
+
+@once
+def validation(model: FittedKNN) -> CVResult:
+    """The model's own result or, if it was fitted without folds, one that is made now."""
+    if model.cv_result is not None:
+        return model.cv_result
+    if not model.data.is_local:
+        raise VecinosError(
+            "held-out scores, prediction sets and intervals of an untuned model leave each row "
+            "out, which is not available on a cluster; use the CV estimator, even for one k"
+        )
+    scoring = choose_scoring(None, model.schema.y, None)
+    if model.learned:
+        return outer_validation(model, scoring, _folds_by_content, time_may_lead=True)
+    dataset = replace(model.data.in_memory("validation"), groups=model.groups)
+    backend = Backend(model.options, model.schema, Partitions([dataset]))
+    validate = partial(at_given_parameters, backend, model.parameters, scoring)
+    if dataset.groups:
+        report_groups(dataset.groups, kept_together=True)
+    result = (
+        validate(partial(own_folds, folds=FOLDS))
+        if dataset.groups
+        else _leave_one_out(model, scoring)
+    )
+    assert result is not None
+    return with_time_check(model.schema, model.parameters, result, validate, validate)
+
+
+def _leave_one_out(model: FittedKNN, scoring: str) -> CVResult:
+    """Each row is predicted by the others, under the distance that was fitted to all."""
+    index, k = model.local_index("validation"), model.parameters.n_neighbors
+    dataset = index.dataset
+    check_k(k, len(dataset) - 1, "the table less a held-out row")
+    rows = rows_to_score(dataset.y, model.schema.y)
+
+    def search(asked: np.ndarray, depth: int, tolerance: float, visit: Visit) -> None:
+        index.search(index.values[rows[asked]], depth, tolerance, visit, model.threads, rows[asked])
+
+    assert model.aggregator is not None
+    found = model.aggregator.collect(search, all_blank(index.values[rows]), [k], rows).at(0)
+    folds = Folds("leave-one-out", len(dataset), pooled=True, leaves_one_out=True)
+    voted = [held_out_of(dataset, rows, found)]
+    return _result(model.parameters, scoring, folds, len(rows), voted, voted)
+
+
+def _folds_by_content(dataset: Dataset) -> Folds:
+    """Folds that suit a class of any size, and are the same for any order of the rows."""
+    order, _ = content_order(dataset, dataset.schema.usable)
+    groups = dataset.groups.codes if dataset.groups else np.arange(len(dataset))
+    places = np.argsort(np.argsort(np.unique(groups[order], return_index=True)[1]))
+    if len(places) < 2:
+        raise VecinosError("every row is in the same group, so none can be held out")
+    splits = tuple(splits_by_label(places[groups] % OUTER_FOLDS))
+    manner = "grouped" if dataset.groups else "stratified"
+    return Folds(f"{manner} {len(splits)}-fold cross-validation", len(dataset), splits)

@@ -1,0 +1,143 @@
+"""Checking that a saved model's parts agree, since the kernels check no bounds."""
+
+import numpy as np
+
+from vecinos.data.dataset import Dataset
+from vecinos.data.encoding import LARGEST
+from vecinos.data.labels import MOST_CLASSES
+from vecinos.data.schema import Schema, Target
+from vecinos.engine.search.threads import thread_count
+from vecinos.model.auto.adjusted import Learned
+from vecinos.model.cv_result import CVResult
+from vecinos.model.decision import Decision, check_threshold
+from vecinos.model.fitted import FittedKNN
+from vecinos.model.options import Options
+from vecinos.model.parameters import Parameters
+from vecinos.persistence.document import require
+
+_LABEL_DTYPES = {"object", "str", "bool"} | {np.dtype(code).name for code in "bhilqBHILQefd"}
+_MOST_POOLED = 16
+
+
+def _require_numbers(array: np.ndarray | None, shape: tuple[int, ...], part: str) -> None:
+    assert array is not None
+    require(array.dtype == np.float64 and array.shape == shape and np.isfinite(array).all(), part)
+
+
+def _require_positions(
+    array: np.ndarray | None, below: float, part: str, length: int | None = None
+) -> None:
+    require(array is not None and array.dtype.kind == "i" and array.ndim == 1, part)
+    assert array is not None
+    require(len(array) if length is None else len(array) == length, part)
+    require(((array >= 0) & (array < below)).all(), part)
+
+
+def _require_targets(y: np.ndarray | None, target: Target, rows: int, part: str) -> None:
+    if target.has_classes:
+        _require_positions(y, target.n_outputs, part, rows)
+    else:
+        _require_numbers(y, (rows,), part)
+
+
+def _require_weights(weights: np.ndarray | None, rows: int) -> None:
+    if weights is not None:
+        _require_numbers(weights, (rows,), "row weights")
+        require((weights > 0).all(), "row weights")
+
+
+def check_model(
+    options: Options,
+    parameters: Parameters,
+    schema: Schema,
+    decision: Decision,
+    learned: Learned | None,
+) -> None:
+    thread_count(options.n_jobs)
+    require(len(set(schema.names)) == len(schema.columns), "column names")
+    for column in schema.columns:
+        count = len(column.levels)
+        require({"numeric": count == 0, "binary": count == 2}.get(column.kind, True), "levels")
+    require(len(parameters.column_weights) == len(schema.columns), "column weights")
+    require(parameters.metric != "auto", "metric")
+    require((schema.target is not None) == options.has_target, "target")
+    require((learned is not None) == options.is_auto, "learned distance")
+    if (target := schema.target) is None:
+        return
+    classes, weights = target.n_outputs, parameters.class_weights
+    require(target.has_classes == options.has_classes, "target")
+    if target.labels is not None:
+        require(1 <= len(set(target.labels)) == classes <= MOST_CLASSES, "classes")
+        require(target.dtype in _LABEL_DTYPES and len(target.classes) == classes, "classes")
+        require(0 <= target.positive < classes, "positive class")
+        require(weights is None or (len(weights) == classes and all(weights)), "class weights")
+    require(decision.cutoff is None or (classes == 2 and 0 <= decision.cutoff <= 1), "threshold")
+    require(decision.boosts is None or len(decision.boosts) == classes > 1, "class boosts")
+    if learned is not None:
+        check_threshold(options.asked_threshold, target)
+        _check_learned(learned, parameters, target)
+
+
+def _check_learned(learned: Learned, parameters: Parameters, target: Target) -> None:
+    require((parameters.metric, parameters.scale) == ("manhattan", "blend"), "metric")
+    require(parameters.aggregate == "mean" and 0 <= learned.smoothing < 1, "vote")
+    pool, width = learned.perturbations, len(parameters.used)
+    _require_numbers(pool, (*pool.shape[:1], width), "pooled distances")
+    require(0 < len(pool) <= _MOST_POOLED and (pool > 0).all(), "pooled distances")
+    if trend := learned.trend:
+        terms = trend.terms
+        require(0 < trend.strength <= 1, "trend")
+        _require_positions(terms.numbers, width, "trend", terms.numbers.size)
+        _require_positions(terms.level_columns, width, "trend", terms.level_codes.size)
+        _require_numbers(trend.slopes, (len(terms), target.n_outputs), "trend")
+
+
+def check_rows(dataset: Dataset) -> None:
+    values, schema, rows = dataset.values, dataset.schema, len(dataset)
+    is_table = values.dtype == np.float64 and values.shape[1:] == (len(schema.columns),)
+    require(is_table and values.size and not (abs(values) > LARGEST).any(), "rows")
+    for column, cells in zip(schema.columns, values.T, strict=True):
+        if column.kind != "numeric":
+            # An identifier whose names were not saved has 0 for each.
+            count = len(column.levels) or column.kind == "identifier"
+            codes = cells[~np.isnan(cells)]
+            require(((codes >= 0) & (codes < count) & (codes % 1 == 0)).all(), "categories")
+    _require_positions(dataset.row_numbers, dataset.n_rows_given, "row numbers", rows)
+    if target := schema.target:
+        _require_targets(dataset.y, target, rows, "target")
+        require(dataset.y.dtype == (np.int32 if target.has_classes else np.float64), "target")
+    _require_weights(dataset.sample_weight, rows)
+    if dataset.groups is not None:
+        _require_positions(dataset.groups.codes, rows, "groups", rows)
+        require(np.bincount(dataset.groups.codes).all(), "groups")
+
+
+def check_result(result: CVResult, target: Target) -> None:
+    count, voted, part = len(result.table.candidates), result.voted, "held-out predictions"
+    require(0 <= result.chosen < count, "choice")
+    shape = count, *result.table.scores[result.scoring].shape[-1:]
+    require(all(s.shape == shape and s.size for s in result.table.scores.values()), "scores")
+    _require_positions(voted.rows, np.inf, "held-out rows")
+    rows = np.asarray(voted.rows).size
+    _require_numbers(voted.estimates, (rows, target.n_outputs), part)
+    _require_targets(voted.truth, target, rows, part)
+    for classes in (voted.classes, result.held_out.classes):
+        require((classes is not None) == target.has_classes, part)
+        if classes is not None:
+            _require_positions(classes, target.n_outputs, part, rows)
+    _require_weights(voted.weights, rows)
+    if voted.groups is not None:
+        _require_positions(voted.groups, result.resampling.n_rows, "groups", rows)
+
+
+def check_held_out_rows(result: CVResult, model: FittedKNN) -> None:
+    """Against the training rows, where those are at hand."""
+    if not model.data.is_local:
+        return
+    rows = len(model.data.in_memory("checking"))
+    _require_positions(result.voted.rows, rows, "held-out rows")
+    require(result.resampling.n_rows == rows and result.folds and result.folds.count, "folds")
+    for split in result.folds.splits if result.folds else ():
+        for listed in (split.test, split.train):
+            if listed is not None:
+                _require_positions(listed, rows, "folds")

@@ -1,0 +1,128 @@
+"""A model as one file: a zip of its document and its arrays."""
+
+import json
+import os
+import zipfile
+from dataclasses import replace
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from vecinos.atomic import located, replacing
+from vecinos.data.dataset import Dataset
+from vecinos.data.schema import Schema
+from vecinos.errors import VecinosError, listing, notice, spelled
+from vecinos.model.auto.adjusted import Learned
+from vecinos.model.fitted import FittedKNN
+from vecinos.model.options import Options
+from vecinos.model.parameters import Parameters
+from vecinos.persistence import format_1, format_2
+from vecinos.persistence.document import (
+    Malformed,
+    header,
+    require,
+    too_new,
+    with_arrays_loaded,
+    with_arrays_stored,
+)
+
+FORMAT, _DOCUMENT = "vecinos-model", "model.json"
+# We never compress, so only a file made to exhaust memory unpacks to much more than its size.
+_MOST_GAINED_BY_UNPACKING = 2**26
+
+
+def save_file(model: FittedKNN, path: str | os.PathLike[str]) -> None:
+    """Whole or not at all."""
+    if not model.data.is_local:
+        raise VecinosError("this model's rows are on a cluster; use vecinos.dask.save")
+    # The groups are saved, since the identifier that they were found by may not be.
+    dataset = replace(model.data.in_memory("saving"), groups=model.groups)
+    kept = dataset.naming_columns
+    saved = dataset.without_names([at for at in dataset.schema.identifiers if at not in kept])
+    content = {
+        "model": format_2.write_model(model, saved.schema),
+        "rows": format_2.write_rows(saved),
+    }
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+
+        def store(array: np.ndarray) -> str:
+            name = f"arrays/{len(archive.filelist)}"
+            archive.writestr(zipfile.ZipInfo(name), array.reshape(-1).view(np.uint8).data)
+            return name
+
+        document = header(FORMAT) | with_arrays_stored(content, store)
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), json.dumps(document, indent=1))
+    _report_identifiers(dataset, kept)
+
+
+def _report_identifiers(dataset: Dataset, kept: list[int]) -> None:
+    names = dataset.schema.names
+    others = [names[at] for at in dataset.schema.identifiers if at not in kept]
+    if kept:
+        option = spelled("declare it an identifier in column_types", "pass it to --identifier")
+        notice(
+            f"the model file keeps {listing(names[at] for at in kept)}, to name the neighbours"
+            + (f", and not {listing(others)}; to keep another, {option}" if others else "")
+        )
+
+
+def load_file(path: str | os.PathLike[str]) -> FittedKNN:
+    name = repr(os.fspath(path))
+    if located(path).is_dir():
+        raise VecinosError(f"{name} is a folder; for a folder of shards, use vecinos.dask.load")
+    try:
+        with located(path).open("rb") as stream:
+            if stream.read(2) != b"PK":
+                raise VecinosError(f"{name} is not a vecinos model file")
+            return _read(stream, name)
+    except OSError as error:
+        raise VecinosError(f"cannot read the model {name}: {error.strerror or error}") from None
+
+
+def _read(stream: BinaryIO, name: str) -> FittedKNN:
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            found = _document(archive, os.fstat(stream.fileno()).st_size)
+            if not isinstance(found, str):
+                return _model(with_arrays_loaded(found, archive.read))
+    except MemoryError:
+        raise
+    except Exception as error:  # damage surfaces from zip, JSON and NumPy in many types
+        cause = (
+            error if isinstance(error, Malformed | VecinosError) else "it is cut short or corrupt"
+        )
+        raise VecinosError(
+            f"the model file {name} is damaged: {cause}; train the model again"
+        ) from error
+    raise VecinosError(f"{name} {found}")
+
+
+def _document(archive: zipfile.ZipFile, size: int) -> dict[str, Any] | str:
+    """Or else why an intact zip is not one to open."""
+    if _DOCUMENT not in archive.namelist():
+        return "is not a vecinos model file"
+    unpacked = sum(member.file_size for member in archive.infolist())
+    if unpacked > size + _MOST_GAINED_BY_UNPACKING:
+        return (
+            f"unpacks to {unpacked:,} bytes, and the limit for a model is its own size plus 64 MiB"
+        )
+    document = json.loads(archive.read(_DOCUMENT))
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        return "is not a vecinos model file"
+    return too_new(document) or document
+
+
+def _model(document: dict[str, Any]) -> FittedKNN:
+    if document["format_version"] == 1:
+        old = document["model"]
+        document = {"model": format_1.model(old), "rows": format_1.rows_of_file(old)}
+
+    def with_rows(
+        options: Options, parameters: Parameters, schema: Schema, learned: Learned | None
+    ) -> FittedKNN:
+        dataset = format_2.read_rows(document["rows"], schema)
+        if schema.target and schema.target.has_classes:
+            require(len(np.unique(dataset.y)) == schema.target.n_outputs, "classes")
+        return FittedKNN.of(options, parameters, dataset, learned)
+
+    return format_2.read_model(document["model"], with_rows)

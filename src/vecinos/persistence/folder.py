@@ -1,0 +1,127 @@
+"""A folder of arrays, each named by its digest, and one document that says what they are.
+
+The document is replaced last and in one step, so the folder always holds one whole model.
+"""
+
+import hashlib
+import json
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vecinos.atomic import replacing
+from vecinos.errors import VecinosError
+from vecinos.persistence.document import Malformed, header, too_new
+
+FORMAT = "vecinos-shards"
+_DOCUMENT, _LOCK = "model.json", ".lock"
+_ARRAY = re.compile(r"[0-9a-f]{64}\.array")
+
+
+def store(folder: Path, array: np.ndarray) -> str:
+    if not folder.is_dir():
+        raise VecinosError(
+            f"a worker cannot see {str(folder.parent)!r}; save to a disk that the client and all "
+            "workers share"
+        )
+    data = array.reshape(-1).view(np.uint8).data
+    name = _name_of(data)
+    with replacing(folder / name) as stream:
+        stream.write(data)
+    return name
+
+
+def fetch(folder: Path, name: str) -> bytes:
+    if not _ARRAY.fullmatch(name):
+        raise Malformed(f"{name!r} is not the name of an array")
+    try:
+        data = (folder / name).read_bytes()
+    except OSError as error:
+        raise Malformed(f"its file {name} cannot be read ({error.strerror})") from error
+    if _name_of(data) != name:
+        raise Malformed(f"its file {name} is cut short or changed")
+    return data
+
+
+def _name_of(data: bytes | memoryview) -> str:
+    return f"{hashlib.sha256(data).hexdigest()}.array"
+
+
+def _document(folder: Path) -> dict[str, Any] | None:
+    try:
+        document = json.loads((folder / _DOCUMENT).read_bytes())
+    except (OSError, ValueError):
+        return None
+    return document if isinstance(document, dict) and document.get("format") == FORMAT else None
+
+
+def read_document(folder: Path) -> dict[str, Any]:
+    name, document = repr(str(folder)), _document(folder)
+    if document is None:
+        cause = f"has no intact {_DOCUMENT} of vecinos" if folder.is_dir() else "is not a folder"
+        raise VecinosError(f"{name} is not a folder of shards: it {cause}")
+    try:
+        if refusal := too_new(document):
+            raise VecinosError(f"{name} {refusal}")
+    except Malformed as error:
+        raise VecinosError(f"the model folder {name} is damaged: {error}") from error
+    return document
+
+
+def check_destination(folder: Path) -> None:
+    """Refuse a destination that cannot work, before any long work is spent on it."""
+    name = repr(str(folder))
+    if not folder.resolve().parent.is_dir():
+        raise VecinosError(f"cannot write {name}: its folder does not exist")
+    if folder.exists() and not folder.is_dir():
+        raise VecinosError(f"cannot write {name}: it is a file, and shards are saved as a folder")
+    if folder.exists() and any(folder.iterdir()) and _document(folder) is None:
+        raise VecinosError(
+            f"cannot write {name}: it is a folder that holds something other than a model; choose "
+            "another name"
+        )
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """A folder for arrays and a document to fill, which become the model if the block ends well."""
+    import locket  # of the dask extra
+
+    check_destination(folder)
+    final = folder.resolve()
+    draft = final.with_name(f".vecinos-{secrets.token_hex(6)}.part")
+    document = header(FORMAT)
+    try:
+        draft.mkdir()
+        if final.exists():
+            shutil.copymode(final, draft)  # a private folder stays private
+        yield draft, document
+        text = json.dumps(document, indent=1)
+        if _document(final) is None:
+            _publish(draft, draft, text)
+            draft.replace(final)
+        else:
+            # Two saves at once would each delete the arrays that the other has just moved in.
+            with locket.lock_file(str(final / _LOCK)):
+                _publish(draft, final, text)
+    except OSError as error:
+        raise VecinosError(f"cannot write {str(folder)!r}: {error.strerror or error}") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _publish(draft: Path, home: Path, document: str) -> None:
+    arrays = set(_ARRAY.findall(document))
+    for name in arrays:
+        (draft / name).replace(home / name)  # also proves that the workers wrote here
+    with replacing(home / _DOCUMENT) as stream:
+        stream.write(document.encode())
+    for file in home.iterdir():
+        if _ARRAY.fullmatch(file.name) and file.name not in arrays:
+            file.unlink()

@@ -1,1 +1,0 @@
-"""What a column is, for readers and features alike."""

@@ -1,1 +1,0 @@
-"""Explicit SIMD for Numba kernels, and how those kernels are compiled and cached."""

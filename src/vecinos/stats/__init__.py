@@ -1,1 +1,0 @@
-"""Scores and statistics of predictions. An undefined one is NaN."""

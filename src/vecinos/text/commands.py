@@ -1,0 +1,107 @@
+"""What `train` and `info` print, as text and as the data of their JSON."""
+
+from dataclasses import asdict
+from typing import Any
+
+from vecinos.display import Block, Table, Text
+from vecinos.engine.distances.registry import METRICS
+from vecinos.engine.distances.scaling import SCALINGS
+from vecinos.metrics.scores import CLASSIFICATION_SCORES, SCORES
+from vecinos.model.fitted import FittedKNN
+from vecinos.model.weights import WEIGHTINGS
+from vecinos.model_selection.predicting import evaluate_held_out
+from vecinos.text.model import column_table, summary
+from vecinos.text.scores import evaluation_blocks
+
+AUTO_HINT = (
+    "Try --auto, which also learns how much each column should count; it is often more accurate."
+)
+
+
+def training_text(model: FittedKNN) -> Text:
+    held_out = evaluate_held_out(model)
+    heading = f"Held-out predictions, each of {held_out.n_rows:,} rows counted once:"
+    return Text([*summary(model).blocks, "", heading, "", *evaluation_blocks(held_out)])
+
+
+def training_data(model: FittedKNN) -> dict[str, Any]:
+    result, target, held_out = model.cv_result, model.schema.y, evaluate_held_out(model)
+    assert result is not None
+    results = result.table.as_cv_results()
+    data = {"task": "classification" if target.has_classes else "regression", **_table(model)}
+    if target.has_classes:
+        data |= _classes(model) | {"threshold": model.decision.cutoff}
+    if model.learned:
+        data |= {"column_weights": model.column_weights, "adjusted": bool(model.adjustment)}
+    return data | {
+        "resampling": result.resampling.description,
+        "time_check": result.time_check and asdict(result.time_check),
+        "n_rows_scored": held_out.n_rows,
+        "scoring": result.scoring,
+        "best_params": model.best_params,
+        "best_score": result.best_score,
+        "held_out": held_out.to_dict(),
+        "results": [
+            dict(zip(results, line, strict=True)) for line in zip(*results.values(), strict=True)
+        ],
+    }
+
+
+def model_text(model: FittedKNN) -> Text:
+    k, metric = model.parameters.n_neighbors, model.parameters.metric
+    searches = f"Search for the {k} nearest rows, by {metric} distance"
+    return Text(
+        [*(summary(model).blocks if model.schema.target else [searches]), "", column_table(model)]
+    )
+
+
+def model_data(model: FittedKNN) -> dict[str, Any]:
+    data = {
+        "estimator": model.options.estimator,
+        **_table(model),
+        "settings": asdict(model.parameters),
+    }
+    data |= _classes(model) if model.options.has_classes else {}
+    return data | (training_data(model) if model.cv_result else {})
+
+
+def _table(model: FittedKNN) -> dict[str, Any]:
+    return {
+        "target": model.schema.target and model.schema.target.name,
+        "n_rows": model.totals.n_rows,
+        "columns": {column.name: column.kind for column in model.schema.columns},
+    }
+
+
+def _classes(model: FittedKNN) -> dict[str, Any]:
+    labels = model.schema.y.classes.tolist()
+    return {"classes": labels, "positive": labels[model.schema.y.positive]}
+
+
+def choices_data() -> dict[str, dict[str, str]]:
+    """Everything that can be tuned."""
+    return {
+        "k": {"1, 2, 3...": "the number of neighbours"},
+        "metric": {name: metric.meaning for name, metric in METRICS.items()},
+        "scale": {name or "none": f"numbers {scaler.meaning}" for name, scaler in SCALINGS.items()},
+        "weights": {name: weighting.meaning for name, weighting in WEIGHTINGS.items()},
+        "scoring": {
+            name: f"{'classification' if name in CLASSIFICATION_SCORES else 'regression'}; "
+            f"{'higher' if score.direction > 0 else 'lower'} is better"
+            for name, score in SCORES.items()
+        },
+    }
+
+
+def choices_text() -> Text:
+    blocks: list[Block] = [
+        "k-nearest neighbours does classification, with class probabilities, and regression.",
+        "train tunes k, and any list given to --metric, --scale or --weights, by --scoring.",
+    ]
+    for name, meanings in choices_data().items():
+        blocks += [
+            "",
+            "-k" if name == "k" else f"--{name}",
+            Table(None, list(meanings.items()), left=2),
+        ]
+    return Text(blocks)

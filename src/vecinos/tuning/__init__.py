@@ -1,1 +1,0 @@
-"""Choosing k and the other settings by resampling."""

@@ -1,1 +1,0 @@
-"""From sorted neighbours to a prediction: who votes, with what weight, and who wins."""

@@ -1,0 +1,23 @@
+"""The jobs from file to file. The commands only parse their options, call these, and print.
+
+For a CSV file, none of them imports scikit-learn or pandas.
+"""
+
+from vecinos.io.readers import ReadOptions
+from vecinos.workflows.cluster import Cluster
+from vecinos.workflows.columns import Columns
+from vecinos.workflows.reports import Reports
+from vecinos.workflows.training import train
+from vecinos.workflows.using import describe, evaluate, explain, predict
+
+__all__ = [
+    "Cluster",
+    "Columns",
+    "ReadOptions",
+    "Reports",
+    "describe",
+    "evaluate",
+    "explain",
+    "predict",
+    "train",
+]

@@ -1,0 +1,75 @@
+"""Which job each of a file's columns has in training."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from vecinos.data.inference import ColumnType
+from vecinos.errors import VecinosError, option_name
+from vecinos.io.readers import Source
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The jobs of a file's columns. A name may differ from the file's in letter case and spaces.
+
+    Parameters
+    ----------
+    features, drop : list of str
+        The only predictors, or those to leave out. "a,b" is two, unless a column has that name.
+    types : dict, or list of pairs
+        A name to "numeric", "nominal", "binary", "identifier", or a list of ordered levels.
+    weights : dict
+        A name to a number that multiplies that column's term in the distance.
+    sample_weight, group : str, optional
+        The columns of the rows' weights, and of their groups. Neither is a predictor.
+    time : str, optional
+        The column by which later rows are predicted from earlier ones.
+
+    Examples
+    --------
+    >>> from vecinos import workflows
+    >>> columns = workflows.Columns(features=["island", "year"], types={"year": "nominal"})
+    >>> run = workflows.train("examples/penguins.csv", "species", columns=columns, cv=2)
+    >>> [column.kind for column in run.model.schema.columns]
+    ['nominal', 'nominal']
+    """
+
+    features: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    types: Mapping[str, ColumnType] | Sequence[tuple[str, ColumnType]] = ()
+    weights: Mapping[str, float] = field(default_factory=dict)
+    sample_weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+
+    def types_in(self, source: Source) -> dict[str, ColumnType]:
+        types: dict[str, ColumnType] = {}
+        for given, kind in self.types.items() if isinstance(self.types, Mapping) else self.types:
+            for name in _found(source, [given]):
+                if types.setdefault(name, kind) != kind:
+                    raise VecinosError(
+                        f"column {name!r} is given two types: {types[name]} and {kind}"
+                    )
+        return types
+
+    def predictors_in(self, source: Source, reserved: Mapping[str, str]) -> list[str]:
+        """`reserved` maps the columns that have another job to what that is."""
+        chosen, dropped = _found(source, self.features), _found(source, self.drop)
+        for name in set(chosen) & reserved.keys():
+            raise VecinosError(
+                f"column {name!r} is the {reserved[name]}, "
+                f"so it cannot be in {option_name('features')}"
+            )
+        identifiers = [name for name, kind in self.types_in(source).items() if kind == "identifier"]
+        wanted = set(chosen + identifiers if chosen else source.names) - {*dropped, *reserved}
+        return [name for name in source.names if name in wanted]
+
+
+def _found(source: Source, given: Sequence[str]) -> list[str]:
+    listed = [[text] if text in source.names else text.split(",") for text in given]
+    return [
+        source.find(n if n in source.names else n.strip())
+        for names in listed
+        for n in names
+        if n.strip()
+    ]

@@ -1,0 +1,55 @@
+"""A table or a model that is a file, or a folder."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from vecinos.atomic import located
+from vecinos.data.encoding import missing_columns
+from vecinos.errors import VecinosError, option_name
+from vecinos.io.readers import ReadOptions, Source, open_table
+from vecinos.model.fitted import FittedKNN
+
+FilePath = str | os.PathLike[str]
+
+
+def is_folder(path: FilePath) -> bool:
+    return path != "-" and located(path).is_dir()
+
+
+def files_of(*paths: FilePath) -> list[FilePath]:
+    """The paths, and every file in those that are folders."""
+    return [*paths, *(str(file) for p in paths if is_folder(p) for file in located(p).rglob("*"))]
+
+
+def refuse_for_shards(path: FilePath, **options: object) -> None:
+    """If `path` is a folder, refuse those of the options that were given."""
+    for name, value in options.items():
+        if value is not None and value is not False and is_folder(path):
+            raise VecinosError(
+                f"{option_name(name)} is not available for a model whose rows are in shards, and "
+                f"{os.fspath(path)!r} is a folder"
+            )
+
+
+@contextmanager
+def open_data(
+    path: FilePath, options: ReadOptions | None, like: FittedKNN | None = None
+) -> Iterator[Source]:
+    if is_folder(path):
+        from vecinos.dask.parquet import ParquetFolder
+
+        yield Source(ParquetFolder(located(path)), options or ReadOptions(), like)
+    else:
+        with open_table(path, options, like) as source:
+            yield source
+
+
+def model_columns(model: FittedKNN, source: Source, besides: str | None = None) -> list[str]:
+    """The columns of a file that a model reads."""
+    if not model.schema.named:
+        return [name for name in source.names if name != besides]
+    wanted = [model.schema.names[at] for at in model.parameters.used]
+    if missing := [name for name in wanted if name not in source.names]:
+        raise missing_columns(missing, [name for name in source.names if name not in wanted])
+    return wanted

@@ -1,0 +1,217 @@
+"""From a table's file to a model's."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from vecinos.atomic import check_writable, located
+from vecinos.data.labels import MOST_CLASSES
+from vecinos.data.names import is_class_name
+from vecinos.errors import VecinosError, check_choice, option_name, spelled
+from vecinos.io.readers import ReadOptions, Source, names_a_table
+from vecinos.io.readers.folds_file import read_folds
+from vecinos.io.writers import refuse_overwriting
+from vecinos.model.fitted import FittedKNN
+from vecinos.model.options import OPTIONS_OF, Options
+from vecinos.model_selection import training
+from vecinos.model_selection.backend import Backend
+from vecinos.model_selection.importance import Importance, column_importance
+from vecinos.persistence.file import save_file
+from vecinos.persistence.folder import check_destination
+from vecinos.workflows.cluster import Cluster
+from vecinos.workflows.columns import Columns
+from vecinos.workflows.files import FilePath, is_folder, open_data, refuse_for_shards
+from vecinos.workflows.reports import Reports
+
+_MOST_AMBIGUOUS_VALUES = 10
+_FLAGS = {"n_neighbors": "-k", "column_weights": "--column-weight"}
+
+
+class TrainingRun(NamedTuple):
+    model: FittedKNN
+    importance: Importance | None
+    plots: list[Path]
+
+
+def train(
+    data: FilePath,
+    target: str,
+    output: FilePath | None = None,
+    *,
+    task: str | None = None,
+    auto: bool = False,
+    columns: Columns | None = None,
+    folds_file: FilePath | None = None,
+    importance: bool = False,
+    reading: ReadOptions | None = None,
+    reports: Reports | None = None,
+    cluster: Cluster | None = None,
+    **options: Any,
+) -> TrainingRun:
+    """Tune a model on a file, and save it: the job of `vecinos train`.
+
+    Parameters
+    ----------
+    data : str or path
+        A table's file, or a folder of Parquet files.
+    target : str
+        The column to predict.
+    output : str or path, optional
+        The model's file or, for a folder of data, its folder of shards.
+    task : {"classification", "regression"}, optional
+        Needed for whole numbers that could be classes.
+    auto : bool, default=False
+        Whether to learn the distance too.
+    columns : Columns, optional
+    folds_file : str or path, optional
+        A line for each row, and a column for each repeat.
+    importance : bool, default=False
+    reading : ReadOptions, optional
+    reports : Reports, optional
+    cluster : Cluster, optional
+    **options
+        Parameters of `KNNClassifierCV` or its like. With `auto`, `cv` gives the outer folds.
+
+    Returns
+    -------
+    TrainingRun
+        The `model`, its `importance` if that was asked for, and the `plots` that were saved.
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> run = vecinos.workflows.train("examples/penguins.csv", "species", "penguins.vecinos", cv=5)
+    >>> vecinos.load("penguins.vecinos").best_score_ == run.model.cv_result.best_score
+    True
+    """
+    columns, reports, cluster = columns or Columns(), reports or Reports(), cluster or Cluster()
+    if task is not None:
+        check_choice(option_name("task"), task, ["classification", "regression"])
+    _check_paths(data, output, cluster)
+    refuse_for_shards(
+        data, report=reports.report, plots=reports.plots, auto=auto, importance=importance
+    )
+    refuse_overwriting(output, [data, folds_file])
+    reports.check([data, folds_file, output])
+    with open_data(data, reading) as source:
+        table = _Table(source, target, columns)
+        with cluster.running():
+            backend = table.read(is_folder(data), task, auto, folds_file, options)
+            model = training.train(backend, has_groups=columns.group is not None)
+            ranked = column_importance(model) if importance else None
+            if output is not None and model.data.is_local:
+                save_file(model, output)
+            elif output is not None:
+                from vecinos.dask.saving import save_folder
+
+                save_folder(model, output)
+    return TrainingRun(model, ranked, reports.write(model, None, ranked))
+
+
+def _check_paths(data: FilePath, output: FilePath | None, cluster: Cluster) -> None:
+    """Refuse what cannot work, before any long work is spent on it."""
+    if output is not None and (output == "-" or names_a_table(os.fspath(output))):
+        raise VecinosError(
+            f"{spelled('output', '-o')} names the model's file, such as model.vecinos; got "
+            f"{os.fspath(output)!r}"
+        )
+    if cluster.is_asked_for and not is_folder(data):
+        raise VecinosError(
+            f"training on a cluster takes a folder of Parquet files, "
+            f"and {os.fspath(data)!r} is not one"
+        )
+    if output is not None and is_folder(data):
+        check_destination(located(output))
+    elif output is not None:
+        check_writable(output)
+
+
+class _Table:
+    """An open file, with the job of each of its columns."""
+
+    def __init__(self, source: Source, target: str, columns: Columns) -> None:
+        jobs = {"target": target, "row weight": columns.sample_weight, "group": columns.group}
+        found = {job: source.find(name) for job, name in jobs.items() if name is not None}
+        reserved = {name: job for job, name in found.items()}
+        if len(reserved) < len(found):
+            options = map(option_name, ("target", "sample_weight", "group"))
+            raise VecinosError("{}, {} and {} must be different columns".format(*options))
+        self.source, self.target, self.types = source, found["target"], columns.types_in(source)
+        self.predictors = columns.predictors_in(source, reserved)
+        if not self.predictors:
+            raise VecinosError(f"no column is left to predict {self.target!r} from")
+        self.beside = [*map(found.get, jobs), columns.time and source.find(columns.time)]
+        self.weights = {source.find(name): weight for name, weight in columns.weights.items()}
+
+    def read(
+        self,
+        on_a_cluster: bool,
+        task: str | None,
+        auto: bool,
+        folds_file: FilePath | None,
+        options: dict[str, Any],
+    ) -> Backend:
+        """The rows as the model keeps them. The file's table is let go, to free its memory."""
+        source, target = self.source, self.target
+        names = list(dict.fromkeys([*self.predictors, *filter(None, self.beside)]))
+        source.declare(self.types)
+        frame: Any
+        read: Any = training.in_memory
+        if on_a_cluster:
+            from vecinos.dask.backend import on_the_cluster
+            from vecinos.dask.parquet import folder_columns
+
+            frame, read = folder_columns(source, names), on_the_cluster
+        else:
+            frame = source.read(names)
+        file_format = source.file_format
+        if not source.stores_types and frame[target].dtype == pl.Boolean:
+            source.declare({target: "nominal"})  # so that FALSO is predicted as FALSO
+            frame = frame.with_columns(source.read([target]))
+        task = task or _task_of(
+            frame.some_values(target, MOST_CLASSES) if on_a_cluster else frame[target]
+        )
+        typed = [*self.predictors, *[target] * (self.types.get(target) == "numeric")]
+        about_columns = {
+            "column_types": {name: kind for name, kind in self.types.items() if name in typed},
+            "column_weights": self.weights,
+        }
+        options = options | {name: value for name, value in about_columns.items() if value}
+        if folds_file is not None:
+            options["cv"] = list(read_folds(os.fspath(folds_file), len(frame)))
+        beside = (frame[name] if name else None for name in self.beside)
+        return read(_options(task, auto, options), frame[self.predictors], *beside, file_format)
+
+
+def _task_of(y: pl.Series) -> str:
+    if not y.dtype.is_numeric():
+        return "regression" if y.dtype.is_temporal() else "classification"
+    values = y.cast(float).drop_nans().drop_nulls().unique()
+    if len(values) <= 2:
+        return "classification"
+    most = MOST_CLASSES if is_class_name(y.name) else _MOST_AMBIGUOUS_VALUES
+    if len(values) <= most and (values == values.round()).all():
+        choices = spelled(
+            "task='classification' or task='regression'",
+            "--task classification or --task regression",
+        )
+        raise VecinosError(
+            f"the target {y.name!r} holds {len(values)} different whole numbers, which could be "
+            f"classes or amounts; pass {choices}"
+        )
+    return "regression"
+
+
+def _options(task: str, auto: bool, given: dict[str, Any]) -> Options:
+    kind = "KNNRegressor" if task == "regression" else "KNNClassifier"
+    estimator = f"Auto{kind}" if auto else f"{kind}CV"
+    if auto:
+        cv = given.pop("cv", None)
+        given = {"outer_cv": "auto" if cv is None else cv} | given
+    for name in sorted(given.keys() - set(OPTIONS_OF[estimator])):
+        flag = spelled(name, _FLAGS.get(name) or option_name(name))
+        where = f"with {option_name('auto')}" if name in OPTIONS_OF[f"{kind}CV"] else f"to {task}"
+        raise VecinosError(f"{flag} does not apply {where}")
+    return Options(estimator, **given)

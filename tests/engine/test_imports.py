@@ -1,0 +1,32 @@
+"""The engine stands alone."""
+
+import subprocess
+import sys
+
+SEARCH_WITH_EVERY_METRIC = """
+import sys
+import numpy as np
+from vecinos.engine.distances.base import MetricSpec
+from vecinos.engine.distances.registry import METRICS
+from vecinos.engine.search import folds, nearest
+
+values = (np.random.default_rng(0).random((40, 3)) < 0.5).astype(float)
+for name in METRICS:
+    spec = MetricSpec(
+        name=name, scale="standard", weights=np.ones(3), kinds=("binary",) * 3,
+        n_levels=(2,) * 3, column_names=("a", "b", "c"),
+    )
+    folds.FoldSearch(spec, values, 1).leave_each_out(np.arange(5), 3, 0.0, lambda *_: None)
+print(sorted({"sklearn", "pandas", "polars"} & set(sys.modules)))
+print(sorted({name.split(".")[1] for name in sys.modules if name.startswith("vecinos.")}))
+"""
+
+
+def test_it_loads_no_library_of_frames_or_models_and_nothing_above_it():
+    done = subprocess.run(
+        [sys.executable, "-c", SEARCH_WITH_EVERY_METRIC],
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.stdout == "[]\n['engine', 'errors', 'progress']\n", done.stderr

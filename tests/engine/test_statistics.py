@@ -1,0 +1,68 @@
+"""A metric fitted from the merged statistics of partitions, against one fitted from all rows."""
+
+import pickle
+
+import numpy as np
+import oracle
+import pytest
+
+from vecinos.engine.distances.measure import distance_matrix
+from vecinos.engine.distances.registry import METRICS, fit_metric
+from vecinos.engine.distances.statistics import (
+    ColumnStatistics,
+    MergedStatistics,
+    mean_gap,
+    merge_moments,
+    partial_moments,
+)
+
+
+def merged_statistics(spec, values):
+    """They hold only what the metric says that it needs."""
+    kind, width = METRICS[spec.name].kind, values.shape[1]
+    partials = [partial_moments(part) for part in np.split(values, [1, 1, 70])]
+    quartiles = np.full((3, width), np.nan)
+    for line, j in kind.quartiles_needed(spec, np.ones(width, bool)):
+        quartiles[line, j] = np.nanquantile(values[:, j], (line + 1) / 4)
+    gaps = {
+        j: mean_gap(np.sort(values[~np.isnan(values[:, j]), j]), spec.kinds[j])
+        for j in kind.mean_gaps_needed(spec, np.isnan(values).any(axis=0))
+    }
+    return MergedStatistics(len(values), merge_moments(partials), quartiles, gaps)
+
+
+def matrix(metric, train, queries):
+    return distance_matrix(metric, metric.embed(train), metric.embed(queries))
+
+
+@pytest.mark.parametrize("scale", [None, "standard", "range", "robust"])
+@pytest.mark.parametrize(
+    ("name", "kinds"),
+    [("euclidean", "nnbc"), ("gower", "nnbc"), ("cosine", "nnn"), ("jaccard", "bbbbb")],
+)
+def test_merged_statistics_give_the_same_distances(spec_for, name, kinds, scale):
+    train, queries = np.split(oracle.mixed_table(np.random.default_rng(0), 230, kinds), [200])
+    spec = spec_for(train, name, scale, kinds)
+    merged = pickle.loads(pickle.dumps(fit_metric(spec, merged_statistics(spec, train))))
+    whole = fit_metric(spec, ColumnStatistics(train))
+    np.testing.assert_allclose(
+        matrix(merged, train, queries), matrix(whole, train, queries), atol=1e-12
+    )
+
+
+@pytest.mark.parametrize("name", METRICS)
+def test_every_metric_keeps_what_it_was_fitted_from(spec_for, name):
+    values = oracle.mixed_table(np.random.default_rng(0), 30, "bbbb")
+    spec, statistics = spec_for(values, name, "range", "bbbb"), ColumnStatistics(values)
+    metric = fit_metric(spec, statistics)
+    assert metric.spec is spec
+    assert metric.statistics is statistics
+
+
+@pytest.mark.parametrize("name", ["euclidean", "manhattan", "mahalanobis"])
+def test_reweighting_equals_fitting_with_those_weights(fitted, name):
+    values = oracle.mixed_table(np.random.default_rng(0), 30, "nnbc")
+    weights = np.array([2, 0.5, 1, 3])
+    reweighted = fitted(values, name, "standard", "nnbc").reweighted(weights)
+    expected = fitted(values, name, "standard", "nnbc", weights)
+    np.testing.assert_array_equal(reweighted.pairwise(values), expected.pairwise(values))

@@ -1,0 +1,63 @@
+"""What editors, type checkers and `help` show of the public names."""
+
+import ast
+import doctest
+import inspect
+import re
+import shutil
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from mypy import api as mypy
+
+import vecinos
+from vecinos.model.options import OPTIONS_OF, Options
+
+ROOT = Path(__file__).parent.parent
+PACKAGES = ["vecinos", *(f"vecinos.{name}" for name in ("dask", "plots", "report", "workflows"))]
+NAMES = [f"{package}.{name}" for package in PACKAGES for name in import_module(package).__all__]
+
+
+@pytest.mark.usefixtures("quietly")
+@pytest.mark.parametrize("name", NAMES)
+def test_each_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    package, _, last = name.rpartition(".")
+    text = inspect.cleandoc(getattr(import_module(package), last).__doc__)
+    assert "\nExamples\n--------\n" in text
+    example = doctest.DocTestParser().get_doctest(text, {}, name, None, 0)
+    failed, tried = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)
+    assert tried and not failed
+
+
+def test_type_checkers_see_the_names_that_load_at_run_time():
+    module = ast.parse(Path(vecinos.__file__).read_text(encoding="utf-8"))
+    (branch,) = (node for node in module.body if isinstance(node, ast.If))
+    seen = {line.names[0].name: line.module for line in branch.body}
+    assert {name for name, home in seen.items() if home != "vecinos"} == set(vecinos.__all__)
+    for name, home in seen.items():
+        assert getattr(vecinos, name) is getattr(import_module(home), name)
+
+
+def test_mypy_catches_a_misspelt_name_or_parameter(monkeypatch, tmp_path):
+    monkeypatch.chdir(ROOT)
+    code = """
+import vecinos
+vecinos.KNNClasifier()
+vecinos.KNNClassifier(wieghts=1)
+vecinos.AutoKNNRegressor().fit([[1]], [1]).predict_interval([[1]], coverage="high")
+vecinos.plots.roc_curve(vecinos.KNNClassifierCV(weights="distance"))
+"""
+    (tmp_path / "user.py").write_text(code)
+    said = mypy.run([str(tmp_path / "user.py")])[0]
+    assert re.findall(r":(\d+): error:", said) == ["3", "4", "5"], said
+
+
+@pytest.mark.parametrize("estimator", OPTIONS_OF)
+def test_commands_and_estimators_have_the_same_parameters_and_defaults(estimator):
+    expected = Options(estimator).as_dict()
+    if not estimator.endswith("CV") and "n_neighbors" in expected:
+        expected["n_neighbors"] = 5
+    assert getattr(vecinos, estimator)().get_params() == expected
