@@ -61,10 +61,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_method_page_names_every_choice(cli):
-    choices, method = (
-        cli("info", "--json").json,
-        (ROOT / "docs" / "method.md").read_text(encoding="utf-8"),
-    )
+    choices = cli("info", "--json").json
+    method = (ROOT / "docs" / "method.md").read_text(encoding="utf-8")
     names = [
         name for option in ("metric", "scale", "weights", "scoring") for name in choices[option]
     ]

@@ -73,10 +73,8 @@ def test_predictions(task, estimates, adjust, weighted):
     row_weights = np.random.default_rng(1).uniform(0.5, 2, 240) if weighted else np.ones(240)
     model = kind(adjust=adjust).fit(X, y, row_weights)
     assert model.adjusted_ == adjust
-    is_classifier, (k, _, _, kernel, strength) = (
-        kind is not AutoKNNRegressor,
-        model.best_params_.values(),
-    )
+    is_classifier = kind is not AutoKNNRegressor
+    (k, _, _, kernel, strength) = model.best_params_.values()
     outcomes = (y[:, None] == model.classes_) * 1.0 if is_classifier else y[:, None]
     weights = {name: weight for name, weight in model.column_weights_.items() if weight}
     gaps, terms = gaps_and_terms(X, queries, weights)
@@ -115,10 +113,8 @@ def test_leave_one_out_equals_refitting_the_trend_without_each_row(houses, monke
 
     weights = dict(zip(names, fitted.parameters.column_weights, strict=True))
     distances = gaps_and_terms(X, X, weights)[0] @ list(weights.values()) + np.diag([1e9] * 90)
-    shares, penalty = (
-        vote_shares(distances, 8, "quadratic", row_weights),
-        best_penalty(terms, y[:, None], row_weights),
-    )
+    shares = vote_shares(distances, 8, "quadratic", row_weights)
+    penalty = best_penalty(terms, y[:, None], row_weights)
     trends = [
         ridge_without(row, terms, y, row_weights, penalty).predict(terms) for row in range(90)
     ]

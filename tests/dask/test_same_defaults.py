@@ -69,7 +69,7 @@ def test_the_cut_off_of_a_rare_class(cut):
     table = visits(patients=900, each=1)
     noisy = table["a"] + np.random.default_rng(1).normal(size=900)
     said = assert_same_model("KNNClassifierCV", table.assign(y=noisy > 1.6), "y", cut)
-    assert any("predicted from a probability" in notice for notice in said)
+    assert any("when its probability is" in notice for notice in said)
 
 
 def test_folds_forward_in_time(cut):

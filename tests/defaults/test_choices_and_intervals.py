@@ -127,3 +127,10 @@ def test_diamonds(real):
     )
     inside = new["price"].is_between(found["lower"], found["upper"])[found["prediction"].arg_sort()]
     assert min(map(np.mean, np.array_split(inside.to_numpy(), 5))) > 0.85
+
+
+def test_many_columns_of_noise_never_move_autos_cut_off():
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        X, y = random.normal(size=(200, 300)), random.random(200) < 0.15
+        assert vecinos.AutoKNNClassifier().fit(X, y).threshold_ is None

@@ -99,6 +99,47 @@ def test_repeats_of_a_coarse_table_are_no_copies(train, dummies):
     assert not trained.said("copies")
 
 
+def answers(rows, seed):
+    """Five from 1 to 5, so that some rows repeat by nature."""
+    random = np.random.default_rng(seed)
+    table = pl.DataFrame(random.integers(1, 6, (rows, 5)), [*"abcde"])
+    chances = 0.04 * table["a"].to_numpy()
+    return table.with_columns(y=np.where(random.random(rows) < chances, "yes", "no"))
+
+
+@pytest.mark.parametrize("form", ["doubled", "upsampled"])
+def test_copies_in_a_coarse_table(train, form):
+    table = answers(1200, 0)
+    rare = table.filter(pl.col("y") == "yes").sample(800, with_replacement=True, seed=0)
+    clean = train(table, "y")
+    copied = train(pl.concat([table, table if form == "doubled" else rare]), "y")
+    assert copied.said("copies") and not clean.said("copies")
+    assert copied.score("roc_auc") < clean.score("roc_auc") + 0.05
+
+
+@pytest.mark.parametrize("one_doctor_each", [True, False])
+def test_a_second_id_never_parts_a_patient(train, one_doctor_each):
+    table = patients(100, 1)
+    doctors = np.arange(800) // 16 if one_doctor_each else np.arange(800) % 50
+    trained = train(table.with_columns(doctor_id=doctors), "y")
+    assert trained.score("r2") < 0.6
+    assert bool(trained.said("'doctor_id' names 50 subjects")) == one_doctor_each
+    assert bool(trained.said("'doctor_id' cannot be held out together")) != one_doctor_each
+
+
+def test_groups_or_a_time_that_part_a_subject_get_a_notice(notices):
+    table, model = patients(40, 1), vecinos.KNNRegressorCV(1, cv=4)
+    X, y, visit = table.drop("y"), table["y"], np.arange(320) % 8
+    assert "'patient_id' cannot be held out" in notices(model.fit, X, y, groups=visit)[-1]
+    assert "subjects who return" in notices(model.fit, X, y, time=visit)[-1]
+
+
+def test_a_copy_with_a_later_time_has_no_original_to_learn_from():
+    table = pl.concat([noisy(300), noisy(300)]).sample(fraction=1, shuffle=True, seed=0)
+    model = vecinos.KNNRegressorCV(1).fit(table.drop("y"), table["y"], time=np.arange(600))
+    assert model.cv_results_["mean_test_r2"][0] < 0.3
+
+
 def test_spam7_repeats_by_nature(real, notices):
     table = pl.concat(real("spam7", "more-tables"))
     model = vecinos.KNNClassifierCV(9, cv=2)
@@ -123,13 +164,17 @@ def test_whole_patients_are_held_out(train, name, groups):
     ("name", "is_subject"),
     [
         *((name, True) for name in ["cod_cliente", "CustomerID", "idpaciente", "Nº de póliza"]),
+        *((name, True) for name in ["nro_historia_clinica", "USUBJID", "DNI_titular", "cliente"]),
+        *((name, False) for name in ["precio_ref", "yearID", "cod_año", "codigo_cp", "pin_code"]),
         *((name, False) for name in ["zip_code", "codigo_postal", "num_visits", "week_number"]),
         *((name, False) for name in ["age", "paid", "number_of_orders", "num_clientes", "index"]),
     ],
 )
-@pytest.mark.parametrize("dtype", [pl.Int64, pl.String])
+@pytest.mark.parametrize(
+    "dtype", [pl.Int64, pl.String, pl.Enum([str(n) for n in range(1000, 1040)])]
+)
 def test_a_subject_is_known_by_its_name(name, is_subject, dtype):
-    X = patients(40, 1, name).cast({name: dtype})
+    X = patients(40, 1, name).cast({name: pl.String}).cast({name: dtype})
     model = vecinos.KNNRegressorCV(1, cv=4).fit(X.drop("y"), X["y"])
     assert (model.column_types_[name] == "identifier") == is_subject
     assert (model.best_score_ > 0.5) == is_subject

@@ -117,3 +117,10 @@ def test_bagging_with_two_positives(kind):
     rows = X[:90].to_numpy() + 9 * rare[:, None]
     shares = BaggingClassifier(kind(), 20, random_state=0).fit(rows, rare).predict_proba(rows)
     assert shares[:2, 1].min() > shares[2:, 1].max()
+
+
+def test_long_arrow_integers_beside_a_null():
+    codes = pd.array([10**17 + 1, 10**17 + 2, None], "int64[pyarrow]")
+    X = pd.DataFrame({"code": codes})
+    model = vecinos.KNNClassifier(1, column_types={"code": "nominal"}).fit(X, [*"abc"])
+    assert model.predict(X[:2]).tolist() == ["a", "b"]

@@ -122,3 +122,15 @@ def test_later_queries_do_not_seek_out_blank_dates():
     assert vecinos.pairwise_distances(X[60:], later, "gower").min() > 1000
     declared = vecinos.KNNClassifier(10, metric="gower", column_types={"stamp": "numeric"})
     assert (declared.fit(X, table["y"]).kneighbors(later)[1] < 60).all()
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_dates_that_a_frame_holds_as_text_are_dates(dtype):
+    days = np.repeat(np.arange(100), 4)
+    dates = pl.DataFrame({"day": np.datetime64("2024-01-01") + days})
+    y = np.random.default_rng(0).normal(size=100).cumsum()[days] + np.arange(400) / 1000
+    as_dates = vecinos.KNNRegressorCV().fit(dates, y)
+    as_text = vecinos.KNNRegressorCV().fit(dates.cast(pl.String).cast(dtype), y)
+    assert as_text.time_check_ == as_dates.time_check_
+    assert as_text.time_check_.is_headline
+    assert (as_text.predict(dates.cast(pl.String)) == as_dates.predict(dates)).all()

@@ -123,7 +123,9 @@ def test_a_code_in_the_target_is_a_blank(train):
         ([-200] * 9, np.linspace(600, 2000, 50), True),
         ([-999], np.linspace(0, 10, 50), False),
         ([-1] * 9, np.linspace(600, 610, 50), False),
-        ([-999, -999, -3], np.linspace(0, 10, 50), False),
+        ([-999, -999, -3], np.linspace(0, 10, 50), True),
+        ([-200, -200, -3], np.linspace(0, 10, 50), False),
+        ([-999, -999], np.linspace(-900, 900, 50), False),
         ([-5] * 4, np.linspace(0, 30, 50), False),
         ([-999] * 4, np.arange(50) % 10, False),
     ],
@@ -281,3 +283,13 @@ def test_declared_identifiers_are_kept(cli, tmp_path):
     people().write_csv(tmp_path / "t.csv")
     run = cli("train", "t.csv", "-t", "y", "--identifier", "dni,name", "-o", "m")
     assert kept_in(tmp_path / "m") == ["dni", "name"] and "keeps 'dni', 'name'" in run.err
+
+
+@pytest.mark.parametrize(("code", "is_blank"), [(-999, True), (-999.9, True), (-400, False)])
+@pytest.mark.parametrize("dtypes", [(np.float32, float), (float, np.float32)])
+def test_nines_among_other_negative_numbers(code, is_blank, dtypes):
+    X = np.random.default_rng(0).normal(5, 8, (300, 2))
+    y, X[::10, 0] = X.sum(axis=1), code
+    model = vecinos.KNNRegressor().fit(X.astype(dtypes[0]), y)
+    coded, blank = model.predict(np.array([[code, 3], [np.nan, 3]], dtypes[1]))
+    assert (coded == blank) == is_blank

@@ -17,10 +17,8 @@ SCALES = ["standard", "range", "robust", "rank", "bins", None]
 
 @pytest.mark.parametrize("weighted", [False, True])
 def test_gower_is_rs_daisy(weighted):
-    daisy, table = (
-        json.loads((REFERENCE / "gower.json").read_text()),
-        pl.read_csv(REFERENCE / "gower_table.csv"),
-    )
+    daisy = json.loads((REFERENCE / "gower.json").read_text())
+    table = pl.read_csv(REFERENCE / "gower_table.csv")
     weights = dict(zip(table.columns, daisy["weights"], strict=True)) if weighted else None
     found = pairwise_distances(
         table, column_types={"size": daisy["size_order"]}, column_weights=weights

@@ -21,11 +21,9 @@ def test_the_weights_reproduce_the_prediction(weights, kinds):
         oracle.as_frame(oracle.mixed_table(random, n, kinds, 0.3, lattice=True), kinds)
         for n in (200, 25)
     )
-    labels, targets, row_weights = (
-        random.integers(3, size=200),
-        random.normal(size=200),
-        random.random(200),
-    )
+    labels = random.integers(3, size=200)
+    targets = random.normal(size=200)
+    row_weights = random.random(200)
     model = KNNClassifier(weights=weights, class_weight="balanced").fit(X, labels, row_weights)
     for row, shares in zip(model.explain(Q), model.predict_proba(Q), strict=True):
         votes = [sum(v.weight for v in row.neighbours if v.target == c) for c in range(3)]

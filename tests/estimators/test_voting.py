@@ -30,11 +30,9 @@ def problem(seed, rows, lattice, kinds=KINDS):
 )
 def test_votes_against_the_oracle(weights, metric, rows, lattice, kinds):
     random, train, queries = problem(rows, rows, lattice, kinds)
-    labels, targets, k = (
-        random.integers(3, size=rows),
-        random.normal(size=rows),
-        int(random.integers(2, 9)),
-    )
+    labels = random.integers(3, size=rows)
+    targets = random.normal(size=rows)
+    k = int(random.integers(2, 9))
     X, Q = oracle.as_frame(train, kinds), oracle.as_frame(queries, kinds)
     matrix = oracle.distances(train, queries, kinds, metric, "standard")
     model = KNNClassifier(k, metric=metric, weights=weights).fit(X, labels)

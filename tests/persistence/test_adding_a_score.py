@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import vecinos
-from vecinos.metrics.scores import REGRESSION_SCORES, Score
+from vecinos.metrics.scores import CLASSIFICATION_SCORES, REGRESSION_SCORES, Score
 
 pytestmark = pytest.mark.usefixtures("quietly")
 X = np.random.default_rng(0).normal(size=(60, 2))
@@ -34,3 +34,18 @@ def test_models_open_with_it_and_without_it(monkeypatch, tmp_path):
         released = vecinos.load(Path(__file__).parent / "fixtures" / "v1-regressor.vecinos")
         assert "RMSE" in str(released.summary())
     assert vecinos.load(tmp_path / "after").summary() == before.summary()
+
+
+def test_a_new_score_of_classes_is_printed_and_tunes_a_cut_off(monkeypatch):
+    def youden(counts):
+        return (counts.sensitivity() + counts.specificity() - 1)[..., 0]
+
+    score = Score("Youden", lambda p: youden(p.counts), of_counts=youden)
+    monkeypatch.setitem(CLASSIFICATION_SCORES, "youden", score)
+    labels = y + np.random.default_rng(1).normal(0, 2, 60) > 2
+    new, old = (
+        vecinos.KNNClassifierCV(15, threshold=name).fit(X, labels)
+        for name in ("youden", "balanced_accuracy")
+    )
+    assert new.threshold_ == old.threshold_ is not None
+    assert "Youden" in str(new.evaluate(X, labels))

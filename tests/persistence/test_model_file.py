@@ -102,11 +102,9 @@ def test_a_file_of_every_released_format_opens_whole(path, penguins_path):
     for name, cells in expected["predictions"].items():
         is_text = isinstance(cells[0], str)
         assert found[name] == (cells if is_text else pytest.approx(cells, rel=1e-9))
-    assert model.best_score_ == pytest.approx(expected["best_score"], rel=1e-12)
-    assert (model.best_params_, model.column_types_) == (
-        expected["best_params"],
-        expected["columns"],
-    )
+    assert model.column_types_ == expected["columns"]
+    assert getattr(model, "best_score_", 0) == pytest.approx(expected["best_score"] or 0, rel=1e-12)
+    assert getattr(model, "best_params_", None) == expected["best_params"]
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters, check_k
 from vecinos.model_selection.backend import Backend
-from vecinos.model_selection.cross_validation import CrossValidator, Draw
+from vecinos.model_selection.cross_validation import CrossValidator, FoldMaker
 from vecinos.model_selection.training import check_target_is_given
 
 
@@ -50,7 +50,7 @@ class ClusterBackend(Backend):
         )
 
     def cross_validator(
-        self, draw: Draw, seed: int = 0, scored: np.ndarray | None = None
+        self, draw: FoldMaker, seed: int = 0, scored: np.ndarray | None = None
     ) -> CrossValidator | None:
         """One worker draws the folds, and for that holds the whole target and the dates."""
         data, rows = self.data, self.data.gather(self.schema.dates)

@@ -22,7 +22,7 @@ from vecinos.errors import VecinosError, spelled
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import Parameters
-from vecinos.model_selection.cross_validation import CrossValidator, Draw, Plan
+from vecinos.model_selection.cross_validation import CrossValidator, FoldMaker, Plan
 
 _FOLDS_AT_ONCE = 5  # enough to keep the workers busy, and few enough to bound their lists
 
@@ -45,7 +45,7 @@ class DrawnFolds:
         rows: Dataset,
         groups: Groups | None,
         *,
-        draw: Draw,
+        draw: FoldMaker,
         seed: int,
         scored: np.ndarray | None,
     ) -> "DrawnFolds":
@@ -109,19 +109,21 @@ class ShardedCrossValidator(CrossValidator):
         self.scored_values, *self.splits = persist(later(np.concatenate, values), *splits)
 
     def predict(
-        self, parameters: Parameters, ks: list[int], numbers: Sequence[int]
+        self, parameters: Parameters, ks: list[int], fold_indices: Sequence[int]
     ) -> Iterator[Predictions]:
         check_mergeable(parameters)
-        with progress.task("Tuning", len(numbers)) as advance:
-            for part in slices(len(numbers), _FOLDS_AT_ONCE):
+        with progress.task("Tuning", len(fold_indices)) as advance:
+            for part in slices(len(fold_indices), _FOLDS_AT_ONCE):
                 yield from compute(
-                    *(self._fold(parameters, ks, number) for number in numbers[part])
+                    *(self._fold(parameters, ks, fold_index) for fold_index in fold_indices[part])
                 )
                 advance(part.stop - part.start)
 
-    def _fold(self, parameters: Parameters, ks: list[int], number: int) -> Delayed:
-        fold, used = FoldPartitions(self.data, self.splits, number), parameters.used
-        queries = later(_held_out, self.scored_values, rows=self.plan.tests[number], used=used)
+    def _fold(self, parameters: Parameters, ks: list[int], fold_index: int) -> Delayed:
+        fold, used = FoldPartitions(self.data, self.splits, fold_index), parameters.used
+        queries = later(
+            _held_out, self.scored_values, rows=self.plan.test_rows[fold_index], used=used
+        )
         spec, with_blanks = parameters.metric_spec(self.schema), self.totals.blanks[used] > 0
         metric = merged_metric(fold, spec, used, with_blanks, for_new_rows=False)
         k, tolerance = parameters.depth(ks[-1]), parameters.tie_tolerance

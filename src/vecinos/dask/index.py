@@ -16,7 +16,7 @@ from vecinos.data.schema import Schema
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.distances.statistics import ColumnStatistics
 from vecinos.engine.search.threads import slices
-from vecinos.model.index import LocalIndex, Visit
+from vecinos.model.index import LocalIndex, VisitWithTargets
 from vecinos.model.parameters import Parameters
 
 _CELLS_SENT_AT_ONCE = 2**20
@@ -50,7 +50,7 @@ class ShardedIndex:
         return self.shards.each(shard_lists, queries, k=k, tolerance=tolerance, threads=threads)
 
     def search(
-        self, queries: np.ndarray, k: int, tolerance: float, visit: Visit, threads: int
+        self, queries: np.ndarray, k: int, tolerance: float, visit: VisitWithTargets, threads: int
     ) -> None:
         with progress.task("Predicting", len(queries)) as advance:
             for part in batches(queries, k):

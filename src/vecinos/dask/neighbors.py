@@ -20,16 +20,16 @@ from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.engine.search.threads import slices
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.aggregators import Aggregator, make_aggregator
-from vecinos.model.index import LocalIndex, Visit, targets_of
+from vecinos.model.index import LocalIndex, VisitWithTargets, targets_of
 from vecinos.model.parameters import Parameters
-from vecinos.model.targets import Targets
+from vecinos.model.targets import PointTargets
 
 _MERGED_AT_ONCE = 8
 _CELLS_SORTED_AT_ONCE = 2**18
 
 
 class NeighborLists(NamedTuple):
-    """A line for each query and each entry of `Targets` near it, in no order."""
+    """A line for each query and each entry of `PointTargets` near it, in no order."""
 
     queries: np.ndarray
     distances: np.ndarray
@@ -64,9 +64,9 @@ class NeighborLists(NamedTuple):
                 distances = np.where(listed, self.distances[lines], np.inf)
                 yield queries, Neighbors(lines, distances, self.counts[lines] * listed)
 
-    def replay(self, visit: Visit, first_query: int = 0) -> None:
+    def replay(self, visit: VisitWithTargets, first_query: int = 0) -> None:
         """As a search of all rows would call it."""
-        targets = Targets.of(self.values, self.weights, averaged=False)
+        targets = PointTargets.of(self.values, self.weights, averaged=False)
         for queries, neighbors in self.sorted():
             visit(queries + first_query, neighbors, targets)
 
@@ -78,7 +78,7 @@ def shard_lists(
     blank, k = all_blank(queries), min(k, len(index.values))
     found, rows_in = [NeighborLists.empty(index.dataset)], np.bincount(index.targets.entry_of_row)
 
-    def visit(positions: np.ndarray, neighbors: Neighbors, targets: Targets) -> None:
+    def visit(positions: np.ndarray, neighbors: Neighbors, targets: PointTargets) -> None:
         near = _within_reach(neighbors, k, tolerance)
         entries, counts = targets.entries(neighbors.points[near])
         lines = (
@@ -140,5 +140,5 @@ def _aggregator(
     pooled: Sequence[tuple[np.ndarray, np.ndarray, bool]], *, parameters: Parameters, target: Target
 ) -> Aggregator:
     values, weights, averaged = zip(*pooled, strict=True)
-    targets = Targets.of(np.concatenate(values), np.concatenate(weights), averaged[0])
+    targets = PointTargets.of(np.concatenate(values), np.concatenate(weights), averaged[0])
     return make_aggregator(parameters, target, targets).without_rows()

@@ -16,7 +16,7 @@ from dask.delayed import Delayed, delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.utils import ensure_dict
 
-from vecinos.data.warnings import gathered_warnings
+from vecinos.data.query_notices import gathered_warnings
 from vecinos.errors import VecinosError, VecinosWarning, notice, on_command_line
 
 _catching = threading.Lock()  # catching warnings changes the whole process

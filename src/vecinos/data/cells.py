@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -11,8 +12,8 @@ from typing import Any, Literal
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from vecinos.data.query_notices import row_label
 from vecinos.data.schema import Level
-from vecinos.data.warnings import row_label
 from vecinos.errors import VecinosError
 
 CellType = Literal["number", "boolean", "date", "duration", "text", "category", "ordered"]
@@ -100,6 +101,14 @@ def days_of(moment: dt.date) -> float:
     return (moment.replace(tzinfo=None) - (moment.utcoffset() or dt.timedelta()) - EPOCH) / DAY
 
 
+def days_of_text(text: Level) -> float | None:
+    """For a date as ISO 8601 writes it, with its hyphens."""
+    if isinstance(text, str) and text[4:8:3] == "--":
+        with suppress(ValueError, OverflowError):
+            return days_of(dt.datetime.fromisoformat(text))
+    return None
+
+
 _READINGS: list[tuple[CellType, Any, Any]] = [
     ("boolean", bool | np.bool_, float),
     ("number", float | Real | Decimal, float),
@@ -112,15 +121,7 @@ _READINGS: list[tuple[CellType, Any, Any]] = [
 def from_series(name: str, series: nw.Series[Any]) -> Cells:
     dtype = series.dtype
     if dtype.is_numeric() or dtype == nw.Boolean:
-        # Whole numbers stay whole where they can: an identifier may need all 64 bits.
-        as_is = dtype.is_float() or (dtype != nw.Decimal and not series.null_count())
-        data = series.to_numpy() if as_is else None
-        if data is None or data.dtype.kind not in "biuf":
-            data = series.cast(nw.Float64).to_numpy()
-        cell_type: CellType = "boolean" if dtype == nw.Boolean else "number"
-        whole = dtype.is_integer() and not as_is
-        exact = series.fill_null(0).to_numpy() if whole and _is_rounded(data) else None
-        return Cells(name, cell_type, data, whole=whole, exact=exact)
+        return _from_numbers(name, series)
     if dtype in (nw.Date, nw.Datetime, nw.Duration):
         if getattr(dtype, "time_zone", None):
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
@@ -140,6 +141,20 @@ def from_series(name: str, series: nw.Series[Any]) -> Cells:
     place = {level: at for at, level in enumerate(order)}
     codes = np.array([*(place[level] for level in levels), -1])[codes]
     return Cells(name, "ordered", codes, [_as_level(level) for level in order])
+
+
+def _from_numbers(name: str, series: nw.Series[Any]) -> Cells:
+    """Whole numbers stay whole where they can: an identifier may need all 64 bits."""
+    dtype, has_nulls = series.dtype, series.null_count() > 0
+    if dtype.is_integer() and has_nulls:
+        exact = series.fill_null(0).to_numpy()
+        data = np.where(series.is_null().to_numpy(), np.nan, exact.astype(float))
+        return Cells(name, "number", data, whole=True, exact=exact if _is_rounded(data) else None)
+    as_is = dtype.is_float() or (dtype != nw.Decimal and not has_nulls)
+    found = series.to_numpy() if as_is else None
+    if found is None or found.dtype.kind not in "biuf":
+        found = series.cast(nw.Float64).to_numpy()
+    return Cells(name, "boolean" if dtype == nw.Boolean else "number", found)
 
 
 def from_array(name: str, array: np.ndarray) -> Cells:

@@ -8,10 +8,10 @@ import numpy as np
 from vecinos.data import checks, notices
 from vecinos.data.dataset import Dataset
 from vecinos.data.encoding import recoded
+from vecinos.data.format_cache import remembered_format
 from vecinos.data.partitions import Partitions
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Column, Schema
-from vecinos.data.sources import remembered_format
 from vecinos.engine.distances.statistics import ColumnStatistics, merge_moments, partial_moments
 
 _MOST_COPIES = 10  # for each distinct row; a table with more is coarse, not copied

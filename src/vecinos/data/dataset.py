@@ -18,6 +18,7 @@ class Groups:
     codes: np.ndarray  # each row's group, counted from 0
     source: Literal["given", "subject", "copies", "counts"]
     column: str | None = None
+    parted: tuple[str, ...] = ()  # other columns of subjects, which cut across these groups
 
     @property
     def are_given(self) -> bool:

@@ -11,8 +11,8 @@ import numpy as np
 from vecinos.data.cells import DAY, Cells, date_of, days_of
 from vecinos.data.frames import Frame
 from vecinos.data.inference import stray_word
+from vecinos.data.query_notices import QueryWarnings, row_label
 from vecinos.data.schema import Column, Level, level_key
-from vecinos.data.warnings import QueryWarnings, row_label
 from vecinos.data.words import is_yes_no_pair, yes_or_no
 from vecinos.engine.distances.base import UNSEEN
 from vecinos.errors import VecinosError, listing
@@ -109,9 +109,10 @@ class Encoder:
 def recoded(column: Column, values: np.ndarray) -> np.ndarray:
     """With a blank where a code stands for one, or an absence where a blank stands for one."""
     if column.missing_code is not None:
-        # Compared in float32 too, in which -99.9 is another number.
-        codes = [column.missing_code, float(np.float32(max(column.missing_code, -1e38)))]
-        return np.where(np.isin(values, codes), np.nan, values)
+        # Compared in float32, since either table may have held -99.9 in it.
+        with np.errstate(over="ignore"):
+            is_code = values.astype(np.float32) == np.float32(column.missing_code)
+        return np.where(is_code, np.nan, values)
     return np.where(values == values, values, 0.0) if column.blank_is_absent else values
 
 

@@ -31,8 +31,9 @@ def _has_given_groups(rows: Dataset) -> bool:
     return rows.groups is not None and rows.groups.are_given
 
 
-def _groups_of(rows: Dataset) -> Groups | None:
-    return rows.groups
+def _groups_of(rows: Dataset) -> Groups:
+    assert rows.groups is not None
+    return _with_parted(rows.groups, _subjects(rows))
 
 
 def _fingerprints(dataset: Dataset, *, used: np.ndarray) -> np.ndarray:
@@ -54,7 +55,7 @@ def _allowing_for(repeats: checks.Repeats, column: Dataset) -> checks.Repeats:
 def _all_groups(
     rows: Dataset, predictors: np.ndarray, repeats: checks.Repeats | None
 ) -> Groups | None:
-    groups = rows.groups or _subjects(rows)
+    groups = rows.groups or _by_subject(_subjects(rows))
     if repeats is not None and (originals := repeats.originals()) is not None:
         return _joined(groups, originals) if groups else Groups(renumbered(originals), "copies")
     if repeats is None and groups is None and rows.sample_weight is not None:
@@ -63,18 +64,37 @@ def _all_groups(
     return groups
 
 
-def _subjects(identifiers: Dataset) -> Groups | None:
-    """Of several subjects, the one with the largest groups comes first. A blank is in none."""
-    groups, columns = None, identifiers.schema.columns
-    for at in sorted(
-        range(len(columns)), key=lambda at: (len(columns[at].levels), columns[at].name)
-    ):
-        cells, column = identifiers.values[:, at], columns[at]
+def _subjects(identifiers: Dataset) -> list[Groups]:
+    """Those with the smallest groups come first. A blank is in no group."""
+    found = []
+    for column, cells in zip(identifiers.schema.columns, identifiers.values.T, strict=True):
         blank = np.isnan(cells)
         if checks.is_subject(column.name, len(column.levels), int((~blank).sum())):
             codes = renumbered(np.where(blank, -1.0 - np.arange(len(cells)), cells))
-            groups = _joined(groups, codes) if groups else Groups(codes, "subject", column.name)
-    return groups
+            found.append(Groups(codes, "subject", column.name))
+    return sorted(found, key=lambda groups: (-groups.codes.max(), groups.column))
+
+
+def _by_subject(subjects: list[Groups]) -> Groups | None:
+    """Patients who each have one doctor are grouped by doctor. If they change, by patient."""
+    if not subjects:
+        return None
+    groups = subjects[0]
+    for other in subjects[1:]:
+        groups = _joined(groups, other.codes)
+        groups = other if _holds(other, groups) else groups
+    return _with_parted(groups, subjects)
+
+
+def _holds(outer: Groups, inner: Groups) -> bool:
+    """Whether each inner group lies in one outer group."""
+    outer_of = np.empty(inner.codes.max() + 1, np.int64)
+    outer_of[inner.codes] = outer.codes
+    return bool((outer_of[inner.codes] == outer.codes).all())
+
+
+def _with_parted(groups: Groups, subjects: list[Groups]) -> Groups:
+    return replace(groups, parted=tuple(str(s.column) for s in subjects if not _holds(groups, s)))
 
 
 def _joined(groups: Groups, others: np.ndarray) -> Groups:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.data.cells import Cells
-from vecinos.data.checks import is_identifier_number, is_identifier_text
+from vecinos.data.cells import Cells, days_of_text
+from vecinos.data.checks import is_identifier_number, is_identifier_text, is_subject
 from vecinos.data.names import may_name_rows
 from vecinos.data.schema import Column, Level, Target, level_key
 from vecinos.data.words import is_yes_no_pair, marked_value, yes_or_no
@@ -17,6 +17,7 @@ from vecinos.errors import VecinosError, check_choice, listing, spelled, suggest
 
 ColumnType = str | Sequence[Level]
 _MOSTLY = 0.9
+_FEW_DATES = 10  # so few are more likely the names of batches
 
 
 def by_position(choices: Mapping[Any, Any] | None, names: list[str], option: str) -> dict[int, Any]:
@@ -83,7 +84,9 @@ def _inferred(cells: Cells, find_identifier: bool) -> Column:
             return _one_value_or_blank(cells) or _binary(cells)
     elif not cells.n_filled:
         return Column(name, "numeric", unit="empty")
-    elif cells.type == "ordered":
+    elif _are_dates(cells):
+        return Column(name, "numeric", unit="date")
+    elif cells.type == "ordered" and not is_subject(name, len(cells.levels), cells.n_filled):
         return Column(name, "ordinal", tuple(cells.levels))
     elif is_yes_no_pair(cells.levels):
         return _binary(cells)
@@ -96,6 +99,14 @@ def _inferred(cells: Cells, find_identifier: bool) -> Column:
     return (
         _numeric(cells) if cells.levels is None else Column(name, "nominal", _sorted_levels(cells))
     )
+
+
+def _are_dates(cells: Cells) -> bool:
+    """Text such as 2024-03-01, which is what pandas makes of a file's dates."""
+    levels = cells.levels or []
+    if cells.type == "ordered" or len(levels) <= _FEW_DATES:
+        return False
+    return all(days_of_text(level) is not None for level in levels)
 
 
 def is_identifier(cells: Cells) -> bool:

@@ -8,41 +8,50 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_ID = _words("id identifier identificador identificacion uuid guid folio")
+_ID = _words("id identifier identificador identificacion identidad uuid guid uid pid folio")
 _PERSONAL = _words(
-    "dni nif nie cif curp rfc rut cedula ssn nss passport pasaporte email mail correo phone "
-    "telephone telefono tel mobile movil celular address direccion iban card tarjeta national"
+    "dni nif nie cif curp rfc rut cuit cuil cedula ssn nss passport pasaporte email mail correo "
+    "phone telephone telefono tel mobile movil celular address direccion iban card tarjeta "
+    "national"
 )
-_DOCUMENTS = _words("dni nif nie cif curp rfc rut cedula ssn nss mrn nhc expediente matricula sku")
+_DOCUMENTS = _words(
+    "dni nif nie cif curp rfc rut cuit cuil nit ruc cedula ssn nss mrn nhc expediente legajo "
+    "documento matricula sku"
+)
 _NUMBER = _words("number num no nr nbr numero nro n")
 # These mark an id only where they head the name: `order_ref`, but not `ref_price`.
 _LAST_IN_ENGLISH = _words("code key ref reference serial")
 _FIRST_IN_SPANISH = _words("codigo cod clave cve ref referencia")
-_ROWS = _words("index idx indice row rowname rownames names fila obs registro")
-_PEOPLE = _words("patient paciente subject sujeto participant participante")
+_ROWS = _words(
+    "index idx indice row rowname rownames names fila obs registro consecutivo correlativo"
+)
+_PEOPLE = _words("patient paciente subject sujeto participant participante customer client cliente")
 _ENTITIES = _PEOPLE | _words(
-    "customer cust client user student employee emp member person respondent household account "
-    "acct order invoice record rec case sample policy contract ticket receipt transaction loan "
-    "claim application serial batch lot device animal product item row subj passenger "
-    "cliente usuario alumno estudiante empleado socio persona encuestado hogar cuenta pedido "
-    "factura registro caso muestra poliza contrato recibo transaccion prestamo solicitud serie "
-    "lote producto articulo fila orden historia documento doc exp afiliado pasajero"
+    "cust cli pat usubj hh session store medical user student employee emp member person "
+    "respondent household account acct order invoice record rec case sample policy contract "
+    "ticket receipt transaction loan claim application serial batch lot device animal product "
+    "item row subj passenger titular clinica usuario alumno estudiante empleado socio persona "
+    "encuestado hogar cuenta pedido factura registro caso muestra poliza contrato recibo "
+    "transaccion prestamo solicitud serie lote producto articulo fila orden historia documento "
+    "doc exp afiliado pasajero"
 )
 _PLACES = _words(
-    "zip post postal postcode area country state province region county city town district "
-    "pais provincia municipio ciudad distrito localidad comunidad"
+    "zip post postal postcode area country state province region county city town district pais "
+    "provincia municipio ciudad distrito localidad comunidad"
 )
 _MEASURES = _words(
     "year month week day hour page floor step round trial visit episode season atomic wave mach"
 )
+_AMOUNTS = _words("price value cost amount temp precio valor coste costo importe monto temperatura")
+_POSTCODES = _words("zip zipcode postal postcode cp pin")
 _YEARS = _words("year yr ano anio anyo ejercicio")
 _BIRTH = _words(
     "birth born dob bday birthday birthdate dateofbirth nacimiento nac nacido fnac fechanac "
     "fechanacimiento cumpleanos"
 )
 _CLASSES = _words(
-    "class label category cat type kind group species cluster segment code id digit "
-    "clase etiqueta categoria tipo grupo especie segmento codigo cod"
+    "class label category cat type kind group species cluster segment code id digit diagnosis "
+    "clase etiqueta categoria tipo grupo especie segmento codigo cod diagnostico"
 )
 
 
@@ -85,11 +94,11 @@ def is_id_name(name: str) -> bool:
     """`patient_id`, `cod_cliente`, `invoice_no`; not `zip_code`, nor a count like `num_visits`."""
     words = _plain_words(name)
     present = set(words)
-    if not words or present & {"zip", "postal", "postcode"}:
+    if not words or present & (_POSTCODES | _YEARS):
         return False
     if present & _ID or present <= _PEOPLE:
         return True
-    if "of" in present or present & _PLACES:
+    if "of" in present or present & (_PLACES | _AMOUNTS):
         return False
     marks = _NUMBER | _LAST_IN_ENGLISH | _FIRST_IN_SPANISH
     if present & _DOCUMENTS and present <= _DOCUMENTS | marks | _ENTITIES:

@@ -38,8 +38,8 @@ def report_columns(columns: Sequence[Column]) -> None:
 
 def report_code(place: str, name: str, code: float) -> None:
     notice(
-        f"{code:g} in {place} is taken for a blank, now and in later rows, since it is the only "
-        f"negative value and lies far from the rest; if it is a real value, pass "
+        f"{code:g} in {place} is taken for a blank, now and in later rows, since it repeats and "
+        f"lies far below the rest; if it is a real value, pass "
         f"{type_option(name, 'numeric')}"
     )
 
@@ -74,7 +74,15 @@ def report_leaks(leaks: Sequence[Leak], schema: Schema) -> None:
 
 
 def report_groups(groups: Groups, kept_together: bool) -> None:
-    """Of groups that the user did not give."""
+    """Of what was found, not of what the user gave."""
+    if groups.parted:
+        held_by = "the groups that were given" if groups.are_given else repr(groups.column)
+        notice(
+            f"the rows of one value of {listing(groups.parted)} cannot be held out together as "
+            f"well as those of {held_by}, so the scores may flatter for new values of it"
+        )
+    if groups.are_given:
+        return
     count = int(groups.codes.max()) + 1
     if groups.source == "subject":
         found = f"column {groups.column!r} names {count:,} subjects with several rows each"

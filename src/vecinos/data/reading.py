@@ -26,7 +26,7 @@ class _Layout(NamedTuple):
     n_rows: list[int]  # for each partition
     n_kept: list[int]
     n_unlabelled: int
-    has_one_negative_target: bool
+    target_may_be_coded: bool
     kept_identifier: str | None
 
 
@@ -43,7 +43,7 @@ def read_dataset(
     layout = _layout(raw, column_types, None)
     target = layout.schema.target
     is_declared = is_declared_numeric(column_types, layout.schema.names, target)
-    if target and layout.has_one_negative_target and not is_declared:
+    if target and layout.target_may_be_coded and not is_declared:
         code = raw.reduce(RawPartition.target_numbers, _missing_code)
         if code is not None:
             notices.report_code(target.called, target.name or "y", code)
@@ -112,13 +112,14 @@ def _lay_out(
         target = describe_classes(target.name, merge_counts(labels, starts, places))
         _check_classes(target, parts)
     groups = [part.groups for part in filled if part.groups is not None]
+    negatives = {value for part in parts for value in part.negative_targets}
     return _Layout(
         Schema(tuple(columns), first.named, target),
         sorted(merge_counts(groups, starts, places).coded[1], key=str) if groups else None,
         n_rows,
         n_kept,
         sum(part.n_unlabelled for part in parts),
-        len({value for part in parts for value in part.negative_targets}) == 1,
+        len(negatives) == 1 or bool(checks.is_all_nines(min(negatives, default=0))),
         None if only is None else names[only],
     )
 

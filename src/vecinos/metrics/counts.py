@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 
 def ratio(top: ArrayLike, bottom: ArrayLike) -> np.ndarray:
+    """NaN where `bottom` is 0: an undefined score is left out of a mean over folds."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(np.equal(bottom, 0), np.nan, np.divide(top, bottom))
 
@@ -32,9 +33,9 @@ def effective_rows(weights: np.ndarray) -> float:
 class Counts:
     """Rows by class, on the last axis. The other axes, such as folds and k, carry through."""
 
-    hits: np.ndarray
-    predicted: np.ndarray
-    actual: np.ndarray
+    hits: np.ndarray  # rows of the class that were predicted as it
+    predicted: np.ndarray  # rows that were predicted as it
+    actual: np.ndarray  # rows that are of it
 
     @classmethod
     def of(
@@ -59,6 +60,7 @@ class Counts:
 
     @property
     def rows(self) -> np.ndarray:
+        """Their total, with a last axis of one."""
         return self.actual.sum(axis=-1, keepdims=True)
 
     @property

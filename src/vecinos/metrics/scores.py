@@ -1,6 +1,7 @@
 """The scores by name. To add one, add its line to a table here.
 
-Every result, option and plot follows. A model that was saved without it has NaN for it.
+Every result, option and plot follows. A model that was saved without it has NaN for it. A score of
+the predicted classes alone is a function of `Counts`, given to `_by_class` or `_overall`.
 """
 
 from collections import ChainMap

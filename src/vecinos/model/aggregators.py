@@ -13,13 +13,13 @@ from vecinos.data.schema import Target
 from vecinos.engine.search.neighbors import ROUNDING, Neighbors, count_with_ties
 from vecinos.metrics.predictions import Predictions
 from vecinos.model import tallies
-from vecinos.model.index import NeighborIndex, Visit, Voters
+from vecinos.model.index import NeighborIndex, VisitWithTargets, Voters
 from vecinos.model.parameters import Parameters
-from vecinos.model.targets import Targets
+from vecinos.model.targets import PointTargets
 from vecinos.model.weights import WEIGHTINGS
 
 # Searches the queries at some positions, for k neighbours and with a tolerance for ties.
-Search = Callable[[np.ndarray, int, float, Visit], None]
+Search = Callable[[np.ndarray, int, float, VisitWithTargets], None]
 # Estimates as (queries, ks, outputs), and classes as (queries, ks).
 Tally = tuple[np.ndarray, np.ndarray]
 
@@ -27,14 +27,14 @@ Tally = tuple[np.ndarray, np.ndarray]
 class Aggregator(ABC):
     """A way to combine the neighbours' targets. `targets` are those of all training rows."""
 
-    def __init__(self, parameters: Parameters, target: Target, targets: Targets) -> None:
+    def __init__(self, parameters: Parameters, target: Target, targets: PointTargets) -> None:
         self.parameters, self.target, self.targets = parameters, target, targets
 
     @abstractmethod
     def tally(
         self,
         neighbors: Neighbors,
-        targets: Targets,
+        targets: PointTargets,
         n_voters: np.ndarray,
         weights: np.ndarray,
         left_out: np.ndarray | None,
@@ -43,7 +43,7 @@ class Aggregator(ABC):
 
     @abstractmethod
     def overall(self, left_out: np.ndarray | None) -> Tally:
-        """The vote of all rows, for a query that says nothing."""
+        """The vote of all rows, for a query whose cells are all blank."""
 
     @cached_property
     def prior(self) -> Tally:
@@ -55,14 +55,14 @@ class Aggregator(ABC):
         return self.targets.row_weights
 
     def without_rows(self) -> Self:
-        """Small enough to travel, and enough for neighbours that bring their own targets."""
+        """A copy without the training targets, for workers whose neighbours bring their own."""
         light = copy(self)
         light.prior = self.prior
-        light.targets = Targets.of(self.targets.values[:0], np.empty(0), self.targets.averaged)
+        light.targets = PointTargets.of(self.targets.values[:0], np.empty(0), self.targets.averaged)
         return light
 
     def predict(self, index: NeighborIndex, queries: np.ndarray, threads: int) -> Predictions:
-        def search(asked: np.ndarray, k: int, tolerance: float, visit: Visit) -> None:
+        def search(asked: np.ndarray, k: int, tolerance: float, visit: VisitWithTargets) -> None:
             some = queries if len(asked) == len(queries) else queries[asked]
             index.search(some, k, tolerance, visit, threads)
 
@@ -81,7 +81,7 @@ class Aggregator(ABC):
             found = self.prior if left_out is None else self.overall(left_out[blank])
             estimates[blank], classes[blank] = found
 
-        def visit(positions: np.ndarray, neighbors: Neighbors, targets: Targets) -> None:
+        def visit(positions: np.ndarray, neighbors: Neighbors, targets: PointTargets) -> None:
             queries = asked[positions]
             own = None if left_out is None else left_out[queries]
             estimates[queries], classes[queries] = self._at_each(at_ks, neighbors, targets, own)
@@ -100,7 +100,11 @@ class Aggregator(ABC):
         return None
 
     def _at_each(
-        self, ks: np.ndarray, neighbors: Neighbors, targets: Targets, left_out: np.ndarray | None
+        self,
+        ks: np.ndarray,
+        neighbors: Neighbors,
+        targets: PointTargets,
+        left_out: np.ndarray | None,
     ) -> Tally:
         n_voters = count_with_ties(neighbors, ks, self.parameters.tie_tolerance)
         weighting = WEIGHTINGS[self.parameters.weights]
@@ -120,9 +124,9 @@ class Aggregator(ABC):
 
 
 class ClassVote(Aggregator):
-    """A probability is a class's share of the weight. `tallies.classes` settles split votes."""
+    """A probability is a class's share of the weight. `tallies.class_votes` settles split votes."""
 
-    def __init__(self, parameters: Parameters, target: Target, targets: Targets) -> None:
+    def __init__(self, parameters: Parameters, target: Target, targets: PointTargets) -> None:
         super().__init__(parameters, target, targets)
         self.sizes = np.bincount(targets.values, targets.weights, minlength=target.n_outputs)
 
@@ -139,17 +143,31 @@ class ClassVote(Aggregator):
     def tally(
         self,
         neighbors: Neighbors,
-        targets: Targets,
+        targets: PointTargets,
         n_voters: np.ndarray,
         weights: np.ndarray,
         left_out: np.ndarray | None,
     ) -> Tally:
         proba, classes = self._empty(*n_voters.shape)
-        listed = neighbors.points, neighbors.distances, n_voters, weights
-        entries = targets.starts, targets.values, targets.weights
-        own = targets.without(left_out, len(n_voters))[:2]
-        results = proba.ravel(), classes, np.empty(2 * len(self.sizes))
-        tallies.classes(*listed, *entries, *own, *self._sizes_and_weights(left_out), *results)
+        own = targets.without(left_out, len(n_voters))
+        class_sizes, class_weights = self._sizes_and_weights(left_out)
+        scratch = np.empty(2 * len(self.sizes))
+        tallies.class_votes(
+            neighbors.points,
+            neighbors.distances,
+            n_voters,
+            weights,
+            targets.starts,
+            targets.values,
+            targets.weights,
+            own.entries,
+            own.weights,
+            class_sizes,
+            class_weights,
+            proba.ravel(),
+            classes,
+            scratch,
+        )
         return proba, classes
 
     def overall(self, left_out: np.ndarray | None) -> Tally:
@@ -172,14 +190,22 @@ class Mean(Aggregator):
     def tally(
         self,
         neighbors: Neighbors,
-        targets: Targets,
+        targets: PointTargets,
         n_voters: np.ndarray,
         weights: np.ndarray,
         left_out: np.ndarray | None,
     ) -> Tally:
         means, classes = self._empty(*n_voters.shape)
-        entries, own = (targets.weights, targets.values), targets.without(left_out, len(n_voters))
-        tallies.means(neighbors.points, n_voters, weights, *entries, *own, means.ravel())
+        own = targets.without(left_out, len(n_voters))
+        tallies.means(
+            neighbors.points,
+            n_voters,
+            weights,
+            targets.weights,
+            targets.values,
+            *own,
+            means.ravel(),
+        )
         return means, classes
 
     def overall(self, left_out: np.ndarray | None) -> Tally:
@@ -193,7 +219,7 @@ class Median(Aggregator):
     def tally(
         self,
         neighbors: Neighbors,
-        targets: Targets,
+        targets: PointTargets,
         n_voters: np.ndarray,
         weights: np.ndarray,
         left_out: np.ndarray | None,
@@ -222,6 +248,6 @@ class Median(Aggregator):
         return np.array(medians)[:, None], np.zeros((1, 1), np.int32)
 
 
-def make_aggregator(parameters: Parameters, target: Target, targets: Targets) -> Aggregator:
+def make_aggregator(parameters: Parameters, target: Target, targets: PointTargets) -> Aggregator:
     kind = ClassVote if target.has_classes else Mean if targets.averaged else Median
     return kind(parameters, target, targets)

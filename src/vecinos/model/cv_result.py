@@ -7,12 +7,12 @@ import numpy as np
 
 from vecinos.data.dataset import Dataset
 from vecinos.data.folds import Folds
+from vecinos.engine.search.neighbors import ROUNDING
 from vecinos.metrics.counts import defined_mean, ratio
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import SCORES
 from vecinos.model.parameters import Parameters
 
-_ROUNDING = 1e-12
 _BRIER_MARGIN = 1.1
 
 
@@ -66,19 +66,19 @@ class ScoreTable:
         ks = np.array([candidate.n_neighbors for candidate in self.candidates])
         for signed in (self.signed_mean(score), self.signed_mean(self.tie_breaker), ks):
             top = signed[places].max()
-            places = places[signed[places] >= top - _ROUNDING * abs(top)]
+            places = places[signed[places] >= top - ROUNDING * abs(top)]
         return int(places[0])
 
-    def good_votes(self) -> np.ndarray:
+    def near_best_brier(self) -> np.ndarray:
         """Those within 10% of the best Brier score. A large k can rank well and yet vote badly."""
         brier = self.mean("brier")
-        return np.flatnonzero(brier <= _BRIER_MARGIN * brier.min() + _ROUNDING)
+        return np.flatnonzero(brier <= _BRIER_MARGIN * brier.min() + ROUNDING)
 
     def within_one_standard_error(self, score: str, among: np.ndarray | None = None) -> int:
         """The largest k, so the smoothest model, that the best does not clearly beat."""
         best, signed = self.best(score, among), self.signed_mean(score)
         error = np.nan_to_num(self.deviation(score)[best] / np.sqrt(self.folds_scored(score)[best]))
-        close = np.flatnonzero(signed >= signed[best] - error - _ROUNDING * abs(signed[best]))
+        close = np.flatnonzero(signed >= signed[best] - error - ROUNDING * abs(signed[best]))
         close = close if among is None else np.intersect1d(close, among)
         ks = np.array([self.candidates[at].n_neighbors for at in close])
         return self.best(score, close[ks == ks.max()])
@@ -131,7 +131,7 @@ class CVResult:
     voted: Predictions  # of the chosen candidate: each held-out row's first, by the plain vote
     held_out: Predictions  # the same, after the decision
     select: str = "best"
-    among_good_votes: bool = False  # so a candidate with a better score was passed over
+    limited_by_brier: bool = False  # so a candidate with a better score was passed over
     time_check: TimeCheck | None = None
 
     @property

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from vecinos.data.schema import Target
+from vecinos.engine.search.neighbors import ROUNDING
 from vecinos.errors import VecinosError, check_choice, counted, listing, notice, spelled
 from vecinos.metrics.counts import Counts, effective_rows
 from vecinos.metrics.curves import Ranked
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import CLASSIFICATION_SCORES
 
-_ROUNDING = 1e-12
 _POWERS = (0.25, 0.5, 0.75, 1.0)
 _MOST_ACCURACY_LOST = 0.02
 _STANDARD_ERRORS = 3.5  # high, since the candidate was itself chosen for its AUC
@@ -34,12 +34,12 @@ class Decision:
         """To predictions whose classes are the plain vote's."""
         proba, positive, plain = voted.estimates, voted.positive, voted.predicted
         if self.cutoff is not None:
-            is_positive = proba[:, positive] >= self.cutoff - _ROUNDING
+            is_positive = proba[:, positive] >= self.cutoff - ROUNDING
             return replace(voted, classes=np.where(is_positive, positive, 1 - positive))
         if self.boosts is None:
             return voted
         boosted = proba * self.boosts
-        leading = boosted >= boosted.max(axis=1, keepdims=True) * (1 - _ROUNDING)
+        leading = boosted >= boosted.max(axis=1, keepdims=True) * (1 - ROUNDING)
         stays = leading[np.arange(len(plain)), plain]
         return replace(voted, classes=np.where(stays, plain, leading.argmax(axis=1)))
 
@@ -68,12 +68,12 @@ def decide(threshold: Any, held_out: Predictions) -> Decision:
         return Decision(cutoff=float(threshold))
     if threshold != "auto":
         return _best_decision(held_out, threshold, 0.0)
-    if not any(_is_told_apart(held_out, at) for at in _neglected_classes(held_out)):
+    if not any(is_told_apart(held_out, at) for at in neglected_classes(held_out)):
         return Decision()
     counts = held_out.counts
     baseline = counts.actual.max() / counts.actual.sum()
     least = max(baseline, counts.accuracy() - _MOST_ACCURACY_LOST)
-    return _best_decision(held_out, "balanced_accuracy", least - _ROUNDING)
+    return _best_decision(held_out, "balanced_accuracy", least - ROUNDING)
 
 
 def report_decision(
@@ -82,12 +82,12 @@ def report_decision(
     """Say what `threshold="auto"` came to."""
     if threshold != "auto":
         return
-    labels, neglected = target.classes.tolist(), _neglected_classes(held_out)
+    labels, neglected = target.classes.tolist(), neglected_classes(held_out)
     if not decision.is_plain:
         change = "rare classes are boosted"
         if decision.cutoff is not None:
-            positive = labels[target.positive]
-            change = f"{positive!r} is predicted from a probability of {decision.cutoff:.4g}"
+            positive, cutoff = labels[target.positive], decision.cutoff
+            change = f"the model predicts {positive} when its probability is {cutoff:.4g} or more"
         notice(
             f"the majority vote misses most of {listing(labels[at] for at in neglected)}, so "
             f"{change}; to keep the majority, pass {spelled('threshold=None', '--threshold none')}"
@@ -100,7 +100,7 @@ def report_decision(
         )
 
 
-def _neglected_classes(held_out: Predictions) -> np.ndarray:
+def neglected_classes(held_out: Predictions) -> np.ndarray:
     """Rare is under two thirds of an even share (a third, of two classes); neglected is under
     half found."""
     counts = held_out.counts
@@ -108,15 +108,15 @@ def _neglected_classes(held_out: Predictions) -> np.ndarray:
     return np.flatnonzero(rare & (2 * counts.hits < counts.actual))
 
 
-def _is_told_apart(held_out: Predictions, at: int) -> bool:
+def is_told_apart(held_out: Predictions, at: int) -> bool:
     """Whether a class's AUC is clearly above a half. The rows of a group count as one."""
     events = held_out.y == at
     weights = np.ones(len(events)) if held_out.weights is None else held_out.weights
     groups = np.arange(len(events)) if held_out.groups is None else held_out.groups
     sizes = [effective_rows(np.bincount(groups[side], weights[side])) for side in (events, ~events)]
-    luck = np.sqrt((sum(sizes) + 1) / (12 * np.prod(sizes)))
+    standard_error = np.sqrt((sum(sizes) + 1) / (12 * np.prod(sizes)))
     auc = Ranked(events, held_out.estimates[:, at], held_out.weights).auc()
-    return bool(auc > min(0.5 + _STANDARD_ERRORS * luck, 1 - _ROUNDING))
+    return bool(auc > min(0.5 + _STANDARD_ERRORS * standard_error, 1 - ROUNDING))
 
 
 def _best_decision(held_out: Predictions, score: str, least_accuracy: float) -> Decision:
@@ -124,7 +124,7 @@ def _best_decision(held_out: Predictions, score: str, least_accuracy: float) -> 
     plain = np.nan_to_num(CLASSIFICATION_SCORES[score].compute(held_out), nan=-np.inf)
     search = _best_cutoff if held_out.n_outputs == 2 else _best_boosts
     best, decision = search(held_out, score, least_accuracy)
-    return decision if best > plain + _ROUNDING else Decision()
+    return decision if best > plain + ROUNDING else Decision()
 
 
 def _best_cutoff(
@@ -138,14 +138,12 @@ def _best_cutoff(
     # The counts at every cut-off at once, with the positive class first.
     called, found, rows, events = called[:-1], found[:-1], called[-1], found[-1]
     hits = np.column_stack([found, rows - events - (called - found)])
-    predicted, actual = (
-        np.column_stack([called, rows - called]),
-        np.array([[events, rows - events]]),
-    )
+    predicted = np.column_stack([called, rows - called])
+    actual = np.array([[events, rows - events]])
     counts = Counts(hits, predicted, actual)
     scores = np.nan_to_num(statistic(counts).reshape(len(hits), -1)[:, 0], nan=-np.inf)
     scores[counts.accuracy() < least_accuracy] = -np.inf
-    best = np.flatnonzero(scores >= scores.max() - _ROUNDING)
+    best = np.flatnonzero(scores >= scores.max() - ROUNDING)
     chosen = best[len(best) // 2]
     return scores[chosen], Decision(cutoff=float(proba[chosen : chosen + 2].mean()))
 

@@ -17,14 +17,14 @@ from vecinos.engine.search.index import Index
 from vecinos.engine.search.nearest import nearest_rows
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.model.parameters import Parameters, check_k
-from vecinos.model.targets import Targets
+from vecinos.model.targets import PointTargets
 from vecinos.model.weights import WEIGHTINGS
 
 _ROWS_FOR_FAR = 5000
 _FAR_QUANTILE = 0.99
 
 # Called, from any thread, with some queries' positions, their neighbours, and their targets.
-Visit = Callable[[np.ndarray, Neighbors, Targets], None]
+VisitWithTargets = Callable[[np.ndarray, Neighbors, PointTargets], None]
 
 
 class NeighborIndex(Protocol):
@@ -34,7 +34,7 @@ class NeighborIndex(Protocol):
     def metric(self) -> Metric: ...
 
     def search(
-        self, queries: np.ndarray, k: int, tolerance: float, visit: Visit, threads: int
+        self, queries: np.ndarray, k: int, tolerance: float, visit: VisitWithTargets, threads: int
     ) -> None:
         """Give `visit` each query's k nearest rows, and at least all that tie with the last."""
 
@@ -47,9 +47,11 @@ class Voters(NamedTuple):
     weights: np.ndarray
 
 
-def targets_of(dataset: Dataset, parameters: Parameters, duplicates: DuplicateGroups) -> Targets:
+def targets_of(
+    dataset: Dataset, parameters: Parameters, duplicates: DuplicateGroups
+) -> PointTargets:
     averaged = not dataset.schema.y.has_classes and parameters.aggregate == "mean"
-    return Targets.of(dataset.y, dataset.weights, averaged, duplicates)
+    return PointTargets.of(dataset.y, dataset.weights, averaged, duplicates)
 
 
 class LocalIndex:
@@ -81,7 +83,7 @@ class LocalIndex:
         return self.dataset.values.nbytes + own_points + points.nbytes // 4 + 72 * len(self.values)
 
     @cached_property
-    def targets(self) -> Targets:
+    def targets(self) -> PointTargets:
         return targets_of(self.dataset, self.parameters, self.engine.duplicates)
 
     @property
@@ -111,7 +113,7 @@ class LocalIndex:
         queries: np.ndarray,
         k: int,
         tolerance: float,
-        visit: Visit,
+        visit: VisitWithTargets,
         threads: int,
         left_out: np.ndarray | None = None,
     ) -> None:

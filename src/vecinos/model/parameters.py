@@ -108,7 +108,7 @@ def resolve(options: Options, schema: Schema, data: Partitions) -> Parameters:
         return parameters
     kind, columns = METRICS[parameters.metric].kind, [schema.columns[at] for at in parameters.used]
     may_be_vectors = not kind.ignores_linear_scaling and all(c.kind != "nominal" for c in columns)
-    if kind.measures_angles or (
+    if kind.spoilt_by_scaling or (
         may_be_vectors and data.reduce(_unit_rows, all, used=parameters.used)
     ):
         return replace(parameters, scale=None)
@@ -123,8 +123,10 @@ def report_scaling(asked: Any, parameters: Parameters, schema: Schema, data: Par
     """Say what the scaling that was `asked` for came to, if it is not the standard one."""
     if isinstance(asked, str) and asked == "auto" and parameters.scale is None:
         why = "every row has length 1"
-        if METRICS[parameters.metric].kind.measures_angles:
-            why = f"scaling would change the angles that the {parameters.metric} distance measures"
+        if spoilt := METRICS[parameters.metric].kind.spoilt_by_scaling:
+            why = (
+                f"scaling would change the {spoilt} that the {parameters.metric} distance measures"
+            )
         option = spelled("scale='standard'", "--scale standard")
         notice(f"the columns are not scaled, since {why}; to scale them, pass {option}")
     for at in parameters.used.tolist() if SCALINGS[parameters.scale].skips_wild_cells else ():

@@ -15,7 +15,7 @@ _HALF_MARGIN = 1e-9  # running sums of weights this near a half are at it
 
 
 @kernel
-def classes(
+def class_votes(
     points: IntTable,
     distances: FloatTable,
     n_voters: IntTable,
@@ -31,33 +31,39 @@ def classes(
     winners: IntTable,
     scratch: Floats,
 ) -> None:
-    """A tie between classes goes to the one whose voters have the smaller total distance, then
-    to the one that is commoner in training, then to the first in sorted order."""
+    """A tie between classes goes to the one whose voters have the smaller total distance,
+    times the class's weight; then to the one that is commoner in training; then to
+    the first in sorted order."""
     ks, n_classes, listed = n_voters.shape[1], class_sizes.shape[1], points.shape[1]
-    votes, apart = at(scratch, 0), at(scratch, n_classes)
+    votes, distance_sums = at(scratch, 0), at(scratch, n_classes)
     start, class_of, weight_of = at(starts, 0), at(entry_classes, 0), at(entry_weights, 0)
     for q in range(len(n_voters)):
         line = q % len(class_sizes) * n_classes
-        size, boost = at(class_sizes, line), at(class_weights, line)
+        size, class_weight = at(class_sizes, line), at(class_weights, line)
         point, distance = at(points, q * listed), at(distances, q * listed)
         weight, own, counted = at(weights, q * weights.shape[1]), at(own_entries, q)[0], 0
         for c in range(n_classes):
-            votes[c] = apart[c] = 0.0
+            votes[c] = distance_sums[c] = 0.0
         for place in range(q * ks, (q + 1) * ks):
             while counted < at(n_voters, place)[0]:
                 for entry in range(start[point[counted]], start[point[counted] + 1]):
                     rows = weight_of[entry] - (at(own_weights, q)[0] if entry == own else 0.0)
                     votes[class_of[entry]] += weight[counted] * rows
-                    apart[class_of[entry]] += distance[counted] * rows * (weight[counted] > 0)
+                    distance_sums[class_of[entry]] += (
+                        distance[counted] * rows * (weight[counted] > 0)
+                    )
                 counted += 1
             proba, total, best = at(all_proba, place * n_classes), 0.0, 0
             for c in range(n_classes):
-                proba[c] = votes[c] * boost[c]
+                proba[c] = votes[c] * class_weight[c]
                 total += proba[c]
                 lead = proba[c] - proba[best]
                 if abs(lead) <= ROUNDING * proba[best]:
-                    lead = apart[best] * boost[best] - apart[c] * boost[c]
-                    if abs(lead) <= ROUNDING * apart[best] * boost[best]:
+                    lead = (
+                        distance_sums[best] * class_weight[best]
+                        - distance_sums[c] * class_weight[c]
+                    )
+                    if abs(lead) <= ROUNDING * distance_sums[best] * class_weight[best]:
                         lead = size[c] - size[best]
                 best = c if lead > 0 else best
             for c in range(n_classes):

@@ -1,14 +1,23 @@
 """What the training rows at each point of an index vote for."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from vecinos.engine.search.duplicates import DuplicateGroups
 
 
+class LeftOut(NamedTuple):
+    """For each query, the training row that does not vote for it."""
+
+    entries: np.ndarray  # -1 for none
+    weights: np.ndarray
+    values: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
-class Targets:
+class PointTargets:
     """Identical rows are one point, and those of them with the same target are one entry.
 
     So a vote costs the same however many rows are tied. A point's entries are consecutive. Where
@@ -30,7 +39,7 @@ class Targets:
         weights: np.ndarray,
         averaged: bool,
         duplicates: DuplicateGroups | None = None,
-    ) -> "Targets":
+    ) -> "PointTargets":
         """Without `duplicates`, each row is a point."""
         if duplicates is None or not duplicates.merged:
             starts = np.arange(len(y) + 1, dtype=np.int32)
@@ -44,7 +53,7 @@ class Targets:
         values = distinct[keys % len(distinct)]
         return cls(starts, values, weights, entry_of_row, y, weights, averaged).among(slice(None))
 
-    def among(self, rows: np.ndarray | slice) -> "Targets":
+    def among(self, rows: np.ndarray | slice) -> "PointTargets":
         """As some of the rows vote. A row may be listed several times."""
         entries, weights = self.entry_of_row[rows], self.row_weights[rows]
         totals, values = np.bincount(entries, weights, minlength=len(self.values)), self.values
@@ -59,8 +68,9 @@ class Targets:
         counts = ends - self.starts[points]
         return np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum()), counts
 
-    def without(self, left_out: np.ndarray | None, n_queries: int) -> tuple[np.ndarray, ...]:
-        """For each query, the entry that loses a row (or -1), and that row's weight and target."""
+    def without(self, left_out: np.ndarray | None, n_queries: int) -> LeftOut:
         if left_out is None:
-            return np.full(n_queries, -1), np.zeros(n_queries), np.zeros(n_queries)
-        return self.entry_of_row[left_out], self.row_weights[left_out], self.row_values[left_out]
+            return LeftOut(np.full(n_queries, -1), np.zeros(n_queries), np.zeros(n_queries))
+        return LeftOut(
+            self.entry_of_row[left_out], self.row_weights[left_out], self.row_values[left_out]
+        )

@@ -14,7 +14,7 @@ from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters
 from vecinos.model_selection.cross_validation import (
     CrossValidator,
-    Draw,
+    FoldMaker,
     LocalCrossValidator,
     Plan,
 )
@@ -40,7 +40,7 @@ class Backend:
         return FittedKNN.of(self.options, parameters, self.dataset)
 
     def cross_validator(
-        self, draw: Draw, seed: int = 0, scored: np.ndarray | None = None
+        self, draw: FoldMaker, seed: int = 0, scored: np.ndarray | None = None
     ) -> CrossValidator | None:
         """None if `draw` gives no folds. `seed` picks the rows to score, unless they are given."""
         if (folds := draw(self.dataset)) is None:

@@ -16,14 +16,14 @@ from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
 from vecinos.model.aggregators import make_aggregator
 from vecinos.model.cv_result import Resampling, held_out_of
-from vecinos.model.index import Visit, targets_of
+from vecinos.model.index import VisitWithTargets, targets_of
 from vecinos.model.parameters import Parameters
 
 _CELLS_SCORED_AT_ONCE = 2**18
 _CELLS_KEPT = 2**22
 
 # Draws folds from the training rows, of whose columns it may need only the dates.
-Draw = Callable[[Dataset], Folds | None]
+FoldMaker = Callable[[Dataset], Folds | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,14 +35,16 @@ class Plan:
     n_held_out: int  # over all folds, scored or not
     scored: np.ndarray  # sorted positions among the training rows
     known: Dataset  # those rows, without their columns
-    tests: list[np.ndarray]  # for each split and then the lone rows: positions among `scored`
+    test_rows: list[np.ndarray]  # of each split and then the lone rows, as positions in `scored`
 
     @classmethod
     def of(cls, dataset: Dataset, folds: Folds, *, seed: int, scored: np.ndarray | None) -> "Plan":
         scored = rows_to_score(dataset.y, dataset.schema.y, seed) if scored is None else scored
         place = np.full(folds.rows, -1)
         place[scored] = np.arange(len(scored))
-        held_out = [split.test for split in folds.splits] + [folds.lone_rows] * folds.leaves_one_out
+        held_out = [split.test for split in folds.splits]
+        if folds.leaves_one_out:
+            held_out.append(folds.lone_rows)
         tests = [places[places >= 0] for places in (place[rows] for rows in held_out)]
         known = dataset.select([]).take(scored)
         n_held_out = sum(map(len, held_out))
@@ -69,40 +71,44 @@ class CrossValidator(ABC):
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self._first_pass = _first_pass(plan.tests, len(plan.scored))
-        self._kept: list[tuple[Parameters, list[int], Predictions]] = []
+        self._first_pass = _first_pass(plan.test_rows, len(plan.scored))
+        self._cache: list[tuple[Parameters, list[int], Predictions]] = []
 
     @abstractmethod
     def predict(
-        self, parameters: Parameters, ks: list[int], numbers: Sequence[int]
+        self, parameters: Parameters, ks: list[int], fold_indices: Sequence[int]
     ) -> Iterator[Predictions]:
-        """For each of the numbered tests in turn, at every k."""
+        """For each of these folds in turn, at every k."""
 
-    def _known(
-        self, parameters: Parameters, ks: list[int], numbers: Sequence[int]
+    def _with_truth(
+        self, parameters: Parameters, ks: list[int], fold_indices: Sequence[int]
     ) -> Iterator[Predictions]:
         plan = self.plan
-        for found, number in zip(self.predict(parameters, ks, numbers), numbers, strict=True):
-            test = plan.tests[number]
+        for found, fold_index in zip(
+            self.predict(parameters, ks, fold_indices), fold_indices, strict=True
+        ):
+            test = plan.test_rows[fold_index]
             yield replace(held_out_of(plan.known, test, found), rows=plan.scored[test])
 
     def scores(self, parameters: Parameters, ks: list[int]) -> dict[str, np.ndarray]:
         """Each score as (ks, folds). Folds of one size are scored in one call."""
-        count = len(self.plan.tests)
-        folds = self._keeping(parameters, ks, self._known(parameters, ks, range(count)))
+        count = len(self.plan.test_rows)
+        folds = self._caching(parameters, ks, self._with_truth(parameters, ks, range(count)))
         if self.plan.resampling.is_pooled:
             folds, count = iter([Predictions.concatenate(list(folds))]), 1
         table: dict[str, np.ndarray] = {}
         waiting: dict[int, list[tuple[int, Predictions]]] = {}
 
         def flush(size: int) -> None:
-            numbers, batch = zip(*waiting.pop(size), strict=True)
+            fold_indices, batch = zip(*waiting.pop(size), strict=True)
             for name, scores in all_scores(Predictions.stack(batch)).items():
-                table.setdefault(name, np.full((len(ks), count), np.nan))[:, numbers] = scores.T
+                table.setdefault(name, np.full((len(ks), count), np.nan))[:, fold_indices] = (
+                    scores.T
+                )
 
-        for number, fold in enumerate(folds):
+        for fold_index, fold in enumerate(folds):
             if size := len(fold):
-                waiting.setdefault(size, []).append((number, fold))
+                waiting.setdefault(size, []).append((fold_index, fold))
                 if len(waiting[size]) * fold.estimates.size >= _CELLS_SCORED_AT_ONCE:
                     flush(size)
         for size in list(waiting):
@@ -112,24 +118,24 @@ class CrossValidator(ABC):
     def held_out(self, parameters: Parameters) -> Predictions:
         """Each row's first held-out prediction, so that it counts once."""
         k = parameters.n_neighbors
-        for swept, ks, predictions in self._kept:
+        for swept, ks, predictions in self._cache:
             if replace(swept, n_neighbors=k) == parameters and k in ks:
                 return predictions.at(ks.index(k)).once_each()
-        folds = list(self._known(parameters, [k], self._first_pass))
+        folds = list(self._with_truth(parameters, [k], self._first_pass))
         return Predictions.concatenate(folds).at(0).once_each()
 
-    def _keeping(
+    def _caching(
         self, parameters: Parameters, ks: list[int], folds: Iterator[Predictions]
     ) -> Iterator[Predictions]:
-        """Pass them on. While there is room, keep what would spare `held_out` a search."""
-        room = _CELLS_KEPT - sum(kept.estimates.size for *_, kept in self._kept)
+        """Yield the folds. While there is room, cache what would spare `held_out` a search."""
+        room = _CELLS_KEPT - sum(kept.estimates.size for *_, kept in self._cache)
         wanted, first = set(self._first_pass), []
-        for number, fold in enumerate(folds):
-            if number in wanted and (room := room - fold.estimates.size) >= 0:
+        for fold_index, fold in enumerate(folds):
+            if fold_index in wanted and (room := room - fold.estimates.size) >= 0:
                 first.append(fold)
             yield fold
         if room >= 0 and first:
-            self._kept.append((parameters, ks, Predictions.concatenate(first)))
+            self._cache.append((parameters, ks, Predictions.concatenate(first)))
 
 
 class LocalCrossValidator(CrossValidator):
@@ -152,21 +158,23 @@ class LocalCrossValidator(CrossValidator):
         return self._searches[key]
 
     def predict(
-        self, parameters: Parameters, ks: list[int], numbers: Sequence[int]
+        self, parameters: Parameters, ks: list[int], fold_indices: Sequence[int]
     ) -> Iterator[Predictions]:
         dataset, splits, plan = self.dataset, self.folds.splits, self.plan
         values = dataset.values_of(parameters.used)
         engine, blank = self._search_for(parameters, values), all_blank(values)
         everyone = targets_of(dataset, parameters, engine.duplicates)
-        if sum(number < len(splits) for number in numbers) > 1:
-            held_out = plan.scored[np.unique(np.concatenate(plan.tests[: len(splits)]))]
+        if sum(fold_index < len(splits) for fold_index in fold_indices) > 1:
+            held_out = plan.scored[np.unique(np.concatenate(plan.test_rows[: len(splits)]))]
             engine.expect(held_out, parameters.depth(ks[-1]), self._least_share())
 
         def fold(test: np.ndarray, train: np.ndarray | None) -> Predictions:
             """With no `train`, each row is left out on its own."""
             targets = everyone if train is None else everyone.among(train)
 
-            def search(asked: np.ndarray, k: int, tolerance: float, visit: Visit) -> None:
+            def search(
+                asked: np.ndarray, k: int, tolerance: float, visit: VisitWithTargets
+            ) -> None:
                 counted = progress.counting(lambda at, found: visit(at, found, targets), advance)
                 if train is None:
                     engine.leave_each_out(test[asked], k, tolerance, counted)
@@ -176,10 +184,14 @@ class LocalCrossValidator(CrossValidator):
             aggregator = make_aggregator(parameters, dataset.schema.y, targets)
             return aggregator.collect(search, blank[test], ks, test if train is None else None)
 
-        with progress.task("Tuning", sum(len(plan.tests[n]) for n in numbers)) as advance:
-            for number in numbers:
-                train = splits[number].training_rows(len(dataset)) if number < len(splits) else None
-                yield fold(plan.scored[plan.tests[number]], train)
+        with progress.task("Tuning", sum(len(plan.test_rows[n]) for n in fold_indices)) as advance:
+            for fold_index in fold_indices:
+                train = (
+                    splits[fold_index].training_rows(len(dataset))
+                    if fold_index < len(splits)
+                    else None
+                )
+                yield fold(plan.scored[plan.test_rows[fold_index]], train)
 
     def _least_share(self) -> float:
         """Of the distinct rows, that a fold trains on."""
@@ -193,9 +205,9 @@ class LocalCrossValidator(CrossValidator):
 
 def _first_pass(tests: list[np.ndarray], rows: int) -> list[int]:
     """The folds that hold some row out for the first time."""
-    seen, numbers = np.zeros(rows, bool), []
-    for number, test in enumerate(tests):
+    seen, fold_indices = np.zeros(rows, bool), []
+    for fold_index, test in enumerate(tests):
         if not seen[test].all():
             seen[test] = True
-            numbers.append(number)
-    return numbers
+            fold_indices.append(fold_index)
+    return fold_indices

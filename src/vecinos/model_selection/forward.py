@@ -84,10 +84,18 @@ def _only_date(dataset: Dataset) -> np.ndarray:
 
 
 def _without_held_out_groups(folds: Folds, dataset: Dataset) -> Folds:
-    """Only the groups that the user gave: subjects that were found may well return later."""
-    if dataset.groups is None or not dataset.groups.are_given:
+    """Subjects that were found are left as they are, since they may well return later."""
+    groups = dataset.groups
+    if groups is None or groups.source == "counts":
         return folds
-    codes, splits = dataset.groups.codes, []
+    if groups.source == "subject":
+        option = spelled("groups", "--group")
+        notice(
+            f"earlier rows of a {groups.column!r} vote for its later ones, so the scores are those "
+            f"of subjects who return; for new ones, pass it as {option} too"
+        )
+        return folds
+    codes, splits = groups.codes, []
     for train, test in folds:
         if len(others := train[~np.isin(codes[train], codes[test])]):
             splits.append(Split(test, others))
@@ -96,5 +104,6 @@ def _without_held_out_groups(folds: Folds, dataset: Dataset) -> Folds:
             "every group has rows both early and late, so none can be held out forward in time; "
             "validate by groups or by time, not both"
         )
-    description = f"{counted(len(splits), 'grouped fold')} forward in time"
+    kind = "grouped fold" if groups.are_given else "fold"
+    description = f"{counted(len(splits), kind)} forward in time"
     return Folds(description, folds.rows, tuple(splits), forward=True)

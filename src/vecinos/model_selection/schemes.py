@@ -38,7 +38,7 @@ def make_folds(dataset: Dataset, *, cv: Any, n_repeats: Any, seed: int) -> Folds
         if is_ours
         else _given_folds(cv, dataset, random)
     )
-    if groups and not groups.are_given and (is_ours or _parts_a_group(folds, groups)):
+    if groups and (is_ours or groups.are_given or _parts_a_group(folds, groups)):
         report_groups(groups, kept_together=is_ours)
     return folds
 

@@ -19,54 +19,58 @@ from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import SCORES
 from vecinos.model.cv_result import CVResult, TimeCheck
 from vecinos.model.parameters import Parameters
-from vecinos.model_selection.cross_validation import Draw
+from vecinos.model_selection.cross_validation import FoldMaker
 from vecinos.model_selection.forward import folds_by_date
 
 _ROWS_SCORED = 5000
 _LEAST_TRAINING_ROWS = 5
 _LEAST_RATIO, _STANDARD_ERRORS = 1.15, 2.5  # of the squared errors, to be clearly worse
 
-# Scores the model as it is on other folds, and only on the given rows.
-Validate = Callable[[Draw, np.ndarray], CVResult | None]
-# Does all over again on other folds, if that can be done.
-Redo = Callable[[Draw], CVResult | None]
+# Scores the model as it is on other folds, and only on some rows if they are given.
+Validate = Callable[[FoldMaker, np.ndarray | None], CVResult | None]
 
 
-def with_time_check(
-    schema: Schema, parameters: Parameters, result: CVResult, validate: Validate, redo: Redo | None
-) -> CVResult:
-    """A result from random folds, with the check of the date that does worst, if one is clearly
-    worse. With `redo`, the result from the forward folds may then take its place."""
+def check_time(
+    schema: Schema, parameters: Parameters, result: CVResult, validate: Validate
+) -> TimeCheck | None:
+    """Of the date that does worst, if one does clearly worse than a `result` from random folds."""
     names = [schema.names[at] for at in parameters.used if schema.columns[at].is_time]
     if result.resampling.forward or result.resampling.n_rows < LEAST_ROWS:
-        return result
+        return None
     found = {name: _if_worse(name, result, validate) for name in names}
     scores = {name: forward.best_score for name, forward in found.items() if forward}
     if not scores:
-        return result
+        return None
     name = min(scores, key=lambda name: scores[name] * SCORES[result.scoring].direction)
-    check = TimeCheck(name, result.scoring, result.best_score, scores[name], is_headline=False)
-    is_the_time = sum(column.is_time for column in schema.columns) == 1 and not is_birth_name(name)
+    return TimeCheck(name, result.scoring, result.best_score, scores[name], is_headline=False)
+
+
+def may_be_headline(check: TimeCheck, schema: Schema) -> bool:
+    is_only_date = sum(column.is_time for column in schema.columns) == 1
     # Where time parts the classes, no forward fold has a score to choose by.
-    if redo and is_the_time and not np.isnan(scores[name]) and (forward := redo(_by(name))):
-        result = forward
-        check = replace(check, forward_score=forward.best_score, is_headline=True)
+    return is_only_date and not is_birth_name(check.column) and not np.isnan(check.forward_score)
+
+
+def with_time_check(result: CVResult, check: TimeCheck) -> CVResult:
+    """`result` is the one that the model reports: from random folds, or from the forward ones."""
+    if result.resampling.forward:
+        check = replace(check, forward_score=result.best_score, is_headline=True)
     _report(check)
     return replace(result, time_check=check)
 
 
-def _by(name: str, shuffled: bool = False) -> Draw:
+def forward_by(name: str, shuffled: bool = False) -> FoldMaker:
     return partial(folds_by_date, name=name, least_rows=_LEAST_TRAINING_ROWS, shuffled=shuffled)
 
 
 def _if_worse(name: str, result: CVResult, validate: Validate) -> CVResult | None:
     assert result.voted.rows is not None
     scored = result.voted.rows[sample_rows(len(result.voted), _ROWS_SCORED)]
-    forward = validate(_by(name), scored)
+    forward = validate(forward_by(name), scored)
     if forward is None or not _is_clearly_worse(forward.voted, result.voted):
         return None
     # Forward folds also learn from fewer rows. So do these, in which time means nothing.
-    control = validate(_by(name, shuffled=True), scored)
+    control = validate(forward_by(name, shuffled=True), scored)
     return forward if control and _is_clearly_worse(forward.voted, control.voted) else None
 
 
@@ -82,8 +86,8 @@ def _is_clearly_worse(one: Predictions, other: Predictions) -> bool:
     errors, others = (
         np.square((p.estimates - truth) / unit).sum(axis=1) * weights for p in (one, other)
     )
-    luck = _STANDARD_ERRORS * np.std(errors - others, ddof=1) / np.sqrt(len(rows))
-    return bool(errors.mean() > max(_LEAST_RATIO * others.mean(), others.mean() + luck))
+    margin = _STANDARD_ERRORS * np.std(errors - others, ddof=1) / np.sqrt(len(rows))
+    return bool(errors.mean() > max(_LEAST_RATIO * others.mean(), others.mean() + margin))
 
 
 def _report(check: TimeCheck) -> None:

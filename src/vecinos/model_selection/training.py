@@ -15,16 +15,20 @@ from vecinos.data.reading import read_dataset
 from vecinos.data.schema import FileFormat
 from vecinos.errors import VecinosError
 from vecinos.model.auto.learning import learn
-from vecinos.model.cv_result import CVResult
 from vecinos.model.decision import check_threshold, report_decision
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
-from vecinos.model.parameters import report_scaling, resolve
+from vecinos.model.parameters import Parameters, report_scaling, resolve
 from vecinos.model_selection.backend import Backend
-from vecinos.model_selection.cross_validation import Draw, Plan
+from vecinos.model_selection.cross_validation import Plan
 from vecinos.model_selection.schemes import make_folds
-from vecinos.model_selection.time_check import with_time_check
-from vecinos.model_selection.tuning import choose_scoring, grid, listed, report_choice, tune
+from vecinos.model_selection.time_check import (
+    check_time,
+    forward_by,
+    may_be_headline,
+    with_time_check,
+)
+from vecinos.model_selection.tuning import Tuned, choose_scoring, grid, listed, report_choice, tune
 from vecinos.model_selection.validation import OUTER_FOLDS, at_given_parameters, outer_validation
 
 
@@ -62,36 +66,39 @@ def train(backend: Backend, has_groups: bool = False) -> FittedKNN:
 
 
 def _tuned(backend: Backend, has_groups: bool) -> FittedKNN:
-    options, schema, candidates = backend.options, backend.schema, grid(backend)
-    backend.group_rows(candidates[0].used)
+    options, schema, settings = backend.options, backend.schema, grid(backend)
+    backend.group_rows(settings[0].used)
     seed, cv = options.seed(), list(options.cv) if isinstance(options.cv, Iterator) else options.cv
     validator = backend.cross_validator(
         partial(make_folds, cv=cv, n_repeats=options.n_repeats, seed=seed), seed
     )
     assert validator is not None
-    parameters, decision, result = tune(options, schema.y, candidates, validator)
+    parameters, decision, result = tune(options, schema.y, settings, validator)
     del validator  # its search is large
 
-    def tune_forward(draw: Draw) -> CVResult | None:
-        nonlocal parameters, decision
-        forward = backend.cross_validator(draw, seed)
-        largest_k = max(
-            listed("n_neighbors", 1 if options.n_neighbors is None else options.n_neighbors)
-        )
-        if forward is None or forward.plan.smallest_training < largest_k:
-            return None
-        parameters, decision, found = tune(options, schema.y, candidates, forward)
-        return found
-
     validate = partial(at_given_parameters, backend, parameters, result.scoring)
-    may_lead = options.cv is None and not has_groups
-    result = with_time_check(
-        schema, parameters, result, validate, tune_forward if may_lead else None
-    )
+    if check := check_time(schema, parameters, result, validate):
+        forward = None
+        if options.cv is None and not has_groups and may_be_headline(check, schema):
+            forward = _tuned_forward(backend, settings, check.column, seed)
+        if forward:
+            parameters, decision, result = forward
+        result = with_time_check(result, check)
     report_scaling(options.scale, parameters, schema, backend.data)
     report_choice(result)
     report_decision(options.asked_threshold, decision, result.voted, schema.y)
     return replace(backend.fit(parameters), decision=decision, cv_result=result)
+
+
+def _tuned_forward(
+    backend: Backend, settings: list[Parameters], date: str, seed: int
+) -> Tuned | None:
+    """None if the first fold forward in time has too few rows for the k that was asked for."""
+    options, validator = backend.options, backend.cross_validator(forward_by(date), seed)
+    ks = listed("n_neighbors", 1 if options.n_neighbors is None else options.n_neighbors)
+    if validator is None or validator.plan.smallest_training < max(ks):
+        return None
+    return tune(options, backend.schema.y, settings, validator)
 
 
 def _auto(backend: Backend, has_groups: bool) -> FittedKNN:
@@ -113,7 +120,7 @@ def _auto(backend: Backend, has_groups: bool) -> FittedKNN:
     elif options.n_repeats is not None or options.scoring is not None:
         name = "scoring" if options.n_repeats is None else "n_repeats"
         raise VecinosError(f"{name} only applies to the outer folds; pass outer_cv='auto' too")
-    elif dataset.groups and not has_groups:
+    elif dataset.groups:
         report_groups(dataset.groups, kept_together=True)
 
     model, held_out = learn(options, start, dataset, backend.threads)

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,13 @@ from vecinos.model_selection.cross_validation import CrossValidator, Plan
 
 DEFAULT_KS = (*range(1, 11), 15, 20, 30, 50, 75, 100)
 _LEAST_K_WITH_CLASS_WEIGHTS = 10
-_MOST_VOTES = 1.5e8  # k times the held-out predictions; the default grid climbs no further
+_MOST_VOTES = 1.5e8  # k times the held-out predictions; the default grid goes no further
+
+
+class Tuned(NamedTuple):
+    parameters: Parameters
+    decision: Decision
+    result: CVResult
 
 
 def grid(backend: Backend) -> list[Parameters]:
@@ -33,17 +39,17 @@ def grid(backend: Backend) -> list[Parameters]:
 
 
 def tune(
-    options: Options, target: Target, candidates: list[Parameters], validator: CrossValidator
-) -> tuple[Parameters, Decision, CVResult]:
+    options: Options, target: Target, settings: list[Parameters], validator: CrossValidator
+) -> Tuned:
     plan, one_se = validator.plan, options.select == "one_se"
     check_choice("select", options.select, ["best", "one_se"])
     check_threshold(options.asked_threshold, target)
     scoring = choose_scoring(options.scoring, target, plan)
-    needs_good_votes = options.scoring is None and scoring == "roc_auc"
+    limits_brier = options.scoring is None and scoring == "roc_auc"
 
     ks = _ks(options, plan.smallest_training)
-    table = score(validator, candidates[0], ks)
-    for parameters in candidates[1:]:
+    table = score(validator, settings[0], ks)
+    for parameters in settings[1:]:
         table += score(validator, parameters, ks)
     if np.isinf(table.signed_mean(scoring)).all():
         raise VecinosError(
@@ -51,27 +57,24 @@ def tune(
             f"{spelled('scoring', '--scoring')}"
         )
     if options.n_neighbors is None:
-        best = table.best(scoring, table.good_votes() if needs_good_votes else None)
-        table = _climb(validator, table, best, candidates[0], scoring)
+        best = table.best(scoring, table.near_best_brier() if limits_brier else None)
+        table = _extend_grid(validator, table, best, settings[0], scoring)
     if one_se and table.scores[scoring].shape[1] < 2:
         raise VecinosError(
             "the one-standard-error rule needs several folds, and "
             f"{plan.resampling.description} gives one score"
         )
     choose = table.within_one_standard_error if one_se else table.best
-    chosen = choose(scoring, table.good_votes() if needs_good_votes else None)
+    chosen = choose(scoring, table.near_best_brier() if limits_brier else None)
 
-    parameters = replace(candidates[0], **vars(table.candidates[chosen]))
+    parameters = replace(settings[0], **vars(table.candidates[chosen]))
     voted = validator.held_out(parameters)
     decision = decide(options.asked_threshold, voted)
     result = CVResult(
         table, chosen, scoring, plan.resampling, validator.folds, voted, decision.apply(voted)
     )
-    return (
-        parameters,
-        decision,
-        replace(result, select=options.select, among_good_votes=chosen != choose(scoring)),
-    )
+    result = replace(result, select=options.select, limited_by_brier=chosen != choose(scoring))
+    return Tuned(parameters, decision, result)
 
 
 def score(validator: CrossValidator, parameters: Parameters, ks: list[int]) -> ScoreTable:
@@ -86,7 +89,7 @@ def choose_scoring(given: Any, target: Target, plan: Plan | None) -> str:
         # Pooled, each row's own class is one short among its voters, which biases the AUC.
         can_rank = plan is None or (
             not plan.resampling.is_pooled
-            and any(len(test) and np.ptp(plan.known.y[test]) for test in plan.tests)
+            and any(len(test) and np.ptp(plan.known.y[test]) for test in plan.test_rows)
         )
         given = "roc_auc" if can_rank else "brier"
     task = "classification" if target.has_classes else "regression"
@@ -103,7 +106,7 @@ def report_choice(result: CVResult) -> None:
         )
     best = table.best(result.scoring)
     # The summary always tells of it; a notice is for when it makes a difference.
-    if result.among_good_votes and any(
+    if result.limited_by_brier and any(
         abs(table.mean(name)[best] - table.mean(name)[result.chosen]) > gap
         for name, gap in (("roc_auc", 0.002), ("accuracy", 0.01))
     ):
@@ -128,13 +131,13 @@ def _ks(options: Options, rows: int) -> list[int]:
     else:
         ks = [k for k in DEFAULT_KS if k <= max(rows, 1)]
         if options.class_weight is not None:
-            # They change only a vote that holds several classes, and no AUC notices if they idle.
+            # At a small k most votes are unanimous, so class weights do nothing, unseen by the AUC.
             ks = [k for k in ks if k >= _LEAST_K_WITH_CLASS_WEIGHTS] or ks[-1:]
     check_k(ks[-1], rows, "the smallest training fold")
     return ks
 
 
-def _climb(
+def _extend_grid(
     validator: CrossValidator, table: ScoreTable, best: int, base: Parameters, scoring: str
 ) -> ScoreTable:
     """If the largest k won, go on while both the score and the tie-breaker improve."""

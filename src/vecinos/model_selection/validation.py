@@ -19,12 +19,18 @@ from vecinos.model.auto.learning import learn
 from vecinos.model.auto.order import content_order
 from vecinos.model.cv_result import Candidate, CVResult, ScoreTable, held_out_of
 from vecinos.model.fitted import FittedKNN, once
-from vecinos.model.index import Visit
+from vecinos.model.index import VisitWithTargets
 from vecinos.model.parameters import Parameters, check_k
 from vecinos.model_selection.backend import Backend
-from vecinos.model_selection.cross_validation import Draw, resampling_of
+from vecinos.model_selection.cross_validation import FoldMaker, resampling_of
 from vecinos.model_selection.schemes import FOLDS, own_folds
-from vecinos.model_selection.time_check import with_time_check
+from vecinos.model_selection.time_check import (
+    Validate,
+    check_time,
+    forward_by,
+    may_be_headline,
+    with_time_check,
+)
 from vecinos.model_selection.tuning import choose_scoring, score
 
 USUAL_ROWS_HELD_OUT = 20_000  # by Auto, whose folds are dear
@@ -35,7 +41,7 @@ def at_given_parameters(
     backend: Backend,
     parameters: Parameters,
     scoring: str,
-    draw: Draw,
+    draw: FoldMaker,
     scored: np.ndarray | None = None,
 ) -> CVResult | None:
     if (validator := backend.cross_validator(draw, scored=scored)) is None:
@@ -50,7 +56,7 @@ def at_given_parameters(
 
 
 def learning_again(
-    model: FittedKNN, scoring: str, draw: Draw, scored: np.ndarray | None = None
+    model: FittedKNN, scoring: str, draw: FoldMaker, scored: np.ndarray | None = None
 ) -> CVResult | None:
     """Auto's column weights have seen every row, so each fold learns everything again."""
     dataset, schema = model.data.in_memory("Auto"), model.schema
@@ -100,13 +106,23 @@ def _result(
     return CVResult(table, 0, scoring, resampling_of(folds, n_scored), folds, votes, held_out)
 
 
-def outer_validation(model: FittedKNN, scoring: str, draw: Draw, time_may_lead: bool) -> CVResult:
+def outer_validation(
+    model: FittedKNN, scoring: str, draw: FoldMaker, may_go_forward: bool
+) -> CVResult:
     validate = partial(learning_again, model, scoring)
     result = validate(draw)
     assert result is not None
-    return with_time_check(
-        model.schema, model.parameters, result, validate, validate if time_may_lead else None
-    )
+    return _checked_in_time(model, result, validate, may_go_forward)
+
+
+def _checked_in_time(
+    model: FittedKNN, result: CVResult, validate: Validate, may_go_forward: bool
+) -> CVResult:
+    if (check := check_time(model.schema, model.parameters, result, validate)) is None:
+        return result
+    if may_go_forward and may_be_headline(check, model.schema):
+        result = validate(forward_by(check.column), None) or result
+    return with_time_check(result, check)
 
 
 @once
@@ -121,7 +137,7 @@ def validation(model: FittedKNN) -> CVResult:
         )
     scoring = choose_scoring(None, model.schema.y, None)
     if model.learned:
-        return outer_validation(model, scoring, _folds_by_content, time_may_lead=True)
+        return outer_validation(model, scoring, _folds_by_content, may_go_forward=True)
     dataset = replace(model.data.in_memory("validation"), groups=model.groups)
     backend = Backend(model.options, model.schema, Partitions([dataset]))
     validate = partial(at_given_parameters, backend, model.parameters, scoring)
@@ -133,7 +149,7 @@ def validation(model: FittedKNN) -> CVResult:
         else _leave_one_out(model, scoring)
     )
     assert result is not None
-    return with_time_check(model.schema, model.parameters, result, validate, validate)
+    return _checked_in_time(model, result, validate, may_go_forward=True)
 
 
 def _leave_one_out(model: FittedKNN, scoring: str) -> CVResult:
@@ -143,7 +159,7 @@ def _leave_one_out(model: FittedKNN, scoring: str) -> CVResult:
     check_k(k, len(dataset) - 1, "the table less a held-out row")
     rows = rows_to_score(dataset.y, model.schema.y)
 
-    def search(asked: np.ndarray, depth: int, tolerance: float, visit: Visit) -> None:
+    def search(asked: np.ndarray, depth: int, tolerance: float, visit: VisitWithTargets) -> None:
         index.search(index.values[rows[asked]], depth, tolerance, visit, model.threads, rows[asked])
 
     assert model.aggregator is not None

@@ -81,7 +81,7 @@ def _validation(old: Document) -> Document | None:
         "chosen": found.get("chosen", 0),
         "scoring": found["scoring"],
         "select": found.get("select", "best"),
-        "among_good_votes": False,
+        "limited_by_brier": False,
         "resampling": {
             "description": folds["description"],
             "n_rows": folds["rows"],

@@ -97,7 +97,7 @@ VALIDATION = {
     "chosen": int,
     "scoring": str,
     "select": str,
-    "among_good_votes": bool,
+    "limited_by_brier": bool,
     "resampling": RESAMPLING,
     "folds": ({"splits": [SPLIT], "leaves_one_out": bool}, None),
     "held_out": HELD_OUT,
@@ -208,10 +208,8 @@ def read_model(
     _checked(data, MODEL, "model")
     columns = tuple(_read(Column, column) for column in data["columns"])
     target, file_format = _read(Target, data["target"]), _read(FileFormat, data["file_format"])
-    schema, parameters = (
-        Schema(columns, data["named"], target, file_format),
-        _read(Parameters, data["parameters"]),
-    )
+    schema = Schema(columns, data["named"], target, file_format)
+    parameters = _read(Parameters, data["parameters"])
     decision, learned = _read(Decision, data["decision"]), data["learned"]
     if learned:
         trend = learned["trend"] and _read(
@@ -290,6 +288,6 @@ def _read_validation(data: dict[str, Any], target: Target, decision: Decision) -
         result,
         held_out=decision.apply(voted) if data["decided"] is None else decided,
         select=data["select"],
-        among_good_votes=data["among_good_votes"],
+        limited_by_brier=data["limited_by_brier"],
         time_check=_read(TimeCheck, data["time_check"]),
     )

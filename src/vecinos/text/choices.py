@@ -87,7 +87,7 @@ def _choice(result: CVResult) -> str:
     best = f"the {'largest' if score.direction > 0 else 'smallest'} {score.label}"
     if result.select == "one_se":
         best = f"the largest k within one standard error of {best}"
-    if result.among_good_votes:
+    if result.limited_by_brier:
         best += " among those within 10% of the best Brier score"
     return f"Chosen: {', '.join(settings)}, for {best} ({figure(result.best_score, 7)})."
 
@@ -120,11 +120,9 @@ def _both_decisions(model: FittedKNN, result: CVResult) -> list[Block]:
 
 def _learned(model: FittedKNN) -> list[Block]:
     assert model.learned is not None
-    weights, used, names = (
-        np.array(model.parameters.column_weights),
-        model.parameters.used,
-        model.schema.names,
-    )
+    weights = np.array(model.parameters.column_weights)
+    used = model.parameters.used
+    names = model.schema.names
     heaviest = used[np.argsort(-weights[used], kind="stable")][:_MOST_BARS]
     bars = [
         [names[at], f"{weights[at]:.2f}", "#" * max(round(weights[at] * _BAR_WIDTH), 1)]

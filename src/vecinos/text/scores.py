@@ -61,6 +61,18 @@ def count_text(count: float, thousands: str = "") -> str:
     return f"{count:{thousands}.0f}" if count % 1 == 0 or count >= 1000 else f"{count:.4g}"
 
 
+_IN_THE_MATRIX = {
+    "accuracy",
+    "kappa",
+    "sensitivity",
+    "specificity",
+    "ppv",
+    "npv",
+    "f1",
+    "balanced_accuracy",
+}
+
+
 def _class_tables(by_class: dict[Any, dict[str, float]]) -> list[Block]:
     """Classes across, as caret has them, unless there are too many to fit."""
     if sum(max(len(str(label)), 6) + 2 for label in by_class) <= 70:
@@ -81,7 +93,7 @@ def _class_tables(by_class: dict[Any, dict[str, float]]) -> list[Block]:
 def evaluation_blocks(evaluation: Evaluation) -> list[Block]:
     """The confusion matrix, and the scores that are not among its statistics."""
     scores = evaluation.scores.items()
-    lines = [[SCORES[name].label, figure(v)] for name, v in scores if not SCORES[name].of_counts]
+    lines = [[SCORES[name].label, figure(v)] for name, v in scores if name not in _IN_THE_MATRIX]
     matrix = [*confusion_text(evaluation.confusion).blocks, ""] if evaluation.confusion else []
     return [*matrix, Table(None, lines, left=2)]
 

@@ -6,9 +6,12 @@ For a CSV file, none of them imports scikit-learn or pandas.
 from vecinos.io.readers import ReadOptions
 from vecinos.workflows.cluster import Cluster
 from vecinos.workflows.columns import Columns
+from vecinos.workflows.evaluating import evaluate
+from vecinos.workflows.explaining import explain
+from vecinos.workflows.opening import describe
+from vecinos.workflows.predicting import predict
 from vecinos.workflows.reports import Reports
 from vecinos.workflows.training import train
-from vecinos.workflows.using import describe, evaluate, explain, predict
 
 __all__ = [
     "Cluster",

@@ -119,7 +119,7 @@ def _check_paths(data: FilePath, output: FilePath | None, cluster: Cluster) -> N
         )
     if cluster.is_asked_for and not is_folder(data):
         raise VecinosError(
-            f"training on a cluster takes a folder of Parquet files, "
+            "training on a cluster takes a folder of Parquet files, "
             f"and {os.fspath(data)!r} is not one"
         )
     if output is not None and is_folder(data):
@@ -142,7 +142,12 @@ class _Table:
         self.predictors = columns.predictors_in(source, reserved)
         if not self.predictors:
             raise VecinosError(f"no column is left to predict {self.target!r} from")
-        self.beside = [*map(found.get, jobs), columns.time and source.find(columns.time)]
+        self.beside = {
+            "y": self.target,
+            "sample_weight": found.get("row weight"),
+            "groups": found.get("group"),
+            "time": columns.time and source.find(columns.time),
+        }
         self.weights = {source.find(name): weight for name, weight in columns.weights.items()}
 
     def read(
@@ -155,15 +160,15 @@ class _Table:
     ) -> Backend:
         """The rows as the model keeps them. The file's table is let go, to free its memory."""
         source, target = self.source, self.target
-        names = list(dict.fromkeys([*self.predictors, *filter(None, self.beside)]))
+        names = list(dict.fromkeys([*self.predictors, *filter(None, self.beside.values())]))
         source.declare(self.types)
         frame: Any
-        read: Any = training.in_memory
+        make_backend: Any = training.in_memory
         if on_a_cluster:
             from vecinos.dask.backend import on_the_cluster
             from vecinos.dask.parquet import folder_columns
 
-            frame, read = folder_columns(source, names), on_the_cluster
+            frame, make_backend = folder_columns(source, names), on_the_cluster
         else:
             frame = source.read(names)
         file_format = source.file_format
@@ -173,7 +178,9 @@ class _Table:
         task = task or _task_of(
             frame.some_values(target, MOST_CLASSES) if on_a_cluster else frame[target]
         )
-        typed = [*self.predictors, *[target] * (self.types.get(target) == "numeric")]
+        typed = (
+            [*self.predictors, target] if self.types.get(target) == "numeric" else self.predictors
+        )
         about_columns = {
             "column_types": {name: kind for name, kind in self.types.items() if name in typed},
             "column_weights": self.weights,
@@ -181,8 +188,9 @@ class _Table:
         options = options | {name: value for name, value in about_columns.items() if value}
         if folds_file is not None:
             options["cv"] = list(read_folds(os.fspath(folds_file), len(frame)))
-        beside = (frame[name] if name else None for name in self.beside)
-        return read(_options(task, auto, options), frame[self.predictors], *beside, file_format)
+        beside = {role: frame[name] for role, name in self.beside.items() if name}
+        chosen = _options(task, auto, options)
+        return make_backend(chosen, frame[self.predictors], **beside, file_format=file_format)
 
 
 def _task_of(y: pl.Series) -> str:

@@ -29,6 +29,10 @@ Then give it a line in `registry.METRICS`:
 No other code changes. Blanks, scaling, every search method, cross-validation and explanations
 work with it. `angular.py` is a real example, and the tests ask for a line in docs/method.md.
 
+By default the columns are standardised first. A distance that needs them as they are, such as one
+between shares, sets `spoilt_by_scaling = "shares"`. For values that it cannot take, `coordinates`
+raises a `VecinosError`.
+
 Any other distance needs its own loop over the columns, as in `binary.py`. Subclass
 `base.Metric`, write the loop beside it, give the loop a number in `kernel_params.py` and a
 branch in `measure.measure`. It is then searched by brute force. The rest of `Metric` is

@@ -13,7 +13,7 @@ from vecinos.engine.distances.kernel_params import EPSILON
 class Cosine(EmbeddedEuclidean):
     """A row of zeros has no direction. It is at distance 1 from every row that has one."""
 
-    measures_angles = True
+    spoilt_by_scaling = "angles"
     # Normalising leaves errors in proportion to the vector's length, 1, in every coordinate.
     rtol, rtol_offset = 8 * EPSILON, 1.0
 

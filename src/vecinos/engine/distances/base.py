@@ -72,7 +72,8 @@ class Metric(ABC):
     """
 
     # What callers may need to know, so that none of them tests for a class or a name.
-    measures_angles: ClassVar[bool] = False  # so scaling the columns changes its meaning
+    # What scaling the columns would spoil, such as "angles". They are then unscaled by default.
+    spoilt_by_scaling: ClassVar[str | None] = None
     learns_from_whole_rows: ClassVar[bool] = False  # so `MergedStatistics` cannot fit it
     ignores_linear_scaling: ClassVar[bool] = False
     blank_treatment: ClassVar[str] = "filled in"  # completes "blanks are ..."

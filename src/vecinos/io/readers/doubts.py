@@ -1,5 +1,6 @@
 """Notices about a column whose type follows the rules, and may not be what was meant."""
 
+from vecinos.data.names import is_id_name
 from vecinos.errors import listing, notice
 from vecinos.io.readers.options import option
 from vecinos.io.readers.spellings import Spellings
@@ -10,7 +11,7 @@ def doubt_categories(name: str, survey: Survey, spellings: Spellings) -> None:
     """Say so when a column that is read as categories may have been meant as numbers."""
     numbers, dates = survey.count(*NUMBERS), survey.count(*DATES)
     stray = survey.first("word", "measure", "boolean")
-    if survey.mostly(numbers):
+    if survey.mostly(numbers) or is_id_name(name):
         return  # they are codes
     if stray and 2 * max(numbers, dates) > survey.filled:
         notice(

@@ -16,7 +16,7 @@ from vecinos.model.aggregators import Aggregator, Tally
 from vecinos.model.auto.trend import Trend
 from vecinos.model.index import LocalIndex, NeighborIndex, Voters
 from vecinos.model.parameters import Parameters
-from vecinos.model.targets import Targets
+from vecinos.model.targets import PointTargets
 from vecinos.model.weights import WEIGHTINGS
 
 
@@ -99,7 +99,7 @@ class AdjustedVote(Aggregator):
     def tally(
         self,
         neighbors: Neighbors,
-        targets: Targets,
+        targets: PointTargets,
         n_voters: np.ndarray,
         weights: np.ndarray,
         left_out: np.ndarray | None,
@@ -116,7 +116,7 @@ class AdjustedVote(Aggregator):
         trends = self._trend_of(queries[asked])
         total = np.zeros((len(asked), self.target.n_outputs))
 
-        def visit(positions: np.ndarray, neighbors: Neighbors, targets: Targets) -> None:
+        def visit(positions: np.ndarray, neighbors: Neighbors, targets: PointTargets) -> None:
             n_voters = count_with_ties(neighbors, np.array([k]), tolerance)[:, 0]
             votes, gaps, _ = self.compare(
                 neighbors, parameters.weights, k, n_voters, trends[positions]
@@ -136,10 +136,8 @@ class AdjustedVote(Aggregator):
         adjustments = np.zeros((len(voters.rows), self.target.n_outputs))
         if not np.isnan(query).all():
             adjustments += self._trend_of(query[None]) - self.trends[voters.rows]
-        vote, adjustment = (
-            self._weighted_sum(voters.rows, voters.weights),
-            voters.weights @ adjustments,
-        )
+        vote = self._weighted_sum(voters.rows, voters.weights)
+        adjustment = voters.weights @ adjustments
         adjusted = vote + adjustment
         clipped = self.clipped(adjusted)
         return adjustments, {

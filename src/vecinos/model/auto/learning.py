@@ -16,7 +16,8 @@ from vecinos.model.auto.relevance import relevance
 from vecinos.model.auto.ridge import fit_ridge
 from vecinos.model.auto.selection import choose, error_unit, smoothing_at
 from vecinos.model.auto.trend import Terms, Trend
-from vecinos.model.decision import decide
+from vecinos.model.cv_result import held_out_of
+from vecinos.model.decision import Decision, decide, is_told_apart, neglected_classes
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.index import LocalIndex
 from vecinos.model.options import Options
@@ -27,6 +28,7 @@ MOST_CLASSES_ADJUSTED = 100
 _LEAST_ROWS = 3
 _LEAST_ROWS_OF_A_CLASS = 100
 _PERTURBATION = 2.0
+_ROWS_FOR_A_COLUMN, _CHECKING_FOLDS = 3, 4
 
 
 def learn(
@@ -76,7 +78,32 @@ def learn(
     model = FittedKNN.of(
         options, replace(parameters, n_neighbors=k, weights=kernel), dataset, learned
     )
-    return replace(model, decision=decide(options.asked_threshold, held_out)), held_out
+    decision = decide(options.asked_threshold, held_out)
+    if options.asked_threshold == "auto" and not decision.is_plain:
+        rare = neglected_classes(held_out)
+        if not _is_told_apart_afresh(options, start, sample, rare, threads):
+            decision = Decision()
+    return replace(model, decision=decision), held_out
+
+
+def _is_told_apart_afresh(
+    options: Options, start: Parameters, sample: Dataset, rare: np.ndarray, threads: int
+) -> bool:
+    """Among many columns, some fit a few rows by chance, and the column weights have seen the rows
+    that are left out. So there the classes must also be told apart by weights that have not."""
+    if np.bincount(sample.y)[rare].min() >= _ROWS_FOR_A_COLUMN * len(start.used):
+        return True
+    places = np.argsort(np.argsort(sample.y, kind="stable"))
+    fold_of = (sample.groups.codes if sample.groups else places) % _CHECKING_FOLDS
+    found = []
+    for fold in splits_by_label(fold_of):
+        rows = sample.take(fold.training_rows(len(sample)))
+        if len(rows) < _LEAST_ROWS:
+            return False
+        model, _ = learn(replace(options, threshold=None), start, rows, threads)
+        queries = sample.values[fold.test].take(model.parameters.used, axis=1)
+        found.append(held_out_of(sample, fold.test, model.vote(queries)))
+    return any(is_told_apart(Predictions.concatenate(found), at) for at in rare)
 
 
 def _perturbations(weights: np.ndarray) -> np.ndarray:

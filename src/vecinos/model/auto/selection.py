@@ -40,7 +40,10 @@ def error_unit(dataset: Dataset) -> float:
 def choose(
     vote: AdjustedVote, ridge: Ridge | None, threads: int
 ) -> tuple[tuple[float, str, int], Predictions]:
-    """The strength, kernel and k, and their predictions. The rows are in content order."""
+    """The strength, kernel and k, and their predictions. The rows are in content order.
+
+    Of equal candidates the first wins, so the weaker trend and then the smaller k.
+    """
     sample, engine, target = vote.index.dataset, vote.index.engine, vote.target
     groups = sample.groups.codes if sample.groups else None
     sizes = np.ones(len(sample), int) if groups is None else np.bincount(groups)[groups]

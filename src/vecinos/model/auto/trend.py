@@ -1,6 +1,7 @@
 """A linear trend, in each number's z-score and rank and in the categories."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -39,6 +40,11 @@ class Terms:
     def __len__(self) -> int:
         return 2 * len(self.numbers) + len(self.level_columns)
 
+    @cached_property
+    def _codes_of(self) -> dict[int, np.ndarray]:
+        columns = self.level_columns
+        return {at: self.level_codes[columns == at] for at in np.unique(columns).tolist()}
+
     def table(self, index: LocalIndex, values: np.ndarray, points: np.ndarray) -> np.ndarray:
         """(rows, terms), with each number clamped to its training range.
 
@@ -46,19 +52,17 @@ class Terms:
         """
         metric, numbers = _minkowski(index), self.numbers
         whole = metric.statistics.moments
-        moments, cells = (
-            Moments(*(part[numbers] for part in whole)),
-            metric.filled(values)[:, numbers],
-        )
+        moments = Moments(*(part[numbers] for part in whole))
+        cells = metric.filled(values)[:, numbers]
         seen = np.isfinite(cells)  # a level that training lacked counts as an average one
         z = (np.clip(cells, moments.low, moments.high) - moments.mean) / moments.deviation
         ranks = 2 * np.clip(points[:, numbers], *index.ends[:, numbers]) - z
-        flags = points[:, self.level_columns] == self.level_codes
+        flags = [points[:, [at]] == codes for at, codes in self._codes_of.items()]
         # Shrinking a term raises its penalty, so a weak column needs more evidence.
         shrinkage = np.sqrt(
             metric.spec.weights[np.concatenate([numbers, numbers, self.level_columns])]
         )
-        return np.hstack([z * seen, ranks * seen, flags]) * shrinkage
+        return np.hstack([z * seen, ranks * seen, *flags]) * shrinkage
 
 
 @dataclass(frozen=True, eq=False)

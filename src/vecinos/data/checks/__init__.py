@@ -1,0 +1,45 @@
+"""The checks of a table: what in it would flatter a score, or mislead a model.
+
+Each judges values and names, never the order of the rows, and returns what it found. Those of
+one column take its distinct values and their counts, which add up over the parts of a table.
+"""
+
+from vecinos.data.checks.copies import (
+    Repeats,
+    find_counted_combinations,
+    find_repeats,
+    fingerprints,
+)
+from vecinos.data.checks.drift import Profile, changed_unit, mostly_blank
+from vecinos.data.checks.identifiers import is_identifier_number, is_identifier_text, is_subject
+from vecinos.data.checks.leaks import Leak, find_leaks
+from vecinos.data.checks.limits import LEAST_ROWS, NEARLY_ALL
+from vecinos.data.checks.numbers import (
+    checked_numbers,
+    has_unit_rows,
+    is_all_nines,
+    missing_code,
+    suspect_columns,
+)
+
+__all__ = [
+    "LEAST_ROWS",
+    "NEARLY_ALL",
+    "Leak",
+    "Profile",
+    "Repeats",
+    "changed_unit",
+    "checked_numbers",
+    "find_counted_combinations",
+    "find_leaks",
+    "find_repeats",
+    "fingerprints",
+    "has_unit_rows",
+    "is_all_nines",
+    "is_identifier_number",
+    "is_identifier_text",
+    "is_subject",
+    "missing_code",
+    "mostly_blank",
+    "suspect_columns",
+]

@@ -1,0 +1,98 @@
+"""Codes for a blank, wild cells, and rows of length 1."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from vecinos.data.checks.limits import FEW_VALUES, NEARLY_ALL
+from vecinos.data.schema import Column
+from vecinos.engine.distances.statistics import Moments
+
+_WILD_RATIO, _MOST_WILD = 5, 5
+_NINES = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, -999999)
+_UNIT_LENGTH_TOLERANCE = 0.01  # allows for rows that were saved with two or three decimals
+
+
+def suspect_columns(columns: Sequence[Column], moments: Moments, head: np.ndarray) -> list[int]:
+    """Those that `checked_numbers` could change. `head` is any few of the table's rows."""
+    may_be_coded = (moments.low < 0) & ~((head < 0) & (head != moments.low)).any(axis=0)
+    may_be_coded |= is_all_nines(moments.low)
+    farthest = np.maximum(moments.high - moments.mean, moments.mean - moments.low)
+    # Wild cells hold nearly all of a column's variance between them.
+    dominant = farthest > moments.deviation * np.sqrt(moments.filled / (2 * _MOST_WILD))
+    return [
+        at
+        for at in np.flatnonzero(may_be_coded | dominant).tolist()
+        if columns[at].kind == "numeric" and not columns[at].declared
+    ]
+
+
+def is_all_nines(numbers: np.ndarray | float) -> np.ndarray:
+    return np.asarray(np.isclose(np.expand_dims(numbers, -1), _NINES, rtol=1e-7).any(axis=-1))
+
+
+def checked_numbers(column: Column, distinct: np.ndarray, counts: np.ndarray) -> Column:
+    code = missing_code(distinct, counts) if column.unit == "number" else None
+    if code is not None:
+        distinct, counts = distinct[1:], counts[1:]
+    return replace(column, missing_code=code, wild=wild_values(distinct, counts))
+
+
+def missing_code(distinct: np.ndarray, counts: np.ndarray) -> float | None:
+    """A number such as -999: repeated, and far below many others. Beside other negative numbers,
+    it must be all nines, and much further."""
+    if len(distinct) <= FEW_VALUES + 1 or distinct[0] >= 0:
+        return None
+    code, is_only_negative = float(distinct[0]), distinct[1] >= 0
+    if code == -1 or counts[0] < 2 or not (is_only_negative or is_all_nines(code)):
+        return None
+    tame = ~np.isin(distinct[1:], wild_values(distinct[1:], counts[1:]))
+    is_customary = f"{-code:f}".startswith("99") or code % 100 == 0
+    deviations = 8 if not is_only_negative else 0.75 if is_customary else 3
+    far = deviations * _deviation(distinct[1:][tame], counts[1:][tame])
+    return code if distinct[1] - code > far else None
+
+
+def wild_values(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
+    """Those of the cells whose leaving out cuts the standard deviation more than fivefold.
+
+    Two such cells would hide each other, so each is judged without those beyond it.
+    """
+    if len(distinct) <= FEW_VALUES:
+        return ()
+    median = distinct[np.searchsorted(counts.cumsum(), counts.sum() / 2)]
+    outermost = np.argsort(-abs(distinct - median), kind="stable")[:_MOST_WILD]
+    most, left, found = min(_MOST_WILD, 1 + counts.sum() // 100), counts.copy(), 0
+    for number, at in enumerate(outermost, 1):
+        if counts[outermost[:number]].sum() > most or len(distinct) - number < FEW_VALUES:
+            break
+        left[at] = 1
+        with_it = _deviation(distinct, left)
+        left[at] = 0
+        if with_it > _WILD_RATIO * _deviation(distinct, left):
+            found = number
+    return tuple(np.sort(distinct[outermost[:found]]).tolist())
+
+
+def _deviation(distinct: np.ndarray, counts: np.ndarray) -> float:
+    values, counts = distinct[counts > 0], counts[counts > 0]
+    span = values[-1] - values[0]  # as the unit, so that no square overflows
+    return float(span * np.sqrt(np.cov((values - values[0]) / span, fweights=counts)))
+
+
+def has_unit_rows(values: np.ndarray) -> bool:
+    """Whether every row has length 1, as embeddings and TF-IDF rows do, or is all zero."""
+
+    def lengths(rows: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return np.sqrt(np.einsum("ij,ij->i", rows, rows))
+
+    def fit(found: np.ndarray) -> np.ndarray:
+        return abs(found - 1) <= _UNIT_LENGTH_TOLERANCE
+
+    head = lengths(values[:16])
+    if values.shape[1] < 2 or not fit(head[head > 0]).all():
+        return False
+    found = lengths(values)
+    return bool(fit(found[found > 0]).all() and fit(found).mean() >= NEARLY_ALL)

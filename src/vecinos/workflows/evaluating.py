@@ -1,0 +1,88 @@
+"""Scoring a saved model on a file."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from vecinos.errors import VecinosError, option_name
+from vecinos.io.readers import ReadOptions
+from vecinos.model import evaluation
+from vecinos.model.evaluation import Evaluation
+from vecinos.model_selection.importance import Importance, column_importance
+from vecinos.workflows.cluster import Cluster
+from vecinos.workflows.files import (
+    FilePath,
+    files_of,
+    model_columns,
+    open_data,
+    refuse_for_shards,
+)
+from vecinos.workflows.opening import opened_model
+from vecinos.workflows.reports import Reports
+
+
+class EvaluationRun(NamedTuple):
+    evaluation: Evaluation
+    importance: Importance | None
+    plots: list[Path]
+
+
+def evaluate(
+    model: FilePath,
+    data: FilePath,
+    target: str | None = None,
+    *,
+    importance: bool = False,
+    reading: ReadOptions | None = None,
+    reports: Reports | None = None,
+    cluster: Cluster | None = None,
+    n_jobs: int | None = None,
+) -> EvaluationRun:
+    """Score a model on a file whose target is known: the job of `vecinos evaluate`.
+
+    Parameters
+    ----------
+    model, data : str or path
+    target : str, optional
+        The column of true values; by default the one that was trained on.
+    importance : bool, default=False
+    reading : ReadOptions, optional
+    reports : Reports, optional
+    cluster : Cluster, optional
+    n_jobs : int, optional
+
+    Returns
+    -------
+    EvaluationRun
+        The `evaluation`, the `importance` if that was asked for, and the `plots` that were saved.
+
+    Examples
+    --------
+    >>> from vecinos import workflows
+    >>> run = workflows.train("examples/penguins.csv", "species", "penguins.vecinos", cv=2)
+    >>> workflows.evaluate("penguins.vecinos", "examples/penguins.csv").evaluation.optimistic
+    True
+    """
+    reports = reports or Reports()
+    refuse_for_shards(model, report=reports.report, plots=reports.plots)
+    reports.check(files_of(model, data))
+    with opened_model(model, cluster, n_jobs) as (fitted, predict_with):
+        schema, target = fitted.schema, target or fitted.schema.y.name
+        if target is None:
+            raise VecinosError(
+                "the model's target had no name; "
+                f"say which column it is with {option_name('target')}"
+            )
+        like = replace(fitted, schema=replace(schema, target=replace(schema.y, name=target)))
+        with open_data(data, reading, like) as source:
+            target = source.find(target)
+            predictors = model_columns(fitted, source, besides=target)
+            if target in predictors:
+                raise VecinosError(
+                    f"column {target!r} is one of the model's predictors, not its target"
+                )
+            table = source.read([*predictors, target])
+        X, y = table[predictors], table[target]
+        scores = evaluation.evaluate(fitted, X, y, predict_with)
+        ranked = column_importance(fitted, X, y) if importance else None
+    return EvaluationRun(scores, ranked, reports.write(fitted, scores, ranked))

@@ -1,0 +1,74 @@
+"""Explaining a saved model's predictions for some rows of a file."""
+
+import os
+from collections.abc import Sequence
+
+from vecinos.data.query_notices import gathered_warnings
+from vecinos.errors import VecinosError, counted
+from vecinos.io.readers import ReadOptions
+from vecinos.model import explanation
+from vecinos.model.explanation import Explanation
+from vecinos.workflows.files import (
+    FilePath,
+    is_folder,
+    model_columns,
+    open_data,
+)
+from vecinos.workflows.opening import opened_model
+
+
+def explain(
+    model: FilePath,
+    data: FilePath,
+    rows: Sequence[int],
+    *,
+    reading: ReadOptions | None = None,
+    n_jobs: int | None = None,
+) -> list[Explanation]:
+    """List the training rows behind some rows' predictions: the job of `vecinos explain`.
+
+    Parameters
+    ----------
+    model, data : str or path
+    rows : list of int
+        Rows of a file count from 1, under its header. So do the training rows in the result.
+    reading : ReadOptions, optional
+    n_jobs : int, optional
+
+    Returns
+    -------
+    list of Explanation
+        One for each row.
+
+    Examples
+    --------
+    >>> from vecinos import workflows
+    >>> run = workflows.train("examples/penguins.csv", "species", "penguins.vecinos", cv=2)
+    >>> (found,) = workflows.explain("penguins.vecinos", "examples/penguins.csv", [1])
+    >>> found[0].prediction, found[0].neighbours[0].row
+    ('Adelie', 1)
+    """
+    if is_folder(model):
+        raise VecinosError(
+            "explain is not available for a model whose rows are in shards, and "
+            f"{os.fspath(model)!r} is a folder"
+        )
+    with (
+        opened_model(model, None, n_jobs) as (fitted, _),
+        open_data(data, reading, fitted) as source,
+    ):
+        table = source.read(model_columns(fitted, source))
+    for number in rows:
+        if not 1 <= number <= len(table):
+            raise VecinosError(
+                f"there is no row {number}: {os.fspath(data)!r} has {counted(len(table), 'row')}, "
+                "numbered from 1"
+            )
+    found = []
+    with gathered_warnings() as gathered:
+        for number in rows:
+            gathered.first_row = number - 1
+            found.append(
+                explanation.explain(fitted, table[number - 1 : number], number, first_row=1)
+            )
+    return found

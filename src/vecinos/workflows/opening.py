@@ -1,0 +1,65 @@
+"""Opening a saved model, to describe it or to predict with it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from vecinos.errors import VecinosError
+from vecinos.model.evaluation import Predict
+from vecinos.model.fitted import FittedKNN
+from vecinos.persistence.file import load_file
+from vecinos.workflows.cluster import Cluster
+from vecinos.workflows.files import (
+    FilePath,
+    is_folder,
+)
+
+
+def describe(model: FilePath) -> FittedKNN:
+    """Open a model's file or folder, to look at it: the job of `vecinos info`.
+
+    Parameters
+    ----------
+    model : str or path
+        Of a folder of shards, no shard is read.
+
+    Returns
+    -------
+    FittedKNN
+
+    Examples
+    --------
+    >>> from vecinos import workflows
+    >>> run = workflows.train("examples/penguins.csv", "species", "penguins.vecinos", cv=2)
+    >>> workflows.describe("penguins.vecinos").parameters.metric
+    'gower'
+    """
+    if not is_folder(model):
+        return load_file(model)
+    from vecinos.dask.saving import describe_folder
+
+    return describe_folder(model)
+
+
+@contextmanager
+def opened_model(
+    path: FilePath, cluster: Cluster | None, n_jobs: int | None
+) -> Iterator[tuple[FittedKNN, Predict]]:
+    """The model, and the way to predict with it, which may be on the cluster."""
+    model, cluster = describe(path), cluster or Cluster()  # refused before any worker starts
+    if model.schema.target is None:
+        raise VecinosError(
+            f"{os.fspath(path)!r} holds a {model.options.estimator}, which has no target to predict"
+        )
+    with cluster.running():
+        if is_folder(path):
+            from vecinos.dask.saving import load_folder
+
+            model = load_folder(path)
+        model = model.with_n_jobs(n_jobs)
+        if cluster.is_asked_for and model.data.is_local:
+            from vecinos.dask.lazy import on_the_workers
+
+            yield model, on_the_workers(model)
+        else:
+            yield model, model.predict
