@@ -12,15 +12,20 @@ from vecinos.data.format_cache import remembered_format
 from vecinos.data.partitions import Partitions
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Column, Schema
-from vecinos.engine.distances.statistics import ColumnStatistics, merge_moments, partial_moments
+from vecinos.engine.distances.statistics import Moments, merge_moments, partial_moments
 
 _MOST_COPIES = 10  # for each distinct row; a table with more is coarse, not copied
 _FEW_ROWS, _ROWS_FOR_LEAKS = 256, 20_000
 
 
 def cleaned(schema: Schema, data: Partitions, n_rows: int) -> tuple[Schema, Partitions]:
-    changed = _copied_identifiers(schema, data, n_rows) if schema.named else {}
-    for at in _suspect_columns(schema, data):
+    if data.is_local:
+        moments = data.parts[0].statistics.moments
+    else:
+        moments = data.reduce(_partial_moments, merge_moments)
+    head = data.result(data.call(_first_rows, data.parts[0]))
+    changed = _copied_identifiers(schema, data, n_rows, moments, head) if schema.named else {}
+    for at in checks.suspect_columns(schema.columns, moments, head):
         if at not in changed:
             column = data.result(data.call(_checked_numbers, data.gather([at])))
             changed |= {at: column} if column != schema.columns[at] else {}
@@ -38,22 +43,30 @@ def cleaned(schema: Schema, data: Partitions, n_rows: int) -> tuple[Schema, Part
     return checked, data
 
 
-def _copied_identifiers(schema: Schema, data: Partitions, n_rows: int) -> dict[int, Column]:
+def _copied_identifiers(
+    schema: Schema, data: Partitions, n_rows: int, moments: Moments, head: np.ndarray
+) -> dict[int, Column]:
     """Where rows were copied, names and counters differ only among the distinct ones."""
-    distinct = data.kept(data.call(_distinct_rows, data.each(_fingerprints)))
-    n_distinct = data.result(data.call(len, distinct))
-    if not max(checks.LEAST_ROWS, n_rows / _MOST_COPIES) <= n_distinct < n_rows:
-        return {}
-    usable = schema.usable.tolist()
-    found = {
-        at: data.result(data.call(_as_identifier, data.gather([at]), distinct))
-        for at in usable
+    least_distinct = max(checks.LEAST_ROWS, n_rows / _MOST_COPIES)
+    # Whole numbers, with room in their range (and a blank) for what `_as_identifier` asks.
+    has_room = 2 * (moments.high - moments.low + 2) > min(least_distinct, _FEW_ROWS)
+    suspects = [
+        at
+        for at in np.flatnonzero(has_room & ~(np.floor(head) < head).any(axis=0)).tolist()
         if schema.columns[at].kind in ("numeric", "nominal")
         and schema.columns[at].unit == "number"
         and not schema.columns[at].declared
+    ]
+    if not suspects:
+        return {}
+    distinct = data.kept(data.call(_distinct_rows, data.each(_fingerprints)))
+    if not least_distinct <= data.result(data.call(len, distinct)) < n_rows:
+        return {}
+    found = {
+        at: data.result(data.call(_as_identifier, data.gather([at]), distinct)) for at in suspects
     }
     identifiers = {at: column for at, column in found.items() if column}
-    return identifiers if len(identifiers) < len(usable) else {}
+    return identifiers if len(identifiers) < len(schema.usable) else {}
 
 
 def _fingerprints(dataset: Dataset) -> np.ndarray:
@@ -82,15 +95,6 @@ def _as_identifier(whole: Dataset, distinct_rows: np.ndarray) -> Column | None:
     ):
         return None
     return replace(column, kind="identifier", levels=tuple(map(int, distinct)))
-
-
-def _suspect_columns(schema: Schema, data: Partitions) -> list[int]:
-    if data.is_local:
-        moments = ColumnStatistics(data.parts[0].values).moments
-    else:
-        moments = data.reduce(_partial_moments, merge_moments)
-    head = data.result(data.call(_first_rows, data.parts[0]))
-    return checks.suspect_columns(schema.columns, moments, head)
 
 
 def _partial_moments(dataset: Dataset) -> object:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from vecinos.data.checks import NEARLY_ALL
 from vecinos.data.names import is_personal_name, is_saved_index_name, may_name_rows
 from vecinos.data.schema import Schema
+from vecinos.engine.distances.statistics import ColumnStatistics
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,14 @@ class Dataset:
     @property
     def weights(self) -> np.ndarray:
         return np.ones(len(self)) if self.sample_weight is None else self.sample_weight
+
+    @cached_property
+    def statistics(self) -> ColumnStatistics:
+        """The checks of a table and its metric both need the moments."""
+        return ColumnStatistics(self.values)
+
+    def statistics_of(self, values: np.ndarray) -> ColumnStatistics:
+        return self.statistics if values is self.values else ColumnStatistics(values)
 
     def values_of(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
         """Of some columns, in increasing order. All of them are not copied."""

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import difflib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +18,7 @@ from vecinos.engine.distances.base import UNSEEN
 from vecinos.errors import VecinosError, listing
 
 LARGEST = 1e300  # the difference of two such numbers still fits in a float64
+_ROWS_AT_ONCE = 4000
 _UNIT_WORDS = {"number": "numbers", "date": "dates", "duration": "durations"}
 
 
@@ -31,6 +32,9 @@ class Encoder:
             column.kind == "numeric" or (column.kind == "binary" and is_yes_no_pair(column.levels))
             for column in columns
         ]
+        self._takes_plain_numbers = all(self._takes_numbers) and all(
+            column.unit == "number" for column in columns
+        )
         self._recoded = [
             at for at, c in enumerate(columns) if c.blank_is_absent or c.missing_code is not None
         ]
@@ -47,21 +51,24 @@ class Encoder:
         `cells` are the table's columns, if they have been taken out of it already.
         """
         numbers = table.numbers
-        plain = all(self._takes_numbers) and all(c.unit == "number" for c in self.columns)
-        if numbers is not None and plain:
+        if numbers is not None and self._takes_plain_numbers:
             chosen = numbers if len(positions) == numbers.shape[1] else numbers[:, positions]
             values = np.array(chosen, np.float64, order="C")
-            if values.size and not _is_within_bounds(values):
-                for column, found in zip(self.columns, values.T, strict=True):
-                    check_finite(column.name, found)
-            for at in self._recoded:
-                values[:, at] = recoded(self.columns[at], values[:, at])
-            return values
-        values = np.empty((len(table), len(positions)))
-        for at, position in enumerate(positions):
-            column = self.columns[at]
-            given = cells[position] if cells else table.cells(position, column.name)
-            values[:, at] = recoded(column, self._as_given(at, given, gathered))
+            unchecked: Iterable[int] = range(len(positions))
+        else:
+            given = [
+                cells[position] if cells else table.cells(position, column.name)
+                for column, position in zip(self.columns, positions, strict=True)
+            ]
+            columns = [self._as_given(at, one, gathered) for at, one in enumerate(given)]
+            values = _side_by_side(columns, len(table))
+            unchecked = (at for at, one in enumerate(given) if one.levels is None)
+        if not _is_within_bounds(values):
+            for at in unchecked:
+                if self._takes_numbers[at]:
+                    check_finite(self.columns[at].name, values[:, at])
+        for at in self._recoded:
+            values[:, at] = recoded(self.columns[at], values[:, at])
         return values
 
     def _as_given(self, at: int, cells: Cells, gathered: QueryWarnings | None) -> np.ndarray:
@@ -72,7 +79,7 @@ class Encoder:
             return np.where(cells.blank, np.nan, 0.0)
         if cells.levels is None and self._takes_numbers[at]:
             _check_unit(column, cells)
-            return check_finite(column.name, cells.data)
+            return cells.data
         codes, levels = cells.coded
         read = [self._value(at, level) for level in levels]
         values = np.array([*read, np.nan])[codes]
@@ -104,6 +111,16 @@ class Encoder:
                     return days_of(dt.datetime.fromisoformat(str(level)))
                 return UNSEEN if abs(float(level)) > LARGEST else float(level)
         return UNSEEN
+
+
+def _side_by_side(columns: Sequence[np.ndarray], rows: int) -> np.ndarray:
+    """A block of rows at a time, which stays in the cache while its columns are written."""
+    values = np.empty((rows, len(columns)))
+    for start in range(0, rows, _ROWS_AT_ONCE):
+        part = slice(start, start + _ROWS_AT_ONCE)
+        block = columns if rows <= _ROWS_AT_ONCE else [column[part] for column in columns]
+        values[part] = np.array(block, np.float64).T
+    return values
 
 
 def recoded(column: Column, values: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.exceptions import DuplicateError
 
-from vecinos.data.cells import Cells, from_array, from_series
+from vecinos.data.cells import Cells, from_array, from_objects, from_series
 from vecinos.errors import VecinosError, notice
 
 _FEW_ROWS = 64
@@ -22,8 +22,8 @@ class Frame:
     table: Any
     names: list[str]
     named: bool  # so that its columns are matched by name
-    keys: Sequence[Any] = ()  # a frame's own names for its columns, which need not be text
-    objects: np.ndarray | None = None  # a frame's cells, if they were all taken out at once
+    arrays: Sequence[Any] = ()  # the columns of a pandas frame
+    needs_dtypes: bool = True
 
     def __len__(self) -> int:
         return len(self.table)
@@ -35,22 +35,49 @@ class Frame:
         return self.table if is_array and self.table.dtype.kind in "biuf" else None
 
     def by_value(self) -> "Frame":
-        """For a reader that needs no dtypes. A few rows leave pandas far faster all at once."""
-        is_pandas = isinstance(self.table, nw.DataFrame) and self.table.implementation.is_pandas()
-        if not is_pandas or len(self) > _FEW_ROWS:
-            return self
-        return replace(self, objects=self.table.to_native().to_numpy(dtype=object))
+        """For a reader that needs no dtypes. A few rows leave pandas far faster as objects."""
+        return replace(self, needs_dtypes=False) if self.arrays and len(self) <= _FEW_ROWS else self
 
     def cells(self, position: int, name: str | None = None) -> Cells:
         name = self.names[position] if name is None else name
         if isinstance(self.table, np.ndarray):
             return from_array(name, self.table[:, position])
-        if self.objects is not None:
-            cells = from_array(name, self.objects[:, position])
+        if not self.arrays:
+            return from_series(name, self.table[:, position])
+        array = self.arrays[position]
+        if not self.needs_dtypes and not isinstance(array, np.ndarray):
+            cells = from_objects(name, array.tolist())
             # Only the dtype tells categories of times from amounts of time.
             if cells.type not in ("date", "duration"):
                 return cells
-        return from_series(name, self.table.get_column(self.keys[position]))
+        return from_pandas(name, array)
+
+
+def from_pandas(name: str, array: Any) -> Cells:
+    """From the array behind a Series. Of text and categories, only the distinct values are read."""
+    if isinstance(array, np.ndarray) and array.dtype.kind in "biufO":
+        return from_array(name, array)
+    is_text, codes = array.dtype.name in ("str", "string"), None
+    if (is_text or array.dtype.name == "category") and len(array) > _FEW_ROWS:
+        codes, array = array.factorize(use_na_sentinel=False)
+    if is_text:
+        cells = from_objects(name, array.tolist())
+    else:
+        series = nw.dependencies.get_pandas().Series(array, copy=False)
+        cells = from_series(name, nw.from_native(series, series_only=True))
+    return cells if codes is None else replace(cells, data=cells.data[codes])
+
+
+def array_of(series: Any) -> Any:
+    """What holds the values of a pandas Series."""
+    return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+
+
+def _column_arrays(frame: Any) -> list[Any]:
+    """pandas's private iterator is twenty times as fast as making a Series of each column."""
+    if iterate := getattr(type(frame), "_iter_column_arrays", None):
+        return list(iterate(frame))
+    return [array_of(series) for _, series in frame.items()]
 
 
 def as_frame(table: Any) -> Frame:
@@ -58,18 +85,20 @@ def as_frame(table: Any) -> Frame:
         return table
     if hasattr(table, "__dask_graph__"):
         (table,) = _computed_together([table])
+    if nw.dependencies.is_pandas_dataframe(table):
+        names = list(map(str, table.columns.tolist()))
+        if len(set(names)) < len(names):  # such as 1 and "1"
+            raise _repeated_name(names)
+        return Frame(table, names, named=True, arrays=_column_arrays(table))
     try:
-        frame = nw.from_native(table, pass_through=True)
+        frame = table if type(table) is np.ndarray else nw.from_native(table, pass_through=True)
     except DuplicateError:
         names = table.column_names if hasattr(table, "column_names") else table.columns
         raise _repeated_name(names) from None
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
     if isinstance(frame, nw.DataFrame):
-        names = [str(key) for key in frame.columns]
-        if len(set(names)) < len(names):  # such as 1 and "1"
-            raise _repeated_name(names)
-        return Frame(frame, names, named=True, keys=frame.columns)
+        return Frame(frame, list(map(str, frame.columns)), named=True)
     if hasattr(table, "toarray"):
         raise VecinosError("sparse matrices are not supported; convert it with .toarray()")
     array = as_array(table)

@@ -79,6 +79,8 @@ def _inferred(cells: Cells, find_identifier: bool) -> Column:
     if cells.levels is None:
         if cells.type in ("date", "duration") or _all_blank(data):
             return _numeric(cells)
+        if any(cell % 1 > 0 for cell in data[:8].tolist()):  # so neither binary nor an identifier
+            return Column(name, "numeric")
         # The first rows rule out nearly every column that is not binary.
         if _zero_or_one(data[:64]) and _zero_or_one(data):
             return _one_value_or_blank(cells) or _binary(cells)

@@ -10,7 +10,7 @@ import numpy as np
 
 from vecinos.data.cells import Cells, from_array, from_series
 from vecinos.data.encoding import check_finite
-from vecinos.data.frames import as_array
+from vecinos.data.frames import array_of, as_array, from_pandas
 from vecinos.data.schema import Level, Target, level_key
 from vecinos.data.words import is_yes_no_pair, marked_value, yes_or_no
 from vecinos.errors import VecinosError, counted, listing, row_name, spelled, suggestion
@@ -21,6 +21,9 @@ _MOST_FRACTIONAL_CLASSES = 20
 
 def column_cells(column: Any, role: str) -> tuple[str | None, Cells]:
     """One column's own name, if it has one, and its cells."""
+    if nw.dependencies.is_pandas_series(column):
+        name = column.name if isinstance(column.name, str) and column.name else None
+        return name, from_pandas(name or role, array_of(column))
     native = nw.from_native(column, pass_through=True, allow_series=True, eager_only=True)
     if isinstance(native, nw.DataFrame) and len(native.columns) == 1:
         native = native.get_column(native.columns[0])

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 
 def _words(text: str) -> frozenset[str]:
@@ -61,6 +62,7 @@ def name_words(name: str) -> list[str]:
     return re.findall(r"(?:[^\W_]|°)+", spaced.lower())
 
 
+@lru_cache(maxsize=64)  # several questions are asked of one name
 def _plain_words(name: str) -> list[str]:
     """Without accents, digits and the Spanish "de"; `custid` and `idcliente` are taken apart."""
     spelled = unicodedata.normalize("NFKD", name.replace("#", " no ").replace("°", "o "))

@@ -20,7 +20,8 @@ _ROWS_PROFILED = 1000
 
 def all_blank(values: np.ndarray) -> np.ndarray:
     blank = np.isnan(values[:, 0])
-    blank[blank] = np.isnan(values[blank]).all(axis=1)
+    if blank.any():
+        blank[blank] = np.isnan(values[blank]).all(axis=1)
     return blank
 
 
@@ -69,5 +70,9 @@ class QueryReader:
 
 
 def _profile(dataset: Dataset, *, used: np.ndarray, moments: Moments, most: int) -> Profile:
-    some = dataset.values[sample_rows(len(dataset), most)][:, used]
+    some = dataset.values
+    if len(some) > most:
+        some = some[sample_rows(len(some), most)]
+    if len(used) < some.shape[1]:
+        some = some.take(used, axis=1)
     return Profile.of(some, moments.low, moments.high)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ def read_dataset(
         layout.schema, target=target and with_positive(target, positive), file_format=file_format
     )
 
-    starts = np.cumsum([0, *layout.n_rows]).tolist()
+    starts = [0, *accumulate(layout.n_rows)]
     shared = {"schema": schema, "group_levels": layout.group_levels, "n_rows_given": starts[-1]}
     encoded = [
         raw.call(RawPartition.encoded, part, first_row=start, n_kept=n_kept, **shared)
@@ -83,7 +84,7 @@ def _lay_out(
 ) -> _Layout:
     _check_some_row_is_kept(parts)
     n_rows, n_kept = [part.n_rows for part in parts], [part.n_kept for part in parts]
-    starts = np.cumsum([0, *n_rows])[np.flatnonzero(n_kept)].tolist()
+    starts = list(compress([0, *accumulate(n_rows)], n_kept))
     filled = [part for part in parts if part.n_kept]
     first, places, names = filled[0], [part.place for part in filled], list(filled[0].columns)
     for other in filled[1:]:
@@ -94,10 +95,11 @@ def _lay_out(
         cells = merge_counts([part.columns[names[at]] for part in filled], starts, places)
         # A partition gives only a few values of a column that it knows to be no identifier.
         column = describe(cells, declared.get(at), find_identifier and cells.n_rows == sum(n_kept))
-        is_subject = checks.is_subject(column.name, len(column.levels), cells.n_filled)
-        if column.kind == "identifier" and not (keeps_names or is_subject):
-            return replace(column, levels=column.levels[:1])  # one is enough to tell their type
-        return column
+        if keeps_names or column.kind != "identifier":
+            return column
+        if checks.is_subject(column.name, len(column.levels), cells.n_filled):
+            return column
+        return replace(column, levels=column.levels[:1])  # one is enough to tell their type
 
     columns = [typed(at, first.named) for at in range(len(names))]
     if (only := _only_predictor(columns)) is not None:
@@ -119,7 +121,7 @@ def _lay_out(
         n_rows,
         n_kept,
         sum(part.n_unlabelled for part in parts),
-        len(negatives) == 1 or bool(checks.is_all_nines(min(negatives, default=0))),
+        len(negatives) == 1 or (bool(negatives) and bool(checks.is_all_nines(min(negatives)))),
         None if only is None else names[only],
     )
 

@@ -11,7 +11,6 @@ from vecinos.data.dataset import Dataset
 from vecinos.data.sampling import sample_rows
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.distances.registry import fit_metric
-from vecinos.engine.distances.statistics import ColumnStatistics
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.nearest import nearest_rows
@@ -70,7 +69,7 @@ class LocalIndex:
         self.values = dataset.values_of(parameters.used)
         if metric is None:
             spec = parameters.metric_spec(dataset.schema)
-            metric = fit_metric(spec, ColumnStatistics(spec.without_wild_cells(self.values)))
+            metric = fit_metric(spec, dataset.statistics_of(spec.without_wild_cells(self.values)))
         points, duplicates = metric.embed(self.values), None
         if by_group and dataset.groups:
             duplicates = DuplicateGroups.among(np.column_stack([points, dataset.groups.codes]))

@@ -49,7 +49,7 @@ class Parameters:
         check_choice("aggregate", self.aggregate, ["mean", "median"])
         if not isinstance(self.p, Real) or not self.p >= 0.1:
             raise VecinosError(f"p must be a number of at least 0.1; got {self.p!r}")
-        for amount in (self.tie_tolerance, *self.column_weights, *(self.class_weights or ())):
+        for amount in {self.tie_tolerance, *self.column_weights, *(self.class_weights or ())}:
             check_amount("a tolerance or weight", amount)
         if not any(self.column_weights):
             raise VecinosError(

@@ -1,15 +1,19 @@
 """Queries that are unlike the training rows."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from vecinos.data.checks.limits import NEARLY_ALL
+from vecinos.engine.simd.compiler import Floats, FloatTable, kernel
+from vecinos.engine.simd.scalars import at
 
 # A change of unit shifts the mean log size by more than sampling or a choice of rows would.
 _STANDARD_ERRORS, _DEVIATIONS = 6, 2.5
 _LEAST_FACTORS = (2, 7)  # for a column of little spread, and for one of much
+_LEAST_CELLS = 10  # to judge their usual size by
 
 
 class Profile(NamedTuple):
@@ -24,15 +28,35 @@ class Profile(NamedTuple):
 
     @classmethod
     def of(cls, values: np.ndarray, low: np.ndarray, high: np.ndarray) -> "Profile":
-        margin, counted = (high - low) / 2, np.isfinite(values) & (values != 0)
-        logs = np.log(abs(values), out=np.zeros_like(values), where=counted)
-        beyond = (values < low - margin) | (values > high + margin)
-        parts = values == values, beyond & (margin > 0), counted, logs, logs * logs
-        return cls(np.full(len(low), len(values)), *np.array(parts).sum(axis=1))
+        totals = np.zeros((len(cls._fields), len(low)))
+        _add_up(np.ascontiguousarray(values, np.float64), low, high, totals)
+        return cls(*totals)
 
     @classmethod
     def merged(cls, parts: Sequence["Profile"]) -> "Profile":
-        return cls(*np.sum(parts, axis=0))
+        return parts[0] if len(parts) == 1 else cls(*np.sum(parts, axis=0))
+
+
+@kernel
+def _add_up(values: FloatTable, low: Floats, high: Floats, totals: FloatTable) -> None:
+    """`totals` has a line for each field of `Profile`."""
+    rows, width = values.shape
+    for j in range(width):
+        margin = (high[j] - low[j]) / 2 if high[j] > low[j] else np.inf
+        least, most = low[j] - margin, high[j] + margin
+        filled = beyond = nonzero = log_sizes = log_squares = 0.0
+        for i in range(rows):
+            x = at(values, i * width)[j]
+            filled += x == x
+            beyond += (x < least) | (x > most)
+            if 0 < abs(x) < np.inf:
+                log = math.log(abs(x))
+                nonzero += 1
+                log_sizes += log
+                log_squares += log * log
+        out = at(totals, j)
+        out[0], out[width], out[2 * width], out[3 * width] = rows, filled, beyond, nonzero
+        out[4 * width], out[5 * width] = log_sizes, log_squares
 
 
 def mostly_blank(queries: Profile, training: Profile) -> np.ndarray:
@@ -42,11 +66,14 @@ def mostly_blank(queries: Profile, training: Profile) -> np.ndarray:
 
 def changed_unit(queries: Profile, training: Profile) -> np.ndarray:
     """Most numbers are far outside the training range, or their usual size is another."""
+    mostly_beyond = 2 * queries.beyond > queries.filled
+    if queries.rows[0] < _LEAST_CELLS:
+        return mostly_beyond
     counts = np.maximum([queries.nonzero, training.nonzero], 1)
     means = np.array([queries.log_sizes, training.log_sizes]) / counts
     variance = np.maximum(training.log_squares / counts[1] - means[1] ** 2, 0)
     noise = _STANDARD_ERRORS * np.sqrt(variance * (1 / counts).sum(axis=0))
     # Rows that were picked out, such as the largest, shift by a deviation or two.
     least = np.clip(_DEVIATIONS * np.sqrt(variance), *np.log(_LEAST_FACTORS))
-    shifted = (counts.min(axis=0) >= 10) & (abs(means[0] - means[1]) > np.maximum(least, noise))
-    return shifted | (2 * queries.beyond > queries.filled)
+    shifted = abs(means[0] - means[1]) > np.maximum(least, noise)
+    return mostly_beyond | (shifted & (counts.min(axis=0) >= _LEAST_CELLS))

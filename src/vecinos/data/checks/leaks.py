@@ -30,13 +30,13 @@ def find_leaks(
     for size, strictness in ((200, 0.2), (5000, 1.0)):
         rows = _with_the_rarest(targets, size, are_classes, random)
         outcomes = targets[rows] if are_classes else _mid_ranks(targets[rows])
-        leaks = []
-        for at in suspects:
-            cells, column = values[rows, at], columns[at]
-            if are_classes and (only := _only_class(column, cells, outcomes)) is not None:
-                leaks.append(Leak(at, only))
-            elif _determines_target(column, cells, outcomes, are_classes, strictness):
-                leaks.append(Leak(at))
+        cells, chosen = values[rows].T[suspects], [columns[at] for at in suspects]
+        only = _only_class(chosen, cells, outcomes) if are_classes else np.full(len(chosen), -1)
+        determines = _determines_target(chosen, cells, outcomes, are_classes, strictness)
+        leaks = [
+            Leak(suspects[at], None if only[at] < 0 else int(only[at]))
+            for at in np.flatnonzero(determines | (only >= 0)).tolist()
+        ]
         if not (suspects := [leak.column for leak in leaks]):
             break
     return leaks
@@ -58,34 +58,44 @@ def _mid_ranks(numbers: np.ndarray) -> np.ndarray:
     return (np.searchsorted(ordered, numbers) + np.searchsorted(ordered, numbers, "right")) / 2
 
 
-def _only_class(column: Column, cells: np.ndarray, classes: np.ndarray) -> int | None:
-    filled = classes[cells == 1 if column.blank_is_absent else cells == cells]
-    if not len(filled) or np.ptp(filled):
-        return None
-    size = np.count_nonzero(classes == filled[0])
-    is_chance = (size / len(classes)) ** len(filled) > 1e-5
-    return None if is_chance or 5 * len(filled) < size else int(filled[0])
+def _only_class(columns: Sequence[Column], cells: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """For each line of `cells`, the one class that it is filled for, or else -1."""
+    filled = cells == cells
+    if ticked := [at for at, column in enumerate(columns) if column.blank_is_absent]:
+        filled[ticked] = cells[ticked] == 1
+    first, count = classes[filled.argmax(axis=1)], filled.sum(axis=1)
+    size = np.bincount(classes)[first]
+    is_chance = (size / len(classes)) ** count > 1e-5
+    has_others = (filled & (classes != first[:, None])).any(axis=1)
+    return np.where(has_others | is_chance | (5 * count < size), -1, first)
 
 
 def _determines_target(
-    column: Column, cells: np.ndarray, outcomes: np.ndarray, are_classes: bool, strictness: float
-) -> bool:
-    """Whether rows that are next to each other in a column all but always agree on the target."""
-    order = np.argsort(cells, kind="stable")
-    steps = np.diff(outcomes[order])
-    if column.kind != "numeric":
-        steps = steps[np.diff(np.nan_to_num(cells[order], nan=-1)) == 0]
+    columns: Sequence[Column],
+    cells: np.ndarray,
+    outcomes: np.ndarray,
+    are_classes: bool,
+    strictness: float,
+) -> np.ndarray:
+    """For each line of `cells`, whether rows that are next to each other in it all but always
+    agree on the target."""
+    is_numeric = np.array([column.kind == "numeric" for column in columns])
+    ordered = outcomes[np.argsort(cells, kind="stable")]
+    steps, n_steps = ordered[:, 1:] - ordered[:, :-1], np.full(len(cells), len(outcomes) - 1)
+    if not is_numeric.all():  # only steps within a level count
+        levels = np.fmax(np.sort(cells[~is_numeric]), -1)  # blanks, last, are a level too
+        is_within = levels[:, 1:] == levels[:, :-1]
+        steps[~is_numeric] *= is_within
+        n_steps[~is_numeric] = is_within.sum(axis=1)
     if are_classes:
         by_chance = 1 - np.square(np.bincount(outcomes) / len(outcomes)).sum()
-        found, allowed = np.count_nonzero(steps), _MOST_CHANGES_OF_CLASS
-        evidence = len(steps) * by_chance
+        found, allowed = (steps != 0).sum(axis=1), _MOST_CHANGES_OF_CLASS
+        evidence = n_steps * by_chance
     else:
         by_chance = 2 * outcomes.var()
-        found, allowed = np.square(steps).sum(), _MOST_SQUARED_STEPS
-        evidence = len(steps) * (by_chance > 0)
-        found -= len(steps) * (column.kind == "numeric")  # next ranks differ by 1 at the least
-    enough = (
-        evidence >= _LEAST_CHANGES_EXPECTED * strictness
-        and len(steps) >= strictness * len(cells) / 2
-    )
-    return bool(enough and found * strictness <= allowed * by_chance * len(steps))
+        found, allowed = np.einsum("ij,ij->i", steps, steps), _MOST_SQUARED_STEPS
+        evidence = n_steps * (by_chance > 0)
+        found -= n_steps * is_numeric  # next ranks differ by 1 at the least
+    enough = evidence >= _LEAST_CHANGES_EXPECTED * strictness
+    enough &= n_steps >= strictness * len(outcomes) / 2
+    return enough & (found * strictness <= allowed * by_chance * n_steps)

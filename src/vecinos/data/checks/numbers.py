@@ -1,5 +1,6 @@
 """Codes for a blank, wild cells, and rows of length 1."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from vecinos.data.schema import Column
 from vecinos.engine.distances.statistics import Moments
 
 _WILD_RATIO, _MOST_WILD = 5, 5
-_NINES = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, -999999)
+_NINES = np.array([-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, -999999])
 _UNIT_LENGTH_TOLERANCE = 0.01  # allows for rows that were saved with two or three decimals
 
 
@@ -29,7 +30,7 @@ def suspect_columns(columns: Sequence[Column], moments: Moments, head: np.ndarra
 
 
 def is_all_nines(numbers: np.ndarray | float) -> np.ndarray:
-    return np.asarray(np.isclose(np.expand_dims(numbers, -1), _NINES, rtol=1e-7).any(axis=-1))
+    return (abs(np.subtract.outer(numbers, _NINES)) <= _NINES * -1e-7).any(axis=-1)
 
 
 def checked_numbers(column: Column, distinct: np.ndarray, counts: np.ndarray) -> Column:
@@ -64,6 +65,11 @@ def wild_values(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
     median = distinct[np.searchsorted(counts.cumsum(), counts.sum() / 2)]
     outermost = np.argsort(-abs(distinct - median), kind="stable")[:_MOST_WILD]
     most, left, found = min(_MOST_WILD, 1 + counts.sum() // 100), counts.copy(), 0
+    # Leaving cells out only lowers a sum of squares, so this clears most columns in one step.
+    left[outermost] = 0
+    if _spread(distinct, counts) <= _WILD_RATIO * _spread(distinct, left):
+        return ()
+    left[outermost] = counts[outermost]
     for number, at in enumerate(outermost, 1):
         if counts[outermost[:number]].sum() > most or len(distinct) - number < FEW_VALUES:
             break
@@ -76,9 +82,16 @@ def wild_values(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
 
 
 def _deviation(distinct: np.ndarray, counts: np.ndarray) -> float:
+    return _spread(distinct, counts) / math.sqrt(counts.sum() - 1)
+
+
+def _spread(distinct: np.ndarray, counts: np.ndarray) -> float:
+    """The root of the sum of squares about the mean."""
     values, counts = distinct[counts > 0], counts[counts > 0]
-    span = values[-1] - values[0]  # as the unit, so that no square overflows
-    return float(span * np.sqrt(np.cov((values - values[0]) / span, fweights=counts)))
+    span = float(values[-1] - values[0])  # as the unit, so that no square overflows
+    shares = (values - values[0]) / span
+    shares -= (shares * counts).sum() / counts.sum()
+    return span * math.sqrt((shares * shares * counts).sum())
 
 
 def has_unit_rows(values: np.ndarray) -> bool:
