@@ -133,6 +133,10 @@ def recoded(column: Column, values: np.ndarray) -> np.ndarray:
     return np.where(values == values, values, 0.0) if column.blank_is_absent else values
 
 
+def is_missing(targets: np.ndarray, code: float | None) -> np.ndarray:
+    return np.isnan(targets) if code is None else np.isnan(targets) | (targets == code)
+
+
 def _check_unit(column: Column, cells: Cells) -> None:
     found = "number" if cells.type == "boolean" else cells.type
     if found != column.unit and not np.isnan(cells.data).all():

@@ -83,7 +83,7 @@ def _column_arrays(frame: Any) -> list[Any]:
 def as_frame(table: Any) -> Frame:
     if isinstance(table, Frame):
         return table
-    if hasattr(table, "__dask_graph__"):
+    if hasattr(type(table), "__dask_graph__"):
         (table,) = _computed_together([table])
     if nw.dependencies.is_pandas_dataframe(table):
         names = list(map(str, table.columns.tolist()))
@@ -121,7 +121,7 @@ def _repeated_name(names: Sequence[Any]) -> VecinosError:
 def aligned(X: Any, **columns: Any) -> list[Any]:
     """A table and the columns that go with it, in memory, to be paired by position."""
     given = [X, *columns.values()]
-    if any(hasattr(part, "__dask_graph__") for part in given):
+    if any(hasattr(type(part), "__dask_graph__") for part in given):
         given = _computed_together(given)
     for role, column in zip(columns, given[1:], strict=True):
         if _has_labels_in_another_order(given[0], column):

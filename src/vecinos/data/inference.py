@@ -118,7 +118,7 @@ def is_identifier(cells: Cells) -> bool:
         return is_identifier_text(cells.name, len(cells.levels), filled, rows)
     if not may_be_identifier(cells):
         return False
-    distinct = np.unique(cells.numbers)
+    distinct = np.unique(cells.numbers, return_counts=True)[0]  # by sorting, which beats hashing
     return bool(
         (abs(distinct) < np.inf).all() and (distinct % 1 == 0).all()
     ) and is_identifier_number(cells.name, distinct, cells.n_filled, rows)
@@ -130,7 +130,7 @@ def may_be_identifier(cells: Cells) -> bool:
     some = some[some == some]
     if cells.type != "number" or (some != np.round(some)).any():
         return False
-    return 2 * len(np.unique(some)) >= len(some) or may_name_rows(cells.name)
+    return 2 * len(set(some.tolist())) >= len(some) or may_name_rows(cells.name)
 
 
 def _one_value_or_blank(cells: Cells) -> Column | None:

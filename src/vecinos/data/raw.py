@@ -9,7 +9,7 @@ import numpy as np
 from vecinos.data.cells import Cells
 from vecinos.data.counting import count_values
 from vecinos.data.dataset import Dataset, Groups
-from vecinos.data.encoding import Encoder, positions_in
+from vecinos.data.encoding import Encoder, is_missing, positions_in
 from vecinos.data.frames import as_frame
 from vecinos.data.inference import ColumnType, declared_types, may_be_identifier
 from vecinos.data.labels import (
@@ -93,7 +93,7 @@ class RawPartition:
 
     def _unlabelled(self, missing_code: float | None) -> np.ndarray:
         if self.numbers is not None:
-            return np.isnan(self.numbers) | (self.numbers == missing_code)
+            return is_missing(self.numbers, missing_code)
         return np.zeros(len(self.frame), bool) if self.labels is None else self.labels.blank
 
     def _kept(self, missing_code: float | None) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.data.encoding import is_missing
 from vecinos.data.frames import aligned
 from vecinos.data.labels import (
     as_numbers,
@@ -82,9 +83,7 @@ class LabelledRows:
         called = Target(name).called
         check_length(called, len(cells.data), len(queries))
         numbers = None if target.has_classes else as_numbers(cells)
-        blank = (
-            cells.blank if numbers is None else np.isnan(numbers) | (numbers == target.missing_code)
-        )
+        blank = cells.blank if numbers is None else is_missing(numbers, target.missing_code)
         if blank.all():
             raise VecinosError(f"there is nothing to score: no row has a value for {called}")
         if blank.any():

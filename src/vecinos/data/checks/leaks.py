@@ -58,6 +58,22 @@ def _mid_ranks(numbers: np.ndarray) -> np.ndarray:
     return (np.searchsorted(ordered, numbers) + np.searchsorted(ordered, numbers, "right")) / 2
 
 
+def _stably_sorted(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each line's order, and its cells in that order, with infinity for a blank.
+
+    With its position in its last bits, a cell needs only a plain sort, which is much faster.
+    """
+    cells, (lines, count) = np.fmin(cells + 0.0, np.inf, order="C"), cells.shape
+    bits, last_bits = cells.view(np.int64), (1 << count.bit_length()) - 1
+    keys = bits ^ (bits >> 63 & 2**63 - 1)  # which order as the numbers do
+    order = np.sort(keys & ~last_bits | np.arange(count)) & last_bits
+    ordered = cells.take(order + count * np.arange(lines)[:, None])
+    for at in np.flatnonzero((ordered[:, 1:] < ordered[:, :-1]).any(axis=1)):
+        order[at] = np.argsort(cells[at], kind="stable")  # some differ in those bits alone
+        ordered[at] = cells[at, order[at]]
+    return order, ordered
+
+
 def _only_class(columns: Sequence[Column], cells: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """For each line of `cells`, the one class that it is filled for, or else -1."""
     filled = cells == cells
@@ -80,10 +96,11 @@ def _determines_target(
     """For each line of `cells`, whether rows that are next to each other in it all but always
     agree on the target."""
     is_numeric = np.array([column.kind == "numeric" for column in columns])
-    ordered = outcomes[np.argsort(cells, kind="stable")]
+    order, cells = _stably_sorted(cells)
+    ordered = outcomes[order]
     steps, n_steps = ordered[:, 1:] - ordered[:, :-1], np.full(len(cells), len(outcomes) - 1)
     if not is_numeric.all():  # only steps within a level count
-        levels = np.fmax(np.sort(cells[~is_numeric]), -1)  # blanks, last, are a level too
+        levels = cells[~is_numeric]
         is_within = levels[:, 1:] == levels[:, :-1]
         steps[~is_numeric] *= is_within
         n_steps[~is_numeric] = is_within.sum(axis=1)

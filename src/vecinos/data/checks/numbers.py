@@ -20,13 +20,18 @@ def suspect_columns(columns: Sequence[Column], moments: Moments, head: np.ndarra
     may_be_coded = (moments.low < 0) & ~((head < 0) & (head != moments.low)).any(axis=0)
     may_be_coded |= is_all_nines(moments.low)
     farthest = np.maximum(moments.high - moments.mean, moments.mean - moments.low)
+    most = _most_wild(moments.filled)
     # Wild cells hold nearly all of a column's variance between them.
-    dominant = farthest > moments.deviation * np.sqrt(moments.filled / (2 * _MOST_WILD))
+    dominant = farthest > moments.deviation * np.sqrt(moments.filled / (2 * most))
     return [
         at
         for at in np.flatnonzero(may_be_coded | dominant).tolist()
         if columns[at].kind == "numeric" and not columns[at].declared
     ]
+
+
+def _most_wild(filled: np.ndarray) -> np.ndarray:
+    return np.minimum(_MOST_WILD, 1 + filled // 100)
 
 
 def is_all_nines(numbers: np.ndarray | float) -> np.ndarray:
@@ -64,7 +69,7 @@ def wild_values(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
         return ()
     median = distinct[np.searchsorted(counts.cumsum(), counts.sum() / 2)]
     outermost = np.argsort(-abs(distinct - median), kind="stable")[:_MOST_WILD]
-    most, left, found = min(_MOST_WILD, 1 + counts.sum() // 100), counts.copy(), 0
+    most, left, found = _most_wild(counts.sum()), counts.copy(), 0
     # Leaving cells out only lowers a sum of squares, so this clears most columns in one step.
     left[outermost] = 0
     if _spread(distinct, counts) <= _WILD_RATIO * _spread(distinct, left):
