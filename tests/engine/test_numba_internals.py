@@ -29,6 +29,7 @@ USED = {
     },
     "caching": {
         "FunctionCache.load_overload": 3,
+        "FunctionCache._load_overload": 3,
         "FunctionCache.save_overload": 3,
         "FunctionCache.flush": 1,
         "FunctionCache.cache_path": None,

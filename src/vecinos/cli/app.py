@@ -1,5 +1,6 @@
 """The `vecinos` command."""
 
+import atexit
 import gc
 import os
 import shlex
@@ -51,6 +52,7 @@ def overview(
 def main(arguments: list[str] | None = None) -> None:
     # The libraries make millions of lasting objects as they load, not worth sifting so often.
     gc.set_threshold(200_000)
+    atexit.register(gc.freeze)  # nor once more as Python exits
     arguments = sys.argv[1:] if arguments is None else arguments
     command_line.set(shlex.join(["vecinos", *arguments]))
     try:

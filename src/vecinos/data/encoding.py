@@ -2,6 +2,7 @@
 
 import datetime as dt
 import difflib
+import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -184,7 +185,7 @@ def missing_columns(missing: Sequence[str], others: Sequence[str]) -> VecinosErr
 
 def original(column: Column, value: float) -> Any:
     """A value as the user gave it."""
-    if not np.isfinite(value) or (column.kind == "identifier" and not column.levels):
+    if not math.isfinite(value) or (column.kind == "identifier" and not column.levels):
         return None
     if value.is_integer() and 0 <= value < len(column.levels):
         return column.levels[int(value)]

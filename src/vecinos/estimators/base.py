@@ -152,7 +152,7 @@ class SupervisedEstimator(KNNEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """One prediction for each row."""
         model = self.fitted_
-        return model.schema.y.decoded(model.predict(model.reader.read(X)).predicted)
+        return model.schema.y.decoded(model.predicted(model.reader.read(X)))
 
     def predict_table(
         self, X: Any, *, coverage: float | None = None, flag_far: bool = False
@@ -246,7 +246,7 @@ class Classifier(ClassifierMixin, SupervisedEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, over the rows whose target is known."""
         rows = LabelledRows.read(self.fitted_, X, y, sample_weight)
-        is_right = self.fitted_.predict(rows.queries).predicted == rows.truth
+        is_right = self.fitted_.predicted(rows.queries) == rows.truth
         return float(np.average(is_right, weights=rows.weights))
 
 
@@ -260,5 +260,5 @@ class Regressor(RegressorMixin, SupervisedEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², over the rows whose target is known."""
         rows = LabelledRows.read(self.fitted_, X, y, sample_weight)
-        predicted = self.fitted_.predict(rows.queries).predicted
+        predicted = self.fitted_.predicted(rows.queries)
         return float(r2_score(rows.truth, predicted, sample_weight=rows.weights))

@@ -55,7 +55,7 @@ def knn(train: Any, test: Any, labels: Any, k: int = 1, l: int = 0) -> np.ndarra
     answers = model.schema.y.decoded(predictions.predicted)
     if not least:
         return answers
-    n_voters = np.array([len(model.voters(query).rows) for query in queries])
+    n_voters = np.diff(model.voters(queries).starts)
     dissenting = np.rint(n_voters * (1 - predictions.estimates.max(axis=1)))
     return np.where(dissenting <= k - least, answers.astype(object), None)  # type: ignore[call-overload]
 

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vecinos.engine.simd.compiler import Floats, Longs, kernel
+from vecinos.engine.simd.scalars import at
+
 
 def ratio(top: ArrayLike, bottom: ArrayLike) -> np.ndarray:
     """NaN where `bottom` is 0: an undefined score is left out of a mean over folds."""
@@ -21,6 +24,21 @@ def row_mean(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     if weights is None:
         return values.mean(axis=-1)
     return (values * weights).sum(axis=-1) / weights.sum(axis=-1)
+
+
+def running_totals(amounts: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Cumulative sums that begin again at each of `starts`, whose last is the end."""
+    totals = amounts.astype(np.float64)
+    _accumulate(totals, starts.astype(np.int64))
+    return totals
+
+
+@kernel
+def _accumulate(totals: Floats, starts: Longs) -> None:
+    total, start = at(totals, 0), at(starts, 0)
+    for part in range(len(starts) - 1):
+        for i in range(start[part] + 1, start[part + 1]):
+            total[i] += total[i - 1]
 
 
 def effective_rows(weights: np.ndarray) -> float:

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from vecinos.metrics.counts import Counts, defined_mean, row_mean
-from vecinos.metrics.curves import Ranked
+from vecinos.metrics.curves import Ranked, Ranking, each_against_the_rest
+from vecinos.metrics.sparse import SparseProba
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +17,7 @@ class Predictions:
     """Every array has its rows on the last axis, which in `estimates` the outputs follow.
 
     Axes before the rows, such as folds and values of k, carry through every score. So one call
-    scores them all.
+    scores them all. While a model of many classes is tuned, `estimates` is a `SparseProba`.
     """
 
     estimates: np.ndarray  # (..., rows, outputs): each class's probability, or the one number
@@ -45,13 +47,15 @@ class Predictions:
         assert self.truth is not None
         return self.truth
 
-    def _arrays(self) -> dict[str, np.ndarray]:
+    def _arrays(self) -> dict[str, Any]:
         parts = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: part for name, part in parts.items() if isinstance(part, np.ndarray)}
+        return {
+            name: part for name, part in parts.items() if isinstance(part, np.ndarray | SparseProba)
+        }
 
     def take(self, rows: np.ndarray) -> "Predictions":
         taken = {n: a.take(rows, axis=_row_axis(n)) for n, a in self._arrays().items()}
-        return replace(self, **taken)  # type: ignore[arg-type]
+        return replace(self, **taken)
 
     def at(self, position: int) -> "Predictions":
         """Of predictions at several values of k, those at one."""
@@ -65,6 +69,8 @@ class Predictions:
 
     @staticmethod
     def concatenate(parts: Sequence["Predictions"]) -> "Predictions":
+        if len(parts) == 1:
+            return parts[0]
         joined = {
             name: np.concatenate([getattr(part, name) for part in parts], axis=_row_axis(name))
             for name in parts[0]._arrays()  # noqa: SLF001
@@ -75,8 +81,8 @@ class Predictions:
     def stack(folds: Sequence["Predictions"]) -> "Predictions":
         """Folds of one size, each at several values of k, along a new first axis."""
         stacked = {
-            name: np.array([getattr(fold, name) for fold in folds])
-            for name in folds[0]._arrays()  # noqa: SLF001
+            name: np.array([getattr(fold, name) for fold in folds]) if folds[1:] else first[None]
+            for name, first in folds[0]._arrays().items()  # noqa: SLF001
         }
         known = {name: a[:, None] for name, a in stacked.items() if a.ndim == 2}
         return replace(folds[0], **stacked | known)  # type: ignore[arg-type]
@@ -93,12 +99,35 @@ class Predictions:
         return Counts.of(self.y, self.predicted, self.n_outputs, self.weights)
 
     @cached_property
-    def ranked(self) -> Ranked:
+    def _sparse(self) -> SparseProba:
+        return SparseProba.of(self.estimates)
+
+    @cached_property
+    def _split(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._sparse.split(self.y)
+
+    @property
+    def true_proba(self) -> np.ndarray:
+        """What each row's true class was given."""
+        if self.n_outputs == 2:
+            return np.where(self.y, self.estimates[..., 1], self.estimates[..., 0])
+        return self._split[0]
+
+    @property
+    def squared_errors(self) -> np.ndarray:
+        """Of the probability of the positive class of two, or else summed over the classes."""
+        if self.n_outputs == 2:
+            return np.square(self.estimates[..., self.positive] - (self.y == self.positive))
+        return np.square(1 - self.true_proba) + self._split[1]
+
+    @cached_property
+    def ranked(self) -> Ranking:
         """A line for the positive class of two, or else for each class."""
-        scored = [self.positive] if self.n_outputs == 2 else list(range(self.n_outputs))
-        events = self.y[..., None, :] == np.array(scored)[:, None]
-        proba = np.ascontiguousarray(self.estimates.swapaxes(-1, -2)[..., scored, :])
-        return Ranked(events, proba, None if self.weights is None else self.weights[..., None, :])
+        if self.n_outputs != 2:
+            return each_against_the_rest(self._sparse, self.y, self.true_proba, self.weights)
+        events, proba = self.y == self.positive, self.estimates[..., self.positive]
+        weights = None if self.weights is None else self.weights[..., None, :]
+        return Ranked(events[..., None, :], proba[..., None, :], weights).ranking
 
     def over_classes(self, by_class: np.ndarray) -> np.ndarray:
         """The positive class's statistic, of two; else the mean over the classes."""

@@ -35,14 +35,8 @@ def _overall(label: str, statistic: Callable[[Counts], np.ndarray]) -> Score:
     return Score(label, lambda p: statistic(p.counts), of_counts=statistic)
 
 
-def _brier(p: Predictions) -> np.ndarray:
-    errors = p.ranked.proba - p.ranked.events
-    return p.mean(np.einsum("...cr,...cr->...r", errors, errors))
-
-
 def _log_loss(p: Predictions) -> np.ndarray:
-    given = np.take_along_axis(p.estimates, p.y[..., None], axis=-1)[..., 0]
-    return -p.mean(np.log(np.maximum(given, _LEAST_PROBABILITY)))
+    return -p.mean(np.log(np.maximum(p.true_proba, _LEAST_PROBABILITY)))
 
 
 def _r2(p: Predictions) -> np.ndarray:
@@ -64,7 +58,7 @@ CLASSIFICATION_SCORES = {
     "balanced_accuracy": _overall("Balanced accuracy", Counts.balanced_accuracy),
     "kappa": _overall("Kappa", Counts.kappa),
     "log_loss": Score("Log-loss", _log_loss, direction=-1),
-    "brier": Score("Brier", _brier, direction=-1),
+    "brier": Score("Brier", lambda p: p.mean(p.squared_errors), direction=-1),
 }
 REGRESSION_SCORES = {
     "rmse": Score("RMSE", lambda p: np.sqrt(p.mean(np.square(p.errors))), direction=-1),

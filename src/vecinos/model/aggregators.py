@@ -1,27 +1,35 @@
 """From neighbours to a prediction: a class vote, a mean or a median."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from vecinos.data.queries import all_blank
 from vecinos.data.schema import Target
 from vecinos.engine.search.neighbors import ROUNDING, Neighbors, count_with_ties
+from vecinos.engine.search.threads import slices
 from vecinos.metrics.predictions import Predictions
+from vecinos.metrics.sparse import SparseProba
 from vecinos.model import tallies
-from vecinos.model.index import NeighborIndex, VisitWithTargets, Voters
+from vecinos.model.index import NeighborIndex, VisitWithTargets
 from vecinos.model.parameters import Parameters
 from vecinos.model.targets import PointTargets
+from vecinos.model.voters import Voters
 from vecinos.model.weights import WEIGHTINGS
 
 # Searches the queries at some positions, for k neighbours and with a tolerance for ties.
 Search = Callable[[np.ndarray, int, float, VisitWithTargets], None]
 # Estimates as (queries, ks, outputs), and classes as (queries, ks).
 Tally = tuple[np.ndarray, np.ndarray]
+# Stores some estimates at an index into all of them.
+Keep = Callable[[Any, np.ndarray], None]
+
+_CLASSES_WORTH_SPARSITY = 10
 
 
 class Aggregator(ABC):
@@ -75,28 +83,41 @@ class Aggregator(ABC):
 
         `left_out` names, for each query, a training row that the search leaves out.
         """
-        estimates, classes = self._empty(len(blank), len(ks))
         asked, at_ks = np.flatnonzero(~blank), np.array(ks, np.int64)
-        if len(asked) < len(blank):
-            found = self.prior if left_out is None else self.overall(left_out[blank])
-            estimates[blank], classes[blank] = found
+        classes = np.zeros((len(blank), len(ks)), np.int32)
 
-        def visit(positions: np.ndarray, neighbors: Neighbors, targets: PointTargets) -> None:
-            queries = asked[positions]
-            own = None if left_out is None else left_out[queries]
-            estimates[queries], classes[queries] = self._at_each(at_ks, neighbors, targets, own)
+        def fill(keep: Keep) -> None:
+            def store(index: Any, found: Tally) -> None:
+                keep(index, found[0])
+                classes[index] = found[1]
 
-        if len(asked):
-            search(asked, self.parameters.depth(ks[-1]), self.parameters.tie_tolerance, visit)
-        return self.predictions(estimates.swapaxes(0, 1), classes.T)
+            def visit(positions: np.ndarray, neighbors: Neighbors, targets: PointTargets) -> None:
+                queries = asked[positions]
+                own = None if left_out is None else left_out[queries]
+                for some_ks, found in self._at_each(at_ks, neighbors, targets, own):
+                    store((queries, some_ks), found)
+
+            if len(asked) < len(blank):
+                store(blank, self.prior if left_out is None else self.overall(left_out[blank]))
+            if len(asked):
+                search(asked, self.parameters.depth(ks[-1]), self.parameters.tie_tolerance, visit)
+
+        estimates = self._gathered((len(blank), len(ks), self.target.n_outputs), fill)
+        return self.predictions(estimates, classes.T)
+
+    def _gathered(self, shape: tuple[int, int, int], fill: Callable[[Keep], None]) -> np.ndarray:
+        """The estimates that `fill` stores, with the axis of k moved to the front."""
+        estimates = np.empty(shape)
+        fill(estimates.__setitem__)
+        return estimates.swapaxes(0, 1)
 
     def predictions(self, estimates: np.ndarray, classes: np.ndarray) -> Predictions:
         return Predictions(estimates)
 
     def explain(
-        self, query: np.ndarray, voters: Voters
+        self, queries: np.ndarray, voters: Voters
     ) -> tuple[np.ndarray, dict[str, np.ndarray]] | None:
-        """If it is more than a vote: what it adds to each voter, and the parts of the estimate."""
+        """If it is more than a vote: what it adds to each voter, and the parts of each estimate."""
         return None
 
     def _at_each(
@@ -105,19 +126,16 @@ class Aggregator(ABC):
         neighbors: Neighbors,
         targets: PointTargets,
         left_out: np.ndarray | None,
-    ) -> Tally:
+    ) -> Iterator[tuple[slice, Tally]]:
+        """Some of the `ks`, and the tally at those."""
         n_voters = count_with_ties(neighbors, ks, self.parameters.tie_tolerance)
         weighting = WEIGHTINGS[self.parameters.weights]
-        if not weighting.depends_on_k:
-            weights = weighting.weigh(neighbors, int(ks[-1]), n_voters[:, -1])
-            return self.tally(neighbors, targets, n_voters, weights, left_out)
-        estimates, classes = self._empty(*n_voters.shape)
-        for at, k in enumerate(ks.tolist()):
-            weights = np.ascontiguousarray(weighting.weigh(neighbors, k, n_voters[:, at]))
-            one = slice(at, at + 1)
-            found = self.tally(neighbors, targets, n_voters[:, one].copy(), weights, left_out)
-            estimates[:, one], classes[:, one] = found
-        return estimates, classes
+        for some in slices(len(ks), 1 if weighting.depends_on_k else len(ks)):
+            counts = np.ascontiguousarray(n_voters[:, some])
+            weights = np.ascontiguousarray(
+                weighting.weigh(neighbors, int(ks[some][-1]), counts[:, -1])
+            )
+            yield some, self.tally(neighbors, targets, counts, weights, left_out)
 
     def _empty(self, queries: int, ks: int) -> Tally:
         return np.empty((queries, ks, self.target.n_outputs)), np.zeros((queries, ks), np.int32)
@@ -148,10 +166,9 @@ class ClassVote(Aggregator):
         weights: np.ndarray,
         left_out: np.ndarray | None,
     ) -> Tally:
-        proba, classes = self._empty(*n_voters.shape)
+        classes, n_classes = np.empty(n_voters.shape, np.int32), len(self.sizes)
         own = targets.without(left_out, len(n_voters))
-        class_sizes, class_weights = self._sizes_and_weights(left_out)
-        scratch = np.empty(2 * len(self.sizes))
+        proba, *buffers = self._room_for(neighbors, targets, n_voters)
         tallies.class_votes(
             neighbors.points,
             neighbors.distances,
@@ -162,13 +179,20 @@ class ClassVote(Aggregator):
             targets.weights,
             own.entries,
             own.weights,
-            class_sizes,
-            class_weights,
-            proba.ravel(),
+            *self._sizes_and_weights(left_out),
+            *buffers,
             classes,
-            scratch,
+            np.zeros(2 * n_classes),
+            np.zeros(2 * n_classes, np.int64),
         )
         return proba, classes
+
+    def _room_for(
+        self, neighbors: Neighbors, targets: PointTargets, n_voters: np.ndarray
+    ) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
+        """Probabilities, and the three arrays through which `class_votes` fills them."""
+        proba = np.zeros((*n_voters.shape, len(self.sizes)))
+        return proba, proba.ravel(), np.empty(0, np.int32), np.empty(0, np.int64)
 
     def overall(self, left_out: np.ndarray | None) -> Tally:
         sizes, weights = self._sizes_and_weights(left_out)
@@ -184,6 +208,27 @@ class ClassVote(Aggregator):
 
     def predictions(self, estimates: np.ndarray, classes: np.ndarray) -> Predictions:
         return Predictions(estimates, classes, self.target.positive)
+
+
+class SparseVote(ClassVote):
+    """The same vote as a `SparseProba`, so that tuning does not slow as the classes grow."""
+
+    def _room_for(
+        self, neighbors: Neighbors, targets: PointTargets, n_voters: np.ndarray
+    ) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
+        entries = n_voters
+        if len(targets.values) >= len(targets.starts):  # some point has several
+            each = targets.starts[neighbors.points + 1] - targets.starts[neighbors.points]
+            entries = np.take_along_axis(each.cumsum(axis=1), n_voters - 1, axis=1)
+        most, spans = np.minimum(entries, len(self.sizes)).sum(), np.empty((*entries.shape, 2), int)
+        found = SparseProba(spans, np.empty(most, np.int32), np.empty(most), len(self.sizes))
+        return found, found.proba, found.classes, spans.ravel()
+
+    def _gathered(self, shape: tuple[int, int, int], fill: Callable[[Keep], None]) -> Any:
+        pieces: list[tuple[Any, Any]] = []
+        fill(lambda index, proba: pieces.append((index, proba)))
+        found = SparseProba.assembled(shape, pieces)
+        return replace(found, spans=found.spans.swapaxes(0, 1).copy())
 
 
 class Mean(Aggregator):
@@ -225,29 +270,42 @@ class Median(Aggregator):
         left_out: np.ndarray | None,
     ) -> Tally:
         medians, classes = self._empty(*n_voters.shape)
-        own, own_weight, _ = targets.without(left_out, len(n_voters))
-        queries, places = np.nonzero(np.arange(n_voters.max()) < n_voters[:, -1:])
-        entries, counts = targets.entries(neighbors.points[queries, places])
-        queries, places = np.repeat(queries, counts), np.repeat(places, counts)
-        order = np.lexsort((targets.values[entries], queries))
-        queries, places, entries = queries[order], places[order], entries[order]
-        votes = targets.weights[entries] - own_weight[queries] * (entries == own[queries])
-        votes, values = votes * weights[queries, places], targets.values[entries]
-        for at in range(n_voters.shape[1]):
-            cast = np.flatnonzero((places < n_voters[queries, at]) & (votes > 0))
-            medians[:, at, 0] = tallies.medians(queries[cast], values[cast], votes[cast])
+        own = targets.without(left_out, len(n_voters))
+        tallies.medians(
+            neighbors.points,
+            n_voters,
+            weights,
+            targets.starts,
+            targets.values,
+            targets.running_weights,
+            own.entries,
+            own.weights,
+            medians.ravel(),
+            np.empty(4 * neighbors.points.shape[1], np.int64),
+        )
         return medians, classes
 
     def overall(self, left_out: np.ndarray | None) -> Tally:
-        targets, medians = self.targets, []
-        order = np.argsort(targets.values)
-        for own, weight, _ in zip(*targets.without(left_out, 1), strict=True):
-            votes = targets.weights[order] - weight * (order == own)
-            values = targets.values[order[votes > 0]]
-            medians.append(tallies.medians(np.zeros(len(values), int), values, votes[votes > 0]))
-        return np.array(medians)[:, None], np.zeros((1, 1), np.int32)
+        """As the vote of one point that holds every row."""
+        known, shape = self.targets, (1 if left_out is None else len(left_out), 1)
+        values, entry_of = np.unique(known.values, return_inverse=True)
+        everyone = replace(
+            known,
+            starts=np.array([0, len(values)], np.int32),
+            values=values,
+            weights=np.bincount(entry_of, known.weights),
+            entry_of_row=entry_of[known.entry_of_row],
+        )
+        one = np.ones(shape, np.int32)
+        point = Neighbors(np.zeros_like(one), np.zeros(shape), one)
+        return self.tally(point, everyone, one, np.ones(shape), left_out)
 
 
-def make_aggregator(parameters: Parameters, target: Target, targets: PointTargets) -> Aggregator:
+def make_aggregator(
+    parameters: Parameters, target: Target, targets: PointTargets, n_ks: int = 1
+) -> Aggregator:
+    """`n_ks` is how many values of k it will `collect` at once."""
+    if n_ks > 1 and target.n_outputs >= _CLASSES_WORTH_SPARSITY:
+        return SparseVote(parameters, target, targets)
     kind = ClassVote if target.has_classes else Mean if targets.averaged else Median
     return kind(parameters, target, targets)

@@ -101,7 +101,9 @@ class LabelledRows:
     def beside(self, predictions: Predictions) -> Predictions:
         """A class that the model never saw has a probability of 0."""
         unseen = len(self.labels) - predictions.n_outputs if self.labels else 0
-        estimates = np.pad(predictions.estimates, ((0, 0), (0, unseen)))
+        estimates = predictions.estimates
+        if unseen:
+            estimates = np.pad(estimates, [(0, 0)] * (estimates.ndim - 1) + [(0, unseen)])
         return replace(predictions, estimates=estimates, truth=self.truth, weights=self.weights)
 
 

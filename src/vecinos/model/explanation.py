@@ -1,18 +1,23 @@
 """The rows behind a prediction."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
+from vecinos.data.dataset import Dataset
 from vecinos.data.encoding import original
 from vecinos.data.frames import as_frame
 from vecinos.data.queries import all_blank
 from vecinos.data.schema import Target
 from vecinos.display import Shown, wording
+from vecinos.engine.distances.base import UNSEEN
+from vecinos.engine.search.threads import run_all
 from vecinos.model.decision import Decision
 from vecinos.model.fitted import FittedKNN
-from vecinos.model.index import Voters
+from vecinos.model.index import LocalIndex
+from vecinos.model.voters import Voters
 
 if TYPE_CHECKING:
     import polars as pl
@@ -21,6 +26,7 @@ if TYPE_CHECKING:
 # its class and 0 for the others.
 Amount = float | list[float]
 _COLUMNS_NAMED = 3
+_CELLS_AT_ONCE = 2**17
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,87 @@ class Voter:
         return {n: v for n, v in vars(self).items() if n != "adjustment" or v is not None}
 
 
+@dataclass(frozen=True, eq=False)
+class _VoterTable:
+    """The voters of all queries as arrays, since there may be millions."""
+
+    voters: Voters  # whose rows are positions in `rows`
+    rows: Dataset  # the training rows that vote, numbered as they are shown
+    identifier: str | None
+    names: Sequence[str]  # of the columns that count
+    widest: np.ndarray  # for each voter, the columns that set it apart; -1 for none
+    adjustments: np.ndarray | None
+
+    def described(self, row: int) -> dict[str, Any]:
+        """What a `Voter` says of its training row."""
+        schema, y = self.rows.schema, self.rows.y.item(row)
+        cells = zip(schema.columns, self.rows.values[row].tolist(), strict=True)
+        values = {column.name: original(column, value) for column, value in cells}
+        return {
+            "row": self.rows.row_numbers.item(row),
+            "identifier": None if self.identifier is None else values[self.identifier],
+            "target": schema.y.classes.item(y) if schema.y.has_classes else y,
+            "values": values,
+        }
+
+    def named(self, columns: np.ndarray) -> list[str]:
+        return [self.names[at] for at in columns.tolist() if at >= 0]
+
+    def voter(self, line: int) -> Voter:
+        return Voter(
+            **self.described(self.voters.rows.item(line)),
+            distance=self.voters.distances.item(line),
+            weight=self.voters.weights.item(line),
+            set_apart_by=self.named(self.widest[line]),
+            adjustment=None if self.adjustments is None else self.adjustments[line].tolist(),
+        )
+
+    def frame(self, lines: np.ndarray) -> "pl.DataFrame":
+        import polars as pl
+
+        rows, row_of = np.unique(self.voters.rows[lines], return_inverse=True)
+        described = list(map(self.described, rows.tolist()))
+        frame = pl.DataFrame(described, infer_schema_length=None, strict=False)[row_of]
+        names = pl.Series([*self.names, None], dtype=pl.String)
+        widest = names.gather(self.widest[lines].ravel() % len(names))
+        frame = frame.with_columns(
+            distance=self.voters.distances[lines],
+            weight=self.voters.weights[lines],
+            set_apart_by=widest.reshape((len(lines), -1)).arr.to_list().list.drop_nulls(),
+        ).select(field.name for field in fields(Voter)[:-1])
+        if self.adjustments is None:
+            return frame
+        amounts = pl.Series(self.adjustments[lines])
+        is_list = self.adjustments.ndim == 2
+        return frame.with_columns(adjustment=amounts.arr.to_list() if is_list else amounts)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class VoterList(Sequence[Voter]):
+    """One query's voters, nearest first. Each is made when it is asked for."""
+
+    table: _VoterTable
+    lines: range
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @overload
+    def __getitem__(self, position: int) -> Voter: ...
+    @overload
+    def __getitem__(self, position: slice) -> list[Voter]: ...
+    def __getitem__(self, position: int | slice) -> Voter | list[Voter]:
+        if isinstance(position, slice):
+            return list(map(self.table.voter, self.lines[position]))
+        return self.table.voter(self.lines[position])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, VoterList | list) and self[:] == other[:]
+
+    def __repr__(self) -> str:
+        return repr(self[:])
+
+
 @dataclass(frozen=True)
 class ExplainedRow:
     row: int  # among the queries
@@ -45,7 +132,7 @@ class ExplainedRow:
     prediction: Any
     probabilities: dict[Any, float] | None
     far_from_training: bool
-    neighbours: list[Voter]
+    neighbours: VoterList
     notable: list[str] = field(repr=False)  # the columns that matter most over all of them
     parts: dict[str, Amount] | None = None  # under Auto, the amounts that sum to the estimate
 
@@ -74,12 +161,12 @@ class Explanation(Shown):
         """A line for each voter of each query. `values` is a struct of its own columns."""
         import polars as pl
 
-        lines = [
-            {"query": at, **voter.to_dict()}
-            for at, row in enumerate(self.rows)
-            for voter in row.neighbours
-        ]
-        return pl.DataFrame(lines, infer_schema_length=None, strict=False)
+        if not self.rows:
+            return pl.DataFrame()
+        spans = [row.neighbours.lines for row in self.rows]
+        lines = np.concatenate([np.arange(span.start, span.stop) for span in spans])
+        queries = pl.Series("query", np.repeat(np.arange(len(spans)), list(map(len, spans))))
+        return self.rows[0].neighbours.table.frame(lines).insert_column(0, queries)
 
 
 def explain(model: FittedKNN, X: Any, first_query: int = 0, first_row: int = 0) -> Explanation:
@@ -92,15 +179,13 @@ def explain(model: FittedKNN, X: Any, first_query: int = 0, first_row: int = 0) 
     are_far = (model.is_far(queries) & ~all_blank(queries)).tolist()
     columns, rows = model.reader.encoder.columns, []
     cells = [frame.cells(position) for position in model.reader.positions(frame)]
-    for at, query in enumerate(queries):
+    for at, listed in enumerate(_listed(model, queries, first_row) if len(queries) else ()):
         values = {}
-        for column, given, value in zip(columns, cells, query.tolist(), strict=True):
-            is_unseen = np.isinf(value)
+        for column, given, value in zip(columns, cells, queries[at].tolist(), strict=True):
             values[column.name] = (
-                given.coded[1][given.coded[0][at]] if is_unseen else original(column, value)
+                given.coded[1][given.coded[0][at]] if value == UNSEEN else original(column, value)
             )
         proba = dict(zip(labels, predictions.estimates[at].tolist(), strict=False)) or None
-        listed = _listed(model, query, model.voters(query), first_row)
         rows.append(
             ExplainedRow(first_query + at, values, answers[at], proba, are_far[at], *listed)
         )
@@ -110,36 +195,56 @@ def explain(model: FittedKNN, X: Any, first_query: int = 0, first_row: int = 0) 
 
 
 def _listed(
-    model: FittedKNN, query: np.ndarray, found: Voters, first_row: int
-) -> tuple[list[Voter], list[str], dict[str, Amount] | None]:
-    """The voters, the columns by how far they set those apart, and the parts of the estimate."""
-    index, schema = model.local_index("explain"), model.schema
-    dataset, names = index.dataset, index.metric.spec.column_names
-    identifier = next((schema.names[at] for at in dataset.naming_columns), None)
-    gaps = index.metric.column_gaps(index.values[found.rows], index.metric.clamped(query[None])[0])
-    targets = schema.y.decoded(dataset.y[found.rows]).tolist()
-
-    def amount(outputs: np.ndarray) -> Amount:
-        return outputs.tolist() if schema.y.has_classes else outputs.item()
-
+    model: FittedKNN, queries: np.ndarray, first_row: int
+) -> Iterator[tuple[VoterList, list[str], dict[str, Amount] | None]]:
+    """Each query's voters, the columns that set those apart most, and its estimate's parts."""
+    index, schema, voters = model.local_index("explain"), model.schema, model.voters(queries)
     assert model.aggregator is not None
-    adjustments, parts = model.aggregator.explain(query, found) or (None, None)
-    voters = []
-    for at, row in enumerate(found.rows):
-        cells = zip(schema.columns, dataset.values[row].tolist(), strict=True)
-        values = {column.name: original(column, value) for column, value in cells}
-        widest = np.argsort(-gaps[at], kind="stable")[:_COLUMNS_NAMED]
-        voters.append(
-            Voter(
-                int(dataset.row_numbers[row]) + first_row,
-                None if identifier is None else values[identifier],
-                found.distances.item(at),
-                found.weights.item(at),
-                targets[at],
-                values,
-                [names[column] for column in widest if gaps[at, column] > 0],
-                None if adjustments is None else amount(adjustments[at]),
-            )
-        )
-    notable = [names[column] for column in np.argsort(-(found.weights @ gaps), kind="stable")]
-    return voters, notable, {name: amount(part) for name, part in parts.items()} if parts else None
+    adjustments, parts = model.aggregator.explain(queries, voters) or (None, {})
+    if adjustments is not None and not schema.y.has_classes:
+        adjustments, parts = adjustments[:, 0], {name: part[:, 0] for name, part in parts.items()}
+    widest, mean_gaps = _gaps(index, queries, voters, model.threads)
+    distinct, places = np.unique(voters.rows, return_inverse=True)
+    rows = index.dataset.take(distinct)
+    table = _VoterTable(
+        replace(voters, rows=places),
+        replace(rows, row_numbers=rows.row_numbers + first_row),
+        next((schema.names[at] for at in index.dataset.naming_columns), None),
+        index.metric.spec.column_names,
+        widest,
+        adjustments,
+    )
+    notable, starts = np.argsort(-mean_gaps, kind="stable"), voters.starts.tolist()
+    for at in range(len(queries)):
+        amounts = {name: part[at].tolist() for name, part in parts.items()}
+        lines = range(starts[at], starts[at + 1])
+        yield VoterList(table, lines), table.named(notable[at]), amounts or None
+
+
+def _gaps(
+    index: LocalIndex, queries: np.ndarray, voters: Voters, threads: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The columns that add most to each voter's distance, and each query's mean gaps."""
+    queries, width, starts = index.metric.clamped(queries), queries.shape[1], voters.starts
+    widest = np.empty((len(voters.rows), min(width, _COLUMNS_NAMED)), np.int32)
+    means, counts = np.empty(queries.shape), np.diff(starts)
+
+    def fill(batch: np.ndarray) -> None:
+        firsts = counts[batch].cumsum() - counts[batch]
+        lines = np.repeat(starts[batch] - firsts, counts[batch]) + np.arange(counts[batch].sum())
+        values = index.values[voters.rows[lines]]
+        gaps = index.metric.column_gaps(values, queries[voters.queries[lines]])
+        means[batch] = np.add.reduceat(gaps * voters.weights[lines, None], firsts)
+        for place in range(widest.shape[1]):
+            cells = np.arange(len(gaps)), gaps.argmax(axis=1)
+            widest[lines, place] = np.where(gaps[cells] > 0, cells[1], -1)
+            gaps[cells] = 0
+
+    # A batch's gaps share one unit, so a far query would round those of near ones to zero.
+    magnitudes, batches = np.frexp(voters.distances[starts[1:] - 1])[1], []
+    for magnitude in np.unique(magnitudes):
+        alike = np.flatnonzero(magnitudes == magnitude)
+        filled = counts[alike].cumsum() * width // _CELLS_AT_ONCE
+        batches += np.split(alike, np.flatnonzero(np.diff(filled)) + 1)
+    run_all(fill, batches, threads)
+    return widest, means

@@ -12,18 +12,20 @@ from vecinos.data.grouping import find_groups
 from vecinos.data.partitions import Partitions
 from vecinos.data.queries import QueryReader
 from vecinos.data.schema import Schema
-from vecinos.engine.search.threads import thread_count
+from vecinos.engine.search.threads import slices, thread_count
 from vecinos.errors import VecinosError
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.aggregators import Aggregator, make_aggregator
 from vecinos.model.auto.adjusted import AdjustedVote, Learned, PooledIndex
 from vecinos.model.cv_result import Candidate, CVResult
 from vecinos.model.decision import Decision
-from vecinos.model.index import LocalIndex, NeighborIndex, Voters
+from vecinos.model.index import LocalIndex, NeighborIndex
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters, check_k
+from vecinos.model.voters import Voters, find_voters
 
 Derived = TypeVar("Derived")
+_CELLS_AT_ONCE = 2**22
 
 
 def once(derive: Callable[["FittedKNN"], Derived]) -> Callable[["FittedKNN"], Derived]:
@@ -147,9 +149,16 @@ class FittedKNN:
     def predict(self, queries: np.ndarray) -> Predictions:
         return self.decision.apply(self.vote(queries))
 
-    def voters(self, query: np.ndarray) -> Voters:
+    def predicted(self, queries: np.ndarray) -> np.ndarray:
+        """Just each query's class or number, without holding all the probabilities at once."""
+        size = _CELLS_AT_ONCE // self.schema.y.n_outputs
+        parts = slices(len(queries), size) or [slice(None)]
+        return np.concatenate([self.predict(queries[part]).predicted for part in parts])
+
+    def voters(self, queries: np.ndarray) -> Voters:
         assert self.aggregator is not None
-        return self.local_index("explain").voters(query, self.aggregator.row_weights)
+        index, weights = self.local_index("explain"), self.aggregator.row_weights
+        return find_voters(index, queries, weights, self.threads, self.learned is not None)
 
     def is_far(self, queries: np.ndarray) -> np.ndarray:
         index = self.local_index("flagging far rows (is_far, --flag-far)")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -14,10 +14,9 @@ from vecinos.engine.distances.registry import fit_metric
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.nearest import nearest_rows
-from vecinos.engine.search.neighbors import Neighbors, count_with_ties
+from vecinos.engine.search.neighbors import Neighbors
 from vecinos.model.parameters import Parameters, check_k
 from vecinos.model.targets import PointTargets
-from vecinos.model.weights import WEIGHTINGS
 
 _ROWS_FOR_FAR = 5000
 _FAR_QUANTILE = 0.99
@@ -36,14 +35,6 @@ class NeighborIndex(Protocol):
         self, queries: np.ndarray, k: int, tolerance: float, visit: VisitWithTargets, threads: int
     ) -> None:
         """Give `visit` each query's k nearest rows, and at least all that tie with the last."""
-
-
-class Voters(NamedTuple):
-    """The training rows that vote for one query, nearest first. Their weights sum to 1."""
-
-    rows: np.ndarray
-    distances: np.ndarray
-    weights: np.ndarray
 
 
 def targets_of(
@@ -147,29 +138,3 @@ class LocalIndex:
         rows = sample_rows(len(points), _ROWS_FOR_FAR)
         apart, _ = nearest_rows(Index(self.metric, points), points[rows], 1, 1, rows)
         return float(np.quantile(apart, _FAR_QUANTILE, method="higher"))
-
-    def voters(self, query: np.ndarray, row_weights: np.ndarray) -> Voters:
-        """Those of one row of values. For a blank row, everyone votes."""
-        if np.isnan(query).all():
-            rows = np.arange(len(self.values))
-            return Voters(rows, np.full(len(rows), np.nan), row_weights / row_weights.sum())
-        return self._voters(self.embed(query[None]), row_weights)
-
-    def _voters(self, point: np.ndarray, row_weights: np.ndarray) -> Voters:
-        return self._voters_in(self.engine, point, row_weights)
-
-    def _voters_in(self, engine: Index, point: np.ndarray, row_weights: np.ndarray) -> Voters:
-        parameters, lists = self.parameters, list[Neighbors]()
-        k, tolerance = parameters.n_neighbors, parameters.tie_tolerance
-        engine.search(
-            point, parameters.depth(k), tolerance, lambda _, found: lists.append(found), 1
-        )
-        n_voters = count_with_ties(lists[0], np.array([k]), tolerance)[:, 0]
-        weights = WEIGHTINGS[parameters.weights].weigh(lists[0], k, n_voters)
-        points, distances, counts, weights = (
-            part[0, : n_voters[0]] for part in (*lists[0], weights)
-        )
-        rows, distances = engine.duplicates.members(points, counts), np.repeat(distances, counts)
-        weights = np.repeat(weights, counts) * row_weights[rows]
-        order = np.lexsort((rows, distances))
-        return Voters(rows[order], distances[order], weights[order] / weights.sum())

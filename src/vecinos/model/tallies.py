@@ -9,7 +9,7 @@ import numpy as np
 
 from vecinos.engine.search.neighbors import ROUNDING
 from vecinos.engine.simd.compiler import Floats, FloatTable, Ints, IntTable, Longs, kernel
-from vecinos.engine.simd.scalars import at
+from vecinos.engine.simd.scalars import at, lowest_bit
 
 _HALF_MARGIN = 1e-9  # running sums of weights this near a half are at it
 
@@ -28,47 +28,70 @@ def class_votes(
     class_sizes: FloatTable,
     class_weights: FloatTable,
     all_proba: Floats,
+    sparse_classes: Ints,
+    sparse_spans: Longs,
     winners: IntTable,
     scratch: Floats,
+    scratch_bits: Longs,
 ) -> None:
     """A tie between classes goes to the one whose voters have the smaller total distance,
     times the class's weight; then to the one that is commoner in training; then to
-    the first in sorted order."""
+    the first in sorted order.
+
+    Only the classes that have voters are written: to their places in `all_proba` or, if there
+    are `sparse_spans`, as a `SparseProba`. `all_proba` and the scratch arrays start as zeros.
+    """
     ks, n_classes, listed = n_voters.shape[1], class_sizes.shape[1], points.shape[1]
     votes, distance_sums = at(scratch, 0), at(scratch, n_classes)
     start, class_of, weight_of = at(starts, 0), at(entry_classes, 0), at(entry_weights, 0)
+    words, is_sparse, written = (n_classes + 63) >> 6, len(sparse_spans) > 0, 0
+    has_voters, voted, proba = at(scratch_bits, 0), at(scratch_bits, words), at(all_proba, 0)
     for q in range(len(n_voters)):
         line = q % len(class_sizes) * n_classes
         size, class_weight = at(class_sizes, line), at(class_weights, line)
         point, distance = at(points, q * listed), at(distances, q * listed)
-        weight, own, counted = at(weights, q * weights.shape[1]), at(own_entries, q)[0], 0
-        for c in range(n_classes):
-            votes[c] = distance_sums[c] = 0.0
+        weight, own = at(weights, q * weights.shape[1]), at(own_entries, q)[0]
+        counted = n_voted = 0
         for place in range(q * ks, (q + 1) * ks):
             while counted < at(n_voters, place)[0]:
                 for entry in range(start[point[counted]], start[point[counted] + 1]):
                     rows = weight_of[entry] - (at(own_weights, q)[0] if entry == own else 0.0)
-                    votes[class_of[entry]] += weight[counted] * rows
-                    distance_sums[class_of[entry]] += (
-                        distance[counted] * rows * (weight[counted] > 0)
-                    )
+                    c = np.int64(class_of[entry])
+                    votes[c] += weight[counted] * rows
+                    distance_sums[c] += distance[counted] * rows * (weight[counted] > 0)
+                    has_voters[c >> 6] |= 1 << (c & 63)
                 counted += 1
-            proba, total, best = at(all_proba, place * n_classes), 0.0, 0
-            for c in range(n_classes):
-                proba[c] = votes[c] * class_weight[c]
-                total += proba[c]
-                lead = proba[c] - proba[best]
-                if abs(lead) <= ROUNDING * proba[best]:
-                    lead = (
-                        distance_sums[best] * class_weight[best]
-                        - distance_sums[c] * class_weight[c]
-                    )
-                    if abs(lead) <= ROUNDING * distance_sums[best] * class_weight[best]:
-                        lead = size[c] - size[best]
-                best = c if lead > 0 else best
-            for c in range(n_classes):
-                proba[c] /= total
+            n_voted, total, best, most = 0, 0.0, 0, 0.0
+            for word in range(words):
+                bits = has_voters[word]
+                while bits:
+                    c = voted[n_voted] = 64 * word + lowest_bit(bits)
+                    bits &= bits - 1
+                    n_voted += 1
+                    vote = votes[c] * class_weight[c]
+                    total += vote
+                    lead = vote - most
+                    if abs(lead) <= ROUNDING * most:
+                        nearest = distance_sums[best] * class_weight[best]
+                        lead = nearest - distance_sums[c] * class_weight[c]
+                        if abs(lead) <= ROUNDING * nearest:
+                            lead = size[c] - size[best]
+                    if lead > 0:
+                        best, most = c, vote
             at(winners, place)[0] = best
+            for i in range(n_voted):
+                c = voted[i]
+                cell = written + i if is_sparse else place * n_classes + c
+                proba[cell] = votes[c] * class_weight[c] / total
+                if is_sparse:
+                    at(sparse_classes, cell)[0] = c
+            if is_sparse:
+                span = at(sparse_spans, 2 * place)
+                span[0], span[1] = written, written + n_voted
+                written += n_voted
+        for i in range(n_voted):
+            votes[voted[i]] = distance_sums[voted[i]] = 0.0
+            has_voters[voted[i] >> 6] = 0
 
 
 @kernel
@@ -100,9 +123,66 @@ def means(
             at(results, place)[0] = total / total_weight
 
 
-def medians(queries: np.ndarray, values: np.ndarray, votes: np.ndarray) -> np.ndarray:
-    """For votes sorted by query and value. An even split gives the mean of the middle two."""
-    totals = np.bincount(queries, votes)
-    running, halves = np.cumsum(votes / totals[queries]), np.arange(len(totals)) + 0.5
-    below, above = (np.searchsorted(running, halves + side * _HALF_MARGIN) for side in (-1, 1))
-    return (values[below] + values[above]) / 2
+@kernel
+def medians(
+    points: IntTable,
+    n_voters: IntTable,
+    weights: FloatTable,
+    starts: Ints,
+    entry_values: Floats,
+    running_weights: Floats,
+    own_entries: Longs,
+    own_weights: Floats,
+    results: Floats,
+    scratch: Longs,
+) -> None:
+    """A point's entries are in order of value, and `running_weights` adds up their weights.
+
+    It is a quickselect over each voter's range of entries, so a point of many rows costs only
+    the logarithm of their number. An even split gives the mean of the middle two.
+    """
+    ks, listed = n_voters.shape[1], points.shape[1]
+    start, value, running = at(starts, 0), at(entry_values, 0), at(running_weights, 0)
+    voter, low, high = at(scratch, 0), at(scratch, listed), at(scratch, 2 * listed)
+    cut = at(scratch, 3 * listed)
+    for place in range(len(results)):
+        q, count = place // ks, int(np.int64(at(n_voters, place)[0]))
+        point, weight = at(points, q * listed), at(weights, q * weights.shape[1])
+        own, own_weight = at(own_entries, q)[0], at(own_weights, q)[0]
+        middle, share = 0.0, 0.5 - _HALF_MARGIN
+        for side in range(2):
+            left, total = count, 0.0
+            for i in range(count):
+                voter[i], low[i], high[i] = i, start[point[i]], start[point[i] + 1]
+                total += weight[i] * (running[high[i] - 1] - own_weight * (low[i] <= own < high[i]))
+            # The answer is the least value whose votes, with all below it, reach the share.
+            below, found, reached = 0.0, 0.0, total
+            while left:
+                pivot, votes = value[low[left >> 1] + high[left >> 1] >> 1], below
+                for i in range(left):
+                    first, last = low[i], high[i]
+                    while first < last:
+                        if value[first + last >> 1] <= pivot:
+                            first = (first + last >> 1) + 1
+                        else:
+                            last = first + last >> 1
+                    cut[i] = first
+                    if first > low[i]:
+                        before = running[low[i] - 1] if low[i] > start[point[voter[i]]] else 0.0
+                        rows = running[first - 1] - before - own_weight * (low[i] <= own < first)
+                        votes += weight[voter[i]] * rows
+                is_enough, kept = votes >= share * total, 0
+                if is_enough:
+                    found, reached = pivot, votes
+                else:
+                    below = votes
+                for i in range(left):
+                    first, last = (low[i], cut[i]) if is_enough else (cut[i], high[i])
+                    last -= is_enough and last > first and value[last - 1] == pivot
+                    voter[kept], low[kept], high[kept] = voter[i], first, last
+                    kept += first < last
+                left = kept
+            middle, share = (middle + found) / 2 if side else found, 0.5 + _HALF_MARGIN
+            if reached >= share * total:
+                break
+        at(results, place)[0] = middle

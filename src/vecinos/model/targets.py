@@ -1,11 +1,13 @@
 """What the training rows at each point of an index vote for."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from vecinos.engine.search.duplicates import DuplicateGroups
+from vecinos.metrics.counts import running_totals
 
 
 class LeftOut(NamedTuple):
@@ -61,6 +63,11 @@ class PointTargets:
             sums = np.bincount(entries, weights * self.row_values[rows], minlength=len(values))
             values = np.divide(sums, totals, out=np.zeros_like(sums), where=totals > 0)
         return replace(self, values=values, weights=totals)
+
+    @cached_property
+    def running_weights(self) -> np.ndarray:
+        """Within each point, whose entries are in order of value."""
+        return running_totals(self.weights, self.starts)
 
     def entries(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Those of each point, one point after another, and how many each has."""

@@ -181,7 +181,7 @@ class LocalCrossValidator(CrossValidator):
                 else:
                     engine.search(train, test[asked], k, tolerance, counted)
 
-            aggregator = make_aggregator(parameters, dataset.schema.y, targets)
+            aggregator = make_aggregator(parameters, dataset.schema.y, targets, len(ks))
             return aggregator.collect(search, blank[test], ks, test if train is None else None)
 
         with progress.task("Tuning", sum(len(plan.test_rows[n]) for n in fold_indices)) as advance:

@@ -1,6 +1,5 @@
 """Column importance: how much worse held-out rows score when one column is shuffled."""
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,10 +10,12 @@ from vecinos import progress
 from vecinos.data.dataset import Dataset
 from vecinos.data.sampling import sample_rows
 from vecinos.display import Shown
+from vecinos.engine.search.threads import slices
 from vecinos.errors import VecinosError, check_choice
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import SCORES, scores_for
 from vecinos.model.auto.learning import learn
+from vecinos.model.decision import Decision
 from vecinos.model.evaluation import LabelledRows
 from vecinos.model.fitted import FittedKNN, fitted_model
 from vecinos.model_selection.schemes import own_folds
@@ -22,6 +23,7 @@ from vecinos.model_selection.tuning import choose_scoring
 
 _MOST_ROWS = 2000
 _FOLDS = 5
+_CELLS_AT_ONCE = 2**21
 _NEGLIGIBLE_WEIGHT = 1e-12
 
 
@@ -93,26 +95,47 @@ def column_importance(
         parts = iter([(model, replace(rows, queries=rows.queries[kept], truth=rows.truth[kept]))])
 
     random, by_fold = np.random.default_rng(random_state), []
+    columns = np.repeat(np.arange(len(used)), n_repeats)
     with progress.task("Shuffling columns", None):
         for fitted, rows in parts:
-            columns = np.repeat(np.arange(len(used)), n_repeats).tolist()
-            shuffles = (_shuffled(rows.queries, column, random) for column in columns)
-            variants = itertools.chain([rows.queries], shuffles)
-            by_fold.append([rows.beside(model.decision.apply(fitted.vote(v))) for v in variants])
-    score, joined = SCORES[scoring], map(Predictions.concatenate, zip(*by_fold, strict=True))
-    signed = np.array([score.direction * score.compute(predictions) for predictions in joined])
+            by_fold.append(
+                rows.beside(_shuffled(fitted, model.decision, rows.queries, columns, random))
+            )
+    score, joined = SCORES[scoring], Predictions.concatenate(by_fold)
+    signed = score.direction * np.array(
+        [score.compute(joined.at(at)) for at in range(len(columns) + 1)]
+    )
     losses = (signed[0] - signed[1:]).reshape(len(used), n_repeats)
     order = np.argsort(-losses.mean(axis=1), kind="stable")
     names = [model.schema.names[at] for at in used[order]]
     deviation = losses.std(axis=1, ddof=min(1, n_repeats - 1))
-    n_rows = sum(len(fold[0]) for fold in by_fold)
-    return Importance(names, losses.mean(axis=1)[order], deviation[order], scoring, n_rows)
+    return Importance(names, losses.mean(axis=1)[order], deviation[order], scoring, len(joined))
 
 
-def _shuffled(queries: np.ndarray, column: int, random: np.random.Generator) -> np.ndarray:
-    shuffled = queries.copy()
-    shuffled[:, column] = random.permutation(queries[:, column])
-    return shuffled
+def _shuffled(
+    model: FittedKNN,
+    decision: Decision,
+    queries: np.ndarray,
+    columns: np.ndarray,
+    random: np.random.Generator,
+) -> Predictions:
+    """Along a first axis: of the queries as they are, and with each of `columns` shuffled.
+
+    The shuffles share their searches, and a row whose cell stays the same needs none.
+    """
+    cells = np.array([random.permutation(queries[:, column]) for column in columns])
+    before = queries.T[columns]
+    shuffles, rows = np.nonzero((cells != before) & ~(np.isnan(cells) & np.isnan(before)))
+    found = [decision.apply(model.vote(queries))]
+    for part in slices(len(rows), _CELLS_AT_ONCE // queries.shape[1] + 1):
+        changed = queries[rows[part]]
+        changed[np.arange(len(changed)), columns[shuffles[part]]] = cells[
+            shuffles[part], rows[part]
+        ]
+        found.append(decision.apply(model.vote(changed)))
+    places = np.tile(np.arange(len(queries)), (len(columns) + 1, 1))
+    places[shuffles + 1, rows] = len(queries) + np.arange(len(rows))
+    return Predictions.concatenate(found).take(places)
 
 
 def _own_folds(model: FittedKNN, seed: int) -> Iterator[tuple[FittedKNN, LabelledRows]]:

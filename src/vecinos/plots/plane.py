@@ -97,7 +97,7 @@ class Plane:
         model = self.model
         if k != model.parameters.n_neighbors:
             model = _plain_vote(model, n_neighbors=k)
-        voters = model.voters(self.query)
+        voters = model.voters(self.query[None])
         last, others = voters.distances.max(), np.delete(self._row_distances, voters.rows)
         radius = (last + others.min()) / 2 if len(others) else 1.05 * last
         return Neighbourhood(k, voters.rows, radius, self.outcomes(self.query[None], model)[0])

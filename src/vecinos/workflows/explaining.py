@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
 
 from vecinos.data.query_notices import gathered_warnings
 from vecinos.errors import VecinosError, counted
@@ -66,9 +68,11 @@ def explain(
             )
     found = []
     with gathered_warnings() as gathered:
-        for number in rows:
-            gathered.first_row = number - 1
-            found.append(
-                explanation.explain(fitted, table[number - 1 : number], number, first_row=1)
-            )
+        # Rows that follow one another share a search.
+        for _, run in groupby(enumerate(rows), lambda pair: pair[1] - pair[0]):
+            first, *others = (number for _, number in run)
+            gathered.first_row = first - 1
+            some = table[first - 1 : first + len(others)]
+            whole = explanation.explain(fitted, some, first, first_row=1)
+            found += [replace(whole, rows=[row]) for row in whole.rows]
     return found

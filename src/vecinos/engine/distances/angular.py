@@ -35,7 +35,7 @@ class Cosine(EmbeddedEuclidean):
         return 2 * distance
 
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
-        return np.square(self.embed(values) - self.embed(query[None]))[:, :-1]
+        return np.square(self.embed(values) - self.embed(np.atleast_2d(query)))[:, :-1]
 
 
 class Pearson(Cosine):

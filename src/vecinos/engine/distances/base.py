@@ -95,7 +95,10 @@ class Metric(ABC):
 
     @abstractmethod
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
-        """(rows, columns): what each column adds to each row's distance, in any common unit."""
+        """(rows, columns): what each column adds to each row's distance, in any common unit.
+
+        There is one `query` for all the rows, or one for each.
+        """
 
     @classmethod
     @abstractmethod

@@ -63,9 +63,9 @@ class EmbeddedEuclidean(Metric):
 
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
         """How far the query's point moves, squared, when one column takes the row's value."""
-        point, gaps = self.embed(query[None]), np.empty(values.shape)
-        for j in range(len(query)):
-            changed = np.tile(query, (len(values), 1))
+        point, gaps = self.embed(np.atleast_2d(query)), np.empty(values.shape)
+        for j in range(values.shape[1]):
+            changed = np.broadcast_to(query, values.shape).copy()
             changed[:, j] = values[:, j]
             gaps[:, j] = np.square(self.embed(changed) - point).sum(axis=1)
         return gaps

@@ -83,7 +83,7 @@ class Gower(Metric):
         return Metric.pairwise(daisy, values, others)
 
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
-        rows, point = self.embed(values), self.embed(query[None])
+        rows, point = self.embed(values), self.embed(np.atleast_2d(query))
         by_level = (self.roles == kp.CATEGORY) | (point == UNSEEN)
         gaps = abs(rows - np.where(by_level, 0, point)) * self.factors
         gaps = np.where(by_level, (rows != point) * self.spec.weights, gaps)

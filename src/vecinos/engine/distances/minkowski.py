@@ -134,7 +134,7 @@ class Minkowski(Metric):
         return distances if self._unit == 1 else distances * self._unit
 
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
-        rows, point = self.embed(values), self.embed(query[None])
+        rows, point = self.embed(values), self.embed(np.atleast_2d(query))
         by_level = self.nominal | (point == UNSEEN)
         mismatches = (rows != point) * kp.column_field(self.kernel_params, kp.WEIGHT) * self._unit
         differences = abs(rows - np.where(by_level, 0, point)) * self.factors

@@ -88,8 +88,10 @@ class _Cache(FunctionCache):
         self._preloaded: Any = None
 
     def preload(self, argument_types: Any, context: Any) -> bool:
+        # `load_overload` would first set up the whole compiler, which takes a third of a second.
+        # Machine code that counts no references runs without that.
         try:
-            self._preloaded = super().load_overload(argument_types, context)
+            self._preloaded = self._load_overload(argument_types, context)
         except Exception:  # a damaged cache file can raise anything while it is unpickled
             with suppress(OSError):
                 self.flush()

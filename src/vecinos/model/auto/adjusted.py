@@ -7,16 +7,16 @@ import numpy as np
 
 from vecinos.data.dataset import Dataset
 from vecinos.data.queries import all_blank
-from vecinos.engine.distances.measure import distance_matrix
 from vecinos.engine.distances.minkowski import Minkowski
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.neighbors import ROUNDING, Neighbors, count_with_ties
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.aggregators import Aggregator, Tally
 from vecinos.model.auto.trend import Trend
-from vecinos.model.index import LocalIndex, NeighborIndex, Voters
+from vecinos.model.index import LocalIndex, NeighborIndex
 from vecinos.model.parameters import Parameters
 from vecinos.model.targets import PointTargets
+from vecinos.model.voters import Voters
 from vecinos.model.weights import WEIGHTINGS
 
 
@@ -47,16 +47,6 @@ class PooledIndex(LocalIndex):
     @property
     def voting_engines(self) -> list[Index]:
         return self._pool
-
-    def _voters(self, point: np.ndarray, row_weights: np.ndarray) -> Voters:
-        """Those of any distance in the pool, with their mean weight and their learned distance."""
-        found = [self._voters_in(engine, point, row_weights) for engine in self._pool]
-        rows, places = np.unique(np.concatenate([v.rows for v in found]), return_inverse=True)
-        weights = np.bincount(places, np.concatenate([v.weights for v in found])) / len(found)
-        points = self.engine.points[self.engine.duplicates.group_of[rows]]
-        distances = distance_matrix(self.metric, points, point)[0]
-        order = np.lexsort((rows, distances))
-        return Voters(rows[order], distances[order], weights[order])
 
 
 class Comparison(NamedTuple):
@@ -130,20 +120,19 @@ class AdjustedVote(Aggregator):
         return self.likeliest(estimates)
 
     def explain(
-        self, query: np.ndarray, voters: Voters
+        self, queries: np.ndarray, voters: Voters
     ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         assert self.learned is not None
         adjustments = np.zeros((len(voters.rows), self.target.n_outputs))
-        if not np.isnan(query).all():
-            adjustments += self._trend_of(query[None]) - self.trends[voters.rows]
-        vote = self._weighted_sum(voters.rows, voters.weights)
-        adjustment = voters.weights @ adjustments
+        adjustments += self._trend_of(queries)[voters.queries] - self.trends[voters.rows]
+        adjustments[all_blank(queries)[voters.queries]] = 0
+        vote, adjustment = voters.mean(self.outputs(voters.rows)), voters.mean(adjustments)
         adjusted = vote + adjustment
         clipped = self.clipped(adjusted)
         return adjustments, {
             "vote": vote,
             "adjustment": adjustment,
-            "clipping": (clipped - adjusted) * (adjusted < 0).any(),
+            "clipping": (clipped - adjusted) * (adjusted < 0).any(axis=1, keepdims=True),
             "smoothing": self.smoothed(clipped, self.learned.smoothing) - clipped,
         }
 

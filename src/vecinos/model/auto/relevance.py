@@ -6,7 +6,6 @@ a group repeat one another, so G is first divided by Rao and Scott's design effe
 """
 
 import numpy as np
-from scipy.special import chdtri, xlogy
 
 from vecinos.data.dataset import Dataset, usual_group_size
 from vecinos.engine.distances.scaling import inverse
@@ -98,6 +97,8 @@ def _commonest(codes: np.ndarray, bins: int) -> np.ndarray:
 
 
 def _log_terms(counts: np.ndarray | float) -> np.ndarray:
+    from scipy.special import xlogy  # here, so that a command without Auto need not load it
+
     return xlogy(counts, counts, dtype=np.float64)
 
 
@@ -154,6 +155,8 @@ def _g_in_pairs(
 
     Only what is clearly beyond chance counts. It saves columns that mean nothing alone.
     """
+    from scipy.special import chdtri
+
     rows, width = codes.shape
     bins = int(codes.max()) + 1
     flags = (codes[:, :, None] == np.arange(bins)).reshape(rows, -1).astype(np.float32)

@@ -1,0 +1,77 @@
+"""The training rows that vote for each of some queries."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from vecinos.data.queries import all_blank
+from vecinos.engine.distances.measure import distance_matrix
+from vecinos.engine.search.neighbors import Neighbors, count_with_ties
+from vecinos.model.index import LocalIndex
+from vecinos.model.weights import WEIGHTINGS
+
+
+@dataclass(frozen=True, eq=False)
+class Voters:
+    """A line for each query and voter: by query, and nearest first. A query's weights sum to 1."""
+
+    queries: np.ndarray
+    rows: np.ndarray
+    distances: np.ndarray
+    weights: np.ndarray
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each query's first line; and then the end."""
+        return np.append(0, np.bincount(self.queries).cumsum())
+
+    def mean(self, amounts: np.ndarray) -> np.ndarray:
+        """For each query, the weighted mean of its voters' lines of `amounts`."""
+        return np.add.reduceat(amounts * self.weights[:, None], self.starts[:-1])
+
+
+def find_voters(
+    index: LocalIndex, queries: np.ndarray, row_weights: np.ndarray, threads: int, is_pooled: bool
+) -> Voters:
+    """For a blank query, everyone votes.
+
+    Under a pool of distances, a voter has its mean weight, and its distance under the index's own.
+    """
+    parameters, blank, n_rows = index.parameters, all_blank(queries), len(index.values)
+    k, tolerance, asked = parameters.n_neighbors, parameters.tie_tolerance, np.flatnonzero(~blank)
+    everyone = np.tile(np.arange(n_rows), np.count_nonzero(blank))
+    parts = [
+        (
+            np.repeat(np.flatnonzero(blank), n_rows),
+            everyone,
+            np.full(len(everyone), np.nan),
+            row_weights[everyone] / row_weights.sum(),
+        )
+    ]
+
+    def visit(positions: np.ndarray, found: Neighbors, _: object) -> None:
+        n_voters = count_with_ties(found, np.array([k]), tolerance)
+        near = np.nonzero(np.arange(n_voters.max()) < n_voters)
+        weights = WEIGHTINGS[parameters.weights].weigh(found, k, n_voters[:, 0])[near]
+        counts = found.counts[near]
+        rows = index.engine.duplicates.members(found.points[near], counts)
+        query, weights = np.repeat(near[0], counts), np.repeat(weights, counts) * row_weights[rows]
+        shares = weights / np.bincount(query, weights)[query]
+        distances = np.repeat(found.distances[near], counts)
+        parts.append((asked[positions][query], rows, distances, shares))
+
+    if len(asked):
+        index.search(queries[asked], parameters.depth(k), tolerance, visit, threads)
+    query, rows, distances, weights = map(np.concatenate, zip(*parts, strict=True))
+    keys, first, line_of = np.unique(query * n_rows + rows, return_index=True, return_inverse=True)
+    weights = np.bincount(line_of, weights) / np.bincount(query, weights)[query[first]]
+    voters = Voters(keys // n_rows, keys % n_rows, distances[first], weights)
+    if is_pooled:
+        groups = index.engine.duplicates.group_of[voters.rows]
+        for at, point in zip(asked.tolist(), index.embed(queries[asked]), strict=True):
+            lines = slice(*voters.starts[at : at + 2])
+            points = index.engine.points[groups[lines]]
+            voters.distances[lines] = distance_matrix(index.metric, points, point[None])[0]
+    order = np.lexsort((voters.distances, voters.queries))
+    return Voters(voters.queries, voters.rows[order], voters.distances[order], weights[order])
