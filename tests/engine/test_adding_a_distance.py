@@ -12,9 +12,8 @@ import vecinos
 from vecinos.engine import distances
 from vecinos.engine.distances.registry import METRICS, MetricEntry
 from vecinos.engine.search.index import Index
-from vecinos.engine.search.kd_tree import KDTree
+from vecinos.engine.search.kd_tree import KDTree, QuantizedTree
 from vecinos.engine.search.nearest import nearest_rows
-from vecinos.engine.search.pruned_scan import PrunedScan
 from vecinos.engine.search.quantized_scan import QuantizedScan
 
 pytestmark = pytest.mark.usefixtures("quietly")
@@ -66,14 +65,17 @@ def test_tuning_and_leave_one_out(cv, rows, scale, blank):
     np.testing.assert_allclose(model.cv_results_["mean_test_mae"], np.mean(errors, axis=0))
 
 
-@pytest.mark.parametrize(("width", "method"), [(2, KDTree), (4, PrunedScan), (12, QuantizedScan)])
+@pytest.mark.parametrize(
+    ("width", "method"), [(2, KDTree), (3, QuantizedTree), (12, QuantizedScan)]
+)
 def test_the_fast_methods_serve_it(fitted, width, method):
-    train, queries = np.split(np.random.default_rng(0).normal(size=(3300, width)), [3000])
+    train, queries = np.split(np.random.default_rng(0).normal(size=(14_000, width)), [6000])
     metric = fitted(train, "roots")
-    index = Index(metric, metric.embed(train))
+    index = Index(metric, metric.points(train))
     _, rows = nearest_rows(index, metric.embed(queries), 5, 2)
-    np.testing.assert_array_equal(rows, numpy_distances(train, queries, None).argsort()[:, :5])
-    assert method in index.methods
+    expected = numpy_distances(train, queries[:300], None).argsort()[:, :5]
+    np.testing.assert_array_equal(rows[:300], expected)
+    assert method in index.planner.methods
 
 
 def test_each_column_gets_its_share_of_the_distance(fitted):

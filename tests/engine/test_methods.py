@@ -6,14 +6,53 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from vecinos import KNNRegressor, NearestNeighbors
+from vecinos.engine.points import Points
 from vecinos.engine.search.brute_force import BruteForce
+from vecinos.engine.search.filtered_scan import ByteFilter, ProjectionFilter
 from vecinos.engine.search.index import Index
-from vecinos.engine.search.kd_tree import KDTree
+from vecinos.engine.search.kd_tree import KDTree, QuantizedTree
 from vecinos.engine.search.nearest import nearest_rows
-from vecinos.engine.search.pruned_scan import PrunedScan
+from vecinos.engine.search.planner import Planner
+from vecinos.engine.search.projection import Projection, principal_axes
 from vecinos.engine.search.quantized_scan import QuantizedScan
+from vecinos.engine.search.quantizer import ScalarQuantizer
+from vecinos.engine.simd.tiles import HAS_BYTE_DOT
 
 pytestmark = pytest.mark.usefixtures("quietly")
+
+
+def every_method(metric, points):
+    """All that can serve the metric, whether or not the planner would choose them."""
+    planner = Planner(metric, points)
+    codebook, order = planner.codebook, planner.shuffled
+    methods = [
+        BruteForce(metric, points),
+        QuantizedScan(codebook, points, order, 2),
+        QuantizedTree(codebook, points, 2),
+    ]
+    if metric.supports_kd_tree:
+        methods.append(KDTree(metric, points, 2))
+    if (coarse := codebook.coarse).is_euclidean:
+        in_bytes = ScalarQuantizer.fit_bytes(coarse.factors, planner.sample)
+        codes = codebook.quantizer.quantize(points, order[:200]).codes
+        axes = principal_axes(codes, min(points.width * 3 // 4, 30))
+        projection = Projection.onto(axes, codebook.quantizer)
+        methods += [
+            ByteFilter(coarse, in_bytes, points, order, 2),
+            ProjectionFilter(coarse, projection, points, order, 2),
+        ]
+    return methods
+
+
+def nearest_left_off(method, queries, size, matrix):
+    """Check the method's lower bounds, and give them with the distances that they bound."""
+    rows, bounds = method.candidates(queries, size)
+    left_off = matrix.copy()
+    for line, listed in zip(left_off, rows, strict=True):
+        assert len(set(listed[listed >= 0])) == np.count_nonzero(listed >= 0)
+        line[listed[listed >= 0]] = np.inf
+    assert (left_off.min(axis=1) >= bounds * (1 - 1e-11)).all(), type(method)
+    return bounds, left_off.min(axis=1)
 
 
 def hard_table(name, random, rows, width):
@@ -49,7 +88,7 @@ HARD = [
 @pytest.mark.parametrize(
     ("metric", "width"),
     [("euclidean", 2), ("euclidean", 13), ("manhattan", 7), ("chebyshev", 6)]
-    + [(metric, 4) for metric in ("euclidean", "manhattan", "chebyshev")],  # the pruned scan
+    + [(metric, 4) for metric in ("euclidean", "manhattan", "chebyshev")],
 )
 def test_data_that_defeats_float32_gets_the_float64_answer(name, metric, width):
     random = np.random.default_rng(0)
@@ -81,21 +120,54 @@ def test_only_candidates_are_nearer_than_the_lower_bound(fitted, seed, metric, k
     queries[:5] = queries[:5] * 40 if "c" not in kinds and "b" not in kinds else train[:5]
     weights, p = random.uniform(0.2, 3, len(kinds)), [0.5, 1.5, 3, 9][seed % 4]
     distance = fitted(train, metric, "standard", kinds, weights, p)
-    index, points = Index(distance, distance.embed(train)), distance.embed(queries)
+    index, points = Index(distance, distance.points(train)), distance.embed(queries)
     matrix = oracle.distances(train, queries, kinds, metric, "standard", weights, p)
     matrix = matrix[:, index.duplicates.representatives]
-    methods = [BruteForce(distance, index.points), QuantizedScan.build(distance, index.points, 2)]
-    if distance.supports_kd_tree:
-        methods += [KDTree(distance, index.points, 2), PrunedScan.build(distance, index.points, 2)]
-    for method in methods:
-        rows, bounds = method.candidates(points, 20)
-        left_off = matrix.copy()
-        for line, listed in zip(left_off, rows, strict=True):
-            assert len(set(listed[listed >= 0])) == np.count_nonzero(listed >= 0)
-            line[listed[listed >= 0]] = np.inf
-        assert (left_off.min(axis=1) >= bounds * (1 - 1e-11)).all(), type(method)
+    for method in every_method(distance, index.points):
+        bounds, left_off = nearest_left_off(method, points, 20, matrix)
         # A bound of zero would be true, and useless.
-        assert np.median(bounds / np.maximum(left_off.min(axis=1), 1e-12)) > 0.3, type(method)
+        assert np.median(bounds / np.maximum(left_off, 1e-12)) > 0.3, type(method)
+
+
+@pytest.mark.parametrize("name", HARD)
+@pytest.mark.parametrize(("metric", "width"), [("euclidean", 3), ("euclidean", 41), ("gower", 5)])
+def test_bounds_hold_on_data_that_defeats_float32(fitted, name, metric, width):
+    random = np.random.default_rng(0)
+    train, queries = hard_table(name, random, 1500, width), hard_table(name, random, 50, width)
+    queries[:5], queries[5:10] = train[:5], queries[5:10] * 7
+    distance, matrix = fitted(train, metric), oracle.distances(train, queries, metric=metric)
+    for method in every_method(distance, Points(train)):
+        nearest_left_off(method, queries, 9, matrix)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "gower"])
+def test_a_mismatch_counts_in_full_among_thousands_of_levels(fitted, metric):
+    random = np.random.default_rng(0)
+    table = np.column_stack([random.normal(size=(3060, 3)), random.integers(1000, size=3060) * 3.0])
+    train, queries = table[:3000], table[3000:]
+    queries[0, 3] = np.inf  # a level that training never saw
+    matrix = oracle.distances(train, queries, "nnnc", metric, "standard")
+    for method in every_method(fitted(train, metric, "standard", "nnnc"), Points(train)):
+        bounds, left_off = nearest_left_off(method, queries, 12, matrix)
+        assert np.median(bounds / left_off) > 0.98, type(method)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32])
+def test_narrow_rows_are_searched_as_they_are_stored(fitted, dtype, metric):
+    random = np.random.default_rng(0)
+    table = (random.uniform(0, 250, (1040, 37)) - 100 * (dtype != np.uint8)).astype(dtype)
+    table[[7, -1]] = 0
+    train, queries = table[:1000], table[1000:].astype(float)
+    distance = fitted(train.astype(float), metric)
+    points, queries = distance.points(train), distance.embed(queries)
+    assert points.cells is train
+    np.testing.assert_array_equal(points[:], distance.embed(train.astype(float)))
+    matrix = distance.from_reduced(cdist(queries, points[:], "sqeuclidean"))
+    for method in every_method(distance, points):
+        nearest_left_off(method, queries, 9, matrix)
+    apart, _ = nearest_rows(Index(distance, points), queries, 5, 2)
+    np.testing.assert_allclose(apart, np.sort(matrix)[:, :5], rtol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -136,16 +208,35 @@ def test_search_agrees_with_scipy(metric, theirs, options):
     np.testing.assert_allclose(apart, np.take_along_axis(matrix, rows, 1), rtol=1e-8, atol=1e-14)
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev"])
-@pytest.mark.parametrize(("width", "method"), [(2, KDTree), (7, PrunedScan), (9, QuantizedScan)])
-def test_a_tree_of_several_levels_and_scans_of_several_blocks(fitted, width, method, metric):
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+def test_trees_of_several_levels_and_scans_of_several_blocks(fitted, metric):
     random = np.random.default_rng(0)
-    train, queries = random.normal(size=(40_003, width)), random.normal(size=(301, width))
-    ours = metric.replace("cityblock", "manhattan")
-    index = Index(fitted(train, ours), train)
-    expected = np.argsort(cdist(queries, train, metric), axis=1, kind="stable")[:, :40]
-    np.testing.assert_array_equal(nearest_rows(index, queries, 40, 2)[1], expected)
-    assert method in index.methods
+    train, queries = random.normal(size=(40_003, 5)), random.normal(size=(31, 5))
+    matrix = cdist(queries, train, metric.replace("manhattan", "cityblock"))
+    for method in every_method(fitted(train, metric), Points(train)):
+        for size in (40, 300):
+            bounds, left_off = nearest_left_off(method, queries, size, matrix)
+            assert np.median(bounds / left_off) > 0.6, type(method)
+
+
+@pytest.mark.parametrize(
+    ("rank", "width", "n_queries", "method"),
+    [
+        (2, 2, 12_000, KDTree),
+        (4, 24, 3000, QuantizedTree),
+        (48, 48, 3000, ByteFilter if HAS_BYTE_DOT else QuantizedScan),
+        (30, 600, 3000, ProjectionFilter),
+        (4, 24, 2, None),
+    ],
+)
+def test_the_method_follows_the_data_and_not_its_shape(fitted, rank, width, n_queries, method):
+    random = np.random.default_rng(0)
+    axes = np.linalg.qr(random.normal(size=(width, rank)))[0].T
+    train, queries = (random.normal(size=(n, rank)) @ axes for n in (30_000, n_queries))
+    index = Index(fitted(train, "euclidean"), Points(train))
+    _, rows = nearest_rows(index, queries, 10, 2)
+    assert next(iter(index.planner.methods), None) is method
+    np.testing.assert_array_equal(rows[:40], cdist(queries[:40], train).argsort()[:, :10])
 
 
 def test_gaps_whose_squares_overflow_or_vanish():
@@ -166,7 +257,7 @@ def test_identical_rows_are_one_neighbor(fitted):
     train, targets = random.integers(2, 6, (50_000, 3)), random.normal(size=50_000)
     model = KNNRegressor(5).fit(train, targets)
     values = train.astype(float)
-    assert len(Index(fitted(values, "euclidean"), values).points) == 4**3
+    assert len(Index(fitted(values, "euclidean"), Points(values)).points) == 4**3
     same = np.flatnonzero((train == train[7]).all(axis=1))
     assert model.predict(train[7:8]) == pytest.approx([targets[same].mean()])
     assert model.kneighbors(train[7:8])[1].tolist() == [same[:5].tolist()]

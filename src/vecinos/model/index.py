@@ -71,14 +71,16 @@ class LocalIndex:
         if metric is None:
             spec = parameters.metric_spec(dataset.schema)
             metric = fit_metric(spec, ColumnStatistics(spec.without_wild_cells(self.values)))
-        points, duplicates = metric.embed(self.values), None
+        points, duplicates = metric.points(self.values), None
         if by_group and dataset.groups:
-            duplicates = DuplicateGroups.among(np.column_stack([points, dataset.groups.codes]))
+            duplicates = DuplicateGroups.among(
+                np.column_stack([points.cells, dataset.groups.codes])
+            )
         self.metric, self.engine = metric, Index(metric, points, duplicates)
 
     def __sizeof__(self) -> int:
         """For Dask, which weighs a shard by it."""
-        points = self.engine.points
+        points = self.engine.points.cells
         own_points = 0 if points is self.dataset.values else points.nbytes
         return self.dataset.values.nbytes + own_points + points.nbytes // 4 + 72 * len(self.values)
 
@@ -90,9 +92,9 @@ class LocalIndex:
     def points(self) -> np.ndarray:
         """A point for every row, identical ones too."""
         engine = self.engine
-        return (
-            engine.points[engine.duplicates.group_of] if engine.duplicates.merged else engine.points
-        )
+        return engine.points[
+            engine.duplicates.group_of if engine.duplicates.merged else slice(None)
+        ]
 
     @cached_property
     def ends(self) -> np.ndarray:
@@ -142,7 +144,8 @@ class LocalIndex:
     def _far_distance(self) -> float:
         """How near the nearest different row is, for all but the loneliest rows."""
         points = self.engine.points
-        points = points[np.unique(points.view(f"V{8 * points.shape[1]}"), return_index=True)[1]]
+        whole_rows = points.cells.view(f"V{points.cells[0].nbytes}")
+        points = points.take(np.unique(whole_rows, return_index=True)[1])
         if len(points) == 1:
             return 0.0
         rows = sample_rows(len(points), _ROWS_FOR_FAR)

@@ -65,7 +65,7 @@ class _NearbyErrors:
         self, index: LocalIndex, values: np.ndarray, errors: np.ndarray, groups: np.ndarray
     ) -> None:
         self.embed, self.mean, self.groups = index.embed, errors.mean(), groups
-        self.index = Index(index.metric, index.metric.embed(values))
+        self.index = Index(index.metric, index.metric.points(values))
         self.errors, point_of = errors, self.index.duplicates.group_of
         self.totals = np.bincount(point_of, errors)
         # The same totals for the rows of each group at each point.

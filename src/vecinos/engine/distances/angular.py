@@ -6,8 +6,15 @@ stays accurate when the angle is small.
 
 import numpy as np
 
+from vecinos.engine.distances.base import in_batches
 from vecinos.engine.distances.embedded import EmbeddedEuclidean
 from vecinos.engine.distances.kernel_params import EPSILON
+from vecinos.engine.distances.statistics import inverse
+from vecinos.engine.points import Points
+
+
+def _inverse_lengths(rows: np.ndarray) -> np.ndarray:
+    return inverse(np.sqrt(np.square(rows, dtype=np.float64).sum(axis=1)))
 
 
 class Cosine(EmbeddedEuclidean):
@@ -24,9 +31,19 @@ class Cosine(EmbeddedEuclidean):
     def coordinates(self, scaled: np.ndarray) -> np.ndarray:
         """Unit vectors. Rows of zeros point along an extra axis, at right angles to the rest."""
         rows = self.direction(scaled) * np.sqrt(self.spec.weights)
-        largest = abs(rows).max(axis=1, keepdims=True)  # dividing by it keeps the squares finite
-        points = np.hstack([rows / np.where(largest > 0, largest, 1), largest == 0])
-        return points / np.sqrt(np.square(points).sum(axis=1, keepdims=True))
+        # Dividing by a power of two keeps the squares finite, and changes no digit.
+        rows = np.ldexp(rows, -np.frexp(abs(rows).max(axis=1, keepdims=True))[1])
+        return Points(rows, _inverse_lengths(rows))[:]
+
+    def points(self, values: np.ndarray) -> Points:
+        """Rows that need no preparing are kept as they are, beside their lengths."""
+        if type(self) is Cosine and self.is_data_independent and (self.spec.weights == 1).all():
+            with np.errstate(over="ignore"):
+                factors = in_batches(_inverse_lengths, values)
+            # Beyond this range, squares may have overflowed or vanished, unless the row is zeros.
+            if not values[(factors < 1e-100) | (factors > 1e100)].any():
+                return Points(values, factors)
+        return super().points(values)
 
     def from_reduced(self, reduced: np.ndarray) -> np.ndarray:
         return reduced / 2

@@ -10,6 +10,7 @@ import numpy as np
 from vecinos.engine.distances.coarse import CoarseMetric
 from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.engine.distances.statistics import QUARTERS, Statistics
+from vecinos.engine.points import Points
 from vecinos.errors import VecinosError, spelled
 
 # In a table of values, a category is the position of its level and a blank is NaN. A level that
@@ -132,8 +133,12 @@ class Metric(ABC):
 
     # The methods below only save work. Their defaults are right for every metric.
 
+    def points(self, values: np.ndarray) -> Points:
+        """What `embed` gives, for training rows of any `storage_type`. It may hold `values`."""
+        return Points(self.embed(values.astype(np.float64, copy=False)))
+
     def coarse_metric(self, typical: float) -> CoarseMetric | None:
-        """What the quantised scan needs, for near neighbours about `typical` apart."""
+        """What the quantised methods need, for near neighbours about `typical` apart."""
         return None
 
     def bound_relative_to(self, shared: "Metric") -> RelativeBound | None:
@@ -143,9 +148,9 @@ class Metric(ABC):
         """
         return RelativeBound() if shared.is_data_independent else None
 
-    def embed_for_folds(self, values: np.ndarray) -> np.ndarray:
+    def points_for_folds(self, values: np.ndarray) -> Points:
         """Points that can be measured by every fold that has a `bound_relative_to` this metric."""
-        return self.embed(values)
+        return self.points(values)
 
     @classmethod
     def supports_leave_one_out(cls, spec: MetricSpec) -> bool:

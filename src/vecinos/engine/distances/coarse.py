@@ -1,37 +1,50 @@
 """Coarse metrics: simple norms from which a lower bound on the true distance follows.
 
-The quantised scan can only sum or maximise differences of small integers. A metric that wants
-that scan describes itself in those terms with a `CoarseMetric`.
+The quantised methods can only sum or maximise differences of small integers. A metric that wants
+them describes itself in those terms with a `CoarseMetric`.
 """
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 
-# The norms that the scan has integer loops for. CAPPED_L1 limits what each cell can add.
+# The norms that have integer loops. CAPPED_L1 limits what each cell can add.
 L2, L1, CAPPED_L1, MAX_NORM = range(4)
 
 
 @dataclass(frozen=True)
-class CoarseMetric(ABC):
-    """The coarse distance of two points is the `norm` of their coordinates' scaled differences."""
+class CoarseMetric:
+    """The coarse distance of two points is the `norm` of their columns' gaps.
+
+    The gap of two numbers is their difference times the column's factor. That of two different
+    categories is the factor itself.
+    """
 
     norm: int
-    factors: np.ndarray  # what each coordinate is multiplied by
+    factors: np.ndarray
+    categories: np.ndarray  # a mask of the columns that hold the codes of levels
     typical: float  # about the coarse distance between near neighbours; it sets the precision
 
-    def coordinates(self, points: np.ndarray) -> np.ndarray:
-        return points
+    @classmethod
+    def euclidean(cls, factors: np.ndarray, typical: float) -> "CoarseMetric":
+        return CoarseMetric(L2, factors, np.zeros(len(factors), bool), typical)
+
+    @property
+    def is_euclidean(self) -> bool:
+        return self.norm == L2 and not self.categories.any()
+
+    @property
+    def has_point_caps(self) -> bool:
+        return False
 
     def point_caps(self, points: np.ndarray) -> np.ndarray:
-        """For CAPPED_L1 only: the most that each cell of a training point can add."""
+        """With `has_point_caps`: the most that each cell of a training point can add."""
         raise NotImplementedError
 
     def query_caps(self, queries: np.ndarray) -> np.ndarray:
-        """For CAPPED_L1 only: the most that each cell of a query can add."""
-        raise NotImplementedError
+        """The most that each cell of a query can add. Of numbers, only CAPPED_L1 reads it."""
+        return np.broadcast_to(np.where(self.categories, self.factors, np.inf), queries.shape)
 
-    @abstractmethod
     def lower_bounds(self, queries: np.ndarray, coarse: np.ndarray) -> np.ndarray:
         """For each query, the least true distance of a point at coarse distance >= `coarse`."""
+        return coarse

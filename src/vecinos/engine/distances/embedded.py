@@ -59,7 +59,8 @@ class EmbeddedEuclidean(Metric):
         return distance**2
 
     def coarse_metric(self, typical: float) -> CoarseMetric:
-        return _CoarseEuclidean(L2, np.ones(self._width), self.to_reduced(typical) ** 0.5, self)
+        factors, categories = np.ones(self._width), np.zeros(self._width, bool)
+        return _CoarseEuclidean(L2, factors, categories, self.to_reduced(typical) ** 0.5, self)
 
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
         """How far the query's point moves, squared, when one column takes the row's value."""

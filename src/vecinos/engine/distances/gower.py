@@ -95,7 +95,8 @@ class Gower(Metric):
         # cost of a blank in a binary column, since it is taken off that cost.
         blank_binary = (self.roles == kp.PRESENCE) & self.statistics.with_blanks
         discount = (self.blank_costs / weights)[blank_binary].min(initial=min(1.5 * typical, 0.9))
-        return _CoarseGower(CAPPED_L1, self.factors, typical * weights.sum(), self, float(discount))
+        categories, typical = self.roles == kp.CATEGORY, typical * weights.sum()
+        return _CoarseGower(CAPPED_L1, self.factors, categories, typical, self, float(discount))
 
     def bound_relative_to(self, shared: Metric) -> RelativeBound | None:
         """No distance shrinks by more than the factor or blank cost that shrinks most."""
@@ -140,6 +141,10 @@ class _CoarseGower(CoarseMetric):
     metric: Gower
     discount: float
 
+    @property
+    def has_point_caps(self) -> bool:
+        return bool(self.metric.statistics.with_blanks.any())
+
     def point_caps(self, points: np.ndarray) -> np.ndarray:
         """The quantiser puts a blank far from every number, so it costs just its cap."""
         metric = self.metric
@@ -147,9 +152,8 @@ class _CoarseGower(CoarseMetric):
         return np.where(np.isnan(points), np.maximum(metric.blank_costs - discounts, 0), np.inf)
 
     def query_caps(self, queries: np.ndarray) -> np.ndarray:
-        """Different categories have codes at least 1 apart, so they cost just the weight."""
-        roles, weights = self.metric.roles, self.metric.spec.weights
-        caps = np.where((roles == kp.CATEGORY) | (queries == UNSEEN), weights, np.inf)
+        weights = self.metric.spec.weights
+        caps = np.where(self.categories | (queries == UNSEEN), weights, np.inf)
         caps = np.where(self._absent(queries), (1 - self.discount) * weights, caps)
         return np.where(np.isnan(queries), 0, caps)
 

@@ -7,6 +7,7 @@ import numpy as np
 from vecinos.engine.distances.base import Metric, MetricSpec, in_batches, row_batches
 from vecinos.engine.distances.minkowski import Minkowski
 from vecinos.engine.distances.statistics import ColumnStatistics, Statistics
+from vecinos.engine.points import Points
 from vecinos.engine.simd.compiler import FloatTable, kernel
 from vecinos.engine.simd.scalars import at
 
@@ -44,6 +45,9 @@ class Mahalanobis(Minkowski):
 
     def embed(self, values: np.ndarray) -> np.ndarray:
         return in_batches(self._whitened, values)
+
+    def points(self, values: np.ndarray) -> Points:
+        return Metric.points(self, values)
 
     def _whitened(self, values: np.ndarray) -> np.ndarray:
         standardised = self._standardised(values)

@@ -16,6 +16,7 @@ from vecinos.engine.distances.base import UNSEEN, Metric, MetricSpec, RelativeBo
 from vecinos.engine.distances.coarse import L1, L2, MAX_NORM, CoarseMetric
 from vecinos.engine.distances.scaling import SCALINGS, Scaling
 from vecinos.engine.distances.statistics import MEDIAN, QUARTERS, Statistics
+from vecinos.engine.points import Points
 from vecinos.engine.simd.compiler import Pointer, Registers, inlined
 from vecinos.engine.simd.lanes import PANEL, equal, larger, load, smaller, splat, where
 from vecinos.engine.simd.scalars import at
@@ -23,7 +24,6 @@ from vecinos.engine.simd.scalars import at
 _POWER_OF_NAME = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": math.inf}
 _LOOP_OF_POWER = {2.0: kp.EUCLIDEAN, 1.0: kp.MANHATTAN, math.inf: kp.CHEBYSHEV}
 _BLANK_CATEGORY = -1.0
-_MOST_DUMMIES = 12  # of one nominal column, in the coarse metric
 _POWER, _HAS_LEVELS = kp.CONSTANTS, kp.CONSTANTS + 1  # the loops' constants
 
 
@@ -119,15 +119,20 @@ class Minkowski(Metric):
         return np.where(self.nominal, _BLANK_CATEGORY, self.statistics.quartiles[MEDIAN])
 
     def filled(self, values: np.ndarray) -> np.ndarray:
-        blank = np.isnan(values)
-        return np.where(blank, self.fill_values(), values) if blank.any() else values
+        if not _has_blank(values):
+            return values
+        return np.where(np.isnan(values), self.fill_values(), values)
 
     def embed(self, values: np.ndarray) -> np.ndarray:
         return self.scaling.transformed(self.filled(values))
 
-    def embed_for_folds(self, values: np.ndarray) -> np.ndarray:
+    def points(self, values: np.ndarray) -> Points:
+        is_unchanged = not (self.scaling.transforms or _has_blank(values))
+        return Points(values) if is_unchanged else super().points(values)
+
+    def points_for_folds(self, values: np.ndarray) -> Points:
         """Blanks stay blank, and each fold's kernel parameters fill them with its own medians."""
-        return values
+        return Points(values)
 
     def from_reduced(self, reduced: np.ndarray) -> np.ndarray:
         distances = np.sqrt(reduced) if self.p == 2 else reduced
@@ -142,9 +147,11 @@ class Minkowski(Metric):
         return gaps if math.isinf(self.p) else (gaps / max(gaps.max(), 1e-300)) ** self.p
 
     def coarse_metric(self, typical: float) -> CoarseMetric:
-        # One level more than the column has, for its blanks.
-        n_levels = np.where(self.nominal, np.array(self.spec.n_levels) + 1, 0)
-        return _CoarseNorm.of(self.p, self.factors, n_levels, typical)
+        """In whichever norm is nearest to the p-norm."""
+        p = self.p
+        norm, power = (L1, 1) if p < 1.8 else (L2, 2) if p < 6 else (MAX_NORM, math.inf)
+        ratio = max(int(np.count_nonzero(self.factors)), 1) ** min(1 / p - 1 / power, 0)
+        return _CoarseNorm(norm, self.factors, self.nominal, typical, ratio)
 
     def bound_relative_to(self, shared: Metric) -> RelativeBound | None:
         """No distance shrinks by more than the column whose factor shrinks most.
@@ -178,42 +185,17 @@ class Minkowski(Metric):
         return f"numbers {SCALINGS[spec.scale].meaning}"
 
 
+def _has_blank(values: np.ndarray) -> bool:
+    return bool(np.isnan(values.max(initial=0)))
+
+
 @dataclass(frozen=True)
 class _CoarseNorm(CoarseMetric):
-    """Numbers as they are, and each nominal column one-hot encoded as a few dummy coordinates.
-
-    Where a column has more levels than dummies, levels share them. That can hide a mismatch,
-    which only lowers the bound.
-    """
-
-    columns: np.ndarray  # for each coordinate, the column that it comes from
-    n_dummies: np.ndarray  # how many dummies that column has; 0 for a number
-    dummy_number: np.ndarray  # which of those dummies the coordinate is
     ratio: float  # the least p-norm of a vector whose coarse norm is 1
 
-    @classmethod
-    def of(cls, p: float, factors: np.ndarray, levels: np.ndarray, typical: float) -> CoarseMetric:
-        """In whichever norm is nearest to the p-norm. `levels` is 0 for a number."""
-        norm, power = (L1, 1) if p < 1.8 else (L2, 2) if p < 6 else (MAX_NORM, math.inf)
-        dummies = np.minimum(levels, _MOST_DUMMIES)
-        widths = np.maximum(dummies, 1) * (factors > 0)
-        columns = np.repeat(np.arange(len(factors)), widths)
-        numbers = np.arange(len(columns)) - np.repeat(np.cumsum(widths) - widths, widths)
-        # A mismatch changes two dummies, which together must count for one.
-        shares = factors / np.where(dummies, 2 ** (1 / power), 1)
-        ratio = max(int(np.count_nonzero(factors)), 1) ** min(1 / p - 1 / power, 0)
-        return cls(norm, shares[columns], typical, columns, dummies[columns], numbers, ratio)
-
-    def coordinates(self, points: np.ndarray) -> np.ndarray:
-        dummy = self.n_dummies > 0
-        if len(self.columns) == points.shape[1] and not dummy.any():
-            return points
-        coordinates = points.take(self.columns, axis=1)
-        codes = np.minimum(coordinates[:, dummy], 2**31).astype(np.int64)
-        coordinates[:, dummy] = codes % self.n_dummies[dummy] == self.dummy_number[dummy]
-        return coordinates
-
     def lower_bounds(self, queries: np.ndarray, coarse: np.ndarray) -> np.ndarray:
+        if queries.max() < UNSEEN:
+            return coarse * self.ratio
         # An unseen level of an ordinal or binary column has no coordinate, so nothing is known.
-        has_unseen = (queries[:, self.columns[self.n_dummies == 0]] == UNSEEN).any(axis=1)
+        has_unseen = ((queries == UNSEEN) & ~self.categories).any(axis=1)
         return np.where(has_unseen, 0, coarse * self.ratio)

@@ -1,54 +1,82 @@
-"""Brute force: every point against every query in float64, for any metric and any data."""
+"""Brute force: every point against every query in float64, for any metric and any data.
+
+It builds nothing, so a few queries pay for no index.
+"""
 
 import numpy as np
 
 from vecinos.engine.distances.base import Metric
-from vecinos.engine.distances.measure import measure
+from vecinos.engine.points import Points, Stored, read_panel
 from vecinos.engine.search.candidates import (
     Candidates,
-    finish_buffers,
+    SearchMethod,
     new_buffers,
-    push,
+    offer_strip,
     reduced_lower_bounds,
+    score_panels,
+    sorted_keys,
 )
-from vecinos.engine.simd.compiler import Floats, FloatTable, LongTable, kernel
+from vecinos.engine.simd.compiler import Floats, FloatTable, IntTable, Longs, LongTable, kernel
 from vecinos.engine.simd.lanes import PANEL
-from vecinos.engine.simd.layout import as_panels
+from vecinos.engine.simd.layout import empty_panels
 from vecinos.engine.simd.scalars import at
+from vecinos.engine.simd.tiles import STRIP_ROWS
 
 _BLOCK_CELLS = 2048  # points are measured in blocks that stay in the L1 cache
+_NS_PER_CANDIDATE = 60
 
 
-class BruteForce:
-    def __init__(self, metric: Metric, points: np.ndarray) -> None:
-        self.metric, self.n_points = metric, len(points)
-        self.panels = as_panels(points).ravel()
-        self.block_size = max(1, _BLOCK_CELLS // (PANEL * points.shape[1])) * PANEL
-        self.cost = points.size * metric.ns_per_cell
+class BruteForce(SearchMethod):
+    def __init__(self, metric: Metric, points: Points) -> None:
+        self.metric, self.points = metric, points
+        self.block_size = max(1, _BLOCK_CELLS // (STRIP_ROWS * points.width)) * STRIP_ROWS
+
+    def cost(self, size: int) -> float:
+        per_point = 0.3 + self.points.width * self.metric.ns_per_cell
+        return len(self.points) * per_point + size * _NS_PER_CANDIDATE
 
     def candidates(self, queries: np.ndarray, size: int) -> Candidates:
-        buffers, reduced = new_buffers(len(queries), size), np.empty(self.block_size)
-        params = self.metric.kernel_params
-        _brute_force(self.panels, self.n_points, queries, params, size, buffers, reduced)
-        points = finish_buffers(buffers, size)
+        buffers, block = new_buffers(len(queries), size), self.block_size
+        _brute_force(
+            self.points.stored,
+            len(self.points),
+            queries,
+            self.metric.kernel_params,
+            size,
+            buffers,
+            empty_panels(block + PANEL, self.points.width + 1).ravel(),
+            np.empty((2, block), np.int32),
+            np.empty(PANEL, np.int64),
+        )
+        points = sorted_keys(buffers, size).astype(np.int32)
         return Candidates(points, self.metric.from_reduced(reduced_lower_bounds(buffers)))
 
 
 @kernel
 def _brute_force(
-    panels: Floats,
+    points: Stored,
     n_points: int,
     queries: FloatTable,
     params: Floats,
     size: int,
     buffers: LongTable,
-    reduced: Floats,
+    scratch: Floats,
+    int_scratch: IntTable,
+    offsets: Longs,
 ) -> None:
-    """`reduced` is scratch space, and its length is that of a block."""
-    width = queries.shape[1]
-    for first in range(0, n_points, len(reduced)):
-        count, block = min(len(reduced), n_points - first), at(panels, first * width)
+    """`int_scratch` has two lines, each as long as a block."""
+    width, block = queries.shape[1], int_scratch.shape[1]
+    reduced, panels, spare = at(scratch, 0), at(scratch, block), at(scratch, block * (width + 1))
+    rows, scores = at(int_scratch, 0), at(int_scratch, block)
+    for first in range(0, n_points, block):
+        count = min(block, n_points - first + STRIP_ROWS - 1 & -STRIP_ROWS)
+        for i in range(count):
+            rows[i] = min(first + i, n_points - 1)
+        for i in range(0, count, PANEL):
+            panel = at(panels, i * width)
+            read_panel(points, at(rows, i), np.int64(PANEL), panel, spare, at(offsets, 0))
         for q in range(len(queries)):
-            query = at(queries, q * width)
-            measure(block, (count + PANEL - 1) // PANEL, query, at(params, 0), at(reduced, 0))
-            push(at(buffers, q * buffers.shape[1]), at(reduced, 0), first, count, size)
+            buffer = at(buffers, q * buffers.shape[1])
+            score_panels(panels, count, at(queries, q * width), at(params, 0), reduced, scores)
+            for i in range(0, count, STRIP_ROWS):
+                offer_strip(buffer, at(scores, i), first + i, n_points, size)

@@ -1,26 +1,32 @@
 """Candidates, and the buffers in which search methods collect them.
 
-Each query has a buffer of int64: its length, its threshold, and then its keys. A key holds a
+Each query has a buffer of int64: its threshold, its length, and then its keys. A key holds a
 32-bit score in its upper half and a point's number in its lower half, so keys sort by score.
-A method appends every point that scores below the threshold. When the buffer has grown, it is
-cut back to its lowest keys and the threshold falls, which is cheaper than keeping a heap.
+A method offers every point that scores below the threshold, which falls as the buffer fills.
+
+A short buffer is kept sorted, with vector instructions. A long one is appended to, and now and
+then cut back to its lowest keys. Both are cheaper than a heap, whose branches are mispredicted.
 
 No point outside the buffer scored below the threshold. The lower bound comes from that.
 """
 
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.engine.simd.compiler import LongTable, Pointer, inlined, kernel, subroutine
-from vecinos.engine.simd.lanes import PANEL, lanes_below, load
-from vecinos.engine.simd.scalars import at, bits_of, lowest_bit
+from vecinos.engine.distances.measure import measure
+from vecinos.engine.simd.compiler import Pointer, inlined, subroutine
+from vecinos.engine.simd.lanes import PANEL
+from vecinos.engine.simd.layout import aligned_zeros, rounded_up
+from vecinos.engine.simd.scalars import INSERTED, at, bits_of, insert_sorted, lowest_bit
+from vecinos.engine.simd.tiles import STRIP_ROWS, strip_below
 
-LENGTH, THRESHOLD, KEYS = range(3)  # positions in a buffer
+THRESHOLD, _LENGTH, _KEYS = 0, INSERTED - 1, INSERTED  # positions in a buffer
 NO_THRESHOLD = 2**31 - 1
 LARGEST_REDUCED = 1e300  # a reduced distance that overflows counts as this
 _NO_KEY = 2**63 - 1  # sorts last, and its lower half reads as point -1
-_SPARE_KEYS = 64  # a whole panel may be appended before the length is checked
+_MOST_SORTED = 96
 
 
 class Candidates(NamedTuple):
@@ -28,27 +34,38 @@ class Candidates(NamedTuple):
     lower_bounds: np.ndarray  # no other point is nearer than this; infinite if there is no other
 
 
-class SearchMethod(Protocol):
-    cost: float  # about how many nanoseconds a query takes
+class SearchMethod(ABC):
+    @abstractmethod
+    def cost(self, size: int) -> float:
+        """About how many nanoseconds a query takes."""
 
+    @abstractmethod
     def candidates(self, queries: np.ndarray, size: int) -> Candidates:
         """At most `size` points for each query."""
 
+    def first_size(self, depth: int) -> int:
+        """How many candidates nearly always prove the nearest `depth`."""
+        return depth + depth // 16 + 2
+
 
 def new_buffers(n_queries: int, size: int) -> np.ndarray:
-    buffers = np.empty((n_queries, KEYS + 2 * size + _SPARE_KEYS), np.int64)
-    buffers[:, LENGTH], buffers[:, THRESHOLD] = 0, NO_THRESHOLD
+    room = rounded_up(size + 1 if size <= _MOST_SORTED else 2 * size, INSERTED)
+    buffers = aligned_zeros((n_queries, _KEYS + room), np.int64)
+    buffers[:, THRESHOLD], buffers[:, _KEYS:] = NO_THRESHOLD, _NO_KEY
     return buffers
 
 
-def finish_buffers(buffers: np.ndarray, size: int) -> np.ndarray:
-    """Cut the buffers to `size` and return their points. Read the thresholds only after this."""
-    _cut_and_pad(buffers, size)
-    return np.sort(buffers[:, KEYS : KEYS + size], axis=1).astype(np.int32)
+def sorted_keys(buffers: np.ndarray, size: int) -> np.ndarray:
+    """The lowest `size` keys of each buffer. Read the thresholds only after this."""
+    keys = buffers[:, _KEYS:]
+    if size > _MOST_SORTED:
+        keys.sort(axis=1)
+        np.minimum(buffers[:, THRESHOLD], keys[:, size] >> 32, out=buffers[:, THRESHOLD])
+    return keys[:, :size]
 
 
 def reduced_lower_bounds(buffers: np.ndarray) -> np.ndarray:
-    """The thresholds as reduced distances, for buffers that `push` has filled."""
+    """The thresholds as reduced distances, where the scores are those of `score_panels`."""
     thresholds = buffers[:, THRESHOLD]
     bounds = np.fmin((thresholds << 32).view(np.float64), LARGEST_REDUCED)
     return np.where(thresholds == NO_THRESHOLD, np.inf, bounds)
@@ -77,35 +94,52 @@ def _quickselect(keys: Pointer, count: int, place: int) -> None:
             low = split + 1
 
 
-@inlined
-def cut(buffer: Pointer, keep: int) -> None:
+@subroutine
+def _cut(buffer: Pointer, keep: int) -> None:
     """Keep the `keep` lowest keys. The lowest score that is dropped becomes the threshold."""
-    _quickselect(at(buffer, KEYS), buffer[LENGTH], keep)
-    buffer[LENGTH], buffer[THRESHOLD] = keep, buffer[KEYS + keep] >> 32
+    keys = at(buffer, _KEYS)
+    _quickselect(keys, buffer[_LENGTH], keep)
+    buffer[THRESHOLD] = min(buffer[THRESHOLD], keys[keep] >> 32)
+    for i in range(keep, buffer[_LENGTH]):
+        keys[i] = _NO_KEY
+    buffer[_LENGTH] = keep
+
+
+@inlined
+def offer(buffer: Pointer, score: int, point: int, keep: int, size: int) -> None:
+    """Add a point to a buffer made for `size`, of which at least the lowest `keep` are kept."""
+    key, keys = np.int64(score) << 32 | point, at(buffer, _KEYS)
+    if size <= _MOST_SORTED:
+        # The length stays 0, and so is below every key, as `insert_sorted` needs.
+        for start in range(keep & -INSERTED, -1, -INSERTED):
+            insert_sorted(at(keys, start), key)
+        buffer[THRESHOLD] = min(buffer[THRESHOLD], keys[keep] >> 32)
+    else:
+        keys[buffer[_LENGTH]] = key
+        buffer[_LENGTH] += 1
+        if buffer[_LENGTH] > keep + keep // 3 + 4:
+            _cut(buffer, keep)
 
 
 @subroutine
-def push(buffer: Pointer, reduced: Pointer, first_point: int, count: int, size: int) -> None:
-    """Append those of `count` consecutive points that score below the threshold.
-
-    The score is the upper half of the float64 reduced distance, which rounds it down.
-    """
-    for start in range(0, count, PANEL):
-        hits = lanes_below(load(at(reduced, start)), buffer[THRESHOLD] << 32)
-        while hits:
-            i = start + lowest_bit(hits)
-            hits &= hits - 1
-            buffer[KEYS + buffer[LENGTH]] = bits_of(reduced[i]) >> 32 << 32 | first_point + i
-            buffer[LENGTH] += i < count  # the padding of the last panel is not kept
-        if buffer[LENGTH] > 2 * size:
-            cut(buffer, size)
+def score_panels(
+    panels: Pointer, count: int, query: Pointer, params: Pointer, scratch: Pointer, scores: Pointer
+) -> None:
+    """Score `count` points by the upper half of their reduced distance, which rounds it down."""
+    measure(panels, count // PANEL, query, params, scratch)
+    for i in range(count):
+        scores[i] = bits_of(scratch[i] if scratch[i] < LARGEST_REDUCED else LARGEST_REDUCED) >> 32
 
 
-@kernel
-def _cut_and_pad(buffers: LongTable, size: int) -> None:
-    for q in range(len(buffers)):
-        buffer = at(buffers, q * buffers.shape[1])
-        if buffer[LENGTH] > size:
-            cut(buffer, size)
-        for i in range(buffer[LENGTH], size):
-            buffer[KEYS + i] = _NO_KEY
+@inlined
+def offer_strip(
+    buffer: Pointer, scores: Pointer, first_point: int, n_points: int, size: int
+) -> None:
+    """Offer those of a strip of consecutive points that score below the threshold."""
+    hits = strip_below(scores, buffer[THRESHOLD])
+    if n_points - first_point < STRIP_ROWS:  # the rest is padding
+        hits &= (1 << n_points - first_point) - 1
+    while hits:
+        lane = lowest_bit(hits)
+        offer(buffer, scores[lane], first_point + lane, size, size)
+        hits &= hits - 1

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from vecinos.engine.points import Points
+
 _DUPLICATES_WORTH_MERGING = 8  # in the sample that `among` takes
 
 
@@ -28,7 +30,7 @@ class DuplicateGroups:
             return cls(rows, rows)
         _, first, inverse = np.unique(row_hashes(table), return_index=True, return_inverse=True)
         first_equal = first[inverse]
-        for column in table.view(np.int64).T:  # a row that only shares its hash stays alone
+        for column in _bits(table).T:  # a row that only shares its hash stays alone
             first_equal = np.where(column[first_equal] == column, first_equal, rows)
         is_first = first_equal == rows
         return cls((np.cumsum(is_first) - 1)[first_equal], np.flatnonzero(is_first))
@@ -38,9 +40,9 @@ class DuplicateGroups:
         """Whether any group has more than one row."""
         return len(self.representatives) < len(self.group_of)
 
-    def distinct(self, table: np.ndarray) -> np.ndarray:
-        """One row of `table` for each group."""
-        return table[self.representatives] if self.merged else table
+    def distinct(self, points: Points) -> Points:
+        """One of the rows' points for each group."""
+        return points.take(self.representatives) if self.merged else points
 
     def counts(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """How many of `rows` each group holds."""
@@ -61,13 +63,17 @@ class DuplicateGroups:
         return rows[offsets + np.arange(len(offsets))]
 
 
+def _bits(table: np.ndarray) -> np.ndarray:
+    return table.view(f"u{table.itemsize}")
+
+
 def row_hashes(table: np.ndarray) -> np.ndarray:
-    """A uint64 for each row of a float64 table, from the bits of its cells."""
+    """A uint64 for each row of a table, from the bits of its cells."""
     salts = np.random.default_rng(0).integers(2**62, size=table.shape[1], dtype=np.uint64) * 2 + 1
     hashes = np.empty(len(table), np.uint64)
     batch = 2**16 // table.shape[1] + 1
     for start in range(0, len(table), batch):
-        cells = table[start : start + batch].view(np.uint64)
+        cells = table[start : start + batch].astype(np.float64, copy=False).view(np.uint64)
         mixed = (cells ^ cells >> np.uint64(32)) * salts
         hashes[start : start + batch] = (mixed ^ mixed >> np.uint64(29)) @ salts
     return hashes

@@ -17,6 +17,7 @@ from vecinos.engine.distances.base import Metric, MetricSpec
 from vecinos.engine.distances.leave_one_out import LeaveOneOutStatistics
 from vecinos.engine.distances.registry import fit_metric
 from vecinos.engine.distances.statistics import ColumnStatistics
+from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import Candidates
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index
@@ -47,12 +48,12 @@ class FoldSearch:
 
     @cached_property
     def _index(self) -> Index:
-        return Index(self._shared_metric, self._shared_metric.embed(self.values), self.duplicates)
+        return Index(self._shared_metric, self._shared_metric.points(self.values), self.duplicates)
 
     @cached_property
-    def _fold_points(self) -> np.ndarray:
+    def _fold_points(self) -> Points:
         """The points that the folds' own metrics measure."""
-        return self._shared_metric.embed_for_folds(self.duplicates.distinct(self.values))
+        return self.duplicates.distinct(self._shared_metric.points_for_folds(self.values))
 
     def _index_points(self, rows: np.ndarray) -> np.ndarray:
         return self._index.points[self.duplicates.group_of[rows]]
@@ -133,7 +134,7 @@ class FoldSearch:
     ) -> None:
         """Search with an index of this fold's own, over the groups that it has rows of."""
         groups = np.flatnonzero(counts).astype(np.int32)
-        points = metric.embed(self.values.take(self.duplicates.representatives[groups], axis=0))
+        points = metric.points(self.values.take(self.duplicates.representatives[groups], axis=0))
         queries = metric.embed(metric.clamped(self.values[test]))
         unmerged = DuplicateGroups(np.arange(len(groups)), np.arange(len(groups)))
         Index(metric, points, unmerged).search_until_verified(

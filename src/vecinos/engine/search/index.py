@@ -1,54 +1,51 @@
-"""The index: it chooses search methods, and repeats the search until every query is verified."""
+"""The index: it repeats a search, with more candidates, until every query is verified."""
 
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from vecinos.engine.distances.base import Metric
-from vecinos.engine.search.brute_force import BruteForce
+from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import Candidates, SearchMethod
 from vecinos.engine.search.duplicates import DuplicateGroups
-from vecinos.engine.search.kd_order import kd_order
-from vecinos.engine.search.kd_tree import KDTree
+from vecinos.engine.search.kd_order import Gaps, kd_order
+from vecinos.engine.search.kd_tree import Tree
 from vecinos.engine.search.neighbors import Neighbors, Visit
-from vecinos.engine.search.pruned_scan import PrunedScan
-from vecinos.engine.search.quantized_scan import QuantizedScan
+from vecinos.engine.search.planner import Planner
 from vecinos.engine.search.threads import query_chunks, run_all
 from vecinos.engine.search.verify import Verifier
-from vecinos.engine.simd.tiles import TILE_QUERIES
 
 _QUANTIZED_ROUNDS = 3  # before a float64 method takes over
 _GROWTH = 4  # of the number of candidates, from one round to the next
-_LEAST_POINTS_PER_CANDIDATE = 12  # with fewer, verifying costs more than the quantised scan saves
-_QUERIES_WORTH_QUANTIZING, _QUERIES_WORTH_A_TREE = 48, 256
+_QUERIES_TO_GIVE_UP = 16
+_QUERIES_PER_CELL = 32
 
 
 class Index:
-    """Searches the `points` that `metric.embed` gave for the training rows.
+    """Searches the `points` that a metric gave for the training rows.
 
-    Identical points are merged, unless `duplicates` says which to merge. A method's structures
-    are built only when enough queries have come to repay the work.
+    Identical points are merged, unless `duplicates` says which to merge.
 
     Attributes
     ----------
     points : one for each group of `duplicates`.
     counts : how many training rows each of those stands for.
-    methods : the search methods that have been built so far, by class.
     """
 
     def __init__(
-        self, metric: Metric, points: np.ndarray, duplicates: DuplicateGroups | None = None
+        self, metric: Metric, points: Points, duplicates: DuplicateGroups | None = None
     ) -> None:
-        self.metric, self.duplicates = metric, duplicates or DuplicateGroups.among(points)
+        self.metric, self.duplicates = metric, duplicates or DuplicateGroups.among(points.cells)
         self.points, self.counts = self.duplicates.distinct(points), self.duplicates.counts()
-        self.methods: dict[type, Any] = {}
+        self.planner = Planner(metric, self.points)
         self._queries_seen = 0
 
     def __getstate__(self) -> dict[str, Any]:
         # The methods lay their data out for this processor's registers, so they are not pickled.
-        return {**self.__dict__, "methods": {}}
+        return {**self.__dict__, "planner": Planner(self.metric, self.points)}
 
     def search(
         self,
@@ -120,29 +117,25 @@ class Index:
         `queries` are embedded by this index's metric, which need not be the verifier's.
         """
 
-        def attempt(method: SearchMethod, size: int, positions: np.ndarray) -> np.ndarray:
-            candidates = method.candidates(queries.take(positions, axis=0), size)
-            return verifier.verify(positions, candidates, visit)
-
-        rounds = self._rounds(depth, threads, lambda: len(pending))
-        while len(pending):
-            method, size = next(rounds)
-            cost = method.cost + verifier.cost(size)
+        self._queries_seen += len(pending)
+        for turn in itertools.count():
+            if not len(pending):
+                return
+            # The first round's method serves later searches too, so it may cost more to build.
+            n_queries, wanted = len(pending) if turn else self._queries_seen, depth * _GROWTH**turn
+            like, exact = queries[pending[:: len(pending) // 64 + 1]], turn >= _QUANTIZED_ROUNDS
+            method = self.planner.choose(like, n_queries, wanted, threads, exact)
+            size = min(method.first_size(wanted), len(self.points))
             pending = self._in_order_for(method, queries, pending, threads)
-            parts = [pending[part] for part in query_chunks(len(pending), cost, size, threads)]
-            # If this round fails most of its first queries, the rest go straight to the next.
-            first, rest = parts[:threads], parts[threads:]
-            failed = run_all(partial(attempt, method, size), first, threads)
-            if 2 * sum(map(len, failed)) < sum(map(len, first)):
-                rest = run_all(partial(attempt, method, size), rest, threads)
-            pending = np.concatenate(failed + rest)
+            pending = _search_once(method, size, verifier, queries, pending, visit, threads)
 
     def candidates(
         self, queries: np.ndarray, size: int, threads: int, advance: Callable[[int], None]
     ) -> Candidates:
         """About the `size` nearest points of each query, from the fastest method, unverified."""
         count = len(queries)
-        method, _ = next(self._rounds(size, threads, lambda: count))
+        self._queries_seen += count
+        method = self.planner.choose(queries, self._queries_seen, size, threads)
         found = Candidates(np.empty((count, size), np.int32), np.empty(count))
         order = self._in_order_for(method, queries, np.arange(count), threads)
 
@@ -151,56 +144,40 @@ class Index:
             found.points[chunk], found.lower_bounds[chunk] = method.candidates(queries[chunk], size)
             advance(part.stop - part.start)
 
-        run_all(fill, query_chunks(count, method.cost + 40 * size, size, threads), threads)
+        run_all(fill, query_chunks(count, method.cost(size), size, threads), threads)
         return found
 
     def _in_order_for(
         self, method: SearchMethod, queries: np.ndarray, positions: np.ndarray, threads: int
     ) -> np.ndarray:
-        """For a method that prunes, put similar queries together: they read the same memory."""
-        if not isinstance(method, KDTree | PrunedScan):
+        """For a tree, put similar queries together: they read the same memory."""
+        if not isinstance(method, Tree) or len(positions) <= _QUERIES_PER_CELL:
             return positions
-        return positions[kd_order(self.metric, queries[positions], threads, TILE_QUERIES)]
-
-    def _rounds(
-        self, depth: int, threads: int, n_pending: Callable[[], int]
-    ) -> Iterator[tuple[SearchMethod, int]]:
-        """Each round's method and number of candidates, from the cheapest to all the points."""
-        count, width = self.points.shape
-        self._queries_seen += n_pending()
-        can_prune = self.metric.supports_kd_tree and count >= 1024
-        can_prune &= self._queries_seen >= _QUERIES_WORTH_A_TREE
-        size = depth + depth // 16 + 2
-        if not (can_prune and _suits_a_tree(count, width)):
-            kind = PrunedScan if can_prune and _suits_a_pruned_scan(count, width) else QuantizedScan
-            # The full scan guesses its thresholds and rounds more columns, so it needs spares.
-            first = size if kind is PrunedScan else depth + depth // 4 + 10
-            is_worth_it = self._queries_seen >= _QUERIES_WORTH_QUANTIZING
-            sizes = [first * _GROWTH**i for i in range(_QUANTIZED_ROUNDS)]
-            sizes = [s for s in sizes if is_worth_it and s * _LEAST_POINTS_PER_CANDIDATE <= count]
-            scan = self._built(kind, kind.build, threads) if sizes else None
-            if scan:
-                yield from ((scan, size) for size in sizes)
-            # Data that defeats quantisation, such as tight clusters or one dominant column, suits
-            # a tree even when it has many columns.
-            can_prune &= bool(scan) and n_pending() >= _QUERIES_WORTH_A_TREE
-        exact = self._built(KDTree, KDTree, threads) if can_prune else None
-        if exact is None or exact.cost > self.points.size * self.metric.ns_per_cell:
-            exact = self._built(BruteForce, BruteForce)
-        while True:
-            yield exact, min(size, count)
-            size *= _GROWTH
-
-    def _built(self, kind: type, build: Callable[..., Any], *options: int) -> Any:
-        if kind not in self.methods:
-            self.methods[kind] = build(self.metric, self.points, *options)
-        return self.methods[kind]
+        points = Points(queries.take(positions, axis=0))
+        return positions[kd_order(points, Gaps.under(self.metric), threads, _QUERIES_PER_CELL)]
 
 
-# Both limits were measured on normally distributed data, in which pruning works least well.
-def _suits_a_tree(count: int, width: int) -> bool:
-    return count >= 8 * 5 ** min(width, 40)
+def _search_once(
+    method: SearchMethod,
+    size: int,
+    verifier: Verifier,
+    queries: np.ndarray,
+    pending: np.ndarray,
+    visit: Visit,
+    threads: int,
+) -> np.ndarray:
+    """One round. It returns the positions of the queries that are still pending."""
+    leads: list[int] = []  # for each chunk so far, its verified queries less its failed ones
 
+    def attempt(part: slice) -> np.ndarray:
+        positions = pending[part]
+        # A round that fails most of its queries passes the rest straight on to the next.
+        if sum(leads) < -_QUERIES_TO_GIVE_UP:
+            return positions
+        candidates = method.candidates(queries.take(positions, axis=0), size)
+        failed = verifier.verify(positions, candidates, visit)
+        leads.append(len(positions) - 2 * len(failed))
+        return failed
 
-def _suits_a_pruned_scan(count: int, width: int) -> bool:
-    return count >= 150 * 2 ** min(width, 40)
+    parts = query_chunks(len(pending), method.cost(size) + verifier.cost(size), size, threads)
+    return np.concatenate(run_all(attempt, parts, threads))

@@ -1,87 +1,135 @@
-"""The inner loops of the quantised scan: one tile of queries against one panel of points.
+"""The inner loops of the quantised methods: a tile's queries against one panel of points.
 
-Coordinates are int16, two to an int32, so a point has `pairs` elements. Each loop but the last
-returns, for every query and point of the tile, the integer distance plus that query's `bias`.
+Codes are int16, two to an int32. A point has its numbers, then its categories, and for some
+metrics a cap for each of those. A query has its numbers, its categories and always their caps,
+and the cap of a category is what a mismatch costs. Queries are `stride` elements apart.
 """
 
-from vecinos.engine.distances.coarse import L1, L2
+from vecinos.engine.distances.coarse import CAPPED_L1, L1, L2, MAX_NORM
 from vecinos.engine.simd.compiler import Pointer, Registers, inlined
 from vecinos.engine.simd.scalars import at
 from vecinos.engine.simd.tiles import (
-    TILE_QUERIES,
-    TILE_ROWS,
     add,
+    byte_dot,
     load_queries,
     load_rows,
     max_of_pair,
+    pair_abs,
     pair_add,
+    pair_add_wrapping,
     pair_dot,
-    pair_gap,
     pair_max,
     pair_min,
+    pair_mismatch,
+    pair_sub,
     sum_of_pair,
-    zero_tile,
 )
+
+# The norm, the pairs of numbers, those and the pairs of categories, and whether points have caps.
+Layout = tuple[int, int, int, bool]
 
 
 @inlined
-def squared_l2(panel: Pointer, queries: Pointer, pairs: int, bias: Pointer) -> Registers:
-    """|x|^2 - 2 q.x + |q|^2. Points end with |x|^2, queries hold -2 q, and the bias has |q|^2."""
-    total = add(load_rows(at(panel, pairs * TILE_ROWS)), load_queries(bias))
+def _nearest(like: Registers, panel: Pointer, line: int, highs: int, q: Registers) -> Registers:
+    x = load_rows(like, panel, line)
+    return pair_max(x, pair_min(load_rows(like, panel, highs + line), q)) if highs else x
+
+
+@inlined
+def _with_gap(total: Registers, norm: int, gap: Registers) -> Registers:
+    """Sums that saturate are still lower bounds."""
+    if norm == L2:
+        return add(total, pair_dot(gap, gap))
+    return pair_max(total, gap) if norm == MAX_NORM else pair_add(total, gap)
+
+
+@inlined
+def _add_columns(
+    total: Registers,
+    layout: Layout,
+    first: int,
+    panel: Pointer,
+    highs: int,
+    queries: Pointer,
+    stride: int,
+) -> Registers:
+    """Add the gaps of the numbers from pair `first` on, and of the categories."""
+    norm, numbers, pairs, has_caps = layout
+    for j in range(first, numbers):
+        q = load_queries(total, at(queries, j), stride)
+        gap = pair_sub(_nearest(total, panel, j, highs, q), q)
+        gap = gap if norm == L2 else pair_abs(gap)
+        if norm == CAPPED_L1:
+            gap = pair_min(gap, load_queries(total, at(queries, pairs + j), stride))
+            gap = pair_min(gap, load_rows(total, panel, pairs + j)) if has_caps else gap
+        total = _with_gap(total, norm, gap)
+    for j in range(numbers, pairs):
+        q = load_queries(total, at(queries, j), stride)
+        cost = load_queries(total, at(queries, pairs + j), stride)
+        gap = pair_mismatch(_nearest(total, panel, j, highs, q), q, cost)
+        gap = pair_min(gap, load_rows(total, panel, pairs + j)) if has_caps else gap
+        total = _with_gap(total, norm, gap)
+    return total
+
+
+@inlined
+def scores(
+    zero: Registers, layout: Layout, panel: Pointer, highs: int, queries: Pointer, stride: int
+) -> Registers:
+    """The integer distances, squared for L2, in a tile of the shape of `zero`.
+
+    If `highs` is not 0, the panel holds boxes: their lowest codes, and from that line on their
+    highest. A box is as far as the nearest place in it.
+    """
+    # Each call names its norm, so that it compiles to a loop for that norm alone.
+    (norm, numbers, pairs, has_caps), cells = layout, (panel, highs, queries, stride)
+    if norm == L2:
+        return _add_columns(zero, (L2, numbers, pairs, False), 0, *cells)
+    if norm == MAX_NORM:
+        return max_of_pair(_add_columns(zero, (MAX_NORM, numbers, pairs, False), 0, *cells))
+    if norm == L1:
+        return sum_of_pair(_add_columns(zero, (L1, numbers, pairs, False), 0, *cells))
+    if has_caps:
+        return sum_of_pair(_add_columns(zero, (CAPPED_L1, numbers, pairs, True), 0, *cells))
+    return sum_of_pair(_add_columns(zero, (CAPPED_L1, numbers, pairs, False), 0, *cells))
+
+
+@inlined
+def add_products(
+    total: Registers, panel: Pointer, queries: Pointer, stride: int, pairs: int
+) -> Registers:
     for j in range(pairs):
-        x, q = load_rows(at(panel, j * TILE_ROWS)), load_queries(at(queries, j * TILE_QUERIES))
+        x, q = load_rows(total, panel, j), load_queries(total, at(queries, j), stride)
         total = add(total, pair_dot(x, q))
     return total
 
 
 @inlined
-def l1(panel: Pointer, queries: Pointer, pairs: int, bias: Pointer) -> Registers:
-    """A sum that is too large saturates, and so is still a lower bound."""
-    total = zero_tile()
-    for j in range(pairs):
-        x, q = load_rows(at(panel, j * TILE_ROWS)), load_queries(at(queries, j * TILE_QUERIES))
-        total = pair_add(total, pair_gap(x, q))
-    return add(sum_of_pair(total), load_queries(bias))
+def add_squared_l2(
+    total: Registers, layout: Layout, panel: Pointer, queries: Pointer, stride: int
+) -> Registers:
+    """L2 in fewer steps than `scores`, as |x|^2 - 2 q.x, to which the caller adds |q|^2.
 
-
-@inlined
-def capped_l1(panel: Pointer, queries: Pointer, pairs: int, bias: Pointer) -> Registers:
-    """Points and queries hold their caps after their coordinates. The lower cap applies."""
-    total = zero_tile()
-    for j in range(pairs):
-        x, q = load_rows(at(panel, j * TILE_ROWS)), load_queries(at(queries, j * TILE_QUERIES))
-        gap = pair_min(pair_gap(x, q), load_rows(at(panel, (pairs + j) * TILE_ROWS)))
-        total = pair_add(
-            total, pair_min(gap, load_queries(at(queries, (pairs + j) * TILE_QUERIES)))
-        )
-    return add(sum_of_pair(total), load_queries(bias))
-
-
-@inlined
-def max_norm(panel: Pointer, queries: Pointer, pairs: int, bias: Pointer) -> Registers:
-    total = zero_tile()
-    for j in range(pairs):
-        x, q = load_rows(at(panel, j * TILE_ROWS)), load_queries(at(queries, j * TILE_QUERIES))
-        total = pair_max(total, pair_gap(x, q))
-    return add(max_of_pair(total), load_queries(bias))
-
-
-@inlined
-def distance_to_boxes(norm: int, boxes: Pointer, queries: Pointer, pairs: int) -> Registers:
-    """The least integer distance that a point inside each box can have. Not for CAPPED_L1.
-
-    Boxes hold their lows and then their highs. Queries hold q itself, even for L2.
+    Points end with |x|^2, and the numbers of the queries are -2 q.
     """
-    total = zero_tile()
+    _, numbers, pairs, _ = layout
+    total = add_products(
+        add(total, load_rows(total, panel, pairs)), panel, queries, stride, numbers
+    )
+    return _add_columns(total, (L2, numbers, pairs, False), numbers, panel, 0, queries, stride)
+
+
+@inlined
+def halved_squared_l2(
+    like: Registers, panel: Pointer, queries: Pointer, stride: int, pairs: int
+) -> Registers:
+    """The same on bytes, halved and modulo 65,536. Each half of an element is another point.
+
+    Points and queries end with their own terms of the sum.
+    """
+    own_terms = load_rows(like, panel, pairs), load_queries(like, at(queries, pairs), stride)
+    total = pair_add_wrapping(*own_terms)
     for j in range(pairs):
-        low = load_rows(at(boxes, j * TILE_ROWS))
-        high = load_rows(at(boxes, (pairs + j) * TILE_ROWS))
-        q = load_queries(at(queries, j * TILE_QUERIES))
-        gap = pair_gap(pair_max(low, pair_min(high, q)), q)
-        if norm == L2:
-            total = add(total, pair_dot(gap, gap))
-        elif norm == L1:
-            total = add(total, sum_of_pair(gap))
-        else:
-            total = pair_max(total, max_of_pair(gap))
+        x, q = load_rows(like, panel, j), load_queries(like, at(queries, j), stride)
+        total = pair_add_wrapping(total, byte_dot(x, q))
     return total

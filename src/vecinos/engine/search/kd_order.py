@@ -6,30 +6,52 @@ selecting medians: NumPy's vectorised sort is faster, and one sort makes several
 
 import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from vecinos.engine.distances import kernel_params as kp
 from vecinos.engine.distances.base import Metric
-from vecinos.engine.distances.kernel_params import FACTOR, column_field
+from vecinos.engine.points import Points, Stored, read_cell, read_row
 from vecinos.engine.search.threads import run_all, slices
 from vecinos.engine.simd.compiler import Floats, FloatTable, Longs, kernel
 from vecinos.engine.simd.scalars import at
 
 _MOST_HALVINGS_PER_SORT = 5
 _POINTS_PER_TASK = 2**15
-_N_PROBES = 16
+_N_PROBES = 24
 _POINT_MASK = 2**32 - 1
+_HUGE = 1e100  # any difference of levels, times this, is over its cap
 
 
-def kd_order(metric: Metric, points: np.ndarray, threads: int, leaf: int) -> np.ndarray:
+class Gaps(NamedTuple):
+    """The gap of two cells is their difference times `factors`, and at most `caps`."""
+
+    factors: np.ndarray
+    caps: np.ndarray
+    blank: float = np.nan  # has no gap from any cell
+
+    @classmethod
+    def of(cls, weights: np.ndarray, categories: np.ndarray, blank: float = np.nan) -> "Gaps":
+        return cls(
+            np.where(categories, _HUGE, weights), np.where(categories, weights, _HUGE), blank
+        )
+
+    @classmethod
+    def under(cls, metric: Metric) -> "Gaps":
+        roles, factors = (kp.column_field(metric.kernel_params, at) for at in (kp.ROLE, kp.FACTOR))
+        return cls.of(factors, roles == kp.CATEGORY)
+
+
+def kd_order(points: Points, gaps: Gaps, threads: int, leaf: int) -> np.ndarray:
     """A permutation of the points, in which each run of `leaf` points is one leaf."""
-    count, width = points.shape
-    keys, factors = np.arange(count), column_field(metric.kernel_params, FACTOR).copy()
+    count, width = len(points), max(int(np.count_nonzero(gaps.factors * gaps.caps)), 1)
+    keys = np.arange(count)
 
     def sort_runs(run: int, part: slice) -> None:
         """Sort each `run` consecutive points by the column in which they spread most."""
         own_keys = keys[part]
-        _key_by_widest_column(points, factors, own_keys, run)
+        _key_by_widest_column(points.stored, *gaps, own_keys, run, np.empty((3, points.width)))
         whole = len(own_keys) // run * run
         own_keys[:whole].reshape(-1, run).sort(axis=1)
         own_keys[whole:].sort()
@@ -37,34 +59,65 @@ def kd_order(metric: Metric, points: np.ndarray, threads: int, leaf: int) -> np.
     # Cells come out nearest to cubes when every column is cut equally often.
     halvings = ((count - 1) // leaf).bit_length()
     sorts = min(halvings, width * math.ceil(halvings / (_MOST_HALVINGS_PER_SORT * width)))
+    runs = []
     for left in range(sorts, 0, -1):
-        run = leaf << halvings
-        run_all(partial(sort_runs, run), slices(count, max(run, _POINTS_PER_TASK)), threads)
+        runs.append(leaf << halvings)
         halvings -= math.ceil(halvings / left)
+    for run in runs:
+        if run > _POINTS_PER_TASK:
+            run_all(partial(sort_runs, run), slices(count, run), threads)
+
+    def finish(part: slice) -> None:
+        """One task makes all the sorts of a small cell, whose points then stay in the cache."""
+        for run in runs:
+            if run <= _POINTS_PER_TASK:
+                sort_runs(run, part)
+
+    run_all(finish, slices(count, _POINTS_PER_TASK), threads)
     return keys.astype(np.int32)
 
 
 @kernel
-def _key_by_widest_column(points: FloatTable, factors: Floats, all_keys: Longs, run: int) -> None:
+def _key_by_widest_column(
+    points: Stored,
+    all_factors: Floats,
+    all_caps: Floats,
+    blank: float,
+    all_keys: Longs,
+    run: int,
+    scratch: FloatTable,
+) -> None:
     """Set the upper half of each key, whose lower half is a point's number, for sorting.
 
     It gets the point's value in the column where a sample of its run spreads most. The order
     only guides the search, so about 30 bits of each value are enough.
     """
-    width = points.shape[1]
+    width, factors, caps = scratch.shape[1], at(all_factors, 0), at(all_caps, 0)
+    spreads, n_probes = at(scratch, 2 * width), min(_N_PROBES, run // 8 + 2)
     for start in range(0, len(all_keys), run):
         keys, count = at(all_keys, start), min(run, len(all_keys) - start)
-        widest, column, origin, span = -1.0, 0, 0.0, 0.0
         for j in range(width):
-            low, high = np.inf, -np.inf
-            for probe in range(_N_PROBES):
-                x = at(points, (keys[probe * count // _N_PROBES] & _POINT_MASK) * width)[j]
-                low, high = x if x < low else low, x if x > high else high
-            if (high - low) * factors[j] > widest:
-                widest, column, origin, span = (high - low) * factors[j], j, low, high - low
-        gain = 2.0**26 / span if span > 1e-290 else 1.0
+            spreads[j] = 0.0
+        # Probes jump about the run, which its last sort has left in order of one column.
+        last = read_row(points, keys[0] & _POINT_MASK, at(scratch, 0))
+        for probe in range(1, n_probes + 1):
+            point = keys[(probe * probe * 40503 & 0xFFFF) * count >> 16] & _POINT_MASK
+            row = read_row(points, point, at(scratch, probe % 2 * width))
+            for j in range(width):
+                gap = abs(row[j] - last[j]) * factors[j]
+                gap = caps[j] if gap > caps[j] else gap
+                spreads[j] += (
+                    gap * gap if (gap == gap) & (row[j] != blank) & (last[j] != blank) else 0
+                )
+            last = row
+        column = 0
+        for j in range(width):
+            column = j if spreads[j] > spreads[column] else column
+        origin, span = last[column], np.sqrt(spreads[column]) / factors[column]
+        origin = origin if abs(origin) < np.inf else 0.0
+        gain = 2.0**26 / span if span > 1e-290 and caps[column] == _HUGE else 1.0
         for i in range(count):
             point = keys[i] & _POINT_MASK
-            x = (at(points, point * width)[column] - origin) * gain
+            x = (read_cell(points, point, column) - origin) * gain
             x = x if x < 2.0**30 else 2.0**30
             keys[i] = np.int64(x if x > -(2.0**30) else -(2.0**30)) << 32 | point

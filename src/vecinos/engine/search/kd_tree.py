@@ -1,146 +1,273 @@
-"""A k-d tree with wide nodes: one panel holds the bounding boxes of all of a node's children.
+"""A k-d tree with wide nodes: one strip holds the bounding boxes of all of a node's children.
 
 The distance to a box is the distance to the nearest place in it, so the loop that measures a
 leaf's points measures a node's boxes too. The tree has no pointers. A box at level 0 covers `LEAF`
-consecutive points of `kd_order`, and a box at each level above covers `PANEL` boxes of the last.
+consecutive points of `kd_order`, and a box at each level above covers `LEAF` boxes of the last.
+
+`QuantizedTree` holds int16 codes, and serves any metric that has a coarse one. `KDTree` holds
+float64, for data that int16 is too coarse for.
 """
 
 import numpy as np
 
 from vecinos.engine.distances.base import Metric
-from vecinos.engine.distances.measure import measure
+from vecinos.engine.points import Points
+from vecinos.engine.search import integer_loops
 from vecinos.engine.search.candidates import (
-    LENGTH,
     THRESHOLD,
     Candidates,
-    cut,
-    finish_buffers,
+    SearchMethod,
     new_buffers,
-    push,
+    offer_strip,
     reduced_lower_bounds,
+    score_panels,
+    sorted_keys,
 )
-from vecinos.engine.search.kd_order import kd_order
+from vecinos.engine.search.codebook import Codebook
+from vecinos.engine.search.integer_loops import Layout
+from vecinos.engine.search.kd_order import Gaps, kd_order
+from vecinos.engine.search.quantizer import BLANK_CODE
 from vecinos.engine.search.threads import run_all, slices
-from vecinos.engine.simd.compiler import Floats, FloatTable, Longs, LongTable, kernel
-from vecinos.engine.simd.lanes import PANEL, larger, least_key_from, load, smaller, store
-from vecinos.engine.simd.layout import as_panels, empty_panels, fill_panels, rounded_up
-from vecinos.engine.simd.scalars import at
+from vecinos.engine.simd.compiler import (
+    Floats,
+    Ints,
+    IntTable,
+    Longs,
+    LongTable,
+    Pointer,
+    kernel,
+    subroutine,
+)
+from vecinos.engine.simd.lanes import PANEL, larger, load, smaller, store
+from vecinos.engine.simd.layout import aligned_zeros, empty_panels, interleaved, padded_rows
+from vecinos.engine.simd.scalars import as_float64, at
+from vecinos.engine.simd.tiles import STRIP_ROWS, least_key_from, store_tile, zero_strip
 
-LEAF = 32
+LEAF = STRIP_ROWS
 _NODE, _NEXT_KEY = range(2)  # positions in a level of the path
-_FIRST_KEY = -(2**63)
-_POINTS_PER_TASK = 2**14
-_N_PROBES, _PROBE_SIZE = 8, 16  # the trial searches from which the cost is estimated
-# For each point measured. Every query reads its own points from memory, where brute force shares
-# each block of points among all queries while it is in the cache.
-_SLOWER_THAN_BRUTE_FORCE = 3
+_FLOAT64 = -1  # in place of a layout's norm
+_CELLS_PER_TASK = 2**17
+_NS_PER_CANDIDATE = 100
 
 
-class KDTree:
-    def __init__(self, metric: Metric, points: np.ndarray, threads: int) -> None:
-        self.metric, (count, width) = metric, points.shape
-        order = kd_order(metric, points, threads, LEAF)
+class Tree(SearchMethod):
+    """`strips` is how many leaves and nodes a query visits, as `count_work` last found."""
+
+    layout: Layout
+    ns_per_strip: float
+    params = np.empty(0)
+
+    def __init__(self, table: Points, gaps: Gaps, threads: int) -> None:
+        order = kd_order(table, gaps, threads, LEAF)
         self.order = np.append(order, np.int32(-1))  # so that the padding, -1, maps to itself
-        padded = rounded_up(count, LEAF)
-        panels = empty_panels(padded, width)
-        low, high = np.empty((2, padded // LEAF, width))
+        padded, width = padded_rows(order, LEAF), table.width
+        self.leaves = aligned_zeros(
+            (len(padded) // LEAF, self._strips(table, padded[:LEAF]).size), np.int32
+        )
+        boxes = np.empty((len(self.leaves), 2 * width))
 
         def pack(part: slice) -> None:
-            rows = points.take(order[part], axis=0)
-            filled = fill_panels(panels[part.start // PANEL : part.stop // PANEL], rows)
-            leaves = slice(part.start // LEAF, part.stop // LEAF)
-            _bound_leaves(filled.ravel(), low[leaves], high[leaves])
+            rows = padded[part.start * LEAF : part.stop * LEAF]
+            self.leaves[part] = self._strips(table, rows)
+            boxes[part] = np.hstack(self._ends(table, rows.reshape(-1, LEAF).T))
 
-        run_all(pack, slices(padded, _POINTS_PER_TASK), threads)
-        self.panels = panels.ravel()
-        nodes: list[np.ndarray] = []
-        self.box_counts = np.empty(0, np.int64)
-        while not nodes or len(low) > 1:
-            nodes.append(as_panels(np.hstack([low, high])))
-            self.box_counts = np.append(self.box_counts, len(low))
-            low, high = nodes[-1][:, :width].min(axis=2), nodes[-1][:, width:].max(axis=2)
-        self.nodes = np.concatenate(nodes).reshape(-1, 2 * width * PANEL)
-        self.level_starts = np.cumsum([0, *map(len, nodes)])
-        probes = range(0, count, count // _N_PROBES + 1)
-        measured = np.mean([self._search(points[i : i + 1], _PROBE_SIZE)[1] for i in probes])
-        self.cost = _SLOWER_THAN_BRUTE_FORCE * float(measured) * width * metric.ns_per_cell
+        run_all(pack, slices(len(boxes), _CELLS_PER_TASK // (LEAF * width) + 1), threads)
+        levels, counts = [], [len(boxes)]
+        while not levels or counts[-1] > 1:
+            levels.append(padded_rows(boxes, LEAF))
+            children = levels[-1].reshape(-1, LEAF, 2 * width)
+            low, high = children[..., :width].min(axis=1), children[..., width:].max(axis=1)
+            boxes = np.hstack([low, high])
+            counts.append(len(boxes))
+        self.box_counts = np.array(counts[:-1])
+        self.level_starts = np.cumsum([0, *counts[1:]])
+        self.nodes = self._box_strips(np.concatenate(levels))
+        self.strips, self._counted_size = float(len(self.leaves)), 1
+
+    def _strips(self, table: Points, rows: np.ndarray) -> np.ndarray:
+        """A line of int32 for each `LEAF` of these rows."""
+        raise NotImplementedError
+
+    def _ends(self, table: Points, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and the highest cells of each column of `rows`, which is a leaf."""
+        raise NotImplementedError
+
+    def _box_strips(self, boxes: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _search(self, queries: np.ndarray, size: int) -> tuple[Candidates, int]:
+        """With the number of strips that were visited."""
+        raise NotImplementedError
+
+    def count_work(self, pilots: np.ndarray, size: int) -> None:
+        self.strips, self._counted_size = self._search(pilots, size)[1] / len(pilots), size
+
+    def cost(self, size: int) -> float:
+        strips = min(self.strips * (size / self._counted_size) ** 0.5, 1.1 * len(self.leaves))
+        return strips * self.ns_per_strip + size * _NS_PER_CANDIDATE
 
     def candidates(self, queries: np.ndarray, size: int) -> Candidates:
-        buffers, _ = self._search(queries, size)
-        points = self.order[finish_buffers(buffers, size)]
-        return Candidates(points, self.metric.from_reduced(reduced_lower_bounds(buffers)))
+        return self._search(queries, size)[0]
 
-    def _search(self, queries: np.ndarray, size: int) -> tuple[np.ndarray, int]:
-        """The queries' buffers, and how many points were measured in all."""
-        buffers = new_buffers(len(queries), size)
-        path = np.empty((len(self.box_counts), 2), np.int64)
-        scratch = empty_panels(PANEL, LEAF // PANEL + queries.shape[1] + len(path)).ravel()
-        tree = self.panels, len(self.order) - 1, self.nodes, self.level_starts, self.box_counts
-        return buffers, _descend(
-            *tree, queries, self.metric.kernel_params, size, buffers, path, scratch
+    def _descend(self, queries: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, int]:
+        """The candidates, the buffers, and the number of strips that were visited."""
+        buffers, path = (
+            new_buffers(len(queries), size),
+            np.empty((len(self.box_counts), 2), np.int64),
+        )
+        scores = aligned_zeros(((len(path) + 1) * LEAF,), np.int32)
+        scratch = empty_panels(LEAF, queries.shape[1] + 1).ravel()
+        tree = self.leaves, len(self.order) - 1, self.nodes, self.level_starts, self.box_counts
+        work = _descend(
+            *tree, self.layout, self.params, queries, size, buffers, path, scores, scratch
+        )
+        return self.order[sorted_keys(buffers, size).astype(np.int32)], buffers, work
+
+
+class KDTree(Tree):
+    """For metrics that support a k-d tree."""
+
+    layout = _FLOAT64, 0, 0, False
+
+    def __init__(self, metric: Metric, points: Points, threads: int) -> None:
+        self.metric, self.params = metric, metric.kernel_params
+        self.ns_per_strip = 30 + 2 * LEAF * points.width * metric.ns_per_cell
+        super().__init__(points, Gaps.under(metric), threads)
+
+    def _strips(self, table: Points, rows: np.ndarray) -> np.ndarray:
+        return self._box_strips(table[rows])
+
+    def _ends(self, table: Points, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        cells = table[rows.ravel()].reshape(*rows.shape, -1)
+        return cells.min(axis=0), cells.max(axis=0)
+
+    def _box_strips(self, boxes: np.ndarray) -> np.ndarray:
+        return interleaved(boxes, PANEL).reshape(len(boxes) // LEAF, -1).view(np.int32)
+
+    def _search(self, queries: np.ndarray, size: int) -> tuple[Candidates, int]:
+        points, buffers, work = self._descend(queries.view(np.int32), size)
+        return Candidates(points, self.metric.from_reduced(reduced_lower_bounds(buffers))), work
+
+
+class QuantizedTree(Tree):
+    def __init__(self, codebook: Codebook, points: Points, threads: int) -> None:
+        self.codebook = codebook
+        _, numbers, pairs, has_caps = self.layout = codebook.layout
+        self.ns_per_strip = 25 + 2.5 * pairs * (1 + has_caps)
+        codes = np.empty((len(points), 2 * pairs * (1 + has_caps)), np.int16)
+
+        def encode(part: slice) -> float:
+            rows = np.arange(part.start, part.stop, dtype=np.int32)
+            codes[part], _, error = codebook.encode_points(points, rows)
+            return error
+
+        parts = slices(len(points), _CELLS_PER_TASK // points.width + 1)
+        self.error = max(run_all(encode, parts, threads))
+        coarse, columns = codebook.coarse, np.arange(codes.shape[1])
+        weights = (columns < np.count_nonzero(~coarse.categories)).astype(float)
+        mismatches = coarse.factors[coarse.categories] * codebook.quantizer.gain
+        weights[2 * numbers : 2 * numbers + len(mismatches)] = mismatches
+        super().__init__(
+            Points(codes), Gaps.of(weights, columns >= 2 * numbers, BLANK_CODE), threads
         )
 
+    def _strips(self, table: Points, rows: np.ndarray) -> np.ndarray:
+        return interleaved(table.cells.take(rows, axis=0).view(np.int32), LEAF)
 
-@kernel
-def _bound_leaves(panels: Floats, low: FloatTable, high: FloatTable) -> None:
-    width = low.shape[1]
-    for leaf in range(len(low)):
+    def _ends(self, table: Points, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Blanks do not stretch a box. They cost their cap, and the box has the lowest cap."""
+        codes = table.cells.take(rows, axis=0)
+        lows = codes.min(axis=0)
+        if self.layout[3]:
+            codes[codes == BLANK_CODE] = -(2**15)
+        return lows, codes.max(axis=0)
+
+    def _box_strips(self, boxes: np.ndarray) -> np.ndarray:
+        return interleaved(boxes.astype(np.int16).view(np.int32), LEAF)
+
+    def _search(self, queries: np.ndarray, size: int) -> tuple[Candidates, int]:
+        codes, _, error = self.codebook.encode_queries(queries)
+        points, buffers, work = self._descend(codes.view(np.int32), size)
+        bounds = self.codebook.lower_bounds(queries, buffers[:, THRESHOLD], self.error + error)
+        return Candidates(points, bounds), work
+
+
+@subroutine
+def _score_float64(
+    strip: Pointer,
+    are_boxes: bool,
+    query: Pointer,
+    width: int,
+    params: Pointer,
+    scores: Pointer,
+    scratch: Pointer,
+) -> None:
+    panels = at(scratch, LEAF) if are_boxes else strip
+    for panel in range(LEAF // PANEL if are_boxes else 0):
         for j in range(width):
-            least, most = np.inf, -np.inf
-            for i in range(LEAF):
-                x = at(panels, (leaf * LEAF + i // PANEL * PANEL) * width + j * PANEL)[i % PANEL]
-                least, most = x if x < least else least, x if x > most else most
-            at(low, leaf * width)[j], at(high, leaf * width)[j] = least, most
+            lows = at(strip, (2 * panel * width + j) * PANEL)
+            nearest = larger(load(lows), smaller(load(at(lows, width * PANEL)), query[j]))
+            store(at(panels, (panel * width + j) * PANEL), nearest)
+    score_panels(panels, np.int64(LEAF), query, params, scratch, scores)
 
 
 @kernel
 def _descend(
-    panels: Floats,
+    leaves: IntTable,
     count: int,
-    nodes: FloatTable,
+    nodes: IntTable,
     level_starts: Longs,
     box_counts: Longs,
-    queries: FloatTable,
+    layout: Layout,
     params: Floats,
+    queries: IntTable,
     size: int,
     buffers: LongTable,
     path: LongTable,
+    all_scores: Ints,
     scratch: Floats,
 ) -> int:
     """Depth first and nearest box first, until no box is nearer than the query's threshold.
 
     For each level, `path` holds the current node and the least key of a child not yet visited.
-    A child's key is its box's distance with its own number in the lowest bits. `scratch` holds a
-    leaf's distances, the nearest place in each of a node's boxes, and each level's box distances.
+    A child's key is its box's score with its own number in the lowest bits. `all_scores` holds
+    those of a leaf's points, and then those of each level's boxes. A leaf is at level -1.
     """
-    width, top = queries.shape[1], len(box_counts) - 1
-    reduced, closest, measured = at(scratch, 0), at(scratch, LEAF), 0
+    stride, top, work = queries.shape[1], len(box_counts) - 1, 0
+    lines = leaves.shape[1] // LEAF
     for q in range(len(queries)):
-        query, buffer = at(queries, q * width), at(buffers, q * buffers.shape[1])
-        level, entering = top, 0  # the node to measure next, or -1 on coming back to one
+        query, buffer = at(queries, q * stride), at(buffers, q * buffers.shape[1])
+        level, node = top, 0
         while level <= top:
-            cursor, to_boxes = at(path, 2 * level), at(closest, (width + level) * PANEL)
-            if entering >= 0:
-                boxes = at(nodes, (level_starts[level] + entering) * nodes.shape[1])
-                for j in range(width):
-                    low, high = load(at(boxes, j * PANEL)), load(at(boxes, (width + j) * PANEL))
-                    store(at(closest, j * PANEL), larger(low, smaller(high, query[j])))
-                measure(closest, np.int64(1), query, at(params, 0), to_boxes)
-                cursor[_NODE], cursor[_NEXT_KEY], entering = entering, _FIRST_KEY, -1
-            nearest = least_key_from(load(to_boxes), cursor[_NEXT_KEY])
-            if nearest >> 32 >= buffer[THRESHOLD]:
-                level += 1
-                continue
-            cursor[_NEXT_KEY], child = nearest + 1, cursor[_NODE] * PANEL + nearest % PANEL
-            if child >= box_counts[level]:  # padding
-                continue
-            if level > 0:
-                level, entering = level - 1, child
+            work, scores = work + 1, at(all_scores, (level + 1) * LEAF)
+            if level < 0:
+                strip, highs = at(leaves, node * leaves.shape[1]), 0
             else:
-                leaf = at(panels, child * LEAF * width)
-                measure(leaf, np.int64(LEAF // PANEL), query, at(params, 0), reduced)
-                push(buffer, reduced, child * LEAF, min(LEAF, count - child * LEAF), size)
-                if buffer[LENGTH] > size + size // 4:
-                    cut(buffer, size)
-                measured += LEAF
-    return measured
+                strip, highs = (
+                    at(nodes, (at(level_starts, level)[0] + node) * nodes.shape[1]),
+                    lines,
+                )
+            if layout[0] == _FLOAT64:
+                point, boxes = as_float64(query), as_float64(strip)
+                _score_float64(
+                    boxes, level >= 0, point, stride // 2, at(params, 0), scores, at(scratch, 0)
+                )
+            else:
+                found = integer_loops.scores(zero_strip(), layout, strip, highs, query, stride)
+                store_tile(scores, found)
+            if level < 0:
+                offer_strip(buffer, scores, node * LEAF, count, size)
+                level = 0
+            else:
+                at(path, 2 * level)[_NODE], at(path, 2 * level)[_NEXT_KEY] = node, 0
+            # Go up to the first level that has a child left to visit.
+            while level <= top:
+                cursor = at(path, 2 * level)
+                key = least_key_from(at(all_scores, (level + 1) * LEAF), cursor[_NEXT_KEY])
+                cursor[_NEXT_KEY], node = key + 1, cursor[_NODE] * LEAF + (key & LEAF - 1)
+                if key & -LEAF >= buffer[THRESHOLD]:
+                    level += 1
+                elif node < at(box_counts, level)[0]:  # and not padding
+                    level -= 1
+                    break
+    return work

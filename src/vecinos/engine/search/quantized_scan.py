@@ -1,205 +1,277 @@
-"""The quantised scan: every point against every query, on int16 codes of the coarse metric.
+"""The quantised scan: every point against every query, on integer codes of the coarse metric.
 
 A register holds twice as many int16 as float32, and one instruction multiplies and adds them.
 Integer sums are exact, so the only error is the quantiser's rounding, which has a known bound.
+Bytes are twice as fast again, and too coarse to stand alone: see `filtered_scan`.
 """
 
 import numpy as np
 
-from vecinos.engine.distances.base import Metric
-from vecinos.engine.distances.coarse import CAPPED_L1, L1, L2, CoarseMetric
-from vecinos.engine.distances.measure import distance_matrix
+from vecinos.engine.distances.coarse import CAPPED_L1, L1, L2, MAX_NORM
+from vecinos.engine.points import Points
 from vecinos.engine.search import integer_loops
 from vecinos.engine.search.candidates import (
-    KEYS,
-    LENGTH,
-    NO_THRESHOLD,
     THRESHOLD,
     Candidates,
-    cut,
-    finish_buffers,
+    SearchMethod,
     new_buffers,
+    offer,
+    sorted_keys,
 )
-from vecinos.engine.search.quantizer import ScalarQuantizer
+from vecinos.engine.search.codebook import Codebook
+from vecinos.engine.search.integer_loops import Layout
+from vecinos.engine.search.quantizer import LARGEST_BYTE, Quantized
 from vecinos.engine.search.threads import run_all, slices
 from vecinos.engine.simd.compiler import (
     Ints,
     IntTable,
+    Longs,
     LongTable,
     Pointer,
     inlined,
     kernel,
     subroutine,
 )
-from vecinos.engine.simd.layout import aligned_zeros, interleaved, rounded_up
+from vecinos.engine.simd.layout import aligned_zeros, padded_rows, rounded_up
 from vecinos.engine.simd.scalars import at, lowest_bit
 from vecinos.engine.simd.tiles import (
     TILE_QUERIES,
     TILE_ROWS,
+    add,
     any_negative,
-    negative_bits,
+    first_of_pair,
+    least_of_pairs,
+    load_queries,
+    load_tile,
+    rows_below,
+    second_of_pair,
     store_tile,
+    zero_tile,
 )
 
 _BLOCK_PAIRS = 4096  # points are scanned in blocks that stay in the L1 cache
-_MOST_PANELS_IN_A_BLOCK = 62  # since one int64 holds a bit for each
-_SAMPLE_SIZE = 1024  # the points that the quantiser is fitted to
-_N_PROBES = 16  # those of them whose nearest neighbours give the typical distance
-
-# The arguments that the kernels of this scan and of the pruned one share.
-ScanState = tuple[
-    int,  # the norm
-    int,  # pairs of coordinates in a point
-    IntTable,  # the points, a panel of TILE_ROWS to a line
-    int,  # how many points there are, without the padding
-    IntTable,  # the queries, a group of TILE_QUERIES to a line
-    Ints,  # each query's bias: minus its threshold, plus |q|^2 for L2
-    LongTable,  # each query's buffer
-    Ints,  # scratch space for one tile
-]
+_MOST_PANELS = 24  # in a block
+_TILE_SIZE = TILE_QUERIES * TILE_ROWS
+_BYTES = -1  # in place of a layout's norm
+_NS_PER_PAIR = {L2: 0.024, L1: 0.045, MAX_NORM: 0.04, CAPPED_L1: 0.06}
+_NS_PER_CANDIDATE = 70
 
 
-class QuantizedScan:
-    @classmethod
-    def build(cls, metric: Metric, points: np.ndarray, threads: int) -> "QuantizedScan | None":
-        """None if there is no coarse metric, or the points have no usable typical distance."""
-        shuffled = np.random.default_rng(0).permutation(len(points)).astype(np.int32)
-        sample = points[shuffled[:_SAMPLE_SIZE]]
-        distances = distance_matrix(metric, sample, sample[:_N_PROBES])
-        np.fill_diagonal(distances, 0)
-        typical = float(np.median(np.where(distances > 0, distances, np.inf).min(axis=1)))
-        coarse = metric.coarse_metric(typical) if 1e-100 < typical < 1e100 else None
-        if coarse is None:
-            return None
-        quantizer = ScalarQuantizer.fit(coarse, coarse.coordinates(sample))
-        order = cls._storage_order(metric, points, shuffled, threads)
-        return cls(coarse, quantizer, points, order, threads)
+class QuantizedScan(SearchMethod):
+    """`order` is a random permutation of the points."""
 
-    @staticmethod
-    def _storage_order(
-        metric: Metric, points: np.ndarray, shuffled: np.ndarray, threads: int
-    ) -> np.ndarray:
-        return shuffled
+    points_per_element = 1
 
-    def __init__(
-        self,
-        coarse: CoarseMetric,
-        quantizer: ScalarQuantizer,
-        points: np.ndarray,
-        order: np.ndarray,
-        threads: int,
-    ) -> None:
-        self.coarse, self.quantizer = coarse, quantizer
+    def __init__(self, codebook: Codebook, points: Points, order: np.ndarray, threads: int) -> None:
+        self.codebook = codebook
         self.order = np.append(order, np.int32(-1))  # so that the padding, -1, maps to itself
-        width = self._encoded_points(points[:1]).shape[1]
-        count = rounded_up(len(points), TILE_ROWS)
-        self.panels = aligned_zeros((count // TILE_ROWS, width * TILE_ROWS), np.int32)
-        self.cost = count * (width + 2) * 0.03
+        norm, _, pairs, has_caps = self.layout = codebook.layout
+        panel_rows, lines = (
+            TILE_ROWS * self.points_per_element,
+            pairs * (1 + has_caps) + (norm == L2),
+        )
+        padded = padded_rows(order, panel_rows)
+        self.panels = aligned_zeros((len(padded) // panel_rows, lines * TILE_ROWS), np.int32)
 
-        def pack(part: slice) -> None:
-            rows = points.take(order.take(np.arange(part.start, part.stop), mode="clip"), axis=0)
-            panels = slice(part.start // TILE_ROWS, part.stop // TILE_ROWS)
-            self.panels[panels] = interleaved(self._encoded_points(rows), TILE_ROWS)
+        def pack(part: slice) -> float:
+            codes, squares, error = codebook.encode_points(points, padded[part])
+            panels = self.panels[part.start // panel_rows : part.stop // panel_rows]
+            _pack(codes.view(np.int32), squares, self.points_per_element == 2, panels)
+            return error
 
-        run_all(pack, slices(count, rounded_up(2**17 // width + 1, TILE_ROWS)), threads)
+        parts = slices(len(padded), rounded_up(2**16 // lines + 1, panel_rows))
+        self.error = max(run_all(pack, parts, threads))
 
-    def _encoded_points(self, points: np.ndarray) -> np.ndarray:
-        """Rows of int32, as the norm's integer loop reads them."""
-        codes, squares = self.quantizer.encode(self.coarse.coordinates(points))
-        if self.coarse.norm == L2:
-            return np.column_stack([codes.view(np.int32), squares])
-        if self.coarse.norm == CAPPED_L1:
-            codes = np.hstack([codes, self.quantizer.encode_caps(self.coarse.point_caps(points))])
-        return codes.view(np.int32)
+    @classmethod
+    def cost_of(cls, layout: Layout, n_points: int, size: int) -> float:
+        norm, _, pairs, _ = layout
+        scanning = n_points * (pairs + 2) * _NS_PER_PAIR[norm] / cls.points_per_element
+        return scanning + (size + 8) * _NS_PER_CANDIDATE
+
+    def cost(self, size: int) -> float:
+        return self.cost_of(self.layout, len(self.order), size)
+
+    def first_size(self, depth: int) -> int:
+        """The scan guesses its thresholds, so it needs more spares than a tree."""
+        return depth + depth // 8 + 4
 
     def candidates(self, queries: np.ndarray, size: int) -> Candidates:
-        coarse, count = self.coarse, len(queries)
-        padded = queries.take(np.arange(rounded_up(count, TILE_QUERIES)), axis=0, mode="clip")
-        codes, squares = self.quantizer.encode(coarse.coordinates(padded))
-        cells, biases = codes, np.full(len(padded), -NO_THRESHOLD, np.int32)
-        if coarse.norm == L2:
-            cells = -2 * codes
-            biases += squares
-        elif coarse.norm == CAPPED_L1:
-            cells = np.hstack([codes, self.quantizer.encode_caps(coarse.query_caps(padded))])
-        groups = interleaved(cells.view(np.int32), TILE_QUERIES)
-        buffers = new_buffers(len(padded), size)
-        tile = aligned_zeros((TILE_QUERIES * TILE_ROWS,), np.int32)
-        pairs, n_points = codes.shape[1] // 2, len(self.order) - 1
-        state = coarse.norm, pairs, self.panels, n_points, groups, biases, buffers, tile
-        self._fill_buffers(state, size, codes)
-        points = self.order[finish_buffers(buffers[:count], size)]
-        thresholds = buffers[:count, THRESHOLD]
-        steps = np.sqrt(thresholds) if coarse.norm == L2 else thresholds
-        return Candidates(points, coarse.lower_bounds(queries, self.quantizer.lower_bounds(steps)))
+        points, bounds = self.ranked(queries, size, with_every_bound=False)
+        return Candidates(points, self.codebook.coarse.lower_bounds(queries, bounds[:, -1]))
 
-    def _fill_buffers(self, state: ScanState, size: int, query_codes: np.ndarray) -> None:
-        _scan_all(state, size)
+    def ranked(
+        self, queries: np.ndarray, size: int, with_every_bound: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The candidates, and the least coarse distance of each and then of all other points."""
+        count, found = (
+            len(queries),
+            self.codebook.encode_queries(padded_rows(queries, TILE_QUERIES)),
+        )
+        buffers = new_buffers(len(found.codes), size)
+        tiles = aligned_zeros((_MOST_PANELS + 3, _TILE_SIZE), np.int32)
+        scratch = np.empty(3 * TILE_QUERIES, np.int64)
+        layout, cells, squares = self._prepared(found)
+        _scan(
+            layout, self.panels, len(self.order) - 1, cells, squares, size, buffers, tiles, scratch
+        )
+        keys, scores = sorted_keys(buffers[:count], size), buffers[:count, THRESHOLD, None]
+        if with_every_bound:
+            scores = np.hstack([keys >> 32, scores])
+        bounds = self.codebook.quantizer.lower_bounds(
+            self._squared(scores), self.error + found.error
+        )
+        return self.order[keys.astype(np.int32)], bounds
+
+    def _prepared(self, found: Quantized) -> tuple[Layout, np.ndarray, np.ndarray]:
+        """For the kernel: the layout, the queries, and what their scores start from."""
+        norm, numbers, _, _ = self.layout
+        if norm == L2:
+            found.codes[:, : 2 * numbers] *= -2
+        return self.layout, found.codes.view(np.int32), found.squares * (norm == L2)
+
+    def _squared(self, scores: np.ndarray) -> np.ndarray:
+        return scores
+
+
+class ByteScan(QuantizedScan):
+    """For a Euclidean codebook of bytes. A score is |x|^2 / 2 - q.x + |q|^2 / 2, rounded up twice.
+
+    The processor multiplies unsigned by signed bytes, so points are moved up by `LARGEST_BYTE`, and
+    the query's term makes up for it. A score that wraps round is lower, and so still a bound.
+    """
+
+    points_per_element = 2
+
+    def _prepared(self, found: Quantized) -> tuple[Layout, np.ndarray, np.ndarray]:
+        own_terms = (found.squares + 1 >> 1) + LARGEST_BYTE * found.codes.sum(axis=1)
+        pairs = (-found.codes).astype(np.int8).view(np.uint16)
+        cells = np.column_stack([pairs, own_terms & 0xFFFF]).astype(np.uint32) * 0x10001
+        return (_BYTES, *self.layout[1:]), cells.view(np.int32), 0 * found.squares
+
+    def _squared(self, scores: np.ndarray) -> np.ndarray:
+        return 2 * np.maximum(scores - 1, 0)
 
 
 @kernel
-def _scan_all(state: ScanState, size: int) -> None:
-    _, _, panels, _, groups, _, _, _ = state
-    block = min(max(1, _BLOCK_PAIRS // panels.shape[1]), _MOST_PANELS_IN_A_BLOCK)
-    for first in range(0, len(panels), block):
-        last = min(first + block, len(panels))
+def _pack(pairs: IntTable, squares: Ints, as_bytes: bool, panels: IntTable) -> None:
+    """Lay points out in panels, with their squares in the last line if there is one to spare.
+
+    As bytes, the first halves of the elements hold `TILE_ROWS` points, and the second the next.
+    """
+    width, n_rows = pairs.shape[1], TILE_ROWS * (1 + as_bytes)
+    for panel in range(len(panels)):
+        first, lines = panel * n_rows, at(panels, panel * panels.shape[1])
+        for j in range(width):
+            cells, line = at(pairs, first * width + j), at(lines, j * TILE_ROWS)
+            for i in range(TILE_ROWS):
+                line[i] = cells[i * width]
+            for i in range(TILE_ROWS if as_bytes else 0):
+                line[i] = _two_bytes(line[i]) | _two_bytes(cells[(TILE_ROWS + i) * width]) << 16
+        own, line = at(squares, first), at(lines, width * TILE_ROWS)
+        for i in range(TILE_ROWS if panels.shape[1] > width * TILE_ROWS else 0):
+            if as_bytes:
+                line[i] = own[i] + 1 >> 1 & 0xFFFF | own[TILE_ROWS + i] + 1 >> 1 << 16
+            else:
+                line[i] = own[i]
+
+
+@inlined
+def _two_bytes(pair: int) -> int:
+    """Of a pair of int16, each moved up so that it is not negative."""
+    return pair + LARGEST_BYTE & 0xFF | ((pair >> 16) + LARGEST_BYTE & 0xFF) << 8
+
+
+@kernel
+def _scan(
+    layout: Layout,
+    panels: IntTable,
+    n_points: int,
+    all_queries: IntTable,
+    squares: Ints,
+    size: int,
+    buffers: LongTable,
+    tiles: IntTable,
+    scratch: Longs,
+) -> None:
+    """Each group of queries takes a block of panels at its present thresholds.
+
+    A query's bias subtracts its threshold, so one test of signs finds any candidate in a tile. The
+    tiles are looked into only when the block ends, so that its loop has no branch to mispredict.
+    """
+    norm, pairs, stride, zero = layout[0], layout[2], all_queries.shape[1], zero_tile()
+    block, one, last = min(_BLOCK_PAIRS // panels.shape[1] + 1, _MOST_PANELS), np.int64(1), 0
+    bias = at(tiles, (_MOST_PANELS + 2) * _TILE_SIZE)
+    while last < len(panels):
+        first, last = last, min(last + min(last + 1, block), len(panels))
         # The points are shuffled, so the first tenth of them holds about a tenth of the final
         # candidates, and so on. Keeping few more than that makes the threshold fall early. If
         # the guess is too low, the lower bound is still true, and the query is searched again.
         expected = size * last / len(panels)
-        keep = min(size, int(expected + 2 * np.sqrt(expected)) + 3)
-        for group in range(len(groups)):
-            scan_panels(state, group, first, (1 << last - first) - 1, keep)
-
-
-@inlined
-def scan_panels(state: ScanState, group: int, first: int, chosen: int, keep: int) -> None:
-    """Compare a group of queries with panel `first + i`, for each bit i that is set in `chosen`.
-
-    The bias subtracts each query's threshold, so one test of signs finds any candidate in a tile.
-    """
-    norm, pairs, panels, n_points, groups, biases, buffers, tile = state
-    queries, bias = at(groups, group * groups.shape[1]), at(biases, group * TILE_QUERIES)
-    while chosen:
-        panel = first + lowest_bit(chosen)
-        chosen &= chosen - 1
-        points = at(panels, panel * panels.shape[1])
-        if norm == L2:
-            excess = integer_loops.squared_l2(points, queries, pairs, bias)
-        elif norm == L1:
-            excess = integer_loops.l1(points, queries, pairs, bias)
-        elif norm == CAPPED_L1:
-            excess = integer_loops.capped_l1(points, queries, pairs, bias)
-        else:
-            excess = integer_loops.max_norm(points, queries, pairs, bias)
-        if any_negative(excess):
-            store_tile(at(tile, 0), excess)
-            stride = buffers.shape[1]
-            own_buffers = at(buffers, group * TILE_QUERIES * stride)
-            _push_tile(at(tile, 0), panel * TILE_ROWS, n_points, own_buffers, stride, bias, keep)
+        keep = min(size, int(expected + 1.7 * np.sqrt(expected)) + 3)
+        for group in range(0, len(all_queries), TILE_QUERIES):
+            queries, own = at(all_queries, group * stride), at(buffers, group * buffers.shape[1])
+            for q in range(TILE_QUERIES):
+                bias[q] = at(squares, group)[q] - own[q * buffers.shape[1] + THRESHOLD]
+            with_hits = 0  # a bit for each panel
+            for panel in range(first, last):
+                points = at(panels, panel * panels.shape[1])
+                if norm == _BYTES:
+                    found = integer_loops.halved_squared_l2(zero, points, queries, stride, pairs)
+                    excess = add(least_of_pairs(found), load_queries(zero, bias, one))
+                elif norm == L2:
+                    found = load_queries(zero, bias, one)
+                    found = excess = integer_loops.add_squared_l2(
+                        found, layout, points, queries, stride
+                    )
+                else:
+                    found = integer_loops.scores(zero, layout, points, 0, queries, stride)
+                    found = excess = add(found, load_queries(zero, bias, one))
+                store_tile(at(tiles, (panel - first) * _TILE_SIZE), found)
+                with_hits |= any_negative(excess) << panel - first
+            if with_hits:
+                block_found = at(tiles, 0), with_hits, first, norm == _BYTES, n_points
+                _offer_tiles(block_found, own, buffers.shape[1], keep, size, at(scratch, 0))
 
 
 @subroutine
-def _push_tile(
-    tile: Pointer,
-    first_point: int,
-    n_points: int,
+def _offer_tiles(
+    found: tuple[Pointer, int, int, bool, int],
     buffers: Pointer,
     stride: int,
-    bias: Pointer,
     keep: int,
+    size: int,
+    hits: Pointer,
 ) -> None:
-    """Append each point whose entry is negative. When a threshold falls, its bias follows."""
+    """Offer each point whose score was below its query's threshold.
+
+    The tiles hold the scores less those thresholds, or for bytes the scores themselves. Masks of
+    bits say which tiles, queries and rows to visit, since a test of each would be mispredicted.
+    """
+    tiles, with_hits, first_panel, are_bytes, n_points = found
+    halves, offsets = at(tiles, _MOST_PANELS * _TILE_SIZE), at(hits, 2 * TILE_QUERIES)
     for q in range(TILE_QUERIES):
-        buffer, excess = at(buffers, q * stride), at(tile, q * TILE_ROWS)
-        hits = negative_bits(excess)
-        while hits:
-            lane = lowest_bit(hits)
-            hits &= hits - 1
-            key = excess[lane] + buffer[THRESHOLD] << 32 | first_point + lane
-            buffer[KEYS + buffer[LENGTH]] = key
-            buffer[LENGTH] += first_point + lane < n_points  # padding is not kept
-        if buffer[LENGTH] > keep + keep // 2 + 2:
-            before = buffer[THRESHOLD]
-            cut(buffer, keep)
-            bias[q] += before - buffer[THRESHOLD]
+        offsets[q] = 0 if are_bytes else buffers[q * stride + THRESHOLD]
+    while with_hits:
+        panel = lowest_bit(with_hits)
+        with_hits &= with_hits - 1
+        tile, first, lines = at(tiles, panel * _TILE_SIZE), (first_panel + panel) * TILE_ROWS, 0
+        if are_bytes:
+            store_tile(halves, first_of_pair(load_tile(tile)))
+            store_tile(at(halves, _TILE_SIZE), second_of_pair(load_tile(tile)))
+            tile, first = halves, 2 * first
+        for half in range(1 + are_bytes):
+            for q in range(TILE_QUERIES):
+                line, limit = half * TILE_QUERIES + q, buffers[q * stride + THRESHOLD] - offsets[q]
+                hits[line] = rows_below(at(tile, line * TILE_ROWS), limit)
+                lines |= (hits[line] != 0) << line
+        while lines:
+            line = lowest_bit(lines)
+            lines &= lines - 1
+            half = line >= TILE_QUERIES
+            q, rows, start = line - half * TILE_QUERIES, hits[line], first + half * TILE_ROWS
+            while rows:
+                lane = lowest_bit(rows)
+                rows &= rows - 1
+                if start + lane < n_points:  # and not padding
+                    score = tile[line * TILE_ROWS + lane] + offsets[q]
+                    offer(at(buffers, q * stride), score, start + lane, keep, size)

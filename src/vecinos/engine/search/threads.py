@@ -7,6 +7,7 @@ workqueue layer it aborted when two threads called at once. Short chunks also le
 
 import functools
 import math
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
@@ -44,11 +45,30 @@ def run_all(work: Callable[[Part], Result], parts: Sequence[Part], threads: int)
     """`work` on each part, with the results in order."""
     if threads == 1 or len(parts) <= 1:
         return [work(part) for part in parts]
-    pool = ThreadPoolExecutor(min(threads, len(parts)))
+    waiting, results = deque(enumerate(parts)), dict[int, Result]()
+
+    def take_parts() -> None:
+        try:
+            while (taken := _next_of(waiting)) is not None:
+                results[taken[0]] = work(taken[1])
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the other threads stop too
+
+    # The calling thread takes its share, so that work starts before the others have woken.
+    n_others = min(threads, len(parts)) - 1
+    with ThreadPoolExecutor(n_others) as pool:
+        others = [pool.submit(take_parts) for _ in range(n_others)]
+        take_parts()
+    for other in others:
+        other.result()
+    return [results[number] for number in range(len(parts))]
+
+
+def _next_of(waiting: deque[Part]) -> Part | None:
     try:
-        return list(pool.map(work, parts))
-    finally:
-        pool.shutdown(cancel_futures=True)
+        return waiting.popleft()
+    except IndexError:
+        return None
 
 
 def query_chunks(queries: int, cost: float, listed: int, threads: int) -> list[slice]:

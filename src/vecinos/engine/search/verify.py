@@ -7,6 +7,7 @@ import numpy as np
 from vecinos.engine.distances import kernel_params as kp
 from vecinos.engine.distances.base import Metric, RelativeBound
 from vecinos.engine.distances.measure import measure
+from vecinos.engine.points import Points, Stored, prefetch_row, read_panel
 from vecinos.engine.search.candidates import LARGEST_REDUCED, Candidates
 from vecinos.engine.search.neighbors import Neighbors, Visit, tie_radius
 from vecinos.engine.simd.compiler import (
@@ -19,9 +20,9 @@ from vecinos.engine.simd.compiler import (
     inlined,
     kernel,
 )
-from vecinos.engine.simd.lanes import PANEL, gather, is_blank, load, store, where
+from vecinos.engine.simd.lanes import PANEL, is_blank, load, store, where
 from vecinos.engine.simd.layout import empty_panels
-from vecinos.engine.simd.scalars import at, prefetch
+from vecinos.engine.simd.scalars import at
 
 _BOUND_MARGIN = 1 - 1e-11  # allows for the rounding of float64 itself
 
@@ -34,7 +35,7 @@ class Verifier:
     """
 
     metric: Metric  # with one array of kernel parameters, or one for each query
-    points: np.ndarray
+    points: Points
     counts: np.ndarray  # how many training rows each point stands for; 0 leaves it out
     queries: np.ndarray
     k: int
@@ -66,7 +67,7 @@ class Verifier:
         points, counts = np.empty((2, *candidates.shape), np.int32)
         reduced, kth = np.empty(candidates.shape), np.empty(len(candidates))
         _measure_and_sort(
-            self.points,
+            self.points.stored,
             self.counts,
             self.queries.take(positions, axis=0),  # a copy, in which the kernel may fill blanks
             own.astype(np.int32),
@@ -77,14 +78,14 @@ class Verifier:
             counts,
             reduced,
             kth,
-            empty_panels(PANEL, self.points.shape[1] + 1).ravel(),
+            empty_panels(PANEL, 2 * self.points.width + 1).ravel(),
             np.empty(PANEL, np.int64),
         )
         return points, reduced, counts, kth
 
     def cost(self, size: int) -> float:
         """About how many nanoseconds it takes to verify `size` candidates of one query."""
-        return size * (20 + self.points.shape[1] * (0.5 + self.metric.ns_per_cell))
+        return size * (20 + self.points.width * (0.5 + self.metric.ns_per_cell))
 
 
 @inlined
@@ -128,7 +129,7 @@ def _sort(reduced: Pointer, points: Pointer, count: int) -> None:
 
 @kernel
 def _measure_and_sort(
-    all_points: FloatTable,
+    all_points: Stored,
     all_counts: Ints,
     queries: FloatTable,
     own_points: Ints,
@@ -147,8 +148,9 @@ def _measure_and_sort(
     A point that equals the query but for rounding is put at distance zero. `out_kth` is never
     less than what such a point really measured, so that the lower bound must clear that too.
     """
-    width, size, count_of = all_points.shape[1], candidates.shape[1], at(all_counts, 0)
+    width, size, count_of = queries.shape[1], candidates.shape[1], at(all_counts, 0)
     scores, panel, offsets = at(scratch, 0), at(scratch, PANEL), at(scratch_offsets, 0)
+    spare = at(panel, PANEL * width)
     for q in range(len(queries)):
         query = at(queries, q * width)
         params = at(all_params, q % len(all_params) * all_params.shape[1])
@@ -167,14 +169,8 @@ def _measure_and_sort(
         for start in range(0, n_kept, PANEL):
             lanes = min(PANEL, n_kept - start)
             for ahead in range(start + PANEL if start else 0, min(start + 2 * PANEL, n_kept)):
-                for j in range(0, min(width, 32), 8):
-                    prefetch(at(all_points, points[ahead] * width + j))
-            for lane in range(lanes, PANEL):
-                offsets[lane] = 0
-            for lane in range(lanes):
-                offsets[lane] = points[start + lane] * width
-            for j in range(width):
-                store(at(panel, j * PANEL), gather(at(all_points, j), offsets))
+                prefetch_row(all_points, points[ahead], 256)
+            read_panel(all_points, at(points, start), lanes, panel, spare, offsets)
             if params[kp.FILLS_BLANKS]:
                 _fill_blanks(panel, query, params, width)
             measure(panel, np.int64(1), query, params, scores)

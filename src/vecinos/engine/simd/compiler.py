@@ -34,6 +34,7 @@ Ints = Annotated[np.ndarray, types.Array(types.int32, 1, "C", readonly=True)]
 IntTable = Annotated[np.ndarray, types.Array(types.int32, 2, "C", readonly=True)]
 Longs = Annotated[np.ndarray, types.Array(types.int64, 1, "C", readonly=True)]
 LongTable = Annotated[np.ndarray, types.Array(types.int64, 2, "C", readonly=True)]
+Bytes = Annotated[np.ndarray, types.Array(types.uint8, 1, "C", readonly=True)]
 Shorts = Annotated[np.ndarray, types.Array(types.int16, 1, "C", readonly=True)]
 
 # For the annotations of subroutines, whose types Numba infers.

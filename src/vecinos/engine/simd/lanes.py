@@ -3,7 +3,6 @@
 No operation is fused or reordered, so each lane is what scalar float64 code would give.
 """
 
-import functools
 import operator
 
 from llvmlite import ir
@@ -14,7 +13,6 @@ from vecinos.engine.simd.vector import (
     I64,
     REGISTER_BYTES,
     Vector,
-    broadcast,
     call_llvm,
     elementwise,
     joined,
@@ -30,7 +28,6 @@ _WIDTH = REGISTER_BYTES // 8
 _LANES = Vector(ir.DoubleType(), _WIDTH, PANEL // _WIDTH)
 _MASK = Vector(ir.IntType(1), _WIDTH, PANEL // _WIDTH)
 _WORDS = ir.VectorType(I64, _WIDTH)
-_NO_KEY = 2**63 - 1
 
 
 @primitive(_LANES)
@@ -136,32 +133,3 @@ def shared_bits(builder: IRBuilder, a: Value, b: Value) -> Value:
 def differing_bits(builder: IRBuilder, a: Value, b: Value) -> Value:
     words = [builder.bitcast(number, _WORDS) for number in (a, b)]
     return _count_bits(builder, builder.xor(*words))
-
-
-@primitive(types.int64)
-def lanes_below(builder: IRBuilder, lanes: Value, limit_bits: Value) -> Value:
-    """A bit for each lane whose bits, as an integer, are below the limit."""
-    limit, found = broadcast(builder, limit_bits, _WIDTH), I64(0)
-    for part, register in enumerate(registers(builder, lanes)):
-        below = builder.icmp_signed("<", builder.bitcast(register, _WORDS), limit)
-        bits = builder.zext(builder.bitcast(below, ir.IntType(_WIDTH)), I64)
-        found = builder.or_(found, builder.shl(bits, I64(part * _WIDTH)))
-    return found
-
-
-@primitive(types.int64)
-def least_key_from(builder: IRBuilder, lanes: Value, start: Value) -> Value:
-    """The least key that is `start` or more, or else the largest integer.
-
-    A lane's key is its bits as an integer, with the lane's number in place of the lowest few.
-    Starting each call just above the last result visits the lanes in increasing order.
-    """
-    start, keys = broadcast(builder, start, _WIDTH), []
-    for part, register in enumerate(registers(builder, lanes)):
-        high = builder.and_(builder.bitcast(register, _WORDS), _WORDS([-PANEL] * _WIDTH))
-        key = builder.or_(high, _WORDS([part * _WIDTH + lane for lane in range(_WIDTH)]))
-        counts = builder.icmp_signed(">=", key, start)
-        keys.append(builder.select(counts, key, _WORDS([_NO_KEY] * _WIDTH)))
-    lesser = functools.partial(call_llvm, builder, f"llvm.smin.v{_WIDTH}i64", _WORDS)
-    least = functools.reduce(lesser, keys)
-    return call_llvm(builder, f"llvm.vector.reduce.smin.v{_WIDTH}i64", I64, least)

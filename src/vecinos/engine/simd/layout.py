@@ -22,24 +22,22 @@ def rounded_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
+def padded_rows(table: np.ndarray, multiple: int) -> np.ndarray:
+    """The table, with its last row repeated up to a multiple of some number of rows."""
+    missing = -len(table) % multiple
+    return np.concatenate([table, table[-1:].repeat(missing, axis=0)]) if missing else table
+
+
 def empty_panels(rows: int, columns: int) -> np.ndarray:
     """Room for rows in panels: (panel, column, lane), so that one load reads a column."""
     return aligned_zeros((rounded_up(rows, PANEL) // PANEL, columns, PANEL), np.float64)
 
 
-def fill_panels(panels: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Lay `points` out in `panels`. The last point fills the lanes that are left."""
-    whole, rest = divmod(len(points), PANEL)
-    by_row = panels.transpose(0, 2, 1)
-    by_row[:whole] = points[: whole * PANEL].reshape(whole, PANEL, points.shape[1])
-    by_row[whole:] = points[-1]
-    if rest:
-        by_row[whole, :rest] = points[-rest:]
-    return panels
-
-
 def as_panels(points: np.ndarray) -> np.ndarray:
-    return fill_panels(empty_panels(*points.shape), points)
+    """The last point fills the lanes that are left."""
+    panels, padded = empty_panels(*points.shape), padded_rows(points, PANEL)
+    panels.transpose(0, 2, 1)[:] = padded.reshape(-1, PANEL, points.shape[1])
+    return panels
 
 
 def interleaved(rows: np.ndarray, lanes: int) -> np.ndarray:

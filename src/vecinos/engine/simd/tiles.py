@@ -1,10 +1,12 @@
-"""Integer tiles: `TILE_QUERIES` queries against `TILE_ROWS` rows, held in registers.
+"""Integer tiles: some queries against some rows, held in registers.
 
-Each int32 element is either one total or a pair of int16 columns. Operations named
-`pair_...` treat it as the pair.
+A tile has one of two shapes: `TILE_QUERIES` queries by `TILE_ROWS` rows, or one query by
+`STRIP_ROWS` rows. Each int32 element is either one total or a pair of int16 columns. Operations
+named `pair_...` treat it as the pair.
 """
 
 import functools
+from typing import Any
 
 from llvmlite import ir
 from llvmlite.ir import IRBuilder, Value
@@ -15,10 +17,10 @@ from vecinos.engine.simd.vector import (
     I64,
     IS_X86,
     REGISTER_BYTES,
+    Emit,
     Vector,
     broadcast,
     call_llvm,
-    elementwise,
     joined,
     primitive,
     register_address,
@@ -29,30 +31,65 @@ _WIDTH = REGISTER_BYTES // 4
 _ROW_PARTS = 3  # 9 totals, 3 rows and a query fill most of the 16 registers of AVX2
 TILE_QUERIES = 3
 TILE_ROWS = _ROW_PARTS * _WIDTH
+STRIP_ROWS = 32
 
 _TILE = Vector(I32, _WIDTH, TILE_QUERIES * _ROW_PARTS)
+_STRIP = Vector(I32, _WIDTH, STRIP_ROWS // _WIDTH)
+_REGISTER = _TILE.register
 _PAIRS = ir.VectorType(ir.IntType(16), 2 * _WIDTH)
+_BYTES = ir.VectorType(ir.IntType(8), 4 * _WIDTH)
 _X86_PAIR_DOT = {16: "sse2.pmadd.wd", 32: "avx2.pmadd.wd", 64: "avx512.pmaddw.d.512"}
+_X86_BYTE_DOT = {32: "avx2.pmadd.ub.sw", 64: "avx512.pmaddubs.w.512"}
+HAS_BYTE_DOT = IS_X86 and REGISTER_BYTES in _X86_BYTE_DOT  # else bytes are no faster than int16
+
+_of_first_shape = primitive(lambda first, *_: first)
 
 
-@primitive(_TILE)
-def load_rows(builder: IRBuilder, pointer: Value) -> Value:
-    """Load one element for each of the tile's rows, and repeat them for every query."""
-    places = [register_address(builder, pointer, _TILE, part) for part in range(_ROW_PARTS)]
-    return joined(builder, [builder.load(place, align=4) for place in places] * TILE_QUERIES)
+def _shape(tile: Value) -> tuple[int, int]:
+    """Its queries, and its registers for each."""
+    return (TILE_QUERIES, _ROW_PARTS) if tile.type.count == _TILE.parts else (1, _STRIP.parts)
 
 
-@primitive(_TILE)
-def load_queries(builder: IRBuilder, pointer: Value) -> Value:
-    """Load one element for each of the tile's queries, and repeat them for every row."""
-    scalars = [builder.load(builder.gep(pointer, [I64(query)])) for query in range(TILE_QUERIES)]
-    spread = [broadcast(builder, scalar, _WIDTH) for scalar in scalars]
-    return joined(builder, [register for register in spread for _ in range(_ROW_PARTS)])
+def _elementwise(emit: Emit) -> Any:
+    def whole(builder: IRBuilder, *tiles: Value) -> Value:
+        columns = zip(*(registers(builder, tile) for tile in tiles), strict=True)
+        return joined(builder, [emit(builder, *parts) for parts in columns])
+
+    return _of_first_shape(whole)
 
 
 @primitive(_TILE)
 def zero_tile(builder: IRBuilder) -> Value:
-    return joined(builder, [_TILE.register(None)] * _TILE.parts)
+    return joined(builder, [_REGISTER(None)] * _TILE.parts)
+
+
+@primitive(_STRIP)
+def zero_strip(builder: IRBuilder) -> Value:
+    return joined(builder, [_REGISTER(None)] * _STRIP.parts)
+
+
+@_of_first_shape
+def load_rows(builder: IRBuilder, like: Value, panel: Value, line: Value) -> Value:
+    """Load a line of a panel, which has an element for each row, and repeat it for every query."""
+    n_queries, parts = _shape(like)
+    start = builder.gep(panel, [builder.mul(line, I64(parts * _WIDTH))])
+    places = [register_address(builder, start, _TILE, part) for part in range(parts)]
+    return joined(builder, [builder.load(place, align=4) for place in places] * n_queries)
+
+
+@_of_first_shape
+def load_queries(builder: IRBuilder, like: Value, first: Value, stride: Value) -> Value:
+    """Load an element for each query, `stride` apart, and repeat them for every row."""
+    n_queries, parts = _shape(like)
+    places = [builder.gep(first, [builder.mul(stride, I64(query))]) for query in range(n_queries)]
+    spread = [broadcast(builder, builder.load(place), _WIDTH) for place in places]
+    return joined(builder, [register for register in spread for _ in range(parts)])
+
+
+@primitive(_TILE)
+def load_tile(builder: IRBuilder, pointer: Value) -> Value:
+    places = [register_address(builder, pointer, _TILE, part) for part in range(_TILE.parts)]
+    return joined(builder, [builder.load(place, align=4) for place in places])
 
 
 @primitive(types.none)
@@ -61,72 +98,135 @@ def store_tile(builder: IRBuilder, pointer: Value, tile: Value) -> None:
         builder.store(register, register_address(builder, pointer, _TILE, part), align=4)
 
 
-def _signs(builder: IRBuilder, register: Value) -> Value:
-    negative = builder.icmp_signed("<", register, register.type(None))
-    return builder.bitcast(negative, ir.IntType(register.type.count))
+def _bits(builder: IRBuilder, mask: Value) -> Value:
+    return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), I64)
+
+
+def _load(builder: IRBuilder, pointer: Value, count: int) -> Value:
+    return builder.load(builder.bitcast(pointer, ir.VectorType(I32, count).as_pointer()), align=4)
 
 
 @primitive(types.boolean)
 def any_negative(builder: IRBuilder, tile: Value) -> Value:
-    signs = _signs(builder, functools.reduce(builder.or_, registers(builder, tile)))
-    return builder.icmp_unsigned("!=", signs, signs.type(0))
+    merged = functools.reduce(builder.or_, registers(builder, tile))
+    signs = _bits(builder, builder.icmp_signed("<", merged, _REGISTER(None)))
+    return builder.icmp_unsigned("!=", signs, I64(0))
+
+
+def _below(count: int) -> Any:
+    """A function that gives a bit for each of `count` stored elements that is below a limit."""
+
+    def bits(builder: IRBuilder, pointer: Value, limit: Value) -> Value:
+        limits = broadcast(builder, builder.trunc(limit, I32), count)
+        return _bits(builder, builder.icmp_signed("<", _load(builder, pointer, count), limits))
+
+    return primitive(types.int64)(bits)
+
+
+rows_below, strip_below = _below(TILE_ROWS), _below(STRIP_ROWS)
 
 
 @primitive(types.int64)
-def negative_bits(builder: IRBuilder, pointer: Value) -> Value:
-    """A bit for each negative one of `TILE_ROWS` stored elements."""
-    place = builder.bitcast(pointer, ir.VectorType(I32, TILE_ROWS).as_pointer())
-    return builder.zext(_signs(builder, builder.load(place, align=4)), I64)
+def least_key_from(builder: IRBuilder, pointer: Value, start: Value) -> Value:
+    """The least key that is `start` or more, or else a number of 2^31 or more.
+
+    The key of each of `STRIP_ROWS` stored elements, none negative, has its position in place of
+    its lowest bits. Starting each call just above the last result visits them in increasing order.
+    """
+    elements = _load(builder, pointer, STRIP_ROWS)
+    high = builder.and_(elements, elements.type([-STRIP_ROWS] * STRIP_ROWS))
+    keys = builder.or_(high, elements.type(list(range(STRIP_ROWS))))
+    # Unsigned, the keys below `start` wrap round to the largest.
+    above = builder.sub(keys, broadcast(builder, builder.trunc(start, I32), STRIP_ROWS))
+    least = call_llvm(builder, f"llvm.vector.reduce.umin.v{STRIP_ROWS}i32", I32, above)
+    return builder.add(builder.zext(least, I64), start)
 
 
-@elementwise(_TILE)
+@_elementwise
 def add(builder: IRBuilder, a: Value, b: Value) -> Value:
     return builder.add(a, b)
 
 
 def _constant(value: int) -> Value:
-    return _TILE.register([value] * _WIDTH)
+    return _REGISTER([value] * _WIDTH)
+
+
+def _pairs(builder: IRBuilder, *values: Value) -> list[Value]:
+    return [builder.bitcast(register, _PAIRS) for register in values]
 
 
 def _on_pairs(builder: IRBuilder, operation: str, a: Value, b: Value) -> Value:
-    pairs = [builder.bitcast(register, _PAIRS) for register in (a, b)]
-    result = call_llvm(builder, f"llvm.{operation}.v{_PAIRS.count}i16", _PAIRS, *pairs)
-    return builder.bitcast(result, _TILE.register)
+    name = f"llvm.{operation}.v{_PAIRS.count}i16"
+    return builder.bitcast(call_llvm(builder, name, _PAIRS, *_pairs(builder, a, b)), _REGISTER)
 
 
-@elementwise(_TILE)
+@_elementwise
 def pair_dot(builder: IRBuilder, a: Value, b: Value) -> Value:
     """a0 * b0 + a1 * b1, of signed pairs."""
     if IS_X86:
-        pairs = [builder.bitcast(register, _PAIRS) for register in (a, b)]
         name = f"llvm.x86.{_X86_PAIR_DOT[REGISTER_BYTES]}"
-        return call_llvm(builder, name, _TILE.register, *pairs)
+        return call_llvm(builder, name, _REGISTER, *_pairs(builder, a, b))
     half = _constant(16)
     firsts = [builder.ashr(builder.shl(register, half), half) for register in (a, b)]
     seconds = [builder.ashr(register, half) for register in (a, b)]
     return builder.add(builder.mul(*firsts), builder.mul(*seconds))
 
 
-@elementwise(_TILE)
-def pair_gap(builder: IRBuilder, a: Value, b: Value) -> Value:
-    """|a - b|, for signed pairs whose difference fits."""
-    difference = builder.sub(builder.bitcast(a, _PAIRS), builder.bitcast(b, _PAIRS))
-    gap = call_llvm(builder, f"llvm.abs.v{_PAIRS.count}i16", _PAIRS, difference, ir.IntType(1)(0))
-    return builder.bitcast(gap, _TILE.register)
+@_elementwise
+def byte_dot(builder: IRBuilder, a: Value, b: Value) -> Value:
+    """`pair_dot` in each half of an element, of the unsigned bytes of `a` and the signed of `b`.
+
+    The result must fit in an int16.
+    """
+    if HAS_BYTE_DOT:
+        name = f"llvm.x86.{_X86_BYTE_DOT[REGISTER_BYTES]}"
+        dots = call_llvm(builder, name, _PAIRS, *(builder.bitcast(x, _BYTES) for x in (a, b)))
+    else:
+        (a, b), half = _pairs(builder, a, b), _PAIRS([8] * _PAIRS.count)
+        firsts = builder.lshr(builder.shl(a, half), half), builder.ashr(builder.shl(b, half), half)
+        seconds = builder.lshr(a, half), builder.ashr(b, half)
+        dots = builder.add(builder.mul(*firsts), builder.mul(*seconds))
+    return builder.bitcast(dots, _REGISTER)
 
 
-@elementwise(_TILE)
+@_elementwise
+def pair_sub(builder: IRBuilder, a: Value, b: Value) -> Value:
+    return builder.bitcast(builder.sub(*_pairs(builder, a, b)), _REGISTER)
+
+
+@_elementwise
+def pair_abs(builder: IRBuilder, a: Value) -> Value:
+    name, is_never_least = f"llvm.abs.v{_PAIRS.count}i16", ir.IntType(1)(0)
+    sizes = call_llvm(builder, name, _PAIRS, *_pairs(builder, a), is_never_least)
+    return builder.bitcast(sizes, _REGISTER)
+
+
+@_elementwise
+def pair_mismatch(builder: IRBuilder, a: Value, b: Value, cost: Value) -> Value:
+    """`cost` where `a` and `b` differ, and 0 elsewhere."""
+    a, b, cost = _pairs(builder, a, b, cost)
+    costs = builder.select(builder.icmp_signed("!=", a, b), cost, _PAIRS(None))
+    return builder.bitcast(costs, _REGISTER)
+
+
+@_elementwise
 def pair_add(builder: IRBuilder, a: Value, b: Value) -> Value:
     """Unsigned sums, which saturate at 65,535."""
     return _on_pairs(builder, "uadd.sat", a, b)
 
 
-@elementwise(_TILE)
+@_elementwise
+def pair_add_wrapping(builder: IRBuilder, a: Value, b: Value) -> Value:
+    """Sums modulo 65,536."""
+    return builder.bitcast(builder.add(*_pairs(builder, a, b)), _REGISTER)
+
+
+@_elementwise
 def pair_min(builder: IRBuilder, a: Value, b: Value) -> Value:
     return _on_pairs(builder, "smin", a, b)
 
 
-@elementwise(_TILE)
+@_elementwise
 def pair_max(builder: IRBuilder, a: Value, b: Value) -> Value:
     return _on_pairs(builder, "smax", a, b)
 
@@ -135,11 +235,32 @@ def _halves(builder: IRBuilder, a: Value) -> tuple[Value, Value]:
     return builder.and_(a, _constant(0xFFFF)), builder.lshr(a, _constant(16))
 
 
-@elementwise(_TILE)
+@_elementwise
+def first_of_pair(builder: IRBuilder, a: Value) -> Value:
+    return _halves(builder, a)[0]
+
+
+@_elementwise
+def second_of_pair(builder: IRBuilder, a: Value) -> Value:
+    return _halves(builder, a)[1]
+
+
+@_elementwise
 def sum_of_pair(builder: IRBuilder, a: Value) -> Value:
     return builder.add(*_halves(builder, a))
 
 
-@elementwise(_TILE)
+@_elementwise
 def max_of_pair(builder: IRBuilder, a: Value) -> Value:
     return _on_pairs(builder, "smax", *_halves(builder, a))
+
+
+@_of_first_shape
+def least_of_pairs(builder: IRBuilder, tile: Value) -> Value:
+    """A tile in which each query still has the least of its unsigned int16, and nothing less."""
+    (n_queries, parts), every = _shape(tile), registers(builder, tile)
+    lesser, least = functools.partial(_on_pairs, builder, "umin"), []
+    for query in range(n_queries):
+        pairs = functools.reduce(lesser, every[query * parts : (query + 1) * parts])
+        least += [lesser(pairs, builder.lshr(pairs, _constant(16)))] * parts
+    return joined(builder, least)

@@ -9,6 +9,7 @@ from vecinos.data.dataset import Dataset
 from vecinos.data.queries import all_blank
 from vecinos.engine.distances.measure import distance_matrix
 from vecinos.engine.distances.minkowski import Minkowski
+from vecinos.engine.points import Points
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.neighbors import ROUNDING, Neighbors, count_with_ties
 from vecinos.metrics.predictions import Predictions
@@ -39,7 +40,7 @@ class PooledIndex(LocalIndex):
     def __init__(self, dataset: Dataset, parameters: Parameters, learned: Learned) -> None:
         super().__init__(dataset, parameters)
         assert isinstance(self.metric, Minkowski)
-        points, duplicates = self.points, self.engine.duplicates
+        points, duplicates = Points(self.points), self.engine.duplicates
         self._pool = [
             Index(self.metric.reweighted(by), points, duplicates) for by in learned.perturbations
         ]

@@ -1,0 +1,143 @@
+"""A table of points, kept in the type that it came in and widened to float64 as it is read.
+
+Widening is exact, so the type changes how much memory a table takes, and never a result.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from vecinos.engine.simd.compiler import Bytes, Floats, Pointer, inlined, subroutine
+from vecinos.engine.simd.lanes import PANEL, gather, store
+from vecinos.engine.simd.scalars import as_float32, as_float64, as_int16, at, prefetch
+
+_TYPES = tuple(map(np.dtype, (np.uint8, np.int16, np.float32, np.float64)))
+_CACHE_LINE = 64
+
+# A `Points` as kernels take it: the cells, the bytes in one, the columns, and the row factors.
+Stored = tuple[Bytes, int, int, Floats]
+
+
+def storage_type(dtype: np.dtype) -> np.dtype:
+    """The narrowest type that kernels read and that holds every number of this type."""
+    return next((kind for kind in _TYPES if np.can_cast(dtype, kind)), _TYPES[-1])
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """`cells` is C-ordered, and of a `storage_type`. Indexing gives rows of float64.
+
+    With `inverse_lengths`, a point is its row's direction: the row times that number, and one more
+    coordinate, which is 1 for a row of zeros and 0 for any other.
+    """
+
+    cells: np.ndarray
+    inverse_lengths: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @property
+    def width(self) -> int:
+        return self.cells.shape[1] + bool(len(self.inverse_lengths))
+
+    @property
+    def stored(self) -> Stored:
+        cells = self.cells
+        return cells.ravel().view(np.uint8), cells.itemsize, cells.shape[1], self.inverse_lengths
+
+    def take(self, rows: np.ndarray) -> "Points":
+        lengths = self.inverse_lengths
+        return Points(self.cells.take(rows, axis=0), lengths[rows] if len(lengths) else lengths)
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        cells = self.cells[rows] if isinstance(rows, slice) else self.cells.take(rows, axis=0)
+        if not len(self.inverse_lengths):
+            return cells.astype(np.float64, copy=False)
+        factors = self.inverse_lengths[rows, None]
+        return np.hstack([cells * factors, factors == 0])
+
+
+@inlined
+def width_of(points: Stored) -> int:
+    _, _, columns, inverse_lengths = points
+    return columns + (len(inverse_lengths) > 0)
+
+
+@inlined
+def is_float64(points: Stored) -> bool:
+    _, cell_bytes, _, inverse_lengths = points
+    return cell_bytes == 8 and len(inverse_lengths) == 0
+
+
+@inlined
+def prefetch_row(points: Stored, row: int, most_bytes: int) -> None:
+    cells, cell_bytes, columns, _ = points
+    size = cell_bytes * columns
+    for offset in range(0, min(size, most_bytes), _CACHE_LINE):
+        prefetch(at(cells, row * size + offset))
+    prefetch(at(cells, row * size + min(size, most_bytes) - 1))
+
+
+@inlined
+def read_cell(points: Stored, row: int, column: int) -> float:
+    cells, cell_bytes, columns, inverse_lengths = points
+    factor = at(inverse_lengths, row)[0] if len(inverse_lengths) else 1.0
+    if column == columns:
+        return 0.0 if factor else 1.0
+    cell = at(cells, (row * columns + column) * cell_bytes)
+    if cell_bytes == 8:
+        return as_float64(cell)[0] * factor
+    if cell_bytes == 4:
+        return as_float32(cell)[0] * factor
+    return as_int16(cell)[0] * factor if cell_bytes == 2 else cell[0] * factor
+
+
+@subroutine
+def _widen(points: Stored, row: int, out: Pointer) -> None:
+    cells, cell_bytes, columns, inverse_lengths = points
+    first, factor = at(cells, row * columns * cell_bytes), 1.0
+    if len(inverse_lengths):
+        factor = at(inverse_lengths, row)[0]
+        out[columns] = factor == 0
+    if cell_bytes == 8:
+        for j in range(columns):
+            out[j] = as_float64(first)[j] * factor
+    elif cell_bytes == 4:
+        for j in range(columns):
+            out[j] = as_float32(first)[j] * factor
+    elif cell_bytes == 2:
+        for j in range(columns):
+            out[j] = as_int16(first)[j] * factor
+    else:
+        for j in range(columns):
+            out[j] = first[j] * factor
+
+
+@inlined
+def read_row(points: Stored, row: int, scratch: Pointer) -> Pointer:
+    """A point in float64: where it is stored if it can be, and otherwise in `scratch`."""
+    cells, _, columns, _ = points
+    if is_float64(points):
+        return at(as_float64(cells), row * columns)
+    _widen(points, np.int64(row), scratch)
+    return scratch
+
+
+@subroutine
+def read_panel(
+    points: Stored, rows: Pointer, count: int, panel: Pointer, scratch: Pointer, offsets: Pointer
+) -> None:
+    """Lay `count` points out as a panel. `scratch` is as large, and `offsets` has a lane each."""
+    cells, _, _, _ = points
+    width, in_place = width_of(points), is_float64(points)
+    for lane in range(count):
+        offsets[lane] = (rows[lane] if in_place else lane) * width
+        if not in_place:
+            _widen(points, np.int64(rows[lane]), at(scratch, lane * width))
+    for lane in range(count, PANEL):
+        offsets[lane] = offsets[0]
+    source = as_float64(cells) if in_place else scratch
+    for j in range(width):
+        store(at(panel, j * PANEL), gather(at(source, j), offsets))

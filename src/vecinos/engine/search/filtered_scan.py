@@ -1,0 +1,149 @@
+"""Filter and refine, for Euclidean distances: a rough scan, and then float64 for what it passes.
+
+The scan is of bytes, or of principal components. Its candidates are measured from the one with
+the least lower bound, until the next one's bound shows that it is too far.
+"""
+
+import math
+
+import numpy as np
+
+from vecinos.engine.distances.coarse import CoarseMetric
+from vecinos.engine.points import Points, Stored, prefetch_row, read_row
+from vecinos.engine.search.candidates import (
+    LARGEST_REDUCED,
+    THRESHOLD,
+    Candidates,
+    SearchMethod,
+    new_buffers,
+    offer,
+    reduced_lower_bounds,
+    sorted_keys,
+)
+from vecinos.engine.search.codebook import Codebook
+from vecinos.engine.search.projection import Projection
+from vecinos.engine.search.quantized_scan import ByteScan, QuantizedScan
+from vecinos.engine.search.quantizer import ScalarQuantizer
+from vecinos.engine.simd.compiler import Floats, FloatTable, IntTable, LongTable, kernel
+from vecinos.engine.simd.scalars import add_in_any_order, at, bits_of
+
+_ROUNDING = 1 - 1e-9  # allows for a sum in another order than the verifier's
+_SAMPLE_SIZE = 1024
+
+
+class FilteredScan(SearchMethod):
+    """Attributes
+    ----------
+    spare : how many points the scan lists for each candidate that is asked for.
+    measured : how many of those are measured, on average. `calibrate` sets both.
+    """
+
+    scan: QuantizedScan
+
+    def __init__(self, coarse: CoarseMetric, points: Points) -> None:
+        self.coarse, self.points = coarse, points
+        self.spare = self.measured = 4.0
+
+    def filter(self, queries: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """As `QuantizedScan.ranked`."""
+        return self.scan.ranked(queries, size)
+
+    @staticmethod
+    def cost_of_measuring(points: Points) -> float:
+        return 15 + points.width * (0.1 + 0.04 * points.cells.itemsize)
+
+    def cost(self, size: int) -> float:
+        measuring = self.measured * size * self.cost_of_measuring(self.points)
+        return self.scan.cost(self._listed(size)) + measuring
+
+    def calibrate(self, pilots: np.ndarray, size: int, expected: float) -> None:
+        """Count the points that the filter cannot rule out for some queries."""
+        self.spare = 4 * expected
+        _, radii, bounds = self._search(pilots, size)
+        needed = np.sort((bounds < radii[:, None]).sum(axis=1)) / size
+        # A query that needs more costs a second scan, so nearly all are provided for.
+        self.measured, self.spare = needed.mean(), 1.25 * max(needed[-1 - len(needed) // 8], 1)
+        if self.spare > 5 * expected:  # the count ran into its own limit
+            self.spare = self.measured = len(self.points) / size
+
+    def candidates(self, queries: np.ndarray, size: int) -> Candidates:
+        points, radii, bounds = self._search(queries, size)
+        least = np.minimum(radii, bounds[:, -1]) * _ROUNDING
+        return Candidates(points, self.coarse.lower_bounds(queries, least))
+
+    def _listed(self, size: int) -> int:
+        return min(math.ceil(self.spare * size) + 2, len(self.points))
+
+    def _search(self, queries: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The nearest listed points, the least distance of the rest, and `filter`'s bounds."""
+        listed, bounds = self.filter(queries, self._listed(size))
+        buffers, scratch = new_buffers(len(queries), size), np.empty(self.points.width)
+        points, factors = self.points.stored, self.coarse.factors
+        _refine(points, queries, factors, listed, bounds, size, buffers, scratch)
+        nearest = sorted_keys(buffers, size).astype(np.int32)
+        return nearest, np.sqrt(reduced_lower_bounds(buffers)), bounds
+
+
+class ByteFilter(FilteredScan):
+    def __init__(
+        self,
+        coarse: CoarseMetric,
+        quantizer: ScalarQuantizer,
+        points: Points,
+        order: np.ndarray,
+        threads: int,
+    ) -> None:
+        super().__init__(coarse, points)
+        self.scan = ByteScan(Codebook(coarse, quantizer), points, order, threads)
+
+
+class ProjectionFilter(FilteredScan):
+    def __init__(
+        self,
+        coarse: CoarseMetric,
+        projection: Projection,
+        points: Points,
+        order: np.ndarray,
+        threads: int,
+    ) -> None:
+        super().__init__(coarse, points)
+        self.projection = projection
+        projected, self.error = projection.project(points, threads)
+        typical = coarse.typical * projection.quantizer.gain
+        metric = CoarseMetric.euclidean(np.ones(projected.width), typical)
+        codebook = Codebook.fit(metric, projected[order[:_SAMPLE_SIZE]])
+        self.scan = QuantizedScan(codebook, projected, order, threads)
+
+    def filter(self, queries: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+        projected, error = self.projection.project(Points(queries))
+        listed, bounds = self.scan.ranked(projected[:], size)
+        return listed, self.projection.lower_bounds(bounds, self.error + error)
+
+
+@kernel
+def _refine(
+    points: Stored,
+    queries: FloatTable,
+    all_factors: Floats,
+    all_listed: IntTable,
+    all_bounds: FloatTable,
+    size: int,
+    buffers: LongTable,
+    scratch: Floats,
+) -> None:
+    width, count, factors = queries.shape[1], all_listed.shape[1], at(all_factors, 0)
+    ahead = 1 + 64 // width
+    for q in range(len(queries)):
+        query, buffer = at(queries, q * width), at(buffers, q * buffers.shape[1])
+        listed, bounds = at(all_listed, q * count), at(all_bounds, q * (count + 1))
+        for i in range(count):
+            if listed[i] < 0 or bits_of(bounds[i] * bounds[i]) >> 32 >= buffer[THRESHOLD]:
+                break
+            prefetch_row(points, max(listed[min(i + ahead, count - 1)], 0), 4096)
+            row, total = read_row(points, listed[i], at(scratch, 0)), 0.0
+            for j in range(width):
+                gap = (row[j] - query[j]) * factors[j]
+                total = add_in_any_order(total, gap * gap)
+            score = bits_of(total if total < LARGEST_REDUCED else LARGEST_REDUCED) >> 32
+            if score < buffer[THRESHOLD]:
+                offer(buffer, score, listed[i], size, size)

@@ -1,0 +1,97 @@
+"""A lower bound on a Euclidean distance, from a few principal components.
+
+A point becomes its coordinates on some axes, and the length of what those leave out. Two such
+points are never farther apart than the originals. The axes are int16, and multiply the points'
+int16 codes exactly, so that holds however badly the axes were estimated or rounded.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vecinos.engine.points import Points
+from vecinos.engine.search.integer_loops import add_products
+from vecinos.engine.search.quantizer import ScalarQuantizer
+from vecinos.engine.search.threads import run_all, slices
+from vecinos.engine.simd.compiler import Ints, IntTable, kernel
+from vecinos.engine.simd.layout import interleaved, padded_rows, rounded_up
+from vecinos.engine.simd.scalars import at
+from vecinos.engine.simd.tiles import TILE_QUERIES, TILE_ROWS, store_tile, zero_tile
+
+_AXIS_LENGTH = 32000  # times the longest code, it fits in an int32
+_POWER_ITERATIONS = 2
+_STORAGE_ERROR = 0.05  # steps, for the rounding of the remainder and of float32
+_CELLS_PER_TASK = 2**17
+
+
+def principal_axes(codes: np.ndarray, count: int) -> np.ndarray:
+    """(count, columns): about the directions in which these rows spread most, the widest first."""
+    table = codes.astype(np.float32) / _AXIS_LENGTH
+    axes = table[:count]
+    for _ in range(_POWER_ITERATIONS):
+        axes = _orthonormal(_orthonormal(axes) @ table.T @ table)
+    along = axes @ table.T
+    return np.linalg.eigh(along @ along.T)[1].T[::-1] @ axes
+
+
+def _orthonormal(rows: np.ndarray) -> np.ndarray:
+    """Where the rows span too few directions, some come out shorter."""
+    wide = rows.astype(np.float64)
+    squares, turns = np.linalg.eigh(wide @ wide.T)
+    lengths = np.sqrt(np.maximum(squares, 1e-12 * squares[-1] + 1e-300))
+    return (turns.T @ wide / lengths[:, None]).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Its coordinates are in the steps of `quantizer`."""
+
+    quantizer: ScalarQuantizer
+    panels: np.ndarray  # the axes, laid out as the points of a scan are
+    n_axes: int
+    stretch: float  # the most that the axes lengthen a vector
+
+    @classmethod
+    def onto(cls, axes: np.ndarray, quantizer: ScalarQuantizer) -> "Projection":
+        codes = np.zeros((rounded_up(len(axes), TILE_ROWS), axes.shape[1]), np.int16)
+        lengths = np.maximum(np.linalg.norm(axes, axis=1, keepdims=True), 1)
+        codes[: len(axes)] = np.rint(axes / lengths * _AXIS_LENGTH)
+        wide = codes.astype(np.float64)
+        # No eigenvalue of a matrix exceeds the largest sum of a row's magnitudes.
+        stretch = max(abs(wide @ wide.T).sum(axis=1).max(), 1) ** 0.5 * (1 + 1e-9)
+        return cls(quantizer, interleaved(codes.view(np.int32), TILE_ROWS), len(axes), stretch)
+
+    def project(self, points: Points, threads: int = 1) -> tuple[Points, float]:
+        """The projected points, and the most steps that rounding has moved one."""
+        projected = np.empty((len(points), self.n_axes + 1), np.float32)
+
+        def fill(part: slice) -> float:
+            count, rows = part.stop - part.start, np.arange(part.start, part.stop, dtype=np.int32)
+            codes, squares, error = self.quantizer.quantize(points, padded_rows(rows, TILE_QUERIES))
+            products = np.empty((len(codes), len(self.panels) * TILE_ROWS), np.int32)
+            tile = np.empty(TILE_QUERIES * TILE_ROWS, np.int32)
+            _multiply(self.panels, codes.view(np.int32), products, tile)
+            along = products[:count, : self.n_axes] / self.stretch
+            left_out = squares[:count] - np.einsum("ij,ij->i", along, along)
+            projected[part, :-1], projected[part, -1] = along, np.sqrt(np.maximum(left_out, 0))
+            return error
+
+        parts = slices(len(points), _CELLS_PER_TASK // points.width + 1)
+        return Points(projected), max(run_all(fill, parts, threads)) + _STORAGE_ERROR
+
+    def lower_bounds(self, distances: np.ndarray, error: float) -> np.ndarray:
+        """The least coarse distance of points whose projections are this far apart."""
+        return np.maximum(distances - error, 0) / self.quantizer.gain
+
+
+@kernel
+def _multiply(panels: IntTable, rows: IntTable, products: IntTable, tile: Ints) -> None:
+    pairs = rows.shape[1]
+    for panel in range(len(panels)):
+        axes = at(panels, panel * panels.shape[1])
+        for first in range(0, len(rows), TILE_QUERIES):
+            store_tile(tile, add_products(zero_tile(), axes, at(rows, first * pairs), pairs, pairs))
+            for q in range(TILE_QUERIES):
+                out = at(products, (first + q) * products.shape[1] + panel * TILE_ROWS)
+                for lane in range(TILE_ROWS):
+                    out[lane] = at(tile, q * TILE_ROWS)[lane]
