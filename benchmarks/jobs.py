@@ -29,7 +29,7 @@ print(sklearn.neighbors.KNeighborsClassifier().fit(X, y).predict(X))
 
 
 def table(rows: int, columns: int = 20, classes: int = 0, levels: int = 0) -> tuple[Any, Any]:
-    """Normal numbers, or categories of so many `levels`, and a target that follows the first two."""
+    """Normal numbers, or categories of so many `levels`, and a target from the first two."""
     random = np.random.default_rng(0)
     X = (
         random.integers(levels, size=(rows, columns))

@@ -257,21 +257,21 @@ SECTIONS = {
 }
 
 
-def main() -> None:
+def main(sections: dict[str, Any], description: str) -> None:
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+        description=description, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(sections))
     parser.add_argument("--shared", type=Path, default=Path("../shared"))
     parser.add_argument("--plot", type=Path, help="where to draw time against rows")
     options = parser.parse_args()
-    for name in options.sections or SECTIONS:
+    for name in options.sections or sections:
         print(f"\n## {name}\n")
-        for number, cells in enumerate(SECTIONS[name](options)):
+        for number, cells in enumerate(sections[name](options)):
             print("|", " | ".join(map(str, cells)), "|", flush=True)
             if not number:
                 print("| --- " * len(cells) + "|")
 
 
 if __name__ == "__main__":
-    main()
+    main(SECTIONS, __doc__)

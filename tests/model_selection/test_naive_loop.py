@@ -98,6 +98,42 @@ def test_leave_one_out_learns_without_each_row(metric, scale, kinds, lattice):
     assert_equals_the_loop(X, y, "loo", metric=metric, scale=scale, weights="distance")
 
 
+@pytest.mark.parametrize(
+    ("metric", "kinds", "blank", "lattice"),
+    oracle.cycled(
+        12,
+        ["euclidean", "gower", "manhattan", "gower", "chebyshev"],
+        ["nn", "nnbc", "nnn"],
+        [0, 0.1],
+        [False, False, True, True],
+    ),
+)
+def test_leave_one_out_ranks_need_no_refit(metric, kinds, blank, lattice, monkeypatch):
+    monkeypatch.delattr(FoldSearch, "_refit_for_each")
+    random = np.random.default_rng(0)
+    table, y = oracle.mixed_table(random, 300, kinds, blank, lattice), random.normal(size=300)
+    table[:2, 0], table[2:4, 1] = (-5, 8.5), 99  # values of one row, at an end and within; of two
+    table[np.isnan(table).all(axis=1), 0] = 5
+    options = {"metric": metric, "scale": "rank", "weights": "distance"}
+    model = vecinos.KNNRegressorCV(4, cv="loo", **options).fit(oracle.as_frame(table, kinds), y)
+    found = model.evaluate_held_out().predictions.predicted
+    for row in range(40):
+        apart = oracle.distances(np.delete(table, row, 0), table[[row]], kinds, metric, "rank")
+        expected = oracle.regress(apart, np.delete(y, row), 4, "distance")
+        assert found[row] == pytest.approx(expected[0], abs=1e-10)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "gower"])
+def test_leave_one_out_ranks_of_a_column_that_one_row_makes(metric, monkeypatch):
+    X = np.random.default_rng(0).normal(size=(30, 4))
+    X[:, 1], X[2:, 2], X[1:, 3] = 2.5 * (np.arange(30) == 7), np.nan, np.nan
+    model = vecinos.KNNRegressorCV(KS, cv="loo", metric=metric, scale="rank", weights="distance")
+    found = model.fit(X, X[:, 0]).cv_results_["mean_test_mae"]
+    # A fresh model would give such a column another type, so the comparison is a fold for each row.
+    monkeypatch.setattr(FoldSearch, "_fit_all_at_once", FoldSearch._refit_for_each)
+    np.testing.assert_allclose(found, model.fit(X, X[:, 0]).cv_results_["mean_test_mae"])
+
+
 @pytest.mark.parametrize(("metric", "kinds"), [("dice", "bbbbbb"), ("cosine", "nnn")])
 def test_leave_one_out_where_nothing_is_learned(metric, kinds, monkeypatch):
     monkeypatch.delattr(FoldSearch, "_refit_for_each")

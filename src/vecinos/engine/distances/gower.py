@@ -101,16 +101,20 @@ class Gower(Metric):
     def bound_relative_to(self, shared: Metric) -> RelativeBound | None:
         """No distance shrinks by more than the factor or blank cost that shrinks most."""
         assert isinstance(shared, Gower)
-        if not SCALINGS[self.spec.scale].is_linear:
+        if self.scaling.shifts is None:
             return None
         with_blanks = self.statistics.with_blanks
         mine = np.concatenate([self.factors, self.blank_costs[..., with_blanks]], axis=-1)
         theirs = np.concatenate([shared.factors, shared.blank_costs[with_blanks]])
-        return RelativeBound((mine[..., theirs > 0] / theirs[theirs > 0]).min(axis=-1, initial=1.0))
+        ratio = (mine[..., theirs > 0] / theirs[theirs > 0]).min(axis=-1, initial=1.0)
+        # Nor does a mean of gaps change by more than the gap that shifts most.
+        return RelativeBound(
+            ratio, (self.scaling.shifts * self.factors / self.spec.weights).max(-1)
+        )
 
     @classmethod
     def supports_leave_one_out(cls, spec: MetricSpec) -> bool:
-        return SCALINGS[spec.scale].is_linear
+        return SCALINGS[spec.scale].supports_leave_one_out
 
     @classmethod
     def quartiles_needed(cls, spec: MetricSpec, with_blanks: np.ndarray) -> list[tuple[int, int]]:

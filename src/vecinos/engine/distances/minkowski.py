@@ -156,22 +156,26 @@ class Minkowski(Metric):
     def bound_relative_to(self, shared: Metric) -> RelativeBound | None:
         """No distance shrinks by more than the column whose factor shrinks most.
 
-        A filled blank also moves with its column's median. By the triangle inequality, which
-        needs p >= 1, that changes a distance by at most the norm of all those moves.
+        A filled blank also moves with its column's median, and a rank shifts. By the triangle
+        inequality, which needs p >= 1, that changes a distance by at most the norm of the moves.
         """
         assert isinstance(shared, Minkowski)
         used, with_blanks = shared.factors > 0, shared.statistics.with_blanks
-        if not SCALINGS[self.spec.scale].is_linear or (self.p < 1 and with_blanks.any()):
+        if self.scaling.shifts is None or (self.p < 1 and with_blanks.any()):
             return None
         ratio = (self.factors[..., used] / shared.factors[used]).min(axis=-1, initial=2.0)
-        if not with_blanks.any():
-            return RelativeBound(ratio)
-        moves = abs(self.fill_values() - shared.fill_values()) * self.factors
-        return RelativeBound(ratio, np.linalg.norm(moves[..., with_blanks], self.p, axis=-1))
+        moves = self.scaling.shifts
+        if with_blanks.any():
+            mine, theirs = (m.scaling.transformed(m.fill_values()) for m in (self, shared))
+            moves = np.maximum(moves, np.where(with_blanks, abs(mine - theirs), 0))
+        return RelativeBound(ratio, np.linalg.norm(moves * self.factors, self.p, axis=-1))
 
     @classmethod
     def supports_leave_one_out(cls, spec: MetricSpec) -> bool:
-        return SCALINGS[spec.scale].is_linear and _POWER_OF_NAME.get(spec.name, spec.p) >= 1
+        return (
+            SCALINGS[spec.scale].supports_leave_one_out
+            and _POWER_OF_NAME.get(spec.name, spec.p) >= 1
+        )
 
     @classmethod
     def quartiles_needed(cls, spec: MetricSpec, with_blanks: np.ndarray) -> list[tuple[int, int]]:

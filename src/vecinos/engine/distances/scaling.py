@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from vecinos.engine.distances.leave_one_out import LeaveOneOutStatistics
 from vecinos.engine.distances.statistics import Statistics, Transform, inverse
 
 __all__ = ["SCALINGS", "Scaler", "Scaling", "inverse"]
@@ -24,21 +25,22 @@ _FARTHEST_Z = 1e100  # z-scores are clipped to this, so that their squares stay 
 class Scaling:
     """A fitted scaling: a scaled value is (transformed value - centre) * factor.
 
-    Only the scalings that are not linear have `transforms`, by column position.
+    Only the scalings that are not linear have `transforms`, by column position. `shifts` is
+    the most that a transformed value can differ from the whole table's, if that is known.
     """
 
     centres: np.ndarray
     factors: np.ndarray
     transforms: dict[int, Transform] = field(default_factory=dict)
+    shifts: np.ndarray | float | None = 0.0
 
     def transformed(self, values: np.ndarray) -> np.ndarray:
         if not self.transforms:
             return values
         values = values.copy()
         for position, transform in self.transforms.items():
-            cells = values[:, position]
-            known = np.isfinite(cells)
-            cells[known] = transform(cells[known])
+            cells = values[..., position]
+            np.copyto(cells, transform(cells), where=np.isfinite(cells))
         return values
 
 
@@ -87,11 +89,15 @@ class _MidRank:
 
 def _rank(statistics: Statistics, ordered: np.ndarray, binned: bool = False) -> Scaling:
     varies = statistics.moments.high > statistics.moments.low
-    positions = np.flatnonzero(ordered & varies).tolist()
+    positions = np.flatnonzero(ordered & np.atleast_2d(varies).any(axis=0)).tolist()
+    if isinstance(statistics, LeaveOneOutStatistics):
+        shifts = ordered / np.maximum(statistics.moments.filled - 1, 1)
+        without = {at: statistics.ranks(at) for at in positions}
+        return Scaling(np.zeros(varies.shape), varies.astype(float), {**without}, shifts)
     transforms: dict[int, Transform] = {
         at: _MidRank.among(statistics.column(at), binned) for at in positions
     }
-    return Scaling(np.zeros(len(varies)), varies.astype(float), transforms)
+    return Scaling(np.zeros(len(varies)), varies.astype(float), transforms, None)
 
 
 def _bins(statistics: Statistics, ordered: np.ndarray) -> Scaling:
@@ -120,7 +126,7 @@ def _blend(statistics: Statistics, ordered: np.ndarray) -> Scaling:
         cells = statistics.column(at)
         rank = _MidRank.among(cells, binned=False)
         transforms[at] = _Blend(rank, 1 / float(rank(cells).std(ddof=1)), means[at], factors[at])
-    return Scaling(np.zeros(len(factors)), (factors > 0).astype(float), transforms)
+    return Scaling(np.zeros(len(factors)), (factors > 0).astype(float), transforms, None)
 
 
 @dataclass(frozen=True)
@@ -131,6 +137,11 @@ class Scaler:
     meaning: str
     is_linear: bool = True
     skips_wild_cells: bool = False  # whether it is fitted without the values in `MetricSpec.wild`
+
+    @property
+    def supports_leave_one_out(self) -> bool:
+        """Whether `LeaveOneOutStatistics` can fit it."""
+        return self.is_linear or self.fit is _rank
 
 
 SCALINGS: dict[str | None, Scaler] = {

@@ -16,11 +16,13 @@ from vecinos import progress
 from vecinos.engine.distances.base import Metric, MetricSpec
 from vecinos.engine.distances.leave_one_out import LeaveOneOutStatistics
 from vecinos.engine.distances.registry import fit_metric
+from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.engine.distances.statistics import ColumnStatistics
 from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import Candidates
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index
+from vecinos.engine.search.left_out_ranks import RankVerifier
 from vecinos.engine.search.neighbors import Visit
 from vecinos.engine.search.threads import query_chunks, run_all, slices
 from vecinos.engine.search.verify import Verifier
@@ -176,9 +178,15 @@ class FoldSearch:
             bound = metric.bound_relative_to(self._shared_metric)
             assert bound is not None
             own = self.duplicates.group_of[rows[part]]
+            verifier = Verifier(metric, points, counts, points[own], k, tolerance, own, bound)
+            queries = self._index_points(rows[part])
+            if not SCALINGS[self.spec.scale].is_linear:
+                values = self.values[self.duplicates.representatives]
+                verifier = RankVerifier.of(metric, values, counts, own, k, tolerance, bound)
+                queries = verifier.queries
             self._index.search_until_verified(
-                Verifier(metric, points, counts, points[own], k, tolerance, own, bound),
-                self._index_points(rows[part]),
+                verifier,
+                queries,
                 np.arange(len(own)),
                 k + k // 8 + 3,
                 _shifted(visit, part.start),
