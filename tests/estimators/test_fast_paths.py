@@ -14,6 +14,7 @@ from vecinos.data.checks import Profile, checked_numbers, suspect_columns
 from vecinos.data.checks.leaks import _stably_sorted
 from vecinos.data.schema import Column
 from vecinos.engine.distances.statistics import ColumnStatistics
+from vecinos.engine.search.duplicates import row_hashes
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
 from vecinos.metrics.sparse import SparseProba
@@ -199,3 +200,11 @@ def test_cells_are_wild_from_a_fivefold_deviation(rows, n_wild):
             is_wild
         )
         assert not is_wild or suspect_columns([column], ColumnStatistics(cells).moments, cells)
+
+
+def test_row_hashes_are_those_of_the_formula():
+    table = np.random.default_rng(9).choice([0.0, -0.0, np.nan, -np.nan, 1.5, -3], (40, 3))
+    salts = np.random.default_rng(0).integers(2**62, size=3, dtype=np.uint64) * 2 + 1
+    for by_value, cells in ((False, table), (True, np.where(table == table, table + 0.0, np.nan))):
+        mixed = (cells.view(np.uint64) ^ cells.view(np.uint64) >> 32) * salts
+        np.testing.assert_array_equal(row_hashes(table, by_value), (mixed ^ mixed >> 29) @ salts)

@@ -59,13 +59,13 @@ def from_pandas(name: str, array: Any) -> Cells:
         return from_array(name, array)
     is_text, codes = array.dtype.name in ("str", "string"), None
     if (is_text or array.dtype.name == "category") and len(array) > _FEW_ROWS:
-        codes, array = array.factorize(use_na_sentinel=False)
+        codes, array = array.factorize()  # a blank is -1, as in `Cells`
     if is_text:
         cells = from_objects(name, array.tolist())
     else:
         series = nw.dependencies.get_pandas().Series(array, copy=False)
         cells = from_series(name, nw.from_native(series, series_only=True))
-    return cells if codes is None else replace(cells, data=cells.data[codes])
+    return cells if codes is None else replace(cells, data=np.append(cells.data, -1)[codes])
 
 
 def array_of(series: Any) -> Any:

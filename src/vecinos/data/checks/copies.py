@@ -14,9 +14,7 @@ def fingerprints(values: np.ndarray, targets: np.ndarray | None = None) -> np.nd
     for start in range(0, len(values), 2**14):
         part = slice(start, start + 2**14)
         cells = values[part] if targets is None else np.column_stack([values[part], targets[part]])
-        hashes[part] = row_hashes(
-            np.ascontiguousarray(np.where(cells == cells, cells + 0.0, np.nan))
-        )
+        hashes[part] = row_hashes(cells, by_value=True)
     return hashes
 
 

@@ -1,11 +1,13 @@
 """Merging identical rows, so that a million of them cost a search no more than one."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from vecinos.engine.points import Points
+from vecinos.engine.simd.compiler import FloatTable, Longs, kernel
+from vecinos.engine.simd.scalars import at, bits_of
 
 _DUPLICATES_WORTH_MERGING = 8  # in the sample that `among` takes
 
@@ -67,13 +69,30 @@ def _bits(table: np.ndarray) -> np.ndarray:
     return table.view(f"u{table.itemsize}")
 
 
-def row_hashes(table: np.ndarray) -> np.ndarray:
-    """A uint64 for each row of a table, from the bits of its cells."""
-    salts = np.random.default_rng(0).integers(2**62, size=table.shape[1], dtype=np.uint64) * 2 + 1
-    hashes = np.empty(len(table), np.uint64)
-    batch = 2**16 // table.shape[1] + 1
+def row_hashes(table: np.ndarray, by_value: bool = False) -> np.ndarray:
+    """A uint64 for each row, from the bits of its cells.
+
+    With `by_value`, all blanks are alike, as are 0 and -0.
+    """
+    hashes, batch = np.empty(len(table), np.int64), 2**16 // table.shape[1] + 1
     for start in range(0, len(table), batch):
-        cells = table[start : start + batch].astype(np.float64, copy=False).view(np.uint64)
-        mixed = (cells ^ cells >> np.uint64(32)) * salts
-        hashes[start : start + batch] = (mixed ^ mixed >> np.uint64(29)) @ salts
-    return hashes
+        cells = np.ascontiguousarray(table[start : start + batch], np.float64)
+        _hash_rows(cells, _salts(table.shape[1]), by_value, hashes[start:])
+    return hashes.view(np.uint64)
+
+
+@lru_cache(maxsize=16)
+def _salts(count: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(2**62, size=count) * 2 + 1
+
+
+@kernel
+def _hash_rows(cells: FloatTable, salts: Longs, by_value: bool, hashes: Longs) -> None:
+    for i in range(len(cells)):
+        row, total = at(cells, i * len(salts)), np.uint64(0)
+        for j in range(len(salts)):
+            x, salt = row[j], np.uint64(at(salts, j)[0])
+            bits = np.uint64(bits_of((x + 0.0 if x == x else np.nan) if by_value else x))
+            mixed = (bits ^ bits >> np.uint64(32)) * salt
+            total += (mixed ^ mixed >> np.uint64(29)) * salt
+        at(hashes, i)[0] = total
