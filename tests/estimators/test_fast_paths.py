@@ -1,5 +1,6 @@
 """Each shortcut above the search, against the plain way to the same result."""
 
+import itertools
 import pickle
 
 import numpy as np
@@ -161,6 +162,7 @@ def test_pandas_columns_are_read_as_those_of_polars(has_iterator, monkeypatch):
             "objects": pd.Series(words, dtype=object),
             "category": pd.Categorical(words, ["unused", "b", " ", "a"]),
             "count": pd.array(np.where(words == "a", None, random.integers(9, size=4100)), "Int64"),
+            "empty": pd.array([None] * 4100, "string"),
             "flag": words == "b",
             "small": random.normal(size=4100).astype("float32"),
             "day": pd.to_datetime(random.integers(900, size=4100), unit="D"),
@@ -168,8 +170,8 @@ def test_pandas_columns_are_read_as_those_of_polars(has_iterator, monkeypatch):
     )
     ours, theirs = (vecinos.NearestNeighbors().fit(t).fitted_ for t in (X, pl.from_pandas(X)))
     assert ours.schema == theirs.schema
-    for rows in (4100, 3):
-        np.testing.assert_array_equal(ours.reader.read(X[:rows]), theirs.index.values[:rows])
+    for table, rows in itertools.product((X, pl.from_pandas(X)), (4100, 3)):
+        np.testing.assert_array_equal(ours.reader.read(table[:rows]), theirs.index.values[:rows])
 
 
 def test_the_sort_for_leaks_is_a_stable_one():

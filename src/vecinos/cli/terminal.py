@@ -38,6 +38,8 @@ def print_result(result: Any, importance: Any, json_data: Any = None) -> None:
 
 def as_json(value: Any) -> Any:
     """JSON has no NaN, so an undefined statistic is null."""
+    if type(value) in (str, int) or (type(value) is float and math.isfinite(value)):
+        return value
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):

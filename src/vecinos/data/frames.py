@@ -12,7 +12,7 @@ from narwhals.exceptions import DuplicateError
 from vecinos.data.cells import Cells, from_array, from_objects, from_series
 from vecinos.errors import VecinosError, notice
 
-_FEW_ROWS = 64
+_FEW_ROWS, _MANY_ROWS = 64, 4000
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Frame:
         if isinstance(self.table, np.ndarray):
             return from_array(name, self.table[:, position])
         if not self.arrays:
-            return from_series(name, self.table[:, position])
+            return _from_narwhals(name, self.table[:, position])
         array = self.arrays[position]
         if not self.needs_dtypes and not isinstance(array, np.ndarray):
             cells = from_objects(name, array.tolist())
@@ -53,19 +53,38 @@ class Frame:
         return from_pandas(name, array)
 
 
+def _from_narwhals(name: str, series: nw.Series[Any]) -> Cells:
+    """Of a long column of polars text, only the distinct values become Python objects."""
+    if (
+        len(series) < _MANY_ROWS
+        or not series.implementation.is_polars()
+        or series.dtype != nw.String
+    ):
+        return from_series(name, series)
+    polars, text = nw.get_native_namespace(series), series.to_native()
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    codes = text.cast(polars.Enum(distinct)).to_physical().cast(polars.Int64).fill_null(-1)
+    return _spread(from_objects(name, distinct.to_list()), codes.to_numpy())
+
+
+def _spread(distinct: Cells, codes: np.ndarray) -> Cells:
+    """From the cells of the distinct values, and each row's code among those; -1 for a blank."""
+    return replace(distinct, data=np.append(distinct.data, -1)[codes])
+
+
 def from_pandas(name: str, array: Any) -> Cells:
     """From the array behind a Series. Of text and categories, only the distinct values are read."""
     if isinstance(array, np.ndarray) and array.dtype.kind in "biufO":
         return from_array(name, array)
     is_text, codes = array.dtype.name in ("str", "string"), None
     if (is_text or array.dtype.name == "category") and len(array) > _FEW_ROWS:
-        codes, array = array.factorize()  # a blank is -1, as in `Cells`
+        codes, array = array.factorize()
     if is_text:
         cells = from_objects(name, array.tolist())
     else:
         series = nw.dependencies.get_pandas().Series(array, copy=False)
         cells = from_series(name, nw.from_native(series, series_only=True))
-    return cells if codes is None else replace(cells, data=np.append(cells.data, -1)[codes])
+    return cells if codes is None else _spread(cells, codes)
 
 
 def array_of(series: Any) -> Any:

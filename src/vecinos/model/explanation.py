@@ -41,7 +41,10 @@ class Voter:
     adjustment: Amount | None = None  # under Auto, what the trend adds to its target
 
     def to_dict(self) -> dict[str, Any]:
-        return {n: v for n, v in vars(self).items() if n != "adjustment" or v is not None}
+        found = vars(self).copy()
+        if self.adjustment is None:
+            del found["adjustment"]
+        return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +57,7 @@ class _VoterTable:
     names: Sequence[str]  # of the columns that count
     widest: np.ndarray  # for each voter, the columns that set it apart; -1 for none
     adjustments: np.ndarray | None
+    _known: dict[int, dict[str, Any]] = field(default_factory=dict)  # a row votes many times
 
     def described(self, row: int) -> dict[str, Any]:
         """What a `Voter` says of its training row."""
@@ -71,8 +75,10 @@ class _VoterTable:
         return [self.names[at] for at in columns.tolist() if at >= 0]
 
     def voter(self, line: int) -> Voter:
+        row = self.voters.rows.item(line)
+        known = self._known.get(row) or self._known.setdefault(row, self.described(row))
         return Voter(
-            **self.described(self.voters.rows.item(line)),
+            **known | {"values": known["values"].copy()},
             distance=self.voters.distances.item(line),
             weight=self.voters.weights.item(line),
             set_apart_by=self.named(self.widest[line]),
@@ -118,6 +124,9 @@ class VoterList(Sequence[Voter]):
         if isinstance(position, slice):
             return list(map(self.table.voter, self.lines[position]))
         return self.table.voter(self.lines[position])
+
+    def __iter__(self) -> Iterator[Voter]:
+        return map(self.table.voter, self.lines)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, VoterList | list) and self[:] == other[:]
