@@ -2,7 +2,7 @@
 
     python benchmarks/jobs.py [--shared FOLDER] [SECTION ...]
 
-Run it on a Linux machine that is doing nothing else. It takes about ten minutes on two cores.
+Run it on a Linux machine that is doing nothing else. It takes about six minutes on two cores.
 """
 
 import argparse
@@ -17,8 +17,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from speed import Lines, duration, main, measure
-from speed_cases import KS, Timed, best_time
+from speed import Lines, duration, main
+from speed_cases import KS, Timed, best_time, real_table
 
 SCRIPT = """
 import sys, pandas, sklearn.neighbors
@@ -44,6 +44,8 @@ def table(rows: int, columns: int = 20, classes: int = 0, levels: int = 0) -> tu
 def job(action: str, queries: int = 0, options: Any = None, **shape: int) -> Timed:
     import vecinos
 
+    if action == "frame":
+        return real_table(**options)
     (X, y), options = table(**shape), options or {}
     task = "Classifier" if shape.get("classes") else "Regressor"
     if action == "tune":
@@ -124,7 +126,8 @@ def frames(options: argparse.Namespace) -> Lines:
             about = {"target": one["target"], "regression": one["task"] == "regression"}
             about["path"] = str(index.with_name(f"{one['name']}.csv"))
             ours, theirs = (
-                measure("real_table", tool, **about)["seconds"] for tool in ("vecinos", "Pipeline")
+                timed(action="frame", options=about | {"tool": tool})["seconds"]
+                for tool in ("vecinos", "Pipeline")
             )
             name = f"{one['name']}, {int(one['rows']):,} x {one['columns']}"
             yield [name, duration(ours), duration(theirs), f"{theirs / ours:.1f}x"]
@@ -151,6 +154,6 @@ SECTIONS = {section.__name__: section for section in (jobs, frames, start_up)}
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--job"]:
         warnings.simplefilter("ignore")
-        print(json.dumps(best_time(job(**json.loads(sys.argv[2])))))
+        print(json.dumps(best_time(job(**json.loads(sys.argv[2])), seconds=1)))
     else:
         main(SECTIONS, __doc__)

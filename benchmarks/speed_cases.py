@@ -226,11 +226,13 @@ def peak(tool: str) -> Timed:
     return lambda: list(ThreadPoolExecutor(cores).map(spin, work, [2**32 // size] * cores))
 
 
-def best_time(run: Timed) -> dict[str, float]:
+def best_time(run: Timed, seconds: float = 4) -> dict[str, float]:
     """The best of the runs that fit in a few seconds; a run of over 20 s is not repeated."""
     times: list[float] = []
     while (
-        not times or (sum(times) < 4 and len(times) < 300) or (len(times) < 3 and sum(times) < 20)
+        not times
+        or (sum(times) < seconds and len(times) < 300)
+        or (len(times) < 3 and sum(times) < 20)
     ):
         start = time.perf_counter()
         run()

@@ -57,8 +57,8 @@ class Predictions:
         taken = {n: a.take(rows, axis=_row_axis(n)) for n, a in self._arrays().items()}
         return replace(self, **taken)
 
-    def at(self, position: int) -> "Predictions":
-        """Of predictions at several values of k, those at one."""
+    def at(self, position: int | slice) -> "Predictions":
+        """Of predictions at several values of k, those at one, or at some."""
         classes = None if self.classes is None else self.classes[position]
         return replace(self, estimates=self.estimates[position], classes=classes)
 

@@ -23,7 +23,7 @@ from vecinos.model_selection.tuning import choose_scoring
 
 _MOST_ROWS = 2000
 _FOLDS = 5
-_CELLS_AT_ONCE = 2**21
+_CELLS_AT_ONCE, _CELLS_SCORED_AT_ONCE = 2**21, 2**18
 _NEGLIGIBLE_WEIGHT = 1e-12
 
 
@@ -102,9 +102,8 @@ def column_importance(
                 rows.beside(_shuffled(fitted, model.decision, rows.queries, columns, random))
             )
     score, joined = SCORES[scoring], Predictions.concatenate(by_fold)
-    signed = score.direction * np.array(
-        [score.compute(joined.at(at)) for at in range(len(columns) + 1)]
-    )
+    some = slices(len(columns) + 1, _CELLS_SCORED_AT_ONCE // joined.estimates[0].size + 1)
+    signed = score.direction * np.concatenate([score.compute(joined.at(part)) for part in some])
     losses = (signed[0] - signed[1:]).reshape(len(used), n_repeats)
     order = np.argsort(-losses.mean(axis=1), kind="stable")
     names = [model.schema.names[at] for at in used[order]]
