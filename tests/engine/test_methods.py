@@ -8,11 +8,11 @@ from scipy.spatial.distance import cdist
 from vecinos import KNNRegressor, NearestNeighbors
 from vecinos.engine.points import Points
 from vecinos.engine.search.brute_force import BruteForce
+from vecinos.engine.search.estimates import Estimator
 from vecinos.engine.search.filtered_scan import ByteFilter, ProjectionFilter
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.kd_tree import KDTree, QuantizedTree
 from vecinos.engine.search.nearest import nearest_rows
-from vecinos.engine.search.planner import Planner
 from vecinos.engine.search.projection import Projection, principal_axes
 from vecinos.engine.search.quantized_scan import QuantizedScan
 from vecinos.engine.search.quantizer import ScalarQuantizer
@@ -23,8 +23,8 @@ pytestmark = pytest.mark.usefixtures("quietly")
 
 def every_method(metric, points):
     """All that can serve the metric, whether or not the planner would choose them."""
-    planner = Planner(metric, points)
-    codebook, order = planner.codebook, planner.shuffled
+    estimator = Estimator(metric, points)
+    codebook, order = estimator.codebook, estimator.shuffled
     methods = [
         BruteForce(metric, points),
         QuantizedScan(codebook, points, order, 2),
@@ -33,7 +33,7 @@ def every_method(metric, points):
     if metric.supports_kd_tree:
         methods.append(KDTree(metric, points, 2))
     if (coarse := codebook.coarse).is_euclidean:
-        in_bytes = ScalarQuantizer.fit_bytes(coarse.factors, planner.sample)
+        in_bytes = ScalarQuantizer.fit_bytes(coarse.factors, estimator.sample)
         codes = codebook.quantizer.quantize(points, order[:200]).codes
         axes = principal_axes(codes, min(points.width * 3 // 4, 30))
         projection = Projection.onto(axes, codebook.quantizer)
@@ -235,7 +235,7 @@ def test_the_method_follows_the_data_and_not_its_shape(fitted, rank, width, n_qu
     train, queries = (random.normal(size=(n, rank)) @ axes for n in (30_000, n_queries))
     index = Index(fitted(train, "euclidean"), Points(train))
     _, rows = nearest_rows(index, queries, 10, 2)
-    assert next(iter(index.planner.methods), None) is method
+    assert list(index.planner.methods)[1:2] == ([method] if method else [])
     np.testing.assert_array_equal(rows[:40], cdist(queries[:40], train).argsort()[:, :10])
 
 

@@ -75,8 +75,10 @@ def _brute_force(
         for i in range(0, count, PANEL):
             panel = at(panels, i * width)
             read_panel(points, at(rows, i), np.int64(PANEL), panel, spare, at(offsets, 0))
+        for i in range(n_points - first, count):
+            rows[i] = -1
         for q in range(len(queries)):
             buffer = at(buffers, q * buffers.shape[1])
             score_panels(panels, count, at(queries, q * width), at(params, 0), reduced, scores)
             for i in range(0, count, STRIP_ROWS):
-                offer_strip(buffer, at(scores, i), first + i, n_points, size)
+                offer_strip(buffer, at(scores, i), at(rows, i), size)

@@ -20,7 +20,7 @@ from vecinos.engine.simd.compiler import Pointer, inlined, subroutine
 from vecinos.engine.simd.lanes import PANEL
 from vecinos.engine.simd.layout import aligned_zeros, rounded_up
 from vecinos.engine.simd.scalars import INSERTED, at, bits_of, insert_sorted, lowest_bit
-from vecinos.engine.simd.tiles import STRIP_ROWS, strip_below
+from vecinos.engine.simd.tiles import strip_below
 
 THRESHOLD, _LENGTH, _KEYS = 0, INSERTED - 1, INSERTED  # positions in a buffer
 NO_THRESHOLD = 2**31 - 1
@@ -62,6 +62,11 @@ def sorted_keys(buffers: np.ndarray, size: int) -> np.ndarray:
         keys.sort(axis=1)
         np.minimum(buffers[:, THRESHOLD], keys[:, size] >> 32, out=buffers[:, THRESHOLD])
     return keys[:, :size]
+
+
+def with_padding(order: np.ndarray, multiple: int) -> np.ndarray:
+    """Points' numbers, followed by -1 up to a multiple of some count."""
+    return np.append(order, np.full(-len(order) % multiple, -1, np.int32))
 
 
 def reduced_lower_bounds(buffers: np.ndarray) -> np.ndarray:
@@ -132,14 +137,11 @@ def score_panels(
 
 
 @inlined
-def offer_strip(
-    buffer: Pointer, scores: Pointer, first_point: int, n_points: int, size: int
-) -> None:
-    """Offer those of a strip of consecutive points that score below the threshold."""
+def offer_strip(buffer: Pointer, scores: Pointer, points: Pointer, size: int) -> None:
+    """Offer those of a strip of `points` that score below the threshold. Padding is -1."""
     hits = strip_below(scores, buffer[THRESHOLD])
-    if n_points - first_point < STRIP_ROWS:  # the rest is padding
-        hits &= (1 << n_points - first_point) - 1
     while hits:
         lane = lowest_bit(hits)
-        offer(buffer, scores[lane], first_point + lane, size, size)
         hits &= hits - 1
+        if points[lane] >= 0:
+            offer(buffer, scores[lane], points[lane], size, size)

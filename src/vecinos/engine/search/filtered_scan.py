@@ -35,7 +35,7 @@ class FilteredScan(SearchMethod):
     """Attributes
     ----------
     spare : how many points the scan lists for each candidate that is asked for.
-    measured : how many of those are measured, on average. `calibrate` sets both.
+    measured : how many of those are measured, on average. `count_work` sets both.
     """
 
     scan: QuantizedScan
@@ -50,13 +50,13 @@ class FilteredScan(SearchMethod):
 
     @staticmethod
     def cost_of_measuring(points: Points) -> float:
-        return 15 + points.width * (0.1 + 0.04 * points.cells.itemsize)
+        return 20 + points.width * (0.2 + 0.05 * points.cells.itemsize)
 
     def cost(self, size: int) -> float:
         measuring = self.measured * size * self.cost_of_measuring(self.points)
         return self.scan.cost(self._listed(size)) + measuring
 
-    def calibrate(self, pilots: np.ndarray, size: int, expected: float) -> None:
+    def count_work(self, pilots: np.ndarray, size: int, expected: float) -> None:
         """Count the points that the filter cannot rule out for some queries."""
         self.spare = 4 * expected
         _, radii, bounds = self._search(pilots, size)

@@ -21,12 +21,13 @@ from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import Candidates
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index
-from vecinos.engine.search.neighbors import Visit
+from vecinos.engine.search.neighbors import Neighbors, Visit, count_with_ties
 from vecinos.engine.search.threads import query_chunks, run_all, slices
 from vecinos.engine.search.verify import Verifier
 
 _LEAST_ROWS_PER_CANDIDATE = 12  # on smaller tables, a fold's own search is cheaper than sharing
 _MOST_SHARED_CANDIDATES = 2**26  # over all queries, to limit memory
+_N_PILOTS, _NEARLY_TIED = 24, 0.01
 _LEAST_RATIO = 0.8  # below this, the shared lower bounds would verify too few queries
 _LEAVE_ONE_OUT_CELLS = 2**19  # rows times columns in one batch, to limit memory
 
@@ -66,15 +67,27 @@ class FoldSearch:
         """
         # A fold keeps k of about k / share candidates. The rest allow for chance and rescaling.
         size = int(k / share * 1.15 + 3 * (k / share) ** 0.5) + 4
-        size = min(size, len(self.duplicates.representatives))
-        is_worth_sharing = (
-            size * _LEAST_ROWS_PER_CANDIDATE <= len(self.values)
-            and size * len(rows) <= _MOST_SHARED_CANDIDATES
-        )
+        n_points = len(self.duplicates.representatives)
+        is_worth_sharing = min(size, n_points) * _LEAST_ROWS_PER_CANDIDATE <= len(self.values)
+        if is_worth_sharing and size < n_points:
+            size = max(size, self._usual_ties(rows, int(k / share) + 1) * 9 // 8 + 4)
+        size = min(size, n_points)
+        is_worth_sharing &= size * len(rows) <= _MOST_SHARED_CANDIDATES
         is_new = self._expected is None or not np.array_equal(rows, self._expected[0])
         if self._candidates is not None and (is_new or size > self._candidates.points.shape[1]):
             self._candidates = None
         self._expected = (rows, size) if is_worth_sharing else None
+
+    def _usual_ties(self, rows: np.ndarray, k: int) -> int:
+        """How many points are about as near as the k-th row, for nearly all of some pilot rows."""
+        lengths: list[np.ndarray] = []
+
+        def count(_: np.ndarray, found: Neighbors) -> None:
+            lengths.append(count_with_ties(found, np.array([k]), _NEARLY_TIED))
+
+        pilots = self._index_points(rows[:: len(rows) // _N_PILOTS + 1])
+        self._index.search(pilots, k, _NEARLY_TIED, count, self.threads)
+        return int(np.quantile(np.concatenate(lengths), 0.9))
 
     def search(
         self, train: np.ndarray, test: np.ndarray, k: int, tolerance: float, visit: Visit

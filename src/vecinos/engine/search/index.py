@@ -20,7 +20,7 @@ from vecinos.engine.search.verify import Verifier
 
 _QUANTIZED_ROUNDS = 3  # before a float64 method takes over
 _GROWTH = 4  # of the number of candidates, from one round to the next
-_QUERIES_TO_GIVE_UP = 16
+_FAILURES_ACCEPTED = 0.1  # each costs a second search
 _QUERIES_PER_CELL = 32
 
 
@@ -167,16 +167,21 @@ def _search_once(
     threads: int,
 ) -> np.ndarray:
     """One round. It returns the positions of the queries that are still pending."""
-    leads: list[int] = []  # for each chunk so far, its verified queries less its failed ones
+    most, is_hopeless = min(_GROWTH * size, len(verifier.points)), False
 
     def attempt(part: slice) -> np.ndarray:
-        positions = pending[part]
-        # A round that fails most of its queries passes the rest straight on to the next.
-        if sum(leads) < -_QUERIES_TO_GIVE_UP:
+        """Where many queries fail, as among ties, the later chunks get more candidates."""
+        nonlocal size, is_hopeless
+        positions, asked = pending[part], size
+        if is_hopeless:
             return positions
-        candidates = method.candidates(queries.take(positions, axis=0), size)
+        candidates = method.candidates(queries.take(positions, axis=0), asked)
         failed = verifier.verify(positions, candidates, visit)
-        leads.append(len(positions) - 2 * len(failed))
+        if len(failed) > len(positions) * _FAILURES_ACCEPTED + 2:
+            size, is_hopeless = (
+                min(2 * asked, most),
+                asked == most and 2 * len(failed) > len(positions),
+            )
         return failed
 
     parts = query_chunks(len(pending), method.cost(size) + verifier.cost(size), size, threads)

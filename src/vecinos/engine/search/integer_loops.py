@@ -7,7 +7,7 @@ and the cap of a category is what a mismatch costs. Queries are `stride` element
 
 from vecinos.engine.distances.coarse import CAPPED_L1, L1, L2, MAX_NORM
 from vecinos.engine.simd.compiler import Pointer, Registers, inlined
-from vecinos.engine.simd.scalars import at
+from vecinos.engine.simd.scalars import at, do_not_unroll
 from vecinos.engine.simd.tiles import (
     add,
     byte_dot,
@@ -56,6 +56,7 @@ def _add_columns(
     """Add the gaps of the numbers from pair `first` on, and of the categories."""
     norm, numbers, pairs, has_caps = layout
     for j in range(first, numbers):
+        do_not_unroll()
         q = load_queries(total, at(queries, j), stride)
         gap = pair_sub(_nearest(total, panel, j, highs, q), q)
         gap = gap if norm == L2 else pair_abs(gap)
@@ -64,6 +65,7 @@ def _add_columns(
             gap = pair_min(gap, load_rows(total, panel, pairs + j)) if has_caps else gap
         total = _with_gap(total, norm, gap)
     for j in range(numbers, pairs):
+        do_not_unroll()
         q = load_queries(total, at(queries, j), stride)
         cost = load_queries(total, at(queries, pairs + j), stride)
         gap = pair_mismatch(_nearest(total, panel, j, highs, q), q, cost)

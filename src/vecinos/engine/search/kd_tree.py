@@ -22,6 +22,7 @@ from vecinos.engine.search.candidates import (
     reduced_lower_bounds,
     score_panels,
     sorted_keys,
+    with_padding,
 )
 from vecinos.engine.search.codebook import Codebook
 from vecinos.engine.search.integer_loops import Layout
@@ -59,7 +60,7 @@ class Tree(SearchMethod):
 
     def __init__(self, table: Points, gaps: Gaps, threads: int) -> None:
         order = kd_order(table, gaps, threads, LEAF)
-        self.order = np.append(order, np.int32(-1))  # so that the padding, -1, maps to itself
+        self.order = with_padding(order, LEAF)
         padded, width = padded_rows(order, LEAF), table.width
         self.leaves = aligned_zeros(
             (len(padded) // LEAF, self._strips(table, padded[:LEAF]).size), np.int32
@@ -117,11 +118,11 @@ class Tree(SearchMethod):
         )
         scores = aligned_zeros(((len(path) + 1) * LEAF,), np.int32)
         scratch = empty_panels(LEAF, queries.shape[1] + 1).ravel()
-        tree = self.leaves, len(self.order) - 1, self.nodes, self.level_starts, self.box_counts
+        tree = self.leaves, self.order, self.nodes, self.level_starts, self.box_counts
         work = _descend(
             *tree, self.layout, self.params, queries, size, buffers, path, scores, scratch
         )
-        return self.order[sorted_keys(buffers, size).astype(np.int32)], buffers, work
+        return sorted_keys(buffers, size).astype(np.int32), buffers, work
 
 
 class KDTree(Tree):
@@ -214,7 +215,7 @@ def _score_float64(
 @kernel
 def _descend(
     leaves: IntTable,
-    count: int,
+    order: Ints,
     nodes: IntTable,
     level_starts: Longs,
     box_counts: Longs,
@@ -256,7 +257,7 @@ def _descend(
                 found = integer_loops.scores(zero_strip(), layout, strip, highs, query, stride)
                 store_tile(scores, found)
             if level < 0:
-                offer_strip(buffer, scores, node * LEAF, count, size)
+                offer_strip(buffer, scores, at(order, node * LEAF), size)
                 level = 0
             else:
                 at(path, 2 * level)[_NODE], at(path, 2 * level)[_NEXT_KEY] = node, 0

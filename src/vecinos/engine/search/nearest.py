@@ -18,8 +18,10 @@ def nearest_rows(
     def visit(positions: np.ndarray, found: Neighbors) -> None:
         # Lists are sorted by reduced distance. A square root can make two of those equal, and
         # then their rows may be out of order.
-        tied = found.distances[:, 1:] == found.distances[:, :-1]
-        if index.duplicates.merged or (tied & (found.points[:, 1:] < found.points[:, :-1])).any():
+        apart, points = found.distances.ravel(), found.points.ravel()
+        tied = np.flatnonzero(apart[1:] == apart[:-1])
+        is_swapped = (points[tied + 1] < points[tied]) & (apart[tied] < np.inf)
+        if index.duplicates.merged or is_swapped.any():
             own = None if own_rows is None else own_rows[positions]
             distances[positions], rows[positions] = _first_rows(index, found, k, own)
         else:

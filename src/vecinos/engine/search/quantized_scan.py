@@ -17,6 +17,7 @@ from vecinos.engine.search.candidates import (
     new_buffers,
     offer,
     sorted_keys,
+    with_padding,
 )
 from vecinos.engine.search.codebook import Codebook
 from vecinos.engine.search.integer_loops import Layout
@@ -53,8 +54,8 @@ _BLOCK_PAIRS = 4096  # points are scanned in blocks that stay in the L1 cache
 _MOST_PANELS = 24  # in a block
 _TILE_SIZE = TILE_QUERIES * TILE_ROWS
 _BYTES = -1  # in place of a layout's norm
-_NS_PER_PAIR = {L2: 0.024, L1: 0.045, MAX_NORM: 0.04, CAPPED_L1: 0.06}
-_NS_PER_CANDIDATE = 70
+_NS_PER_PAIR = {L2: 0.026, L1: 0.045, MAX_NORM: 0.04, CAPPED_L1: 0.06}
+_NS_PER_CANDIDATE = 110
 
 
 class QuantizedScan(SearchMethod):
@@ -64,13 +65,12 @@ class QuantizedScan(SearchMethod):
 
     def __init__(self, codebook: Codebook, points: Points, order: np.ndarray, threads: int) -> None:
         self.codebook = codebook
-        self.order = np.append(order, np.int32(-1))  # so that the padding, -1, maps to itself
         norm, _, pairs, has_caps = self.layout = codebook.layout
         panel_rows, lines = (
             TILE_ROWS * self.points_per_element,
             pairs * (1 + has_caps) + (norm == L2),
         )
-        padded = padded_rows(order, panel_rows)
+        padded, self.order = padded_rows(order, panel_rows), with_padding(order, panel_rows)
         self.panels = aligned_zeros((len(padded) // panel_rows, lines * TILE_ROWS), np.int32)
 
         def pack(part: slice) -> float:
@@ -83,7 +83,7 @@ class QuantizedScan(SearchMethod):
         self.error = max(run_all(pack, parts, threads))
 
     @classmethod
-    def cost_of(cls, layout: Layout, n_points: int, size: int) -> float:
+    def cost_of(cls, layout: Layout, n_points: int, size: float) -> float:
         norm, _, pairs, _ = layout
         scanning = n_points * (pairs + 2) * _NS_PER_PAIR[norm] / cls.points_per_element
         return scanning + (size + 8) * _NS_PER_CANDIDATE
@@ -111,16 +111,14 @@ class QuantizedScan(SearchMethod):
         tiles = aligned_zeros((_MOST_PANELS + 3, _TILE_SIZE), np.int32)
         scratch = np.empty(3 * TILE_QUERIES, np.int64)
         layout, cells, squares = self._prepared(found)
-        _scan(
-            layout, self.panels, len(self.order) - 1, cells, squares, size, buffers, tiles, scratch
-        )
+        _scan(layout, self.panels, self.order, cells, squares, size, buffers, tiles, scratch)
         keys, scores = sorted_keys(buffers[:count], size), buffers[:count, THRESHOLD, None]
         if with_every_bound:
             scores = np.hstack([keys >> 32, scores])
         bounds = self.codebook.quantizer.lower_bounds(
             self._squared(scores), self.error + found.error
         )
-        return self.order[keys.astype(np.int32)], bounds
+        return keys.astype(np.int32), bounds
 
     def _prepared(self, found: Quantized) -> tuple[Layout, np.ndarray, np.ndarray]:
         """For the kernel: the layout, the queries, and what their scores start from."""
@@ -185,7 +183,7 @@ def _two_bytes(pair: int) -> int:
 def _scan(
     layout: Layout,
     panels: IntTable,
-    n_points: int,
+    order: Ints,
     all_queries: IntTable,
     squares: Ints,
     size: int,
@@ -229,13 +227,13 @@ def _scan(
                 store_tile(at(tiles, (panel - first) * _TILE_SIZE), found)
                 with_hits |= any_negative(excess) << panel - first
             if with_hits:
-                block_found = at(tiles, 0), with_hits, first, norm == _BYTES, n_points
+                block_found = at(tiles, 0), with_hits, first, norm == _BYTES, at(order, 0)
                 _offer_tiles(block_found, own, buffers.shape[1], keep, size, at(scratch, 0))
 
 
 @subroutine
 def _offer_tiles(
-    found: tuple[Pointer, int, int, bool, int],
+    found: tuple[Pointer, int, int, bool, Pointer],
     buffers: Pointer,
     stride: int,
     keep: int,
@@ -247,7 +245,7 @@ def _offer_tiles(
     The tiles hold the scores less those thresholds, or for bytes the scores themselves. Masks of
     bits say which tiles, queries and rows to visit, since a test of each would be mispredicted.
     """
-    tiles, with_hits, first_panel, are_bytes, n_points = found
+    tiles, with_hits, first_panel, are_bytes, order = found
     halves, offsets = at(tiles, _MOST_PANELS * _TILE_SIZE), at(hits, 2 * TILE_QUERIES)
     for q in range(TILE_QUERIES):
         offsets[q] = 0 if are_bytes else buffers[q * stride + THRESHOLD]
@@ -272,6 +270,6 @@ def _offer_tiles(
             while rows:
                 lane = lowest_bit(rows)
                 rows &= rows - 1
-                if start + lane < n_points:  # and not padding
+                if order[start + lane] >= 0:  # and not padding
                     score = tile[line * TILE_ROWS + lane] + offsets[q]
-                    offer(at(buffers, q * stride), score, start + lane, keep, size)
+                    offer(at(buffers, q * stride), score, order[start + lane], keep, size)

@@ -29,6 +29,7 @@ _TYPICAL_L1 = 24000  # the most for near neighbours, well below where an L1 sum 
 _FARTHEST = 1e12  # below this, float64 itself errs by under 0.0005 of a step
 
 _PRECISION = 150  # near neighbours should be at least this many rounding errors apart
+_CRAMPED = 4  # times too little range for that precision
 _HEADROOM = 1.5  # range to spare, since a query that is reflected gets a poor bound
 
 
@@ -76,7 +77,7 @@ class ScalarQuantizer:
         elif coarse.norm != MAX_NORM:
             gain = min(gain, _TYPICAL_L1 / coarse.typical)
             least_gain = min(least_gain, _TYPICAL_L1 / coarse.typical)
-        is_cramped, gain = least_gain > gain and not radius, max(gain, least_gain)
+        is_cramped, gain = least_gain > _CRAMPED * gain and not radius, max(gain, least_gain)
         return cls(coarse.norm, centres, factors * gain, limits, radius, gain, is_cramped)
 
     @classmethod

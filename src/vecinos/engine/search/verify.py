@@ -22,7 +22,7 @@ from vecinos.engine.simd.compiler import (
 )
 from vecinos.engine.simd.lanes import PANEL, is_blank, load, store, where
 from vecinos.engine.simd.layout import empty_panels
-from vecinos.engine.simd.scalars import at
+from vecinos.engine.simd.scalars import at, prefetch
 
 _BOUND_MARGIN = 1 - 1e-11  # allows for the rounding of float64 itself
 
@@ -158,6 +158,11 @@ def _measure_and_sort(
         reduced = at(out_reduced, q * size)
         own, n_kept, zeroed = own_points[q], 0, 0.0
 
+        for i in range(min(size, PANEL) if q + 1 < len(queries) else 0):
+            point = max(at(candidates, (q + 1) * size)[i], 0)
+            prefetch_row(all_points, point, 256)
+            prefetch(at(count_of, point))
+
         # Keep the candidates that still stand for a training row.
         for i in range(size):
             point = at(candidates, q * size)[i]
@@ -168,7 +173,7 @@ def _measure_and_sort(
         # Gather them into a panel at a time, and measure it.
         for start in range(0, n_kept, PANEL):
             lanes = min(PANEL, n_kept - start)
-            for ahead in range(start + PANEL if start else 0, min(start + 2 * PANEL, n_kept)):
+            for ahead in range(start + PANEL, min(start + 2 * PANEL, n_kept)):
                 prefetch_row(all_points, points[ahead], 256)
             read_panel(all_points, at(points, start), lanes, panel, spare, offsets)
             if params[kp.FILLS_BLANKS]:

@@ -58,6 +58,13 @@ def insert_sorted(builder: ir.IRBuilder, keys: ir.Value, key: ir.Value) -> None:
     builder.store(call_llvm(builder, f"llvm.smin.v{INSERTED}i64", kind, moved, own), place, align=8)
 
 
+@primitive(types.none)
+def do_not_unroll(builder: ir.IRBuilder) -> None:
+    """Keep LLVM from unrolling this loop, and so from spilling a tile out of the registers."""
+    nothing = builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+    nothing.attributes.add("convergent")
+
+
 def _cast(kind: types.Type, element: ir.Type) -> Any:
     """A function that reads a pointer as one to another type."""
 

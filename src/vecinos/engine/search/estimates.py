@@ -1,0 +1,225 @@
+"""What each search method would cost, from a trial on a sample of the points."""
+
+from collections.abc import Callable, Container
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from vecinos.engine.distances.base import Metric
+from vecinos.engine.distances.coarse import L2
+from vecinos.engine.distances.measure import distance_matrix
+from vecinos.engine.points import Points
+from vecinos.engine.search.candidates import SearchMethod
+from vecinos.engine.search.codebook import Codebook
+from vecinos.engine.search.filtered_scan import ByteFilter, FilteredScan, ProjectionFilter
+from vecinos.engine.search.kd_tree import LEAF, KDTree, QuantizedTree, Tree
+from vecinos.engine.search.projection import Projection, principal_axes
+from vecinos.engine.search.quantized_scan import ByteScan, QuantizedScan
+from vecinos.engine.search.quantizer import ScalarQuantizer
+from vecinos.engine.simd.tiles import HAS_BYTE_DOT, TILE_ROWS
+
+N_PILOTS = 16
+_SAMPLE_SIZE, _LEAST_SAMPLE_SIZE, _SAMPLE_CELLS = 1024, 256, 2**14
+_TREE_SAMPLE_SHARE = 16  # a tree is tried on one point in so many
+_LEAST_COLUMNS_PROJECTED, _MOST_AXES = 96, 144
+_WORK_PER_TRIAL = 12  # a trial is made only for a job that costs this many times as much
+
+# In nanoseconds.
+_SAMPLING = 1e6  # to fit a codebook, or to make a small trial
+_CODING_A_POINT, _CODING_A_CELL = 20, 1.5
+_ORDERING_A_POINT = 150
+_PROJECTING_A_CELL = 0.013  # onto one axis
+_FINDING_AXES, _FINDING_AXES_FOR_A_CELL = 1.5e7, 15  # besides, for each cell of the sample
+
+
+class Job(NamedTuple):
+    pilots: np.ndarray
+    n_queries: int
+    size: int
+    threads: int
+    exact: bool
+
+    def total(self, estimate: "Estimate") -> float:
+        return estimate.building + self.n_queries * estimate.query
+
+
+class Estimate(NamedTuple):
+    building: float
+    query: float
+    build: Callable[[Job], SearchMethod]
+
+
+class Estimator:
+    def __init__(self, metric: Metric, points: Points) -> None:
+        self.metric, self.points = metric, points
+        self._coding = len(points) * (_CODING_A_POINT + points.width * _CODING_A_CELL)
+        self._trials: dict[tuple[type, int], Estimate] = {}
+
+    def estimates(self, job: Job, to_beat: float, built: Container[type]) -> list[Estimate]:
+        """Of the methods that are not yet `built`, and are worth a trial for this job."""
+        if to_beat < self._coding + _SAMPLING:
+            return []
+        found: list[Estimate] = []
+
+        def attempt(kind: type, price: float, trial: Callable[[Job], Estimate]) -> None:
+            key = kind, job.size.bit_length()
+            if kind in built or min([to_beat, *map(job.total, found)]) < price:
+                return
+            if key not in self._trials:
+                self._trials[key] = trial(job)
+            found.append(self._trials[key])
+
+        codebook, width = None if job.exact else self.codebook, self.points.width
+        is_cramped = not codebook or codebook.quantizer.is_cramped
+        if codebook:
+            attempt(QuantizedScan, 0, self._scan)
+        small_trial = self._coding + _WORK_PER_TRIAL * _SAMPLING / 2
+        tree_trial = small_trial + 2 * len(self.points) * _ORDERING_A_POINT
+        # In one or two dimensions, neighbours are often closer together than int16 can tell.
+        if self.metric.supports_kd_tree and (is_cramped or width < 3):
+            attempt(KDTree, tree_trial, lambda job: self._tree(job, KDTree))
+        elif codebook:
+            attempt(QuantizedTree, tree_trial, lambda job: self._tree(job, QuantizedTree))
+        if codebook and codebook.coarse.is_euclidean and not is_cramped:
+            if HAS_BYTE_DOT:
+                attempt(ByteFilter, 2 * small_trial, self._bytes)
+            if width >= _LEAST_COLUMNS_PROJECTED and width // 3 >= TILE_ROWS:
+                price = _FINDING_AXES + _SAMPLE_SIZE * width * _FINDING_AXES_FOR_A_CELL
+                attempt(ProjectionFilter, _WORK_PER_TRIAL * price, self._projection)
+        return found
+
+    @cached_property
+    def shuffled(self) -> np.ndarray:
+        return np.random.default_rng(0).permutation(len(self.points)).astype(np.int32)
+
+    @cached_property
+    def sample(self) -> np.ndarray:
+        count = min(max(_SAMPLE_CELLS // self.points.width, _LEAST_SAMPLE_SIZE), _SAMPLE_SIZE)
+        return self.points[self._some_rows(count)]
+
+    @cached_property
+    def codebook(self) -> Codebook | None:
+        """None if there is no coarse metric, or the points have no usable typical distance."""
+        distances = distance_matrix(self.metric, self.sample, self.sample[:N_PILOTS])
+        np.fill_diagonal(distances, 0)
+        nearest = np.sort(np.where(distances > 0, distances, np.inf).min(axis=1))
+        typical = float(nearest[len(nearest) // 2])
+        coarse = self.metric.coarse_metric(typical) if 1e-100 < typical < 1e100 else None
+        return coarse and Codebook.fit(coarse, self.sample)
+
+    @property
+    def _fitted(self) -> Codebook:
+        assert self.codebook is not None
+        return self.codebook
+
+    def _some_rows(self, count: int) -> np.ndarray:
+        """One from each of `count` equal stretches of the table, in random order."""
+        total, random = len(self.points), np.random.default_rng(0)
+        count = min(count, total)
+        starts = random.permutation(count) * total // count
+        return starts + random.integers(total // count, size=count)
+
+    def _scan(self, job: Job) -> Estimate:
+        return Estimate(
+            self._coding,
+            QuantizedScan.cost_of(self._fitted.layout, len(self.points), job.size),
+            lambda job: QuantizedScan(self._fitted, self.points, self.shuffled, job.threads),
+        )
+
+    def _tree(self, job: Job, kind: type[Tree]) -> Estimate:
+        def build(job: Job, points: Points = self.points) -> Tree:
+            if kind is KDTree:
+                tree: Tree = KDTree(self.metric, points, job.threads)
+            else:
+                tree = QuantizedTree(self._fitted, points, job.threads)
+            tree.count_work(job.pilots, job.size)
+            return tree
+
+        count = len(self.points)
+        building = self._coding + count * _ORDERING_A_POINT + _SAMPLING
+        n_tried = max(count // _TREE_SAMPLE_SHARE, _SAMPLE_SIZE)
+        if 4 * n_tried > count:  # the tree itself is its own trial
+            return Estimate(building, 0, build)
+        # Fewer points are asked of the sample, so that they reach about as far.
+        fewer = job._replace(size=max(job.size * n_tried // count, 2))
+        trial = build(fewer, self.points.take(self._some_rows(n_tried)))
+        # More points make smaller leaves, so a larger share of them is skipped.
+        share = min(trial.strips / len(trial.leaves), 1) ** 1.25 * 0.7
+        return Estimate(building, share * count / LEAF * trial.ns_per_strip, build)
+
+    def _bytes(self, job: Job) -> Estimate:
+        coarse = self._fitted.coarse
+        quantizer = ScalarQuantizer.fit_bytes(coarse.factors, self.sample)
+        distances = self._to_sample(job.pilots)
+        error = 2.3 * (np.count_nonzero(coarse.factors) / 12) ** 0.5 / quantizer.gain
+        spare = _passed_per_neighbor(distances - error, distances)
+        scanning = ByteScan.cost_of(self._fitted.layout, len(self.points), 2 * spare * job.size)
+        return self._filter(
+            job,
+            self._coding,
+            scanning,
+            spare,
+            lambda threads: ByteFilter(coarse, quantizer, self.points, self.shuffled, threads),
+        )
+
+    def _projection(self, job: Job) -> Estimate:
+        """With as many axes as make this job cheapest."""
+        codebook, points, distances = self._fitted, self.points, self._to_sample(job.pilots)
+        codes = codebook.quantizer.quantize(points, self.shuffled[-_SAMPLE_SIZE:]).codes
+        most = min(_MOST_AXES, points.width // 3) // TILE_ROWS * TILE_ROWS
+        axes = principal_axes(codes, most)
+
+        def with_width(width: int) -> Estimate:
+            projection = Projection.onto(axes[: width - 1], codebook.quantizer)
+            ends = (projection.project(Points(table))[0][:] for table in (job.pilots, self.sample))
+            spare = _passed_per_neighbor(projection.lower_bounds(_euclidean(*ends), 0), distances)
+            layout = L2, width // 2, width // 2, False
+            return self._filter(
+                job,
+                self._coding + len(points) * points.width * width * _PROJECTING_A_CELL,
+                QuantizedScan.cost_of(layout, len(points), 2 * spare * job.size),
+                spare,
+                lambda threads: ProjectionFilter(
+                    codebook.coarse, projection, points, self.shuffled, threads
+                ),
+            )
+
+        return min(map(with_width, range(TILE_ROWS, most + 1, TILE_ROWS)), key=job.total)
+
+    def _filter(
+        self,
+        job: Job,
+        building: float,
+        scanning: float,
+        spare: float,
+        make: Callable[[int], FilteredScan],
+    ) -> Estimate:
+        def build(job: Job) -> FilteredScan:
+            method = make(job.threads)
+            method.count_work(job.pilots, job.size, spare)
+            return method
+
+        measuring = spare * job.size * FilteredScan.cost_of_measuring(self.points)
+        return Estimate(building + _SAMPLING, scanning + measuring, build)
+
+    def _to_sample(self, pilots: np.ndarray) -> np.ndarray:
+        """(pilots, sample): the distances of a coarse metric that is Euclidean."""
+        origin, factors = self.sample[0], self._fitted.coarse.factors
+        with np.errstate(all="ignore"):  # a pilot may be infinite, or absurdly far
+            return _euclidean((pilots - origin) * factors, (self.sample - origin) * factors)
+
+
+def _euclidean(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
+    # Not a matrix product, for which BLAS would start threads that go on spinning beside ours.
+    products = np.einsum("qj,pj->qp", queries, points)
+    squares = [np.einsum("ij,ij->i", table, table) for table in (queries, points)]
+    return np.sqrt(np.maximum(squares[0][:, None] + squares[1] - 2 * products, 0))
+
+
+def _passed_per_neighbor(bounds: np.ndarray, distances: np.ndarray) -> float:
+    """About how many points a filter passes for each neighbour, from (pilots, sample) tables."""
+    rank = 3
+    radii = np.partition(distances, rank, axis=1)[:, rank, None]
+    # Among all the points the neighbours are nearer, and the same bounds tell fewer apart.
+    return max(float((bounds <= radii).sum(axis=1).mean()) / (rank + 1), 1) ** 1.5
