@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.data.encoding import is_missing
 from vecinos.data.frames import aligned
 from vecinos.data.labels import (
     as_numbers,
@@ -82,9 +83,7 @@ class LabelledRows:
         called = Target(name).called
         check_length(called, len(cells.data), len(queries))
         numbers = None if target.has_classes else as_numbers(cells)
-        blank = (
-            cells.blank if numbers is None else np.isnan(numbers) | (numbers == target.missing_code)
-        )
+        blank = cells.blank if numbers is None else is_missing(numbers, target.missing_code)
         if blank.all():
             raise VecinosError(f"there is nothing to score: no row has a value for {called}")
         if blank.any():
@@ -102,7 +101,9 @@ class LabelledRows:
     def beside(self, predictions: Predictions) -> Predictions:
         """A class that the model never saw has a probability of 0."""
         unseen = len(self.labels) - predictions.n_outputs if self.labels else 0
-        estimates = np.pad(predictions.estimates, ((0, 0), (0, unseen)))
+        estimates = predictions.estimates
+        if unseen:
+            estimates = np.pad(estimates, [(0, 0)] * (estimates.ndim - 1) + [(0, unseen)])
         return replace(predictions, estimates=estimates, truth=self.truth, weights=self.weights)
 
 
