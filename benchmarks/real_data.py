@@ -1,8 +1,10 @@
 """The real data of the speed benchmark, from public packages. Each gives (training rows, queries).
 
-The sentences take a minute to embed, so they are kept in `benchmarks/.cache`.
+The sentences take a minute to embed, so they are kept in `benchmarks/.cache`. Run with a folder,
+it writes the mixed flights there as CSV files.
 """
 
+import sys
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -75,3 +77,8 @@ def _embedded(texts: list[str]) -> np.ndarray:
         inputs = {"input_ids": ids, "attention_mask": 0 * ids + 1, "token_type_ids": 0 * ids}
         vectors[rows] = model.run(None, inputs)[0].mean(axis=1)
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+if __name__ == "__main__":
+    for name, part in zip(("training", "queries"), mixed_flights(), strict=True):
+        part.to_csv(Path(sys.argv[1]) / f"{name}.csv", index=False)

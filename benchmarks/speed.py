@@ -7,9 +7,10 @@ Run it on a Linux machine that is doing nothing else. It takes about 25 minutes 
 """
 
 import argparse
-import csv
+import functools
 import json
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -20,7 +21,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 HERE = Path(__file__).parent
-FLAT = ["FAISS", "scikit-learn", "scikit-learn float32"]
+RELEASE = "07a6bb9"
+INTELEX = ["intelex float32"] if platform.machine() == "x86_64" else []
+FLAT = ["FAISS", "scikit-learn", "scikit-learn float32", *INTELEX]
 TREES = [
     f"{tree} {leaf}"
     for tree in ("cKDTree, leaves of", "pykdtree float32, leaves of")
@@ -29,22 +32,25 @@ TREES = [
 Lines = Iterator[list[Any]]
 
 
-def blas_choices(tool: str) -> list[dict[str, str]]:
-    """FAISS's own OpenBLAS may not know this processor, so it also runs with each likely kernel."""
-    flags = Path("/proc/cpuinfo").read_text()
+@functools.cache
+def best_blas() -> dict[str, str]:
+    """FAISS's own OpenBLAS may not know this processor, so each likely kernel is tried."""
+    flags, size = Path("/proc/cpuinfo").read_text(), {"rows": 50_000, "width": 64, "queries": 2000}
     kernels = [
         name for name, flag in (("Haswell", "avx2"), ("SkylakeX", "avx512f")) if flag in flags
     ]
-    return [{}, *({"OPENBLAS_CORETYPE": name} for name in kernels if tool == "FAISS")]
+    choices = [{}, *({"OPENBLAS_CORETYPE": name} for name in kernels)]
+    return min(choices, key=lambda choice: run_job("search", "FAISS", size, choice)["seconds"])
+
+
+def run_job(job: str, tool: str, arguments: Any, environment: dict[str, str]) -> dict[str, float]:
+    command = [sys.executable, str(HERE / "speed_cases.py"), job, tool, json.dumps(arguments)]
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS")}
+    return json.loads(subprocess.check_output(command, env=plain | environment))
 
 
 def measure(job: str, tool: str, **arguments: Any) -> dict[str, float]:
-    command = [sys.executable, str(HERE / "speed_cases.py"), job, tool, json.dumps(arguments)]
-    plain = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS")}
-    uses_blas = job == "search" and arguments.get("metric", "euclidean") == "euclidean"
-    choices = blas_choices(tool if uses_blas else "")
-    runs = [json.loads(subprocess.check_output(command, env=plain | choice)) for choice in choices]
-    return min(runs, key=lambda run: run["seconds"])
+    return run_job(job, tool, arguments, best_blas() if tool == "FAISS" else {})
 
 
 def duration(seconds: float) -> str:
@@ -54,19 +60,75 @@ def duration(seconds: float) -> str:
 def race(work: str, floor: float, job: str, peers: list[str], **arguments: Any) -> list[Any]:
     ours = measure(job, "vecinos", **arguments)["seconds"]
     theirs, peer = min((measure(job, peer, **arguments)["seconds"], peer) for peer in peers)
-    verdict = f"{floor:g}x" + ("" if theirs / ours >= floor else ", missed")
-    return [work, duration(ours), peer, duration(theirs), f"{theirs / ours:.1f}x", verdict]
+    return [work, duration(ours), peer, duration(theirs), *verdict(theirs / ours, floor)]
+
+
+def verdict(ratio: float, floor: float) -> list[str]:
+    return [f"{ratio:.1f}x", f"{floor:g}x" + ("" if ratio >= floor else ", missed")]
 
 
 RACE = ["Work", "vecinos", "Fastest peer", "Its time", "Ratio", "Floor"]
 
 
+def real_data(_: argparse.Namespace) -> Lines:
+    yield RACE
+    wide, narrow = ["FAISS", "scikit-learn float32", *INTELEX], [*TREES, "FAISS", *INTELEX]
+    sentences = "Sentences, 27,035 x 384"
+    for work, floor, peers, arguments in [
+        ("Flights, 277,346 x 12, 50,000 queries", 2.5, narrow, {"shape": "flights"}),
+        ("Digits, 59,800 x 784, 2,000 queries", 3, wide, {"shape": "digits"}),
+        (f"{sentences}, 2,000 queries", 1.6, wide, {"shape": "sentences"}),
+        ("The same, by cosine", 1.6, wide, {"shape": "sentences", "metric": "cosine"}),
+        (f"{sentences}, 100 queries", 1, ["FAISS"], {"shape": "sentences", "queries": 100}),
+    ]:
+        yield race(work, floor, "search", peers, **arguments)
+
+
+def sizes(_: argparse.Namespace) -> Lines:
+    yield ["Model, after its queries", "Rows", "Memory, times the rows", "Pickle, times the rows"]
+    for name, metric in (
+        ("digits", "euclidean"),
+        ("sentences", "euclidean"),
+        ("sentences", "cosine"),
+    ):
+        found = measure("size", "vecinos", shape=name, metric=metric)
+        ratios = (f"{found[part] / found['rows']:.2f}" for part in ("model", "pickle"))
+        yield [f"{name.title()}, {metric}", f"{found['rows'] / 1e6:.0f} MB", *ratios]
+
+
+def mixed_flights(_: argparse.Namespace) -> Lines:
+    """Beside the first release, which is taken from the repository's history."""
+    yield ["Mixed flights", "vecinos", RELEASE, "Ratio", "Floor"]
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        source = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=HERE.parent)
+        subprocess.run(["tar", "x", "-C", name], input=source, check=True)
+        subprocess.run([sys.executable, HERE / "real_data.py", folder], check=True)
+        training, queries = folder / "training.csv", folder / "queries.csv"
+
+        def timed(environment: dict[str, str]) -> list[float]:
+            def command(*arguments: Any) -> float:
+                return run_process(sys.executable, "-m", "vecinos", *arguments, **environment)[0]
+
+            search = run_job("gower_flights", "vecinos", {}, environment)["seconds"]
+            train = "train", training, "--target", "arr_delay", "-o", folder / "model"
+            plain, auto = command(*train), command(*train, "--auto")
+            predict = "predict", folder / "model", queries, "-o", folder / "out.csv"
+            return [search, plain, auto, command(*predict)]
+
+        works = "Gower search", "`train`", "`train --auto`", "An Auto model's `predict`"
+        both = timed({}), timed({"PYTHONPATH": str(folder / "src")})
+        for work, floor, ours, old in zip(works, (3, 3, 1, 8), *both, strict=True):
+            yield [work, duration(ours), duration(old), *verdict(old / ours, floor)]
+
+
 def searches(_: argparse.Namespace) -> Lines:
     yield RACE
     for metric, rows, width, queries, k, floor, peers in [
+        ("euclidean", 10_000, 30, 2500, 10, 2, FLAT),
         ("euclidean", 100_000, 20, 10_000, 10, 3, FLAT),
         ("euclidean", 100_000, 20, 10_000, 100, 3, FLAT),
-        ("euclidean", 100_000, 64, 10_000, 10, 2, FLAT),
+        ("euclidean", 100_000, 64, 10_000, 10, 2.3, FLAT),
         ("euclidean", 50_000, 256, 10_000, 10, 1.5, FLAT),
         ("manhattan", 100_000, 20, 10_000, 10, 8, FLAT[:2]),
         ("euclidean", 200_000, 8, 20_000, 10, 3, TREES),
@@ -116,32 +178,14 @@ def hard_data(_: argparse.Namespace) -> Lines:
             )
 
 
-def real_tables(options: argparse.Namespace) -> Lines:
-    yield RACE[:-1]
-    if (index := options.shared / "tables" / "index.csv").exists():
-        with index.open() as lines:
-            tables = sorted(csv.DictReader(lines), key=lambda table: -int(table["rows"]))
-        for table in tables[:8]:
-            work = f"{table['name']}, {int(table['rows']):,} x {table['columns']}"
-            about = {"target": table["target"], "regression": table["task"] == "regression"}
-            yield race(
-                work,
-                1,
-                "real_table",
-                ["Pipeline"],
-                path=str(index.with_name(f"{table['name']}.csv")),
-                **about,
-            )[:-1]
-
-
 def growth(options: argparse.Namespace) -> Lines:
-    sizes, tools = (
+    counts, tools = (
         [10_000, 30_000, 100_000, 300_000, 1_000_000],
         ["vecinos", "FAISS", "scikit-learn"],
     )
     yield ["Rows x 20, 2,000 queries", *tools, "Peak memory of vecinos", "Allowed"]
     times = []
-    for rows in sizes:
+    for rows in counts:
         runs = [measure("search", tool, rows=rows, width=20, queries=2000) for tool in tools]
         times.append([run["seconds"] for run in runs])
         memory = [f"{mb:,.0f} MB" for mb in (runs[0]["peak_mb"], 3 * rows * 20 * 8 / 1e6 + 500)]
@@ -151,7 +195,7 @@ def growth(options: argparse.Namespace) -> Lines:
 
         figure = Figure(figsize=(6, 3.8), layout="constrained")
         ax = figure.subplots()
-        ax.loglog(sizes, times, "o-", label=tools)
+        ax.loglog(counts, times, "o-", label=tools)
         ax.set(
             xlabel="Training rows, of 20 columns",
             ylabel="Seconds to build and answer 2,000 queries",
@@ -161,7 +205,12 @@ def growth(options: argparse.Namespace) -> Lines:
 
 
 def run_command(*command: Any, **environment: str) -> list[str]:
-    """Wall time and peak memory of a whole process."""
+    seconds, megabytes = run_process(*command, **environment)
+    return [duration(seconds), f"{megabytes:,.0f} MB"]
+
+
+def run_process(*command: Any, **environment: str) -> tuple[float, float]:
+    """Wall time and peak memory."""
     start, quiet = time.perf_counter(), subprocess.DEVNULL
     process = subprocess.Popen(
         list(map(str, command)), stdout=quiet, stderr=quiet, env=os.environ | environment
@@ -169,7 +218,7 @@ def run_command(*command: Any, **environment: str) -> list[str]:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command} failed")
-    return [duration(time.perf_counter() - start), f"{usage.ru_maxrss * 1024 / 1e6:,.0f} MB"]
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
 
 
 def commands(options: argparse.Namespace) -> Lines:
@@ -253,7 +302,18 @@ def others(_: argparse.Namespace) -> Lines:
 
 
 SECTIONS = {
-    f.__name__: f for f in (searches, tunings, hard_data, real_tables, growth, commands, others)
+    f.__name__: f
+    for f in (
+        real_data,
+        sizes,
+        mixed_flights,
+        searches,
+        tunings,
+        hard_data,
+        growth,
+        commands,
+        others,
+    )
 }
 
 

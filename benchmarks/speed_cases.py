@@ -5,11 +5,15 @@
 A job prepares its data, in the form that the tool likes best, and returns what is to be timed.
 """
 
+import gc
+import importlib
 import json
 import os
+import pickle
 import resource
 import sys
 import time
+import tracemalloc
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -43,16 +47,26 @@ def numbers(shape: str, rows: int, queries: int, width: int) -> tuple[np.ndarray
     return table[~asked], table[asked]
 
 
+def table(shape: str, rows: int, queries: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Real data if no number of rows is given."""
+    if rows:
+        return numbers(shape, rows, queries, width)
+    import real_data
+
+    X, Q = getattr(real_data, shape)()
+    return X, Q[: queries or None]
+
+
 def search(
     tool: str,
-    rows: int,
-    width: int,
-    queries: int,
+    rows: int = 0,
+    width: int = 0,
+    queries: int = 0,
     k: int = 10,
     metric: str = "euclidean",
     shape: str = "normal",
 ) -> Timed:
-    X, Q = numbers(shape, rows, queries, width)
+    X, Q = table(shape, rows, queries, width)
     if tool == "vecinos":
         import vecinos
 
@@ -60,14 +74,20 @@ def search(
         return lambda: model.fit(X).kneighbors(Q)
     if "float32" in tool or tool == "FAISS":
         X, Q = X.astype(np.float32), Q.astype(np.float32)
+    # The rows for the cosine have length 1, so the peers use a faster measure that ranks the same.
     if tool == "FAISS":
         import faiss
 
-        return _faiss(X, Q, k, faiss.METRIC_L2 if metric == "euclidean" else faiss.METRIC_L1)
-    if tool.startswith("scikit-learn"):
-        from sklearn.neighbors import NearestNeighbors
-
-        brute = NearestNeighbors(n_neighbors=k, algorithm="brute", metric=metric, n_jobs=-1)
+        names = {"euclidean": "L2", "manhattan": "L1", "cosine": "INNER_PRODUCT"}
+        return _faiss(X, Q, k, getattr(faiss, f"METRIC_{names[metric]}"))
+    if tool.startswith(("scikit-learn", "intelex")):
+        package = "sklearnex" if tool.startswith("intelex") else "sklearn"
+        brute = importlib.import_module(f"{package}.neighbors").NearestNeighbors(
+            n_neighbors=k,
+            algorithm="brute",
+            metric=metric.replace("cosine", "euclidean"),
+            n_jobs=-1,
+        )
         return lambda: brute.fit(X).kneighbors(Q)
     leaf = int(tool.rpartition(" ")[2])
     if tool.startswith("cKDTree"):
@@ -116,6 +136,29 @@ def gower(tool: str, rows: int, queries: int) -> Timed:
 
     table = np.hstack([amounts, -1 - codes]).astype(np.float32)  # negative means a category
     return _faiss(table[:rows], table[rows:], 10, faiss.METRIC_GOWER)
+
+
+def gower_flights(tool: str) -> Timed:
+    import real_data
+
+    import vecinos
+
+    X, Q = (part.drop(columns="arr_delay") for part in real_data.mixed_flights())
+    return lambda: vecinos.NearestNeighbors(10).fit(X).kneighbors(Q)
+
+
+def size(tool: str, shape: str, metric: str) -> dict[str, float]:
+    """Not a time, but bytes: of the rows, of all that the model holds, and of its pickle."""
+    import vecinos
+
+    X, Q = table(shape, 0, 0, 0)
+    model = vecinos.NearestNeighbors(10, metric=metric, scale=None)
+    model.fit(X[:100]).kneighbors(Q[:5])  # loads the engine
+    tracemalloc.start()
+    model.fit(X).kneighbors(Q)
+    gc.collect()
+    held = tracemalloc.get_traced_memory()[0]
+    return {"rows": X.nbytes, "model": held, "pickle": len(pickle.dumps(model))}
 
 
 def _pipeline(frame: Any, regression: bool = False, k: int = 10) -> Any:
@@ -215,8 +258,8 @@ def peak(tool: str) -> Timed:
 
     @njit(nogil=True)
     def spin(cells: np.ndarray, steps: int) -> None:
-        rows = tiles.load_rows(at(cells, 0))
-        total = tiles.add(rows, tiles.load_queries(at(cells, 0)))
+        rows = tiles.load_rows(tiles.zero_tile(), at(cells, 0), 0)
+        total = tiles.add(rows, tiles.load_queries(rows, at(cells, 0), 1))
         for _ in range(steps):
             total = tiles.add(total, tiles.pair_dot(total, rows))
         tiles.store_tile(at(cells, 0), total)
@@ -226,13 +269,13 @@ def peak(tool: str) -> Timed:
     return lambda: list(ThreadPoolExecutor(cores).map(spin, work, [2**32 // size] * cores))
 
 
-def best_time(run: Timed, seconds: float = 4) -> dict[str, float]:
-    """The best of the runs that fit in a few seconds; a run of over 20 s is not repeated."""
+def best_time(run: Timed, seconds: float = 2) -> dict[str, float]:
+    """The best of the runs that fit in a few seconds; a run of over 5 s is not repeated."""
     times: list[float] = []
     while (
         not times
         or (sum(times) < seconds and len(times) < 300)
-        or (len(times) < 3 and sum(times) < 20)
+        or (len(times) < 3 and sum(times) < 5)
     ):
         start = time.perf_counter()
         run()
@@ -246,4 +289,5 @@ def best_time(run: Timed, seconds: float = 4) -> dict[str, float]:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     job, tool, arguments = sys.argv[1:]
-    print(json.dumps(best_time(globals()[job](tool, **json.loads(arguments)))))
+    prepared = globals()[job](tool, **json.loads(arguments))
+    print(json.dumps(best_time(prepared) if callable(prepared) else prepared))
