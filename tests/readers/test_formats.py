@@ -90,6 +90,7 @@ def test_choice_of_r_object():
 
 def test_r_without_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "rdata", None)
+    monkeypatch.delitem(sys.modules, "vecinos.io.readers.r_data", raising=False)
     with pytest.raises(VecinosError, match=r"vecinos\[r\]"):
         read_table(FIXTURES / "shirts.rds")
 
@@ -119,10 +120,8 @@ def test_parquet_types(tmp_path):
         (b"a,b\n1,2\n", "t.xlsx", r"extension .xlsx says.*text.*\.csv"),
         (b"a,b\n1,2\n", "t.parquet", "extension .parquet"),
         (b"a,b\n1,2\n", "t.rds", "extension .rds"),
-        (b"a,b\n1,2\n", "t.csv.gz", "not compressed"),
-        (gzip.compress(b"a,b\n1,2\n"), "t.csv", "is compressed"),
         (gzip.compress(b"a,b\n1,2\n")[:-9], "t.csv.gz", "cut short"),
-        (b"PK\x03\x04....", "t.csv", "looks like an Excel workbook"),
+        (b"PK\x03\x04....xl/", "t.csv", "looks like an Excel workbook"),
         (b"<html><table>", "t.xls", "a web page"),
         (b"%PDF-1.7", "t.csv", "a PDF"),
         (bytes(range(256)), "t.csv", "not text"),

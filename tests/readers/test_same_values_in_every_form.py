@@ -60,7 +60,7 @@ def test_a_column_only_partly_formatted_as_percentages_is_refused(tmp_path, bare
         sheet = book.add_worksheet()
         sheet.write_column(0, 0, ["x", 0, bare])
         sheet.write(3, 0, 0.2, book.add_format({"num_format": "0%"}))
-    with pytest.raises(VecinosError, match=rf"row 3: column 'x' holds '{bare}', .*percentages"):
+    with pytest.raises(VecinosError, match=rf"column 'x' holds '{bare}' in row 3, .*percentages"):
         read_table(tmp_path / "book.xlsx")
 
 
@@ -82,7 +82,7 @@ def test_a_formula_saved_with_no_result_is_refused(tmp_path):
         sheet = book.add_worksheet()
         sheet.write_column(0, 0, ["x", 1, 2])
         sheet.write_formula(3, 0, "=1+2", None, "")
-    with pytest.raises(VecinosError, match="the formula in A4 was saved with no result"):
+    with pytest.raises(VecinosError, match="formula in row 4 that was saved with no result"):
         read_table(tmp_path / "book.xlsx")
 
 
@@ -136,10 +136,9 @@ def test_a_first_row_that_is_only_called_total_is_data(read):
 
 
 def test_commas_in_names_and_numbers_do_not_make_the_separator(read):
-    assert read("Peso, kg;Talla, m\n70,5;1,8\n60,5;1,6\n").row(0, named=True) == {
-        "Peso, kg": 70.5,
-        "Talla, m": 1.8,
-    }
+    rows = "".join(f"{weight},5;1,{weight}\n" for weight in range(70, 90))
+    table = read("Peso, kg;Talla, m\n" + rows)
+    assert table.row(0, named=True) == {"Peso, kg": 70.5, "Talla, m": 1.7}
 
 
 def test_si_with_and_without_its_accent_is_one_answer(column):

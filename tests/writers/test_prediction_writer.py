@@ -31,7 +31,7 @@ def predict(tmp_path):
         with open_table(path) as source, prediction_writer(output, source) as writer:
             for batch in source.batches(columns):
                 added = pl.DataFrame({"prediction": [label] * batch.cells.height, "p": 0.25})
-                writer.write(batch.cells, added)
+                writer.write(batch, added)
         return output
 
     return run
@@ -134,7 +134,7 @@ for name in sys.argv[1:]:
     try:
         with open_table("in.csv") as source, prediction_writer(name, source) as writer:
             for batch in source.batches([]):
-                writer.write(batch.cells, pl.DataFrame({"p": range(batch.cells.height)}))
+                writer.write(batch, pl.DataFrame({"p": range(batch.cells.height)}))
     except VecinosError as error:
         print(error)
 """

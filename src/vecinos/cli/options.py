@@ -25,8 +25,8 @@ Data = Annotated[
     str,
     typer.Argument(
         metavar="DATA",
-        help="A CSV, TSV, Excel, Parquet or R file, or a folder of Parquet files; "
-        "- is standard input.",
+        help="A CSV, text, Excel, Parquet, R, SPSS, Stata or ARFF file, or a folder of Parquet "
+        "files; - is standard input.",
     ),
 ]
 ModelPath = Annotated[
@@ -49,13 +49,26 @@ class Reading:
     sheet: Annotated[str | None, _reading(metavar="NAME", help="The sheet, or the R object.")] = (
         None
     )
-    skip_rows: Annotated[int | None, _reading(metavar="N", help="Lines above the header.")] = None
+    skip_rows: Annotated[int | None, _reading(metavar="N", help="Lines above the table.")] = None
     na: Annotated[
         list[str] | None, _reading(metavar="TEXT", help="One more marker of a missing value.")
     ] = None
     date_order: Annotated[
         str | None, _reading(metavar="dmy|mdy", help="How to read a date like 01/02/2024.")
     ] = None
+    header: Annotated[
+        bool | None,
+        _reading(
+            "--header/--no-header",
+            help="Whether the first row holds names. Without them: column_1, column_2...",
+        ),
+    ] = None
+    sep: Annotated[
+        str | None, _reading(metavar="MARK", help="The separator: , ; | : tab or space.")
+    ] = None
+    as_is: Annotated[
+        bool, _reading("--as-is", help="Take as data what looks like a total or another mistake.")
+    ] = False
 
     def options(self) -> "workflows.ReadOptions":
         return vecinos.workflows.ReadOptions(**vars(self))

@@ -14,7 +14,7 @@ from vecinos.errors import counted
 if TYPE_CHECKING:
     import polars as pl
 
-    from vecinos.io.readers import Source
+    from vecinos.io.readers import Batch
 
 
 def predict(
@@ -71,17 +71,16 @@ def predict(
 class _JsonRows:
     """One JSON array, written as the rows come."""
 
-    def __init__(self, source: "Source") -> None:
-        self.source, self.separator = source, "["
+    separator = "["
 
-    def write(self, cells: "pl.DataFrame", added: "pl.DataFrame") -> None:
-        for row in self.source.with_values(cells).hstack(added).iter_rows(named=True):
+    def write(self, batch: "Batch", added: "pl.DataFrame") -> None:
+        for row in batch.values.hstack(added).iter_rows(named=True):
             print(self.separator, json.dumps(plain(row)), sep="\n", end="")
             self.separator = ","
 
 
 @contextmanager
-def _json_writer(_: object, source: "Source") -> Iterator[Any]:
-    rows = _JsonRows(source)
+def _json_writer(*_: object) -> Iterator[Any]:
+    rows = _JsonRows()
     yield rows
     print("[]" if rows.separator == "[" else "\n]")

@@ -21,7 +21,13 @@ from vecinos.errors import VecinosError
 def train(
     data: Data,
     target: Annotated[
-        str, option("--target", "-t", metavar="COLUMN", help="The column to predict.")
+        str,
+        option(
+            "--target",
+            "-t",
+            metavar="COLUMN",
+            help="The column to predict: a name, a position from 1, or last.",
+        ),
     ],
     columns: ColumnOptions,
     model: ModelOptions,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -14,18 +15,20 @@ from vecinos.data.counting import check_names
 from vecinos.engine.search.threads import slices
 from vecinos.errors import VecinosError, listing, notice
 from vecinos.io.readers import Source
+from vecinos.io.readers.column_typing import Typing
 from vecinos.io.readers.formats import is_parquet
-from vecinos.io.readers.grid import Chunk, Grid, keys
+from vecinos.io.readers.grid import Chunk, Grid
+from vecinos.io.readers.numbers import whole_as_integers
 from vecinos.io.readers.parquet import ParquetGrid, plain_column
-from vecinos.io.readers.source import ChunkReader
+from vecinos.io.readers.text import is_code_name
 
 _CELLS_IN_A_PARTITION = 2**23
+# For each column: its key in a chunk, its name in the files, and their common type for it.
+Stored = dict[str, tuple[str, str, pl.DataType]]
 
 
 class ParquetFolder(Grid):
     """Its files in the order of their names. Only their footers are read here."""
-
-    typed_by_hand = False
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.label = repr(os.fspath(folder))
@@ -78,14 +81,20 @@ class ParquetFolder(Grid):
 
     def pieces(self, source: Source, names: list[str]) -> "FolderColumns":
         """The named columns, typed as `source` types them, for the workers to read."""
-        reader = source.chunk_reader(names)
-        header = dict(zip(keys(len(self.header)), self.header, strict=True))
-        stored = {key: (header[key], self._schema[header[key]]) for key in reader.keys.values()}
+        in_files = {name: self.header[int(source.keys[name])] for name in names}
+        stored = {n: (source.keys[n], spelt, self._schema[spelt]) for n, spelt in in_files.items()}
+        # Only text, or a name for codes, takes a pass over the rows.
+        needs_pass = any(
+            dtype in (pl.String, pl.Categorical, pl.Enum) or is_code_name(name, "00000")
+            for name, (_, _, dtype) in stored.items()
+        )
+        first = next(self.chunks()).rows(0, 1)
+        typing = source.settle(names, self.chunks if needs_pass else partial(list, [first]))
         height, first_row, spans = _CELLS_IN_A_PARTITION // len(names) + 1, 0, []
         for file, grid in self._files.items():
             spans += [(file, rows, first_row + rows.start) for rows in slices(grid.height, height)]
             first_row += grid.height
-        return FolderColumns(reader, stored, spans)
+        return FolderColumns(typing, stored, spans)
 
 
 def folder_columns(source: Source, names: list[str]) -> "FolderColumns":
@@ -96,21 +105,15 @@ def folder_columns(source: Source, names: list[str]) -> "FolderColumns":
 class FolderColumns:
     """Indexed as a polars frame is, by a name or by a list of them."""
 
-    def __init__(
-        self,
-        reader: ChunkReader,
-        stored: dict[str, tuple[str, pl.DataType]],
-        spans: list[tuple[Path, slice, int]],
-    ) -> None:
-        """`stored` has, by key, each column's name in the files and its common type."""
-        self.reader, self.stored, self.spans = reader, stored, spans
+    def __init__(self, typing: Typing, stored: Stored, spans: list[tuple[Path, slice, int]]):
+        self.typing, self.stored, self.spans = typing, stored, spans
 
     def __len__(self) -> int:
         return sum(rows.stop - rows.start for _, rows, _ in self.spans)
 
     def __getitem__(self, names: str | list[str]) -> Pieces:
-        reader = self.reader.of([names] if isinstance(names, str) else names)
-        shared, stored = sent(reader), {key: self.stored[key] for key in reader.keys.values()}
+        names = [names] if isinstance(names, str) else names
+        shared, stored = sent(self.typing), {name: self.stored[name] for name in names}
         return Pieces(
             [
                 later(_read, shared, file=f.resolve(), rows=r, first_row=n, stored=stored)
@@ -154,21 +157,17 @@ def _files(folder: Path) -> list[Path]:
 
 
 def _read(
-    reader: ChunkReader,
-    *,
-    file: Path,
-    rows: slice,
-    first_row: int,
-    stored: dict[str, tuple[str, pl.DataType]],
+    typing: Typing, *, file: Path, rows: slice, first_row: int, stored: Stored
 ) -> pl.DataFrame:
     if not file.is_file():
         raise VecinosError(f"a worker cannot see {str(file)!r}; put it on a disk that all share")
     grid = ParquetGrid(file, repr(str(file)))
     with grid.reading():
         scan = grid.scan.slice(rows.start, rows.stop - rows.start)
-        cells = _plainly(scan.select(name for name, _ in stored.values()).collect())
-    keyed = {key: cells[name].cast(dtype) for key, (name, dtype) in stored.items()}
-    return reader(Chunk(pl.DataFrame(keyed), first_row))
+        cells = _plainly(scan.select(name for _, name, _ in stored.values()).collect())
+    keyed = {key: cells[name].cast(dtype) for key, name, dtype in stored.values()}
+    typed = typing.convert(Chunk(pl.DataFrame(keyed), first_row), names=list(stored))
+    return pl.DataFrame({column.name: whole_as_integers(column) for column in typed})
 
 
 def _distinct(column: pl.DataFrame, *, most: int) -> pl.DataFrame:

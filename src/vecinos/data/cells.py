@@ -120,6 +120,8 @@ _READINGS: list[tuple[CellType, Any, Any]] = [
 
 def from_series(name: str, series: nw.Series[Any]) -> Cells:
     dtype = series.dtype
+    if dtype in (nw.Int128, nw.UInt128):  # NumPy has no such type
+        return from_objects(name, series.to_list())
     if dtype.is_numeric() or dtype == nw.Boolean:
         return _from_numbers(name, series)
     if dtype in (nw.Date, nw.Datetime, nw.Duration):

@@ -87,6 +87,7 @@ class FileFormat:
     date_order: str | None = None
     missing: tuple[str, ...] = ()
     percents: tuple[str, ...] = ()  # the columns that were written as percentages
+    headerless_width: int | None = None  # how many columns it had, if it had no header
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def model(old: Document) -> Document:
         "target": target
         and _only(target, "name", "labels", "dtype")
         | {"positive": old["positive"], "missing_code": None},
-        "file_format": habits and {"percents": []} | habits,
+        "file_format": habits and {"percents": [], "headerless_width": None} | habits,
         "parameters": setting | {"plain_calibration": True},
         "decision": (old["tuning"] or learned or {"decision": plain_vote})["decision"],
         "learned": learned and _learned(learned, setting, training),

@@ -52,6 +52,7 @@ FILE_FORMAT = {
     "date_order": (str, None),
     "missing": [str],
     "percents": [str],
+    "headerless_width": (int, None),
 }
 CANDIDATE = {"n_neighbors": int, "metric": str, "scale": (str, None), "weights": str}
 PARAMETERS = CANDIDATE | {

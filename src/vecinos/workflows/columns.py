@@ -12,6 +12,8 @@ from vecinos.io.readers import Source
 class Columns:
     """The jobs of a file's columns. A name may differ from the file's in letter case and spaces.
 
+    In place of a name, give a position from "1", or "last".
+
     Parameters
     ----------
     features, drop : list of str
@@ -41,6 +43,12 @@ class Columns:
     sample_weight: str | None = None
     group: str | None = None
     time: str | None = None
+
+    def names(self) -> list[str]:
+        """Every column that is referred to, as it was given."""
+        jobs = filter(None, (self.sample_weight, self.group, self.time))
+        given = [*self.features, *self.drop, *dict(self.types), *self.weights, *jobs]
+        return [name for text in given for name in (text, *text.split(","))]
 
     def types_in(self, source: Source) -> dict[str, ColumnType]:
         types: dict[str, ColumnType] = {}

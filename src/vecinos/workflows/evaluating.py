@@ -73,9 +73,10 @@ def evaluate(
                 "the model's target had no name; "
                 f"say which column it is with {option_name('target')}"
             )
-        like = replace(fitted, schema=replace(schema, target=replace(schema.y, name=target)))
-        with open_data(data, reading, like) as source:
+        with open_data(data, reading, fitted, [target]) as source:
             target = source.find(target)
+            renamed = replace(schema, target=replace(schema.y, name=target))
+            source.expect(replace(fitted, schema=renamed))
             predictors = model_columns(fitted, source, besides=target)
             if target in predictors:
                 raise VecinosError(

@@ -1,7 +1,7 @@
 """A table or a model that is a file, or a folder."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from vecinos.atomic import located
@@ -34,14 +34,17 @@ def refuse_for_shards(path: FilePath, **options: object) -> None:
 
 @contextmanager
 def open_data(
-    path: FilePath, options: ReadOptions | None, like: FittedKNN | None = None
+    path: FilePath,
+    options: ReadOptions | None,
+    like: FittedKNN | None = None,
+    names: Iterable[str] = (),
 ) -> Iterator[Source]:
     if is_folder(path):
         from vecinos.dask.parquet import ParquetFolder
 
         yield Source(ParquetFolder(located(path)), options or ReadOptions(), like)
     else:
-        with open_table(path, options, like) as source:
+        with open_table(path, options, like, names) as source:
             yield source
 
 

@@ -83,7 +83,7 @@ def predict(
             gathered.first_row = batch.first_row
             added = prediction_table(fitted, batch.typed, coverage, flag_far, predict_with)
             added.columns = _free_names(added.columns, batch.cells.columns)
-            written.write(batch.cells, added)
+            written.write(batch, added)
             rows += len(added)
             advance(len(added))
     return rows

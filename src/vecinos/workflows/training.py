@@ -57,7 +57,7 @@ def train(
     data : str or path
         A table's file, or a folder of Parquet files.
     target : str
-        The column to predict.
+        The column to predict: its name, its position from "1", or "last".
     output : str or path, optional
         The model's file or, for a folder of data, its folder of shards.
     task : {"classification", "regression"}, optional
@@ -95,7 +95,7 @@ def train(
     )
     refuse_overwriting(output, [data, folds_file])
     reports.check([data, folds_file, output])
-    with open_data(data, reading) as source:
+    with open_data(data, reading, names=[target, *columns.names()]) as source:
         table = _Table(source, target, columns)
         with cluster.running():
             backend = table.read(is_folder(data), task, auto, folds_file, options)
@@ -172,7 +172,7 @@ class _Table:
         else:
             frame = source.read(names)
         file_format = source.file_format
-        if not source.stores_types and frame[target].dtype == pl.Boolean:
+        if source.grid.typed_by_hand and frame[target].dtype == pl.Boolean:
             source.declare({target: "nominal"})  # so that FALSO is predicted as FALSO
             frame = frame.with_columns(source.read([target]))
         task = task or _task_of(

@@ -1,11 +1,11 @@
 """Reading tables as people save them.
 
-A format (`delimited`, `excel`, `parquet`, `r_data`) finds the table in a file and gives it as a
-`grid.Grid`. `column_typing` then surveys all rows, decides what each column is, and converts.
+`formats` picks a reader, which finds the table in a file and gives it as a `grid.Grid`.
+`column_typing` then surveys all rows, decides what each column is, and converts.
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -25,15 +25,22 @@ _COLUMNS_REMEMBERED = 3
 
 @contextmanager
 def open_table(
-    path: str | os.PathLike[str], options: ReadOptions | None = None, like: Any = None
+    path: str | os.PathLike[str],
+    options: ReadOptions | None = None,
+    like: Any = None,
+    names: Iterable[str] = (),
 ) -> Iterator[Source]:
-    """A table to read whole or in batches. "-" is standard input."""
+    """A table to read whole or in batches. A first row with one of the `names` is its header."""
     if not isinstance(path, str | os.PathLike):
         raise VecinosError(f"give the path of a file, not a {type(path).__name__}")
     options = options or ReadOptions()
     model = None if like is None else fitted_model(like, needs_target=False)
+    known = {
+        *map(str, [*names, *(options.column_types or ())]),
+        *(model.schema.names if model else ()),
+    }
     with ExitStack() as cleanup:
-        yield Source(open_grid(os.fspath(path), options, cleanup), options, model)
+        yield Source(open_grid(os.fspath(path), options, known, cleanup), options, model)
 
 
 def read_table(
@@ -48,8 +55,11 @@ def read_table(
     skip_rows: int | None = None,
     na: Sequence[str] | None = None,
     date_order: str | None = None,
+    header: bool | None = None,
+    sep: str | None = None,
+    as_is: bool = False,
 ) -> pl.DataFrame:
-    """Read a CSV, Excel, Parquet or R file as a typed polars frame.
+    """Read a CSV, Excel, Parquet, R, SPSS, Stata or ARFF file as a typed polars frame.
 
     A model that is then trained on those rows keeps how the file was written, as one from
     `vecinos train` does.
@@ -61,7 +71,7 @@ def read_table(
     like : fitted model, optional
         Columns are then named and typed as they were in its training.
     columns : list of str, optional
-        The only columns to read.
+        The only columns to read: names, positions from "1", or "last".
     column_types : dict, optional
         A name to "numeric", "nominal", "binary", "identifier", or a list of ordered levels.
     decimal : {".", ","}, optional
@@ -69,10 +79,15 @@ def read_table(
     sheet : str, optional
         A workbook's sheet, or an R object.
     skip_rows : int, optional
-        The number of lines above the header.
+        The number of lines above the table.
     na : list of str, optional
         More markers of a missing value.
     date_order : {"dmy", "mdy"}, optional
+    header : bool, optional
+        Whether the first row holds names. Without them, the columns are `column_1` and so on.
+    sep : {",", ";", "|", ":", "tab", "space"}, optional
+    as_is : bool, default=False
+        Take as data what looks like a total, a note or another mistake.
 
     Returns
     -------
@@ -84,8 +99,11 @@ def read_table(
     >>> vecinos.read_table("examples/penguins.csv", columns=["species", "year"]).row(0)
     ('Adelie', 2007)
     """
-    options = ReadOptions(column_types, decimal, encoding, sheet, skip_rows, na, date_order)
-    with open_table(path, options, like) as source:
+    options = ReadOptions(
+        column_types, decimal, encoding, sheet, skip_rows, na, date_order, header, sep, as_is
+    )
+    columns = [columns] if isinstance(columns, str) else columns
+    with open_table(path, options, like, columns or ()) as source:
         table, file_format = source.read(columns), source.file_format
     if like is None:
         numeric = [column.name for column in table if column.dtype.is_numeric()]

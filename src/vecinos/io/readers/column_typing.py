@@ -2,34 +2,30 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
+import numpy as np
 import polars as pl
 
 from vecinos.data.schema import FileFormat
+from vecinos.data.words import yes_or_no
 from vecinos.errors import VecinosError, listing, notice, spelled
-from vecinos.io.readers import conventions, extra_rows, text
+from vecinos.io.readers import conventions, converters, extra_rows, text
 from vecinos.io.readers.conventions import cell_error
-from vecinos.io.readers.converters import (
-    BadCell,
-    Converter,
-    Dates,
-    Durations,
-    Numbers,
-    Stored,
-    Words,
-)
+from vecinos.io.readers.converters import BadCell, Converter, Numbers
 from vecinos.io.readers.doubts import doubt_categories
 from vecinos.io.readers.expectations import Expectation, Expected
 from vecinos.io.readers.grid import Chunk, Grid
 from vecinos.io.readers.numbers import marks_that_fit, same_number
 from vecinos.io.readers.options import ReadOptions, option, type_option
-from vecinos.io.readers.percents import Percents
+from vecinos.io.readers.percents import check_percents
 from vecinos.io.readers.spellings import Spellings
 from vecinos.io.readers.survey import DATES, NUMBERS, Example, Survey
 
 _Result = TypeVar("_Result")
+_NOUNS = {"date": "a date", "duration": "a time, such as 08:30", "boolean": "yes or no"}
+_PLAIN_WORDS = partial(converters.to_words, {}, text.MISSING_TEXT)
 
 
 class Typing:
@@ -53,30 +49,26 @@ class Typing:
         self._trained = trained if trained.separator == grid.separator else FileFormat()
         self._grid, self._chunks, self._keys = grid, chunks, keys
         self._expected, self._harmless, self._options = expected, harmless, options
+        self._checks_rows = grid.typed_by_hand and not options.as_is
+        self._trained_percents = trained.percents
         self._surveys, first, last = self._survey([n for n in expected if not expected[n].is_text])
         self._dtypes = {name: last.cells[keys[name]].dtype for name in expected}
         used = {name: s for name, s in self._surveys.items() if name not in harmless}
-        if grid.typed_by_hand:
+        if self._checks_rows and grid.has_header:
             extra_rows.refuse_units_row(grid, used)
         self._kinds = {name: self._kind(name) for name in expected}
         self.mark = options.decimal or self._decimal_mark(used)
-        if grid.typed_by_hand:
-            extra_rows.refuse_total_rows(grid, first, last, chunks, self._numbers_of)
-        self._percents = Percents(grid, keys, self._surveys, expected, trained.percents)
+        if self._checks_rows:
+            extra_rows.refuse_totals(grid, first, last, chunks, self._numbers_of)
         self._spellings = self._count_spellings()
-        self.converters = {name: self._converter(name) for name in expected}
+        self._date_orders: set[str] = set()
+        self._converters = {name: self._converter(name) for name in expected}
 
     def file_format(self) -> FileFormat:
         """What this file shows of how it was written, or was said about it."""
         shown = conventions.witness(self._surveys, ".", ",", "either .", "either ,")
-        orders = {
-            converter.order
-            for name, converter in self.converters.items()
-            if isinstance(converter, Dates)
-            and self._surveys[name].count("dmy", "mdy", "either date")
-        }
-        order = orders.pop() if len(orders) == 1 else None
-        percents = tuple(filter(self._percents.shown_in, self._expected))
+        order = min(self._date_orders) if len(self._date_orders) == 1 else None
+        percents = tuple(name for name, survey in self._surveys.items() if survey.has_percents)
         return FileFormat(
             self._grid.separator,
             self.mark if shown else None,
@@ -89,32 +81,28 @@ class Typing:
         self, chunk: Chunk, whole: bool = False, names: list[str] | None = None
     ) -> pl.DataFrame:
         """The typed columns, or the named ones. Of the `whole` table, much is parsed already."""
-
-        def attempt(name: str) -> pl.Series | BadCell:
-            try:
-                return self._column(name, chunk, whole)
-            except BadCell as bad:
-                return bad
-
-        names, typed = names or list(self._expected), {}
-        for name, column in zip(names, _each(attempt, names, chunk), strict=True):
-            if isinstance(column, BadCell):
-                example = Example(chunk.first_row + column.position, column.cell)
-                raise self._misfit(name, example, self.converters[name].noun)
-            if column.dtype.is_numeric() and name not in self._harmless:
-                self._percents.check(name, chunk, column)
-            typed[name] = column
-        return pl.DataFrame(typed)
+        names = names or list(self._expected)
+        columns = _each(lambda name: self._column(name, chunk, whole), names, chunk)
+        return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
     def _column(self, name: str, chunk: Chunk, whole: bool) -> pl.Series:
-        converter, cells = self.converters[name], self._cells(name, chunk)
-        if isinstance(converter, Numbers):
-            if cells.dtype != pl.String:
-                return Numbers(".", converter.dtype, True)(text.as_words(cells))
-            return converter(cells, self._known(name, chunk, whole))
-        if isinstance(converter, Stored) and cells.dtype.is_numeric():
-            cells = self._grid.as_shown(cells, chunk.first_row)
-        return converter(cells)
+        converter, cells = self._converters[name], self._cells(name, chunk)
+        try:
+            if isinstance(converter, Numbers):
+                column = converter(cells, self._known(name, chunk, whole))
+            else:
+                column = converter(cells)
+            shown = name in self._surveys and self._surveys[name].has_percents
+            in_training = name in self._trained_percents
+            is_checked = name not in self._harmless and not self._options.as_is
+            if (shown or in_training) and is_checked and column.dtype.is_numeric():
+                largest = self._expected[name].largest_share
+                check_percents(cells, column, shown, in_training, largest)
+        except BadCell as bad:
+            example = Example(chunk.first_row + bad.position, bad.cell)
+            fault = bad.fault or self._misfit(name, bad.cell)
+            raise cell_error(self._grid, name, example, fault) from None
+        return column
 
     def _known(self, name: str, chunk: Chunk, whole: bool) -> pl.Series | None:
         """Numbers that need no parsing: those a spreadsheet stored, or the survey's."""
@@ -124,18 +112,18 @@ class Typing:
         return survey.parsed if whole and survey.parsed_mark in (None, self.mark) else None
 
     def _cells(self, name: str, chunk: Chunk) -> pl.Series:
-        """A column, with the user's own missing markers emptied."""
+        """A column as text, unless it has the expected type, without the user's missing markers."""
         cells = chunk.cells[self._keys[name]]
-        keeps_order = self._expected.get(name, Expectation()).kind == "anything"
-        if cells.dtype == pl.Categorical or (cells.dtype == pl.Enum and not keeps_order):
-            cells = cells.cast(pl.String)
-        if self._missing and _is_simple(cells.dtype):
+        if not self._expected.get(name, Expectation()).takes(cells.dtype):
+            cells = text.as_words(cells)
+        if self._missing:
             words = text.tidy_all(text.as_words(cells))
             marked = words.is_in(self._missing)
-            for pattern in filter(
-                None, (same_number(m, self._grid.separator) for m in self._missing)
-            ):
+            patterns = (same_number(marker, self._grid.separator) for marker in self._missing)
+            for pattern in filter(None, patterns):
                 marked |= words.str.contains(pattern)
+            if (stored := chunk.stored.get(self._keys[name])) is not None:
+                marked |= text.as_words(stored).is_in(self._missing).fill_null(False)
             cells = pl.select(pl.when(~marked).then(cells)).to_series()
         return cells
 
@@ -152,6 +140,8 @@ class Typing:
                 surveys.setdefault(name, Survey()).add(cells, chunk.first_row, stored)
 
         for chunk in self._chunks():
+            if self._checks_rows and chunk.cells.height:
+                extra_rows.refuse_repeated_header(self._grid, chunk)
             _each(add, names if chunk.cells.height else [], chunk)
             first = first or chunk.rows(0, 1)
         if first is None or chunk is None or chunk.cells.is_empty():
@@ -170,10 +160,8 @@ class Typing:
         if kind not in ("anything", "quantity"):
             return kind
         if survey is None:
-            if kind == "quantity":
-                return "anything" if dtype.is_temporal() else "zero or one"
-            is_code = dtype.is_numeric() and self._holds_codes(name)
-            return "text" if is_code else kind
+            is_code = kind == "anything" and dtype.is_numeric() and self._holds_codes(name)
+            return "text" if is_code else "anything"
         numbers, dates = survey.count(*NUMBERS), survey.count(*DATES)
         if kind == "quantity" and survey.count("duration") > max(numbers, dates):
             return "duration"
@@ -228,27 +216,23 @@ class Typing:
             }
         return conventions.decimal_mark(self._grid, numeric, others, self._trained.decimal)
 
-    def _numbers_of(self, chunk: Chunk) -> list[pl.Series]:
-        """The columns that are mostly numbers, with null for any other cell."""
-        columns = []
+    def _numbers_of(self, chunk: Chunk) -> np.ndarray:
+        """The columns that are mostly numbers, with NaN for any other cell."""
+        columns = [np.full(chunk.cells.height, np.nan)]
         for name in self._expected:
-            cells, survey = self._cells(name, chunk).alias(name), self._surveys.get(name)
+            cells, survey = self._cells(name, chunk), self._surveys.get(name)
             if cells.dtype.is_numeric():
-                columns.append(cells)
+                columns.append(cells.cast(pl.Float64).to_numpy())
             elif survey and 2 * survey.count(*NUMBERS) > survey.filled:
                 known = self._known(name, chunk, whole=False)
-                columns.append(Numbers(self.mark, pl.Float64).lenient(cells, known).alias(name))
-        return columns
+                columns.append(Numbers(self.mark, pl.Float64).lenient(cells, known).to_numpy())
+        return np.column_stack(columns)
 
     def _count_spellings(self) -> dict[str, Spellings]:
         """The distinct words of the text columns whose reading depends on them."""
         counts: dict[str, Spellings] = {}
         for name, kind in self._kinds.items():
             expected = self._expected[name]
-            if kind in ("text", "name", "ordered") and not _is_simple(self._dtypes[name]):
-                raise VecinosError(
-                    f"{self._grid.label}: column {name!r} holds {self._dtypes[name]}, not labels"
-                )
             if (kind == "text" and expected.levels is None and name not in self._harmless) or (
                 kind == "ordered" and not expected.closed
             ):
@@ -259,56 +243,38 @@ class Typing:
         return counts
 
     def _converter(self, name: str) -> Converter:
-        kind, survey, dtype = self._kinds[name], self._surveys.get(name), self._dtypes[name]
+        kind, survey = self._kinds[name], self._surveys.get(name)
         if kind == "name" or (kind == "text" and name in self._harmless):
-            return Words(dict.fromkeys(text.MISSING_TEXT))
+            return _PLAIN_WORDS
         if kind in ("text", "ordered"):
             return self._words(name)
         if survey is None:
-            return self._stored(name, kind, dtype)
+            return converters.widened
         if name in self._harmless and not self._is_plain(survey):
-            return Words(dict.fromkeys(text.MISSING_TEXT))
+            return _PLAIN_WORDS
         if kind == "date":
             return self._dates(name, survey)
         if kind == "duration":
-            return Durations()
+            return converters.to_durations
         if kind == "boolean":
             return Numbers(self.mark, pl.Boolean, answers=True)
         whole = survey.count("integer") == survey.count(*NUMBERS) and survey.filled
-        return Numbers(self.mark, pl.Int64 if whole else pl.Float64, kind == "zero or one")
-
-    def _stored(self, name: str, kind: Expected, dtype: pl.DataType) -> Converter:
-        """A column that came with a type, which must be one that was expected."""
-        temporal = {"date": (pl.Date, pl.Datetime), "duration": (pl.Duration, pl.Time)}
-        if kind == "anything" or dtype == pl.Null or dtype in temporal.get(kind, ()):
-            return Stored()
-        if kind not in temporal and (dtype.is_numeric() or dtype == pl.Boolean):
-            if kind == "boolean":
-                return Numbers(".", pl.Boolean)
-            return Numbers(".", pl.Int64) if dtype == pl.Boolean else Stored()
-        for chunk in self._chunks():
-            cells = self._cells(name, chunk)
-            if len(filled := cells.is_not_null().arg_true()):
-                example = Example(chunk.first_row + filled[0], str(cells[filled[0]]))
-                raise self._misfit(name, example, f"a {kind}" if kind in temporal else "a number")
-        return Stored()
+        answers = kind == "zero or one" or self._dtypes[name] == pl.Boolean
+        return Numbers(self.mark, pl.Int64 if whole else pl.Float64, answers)
 
     def _dates(self, name: str, survey: Survey) -> Converter:
         undecided = survey.count("either date") and not survey.count("dmy", "mdy")
-        order = self._options.date_order or conventions.date_order(
-            self._grid,
-            name,
-            survey,
-            self._all_surveys if undecided else {},
-            self._trained.date_order,
-        )
+        every, habit = self._all_surveys if undecided else {}, self._trained.date_order
+        given = self._options.date_order
+        order = given or conventions.date_order(self._grid, name, survey, every, habit)
         if survey.far_date and name not in self._harmless:
             notice(
                 f"column {name!r}: the year of {survey.far_date!r} is read as 20xx, as is any from "
-                "00 to "
-                "68; if it is 19xx, write the years in full"
+                "00 to 68; if it is 19xx, write the years in full"
             )
-        return Dates(order, survey.has_times)
+        if survey.count("dmy", "mdy", "either date"):
+            self._date_orders.add(order)
+        return partial(converters.to_dates, order, survey.has_times)
 
     def _is_plain(self, survey: Survey) -> bool:
         """Whether a column converts with no error and no guess."""
@@ -328,12 +294,11 @@ class Typing:
             levels = text.Levels(expected.levels)
             # A category that training never saw has no rank, so its column stays plain text.
             ranked = set(map(levels.spelling, spellings.words)) <= {None, *levels.names}
-            order = tuple(levels.names) if expected.kind == "ordered" and ranked else None
-            return Words(levels=levels, order=order)
+            return partial(converters.to_levels, levels, expected.kind == "ordered" and ranked)
 
-        missing = spellings.missing_markers()
+        missing = list(text.MISSING_TEXT)
         if expected.kind == "anything" and name in self._surveys:
-            if len(missing) == len(spellings.words):
+            if spellings.filled.is_empty():
                 return Numbers(self.mark, pl.Float64)
             if self._dtypes[name] == pl.String:
                 doubt_categories(name, self._surveys[name], spellings)
@@ -342,35 +307,36 @@ class Typing:
                     f"column {name!r} was ordered in pandas, but is read as plain categories; "
                     f"give its levels in order with {spelled('column_types', '--ordinal')}"
                 )
-        if "NA" in missing and spellings.stand_beside_codes():
+        if "NA" in spellings.words and spellings.stand_beside_codes():
             missing.remove("NA")
             notice(
                 f"column {name!r}: 'NA' is read as a category, like the codes beside it; "
-                f"if it means missing, pass {option('na', 'NA')}"
+                f"if it means missing, pass {option('na', ['NA'])}"
             )
-        if merged := spellings.merged():
+        declare = type_option(name, "nominal")
+        may_merge = not expected.keeps_case or None not in map(yes_or_no, spellings.filled)
+        if merged := spellings.merged() if may_merge else {}:
             notice(
                 f"column {name!r}: merged spellings that differ only in letter case, reading "
                 f"{listing(sorted(merged), 4)} as {listing(map(merged.get, sorted(merged)), 4)}"
+                + ("" if expected.keeps_case else f"; to keep them apart, pass {declare}")
             )
-        return Words({**merged, **dict.fromkeys(missing)}, is_tidy=spellings.is_tidy)
+        return partial(converters.to_words, merged, missing)
 
-    def _misfit(self, name: str, example: Example, noun: str) -> VecinosError:
-        expected = self._expected[name]
-        remedy = f"fix it, or pass {option('na', example.cell[:60])} if it means missing"
+    def _misfit(self, name: str, cell: str) -> str:
+        expected, noun = self._expected[name], _NOUNS.get(self._kinds[name], "a number")
+        remedy = "fix it"
+        if len(cell) <= 60 and (cell.startswith("#") or not any(map(str.isdigit, cell))):
+            remedy += f", or pass {option('na', [cell])} if it means missing"
         if expected.closed:
-            noun += f" ({listing(expected.levels or ())})"
+            noun = f"one of its ordered levels ({listing(expected.levels or ())})"
             remedy += f", or add it to {spelled('column_types', '--ordinal')}"
         elif expected.kind == "anything":
-            remedy += f", or {type_option(name, 'nominal')} if the column holds categories"
-        if self._kinds[name] == "number" and marks_that_fit(example.cell):
+            remedy += f", or pass {type_option(name, 'nominal')} if the column holds categories"
+        if self._kinds[name] == "number" and marks_that_fit(cell):
             noun += f" with the decimal mark {self.mark!r}"
             remedy = f"fix it, or pass {option('decimal', ',' if self.mark == '.' else '.')}"
-        return cell_error(self._grid, name, example, f"which is not {noun}; {remedy}")
-
-
-def _is_simple(dtype: pl.DataType) -> bool:
-    return not (dtype.is_nested() or dtype in (pl.Binary, pl.Object, pl.Duration))
+        return f"which is not {noun}; {remedy}"
 
 
 def _each(work: Callable[[str], _Result], names: list[str], chunk: Chunk) -> list[_Result]:

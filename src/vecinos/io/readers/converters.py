@@ -1,7 +1,7 @@
 """Turning cells into values, once it is settled how. No converter looks beyond one cell."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -10,20 +10,23 @@ from vecinos.io.readers.dates import parse_dates, parse_durations
 from vecinos.io.readers.numbers import plain_numbers, spelled_numbers
 from vecinos.io.readers.text import MISSING_NUMBERS, Levels, as_words, tidy_all
 
+Converter = Callable[[pl.Series], pl.Series]
+
 
 class BadCell(Exception):
-    """The cell at `position` in the chunk does not fit its column's type."""
+    """The cell at `position` in the chunk does not fit its column's type, or has that `fault`."""
 
-    def __init__(self, position: int, cell: str) -> None:
-        self.position, self.cell = position, cell
+    def __init__(self, position: int, cell: str, fault: str | None = None) -> None:
+        self.position, self.cell, self.fault = position, cell, fault
 
 
-def _require(values: pl.Series, tidy: pl.Series) -> None:
+def _required(values: pl.Series, tidy: pl.Series) -> pl.Series:
     """Every cell must have given a value, or be a marker of a missing one."""
     if values.null_count() > tidy.null_count():
         bad = values.is_null() & ~tidy.str.to_lowercase().is_in(MISSING_NUMBERS)
         if len(positions := bad.arg_true()):
             raise BadCell(positions[0], tidy[positions[0]])
+    return values
 
 
 def _answers(tidy: pl.Series) -> pl.Series:
@@ -38,10 +41,6 @@ class Numbers:
     mark: str
     dtype: type[pl.Int64 | pl.Float64 | pl.Boolean]
     answers: bool = False
-
-    @property
-    def noun(self) -> str:
-        return "yes or no" if self.dtype is pl.Boolean else "a number"
 
     def lenient(self, cells: pl.Series, known: pl.Series | None = None) -> pl.Series:
         """Null for what is no number. `known` holds values that are parsed already."""
@@ -65,74 +64,45 @@ class Numbers:
         if self.dtype is pl.Boolean:
             values = values.replace_strict({0.0: False, 1.0: True}, default=None).cast(pl.Boolean)
         if values.null_count() > cells.null_count():
-            _require(values, tidy_all(cells.set(values.is_not_null(), None)).fill_null(""))
+            _required(values, tidy_all(cells.set(values.is_not_null(), None)).fill_null(""))
         return values
 
 
-@dataclass(frozen=True)
-class Dates:
-    order: str
-    has_times: bool
-    noun = "a date"
-
-    def __call__(self, cells: pl.Series) -> pl.Series:
-        tidy = tidy_all(cells)
-        spellings = tidy.drop_nulls().unique()
-        instants = parse_dates(spellings)[self.order]
-        values = tidy.replace_strict(spellings, instants, default=None).cast(instants.dtype)
-        _require(values, tidy)
-        return values if self.has_times else values.cast(pl.Date)
+def to_dates(order: str, has_times: bool, cells: pl.Series) -> pl.Series:
+    tidy = tidy_all(cells)
+    spellings = tidy.drop_nulls().unique()
+    instants = parse_dates(spellings)[order]
+    values = tidy.replace_strict(spellings, instants, default=None).cast(instants.dtype)
+    return _required(values, tidy).cast(instants.dtype if has_times else pl.Date)
 
 
-@dataclass(frozen=True)
-class Durations:
-    noun = "a time, such as 08:30"
-
-    def __call__(self, cells: pl.Series) -> pl.Series:
-        tidy = tidy_all(cells)
-        values = parse_durations(tidy)
-        _require(values, tidy)
-        return values
+def to_durations(cells: pl.Series) -> pl.Series:
+    tidy = tidy_all(cells)
+    return _required(parse_durations(tidy), tidy)
 
 
-@dataclass(frozen=True)
-class Words:
-    """Text, respelled by `changes` or as the known `levels`. With `order`, it must be in it."""
-
-    changes: Mapping[str, str | None] = field(default_factory=dict)
-    levels: Levels | None = None
-    order: tuple[str, ...] | None = None
-    is_tidy: bool = False
-    noun = "one of its ordered levels"
-
-    def __call__(self, cells: pl.Series) -> pl.Series:
-        words = as_words(cells) if self.is_tidy or self.levels else tidy_all(as_words(cells))
-        changes = self.changes
-        if self.levels:
-            spelled = ((word, self.levels.spelling(word)) for word in words.drop_nulls().unique())
-            changes = {word: known for word, known in spelled if known != word}
-        if changes:
-            words = words.replace(list(changes), pl.Series(changes.values(), dtype=pl.String))
-        if self.order is None:
-            return words
-        ranked = words.cast(pl.Enum(self.order), strict=False)
-        if len(unknown := (ranked.is_null() & words.is_not_null()).arg_true()):
-            raise BadCell(unknown[0], words[unknown[0]])
-        return ranked
+def to_words(merged: Mapping[str, str], missing: Collection[str], cells: pl.Series) -> pl.Series:
+    return _respelled(tidy_all(as_words(cells)), {**merged, **dict.fromkeys(missing)})
 
 
-@dataclass(frozen=True)
-class Stored:
+def _respelled(words: pl.Series, changes: Mapping[str, str | None]) -> pl.Series:
+    return words.replace(list(changes), list(changes.values())) if changes else words
+
+
+def to_levels(levels: Levels, is_ordered: bool, cells: pl.Series) -> pl.Series:
+    """Text in the spelling of the known levels. If they are ordered, it must be among them."""
+    spelled = ((word, levels.spelling(word)) for word in cells.drop_nulls().unique())
+    words = _respelled(cells, {word: known for word, known in spelled if known != word})
+    ranked = words.cast(pl.Enum(levels.names), strict=False) if is_ordered else words
+    if len(unknown := (ranked.is_null() & words.is_not_null()).arg_true()):
+        raise BadCell(unknown[0], words[unknown[0]])
+    return ranked
+
+
+def widened(cells: pl.Series) -> pl.Series:
     """A column that the file's format has typed already, in the widest form of its type."""
-
-    noun = "a value"
-
-    def __call__(self, cells: pl.Series) -> pl.Series:
-        if cells.dtype.is_integer() and cells.dtype not in (pl.UInt64, pl.Int128):
-            return cells.cast(pl.Int64)
-        if cells.dtype.is_float() or cells.dtype.is_decimal() or cells.dtype == pl.Null:
-            return cells.cast(pl.Float64).fill_nan(None)
-        return cells
-
-
-Converter = Numbers | Dates | Durations | Words | Stored
+    if cells.dtype.is_integer() and cells.dtype not in (pl.UInt64, pl.Int128):
+        return cells.cast(pl.Int64)
+    if cells.dtype.is_float() or cells.dtype.is_decimal() or cells.dtype == pl.Null:
+        return cells.cast(pl.Float64).fill_nan(None)
+    return cells

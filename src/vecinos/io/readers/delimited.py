@@ -1,196 +1,194 @@
-"""CSV and its relatives: from bytes to rows of text, in blocks."""
+"""CSV and its relatives: from lines of text to rows of cells, in blocks."""
 
-import csv
-import io
+import codecs
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from itertools import chain, islice, pairwise
-from pathlib import Path
-from typing import TextIO
+from collections.abc import Iterator
+from itertools import pairwise
+from statistics import mode
 
-import numpy as np
 import polars as pl
 
-from vecinos.errors import VecinosError, counted, notice, spelled
+from vecinos.errors import VecinosError, counted, notice, option_name
 from vecinos.io.readers import limits
-from vecinos.io.readers.dialect import (
-    find_encoding,
-    find_separator,
-    has_space_before_quotes,
-    usual_width,
-)
-from vecinos.io.readers.grid import Chunk, Grid, keys, without_empty_rows
-from vecinos.io.readers.header import SAMPLE_ROWS, find_header, is_blank, report_header
-from vecinos.io.readers.options import ReadOptions, option
+from vecinos.io.readers.decoding import Read, find_encoding, opened_text
+from vecinos.io.readers.extra_rows import LAST_ROWS, count_notes
+from vecinos.io.readers.grid import Chunk, Grid, TableFile, keys
+from vecinos.io.readers.header import SAMPLE_ROWS, find_table, is_blank
+from vecinos.io.readers.options import option
+from vecinos.io.readers.separator import QUOTED, find_separator
 
 BLOCK_SIZE = 4 << 20
-_SAMPLE_SIZE = 1 << 18
+_SAMPLE_SIZE = 1 << 16
+_END = "\x1e"  # a field of our own at the end of each line, since polars pads short rows in silence
 
 
 class DelimitedGrid(Grid):
     separator: str
+    typed_by_hand = True
+    _has_told = False  # of closing notes
 
-    def __init__(self, file: Path, label: str, options: ReadOptions) -> None:
-        self.file, self.label = file, label
-        self.encoding = options.encoding or find_encoding(file, label)
-        csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_LENGTH))
-        with self._text() as stream:
-            first = self._line(stream)
-            self.needs_bom = first.startswith("\ufeff") or not re.fullmatch(
-                "(?i)utf[-_]?8|ascii", self.encoding
-            )
-        declared = re.fullmatch(r'\ufeff?"?sep=(.)"?[,;\s]*', first, re.IGNORECASE)
-        self._top = max(options.skip_rows or 0, 1 if declared else 0)
-        lines = self._first_lines()
-        self.separator = declared[1] if declared else find_separator(lines)
-        self._spaced = has_space_before_quotes(lines, self.separator)
-        self._find_table(lines, search=options.skip_rows is None)
+    def __init__(self, file: TableFile) -> None:
+        self._file, self.label, self._encoding = file, file.label, find_encoding(file)
+        with file.path.open("rb") as stream:
+            is_utf8 = codecs.lookup(self._encoding).name in ("utf-8", "ascii")
+            self.needs_bom = not is_utf8 or stream.read(3) == codecs.BOM_UTF8
+        with opened_text(file, self._encoding) as read:
+            declared = re.fullmatch(r'"?sep=([\t -~])"?[,;\s]*', read(0), re.IGNORECASE)
+        top = max(file.options.skip_rows or 0, 1 if declared else 0)
+        with opened_text(file, self._encoding, top) as read:
+            sample = read(_SAMPLE_SIZE)
+            sample += "".join(read(0) for _ in range(10 - sample.count("\n")))
+            if sample.count("\0") * 4 > len(sample):
+                raise VecinosError(
+                    f"{self.label} is not a text file, or is UTF-16 without its mark; "
+                    f"if so, pass {option('encoding', 'utf-16-le')}"
+                )
+            given = file.options.separator or (declared and declared[1])
+            self.separator = given or find_separator(sample, file.names)
+            self._find_table(self._standard(sample, read, top), top)
 
-    @contextmanager
-    def _text(self, skip: int | None = None) -> Iterator[TextIO]:
-        """The file as text; with `skip`, past its byte-order mark and that many lines."""
-        try:
-            with self.file.open(encoding=self.encoding, newline="") as stream:
-                if skip is not None and stream.read(1) != "\ufeff":
-                    stream.seek(0)
-                for _ in islice(self._lines(stream), skip or 0):
-                    pass
-                yield stream
-        except UnicodeError as error:
-            raise VecinosError(
-                f"{self.label} is not all {self.encoding} text ({error}); save it as UTF-8, "
-                f"or name its encoding, as in {option('encoding', 'cp1252')}"
-            ) from error
-        except OSError as error:
-            raise VecinosError(f"cannot read {self.label}: {error.strerror or error}") from error
+    def _find_table(self, sample: str, top: int) -> None:
+        records = re.sub(QUOTED, "", sample).split("\n")[:SAMPLE_ROWS]
+        width = 1 + max(record.count(self.separator) for record in records)
+        limits.check_width(self.label, width)
+        parsed = self._parse(sample, width, top).head(SAMPLE_ROWS)
+        lines = parsed["line"]
+        rows = [list(row[: row.index(_END)]) for row in parsed.drop("line").fill_null("").rows()]
+        at, self.has_header = find_table(self._file, rows, lambda at: f"line {lines[at]}")
+        self.header = rows[at] if self.has_header else [""] * len(rows[at])
+        self.first_line = lines[at]
 
-    def _line(self, stream: TextIO) -> str:
-        line = stream.readline(limits.MAX_LINE_LENGTH)
-        if len(line) == limits.MAX_LINE_LENGTH:
-            raise VecinosError(
-                f"{self.label} has a line beyond the limit of {len(line):,} characters"
-            )
-        return line
-
-    def _lines(self, stream: TextIO) -> Iterator[str]:
-        return iter(lambda: self._line(stream), "")
-
-    def _first_lines(self) -> list[str]:
-        lines: list[str] = []
-        size = filled = 0
-        with self._text(self._top) as stream:
-            for line in self._lines(stream):
-                lines.append(line)
-                size, filled = size + len(line), filled + bool(line.strip(",;\t\r\n "))
-                if filled >= SAMPLE_ROWS or (size > _SAMPLE_SIZE and filled >= 10):
-                    break
-                limits.check_width(self.label, max(map(line.count, ",;\t")) * (filled == 1))
-        if sum(line.count("\0") for line in lines) * 4 > size:
-            raise VecinosError(
-                f"{self.label} is not a text file, or is UTF-16 without its mark; "
-                f"if so, pass {option('encoding', 'utf-16-le')}"
-            )
-        return lines
-
-    def _sample(self, lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
-        """Rows, each with the count of lines up to its end. Faults are reported later."""
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=self._spaced)
-        return [(self._top + reader.line_num, row) for row in reader]
-
-    def _find_table(self, lines: list[str], search: bool) -> None:
-        sample = self._sample(lines, self.separator)
-        rows = [row for _, row in sample]
-        filled = [at for at, row in enumerate(rows) if not is_blank(row)]
-        if not filled:
-            below = f" below line {self._top}" if self._top else ""
-            raise VecinosError(f"{self.label} is empty{below}")
-        width = usual_width([rows[at] for at in filled])
-        at = find_header([row[: max(width, 2)] for row in rows]) if search else filled[0]
-        self.header, self._above_data = rows[at], sample[at][0]
-        limits.check_width(self.label, len(self.header))
-        report_header(self.label, rows[:at], self.header, f"line {self._above_data}")
-
-        body = [rows[below] for below in filled if below > at]
-        if body and all(len(row) == len(self.header) + 1 for row in body[:-1] or body):
-            quoted = lines[self._above_data - self._top].startswith('"')
-            if not quoted and not any(row[-1].strip() for row in body):
+        body = [row for row in rows[at + 1 :] if not is_blank(row)]
+        width = mode(map(len, body or [self.header]))
+        if self.has_header and is_blank(self.header[width:]):
+            del self.header[width:]  # a separator ends the header alone
+        if self.has_header and width == len(self.header) + 1:
+            quoted = records[at + 1].startswith(self.separator)
+            if not quoted and is_blank([row[-1] for row in body if len(row) == width]):
                 self.header.append("")  # a separator ends every row but the header
             elif _are_row_names([row[0] for row in body], quoted):
                 self.header.insert(0, "")
                 notice(f"{self.label}: the first field of each row is read as R's row name")
 
-    def _records(self, lines: Iterable[str], above: int) -> Iterator[tuple[int, int, list[str]]]:
-        """Each row with its first and last line. This parser defines what the file means."""
-        reader = csv.reader(
-            lines, delimiter=self.separator, skipinitialspace=self._spaced, strict=True
+    def _standard(self, block: str, read: Read, above: int) -> str:
+        """A block as polars needs it: with its last quoted cell complete, no space around quotes,
+        a bare inch mark quoted, and one space for each run of those that separate."""
+        edge = re.escape(self.separator) + ("\t\n" if self.separator == " " else "\n")
+        up_to_odd_cell = re.compile(
+            f'((?:[^"]*[{edge}]|{QUOTED}[{edge}])*+)(?: *({QUOTED}) *(?=[{edge}])|([^{edge}]*))'
         )
-        end, width = above, len(self.header)
-        try:
-            for row in reader:
-                start, end = end + 1, above + reader.line_num
-                if len(row) != width and not is_blank(row):
-                    raise self._ragged(start, row)
-                yield start, end, row
-        except csv.Error as error:
-            raise VecinosError(
-                f"{self.label}, line {end + 1}: a quoted cell is not closed properly ({error}); "
-                'end it with a quote, and double any quote inside it ("")'
-            ) from error
+        parts, at = [], 0
+        while '"' in block and at < len(block) and (found := up_to_odd_cell.match(block, at)):
+            regular, padded, bare = found.groups("")
+            if not (bare.startswith('"') and bare.count('"') % 2):
+                parts += [regular, padded or (bare and '"' + bare.replace('"', '""') + '"')]
+                at = found.end()
+                continue
+            parts.append(regular)
+            at = found.start(3)
+            may_close = len(block) - at < limits.MAX_LINE_LENGTH
+            if not (may_close and (more := read(len(block) - at))):
+                line = above + 1 + block.count("\n", 0, at)
+                raise VecinosError(
+                    f"{self.label}, line {line}: a quoted cell is not closed properly; "
+                    'end it with a quote, and double any quote inside it ("")'
+                )
+            block += more
+        block = "".join(parts) or block
+        if self.separator != " ":
+            return block
+        pieces = block.encode().split(b'"')
+        lines = b'"'.join(pieces[::2]).split(b"\n")
+        pieces[::2] = b"\n".join(b" ".join(line.split()) for line in lines).split(b'"')
+        return b'"'.join(pieces).decode()
 
-    def _ragged(self, line: int, row: list[str]) -> VecinosError:
-        width = len(self.header)
-        if len(row) > width:
-            fault, remedy = "many", f"put quotes around any cell that holds {self.separator!r}"
-        else:
-            fault, remedy = "few", "complete the row or delete it"
-        return VecinosError(
-            f"{self.label}, line {line}: too {fault} fields, {len(row):,} where the header on "
-            f"line {self._above_data} has {counted(width, 'name')}; {remedy}, or pass "
-            f"{spelled('skip_rows', '--skip-rows')} if the header is further down"
+    def _parse(self, block: str, width: int, above: int) -> pl.DataFrame:
+        """Each record with its `line`. A complete one has `_END` after `width` cells."""
+        end = f"{self.separator}{_END}\n"
+        names = self.separator.join(keys(width + 1)) + "\n"
+        data = names.encode() + block.encode().replace(b"\n", end.encode())
+        cells = pl.read_csv(
+            data, separator=self.separator, infer_schema=False, truncate_ragged_lines=True
         )
+        line = pl.int_range(pl.len()) + above + 1
+        if '"' in block:
+            cells = cells.select(pl.when(pl.all() != "").then(pl.all()))
+        if '"' in block and cells.height < block.count("\n"):
+            cells = cells.select(pl.all().str.replace_all(end, "\n", literal=True))
+            breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+            line += breaks.cum_sum() - breaks
+        return cells.with_columns(line=line)
+
+    def _blocks(self) -> Iterator[pl.DataFrame]:
+        """The records that hold a cell. The last block has all of the last few."""
+        width, above, self.empty_rows = len(self.header), self.first_line - 1, 0
+        held = pl.DataFrame()
+        with opened_text(self._file, self._encoding, above) as read:
+            while block := self._standard(read(BLOCK_SIZE), read, above):
+                records = self._parse(block, width, above)
+                records = records[int(self.has_header and above < self.first_line) :]
+                above += block.count("\n")
+                is_empty = _are_empty(records.drop("line"))
+                # An empty line is no row, unless the table has one column.
+                self.empty_rows += int((is_empty & (records[str(width)] == _END)).sum())
+                records = records.filter(~is_empty) if is_empty.any() else records
+                if held.height and records.height > LAST_ROWS:
+                    yield self._complete(held)
+                    held = held.clear()
+                held = pl.concat([held, records]) if held.height else records
+        if held.height and not self._file.options.as_is:
+            last = held.drop("line").tail(LAST_ROWS + 1).rows()
+            rows = [[cell if cell and cell != _END else "" for cell in row] for row in last]
+            held = held.head(held.height - count_notes(self.label, rows, not self._has_told))
+            self._has_told = True
+        if held.height:
+            yield self._complete(held)
+
+    def _complete(self, records: pl.DataFrame) -> pl.DataFrame:
+        width = len(self.header)
+        if (ragged := records[str(width)].ne_missing(_END)).any():
+            *cells, line = records.filter(ragged).row(0)
+            fault, remedy = "many", f"put quotes around any cell that holds {self.separator!r}"
+            if _END in cells:
+                fault, remedy = "few", "complete the row or delete it"
+            if cells[1] == _END and self.separator in cells[0]:
+                remedy = "the whole line is one quoted cell, so take away its outer quotes"
+            raise VecinosError(
+                f"{self.label}, line {line}: too {fault} fields, where line {self.first_line} has "
+                f"{counted(width, 'field')}; {remedy}, or pass {option_name('skip_rows')} if the "
+                f"table starts further down, or {option_name('sep')} if it has another separator"
+            )
+        return records
 
     def chunks(self) -> Iterator[Chunk]:
-        schema = dict.fromkeys(keys(len(self.header)), pl.String)
-        first_row, line, self.empty_rows = 0, self._above_data, 0
-        with self._text(self._above_data) as stream:
-            while block := stream.read(BLOCK_SIZE) + self._line(stream):
-                parsed = None if self._spaced else _regular(block, self.separator, schema)
-                cells, lines = parsed or self._irregular(block, stream, line)
-                line += lines
-                height, cells = cells.height, without_empty_rows(cells)
-                self.empty_rows += height - cells.height
-                if cells.height:
-                    yield Chunk(cells, first_row)
-                    first_row += cells.height
-
-    def _irregular(self, block: str, stream: TextIO, above: int) -> tuple[pl.DataFrame, int]:
-        """A block read row by row, and on into the stream if a quoted cell is still open."""
-        lines = io.StringIO(block, newline="").readlines()
-        rows = []
-        for _, end, row in self._records(chain(lines, self._lines(stream)), above):
-            if not is_blank(row):
-                rows.append(row)
-            elif row or len(self.header) == 1:
-                self.empty_rows += 1
-            if end >= above + len(lines):
-                break
-        schema = dict.fromkeys(keys(len(self.header)), pl.String)
-        cells = pl.DataFrame(rows, schema=schema, orient="row")
-        return cells.select(pl.when(pl.all() != "").then(pl.all())), end - above
+        first_row = 0
+        for records in self._blocks():
+            yield Chunk(records[:, : len(self.header)], first_row)
+            first_row += records.height
 
     def whole(self) -> Chunk:
         parts = [chunk.cells for chunk in self.chunks()]
         return Chunk(pl.concat(parts, rechunk=False) if parts else pl.DataFrame())
 
-    def lines_above(self, row: int) -> int:
-        with self._text(self._above_data) as stream:
-            records = self._records(self._lines(stream), self._above_data)
-            starts = (start for start, _, cells in records if not is_blank(cells))
-            return next(islice(starts, row, None)) - 1
-
     def place(self, row: int) -> str:
-        return f"line {self.lines_above(row) + 1}"
+        for records in self._blocks():
+            if row < records.height:
+                break
+            row -= records.height
+        return f"line {records['line'][row]}"
+
+
+read = DelimitedGrid
+
+
+def _are_empty(cells: pl.DataFrame) -> pl.Series:
+    """Rows of nothing but spaces. One full column settles it, so most files cost one."""
+    empty = pl.repeat(True, cells.height, eager=True)
+    for column in cells:
+        empty &= column.str.strip_chars().fill_null("").is_in(["", _END])
+        if not empty.any():
+            break
+    return empty
 
 
 def _are_row_names(cells: list[str], quoted: bool) -> bool:
@@ -199,35 +197,3 @@ def _are_row_names(cells: list[str], quoted: bool) -> bool:
         return len(set(cells)) == len(cells)
     numbered = len(cells) > 2 and all(cell.isdecimal() for cell in cells)
     return numbered and all(int(one) < int(other) for one, other in pairwise(cells))
-
-
-def _regular(
-    block: str, separator: str, schema: dict[str, type[pl.String]]
-) -> tuple[pl.DataFrame, int] | None:
-    """A block read at polars' speed, with its count of lines; None if it might read it wrongly.
-
-    polars pads a short row in silence, and takes a bare inch mark for an opening quote.
-    """
-    data = block.encode()
-    codes = np.frombuffer(b"\n" + data + b"\n", np.uint8)
-    if b"\r" in data and (codes[np.flatnonzero(codes == 13) + 1] != 10).any():
-        return None
-    if not separator.isascii() or block.startswith("\ufeff"):
-        return None
-    is_separator = codes == ord(separator)
-    separators = np.count_nonzero(is_separator)
-    if b'"' in data:
-        quotes = np.flatnonzero(codes == ord('"'))
-        outside = np.concatenate([codes[quotes[::2] - 1], codes[quotes[1::2] + 1]])
-        if len(quotes) % 2 or not np.isin(outside, list(f'{separator}"\r\n'.encode())).all():
-            return None
-        separators -= np.add.reduceat(is_separator, quotes, dtype=np.int32)[::2].sum()
-    try:
-        cells = pl.read_csv(data, has_header=False, separator=separator, schema=schema)
-    except pl.exceptions.PolarsError:
-        return None
-    if separators != cells.height * (cells.width - 1):
-        return None
-    if b'""' in data:
-        cells = cells.select(pl.when(pl.all() != "").then(pl.all()))
-    return cells, int(np.count_nonzero(codes == 10)) - 2

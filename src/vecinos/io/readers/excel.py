@@ -1,165 +1,176 @@
 """Excel workbooks: choosing the sheet, and keeping stored numbers apart from typed text."""
 
 import datetime
-from collections import defaultdict
-from pathlib import Path
-from typing import Literal
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
-import fastexcel
 import polars as pl
+import python_calamine as calamine
 
+from vecinos.data.schema import level_key
 from vecinos.errors import VecinosError, listing, notice
-from vecinos.io.readers.choice import named_table, only_table
-from vecinos.io.readers.grid import Chunk, Grid, keys
-from vecinos.io.readers.header import SAMPLE_ROWS, find_header, report_header
+from vecinos.io.readers import limits
+from vecinos.io.readers.extra_rows import LAST_ROWS, count_notes
+from vecinos.io.readers.grid import Grid, LoadedGrid, TableFile, refusing_damage
+from vecinos.io.readers.header import SAMPLE_ROWS, find_table
+from vecinos.io.readers.names import find_name, only_table
 from vecinos.io.readers.numbers import whole_as_integers
-from vecinos.io.readers.options import ReadOptions, option
-from vecinos.io.readers.text import as_words
-from vecinos.io.readers.workbook import ErrorCells, SheetNotes, inspect_workbook
+from vecinos.io.readers.options import option
+from vecinos.io.readers.workbook import Markup, inspect_workbook
 
 
-def read_sheet(file: Path, label: str, options: ReadOptions) -> Grid:
-    notes = inspect_workbook(file, label)
-    try:
-        book = fastexcel.read_excel(file.read_bytes())
-        if options.sheet is not None:
-            name = named_table(label, "sheet", options.sheet, book.sheet_names)
-            sheet = _Sheet(book, name)
-        else:
-            sheet = _only_sheet([_Sheet(book, name) for name in book.sheet_names], label)
-        return SheetGrid(sheet, notes.get(sheet.name, SheetNotes({}, {})), label, options)
-    except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
-        cause = str(error).partition("\n")[0]
-        raise VecinosError(f"{label} is damaged, or has a password: {cause}") from error
+class _Percent(float):
+    """The number that a cell formatted as a percentage shows."""
+
+
+def read(file: TableFile) -> Grid:
+    with refusing_damage(file.label, Exception):  # of the zip, the XML or calamine
+        content, markups = inspect_workbook(file)
+        try:
+            book = calamine.load_workbook(content)
+        except calamine.PasswordError:
+            raise VecinosError(f"{file.label} has a password; save a copy without it") from None
+        about = {
+            s.name: s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet
+        }
+        wanted = file.options.sheet
+        names = about if wanted is None else [find_name(file.label, "sheet", wanted, list(about))]
+        sheets = {
+            name: _Sheet(file.label, book, name, markups.get(name, Markup())) for name in names
+        }
+    filled = [name for name in sheets if sheets[name].rows or wanted]
+    shown = [n for n in filled if about[n].visible == calamine.SheetVisibleEnum.Visible] or filled
+    name = only_table(file.label, "sheet", [n for n in shown if sheets[n].is_a_table()] or shown)
+    if others := [other for other in filled if other != name]:
+        notice(
+            f"{file.label}: read sheet {name!r} and not {listing(others)}; "
+            f"for another, pass {option('sheet', others[0])}"
+        )
+    return SheetGrid(replace(file, label=f"{file.label}, sheet {name!r}"), sheets[name])
 
 
 class _Sheet:
-    """A sheet's cells as text. Row 0 is the sheet's first row, even if that is empty."""
+    """`rows` has those that hold a cell, by their position in the sheet."""
 
-    def __init__(self, book: fastexcel.ExcelReader, name: str) -> None:
-        self._book, self.name = book, name
-        self.text = self.cells_as("string")
-
-    def cells_as(self, dtype: Literal["string", "float", "boolean"]) -> pl.DataFrame:
-        sheet = self._book.load_sheet(self.name, header_row=None, skip_rows=0, dtypes=dtype)
-        self.visible = sheet.visible == "visible"
-        self.left = min((column.absolute_index for column in sheet.selected_columns), default=0)
-        cells = sheet.to_polars()
-        cells.columns = keys(cells.width)
-        return cells
-
-    def rows_of_at_least(self, cells: int) -> int:
-        if self.text.is_empty():
-            return 0
-        filled = pl.sum_horizontal(pl.all().is_not_null())
-        return self.text.select((filled >= cells).sum()).item()
-
-
-def _only_sheet(sheets: list[_Sheet], label: str) -> _Sheet:
-    """The one sheet that looks like a table. Notes have one cell a row."""
-    filled = [sheet for sheet in sheets if sheet.rows_of_at_least(1)]
-    shown = [sheet for sheet in filled if sheet.visible] or filled
-    tables = [sheet for sheet in shown if sheet.rows_of_at_least(2) > 1] or shown
-    name = only_table(label, "sheet", [sheet.name for sheet in tables])
-    if others := [sheet.name for sheet in filled if sheet.name != name]:
-        notice(
-            f"{label}: read sheet {name!r} and not {listing(others)}; "
-            f"for another, pass {option('sheet', others[0])}"
-        )
-    return tables[0]
-
-
-class SheetGrid(Grid):
-    def __init__(self, sheet: _Sheet, notes: SheetNotes, label: str, options: ReadOptions) -> None:
-        self.label = f"{label}, sheet {sheet.name!r}"
-        if notes.uncalculated:
+    def __init__(self, label: str, book: calamine.CalamineWorkbook, name: str, markup: Markup):
+        span = markup.height * markup.width
+        if span > min(limits.MAX_SHEET_CELLS, markup.filled + limits.MAX_EMPTY_CELLS):
             raise VecinosError(
-                f"{self.label}: the formula in {notes.uncalculated} was saved with no result; "
-                "open the workbook in a spreadsheet and save it again"
+                f"{label}, sheet {name!r} spans {markup.height:,} rows by {markup.width:,} "
+                f"columns; the limit is {limits.MAX_SHEET_CELLS:,} cells, "
+                f"{limits.MAX_EMPTY_CELLS:,} of them empty, so delete any stray far cell"
             )
-        text = _with_errors(sheet.text, notes.errors, sheet.left)
-        rows = _filled_rows(text)
-        rows = rows.filter(rows >= (options.skip_rows or 0))
-        if rows.is_empty():
-            raise VecinosError(f"{self.label} is empty")
-        top = at = rows[0]
-        sample = text.slice(top, SAMPLE_ROWS).fill_null("").rows()
-        if options.skip_rows is None:
-            at += find_header(sample)
-        self.header = list(sample[at - top])
-        report_header(self.label, sample[: at - top], self.header, f"row {at + 1}")
-
-        self._rows = rows.filter(rows > at)
-        self.empty_rows = text.height - at - 1 - len(self._rows)
-        formatted = {
-            str(column - sheet.left): self._rows.is_in(percents)
-            for column, percents in notes.percent_rows.items()
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        self.markup, self.merged = markup, sheet.merged_cell_ranges
+        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
+        self.rows: dict[int, list[Any]] = {
+            at: row for at, row in enumerate(rows) if any(_text(c).strip() for c in row)
         }
-        self.percent_cells = {key: cells for key, cells in formatted.items() if cells.any()}
-        columns, stored = [], {}
-        # Text that looks like a number loads as a float too, but only a true number as a boolean.
-        floats, booleans = sheet.cells_as("float"), sheet.cells_as("boolean")
-        for views in zip(text[self._rows], floats[self._rows], booleans[self._rows], strict=True):
-            column, numbers = _column(*views)
-            columns.append(column)
+        for at, column in markup.percents:
+            if isinstance(share := self.cell(at, column), float):
+                self.rows[at][column] = _Percent(round(share * 100, 12))
+
+    def cell(self, row: int, column: int) -> Any:
+        return self.rows[row][column] if column < len(self.rows.get(row, ())) else None
+
+    def fill_merged(self, across_from: float) -> None:
+        """Give merged cells their value: downwards, and sideways too from one row on."""
+        height = max(self.rows, default=0) + 1
+        for (top, left), (bottom, right) in self.merged:
+            value, end = self.cell(top, left), (right if top >= across_from else left) + 1
+            for row in filter(None, map(self.rows.get, range(top, min(bottom + 1, height)))):
+                row[left:end] = [value] * len(row[left:end])
+
+    def is_a_table(self) -> bool:
+        """Notes have one cell a row."""
+        return sum(len(row) > 1 + row.count(None) for row in self.rows.values()) > 1
+
+
+class SheetGrid(LoadedGrid):
+    typed_by_hand = True
+
+    def __init__(self, file: TableFile, sheet: _Sheet) -> None:
+        def texts(rows: Sequence[int]) -> list[list[str]]:
+            return [list(map(_text, sheet.rows.get(row, ()))) for row in rows]
+
+        sheet.fill_merged(across_from=float("inf"))
+        rows = [row for row in sheet.rows if row >= (file.options.skip_rows or 0)]
+        top = min(rows, default=0)
+        sample = texts(range(top, top + SAMPLE_ROWS))
+        at, self.has_header = find_table(file, sample, lambda at: f"row {top + at + 1}")
+        self.first_line, start = top + at + 1, top + at + self.has_header
+        self._rows = rows = [row for row in rows if row >= start]
+        self.empty_rows = max(rows, default=start - 1) + 1 - start - len(rows)
+        if not file.options.as_is:
+            del rows[len(rows) - count_notes(file.label, texts(rows[-LAST_ROWS - 1 :])) :]
+        sheet.fill_merged(across_from=start)
+        columns, stored, faults = [], {}, {}
+        for place, name in enumerate(sample[at]):
+            values = [sheet.rows[row][place] for row in rows]
+            column, numbers = _column(values)
+            columns.append(column.alias(name if self.has_header else ""))
             if numbers is not None:
-                stored[column.name] = self.as_shown(numbers.alias(column.name), 0)
-        self._whole = Chunk(pl.DataFrame(columns), 0, stored)
-
-    def whole(self) -> Chunk:
-        return self._whole
-
-    def lines_above(self, row: int) -> int:
-        return self._rows[row]
+                stored[str(place)] = numbers
+            formulas = [row for row in sheet.markup.formulas.get(place, ()) if row >= start]
+            if fault := _uncalculated(sheet, place, formulas) or self._mixture(values):
+                faults[str(place)] = f"{fault}, or pass {option('as_is', True)} to read it as it is"
+        super().__init__(file.label, columns, stored)
+        self.faults = {} if file.options.as_is else faults
 
     def place(self, row: int) -> str:
         return f"row {self._rows[row] + 1}"
 
+    def _mixture(self, values: list[Any]) -> str | None:
+        """What is wrong with a column whose cells Excel holds in two ways."""
+        kinds = set(map(type, values))
+        if _Percent in kinds and (bare := [v for v in values if type(v) is float and v]):
+            return (
+                f"holds {_text(bare[0])!r} in {self.place(values.index(bare[0]))}, among cells "
+                "that are formatted as percentages; give them all one format"
+            )
+        dates = [v for v in values if isinstance(v, datetime.date)] if str in kinds else []
+        if all(date.day <= 12 for date in dates) and any(d.day != d.month for d in dates):
+            for row, value in enumerate(values):
+                if isinstance(value, str) and re.match(r" *(\d\d?[-/.]){2}\d", value):
+                    return (
+                        f"mixes date cells with text such as {value!r} in {self.place(row)}, as "
+                        "when Excel swaps day and month wherever it can; read the original CSV file"
+                    )
+        return None
 
-def _filled_rows(text: pl.DataFrame) -> pl.Series:
-    if text.is_empty():
-        return pl.Series(dtype=pl.UInt32)
-    filled = pl.any_horizontal(pl.all().str.strip_chars() != "")
-    return text.select(filled.fill_null(False)).to_series().arg_true()
 
-
-def _with_errors(text: pl.DataFrame, errors: ErrorCells, left: int) -> pl.DataFrame:
-    """Put back the `#DIV/0!` and its kin, which fastexcel gives as empty cells."""
-    by_column: dict[int, dict[int, str]] = defaultdict(dict)
-    for (row, column), error in errors.items():
-        if row < text.height and 0 <= column - left < text.width:
-            by_column[column - left][row] = error
-    return text.with_columns(
-        text.to_series(column).scatter(list(cells), list(cells.values()))
-        for column, cells in by_column.items()
+def _uncalculated(sheet: _Sheet, column: int, formulas: list[int]) -> str | None:
+    """A program that cannot calculate stores nothing for a formula, or 0 for all of them."""
+    lacking = [row for row in formulas if sheet.cell(row, column) is None]
+    if sheet.markup.is_stale and all(sheet.cell(row, column) == 0 for row in formulas):
+        lacking = formulas
+    if not lacking:
+        return None
+    return (
+        f"has a formula in row {lacking[0] + 1} that was saved with no result; open the workbook "
+        "in a spreadsheet, recalculate it and save it again"
     )
 
 
-def _with_times(text: pl.Series) -> pl.Series:
-    """A time or a duration comes as a moment counted from Excel's day zero."""
-    early = text.str.contains(r"^(1899-12-31|1900-0[12]-\d\d) \d\d:").fill_null(False)
-    if not early.any():
-        return text
-    moments = text.filter(early).str.to_datetime("%F %T%.f", strict=False)
-    hours = (moments - datetime.datetime(1899, 12, 31)).dt.total_hours().cast(pl.String)
-    return text.clone().scatter(
-        early.arg_true(), hours.str.zfill(2) + moments.dt.strftime(":%M:%S")
-    )
+def _text(value: Any) -> str:
+    if isinstance(value, calamine.CellError):
+        return value.value
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else level_key(value) + "%" * isinstance(value, _Percent)
 
 
-def _column(
-    text: pl.Series, floats: pl.Series, booleans: pl.Series
-) -> tuple[pl.Series, pl.Series | None]:
+def _column(values: list[Any]) -> tuple[pl.Series, pl.Series | None]:
     """A column in the type that all its cells share; else as text, with its numbers beside."""
-    is_boolean = booleans.is_not_null() & text.is_in(["true", "false"])
-    is_number = booleans.is_not_null() & ~is_boolean
-    filled = text.count()
-    if filled and is_boolean.sum() == filled:
-        return booleans, None
-    if filled and is_number.sum() == filled:
-        return whole_as_integers(floats), None
-    text = _with_times(text).str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
-    if not is_number.any():
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {bool}:
+        return pl.Series(values), None
+    if kinds and kinds <= {int, float}:
+        return whole_as_integers(pl.Series(values, dtype=pl.Float64)), None
+    text = pl.Series([_text(value) or None for value in values], dtype=pl.String)
+    if not kinds & {int, float, _Percent}:
         return text, None
-    numbers = floats.set(~is_number, None)
-    return as_words(numbers).fill_null(text), numbers
+    numbers = [float(v) if type(v) in (int, float, _Percent) else None for v in values]
+    return text, pl.Series(numbers, dtype=pl.Float64)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import polars as pl
+
 from vecinos.data.schema import Column, Level
 from vecinos.io.readers.options import ColumnType
 from vecinos.model.fitted import FittedKNN
@@ -31,18 +33,28 @@ class Expectation:
     kind: Expected = "anything"
     levels: tuple[Level, ...] | None = None
     closed: bool = False
+    keeps_case: bool = False
     largest_share: float | None = None  # of a column that training saw only within -1 and 1
 
     @property
     def is_text(self) -> bool:
         return self.kind in ("text", "name", "ordered")
 
+    def takes(self, dtype: pl.DataType) -> bool:
+        """Whether a column that its file stores in this type needs no reading as text."""
+        if dtype.is_numeric():
+            return self.kind in ("anything", "quantity", "number", "zero or one")
+        if dtype.is_temporal():
+            own = "date" if dtype in (pl.Date, pl.Datetime) else "duration"
+            return self.kind in ("anything", "quantity", own)
+        return self.kind == "anything" and dtype != pl.Categorical
+
 
 def from_option(wanted: ColumnType) -> Expectation:
     if not isinstance(wanted, str):
         return Expectation("ordered", tuple(wanted), closed=True)
     kinds: dict[str, Expected] = {"numeric": "quantity", "nominal": "text", "identifier": "name"}
-    return Expectation(kinds.get(wanted, "anything"))
+    return Expectation(kinds.get(wanted, "anything"), keeps_case=wanted == "nominal")
 
 
 def from_model(model: FittedKNN) -> dict[str, Expectation]:

@@ -1,33 +1,43 @@
-"""Rows that people add to a table and that are not data: units, totals and notes."""
+"""Rows that people add to a table and that are not data: units, headers, totals and notes."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
 from vecinos.errors import VecinosError, counted, listing, notice
 from vecinos.io.readers.grid import Chunk, Grid
+from vecinos.io.readers.numbers import UNIT, marks_that_fit
 from vecinos.io.readers.options import option
 from vecinos.io.readers.survey import NUMBERS, Survey
-from vecinos.io.readers.text import tidy
+from vecinos.io.readers.text import tidy, tidy_all
 
-Chunks = Callable[[], Iterable[Chunk]]
-NumbersOf = Callable[[Chunk], list[pl.Series]]
-
-_UNIT = re.compile(
-    r"[(\[].+[)\]]|[%€$]|[°º][CF]?|[kcm]?[gml][23²³]?|\w+/\w+|a[ñn]os|years|d[ií]as|days|euros?"
-    r"|eur|usd|min|units?|unidades",
-    re.IGNORECASE,
-)
+LAST_ROWS = 5  # how far up from the end totals and notes are looked for
+_SUBTOTAL_ROWS = 1000
 _TOTAL = re.compile(
-    r"((grand|gran|sub|suma) ?)?(total(es|s)?|suma?)( general)?:?"
-    r"|(?P<mean>promedio|media|mean|average):?",
+    r"((grand|gran|suma) ?)?(total(es|s)?|suma?)( general)?:?"
+    r"|(?P<mean>promedio|mean|(?P<level>media|average)):?"
+    r"|(?P<group>sub ?total.*|total .+|.+ total)",
     re.IGNORECASE,
 )
-_GROUP_TOTAL = re.compile(r"sub ?total.*|total .+|.+ total", re.IGNORECASE)
 _NOTE = re.compile(r"(fuentes?|sources?|notas?|notes?) ?:", re.IGNORECASE)
-_LAST_ROWS = 5  # how far up from the end totals and notes are looked for
+
+
+def count_notes(label: str, last: Sequence[Sequence[str]], tell: bool = True) -> int:
+    """How many of the last rows are a note such as `Source: INE` and the lines under it."""
+    count = 0
+    for lines, row in enumerate(reversed(last[1:]), 1):
+        if len(row) < 2 or len(cells := list(filter(str.strip, row))) > 1:
+            break
+        if _NOTE.match(tidy(cells[0])):
+            count, note = lines, cells[0]
+    if count and tell:
+        notice(
+            f"{label}: skipped {counted(count, 'row')} of notes below the table, from "
+            f"{note[:60]!r} (to keep them, pass {option('as_is', True)})"
+        )
+    return count
 
 
 def refuse_units_row(grid: Grid, surveys: Mapping[str, Survey]) -> None:
@@ -38,141 +48,91 @@ def refuse_units_row(grid: Grid, surveys: Mapping[str, Survey]) -> None:
         if number and word and word.row == 0 and survey.count(*NUMBERS) == survey.filled - 1:
             units.append(word.cell)
             most = max(most, survey.count(*NUMBERS))
-    if (len(units) > 1 and most > 1) or any(map(_UNIT.fullmatch, units)):
+    if (len(units) > 1 and most > 1) or any(map(UNIT.fullmatch, units)):
         raise VecinosError(
             f"{grid.label}, {grid.place(0)}: this looks like a row of units or a second header "
             f"({listing(units, 4)}), not data; delete it, or pass "
-            f"{option('skip_rows', grid.lines_above(0))} if it holds the column names"
+            f"{option('skip_rows', grid.first_line)} if it holds the column names, or "
+            f"{option('na', list(dict.fromkeys(units)))} to keep it with those cells blank"
         )
 
 
-def refuse_total_rows(
-    grid: Grid, first: Chunk, last: Chunk, chunks: Chunks, numbers_of: NumbersOf
-) -> None:
-    """A first row, or one of the last, that sums the others. Other statistics may follow it."""
-    last = _without_footnotes(last)
-    height = last.cells.height
-    for kept in range(height, max(height - _LAST_ROWS, 0), -1):
-        if (end := last.first_row + kept) > 2:
-            _refuse_total_row(grid, last.rows(0, kept), end, chunks, numbers_of, kept == height)
-            _refuse_subtotal(grid, last.rows(0, kept), numbers_of)
-    if (end := last.first_row + height) > 2:
-        _refuse_total_row(grid, first, end, chunks, numbers_of, at_the_end=False)
-
-
-def _refuse_subtotal(grid: Grid, chunk: Chunk, numbers_of: NumbersOf) -> None:
-    """A chunk's last row, if it is like `Total Madrid` and sums some rows just above it."""
-    words = (tidy(cell) for cell in chunk.cells.row(-1) if isinstance(cell, str))
-    if label := next(filter(_GROUP_TOTAL.fullmatch, words), None):
-        columns = [c.cast(pl.Float64).fill_null(0).to_numpy() for c in numbers_of(chunk) if c[-1]]
-        adds_up = [np.isclose(np.cumsum(c[-2::-1])[1:], c[-1], rtol=1e-6, atol=0) for c in columns]
-        if adds_up and np.all(adds_up, axis=0).any():
-            raise _totals(grid, chunk.first_row + chunk.cells.height - 1, label)
-
-
-def _totals(grid: Grid, row: int, label: str | None) -> VecinosError:
-    named = f" ({label!r})" if label else ""
-    return VecinosError(
-        f"{grid.label}, {grid.place(row)}: this looks like a row of totals{named}, not data; "
-        "delete it, and any others like it"
+def refuse_repeated_header(grid: Grid, chunk: Chunk) -> None:
+    names = {str(at): tidy(name) for at, name in enumerate(grid.header) if name.strip()}
+    if all(map(marks_that_fit, names.values())):
+        return
+    rows = pl.int_range(chunk.cells.height, eager=True)
+    for key, name in names.items():
+        cells = chunk.cells[key].cast(pl.String)
+        rows = rows.filter(cells.str.contains(name, literal=True).gather(rows))
+        rows = rows.filter(tidy_all(cells.gather(rows)) == name)
+        if rows.is_empty():
+            return
+    raise VecinosError(
+        f"{grid.label}, {grid.place(chunk.first_row + rows[0])}: the header is repeated here, as "
+        f"when files are joined; delete that row, or pass {option('as_is', True)} if it is data"
     )
 
 
-def _refuse_total_row(
-    grid: Grid, last: Chunk, end: int, chunks: Chunks, numbers_of: NumbersOf, at_the_end: bool
+def refuse_totals(
+    grid: Grid,
+    first: Chunk,
+    last: Chunk,
+    chunks: Callable[[], Iterable[Chunk]],
+    numbers_of: Callable[[Chunk], np.ndarray],
 ) -> None:
-    """Judge the last row of a chunk. The word alone is no proof: a category may be `Total`."""
-    row = last.first_row + last.cells.height - 1
-    cells = dict(zip(last.cells.columns, last.cells.row(-1), strict=True))
-    words = {key: tidy(cell) for key, cell in cells.items() if isinstance(cell, str)}
-    labels = [(key, found) for key, word in words.items() if (found := _TOTAL.fullmatch(word))]
-    blanks = [key for key, cell in cells.items() if cell is None]
-    if not (labels or (blanks and at_the_end)):
-        return
-    ending = last.rows(last.cells.height - 1, 1)
-    figures = {s.name: s[0] for s in numbers_of(ending) if s[0] is not None}
-    if not figures or not (labels or _stands_out(figures, numbers_of(last))):
-        return
-
-    sums, counts = dict.fromkeys(figures, 0.0), dict.fromkeys(figures, 0)
-    largest = dict.fromkeys(figures, float("-inf"))
-    label_repeats, never_blank = False, set(blanks)
-    for chunk in chunks():
-        numbers = pl.int_range(chunk.first_row, chunk.first_row + chunk.cells.height, eager=True)
-        is_other = (numbers < end) & (numbers != row)
-        others = chunk.cells.filter(is_other)
-        never_blank = {key for key in never_blank if not others[key].has_nulls()}
-        label_repeats |= any((others[key] == cells[key]).any() for key, _ in labels)
-        for column in numbers_of(chunk):
-            if column.name in figures:
-                values = column.filter(is_other).drop_nulls().cast(pl.Float64).to_numpy()
-                sums[column.name] += values.sum()
-                counts[column.name] += len(values)
-                largest[column.name] = values.max(initial=largest[column.name])
-
-    def matches(name: str) -> bool:
-        is_mean = bool(labels and labels[0][1]["mean"])
-        expected = sums[name] / max(counts[name], 1) if is_mean else sums[name]
-        stands_out = is_mean or figures[name] > largest[name] or figures[name] < 0
-        allowed = abs(expected) / (50 if is_mean else 500)  # a mean is shown rounded
-        return counts[name] > 1 and stands_out and abs(figures[name] - expected) <= allowed
-
-    matching = sum(map(matches, figures))
-    if not at_the_end:  # rarer, so it takes the figures to prove it
-        is_total = not label_repeats and not labels[0][1]["mean"] and 2 * matching >= len(figures)
-    elif labels and not label_repeats:
-        towers = all(figures[name] > 2 * largest[name] for name in figures)
-        is_sum = not labels[0][1]["mean"]
-        is_total = matching == len(figures) or (is_sum and bool(matching or towers or never_blank))
-    else:
-        is_total = matching == len(figures) and row >= 5 and bool(labels or never_blank)
-    if is_total:
-        raise _totals(grid, row, labels[0][1][0] if labels else None)
+    """A first row, or one of the last, whose figures are the sums or the means of the others."""
+    tail = last.rows(max(last.cells.height - _SUBTOTAL_ROWS, 0), _SUBTOTAL_ROWS)
+    ending = [(tail, at) for at in range(tail.cells.height)[: -LAST_ROWS - 1 : -1]]
+    for chunk, at in [*ending, (first, 0)]:
+        cells, row = chunk.cells.row(at), chunk.first_row + at
+        words = (_TOTAL.fullmatch(tidy(cell)) for cell in cells if isinstance(cell, str))
+        if not ((label := next(filter(None, words), None)) or (row and None in cells)):
+            continue
+        numbers = np.nan_to_num(numbers_of(chunk.rows(0, at + 1)))
+        shown = numbers[-1] != 0
+        figures, above = numbers[-1, shown], numbers[:-1, shown]
+        # Standing out from the rows above spares most files the pass that adds up their columns.
+        if not shown.any() or not (label or (abs(figures) >= 0.99 * abs(above.sum(0))).all()):
+            continue
+        if label and label["group"]:
+            sums = above[::-1].cumsum(0)[1:]
+            is_total = np.isclose(sums, figures, rtol=1e-6, atol=0).all(1).any()
+        else:
+            others = (numbers_of(_others(part, row))[:, shown] for part in chunks())
+            is_total = _sums_up(figures, others, label, tail, is_first=not row)
+        if is_total:
+            named = f" ({label[0]!r})" if label else ""
+            raise VecinosError(
+                f"{grid.label}, {grid.place(row)}: this looks like a row of totals{named}, not "
+                f"data; delete it and any others like it, or pass {option('as_is', True)} if it is"
+                " data"
+            )
+        if label and len(above) and (figures > 2 * above.max(0)).all():
+            notice(f"{grid.label}: the row {label[0]!r} is read as data, since it is not a sum")
 
 
-def without_notes(grid: Grid, chunks: Iterable[Chunk], tell: bool) -> Iterator[Chunk]:
-    """The chunks, up to a closing note such as `Source: INE` and the lines under it."""
-    if not grid.typed_by_hand:
-        yield from chunks
-        return
-    held: list[Chunk] = []
-    for chunk in chunks:
-        if len(held) == 2:
-            yield held.pop(0)
-        held.append(chunk)
-    if not held:
-        return
-    last = held.pop()
-    if held and last.cells.height <= _LAST_ROWS:  # the notes may begin in the chunk before
-        last = held.pop().joined(last)
-    yield from held
-    height = last.cells.height
-    for row in range(_without_footnotes(last).cells.height, height):
-        if isinstance(note := last.cells[row, 0], str) and _NOTE.match(tidy(note)):
-            if tell:
-                notice(
-                    f"{grid.label}: skipped {counted(height - row, 'row')} of notes below the "
-                    f"table, from {note[:60]!r}"
-                )
-            last = last.rows(0, row)
-            break
-    yield last
+def _others(chunk: Chunk, row: int) -> Chunk:
+    """The rows that a total would cover: those above it or, for the first row, below."""
+    if row:
+        return chunk.rows(0, max(row - chunk.first_row, 0))
+    return chunk.rows(int(not chunk.first_row), chunk.cells.height)
 
 
-def _without_footnotes(chunk: Chunk) -> Chunk:
-    """A note below the table, such as its source, fills one cell of its row."""
-    height = chunk.cells.height
-    while height > 1 and sum(cell is not None for cell in chunk.cells.row(height - 1)) == 1:
-        if chunk.cells.width == 1 or chunk.cells.height - height == _LAST_ROWS:
-            return chunk
-        height -= 1
-    return chunk.rows(0, height)
-
-
-def _stands_out(figures: dict[str, float], columns: list[pl.Series]) -> bool:
-    """A cheap test that spares most files the pass that adds up their columns."""
-    return all(
-        abs(figures[column.name]) >= abs(float(column.head(-1).sum())) * 0.99
-        for column in columns
-        if column.name in figures
-    )
+def _sums_up(
+    figures: np.ndarray,
+    others: Iterable[np.ndarray],
+    label: re.Match[str] | None,
+    tail: Chunk,
+    is_first: bool,
+) -> bool:
+    parts = ([np.nansum(n, 0), (n == n).sum(0), (abs(n) > 0).sum(0)] for n in others)
+    sums, filled, terms = np.sum(list(parts), axis=0)
+    is_mean = bool(label and label["mean"])
+    expected = sums / np.maximum(filled, 1) if is_mean else sums
+    tolerance = 0.02 if is_mean else 0.002  # a mean is shown rounded
+    matches = (terms > 1) & np.isclose(figures, expected, rtol=tolerance, atol=0)
+    repeats = bool(label and sum(label[0] in cells for cells in tail.cells.rows()) > 1)
+    if not label or label["level"] or repeats:  # a category may be Total, or Media
+        return matches.all() and filled.max() >= 5 and not (repeats and is_mean)
+    return matches.all() if is_mean or is_first else matches.any()

@@ -1,109 +1,120 @@
-"""Getting at a file's bytes, and checking that they are what its name says."""
+"""Getting at a file's bytes, and handing them to the reader of their format."""
 
 import bz2
 import gzip
 import lzma
+import re
 import shutil
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 from vecinos.atomic import located
 from vecinos.errors import VecinosError
-from vecinos.io.readers import limits
-from vecinos.io.readers.grid import Grid
+from vecinos.io.readers.grid import Grid, TableFile, refusing_damage
+from vecinos.io.readers.limits import check_unpacked
 from vecinos.io.readers.options import ReadOptions
 
-TEXT, EXCEL, PARQUET, R_DATA = "text", "an Excel workbook", "a Parquet file", "an R data file"
-_EXTENSIONS = {
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], TEXT),
-    **dict.fromkeys([".xlsx", ".xlsm", ".xls"], EXCEL),
-    **dict.fromkeys([".parquet", ".pq"], PARQUET),
-    **dict.fromkeys([".rda", ".rdata", ".rds"], R_DATA),
-}
-_SIGNATURES = {
-    EXCEL: (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
-    PARQUET: (b"PAR1\x15",),
-    R_DATA: (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0\0\0"),
-    "a PDF document": (b"%PDF-",),
-    "a picture": (b"\x89PNG", b"\xff\xd8\xff"),
-    "a web page or XML": (b"<!DOCTYPE", b"<!doctype", b"<html", b"<HTML", b"<?xml"),
-    "JSON": (b'{"', b'[{"', b"{\n", b"[\n"),
-}
+
+class Format(NamedTuple):
+    name: str
+    signature: bytes  # a pattern for the start of the file
+    extensions: tuple[str, ...] = ()
+    module: str | None = None  # whose `read` gives the grid
+    extra: str | None = None  # that installs its library
+
+
+_PARQUET = Format("a Parquet file", b"PAR1\x15", (".parquet", ".pq"), "parquet")
+_R_START = rb"RD[XA][23]\r?\n|X\n\0\0\0|A\r?\n[23](\r?\n\d{6}){2}\r?\n"
+_ARFF_START = rb"(\xef\xbb\xbf)?(\s++|%[^\r\n]*+)*+(?i:@relation)"
+_STATA_START = b"<stata_dta>|[h-s][\1\2]\1"
+# The first that matches is taken.
+_FORMATS = (
+    Format("an OpenDocument file", b"PK\3\4.{26}mimetype"),
+    Format("a Word document", b"PK\3\4.*word/(_rels/)?document[.]xml"),
+    Format("a binary Excel workbook (.xlsb)", b"PK\3\4.*workbook[.]bin"),
+    Format("a zip archive", b"PK\3\4(?!.*(xl/|_rels/|docProps/|Content_Types))"),
+    Format("an Excel workbook", b"PK\3\4|\xd0\xcf\x11\xe0", (".xlsx", ".xlsm", ".xls"), "excel"),
+    _PARQUET,
+    Format("an R data file", _R_START, (".rda", ".rdata", ".rds"), "r_data", "r"),
+    Format("an SPSS file", b"[$]FL[23]", (".sav", ".zsav"), "readstat", "readstat"),
+    Format("a Stata file", _STATA_START, (".dta",), "readstat", "readstat"),
+    Format("a Weka ARFF file", _ARFF_START, (".arff",), "weka"),
+    Format("a SAS file", b"\0{12}\xc2\xea\x81\x60|HEADER RECORD[*]{7}"),
+    Format("an SPSS portable file", b".{0,200}SPSS PORT FILE"),
+    Format("a Feather or Arrow file", b"ARROW1|FEA1"),
+    Format("an HDF5 or MATLAB file", b"\x89HDF|MATLAB .{4}MAT-file"),
+    Format("a NumPy array or a pickle", b"\x93NUMPY|\x80[\2-\5]"),
+    Format("an SQLite or Access database", b"SQLite format 3|\0\1\0\0Standard "),
+    Format("a tar, 7z, RAR or zstd archive", b".{257}ustar[ \0]|7z\xbc|Rar!\x1a|[(]\xb5/\xfd"),
+    Format("a PDF document", b"%PDF-"),
+    Format("a picture", b"\x89PNG|\xff\xd8\xff"),
+    Format("a web page or XML", rb"(\xef\xbb\xbf)?\s*<(?i:!doctype|html|table|\?xml)"),
+    Format("JSON", rb'(\xef\xbb\xbf)?(\[\s*)?\{\s*"|\[\s*[\[\n]'),
+    Format("delimited text", b"", (".csv", ".tsv", ".tab", ".txt"), "delimited"),
+)
+_PROMISED = {extension: one for one in _FORMATS for extension in one.extensions}
 _COMPRESSIONS: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh9": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_COMPRESSED_EXTENSIONS = (".gz", ".bz2", ".xz")
+_PACKED = (".gz", ".bz2", ".xz")
 
 
-def open_grid(path: str, options: ReadOptions, cleanup: ExitStack) -> Grid:
+def open_grid(path: str, options: ReadOptions, names: Collection[str], cleanup: ExitStack) -> Grid:
     """The table in a file. Temporary copies last until `cleanup` closes."""
     label = "standard input" if path == "-" else repr(path)
     name = Path(path.lower())
-    named_compressed = name.suffix in _COMPRESSED_EXTENSIONS
-    extension = name.with_suffix("").suffix if named_compressed else name.suffix
-    promised = _EXTENSIONS.get(extension)
+    extension = name.with_suffix("").suffix if name.suffix in _PACKED else name.suffix
     try:
         file = _rereadable(path, cleanup)
-        start = _first_bytes(file)
-        if not start:
+        for signature, opener in _COMPRESSIONS.items():
+            if _first_bytes(file).startswith(signature):
+                file = _unpacked(file, opener, label, cleanup)
+        if not (start := _first_bytes(file)):
             raise VecinosError(f"{label} is empty")
-        opener = next((o for magic, o in _COMPRESSIONS.items() if start.startswith(magic)), None)
-        if named_compressed and not opener:
-            raise VecinosError(f"{label} is not compressed; remove {name.suffix} from its name")
-        if opener:
-            if not named_compressed and promised not in (None, R_DATA):
-                raise VecinosError(f"{label} is compressed (gzip or the like); add .gz to its name")
-            file = _unpacked(file, opener, label, cleanup)
-            start = _first_bytes(file)
     except OSError as error:
         raise VecinosError(f"cannot read {label}: {error.strerror or error}") from error
 
-    found = next((kind for kind, magic in _SIGNATURES.items() if start.startswith(magic)), TEXT)
-    if found not in _EXTENSIONS.values():
-        raise VecinosError(f"{label} holds {found}, not a table; save it as CSV, Excel or Parquet")
-    if promised not in (None, found):
-        right = next(ending for ending, kind in _EXTENSIONS.items() if kind == found)
+    found = next(one for one in _FORMATS if re.match(one.signature, start, re.DOTALL))
+    if found.module is None:
+        remedy = "unpack it" if "archive" in found.name else "save the table as CSV or Excel"
+        raise VecinosError(f"{label} is {found.name}, which vecinos does not read; {remedy}")
+    if _PROMISED.get(extension, found) != found:
         raise VecinosError(
-            f"{label} is not what its extension {extension} says: it looks like {found}; "
-            f"if so, rename it to end in {right}"
+            f"{label} is damaged, or is not what its extension {extension} says: it looks like "
+            f"{found.name}; if so, rename it to end in {found.extensions[0]}"
         )
-    if found == TEXT:
-        from vecinos.io.readers.delimited import DelimitedGrid
-
-        return DelimitedGrid(file, label, options)
-    if found == EXCEL:
-        from vecinos.io.readers.excel import read_sheet
-
-        return read_sheet(file, label, options)
-    if found == PARQUET:
-        from vecinos.io.readers.parquet import ParquetGrid
-
-        return ParquetGrid(file, label)
-    from vecinos.io.readers.r_data import RGrid
-
-    return RGrid(file, label, options)
+    try:
+        reader = import_module(f"vecinos.io.readers.{found.module}")
+    except ModuleNotFoundError:
+        if found.extra is None:
+            raise
+        raise VecinosError(
+            f"{label} is {found.name}; to read it, run: pip install 'vecinos[{found.extra}]'"
+        ) from None
+    return reader.read(TableFile(file, label, options, names))
 
 
 def names_a_table(path: str) -> bool:
-    return Path(path.lower()).suffix in (*_EXTENSIONS, *_COMPRESSED_EXTENSIONS)
+    return Path(path.lower()).suffix in (*_PROMISED, *_PACKED)
 
 
 def is_parquet(file: Path) -> bool:
     """By its name or, since Hive's files have no extension, by its content."""
-    named_so = _EXTENSIONS.get(file.suffix.lower()) == PARQUET
-    return named_so or _first_bytes(file).startswith(_SIGNATURES[PARQUET])
+    named_so = file.suffix.lower() in _PARQUET.extensions
+    return named_so or _first_bytes(file).startswith(_PARQUET.signature)
 
 
 def _first_bytes(file: Path) -> bytes:
     with file.open("rb") as stream:
-        return stream.read(16)
+        return stream.read(1 << 16)
 
 
 def _temporary(cleanup: ExitStack) -> Path:
@@ -125,17 +136,10 @@ def _rereadable(path: str, cleanup: ExitStack) -> Path:
 
 
 def _unpacked(file: Path, opener: Callable[[Path], Any], label: str, cleanup: ExitStack) -> Path:
-    most = max(limits.UNPACKED_BYTES, limits.UNPACKED_RATIO * file.stat().st_size)
     copy = _temporary(cleanup)
-    try:
-        with opener(file) as source, copy.open("wb") as stream:
-            while block := source.read(1 << 20):
-                stream.write(block)
-                if stream.tell() > most:
-                    raise VecinosError(
-                        f"{label} unpacks to more than {most >> 20:,} MB, the limit for a file "
-                        "of its size; if you trust it, unpack it first"
-                    )
-    except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
-        raise VecinosError(f"{label} is damaged or cut short: {error}") from error
+    damage = refusing_damage(label, EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile)
+    with damage, opener(file) as source, copy.open("wb") as stream:
+        while block := source.read(1 << 20):
+            stream.write(block)
+            check_unpacked(label, file, stream.tell())
     return copy

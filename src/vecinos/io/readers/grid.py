@@ -2,37 +2,43 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import MappingProxyType
 
 import polars as pl
 
-from vecinos.errors import row_name
-from vecinos.io.readers.numbers import as_percent
+from vecinos.errors import VecinosError, row_name
+from vecinos.io.readers.options import ReadOptions
 
 BATCH_CELLS = 1_000_000
+
+
+@dataclass(frozen=True)
+class TableFile:
+    """A file to be read. `names` are the columns that options or a model refer to."""
+
+    path: Path
+    label: str
+    options: ReadOptions
+    names: Collection[str]
 
 
 @dataclass(frozen=True)
 class Chunk:
     """Consecutive rows. The columns are named by `keys`, since a header may repeat a name.
 
-    `stored` holds the true numbers of the spreadsheet columns that mix numbers with text.
+    `stored` holds the numbers behind some cells of text: a spreadsheet's, or the codes of labels.
     """
 
     cells: pl.DataFrame
     first_row: int = 0
-    stored: dict[str, pl.Series] = field(default_factory=dict)
+    stored: Mapping[str, pl.Series] = field(default_factory=dict)
 
     def rows(self, start: int, height: int) -> "Chunk":
         stored = {key: column.slice(start, height) for key, column in self.stored.items()}
         return Chunk(self.cells.slice(start, height), self.first_row + start, stored)
-
-    def joined(self, below: "Chunk") -> "Chunk":
-        stored = {
-            key: pl.concat([column, below.stored[key]]) for key, column in self.stored.items()
-        }
-        return Chunk(pl.concat([self.cells, below.cells]), self.first_row, stored)
 
 
 def keys(width: int) -> list[str]:
@@ -43,14 +49,16 @@ def batch_height(width: int) -> int:
     return max(100, BATCH_CELLS // max(width, 10))
 
 
-def without_empty_rows(cells: pl.DataFrame) -> pl.DataFrame:
-    """Text rows that hold more than spaces. One full column settles it, so most files cost one."""
-    empty = pl.repeat(True, cells.height, eager=True)
-    for column in cells:
-        empty &= column.str.strip_chars().fill_null("") == ""
-        if not empty.any():
-            return cells
-    return cells.filter(~empty)
+@contextmanager
+def refusing_damage(label: str, *errors: type[BaseException]) -> Iterator[None]:
+    """Turn a library's `errors` into one message."""
+    try:
+        yield
+    except (VecinosError, MemoryError):
+        raise
+    except errors as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise VecinosError(f"{label} is damaged or cut short: {cause}") from error
 
 
 class Grid(ABC):
@@ -58,13 +66,14 @@ class Grid(ABC):
 
     label: str
     header: list[str]
+    has_header = True  # if not, every name in `header` is blank
+    first_line = 1  # the number of the header's line
     separator: str | None = None
     needs_bom = False
     lost_orders: Collection[str] = ()  # names of ordered columns whose order cannot be read
-    # By key, for a column that has some: which numbers a spreadsheet shows as percentages.
-    percent_cells: Mapping[str, pl.Series] = MappingProxyType({})
+    faults: Mapping[str, str] = MappingProxyType({})  # by key, why a column cannot be used
     empty_rows = 0  # passed over in the last reading
-    typed_by_hand = True  # so it may hold a row of units or of totals
+    typed_by_hand = False  # if so, it may hold a row of units or of totals
 
     @abstractmethod
     def whole(self) -> Chunk: ...
@@ -73,17 +82,20 @@ class Grid(ABC):
         whole, height = self.whole(), batch_height(len(self.header))
         return (whole.rows(start, height) for start in range(0, whole.cells.height, height))
 
-    def as_shown(self, numbers: pl.Series, first_row: int) -> pl.Series:
-        """Stored numbers, of which a spreadsheet shows 0.07 as 7% if so formatted."""
-        if (percents := self.percent_cells.get(numbers.name)) is None:
-            return numbers
-        numbers = numbers.cast(pl.Float64)
-        return as_percent(numbers).zip_with(percents.slice(first_row, len(numbers)), numbers)
-
     def place(self, row: int) -> str:
         """Where the user will find a data row."""
         return row_name(row)
 
-    def lines_above(self, row: int) -> int:
-        """The value of `skip_rows` that would make a data row the header."""
-        return row
+
+class LoadedGrid(Grid):
+    """A table that its library reads whole. `stored` is as in a chunk."""
+
+    def __init__(
+        self, label: str, columns: list[pl.Series], stored: Mapping[str, pl.Series]
+    ) -> None:
+        self.label, self.header = label, [column.name for column in columns]
+        cells = pl.DataFrame(dict(zip(keys(len(columns)), columns, strict=True)))
+        self._whole = Chunk(cells, 0, stored)
+
+    def whole(self) -> Chunk:
+        return self._whole

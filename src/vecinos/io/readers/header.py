@@ -1,96 +1,168 @@
-"""Finding the row of column names, below whatever was written above the table."""
+"""Finding where a table starts, below whatever was written above it, and whether with names."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import pairwise, product
+from statistics import mode
+from typing import Literal, TypeVar
 
-from vecinos.errors import counted, notice
-from vecinos.io.readers.numbers import marks_that_fit
+from vecinos.errors import VecinosError, counted, notice
+from vecinos.io.readers.grid import TableFile
+from vecinos.io.readers.names import folded
+from vecinos.io.readers.numbers import rough_value
 from vecinos.io.readers.options import option
 from vecinos.io.readers.text import MISSING_NUMBERS
 
 SAMPLE_ROWS = 100
 Rows = Sequence[Sequence[str]]
+_Row = TypeVar("_Row")
+# How a cell of the first row compares with those below it.
+Fit = Literal["name", "in range", "recurs", "unlike", "no evidence"]
 
 
 def is_blank(row: Sequence[str]) -> bool:
     return not any(map(str.strip, row))
 
 
-def below_any_title(rows: int) -> int:
-    """Where the later rows of a sample begin: its second half, and two rows at least."""
-    return min(rows // 2, max(rows - 2, 0))
+def later_rows(rows: Sequence[_Row]) -> Sequence[_Row]:
+    """Those of a sample that are below any title: its second half, and two rows at least."""
+    return rows[min(len(rows) // 2, max(len(rows) - 2, 0)) :]
 
 
-def find_header(rows: Rows) -> int:
-    """The position of the header among a file's first rows, of which some must hold a cell.
+def find_table(file: TableFile, rows: Rows, place: Callable[[int], str]) -> tuple[int, bool]:
+    """The position of the table's first row among a file's, and whether that is a header."""
+    label, options = file.label, file.options
+    filled = [at for at, row in enumerate(rows) if not is_blank(row)]
+    if not filled:
+        below = f" below the first {counted(options.skip_rows, 'row')}" if options.skip_rows else ""
+        raise VecinosError(f"{label} is empty{below}")
+    width = max(mode(len(rows[at]) for at in later_rows(filled)), 2)
+    rows = [[cell.strip() for cell in row[:width]] + [""] * (width - len(row)) for row in rows]
+    at = filled[0] if options.skip_rows is not None or options.header is False else _start(rows)
+    if at > filled[0]:
+        notice(
+            f"{label}: the table starts on {place(at)}; skipped "
+            f"{counted(filled.index(at), 'row')} above, from "
+            f"{next(filter(None, rows[filled[0]]))[:60]!r} (to keep them, pass "
+            f"{option('skip_rows', 0)})"
+        )
+    table = [row for row in rows[at:] if any(row)]
+    if not (options.as_is or options.sep):
+        _refuse_joined_fields(label, table)
+    if options.header is not None:
+        return at, options.header
+    return at, _has_header(file, table, f"{label}: {place(at)}")
 
-    The first row is the header unless it leaves columns of the table without a name.
-    """
-    filled = {
-        at: {column for column, cell in enumerate(row) if cell.strip()}
-        for at, row in enumerate(rows)
-        if not is_blank(row)
-    }
-    order = list(filled)
-    body = order[below_any_title(len(order)) :]
-    used = sorted(set().union(*(filled[at] for at in body)))
+
+def _start(rows: Rows) -> int:
+    """The first row, unless it leaves columns of the table without a name."""
+    filled = {at: {c for c, cell in enumerate(row) if cell} for at, row in enumerate(rows)}
+    order = [at for at in filled if filled[at]]
+    used = sorted(set().union(*(filled[at] for at in later_rows(order))))
     if len(used) == 1:
-        titled = len(order) > 2 and order[1] > order[0] + 1 and _names_figures(rows, order[1])
+        titled = len(order) > 2 and order[1] > order[0] + 1 and "name" in _fits(rows[order[1] :])
         return order[1] if titled else order[0]
 
     # The first column may be a saved index, which has no name.
     full = next((at for at in order if filled[at].issuperset(used[1:])), order[0])
-    above = [len(filled[at]) for at in order if at < full]
-    if not above:
-        return full if len(filled[full]) > 1 or len(used) == 2 else _first_wide(filled)
-    if full != order[-1]:
-        set_apart = is_blank(rows[full - 1]) and max(above) <= 2 < len(used)
-        sparse = 2 * max(above) <= len(used) and _could_be_names(rows[full])
-        if set_apart or sparse or _names_figures(rows, full):
+    most_above = max((len(filled[at]) for at in order if at < full), default=0)
+    if not most_above and (len(filled[full]) > 1 or len(used) == 2):
+        return full
+    if most_above and full != order[-1]:
+        set_apart = not filled[full - 1] and most_above <= 2 < len(used)
+        is_words = not any(
+            cell.lower() in MISSING_NUMBERS
+            or (rough_value(cell) is not None and not _is_year(cell))
+            for cell in filter(None, rows[full])
+        )
+        is_sparse = 2 * most_above <= len(used)
+        if set_apart or (is_words and (is_sparse or "name" in _fits(rows[full:]))):
             return full
-    return _first_wide(filled)
+    return next((at for at in order if len(filled[at]) > 1), order[0])
 
 
-def _first_wide(filled: dict[int, set[int]]) -> int:
-    return next((at for at, cells in filled.items() if len(cells) > 1), next(iter(filled)))
+def _refuse_joined_fields(label: str, table: Rows) -> None:
+    """A column that has a separator in its name and in every cell is several columns."""
+    columns = [column for column in zip(*table, strict=True) if any(column)]
+    for cells, mark in product(columns, ";\t|," if len(columns) == 1 else ";\t"):
+        is_joined = all(mark in cell for cell in cells) and rough_value(cells[-1]) is None
+        if is_joined and len(cells) > 1 and cells[0] not in cells[1:]:
+            remedy = f"if that is the separator, pass {option('sep', mark)}"
+            if len(columns) == 1:
+                remedy = "each whole line is quoted as one cell, so split it with Text to Columns"
+            raise VecinosError(
+                f"{label}: {cells[0][:60]!r} and every cell below it hold {mark!r}; {remedy}; "
+                f"if it is one column, pass {option('as_is', True)}"
+            )
 
 
-def _is_figure(cell: str) -> bool:
-    return bool(marks_that_fit(cell.strip()))
-
-
-def _could_be_names(row: Sequence[str]) -> bool:
-    return not any(
-        cell.lower() in MISSING_NUMBERS or (_is_figure(cell) and not re.fullmatch(r"\d{4}", cell))
-        for cell in map(str.strip, row)
-        if cell
-    )
-
-
-def _names_figures(rows: Rows, at: int) -> bool:
-    """Whether a row holds names only, with a column of numbers below one of them."""
-    if not _could_be_names(rows[at]):
+def _has_header(file: TableFile, table: Rows, place: str) -> bool:
+    first = table[0]
+    # A number up to the width may be a column's position, and so proves no name.
+    names = {folded(name) for name in file.names} - {str(n + 1) for n in range(len(first))}
+    if names & set(map(folded, filter(None, first))) or "name" in (fits := _fits(table)):
+        return True
+    if any(re.fullmatch(r"column\d+", name) for name in names):
         return False
-    for column, name in enumerate(rows[at]):
-        below = (row[column].strip() for row in rows[at + 1 : at + 11] if column < len(row))
-        values = [cell for cell in below if cell.lower() not in MISSING_NUMBERS]
-        if name.strip() and not _is_figure(name) and values and all(map(_is_figure, values)):
-            return True
-    return False
+    if "recurs" not in fits and _is_series(table, has_words="no evidence" in fits):
+        return True
+    counts = Counter(fits)
+    alike = counts["in range"] + counts["recurs"]
+    if alike and alike >= 4 * counts["unlike"]:
+        notice(
+            f"{place} is read as data, so the columns are column_1, column_2 and so on; "
+            f"if it holds their names, pass {option('header', True)}"
+        )
+        return False
+    if alike > counts["unlike"] or any(re.fullmatch(r"-?\d+[.,]\d+", cell) for cell in first):
+        notice(
+            f"{place} is taken for the column names, though it resembles the rows below; "
+            f"if it is data, pass {option('header', False)}"
+        )
+    return True
 
 
-def report_header(label: str, above: Rows, header: Sequence[str], place: str) -> None:
-    """Say so when the choice of header dropped something, or may have taken a row of data."""
-    skipped = [row for row in above if not is_blank(row)]
-    if skipped:
-        first = next(cell for cell in skipped[0] if cell.strip())
-        notice(
-            f"{label}: the column names are on {place}; skipped {counted(len(skipped), 'row')} "
-            f"above, from {first[:60]!r} (to keep them, pass {option('skip_rows', 0)})"
-        )
-    fraction = next((cell for cell in header if re.fullmatch(r"-?\d+[.,]\d+", cell)), None)
-    if fraction:
-        notice(
-            f"{label}: {place} is taken for the column names, though it holds {fraction!r}; "
-            "if it is data, add a row of names above it"
-        )
+def _fits(table: Rows) -> list[Fit]:
+    below = [row for row in table[1:] if row != table[0]]
+    return [_fit(cell, [row[at] for row in below]) for at, cell in enumerate(table[0])]
+
+
+def _fit(cell: str, column: list[str]) -> Fit:
+    below = [other for other in column if other.lower() not in MISSING_NUMBERS]
+    if cell.lower() in MISSING_NUMBERS or not below:
+        return "no evidence"
+    value = rough_value(cell)
+    if value is None and cell in below:
+        return "recurs"
+    numbers = [number for number in map(rough_value, below) if number is not None]
+    if 2 * len(numbers) > len(below):
+        if value is None:
+            return "name"
+        low, high = min(numbers), max(numbers)
+        margin = max(high - low, abs(high) / 2)
+        return "in range" if low - margin <= value <= high + margin else "unlike"
+    shape = re.sub(r"\d+", "0", cell)  # of a date or a time
+    if cell[0].isdigit() and any(re.sub(r"\d+", "0", other) == shape for other in below):
+        return "in range"
+    return "no evidence" if 2 * len(set(below)) > len(below) else "unlike"
+
+
+def _is_series(table: Rows, has_words: bool) -> bool:
+    """Whether the first row's numbers run as years, wavelengths or pandas' 0, 1, 2 do."""
+
+    def steps(row: Sequence[str]) -> list[float]:
+        values = [value for value in map(rough_value, row) if value is not None]
+        found = [round(after - before, 6) for before, after in pairwise(values)]
+        return found if found and (min(found) > 0 or max(found) < 0) else []
+
+    cells, first = [cell for cell in table[0] if rough_value(cell) is not None], steps(table[0])
+    if cells and (all(map(_is_year, cells)) or cells == [str(n) for n in range(len(cells))]):
+        return True
+    if 2 * sum(bool(steps(row)) for row in table) > len(table):
+        return False
+    return len(first) > 4 or (len(first) > 1 and len(set(first)) == 1) or bool(first and has_words)
+
+
+def _is_year(cell: str) -> bool:
+    return bool(re.fullmatch(r"(18|19|20)\d\d", cell))

@@ -1,17 +1,37 @@
-"""From a header as written to the names that columns go by."""
+"""The names that columns and sheets go by, and finding the one that a user means."""
 
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
-from vecinos.errors import VecinosError
+from vecinos.data.schema import Schema
+from vecinos.errors import VecinosError, counted, listing, suggestion
+from vecinos.io.readers.options import option
 from vecinos.io.readers.text import tidy
 
 
 def folded(name: str) -> str:
     """A name without what varies between copies of a table: case, spaces and Unicode form."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", tidy(name)).casefold())
+
+
+def find_name(label: str, noun: str, wanted: str, names: Sequence[str]) -> str:
+    alike = [name for name in names if folded(name) == folded(str(wanted))]
+    if wanted not in names and len(alike) != 1:
+        raise VecinosError(f"{label} has no {noun} {wanted!r}; {suggestion(wanted, names)}")
+    return wanted if wanted in names else alike[0]
+
+
+def only_table(label: str, noun: str, names: Sequence[str]) -> str:
+    if not names:
+        raise VecinosError(f"{label} has no {noun} with a table in it")
+    if len(names) > 1:
+        raise VecinosError(
+            f"{label} has several {noun}s that could be the table: {listing(names)}; "
+            f"choose one, as in {option('sheet', names[0])}"
+        )
+    return names[0]
 
 
 def column_names(label: str, header: Sequence[str], known: Collection[str] | None) -> list[str]:
@@ -33,6 +53,23 @@ def column_names(label: str, header: Sequence[str], known: Collection[str] | Non
                 "of the header; rename or delete one"
             )
     return distinct(names)
+
+
+def numbered_names(label: str, width: int, trained: Schema | None) -> list[str]:
+    """For a file with no header. One for a model may lack the target, or all but the predictors."""
+    names = [f"column_{n + 1}" for n in range(width)]
+    expected = trained and trained.file_format and trained.file_format.headerless_width
+    if not trained or not expected or width == expected:
+        return names
+    names = [f"column_{n + 1}" for n in range(expected)]
+    without_target = [name for name in names if not trained.target or name != trained.target.name]
+    for choice in (without_target, [name for name in names if name in trained.names]):
+        if len(choice) == width:
+            return choice
+    raise VecinosError(
+        f"{label} has no header and {counted(width, 'column')}, where the training file had "
+        f"{expected}; give it the same columns, with or without the target"
+    )
 
 
 def distinct(names: Sequence[str]) -> list[str]:

@@ -8,6 +8,11 @@ _SIGNS = r"(?:US\$|R\$|S/\.?|[$€£¥₡₲%]|EUR|USD|GBP|MXN|ARS|CLP|COP|PEN)"
 _GAP = "[ \u00a0\u202f\u2009]"
 _MINUS = "\\-\u2212"
 _APOSTROPHES = "'\u2019"
+UNIT = re.compile(
+    r"[(\[].+[)\]]|[%€$]|[°º][CF]?|[kcm]?[gml][23²³]?|\w+/\w+|a[ñn]os|years|d[ií]as|days|euros?"
+    r"|eur|usd|min|units?|unidades",
+    re.IGNORECASE,
+)
 
 
 def pattern(mark: str) -> str:
@@ -32,6 +37,14 @@ _COMPILED = {mark: re.compile(text) for mark, text in PATTERNS.items()}
 def marks_that_fit(cell: str) -> str:
     """The decimal marks under which a cell is a number: "", ".", "," or ".,"."""
     return "".join(mark for mark, regex in _COMPILED.items() if regex.match(cell))
+
+
+def rough_value(cell: str) -> float | None:
+    """A cell's number before the file's decimal mark is settled: a point, if that fits."""
+    if not (marks := marks_that_fit(cell)):
+        return None
+    digits = re.sub(f"{_SIGNS}|[^-+0-9eE{marks[0]}]", "", cell).replace(",", ".")
+    return float(digits) if digits.strip("-+") else None  # "inf" has no digits
 
 
 def same_number(marker: str, separator: str | None) -> str | None:
@@ -67,11 +80,6 @@ def spelled_numbers(cells: pl.Series, mark: str) -> pl.Series:
     signed = pl.when(cell.str.contains(f"^[^0-9]*[({_MINUS}]")).then(-size).otherwise(size)
     number = pl.when(cell.str.contains(PATTERNS[mark])).then(signed)
     return cells.to_frame().select(number).to_series()
-
-
-def as_percent(shares: pl.Series) -> pl.Series:
-    """0.07 as 7, and not as 7.000000000000001."""
-    return (shares.cast(pl.Float64) * 100).round(12)
 
 
 def whole_as_integers(column: pl.Series) -> pl.Series:

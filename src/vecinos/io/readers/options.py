@@ -1,6 +1,7 @@
 """What a user can say about a file, to override what would be found."""
 
 import codecs
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from vecinos.data.schema import Level, level_key
 from vecinos.errors import VecinosError, check_choice, spelled
 
 ColumnType = str | Sequence[Level]
+_SEPARATORS = {mark: mark for mark in ",;|:\t "} | {"tab": "\t", "space": " "}
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,7 @@ class ReadOptions:
 
     Parameters
     ----------
-    column_types, decimal, encoding, sheet, skip_rows, na, date_order
+    column_types, decimal, encoding, sheet, skip_rows, na, date_order, header, sep, as_is
         As in `read_table`.
 
     Examples
@@ -35,12 +37,19 @@ class ReadOptions:
     skip_rows: int | None = None
     na: Sequence[str] | None = None
     date_order: str | None = None
+    header: bool | None = None
+    sep: str | None = None
+    as_is: bool = False
 
     def __post_init__(self) -> None:
         if self.decimal is not None:
             check_choice("decimal mark", self.decimal, (".", ","))
         if self.date_order is not None:
             check_choice("date order", self.date_order, ("dmy", "mdy"))
+        if self.sep is not None:
+            check_choice("separator", self.sep, _SEPARATORS)
+        if not isinstance(self.header, bool | None):
+            raise VecinosError(f"header must be True, False or None, not {self.header!r}")
         if self.skip_rows is not None and (type(self.skip_rows) is not int or self.skip_rows < 0):
             option = spelled("skip_rows", "--skip-rows")
             raise VecinosError(f"{option} must be a whole number from 0, not {self.skip_rows!r}")
@@ -59,6 +68,10 @@ class ReadOptions:
                 raise VecinosError(f"list each ordered level of column {name!r} once, lowest first")
 
     @property
+    def separator(self) -> str | None:
+        return _SEPARATORS.get(self.sep or "")
+
+    @property
     def missing_markers(self) -> list[str]:
         given = [self.na] if isinstance(self.na, str) else self.na or ()
         return [level_key(marker).strip() for marker in given]
@@ -66,14 +79,18 @@ class ReadOptions:
 
 def option(name: str, value: object) -> str:
     """A reading option with its value, as this user would type it."""
-    plain = str(value).replace("-", "").isalnum() and not str(value).startswith("-")
-    typed = repr([value] if name == "na" else value)
-    return spelled(
-        f"{name}={typed}", f"--{name.replace('_', '-')} {value if plain else repr(value)}"
-    )
+    flag = name.replace("_", "-")
+    values = value if isinstance(value, list) else [value]
+    typed = " ".join(f"--{flag} {_typed(str(one))}" for one in values)
+    if isinstance(value, bool):
+        typed = f"--{flag}" if value else f"--no-{flag}"
+    return spelled(f"{name}={value!r}", typed)
 
 
 def type_option(column: str, kind: str) -> str:
     """The option that gives a column a type, as this user would type it."""
-    quoted = column if column.isidentifier() else repr(column)
-    return spelled(f"column_types={{{column!r}: {kind!r}}}", f"--{kind} {quoted}")
+    return spelled(f"column_types={{{column!r}: {kind!r}}}", f"--{kind} {_typed(column)}")
+
+
+def _typed(word: str) -> str:
+    return word if re.fullmatch(r"\w[-\w]*", word) else repr(word)

@@ -1,23 +1,23 @@
 """Parquet files."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import polars as pl
 
-from vecinos.errors import VecinosError
-from vecinos.io.readers.grid import Chunk, Grid, batch_height, keys
+from vecinos.io.readers.grid import Chunk, Grid, TableFile, batch_height, keys, refusing_damage
 from vecinos.io.readers.limits import check_width
 
 
 class ParquetGrid(Grid):
-    typed_by_hand = False
-
     def __init__(self, file: Path, label: str) -> None:
         self.label = label
+        # Without this, polars panics on a time zone such as +05:30. `plain_column` replaces it.
+        os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
         with self.reading(), file.open("rb") as stream:
             scan = pl.scan_parquet(file.resolve(), glob=False, hive_partitioning=False)
             self.header = scan.collect_schema().names()
@@ -26,13 +26,9 @@ class ParquetGrid(Grid):
             self.lost_orders = _ordered_in_pandas(pl.read_parquet_metadata(stream).get("pandas"))
         self.scan = scan
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            cause = str(error).partition("\n")[0]
-            raise VecinosError(f"{self.label} is damaged or cut short: {cause}") from error
+    def reading(self) -> AbstractContextManager[None]:
+        errors = pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError
+        return refusing_damage(self.label, *errors)
 
     def _rows(self, start: int, height: int) -> Chunk:
         with self.reading():
@@ -49,8 +45,14 @@ class ParquetGrid(Grid):
         return (self._rows(start, height) for start in range(0, self.height, height))
 
 
+def read(file: TableFile) -> Grid:
+    return ParquetGrid(file.path, file.label)
+
+
 def plain_column(column: pl.Series) -> pl.Series:
     """Another library's own type as what it is stored as; a pandas period as its first day."""
+    if isinstance(column.dtype, pl.Datetime) and ":" in (column.dtype.time_zone or ""):
+        return column.to_physical().cast(pl.Datetime(column.dtype.time_unit, "UTC"))
     if not isinstance(column.dtype, pl.Extension):
         return column
     stored = column.ext.storage()

@@ -5,49 +5,38 @@ import re
 import polars as pl
 
 from vecinos.data.words import yes_or_no
-from vecinos.io.readers.numbers import PATTERNS
 from vecinos.io.readers.text import MISSING_TEXT, as_words, case_is_noise, tidy_all
 
 _SAME = {"si": "sí"}
 
 
 class Spellings:
-    """Counts tidy words over any number of chunks. `is_tidy` says that none needed tidying."""
+    """Counts tidy words over any number of chunks."""
 
     def __init__(self) -> None:
         self._counts = pl.DataFrame(schema={"word": pl.String, "count": pl.UInt32})
-        self.is_tidy = True
 
     def add(self, cells: pl.Series) -> None:
         found = as_words(cells).alias("word").value_counts().drop_nulls()
-        words = tidy_all(found["word"])
-        self.is_tidy &= words.equals(found["word"])
-        if self._counts.height or not self.is_tidy:
-            both = pl.concat([self._counts, found.with_columns(words)], how="vertical_relaxed")
-            found = both.group_by("word").sum()
-        self._counts = found
+        both = pl.concat([self._counts, found.with_columns(tidy_all(found["word"]))])
+        self._counts = both.group_by("word").sum()
 
     @property
     def words(self) -> pl.Series:
         return self._counts["word"]
 
-    def missing_markers(self) -> list[str]:
-        return self.words.filter(self.words.is_in(MISSING_TEXT)).to_list()
+    @property
+    def filled(self) -> pl.Series:
+        return self.words.filter(~self.words.is_in(MISSING_TEXT))
 
     def stand_beside_codes(self) -> bool:
         """Whether the other words are short upper-case codes, so that `NA` is North America."""
-        others = self.words.filter(~self.words.is_in(MISSING_TEXT)).to_list()
+        others = self.filled.to_list()
         return (
             all(re.fullmatch("[A-Z]{2,5}", word) for word in others)
             and any(len(word) <= 3 for word in others)
             and any(yes_or_no(word) is None for word in others)
         )
-
-    def placeholders(self) -> list[str]:
-        """The one or two words of a column whose many other values are all numbers."""
-        is_number = self.words.str.contains("|".join(PATTERNS.values()))
-        others = self.words.filter(~is_number & ~self.words.is_in(MISSING_TEXT))
-        return sorted(others) if len(others) <= 2 and is_number.sum() >= 10 else []
 
     def merged(self) -> dict[str, str]:
         """Each word that differs only in letter case from a commoner one, with that one."""

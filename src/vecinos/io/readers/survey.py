@@ -23,7 +23,6 @@ Form = Literal[
     "duration",  # 08:30
     "boolean",
     "failure",  # #DIV/0!
-    "measure",  # 39.1 mm
     "word",
 ]
 NUMBERS: tuple[Form, ...] = ("integer", "code", "number", ".", ",", "either .", "either ,")
@@ -73,9 +72,11 @@ class Survey:
     def add(self, cells: pl.Series, first_row: int, stored: pl.Series | None = None) -> None:
         if stored is not None:
             is_stored = stored.is_not_null()
-            for form, these in _by_wholeness(stored).items():
-                if len(rows := these.arg_true()):
-                    self._record(form, len(rows), Example(first_row + rows[0], cells[rows[0]]))
+            if len(rows := is_stored.arg_true()):
+                self.has_percents |= cells.gather(rows).str.contains("[0-9]%$").any()
+                is_whole = numbers.whole_as_integers(stored).dtype.is_integer()
+                example = Example(first_row + rows[0], cells[rows[0]])
+                self._record("integer" if is_whole else "number", len(rows), example)
             cells = cells.set(is_stored, None)
         self.parsed = self.parsed_mark = None
         rest = self._add_bare_numbers(cells, first_row)
@@ -148,8 +149,7 @@ class Survey:
 
 
 _CELL = pl.col("cell")
-_MEASURE = "^-?[0-9]+(?:[.,][0-9]+)* ?[A-Za-zñµ°º²³/]{1,6}$"
-_NUMBER_LIKE = "|".join([*numbers.PATTERNS.values(), _MEASURE])
+_NUMBER_LIKE = "|".join(numbers.PATTERNS.values())
 _DATE_RULES: list[tuple[pl.Expr, Form]] = [
     (pl.col("dmy") == pl.col("mdy"), "date"),
     (pl.col("dmy") != pl.col("mdy"), "either date"),
@@ -188,10 +188,4 @@ def _number_rules() -> list[tuple[pl.Expr, Form]]:
         (point & comma, "number"),
         (point, "."),
         (comma, ","),
-        (_CELL.str.contains(_MEASURE), "measure"),
     ]
-
-
-def _by_wholeness(stored: pl.Series) -> dict[Form, pl.Series]:
-    whole = (stored == stored.floor()) & (stored.abs() < 1e15)
-    return {"integer": whole.fill_null(False), "number": (~whole).fill_null(False)}

@@ -16,7 +16,7 @@ MISSING_NUMBERS = [
     *("", "?", "na", "n/a", "n.a.", "<na>", "#n/a", "#n/d", "n/d", "nd", "n.d.", "s/d"),
     *("nan", "nat", "null", "none"),
 ]
-MISSING_TEXT = ("", "NA", "#N/A", "#N/D")
+MISSING_TEXT = ("", "?", "NA", "#N/A", "#N/D")
 BOOLEANS = {"true": True, "verdadero": True, "false": False, "falso": False}
 
 _TIDYING = {
@@ -48,7 +48,10 @@ def tidy_all(cells: pl.Series) -> pl.Series:
 
 
 def as_words(column: pl.Series) -> pl.Series:
-    """A column of any simple type as text, with whole numbers written without a point."""
+    """A column of any type as text, with whole numbers written without a point."""
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
+        texts = [None if value is None else str(value) for value in column.to_list()]
+        return pl.Series(column.name, texts, pl.String)
     words = column.cast(pl.String)
     return words.str.strip_suffix(".0") if column.dtype.is_float() else words
 
@@ -78,6 +81,7 @@ class Levels:
 
     def _loose_key(self, word: str) -> object:
         """What survives a change of case or dialect, or a spreadsheet's loss of leading zeros."""
+        word = word.strip("'")  # Weka's quotes
         if self._yes_no and (answer := yes_or_no(re.sub("[.,]0+$", "", word))) is not None:
             return ("answer", answer)
         if number := re.fullmatch("(-?)0*([0-9]+)(?:[.,]([0-9]*?)0*)?", word):

@@ -1,105 +1,116 @@
-"""What fastexcel does not tell about a workbook: its size, failed formulas, and percentages."""
+"""What calamine does not tell about an .xlsx file: its size, its formulas and its percentages."""
 
+import io
 import re
-import zipfile
-import zlib
-from pathlib import Path
-from typing import NamedTuple
+from functools import cache
 from xml.etree import ElementTree
+from xml.parsers import expat
+from zipfile import ZipFile
 
 from vecinos.errors import VecinosError
 from vecinos.io.readers import limits
+from vecinos.io.readers.grid import TableFile
 
-ErrorCells = dict[tuple[int, int], str]
-
-
-class SheetNotes(NamedTuple):
-    errors: ErrorCells  # by (row, column)
-    percent_rows: dict[int, list[int]]  # by column
-    uncalculated: str | None = None  # the first formula that was saved with no result
-
-
-_FILLED_COLUMN = re.compile(rb'c (?:[^>]*? )?r="([A-Z]{1,3})[0-9]+"[^>/]*>')
-_FILLED_ROW = re.compile(rb'row (?:[^>]*? )?r="([0-9]+)"[^>/]*>(?:<[^>]*/>)*<(?:\w+:)?c [^>/]*>')
-_UNCALCULATED = re.compile(
-    rb'<c r="([A-Z]{1,3}[0-9]+)"(?: s="[0-9]+")?><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
-)
-_ERROR = re.compile(
-    rb'<c r="([A-Z]{1,3})([0-9]+)"[^>]* t="e"[^>/]*>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>([^<]*)<'
+_NAMESPACES = (
+    "http://schemas.openxmlformats.org/spreadsheetml/2006/main",
+    "http://purl.oclc.org/ooxml/spreadsheetml/main",
 )
 
 
-def inspect_workbook(file: Path, label: str) -> dict[str, SheetNotes]:
-    """Refuse a workbook beyond the limits; give the notes on each sheet."""
-    with file.open("rb") as stream:
-        if stream.read(2) != b"PK":
-            return {}  # the old .xls format is not compressed, and its sheets are small
-    try:
-        with zipfile.ZipFile(file) as archive:
-            size = sum(part.file_size for part in archive.infolist())
-            if size > limits.MAX_WORKBOOK_BYTES:
-                raise VecinosError(
-                    f"{label} unpacks to {size >> 20:,} MB; the limit for a workbook is "
-                    f"{limits.MAX_WORKBOOK_BYTES >> 20:,} MB, so save the table as CSV"
-                )
-            if damaged := archive.testzip():
-                raise zipfile.BadZipFile(f"bad part {damaged}")
-            percent = _percent_styles(archive)
-            return {
-                name: _inspect_sheet(archive.read(part), percent, f"{label}, sheet {name!r}")
-                for name, part in _sheet_parts(archive).items()
-            }
-    except (
-        *(zipfile.BadZipFile, zlib.error, ElementTree.ParseError),
-        *(KeyError, EOFError, OSError, RuntimeError),
-    ) as error:
-        raise VecinosError(f"{label} is damaged, or is not an Excel workbook: {error}") from error
+class Markup:
+    """Of one sheet. Rows and columns count from 0."""
+
+    def __init__(self) -> None:
+        self.percents: list[tuple[int, int]] = []
+        self.formulas: dict[int, list[int]] = {}  # rows by column, but for formulas that give text
+        self.is_stale = False  # the program that wrote it asks for its formulas to be calculated
+        self.height = self.width = self.filled = 0
 
 
-def _sheet_parts(archive: zipfile.ZipFile) -> dict[str, str]:
-    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    targets = {link.attrib["Id"]: link.attrib["Target"] for link in links}
-    return {
-        sheet.attrib["name"]: "xl/" + targets[link].removeprefix("/xl/")
-        for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-        for attribute, link in sheet.attrib.items()
-        if attribute.endswith("}id")
-    }
+def inspect_workbook(file: TableFile) -> tuple[io.BytesIO, dict[str, Markup]]:
+    """The workbook for calamine to load, and the markup of each sheet."""
+    content = io.BytesIO(file.path.read_bytes())
+    if not content.getvalue().startswith(b"PK"):
+        return content, {}  # the old .xls format is not compressed, and its sheets are small
+    archive = ZipFile(content)
+    if (size := sum(part.file_size for part in archive.infolist())) > limits.MAX_WORKBOOK_BYTES:
+        raise VecinosError(
+            f"{file.label} unpacks to {size >> 20:,} MB; the limit for a workbook is "
+            f"{limits.MAX_WORKBOOK_BYTES >> 20:,} MB, so save the table as CSV"
+        )
+    book, links = _tree(archive, "xl/workbook.xml"), _tree(archive, "xl/_rels/workbook.xml.rels")
+    parts = {link.get("Id"): "xl/" + link.attrib["Target"].removeprefix("/xl/") for link in links}
+    is_stale = any(c.get("fullCalcOnLoad") in ("1", "true") for c in book.iterfind("{*}calcPr"))
+    percent_styles, sheets, changed = _percent_styles(archive), {}, {}
+    for sheet in book.iterfind("{*}sheets/{*}sheet"):
+        part = next(parts[link] for key, link in sheet.items() if key.endswith("}id"))
+        markup = _scan(archive.read(part), percent_styles)
+        # calamine loads a full rectangle, so one far cell that holds a space takes gigabytes.
+        if markup.height * markup.width > 100_000 + 4 * markup.filled:
+            changed[part] = _without_spaces(archive, part)
+            markup = _scan(changed[part], percent_styles)
+        markup.is_stale, sheets[sheet.attrib["name"]] = is_stale, markup
+    if changed:
+        with ZipFile(content := io.BytesIO(), "w") as copy:
+            for part in archive.namelist():
+                copy.writestr(part, changed.get(part) or archive.read(part))
+    content.seek(0)
+    return content, sheets
 
 
-def _percent_styles(archive: zipfile.ZipFile) -> set[int]:
-    if "xl/styles.xml" not in archive.namelist():
-        return set()
-    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
-    formats = {"9", "10"}  # built in
+def _tree(archive: ZipFile, part: str) -> ElementTree.Element:
+    return ElementTree.fromstring(archive.read(part) if part in archive.namelist() else "<none/>")
+
+
+def _percent_styles(archive: ZipFile) -> set[str]:
+    styles, formats = _tree(archive, "xl/styles.xml"), {"9", "10"}  # built in
     for custom in styles.iterfind("{*}numFmts/{*}numFmt"):
         if "%" in re.sub(r'"[^"]*"|\\.', "", custom.get("formatCode", "")):  # not a quoted one
             formats.add(custom.get("numFmtId", ""))
     used = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
-    return {number for number, style in used if style.get("numFmtId") in formats}
+    return {str(number) for number, style in used if style.get("numFmtId") in formats}
 
 
-def _inspect_sheet(xml: bytes, percent_styles: set[int], label: str) -> SheetNotes:
-    # A sheet is loaded as a full rectangle, so one far cell could take all the memory.
-    width = max(map(_column_number, set(_FILLED_COLUMN.findall(xml))), default=0)
-    height = max(map(int, _FILLED_ROW.findall(xml)), default=0)
-    if width * height > limits.MAX_SHEET_CELLS:
-        raise VecinosError(
-            f"{label} spans {height:,} rows by {width:,} columns; the limit is "
-            f"{limits.MAX_SHEET_CELLS:,} cells, so delete any stray far cell or save it as CSV"
-        )
-    errors = {
-        (int(row) - 1, _column_number(letters) - 1): text.decode(errors="replace")
-        for letters, row, text in (_ERROR.findall(xml) if b't="e"' in xml else ())
-    }
-    styles = b"|".join(b"%d" % style for style in percent_styles)
-    number = rb'<c r="([A-Z]{1,3})([0-9]+)" s="(?:%b)"(?: t="n")?>' % styles
-    percent: dict[int, list[int]] = {}
-    for letters, row in re.findall(number, xml) if styles else ():
-        percent.setdefault(_column_number(letters) - 1, []).append(int(row) - 1)
-    uncalculated = _UNCALCULATED.search(xml) if b"</f>" in xml else None
-    return SheetNotes(errors, percent, uncalculated[1].decode() if uncalculated else None)
+def _scan(xml: bytes, percent_styles: set[str]) -> Markup:
+    markup, row, column = Markup(), 0, 0
+    cell: dict[str, str] = {}
+    tags = {f"{space} {tag}": tag for space in _NAMESPACES for tag in ("row", "c", "v", "is", "f")}
+
+    def start(name: str, attributes: dict[str, str]) -> None:
+        nonlocal row, column, cell
+        tag = tags.get(name)
+        if tag == "c":
+            cell = attributes
+            column = _column_number(cell["r"].rstrip("0123456789")) if "r" in cell else column + 1
+        elif tag in ("v", "is"):
+            markup.filled += 1
+            if row > markup.height or column > markup.width:
+                markup.height, markup.width = max(row, markup.height), max(column, markup.width)
+            if cell.get("s") in percent_styles:
+                markup.percents.append((row - 1, column - 1))
+        elif tag == "row":
+            row, column = int(attributes.get("r", row + 1)), 0
+        elif tag == "f" and cell.get("t") != "str":
+            markup.formulas.setdefault(column - 1, []).append(row - 1)
+
+    parser = expat.ParserCreate(namespace_separator=" ")
+    parser.StartElementHandler = start
+    parser.Parse(xml, True)
+    return markup
 
 
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+def _without_spaces(archive: ZipFile, part: str) -> bytes:
+    """A sheet in which the cells that hold only spaces are empty."""
+    shared = ["".join(text.itertext()) for text in _tree(archive, "xl/sharedStrings.xml")]
+    sheet = _tree(archive, part)
+    for cell in sheet.iterfind("{*}sheetData/{*}row/{*}c"):
+        text = "".join(cell.itertext()).strip()
+        if not (shared[int(text)].strip() if text and cell.get("t") == "s" else text):
+            cell[:] = []
+            cell.attrib.pop("t", None)
+    return ElementTree.tostring(sheet)
+
+
+@cache
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters)))

@@ -12,7 +12,7 @@ import polars as pl
 
 from vecinos.atomic import located, replacing
 from vecinos.errors import VecinosError
-from vecinos.io.readers import Source
+from vecinos.io.readers import Batch, Source
 from vecinos.io.writers.delimited import DelimitedWriter
 
 __all__ = ["PredictionWriter", "prediction_writer", "refuse_overwriting"]
@@ -21,8 +21,8 @@ FilePath = str | os.PathLike[str]
 
 
 class PredictionWriter(Protocol):
-    def write(self, cells: pl.DataFrame, added: pl.DataFrame) -> None:
-        """Add a batch: its cells as the source gave them, and the new columns."""
+    def write(self, batch: Batch, added: pl.DataFrame) -> None:
+        """Add a batch of the source, with its new columns."""
 
 
 @contextmanager
@@ -53,7 +53,7 @@ def prediction_writer(path: FilePath | None, source: Source) -> Iterator[Predict
         elif name.endswith(".parquet"):
             from vecinos.io.writers.parquet import parquet_writer
 
-            yield stack.enter_context(parquet_writer(stream, source))
+            yield stack.enter_context(parquet_writer(stream))
         else:
             packed = name.endswith(".gz")
             text = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, 0)) if packed else stream

@@ -6,9 +6,9 @@ from typing import BinaryIO
 import polars as pl
 
 from vecinos.display import as_text
-from vecinos.io.readers import Source
+from vecinos.io.readers import Batch, Source
 from vecinos.io.readers.numbers import PATTERNS
-from vecinos.io.writers.cells import as_strings, header_row
+from vecinos.io.readers.text import as_words
 
 _FORMULA = r"^[\t\r\n]*[-=+@]"
 
@@ -24,28 +24,27 @@ class DelimitedWriter:
         terminal: bool = False,
     ) -> None:
         self._stream, self._source = stream, source
-        self._tabs, self._bom, self._terminal = tabs, bom, terminal
+        self._separator = "\t" if tabs else (source.grid.separator or ",").replace(" ", ",")
+        self._bom, self._terminal = bom, terminal
         self._started = False
 
-    def write(self, cells: pl.DataFrame, added: pl.DataFrame) -> None:
+    def write(self, batch: Batch, added: pl.DataFrame) -> None:
         if not self._started:
             self._started = True
-            if self._bom and self._source.dialect.bom:
+            if self._bom and self._source.grid.needs_bom:
                 self._stream.write("\ufeff".encode())
-            names = pl.Series([name or None for name in header_row(self._source, cells, added)])
+            names = pl.Series([name or None for name in self._source.header + added.columns])
             self._write_rows(self._safe(names).to_frame().transpose())
-        columns = (self._text(column) for column in [*cells, *added])
+        columns = (self._text(column) for column in [*batch.cells, *added])
         self._write_rows(pl.DataFrame({str(at): column for at, column in enumerate(columns)}))
 
     def _write_rows(self, rows: pl.DataFrame) -> None:
-        separator = "\t" if self._tabs else self._source.dialect.separator
-        self._stream.write(rows.write_csv(include_header=False, separator=separator).encode())
+        self._stream.write(rows.write_csv(include_header=False, separator=self._separator).encode())
 
     def _text(self, column: pl.Series) -> pl.Series:
-        text = as_strings(column)
         if not column.dtype.is_numeric():
-            return self._safe(text)
-        mark = self._source.dialect.decimal
+            return self._safe(as_words(column))
+        text, mark = column.cast(pl.String), self._source.decimal
         return text if mark == "." else text.str.replace(".", mark, literal=True)
 
     def _safe(self, text: pl.Series) -> pl.Series:

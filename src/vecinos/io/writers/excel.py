@@ -15,8 +15,7 @@ import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
 from vecinos.errors import VecinosError
-from vecinos.io.readers import Source
-from vecinos.io.writers.cells import header_row
+from vecinos.io.readers import Batch, Source
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELL_LENGTH = 1_048_576, 16_384, 32_767
 _EXACT_DIGITS = 15
@@ -34,15 +33,16 @@ class ExcelWriter:
             datetime.timedelta: book.add_format({"num_format": "[h]:mm:ss"}),
         }
 
-    def write(self, cells: pl.DataFrame, added: pl.DataFrame) -> None:
+    def write(self, batch: Batch, added: pl.DataFrame) -> None:
+        cells = batch.values
         if max(self._row, 1) + cells.height > MAX_ROWS or cells.width + added.width > MAX_COLUMNS:
             raise _too_large(f"{MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns")
         if self._row == 0:
-            names = header_row(self._source, cells, added)
+            names = self._source.header + added.columns
             for column, name in enumerate(names):
                 self._sheet.set_column(column, column, min(max(len(name) + 2, 12), 40))
             self._write_row(names)
-        columns = [self._values(column) for column in self._source.with_values(cells)]
+        columns = [self._values(column) for column in cells]
         for row in zip(*columns, *(column.to_list() for column in added), strict=True):
             self._write_row(row)
 
@@ -50,9 +50,9 @@ class ExcelWriter:
         """Text that is a plain number becomes one, as when Excel opens a CSV; codes stay text."""
         if getattr(column.dtype, "time_zone", None):  # Excel has no zones, and we read UTC
             column = column.dt.convert_time_zone("UTC")
-        if column.dtype != pl.String or self._source.stores_types:
+        if column.dtype != pl.String or not self._source.grid.typed_by_hand:
             return column.to_list()
-        mark = self._source.dialect.decimal
+        mark = self._source.decimal
         plain = re.compile(f"-?(0|[1-9][0-9]{{0,{_EXACT_DIGITS - 1}}})({re.escape(mark)}[0-9]+)?")
         return [
             float(cell.replace(mark, ".")) if cell and plain.fullmatch(cell) else cell

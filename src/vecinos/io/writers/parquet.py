@@ -9,22 +9,22 @@ from typing import BinaryIO
 
 import polars as pl
 
-from vecinos.io.readers import Source
+from vecinos.io.readers import Batch
 
 
 class ParquetWriter:
     """polars cannot append to a file, so each batch waits on disk until all can be joined."""
 
-    def __init__(self, folder: Path, source: Source) -> None:
-        self._folder, self._source = folder, source
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._parts: list[Path] = []
         self._height = 1
 
-    def write(self, cells: pl.DataFrame, added: pl.DataFrame) -> None:
+    def write(self, batch: Batch, added: pl.DataFrame) -> None:
         self._parts.append(self._folder / f"{len(self._parts)}.parquet")
-        self._height = max(self._height, cells.height)
+        self._height = max(self._height, added.height)
         with _as_os_error():
-            rows = self._source.with_values(cells).hstack(added)
+            rows = batch.values.hstack(added)
             rows.write_parquet(self._parts[-1], compression="lz4", statistics=False)
 
     def finish(self, stream: BinaryIO) -> None:
@@ -46,8 +46,8 @@ def _as_os_error() -> Iterator[None]:
 
 
 @contextmanager
-def parquet_writer(stream: BinaryIO, source: Source) -> Iterator[ParquetWriter]:
+def parquet_writer(stream: BinaryIO) -> Iterator[ParquetWriter]:
     with TemporaryDirectory(prefix="vecinos-") as folder:
-        writer = ParquetWriter(Path(folder), source)
+        writer = ParquetWriter(Path(folder))
         yield writer
         writer.finish(stream)

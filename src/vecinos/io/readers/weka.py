@@ -1,0 +1,49 @@
+"""Weka's ARFF files."""
+
+import re
+
+import arff
+import polars as pl
+
+from vecinos.errors import VecinosError
+from vecinos.io.readers import limits
+from vecinos.io.readers.decoding import find_encoding, opened_text
+from vecinos.io.readers.grid import Grid, LoadedGrid, TableFile, refusing_damage
+
+_ATTRIBUTE = re.compile(r"""(?im)^[ \t]*@attribute\s+('.*?'|".*?"|[^\s{]+)[ \t]*(\w*)(.*)""")
+# liac-arff refuses dates, and rounds the fractions that Weka allows an "integer".
+_READ_AS = {"date": "string", "integer": "numeric"}
+_DTYPES = {"STRING": pl.String, "NUMERIC": pl.Float64, "REAL": pl.Float64}
+_FAULTS = {
+    arff.BadNominalValue: "a value is not among the levels that its attribute declares",
+    arff.BadNumericalValue: "a numeric attribute holds text",
+    arff.BadDataFormat: "the row has too many or too few values",
+}
+
+
+def read(file: TableFile) -> Grid:
+    with opened_text(file, find_encoding(file)) as read_lines:
+        text = "".join(iter(lambda: read_lines(1 << 20), ""))
+    if not (data := re.search(r"(?im)^[ \t]*@data\b", text)):
+        raise VecinosError(f"{file.label} is damaged or cut short: it has no @data line")
+    header, width = _ATTRIBUTE.subn(_plain_attribute, text[: data.start()])
+    limits.check_width(file.label, width)
+    limits.check_unpacked(file.label, file.path, 8 * width * text.count("\n", data.end()))
+    with refusing_damage(file.label, ValueError, LookupError):
+        try:
+            content = arff.loads(header + text[data.start() :])
+        except arff.ArffException as error:
+            fault = _FAULTS.get(type(error), "this is not valid ARFF")
+            raise VecinosError(
+                f"{file.label}, line {error.line}: {fault}; the file may be damaged or cut short"
+            ) from None
+    columns = []
+    for at, (name, kind) in enumerate(content["attributes"]):
+        dtype = pl.Categorical if isinstance(kind, list) else _DTYPES[kind]
+        columns.append(pl.Series(name, [row[at] for row in content["data"]], dtype))
+    return LoadedGrid(file.label, columns, {})
+
+
+def _plain_attribute(found: re.Match[str]) -> str:
+    name, kind, levels = found.groups()
+    return f"@attribute {name} {_READ_AS.get(kind.lower(), kind) or levels}"
