@@ -1,7 +1,6 @@
 """Finding where a table starts, below whatever was written above it, and whether with names."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import pairwise, product
 from statistics import mode
@@ -18,7 +17,7 @@ SAMPLE_ROWS = 100
 Rows = Sequence[Sequence[str]]
 _Row = TypeVar("_Row")
 # How a cell of the first row compares with those below it.
-Fit = Literal["name", "in range", "recurs", "unlike", "no evidence"]
+Fit = Literal["name", "in range", "recurs", "unlike", "a word", "no evidence"]
 
 
 def is_blank(row: Sequence[str]) -> bool:
@@ -105,17 +104,21 @@ def _has_header(file: TableFile, table: Rows, place: str) -> bool:
         return True
     if any(re.fullmatch(r"column\d+", name) for name in names):
         return False
-    if "recurs" not in fits and _is_series(table, has_words="no evidence" in fits):
+    numbers = [cell for cell in first if rough_value(cell) is not None]
+    is_usual = all(map(_is_year, numbers)) or numbers == [str(n) for n in range(len(numbers))]
+    if numbers and is_usual and "recurs" not in fits:
         return True
-    counts = Counter(fits)
-    alike = counts["in range"] + counts["recurs"]
-    if alike and alike >= 4 * counts["unlike"]:
+    alike, unlike = fits.count("in range") + fits.count("recurs"), fits.count("unlike")
+    has_words = "a word" in fits
+    if alike > max(4 * unlike - 1, has_words) and (
+        "recurs" in fits or not _is_series(table, has_words)
+    ):
         notice(
             f"{place} is read as data, so the columns are column_1, column_2 and so on; "
             f"if it holds their names, pass {option('header', True)}"
         )
         return False
-    if alike > counts["unlike"] or any(re.fullmatch(r"-?\d+[.,]\d+", cell) for cell in first):
+    if alike > unlike or any(re.fullmatch(r"-?\d+[.,]\d+", cell) for cell in first):
         notice(
             f"{place} is taken for the column names, though it resembles the rows below; "
             f"if it is data, pass {option('header', False)}"
@@ -134,7 +137,8 @@ def _fit(cell: str, column: list[str]) -> Fit:
         return "no evidence"
     value = rough_value(cell)
     if value is None and cell in below:
-        return "recurs"
+        # A survey's tick column holds nothing but its own name.
+        return "recurs" if len(set(below)) > 1 else "no evidence"
     numbers = [number for number in map(rough_value, below) if number is not None]
     if 2 * len(numbers) > len(below):
         if value is None:
@@ -145,20 +149,20 @@ def _fit(cell: str, column: list[str]) -> Fit:
     shape = re.sub(r"\d+", "0", cell)  # of a date or a time
     if cell[0].isdigit() and any(re.sub(r"\d+", "0", other) == shape for other in below):
         return "in range"
-    return "no evidence" if 2 * len(set(below)) > len(below) else "unlike"
+    if shape == cell and all(other[0].isdigit() for other in below):
+        return "name"
+    return "a word" if 2 * len(set(below)) > len(below) else "unlike"
 
 
 def _is_series(table: Rows, has_words: bool) -> bool:
-    """Whether the first row's numbers run as years, wavelengths or pandas' 0, 1, 2 do."""
+    """Whether the first row's numbers rise or fall as wavelengths do, and the others do not."""
 
     def steps(row: Sequence[str]) -> list[float]:
         values = [value for value in map(rough_value, row) if value is not None]
         found = [round(after - before, 6) for before, after in pairwise(values)]
         return found if found and (min(found) > 0 or max(found) < 0) else []
 
-    cells, first = [cell for cell in table[0] if rough_value(cell) is not None], steps(table[0])
-    if cells and (all(map(_is_year, cells)) or cells == [str(n) for n in range(len(cells))]):
-        return True
+    first = steps(table[0])
     if 2 * sum(bool(steps(row)) for row in table) > len(table):
         return False
     return len(first) > 4 or (len(first) > 1 and len(set(first)) == 1) or bool(first and has_words)

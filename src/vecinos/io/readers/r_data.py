@@ -90,7 +90,7 @@ def _vector(values: Any) -> pl.Series:
 
 
 def _labels(codes: Any, attributes: Mapping[str, Any]) -> pl.Series:
-    return _vector(attributes["levels"]).gather(_vector(codes) - 1)
+    return _vector(attributes["levels"]).gather(_vector(codes).cast(pl.Int64) - 1)
 
 
 def _ordered(codes: Any, attributes: Mapping[str, Any]) -> pl.Series:
