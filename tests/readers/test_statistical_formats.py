@@ -14,7 +14,7 @@ from vecinos.io.readers import limits
 pytestmark = pytest.mark.filterwarnings("error::vecinos.VecinosWarning")
 
 ARFF = """\
-% Un año de ventas
+% Ventas
 @RELATION 'shop sales'
 @attribute\t'unit price' REAL
 @attribute stock integer
@@ -78,6 +78,7 @@ def test_arff(saved, encoding):
         ("2.5,3,", "2.5,4,", "line 10: a value is not among the levels"),
         ("?, 4,", "?, four,", "line 12: a numeric attribute holds text"),
         (",2024-01-31", "", "line 10: the row has too many or too few"),
+        ("2, 3}", ",".join(map(str, range(2, 60))), "line 5: this is not valid ARFF"),
         ("note string", "note relational", "line 7: this is not valid ARFF"),
     ],
 )
@@ -87,7 +88,8 @@ def test_a_fault_in_arff_names_its_line(saved, old, new, message):
 
 
 def test_wekas_csv_takes_the_levels_of_its_arff(saved, read):
-    model = KNNClassifier(1).fit(read_table(saved(ARFF, "t.arff"), columns=["town"]), [0, 1, 0])
+    table = read_table(saved(ARFF.replace("1, ?,", "1, Lugo,"), "t.arff"), columns=["town"])
+    model = KNNClassifier(1).fit(table, [0, 1, 0])
     assert read("town,x\n'A Coruña',1\n?,2\n", like=model)["town"].to_list() == ["A Coruña", None]
 
 
@@ -128,7 +130,7 @@ def test_codes_or_labels_as_the_user_or_the_model_has_them(survey, extension):
 @pytest.mark.parametrize("extension", ["sav", "zsav", "dta", "arff"])
 def test_a_cut_or_misnamed_file_gets_one_message(survey, saved, extension):
     data = ARFF.encode() if extension == "arff" else survey(extension).read_bytes()
-    end = data.index(b"\n1.5,") + 8 if extension == "arff" else len(data) - 30
+    end = data.index(b"\n1.5,") + 7 if extension == "arff" else len(data) - 30
     for length in range(end, 2, -end // 25):
         with pytest.raises(VecinosError, match="damaged"):
             read_table(saved(data[:length], f"cut.{extension}"))
@@ -140,7 +142,7 @@ def test_a_cut_or_misnamed_file_gets_one_message(survey, saved, extension):
 
 def test_a_file_that_claims_too_many_rows_is_refused_before_it_is_read(survey, saved):
     data = bytearray(survey("sav").read_bytes())
-    data[80:84] = struct.pack("<i", 2_000_000_000)
+    data[80:84] = struct.pack("<i", 1_000_000_000)
     with pytest.raises(VecinosError, match="unpacks to more than 256 MB"):
         read_table(saved(bytes(data), "big.sav"))
     attributes = "".join(f"@attribute a{at} numeric\n" for at in range(5000))
@@ -153,6 +155,15 @@ def test_the_limit_on_columns(survey, saved, monkeypatch, extension):
     monkeypatch.setattr(limits, "MAX_COLUMNS", 4)
     with pytest.raises(VecinosError, match="columns; the limit is 4"):
         read_table(saved(ARFF, "t.arff") if extension == "arff" else survey(extension))
+
+
+def test_the_limit_holds_where_spss_does_not_count_its_rows(survey, saved, monkeypatch):
+    data = bytearray(survey("zsav").read_bytes())
+    data[80:84] = struct.pack("<i", -1)
+    assert read_table(saved(bytes(data), "t.zsav")).height == 4
+    monkeypatch.setattr(limits, "most_unpacked", lambda file: 100)
+    with pytest.raises(VecinosError, match="unpacks to more than"):
+        read_table(saved(bytes(data), "t.zsav"))
 
 
 def test_without_the_extra(survey, monkeypatch):

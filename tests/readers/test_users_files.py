@@ -275,7 +275,7 @@ ADVICE = {
     "total": (HEADER + ROWS + "Total,67,97,p\n", {"--as-is": 21}),
     "units": (HEADER + "-,cm,kg,class\n" + ROWS, {"--skip-rows": 20, "--na": 21}),
     "note": (HEADER + ROWS + ",,,Nota: p\n", {"--as-is": 21}),
-    "title": ("Ventas,,,\n" + HEADER + ROWS, {"--skip-rows": 21}),
+    "title": ("kind,,\n" + "u,v,p\nv,v,q\n" * 5, {"--skip-rows": 10}),
     "repeated header": ("k,j,y\n" + "u,v,p\nv,v,q\n" * 5 + "k,j,y\n", {"--as-is": 11}),
     "first row as data": (ROWS, {"--header": 19}),
     "first row as names": ("10,20,30\n" + "25,15,30\n12,30,9\n" * 9, {"--no-header": 19}),

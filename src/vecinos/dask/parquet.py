@@ -76,9 +76,6 @@ class ParquetFolder(Grid):
         """A worker that types a chunk needs the label, and none of the files."""
         return {**vars(self), "_files": {}}
 
-    def whole(self) -> Chunk:
-        return Chunk(pl.concat(chunk.cells for chunk in self.chunks()))
-
     def pieces(self, source: Source, names: list[str]) -> "FolderColumns":
         """The named columns, typed as `source` types them, for the workers to read."""
         in_files = {name: self.header[int(source.keys[name])] for name in names}

@@ -11,7 +11,6 @@ from vecinos.data.labels import MOST_CLASSES
 from vecinos.data.names import is_class_name
 from vecinos.errors import VecinosError, check_choice, option_name, spelled
 from vecinos.io.readers import ReadOptions, Source, names_a_table
-from vecinos.io.readers.folds_file import read_folds
 from vecinos.io.writers import refuse_overwriting
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import OPTIONS_OF, Options
@@ -23,6 +22,7 @@ from vecinos.persistence.folder import check_destination
 from vecinos.workflows.cluster import Cluster
 from vecinos.workflows.columns import Columns
 from vecinos.workflows.files import FilePath, is_folder, open_data, refuse_for_shards
+from vecinos.workflows.folds_file import read_folds
 from vecinos.workflows.reports import Reports
 
 _MOST_AMBIGUOUS_VALUES = 10

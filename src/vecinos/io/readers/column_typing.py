@@ -1,38 +1,39 @@
 """The one step that types columns: survey every row, decide, and only then convert."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from vecinos.data.schema import FileFormat
-from vecinos.data.words import yes_or_no
 from vecinos.errors import VecinosError, listing, notice, spelled
-from vecinos.io.readers import conventions, converters, extra_rows, text
+from vecinos.io.readers import categories, conventions, converters, extra_rows, text
 from vecinos.io.readers.conventions import cell_error
 from vecinos.io.readers.converters import BadCell, Converter, Numbers
-from vecinos.io.readers.doubts import doubt_categories
 from vecinos.io.readers.expectations import Expectation, Expected
 from vecinos.io.readers.grid import Chunk, Grid
 from vecinos.io.readers.numbers import marks_that_fit, same_number
 from vecinos.io.readers.options import ReadOptions, option, type_option
 from vecinos.io.readers.percents import check_percents
-from vecinos.io.readers.spellings import Spellings
-from vecinos.io.readers.survey import DATES, NUMBERS, Example, Survey
+from vecinos.io.readers.survey import DATES, NUMBERS, Example, Form, Survey
 
 _Result = TypeVar("_Result")
+_FORMS: dict[Expected, tuple[Form, ...]] = {
+    "number": NUMBERS,
+    "date": DATES,
+    "duration": ("duration",),
+}
 _NOUNS = {"date": "a date", "duration": "a time, such as 08:30", "boolean": "yes or no"}
-_PLAIN_WORDS = partial(converters.to_words, {}, text.MISSING_TEXT)
+_PLAIN_WORDS = partial(converters.to_words, dict.fromkeys(text.MISSING_TEXT))
 
 
 class Typing:
     """How the `expected` columns of a file are read. `chunks` is called once for each pass.
 
-    `keys` maps every name of the file to its column in a chunk. A `harmless` column gives no
-    error and no notice: where it cannot be typed, it stays text.
+    `keys` maps every name of the file to its column in a chunk.
     """
 
     def __init__(
@@ -41,45 +42,41 @@ class Typing:
         chunks: Callable[[], Iterable[Chunk]],
         keys: Mapping[str, str],
         expected: Mapping[str, Expectation],
-        harmless: set[str],
         options: ReadOptions,
         trained: FileFormat,
     ) -> None:
         self._missing = [*options.missing_markers, *trained.missing]
         self._trained = trained if trained.separator == grid.separator else FileFormat()
         self._grid, self._chunks, self._keys = grid, chunks, keys
-        self._expected, self._harmless, self._options = expected, harmless, options
+        self._expected, self._options = expected, options
         self._checks_rows = grid.typed_by_hand and not options.as_is
         self._trained_percents = trained.percents
-        self._surveys, first, last = self._survey([n for n in expected if not expected[n].is_text])
+        unknown = [name for name in expected if expected[name].kind not in ("text", "ordered")]
+        self._surveys, first, last = self._survey(unknown)
+        self._other_surveys: dict[str, Survey] | None = None
         self._dtypes = {name: last.cells[keys[name]].dtype for name in expected}
-        used = {name: s for name, s in self._surveys.items() if name not in harmless}
+        used = {name: s for name, s in self._surveys.items() if not expected[name].harmless}
         if self._checks_rows and grid.has_header:
             extra_rows.refuse_units_row(grid, used)
         self._kinds = {name: self._kind(name) for name in expected}
-        self.mark = options.decimal or self._decimal_mark(used)
+        numeric = {n: s for n, s in used.items() if self._kinds[n] in ("number", "zero or one")}
+        every, habit = self._all_surveys, self._trained.decimal
+        self.mark = options.decimal or conventions.decimal_mark(grid, numeric, every, habit)
         if self._checks_rows:
             extra_rows.refuse_totals(grid, first, last, chunks, self._numbers_of)
-        self._spellings = self._count_spellings()
+        self._word_counts = self._count_words()
         self._date_orders: set[str] = set()
         self._converters = {name: self._converter(name) for name in expected}
 
     def file_format(self) -> FileFormat:
         """What this file shows of how it was written, or was said about it."""
         shown = conventions.witness(self._surveys, ".", ",", "either .", "either ,")
+        mark = self.mark if shown else None
         order = min(self._date_orders) if len(self._date_orders) == 1 else None
         percents = tuple(name for name, survey in self._surveys.items() if survey.has_percents)
-        return FileFormat(
-            self._grid.separator,
-            self.mark if shown else None,
-            order,
-            tuple(self._missing),
-            percents,
-        )
+        return FileFormat(self._grid.separator, mark, order, tuple(self._missing), percents)
 
-    def convert(
-        self, chunk: Chunk, whole: bool = False, names: list[str] | None = None
-    ) -> pl.DataFrame:
+    def convert(self, chunk: Chunk, whole: bool = False, names: Sequence[str] = ()) -> pl.DataFrame:
         """The typed columns, or the named ones. Of the `whole` table, much is parsed already."""
         names = names or list(self._expected)
         columns = _each(lambda name: self._column(name, chunk, whole), names, chunk)
@@ -94,7 +91,7 @@ class Typing:
                 column = converter(cells)
             shown = name in self._surveys and self._surveys[name].has_percents
             in_training = name in self._trained_percents
-            is_checked = name not in self._harmless and not self._options.as_is
+            is_checked = not (self._expected[name].harmless or self._options.as_is)
             if (shown or in_training) and is_checked and column.dtype.is_numeric():
                 largest = self._expected[name].largest_share
                 check_percents(cells, column, shown, in_training, largest)
@@ -148,11 +145,12 @@ class Typing:
             raise VecinosError(f"{self._grid.label} is empty: it has column names but no rows")
         return {name: surveys[name] for name in names if name in surveys}, first, chunk
 
-    @cached_property
     def _all_surveys(self) -> dict[str, Survey]:
         """The columns that nobody asked for may still show the file's conventions."""
         others = [name for name in self._keys if name not in self._expected]
-        return self._surveys | (self._survey(others)[0] if others else {})
+        if others and self._other_surveys is None:
+            self._other_surveys = self._survey(others)[0]
+        return self._surveys | (self._other_surveys or {})
 
     def _kind(self, name: str) -> Expected:
         """What a column is: as expected, or else what its cells show."""
@@ -162,22 +160,14 @@ class Typing:
         if survey is None:
             is_code = kind == "anything" and dtype.is_numeric() and self._holds_codes(name)
             return "text" if is_code else "anything"
-        numbers, dates = survey.count(*NUMBERS), survey.count(*DATES)
-        if kind == "quantity" and survey.count("duration") > max(numbers, dates):
-            return "duration"
+        best = max(_FORMS, key=lambda kind: survey.count(*_FORMS[kind]))
+        count = survey.count(*_FORMS[best])
         if kind == "quantity":
-            return "date" if dates > numbers else "zero or one" if not numbers else "number"
-        if dtype == pl.Categorical:
-            return "text"
-        if survey.mostly(numbers):
-            return "text" if self._holds_codes(name) else "number"
-        if survey.mostly(dates):
-            return "date"
-        if survey.mostly(survey.count("duration")):
-            return "duration"
-        if survey.count("boolean") == survey.filled > 0:
-            return "boolean"
-        return "text"
+            return best if count else "zero or one"
+        if dtype != pl.Categorical and survey.mostly(count):
+            return "text" if best == "number" and self._holds_codes(name) else best
+        is_boolean = dtype != pl.Categorical and survey.count("boolean") == survey.filled > 0
+        return "boolean" if is_boolean else "text"
 
     def _holds_codes(self, name: str) -> bool:
         survey = self._surveys.get(name)
@@ -185,7 +175,7 @@ class Typing:
             if survey.count("code", "integer") < survey.count(*NUMBERS):
                 return False
             rare = survey.count("code") < survey.filled / 10
-            if rare and name not in self._harmless and not text.is_code_name(name, code.cell):
+            if rare and not (self._expected[name].harmless or text.is_code_name(name, code.cell)):
                 notice(
                     f"column {name!r} is read as codes, since it holds {code.cell!r}; "
                     f"if they are numbers, pass {type_option(name, 'numeric')}"
@@ -201,21 +191,6 @@ class Typing:
             example = max([example, *words.head(20)], key=len)
         return text.is_code_name(name, example)
 
-    def _decimal_mark(self, used: Mapping[str, Survey]) -> str:
-        numeric = {n: s for n, s in used.items() if self._kinds[n] in ("number", "zero or one")}
-        others = {}
-        doubtful = conventions.witness(numeric, "either .", "either ,")
-        # The mark of a file of whole numbers still matters to whoever writes in its dialect.
-        if not conventions.witness(numeric, ".", ",") and (
-            doubtful or self._grid.separator not in (",", None)
-        ):
-            others = {
-                name: survey
-                for name, survey in self._all_surveys.items()
-                if survey.mostly(survey.count(*NUMBERS))
-            }
-        return conventions.decimal_mark(self._grid, numeric, others, self._trained.decimal)
-
     def _numbers_of(self, chunk: Chunk) -> np.ndarray:
         """The columns that are mostly numbers, with NaN for any other cell."""
         columns = [np.full(chunk.cells.height, np.nan)]
@@ -228,30 +203,29 @@ class Typing:
                 columns.append(Numbers(self.mark, pl.Float64).lenient(cells, known).to_numpy())
         return np.column_stack(columns)
 
-    def _count_spellings(self) -> dict[str, Spellings]:
-        """The distinct words of the text columns whose reading depends on them."""
-        counts: dict[str, Spellings] = {}
-        for name, kind in self._kinds.items():
-            expected = self._expected[name]
-            if (kind == "text" and expected.levels is None and name not in self._harmless) or (
-                kind == "ordered" and not expected.closed
-            ):
-                counts[name] = Spellings()
-        for chunk in self._chunks() if counts else ():
-            for name, spellings in counts.items():
-                spellings.add(self._cells(name, chunk))
-        return counts
+    def _count_words(self) -> dict[str, pl.DataFrame]:
+        """The distinct tidy words of the text columns whose reading depends on them."""
+        parts: dict[str, list[pl.DataFrame]] = {
+            name: []
+            for name, expected in self._expected.items()
+            if self._kinds[name] == "text" and expected.levels is None and not expected.harmless
+        }
+        for chunk in self._chunks() if parts else ():
+            for name, found in parts.items():
+                counts = text.as_words(self._cells(name, chunk)).alias("word").value_counts()
+                found.append(counts.with_columns(text.tidy_all(counts["word"])).drop_nulls())
+        return {name: pl.concat(found).group_by("word").sum() for name, found in parts.items()}
 
     def _converter(self, name: str) -> Converter:
-        kind, survey = self._kinds[name], self._surveys.get(name)
-        if kind == "name" or (kind == "text" and name in self._harmless):
+        kind, survey, expected = self._kinds[name], self._surveys.get(name), self._expected[name]
+        if expected.levels is not None:
+            return partial(converters.to_levels, expected)
+        if expected.harmless and (kind == "text" or (survey and not self._is_plain(survey))):
             return _PLAIN_WORDS
-        if kind in ("text", "ordered"):
-            return self._words(name)
+        if kind == "text":
+            return self._words(name, survey)
         if survey is None:
             return converters.widened
-        if name in self._harmless and not self._is_plain(survey):
-            return _PLAIN_WORDS
         if kind == "date":
             return self._dates(name, survey)
         if kind == "duration":
@@ -263,11 +237,9 @@ class Typing:
         return Numbers(self.mark, pl.Int64 if whole else pl.Float64, answers)
 
     def _dates(self, name: str, survey: Survey) -> Converter:
-        undecided = survey.count("either date") and not survey.count("dmy", "mdy")
-        every, habit = self._all_surveys if undecided else {}, self._trained.date_order
-        given = self._options.date_order
+        every, habit, given = self._all_surveys, self._trained.date_order, self._options.date_order
         order = given or conventions.date_order(self._grid, name, survey, every, habit)
-        if survey.far_date and name not in self._harmless:
+        if survey.far_date and not self._expected[name].harmless:
             notice(
                 f"column {name!r}: the year of {survey.far_date!r} is read as 20xx, as is any from "
                 "00 to 68; if it is 19xx, write the years in full"
@@ -288,40 +260,19 @@ class Typing:
         dates = {"date", order, "either date"} if order in forms else {"date"}
         return forms <= numbers or forms <= dates or forms in ({"boolean"}, {"duration"})
 
-    def _words(self, name: str) -> Converter:
-        expected, spellings = self._expected[name], self._spellings.get(name) or Spellings()
-        if expected.levels is not None:
-            levels = text.Levels(expected.levels)
-            # A category that training never saw has no rank, so its column stays plain text.
-            ranked = set(map(levels.spelling, spellings.words)) <= {None, *levels.names}
-            return partial(converters.to_levels, levels, expected.kind == "ordered" and ranked)
-
-        missing = list(text.MISSING_TEXT)
-        if expected.kind == "anything" and name in self._surveys:
-            if spellings.filled.is_empty():
-                return Numbers(self.mark, pl.Float64)
-            if self._dtypes[name] == pl.String:
-                doubt_categories(name, self._surveys[name], spellings)
-            if name in self._grid.lost_orders:
-                notice(
-                    f"column {name!r} was ordered in pandas, but is read as plain categories; "
-                    f"give its levels in order with {spelled('column_types', '--ordinal')}"
-                )
-        if "NA" in spellings.words and spellings.stand_beside_codes():
-            missing.remove("NA")
+    def _words(self, name: str, survey: Survey | None) -> Converter:
+        counts = self._word_counts.pop(name)
+        if survey and counts["word"].is_in(text.MISSING_TEXT).all():
+            return Numbers(self.mark, pl.Float64)
+        if survey and self._dtypes[name] == pl.String:
+            categories.doubt_categories(name, survey, counts["word"])
+        if survey and name in self._grid.lost_orders:
             notice(
-                f"column {name!r}: 'NA' is read as a category, like the codes beside it; "
-                f"if it means missing, pass {option('na', ['NA'])}"
+                f"column {name!r} was ordered in pandas, but is read as plain categories; "
+                f"give its levels in order with {spelled('column_types', '--ordinal')}"
             )
-        declare = type_option(name, "nominal")
-        may_merge = not expected.keeps_case or None not in map(yes_or_no, spellings.filled)
-        if merged := spellings.merged() if may_merge else {}:
-            notice(
-                f"column {name!r}: merged spellings that differ only in letter case, reading "
-                f"{listing(sorted(merged), 4)} as {listing(map(merged.get, sorted(merged)), 4)}"
-                + ("" if expected.keeps_case else f"; to keep them apart, pass {declare}")
-            )
-        return partial(converters.to_words, merged, missing)
+        changes = categories.respellings(name, counts, self._expected[name].keeps_case)
+        return partial(converters.to_words, changes)
 
     def _misfit(self, name: str, cell: str) -> str:
         expected, noun = self._expected[name], _NOUNS.get(self._kinds[name], "a number")
@@ -339,7 +290,7 @@ class Typing:
         return f"which is not {noun}; {remedy}"
 
 
-def _each(work: Callable[[str], _Result], names: list[str], chunk: Chunk) -> list[_Result]:
+def _each(work: Callable[[str], _Result], names: Sequence[str], chunk: Chunk) -> list[_Result]:
     """Columns are independent and polars frees the interpreter, so long ones share the cores."""
     if chunk.cells.height < 20_000:
         return [work(name) for name in names]

@@ -1,13 +1,14 @@
 """Settling, once for a file, its decimal mark and the order of day and month."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from vecinos.errors import VecinosError, notice
 from vecinos.io.readers.grid import Grid
 from vecinos.io.readers.options import option, type_option
-from vecinos.io.readers.survey import Example, Form, Survey
+from vecinos.io.readers.survey import NUMBERS, Example, Form, Survey
 
 Surveys = Mapping[str, Survey]
+Every = Callable[[], Surveys]  # surveys the columns that nobody asked for, too
 Witness = tuple[Example, str]
 
 
@@ -24,24 +25,21 @@ def witness(surveys: Surveys, *forms: Form) -> Witness | None:
     return min(((example, name) for example, name in found if example), default=None)
 
 
-def decimal_mark(grid: Grid, used: Surveys, others: Surveys, habit: str | None) -> str:
-    """The mark that the `used` columns of numbers prove; else the `others`; else the training
+def decimal_mark(grid: Grid, used: Surveys, every: Every, habit: str | None) -> str:
+    """The mark that the `used` columns of numbers prove; else `every` one; else the training
     file's `habit`; else the separator."""
     point, comma = witness(used, "."), witness(used, ",")
     if point and comma:
-        # The fault is put on the mark that fewer columns use.
-        points, commas = (sum(mark in s.counts for s in used.values()) for mark in ".,")
-        comma_is_odd = commas < points or (commas == points and grid.separator != ";")
-        (odd, name), (usual_cell, usual_name) = (comma, point) if comma_is_odd else (point, comma)
-        raise cell_error(
-            grid,
-            name,
-            odd,
-            f"but column {usual_name!r} holds {usual_cell.cell!r} on {grid.place(usual_cell.row)}, "
-            "with the other decimal mark; use one mark in the file, or pass "
-            + type_option(name, "nominal"),
+        (first, first_name), (later, name) = sorted([point, comma])
+        complaint = (
+            f"but column {first_name!r} holds {first.cell!r} on {grid.place(first.row)}, with the "
+            f"other decimal mark; use one mark in the file, or pass {type_option(name, 'nominal')}"
         )
-    if not point and not comma:
+        raise cell_error(grid, name, later, complaint)
+    # The mark of a file of whole numbers still matters to whoever writes in its dialect.
+    matters = witness(used, "either .", "either ,") or grid.separator not in (",", None)
+    if matters and not point and not comma:
+        others = {name: s for name, s in every().items() if s.mostly(s.count(*NUMBERS))}
         point, comma = witness(others, "."), witness(others, ",")
     if bool(point) != bool(comma):
         return "." if point else ","
@@ -49,44 +47,36 @@ def decimal_mark(grid: Grid, used: Surveys, others: Surveys, habit: str | None) 
         return habit
 
     # A separator vouches for the mark that goes with it, never for the other.
-    usual = "," if grid.separator == ";" else "."
-    doubts: dict[str | None, tuple[Form, ...]] = {
-        ",": ("either ,",),
-        " ": ("either ,",),
-        ";": ("either .",),
-    }
-    if doubt := witness(used, *doubts.get(grid.separator, ("either .", "either ,"))):
-        raise cell_error(
-            grid,
-            doubt[1],
-            doubt[0],
+    vouched = {",": ".", " ": ".", ";": ","}.get(grid.separator or "")
+    forms: tuple[Form, ...] = ("either .", "either ,")
+    if doubt := witness(used, *(form for form in forms if form[-1] != vouched)):
+        complaint = (
             "which can be read two ways, with a decimal mark or a thousands mark, and nothing in "
-            f"the file decides; pass {option('decimal', '.')} or {option('decimal', ',')}",
+            f"the file decides; pass {option('decimal', '.')} or {option('decimal', ',')}"
         )
+        raise cell_error(grid, doubt[1], doubt[0], complaint)
     if doubt := witness(used, "either ,"):
         notice(
             f"{grid.label}: {doubt[0].cell!r} is read with a decimal comma, as is usual with "
             f"semicolons; if that is a thousands mark, pass {option('decimal', '.')}"
         )
-    return usual
+    return vouched or "."
 
 
-def date_order(grid: Grid, name: str, survey: Survey, every: Surveys, habit: str | None) -> str:
+def date_order(grid: Grid, name: str, survey: Survey, every: Every, habit: str | None) -> str:
     """The order that a column of dates proves, or else that `every` such column agrees on, or
     else the training file's `habit`."""
     day_first, month_first = survey.count("dmy"), survey.count("mdy")
     doubt = survey.first("either date")
     if day_first or month_first or not doubt:
         return "mdy" if month_first > day_first else "dmy"
-    day_witness, month_witness = witness(every, "dmy"), witness(every, "mdy")
+    day_witness, month_witness = witness(every(), "dmy"), witness(every(), "mdy")
     if bool(day_witness) != bool(month_witness):
         return "dmy" if day_witness else "mdy"
     if habit:
         return habit
-    raise cell_error(
-        grid,
-        name,
-        doubt,
+    complaint = (
         "which can be read two ways, day first or month first, and nothing in the file decides; "
-        f"pass {option('date_order', 'dmy')} or {option('date_order', 'mdy')}",
+        f"pass {option('date_order', 'dmy')} or {option('date_order', 'mdy')}"
     )
+    raise cell_error(grid, name, doubt, complaint)

@@ -1,12 +1,13 @@
 """Turning cells into values, once it is settled how. No converter looks beyond one cell."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import polars as pl
 
 from vecinos.data.words import yes_or_no
 from vecinos.io.readers.dates import parse_dates, parse_durations
+from vecinos.io.readers.expectations import Expectation
 from vecinos.io.readers.numbers import plain_numbers, spelled_numbers
 from vecinos.io.readers.text import MISSING_NUMBERS, Levels, as_words, tidy_all
 
@@ -81,22 +82,22 @@ def to_durations(cells: pl.Series) -> pl.Series:
     return _required(parse_durations(tidy), tidy)
 
 
-def to_words(merged: Mapping[str, str], missing: Collection[str], cells: pl.Series) -> pl.Series:
-    return _respelled(tidy_all(as_words(cells)), {**merged, **dict.fromkeys(missing)})
+def to_words(changes: Mapping[str, str | None], cells: pl.Series) -> pl.Series:
+    return tidy_all(as_words(cells)).replace(
+        list(changes), pl.Series(changes.values(), dtype=pl.String)
+    )
 
 
-def _respelled(words: pl.Series, changes: Mapping[str, str | None]) -> pl.Series:
-    return words.replace(list(changes), list(changes.values())) if changes else words
-
-
-def to_levels(levels: Levels, is_ordered: bool, cells: pl.Series) -> pl.Series:
-    """Text in the spelling of the known levels. If they are ordered, it must be among them."""
-    spelled = ((word, levels.spelling(word)) for word in cells.drop_nulls().unique())
-    words = _respelled(cells, {word: known for word, known in spelled if known != word})
-    ranked = words.cast(pl.Enum(levels.names), strict=False) if is_ordered else words
-    if len(unknown := (ranked.is_null() & words.is_not_null()).arg_true()):
+def to_levels(expected: Expectation, cells: pl.Series) -> pl.Series:
+    """Text in the spelling of the known levels. A new one has no rank, so it undoes an order."""
+    levels, found = Levels(expected.levels or ()), cells.drop_nulls().unique()
+    words = cells.replace(found, pl.Series(list(map(levels.spelling, found)), dtype=pl.String))
+    if expected.kind != "ordered":
+        return words
+    ranked = words.cast(pl.Enum(levels.names), strict=False)
+    if len(unknown := (ranked.is_null() & words.is_not_null()).arg_true()) and expected.closed:
         raise BadCell(unknown[0], words[unknown[0]])
-    return ranked
+    return words if len(unknown) else ranked
 
 
 def widened(cells: pl.Series) -> pl.Series:

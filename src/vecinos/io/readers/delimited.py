@@ -25,7 +25,6 @@ _END = "\x1e"  # a field of our own at the end of each line, since polars pads s
 class DelimitedGrid(Grid):
     separator: str
     typed_by_hand = True
-    _has_told = False  # of closing notes
 
     def __init__(self, file: TableFile) -> None:
         self._file, self.label, self._encoding = file, file.label, find_encoding(file)
@@ -139,8 +138,7 @@ class DelimitedGrid(Grid):
         if held.height and not self._file.options.as_is:
             last = held.drop("line").tail(LAST_ROWS + 1).rows()
             rows = [[cell if cell and cell != _END else "" for cell in row] for row in last]
-            held = held.head(held.height - count_notes(self.label, rows, not self._has_told))
-            self._has_told = True
+            held = held.head(held.height - count_notes(self.label, rows))
         if held.height:
             yield self._complete(held)
 
@@ -165,10 +163,6 @@ class DelimitedGrid(Grid):
         for records in self._blocks():
             yield Chunk(records[:, : len(self.header)], first_row)
             first_row += records.height
-
-    def whole(self) -> Chunk:
-        parts = [chunk.cells for chunk in self.chunks()]
-        return Chunk(pl.concat(parts, rechunk=False) if parts else pl.DataFrame())
 
     def place(self, row: int) -> str:
         for records in self._blocks():

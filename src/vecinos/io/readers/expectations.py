@@ -18,27 +18,24 @@ Expected = Literal[
     "zero or one",
     "boolean",
     "text",
-    "name",
     "ordered",
 ]
 
 
 @dataclass(frozen=True)
 class Expectation:
-    """A "quantity" is numbers or dates, and a "name" is text whose letter case is kept.
+    """A "quantity" is numbers, dates or durations.
 
-    `levels` give the spelling of the categories. With `closed`, any other is a mistake.
+    `levels` give the spelling of the categories. With `closed`, any other is a mistake. A
+    `harmless` column gives no error and no notice: where it cannot be typed, it stays text.
     """
 
     kind: Expected = "anything"
     levels: tuple[Level, ...] | None = None
     closed: bool = False
     keeps_case: bool = False
+    harmless: bool = False
     largest_share: float | None = None  # of a column that training saw only within -1 and 1
-
-    @property
-    def is_text(self) -> bool:
-        return self.kind in ("text", "name", "ordered")
 
     def takes(self, dtype: pl.DataType) -> bool:
         """Whether a column that its file stores in this type needs no reading as text."""
@@ -53,12 +50,13 @@ class Expectation:
 def from_option(wanted: ColumnType) -> Expectation:
     if not isinstance(wanted, str):
         return Expectation("ordered", tuple(wanted), closed=True)
-    kinds: dict[str, Expected] = {"numeric": "quantity", "nominal": "text", "identifier": "name"}
-    return Expectation(kinds.get(wanted, "anything"), keeps_case=wanted == "nominal")
+    if wanted in ("nominal", "identifier"):
+        return Expectation("text", keeps_case=True, harmless=wanted == "identifier")
+    return Expectation("quantity" if wanted == "numeric" else "anything")
 
 
 def from_model(model: FittedKNN) -> dict[str, Expectation]:
-    """Every column that the model knows. It computes nothing from those that are "anything"."""
+    """Every column that the model knows."""
     columns = zip(model.schema.columns, model.totals.largest.tolist(), strict=True)
     expected = {column.name: _from_column(column, largest) for column, largest in columns}
     if (target := model.schema.target) and target.name is not None:
@@ -68,14 +66,11 @@ def from_model(model: FittedKNN) -> dict[str, Expectation]:
 
 
 def _from_column(column: Column, largest: float) -> Expectation:
+    if column.kind == "identifier" or column.unit == "empty":
+        is_text = any(isinstance(level, str) for level in column.levels[:1])
+        return Expectation("text" if is_text else "anything", harmless=True)
     if column.kind == "numeric":
-        units: dict[str, Expected] = {"date": "date", "duration": "duration", "empty": "anything"}
-        return Expectation(
-            units.get(column.unit, "number"), largest_share=largest if 0 < largest <= 1 else None
-        )
-    if column.kind == "identifier":
-        named = any(isinstance(level, str) for level in column.levels[:1])
-        return Expectation("name" if named else "anything")
+        return Expectation(column.unit, largest_share=largest if 0 < largest <= 1 else None)
     if column.kind == "binary":
         return _from_values(column.levels)
     return Expectation("ordered" if column.kind == "ordinal" else "text", column.levels)

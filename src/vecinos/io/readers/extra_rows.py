@@ -24,7 +24,7 @@ _TOTAL = re.compile(
 _NOTE = re.compile(r"(fuentes?|sources?|notas?|notes?) ?:", re.IGNORECASE)
 
 
-def count_notes(label: str, last: Sequence[Sequence[str]], tell: bool = True) -> int:
+def count_notes(label: str, last: Sequence[Sequence[str]]) -> int:
     """How many of the last rows are a note such as `Source: INE` and the lines under it."""
     count = 0
     for lines, row in enumerate(reversed(last[1:]), 1):
@@ -32,7 +32,7 @@ def count_notes(label: str, last: Sequence[Sequence[str]], tell: bool = True) ->
             break
         if _NOTE.match(tidy(cells[0])):
             count, note = lines, cells[0]
-    if count and tell:
+    if count:
         notice(
             f"{label}: skipped {counted(count, 'row')} of notes below the table, from "
             f"{note[:60]!r} (to keep them, pass {option('as_is', True)})"

@@ -4,15 +4,15 @@ import bz2
 import gzip
 import lzma
 import re
-import shutil
 import sys
 import zlib
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from vecinos.atomic import located
 from vecinos.errors import VecinosError
@@ -64,6 +64,7 @@ _COMPRESSIONS: dict[bytes, Callable[[Path], Any]] = {
     b"BZh9": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
+_PACKING_ERRORS = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile)
 _PACKED = (".gz", ".bz2", ".xz")
 
 
@@ -76,7 +77,8 @@ def open_grid(path: str, options: ReadOptions, names: Collection[str], cleanup: 
         file = _rereadable(path, cleanup)
         for signature, opener in _COMPRESSIONS.items():
             if _first_bytes(file).startswith(signature):
-                file = _unpacked(file, opener, label, cleanup)
+                with refusing_damage(label, *_PACKING_ERRORS), opener(file) as source:
+                    file = _copied(source, cleanup, partial(check_unpacked, label, file))
         if not (start := _first_bytes(file)):
             raise VecinosError(f"{label} is empty")
     except OSError as error:
@@ -117,10 +119,6 @@ def _first_bytes(file: Path) -> bytes:
         return stream.read(1 << 16)
 
 
-def _temporary(cleanup: ExitStack) -> Path:
-    return Path(cleanup.enter_context(TemporaryDirectory(prefix="vecinos-"))) / "table"
-
-
 def _rereadable(path: str, cleanup: ExitStack) -> Path:
     """The file itself, or a copy of a pipe: typing needs to see all rows before the first."""
     file = located(path)
@@ -129,17 +127,13 @@ def _rereadable(path: str, cleanup: ExitStack) -> Path:
             raise VecinosError(f"cannot read {path!r}: it is a folder or a device, not a file")
         return file
     source = sys.stdin.buffer if path == "-" else cleanup.enter_context(file.open("rb"))
-    copy = _temporary(cleanup)
+    return _copied(source, cleanup, lambda size: None)
+
+
+def _copied(source: BinaryIO, cleanup: ExitStack, check_size: Callable[[int], None]) -> Path:
+    copy = Path(cleanup.enter_context(TemporaryDirectory(prefix="vecinos-"))) / "table"
     with copy.open("wb") as stream:
-        shutil.copyfileobj(source, stream)
-    return copy
-
-
-def _unpacked(file: Path, opener: Callable[[Path], Any], label: str, cleanup: ExitStack) -> Path:
-    copy = _temporary(cleanup)
-    damage = refusing_damage(label, EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile)
-    with damage, opener(file) as source, copy.open("wb") as stream:
         while block := source.read(1 << 20):
             stream.write(block)
-            check_unpacked(label, file, stream.tell())
+            check_size(stream.tell())
     return copy

@@ -76,11 +76,10 @@ class Grid(ABC):
     typed_by_hand = False  # if so, it may hold a row of units or of totals
 
     @abstractmethod
-    def whole(self) -> Chunk: ...
+    def chunks(self) -> Iterator[Chunk]: ...
 
-    def chunks(self) -> Iterator[Chunk]:
-        whole, height = self.whole(), batch_height(len(self.header))
-        return (whole.rows(start, height) for start in range(0, whole.cells.height, height))
+    def whole(self) -> Chunk:
+        return Chunk(pl.concat([chunk.cells for chunk in self.chunks()] or [pl.DataFrame()]))
 
     def place(self, row: int) -> str:
         """Where the user will find a data row."""
@@ -99,3 +98,7 @@ class LoadedGrid(Grid):
 
     def whole(self) -> Chunk:
         return self._whole
+
+    def chunks(self) -> Iterator[Chunk]:
+        whole, height = self._whole, batch_height(len(self.header))
+        return (whole.rows(start, height) for start in range(0, whole.cells.height, height))

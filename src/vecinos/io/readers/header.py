@@ -43,7 +43,7 @@ def find_table(file: TableFile, rows: Rows, place: Callable[[int], str]) -> tupl
         notice(
             f"{label}: the table starts on {place(at)}; skipped "
             f"{counted(filled.index(at), 'row')} above, from "
-            f"{next(filter(None, rows[filled[0]]))[:60]!r} (to keep them, pass "
+            f"{next(filter(None, rows[filled[0]]))[:60]!r} (if it starts there, pass "
             f"{option('skip_rows', 0)})"
         )
     table = [row for row in rows[at:] if any(row)]

@@ -19,8 +19,12 @@ def check_width(label: str, columns: int) -> None:
         raise VecinosError(f"{label} has {columns:,} columns; the limit is {MAX_COLUMNS:,}")
 
 
+def most_unpacked(file: Path) -> int:
+    return max(UNPACKED_BYTES, UNPACKED_RATIO * file.stat().st_size)
+
+
 def check_unpacked(label: str, file: Path, size: int) -> None:
-    if size > (most := max(UNPACKED_BYTES, UNPACKED_RATIO * file.stat().st_size)):
+    if size > (most := most_unpacked(file)):
         raise VecinosError(
             f"{label} unpacks to more than {most >> 20:,} MB, the limit for a file of its size; "
             "if you trust it, unpack it or save it as CSV first"

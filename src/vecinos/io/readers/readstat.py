@@ -1,5 +1,6 @@
 """SPSS and Stata files, with their value labels. Their missing codes are read as blanks."""
 
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -14,14 +15,23 @@ _DAMAGE = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, Ove
 
 
 def read(file: TableFile) -> Grid:
-    with file.path.open("rb") as stream, refusing_damage(file.label, *_DAMAGE):
-        reader: Any = pyreadstat.read_sav if stream.read(1) == b"$" else pyreadstat.read_dta
-        options = {"encoding": file.options.encoding, "output_format": "polars"}
-        _, about = reader(file.path, metadataonly=True, **options)
+    with file.path.open("rb") as stream:
+        start = stream.read(1)
+        stream.seek(max(file.path.stat().st_size - 64, 0))
+        end = stream.read()
+    reader: Any = pyreadstat.read_sav if start == b"$" else pyreadstat.read_dta
+    load = partial(reader, file.path, encoding=file.options.encoding, output_format="polars")
+    with refusing_damage(file.label, *_DAMAGE):
+        if start == b"<" and b"</stata_dta>" not in end:
+            raise ValueError("its end is missing")  # which would only lose labels, in silence
+        _, about = load(metadataonly=True)
         limits.check_width(file.label, about.number_columns)
-        cells = about.number_columns * (about.number_rows or 0)
-        limits.check_unpacked(file.label, file.path, 8 * cells)
-        table, about = reader(file.path, **options)
+        row_size = 8 * max(about.number_columns, 1)
+        most = limits.most_unpacked(file.path) // row_size
+        # SPSS may leave the number of rows unsaid.
+        rows = about.number_rows or most + len(load(row_offset=most, row_limit=1)[0])
+        limits.check_unpacked(file.label, file.path, rows * row_size)
+        table, about = load()
     columns, codes = table.get_columns(), {}
     for at, column in enumerate(columns):
         labels = about.variable_value_labels.get(column.name)

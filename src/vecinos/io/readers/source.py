@@ -63,10 +63,12 @@ class Source:
 
     def find(self, name: str) -> str:
         """The entry of `names` that a user means: a name, a position from 1, or "last"."""
+        if name in self.keys:
+            return name
         places = {str(n): other for n, other in enumerate(self.names, 1)} | {"last": self.names[-1]}
         if name in places and name not in map(str.lower, self.names):
             return places[name]
-        return name if name in self.keys else find_name(self.grid.label, "column", name, self.names)
+        return find_name(self.grid.label, "column", name, self.names)
 
     def read(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
         """All rows of the named columns, typed. The other columns can raise no error."""
@@ -108,29 +110,23 @@ class Source:
     def settle(
         self, columns: Sequence[str] | None, chunks: Callable[[], Iterable[Chunk]]
     ) -> Typing:
-        model = self._model or {}
+        known = (self._model or {}) | self._declared
         # A model reports the columns that it misses, and better than a reader can.
-        absent = model.keys() - self.keys.keys()
+        absent = known.keys() - self.keys.keys()
         names = (
-            self.names if columns is None else [self.find(n) for n in columns if n not in absent]
+            self.names if columns is None else (self.find(n) for n in columns if n not in absent)
         )
-        known = model | self._declared
-        expected = {name: known.get(name, Expectation()) for name in names}
-        harmless = {name for name in names if self._model and expected[name].kind == "anything"}
-        for name in names:
-            if (fault := self.grid.faults.get(self.keys[name])) and name not in harmless:
+        expected = {n: known.get(n, Expectation(harmless=bool(self._model))) for n in names}
+        for name in expected:
+            if (fault := self.grid.faults.get(self.keys[name])) and not expected[name].harmless:
                 raise VecinosError(f"{self.grid.label}: column {name!r} {fault}")
-        self._typing = Typing(
-            self.grid, chunks, self.keys, expected, harmless, self._options, self._trained
-        )
+        self._typing = Typing(self.grid, chunks, self.keys, expected, self._options, self._trained)
         return self._typing
 
 
 def _empty_columns(grid: Grid, unnamed: list[str]) -> list[str]:
     for chunk in grid.chunks() if unnamed else ():
-        unnamed = [
-            k for k in unnamed if not (as_words(chunk.cells[k]).str.strip_chars() != "").any()
-        ]
+        unnamed = [k for k in unnamed if not as_words(chunk.cells[k]).str.contains(r"\S").any()]
         if not unnamed:
             break
     return unnamed

@@ -10,7 +10,10 @@ from vecinos.io.readers import limits
 from vecinos.io.readers.decoding import find_encoding, opened_text
 from vecinos.io.readers.grid import Grid, LoadedGrid, TableFile, refusing_damage
 
-_ATTRIBUTE = re.compile(r"""(?im)^[ \t]*@attribute\s+('.*?'|".*?"|[^\s{]+)[ \t]*(\w*)(.*)""")
+_WORD = r"""(?:'(?:\\.|[^'\n])*+'|"(?:\\.|[^"\n])*+"|[^\s{},]++)"""
+# Only well-formed levels are passed on: liac-arff's own pattern may take hours over others.
+_LEVELS = rf"\{{(?:[ \t]*{_WORD}[ \t]*(?:,|(?=\}})))*+\}}"
+_ATTRIBUTE = re.compile(rf"(?im)^[ \t]*@attribute[ \t]+({_WORD})[ \t]*(\w+|{_LEVELS})?.*")
 # liac-arff refuses dates, and rounds the fractions that Weka allows an "integer".
 _READ_AS = {"date": "string", "integer": "numeric"}
 _DTYPES = {"STRING": pl.String, "NUMERIC": pl.Float64, "REAL": pl.Float64}
@@ -45,5 +48,5 @@ def read(file: TableFile) -> Grid:
 
 
 def _plain_attribute(found: re.Match[str]) -> str:
-    name, kind, levels = found.groups()
-    return f"@attribute {name} {_READ_AS.get(kind.lower(), kind) or levels}"
+    name, kind = found.groups("unknown")
+    return f"@attribute {name} {_READ_AS.get(kind.lower(), kind)}"

@@ -6,12 +6,15 @@ import numpy as np
 
 from vecinos.data.names import may_name_rows
 from vecinos.errors import VecinosError
-from vecinos.io.readers import read_table
+from vecinos.io.readers import ReadOptions, open_table, read_table
 
 
 def read_folds(path: str, rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """(train, test) pairs."""
-    table = read_table(path)
+    # The number of rows tells whether a first row such as 1,2 holds the repeats' names.
+    with open_table(path, ReadOptions(header=False)) as source:
+        has_header = source.grid.whole().cells.height != rows
+    table = read_table(path, header=has_header)
     if len(table) != rows:
         raise VecinosError(
             f"the folds file {path!r} has {len(table):,} rows, and the data has {rows:,}"

@@ -1,0 +1,92 @@
+"""The rules for a column of categories that depend on all of its distinct words."""
+
+import re
+
+import polars as pl
+
+from vecinos.data.names import is_id_name
+from vecinos.data.words import yes_or_no
+from vecinos.errors import listing, notice
+from vecinos.io.readers import dates, numbers
+from vecinos.io.readers.options import option, type_option
+from vecinos.io.readers.survey import DATES, NUMBERS, Survey
+from vecinos.io.readers.text import MISSING_TEXT, case_is_noise
+
+_SAME = {"si": "sí"}
+_MEASURE = "^-?[0-9]+(?:[.,][0-9]+)* ?([A-Za-zñµ°º²³/]{1,6})$"
+_VALUE = "|".join([*numbers.PATTERNS.values(), dates.PATTERN])
+_MANY = 10
+
+
+def respellings(name: str, counts: pl.DataFrame, keeps_case: bool) -> dict[str, str | None]:
+    """The words that mean missing, and those that differ only in letter case from a commoner one.
+
+    `counts` has each tidy `word` with its `count`.
+    """
+    missing, words = dict.fromkeys(MISSING_TEXT), _filled(counts["word"])
+    if "NA" in counts["word"] and _are_codes(words.to_list()):
+        del missing["NA"]
+        notice(
+            f"column {name!r}: 'NA' is read as a category, like the codes beside it; "
+            f"if it means missing, pass {option('na', ['NA'])}"
+        )
+    if keeps_case and None in map(yes_or_no, words):
+        return missing
+    alike = counts.filter(counts["word"].str.to_lowercase().replace(_SAME).is_duplicated())
+    kept: dict[str, str] = {}
+    merged = {}
+    for word, _ in sorted(alike.rows(), key=lambda row: (-row[1], row[0].isupper(), row[0])):
+        key = _SAME.get(word.lower(), word.lower())
+        if case_is_noise(word) and kept.setdefault(key, word) != word:
+            merged[word] = kept[key]
+    if merged:
+        apart = f"; to keep them apart, pass {type_option(name, 'nominal')}"
+        notice(
+            f"column {name!r}: merged spellings that differ only in letter case, reading "
+            f"{listing(merged, 4)} as {listing(merged.values(), 4)}"
+            + (apart if None in map(yes_or_no, words) else "")
+        )
+    return missing | merged
+
+
+def _filled(words: pl.Series) -> pl.Series:
+    return words.filter(~words.is_in(MISSING_TEXT))
+
+
+def _are_codes(words: list[str]) -> bool:
+    """Short and in upper case, so that `NA` beside them is North America."""
+    return (
+        all(re.fullmatch("[A-Z]{2,5}", word) for word in words)
+        and any(len(word) <= 3 for word in words)
+        and None in map(yes_or_no, words)
+    )
+
+
+def doubt_categories(name: str, survey: Survey, words: pl.Series) -> None:
+    """Say so when a column that is read as categories may have been meant as amounts."""
+    amounts, words = max(survey.count(*NUMBERS), survey.count(*DATES)), _filled(words)
+    if survey.mostly(amounts) or is_id_name(name):
+        return  # they are codes
+    others = words.filter(~words.str.contains(_VALUE)) if amounts else words
+    measures = others.filter(others.str.contains(_MEASURE))
+    units = measures.str.extract(_MEASURE).unique()
+    is_a_unit = len(measures) >= _MANY or all(map(numbers.UNIT.fullmatch, units))
+    noun = "dates" if survey.count(*DATES) == amounts else "numbers"
+    if 0 < len(units) <= 3 and is_a_unit and 2 * len(measures) > len(others):
+        notice(
+            f"column {name!r} is read as categories, since it holds text such as "
+            f"{measures.min()!r}; to use it as numbers, move one unit for all to the column's name"
+        )
+    elif 0 < len(others) <= 3 and not others.str.contains("[0-9]").any():
+        if 2 * amounts > survey.filled or len(words) - len(others) >= _MANY:
+            notice(
+                f"column {name!r} is read as categories, but holds only {noun} besides "
+                f"{listing(others.sort())}; if that means missing, pass "
+                + option("na", sorted(others))
+            )
+    elif len(others) and 2 * amounts > survey.filled:
+        notice(
+            f"column {name!r} is read as categories: most of its cells are {noun}, but over a "
+            f"tenth are not, such as {str(others.min())[:60]!r}; correct those, or pass "
+            f"{type_option(name, 'nominal')} if they are all codes"
+        )
