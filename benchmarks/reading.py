@@ -1,18 +1,23 @@
-"""Time `read_table` beside `polars.read_csv` on a large CSV, and print a Markdown table.
+"""Time `read_table` beside each format's own library, and print Markdown tables.
 
-    python benchmarks/reading.py [--rows 1000000] [--columns 20]
+    python benchmarks/reading.py [--only csv|formats] [--rows 1000000] [--columns 20]
 
-The budget is three times polars' best time on the clean file, plus one second.
+A large CSV may take three times polars' best time on the clean file, plus one second. The other
+formats, at 10,000 and 100,000 rows of 10 columns, may take three times their library's, plus half.
 """
 
 import argparse
 import time
+import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import arff
 import numpy as np
 import polars as pl
+import pyreadstat
 from polars.testing import assert_frame_equal
 
 from vecinos import read_table
@@ -31,23 +36,51 @@ def make_table(rows: int, columns: int) -> pl.DataFrame:
     return pl.DataFrame({**table, "label": rng.choice(["bought", "left", "waiting"], rows)})
 
 
-def best_time(read: Callable[[], pl.DataFrame], expected: pl.DataFrame, repeats: int) -> float:
+def best_time(read: Callable[[], object], repeats: int) -> float:
     times = []
     for _ in range(repeats):
         start = time.perf_counter()
-        table = read()
+        read()
         times.append(time.perf_counter() - start)
-        assert_frame_equal(table, expected, check_exact=True)
     return min(times)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--columns", type=int, default=20)
-    parser.add_argument("--repeats", type=int, default=5)
-    arguments = parser.parse_args()
-    table = make_table(arguments.rows, arguments.columns)
+def written_formats(table: pl.DataFrame, folder: Path) -> dict[str, tuple[Path, Callable]]:
+    """For each format: the table's file, and its library's call."""
+    sav, dta, weka, spaced, bare = (
+        folder / f"t.{e}" for e in ("sav", "dta", "arff", "dat", "data")
+    )
+    labels = dict(enumerate(table["label"].unique().sort()))
+    coded = table.with_columns(table["label"].replace_strict({v: k for k, v in labels.items()}))
+    pyreadstat.write_sav(coded, sav, variable_value_labels={"label": labels})
+    pyreadstat.write_dta(coded, dta, variable_value_labels={"label": labels})
+    attributes = [(name, "REAL") for name in table.columns[:-1]] + [("label", [*labels.values()])]
+    weka.write_text(arff.dumps({"relation": "t", "attributes": attributes, "data": table.rows()}))
+    table.write_csv(spaced, separator=" ", null_value="NA")
+    table.write_csv(bare, include_header=False)
+    return {
+        "SPSS": (sav, lambda: pyreadstat.read_sav(sav, output_format="polars")),
+        "Stata": (dta, lambda: pyreadstat.read_dta(dta, output_format="polars")),
+        "ARFF": (weka, lambda: arff.loads(weka.read_text())),
+        "spaces": (spaced, lambda: pl.read_csv(spaced, separator=" ", null_values="NA")),
+        "no header": (bare, lambda: pl.read_csv(bare, has_header=False)),
+    }
+
+
+def time_formats(repeats: int) -> None:
+    print("| Format | Rows | Its library | vecinos | Within budget |")
+    print("| --- | ---: | ---: | ---: | --- |")
+    for rows in (10_000, 100_000):
+        table = make_table(rows, 10)
+        with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+            for name, (path, library) in written_formats(table, Path(folder)).items():
+                assert read_table(path).rows() == table.rows()
+                theirs, ours = (best_time(f, repeats) for f in (library, partial(read_table, path)))
+                verdict = "yes" if ours <= 3 * theirs + 0.5 else "NO"
+                print(f"| {name} | {rows:,} | {theirs:.3f} | {ours:.3f} | {verdict} |")
+
+
+def time_csv(table: pl.DataFrame, repeats: int) -> None:
     with TemporaryDirectory() as folder:
         clean, spanish = Path(folder, "clean.csv"), Path(folder, "spanish.csv")
         table.write_csv(clean)
@@ -60,17 +93,33 @@ def main() -> None:
             ),
             ("semicolons, decimal commas", "vecinos.read_table"): lambda: read_table(spanish),
         }
-        times = {case: best_time(read, table, arguments.repeats) for case, read in readers.items()}
+        for read in readers.values():
+            assert_frame_equal(read(), table, check_exact=True)
+        times = {case: best_time(read, repeats) for case, read in readers.items()}
 
     budget = 3 * times["clean", "polars.read_csv"] + 1
     print(
-        f"{table.height:,} x {table.width}, best of {arguments.repeats}, polars {pl.__version__} "
+        f"{table.height:,} x {table.width}, best of {repeats}, polars {pl.__version__} "
         f"with {pl.thread_pool_size()} threads; budget {budget:.2f} s\n"
     )
     print("| File | Reader | Seconds | Within budget |\n| --- | --- | ---: | --- |")
     for (file, reader), seconds in times.items():
         verdict = "" if reader.startswith("polars") else "yes" if seconds <= budget else "NO"
         print(f"| {file} | {reader} | {seconds:.2f} | {verdict} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["csv", "formats"])
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--columns", type=int, default=20)
+    parser.add_argument("--repeats", type=int, default=5)
+    arguments = parser.parse_args()
+    if arguments.only != "formats":
+        time_csv(make_table(arguments.rows, arguments.columns), arguments.repeats)
+        print()
+    if arguments.only != "csv":
+        time_formats(arguments.repeats)
 
 
 if __name__ == "__main__":
