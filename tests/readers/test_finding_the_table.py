@@ -120,8 +120,6 @@ def test_encoding_option(read):
     assert read("a,b\nŁódź,1\n".encode("cp1250"), encoding="cp1250")["a"][0] == "Łódź"
     with pytest.raises(VecinosError, match=r"not all utf-8 text.*encoding="):
         read("a,b\nñ,1\n".encode("cp1252"), encoding="utf-8")
-    with pytest.raises(VecinosError, match="encoding='utf-16-le'"):
-        read("a,b\n1,2\n".encode("utf-16-le"))
 
 
 @pytest.mark.parametrize("seed", range(30))

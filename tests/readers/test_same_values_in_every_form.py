@@ -98,6 +98,7 @@ def test_a_percentage_is_refused_where_the_model_saw_shares(fitted, read, format
 def test_times_and_durations_are_amounts_in_every_format(formatted, column, fitted, tmp_path):
     expected = [dt.timedelta(hours=8.5), dt.timedelta(hours=30)]
     assert read_table(formatted("[h]:mm", 8.5 / 24, 1.25))["x"].to_list() == expected
+    assert read_table(formatted("hh:mm", 8.5 / 24, 1.25))["x"].to_list() == expected
     assert column("08:30", "1 day, 6:00:00").to_list() == expected
     times = [dt.time(8, 30), dt.time(20)]
     model = fitted(x=times)

@@ -2,7 +2,7 @@
 
 import struct
 import sys
-from datetime import date
+from datetime import date, timedelta
 
 import polars as pl
 import pyreadstat
@@ -104,6 +104,12 @@ def test_spss_labels_and_missing_codes(survey, extension):
         "day": SURVEY["day"].to_list(),
     }
     assert table["agrees"].dtype == pl.Enum(["Nada", "Algo", "Mucho"])
+
+
+def test_an_spss_time_keeps_its_days(tmp_path):
+    seconds, path = pl.DataFrame({"stay": [90_000.0, None]}), tmp_path / "t.sav"
+    pyreadstat.write_sav(seconds, path, variable_format={"stay": "TIME8"})
+    assert read_table(path)["stay"].to_list() == [timedelta(hours=25), None]
 
 
 def test_stata_labels_and_missing_codes(survey, tmp_path):

@@ -5,8 +5,8 @@ each leave a sample of their values here, by which a frame that came from one is
 """
 
 from collections import deque
-from collections.abc import Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,19 +14,23 @@ from vecinos.data.dataset import Dataset
 from vecinos.data.schema import FileFormat
 from vecinos.engine.search.duplicates import row_hashes
 
-_VALUES_KEPT = 2048
+if TYPE_CHECKING:
+    import polars as pl
+
+_COLUMNS_KEPT, _VALUES_KEPT = 3, 2048
 
 # For each read: its format, the names of its columns, one in how many values is kept, and those.
 _reads: deque[tuple[FileFormat, set[str], int, dict[str, np.ndarray]]] = deque(maxlen=32)
 
 
-def remember_format(
-    file_format: FileFormat, names: list[str], numbers: Mapping[str, np.ndarray]
-) -> None:
-    """`numbers` are some of the table's numeric columns, with all those of percentages."""
+def remember_format(file_format: FileFormat, table: "pl.DataFrame") -> None:
+    """By a few of the table's numeric columns, and all those of percentages."""
+    numeric = [column.name for column in table if column.dtype.is_numeric()]
+    kept = {*numeric[:_COLUMNS_KEPT], *file_format.percents} & {*numeric}
+    numbers = {name: table[name].cast(float).to_numpy() for name in kept}
     one_in = max(map(len, numbers.values()), default=0) // _VALUES_KEPT + 1
     samples = {name: _sample(cells, one_in) for name, cells in numbers.items()}
-    _reads.appendleft((file_format, set(names), one_in, samples))
+    _reads.appendleft((file_format, set(table.columns), one_in, samples))
 
 
 def remembered_format(dataset: Dataset) -> FileFormat | None:

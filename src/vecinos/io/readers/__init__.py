@@ -20,8 +20,6 @@ from vecinos.model.fitted import fitted_model
 
 __all__ = ["Batch", "ReadOptions", "Source", "names_a_table", "open_table", "read_table"]
 
-_COLUMNS_REMEMBERED = 3
-
 
 @contextmanager
 def open_table(
@@ -104,10 +102,7 @@ def read_table(
     )
     columns = [columns] if isinstance(columns, str) else columns
     with open_table(path, options, like, columns or ()) as source:
-        table, file_format = source.read(columns), source.file_format
+        table = source.read(columns)
     if like is None:
-        numeric = [column.name for column in table if column.dtype.is_numeric()]
-        kept = {*numeric[:_COLUMNS_REMEMBERED], *file_format.percents} & {*numeric}
-        numbers = {name: table[name].cast(pl.Float64).to_numpy() for name in kept}
-        remember_format(file_format, table.columns, numbers)
+        remember_format(source.file_format, table)
     return table

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,6 @@ from vecinos.io.readers.options import ReadOptions, option, type_option
 from vecinos.io.readers.percents import check_percents
 from vecinos.io.readers.survey import DATES, NUMBERS, Example, Form, Survey
 
-_Result = TypeVar("_Result")
 _FORMS: dict[Expected, tuple[Form, ...]] = {
     "number": NUMBERS,
     "date": DATES,
@@ -79,7 +78,7 @@ class Typing:
     def convert(self, chunk: Chunk, whole: bool = False, names: Sequence[str] = ()) -> pl.DataFrame:
         """The typed columns, or the named ones. Of the `whole` table, much is parsed already."""
         names = names or list(self._expected)
-        columns = _each(lambda name: self._column(name, chunk, whole), names, chunk)
+        columns = _each(partial(self._column, whole=whole), names, chunk)
         return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
     def _column(self, name: str, chunk: Chunk, whole: bool) -> pl.Series:
@@ -105,8 +104,8 @@ class Typing:
         """Numbers that need no parsing: those a spreadsheet stored, or the survey's."""
         if (stored := chunk.stored.get(self._keys[name])) is not None:
             return stored.set(self._cells(name, chunk).is_null(), None)
-        survey = self._surveys[name]
-        return survey.parsed if whole and survey.parsed_mark in (None, self.mark) else None
+        is_parsed = whole and self._surveys[name].parsed_mark in (None, self.mark)
+        return self._surveys[name].parsed if is_parsed else None
 
     def _cells(self, name: str, chunk: Chunk) -> pl.Series:
         """A column as text, unless it has the expected type, without the user's missing markers."""
@@ -127,23 +126,21 @@ class Typing:
     def _survey(self, names: list[str]) -> tuple[dict[str, Survey], Chunk, Chunk]:
         """Also the first row, and the last chunk."""
         surveys: dict[str, Survey] = {}
-        first = chunk = None
+        first = last = None
 
-        def add(name: str) -> None:
-            assert chunk is not None
+        def add(name: str, chunk: Chunk) -> None:
             if (cells := self._cells(name, chunk)).dtype == pl.String:
-                stored = chunk.stored.get(self._keys[name])
-                stored = None if stored is None else stored.set(cells.is_null(), None)
+                stored = self._known(name, chunk, whole=False)
                 surveys.setdefault(name, Survey()).add(cells, chunk.first_row, stored)
 
-        for chunk in self._chunks():
-            if self._checks_rows and chunk.cells.height:
-                extra_rows.refuse_repeated_header(self._grid, chunk)
-            _each(add, names if chunk.cells.height else [], chunk)
-            first = first or chunk.rows(0, 1)
-        if first is None or chunk is None or chunk.cells.is_empty():
+        for last in (chunk for chunk in self._chunks() if chunk.cells.height):
+            if self._checks_rows:
+                extra_rows.refuse_repeated_header(self._grid, last)
+            _each(add, names, last)
+            first = first or last.rows(0, 1)
+        if first is None or last is None:
             raise VecinosError(f"{self._grid.label} is empty: it has column names but no rows")
-        return {name: surveys[name] for name in names if name in surveys}, first, chunk
+        return {name: surveys[name] for name in names if name in surveys}, first, last
 
     def _all_surveys(self) -> dict[str, Survey]:
         """The columns that nobody asked for may still show the file's conventions."""
@@ -290,9 +287,8 @@ class Typing:
         return f"which is not {noun}; {remedy}"
 
 
-def _each(work: Callable[[str], _Result], names: Sequence[str], chunk: Chunk) -> list[_Result]:
+def _each(work: Callable[[str, Chunk], Any], names: Sequence[str], chunk: Chunk) -> list[Any]:
     """Columns are independent and polars frees the interpreter, so long ones share the cores."""
-    if chunk.cells.height < 20_000:
-        return [work(name) for name in names]
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return list(pool.map(work, names))
+        run = pool.map if chunk.cells.height >= 20_000 else map
+        return list(run(lambda name: work(name, chunk), names))

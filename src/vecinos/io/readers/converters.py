@@ -30,11 +30,6 @@ def _required(values: pl.Series, tidy: pl.Series) -> pl.Series:
     return values
 
 
-def _answers(tidy: pl.Series) -> pl.Series:
-    answers = {word: yes_or_no(word) for word in tidy.drop_nulls().unique()}
-    return tidy.replace_strict(answers, default=None, return_dtype=pl.Boolean).cast(pl.Boolean)
-
-
 @dataclass(frozen=True)
 class Numbers:
     """With `answers`, yes/no words and booleans count as 1 and 0."""
@@ -57,7 +52,9 @@ class Numbers:
         tidy = tidy_all(cells.gather(rest))
         found = tidy.cast(dtype, strict=False) if exact else spelled_numbers(tidy, self.mark)
         if self.answers:
-            found = found.fill_null(_answers(tidy).cast(dtype))
+            words = tidy.unique()
+            answers = pl.Series(list(map(yes_or_no, words)), dtype=pl.Boolean).cast(dtype)
+            found = found.fill_null(tidy.replace_strict(words, answers))
         return values.rechunk().clone().scatter(rest, found)
 
     def __call__(self, cells: pl.Series, known: pl.Series | None = None) -> pl.Series:

@@ -8,6 +8,7 @@ from vecinos.io.readers import limits
 from vecinos.io.readers.grid import TableFile
 from vecinos.io.readers.options import option
 
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 Read = Callable[[int], str]
 
 
@@ -15,14 +16,14 @@ def find_encoding(file: TableFile) -> str:
     if file.options.encoding:
         return file.options.encoding
     with file.path.open("rb") as stream:
-        # The file may exceed the memory, and only text beyond ASCII tells encodings apart.
+        # The file may exceed the memory, and plain ASCII does not tell encodings apart.
         blocks = iter(lambda: stream.read(1 << 16) + stream.readline(limits.MAX_LINE_LENGTH), b"")
-        sample = next((block for block in blocks if not block.isascii()), b"")
+        sample = next((b for b in blocks if not b.isascii() or 4 * b.count(0) > len(b)), b"")
     if not sample:
         return "utf-8"
     import chardet
 
-    found = chardet.detect(sample, include_encodings=["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+    found = chardet.detect(sample, include_encodings=_ENCODINGS)
     if found["encoding"] is None:
         raise VecinosError(
             f"{file.label} is not text in UTF-8, UTF-16 or Windows-1252; if it is a table, "
@@ -56,5 +57,3 @@ def opened_text(file: TableFile, encoding: str, skip: int = 0) -> Iterator[Read]
             f"{file.label} is not all {encoding} text ({error}); save it as UTF-8, "
             f"or name its encoding, as in {option('encoding', 'latin-1')}"
         ) from error
-    except OSError as error:
-        raise VecinosError(f"cannot read {file.label}: {error.strerror or error}") from error

@@ -14,7 +14,7 @@ from vecinos.io.readers.decoding import Read, find_encoding, opened_text
 from vecinos.io.readers.extra_rows import LAST_ROWS, count_notes
 from vecinos.io.readers.grid import Chunk, Grid, TableFile, keys
 from vecinos.io.readers.header import SAMPLE_ROWS, find_table, is_blank
-from vecinos.io.readers.options import option
+from vecinos.io.readers.options import SEPARATORS
 from vecinos.io.readers.separator import QUOTED, find_separator
 
 BLOCK_SIZE = 4 << 20
@@ -37,12 +37,7 @@ class DelimitedGrid(Grid):
         with opened_text(file, self._encoding, top) as read:
             sample = read(_SAMPLE_SIZE)
             sample += "".join(read(0) for _ in range(10 - sample.count("\n")))
-            if sample.count("\0") * 4 > len(sample):
-                raise VecinosError(
-                    f"{self.label} is not a text file, or is UTF-16 without its mark; "
-                    f"if so, pass {option('encoding', 'utf-16-le')}"
-                )
-            given = file.options.separator or (declared and declared[1])
+            given = SEPARATORS.get(file.options.sep or "") or (declared and declared[1])
             self.separator = given or find_separator(sample, file.names)
             self._find_table(self._standard(sample, read, top), top)
 
@@ -110,7 +105,7 @@ class DelimitedGrid(Grid):
             data, separator=self.separator, infer_schema=False, truncate_ragged_lines=True
         )
         line = pl.int_range(pl.len()) + above + 1
-        if '"' in block:
+        if '""' in block:
             cells = cells.select(pl.when(pl.all() != "").then(pl.all()))
         if '"' in block and cells.height < block.count("\n"):
             cells = cells.select(pl.all().str.replace_all(end, "\n", literal=True))

@@ -7,7 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 import polars as pl
-import python_calamine as calamine
+from python_calamine import (
+    CalamineWorkbook,
+    CellError,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from vecinos.data.schema import level_key
 from vecinos.errors import VecinosError, listing, notice
@@ -29,19 +35,15 @@ def read(file: TableFile) -> Grid:
     with refusing_damage(file.label, Exception):  # of the zip, the XML or calamine
         content, markups = inspect_workbook(file)
         try:
-            book = calamine.load_workbook(content)
-        except calamine.PasswordError:
+            book = CalamineWorkbook.from_filelike(content)
+        except PasswordError:
             raise VecinosError(f"{file.label} has a password; save a copy without it") from None
-        about = {
-            s.name: s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet
-        }
+        about = {s.name: s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet}
         wanted = file.options.sheet
         names = about if wanted is None else [find_name(file.label, "sheet", wanted, list(about))]
-        sheets = {
-            name: _Sheet(file.label, book, name, markups.get(name, Markup())) for name in names
-        }
+        sheets = {n: _Sheet(file.label, book, n, markups.get(n, Markup())) for n in names}
     filled = [name for name in sheets if sheets[name].rows or wanted]
-    shown = [n for n in filled if about[n].visible == calamine.SheetVisibleEnum.Visible] or filled
+    shown = [n for n in filled if about[n].visible == SheetVisibleEnum.Visible] or filled
     name = only_table(file.label, "sheet", [n for n in shown if sheets[n].is_a_table()] or shown)
     if others := [other for other in filled if other != name]:
         notice(
@@ -54,7 +56,7 @@ def read(file: TableFile) -> Grid:
 class _Sheet:
     """`rows` has those that hold a cell, by their position in the sheet."""
 
-    def __init__(self, label: str, book: calamine.CalamineWorkbook, name: str, markup: Markup):
+    def __init__(self, label: str, book: CalamineWorkbook, name: str, markup: Markup):
         span = markup.height * markup.width
         if span > min(limits.MAX_SHEET_CELLS, markup.filled + limits.MAX_EMPTY_CELLS):
             raise VecinosError(
@@ -155,11 +157,15 @@ def _uncalculated(sheet: _Sheet, column: int, formulas: list[int]) -> str | None
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, calamine.CellError):
+    if isinstance(value, CellError):
         return value.value
     if isinstance(value, bool):
         return str(value).lower()
     return "" if value is None else level_key(value) + "%" * isinstance(value, _Percent)
+
+
+def _elapsed(moment: datetime.date) -> datetime.timedelta:
+    return datetime.datetime.fromisoformat(str(moment)) - datetime.datetime(1899, 12, 31)
 
 
 def _column(values: list[Any]) -> tuple[pl.Series, pl.Series | None]:
@@ -169,6 +175,8 @@ def _column(values: list[Any]) -> tuple[pl.Series, pl.Series | None]:
         return pl.Series(values), None
     if kinds and kinds <= {int, float}:
         return whole_as_integers(pl.Series(values, dtype=pl.Float64)), None
+    if datetime.time in kinds:  # from 24 hours on, a cell in a clock's format comes as a date
+        values = [_elapsed(v) if getattr(v, "year", None) == 1900 else v for v in values]
     text = pl.Series([_text(value) or None for value in values], dtype=pl.String)
     if not kinds & {int, float, _Percent}:
         return text, None

@@ -99,8 +99,10 @@ def refuse_totals(
             sums = above[::-1].cumsum(0)[1:]
             is_total = np.isclose(sums, figures, rtol=1e-6, atol=0).all(1).any()
         else:
-            others = (numbers_of(_others(part, row))[:, shown] for part in chunks())
-            is_total = _sums_up(figures, others, label, tail, is_first=not row)
+            # A total covers the rows above it or, for the first row, those below.
+            others = sum(_tally(numbers_of(part)) for part in chunks())
+            others = others - _tally(numbers_of(chunk.rows(at, LAST_ROWS)))
+            is_total = _sums_up(figures, others[:, shown], label, tail, is_first=not row)
         if is_total:
             named = f" ({label[0]!r})" if label else ""
             raise VecinosError(
@@ -112,22 +114,15 @@ def refuse_totals(
             notice(f"{grid.label}: the row {label[0]!r} is read as data, since it is not a sum")
 
 
-def _others(chunk: Chunk, row: int) -> Chunk:
-    """The rows that a total would cover: those above it or, for the first row, below."""
-    if row:
-        return chunk.rows(0, max(row - chunk.first_row, 0))
-    return chunk.rows(int(not chunk.first_row), chunk.cells.height)
+def _tally(numbers: np.ndarray) -> np.ndarray:
+    """For each column: its sum, its filled cells, and those that are not zero."""
+    return np.array([np.nansum(numbers, 0), (numbers == numbers).sum(0), (abs(numbers) > 0).sum(0)])
 
 
 def _sums_up(
-    figures: np.ndarray,
-    others: Iterable[np.ndarray],
-    label: re.Match[str] | None,
-    tail: Chunk,
-    is_first: bool,
+    figures: np.ndarray, tally: np.ndarray, label: re.Match[str] | None, tail: Chunk, is_first: bool
 ) -> bool:
-    parts = ([np.nansum(n, 0), (n == n).sum(0), (abs(n) > 0).sum(0)] for n in others)
-    sums, filled, terms = np.sum(list(parts), axis=0)
+    sums, filled, terms = tally
     is_mean = bool(label and label["mean"])
     expected = sums / np.maximum(filled, 1) if is_mean else sums
     tolerance = 0.02 if is_mean else 0.002  # a mean is shown rounded

@@ -26,7 +26,7 @@ class Format(NamedTuple):
     signature: bytes  # a pattern for the start of the file
     extensions: tuple[str, ...] = ()
     module: str | None = None  # whose `read` gives the grid
-    extra: str | None = None  # that installs its library
+    extra: str = "all"  # that installs its library
 
 
 _PARQUET = Format("a Parquet file", b"PAR1\x15", (".parquet", ".pq"), "parquet")
@@ -95,12 +95,10 @@ def open_grid(path: str, options: ReadOptions, names: Collection[str], cleanup: 
         )
     try:
         reader = import_module(f"vecinos.io.readers.{found.module}")
-    except ModuleNotFoundError:
-        if found.extra is None:
-            raise
+    except ModuleNotFoundError as error:
         raise VecinosError(
             f"{label} is {found.name}; to read it, run: pip install 'vecinos[{found.extra}]'"
-        ) from None
+        ) from error
     return reader.read(TableFile(file, label, options, names))
 
 

@@ -9,7 +9,7 @@ from vecinos.data.schema import Level, level_key
 from vecinos.errors import VecinosError, check_choice, spelled
 
 ColumnType = str | Sequence[Level]
-_SEPARATORS = {mark: mark for mark in ",;|:\t "} | {"tab": "\t", "space": " "}
+SEPARATORS = {mark: mark for mark in ",;|:\t "} | {"tab": "\t", "space": " "}
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class ReadOptions:
         if self.date_order is not None:
             check_choice("date order", self.date_order, ("dmy", "mdy"))
         if self.sep is not None:
-            check_choice("separator", self.sep, _SEPARATORS)
+            check_choice("separator", self.sep, SEPARATORS)
         if not isinstance(self.header, bool | None):
             raise VecinosError(f"header must be True, False or None, not {self.header!r}")
         if self.skip_rows is not None and (type(self.skip_rows) is not int or self.skip_rows < 0):
@@ -66,10 +66,6 @@ class ReadOptions:
                 check_choice("column type", wanted, ("numeric", "nominal", "binary", "identifier"))
             elif not 0 < len(set(map(level_key, wanted))) == len(wanted):
                 raise VecinosError(f"list each ordered level of column {name!r} once, lowest first")
-
-    @property
-    def separator(self) -> str | None:
-        return _SEPARATORS.get(self.sep or "")
 
     @property
     def missing_markers(self) -> list[str]:

@@ -10,7 +10,6 @@ from pathlib import Path
 import polars as pl
 
 from vecinos.io.readers.grid import Chunk, Grid, TableFile, batch_height, keys, refusing_damage
-from vecinos.io.readers.limits import check_width
 
 
 class ParquetGrid(Grid):
@@ -21,7 +20,6 @@ class ParquetGrid(Grid):
         with self.reading(), file.open("rb") as stream:
             scan = pl.scan_parquet(file.resolve(), glob=False, hive_partitioning=False)
             self.header = scan.collect_schema().names()
-            check_width(label, len(self.header))
             self.height: int = scan.select(pl.len()).collect().item()
             self.lost_orders = _ordered_in_pandas(pl.read_parquet_metadata(stream).get("pandas"))
         self.scan = scan

@@ -10,7 +10,6 @@ import rdata
 
 from vecinos.errors import VecinosError, listing, notice
 from vecinos.io.readers.grid import Grid, LoadedGrid, TableFile, refusing_damage
-from vecinos.io.readers.limits import check_width
 from vecinos.io.readers.names import find_name, only_table
 
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
@@ -26,7 +25,6 @@ class _Frame(NamedTuple):
 def read(file: TableFile) -> Grid:
     frame = _chosen_frame(_parse(file), file.label, file.options.sheet)
     names = [str(name) for name in frame.attributes.get("names", ())]
-    check_width(file.label, len(names))
     if len(frame.columns) < len(names):
         repeated = next(name for name in names if names.count(name) > 1)
         raise VecinosError(f"{file.label}: the column name {repeated!r} is repeated; rename one")

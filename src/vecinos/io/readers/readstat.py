@@ -32,6 +32,10 @@ def read(file: TableFile) -> Grid:
         rows = about.number_rows or most + len(load(row_offset=most, row_limit=1)[0])
         limits.check_unpacked(file.label, file.path, rows * row_size)
         table, about = load()
+        # SPSS's times are seconds, and pyreadstat would drop their whole days.
+        if start == b"$" and (times := table.select(pl.col(pl.Time)).columns):
+            seconds = load(usecols=times, disable_datetime_conversion=True)[0].cast(pl.Float64)
+            table = table.with_columns((seconds * 1e6).cast(pl.Int64).cast(pl.Duration("us")))
     columns, codes = table.get_columns(), {}
     for at, column in enumerate(columns):
         labels = about.variable_value_labels.get(column.name)

@@ -11,26 +11,27 @@ from vecinos.io.readers.header import SAMPLE_ROWS, later_rows
 from vecinos.io.readers.numbers import marks_that_fit
 
 QUOTED = '"(?:[^"]++|"")*+"'
-MARKS = ",;\t|"
 _SNIFFED_SIZE = 1 << 12
 
 
 def find_separator(sample: str, names: Collection[str]) -> str:
     """A space stands for any run of spaces and tabs."""
     lines = list(filter(str.strip, re.sub(QUOTED, '""', sample).split("\n")))[:SAMPLE_ROWS] or [""]
-    marks = [mark for mark in MARKS if all(mark in line for line in lines)]
-    marks = marks or [mark for mark in MARKS if any(mark in line for line in lines)]
-    mark = _sniff(sample, marks) if len(marks) > 1 else "".join(marks)
+    counts = {mark: {line.count(mark) for line in lines} for mark in ",;\t|"}
+    marks = [mark for mark in counts if counts[mark] != {0}]
+    even = [mark for mark in marks if len(counts[mark]) == 1]
+    # The sniffer takes longer to load than most files to read, so it waits for a choice to make.
+    mark = even[0] if len(even) == 1 else _sniff(sample, marks) if marks else ""
     if mark and _splits(mark, lines):
         return mark
     if lines[0].strip() not in names and _are_spaced(lines):
         return " "
     # One column. A bare comma in it was written by a program that separates with semicolons.
-    return ";" if "," in marks else ","
+    return next((mark for mark in counts if mark not in marks), ",")
 
 
 def _sniff(sample: str, marks: list[str]) -> str:
-    import clevercsv  # slow to load
+    import clevercsv
 
     lines = [line[:_SNIFFED_SIZE] for line in sample.replace("\0", "").split("\n") if line.strip()]
     text = "\n".join(lines[: max(10, sample.count("\n", 0, _SNIFFED_SIZE))])
@@ -42,7 +43,7 @@ def _splits(mark: str, lines: list[str]) -> bool:
     """Whether a mark stands between fields, and is neither a decimal comma nor padding."""
     later = later_rows(lines)
     if mark == "\t" and len({len(line.split()) for line in lines}) == 1:
-        is_uneven = len({line.count(mark) for line in lines}) > 1
+        is_uneven = len({line.count(mark) for line in lines[1:]}) > 1
         if is_uneven or all(re.search(r"\d  +[-\d]", line) for line in later):
             return False
     words = (word for line in lines for word in line.split() if "," in word)

@@ -10,6 +10,7 @@ from vecinos.errors import VecinosError, counted, notice
 from vecinos.io.readers.column_typing import Typing
 from vecinos.io.readers.expectations import Expectation, from_model, from_option
 from vecinos.io.readers.grid import Chunk, Grid, keys
+from vecinos.io.readers.limits import check_width
 from vecinos.io.readers.names import column_names, distinct, find_name, numbered_names
 from vecinos.io.readers.numbers import whole_as_integers
 from vecinos.io.readers.options import ColumnType, ReadOptions
@@ -37,6 +38,7 @@ class Source:
         self.grid, self._options = grid, options
         self._model = None if like is None else from_model(like)
         self._trained = (like and like.schema.file_format) or FileFormat()
+        check_width(grid.label, len(grid.header))
         header = dict(zip(keys(len(grid.header)), grid.header, strict=True))
         empty = _empty_columns(grid, [key for key in header if not header[key].strip()])
         self._headerless_width = None
