@@ -1,0 +1,60 @@
+"""SPSS and Stata files, with their value labels. Their missing codes are read as blanks."""
+
+from functools import partial
+from typing import Any
+
+import polars as pl
+import pyreadstat
+
+from vecinos.data.schema import level_key
+from vecinos.io.readers import limits
+from vecinos.io.readers.grid import Grid, LoadedGrid, TableFile, refusing_damage
+from vecinos.io.readers.text import as_words
+
+_DAMAGE = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError)
+
+
+def read(file: TableFile) -> Grid:
+    with file.path.open("rb") as stream:
+        start = stream.read(1)
+        stream.seek(max(file.path.stat().st_size - 64, 0))
+        end = stream.read()
+    reader: Any = pyreadstat.read_sav if start == b"$" else pyreadstat.read_dta
+    load = partial(reader, file.path, encoding=file.options.encoding, output_format="polars")
+    with refusing_damage(file.label, *_DAMAGE):
+        if start == b"<" and b"</stata_dta>" not in end:
+            raise ValueError("its end is missing")  # which would only lose labels, in silence
+        _, about = load(metadataonly=True)
+        limits.check_width(file.label, about.number_columns)
+        row_size = 8 * max(about.number_columns, 1)
+        most = limits.most_unpacked(file.path) // row_size
+        # SPSS may leave the number of rows unsaid.
+        rows = about.number_rows or most + len(load(row_offset=most, row_limit=1)[0])
+        limits.check_unpacked(file.label, file.path, rows * row_size)
+        table, about = load()
+        # SPSS's times are seconds, and pyreadstat would drop their whole days.
+        if start == b"$" and (times := table.select(pl.col(pl.Time)).columns):
+            seconds = load(usecols=times, disable_datetime_conversion=True)[0].cast(pl.Float64)
+            table = table.with_columns((seconds * 1e6).cast(pl.Int64).cast(pl.Duration("us")))
+    columns, codes = table.get_columns(), {}
+    for at, column in enumerate(columns):
+        labels = about.variable_value_labels.get(column.name)
+        if labels and not column.dtype.is_temporal():
+            columns[at] = _labelled(
+                column, labels, about.variable_measure[column.name] == "ordinal"
+            )
+            codes[str(at)] = column.cast(pl.Float64, strict=False)
+    return LoadedGrid(file.label, columns, codes)
+
+
+def _labelled(codes: pl.Series, labels: dict[Any, str], is_ordinal: bool) -> pl.Series:
+    """Categories if every value has a label; else text, which is typed by its codes."""
+    words = as_words(codes).replace("", None)
+    # Stata's missing codes are letters, among numbers.
+    order = sorted(labels, key=lambda code: (isinstance(code, str), code))
+    label_of = {level_key(code): labels[code] for code in order}
+    cells = words.replace(label_of)
+    if words.count() and words.drop_nulls().is_in(list(label_of)).all():
+        ordered = pl.Enum(list(dict.fromkeys(label_of.values())))
+        cells = cells.cast(ordered if is_ordinal else pl.Categorical)
+    return cells
