@@ -135,7 +135,7 @@ class ShardedCrossValidator(CrossValidator):
 
 
 def _values_of(dataset: Dataset, *, rows: np.ndarray) -> np.ndarray:
-    return dataset.values[rows]
+    return dataset.values_at(rows)
 
 
 def _held_out(scored_values: np.ndarray, *, rows: np.ndarray, used: np.ndarray) -> np.ndarray:

@@ -75,7 +75,7 @@ def shard_lists(
     index: LocalIndex, queries: np.ndarray, *, k: int, tolerance: float, threads: int
 ) -> NeighborLists:
     """Of the queries that are not blank, which are numbered without the others."""
-    blank, k = all_blank(queries), min(k, len(index.values))
+    blank, k = all_blank(queries), min(k, len(index.cells))
     found, rows_in = [NeighborLists.empty(index.dataset)], np.bincount(index.targets.entry_of_row)
 
     def visit(positions: np.ndarray, neighbors: Neighbors, targets: PointTargets) -> None:

@@ -95,7 +95,7 @@ def _windows(
 
 def _filled(dataset: Dataset, *, at: int, spec: MetricSpec, used: np.ndarray) -> np.ndarray:
     values = spec.without_wild_cells(dataset.values_of(used)) if at in spec.wild else None
-    cells = dataset.values[:, used[at]] if values is None else values[:, at]
+    cells = dataset.column(used[at]) if values is None else values[:, at]
     return cells[~np.isnan(cells)]
 
 

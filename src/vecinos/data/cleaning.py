@@ -70,7 +70,7 @@ def _copied_identifiers(
 
 
 def _fingerprints(dataset: Dataset) -> np.ndarray:
-    return checks.fingerprints(dataset.values, dataset.y)
+    return checks.fingerprints(dataset.cells, dataset.y)
 
 
 def _distinct_rows(parts: Sequence[np.ndarray]) -> np.ndarray:
@@ -102,27 +102,27 @@ def _partial_moments(dataset: Dataset) -> object:
 
 
 def _first_rows(dataset: Dataset) -> np.ndarray:
-    return dataset.values[:_FEW_ROWS]
+    return dataset.values_at(slice(_FEW_ROWS))
 
 
 def _checked_numbers(whole: Dataset) -> Column:
-    filled = whole.values[~np.isnan(whole.values)]
-    return checks.checked_numbers(whole.schema.columns[0], *np.unique(filled, return_counts=True))
+    distinct, counts = np.unique(whole.cells[~np.isnan(whole.cells)], return_counts=True)
+    return checks.checked_numbers(whole.schema.columns[0], distinct.astype(np.float64), counts)
 
 
 def _under(dataset: Dataset, *, schema: Schema) -> Dataset:
     """The same rows, as the checked columns hold them."""
-    values = dataset.values
+    values = dataset.cells
     for at, (old, new) in enumerate(zip(dataset.schema.columns, schema.columns, strict=True)):
         was_counter = old.kind == "numeric" and new.kind == "identifier"
         if was_counter or new.missing_code is not None:
-            values = values.copy() if values is dataset.values else values
+            values = values.astype(np.float64) if values is dataset.cells else values
             cells = values[:, at]
             if was_counter:
                 values[:, at] = np.searchsorted(np.array(new.levels, float), cells) + 0 * cells
             else:
                 values[:, at] = recoded(new, cells)
-    return replace(dataset, schema=schema, values=values)
+    return replace(dataset, schema=schema, cells=values)
 
 
 def _some_rows(dataset: Dataset, *, most: int) -> Dataset:
@@ -131,4 +131,4 @@ def _some_rows(dataset: Dataset, *, most: int) -> Dataset:
 
 def _leaks(parts: Sequence[Dataset]) -> list[checks.Leak]:
     rows = Dataset.concatenate(parts)
-    return checks.find_leaks(rows.schema.columns, rows.values, rows.y, rows.schema.y.has_classes)
+    return checks.find_leaks(rows.schema.columns, rows.cells, rows.y, rows.schema.y.has_classes)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from vecinos.data.checks import NEARLY_ALL
 from vecinos.data.names import is_personal_name, is_saved_index_name, may_name_rows
 from vecinos.data.schema import Schema
 from vecinos.engine.distances.statistics import ColumnStatistics
+from vecinos.engine.points import widened
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +44,13 @@ def usual_group_size(codes: np.ndarray) -> float:
 class Dataset:
     """All the training rows, or one partition of them.
 
-    `values` is unscaled. A category is the position of its level, and a blank is NaN. In queries, a
-    level that training never saw is infinity, which no number in a table may be.
+    `cells` holds the values in as narrow a `storage_type` as they came in, and the methods give
+    them in float64. They are unscaled. A category is the position of its level, and a blank is NaN.
+    In queries, a level that training never saw is infinity, which no number in a table may be.
     """
 
     schema: Schema
-    values: np.ndarray  # (rows, columns)
+    cells: np.ndarray  # (rows, columns)
     row_numbers: np.ndarray  # where each row stood in the table that was given
     n_rows_given: int
     y: np.ndarray  # numbers, or positions among the target's labels; zeros if there is no target
@@ -57,11 +59,11 @@ class Dataset:
     time: np.ndarray | None = None  # as the user gave it, for validation forward in time
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self.cells)
 
     def __sizeof__(self) -> int:
         """Dask weighs this when it spills, and when it chooses between moving rows and queries."""
-        return self.values.nbytes + 24 * len(self)
+        return self.cells.nbytes + 24 * len(self)
 
     @property
     def weights(self) -> np.ndarray:
@@ -70,21 +72,34 @@ class Dataset:
     @cached_property
     def statistics(self) -> ColumnStatistics:
         """The checks of a table and its metric both need the moments."""
-        return ColumnStatistics(self.values)
+        return ColumnStatistics(self.cells)
 
-    def statistics_of(self, values: np.ndarray) -> ColumnStatistics:
-        return self.statistics if values is self.values else ColumnStatistics(values)
+    def statistics_of(self, cells: np.ndarray) -> ColumnStatistics:
+        return self.statistics if cells is self.cells else ColumnStatistics(cells)
+
+    @property
+    def values(self) -> np.ndarray:
+        return widened(self.cells)
+
+    def values_at(self, rows: np.ndarray | slice | int) -> np.ndarray:
+        return widened(self.cells[rows])
+
+    def column(self, position: Any) -> np.ndarray:
+        return widened(self.cells[:, position])
 
     def values_of(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
+        return widened(self.cells_of(columns))
+
+    def cells_of(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
         """Of some columns, in increasing order. All of them are not copied."""
-        is_all = len(columns) == self.values.shape[1]
-        return self.values if is_all else self.values.take(np.asarray(columns, int), axis=1)
+        is_all = len(columns) == self.cells.shape[1]
+        return self.cells if is_all else self.cells.take(np.asarray(columns, int), axis=1)
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """Some rows, with the columns and classes of all."""
         return replace(
             self,
-            values=self.values[rows],
+            cells=self.cells[rows],
             row_numbers=self.row_numbers[rows],
             y=self.y[rows],
             sample_weight=None if self.sample_weight is None else self.sample_weight[rows],
@@ -95,14 +110,14 @@ class Dataset:
     def select(self, columns: Sequence[int]) -> "Dataset":
         """Some columns, in increasing order, with all that goes with the rows."""
         schema = replace(self.schema, columns=tuple(self.schema.columns[at] for at in columns))
-        return replace(self, schema=schema, values=self.values_of(columns))
+        return replace(self, schema=schema, cells=self.cells_of(columns))
 
     @staticmethod
     def concatenate(parts: Sequence["Dataset"]) -> "Dataset":
         first = parts[0]
         if len(parts) == 1:
             return first
-        fields = ("values", "row_numbers", "y", "sample_weight", "time")
+        fields = ("cells", "row_numbers", "y", "sample_weight", "time")
         arrays = {name: [getattr(part, name) for part in parts] for name in fields}
         joined = {name: np.concatenate(a) for name, a in arrays.items() if a[0] is not None}
         codes = [part.groups.codes for part in parts if part.groups]
@@ -130,9 +145,9 @@ class Dataset:
         if not columns:
             return self
         nameless = {at: replace(self.schema.columns[at], levels=()) for at in columns}
-        values = self.values.copy()
-        values[:, columns] *= 0
-        return replace(self, schema=self.schema.with_columns(nameless), values=values)
+        cells = self.cells.copy()
+        cells[:, columns] *= 0
+        return replace(self, schema=self.schema.with_columns(nameless), cells=cells)
 
 
 class Totals(NamedTuple):
@@ -150,13 +165,13 @@ class Totals(NamedTuple):
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Totals":
-        values, y, target = dataset.values, dataset.y, dataset.schema.target
+        moments, y, target = dataset.statistics.moments, dataset.y, dataset.schema.target
         labels = target.labels if target else None
         return cls(
             len(dataset),
             dataset.n_rows_given,
-            np.isnan(values).sum(axis=0),
-            np.fmax(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)),
+            len(dataset) - moments.filled.astype(np.int64),
+            np.maximum(abs(moments.low), abs(moments.high)),
             np.bincount(y, minlength=len(labels)) if labels else np.zeros(0, np.int64),
             float(y.min()),
             float(y.max()),

@@ -16,6 +16,7 @@ from vecinos.data.query_notices import QueryWarnings, row_label
 from vecinos.data.schema import Column, Level, level_key
 from vecinos.data.words import is_yes_no_pair, yes_or_no
 from vecinos.engine.distances.base import UNSEEN
+from vecinos.engine.points import storage_type
 from vecinos.errors import VecinosError, listing
 
 LARGEST = 1e300  # the difference of two such numbers still fits in a float64
@@ -46,15 +47,22 @@ class Encoder:
         positions: Sequence[int],
         gathered: QueryWarnings | None = None,
         cells: Sequence[Cells] = (),
+        narrow: bool = False,
     ) -> np.ndarray:
         """The values of the columns at `positions`, one for each of ours.
 
-        `cells` are the table's columns, if they have been taken out of it already.
+        `cells` are the table's columns, if they have been taken out of it already. The values are
+        float64 or, if `narrow`, of the narrowest `storage_type` that holds the columns' own types.
         """
         numbers = table.numbers
+
+        def type_for(*given: np.ndarray) -> np.dtype:
+            types = {array.dtype for array in given} if narrow and not self._recoded else {float}
+            return storage_type(np.result_type(*types, np.bool_))
+
         if numbers is not None and self._takes_plain_numbers:
             chosen = numbers if len(positions) == numbers.shape[1] else numbers[:, positions]
-            values = np.array(chosen, np.float64, order="C")
+            values = np.array(chosen, type_for(chosen), order="C")
             unchecked: Iterable[int] = range(len(positions))
         else:
             given = [
@@ -62,7 +70,7 @@ class Encoder:
                 for column, position in zip(self.columns, positions, strict=True)
             ]
             columns = [self._as_given(at, one, gathered) for at, one in enumerate(given)]
-            values = _side_by_side(columns, len(table))
+            values = _side_by_side(columns, len(table), type_for(*columns))
             unchecked = (at for at, one in enumerate(given) if one.levels is None)
         if not _is_within_bounds(values):
             for at in unchecked:
@@ -114,13 +122,13 @@ class Encoder:
         return UNSEEN
 
 
-def _side_by_side(columns: Sequence[np.ndarray], rows: int) -> np.ndarray:
+def _side_by_side(columns: Sequence[np.ndarray], rows: int, dtype: np.dtype) -> np.ndarray:
     """A block of rows at a time, which stays in the cache while its columns are written."""
-    values = np.empty((rows, len(columns)))
+    values = np.empty((rows, len(columns)), dtype)
     for start in range(0, rows, _ROWS_AT_ONCE):
         part = slice(start, start + _ROWS_AT_ONCE)
         block = columns if rows <= _ROWS_AT_ONCE else [column[part] for column in columns]
-        values[part] = np.array(block, np.float64).T
+        values[part] = np.array(block, dtype).T
     return values
 
 

@@ -40,7 +40,7 @@ def remembered_format(dataset: Dataset) -> FileFormat | None:
         if 2 * sum(column.name in names for column in columns) <= len(columns):
             continue
         unchanged = {
-            column.name: np.isin(_sample(dataset.values[:, at], one_in), samples[column.name]).all()
+            column.name: np.isin(_sample(dataset.column(at), one_in), samples[column.name]).all()
             for at, column in enumerate(columns)
             if column.kind == "numeric" and column.name in samples
         }

@@ -37,7 +37,7 @@ def _groups_of(rows: Dataset) -> Groups:
 
 
 def _fingerprints(dataset: Dataset, *, used: np.ndarray) -> np.ndarray:
-    return checks.fingerprints(dataset.values_of(used))
+    return checks.fingerprints(dataset.cells_of(used))
 
 
 def _repeats(rows: Dataset, predictors: np.ndarray) -> checks.Repeats | None:

@@ -81,8 +81,9 @@ def _inferred(cells: Cells, find_identifier: bool) -> Column:
             return _numeric(cells)
         if any(cell % 1 > 0 for cell in data[:8].tolist()):  # so neither binary nor an identifier
             return Column(name, "numeric")
-        # The first rows rule out nearly every column that is not binary.
-        if _zero_or_one(data[:64]) and _zero_or_one(data):
+        # A few rows rule out nearly every column that is not binary.
+        steps = dict.fromkeys((len(data) // 64 + 1, len(data) // 1024 + 1, 1))
+        if all(_zero_or_one(data[::step].copy()) for step in steps):
             return _one_value_or_blank(cells) or _binary(cells)
     elif not cells.n_filled:
         return Column(name, "numeric", unit="empty")

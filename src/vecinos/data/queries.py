@@ -70,7 +70,7 @@ class QueryReader:
 
 
 def _profile(dataset: Dataset, *, used: np.ndarray, moments: Moments, most: int) -> Profile:
-    some = dataset.values
+    some = dataset.cells
     if len(some) > most:
         some = some[sample_rows(len(some), most)]
     if len(used) < some.shape[1]:

@@ -153,7 +153,9 @@ class RawPartition:
             raise VecinosError("its rows differ each time it is computed; persist the table first")
         rows = slice(None) if len(kept) == len(self.frame) else kept
         positions = positions_in(self.frame, schema.columns)
-        values = Encoder(schema.columns).table(self.frame, positions, cells=self.columns)
+        values = Encoder(schema.columns).table(
+            self.frame, positions, cells=self.columns, narrow=True
+        )
         y = np.zeros(len(values)) if self.numbers is None else self.numbers
         if self.labels is not None:
             y = class_codes(self.labels, schema.y.labels or ())

@@ -24,6 +24,10 @@ def storage_type(dtype: np.dtype) -> np.dtype:
     return next((kind for kind in _TYPES if np.can_cast(dtype, kind)), _TYPES[-1])
 
 
+def widened(cells: np.ndarray) -> np.ndarray:
+    return cells.astype(np.float64, copy=False)
+
+
 @dataclass(frozen=True, eq=False)
 class Points:
     """`cells` is C-ordered, and of a `storage_type`. Indexing gives rows of float64.
@@ -54,7 +58,7 @@ class Points:
     def __getitem__(self, rows: Any) -> np.ndarray:
         cells = self.cells[rows] if isinstance(rows, slice) else self.cells.take(rows, axis=0)
         if not len(self.inverse_lengths):
-            return cells.astype(np.float64, copy=False)
+            return widened(cells)
         factors = self.inverse_lengths[rows, None]
         return np.hstack([cells * factors, factors == 0])
 

@@ -62,7 +62,7 @@ class _VoterTable:
     def described(self, row: int) -> dict[str, Any]:
         """What a `Voter` says of its training row."""
         schema, y = self.rows.schema, self.rows.y.item(row)
-        cells = zip(schema.columns, self.rows.values[row].tolist(), strict=True)
+        cells = zip(schema.columns, self.rows.values_at(row).tolist(), strict=True)
         values = {column.name: original(column, value) for column, value in cells}
         return {
             "row": self.rows.row_numbers.item(row),
@@ -242,7 +242,7 @@ def _gaps(
     def fill(batch: np.ndarray) -> None:
         firsts = counts[batch].cumsum() - counts[batch]
         lines = np.repeat(starts[batch] - firsts, counts[batch]) + np.arange(counts[batch].sum())
-        values = index.values[voters.rows[lines]]
+        values = index.values_at(voters.rows[lines])
         gaps = index.metric.column_gaps(values, queries[voters.queries[lines]])
         means[batch] = np.add.reduceat(gaps * voters.weights[lines, None], firsts)
         for place in range(widest.shape[1]):

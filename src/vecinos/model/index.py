@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from vecinos.data.dataset import Dataset
 from vecinos.data.sampling import sample_rows
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.distances.registry import fit_metric
+from vecinos.engine.points import widened
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.nearest import nearest_rows
@@ -57,11 +58,11 @@ class LocalIndex:
         """A shard is given the `metric` of all shards. With `by_group`, identical rows are one
         point only within one of their groups."""
         self.dataset, self.parameters = dataset, parameters
-        self.values = dataset.values_of(parameters.used)
+        self.cells = dataset.cells_of(parameters.used)
         if metric is None:
             spec = parameters.metric_spec(dataset.schema)
-            metric = fit_metric(spec, dataset.statistics_of(spec.without_wild_cells(self.values)))
-        points, duplicates = metric.points(self.values), None
+            metric = fit_metric(spec, dataset.statistics_of(spec.without_wild_cells(self.cells)))
+        points, duplicates = metric.points(self.cells), None
         if by_group and dataset.groups:
             duplicates = DuplicateGroups.among(
                 np.column_stack([points.cells, dataset.groups.codes])
@@ -71,8 +72,16 @@ class LocalIndex:
     def __sizeof__(self) -> int:
         """For Dask, which weighs a shard by it."""
         points = self.engine.points.cells
-        own_points = 0 if points is self.dataset.values else points.nbytes
-        return self.dataset.values.nbytes + own_points + points.nbytes // 4 + 72 * len(self.values)
+        own_points = 0 if points is self.dataset.cells else points.nbytes
+        return self.dataset.cells.nbytes + own_points + points.nbytes // 4 + 72 * len(self.cells)
+
+    @property
+    def values(self) -> np.ndarray:
+        """Of the columns that count."""
+        return widened(self.cells)
+
+    def values_at(self, rows: Any) -> np.ndarray:
+        return widened(self.cells[rows])
 
     @cached_property
     def targets(self) -> PointTargets:
@@ -121,10 +130,10 @@ class LocalIndex:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Distances and rows. With no queries, each row's among the others."""
         if queries is not None:
-            check_k(k, len(self.values))
+            check_k(k, len(self.cells))
             return nearest_rows(self.engine, self.metric.embed(queries), k, threads)
-        check_k(k, len(self.values) - 1, "the table less the row itself")
-        rows = np.arange(len(self.values))
+        check_k(k, len(self.cells) - 1, "the table less the row itself")
+        rows = np.arange(len(self.cells))
         return nearest_rows(self.engine, self.metric.embed(self.values), k, threads, rows)
 
     def is_far(self, queries: np.ndarray, threads: int) -> np.ndarray:

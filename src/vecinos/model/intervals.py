@@ -39,7 +39,7 @@ class Intervals:
         if shared or is_plain or len(held_out) < _LEAST_ALIKE * size:
             return
         if self.errors.any() and isinstance(model.index, LocalIndex):
-            values = model.index.values[rows]
+            values = model.index.values_at(rows)
             self._nearby = _NearbyErrors(model.index, values, self.errors, groups)
             self.errors = self.errors / self._nearby.scales(values, model.threads, own=True)
         if self.errors.any():

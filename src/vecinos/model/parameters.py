@@ -116,7 +116,7 @@ def resolve(options: Options, schema: Schema, data: Partitions) -> Parameters:
 
 
 def _unit_rows(dataset: Dataset, *, used: np.ndarray) -> bool:
-    return has_unit_rows(dataset.values_of(used))
+    return has_unit_rows(dataset.cells_of(used))
 
 
 def report_scaling(asked: Any, parameters: Parameters, schema: Schema, data: Partitions) -> None:
@@ -132,12 +132,12 @@ def report_scaling(asked: Any, parameters: Parameters, schema: Schema, data: Par
     for at in parameters.used.tolist() if SCALINGS[parameters.scale].skips_wild_cells else ():
         if schema.columns[at].wild:
             found = data.reduce(_wild_rows, Dataset.concatenate, at=at)
-            rows, cells = found.row_numbers.tolist(), found.values[:, at].tolist()
+            rows, cells = found.row_numbers.tolist(), found.column(at).tolist()
             report_wild_cells(schema.columns[at], rows, cells)
 
 
 def _wild_rows(dataset: Dataset, *, at: int) -> Dataset:
-    is_wild = np.isin(dataset.values[:, at], dataset.schema.columns[at].wild)
+    is_wild = np.isin(dataset.column(at), dataset.schema.columns[at].wild)
     return dataset.take(np.flatnonzero(is_wild))
 
 

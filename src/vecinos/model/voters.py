@@ -38,7 +38,7 @@ def find_voters(
 
     Under a pool of distances, a voter has its mean weight, and its distance under the index's own.
     """
-    parameters, blank, n_rows = index.parameters, all_blank(queries), len(index.values)
+    parameters, blank, n_rows = index.parameters, all_blank(queries), len(index.cells)
     k, tolerance, asked = parameters.n_neighbors, parameters.tie_tolerance, np.flatnonzero(~blank)
     everyone = np.tile(np.arange(n_rows), np.count_nonzero(blank))
     parts = [

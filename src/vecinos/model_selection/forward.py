@@ -24,7 +24,7 @@ def folds_by_date(
 
     `shuffled` gives folds of the same sizes in which time means nothing.
     """
-    time = dataset.values[:, dataset.schema.names.index(name)]
+    time = dataset.column(dataset.schema.names.index(name))
     if shuffled:
         time = np.random.default_rng(0).permutation(time)
         time = time if dataset.groups is None else time[dataset.groups.codes]
@@ -80,7 +80,7 @@ def _only_date(dataset: Dataset) -> np.ndarray:
     if len(dates) != 1:
         found = f"has several dates, {listing(dates)}" if dates else "has no column of dates"
         raise VecinosError(f"the table {found}; say what orders the rows, with fit(X, y, time=...)")
-    return dataset.values[:, dates.popitem()[1]]
+    return dataset.column(dates.popitem()[1])
 
 
 def _without_held_out_groups(folds: Folds, dataset: Dataset) -> Folds:

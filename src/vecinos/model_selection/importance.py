@@ -150,7 +150,7 @@ def _own_folds(model: FittedKNN, seed: int) -> Iterator[tuple[FittedKNN, Labelle
         test = test[sample_rows(len(test), room, seed)]
         if len(test) > 1:
             unseen[test], room = False, room - len(test)
-            rows = LabelledRows(index.values[test], dataset.y[test], dataset.weights[test], None)
+            rows = LabelledRows(index.values_at(test), dataset.y[test], dataset.weights[test], None)
             yield _refitted(model, dataset.take(train)), rows
 
 

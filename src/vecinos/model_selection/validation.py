@@ -76,7 +76,9 @@ def learning_again(
                 fitted, _ = learn(
                     model.options, start, _without_repeats(dataset, train), model.threads
                 )
-                found = fitted.vote(dataset.values[rows][:, fitted.parameters.used].copy(order="C"))
+                found = fitted.vote(
+                    dataset.values_at(rows)[:, fitted.parameters.used].copy(order="C")
+                )
                 voted.append(held_out_of(dataset, rows, found))
                 decided.append(fitted.decision.apply(voted[-1]))
             advance(1)
@@ -160,10 +162,12 @@ def _leave_one_out(model: FittedKNN, scoring: str) -> CVResult:
     rows = rows_to_score(dataset.y, model.schema.y)
 
     def search(asked: np.ndarray, depth: int, tolerance: float, visit: VisitWithTargets) -> None:
-        index.search(index.values[rows[asked]], depth, tolerance, visit, model.threads, rows[asked])
+        index.search(
+            index.values_at(rows[asked]), depth, tolerance, visit, model.threads, rows[asked]
+        )
 
     assert model.aggregator is not None
-    found = model.aggregator.collect(search, all_blank(index.values[rows]), [k], rows).at(0)
+    found = model.aggregator.collect(search, all_blank(index.values_at(rows)), [k], rows).at(0)
     folds = Folds("leave-one-out", len(dataset), pooled=True, leaves_one_out=True)
     voted = [held_out_of(dataset, rows, found)]
     return _result(model.parameters, scoring, folds, len(rows), voted, voted)

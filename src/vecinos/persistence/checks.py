@@ -6,6 +6,7 @@ from vecinos.data.dataset import Dataset
 from vecinos.data.encoding import LARGEST
 from vecinos.data.labels import MOST_CLASSES
 from vecinos.data.schema import Schema, Target
+from vecinos.engine.points import storage_type
 from vecinos.engine.search.threads import thread_count
 from vecinos.model.auto.adjusted import Learned
 from vecinos.model.cv_result import CVResult
@@ -93,9 +94,11 @@ def _check_learned(learned: Learned, parameters: Parameters, target: Target) -> 
 
 
 def check_rows(dataset: Dataset) -> None:
-    values, schema, rows = dataset.values, dataset.schema, len(dataset)
-    is_table = values.dtype == np.float64 and values.shape[1:] == (len(schema.columns),)
-    require(is_table and values.size and not (abs(values) > LARGEST).any(), "rows")
+    values, schema, rows = dataset.cells, dataset.schema, len(dataset)
+    is_table = values.dtype == storage_type(values.dtype) and values.shape[1:] == (
+        len(schema.columns),
+    )
+    require(is_table and values.size and not (abs(values) > np.float64(LARGEST)).any(), "rows")
     for column, cells in zip(schema.columns, values.T, strict=True):
         if column.kind != "numeric":
             # An identifier whose names were not saved has 0 for each.

@@ -159,12 +159,13 @@ def _checked(data: Any, shape: dict[str, Any], part: str) -> None:
 
 
 def write_rows(dataset: Dataset) -> dict[str, Any]:
-    return _written(dataset, ROWS, groups=_written(dataset.groups, GROUPS))
+    return _written(dataset, ROWS, values=dataset.cells, groups=_written(dataset.groups, GROUPS))
 
 
 def read_rows(data: Any, schema: Schema) -> Dataset:
     _checked(data, ROWS, "rows")
-    dataset = _read(Dataset, data, schema=schema, groups=_read(Groups, data["groups"]))
+    fields = {"cells" if key == "values" else key: value for key, value in data.items()}
+    dataset = _read(Dataset, fields, schema=schema, groups=_read(Groups, data["groups"]))
     checks.check_rows(dataset)
     return dataset
 

@@ -174,7 +174,7 @@ def _telling_pair(model: FittedKNN) -> list[int]:
         groups = np.searchsorted(np.quantile(groups, [0.2, 0.4, 0.6, 0.8]), groups)
 
     def preference(at: int) -> tuple[bool, float, float]:
-        cells = rows_of(model).dataset.values[:, at]
+        cells = rows_of(model).dataset.column(at)
         scaled = np.nan_to_num((cells - np.nanmean(cells)) / np.nanstd(cells))
         between = np.bincount(groups, scaled) ** 2 / np.maximum(np.bincount(groups), 1)
         is_fine = len(np.unique(cells)) > MOST_LEVELS  # else its dots hide one another
@@ -187,7 +187,7 @@ def _point(model: FittedKNN, pair: list[int], given: Any) -> np.ndarray:
     """The values of two columns as the model holds them; by default, the means."""
     columns = [model.schema.columns[at] for at in pair]
     if given is None:
-        means = np.nanmean(rows_of(model).dataset.values[:, pair], axis=0)
+        means = np.nanmean(rows_of(model).dataset.column(pair), axis=0)
         return np.array([round(m) if c.levels else m for c, m in zip(columns, means, strict=True)])
     if np.ndim(given) != 1 or len(given) != 2:
         raise VecinosError(

@@ -30,7 +30,10 @@ def find_leaks(
     for size, strictness in ((200, 0.2), (5000, 1.0)):
         rows = _with_the_rarest(targets, size, are_classes, random)
         outcomes = targets[rows] if are_classes else _mid_ranks(targets[rows])
-        cells, chosen = values[rows].T[suspects], [columns[at] for at in suspects]
+        cells, chosen = (
+            values[rows].T[suspects].astype(np.float64),
+            [columns[at] for at in suspects],
+        )
         only = _only_class(chosen, cells, outcomes) if are_classes else np.full(len(chosen), -1)
         determines = _determines_target(chosen, cells, outcomes, are_classes, strictness)
         leaks = [

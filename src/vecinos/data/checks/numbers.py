@@ -104,7 +104,9 @@ def has_unit_rows(values: np.ndarray) -> bool:
 
     def lengths(rows: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
-            return np.sqrt(np.einsum("ij,ij->i", rows, rows))
+            return np.sqrt(
+                np.einsum("ij,ij->i", rows, rows, dtype=np.result_type(rows, np.float32))
+            )
 
     def fit(found: np.ndarray) -> np.ndarray:
         return abs(found - 1) <= _UNIT_LENGTH_TOLERANCE

@@ -10,7 +10,7 @@ import numpy as np
 from vecinos.engine.distances.coarse import CoarseMetric
 from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.engine.distances.statistics import QUARTERS, Statistics
-from vecinos.engine.points import Points
+from vecinos.engine.points import Points, widened
 from vecinos.errors import VecinosError, spelled
 
 # In a table of values, a category is the position of its level and a blank is NaN. A level that
@@ -51,7 +51,7 @@ class MetricSpec:
         """The values to take statistics of: wild cells are blank, if the scaling skips them."""
         if not any(self.wild.values()) or not SCALINGS[self.scale].skips_wild_cells:
             return values
-        values = values.copy()
+        values = values.astype(np.result_type(values, np.float32))
         for position, cells in self.wild.items():
             values[np.isin(values[:, position], cells), position] = np.nan
         return values
@@ -138,7 +138,7 @@ class Metric(ABC):
 
     def points(self, values: np.ndarray) -> Points:
         """What `embed` gives, for training rows of any `storage_type`. It may hold `values`."""
-        return Points(self.embed(values.astype(np.float64, copy=False)))
+        return Points(self.embed(widened(values)))
 
     def coarse_metric(self, typical: float) -> CoarseMetric | None:
         """What the quantised methods need, for near neighbours about `typical` apart."""

@@ -7,7 +7,7 @@ import numpy as np
 from vecinos.engine.distances.base import Metric, MetricSpec, in_batches, row_batches
 from vecinos.engine.distances.minkowski import Minkowski
 from vecinos.engine.distances.statistics import ColumnStatistics, Statistics
-from vecinos.engine.points import Points
+from vecinos.engine.points import Points, widened
 from vecinos.engine.simd.compiler import FloatTable, kernel
 from vecinos.engine.simd.scalars import at
 
@@ -29,7 +29,7 @@ class Mahalanobis(Minkowski):
         count, width = len(statistics.rows), np.count_nonzero(~self.nominal)
         sums, products = np.zeros(width), np.zeros((width, width))
         for rows in row_batches(statistics.rows, len(self.nominal)):
-            standardised = self._standardised(statistics.values[rows])
+            standardised = self._standardised(widened(statistics.values[rows]))
             sums += standardised.sum(axis=0)  # not zero where medians fill blanks
             products += standardised.T @ standardised
         covariance = (products - np.outer(sums, sums) / count) / max(count - 1, 1)

@@ -11,7 +11,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from vecinos.engine.simd.compiler import FloatTable, Longs, kernel
+from vecinos.engine.points import Points, Stored, read_row, widened
+from vecinos.engine.simd.compiler import FloatTable, Longs, Pointer, inlined, kernel
 from vecinos.engine.simd.scalars import at
 
 QUARTERS = np.array([0.25, 0.5, 0.75])
@@ -58,8 +59,8 @@ class Statistics(Protocol):
 class ColumnStatistics:
     """The statistics of some `rows` of `values`, or of all, each computed when first asked for.
 
-    NaN is a blank. A row may be named more than once. With `keeps_columns`, each column is sorted
-    only once, at the cost of holding it.
+    `values` is of any `storage_type`, and NaN is a blank. A row may be named more than once. With
+    `keeps_columns`, each column is sorted only once, at the cost of holding it.
     """
 
     def __init__(
@@ -73,7 +74,8 @@ class ColumnStatistics:
     def column(self, position: int) -> np.ndarray:
         if position in self._columns:
             return self._columns[position]
-        cells = np.sort(self.values[self.rows, position])[: int(self.moments.filled[position])]
+        cells = widened(np.sort(self.values[self.rows, position]))
+        cells = cells[: int(self.moments.filled[position])]
         if self._keeps_columns:
             self._columns[position] = cells
         return cells
@@ -91,7 +93,8 @@ class ColumnStatistics:
     @cached_property
     def moments(self) -> Moments:
         sums = np.zeros((7, self.values.shape[1]))
-        _sum_columns(self.values, self.rows, sums)
+        points = Points(np.ascontiguousarray(self.values))
+        _sum_columns(points.stored, self.rows, sums, np.full((5, points.width), np.nan))
         filled, low, high, mean, unit, drift, squares = sums
         squares = np.maximum(squares - drift**2 / np.maximum(filled, 1), 0)
         return Moments(filled, low, high, mean, np.sqrt(squares / np.maximum(filled - 1, 1)) / unit)
@@ -208,36 +211,58 @@ def quantiles(cells: np.ndarray, places: np.ndarray, gap: np.ndarray | int) -> n
 
 
 @kernel
-def _sum_columns(values: FloatTable, rows: Longs, sums: FloatTable) -> None:
+def _sum_columns(points: Stored, rows: Longs, sums: FloatTable, scratch: FloatTable) -> None:
     """Fill the seven lines of `sums`, which start as zeros, in two passes over the rows.
 
     The second pass sums differences from the mean in units of the range, so that a large offset
     loses no digits and a large value does not overflow. `drift` is the sum of those differences,
     which would be zero but for the rounding of the mean.
     """
-    width = values.shape[1]
+    width = sums.shape[1]
     filled, low, high = at(sums, 0), at(sums, width), at(sums, 2 * width)
     mean, unit = at(sums, 3 * width), at(sums, 4 * width)
     drift, squares = at(sums, 5 * width), at(sums, 6 * width)
     for j in range(width):
         low[j], high[j] = np.inf, -np.inf
-    for i in range(len(rows)):
-        row = at(values, rows[i] * width)
+    # Four rows at a time, in their order, so that each total is loaded and stored less often.
+    for first in range(0, len(rows), 4):
+        a, b, c, d = _four_rows(points, rows, first, scratch)
         for j in range(width):
-            x = row[j]
-            filled[j] += 1.0 if x == x else 0.0
-            mean[j] += x if x == x else 0.0
-            low[j] = x if x < low[j] else low[j]
-            high[j] = x if x > high[j] else high[j]
+            count, total, least, most = filled[j], mean[j], low[j], high[j]
+            for x in (a[j], b[j], c[j], d[j]):
+                count, total = count + (1.0 if x == x else 0.0), total + (x if x == x else 0.0)
+                least, most = x if x < least else least, x if x > most else most
+            filled[j], mean[j], low[j], high[j] = count, total, least, most
     for j in range(width):
         if filled[j] == 0:
             low[j] = high[j] = 0.0
         mean[j] = mean[j] / filled[j] if high[j] > low[j] else low[j]
         unit[j] = 1 / (high[j] - low[j]) if high[j] - low[j] > 1e-300 else 1.0
-    for i in range(len(rows)):
-        row = at(values, rows[i] * width)
+    for first in range(0, len(rows), 4):
+        a, b, c, d = _four_rows(points, rows, first, scratch)
         for j in range(width):
-            x = (row[j] - mean[j]) * unit[j]
-            x = x if x == x else 0.0
-            drift[j] += x
-            squares[j] += x * x
+            total, of_squares = drift[j], squares[j]
+            for x in (a[j], b[j], c[j], d[j]):
+                z = (x - mean[j]) * unit[j] if x == x else 0.0
+                total, of_squares = total + z, of_squares + z * z
+            drift[j], squares[j] = total, of_squares
+
+
+@inlined
+def _four_rows(points: Stored, rows: Longs, first: int, scratch: FloatTable) -> tuple[Pointer, ...]:
+    return (
+        _row_or_blanks(points, rows, first, 0, scratch),
+        _row_or_blanks(points, rows, first, 1, scratch),
+        _row_or_blanks(points, rows, first, 2, scratch),
+        _row_or_blanks(points, rows, first, 3, scratch),
+    )
+
+
+@inlined
+def _row_or_blanks(
+    points: Stored, rows: Longs, first: int, line: int, scratch: FloatTable
+) -> Pointer:
+    """`scratch` has a line for each of four rows, and then one of blanks for rows past the end."""
+    if first + line >= len(rows):
+        return at(scratch, 4 * scratch.shape[1])
+    return read_row(points, at(rows, first)[line], at(scratch, line * scratch.shape[1]))

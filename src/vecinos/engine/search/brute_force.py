@@ -23,12 +23,13 @@ from vecinos.engine.simd.scalars import at
 from vecinos.engine.simd.tiles import STRIP_ROWS
 
 _BLOCK_CELLS = 2048  # points are measured in blocks that stay in the L1 cache
-_NS_PER_CANDIDATE = 60
+_NS_PER_CANDIDATE, _NS_PER_CELL_READ = 60, 0.7
 
 
 class BruteForce(SearchMethod):
     def __init__(self, metric: Metric, points: Points) -> None:
         self.metric, self.points = metric, points
+        self.cost_of_a_call = len(points) * points.width * _NS_PER_CELL_READ
         self.block_size = max(1, _BLOCK_CELLS // (STRIP_ROWS * points.width)) * STRIP_ROWS
 
     def cost(self, size: int) -> float:

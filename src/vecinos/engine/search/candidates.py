@@ -35,6 +35,8 @@ class Candidates(NamedTuple):
 
 
 class SearchMethod(ABC):
+    cost_of_a_call = 0.0  # in nanoseconds, whatever the number of queries
+
     @abstractmethod
     def cost(self, size: int) -> float:
         """About how many nanoseconds a query takes."""

@@ -106,7 +106,7 @@ class Estimator:
         nearest = np.sort(np.where(distances > 0, distances, np.inf).min(axis=1))
         typical = float(nearest[len(nearest) // 2])
         coarse = self.metric.coarse_metric(typical) if 1e-100 < typical < 1e100 else None
-        return coarse and Codebook.fit(coarse, self.sample)
+        return Codebook.fit(coarse, self.sample) if coarse else None
 
     @property
     def _fitted(self) -> Codebook:

@@ -24,15 +24,20 @@ from vecinos.engine.search.codebook import Codebook
 from vecinos.engine.search.projection import Projection
 from vecinos.engine.search.quantized_scan import ByteScan, QuantizedScan
 from vecinos.engine.search.quantizer import ScalarQuantizer
+from vecinos.engine.search.threads import slices
 from vecinos.engine.simd.compiler import Floats, FloatTable, IntTable, LongTable, kernel
 from vecinos.engine.simd.scalars import add_in_any_order, at, bits_of
 
 _ROUNDING = 1 - 1e-9  # allows for a sum in another order than the verifier's
 _SAMPLE_SIZE = 1024
+_LONGER_LISTS, _GROWTH = 2, 4  # for the queries whose list ends too soon
+_MOST_LISTED = 2**19  # at once, to limit memory
 
 
 class FilteredScan(SearchMethod):
-    """Attributes
+    """A scan that lists more points than are asked for, and measures them.
+
+    Attributes
     ----------
     spare : how many points the scan lists for each candidate that is asked for.
     measured : how many of those are measured, on average. `count_work` sets both.
@@ -50,33 +55,50 @@ class FilteredScan(SearchMethod):
 
     @staticmethod
     def cost_of_measuring(points: Points) -> float:
-        return 20 + points.width * (0.2 + 0.05 * points.cells.itemsize)
+        return 20 + points.width * (0.25 + 0.06 * points.cells.itemsize)
 
     def cost(self, size: int) -> float:
         measuring = self.measured * size * self.cost_of_measuring(self.points)
         return self.scan.cost(self._listed(size)) + measuring
 
+    def first_size(self, depth: int) -> int:
+        """Its distances are as good as exact, so it needs a spare only for ties."""
+        return depth + depth // 32 + 1
+
     def count_work(self, pilots: np.ndarray, size: int, expected: float) -> None:
-        """Count the points that the filter cannot rule out for some queries."""
-        self.spare = 4 * expected
-        _, radii, bounds = self._search(pilots, size)
-        needed = np.sort((bounds < radii[:, None]).sum(axis=1)) / size
+        """Count the points that the filter cannot rule out, about `expected` for each neighbour."""
+        listed = min(math.ceil(_GROWTH * expected * size), len(self.points))
+        _, radii, bounds = self._search(pilots, size, listed)
+        needed = np.sort((bounds < radii[:, None]).sum(axis=1))
         # A query that needs more costs a second scan, so nearly all are provided for.
-        self.measured, self.spare = needed.mean(), 1.25 * max(needed[-1 - len(needed) // 8], 1)
-        if self.spare > 5 * expected:  # the count ran into its own limit
+        nearly_all = needed[-1 - len(needed) // 8]
+        self.measured, self.spare = needed.mean() / size, 1.25 * max(nearly_all / size, 1)
+        if nearly_all > listed:  # the filter rules out too little to be of use
             self.spare = self.measured = len(self.points) / size
 
     def candidates(self, queries: np.ndarray, size: int) -> Candidates:
-        points, radii, bounds = self._search(queries, size)
-        least = np.minimum(radii, bounds[:, -1]) * _ROUNDING
+        listed = self._listed(size)
+        points, radii, bounds = self._search(queries, size, listed)
+        unlisted = bounds[:, -1].copy()
+        for _ in range(_LONGER_LISTS):
+            if not len(again := np.flatnonzero(unlisted < radii)) or listed == len(self.points):
+                break
+            listed = min(listed * _GROWTH, len(self.points))
+            for part in slices(len(again), _MOST_LISTED // listed + 1):
+                some = again[part]
+                points[some], radii[some], bounds = self._search(queries[some], size, listed)
+                unlisted[some] = bounds[:, -1]
+        least = np.minimum(radii, unlisted) * _ROUNDING
         return Candidates(points, self.coarse.lower_bounds(queries, least))
 
     def _listed(self, size: int) -> int:
         return min(math.ceil(self.spare * size) + 2, len(self.points))
 
-    def _search(self, queries: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _search(
+        self, queries: np.ndarray, size: int, n_listed: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The nearest listed points, the least distance of the rest, and `filter`'s bounds."""
-        listed, bounds = self.filter(queries, self._listed(size))
+        listed, bounds = self.filter(queries, n_listed)
         buffers, scratch = new_buffers(len(queries), size), np.empty(self.points.width)
         points, factors = self.points.stored, self.coarse.factors
         _refine(points, queries, factors, listed, bounds, size, buffers, scratch)

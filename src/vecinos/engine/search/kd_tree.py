@@ -73,7 +73,7 @@ class Tree(SearchMethod):
             boxes[part] = np.hstack(self._ends(table, rows.reshape(-1, LEAF).T))
 
         run_all(pack, slices(len(boxes), _CELLS_PER_TASK // (LEAF * width) + 1), threads)
-        levels, counts = [], [len(boxes)]
+        levels, counts = list[np.ndarray](), [len(boxes)]
         while not levels or counts[-1] > 1:
             levels.append(padded_rows(boxes, LEAF))
             children = levels[-1].reshape(-1, LEAF, 2 * width)

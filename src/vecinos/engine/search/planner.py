@@ -46,7 +46,7 @@ class Planner:
             return self.methods[BruteForce]
 
         def total(method: SearchMethod) -> float:
-            return job.n_queries * method.cost(job.size)
+            return method.cost_of_a_call + job.n_queries * method.cost(job.size)
 
         allowed = (BruteForce, KDTree) if job.exact else SearchMethod
         best = min((m for m in list(self.methods.values()) if isinstance(m, allowed)), key=total)

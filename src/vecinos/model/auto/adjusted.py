@@ -82,7 +82,7 @@ class AdjustedVote(Aggregator):
 
     @classmethod
     def of(cls, vote: Aggregator, index: LocalIndex, learned: Learned) -> "AdjustedVote":
-        trend, none = learned.trend, np.zeros((len(index.values), 1))
+        trend, none = learned.trend, np.zeros((len(index.cells), 1))
         return cls(
             vote, index, trend.at(index, index.values, index.points) if trend else none, learned
         )

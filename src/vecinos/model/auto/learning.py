@@ -101,7 +101,7 @@ def _is_told_apart_afresh(
         if len(rows) < _LEAST_ROWS:
             return False
         model, _ = learn(replace(options, threshold=None), start, rows, threads)
-        queries = sample.values[fold.test].take(model.parameters.used, axis=1)
+        queries = sample.values_at(fold.test).take(model.parameters.used, axis=1)
         found.append(held_out_of(sample, fold.test, model.vote(queries)))
     return any(is_told_apart(Predictions.concatenate(found), at) for at in rare)
 

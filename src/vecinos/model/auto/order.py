@@ -24,7 +24,7 @@ def content_order(dataset: Dataset, used: np.ndarray) -> tuple[np.ndarray, np.nd
     outcomes = _scrambled(_hashes(dataset.y)) + _hashes(dataset.weights)
     row_keys, column_keys = outcomes.copy(), np.empty(len(used), np.uint64)
     for at, position in enumerate(used):
-        cells = _hashes(dataset.values[:, position])
+        cells = _hashes(dataset.column(position))
         column_keys[at] = _scrambled(cells + outcomes).sum()
         row_keys += _scrambled(cells + column_keys[at])
     names = np.array([dataset.schema.columns[at].name for at in used])  # for columns that are equal

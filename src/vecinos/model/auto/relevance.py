@@ -34,7 +34,7 @@ def relevance(dataset: Dataset, used: np.ndarray) -> np.ndarray:
         return y if has_classes else _by_rank(y, bins)
 
     def codes(position: int, bins: int | None) -> np.ndarray:
-        cells = dataset.values[:, position]
+        cells = dataset.column(position)
         if dataset.schema.columns[position].kind not in ("nominal", "binary"):
             return _by_rank(cells, bins or BINS)
         levels = np.nan_to_num(cells, nan=-1).astype(np.int64) + 1
