@@ -12,11 +12,10 @@ from vecinos.data.frames import as_frame
 from vecinos.data.queries import all_blank
 from vecinos.data.schema import Target
 from vecinos.display import Shown, wording
-from vecinos.engine.distances.base import UNSEEN
+from vecinos.engine.distances.base import UNSEEN, Metric
 from vecinos.engine.search.threads import run_all
 from vecinos.model.decision import Decision
 from vecinos.model.fitted import FittedKNN
-from vecinos.model.index import LocalIndex
 from vecinos.model.voters import Voters
 
 if TYPE_CHECKING:
@@ -213,11 +212,12 @@ def _listed(
     adjustments, parts = model.aggregator.explain(queries, voters) or (None, {})
     if adjustments is not None and not schema.y.has_classes:
         adjustments, parts = adjustments[:, 0], {name: part[:, 0] for name, part in parts.items()}
-    widest, mean_gaps = _gaps(index, queries, voters, model.threads)
     distinct, places = np.unique(voters.rows, return_inverse=True)
-    rows = index.dataset.take(distinct)
+    rows, voters = index.dataset.take(distinct), replace(voters, rows=places)
+    values = index.values[distinct].astype(np.float64, copy=False)
+    widest, mean_gaps = _gaps(index.metric, values, queries, voters, model.threads)
     table = _VoterTable(
-        replace(voters, rows=places),
+        voters,
         replace(rows, row_numbers=rows.row_numbers + first_row),
         next((schema.names[at] for at in index.dataset.naming_columns), None),
         index.metric.spec.column_names,
@@ -232,18 +232,18 @@ def _listed(
 
 
 def _gaps(
-    index: LocalIndex, queries: np.ndarray, voters: Voters, threads: int
+    metric: Metric, values: np.ndarray, queries: np.ndarray, voters: Voters, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The columns that add most to each voter's distance, and each query's mean gaps."""
-    queries, width, starts = index.metric.clamped(queries), queries.shape[1], voters.starts
+    values, queries = metric.for_gaps(values), metric.for_gaps(metric.clamped(queries))
+    width, starts = queries.shape[1], voters.starts
     widest = np.empty((len(voters.rows), min(width, _COLUMNS_NAMED)), np.int32)
     means, counts = np.empty(queries.shape), np.diff(starts)
 
     def fill(batch: np.ndarray) -> None:
         firsts = counts[batch].cumsum() - counts[batch]
         lines = np.repeat(starts[batch] - firsts, counts[batch]) + np.arange(counts[batch].sum())
-        values = index.values[voters.rows[lines]]
-        gaps = index.metric.column_gaps(values, queries[voters.queries[lines]])
+        gaps = metric.column_gaps(values[voters.rows[lines]], queries[voters.queries[lines]])
         means[batch] = np.add.reduceat(gaps * voters.weights[lines, None], firsts)
         for place in range(widest.shape[1]):
             cells = np.arange(len(gaps)), gaps.argmax(axis=1)

@@ -147,6 +147,9 @@ def medians(
     cut = at(scratch, 3 * listed)
     for place in range(len(results)):
         q, count = place // ks, int(np.int64(at(n_voters, place)[0]))
+        if place % ks and count == at(n_voters, place - 1)[0]:  # ties give several k one vote
+            at(results, place)[0] = at(results, place - 1)[0]
+            continue
         point, weight = at(points, q * listed), at(weights, q * weights.shape[1])
         own, own_weight = at(own_entries, q)[0], at(own_weights, q)[0]
         middle, share = 0.0, 0.5 - _HALF_MARGIN

@@ -64,9 +64,11 @@ def find_voters(
     if len(asked):
         index.search(queries[asked], parameters.depth(k), tolerance, visit, threads)
     query, rows, distances, weights = map(np.concatenate, zip(*parts, strict=True))
-    keys, first, line_of = np.unique(query * n_rows + rows, return_index=True, return_inverse=True)
-    weights = np.bincount(line_of, weights) / np.bincount(query, weights)[query[first]]
-    voters = Voters(keys // n_rows, keys % n_rows, distances[first], weights)
+    order = np.argsort(keys := query * n_rows + rows)
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    first = order[starts]
+    weights = np.add.reduceat(weights[order], starts) / np.bincount(query, weights)[query[first]]
+    voters = Voters(query[first], rows[first], distances[first], weights)
     if is_pooled:
         groups = index.engine.duplicates.group_of[voters.rows]
         for at, point in zip(asked.tolist(), index.embed(queries[asked]), strict=True):

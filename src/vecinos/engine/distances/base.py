@@ -98,8 +98,12 @@ class Metric(ABC):
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
         """(rows, columns): what each column adds to each row's distance, in any common unit.
 
-        There is one `query` for all the rows, or one for each.
+        There is one `query` for all the rows, or one for each. Both come from `for_gaps`.
         """
+
+    def for_gaps(self, values: np.ndarray) -> np.ndarray:
+        """The work of `column_gaps` that is done once for a row, however many pairs it is in."""
+        return values
 
     @classmethod
     @abstractmethod

@@ -82,8 +82,11 @@ class Gower(Metric):
         daisy = Gower(self.spec, self.statistics, counts_blanks=False)
         return Metric.pairwise(daisy, values, others)
 
+    def for_gaps(self, values: np.ndarray) -> np.ndarray:
+        return self.embed(values)
+
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
-        rows, point = self.embed(values), self.embed(np.atleast_2d(query))
+        rows, point = values, np.atleast_2d(query)
         by_level = (self.roles == kp.CATEGORY) | (point == UNSEEN)
         gaps = abs(rows - np.where(by_level, 0, point)) * self.factors
         gaps = np.where(by_level, (rows != point) * self.spec.weights, gaps)

@@ -138,8 +138,11 @@ class Minkowski(Metric):
         distances = np.sqrt(reduced) if self.p == 2 else reduced
         return distances if self._unit == 1 else distances * self._unit
 
+    def for_gaps(self, values: np.ndarray) -> np.ndarray:
+        return self.embed(values)
+
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
-        rows, point = self.embed(values), self.embed(np.atleast_2d(query))
+        rows, point = values, np.atleast_2d(query)
         by_level = self.nominal | (point == UNSEEN)
         mismatches = (rows != point) * kp.column_field(self.kernel_params, kp.WEIGHT) * self._unit
         differences = abs(rows - np.where(by_level, 0, point)) * self.factors
