@@ -76,12 +76,22 @@ def test_wavelengths_among_counts_of_their_size_stay_a_header_with_a_notice(read
     assert read(text, header=False).height == 41
 
 
+def test_a_stray_word_in_a_first_row_of_data_gets_a_notice(read):
+    with pytest.warns(VecinosWarning, match="taken for the column names.*header=False"):
+        read(lines([[4, "seven", 1, 8], *numbers(4, 0, 9)]))
+
+
 def test_a_cell_that_an_option_or_the_model_names_makes_a_header(read):
     text = lines([[50, 10, 25], *numbers(3, 0, 99)])
     assert read(text, columns=["25"]).columns == ["25"]
     assert read(text, column_types={"10": "nominal"}).height == 40
     model = KNNClassifier(1).fit(read(text, header=True), [0, 1] * 20)
     assert read(text, like=model).columns == ["50", "10", "25"]
+
+
+def test_a_models_names_count_even_where_they_could_be_positions(read, fitted):
+    model = fitted(**{"3": [1, 5], "1": [2, 7]})
+    assert read(lines([[3, 1, 2], *numbers(3, 0, 5)]), like=model).columns == ["3", "1", "2"]
 
 
 def test_a_name_beats_a_position(read):

@@ -62,7 +62,7 @@ def test_the_first_character_does_not_decide_the_encoding(read, fitted, encoding
         '     a    b   c\n   1.5    2   "x y"  \n\n  30.5    4   z\n',
         'a  b\tc\n1.5   2\t"x y"\n30.5  4\t"z"\n',
         'a\tb\tc\n1.5\t\t2\t"x y"\n30.5\t4\tz\n',
-        'a b c\n1,5 2 "x y"\n30,5 4 z\n',
+        'a\xa0b c\n1,5 2 "x y"\n30,5 4 z\n',
     ],
 )
 @pytest.mark.parametrize("name", ["t.txt", "t.data", "t.dat"])

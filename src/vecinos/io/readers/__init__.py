@@ -33,12 +33,10 @@ def open_table(
         raise VecinosError(f"give the path of a file, not a {type(path).__name__}")
     options = options or ReadOptions()
     model = None if like is None else fitted_model(like, needs_target=False)
-    known = {
-        *map(str, [*names, *(options.column_types or ())]),
-        *(model.schema.names if model else ()),
-    }
+    asked = [str(name) for name in (*names, *(options.column_types or ()))]
+    trained = model.schema.names if model else []
     with ExitStack() as cleanup:
-        yield Source(open_grid(os.fspath(path), options, known, cleanup), options, model)
+        yield Source(open_grid(os.fspath(path), options, asked, trained, cleanup), options, model)
 
 
 def read_table(

@@ -38,14 +38,15 @@ class DelimitedGrid(Grid):
             sample = read(_SAMPLE_SIZE)
             sample += "".join(read(0) for _ in range(10 - sample.count("\n")))
             given = SEPARATORS.get(file.options.sep or "") or (declared and declared[1])
-            self.separator = given or find_separator(sample, file.names)
+            self.separator = given or find_separator(sample, file.trained)
             self._find_table(self._standard(sample, read, top), top)
 
     def _find_table(self, sample: str, top: int) -> None:
-        records = re.sub(QUOTED, "", sample).split("\n")[:SAMPLE_ROWS]
+        sample = "".join(re.findall(f'(?:[^"\n]++|{QUOTED})*+\n', sample)[:SAMPLE_ROWS])
+        records = re.sub(QUOTED, "", sample).split("\n")
         width = 1 + max(record.count(self.separator) for record in records)
         limits.check_width(self.label, width)
-        parsed = self._parse(sample, width, top).head(SAMPLE_ROWS)
+        parsed = self._parse(sample, width, top)
         lines = parsed["line"]
         rows = [list(row[: row.index(_END)]) for row in parsed.drop("line").fill_null("").rows()]
         at, self.has_header = find_table(self._file, rows, lambda at: f"line {lines[at]}")
@@ -91,10 +92,10 @@ class DelimitedGrid(Grid):
         block = "".join(parts) or block
         if self.separator != " ":
             return block
-        pieces = block.encode().split(b'"')
-        lines = b'"'.join(pieces[::2]).split(b"\n")
-        pieces[::2] = b"\n".join(b" ".join(line.split()) for line in lines).split(b'"')
-        return b'"'.join(pieces).decode()
+        pieces = block.split('"')
+        lines = '"'.join(pieces[::2]).split("\n")
+        pieces[::2] = "\n".join(" ".join(line.split()) for line in lines).split('"')
+        return '"'.join(pieces)
 
     def _parse(self, block: str, width: int, above: int) -> pl.DataFrame:
         """Each record with its `line`. A complete one has `_END` after `width` cells."""
@@ -105,7 +106,7 @@ class DelimitedGrid(Grid):
             data, separator=self.separator, infer_schema=False, truncate_ragged_lines=True
         )
         line = pl.int_range(pl.len()) + above + 1
-        if '""' in block:
+        if '"' in block and '""' in block:  # one character is much quicker to look for
             cells = cells.select(pl.when(pl.all() != "").then(pl.all()))
         if '"' in block and cells.height < block.count("\n"):
             cells = cells.select(pl.all().str.replace_all(end, "\n", literal=True))
@@ -120,8 +121,9 @@ class DelimitedGrid(Grid):
         with opened_text(self._file, self._encoding, above) as read:
             while block := self._standard(read(BLOCK_SIZE), read, above):
                 records = self._parse(block, width, above)
+                lines = block.count("\n") if '"' in block else records.height
                 records = records[int(self.has_header and above < self.first_line) :]
-                above += block.count("\n")
+                above += lines
                 is_empty = _are_empty(records.drop("line"))
                 # An empty line is no row, unless the table has one column.
                 self.empty_rows += int((is_empty & (records[str(width)] == _END)).sum())

@@ -10,7 +10,6 @@ import polars as pl
 from python_calamine import (
     CalamineWorkbook,
     CellError,
-    PasswordError,
     SheetTypeEnum,
     SheetVisibleEnum,
 )
@@ -32,12 +31,10 @@ class _Percent(float):
 
 
 def read(file: TableFile) -> Grid:
-    with refusing_damage(file.label, Exception):  # of the zip, the XML or calamine
+    # The zip, the XML and calamine each have errors of their own.
+    with refusing_damage(file.label, Exception, or_else=", or has a password"):
         content, markups = inspect_workbook(file)
-        try:
-            book = CalamineWorkbook.from_filelike(content)
-        except PasswordError:
-            raise VecinosError(f"{file.label} has a password; save a copy without it") from None
+        book = CalamineWorkbook.from_filelike(content)
         about = {s.name: s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet}
         wanted = file.options.sheet
         names = about if wanted is None else [find_name(file.label, "sheet", wanted, list(about))]

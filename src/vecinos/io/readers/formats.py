@@ -6,7 +6,7 @@ import lzma
 import re
 import sys
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
@@ -68,7 +68,9 @@ _PACKING_ERRORS = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile)
 _PACKED = (".gz", ".bz2", ".xz")
 
 
-def open_grid(path: str, options: ReadOptions, names: Collection[str], cleanup: ExitStack) -> Grid:
+def open_grid(
+    path: str, options: ReadOptions, asked: list[str], trained: list[str], cleanup: ExitStack
+) -> Grid:
     """The table in a file. Temporary copies last until `cleanup` closes."""
     label = "standard input" if path == "-" else repr(path)
     name = Path(path.lower())
@@ -99,7 +101,7 @@ def open_grid(path: str, options: ReadOptions, names: Collection[str], cleanup: 
         raise VecinosError(
             f"{label} is {found.name}; to read it, run: pip install 'vecinos[{found.extra}]'"
         ) from error
-    return reader.read(TableFile(file, label, options, names))
+    return reader.read(TableFile(file, label, options, asked, trained))
 
 
 def names_a_table(path: str) -> bool:

@@ -17,12 +17,13 @@ BATCH_CELLS = 1_000_000
 
 @dataclass(frozen=True)
 class TableFile:
-    """A file to be read. `names` are the columns that options or a model refer to."""
+    """A file to be read. `asked` are the columns that options name, and `trained` a model's."""
 
     path: Path
     label: str
     options: ReadOptions
-    names: Collection[str]
+    asked: Collection[str]
+    trained: Collection[str]
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def batch_height(width: int) -> int:
 
 
 @contextmanager
-def refusing_damage(label: str, *errors: type[BaseException]) -> Iterator[None]:
+def refusing_damage(label: str, *errors: type[BaseException], or_else: str = "") -> Iterator[None]:
     """Turn a library's `errors` into one message."""
     try:
         yield
@@ -58,7 +59,7 @@ def refusing_damage(label: str, *errors: type[BaseException]) -> Iterator[None]:
         raise
     except errors as error:
         cause = str(error).partition("\n")[0][:200]
-        raise VecinosError(f"{label} is damaged or cut short: {cause}") from error
+        raise VecinosError(f"{label} is damaged or cut short{or_else}: {cause}") from error
 
 
 class Grid(ABC):

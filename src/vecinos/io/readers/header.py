@@ -99,10 +99,12 @@ def _refuse_joined_fields(label: str, table: Rows) -> None:
 def _has_header(file: TableFile, table: Rows, place: str) -> bool:
     first = table[0]
     # A number up to the width may be a column's position, and so proves no name.
-    names = {folded(name) for name in file.names} - {str(n + 1) for n in range(len(first))}
-    if names & set(map(folded, filter(None, first))) or "name" in (fits := _fits(table)):
+    asked = set(file.asked) - {str(n + 1) for n in range(len(first))}
+    names = set(map(folded, [*asked, *file.trained]))
+    if names & set(map(folded, filter(None, first))):
         return True
-    if any(re.fullmatch(r"column\d+", name) for name in names):
+    fits = _fits(table)
+    if "name" not in fits and any(re.fullmatch(r"column\d+", name) for name in names):
         return False
     numbers = [cell for cell in first if rough_value(cell) is not None]
     is_usual = all(map(_is_year, numbers)) or numbers == [str(n) for n in range(len(numbers))]
@@ -110,15 +112,15 @@ def _has_header(file: TableFile, table: Rows, place: str) -> bool:
         return True
     alike, unlike = fits.count("in range") + fits.count("recurs"), fits.count("unlike")
     has_words = "a word" in fits
-    if alike > max(4 * unlike - 1, has_words) and (
-        "recurs" in fits or not _is_series(table, has_words)
-    ):
+    is_like_data = "name" not in fits and alike >= 4 * unlike and alike > has_words
+    if is_like_data and ("recurs" in fits or not _is_series(table, has_words)):
         notice(
             f"{place} is read as data, so the columns are column_1, column_2 and so on; "
             f"if it holds their names, pass {option('header', True)}"
         )
         return False
-    if alike > unlike or any(re.fullmatch(r"-?\d+[.,]\d+", cell) for cell in first):
+    has_fractions = any(re.fullmatch(r"-?\d+[.,]\d+", cell) for cell in first)
+    if has_fractions or alike > unlike + 2 * fits.count("name"):
         notice(
             f"{place} is taken for the column names, though it resembles the rows below; "
             f"if it is data, pass {option('header', False)}"

@@ -63,7 +63,9 @@ def _parse(file: TableFile) -> Any:
         ).cast(pl.Duration("us")),
     }
     # The parser has no error type of its own, and warns about classes, such as tibble.
-    with refusing_damage(file.label, Exception), warnings.catch_warnings(action="ignore"):
+    or_else = ", or holds an object that cannot be read (save the data frame alone, with saveRDS)"
+    damage = refusing_damage(file.label, Exception, or_else=or_else)
+    with damage, warnings.catch_warnings(action="ignore"):
         parsed = rdata.parser.parse_data(file.path.read_bytes())
         encoding = file.options.encoding or parsed.extra.encoding or "utf-8"
         return rdata.conversion.convert(parsed, constructors, default_encoding=encoding)

@@ -14,7 +14,7 @@ QUOTED = '"(?:[^"]++|"")*+"'
 _SNIFFED_SIZE = 1 << 12
 
 
-def find_separator(sample: str, names: Collection[str]) -> str:
+def find_separator(sample: str, trained_names: Collection[str]) -> str:
     """A space stands for any run of spaces and tabs."""
     lines = list(filter(str.strip, re.sub(QUOTED, '""', sample).split("\n")))[:SAMPLE_ROWS] or [""]
     counts = {mark: {line.count(mark) for line in lines} for mark in ",;\t|"}
@@ -24,7 +24,7 @@ def find_separator(sample: str, names: Collection[str]) -> str:
     mark = even[0] if len(even) == 1 else _sniff(sample, marks) if marks else ""
     if mark and _splits(mark, lines):
         return mark
-    if lines[0].strip() not in names and _are_spaced(lines):
+    if lines[0].strip() not in trained_names and _are_spaced(lines):
         return " "
     # One column. A bare comma in it was written by a program that separates with semicolons.
     return next((mark for mark in counts if mark not in marks), ",")
