@@ -16,7 +16,8 @@ _SNIFFED_SIZE = 1 << 12
 
 def find_separator(sample: str, trained_names: Collection[str]) -> str:
     """A space stands for any run of spaces and tabs."""
-    lines = list(filter(str.strip, re.sub(QUOTED, '""', sample).split("\n")))[:SAMPLE_ROWS] or [""]
+    unquoted = re.sub(rf"(?<![^,;|\s]){QUOTED}", '""', sample)
+    lines = list(filter(str.strip, unquoted.split("\n")))[:SAMPLE_ROWS] or [""]
     counts = {mark: {line.count(mark) for line in lines} for mark in ",;\t|"}
     marks = [mark for mark in counts if counts[mark] != {0}]
     even = [mark for mark in marks if len(counts[mark]) == 1]
@@ -27,7 +28,7 @@ def find_separator(sample: str, trained_names: Collection[str]) -> str:
     if lines[0].strip() not in trained_names and _are_spaced(lines):
         return " "
     # One column. A bare comma in it was written by a program that separates with semicolons.
-    return next((mark for mark in counts if mark not in marks), ",")
+    return ";" if "," in marks else ","
 
 
 def _sniff(sample: str, marks: list[str]) -> str:
