@@ -20,7 +20,7 @@ from vecinos.engine.points import storage_type
 from vecinos.errors import VecinosError, listing
 
 LARGEST = 1e300  # the difference of two such numbers still fits in a float64
-_ROWS_AT_ONCE = 4000
+_ROWS_AT_ONCE, _CELLS_AT_ONCE = 4000, 2**16
 _UNIT_WORDS = {"number": "numbers", "date": "dates", "duration": "durations"}
 
 
@@ -62,7 +62,7 @@ class Encoder:
 
         if numbers is not None and self._takes_plain_numbers:
             chosen = numbers if len(positions) == numbers.shape[1] else numbers[:, positions]
-            values = np.array(chosen, type_for(chosen), order="C")
+            values, is_within_bounds = _copied(chosen, type_for(chosen))
             unchecked: Iterable[int] = range(len(positions))
         else:
             given = [
@@ -71,8 +71,9 @@ class Encoder:
             ]
             columns = [self._as_given(at, one, gathered) for at, one in enumerate(given)]
             values = _side_by_side(columns, len(table), type_for(*columns))
+            is_within_bounds = _is_within_bounds(values)
             unchecked = (at for at, one in enumerate(given) if one.levels is None)
-        if not _is_within_bounds(values):
+        if not is_within_bounds:
             for at in unchecked:
                 if self._takes_numbers[at]:
                     check_finite(self.columns[at].name, values[:, at])
@@ -120,6 +121,16 @@ class Encoder:
                     return days_of(dt.datetime.fromisoformat(str(level)))
                 return UNSEEN if abs(float(level)) > LARGEST else float(level)
         return UNSEEN
+
+
+def _copied(numbers: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, bool]:
+    """With whether all are within bounds, which is checked while each block is in the cache."""
+    values, is_within_bounds = np.empty(numbers.shape, dtype), True
+    step = _CELLS_AT_ONCE // max(numbers.shape[1], 1) + 1
+    for start in range(0, len(values), step):
+        values[start : start + step] = numbers[start : start + step]
+        is_within_bounds &= _is_within_bounds(values[start : start + step])
+    return values, is_within_bounds
 
 
 def _side_by_side(columns: Sequence[np.ndarray], rows: int, dtype: np.dtype) -> np.ndarray:

@@ -15,7 +15,7 @@ from vecinos.data.schema import Schema
 from vecinos.engine.distances.statistics import Moments
 from vecinos.errors import VecinosError
 
-_ROWS_PROFILED = 1000
+_MOST_ROWS_PROFILED, _LEAST_ROWS_PROFILED, _CELLS_PROFILED = 1000, 100, 2**15
 
 
 def all_blank(values: np.ndarray) -> np.ndarray:
@@ -35,7 +35,9 @@ class QueryReader:
         self.encoder = Encoder([schema.columns[at] for at in used])
         self.low, self.high = moments.low, moments.high
         self.dates = [at for at, column in enumerate(self.encoder.columns) if column.is_time]
-        most = _ROWS_PROFILED // len(data) + 1
+        affordable = max(_CELLS_PROFILED // len(used), _LEAST_ROWS_PROFILED)
+        self._n_profiled = min(affordable, _MOST_ROWS_PROFILED)
+        most = self._n_profiled // len(data) + 1
         self.training = data.reduce(_profile, Profile.merged, used=used, moments=moments, most=most)
 
     def positions(self, frame: Frame) -> list[int]:
@@ -60,7 +62,7 @@ class QueryReader:
         return values
 
     def _compare(self, values: np.ndarray, gathered: QueryWarnings) -> None:
-        columns, some = self.encoder.columns, values[:: len(values) // _ROWS_PROFILED + 1]
+        columns, some = self.encoder.columns, values[:: len(values) // self._n_profiled + 1]
         gathered.add_profile(columns, Profile.of(some, self.low, self.high), self.training)
         for at in self.dates:
             if moved := int(

@@ -214,7 +214,7 @@ def _listed(
         adjustments, parts = adjustments[:, 0], {name: part[:, 0] for name, part in parts.items()}
     distinct, places = np.unique(voters.rows, return_inverse=True)
     rows, voters = index.dataset.take(distinct), replace(voters, rows=places)
-    values = index.values_at(distinct).astype(np.float64, copy=False)
+    values = index.values_at(distinct)
     widest, mean_gaps = _gaps(index.metric, values, queries, voters, model.threads)
     table = _VoterTable(
         voters,

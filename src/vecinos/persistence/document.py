@@ -8,7 +8,7 @@ import numpy as np
 import vecinos
 
 FORMAT_VERSION = 2
-_DTYPES = ("<f8", "<i8", "<i4")
+_DTYPES = ("<f8", "<f4", "<i8", "<i4", "<i2", "|u1")
 
 
 class Malformed(Exception):

@@ -15,7 +15,7 @@ from vecinos.engine.distances import kernel_params as kp
 from vecinos.engine.distances.base import UNSEEN, Metric, MetricSpec, RelativeBound
 from vecinos.engine.distances.coarse import L1, L2, MAX_NORM, CoarseMetric
 from vecinos.engine.distances.scaling import SCALINGS, Scaling
-from vecinos.engine.distances.statistics import MEDIAN, QUARTERS, Statistics
+from vecinos.engine.distances.statistics import MEDIAN, QUARTERS, ColumnStatistics, Statistics
 from vecinos.engine.points import Points
 from vecinos.engine.simd.compiler import Pointer, Registers, inlined
 from vecinos.engine.simd.lanes import PANEL, equal, larger, load, smaller, splat, where
@@ -127,8 +127,9 @@ class Minkowski(Metric):
         return self.scaling.transformed(self.filled(values))
 
     def points(self, values: np.ndarray) -> Points:
-        is_unchanged = not (self.scaling.transforms or _has_blank(values))
-        return Points(values) if is_unchanged else super().points(values)
+        known = isinstance(self.statistics, ColumnStatistics) and self.statistics.describes(values)
+        has_blank = self.statistics.with_blanks.any() if known else _has_blank(values)
+        return super().points(values) if has_blank or self.scaling.transforms else Points(values)
 
     def points_for_folds(self, values: np.ndarray) -> Points:
         """Blanks stay blank, and each fold's kernel parameters fill them with its own medians."""

@@ -68,8 +68,13 @@ class ColumnStatistics:
     ) -> None:
         self.values = values
         self.rows = np.arange(len(values)) if rows is None else rows
+        self._is_whole = rows is None
         self._keeps_columns = keeps_columns
         self._columns: dict[int, np.ndarray] = {}
+
+    def describes(self, values: np.ndarray) -> bool:
+        """Whether these are the statistics of that very table, whole."""
+        return self._is_whole and values is self.values
 
     def column(self, position: int) -> np.ndarray:
         if position in self._columns:

@@ -22,7 +22,7 @@ from vecinos.engine.simd.tiles import HAS_BYTE_DOT, TILE_ROWS
 N_PILOTS = 16
 _SAMPLE_SIZE, _LEAST_SAMPLE_SIZE, _SAMPLE_CELLS = 1024, 256, 2**14
 _TREE_SAMPLE_SHARE = 16  # a tree is tried on one point in so many
-_LEAST_COLUMNS_PROJECTED, _MOST_AXES = 96, 144
+_MOST_AXES = 144
 _WORK_PER_TRIAL = 12  # a trial is made only for a job that costs this many times as much
 
 # In nanoseconds.
@@ -54,6 +54,7 @@ class Estimator:
     def __init__(self, metric: Metric, points: Points) -> None:
         self.metric, self.points = metric, points
         self._coding = len(points) * (_CODING_A_POINT + points.width * _CODING_A_CELL)
+        self._most_axes = min(_MOST_AXES, points.width // 3) // TILE_ROWS * TILE_ROWS
         self._trials: dict[tuple[type, int], Estimate] = {}
 
     def estimates(self, job: Job, to_beat: float, built: Container[type]) -> list[Estimate]:
@@ -74,7 +75,7 @@ class Estimator:
         is_cramped = not codebook or codebook.quantizer.is_cramped
         if codebook:
             attempt(QuantizedScan, 0, self._scan)
-        small_trial = self._coding + _WORK_PER_TRIAL * _SAMPLING / 2
+        small_trial = self._coding + _WORK_PER_TRIAL * _SAMPLING
         tree_trial = small_trial + 2 * len(self.points) * _ORDERING_A_POINT
         # In one or two dimensions, neighbours are often closer together than int16 can tell.
         if self.metric.supports_kd_tree and (is_cramped or width < 3):
@@ -84,9 +85,11 @@ class Estimator:
         if codebook and codebook.coarse.is_euclidean and not is_cramped:
             if HAS_BYTE_DOT:
                 attempt(ByteFilter, 2 * small_trial, self._bytes)
-            if width >= _LEAST_COLUMNS_PROJECTED and width // 3 >= TILE_ROWS:
-                price = _FINDING_AXES + _SAMPLE_SIZE * width * _FINDING_AXES_FOR_A_CELL
-                attempt(ProjectionFilter, _WORK_PER_TRIAL * price, self._projection)
+            price = _WORK_PER_TRIAL * (
+                _FINDING_AXES + _SAMPLE_SIZE * width * _FINDING_AXES_FOR_A_CELL
+            )
+            if self._most_axes and to_beat > price and 2 * self._dimension < self._most_axes:
+                attempt(ProjectionFilter, price, self._projection)
         return found
 
     @cached_property
@@ -107,6 +110,14 @@ class Estimator:
         typical = float(nearest[len(nearest) // 2])
         coarse = self.metric.coarse_metric(typical) if 1e-100 < typical < 1e100 else None
         return Codebook.fit(coarse, self.sample) if coarse else None
+
+    @cached_property
+    def _dimension(self) -> float:
+        """The participation ratio: about how many principal components hold the variance."""
+        centred = (self.sample - self.sample.mean(axis=0)) * self._fitted.coarse.factors
+        centred /= abs(centred).max()
+        products = np.einsum("qj,pj->qp", centred[:N_PILOTS], centred[N_PILOTS:])
+        return np.square(centred).sum(axis=1).mean() ** 2 / max(np.square(products).mean(), 1e-100)
 
     @property
     def _fitted(self) -> Codebook:
@@ -167,7 +178,7 @@ class Estimator:
         """With as many axes as make this job cheapest."""
         codebook, points, distances = self._fitted, self.points, self._to_sample(job.pilots)
         codes = codebook.quantizer.quantize(points, self.shuffled[-_SAMPLE_SIZE:]).codes
-        most = min(_MOST_AXES, points.width // 3) // TILE_ROWS * TILE_ROWS
+        most = self._most_axes
         axes = principal_axes(codes, most)
 
         def with_width(width: int) -> Estimate:

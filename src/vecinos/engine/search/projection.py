@@ -5,7 +5,12 @@ points are never farther apart than the originals. The axes are int16, and multi
 int16 codes exactly, so that holds however badly the axes were estimated or rounded.
 """
 
+import functools
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,15 +28,32 @@ _POWER_ITERATIONS = 2
 _STORAGE_ERROR = 0.05  # steps, for the rounding of the remainder and of float32
 _CELLS_PER_TASK = 2**17
 
+_blas_lock = threading.Lock()  # two limits that overlapped could leave the wrong one in force
+
 
 def principal_axes(codes: np.ndarray, count: int) -> np.ndarray:
     """(count, columns): about the directions in which these rows spread most, the widest first."""
     table = codes.astype(np.float32) / _AXIS_LENGTH
     axes = table[:count]
-    for _ in range(_POWER_ITERATIONS):
-        axes = _orthonormal(_orthonormal(axes) @ table.T @ table)
-    along = axes @ table.T
-    return np.linalg.eigh(along @ along.T)[1].T[::-1] @ axes
+    with _one_blas_thread():
+        for _ in range(_POWER_ITERATIONS):
+            axes = _orthonormal(_orthonormal(axes) @ table.T @ table)
+        along = axes @ table.T
+        return np.linalg.eigh(along @ along.T)[1].T[::-1] @ axes
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """BLAS's own threads would go on spinning after a call, and slow the search's."""
+    with _blas_lock, _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def _orthonormal(rows: np.ndarray) -> np.ndarray:
@@ -58,7 +80,8 @@ class Projection:
         codes[: len(axes)] = np.rint(axes / lengths * _AXIS_LENGTH)
         wide = codes.astype(np.float64)
         # No eigenvalue of a matrix exceeds the largest sum of a row's magnitudes.
-        stretch = max(abs(wide @ wide.T).sum(axis=1).max(), 1) ** 0.5 * (1 + 1e-9)
+        with _one_blas_thread():
+            stretch = max(abs(wide @ wide.T).sum(axis=1).max(), 1) ** 0.5 * (1 + 1e-9)
         return cls(quantizer, interleaved(codes.view(np.int32), TILE_ROWS), len(axes), stretch)
 
     def project(self, points: Points, threads: int = 1) -> tuple[Points, float]:

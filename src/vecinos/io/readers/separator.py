@@ -18,11 +18,8 @@ def find_separator(sample: str, trained_names: Collection[str]) -> str:
     """A space stands for any run of spaces and tabs."""
     unquoted = re.sub(rf"(?<![^,;|\s]){QUOTED}", '""', sample)
     lines = list(filter(str.strip, unquoted.split("\n")))[:SAMPLE_ROWS] or [""]
-    counts = {mark: {line.count(mark) for line in lines} for mark in ",;\t|"}
-    marks = [mark for mark in counts if counts[mark] != {0}]
-    even = [mark for mark in marks if len(counts[mark]) == 1]
-    # The sniffer takes longer to load than most files to read, so it waits for a choice to make.
-    mark = even[0] if len(even) == 1 else _sniff(sample, marks) if marks else ""
+    marks = [mark for mark in ",;\t|" if any(mark in line for line in lines)]
+    mark = _sniff(sample, marks) if len(marks) > 1 else "".join(marks)
     if mark and _splits(mark, lines):
         return mark
     if lines[0].strip() not in trained_names and _are_spaced(lines):
