@@ -47,6 +47,12 @@ def digits() -> tuple[np.ndarray, np.ndarray]:
     return shifted(images[400:], 2), shifted(images[:400], 1)
 
 
+def grey_digits() -> tuple[np.ndarray, np.ndarray]:
+    """The same from 0 to 1, so that they are not whole numbers."""
+    X, Q = digits()
+    return X / 255, Q / 255
+
+
 def sentences() -> tuple[np.ndarray, np.ndarray]:
     """Film titles through all-MiniLM-L6-v2, as float32 vectors of unit length."""
     path = CACHE / "sentences.npy"

@@ -77,6 +77,7 @@ def real_data(_: argparse.Namespace) -> Lines:
     for work, floor, peers, arguments in [
         ("Flights, 277,346 x 12, 50,000 queries", 2.5, narrow, {"shape": "flights"}),
         ("Digits, 59,800 x 784, 2,000 queries", 3, wide, {"shape": "digits"}),
+        ("The same, divided by 255", 3, wide, {"shape": "grey_digits"}),
         (f"{sentences}, 2,000 queries", 1.6, wide, {"shape": "sentences"}),
         ("The same, by cosine", 1.6, wide, {"shape": "sentences", "metric": "cosine"}),
         (f"{sentences}, 100 queries", 1, ["FAISS"], {"shape": "sentences", "queries": 100}),
@@ -87,13 +88,17 @@ def real_data(_: argparse.Namespace) -> Lines:
 def sizes(_: argparse.Namespace) -> Lines:
     yield ["Model, after its queries", "Rows", "Memory, times the rows", "Pickle, times the rows"]
     for name, metric in (
-        ("digits", "euclidean"),
+        ("grey_digits", "euclidean"),
         ("sentences", "euclidean"),
         ("sentences", "cosine"),
     ):
         found = measure("size", "vecinos", shape=name, metric=metric)
         ratios = (f"{found[part] / found['rows']:.2f}" for part in ("model", "pickle"))
-        yield [f"{name.title()}, {metric}", f"{found['rows'] / 1e6:.0f} MB", *ratios]
+        yield [
+            f"{name.replace('_', ' ').capitalize()}, {metric}",
+            f"{found['rows'] / 1e6:.0f} MB",
+            *ratios,
+        ]
 
 
 def mixed_flights(_: argparse.Namespace) -> Lines:

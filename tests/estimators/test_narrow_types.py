@@ -72,6 +72,18 @@ def test_a_pickle_holds_the_rows_once_and_in_their_own_type(as_table, metric):
     assert len(pickle.dumps(model)) < 1.2 * X.nbytes
 
 
+@pytest.mark.parametrize(
+    ("last", "stored"),
+    [(255, np.uint8), (-1, np.int16), (0.5, np.float32), (np.nan, np.float32), (0.1, float)],
+)
+def test_a_large_table_is_stored_in_the_narrowest_type_that_holds_every_cell(last, stored):
+    X = np.random.default_rng(0).integers(200, size=(11_000, 100)).astype(float)
+    X[-1, -1] = last
+    dataset = vecinos.NearestNeighbors().fit(X).fitted_.index.dataset
+    assert dataset.cells.dtype == stored
+    np.testing.assert_array_equal(dataset.values, X)
+
+
 def test_changing_the_array_afterwards_does_not_change_the_model():
     X, y = problem(np.float32)
     model, queries = vecinos.KNNRegressor().fit(X, y), X.copy()

@@ -106,8 +106,9 @@ def _first_rows(dataset: Dataset) -> np.ndarray:
 
 
 def _checked_numbers(whole: Dataset) -> Column:
-    distinct, counts = np.unique(whole.cells[~np.isnan(whole.cells)], return_counts=True)
-    return checks.checked_numbers(whole.schema.columns[0], distinct.astype(np.float64), counts)
+    cells = whole.column(0)
+    distinct, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
+    return checks.checked_numbers(whole.schema.columns[0], distinct, counts)
 
 
 def _under(dataset: Dataset, *, schema: Schema) -> Dataset:

@@ -16,7 +16,7 @@ from vecinos.data.query_notices import QueryWarnings, row_label
 from vecinos.data.schema import Column, Level, level_key
 from vecinos.data.words import is_yes_no_pair, yes_or_no
 from vecinos.engine.distances.base import UNSEEN
-from vecinos.engine.points import storage_type
+from vecinos.engine.points import narrowed, storage_type
 from vecinos.errors import VecinosError, listing
 
 LARGEST = 1e300  # the difference of two such numbers still fits in a float64
@@ -52,17 +52,20 @@ class Encoder:
         """The values of the columns at `positions`, one for each of ours.
 
         `cells` are the table's columns, if they have been taken out of it already. The values are
-        float64 or, if `narrow`, of the narrowest `storage_type` that holds the columns' own types.
+        float64 or, if `narrow`, of the narrowest `storage_type` that is known to hold them.
         """
-        numbers = table.numbers
+        numbers, narrow = table.numbers, narrow and not self._recoded  # recoding writes blanks
 
         def type_for(*given: np.ndarray) -> np.dtype:
-            types = {array.dtype for array in given} if narrow and not self._recoded else {float}
+            types = {array.dtype for array in given} if narrow else {float}
             return storage_type(np.result_type(*types, np.bool_))
 
         if numbers is not None and self._takes_plain_numbers:
             chosen = numbers if len(positions) == numbers.shape[1] else numbers[:, positions]
-            values, is_within_bounds = _copied(chosen, type_for(chosen))
+            if narrow and (smaller := narrowed(chosen)) is not None:
+                values, is_within_bounds = smaller, _is_within_bounds(smaller)
+            else:
+                values, is_within_bounds = _copied(chosen, type_for(chosen))
             unchecked: Iterable[int] = range(len(positions))
         else:
             given = [

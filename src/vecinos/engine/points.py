@@ -14,6 +14,7 @@ from vecinos.engine.simd.scalars import as_float32, as_float64, as_int16, at, pr
 
 _TYPES = tuple(map(np.dtype, (np.uint8, np.int16, np.float32, np.float64)))
 _CACHE_LINE = 64
+_CELLS_WORTH_NARROWING, _CELLS_AT_ONCE = 2**20, 2**16
 
 # A `Points` as kernels take it: the cells, the bytes in one, the columns, and the row factors.
 Stored = tuple[Bytes, int, int, Floats]
@@ -22,6 +23,25 @@ Stored = tuple[Bytes, int, int, Floats]
 def storage_type(dtype: np.dtype) -> np.dtype:
     """The narrowest type that kernels read and that holds every number of this type."""
     return next((kind for kind in _TYPES if np.can_cast(dtype, kind)), _TYPES[-1])
+
+
+def narrowed(table: np.ndarray) -> np.ndarray | None:
+    """A C-ordered copy in a narrower type that holds every cell exactly, if there is one.
+
+    Pixels, counts and ratings often come as floats or as int64. A small table is not worth it.
+    """
+    step, own = _CELLS_AT_ONCE // max(table.shape[1], 1) + 1, storage_type(table.dtype)
+    for kind in _TYPES[: _TYPES.index(own)] if table.size >= _CELLS_WORTH_NARROWING else ():
+        cells = np.empty(table.shape, kind)
+        for start in range(0, len(table), step):
+            given, copy = table[start : start + step], cells[start : start + step]
+            with np.errstate(invalid="ignore", over="ignore"):
+                copy[:] = given
+            if not (np.array_equal(copy, given) or np.array_equal(copy, given, equal_nan=True)):
+                break
+        else:
+            return cells
+    return None
 
 
 def widened(cells: np.ndarray) -> np.ndarray:

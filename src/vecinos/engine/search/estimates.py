@@ -21,7 +21,7 @@ from vecinos.engine.simd.tiles import HAS_BYTE_DOT, TILE_ROWS
 
 N_PILOTS = 16
 _SAMPLE_SIZE, _LEAST_SAMPLE_SIZE, _SAMPLE_CELLS = 1024, 256, 2**14
-_TREE_SAMPLE_SHARE = 16  # a tree is tried on one point in so many
+_TREE_SAMPLE_SHARE, _TREE_SAMPLE_CELLS = 16, 2**20  # a tree is tried on one point in so many
 _MOST_AXES = 144
 _WORK_PER_TRIAL = 12  # a trial is made only for a job that costs this many times as much
 
@@ -149,7 +149,9 @@ class Estimator:
 
         count = len(self.points)
         building = self._coding + count * _ORDERING_A_POINT + _SAMPLING
-        n_tried = max(count // _TREE_SAMPLE_SHARE, _SAMPLE_SIZE)
+        n_tried = max(
+            min(count // _TREE_SAMPLE_SHARE, _TREE_SAMPLE_CELLS // self.points.width), _SAMPLE_SIZE
+        )
         if 4 * n_tried > count:  # the tree itself is its own trial
             return Estimate(building, 0, build)
         # Fewer points are asked of the sample, so that they reach about as far.
@@ -181,20 +183,22 @@ class Estimator:
         most = self._most_axes
         axes = principal_axes(codes, most)
 
+        widest = Projection.onto(axes, codebook.quantizer)
+        ends = [widest.project(Points(table))[0][:] for table in (job.pilots, self.sample)]
+
         def with_width(width: int) -> Estimate:
-            projection = Projection.onto(axes[: width - 1], codebook.quantizer)
-            ends = (projection.project(Points(table))[0][:] for table in (job.pilots, self.sample))
-            spare = _passed_per_neighbor(projection.lower_bounds(_euclidean(*ends), 0), distances)
-            layout = L2, width // 2, width // 2, False
-            return self._filter(
-                job,
-                self._coding + len(points) * points.width * width * _PROJECTING_A_CELL,
-                QuantizedScan.cost_of(layout, len(points), 2 * spare * job.size),
-                spare,
-                lambda threads: ProjectionFilter(
-                    codebook.coarse, projection, points, self.shuffled, threads
-                ),
+            def make(threads: int) -> FilteredScan:
+                projection = Projection.onto(axes[: width - 1], codebook.quantizer)
+                return ProjectionFilter(codebook.coarse, projection, points, self.shuffled, threads)
+
+            bounds = widest.lower_bounds(_euclidean(*(_shortened(end, width) for end in ends)), 0)
+            spare, layout = (
+                _passed_per_neighbor(bounds, distances),
+                (L2, width // 2, width // 2, False),
             )
+            building = self._coding + len(points) * points.width * width * _PROJECTING_A_CELL
+            scanning = QuantizedScan.cost_of(layout, len(points), 2 * spare * job.size)
+            return self._filter(job, building, scanning, spare, make)
 
         return min(map(with_width, range(TILE_ROWS, most + 1, TILE_ROWS)), key=job.total)
 
@@ -226,6 +230,12 @@ def _euclidean(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
     products = np.einsum("qj,pj->qp", queries, points)
     squares = [np.einsum("ij,ij->i", table, table) for table in (queries, points)]
     return np.sqrt(np.maximum(squares[0][:, None] + squares[1] - 2 * products, 0))
+
+
+def _shortened(projected: np.ndarray, width: int) -> np.ndarray:
+    """As if there had been `width` - 1 axes."""
+    rest = np.linalg.norm(projected[:, width - 1 :], axis=1)
+    return np.column_stack([projected[:, : width - 1], rest])
 
 
 def _passed_per_neighbor(bounds: np.ndarray, distances: np.ndarray) -> float:
