@@ -19,6 +19,7 @@ from vecinos.model.aggregators import Aggregator, make_aggregator
 from vecinos.model.auto.adjusted import AdjustedVote, Learned, PooledIndex
 from vecinos.model.cv_result import Candidate, CVResult
 from vecinos.model.decision import Decision
+from vecinos.model.far import are_far, far_distance
 from vecinos.model.index import LocalIndex, NeighborIndex
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters, check_k
@@ -162,7 +163,12 @@ class FittedKNN:
 
     def is_far(self, queries: np.ndarray) -> np.ndarray:
         index = self.local_index("flagging far rows (is_far, --flag-far)")
-        return index.is_far(queries, self.threads)
+        return are_far(index, queries, self._far_distance, self.threads)
+
+    @property
+    @once
+    def _far_distance(self) -> float:
+        return far_distance(self.local_index("is_far"))
 
     def kneighbors(self, queries: np.ndarray | None, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances, and rows of the table that was given. With no queries, those of each of its

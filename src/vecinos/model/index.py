@@ -8,7 +8,6 @@ import numpy as np
 
 from vecinos import progress
 from vecinos.data.dataset import Dataset
-from vecinos.data.sampling import sample_rows
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.distances.registry import fit_metric
 from vecinos.engine.points import widened
@@ -18,9 +17,6 @@ from vecinos.engine.search.nearest import nearest_rows
 from vecinos.engine.search.neighbors import Neighbors
 from vecinos.model.parameters import Parameters, check_k
 from vecinos.model.targets import PointTargets
-
-_ROWS_FOR_FAR = 5000
-_FAR_QUANTILE = 0.99
 
 # Called, from any thread, with some queries' positions, their neighbours, and their targets.
 VisitWithTargets = Callable[[np.ndarray, Neighbors, PointTargets], None]
@@ -135,18 +131,3 @@ class LocalIndex:
         check_k(k, len(self.cells) - 1, "the table less the row itself")
         rows = np.arange(len(self.cells))
         return nearest_rows(self.engine, self.metric.embed(self.values), k, threads, rows)
-
-    def is_far(self, queries: np.ndarray, threads: int) -> np.ndarray:
-        return self.nearest(queries, 1, threads)[0][:, 0] > self._far_distance * (1 + 1e-9)
-
-    @cached_property
-    def _far_distance(self) -> float:
-        """How near the nearest different row is, for all but the loneliest rows."""
-        points = self.engine.points
-        whole_rows = points.cells.view(f"V{points.cells[0].nbytes}")
-        points = points.take(np.unique(whole_rows, return_index=True)[1])
-        if len(points) == 1:
-            return 0.0
-        rows = sample_rows(len(points), _ROWS_FOR_FAR)
-        apart, _ = nearest_rows(Index(self.metric, points), points[rows], 1, 1, rows)
-        return float(np.quantile(apart, _FAR_QUANTILE, method="higher"))
