@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from vecinos.estimators.functions import confusion_matrix as confusion_matrix
     from vecinos.estimators.functions import knn as knn
     from vecinos.estimators.functions import pairwise_distances as pairwise_distances
+    from vecinos.estimators.imputer import KNNImputer as KNNImputer
     from vecinos.estimators.plain import KNNClassifier as KNNClassifier
     from vecinos.estimators.plain import KNNRegressor as KNNRegressor
     from vecinos.estimators.plain import NearestNeighbors as NearestNeighbors
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from vecinos.estimators.tuned import KNNClassifierCV as KNNClassifierCV
     from vecinos.estimators.tuned import KNNRegressorCV as KNNRegressorCV
     from vecinos.io.readers import read_table as read_table
+    from vecinos.model.checking import check_table as check_table
     from vecinos.model_selection.importance import column_importance as column_importance
 else:
     _PACKAGES = ("dask", "plots", "report", "workflows")
@@ -39,6 +41,8 @@ else:
         "estimators.tuned": ("KNNClassifierCV", "KNNRegressorCV"),
         "io.readers": ("read_table",),
         "model_selection.importance": ("column_importance",),
+        "estimators.imputer": ("KNNImputer",),
+        "model.checking": ("check_table",),
     }
     _HOMES = {name: module for module, names in _NAMES_IN.items() for name in names}
     __all__ = list(_HOMES)

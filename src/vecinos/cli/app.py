@@ -10,8 +10,10 @@ from typing import Annotated
 import typer
 
 import vecinos
+from vecinos.cli.check import check
 from vecinos.cli.evaluate import evaluate
 from vecinos.cli.explain import explain
+from vecinos.cli.impute import impute
 from vecinos.cli.info import info
 from vecinos.cli.options import with_option_groups
 from vecinos.cli.predict import predict
@@ -26,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, predict, evaluate, explain, info):
+for command in (train, predict, evaluate, explain, info, check, impute):
     app.command()(with_option_groups(command))
 
 

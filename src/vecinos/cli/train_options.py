@@ -1,6 +1,6 @@
 """The options of `train`, in groups, and what they mean to an estimator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,7 +18,9 @@ Names = list[str] | None
 
 
 @dataclass(frozen=True)
-class ColumnOptions:
+class ColumnTypeOptions:
+    """Those that `check` and `impute` take too."""
+
     features: Annotated[Names, _columns(help="Use only these predictors.")] = None
     drop: Annotated[Names, _columns(help="Leave these columns out.")] = None
     numeric: Annotated[Names, _columns(help="Treat as numbers.")] = None
@@ -33,11 +35,8 @@ class ColumnOptions:
     column_weight: Annotated[
         Names, _columns(metavar="A=2", help="Multiply a column's term in the distance.")
     ] = None
-    sample_weight: Annotated[
-        str | None, _columns(metavar="COLUMN", help="A column that multiplies each row's vote.")
-    ] = None
 
-    def columns(self, group: str | None, time: str | None) -> "workflows.Columns":
+    def chosen(self) -> "workflows.Columns":
         kinds = ("numeric", "nominal", "binary", "identifier")
         types: list[tuple[str, Any]] = [
             (n, kind) for kind in kinds for n in getattr(self, kind) or ()
@@ -49,8 +48,17 @@ class ColumnOptions:
             types.append((name.strip(), split_list(levels)))
         pairs = (split_pair("--column-weight", text, "age=2") for text in self.column_weight or ())
         weights = {name: number("--column-weight", weight) for name, weight in pairs}
-        chosen = self.features or (), self.drop or ()
-        return vecinos.workflows.Columns(*chosen, types, weights, self.sample_weight, group, time)
+        return vecinos.workflows.Columns(self.features or (), self.drop or (), types, weights)
+
+
+@dataclass(frozen=True)
+class ColumnOptions(ColumnTypeOptions):
+    sample_weight: Annotated[
+        str | None, _columns(metavar="COLUMN", help="A column that multiplies each row's vote.")
+    ] = None
+
+    def columns(self, group: str | None, time: str | None) -> "workflows.Columns":
+        return replace(self.chosen(), sample_weight=self.sample_weight, group=group, time=time)
 
 
 @dataclass(frozen=True)

@@ -34,13 +34,21 @@ def cleaned(schema: Schema, data: Partitions, n_rows: int) -> tuple[Schema, Part
         checked = replace(checked, file_format=remembered_format(data.in_memory("a file's format")))
     if checked != schema:
         data = data.holding(data.each(_under, schema=checked))
-    notices.report_columns(checked.columns)
-    if schema.named:
-        notices.report_doubtful_categories(checked.columns, n_rows)
-    if schema.target:
-        most = n_rows if data.is_local else _ROWS_FOR_LEAKS // len(data) + 1
-        notices.report_leaks(data.reduce(_some_rows, _leaks, most=most), checked)
     return checked, data
+
+
+def report_table(schema: Schema, data: Partitions, n_rows: int) -> None:
+    """Say what the checks found in a table that was `cleaned`."""
+    notices.report_columns(schema.columns)
+    if schema.named:
+        notices.report_doubtful_categories(schema.columns, n_rows)
+    if schema.target:
+        notices.report_leaks(leaks_in(data, n_rows), schema)
+
+
+def leaks_in(data: Partitions, n_rows: int) -> list[checks.Leak]:
+    most = n_rows if data.is_local else _ROWS_FOR_LEAKS // len(data) + 1
+    return data.reduce(_some_rows, _leaks, most=most)
 
 
 def _copied_identifiers(

@@ -18,13 +18,24 @@ def find_groups(schema: Schema, data: Partitions, used: np.ndarray) -> Lazy:
     rows = data.kept(data.gather(schema.identifiers))
     if data.result(data.call(_has_given_groups, rows)):
         return data.call(_groups_of, rows)
+    return data.kept(data.call(_all_groups, rows, *_find_repeats(data, rows, used)))
+
+
+def find_copies(dataset: Dataset, used: np.ndarray) -> np.ndarray | None:
+    """For each row, the one that it is a copy of, or itself; None if there is no copy."""
+    repeats = _find_repeats(Partitions([dataset]), dataset, used)[1]
+    return None if repeats is None else repeats.originals()
+
+
+def _find_repeats(data: Partitions, rows: Lazy, used: np.ndarray) -> tuple[Lazy, Lazy]:
+    """The fingerprints of the predictors, and their `Repeats`."""
     predictors = data.kept(data.call(np.concatenate, data.each(_fingerprints, used=used)))
     repeats = data.kept(data.call(_repeats, rows, predictors))
     for at in used.tolist():
         if data.result(data.call(_most_expected, repeats)) <= _NEGLIGIBLE:
             break
         repeats = data.kept(data.call(_allowing_for, repeats, data.gather([at])))
-    return data.kept(data.call(_all_groups, rows, predictors, repeats))
+    return predictors, repeats
 
 
 def _has_given_groups(rows: Dataset) -> bool:

@@ -36,6 +36,33 @@ def report_columns(columns: Sequence[Column]) -> None:
             report_code(f"column {column.name!r}", column.name, column.missing_code)
 
 
+def report_unfilled(columns: Sequence[Column], has_blanks: Sequence[bool]) -> None:
+    """What the checks of a table mean for an imputer, which changes no filled cell."""
+    if empty := [column.name for column in columns if column.unit == "empty"]:
+        notice(f"left blank, since no row has a value to fill it from: {listing(empty)}")
+    blank = [c for c, has_blank in zip(columns, has_blanks, strict=True) if has_blank]
+    if found := [c.name for c in blank if c.kind == "identifier" and not c.declared]:
+        option = spelled("give it a type in column_types", "pass --numeric or --nominal")
+        notice(
+            f"left blank as an identifier, which only names the rows: {listing(found)}; to fill "
+            f"it, {option}"
+        )
+    if ticked := [c.name for c in columns if c.blank_is_absent and not c.declared]:
+        notice(
+            "a blank means absent in a column of one value or nothing, so it becomes 0 or false, "
+            f"or among text stays blank: {listing(ticked)}; if a blank means unknown, pass "
+            + type_option(ticked[0], "nominal")
+        )
+    for column in columns:
+        if (code := column.missing_code) is not None:
+            notice(
+                f"{code:g} in column {column.name!r} looks like a code for a blank, so it fills no "
+                "other cell, and stays as it is; to fill it, "
+                f"{spelled('make it blank', f'pass --na {code:g}')}, or if it is a real value, "
+                f"pass {type_option(column.name, 'numeric')}"
+            )
+
+
 def report_code(place: str, name: str, code: float) -> None:
     notice(
         f"{code:g} in {place} is taken for a blank, now and in later rows, since it repeats and "

@@ -1,6 +1,6 @@
 """The one gate for training rows: type the columns over all partitions, encode them, check them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import accumulate, compress
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vecinos.data import checks, notices
-from vecinos.data.cleaning import cleaned
+from vecinos.data.cleaning import cleaned, report_table
 from vecinos.data.counting import check_names, merge_counts
 from vecinos.data.inference import declared_types, describe, is_declared_numeric
 from vecinos.data.labels import check_some_weight, describe_classes, with_positive
@@ -36,10 +36,12 @@ def read_dataset(
     column_types: Any = None,
     positive: Any = None,
     file_format: FileFormat | None = None,
+    report: Callable[[Schema, Partitions, int], None] | None = report_table,
 ) -> tuple[Schema, Partitions]:
     """From partitions of `RawPartition` to those of `Dataset`, without any that has no row left.
 
     A cluster computes the source twice, so that it is never held beside the encoded rows.
+    `report` tells the user what the checks of a table found.
     """
     layout = _layout(raw, column_types, None)
     target = layout.schema.target
@@ -65,7 +67,10 @@ def read_dataset(
         for part, start, n_kept in zip(raw.parts, starts, layout.n_kept, strict=False)
         if n_kept
     ]
-    return cleaned(schema, raw.holding(encoded), sum(layout.n_kept))
+    schema, data = cleaned(schema, raw.holding(encoded), sum(layout.n_kept))
+    if report:
+        report(schema, data, sum(layout.n_kept))
+    return schema, data
 
 
 def _layout(raw: Partitions, column_types: Any, missing_code: float | None) -> _Layout:

@@ -97,7 +97,8 @@ class KNNEstimator(BaseEstimator):
         return (distances, rows) if return_distance else rows
 
     def is_far(self, X: Any) -> np.ndarray:
-        """Whether each row is further from all training rows than 99% of those are from another."""
+        """Whether each row is further from all training rows than 99% of those are from another,
+        or has a number far outside its column's training range."""
         return self.fitted_.is_far(self.fitted_.reader.read(X, compare=False))
 
 

@@ -2,18 +2,37 @@
 
 import numpy as np
 
+from vecinos.data.checks import times_beyond
 from vecinos.data.sampling import sample_rows
+from vecinos.engine.distances.base import UNSEEN, Metric
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.nearest import nearest_rows
+from vecinos.engine.search.threads import slices
 from vecinos.model.index import LocalIndex
 
 _ROWS_FOR_FAR = 5000
 _FAR_QUANTILE = 0.99
+_CELLS_AT_ONCE = 2**18
 
 
 def are_far(index: LocalIndex, queries: np.ndarray, limit: float, threads: int) -> np.ndarray:
     """`limit` is the index's `far_distance`."""
-    return index.nearest(queries, 1, threads)[0][:, 0] > limit * (1 + 1e-9)
+    is_distant = index.nearest(queries, 1, threads)[0][:, 0] > limit * (1 + 1e-9)
+    return is_distant | _has_impossible_value(index.metric, queries)
+
+
+def _has_impossible_value(metric: Metric, queries: np.ndarray) -> np.ndarray:
+    """A distance can hide one: as a mean over many columns, or because it compares ranks."""
+    if metric.spoilt_by_scaling:  # it measures angles or the like, and a row may be of any length
+        return np.zeros(len(queries), bool)
+    numeric, found = metric.spec.of_kind("numeric", "binary"), np.zeros(len(queries), bool)
+    _, low, high, _, deviation = (part[numeric] for part in metric.statistics.moments)
+    for part in slices(len(queries), _CELLS_AT_ONCE // queries.shape[1] + 1):
+        cells = queries[part][:, numeric]
+        # An unseen level of a binary column is infinity, and has a notice of its own.
+        is_beyond = (times_beyond(cells, low, high, deviation) > 1) & (cells < UNSEEN)
+        found[part] = is_beyond.any(axis=1)
+    return found
 
 
 def far_distance(index: LocalIndex) -> float:

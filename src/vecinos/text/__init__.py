@@ -3,11 +3,12 @@
 from functools import singledispatch
 
 from vecinos.display import Text
-from vecinos.text import explanation, scores
+from vecinos.text import explanation, findings, imputation, scores
 from vecinos.text.explanation import explanation_dicts
+from vecinos.text.findings import finding_detail
 from vecinos.text.model import summary
 
-__all__ = ["describe", "explanation_dicts", "summary"]
+__all__ = ["describe", "explanation_dicts", "finding_detail", "summary"]
 
 
 @singledispatch
@@ -21,5 +22,7 @@ for _words in (
     scores.evaluation_text,
     scores.importance_text,
     explanation.explanation_text,
+    findings.findings_text,
+    imputation.imputation_text,
 ):
     describe.register(_words)

@@ -4,10 +4,12 @@ For a CSV file, none of them imports scikit-learn or pandas.
 """
 
 from vecinos.io.readers import ReadOptions
+from vecinos.workflows.checking import check
 from vecinos.workflows.cluster import Cluster
 from vecinos.workflows.columns import Columns
 from vecinos.workflows.evaluating import evaluate
 from vecinos.workflows.explaining import explain
+from vecinos.workflows.imputing import impute
 from vecinos.workflows.opening import describe
 from vecinos.workflows.predicting import predict
 from vecinos.workflows.reports import Reports
@@ -18,9 +20,11 @@ __all__ = [
     "Columns",
     "ReadOptions",
     "Reports",
+    "check",
     "describe",
     "evaluate",
     "explain",
+    "impute",
     "predict",
     "train",
 ]

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from vecinos.data.inference import ColumnType
 from vecinos.errors import VecinosError, option_name
 from vecinos.io.readers import Source
@@ -71,6 +73,24 @@ class Columns:
         identifiers = [name for name, kind in self.types_in(source).items() if kind == "identifier"]
         wanted = set(chosen + identifiers if chosen else source.names) - {*dropped, *reserved}
         return [name for name in source.names if name in wanted]
+
+    def read(
+        self, source: Source, target: str | None = None
+    ) -> tuple[pl.DataFrame, dict[str, ColumnType], dict[str, float]]:
+        """For a job that fits no model: the chosen columns and the `target`, their declared types,
+        and their weights."""
+        for job in ("sample_weight", "group", "time"):
+            if getattr(self, job) is not None:
+                raise VecinosError(f"{option_name(job)} only applies to training")
+        names = self.predictors_in(source, {} if target is None else {target: "target"})
+        if not names:
+            raise VecinosError("no column is left to work on")
+        types = self.types_in(source)
+        source.declare(types)
+        table = source.read(names if target is None else [*names, target])
+        weights = {source.find(name): weight for name, weight in self.weights.items()}
+        kept = {n: t for n, t in types.items() if n in names or (n, t) == (target, "numeric")}
+        return table, kept, weights
 
 
 def _found(source: Source, given: Sequence[str]) -> list[str]:

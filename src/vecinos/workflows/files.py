@@ -22,6 +22,14 @@ def files_of(*paths: FilePath) -> list[FilePath]:
     return [*paths, *(str(file) for p in paths if is_folder(p) for file in located(p).rglob("*"))]
 
 
+def refuse_inside(output: FilePath | None, data: FilePath) -> None:
+    if output and is_folder(data) and located(data).resolve() in located(output).resolve().parents:
+        raise VecinosError(
+            f"{os.fspath(output)!r} would become part of the table {os.fspath(data)!r}; "
+            "write it elsewhere"
+        )
+
+
 def refuse_for_shards(path: FilePath, **options: object) -> None:
     """If `path` is a folder, refuse those of the options that were given."""
     for name, value in options.items():

@@ -1,13 +1,11 @@
 """From a table's file to one with its predictions."""
 
-import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from vecinos import progress
-from vecinos.atomic import located
 from vecinos.data.query_notices import gathered_warnings
-from vecinos.errors import VecinosError, notice
+from vecinos.errors import notice
 from vecinos.io.readers import ReadOptions, Source
 from vecinos.io.writers import PredictionWriter, prediction_writer, refuse_overwriting
 from vecinos.model_selection.predicting import prediction_table
@@ -15,10 +13,10 @@ from vecinos.workflows.cluster import Cluster
 from vecinos.workflows.files import (
     FilePath,
     files_of,
-    is_folder,
     model_columns,
     open_data,
     refuse_for_shards,
+    refuse_inside,
 )
 from vecinos.workflows.opening import opened_model
 
@@ -65,11 +63,7 @@ def predict(
     344
     """
     refuse_overwriting(output, files_of(model, data))
-    if output and is_folder(data) and located(data).resolve() in located(output).resolve().parents:
-        raise VecinosError(
-            f"{os.fspath(output)!r} would become part of the table {os.fspath(data)!r}; "
-            "write it elsewhere"
-        )
+    refuse_inside(output, data)
     refuse_for_shards(model, flag_far=flag_far)
     rows = 0
     with (

@@ -11,9 +11,10 @@ from vecinos.data.checks.copies import (
     fingerprints,
 )
 from vecinos.data.checks.drift import Profile, changed_unit, mostly_blank
+from vecinos.data.checks.extremes import Extremes, find_extremes, times_beyond
 from vecinos.data.checks.identifiers import is_identifier_number, is_identifier_text, is_subject
 from vecinos.data.checks.leaks import Leak, find_leaks
-from vecinos.data.checks.limits import LEAST_ROWS, NEARLY_ALL
+from vecinos.data.checks.limits import FEW_VALUES, LEAST_ROWS, NEARLY_ALL
 from vecinos.data.checks.numbers import (
     checked_numbers,
     has_unit_rows,
@@ -23,14 +24,17 @@ from vecinos.data.checks.numbers import (
 )
 
 __all__ = [
+    "FEW_VALUES",
     "LEAST_ROWS",
     "NEARLY_ALL",
+    "Extremes",
     "Leak",
     "Profile",
     "Repeats",
     "changed_unit",
     "checked_numbers",
     "find_counted_combinations",
+    "find_extremes",
     "find_leaks",
     "find_repeats",
     "fingerprints",
@@ -42,4 +46,5 @@ __all__ = [
     "missing_code",
     "mostly_blank",
     "suspect_columns",
+    "times_beyond",
 ]

@@ -22,7 +22,7 @@ class ParquetWriter:
 
     def write(self, batch: Batch, added: pl.DataFrame) -> None:
         self._parts.append(self._folder / f"{len(self._parts)}.parquet")
-        self._height = max(self._height, added.height)
+        self._height = max(self._height, batch.values.height)
         with _as_os_error():
             rows = batch.values.hstack(added)
             rows.write_parquet(self._parts[-1], compression="lz4", statistics=False)

@@ -1,0 +1,62 @@
+"""`vecinos check`"""
+
+from typing import Annotated
+
+import vecinos
+from vecinos.cli.options import AsJson, Data, Jobs, Reading, option
+from vecinos.cli.terminal import print_result, tell
+from vecinos.cli.train_options import ColumnTypeOptions
+from vecinos.errors import VecinosError, counted
+
+
+def check(
+    data: Data,
+    columns: ColumnTypeOptions,
+    reading: Reading,
+    target: Annotated[
+        str | None,
+        option(
+            "--target",
+            "-t",
+            metavar="COLUMN",
+            help="Also look for leaks, and for values of it that the neighbours contradict.",
+        ),
+    ] = None,
+    task: Annotated[
+        str | None,
+        option(
+            metavar="classification|regression",
+            help="For a target of whole numbers. Default: classes, if it has ten values or fewer.",
+        ),
+    ] = None,
+    output: Annotated[
+        str | None,
+        option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write every finding to a .csv, .tsv, .xlsx or .parquet file.",
+        ),
+    ] = None,
+    as_json: AsJson = False,
+    jobs: Jobs = None,
+) -> None:
+    """List what to look at in a table: wild cells, far rows, doubtful labels, leaks, copies, ids.
+
+    Example: vecinos check penguins.csv --target species
+    """
+    if as_json and output == "-":
+        raise VecinosError("--json and -o - would both write to standard output; choose one")
+    findings = vecinos.workflows.check(
+        data,
+        target,
+        output,
+        task=task,
+        columns=columns.chosen(),
+        reading=reading.options(),
+        n_jobs=jobs,
+    )
+    if output != "-":
+        print_result(findings, None, findings.to_dict() if as_json else None)
+    if output not in (None, "-"):
+        tell(f"Wrote {counted(len(findings), 'finding')} to {output}")

@@ -1,0 +1,52 @@
+"""`vecinos impute`"""
+
+from typing import Annotated
+
+import vecinos
+from vecinos.cli.options import AsJson, Data, Jobs, Reading, option
+from vecinos.cli.terminal import print_result, tell
+from vecinos.cli.train_options import ColumnTypeOptions
+from vecinos.errors import VecinosError, counted
+
+
+def impute(
+    data: Data,
+    output: Annotated[
+        str,
+        option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .csv, .tsv, .xlsx or .parquet file; - is CSV on standard output.",
+        ),
+    ],
+    columns: ColumnTypeOptions,
+    reading: Reading,
+    k: Annotated[int, option("-k", "--k", metavar="N", help="How many rows fill a blank.")] = 5,
+    weights: Annotated[
+        str, option(metavar="NAME", help="uniform, distance, triangular... (see vecinos info).")
+    ] = "uniform",
+    as_json: AsJson = False,
+    jobs: Jobs = None,
+) -> None:
+    """Fill each blank from the nearest rows that have its column, and say how well that works.
+
+    Example: vecinos impute penguins.csv -o filled.csv
+    """
+    if as_json and output == "-":
+        raise VecinosError("--json and -o - would both write to standard output; name a file")
+    result = vecinos.workflows.impute(
+        data,
+        output,
+        n_neighbors=k,
+        weights=weights.lower(),
+        columns=columns.chosen(),
+        reading=reading.options(),
+        n_jobs=jobs,
+    )
+    if output == "-":
+        for line in str(result).split("\n"):
+            tell(line)
+    else:
+        print_result(result, None, result.to_dict() if as_json else None)
+        tell(f"Wrote {counted(result.n_rows, 'row')} to {output}")

@@ -1,0 +1,99 @@
+"""How well an imputer fills a table, measured on filled cells that are hidden from it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from vecinos.display import Shown
+from vecinos.model.imputer import FittedImputer
+
+_FOLDS = 10  # so a tenth of a column is hidden at once
+_CELLS_HIDDEN = 1000  # in each column, over all folds
+
+
+@dataclass(frozen=True)
+class ColumnImputation:
+    """The errors are NaN if the column has too few filled cells to hide one."""
+
+    column: str
+    n_filled: int
+    n_hidden: int
+    measure: Literal["mae", "error_rate"]  # of dates and durations, in days
+    error: float
+    baseline_error: float  # of the median, or the commonest level
+
+
+@dataclass(frozen=True, repr=False)
+class Imputation(Shown):
+    n_rows: int
+    n_neighbors: int
+    columns: tuple[ColumnImputation, ...]
+    in_days: frozenset[str]  # the columns of dates and durations
+
+    @property
+    def n_filled(self) -> int:
+        return sum(column.n_filled for column in self.columns)
+
+    def to_dict(self) -> dict[str, Any]:
+        columns = [asdict(column) for column in self.columns]
+        return {"n_rows": self.n_rows, "n_filled": self.n_filled, "columns": columns}
+
+
+def measure_imputation(
+    imputer: FittedImputer, n_filled: Mapping[int, int], threads: int
+) -> Imputation:
+    """`n_filled` has the number of blanks that were filled, by the position of their column."""
+    dataset, columns = imputer.index.dataset, imputer.schema.columns
+    random, place = np.random.default_rng(0), {d.position: d for d in imputer.donors}
+    folds = {}
+    for at in n_filled:
+        if place[at].count > 1 and not columns[at].blank_is_absent:
+            rows = random.permutation(np.flatnonzero(place[at].has))[:_CELLS_HIDDEN]
+            size = max(place[at].count // _FOLDS, 1)
+            folds[at] = np.split(rows, range(size, len(rows), size))[:_FOLDS]
+
+    errors: dict[int, list[np.ndarray]] = {at: [] for at in n_filled}
+    for fold in range(max(map(len, folds.values()), default=0)):
+        hidden = {at: parts[fold] for at, parts in folds.items() if fold < len(parts)}
+        for at, found in _errors(imputer, hidden, threads).items():
+            errors[at].append(found)
+
+    def result(at: int) -> ColumnImputation:
+        found = np.concatenate([np.empty((0, 2)), *errors[at]])
+        ours, baseline = found.mean(axis=0).tolist() if len(found) else (np.nan, np.nan)
+        measure: Any = "error_rate" if columns[at].levels else "mae"
+        return ColumnImputation(columns[at].name, n_filled[at], len(found), measure, ours, baseline)
+
+    times = frozenset(c.name for c in columns if c.unit in ("date", "duration"))
+    k = imputer.index.parameters.n_neighbors
+    return Imputation(len(dataset), k, tuple(map(result, n_filled)), times)
+
+
+def _errors(
+    imputer: FittedImputer, hidden: Mapping[int, np.ndarray], threads: int
+) -> dict[int, np.ndarray]:
+    """(cells, 2) for each column: the errors of the neighbours, and of the median or the mode.
+
+    All is learned again without the `hidden` rows of each column.
+    """
+    dataset, usable = imputer.index.dataset, imputer.schema.usable
+    cells, wanted = dataset.cells.astype(np.float64), np.zeros(dataset.cells.shape, bool)
+    for at, rows in hidden.items():
+        cells[rows, at], wanted[rows, at] = np.nan, True
+    again = FittedImputer.of(replace(dataset, cells=cells), imputer.index.parameters)
+    asked = np.flatnonzero(wanted.any(axis=1))
+    values = np.ascontiguousarray(cells[asked][:, usable])
+    votes = again.votes(values, wanted[asked][:, usable], threads)
+
+    errors = {}
+    for at, rows in hidden.items():
+        voted = votes[np.searchsorted(asked, rows), np.searchsorted(usable, at)]
+        known, truth = cells[~np.isnan(cells[:, at]), at], dataset.values_at(rows)[:, at]
+        if imputer.schema.columns[at].levels:
+            mode = np.bincount(known.astype(np.intp)).argmax()
+            errors[at] = np.column_stack([voted != truth, mode != truth])
+        else:
+            errors[at] = abs(np.column_stack([voted - truth, np.median(known) - truth]))
+    return errors

@@ -1,0 +1,123 @@
+"""From a table's file to one with its blanks filled."""
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vecinos.data.filling import Fill, filled_series
+from vecinos.data.frames import as_frame
+from vecinos.data.schema import level_key
+from vecinos.engine.search.threads import thread_count
+from vecinos.io.readers import Batch, ReadOptions, Source
+from vecinos.io.writers import prediction_writer, refuse_overwriting
+from vecinos.model.imputation import Imputation, measure_imputation
+from vecinos.model.imputer import FittedImputer
+from vecinos.workflows.columns import Columns
+from vecinos.workflows.files import FilePath, files_of, open_data, refuse_inside
+
+_DATE_FORMS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", None: "%Y-%m-%d"}
+
+
+def impute(
+    data: FilePath,
+    output: FilePath,
+    *,
+    n_neighbors: int = 5,
+    weights: str = "uniform",
+    columns: Columns | None = None,
+    reading: ReadOptions | None = None,
+    n_jobs: int | None = None,
+) -> Imputation:
+    """Write a file's table with its blanks filled: the job of `vecinos impute`.
+
+    Parameters
+    ----------
+    data : str or path
+    output : str or path
+        Its extension chooses the format. "-" is CSV on standard output.
+    n_neighbors, weights
+        As in `KNNImputer`.
+    columns : Columns, optional
+        A column that is left out is written as it is.
+    reading : ReadOptions, optional
+    n_jobs : int, optional
+
+    Returns
+    -------
+    Imputation
+        For each of its `columns`: how many blanks were filled, and the error on cells that were
+        hidden, beside that of the median or mode. It prints as a table.
+
+    Examples
+    --------
+    >>> from vecinos import workflows
+    >>> workflows.impute("examples/penguins.csv", "filled.csv").n_filled
+    19
+    """
+    columns, threads = columns or Columns(), thread_count(n_jobs)
+    refuse_overwriting(output, files_of(data))
+    refuse_inside(output, data)
+    with (
+        open_data(data, reading, names=columns.names()) as source,
+        prediction_writer(output, source) as writer,
+    ):
+        table, types, column_weights = columns.read(source)
+        imputer = FittedImputer.fit(table, n_neighbors, weights, types, column_weights)
+        fills, names = imputer.fills(as_frame(table), threads), table.columns
+        fills = [_tidied(fill, table.dtypes[fill.position]) for fill in fills]
+        del table
+        result = measure_imputation(imputer, {f.position: len(f.rows) for f in fills}, threads)
+        for batch in source.batches(names):
+            writer.write(_filled(batch, fills, names, source), pl.DataFrame())
+    return result
+
+
+def _tidied(fill: Fill, dtype: pl.DataType) -> Fill:
+    """A mean is whole among whole numbers, and is otherwise 0.3 and not 0.30000000000000004."""
+    if fill.values.dtype == object:
+        return fill
+    if dtype.is_integer():
+        return fill._replace(values=np.rint(fill.values))
+    return fill._replace(values=np.array([float(f"{mean:.14g}") for mean in fill.values.tolist()]))
+
+
+def _filled(batch: Batch, fills: Sequence[Fill], names: list[str], source: Source) -> Batch:
+    cells, values = batch.cells.get_columns(), batch.values.get_columns()
+    for fill in fills:
+        start, end = np.searchsorted(fill.rows, [batch.first_row, batch.first_row + len(cells[0])])
+        if start < end:
+            name = names[fill.position]
+            at = source.names.index(name)
+            typed = Fill(at, fill.rows[start:end] - batch.first_row, fill.values[start:end])
+            words = typed
+            if cells[at].dtype in (pl.String, pl.Categorical):
+                words = typed._replace(values=_as_words(typed.values, name, batch, source))
+            is_text = values[at].dtype == cells[at].dtype
+            cells[at] = filled_series(cells[at], words)
+            values[at] = cells[at] if is_text else filled_series(values[at], typed)
+    return replace(batch, cells=pl.DataFrame(cells), values=pl.DataFrame(values))
+
+
+def _as_words(values: np.ndarray, name: str, batch: Batch, source: Source) -> np.ndarray:
+    """As the file writes the column: with its decimal mark, percent sign and order of dates."""
+    known, sign = source.file_format, "%" * (name in source.file_format.percents)
+    spellings = {}
+    if batch.typed[name].dtype == pl.Boolean:
+        cells = batch.cells.to_series(source.names.index(name))
+        spellings = dict(zip(batch.typed[name], cells, strict=True))
+
+    def word(value: Any) -> str:
+        if isinstance(value, str | bool):
+            return spellings.get(value, str(value))
+        if isinstance(value, dt.date):
+            time = f" {value.time()}" if isinstance(value, dt.datetime) else ""
+            return value.strftime(_DATE_FORMS[known.date_order]) + time
+        if isinstance(value, dt.timedelta):
+            return str(value)
+        return level_key(value).replace(".", source.decimal) + sign
+
+    return np.array(list(map(word, values.tolist())), object)
