@@ -98,7 +98,7 @@ class Gower(Metric):
         # cost of a blank in a binary column, since it is taken off that cost.
         blank_binary = (self.roles == kp.PRESENCE) & self.statistics.with_blanks
         discount = (self.blank_costs / weights)[blank_binary].min(initial=min(1.5 * typical, 0.9))
-        categories, typical = self.roles == kp.CATEGORY, typical * weights.sum()
+        categories, typical = self.roles != kp.NUMBER, typical * weights.sum()
         return _CoarseGower(CAPPED_L1, self.factors, categories, typical, self, float(discount))
 
     def bound_relative_to(self, shared: Metric) -> RelativeBound | None:

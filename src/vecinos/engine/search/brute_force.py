@@ -3,6 +3,9 @@
 It builds nothing, so a few queries pay for no index.
 """
 
+import itertools
+import math
+
 import numpy as np
 
 from vecinos.engine.distances.base import Metric
@@ -23,13 +26,17 @@ from vecinos.engine.simd.scalars import at
 from vecinos.engine.simd.tiles import STRIP_ROWS
 
 _BLOCK_CELLS = 2048  # points are measured in blocks that stay in the L1 cache
-_NS_PER_CANDIDATE, _NS_PER_CELL_READ = 60, 0.7
+_GOLDEN_SECTION = 0.382
+_NS_PER_CANDIDATE, _NS_PER_CELL_READ = 120, 0.7
 
 
 class BruteForce(SearchMethod):
     def __init__(self, metric: Metric, points: Points) -> None:
         self.metric, self.points = metric, points
         self.cost_of_a_call = len(points) * points.width * _NS_PER_CELL_READ
+        n_strips = math.ceil(len(points) / STRIP_ROWS)
+        steps = itertools.count(round(n_strips * _GOLDEN_SECTION))
+        self.step = next(step for step in steps if math.gcd(step, n_strips) == 1)
         self.block_size = max(1, _BLOCK_CELLS // (STRIP_ROWS * points.width)) * STRIP_ROWS
 
     def cost(self, size: int) -> float:
@@ -41,6 +48,7 @@ class BruteForce(SearchMethod):
         _brute_force(
             self.points.stored,
             len(self.points),
+            self.step,
             queries,
             self.metric.kernel_params,
             size,
@@ -57,6 +65,7 @@ class BruteForce(SearchMethod):
 def _brute_force(
     points: Stored,
     n_points: int,
+    step: int,
     queries: FloatTable,
     params: Floats,
     size: int,
@@ -65,19 +74,26 @@ def _brute_force(
     int_scratch: IntTable,
     offsets: Longs,
 ) -> None:
-    """`int_scratch` has two lines, each as long as a block."""
+    """`int_scratch` has two lines, each as long as a block.
+
+    Strips are taken `step` apart. In the order of a sorted table, most points would be nearer than
+    the last, and all of those would be offered.
+    """
     width, block = queries.shape[1], int_scratch.shape[1]
     reduced, panels, spare = at(scratch, 0), at(scratch, block), at(scratch, block * (width + 1))
     rows, scores = at(int_scratch, 0), at(int_scratch, block)
-    for first in range(0, n_points, block):
-        count = min(block, n_points - first + STRIP_ROWS - 1 & -STRIP_ROWS)
-        for i in range(count):
-            rows[i] = min(first + i, n_points - 1)
-        for i in range(0, count, PANEL):
-            panel = at(panels, i * width)
-            read_panel(points, at(rows, i), np.int64(PANEL), panel, spare, at(offsets, 0))
-        for i in range(n_points - first, count):
-            rows[i] = -1
+    padded, start = n_points + STRIP_ROWS - 1 & -STRIP_ROWS, 0
+    for done in range(0, padded, block):
+        count = min(block, padded - done)
+        for strip in range(0, count, STRIP_ROWS):
+            for i in range(STRIP_ROWS):
+                rows[strip + i] = min(start + i, n_points - 1)
+            for i in range(strip, strip + STRIP_ROWS, PANEL):
+                panel = at(panels, i * width)
+                read_panel(points, at(rows, i), np.int64(PANEL), panel, spare, at(offsets, 0))
+            for i in range(n_points - start, STRIP_ROWS):
+                rows[strip + i] = -1
+            start = (start + step * STRIP_ROWS) % padded
         for q in range(len(queries)):
             buffer = at(buffers, q * buffers.shape[1])
             score_panels(panels, count, at(queries, q * width), at(params, 0), reduced, scores)
