@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 # importing vecinos loads no heavy library.
 if TYPE_CHECKING:
     from vecinos import dask as dask
+    from vecinos import neighbors as neighbors
     from vecinos import plots as plots
     from vecinos import report as report
     from vecinos import workflows as workflows
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from vecinos.io.readers import read_table as read_table
     from vecinos.model_selection.importance import column_importance as column_importance
 else:
-    _PACKAGES = ("dask", "plots", "report", "workflows")
+    _PACKAGES = ("dask", "neighbors", "plots", "report", "workflows")
     _NAMES_IN = {
         "errors": ("VecinosError", "VecinosWarning"),
         "estimators.auto": ("AutoKNNClassifier", "AutoKNNRegressor"),

@@ -8,7 +8,7 @@
     kernel_params  the array through which a metric drives the compiled loops
     measure        the one place that runs those loops
     coarse         cheap lower bounds, for the quantised scan
-    minkowski, mahalanobis, gower, binary, embedded, angular: the metrics
+    minkowski, mahalanobis, gower, binary, embedded, angular, haversine: the metrics
 
 Adding a distance
 -----------------

@@ -48,8 +48,8 @@ class Cosine(EmbeddedEuclidean):
     def from_reduced(self, reduced: np.ndarray) -> np.ndarray:
         return reduced / 2
 
-    def to_reduced(self, distance: float) -> float:
-        return 2 * distance
+    def to_reduced(self, distances: np.ndarray) -> np.ndarray:
+        return 2 * distances
 
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
         return np.square(self.embed(values) - self.embed(np.atleast_2d(query)))[:, :-1]

@@ -110,6 +110,10 @@ class Metric(ABC):
         """Distances from reduced distances. It must be increasing, and keep infinity infinite."""
         return reduced
 
+    def to_reduced(self, distances: np.ndarray) -> np.ndarray:
+        """The inverse of `from_reduced`. It only tunes the search, so it may be approximate."""
+        return distances
+
     def clamped(self, queries: np.ndarray) -> np.ndarray:
         """The queries, with each date outside the training range moved to its nearer end.
 

@@ -48,3 +48,7 @@ class CoarseMetric:
     def lower_bounds(self, queries: np.ndarray, coarse: np.ndarray) -> np.ndarray:
         """For each query, the least true distance of a point at coarse distance >= `coarse`."""
         return coarse
+
+    def reach(self, radii: np.ndarray) -> np.ndarray:
+        """The inverse of `lower_bounds`. If it falls short, a radius search only takes longer."""
+        return radii

@@ -54,13 +54,13 @@ class EmbeddedEuclidean(Metric):
     def from_reduced(self, reduced: np.ndarray) -> np.ndarray:
         return np.sqrt(reduced)
 
-    def to_reduced(self, distance: float) -> float:
-        """The inverse of `from_reduced`. It only tunes the search, so it may be approximate."""
-        return distance**2
+    def to_reduced(self, distances: np.ndarray) -> np.ndarray:
+        return distances**2
 
     def coarse_metric(self, typical: float) -> CoarseMetric:
         factors, categories = np.ones(self._width), np.zeros(self._width, bool)
-        return _CoarseEuclidean(L2, factors, categories, self.to_reduced(typical) ** 0.5, self)
+        chord = float(self.to_reduced(np.array(typical))) ** 0.5
+        return _CoarseEuclidean(L2, factors, categories, chord, self)
 
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
         """How far the query's point moves, squared, when one column takes the row's value."""
@@ -86,3 +86,6 @@ class _CoarseEuclidean(CoarseMetric):
 
     def lower_bounds(self, queries: np.ndarray, coarse: np.ndarray) -> np.ndarray:
         return self.metric.from_reduced(coarse**2)
+
+    def reach(self, radii: np.ndarray) -> np.ndarray:
+        return np.sqrt(self.metric.to_reduced(radii))

@@ -138,6 +138,10 @@ class Minkowski(Metric):
         distances = np.sqrt(reduced) if self.p == 2 else reduced
         return distances if self._unit == 1 else distances * self._unit
 
+    def to_reduced(self, distances: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return (distances / self._unit) ** (2 if self.p == 2 else 1)
+
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
         rows, point = self.embed(values), self.embed(np.atleast_2d(query))
         by_level = self.nominal | (point == UNSEEN)
@@ -203,3 +207,6 @@ class _CoarseNorm(CoarseMetric):
         # An unseen level of an ordinal or binary column has no coordinate, so nothing is known.
         has_unseen = ((queries == UNSEEN) & ~self.categories).any(axis=1)
         return np.where(has_unseen, 0, coarse * self.ratio)
+
+    def reach(self, radii: np.ndarray) -> np.ndarray:
+        return radii / self.ratio

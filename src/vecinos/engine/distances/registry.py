@@ -6,6 +6,7 @@ from vecinos.engine.distances.angular import Cosine, Pearson, Spearman
 from vecinos.engine.distances.base import Metric, MetricSpec
 from vecinos.engine.distances.binary import Binary
 from vecinos.engine.distances.gower import Gower
+from vecinos.engine.distances.haversine import Haversine
 from vecinos.engine.distances.mahalanobis import Mahalanobis
 from vecinos.engine.distances.minkowski import Minkowski
 from vecinos.engine.distances.statistics import Statistics
@@ -26,6 +27,7 @@ METRICS = {
     "cosine": MetricEntry(Cosine, "1 - the cosine of the angle between rows"),
     "pearson": MetricEntry(Pearson, "1 - the correlation between rows"),
     "spearman": MetricEntry(Spearman, "1 - the rank correlation between rows"),
+    "haversine": MetricEntry(Haversine, "kilometres between latitudes and longitudes in degrees"),
     "hamming": MetricEntry(Binary, "binary: share of columns that differ (simple matching)"),
     "jaccard": MetricEntry(Binary, "binary: mismatches among columns present in either row"),
     "dice": MetricEntry(Binary, "binary: as Jaccard, with shared presences counted twice"),
@@ -33,8 +35,16 @@ METRICS = {
     "sokalsneath": MetricEntry(Binary, "binary: as Jaccard, with mismatches counted twice"),
     "russellrao": MetricEntry(Binary, "binary: share of columns not present in both rows"),
 }
-# The names that SciPy and the textbook use, where they differ from ours.
-SYNONYMS = {"correlation": "pearson", "cityblock": "manhattan", "matching": "hamming"}
+# The names that SciPy, scikit-learn and the textbook use, where they differ from ours.
+SYNONYMS = {
+    "cityblock": "manhattan",
+    "correlation": "pearson",
+    "infinity": "chebyshev",
+    "l1": "manhattan",
+    "l2": "euclidean",
+    "matching": "hamming",
+    "p": "minkowski",
+}
 
 
 def fit_metric(spec: MetricSpec, statistics: Statistics) -> Metric:

@@ -3,6 +3,8 @@
     index           `Index`, which chooses a method and repeats until every query is verified
     folds           `FoldSearch`, one search that serves every fold of a cross-validation
     nearest         exactly k rows for each query
+    radius          every row within a distance of each query
+    sparse          both of those for sparse rows, through an inverted index
     neighbors       `Neighbors`, the result of a search, and the rule for tied distances
     duplicates      identical rows, merged into one point
     candidates      what a method returns, and the buffers in which it collects them

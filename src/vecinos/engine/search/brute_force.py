@@ -10,11 +10,12 @@ from vecinos.engine.points import Points, Stored, read_panel
 from vecinos.engine.search.candidates import (
     Candidates,
     SearchMethod,
+    listed_points,
     new_buffers,
     offer_strip,
     reduced_lower_bounds,
     score_panels,
-    sorted_keys,
+    thresholds_beyond,
 )
 from vecinos.engine.simd.compiler import Floats, FloatTable, IntTable, Longs, LongTable, kernel
 from vecinos.engine.simd.lanes import PANEL
@@ -35,8 +36,11 @@ class BruteForce(SearchMethod):
         per_point = 0.3 + self.points.width * self.metric.ns_per_cell
         return len(self.points) * per_point + size * _NS_PER_CANDIDATE
 
-    def candidates(self, queries: np.ndarray, size: int) -> Candidates:
-        buffers, block = new_buffers(len(queries), size), self.block_size
+    def candidates(
+        self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
+    ) -> Candidates:
+        buffers = new_buffers(len(queries), size, thresholds_beyond(self.metric, radii))
+        block = self.block_size
         _brute_force(
             self.points.stored,
             len(self.points),
@@ -48,7 +52,7 @@ class BruteForce(SearchMethod):
             np.empty((2, block), np.int32),
             np.empty(PANEL, np.int64),
         )
-        points = sorted_keys(buffers, size).astype(np.int32)
+        points = listed_points(buffers, size, by_number=radii is not None)
         return Candidates(points, self.metric.from_reduced(reduced_lower_bounds(buffers)))
 
 

@@ -8,6 +8,7 @@ A short buffer is kept sorted, with vector instructions. A long one is appended 
 then cut back to its lowest keys. Both are cheaper than a heap, whose branches are mispredicted.
 
 No point outside the buffer scored below the threshold. The lower bound comes from that.
+A radius search starts each threshold just beyond its radius, and has more room than it should need.
 """
 
 from abc import ABC, abstractmethod
@@ -15,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vecinos.engine.distances.base import Metric
 from vecinos.engine.distances.measure import measure
 from vecinos.engine.simd.compiler import Pointer, inlined, subroutine
 from vecinos.engine.simd.lanes import PANEL
@@ -30,7 +32,7 @@ _MOST_SORTED = 96
 
 
 class Candidates(NamedTuple):
-    points: np.ndarray  # (queries, size), roughly nearest first, padded with -1
+    points: np.ndarray  # (queries, listed), padded with -1; roughly nearest first, or by number
     lower_bounds: np.ndarray  # no other point is nearer than this; infinite if there is no other
 
 
@@ -40,15 +42,25 @@ class SearchMethod(ABC):
         """About how many nanoseconds a query takes."""
 
     @abstractmethod
-    def candidates(self, queries: np.ndarray, size: int) -> Candidates:
-        """At most `size` points for each query."""
+    def candidates(
+        self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
+    ) -> Candidates:
+        """At most `size` points for each query.
+
+        With `radii`, the points that may be that near, by number. About `size` of them fit.
+        """
 
     def first_size(self, depth: int) -> int:
         """How many candidates nearly always prove the nearest `depth`."""
         return depth + depth // 16 + 2
 
 
-def new_buffers(n_queries: int, size: int) -> np.ndarray:
+def new_buffers(n_queries: int, size: int, thresholds: np.ndarray | None = None) -> np.ndarray:
+    if thresholds is not None:
+        assert size > _MOST_SORTED, "only a buffer that is appended to may start unfilled"
+        buffers = np.empty((n_queries, _KEYS + size + size // 2), np.int64)
+        buffers[:, THRESHOLD], buffers[:, _LENGTH] = np.fmin(thresholds, NO_THRESHOLD), 0
+        return buffers
     room = rounded_up(size + 1 if size <= _MOST_SORTED else 2 * size, INSERTED)
     buffers = aligned_zeros((n_queries, _KEYS + room), np.int64)
     buffers[:, THRESHOLD], buffers[:, _KEYS:] = NO_THRESHOLD, _NO_KEY
@@ -64,6 +76,18 @@ def sorted_keys(buffers: np.ndarray, size: int) -> np.ndarray:
     return keys[:, :size]
 
 
+def listed_points(buffers: np.ndarray, size: int, by_number: bool) -> np.ndarray:
+    """The points of `sorted_keys`, or else all the points of buffers that were given thresholds."""
+    if not by_number:
+        return sorted_keys(buffers, size).astype(np.int32)
+    lengths = buffers[:, _LENGTH, None].astype(np.int32)
+    places = np.arange(max(lengths.max(), 1), dtype=np.int32)
+    points = buffers[:, _KEYS : _KEYS + len(places)].astype(np.int32)
+    np.copyto(points, -1, where=places >= lengths)
+    points.view(np.uint32).sort(axis=1)  # unsigned, so that the padding stays last
+    return points
+
+
 def with_padding(order: np.ndarray, multiple: int) -> np.ndarray:
     """Points' numbers, followed by -1 up to a multiple of some count."""
     return np.append(order, np.full(-len(order) % multiple, -1, np.int32))
@@ -74,6 +98,14 @@ def reduced_lower_bounds(buffers: np.ndarray) -> np.ndarray:
     thresholds = buffers[:, THRESHOLD]
     bounds = np.fmin((thresholds << 32).view(np.float64), LARGEST_REDUCED)
     return np.where(thresholds == NO_THRESHOLD, np.inf, bounds)
+
+
+def thresholds_beyond(metric: Metric, radii: np.ndarray | None) -> np.ndarray | None:
+    """The least scores of `score_panels` that no point within these distances has."""
+    if radii is None:
+        return None
+    reduced = metric.to_reduced(radii)
+    return np.where(reduced < LARGEST_REDUCED, (reduced.view(np.int64) >> 32) + 1, NO_THRESHOLD)
 
 
 @subroutine

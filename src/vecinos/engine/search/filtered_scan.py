@@ -44,9 +44,11 @@ class FilteredScan(SearchMethod):
         self.coarse, self.points = coarse, points
         self.spare = self.measured = 4.0
 
-    def filter(self, queries: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    def filter(
+        self, queries: np.ndarray, size: int, reach: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """As `QuantizedScan.ranked`."""
-        return self.scan.ranked(queries, size)
+        return self.scan.ranked(queries, size, reach)
 
     @staticmethod
     def cost_of_measuring(points: Points) -> float:
@@ -66,9 +68,14 @@ class FilteredScan(SearchMethod):
         if self.spare > 5 * expected:  # the count ran into its own limit
             self.spare = self.measured = len(self.points) / size
 
-    def candidates(self, queries: np.ndarray, size: int) -> Candidates:
-        points, radii, bounds = self._search(queries, size)
-        least = np.minimum(radii, bounds[:, -1]) * _ROUNDING
+    def candidates(
+        self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
+    ) -> Candidates:
+        if radii is not None:  # verifying them is all the refining that these need
+            listed, bounds = self.filter(queries, size, self.coarse.reach(radii))
+            return Candidates(listed, self.coarse.lower_bounds(queries, bounds[:, -1]))
+        points, of_the_rest, bounds = self._search(queries, size)
+        least = np.minimum(of_the_rest, bounds[:, -1]) * _ROUNDING
         return Candidates(points, self.coarse.lower_bounds(queries, least))
 
     def _listed(self, size: int) -> int:
@@ -114,9 +121,13 @@ class ProjectionFilter(FilteredScan):
         codebook = Codebook.fit(metric, projected[order[:_SAMPLE_SIZE]])
         self.scan = QuantizedScan(codebook, projected, order, threads)
 
-    def filter(self, queries: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    def filter(
+        self, queries: np.ndarray, size: int, reach: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         projected, error = self.projection.project(Points(queries))
-        listed, bounds = self.scan.ranked(projected[:], size)
+        if reach is not None:
+            reach = reach * self.projection.quantizer.gain + self.error + error
+        listed, bounds = self.scan.ranked(projected[:], size, reach)
         return listed, self.projection.lower_bounds(bounds, self.error + error)
 
 

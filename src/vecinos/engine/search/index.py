@@ -22,6 +22,9 @@ _QUANTIZED_ROUNDS = 3  # before a float64 method takes over
 _GROWTH = 4  # of the number of candidates, from one round to the next
 _FAILURES_ACCEPTED = 0.1  # each costs a second search
 _QUERIES_PER_CELL = 32
+_EXPECTED_IN_A_RADIUS = 16  # points, in the first round
+_SPARE_ROOM = 32  # times as many fit in a radius search's buffers, where unused room costs no time
+_BEYOND = 1 + 1e-9  # a method reaches this far past a radius, so that its lower bound clears it
 
 
 class Index:
@@ -65,6 +68,21 @@ class Index:
         depth = k + (own is not None)
         self.search_until_verified(
             verifier, queries, np.arange(len(queries)), depth, visit, threads
+        )
+
+    def search_within(
+        self,
+        queries: np.ndarray,
+        radii: np.ndarray,
+        visit: Visit,
+        threads: int,
+        own_rows: np.ndarray | None = None,
+    ) -> None:
+        """As `search`, for all the rows that are no farther from each query than its radius."""
+        own = None if own_rows is None else self.duplicates.group_of[own_rows]
+        verifier = Verifier(self.metric, self.points, self.counts, queries, 0, 0, own, radii=radii)
+        self.search_until_verified(
+            verifier, queries, np.arange(len(queries)), _EXPECTED_IN_A_RADIUS, visit, threads
         )
 
     def search_other_groups(
@@ -126,6 +144,8 @@ class Index:
             like, exact = queries[pending[:: len(pending) // 64 + 1]], turn >= _QUANTIZED_ROUNDS
             method = self.planner.choose(like, n_queries, wanted, threads, exact)
             size = min(method.first_size(wanted), len(self.points))
+            if verifier.radii is not None:
+                size = wanted * _SPARE_ROOM
             pending = self._in_order_for(method, queries, pending, threads)
             pending = _search_once(method, size, verifier, queries, pending, visit, threads)
 
@@ -167,7 +187,12 @@ def _search_once(
     threads: int,
 ) -> np.ndarray:
     """One round. It returns the positions of the queries that are still pending."""
-    most, is_hopeless = min(_GROWTH * size, len(verifier.points)), False
+    n_points, radii, expected = len(verifier.points), verifier.radii, size
+    most, is_hopeless = max(min(_GROWTH * size, n_points), size), False
+    if radii is not None:
+        expected = min(4 * size // _SPARE_ROOM, n_points)
+        # The last resort lists every point, so the search ends even if no bound clears a radius.
+        radii = np.where(size < _SPARE_ROOM * n_points, radii * _BEYOND, np.inf)
 
     def attempt(part: slice) -> np.ndarray:
         """Where many queries fail, as among ties, the later chunks get more candidates."""
@@ -175,7 +200,8 @@ def _search_once(
         positions, asked = pending[part], size
         if is_hopeless:
             return positions
-        candidates = method.candidates(queries.take(positions, axis=0), asked)
+        reach = None if radii is None else radii[positions]
+        candidates = method.candidates(queries.take(positions, axis=0), asked, reach)
         failed = verifier.verify(positions, candidates, visit)
         if len(failed) > len(positions) * _FAILURES_ACCEPTED + 2:
             size, is_hopeless = (
@@ -184,5 +210,6 @@ def _search_once(
             )
         return failed
 
-    parts = query_chunks(len(pending), method.cost(size) + verifier.cost(size), size, threads)
+    cost = method.cost(expected) + verifier.cost(expected)
+    parts = query_chunks(len(pending), cost, expected, threads)
     return np.concatenate(run_all(attempt, parts, threads))

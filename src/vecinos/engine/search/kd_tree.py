@@ -17,11 +17,12 @@ from vecinos.engine.search.candidates import (
     THRESHOLD,
     Candidates,
     SearchMethod,
+    listed_points,
     new_buffers,
     offer_strip,
     reduced_lower_bounds,
     score_panels,
-    sorted_keys,
+    thresholds_beyond,
     with_padding,
 )
 from vecinos.engine.search.codebook import Codebook
@@ -96,7 +97,9 @@ class Tree(SearchMethod):
     def _box_strips(self, boxes: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def _search(self, queries: np.ndarray, size: int) -> tuple[Candidates, int]:
+    def _search(
+        self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
+    ) -> tuple[Candidates, int]:
         """With the number of strips that were visited."""
         raise NotImplementedError
 
@@ -107,13 +110,17 @@ class Tree(SearchMethod):
         strips = min(self.strips * (size / self._counted_size) ** 0.5, 1.1 * len(self.leaves))
         return strips * self.ns_per_strip + size * _NS_PER_CANDIDATE
 
-    def candidates(self, queries: np.ndarray, size: int) -> Candidates:
-        return self._search(queries, size)[0]
+    def candidates(
+        self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
+    ) -> Candidates:
+        return self._search(queries, size, radii)[0]
 
-    def _descend(self, queries: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, int]:
+    def _descend(
+        self, queries: np.ndarray, size: int, thresholds: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray, int]:
         """The candidates, the buffers, and the number of strips that were visited."""
         buffers, path = (
-            new_buffers(len(queries), size),
+            new_buffers(len(queries), size, thresholds),
             np.empty((len(self.box_counts), 2), np.int64),
         )
         scores = aligned_zeros(((len(path) + 1) * LEAF,), np.int32)
@@ -122,7 +129,7 @@ class Tree(SearchMethod):
         work = _descend(
             *tree, self.layout, self.params, queries, size, buffers, path, scores, scratch
         )
-        return sorted_keys(buffers, size).astype(np.int32), buffers, work
+        return listed_points(buffers, size, by_number=thresholds is not None), buffers, work
 
 
 class KDTree(Tree):
@@ -145,8 +152,11 @@ class KDTree(Tree):
     def _box_strips(self, boxes: np.ndarray) -> np.ndarray:
         return interleaved(boxes, PANEL).reshape(len(boxes) // LEAF, -1).view(np.int32)
 
-    def _search(self, queries: np.ndarray, size: int) -> tuple[Candidates, int]:
-        points, buffers, work = self._descend(queries.view(np.int32), size)
+    def _search(
+        self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
+    ) -> tuple[Candidates, int]:
+        thresholds = thresholds_beyond(self.metric, radii)
+        points, buffers, work = self._descend(queries.view(np.int32), size, thresholds)
         return Candidates(points, self.metric.from_reduced(reduced_lower_bounds(buffers))), work
 
 
@@ -186,9 +196,15 @@ class QuantizedTree(Tree):
     def _box_strips(self, boxes: np.ndarray) -> np.ndarray:
         return interleaved(boxes.astype(np.int16).view(np.int32), LEAF)
 
-    def _search(self, queries: np.ndarray, size: int) -> tuple[Candidates, int]:
+    def _search(
+        self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
+    ) -> tuple[Candidates, int]:
         codes, _, error = self.codebook.encode_queries(queries)
-        points, buffers, work = self._descend(codes.view(np.int32), size)
+        thresholds = None
+        if radii is not None:
+            reach = self.codebook.coarse.reach(radii)
+            thresholds = self.codebook.quantizer.scores_beyond(reach, self.error + error)
+        points, buffers, work = self._descend(codes.view(np.int32), size, thresholds)
         bounds = self.codebook.lower_bounds(queries, buffers[:, THRESHOLD], self.error + error)
         return Candidates(points, bounds), work
 

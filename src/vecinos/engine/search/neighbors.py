@@ -17,6 +17,7 @@ class Neighbors(NamedTuple):
 
     A list holds the k nearest rows and all that tie with them; `count_with_ties` says where those
     end. After them may come other points, and then padding: count 0 at an infinite distance.
+    In a radius search, a list holds all that are within the radius and a few more, by number.
     """
 
     points: np.ndarray  # positions in `Index.points`, which are also the duplicate groups

@@ -14,6 +14,7 @@ from vecinos.engine.search.candidates import (
     THRESHOLD,
     Candidates,
     SearchMethod,
+    listed_points,
     new_buffers,
     offer,
     sorted_keys,
@@ -95,30 +96,45 @@ class QuantizedScan(SearchMethod):
         """The scan guesses its thresholds, so it needs more spares than a tree."""
         return depth + depth // 8 + 4
 
-    def candidates(self, queries: np.ndarray, size: int) -> Candidates:
-        points, bounds = self.ranked(queries, size, with_every_bound=False)
-        return Candidates(points, self.codebook.coarse.lower_bounds(queries, bounds[:, -1]))
+    def candidates(
+        self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
+    ) -> Candidates:
+        coarse = self.codebook.coarse
+        reach = None if radii is None else coarse.reach(radii)
+        points, bounds = self.ranked(queries, size, reach, with_every_bound=False)
+        return Candidates(points, coarse.lower_bounds(queries, bounds[:, -1]))
 
     def ranked(
-        self, queries: np.ndarray, size: int, with_every_bound: bool = True
+        self,
+        queries: np.ndarray,
+        size: int,
+        reach: np.ndarray | None = None,
+        with_every_bound: bool = True,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The candidates, and the least coarse distance of each and then of all other points."""
+        """The candidates, and the least coarse distance of each and then of all other points.
+
+        With `reach`, the coarse distances of a radius search, only the last of those is given.
+        """
         count, found = (
             len(queries),
             self.codebook.encode_queries(padded_rows(queries, TILE_QUERIES)),
         )
-        buffers = new_buffers(len(found.codes), size)
+        quantizer, error, thresholds = self.codebook.quantizer, self.error + found.error, None
+        if reach is not None:
+            squared = quantizer.scores_beyond(padded_rows(reach, TILE_QUERIES), error)
+            thresholds = self._unsquared(squared)
+        buffers = new_buffers(len(found.codes), size, thresholds)
         tiles = aligned_zeros((_MOST_PANELS + 3, _TILE_SIZE), np.int32)
         scratch = np.empty(3 * TILE_QUERIES, np.int64)
         layout, cells, squares = self._prepared(found)
         _scan(layout, self.panels, self.order, cells, squares, size, buffers, tiles, scratch)
-        keys, scores = sorted_keys(buffers[:count], size), buffers[:count, THRESHOLD, None]
-        if with_every_bound:
-            scores = np.hstack([keys >> 32, scores])
-        bounds = self.codebook.quantizer.lower_bounds(
-            self._squared(scores), self.error + found.error
-        )
-        return keys.astype(np.int32), bounds
+        scores = buffers[:count, THRESHOLD, None]
+        if with_every_bound and reach is None:
+            keys = sorted_keys(buffers[:count], size)
+            points, scores = keys.astype(np.int32), np.hstack([keys >> 32, scores])
+        else:
+            points = listed_points(buffers[:count], size, by_number=reach is not None)
+        return points, quantizer.lower_bounds(self._squared(scores), error)
 
     def _prepared(self, found: Quantized) -> tuple[Layout, np.ndarray, np.ndarray]:
         """For the kernel: the layout, the queries, and what their scores start from."""
@@ -129,6 +145,9 @@ class QuantizedScan(SearchMethod):
 
     def _squared(self, scores: np.ndarray) -> np.ndarray:
         return scores
+
+    def _unsquared(self, squared: np.ndarray) -> np.ndarray:
+        return squared
 
 
 class ByteScan(QuantizedScan):
@@ -148,6 +167,9 @@ class ByteScan(QuantizedScan):
 
     def _squared(self, scores: np.ndarray) -> np.ndarray:
         return 2 * np.maximum(scores - 1, 0)
+
+    def _unsquared(self, squared: np.ndarray) -> np.ndarray:
+        return squared // 2 + 2
 
 
 @kernel

@@ -106,6 +106,11 @@ class ScalarQuantizer:
         steps = np.sqrt(scores) if self.norm == L2 else scores
         return np.maximum(steps - error, 0) / self.gain
 
+    def scores_beyond(self, distances: np.ndarray, error: float) -> np.ndarray:
+        """The inverse of `lower_bounds`, rounded up."""
+        steps = np.minimum(distances * self.gain + error, _FARTHEST)
+        return np.floor(steps**2 if self.norm == L2 else steps) + 1
+
 
 def _most_rounding(norm: int, width: int) -> float:
     return {L2: width**0.5, L1: width, CAPPED_L1: width, MAX_NORM: 1}[norm] / 2

@@ -42,24 +42,39 @@ class Verifier:
     tolerance: float
     own_points: np.ndarray | None = None  # for each query, a point that counts one row fewer
     bound: RelativeBound = field(default_factory=RelativeBound)
+    radii: np.ndarray | None = None  # with a k of 0: how far from each query its neighbours reach
 
     def verify(self, positions: np.ndarray, candidates: Candidates, visit: Visit) -> np.ndarray:
         """Check the candidates of the queries at `positions`.
 
         Queries whose neighbours are all among them go to `visit`. The others are returned.
         """
-        points, reduced, counts, kth = self._measure(positions, candidates.points)
-        ratio, slack = (
-            part[positions] if isinstance(part, np.ndarray) else part for part in self.bound
-        )
-        needed = tie_radius(self.metric.from_reduced(kth), self.tolerance) + slack
-        proven = np.minimum(candidates.lower_bounds, 1e300) * ratio * _BOUND_MARGIN
-        complete = (candidates.lower_bounds == np.inf) | (needed < proven)
-        if not complete.all():
-            points, reduced, counts = points[complete], reduced[complete], counts[complete]
+        if self.radii is None:
+            points, reduced, counts, kth = self._measure(positions, candidates.points)
+            needed = tie_radius(self.metric.from_reduced(kth), self.tolerance)
+            complete = self._is_proven(positions, needed, candidates.lower_bounds)
+            if not complete.all():
+                points, reduced, counts = points[complete], reduced[complete], counts[complete]
+        else:  # the proof needs no distances, so lists that fail it are never measured
+            complete = self._is_proven(positions, self.radii[positions], candidates.lower_bounds)
+            listed = candidates.points
+            if not complete.all():
+                listed = listed[complete]
+                listed = listed[:, : (listed >= 0).any(axis=0).sum() + 1].copy()
+            points, reduced, counts, _ = self._measure(positions[complete], listed)
         if len(points):
             visit(positions[complete], Neighbors(points, self.metric.from_reduced(reduced), counts))
         return positions[~complete]
+
+    def _is_proven(
+        self, positions: np.ndarray, needed: np.ndarray, lower_bounds: np.ndarray
+    ) -> np.ndarray:
+        """Whether every point that is no farther than `needed` must be a candidate."""
+        ratio, slack = (
+            part[positions] if isinstance(part, np.ndarray) else part for part in self.bound
+        )
+        proven = np.minimum(lower_bounds, 1e300) * ratio * _BOUND_MARGIN
+        return (lower_bounds == np.inf) | (needed + slack < proven)
 
     def _measure(self, positions: np.ndarray, candidates: np.ndarray) -> tuple[np.ndarray, ...]:
         own = np.full(len(positions), -1) if self.own_points is None else self.own_points[positions]
@@ -144,6 +159,7 @@ def _measure_and_sort(
     scratch_offsets: Longs,
 ) -> None:
     """`out_kth` is the reduced distance of the k-th row, or infinity if there are fewer rows.
+    With a k of 0, the candidates keep their order.
 
     A point that equals the query but for rounding is put at distance zero. `out_kth` is never
     less than what such a point really measured, so that the lower bound must clear that too.
@@ -186,7 +202,7 @@ def _measure_and_sort(
                 reduced[start + lane] = score
 
         # Sort them, find the k-th row, and pad the rest of the list.
-        _sort(reduced, points, np.int64(n_kept))
+        _sort(reduced, points, np.int64(n_kept if k else 0))
         seen, kth = 0, np.inf
         for i in range(n_kept):
             counts[i] = count_of[points[i]] - (points[i] == own)

@@ -1,0 +1,93 @@
+"""The haversine distance: the length of the shortest way over the globe between two places.
+
+It grows with the chord between the places' unit vectors, so the Euclidean methods search it.
+"""
+
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from vecinos.engine.distances.base import MetricSpec
+from vecinos.engine.distances.embedded import EmbeddedEuclidean
+from vecinos.engine.distances.kernel_params import EPSILON
+from vecinos.engine.distances.statistics import Statistics
+from vecinos.errors import VecinosError, counted
+
+
+class GreatCircle(EmbeddedEuclidean):
+    """Latitude and longitude in radians, on a sphere of radius 1. No scaling applies."""
+
+    spoilt_by_scaling = "angles"
+    ignores_linear_scaling = True
+    rtol, rtol_offset = 2 * EPSILON, 1.0  # so that longitudes of 180 and -180 are one place
+    radius: ClassVar[float] = 1.0
+
+    def __init__(self, spec: MetricSpec, statistics: Statistics) -> None:
+        super().__init__(replace(spec, scale=None), statistics)
+        self.spec = spec
+
+    def coordinates(self, scaled: np.ndarray) -> np.ndarray:
+        latitudes, longitudes = scaled.T
+        to_axis = np.cos(latitudes)
+        return np.column_stack(
+            [to_axis * np.cos(longitudes), to_axis * np.sin(longitudes), np.sin(latitudes)]
+        )
+
+    def from_reduced(self, reduced: np.ndarray) -> np.ndarray:
+        """A lower bound can be longer than the diameter, so this goes on increasing beyond it."""
+        halves = np.sqrt(reduced) / 2
+        inside = np.minimum(halves, 1)
+        return (np.arcsin(inside) + (halves - inside)) * (2 * self.radius)
+
+    def to_reduced(self, distances: np.ndarray) -> np.ndarray:
+        halves = distances / (2 * self.radius)
+        inside = np.minimum(halves, np.pi / 2)
+        return (2 * (np.sin(inside) + (halves - inside))) ** 2
+
+
+class Haversine(GreatCircle):
+    """Latitude and longitude in degrees, and distances in kilometres."""
+
+    radius = 6371.0088  # the Earth's mean radius
+
+    def __init__(self, spec: MetricSpec, statistics: Statistics) -> None:
+        names, moments = spec.column_names, statistics.moments
+        if len(names) != 2:
+            raise VecinosError(
+                "the haversine distance takes two columns, latitude and then longitude, and got "
+                f"{counted(len(names), 'column')}: {', '.join(map(repr, names[:8]))}; "
+                "keep only those two"
+            )
+        for name, kind in zip(names, spec.kinds, strict=True):
+            if kind != "numeric":
+                raise VecinosError(
+                    f"the haversine distance takes degrees, and column {name!r} is {kind}; "
+                    "if it holds degrees, give it the type 'numeric'"
+                )
+        if spec.weights[0] != spec.weights[1]:
+            raise VecinosError(
+                f"the haversine distance cannot weigh {names[0]!r} and {names[1]!r} differently; "
+                "leave their weights out"
+            )
+        _check_degrees(np.array([moments.low, moments.high]), names)
+        super().__init__(spec, statistics)
+
+    def coordinates(self, scaled: np.ndarray) -> np.ndarray:
+        _check_degrees(scaled, self.spec.column_names)
+        return super().coordinates(np.radians(scaled))
+
+    @classmethod
+    def preparation(cls, spec: MetricSpec) -> str:
+        return "latitude and longitude in degrees, distances in kilometres"
+
+
+def _check_degrees(places: np.ndarray, names: tuple[str, ...]) -> None:
+    for cells, name, role, most in zip(
+        places.T, names, ("latitude", "longitude"), (90, 360), strict=True
+    ):
+        if len(outside := cells[abs(cells) > most]):
+            raise VecinosError(
+                f"column {name!r} holds {outside[0]:g}, and a {role} is from -{most} to {most}; "
+                "the haversine distance takes latitude and then longitude, in degrees"
+            )

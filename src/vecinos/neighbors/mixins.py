@@ -1,0 +1,134 @@
+"""The methods of scikit-learn's neighbours that search. Each class keeps all its others.
+
+A call that the engine has no kernel for, or that is wrong, goes to the parent class. So every
+error is scikit-learn's own.
+"""
+
+from copy import copy
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from scipy.sparse import issparse
+from sklearn.neighbors import VALID_METRICS, BallTree, KDTree
+from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
+from sklearn.utils.validation import validate_data
+
+from vecinos.neighbors.searches import DenseSearch, Search, engine_metric, search_for
+
+# Each mixin comes before a class of scikit-learn's, which has no annotations.
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator as _Parent
+else:
+    _Parent = object
+
+
+class EngineMixin(_Parent):
+    algorithm: str
+    _search: Search | None = None  # None where scikit-learn searches
+
+    def _fit(self, X: Any, y: Any = None) -> Self:
+        self._search, asked = None, self.algorithm
+        metric = engine_metric(self.metric, self.p, self.metric_params or {})
+        if isinstance(X, EngineMixin):  # a fitted estimator lends its rows
+            super()._fit(X, y)
+            self._search = metric and X._search and search_for(self._fit_X, *metric)
+            return self
+        is_allowed = asked == "auto" or self.metric in VALID_METRICS[asked]
+        if not metric or not is_allowed or isinstance(X, BallTree | KDTree) or hasattr(X, "_fit_X"):
+            return super()._fit(X, y)
+        # The parent validates and keeps the rows. Asked for brute force, it builds no tree.
+        if not issparse(X) and self.metric in VALID_METRICS["brute"]:
+            self.algorithm = "brute"
+        try:
+            super()._fit(X, y)
+        finally:
+            self.algorithm = asked
+        self._search = search_for(self._fit_X, *metric)
+        return self if self._search or issparse(X) else super()._fit(X, y)
+
+    def _search_of(self, X: Any) -> Search | None:
+        """The engine's search, if it can answer these queries."""
+        if not issparse(X) or not isinstance(self._search, DenseSearch):
+            return self._search
+        if self.algorithm in ("ball_tree", "kd_tree"):  # for the error that a tree gives
+            self._as(_fit_method=self.algorithm, _search=None)._query(X)
+        return None
+
+    def _query(self, X: Any) -> Any:
+        raise NotImplementedError
+
+    def _as(self, **attributes: Any) -> Self:
+        """A shallow copy with other attributes, so that threads can share the estimator itself."""
+        changed = copy(self)
+        vars(changed).update(attributes)
+        return changed
+
+    def _validated(self, X: Any) -> Any:
+        if X is None:
+            return None
+        return validate_data(self, X, accept_sparse="csr", reset=False, order="C")
+
+    def _threads(self) -> int:
+        """By default, as many as scikit-learn's brute force takes: joblib's workers get fewer."""
+        if self.n_jobs is None:
+            return _openmp_effective_n_threads()
+        return effective_n_jobs(self.n_jobs)
+
+
+class KNeighborsMixin(EngineMixin):
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """The distances and the rows of each query's nearest neighbours, as in scikit-learn."""
+        search, k = self._search_of(X), self.n_neighbors if n_neighbors is None else n_neighbors
+        if not (search and isinstance(k, Integral) and 0 < k <= self.n_samples_fit_ - (X is None)):
+            return super().kneighbors(X, n_neighbors, return_distance)
+        queries = self._validated(X)
+        if queries is None:
+            distances, rows = search.nearest_others(int(k), self._threads())
+        else:
+            distances, rows = search.nearest(queries, int(k), self._threads())
+        if not return_distance:
+            return rows
+        return distances.astype(np.float32) if search.gives_float32(queries) else distances, rows
+
+    def _query(self, X: Any) -> Any:
+        return self.kneighbors(X, 1)
+
+
+class RadiusNeighborsMixin(EngineMixin):
+    def radius_neighbors(
+        self,
+        X: Any = None,
+        radius: Any = None,
+        return_distance: bool = True,
+        sort_results: bool = False,
+    ) -> Any:
+        """The distances and the rows of the neighbours within a radius, as in scikit-learn."""
+        search, radii = self._search_of(X), np.asarray(self.radius if radius is None else radius)
+        is_radius = radii.dtype.kind in "iuf" and radii.ndim <= 1 and (radii >= 0).all()
+        if search and is_radius and (return_distance or not sort_results):
+            queries = self._validated(X)
+            count = self.n_samples_fit_ if queries is None else queries.shape[0]
+            if radii.size in (1, count):
+                radii = np.full(count, radii, np.float64)
+                found = search.within(queries, radii, self._threads(), sort_results)
+                if return_distance and search.gives_float32(queries):
+                    for q, distances in enumerate(found.distances):
+                        found.distances[q] = distances.astype(np.float32)
+                return (found.distances, found.rows) if return_distance else found.rows
+        return super().radius_neighbors(X, radius, return_distance, sort_results)
+
+    def _query(self, X: Any) -> Any:
+        return self.radius_neighbors(X, 0)
+
+
+class VotingMixin(EngineMixin):
+    def predict_proba(self, X: Any) -> Any:
+        """The share of the votes that each class gets, as in scikit-learn."""
+        # For "uniform", the parent would search and vote in one loop of its own. None means the
+        # same, and makes it ask for the neighbours.
+        is_uniform = self._search and self.weights == "uniform"
+        return super(VotingMixin, self._as(weights=None) if is_uniform else self).predict_proba(X)

@@ -1,0 +1,181 @@
+"""scikit-learn's arrays and metrics, as the engine's indexes."""
+
+import math
+from abc import ABC, abstractmethod
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from vecinos.engine.distances import kernel_params as kp
+from vecinos.engine.distances.angular import Cosine
+from vecinos.engine.distances.base import Metric, MetricSpec
+from vecinos.engine.distances.haversine import GreatCircle
+from vecinos.engine.distances.minkowski import Minkowski
+from vecinos.engine.distances.statistics import ColumnStatistics
+from vecinos.engine.points import storage_type
+from vecinos.engine.search.index import Index
+from vecinos.engine.search.nearest import nearest_rows
+from vecinos.engine.search.radius import RowLists, rows_within
+from vecinos.engine.search.sparse import SPARSE_METRICS, Matrix, SparseIndex
+
+_NAMES = {
+    **dict.fromkeys(["euclidean", "l2"], "euclidean"),
+    **dict.fromkeys(["manhattan", "cityblock", "l1"], "manhattan"),
+    **dict.fromkeys(["chebyshev", "infinity"], "chebyshev"),
+    **{name: name for name in ("minkowski", "cosine", "haversine")},
+}
+_NAME_OF_POWER = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
+
+
+def engine_metric(metric: Any, p: Any, parameters: dict[str, Any]) -> tuple[str, float] | None:
+    """The engine's name and power for a metric of scikit-learn's, if it has a kernel for it."""
+    name = _NAMES.get(metric) if isinstance(metric, str) else None
+    if name != "minkowski":
+        return (name, 2.0) if name and not parameters else None
+    p = parameters.get("p", p)
+    if set(parameters) - {"p"} or not isinstance(p, Real) or not float(p) >= 1:
+        return None
+    return _NAME_OF_POWER.get(float(p), name), float(p)
+
+
+def search_for(rows: Matrix, metric: str, p: float) -> "Search | None":
+    """None if the engine cannot search these rows, which scikit-learn has validated."""
+    if rows.dtype.kind not in "biuf" or max(rows.shape) >= 2**31:
+        return None
+    if sparse.issparse(rows):
+        return SparseSearch(rows, metric, p) if metric in SPARSE_METRICS else None
+    if metric == "haversine" and rows.shape[1] != 2:
+        return None
+    return (CosineSearch if metric == "cosine" else DenseSearch)(rows, metric, p)
+
+
+class Search(ABC):
+    """The training rows, whose index is built by the first query and is never pickled."""
+
+    def __init__(self, rows: Matrix, metric: str, p: float) -> None:
+        self.rows, self.metric, self.p = rows, metric, p
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.rows, self.metric, self.p)
+
+    @abstractmethod
+    def nearest(self, queries: Matrix, k: int, threads: int) -> tuple[np.ndarray, ...]:
+        """Distances and rows, each of shape (queries, k)."""
+
+    def nearest_others(self, k: int, threads: int) -> tuple[np.ndarray, ...]:
+        """For each training row. Where its copies crowd it out, scikit-learn drops the first."""
+        distances, rows = self.nearest(self.rows, k + 1, threads)
+        is_other = rows != np.arange(len(rows))[:, None]
+        is_other[:, 0] &= ~is_other.all(axis=1)
+        return distances[is_other].reshape(-1, k), rows[is_other].reshape(-1, k)
+
+    @abstractmethod
+    def within(
+        self, queries: Matrix | None, radii: np.ndarray, threads: int, by_distance: bool
+    ) -> RowLists:
+        """With no queries, each training row's neighbours among the others."""
+
+    def gives_float32(self, queries: Matrix | None) -> bool:
+        """Whether scikit-learn's distances would be float32, as where it takes a matrix product."""
+        queries = self.rows if queries is None else queries
+        return self.rows.dtype == queries.dtype == np.float32 and (
+            self.metric == "cosine" or (self.metric == "euclidean" and sparse.issparse(queries))
+        )
+
+
+class SparseSearch(Search):
+    @cached_property
+    def index(self) -> SparseIndex:
+        return SparseIndex(self.rows, self.metric)
+
+    def nearest(self, queries: Matrix, k: int, threads: int) -> tuple[np.ndarray, ...]:
+        return self.index.nearest(_as_sparse(queries), k, threads)
+
+    def within(
+        self, queries: Matrix | None, radii: np.ndarray, threads: int, by_distance: bool
+    ) -> RowLists:
+        return self.index.within(_as_sparse(queries), radii, threads, by_distance)
+
+
+def _as_sparse(queries: Matrix | None) -> Matrix | None:
+    if queries is None or sparse.issparse(queries):
+        return queries
+    return sparse.csr_array(queries.astype(np.float64, copy=False))
+
+
+class DenseSearch(Search):
+    @cached_property
+    def index(self) -> Index:
+        rows = np.ascontiguousarray(self.rows, storage_type(self.rows.dtype))
+        metric = self._fitted_metric(rows)
+        return Index(metric, metric.points(rows))
+
+    def _fitted_metric(self, rows: np.ndarray) -> Metric:
+        width = rows.shape[1]
+        spec = MetricSpec(
+            name=self.metric,
+            scale=None,
+            p=self.p,
+            weights=np.ones(width),
+            kinds=("numeric",) * width,
+            n_levels=(0,) * width,
+            column_names=("",) * width,
+        )
+        # With no scaling and no blanks, a metric needs only the range that the values lie in.
+        ends = np.repeat(np.array([[rows.min()], [rows.max()]], np.float64), width, axis=1)
+        kind = {"cosine": _Cosine, "haversine": GreatCircle}.get(self.metric, Minkowski)
+        metric = kind(spec, ColumnStatistics(ends))
+        metric.kernel_params[kp.RTOL] = 0  # as in scikit-learn, only equal rows are 0 apart
+        return metric
+
+    def _embedded(self, queries: np.ndarray) -> np.ndarray:
+        return self.index.metric.embed(np.ascontiguousarray(queries, np.float64))
+
+    def nearest(self, queries: np.ndarray, k: int, threads: int) -> tuple[np.ndarray, ...]:
+        return nearest_rows(self.index, self._embedded(queries), k, threads)
+
+    def within(
+        self, queries: np.ndarray | None, radii: np.ndarray, threads: int, by_distance: bool
+    ) -> RowLists:
+        points = self._embedded(self.rows if queries is None else queries)
+        own_rows = np.arange(len(points)) if queries is None else None
+        return rows_within(self.index, points, radii, threads, own_rows, by_distance)
+
+
+class _Cosine(Cosine):
+    def from_reduced(self, reduced: np.ndarray) -> np.ndarray:
+        """Rows at right angles are exactly 1 apart, since 1 is the default radius."""
+        distances, whole = reduced / 2, np.clip(np.rint(reduced / 2), 1, 2)
+        return np.where(abs(distances - whole) < 1e-14, whole, distances)
+
+
+class CosineSearch(DenseSearch):
+    """scikit-learn puts a query of zeros at distance 1 from every row, even from a row of zeros."""
+
+    def _embedded(self, queries: np.ndarray) -> np.ndarray:
+        """Such a query would tie with every row, so a training row is searched for in its place."""
+        points = super()._embedded(queries)
+        points[_zeros(queries)] = self.index.points[:1]
+        return points
+
+    def nearest(self, queries: np.ndarray, k: int, threads: int) -> tuple[np.ndarray, ...]:
+        (distances, rows), zeros = super().nearest(queries, k, threads), _zeros(queries)
+        distances[zeros], rows[zeros] = 1, np.arange(k)
+        return distances, rows
+
+    def within(
+        self, queries: np.ndarray | None, radii: np.ndarray, threads: int, by_distance: bool
+    ) -> RowLists:
+        lists = super().within(queries, radii, threads, by_distance)
+        for q in _zeros(self.rows if queries is None else queries):
+            rows = np.arange(len(self.rows) if radii[q] >= 1 else 0)
+            lists.rows[q] = rows[rows != q] if queries is None else rows
+            lists.distances[q] = np.ones(len(lists.rows[q]))
+        return lists
+
+
+def _zeros(rows: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(~rows.any(axis=1))
