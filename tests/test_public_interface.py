@@ -15,8 +15,14 @@ import vecinos
 from vecinos.model.options import OPTIONS_OF, Options
 
 ROOT = Path(__file__).parent.parent
-PACKAGES = ["vecinos", *(f"vecinos.{name}" for name in ("dask", "plots", "report", "workflows"))]
-NAMES = [f"{package}.{name}" for package in PACKAGES for name in import_module(package).__all__]
+PACKAGES = ["vecinos", *(f"vecinos.{name}" for name in vecinos._PACKAGES)]
+NAMES = [
+    f"{package}.{name}"
+    for package in PACKAGES
+    for name in import_module(package).__all__
+    # `vecinos.neighbors` also passes on names of scikit-learn's.
+    if getattr(getattr(import_module(package), name), "__module__", "").startswith("vecinos")
+]
 
 
 @pytest.mark.usefixtures("quietly")

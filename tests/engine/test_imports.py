@@ -10,11 +10,11 @@ from vecinos.engine.distances.base import MetricSpec
 from vecinos.engine.distances.registry import METRICS
 from vecinos.engine.search import folds, nearest
 
-values = (np.random.default_rng(0).random((40, 3)) < 0.5).astype(float)
+values = (np.random.default_rng(0).random((40, 2)) < 0.5).astype(float)
 for name in METRICS:
     spec = MetricSpec(
-        name=name, scale="standard", weights=np.ones(3), kinds=("binary",) * 3,
-        n_levels=(2,) * 3, column_names=("a", "b", "c"),
+        name=name, scale="standard", weights=np.ones(2), n_levels=(2, 2), column_names=("a", "b"),
+        kinds=("numeric" if name == "haversine" else "binary",) * 2,
     )
     folds.FoldSearch(spec, values, 1).leave_each_out(np.arange(5), 3, 0.0, lambda *_: None)
 print(sorted({"sklearn", "pandas", "polars"} & set(sys.modules)))

@@ -44,9 +44,9 @@ def every_method(metric, points):
     return methods
 
 
-def nearest_left_off(method, queries, size, matrix):
+def nearest_left_off(method, queries, size, matrix, radii=None):
     """Check the method's lower bounds, and give them with the distances that they bound."""
-    rows, bounds = method.candidates(queries, size)
+    rows, bounds = method.candidates(queries, size, radii)
     left_off = matrix.copy()
     for line, listed in zip(left_off, rows, strict=True):
         assert len(set(listed[listed >= 0])) == np.count_nonzero(listed >= 0)
@@ -138,6 +138,24 @@ def test_bounds_hold_on_data_that_defeats_float32(fitted, name, metric, width):
     distance, matrix = fitted(train, metric), oracle.distances(train, queries, metric=metric)
     for method in every_method(distance, Points(train)):
         nearest_left_off(method, queries, 9, matrix)
+
+
+@pytest.mark.parametrize("name", HARD)
+@pytest.mark.parametrize(
+    ("metric", "width"), [("euclidean", 3), ("euclidean", 41), ("manhattan", 6), ("minkowski", 5)]
+)
+def test_a_bound_clears_the_radius_unless_the_buffer_overflows(fitted, name, metric, width):
+    random = np.random.default_rng(0)
+    train, queries = hard_table(name, random, 1500, width), hard_table(name, random, 50, width)
+    distance = fitted(train, metric, None, None, None, 3.0)
+    matrix = oracle.distances(train, queries, metric=metric, p=3.0)
+    radii = np.sort(matrix)[np.arange(50), np.repeat([5, 700], 25)]
+    for method in every_method(distance, Points(train)):
+        nearest_left_off(method, queries, 100, matrix, radii)
+        bounds, _ = nearest_left_off(method, queries, 4000, matrix, radii * (1 + 1e-9))
+        if name == "normal":
+            assert (bounds > radii).all(), type(method)
+            assert np.median(bounds / radii) < 1.05, type(method)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "gower"])

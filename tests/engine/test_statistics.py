@@ -52,8 +52,9 @@ def test_merged_statistics_give_the_same_distances(spec_for, name, kinds, scale)
 
 @pytest.mark.parametrize("name", METRICS)
 def test_every_metric_keeps_what_it_was_fitted_from(spec_for, name):
-    values = oracle.mixed_table(np.random.default_rng(0), 30, "bbbb")
-    spec, statistics = spec_for(values, name, "range", "bbbb"), ColumnStatistics(values)
+    kinds = "nn" if name == "haversine" else "bbbb"
+    values = oracle.mixed_table(np.random.default_rng(0), 30, kinds) % 90
+    spec, statistics = spec_for(values, name, "range", kinds), ColumnStatistics(values)
     metric = fit_metric(spec, statistics)
     assert metric.spec is spec
     assert metric.statistics is statistics

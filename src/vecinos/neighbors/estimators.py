@@ -51,7 +51,9 @@ class KNeighborsRegressor(KNeighborsMixin, neighbors.KNeighborsRegressor):
     """
 
 
-class RadiusNeighborsClassifier(VotingMixin, RadiusNeighborsMixin, neighbors.RadiusNeighborsClassifier):
+class RadiusNeighborsClassifier(
+    VotingMixin, RadiusNeighborsMixin, neighbors.RadiusNeighborsClassifier
+):
     """Classifies by the vote of the rows within a radius.
 
     The parameters, attributes and results are those of

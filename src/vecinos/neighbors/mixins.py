@@ -4,7 +4,6 @@ A call that the engine has no kernel for, or that is wrong, goes to the parent c
 error is scikit-learn's own.
 """
 
-from copy import copy
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -23,6 +22,8 @@ if TYPE_CHECKING:
 else:
     _Parent = object
 
+_MOST_CELLS_UNVALIDATED = 2**16
+
 
 class EngineMixin(_Parent):
     algorithm: str
@@ -39,7 +40,7 @@ class EngineMixin(_Parent):
         if not metric or not is_allowed or isinstance(X, BallTree | KDTree) or hasattr(X, "_fit_X"):
             return super()._fit(X, y)
         # The parent validates and keeps the rows. Asked for brute force, it builds no tree.
-        if not issparse(X) and self.metric in VALID_METRICS["brute"]:
+        if not issparse(X):
             self.algorithm = "brute"
         try:
             super()._fit(X, y)
@@ -50,24 +51,32 @@ class EngineMixin(_Parent):
 
     def _search_of(self, X: Any) -> Search | None:
         """The engine's search, if it can answer these queries."""
-        if not issparse(X) or not isinstance(self._search, DenseSearch):
-            return self._search
-        if self.algorithm in ("ball_tree", "kd_tree"):  # for the error that a tree gives
-            self._as(_fit_method=self.algorithm, _search=None)._query(X)
-        return None
+        return None if issparse(X) and isinstance(self._search, DenseSearch) else self._search
 
-    def _query(self, X: Any) -> Any:
-        raise NotImplementedError
+    def _for_parent(self, X: Any) -> Self:
+        """A tree refuses sparse queries, so the parent must know that one was asked for."""
+        is_refused = issparse(X) and isinstance(self._search, DenseSearch)
+        if is_refused and self.algorithm in ("ball_tree", "kd_tree"):
+            return self._as(_fit_method=self.algorithm)
+        return self
 
     def _as(self, **attributes: Any) -> Self:
         """A shallow copy with other attributes, so that threads can share the estimator itself."""
-        changed = copy(self)
-        vars(changed).update(attributes)
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), **attributes)
         return changed
 
     def _validated(self, X: Any) -> Any:
-        if X is None:
-            return None
+        # Validating one query takes longer than searching for it, so a plainly good array skips it.
+        if X is None or (
+            type(X) is np.ndarray
+            and X.dtype.kind == "f"
+            and X.shape[1:] == self._fit_X.shape[1:]
+            and 0 < X.size < _MOST_CELLS_UNVALIDATED
+            and not hasattr(self, "feature_names_in_")
+            and np.isfinite(X).all()
+        ):
+            return X
         return validate_data(self, X, accept_sparse="csr", reset=False, order="C")
 
     def _threads(self) -> int:
@@ -84,7 +93,8 @@ class KNeighborsMixin(EngineMixin):
         """The distances and the rows of each query's nearest neighbours, as in scikit-learn."""
         search, k = self._search_of(X), self.n_neighbors if n_neighbors is None else n_neighbors
         if not (search and isinstance(k, Integral) and 0 < k <= self.n_samples_fit_ - (X is None)):
-            return super().kneighbors(X, n_neighbors, return_distance)
+            parent = super(KNeighborsMixin, self._for_parent(X))
+            return parent.kneighbors(X, n_neighbors, return_distance)
         queries = self._validated(X)
         if queries is None:
             distances, rows = search.nearest_others(int(k), self._threads())
@@ -93,9 +103,6 @@ class KNeighborsMixin(EngineMixin):
         if not return_distance:
             return rows
         return distances.astype(np.float32) if search.gives_float32(queries) else distances, rows
-
-    def _query(self, X: Any) -> Any:
-        return self.kneighbors(X, 1)
 
 
 class RadiusNeighborsMixin(EngineMixin):
@@ -119,10 +126,8 @@ class RadiusNeighborsMixin(EngineMixin):
                     for q, distances in enumerate(found.distances):
                         found.distances[q] = distances.astype(np.float32)
                 return (found.distances, found.rows) if return_distance else found.rows
-        return super().radius_neighbors(X, radius, return_distance, sort_results)
-
-    def _query(self, X: Any) -> Any:
-        return self.radius_neighbors(X, 0)
+        parent = super(RadiusNeighborsMixin, self._for_parent(X))
+        return parent.radius_neighbors(X, radius, return_distance, sort_results)
 
 
 class VotingMixin(EngineMixin):

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, lru_cache
 from numbers import Real
 from typing import Any
 
@@ -16,6 +16,7 @@ from vecinos.engine.distances.haversine import GreatCircle
 from vecinos.engine.distances.minkowski import Minkowski
 from vecinos.engine.distances.statistics import ColumnStatistics
 from vecinos.engine.points import storage_type
+from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.nearest import nearest_rows
 from vecinos.engine.search.radius import RowLists, rows_within
@@ -24,10 +25,10 @@ from vecinos.engine.search.sparse import SPARSE_METRICS, Matrix, SparseIndex
 _NAMES = {
     **dict.fromkeys(["euclidean", "l2"], "euclidean"),
     **dict.fromkeys(["manhattan", "cityblock", "l1"], "manhattan"),
-    **dict.fromkeys(["chebyshev", "infinity"], "chebyshev"),
-    **{name: name for name in ("minkowski", "cosine", "haversine")},
+    **{name: name for name in ("chebyshev", "minkowski", "cosine", "haversine")},
 }
 _NAME_OF_POWER = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
+_LEAST_ROWS_MERGED = 256  # among fewer, looking for duplicates costs more than it can save
 
 
 def engine_metric(metric: Any, p: Any, parameters: dict[str, Any]) -> tuple[str, float] | None:
@@ -110,26 +111,12 @@ class DenseSearch(Search):
     @cached_property
     def index(self) -> Index:
         rows = np.ascontiguousarray(self.rows, storage_type(self.rows.dtype))
-        metric = self._fitted_metric(rows)
-        return Index(metric, metric.points(rows))
-
-    def _fitted_metric(self, rows: np.ndarray) -> Metric:
-        width = rows.shape[1]
-        spec = MetricSpec(
-            name=self.metric,
-            scale=None,
-            p=self.p,
-            weights=np.ones(width),
-            kinds=("numeric",) * width,
-            n_levels=(0,) * width,
-            column_names=("",) * width,
-        )
-        # With no scaling and no blanks, a metric needs only the range that the values lie in.
-        ends = np.repeat(np.array([[rows.min()], [rows.max()]], np.float64), width, axis=1)
-        kind = {"cosine": _Cosine, "haversine": GreatCircle}.get(self.metric, Minkowski)
-        metric = kind(spec, ColumnStatistics(ends))
-        metric.kernel_params[kp.RTOL] = 0  # as in scikit-learn, only equal rows are 0 apart
-        return metric
+        # With no scaling and no blanks, a metric learns only whether squares would be out of range.
+        span = float(rows.max()) - float(rows.min())
+        metric = _metric(self.metric, self.p, rows.shape[1], 1.0 if 1e-80 < span < 1e80 else span)
+        each = np.arange(len(rows))
+        unmerged = DuplicateGroups(each, each) if len(rows) < _LEAST_ROWS_MERGED else None
+        return Index(metric, metric.points(rows), unmerged)
 
     def _embedded(self, queries: np.ndarray) -> np.ndarray:
         return self.index.metric.embed(np.ascontiguousarray(queries, np.float64))
@@ -143,6 +130,23 @@ class DenseSearch(Search):
         points = self._embedded(self.rows if queries is None else queries)
         own_rows = np.arange(len(points)) if queries is None else None
         return rows_within(self.index, points, radii, threads, own_rows, by_distance)
+
+
+@lru_cache(maxsize=16)  # fitting one takes longer than searching a small table
+def _metric(name: str, p: float, width: int, span: float) -> Metric:
+    spec = MetricSpec(
+        name=name,
+        scale=None,
+        p=p,
+        weights=np.ones(width),
+        kinds=("numeric",) * width,
+        n_levels=(0,) * width,
+        column_names=("",) * width,
+    )
+    kind = {"cosine": _Cosine, "haversine": GreatCircle}.get(name, Minkowski)
+    metric = kind(spec, ColumnStatistics(np.repeat([[0], [min(span, 1e300)]], width, axis=1)))
+    metric.kernel_params[kp.RTOL] = 0  # as in scikit-learn, only equal rows are 0 apart
+    return metric
 
 
 class _Cosine(Cosine):

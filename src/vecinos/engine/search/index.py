@@ -143,11 +143,12 @@ class Index:
             n_queries, wanted = len(pending) if turn else self._queries_seen, depth * _GROWTH**turn
             like, exact = queries[pending[:: len(pending) // 64 + 1]], turn >= _QUANTIZED_ROUNDS
             method = self.planner.choose(like, n_queries, wanted, threads, exact)
-            size = min(method.first_size(wanted), len(self.points))
-            if verifier.radii is not None:
+            size = listed = min(method.first_size(wanted), len(self.points))
+            if verifier.radii is not None:  # after the first round, the lists are known to be long
                 size = wanted * _SPARE_ROOM
+                listed = min(size if turn else _GROWTH * wanted, len(self.points))
             pending = self._in_order_for(method, queries, pending, threads)
-            pending = _search_once(method, size, verifier, queries, pending, visit, threads)
+            pending = _search_once(method, size, listed, verifier, queries, pending, visit, threads)
 
     def candidates(
         self, queries: np.ndarray, size: int, threads: int, advance: Callable[[int], None]
@@ -180,17 +181,17 @@ class Index:
 def _search_once(
     method: SearchMethod,
     size: int,
+    listed: int,
     verifier: Verifier,
     queries: np.ndarray,
     pending: np.ndarray,
     visit: Visit,
     threads: int,
 ) -> np.ndarray:
-    """One round. It returns the positions of the queries that are still pending."""
-    n_points, radii, expected = len(verifier.points), verifier.radii, size
+    """One round, of about `listed` candidates a query. It returns those that are still pending."""
+    n_points, radii = len(verifier.points), verifier.radii
     most, is_hopeless = max(min(_GROWTH * size, n_points), size), False
     if radii is not None:
-        expected = min(4 * size // _SPARE_ROOM, n_points)
         # The last resort lists every point, so the search ends even if no bound clears a radius.
         radii = np.where(size < _SPARE_ROOM * n_points, radii * _BEYOND, np.inf)
 
@@ -210,6 +211,5 @@ def _search_once(
             )
         return failed
 
-    cost = method.cost(expected) + verifier.cost(expected)
-    parts = query_chunks(len(pending), cost, expected, threads)
+    parts = query_chunks(len(pending), method.cost(listed) + verifier.cost(listed), listed, threads)
     return np.concatenate(run_all(attempt, parts, threads))
