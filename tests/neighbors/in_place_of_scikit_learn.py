@@ -20,14 +20,16 @@ on_the_engine = set()
 
 @pytest.fixture(autouse=True)
 def note_whether_the_engine_searches(request, monkeypatch):
+    def noting(search):
+        def noted(*arguments):
+            on_the_engine.add(request.node.nodeid)
+            return search(*arguments)
+
+        return noted
+
     for kind in searches.DenseSearch, searches.SparseSearch:
         for method in "nearest", "within":
-
-            def noted(*arguments, search=getattr(kind, method)):
-                on_the_engine.add(request.node.nodeid)
-                return search(*arguments)
-
-            monkeypatch.setattr(kind, method, noted)
+            monkeypatch.setattr(kind, method, noting(getattr(kind, method)))
 
 
 def pytest_collection_modifyitems(items):

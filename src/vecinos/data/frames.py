@@ -1,7 +1,7 @@
-"""One view of the tables that users give: pandas, polars or Arrow frames, arrays and lists."""
+"""One view of the tables that users give: pandas, polars or Arrow frames, arrays, lists, dicts."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -119,7 +119,14 @@ def as_frame(table: Any) -> Frame:
     if isinstance(frame, nw.DataFrame):
         return Frame(frame, list(map(str, frame.columns)), named=True)
     if hasattr(table, "toarray"):
-        raise VecinosError("sparse matrices are not supported; convert it with .toarray()")
+        raise VecinosError(
+            "sparse matrices are not supported here; the classes of vecinos.neighbors search them "
+            "as they are, or convert it with .toarray()"
+        )
+    if isinstance(table, Mapping) or (
+        isinstance(table, list | tuple) and table and isinstance(table[0], Mapping)
+    ):
+        return _from_dicts(table)
     array = as_array(table)
     if array.ndim != 2:
         raise VecinosError(
@@ -130,6 +137,25 @@ def as_frame(table: Any) -> Frame:
     if array.dtype.kind in "US":
         array = _with_numbers_restored(array)
     return Frame(array, [f"x{at}" for at in range(array.shape[1])], named=False)
+
+
+def _from_dicts(table: Any) -> Frame:
+    """One row, a list of rows, or a dict of columns. A key that only some rows have is blank."""
+    if isinstance(table, Mapping):
+        columns = {key: list(c) if np.ndim(c) else [c] for key, c in table.items()}
+    elif all(isinstance(row, Mapping) for row in table):
+        keys = dict.fromkeys(key for row in table for key in row)
+        columns = {key: [row.get(key) for row in table] for key in keys}
+    else:
+        raise VecinosError("some rows are dicts and some are not; give them all in one form")
+    names, lengths = list(map(str, columns)), sorted(set(map(len, columns.values())))
+    if len(lengths) != 1:
+        found = f"columns of {' and '.join(map(str, lengths))} values" if lengths else "no keys"
+        raise VecinosError(f"a dict must be one row, or columns of one length; got {found}")
+    if len(set(names)) < len(names):
+        raise _repeated_name(names)
+    cells = [np.fromiter(column, object, len(column)) for column in columns.values()]
+    return Frame(np.column_stack(cells), names, named=True)
 
 
 def _repeated_name(names: Sequence[Any]) -> VecinosError:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
@@ -11,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from vecinos import text
 from vecinos.data.schema import Column
 from vecinos.display import Text
+from vecinos.errors import check_choice
 from vecinos.model.cv_result import TimeCheck
 from vecinos.model.evaluation import Evaluation, LabelledRows, evaluate
 from vecinos.model.explanation import Explanation, explain
@@ -95,6 +97,38 @@ class KNNEstimator(BaseEstimator):
         k = self.n_neighbors_ if n_neighbors is None else n_neighbors
         distances, rows = model.kneighbors(None if X is None else model.reader.read(X), k)
         return (distances, rows) if return_distance else rows
+
+    def kneighbors_graph(
+        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> csr_matrix:
+        """The neighbours of `kneighbors`, as a sparse graph for clustering and embedding.
+
+        Parameters
+        ----------
+        X, n_neighbors
+            As in `kneighbors`. A row that `fit` left out has no edges.
+        mode : {"connectivity", "distance"}, default="connectivity"
+            Whether an edge holds 1, or its distance.
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix
+            A line for each query, nearest first, and a column for each row that `fit` was given.
+
+        Examples
+        --------
+        >>> import vecinos
+        >>> X = [[1.0, "red"], [1.2, "red"], [5.0, "blue"], [4.0, "blue"]]
+        >>> vecinos.NearestNeighbors(1).fit(X).kneighbors_graph().indices.tolist()
+        [1, 0, 3, 2]
+        """
+        check_choice("mode", mode, ["connectivity", "distance"])
+        distances, rows = self.kneighbors(X, n_neighbors)
+        is_edge = rows >= 0
+        values = distances[is_edge] if mode == "distance" else np.ones(is_edge.sum())
+        starts = np.append(0, is_edge.sum(axis=1).cumsum())
+        n_given = self.fitted_.local_index("a graph of neighbours").dataset.n_rows_given
+        return csr_matrix((values, rows[is_edge], starts), shape=(len(rows), n_given))
 
     def is_far(self, X: Any) -> np.ndarray:
         """Whether each row is further from all training rows than 99% of those are from another."""

@@ -6,7 +6,7 @@ the predicted classes alone is a function of `Counts`, given to `_by_class` or `
 
 from collections import ChainMap
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -66,6 +66,26 @@ REGRESSION_SCORES = {
     "r2": Score("R²", _r2),
 }
 SCORES = ChainMap(REGRESSION_SCORES, CLASSIFICATION_SCORES)
+# scikit-learn's names for scorers, where they differ from ours. An error keeps its own sign.
+_SYNONYMS = {
+    "neg_brier_score": "brier",
+    "neg_log_loss": "log_loss",
+    "neg_mean_absolute_error": "mae",
+    "neg_mean_squared_error": "rmse",
+    "neg_root_mean_squared_error": "rmse",
+    "precision": "ppv",
+    "recall": "sensitivity",
+    "recall_macro": "balanced_accuracy",
+    "roc_auc_ovr": "roc_auc",
+}
+# Of two classes, ours score the positive one alone, and so are other scores than these.
+_MULTICLASS_SYNONYMS = {"f1_macro": "f1", "precision_macro": "ppv"}
+
+
+def score_name(given: Any, n_classes: int) -> Any:
+    """Our name for one of scikit-learn's scorers. Anything else is given back."""
+    synonyms = _SYNONYMS | (_MULTICLASS_SYNONYMS if n_classes > 2 else {})
+    return synonyms.get(given, given) if isinstance(given, str) else given
 
 
 def scores_for(has_classes: bool) -> dict[str, Score]:

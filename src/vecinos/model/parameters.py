@@ -121,7 +121,8 @@ def _unit_rows(dataset: Dataset, *, used: np.ndarray) -> bool:
 
 def report_scaling(asked: Any, parameters: Parameters, schema: Schema, data: Partitions) -> None:
     """Say what the scaling that was `asked` for came to, if it is not the standard one."""
-    if isinstance(asked, str) and asked == "auto" and parameters.scale is None:
+    could_be_scaled = not METRICS[parameters.metric].kind.ignores_linear_scaling
+    if isinstance(asked, str) and asked == "auto" and parameters.scale is None and could_be_scaled:
         why = "every row has length 1"
         if spoilt := METRICS[parameters.metric].kind.spoilt_by_scaling:
             why = (

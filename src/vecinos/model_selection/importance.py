@@ -13,7 +13,7 @@ from vecinos.display import Shown
 from vecinos.engine.search.threads import slices
 from vecinos.errors import VecinosError, check_choice
 from vecinos.metrics.predictions import Predictions
-from vecinos.metrics.scores import SCORES, scores_for
+from vecinos.metrics.scores import SCORES, score_name, scores_for
 from vecinos.model.auto.learning import learn
 from vecinos.model.decision import Decision
 from vecinos.model.evaluation import LabelledRows
@@ -81,7 +81,7 @@ def column_importance(
     """
     model = fitted_model(model)
     target, used = model.schema.y, model.parameters.used
-    scoring = scoring or (
+    scoring = score_name(scoring, len(target.labels or ())) or (
         model.cv_result.scoring if model.cv_result else choose_scoring(None, target, None)
     )
     check_choice("scoring", scoring, scores_for(target.has_classes))

@@ -9,7 +9,7 @@ import numpy as np
 
 from vecinos.data.schema import Target
 from vecinos.errors import VecinosError, check_choice, notice, spelled
-from vecinos.metrics.scores import scores_for
+from vecinos.metrics.scores import score_name, scores_for
 from vecinos.model.cv_result import Candidate, CVResult, ScoreTable
 from vecinos.model.decision import Decision, check_threshold, decide
 from vecinos.model.options import Options
@@ -92,6 +92,7 @@ def choose_scoring(given: Any, target: Target, plan: Plan | None) -> str:
             and any(len(test) and np.ptp(plan.known.y[test]) for test in plan.test_rows)
         )
         given = "roc_auc" if can_rank else "brier"
+    given = score_name(given, len(target.labels or ()))
     task = "classification" if target.has_classes else "regression"
     check_choice(f"scoring for {task}:", given, scores_for(target.has_classes))
     return str(given)

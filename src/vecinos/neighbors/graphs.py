@@ -66,7 +66,7 @@ def radius_neighbors_graph(
 
 
 def _fitted(X: Any, **parameters: Any) -> Any:
-    """An estimator fitted to `X`. Bad input is given back, for the function to name in its error."""
+    """An estimator fitted to `X`. Bad input is given back, for the function to raise its error."""
     if isinstance(X, BaseEstimator):
         return X
     try:

@@ -32,12 +32,9 @@ class EngineMixin(_Parent):
     def _fit(self, X: Any, y: Any = None) -> Self:
         self._search, asked = None, self.algorithm
         metric = engine_metric(self.metric, self.p, self.metric_params or {})
-        if isinstance(X, EngineMixin):  # a fitted estimator lends its rows
-            super()._fit(X, y)
-            self._search = metric and X._search and search_for(self._fit_X, *metric)
-            return self
         is_allowed = asked == "auto" or self.metric in VALID_METRICS[asked]
-        if not metric or not is_allowed or isinstance(X, BallTree | KDTree) or hasattr(X, "_fit_X"):
+        has_tree = isinstance(X, BallTree | KDTree) or getattr(X, "_tree", None) is not None
+        if not metric or not is_allowed or has_tree:
             return super()._fit(X, y)
         # The parent validates and keeps the rows. Asked for brute force, it builds no tree.
         if not issparse(X):
@@ -63,7 +60,7 @@ class EngineMixin(_Parent):
     def _as(self, **attributes: Any) -> Self:
         """A shallow copy with other attributes, so that threads can share the estimator itself."""
         changed = object.__new__(type(self))
-        vars(changed).update(vars(self), **attributes)
+        changed.__dict__ = {**vars(self), **attributes}
         return changed
 
     def _validated(self, X: Any) -> Any:
@@ -92,8 +89,9 @@ class KNeighborsMixin(EngineMixin):
     ) -> Any:
         """The distances and the rows of each query's nearest neighbours, as in scikit-learn."""
         search, k = self._search_of(X), self.n_neighbors if n_neighbors is None else n_neighbors
-        if not (search and isinstance(k, Integral) and 0 < k <= self.n_samples_fit_ - (X is None)):
-            parent = super(KNeighborsMixin, self._for_parent(X))
+        is_count = isinstance(k, Integral) and 0 < int(k) <= self.n_samples_fit_ - (X is None)
+        if not (search and is_count):
+            parent: Any = super(KNeighborsMixin, self._for_parent(X))
             return parent.kneighbors(X, n_neighbors, return_distance)
         queries = self._validated(X)
         if queries is None:
@@ -126,7 +124,7 @@ class RadiusNeighborsMixin(EngineMixin):
                     for q, distances in enumerate(found.distances):
                         found.distances[q] = distances.astype(np.float32)
                 return (found.distances, found.rows) if return_distance else found.rows
-        parent = super(RadiusNeighborsMixin, self._for_parent(X))
+        parent: Any = super(RadiusNeighborsMixin, self._for_parent(X))
         return parent.radius_neighbors(X, radius, return_distance, sort_results)
 
 

@@ -44,6 +44,7 @@ SYNONYMS = {
     "l2": "euclidean",
     "matching": "hamming",
     "p": "minkowski",
+    "sokalmichener": "rogerstanimoto",
 }
 
 
