@@ -1,7 +1,8 @@
-"""The engine: exact nearest-neighbour search on float64 arrays. It knows no frames or targets.
+"""The engine: exact nearest-neighbour search on arrays. It knows no frames or targets.
 
     distances  fits a `Metric` from a `MetricSpec` and column statistics, and measures with it
     search     finds `Neighbors` with an `Index`, or for cross-validation with a `FoldSearch`
+    points     `Points`, the training rows in as narrow a type as they came in
     simd       vector operations for Numba, and how kernels are compiled and cached
 
 Design
@@ -24,6 +25,8 @@ values            rows as the caller encodes them: a category is a code, and a b
 point             a row after `Metric.embed`; in an index, one point stands for all its duplicates
 reduced distance  a cheaper number that sorts as the distance does, such as its square
 panel             a few points stored column by column, so that a vector load reads one column
+strip             32 points, or boxes, laid out in the same way: a leaf, or a node of a tree
+pilot             a query that is searched in order to count a method's work
 
 To add a distance, see the docstring of `distances`.
 """

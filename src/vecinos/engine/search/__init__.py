@@ -1,6 +1,7 @@
 """Exact neighbour search: propose candidates with a lower bound, verify them, and repeat.
 
-    index           `Index`, which chooses a method and repeats until every query is verified
+    index           `Index`, which repeats a search until every query is verified
+    planner         the choice of a method, with `estimates` from trials on a sample
     folds           `FoldSearch`, one search that serves every fold of a cross-validation
     nearest         exactly k rows for each query
     radius          every row within a distance of each query
@@ -14,7 +15,7 @@
 The methods, from the simplest:
 
     brute_force     every point, in float64
-    kd_tree         the near points, in float64; with `kd_order`
-    quantized_scan  every point, in int16; with `quantizer` and `integer_loops`
-    pruned_scan     the near points, in int16
+    quantized_scan  every point, in int16; with `quantizer`, `codebook` and `integer_loops`
+    kd_tree         the near points, in int16 or in float64; with `kd_order`
+    filtered_scan   every point, in bytes or by its `projection`, and then the near ones in float64
 """

@@ -18,7 +18,6 @@ from vecinos.engine.search.planner import Planner
 from vecinos.engine.search.threads import query_chunks, run_all
 from vecinos.engine.search.verify import Verifier
 
-_QUANTIZED_ROUNDS = 3  # before a float64 method takes over
 _GROWTH = 4  # of the number of candidates, from one round to the next
 _FAILURES_ACCEPTED = 0.1  # each costs a second search
 _QUERIES_PER_CELL = 32
@@ -134,15 +133,14 @@ class Index:
 
         `queries` are embedded by this index's metric, which need not be the verifier's.
         """
-
         self._queries_seen += len(pending)
         for turn in itertools.count():
             if not len(pending):
                 return
             # The first round's method serves later searches too, so it may cost more to build.
             n_queries, wanted = len(pending) if turn else self._queries_seen, depth * _GROWTH**turn
-            like, exact = queries[pending[:: len(pending) // 64 + 1]], turn >= _QUANTIZED_ROUNDS
-            method = self.planner.choose(like, n_queries, wanted, threads, exact)
+            like = queries[pending[:: len(pending) // 64 + 1]]
+            method = self.planner.choose(like, n_queries, wanted, threads, turn)
             size = listed = min(method.first_size(wanted), len(self.points))
             if verifier.radii is not None:  # after the first round, the lists are known to be long
                 size = wanted * _SPARE_ROOM
@@ -205,10 +203,8 @@ def _search_once(
         candidates = method.candidates(queries.take(positions, axis=0), asked, reach)
         failed = verifier.verify(positions, candidates, visit)
         if len(failed) > len(positions) * _FAILURES_ACCEPTED + 2:
-            size, is_hopeless = (
-                min(2 * asked, most),
-                asked == most and 2 * len(failed) > len(positions),
-            )
+            size = min(2 * asked, most)
+            is_hopeless = asked == most and 2 * len(failed) > len(positions)
         return failed
 
     parts = query_chunks(len(pending), method.cost(listed) + verifier.cost(listed), listed, threads)

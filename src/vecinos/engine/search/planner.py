@@ -10,9 +10,11 @@ from vecinos.engine.distances.base import Metric
 from vecinos.engine.points import Points
 from vecinos.engine.search.brute_force import BruteForce
 from vecinos.engine.search.candidates import SearchMethod
-from vecinos.engine.search.estimates import N_PILOTS, Estimate, Estimator, Job
+from vecinos.engine.search.estimates import N_PILOTS, Estimator, Job
 from vecinos.engine.search.kd_tree import KDTree
 
+_QUANTIZED_ROUNDS = 3  # before a float64 method takes over
+_SAVING_WORTH_A_RETRY = 3
 _LEAST_POINTS_PER_CANDIDATE = 8  # with fewer, no method saves much on brute force
 
 
@@ -25,14 +27,20 @@ class Planner:
         self._choices: dict[tuple[int, int, bool], SearchMethod] = {}
 
     def choose(
-        self, queries: np.ndarray, n_queries: int, size: int, threads: int, exact: bool = False
+        self, queries: np.ndarray, n_queries: int, size: int, threads: int, failures: int = 0
     ) -> SearchMethod:
-        """The fastest method for `n_queries` like these. With `exact`, one in float64."""
+        """The fastest method for `n_queries` like these, which have failed so many rounds."""
+        exact, brute_force = failures >= _QUANTIZED_ROUNDS, self.methods[BruteForce]
         key = n_queries.bit_length(), size.bit_length(), exact
         if key not in self._choices:
             job = Job(self._pilots(queries), n_queries, size, threads, exact)
             self._choices[key] = self._fastest(job)
-        return self._choices[key]
+        chosen = self._choices[key]
+        # Rounding may be why they failed, so it is tried again only where it saves much.
+        is_doubtful = failures and brute_force.cost(size) < _SAVING_WORTH_A_RETRY * chosen.cost(
+            size
+        )
+        return brute_force if is_doubtful else chosen
 
     def _pilots(self, queries: np.ndarray) -> np.ndarray:
         """Some of the queries, made up with training points if they are few."""
@@ -50,7 +58,7 @@ class Planner:
 
         allowed = (BruteForce, KDTree) if job.exact else SearchMethod
         best = min((m for m in list(self.methods.values()) if isinstance(m, allowed)), key=total)
-        estimates: list[Estimate] = self.estimator.estimates(job, total(best), self.methods)
+        estimates = self.estimator.estimates(job, total(best), self.methods)
         # Once built, a method counts its real work. If that disappoints, the next gets its turn.
         for estimate in sorted(estimates, key=job.total):
             if job.total(estimate) < total(best):
