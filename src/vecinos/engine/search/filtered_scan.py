@@ -49,9 +49,11 @@ class FilteredScan(SearchMethod):
         self.coarse, self.points = coarse, points
         self.spare = self.measured = 4.0
 
-    def filter(self, queries: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    def filter(
+        self, queries: np.ndarray, size: int, reach: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """As `QuantizedScan.ranked`."""
-        return self.scan.ranked(queries, size)
+        return self.scan.ranked(queries, size, reach)
 
     @staticmethod
     def cost_of_measuring(points: Points) -> float:
@@ -76,19 +78,24 @@ class FilteredScan(SearchMethod):
         if nearly_all > listed:  # the filter rules out too little to be of use
             self.spare = self.measured = len(self.points) / size
 
-    def candidates(self, queries: np.ndarray, size: int) -> Candidates:
+    def candidates(
+        self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
+    ) -> Candidates:
+        if radii is not None:  # verifying them is all the refining that these need
+            points, bounds = self.filter(queries, size, self.coarse.reach(radii))
+            return Candidates(points, self.coarse.lower_bounds(queries, bounds[:, -1]))
         listed = self._listed(size)
-        points, radii, bounds = self._search(queries, size, listed)
+        points, others, bounds = self._search(queries, size, listed)
         unlisted = bounds[:, -1].copy()
         for _ in range(_LONGER_LISTS):
-            if not len(again := np.flatnonzero(unlisted < radii)) or listed == len(self.points):
+            if not len(again := np.flatnonzero(unlisted < others)) or listed == len(self.points):
                 break
             listed = min(listed * _GROWTH, len(self.points))
             for part in slices(len(again), _MOST_LISTED // listed + 1):
                 some = again[part]
-                points[some], radii[some], bounds = self._search(queries[some], size, listed)
+                points[some], others[some], bounds = self._search(queries[some], size, listed)
                 unlisted[some] = bounds[:, -1]
-        least = np.minimum(radii, unlisted) * _ROUNDING
+        least = np.minimum(others, unlisted) * _ROUNDING
         return Candidates(points, self.coarse.lower_bounds(queries, least))
 
     def _listed(self, size: int) -> int:
@@ -136,9 +143,13 @@ class ProjectionFilter(FilteredScan):
         codebook = Codebook.fit(metric, projected[order[:_SAMPLE_SIZE]])
         self.scan = QuantizedScan(codebook, projected, order, threads)
 
-    def filter(self, queries: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    def filter(
+        self, queries: np.ndarray, size: int, reach: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         projected, error = self.projection.project(Points(queries))
-        listed, bounds = self.scan.ranked(projected[:], size)
+        if reach is not None:
+            reach = reach * self.projection.quantizer.gain + self.error + error
+        listed, bounds = self.scan.ranked(projected[:], size, reach)
         return listed, self.projection.lower_bounds(bounds, self.error + error)
 
 
