@@ -8,7 +8,6 @@ Run it on a Linux machine that is doing nothing else. It takes about three minut
 import argparse
 import csv
 import json
-import os
 import subprocess
 import sys
 import time
@@ -17,7 +16,6 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -27,8 +25,15 @@ from speed_cases import best_time
 import vecinos
 
 MOST_ROWS = 3000  # of a real table, for scikit-learn's imputer takes time in their square
+# A child's `ru_maxrss` starts at its parent's, and this does not.
+PEAK = """
+import atexit, pathlib, re, sys
+status = pathlib.Path("/proc/self/status")
+atexit.register(lambda: print(re.search("VmHWM.*", status.read_text())[0], file=sys.stderr))
+"""
+COMMAND = "from vecinos.cli.app import main; main()"
 LIBRARY = """
-import sys, time, polars, vecinos
+import time, polars, vecinos
 table, job = polars.read_parquet(sys.argv[1]), sys.argv[2]
 y = table.drop_in_place(sys.argv[3]) if job == "check" else None
 run = vecinos.check_table if job == "check" else vecinos.KNNImputer().fit_transform
@@ -64,13 +69,14 @@ def speed(options: argparse.Namespace) -> Lines:
     yield ["20,000 x 20, 10% blank", duration(ours), duration(theirs), *verdict(theirs / ours, 20)]
 
 
-def run(*command: Any) -> tuple[bytes, float, str]:
+def run(script: str, *arguments: str) -> tuple[bytes, float, str]:
     """Its output, its time and its peak memory."""
     start = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    output, (_, status, usage) = child.stdout.read(), os.wait4(child.pid, 0)
-    assert status == 0, command
-    return output, time.perf_counter() - start, f"{usage.ru_maxrss * 1024 / 1e6:.0f} MB"
+    done = subprocess.run(
+        [sys.executable, "-c", PEAK + script, *arguments], capture_output=True, check=True
+    )
+    peak = int(done.stderr.split()[-2]) * 1024 / 1e6
+    return done.stdout, time.perf_counter() - start, f"{peak:.0f} MB"
 
 
 def interfaces(job: str, options: argparse.Namespace) -> Lines:
@@ -84,9 +90,9 @@ def interfaces(job: str, options: argparse.Namespace) -> Lines:
         with TemporaryDirectory() as folder:
             table.write_csv(text := f"{folder}/table.csv")
             table.write_parquet(packed := f"{folder}/table.parquet")
-            seconds, _, peak = run(sys.executable, "-c", LIBRARY, packed, job, target)
+            seconds, _, peak = run(LIBRARY, packed, job, target)
             given = [text, "-o", f"{folder}/out.csv", *(["-t", target] if job == "check" else [])]
-            _, whole, its_peak = run(sys.executable, "-m", "vecinos", job, *given)
+            _, whole, its_peak = run(COMMAND, job, *given)
         size = (
             f"{name}, {len(table):,} x {table.width}",
             f"{len(table) * table.width / 125e3:.2g} MB",

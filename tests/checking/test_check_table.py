@@ -78,7 +78,7 @@ def test_labels_and_far_rows_equal_a_loop(seed):
     contradicted = [
         row
         for row, labels in enumerate(nearest)
-        if np.bincount(labels[:10], labels[:10] != y[row]).max() >= 9
+        if np.bincount(labels[:10], labels[:10] != y[row]).max() >= 7
         and (labels[:40] == y[row]).sum() <= 2
     ]
     lonely = np.sort(apart, axis=1)[:, :3].mean(axis=1)

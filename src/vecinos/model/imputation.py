@@ -89,7 +89,7 @@ def _errors(
 
     errors = {}
     for at, rows in hidden.items():
-        voted = votes[np.searchsorted(asked, rows), np.searchsorted(usable, at)]
+        voted, rows = votes[np.searchsorted(usable, at)], np.sort(rows)
         known, truth = cells[~np.isnan(cells[:, at]), at], dataset.values_at(rows)[:, at]
         if imputer.schema.columns[at].levels:
             mode = np.bincount(known.astype(np.intp)).argmax()

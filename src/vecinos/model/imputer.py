@@ -60,7 +60,7 @@ class FittedImputer:
         moments = dataset.statistics_of(dataset.cells_of(usable)).moments
         return QueryReader(self.schema, usable, Partitions([dataset]), moments, "KNNImputer")
 
-    def votes(self, values: np.ndarray, wanted: np.ndarray, threads: int) -> np.ndarray:
+    def votes(self, values: np.ndarray, wanted: np.ndarray, threads: int) -> list[np.ndarray]:
         """As `donor_votes`. The `values` and `wanted` have a place for each usable column."""
         counts = np.isin(self.schema.usable, self.index.parameters.used)
         queries = values if counts.all() else np.ascontiguousarray(values[:, counts])
@@ -75,18 +75,15 @@ class FittedImputer:
             # The encoder made blanks of its codes, and absences of its blanks.
             if column.missing_code is not None or column.blank_is_absent:
                 wanted[:, at] = frame.cells(positions[at]).blank
-        ticked = np.array([column.blank_is_absent for column in columns])
-        rows = np.flatnonzero(wanted.any(axis=1))
-        if not len(rows):
+        if not wanted.any():
             return []
-        values, wanted = values[rows], wanted[rows]
-        votes = self.votes(values, wanted & ~ticked, threads)
-        votes[:, ticked] = 0
-        return [
-            Fill(positions[at], rows[wanted[:, at]], self._decoded(at, votes[wanted[:, at], at]))
-            for at, column in enumerate(columns)
-            if wanted[:, at].any() and not _is_ticked_text(column)
-        ]
+        ticked = np.array([column.blank_is_absent for column in columns])
+        fills, votes = [], self.votes(values, wanted & ~ticked, threads)
+        for at, column in enumerate(columns):
+            if len(rows := np.flatnonzero(wanted[:, at])) and not _is_ticked_text(column):
+                found = np.zeros(len(rows)) if ticked[at] else votes[at]
+                fills.append(Fill(positions[at], rows, self._decoded(at, found)))
+        return fills
 
     def _decoded(self, at: int, votes: np.ndarray) -> np.ndarray:
         position = self.donors[at].position
