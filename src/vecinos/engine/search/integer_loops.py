@@ -10,12 +10,13 @@ from vecinos.engine.simd.compiler import Pointer, Registers, inlined
 from vecinos.engine.simd.scalars import at, do_not_unroll
 from vecinos.engine.simd.tiles import (
     add,
+    add_gap,
+    add_mismatch,
     byte_dot,
     load_queries,
     load_rows,
+    max_gap,
     max_of_pair,
-    pair_abs,
-    pair_add,
     pair_add_wrapping,
     pair_dot,
     pair_max,
@@ -36,14 +37,6 @@ def _nearest(like: Registers, panel: Pointer, line: int, highs: int, q: Register
 
 
 @inlined
-def _with_gap(total: Registers, norm: int, gap: Registers) -> Registers:
-    """Sums that saturate are still lower bounds."""
-    if norm == L2:
-        return add(total, pair_dot(gap, gap))
-    return pair_max(total, gap) if norm == MAX_NORM else pair_add(total, gap)
-
-
-@inlined
 def _add_columns(
     total: Registers,
     layout: Layout,
@@ -53,24 +46,38 @@ def _add_columns(
     queries: Pointer,
     stride: int,
 ) -> Registers:
-    """Add the gaps of the numbers from pair `first` on, and of the categories."""
+    """Add the gaps of the numbers from pair `first` on, and of the categories.
+
+    Sums that saturate are still lower bounds.
+    """
     norm, numbers, pairs, has_caps = layout
     for j in range(first, numbers):
         do_not_unroll()
         q = load_queries(total, at(queries, j), stride)
-        gap = pair_sub(_nearest(total, panel, j, highs, q), q)
-        gap = gap if norm == L2 else pair_abs(gap)
-        if norm == CAPPED_L1:
-            gap = pair_min(gap, load_queries(total, at(queries, pairs + j), stride))
-            gap = pair_min(gap, load_rows(total, panel, pairs + j)) if has_caps else gap
-        total = _with_gap(total, norm, gap)
+        x = _nearest(total, panel, j, highs, q)
+        if norm == L2:
+            total = add(total, pair_dot(pair_sub(x, q), pair_sub(x, q)))
+        elif norm == MAX_NORM:
+            total = max_gap(total, x, q)
+        elif norm == L1:
+            total = add_gap(total, x, q)
+        else:
+            cap = load_queries(total, at(queries, pairs + j), stride)
+            own_cap = load_rows(total, panel, pairs + j) if has_caps else cap
+            total = add_gap(total, x, q, cap, own_cap)
     for j in range(numbers, pairs):
         do_not_unroll()
         q = load_queries(total, at(queries, j), stride)
+        x = _nearest(total, panel, j, highs, q)
         cost = load_queries(total, at(queries, pairs + j), stride)
-        gap = pair_mismatch(_nearest(total, panel, j, highs, q), q, cost)
-        gap = pair_min(gap, load_rows(total, panel, pairs + j)) if has_caps else gap
-        total = _with_gap(total, norm, gap)
+        if norm == L2:
+            total = add(total, pair_dot(pair_mismatch(x, q, cost), cost))
+        elif norm == MAX_NORM:
+            total = pair_max(total, pair_mismatch(x, q, cost))
+        elif has_caps:
+            total = add_mismatch(total, x, q, cost, load_rows(total, panel, pairs + j))
+        else:
+            total = add_mismatch(total, x, q, cost)
     return total
 
 

@@ -194,25 +194,47 @@ def pair_sub(builder: IRBuilder, a: Value, b: Value) -> Value:
     return builder.bitcast(builder.sub(*_pairs(builder, a, b)), _REGISTER)
 
 
-@_elementwise
-def pair_abs(builder: IRBuilder, a: Value) -> Value:
+def _gap(builder: IRBuilder, a: Value, b: Value) -> Value:
     name, is_never_least = f"llvm.abs.v{_PAIRS.count}i16", ir.IntType(1)(0)
-    sizes = call_llvm(builder, name, _PAIRS, *_pairs(builder, a), is_never_least)
-    return builder.bitcast(sizes, _REGISTER)
+    return call_llvm(builder, name, _PAIRS, builder.sub(*_pairs(builder, a, b)), is_never_least)
 
 
-@_elementwise
-def pair_mismatch(builder: IRBuilder, a: Value, b: Value, cost: Value) -> Value:
+def _mismatch(builder: IRBuilder, a: Value, b: Value, cost: Value) -> Value:
     """`cost` where `a` and `b` differ, and 0 elsewhere."""
     a, b, cost = _pairs(builder, a, b, cost)
     costs = builder.select(builder.icmp_signed("!=", a, b), cost, _PAIRS(None))
     return builder.bitcast(costs, _REGISTER)
 
 
-@_elementwise
-def pair_add(builder: IRBuilder, a: Value, b: Value) -> Value:
+def _add_capped(builder: IRBuilder, total: Value, term: Value, *caps: Value) -> Value:
     """Unsigned sums, which saturate at 65,535."""
-    return _on_pairs(builder, "uadd.sat", a, b)
+    for cap in caps:
+        term = _on_pairs(builder, "smin", term, cap)
+    return _on_pairs(builder, "uadd.sat", total, term)
+
+
+pair_mismatch = _elementwise(_mismatch)
+
+# The next three finish each register before they start on another. As separate operations, their
+# steps would need more registers than AVX2 has.
+
+
+@_elementwise
+def add_gap(builder: IRBuilder, total: Value, a: Value, b: Value, *caps: Value) -> Value:
+    """Add |a - b|, or the lowest of any caps."""
+    return _add_capped(builder, total, _gap(builder, a, b), *caps)
+
+
+@_elementwise
+def add_mismatch(
+    builder: IRBuilder, total: Value, a: Value, b: Value, cost: Value, *caps: Value
+) -> Value:
+    return _add_capped(builder, total, _mismatch(builder, a, b, cost), *caps)
+
+
+@_elementwise
+def max_gap(builder: IRBuilder, total: Value, a: Value, b: Value) -> Value:
+    return _on_pairs(builder, "smax", total, _gap(builder, a, b))
 
 
 @_elementwise
