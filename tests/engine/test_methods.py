@@ -1,5 +1,8 @@
 """Each search method against the oracle: its lower bound must be true, and the answer exact."""
 
+import gc
+import weakref
+
 import numpy as np
 import oracle
 import pytest
@@ -255,6 +258,19 @@ def test_the_method_follows_the_data_and_not_its_shape(fitted, rank, width, n_qu
     _, rows = nearest_rows(index, queries, 10, 2)
     assert list(index.planner.methods)[1:2] == ([method] if method else [])
     np.testing.assert_array_equal(rows[:40], cdist(queries[:40], train).argsort()[:, :10])
+
+
+def test_a_model_that_is_dropped_frees_its_rows_at_once():
+    random = np.random.default_rng(0)
+    model = NearestNeighbors().fit(random.normal(size=(20_000, 20)))
+    model.kneighbors(random.normal(size=(9000, 20)))
+    rows = weakref.ref(model.fitted_.index.cells.base)
+    gc.disable()
+    try:
+        del model
+        assert rows() is None
+    finally:
+        gc.enable()
 
 
 def test_gaps_whose_squares_overflow_or_vanish():

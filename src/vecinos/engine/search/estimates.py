@@ -55,21 +55,25 @@ class Estimator:
         self.metric, self.points = metric, points
         self._coding = len(points) * (_CODING_A_POINT + points.width * _CODING_A_CELL)
         self._most_axes = min(_MOST_AXES, points.width // 3) // TILE_ROWS * TILE_ROWS
-        self._trials: dict[tuple[type, int], Estimate] = {}
 
-    def estimates(self, job: Job, to_beat: float, built: Container[type]) -> list[Estimate]:
-        """Of the methods that are not yet `built`, and are worth a trial for this job."""
+    def estimates(
+        self, job: Job, to_beat: float, built: Container[type], trials: dict[type, Estimate]
+    ) -> list[Estimate]:
+        """Of the methods that are not yet `built`, and are worth a trial for this job.
+
+        The caller keeps the `trials`. Kept here, they would form a cycle that held the points in
+        memory until the next garbage collection.
+        """
         if to_beat < self._coding + _SAMPLING:
             return []
         found: list[Estimate] = []
 
         def attempt(kind: type, price: float, trial: Callable[[Job], Estimate]) -> None:
-            key = kind, job.size.bit_length()
             if kind in built or min([to_beat, *map(job.total, found)]) < price:
                 return
-            if key not in self._trials:
-                self._trials[key] = trial(job)
-            found.append(self._trials[key])
+            if kind not in trials:
+                trials[kind] = trial(job)
+            found.append(trials[kind])
 
         codebook, width = None if job.exact else self.codebook, self.points.width
         is_cramped = not codebook or codebook.quantizer.is_cramped
@@ -85,9 +89,8 @@ class Estimator:
         if codebook and codebook.coarse.is_euclidean and not is_cramped:
             if HAS_BYTE_DOT:
                 attempt(ByteFilter, 2 * small_trial, self._bytes)
-            price = _WORK_PER_TRIAL * (
-                _FINDING_AXES + _SAMPLE_SIZE * width * _FINDING_AXES_FOR_A_CELL
-            )
+            finding_axes = _FINDING_AXES + _SAMPLE_SIZE * width * _FINDING_AXES_FOR_A_CELL
+            price = _WORK_PER_TRIAL * finding_axes
             if self._most_axes and to_beat > price and 2 * self._dimension < self._most_axes:
                 attempt(ProjectionFilter, price, self._projection)
         return found
@@ -149,15 +152,15 @@ class Estimator:
 
         count = len(self.points)
         building = self._coding + count * _ORDERING_A_POINT + _SAMPLING
-        n_tried = max(
-            min(count // _TREE_SAMPLE_SHARE, _TREE_SAMPLE_CELLS // self.points.width), _SAMPLE_SIZE
-        )
+        affordable = _TREE_SAMPLE_CELLS // self.points.width
+        n_tried = max(min(count // _TREE_SAMPLE_SHARE, affordable), _SAMPLE_SIZE)
         if 4 * n_tried > count:  # the tree itself is its own trial
             return Estimate(building, 0, build)
         # Fewer points are asked of the sample, so that they reach about as far.
         fewer = job._replace(size=max(job.size * n_tried // count, 2))
         trial = build(fewer, self.points.take(self._some_rows(n_tried)))
-        # More points make smaller leaves, so a larger share of them is skipped.
+        # More points make smaller leaves, so a larger share of them is skipped. The two constants
+        # fit the counts of whole trees, on real and on normal tables, within about a half.
         share = min(trial.strips / len(trial.leaves), 1) ** 1.25 * 0.7
         return Estimate(building, share * count / LEAF * trial.ns_per_strip, build)
 
@@ -165,6 +168,7 @@ class Estimator:
         coarse = self._fitted.coarse
         quantizer = ScalarQuantizer.fit_bytes(coarse.factors, self.sample)
         distances = self._to_sample(job.pilots)
+        # Rounding has a variance of 1/12 in each column, and moves both the point and the query.
         error = 2.3 * (np.count_nonzero(coarse.factors) / 12) ** 0.5 / quantizer.gain
         spare = _passed_per_neighbor(distances - error, distances)
         scanning = ByteScan.cost_of(self._fitted.layout, len(self.points), 2 * spare * job.size)
@@ -182,7 +186,6 @@ class Estimator:
         codes = codebook.quantizer.quantize(points, self.shuffled[-_SAMPLE_SIZE:]).codes
         most = self._most_axes
         axes = principal_axes(codes, most)
-
         widest = Projection.onto(axes, codebook.quantizer)
         ends = [widest.project(Points(table))[0][:] for table in (job.pilots, self.sample)]
 
@@ -192,10 +195,8 @@ class Estimator:
                 return ProjectionFilter(codebook.coarse, projection, points, self.shuffled, threads)
 
             bounds = widest.lower_bounds(_euclidean(*(_shortened(end, width) for end in ends)), 0)
-            spare, layout = (
-                _passed_per_neighbor(bounds, distances),
-                (L2, width // 2, width // 2, False),
-            )
+            spare = _passed_per_neighbor(bounds, distances)
+            layout = L2, width // 2, width // 2, False
             building = self._coding + len(points) * points.width * width * _PROJECTING_A_CELL
             scanning = QuantizedScan.cost_of(layout, len(points), 2 * spare * job.size)
             return self._filter(job, building, scanning, spare, make)

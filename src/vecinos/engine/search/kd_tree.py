@@ -8,6 +8,8 @@ consecutive points of `kd_order`, and a box at each level above covers `LEAF` bo
 float64, for data that int16 is too coarse for.
 """
 
+from abc import abstractmethod
+
 import numpy as np
 
 from vecinos.engine.distances.base import Metric
@@ -63,9 +65,8 @@ class Tree(SearchMethod):
         order = kd_order(table, gaps, threads, LEAF)
         self.order = with_padding(order, LEAF)
         padded, width = padded_rows(order, LEAF), table.width
-        self.leaves = aligned_zeros(
-            (len(padded) // LEAF, self._strips(table, padded[:LEAF]).size), np.int32
-        )
+        strip_size = self._strips(table, padded[:LEAF]).size
+        self.leaves = aligned_zeros((len(padded) // LEAF, strip_size), np.int32)
         boxes = np.empty((len(self.leaves), 2 * width))
 
         def pack(part: slice) -> None:
@@ -86,22 +87,23 @@ class Tree(SearchMethod):
         self.nodes = self._box_strips(np.concatenate(levels))
         self.strips, self._counted_size = float(len(self.leaves)), 1
 
+    @abstractmethod
     def _strips(self, table: Points, rows: np.ndarray) -> np.ndarray:
         """A line of int32 for each `LEAF` of these rows."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _ends(self, table: Points, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and the highest cells of each column of `rows`, which is a leaf."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _box_strips(self, boxes: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+        """As `_strips`, for boxes: their lowest cells and then their highest."""
 
+    @abstractmethod
     def _search(
         self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
     ) -> tuple[Candidates, int]:
         """With the number of strips that were visited."""
-        raise NotImplementedError
 
     def count_work(self, pilots: np.ndarray, size: int) -> None:
         self.strips, self._counted_size = self._search(pilots, size)[1] / len(pilots), size
@@ -119,10 +121,8 @@ class Tree(SearchMethod):
         self, queries: np.ndarray, size: int, thresholds: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray, int]:
         """The candidates, the buffers, and the number of strips that were visited."""
-        buffers, path = (
-            new_buffers(len(queries), size, thresholds),
-            np.empty((len(self.box_counts), 2), np.int64),
-        )
+        buffers = new_buffers(len(queries), size, thresholds)
+        path = np.empty((len(self.box_counts), 2), np.int64)
         scores = aligned_zeros(((len(path) + 1) * LEAF,), np.int32)
         scratch = empty_panels(LEAF, queries.shape[1] + 1).ravel()
         tree = self.leaves, self.order, self.nodes, self.level_starts, self.box_counts

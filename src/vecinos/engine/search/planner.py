@@ -10,7 +10,7 @@ from vecinos.engine.distances.base import Metric
 from vecinos.engine.points import Points
 from vecinos.engine.search.brute_force import BruteForce
 from vecinos.engine.search.candidates import SearchMethod
-from vecinos.engine.search.estimates import N_PILOTS, Estimator, Job
+from vecinos.engine.search.estimates import N_PILOTS, Estimate, Estimator, Job
 from vecinos.engine.search.kd_tree import KDTree
 
 _QUANTIZED_ROUNDS = 3  # before a float64 method takes over
@@ -24,6 +24,7 @@ class Planner:
     def __init__(self, metric: Metric, points: Points) -> None:
         self.points, self.estimator = points, Estimator(metric, points)
         self.methods: dict[type, SearchMethod] = {BruteForce: BruteForce(metric, points)}
+        self._trials: dict[int, dict[type, Estimate]] = {}
         self._choices: dict[tuple[int, int, bool], SearchMethod] = {}
 
     def choose(
@@ -58,7 +59,8 @@ class Planner:
 
         allowed = (BruteForce, KDTree) if job.exact else SearchMethod
         best = min((m for m in list(self.methods.values()) if isinstance(m, allowed)), key=total)
-        estimates = self.estimator.estimates(job, total(best), self.methods)
+        trials = self._trials.setdefault(job.size.bit_length(), {})
+        estimates = self.estimator.estimates(job, total(best), self.methods, trials)
         # Once built, a method counts its real work. If that disappoints, the next gets its turn.
         for estimate in sorted(estimates, key=job.total):
             if job.total(estimate) < total(best):
