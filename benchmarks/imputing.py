@@ -2,7 +2,7 @@
 
     python benchmarks/imputing.py [--shared FOLDER] [SECTION ...]
 
-Run it on a Linux machine that is doing nothing else. It takes about three minutes on two cores.
+Run it on a Linux machine that is doing nothing else. It takes about two minutes on two cores.
 """
 
 import argparse

@@ -6,8 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from vecinos.data.dataset import Dataset
 from vecinos.display import Shown
 from vecinos.model.imputer import FittedImputer
+from vecinos.model.parameters import Parameters
 
 _FOLDS = 10  # so a tenth of a column is hidden at once
 _CELLS_HIDDEN = 1000  # in each column, over all folds
@@ -42,22 +44,20 @@ class Imputation(Shown):
 
 
 def measure_imputation(
-    imputer: FittedImputer, n_filled: Mapping[int, int], threads: int
+    dataset: Dataset, parameters: Parameters, n_filled: Mapping[int, int], threads: int
 ) -> Imputation:
     """`n_filled` has the number of blanks that were filled, by the position of their column."""
-    dataset, columns = imputer.index.dataset, imputer.schema.columns
-    random, place = np.random.default_rng(0), {d.position: d for d in imputer.donors}
-    folds = {}
+    columns, random, folds = dataset.schema.columns, np.random.default_rng(0), {}
     for at in n_filled:
-        if place[at].count > 1 and not columns[at].blank_is_absent:
-            rows = random.permutation(np.flatnonzero(place[at].has))[:_CELLS_HIDDEN]
-            size = max(place[at].count // _FOLDS, 1)
+        known = np.flatnonzero(~np.isnan(dataset.cells[:, at]))
+        if len(known) > 1 and not columns[at].blank_is_absent:
+            rows, size = random.permutation(known)[:_CELLS_HIDDEN], max(len(known) // _FOLDS, 1)
             folds[at] = np.split(rows, range(size, len(rows), size))[:_FOLDS]
 
     errors: dict[int, list[np.ndarray]] = {at: [] for at in n_filled}
     for fold in range(max(map(len, folds.values()), default=0)):
         hidden = {at: parts[fold] for at, parts in folds.items() if fold < len(parts)}
-        for at, found in _errors(imputer, hidden, threads).items():
+        for at, found in _errors(dataset, parameters, hidden, threads).items():
             errors[at].append(found)
 
     def result(at: int) -> ColumnImputation:
@@ -67,22 +67,21 @@ def measure_imputation(
         return ColumnImputation(columns[at].name, n_filled[at], len(found), measure, ours, baseline)
 
     times = frozenset(c.name for c in columns if c.unit in ("date", "duration"))
-    k = imputer.index.parameters.n_neighbors
-    return Imputation(len(dataset), k, tuple(map(result, n_filled)), times)
+    return Imputation(len(dataset), parameters.n_neighbors, tuple(map(result, n_filled)), times)
 
 
 def _errors(
-    imputer: FittedImputer, hidden: Mapping[int, np.ndarray], threads: int
+    dataset: Dataset, parameters: Parameters, hidden: Mapping[int, np.ndarray], threads: int
 ) -> dict[int, np.ndarray]:
     """(cells, 2) for each column: the errors of the neighbours, and of the median or the mode.
 
     All is learned again without the `hidden` rows of each column.
     """
-    dataset, usable = imputer.index.dataset, imputer.schema.usable
+    usable = dataset.schema.usable
     cells, wanted = dataset.cells.astype(np.float64), np.zeros(dataset.cells.shape, bool)
     for at, rows in hidden.items():
         cells[rows, at], wanted[rows, at] = np.nan, True
-    again = FittedImputer.of(replace(dataset, cells=cells), imputer.index.parameters)
+    again = FittedImputer.of(replace(dataset, cells=cells), parameters)
     asked = np.flatnonzero(wanted.any(axis=1))
     values = np.ascontiguousarray(cells[asked][:, usable])
     votes = again.votes(values, wanted[asked][:, usable], threads)
@@ -91,7 +90,7 @@ def _errors(
     for at, rows in hidden.items():
         voted, rows = votes[np.searchsorted(usable, at)], np.sort(rows)
         known, truth = cells[~np.isnan(cells[:, at]), at], dataset.values_at(rows)[:, at]
-        if imputer.schema.columns[at].levels:
+        if dataset.schema.columns[at].levels:
             mode = np.bincount(known.astype(np.intp)).argmax()
             errors[at] = np.column_stack([voted != truth, mode != truth])
         else:

@@ -69,8 +69,11 @@ def impute(
         imputer = FittedImputer.fit(table, n_neighbors, weights, types, column_weights)
         fills, names = imputer.fills(as_frame(table), threads), table.columns
         fills = [_tidied(fill, table.dtypes[fill.position]) for fill in fills]
-        del table
-        result = measure_imputation(imputer, {f.position: len(f.rows) for f in fills}, threads)
+        dataset, parameters = imputer.index.dataset, imputer.index.parameters
+        del table, imputer  # the errors need an index of their own, and two are not held at once
+        counts = {fill.position: len(fill.rows) for fill in fills}
+        result = measure_imputation(dataset, parameters, counts, threads)
+        del dataset
         for batch in source.batches(names):
             writer.write(_filled(batch, fills, names, source), pl.DataFrame())
     return result
