@@ -25,6 +25,7 @@ BRUTE = [{"algorithm": "brute"}]
 KD_TREES = [{"algorithm": "kd_tree", "leaf_size": size} for size in (15, 40)]
 BALL_TREES = [{"algorithm": "ball_tree", "leaf_size": size} for size in (15, 40)]
 EARTH_KM = 6371
+TRIED = 2000  # queries, at each setting
 Setting = dict[str, Any]
 
 
@@ -42,9 +43,11 @@ def best_setting(settings: list[Setting], X: Any, Q: Any, **search: Any) -> Sett
     def expected(setting: Setting) -> float:
         model = sklearn.neighbors.NearestNeighbors(n_jobs=-1, **setting, **search)
         query = model.radius_neighbors if "radius" in search else model.kneighbors
-        return fastest(lambda: model.fit(X), 0) + fastest(lambda: query(Q[:600]), 0) * len(Q) / 600
+        return (
+            fastest(lambda: model.fit(X), 0) + fastest(lambda: query(Q[:TRIED]), 0) * len(Q) / TRIED
+        )
 
-    return min(settings, key=expected) | {"n_jobs": -1}
+    return (min(settings, key=expected) if settings[1:] else settings[0]) | {"n_jobs": -1}
 
 
 def race(

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.cluster import DBSCAN
-from sklearn.metrics import get_scorer, homogeneity_score
+from sklearn.metrics import get_scorer
 from sklearn.metrics.pairwise import haversine_distances
 from sklearn.model_selection import KFold, cross_val_score
 
@@ -24,15 +24,13 @@ def places(count):
 
 @pytest.mark.usefixtures("quietly")
 def test_a_mixed_table_is_clustered_through_its_graph(penguins):
-    X, y = penguins
-    model = vecinos.NearestNeighbors(15).fit(X.drop("year", "sex", strict=False))
-    graph, (distances, rows) = model.kneighbors_graph(mode="distance"), model.kneighbors()
-    assert graph.shape == (344, 344)
-    np.testing.assert_array_equal(graph.indices, rows[rows >= 0])
-    np.testing.assert_array_equal(graph.data, distances[rows >= 0])
-    clusters = DBSCAN(0.05, metric="precomputed").fit_predict(graph)
-    assert homogeneity_score(y.to_numpy()[clusters >= 0], clusters[clusters >= 0]) > 0.8
-    assert np.mean(clusters >= 0) > 0.8
+    X = penguins[0].drop_nulls()
+    graph = vecinos.NearestNeighbors(60).fit(X).kneighbors_graph(mode="distance")
+    matrix, dbscan = vecinos.pairwise_distances(X), DBSCAN(0.06, metric="precomputed")
+    np.testing.assert_allclose(graph.data.reshape(-1, 60), np.sort(matrix)[:, 1:61])
+    clusters = dbscan.fit_predict(graph)
+    assert clusters.max() >= 2
+    np.testing.assert_array_equal(clusters, dbscan.fit_predict(matrix))
 
 
 @pytest.mark.usefixtures("quietly")

@@ -31,6 +31,7 @@ def check(model, queries, matrix, radius, rtol=1e-11, atol=1e-14):
 
 def mostly_zeros(kind, count, random):
     table = random.normal(size=(count, 40)) * (random.random((count, 40)) < 0.1)
+    table[::2, 5] = random.normal(size=count // 2)  # a column that many rows have
     table[::50], table[1::50] = 0, table[1]
     if kind == "counts":
         return np.rint(abs(table) * 2).astype(np.int64)
@@ -60,6 +61,14 @@ def test_rows_that_are_mostly_zeros(metric, kind, stored):
     check(model, None, among_themselves, radius)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_dense_one_hot_rows(metric):
+    levels = np.random.default_rng(0).integers(60, size=(700, 2))
+    train, queries = np.split(np.eye(60, dtype=np.uint8)[levels].reshape(700, -1), [600])
+    model = NearestNeighbors(metric=metric).fit(train)
+    check(model, queries, distances(queries, train, metric), 0.6 if metric == "cosine" else 2)
+
+
 def test_sparse_ties_go_to_the_first_row_and_copies_are_at_zero():
     train = np.random.default_rng(0).integers(2, size=(500, 6)) * 0.5
     for metric in "euclidean", "manhattan":
@@ -68,6 +77,13 @@ def test_sparse_ties_go_to_the_first_row_and_copies_are_at_zero():
         np.testing.assert_array_equal(model.kneighbors(train)[1], expected)
     rows = sparse.random_array((50, 300), density=0.3, format="csr", rng=0)
     assert not NearestNeighbors(metric="cosine").fit(rows).kneighbors(rows, 1)[0].any()
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_sparse_angles_between_rows_whose_squares_vanish_or_overflow(size):
+    rows = sparse.csr_array(np.array([[3, 4, 0], [0, 5, 0]]) * size)
+    apart, _ = NearestNeighbors(n_neighbors=1, metric="cosine").fit(rows).kneighbors()
+    np.testing.assert_allclose(apart, 0.2)
 
 
 def test_cells_that_are_repeated_or_out_of_order_are_summed_in_a_copy():

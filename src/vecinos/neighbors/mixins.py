@@ -14,7 +14,7 @@ from sklearn.neighbors import VALID_METRICS, BallTree, KDTree
 from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
 from sklearn.utils.validation import validate_data
 
-from vecinos.neighbors.searches import DenseSearch, Search, engine_metric, search_for
+from vecinos.neighbors.searches import Search, engine_metric, search_for
 
 # Each mixin comes before a class of scikit-learn's, which has no annotations.
 if TYPE_CHECKING:
@@ -48,11 +48,11 @@ class EngineMixin(_Parent):
 
     def _search_of(self, X: Any) -> Search | None:
         """The engine's search, if it can answer these queries."""
-        return None if issparse(X) and isinstance(self._search, DenseSearch) else self._search
+        return None if self._search and issparse(X) and not issparse(self._fit_X) else self._search
 
     def _for_parent(self, X: Any) -> Self:
         """A tree refuses sparse queries, so the parent must know that one was asked for."""
-        is_refused = issparse(X) and isinstance(self._search, DenseSearch)
+        is_refused = self._search and not self._search_of(X)
         if is_refused and self.algorithm in ("ball_tree", "kd_tree"):
             return self._as(_fit_method=self.algorithm)
         return self
@@ -89,8 +89,8 @@ class KNeighborsMixin(EngineMixin):
     ) -> Any:
         """The distances and the rows of each query's nearest neighbours, as in scikit-learn."""
         search, k = self._search_of(X), self.n_neighbors if n_neighbors is None else n_neighbors
-        is_count = isinstance(k, Integral) and 0 < int(k) <= self.n_samples_fit_ - (X is None)
-        if not (search and is_count):
+        most = search.rows.shape[0] - (X is None) if search else 0
+        if not (search and isinstance(k, Integral) and 0 < int(k) <= most):
             parent: Any = super(KNeighborsMixin, self._for_parent(X))
             return parent.kneighbors(X, n_neighbors, return_distance)
         queries = self._validated(X)

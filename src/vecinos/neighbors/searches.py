@@ -28,6 +28,7 @@ _NAMES = {
     **{name: name for name in ("chebyshev", "minkowski", "cosine", "haversine")},
 }
 _NAME_OF_POWER = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
+_LEAST_SPARSE_WIDTH, _MOST_SPARSE_SHARE = 64, 0.05
 _LEAST_ROWS_MERGED = 256  # among fewer, looking for duplicates costs more than it can save
 
 
@@ -48,6 +49,11 @@ def search_for(rows: Matrix, metric: str, p: float) -> "Search | None":
         return None
     if sparse.issparse(rows):
         return SparseSearch(rows, metric, p) if metric in SPARSE_METRICS else None
+    # Among wide rows of nearly all zeros most distances tie, and the dense methods list every tie.
+    if metric in SPARSE_METRICS and rows.shape[1] >= _LEAST_SPARSE_WIDTH:
+        some = rows[:: len(rows) // 256 + 1]
+        if np.count_nonzero(some) < _MOST_SPARSE_SHARE * some.size:
+            return SparseSearch(rows, metric, p)
     if metric == "haversine" and rows.shape[1] != 2:
         return None
     return (CosineSearch if metric == "cosine" else DenseSearch)(rows, metric, p)
@@ -90,7 +96,7 @@ class Search(ABC):
 class SparseSearch(Search):
     @cached_property
     def index(self) -> SparseIndex:
-        return SparseIndex(self.rows, self.metric)
+        return SparseIndex(_as_sparse(self.rows), self.metric)
 
     def nearest(self, queries: Matrix, k: int, threads: int) -> tuple[np.ndarray, ...]:
         return self.index.nearest(_as_sparse(queries), k, threads)
@@ -101,10 +107,11 @@ class SparseSearch(Search):
         return self.index.within(_as_sparse(queries), radii, threads, by_distance)
 
 
-def _as_sparse(queries: Matrix | None) -> Matrix | None:
-    if queries is None or sparse.issparse(queries):
-        return queries
-    return sparse.csr_array(queries.astype(np.float64, copy=False))
+def _as_sparse(table: Matrix | None) -> Matrix | None:
+    if table is None or sparse.issparse(table):
+        return table
+    cells = np.divmod(np.flatnonzero(table != 0), table.shape[1])
+    return sparse.csr_array((table[cells].astype(np.float64), cells), shape=table.shape)
 
 
 class DenseSearch(Search):

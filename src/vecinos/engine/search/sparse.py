@@ -19,7 +19,16 @@ import numpy as np
 from vecinos.engine.search.candidates import LARGEST_REDUCED
 from vecinos.engine.search.radius import RowLists
 from vecinos.engine.search.threads import query_chunks, run_all
-from vecinos.engine.simd.compiler import Floats, Ints, Longs, Pointer, inlined, kernel, subroutine
+from vecinos.engine.simd.compiler import (
+    Floats,
+    FloatTable,
+    Ints,
+    Longs,
+    Pointer,
+    inlined,
+    kernel,
+    subroutine,
+)
 from vecinos.engine.simd.scalars import at
 
 SPARSE_METRICS = "cosine", "euclidean", "manhattan"
@@ -28,6 +37,7 @@ Matrix = Any  # a CSR matrix or array of SciPy's
 Compressed = tuple[Longs, Ints, Floats]
 
 _TRUSTED = 2.0**-10  # a difference that is this share of the norms has lost at most 10 bits
+_COMMON = 1 / 3  # a column that this share of the rows have is faster to add whole, with its zeros
 _BLOCK = 64  # rows that are ruled out by one test
 _LEAST_ROOM = 2**16  # for the neighbours of a chunk of a radius search
 
@@ -46,7 +56,12 @@ class SparseIndex:
     def __init__(self, matrix: Matrix, metric: str) -> None:
         self.metric = metric
         prepared = self._prepared(matrix)
-        self.rows, self.columns = self._rows(prepared), _compressed(prepared.tocsc())
+        by_column = prepared.tocsc()
+        self.rows, self.columns = self._rows(prepared), _compressed(by_column)
+        is_common = np.diff(by_column.indptr) > _COMMON * matrix.shape[0]
+        self.common = by_column[:, np.flatnonzero(is_common)].T.toarray(order="C")
+        # For each column, its line of `common`, or -1.
+        self.common_lines = np.where(is_common, np.cumsum(is_common, dtype=np.int32) - 1, -1)
 
     def nearest(self, queries: Matrix, k: int, threads: int) -> tuple[np.ndarray, ...]:
         """Distances and rows, in order of (distance, row)."""
@@ -90,7 +105,7 @@ class SparseIndex:
         """The lengths of the lists that fitted in `out`, from that of query `first` on."""
         lengths, shared = np.empty(len(limits), np.int64), np.zeros(len(self.rows.norms))
         options = k, self.metric == "manhattan", asked is self.rows
-        index = *self.rows, self.columns
+        index = *self.rows, self.columns, self.common, self.common_lines
         return lengths[: _search(*index, *asked, first, limits, *options, shared, *out, lengths)]
 
     def _chunks(self, asked: _Rows, listed: int, threads: int) -> list[slice]:
@@ -111,9 +126,10 @@ class SparseIndex:
             counts = np.diff(matrix.indptr)
             # Dividing by a power of two keeps the squares finite, and changes no digit.
             exponents = np.frexp(_reduce_rows(np.maximum, abs(matrix.data), matrix.indptr))[1]
-            values = np.ldexp(matrix.data, -np.repeat(exponents, counts))
-            lengths = np.sqrt(_reduce_rows(np.add, values**2, matrix.indptr))
-            matrix.data = values / np.repeat(np.where(lengths > 0, lengths, 1), counts)
+            if abs(exponents).max() > 300:
+                matrix.data = np.ldexp(matrix.data, -np.repeat(exponents, counts))
+            lengths = np.sqrt(_reduce_rows(np.add, matrix.data**2, matrix.indptr))
+            matrix.data /= np.repeat(np.where(lengths > 0, lengths, 1), counts)
         return matrix
 
     def _rows(self, matrix: Matrix) -> _Rows:
@@ -147,22 +163,12 @@ def _reduce_rows(operation: np.ufunc, values: np.ndarray, starts: np.ndarray) ->
 
 
 @inlined
-def _add_shared(
-    columns: Compressed, column: int, value: float, is_manhattan: bool, shared: Pointer
-) -> None:
-    """Add what one cell of the query shares with each row that has the same column."""
-    starts, all_rows, all_values = columns
-    start = starts[column]
-    rows, values, count = at(all_rows, start), at(all_values, start), starts[column + 1] - start
-    if is_manhattan:
-        sign, size = (1.0 if value > 0 else -1.0), abs(value)
-        for i in range(count):
-            x = values[i] * sign
-            x = x if x < size else size
-            shared[rows[i]] += x if x > 0 else 0.0
-    else:
-        for i in range(count):
-            shared[rows[i]] += values[i] * value
+def _shared(x: float, y: float, is_manhattan: bool) -> float:
+    if not is_manhattan:
+        return x * y
+    along = x if y > 0 else -x
+    overlap = along if along < abs(y) else abs(y)
+    return overlap if overlap > 0 else 0.0
 
 
 @subroutine
@@ -201,6 +207,8 @@ def _search(
     rows: Compressed,
     all_norms: Floats,
     columns: Compressed,
+    common: FloatTable,
+    common_lines: Ints,
     queries: Compressed,
     query_norms: Floats,
     first: int,
@@ -220,6 +228,7 @@ def _search(
     """
     n_rows, used, norms, shared = len(all_norms), 0, at(all_norms, 0), at(all_shared, 0)
     starts, query_columns, query_values = queries
+    column_starts, column_rows, column_values = columns
     for done in range(len(limits)):
         if used + (k or n_rows) > len(out_rows):
             return done
@@ -228,7 +237,16 @@ def _search(
         for i in range(k):
             reduced[i], found[i] = np.inf, 0
         for i in range(starts[q], starts[q + 1]):
-            _add_shared(columns, query_columns[i], query_values[i], is_manhattan, shared)
+            column, cell = query_columns[i], query_values[i]
+            if common_lines[column] >= 0:
+                values = at(common, common_lines[column] * n_rows)
+                for j in range(n_rows):
+                    shared[j] += _shared(values[j], cell, is_manhattan)
+            else:
+                start = column_starts[column]
+                having, values = at(column_rows, start), at(column_values, start)
+                for j in range(column_starts[column + 1] - start):
+                    shared[having[j]] += _shared(values[j], cell, is_manhattan)
         # Rounding cannot take more than the rest off the sum of the norms.
         kept = 1 - 2.0**-50 * (starts[q + 1] - starts[q] + 64)
         for block in range(0, n_rows, _BLOCK):
