@@ -29,6 +29,7 @@ lint: .venv/dev
 bench: .venv/bench
 	$(BIN)/python benchmarks/speed.py --shared $(SHARED)
 	$(BIN)/python benchmarks/reading.py
+	$(BIN)/python benchmarks/family.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

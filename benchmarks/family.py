@@ -3,7 +3,7 @@
     python benchmarks/family.py [SECTION ...]
 
 Each time includes `fit`, unless the row says otherwise. scikit-learn runs at its best setting,
-which a trial on a few of the queries picks. It takes about four minutes on two cores.
+which a trial on a few of the queries picks. It takes under three minutes on two cores.
 """
 
 import time
