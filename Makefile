@@ -9,7 +9,7 @@ demo: .venv/plain
 	$(BIN)/vecinos train examples/penguins.csv --target species -o penguins.vecinos
 
 test: .venv/dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 # The engine as it is compiled for other processors. The AVX2 run needs one that has AVX2.
 test-targets: .venv/dev
@@ -28,6 +28,7 @@ lint: .venv/dev
 
 bench: .venv/bench
 	$(BIN)/python benchmarks/speed.py --shared $(SHARED)
+	$(BIN)/python benchmarks/jobs.py --shared $(SHARED)
 	$(BIN)/python benchmarks/reading.py
 	$(BIN)/python benchmarks/family.py
 

@@ -32,7 +32,8 @@ class Cosine(EmbeddedEuclidean):
         """Unit vectors. Rows of zeros point along an extra axis, at right angles to the rest."""
         rows = self.direction(scaled) * np.sqrt(self.spec.weights)
         # Dividing by a power of two keeps the squares finite, and changes no digit.
-        rows = np.ldexp(rows, -np.frexp(abs(rows).max(axis=1, keepdims=True))[1])
+        exponents = np.frexp(abs(rows).max(axis=1, keepdims=True))[1]
+        rows *= np.ldexp(1.0, -np.maximum(exponents, -1000))
         return Points(rows, _inverse_lengths(rows))[:]
 
     def points(self, values: np.ndarray) -> Points:
