@@ -11,7 +11,7 @@ import pytest
 
 from vecinos import VecinosError
 from vecinos.io.readers import open_table
-from vecinos.io.writers import prediction_writer, refuse_overwriting
+from vecinos.io.writers import computed, copied, refuse_overwriting, table_writer
 
 FORMATS = ["csv", "tsv.gz", "xlsx", "parquet"]
 FORMULAS = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\t=1", "{=1}", "<r>x</r>"]
@@ -28,10 +28,10 @@ def predict(tmp_path):
         else:
             path.write_bytes(table if isinstance(table, bytes) else table.encode())
         output = name and tmp_path / name
-        with open_table(path) as source, prediction_writer(output, source) as writer:
+        with open_table(path) as source, table_writer(output, source) as writer:
             for batch in source.batches(columns):
                 added = pl.DataFrame({"prediction": [label] * batch.cells.height, "p": 0.25})
-                writer.write(batch, added)
+                writer.write(copied(batch, source) + computed(added), "predictions")
         return output
 
     return run
@@ -127,14 +127,15 @@ import resource, sys
 import polars as pl
 from vecinos import VecinosError
 from vecinos.io.readers import open_table
-from vecinos.io.writers import prediction_writer
+from vecinos.io.writers import computed, copied, table_writer
 
 resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 for name in sys.argv[1:]:
     try:
-        with open_table("in.csv") as source, prediction_writer(name, source) as writer:
+        with open_table("in.csv") as source, table_writer(name, source) as writer:
             for batch in source.batches([]):
-                writer.write(batch, pl.DataFrame({"p": range(batch.cells.height)}))
+                added = computed(pl.DataFrame({"p": range(batch.cells.height)}))
+                writer.write(copied(batch, source) + added, "predictions")
     except VecinosError as error:
         print(error)
 """

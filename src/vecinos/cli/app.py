@@ -13,6 +13,7 @@ import vecinos
 from vecinos.cli.evaluate import evaluate
 from vecinos.cli.explain import explain
 from vecinos.cli.info import info
+from vecinos.cli.neighbors import neighbors
 from vecinos.cli.options import with_option_groups
 from vecinos.cli.predict import predict
 from vecinos.cli.signals import unwinding_on_signals
@@ -26,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, predict, evaluate, explain, info):
+for command in (train, predict, evaluate, explain, neighbors, info):
     app.command()(with_option_groups(command))
 
 

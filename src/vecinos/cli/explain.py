@@ -3,8 +3,21 @@
 from typing import Annotated
 
 import vecinos
-from vecinos.cli.options import AsJson, Data, Jobs, ModelPath, Reading, option, whole_numbers
+from vecinos.cli.json_rows import tell_written, writer_for
+from vecinos.cli.options import (
+    AsJson,
+    Coverage,
+    Data,
+    Jobs,
+    Keep,
+    ModelPath,
+    Reading,
+    option,
+    share,
+    whole_numbers,
+)
 from vecinos.cli.terminal import print_json
+from vecinos.errors import VecinosError, counted
 
 
 def explain(
@@ -12,18 +25,56 @@ def explain(
     data: Data,
     row: Annotated[
         str,
-        option(metavar="N", help="Which row of DATA; the first under the header is 1. Or 1-3,7."),
+        option(
+            metavar="N",
+            help="Which row of DATA; the first under the header is 1. Or 1-3,7. Or all.",
+        ),
     ],
     reading: Reading,
+    top: Annotated[
+        int | None, option(metavar="N", help="List the N heaviest voters, and sum up the rest.")
+    ] = None,
+    output: Annotated[
+        str | None,
+        option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write a line for each row and voter to a .csv, .tsv, .xlsx or .parquet file; "
+            "- is standard output.",
+        ),
+    ] = None,
+    coverage: Coverage = None,
+    keep: Keep = None,
     as_json: AsJson = False,
     jobs: Jobs = None,
 ) -> None:
     """List the training rows that voted for a row's prediction, and what sets each apart.
 
-    Example: vecinos explain penguins.vecinos new.csv --row 1
+    Example: vecinos explain penguins.vecinos new.csv --row all --top 5 -o comparables.xlsx
     """
-    rows, options = whole_numbers("--row", row), reading.options()
-    explanations = vecinos.workflows.explain(model_path, data, rows, reading=options, n_jobs=jobs)
+    rows = None if row.strip().lower() == "all" else whole_numbers("--row", row)
+    if output is not None:
+        count = vecinos.workflows.comparables(
+            model_path,
+            data,
+            output,
+            rows=rows,
+            top=top,
+            coverage=share("--coverage", coverage),
+            keep=keep,
+            reading=reading.options(),
+            n_jobs=jobs,
+            writer=writer_for(output, as_json),
+        )
+        tell_written(f"the comparables of {counted(count, 'row')}", count, output, as_json)
+        return
+    if coverage or keep:
+        flag = "--coverage" if coverage else "--keep"
+        raise VecinosError(f"{flag} adds columns to a table of comparables; add -o FILE")
+    explanations = vecinos.workflows.explain(
+        model_path, data, rows, top=top, reading=reading.options(), n_jobs=jobs
+    )
     if as_json:
         print_json([explanation.to_dicts()[0] for explanation in explanations])
     else:

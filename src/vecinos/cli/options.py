@@ -34,6 +34,29 @@ ModelPath = Annotated[
 ]
 AsJson = Annotated[bool, option("--json", help="Print the result as JSON.")]
 Jobs = Annotated[int | None, option("--jobs", metavar="N", help="Threads; by default, all cores.")]
+Output = Annotated[
+    str | None,
+    option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="A .csv, .tsv, .xlsx or .parquet file. Default: CSV on standard output.",
+    ),
+]
+Coverage = Annotated[
+    str | None,
+    option(
+        "--coverage",
+        metavar="SHARE",
+        help="Add a set of classes, or an interval, that is right this often: 0.9, or 90%.",
+    ),
+]
+Keep = Annotated[
+    list[str] | None,
+    option(
+        "--keep", metavar="A,B", help="Write only these of the input's columns beside the results."
+    ),
+]
 WithImportance = Annotated[
     bool, option("--importance", help="Rank the columns by shuffling each in held-out rows.")
 ]
@@ -149,6 +172,16 @@ def number(flag: str, text: str) -> float:
         return float(text)
     except ValueError:
         raise VecinosError(f"{flag} needs a number, such as 0.5; got {text!r}") from None
+
+
+def share(flag: str, text: str | None) -> float | None:
+    """0.9, or 90%."""
+    if text is None:
+        return None
+    try:
+        return float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
+    except ValueError:
+        raise VecinosError(f"{flag} needs a share, such as 0.9 or 90%; got {text!r}") from None
 
 
 def whole_numbers(flag: str, text: str) -> list[int]:

@@ -54,6 +54,10 @@ def train(
     no_adjust: Annotated[
         bool, option("--no-adjust", help="With --auto, keep to the neighbours' pure vote.")
     ] = False,
+    sample_weight: Annotated[
+        str | None,
+        option(metavar="COLUMN", help="A column that multiplies each row's vote.", panel="Columns"),
+    ] = None,
     importance: WithImportance = False,
     as_json: AsJson = False,
     jobs: Jobs = None,
@@ -73,7 +77,7 @@ def train(
         output,
         task=task,
         auto=auto,
-        columns=columns.columns(validation.group, validation.time),
+        columns=columns.columns(sample_weight, validation.group, validation.time),
         folds_file=validation.folds_file,
         importance=importance,
         reading=reading.options(),

@@ -33,11 +33,16 @@ class ColumnOptions:
     column_weight: Annotated[
         Names, _columns(metavar="A=2", help="Multiply a column's term in the distance.")
     ] = None
-    sample_weight: Annotated[
-        str | None, _columns(metavar="COLUMN", help="A column that multiplies each row's vote.")
+    same: Annotated[Names, _columns(help="Only rows that share these values are neighbours.")] = (
+        None
+    )
+    earlier: Annotated[
+        str | None, _columns(metavar="COLUMN", help="Only rows that are earlier are neighbours.")
     ] = None
 
-    def columns(self, group: str | None, time: str | None) -> "workflows.Columns":
+    def columns(
+        self, sample_weight: str | None = None, group: str | None = None, time: str | None = None
+    ) -> "workflows.Columns":
         kinds = ("numeric", "nominal", "binary", "identifier")
         types: list[tuple[str, Any]] = [
             (n, kind) for kind in kinds for n in getattr(self, kind) or ()
@@ -50,7 +55,15 @@ class ColumnOptions:
         pairs = (split_pair("--column-weight", text, "age=2") for text in self.column_weight or ())
         weights = {name: number("--column-weight", weight) for name, weight in pairs}
         chosen = self.features or (), self.drop or ()
-        return vecinos.workflows.Columns(*chosen, types, weights, self.sample_weight, group, time)
+        jobs = sample_weight, group, time
+        return vecinos.workflows.Columns(
+            *chosen, types, weights, *jobs, same=self.same or (), earlier=self.earlier
+        )
+
+
+def check_power(p: float | None, metric: str | None) -> None:
+    if p is not None and "minkowski" not in (metric or "").lower():
+        raise VecinosError("--p is the power of --metric minkowski; add that option")
 
 
 @dataclass(frozen=True)
@@ -117,8 +130,7 @@ class ModelOptions:
             given[name] = choices[0] if len(choices) == 1 else choices
         if "k" in given:
             given["n_neighbors"] = whole_numbers("-k", given.pop("k"))
-        if self.p is not None and "minkowski" not in (self.metric or "").lower():
-            raise VecinosError("--p is the power of --metric minkowski; add that option")
+        check_power(self.p, self.metric)
         if self.class_weight not in (None, "balanced"):
             pairs = (
                 split_pair("--class-weight", t, "balanced, or yes=3")

@@ -16,7 +16,7 @@ from vecinos.data.partitions import Lazy, Partitions
 from vecinos.data.reading import read_dataset
 from vecinos.data.schema import FileFormat, Schema
 from vecinos.engine.search.threads import thread_count
-from vecinos.errors import VecinosError, notice
+from vecinos.errors import VecinosError, notice, option_name
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters, check_k
@@ -76,6 +76,12 @@ def on_the_cluster(
 ) -> ClusterBackend:
     """The table, read and checked where it lies."""
     check_target_is_given(options, y)
+    for name in ("same", "earlier"):
+        if getattr(options, name) is not None:
+            raise VecinosError(
+                f"{option_name(name)} is not available for a model whose rows are in shards; "
+                "train on a table in memory"
+            )
     columns = {"y": y, "sample_weight": sample_weight, "groups": groups, "time": time}
     raw = raw_partitions(X, options.has_classes, **columns)
     compile_engine()

@@ -57,6 +57,7 @@ class Dataset:
     sample_weight: np.ndarray | None = None
     groups: Groups | None = None
     time: np.ndarray | None = None  # as the user gave it, for validation forward in time
+    row_names: np.ndarray | None = None  # a pandas index's labels, for each row that was given
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -86,6 +87,10 @@ class Dataset:
 
     def column(self, position: Any) -> np.ndarray:
         return widened(self.cells[:, position])
+
+    def values_in(self, rows: np.ndarray, columns: Sequence[int]) -> np.ndarray:
+        """Of some rows, and of columns in any order."""
+        return widened(self.cells[rows].take(columns, axis=1))
 
     def values_of(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
         return widened(self.cells_of(columns))

@@ -34,6 +34,17 @@ class Frame:
         is_array = isinstance(self.table, np.ndarray)
         return self.table if is_array and self.table.dtype.kind in "biuf" else None
 
+    @property
+    def row_names(self) -> np.ndarray | None:
+        """A pandas index, as whole numbers or as text; None if it only counts the rows."""
+        if not self.arrays:
+            return None
+        index = self.table.index
+        if index.dtype.kind != "i" or index.hasnans:
+            return np.array(index.to_flat_index().astype(object).map(_row_name), object)
+        numbers = index.to_numpy(np.int64)
+        return None if np.array_equal(numbers, np.arange(len(numbers))) else numbers
+
     def by_value(self) -> "Frame":
         """For a reader that needs no dtypes. A few rows leave pandas far faster as objects."""
         return replace(self, needs_dtypes=False) if self.arrays and len(self) <= _FEW_ROWS else self
@@ -51,6 +62,11 @@ class Frame:
             if cells.type not in ("date", "duration"):
                 return cells
         return from_pandas(name, array)
+
+
+def _row_name(label: Any) -> str:
+    parts = label if isinstance(label, tuple) else (label,)
+    return ", ".join(str(part).removesuffix(" 00:00:00") for part in parts)
 
 
 def _from_narwhals(name: str, series: nw.Series[Any]) -> Cells:

@@ -124,7 +124,9 @@ def describe_classes(name: str | None, cells: Cells) -> Target:
         dtype = np.array(labels).dtype.name
     else:
         dtype = cells.data.dtype.name
-    return Target(name, labels, dtype, marked_value(labels, sizes[order].tolist()) if labels else 0)
+    positive = marked_value(labels, sizes[order].tolist()) if labels else 0
+    lowest_first = tuple(np.argsort(order).tolist()) if cells.type == "ordered" else None
+    return Target(name, labels, dtype, positive, order=lowest_first)
 
 
 def class_codes(cells: Cells, labels: Sequence[Level]) -> np.ndarray:

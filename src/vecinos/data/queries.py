@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from vecinos.data.checks import Profile
+from vecinos.data.constraints import Eligibility
 from vecinos.data.dataset import Dataset
 from vecinos.data.encoding import Encoder, positions_in
 from vecinos.data.frames import Frame, as_frame
@@ -26,13 +27,23 @@ def all_blank(values: np.ndarray) -> np.ndarray:
 
 
 class QueryReader:
-    """Gives the values of the `used` columns, whose training `moments` it compares them with."""
+    """Gives the values of the `used` columns, whose training `moments` it compares them with.
+
+    The columns of the constraints, if there are any, follow those.
+    """
 
     def __init__(
-        self, schema: Schema, used: np.ndarray, data: Partitions, moments: Moments, owner: str
+        self,
+        schema: Schema,
+        used: np.ndarray,
+        data: Partitions,
+        moments: Moments,
+        owner: str,
+        eligibility: Eligibility | None = None,
     ) -> None:
         self.schema, self.used, self.owner = schema, used, owner
         self.encoder = Encoder([schema.columns[at] for at in used])
+        self.eligibility = eligibility
         self.low, self.high = moments.low, moments.high
         self.dates = [at for at, column in enumerate(self.encoder.columns) if column.is_time]
         affordable = max(_CELLS_PROFILED // len(used), _LEAST_ROWS_PROFILED)
@@ -42,24 +53,39 @@ class QueryReader:
 
     def positions(self, frame: Frame) -> list[int]:
         """Where the columns that count are: by name between frames, else by position."""
+        return self._positions(frame, self.used.tolist())
+
+    def _positions(self, frame: Frame, wanted: list[int]) -> list[int]:
         if self.schema.named and frame.named:
-            return positions_in(frame, self.encoder.columns)
+            return positions_in(frame, [self.schema.columns[at] for at in wanted])
         if len(frame.names) != len(self.schema.columns):
             raise VecinosError(
                 f"X has {len(frame.names)} features, but {self.owner} is expecting "
                 f"{len(self.schema.columns)} features as input"
             )
-        return self.used.tolist()
+        return wanted
 
     def read(self, X: Any, compare: bool = True) -> np.ndarray:
         """With `compare`, a notice tells of columns that are unlike those of training."""
         frame = as_frame(X).by_value()
         with gathered_warnings() as gathered:
             values = self.encoder.table(frame, self.positions(frame), gathered)
-            gathered.add_blank(np.flatnonzero(all_blank(values)).tolist())
+            blank = all_blank(values)
             if compare and len(values):
                 self._compare(values, gathered)
+            if self.eligibility:
+                values = np.hstack([values, self._constraint_values(frame, self.eligibility)])
+                has_neighbors = self.eligibility.has_neighbors(values)
+                gathered.constraints = self.eligibility.constraints.described(self.schema)
+                gathered.add_unmatched(np.flatnonzero(~has_neighbors & compare).tolist())
+                blank &= has_neighbors
+            gathered.add_blank(np.flatnonzero(blank).tolist())
         return values
+
+    def _constraint_values(self, frame: Frame, eligibility: Eligibility) -> np.ndarray:
+        wanted = eligibility.constraints.columns
+        encoder = Encoder([self.schema.columns[at] for at in wanted])
+        return encoder.table(frame, self._positions(frame, wanted))
 
     def _compare(self, values: np.ndarray, gathered: QueryWarnings) -> None:
         columns, some = self.encoder.columns, values[:: len(values) // self._n_profiled + 1]

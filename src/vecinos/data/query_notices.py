@@ -22,6 +22,9 @@ class QueryWarnings:
     unseen_example: dict[str, object] = field(default_factory=dict)
     blank_rows: list[str] = field(default_factory=list)
     blank_count: int = 0
+    constraints: str | None = None  # in words
+    unmatched_rows: list[str] = field(default_factory=list)  # for which no row is eligible
+    unmatched_count: int = 0
     moved_dates: Counter[str] = field(default_factory=Counter)
     # The columns, and the profiles of the queries and of the training rows.
     profiles: tuple[Sequence[Column], Profile, Profile] | None = None
@@ -33,6 +36,10 @@ class QueryWarnings:
     def add_blank(self, positions: list[int]) -> None:
         self.blank_count += len(positions)
         self.blank_rows += map(row_label, positions[: _NAMED - len(self.blank_rows)])
+
+    def add_unmatched(self, positions: list[int]) -> None:
+        self.unmatched_count += len(positions)
+        self.unmatched_rows += map(row_label, positions[: _NAMED - len(self.unmatched_rows)])
 
     def add_profile(self, columns: Sequence[Column], queries: Profile, training: Profile) -> None:
         if self.profiles:
@@ -50,11 +57,16 @@ class QueryWarnings:
                 f"in training, which differs from every other: {'; '.join(places)}"
             )
         if self.blank_count:
-            more = self.blank_count - len(self.blank_rows)
-            rows = ", ".join(self.blank_rows) + (f" and {more:,} more" if more else "")
+            basis = "is that of all training rows"
+            if self.constraints:
+                basis = f"rests on no more than {self.constraints}"
+            rows = _first_rows(self.blank_rows, self.blank_count)
+            yield f"every predictor is blank in {rows}; a prediction there {basis}"
+        if self.unmatched_count:
             yield (
-                f"every predictor is blank in {rows}; a prediction there is that of all training "
-                "rows"
+                f"{counted(self.unmatched_count, 'row has', 'rows have')} no neighbour, and so a "
+                f"blank result, since no training row has {self.constraints}: "
+                f"{_first_rows(self.unmatched_rows, self.unmatched_count)}"
             )
         for name, count in self.moved_dates.items():
             yield (
@@ -63,6 +75,10 @@ class QueryWarnings:
             )
         if self.profiles:
             yield from _unlike_training(*self.profiles)
+
+
+def _first_rows(named: list[str], count: int) -> str:
+    return ", ".join(named) + (f" and {count - len(named):,} more" if count > len(named) else "")
 
 
 def _unlike_training(

@@ -51,6 +51,12 @@ class Target:
     dtype: str = "float64"  # of the labels as they were given
     positive: int = 0  # the class that sensitivity refers to
     missing_code: float | None = None  # a number that stands for a blank
+    order: tuple[int, ...] | None = None  # of ordered classes: the labels' positions, lowest first
+
+    @property
+    def shown(self) -> list[int]:
+        """The labels' positions, in the order that tables and plots list them."""
+        return list(self.order or range(self.n_outputs))
 
     @property
     def has_classes(self) -> bool:
@@ -71,8 +77,10 @@ class Target:
         return "the target" if self.name is None else f"the target {self.name!r}"
 
     def decoded(self, y: np.ndarray) -> np.ndarray:
-        """As the user gave them."""
-        return self.classes[y] if self.has_classes else y
+        """As the user gave them. A class of -1, which is no prediction, is None."""
+        if not self.has_classes:
+            return y
+        return self.classes[y] if (y >= 0).all() else np.array([*self.classes.tolist(), None])[y]
 
 
 @dataclass(frozen=True)

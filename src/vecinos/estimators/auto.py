@@ -1,10 +1,10 @@
 """The estimators that learn their own distance."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from vecinos.data.inference import ColumnType
-from vecinos.estimators.base import Classifier, Regressor, ValidatedEstimator
+from vecinos.estimators.base import Classifier, ColumnKey, Regressor, ValidatedEstimator
 
 
 class AutoKNNClassifier(ValidatedEstimator, Classifier):
@@ -15,7 +15,7 @@ class AutoKNNClassifier(ValidatedEstimator, Classifier):
     adjust : bool, default=True
         True adjusts the neighbours along a linear trend where that helps. False keeps to the
         pure vote.
-    column_types, class_weight, positive, threshold
+    column_types, class_weight, positive, threshold, same, earlier
         As in `KNNClassifierCV`.
     outer_cv : optional
         Folds that score the model, each learning everything again; they never change it. Anything
@@ -68,6 +68,8 @@ class AutoKNNClassifier(ValidatedEstimator, Classifier):
         n_repeats: int | None = None,
         scoring: str | None = None,
         random_state: Any = 0,
+        same: ColumnKey | Sequence[ColumnKey] | None = None,
+        earlier: ColumnKey | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
@@ -78,9 +80,9 @@ class AutoKNNRegressor(ValidatedEstimator, Regressor):
 
     Parameters
     ----------
-    adjust, column_types, outer_cv, n_repeats
+    adjust, column_types, same, earlier, outer_cv, n_repeats
         As in `AutoKNNClassifier`.
-    scoring : {"rmse", "mae", "r2"}, optional
+    scoring : {"rmse", "mae", "r2", "mape"}, optional
         The score that `best_score_` reports; by default "rmse".
     random_state, n_jobs
         As in `AutoKNNClassifier`.
@@ -113,6 +115,8 @@ class AutoKNNRegressor(ValidatedEstimator, Regressor):
         n_repeats: int | None = None,
         scoring: str | None = None,
         random_state: Any = 0,
+        same: ColumnKey | Sequence[ColumnKey] | None = None,
+        earlier: ColumnKey | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+ColumnKey = str | int  # a name, or a position
+
+
 class KNNEstimator(BaseEstimator):
     n_jobs: int | None
     n_neighbors_: int
@@ -89,12 +92,42 @@ class KNNEstimator(BaseEstimator):
         Returns
         -------
         distances, indices : arrays of shape (n_queries, n_neighbors)
-            The indices count the rows of the table that `fit` was given.
+            The indices count the rows of the table that `fit` was given. Where `same` or `earlier`
+            leaves fewer than k rows, NaN and -1 follow those.
         """
         model = self.fitted_
         k = self.n_neighbors_ if n_neighbors is None else n_neighbors
         distances, rows = model.kneighbors(None if X is None else model.reader.read(X), k)
         return (distances, rows) if return_distance else rows
+
+    def neighbors_table(self, X: Any = None, n_neighbors: int | None = None) -> "pl.DataFrame":
+        """The neighbours of `kneighbors` as a table, with their own columns.
+
+        Parameters
+        ----------
+        X : table, optional
+            Without it, the neighbours of each training row among the others.
+        n_neighbors : int, optional
+            By default the model's k.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each query and neighbour: `query`, `rank` from 1, `neighbor`, `distance`,
+            and then the neighbour's columns and target. Rows are named by their positions, or
+            by their labels in a pandas index.
+
+        Examples
+        --------
+        >>> import vecinos
+        >>> model = vecinos.NearestNeighbors(1, scale=None).fit([[0], [3], [10]])
+        >>> model.neighbors_table([[4]]).rows(named=True)
+        [{'query': 0, 'rank': 1, 'neighbor': 1, 'distance': 1.0, 'x0': 3}]
+        """
+        from vecinos.model.similar import neighbors_table
+
+        model = self.fitted_
+        return neighbors_table(model, X, self.n_neighbors_ if n_neighbors is None else n_neighbors)
 
     def is_far(self, X: Any) -> np.ndarray:
         """Whether each row is further from all training rows than 99% of those are from another."""
@@ -150,7 +183,7 @@ class SupervisedEstimator(KNNEstimator):
         return self._fit([X, y, sample_weight])
 
     def predict(self, X: Any) -> np.ndarray:
-        """One prediction for each row."""
+        """One prediction for each row: NaN, or None for a class, if no row is eligible."""
         model = self.fitted_
         return model.schema.y.decoded(model.predicted(model.reader.read(X)))
 
@@ -185,6 +218,36 @@ class SupervisedEstimator(KNNEstimator):
     def explain(self, X: Any) -> Explanation:
         """For each row, the training rows that voted: their values, distances and weights."""
         return explain(self.fitted_, X)
+
+    def explain_table(
+        self, X: Any, *, top: int | None = None, coverage: float | None = None
+    ) -> "pl.DataFrame":
+        """The comparables: a flat table with a row for each query and each row that voted.
+
+        Parameters
+        ----------
+        X : table
+        top : int, optional
+            Keeps the heaviest voters. One more row then stands for the rest.
+        coverage : float, optional
+            As in `predict_table`.
+
+        Returns
+        -------
+        polars.DataFrame
+            `query` and its `prediction`; the voter's `rank`, `neighbor`, `distance`, `weight`,
+            target, any `adjustment` and `contribution`; and then its own columns. A query's
+            contributions sum to its prediction, or to its predicted class's `probability`.
+
+        Examples
+        --------
+        >>> import vecinos
+        >>> model = vecinos.KNNRegressor(4).fit([[1], [2], [4], [8]], [10, 20, 40, 80])
+        >>> table = model.explain_table([[0]], top=1)
+        >>> table.select("prediction", "neighbor", "weight", "contribution", "note").rows()
+        [(37.5, 0, 0.25, 2.5, None), (37.5, None, 0.75, 35.0, '3 more rows')]
+        """
+        return predicting.explanation_table(self.fitted_, X, top, coverage)
 
     def summary(self) -> Text:
         """The rows, the columns and how they are treated, and how the settings came about."""

@@ -1,10 +1,10 @@
 """The textbook method, at a given k."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from vecinos.data.inference import ColumnType
-from vecinos.estimators.base import Classifier, KNNEstimator, Regressor
+from vecinos.estimators.base import Classifier, ColumnKey, KNNEstimator, Regressor
 
 
 class KNNClassifier(Classifier):
@@ -33,6 +33,11 @@ class KNNClassifier(Classifier):
         the rarer class. It does not change predictions.
     tie_tolerance : float, default=1e-4
         Squared distances within this share of the k-th tie with it, as in R.
+    same : str or list of str, optional
+        Only rows that share the query's values in these columns are neighbours. With none, the
+        prediction is blank. These columns are then no part of the distance.
+    earlier : str, optional
+        Only rows with a lower value than the query's in this column are neighbours.
     n_jobs : int, optional
         Threads; by default, every core that the process may use.
 
@@ -69,6 +74,8 @@ class KNNClassifier(Classifier):
         class_weight: str | Mapping[Any, float] | None = None,
         positive: Any = None,
         tie_tolerance: float = 1e-4,
+        same: ColumnKey | Sequence[ColumnKey] | None = None,
+        earlier: ColumnKey | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
@@ -83,7 +90,7 @@ class KNNRegressor(Regressor):
     metric, p, scale, weights
         The distance and the votes' weights, as in `KNNClassifier`.
     aggregate : {"mean", "median"}, default="mean"
-    column_types, column_weights, tie_tolerance, n_jobs
+    column_types, column_weights, tie_tolerance, same, earlier, n_jobs
         As in `KNNClassifier`.
 
     Attributes
@@ -110,6 +117,8 @@ class KNNRegressor(Regressor):
         column_types: Mapping[Any, ColumnType] | None = None,
         column_weights: Mapping[Any, float] | None = None,
         tie_tolerance: float = 1e-4,
+        same: ColumnKey | Sequence[ColumnKey] | None = None,
+        earlier: ColumnKey | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
@@ -121,7 +130,7 @@ class NearestNeighbors(KNNEstimator):
     Parameters
     ----------
     n_neighbors : int, default=5
-    metric, p, scale, column_types, column_weights, n_jobs
+    metric, p, scale, column_types, column_weights, same, earlier, n_jobs
         As in `KNNClassifier`, so columns are scaled unless `scale=None`.
 
     Attributes
@@ -145,6 +154,8 @@ class NearestNeighbors(KNNEstimator):
         scale: str | None = "auto",
         column_types: Mapping[Any, ColumnType] | None = None,
         column_weights: Mapping[Any, float] | None = None,
+        same: ColumnKey | Sequence[ColumnKey] | None = None,
+        earlier: ColumnKey | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from vecinos.data.inference import ColumnType
-from vecinos.estimators.base import Classifier, Regressor, ValidatedEstimator
+from vecinos.estimators.base import Classifier, ColumnKey, Regressor, ValidatedEstimator
 
 
 class KNNClassifierCV(ValidatedEstimator, Classifier):
@@ -16,7 +16,7 @@ class KNNClassifierCV(ValidatedEstimator, Classifier):
         By default 1-10, 15, 20, 30, 50, 75 and 100, and on upward while that helps.
     metric, scale, weights : str or list of str
         As in `KNNClassifier`. A list is a grid.
-    p, column_types, column_weights, class_weight, tie_tolerance
+    p, column_types, column_weights, class_weight, tie_tolerance, same, earlier
         As in `KNNClassifier`.
     cv : int, float, str, splitter or pairs, optional
         By default 10 stratified folds, 5 times. Or a number of folds; a share to hold out; "loo",
@@ -82,6 +82,8 @@ class KNNClassifierCV(ValidatedEstimator, Classifier):
         threshold: float | str | None = "auto",
         positive: Any = None,
         random_state: Any = 0,
+        same: ColumnKey | Sequence[ColumnKey] | None = None,
+        earlier: ColumnKey | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
@@ -95,9 +97,9 @@ class KNNRegressorCV(ValidatedEstimator, Regressor):
     n_neighbors, metric, p, scale, weights
         As in `KNNClassifierCV`. A list is a grid.
     aggregate : {"mean", "median"}, default="mean"
-    column_types, column_weights, tie_tolerance, cv, n_repeats
+    column_types, column_weights, tie_tolerance, same, earlier, cv, n_repeats
         As in `KNNClassifierCV`. Folds are stratified by quantiles of the target.
-    scoring : {"rmse", "mae", "r2"}, optional
+    scoring : {"rmse", "mae", "r2", "mape"}, optional
         The score that chooses; by default "rmse".
     select, random_state, n_jobs
         As in `KNNClassifierCV`.
@@ -134,6 +136,8 @@ class KNNRegressorCV(ValidatedEstimator, Regressor):
         scoring: str | None = None,
         select: str = "best",
         random_state: Any = 0,
+        same: ColumnKey | Sequence[ColumnKey] | None = None,
+        earlier: ColumnKey | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())

@@ -32,19 +32,18 @@ class ConfusionMatrix(Shown):
         labels: list[Any],
         positive: int,
         weights: np.ndarray | None = None,
+        order: list[int] | None = None,
     ) -> "ConfusionMatrix":
-        """From positions in `labels`. Of two classes, the positive one is listed first."""
+        """From positions in `labels`. Of two classes, the positive one is listed first, and more
+        are listed in `order`."""
         size = len(labels)
         counts = np.bincount(predicted * size + truth, weights, minlength=size**2).reshape(
             size, size
         )
         effective = None if weights is None else effective_rows(weights)
-        if size != 2:
-            return cls(labels, counts, None, effective)
-        order = [positive, 1 - positive]
-        return cls(
-            [labels[at] for at in order], counts[order][:, order], labels[positive], effective
-        )
+        order = [positive, 1 - positive] if size == 2 else order or list(range(size))
+        listed, marked = [labels[at] for at in order], labels[positive] if size == 2 else None
+        return cls(listed, counts[np.ix_(order, order)], marked, effective)
 
     @property
     def _evidence(self) -> np.ndarray:

@@ -57,6 +57,15 @@ class Predictions:
         taken = {n: a.take(rows, axis=_row_axis(n)) for n, a in self._arrays().items()}
         return replace(self, **taken)
 
+    def spread(self, answered: np.ndarray) -> "Predictions":
+        """These as the rows in a mask. The others are blank: NaN, and a class of -1."""
+        estimates, classes = np.full((len(answered), self.n_outputs), np.nan), None
+        estimates[answered] = self.estimates
+        if self.classes is not None:
+            classes = np.full(len(answered), -1, self.classes.dtype)
+            classes[answered] = self.classes
+        return replace(self, estimates=estimates, classes=classes)
+
     def at(self, position: int | slice) -> "Predictions":
         """Of predictions at several values of k, those at one, or at some."""
         classes = None if self.classes is None else self.classes[position]

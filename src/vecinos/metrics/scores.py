@@ -44,6 +44,12 @@ def _r2(p: Predictions) -> np.ndarray:
     return 1 - ratio(p.mean(np.square(p.errors)), variance * (np.ptp(p.y, axis=-1) > 0))
 
 
+def _mape(p: Predictions) -> np.ndarray:
+    """As a share. An error is no share of zero, so rows whose truth is zero are left out."""
+    counts = p.y != 0
+    return ratio(p.mean(abs(p.errors) * counts / np.where(counts, abs(p.y), 1)), p.mean(counts))
+
+
 CLASSIFICATION_SCORES = {
     "roc_auc": Score("ROC AUC", lambda p: defined_mean(p.ranked.auc())),
     "average_precision": Score(
@@ -64,6 +70,7 @@ REGRESSION_SCORES = {
     "rmse": Score("RMSE", lambda p: np.sqrt(p.mean(np.square(p.errors))), direction=-1),
     "mae": Score("MAE", lambda p: p.mean(abs(p.errors)), direction=-1),
     "r2": Score("R²", _r2),
+    "mape": Score("MAPE", _mape, direction=-1),
 }
 SCORES = ChainMap(REGRESSION_SCORES, CLASSIFICATION_SCORES)
 

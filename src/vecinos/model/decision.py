@@ -34,13 +34,13 @@ class Decision:
         """To predictions whose classes are the plain vote's."""
         proba, positive, plain = voted.estimates, voted.positive, voted.predicted
         if self.cutoff is not None:
-            is_positive = proba[:, positive] >= self.cutoff - ROUNDING
-            return replace(voted, classes=np.where(is_positive, positive, 1 - positive))
+            classes = np.where(proba[:, positive] >= self.cutoff - ROUNDING, positive, 1 - positive)
+            return replace(voted, classes=np.where(plain < 0, plain, classes))
         if self.boosts is None:
             return voted
         boosted = proba * self.boosts
         leading = boosted >= boosted.max(axis=1, keepdims=True) * (1 - ROUNDING)
-        stays = leading[np.arange(len(plain)), plain]
+        stays = leading[np.arange(len(plain)), plain] | (plain < 0)
         return replace(voted, classes=np.where(stays, plain, leading.argmax(axis=1)))
 
 

@@ -39,10 +39,18 @@ class Evaluation(Shown):
     labels: list[Any] | None
     optimistic: bool = False  # more of the rows are training rows than chance would give
     n_training_rows: int = 0
+    order: tuple[int, ...] | None = None  # of the model's classes, if they are ordered
 
     @classmethod
     def of(cls, predictions: Predictions, target: Target) -> "Evaluation":
-        return cls(predictions, target.classes.tolist() if target.has_classes else None)
+        labels = target.classes.tolist() if target.has_classes else None
+        return cls(predictions, labels, order=target.order)
+
+    @property
+    def shown(self) -> list[int]:
+        """The labels' positions, in the order that tables and plots list them."""
+        ordered = self.order or ()
+        return [*ordered, *range(len(ordered), len(self.labels or ()))]
 
     @property
     def n_rows(self) -> int:
@@ -58,7 +66,7 @@ class Evaluation(Shown):
         if self.labels is None:
             return None
         return ConfusionMatrix.of(
-            found.y, found.predicted, self.labels, found.positive, found.weights
+            found.y, found.predicted, self.labels, found.positive, found.weights, self.shown
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -88,7 +96,10 @@ class LabelledRows:
             raise VecinosError(f"there is nothing to score: no row has a value for {called}")
         if blank.any():
             notice(f"left out {counted(int(blank.sum()), 'row')} with no value for {called}")
-        rows, weights = np.flatnonzero(~blank), None
+        rows, weights = np.flatnonzero(~blank & model.has_neighbors(queries)), None
+        if not len(rows):
+            wanted = model.parameters.constraints.described(model.schema)
+            raise VecinosError(f"there is nothing to score: no training row has {wanted}")
         if sample_weight is not None:
             weights = read_weights(sample_weight, len(queries))[rows]
             check_some_weight(bool(weights.any()))
@@ -130,6 +141,8 @@ def evaluate(model: FittedKNN, X: Any, y: Any, predict: Predict | None = None) -
     rows = LabelledRows.read(model, X, y)
     groups = model.groups if model.data.is_local else None
     trained = model.data, model.n_rows, model.parameters.used, groups
-    n_training_rows, optimistic = count_training_rows(*trained, rows.queries, rows.truth)
+    measured = rows.queries[:, : len(model.parameters.used)]
+    n_training_rows, optimistic = count_training_rows(*trained, measured, rows.truth)
+    optimistic &= model.parameters.constraints.earlier is None  # no row is earlier than itself
     predictions = rows.beside((predict or model.predict)(rows.queries))
-    return Evaluation(predictions, rows.labels, optimistic, n_training_rows)
+    return Evaluation(predictions, rows.labels, optimistic, n_training_rows, model.schema.y.order)

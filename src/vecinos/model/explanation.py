@@ -31,7 +31,7 @@ _CELLS_AT_ONCE = 2**17
 @dataclass(frozen=True)
 class Voter:
     row: int  # in the table that `fit` was given
-    identifier: Any
+    identifier: Any  # its cell in the identifier, or else its label in a pandas index
     distance: float
     weight: float
     target: Any
@@ -51,7 +51,8 @@ class _VoterTable:
     """The voters of all queries as arrays, since there may be millions."""
 
     voters: Voters  # whose rows are positions in `rows`
-    rows: Dataset  # the training rows that vote, numbered as they are shown
+    rows: Dataset  # the training rows that vote
+    first_row: int  # the number that the first of all training rows is shown with
     identifier: str | None
     names: Sequence[str]  # of the columns that count
     widest: np.ndarray  # for each voter, the columns that set it apart; -1 for none
@@ -63,9 +64,11 @@ class _VoterTable:
         schema, y = self.rows.schema, self.rows.y.item(row)
         cells = zip(schema.columns, self.rows.values_at(row).tolist(), strict=True)
         values = {column.name: original(column, value) for column, value in cells}
+        number, labels = self.rows.row_numbers.item(row), self.rows.row_names
+        label = None if labels is None else labels.item(number)
         return {
-            "row": self.rows.row_numbers.item(row),
-            "identifier": None if self.identifier is None else values[self.identifier],
+            "row": number + self.first_row,
+            "identifier": label if self.identifier is None else values[self.identifier],
             "target": schema.y.classes.item(y) if schema.y.has_classes else y,
             "values": values,
         }
@@ -124,6 +127,11 @@ class VoterList(Sequence[Voter]):
             return list(map(self.table.voter, self.lines[position]))
         return self.table.voter(self.lines[position])
 
+    def heaviest(self, count: int) -> list[Voter]:
+        """Heaviest first."""
+        ranks = self.table.voters.ranks[self.lines.start : self.lines.stop]
+        return [self[at] for at in np.argsort(ranks)[:count].tolist()]
+
     def __iter__(self) -> Iterator[Voter]:
         return map(self.table.voter, self.lines)
 
@@ -144,6 +152,7 @@ class ExplainedRow:
     neighbours: VoterList
     notable: list[str] = field(repr=False)  # the columns that matter most over all of them
     parts: dict[str, Amount] | None = None  # under Auto, the amounts that sum to the estimate
+    label: Any = None  # in the queries' pandas index
 
 
 @dataclass(frozen=True, repr=False)
@@ -156,6 +165,7 @@ class Explanation(Shown):
     aggregate: str
     decision: Decision
     adjusted: bool
+    top: int | None = None  # how many of the heaviest voters are printed, if not all
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -170,11 +180,12 @@ class Explanation(Shown):
         """A line for each voter of each query. `values` is a struct of its own columns."""
         import polars as pl
 
-        if not self.rows:
-            return pl.DataFrame()
         spans = [row.neighbours.lines for row in self.rows]
+        if not any(spans):
+            return pl.DataFrame()
         lines = np.concatenate([np.arange(span.start, span.stop) for span in spans])
-        queries = pl.Series("query", np.repeat(np.arange(len(spans)), list(map(len, spans))))
+        labels = [at if row.label is None else row.label for at, row in enumerate(self.rows)]
+        queries = pl.Series("query", labels)[np.repeat(range(len(spans)), list(map(len, spans)))]
         return self.rows[0].neighbours.table.frame(lines).insert_column(0, queries)
 
 
@@ -186,17 +197,19 @@ def explain(model: FittedKNN, X: Any, first_query: int = 0, first_row: int = 0) 
     predictions, labels = model.predict(queries), target.classes.tolist()
     answers = target.decoded(predictions.predicted).tolist()
     are_far = (model.is_far(queries) & ~all_blank(queries)).tolist()
+    names = [None] * len(queries) if (found := frame.row_names) is None else found.tolist()
     columns, rows = model.reader.encoder.columns, []
     cells = [frame.cells(position) for position in model.reader.positions(frame)]
     for at, listed in enumerate(_listed(model, queries, first_row) if len(queries) else ()):
         values = {}
-        for column, given, value in zip(columns, cells, queries[at].tolist(), strict=True):
+        for column, given, value in zip(columns, cells, queries[at].tolist(), strict=False):
             values[column.name] = (
                 given.coded[1][given.coded[0][at]] if value == UNSEEN else original(column, value)
             )
         proba = dict(zip(labels, predictions.estimates[at].tolist(), strict=False)) or None
+        answer, proba = (answers[at], proba) if listed[0] else (None, None)
         rows.append(
-            ExplainedRow(first_query + at, values, answers[at], proba, are_far[at], *listed)
+            ExplainedRow(first_query + at, values, answer, proba, are_far[at], *listed, names[at])
         )
     return Explanation(
         rows, target, model.parameters.aggregate, model.decision, bool(model.adjustment)
@@ -207,25 +220,35 @@ def _listed(
     model: FittedKNN, queries: np.ndarray, first_row: int
 ) -> Iterator[tuple[VoterList, list[str], dict[str, Amount] | None]]:
     """Each query's voters, the columns that set those apart most, and its estimate's parts."""
-    index, schema, voters = model.local_index("explain"), model.schema, model.voters(queries)
+    index, schema, has_neighbors = (
+        model.local_index("explain"),
+        model.schema,
+        model.has_neighbors(queries),
+    )
+    voters = model.voters(queries := queries[has_neighbors])
     assert model.aggregator is not None
-    adjustments, parts = model.aggregator.explain(queries, voters) or (None, {})
+    explained = model.aggregator.explain(queries, voters) if len(queries) else None
+    adjustments, parts = explained or (None, {})
     if adjustments is not None and not schema.y.has_classes:
         adjustments, parts = adjustments[:, 0], {name: part[:, 0] for name, part in parts.items()}
     distinct, places = np.unique(voters.rows, return_inverse=True)
     rows, voters = index.dataset.take(distinct), replace(voters, rows=places)
     values = index.values_at(distinct)
-    widest, mean_gaps = _gaps(index.metric, values, queries, voters, model.threads)
+    widest, mean_gaps = _gaps(index.metric, values, index.measured(queries), voters, model.threads)
     table = _VoterTable(
         voters,
-        replace(rows, row_numbers=rows.row_numbers + first_row),
+        rows,
+        first_row,
         next((schema.names[at] for at in index.dataset.naming_columns), None),
         index.metric.spec.column_names,
         widest,
         adjustments,
     )
     notable, starts = np.argsort(-mean_gaps, kind="stable"), voters.starts.tolist()
-    for at in range(len(queries)):
+    for at, is_listed in zip((has_neighbors.cumsum() - 1).tolist(), has_neighbors, strict=True):
+        if not is_listed:
+            yield VoterList(table, range(0)), [], None
+            continue
         amounts = {name: part[at].tolist() for name, part in parts.items()}
         lines = range(starts[at], starts[at + 1])
         yield VoterList(table, lines), table.named(notable[at]), amounts or None

@@ -108,7 +108,9 @@ class FittedKNN:
     @once
     def reader(self) -> QueryReader:
         moments, used = self.index.metric.statistics.moments, self.parameters.used
-        return QueryReader(self.schema, used, self.data, moments, self.options.estimator)
+        eligibility = self.index.eligibility if isinstance(self.index, LocalIndex) else None
+        owner = self.options.estimator
+        return QueryReader(self.schema, used, self.data, moments, owner, eligibility)
 
     @property
     @once
@@ -118,7 +120,7 @@ class FittedKNN:
         has_looked = self.options.is_tuned or self.options.is_auto
         if found or has_looked or self.parameters.plain_calibration or not self.schema.target:
             return found
-        return find_groups(self.schema, self.data, self.parameters.used)
+        return find_groups(self.schema, self.data, np.unique(self.parameters.queried))
 
     @property
     def column_weights(self) -> dict[str, float]:
@@ -127,8 +129,8 @@ class FittedKNN:
     @property
     def ignored_columns(self) -> list[str]:
         """Those that could have counted, and have a weight of 0."""
-        columns = zip(self.schema.columns, self.parameters.column_weights, strict=True)
-        return [column.name for column, weight in columns if column.is_usable and not weight]
+        unread = np.setdiff1d(self.schema.usable, self.parameters.queried)
+        return [self.schema.columns[at].name for at in unread]
 
     @property
     def adjustment(self) -> float:
@@ -142,9 +144,18 @@ class FittedKNN:
         return chosen | ({"adjustment": self.adjustment} if self.learned else {})
 
     def vote(self, queries: np.ndarray) -> Predictions:
-        """For queries from `reader`, before the `decision`."""
+        """For queries from `reader`, before the `decision`. Blank where no row is eligible."""
         assert self.aggregator is not None
-        return self.aggregator.predict(self.index, queries, self.threads)
+        if not self.parameters.constraints:
+            return self.aggregator.predict(self.index, queries, self.threads)
+        asked = self.has_neighbors(queries)
+        return self.aggregator.predict(self.index, queries[asked], self.threads).spread(asked)
+
+    def has_neighbors(self, queries: np.ndarray) -> np.ndarray:
+        """Whether any training row is eligible for each query."""
+        if not self.parameters.constraints:
+            return np.ones(len(queries), bool)
+        return self.local_index("same and earlier").has_neighbors(queries)
 
     def predict(self, queries: np.ndarray) -> Predictions:
         return self.decision.apply(self.vote(queries))
@@ -162,21 +173,25 @@ class FittedKNN:
 
     def is_far(self, queries: np.ndarray) -> np.ndarray:
         index = self.local_index("flagging far rows (is_far, --flag-far)")
+        queries = index.measured(queries)
         return index.is_far(queries, self.threads)
 
     def kneighbors(self, queries: np.ndarray | None, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances, and rows of the table that was given. With no queries, those of each of its
-        rows among the others: NaN and -1 for one that was left out."""
+        rows among the others: NaN and -1 for one that was left out, or past the eligible rows."""
         index = self.local_index("listing neighbours (kneighbors)")
-        queries = None if queries is None else index.metric.clamped(queries)
-        distances, rows = index.nearest(queries, k, self.threads)
+        if queries is None:
+            distances, rows = index.nearest_others(np.arange(self.n_rows), k, self.threads)
+        else:
+            distances, rows = index.nearest_eligible(queries, k, self.threads)
         numbers, n_given = index.dataset.row_numbers, index.dataset.n_rows_given
         if len(numbers) == n_given:
             return distances, rows
+        rows = np.append(numbers, -1)[rows]
         if queries is not None:
-            return distances, numbers[rows]
+            return distances, rows
         aligned = np.full((n_given, k), np.nan), np.full((n_given, k), -1)
-        aligned[0][numbers], aligned[1][numbers] = distances, numbers[rows]
+        aligned[0][numbers], aligned[1][numbers] = distances, rows
         return aligned
 
 

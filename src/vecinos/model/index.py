@@ -7,11 +7,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from vecinos import progress
+from vecinos.data.constraints import Eligibility
 from vecinos.data.dataset import Dataset
 from vecinos.data.sampling import sample_rows
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.distances.registry import fit_metric
 from vecinos.engine.points import widened
+from vecinos.engine.search.constrained import ConstrainedSearch, Keys, duplicates_among
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.nearest import nearest_rows
@@ -27,7 +29,7 @@ VisitWithTargets = Callable[[np.ndarray, Neighbors, PointTargets], None]
 
 
 class NeighborIndex(Protocol):
-    """The training rows, in memory or in shards. Queries hold the columns that count, unscaled."""
+    """The training rows, in memory or in shards. Queries hold `Parameters.queried`, unscaled."""
 
     @property
     def metric(self) -> Metric: ...
@@ -62,12 +64,13 @@ class LocalIndex:
         if metric is None:
             spec = parameters.metric_spec(dataset.schema)
             metric = fit_metric(spec, dataset.statistics_of(spec.without_wild_cells(self.cells)))
-        points, duplicates = metric.points(self.cells), None
+        self.eligibility = Eligibility.of(parameters.constraints, dataset)
+        self.keys = self.eligibility.keys if self.eligibility else None
+        points = metric.points(self.cells)
+        table = points.cells
         if by_group and dataset.groups:
-            duplicates = DuplicateGroups.among(
-                np.column_stack([points.cells, dataset.groups.codes])
-            )
-        self.metric, self.engine = metric, Index(metric, points, duplicates)
+            table = np.column_stack([table, dataset.groups.codes])
+        self.metric, self.engine = metric, Index(metric, points, duplicates_among(table, self.keys))
 
     def __sizeof__(self) -> int:
         """For Dask, which weighs a shard by it."""
@@ -82,6 +85,27 @@ class LocalIndex:
 
     def values_at(self, rows: Any) -> np.ndarray:
         return widened(self.cells[rows])
+
+    def queries_at(self, rows: np.ndarray) -> np.ndarray:
+        """Some of the rows, as queries."""
+        return self.dataset.values_in(rows, self.parameters.queried)
+
+    def measured(self, queries: np.ndarray) -> np.ndarray:
+        """The queries without the columns of the constraints."""
+        return queries[:, : self.cells.shape[1]].copy() if self.eligibility else queries
+
+    def keys_of(self, queries: np.ndarray) -> Keys | None:
+        return self.eligibility.keys_of(queries) if self.eligibility else None
+
+    def has_neighbors(self, queries: np.ndarray) -> np.ndarray:
+        """Whether any row is eligible for each query."""
+        if self.eligibility is None:
+            return np.ones(len(queries), bool)
+        return self.eligibility.has_neighbors(queries)
+
+    @cached_property
+    def constrained(self) -> ConstrainedSearch:
+        return ConstrainedSearch(self.engine, self.keys)
 
     @cached_property
     def targets(self) -> PointTargets:
@@ -102,12 +126,12 @@ class LocalIndex:
         return self.metric.embed(np.array([moments.low, moments.high]))
 
     @property
-    def voting_engines(self) -> list[Index]:
-        return [self.engine]
+    def voting_searches(self) -> list[ConstrainedSearch]:
+        return [self.constrained]
 
     def embed(self, queries: np.ndarray) -> np.ndarray:
         """The points that a prediction searches from."""
-        return self.metric.embed(self.metric.clamped(queries))
+        return self.metric.embed(self.metric.clamped(self.measured(queries)))
 
     def search(
         self,
@@ -118,23 +142,37 @@ class LocalIndex:
         threads: int,
         left_out: np.ndarray | None = None,
     ) -> None:
-        """`left_out` names, for each query, a training row that is no neighbour."""
-        points, targets, engines = self.embed(queries), self.targets, self.voting_engines
+        """`left_out` names, for each query, a training row that is no neighbour. A query for
+        which no row is eligible is not visited."""
+        points, targets, keys = self.embed(queries), self.targets, self.keys_of(queries)
+        engines = [search.for_queries(keys) for search in self.voting_searches]
         with progress.task("Predicting", len(points) * len(engines)) as advance:
             counted = progress.counting(lambda at, found: visit(at, found, targets), advance)
             for engine in engines:
                 engine.search(points, k, tolerance, counted, threads, left_out)
 
     def nearest(
-        self, queries: np.ndarray | None, k: int, threads: int
+        self, queries: np.ndarray, k: int, threads: int, keys: Keys | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Distances and rows. With no queries, each row's among the others."""
-        if queries is not None:
-            check_k(k, len(self.cells))
-            return nearest_rows(self.engine, self.metric.embed(queries), k, threads)
+        """Distances and rows, for `measured` queries. With their `keys`, only of eligible rows."""
+        check_k(k, len(self.cells))
+        engine = self.constrained.for_queries(keys) if keys else self.engine
+        return nearest_rows(engine, self.metric.embed(queries), k, threads)
+
+    def nearest_eligible(
+        self, queries: np.ndarray, k: int, threads: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same, for queries as a prediction takes them."""
+        values = self.metric.clamped(self.measured(queries))
+        return self.nearest(values, k, threads, self.keys_of(queries))
+
+    def nearest_others(
+        self, rows: np.ndarray, k: int, threads: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same, for some of the rows themselves."""
         check_k(k, len(self.cells) - 1, "the table less the row itself")
-        rows = np.arange(len(self.cells))
-        return nearest_rows(self.engine, self.metric.embed(self.values), k, threads, rows)
+        engine = self.constrained.for_queries(self.keys and self.keys.take(rows))
+        return nearest_rows(engine, self.metric.embed(self.values_at(rows)), k, threads, rows)
 
     def is_far(self, queries: np.ndarray, threads: int) -> np.ndarray:
         return self.nearest(queries, 1, threads)[0][:, 0] > self._far_distance * (1 + 1e-9)

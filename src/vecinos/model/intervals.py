@@ -9,6 +9,7 @@ import numpy as np
 
 from vecinos.data.dataset import renumbered, usual_group_size
 from vecinos.data.queries import all_blank
+from vecinos.engine.search.constrained import ConstrainedSearch, duplicates_among
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.metrics.conformal import interval_radius
@@ -39,7 +40,8 @@ class Intervals:
         if shared or is_plain or len(held_out) < _LEAST_ALIKE * size:
             return
         if self.errors.any() and isinstance(model.index, LocalIndex):
-            values = model.index.values_at(rows)
+            assert rows is not None
+            values = model.index.queries_at(rows)
             self._nearby = _NearbyErrors(model.index, values, self.errors, groups)
             self.errors = self.errors / self._nearby.scales(values, model.threads, own=True)
         if self.errors.any():
@@ -59,14 +61,17 @@ class Intervals:
 
 
 class _NearbyErrors:
-    """The mean error of a row's nearest held-out rows, with all that tie with the last."""
+    """The mean error of a row's nearest eligible held-out rows, with all that tie with the last."""
 
     def __init__(
         self, index: LocalIndex, values: np.ndarray, errors: np.ndarray, groups: np.ndarray
     ) -> None:
         self.embed, self.mean, self.groups = index.embed, errors.mean(), groups
-        self.index = Index(index.metric, index.metric.points(values))
-        self.errors, point_of = errors, self.index.duplicates.group_of
+        self.keys_of, keys = index.keys_of, index.keys_of(values)
+        points = index.metric.points(index.measured(values))
+        duplicates = duplicates_among(points.cells, keys)
+        self.search = ConstrainedSearch(Index(index.metric, points, duplicates), keys)
+        self.errors, point_of = errors, duplicates.group_of
         self.totals = np.bincount(point_of, errors)
         # The same totals for the rows of each group at each point.
         self._keys, key_of = np.unique(groups * len(self.totals) + point_of, return_inverse=True)
@@ -93,7 +98,8 @@ class _NearbyErrors:
             means[asked[positions]] = (totals.sum(axis=1) + self.mean) / (counts.sum(axis=1) + 1)
 
         points = self.embed(queries[asked])
-        self.index.search(points, depth, 1e-9, visit, threads)
+        index = self.search.for_queries(self.keys_of(queries[asked]))
+        index.search(points, depth, 1e-9, visit, threads)
         return means + _FLOOR * self.mean
 
 

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.data.constraints import Constraints
 from vecinos.errors import VecinosError, spelled
 
-_DISTANCE = ("n_neighbors", "metric", "p", "scale", "column_types", "column_weights", "n_jobs")
+_TABLE = ("column_types", "same", "earlier", "n_jobs")
+_DISTANCE = (*_TABLE, "n_neighbors", "metric", "p", "scale", "column_weights")
 _VOTE = (*_DISTANCE, "weights", "tie_tolerance")
 _FOLDS = ("n_repeats", "scoring", "random_state")
 _TUNED = (*_VOTE, *_FOLDS, "cv", "select")
-_AUTO = (*_FOLDS, "adjust", "column_types", "outer_cv", "n_jobs")
+_AUTO = (*_TABLE, *_FOLDS, "adjust", "outer_cv")
 _CLASSES = ("class_weight", "positive")
 
 # Each estimator's parameters, known here so that a command need not import scikit-learn.
@@ -40,6 +42,8 @@ class Options:
     aggregate: Any = "mean"
     column_types: Any = None
     column_weights: Any = None
+    same: Any = None
+    earlier: Any = None
     class_weight: Any = None
     positive: Any = None
     tie_tolerance: Any = 1e-4
@@ -72,6 +76,9 @@ class Options:
     @property
     def asked_threshold(self) -> Any:
         return self.threshold if "threshold" in OPTIONS_OF[self.estimator] else None
+
+    def constraints(self, names: list[str]) -> Constraints:
+        return Constraints.named(self.same, self.earlier, names)
 
     def as_dict(self) -> dict[str, Any]:
         """The estimator's own parameters."""

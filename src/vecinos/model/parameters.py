@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from vecinos.data.checks import has_unit_rows
+from vecinos.data.constraints import Constraints
 from vecinos.data.dataset import Dataset
 from vecinos.data.inference import by_position
 from vecinos.data.labels import find_label
@@ -38,6 +39,7 @@ class Parameters:
     aggregate: str = "mean"
     class_weights: tuple[float, ...] | None = None
     balanced: bool = False
+    constraints: Constraints = field(default_factory=Constraints)
     # As in format 1: held-out rows take no heed of copies or weights, and intervals have one width.
     plain_calibration: bool = False
 
@@ -54,12 +56,18 @@ class Parameters:
         if not any(self.column_weights):
             raise VecinosError(
                 "no column is left for the distance: each is an identifier, blank, or of weight 0"
+                + ", or is the same in all neighbours" * bool(self.constraints.same)
             )
 
     @cached_property
     def used(self) -> np.ndarray:
         """The positions of the columns that count."""
         return np.flatnonzero(self.column_weights)
+
+    @cached_property
+    def queried(self) -> list[int]:
+        """The positions of a query's columns: those that count, and then the constraints'."""
+        return [*self.used.tolist(), *self.constraints.columns]
 
     def depth(self, k: int) -> int:
         """How many neighbours a search must be sure of, for a vote of k."""
@@ -82,7 +90,9 @@ class Parameters:
 
 def resolve(options: Options, schema: Schema, data: Partitions) -> Parameters:
     """From options that each have one value."""
-    weights = _column_weights(options.column_weights, schema)
+    constraints = options.constraints(schema.names)
+    constraints.check(schema)
+    weights = column_weights(options.column_weights, schema, constraints)
     metric, scale, p, class_weight = options.metric, options.scale, options.p, options.class_weight
     if isinstance(metric, str) and metric == "auto":
         kinds = {column.kind for column, w in zip(schema.columns, weights, strict=True) if w}
@@ -103,6 +113,7 @@ def resolve(options: Options, schema: Schema, data: Partitions) -> Parameters:
         aggregate=options.aggregate,
         class_weights=_class_weights(class_weight, schema.y) if is_weighted else None,
         balanced=balanced,
+        constraints=constraints,
     )
     if parameters.scale != "auto":
         return parameters
@@ -157,13 +168,16 @@ def check_amount(what: str, amount: Any) -> float:
     return float(amount)
 
 
-def _column_weights(given: Any, schema: Schema) -> tuple[float, ...]:
+def column_weights(given: Any, schema: Schema, constraints: Constraints) -> tuple[float, ...]:
+    """A `same` column never differs between neighbours, so it is no part of the distance."""
     names = schema.names
     if isinstance(given, list | tuple | np.ndarray):
         if len(given) != len(names):
             raise VecinosError(f"column_weights has {len(given)} weights for {len(names)} columns")
         given = dict(zip(names, given, strict=True))
-    weights = [float(c.is_usable) for c in schema.columns]
+    weights = [
+        float(c.is_usable and at not in constraints.same) for at, c in enumerate(schema.columns)
+    ]
     for at, weight in by_position(
         given, names, spelled("column_weights", "--column-weight")
     ).items():

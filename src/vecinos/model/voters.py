@@ -11,6 +11,8 @@ from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.model.index import LocalIndex
 from vecinos.model.weights import WEIGHTINGS
 
+_DIGITS_OF_A_WEIGHT = 12  # beyond which two differ only by rounding
+
 
 @dataclass(frozen=True, eq=False)
 class Voters:
@@ -26,6 +28,14 @@ class Voters:
         """Each query's first line; and then the end."""
         return np.append(0, np.bincount(self.queries).cumsum())
 
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        """From 1 within each query: the heaviest first, and of equal weights the nearest."""
+        order = np.lexsort((-self.weights.round(_DIGITS_OF_A_WEIGHT), self.queries))
+        ranks = np.empty(len(order), np.int64)
+        ranks[order] = np.arange(1, len(order) + 1) - self.starts[self.queries]
+        return ranks
+
     def mean(self, amounts: np.ndarray) -> np.ndarray:
         """For each query, the weighted mean of its voters' lines of `amounts`."""
         return np.add.reduceat(amounts * self.weights[:, None], self.starts[:-1])
@@ -34,7 +44,7 @@ class Voters:
 def find_voters(
     index: LocalIndex, queries: np.ndarray, row_weights: np.ndarray, threads: int, is_pooled: bool
 ) -> Voters:
-    """For a blank query, everyone votes.
+    """For a blank query, everyone votes. Some row must be eligible for each query.
 
     Under a pool of distances, a voter has its mean weight, and its distance under the index's own.
     """

@@ -1,13 +1,16 @@
 """Where the training rows are, and so how a model is fitted and cross-validated on them."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
+from vecinos.data.constraints import Eligibility
 from vecinos.data.dataset import Dataset
 from vecinos.data.grouping import find_groups
 from vecinos.data.partitions import Partitions
 from vecinos.data.schema import Schema
+from vecinos.engine.search.constrained import Keys
 from vecinos.engine.search.threads import thread_count
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
@@ -31,6 +34,11 @@ class Backend:
     def dataset(self) -> Dataset:
         return self.data.in_memory("Auto")
 
+    @cached_property
+    def keys(self) -> Keys | None:
+        constraints = self.options.constraints(self.schema.names)
+        return Eligibility(constraints, self.dataset).keys if constraints else None
+
     def group_rows(self, used: np.ndarray) -> None:
         """Find the rows that belong together, which all later folds then hold out together."""
         groups = find_groups(self.schema, self.data, used)
@@ -42,8 +50,11 @@ class Backend:
     def cross_validator(
         self, draw: FoldMaker, seed: int = 0, scored: np.ndarray | None = None
     ) -> CrossValidator | None:
-        """None if `draw` gives no folds. `seed` picks the rows to score, unless they are given."""
+        """None if `draw` gives no folds, or no held-out row has an eligible neighbour. `seed`
+        picks the rows to score, unless they are given."""
         if (folds := draw(self.dataset)) is None:
             return None
-        plan = Plan.of(self.dataset, folds, seed=seed, scored=scored)
-        return LocalCrossValidator(plan, folds, self.dataset, self.threads)
+        plan = Plan.of(self.dataset, folds, seed=seed, scored=scored, keys=self.keys)
+        if self.keys and not any(map(len, plan.test_rows)):
+            return None
+        return LocalCrossValidator(plan, folds, self.dataset, self.threads, self.keys)

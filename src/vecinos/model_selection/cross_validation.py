@@ -11,6 +11,7 @@ from vecinos.data.dataset import Dataset
 from vecinos.data.folds import Folds
 from vecinos.data.queries import all_blank
 from vecinos.data.sampling import rows_to_score
+from vecinos.engine.search.constrained import Keys, SortedKeys, count_outside_own_group
 from vecinos.engine.search.folds import FoldSearch
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
@@ -38,13 +39,24 @@ class Plan:
     test_rows: list[np.ndarray]  # of each split and then the lone rows, as positions in `scored`
 
     @classmethod
-    def of(cls, dataset: Dataset, folds: Folds, *, seed: int, scored: np.ndarray | None) -> "Plan":
+    def of(
+        cls,
+        dataset: Dataset,
+        folds: Folds,
+        *,
+        seed: int,
+        scored: np.ndarray | None,
+        keys: Keys | None = None,
+    ) -> "Plan":
+        """With the rows' `keys`, a fold scores only those for which it has an eligible row."""
         scored = rows_to_score(dataset.y, dataset.schema.y, seed) if scored is None else scored
         place = np.full(folds.rows, -1)
         place[scored] = np.arange(len(scored))
         held_out = [split.test for split in folds.splits]
         if folds.leaves_one_out:
             held_out.append(folds.lone_rows)
+        if keys:
+            held_out = _with_neighbors(held_out, folds, keys)
         tests = [places[places >= 0] for places in (place[rows] for rows in held_out)]
         known = dataset.select([]).take(scored)
         n_held_out = sum(map(len, held_out))
@@ -56,6 +68,14 @@ class Plan:
             known,
             tests,
         )
+
+
+def _with_neighbors(held_out: list[np.ndarray], folds: Folds, keys: Keys) -> list[np.ndarray]:
+    kept = [
+        test[SortedKeys(keys.take(split.training_rows(folds.rows))).count(keys.take(test)) > 0]
+        for test, split in zip(held_out, folds.splits, strict=False)
+    ]
+    return kept + [lone[count_outside_own_group(keys)[lone] > 0] for lone in held_out[len(kept) :]]
 
 
 def resampling_of(folds: Folds, n_scored: int) -> Resampling:
@@ -143,8 +163,11 @@ class LocalCrossValidator(CrossValidator):
 
     folds: Folds
 
-    def __init__(self, plan: Plan, folds: Folds, dataset: Dataset, threads: int) -> None:
+    def __init__(
+        self, plan: Plan, folds: Folds, dataset: Dataset, threads: int, keys: Keys | None
+    ) -> None:
         super().__init__(plan)
+        self.keys = keys
         self.folds, self.dataset, self.threads = folds, dataset, threads
         self._searches: dict[tuple[str, str | None], FoldSearch] = {}
 
@@ -154,7 +177,7 @@ class LocalCrossValidator(CrossValidator):
         if key not in self._searches:
             self._searches.clear()
             spec = parameters.metric_spec(self.dataset.schema)
-            self._searches[key] = FoldSearch(spec, values, self.threads)
+            self._searches[key] = FoldSearch(spec, values, self.threads, self.keys)
         return self._searches[key]
 
     def predict(
@@ -162,11 +185,13 @@ class LocalCrossValidator(CrossValidator):
     ) -> Iterator[Predictions]:
         dataset, splits, plan = self.dataset, self.folds.splits, self.plan
         values = dataset.values_of(parameters.used)
-        engine, blank = self._search_for(parameters, values), all_blank(values)
+        # All rows vote for a blank one, unless only some are eligible.
+        engine, blank = self._search_for(parameters, values), all_blank(values) & (not self.keys)
         everyone = targets_of(dataset, parameters, engine.duplicates)
         if sum(fold_index < len(splits) for fold_index in fold_indices) > 1:
             held_out = plan.scored[np.unique(np.concatenate(plan.test_rows[: len(splits)]))]
-            engine.expect(held_out, parameters.depth(ks[-1]), self._least_share())
+            if len(held_out):
+                engine.expect(held_out, parameters.depth(ks[-1]), self._least_share())
 
         def fold(test: np.ndarray, train: np.ndarray | None) -> Predictions:
             """With no `train`, each row is left out on its own."""

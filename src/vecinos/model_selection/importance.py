@@ -150,8 +150,10 @@ def _own_folds(model: FittedKNN, seed: int) -> Iterator[tuple[FittedKNN, Labelle
         test = test[sample_rows(len(test), room, seed)]
         if len(test) > 1:
             unseen[test], room = False, room - len(test)
-            rows = LabelledRows(index.values_at(test), dataset.y[test], dataset.weights[test], None)
-            yield _refitted(model, dataset.take(train)), rows
+            refitted = _refitted(model, dataset.take(train))
+            test = test[refitted.has_neighbors(index.queries_at(test))]
+            queries = index.queries_at(test)
+            yield refitted, LabelledRows(queries, dataset.y[test], dataset.weights[test], None)
 
 
 def _refitted(model: FittedKNN, dataset: Dataset) -> FittedKNN:

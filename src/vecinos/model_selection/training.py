@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.data.constraints import none_is_eligible, types_under
 from vecinos.data.frames import aligned
 from vecinos.data.notices import report_groups
 from vecinos.data.partitions import Partitions
@@ -29,7 +30,12 @@ from vecinos.model_selection.time_check import (
     with_time_check,
 )
 from vecinos.model_selection.tuning import Tuned, choose_scoring, grid, listed, report_choice, tune
-from vecinos.model_selection.validation import OUTER_FOLDS, at_given_parameters, outer_validation
+from vecinos.model_selection.validation import (
+    OUTER_FOLDS,
+    at_given_parameters,
+    outer_validation,
+    report_unscored,
+)
 
 
 def in_memory(
@@ -44,8 +50,12 @@ def in_memory(
     """The table, read and checked. It keeps nothing of `X`, whose memory can then be freed."""
     check_target_is_given(options, y)
     given = aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
-    raw = Partitions([RawPartition(*given, has_classes=options.has_classes)])
-    return Backend(options, *read_dataset(raw, options.column_types, options.positive, file_format))
+    raw = RawPartition(*given, has_classes=options.has_classes)
+    types = types_under(options.constraints(raw.frame.names), options.column_types, raw)
+    schema, data = read_dataset(Partitions([raw]), types, options.positive, file_format)
+    if (names := raw.frame.row_names) is not None:
+        data = Partitions([replace(data.in_memory("naming rows"), row_names=names)])
+    return Backend(options, schema, data)
 
 
 def check_target_is_given(options: Options, y: Any) -> None:
@@ -67,12 +77,13 @@ def train(backend: Backend, has_groups: bool = False) -> FittedKNN:
 
 def _tuned(backend: Backend, has_groups: bool) -> FittedKNN:
     options, schema, settings = backend.options, backend.schema, grid(backend)
-    backend.group_rows(settings[0].used)
+    backend.group_rows(np.unique(settings[0].queried))
     seed, cv = options.seed(), list(options.cv) if isinstance(options.cv, Iterator) else options.cv
     validator = backend.cross_validator(
         partial(make_folds, cv=cv, n_repeats=options.n_repeats, seed=seed), seed
     )
-    assert validator is not None
+    if validator is None:
+        raise none_is_eligible(settings[0].constraints, schema)
     parameters, decision, result = tune(options, schema.y, settings, validator)
     del validator  # its search is large
 
@@ -86,6 +97,7 @@ def _tuned(backend: Backend, has_groups: bool) -> FittedKNN:
         result = with_time_check(result, check)
     report_scaling(options.scale, parameters, schema, backend.data)
     report_choice(result)
+    report_unscored(backend.keys, parameters, schema)
     report_decision(options.asked_threshold, decision, result.voted, schema.y)
     return replace(backend.fit(parameters), decision=decision, cv_result=result)
 
@@ -108,7 +120,7 @@ def _auto(backend: Backend, has_groups: bool) -> FittedKNN:
     check_threshold(options.asked_threshold, schema.y)
     fixed = replace(options, n_neighbors=1, metric="manhattan", scale="blend")
     start = resolve(fixed, schema, backend.data)
-    backend.group_rows(start.used)
+    backend.group_rows(np.unique(start.queried))
     dataset, cv, seed = backend.dataset, options.outer_cv, options.seed()
     is_default, folds = isinstance(cv, str) and cv == "auto", None
     if cv is not None or dataset.time is not None:
@@ -126,6 +138,7 @@ def _auto(backend: Backend, has_groups: bool) -> FittedKNN:
     model, held_out = learn(options, start, dataset, backend.threads)
     report_decision(options.asked_threshold, model.decision, held_out, schema.y)
     report_scaling(start.scale, start, schema, backend.data)
+    report_unscored(backend.keys, start, schema)
     if folds is None:
         return model
     result = outer_validation(model, scoring, lambda _: folds, is_default and not has_groups)

@@ -6,21 +6,24 @@ from functools import partial
 import numpy as np
 
 from vecinos import progress
+from vecinos.data.constraints import none_is_eligible
 from vecinos.data.dataset import Dataset
 from vecinos.data.folds import Folds, splits_by_label
 from vecinos.data.notices import report_groups
 from vecinos.data.partitions import Partitions
 from vecinos.data.queries import all_blank
 from vecinos.data.sampling import count_to_score, evenly, rows_to_score
-from vecinos.errors import VecinosError
+from vecinos.data.schema import Schema
+from vecinos.engine.search.constrained import Keys, count_outside_own_group
+from vecinos.errors import VecinosError, counted, notice
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
-from vecinos.model.auto.learning import learn
+from vecinos.model.auto.learning import learn, vote_on_held_out
 from vecinos.model.auto.order import content_order
 from vecinos.model.cv_result import Candidate, CVResult, ScoreTable, held_out_of
 from vecinos.model.fitted import FittedKNN, once
 from vecinos.model.index import VisitWithTargets
-from vecinos.model.parameters import Parameters, check_k
+from vecinos.model.parameters import Parameters, check_k, column_weights
 from vecinos.model_selection.backend import Backend
 from vecinos.model_selection.cross_validation import FoldMaker, resampling_of
 from vecinos.model_selection.schemes import FOLDS, own_folds
@@ -35,6 +38,15 @@ from vecinos.model_selection.tuning import choose_scoring, score
 
 USUAL_ROWS_HELD_OUT = 20_000  # by Auto, whose folds are dear
 OUTER_FOLDS = 5
+
+
+def report_unscored(keys: Keys | None, parameters: Parameters, schema: Schema) -> None:
+    if keys and (alone := int((count_outside_own_group(keys) == 0).sum())):
+        notice(
+            f"{counted(alone, 'training row has', 'training rows have')} no other with "
+            f"{parameters.constraints.described(schema)}; a held-out row with no eligible "
+            "neighbour is not scored"
+        )
 
 
 def at_given_parameters(
@@ -66,9 +78,8 @@ def learning_again(
         count = count_to_score(dataset.y, schema.y, USUAL_ROWS_HELD_OUT)
         scored = content_order(dataset, schema.usable)[0][evenly(len(dataset), count)]
     is_scored = np.isin(np.arange(len(dataset)), scored)
-    start = replace(
-        model.parameters, column_weights=tuple(float(c.is_usable) for c in schema.columns)
-    )
+    weights = column_weights(None, schema, model.parameters.constraints)
+    start = replace(model.parameters, column_weights=weights)
     voted, decided = [], []
     with progress.task("Scoring outer folds", folds.count) as advance:
         for train, test in folds:
@@ -76,11 +87,9 @@ def learning_again(
                 fitted, _ = learn(
                     model.options, start, _without_repeats(dataset, train), model.threads
                 )
-                found = fitted.vote(
-                    dataset.values_at(rows)[:, fitted.parameters.used].copy(order="C")
-                )
-                voted.append(held_out_of(dataset, rows, found))
-                decided.append(fitted.decision.apply(voted[-1]))
+                if len(found := vote_on_held_out(fitted, dataset, rows)):
+                    voted.append(found)
+                    decided.append(fitted.decision.apply(found))
             advance(1)
     return _result(model.parameters, scoring, folds, len(scored), voted, decided) if voted else None
 
@@ -112,8 +121,8 @@ def outer_validation(
     model: FittedKNN, scoring: str, draw: FoldMaker, may_go_forward: bool
 ) -> CVResult:
     validate = partial(learning_again, model, scoring)
-    result = validate(draw)
-    assert result is not None
+    if (result := validate(draw)) is None:
+        raise none_is_eligible(model.parameters.constraints, model.schema)
     return _checked_in_time(model, result, validate, may_go_forward)
 
 
@@ -150,27 +159,31 @@ def validation(model: FittedKNN) -> CVResult:
         if dataset.groups
         else _leave_one_out(model, scoring)
     )
-    assert result is not None
+    if result is None:
+        raise none_is_eligible(model.parameters.constraints, model.schema)
+    report_unscored(backend.keys, model.parameters, model.schema)
     return _checked_in_time(model, result, validate, may_go_forward=True)
 
 
-def _leave_one_out(model: FittedKNN, scoring: str) -> CVResult:
+def _leave_one_out(model: FittedKNN, scoring: str) -> CVResult | None:
     """Each row is predicted by the others, under the distance that was fitted to all."""
     index, k = model.local_index("validation"), model.parameters.n_neighbors
     dataset = index.dataset
     check_k(k, len(dataset) - 1, "the table less a held-out row")
-    rows = rows_to_score(dataset.y, model.schema.y)
+    scored = rows_to_score(dataset.y, model.schema.y)
+    rows = scored[count_outside_own_group(index.keys)[scored] > 0] if index.keys else scored
+    if not len(rows):
+        return None
+    queries = index.queries_at(rows)
 
     def search(asked: np.ndarray, depth: int, tolerance: float, visit: VisitWithTargets) -> None:
-        index.search(
-            index.values_at(rows[asked]), depth, tolerance, visit, model.threads, rows[asked]
-        )
+        index.search(queries[asked], depth, tolerance, visit, model.threads, rows[asked])
 
     assert model.aggregator is not None
-    found = model.aggregator.collect(search, all_blank(index.values_at(rows)), [k], rows).at(0)
+    found = model.aggregator.collect(search, all_blank(queries), [k], rows).at(0)
     folds = Folds("leave-one-out", len(dataset), pooled=True, leaves_one_out=True)
     voted = [held_out_of(dataset, rows, found)]
-    return _result(model.parameters, scoring, folds, len(rows), voted, voted)
+    return _result(model.parameters, scoring, folds, len(scored), voted, voted)
 
 
 def _folds_by_content(dataset: Dataset) -> Folds:

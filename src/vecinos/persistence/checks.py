@@ -61,6 +61,8 @@ def check_model(
         require({"numeric": count == 0, "binary": count == 2}.get(column.kind, True), "levels")
     require(len(parameters.column_weights) == len(schema.columns), "column weights")
     require(parameters.metric != "auto", "metric")
+    require(parameters.constraints == options.constraints(schema.names), "constraints")
+    parameters.constraints.check(schema)
     require((schema.target is not None) == options.has_target, "target")
     require((learned is not None) == options.is_auto, "learned distance")
     if (target := schema.target) is None:
@@ -71,6 +73,7 @@ def check_model(
         require(1 <= len(set(target.labels)) == classes <= MOST_CLASSES, "classes")
         require(target.dtype in _LABEL_DTYPES and len(target.classes) == classes, "classes")
         require(0 <= target.positive < classes, "positive class")
+        require(sorted(target.shown) == list(range(classes)), "order of classes")
         require(weights is None or (len(weights) == classes and all(weights)), "class weights")
     require(decision.cutoff is None or (classes == 2 and 0 <= decision.cutoff <= 1), "threshold")
     require(decision.boosts is None or len(decision.boosts) == classes > 1, "class boosts")
@@ -106,6 +109,8 @@ def check_rows(dataset: Dataset) -> None:
             codes = cells[~np.isnan(cells)]
             require(((codes >= 0) & (codes < count) & (codes % 1 == 0)).all(), "categories")
     _require_positions(dataset.row_numbers, dataset.n_rows_given, "row numbers", rows)
+    names = dataset.row_names
+    require(names is None or names.shape == (dataset.n_rows_given,), "row names")
     if target := schema.target:
         _require_targets(dataset.y, target, rows, "target")
         require(dataset.y.dtype == (np.int32 if target.has_classes else np.float64), "target")

@@ -66,6 +66,19 @@ def _report_identifiers(dataset: Dataset, kept: list[int]) -> None:
         )
 
 
+def is_model_file(path: str | os.PathLike[str]) -> bool:
+    """By its name or, since it may have any, by its content."""
+    if os.fspath(path).lower().endswith(".vecinos"):
+        return True
+    if path == "-" or not located(path).is_file():  # a pipe can be read only once
+        return False
+    try:
+        with zipfile.ZipFile(located(path)) as archive:
+            return _DOCUMENT in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
 def load_file(path: str | os.PathLike[str]) -> FittedKNN:
     name = repr(os.fspath(path))
     if located(path).is_dir():

@@ -31,9 +31,10 @@ def model(old: Document) -> Document:
         "named": training["named"],
         "target": target
         and _only(target, "name", "labels", "dtype")
-        | {"positive": old["positive"], "missing_code": None},
+        | {"positive": old["positive"], "missing_code": None, "order": None},
         "file_format": habits and {"percents": [], "headerless_width": None} | habits,
-        "parameters": setting | {"plain_calibration": True},
+        "parameters": setting
+        | {"plain_calibration": True, "constraints": {"same": [], "earlier": None}},
         "decision": (old["tuning"] or learned or {"decision": plain_vote})["decision"],
         "learned": learned and _learned(learned, setting, training),
         "validation": _validation(old),
@@ -48,7 +49,12 @@ def rows_of_file(old: Document) -> Document:
 
 def shard(old: Document, n_rows_given: int) -> Document:
     rows = _only(old, "values", "row_numbers", "sample_weight")
-    return rows | {"n_rows_given": n_rows_given, "y": old["targets"], "groups": None}
+    return rows | {
+        "n_rows_given": n_rows_given,
+        "y": old["targets"],
+        "groups": None,
+        "row_names": None,
+    }
 
 
 def totals(census: Document, old: Document) -> Document:

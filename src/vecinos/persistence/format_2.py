@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.data.constraints import Constraints
 from vecinos.data.dataset import Dataset, Groups, Totals
 from vecinos.data.folds import Folds, Split
 from vecinos.data.schema import Column, FileFormat, Schema, Target
@@ -45,6 +46,7 @@ TARGET = {
     "dtype": str,
     "positive": int,
     "missing_code": (float, None),
+    "order": ([int], None),
 }
 FILE_FORMAT = {
     "separator": (str, None),
@@ -55,6 +57,7 @@ FILE_FORMAT = {
     "headerless_width": (int, None),
 }
 CANDIDATE = {"n_neighbors": int, "metric": str, "scale": (str, None), "weights": str}
+CONSTRAINTS = {"same": [int], "earlier": (int, None)}
 PARAMETERS = CANDIDATE | {
     "column_weights": [float],
     "p": float,
@@ -62,6 +65,7 @@ PARAMETERS = CANDIDATE | {
     "aggregate": str,
     "class_weights": ([float], None),
     "balanced": bool,
+    "constraints": CONSTRAINTS,
     "plain_calibration": bool,
 }
 DECISION = {"cutoff": (float, None), "boosts": ([float], None)}
@@ -125,6 +129,7 @@ ROWS = {
     "y": Array,
     "sample_weight": (Array, None),
     "groups": (GROUPS, None),
+    "row_names": (Array, [str], None),
 }
 TOTALS = {
     "n_rows": int,
@@ -159,12 +164,16 @@ def _checked(data: Any, shape: dict[str, Any], part: str) -> None:
 
 
 def write_rows(dataset: Dataset) -> dict[str, Any]:
-    return _written(dataset, ROWS, values=dataset.cells, groups=_written(dataset.groups, GROUPS))
+    names, groups = dataset.row_names, _written(dataset.groups, GROUPS)
+    plain = names.tolist() if names is not None and names.dtype == object else names
+    return _written(dataset, ROWS, values=dataset.cells, groups=groups, row_names=plain)
 
 
 def read_rows(data: Any, schema: Schema) -> Dataset:
     _checked(data, ROWS, "rows")
     fields = {"cells" if key == "values" else key: value for key, value in data.items()}
+    if isinstance(data["row_names"], list):
+        fields["row_names"] = np.array(data["row_names"], object)
     dataset = _read(Dataset, fields, schema=schema, groups=_read(Groups, data["groups"]))
     checks.check_rows(dataset)
     return dataset
@@ -192,7 +201,11 @@ def write_model(model: FittedKNN, schema: Schema) -> dict[str, Any]:
         "named": schema.named,
         "target": _written(schema.target, TARGET),
         "file_format": _written(schema.file_format, FILE_FORMAT),
-        "parameters": _written(model.parameters, PARAMETERS),
+        "parameters": _written(
+            model.parameters,
+            PARAMETERS,
+            constraints=_written(model.parameters.constraints, CONSTRAINTS),
+        ),
         "decision": _written(model.decision, DECISION),
         "learned": _written(
             learned,
@@ -211,7 +224,8 @@ def read_model(
     columns = tuple(_read(Column, column) for column in data["columns"])
     target, file_format = _read(Target, data["target"]), _read(FileFormat, data["file_format"])
     schema = Schema(columns, data["named"], target, file_format)
-    parameters = _read(Parameters, data["parameters"])
+    constraints = _read(Constraints, data["parameters"]["constraints"])
+    parameters = _read(Parameters, data["parameters"], constraints=constraints)
     decision, learned = _read(Decision, data["decision"]), data["learned"]
     if learned:
         trend = learned["trend"] and _read(

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from scipy.stats import binomtest
 
 from vecinos.errors import VecinosError
-from vecinos.metrics.confusion import ConfusionMatrix
 from vecinos.metrics.counts import ratio
 from vecinos.metrics.curves import Ranked
 from vecinos.metrics.predictions import Predictions
+from vecinos.model.evaluation import Evaluation
 from vecinos.plots import canvas
 from vecinos.plots.palette import ACCENT, COLOURS, INK, MAIN, MUTED, diagonal
 from vecinos.plots.sources import evaluation_of, rows_scored
@@ -22,13 +22,13 @@ _MOST_CLASSES_IN_A_MATRIX = 30
 _LETTERS_ACROSS = 44  # that fit under a matrix
 
 
-def _predictions(source: Any, X: Any, y: Any) -> tuple[Predictions, list[Any], str]:
+def _evaluation(source: Any, X: Any, y: Any) -> tuple[Evaluation, list[Any], str]:
     evaluation = evaluation_of(source, X, y)
     if evaluation.labels is None:
         raise VecinosError(
             "this plot is for classes, and the model predicts numbers; use predicted_vs_observed"
         )
-    return evaluation.predictions, evaluation.labels, rows_scored(evaluation)
+    return evaluation, evaluation.labels, rows_scored(evaluation)
 
 
 def roc_curve(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
@@ -52,13 +52,15 @@ def roc_curve(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = No
     >>> model = vecinos.KNNClassifierCV(cv=3).fit(table.drop("species"), table["species"])
     >>> vecinos.plots.roc_curve(model).figure.savefig("roc_curve.png")
     """
-    found, labels, rows = _predictions(source, X, y)
+    evaluation, labels, rows = _evaluation(source, X, y)
+    found = evaluation.predictions
     scored = [found.positive] if found.n_outputs == 2 else range(found.n_outputs)
     areas = {at: area for at, area in zip(scored, found.ranked.auc(), strict=True) if area >= 0}
     if not areas:
         raise VecinosError("a ROC curve needs rows of two classes, and these are all of one")
     crowded = len(areas) > len(COLOURS)
     named = sorted(areas, key=areas.__getitem__)[: len(COLOURS)] if crowded else list(areas)
+    named = named if crowded else [at for at in evaluation.shown if at in areas]
 
     ax = canvas.axes(ax, 4.5)
     entries: list[tuple[Artist, str]] = []
@@ -109,7 +111,8 @@ def calibration(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = 
     >>> model = vecinos.KNNClassifierCV(cv=3).fit(table.drop("species"), table["species"])
     >>> vecinos.plots.calibration(model).figure.savefig("calibration.png")
     """
-    found, labels, rows = _predictions(source, X, y)
+    evaluation, labels, rows = _evaluation(source, X, y)
+    found = evaluation.predictions
     if found.n_outputs == 2:
         about = labels[found.positive]
         proba, events = found.estimates[:, found.positive], found.y == found.positive
@@ -159,8 +162,9 @@ def confusion(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = No
     >>> model = vecinos.KNNClassifierCV(cv=3).fit(table.drop("species"), table["species"])
     >>> vecinos.plots.confusion(model).figure.savefig("confusion.png")
     """
-    found, labels, rows = _predictions(source, X, y)
-    matrix = ConfusionMatrix.of(found.y, found.predicted, labels, found.positive, found.weights)
+    evaluation, labels, rows = _evaluation(source, X, y)
+    matrix = evaluation.confusion
+    assert matrix is not None
     actual, hits = matrix.counts.sum(axis=0), matrix.counts.diagonal()
     mistakes = actual + matrix.counts.sum(axis=1) - 2 * hits
     kept = np.sort(np.argsort(-mistakes, kind="stable")[:_MOST_CLASSES_IN_A_MATRIX])

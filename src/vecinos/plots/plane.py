@@ -41,6 +41,11 @@ class Plane:
 
     @classmethod
     def of(cls, whole: FittedKNN, columns: Sequence[Any] | None, point: Any) -> "Plane":
+        if whole.parameters.constraints:
+            raise VecinosError(
+                "this plot draws every row as a possible neighbour, so it is not available for a "
+                "model with same or earlier"
+            )
         model, pair = whole, _telling_pair(whole) if columns is None else _positions(whole, columns)
         is_row = len(getattr(point, "shape", ())) == 2
         if not is_row and len(model.parameters.used) > 2:

@@ -119,7 +119,7 @@ def _paint_classes(
     rows = _commonest_at_each_spot(plane, rows)
     labels, classes = target.classes.tolist(), rows_of(plane.model).dataset.y[rows]
     commonest = np.argsort(-np.bincount(classes, minlength=len(labels)), kind="stable")
-    named = np.sort(commonest[:_MOST_CLASSES])
+    named = np.array(target.shown)[np.isin(target.shown, commonest[:_MOST_CLASSES])]
     colours = np.repeat(to_rgba_array(MUTED), len(labels), axis=0)
     colours[named] = np.resize(to_rgba_array(COLOURS), (len(named), 4))
     _shade(ax, colours[regions], view, alpha=_SHADE)

@@ -35,10 +35,9 @@ def _has_classes(findings: Findings) -> bool:
 
 def _has_unequal_weights(findings: Findings) -> bool:
     """A column that could have counted and has weight 0 makes them unequal too."""
-    pairs = zip(
-        findings.model.schema.columns, findings.model.parameters.column_weights, strict=True
-    )
-    return len({w for c, w in pairs if c.is_usable}) > 1
+    parameters = findings.model.parameters
+    able = np.setdiff1d(findings.model.schema.usable, parameters.constraints.same)
+    return len({parameters.column_weights[at] for at in able}) > 1
 
 
 EXHIBITS = (
@@ -96,7 +95,7 @@ EXHIBITS = (
     Exhibit(
         plots.neighbourhoods,
         "model",
-        lambda f: len(numeric_columns(f.model)) >= 2,
+        lambda f: not f.model.parameters.constraints and len(numeric_columns(f.model)) >= 2,
         "How the method works, on two columns: the training rows inside an outline vote for the "
         "star, an average row.",
     ),

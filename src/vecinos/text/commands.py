@@ -50,6 +50,8 @@ def training_data(model: FittedKNN) -> dict[str, Any]:
 def model_text(model: FittedKNN) -> Text:
     k, metric = model.parameters.n_neighbors, model.parameters.metric
     searches = f"Search for the {k} nearest rows, by {metric} distance"
+    if constraints := model.parameters.constraints:
+        searches += f", among those with {constraints.described(model.schema)}"
     return Text(
         [*(summary(model).blocks if model.schema.target else [searches]), "", column_table(model)]
     )

@@ -1,12 +1,13 @@
 """The rows behind a prediction, in words and tables."""
 
+from itertools import takewhile, zip_longest
 from typing import Any
 
 import numpy as np
 
 from vecinos.display import Block, Table, Text, figure
 from vecinos.errors import counted, spelled
-from vecinos.model.explanation import Amount, ExplainedRow, Explanation
+from vecinos.model.explanation import Amount, ExplainedRow, Explanation, Voter
 from vecinos.text.phrases import decision_rule
 
 _QUERIES_PRINTED, _VOTERS_PRINTED, _COLUMNS_PRINTED, _CLASSES_PRINTED = 20, 100, 8, 6
@@ -27,17 +28,42 @@ def explanation_text(explanation: Explanation) -> Text:
 def explanation_dicts(explanation: Explanation) -> list[dict[str, Any]]:
     return [
         {
-            "name": f"row {row.row}",
+            "name": _name(row),
             "values": row.values,
             "prediction": row.prediction,
             "probabilities": row.probabilities,
             "rule": _rule(explanation, row),
             "far_from_training": row.far_from_training,
-            "neighbours": [voter.to_dict() for voter in row.neighbours],
+            "neighbours": [voter.to_dict() for voter in _listed(explanation, row, None)],
+            **({"rest": rest} if (rest := _rest(explanation, row)) else {}),
             **({"parts": row.parts} if row.parts else {}),
         }
         for row in explanation.rows
     ]
+
+
+def _name(row: ExplainedRow) -> str:
+    return f"row {row.row if row.label is None else row.label}"
+
+
+def _listed(explanation: Explanation, row: ExplainedRow, most: int | None) -> list[Voter]:
+    top = explanation.top
+    return row.neighbours[:most] if top is None else row.neighbours.heaviest(top)
+
+
+def _rest(explanation: Explanation, row: ExplainedRow) -> dict[str, Any] | None:
+    """The voters beyond the `top`: how many, their weight, and for a mean their mean target."""
+    if explanation.top is None or explanation.top >= len(row.neighbours):
+        return None
+    rest = row.neighbours.heaviest(len(row.neighbours))[explanation.top :]
+    weights = np.array([voter.weight for voter in rest])
+    found: dict[str, Any] = {"n_rows": len(rest), "weight": float(weights.sum())}
+    if weights.any() and not explanation.target.has_classes and explanation.aggregate == "mean":
+        found["target"] = float(np.average([voter.target for voter in rest], weights=weights))
+    if weights.any() and explanation.adjusted:
+        adjustments = np.array([voter.adjustment for voter in rest])
+        found["adjustment"] = np.average(adjustments, axis=0, weights=weights).tolist()
+    return found
 
 
 def _rule(explanation: Explanation, row: ExplainedRow) -> str:
@@ -54,7 +80,9 @@ def _rule(explanation: Explanation, row: ExplainedRow) -> str:
 
 
 def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
-    blocks: list[Block] = [f"Prediction for row {row.row}: {_cell(row.prediction)}"]
+    blocks: list[Block] = [f"Prediction for {_name(row)}: {_cell(row.prediction)}"]
+    if not row.neighbours:
+        return [*blocks, "No training row is eligible to be its neighbour."]
     if row.probabilities:
         likeliest = sorted(row.probabilities.items(), key=lambda pair: -pair[1])
         blocks.append(
@@ -64,18 +92,30 @@ def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
     blocks.append(f"{voted} voted; the prediction is {_rule(explanation, row)}.")
     if row.far_from_training:
         blocks.append("This row is far from every training row, so trust the prediction less.")
-    names = [name for name in row.values if name in row.notable[:_COLUMNS_PRINTED]]
-    blocks += ["", _voters(row, names)]
-    if len(row.neighbours) > _VOTERS_PRINTED or len(names) < len(row.values):
+    voters, rest = _listed(explanation, row, _VOTERS_PRINTED), _rest(explanation, row)
+    names = _shown_columns(row, voters)
+    blocks += ["", _voters(row, voters, rest, names)]
+    if (len(voters) < len(row.neighbours) and not rest) or len(names) < len(row.values):
         blocks.append(
-            f"Shown: {min(len(row.neighbours), _VOTERS_PRINTED):,} rows, and the {len(names)} "
+            f"Shown: {len(voters):,} rows, and the {len(names)} "
             f"columns that differ most; {spelled('to_frame()', '--json')} has all."
         )
     return [*blocks, "", _sum(row, row.parts)] if row.parts else blocks
 
 
-def _voters(row: ExplainedRow, names: list[str]) -> Table:
-    has_names = row.neighbours[0].identifier is not None
+def _shown_columns(row: ExplainedRow, voters: list[Voter]) -> list[str]:
+    """Each line's first cause, then its others, and then the notable columns, as room allows."""
+    causes = list(zip_longest(*(voter.set_apart_by for voter in voters)))
+    ranked = dict.fromkeys(name for names in (*causes, row.notable) for name in names if name)
+    n_first = len(set(causes[0]) - {None}) if causes else 0
+    shown = list(ranked)[: max(n_first, _COLUMNS_PRINTED)]
+    return [name for name in row.values if name in shown]
+
+
+def _voters(
+    row: ExplainedRow, voters: list[Voter], rest: dict[str, Any] | None, names: list[str]
+) -> Table:
+    has_names = any(voter.identifier is not None for voter in voters)
     is_adjusted = bool(row.parts and np.any(row.parts["adjustment"]))
     output = list(row.probabilities).index(row.prediction) if row.probabilities else 0
     adjustment = f"Adjustment to {row.prediction}" if row.probabilities else "Adjustment"
@@ -84,16 +124,22 @@ def _voters(row: ExplainedRow, names: list[str]) -> Table:
     lines: list[list[object]] = [
         ["query", *[""] * (len(header) - 1), *(_cell(row.values[n]) for n in names)]
     ]
-    for voter in row.neighbours[:_VOTERS_PRINTED]:
+    for voter in voters:
         lines.append(
             [
                 voter.row,
                 *[_cell(voter.identifier)] * has_names,
-                ", ".join(voter.set_apart_by) or "-",
+                ", ".join(takewhile(names.__contains__, voter.set_apart_by)) or "-",
                 *(figure(voter.distance), figure(voter.weight), _cell(voter.target)),
                 *([_signed(voter.adjustment or 0.0, output)] if is_adjusted else []),
                 *(_cell(voter.values[name]) for name in names),
             ]
+        )
+    if rest:
+        amounts = [figure(rest["weight"]), _cell(rest.get("target", ""))]
+        amounts += [_signed(rest.get("adjustment", 0.0), output)] * is_adjusted
+        lines.append(
+            [f"{rest['n_rows']:,} more", *[""] * (2 + has_names), *amounts, *[""] * len(names)]
         )
     return Table([*header, *names], lines, left=2 + has_names)
 

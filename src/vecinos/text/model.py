@@ -39,7 +39,7 @@ def settings_table(model: FittedKNN) -> Table:
     vote += ["row weights"] * totals.weighted
     if target.has_classes:
         labels, sizes = target.classes.tolist(), totals.class_sizes.tolist()
-        named = [f"{label} ({size:,})" for label, size in zip(labels, sizes, strict=True)]
+        named = [f"{labels[at]} ({sizes[at]:,})" for at in target.shown]
         lines.append(["Classes", f"{len(labels):,}: {first_few(named, 20)}"])
         if len(labels) == 2:
             lines.append(["Positive class", str(labels[target.positive])])
@@ -57,6 +57,10 @@ def settings_table(model: FittedKNN) -> Table:
         ["Preprocessing", _preparation(model)],
         ["Vote", "; ".join(vote)],
     ]
+    if parameters.constraints:
+        lines.append(
+            ["Neighbours", f"only rows with {parameters.constraints.described(model.schema)}"]
+        )
     return Table(None, lines, left=2)
 
 
@@ -95,9 +99,11 @@ def _detail(column: Column) -> str:
 
 def _predictor_lines(model: FittedKNN) -> list[list[str]]:
     groups: dict[str, list[str]] = {}
-    for column, weight in zip(model.schema.columns, model.parameters.column_weights, strict=True):
+    for at, column in enumerate(model.schema.columns):
         heading, detail = str(column.kind), _detail(column)
-        if not weight:
+        if at in model.parameters.constraints.same:
+            continue
+        if not model.parameters.column_weights[at]:
             reason = "identifier" if column.kind == "identifier" else "all blank"
             heading, detail = "left out", "weight 0" if column.is_usable else reason
         elif column.kind == "binary":

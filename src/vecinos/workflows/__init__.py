@@ -6,11 +6,13 @@ For a CSV file, none of them imports scikit-learn or pandas.
 from vecinos.io.readers import ReadOptions
 from vecinos.workflows.cluster import Cluster
 from vecinos.workflows.columns import Columns
+from vecinos.workflows.comparing import comparables
 from vecinos.workflows.evaluating import evaluate
 from vecinos.workflows.explaining import explain
 from vecinos.workflows.opening import describe
 from vecinos.workflows.predicting import predict
 from vecinos.workflows.reports import Reports
+from vecinos.workflows.searching import neighbors
 from vecinos.workflows.training import train
 
 __all__ = [
@@ -18,9 +20,11 @@ __all__ = [
     "Columns",
     "ReadOptions",
     "Reports",
+    "comparables",
     "describe",
     "evaluate",
     "explain",
+    "neighbors",
     "predict",
     "train",
 ]

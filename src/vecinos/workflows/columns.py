@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from vecinos.data.inference import ColumnType
 from vecinos.errors import VecinosError, option_name
@@ -26,6 +27,10 @@ class Columns:
         The columns of the rows' weights, and of their groups. Neither is a predictor.
     time : str, optional
         The column by which later rows are predicted from earlier ones.
+    same : list of str
+        Only rows that share these columns' values are neighbours.
+    earlier : str, optional
+        Only rows with a lower value in this column are neighbours.
 
     Examples
     --------
@@ -43,17 +48,19 @@ class Columns:
     sample_weight: str | None = None
     group: str | None = None
     time: str | None = None
+    same: Sequence[str] = ()
+    earlier: str | None = None
 
     def names(self) -> list[str]:
         """Every column that is referred to, as it was given."""
-        jobs = filter(None, (self.sample_weight, self.group, self.time))
-        given = [*self.features, *self.drop, *dict(self.types), *self.weights, *jobs]
+        jobs = filter(None, (self.sample_weight, self.group, self.time, self.earlier))
+        given = [*self.features, *self.drop, *dict(self.types), *self.weights, *self.same, *jobs]
         return [name for text in given for name in (text, *text.split(","))]
 
     def types_in(self, source: Source) -> dict[str, ColumnType]:
         types: dict[str, ColumnType] = {}
         for given, kind in self.types.items() if isinstance(self.types, Mapping) else self.types:
-            for name in _found(source, [given]):
+            for name in found_in(source, [given]):
                 if types.setdefault(name, kind) != kind:
                     raise VecinosError(
                         f"column {name!r} is given two types: {types[name]} and {kind}"
@@ -62,7 +69,7 @@ class Columns:
 
     def predictors_in(self, source: Source, reserved: Mapping[str, str]) -> list[str]:
         """`reserved` maps the columns that have another job to what that is."""
-        chosen, dropped = _found(source, self.features), _found(source, self.drop)
+        chosen, dropped = found_in(source, self.features), found_in(source, self.drop)
         for name in set(chosen) & reserved.keys():
             raise VecinosError(
                 f"column {name!r} is the {reserved[name]}, "
@@ -70,10 +77,39 @@ class Columns:
             )
         identifiers = [name for name, kind in self.types_in(source).items() if kind == "identifier"]
         wanted = set(chosen + identifiers if chosen else source.names) - {*dropped, *reserved}
+        for name, option in self._constraints_in(source).items():
+            if name in dropped or name in reserved:
+                job = f"the {reserved[name]}" if name in reserved else "dropped"
+                raise VecinosError(
+                    f"column {name!r} is {job}, so it cannot be in {option_name(option)}"
+                )
+            wanted.add(name)
         return [name for name in source.names if name in wanted]
 
+    def _constraints_in(self, source: Source) -> dict[str, str]:
+        """Each column that constrains the neighbours, and its option."""
+        same = dict.fromkeys(self._same_in(source), "same")
+        return same | ({source.find(self.earlier): "earlier"} if self.earlier else {})
 
-def _found(source: Source, given: Sequence[str]) -> list[str]:
+    def _same_in(self, source: Source) -> list[str]:
+        return found_in(source, [self.same] if isinstance(self.same, str) else self.same)
+
+    def options_in(self, source: Source, typed: Sequence[str]) -> dict[str, Any]:
+        """As an estimator's parameters, with the types of only the `typed` columns."""
+        weights = {source.find(name): weight for name, weight in self.weights.items()}
+        earlier = self.earlier and source.find(self.earlier)
+        if earlier and self.features and earlier not in found_in(source, self.features):
+            weights = {earlier: 0.0} | weights  # it is read, but was not chosen as a predictor
+        options = {
+            "column_types": {n: kind for n, kind in self.types_in(source).items() if n in typed},
+            "column_weights": weights,
+            "same": self._same_in(source),
+            "earlier": earlier,
+        }
+        return {name: value for name, value in options.items() if value}
+
+
+def found_in(source: Source, given: Sequence[str]) -> list[str]:
     listed = [[text] if text in source.names else text.split(",") for text in given]
     return [
         source.find(n if n in source.names else n.strip())

@@ -9,6 +9,7 @@ from vecinos.data.query_notices import gathered_warnings
 from vecinos.errors import VecinosError, counted
 from vecinos.io.readers import ReadOptions
 from vecinos.model import explanation
+from vecinos.model.comparables import check_top
 from vecinos.model.explanation import Explanation
 from vecinos.workflows.files import (
     FilePath,
@@ -22,8 +23,9 @@ from vecinos.workflows.opening import opened_model
 def explain(
     model: FilePath,
     data: FilePath,
-    rows: Sequence[int],
+    rows: Sequence[int] | None = None,
     *,
+    top: int | None = None,
     reading: ReadOptions | None = None,
     n_jobs: int | None = None,
 ) -> list[Explanation]:
@@ -32,8 +34,11 @@ def explain(
     Parameters
     ----------
     model, data : str or path
-    rows : list of int
-        Rows of a file count from 1, under its header. So do the training rows in the result.
+    rows : list of int, optional
+        By default all. Rows of a file count from 1, under its header. So do the training rows in
+        the result.
+    top : int, optional
+        How many of the heaviest voters an explanation prints, before one line for the rest.
     reading : ReadOptions, optional
     n_jobs : int, optional
 
@@ -50,22 +55,15 @@ def explain(
     >>> found[0].prediction, found[0].neighbours[0].row
     ('Adelie', 1)
     """
-    if is_folder(model):
-        raise VecinosError(
-            "explain is not available for a model whose rows are in shards, and "
-            f"{os.fspath(model)!r} is a folder"
-        )
+    check_explainable(model)
+    check_top(top)
     with (
         opened_model(model, None, n_jobs) as (fitted, _),
         open_data(data, reading, fitted) as source,
     ):
         table = source.read(model_columns(fitted, source))
-    for number in rows:
-        if not 1 <= number <= len(table):
-            raise VecinosError(
-                f"there is no row {number}: {os.fspath(data)!r} has {counted(len(table), 'row')}, "
-                "numbered from 1"
-            )
+    rows = range(1, len(table) + 1) if rows is None else rows
+    check_rows(rows, len(table), data)
     found = []
     with gathered_warnings() as gathered:
         # Rows that follow one another share a search.
@@ -74,5 +72,22 @@ def explain(
             gathered.first_row = first - 1
             some = table[first - 1 : first + len(others)]
             whole = explanation.explain(fitted, some, first, first_row=1)
-            found += [replace(whole, rows=[row]) for row in whole.rows]
+            found += [replace(whole, rows=[row], top=top) for row in whole.rows]
     return found
+
+
+def check_explainable(model: FilePath) -> None:
+    if is_folder(model):
+        raise VecinosError(
+            "explain is not available for a model whose rows are in shards, and "
+            f"{os.fspath(model)!r} is a folder"
+        )
+
+
+def check_rows(rows: Sequence[int], n_rows: int, data: FilePath) -> None:
+    for number in rows:
+        if not 1 <= number <= n_rows:
+            raise VecinosError(
+                f"there is no row {number}: {os.fspath(data)!r} has {counted(n_rows, 'row')}, "
+                "numbered from 1"
+            )

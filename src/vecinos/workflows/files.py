@@ -8,6 +8,7 @@ from vecinos.atomic import located
 from vecinos.data.encoding import missing_columns
 from vecinos.errors import VecinosError, option_name
 from vecinos.io.readers import ReadOptions, Source, open_table
+from vecinos.io.writers import refuse_overwriting
 from vecinos.model.fitted import FittedKNN
 
 FilePath = str | os.PathLike[str]
@@ -20,6 +21,16 @@ def is_folder(path: FilePath) -> bool:
 def files_of(*paths: FilePath) -> list[FilePath]:
     """The paths, and every file in those that are folders."""
     return [*paths, *(str(file) for p in paths if is_folder(p) for file in located(p).rglob("*"))]
+
+
+def check_output(output: FilePath | None, data: FilePath, *others: FilePath) -> None:
+    """Refuse to write over an input, or into the folder that the table is."""
+    refuse_overwriting(output, files_of(*others, data))
+    if output and is_folder(data) and located(data).resolve() in located(output).resolve().parents:
+        raise VecinosError(
+            f"{os.fspath(output)!r} would become part of the table {os.fspath(data)!r}; "
+            "write it elsewhere"
+        )
 
 
 def refuse_for_shards(path: FilePath, **options: object) -> None:
@@ -52,7 +63,7 @@ def model_columns(model: FittedKNN, source: Source, besides: str | None = None) 
     """The columns of a file that a model reads."""
     if not model.schema.named:
         return [name for name in source.names if name != besides]
-    wanted = [model.schema.names[at] for at in model.parameters.used]
+    wanted = [model.schema.names[at] for at in dict.fromkeys(model.parameters.queried)]
     if missing := [name for name in wanted if name not in source.names]:
         raise missing_columns(missing, [name for name in source.names if name not in wanted])
     return wanted

@@ -1,28 +1,22 @@
 """From a table's file to one with its predictions."""
 
-import os
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 
 from vecinos import progress
-from vecinos.atomic import located
 from vecinos.data.query_notices import gathered_warnings
-from vecinos.errors import VecinosError, notice
-from vecinos.io.readers import ReadOptions, Source
-from vecinos.io.writers import PredictionWriter, prediction_writer, refuse_overwriting
+from vecinos.io.readers import ReadOptions
+from vecinos.io.writers import OpenWriter, check_room, table_writer
 from vecinos.model_selection.predicting import prediction_table
 from vecinos.workflows.cluster import Cluster
 from vecinos.workflows.files import (
     FilePath,
-    files_of,
-    is_folder,
+    check_output,
     model_columns,
     open_data,
     refuse_for_shards,
 )
+from vecinos.workflows.layout import Layout
 from vecinos.workflows.opening import opened_model
-
-OpenWriter = Callable[[FilePath | None, Source], AbstractContextManager[PredictionWriter]]
 
 
 def predict(
@@ -32,10 +26,11 @@ def predict(
     *,
     coverage: float | None = None,
     flag_far: bool = False,
+    keep: Sequence[str] | None = None,
     reading: ReadOptions | None = None,
     cluster: Cluster | None = None,
     n_jobs: int | None = None,
-    writer: OpenWriter = prediction_writer,
+    writer: OpenWriter = table_writer,
 ) -> int:
     """Write each row of a file with its prediction, in batches: the job of `vecinos predict`.
 
@@ -46,6 +41,8 @@ def predict(
         Its extension chooses the format. By default, CSV goes to standard output.
     coverage, flag_far
         As in an estimator's `predict_table`.
+    keep : list of str, optional
+        The columns of `data` to write, in this order; by default all.
     reading : ReadOptions, optional
     cluster : Cluster, optional
     n_jobs : int, optional
@@ -64,12 +61,7 @@ def predict(
     >>> workflows.predict("penguins.vecinos", "examples/penguins.csv", "predictions.xlsx")
     344
     """
-    refuse_overwriting(output, files_of(model, data))
-    if output and is_folder(data) and located(data).resolve() in located(output).resolve().parents:
-        raise VecinosError(
-            f"{os.fspath(output)!r} would become part of the table {os.fspath(data)!r}; "
-            "write it elsewhere"
-        )
+    check_output(output, data, model)
     refuse_for_shards(model, flag_far=flag_far)
     rows = 0
     with (
@@ -79,23 +71,12 @@ def predict(
         writer(output, source) as written,
         progress.task("Rows predicted", None) as advance,
     ):
+        layout = Layout(fitted, source, keep)
+        check_room(written, source, 1)
         for batch in source.batches(model_columns(fitted, source)):
             gathered.first_row = batch.first_row
             added = prediction_table(fitted, batch.typed, coverage, flag_far, predict_with)
-            added.columns = _free_names(added.columns, batch.cells.columns)
-            written.write(batch, added)
+            written.write(layout.predictions(batch, added, written.has_sheets), "predictions")
             rows += len(added)
             advance(len(added))
     return rows
-
-
-def _free_names(names: list[str], taken: list[str]) -> list[str]:
-    """The input's columns are kept, so a clash renames ours."""
-    used, free = {name.casefold() for name in taken}, []
-    for name in names:
-        candidates = (name if n == 1 else f"{name}_{n}" for n in range(1, len(used) + 3))
-        free.append(next(one for one in candidates if one.casefold() not in used))
-        used.add(free[-1].casefold())
-    if free[0] != names[0]:
-        notice(f"the table already has a column {names[0]!r}, so the new one is {free[0]!r}")
-    return free

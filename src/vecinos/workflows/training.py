@@ -1,6 +1,7 @@
 """From a table's file to a model's."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -93,9 +94,12 @@ def train(
     refuse_for_shards(
         data, report=reports.report, plots=reports.plots, auto=auto, importance=importance
     )
+    refuse_for_shards(data, same=columns.same or None, earlier=columns.earlier)
     refuse_overwriting(output, [data, folds_file])
     reports.check([data, folds_file, output])
     with open_data(data, reading, names=[target, *columns.names()]) as source:
+        if auto and columns.earlier and columns.features:  # Auto weighs every column that it reads
+            columns = replace(columns, features=[*columns.features, columns.earlier])
         table = _Table(source, target, columns)
         with cluster.running():
             backend = table.read(is_folder(data), task, auto, folds_file, options)
@@ -148,7 +152,8 @@ class _Table:
             "groups": found.get("group"),
             "time": columns.time and source.find(columns.time),
         }
-        self.weights = {source.find(name): weight for name, weight in columns.weights.items()}
+        is_amount = self.types.get(self.target) == "numeric"
+        self.options = columns.options_in(source, self.predictors + [self.target] * is_amount)
 
     def read(
         self,
@@ -178,14 +183,7 @@ class _Table:
         task = task or _task_of(
             frame.some_values(target, MOST_CLASSES) if on_a_cluster else frame[target]
         )
-        typed = (
-            [*self.predictors, target] if self.types.get(target) == "numeric" else self.predictors
-        )
-        about_columns = {
-            "column_types": {name: kind for name, kind in self.types.items() if name in typed},
-            "column_weights": self.weights,
-        }
-        options = options | {name: value for name, value in about_columns.items() if value}
+        options = options | self.options
         if folds_file is not None:
             options["cv"] = list(read_folds(os.fspath(folds_file), len(frame)))
         beside = {role: frame[name] for role, name in self.beside.items() if name}

@@ -20,6 +20,7 @@ from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.engine.distances.statistics import ColumnStatistics
 from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import Candidates
+from vecinos.engine.search.constrained import ConstrainedSearch, Keys, duplicates_among
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.left_out_ranks import RankVerifier
@@ -31,18 +32,22 @@ _LEAST_ROWS_PER_CANDIDATE = 12  # on smaller tables, a fold's own search is chea
 _MOST_SHARED_CANDIDATES = 2**26  # over all queries, to limit memory
 _N_PILOTS, _NEARLY_TIED = 24, 0.01
 _LEAST_RATIO = 0.8  # below this, the shared lower bounds would verify too few queries
+_CANDIDATES_FOR_AN_EARLIER_ONE = 3
 _LEAVE_ONE_OUT_CELLS = 2**19  # rows times columns in one batch, to limit memory
 
 
 class FoldSearch:
     """Searches in which both the training rows and the queries are rows of `values`.
 
-    The points in the `Neighbors` that it finds are groups of `duplicates`.
+    The points in the `Neighbors` that it finds are groups of `duplicates`. With `keys`, only
+    eligible rows are found, and every query must have one.
     """
 
-    def __init__(self, spec: MetricSpec, values: np.ndarray, threads: int) -> None:
-        self.spec, self.values, self.threads = spec, values, threads
-        self.duplicates = DuplicateGroups.among(values)
+    def __init__(
+        self, spec: MetricSpec, values: np.ndarray, threads: int, keys: Keys | None = None
+    ) -> None:
+        self.spec, self.values, self.threads, self.keys = spec, values, threads, keys
+        self.duplicates = duplicates_among(values, keys)
         self._without_wild = spec.without_wild_cells(values)
         self._statistics = ColumnStatistics(self._without_wild, keeps_columns=True)
         self._shared_metric = fit_metric(spec, ColumnStatistics(self._without_wild))
@@ -52,6 +57,16 @@ class FoldSearch:
     @cached_property
     def _index(self) -> Index:
         return Index(self._shared_metric, self._shared_metric.points(self.values), self.duplicates)
+
+    @cached_property
+    def _constrained(self) -> ConstrainedSearch:
+        return ConstrainedSearch(self._index, self.keys)
+
+    def _keys_of(self, rows: np.ndarray) -> Keys | None:
+        return self.keys and self.keys.take(rows)
+
+    def _index_for(self, rows: np.ndarray) -> Index:
+        return self._constrained.for_queries(self._keys_of(rows))
 
     @cached_property
     def _fold_points(self) -> Points:
@@ -73,6 +88,8 @@ class FoldSearch:
         is_worth_sharing = min(size, n_points) * _LEAST_ROWS_PER_CANDIDATE <= len(self.values)
         if is_worth_sharing and size < n_points:
             size = max(size, self._usual_ties(rows, int(k / share) + 1) * 9 // 8 + 4)
+        if self.keys and self.keys.times is not None:
+            size *= _CANDIDATES_FOR_AN_EARLIER_ONE
         size = min(size, n_points)
         is_worth_sharing &= size * len(rows) <= _MOST_SHARED_CANDIDATES
         is_new = self._expected is None or not np.array_equal(rows, self._expected[0])
@@ -87,8 +104,10 @@ class FoldSearch:
         def count(_: np.ndarray, found: Neighbors) -> None:
             lengths.append(count_with_ties(found, np.array([k]), _NEARLY_TIED))
 
-        pilots = self._index_points(rows[:: len(rows) // _N_PILOTS + 1])
-        self._index.search(pilots, k, _NEARLY_TIED, count, self.threads)
+        pilots = rows[:: len(rows) // _N_PILOTS + 1]
+        self._index_for(pilots).search(
+            self._index_points(pilots), k, _NEARLY_TIED, count, self.threads
+        )
         return int(np.quantile(np.concatenate(lengths), 0.9))
 
     def search(
@@ -123,7 +142,7 @@ class FoldSearch:
         parts = query_chunks(len(test), verifier.cost(listed), listed, self.threads)
         pending = np.concatenate(run_all(verify, parts, self.threads))
         if len(pending):
-            self._index.search_until_verified(
+            self._index_for(test).search_until_verified(
                 verifier, self._index_points(test), pending, 2 * size, visit, self.threads
             )
 
@@ -135,7 +154,9 @@ class FoldSearch:
         if self._candidates is None:
             with progress.task("Searching", len(rows)) as advance:
                 queries = self._index_points(rows)
-                self._candidates = self._index.candidates(queries, size, self.threads, advance)
+                self._candidates = self._index_for(rows).candidates(
+                    queries, size, self.threads, advance
+                )
         return self._candidates
 
     def _search_alone(
@@ -149,10 +170,12 @@ class FoldSearch:
     ) -> None:
         """Search with an index of this fold's own, over the groups that it has rows of."""
         groups = np.flatnonzero(counts).astype(np.int32)
-        points = metric.points(self.values.take(self.duplicates.representatives[groups], axis=0))
+        rows = self.duplicates.representatives[groups]
+        points = metric.points(self.values.take(rows, axis=0))
         queries = metric.embed(metric.clamped(self.values[test]))
         unmerged = DuplicateGroups(np.arange(len(groups)), np.arange(len(groups)))
-        Index(metric, points, unmerged).search_until_verified(
+        search = ConstrainedSearch(Index(metric, points, unmerged), self._keys_of(rows))
+        search.for_queries(self._keys_of(test)).search_until_verified(
             Verifier(metric, points, counts[groups], queries, k, tolerance),
             queries,
             np.arange(len(test)),
@@ -168,7 +191,9 @@ class FoldSearch:
             self._refit_for_each(rows[clamped], k, tolerance, _among(visit, clamped))
             rows, visit = rows[~clamped], _among(visit, ~clamped)
         if self._shared_metric.is_data_independent:
-            self._index.search(self._index_points(rows), k, tolerance, visit, self.threads, rows)
+            self._index_for(rows).search(
+                self._index_points(rows), k, tolerance, visit, self.threads, rows
+            )
         elif self._shared_metric.supports_leave_one_out(self.spec):
             self._fit_all_at_once(rows, k, tolerance, visit)
         else:
@@ -197,7 +222,7 @@ class FoldSearch:
                 values = self.values[self.duplicates.representatives]
                 verifier = RankVerifier.of(metric, values, counts, own, k, tolerance, bound)
                 queries = verifier.queries
-            self._index.search_until_verified(
+            self._index_for(rows[part]).search_until_verified(
                 verifier,
                 queries,
                 np.arange(len(own)),

@@ -11,9 +11,10 @@ def nearest_rows(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Distances and rows, each of shape (queries, k), in order of (distance, row).
 
-    `own_rows` names, for each query, a training row to leave out.
+    `own_rows` names, for each query, a training row to leave out. Where fewer than k rows are
+    eligible, NaN and -1 follow them.
     """
-    distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+    distances, rows = np.full((len(queries), k), np.nan), np.full((len(queries), k), -1, np.intp)
 
     def visit(positions: np.ndarray, found: Neighbors) -> None:
         # Lists are sorted by reduced distance. A square root can make two of those equal, and
@@ -21,7 +22,8 @@ def nearest_rows(
         apart, points = found.distances.ravel(), found.points.ravel()
         tied = np.flatnonzero(apart[1:] == apart[:-1])
         is_swapped = (points[tied + 1] < points[tied]) & (apart[tied] < np.inf)
-        if index.duplicates.merged or is_swapped.any():
+        are_few = found.counts.shape[1] < k or not found.counts[:, k - 1].all()
+        if index.duplicates.merged or are_few or is_swapped.any():
             own = None if own_rows is None else own_rows[positions]
             distances[positions], rows[positions] = _first_rows(index, found, k, own)
         else:
@@ -36,6 +38,7 @@ def _first_rows(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Expand each point into its rows, sort them, and keep the first k of each query."""
     near = np.arange(found.points.shape[1]) < count_with_ties(found, np.array([k]), 0.0)
+    near &= found.counts > 0
     points = found.points[near]
     counts = np.minimum(index.counts[points], k + 1)  # one to spare for the query's own row
     rows = index.duplicates.members(points, counts)
@@ -43,5 +46,7 @@ def _first_rows(
     distances = np.repeat(found.distances[near], counts)
     is_own = np.zeros(len(rows), bool) if own_rows is None else rows == own_rows[queries]
     order = np.lexsort((rows, distances, is_own, queries))
-    first = order[np.searchsorted(queries, np.arange(len(near)))[:, None] + np.arange(k)]
-    return distances[first], rows[first]
+    places = np.searchsorted(queries, np.arange(len(near)))[:, None] + np.arange(k)
+    is_listed = np.arange(k) < np.bincount(queries[~is_own], minlength=len(near))[:, None]
+    first = np.append(order, -1)[np.where(is_listed, places, -1)]
+    return np.append(distances, np.nan)[first], np.append(rows, -1)[first]

@@ -1,32 +1,35 @@
-"""Writing predictions beside the cells that they were made from."""
+"""Writing results, in the dialect of the file that they were made from."""
 
 import gzip
 import os
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import Protocol
-
-import polars as pl
 
 from vecinos.atomic import located, replacing
 from vecinos.errors import VecinosError
-from vecinos.io.readers import Batch, Source
+from vecinos.io.readers import Source
+from vecinos.io.writers.columns import OutputColumn, TableWriter, computed, copied
 from vecinos.io.writers.delimited import DelimitedWriter
 
-__all__ = ["PredictionWriter", "prediction_writer", "refuse_overwriting"]
+__all__ = [
+    "OpenWriter",
+    "OutputColumn",
+    "TableWriter",
+    "check_room",
+    "computed",
+    "copied",
+    "refuse_overwriting",
+    "table_writer",
+]
 
 FilePath = str | os.PathLike[str]
-
-
-class PredictionWriter(Protocol):
-    def write(self, batch: Batch, added: pl.DataFrame) -> None:
-        """Add a batch of the source, with its new columns."""
+OpenWriter = Callable[[FilePath | None, Source | None], AbstractContextManager[TableWriter]]
 
 
 @contextmanager
-def prediction_writer(path: FilePath | None, source: Source) -> Iterator[PredictionWriter]:
+def table_writer(path: FilePath | None, source: Source | None) -> Iterator[TableWriter]:
     """A writer in the format of the path's extension; with None or "-", CSV on standard output.
 
     The file takes its name only once the block ends well.
@@ -58,6 +61,14 @@ def prediction_writer(path: FilePath | None, source: Source) -> Iterator[Predict
             packed = name.endswith(".gz")
             text = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, 0)) if packed else stream
             yield DelimitedWriter(text, source, tabs=name.removesuffix(".gz").endswith(".tsv"))
+
+
+def check_room(writer: TableWriter, source: Source, lines_a_row: int) -> None:
+    """Refuse at once a sheet that would overflow after minutes of writing."""
+    if writer.has_sheets:
+        from vecinos.io.writers.excel import check_size
+
+        check_size(1 + lines_a_row * sum(len(chunk.cells) for chunk in source.grid.chunks()), 1)
 
 
 def refuse_overwriting(output: FilePath | None, inputs: Iterable[FilePath | None]) -> None:

@@ -14,70 +14,135 @@ import polars as pl
 import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
+from vecinos.engine.search.threads import slices
 from vecinos.errors import VecinosError
-from vecinos.io.readers import Batch, Source
+from vecinos.io.readers import Source
+from vecinos.io.writers.columns import OutputColumn
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELL_LENGTH = 1_048_576, 16_384, 32_767
 _EXACT_DIGITS = 15
+_ROWS_AT_ONCE = 2000  # as Python objects
+_WIDEST, _ROOM_FOR_A_FILTER = 40, 4  # in characters
+_TIMES = {
+    datetime.date: "yyyy-mm-dd",
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.time: "hh:mm:ss",
+    datetime.timedelta: "[h]:mm:ss",
+}
 
 
 class ExcelWriter:
-    def __init__(self, book: xlsxwriter.Workbook, source: Source) -> None:
-        self._source, self._row = source, 0
-        self._sheet = book.add_worksheet("predictions")
-        self._sheet.freeze_panes(1, 0)
-        self._formats = {
-            datetime.date: book.add_format({"num_format": "yyyy-mm-dd"}),
-            datetime.datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
-            datetime.time: book.add_format({"num_format": "hh:mm:ss"}),
-            datetime.timedelta: book.add_format({"num_format": "[h]:mm:ss"}),
-        }
+    has_sheets = True
 
-    def write(self, batch: Batch, added: pl.DataFrame) -> None:
-        cells = batch.values
-        if max(self._row, 1) + cells.height > MAX_ROWS or cells.width + added.width > MAX_COLUMNS:
-            raise _too_large(f"{MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns")
-        if self._row == 0:
-            names = self._source.header + added.columns
-            for column, name in enumerate(names):
-                self._sheet.set_column(column, column, min(max(len(name) + 2, 12), 40))
-            self._write_row(names)
-        columns = [self._values(column) for column in cells]
-        for row in zip(*columns, *(column.to_list() for column in added), strict=True):
-            self._write_row(row)
+    def __init__(self, book: xlsxwriter.Workbook, source: Source | None) -> None:
+        self._book, self._source = book, source
+        self._sheets: dict[str, _Sheet] = {}
 
-    def _values(self, column: pl.Series) -> list[Any]:
+    def write(self, columns: Sequence[OutputColumn], sheet: str) -> None:
+        written = self._sheets[sheet].n_rows if sheet in self._sheets else 1
+        check_size(written + len(columns[0].values), len(columns))
+        for part in slices(len(columns[0].values), _ROWS_AT_ONCE) or [slice(0)]:
+            values = [self._values(column, part) for column in columns]
+            if sheet not in self._sheets:
+                self._sheets[sheet] = _Sheet(self._book, sheet, columns, values)
+            for row in zip(*values, strict=True):
+                self._sheets[sheet].write_row(row)
+
+    def finish(self) -> None:
+        for sheet in self._sheets.values():
+            sheet.finish()
+
+    def _values(self, column: OutputColumn, rows: slice) -> list[Any]:
         """Text that is a plain number becomes one, as when Excel opens a CSV; codes stay text."""
-        if getattr(column.dtype, "time_zone", None):  # Excel has no zones, and we read UTC
-            column = column.dt.convert_time_zone("UTC")
-        if column.dtype != pl.String or not self._source.grid.typed_by_hand:
-            return column.to_list()
-        mark = self._source.decimal
+        values, source = column.values[rows], self._source
+        if getattr(values.dtype, "time_zone", None):  # Excel has no zones, and we read UTC
+            values = values.dt.convert_time_zone("UTC")
+        is_typed_by_hand = column.kind == "copied" and source and source.grid.typed_by_hand
+        if source is None or values.dtype != pl.String or not is_typed_by_hand:
+            return values.to_list()
+        mark = source.decimal
         plain = re.compile(f"-?(0|[1-9][0-9]{{0,{_EXACT_DIGITS - 1}}})({re.escape(mark)}[0-9]+)?")
         return [
             float(cell.replace(mark, ".")) if cell and plain.fullmatch(cell) else cell
-            for cell in column.to_list()
+            for cell in values.to_list()
         ]
 
-    def _write_row(self, values: Sequence[Any]) -> None:
-        sheet, row = self._sheet, self._row
+
+class _Sheet:
+    """Its formats and widths suit the columns' `first_values`."""
+
+    def __init__(
+        self,
+        book: xlsxwriter.Workbook,
+        name: str,
+        columns: Sequence[OutputColumn],
+        first_values: list[list[Any]],
+    ) -> None:
+        self._sheet, self.n_rows = book.add_worksheet(name), 0
+        self._times = {kind: book.add_format({"num_format": f}) for kind, f in _TIMES.items()}
+        self._formats = []
+        for at, (column, values) in enumerate(zip(columns, first_values, strict=True)):
+            decimals = _decimals(column.values) if column.kind == "estimate" else None
+            pattern = "General" if decimals is None else f"#,##0.{'0' * decimals}".rstrip(".")
+            self._formats.append(book.add_format({"num_format": pattern}))
+            longest = max((_shown_length(value, decimals) for value in values), default=0)
+            width = max(longest + 2, len(column.header) + _ROOM_FOR_A_FILTER)
+            self._sheet.set_column(at, at, min(width, _WIDEST))
+        self._sheet.freeze_panes(1, 0)
+        bold = book.add_format({"bold": True, "bottom": 1, "bg_color": "#E8EEF4"})
+        for at, column in enumerate(columns):
+            self._write_text(at, column.header, bold)
+        self.n_rows = 1
+
+    def write_row(self, values: Sequence[Any]) -> None:
+        sheet, row = self._sheet, self.n_rows
         for column, value in enumerate(values):
             if value is None or value == "":
                 continue
             if isinstance(value, bool):
                 sheet.write_boolean(row, column, value)
             elif _fits_a_number(value):
-                sheet.write_number(row, column, value)
-            elif type(value) in self._formats and getattr(value, "year", 1900) >= 1900:
-                sheet.write_datetime(row, column, value, self._formats[type(value)])
-            elif len(text := str(value)) > MAX_CELL_LENGTH:
-                raise _too_large(f"{MAX_CELL_LENGTH:,} characters in a cell")
-            elif text.startswith("<r>") and text.endswith("</r>"):
-                # xlsxwriter would copy such text into the file as markup.
-                sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+                sheet.write_number(row, column, value, self._formats[column])
+            elif type(value) in self._times and getattr(value, "year", 1900) >= 1900:
+                sheet.write_datetime(row, column, value, self._times[type(value)])
             else:
-                sheet.write_string(row, column, text)
-        self._row += 1
+                self._write_text(column, str(value))
+        self.n_rows += 1
+
+    def _write_text(self, column: int, text: str, *style: Any) -> None:
+        if len(text) > MAX_CELL_LENGTH:
+            raise _too_large(f"{MAX_CELL_LENGTH:,} characters in a cell")
+        if text.startswith("<r>") and text.endswith("</r>"):
+            # xlsxwriter would copy such text into the file as markup.
+            self._sheet.write_rich_string(self.n_rows, column, text[0], text[1], text[2:], *style)
+        elif text:
+            self._sheet.write_string(self.n_rows, column, text, *style)
+
+    def finish(self) -> None:
+        self._sheet.autofilter(0, 0, self.n_rows - 1, len(self._formats) - 1)
+
+
+def _decimals(values: pl.Series) -> int | None:
+    """Enough for about three digits of the usual value; None leaves it to the spreadsheet."""
+    if not values.dtype.is_float():
+        return None
+    sizes = values.abs().filter(values.is_finite() & (values != 0))
+    usual = sizes.quantile(0.75) if len(sizes) else 1.0
+    assert isinstance(usual, float)
+    if not 1e-4 <= usual < 1e15:
+        return None
+    return 0 if usual >= 1000 else 2 if usual > 1 else max(2 - math.floor(math.log10(usual)), 3)
+
+
+def _shown_length(value: Any, decimals: int | None) -> int:
+    if isinstance(value, float):
+        return len(f"{value:.10g}" if decimals is None else f"{value:,.{decimals}f}")
+    return 0 if value is None else len(str(value))
+
+
+def check_size(n_rows: int, n_columns: int) -> None:
+    if n_rows > MAX_ROWS or n_columns > MAX_COLUMNS:
+        raise _too_large(f"{MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns")
 
 
 def _fits_a_number(value: object) -> bool:
@@ -91,7 +156,7 @@ def _too_large(limit: str) -> VecinosError:
 
 
 @contextmanager
-def excel_writer(stream: BinaryIO, source: Source) -> Iterator[ExcelWriter]:
+def excel_writer(stream: BinaryIO, source: Source | None) -> Iterator[ExcelWriter]:
     # Packed in memory, which a sheet's size bounds: a failed zip would complain as it is freed.
     packed = io.BytesIO()
     with TemporaryDirectory(prefix="vecinos-") as folder:
@@ -100,7 +165,9 @@ def excel_writer(stream: BinaryIO, source: Source) -> Iterator[ExcelWriter]:
             {"constant_memory": True, "tmpdir": folder, "remove_timezone": True, "use_zip64": True},
         )
         try:
-            yield ExcelWriter(book, source)
+            writer = ExcelWriter(book, source)
+            yield writer
+            writer.finish()
             book.close()
         except FileCreateError as error:
             raise OSError(str(error)) from error

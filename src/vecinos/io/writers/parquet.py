@@ -1,7 +1,7 @@
 """Parquet, written in flat memory."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,22 +9,24 @@ from typing import BinaryIO
 
 import polars as pl
 
-from vecinos.io.readers import Batch
+from vecinos.io.writers.columns import OutputColumn, as_frame
 
 
 class ParquetWriter:
     """polars cannot append to a file, so each batch waits on disk until all can be joined."""
+
+    has_sheets = False
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._parts: list[Path] = []
         self._height = 1
 
-    def write(self, batch: Batch, added: pl.DataFrame) -> None:
+    def write(self, columns: Sequence[OutputColumn], sheet: str) -> None:
+        rows = as_frame(columns)
         self._parts.append(self._folder / f"{len(self._parts)}.parquet")
-        self._height = max(self._height, added.height)
+        self._height = max(self._height, rows.height)
         with _as_os_error():
-            rows = batch.values.hstack(added)
             rows.write_parquet(self._parts[-1], compression="lz4", statistics=False)
 
     def finish(self, stream: BinaryIO) -> None:

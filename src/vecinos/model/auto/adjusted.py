@@ -9,6 +9,7 @@ from vecinos.data.dataset import Dataset
 from vecinos.data.queries import all_blank
 from vecinos.engine.distances.minkowski import Minkowski
 from vecinos.engine.points import Points
+from vecinos.engine.search.constrained import ConstrainedSearch
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.neighbors import ROUNDING, Neighbors, count_with_ties
 from vecinos.metrics.predictions import Predictions
@@ -42,11 +43,12 @@ class PooledIndex(LocalIndex):
         assert isinstance(self.metric, Minkowski)
         points, duplicates = Points(self.points), self.engine.duplicates
         self._pool = [
-            Index(self.metric.reweighted(by), points, duplicates) for by in learned.perturbations
+            ConstrainedSearch(Index(self.metric.reweighted(by), points, duplicates), self.keys)
+            for by in learned.perturbations
         ]
 
     @property
-    def voting_engines(self) -> list[Index]:
+    def voting_searches(self) -> list[ConstrainedSearch]:
         return self._pool
 
 
@@ -193,7 +195,8 @@ class AdjustedVote(Aggregator):
         assert self.learned is not None
         if self.learned.trend is None:
             return np.zeros((len(queries), 1))
-        return self.learned.trend.at(self.index, queries, self.index.embed(queries))
+        values, points = self.index.measured(queries), self.index.embed(queries)
+        return self.learned.trend.at(self.index, values, points)
 
     def _weighted_sum(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         if self.target.has_classes:

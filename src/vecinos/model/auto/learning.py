@@ -101,9 +101,15 @@ def _is_told_apart_afresh(
         if len(rows) < _LEAST_ROWS:
             return False
         model, _ = learn(replace(options, threshold=None), start, rows, threads)
-        queries = sample.values_at(fold.test).take(model.parameters.used, axis=1)
-        found.append(held_out_of(sample, fold.test, model.vote(queries)))
+        found.append(vote_on_held_out(model, sample, fold.test))
     return any(is_told_apart(Predictions.concatenate(found), at) for at in rare)
+
+
+def vote_on_held_out(model: FittedKNN, dataset: Dataset, rows: np.ndarray) -> Predictions:
+    """For those of the rows that have an eligible neighbour."""
+    queries = dataset.values_in(rows, model.parameters.queried)
+    asked = model.has_neighbors(queries)
+    return held_out_of(dataset, rows[asked], model.vote(queries[asked]))
 
 
 def _perturbations(weights: np.ndarray) -> np.ndarray:

@@ -10,9 +10,11 @@ import itertools
 import numpy as np
 
 from vecinos import progress
+from vecinos.data.constraints import none_is_eligible
 from vecinos.data.dataset import Dataset
 from vecinos.data.sampling import count_holding, evenly
 from vecinos.data.schema import Target
+from vecinos.engine.search.constrained import count_outside_own_group
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.auto.adjusted import AdjustedVote
@@ -44,13 +46,17 @@ def choose(
 
     Of equal candidates the first wins, so the weaker trend and then the smaller k.
     """
-    sample, engine, target = vote.index.dataset, vote.index.engine, vote.target
+    sample, keys, target = vote.index.dataset, vote.index.keys, vote.target
     groups = sample.groups.codes if sample.groups else None
     sizes = np.ones(len(sample), int) if groups is None else np.bincount(groups)[groups]
     ks = np.array([k for k in KS if k + sizes.max() < len(sample)])
     strengths, tolerance = STRENGTHS if ridge else STRENGTHS[:1], vote.parameters.tie_tolerance
     choices = list(itertools.product(strengths, KERNELS, ks.tolist()))
-    rows = _left_out(sample, len(choices))
+    able = np.flatnonzero(count_outside_own_group(keys, groups)) if keys else np.arange(len(sample))
+    if not len(able):
+        raise none_is_eligible(vote.parameters.constraints, sample.schema)
+    rows = able[evenly(len(able), _count_left_out(sample, len(choices)))]
+    engine = vote.index.constrained.for_queries(keys and keys.take(rows))
     estimates = np.empty((len(strengths), len(KERNELS), len(ks), len(rows), target.n_outputs))
     if ridge:
         whitened = vote.by_point(ridge.whitened)
@@ -99,13 +105,13 @@ def _losses(vote: AdjustedVote, estimates: np.ndarray, rows: np.ndarray) -> np.n
     return losses @ (vote.row_weights[rows] / vote.row_weights.mean()) / len(rows)
 
 
-def _left_out(sample: Dataset, choices: int) -> np.ndarray:
+def _count_left_out(sample: Dataset, choices: int) -> int:
     """A sample, which grows to give a rare class enough rows, as far as memory allows."""
     target, wanted = sample.schema.y, _USUAL_ROWS
     if target.has_classes:
         wanted = max(wanted, count_holding(sample.y, _ROWS_OF_THE_RAREST_CLASS))
     affordable = max(_MOST_ESTIMATES // (choices * target.n_outputs), _LEAST_ROWS)
-    return evenly(len(sample), min(wanted, affordable))
+    return min(wanted, affordable)
 
 
 def _moves(own: np.ndarray, totals: np.ndarray, listed: np.ndarray) -> np.ndarray:

@@ -1,0 +1,146 @@
+"""Who may be a neighbour: the columns that `same` and `earlier` name, and the rows' keys."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from vecinos.data.dataset import Dataset
+from vecinos.data.inference import by_position, declared_types, describe
+from vecinos.data.raw import RawPartition
+from vecinos.data.schema import Schema
+from vecinos.engine.search.constrained import Keys, SortedKeys
+from vecinos.errors import VecinosError, listing, option_name, spelled
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """Positions among the table's columns."""
+
+    same: tuple[int, ...] = ()
+    earlier: int | None = None
+
+    @classmethod
+    def named(cls, same: Any, earlier: Any, names: list[str]) -> "Constraints":
+        """From the user's names or positions."""
+        shared, times = _positions("same", same, names), _positions("earlier", earlier, names)
+        if len(times) > 1:
+            raise VecinosError(f"{option_name('earlier')} takes one column; got {earlier!r}")
+        if set(times) & set(shared):
+            raise VecinosError(
+                f"column {names[times[0]]!r} cannot be both the same and earlier; choose one"
+            )
+        return cls(shared, times[0] if times else None)
+
+    def __bool__(self) -> bool:
+        return bool(self.columns)
+
+    @property
+    def columns(self) -> list[int]:
+        return [*self.same] if self.earlier is None else [*self.same, self.earlier]
+
+    def check(self, schema: Schema) -> None:
+        for at in self.columns:
+            column, option = schema.columns[at], "earlier" if at == self.earlier else "same"
+            about = f"{option_name(option)} names {column.name!r}, which"
+            if column.unit == "empty" or (column.kind == "nominal" and not column.levels):
+                raise VecinosError(f"{about} is blank in every row")
+            if column.kind == "identifier":
+                kind = "numeric" if at == self.earlier else "nominal"
+                advice = spelled(f"declare it {kind!r} in column_types", f"pass it to --{kind}")
+                raise VecinosError(f"{about} is an identifier; {advice}")
+            if at == self.earlier and column.kind == "nominal":
+                raise VecinosError(
+                    f"{about} holds text with no order, such as {listing(column.levels[:1])}; "
+                    "give dates, numbers or ordered levels"
+                )
+
+    def described(self, schema: Schema) -> str:
+        """Completes "rows with ..."."""
+        parts = [f"the same {schema.columns[at].name!r}" for at in self.same]
+        if self.earlier is not None:
+            parts.append(f"an earlier {schema.columns[self.earlier].name!r}")
+        return " and ".join(parts)
+
+
+def _positions(option: str, given: Any, names: list[str]) -> tuple[int, ...]:
+    if given is None:
+        return ()
+    listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
+    wanted = [name if isinstance(name, int | np.integer) else str(name) for name in listed]
+    return tuple(by_position(dict.fromkeys(wanted), names, option_name(option)))
+
+
+def types_under(constraints: Constraints, column_types: Any, raw: RawPartition) -> Any:
+    """The `column_types`, with a type for each constraint that would pass for an identifier.
+
+    Its values must be kept, and a subject's rows cannot be held out from one another.
+    """
+    if not constraints or not len(raw.frame):
+        return column_types
+    declared, types = declared_types(column_types, raw.frame.names, raw.target), {}
+    for at in set(constraints.columns) - declared.keys():
+        cells = raw.columns[at]
+        if describe(cells, None, find_identifier=True).kind == "identifier":
+            is_number = at == constraints.earlier and cells.levels is None
+            types[cells.name] = "numeric" if is_number else "nominal"
+    return {**(column_types or {}), **types} if types else column_types
+
+
+class Eligibility:
+    """The `keys` of some training rows, and those of later rows in the same terms."""
+
+    def __init__(self, constraints: Constraints, dataset: Dataset) -> None:
+        self.constraints = constraints
+        # For each `same` column: its values, and the combinations of the columns so far.
+        self._known: list[tuple[np.ndarray, np.ndarray]] = []
+        labels = np.zeros(len(dataset), np.int64)
+        for cells in map(dataset.column, constraints.same):
+            values = np.unique(cells[~np.isnan(cells)])
+            pairs = _paired(labels, values, cells)
+            self._known.append((values, np.unique(pairs[pairs >= 0])))
+            labels = _places(self._known[-1][1], pairs)
+        earlier = constraints.earlier
+        self.keys = Keys(labels, None if earlier is None else dataset.column(earlier))
+
+    @classmethod
+    def of(cls, constraints: Constraints, dataset: Dataset) -> "Eligibility | None":
+        return cls(constraints, dataset) if constraints else None
+
+    def keys_of(self, queries: np.ndarray) -> Keys:
+        """The constraints' columns are the queries' last."""
+        columns = queries[:, -len(self.constraints.columns) :].T
+        labels = np.zeros(len(queries), np.int64)
+        for (values, combinations), cells in zip(self._known, columns, strict=False):
+            labels = _places(combinations, _paired(labels, values, cells))
+        if self.constraints.earlier is None:
+            return Keys(labels)
+        # An ordered level that training never saw is infinity, but has no place in the order.
+        return Keys(labels, np.where(np.isinf(columns[-1]), np.nan, columns[-1]))
+
+    @cached_property
+    def _sorted(self) -> SortedKeys:
+        return SortedKeys(self.keys)
+
+    def has_neighbors(self, queries: np.ndarray) -> np.ndarray:
+        return self._sorted.count(self.keys_of(queries)) > 0
+
+
+def _paired(labels: np.ndarray, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    codes = _places(values, cells)
+    return np.where((labels < 0) | (codes < 0), -1, labels * len(values) + codes)
+
+
+def _places(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Positions in a sorted array; -1 for a value that it lacks."""
+    places = np.searchsorted(known, wanted)
+    return np.where(np.append(known, np.nan)[places] == wanted, places, -1)
+
+
+def none_is_eligible(constraints: Constraints, schema: Schema) -> VecinosError:
+    return VecinosError(
+        f"no held-out row has a training row with {constraints.described(schema)}, so nothing can "
+        "be scored; constrain by a column whose values more rows share"
+    )

@@ -1,0 +1,108 @@
+"""Rows as users read them: with their own values, names and identifiers, in polars frames."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vecinos.data.frames import Frame
+from vecinos.data.names import may_name_rows
+from vecinos.data.schema import Column, Level
+from vecinos.model.fitted import FittedKNN, once
+
+_MILLISECONDS_A_DAY = 86_400_000
+
+
+@once
+def training_frame(model: FittedKNN) -> pl.DataFrame:
+    """The training table's columns, less the identifiers that a model file did not keep."""
+    dataset = model.data.in_memory("listing neighbours")
+    return pl.DataFrame(
+        _decoded(column, dataset.column(at)).alias(column.name)
+        for at, column in enumerate(model.schema.columns)
+        if column.levels or column.kind != "identifier"
+    )
+
+
+def _decoded(column: Column, values: np.ndarray) -> pl.Series:
+    numbers = pl.Series(values, nan_to_null=True)
+    if column.levels:
+        return levels_at(column.levels, np.nan_to_num(values, nan=-1).astype(int))
+    filled = values[~np.isnan(values)]
+    are_whole = bool((filled == np.rint(filled)).all() and (abs(filled) < 2**53).all())
+    if column.unit == "date" and are_whole:
+        return numbers.cast(pl.Int32).cast(pl.Date)
+    if column.unit in ("date", "duration"):
+        milliseconds = (numbers * _MILLISECONDS_A_DAY).round().cast(pl.Int64)
+        return milliseconds.cast(pl.Datetime("ms") if column.unit == "date" else pl.Duration("ms"))
+    return numbers.cast(pl.Int64) if are_whole else numbers
+
+
+def levels_at(levels: Sequence[Level], codes: np.ndarray) -> pl.Series:
+    """A code of -1 is a blank. Levels of several types become text, unless all are numbers."""
+    types = set(map(type, levels))
+    if types == {int, float}:
+        levels = [float(level) for level in levels]
+    elif len(types) > 1 or (types == {int} and max(abs(int(v)) for v in levels) >= 2**63):
+        levels = [str(level) for level in levels]
+    return pl.Series(list(levels)).gather(or_blank(codes))
+
+
+def or_blank(positions: np.ndarray) -> pl.Series:
+    """With a null for each -1, which then gathers a blank."""
+    return pl.Series(positions).replace(-1, None)
+
+
+def targets_at(model: FittedKNN, y: np.ndarray) -> pl.Series:
+    """Classes by their positions, or numbers; -1 or NaN is a blank."""
+    target = model.schema.y
+    if target.has_classes:
+        return levels_at(target.classes.tolist(), y)
+    return pl.Series(y, nan_to_null=True)
+
+
+def row_labels(names: np.ndarray | None, numbers: np.ndarray, first: int = 0) -> pl.Series:
+    """Rows by the `names` of a pandas index, or else by their numbers, counted from `first`."""
+    if names is None:
+        return pl.Series(numbers.astype(np.int64) + first)
+    labels = names[numbers]
+    return (
+        pl.Series(labels.tolist(), dtype=pl.String) if labels.dtype == object else pl.Series(labels)
+    )
+
+
+def training_labels(model: FittedKNN, rows: np.ndarray, first: int) -> pl.Series:
+    """`row_labels`, for positions among the training rows."""
+    dataset = model.data.in_memory("listing neighbours")
+    return row_labels(dataset.row_names, dataset.row_numbers[rows], first)
+
+
+def identifiers_among(model: FittedKNN, names: Iterable[str]) -> list[str]:
+    """Of a table's columns, those that name its rows: the model's, or else one named like an id."""
+    schema, names = model.schema, list(names)
+    own = model.data.parts[0].naming_columns if model.data.is_local else schema.identifiers[:1]
+    if found := [schema.names[at] for at in own if schema.names[at] in names]:
+        return found
+    used = {schema.names[at] for at in model.parameters.queried}
+    return [name for name in names if name not in used and may_name_rows(name)][:1]
+
+
+def given_column(frame: Frame, name: str) -> pl.Series:
+    codes, levels = frame.cells(frame.names.index(name)).coded
+    return levels_at(levels, codes)
+
+
+def beside(
+    ours: dict[str, Any], own: Iterable[pl.Series], taken: Iterable[str] = ()
+) -> pl.DataFrame:
+    """Our columns, and then the neighbours' `own`, which give way if a name is in use."""
+    columns = dict(ours)
+    used = {name.casefold() for name in (*columns, *taken)}
+    for column in own:
+        name = column.name
+        while name.casefold() in used:
+            name = f"neighbor_{name}"
+        used.add(name.casefold())
+        columns[name] = column
+    return pl.DataFrame(columns)

@@ -1,0 +1,59 @@
+"""Where the input's columns stand beside the results, and under what names."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from vecinos.errors import notice
+from vecinos.io.readers import Batch, Source
+from vecinos.io.writers import OutputColumn, computed, copied
+from vecinos.model.fitted import FittedKNN
+from vecinos.model.row_frames import identifiers_among
+from vecinos.workflows.columns import found_in
+
+
+class Layout:
+    """`keep` names the input's columns that are wanted; by default all, or on lines the ids."""
+
+    def __init__(self, model: FittedKNN, source: Source, keep: str | Sequence[str] | None) -> None:
+        self.source, self.identifiers = source, identifiers_among(model, source.names)
+        self.kept = None
+        if keep is not None:
+            given = [keep] if isinstance(keep, str) else keep
+            self.kept = list(dict.fromkeys(found_in(source, given)))
+
+    def predictions(self, batch: Batch, added: pl.DataFrame, by_eye: bool) -> list[OutputColumn]:
+        """After the input's columns or, in a sheet that is read `by_eye`, after its identifier."""
+        columns = copied(batch, self.source, self.kept)
+        ours = _with_free_names(computed(added), columns)
+        if ours[0].header != added.columns[0]:
+            notice(
+                f"the table already has a column {added.columns[0]!r}, so the new one is "
+                f"{ours[0].header!r}"
+            )
+        if not by_eye or self.kept is not None or not self.identifiers:
+            return columns + ours
+        others = [name for name in self.source.names if name not in self.identifiers]
+        return (
+            copied(batch, self.source, self.identifiers) + ours + copied(batch, self.source, others)
+        )
+
+    def of_queries(self, batch: Batch) -> list[OutputColumn]:
+        """The input's columns that go on each line of neighbours."""
+        return copied(batch, self.source, self.identifiers if self.kept is None else self.kept)
+
+
+def with_queries(lines: list[OutputColumn], of_queries: list[OutputColumn]) -> list[OutputColumn]:
+    """The queries' own columns, which have a cell for each line, after the first of `lines`."""
+    renamed = [column.renamed(f"query_{column.values.name}") for column in of_queries]
+    return [lines[0], *_with_free_names(renamed, lines), *lines[1:]]
+
+
+def _with_free_names(ours: list[OutputColumn], others: list[OutputColumn]) -> list[OutputColumn]:
+    used, free = {column.values.name.casefold() for column in others}, []
+    for column in ours:
+        name = column.header
+        candidates = (name if n == 1 else f"{name}_{n}" for n in range(1, len(used) + 3))
+        free.append(column.renamed(next(one for one in candidates if one.casefold() not in used)))
+        used.add(free[-1].header.casefold())
+    return free
