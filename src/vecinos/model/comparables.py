@@ -14,7 +14,7 @@ from vecinos.model.fitted import FittedKNN
 from vecinos.model.row_frames import (
     beside,
     identifiers_among,
-    or_blank,
+    rows_at,
     targets_at,
     training_frame,
     training_labels,
@@ -125,7 +125,7 @@ def _described(
 ) -> pl.DataFrame:
     """With the voters' own cells, and without the amounts that say nothing for this model."""
     target, rows = model.schema.y, lines["row"].fill_null(-1).to_numpy()
-    own, is_voter = training_frame(model)[or_blank(rows)], rows >= 0
+    own, is_voter = rows_at(training_frame(model), rows), rows >= 0
     names = identifiers_among(model, own.columns)
     labels = training_labels(model, rows, first_row).scatter(np.flatnonzero(~is_voter), None)
     ours = {"query": lines["query"], "rank": lines["rank"], "neighbor": labels}
@@ -144,4 +144,4 @@ def _described(
     used = {name.casefold() for name in (*ours, *taken)}
     if target.name and target.name.casefold() not in used:
         ours = {target.name if name == "target" else name: cells for name, cells in ours.items()}
-    return beside(ours, own.drop(names), taken)
+    return beside(ours, (column for column in own if column.name not in names), taken)

@@ -46,11 +46,16 @@ def levels_at(levels: Sequence[Level], codes: np.ndarray) -> pl.Series:
         levels = [float(level) for level in levels]
     elif len(types) > 1 or (types == {int} and max(abs(int(v)) for v in levels) >= 2**63):
         levels = [str(level) for level in levels]
-    return pl.Series(list(levels)).gather(or_blank(codes))
+    return pl.Series(list(levels)).gather(_or_blank(codes))
 
 
-def or_blank(positions: np.ndarray) -> pl.Series:
-    """With a null for each -1, which then gathers a blank."""
+def rows_at(table: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
+    """A row of -1 is blank."""
+    positions = _or_blank(rows)
+    return pl.DataFrame([column.gather(positions) for column in table])
+
+
+def _or_blank(positions: np.ndarray) -> pl.Series:
     return pl.Series(positions).replace(-1, None)
 
 

@@ -43,7 +43,7 @@ def neighbor_lines(
             distances, rows = index.nearest_eligible(queries[part], k, model.threads)
         listed = np.nonzero(rows >= 0)
         rows = rows[listed]
-        own = training_frame(model)[rows].get_columns()
+        own = rows_at(training_frame(model), rows).get_columns()
         if target := model.schema.target:
             own.append(targets_at(model, index.dataset.y[rows]).alias(target.name or "target"))
         ours = {

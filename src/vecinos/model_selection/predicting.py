@@ -101,6 +101,7 @@ def explained_lines(
     import polars as pl
 
     from vecinos.model.comparables import voter_lines
+    from vecinos.model.row_frames import rows_at
 
     columns = [column for column in predicted if not column.name.startswith("probability_")]
     if predictions.classes is not None:
@@ -108,7 +109,7 @@ def explained_lines(
         columns.insert(1, pl.Series("probability", chosen, nan_to_null=True))
     brief = pl.DataFrame(columns)
     for lines in voter_lines(model, queries, predictions, top, first_row, brief.columns):
-        yield lines[:, :1].hstack(brief[lines["query"]]).hstack(lines[:, 1:])
+        yield lines[:, :1].hstack(rows_at(brief, lines["query"].to_numpy())).hstack(lines[:, 1:])
 
 
 def explanation_table(

@@ -1,0 +1,115 @@
+"""Time constrained searches, comparables and similar rows, on made-up sales.
+
+python benchmarks/comparables.py [search] [library] [commands]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+import vecinos
+
+SIZES = {"small": (1000, 200), "large": (200_000, 100_000)}  # training rows, and queries
+GROUPS = {"region": 5, "city": 100, "district": 1000, "street": 20_000}
+FREE = {"column_weights": dict.fromkeys(GROUPS, 0)}  # so that every search has one distance
+
+
+def sales(count: int, seed: int) -> pl.DataFrame:
+    random = np.random.default_rng(seed)
+    numbers = {f"x{at}": random.normal(size=count) for at in range(7)}
+    places = {name: random.integers(levels, size=count) for name, levels in GROUPS.items()}
+    price = numbers["x0"] + numbers["x1"] + random.normal(size=count)
+    return pl.DataFrame(
+        {**numbers, **places, "day": random.uniform(0, 1000, count), "price": price}
+    )
+
+
+def seconds(work, repeats: int = 1) -> float:
+    taken = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        taken.append(time.perf_counter() - start)
+    return min(taken)
+
+
+def search() -> None:
+    """Fitting and predicting from nothing, so that building every index counts."""
+    table, queries = (sales(count, seed) for seed, count in enumerate(SIZES["large"]))
+    X, y = table.drop("price"), table["price"]
+    cases = [{}, *({"same": name} for name in GROUPS), {"earlier": "day"}]
+    cases += [{"same": name, "earlier": "day"} for name in ("region", "city", "district")]
+    free = None
+    for rules in cases:
+        model = vecinos.KNNRegressor(10, **FREE, **rules)
+        taken = seconds(lambda model=model: model.fit(X, y).predict(queries), 2)
+        free = free or taken
+        print(f"{rules or 'free'!s:45}{taken:6.2f} s{taken / free:6.2f} x")
+
+
+def library() -> None:
+    for size, counts in SIZES.items():
+        table, queries = (sales(count, seed) for seed, count in enumerate(counts))
+        X, y = table.drop("price"), table["price"]
+        model = vecinos.KNNRegressor(10, same="region", **FREE).fit(X, y)
+        jobs = {
+            "predict_table": partial(model.predict_table, queries),
+            "explain_table": partial(model.explain_table, queries, top=5),
+            "neighbors_table": partial(model.neighbors_table, queries, 5),
+        }
+        for name, job in jobs.items():
+            print(f"{size:7}{name:24}{seconds(job, 2):8.3f} s")
+    for rules in ({}, {"same": "region"}, {"same": "city"}, {"earlier": "day"}):
+        tuned = vecinos.KNNRegressorCV(**FREE, **rules)
+        taken = seconds(partial(tuned.fit, X[:10_000], y[:10_000]))
+        print(f"tuning 10,000 rows, {rules or 'free'!s:22}{taken:6.2f} s")
+
+
+def command(*arguments: str) -> None:
+    """The process's own peak memory, which `wait4` would floor at this one's."""
+    script = (
+        "import atexit, sys; from vecinos.cli.app import main;"
+        "atexit.register(lambda: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]));"
+        "main(sys.argv[1:])"
+    )
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, check=True
+    )
+    taken, peak = time.perf_counter() - start, int(done.stdout.split()[-1]) / 1024
+    print(f"{' '.join(arguments):72}{taken:6.2f} s{peak:6.0f} MB")
+
+
+def commands() -> None:
+    for size, (n_rows, n_queries) in SIZES.items():
+        table = sales(n_rows, 0)
+        model = vecinos.KNNRegressor(10, same="region", **FREE)
+        vecinos.save(model.fit(table.drop("price"), table["price"]), f"{size}.vecinos")
+        counts = [n_queries] if size == "small" else [n_queries, 3 * n_queries]
+        for count in counts:
+            sales(count, 1).write_csv(f"{count}.csv", float_precision=4)
+            explain = "explain", f"{size}.vecinos", f"{count}.csv", "--row", "all", "--top", "5"
+            command(*explain, "-o", "out.csv")
+        files = f"{size}.vecinos", f"{n_queries}.csv"
+        command("predict", *files, "-o", "out.csv")
+        command("neighbors", *files, "-k", "5", "-o", "out.csv")
+        if size == "small":
+            command(*explain, "-o", "out.xlsx")
+    sales(2000, 1).write_csv("2000.csv", float_precision=4)
+    command("explain", files[0], "2000.csv", *explain[3:], "-o", "out.xlsx")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", vecinos.VecinosWarning)
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for part in (search, library, commands):
+            if part.__name__ in sys.argv or len(sys.argv) == 1:
+                part()
