@@ -76,14 +76,17 @@ def command(*arguments: str) -> None:
     """The process's own peak memory, which `wait4` would floor at this one's."""
     script = (
         "import atexit, sys; from vecinos.cli.app import main;"
-        "atexit.register(lambda: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]));"
+        "atexit.register(lambda: print(open('/proc/self/status').read()));"
         "main(sys.argv[1:])"
     )
     start = time.perf_counter()
     done = subprocess.run(
         [sys.executable, "-c", script, *arguments], capture_output=True, check=True
     )
-    taken, peak = time.perf_counter() - start, int(done.stdout.split()[-1]) / 1024
+    taken, peak = (
+        time.perf_counter() - start,
+        int(done.stdout.split(b"VmHWM:")[1].split()[0]) / 1024,
+    )
     print(f"{' '.join(arguments):72}{taken:6.2f} s{peak:6.0f} MB")
 
 

@@ -71,6 +71,14 @@ def test_the_workbook_is_fit_to_send(cli, houses):
     assert all(cell.data_type != "f" for row in lines for cell in row)
 
 
+def test_row_numbers_link_the_sheets_if_no_identifier_does(cli, houses):
+    assert cli(*EXPLAIN, "5,7", "--keep", "sqft", "-o", "c.xlsx").status == 0
+    prices, lines = (list(sheet.values) for sheet in openpyxl.load_workbook("c.xlsx"))
+    assert prices[0] == ("query", "sqft", "prediction")
+    assert set(prices[1:]) == {line[:3] for line in lines[1:]}
+    assert [row[:2] for row in prices[1:]] == [(5, houses["sqft"][4]), (7, houses["sqft"][6])]
+
+
 def test_top_on_a_terminal_and_in_json(cli, houses):
     assert "6 more" in cli(*EXPLAIN, 1, "--top", 2).out
     (found,) = cli(*EXPLAIN, 1, "--top", 2, "--json").json

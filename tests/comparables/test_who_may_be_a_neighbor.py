@@ -249,5 +249,7 @@ def test_what_cannot_honour_them_refuses():
         model.predict(X.drop(columns="city"))
     with pytest.raises(VecinosError, match="same or earlier"):
         vecinos.plots.neighbourhoods(model)
+    with pytest.raises(VecinosError, match="same or earlier"):
+        vecinos.dask.predict(model, X)
     with pytest.raises(VecinosError, match="earlier is not available"):
         vecinos.dask.KNNRegressor(earlier="day").fit(X, y)

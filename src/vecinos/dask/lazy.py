@@ -57,6 +57,11 @@ def predict(model: Any, frame: Any, method: str = "predict", keep_columns: bool 
     if keep_columns and not isinstance(frame, dd.DataFrame):
         raise VecinosError(f"keep_columns takes a Dask frame, not a {type(frame).__name__}")
     X = frame if isinstance(frame, dd.DataFrame | da.Array) else as_frame(frame).table
+    if model.parameters.constraints:  # a blank class would change a partition's type
+        raise VecinosError(
+            "lazy predictions are not available for a model with same or earlier; use its own "
+            "predict or predict_table"
+        )
     vote = _voting_task(model)
     model.reader.positions(as_frame(_no_rows(X)))
     as_proba, table, reader = method == "predict_proba", pieces_of(X), sent(model.reader)

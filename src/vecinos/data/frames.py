@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -41,7 +42,9 @@ class Frame:
             return None
         index = self.table.index
         if index.dtype.kind != "i" or index.hasnans:
-            return np.array(index.to_flat_index().astype(object).map(_row_name), object)
+            levels = map(index.get_level_values, range(index.nlevels))
+            words = (level.astype(str).fillna("").to_numpy(object) for level in levels)
+            return reduce(lambda outer, inner: outer + ", " + inner, words).copy()
         numbers = index.to_numpy(np.int64)
         return None if np.array_equal(numbers, np.arange(len(numbers))) else numbers
 
@@ -62,11 +65,6 @@ class Frame:
             if cells.type not in ("date", "duration"):
                 return cells
         return from_pandas(name, array)
-
-
-def _row_name(label: Any) -> str:
-    parts = label if isinstance(label, tuple) else (label,)
-    return ", ".join(str(part).removesuffix(" 00:00:00") for part in parts)
 
 
 def _from_narwhals(name: str, series: nw.Series[Any]) -> Cells:

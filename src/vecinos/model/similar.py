@@ -11,7 +11,14 @@ from vecinos.data.query_notices import gathered_warnings
 from vecinos.engine.search.threads import slices
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.parameters import check_k
-from vecinos.model.row_frames import beside, row_labels, targets_at, training_frame, training_labels
+from vecinos.model.row_frames import (
+    beside,
+    row_labels,
+    rows_at,
+    targets_at,
+    training_frame,
+    training_labels,
+)
 
 LINES_AT_ONCE = 2**16
 

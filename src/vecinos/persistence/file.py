@@ -58,6 +58,11 @@ def save_file(model: FittedKNN, path: str | os.PathLike[str]) -> None:
 def _report_identifiers(dataset: Dataset, kept: list[int]) -> None:
     names = dataset.schema.names
     others = [names[at] for at in dataset.schema.identifiers if at not in kept]
+    if dataset.row_names is not None and dataset.row_names.dtype == object:
+        notice(
+            "the model file keeps the labels of the frame's index, to name the neighbours; to do "
+            "without them, fit on X.reset_index(drop=True)"
+        )
     if kept:
         option = spelled("declare it an identifier in column_types", "pass it to --identifier")
         notice(

@@ -10,6 +10,7 @@ from vecinos.data.query_notices import gathered_warnings
 from vecinos.io.readers import Batch, ReadOptions
 from vecinos.io.writers import OpenWriter, check_room, computed, table_writer
 from vecinos.model.comparables import check_top
+from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.predicting import explained_lines, prediction_frame
 from vecinos.workflows.explaining import check_explainable, check_rows
 from vecinos.workflows.files import FilePath, check_output, model_columns, open_data
@@ -82,13 +83,14 @@ def comparables(
                 queries = fitted.reader.read(batch.typed)
                 predictions = fitted.predict(queries)
                 predicted = prediction_frame(fitted, queries, predictions, coverage)
-                if written.has_sheets:
-                    written.write(layout.predictions(batch, predicted, by_eye=True), "predictions")
                 of_queries = layout.of_queries(batch)
+                if written.has_sheets:
+                    sheet = layout.predictions(batch, predicted, by_eye=True)
+                    written.write(layout.numbered(batch, sheet), "predictions")
                 for lines in explained_lines(fitted, queries, predictions, predicted, top, 1):
                     own = [column.take(lines["query"]) for column in of_queries]
-                    lines = lines.with_columns(lines["query"] + batch.first_row + 1)
-                    columns = computed(lines, _estimates(lines.columns))
+                    numbered = lines.with_columns(lines["query"] + batch.first_row + 1)
+                    columns = computed(numbered, _estimates(lines.columns, fitted))
                     written.write(with_queries(columns, own), "comparables")
                     advance(lines["query"].n_unique())
                 n_explained += len(queries)
@@ -112,8 +114,8 @@ def _runs(batch: Batch, rows: Sequence[int]) -> list[Batch]:
     ]
 
 
-def _estimates(names: list[str]) -> list[str]:
+def _estimates(names: list[str], model: FittedKNN) -> list[str]:
     """The columns that are amounts of the vote, and not the voters' own cells."""
     weight = names.index("weight")
-    last = names.index("contribution") if "contribution" in names else weight + 1
+    last = weight + 1 if model.parameters.aggregate == "median" else names.index("contribution")
     return names[1 : names.index("rank")] + names[weight - 1 : last + 1]

@@ -38,6 +38,13 @@ class Layout:
             copied(batch, self.source, self.identifiers) + ours + copied(batch, self.source, others)
         )
 
+    def numbered(self, batch: Batch, columns: list[OutputColumn]) -> list[OutputColumn]:
+        """After the rows' numbers, unless an identifier links them to their lines of neighbours."""
+        if self.identifiers and (self.kept is None or set(self.identifiers) <= set(self.kept)):
+            return columns
+        numbers = pl.int_range(1, len(batch.cells) + 1, eager=True) + batch.first_row
+        return _with_free_names(computed(numbers.to_frame("query"), ()), columns) + columns
+
     def of_queries(self, batch: Batch) -> list[OutputColumn]:
         """The input's columns that go on each line of neighbours."""
         return copied(batch, self.source, self.identifiers if self.kept is None else self.kept)

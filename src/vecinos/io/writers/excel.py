@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from tempfile import TemporaryDirectory
+from types import NoneType
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -22,7 +23,9 @@ from vecinos.io.writers.columns import OutputColumn
 MAX_ROWS, MAX_COLUMNS, MAX_CELL_LENGTH = 1_048_576, 16_384, 32_767
 _EXACT_DIGITS = 15
 _ROWS_AT_ONCE = 2000  # as Python objects
-_WIDEST, _ROOM_FOR_A_FILTER = 40, 4  # in characters
+_WIDEST, _ROOM_FOR_A_FILTER = 40, 5  # in characters
+_HEADER = {"bold": True, "bottom": 1, "bg_color": "#E8EEF4"}
+_LEFT = {"align": "left", "indent": 1}
 _TIMES = {
     datetime.date: "yyyy-mm-dd",
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
@@ -86,12 +89,17 @@ class _Sheet:
             pattern = "General" if decimals is None else f"#,##0.{'0' * decimals}".rstrip(".")
             self._formats.append(book.add_format({"num_format": pattern}))
             longest = max((_shown_length(value, decimals) for value in values), default=0)
-            width = max(longest + 2, len(column.header) + _ROOM_FOR_A_FILTER)
+            width = max(longest + 3, len(column.header) + _ROOM_FOR_A_FILTER)
             self._sheet.set_column(at, at, min(width, _WIDEST))
         self._sheet.freeze_panes(1, 0)
-        bold = book.add_format({"bold": True, "bottom": 1, "bg_color": "#E8EEF4"})
-        for at, column in enumerate(columns):
-            self._write_text(at, column.header, bold)
+        self._indented = book.add_format(_LEFT)
+        for at, (column, values) in enumerate(zip(columns, first_values, strict=True)):
+            # Numbers stand to the right, where a header must leave room for its filter's button.
+            is_text = any(isinstance(value, str) for value in values) or set(map(type, values)) <= {
+                NoneType
+            }
+            place = _LEFT if is_text else {"align": "right", "indent": 2}
+            self._write_text(at, column.header, book.add_format(_HEADER | place))
         self.n_rows = 1
 
     def write_row(self, values: Sequence[Any]) -> None:
@@ -106,17 +114,17 @@ class _Sheet:
             elif type(value) in self._times and getattr(value, "year", 1900) >= 1900:
                 sheet.write_datetime(row, column, value, self._times[type(value)])
             else:
-                self._write_text(column, str(value))
+                self._write_text(column, str(value), self._indented)
         self.n_rows += 1
 
-    def _write_text(self, column: int, text: str, *style: Any) -> None:
+    def _write_text(self, column: int, text: str, style: Any) -> None:
         if len(text) > MAX_CELL_LENGTH:
             raise _too_large(f"{MAX_CELL_LENGTH:,} characters in a cell")
         if text.startswith("<r>") and text.endswith("</r>"):
             # xlsxwriter would copy such text into the file as markup.
-            self._sheet.write_rich_string(self.n_rows, column, text[0], text[1], text[2:], *style)
+            self._sheet.write_rich_string(self.n_rows, column, text[0], text[1], text[2:], style)
         elif text:
-            self._sheet.write_string(self.n_rows, column, text, *style)
+            self._sheet.write_string(self.n_rows, column, text, style)
 
     def finish(self) -> None:
         self._sheet.autofilter(0, 0, self.n_rows - 1, len(self._formats) - 1)
@@ -131,7 +139,7 @@ def _decimals(values: pl.Series) -> int | None:
     assert isinstance(usual, float)
     if not 1e-4 <= usual < 1e15:
         return None
-    return 0 if usual >= 1000 else 2 if usual > 1 else max(2 - math.floor(math.log10(usual)), 3)
+    return 0 if usual >= 1000 else 2 if usual >= 10 else max(2 - math.floor(math.log10(usual)), 3)
 
 
 def _shown_length(value: Any, decimals: int | None) -> int:
