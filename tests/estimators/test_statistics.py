@@ -71,6 +71,7 @@ def test_value_scores_are_scikit_learns():
         "rmse": metrics.root_mean_squared_error(*pair),
         "mae": metrics.mean_absolute_error(*pair),
         "r2": metrics.r2_score(*pair),
+        "mape": metrics.mean_absolute_percentage_error(*pair),
     }
     assert model.evaluate(X[60:], y[60:]).scores == pytest.approx(expected)
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vecinos.engine.search.brute_force import BruteForce
 from vecinos.engine.search.candidates import Candidates
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index
@@ -20,8 +21,11 @@ from vecinos.engine.search.threads import query_chunks, run_all
 from vecinos.engine.search.verify import Verifier
 
 _SHORT_RANGE = 48  # points; measuring so many costs a query what a search does
-_PAIRS_WORTH_A_BLOCK = 3000  # of a query and a point; measuring so many costs what a call does
+_PAIRS_WORTH_A_SEARCH = 2**17  # of a query and a point; with fewer, a block's calls cost the most
 _PAIRS_WORTH_THREADS = 2**24  # a block with fewer is one thread's work
+_SPARE_CANDIDATES, _LISTED_AT_ONCE = 4, 2**14
+# Where time counts in the distance, half of the nearest are later, however few rows are.
+CANDIDATES_FOR_AN_EARLIER_ONE = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +102,7 @@ class ConstrainedSearch:
         self.index = index
         self.sorted = SortedKeys(keys.take(index.duplicates.representatives)) if keys else None
         self._blocks: dict[tuple[int, int], Index] = {}
+        self._scans: dict[tuple[int, int], BruteForce] = {}
 
     def for_queries(self, keys: Keys | None) -> Index:
         """An index for just these queries, in this order. One with no eligible row is skipped."""
@@ -106,10 +111,16 @@ class ConstrainedSearch:
         assert keys is not None
         return _EligibleIndex(self, self.sorted.order, self.sorted.ranges(keys))
 
-    def block(self, start: int, size: int) -> Index:
+    def scan(self, start: int, size: int) -> BruteForce:
         assert self.sorted is not None
-        if (start, size) not in self._blocks:
+        if (start, size) not in self._scans:
             points = self.index.points.take(self.sorted.order[start : start + size])
+            self._scans[start, size] = BruteForce(self.index.metric, points)
+        return self._scans[start, size]
+
+    def block(self, start: int, size: int) -> Index:
+        if (start, size) not in self._blocks:
+            points = self.scan(start, size).points
             unmerged = DuplicateGroups(np.arange(size), np.arange(size))
             self._blocks[start, size] = Index(self.index.metric, points, unmerged)
         return self._blocks[start, size]
@@ -119,6 +130,10 @@ class _Block(NamedTuple):
     start: int
     size: int
     positions: np.ndarray  # of the queries that search it
+
+    @property
+    def pairs(self) -> int:
+        return self.size * len(self.positions)
 
 
 # From some queries' positions, and their candidates as places in their ranges, to the points.
@@ -167,26 +182,56 @@ class _EligibleIndex(Index):
         lengths = self._ranges.lengths
         pending = pending[lengths[pending] > 0]
         is_short = lengths[pending] <= max(_SHORT_RANGE, 2 * depth)
-        whole, small = [pending[is_short]], []
+        self._measure_whole(verifier, pending[is_short], visit, threads)
+        blocks = list(self._blocks(pending[~is_short]))
+        small = [block for block in blocks if block.pairs < _PAIRS_WORTH_A_SEARCH]
+        failed = self._scan_together(verifier, queries, small, depth, visit, threads)
+        blocks = [block for block in blocks if block.pairs >= _PAIRS_WORTH_A_SEARCH]
 
         def search(block: _Block, threads: int = 1) -> None:
             index, positions = self._search.block(block.start, block.size), block.positions
             question = index.metric, index.points, index.counts, queries, verifier.k, 0.0
             within = _BlockVerifier(*question, whole=verifier, select=self._eligible)
-            # Where time counts in the distance, half of the nearest are later, however few are.
-            deeper = depth if (lengths[positions] == block.size).all() else 3 * depth
+            deeper = self._depth_for(block, depth)
             index.search_until_verified(within, queries, positions, deeper, visit, threads)
 
-        for block in self._blocks(pending[~is_short]):
-            pairs = block.size * len(block.positions)
-            if pairs < _PAIRS_WORTH_A_BLOCK:
-                whole.append(block.positions)
-            elif pairs < _PAIRS_WORTH_THREADS:
-                small.append(block)
-            else:
+        for block in blocks:
+            if block.pairs >= _PAIRS_WORTH_THREADS:
                 search(block, threads)
-        run_all(search, small, threads)
-        self._measure_whole(verifier, np.concatenate(whole), visit, threads)
+        blocks = [block for block in blocks if block.pairs < _PAIRS_WORTH_THREADS]
+        run_all(search, [*blocks, *self._blocks(failed)], threads)
+
+    def _depth_for(self, block: _Block, depth: int) -> int:
+        is_all_eligible = (self._ranges.lengths[block.positions] == block.size).all()
+        return depth if is_all_eligible else int(CANDIDATES_FOR_AN_EARLIER_ONE * depth)
+
+    def _scan_together(
+        self,
+        verifier: Verifier,
+        queries: np.ndarray,
+        blocks: list[_Block],
+        depth: int,
+        visit: Visit,
+        threads: int,
+    ) -> np.ndarray:
+        """One round by brute force, in which many blocks share each call of the verifier.
+
+        It returns the positions of the queries that are still pending.
+        """
+
+        def scan(some: list[_Block]) -> np.ndarray:
+            size = max(self._depth_for(block, depth) for block in some) + _SPARE_CANDIDATES
+            found = [
+                self._search.scan(start, n_points).candidates(queries[positions], size)
+                for start, n_points, positions in some
+            ]
+            positions = np.concatenate([block.positions for block in some])
+            joined = Candidates(*map(np.concatenate, zip(*found, strict=True)))
+            return verifier.verify(positions, self._eligible(positions, joined), visit)
+
+        listed = np.cumsum([len(block.positions) * depth for block in blocks], dtype=int)
+        batches = [[blocks[at] for at in run] for run in _equal_runs(listed // _LISTED_AT_ONCE)]
+        return np.concatenate([np.empty(0, int), *run_all(scan, batches, threads)])
 
     def candidates(
         self, queries: np.ndarray, size: int, threads: int, advance: Callable[[int], None]

@@ -20,7 +20,12 @@ from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.engine.distances.statistics import ColumnStatistics
 from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import Candidates
-from vecinos.engine.search.constrained import ConstrainedSearch, Keys, duplicates_among
+from vecinos.engine.search.constrained import (
+    CANDIDATES_FOR_AN_EARLIER_ONE,
+    ConstrainedSearch,
+    Keys,
+    duplicates_among,
+)
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.left_out_ranks import RankVerifier
@@ -32,7 +37,6 @@ _LEAST_ROWS_PER_CANDIDATE = 12  # on smaller tables, a fold's own search is chea
 _MOST_SHARED_CANDIDATES = 2**26  # over all queries, to limit memory
 _N_PILOTS, _NEARLY_TIED = 24, 0.01
 _LEAST_RATIO = 0.8  # below this, the shared lower bounds would verify too few queries
-_CANDIDATES_FOR_AN_EARLIER_ONE = 3
 _LEAVE_ONE_OUT_CELLS = 2**19  # rows times columns in one batch, to limit memory
 
 
@@ -89,7 +93,7 @@ class FoldSearch:
         if is_worth_sharing and size < n_points:
             size = max(size, self._usual_ties(rows, int(k / share) + 1) * 9 // 8 + 4)
         if self.keys and self.keys.times is not None:
-            size *= _CANDIDATES_FOR_AN_EARLIER_ONE
+            size *= CANDIDATES_FOR_AN_EARLIER_ONE
         size = min(size, n_points)
         is_worth_sharing &= size * len(rows) <= _MOST_SHARED_CANDIDATES
         is_new = self._expected is None or not np.array_equal(rows, self._expected[0])
