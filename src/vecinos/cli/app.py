@@ -15,6 +15,7 @@ from vecinos.cli.evaluate import evaluate
 from vecinos.cli.explain import explain
 from vecinos.cli.impute import impute
 from vecinos.cli.info import info
+from vecinos.cli.neighbors import neighbors
 from vecinos.cli.options import with_option_groups
 from vecinos.cli.predict import predict
 from vecinos.cli.signals import unwinding_on_signals
@@ -28,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, predict, evaluate, explain, info, check, impute):
+for command in (train, predict, evaluate, explain, neighbors, info, check, impute):
     app.command()(with_option_groups(command))
 
 

@@ -53,12 +53,29 @@ class ColumnTypeOptions:
 
 @dataclass(frozen=True)
 class ColumnOptions(ColumnTypeOptions):
-    sample_weight: Annotated[
-        str | None, _columns(metavar="COLUMN", help="A column that multiplies each row's vote.")
+    same: Annotated[Names, _columns(help="Only rows that share these values are neighbours.")] = (
+        None
+    )
+    earlier: Annotated[
+        str | None, _columns(metavar="COLUMN", help="Only rows that are earlier are neighbours.")
     ] = None
 
-    def columns(self, group: str | None, time: str | None) -> "workflows.Columns":
-        return replace(self.chosen(), sample_weight=self.sample_weight, group=group, time=time)
+    def columns(
+        self, sample_weight: str | None = None, group: str | None = None, time: str | None = None
+    ) -> "workflows.Columns":
+        return replace(
+            self.chosen(),
+            sample_weight=sample_weight,
+            group=group,
+            time=time,
+            same=self.same or (),
+            earlier=self.earlier,
+        )
+
+
+def check_power(p: float | None, metric: str | None) -> None:
+    if p is not None and "minkowski" not in (metric or "").lower():
+        raise VecinosError("--p is the power of --metric minkowski; add that option")
 
 
 @dataclass(frozen=True)
@@ -125,8 +142,7 @@ class ModelOptions:
             given[name] = choices[0] if len(choices) == 1 else choices
         if "k" in given:
             given["n_neighbors"] = whole_numbers("-k", given.pop("k"))
-        if self.p is not None and "minkowski" not in (self.metric or "").lower():
-            raise VecinosError("--p is the power of --metric minkowski; add that option")
+        check_power(self.p, self.metric)
         if self.class_weight not in (None, "balanced"):
             pairs = (
                 split_pair("--class-weight", t, "balanced, or yes=3")

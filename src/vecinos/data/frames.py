@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -33,6 +34,19 @@ class Frame:
         """The whole table, if it is one array of numbers."""
         is_array = isinstance(self.table, np.ndarray)
         return self.table if is_array and self.table.dtype.kind in "biuf" else None
+
+    @property
+    def row_names(self) -> np.ndarray | None:
+        """A pandas index, as whole numbers or as text; None if it only counts the rows."""
+        if not self.arrays:
+            return None
+        index = self.table.index
+        if index.dtype.kind != "i" or index.hasnans:
+            levels = map(index.get_level_values, range(index.nlevels))
+            words = (level.astype(str).fillna("").to_numpy(object) for level in levels)
+            return reduce(lambda outer, inner: outer + ", " + inner, words).copy()
+        numbers = index.to_numpy(np.int64)
+        return None if np.array_equal(numbers, np.arange(len(numbers))) else numbers
 
     def by_value(self) -> "Frame":
         """For a reader that needs no dtypes. A few rows leave pandas far faster as objects."""

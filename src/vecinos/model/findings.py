@@ -20,7 +20,7 @@ Kind = Literal[
     "identifier",
     "copy",
 ]
-FINDING_COLUMNS = ("kind", "row", "column", "detail")
+_COLUMNS = ("kind", "row", "column", "detail")
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Findings(Shown):
         return self.findings[position]
 
     def to_dict(self) -> dict[str, Any]:
-        listed = [{name: getattr(one, name) for name in FINDING_COLUMNS} for one in self]
+        listed = [{name: getattr(one, name) for name in _COLUMNS} for one in self]
         return {"n_rows": self.n_rows, "findings": listed}
 
     def to_frame(self) -> "pl.DataFrame":
@@ -74,5 +74,5 @@ class Findings(Shown):
             pl.Series(
                 name, [getattr(one, name) for one in self], pl.Int64 if name == "row" else pl.String
             )
-            for name in FINDING_COLUMNS
+            for name in _COLUMNS
         )

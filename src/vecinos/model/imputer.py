@@ -34,7 +34,12 @@ class FittedImputer:
 
     @classmethod
     def fit(
-        cls, X: Any, n_neighbors: Any, weights: Any, column_types: Any, column_weights: Any
+        cls,
+        X: Any,
+        n_neighbors: Any,
+        weights: Any,
+        column_types: Any = None,
+        column_weights: Any = None,
     ) -> "FittedImputer":
         schema, data = read_dataset(Partitions([RawPartition(X)]), column_types, report=_report)
         options = Options("NearestNeighbors", n_neighbors, "gower", weights=weights)

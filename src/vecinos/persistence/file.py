@@ -58,12 +58,30 @@ def save_file(model: FittedKNN, path: str | os.PathLike[str]) -> None:
 def _report_identifiers(dataset: Dataset, kept: list[int]) -> None:
     names = dataset.schema.names
     others = [names[at] for at in dataset.schema.identifiers if at not in kept]
+    if dataset.row_names is not None and dataset.row_names.dtype == object:
+        notice(
+            "the model file keeps the labels of the frame's index, to name the neighbours; to do "
+            "without them, fit on X.reset_index(drop=True)"
+        )
     if kept:
         option = spelled("declare it an identifier in column_types", "pass it to --identifier")
         notice(
             f"the model file keeps {listing(names[at] for at in kept)}, to name the neighbours"
             + (f", and not {listing(others)}; to keep another, {option}" if others else "")
         )
+
+
+def is_model_file(path: str | os.PathLike[str]) -> bool:
+    """By its name or, since it may have any, by its content."""
+    if os.fspath(path).lower().endswith(".vecinos"):
+        return True
+    if path == "-" or not located(path).is_file():  # a pipe can be read only once
+        return False
+    try:
+        with zipfile.ZipFile(located(path)) as archive:
+            return _DOCUMENT in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
 
 
 def load_file(path: str | os.PathLike[str]) -> FittedKNN:

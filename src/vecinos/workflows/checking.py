@@ -1,16 +1,13 @@
 """From a table's file to a list of what to look at in it."""
 
-from contextlib import ExitStack
+from contextlib import nullcontext
 
-import polars as pl
-
-from vecinos.io.readers import Batch, ReadOptions, Source
-from vecinos.io.readers.grid import LoadedGrid
-from vecinos.io.writers import prediction_writer, refuse_overwriting
+from vecinos.io.readers import ReadOptions
+from vecinos.io.writers import computed, table_writer
 from vecinos.model.checking import check_table
-from vecinos.model.findings import FINDING_COLUMNS, Findings
+from vecinos.model.findings import Findings
 from vecinos.workflows.columns import Columns
-from vecinos.workflows.files import FilePath, files_of, open_data, refuse_inside
+from vecinos.workflows.files import FilePath, check_output, open_data
 
 
 def check(
@@ -51,27 +48,15 @@ def check(
     ['kind', 'row', 'column', 'detail']
     """
     columns = columns or Columns()
-    refuse_overwriting(output, files_of(data))
-    refuse_inside(output, data)
-    with ExitStack() as stack:
-        names = [*filter(None, [target]), *columns.names()]
-        source = stack.enter_context(open_data(data, reading, names=names))
-        # Opened first, so that a wrong name is refused before the work.
-        writer = output and stack.enter_context(prediction_writer(output, _listing_like(source)))
+    check_output(output, data)
+    with (
+        open_data(data, reading, names=[*filter(None, [target]), *columns.names()]) as source,
+        nullcontext() if output is None else table_writer(output, source) as writer,
+    ):
         target = None if target is None else source.find(target)
-        table, types, weights = columns.read(source, target)
+        table, options = columns.read(source, target)
         X, y = (table, None) if target is None else (table.drop(target), table[target])
-        findings = check_table(
-            X, y, task=task, column_types=types, column_weights=weights, n_jobs=n_jobs
-        )
+        findings = check_table(X, y, task=task, n_jobs=n_jobs, **options)
         if writer:
-            listed = findings.to_frame()
-            writer.write(Batch(listed, listed, listed, 0), pl.DataFrame())
+            writer.write(computed(findings.to_frame(), estimates=()), "findings")
     return findings
-
-
-def _listing_like(source: Source) -> Source:
-    """An empty table of findings, in the dialect of the table that they are about."""
-    grid = LoadedGrid(source.grid.label, [pl.Series(name) for name in FINDING_COLUMNS], {})
-    grid.separator, grid.needs_bom = source.grid.separator, source.grid.needs_bom
-    return Source(grid, ReadOptions())

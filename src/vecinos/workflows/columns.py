@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -28,6 +29,10 @@ class Columns:
         The columns of the rows' weights, and of their groups. Neither is a predictor.
     time : str, optional
         The column by which later rows are predicted from earlier ones.
+    same : list of str
+        Only rows that share these columns' values are neighbours.
+    earlier : str, optional
+        Only rows with a lower value in this column are neighbours.
 
     Examples
     --------
@@ -45,17 +50,19 @@ class Columns:
     sample_weight: str | None = None
     group: str | None = None
     time: str | None = None
+    same: Sequence[str] = ()
+    earlier: str | None = None
 
     def names(self) -> list[str]:
         """Every column that is referred to, as it was given."""
-        jobs = filter(None, (self.sample_weight, self.group, self.time))
-        given = [*self.features, *self.drop, *dict(self.types), *self.weights, *jobs]
+        jobs = filter(None, (self.sample_weight, self.group, self.time, self.earlier))
+        given = [*self.features, *self.drop, *dict(self.types), *self.weights, *self.same, *jobs]
         return [name for text in given for name in (text, *text.split(","))]
 
     def types_in(self, source: Source) -> dict[str, ColumnType]:
         types: dict[str, ColumnType] = {}
         for given, kind in self.types.items() if isinstance(self.types, Mapping) else self.types:
-            for name in _found(source, [given]):
+            for name in found_in(source, [given]):
                 if types.setdefault(name, kind) != kind:
                     raise VecinosError(
                         f"column {name!r} is given two types: {types[name]} and {kind}"
@@ -64,7 +71,7 @@ class Columns:
 
     def predictors_in(self, source: Source, reserved: Mapping[str, str]) -> list[str]:
         """`reserved` maps the columns that have another job to what that is."""
-        chosen, dropped = _found(source, self.features), _found(source, self.drop)
+        chosen, dropped = found_in(source, self.features), found_in(source, self.drop)
         for name in set(chosen) & reserved.keys():
             raise VecinosError(
                 f"column {name!r} is the {reserved[name]}, "
@@ -72,28 +79,54 @@ class Columns:
             )
         identifiers = [name for name, kind in self.types_in(source).items() if kind == "identifier"]
         wanted = set(chosen + identifiers if chosen else source.names) - {*dropped, *reserved}
+        for name, option in self._constraints_in(source).items():
+            if name in dropped or name in reserved:
+                job = f"the {reserved[name]}" if name in reserved else "dropped"
+                raise VecinosError(
+                    f"column {name!r} is {job}, so it cannot be in {option_name(option)}"
+                )
+            wanted.add(name)
         return [name for name in source.names if name in wanted]
 
     def read(
         self, source: Source, target: str | None = None
-    ) -> tuple[pl.DataFrame, dict[str, ColumnType], dict[str, float]]:
-        """For a job that fits no model: the chosen columns and the `target`, their declared types,
-        and their weights."""
-        for job in ("sample_weight", "group", "time"):
-            if getattr(self, job) is not None:
-                raise VecinosError(f"{option_name(job)} only applies to training")
+    ) -> tuple[pl.DataFrame, dict[str, Any]]:
+        """For a job that fits no model: the chosen columns and the `target`, and their options."""
+        for job in ("sample_weight", "group", "time", "same", "earlier"):
+            if getattr(self, job):
+                raise VecinosError(f"{option_name(job)} does not apply to this job")
         names = self.predictors_in(source, {} if target is None else {target: "target"})
         if not names:
             raise VecinosError("no column is left to work on")
-        types = self.types_in(source)
-        source.declare(types)
-        table = source.read(names if target is None else [*names, target])
+        source.declare(types := self.types_in(source))
+        read = names if target is None else [*names, target]
+        typed = read if target and types.get(target) == "numeric" else names
+        return source.read(read), self.options_in(source, typed)
+
+    def _constraints_in(self, source: Source) -> dict[str, str]:
+        """Each column that constrains the neighbours, and its option."""
+        same = dict.fromkeys(self._same_in(source), "same")
+        return same | ({source.find(self.earlier): "earlier"} if self.earlier else {})
+
+    def _same_in(self, source: Source) -> list[str]:
+        return found_in(source, [self.same] if isinstance(self.same, str) else self.same)
+
+    def options_in(self, source: Source, typed: Sequence[str]) -> dict[str, Any]:
+        """As an estimator's parameters, with the types of only the `typed` columns."""
         weights = {source.find(name): weight for name, weight in self.weights.items()}
-        kept = {n: t for n, t in types.items() if n in names or (n, t) == (target, "numeric")}
-        return table, kept, weights
+        earlier = self.earlier and source.find(self.earlier)
+        if earlier and self.features and earlier not in found_in(source, self.features):
+            weights = {earlier: 0.0} | weights  # it is read, but was not chosen as a predictor
+        options = {
+            "column_types": {n: kind for n, kind in self.types_in(source).items() if n in typed},
+            "column_weights": weights,
+            "same": self._same_in(source),
+            "earlier": earlier,
+        }
+        return {name: value for name, value in options.items() if value}
 
 
-def _found(source: Source, given: Sequence[str]) -> list[str]:
+def found_in(source: Source, given: Sequence[str]) -> list[str]:
     listed = [[text] if text in source.names else text.split(",") for text in given]
     return [
         source.find(n if n in source.names else n.strip())

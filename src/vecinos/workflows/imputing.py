@@ -13,11 +13,11 @@ from vecinos.data.frames import as_frame
 from vecinos.data.schema import level_key
 from vecinos.engine.search.threads import thread_count
 from vecinos.io.readers import Batch, ReadOptions, Source
-from vecinos.io.writers import prediction_writer, refuse_overwriting
+from vecinos.io.writers import check_room, copied, table_writer
 from vecinos.model.imputation import Imputation, measure_imputation
 from vecinos.model.imputer import FittedImputer
 from vecinos.workflows.columns import Columns
-from vecinos.workflows.files import FilePath, files_of, open_data, refuse_inside
+from vecinos.workflows.files import FilePath, check_output, open_data
 
 _DATE_FORMS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", None: "%Y-%m-%d"}
 
@@ -59,14 +59,14 @@ def impute(
     19
     """
     columns, threads = columns or Columns(), thread_count(n_jobs)
-    refuse_overwriting(output, files_of(data))
-    refuse_inside(output, data)
+    check_output(output, data)
     with (
         open_data(data, reading, names=columns.names()) as source,
-        prediction_writer(output, source) as writer,
+        table_writer(output, source) as writer,
     ):
-        table, types, column_weights = columns.read(source)
-        imputer = FittedImputer.fit(table, n_neighbors, weights, types, column_weights)
+        check_room(writer, source, 1)
+        table, options = columns.read(source)
+        imputer = FittedImputer.fit(table, n_neighbors, weights, **options)
         fills, names = imputer.fills(as_frame(table), threads), table.columns
         fills = [_tidied(fill, table.dtypes[fill.position]) for fill in fills]
         dataset, parameters = imputer.index.dataset, imputer.index.parameters
@@ -75,7 +75,7 @@ def impute(
         result = measure_imputation(dataset, parameters, counts, threads)
         del dataset
         for batch in source.batches(names):
-            writer.write(_filled(batch, fills, names, source), pl.DataFrame())
+            writer.write(copied(_filled(batch, fills, names, source), source), "filled")
     return result
 
 
