@@ -142,6 +142,14 @@ def test_identifiers_codes_and_ticks():
         assert sum(words in str(one.message) for one in said) == 1
 
 
+def test_a_wild_cell_stays_and_fills_no_other_unless_it_is_declared():
+    table = pl.DataFrame({"x": np.arange(60) / 4, "price": [None, 1e6, *np.arange(58) + 100.5]})
+    with pytest.warns(VecinosWarning, match="'price' holds 1000000, far beyond"):
+        assert KNNImputer(1).fit_transform(table)["price"][:2].to_list() == [100.5, 1e6]
+    declared = KNNImputer(1, column_types={"price": "numeric"})
+    assert declared.fit_transform(table)["price"][0] == 1e6
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -54,6 +54,13 @@ def report_unfilled(columns: Sequence[Column], has_blanks: Sequence[bool]) -> No
             + type_option(ticked[0], "nominal")
         )
     for column in columns:
+        if column.wild:
+            cells = ", ".join(str(original(column, value)) for value in column.wild)
+            notice(
+                f"column {column.name!r} holds {cells}, far beyond its other values, which fills "
+                f"no other cell; check it, or pass {type_option(column.name, 'numeric')} to let it "
+                "count"
+            )
         if (code := column.missing_code) is not None:
             notice(
                 f"{code:g} in column {column.name!r} looks like a code for a blank, so it fills no "

@@ -13,6 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from vecinos import progress
+from vecinos.data.dataset import Dataset
 from vecinos.data.queries import all_blank
 from vecinos.data.schema import Target
 from vecinos.engine.search.duplicates import DuplicateGroups
@@ -30,6 +31,12 @@ _LISTED_AT_ONCE, _VOTES_AT_ONCE = 2**19, 2**21
 Lists = tuple[np.ndarray, Neighbors]  # some queries' positions, and their neighbours
 
 
+def are_donors(dataset: Dataset, position: int) -> np.ndarray:
+    """Whether each row has the column. A wild cell would spread to every mean that it is in."""
+    cells = dataset.column(position)
+    return ~(np.isnan(cells) | np.isin(cells, dataset.schema.columns[position].wild))
+
+
 class Donors:
     """The training rows that have the column at `position`."""
 
@@ -37,7 +44,7 @@ class Donors:
         self.index, self.position = index, position
         column = index.dataset.schema.columns[position]
         self.target = Target(column.name, column.levels or None)
-        self.has = ~np.isnan(index.dataset.cells[:, position])
+        self.has = are_donors(index.dataset, position)
         self.count = int(self.has.sum())
         self.parameters = replace(
             index.parameters, n_neighbors=min(index.parameters.n_neighbors, self.count)

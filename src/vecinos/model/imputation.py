@@ -8,6 +8,7 @@ import numpy as np
 
 from vecinos.data.dataset import Dataset
 from vecinos.display import Shown
+from vecinos.model.donors import are_donors
 from vecinos.model.imputer import FittedImputer
 from vecinos.model.parameters import Parameters
 
@@ -49,7 +50,7 @@ def measure_imputation(
     """`n_filled` has the number of blanks that were filled, by the position of their column."""
     columns, random, folds = dataset.schema.columns, np.random.default_rng(0), {}
     for at in n_filled:
-        known = np.flatnonzero(~np.isnan(dataset.cells[:, at]))
+        known = np.flatnonzero(are_donors(dataset, at))
         if len(known) > 1 and not columns[at].blank_is_absent:
             rows, size = random.permutation(known)[:_CELLS_HIDDEN], max(len(known) // _FOLDS, 1)
             folds[at] = np.split(rows, range(size, len(rows), size))[:_FOLDS]
