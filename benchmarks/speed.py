@@ -288,22 +288,6 @@ def others(_: argparse.Namespace) -> Lines:
         "Leave-one-out over 16 k, 20,000 x 20",
         f"{duration(each)}, or {each / one:.1f} searches at k = 100",
     ]
-    most = 2**33 * len(os.sched_getaffinity(0)) / measure("peak", "vecinos")["seconds"]
-    yield [
-        "The processor's peak for the quantised scan's instructions",
-        f"{most / 1e9:.0f} G multiply-adds a second",
-    ]
-    for rows, width in ((100_000, 20), (100_000, 64), (50_000, 256)):
-        rate = (
-            rows
-            * width
-            * 10_000
-            / measure("search", "vecinos", rows=rows, width=width, queries=10_000)["seconds"]
-        )
-        yield [
-            f"Build and search, {rows:,} x {width}",
-            f"{rate / 1e9:.0f} G, or {rate / most:.0%} of the peak",
-        ]
 
 
 SECTIONS = {

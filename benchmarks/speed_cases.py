@@ -8,7 +8,6 @@ A job prepares its data, in the form that the tool likes best, and returns what 
 import gc
 import importlib
 import json
-import os
 import pickle
 import resource
 import sys
@@ -245,28 +244,6 @@ def heavy_ties(tool: str, rows: int) -> Timed:
     )
     y = codes.sum(axis=0) + random.normal(size=rows) > 6
     return lambda: vecinos.KNNClassifierCV().fit(X, y).predict(X)
-
-
-def peak(tool: str) -> Timed:
-    """The quantised scan's two instructions on registers alone: 2^33 multiply-adds a core."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    from numba import njit
-
-    from vecinos.engine.simd import tiles
-    from vecinos.engine.simd.scalars import at
-
-    @njit(nogil=True)
-    def spin(cells: np.ndarray, steps: int) -> None:
-        rows = tiles.load_rows(tiles.zero_tile(), at(cells, 0), 0)
-        total = tiles.add(rows, tiles.load_queries(rows, at(cells, 0), 1))
-        for _ in range(steps):
-            total = tiles.add(total, tiles.pair_dot(total, rows))
-        tiles.store_tile(at(cells, 0), total)
-
-    size, cores = tiles.TILE_ROWS * tiles.TILE_QUERIES, len(os.sched_getaffinity(0))
-    work = [np.arange(size, dtype=np.int32) for _ in range(cores)]
-    return lambda: list(ThreadPoolExecutor(cores).map(spin, work, [2**32 // size] * cores))
 
 
 def best_time(run: Timed, seconds: float = 2) -> dict[str, float]:

@@ -68,15 +68,17 @@ def wild_values(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
     if len(distinct) <= FEW_VALUES:
         return ()
     median = distinct[np.searchsorted(counts.cumsum(), counts.sum() / 2)]
-    outermost = np.argsort(-abs(distinct - median), kind="stable")[:_MOST_WILD]
-    most, left, found = _most_wild(counts.sum()), counts.copy(), 0
+    n_distinct, most = len(distinct), _most_wild(counts.sum())
+    distinct, counts, ends = _with_the_middle_summarised(distinct, counts)
+    outermost = ends[np.argsort(-abs(distinct[ends] - median), kind="stable")[:_MOST_WILD]]
+    left, found = counts.copy(), 0
     # Leaving cells out only lowers a sum of squares, so this clears most columns in one step.
     left[outermost] = 0
     if _spread(distinct, counts) <= _WILD_RATIO * _spread(distinct, left):
         return ()
     left[outermost] = counts[outermost]
     for number, at in enumerate(outermost, 1):
-        if counts[outermost[:number]].sum() > most or len(distinct) - number < FEW_VALUES:
+        if counts[outermost[:number]].sum() > most or n_distinct - number < FEW_VALUES:
             break
         left[at] = 1
         with_it = _deviation(distinct, left)
@@ -86,6 +88,27 @@ def wild_values(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
     return tuple(np.sort(distinct[outermost[:found]]).tolist())
 
 
+def _with_the_middle_summarised(
+    distinct: np.ndarray, counts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Two values, with the same mean and spread, stand for all that cannot be wild.
+
+    It also gives the positions of the others, which are at the two ends.
+    """
+    if len(distinct) < 4 * _MOST_WILD:
+        return distinct, counts, np.arange(len(distinct))
+    middle = slice(_MOST_WILD, -_MOST_WILD)
+    values, sizes, total = distinct[middle], counts[middle], counts[middle].sum()
+    mean = values[0] + ((values - values[0]) * (sizes / total)).sum()
+    deviation = _spread(values, sizes) / math.sqrt(total)
+    first, last = slice(_MOST_WILD), slice(-_MOST_WILD, None)
+    return (
+        np.r_[distinct[first], mean - deviation, mean + deviation, distinct[last]],
+        np.r_[counts[first], total / 2, total / 2, counts[last]],
+        np.r_[:_MOST_WILD, _MOST_WILD + 2 : 2 * _MOST_WILD + 2],
+    )
+
+
 def _deviation(distinct: np.ndarray, counts: np.ndarray) -> float:
     return _spread(distinct, counts) / math.sqrt(counts.sum() - 1)
 
@@ -93,7 +116,7 @@ def _deviation(distinct: np.ndarray, counts: np.ndarray) -> float:
 def _spread(distinct: np.ndarray, counts: np.ndarray) -> float:
     """The root of the sum of squares about the mean."""
     values, counts = distinct[counts > 0], counts[counts > 0]
-    span = float(values[-1] - values[0])  # as the unit, so that no square overflows
+    span = float(np.ptp(values))  # as the unit, so that no square overflows
     shares = (values - values[0]) / span
     shares -= (shares * counts).sum() / counts.sum()
     return span * math.sqrt((shares * shares * counts).sum())
