@@ -2,10 +2,9 @@
 
 Each query has a buffer of int64: its threshold, its length, and then its keys. A key holds a
 32-bit score in its upper half and a point's number in its lower half, so keys sort by score.
-A method offers every point that scores below the threshold, which falls as the buffer fills.
-
-A short buffer is kept sorted, with vector instructions. A long one is appended to, and now and
-then cut back to its lowest keys. Both are cheaper than a heap, whose branches are mispredicted.
+A method appends every point that scores below the threshold. When the buffer has grown, it is
+cut back to its lowest keys and the threshold falls. That is cheaper than keeping a heap, or a
+sorted list.
 
 No point outside the buffer scored below the threshold. The lower bound comes from that.
 A radius search starts each threshold just beyond its radius, and has more room than it should need.
@@ -20,15 +19,14 @@ from vecinos.engine.distances.base import Metric
 from vecinos.engine.distances.measure import measure
 from vecinos.engine.simd.compiler import Pointer, inlined, subroutine
 from vecinos.engine.simd.lanes import PANEL
-from vecinos.engine.simd.layout import aligned_zeros, rounded_up
-from vecinos.engine.simd.scalars import INSERTED, at, bits_of, insert_sorted, lowest_bit
+from vecinos.engine.simd.scalars import at, bits_of, lowest_bit
 from vecinos.engine.simd.tiles import strip_below
 
-THRESHOLD, _LENGTH, _KEYS = 0, INSERTED - 1, INSERTED  # positions in a buffer
+THRESHOLD, _LENGTH, _KEYS = range(3)  # positions in a buffer
 NO_THRESHOLD = 2**31 - 1
 LARGEST_REDUCED = 1e300  # a reduced distance that overflows counts as this
+_SLACK = 4  # a buffer is cut when it has a third more keys than it keeps, and this many
 _NO_KEY = 2**63 - 1  # sorts last, and its lower half reads as point -1
-_MOST_SORTED = 96
 
 
 class Candidates(NamedTuple):
@@ -58,23 +56,20 @@ class SearchMethod(ABC):
 
 
 def new_buffers(n_queries: int, size: int, thresholds: np.ndarray | None = None) -> np.ndarray:
-    if thresholds is not None:
-        assert size > _MOST_SORTED, "only a buffer that is appended to may start unfilled"
-        buffers = np.empty((n_queries, _KEYS + size + size // 2), np.int64)
-        buffers[:, THRESHOLD], buffers[:, _LENGTH] = np.fmin(thresholds, NO_THRESHOLD), 0
-        return buffers
-    room = rounded_up(size + 1 if size <= _MOST_SORTED else 2 * size, INSERTED)
-    buffers = aligned_zeros((n_queries, _KEYS + room), np.int64)
-    buffers[:, THRESHOLD], buffers[:, _KEYS:] = NO_THRESHOLD, _NO_KEY
+    buffers = np.empty((n_queries, _KEYS + size + size // 3 + _SLACK + 1), np.int64)
+    buffers[:, _LENGTH] = 0
+    if thresholds is None:
+        buffers[:, THRESHOLD], buffers[:, _KEYS:] = NO_THRESHOLD, _NO_KEY
+    else:  # a radius fills little of its room, so the keys are not cleared
+        buffers[:, THRESHOLD] = np.fmin(thresholds, NO_THRESHOLD)
     return buffers
 
 
 def sorted_keys(buffers: np.ndarray, size: int) -> np.ndarray:
     """The lowest `size` keys of each buffer. Read the thresholds only after this."""
     keys = buffers[:, _KEYS:]
-    if size > _MOST_SORTED:
-        keys.sort(axis=1)
-        np.minimum(buffers[:, THRESHOLD], keys[:, size] >> 32, out=buffers[:, THRESHOLD])
+    keys.sort(axis=1)
+    np.minimum(buffers[:, THRESHOLD], keys[:, size] >> 32, out=buffers[:, THRESHOLD])
     return keys[:, :size]
 
 
@@ -145,19 +140,12 @@ def _cut(buffer: Pointer, keep: int) -> None:
 
 
 @inlined
-def offer(buffer: Pointer, score: int, point: int, keep: int, size: int) -> None:
-    """Add a point to a buffer made for `size`, of which at least the lowest `keep` are kept."""
-    key, keys = np.int64(score) << 32 | point, at(buffer, _KEYS)
-    if size <= _MOST_SORTED:
-        # The length stays 0, and so is below every key, as `insert_sorted` needs.
-        for start in range(keep & -INSERTED, -1, -INSERTED):
-            insert_sorted(at(keys, start), key)
-        buffer[THRESHOLD] = min(buffer[THRESHOLD], keys[keep] >> 32)
-    else:
-        keys[buffer[_LENGTH]] = key
-        buffer[_LENGTH] += 1
-        if buffer[_LENGTH] > keep + keep // 3 + 4:
-            _cut(buffer, keep)
+def offer(buffer: Pointer, score: int, point: int, keep: int) -> None:
+    """Append a point to a buffer, of which at least the lowest `keep` are kept."""
+    buffer[_KEYS + buffer[_LENGTH]] = np.int64(score) << 32 | point
+    buffer[_LENGTH] += 1
+    if buffer[_LENGTH] > keep + keep // 3 + _SLACK:
+        _cut(buffer, keep)
 
 
 @subroutine
@@ -178,4 +166,4 @@ def offer_strip(buffer: Pointer, scores: Pointer, points: Pointer, size: int) ->
         lane = lowest_bit(hits)
         hits &= hits - 1
         if points[lane] >= 0:
-            offer(buffer, scores[lane], points[lane], size, size)
+            offer(buffer, scores[lane], points[lane], size)

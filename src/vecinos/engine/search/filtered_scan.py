@@ -179,4 +179,4 @@ def _refine(
                 total = add_in_any_order(total, gap * gap)
             score = bits_of(total if total < LARGEST_REDUCED else LARGEST_REDUCED) >> 32
             if score < buffer[THRESHOLD]:
-                offer(buffer, score, listed[i], size, size)
+                offer(buffer, score, listed[i], size)

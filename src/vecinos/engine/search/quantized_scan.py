@@ -250,7 +250,7 @@ def _scan(
                 with_hits |= any_negative(excess) << panel - first
             if with_hits:
                 block_found = at(tiles, 0), with_hits, first, norm == _BYTES, at(order, 0)
-                _offer_tiles(block_found, own, buffers.shape[1], keep, size, at(scratch, 0))
+                _offer_tiles(block_found, own, buffers.shape[1], keep, at(scratch, 0))
 
 
 @subroutine
@@ -259,7 +259,6 @@ def _offer_tiles(
     buffers: Pointer,
     stride: int,
     keep: int,
-    size: int,
     hits: Pointer,
 ) -> None:
     """Offer each point whose score was below its query's threshold.
@@ -294,4 +293,4 @@ def _offer_tiles(
                 rows &= rows - 1
                 if order[start + lane] >= 0:  # and not padding
                     score = tile[line * TILE_ROWS + lane] + offsets[q]
-                    offer(at(buffers, q * stride), score, order[start + lane], keep, size)
+                    offer(at(buffers, q * stride), score, order[start + lane], keep)

@@ -5,9 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from vecinos.engine.simd.vector import I32, I64, broadcast, call_llvm, primitive
-
-INSERTED = 8
+from vecinos.engine.simd.vector import I32, I64, call_llvm, primitive
 
 
 @primitive(lambda array, _: types.CPointer(array.dtype))
@@ -38,24 +36,6 @@ def prefetch(builder: ir.IRBuilder, pointer: ir.Value) -> None:
 def add_in_any_order(builder: ir.IRBuilder, total: ir.Value, term: ir.Value) -> ir.Value:
     """A sum that LLVM may reorder, and so vectorise. It is for bounds, never for results."""
     return builder.fadd(total, term, flags=("reassoc", "contract"))
-
-
-@primitive(types.none)
-def insert_sorted(builder: ir.IRBuilder, keys: ir.Value, key: ir.Value) -> None:
-    """Insert an int64 into a sorted list, as far as `INSERTED` of its places are concerned.
-
-    Each place takes the key, or that before it, or keeps its own. So a list is done from its end,
-    and the element before its start must be no more than any key.
-    """
-    kind = ir.VectorType(I64, INSERTED)
-    place = builder.bitcast(keys, kind.as_pointer())
-    own, previous = builder.load(place, align=8), builder.load(builder.gep(keys, [I64(-1)]))
-    # A shuffle, since a load across two recent stores would wait for both.
-    shift = ir.VectorType(I32, INSERTED)([INSERTED, *range(INSERTED - 1)])
-    before = builder.shuffle_vector(own, broadcast(builder, previous, INSERTED), shift)
-    keyed = before, broadcast(builder, key, INSERTED)
-    moved = call_llvm(builder, f"llvm.smax.v{INSERTED}i64", kind, *keyed)
-    builder.store(call_llvm(builder, f"llvm.smin.v{INSERTED}i64", kind, moved, own), place, align=8)
 
 
 @primitive(types.none)
