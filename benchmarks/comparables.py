@@ -1,6 +1,6 @@
 """Time constrained searches, comparables and similar rows, on made-up sales.
 
-python benchmarks/comparables.py [search] [library] [commands]
+python benchmarks/comparables.py [search] [flights] [library] [commands]
 """
 
 import os
@@ -50,6 +50,27 @@ def search() -> None:
     for rules in cases:
         model = vecinos.KNNRegressor(10, **FREE, **rules)
         taken = seconds(lambda model=model: model.fit(X, y).predict(queries), 2)
+        free = free or taken
+        print(f"{rules or 'free'!s:45}{taken:6.2f} s{taken / free:6.2f} x")
+
+
+def flights() -> None:
+    """The same on a real table, in which the date is a predictor too."""
+    import real_data
+
+    X, queries = (
+        part.assign(day=31 * part["month"] + part["day"]) for part in real_data.mixed_flights()
+    )
+    y, free = X.pop("arr_delay"), None
+    for rules in (
+        {},
+        {"same": "origin"},
+        {"same": "dest"},
+        {"earlier": "day"},
+        {"same": "origin", "earlier": "day"},
+    ):
+        model = vecinos.KNNRegressor(10, **rules)
+        taken = seconds(lambda model=model: model.fit(X, y).predict(queries), 3)
         free = free or taken
         print(f"{rules or 'free'!s:45}{taken:6.2f} s{taken / free:6.2f} x")
 
@@ -113,6 +134,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", vecinos.VecinosWarning)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for part in (search, library, commands):
+        for part in (search, flights, library, commands):
             if part.__name__ in sys.argv or len(sys.argv) == 1:
                 part()
