@@ -67,3 +67,12 @@ def test_reweighting_equals_fitting_with_those_weights(fitted, name):
     reweighted = fitted(values, name, "standard", "nnbc").reweighted(weights)
     expected = fitted(values, name, "standard", "nnbc", weights)
     np.testing.assert_array_equal(reweighted.pairwise(values), expected.pairwise(values))
+
+
+@pytest.mark.parametrize("scale", ["rank", "bins", "blend"])
+def test_whole_numbers_get_the_same_ranks_in_one_batch_as_one_by_one(fitted, scale):
+    random = np.random.default_rng(0)
+    train = random.integers(-20, 20, (300, 2)) * [3.0, 0.5]
+    metric, queries = fitted(train, "euclidean", scale), random.integers(-90, 90, (4000, 2)) * 1.0
+    one_by_one = np.concatenate([metric.embed(query[None]) for query in queries[:200]])
+    np.testing.assert_array_equal(metric.embed(queries)[:200], one_by_one)

@@ -79,10 +79,10 @@ def check_model(
     require(decision.boosts is None or len(decision.boosts) == classes > 1, "class boosts")
     if learned is not None:
         check_threshold(options.asked_threshold, target)
-        _check_learned(learned, parameters, target)
+        _check_learned(learned, parameters, schema)
 
 
-def _check_learned(learned: Learned, parameters: Parameters, target: Target) -> None:
+def _check_learned(learned: Learned, parameters: Parameters, schema: Schema) -> None:
     require((parameters.metric, parameters.scale) == ("manhattan", "blend"), "metric")
     require(parameters.aggregate == "mean" and 0 <= learned.smoothing < 1, "vote")
     pool, width = learned.perturbations, len(parameters.used)
@@ -93,7 +93,9 @@ def _check_learned(learned: Learned, parameters: Parameters, target: Target) -> 
         require(0 < trend.strength <= 1, "trend")
         _require_positions(terms.numbers, width, "trend", terms.numbers.size)
         _require_positions(terms.level_columns, width, "trend", terms.level_codes.size)
-        _require_numbers(trend.slopes, (len(terms), target.n_outputs), "trend")
+        n_levels = max(len(column.levels) for column in schema.columns)
+        _require_positions(terms.level_codes + 1, n_levels + 1, "trend")
+        _require_numbers(trend.slopes, (len(terms), schema.y.n_outputs), "trend")
 
 
 def check_rows(dataset: Dataset) -> None:

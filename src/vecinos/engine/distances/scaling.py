@@ -7,6 +7,7 @@ exactly equal, and all folds of a cross-validation can share the same points.
 To add a scaling, write a function like `_standard` and give it a line in `SCALINGS`.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -81,10 +82,20 @@ class _MidRank:
         return cls(knots, (first + (counts - 1) / 2) / (len(cells) - 1), binned)
 
     def __call__(self, cells: np.ndarray) -> np.ndarray:
-        ranks = np.interp(cells, self.knots, self.ranks)
+        ranks = self._interpolated(cells)
         if self.binned:
             return np.minimum(np.floor(ranks * BINS + 1e-9), BINS - 1) / (BINS - 1)
         return ranks
+
+    def _interpolated(self, cells: np.ndarray) -> np.ndarray:
+        """Many whole numbers in a short range are looked up, which spares a search for each."""
+        low, high = self.knots[0], self.knots[-1]
+        if 8 * (high - low + 100) < cells.size and abs(low) < 2**31:
+            inside = np.clip(cells, low, high)
+            if (inside == np.rint(inside)).all():
+                whole = np.arange(math.floor(low), high + 1)
+                return np.interp(whole, self.knots, self.ranks)[(inside - whole[0]).astype(np.intp)]
+        return np.interp(cells, self.knots, self.ranks)
 
 
 def _rank(statistics: Statistics, ordered: np.ndarray, binned: bool = False) -> Scaling:

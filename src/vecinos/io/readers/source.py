@@ -53,7 +53,7 @@ class Source:
         self.keys = dict(zip(self.names, header, strict=True))
         self._cell_names = dict(zip(distinct(self.header), self.names, strict=True))
         self.declare(options.column_types or {})
-        self._typing: Typing | None = None
+        self._found, self._mark = FileFormat(), "."
 
     def declare(self, column_types: Mapping[str, ColumnType]) -> None:
         """Say how some columns are to be read, in place of the options' `column_types`."""
@@ -101,13 +101,12 @@ class Source:
     @property
     def file_format(self) -> FileFormat:
         """Of the columns that were last read."""
-        found = self._typing.file_format() if self._typing else FileFormat()
-        return replace(found, headerless_width=self._headerless_width)
+        return replace(self._found, headerless_width=self._headerless_width)
 
     @property
     def decimal(self) -> str:
         """The mark to write numbers with beside this file's cells, once reading has begun."""
-        return self._typing.mark if self._typing and self.grid.separator else "."
+        return self._mark if self.grid.separator else "."
 
     def settle(
         self, columns: Sequence[str] | None, chunks: Callable[[], Iterable[Chunk]]
@@ -122,8 +121,10 @@ class Source:
         for name in expected:
             if (fault := self.grid.faults.get(self.keys[name])) and not expected[name].harmless:
                 raise VecinosError(f"{self.grid.label}: column {name!r} {fault}")
-        self._typing = Typing(self.grid, chunks, self.keys, expected, self._options, self._trained)
-        return self._typing
+        typing = Typing(self.grid, chunks, self.keys, expected, self._options, self._trained)
+        # The typing itself is not kept, since it may hold the text of every cell.
+        self._found, self._mark = typing.file_format(), typing.mark
+        return typing
 
 
 def _empty_columns(grid: Grid, unnamed: list[str]) -> list[str]:

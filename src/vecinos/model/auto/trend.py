@@ -12,7 +12,7 @@ from vecinos.model.index import LocalIndex
 
 _MOST_LEVELS = 100  # of one column; the rarer ones get no term
 _MOST_TERMS = 1500
-_CELLS_AT_ONCE = 2**22
+_CELLS_AT_ONCE = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,34 @@ class Terms:
         return {at: self.level_codes[columns == at] for at in np.unique(columns).tolist()}
 
     def table(self, index: LocalIndex, values: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """(rows, terms), with each number clamped to its training range.
+        """(rows, terms)"""
+        flags = [points[:, [at]] == codes for at, codes in self._codes_of.items()]
+        return np.hstack([*self._of_numbers(index, values, points), *flags]) * self._shrinkage(
+            index
+        )
+
+    def times(
+        self, slopes: np.ndarray, index: LocalIndex, values: np.ndarray, points: np.ndarray
+    ) -> np.ndarray:
+        """`table @ slopes`. A row has at most one flag for a column, so that slope is looked up."""
+        slopes, first = slopes * self._shrinkage(index)[:, None], 2 * len(self.numbers)
+        total = np.hstack(self._of_numbers(index, values, points)) @ slopes[:first]
+        for at, codes in self._codes_of.items():
+            by_code = np.zeros((codes.max() + 3, slopes.shape[1]))  # from -1, and one for the rest
+            by_code[codes + 1] = slopes[first : first + len(codes)]
+            total += by_code[np.clip(points[:, at] + 1, 0, len(by_code) - 1).astype(np.intp)]
+            first += len(codes)
+        return total
+
+    def _shrinkage(self, index: LocalIndex) -> np.ndarray:
+        """Shrinking a term raises its penalty, so a weak column needs more evidence."""
+        columns = np.concatenate([self.numbers, self.numbers, self.level_columns])
+        return np.sqrt(index.metric.spec.weights[columns])
+
+    def _of_numbers(
+        self, index: LocalIndex, values: np.ndarray, points: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The z-scores and the ranks, with each number clamped to its training range.
 
         Under the "blend" scaling a point is the mean of z-score and rank, so it gives the rank.
         """
@@ -57,12 +84,7 @@ class Terms:
         seen = np.isfinite(cells)  # a level that training lacked counts as an average one
         z = (np.clip(cells, moments.low, moments.high) - moments.mean) / moments.deviation
         ranks = 2 * np.clip(points[:, numbers], *index.ends[:, numbers]) - z
-        flags = [points[:, [at]] == codes for at, codes in self._codes_of.items()]
-        # Shrinking a term raises its penalty, so a weak column needs more evidence.
-        shrinkage = np.sqrt(
-            metric.spec.weights[np.concatenate([numbers, numbers, self.level_columns])]
-        )
-        return np.hstack([z * seen, ranks * seen, *flags]) * shrinkage
+        return z * seen, ranks * seen
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +96,8 @@ class Trend:
     def at(self, index: LocalIndex, values: np.ndarray, points: np.ndarray) -> np.ndarray:
         """(rows, outputs), times the strength."""
         trend = np.empty((len(values), self.slopes.shape[1]))
-        for part in slices(len(values), _CELLS_AT_ONCE // (len(self.terms) + 1) + 1):
-            trend[part] = self.terms.table(index, values[part], points[part]) @ self.slopes
+        for part in slices(len(values), _CELLS_AT_ONCE // values.shape[1] + 1):
+            trend[part] = self.terms.times(self.slopes, index, values[part], points[part])
         return self.strength * trend
 
 
