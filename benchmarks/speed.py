@@ -2,8 +2,8 @@
 
     python benchmarks/speed.py [--shared FOLDER] [--plot PNG] [SECTION ...]
 
-`--shared` names a folder with `chapter/` and `tables/`; without it their rows are left out.
-Run it on a Linux machine that is doing nothing else. It takes about 25 minutes on two cores.
+`--shared` names a folder with `chapter/`; without it those rows are left out.
+Run it on a Linux machine that is doing nothing else. It takes about 20 minutes on two cores.
 """
 
 import argparse
