@@ -94,7 +94,7 @@ def _check_learned(learned: Learned, parameters: Parameters, schema: Schema) -> 
         _require_positions(terms.numbers, width, "trend", terms.numbers.size)
         _require_positions(terms.level_columns, width, "trend", terms.level_codes.size)
         n_levels = max(len(column.levels) for column in schema.columns)
-        _require_positions(terms.level_codes + 1, n_levels + 1, "trend")
+        _require_positions(terms.level_codes + 1, n_levels + 1, "trend", terms.level_codes.size)
         _require_numbers(trend.slopes, (len(terms), schema.y.n_outputs), "trend")
 
 
