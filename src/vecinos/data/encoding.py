@@ -17,6 +17,7 @@ from vecinos.data.schema import Column, Level, level_key
 from vecinos.data.words import is_yes_no_pair, yes_or_no
 from vecinos.engine.distances.base import UNSEEN
 from vecinos.engine.points import narrowed, storage_type
+from vecinos.engine.search.threads import slices
 from vecinos.errors import VecinosError, listing
 
 LARGEST = 1e300  # the difference of two such numbers still fits in a float64
@@ -129,18 +130,16 @@ class Encoder:
 def _copied(numbers: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, bool]:
     """With whether all are within bounds, which is checked while each block is in the cache."""
     values, is_within_bounds = np.empty(numbers.shape, dtype), True
-    step = _CELLS_AT_ONCE // max(numbers.shape[1], 1) + 1
-    for start in range(0, len(values), step):
-        values[start : start + step] = numbers[start : start + step]
-        is_within_bounds &= _is_within_bounds(values[start : start + step])
+    for part in slices(len(values), _CELLS_AT_ONCE // max(numbers.shape[1], 1) + 1):
+        values[part] = numbers[part]
+        is_within_bounds &= _is_within_bounds(values[part])
     return values, is_within_bounds
 
 
 def _side_by_side(columns: Sequence[np.ndarray], rows: int, dtype: np.dtype) -> np.ndarray:
     """A block of rows at a time, which stays in the cache while its columns are written."""
     values = np.empty((rows, len(columns)), dtype)
-    for start in range(0, rows, _ROWS_AT_ONCE):
-        part = slice(start, start + _ROWS_AT_ONCE)
+    for part in slices(rows, _ROWS_AT_ONCE):
         block = columns if rows <= _ROWS_AT_ONCE else [column[part] for column in columns]
         values[part] = np.array(block, dtype).T
     return values

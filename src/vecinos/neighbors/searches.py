@@ -121,8 +121,7 @@ class DenseSearch(Search):
         # With no scaling and no blanks, a metric learns only whether squares would be out of range.
         span = float(rows.max()) - float(rows.min())
         metric = _metric(self.metric, self.p, rows.shape[1], 1.0 if 1e-80 < span < 1e80 else span)
-        each = np.arange(len(rows))
-        unmerged = DuplicateGroups(each, each) if len(rows) < _LEAST_ROWS_MERGED else None
+        unmerged = DuplicateGroups.unmerged(len(rows)) if len(rows) < _LEAST_ROWS_MERGED else None
         return Index(metric, metric.points(rows), unmerged)
 
     def _embedded(self, queries: np.ndarray) -> np.ndarray:

@@ -148,14 +148,20 @@ def offer(buffer: Pointer, score: int, point: int, keep: int) -> None:
         _cut(buffer, keep)
 
 
+@inlined
+def score_of(reduced: float) -> int:
+    """The upper half of a reduced distance, which rounds it down."""
+    return bits_of(reduced if reduced < LARGEST_REDUCED else LARGEST_REDUCED) >> 32
+
+
 @subroutine
 def score_panels(
     panels: Pointer, count: int, query: Pointer, params: Pointer, scratch: Pointer, scores: Pointer
 ) -> None:
-    """Score `count` points by the upper half of their reduced distance, which rounds it down."""
+    """Measure `count` points, and write the `score_of` each."""
     measure(panels, count // PANEL, query, params, scratch)
     for i in range(count):
-        scores[i] = bits_of(scratch[i] if scratch[i] < LARGEST_REDUCED else LARGEST_REDUCED) >> 32
+        scores[i] = score_of(scratch[i])
 
 
 @inlined

@@ -121,7 +121,7 @@ class ConstrainedSearch:
     def block(self, start: int, size: int) -> Index:
         if (start, size) not in self._blocks:
             points = self.scan(start, size).points
-            unmerged = DuplicateGroups(np.arange(size), np.arange(size))
+            unmerged = DuplicateGroups.unmerged(size)
             self._blocks[start, size] = Index(self.index.metric, points, unmerged)
         return self._blocks[start, size]
 

@@ -20,16 +20,22 @@ class DuplicateGroups:
     representatives: np.ndarray  # for each group, its first row
 
     @classmethod
+    def unmerged(cls, count: int) -> "DuplicateGroups":
+        """Each of `count` rows as a group of its own."""
+        rows = np.arange(count)
+        return cls(rows, rows)
+
+    @classmethod
     def among(cls, table: np.ndarray) -> "DuplicateGroups":
         """Group the rows that are equal bit for bit, if a sample shows that it is worth it."""
-        rows = np.arange(len(table))
         # If the usual group has g rows, a sample of this size has about 8 * (g - 1) duplicates.
         sample_size = min(len(table), int(4 * len(table) ** 0.5))
         sample = row_hashes(
             table[np.random.default_rng(0).choice(len(table), sample_size, replace=False)]
         )
         if sample_size - len(np.unique(sample)) < _DUPLICATES_WORTH_MERGING:
-            return cls(rows, rows)
+            return cls.unmerged(len(table))
+        rows = np.arange(len(table))
         _, first, inverse = np.unique(row_hashes(table), return_index=True, return_inverse=True)
         first_equal = first[inverse]
         for column in _bits(table).T:  # a row that only shares its hash stays alone

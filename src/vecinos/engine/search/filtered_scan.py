@@ -11,13 +11,13 @@ import numpy as np
 from vecinos.engine.distances.coarse import CoarseMetric
 from vecinos.engine.points import Points, Stored, prefetch_row, read_row
 from vecinos.engine.search.candidates import (
-    LARGEST_REDUCED,
     THRESHOLD,
     Candidates,
     SearchMethod,
     new_buffers,
     offer,
     reduced_lower_bounds,
+    score_of,
     sorted_keys,
 )
 from vecinos.engine.search.codebook import Codebook
@@ -177,6 +177,6 @@ def _refine(
             for j in range(width):
                 gap = (row[j] - query[j]) * factors[j]
                 total = add_in_any_order(total, gap * gap)
-            score = bits_of(total if total < LARGEST_REDUCED else LARGEST_REDUCED) >> 32
+            score = score_of(total)
             if score < buffer[THRESHOLD]:
                 offer(buffer, score, listed[i], size)

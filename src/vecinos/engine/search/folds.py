@@ -177,7 +177,7 @@ class FoldSearch:
         rows = self.duplicates.representatives[groups]
         points = metric.points(self.values.take(rows, axis=0))
         queries = metric.embed(metric.clamped(self.values[test]))
-        unmerged = DuplicateGroups(np.arange(len(groups)), np.arange(len(groups)))
+        unmerged = DuplicateGroups.unmerged(len(groups))
         search = ConstrainedSearch(Index(metric, points, unmerged), self._keys_of(rows))
         search.for_queries(self._keys_of(test)).search_until_verified(
             Verifier(metric, points, counts[groups], queries, k, tolerance),
