@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from vecinos.estimators.tuned import KNNClassifierCV as KNNClassifierCV
     from vecinos.estimators.tuned import KNNRegressorCV as KNNRegressorCV
     from vecinos.io.readers import read_table as read_table
+    from vecinos.language import set_language as set_language
     from vecinos.model.checking import check_table as check_table
     from vecinos.model_selection.importance import column_importance as column_importance
 else:
@@ -41,6 +42,7 @@ else:
         "estimators.saving": ("load", "save"),
         "estimators.tuned": ("KNNClassifierCV", "KNNRegressorCV"),
         "io.readers": ("read_table",),
+        "language": ("set_language",),
         "model_selection.importance": ("column_importance",),
         "estimators.imputer": ("KNNImputer",),
         "model.checking": ("check_table",),

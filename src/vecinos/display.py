@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 
+from vecinos.language import number
+
 # Control codes, line separators and the marks that reorder text on a screen.
 _HIDDEN = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 
@@ -25,8 +27,8 @@ def figure(value: float, digits: int = 4) -> str:
         return "NaN"
     if value == 0 or 10.0**-digits <= abs(value) < 1e12:
         whole_digits = len(f"{abs(value):.0f}")
-        return f"{value:.{max(digits - max(whole_digits - 2, 0), 0)}f}"
-    return f"{value:.{digits - 1}e}"
+        return number(value, f".{max(digits - max(whole_digits - 2, 0), 0)}f")
+    return number(value, f".{digits - 1}e")
 
 
 def aligned(rows: Sequence[Sequence[object]], left: int = 0) -> str:

@@ -11,6 +11,7 @@ import typer
 import vecinos
 from vecinos.cli.terminal import command_line, tell
 from vecinos.errors import VecinosError, counted
+from vecinos.language import speaking
 
 if TYPE_CHECKING:
     from vecinos import workflows
@@ -31,6 +32,12 @@ Data = Annotated[
 ]
 ModelPath = Annotated[
     str, typer.Argument(metavar="MODEL", help="A file or folder that train -o wrote.")
+]
+Lang = Annotated[
+    str | None,
+    option(
+        "--lang", metavar="en|es", help="The language of results. Default: VECINOS_LANG, or en."
+    ),
 ]
 AsJson = Annotated[bool, option("--json", help="Print the result as JSON.")]
 Jobs = Annotated[int | None, option("--jobs", metavar="N", help="Threads; by default, all cores.")]
@@ -136,19 +143,26 @@ class ClusterOptions:
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn each dataclass among a command's parameters into an option for each of its fields."""
+    """Turn each dataclass among a command's parameters into an option for each of its fields.
+
+    Every command also gains --lang.
+    """
     own = inspect.signature(command).parameters.values()
     groups: dict[str, Any] = {
         p.name: p.annotation for p in own if dataclasses.is_dataclass(p.annotation)
     }
 
     @functools.wraps(command)
-    def run(**given: Any) -> None:
+    def run(lang: str | None, **given: Any) -> None:
         for name, group in groups.items():
             given[name] = group(**{f.name: given.pop(f.name) for f in dataclasses.fields(group)})
-        command(**given)
+        with speaking(lang):
+            command(**given)
 
     flat = [p for p in own if p.name not in groups]
+    flat.append(
+        inspect.Parameter("lang", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Lang)
+    )
     flat += [p for group in groups.values() for p in inspect.signature(group).parameters.values()]
     flat = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in flat]
     vars(run)["__signature__"] = inspect.Signature(flat)

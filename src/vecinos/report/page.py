@@ -3,23 +3,20 @@
 import io
 import os
 import warnings
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import jinja2
 import matplotlib.style
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from vecinos import __version__
 from vecinos.atomic import check_writable, replacing
-from vecinos.display import Block, Text, as_text
 from vecinos.model.evaluation import Evaluation
 from vecinos.model.options import Options
 from vecinos.model_selection.importance import Importance
 from vecinos.plots.canvas import figure_of
 from vecinos.report.findings import Findings
 from vecinos.report.gallery import drawn
+from vecinos.report.templates import render
 from vecinos.report.verdict import judge
 from vecinos.text.choices import choice_blocks
 from vecinos.text.model import column_table, settings_table, title
@@ -75,16 +72,9 @@ def write_report(
 
 
 def _render(findings: Findings, command: str | None) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("vecinos.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"blocks": _as_html, "as_text": as_text}
     model = findings.model
-    return templates.get_template("page.html").render(
+    return render(
+        "page.html",
         title=title(model),
         findings=findings,
         verdict=judge(findings.evaluation),
@@ -94,7 +84,6 @@ def _render(findings: Findings, command: str | None) -> str:
         columns=column_table(model),
         command=command,
         estimator=_estimator(model.options),
-        version=__version__,
     )
 
 
@@ -103,10 +92,6 @@ def _estimator(options: Options) -> str:
     defaults = Options(options.estimator).as_dict()
     given = [f"{n}={v!r}" for n, v in options.as_dict().items() if repr(v) != repr(defaults[n])]
     return f"{options.estimator}({', '.join(given)})"
-
-
-def _as_html(blocks: Sequence[Block]) -> Markup:
-    return Markup(Text(blocks)._repr_html_())  # which escapes every value
 
 
 def _pictures(findings: Findings) -> list[Picture]:

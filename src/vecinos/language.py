@@ -1,0 +1,153 @@
+"""The language of results, and how it writes numbers.
+
+Mark whole sentences, and pass their values by name:
+
+    _("Scores on {name}: {share:.1%}", name=name, share=0.25)
+    ngettext("{n:,} row voted.", "{n:,} rows voted.", n)
+
+Numbers take Python's format specifications, and come out with the language's own marks. Each
+language is one gettext catalogue in `locales`, read on first use. English needs neither a
+catalogue nor Babel.
+"""
+
+import functools
+import io
+import os
+import re
+import string
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from gettext import GNUTranslations, NullTranslations
+from numbers import Real
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vecinos.errors import VecinosError
+
+CATALOGUES = Path(__file__).parent / "locales"
+
+
+class Language(NamedTuple):
+    tag: str = "en"  # as in <html lang>
+    translations: NullTranslations = NullTranslations()
+    decimal: str = "."
+    thousands: str = ","
+    percent: str = "%"  # with the space before it, where one is written
+
+
+ENGLISH = Language()
+_chosen: Language | None = None  # for the whole process, so that every thread sees it
+_held_to_english: ContextVar[bool] = ContextVar("held_to_english", default=False)
+
+
+def set_language(language: str | None) -> None:
+    """Choose the language of summaries, explanations, findings, plots and pages.
+
+    Errors, JSON and the names of data columns stay in English.
+
+    Parameters
+    ----------
+    language : str or None
+        "en" or "es". A region, as in "es-MX", sets how numbers are written. None goes back to
+        the environment variable VECINOS_LANG, or to English without it.
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> vecinos.set_language("es")
+    >>> vecinos.set_language(None)
+    """
+    global _chosen
+    _chosen = None if language is None else _load(str(language), "language")
+
+
+def current() -> Language:
+    if _held_to_english.get():
+        return ENGLISH
+    return _chosen or _load(os.environ.get("VECINOS_LANG") or "en", "VECINOS_LANG")
+
+
+@contextmanager
+def speaking(language: str | None) -> Iterator[None]:
+    """`set_language` for a while. None keeps the current one, and checks it."""
+    global _chosen
+    before, _chosen = _chosen, current() if language is None else _load(language, "language")
+    try:
+        yield
+    finally:
+        _chosen = before
+
+
+@contextmanager
+def in_english() -> Iterator[None]:
+    """For sentences that are data, as in JSON. It holds in this thread alone."""
+    token = _held_to_english.set(True)
+    try:
+        yield
+    finally:
+        _held_to_english.reset(token)
+
+
+@functools.cache
+def _load(name: str, option: str) -> Language:
+    code, *rest = re.split(r"[-_]", re.split(r"[.@]", name.strip())[0].lower())  # es_MX.UTF-8
+    if code == "en":
+        return ENGLISH
+    known = sorted(path.stem for path in CATALOGUES.glob("*.po"))
+    if code not in known:
+        choices = ", ".join(map(repr, ["en", *known]))
+        raise VecinosError(f"unknown {option} {name!r}; choose from {choices}")
+
+    from babel import Locale, localedata, numbers
+    from babel.messages import mofile, pofile
+
+    regional = "_".join([code, *map(str.upper, rest[-1:])])
+    locale = Locale.parse(regional if localedata.exists(regional) else code)
+    compiled = io.BytesIO()
+    with (CATALOGUES / f"{code}.po").open("rb") as source:
+        mofile.write_mo(compiled, pofile.read_po(source))
+    return Language(
+        tag=str(locale).replace("_", "-"),
+        translations=GNUTranslations(io.BytesIO(compiled.getvalue())),
+        decimal=numbers.get_decimal_symbol(locale),
+        thousands=numbers.get_group_symbol(locale),
+        percent=numbers.format_percent(0, locale=locale).lstrip("0"),
+    )
+
+
+def number(value: Any, spec: str = "") -> str:
+    """`format(value, spec)` with the language's marks, and no sign on what rounds to zero."""
+    text = format(value, spec)
+    if text.startswith("-") and not text.strip("-0.%"):
+        text = format(0.0, spec)
+    return with_marks(text)
+
+
+def with_marks(text: str) -> str:
+    """A number that is written in English, as the current language writes it."""
+    language = current()
+    marks = {".": language.decimal, ",": language.thousands, "%": language.percent}
+    return text if language is ENGLISH else text.translate(str.maketrans(marks))
+
+
+class _Formatter(string.Formatter):
+    def format_field(self, value: Any, spec: str) -> str:
+        # Without a specification a number may be a user's label, which stays as typed.
+        return number(value, spec) if spec and isinstance(value, Real) else format(value, spec)
+
+
+def _(message: str, /, **values: Any) -> str:
+    """The message in the current language, with its values filled in."""
+    return _Formatter().vformat(current().translations.gettext(message), (), values)
+
+
+def ngettext(singular: str, plural: str, n: int, /, **values: Any) -> str:
+    """The form of the message that suits `n`, which it can show as {n:,}."""
+    message = current().translations.ngettext(singular, plural, int(n))
+    return _Formatter().vformat(message, (), {"n": n, **values})
+
+
+def N_(message: str) -> str:
+    """Mark a constant for the catalogue. It stays in English until it is given to `_`."""
+    return message
