@@ -5,9 +5,10 @@ import gc
 import os
 import shlex
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 import vecinos
 from vecinos.cli.check import check
@@ -23,14 +24,28 @@ from vecinos.cli.terminal import command_line, speaking_to_the_terminal, tell
 from vecinos.cli.train import train
 from vecinos.errors import VecinosError
 
+
+class _Command(TyperCommand):
+    def get_help_option(self, ctx: Any) -> Any:
+        """Left to itself, Typer shows --help as taking a <bool>."""
+        option: Any = super().get_help_option(ctx)
+        option.metavar = ""
+        return option
+
+
+class _Group(TyperGroup, _Command):
+    pass
+
+
 app = typer.Typer(
+    cls=_Group,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, predict, evaluate, explain, neighbors, info, check, impute):
-    app.command()(with_option_groups(command))
+for command in (train, predict, evaluate, explain, neighbors, check, impute, info):
+    app.command(cls=_Command)(with_option_groups(command))
 
 
 def _print_version(asked: bool) -> None:
@@ -48,7 +63,9 @@ def overview(
 ) -> None:
     """k-nearest-neighbours classification and regression for real tables.
 
-    Start with: vecinos train DATA --target COLUMN -o MODEL
+    Learn from a table:  vecinos train sold.csv --target price -o price.vecinos
+    Predict new rows:    vecinos predict price.vecinos unsold.csv -o prices.csv
+    See the options:     vecinos train --help
     """
 
 

@@ -19,14 +19,16 @@ def check(
             "--target",
             "-t",
             metavar="COLUMN",
-            help="Also look for leaks, and for values of it that the neighbours contradict.",
+            help="The column that you mean to predict. Also find its doubtful values, and columns "
+            "that give it away.",
         ),
     ] = None,
     task: Annotated[
         str | None,
         option(
-            metavar="classification|regression",
-            help="For a target of whole numbers. Default: classes, if it has ten values or fewer.",
+            metavar="TASK",
+            help="classification or regression, for a target of whole numbers. Default: "
+            "classification if it has ten values or fewer.",
         ),
     ] = None,
     output: Annotated[
@@ -41,7 +43,7 @@ def check(
     as_json: AsJson = False,
     jobs: Jobs = None,
 ) -> None:
-    """List what to look at in a table: wild cells, far rows, doubtful labels, leaks, copies, ids.
+    """List likely mistakes in a table, such as extreme values, wrong labels and copied rows.
 
     Example: vecinos check penguins.csv --target species
     """

@@ -29,14 +29,14 @@ def evaluate(
             "--target",
             "-t",
             metavar="COLUMN",
-            help="The true values. Default: the column trained on.",
+            help="The column of true values. Default: the target used in training.",
         ),
     ] = None,
     importance: WithImportance = False,
     as_json: AsJson = False,
     jobs: Jobs = None,
 ) -> None:
-    """Score a model on rows whose target is known: the confusion matrix, or the errors.
+    """Score a model on rows whose true values are known.
 
     Example: vecinos evaluate penguins.vecinos test.csv
     """

@@ -17,19 +17,25 @@ def impute(
             "--output",
             "-o",
             metavar="FILE",
-            help="A .csv, .tsv, .xlsx or .parquet file; - is CSV on standard output.",
+            help="Write the filled table to this .csv, .tsv, .xlsx or .parquet file. Give - to "
+            "print CSV.",
         ),
     ],
     columns: ColumnTypeOptions,
     reading: Reading,
-    k: Annotated[int, option("-k", "--k", metavar="N", help="How many rows fill a blank.")] = 5,
+    k: Annotated[
+        int, option("-k", "--k", metavar="N", help="How many neighbours fill a blank.")
+    ] = 5,
     weights: Annotated[
-        str, option(metavar="NAME", help="uniform, distance, triangular... (see vecinos info).")
+        str,
+        option(
+            metavar="NAME", help="How a vote depends on distance; vecinos info lists the choices."
+        ),
     ] = "uniform",
     as_json: AsJson = False,
     jobs: Jobs = None,
 ) -> None:
-    """Fill each blank from the nearest rows that have its column, and say how well that works.
+    """Fill the blanks of a table from the nearest rows, and say how well that works.
 
     Example: vecinos impute penguins.csv -o filled.csv
     """

@@ -11,11 +11,14 @@ from vecinos.cli.terminal import print_json
 
 def info(
     model_path: Annotated[
-        str | None, typer.Argument(metavar="[MODEL]", help="A file or folder that train -o wrote.")
+        str | None, typer.Argument(metavar="MODEL", help="The model that vecinos train -o saved.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show a model's settings or, with no model, everything that can be tuned."""
+    """Show a model's settings. With no model, list the distances, scalings, weights and scores.
+
+    Example: vecinos info penguins.vecinos
+    """
     from vecinos.text import commands
 
     model = None if model_path is None else vecinos.workflows.describe(model_path)

@@ -20,21 +20,31 @@ def neighbors(
     queries: Annotated[
         str | None,
         typer.Argument(
-            metavar="[QUERIES]", help="The rows to find neighbours for. Default: those of DATA."
+            metavar="QUERIES",
+            help="A table of the rows to find neighbours for. Default: those of DATA.",
         ),
     ] = None,
     k: Annotated[
-        int | None, option("-k", "--k", metavar="N", help="Default: 5, or the model's k.")
+        int | None,
+        option(
+            "-k",
+            "--k",
+            metavar="N",
+            help="How many neighbours to list. Default: 5, or the model's k.",
+        ),
     ] = None,
     output: Output = None,
     keep: Keep = None,
     metric: Annotated[
-        str | None, option(metavar="NAME", help="The distance, as in train. See vecinos info.")
+        str | None, option(metavar="NAME", help="The distance; vecinos info lists them.")
     ] = None,
     p: Annotated[
         float | None, option("--p", metavar="P", help="The power of --metric minkowski.")
     ] = None,
-    scale: Annotated[str | None, option(metavar="NAME", help="The scaling, as in train.")] = None,
+    scale: Annotated[
+        str | None,
+        option(metavar="NAME", help="How numbers are scaled; vecinos info lists the choices."),
+    ] = None,
     as_json: AsJson = False,
     jobs: Jobs = None,
 ) -> None:

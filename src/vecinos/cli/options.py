@@ -26,12 +26,12 @@ Data = Annotated[
     str,
     typer.Argument(
         metavar="DATA",
-        help="A CSV, text, Excel, Parquet, R, SPSS, Stata or ARFF file, or a folder of Parquet "
-        "files; - is standard input.",
+        help="The table: a CSV, text, Excel, Parquet, R, SPSS, Stata or ARFF file, or a folder of "
+        "Parquet files. Give - to read standard input.",
     ),
 ]
 ModelPath = Annotated[
-    str, typer.Argument(metavar="MODEL", help="A file or folder that train -o wrote.")
+    str, typer.Argument(metavar="MODEL", help="The model that vecinos train -o saved.")
 ]
 Lang = Annotated[
     str | None,
@@ -40,14 +40,16 @@ Lang = Annotated[
     ),
 ]
 AsJson = Annotated[bool, option("--json", help="Print the result as JSON.")]
-Jobs = Annotated[int | None, option("--jobs", metavar="N", help="Threads; by default, all cores.")]
+Jobs = Annotated[
+    int | None, option("--jobs", metavar="N", help="How many cores to use. Default: all.")
+]
 Output = Annotated[
     str | None,
     option(
         "--output",
         "-o",
         metavar="FILE",
-        help="A .csv, .tsv, .xlsx or .parquet file. Default: CSV on standard output.",
+        help="Write to this .csv, .tsv, .xlsx or .parquet file. Default: print CSV.",
     ),
 ]
 Coverage = Annotated[
@@ -55,49 +57,62 @@ Coverage = Annotated[
     option(
         "--coverage",
         metavar="SHARE",
-        help="Add a set of classes, or an interval, that is right this often: 0.9, or 90%.",
+        help="Add an interval, or a set of classes, that holds the true value this often, "
+        "such as 0.9 or 90%.",
     ),
 ]
 Keep = Annotated[
     list[str] | None,
     option(
-        "--keep", metavar="A,B", help="Write only these of the input's columns beside the results."
+        "--keep", metavar="A,B", help="Copy only these columns of the input beside the results."
     ),
 ]
 WithImportance = Annotated[
-    bool, option("--importance", help="Rank the columns by shuffling each in held-out rows.")
+    bool,
+    option(
+        "--importance",
+        help="Also rank the columns by how much the score falls when each is shuffled.",
+    ),
 ]
-_reading = functools.partial(option, panel="Reading the file")
+_reading = functools.partial(option, panel="Reading the file (only if the defaults misread it)")
 
 
 @dataclasses.dataclass(frozen=True)
 class Reading:
-    decimal: Annotated[str | None, _reading(metavar="MARK", help="The decimal mark: . or ,")] = None
-    encoding: Annotated[str | None, _reading(metavar="NAME", help="Such as utf-8 or cp1252.")] = (
-        None
-    )
-    sheet: Annotated[str | None, _reading(metavar="NAME", help="The sheet, or the R object.")] = (
-        None
-    )
-    skip_rows: Annotated[int | None, _reading(metavar="N", help="Lines above the table.")] = None
+    decimal: Annotated[
+        str | None, _reading(metavar="MARK", help="The decimal mark: '.' or ','.")
+    ] = None
+    encoding: Annotated[
+        str | None, _reading(metavar="NAME", help="The text's encoding, such as cp1252.")
+    ] = None
+    sheet: Annotated[
+        str | None, _reading(metavar="NAME", help="The Excel sheet, or the R object, to read.")
+    ] = None
+    skip_rows: Annotated[
+        int | None, _reading(metavar="N", help="Skip N lines above the table.")
+    ] = None
     na: Annotated[
-        list[str] | None, _reading(metavar="TEXT", help="One more marker of a missing value.")
+        list[str] | None,
+        _reading(metavar="TEXT", help="Read this text as a blank. Repeat the option for several."),
     ] = None
     date_order: Annotated[
-        str | None, _reading(metavar="dmy|mdy", help="How to read a date like 01/02/2024.")
+        str | None,
+        _reading(metavar="dmy|mdy", help="Whether 01/02/2024 has the day or the month first."),
     ] = None
     header: Annotated[
         bool | None,
         _reading(
             "--header/--no-header",
-            help="Whether the first row holds names. Without them: column_1, column_2...",
+            help="Whether the first row holds the columns' names. If not, they are called "
+            "column_1, column_2 and so on.",
         ),
     ] = None
     sep: Annotated[
-        str | None, _reading(metavar="MARK", help="The separator: , ; | : tab or space.")
+        str | None,
+        _reading(metavar="MARK", help="The separator: ',', ';', '|', ':', tab or space."),
     ] = None
     as_is: Annotated[
-        bool, _reading("--as-is", help="Take as data what looks like a total or another mistake.")
+        bool, _reading("--as-is", help="Accept what looks like a mistake, such as a row of totals.")
     ] = False
 
     def options(self) -> "workflows.ReadOptions":
@@ -110,7 +125,8 @@ _reporting = functools.partial(option, panel="Report and plots")
 @dataclasses.dataclass(frozen=True)
 class Reporting:
     report: Annotated[
-        str | None, _reporting(metavar="HTML", help="Write the results as one web page.")
+        str | None,
+        _reporting(metavar="HTML", help="Write the results as one web page."),
     ] = None
     plots: Annotated[
         str | None, _reporting(metavar="DIR", help="Save the plots in this folder, as PNG files.")
@@ -126,7 +142,7 @@ class Reporting:
             tell(f"Wrote the report to {self.report}")
 
 
-_cluster = functools.partial(option, panel="Cluster (needs the dask extra)")
+_cluster = functools.partial(option, panel="Cluster (for very large tables; needs the dask extra)")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -135,7 +151,8 @@ class ClusterOptions:
         int | None, _cluster(metavar="N", help="Start N worker processes on this machine.")
     ] = None
     scheduler: Annotated[
-        str | None, _cluster(metavar="ADDRESS", help="Join a running Dask scheduler.")
+        str | None,
+        _cluster(metavar="ADDRESS", help="Use the running Dask cluster at this address."),
     ] = None
 
     def cluster(self) -> "workflows.Cluster":

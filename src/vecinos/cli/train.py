@@ -26,7 +26,7 @@ def train(
             "--target",
             "-t",
             metavar="COLUMN",
-            help="The column to predict: a name, a position from 1, or last.",
+            help="The column to predict: its name, its position from 1, or the word last.",
         ),
     ],
     columns: ColumnOptions,
@@ -38,31 +38,44 @@ def train(
     output: Annotated[
         str | None,
         option(
-            "--output", "-o", metavar="MODEL", help="Save the model; it holds the training rows."
+            "--output",
+            "-o",
+            metavar="MODEL",
+            help="Save the model to this file. It holds the training rows.",
         ),
     ] = None,
     task: Annotated[
         str | None,
         option(
-            metavar="classification|regression",
-            help="Needed for whole numbers that could be classes.",
+            metavar="TASK",
+            help="classification or regression. Needed only when the target is whole numbers "
+            "that could be classes.",
         ),
     ] = None,
     auto: Annotated[
-        bool, option("--auto", help="Learn the distance too: column weights, kernel and k.")
+        bool,
+        option(
+            "--auto",
+            help="Also learn how much each column counts. It is slower, and often more accurate.",
+        ),
     ] = False,
     no_adjust: Annotated[
-        bool, option("--no-adjust", help="With --auto, keep to the neighbours' pure vote.")
+        bool,
+        option(
+            "--no-adjust",
+            help="With --auto, do not adjust the neighbours' targets for how they differ from "
+            "the row.",
+        ),
     ] = False,
     sample_weight: Annotated[
         str | None,
-        option(metavar="COLUMN", help="A column that multiplies each row's vote.", panel="Columns"),
+        option(metavar="COLUMN", help="Multiply each row's vote by this column.", panel="Columns"),
     ] = None,
     importance: WithImportance = False,
     as_json: AsJson = False,
     jobs: Jobs = None,
 ) -> None:
-    """Tune k by cross-validation, show how well it predicts, and save the model.
+    """Choose k by cross-validation, show how well the model predicts, and save it.
 
     Example: vecinos train penguins.csv --target species -o penguins.vecinos
     """

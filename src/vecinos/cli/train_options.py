@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from vecinos import workflows
 
 _columns = partial(option, panel="Columns", metavar="A,B")
-_model = partial(option, panel="Model (a list such as a,b is a grid to tune over)")
-_validation = partial(option, panel="Validation")
+_model = partial(option, panel="Model (list several k, metrics, scales or weights to try each)")
+_validation = partial(option, panel="Validation (how each candidate is scored)")
 Names = list[str] | None
 
 
@@ -21,19 +21,19 @@ Names = list[str] | None
 class ColumnTypeOptions:
     """Those that `check` and `impute` take too."""
 
-    features: Annotated[Names, _columns(help="Use only these predictors.")] = None
+    features: Annotated[Names, _columns(help="Use only these columns.")] = None
     drop: Annotated[Names, _columns(help="Leave these columns out.")] = None
     numeric: Annotated[Names, _columns(help="Treat as numbers.")] = None
     nominal: Annotated[Names, _columns(help="Treat as unordered categories.")] = None
     binary: Annotated[Names, _columns(help="Treat as present or absent.")] = None
     identifier: Annotated[
-        Names, _columns(help="Treat as the rows' names, and keep in the model.")
+        Names, _columns(help="Treat as names of the rows, outside the distance.")
     ] = None
     ordinal: Annotated[
         Names, _columns(metavar="A=low,high", help="Treat as ordered levels, lowest first.")
     ] = None
     column_weight: Annotated[
-        Names, _columns(metavar="A=2", help="Multiply a column's term in the distance.")
+        Names, _columns(metavar="A=2", help="Make a column count more, or less, in the distance.")
     ] = None
 
     def chosen(self) -> "workflows.Columns":
@@ -53,11 +53,12 @@ class ColumnTypeOptions:
 
 @dataclass(frozen=True)
 class ColumnOptions(ColumnTypeOptions):
-    same: Annotated[Names, _columns(help="Only rows that share these values are neighbours.")] = (
+    same: Annotated[Names, _columns(help="A row's neighbours must match it in these columns.")] = (
         None
     )
     earlier: Annotated[
-        str | None, _columns(metavar="COLUMN", help="Only rows that are earlier are neighbours.")
+        str | None,
+        _columns(metavar="COLUMN", help="A row's neighbours must be earlier in this column."),
     ] = None
 
     def columns(
@@ -83,15 +84,19 @@ class ModelOptions:
     k: Annotated[
         str | None,
         _model(
-            "-k", "--k", metavar="1-10,15", help="Default: 1-10, 15, 20, 30, 50, 75, 100 and on."
+            "-k",
+            "--k",
+            metavar="1-10,15",
+            help="How many neighbours vote. Default: try 1-10, 15, 20, 30, 50, 75 and 100, and "
+            "more if 100 wins.",
         ),
     ] = None
     metric: Annotated[
         str | None,
         _model(
             metavar="NAME",
-            help="euclidean, manhattan, gower... (see vecinos info). Default: euclidean for "
-            "numbers, gower for mixed columns.",
+            help="The distance; vecinos info lists them. Default: euclidean for numbers, and "
+            "gower for mixed columns.",
         ),
     ] = None
     p: Annotated[
@@ -101,37 +106,54 @@ class ModelOptions:
         str | None,
         _model(
             metavar="NAME",
-            help="auto (default), standard, range, robust, rank, bins, blend or none.",
+            help="How numbers are scaled: auto, standard, range, robust, rank, bins, blend or "
+            "none. Default: auto, which standardises.",
         ),
     ] = None
     weights: Annotated[
         str | None,
         _model(
             metavar="NAME",
-            help="uniform (default), distance, triangular, quadratic, epanechnikov, gaussian or "
-            "rank.",
+            help="How a vote depends on distance: uniform, distance, triangular, quadratic, "
+            "epanechnikov, gaussian or rank. Default: uniform.",
         ),
     ] = None
     aggregate: Annotated[
-        str | None, _model(metavar="mean|median", help="How a regression combines its neighbours.")
+        str | None,
+        _model(
+            metavar="NAME", help="Predict the neighbours' mean, or their median. Default: mean."
+        ),
     ] = None
     positive: Annotated[
         str | None,
-        _model(metavar="LABEL", help="The class of interest. Default: yes, or the rarer."),
+        _model(
+            metavar="LABEL",
+            help="The class that sensitivity refers to. Default: the one that means yes, or else "
+            "the rarer.",
+        ),
     ] = None
     class_weight: Annotated[
-        str | None, _model(metavar="balanced|a=2,b=1", help="Multiply each class's votes.")
+        str | None,
+        _model(
+            metavar="a=2,b=1",
+            help="Multiply each class's votes. Give balanced to make the classes equal.",
+        ),
     ] = None
     threshold: Annotated[
         str | None,
         _model(
             metavar="CUT",
-            help="auto (default), none, a probability, or a score to tune it for, such as f1.",
+            help="The cut-off for the positive class: a probability, a score to tune it for "
+            "(such as f1), or none for the majority. Default: auto, which moves it for a rare "
+            "class.",
         ),
     ] = None
     tie_tolerance: Annotated[
         float | None,
-        _model(metavar="SHARE", help="How near the k-th distance a tie is. Default: 1e-4."),
+        _model(
+            metavar="SHARE",
+            help="Rows within this share of the k-th squared distance vote too. Default: 1e-4.",
+        ),
     ] = None
 
     def options(self) -> dict[str, Any]:
@@ -160,38 +182,61 @@ class ModelOptions:
 class ValidationOptions:
     folds: Annotated[
         int | None,
-        _validation(metavar="N", help="Stratified folds. Default: 10, or 5 with --auto."),
+        _validation(metavar="N", help="Cross-validate on N folds. Default: 10, or 5 with --auto."),
     ] = None
     repeats: Annotated[
-        int | None, _validation(metavar="N", help="Default: 5, or 1 with --auto or --holdout.")
+        int | None,
+        _validation(
+            metavar="N", help="Draw the folds N times. Default: 5, or 1 with --auto or --holdout."
+        ),
     ] = None
     folds_file: Annotated[
         str | None,
-        _validation(metavar="CSV", help="Your own folds: a line a row, a column a repeat."),
+        _validation(
+            metavar="FILE",
+            help="Use your own folds: a table of each row's fold, with a column for each repeat.",
+        ),
     ] = None
     holdout: Annotated[
         float | None,
-        _validation(metavar="SHARE", help="Score on one stratified share, such as 0.2."),
+        _validation(metavar="SHARE", help="Hold out one share of the rows, such as 0.2."),
     ] = None
-    bootstrap: Annotated[int | None, _validation(metavar="N", help="Score on N resamples.")] = None
-    loo: Annotated[bool, _validation("--loo", "--leave-one-out", help="Leave one row out.")] = False
+    bootstrap: Annotated[
+        int | None, _validation(metavar="N", help="Score on N bootstrap resamples.")
+    ] = None
+    loo: Annotated[
+        bool, _validation("--loo", "--leave-one-out", help="Hold out each row in turn.")
+    ] = False
     group: Annotated[
-        str | None, _validation(metavar="COLUMN", help="Hold out the rows of a group together.")
+        str | None,
+        _validation(
+            metavar="COLUMN",
+            help="Hold out together the rows that share a value, such as a patient's.",
+        ),
     ] = None
     time: Annotated[
-        str | None, _validation(metavar="COLUMN", help="Predict later rows from earlier ones.")
+        str | None,
+        _validation(metavar="COLUMN", help="Predict later rows from earlier ones, by this column."),
     ] = None
     scoring: Annotated[
         str | None,
-        _validation(metavar="NAME", help="The score that chooses. Default: roc_auc, or rmse."),
+        _validation(
+            metavar="NAME",
+            help="The score that chooses; vecinos info lists them. Default: rmse for numbers; for "
+            "classes, roc_auc among the candidates with a good Brier score.",
+        ),
     ] = None
     select: Annotated[
         str | None,
-        _validation(metavar="best|one_se", help="one_se takes the largest k that is nearly best."),
+        _validation(
+            metavar="RULE",
+            help="best, or one_se for the largest k within one standard error of the best. "
+            "Default: best.",
+        ),
     ] = None
-    seed: Annotated[int | None, _validation(metavar="N", help="Seeds the folds. Default: 0.")] = (
-        None
-    )
+    seed: Annotated[
+        int | None, _validation(metavar="N", help="The seed of the random folds. Default: 0.")
+    ] = None
 
     def options(self, auto: bool) -> dict[str, Any]:
         given = {"scoring": self.scoring, "select": self.select, "random_state": self.seed}
