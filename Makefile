@@ -7,6 +7,7 @@ SHARED ?= ../shared
 
 demo: .venv/plain
 	$(BIN)/vecinos train examples/penguins.csv --target species -o penguins.vecinos
+	$(BIN)/vecinos predict penguins.vecinos examples/new_penguins.csv --keep island
 
 test: .venv/dev
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile

@@ -2,8 +2,8 @@
 
     python examples/chapter_figures.py DATA_DIR OUT_DIR
 
-DATA_DIR holds dp_entr_NUM.csv, the table of that name in the R package CDR, and folds.csv, which
-gives each row's fold in a column for each repeat.
+DATA_DIR holds dp_entr_NUM.rda from the R package CDR, or that table as dp_entr_NUM.csv, and caret's
+folds.csv. docs/chapter.md says how to get both.
 """
 
 import argparse
@@ -26,7 +26,8 @@ def read_folds(path: Path) -> list[tuple[np.ndarray, np.ndarray]]:
 
 
 def draw(data: Path, out: Path) -> None:
-    table = vecinos.read_table(data / "dp_entr_NUM.csv")
+    csv = data / "dp_entr_NUM.csv"
+    table = vecinos.read_table(csv if csv.exists() else csv.with_suffix(".rda"))
     X, y = table.drop(TARGET), table[TARGET]
     # The chapter's text says to standardise, but its code does not. Its figures follow the code.
     as_printed = vecinos.KNNClassifierCV(

@@ -1,4 +1,4 @@
-"""Make up the sales and the houses to be valued that docs/comparables.md uses."""
+"""Make up the sales and the houses to be valued that docs/how-to/comparables.md uses."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Every example in the README and the docs runs, in order, in a folder that has `examples/`."""
+"""The manual's examples run and print what it shows, and its links lead somewhere."""
 
 import os
 import re
@@ -10,10 +10,18 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ROOT = Path(__file__).parent.parent.resolve()
+README, DOCS = ROOT / "README.md", ROOT / "docs"
+PAGES = [README, *sorted(DOCS.rglob("*.md"))]
+TUTORIALS = [DOCS / "chapter.md", DOCS / "chapter.es.md"]
+# In these, a block of text is an example's output, in which "..." stands for lines left out.
+GUIDES = [README, *TUTORIALS, *(DOCS / "how-to").glob("*.md")]
 # These need a scheduler that the reader has started.
 NOT_RUN = re.compile(r"--scheduler|tcp://")
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def blocks(page, language):
@@ -30,14 +38,36 @@ def commands(page):
     ]
 
 
+def lines_of(text):
+    return {" ".join(line.split()) for line in text.splitlines()} - {"", "..."}
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.S | re.M)
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.+)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    """The file and the anchor of each link or picture within the project."""
+    for target in re.findall(r'(?:\]\(|src=")(?!http)([^)"]+)', prose(page)):
+        path, _, anchor = target.partition("#")
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "python") or commands(p)], ids=lambda page: page.name
+    "page", [p for p in PAGES if blocks(p, "python") or commands(p)], ids=name_of
 )
 def test_the_examples_run(page, cli, tmp_path, request):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    if page.name == "chapter.md":
-        for file in (request.getfixturevalue("shared") / "chapter").glob("*.*"):
-            shutil.copy(file, tmp_path)
+    if page in TUTORIALS:
+        for name in ("dp_entr_NUM.rda", "dp_entr.rda", "folds.csv"):
+            shutil.copy(request.getfixturevalue("shared") / "chapter" / name, tmp_path)
+    printed = set()
     if script := "\n".join(blocks(page, "python")):
         (tmp_path / "page.py").write_text(script, encoding="utf-8")
         environment = os.environ | {"MPLBACKEND": "agg"}
@@ -49,20 +79,34 @@ def test_the_examples_run(page, cli, tmp_path, request):
             timeout=300,
         )
         assert done.returncode == 0, done.stderr
+        printed |= lines_of(done.stdout)
     for arguments in commands(page):
         run = cli(*arguments)
         assert run.status == 0, (arguments, run.err)
+        printed |= lines_of(run.out)
+    if page in GUIDES:
+        assert lines_of("".join(blocks(page, "text"))) - printed == set()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "examples" / "README.md"], ids=name_of
+)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    broken = [
+        f"{file.name}#{anchor}"
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
+    assert broken == []
+
+
+def test_the_readme_leads_to_every_page():
+    assert set(PAGES) - {file for file, _ in links(README)} == {README}
 
 
 def test_the_method_page_names_every_choice(cli):
     choices = cli("info", "--json").json
-    method = (ROOT / "docs" / "method.md").read_text(encoding="utf-8")
+    method = (DOCS / "method.md").read_text(encoding="utf-8")
     names = [
         name for option in ("metric", "scale", "weights", "scoring") for name in choices[option]
     ]
