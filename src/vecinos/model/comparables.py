@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vecinos.data.queries import all_blank
-from vecinos.errors import VecinosError, option_name
+from vecinos.engine.search.neighbors import ROUNDING
+from vecinos.errors import VecinosError, counted, option_name
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.row_frames import (
@@ -20,10 +20,9 @@ from vecinos.model.row_frames import (
     training_labels,
 )
 from vecinos.model.similar import LINES_AT_ONCE
+from vecinos.model.voter_batches import voter_batches
 from vecinos.model.voters import Voters
 
-_FIRST_BATCH = 64  # of queries; how many voters they have, with their ties, sizes the next
-_OUTPUTS_A_LINE = 16  # that Auto's adjustments hold before a batch shrinks for them
 _AMOUNTS = ("weight", "target", "adjustment", "contribution")
 
 
@@ -44,29 +43,25 @@ def voter_lines(
 
     The training rows are numbered from `first_row`, and their columns avoid the `taken` names.
     """
+    for lines in voter_amounts(model, queries, predictions, top):
+        yield _described(model, lines, top, first_row, taken)
+
+
+def voter_amounts(
+    model: FittedKNN, queries: np.ndarray, predictions: Predictions, top: int | None
+) -> Iterator[pl.DataFrame]:
+    """The numbers of `voter_lines`, in which `row` is a position among the training rows.
+
+    A line with no `row` stands for `n_rest` more voters, and for Auto's corrections if
+    `is_corrected`; `has_negative` says that the weight of one of them is. These are null on the
+    one line of a query that has no eligible row.
+    """
     check_top(top)
-    has_neighbors = model.has_neighbors(queries)
-    is_voted_by_all = all_blank(queries) & has_neighbors
-    room = LINES_AT_ONCE // (1 + bool(model.learned) * predictions.n_outputs // _OUTPUTS_A_LINE)
-    start, size = 0, _FIRST_BATCH
-    while True:
-        expected = (1 + model.n_rows * is_voted_by_all[start : start + size]).cumsum()
-        positions = np.arange(start, start + min(expected.searchsorted(room) + 1, len(expected)))
-        asked = positions[has_neighbors[positions]]
-        voters = model.voters(queries[asked])
+    for asked, unmatched, voters in voter_batches(model, queries, LINES_AT_ONCE):
         lines = _amounts(model, queries[asked], predictions.take(asked), voters, top)
-        unmatched = pl.DataFrame({"query": positions[~has_neighbors[positions]]})
-        lines = pl.concat(
-            [
-                lines.with_columns(query=asked[lines["query"].to_numpy()]),
-                unmatched.with_columns(note=pl.lit("no eligible row")),
-            ],
-            how="diagonal",
-        )
-        yield _described(model, lines.sort("query", maintain_order=True), top, first_row, taken)
-        if (start := start + len(positions)) >= len(queries):
-            return
-        size = min(max(room * len(positions) // (len(voters.rows) + 1), 1), 8 * size)
+        lines = lines.with_columns(query=asked[lines["query"].to_numpy()])
+        lines = pl.concat([lines, pl.DataFrame({"query": unmatched})], how="diagonal")
+        yield lines.sort("query", maintain_order=True)
 
 
 def _amounts(
@@ -98,26 +93,30 @@ def _amounts(
         return np.bincount(owner, amounts * (ranks > most), minlength=len(queries)).astype(float)
 
     counts, weight = of_the_rest(np.ones(len(owner))).astype(int), of_the_rest(weights)
-    divisor = np.where(weight > 0, weight, np.nan)
+    divisor = np.where(abs(weight) > ROUNDING, weight, np.nan)  # Auto's may be negative
     means = (of_the_rest(weights * one) / divisor for one in (targets, adjustments))
     totals = weight, *means, of_the_rest(contributions) + correction
     rest = pl.DataFrame(
         {"query": np.arange(len(queries)), **dict(zip(_AMOUNTS, totals, strict=True))},
         nan_to_null=True,
-    ).with_columns(note=_notes(counts, correction != 0, model.schema.y.has_classes))
+    ).with_columns(
+        n_rest=counts, is_corrected=correction != 0, has_negative=of_the_rest(weights < 0) > 0
+    )
     lines = [heaviest.sort("query", "rank"), rest.filter((counts > 0) | (correction != 0))]
     return pl.concat(lines, how="diagonal")
 
 
-def _notes(counts: np.ndarray, is_corrected: np.ndarray, has_classes: bool) -> pl.Series:
-    """What the line for the rest stands for."""
-    distinct, codes = np.unique(2 * counts + is_corrected, return_inverse=True)
-    notes = []
-    for count, corrected in zip(*divmod(distinct, 2), strict=True):
-        parts = [f"{count:,} more row{'s' * int(count > 1)}"] if count else []
-        parts += ["smoothing and clipping" if has_classes else "clipping"] if corrected else []
-        notes.append("; ".join(parts))
-    return pl.Series(notes, dtype=pl.String).gather(codes)
+def _notes(lines: pl.DataFrame, has_classes: bool) -> pl.Series:
+    """What each line with no voter stands for."""
+    corrections = "smoothing and clipping" if has_classes else "clipping"
+    kinds = lines["n_rest"] * 2 + lines["is_corrected"]
+    notes = {}
+    for kind in kinds.drop_nulls().unique():
+        count, is_corrected = divmod(kind, 2)
+        parts = [counted(count, "more row")] * bool(count) + [corrections] * is_corrected
+        notes[kind] = "; ".join(parts)
+    written = kinds.replace_strict(notes, default=None, return_dtype=pl.String)
+    return written.set(kinds.is_null() & lines["row"].is_null(), "no eligible row")
 
 
 def _described(
@@ -135,6 +134,7 @@ def _described(
     if target.has_classes or is_median:  # of these, the rest have no mean to show
         y = model.data.in_memory("explain").y[rows]
         ours["target"] = targets_at(model, np.where(is_voter, y, -1 if target.labels else np.nan))
+    lines = lines.with_columns(note=_notes(lines, target.has_classes))
     wanted = {
         "adjustment": model.adjustment,
         "contribution": not is_median,

@@ -12,10 +12,12 @@ from vecinos.data.frames import as_frame
 from vecinos.data.queries import all_blank
 from vecinos.data.schema import Target
 from vecinos.display import Shown, wording
-from vecinos.engine.distances.base import UNSEEN, Metric
-from vecinos.engine.search.threads import run_all
+from vecinos.engine.distances.base import UNSEEN
+from vecinos.engine.search.threads import slices
 from vecinos.model.decision import Decision
 from vecinos.model.fitted import FittedKNN
+from vecinos.model.gaps import distinct_rows, widest_gaps
+from vecinos.model.voter_batches import voter_batches
 from vecinos.model.voters import Voters
 
 if TYPE_CHECKING:
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
 # its class and 0 for the others.
 Amount = float | list[float]
 _COLUMNS_NAMED = 3
-_CELLS_AT_ONCE = 2**17
+_LINES_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True)
@@ -90,16 +92,21 @@ class _VoterTable:
     def frame(self, lines: np.ndarray) -> "pl.DataFrame":
         import polars as pl
 
-        rows, row_of = np.unique(self.voters.rows[lines], return_inverse=True)
+        rows, row_of = distinct_rows(self.voters.rows[lines])
         described = list(map(self.described, rows.tolist()))
-        frame = pl.DataFrame(described, infer_schema_length=None, strict=False)[row_of]
+        known = pl.DataFrame(described, infer_schema_length=None, strict=False)
+        parts = slices(len(lines), _LINES_AT_ONCE)
+        return pl.concat(self._with_amounts(known[row_of[part]], lines[part]) for part in parts)
+
+    def _with_amounts(self, described: "pl.DataFrame", lines: np.ndarray) -> "pl.DataFrame":
+        import polars as pl
+
         names = pl.Series([*self.names, None], dtype=pl.String)
         widest = names.gather(self.widest[lines].ravel() % len(names))
-        is_named = pl.element().is_not_null()
-        frame = frame.with_columns(
+        frame = described.with_columns(
             distance=self.voters.distances[lines],
             weight=self.voters.weights[lines],
-            set_apart_by=widest.reshape((len(lines), -1)).arr.to_list().list.filter(is_named),
+            set_apart_by=widest.reshape((len(lines), -1)).arr.to_list().list.drop_nulls(),
         ).select(field.name for field in fields(Voter)[:-1])
         if self.adjustments is None:
             return frame
@@ -220,24 +227,19 @@ def _listed(
     model: FittedKNN, queries: np.ndarray, first_row: int
 ) -> Iterator[tuple[VoterList, list[str], dict[str, Amount] | None]]:
     """Each query's voters, the columns that set those apart most, and its estimate's parts."""
-    index, schema, has_neighbors = (
-        model.local_index("explain"),
-        model.schema,
-        model.has_neighbors(queries),
-    )
-    voters = model.voters(queries := queries[has_neighbors])
+    index, schema = model.local_index("explain"), model.schema
+    has_neighbors = model.has_neighbors(queries)
+    voters = _all_voters(model, queries := queries[has_neighbors])
     assert model.aggregator is not None
     explained = model.aggregator.explain(queries, voters) if len(queries) else None
     adjustments, parts = explained or (None, {})
     if adjustments is not None and not schema.y.has_classes:
         adjustments, parts = adjustments[:, 0], {name: part[:, 0] for name, part in parts.items()}
-    distinct, places = np.unique(voters.rows, return_inverse=True)
-    rows, voters = index.dataset.take(distinct), replace(voters, rows=places)
-    values = index.values_at(distinct)
-    widest, mean_gaps = _gaps(index.metric, values, index.measured(queries), voters, model.threads)
+    widest, mean_gaps = widest_gaps(index, queries, voters, _COLUMNS_NAMED, model.threads)
+    distinct, places = distinct_rows(voters.rows)
     table = _VoterTable(
-        voters,
-        rows,
+        replace(voters, rows=places),
+        index.dataset.take(distinct),
         first_row,
         next((schema.names[at] for at in index.dataset.naming_columns), None),
         index.metric.spec.column_names,
@@ -254,30 +256,10 @@ def _listed(
         yield VoterList(table, lines), table.named(notable[at]), amounts or None
 
 
-def _gaps(
-    metric: Metric, values: np.ndarray, queries: np.ndarray, voters: Voters, threads: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The columns that add most to each voter's distance, and each query's mean gaps."""
-    values, queries = metric.for_gaps(values), metric.for_gaps(metric.clamped(queries))
-    width, starts = queries.shape[1], voters.starts
-    widest = np.empty((len(voters.rows), min(width, _COLUMNS_NAMED)), np.int32)
-    means, counts = np.empty(queries.shape), np.diff(starts)
-
-    def fill(batch: np.ndarray) -> None:
-        firsts = counts[batch].cumsum() - counts[batch]
-        lines = np.repeat(starts[batch] - firsts, counts[batch]) + np.arange(counts[batch].sum())
-        gaps = metric.column_gaps(values[voters.rows[lines]], queries[voters.queries[lines]])
-        means[batch] = np.add.reduceat(gaps * voters.weights[lines, None], firsts)
-        for place in range(widest.shape[1]):
-            cells = np.arange(len(gaps)), gaps.argmax(axis=1)
-            widest[lines, place] = np.where(gaps[cells] > 0, cells[1], -1)
-            gaps[cells] = 0
-
-    # A batch's gaps share one unit, so a far query would round those of near ones to zero.
-    magnitudes, batches = np.frexp(voters.distances[starts[1:] - 1])[1], []
-    for magnitude in np.unique(magnitudes):
-        alike = np.flatnonzero(magnitudes == magnitude)
-        filled = counts[alike].cumsum() * width // _CELLS_AT_ONCE
-        batches += np.split(alike, np.flatnonzero(np.diff(filled)) + 1)
-    run_all(fill, batches, threads)
-    return widest, means
+def _all_voters(model: FittedKNN, queries: np.ndarray) -> Voters:
+    """Finding voters takes many times the memory that holds them, so it goes in batches."""
+    parts = [
+        (asked[voters.queries], voters.rows, voters.distances, voters.weights)
+        for asked, _, voters in voter_batches(model, queries, _LINES_AT_ONCE)
+    ]
+    return Voters(*map(np.concatenate, zip(*parts, strict=True)))
