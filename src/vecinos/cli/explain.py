@@ -23,14 +23,15 @@ from vecinos.errors import VecinosError, counted
 def explain(
     model_path: ModelPath,
     data: Data,
+    reading: Reading,
     row: Annotated[
-        str,
+        str | None,
         option(
             metavar="N",
-            help="Which row of DATA; the first under the header is 1. Or 1-3,7. Or all.",
+            help="Which row of DATA; the first under the header is 1. Or 1-3,7. Or all, which is "
+            "the default with -o.",
         ),
-    ],
-    reading: Reading,
+    ] = None,
     top: Annotated[
         int | None, option(metavar="N", help="List the N heaviest voters, and sum up the rest.")
     ] = None,
@@ -41,7 +42,7 @@ def explain(
             "-o",
             metavar="FILE",
             help="Write a line for each row and voter to a .csv, .tsv, .xlsx or .parquet file; "
-            "- is standard output.",
+            "- is standard output. Or write a web page, with .html.",
         ),
     ] = None,
     coverage: Coverage = None,
@@ -53,7 +54,9 @@ def explain(
 
     Example: vecinos explain penguins.vecinos new.csv --row all --top 5 -o comparables.xlsx
     """
-    rows = None if row.strip().lower() == "all" else whole_numbers("--row", row)
+    if row is None and output is None:
+        raise VecinosError("say which row to explain, as in --row 1, or write all with -o FILE")
+    rows = None if row is None or row.strip().lower() == "all" else whole_numbers("--row", row)
     if output is not None:
         count = vecinos.workflows.comparables(
             model_path,

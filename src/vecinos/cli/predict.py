@@ -17,6 +17,7 @@ from vecinos.cli.options import (
     option,
     share,
 )
+from vecinos.cli.terminal import tell
 from vecinos.errors import counted
 
 
@@ -31,6 +32,16 @@ def predict(
     flag_far: Annotated[
         bool, option("--flag-far", help="Add a column that marks rows far from all training rows.")
     ] = False,
+    report: Annotated[
+        str | None,
+        option(
+            metavar="HTML",
+            help="Also write a web page of the rows, each with its neighbours. It holds data.",
+        ),
+    ] = None,
+    top: Annotated[
+        int | None, option(metavar="N", help="The neighbours a row in that page. Default: 10.")
+    ] = None,
     as_json: AsJson = False,
     jobs: Jobs = None,
 ) -> None:
@@ -45,9 +56,13 @@ def predict(
         coverage=share("--coverage", coverage),
         keep=keep,
         flag_far=flag_far,
+        report=report,
+        top=top,
         reading=reading.options(),
         cluster=cluster.cluster(),
         n_jobs=jobs,
         writer=writer_for(output, as_json),
     )
     tell_written(counted(rows, "prediction"), rows, output, as_json)
+    if report is not None:
+        tell(f"Wrote the page to {report}")

@@ -1,21 +1,19 @@
 """From a table's file to one with the training rows behind each prediction."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-import numpy as np
-
-from vecinos import progress
-from vecinos.data.query_notices import gathered_warnings
+from vecinos.atomic import check_writable
 from vecinos.io.readers import Batch, ReadOptions
 from vecinos.io.writers import OpenWriter, check_room, computed, table_writer
 from vecinos.model.comparables import check_top
 from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.predicting import explained_lines, prediction_frame
-from vecinos.workflows.explaining import check_explainable, check_rows
-from vecinos.workflows.files import FilePath, check_output, model_columns, open_data
+from vecinos.workflows.batches import BatchJob, batch_job
+from vecinos.workflows.explaining import check_explainable
+from vecinos.workflows.files import FilePath, check_output
 from vecinos.workflows.layout import Layout, with_queries
-from vecinos.workflows.opening import opened_model
+from vecinos.workflows.opening import opened_inputs
+from vecinos.workflows.predictions_page import names_a_page, page_of, save_page
 
 
 def comparables(
@@ -37,14 +35,16 @@ def comparables(
     ----------
     model, data : str or path
     output : str or path, optional
-        Its extension chooses the format. A workbook also gets a sheet of the predictions. By
-        default, CSV goes to standard output.
+        Its extension chooses the format. A workbook also gets a sheet of the predictions, and
+        .html is the page that `report.write_predictions` writes. By default, CSV goes to standard
+        output.
     rows : list of int, optional
         By default all. Rows of a file count from 1, as do those in the output.
     top, coverage
         As in an estimator's `explain_table`.
     keep : list of str, optional
-        The columns of `data` to repeat on each line; by default its identifier.
+        The columns of `data` to repeat on each line; by default its identifier. A page's table
+        lists them, and by default all.
     reading : ReadOptions, optional
     n_jobs : int, optional
     writer : callable, optional
@@ -65,53 +65,44 @@ def comparables(
     check_explainable(model)
     check_top(top)
     check_output(output, data, model)
-    n_read = n_explained = 0
-    with (
-        opened_model(model, None, n_jobs) as (fitted, _),
-        gathered_warnings() as gathered,
-        open_data(data, reading, fitted) as source,
-        writer(output, source) as written,
-        progress.task("Rows explained", None) as advance,
-    ):
-        layout, k = Layout(fitted, source, keep), fitted.parameters.n_neighbors
-        if rows is None:
-            check_room(written, source, 1 if fitted.parameters.constraints else min(k, top or k))
-        for whole in source.batches(model_columns(fitted, source)):
-            n_read += len(whole.cells)
-            for batch in [whole] if rows is None else _runs(whole, rows):
-                gathered.first_row = batch.first_row
-                queries = fitted.reader.read(batch.typed)
-                predictions = fitted.predict(queries)
-                predicted = prediction_frame(fitted, queries, predictions, coverage)
-                of_queries = layout.of_queries(batch)
-                if written.has_sheets:
-                    sheet = layout.predictions(batch, predicted, by_eye=True)
-                    written.write(layout.numbered(batch, sheet), "predictions")
-                for lines in explained_lines(fitted, queries, predictions, predicted, top, 1):
-                    own = [column.take(lines["query"]) for column in of_queries]
-                    numbered = lines.with_columns(lines["query"] + batch.first_row + 1)
-                    columns = computed(numbered, _estimates(lines.columns, fitted))
-                    written.write(with_queries(columns, own), "comparables")
-                    advance(lines["query"].n_unique())
-                n_explained += len(queries)
-        check_rows(rows or (), n_read, data)
-    return n_explained
+    with opened_inputs(model, data, reading, n_jobs) as (fitted, _, source):
+        if output is not None and names_a_page(output):
+            check_writable(output)
+            page, n_rows = page_of(fitted, source, rows, top, coverage, keep, reading)
+            save_page(page, output)
+            return n_rows
+        layout, k, n_rows = Layout(fitted, source, keep), fitted.parameters.n_neighbors, 0
+        with batch_job("Rows explained", writer, output, source) as job:
+            if rows is None:
+                lines_a_row = 1 if fitted.parameters.constraints else min(k, top or k)
+                check_room(job.written, source, lines_a_row)
+            for batch in job.batches(fitted, source, rows):
+                _write_batch(job, fitted, layout, batch, top, coverage)
+                n_rows += len(batch.cells)
+    return n_rows
 
 
-def _runs(batch: Batch, rows: Sequence[int]) -> list[Batch]:
-    """The stretches of a batch that `rows` name, which count from 1."""
-    is_chosen = np.isin(np.arange(len(batch.cells)) + batch.first_row + 1, rows)
-    edges = np.flatnonzero(np.diff(is_chosen, prepend=False, append=False)).reshape(-1, 2)
-    return [
-        replace(
-            batch,
-            cells=batch.cells[start:stop],
-            typed=batch.typed[start:stop],
-            values=batch.values[start:stop],
-            first_row=batch.first_row + start,
-        )
-        for start, stop in edges.tolist()
-    ]
+def _write_batch(
+    job: BatchJob,
+    model: FittedKNN,
+    layout: Layout,
+    batch: Batch,
+    top: int | None,
+    coverage: float | None,
+) -> None:
+    queries = model.reader.read(batch.typed)
+    predictions = model.predict(queries)
+    predicted = prediction_frame(model, queries, predictions, coverage)
+    of_queries = layout.of_queries(batch)
+    if job.written.has_sheets:
+        sheet = layout.predictions(batch, predicted, by_eye=True)
+        job.written.write(layout.numbered(batch, sheet), "predictions")
+    for lines in explained_lines(model, queries, predictions, predicted, top, 1):
+        own = [column.take(lines["query"]) for column in of_queries]
+        numbered = lines.with_columns(lines["query"] + batch.first_row + 1)
+        columns = computed(numbered, _estimates(lines.columns, model))
+        job.written.write(with_queries(columns, own), "comparables")
+        job.advance(lines["query"].n_unique())
 
 
 def _estimates(names: list[str], model: FittedKNN) -> list[str]:

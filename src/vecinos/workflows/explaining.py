@@ -1,23 +1,20 @@
 """Explaining a saved model's predictions for some rows of a file."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from vecinos.data.query_notices import gathered_warnings
-from vecinos.errors import VecinosError, counted
+import polars as pl
+
+from vecinos.data.query_notices import QueryWarnings, gathered_warnings
+from vecinos.errors import VecinosError
 from vecinos.io.readers import ReadOptions
 from vecinos.model import explanation
 from vecinos.model.comparables import check_top
 from vecinos.model.explanation import Explanation
-from vecinos.workflows.files import (
-    FilePath,
-    is_folder,
-    model_columns,
-    open_data,
-)
-from vecinos.workflows.opening import opened_model
+from vecinos.workflows.files import FilePath, check_rows, is_folder, model_columns
+from vecinos.workflows.opening import opened_inputs
 
 
 def explain(
@@ -57,23 +54,26 @@ def explain(
     """
     check_explainable(model)
     check_top(top)
-    with (
-        opened_model(model, None, n_jobs) as (fitted, _),
-        open_data(data, reading, fitted) as source,
-    ):
+    with opened_inputs(model, data, reading, n_jobs) as (fitted, _, source):
         table = source.read(model_columns(fitted, source))
     rows = range(1, len(table) + 1) if rows is None else rows
-    check_rows(rows, len(table), data)
+    check_rows(rows, len(table), source)
     found = []
     with gathered_warnings() as gathered:
-        # Rows that follow one another share a search.
-        for _, run in groupby(enumerate(rows), lambda pair: pair[1] - pair[0]):
-            first, *others = (number for _, number in run)
-            gathered.first_row = first - 1
-            some = table[first - 1 : first + len(others)]
-            whole = explanation.explain(fitted, some, first, first_row=1)
+        for first, run in runs_of(table, rows, gathered):
+            whole = explanation.explain(fitted, run, first, first_row=1)
             found += [replace(whole, rows=[row], top=top) for row in whole.rows]
     return found
+
+
+def runs_of(
+    table: pl.DataFrame, rows: Sequence[int], gathered: QueryWarnings
+) -> Iterator[tuple[int, pl.DataFrame]]:
+    """The `rows` that follow one another, and so can share a search, with the first's number."""
+    for _, run in groupby(enumerate(rows), lambda pair: pair[1] - pair[0]):
+        first, *others = (number for _, number in run)
+        gathered.first_row = first - 1
+        yield first, table[first - 1 : first + len(others)]
 
 
 def check_explainable(model: FilePath) -> None:
@@ -82,12 +82,3 @@ def check_explainable(model: FilePath) -> None:
             "explain is not available for a model whose rows are in shards, and "
             f"{os.fspath(model)!r} is a folder"
         )
-
-
-def check_rows(rows: Sequence[int], n_rows: int, data: FilePath) -> None:
-    for number in rows:
-        if not 1 <= number <= n_rows:
-            raise VecinosError(
-                f"there is no row {number}: {os.fspath(data)!r} has {counted(n_rows, 'row')}, "
-                "numbered from 1"
-            )

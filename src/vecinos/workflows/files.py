@@ -1,12 +1,12 @@
 """A table or a model that is a file, or a folder."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from vecinos.atomic import located
 from vecinos.data.encoding import missing_columns
-from vecinos.errors import VecinosError, option_name
+from vecinos.errors import VecinosError, counted, option_name
 from vecinos.io.readers import ReadOptions, Source, open_table
 from vecinos.io.writers import refuse_overwriting
 from vecinos.model.fitted import FittedKNN
@@ -67,3 +67,12 @@ def model_columns(model: FittedKNN, source: Source, besides: str | None = None) 
     if missing := [name for name in wanted if name not in source.names]:
         raise missing_columns(missing, [name for name in source.names if name not in wanted])
     return wanted
+
+
+def check_rows(rows: Sequence[int], n_rows: int, source: Source) -> None:
+    for number in rows:
+        if not 1 <= number <= n_rows:
+            raise VecinosError(
+                f"there is no row {number}: {source.grid.label} has {counted(n_rows, 'row')}, "
+                "numbered from 1"
+            )

@@ -5,14 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from vecinos.errors import VecinosError
+from vecinos.io.readers import ReadOptions, Source
 from vecinos.model.evaluation import Predict
 from vecinos.model.fitted import FittedKNN
 from vecinos.persistence.file import load_file
 from vecinos.workflows.cluster import Cluster
-from vecinos.workflows.files import (
-    FilePath,
-    is_folder,
-)
+from vecinos.workflows.files import FilePath, is_folder, open_data
 
 
 def describe(model: FilePath) -> FittedKNN:
@@ -63,3 +61,19 @@ def opened_model(
             yield model, on_the_workers(model)
         else:
             yield model, model.predict
+
+
+@contextmanager
+def opened_inputs(
+    model: FilePath,
+    data: FilePath,
+    reading: ReadOptions | None,
+    n_jobs: int | None,
+    cluster: Cluster | None = None,
+) -> Iterator[tuple[FittedKNN, Predict, Source]]:
+    """An `opened_model`, and the table of its queries."""
+    with (
+        opened_model(model, cluster, n_jobs) as (fitted, predict),
+        open_data(data, reading, fitted) as source,
+    ):
+        yield fitted, predict, source

@@ -2,21 +2,17 @@
 
 from collections.abc import Sequence
 
-from vecinos import progress
-from vecinos.data.query_notices import gathered_warnings
+from vecinos.errors import VecinosError, option_name
 from vecinos.io.readers import ReadOptions
 from vecinos.io.writers import OpenWriter, check_room, table_writer
+from vecinos.model.comparables import check_top
 from vecinos.model_selection.predicting import prediction_table
+from vecinos.workflows.batches import batch_job
 from vecinos.workflows.cluster import Cluster
-from vecinos.workflows.files import (
-    FilePath,
-    check_output,
-    model_columns,
-    open_data,
-    refuse_for_shards,
-)
+from vecinos.workflows.files import FilePath, check_output, refuse_for_shards
 from vecinos.workflows.layout import Layout
-from vecinos.workflows.opening import opened_model
+from vecinos.workflows.opening import opened_inputs
+from vecinos.workflows.predictions_page import check_page, names_a_page, page_of, save_page
 
 
 def predict(
@@ -27,6 +23,8 @@ def predict(
     coverage: float | None = None,
     flag_far: bool = False,
     keep: Sequence[str] | None = None,
+    report: FilePath | None = None,
+    top: int | None = None,
     reading: ReadOptions | None = None,
     cluster: Cluster | None = None,
     n_jobs: int | None = None,
@@ -43,6 +41,10 @@ def predict(
         As in an estimator's `predict_table`.
     keep : list of str, optional
         The columns of `data` to write, in this order; by default all.
+    report : str or path, optional
+        Also writes the page of `report.write_predictions`, which holds at most 20,000 rows.
+    top : int, optional
+        How many of each row's neighbours that page shows; by default 10.
     reading : ReadOptions, optional
     cluster : Cluster, optional
     n_jobs : int, optional
@@ -62,21 +64,32 @@ def predict(
     344
     """
     check_output(output, data, model)
-    refuse_for_shards(model, flag_far=flag_far)
-    rows = 0
-    with (
-        opened_model(model, cluster, n_jobs) as (fitted, predict_with),
-        gathered_warnings() as gathered,
-        open_data(data, reading, fitted) as source,
-        writer(output, source) as written,
-        progress.task("Rows predicted", None) as advance,
-    ):
-        layout = Layout(fitted, source, keep)
-        check_room(written, source, 1)
-        for batch in source.batches(model_columns(fitted, source)):
-            gathered.first_row = batch.first_row
-            added = prediction_table(fitted, batch.typed, coverage, flag_far, predict_with)
-            written.write(layout.predictions(batch, added, written.has_sheets), "predictions")
-            rows += len(added)
-            advance(len(added))
+    refuse_for_shards(model, flag_far=flag_far, report=report)
+    _check_report(report, top, output)
+    if report is not None:
+        check_page(report, output, data, model)
+    with opened_inputs(model, data, reading, n_jobs, cluster) as (fitted, predict_with, source):
+        layout, rows = Layout(fitted, source, keep), 0
+        # The page is made first, so that nothing is written if it is refused.
+        page = report and page_of(fitted, source, None, top, coverage, keep, reading)[0]
+        with batch_job("Rows predicted", writer, output, source) as job:
+            check_room(job.written, source, 1)
+            if report and page:
+                save_page(page, report)
+            for batch in job.batches(fitted, source):
+                added = prediction_table(fitted, batch.typed, coverage, flag_far, predict_with)
+                columns = layout.predictions(batch, added, job.written.has_sheets)
+                job.written.write(columns, "predictions")
+                rows += len(added)
+                job.advance(len(added))
     return rows
+
+
+def _check_report(report: FilePath | None, top: int | None, output: FilePath | None) -> None:
+    check_top(top)
+    if top is not None and report is None:
+        raise VecinosError(
+            f"{option_name('top')} counts the neighbours in a page; add {option_name('report')}"
+        )
+    if names_a_page(output):
+        raise VecinosError(f"the output is a table; give a page's name to {option_name('report')}")

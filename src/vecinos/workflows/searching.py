@@ -6,8 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from vecinos import progress
-from vecinos.data.query_notices import gathered_warnings
 from vecinos.errors import VecinosError, option_name, spelled, suggestion
 from vecinos.io.readers import ReadOptions, Source
 from vecinos.io.writers import OpenWriter, OutputColumn, check_room, computed, table_writer
@@ -18,8 +16,9 @@ from vecinos.model.row_frames import identifiers_among, training_frame, training
 from vecinos.model.similar import neighbor_lines
 from vecinos.model_selection import training
 from vecinos.persistence.file import is_model_file, load_file
+from vecinos.workflows.batches import BatchJob, batch_job
 from vecinos.workflows.columns import Columns
-from vecinos.workflows.files import FilePath, check_output, is_folder, model_columns, open_data
+from vecinos.workflows.files import FilePath, check_output, is_folder, open_data
 from vecinos.workflows.layout import Layout, with_queries
 
 _USUAL_K = 5
@@ -91,18 +90,16 @@ def neighbors(
             source = stack.enter_context(open_data(data, reading, names=columns.names()))
             model = _indexed(source, columns, options | {"n_jobs": n_jobs})
         k = check_k(model.parameters.n_neighbors if n_neighbors is None else n_neighbors)
-        stack.enter_context(gathered_warnings())
         if queries is not None:
             source = stack.enter_context(open_data(queries, reading, model))
-        written = stack.enter_context(writer(output, source))
-        advance = stack.enter_context(progress.task("Neighbours listed", None))
+        job = stack.enter_context(batch_job("Neighbours listed", writer, output, source))
         if source and not model.parameters.constraints:
-            check_room(written, source, k)
+            check_room(job.written, source, k)
         is_within = queries is None or source is None
-        for lines in _within(model, k, keep) if is_within else _from(source, model, k, keep):
-            written.write(lines, "neighbors")
+        for lines in _within(model, k, keep) if is_within else _from(job, source, model, k, keep):
+            job.written.write(lines, "neighbors")
             n_lines += len(lines[0].values)
-            advance(len(lines[0].values))
+            job.advance(len(lines[0].values))
     return n_lines
 
 
@@ -128,15 +125,14 @@ def _indexed(source: Source, columns: Columns, options: dict[str, Any]) -> Fitte
 
 
 def _from(
-    source: Any, model: FittedKNN, k: int, keep: Sequence[str] | None
+    job: BatchJob, source: Any, model: FittedKNN, k: int, keep: Sequence[str] | None
 ) -> Iterator[list[OutputColumn]]:
     layout = Layout(model, source, keep)
-    with gathered_warnings() as gathered:
-        for batch in source.batches(model_columns(model, source)):
-            gathered.first_row, of_queries = batch.first_row, layout.of_queries(batch)
-            for lines in neighbor_lines(model, model.reader.read(batch.typed), k, 1):
-                own = [column.take(lines["query"]) for column in of_queries]
-                yield _numbered(lines, lines["query"] + batch.first_row + 1, own)
+    for batch in job.batches(model, source):
+        of_queries = layout.of_queries(batch)
+        for lines in neighbor_lines(model, model.reader.read(batch.typed), k, 1):
+            own = [column.take(lines["query"]) for column in of_queries]
+            yield _numbered(lines, lines["query"] + batch.first_row + 1, own)
 
 
 def _within(model: FittedKNN, k: int, keep: Sequence[str] | None) -> Iterator[list[OutputColumn]]:

@@ -1,0 +1,97 @@
+"""Columns as the script of the page of predictions reads them: values, and how to write them."""
+
+import math
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vecinos.data.cells import Cells, CellType
+from vecinos.data.schema import Column, Target, level_key
+from vecinos.display import as_text
+from vecinos.engine.distances.base import UNSEEN
+
+Json = dict[str, Any]
+_MOST_DECIMALS = 6
+_GROUPED_FROM = 10_000  # so that a year has no thousands mark
+
+
+def script_column(cells: Cells, style: Json | None = None) -> Json:
+    """Text is `levels`, of which only those in use are given away, and `values` that index them."""
+    name = as_text(cells.name)
+    if is_quantity(cells):
+        style = style or number_style(cells.data)
+        return {"name": name, "type": cells.type, "values": listed(cells.data), **style}
+    codes, levels = cells.coded
+    used, codes = np.unique(np.append(codes, -1), return_inverse=True)
+    return {
+        "name": name,
+        "type": "text",
+        "values": np.where(codes > 0, codes - 1, None)[:-1].tolist(),  # type: ignore[call-overload]
+        "levels": [as_text(level_key(levels[code])) for code in used[1:].tolist()],
+        "ordered": cells.type == "ordered" or cells.levels is None,
+    }
+
+
+def is_quantity(cells: Cells) -> bool:
+    """Whether JSON's numbers can hold it: they have no infinity, and would round a long code."""
+    has_numbers = cells.levels is None and cells.type != "boolean"
+    return has_numbers and cells.exact is None and not np.isinf(cells.data).any()
+
+
+def listed(numbers: np.ndarray, digits: int | None = None) -> list[Any]:
+    """With None for NaN, and whole numbers without their point, which keeps the page small."""
+    series = pl.Series(numbers, dtype=pl.Float64, nan_to_null=True).fill_nan(None)
+    if ((series == series.round()) & (series.abs() < 2**53)).all():
+        return series.cast(pl.Int64).to_list()
+    return (series if digits is None else series.round_sig_figs(digits)).to_list()
+
+
+def number_style(*parts: np.ndarray, unit: str | None = None) -> Json:
+    """The decimals that these numbers were written with, or else five digits of the usual one."""
+    sizes = abs(np.concatenate([[], *parts]))
+    sizes = sizes[sizes > 0]
+    if not len(sizes):
+        return {"decimals": 0, "grouped": False, "unit": unit}
+    fractions = sizes % 1
+    exact = (
+        decimals
+        for decimals in range(_MOST_DECIMALS + 1)
+        if (abs(fractions - fractions.round(decimals)) <= 1e-7 * sizes.clip(max=1000)).all()
+    )
+    decimals = next(exact, _decimals_for(float(np.median(sizes)), 5))
+    return {"decimals": decimals, "grouped": bool(sizes.max() >= _GROUPED_FROM), "unit": unit}
+
+
+def estimate_style(targets: np.ndarray, unit: str | None) -> Json:
+    """For predictions, and the amounts that add up to them: three digits of the targets' spread."""
+    low, high = np.quantile(targets, [0.1, 0.9]).tolist()
+    spread = high - low or float(np.ptp(targets)) or abs(high) or 1.0
+    grouped = bool(abs(targets).max() >= _GROUPED_FROM)
+    return {"decimals": _decimals_for(spread, 3), "grouped": grouped, "unit": unit}
+
+
+def _decimals_for(size: float, digits: int) -> int:
+    return max(digits - 1 - math.floor(math.log10(size)), 0)
+
+
+def decoded(column: Column, values: np.ndarray, given: Cells | None = None) -> Cells:
+    """From a model's encoding. A category that training never saw is read from the `given`."""
+    if not column.levels:
+        kind: CellType = "number" if column.unit == "empty" else column.unit
+        return Cells(column.name, kind, values)
+    codes, levels = np.nan_to_num(values, nan=-1, posinf=-1).astype(int), list(column.levels)
+    if given is not None and (is_unseen := values == UNSEEN).any():
+        codes[is_unseen] = len(levels) + given.coded[0][is_unseen]
+        levels += given.coded[1]
+    return Cells(column.name, "ordered" if column.kind == "ordinal" else "text", codes, levels)
+
+
+def decoded_target(name: str, target: Target, y: np.ndarray) -> Cells:
+    """Classes by their positions, with -1 for none; or numbers."""
+    if not target.has_classes:
+        return Cells(name, "number", y)
+    labels, shown = target.classes.tolist(), target.shown
+    is_ordered = target.order is not None or not isinstance(labels[0], str)
+    codes = np.append(np.argsort(shown), -1)[y]
+    return Cells(name, "ordered" if is_ordered else "text", codes, [labels[at] for at in shown])

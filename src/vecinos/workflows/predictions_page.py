@@ -1,0 +1,104 @@
+"""From a table's file to the page of its predictions."""
+
+import os
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from vecinos.atomic import check_writable, located, replacing
+from vecinos.data.frames import as_frame
+from vecinos.data.query_notices import gathered_warnings
+from vecinos.errors import VecinosError, VecinosWarning, option_name
+from vecinos.io.readers import ReadOptions, Source, names_a_table
+from vecinos.io.readers.grid import LoadedGrid
+from vecinos.model.fitted import FittedKNN
+from vecinos.workflows.explaining import runs_of
+from vecinos.workflows.files import FilePath, check_output, check_rows, model_columns
+from vecinos.workflows.layout import Layout
+
+
+def names_a_page(path: FilePath | None) -> bool:
+    return path is not None and os.fspath(path).lower().endswith((".html", ".htm"))
+
+
+def check_page(page: FilePath, output: FilePath | None, data: FilePath, model: FilePath) -> None:
+    """Refuse a destination before the work. `output` is the table that the job also writes."""
+    name = os.fspath(page)
+    check_output(page, data, model)
+    if name == "-" or names_a_table(name) or name.endswith(".vecinos"):
+        raise VecinosError(
+            f"{option_name('report')} names a web page, such as page.html; got {name!r}"
+        )
+    if output is not None and located(output).resolve() == located(page).resolve():
+        raise VecinosError(f"{name!r} is named for two files; choose another name")
+    check_writable(page)
+
+
+def page_of(
+    model: FittedKNN,
+    source: Source,
+    rows: Sequence[int] | None,
+    top: int | None,
+    coverage: float | None,
+    keep: Sequence[str] | None,
+    reading: ReadOptions | None,
+) -> tuple[bytes, int]:
+    """The page, and how many rows it has. `rows` count from 1."""
+    from vecinos.report.limits import check_size
+    from vecinos.report.predicted_rows import PredictedRows
+    from vecinos.report.predictions import predictions_page
+
+    read, kept = model_columns(model, source), Layout(model, source, keep).kept
+    kept = source.names if kept is None else kept
+    names, n_rows = sorted({*read, *kept}, key=source.names.index), 0
+    chosen = None if rows is None else sorted(set(rows))
+    for count in (len(c.cells) for c in source.grid.chunks()) if chosen is None else [len(chosen)]:
+        n_rows += count
+        check_size(n_rows, n_rows * len(names))
+    table = source.read(names)
+    check_rows(chosen := chosen or list(range(1, len(table) + 1)), len(table), source)
+    with gathered_warnings() as gathered:
+        queries = [model.reader.read(run) for _, run in runs_of(table[read], chosen, gathered)]
+    table = table[np.array(chosen) - 1]
+    texts = [table[name] for name in names if name not in read and table[name].dtype == pl.String]
+    table = table.with_columns(_in_order(text, source, reading) for text in texts)
+    predicted = PredictedRows(
+        model,
+        as_frame(table),
+        np.vstack(queries),
+        numbers=np.array(chosen),
+        first_row=1,
+        kept=kept,
+        top=top,
+        coverage=coverage,
+        percents=source.file_format.percents,
+    )
+    return predictions_page(predicted), len(table)
+
+
+def save_page(page: bytes, path: FilePath) -> None:
+    with replacing(path) as stream:
+        stream.write(page)
+
+
+def _in_order(text: pl.Series, source: Source, reading: ReadOptions | None) -> pl.Series:
+    """Text such as $1,200 or 01/02/2024 as ordered categories, so that it sorts by its value.
+
+    A column that the model does not read is typed only where that takes no guess. Here a wrong
+    guess costs no more than the order, since the cells stay as they were written.
+    """
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    grid = LoadedGrid(source.grid.label, [distinct], {})
+    given = reading or ReadOptions()
+    order = given.date_order or source.file_format.date_order or "dmy"
+    options = ReadOptions(decimal=given.decimal or source.decimal, date_order=order, na=given.na)
+    try:
+        with warnings.catch_warnings(action="ignore", category=VecinosWarning):
+            values = Source(grid, options).read().to_series()
+    except VecinosError:
+        return text
+    if not (values.dtype.is_numeric() or values.dtype.is_temporal()):
+        return text
+    return text.cast(pl.Enum(distinct.gather(values.arg_sort(nulls_last=True))))
