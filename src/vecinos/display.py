@@ -7,15 +7,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 
-from vecinos.language import number
+from vecinos.language import _, number
+from vecinos.phrase import Phrase
 
 # Control codes, line separators and the marks that reorder text on a screen.
 _HIDDEN = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+_BAR_WIDTH = 30
 
 
 def as_text(value: object) -> str:
-    """A user's value, with anything that a terminal would act on spelled out."""
-    text = str(value)
+    """A user's value, with anything that a terminal would act on spelled out.
+
+    A phrase of our own is translated.
+    """
+    text = _(value) if isinstance(value, Phrase) else str(value)
     if text.isprintable():
         return text
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in _HIDDEN else c for c in text)
@@ -23,12 +28,17 @@ def as_text(value: object) -> str:
 
 def figure(value: float, digits: int = 4) -> str:
     """A statistic to `digits` decimals, fewer from 100 up, or in scientific form if tiny."""
-    if math.isnan(value):
-        return "NaN"
-    if value == 0 or 10.0**-digits <= abs(value) < 1e12:
-        whole_digits = len(f"{abs(value):.0f}")
-        return number(value, f".{max(digits - max(whole_digits - 2, 0), 0)}f")
-    return number(value, f".{digits - 1}e")
+    return figures([value], digits)[0]
+
+
+def figures(values: Iterable[float], digits: int = 4, thousands: str = "") -> list[str]:
+    """Statistics that are read side by side, all in the format that suits the largest."""
+    values = list(values)
+    largest = max((abs(value) for value in values if math.isfinite(value)), default=0)
+    spec = f".{digits - 1}e"
+    if largest == 0 or 10.0**-digits <= largest < 1e12:
+        spec = f"{thousands}.{max(digits - max(len(f'{largest:.0f}') - 2, 0), 0)}f"
+    return ["NaN" if math.isnan(value) else number(value, spec) for value in values]
 
 
 def aligned(rows: Sequence[Sequence[object]], left: int = 0) -> str:
@@ -42,6 +52,18 @@ def aligned(rows: Sequence[Sequence[object]], left: int = 0) -> str:
         ).rstrip()
         for row in cells
     )
+
+
+class Bar(str):
+    """A cell that shows an amount by its length: signs in a terminal, and a real bar in HTML."""
+
+    @classmethod
+    def of(cls, share: float) -> "Bar":
+        return cls("#" * max(round(share * _BAR_WIDTH), 1))
+
+    def as_html(self) -> str:
+        style = f"width:{len(self) / 5:g}em;height:0.7em;background:#0072b2"
+        return f'<span style="display:inline-block;{style}"></span>'
 
 
 @dataclass(frozen=True)
@@ -79,6 +101,8 @@ Block = str | Table  # a string is one line of prose
 
 
 def _escaped(value: object) -> str:
+    if isinstance(value, Bar):
+        return value.as_html()
     # A notebook would typeset the text between two dollar signs, unless an element parts them.
     return html.escape(as_text(value)).replace("$", "<span>$</span>")
 

@@ -3,11 +3,14 @@
 import difflib
 import inspect
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextvars import ContextVar
-from pathlib import Path
+
+from vecinos.phrase import N_
 
 on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
+# Ours, and those whose decorators and loops stand between the user's line and ours.
+_NOT_THE_USERS = {"vecinos", "contextlib", "functools", "sklearn", "joblib"}
 
 
 class VecinosError(ValueError):
@@ -34,13 +37,12 @@ class VecinosWarning(UserWarning):
     """
 
 
-def notice(message: str) -> None:
+def notice(message: str, category: type[Warning] = VecinosWarning) -> None:
     """Warn, pointing at the user's line and not at ours."""
-    package = str(Path(__file__).parent)
     frame, depth = inspect.currentframe(), 1
-    while frame is not None and frame.f_code.co_filename.startswith(package):
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_USERS:
         frame, depth = frame.f_back, depth + 1
-    warnings.warn(message, VecinosWarning, stacklevel=depth)
+    warnings.warn(message, category, stacklevel=depth)
 
 
 def spelled(in_python: str, as_flag: str) -> str:
@@ -55,7 +57,7 @@ def option_name(name: str) -> str:
 
 def row_name(position: int) -> str:
     """Python counts rows from 0; the command line counts data rows from 1."""
-    return f"row {position + on_command_line.get()}"
+    return N_("row {row}", row=position + on_command_line.get())
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
@@ -65,8 +67,13 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 def listing(values: Iterable[object], most: int = 8) -> str:
     """The first few values, quoted so that spaces and control codes show."""
     shown = [repr(str(value) if isinstance(value, str) else value) for value in values]
-    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest
+    return first_few(shown, most)
+
+
+def first_few(names: Sequence[str], most: int = 12, total: int = 0) -> str:
+    """`total` is how many there are, if not all of them are given."""
+    shown, rest = ", ".join(names[:most]), max(total, len(names)) - len(names[:most])
+    return N_("{names} and {n:,} more", names=shown, n=rest) if rest else shown
 
 
 def suggestion(wanted: object, names: Iterable[str]) -> str:

@@ -15,8 +15,8 @@ import io
 import os
 import re
 import string
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from gettext import GNUTranslations, NullTranslations
 from numbers import Real
@@ -24,6 +24,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vecinos.errors import VecinosError
+from vecinos.phrase import N_ as N_
+from vecinos.phrase import Phrase
 
 CATALOGUES = Path(__file__).parent / "locales"
 
@@ -38,7 +40,7 @@ class Language(NamedTuple):
 
 ENGLISH = Language()
 _chosen: Language | None = None  # for the whole process, so that every thread sees it
-_held_to_english: ContextVar[bool] = ContextVar("held_to_english", default=False)
+_held: ContextVar[Language | None] = ContextVar("held_language", default=None)
 
 
 def set_language(language: str | None) -> None:
@@ -63,9 +65,7 @@ def set_language(language: str | None) -> None:
 
 
 def current() -> Language:
-    if _held_to_english.get():
-        return ENGLISH
-    return _chosen or _load(os.environ.get("VECINOS_LANG") or "en", "VECINOS_LANG")
+    return _held.get() or _chosen or _load(os.environ.get("VECINOS_LANG") or "en", "VECINOS_LANG")
 
 
 @contextmanager
@@ -80,13 +80,18 @@ def speaking(language: str | None) -> Iterator[None]:
 
 
 @contextmanager
-def in_english() -> Iterator[None]:
-    """For sentences that are data, as in JSON. It holds in this thread alone."""
-    token = _held_to_english.set(True)
+def held_to(language: str) -> Iterator[None]:
+    """A language for this thread alone, as for one task on a worker that others share."""
+    token = _held.set(_load(language, "language"))
     try:
         yield
     finally:
-        _held_to_english.reset(token)
+        _held.reset(token)
+
+
+def in_english() -> AbstractContextManager[None]:
+    """For sentences that are data, as in JSON."""
+    return held_to("en")
 
 
 @functools.cache
@@ -133,13 +138,27 @@ def with_marks(text: str) -> str:
 
 class _Formatter(string.Formatter):
     def format_field(self, value: Any, spec: str) -> str:
+        if isinstance(value, Phrase):
+            value = _(value)
         # Without a specification a number may be a user's label, which stays as typed.
         return number(value, spec) if spec and isinstance(value, Real) else format(value, spec)
 
 
+def joined(items: Iterable[str]) -> str:
+    """A list of items that hold decimals, which a comma could not part if it were their mark."""
+    return ("; " if current().decimal == "," else ", ").join(items)
+
+
 def _(message: str, /, **values: Any) -> str:
     """The message in the current language, with its values filled in."""
+    if isinstance(message, Phrase):
+        values, message = message.values | values, message.message
     return _Formatter().vformat(current().translations.gettext(message), (), values)
+
+
+def pgettext(context: str, name: str) -> str:
+    """One of a set of names, such as the distances, as a sentence or a heading has it."""
+    return current().translations.pgettext(context, name)
 
 
 def ngettext(singular: str, plural: str, n: int, /, **values: Any) -> str:
@@ -148,6 +167,18 @@ def ngettext(singular: str, plural: str, n: int, /, **values: Any) -> str:
     return _Formatter().vformat(message, (), {"n": n, **values})
 
 
-def N_(message: str) -> str:
-    """Mark a constant for the catalogue. It stays in English until it is given to `_`."""
-    return message
+def recognised(english: str, messages: Sequence[str]) -> str:
+    """Translate words that are kept as data, by the first of the marked `messages` that they fit.
+
+    In those, {n} is a number, and {part} is recognised in its turn.
+    """
+    for message in messages:
+        pattern = re.sub(r"{(\w+)}", r"(?P<\1>.+?)", message.replace("{n}", r"(?P<n>\d[\d.,]*%?)"))
+        if found := re.fullmatch(pattern, english, re.DOTALL):
+            values = found.groupdict()
+            if "n" in values:
+                values["n"] = with_marks(values["n"])
+            if "part" in values:
+                values["part"] = recognised(values["part"], messages)
+            return _(message, **values)
+    return english

@@ -29,4 +29,4 @@ def legend():
 @pytest.fixture
 def note():
     """The words under a plot's title."""
-    return lambda ax: ax.texts[-1].get_text().replace("\n", " ")
+    return lambda ax: ax.child_axes[0].get_xlabel().replace("\n", " ")

@@ -53,6 +53,17 @@ def test_it_draws_on_the_axes_that_it_is_given(name, model_for):
     assert figure.get_size_inches().tolist() == [9, 4]
 
 
+@pytest.mark.parametrize("is_users", [False, True])
+@pytest.mark.parametrize("name", plots.__all__)
+def test_a_users_title_replaces_ours_and_clears_the_note(name, is_users, model_for):
+    ax = getattr(plots, name)(model_for(name), ax=Figure().add_subplot() if is_users else None)
+    ours = ax.get_title()
+    title = ax.set_title("Mine")
+    ax.figure.draw_without_rendering()
+    assert ours and ours not in [text.get_text() for text in ax.findobj(Text)]
+    assert title.get_window_extent().y0 >= ax.child_axes[0].xaxis.label.get_window_extent().y1 - 1
+
+
 def test_the_chapters_figures_are_redrawn(shared, penguins_path, tmp_path, capsys):
     script = runpy.run_path(str(penguins_path.with_name("chapter_figures.py")))
     script["draw"](shared / "chapter", tmp_path)

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from matplotlib.colors import to_rgba_array
 from matplotlib.contour import ContourSet
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 
 import vecinos
 from vecinos import plots
@@ -79,20 +79,51 @@ def test_voters_that_cannot_be_drawn_are_counted(legend):
     X = np.array([[0, 0], [1, 1], [np.nan, 1], [2, 2], [9, 9], [-9, -9]])
     model = vecinos.KNNClassifier(2).fit(X, list("abbaaa"))
     ax = plots.neighbourhoods(model, point=(1, 1), ks=[2])
-    assert legend(ax)[-1] == "k = 2 (1 blank here) predicts b"
+    assert legend(ax)[-1] == "k = 2 (1 blank here) predicts b (b: 2)"
 
 
-def test_where_rows_coincide_the_commonest_class_shows():
+def voters_on_screen(ax):
+    """The large dots, in points from the figure's corner."""
+    ax.figure.draw_without_rendering()
+    lines = [line.get_xydata() for line in ax.lines if line.get_markersize() == 7]
+    places = np.vstack(lines or [ax.collections[1].get_offsets()])
+    return ax.transData.transform(places) * 72 / ax.figure.dpi
+
+
+def test_voters_that_coincide_are_drawn_side_by_side_and_counted(legend, note):
     model = vecinos.KNNClassifier(3).fit([[0, 0]] * 3 + [[1, 1]] * 3, list("aababb"))
-    dots = plots.neighbourhoods(model).lines[:2]
-    assert [drawn.get_xydata().tolist() for drawn in dots] == [[[0, 0]], [[1, 1]]]
+    ax = plots.neighbourhoods(model, point=(0.2, 0.2), ks=[3])
+    dots = voters_on_screen(ax)
+    assert len(dots) == 3 and pdist(dots).min() > 6
+    assert legend(ax)[-1] == "k = 3 predicts a (a: 2, b: 1)" and "side by side" in note(ax)
 
 
-def test_among_very_many_rows_the_view_closes_in(note):
+def test_a_crowd_of_voters_is_one_dot_of_its_commonest_class_with_its_number():
+    model = vecinos.KNNClassifier(3).fit([[0, 0]] * 20 + [[1, 1]] * 3, ["b"] * 15 + ["a"] * 8)
+    ax = plots.neighbourhoods(model, point=(0.2, 0.2), ks=[3])
+    assert [len(line.get_xdata()) for line in ax.lines if line.get_markersize() == 7] == [0, 1]
+    assert [text.get_text() for text in ax.texts] == ["x20"]
+
+
+@pytest.mark.usefixtures("quietly")
+@pytest.mark.parametrize(
+    ("path", "target", "estimator"),
+    [
+        ("chapter/dp_entr_NUM.csv", "CLS_PRO_pro13", vecinos.KNNClassifier(30)),
+        ("tables/ames.csv", "Sale_Price", vecinos.KNNRegressor(15)),
+    ],
+)
+def test_on_real_tables_no_voter_hides_another(shared, path, target, estimator):
+    table = vecinos.read_table(shared / path)
+    dots = voters_on_screen(plots.neighbourhoods(estimator.fit(table.drop(target), table[target])))
+    assert len(dots) >= estimator.n_neighbors and pdist(dots).min() > 3.5
+
+
+def test_among_very_many_rows_the_view_closes_in():
     places = np.random.default_rng(0).uniform(size=(100_000, 2))
     model = vecinos.KNNClassifier().fit(places, places[:, 0] > 0.5)
     ax = plots.neighbourhoods(model)
-    assert np.ptp(ax.get_xlim()) < 0.15 and "of 100,000 rows drawn" in note(ax)
+    assert np.ptp(ax.get_xlim()) < 0.03
     assert [len(rows) for rows in enclosed(ax, places)] == [5, 15]
 
 
@@ -109,8 +140,8 @@ def test_categories_and_dates_are_marked_as_such(legend):
     model = vecinos.KNNClassifier(1).fit(X, X["shop"].str.to_uppercase())
     ax = plots.neighbourhoods(model, point=(dt.date(2024, 5, 1), "west"), ks=[2])
     assert [text.get_text() for text in ax.get_yticklabels()] == ["east", "north", "west"]
-    assert "May" in [text.get_text() for text in ax.get_xticklabels()]
-    assert legend(ax)[-1] == "k = 2 predicts WEST"
+    assert "2024-05" in [text.get_text() for text in ax.get_xticklabels()]
+    assert legend(ax)[-1] == "k = 2 predicts WEST (WEST: 2)"
 
 
 @pytest.mark.parametrize(

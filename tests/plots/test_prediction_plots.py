@@ -27,7 +27,7 @@ def test_the_roc_curve_is_scikit_learns(sexes, legend):
     events, shares = (y[1::2] == "female").to_numpy(), model.predict_proba(X[1::2])[:, 0].round(12)
     alarms, found, _ = metrics.roc_curve(events, shares, drop_intermediate=False)
     np.testing.assert_allclose(ax.lines[0].get_data(), [alarms, found])
-    assert legend(ax)[0] == f"female (AUC {metrics.roc_auc_score(events, shares):.3f})"
+    assert legend(ax)[0] == f"female (AUC {metrics.roc_auc_score(events, shares):.4f})"
     called = model.predict(X[1::2]) == "female"
     np.testing.assert_allclose(
         ax.lines[1].get_xydata(), [[called[~events].mean(), called[events].mean()]]

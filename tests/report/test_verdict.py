@@ -59,8 +59,8 @@ def test_numbers_are_set_beside_the_mean():
     verdict = judge(Evaluation(Predictions(truth[:, None] + 1, truth=truth), None))
     assert verdict.grade == "better"
     assert verdict.sentences == [
-        "On 20 rows, its predictions are off by 1.000 on average. The baseline, always answering "
-        "their mean of 15.00, is off by 5.000.",
+        "On 20 rows, its predictions are off by 1.0000 on average. The baseline, always answering "
+        "their mean of 15.0000, is off by 5.0000.",
         "The model accounts for 96.0% of the variation in the target.",
     ]
     assert judge(Evaluation(Predictions(truth[::-1, None], truth=truth), None)).grade == "unproven"

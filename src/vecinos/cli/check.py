@@ -6,7 +6,8 @@ import vecinos
 from vecinos.cli.options import AsJson, Data, Jobs, Reading, option
 from vecinos.cli.terminal import print_result, tell
 from vecinos.cli.train_options import ColumnTypeOptions
-from vecinos.errors import VecinosError, counted
+from vecinos.errors import VecinosError
+from vecinos.language import ngettext
 
 
 def check(
@@ -61,4 +62,11 @@ def check(
     if output != "-":
         print_result(findings, None, findings.to_dict() if as_json else None)
     if output not in (None, "-"):
-        tell(f"Wrote {counted(len(findings), 'finding')} to {output}")
+        tell(
+            ngettext(
+                "Wrote {n:,} finding to {file}",
+                "Wrote {n:,} findings to {file}",
+                len(findings),
+                file=output,
+            )
+        )

@@ -17,7 +17,8 @@ from vecinos.cli.options import (
     whole_numbers,
 )
 from vecinos.cli.terminal import print_json
-from vecinos.errors import VecinosError, counted
+from vecinos.errors import VecinosError
+from vecinos.language import ngettext
 
 
 def explain(
@@ -70,7 +71,12 @@ def explain(
             n_jobs=jobs,
             writer=writer_for(output, as_json),
         )
-        tell_written(f"the comparables of {counted(count, 'row')}", count, output, as_json)
+        tell_written(
+            ngettext("the comparables of {n:,} row", "the comparables of {n:,} rows", count),
+            count,
+            output,
+            as_json,
+        )
         return
     if coverage or keep:
         flag = "--coverage" if coverage else "--keep"

@@ -6,7 +6,8 @@ import vecinos
 from vecinos.cli.options import AsJson, Data, Jobs, Reading, option
 from vecinos.cli.terminal import print_result, tell
 from vecinos.cli.train_options import ColumnTypeOptions
-from vecinos.errors import VecinosError, counted
+from vecinos.errors import VecinosError
+from vecinos.language import ngettext
 
 
 def impute(
@@ -55,4 +56,11 @@ def impute(
             tell(line)
     else:
         print_result(result, None, result.to_dict() if as_json else None)
-        tell(f"Wrote {counted(result.n_rows, 'row')} to {output}")
+        tell(
+            ngettext(
+                "Wrote {n:,} row to {file}",
+                "Wrote {n:,} rows to {file}",
+                result.n_rows,
+                file=output,
+            )
+        )

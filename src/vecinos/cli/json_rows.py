@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from vecinos.cli.terminal import as_json, print_json, tell
+from vecinos.language import _
 
 if TYPE_CHECKING:
     from vecinos.io.writers import OpenWriter, OutputColumn
@@ -37,6 +38,6 @@ def writer_for(output: str | None, wants_json: bool) -> "OpenWriter":
 
 def tell_written(what: str, n_rows: int, output: str | None, wants_json: bool) -> None:
     if output not in (None, "-"):
-        tell(f"Wrote {what} to {output}")
+        tell(_("Wrote {what} to {file}", what=what, file=output))
         if wants_json:
             print_json({"n_rows": n_rows, "output": output})

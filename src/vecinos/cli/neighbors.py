@@ -8,7 +8,7 @@ import vecinos
 from vecinos.cli.json_rows import tell_written, writer_for
 from vecinos.cli.options import AsJson, Jobs, Keep, Output, Reading, option
 from vecinos.cli.train_options import ColumnOptions, check_power
-from vecinos.errors import counted
+from vecinos.language import ngettext
 
 
 def neighbors(
@@ -67,4 +67,4 @@ def neighbors(
         writer=writer_for(output, as_json),
         **given,
     )
-    tell_written(counted(lines, "neighbour"), lines, output, as_json)
+    tell_written(ngettext("{n:,} neighbour", "{n:,} neighbours", lines), lines, output, as_json)

@@ -10,8 +10,8 @@ import typer
 
 import vecinos
 from vecinos.cli.terminal import command_line, tell
-from vecinos.errors import VecinosError, counted
-from vecinos.language import speaking
+from vecinos.errors import VecinosError
+from vecinos.language import _, ngettext, speaking
 
 if TYPE_CHECKING:
     from vecinos import workflows
@@ -137,9 +137,16 @@ class Reporting:
 
     def tell(self, n_plots: int) -> None:
         if self.plots is not None:
-            tell(f"Saved {counted(n_plots, 'plot')} in {self.plots}")
+            tell(
+                ngettext(
+                    "Saved {n:,} plot in {folder}",
+                    "Saved {n:,} plots in {folder}",
+                    n_plots,
+                    folder=self.plots,
+                )
+            )
         if self.report is not None:
-            tell(f"Wrote the report to {self.report}")
+            tell(_("Wrote the report to {file}", file=self.report))
 
 
 _cluster = functools.partial(option, panel="Cluster (for very large tables; needs the dask extra)")

@@ -18,7 +18,7 @@ from vecinos.cli.options import (
     share,
 )
 from vecinos.cli.terminal import tell
-from vecinos.errors import counted
+from vecinos.language import _, ngettext
 
 
 def predict(
@@ -63,6 +63,6 @@ def predict(
         n_jobs=jobs,
         writer=writer_for(output, as_json),
     )
-    tell_written(counted(rows, "prediction"), rows, output, as_json)
+    tell_written(ngettext("{n:,} prediction", "{n:,} predictions", rows), rows, output, as_json)
     if report is not None:
-        tell(f"Wrote the page to {report}")
+        tell(_("Wrote the page to {file}", file=report))

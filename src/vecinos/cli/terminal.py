@@ -15,6 +15,7 @@ from typing import Any
 from vecinos import progress
 from vecinos.display import as_text
 from vecinos.errors import VecinosWarning, on_command_line
+from vecinos.language import _
 
 _SECONDS_BEFORE_A_BAR = 0.5
 command_line: ContextVar[str | None] = ContextVar("command_line", default=None)
@@ -55,10 +56,10 @@ def as_json(value: Any) -> Any:
 def speaking_to_the_terminal() -> Iterator[None]:
     said: set[str] = set()
 
-    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+    def show(message: Warning | str, *where: Any, **more: Any) -> None:
         if str(message) not in said:
             said.add(str(message))
-            tell(f"note: {message}")
+            tell(_("note: {message}", message=message))
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -85,7 +86,7 @@ class _Bars:
 
     @contextmanager
     def task(self, description: str, total: int | None) -> Iterator[progress.Advance]:
-        bar, began = self._bars.add_task(description, total=total), time.monotonic()
+        bar, began = self._bars.add_task(as_text(description), total=total), time.monotonic()
 
         def advance(amount: int) -> None:
             with self._lock:

@@ -16,6 +16,7 @@ from vecinos.cli.options import (
 from vecinos.cli.terminal import print_result, tell
 from vecinos.cli.train_options import ColumnOptions, ModelOptions, ValidationOptions
 from vecinos.errors import VecinosError
+from vecinos.language import _
 
 
 def train(
@@ -105,9 +106,9 @@ def train(
     else:
         print_result(commands.training_text(fitted), ranked)
     tell(
-        f"Saved the model to {output}"
+        _("Saved the model to {file}", file=output)
         if output
-        else "The model was not saved; add -o MODEL to keep it."
+        else _("The model was not saved; add -o MODEL to keep it.")
     )
     if fitted.data.is_local and not (auto or as_json):
-        print(f"\n{commands.AUTO_HINT}")
+        print(f"\n{_(commands.AUTO_HINT)}")

@@ -14,6 +14,7 @@ from vecinos.dask.tasks import compute, later, placed, sent
 from vecinos.data.labels import check_length
 from vecinos.data.raw import RawPartition
 from vecinos.errors import VecinosError, counted
+from vecinos.language import N_
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def pieces_of(table: Any) -> Pieces:
         sizes = None if np.isnan(table.shape[0]) else list(table.chunks[0])
     else:
         parts = [sent(table)]
-    return Pieces(parts, [f"partition {number}" for number in range(len(parts))], sizes)
+    return Pieces(parts, [N_("partition {n}", n=number) for number in range(len(parts))], sizes)
 
 
 def _beside(table: Pieces, column: Any, role: str) -> list[Any]:

@@ -19,6 +19,7 @@ from vecinos.data.schema import Schema
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.search.threads import slices
 from vecinos.errors import VecinosError, spelled
+from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import Parameters
@@ -112,7 +113,7 @@ class ShardedCrossValidator(CrossValidator):
         self, parameters: Parameters, ks: list[int], fold_indices: Sequence[int]
     ) -> Iterator[Predictions]:
         check_mergeable(parameters)
-        with progress.task("Tuning", len(fold_indices)) as advance:
+        with progress.task(N_("Tuning"), len(fold_indices)) as advance:
             for part in slices(len(fold_indices), _FOLDS_AT_ONCE):
                 yield from compute(
                     *(self._fold(parameters, ks, fold_index) for fold_index in fold_indices[part])

@@ -16,6 +16,7 @@ from vecinos.data.schema import Schema
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.distances.statistics import ColumnStatistics
 from vecinos.engine.search.threads import slices
+from vecinos.language import N_
 from vecinos.model.index import LocalIndex, VisitWithTargets
 from vecinos.model.parameters import Parameters
 
@@ -52,7 +53,7 @@ class ShardedIndex:
     def search(
         self, queries: np.ndarray, k: int, tolerance: float, visit: VisitWithTargets, threads: int
     ) -> None:
-        with progress.task("Predicting", len(queries)) as advance:
+        with progress.task(N_("Predicting"), len(queries)) as advance:
             for part in batches(queries, k):
                 lists = self.lists(later(np.asarray, a=queries[part]), k, tolerance, threads)
                 compute(*merged(lists, k, tolerance, most=1))[0].replay(visit, part.start)

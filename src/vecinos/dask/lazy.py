@@ -20,6 +20,7 @@ from vecinos.data.frames import as_frame
 from vecinos.data.queries import QueryReader
 from vecinos.data.schema import Target
 from vecinos.errors import VecinosError, check_choice, listing
+from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.decision import Decision
 from vecinos.model.evaluation import Predict
@@ -93,7 +94,7 @@ def on_the_workers(model: FittedKNN) -> Predict:
 
     def predict_there(queries: np.ndarray) -> Predictions:
         slots, found = sum(get_client().nthreads().values()), []
-        with progress.task("Predicting", len(queries)) as advance:
+        with progress.task(N_("Predicting"), len(queries)) as advance:
             for part in batches(queries, model.parameters.n_neighbors) or [slice(0, 0)]:
                 shares = np.array_split(queries[part], max(min(slots, part.stop - part.start), 1))
                 found += compute(*(vote(later(np.asarray, a=share)) for share in shares))

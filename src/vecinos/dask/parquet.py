@@ -21,6 +21,7 @@ from vecinos.io.readers.grid import Chunk, Grid
 from vecinos.io.readers.numbers import whole_as_integers
 from vecinos.io.readers.parquet import ParquetGrid, plain_column
 from vecinos.io.readers.text import is_code_name
+from vecinos.language import _
 
 _CELLS_IN_A_PARTITION = 2**23
 # For each column: its key in a chunk, its name in the files, and their common type for it.
@@ -143,7 +144,13 @@ def _files(folder: Path) -> list[Path]:
     visible = [f for f in inner if not any(part.startswith((".", "_")) for part in inner[f].parts)]
     shown = [file for file in visible if is_parquet(file)]
     if shown and (others := sorted(str(inner[file]) for file in {*visible} - {*shown})):
-        notice(f"{str(folder)!r}: passed over {listing(others, 4)}; only Parquet files are read")
+        notice(
+            _(
+                "{folder!r}: passed over {files}; only Parquet files are read",
+                folder=str(folder),
+                files=listing(others, 4),
+            )
+        )
     for file in shown:
         if "=" in str(inner[file].parent):
             raise VecinosError(

@@ -18,6 +18,7 @@ from dask.utils import ensure_dict
 
 from vecinos.data.query_notices import gathered_warnings
 from vecinos.errors import VecinosError, VecinosWarning, notice, on_command_line
+from vecinos.language import _, current, held_to
 
 _catching = threading.Lock()  # catching warnings changes the whole process
 
@@ -28,7 +29,9 @@ def later(function: Callable[..., Any], /, *inputs: Any, **constants: Any) -> De
     # Dask would optimise the graph behind each list anew, so lists travel flat.
     lengths = [len(given) if isinstance(given, list) else None for given in inputs]
     flat = [task for given in inputs for task in (given if isinstance(given, list) else [given])]
-    call = partial(_run, partial(function, **constants), lengths, on_command_line.get())
+    call = partial(
+        _run, partial(function, **constants), lengths, on_command_line.get(), current().tag
+    )
     return delayed(call, name=key, traverse=False)(*flat, dask_key_name=key)
 
 
@@ -43,13 +46,18 @@ def named(wrapper: Callable[..., Any], function: Callable[..., Any]) -> Callable
 
 
 def _run(
-    function: Callable[..., Any], lengths: list[int | None], from_command_line: bool, *flat: Any
+    function: Callable[..., Any],
+    lengths: list[int | None],
+    from_command_line: bool,
+    language: str,
+    *flat: Any,
 ) -> Any:
     results = iter(flat)
     inputs = [next(results) if n is None else list(islice(results, n)) for n in lengths]
     token = on_command_line.set(from_command_line)
     try:
-        return function(*inputs)
+        with held_to(language):
+            return function(*inputs)
     finally:
         on_command_line.reset(token)
 
@@ -114,7 +122,9 @@ def placed(place: str | None) -> Iterator[None]:
             with held_notices() as notices:
                 gathering.close()
             for message in notices:
-                _tell_the_client(prefix + message)
+                _tell_the_client(
+                    _("in {place}: {message}", place=place, message=message) if place else message
+                )
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from vecinos.data.raw import RawPartition
 from vecinos.data.schema import Schema
 from vecinos.engine.search.constrained import Keys, SortedKeys
 from vecinos.errors import VecinosError, listing, option_name, spelled
+from vecinos.language import N_
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,15 @@ class Constraints:
 
     def described(self, schema: Schema) -> str:
         """Completes "rows with ..."."""
-        parts = [f"the same {schema.columns[at].name!r}" for at in self.same]
+        names = schema.names
+        parts = [N_("the same {column!r}", column=names[at]) for at in self.same]
         if self.earlier is not None:
-            parts.append(f"an earlier {schema.columns[self.earlier].name!r}")
-        return " and ".join(parts)
+            parts.append(N_("an earlier {column!r}", column=names[self.earlier]))
+        return (
+            reduce(lambda a, b: N_("{first} and {second}", first=a, second=b), parts)
+            if parts
+            else ""
+        )
 
 
 def _positions(option: str, given: Any, names: list[str]) -> tuple[int, ...]:

@@ -12,6 +12,7 @@ from narwhals.exceptions import DuplicateError
 
 from vecinos.data.cells import Cells, from_array, from_objects, from_series
 from vecinos.errors import VecinosError, notice
+from vecinos.language import _
 
 _FEW_ROWS, _MANY_ROWS = 64, 4000
 
@@ -185,8 +186,11 @@ def aligned(X: Any, **columns: Any) -> list[Any]:
     for role, column in zip(columns, given[1:], strict=True):
         if _has_labels_in_another_order(given[0], column):
             notice(
-                f"X and {role} have the same index labels in different orders, and are paired by "
-                f"position; to pair them by label, pass {role}.loc[X.index]"
+                _(
+                    "X and {role} have the same index labels in different orders, and are paired "
+                    "by position; to pair them by label, pass {role}.loc[X.index]",
+                    role=role,
+                )
             )
     return given
 

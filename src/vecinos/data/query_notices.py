@@ -10,7 +10,8 @@ import numpy as np
 
 from vecinos.data.checks import Profile, changed_unit, mostly_blank
 from vecinos.data.schema import Column
-from vecinos.errors import counted, listing, notice, row_name
+from vecinos.errors import first_few, listing, notice, row_name
+from vecinos.language import _, ngettext
 
 _NAMED = 5
 
@@ -49,36 +50,62 @@ class QueryWarnings:
     def messages(self) -> Iterator[str]:
         if self.unseen:
             places = [
-                f"{cells:,} in {column!r}, such as {listing([self.unseen_example[column]])}"
+                _(
+                    "{n:,} in {column!r}, such as {example}",
+                    n=cells,
+                    column=column,
+                    example=listing([self.unseen_example[column]]),
+                )
                 for column, cells in self.unseen.most_common(_NAMED)
             ]
-            yield (
-                f"{counted(self.unseen.total(), 'cell holds', 'cells hold')} a category never seen "
-                f"in training, which differs from every other: {'; '.join(places)}"
+            yield ngettext(
+                "{n:,} cell holds a category never seen in training, which differs from every "
+                "other: {places}",
+                "{n:,} cells hold a category never seen in training, which differs from every "
+                "other: {places}",
+                self.unseen.total(),
+                places="; ".join(places),
             )
         if self.blank_count:
-            basis = "is that of all training rows"
-            if self.constraints:
-                basis = f"rests on no more than {self.constraints}"
             rows = _first_rows(self.blank_rows, self.blank_count)
-            yield f"every predictor is blank in {rows}; a prediction there {basis}"
+            if self.constraints:
+                yield _(
+                    "every predictor is blank in {rows}; a prediction there rests on no more than "
+                    "{constraints}",
+                    rows=rows,
+                    constraints=self.constraints,
+                )
+            else:
+                yield _(
+                    "every predictor is blank in {rows}; a prediction there is that of all "
+                    "training rows",
+                    rows=rows,
+                )
         if self.unmatched_count:
-            yield (
-                f"{counted(self.unmatched_count, 'row has', 'rows have')} no neighbour, and so a "
-                f"blank result, since no training row has {self.constraints}: "
-                f"{_first_rows(self.unmatched_rows, self.unmatched_count)}"
+            yield ngettext(
+                "{n:,} row has no neighbour, and so a blank result, since no training row has "
+                "{constraints}: {rows}",
+                "{n:,} rows have no neighbour, and so a blank result, since no training row has "
+                "{constraints}: {rows}",
+                self.unmatched_count,
+                constraints=self.constraints,
+                rows=_first_rows(self.unmatched_rows, self.unmatched_count),
             )
         for name, count in self.moved_dates.items():
-            yield (
-                f"{counted(count, 'date')} in {name!r} {'lies' if count == 1 else 'lie'} beyond "
-                "the training range, and a date there counts as that range's end"
+            yield ngettext(
+                "{n:,} date in {column!r} lies beyond the training range, and a date there counts "
+                "as that range's end",
+                "{n:,} dates in {column!r} lie beyond the training range, and a date there counts "
+                "as that range's end",
+                count,
+                column=name,
             )
         if self.profiles:
             yield from _unlike_training(*self.profiles)
 
 
 def _first_rows(named: list[str], count: int) -> str:
-    return ", ".join(named) + (f" and {count - len(named):,} more" if count > len(named) else "")
+    return first_few([_(row) for row in named], total=count)
 
 
 def _unlike_training(
@@ -87,15 +114,17 @@ def _unlike_training(
     if blank := [
         columns[at].name for at in np.flatnonzero(mostly_blank(queries, training)).tolist()
     ]:
-        yield (
-            f"blank in all or nearly all of these rows, though filled in training: {listing(blank)}"
-            "; the predictions do without it"
+        yield _(
+            "blank in all or nearly all of these rows, though filled in training: {columns}; the "
+            "predictions do without it",
+            columns=listing(blank),
         )
     changed = [columns[at] for at in np.flatnonzero(changed_unit(queries, training)).tolist()]
     if names := [c.name for c in changed if c.kind == "numeric" and c.unit != "date"]:
-        yield (
-            f"much larger or smaller in these rows than in training: {listing(names)}; check that "
-            "the unit is the same"
+        yield _(
+            "much larger or smaller in these rows than in training: {columns}; check that the unit "
+            "is the same",
+            columns=listing(names),
         )
 
 

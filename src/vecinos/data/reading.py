@@ -16,7 +16,7 @@ from vecinos.data.names import is_id_name, may_name_rows
 from vecinos.data.partitions import Partitions
 from vecinos.data.raw import Contents, RawPartition
 from vecinos.data.schema import Column, FileFormat, Level, Schema, Target
-from vecinos.errors import VecinosError, counted, listing, notice
+from vecinos.errors import VecinosError, listing
 
 
 class _Layout(NamedTuple):
@@ -52,7 +52,7 @@ def read_dataset(
             notices.report_code(target.called, target.name or "y", code)
             layout = _layout(raw, column_types, code)
     if target and layout.n_unlabelled:
-        notice(f"left out {counted(layout.n_unlabelled, 'row')} with no value for {target.called}")
+        notices.report_unlabelled(layout.n_unlabelled, target.called)
     if layout.kept_identifier is not None:
         notices.report_kept_identifier(layout.kept_identifier)
     target = layout.schema.target

@@ -6,6 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from vecinos.language import N_
+
 Kind = Literal["numeric", "binary", "ordinal", "nominal", "identifier"]
 Unit = Literal["number", "date", "duration", "empty"]
 Level = str | int | float | bool
@@ -74,7 +76,7 @@ class Target:
     @property
     def called(self) -> str:
         """How a message refers to it."""
-        return "the target" if self.name is None else f"the target {self.name!r}"
+        return N_("the target") if self.name is None else N_("the target {name!r}", name=self.name)
 
     def decoded(self, y: np.ndarray) -> np.ndarray:
         """As the user gave them. A class of -1, which is no prediction, is None."""
@@ -114,6 +116,11 @@ class Schema:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def all_names(self) -> list[str]:
+        """With the target's, if it has one."""
+        return [*self.names, *filter(None, [self.target and self.target.name])]
 
     @property
     def usable(self) -> np.ndarray:

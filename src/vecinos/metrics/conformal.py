@@ -6,6 +6,7 @@ from numbers import Real
 import numpy as np
 
 from vecinos.errors import VecinosError, counted, listing, notice, spelled
+from vecinos.language import _
 
 _ROUNDING = 1e-12
 
@@ -57,8 +58,11 @@ def least_probabilities(
     few = [labels[at] for at in np.flatnonzero(sizes < rows_needed(coverage))]
     if few:
         notice(
-            f"every set holds {listing(few)}: too few rows to rule out at a coverage of "
-            f"{coverage:g}"
+            _(
+                "every set holds {labels}: too few rows to rule out at a coverage of {coverage:g}",
+                labels=listing(few),
+                coverage=coverage,
+            )
         )
     errors = [
         _quantile(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vecinos.language import N_
 from vecinos.metrics.counts import Counts, defined_mean, ratio
 from vecinos.metrics.predictions import Predictions
 
@@ -24,6 +25,10 @@ class Score(NamedTuple):
     direction: int = 1  # -1 where less is better
     # Set for a score of the predicted classes alone, which a cut-off can then be tuned for.
     of_counts: Callable[[Counts], np.ndarray] | None = None
+
+    @property
+    def better(self) -> str:
+        return N_("higher is better") if self.direction > 0 else N_("lower is better")
 
 
 def _by_class(label: str, statistic: Callable[[Counts], np.ndarray]) -> Score:
@@ -51,26 +56,26 @@ def _mape(p: Predictions) -> np.ndarray:
 
 
 CLASSIFICATION_SCORES = {
-    "roc_auc": Score("ROC AUC", lambda p: defined_mean(p.ranked.auc())),
+    "roc_auc": Score(N_("ROC AUC"), lambda p: defined_mean(p.ranked.auc())),
     "average_precision": Score(
-        "Avg precision", lambda p: defined_mean(p.ranked.average_precision())
+        N_("Avg precision"), lambda p: defined_mean(p.ranked.average_precision())
     ),
-    "sensitivity": _by_class("Sensitivity", Counts.sensitivity),
-    "specificity": _by_class("Specificity", Counts.specificity),
-    "ppv": _by_class("PPV", Counts.ppv),
-    "npv": _by_class("NPV", Counts.npv),
-    "f1": _by_class("F1", Counts.f1),
-    "accuracy": _overall("Accuracy", Counts.accuracy),
-    "balanced_accuracy": _overall("Balanced accuracy", Counts.balanced_accuracy),
-    "kappa": _overall("Kappa", Counts.kappa),
-    "log_loss": Score("Log-loss", _log_loss, direction=-1),
-    "brier": Score("Brier", lambda p: p.mean(p.squared_errors), direction=-1),
+    "sensitivity": _by_class(N_("Sensitivity"), Counts.sensitivity),
+    "specificity": _by_class(N_("Specificity"), Counts.specificity),
+    "ppv": _by_class(N_("PPV"), Counts.ppv),
+    "npv": _by_class(N_("NPV"), Counts.npv),
+    "f1": _by_class(N_("F1"), Counts.f1),
+    "accuracy": _overall(N_("Accuracy"), Counts.accuracy),
+    "balanced_accuracy": _overall(N_("Balanced accuracy"), Counts.balanced_accuracy),
+    "kappa": _overall(N_("Kappa"), Counts.kappa),
+    "log_loss": Score(N_("Log-loss"), _log_loss, direction=-1),
+    "brier": Score(N_("Brier"), lambda p: p.mean(p.squared_errors), direction=-1),
 }
 REGRESSION_SCORES = {
-    "rmse": Score("RMSE", lambda p: np.sqrt(p.mean(np.square(p.errors))), direction=-1),
-    "mae": Score("MAE", lambda p: p.mean(abs(p.errors)), direction=-1),
-    "r2": Score("R²", _r2),
-    "mape": Score("MAPE", _mape, direction=-1),
+    "rmse": Score(N_("RMSE"), lambda p: np.sqrt(p.mean(np.square(p.errors))), direction=-1),
+    "mae": Score(N_("MAE"), lambda p: p.mean(abs(p.errors)), direction=-1),
+    "r2": Score(N_("R²"), _r2),
+    "mape": Score(N_("MAPE"), _mape, direction=-1),
 }
 SCORES = ChainMap(REGRESSION_SCORES, CLASSIFICATION_SCORES)
 # scikit-learn's names for scorers, where they differ from ours. An error keeps its own sign.

@@ -7,7 +7,9 @@ import numpy as np
 
 from vecinos.data.dataset import Dataset
 from vecinos.data.folds import Folds
+from vecinos.display import figures
 from vecinos.engine.search.neighbors import ROUNDING
+from vecinos.language import _
 from vecinos.metrics.counts import defined_mean, ratio
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import SCORES
@@ -119,6 +121,17 @@ class TimeCheck:
     random_score: float
     forward_score: float
     is_headline: bool  # the model reports the forward folds, and they size its intervals
+
+    def described(self, column: str) -> str:
+        forward, random = figures([self.forward_score, self.random_score])
+        return _(
+            "{score} is {forward} on later rows, in the order of {column}, against {random} on "
+            "random folds",
+            score=SCORES[self.scoring].label,
+            forward=forward,
+            column=column,
+            random=random,
+        )
 
 
 @dataclass(frozen=True, eq=False)

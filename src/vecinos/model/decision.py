@@ -9,6 +9,7 @@ import numpy as np
 from vecinos.data.schema import Target
 from vecinos.engine.search.neighbors import ROUNDING
 from vecinos.errors import VecinosError, check_choice, counted, listing, notice, spelled
+from vecinos.language import _
 from vecinos.metrics.counts import Counts, effective_rows
 from vecinos.metrics.curves import Ranked
 from vecinos.metrics.predictions import Predictions
@@ -84,19 +85,39 @@ def report_decision(
         return
     labels, neglected = target.classes.tolist(), neglected_classes(held_out)
     if not decision.is_plain:
-        change = "rare classes are boosted"
-        if decision.cutoff is not None:
-            positive, cutoff = labels[target.positive], decision.cutoff
-            change = f"the model predicts {positive} when its probability is {cutoff:.4g} or more"
-        notice(
-            f"the majority vote misses most of {listing(labels[at] for at in neglected)}, so "
-            f"{change}; to keep the majority, pass {spelled('threshold=None', '--threshold none')}"
+        missed, option = (
+            listing(labels[at] for at in neglected),
+            spelled("threshold=None", "--threshold none"),
         )
+        if decision.cutoff is None:
+            notice(
+                _(
+                    "the majority vote misses most of {missed}, so rare classes are boosted; to "
+                    "keep the majority, pass {option}",
+                    missed=missed,
+                    option=option,
+                )
+            )
+        else:
+            notice(
+                _(
+                    "the majority vote misses most of {missed}, so the model predicts {label} when "
+                    "its probability is {cutoff:.4g} or more; to keep the majority, pass {option}",
+                    missed=missed,
+                    label=labels[target.positive],
+                    cutoff=decision.cutoff,
+                    option=option,
+                )
+            )
     elif never := [labels[at] for at in neglected if not held_out.counts.predicted[at]]:
         option = spelled("threshold='balanced_accuracy'", "--threshold balanced_accuracy")
         notice(
-            f"the model never predicts {listing(never)} for a held-out row, and no other rule "
-            f"finds it without a loss of accuracy; to accept that loss, pass {option}"
+            _(
+                "the model never predicts {labels} for a held-out row, and no other rule finds it "
+                "without a loss of accuracy; to accept that loss, pass {option}",
+                labels=listing(never),
+                option=option,
+            )
         )
 
 

@@ -19,6 +19,7 @@ from vecinos.data.schema import Target
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.engine.search.threads import slices
+from vecinos.language import N_
 from vecinos.model.aggregators import Aggregator, make_aggregator
 from vecinos.model.index import LocalIndex, VisitWithTargets
 from vecinos.model.targets import PointTargets
@@ -183,7 +184,7 @@ class _Votes:
 
     def _search_together(self, rows: np.ndarray, places: np.ndarray, depth: int) -> None:
         depth = min(depth, len(self.index.dataset))
-        with progress.task("Filling blanks", len(rows)) as advance:
+        with progress.task(N_("Filling blanks"), len(rows)) as advance:
             for part in slices(len(rows), _LISTED_AT_ONCE // depth + 1):
                 lists = self._lists(rows[part], depth, advance)
                 for at in places[self.pending[rows[part]][:, places].any(axis=0)].tolist():

@@ -19,10 +19,12 @@ from vecinos.data.labels import (
     find_label,
     read_weights,
 )
+from vecinos.data.notices import report_unlabelled
 from vecinos.data.overlap import count_training_rows
 from vecinos.data.schema import Target
 from vecinos.display import Shown
-from vecinos.errors import VecinosError, counted, listing, notice
+from vecinos.errors import VecinosError, listing, notice
+from vecinos.language import _
 from vecinos.metrics.confusion import ConfusionMatrix
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
@@ -95,7 +97,7 @@ class LabelledRows:
         if blank.all():
             raise VecinosError(f"there is nothing to score: no row has a value for {called}")
         if blank.any():
-            notice(f"left out {counted(int(blank.sum()), 'row')} with no value for {called}")
+            report_unlabelled(int(blank.sum()), called)
         rows, weights = np.flatnonzero(~blank & model.has_neighbors(queries)), None
         if not len(rows):
             wanted = model.parameters.constraints.described(model.schema)
@@ -129,8 +131,11 @@ def _among_the_classes(found: Target, trained: Target) -> tuple[np.ndarray, list
         )
     if new:
         notice(
-            f"{found.called} holds classes that the model never saw, and cannot predict: "
-            f"{listing(new)}"
+            _(
+                "{target} holds classes that the model never saw, and cannot predict: {labels}",
+                target=found.called,
+                labels=listing(new),
+            )
         )
     codes = [len(labels) + new.index(label) if at is None else at for label, at in places.items()]
     return np.array(codes), labels + new

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from vecinos.display import Shown, wording
+from vecinos.language import held_to
 
 if TYPE_CHECKING:
     import polars as pl
@@ -62,10 +63,12 @@ class Findings(Shown):
     def __getitem__(self, position: Any) -> Any:
         return self.findings[position]
 
+    @held_to("en")
     def to_dict(self) -> dict[str, Any]:
         listed = [{name: getattr(one, name) for name in _COLUMNS} for one in self]
         return {"n_rows": self.n_rows, "findings": listed}
 
+    @held_to("en")
     def to_frame(self) -> "pl.DataFrame":
         """A row for each finding: `kind`, `row`, `column` and `detail`."""
         import polars as pl

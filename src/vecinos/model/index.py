@@ -17,6 +17,7 @@ from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.nearest import nearest_rows
 from vecinos.engine.search.neighbors import Neighbors
+from vecinos.language import N_
 from vecinos.model.parameters import Parameters, check_k
 from vecinos.model.targets import PointTargets
 
@@ -142,7 +143,7 @@ class LocalIndex:
         which no row is eligible is not visited."""
         points, targets, keys = self.embed(queries), self.targets, self.keys_of(queries)
         engines = [search.for_queries(keys) for search in self.voting_searches]
-        with progress.task("Predicting", len(points) * len(engines)) as advance:
+        with progress.task(N_("Predicting"), len(points) * len(engines)) as advance:
             counted = progress.counting(lambda at, found: visit(at, found, targets), advance)
             for engine in engines:
                 engine.search(points, k, tolerance, counted, threads, left_out)

@@ -21,6 +21,7 @@ from vecinos.engine.distances.base import MetricSpec
 from vecinos.engine.distances.registry import METRICS, SYNONYMS
 from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.errors import VecinosError, check_choice, counted, notice, spelled, suggestion
+from vecinos.language import _, pgettext
 from vecinos.model.options import Options
 from vecinos.model.weights import WEIGHTINGS
 
@@ -134,13 +135,25 @@ def report_scaling(asked: Any, parameters: Parameters, schema: Schema, data: Par
     """Say what the scaling that was `asked` for came to, if it is not the standard one."""
     could_be_scaled = not METRICS[parameters.metric].kind.ignores_linear_scaling
     if isinstance(asked, str) and asked == "auto" and parameters.scale is None and could_be_scaled:
-        why = "every row has length 1"
-        if spoilt := METRICS[parameters.metric].kind.spoilt_by_scaling:
-            why = (
-                f"scaling would change the {spoilt} that the {parameters.metric} distance measures"
-            )
         option = spelled("scale='standard'", "--scale standard")
-        notice(f"the columns are not scaled, since {why}; to scale them, pass {option}")
+        if spoilt := METRICS[parameters.metric].kind.spoilt_by_scaling:
+            notice(
+                _(
+                    "the columns are not scaled, since scaling would change the {measured} that "
+                    "the {metric} distance measures; to scale them, pass {option}",
+                    measured=spoilt,
+                    metric=pgettext("metric", parameters.metric),
+                    option=option,
+                )
+            )
+        else:
+            notice(
+                _(
+                    "the columns are not scaled, since every row has length 1; to scale them, "
+                    "pass {option}",
+                    option=option,
+                )
+            )
     for at in parameters.used.tolist() if SCALINGS[parameters.scale].skips_wild_cells else ():
         if schema.columns[at].wild:
             found = data.reduce(_wild_rows, Dataset.concatenate, at=at)

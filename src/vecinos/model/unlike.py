@@ -16,6 +16,7 @@ from vecinos.data.schema import Column
 from vecinos.engine.search.nearest import nearest_rows
 from vecinos.engine.search.neighbors import Neighbors, Visit
 from vecinos.engine.search.threads import slices
+from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.aggregators import make_aggregator
 from vecinos.model.findings import Finding
@@ -62,7 +63,7 @@ def _neighborhoods(index: LocalIndex, threads: int) -> _Neighborhoods:
     """From one search of every row."""
     count = len(index.dataset)
     found = _Neighborhoods(*np.zeros((3, count)))
-    with progress.task("Checking rows", count) as advance:
+    with progress.task(N_("Checking rows"), count) as advance:
 
         def measure(rows: np.ndarray, neighbors: Neighbors) -> None:
             found.distances[rows] = _mean_of_the_nearest(neighbors)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vecinos.engine.search.neighbors import ROUNDING, Neighbors
+from vecinos.language import N_
 
 # As in R's kknn, a voter that ties with neighbour k + 1 keeps a sliver of weight.
 _FARTHEST = 1 - 1e-6
@@ -70,11 +71,11 @@ def _rank(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
 
 
 WEIGHTINGS = {
-    "uniform": Weighting(_uniform, "every neighbour alike", depends_on_k=False),
-    "distance": Weighting(_inverse_distance, "1 / d", depends_on_k=False),
-    "triangular": Weighting(_triangular, "1 - d/h, with h the distance of neighbour k + 1"),
-    "quadratic": Weighting(_quadratic, "(1 - d/h)²"),
-    "epanechnikov": Weighting(_epanechnikov, "1 - (d/h)²"),
-    "gaussian": Weighting(_gaussian, "the normal density, narrower as k grows"),
-    "rank": Weighting(_rank, "k for the nearest, down to 1 for the farthest"),
+    "uniform": Weighting(_uniform, N_("every neighbour alike"), depends_on_k=False),
+    "distance": Weighting(_inverse_distance, N_("1 / d"), depends_on_k=False),
+    "triangular": Weighting(_triangular, N_("1 - d/h, with h the distance of neighbour k + 1")),
+    "quadratic": Weighting(_quadratic, N_("(1 - d/h)²")),
+    "epanechnikov": Weighting(_epanechnikov, N_("1 - (d/h)²")),
+    "gaussian": Weighting(_gaussian, N_("the normal density, narrower as k grows")),
+    "rank": Weighting(_rank, N_("k for the nearest, down to 1 for the farthest")),
 }

@@ -13,6 +13,7 @@ from vecinos.data.queries import all_blank
 from vecinos.data.sampling import rows_to_score
 from vecinos.engine.search.constrained import Keys, SortedKeys, count_outside_own_group
 from vecinos.engine.search.folds import FoldSearch
+from vecinos.language import _
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
 from vecinos.model.aggregators import make_aggregator
@@ -209,7 +210,9 @@ class LocalCrossValidator(CrossValidator):
             aggregator = make_aggregator(parameters, dataset.schema.y, targets, len(ks))
             return aggregator.collect(search, blank[test], ks, test if train is None else None)
 
-        with progress.task("Tuning", sum(len(plan.test_rows[n]) for n in fold_indices)) as advance:
+        with progress.task(
+            _("Tuning"), sum(len(plan.test_rows[n]) for n in fold_indices)
+        ) as advance:
             for fold_index in fold_indices:
                 train = (
                     splits[fold_index].training_rows(len(dataset))

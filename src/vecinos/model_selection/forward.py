@@ -8,6 +8,7 @@ import numpy as np
 from vecinos.data.dataset import Dataset
 from vecinos.data.folds import Folds, Split
 from vecinos.errors import VecinosError, counted, listing, notice, spelled
+from vecinos.language import _, ngettext
 
 FORWARD_FOLDS = 5
 
@@ -71,7 +72,13 @@ def asked_forward_folds(cv: Any, n_repeats: Any, dataset: Dataset) -> Folds:
     if folds is None:
         raise VecinosError(f"{option} has fewer than two different values, so no row is later")
     if blank := int(np.isnan(time).sum()):
-        notice(f"{counted(blank, 'row has', 'rows have')} no time, and so a place in no fold")
+        notice(
+            ngettext(
+                "{n:,} row has no time, and so a place in no fold",
+                "{n:,} rows have no time, and so a place in no fold",
+                blank,
+            )
+        )
     return _without_held_out_groups(folds, dataset)
 
 
@@ -91,8 +98,12 @@ def _without_held_out_groups(folds: Folds, dataset: Dataset) -> Folds:
     if groups.source == "subject":
         option = spelled("groups", "--group")
         notice(
-            f"earlier rows of a {groups.column!r} vote for its later ones, so the scores are those "
-            f"of subjects who return; for new ones, pass it as {option} too"
+            _(
+                "earlier rows of a {column!r} vote for its later ones, so the scores are those of "
+                "subjects who return; for new ones, pass it as {option} too",
+                column=groups.column,
+                option=option,
+            )
         )
         return folds
     codes, splits = groups.codes, []

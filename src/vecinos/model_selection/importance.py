@@ -12,6 +12,7 @@ from vecinos.data.sampling import sample_rows
 from vecinos.display import Shown
 from vecinos.engine.search.threads import slices
 from vecinos.errors import VecinosError, check_choice
+from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import SCORES, score_name, scores_for
 from vecinos.model.auto.learning import learn
@@ -96,7 +97,7 @@ def column_importance(
 
     random, by_fold = np.random.default_rng(random_state), []
     columns = np.repeat(np.arange(len(used)), n_repeats)
-    with progress.task("Shuffling columns", None):
+    with progress.task(N_("Shuffling columns"), None):
         for fitted, rows in parts:
             by_fold.append(
                 rows.beside(_shuffled(fitted, model.decision, rows.queries, columns, random))

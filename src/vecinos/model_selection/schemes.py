@@ -11,6 +11,7 @@ from vecinos.data.dataset import Dataset, Groups
 from vecinos.data.folds import Folds, Split, splits_by_label
 from vecinos.data.notices import report_groups
 from vecinos.errors import VecinosError, counted, listing, notice, spelled
+from vecinos.language import N_, _
 from vecinos.model_selection.forward import asked_forward_folds
 
 FOLDS, REPEATS, BOOTSTRAPS = 10, 5, 25
@@ -75,6 +76,16 @@ def _drawn_folds(cv: Any, n_repeats: Any, units: "_Units") -> Folds:
     )
 
 
+def _small_classes(labels: list[Any], target: str, n_rows: int) -> str:
+    """Only an error tells of a single row."""
+    values = {"labels": listing(labels), "target": target, "n": n_rows}
+    if len(labels) == 1:
+        said = N_("class {labels} of {target} has only {n:,} rows", **values)
+    else:
+        said = N_("each of the classes {labels} of {target} has only {n:,} rows", **values)
+    return said if n_rows > 1 else said.removesuffix("s")
+
+
 class _Units:
     """Rows, or whole groups of them, in strata: the classes, or quantiles of a numeric target."""
 
@@ -120,7 +131,7 @@ class _Units:
 
     def deal(self, folds: int, repeats: int) -> Folds:
         splits = []
-        for _ in range(repeats):
+        for _repeat in range(repeats):
             order = self._shuffled()
             splits += [Split(self._holding_out(order[fold::folds])) for fold in range(folds)]
         times = f", repeated {repeats} times" if repeats > 1 else ""
@@ -137,23 +148,23 @@ class _Units:
             )
         self.require_two()
         folds = min(folds, len(self.sizes)) if self.grouped else folds
-        most, cause = self.rows // 2, f"the table has only {self.rows} rows"
+        most = self.rows // 2
+        cause: str = N_("the table has only {n:d} rows", n=self.rows)
         if self.target.labels is not None:
             sizes, labels = np.bincount(self.y), self.target.labels
             single = [label for label, size in zip(labels, sizes, strict=True) if size == 1]
             if single and sizes.max() > 1:
                 notice(
-                    f"only one row of {self.target.called} is {listing(single)}: too few to both "
-                    "learn from and test on, so such a row is always missed when it is held out"
+                    _(
+                        "only one row of {target} is {labels}: too few to both learn from and test "
+                        "on, so such a row is always missed when it is held out",
+                        target=self.target.called,
+                        labels=listing(single),
+                    )
                 )
             most = int(sizes[sizes > 1].min(initial=sizes.max()))
             rarest = [label for label, size in zip(labels, sizes, strict=True) if size == most]
-            named = (
-                f"class {listing(rarest)}"
-                if len(rarest) == 1
-                else f"each of the classes {listing(rarest)}"
-            )
-            cause = f"{named} of {self.target.called} has only {counted(most, 'row')}"
+            cause = _small_classes(rarest, self.target.called, most)
         elif folds <= self.rows and most >= FOLDS:
             return folds
         if most < 2:
@@ -164,7 +175,14 @@ class _Units:
                 else f"{cause}, too few for cross-validation"
             )
         if most < folds:
-            notice(f"{cause}, so {most} folds are used and not {folds}")
+            notice(
+                _(
+                    "{cause}, so {n:d} folds are used and not {asked:d}",
+                    cause=cause,
+                    n=most,
+                    asked=folds,
+                )
+            )
         return min(folds, most)
 
     def hold_out(self, share: float, repeats: int) -> Folds:
@@ -177,7 +195,7 @@ class _Units:
             )
         evenly = ((np.arange(count) + 0.5) * len(self.sizes) / count).astype(int)
         splits = []
-        for _ in range(repeats):
+        for _repeat in range(repeats):
             order = self.random.permutation(len(self.sizes))
             splits.append(
                 Split(

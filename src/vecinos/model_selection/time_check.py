@@ -13,8 +13,8 @@ from vecinos.data.checks import LEAST_ROWS
 from vecinos.data.names import is_birth_name
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Schema
-from vecinos.display import figure
 from vecinos.errors import notice, spelled
+from vecinos.language import _
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import SCORES
 from vecinos.model.cv_result import CVResult, TimeCheck
@@ -92,12 +92,14 @@ def _is_clearly_worse(one: Predictions, other: Predictions) -> bool:
 
 def _report(check: TimeCheck) -> None:
     if check.is_headline:
-        option = spelled("give a number of folds", "pass --folds 10")
-        advice = f"the scores shown are those on later rows (for the others, {option})"
+        how = spelled(_("give a number of folds"), _("pass {option}", option="--folds 10"))
+        advice = _(
+            "the scores shown are those on later rows (for the others, {advice})", advice=how
+        )
     else:
-        option = spelled(f"fit with time={check.column!r}", f"pass --time {check.column!r}")
-        advice = f"if the model is to predict later rows, {option}"
-    notice(
-        f"{SCORES[check.scoring].label} is {figure(check.forward_score)} on later rows, in the "
-        f"order of {check.column!r}, against {figure(check.random_score)} on random folds; {advice}"
-    )
+        how = spelled(
+            _("fit with {option}", option=f"time={check.column!r}"),
+            _("pass {option}", option=f"--time {check.column!r}"),
+        )
+        advice = _("if the model is to predict later rows, {advice}", advice=how)
+    notice(f"{check.described(repr(check.column))}; {advice}")

@@ -9,6 +9,7 @@ import numpy as np
 
 from vecinos.data.schema import Target
 from vecinos.errors import VecinosError, check_choice, notice, spelled
+from vecinos.language import _
 from vecinos.metrics.scores import score_name, scores_for
 from vecinos.model.cv_result import Candidate, CVResult, ScoreTable
 from vecinos.model.decision import Decision, check_threshold, decide
@@ -102,8 +103,12 @@ def report_choice(result: CVResult) -> None:
     resampling, table = result.resampling, result.table
     if resampling.n_rows_scored < resampling.n_rows:
         notice(
-            f"scoring a seeded sample of {resampling.n_rows_scored:,} of the "
-            f"{resampling.n_rows:,} rows, each against its whole training fold"
+            _(
+                "scoring a seeded sample of {sample:,} of the {n:,} rows, each against its whole "
+                "training fold",
+                sample=resampling.n_rows_scored,
+                n=resampling.n_rows,
+            )
         )
     best = table.best(result.scoring)
     # The summary always tells of it; a notice is for when it makes a difference.
@@ -113,9 +118,13 @@ def report_choice(result: CVResult) -> None:
     ):
         option = spelled("scoring='roc_auc'", "--scoring roc_auc")
         notice(
-            f"k = {table.candidates[best].n_neighbors} has the best ROC AUC, but a Brier score "
-            f"over 10% above the best, so k = {result.candidate.n_neighbors} is chosen; for the "
-            f"best AUC alone, pass {option}"
+            _(
+                "k = {best} has the best ROC AUC, but a Brier score over 10% above the best, so "
+                "k = {chosen} is chosen; for the best AUC alone, pass {option}",
+                best=table.candidates[best].n_neighbors,
+                chosen=result.candidate.n_neighbors,
+                option=option,
+            )
         )
 
 

@@ -15,7 +15,8 @@ from vecinos.data.queries import all_blank
 from vecinos.data.sampling import count_to_score, evenly, rows_to_score
 from vecinos.data.schema import Schema
 from vecinos.engine.search.constrained import Keys, count_outside_own_group
-from vecinos.errors import VecinosError, counted, notice
+from vecinos.errors import VecinosError, notice
+from vecinos.language import N_, ngettext
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
 from vecinos.model.auto.learning import learn, vote_on_held_out
@@ -43,9 +44,14 @@ OUTER_FOLDS = 5
 def report_unscored(keys: Keys | None, parameters: Parameters, schema: Schema) -> None:
     if keys and (alone := int((count_outside_own_group(keys) == 0).sum())):
         notice(
-            f"{counted(alone, 'training row has', 'training rows have')} no other with "
-            f"{parameters.constraints.described(schema)}; a held-out row with no eligible "
-            "neighbour is not scored"
+            ngettext(
+                "{n:,} training row has no other with {constraints}; a held-out row with no "
+                "eligible neighbour is not scored",
+                "{n:,} training rows have no other with {constraints}; a held-out row with no "
+                "eligible neighbour is not scored",
+                alone,
+                constraints=parameters.constraints.described(schema),
+            )
         )
 
 
@@ -81,7 +87,7 @@ def learning_again(
     weights = column_weights(None, schema, model.parameters.constraints)
     start = replace(model.parameters, column_weights=weights)
     voted, decided = [], []
-    with progress.task("Scoring outer folds", folds.count) as advance:
+    with progress.task(N_("Scoring outer folds"), folds.count) as advance:
         for train, test in folds:
             if len(rows := test[is_scored[test]]):
                 fitted, _ = learn(

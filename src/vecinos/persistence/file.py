@@ -12,6 +12,7 @@ from vecinos.atomic import located, replacing
 from vecinos.data.dataset import Dataset
 from vecinos.data.schema import Schema
 from vecinos.errors import VecinosError, listing, notice, spelled
+from vecinos.language import _
 from vecinos.model.auto.adjusted import Learned
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
@@ -60,15 +61,27 @@ def _report_identifiers(dataset: Dataset, kept: list[int]) -> None:
     others = [names[at] for at in dataset.schema.identifiers if at not in kept]
     if dataset.row_names is not None and dataset.row_names.dtype == object:
         notice(
-            "the model file keeps the labels of the frame's index, to name the neighbours; to do "
-            "without them, fit on X.reset_index(drop=True)"
+            _(
+                "the model file keeps the labels of the frame's index, to name the neighbours; to "
+                "do without them, fit on X.reset_index(drop=True)"
+            )
         )
-    if kept:
-        option = spelled("declare it an identifier in column_types", "pass it to --identifier")
+    columns = listing(names[at] for at in kept)
+    if kept and others:
+        advice = spelled(
+            _("declare it an identifier in column_types"), _("pass it to --identifier")
+        )
         notice(
-            f"the model file keeps {listing(names[at] for at in kept)}, to name the neighbours"
-            + (f", and not {listing(others)}; to keep another, {option}" if others else "")
+            _(
+                "the model file keeps {columns}, to name the neighbours, and not {others}; to keep "
+                "another, {advice}",
+                columns=columns,
+                others=listing(others),
+                advice=advice,
+            )
         )
+    elif kept:
+        notice(_("the model file keeps {columns}, to name the neighbours", columns=columns))
 
 
 def is_model_file(path: str | os.PathLike[str]) -> bool:

@@ -10,9 +10,11 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import ScalarFormatter
 
 from vecinos.display import as_text
 from vecinos.errors import VecinosError
+from vecinos.language import current, held_to, number, with_marks
 
 # Set on each text, because rcParams are everybody's. Otherwise `$a_$` is a broken formula.
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -20,7 +22,7 @@ WIDTH = 5.2  # inches: ten-point text is still legible when this is shrunk to a 
 LINE = 0.17  # inches for a line of small text
 SMALL = 9
 _DPI = 150
-_LETTERS_AN_INCH = 14
+_LETTERS_AN_INCH, _TITLE_LETTERS_AN_INCH = 14, 10.5
 _LEGEND_LETTERS = 62
 _MOST_LINES = 4
 
@@ -32,15 +34,32 @@ class OwnAxes(Axes):
         return as_png(self), {"width": round(96 * figure_of(self).get_figwidth())}
 
 
+class NumberTicks(ScalarFormatter):
+    """In the language of the plot, which may no longer be the current one when it is drawn."""
+
+    def __init__(self) -> None:
+        super().__init__(useOffset=False, useMathText=False, useLocale=False, usetex=False)
+        self.set_powerlimits((-5, 9))
+        self._language = current().tag
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        whole, point, decimals = super().__call__(x, pos).partition(".")
+        with held_to(self._language):
+            return with_marks(re.sub(r"(?<=\d)(?=(\d{3})+$)", ",", whole) + point + decimals)
+
+
 def axes(given: Axes | None, height: float = 4.0, width: float = WIDTH) -> Axes:
-    """The user's axes as they are, or new ones of this size in inches."""
-    if given is not None:
-        if not isinstance(given, Axes):
-            raise VecinosError(f"ax must be one Matplotlib Axes; got a {type(given).__name__}")
-        return given
-    ax = Figure((width, height), _DPI, layout="constrained").add_subplot(axes_class=OwnAxes)
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.tick_params(labelsize=SMALL)
+    """The user's axes, or new ones of this size in inches."""
+    if not isinstance(given, Axes | None):
+        raise VecinosError(f"ax must be one Matplotlib Axes; got a {type(given).__name__}")
+    ax = given
+    if ax is None:
+        ax = Figure((width, height), _DPI, layout="constrained").add_subplot(axes_class=OwnAxes)
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.tick_params(labelsize=SMALL)
+    for axis in (ax.xaxis, ax.yaxis):
+        if axis.isDefault_majfmt and axis.get_scale() == "linear":
+            axis.set_major_formatter(NumberTicks())
     return ax
 
 
@@ -71,7 +90,7 @@ def wrapped(value: object, letters: int) -> str:
 
 def amount(value: float) -> str:
     """Four digits or so, at a glance."""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:#.4g}"
+    return number(value, ",.0f" if 1000 <= abs(value) < 1e12 else "#.4g")
 
 
 def line_count(texts: Sequence[str]) -> int:
@@ -81,12 +100,16 @@ def line_count(texts: Sequence[str]) -> int:
 
 def caption(ax: Axes, title: str, note: str, x: str, y: str = "", inches: float = 4.3) -> None:
     """A title over a note that is at most `inches` wide, and the names of the axes."""
+    # As the label of an axis at the top, the note stays clear of any title that a user sets.
+    above = ax.secondary_xaxis("top")
+    above.tick_params(which="both", top=False, labeltop=False)
+    above.spines["top"].set_visible(False)
     note = textwrap.fill(as_text(note), int(inches * _LETTERS_AN_INCH))
-    pad = 9 + 1.25 * SMALL * line_count([note])
-    ax.set_title(title, loc="left", fontsize=11, fontweight="bold", pad=pad, **AS_TYPED)
-    above: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
-    ax.annotate(note, (0, 1), (0, 5), va="bottom", size=SMALL, alpha=0.75, **above, **AS_TYPED)
-    ax.set_xlabel(wrapped(x, 55), **AS_TYPED)
+    above.set_xlabel(note, size=SMALL, alpha=0.75, labelpad=5, **AS_TYPED)
+    ax.set_title(
+        textwrap.fill(title, int(inches * _TITLE_LETTERS_AN_INCH)), fontsize=11, fontweight="bold"
+    )
+    ax.set_xlabel(wrapped(x, int(inches * 13)), **AS_TYPED)
     ax.set_ylabel(wrapped(y, 42), **AS_TYPED)
 
 

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from scipy.stats import binomtest
 
 from vecinos.errors import VecinosError
+from vecinos.language import _, number
 from vecinos.metrics.counts import ratio
 from vecinos.metrics.curves import Ranked
 from vecinos.metrics.predictions import Predictions
@@ -66,24 +67,24 @@ def roc_curve(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = No
     entries: list[tuple[Artist, str]] = []
     for at, colour in zip(named, COLOURS, strict=False):
         (line,) = ax.plot(*_roc_points(found, at), color=colour, zorder=3)
-        entries.append((line, f"{labels[at]} (AUC {areas[at]:.3f})"))
+        entries.append((line, f"{labels[at]} (AUC {number(areas[at], '.4f')})"))
     if others := [at for at in areas if at not in named]:
         lines = [ax.plot(*_roc_points(found, at), color=MUTED, linewidth=1)[0] for at in others]
-        entries.append((lines[0], f"{len(others):,} more, none lower"))
+        entries.append((lines[0], _("{n:,} more, none lower", n=len(others))))
     if found.n_outputs == 2:
         rates = 1 - found.counts.specificity(), found.counts.sensitivity()
         (dot,) = ax.plot(*(rate[found.positive] for rate in rates), "o", color=ACCENT, zorder=4)
-        entries.append((dot, "The model's predictions"))
+        entries.append((dot, _("The model's predictions")))
     else:
-        rows += "; each class against the rest"
+        rows += "; " + _("each class against the rest")
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    canvas.caption(ax, "ROC curve", rows, "False alarms (1 - specificity)", "Sensitivity")
-    canvas.legend(ax, [*entries, (diagonal(ax), "Guessing")])
+    canvas.caption(ax, _("ROC curve"), rows, _("False alarms (1 - specificity)"), _("Sensitivity"))
+    canvas.legend(ax, [*entries, (diagonal(ax), _("Guessing"))])
     return ax
 
 
 def _roc_points(found: Predictions, at: int) -> tuple[np.ndarray, np.ndarray]:
-    _, called, hits = Ranked(found.y == at, found.estimates[:, at], found.weights).cuts()
+    called, hits = Ranked(found.y == at, found.estimates[:, at], found.weights).cuts()[1:]
     alarms = called - hits
     return np.append(0, alarms / alarms[-1]), np.append(0, hits / hits[-1])
 
@@ -114,10 +115,10 @@ def calibration(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = 
     evaluation, labels, rows = _evaluation(source, X, y)
     found = evaluation.predictions
     if found.n_outputs == 2:
-        about = labels[found.positive]
+        about = _("Predicted probability of {label}", label=labels[found.positive])
         proba, events = found.estimates[:, found.positive], found.y == found.positive
     else:
-        about = "the likeliest class"
+        about = _("Predicted probability of the likeliest class")
         proba, events = found.estimates.max(axis=1), found.estimates.argmax(axis=1) == found.y
     # The bins span the probabilities that occur, which for a rare class are all small.
     bins = np.minimum(proba * (_BINS / (proba.max() or 1)) + 1e-9, _BINS - 1).astype(int)
@@ -135,9 +136,8 @@ def calibration(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = 
     ax.vlines(promised, low, high, color=MAIN, alpha=0.45)
     limits = np.array([-0.02, 1.02]) * max(promised.max(), high.max())
     ax.set(xlim=limits, ylim=limits)
-    names = f"Predicted probability of {about}", "Share of rows where it came true"
-    canvas.caption(ax, "Calibration", rows, *names)
-    canvas.legend(ax, [(line, "Observed, with 95% interval"), (diagonal(ax), "Perfect")])
+    canvas.caption(ax, _("Calibration"), rows, about, _("Share of rows where it came true"))
+    canvas.legend(ax, [(line, _("Observed, with 95% interval")), (diagonal(ax), _("Perfect"))])
     return ax
 
 
@@ -169,7 +169,9 @@ def confusion(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = No
     mistakes = actual + matrix.counts.sum(axis=1) - 2 * hits
     kept = np.sort(np.argsort(-mistakes, kind="stable")[:_MOST_CLASSES_IN_A_MATRIX])
     if len(kept) < len(labels):
-        rows += f"; the {len(kept)} most confused of {len(labels):,} classes"
+        rows += "; " + _(
+            "the {shown} most confused of {n:,} classes", shown=len(kept), n=len(labels)
+        )
     counts = matrix.counts[np.ix_(kept, kept)]
     shades = np.nan_to_num(ratio(counts, actual[kept]))
     across, down = _matrix_names([matrix.labels[at] for at in kept])
@@ -192,8 +194,8 @@ def confusion(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = No
     canvas.name_ticks(ax.yaxis, down)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    note = f"{rows}; darker is more of the actual class"
-    canvas.caption(ax, "Confusion matrix", note, "Actual", "Predicted", inches=side)
+    note = f"{rows}; " + _("darker is more of the actual class")
+    canvas.caption(ax, _("Confusion matrix"), note, _("Actual"), _("Predicted"), inches=side)
     return ax
 
 
@@ -204,7 +206,7 @@ def _matrix_names(labels: list[Any]) -> tuple[list[str], list[str]]:
     words = [word for name in names for word in name.split()]
     if max(map(len, words), default=0) <= room and max(map(len, names)) <= 3 * room:
         return [canvas.wrapped(n, room) for n in names], [canvas.wrapped(n, 20) for n in names]
-    numbers = [str(number) for number in range(1, len(names) + 1)]
+    numbers = [str(at + 1) for at in range(len(names))]
     letters = 20 if len(names) <= 5 else 34
     return numbers, [
         f"{canvas.wrapped(name, letters)} ({n})" for name, n in zip(names, numbers, strict=True)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from vecinos.errors import VecinosError, counted
+from vecinos.errors import VecinosError
+from vecinos.language import _, ngettext
 from vecinos.metrics.scores import SCORES
 from vecinos.model.fitted import fitted_model
 from vecinos.model_selection.importance import Importance, column_importance
@@ -41,8 +42,8 @@ def column_weights(model: Any, *, most: int = 20, ax: Axes | None = None) -> Axe
     used = np.argsort(-weights, kind="stable")[: len(model.parameters.used)]
     ax, note = _bars([model.schema.names[at] for at in used], weights[used], None, most, ax)
     if ignored := len(weights) - len(used):
-        note += f"; {ignored:,} more ignored"
-    canvas.caption(ax, "Column weights", note, "Weight in the distance", inches=_BAR_INCHES)
+        note += "; " + ngettext("{n:,} more ignored", "{n:,} more ignored", ignored)
+    canvas.caption(ax, _("Column weights"), note, _("Weight in the distance"), inches=_BAR_INCHES)
     return ax
 
 
@@ -71,10 +72,17 @@ def importance(source: Any, *, most: int = 20, ax: Axes | None = None) -> Axes:
     if not isinstance(source, Importance):
         source = column_importance(source)
     ax, note = _bars(source.columns, source.mean, source.deviation, most, ax)
-    note += f", on {counted(source.n_rows, 'row')}; ±1\N{NO-BREAK SPACE}SD"
+    note = ngettext(
+        "{columns}, on {n:,} row", "{columns}, on {n:,} rows", source.n_rows, columns=note
+    )
+    note += "; ±1\N{NO-BREAK SPACE}" + _("SD")
     score = SCORES[source.scoring]
-    loss = f"{score.label} {'lost' if score.direction > 0 else 'added'} by shuffling"
-    canvas.caption(ax, "Column importance", note, loss, inches=_BAR_INCHES)
+    loss = (
+        _("{score} lost by shuffling", score=score.label)
+        if score.direction > 0
+        else _("{score} added by shuffling", score=score.label)
+    )
+    canvas.caption(ax, _("Column importance"), note, loss, inches=_BAR_INCHES)
     return ax
 
 
@@ -92,8 +100,9 @@ def _bars(
     ax.barh(range(len(shown)), lengths[:most], 0.7, xerr=errors, color=MAIN, error_kw=whiskers)
     ax.axvline(0, color=INK, linewidth=0.8)
     ax.set_ylim(len(shown) - 0.4, -0.6)
-    ax.locator_params(axis="x", nbins=5)
+    ax.locator_params(axis="x", nbins=4)
     canvas.name_ticks(ax.yaxis, shown)
     ax.tick_params(axis="y", length=0)
-    columns = counted(len(names), "column")
-    return ax, columns if len(shown) == len(names) else f"The top {len(shown)} of {columns}"
+    if len(shown) < len(names):
+        return ax, _("The top {shown} of {n:,} columns", shown=len(shown), n=len(names))
+    return ax, ngettext("{n:,} column", "{n:,} columns", len(names))

@@ -18,7 +18,8 @@ from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import check_k
 
 MOST_LEVELS = 12  # that an axis has room to name
-_RADII_IN_VIEW = 8
+_RADII_SEARCHED, _RADII_IN_VIEW = 8, 1.7
+_VIEW_STEPS = 200
 _QUERIES_AT_ONCE = 5000  # each holds a share for every class
 
 
@@ -108,16 +109,29 @@ class Plane:
         return Neighbourhood(k, voters.rows, radius, self.outcomes(self.query[None], model)[0])
 
     def view(self, widest: Neighbourhood) -> np.ndarray:
-        """(2 columns, low and high). Far rows are left out if they would make it a speck."""
-        near = self._row_distances <= _RADII_IN_VIEW * widest.radius
-        places = np.vstack([self.places[near], self.query[self.drawn]])
+        """(2 columns, low and high): close enough to the neighbourhood to count its voters."""
+        voters = self.places[widest.rows]
+        if len(self.query) > 2:
+            return self._around(voters, margin=0.2)
+        # A distance has no formula for its outline, so a grid over the nearer rows finds it.
+        wide = self._around(
+            self.places[self._row_distances <= _RADII_SEARCHED * widest.radius], 0.05
+        )
+        cells = self.grid(wide, _VIEW_STEPS)[2]
+        near = cells[self.distances(cells) <= _RADII_IN_VIEW * widest.radius]
+        return self._around(np.vstack([near[:, self.drawn], voters]), margin=0.03)
+
+    def _around(self, places: np.ndarray, margin: float) -> np.ndarray:
+        """Limits that hold these places and the point, with a share of their range to spare."""
         limits = []
-        for column, cells in zip(self.columns, places.T, strict=True):
+        for column, cells in zip(
+            self.columns, np.vstack([places, self.query[self.drawn]]).T, strict=True
+        ):
             if 0 < len(column.levels) <= MOST_LEVELS:
                 cells = np.append(cells, [0, len(column.levels) - 1])
             low, high = np.nanmin(cells), np.nanmax(cells)
-            margin = 0.5 if column.levels or low == high else 0.05 * (high - low)
-            limits.append([low - margin, high + margin])
+            spare = 0.5 if column.levels or low == high else margin * (high - low)
+            limits.append([low - spare, high + spare])
         return np.array(limits)
 
     def grid(self, view: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """The textbook's picture: a new point and its neighbourhoods, over the decision regions."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,19 +11,24 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
-from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Column
-from vecinos.errors import counted
+from vecinos.display import as_text
+from vecinos.errors import first_few
+from vecinos.language import _, ngettext, number
 from vecinos.model.fitted import fitted_model
 from vecinos.plots import canvas
+from vecinos.plots.dots import Dots
 from vecinos.plots.palette import COLOURS, INK, MARKERS, MUTED
 from vecinos.plots.plane import MOST_LEVELS, Neighbourhood, Plane, rows_of
+from vecinos.text.phrases import distance_name
 
 _REGION_STEPS, _OUTLINE_STEPS = 200, 500
-_MOST_DOTS = 3000
 _MOST_CLASSES = 20
 _SHADE = 0.2
+_VOTER, _OTHER = 7, 4.5  # the widths of dots, in points
+_MOST_TALLIED = 4
 
 Entry = tuple[Artist, str]
 
@@ -65,38 +71,47 @@ def neighbourhoods(
     found = plane.neighbourhoods(ks)
     view = plane.view(found[-1])
     regions = plane.outcomes(plane.grid(view, _REGION_STEPS)[2]).reshape(_REGION_STEPS, -1)
-    inside = np.flatnonzero(((plane.places >= view[:, 0]) & (plane.places <= view[:, 1])).all(1))
-    voters = np.intersect1d(found[-1].rows, inside)
-    rows = np.union1d(*(some[sample_rows(len(some), _MOST_DOTS)] for some in (inside, voters)))
+    dots = Dots.of(plane, found[-1].rows, view)
 
-    ax = canvas.axes(ax, 4.8)
+    ax = canvas.axes(ax, 5.0)
     paint = _paint_values if plane.model.schema.y.labels is None else _paint_classes
-    entries = paint(ax, plane, rows, regions, view)
-    (star,) = ax.plot(*plane.query[plane.drawn], "*", color=INK, mec="white", ms=13, zorder=6)
-    entries.append((star, "New point"))
+    entries = paint(ax, plane, dots, regions, view)
+    for place, votes in zip(dots.places[dots.votes > 1], dots.votes[dots.votes > 1], strict=True):
+        ax.annotate(f"x{number(votes, ',')}", place, (5, 5), textcoords="offset points", zorder=7)
+    (star,) = ax.plot(*plane.query[plane.drawn], "*", color=INK, mec="white", ms=13, zorder=2.5)
+    entries.append((star, _("New point")))
     for neighbourhood, style in zip(found, ("solid", "dashed"), strict=False):
         entries.append(_outline(ax, plane, neighbourhood, view, style))
     ax.set(xlim=view[0], ylim=view[1])
     for axis, column, limits in zip((ax.xaxis, ax.yaxis), plane.columns, view, strict=True):
         _mark_values(axis, column, limits)
+    inches = 3.9 if plane.model.schema.y.has_classes else 3.4  # beside a colour bar
     across, up = (column.name for column in plane.columns)
-    canvas.caption(ax, "A new point and its neighbours", _note(plane, len(rows)), across, up)
+    canvas.caption(ax, _("A new point and its neighbours"), _note(plane, dots), across, up, inches)
     canvas.legend(ax, entries)
     return ax
 
 
-def _note(plane: Plane, rows_drawn: int) -> str:
+def _note(plane: Plane, dots: Dots) -> str:
     parameters = plane.model.parameters
-    note = (
-        f"Shading: the prediction at k = {parameters.n_neighbors}, by {parameters.metric} distance"
-    )
+    vote = {"k": parameters.n_neighbors, "metric": distance_name(parameters)}
     if len(parameters.used) > 2:
-        note += f" on all {len(parameters.used):,} columns, the others held at the point's values"
-    elif not plane.is_whole:
-        note += " on these two columns alone"
-    if rows_drawn < len(plane.places):
-        note += f"; {rows_drawn:,} of {len(plane.places):,} rows drawn"
-    return note
+        shading = _(
+            "Shading: the prediction at k = {k}, by {metric} distance on all {n:,} columns, the "
+            "others held at the point's values.",
+            n=len(parameters.used),
+            **vote,
+        )
+    elif plane.is_whole:
+        shading = _("Shading: the prediction at k = {k}, by {metric} distance.", **vote)
+    else:
+        shading = _(
+            "Shading: the prediction at k = {k}, by {metric} distance on these two columns alone.",
+            **vote,
+        )
+    if (dots.places != plane.places[dots.rows]).any():
+        return f"{shading} " + _("Large dots vote; those that coincide are drawn side by side.")
+    return f"{shading} " + _("Large dots vote.")
 
 
 def _shade(ax: Axes, image: np.ndarray, view: np.ndarray, **style: Any) -> None:
@@ -104,54 +119,53 @@ def _shade(ax: Axes, image: np.ndarray, view: np.ndarray, **style: Any) -> None:
     ax.imshow(image, extent=extent, origin="lower", aspect="auto", interpolation="none", **style)
 
 
-def _commonest_at_each_spot(plane: Plane, rows: np.ndarray) -> np.ndarray:
-    """One row for each spot. Otherwise the class drawn last would hide all the others there."""
-    marks = np.column_stack([plane.places[rows], rows_of(plane.model).dataset.y[rows]])
-    _, firsts, counts = np.unique(marks, axis=0, return_index=True, return_counts=True)
-    ranked = rows[firsts[np.argsort(-counts, kind="stable")]]
-    return ranked[np.unique(plane.places[ranked], axis=0, return_index=True)[1]]
-
-
 def _paint_classes(
-    ax: Axes, plane: Plane, rows: np.ndarray, regions: np.ndarray, view: np.ndarray
+    ax: Axes, plane: Plane, dots: Dots, regions: np.ndarray, view: np.ndarray
 ) -> list[Entry]:
     target = plane.model.schema.y
-    rows = _commonest_at_each_spot(plane, rows)
-    labels, classes = target.classes.tolist(), rows_of(plane.model).dataset.y[rows]
+    labels, classes = target.classes.tolist(), rows_of(plane.model).dataset.y[dots.rows]
     commonest = np.argsort(-np.bincount(classes, minlength=len(labels)), kind="stable")
     named = np.array(target.shown)[np.isin(target.shown, commonest[:_MOST_CLASSES])]
     colours = np.repeat(to_rgba_array(MUTED), len(labels), axis=0)
     colours[named] = np.resize(to_rgba_array(COLOURS), (len(named), 4))
     _shade(ax, colours[regions], view, alpha=_SHADE)
 
-    def dots(chosen: np.ndarray, colour: Any, marker: str) -> Line2D:
-        style: dict[str, Any] = {"color": colour, "ms": 4.5, "mec": "white", "mew": 0.4}
-        return ax.plot(*plane.places[rows[chosen]].T, marker, rasterized=True, **style)[0]
+    def draw(chosen: np.ndarray, colour: Any, marker: str) -> Line2D:
+        others, voters = (
+            dots.places[chosen & some].T for some in (dots.votes == 0, dots.votes > 0)
+        )
+        ax.plot(*others, marker, color=colour, ms=_OTHER, mew=0, alpha=0.6, rasterized=True)
+        return ax.plot(*voters, marker, color=colour, ms=_VOTER, mec=INK, mew=0.7, zorder=6)[0]
 
     entries: list[Entry] = [
-        (dots(classes == at, colours[at], MARKERS[nth % len(MARKERS)]), str(labels[at]))
+        (draw(classes == at, colours[at], MARKERS[nth % len(MARKERS)]), str(labels[at]))
         for nth, at in enumerate(named)
     ]
-    if len(named) < len(labels):
-        rest = counted(len(labels) - len(named), "more class", "more classes")
-        entries.append((dots(~np.isin(classes, named), MUTED, "o"), rest))
+    if unnamed := len(labels) - len(named):
+        rest = ngettext("{n:,} more class", "{n:,} more classes", unnamed)
+        entries.append((draw(~np.isin(classes, named), MUTED, "o"), rest))
     return entries
 
 
 def _paint_values(
-    ax: Axes, plane: Plane, rows: np.ndarray, regions: np.ndarray, view: np.ndarray
+    ax: Axes, plane: Plane, dots: Dots, regions: np.ndarray, view: np.ndarray
 ) -> list[Entry]:
     target = plane.model.schema.y
-    values = rows_of(plane.model).dataset.y[rows]
+    values, votes = rows_of(plane.model).dataset.y[dots.rows], dots.votes > 0
     scale: dict[str, Any] = {
         "cmap": "viridis",
-        "norm": Normalize(*np.quantile(values, [0.01, 0.99])),
+        "norm": Normalize(*np.quantile(values if len(values) else regions, [0.01, 0.99])),
     }
     _shade(ax, regions, view, alpha=2 * _SHADE, **scale)
-    x, y = plane.places[rows].T
-    dots = ax.scatter(x, y, s=18, c=values, ec="white", lw=0.4, rasterized=True, **scale)
-    bar = canvas.figure_of(ax).colorbar(dots, ax=ax, extend="both", aspect=30)
-    bar.set_label(canvas.wrapped(target.name or "Target", 42), **canvas.AS_TYPED)
+    x, y = dots.places.T
+    ax.scatter(x[~votes], y[~votes], _OTHER**2, values[~votes], lw=0, rasterized=True, **scale)
+    voters = ax.scatter(
+        x[votes], y[votes], _VOTER**2, values[votes], ec=INK, lw=0.7, zorder=6, **scale
+    )
+    bar = canvas.figure_of(ax).colorbar(
+        voters, ax=ax, extend="both", aspect=30, format=canvas.NumberTicks()
+    )
+    bar.set_label(canvas.wrapped(target.name or _("Target"), 42), **canvas.AS_TYPED)
     bar.ax.tick_params(labelsize=canvas.SMALL)
     return []
 
@@ -173,17 +187,21 @@ def _outline(ax: Axes, plane: Plane, found: Neighbourhood, view: np.ndarray, sty
         spokes = np.stack(np.broadcast_arrays(plane.query[plane.drawn], ends, np.nan), axis=1)
         line["linewidth"] = 1.3 if style == "solid" else 0.7
         ax.plot(*spokes.reshape(-1, 2).T, zorder=1.5, **line)
+    return Line2D([], [], **line), _result(plane, found, int(blank.sum()))
 
+
+def _result(plane: Plane, found: Neighbourhood, n_blank: int) -> str:
+    """What a neighbourhood predicts, and for classes the count of its voters."""
+    remarks = [_("{n:,} rows with ties", n=len(found.rows))] * (len(found.rows) > found.k)
+    remarks += [_("{n:,} blank here", n=n_blank)] * bool(n_blank)
+    k = f"k = {found.k} ({', '.join(remarks)})" if remarks else f"k = {found.k}"
     target = plane.model.schema.y
-    outcome = (
-        canvas.amount(found.outcome)
-        if target.labels is None
-        else target.classes[int(found.outcome)]
-    )
-    remarks = [f"{len(found.rows):,} rows with ties"] * (len(found.rows) > found.k)
-    remarks += [f"{blank.sum():,} blank here"] * bool(blank.any())
-    aside = f" ({', '.join(remarks)})" if remarks else ""
-    return Line2D([], [], **line), f"k = {found.k}{aside} predicts {outcome}"
+    if not target.has_classes:
+        return _("{k} predicts {outcome}", k=k, outcome=canvas.amount(found.outcome))
+    votes = Counter(target.classes[rows_of(plane.model).dataset.y[found.rows]].tolist())
+    tally = [f"{label}: {number(count, ',')}" for label, count in votes.most_common()]
+    said = _("{k} predicts {outcome}", k=k, outcome=target.classes[int(found.outcome)])
+    return f"{said} ({as_text(first_few(tally, _MOST_TALLIED))})"
 
 
 def _mark_values(axis: Axis, column: Column, limits: np.ndarray) -> None:
@@ -193,6 +211,8 @@ def _mark_values(axis: Axis, column: Column, limits: np.ndarray) -> None:
         names = [canvas.wrapped(column.levels[at], max(6, 48 // len(codes))) for at in codes]
         axis.set_ticks(codes, names, **canvas.AS_TYPED)
     elif column.unit == "date":  # days since 1970, as Matplotlib's are
-        locator = dates.AutoDateLocator(maxticks=7)
+        locator = dates.AutoDateLocator(minticks=2, maxticks=5)
         axis.set_major_locator(locator)
-        axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        axis.set_major_formatter(dates.AutoDateFormatter(locator))  # in digits, for any language
+    else:
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

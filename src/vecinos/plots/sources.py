@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from vecinos.errors import VecinosError, counted
+from vecinos.errors import VecinosError
+from vecinos.language import _, ngettext
 from vecinos.model.evaluation import Evaluation, evaluate
 from vecinos.model.fitted import fitted_model
 from vecinos.model_selection.predicting import evaluate_held_out
@@ -21,9 +22,9 @@ def evaluation_of(source: Any, X: Any, y: Any) -> Evaluation:
 
 
 def rows_scored(evaluation: Evaluation) -> str:
-    known = evaluation.n_training_rows
-    if evaluation.optimistic and known < evaluation.n_rows:
-        return f"Optimistic: {known:,} of {evaluation.n_rows:,} are training rows"
+    known, n_rows = evaluation.n_training_rows, evaluation.n_rows
+    if evaluation.optimistic and known < n_rows:
+        return _("Optimistic: {known:,} of {n:,} are training rows", known=known, n=n_rows)
     if evaluation.optimistic:
-        return f"Optimistic: {counted(evaluation.n_rows, 'training row')}"
-    return counted(evaluation.n_rows, "held-out row")
+        return ngettext("Optimistic: {n:,} training row", "Optimistic: {n:,} training rows", n_rows)
+    return ngettext("{n:,} held-out row", "{n:,} held-out rows", n_rows)

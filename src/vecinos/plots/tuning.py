@@ -8,13 +8,16 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cbook import boxplot_stats
 
+from vecinos.display import figure, figures
 from vecinos.errors import VecinosError, check_choice
+from vecinos.language import _
 from vecinos.metrics.scores import SCORES
 from vecinos.model.cv_result import CVResult
 from vecinos.model.fitted import FittedKNN, fitted_model
 from vecinos.plots import canvas
 from vecinos.plots.palette import COLOURS, INK, MAIN, MUTED
-from vecinos.text.choices import varied_parameters
+from vecinos.text.choices import setting_name, varied_parameters
+from vecinos.text.resampling import scheme
 
 _MOST_TICKS = 13
 
@@ -30,13 +33,13 @@ def _validated(given: Any) -> tuple[FittedKNN, CVResult]:
 
 
 def _note(model: FittedKNN, result: CVResult, scores: Sequence[str]) -> str:
-    note = result.resampling.description
+    note = scheme(result.resampling)
     if not result.has_spread:
-        note += ": one score, so no spread"
+        note += ": " + _("one score, so no spread")
     # Auto's folds are scored after their own decisions.
     is_adjusted = not (model.decision.is_plain or model.learned)
     if is_adjusted and any(SCORES[name].of_counts for name in scores):
-        note += "; by majority vote, which the model then adjusts"
+        note += "; " + _("by majority vote, which the model then adjusts")
     return note[0].upper() + note[1:]
 
 
@@ -76,26 +79,27 @@ def tuning_curve(model: Any, score: str | None = None, *, ax: Axes | None = None
     for (name, places), colour in zip(lines, COLOURS, strict=False):
         layer = 4 if chosen in places else 3
         (line,) = ax.plot(ks[places], means[places], "o-", color=colour, ms=3.5, zorder=layer)
-        entries.append((line, name or "Mean"))
-    if rest := [places for _, places in lines[len(COLOURS) :]]:
+        entries.append((line, name or _("Mean")))
+    if rest := [line[1] for line in lines[len(COLOURS) :]]:
         muted = [ax.plot(ks[at], means[at], ".-", color=MUTED, lw=1, ms=3)[0] for at in rest]
-        entries.append((muted[0], f"{len(rest):,} more, none better"))
+        entries.append((muted[0], _("{n:,} more, none better", n=len(rest))))
     own = lines[0][1]
     if np.isfinite(spreads[own]).any():
         low, high = (means - spreads)[own], (means + spreads)[own]
         band = ax.fill_between(ks[own], low, high, color=MAIN, alpha=0.15, linewidth=0)
         ax.vlines(ks[own], low, high, color=MAIN, alpha=0.25, linewidth=1)
-        entries.append((band, "± 1 SD" + " of the chosen line" * (len(lines) > 1)))
+        entries.append((band, _("± 1 SD of the chosen line") if len(lines) > 1 else _("± 1 SD")))
     elif len(lines) == 1:
         entries.clear()  # one score is no mean
     ax.axvline(ks[chosen], color=INK, linestyle=":", linewidth=1)
     (ring,) = ax.plot(ks[chosen], means[chosen], "o", color=INK, ms=10, mfc="none", zorder=5)
-    entries.append((ring, f"Chosen: k = {ks[chosen]} ({canvas.amount(means[chosen])})"))
+    entries.append(
+        (ring, _("Chosen: k = {k} ({score})", k=ks[chosen], score=figure(means[chosen])))
+    )
     _mark_ks(ax, np.unique(ks))
     label = SCORES[score].label
-    better = "higher" if SCORES[score].direction > 0 else "lower"
-    names = "Neighbours (k)", f"{label} ({better} is better)"
-    canvas.caption(ax, f"{label} against k", _note(model, result, [score]), *names)
+    names = _("Neighbours (k)"), f"{_(label)} ({_(SCORES[score].better)})"
+    canvas.caption(ax, _("{score} against k", score=label), _note(model, result, [score]), *names)
     canvas.legend(ax, entries)
     return ax
 
@@ -105,7 +109,10 @@ def _lines(result: CVResult, score: str) -> list[tuple[str, list[int]]]:
     varied, signed = varied_parameters(result), result.table.signed_mean(score)
     lines: dict[str, list[int]] = {}
     for at, candidate in enumerate(result.table.candidates):
-        name = ", ".join(getattr(candidate, parameter) or "unscaled" for parameter in varied)
+        name = ", ".join(
+            setting_name(candidate, parameter) if getattr(candidate, parameter) else _("unscaled")
+            for parameter in varied
+        )
         lines.setdefault(name, []).append(at)
     return sorted(
         lines.items(), key=lambda line: (result.chosen not in line[1], -signed[line[1]].max())
@@ -165,12 +172,15 @@ def resamples(model: Any, scores: Sequence[str] | None = None, *, ax: Axes | Non
             ax.plot(at + sideways, values, "o", color=MAIN, ms=4, alpha=0.45, mew=0)
         else:
             ax.plot([at] * len(values), values, "o", color=MAIN, ms=8)
-    means = [canvas.amount(table.mean(name)[result.chosen]) for name in scores]
-    names = [f"{SCORES[name].label}\n{mean}" for name, mean in zip(scores, means, strict=True)]
+    means = figures(table.mean(name)[result.chosen] for name in scores)
+    names = [
+        f"{canvas.wrapped(SCORES[name].label, 48 // len(scores))}\n{mean}"
+        for name, mean in zip(scores, means, strict=True)
+    ]
     canvas.name_ticks(ax.xaxis, names)
     ax.set_xlim(-0.6, len(scores) - 0.4)
-    title = f"Scores over the resamples at k = {table.candidates[result.chosen].n_neighbors}"
-    canvas.caption(ax, title, _note(model, result, scores), "Score, and its mean")
+    title = _("Scores over the resamples at k = {k}", k=result.candidate.n_neighbors)
+    canvas.caption(ax, title, _note(model, result, scores), _("Score, and its mean"))
     return ax
 
 

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from vecinos.display import figure
 from vecinos.errors import VecinosError
+from vecinos.language import _
 from vecinos.plots import canvas
 from vecinos.plots.palette import MAIN, diagonal
 from vecinos.plots.sources import evaluation_of, rows_scored
@@ -54,10 +56,11 @@ def predicted_vs_observed(
         cells = ax.hexbin(
             *pairs, gridsize=60, extent=limits * 2, bins="log", mincnt=1, lw=0.1, rasterized=True
         )
-        canvas.figure_of(ax).colorbar(cells, ax=ax, label="Rows", format="{x:,.0f}")
+        canvas.figure_of(ax).colorbar(cells, ax=ax, label=_("Rows"), format=canvas.NumberTicks())
     ax.set(xlim=limits, ylim=limits)
-    ax.locator_params(nbins=6)
-    note = f"{rows_scored(evaluation)}; RMSE {canvas.amount(scores['rmse'])}, R² {scores['r2']:.3f}"
-    canvas.caption(ax, "Predicted against observed", note, "Observed", "Predicted")
-    canvas.legend(ax, [(diagonal(ax), "Perfect")])
+    ax.locator_params(nbins=5)
+    rmse, r2 = figure(scores["rmse"]), figure(scores["r2"])
+    note = f"{rows_scored(evaluation)}; RMSE {rmse}; R² {r2}"
+    canvas.caption(ax, _("Predicted against observed"), note, _("Observed"), _("Predicted"))
+    canvas.legend(ax, [(diagonal(ax), _("Perfect"))])
     return ax

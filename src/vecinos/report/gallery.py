@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from vecinos import plots
 from vecinos.atomic import located, replacing
 from vecinos.errors import VecinosError
+from vecinos.language import N_
 from vecinos.model.evaluation import Evaluation
 from vecinos.model_selection.importance import Importance
 from vecinos.plots.canvas import as_png
@@ -45,59 +46,67 @@ EXHIBITS = (
         plots.confusion,
         "evaluation",
         _has_classes,
-        "Right answers lie on the diagonal. Each other cell counts one kind of mistake.",
+        N_("Right answers lie on the diagonal. Each other cell counts one kind of mistake."),
     ),
     Exhibit(
         plots.roc_curve,
         "evaluation",
         lambda f: _has_classes(f) and np.ptp(f.evaluation.predictions.y) > 0,
-        "The nearer a curve comes to the top left corner, the more of its class can be found "
-        "with few false alarms.",
+        N_(
+            "The nearer a curve comes to the top left corner, the more of its class can be found "
+            "with few false alarms."
+        ),
     ),
     Exhibit(
         plots.calibration,
         "evaluation",
         _has_classes,
-        "On the dashed line, probabilities can be taken at their word. Below it they are too "
-        "high, and above it too low.",
+        N_(
+            "On the dashed line, probabilities can be taken at their word. Below it they are too "
+            "high, and above it too low."
+        ),
     ),
     Exhibit(
         plots.predicted_vs_observed,
         "evaluation",
         lambda f: not _has_classes(f),
-        "Rows above the dashed line were predicted too high, and rows below it too low.",
+        N_("Rows above the dashed line were predicted too high, and rows below it too low."),
     ),
     Exhibit(
         plots.tuning_curve,
         "model",
         lambda f: f.model.options.is_tuned,
-        "A small k follows the noise, and a large k blurs real differences.",
+        N_("A small k follows the noise, and a large k blurs real differences."),
     ),
     Exhibit(
         plots.resamples,
         "model",
         lambda f: f.model.cv_result is not None and f.model.cv_result.has_spread,
-        "Each dot is one resample of the training rows. A box holds the middle half of them.",
+        N_("Each dot is one resample of the training rows. A box holds the middle half of them."),
     ),
     Exhibit(
         plots.column_weights,
         "model",
         _has_unequal_weights,
-        "The longer its bar, the more a column decides which rows are neighbours.",
+        N_("The longer its bar, the more a column decides which rows are neighbours."),
     ),
     Exhibit(
         plots.importance,
         "importance",
         lambda f: f.importance is not None,
-        "The longer its bar, the more the model relies on a column. Columns that repeat one "
-        "another can each look unimportant.",
+        N_(
+            "The longer its bar, the more the model relies on a column. Columns that repeat one "
+            "another can each look unimportant."
+        ),
     ),
     Exhibit(
         plots.neighbourhoods,
         "model",
         lambda f: not f.model.parameters.constraints and len(numeric_columns(f.model)) >= 2,
-        "How the method works, on two columns: the training rows inside an outline vote for the "
-        "star, an average row.",
+        N_(
+            "How the method works, on two columns: the training rows inside an outline vote for "
+            "the star, an average row."
+        ),
     ),
 )
 

@@ -10,16 +10,20 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 
 from vecinos.atomic import check_writable, replacing
+from vecinos.language import _
 from vecinos.model.evaluation import Evaluation
 from vecinos.model.options import Options
 from vecinos.model_selection.importance import Importance
 from vecinos.plots.canvas import figure_of
 from vecinos.report.findings import Findings
 from vecinos.report.gallery import drawn
+from vecinos.report.overview import about_the_model, about_the_table
+from vecinos.report.statistics import sections
 from vecinos.report.templates import render
 from vecinos.report.verdict import judge
-from vecinos.text.choices import choice_blocks
+from vecinos.text.choices import choice_blocks, two_scores_note
 from vecinos.text.model import column_table, settings_table, title
+from vecinos.text.scores import evaluation_heading
 
 # Text stays text, which can be searched and read aloud, and which the browser has fonts for.
 _SVG_STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "vecinos"}]
@@ -72,12 +76,19 @@ def write_report(
 
 
 def _render(findings: Findings, command: str | None) -> str:
-    model = findings.model
+    model, result = findings.model, findings.model.cv_result
     return render(
         "page.html",
         title=title(model),
         findings=findings,
         verdict=judge(findings.evaluation),
+        about_the_model=about_the_model(model),
+        about_the_table=about_the_table(model),
+        two_scores=two_scores_note(result, findings.evaluation)
+        if result and findings.from_training
+        else [],
+        scores_heading=evaluation_heading(findings.evaluation),
+        sections=sections(findings.evaluation),
         pictures=_pictures(findings),
         settings=[settings_table(model)],
         choices=choice_blocks(model),
@@ -99,7 +110,7 @@ def _pictures(findings: Findings) -> list[Picture]:
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         return [
             Picture(
-                exhibit.plot.__name__, _as_svg(ax), figure_of(ax).get_figwidth(), exhibit.reading
+                exhibit.plot.__name__, _as_svg(ax), figure_of(ax).get_figwidth(), _(exhibit.reading)
             )
             for exhibit, ax in drawn(findings)
         ]

@@ -10,7 +10,8 @@ import polars as pl
 from vecinos.data.cells import Cells, UnusableCell
 from vecinos.data.frames import Frame
 from vecinos.data.queries import all_blank
-from vecinos.errors import VecinosError, notice
+from vecinos.display import as_text
+from vecinos.errors import VecinosError, first_few, notice
 from vecinos.language import _
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.comparables import voter_amounts
@@ -30,7 +31,6 @@ from vecinos.report.script_columns import (
     number_style,
     script_column,
 )
-from vecinos.text.phrases import first_few
 
 _USUAL_TOP, _USUAL_COVERAGE = 10, 0.9
 _CLASSES_SHOWN = 8
@@ -215,7 +215,7 @@ class PredictedRows:
             return {}
         levels: dict[str, int] = {}
         sets = prediction_sets(self.model, self._predictions, self.coverage)
-        texts = (first_few(list(map(str, classes)), _CLASSES_SHOWN) for classes in sets)
+        texts = (as_text(first_few(list(map(str, classes)), _CLASSES_SHOWN)) for classes in sets)
         codes = [levels.setdefault(text, len(levels)) if text else -1 for text in texts]
         return {
             "coverage": _("{share:g}%", share=100 * self.coverage),

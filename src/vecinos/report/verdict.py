@@ -5,25 +5,26 @@ from typing import Any, Literal
 
 import numpy as np
 
-from vecinos.display import Table, figure
-from vecinos.errors import counted
+from vecinos.display import Table, figures
+from vecinos.language import N_, _, ngettext
 from vecinos.metrics.counts import effective_rows
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import SCORES
 from vecinos.model.evaluation import Evaluation
-from vecinos.plots.canvas import amount
 
 _STANDARD_ERRORS = 2  # a smaller gain may be luck
 _CLEARLY = 0.025  # the same, as a one-sided p-value
 
 Grade = Literal["better", "mixed", "unproven", "optimistic"]
 HEADLINES: dict[Grade, str] = {
-    "better": "The model clearly beats the baseline.",
-    "mixed": "The model tells the classes apart, but is not clearly right more often than the "
-    "baseline.",
-    "unproven": "The model does not clearly beat the baseline.",
-    "optimistic": "These scores are optimistic: they come from training rows, and each votes for "
-    "itself.",
+    "better": N_("The model clearly beats the baseline."),
+    "mixed": N_(
+        "The model tells the classes apart, but is not clearly right more often than the baseline."
+    ),
+    "unproven": N_("The model does not clearly beat the baseline."),
+    "optimistic": N_(
+        "These scores are optimistic: they come from training rows, and each votes for itself."
+    ),
 }
 
 
@@ -35,7 +36,7 @@ class Verdict:
 
     @property
     def headline(self) -> str:
-        return HEADLINES[self.grade]
+        return _(HEADLINES[self.grade])
 
 
 def judge(evaluation: Evaluation) -> Verdict:
@@ -48,13 +49,13 @@ def judge(evaluation: Evaluation) -> Verdict:
         grade, sentences = _grade_classes(evaluation, found), _about_classes(evaluation, found)
     rows = [
         [
-            SCORES[name].label + " (lower is better)" * (SCORES[name].direction < 0),
-            *(figure(one.scores[name]) for one in (evaluation, baseline)),
+            _(SCORES[name].label) + f" ({_(SCORES[name].better)})" * (SCORES[name].direction < 0),
+            *figures(one.scores[name] for one in (evaluation, baseline)),
         ]
         for name in names
     ]
     grade = "optimistic" if evaluation.optimistic else grade
-    return Verdict(grade, sentences, Table(["Score", "Model", "Baseline"], rows))
+    return Verdict(grade, sentences, Table([_("Score"), _("Model"), _("Baseline")], rows))
 
 
 def _baseline(evaluation: Evaluation) -> Evaluation:
@@ -94,14 +95,29 @@ def _grade_classes(evaluation: Evaluation, found: Predictions) -> Grade:
 
 
 def _about_values(evaluation: Evaluation, baseline: Evaluation) -> list[str]:
-    mean, r2 = baseline.predictions.predicted[0], evaluation.scores["r2"]
+    r2 = evaluation.scores["r2"]
+    error, mean, baseline_error = figures(
+        [evaluation.scores["mae"], baseline.predictions.predicted[0], baseline.scores["mae"]],
+        thousands=",",
+    )
     sentences = [
-        f"On {counted(evaluation.n_rows, 'row')}, its predictions are off by "
-        f"{amount(evaluation.scores['mae'])} on average. The baseline, always answering their "
-        f"mean of {amount(mean)}, is off by {amount(baseline.scores['mae'])}."
+        ngettext(
+            "On {n:,} row, its predictions are off by {error} on average.",
+            "On {n:,} rows, its predictions are off by {error} on average.",
+            evaluation.n_rows,
+            error=error,
+        )
+        + " "
+        + _(
+            "The baseline, always answering their mean of {mean}, is off by {error}.",
+            mean=mean,
+            error=baseline_error,
+        )
     ]
     if r2 > 0:
-        sentences.append(f"The model accounts for {r2:.1%} of the variation in the target.")
+        sentences.append(
+            _("The model accounts for {share:.1%} of the variation in the target.", share=r2)
+        )
     return sentences
 
 
@@ -110,30 +126,47 @@ def _about_classes(evaluation: Evaluation, found: Predictions) -> list[str]:
     counts, rows = found.counts, found.counts.actual.sum()
     commonest = int(counts.actual.argmax())
     sentences = [
-        f"It is right for {_share(counts.hits.sum(), rows)} rows. The baseline, always answering "
-        f"“{labels[commonest]}”, is right for {counts.actual[commonest] / rows:.1%}."
+        _(
+            "It is right for {part:,.0f} ({share:.1%}) of the {whole:,.0f} rows. The baseline, "
+            "always answering “{label}”, is right for {baseline:.1%}.",
+            label=labels[commonest],
+            baseline=counts.actual[commonest] / rows,
+            **_share(counts.hits.sum(), rows),
+        )
     ]
     if found.n_outputs == 2:
         at = found.positive
         if counts.actual[at]:
             sentences.append(
-                f"It finds {_share(counts.hits[at], counts.actual[at])} rows that are "
-                f"“{labels[at]}”, the positive class."
+                _(
+                    "It finds {part:,.0f} ({share:.1%}) of the {whole:,.0f} rows that are "
+                    "“{label}”, the positive class.",
+                    label=labels[at],
+                    **_share(counts.hits[at], counts.actual[at]),
+                )
             )
         sentences.append(
-            f"It is right for {_share(counts.hits[at], counts.predicted[at])} rows that it calls "
-            f"“{labels[at]}”."
+            _(
+                "It is right for {part:,.0f} ({share:.1%}) of the {whole:,.0f} rows that it calls "
+                "“{label}”.",
+                label=labels[at],
+                **_share(counts.hits[at], counts.predicted[at]),
+            )
             if counts.predicted[at]
-            else f"It never answers “{labels[at]}”."
+            else _("It never answers “{label}”.", label=labels[at])
         )
     elif counts.hits.sum() < rows:
         at = int(np.nanargmin(counts.sensitivity()))
         sentences.append(
-            f"The hardest class is “{labels[at]}”: it finds "
-            f"{_share(counts.hits[at], counts.actual[at])} such rows."
+            _(
+                "The hardest class is “{label}”: it finds {part:,.0f} ({share:.1%}) of the "
+                "{whole:,.0f} such rows.",
+                label=labels[at],
+                **_share(counts.hits[at], counts.actual[at]),
+            )
         )
     return sentences
 
 
-def _share(part: float, whole: float) -> str:
-    return f"{part:,.0f} ({part / whole:.1%}) of the {whole:,.0f}"
+def _share(part: float, whole: float) -> dict[str, float]:
+    return {"part": part, "share": part / whole, "whole": whole}

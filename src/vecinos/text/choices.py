@@ -3,17 +3,19 @@
 import numpy as np
 
 from vecinos.data.schema import Target
-from vecinos.display import Block, Table, figure
-from vecinos.errors import counted, listing
+from vecinos.display import Bar, Block, Table, figure, figures
+from vecinos.errors import listing
+from vecinos.language import N_, _, ngettext, number, pgettext
 from vecinos.metrics.scores import SCORES
 from vecinos.model.auto.learning import MOST_CLASSES_ADJUSTED, MOST_ROWS_LEARNED
-from vecinos.model.cv_result import CVResult
+from vecinos.model.cv_result import Candidate, CVResult
 from vecinos.model.evaluation import Evaluation
 from vecinos.model.fitted import FittedKNN
 from vecinos.text.phrases import decision_rule
+from vecinos.text.resampling import scheme
 
-_PARAMETERS = {"metric": "Distance", "scale": "Scale", "weights": "Weights"}
-_BAR_WIDTH, _MOST_BARS = 30, 25
+_PARAMETERS = {"metric": N_("Distance"), "scale": N_("Scale"), "weights": N_("Weights")}
+_MOST_BARS = 25
 
 
 def choice_blocks(model: FittedKNN) -> list[Block]:
@@ -22,7 +24,7 @@ def choice_blocks(model: FittedKNN) -> list[Block]:
         scores = (
             _outer_scores(result, target)
             if result
-            else ["Not scored: for an honest score, fit with outer_cv='auto'."]
+            else [_("Not scored: for an honest score, fit with outer_cv='auto'.")]
         )
         blocks = [*_learned(model), "", *scores]
     elif result:
@@ -31,11 +33,7 @@ def choice_blocks(model: FittedKNN) -> list[Block]:
     else:
         return []
     if result and (check := result.time_check):
-        blocks += [
-            "",
-            f"{SCORES[check.scoring].label} is {figure(check.forward_score)} on later rows, in the "
-            f"order of {check.column}, against {figure(check.random_score)} on random folds.",
-        ]
+        blocks += ["", f"{check.described(check.column)}."]
     return blocks
 
 
@@ -55,25 +53,40 @@ def _shown_scores(result: CVResult, target: Target) -> list[str]:
 
 def _tuning(result: CVResult, target: Target) -> list[Block]:
     resampling = result.resampling
-    blocks: list[Block] = [
-        f"Resampling: {resampling.description}; scaling is learned within each fold."
-    ]
+    blocks: list[Block] = [_("Resampling: {scheme}.", scheme=scheme(resampling))]
+    if any(candidate.scale for candidate in result.table.candidates):
+        blocks = [
+            _(
+                "Resampling: {scheme}; scaling is learned within each fold.",
+                scheme=scheme(resampling),
+            )
+        ]
     if resampling.n_rows_scored < resampling.n_rows:
-        sample = counted(resampling.n_rows_scored, "held-out row")
-        blocks.append(f"Scores come from a seeded sample of {sample}.")
+        blocks.append(
+            _(
+                "Scores come from a seeded sample of {n:,} held-out rows.",
+                n=resampling.n_rows_scored,
+            )
+        )
     return [*blocks, "", _candidates(result, target), "", _choice(result)]
+
+
+def setting_name(candidate: Candidate, parameter: str) -> str:
+    return pgettext(parameter, getattr(candidate, parameter) or "none")
 
 
 def _candidates(result: CVResult, target: Target) -> Table:
     table, varied, names = result.table, varied_parameters(result), _shown_scores(result, target)
     header = [*(_PARAMETERS[name] for name in varied), "k", *(SCORES[name].label for name in names)]
-    columns = [[figure(v, 7 if n == "roc_auc" else 4) for v in table.mean(n)] for n in names]
+    digits = {name: 7 if name == "roc_auc" else 4 for name in names}  # as caret prints it
+    columns = [figures(table.mean(name), digits[name]) for name in names]
     if result.has_spread:
-        header.insert(len(varied) + 2, "SD")
-        columns.insert(1, [figure(value) for value in table.deviation(result.scoring)])
+        header.insert(len(varied) + 2, _("SD"))
+        with_spread = [*table.mean(result.scoring), *table.deviation(result.scoring)]
+        columns.insert(1, figures(with_spread)[len(table.candidates) :])
     rows = [
-        [*(getattr(candidate, name) or "none" for name in varied), candidate.n_neighbors, *figures]
-        for candidate, *figures in zip(table.candidates, *columns, strict=True)
+        [*(setting_name(candidate, name) for name in varied), candidate.n_neighbors, *scores]
+        for candidate, *scores in zip(table.candidates, *columns, strict=True)
     ]
     return Table(header, rows, left=len(varied), marked=result.chosen)
 
@@ -82,14 +95,43 @@ def _choice(result: CVResult) -> str:
     score, chosen = SCORES[result.scoring], result.candidate
     settings = [f"k = {chosen.n_neighbors}"]
     settings += [
-        f"{name} = {getattr(chosen, name) or 'none'}" for name in varied_parameters(result)
+        f"{pgettext('parameter', name)} = {setting_name(chosen, name)}"
+        for name in varied_parameters(result)
     ]
-    best = f"the {'largest' if score.direction > 0 else 'smallest'} {score.label}"
+    best = (
+        _("the largest {score}", score=score.label)
+        if score.direction > 0
+        else _("the smallest {score}", score=score.label)
+    )
     if result.select == "one_se":
-        best = f"the largest k within one standard error of {best}"
+        best = _("the largest k within one standard error of {best}", best=best)
     if result.limited_by_brier:
-        best += " among those within 10% of the best Brier score"
-    return f"Chosen: {', '.join(settings)}, for {best} ({figure(result.best_score, 7)})."
+        best = _("{best} among those within 10% of the best Brier score", best=best)
+    value = figure(result.best_score, 7 if result.scoring == "roc_auc" else 4)
+    return _(
+        "Chosen: {settings}, for {best} ({value}).",
+        settings=", ".join(settings),
+        best=best,
+        value=value,
+    )
+
+
+def two_scores_note(result: CVResult, held_out: Evaluation) -> list[str]:
+    """Why the main score of the `held_out` rows is not the one over the folds, if it is not."""
+    name = "rmse" if held_out.labels is None else "roc_auc"
+    pooled, mean = figures([held_out.scores[name], result.table.mean(name)[result.chosen]])
+    if pooled == mean or not result.has_spread:
+        return []
+    return [
+        _(
+            "{score} is {pooled} with all the rows scored together, each once. The resampling "
+            "table has {mean} because it averages {n:,} resamples, each scored by itself.",
+            score=SCORES[name].label,
+            pooled=pooled,
+            mean=mean,
+            n=result.resampling.n_splits,
+        )
+    ]
 
 
 def _both_decisions(model: FittedKNN, result: CVResult) -> list[Block]:
@@ -98,12 +140,12 @@ def _both_decisions(model: FittedKNN, result: CVResult) -> list[Block]:
     assert plain.confusion and decided.confusion
     two = target.n_outputs == 2
     names = [*["sensitivity", "specificity"] * two, "balanced_accuracy", "accuracy"]
-    rows = [[SCORES[n].label, figure(plain.scores[n]), figure(decided.scores[n])] for n in names]
+    rows = [[SCORES[n].label, *figures([plain.scores[n], decided.scores[n]])] for n in names]
     if not two:
         after = decided.confusion.by_class()
         rows += [
             [
-                f"Sensitivity for {label}",
+                _("Sensitivity for {label}", label=label),
                 figure(found["sensitivity"]),
                 figure(after[label]["sensitivity"]),
             ]
@@ -112,9 +154,9 @@ def _both_decisions(model: FittedKNN, result: CVResult) -> list[Block]:
         ]
     rule = decision_rule(model.decision, target)
     return [
-        f"The table above is by majority vote. The model predicts {rule}.",
+        _("The table above is by majority vote. The model predicts {rule}.", rule=rule),
         "",
-        Table(["Held-out rows", "Majority", "This model"], rows),
+        Table([_("Held-out rows"), _("Majority"), _("This model")], rows),
     ]
 
 
@@ -124,45 +166,53 @@ def _learned(model: FittedKNN) -> list[Block]:
     used = model.parameters.used
     names = model.schema.names
     heaviest = used[np.argsort(-weights[used], kind="stable")][:_MOST_BARS]
-    bars = [
-        [names[at], f"{weights[at]:.2f}", "#" * max(round(weights[at] * _BAR_WIDTH), 1)]
-        for at in heaviest
-    ]
+    bars = [[names[at], number(weights[at], ".2f"), Bar.of(weights[at])] for at in heaviest]
     if len(used) > _MOST_BARS:
-        bars.append([f"and {len(used) - _MOST_BARS:,} more", "", ""])
+        bars.append([_("and {n:,} more", n=len(used) - _MOST_BARS), "", ""])
     lines = [
-        ["Ignored", listing(model.ignored_columns, 12) or "no column"],
-        ["Adjustment", _adjustment(model)],
+        [_("Ignored"), listing(model.ignored_columns, 12) or _("no column")],
+        [_("Adjustment"), _adjustment(model)],
     ]
     if (pooled := len(model.learned.perturbations)) > 1:
-        lines.append(["Pool", f"the votes of {pooled} distances around these weights"])
-    sampled = model.totals.n_rows > MOST_ROWS_LEARNED
-    source = f"a sample of {MOST_ROWS_LEARNED:,} rows; all rows vote" if sampled else "all rows"
-    chart = Table(["Column", "Weight", ""], bars, left=3)
-    return [f"Learned from {source}:", "", chart, "", Table(None, lines, left=2)]
+        lines.append([_("Pool"), _("the votes of {n} distances around these weights", n=pooled)])
+    source = _("Learned from all rows:")
+    if model.totals.n_rows > MOST_ROWS_LEARNED:
+        source = _("Learned from a sample of {n:,} rows; all rows vote:", n=MOST_ROWS_LEARNED)
+    chart = Table([_("Column"), _("Weight"), ""], bars, left=3)
+    return [source, "", chart, "", Table(None, lines, left=2)]
 
 
 def _adjustment(model: FittedKNN) -> str:
     if strength := model.adjustment:
-        share = "all" if strength == 1 else f"{strength:.0%}"
-        return f"on: each voter moves by {share} of its gap from the query along a linear trend"
+        if strength == 1:
+            return _("on: each voter moves by all of its gap from the query along a linear trend")
+        return _(
+            "on: each voter moves by {share:.0%} of its gap from the query along a linear trend",
+            share=strength,
+        )
     if not model.options.adjust:
-        return "off, as asked"
+        return _("off, as asked")
     if model.schema.y.n_outputs > MOST_CLASSES_ADJUSTED:
-        return f"off: there are more than {MOST_CLASSES_ADJUSTED} classes"
-    return "off: it did not help"
+        return _("off: there are more than {n} classes", n=MOST_CLASSES_ADJUSTED)
+    return _("off: it did not help")
 
 
 def _outer_scores(result: CVResult, target: Target) -> list[Block]:
     names = dict.fromkeys(_shown_scores(result, target) + ["log_loss"] * target.has_classes)
     table, width = result.table, 3 if result.has_spread else 2
     lines = [
-        [SCORES[name].label, figure(table.mean(name)[0]), figure(table.deviation(name)[0])][:width]
+        [SCORES[name].label, *figures([table.mean(name)[0], table.deviation(name)[0]])][:width]
         for name in names
     ]
     return [
-        f"Resampling: {result.resampling.description}; everything is learned again within each "
-        f"fold. Scores on {counted(len(result.held_out), 'held-out row')}:",
+        ngettext(
+            "Resampling: {scheme}; everything is learned again within each fold. Scores on {n:,} "
+            "held-out row:",
+            "Resampling: {scheme}; everything is learned again within each fold. Scores on {n:,} "
+            "held-out rows:",
+            len(result.held_out),
+            scheme=scheme(result.resampling),
+        ),
         "",
-        Table(["Score", "Mean", "SD"][:width], lines),
+        Table([_("Score"), _("Mean"), _("SD")][:width], lines),
     ]

@@ -6,22 +6,26 @@ from typing import Any
 from vecinos.display import Block, Table, Text
 from vecinos.engine.distances.registry import METRICS
 from vecinos.engine.distances.scaling import SCALINGS
+from vecinos.language import N_, _, pgettext
 from vecinos.metrics.scores import CLASSIFICATION_SCORES, SCORES
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.weights import WEIGHTINGS
 from vecinos.model_selection.predicting import evaluate_held_out
+from vecinos.text.choices import two_scores_note
 from vecinos.text.model import column_table, summary
 from vecinos.text.scores import evaluation_blocks
 
-AUTO_HINT = (
+AUTO_HINT = N_(
     "Try --auto, which also learns how much each column should count; it is often more accurate."
 )
 
 
 def training_text(model: FittedKNN) -> Text:
     held_out = evaluate_held_out(model)
-    heading = f"Held-out predictions, each of {held_out.n_rows:,} rows counted once:"
-    return Text([*summary(model).blocks, "", heading, "", *evaluation_blocks(held_out)])
+    heading = _("Held-out predictions, each of {n:,} rows counted once:", n=held_out.n_rows)
+    blocks = [*summary(model).blocks, "", heading, "", *evaluation_blocks(held_out)]
+    note = two_scores_note(model.cv_result, held_out) if model.cv_result else []
+    return Text([*blocks, "", *note] if note else blocks)
 
 
 def training_data(model: FittedKNN) -> dict[str, Any]:
@@ -48,10 +52,14 @@ def training_data(model: FittedKNN) -> dict[str, Any]:
 
 
 def model_text(model: FittedKNN) -> Text:
-    k, metric = model.parameters.n_neighbors, model.parameters.metric
-    searches = f"Search for the {k} nearest rows, by {metric} distance"
+    k, metric = model.parameters.n_neighbors, pgettext("metric", model.parameters.metric)
+    searches = _("Search for the {k} nearest rows, by {metric} distance", k=k, metric=metric)
     if constraints := model.parameters.constraints:
-        searches += f", among those with {constraints.described(model.schema)}"
+        searches = _(
+            "{search}, among those with {constraints}",
+            search=searches,
+            constraints=constraints.described(model.schema),
+        )
     return Text(
         [*(summary(model).blocks if model.schema.target else [searches]), "", column_table(model)]
     )
@@ -83,13 +91,16 @@ def _classes(model: FittedKNN) -> dict[str, Any]:
 def choices_data() -> dict[str, dict[str, str]]:
     """Everything that can be tuned."""
     return {
-        "k": {"1, 2, 3...": "the number of neighbours"},
+        "k": {"1, 2, 3...": N_("the number of neighbours")},
         "metric": {name: metric.meaning for name, metric in METRICS.items()},
-        "scale": {name or "none": f"numbers {scaler.meaning}" for name, scaler in SCALINGS.items()},
+        "scale": {name or "none": scaler.meaning for name, scaler in SCALINGS.items()},
         "weights": {name: weighting.meaning for name, weighting in WEIGHTINGS.items()},
         "scoring": {
-            name: f"{'classification' if name in CLASSIFICATION_SCORES else 'regression'}; "
-            f"{'higher' if score.direction > 0 else 'lower'} is better"
+            name: N_(
+                "{task}; {direction}",
+                task=N_("classification") if name in CLASSIFICATION_SCORES else N_("regression"),
+                direction=score.better,
+            )
             for name, score in SCORES.items()
         },
     }
@@ -97,8 +108,8 @@ def choices_data() -> dict[str, dict[str, str]]:
 
 def choices_text() -> Text:
     blocks: list[Block] = [
-        "k-nearest neighbours does classification, with class probabilities, and regression.",
-        "train tunes k, and any list given to --metric, --scale or --weights, by --scoring.",
+        _("k-nearest neighbours does classification, with class probabilities, and regression."),
+        _("train tunes k, and any list given to --metric, --scale or --weights, by --scoring."),
     ]
     for name, meanings in choices_data().items():
         blocks += [

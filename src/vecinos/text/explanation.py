@@ -6,25 +6,29 @@ from typing import Any
 import numpy as np
 
 from vecinos.display import Block, Table, Text, figure
-from vecinos.errors import counted, spelled
+from vecinos.errors import spelled
+from vecinos.language import N_, _, held_to, joined, ngettext, number
 from vecinos.model.explanation import Amount, ExplainedRow, Explanation, Voter
 from vecinos.text.phrases import decision_rule
 
 _QUERIES_PRINTED, _VOTERS_PRINTED, _COLUMNS_PRINTED, _CLASSES_PRINTED = 20, 100, 8, 6
 _PARTS = {
-    "vote": "Weighted mean of the targets",
-    "adjustment": "Weighted mean of the adjustments",
-    "clipping": "Clipping",
-    "smoothing": "Smoothing toward the class shares",
+    "vote": N_("Weighted mean of the targets"),
+    "adjustment": N_("Weighted mean of the adjustments"),
+    "clipping": N_("Clipping"),
+    "smoothing": N_("Smoothing toward the class shares"),
 }
 
 
 def explanation_text(explanation: Explanation) -> Text:
     shown, rest = explanation.rows[:_QUERIES_PRINTED], len(explanation) - _QUERIES_PRINTED
     blocks = [block for row in shown for block in (*_row_blocks(explanation, row), "")]
-    return Text([*blocks, f"... and {counted(rest, 'more row')}"] if rest > 0 else blocks[:-1])
+    if rest > 0:
+        return Text([*blocks, ngettext("... and {n:,} more row", "... and {n:,} more rows", rest)])
+    return Text(blocks[:-1])
 
 
+@held_to("en")
 def explanation_dicts(explanation: Explanation) -> list[dict[str, Any]]:
     return [
         {
@@ -43,7 +47,7 @@ def explanation_dicts(explanation: Explanation) -> list[dict[str, Any]]:
 
 
 def _name(row: ExplainedRow) -> str:
-    return f"row {row.row if row.label is None else row.label}"
+    return _("row {row}", row=row.row if row.label is None else row.label)
 
 
 def _listed(explanation: Explanation, row: ExplainedRow, most: int | None) -> list[Voter]:
@@ -68,37 +72,59 @@ def _rest(explanation: Explanation, row: ExplainedRow) -> dict[str, Any] | None:
 
 def _rule(explanation: Explanation, row: ExplainedRow) -> str:
     """How the votes became the prediction."""
-    rule = f"their weighted {explanation.aggregate}"
-    if explanation.target.has_classes:
-        is_likeliest = row.parts and explanation.decision.is_plain
+    if not explanation.target.has_classes:
         rule = (
-            "the likeliest class"
-            if is_likeliest
-            else decision_rule(explanation.decision, explanation.target)
+            _("their weighted median")
+            if explanation.aggregate == "median"
+            else _("their weighted mean")
         )
-    return rule + ", once each is adjusted along the trend" * explanation.adjusted
+    elif row.parts and explanation.decision.is_plain:
+        rule = _("the likeliest class")
+    else:
+        rule = decision_rule(explanation.decision, explanation.target)
+    return (
+        _("{rule}, once each is adjusted along the trend", rule=rule)
+        if explanation.adjusted
+        else rule
+    )
 
 
 def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
-    blocks: list[Block] = [f"Prediction for {_name(row)}: {_cell(row.prediction)}"]
+    blocks: list[Block] = [
+        _(
+            "Prediction for {row}: {prediction}",
+            row=_name(row),
+            prediction=_target(row, row.prediction),
+        )
+    ]
     if not row.neighbours:
-        return [*blocks, "No training row is eligible to be its neighbour."]
+        return [*blocks, _("No training row is eligible to be its neighbour.")]
     if row.probabilities:
         likeliest = sorted(row.probabilities.items(), key=lambda pair: -pair[1])
-        blocks.append(
-            "Probabilities: " + ", ".join(f"{c} {figure(p)}" for c, p in likeliest if p > 0)
+        shares = [f"{label} {number(share, '.4f')}" for label, share in likeliest if share > 0]
+        blocks.append(_("Probabilities: {shares}", shares=joined(shares)))
+    blocks.append(
+        ngettext(
+            "{n:,} training row voted; the prediction is {rule}.",
+            "{n:,} training rows voted; the prediction is {rule}.",
+            len(row.neighbours),
+            rule=_rule(explanation, row),
         )
-    voted = counted(len(row.neighbours), "training row")
-    blocks.append(f"{voted} voted; the prediction is {_rule(explanation, row)}.")
+    )
     if row.far_from_training:
-        blocks.append("This row is far from every training row, so trust the prediction less.")
+        blocks.append(_("This row is far from every training row, so trust the prediction less."))
     voters, rest = _listed(explanation, row, _VOTERS_PRINTED), _rest(explanation, row)
     names = _shown_columns(row, voters)
     blocks += ["", _voters(row, voters, rest, names)]
     if (len(voters) < len(row.neighbours) and not rest) or len(names) < len(row.values):
         blocks.append(
-            f"Shown: {len(voters):,} rows, and the {len(names)} "
-            f"columns that differ most; {spelled('to_frame()', '--json')} has all."
+            _(
+                "Shown: {rows:,} rows, and the {columns} columns that differ most; {option} has "
+                "all.",
+                rows=len(voters),
+                columns=len(names),
+                option=spelled("to_frame()", "--json"),
+            )
         )
     return [*blocks, "", _sum(row, row.parts)] if row.parts else blocks
 
@@ -118,19 +144,28 @@ def _voters(
     has_names = any(voter.identifier is not None for voter in voters)
     is_adjusted = bool(row.parts and np.any(row.parts["adjustment"]))
     output = list(row.probabilities).index(row.prediction) if row.probabilities else 0
-    adjustment = f"Adjustment to {row.prediction}" if row.probabilities else "Adjustment"
-    header = ["Row", *["Name"] * has_names, "Set apart by", "Distance", "Weight", "Target"]
+    adjustment = (
+        _("Adjustment to {label}", label=row.prediction) if row.probabilities else _("Adjustment")
+    )
+    header = [
+        _("Row"),
+        *[_("Name")] * has_names,
+        _("Set apart by"),
+        _("Distance"),
+        _("Weight"),
+        _("Target"),
+    ]
     header += [adjustment] * is_adjusted
     lines: list[list[object]] = [
-        ["query", *[""] * (len(header) - 1), *(_cell(row.values[n]) for n in names)]
+        [_("query"), *[""] * (len(header) - 1), *(_cell(row.values[n]) for n in names)]
     ]
     for voter in voters:
         lines.append(
             [
                 voter.row,
-                *[_cell(voter.identifier)] * has_names,
+                *[_as_typed(voter.identifier)] * has_names,
                 ", ".join(takewhile(names.__contains__, voter.set_apart_by)) or "-",
-                *(figure(voter.distance), figure(voter.weight), _cell(voter.target)),
+                *(figure(voter.distance), figure(voter.weight), _target(row, voter.target)),
                 *([_signed(voter.adjustment or 0.0, output)] if is_adjusted else []),
                 *(_cell(voter.values[name]) for name in names),
             ]
@@ -139,13 +174,18 @@ def _voters(
         amounts = [figure(rest["weight"]), _cell(rest.get("target", ""))]
         amounts += [_signed(rest.get("adjustment", 0.0), output)] * is_adjusted
         lines.append(
-            [f"{rest['n_rows']:,} more", *[""] * (2 + has_names), *amounts, *[""] * len(names)]
+            [
+                _("{n:,} more", n=rest["n_rows"]),
+                *[""] * (2 + has_names),
+                *amounts,
+                *[""] * len(names),
+            ]
         )
     return Table([*header, *names], lines, left=2 + has_names)
 
 
 def _sum(row: ExplainedRow, parts: dict[str, Amount]) -> Table:
-    estimates = row.probabilities or {"Amount": 1.0}
+    estimates = row.probabilities or {_("Amount"): 1.0}
     labels = list(estimates)
     shown = np.argsort(np.negative(list(estimates.values())), kind="stable")[:_CLASSES_PRINTED]
     total = np.sum([np.atleast_1d(amount) for amount in parts.values()], axis=0)
@@ -154,8 +194,8 @@ def _sum(row: ExplainedRow, parts: dict[str, Amount]) -> Table:
         for name, amount in parts.items()
         if name == "vote" or np.any(amount)
     ]
-    lines.append(["Total", *(figure(total[at]) for at in shown)])
-    return Table(["How it adds up", *(labels[at] for at in shown)], lines)
+    lines.append([_("Total"), *(figure(total[at]) for at in shown)])
+    return Table([_("How it adds up"), *(labels[at] for at in shown)], lines)
 
 
 def _signed(amount: Amount, output: int) -> str:
@@ -164,6 +204,15 @@ def _signed(amount: Amount, output: int) -> str:
 
 
 def _cell(value: Any) -> str:
+    return number(value, ".6g") if isinstance(value, float) else _as_typed(value)
+
+
+def _target(row: ExplainedRow, value: Any) -> str:
+    """A class is a label, even if it is a number."""
+    return _as_typed(value) if row.probabilities else _cell(value)
+
+
+def _as_typed(value: Any) -> str:
     if value is None:
-        return "(blank)"
+        return _("(blank)")
     return f"{value:.6g}" if isinstance(value, float) else str(value)

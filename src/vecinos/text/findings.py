@@ -3,34 +3,36 @@
 from itertools import groupby
 
 from vecinos.display import Block, Table, Text
-from vecinos.errors import counted, spelled
+from vecinos.errors import spelled
+from vecinos.language import _, ngettext, number, pgettext
 from vecinos.model.findings import Finding, Findings
+from vecinos.text.phrases import and_more
 
 _PRINTED = 10  # of each kind
 _LONGEST_VALUE = 60
 
 
 def findings_text(findings: Findings) -> Text:
-    rows = counted(findings.n_rows, "row")
+    rows = ngettext("{n:,} row", "{n:,} rows", findings.n_rows)
     if not findings:
-        return Text([f"Nothing to look at in {rows}."])
+        return Text([_("Nothing to look at in {rows}.", rows=rows)])
     lines, is_cut = [], False
     for kind, group in groupby(findings, lambda finding: finding.kind):
-        found = list(group)
+        found, name = list(group), pgettext("finding", kind)
         lines += [
-            [kind, "" if one.row is None else one.row, one.column or "", finding_detail(one)]
+            [name, "" if one.row is None else one.row, one.column or "", finding_detail(one)]
             for one in found[:_PRINTED]
         ]
         if len(found) > _PRINTED:
-            lines.append([kind, "", "", f"... and {len(found) - _PRINTED:,} more"])
+            lines.append([name, "", "", and_more(len(found) - _PRINTED)])
             is_cut = True
     blocks: list[Block] = [
-        f"{counted(len(findings), 'finding')} in {rows}:",
+        ngettext("{n:,} finding in {rows}:", "{n:,} findings in {rows}:", len(findings), rows=rows),
         "",
-        Table(["Kind", "Row", "Column", "Detail"], lines, left=4),
+        Table([_("Kind"), _("Row"), _("Column"), _("Detail")], lines, left=4),
     ]
     if is_cut:
-        blocks += ["", f"{spelled('to_frame()', '-o FILE')} lists them all."]
+        blocks += ["", _("{option} lists them all.", option=spelled("to_frame()", _("-o FILE")))]
     return Text(blocks)
 
 
@@ -39,37 +41,63 @@ def finding_detail(finding: Finding) -> str:
     match finding.kind:
         case "wild_cell":
             low, high = map(_shown, expected)
-            return f"it is {value}, where the other rows run from {low} to {high}"
+            return _(
+                "it is {value}, where the other rows run from {low} to {high}",
+                value=value,
+                low=low,
+                high=high,
+            )
         case "leak" if expected is None:
-            return (
+            return _(
                 "it alone all but settles the target; leave it out if it is only known afterwards"
             )
         case "leak":
-            return f"it is filled only where the target is {_shown(expected)}"
+            return _("it is filled only where the target is {label}", label=_shown(expected))
         case "contradicted_label" if amount <= 1:
-            return f"it is {value}, but {amount:.0%} of the nearest rows have {_shown(expected)}"
+            return _(
+                "it is {value}, but {share:.0%} of the nearest rows have {expected}",
+                value=value,
+                share=amount,
+                expected=_shown(expected),
+            )
         case "contradicted_label":
-            return f"it is {value}, but the nearest rows have about {_shown(expected)}"
+            return _(
+                "it is {value}, but the nearest rows have about {expected}",
+                value=value,
+                expected=_shown(expected),
+            )
         case "far_row":
-            return (
-                f"the row is {amount:.1f} times as far from the rest as is usual, most of all "
-                f"because this is {value} and the nearest rows have {_shown(expected)}"
+            return _(
+                "the row is {times:.1f} times as far from the rest as is usual, most of all "
+                "because this is {value} and the nearest rows have {expected}",
+                times=amount,
+                value=value,
+                expected=_shown(expected),
             )
         case "missing_code":
-            return f"{value} looks like a code for a blank, in {counted(int(amount), 'row')}"
+            return ngettext(
+                "{value} looks like a code for a blank, in {n:,} row",
+                "{value} looks like a code for a blank, in {n:,} rows",
+                int(amount),
+                value=value,
+            )
         case "empty_column":
-            return "it is blank in every row"
+            return _("it is blank in every row")
         case "identifier" if finding.value is not None:
-            return f"it names {int(amount):,} subjects with several rows each, such as {value}"
+            return _(
+                "it names {n:,} subjects with several rows each, such as {value}",
+                n=int(amount),
+                value=value,
+            )
         case "identifier":
-            return "it only names the rows, so a model leaves it out"
+            return _("it only names the rows, so a model leaves it out")
         case "copy":
-            return f"it is a copy of row {expected}"
+            return _("it is a copy of row {row}", row=expected)
 
 
 def _shown(value: object) -> str:
     if isinstance(value, str):
         return repr(value[:_LONGEST_VALUE] + "..." * (len(value) > _LONGEST_VALUE))
     if isinstance(value, float):
-        return f"{value:.6g}" if abs(value) < 1e6 else f"{value:.15g}"
-    return "blank" if value is None else str(value)
+        return number(value, ".6g" if abs(value) < 1e6 else ".15g")
+    return _("blank") if value is None else str(value)

@@ -3,12 +3,13 @@
 from collections import Counter
 
 from vecinos.data.schema import Column
-from vecinos.display import Table, Text, figure
+from vecinos.display import Table, Text, as_text, figures
 from vecinos.engine.distances.registry import METRICS
-from vecinos.errors import counted
+from vecinos.errors import first_few
+from vecinos.language import _, ngettext, number, pgettext
 from vecinos.model.fitted import FittedKNN
 from vecinos.text.choices import choice_blocks
-from vecinos.text.phrases import decision_rule, first_few
+from vecinos.text.phrases import decision_rule, distance_name
 
 
 def summary(model: FittedKNN) -> Text:
@@ -19,49 +20,81 @@ def summary(model: FittedKNN) -> Text:
 
 def title(model: FittedKNN) -> str:
     target = model.schema.y
-    task = "classification" if target.has_classes else "regression"
-    return f"k-nearest neighbours {task}" + (f" of {target.name}" if target.name else "")
+    if target.has_classes and target.name:
+        return _("k-nearest neighbours classification of {target}", target=target.name)
+    if target.name:
+        return _("k-nearest neighbours regression of {target}", target=target.name)
+    return (
+        _("k-nearest neighbours classification")
+        if target.has_classes
+        else _("k-nearest neighbours regression")
+    )
 
 
 def settings_table(model: FittedKNN) -> Table:
-    parameters, target, totals = model.parameters, model.schema.y, model.totals
-    left_out = totals.n_rows_given - totals.n_rows
+    parameters, totals = model.parameters, model.totals
+    rows = number(totals.n_rows, ",")
+    if left_out := totals.n_rows_given - totals.n_rows:
+        rows = ngettext(
+            "{rows} ({n:,} more left out)", "{rows} ({n:,} more left out)", left_out, rows=rows
+        )
     kinds = Counter(model.schema.columns[at].kind for at in parameters.used)
+    by_kind = ", ".join(_counted_kind(kind, n) for kind, n in kinds.items())
     lines = [
-        ["Rows", f"{totals.n_rows:,}" + (f" ({left_out:,} more left out)" if left_out else "")],
-        [
-            "Predictors",
-            f"{kinds.total():,}: " + ", ".join(f"{n:,} {kind}" for kind, n in kinds.items()),
-        ],
+        [_("Rows"), rows],
+        [_("Predictors"), f"{number(kinds.total(), ',')}: {by_kind}"],
         *_predictor_lines(model),
-    ]
-    vote = [f"k = {parameters.n_neighbors}", f"{parameters.weights} weights"]
-    vote += ["row weights"] * totals.weighted
-    if target.has_classes:
-        labels, sizes = target.classes.tolist(), totals.class_sizes.tolist()
-        named = [f"{labels[at]} ({sizes[at]:,})" for at in target.shown]
-        lines.append(["Classes", f"{len(labels):,}: {first_few(named, 20)}"])
-        if len(labels) == 2:
-            lines.append(["Positive class", str(labels[target.positive])])
-        if parameters.balanced or parameters.class_weights:
-            vote.append("balanced class weights" if parameters.balanced else "class weights")
-        vote.append(decision_rule(model.decision, target))
-    else:
-        low, high = figure(totals.target_low), figure(totals.target_high)
-        mean = figure(totals.target_sum / totals.n_rows)
-        lines.append(["Target", f"from {low} to {high}, with mean {mean}"])
-        vote.append(f"the {parameters.aggregate}")
-    power = f", p = {parameters.p:g}" if parameters.metric == "minkowski" else ""
-    lines += [
-        ["Distance", parameters.metric + power],
-        ["Preprocessing", _preparation(model)],
-        ["Vote", "; ".join(vote)],
+        *_target_lines(model),
+        [_("Distance"), distance_name(parameters)],
+        [_("Preprocessing"), _preparation(model)],
+        [_("Vote"), _vote(model)],
     ]
     if parameters.constraints:
-        lines.append(
-            ["Neighbours", f"only rows with {parameters.constraints.described(model.schema)}"]
-        )
+        wanted = parameters.constraints.described(model.schema)
+        lines.append([_("Neighbours"), _("only rows with {constraints}", constraints=wanted)])
     return Table(None, lines, left=2)
+
+
+def _counted_kind(kind: str, n: int) -> str:
+    return {
+        "numeric": ngettext("{n:,} numeric", "{n:,} numeric", n),
+        "binary": ngettext("{n:,} binary", "{n:,} binary", n),
+        "ordinal": ngettext("{n:,} ordinal", "{n:,} ordinal", n),
+        "nominal": ngettext("{n:,} nominal", "{n:,} nominal", n),
+    }[kind]
+
+
+def _target_lines(model: FittedKNN) -> list[list[str]]:
+    target, totals = model.schema.y, model.totals
+    if not target.has_classes:
+        low, high, mean = figures(
+            [totals.target_low, totals.target_high, totals.target_sum / totals.n_rows]
+        )
+        return [
+            [
+                _("Target"),
+                _("from {low} to {high}, with mean {mean}", low=low, high=high, mean=mean),
+            ]
+        ]
+    labels, sizes = target.classes.tolist(), totals.class_sizes.tolist()
+    named = [f"{labels[at]} ({number(sizes[at], ',')})" for at in target.shown]
+    lines = [[_("Classes"), f"{number(len(labels), ',')}: {as_text(first_few(named, 20))}"]]
+    if len(labels) == 2:
+        lines.append([_("Positive class"), str(labels[target.positive])])
+    return lines
+
+
+def _vote(model: FittedKNN) -> str:
+    parameters, target = model.parameters, model.schema.y
+    weights = _("{weights} weights", weights=pgettext("weights", parameters.weights))
+    vote = [f"k = {parameters.n_neighbors}", weights, *[_("row weights")] * model.totals.weighted]
+    if not target.has_classes:
+        return "; ".join(
+            [*vote, _("the median") if parameters.aggregate == "median" else _("the mean")]
+        )
+    if parameters.balanced or parameters.class_weights:
+        vote.append(_("balanced class weights") if parameters.balanced else _("class weights"))
+    return "; ".join([*vote, decision_rule(model.decision, target)])
 
 
 def column_table(model: FittedKNN) -> Table:
@@ -75,39 +108,41 @@ def column_table(model: FittedKNN) -> Table:
     rows = [
         [
             column.name,
-            column.kind,
+            pgettext("type", column.kind),
             _detail(column),
-            f"{blank:,}",
-            f"{weight:.3g}" if weight else "left out",
+            number(blank, ","),
+            number(weight, ".3g") if weight else _("left out"),
         ]
         for column, weight, blank in columns
     ]
-    return Table(["Column", "Type", "Detail", "Blank", "Weight"], rows, left=3)
+    return Table([_("Column"), _("Type"), _("Detail"), _("Blank"), _("Weight")], rows, left=3)
 
 
 def _detail(column: Column) -> str:
     """What a reader should know of how a column was understood."""
     if column.kind == "binary":
-        return f"present: {column.levels[1]}"
+        return _("present: {level}", level=column.levels[1])
     if column.kind == "ordinal":
         levels = [str(level) for level in column.levels]
         return " < ".join(levels if len(levels) <= 6 else [*levels[:3], "...", levels[-1]])
     if column.kind == "nominal":
-        return counted(len(column.levels), "level")
-    return {"date": "date", "duration": "duration", "empty": "all blank"}.get(column.unit, "")
+        return ngettext("{n:,} level", "{n:,} levels", len(column.levels))
+    return {"date": _("date"), "duration": _("duration"), "empty": _("all blank")}.get(
+        column.unit, ""
+    )
 
 
 def _predictor_lines(model: FittedKNN) -> list[list[str]]:
     groups: dict[str, list[str]] = {}
     for at, column in enumerate(model.schema.columns):
-        heading, detail = str(column.kind), _detail(column)
+        heading, detail = pgettext("type", column.kind), _detail(column)
         if at in model.parameters.constraints.same:
             continue
         if not model.parameters.column_weights[at]:
-            reason = "identifier" if column.kind == "identifier" else "all blank"
-            heading, detail = "left out", "weight 0" if column.is_usable else reason
+            reason = heading if column.kind == "identifier" else _("all blank")
+            heading, detail = _("left out"), _("weight 0") if column.is_usable else reason
         elif column.kind == "binary":
-            heading, detail = f"binary ({detail})", ""
+            heading, detail = f"{heading} ({detail})", ""
         groups.setdefault(heading, []).append(
             f"{column.name} ({detail})" if detail else column.name
         )
@@ -117,9 +152,16 @@ def _predictor_lines(model: FittedKNN) -> list[list[str]]:
 def _preparation(model: FittedKNN) -> str:
     spec = model.parameters.metric_spec(model.schema)
     kind = METRICS[spec.name].kind
-    steps = [kind.preparation(spec)]
+    steps = [_(kind.preparation(spec))]
     if blanks := int(model.totals.blanks[model.parameters.used].sum()):
-        steps.append(f"{counted(blanks, 'blank')} {kind.blank_treatment}")
+        steps.append(
+            ngettext(
+                "{n:,} blank {treated}",
+                "{n:,} blanks {treated}",
+                blanks,
+                treated=kind.blank_treatment,
+            )
+        )
     if len(set(spec.weights)) > 1:
-        steps.append("columns weighted")
+        steps.append(_("columns weighted"))
     return "; ".join(steps)

@@ -1,19 +1,35 @@
 """Phrases that several results share."""
 
 from vecinos.data.schema import Target
+from vecinos.errors import first_few
+from vecinos.language import _, number, pgettext
 from vecinos.model.decision import Decision
-
-
-def first_few(names: list[str], most: int = 12) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+from vecinos.model.parameters import Parameters
 
 
 def decision_rule(decision: Decision, target: Target) -> str:
     labels = target.classes.tolist()
     if decision.cutoff is not None:
-        return f"{labels[target.positive]} when its probability is {decision.cutoff:.4g} or more"
+        return _(
+            "{label} when its probability is {cutoff:.4g} or more",
+            label=labels[target.positive],
+            cutoff=decision.cutoff,
+        )
     if decision.boosts is not None:
-        boosts = [f"{label} x{by:.3g}" for label, by in zip(labels, decision.boosts, strict=True)]
-        return f"the largest share, once rare classes are boosted: {first_few(boosts)}"
-    return "the majority"
+        boosts = [
+            f"{label} x{number(by, '.3g')}"
+            for label, by in zip(labels, decision.boosts, strict=True)
+        ]
+        return _(
+            "the largest share, once rare classes are boosted: {boosts}", boosts=first_few(boosts)
+        )
+    return _("the majority")
+
+
+def distance_name(parameters: Parameters) -> str:
+    name = pgettext("metric", parameters.metric)
+    return f"{name}, p = {number(parameters.p, 'g')}" if parameters.metric == "minkowski" else name
+
+
+def and_more(count: int) -> str:
+    return _("... and {n:,} more", n=count)

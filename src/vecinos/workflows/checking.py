@@ -2,8 +2,11 @@
 
 from contextlib import nullcontext
 
+import polars as pl
+
 from vecinos.io.readers import ReadOptions
 from vecinos.io.writers import computed, table_writer
+from vecinos.language import pgettext
 from vecinos.model.checking import check_table
 from vecinos.model.findings import Findings
 from vecinos.workflows.columns import Columns
@@ -58,5 +61,14 @@ def check(
         X, y = (table, None) if target is None else (table.drop(target), table[target])
         findings = check_table(X, y, task=task, n_jobs=n_jobs, **options)
         if writer:
-            writer.write(computed(findings.to_frame(), estimates=()), "findings")
+            listed = _for_reading(findings) if writer.has_sheets else findings.to_frame()
+            writer.write(computed(listed, estimates=()), "findings")
     return findings
+
+
+def _for_reading(findings: Findings) -> pl.DataFrame:
+    """In the language of results, where the frame itself is always in English."""
+    return findings.to_frame().with_columns(
+        pl.Series("kind", [pgettext("finding", one.kind) for one in findings], pl.String),
+        pl.Series("detail", [one.detail for one in findings], pl.String),
+    )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from vecinos.atomic import check_writable
 from vecinos.io.readers import Batch, ReadOptions
 from vecinos.io.writers import OpenWriter, check_room, computed, table_writer
+from vecinos.language import N_
 from vecinos.model.comparables import check_top
 from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.predicting import explained_lines, prediction_frame
@@ -72,7 +73,7 @@ def comparables(
             save_page(page, output)
             return n_rows
         layout, k, n_rows = Layout(fitted, source, keep), fitted.parameters.n_neighbors, 0
-        with batch_job("Rows explained", writer, output, source) as job:
+        with batch_job(N_("Rows explained"), writer, output, source) as job:
             if rows is None:
                 lines_a_row = 1 if fitted.parameters.constraints else min(k, top or k)
                 check_room(job.written, source, lines_a_row)
@@ -100,7 +101,7 @@ def _write_batch(
     for lines in explained_lines(model, queries, predictions, predicted, top, 1):
         own = [column.take(lines["query"]) for column in of_queries]
         numbered = lines.with_columns(lines["query"] + batch.first_row + 1)
-        columns = computed(numbered, _estimates(lines.columns, model))
+        columns = computed(numbered, _estimates(lines.columns, model), model.schema.all_names)
         job.written.write(with_queries(columns, own), "comparables")
         job.advance(lines["query"].n_unique())
 

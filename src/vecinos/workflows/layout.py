@@ -7,6 +7,7 @@ import polars as pl
 from vecinos.errors import notice
 from vecinos.io.readers import Batch, Source
 from vecinos.io.writers import OutputColumn, computed, copied
+from vecinos.language import _
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.row_frames import identifiers_among
 from vecinos.workflows.columns import found_in
@@ -28,8 +29,11 @@ class Layout:
         ours = _with_free_names(computed(added), columns)
         if ours[0].header != added.columns[0]:
             notice(
-                f"the table already has a column {added.columns[0]!r}, so the new one is "
-                f"{ours[0].header!r}"
+                _(
+                    "the table already has a column {column!r}, so the new one is {new!r}",
+                    column=added.columns[0],
+                    new=ours[0].header,
+                )
             )
         if not by_eye or self.kept is not None or not self.identifiers:
             return columns + ours

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from vecinos.errors import VecinosError, option_name
 from vecinos.io.readers import ReadOptions
 from vecinos.io.writers import OpenWriter, check_room, table_writer
+from vecinos.language import N_
 from vecinos.model.comparables import check_top
 from vecinos.model_selection.predicting import prediction_table
 from vecinos.workflows.batches import batch_job
@@ -72,7 +73,7 @@ def predict(
         layout, rows = Layout(fitted, source, keep), 0
         # The page is made first, so that nothing is written if it is refused.
         page = report and page_of(fitted, source, None, top, coverage, keep, reading)[0]
-        with batch_job("Rows predicted", writer, output, source) as job:
+        with batch_job(N_("Rows predicted"), writer, output, source) as job:
             check_room(job.written, source, 1)
             if report and page:
                 save_page(page, report)

@@ -9,6 +9,7 @@ import polars as pl
 from vecinos.errors import VecinosError, option_name, spelled, suggestion
 from vecinos.io.readers import ReadOptions, Source
 from vecinos.io.writers import OpenWriter, OutputColumn, check_room, computed, table_writer
+from vecinos.language import N_
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
 from vecinos.model.parameters import check_k
@@ -92,7 +93,7 @@ def neighbors(
         k = check_k(model.parameters.n_neighbors if n_neighbors is None else n_neighbors)
         if queries is not None:
             source = stack.enter_context(open_data(queries, reading, model))
-        job = stack.enter_context(batch_job("Neighbours listed", writer, output, source))
+        job = stack.enter_context(batch_job(N_("Neighbours listed"), writer, output, source))
         if source and not model.parameters.constraints:
             check_room(job.written, source, k)
         is_within = queries is None or source is None
@@ -132,7 +133,7 @@ def _from(
         of_queries = layout.of_queries(batch)
         for lines in neighbor_lines(model, model.reader.read(batch.typed), k, 1):
             own = [column.take(lines["query"]) for column in of_queries]
-            yield _numbered(lines, lines["query"] + batch.first_row + 1, own)
+            yield _numbered(model, lines, lines["query"] + batch.first_row + 1, own)
 
 
 def _within(model: FittedKNN, k: int, keep: Sequence[str] | None) -> Iterator[list[OutputColumn]]:
@@ -141,7 +142,7 @@ def _within(model: FittedKNN, k: int, keep: Sequence[str] | None) -> Iterator[li
     of_queries = computed(table.select(table[name] for name in kept), ())
     for lines in neighbor_lines(model, None, k, 1):
         own = [column.take(lines["query"]) for column in of_queries]
-        yield _numbered(lines, training_labels(model, lines["query"].to_numpy(), 1), own)
+        yield _numbered(model, lines, training_labels(model, lines["query"].to_numpy(), 1), own)
 
 
 def _listed(keep: Sequence[str], names: list[str]) -> list[str]:
@@ -156,5 +157,9 @@ def _listed(keep: Sequence[str], names: list[str]) -> list[str]:
     return list(dict.fromkeys(wanted))
 
 
-def _numbered(lines: pl.DataFrame, query: pl.Series, own: list[OutputColumn]) -> list[OutputColumn]:
-    return with_queries(computed(lines.with_columns(query=query), ["distance"]), own)
+def _numbered(
+    model: FittedKNN, lines: pl.DataFrame, query: pl.Series, own: list[OutputColumn]
+) -> list[OutputColumn]:
+    return with_queries(
+        computed(lines.with_columns(query=query), ["distance"], model.schema.all_names), own
+    )

@@ -11,6 +11,7 @@ from vecinos.engine.distances.embedded import EmbeddedEuclidean
 from vecinos.engine.distances.kernel_params import EPSILON
 from vecinos.engine.distances.statistics import inverse
 from vecinos.engine.points import Points
+from vecinos.language import N_
 
 
 def _inverse_lengths(rows: np.ndarray) -> np.ndarray:
@@ -20,7 +21,7 @@ def _inverse_lengths(rows: np.ndarray) -> np.ndarray:
 class Cosine(EmbeddedEuclidean):
     """A row of zeros has no direction. It is at distance 1 from every row that has one."""
 
-    spoilt_by_scaling = "angles"
+    spoilt_by_scaling = N_("angles")
     # Normalising leaves errors in proportion to the vector's length, 1, in every coordinate.
     rtol, rtol_offset = 8 * EPSILON, 1.0
 

@@ -12,6 +12,7 @@ from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.engine.distances.statistics import QUARTERS, Statistics
 from vecinos.engine.points import Points, widened
 from vecinos.errors import VecinosError, spelled
+from vecinos.language import N_
 
 # In a table of values, a category is the position of its level and a blank is NaN. A level that
 # training never saw is infinity, which no number in a table may be.
@@ -77,7 +78,7 @@ class Metric(ABC):
     spoilt_by_scaling: ClassVar[str | None] = None
     learns_from_whole_rows: ClassVar[bool] = False  # so `MergedStatistics` cannot fit it
     ignores_linear_scaling: ClassVar[bool] = False
-    blank_treatment: ClassVar[str] = "filled in"  # completes "blanks are ..."
+    blank_treatment: ClassVar[str] = N_("filled in")  # completes "blanks are ..."
 
     # True if moving a point away along any one coordinate never brings it nearer.
     supports_kd_tree: ClassVar[bool] = False

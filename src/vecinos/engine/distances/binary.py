@@ -23,6 +23,7 @@ from vecinos.engine.simd.lanes import (
     where,
 )
 from vecinos.engine.simd.scalars import at
+from vecinos.language import N_
 
 
 class _Coefficients(NamedTuple):
@@ -111,4 +112,4 @@ class Binary(Metric):
 
     @classmethod
     def preparation(cls, spec: MetricSpec) -> str:
-        return "columns taken as present or absent"
+        return N_("columns taken as present or absent")

@@ -19,6 +19,7 @@ from vecinos.engine.distances.statistics import Statistics, inverse
 from vecinos.engine.simd.compiler import Pointer, Registers, inlined
 from vecinos.engine.simd.lanes import PANEL, equal, is_blank, load, splat, where
 from vecinos.engine.simd.scalars import at
+from vecinos.language import N_
 
 
 @inlined
@@ -53,7 +54,7 @@ class Gower(Metric):
     """Without `counts_blanks` it is exactly R's daisy, which is the same in both directions."""
 
     ignores_linear_scaling = True
-    blank_treatment = "charged a typical difference"
+    blank_treatment = N_("charged a typical difference")
     ns_per_cell = 0.3
 
     def __init__(
@@ -129,7 +130,7 @@ class Gower(Metric):
 
     @classmethod
     def preparation(cls, spec: MetricSpec) -> str:
-        return f"numbers {_scaler(spec).meaning}"
+        return _scaler(spec).meaning
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,13 @@ from vecinos.engine.distances.embedded import EmbeddedEuclidean
 from vecinos.engine.distances.kernel_params import EPSILON
 from vecinos.engine.distances.statistics import Statistics
 from vecinos.errors import VecinosError, counted
+from vecinos.language import N_
 
 
 class GreatCircle(EmbeddedEuclidean):
     """Latitude and longitude in radians, on a sphere of radius 1. No scaling applies."""
 
-    spoilt_by_scaling = "angles"
+    spoilt_by_scaling = N_("angles")
     ignores_linear_scaling = True
     rtol, rtol_offset = 2 * EPSILON, 1.0  # so that longitudes of 180 and -180 are one place
     radius: ClassVar[float] = 1.0
@@ -79,7 +80,7 @@ class Haversine(GreatCircle):
 
     @classmethod
     def preparation(cls, spec: MetricSpec) -> str:
-        return "latitude and longitude in degrees, distances in kilometres"
+        return N_("latitude and longitude in degrees, distances in kilometres")
 
 
 def _check_degrees(places: np.ndarray, names: tuple[str, ...]) -> None:

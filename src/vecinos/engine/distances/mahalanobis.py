@@ -10,6 +10,7 @@ from vecinos.engine.distances.statistics import ColumnStatistics, Statistics
 from vecinos.engine.points import Points, widened
 from vecinos.engine.simd.compiler import FloatTable, kernel
 from vecinos.engine.simd.scalars import at
+from vecinos.language import N_
 
 # A direction with less than this share of the largest variance comes from collinear columns. It
 # holds only rounding errors, and is dropped.
@@ -66,7 +67,7 @@ class Mahalanobis(Minkowski):
 
     @classmethod
     def preparation(cls, spec: MetricSpec) -> str:
-        return "numbers whitened by their covariance"
+        return N_("numbers whitened by their covariance")
 
 
 @kernel

@@ -194,7 +194,7 @@ class Minkowski(Metric):
 
     @classmethod
     def preparation(cls, spec: MetricSpec) -> str:
-        return f"numbers {SCALINGS[spec.scale].meaning}"
+        return SCALINGS[spec.scale].meaning
 
 
 def _has_blank(values: np.ndarray) -> bool:

@@ -10,6 +10,7 @@ from vecinos.engine.distances.haversine import Haversine
 from vecinos.engine.distances.mahalanobis import Mahalanobis
 from vecinos.engine.distances.minkowski import Minkowski
 from vecinos.engine.distances.statistics import Statistics
+from vecinos.language import N_
 
 
 class MetricEntry(NamedTuple):
@@ -18,22 +19,24 @@ class MetricEntry(NamedTuple):
 
 
 METRICS = {
-    "euclidean": MetricEntry(Minkowski, "root of the sum of squared differences"),
-    "manhattan": MetricEntry(Minkowski, "sum of absolute differences"),
-    "gower": MetricEntry(Gower, "mean dissimilarity, for mixed columns"),
-    "chebyshev": MetricEntry(Minkowski, "largest absolute difference"),
-    "minkowski": MetricEntry(Minkowski, "p-th root of the sum of differences to the power p"),
-    "mahalanobis": MetricEntry(Mahalanobis, "Euclidean, allowing for correlated columns"),
-    "cosine": MetricEntry(Cosine, "1 - the cosine of the angle between rows"),
-    "pearson": MetricEntry(Pearson, "1 - the correlation between rows"),
-    "spearman": MetricEntry(Spearman, "1 - the rank correlation between rows"),
-    "haversine": MetricEntry(Haversine, "kilometres between latitudes and longitudes in degrees"),
-    "hamming": MetricEntry(Binary, "binary: share of columns that differ (simple matching)"),
-    "jaccard": MetricEntry(Binary, "binary: mismatches among columns present in either row"),
-    "dice": MetricEntry(Binary, "binary: as Jaccard, with shared presences counted twice"),
-    "rogerstanimoto": MetricEntry(Binary, "binary: as Hamming, with mismatches counted twice"),
-    "sokalsneath": MetricEntry(Binary, "binary: as Jaccard, with mismatches counted twice"),
-    "russellrao": MetricEntry(Binary, "binary: share of columns not present in both rows"),
+    "euclidean": MetricEntry(Minkowski, N_("root of the sum of squared differences")),
+    "manhattan": MetricEntry(Minkowski, N_("sum of absolute differences")),
+    "gower": MetricEntry(Gower, N_("mean dissimilarity, for mixed columns")),
+    "chebyshev": MetricEntry(Minkowski, N_("largest absolute difference")),
+    "minkowski": MetricEntry(Minkowski, N_("p-th root of the sum of differences to the power p")),
+    "mahalanobis": MetricEntry(Mahalanobis, N_("Euclidean, allowing for correlated columns")),
+    "cosine": MetricEntry(Cosine, N_("1 - the cosine of the angle between rows")),
+    "pearson": MetricEntry(Pearson, N_("1 - the correlation between rows")),
+    "spearman": MetricEntry(Spearman, N_("1 - the rank correlation between rows")),
+    "haversine": MetricEntry(
+        Haversine, N_("kilometres between latitudes and longitudes in degrees")
+    ),
+    "hamming": MetricEntry(Binary, N_("binary: share of columns that differ (simple matching)")),
+    "jaccard": MetricEntry(Binary, N_("binary: mismatches among columns present in either row")),
+    "dice": MetricEntry(Binary, N_("binary: as Jaccard, with shared presences counted twice")),
+    "rogerstanimoto": MetricEntry(Binary, N_("binary: as Hamming, with mismatches counted twice")),
+    "sokalsneath": MetricEntry(Binary, N_("binary: as Jaccard, with mismatches counted twice")),
+    "russellrao": MetricEntry(Binary, N_("binary: share of columns not present in both rows")),
 }
 # The names that SciPy, scikit-learn and the textbook use, where they differ from ours.
 SYNONYMS = {

@@ -15,6 +15,7 @@ import numpy as np
 
 from vecinos.engine.distances.leave_one_out import LeaveOneOutStatistics
 from vecinos.engine.distances.statistics import Statistics, Transform, inverse
+from vecinos.language import N_
 
 __all__ = ["SCALINGS", "Scaler", "Scaling", "inverse"]
 
@@ -158,19 +159,21 @@ class Scaler:
 SCALINGS: dict[str | None, Scaler] = {
     "auto": Scaler(
         _standard,
-        "centred and divided by the standard deviation, wild cells aside",
+        N_("numbers centred and divided by the standard deviation, wild cells aside"),
         skips_wild_cells=True,
     ),
-    "standard": Scaler(_standard, "centred and divided by the standard deviation"),
-    "range": Scaler(_range, "divided by the range"),
-    "robust": Scaler(_robust, "divided by the interquartile range"),
-    "rank": Scaler(_rank, "replaced by their ranks, from 0 to 1", is_linear=False),
-    "bins": Scaler(_bins, f"cut into {BINS} quantile bins, from 0 to 1", is_linear=False),
+    "standard": Scaler(_standard, N_("numbers centred and divided by the standard deviation")),
+    "range": Scaler(_range, N_("numbers divided by the range")),
+    "robust": Scaler(_robust, N_("numbers divided by the interquartile range")),
+    "rank": Scaler(_rank, N_("numbers replaced by their ranks, from 0 to 1"), is_linear=False),
+    "bins": Scaler(
+        _bins, N_("numbers cut into {n} quantile bins, from 0 to 1", n=BINS), is_linear=False
+    ),
     "blend": Scaler(
         _blend,
-        "replaced by the mean of z-score and standardised rank",
+        N_("numbers replaced by the mean of z-score and standardised rank"),
         is_linear=False,
         skips_wild_cells=True,
     ),
-    None: Scaler(_unscaled, "not scaled"),
+    None: Scaler(_unscaled, N_("numbers not scaled")),
 }

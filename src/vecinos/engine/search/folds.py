@@ -32,6 +32,7 @@ from vecinos.engine.search.left_out_ranks import RankVerifier
 from vecinos.engine.search.neighbors import Neighbors, Visit, count_with_ties
 from vecinos.engine.search.threads import query_chunks, run_all, slices
 from vecinos.engine.search.verify import Verifier
+from vecinos.language import N_
 
 _LEAST_ROWS_PER_CANDIDATE = 12  # on smaller tables, a fold's own search is cheaper than sharing
 _MOST_SHARED_CANDIDATES = 2**26  # over all queries, to limit memory
@@ -156,7 +157,7 @@ class FoldSearch:
 
     def _shared_candidates(self, rows: np.ndarray, size: int) -> Candidates:
         if self._candidates is None:
-            with progress.task("Searching", len(rows)) as advance:
+            with progress.task(N_("Searching"), len(rows)) as advance:
                 queries = self._index_points(rows)
                 self._candidates = self._index_for(rows).candidates(
                     queries, size, self.threads, advance

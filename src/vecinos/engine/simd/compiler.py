@@ -23,6 +23,7 @@ from numba import njit, types
 
 from vecinos.engine.simd import numba_internals
 from vecinos.errors import VecinosError
+from vecinos.language import _
 
 Function = Callable[..., Any]
 
@@ -103,11 +104,11 @@ def _compile_all(wants_helper: bool = True) -> None:
             try:
                 is_cached = numba_internals.attach_cache(dispatcher, signature, digest)
             except RuntimeError:
-                _announce("No folder is writable, so the engine is compiled on every run.")
+                _announce(_("No folder is writable, so the engine is compiled on every run."))
             else:
                 if not is_cached:
                     _announce(
-                        "Compiling the engine for this processor, once; later runs skip this."
+                        _("Compiling the engine for this processor, once; later runs skip this.")
                     )
                     if wants_helper:
                         wants_helper = False

@@ -11,6 +11,7 @@ from vecinos.io.readers import dates, numbers
 from vecinos.io.readers.options import option, type_option
 from vecinos.io.readers.survey import DATES, NUMBERS, Survey
 from vecinos.io.readers.text import MISSING_TEXT, case_is_noise
+from vecinos.language import _
 
 _SAME = {"si": "sí"}
 _MEASURE = "^-?[0-9]+(?:[.,][0-9]+)* ?([A-Za-zñµ°º²³/]{1,6})$"
@@ -27,25 +28,35 @@ def respellings(name: str, counts: pl.DataFrame, keeps_case: bool) -> dict[str, 
     if "NA" in counts["word"] and _are_codes(words.to_list()):
         del missing["NA"]
         notice(
-            f"column {name!r}: 'NA' is read as a category, like the codes beside it; "
-            f"if it means missing, pass {option('na', ['NA'])}"
+            _(
+                "column {column!r}: 'NA' is read as a category, like the codes beside it; if it "
+                "means missing, pass {option}",
+                column=name,
+                option=option("na", ["NA"]),
+            )
         )
     if keeps_case and None in map(yes_or_no, words):
         return missing
     alike = counts.filter(counts["word"].str.to_lowercase().replace(_SAME).is_duplicated())
     kept: dict[str, str] = {}
     merged = {}
-    for word, _ in sorted(alike.rows(), key=lambda row: (-row[1], row[0].isupper(), row[0])):
+    for word, _count in sorted(alike.rows(), key=lambda row: (-row[1], row[0].isupper(), row[0])):
         key = _SAME.get(word.lower(), word.lower())
         if case_is_noise(word) and kept.setdefault(key, word) != word:
             merged[word] = kept[key]
     if merged:
-        apart = f"; to keep them apart, pass {type_option(name, 'nominal')}"
-        notice(
-            f"column {name!r}: merged spellings that differ only in letter case, reading "
-            f"{listing(merged, 4)} as {listing(merged.values(), 4)}"
-            + (apart if None in map(yes_or_no, words) else "")
+        said = _(
+            "column {column!r}: merged spellings that differ only in letter case, reading {words} "
+            "as {kept}",
+            column=name,
+            words=listing(merged, 4),
+            kept=listing(merged.values(), 4),
         )
+        if None in map(yes_or_no, words):
+            said += "; " + _(
+                "to keep them apart, pass {option}", option=type_option(name, "nominal")
+            )
+        notice(said)
     return missing | merged
 
 
@@ -71,22 +82,37 @@ def doubt_categories(name: str, survey: Survey, words: pl.Series) -> None:
     measures = others.filter(others.str.contains(_MEASURE))
     units = measures.str.extract(_MEASURE).unique()
     is_a_unit = len(measures) >= _MANY or all(map(numbers.UNIT.fullmatch, units))
-    noun = "dates" if survey.count(*DATES) == amounts else "numbers"
+    noun = _("dates") if survey.count(*DATES) == amounts else _("numbers")
     if 0 < len(units) <= 3 and is_a_unit and 2 * len(measures) > len(others):
         notice(
-            f"column {name!r} is read as categories, since it holds text such as "
-            f"{measures.min()!r}; to use it as numbers, move one unit for all to the column's name"
+            _(
+                "column {column!r} is read as categories, since it holds text such as {cell!r}; to "
+                "use it as numbers, move one unit for all to the column's name",
+                column=name,
+                cell=measures.min(),
+            )
         )
     elif 0 < len(others) <= 3 and not others.str.contains("[0-9]").any():
         if 2 * amounts > survey.filled or len(words) - len(others) >= _MANY:
             notice(
-                f"column {name!r} is read as categories, but holds only {noun} besides "
-                f"{listing(others.sort())}; if that means missing, pass "
-                + option("na", sorted(others))
+                _(
+                    "column {column!r} is read as categories, but holds only {amounts} besides "
+                    "{words}; if that means missing, pass {option}",
+                    column=name,
+                    amounts=noun,
+                    words=listing(others.sort()),
+                    option=option("na", sorted(others)),
+                )
             )
     elif len(others) and 2 * amounts > survey.filled:
         notice(
-            f"column {name!r} is read as categories: most of its cells are {noun}, but over a "
-            f"tenth are not, such as {str(others.min())[:60]!r}; correct those, or pass "
-            f"{type_option(name, 'nominal')} if they are all codes"
+            _(
+                "column {column!r} is read as categories: most of its cells are {amounts}, but "
+                "over a tenth are not, such as {cell!r}; correct those, or pass {option} if they "
+                "are all codes",
+                column=name,
+                amounts=noun,
+                cell=str(others.min())[:60],
+                option=type_option(name, "nominal"),
+            )
         )

@@ -19,6 +19,7 @@ from vecinos.io.readers.numbers import marks_that_fit, same_number
 from vecinos.io.readers.options import ReadOptions, option, type_option
 from vecinos.io.readers.percents import check_percents
 from vecinos.io.readers.survey import DATES, NUMBERS, Example, Form, Survey
+from vecinos.language import _
 
 _FORMS: dict[Expected, tuple[Form, ...]] = {
     "number": NUMBERS,
@@ -174,8 +175,13 @@ class Typing:
             rare = survey.count("code") < survey.filled / 10
             if rare and not (self._expected[name].harmless or text.is_code_name(name, code.cell)):
                 notice(
-                    f"column {name!r} is read as codes, since it holds {code.cell!r}; "
-                    f"if they are numbers, pass {type_option(name, 'numeric')}"
+                    _(
+                        "column {column!r} is read as codes, since it holds {cell!r}; if they are "
+                        "numbers, pass {option}",
+                        column=name,
+                        cell=code.cell,
+                        option=type_option(name, "numeric"),
+                    )
                 )
             return True
         if not text.is_code_name(name, "00000"):
@@ -238,8 +244,12 @@ class Typing:
         order = given or conventions.date_order(self._grid, name, survey, every, habit)
         if survey.far_date and not self._expected[name].harmless:
             notice(
-                f"column {name!r}: the year of {survey.far_date!r} is read as 20xx, as is any from "
-                "00 to 68; if it is 19xx, write the years in full"
+                _(
+                    "column {column!r}: the year of {cell!r} is read as 20xx, as is any from 00 to "
+                    "68; if it is 19xx, write the years in full",
+                    column=name,
+                    cell=survey.far_date,
+                )
             )
         if survey.count("dmy", "mdy", "either date"):
             self._date_orders.add(order)
@@ -265,8 +275,12 @@ class Typing:
             categories.doubt_categories(name, survey, counts["word"])
         if survey and name in self._grid.lost_orders:
             notice(
-                f"column {name!r} was ordered in pandas, but is read as plain categories; "
-                f"give its levels in order with {spelled('column_types', '--ordinal')}"
+                _(
+                    "column {column!r} was ordered in pandas, but is read as plain categories; "
+                    "give its levels in order with {option}",
+                    column=name,
+                    option=spelled("column_types", "--ordinal"),
+                )
             )
         changes = categories.respellings(name, counts, self._expected[name].keeps_case)
         return partial(converters.to_words, changes)

@@ -16,6 +16,7 @@ from vecinos.io.readers.grid import Chunk, Grid, TableFile, keys
 from vecinos.io.readers.header import SAMPLE_ROWS, find_table, is_blank
 from vecinos.io.readers.options import SEPARATORS
 from vecinos.io.readers.separator import QUOTED, find_separator
+from vecinos.language import N_, _
 
 BLOCK_SIZE = 4 << 20
 _SAMPLE_SIZE = 1 << 16
@@ -49,7 +50,9 @@ class DelimitedGrid(Grid):
         parsed = self._parse(sample, width, top)
         lines = parsed["line"]
         rows = [list(row[: row.index(_END)]) for row in parsed.drop("line").fill_null("").rows()]
-        at, self.has_header = find_table(self._file, rows, lambda at: f"line {lines[at]}")
+        at, self.has_header = find_table(
+            self._file, rows, lambda at: N_("line {line}", line=lines[at])
+        )
         self.header = rows[at] if self.has_header else [""] * len(rows[at])
         self.first_line = lines[at]
 
@@ -63,7 +66,12 @@ class DelimitedGrid(Grid):
                 self.header.append("")  # a separator ends every row but the header
             elif _are_row_names([row[0] for row in body], quoted):
                 self.header.insert(0, "")
-                notice(f"{self.label}: the first field of each row is read as R's row name")
+                notice(
+                    _(
+                        "{file}: the first field of each row is read as R's row name",
+                        file=self.label,
+                    )
+                )
 
     def _standard(self, block: str, read: Read, above: int) -> str:
         """A block as polars needs it: with its last quoted cell complete, no space around quotes,

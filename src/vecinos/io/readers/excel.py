@@ -24,6 +24,7 @@ from vecinos.io.readers.names import find_name, only_table
 from vecinos.io.readers.numbers import whole_as_integers
 from vecinos.io.readers.options import option
 from vecinos.io.readers.workbook import Markup, inspect_workbook
+from vecinos.language import N_, _
 
 
 class _Percent(float):
@@ -44,10 +45,16 @@ def read(file: TableFile) -> Grid:
     name = only_table(file.label, "sheet", [n for n in shown if sheets[n].is_a_table()] or shown)
     if others := [other for other in filled if other != name]:
         notice(
-            f"{file.label}: read sheet {name!r} and not {listing(others)}; "
-            f"for another, pass {option('sheet', others[0])}"
+            _(
+                "{file}: read sheet {sheet!r} and not {others}; for another, pass {option}",
+                file=file.label,
+                sheet=name,
+                others=listing(others),
+                option=option("sheet", others[0]),
+            )
         )
-    return SheetGrid(replace(file, label=f"{file.label}, sheet {name!r}"), sheets[name])
+    label = N_("{file}, sheet {sheet!r}", file=file.label, sheet=name)
+    return SheetGrid(replace(file, label=label), sheets[name])
 
 
 class _Sheet:
@@ -98,7 +105,7 @@ class SheetGrid(LoadedGrid):
         rows = [row for row in sheet.rows if row >= (file.options.skip_rows or 0)]
         top = min(rows, default=0)
         sample = texts(range(top, top + SAMPLE_ROWS))
-        at, self.has_header = find_table(file, sample, lambda at: f"row {top + at + 1}")
+        at, self.has_header = find_table(file, sample, lambda at: N_("row {row}", row=top + at + 1))
         self.first_line, start = top + at + 1, top + at + self.has_header
         self._rows = rows = [row for row in rows if row >= start]
         self.empty_rows = max(rows, default=start - 1) + 1 - start - len(rows)

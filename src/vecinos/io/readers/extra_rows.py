@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from vecinos.errors import VecinosError, counted, listing, notice
+from vecinos.errors import VecinosError, listing, notice
 from vecinos.io.readers.grid import Chunk, Grid
 from vecinos.io.readers.numbers import UNIT, marks_that_fit
 from vecinos.io.readers.options import option
 from vecinos.io.readers.survey import NUMBERS, Survey
 from vecinos.io.readers.text import tidy, tidy_all
+from vecinos.language import _, ngettext
 
 LAST_ROWS = 5  # how far up from the end totals and notes are looked for
 _SUBTOTAL_ROWS = 1000
@@ -34,8 +35,16 @@ def count_notes(label: str, last: Sequence[Sequence[str]]) -> int:
             count, note = lines, cells[0]
     if count:
         notice(
-            f"{label}: skipped {counted(count, 'row')} of notes below the table, from "
-            f"{note[:60]!r} (to keep them, pass {option('as_is', True)})"
+            ngettext(
+                "{file}: skipped {n:,} row of notes below the table, from {cell!r} (to keep them, "
+                "pass {option})",
+                "{file}: skipped {n:,} rows of notes below the table, from {cell!r} (to keep them, "
+                "pass {option})",
+                count,
+                file=label,
+                cell=note[:60],
+                option=option("as_is", True),
+            )
         )
     return count
 
@@ -111,7 +120,13 @@ def refuse_totals(
                 " data"
             )
         if label and len(above) and (figures > 2 * above.max(0)).all():
-            notice(f"{grid.label}: the row {label[0]!r} is read as data, since it is not a sum")
+            notice(
+                _(
+                    "{file}: the row {cell!r} is read as data, since it is not a sum",
+                    file=grid.label,
+                    cell=label[0],
+                )
+            )
 
 
 def _tally(numbers: np.ndarray) -> np.ndarray:

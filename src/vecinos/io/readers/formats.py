@@ -19,6 +19,7 @@ from vecinos.errors import VecinosError
 from vecinos.io.readers.grid import Grid, TableFile, refusing_damage
 from vecinos.io.readers.limits import check_unpacked
 from vecinos.io.readers.options import ReadOptions
+from vecinos.language import N_
 
 
 class Format(NamedTuple):
@@ -72,7 +73,7 @@ def open_grid(
     path: str, options: ReadOptions, asked: list[str], trained: list[str], cleanup: ExitStack
 ) -> Grid:
     """The table in a file. Temporary copies last until `cleanup` closes."""
-    label = "standard input" if path == "-" else repr(path)
+    label = N_("standard input") if path == "-" else repr(path)
     name = Path(path.lower())
     extension = name.with_suffix("").suffix if name.suffix in _PACKED else name.suffix
     try:

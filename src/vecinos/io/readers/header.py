@@ -12,6 +12,7 @@ from vecinos.io.readers.names import folded
 from vecinos.io.readers.numbers import rough_value
 from vecinos.io.readers.options import option
 from vecinos.io.readers.text import MISSING_NUMBERS
+from vecinos.language import _, ngettext
 
 SAMPLE_ROWS = 100
 Rows = Sequence[Sequence[str]]
@@ -41,17 +42,24 @@ def find_table(file: TableFile, rows: Rows, place: Callable[[int], str]) -> tupl
     at = filled[0] if options.skip_rows is not None or options.header is False else _start(rows)
     if at > filled[0]:
         notice(
-            f"{label}: the table starts on {place(at)}; skipped "
-            f"{counted(filled.index(at), 'row')} above, from "
-            f"{next(filter(None, rows[filled[0]]))[:60]!r} (if it starts there, pass "
-            f"{option('skip_rows', 0)})"
+            ngettext(
+                "{file}: the table starts on {place}; skipped {n:,} row above, from {cell!r} (if "
+                "it starts there, pass {option})",
+                "{file}: the table starts on {place}; skipped {n:,} rows above, from {cell!r} (if "
+                "it starts there, pass {option})",
+                filled.index(at),
+                file=label,
+                place=place(at),
+                cell=next(filter(None, rows[filled[0]]))[:60],
+                option=option("skip_rows", 0),
+            )
         )
     table = [row for row in rows[at:] if any(row)]
     if not (options.as_is or options.sep):
         _refuse_joined_fields(label, table)
     if options.header is not None:
         return at, options.header
-    return at, _has_header(file, table, f"{label}: {place(at)}")
+    return at, _has_header(file, table, place(at))
 
 
 def _start(rows: Rows) -> int:
@@ -115,15 +123,25 @@ def _has_header(file: TableFile, table: Rows, place: str) -> bool:
     is_like_data = "name" not in fits and alike >= 4 * unlike and alike > has_words
     if is_like_data and ("recurs" in fits or not _is_series(table, has_words)):
         notice(
-            f"{place} is read as data, so the columns are column_1, column_2 and so on; "
-            f"if it holds their names, pass {option('header', True)}"
+            _(
+                "{file}: {place} is read as data, so the columns are column_1, column_2 and so on; "
+                "if it holds their names, pass {option}",
+                file=file.label,
+                place=place,
+                option=option("header", True),
+            )
         )
         return False
     has_fractions = any(re.fullmatch(r"-?\d+[.,]\d+", cell) for cell in first)
     if has_fractions or alike > unlike + 2 * fits.count("name"):
         notice(
-            f"{place} is taken for the column names, though it resembles the rows below; "
-            f"if it is data, pass {option('header', False)}"
+            _(
+                "{file}: {place} is taken for the column names, though it resembles the rows "
+                "below; if it is data, pass {option}",
+                file=file.label,
+                place=place,
+                option=option("header", False),
+            )
         )
     return True
 

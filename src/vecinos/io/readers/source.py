@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from vecinos.data.schema import FileFormat
-from vecinos.errors import VecinosError, counted, notice
+from vecinos.errors import VecinosError, notice
 from vecinos.io.readers.column_typing import Typing
 from vecinos.io.readers.expectations import Expectation, from_model, from_option
 from vecinos.io.readers.grid import Chunk, Grid, keys
@@ -15,6 +15,7 @@ from vecinos.io.readers.names import column_names, distinct, find_name, numbered
 from vecinos.io.readers.numbers import whole_as_integers
 from vecinos.io.readers.options import ColumnType, ReadOptions
 from vecinos.io.readers.text import as_words
+from vecinos.language import ngettext
 from vecinos.model.fitted import FittedKNN
 
 
@@ -94,8 +95,12 @@ class Source:
             yield Batch(cells, typed, values, chunk.first_row)
         if self._model and self.grid.empty_rows:
             notice(
-                f"{self.grid.label}: passed over {counted(self.grid.empty_rows, 'row')} with no "
-                "cell filled"
+                ngettext(
+                    "{file}: passed over {n:,} row with no cell filled",
+                    "{file}: passed over {n:,} rows with no cell filled",
+                    self.grid.empty_rows,
+                    file=self.grid.label,
+                )
             )
 
     @property

@@ -18,12 +18,13 @@ class OutputColumn(NamedTuple):
     cells: pl.Series
     values: pl.Series
     kind: Literal["copied", "exact", "estimate"]
+    is_ours: bool = False  # vecinos gave it its header
 
     def take(self, rows: pl.Series) -> "OutputColumn":
         return self._replace(cells=self.cells.gather(rows), values=self.values.gather(rows))
 
     def renamed(self, name: str) -> "OutputColumn":
-        return self._replace(header=name, values=self.values.alias(name))
+        return self._replace(header=name, values=self.values.alias(name), is_ours=True)
 
 
 class TableWriter(Protocol):
@@ -42,11 +43,19 @@ def copied(batch: Batch, source: Source, names: Sequence[str] | None = None) -> 
     ]
 
 
-def computed(frame: pl.DataFrame, estimates: Container[str] | None = None) -> list[OutputColumn]:
-    """By default, every column is an estimate."""
+def computed(
+    frame: pl.DataFrame, estimates: Container[str] | None = None, users: Container[str] = ()
+) -> list[OutputColumn]:
+    """By default, every column is an estimate. `users` are the names in the neighbours' table."""
     rounded = frame.columns if estimates is None else estimates
     return [
-        OutputColumn(one.name, one, one, "estimate" if one.name in rounded else "exact")
+        OutputColumn(
+            one.name,
+            one,
+            one,
+            "estimate" if one.name in rounded else "exact",
+            is_ours=one.name not in users or f"neighbor_{one.name}" in frame,
+        )
         for one in frame
     ]
 

@@ -19,6 +19,7 @@ from vecinos.engine.search.threads import slices
 from vecinos.errors import VecinosError
 from vecinos.io.readers import Source
 from vecinos.io.writers.columns import OutputColumn
+from vecinos.io.writers.headings import sheet_name, translated
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELL_LENGTH = 1_048_576, 16_384, 32_767
 _EXACT_DIGITS = 15
@@ -42,6 +43,7 @@ class ExcelWriter:
         self._sheets: dict[str, _Sheet] = {}
 
     def write(self, columns: Sequence[OutputColumn], sheet: str) -> None:
+        columns, sheet = translated(columns), sheet_name(sheet)
         written = self._sheets[sheet].n_rows if sheet in self._sheets else 1
         check_size(written + len(columns[0].values), len(columns))
         for part in slices(len(columns[0].values), _ROWS_AT_ONCE) or [slice(0)]:

@@ -16,6 +16,7 @@ from vecinos.data.sampling import count_holding, evenly
 from vecinos.data.schema import Target
 from vecinos.engine.search.constrained import count_outside_own_group
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
+from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.auto.adjusted import AdjustedVote
 from vecinos.model.auto.ridge import Ridge, first_least
@@ -82,7 +83,7 @@ def choose(
             adjusted = vote.clipped(votes + np.multiply.outer(strengths, gaps))
             estimates[:, i, j, positions] = vote.smoothed(adjusted, smoothing_at(k, target))
 
-    with progress.task("Choosing k", len(rows)) as advance:
+    with progress.task(N_("Choosing k"), len(rows)) as advance:
         depth, counted = int(ks[-1]) + 1, progress.counting(visit, advance)
         if groups is None:
             points = engine.points[engine.duplicates.group_of[rows]]
