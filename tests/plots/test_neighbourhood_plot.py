@@ -90,12 +90,12 @@ def voters_on_screen(ax):
     return ax.transData.transform(places) * 72 / ax.figure.dpi
 
 
-def test_voters_that_coincide_are_drawn_side_by_side_and_counted(legend, note):
+def test_voters_that_coincide_are_moved_apart_and_counted(legend, note):
     model = vecinos.KNNClassifier(3).fit([[0, 0]] * 3 + [[1, 1]] * 3, list("aababb"))
     ax = plots.neighbourhoods(model, point=(0.2, 0.2), ks=[3])
     dots = voters_on_screen(ax)
     assert len(dots) == 3 and pdist(dots).min() > 6
-    assert legend(ax)[-1] == "k = 3 predicts a (a: 2, b: 1)" and "side by side" in note(ax)
+    assert legend(ax)[-1] == "k = 3 predicts a (a: 2, b: 1)" and "moved apart" in note(ax)
 
 
 def test_a_crowd_of_voters_is_one_dot_of_its_commonest_class_with_its_number():
@@ -116,7 +116,7 @@ def test_a_crowd_of_voters_is_one_dot_of_its_commonest_class_with_its_number():
 def test_on_real_tables_no_voter_hides_another(shared, path, target, estimator):
     table = vecinos.read_table(shared / path)
     dots = voters_on_screen(plots.neighbourhoods(estimator.fit(table.drop(target), table[target])))
-    assert len(dots) >= estimator.n_neighbors and pdist(dots).min() > 3.5
+    assert len(dots) >= estimator.n_neighbors and pdist(dots).min() > 6
 
 
 def test_among_very_many_rows_the_view_closes_in():

@@ -120,7 +120,7 @@ class Schema:
     @property
     def all_names(self) -> list[str]:
         """With the target's, if it has one."""
-        return [*self.names, *filter(None, [self.target and self.target.name])]
+        return [*self.names, self.target.name] if self.target and self.target.name else self.names
 
     @property
     def usable(self) -> np.ndarray:

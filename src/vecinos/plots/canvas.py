@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -44,8 +45,10 @@ class NumberTicks(ScalarFormatter):
 
     def __call__(self, x: float, pos: int | None = None) -> str:
         whole, point, decimals = super().__call__(x, pos).partition(".")
+        if self.axis and max(map(abs, self.axis.get_view_interval())) >= 10_000:  # so not years
+            whole = re.sub(r"(?<=\d)(?=(\d{3})+$)", ",", whole)
         with held_to(self._language):
-            return with_marks(re.sub(r"(?<=\d)(?=(\d{3})+$)", ",", whole) + point + decimals)
+            return with_marks(whole + point + decimals)
 
 
 def axes(given: Axes | None, height: float = 4.0, width: float = WIDTH) -> Axes:
@@ -121,7 +124,14 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
     """Below the axes, where it hides nothing; a figure of our own grows to hold it."""
     names = [wrapped(name, 52) for _, name in entries]
     widths = [len(name) + 6 for name in names]  # in letters, with the symbol
-    columns = len(names) if sum(widths) <= _LEGEND_LETTERS else _LEGEND_LETTERS // max(widths) or 1
+    columns = max(
+        (
+            n
+            for n in range(1, len(names) + 1)
+            if sum(map(max, np.array_split(widths, n))) <= _LEGEND_LETTERS
+        ),
+        default=1,
+    )
     drawn = ax.legend(
         [artist for artist, _ in entries],
         names,

@@ -8,8 +8,10 @@ from vecinos.data.sampling import sample_rows
 from vecinos.plots.plane import Plane, rows_of
 
 _MOST_DOTS = 3000
-_MOST_FANNED = 8  # voters at one spot; more than these get one dot and their number
-_DOT = 0.027  # a voter's width, as a share of the view's
+_MOST_AT_A_SPOT = 8  # more voters than these get one dot and their number
+_MOST_MOVED = 200  # more could not be counted anyway
+_STEPS = 40
+_DOT = 0.028  # a voter's width, as a share of the view's
 
 
 class Dots(NamedTuple):
@@ -24,13 +26,16 @@ class Dots(NamedTuple):
         others = np.setdiff1d(shown, voters)
         others = others[sample_rows(len(others), _MOST_DOTS)]
         rows = [_typical(plane, spot) for spot in _by_spot(plane, others)]
-        places, votes = list(plane.places[rows]), [0] * len(rows)
+        votes = [0] * len(rows)
+        n_others = len(rows)
         for spot in _by_spot(plane, np.intersect1d(shown, voters)):
-            fanned = spot if len(spot) <= _MOST_FANNED else [_typical(plane, spot)]
-            rows += list(fanned)
-            places += list(plane.places[spot[0]] + _ring(len(fanned)) * np.diff(view).T)
-            votes += [len(spot) // len(fanned)] * len(fanned)
-        return cls(np.array(rows, int), np.reshape(places, (-1, 2)), np.array(votes, int))
+            drawn = list(spot) if len(spot) <= _MOST_AT_A_SPOT else [_typical(plane, spot)]
+            rows += drawn
+            votes += [len(spot) // len(drawn)] * len(drawn)
+        places = plane.places[rows]
+        if len(rows) - n_others <= _MOST_MOVED:
+            places[n_others:] += _moves(places[n_others:] / np.diff(view).T) * np.diff(view).T
+        return cls(np.array(rows, int), places, np.array(votes, int))
 
 
 def _by_spot(plane: Plane, rows: np.ndarray) -> list[np.ndarray]:
@@ -46,8 +51,13 @@ def _typical(plane: Plane, rows: np.ndarray) -> int:
     return rows[firsts[counts.argmax()]]
 
 
-def _ring(count: int) -> np.ndarray:
-    """Offsets at which that many dots just touch."""
-    radius = _DOT / (2 * np.sin(np.pi / count)) if count > 1 else 0
-    angles = 2 * np.pi * np.arange(count) / count
-    return radius * np.column_stack([np.cos(angles), np.sin(angles)])
+def _moves(places: np.ndarray) -> np.ndarray:
+    """Small shifts after which no dot covers another. One that stands clear stays where it is."""
+    # Dots at one spot would have no direction to part in.
+    start = places + np.random.default_rng(0).normal(0, 1e-9, places.shape)
+    moves = np.zeros_like(start)
+    for _ in range(_STEPS):
+        gaps = (start + moves)[:, None] - (start + moves)
+        lengths = np.linalg.norm(gaps, axis=2, keepdims=True) + 1e-15
+        moves += (gaps / lengths * np.maximum(_DOT - lengths, 0)).sum(axis=1) / 3
+    return moves

@@ -18,7 +18,7 @@ from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import check_k
 
 MOST_LEVELS = 12  # that an axis has room to name
-_RADII_SEARCHED, _RADII_IN_VIEW = 8, 1.7
+_RADII_SEARCHED, _RADII_IN_VIEW = 8, 1.5
 _VIEW_STEPS = 200
 _QUERIES_AT_ONCE = 5000  # each holds a share for every class
 

@@ -78,7 +78,7 @@ def neighbourhoods(
     entries = paint(ax, plane, dots, regions, view)
     for place, votes in zip(dots.places[dots.votes > 1], dots.votes[dots.votes > 1], strict=True):
         ax.annotate(f"x{number(votes, ',')}", place, (5, 5), textcoords="offset points", zorder=7)
-    (star,) = ax.plot(*plane.query[plane.drawn], "*", color=INK, mec="white", ms=13, zorder=2.5)
+    (star,) = ax.plot(*plane.query[plane.drawn], "*", color=INK, mec="white", ms=17, zorder=5.5)
     entries.append((star, _("New point")))
     for neighbourhood, style in zip(found, ("solid", "dashed"), strict=False):
         entries.append(_outline(ax, plane, neighbourhood, view, style))
@@ -110,7 +110,7 @@ def _note(plane: Plane, dots: Dots) -> str:
             **vote,
         )
     if (dots.places != plane.places[dots.rows]).any():
-        return f"{shading} " + _("Large dots vote; those that coincide are drawn side by side.")
+        return f"{shading} " + _("Large dots vote; those that overlap are moved apart.")
     return f"{shading} " + _("Large dots vote.")
 
 
