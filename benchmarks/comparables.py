@@ -1,15 +1,17 @@
 """Time constrained searches, comparables and similar rows, on made-up sales.
 
-python benchmarks/comparables.py [search] [flights] [library] [commands]
+python benchmarks/comparables.py [search] [flights] [library] [commands] [pages]
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -130,10 +132,33 @@ def commands() -> None:
     command("explain", files[0], "2000.csv", *explain[3:], "-o", "out.xlsx")
 
 
+def pages() -> None:
+    """The page of predictions, with 10 neighbours a row: written, and then used in Chromium."""
+    from playwright.sync_api import sync_playwright
+
+    table, path = sales(20_000, 0), Path("page.html").resolve()
+    model = vecinos.KNNRegressorCV([10], weights="uniform")
+    vecinos.save(model.fit(table.drop("price"), table["price"]), "model")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for count in (2000, 20_000):
+            sales(count, 1).write_csv(f"{count}.csv", float_precision=4)
+            command("explain", "model", f"{count}.csv", "-o", path.name)
+            page = browser.new_page()
+            steps = {
+                "open": partial(page.goto, path.as_uri()),
+                "sort": page.get_by_role("button", name="Prediction").click,
+                "first search": partial(page.fill, "#search", "12"),
+                "open a row": page.locator(".row").first.click,
+            }
+            times = ", ".join(f"{name} {seconds(step):.2f} s" for name, step in steps.items())
+            print(f"{path.stat().st_size / 1e6:.1f} MB: {times}")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", vecinos.VecinosWarning)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for part in (search, flights, library, commands):
+        for part in (search, flights, library, commands, pages):
             if part.__name__ in sys.argv or len(sys.argv) == 1:
                 part()
