@@ -1,4 +1,8 @@
-"""Install from a built wheel and from a git URL, outside the checkout; then train and predict."""
+"""Install from a built wheel and from a git URL, outside the checkout; then train and predict.
+
+Both write their page in Spanish, which needs the catalogue, the templates, the styles and the
+script to have been installed too.
+"""
 
 import shutil
 import subprocess
@@ -8,11 +12,32 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+TRAIN = "train penguins.csv --target species -o model --lang es --report report.html"
+PREDICT = "predict model penguins.csv --lang es --report page.html"
+EXPECTED = {
+    "report.html": ["Gráficos", "#verdict {"],
+    "page.html": ["Predicciones de species", "#scroller {", "function showRows"],
+}
 
 
 def run(*command: object, cwd: Path) -> str:
     words = [str(word) for word in command]
-    return subprocess.run(words, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
+    done = subprocess.run(words, cwd=cwd, check=True, stdout=subprocess.PIPE, encoding="utf-8")
+    return done.stdout
+
+
+def check(vecinos: Path, folder: Path, source: object) -> None:
+    run(vecinos, *TRAIN.split(), cwd=folder)
+    lines = run(vecinos, *PREDICT.split(), cwd=folder).splitlines()
+    right = sum(line.split(",")[0] == line.split(",")[8] for line in lines[1:])
+    if right < 330:
+        sys.exit(f"installed from {source}, only {right} of 344 predictions are right")
+    for name, expected in EXPECTED.items():
+        page = (folder / name).read_text(encoding="utf-8")
+        (folder / name).unlink()  # so that the next install must write its own
+        if missing := [text for text in expected if text not in page]:
+            sys.exit(f"installed from {source}, {name} lacks {missing}")
+    print(f"installed from {source}: {right} of 344 predictions right, and both pages in Spanish")
 
 
 def main() -> None:
@@ -24,13 +49,7 @@ def main() -> None:
         pip, vecinos = folder / "env" / "bin" / "pip", folder / "env" / "bin" / "vecinos"
         for source in (next(folder.glob("*.whl")), f"git+{ROOT.as_uri()}"):
             run(pip, "install", "--quiet", source, cwd=folder)
-            train = "train penguins.csv --target species -o model --report report.html"
-            run(vecinos, *train.split(), cwd=folder)
-            lines = run(vecinos, "predict", "model", "penguins.csv", cwd=folder).splitlines()
-            right = sum(line.split(",")[0] == line.split(",")[8] for line in lines[1:])
-            if right < 330:
-                sys.exit(f"installed from {source}, only {right} of 344 predictions are right")
-            print(f"installed from {source}: trained, and predicted {right} of 344 right")
+            check(vecinos, folder, source)
             run(pip, "uninstall", "--quiet", "--yes", "vecinos", cwd=folder)
 
 

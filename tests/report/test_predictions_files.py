@@ -11,6 +11,7 @@ import pytest
 
 import vecinos
 from vecinos.report import limits, write_predictions, write_report
+from vecinos.report.script_columns import number_style
 
 pytestmark = pytest.mark.usefixtures("quietly")
 PREDICT, EXPLAIN = ("predict", "m", "new.csv"), ("explain", "m", "new.csv")
@@ -124,6 +125,22 @@ def test_columns_that_the_model_does_not_read_may_hold_anything(frame, tmp_path)
     assert inputs["nothing"]["values"] == [None, None]
     assert "nested" not in inputs
     assert "lower" not in data  # two rows are too few for an interval that nobody asked for
+
+
+@pytest.mark.parametrize(
+    ("numbers", "decimals", "grouped"),
+    [
+        ([1972, 2019, np.nan], 0, False),
+        ([0.5, 212400], 1, True),
+        (np.float32([39.1, 181.25]), 2, False),
+        (47.6 + np.arange(1, 9) / 777, 6, False),
+        ([1e-12, 3e-12], 16, False),
+        ([], 0, False),
+    ],
+)
+def test_a_column_is_written_with_the_decimals_that_it_needs(numbers, decimals, grouped):
+    style = number_style(np.array(numbers))
+    assert (style["decimals"], style["grouped"]) == (decimals, grouped)
 
 
 def test_the_library_refuses_too_many_rows_and_unknown_columns(tmp_path):

@@ -10,9 +10,8 @@ import polars as pl
 from vecinos.data.cells import Cells, UnusableCell
 from vecinos.data.frames import Frame
 from vecinos.data.queries import all_blank
-from vecinos.display import as_text
 from vecinos.errors import VecinosError, first_few, notice
-from vecinos.language import _
+from vecinos.language import _, with_marks
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.comparables import voter_amounts
 from vecinos.model.fitted import FittedKNN
@@ -41,7 +40,7 @@ _COUNT = {"decimals": 0, "grouped": False, "unit": None}
 
 @dataclass(frozen=True, eq=False)
 class PredictedRows:
-    """Its `script_data` is all that predictions.js knows."""
+    """Its `script_data` is all that the page's script knows."""
 
     model: FittedKNN
     frame: Frame
@@ -192,7 +191,7 @@ class PredictedRows:
                 raise
             return {}  # nobody asked for one, and the model has too few rows to give it
         return {
-            "coverage": _("{share:g}%", share=100 * coverage),
+            "coverage": with_marks(f"{100 * coverage:g}%"),
             "lower": script_column(Cells(_("From"), "number", bounds[:, 0]), style),
             "upper": script_column(Cells(_("To"), "number", bounds[:, 1]), style),
         }
@@ -215,10 +214,10 @@ class PredictedRows:
             return {}
         levels: dict[str, int] = {}
         sets = prediction_sets(self.model, self._predictions, self.coverage)
-        texts = (as_text(first_few(list(map(str, classes)), _CLASSES_SHOWN)) for classes in sets)
+        texts = (first_few(list(map(str, classes)), _CLASSES_SHOWN) for classes in sets)
         codes = [levels.setdefault(text, len(levels)) if text else -1 for text in texts]
         return {
-            "coverage": _("{share:g}%", share=100 * self.coverage),
+            "coverage": with_marks(f"{100 * self.coverage:g}%"),
             "set": script_column(Cells(_("Not ruled out"), "text", np.array(codes), [*levels])),
         }
 
@@ -248,7 +247,8 @@ class PredictedRows:
             "starts": np.searchsorted(owners, np.arange(len(self.frame) + 1)).tolist(),
             "known": distinct_rows(rows)[1].tolist(),
             "widest": widest[:, 0].tolist(),  # as the `place` of a column
-            "distance": listed(distances, 4),
+            "distance": listed(distances, 7),
+            "distanceStyle": number_style(distances, digits=3),
             "weight": listed(weights, 6),
             **{name: listed(lines[name].to_numpy(), 10) for name in wanted if wanted[name]},
         }

@@ -23,6 +23,7 @@ from vecinos.report.predicted_rows import PredictedRows
 from vecinos.report.templates import render
 from vecinos.text.model import settings_table
 
+_SCRIPTS = ("values", "finding", "result", "neighbours", "table")  # in the order that they run
 # The script fills in the values, and has no plurals: each sentence must suit any count.
 _SCRIPT_WORDS = {
     "status": N_("Rows {first} to {last} of {count}"),
@@ -57,6 +58,7 @@ _SCRIPT_WORDS = {
     "distance": N_("Distance"),
     "differing": N_("Where they differ"),
     "shared": N_("What they share"),
+    "blank": N_("Blank in this row"),
     "unused": N_("Not used by the model"),
     "differs": N_("Differs from this row"),
     "widest": N_("Adds most to the distance"),
@@ -132,7 +134,8 @@ def predictions_page(rows: PredictedRows) -> bytes:
         "marks": {".": spoken.decimal, ",": spoken.thousands, "%": spoken.percent},
     }
     text = json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-    script = files("vecinos.report").joinpath("predictions.js").read_text(encoding="utf-8")
+    folder = files("vecinos.report") / "script"
+    script = "\n".join((folder / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
     page = render(
         "predictions.html",
         model=rows.model,

@@ -12,7 +12,7 @@ from vecinos.display import as_text
 from vecinos.engine.distances.base import UNSEEN
 
 Json = dict[str, Any]
-_MOST_DECIMALS = 6
+_DIGITS_OF_AN_ESTIMATE = 3
 _GROUPED_FROM = 10_000  # so that a year has no thousands mark
 
 
@@ -47,32 +47,32 @@ def listed(numbers: np.ndarray, digits: int | None = None) -> list[Any]:
     return (series if digits is None else series.round_sig_figs(digits)).to_list()
 
 
-def number_style(*parts: np.ndarray, unit: str | None = None) -> Json:
-    """The decimals that these numbers were written with, or else five digits of the usual one."""
-    sizes = abs(np.concatenate([[], *parts]))
-    sizes = sizes[sizes > 0]
-    if not len(sizes):
-        return {"decimals": 0, "grouped": False, "unit": unit}
-    fractions = sizes % 1
-    exact = (
-        decimals
-        for decimals in range(_MOST_DECIMALS + 1)
-        if (abs(fractions - fractions.round(decimals)) <= 1e-7 * sizes.clip(max=1000)).all()
-    )
-    decimals = next(exact, _decimals_for(float(np.median(sizes)), 5))
-    return {"decimals": decimals, "grouped": bool(sizes.max() >= _GROUPED_FROM), "unit": unit}
+def number_style(*parts: np.ndarray, unit: str | None = None, digits: int = 5) -> Json:
+    """The decimals that these numbers were written with, or else `digits` of their spread."""
+    numbers = np.concatenate([[], *parts])
+    numbers = numbers[np.isfinite(numbers)]
+    sizes = abs(numbers)
+    fractions, slack = sizes % 1, 1e-7 * sizes.clip(max=1000)  # what a float32 loses
+    for decimals in range(digits + 2):
+        if (abs(fractions - fractions.round(decimals)) <= slack).all():
+            return _style(sizes, decimals, unit)
+    return _style(sizes, _decimals_for(numbers, digits), unit)
 
 
 def estimate_style(targets: np.ndarray, unit: str | None) -> Json:
-    """For predictions, and the amounts that add up to them: three digits of the targets' spread."""
-    low, high = np.quantile(targets, [0.1, 0.9]).tolist()
-    spread = high - low or float(np.ptp(targets)) or abs(high) or 1.0
-    grouped = bool(abs(targets).max() >= _GROUPED_FROM)
-    return {"decimals": _decimals_for(spread, 3), "grouped": grouped, "unit": unit}
+    """For predictions, and the amounts that add up to them."""
+    return _style(abs(targets), _decimals_for(targets, _DIGITS_OF_AN_ESTIMATE), unit)
 
 
-def _decimals_for(size: float, digits: int) -> int:
-    return max(digits - 1 - math.floor(math.log10(size)), 0)
+def _style(sizes: np.ndarray, decimals: int, unit: str | None) -> Json:
+    return {"decimals": decimals, "grouped": bool((sizes >= _GROUPED_FROM).any()), "unit": unit}
+
+
+def _decimals_for(numbers: np.ndarray, digits: int) -> int:
+    """Enough for `digits` of their spread, so that latitudes in one town still differ."""
+    low, high = np.quantile(numbers, [0.1, 0.9]).tolist()
+    spread = high - low or float(np.ptp(numbers)) or abs(high) or 1.0
+    return max(digits - 1 - math.floor(math.log10(spread)), 0)
 
 
 def decoded(column: Column, values: np.ndarray, given: Cells | None = None) -> Cells:

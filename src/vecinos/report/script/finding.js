@@ -1,0 +1,62 @@
+// The table's columns, and sorting and searching its rows.
+
+const nRows = data.row.values.length;
+const inTable = data.inputs.filter((column) => column.inTable);
+const hasNotes = data.notes.levels.length > 0;
+const columns = [
+  data.row,
+  ...inTable.filter((column) => column.isIdentifier),
+  prediction,
+  ...[data.lower, data.upper, data.probabilities?.[0], data.set, hasNotes && data.notes].filter(
+    Boolean,
+  ),
+  ...inTable.filter((column) => !column.isIdentifier),
+];
+
+function sortKeys(column) {
+  if (column.type !== "text" || column.ordered) return column.values;
+  const { compare } = new Intl.Collator(language, { numeric: true });
+  const { levels, values } = column;
+  const ranks = [];
+  range(0, levels.length)
+    .sort((a, b) => compare(levels[a], levels[b]))
+    .forEach((level, rank) => (ranks[level] = rank));
+  return values.map((level) => (level === null ? null : ranks[level]));
+}
+
+/** Blanks come last in either direction, and equal rows keep their order. */
+function sortedRows(column, direction) {
+  const keys = sortKeys(column);
+  const isBlank = (row) => keys[row] === null;
+  return range(0, nRows).sort((a, b) => isBlank(a) - isBlank(b) || direction * (keys[a] - keys[b]));
+}
+
+const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+
+/** A number is also found without its thousands marks, and a date as 2024-12-31. */
+function searchText(column, at) {
+  const text = folded(textAt(column, at));
+  if (text && column.type === "date") {
+    return `${text}\n${new Date(column.values[at] * DAY).toJSON()?.slice(0, 10)}`;
+  }
+  return column.type === "number" && column.grouped
+    ? `${text}\n${text.replaceAll(marks[","], "")}`
+    : text;
+}
+
+let searchTexts; // made at the first search, which keeps the page quick to open
+
+function rowsWith(query, rows) {
+  const terms = folded(query).split(/\s+/).filter(Boolean);
+  if (!terms.length) return rows;
+  if (!searchTexts) {
+    const texts = columns.map((column) => {
+      const known = new Map();
+      return column.values.map(
+        (value, at) => known.get(value) ?? known.set(value, searchText(column, at)).get(value),
+      );
+    });
+    searchTexts = range(0, nRows).map((row) => texts.map((one) => one[row]).join("\n"));
+  }
+  return rows.filter((row) => terms.every((term) => searchTexts[row].includes(term)));
+}

@@ -1,0 +1,79 @@
+// The top of an open row: its prediction, with its interval or its probabilities.
+
+const isClasses = Boolean(data.classes);
+const linesOf = (row) => range(lines.starts[row], lines.starts[row + 1]);
+
+/** What a neighbour brings to the estimate: its target, or 1 if it is of the predicted class. */
+function voteOf(row, line) {
+  if (!isClasses) return prediction.known.values[lines.known[line]];
+  return Number(textAt(prediction.known, lines.known[line]) === textAt(prediction, row));
+}
+
+const adjustedOf = (row, line) => voteOf(row, line) + (lines.adjustment?.[line] ?? 0);
+
+function headline(row) {
+  const name = columns[1].isIdentifier && textAt(columns[1], row);
+  const title = element("small", {}, name || say(words.row, { label: textAt(data.row, row) }));
+  const values = { coverage: data.coverage };
+  let sentence;
+  if (data.lower) {
+    const bounds = { lower: textAt(data.lower, row), upper: textAt(data.upper, row) };
+    sentence = say(words.interval, { ...values, ...bounds });
+  } else if (data.set) {
+    sentence = say(words.set, { ...values, classes: textAt(data.set, row) });
+  }
+  const heading = element("h2", {}, title, textAt(prediction, row));
+  return element("div", {}, heading, sentence && element("p", {}, sentence));
+}
+
+/** The prediction, its interval and its neighbours on one axis. The table has the same numbers. */
+function strip(row) {
+  const dots = linesOf(row).map((line) => adjustedOf(row, line));
+  const centre = prediction.values[row];
+  const bounds = data.lower ? [data.lower.values[row], data.upper.values[row]] : [centre, centre];
+  const ordered = [centre, ...bounds, ...dots].sort((a, b) => a - b);
+  const [low, high] = [ordered[0], ordered.at(-1)];
+  if (low === high || !dots.length) return null;
+  const place = (value) => (100 * (value - low)) / (high - low);
+  const mark = (kind, value, more = "") =>
+    element("span", { class: kind, style: `left: ${place(value)}%; ${more}` });
+  const band = mark("band", bounds[0], `right: ${100 - place(bounds[1])}%`);
+  return element(
+    "div",
+    { class: "aside", "aria-hidden": "true" },
+    element(
+      "div",
+      { class: "strip" },
+      band,
+      mark("tick", centre),
+      dots.map((dot) => mark("dot", dot)),
+    ),
+    element(
+      "div",
+      { class: "ends" },
+      [low, high].map((end) => element("span", {}, numberText(end, prediction))),
+    ),
+    element("p", {}, lines.adjustment ? words.adjustedDots : words.dots),
+  );
+}
+
+function bars(row) {
+  const shares = data.classes
+    .map((column, at) => [textAt(column, row), data.probabilities[at].values[row]])
+    .filter(([, share], at) => share > 0 || at === 0);
+  const left = 1 - sum(shares.map(([, share]) => share));
+  if (left >= 0.0005) shares.push([words.otherClasses, left]);
+  return element(
+    "dl",
+    { class: "bars" },
+    shares.map(([label, share]) => [
+      element("dt", {}, label),
+      element(
+        "dd",
+        { class: "track", "aria-hidden": "true" },
+        element("span", { style: `width: ${100 * share}%` }),
+      ),
+      element("dd", { class: "share" }, numberText(share, SHARE)),
+    ]),
+  );
+}

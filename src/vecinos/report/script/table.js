@@ -1,0 +1,152 @@
+// The table of rows, and the controls around it.
+
+const ROWS_A_PAGE = 50;
+const COLUMNS_PRINTED = 12;
+const NEIGHBOURS_PRINTED_ABREAST = 5;
+
+const view = {
+  sortedBy: null,
+  direction: 1,
+  sorted: range(0, nRows),
+  found: range(0, nRows),
+  first: 0,
+  opened: new Set(),
+  isPrinting: false,
+};
+const table = byId("rows");
+const shownColumns = () => (view.isPrinting ? columns.slice(0, COLUMNS_PRINTED) : columns);
+const shownRows = () =>
+  view.isPrinting ? view.found : view.found.slice(view.first, view.first + ROWS_A_PAGE);
+const alignment = (column) => (column.type === "text" || column === data.row ? "" : "number");
+
+function openedRow(row) {
+  const note = data.notes.sentences[textAt(data.notes, row)];
+  const nShown = linesOf(row).length;
+  const detail = element(
+    "div",
+    { class: "detail" },
+    prediction.values[row] !== null &&
+      element("div", { class: "result" }, headline(row), isClasses ? bars(row) : strip(row)),
+    note && element("p", { class: "warning" }, note),
+    nShown > 0 && neighbours(row, view.isPrinting ? NEIGHBOURS_PRINTED_ABREAST : nShown),
+  );
+  return element(
+    "tr",
+    { class: "opened" },
+    element("td", { colspan: shownColumns().length }, detail),
+  );
+}
+
+function tableRow(row) {
+  const button = element(
+    "button",
+    { type: "button", "aria-expanded": String(view.opened.has(row)) },
+    wrapped(textAt(data.row, row)),
+  );
+  const cells = shownColumns()
+    .slice(1)
+    .map((column) => {
+      const text = textAt(column, row);
+      const role = column === prediction ? "prediction" : column === data.notes ? "note" : "";
+      const classes = [alignment(column), role, text.length <= 10 && "short"];
+      return element("td", { class: classes.filter(Boolean).join(" ") }, wrapped(text));
+    });
+  const made = element(
+    "tr",
+    { class: "row" },
+    element("th", { scope: "row", class: "short" }, button),
+    cells,
+  );
+  made.addEventListener("click", (event) => {
+    if (event.target !== button && !getSelection().isCollapsed) return; // text is being selected
+    if (view.opened.delete(row)) {
+      made.nextElementSibling.remove();
+    } else {
+      view.opened.add(row);
+      made.after(openedRow(row));
+    }
+    button.setAttribute("aria-expanded", view.opened.has(row));
+    showControls();
+  });
+  return made;
+}
+
+const headings = columns.map((column) => {
+  const button = element("button", { type: "button" }, wrapped(column.name));
+  button.addEventListener("click", () => {
+    view.direction = view.sortedBy === column ? -view.direction : 1;
+    view.sortedBy = column;
+    view.sorted = sortedRows(column, view.direction);
+    for (const other of headings) other.removeAttribute("aria-sort");
+    button.parentNode.setAttribute("aria-sort", view.direction > 0 ? "ascending" : "descending");
+    search();
+  });
+  return element(
+    "th",
+    { scope: "col", class: column === data.row ? "short" : alignment(column) },
+    button,
+  );
+});
+
+const areAllOpen = () => shownRows().length > 0 && shownRows().every((row) => view.opened.has(row));
+
+function showControls() {
+  const first = view.isPrinting ? 0 : view.first;
+  const last = first + shownRows().length;
+  const [from, to, count] = [first + 1, last, view.found.length].map((n) => numberText(n, COUNT));
+  const status = view.found.length < nRows ? words.statusOfSearch : words.status;
+  byId("status").textContent = last ? say(status, { first: from, last: to, count }) : words.noMatch;
+  byId("open-all").textContent = areAllOpen() ? words.closeAll : words.openAll;
+  byId("pages").hidden = view.found.length <= ROWS_A_PAGE;
+  // A button that is truly disabled would lose the keyboard's focus.
+  byId("previous").setAttribute("aria-disabled", first === 0);
+  byId("next").setAttribute("aria-disabled", last === view.found.length);
+}
+
+function showRows() {
+  const body = document.createElement("tbody");
+  for (const row of shownRows()) {
+    body.append(tableRow(row));
+    if (view.opened.has(row)) body.append(openedRow(row));
+  }
+  table.tBodies[0].replaceWith(body);
+  headings.forEach((heading, at) => (heading.hidden = at >= shownColumns().length));
+  showControls();
+}
+
+function search() {
+  view.found = rowsWith(byId("search").value, view.sorted);
+  view.first = 0;
+  showRows();
+}
+
+function turnPage(step) {
+  const first = view.first + step * ROWS_A_PAGE;
+  if (first < 0 || first >= view.found.length) return;
+  view.first = first;
+  showRows();
+  byId("scroller").focus({ preventScroll: true });
+  byId("status").scrollIntoView();
+}
+
+function toggleAll() {
+  const change = areAllOpen() ? "delete" : "add";
+  for (const row of shownRows()) view.opened[change](row);
+  showRows();
+}
+
+/** Paper has no pages to turn and cannot scroll, so it gets all rows found, in narrower tables. */
+function setPrinting(isPrinting) {
+  view.isPrinting = isPrinting;
+  showRows();
+}
+
+table.tHead.append(element("tr", {}, headings));
+byId("cut-in-print").hidden = columns.length <= COLUMNS_PRINTED;
+byId("search").addEventListener("input", search);
+byId("previous").addEventListener("click", () => turnPage(-1));
+byId("next").addEventListener("click", () => turnPage(1));
+byId("open-all").addEventListener("click", toggleAll);
+addEventListener("beforeprint", () => setPrinting(true));
+addEventListener("afterprint", () => setPrinting(false));
+showRows();

@@ -1,0 +1,87 @@
+// The data of the page of predictions, and its values as text and as elements.
+//
+// predictions.py joins the files of this folder into one module, so each sees the names of the
+// others. predicted_rows.py makes the data. Users' text enters the page only as text nodes.
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const { words, marks, lines, rest, prediction } = data;
+const language = document.documentElement.lang;
+
+const LONGEST_IN_TABLE = 30; // characters, beyond which a cell wraps
+const LONGEST_IN_GRID = 13;
+const SHARE = { type: "number", decimals: 1, unit: "share" };
+const COUNT = { type: "number", decimals: 0, grouped: true };
+const DAY = 86_400_000;
+
+const say = (sentence, values) => sentence.replace(/\{(\w+)\}/g, (_, name) => values[name]);
+const range = (start, stop) => Array.from({ length: stop - start }, (_, at) => start + at);
+const sum = (numbers) => numbers.reduce((total, one) => total + one, 0);
+
+function element(tag, attributes, ...children) {
+  const made = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value) made.setAttribute(name, value);
+  }
+  made.append(...children.flat(Infinity).filter((child) => child || child === ""));
+  return made;
+}
+
+const numberFormats = new Map();
+
+function numberText(value, { decimals, grouped, unit }, signed = false) {
+  const isExtreme = decimals > 9 || Math.abs(value) >= 1e15;
+  const key = [decimals, grouped, isExtreme, signed].join();
+  if (!numberFormats.has(key)) {
+    const digits = isExtreme ? 3 : decimals;
+    const format = new Intl.NumberFormat("en", {
+      notation: isExtreme ? "scientific" : "standard",
+      minimumFractionDigits: digits,
+      maximumFractionDigits: digits,
+      useGrouping: Boolean(grouped),
+      signDisplay: signed ? "exceptZero" : "negative",
+    });
+    numberFormats.set(key, format);
+  }
+  const english = numberFormats.get(key).format(unit === "share" ? 100 * value : value);
+  const whole = english.replace("E-", "E−"); // a line may break at a hyphen
+  return (unit ? `${whole}%` : whole).replace(/[.,%]/g, (mark) => marks[mark]);
+}
+
+const dates = new Intl.DateTimeFormat(language, { dateStyle: "medium", timeZone: "UTC" });
+const days = new Intl.NumberFormat(language, {
+  style: "unit",
+  unit: "day",
+  unitDisplay: "long",
+  signDisplay: "always",
+  maximumFractionDigits: 1,
+});
+
+function durationText(value, signed = false) {
+  const seconds = Math.round(Math.abs(value) * 86_400);
+  const parts = [seconds / 3600, (seconds / 60) % 60, seconds % 60];
+  const sign = value < 0 ? "-" : signed ? "+" : "";
+  return sign + parts.map((part) => String(Math.floor(part)).padStart(2, "0")).join(":");
+}
+
+function dateText(value) {
+  const day = Math.floor(value);
+  return dates.format(day * DAY) + (value > day ? ` ${durationText(value - day)}` : "");
+}
+
+function textAt(column, at) {
+  const value = column.values[at];
+  if (value === null) return "";
+  if (column.type === "text") return column.levels[value];
+  if (column.type === "date") return dateText(value);
+  return column.type === "duration" ? durationText(value) : numberText(value, column);
+}
+
+/** Long words in a box that they wrap in, best after an underscore. A number stays whole. */
+function wrapped(text, longest = LONGEST_IN_TABLE) {
+  if (text.length <= longest || !/\p{L}{2}/u.test(text)) return text;
+  const parts = text.split(/(?<=_)/).map((part, at) => [at > 0 && element("wbr", {}), part]);
+  return element("span", { class: "long" }, parts);
+}
+
+const inGrid = (text) => wrapped(text, LONGEST_IN_GRID);
