@@ -35,7 +35,7 @@ const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCa
 
 /** A number is also found without its thousands marks, and a date as 2024-12-31. */
 function searchText(column, at) {
-  const text = folded(textAt(column, at));
+  const text = textAt(column, at);
   if (text && column.type === "date") {
     return `${text}\n${new Date(column.values[at] * DAY).toJSON()?.slice(0, 10)}`;
   }
@@ -49,14 +49,8 @@ let searchTexts; // made at the first search, which keeps the page quick to open
 function rowsWith(query, rows) {
   const terms = folded(query).split(/\s+/).filter(Boolean);
   if (!terms.length) return rows;
-  if (!searchTexts) {
-    const texts = columns.map((column) => {
-      const known = new Map();
-      return column.values.map(
-        (value, at) => known.get(value) ?? known.set(value, searchText(column, at)).get(value),
-      );
-    });
-    searchTexts = range(0, nRows).map((row) => texts.map((one) => one[row]).join("\n"));
-  }
+  searchTexts ??= range(0, nRows).map((row) =>
+    folded(columns.map((column) => searchText(column, row)).join("\n")),
+  );
   return rows.filter((row) => terms.every((term) => searchTexts[row].includes(term)));
 }

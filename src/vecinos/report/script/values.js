@@ -10,6 +10,7 @@ const language = document.documentElement.lang;
 
 const LONGEST_IN_TABLE = 30; // characters, beyond which a cell wraps
 const LONGEST_IN_GRID = 13;
+const MOST_DECIMALS = 9; // beyond which a number has an exponent
 const SHARE = { type: "number", decimals: 1, unit: "share" };
 const COUNT = { type: "number", decimals: 0, grouped: true };
 const DAY = 86_400_000;
@@ -27,25 +28,18 @@ function element(tag, attributes, ...children) {
   return made;
 }
 
-const numberFormats = new Map();
-
+/** Not by Intl, which is slow for a million cells, and whose marks may differ from Python's. */
 function numberText(value, { decimals, grouped, unit }, signed = false) {
-  const isExtreme = decimals > 9 || Math.abs(value) >= 1e15;
-  const key = [decimals, grouped, isExtreme, signed].join();
-  if (!numberFormats.has(key)) {
-    const digits = isExtreme ? 3 : decimals;
-    const format = new Intl.NumberFormat("en", {
-      notation: isExtreme ? "scientific" : "standard",
-      minimumFractionDigits: digits,
-      maximumFractionDigits: digits,
-      useGrouping: Boolean(grouped),
-      signDisplay: signed ? "exceptZero" : "negative",
-    });
-    numberFormats.set(key, format);
-  }
-  const english = numberFormats.get(key).format(unit === "share" ? 100 * value : value);
-  const whole = english.replace("E-", "E−"); // a line may break at a hyphen
-  return (unit ? `${whole}%` : whole).replace(/[.,%]/g, (mark) => marks[mark]);
+  const size = Math.abs(unit === "share" ? 100 * value : value);
+  const isExtreme = size > 0 && (decimals > MOST_DECIMALS || size >= 1e15);
+  const digits = isExtreme
+    ? size.toExponential(3)
+    : size.toFixed(Math.min(decimals, MOST_DECIMALS));
+  const sign = Number(digits) === 0 ? "" : value < 0 ? "-" : signed ? "+" : "";
+  // A line may break at an exponent's hyphen, and not at a minus sign.
+  const [whole, fraction] = (isExtreme ? digits.replace("-", "−") : digits).split(".");
+  const thousands = grouped ? whole.replace(/\B(?=(\d{3})+$)/g, marks[","]) : whole;
+  return sign + thousands + (fraction ? marks["."] + fraction : "") + (unit ? marks["%"] : "");
 }
 
 const dates = new Intl.DateTimeFormat(language, { dateStyle: "medium", timeZone: "UTC" });
