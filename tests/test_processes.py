@@ -53,7 +53,7 @@ except SystemExit:
     assert printed.endswith("[]\n")
 
 
-def test_the_commands_need_neither_scikit_learn_nor_pandas(tmp_path, penguins_path):
+def test_the_commands_need_no_scikit_learn_pandas_or_matplotlib(tmp_path, penguins_path):
     code = f"""
 import os, sys
 from vecinos.cli.app import main
@@ -65,12 +65,13 @@ for arguments in (
     ["predict", "m", data, "--coverage", "0.9", "--flag-far", "-o", "out.csv"],
     ["evaluate", "m", data],
     ["explain", "m", data, "--row", "1"],
+    ["explain", "m", data, "-o", "page.html"],
 ):
     try:
         main(arguments)
     except SystemExit as ended:
         assert not ended.code, arguments
-print(sorted({{"sklearn", "pandas"}} & set(sys.modules)))
+print(sorted({{"sklearn", "pandas", "matplotlib"}} & set(sys.modules)))
 """
     assert python(code).stdout.endswith("\n[]\n")
 

@@ -1,12 +1,8 @@
 """The report in headless Chromium."""
 
-import shutil
-from typing import Any, NamedTuple
-
 import numpy as np
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
 
 import vecinos
 from vecinos.report import write_report
@@ -14,35 +10,17 @@ from vecinos.report import write_report
 SCRIPT, FORMULA, IMAGE = "<script>", "$a_$", "<img src=a.png>"
 LONG = "Categoría de clientes con antigüedad máxima en la región del Ñuble"
 COMMAND = f"vecinos train data.csv --target '{SCRIPT}'"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-
-
-class Visit(NamedTuple):
-    page: Any
-    requests: list[str]
-    complaints: list[str]
 
 
 @pytest.fixture(scope="module")
-def visit(tmp_path_factory):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("chromium is not on PATH; install it to test the report in a browser")
+def visit(browse, tmp_path_factory):
     numbers = np.random.default_rng(0).normal(size=(120, 4))
     X = pl.DataFrame(numbers, [SCRIPT, FORMULA, IMAGE, LONG.replace(" ", "_")])
     y = pl.Series(f"</title>{SCRIPT}", [SCRIPT, FORMULA, "_猫", LONG])[numbers.argmax(axis=1)]
     model = vecinos.KNNClassifierCV([3, 9], cv=3, column_weights=[3, 2, 1, 1]).fit(X, y)
     path = tmp_path_factory.mktemp("report") / "report.html"
     write_report(model, path, importance=vecinos.column_importance(model), command=COMMAND)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        seen = Visit(browser.new_page(), [], [])
-        seen.page.on("request", lambda request: seen.requests.append(request.url))
-        # A request that the page's policy blocks is reported on the console.
-        seen.page.on("console", lambda message: seen.complaints.append(message.text))
-        seen.page.goto(path.as_uri())
-        yield seen
-        browser.close()
+    return browse(path)
 
 
 def test_it_asks_for_nothing_but_itself(visit):
