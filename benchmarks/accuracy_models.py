@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from catboost import CatBoostClassifier, CatBoostRegressor
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
@@ -52,6 +53,32 @@ def boosting(classes: bool) -> Any:
     return prepared(kind(random_state=0))
 
 
+class CatBoost:
+    """With its defaults, and told which columns are categories."""
+
+    def __init__(self, classes: bool) -> None:
+        kind = CatBoostClassifier if classes else CatBoostRegressor
+        self.model = kind(thread_count=1, verbose=False, allow_writing_files=False)
+
+    def fit(self, X: Any, y: Any) -> Any:
+        self.categories = X.select_dtypes(exclude="number").columns.tolist()
+        self.model.fit(self._as_text(X), y, cat_features=self.categories)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        return self.model.predict(self._as_text(X), thread_count=1)
+
+    def predict_proba(self, X: Any) -> Any:
+        return self.model.predict_proba(self._as_text(X), thread_count=1)
+
+    @property
+    def classes_(self) -> Any:
+        return self.model.classes_
+
+    def _as_text(self, X: Any) -> Any:
+        return X.assign(**{name: X[name].fillna("").astype(str) for name in self.categories})
+
+
 def linear(classes: bool) -> Any:
     penalties = [0.01, 0.1, 1, 10, 100, 1000]
     return prepared(LogisticRegression(max_iter=1000) if classes else RidgeCV(penalties))
@@ -66,6 +93,7 @@ def tuned_knn(classes: bool) -> Any:
 MODELS: dict[str, Callable[[bool], Any]] = {
     "Auto": auto,
     "adjust=False": pure_vote,
+    "CatBoost": CatBoost,
     "Forest": forest,
     "Boosting": boosting,
     "Linear": linear,

@@ -151,3 +151,16 @@ def regress(matrix, targets, k, weights="uniform", row_weights=1.0):
 def cycled(count, *choices):
     """`count` combinations in which every choice of every list turns up."""
     return list(itertools.islice(zip(*map(itertools.cycle, choices), strict=False), count))
+
+
+def covariance(gaps, rate, mix):
+    """Of pairs of points, whose weighted gaps are along the last axis."""
+    r = rate * np.linalg.norm(gaps, axis=-1)
+    return mix * np.exp(-gaps.sum(axis=-1)) + (1 - mix) * (1 + r) * np.exp(-r)
+
+
+def kriging_weights(among, to_query):
+    """By the system with Lagrange's multiplier, which makes them sum to 1."""
+    system = np.pad(among, (0, 1), constant_values=1)
+    system[-1, -1] = 0
+    return np.linalg.solve(system, np.append(to_query, 1))[:-1]

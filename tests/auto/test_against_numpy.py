@@ -3,17 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
+import oracle
 import pytest
 from scipy.stats import rankdata
 from sklearn.linear_model import Ridge
 from sklearn.metrics import mutual_info_score
 
-from vecinos import AutoKNNRegressor
-from vecinos.model.aggregators import make_aggregator
+from vecinos import AutoKNNClassifier, AutoKNNRegressor
 from vecinos.model.auto import relevance, selection
-from vecinos.model.auto.adjusted import AdjustedVote
+from vecinos.model.auto.blend import Blend
 from vecinos.model.auto.ridge import PENALTIES, fit_ridge
-from vecinos.model.auto.trend import Terms
+from vecinos.model.auto.trend import fit_trend
+from vecinos.model.auto.vote import AdjustedVote
 from vecinos.model.index import LocalIndex
 
 
@@ -65,15 +66,19 @@ def best_penalty(terms, outcomes, row_weights):
     return PENALTIES[np.argmin(losses)]
 
 
-@pytest.mark.parametrize("adjust", [True, False])
+@pytest.mark.parametrize(
+    ("task", "adjust"),
+    [("classes", True), ("classes", False), ("numbers", False)],
+    indirect=["task"],
+)
 @pytest.mark.parametrize("weighted", [True, False])
-def test_predictions(task, estimates, adjust, weighted):
+def test_the_vote(task, estimates, adjust, weighted):
     kind, X, y = task
     X, y, queries = X[:240], y[:240], X[240:].assign(area=X["area"][240:] * 1.5)
     row_weights = np.random.default_rng(1).uniform(0.5, 2, 240) if weighted else np.ones(240)
     model = kind(adjust=adjust).fit(X, y, row_weights)
     assert model.adjusted_ == adjust
-    is_classifier = kind is not AutoKNNRegressor
+    is_classifier = kind is AutoKNNClassifier
     (k, _, _, kernel, strength) = model.best_params_.values()
     outcomes = (y[:, None] == model.classes_) * 1.0 if is_classifier else y[:, None]
     weights = {name: weight for name, weight in model.column_weights_.items() if weight}
@@ -96,20 +101,57 @@ def test_predictions(task, estimates, adjust, weighted):
     np.testing.assert_allclose(model.kneighbors(queries, 3)[0], np.sort(gaps @ weights)[:, :3])
 
 
+@pytest.mark.parametrize("k", [None, 1, 5])
+@pytest.mark.parametrize("names", [["area", "rooms", "age", "district"], ["rooms", "garden"]])
+@pytest.mark.usefixtures("quietly")
+def test_kriging(houses, names, k):
+    X, y = houses[0][names][:240], houses[1][:240]
+    queries = houses[0].assign(area=houses[0]["area"] * 1.5)[names][240:]
+    row_weights = np.random.default_rng(1).uniform(0.5, 2, 240)
+    model = AutoKNNRegressor(n_neighbors=k).fit(X, y, row_weights)
+    learned, trend, gaps = model.fitted_.learned, np.zeros(300), []
+    slopes = iter(learned.trend.slopes[:, 0])
+    numbers = [np.append(X[name], queries[name]) for name in names if name != "district"]
+    scaled = [z_and_rank(cells[:240], cells) for cells in numbers]
+    trend += sum(np.clip(z, z[:240].min(), z[:240].max()) * next(slopes) for z, _ in scaled)
+    trend += sum(rank * next(slopes) for _, rank in scaled)
+    for cells, (z, rank), weights in zip(numbers, scaled, learned.weights.T, strict=False):
+        coordinates = zip((z, rank, np.isnan(cells) * 1.0), weights, strict=True)
+        gaps += [weight * abs(x[:, None] - x) for x, weight in coordinates]
+    if "district" in names:
+        districts = np.append(X["district"], queries["district"])
+        trend += sum((districts == level) * next(slopes) for level in sorted(set(districts)))
+        gaps.append(learned.weights[0, -1] * (districts[:, None] != districts))
+    gaps.append(learned.trend_weight * abs(trend[:, None] - trend) / learned.trend_spread)
+    distances, expected = np.sum(gaps, axis=0), []
+    covariances = oracle.covariance(np.stack(gaps, axis=-1), learned.rate, learned.mix)
+
+    for query, apart in enumerate(distances[240:, :240], 240):
+        near = np.flatnonzero(apart <= np.sort(apart)[(k or 32) - 1] * 1.0001**0.5 + 1e-12)
+        noises = learned.noise * row_weights.mean() / row_weights[near]
+        among = covariances[np.ix_(near, near)] + np.diag(noises)
+        shares = oracle.kriging_weights(among, covariances[query, near])
+        expected.append(shares @ (y[near] + learned.trend.strength * (trend[query] - trend[near])))
+    np.testing.assert_allclose(model.predict(queries), expected, rtol=1e-8)
+    nearest = np.sort(distances[240:, :240])[:, :3]
+    np.testing.assert_allclose(model.kneighbors(queries, 3)[0], nearest, atol=1e-12)
+
+
 @pytest.mark.parametrize("names", [["area", "age", "district"], ["rooms", "garden"]])
 @pytest.mark.usefixtures("quietly")
 def test_leave_one_out_equals_refitting_the_trend_without_each_row(houses, monkeypatch, names):
     X, y = houses[0][names][:90], houses[1][:90]
     row_weights = np.random.default_rng(1).uniform(0.5, 2, 90)
-    fitted = AutoKNNRegressor().fit(X, y, row_weights).fitted_
+    fitted = AutoKNNRegressor(adjust=False).fit(X, y, row_weights).fitted_
     index = LocalIndex(replace(fitted.index.dataset, groups=None), fitted.parameters)
     assert index.engine.duplicates.merged == ("rooms" in names)
-    terms = Terms.chosen(index).table(index, index.values, index.points)
-    ridge = fit_ridge(terms, y[:, None], row_weights, 1.0)
+    blend = Blend(index.dataset, index.parameters)
+    rows = blend.standardised(index.values)
+    trend, ridge, terms = fit_trend(blend, index.dataset, rows, y[:, None], row_weights)
+    terms = terms * np.sqrt(blend.metric.spec.weights[trend.terms.columns])
     for name, only in {"KS": (8,), "KERNELS": ("quadratic",), "STRENGTHS": (1.0,)}.items():
         monkeypatch.setattr(selection, name, only)
-    vote = make_aggregator(fitted.parameters, fitted.schema.y, index.targets)
-    _, held_out = selection.choose(AdjustedVote(vote, index, terms @ ridge.slopes), ridge, 1)
+    _, held_out = selection.choose(AdjustedVote(index, blend, trend), ridge, None, 1)
 
     weights = dict(zip(names, fitted.parameters.column_weights, strict=True))
     distances = gaps_and_terms(X, X, weights)[0] @ list(weights.values()) + np.diag([1e9] * 90)
@@ -144,5 +186,5 @@ def test_weights_are_the_root_of_mutual_information_less_its_bias(monkeypatch):
         mutual_info_score((rankdata(x) - 1) // 100, (rankdata(y) - 1) // 100) - 81 / 2000
         for x in X.T
     ]
-    weights = list(AutoKNNRegressor().fit(X, y).column_weights_.values())
+    weights = list(AutoKNNRegressor(adjust=False).fit(X, y).column_weights_.values())
     np.testing.assert_allclose(weights, np.sqrt(told / np.max(told)))

@@ -104,7 +104,7 @@ def test_a_level_of_an_ordered_column_that_training_lacked(quietly):
 
 def test_three_rows_work_and_two_get_a_message():
     model = AutoKNNRegressor().fit([[0], [1], [3]], [0, 1, 3])
-    assert model.predict([[1]]) == pytest.approx(1)
+    assert model.predict([[1]]) == pytest.approx(1, abs=0.01)
     with pytest.raises(VecinosError, match=r"takes 3 rows or more.* only 2 rows"):
         model.fit([[0], [1]], [0, 1])
 

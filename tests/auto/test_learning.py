@@ -84,8 +84,8 @@ def test_the_order_of_rows_and_columns_and_the_threads_change_nothing(task, esti
     X, order = X.assign(size=X["area"] * 2), np.random.default_rng(1).permutation(len(y))
     model = kind(n_jobs=1).fit(X, y)
     other = kind(n_jobs=2).fit(X.iloc[order, ::-1], y[order])
-    assert model.column_weights_ == other.column_weights_
-    assert model.best_params_ == other.best_params_
+    assert model.column_weights_ == pytest.approx(other.column_weights_, rel=1e-9)
+    assert model.best_params_ == pytest.approx(other.best_params_)
     queries = X.assign(size=X["area"][::-1].to_numpy())
     np.testing.assert_allclose(estimates(model, queries), estimates(other, queries), atol=1e-8)
     assert model.evaluate_held_out().scores == pytest.approx(other.evaluate_held_out().scores)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import vecinos
-from vecinos.model.auto import learning, selection
+from vecinos.model.auto import descent, learning, selection, trend
 from vecinos.model.auto.ridge import PENALTIES, fit_ridge
 
 pytestmark = pytest.mark.usefixtures("quietly")
@@ -21,37 +21,84 @@ def penalty_of(ridge, terms, outcomes, shares):
     return PENALTIES[np.argmin(gaps)]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_held_out_predictions_are_those_without_the_group(seed, monkeypatch):
+@pytest.fixture
+def seen(monkeypatch):
+    """Under "ridge", the first one's terms, outcomes and row shares, and its penalty."""
+    seen = {}
+
+    def spy(terms, outcomes, weights, *others):
+        ridge = fit_ridge(terms, outcomes, weights, *others)
+        fit = terms, outcomes, weights / weights.sum()
+        seen.setdefault("ridge", (*fit, penalty_of(ridge, *fit)))
+        return ridge
+
+    monkeypatch.setattr(trend, "fit_ridge", spy)
+    return seen
+
+
+def trend_without(left_out, terms, outcomes, shares, penalty):
+    return terms @ slopes_of(terms[~left_out], outcomes[~left_out], shares[~left_out], penalty)
+
+
+def grouped_table(seed):
     random = np.random.default_rng(seed)
     groups = np.repeat(np.arange(43), [1] * 30 + [2, 3, 4] * 4 + [25])
     X = random.normal(size=(len(groups), 3)) + random.normal(size=(43, 3))[groups]
     y = X @ [3, 2, 1] + random.normal(size=len(groups))
-    seen = {}
+    return X, y, random.uniform(1, 2, len(y)), groups
 
-    def ridge_spy(terms, outcomes, weights, *others):
-        seen["fit"] = terms, outcomes, weights / weights.sum()
-        return fit_ridge(terms, outcomes, weights, *others)
 
-    def choice_spy(vote, ridge, threads):
-        seen["choice"] = vote.index, ridge, *selection.choose(vote, ridge, threads)
-        return seen["choice"][2:]
+@pytest.mark.parametrize("seed", range(3))
+def test_the_vote_is_chosen_from_predictions_without_the_group(seed, seen, monkeypatch):
+    def spy(vote, *others):
+        seen["choice"] = vote.index, selection.choose(vote, *others)
+        return seen["choice"][1]
 
-    monkeypatch.setattr(learning, "fit_ridge", ridge_spy)
-    monkeypatch.setattr(learning, "choose", choice_spy)
-    monkeypatch.setattr(selection, "KERNELS", ("uniform",))
-    monkeypatch.setattr(selection, "KS", (5,))
-    vecinos.AutoKNNRegressor().fit(X, y, random.uniform(1, 2, len(y)), groups)
+    monkeypatch.setattr(learning, "choose", spy)
+    for name, only in {"KS": (5,), "KERNELS": ("uniform",), "STRENGTHS": (0.5,)}.items():
+        monkeypatch.setattr(selection, name, only)
+    X, y, row_weights, groups = grouped_table(seed)
+    vecinos.AutoKNNClassifier().fit(X, y > np.median(y), row_weights, groups)
 
-    (terms, outcomes, shares), (index, ridge, choice, held_out) = seen["fit"], seen["choice"]
-    penalty, codes = penalty_of(ridge, *seen["fit"]), index.dataset.groups.codes
-    points = index.points * index.metric.factors
-    strength = choice[0]
-    assert strength > 0
+    (_, outcomes, shares, _), (index, (_, held_out)) = seen["ridge"], seen["choice"]
+    points, codes = index.points * index.metric.factors, index.dataset.groups.codes
     for row, found in zip(held_out.rows, held_out.estimates, strict=True):
         others = np.flatnonzero(codes != codes[row])
-        trend = terms @ slopes_of(terms[others], outcomes[others], shares[others], penalty)
+        line = trend_without(codes == codes[row], *seen["ridge"])
         distances = abs(points[others] - points[row]).sum(axis=1)
         near = others[distances <= np.sort(distances)[4] * (1 + 1e-4) ** 0.5]
-        votes = outcomes[near] + strength * (trend[row] - trend[near])
-        assert found == pytest.approx(np.average(votes, axis=0, weights=shares[near]), rel=1e-6)
+        votes = outcomes[near] + 0.5 * (line[row] - line[near])
+        expected = np.average(votes, axis=0, weights=shares[near]).clip(0, 1)
+        assert found == pytest.approx(expected + 0.1 / 5.5 * (shares @ outcomes - expected))
+
+
+@pytest.mark.parametrize("kind", ["grouped", "single", "few values"])
+def test_the_descent_sees_each_row_as_a_model_without_its_group_would(kind, seen, monkeypatch):
+    gradient = descent.Descent.gradient
+
+    def spy(self, vector, batch):
+        seen.setdefault("step", (self, batch))
+        return gradient(self, vector, batch)
+
+    monkeypatch.setattr(descent.Descent, "gradient", spy)
+    X, y, row_weights, groups = grouped_table(0)
+    X = np.sign(X) if kind == "few values" else X
+    groups = groups if kind == "grouped" else np.arange(len(y))
+    vecinos.AutoKNNRegressor(n_neighbors=6).fit(X, y, row_weights, groups)
+
+    (_, outcomes, shares, _), (run, batch) = seen["ridge"], seen["step"]
+    y, point_of = outcomes[:, 0], run.index.engine.duplicates.group_of
+    assert run.index.engine.duplicates.merged == (kind == "few values")
+    for at, row in enumerate(batch.rows):
+        left_out = run.groups == run.groups[row]
+        line = trend_without(left_out, *seen["ridge"])[:, 0]
+        distances = abs(run.index.points - batch.points[at]) @ run.metric.weights
+        near = ~left_out & (distances <= np.sort(distances[~left_out])[5] * (1 + 1e-4) ** 0.5)
+        listed = batch.voters.counts[at] > 0
+        assert sorted(batch.voters.points[at, listed]) == sorted(set(point_of[near]))
+        for place in np.flatnonzero(listed):
+            rows = near & (point_of == batch.voters.points[at, place])
+            mean = np.average(y[rows], weights=shares[rows])
+            assert batch.targets[at, place] * run.unit == pytest.approx(mean - y[row])
+            assert batch.gaps[at, place] * run.unit == pytest.approx(line[row] - line[rows][0])
+            assert batch.weights[at, place] == pytest.approx(shares[rows].sum() * row_weights.sum())

@@ -28,6 +28,10 @@ def test_a_saved_or_pickled_model_is_the_same_model(task, tmp_path, options):
         ("learned.trend.slopes", lambda slopes: slopes * np.nan, "trend"),
         ("learned.trend.slopes", lambda _: None, "learned"),
         ("learned.trend.terms.numbers", lambda columns: columns + 50, "trend"),
+        ("learned.weights", lambda weights: weights[:, 1:], "learned distance"),
+        ("learned.weights", lambda weights: -weights, "learned distance"),
+        ("learned.noise", lambda _: 0.0, "covariance"),
+        ("parameters.weights", lambda _: "uniform", "vote"),
         ("learned.perturbations", lambda factors: factors[:, 1:], "pooled distances"),
         ("learned.perturbations", lambda factors: -factors, "pooled distances"),
         ("parameters.metric", lambda _: "gower", "metric"),
@@ -35,7 +39,7 @@ def test_a_saved_or_pickled_model_is_the_same_model(task, tmp_path, options):
     ],
 )
 def test_a_damaged_file_is_refused(houses, tmp_path, monkeypatch, path, damage, message):
-    model = vecinos.AutoKNNRegressor(outer_cv=2).fit(*houses)
+    model = vecinos.AutoKNNRegressor(outer_cv=2, adjust="perturbations" not in path).fit(*houses)
     document = part = format_2.write_model(model.fitted_, model.fitted_.schema)
     *parents, key = path.split(".")
     for parent in parents:

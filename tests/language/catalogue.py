@@ -18,7 +18,7 @@ from vecinos.engine.distances.registry import METRICS
 from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.language import CATALOGUES
 from vecinos.model import findings
-from vecinos.model.weights import WEIGHTINGS
+from vecinos.model.weights import KRIGING, WEIGHTINGS
 
 PACKAGE = CATALOGUES.parent
 PATHS = sorted(CATALOGUES.glob("*.po"))
@@ -28,7 +28,7 @@ _MARKERS = ("_", "N_", "ngettext")
 _NAMES = {
     "metric": METRICS,
     "scale": [name or "none" for name in SCALINGS],
-    "weights": WEIGHTINGS,
+    "weights": [*WEIGHTINGS, KRIGING],
     "parameter": ["metric", "scale", "weights"],
     "type": get_args(schema.Kind),
     "finding": get_args(findings.Kind),

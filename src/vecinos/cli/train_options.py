@@ -88,7 +88,7 @@ class ModelOptions:
             "--k",
             metavar="1-10,15",
             help="How many neighbours vote. Default: try 1-10, 15, 20, 30, 50, 75 and 100, and "
-            "more if 100 wins.",
+            "more if 100 wins. --auto takes one value.",
         ),
     ] = None
     metric: Annotated[

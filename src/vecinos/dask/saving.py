@@ -17,8 +17,7 @@ from vecinos.dask.tasks import compute, later
 from vecinos.data.dataset import Dataset
 from vecinos.data.schema import Schema
 from vecinos.errors import VecinosError
-from vecinos.model.auto.adjusted import Learned
-from vecinos.model.fitted import FittedKNN
+from vecinos.model.fitted import FittedKNN, Learned
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters
 from vecinos.persistence import folder, format_1, format_2

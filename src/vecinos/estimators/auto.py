@@ -12,6 +12,9 @@ class AutoKNNClassifier(ValidatedEstimator, Classifier):
 
     Parameters
     ----------
+    n_neighbors : int, optional
+        How many rows stand behind a prediction, with any that tie with the last; at most 256.
+        By default it is learned.
     adjust : bool, default=True
         True adjusts the neighbours along a linear trend where that helps. False keeps to the
         pure vote.
@@ -59,6 +62,7 @@ class AutoKNNClassifier(ValidatedEstimator, Classifier):
     def __init__(
         self,
         *,
+        n_neighbors: int | None = None,
         adjust: bool = True,
         column_types: Mapping[Any, ColumnType] | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
@@ -76,11 +80,17 @@ class AutoKNNClassifier(ValidatedEstimator, Classifier):
 
 
 class AutoKNNRegressor(ValidatedEstimator, Regressor):
-    """`AutoKNNClassifier`, for numbers.
+    """A kNN that learns its distance, adjusts each neighbour along a trend, and weighs the
+    neighbours by kriging.
 
     Parameters
     ----------
-    adjust, column_types, same, earlier, outer_cv, n_repeats
+    n_neighbors : int, optional
+        How many rows stand behind a prediction, with any that tie with the last; at most 256.
+        By default 32, or without `adjust` a number that is learned.
+    adjust : bool, default=True
+        False keeps to the pure vote: a mean of the neighbours' own values, with no negative weight.
+    column_types, same, earlier, outer_cv, n_repeats
         As in `AutoKNNClassifier`.
     scoring : {"rmse", "mae", "r2", "mape"}, optional
         The score that `best_score_` reports; by default "rmse".
@@ -109,6 +119,7 @@ class AutoKNNRegressor(ValidatedEstimator, Regressor):
     def __init__(
         self,
         *,
+        n_neighbors: int | None = None,
         adjust: bool = True,
         column_types: Mapping[Any, ColumnType] | None = None,
         outer_cv: Any = None,

@@ -114,6 +114,17 @@ class Aggregator(ABC):
     def predictions(self, estimates: np.ndarray, classes: np.ndarray) -> Predictions:
         return Predictions(estimates)
 
+    def weigh(self, queries: np.ndarray, found: Neighbors) -> tuple[Neighbors, np.ndarray]:
+        """The voters among some queries' neighbours, and what each gives a unit of row weight.
+
+        A point that does not vote has a count of 0.
+        """
+        parameters, k = self.parameters, self.parameters.n_neighbors
+        n_voters = count_with_ties(found, np.array([k]), parameters.tie_tolerance)
+        counts = found.counts * (np.arange(found.counts.shape[1]) < n_voters)
+        weights = WEIGHTINGS[parameters.weights].weigh(found, k, n_voters[:, 0])
+        return found._replace(counts=counts), weights
+
     def explain(
         self, queries: np.ndarray, voters: Voters
     ) -> tuple[np.ndarray, dict[str, np.ndarray]] | None:

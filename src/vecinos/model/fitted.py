@@ -16,7 +16,8 @@ from vecinos.engine.search.threads import slices, thread_count
 from vecinos.errors import VecinosError
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.aggregators import Aggregator, make_aggregator
-from vecinos.model.auto.adjusted import AdjustedVote, Learned, PooledIndex
+from vecinos.model.auto.kriged import LearnedKriging
+from vecinos.model.auto.vote import LearnedVote
 from vecinos.model.cv_result import Candidate, CVResult
 from vecinos.model.decision import Decision
 from vecinos.model.far import are_far, far_distance
@@ -25,6 +26,7 @@ from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters, check_k
 from vecinos.model.voters import Voters, find_voters
 
+Learned = LearnedVote | LearnedKriging
 Derived = TypeVar("Derived")
 _CELLS_AT_ONCE = 2**22
 
@@ -65,18 +67,17 @@ class FittedKNN:
         learned: Learned | None = None,
     ) -> "FittedKNN":
         """On rows in memory."""
-        schema, aggregator = dataset.schema, None
+        schema = dataset.schema
+        aggregator: Aggregator | None = None
         # Without a target nothing votes, and a search may yet be asked for a smaller k.
         check_k(parameters.n_neighbors, len(dataset) if schema.target else None)
-        index = (
-            LocalIndex(dataset, parameters)
-            if learned is None
-            else PooledIndex(dataset, parameters, learned)
-        )
-        if schema.target:
-            aggregator = make_aggregator(parameters, schema.target, index.targets)
-        if learned and aggregator:
-            aggregator = AdjustedVote.of(aggregator, index, learned)
+        if learned:
+            adjusted = learned.aggregator(dataset, parameters)
+            index, aggregator = adjusted.index, adjusted
+        else:
+            index = LocalIndex(dataset, parameters)
+            if schema.target:
+                aggregator = make_aggregator(parameters, schema.target, index.targets)
         data = Partitions([dataset])
         return cls(options, parameters, schema, data, index, aggregator, learned=learned)
 
@@ -169,8 +170,8 @@ class FittedKNN:
 
     def voters(self, queries: np.ndarray) -> Voters:
         assert self.aggregator is not None
-        index, weights = self.local_index("explain"), self.aggregator.row_weights
-        return find_voters(index, queries, weights, self.threads, self.learned is not None)
+        index, aggregator = self.local_index("explain"), self.aggregator
+        return find_voters(index, queries, aggregator.weigh, aggregator.row_weights, self.threads)
 
     def is_far(self, queries: np.ndarray) -> np.ndarray:
         index = self.local_index("flagging far rows (is_far, --flag-far)")

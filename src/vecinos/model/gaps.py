@@ -19,9 +19,9 @@ def widest_gaps(
     metric, (distinct, places) = index.metric, distinct_rows(voters.rows)
     values = metric.for_gaps(index.values_at(distinct))
     queries = metric.for_gaps(metric.clamped(index.measured(queries)))
-    width, starts = queries.shape[1], voters.starts
+    width, starts = index.cells.shape[1], voters.starts
     widest = np.empty((len(voters.rows), min(width, count)), np.int32)
-    means, counts = np.empty(queries.shape), np.diff(starts)
+    means, counts = np.empty((len(queries), width)), np.diff(starts)
 
     def fill(batch: np.ndarray) -> None:
         firsts = counts[batch].cumsum() - counts[batch]

@@ -44,6 +44,12 @@ def targets_of(
     return PointTargets.of(dataset.y, dataset.weights, averaged, duplicates)
 
 
+def metric_of(dataset: Dataset, parameters: Parameters, cells: np.ndarray) -> Metric:
+    """`cells` are the dataset's, in the columns that count."""
+    spec = parameters.metric_spec(dataset.schema)
+    return fit_metric(spec, dataset.statistics_of(spec.without_wild_cells(cells)))
+
+
 class LocalIndex:
     """Rows in memory. Beyond a `NeighborIndex`, it can say which rows the neighbours are."""
 
@@ -54,13 +60,11 @@ class LocalIndex:
         metric: Metric | None = None,
         by_group: bool = False,
     ) -> None:
-        """A shard is given the `metric` of all shards. With `by_group`, identical rows are one
-        point only within one of their groups."""
+        """A shard or a sample is given the `metric` of the whole table. With `by_group`, identical
+        rows are one point only within one of their groups."""
         self.dataset, self.parameters = dataset, parameters
         self.cells = dataset.cells_of(parameters.used)
-        if metric is None:
-            spec = parameters.metric_spec(dataset.schema)
-            metric = fit_metric(spec, dataset.statistics_of(spec.without_wild_cells(self.cells)))
+        metric = metric or metric_of(dataset, parameters, self.cells)
         self.eligibility = Eligibility.of(parameters.constraints, dataset)
         self.keys = self.eligibility.keys if self.eligibility else None
         points = metric.points(self.cells)
@@ -116,12 +120,6 @@ class LocalIndex:
             engine.duplicates.group_of if engine.duplicates.merged else slice(None)
         ]
 
-    @cached_property
-    def ends(self) -> np.ndarray:
-        """Two points: each column's lowest value, and its highest."""
-        moments = self.metric.statistics.moments
-        return self.metric.embed(np.array([moments.low, moments.high]))
-
     @property
     def voting_searches(self) -> list[ConstrainedSearch]:
         return [self.constrained]
@@ -141,8 +139,21 @@ class LocalIndex:
     ) -> None:
         """`left_out` names, for each query, a training row that is no neighbour. A query for
         which no row is eligible is not visited."""
-        points, targets, keys = self.embed(queries), self.targets, self.keys_of(queries)
-        engines = [search.for_queries(keys) for search in self.voting_searches]
+        points, keys = self.embed(queries), self.keys_of(queries)
+        self.search_from(points, keys, k, tolerance, visit, threads, left_out)
+
+    def search_from(
+        self,
+        points: np.ndarray,
+        keys: Keys | None,
+        k: int,
+        tolerance: float,
+        visit: VisitWithTargets,
+        threads: int,
+        left_out: np.ndarray | None = None,
+    ) -> None:
+        """The same, for queries that are already embedded."""
+        targets, engines = self.targets, [one.for_queries(keys) for one in self.voting_searches]
         with progress.task(N_("Predicting"), len(points) * len(engines)) as advance:
             counted = progress.counting(lambda at, found: visit(at, found, targets), advance)
             for engine in engines:

@@ -23,7 +23,7 @@ from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.errors import VecinosError, check_choice, counted, notice, spelled, suggestion
 from vecinos.language import _, pgettext
 from vecinos.model.options import Options
-from vecinos.model.weights import WEIGHTINGS
+from vecinos.model.weights import KRIGING, WEIGHTINGS
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Parameters:
         check_k(self.n_neighbors)
         check_choice("metric", self.metric, ["auto", *METRICS])
         check_choice("scale", self.scale, SCALINGS)
-        check_choice("weights", self.weights, WEIGHTINGS)
+        check_choice("weights", self.weights, [*WEIGHTINGS, KRIGING])
         check_choice("aggregate", self.aggregate, ["mean", "median"])
         if not isinstance(self.p, Real) or not self.p >= 0.1:
             raise VecinosError(f"p must be a number of at least 0.1; got {self.p!r}")
@@ -72,7 +72,7 @@ class Parameters:
 
     def depth(self, k: int) -> int:
         """How many neighbours a search must be sure of, for a vote of k."""
-        return k + WEIGHTINGS[self.weights].depends_on_k
+        return k + (self.weights != KRIGING and WEIGHTINGS[self.weights].depends_on_k)
 
     def metric_spec(self, schema: Schema) -> MetricSpec:
         columns = [schema.columns[at] for at in self.used]
@@ -103,6 +103,7 @@ def resolve(options: Options, schema: Schema, data: Partitions) -> Parameters:
     balanced = isinstance(class_weight, str) and class_weight == "balanced"
     is_weighted = class_weight is not None and not balanced
     tolerance = options.tie_tolerance if options.has_target else 0.0
+    check_choice("weights", options.weights, WEIGHTINGS)
     parameters = Parameters(
         n_neighbors=check_k(options.n_neighbors),
         metric=SYNONYMS.get(metric, metric) if isinstance(metric, str) else metric,

@@ -1,5 +1,6 @@
 """The training rows that vote for each of some queries."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,9 +8,10 @@ import numpy as np
 
 from vecinos.data.queries import all_blank
 from vecinos.engine.distances.measure import distance_matrix
-from vecinos.engine.search.neighbors import Neighbors, count_with_ties
+from vecinos.engine.search.neighbors import Neighbors
 from vecinos.model.index import LocalIndex
-from vecinos.model.weights import WEIGHTINGS
+
+Weigh = Callable[[np.ndarray, Neighbors], tuple[Neighbors, np.ndarray]]  # `Aggregator.weigh`
 
 _DIGITS_OF_A_WEIGHT = 12  # beyond which two differ only by rounding
 
@@ -42,7 +44,7 @@ class Voters:
 
 
 def find_voters(
-    index: LocalIndex, queries: np.ndarray, row_weights: np.ndarray, threads: int, is_pooled: bool
+    index: LocalIndex, queries: np.ndarray, weigh: Weigh, row_weights: np.ndarray, threads: int
 ) -> Voters:
     """For a blank query, everyone votes. Some row must be eligible for each query.
 
@@ -61,10 +63,9 @@ def find_voters(
     ]
 
     def visit(positions: np.ndarray, found: Neighbors, _: object) -> None:
-        n_voters = count_with_ties(found, np.array([k]), tolerance)
-        near = np.nonzero(np.arange(n_voters.max()) < n_voters)
-        weights = WEIGHTINGS[parameters.weights].weigh(found, k, n_voters[:, 0])[near]
-        counts = found.counts[near]
+        found, weights = weigh(queries[asked[positions]], found)
+        near = np.nonzero(found.counts)
+        counts, weights = found.counts[near], weights[near]
         rows = index.engine.duplicates.members(found.points[near], counts)
         query, weights = np.repeat(near[0], counts), np.repeat(weights, counts) * row_weights[rows]
         shares = weights / np.bincount(query, weights)[query]
@@ -79,7 +80,7 @@ def find_voters(
     first = order[starts]
     weights = np.add.reduceat(weights[order], starts) / np.bincount(query, weights)[query[first]]
     voters = Voters(query[first], rows[first], distances[first], weights)
-    if is_pooled:
+    if len(index.voting_searches) > 1:
         groups = index.engine.duplicates.group_of[voters.rows]
         for at, point in zip(asked.tolist(), index.embed(queries[asked]), strict=True):
             lines = slice(*voters.starts[at : at + 2])

@@ -11,6 +11,8 @@ from vecinos.language import N_
 
 # As in R's kknn, a voter that ties with neighbour k + 1 keeps a sliver of weight.
 _FARTHEST = 1 - 1e-6
+# Auto's own weighting. It needs a learned covariance, so it is not one that a user can choose.
+KRIGING = "kriging"
 
 
 class Weighting(NamedTuple):

@@ -25,7 +25,6 @@ from vecinos.model_selection.tuning import choose_scoring
 _MOST_ROWS = 2000
 _FOLDS = 5
 _CELLS_AT_ONCE, _CELLS_SCORED_AT_ONCE = 2**21, 2**18
-_NEGLIGIBLE_WEIGHT = 1e-12
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -161,6 +160,6 @@ def _refitted(model: FittedKNN, dataset: Dataset) -> FittedKNN:
     """Auto learns everything again, but keeps the model's columns, so as to read its queries."""
     if model.learned:
         options = replace(model.options, threshold=None)
-        return learn(options, model.parameters, dataset, model.threads, _NEGLIGIBLE_WEIGHT)[0]
+        return learn(options, model.parameters, dataset, model.threads, may_ignore=False)[0]
     k = min(model.parameters.n_neighbors, len(dataset))
     return FittedKNN.of(model.options, replace(model.parameters, n_neighbors=k), dataset)

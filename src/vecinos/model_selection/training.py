@@ -15,7 +15,7 @@ from vecinos.data.raw import RawPartition
 from vecinos.data.reading import read_dataset
 from vecinos.data.schema import FileFormat
 from vecinos.errors import VecinosError
-from vecinos.model.auto.learning import learn
+from vecinos.model.auto.learning import check_asked_k, learn
 from vecinos.model.decision import check_threshold, report_decision
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
@@ -118,6 +118,7 @@ def _auto(backend: Backend, has_groups: bool) -> FittedKNN:
     if not isinstance(options.adjust, bool | np.bool_):
         raise VecinosError(f"adjust must be True or False; got {options.adjust!r}")
     check_threshold(options.asked_threshold, schema.y)
+    check_asked_k(options.n_neighbors, len(backend.dataset))
     fixed = replace(options, n_neighbors=1, metric="manhattan", scale="blend")
     start = resolve(fixed, schema, backend.data)
     backend.group_rows(np.unique(start.queried))
@@ -136,7 +137,8 @@ def _auto(backend: Backend, has_groups: bool) -> FittedKNN:
         report_groups(dataset.groups, kept_together=True)
 
     model, held_out = learn(options, start, dataset, backend.threads)
-    report_decision(options.asked_threshold, model.decision, held_out, schema.y)
+    if held_out is not None:
+        report_decision(options.asked_threshold, model.decision, held_out, schema.y)
     report_scaling(start.scale, start, schema, backend.data)
     report_unscored(backend.keys, start, schema)
     if folds is None:

@@ -8,12 +8,14 @@ from vecinos.data.labels import MOST_CLASSES
 from vecinos.data.schema import Schema, Target
 from vecinos.engine.points import storage_type
 from vecinos.engine.search.threads import thread_count
-from vecinos.model.auto.adjusted import Learned
+from vecinos.model.auto.coordinates import N_KINDS
+from vecinos.model.auto.kriged import MOST_K, LearnedKriging
 from vecinos.model.cv_result import CVResult
 from vecinos.model.decision import Decision, check_threshold
-from vecinos.model.fitted import FittedKNN
+from vecinos.model.fitted import FittedKNN, Learned
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters
+from vecinos.model.weights import KRIGING
 from vecinos.persistence.document import require
 
 _LABEL_DTYPES = {"object", "str", "bool"} | {np.dtype(code).name for code in "bhilqBHILQefd"}
@@ -65,6 +67,7 @@ def check_model(
     parameters.constraints.check(schema)
     require((schema.target is not None) == options.has_target, "target")
     require((learned is not None) == options.is_auto, "learned distance")
+    require(isinstance(learned, LearnedKriging) == (parameters.weights == KRIGING), "vote")
     if (target := schema.target) is None:
         return
     classes, weights = target.n_outputs, parameters.class_weights
@@ -84,18 +87,31 @@ def check_model(
 
 def _check_learned(learned: Learned, parameters: Parameters, schema: Schema) -> None:
     require((parameters.metric, parameters.scale) == ("manhattan", "blend"), "metric")
-    require(parameters.aggregate == "mean" and 0 <= learned.smoothing < 1, "vote")
-    pool, width = learned.perturbations, len(parameters.used)
-    _require_numbers(pool, (*pool.shape[:1], width), "pooled distances")
-    require(0 < len(pool) <= _MOST_POOLED and (pool > 0).all(), "pooled distances")
+    require(parameters.aggregate == "mean", "vote")
+    width = len(parameters.used)
+    if isinstance(learned, LearnedKriging):
+        _check_kriging(learned, parameters, schema)
+    else:
+        pool = learned.perturbations
+        require(0 <= learned.smoothing < 1, "vote")
+        _require_numbers(pool, (*pool.shape[:1], width), "pooled distances")
+        require(0 < len(pool) <= _MOST_POOLED and (pool > 0).all(), "pooled distances")
     if trend := learned.trend:
         terms = trend.terms
-        require(0 < trend.strength <= 1, "trend")
+        require(0 <= trend.strength <= 1, "trend")
         _require_positions(terms.numbers, width, "trend", terms.numbers.size)
         _require_positions(terms.level_columns, width, "trend", terms.level_codes.size)
         n_levels = max(len(column.levels) for column in schema.columns)
         _require_positions(terms.level_codes + 1, n_levels + 1, "trend", terms.level_codes.size)
-        _require_numbers(trend.slopes, (len(terms), schema.y.n_outputs), "trend")
+        _require_numbers(trend.slopes, (len(terms.columns), schema.y.n_outputs), "trend")
+
+
+def _check_kriging(learned: LearnedKriging, parameters: Parameters, schema: Schema) -> None:
+    require(not schema.y.has_classes and parameters.n_neighbors <= MOST_K, "vote")
+    _require_numbers(learned.weights, (N_KINDS, len(parameters.used)), "learned distance")
+    require((learned.weights >= 0).all() and learned.weights.any(), "learned distance")
+    amounts = learned.trend_spread, learned.trend_weight, learned.rate, learned.noise
+    require(all(0 < amount < np.inf for amount in amounts) and 0 <= learned.mix <= 1, "covariance")
 
 
 def check_rows(dataset: Dataset) -> None:

@@ -13,8 +13,7 @@ from vecinos.data.dataset import Dataset
 from vecinos.data.schema import Schema
 from vecinos.errors import VecinosError, listing, notice, spelled
 from vecinos.language import _
-from vecinos.model.auto.adjusted import Learned
-from vecinos.model.fitted import FittedKNN
+from vecinos.model.fitted import FittedKNN, Learned
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters
 from vecinos.persistence import format_1, format_2

@@ -112,7 +112,11 @@ def _validation(old: Document) -> Document | None:
 def _learned(old: Document, setting: Document, training: Document) -> Document:
     has_classes, trend = training["target"]["labels"] is not None, None
     if old["slopes"] is not None or old["strength"]:
-        trend = {"terms": _terms(setting, training), **_only(old, "slopes", "strength")}
+        terms, weights = _terms(setting, training), np.array(setting["column_weights"])
+        # The slopes were those of terms that had been shrunk by the root of their column's weight.
+        columns = np.concatenate([terms["numbers"], terms["numbers"], terms["level_columns"]])
+        slopes = old["slopes"] * np.sqrt(weights[weights != 0][columns])[:, None]
+        trend = {"terms": terms, "slopes": slopes, "strength": old["strength"]}
     smoothing = 0.1 / (setting["n_neighbors"] + 0.5) if has_classes else 0.0
     return {"perturbations": old["tilts"], "trend": trend, "smoothing": smoothing}
 

@@ -17,11 +17,12 @@ from vecinos.data.folds import Folds, Split
 from vecinos.data.schema import Column, FileFormat, Schema, Target
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import scores_for
-from vecinos.model.auto.adjusted import Learned
+from vecinos.model.auto.kriged import LearnedKriging
 from vecinos.model.auto.trend import Terms, Trend
+from vecinos.model.auto.vote import LearnedVote
 from vecinos.model.cv_result import Candidate, CVResult, Resampling, ScoreTable, TimeCheck
 from vecinos.model.decision import Decision
-from vecinos.model.fitted import FittedKNN
+from vecinos.model.fitted import FittedKNN, Learned
 from vecinos.model.options import OPTIONS_OF, Options
 from vecinos.model.parameters import Parameters
 from vecinos.persistence import checks
@@ -71,7 +72,16 @@ PARAMETERS = CANDIDATE | {
 DECISION = {"cutoff": (float, None), "boosts": ([float], None)}
 TERMS = {"numbers": Array, "level_columns": Array, "level_codes": Array}
 TREND = {"terms": TERMS, "slopes": Array, "strength": float}
-LEARNED = {"perturbations": Array, "trend": (TREND, None), "smoothing": float}
+VOTE = {"perturbations": Array, "trend": (TREND, None), "smoothing": float}
+KRIGING = {
+    "weights": Array,
+    "trend": TREND,
+    "trend_spread": float,
+    "trend_weight": float,
+    "rate": float,
+    "mix": float,
+    "noise": float,
+}
 RESAMPLING = {
     "description": str,
     "n_rows": int,
@@ -118,7 +128,7 @@ MODEL = {
     "file_format": (FILE_FORMAT, None),
     "parameters": PARAMETERS,
     "decision": DECISION,
-    "learned": (LEARNED, None),
+    "learned": (VOTE, KRIGING, None),
     "validation": (VALIDATION, None),
 }
 GROUPS = {"codes": Array, "source": ("given", "subject", "copies", "counts"), "column": (str, None)}
@@ -209,7 +219,7 @@ def write_model(model: FittedKNN, schema: Schema) -> dict[str, Any]:
         "decision": _written(model.decision, DECISION),
         "learned": _written(
             learned,
-            LEARNED,
+            KRIGING if isinstance(learned, LearnedKriging) else VOTE,
             trend=trend and _written(trend, TREND, terms=_written(trend.terms, TERMS)),
         ),
         "validation": model.cv_result and _write_validation(model.cv_result, bool(learned)),
@@ -231,7 +241,7 @@ def read_model(
         trend = learned["trend"] and _read(
             Trend, learned["trend"], terms=_read(Terms, learned["trend"]["terms"])
         )
-        learned = _read(Learned, learned, trend=trend)
+        learned = _read(LearnedKriging if "noise" in learned else LearnedVote, learned, trend=trend)
     require(data["options"].keys() <= set(OPTIONS_OF[data["estimator"]]), "options")
     given = {n: dict(v["pairs"]) if isinstance(v, dict) else v for n, v in data["options"].items()}
     options = Options(data["estimator"], **given)

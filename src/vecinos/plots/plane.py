@@ -13,9 +13,12 @@ from vecinos.data.frames import as_frame
 from vecinos.data.schema import Column
 from vecinos.engine.distances.measure import distance_matrix
 from vecinos.errors import VecinosError, counted, suggestion
+from vecinos.model.auto.kriged import LearnedKriging
+from vecinos.model.auto.learning import check_asked_k
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import check_k
+from vecinos.model.weights import KRIGING
 
 MOST_LEVELS = 12  # that an axis has room to name
 _RADII_SEARCHED, _RADII_IN_VIEW = 8, 1.5
@@ -102,7 +105,7 @@ class Plane:
     def _neighbourhood(self, k: int) -> Neighbourhood:
         model = self.model
         if k != model.parameters.n_neighbors:
-            model = _plain_vote(model, n_neighbors=k)
+            model = _with_k(model, k)
         voters = model.voters(self.query[None])
         last, others = voters.distances.max(), np.delete(self._row_distances, voters.rows)
         radius = (last + others.min()) / 2 if len(others) else 1.05 * last
@@ -147,9 +150,19 @@ def rows_of(model: FittedKNN) -> LocalIndex:
     return model.local_index("a report, a plot or column importance on the training rows")
 
 
+def _with_k(model: FittedKNN, k: int) -> FittedKNN:
+    """Kriging keeps its learned distance, which is the one that is drawn."""
+    if not isinstance(model.learned, LearnedKriging):
+        return _plain_vote(model, n_neighbors=k)
+    check_asked_k(k, model.n_rows)
+    parameters = replace(model.parameters, n_neighbors=k)
+    return FittedKNN.of(model.options, parameters, rows_of(model).dataset, model.learned)
+
+
 def _plain_vote(model: FittedKNN, **changes: Any) -> FittedKNN:
     """The same rows and decision under other parameters, with no pool and no trend."""
-    parameters = replace(model.parameters, **changes)
+    weights = "uniform" if model.parameters.weights == KRIGING else model.parameters.weights
+    parameters = replace(model.parameters, weights=weights, **changes)
     other = FittedKNN.of(model.options, parameters, rows_of(model).dataset)
     return replace(other, decision=model.decision)
 

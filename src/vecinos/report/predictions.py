@@ -22,6 +22,7 @@ from vecinos.report.limits import check_size
 from vecinos.report.predicted_rows import PredictedRows
 from vecinos.report.templates import render
 from vecinos.text.model import settings_table
+from vecinos.text.phrases import NEGATIVE_WEIGHTS
 
 _SCRIPTS = ("values", "finding", "result", "neighbours", "table")  # in the order that they run
 # The script fills in the values, and has no plurals: each sentence must suit any count.
@@ -42,10 +43,7 @@ _SCRIPT_WORDS = {
     "someShown": N_(
         "Shown, the heaviest first: {shown} of its {count} neighbours, with {share} of the weight."
     ),
-    "negative": N_(
-        "Some weights are negative, which offsets neighbours that lie on the same side of this "
-        "row. All the weights still add up to 100%."
-    ),
+    "negative": NEGATIVE_WEIGHTS,
     "corrected": N_("The last column includes a correction that keeps the estimate from extremes."),
     "correction": N_("Correction"),
     "thisRow": N_("This row"),

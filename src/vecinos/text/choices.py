@@ -8,6 +8,7 @@ from vecinos.errors import listing
 from vecinos.language import N_, _, ngettext, number, pgettext
 from vecinos.metrics.scores import SCORES
 from vecinos.model.auto.learning import MOST_CLASSES_ADJUSTED, MOST_ROWS_LEARNED
+from vecinos.model.auto.vote import LearnedVote
 from vecinos.model.cv_result import Candidate, CVResult
 from vecinos.model.evaluation import Evaluation
 from vecinos.model.fitted import FittedKNN
@@ -173,7 +174,7 @@ def _learned(model: FittedKNN) -> list[Block]:
         [_("Ignored"), listing(model.ignored_columns, 12) or _("no column")],
         [_("Adjustment"), _adjustment(model)],
     ]
-    if (pooled := len(model.learned.perturbations)) > 1:
+    if isinstance(model.learned, LearnedVote) and (pooled := len(model.learned.perturbations)) > 1:
         lines.append([_("Pool"), _("the votes of {n} distances around these weights", n=pooled)])
     source = _("Learned from all rows:")
     if model.totals.n_rows > MOST_ROWS_LEARNED:

@@ -9,7 +9,7 @@ from vecinos.display import Block, Table, Text, figure
 from vecinos.errors import spelled
 from vecinos.language import N_, _, held_to, joined, ngettext, number
 from vecinos.model.explanation import Amount, ExplainedRow, Explanation, Voter
-from vecinos.text.phrases import decision_rule
+from vecinos.text.phrases import NEGATIVE_WEIGHTS, decision_rule
 
 _QUERIES_PRINTED, _VOTERS_PRINTED, _COLUMNS_PRINTED, _CLASSES_PRINTED = 20, 100, 8, 6
 _PARTS = {
@@ -116,6 +116,8 @@ def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
     voters, rest = _listed(explanation, row, _VOTERS_PRINTED), _rest(explanation, row)
     names = _shown_columns(row, voters)
     blocks += ["", _voters(row, voters, rest, names)]
+    if any(voter.weight < 0 for voter in voters):
+        blocks.append(_(NEGATIVE_WEIGHTS))
     if (len(voters) < len(row.neighbours) and not rest) or len(names) < len(row.values):
         blocks.append(
             _(

@@ -4,7 +4,6 @@ from collections import Counter
 
 from vecinos.data.schema import Column
 from vecinos.display import Table, Text, as_text, figures
-from vecinos.engine.distances.registry import METRICS
 from vecinos.errors import first_few
 from vecinos.language import _, ngettext, number, pgettext
 from vecinos.model.fitted import FittedKNN
@@ -151,7 +150,7 @@ def _predictor_lines(model: FittedKNN) -> list[list[str]]:
 
 def _preparation(model: FittedKNN) -> str:
     spec = model.parameters.metric_spec(model.schema)
-    kind = METRICS[spec.name].kind
+    kind = type(model.index.metric)
     steps = [_(kind.preparation(spec))]
     if blanks := int(model.totals.blanks[model.parameters.used].sum()):
         steps.append(

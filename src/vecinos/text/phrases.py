@@ -2,9 +2,14 @@
 
 from vecinos.data.schema import Target
 from vecinos.errors import first_few
-from vecinos.language import _, number, pgettext
+from vecinos.language import N_, _, number, pgettext
 from vecinos.model.decision import Decision
 from vecinos.model.parameters import Parameters
+
+NEGATIVE_WEIGHTS = N_(
+    "Some weights are negative, which offsets neighbours that lie on the same side of this row. "
+    "All the weights still add up to 100%."
+)
 
 
 def decision_rule(decision: Decision, target: Target) -> str:

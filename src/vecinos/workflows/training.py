@@ -216,6 +216,8 @@ def _options(task: str, auto: bool, given: dict[str, Any]) -> Options:
     if auto:
         cv = given.pop("cv", None)
         given = {"outer_cv": "auto" if cv is None else cv} | given
+        if isinstance(ks := given.get("n_neighbors"), list) and len(ks) == 1:
+            given["n_neighbors"] = ks[0]
     for name in sorted(given.keys() - set(OPTIONS_OF[estimator])):
         flag = spelled(name, _FLAGS.get(name) or option_name(name))
         where = f"with {option_name('auto')}" if name in OPTIONS_OF[f"{kind}CV"] else f"to {task}"

@@ -160,6 +160,7 @@ class _EligibleIndex(Index):
 
     def search_other_groups(
         self,
+        queries: np.ndarray,
         rows: np.ndarray,
         groups: np.ndarray,
         k: int,
@@ -168,7 +169,7 @@ class _EligibleIndex(Index):
         threads: int,
     ) -> None:
         self._own_groups = groups[self.duplicates.representatives], groups[rows]
-        self.search(self.points[self.duplicates.group_of[rows]], k, tolerance, visit, threads)
+        self.search(queries, k, tolerance, visit, threads)
 
     def search_until_verified(
         self,

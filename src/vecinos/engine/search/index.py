@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -45,6 +46,12 @@ class Index:
         self.planner = Planner(metric, self.points)
         self._queries_seen = 0
 
+    def under(self, metric: Metric) -> "Index":
+        """The same points, under a metric that embeds rows as this one does."""
+        index = copy(self)
+        index.metric, index.planner, index._queries_seen = metric, Planner(metric, self.points), 0  # noqa: SLF001
+        return index
+
     def __getstate__(self) -> dict[str, Any]:
         # The methods lay their data out for this processor's registers, so they are not pickled.
         return {**self.__dict__, "planner": Planner(self.metric, self.points)}
@@ -86,6 +93,7 @@ class Index:
 
     def search_other_groups(
         self,
+        queries: np.ndarray,
         rows: np.ndarray,
         groups: np.ndarray,
         k: int,
@@ -93,7 +101,7 @@ class Index:
         visit: Visit,
         threads: int,
     ) -> None:
-        """Search for each of some training `rows` among the rows outside its own group.
+        """Each query stands for one of the training `rows`, whose whole group is left out.
 
         `groups` has a code for every training row. Rows that the index has merged as duplicates
         must have the same code.
@@ -117,8 +125,7 @@ class Index:
         for magnitude in np.unique(magnitudes):
             batch = np.flatnonzero(magnitudes == magnitude)
             depth = min(k + int(group_sizes[batch].max()), len(groups))
-            queries = self.points[self.duplicates.group_of[rows[batch]]]
-            self.search(queries, depth, tolerance, partial(drop_own_group, batch), threads)
+            self.search(queries[batch], depth, tolerance, partial(drop_own_group, batch), threads)
 
     def search_until_verified(
         self,

@@ -90,6 +90,11 @@ def _absolute(builder: IRBuilder, a: Value) -> Value:
 
 
 @elementwise(_LANES)
+def sqrt(builder: IRBuilder, a: Value) -> Value:
+    return call_llvm(builder, f"llvm.sqrt.v{_WIDTH}f64", a.type, a)
+
+
+@elementwise(_LANES)
 def larger(builder: IRBuilder, a: Value, b: Value) -> Value:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 

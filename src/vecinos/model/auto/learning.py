@@ -1,6 +1,7 @@
-"""From training rows to column weights, a trend, a vote and a cut-off."""
+"""From training rows to column weights, and then to kriging or to a vote and its cut-off."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,32 +10,47 @@ from vecinos.data.folds import splits_by_label
 from vecinos.data.sampling import evenly
 from vecinos.errors import VecinosError, counted, spelled
 from vecinos.metrics.predictions import Predictions
-from vecinos.model.aggregators import make_aggregator
-from vecinos.model.auto.adjusted import AdjustedVote, Learned
+from vecinos.model.auto.blend import Blend
+from vecinos.model.auto.kriged import MOST_K, default_k
 from vecinos.model.auto.order import content_order
+from vecinos.model.auto.regression import learn_kriging
 from vecinos.model.auto.relevance import relevance
-from vecinos.model.auto.ridge import fit_ridge
-from vecinos.model.auto.selection import choose, error_unit, smoothing_at
-from vecinos.model.auto.trend import Terms, Trend
+from vecinos.model.auto.selection import choose, smoothing_at
+from vecinos.model.auto.trend import fit_trend
+from vecinos.model.auto.vote import AdjustedVote, LearnedVote
 from vecinos.model.cv_result import held_out_of
 from vecinos.model.decision import Decision, decide, is_told_apart, neglected_classes
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.index import LocalIndex
 from vecinos.model.options import Options
-from vecinos.model.parameters import Parameters
+from vecinos.model.parameters import Parameters, check_k
+from vecinos.model.weights import KRIGING
 
 MOST_ROWS_LEARNED = 20_000
 MOST_CLASSES_ADJUSTED = 100
 _LEAST_ROWS = 3
 _LEAST_ROWS_OF_A_CLASS = 100
+_NEGLIGIBLE_WEIGHT = 1e-12  # which keeps a column among those that count
 _PERTURBATION = 2.0
 _ROWS_FOR_A_COLUMN, _CHECKING_FOLDS = 3, 4
 
 
+def is_kriged(options: Options) -> bool:
+    return options.adjust and not options.has_classes
+
+
+def check_asked_k(k: Any, n_rows: int) -> None:
+    name = spelled("k (n_neighbors)", "k")
+    if isinstance(k, list | tuple | range):
+        raise VecinosError(f"Auto takes one value of {name}, or none")
+    if k is not None and check_k(k, n_rows) > MOST_K:
+        raise VecinosError(f"Auto takes a {name} of at most {MOST_K}; got {k}")
+
+
 def learn(
-    options: Options, start: Parameters, dataset: Dataset, threads: int, least_weight: float = 0.0
-) -> tuple[FittedKNN, Predictions]:
-    """The model, and the leave-one-out predictions that chose its vote and cut-off.
+    options: Options, start: Parameters, dataset: Dataset, threads: int, may_ignore: bool = True
+) -> tuple[FittedKNN, Predictions | None]:
+    """The model and, for a vote, the leave-one-out predictions that chose it and its cut-off.
 
     Of `start`, only the metric, the scale, the class weights and which columns count stay.
     """
@@ -44,46 +60,57 @@ def learn(
             f"{'is' if len(dataset) == 1 else 'are'} only {counted(len(dataset), 'row')}"
             + spelled(f" (n_samples={len(dataset)})", "")
         )
-    target, (order, columns) = dataset.schema.y, content_order(dataset, start.used)
+    order, columns = content_order(dataset, start.used)
     rows, sample = _sample(dataset, order)
-    sample = _with_usable_groups(sample)
-
-    # 1. The column weights, and the pool of distances around them.
-    weights = np.zeros(len(dataset.schema.columns))
+    sample, weights = _with_usable_groups(sample), np.zeros(len(dataset.schema.columns))
     is_weighted = dataset.sample_weight is not None and not start.plain_calibration
     as_given = replace(sample, sample_weight=dataset.weights[rows] if is_weighted else None)
-    weights[columns] = np.maximum(relevance(as_given, columns), least_weight)
-    perturbations = _perturbations(weights[columns])[:, np.argsort(columns)]
-    parameters = replace(start, n_neighbors=1, column_weights=tuple(weights.tolist()))
+    least = 0 if may_ignore and not is_kriged(options) else _NEGLIGIBLE_WEIGHT
+    weights[columns] = np.maximum(relevance(as_given, columns), least)
+    k = min(options.n_neighbors or default_k(dataset), len(dataset))
+    parameters = replace(start, n_neighbors=k, column_weights=tuple(weights.tolist()))
 
-    # 2. The trend, fitted to the sample in the terms that the whole table will have.
-    index = LocalIndex(sample, parameters, by_group=True)
-    vote = make_aggregator(parameters, target, index.targets)
-    adjusted, ridge = AdjustedVote(vote, index, np.zeros((len(rows), 1))), None
-    if options.adjust and target.n_outputs <= MOST_CLASSES_ADJUSTED:
-        whole = index if len(rows) == len(dataset) else LocalIndex(dataset, parameters)
-        terms = Terms.chosen(whole)
-        table = terms.table(
-            whole, index.values, index.points if whole is index else whole.points[rows]
-        )
-        outputs = adjusted.outputs(np.arange(len(rows)))
-        groups = sample.groups.codes if sample.groups else None
-        ridge = fit_ridge(table, outputs, vote.row_weights, error_unit(sample), groups)
-        adjusted = AdjustedVote(vote, index, table @ ridge.slopes)
-
-    # 3. The kernel, k, the trend's strength and the cut-off.
-    (strength, kernel, k), held_out = choose(adjusted, ridge, threads)
-    trend = Trend(terms, ridge.slopes, strength) if ridge and strength else None
-    learned = Learned(perturbations[:, weights[start.used] > 0], trend, smoothing_at(k, target))
-    model = FittedKNN.of(
-        options, replace(parameters, n_neighbors=k, weights=kernel), dataset, learned
-    )
+    if is_kriged(options):
+        parameters, learned = learn_kriging(dataset, sample, parameters, may_ignore, threads)
+        return FittedKNN.of(options, replace(parameters, weights=KRIGING), dataset, learned), None
+    model, held_out = _learn_vote(options, parameters, dataset, sample, columns, threads)
     decision = decide(options.asked_threshold, held_out)
     if options.asked_threshold == "auto" and not decision.is_plain:
         rare = neglected_classes(held_out)
         if not _is_told_apart_afresh(options, start, sample, rare, threads):
             decision = Decision()
     return replace(model, decision=decision), held_out
+
+
+def _learn_vote(
+    options: Options,
+    parameters: Parameters,
+    dataset: Dataset,
+    sample: Dataset,
+    columns: np.ndarray,
+    threads: int,
+) -> tuple[FittedKNN, Predictions]:
+    """The trend, the kernel, k and the pool. `columns` are in content order."""
+    target, weights = dataset.schema.y, np.array(parameters.column_weights)
+    blend = Blend(dataset, parameters)
+    index = LocalIndex(sample, parameters, blend.metric, by_group=True)
+    vote, fitted = AdjustedVote(index, blend), None
+    if options.adjust and target.n_outputs <= MOST_CLASSES_ADJUSTED:
+        rows, outputs = blend.standardised(index.values), vote.outputs(np.arange(len(sample)))
+        fitted = fit_trend(blend, sample, rows, outputs, vote.row_weights)
+        vote = AdjustedVote(index, blend, fitted.trend)
+
+    asked_k = options.n_neighbors and parameters.n_neighbors
+    (strength, kernel, k), held_out = choose(
+        vote, fitted.ridge if fitted else None, asked_k, threads
+    )
+    trend = replace(fitted.trend, strength=strength) if fitted and strength else None
+    # A pool lists more than k rows, so a k that was asked for has none.
+    pool = np.ones((1, len(columns))) if asked_k else _perturbations(weights[columns])
+    pool = pool[:, np.argsort(columns)][:, weights[np.sort(columns)] > 0]
+    parameters = replace(parameters, n_neighbors=asked_k or k, weights=kernel)
+    learned = LearnedVote(pool, trend, smoothing_at(parameters.n_neighbors, target))
+    return FittedKNN.of(options, parameters, dataset, learned), held_out
 
 
 def _is_told_apart_afresh(

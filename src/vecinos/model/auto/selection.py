@@ -10,16 +10,16 @@ import itertools
 import numpy as np
 
 from vecinos import progress
-from vecinos.data.constraints import none_is_eligible
 from vecinos.data.dataset import Dataset
 from vecinos.data.sampling import count_holding, evenly
 from vecinos.data.schema import Target
-from vecinos.engine.search.constrained import count_outside_own_group
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
-from vecinos.model.auto.adjusted import AdjustedVote
+from vecinos.model.auto.left_out import rows_with_neighbors, search_left_out
 from vecinos.model.auto.ridge import Ridge, first_least
+from vecinos.model.auto.trend import error_unit
+from vecinos.model.auto.vote import AdjustedVote
 from vecinos.model.cv_result import held_out_of
 
 KS = (1, 2, 3, 5, 8, 12, 18, 27, 40, 64, 100, 160, 256)
@@ -35,29 +35,22 @@ def smoothing_at(k: int, target: Target) -> float:
     return 0.1 / (k + 0.5) if target.has_classes else 0.0
 
 
-def error_unit(dataset: Dataset) -> float:
-    """Errors are squared in this unit, so that no size of target overflows or vanishes."""
-    return 1.0 if dataset.schema.y.has_classes else float(np.ptp(dataset.y)) or 1.0
-
-
 def choose(
-    vote: AdjustedVote, ridge: Ridge | None, threads: int
+    vote: AdjustedVote, ridge: Ridge | None, asked_k: int | None, threads: int
 ) -> tuple[tuple[float, str, int], Predictions]:
     """The strength, kernel and k, and their predictions. The rows are in content order.
 
     Of equal candidates the first wins, so the weaker trend and then the smaller k.
     """
-    sample, keys, target = vote.index.dataset, vote.index.keys, vote.target
+    index, sample, target = vote.index, vote.index.dataset, vote.target
     groups = sample.groups.codes if sample.groups else None
     sizes = np.ones(len(sample), int) if groups is None else np.bincount(groups)[groups]
-    ks = np.array([k for k in KS if k + sizes.max() < len(sample)])
+    most = len(sample) - int(sizes.max()) - 1
+    ks = np.array([min(asked_k, most)] if asked_k else [k for k in KS if k <= most])
     strengths, tolerance = STRENGTHS if ridge else STRENGTHS[:1], vote.parameters.tie_tolerance
     choices = list(itertools.product(strengths, KERNELS, ks.tolist()))
-    able = np.flatnonzero(count_outside_own_group(keys, groups)) if keys else np.arange(len(sample))
-    if not len(able):
-        raise none_is_eligible(vote.parameters.constraints, sample.schema)
+    able = rows_with_neighbors(index)
     rows = able[evenly(len(able), _count_left_out(sample, len(choices)))]
-    engine = vote.index.constrained.for_queries(keys and keys.take(rows))
     estimates = np.empty((len(strengths), len(KERNELS), len(ks), len(rows), target.n_outputs))
     if ridge:
         whitened = vote.by_point(ridge.whitened)
@@ -85,11 +78,8 @@ def choose(
 
     with progress.task(N_("Choosing k"), len(rows)) as advance:
         depth, counted = int(ks[-1]) + 1, progress.counting(visit, advance)
-        if groups is None:
-            points = engine.points[engine.duplicates.group_of[rows]]
-            engine.search(points, depth, tolerance, counted, threads, rows)
-        else:
-            engine.search_other_groups(rows, groups, depth, tolerance, counted, threads)
+        points = index.engine.points[index.engine.duplicates.group_of[rows]]
+        search_left_out(index, index.constrained, rows, points, depth, counted, threads)
     by_choice = estimates.reshape(len(choices), len(rows), -1)
     best = first_least(_losses(vote, by_choice, rows))
     return choices[best], held_out_of(sample, rows, vote.likeliest(by_choice[best]))

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.engine.distances.minkowski import Minkowski
-from vecinos.engine.distances.statistics import Moments
+from vecinos.data.dataset import Dataset
+from vecinos.engine.points import widened
 from vecinos.engine.search.threads import slices
-from vecinos.model.index import LocalIndex
+from vecinos.model.auto.blend import Blend, Standardised
+from vecinos.model.auto.ridge import Ridge, fit_ridge
 
 _MOST_LEVELS = 100  # of one column; the rarer ones get no term
 _MOST_TERMS = 1500
@@ -24,11 +26,12 @@ class Terms:
     level_codes: np.ndarray  # and its code; -1 is a blank
 
     @classmethod
-    def chosen(cls, index: LocalIndex) -> "Terms":
+    def chosen(cls, blend: Blend) -> "Terms":
         """Of the heaviest columns, as many as are affordable."""
-        metric, points = _minkowski(index), index.points
+        metric = blend.metric
         levels = {
-            at: _common_levels(points[:, at]) for at in np.flatnonzero(metric.nominal).tolist()
+            at: _common_levels(np.nan_to_num(widened(blend.cells[:, at]), nan=-1))
+            for at in np.flatnonzero(metric.nominal).tolist()
         }
         sizes = 2 * (metric.scaling.factors > 0)
         sizes[list(levels)] = [len(codes) for codes in levels.values()]
@@ -37,54 +40,35 @@ class Terms:
         columns, codes = np.array(flags, np.int64).reshape(-1, 2).T
         return cls(np.flatnonzero(kept & ~metric.nominal), columns, codes)
 
-    def __len__(self) -> int:
-        return 2 * len(self.numbers) + len(self.level_columns)
+    @property
+    def columns(self) -> np.ndarray:
+        """For each term."""
+        return np.concatenate([self.numbers, self.numbers, self.level_columns])
 
     @cached_property
     def _codes_of(self) -> dict[int, np.ndarray]:
         columns = self.level_columns
         return {at: self.level_codes[columns == at] for at in np.unique(columns).tolist()}
 
-    def table(self, index: LocalIndex, values: np.ndarray, points: np.ndarray) -> np.ndarray:
+    def table(self, rows: Standardised) -> np.ndarray:
         """(rows, terms)"""
-        flags = [points[:, [at]] == codes for at, codes in self._codes_of.items()]
-        return np.hstack([*self._of_numbers(index, values, points), *flags]) * self._shrinkage(
-            index
-        )
+        flags = [rows.points[:, [at]] == codes for at, codes in self._codes_of.items()]
+        return np.hstack([self._of_numbers(rows), *flags])
 
-    def times(
-        self, slopes: np.ndarray, index: LocalIndex, values: np.ndarray, points: np.ndarray
-    ) -> np.ndarray:
+    def times(self, slopes: np.ndarray, rows: Standardised) -> np.ndarray:
         """`table @ slopes`. A row has at most one flag for a column, so that slope is looked up."""
-        slopes, first = slopes * self._shrinkage(index)[:, None], 2 * len(self.numbers)
-        total = np.hstack(self._of_numbers(index, values, points)) @ slopes[:first]
+        first = 2 * len(self.numbers)
+        # Not by BLAS, whose rounding depends on a row's place: identical rows must stay identical.
+        total = np.einsum("rt,ot->ro", self._of_numbers(rows), slopes[:first].T.copy())
         for at, codes in self._codes_of.items():
             by_code = np.zeros((codes.max() + 3, slopes.shape[1]))  # from -1, and one for the rest
             by_code[codes + 1] = slopes[first : first + len(codes)]
-            total += by_code[np.clip(points[:, at] + 1, 0, len(by_code) - 1).astype(np.intp)]
+            total += by_code[np.clip(rows.points[:, at] + 1, 0, len(by_code) - 1).astype(np.intp)]
             first += len(codes)
         return total
 
-    def _shrinkage(self, index: LocalIndex) -> np.ndarray:
-        """Shrinking a term raises its penalty, so a weak column needs more evidence."""
-        columns = np.concatenate([self.numbers, self.numbers, self.level_columns])
-        return np.sqrt(index.metric.spec.weights[columns])
-
-    def _of_numbers(
-        self, index: LocalIndex, values: np.ndarray, points: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The z-scores and the ranks, with each number clamped to its training range.
-
-        Under the "blend" scaling a point is the mean of z-score and rank, so it gives the rank.
-        """
-        metric, numbers = _minkowski(index), self.numbers
-        whole = metric.statistics.moments
-        moments = Moments(*(part[numbers] for part in whole))
-        cells = metric.filled(values)[:, numbers]
-        seen = np.isfinite(cells)  # a level that training lacked counts as an average one
-        z = (np.clip(cells, moments.low, moments.high) - moments.mean) / moments.deviation
-        ranks = 2 * np.clip(points[:, numbers], *index.ends[:, numbers]) - z
-        return z * seen, ranks * seen
+    def _of_numbers(self, rows: Standardised) -> np.ndarray:
+        return np.hstack([part.take(self.numbers, axis=1) for part in (rows.z, rows.ranks)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,17 +77,39 @@ class Trend:
     slopes: np.ndarray  # (terms, outputs)
     strength: float  # the share of a voter's gap from the query that it is moved by
 
-    def at(self, index: LocalIndex, values: np.ndarray, points: np.ndarray) -> np.ndarray:
+    def at(self, blend: Blend, values: np.ndarray) -> np.ndarray:
         """(rows, outputs), times the strength."""
         trend = np.empty((len(values), self.slopes.shape[1]))
         for part in slices(len(values), _CELLS_AT_ONCE // values.shape[1] + 1):
-            trend[part] = self.terms.times(self.slopes, index, values[part], points[part])
+            trend[part] = self.terms.times(self.slopes, blend.standardised(widened(values[part])))
         return self.strength * trend
 
 
-def _minkowski(index: LocalIndex) -> Minkowski:
-    assert isinstance(index.metric, Minkowski)
-    return index.metric
+class FittedTrend(NamedTuple):
+    trend: Trend  # at full strength
+    ridge: Ridge
+    table: np.ndarray  # the terms of the rows that it was fitted to
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.table @ self.trend.slopes
+
+
+def fit_trend(
+    blend: Blend, sample: Dataset, rows: Standardised, outputs: np.ndarray, weights: np.ndarray
+) -> FittedTrend:
+    """To a sample, in the terms of the whole table."""
+    terms = Terms.chosen(blend)
+    # Shrinking a term raises its penalty, so a weak column needs more evidence.
+    table, shrinkage = terms.table(rows), np.sqrt(blend.metric.spec.weights[terms.columns])
+    groups = sample.groups.codes if sample.groups else None
+    ridge = fit_ridge(table * shrinkage, outputs, weights, error_unit(sample), groups)
+    return FittedTrend(Trend(terms, ridge.slopes * shrinkage[:, None], 1.0), ridge, table)
+
+
+def error_unit(dataset: Dataset) -> float:
+    """Errors are squared in this unit, so that no size of target overflows or vanishes."""
+    return 1.0 if dataset.schema.y.has_classes else float(np.ptp(dataset.y)) or 1.0
 
 
 def _common_levels(cells: np.ndarray) -> np.ndarray:
