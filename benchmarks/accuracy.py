@@ -1,12 +1,14 @@
 """Score the Auto estimators beside their peers, on the same folds, and print Markdown tables.
 
-    python benchmarks/accuracy.py TABLES_DIR [--only scores noise shuffled coverage timing]
+    python benchmarks/accuracy.py TABLES_DIR... [--task regression] [--models Auto CatBoost]
+                                  [--only scores noise honesty coverage large]
 
 TABLES_DIR holds CSV files, and an index.csv with each one's name, task and target.
 `accuracy_further.py` writes two such folders. Everything runs on one thread but the large fit.
 """
 
 import argparse
+import itertools
 import time
 import warnings
 from collections.abc import Iterable, Sequence
@@ -20,9 +22,11 @@ from threadpoolctl import threadpool_limits
 
 import vecinos
 
-NOISY_TABLES = ("credit_data", "cells", "Vehicle", "concrete", "Sacramento")
-NOISE_COLUMNS, SHUFFLES, COVERAGE = 50, 3, 0.9
-LARGE_SHAPE = 200_000, 50
+PARTS = ("scores", "noise", "honesty", "coverage", "large")
+TASKS = {"classification": True, "regression": False}
+NOISY_TABLES = ("credit_data", "cells", "Vehicle", "concrete", "Sacramento", "Ozone", "airfoil")
+NOISE_COLUMNS, COVERAGE = 50, 0.9
+LARGE_ROWS, LARGE_COLUMNS, LARGE_QUERIES = 200_000, 50, 20_000
 
 
 def print_table(title: str, header: Sequence[str], lines: Iterable[Sequence[object]]) -> None:
@@ -32,55 +36,41 @@ def print_table(title: str, header: Sequence[str], lines: Iterable[Sequence[obje
         print("|", " | ".join(cells), "|", flush=True)
 
 
-def compare(title: str, problems: list[Problem]) -> None:
-    results = [[cross_validate(make, p) for make in MODELS.values()] for p in problems]
-    scores, losses = (
-        pd.DataFrame([[getattr(r, field) for r in line] for line in results], columns=list(MODELS))
-        for field in Result._fields[:2]
+def print_with_means(title: str, header: Sequence[str], lines: dict[str, list[float]]) -> None:
+    lines = lines | {"**Mean**": np.mean(list(lines.values()), axis=0).tolist()}
+    print_table(title, ["Table", *header], ([name, *line] for name, line in lines.items()))
+
+
+def compare(title: str, problems: list[Problem], models: list[str]) -> None:
+    results = [[cross_validate(MODELS[name], p) for name in models] for p in problems]
+    scores, losses, seconds = (
+        pd.DataFrame([[getattr(r, field) for r in line] for line in results], columns=models)
+        for field in Result._fields
     )
-    lines = [
-        [p.name, "AUC" if p.classes else "R²", *line]
-        for p, line in zip(problems, scores.to_numpy().tolist(), strict=True)
-    ]
-    beaten = [f"{(scores['Auto'] > scores[name]).sum()} of {len(scores)}" for name in scores]
+    lines = [[p.name, *line] for p, line in zip(problems, scores.to_numpy().tolist(), strict=True)]
+    beaten = [f"{(scores[models[0]] > scores[name]).sum()} of {len(scores)}" for name in models]
     lines += [
-        ["**Mean**", "", *(f"{mean:.4f}" for mean in scores.mean())],
-        ["Mean log-loss", "", *losses.mean()],
-        ["Auto is ahead on", "", "", *beaten[1:]],
+        ["**Mean**", *(f"{mean:.4f}" for mean in scores.mean())],
+        *[["Mean log-loss", *losses.mean()]] * problems[0].classes,
+        [f"{models[0]} is ahead on", "", *beaten[1:]],
+        ["CPU seconds to fit and predict a fold of each", *seconds.sum()],
     ]
-    print_table(title, ["Table", "Score", *MODELS], lines)
+    print_table(title, ["Table", *models], lines)
 
 
-def scores(problems: list[Problem]) -> None:
-    compare("Scores", problems)
+def honesty(title: str, problems: list[Problem]) -> None:
+    """With nothing to learn, an honest AUC is 0.5, and an honest R² is 0 or below."""
+    random, lines = np.random.default_rng(0), {}
+    for problem in problems:
+        model = auto(problem.classes, outer_cv=5, scoring="roc_auc" if problem.classes else "r2")
+        splits = [(problem.X.iloc[train], problem.y[train]) for train, _ in problem.folds()]
+        reported = np.mean([model.fit(X, y).best_score_ for X, y in splits])
+        shuffled = np.mean([model.fit(X, random.permutation(y)).best_score_ for X, y in splits])
+        lines[problem.name] = [reported, cross_validate(auto, problem).score, shuffled]
+    print_with_means(title, ["Reported", "On new rows", "Reported for a shuffled target"], lines)
 
 
-def noise(problems: list[Problem]) -> None:
-    if noisy := [p.with_noise(NOISE_COLUMNS) for p in problems if p.name in NOISY_TABLES]:
-        compare(f"With {NOISE_COLUMNS} noise columns", noisy)
-
-
-def shuffled(problems: list[Problem]) -> None:
-    """With nothing to learn, an honest AUC is 0.5."""
-    random = np.random.default_rng(0)
-    wide = [
-        Problem(
-            f"normal {n} x {p}", pd.DataFrame(random.normal(size=(n, p))), np.arange(n) % 2, True
-        )
-        for n, p in ((60, 1000), (100, 500), (200, 2000))
-    ]
-
-    def reported(problem: Problem) -> float:
-        model = auto(True, outer_cv=3)
-        targets = (random.permutation(problem.y) for _ in range(SHUFFLES))
-        return float(np.mean([model.fit(problem.X, y).best_score_ for y in targets]))
-
-    aucs = {p.name: reported(p) for p in problems + wide if p.classes}
-    lines = [*aucs.items(), ("**Mean**", np.mean(list(aucs.values())))]
-    print_table(f"Reported AUC, the mean of {SHUFFLES} shuffled targets", ["Table", "AUC"], lines)
-
-
-def coverage(problems: list[Problem]) -> None:
+def coverage(title: str, problems: list[Problem]) -> None:
     """On the first fold, of a model that was given no outer folds."""
 
     def covered(problem: Problem) -> float:
@@ -93,42 +83,59 @@ def coverage(problems: list[Problem]) -> None:
         lower, upper = model.predict_interval(queries, COVERAGE).T
         return float(np.mean((lower <= truth) & (truth <= upper)))
 
-    shares = {problem.name: covered(problem) for problem in problems}
-    lines = [*shares.items(), ("**Mean**", np.mean(list(shares.values())))]
-    print_table(f"Coverage of {COVERAGE:.0%} sets and intervals", ["Table", "Covered"], lines)
-
-
-def timing(problems: list[Problem]) -> None:
-    for problem in problems:  # so that compiling and loading the engine is not timed
-        cross_validate(auto, problem)
-    ours, forest = (
-        sum(cross_validate(MODELS[name], problem).seconds for problem in problems)
-        for name in ("Auto", "Forest")
+    print_with_means(
+        title, [f"Covered at {COVERAGE:.0%}"], {p.name: [covered(p)] for p in problems}
     )
+
+
+def large(title: str, classes: bool) -> None:
+    """Twelve normal columns matter, two of them only together."""
     random = np.random.default_rng(0)
-    X = random.normal(size=LARGE_SHAPE)
-    y = X[:, :10].sum(axis=1) + 2 * X[:, 10] * X[:, 11] + random.normal(size=len(X)) > 0
-    start = time.perf_counter()
-    vecinos.AutoKNNClassifier().fit(X, y)
-    lines = [
-        ["Auto: CPU seconds to fit and predict a fold of every table", ours],
-        ["Forest: the same", forest],
-        ["Forest / Auto", forest / ours],
-        ["Auto: seconds to fit {:,} x {}".format(*LARGE_SHAPE), time.perf_counter() - start],
-    ]
-    print_table("Time", ["Measure", "Value"], lines)
+    X = random.normal(size=(LARGE_ROWS + LARGE_QUERIES, LARGE_COLUMNS))
+    y = X[:, :10].sum(axis=1) + 2 * X[:, 10] * X[:, 11] + random.normal(size=len(X))
+    model = vecinos.AutoKNNClassifier() if classes else vecinos.AutoKNNRegressor()
+    steps = {
+        "Fit": lambda: model.fit(X[:LARGE_ROWS], (y > 0 if classes else y)[:LARGE_ROWS]),
+        f"Predict {LARGE_QUERIES:,} rows": lambda: model.predict(X[LARGE_ROWS:]),
+        "Only search for them, with the index built": lambda: model.kneighbors(X[LARGE_ROWS:]),
+    }
+    lines = []
+    for name, step in steps.items():
+        start = time.perf_counter()
+        step()
+        lines.append([name, time.perf_counter() - start])
+    print_table(title, [f"{LARGE_ROWS:,} x {LARGE_COLUMNS}", "Seconds"], lines)
+
+
+def run(part: str, task: str, folder: Path, models: list[str]) -> None:
+    title = f"{folder.name}, {task}: {part}"
+    problems = [p for p in read_problems(folder) if p.classes == TASKS[task]]
+    if part == "noise":
+        problems = [p.with_noise(NOISE_COLUMNS) for p in problems if p.name in NOISY_TABLES]
+    if not problems:
+        return
+    cross_validate(auto, problems[0])  # so that compiling and loading the engine is not timed
+    if part in ("scores", "noise"):
+        compare(title, problems, models)
+    else:
+        {"honesty": honesty, "coverage": coverage}[part](title, problems)
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (scores, noise, shuffled, coverage, timing)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", type=Path, metavar="TABLES_DIR")
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("tables", type=Path, nargs="+", metavar="TABLES_DIR")
+    parser.add_argument("--task", nargs="+", choices=TASKS, default=list(TASKS))
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
-    problems = read_problems(options.tables)
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=UserWarning):
-        for name in options.only:
-            parts[name](problems)
+    warnings.simplefilter("ignore", UserWarning)
+    for task, part in itertools.product(options.task, options.only):
+        if part == "large":
+            large(f"{task}: large", TASKS[task])
+            continue
+        with threadpool_limits(1):
+            for folder in options.tables:
+                run(part, task, folder, options.models)
 
 
 if __name__ == "__main__":

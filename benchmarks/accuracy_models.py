@@ -43,6 +43,10 @@ def pure_vote(classes: bool) -> Any:
     return auto(classes, adjust=False)
 
 
+def twelve(classes: bool) -> Any:
+    return auto(classes, n_neighbors=12)
+
+
 def forest(classes: bool) -> Any:
     kind = RandomForestClassifier if classes else RandomForestRegressor
     return prepared(kind(300, random_state=0))
@@ -92,6 +96,7 @@ def tuned_knn(classes: bool) -> Any:
 
 MODELS: dict[str, Callable[[bool], Any]] = {
     "Auto": auto,
+    "k=12": twelve,
     "adjust=False": pure_vote,
     "CatBoost": CatBoost,
     "Forest": forest,

@@ -238,7 +238,7 @@ def test_markup_and_control_codes_stay_text(cli):
         (None, "-t species --loo --folds 3", "--folds and --loo cannot be used together"),
         (None, "-t species --group island", "fewer groups (3) than folds (10); pass --folds 3"),
         (None, "-t species --sample-weight body_mass_g", "row 4 of 'body_mass_g' is blank"),
-        (None, "-t species --auto -k 3", "-k does not apply with --auto"),
+        (None, "-t species --auto -k 3,5", "Auto takes one value of k"),
         (None, "-t year", "pass --task classification or --task regression"),
         (None, "-t body_mass_g --positive 3", "--positive does not apply to regression"),
         ("x,y\n1,a\n2,a\n", "-t y", "only one class, 'a'"),

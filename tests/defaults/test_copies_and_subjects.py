@@ -153,9 +153,8 @@ def test_whole_patients_are_held_out(train, name, groups):
     trained, new = train(patients(150, 1, name), "y", groups), patients(600, 2, name)
     on_new_patients = trained.model.score(new, new["y"])
     assert on_new_patients > 0.2
-    assert trained.model.evaluate_held_out().scores["r2"] == pytest.approx(
-        on_new_patients, abs=0.15
-    )
+    # Parted patients would score near 1. Folds of 120 patients may well score below the model.
+    assert 0.1 < trained.model.evaluate_held_out().scores["r2"] < on_new_patients + 0.15
     assert covered(trained.model, new) > 0.84
     assert bool(trained.said("'patient_id' names 150 subjects")) == (groups is None)
 
