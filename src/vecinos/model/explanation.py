@@ -103,10 +103,11 @@ class _VoterTable:
 
         names = pl.Series([*self.names, None], dtype=pl.String)
         widest = names.gather(self.widest[lines].ravel() % len(names))
+        is_named = pl.element().is_not_null()  # a filter is four times as fast as drop_nulls
         frame = described.with_columns(
             distance=self.voters.distances[lines],
             weight=self.voters.weights[lines],
-            set_apart_by=widest.reshape((len(lines), -1)).arr.to_list().list.drop_nulls(),
+            set_apart_by=widest.reshape((len(lines), -1)).arr.to_list().list.filter(is_named),
         ).select(field.name for field in fields(Voter)[:-1])
         if self.adjustments is None:
             return frame

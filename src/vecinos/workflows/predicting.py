@@ -10,10 +10,11 @@ from vecinos.model.comparables import check_top
 from vecinos.model_selection.predicting import prediction_table
 from vecinos.workflows.batches import batch_job
 from vecinos.workflows.cluster import Cluster
-from vecinos.workflows.files import FilePath, check_output, refuse_for_shards
+from vecinos.workflows.files import FilePath, check_output, files_of, refuse_for_shards
 from vecinos.workflows.layout import Layout
 from vecinos.workflows.opening import opened_inputs
-from vecinos.workflows.predictions_page import check_page, names_a_page, page_of, save_page
+from vecinos.workflows.predictions_page import names_a_page, page_of, save_page
+from vecinos.workflows.reports import Reports
 
 
 def predict(
@@ -67,8 +68,8 @@ def predict(
     check_output(output, data, model)
     refuse_for_shards(model, flag_far=flag_far, report=report)
     _check_report(report, top, output)
-    if report is not None:
-        check_page(report, output, data, model)
+    Reports(report).check([*files_of(model, data), output])
+    check_output(report, data)
     with opened_inputs(model, data, reading, n_jobs, cluster) as (fitted, predict_with, source):
         layout, rows = Layout(fitted, source, keep), 0
         # The page is made first, so that nothing is written if it is refused.

@@ -7,33 +7,20 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from vecinos.atomic import check_writable, located, replacing
+from vecinos.atomic import replacing
 from vecinos.data.frames import as_frame
 from vecinos.data.query_notices import gathered_warnings
-from vecinos.errors import VecinosError, VecinosWarning, option_name
-from vecinos.io.readers import ReadOptions, Source, names_a_table
+from vecinos.errors import VecinosError, VecinosWarning
+from vecinos.io.readers import ReadOptions, Source
 from vecinos.io.readers.grid import LoadedGrid
 from vecinos.model.fitted import FittedKNN
 from vecinos.workflows.explaining import runs_of
-from vecinos.workflows.files import FilePath, check_output, check_rows, model_columns
+from vecinos.workflows.files import FilePath, check_rows, model_columns
 from vecinos.workflows.layout import Layout
 
 
 def names_a_page(path: FilePath | None) -> bool:
     return path is not None and os.fspath(path).lower().endswith((".html", ".htm"))
-
-
-def check_page(page: FilePath, output: FilePath | None, data: FilePath, model: FilePath) -> None:
-    """Refuse a destination before the work. `output` is the table that the job also writes."""
-    name = os.fspath(page)
-    check_output(page, data, model)
-    if name == "-" or names_a_table(name) or name.endswith(".vecinos"):
-        raise VecinosError(
-            f"{option_name('report')} names a web page, such as page.html; got {name!r}"
-        )
-    if output is not None and located(output).resolve() == located(page).resolve():
-        raise VecinosError(f"{name!r} is named for two files; choose another name")
-    check_writable(page)
 
 
 def page_of(

@@ -44,8 +44,8 @@ class Reports:
     def check(self, others: Sequence[FilePath | None]) -> None:
         """Refuse a destination before the long work. `others` are the job's other files."""
         if "-" in (self.report, self.plots):
-            both = f"{option_name('report')} and {option_name('plots')}"
-            raise VecinosError(f"{both} cannot go to standard output; give a name")
+            option = option_name("report" if self.report == "-" else "plots")
+            raise VecinosError(f"{option} cannot go to standard output; give a name")
         files = [] if self.report is None else [os.fspath(self.report)]
         folders = [] if self.plots is None else [os.fspath(self.plots)]
         for folder in folders:

@@ -19,6 +19,8 @@ const shownRows = () =>
   view.isPrinting ? view.found : view.found.slice(view.first, view.first + ROWS_A_PAGE);
 const alignment = (column) => (column.type === "text" || column === data.row ? "" : "number");
 
+const shortness = (text) => (text.length <= 10 ? "short" : ""); // on paper, it is not wrapped
+
 function openedRow(row) {
   const note = data.notes.sentences[textAt(data.notes, row)];
   const nShown = linesOf(row).length;
@@ -48,7 +50,7 @@ function tableRow(row) {
     .map((column) => {
       const text = textAt(column, row);
       const role = column === prediction ? "prediction" : column === data.notes ? "note" : "";
-      const classes = [alignment(column), role, text.length <= 10 && "short"];
+      const classes = [alignment(column), role, shortness(text)];
       return element("td", { class: classes.filter(Boolean).join(" ") }, wrapped(text));
     });
   const made = element(
@@ -81,11 +83,8 @@ const headings = columns.map((column) => {
     button.parentNode.setAttribute("aria-sort", view.direction > 0 ? "ascending" : "descending");
     search();
   });
-  return element(
-    "th",
-    { scope: "col", class: column === data.row ? "short" : alignment(column) },
-    button,
-  );
+  const classes = `${alignment(column)} ${shortness(column.name)}`;
+  return element("th", { scope: "col", class: classes }, button);
 });
 
 const areAllOpen = () => shownRows().length > 0 && shownRows().every((row) => view.opened.has(row));

@@ -31,10 +31,8 @@ function element(tag, attributes, ...children) {
 /** Not by Intl, which is slow for a million cells, and whose marks may differ from Python's. */
 function numberText(value, { decimals, grouped, unit }, signed = false) {
   const size = Math.abs(unit === "share" ? 100 * value : value);
-  const isExtreme = size > 0 && (decimals > MOST_DECIMALS || size >= 1e15);
-  const digits = isExtreme
-    ? size.toExponential(3)
-    : size.toFixed(Math.min(decimals, MOST_DECIMALS));
+  const isExtreme = decimals > MOST_DECIMALS || size >= 1e15;
+  const digits = isExtreme ? size.toExponential(3) : size.toFixed(decimals);
   const sign = Number(digits) === 0 ? "" : value < 0 ? "-" : signed ? "+" : "";
   // A line may break at an exponent's hyphen, and not at a minus sign.
   const [whole, fraction] = (isExtreme ? digits.replace("-", "−") : digits).split(".");
