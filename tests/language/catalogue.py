@@ -27,6 +27,7 @@ _MARKERS = ("_", "N_", "ngettext")
 # `pgettext` is given these by variable, so no scan of the source could find them.
 _NAMES = {
     "metric": METRICS,
+    "the ... distance": METRICS,
     "scale": [name or "none" for name in SCALINGS],
     "weights": [*WEIGHTINGS, KRIGING],
     "parameter": ["metric", "scale", "weights"],

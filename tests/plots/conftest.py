@@ -23,7 +23,7 @@ def row_weights(penguins):
 @pytest.fixture
 def legend():
     """A plot's legend, a line an entry."""
-    return lambda ax: [text.get_text().replace("\n", " ") for text in ax.get_legend().get_texts()]
+    return lambda ax: [" ".join(text.get_text().split()) for text in ax.get_legend().get_texts()]
 
 
 @pytest.fixture

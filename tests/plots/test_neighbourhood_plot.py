@@ -98,6 +98,13 @@ def test_voters_that_coincide_are_moved_apart_and_counted(legend, note):
     assert legend(ax)[-1] == "k = 3 predicts a (a: 2, b: 1)" and "moved apart" in note(ax)
 
 
+def test_a_prediction_against_the_count_is_explained(legend):
+    X = [[0, 0], [5, 5], [5, 6], [9, 9]]
+    model = vecinos.KNNClassifier(3, weights="distance").fit(X, list("abbb"))
+    ax = plots.neighbourhoods(model, point=(0.1, 0), ks=[3])
+    assert legend(ax)[-1] == "k = 3 predicts a (b: 2, a: 1), since the votes do not count equally"
+
+
 def test_a_crowd_of_voters_is_one_dot_of_its_commonest_class_with_its_number():
     model = vecinos.KNNClassifier(3).fit([[0, 0]] * 20 + [[1, 1]] * 3, ["b"] * 15 + ["a"] * 8)
     ax = plots.neighbourhoods(model, point=(0.2, 0.2), ks=[3])

@@ -1,3 +1,4 @@
+import html
 import re
 
 import matplotlib
@@ -48,7 +49,32 @@ def test_a_tuned_regressors_page_has_its_tuning_and_no_training_row(page_of):
 def test_a_model_that_learned_its_weights_shows_them(penguins, page_of):
     page = page_of(vecinos.AutoKNNClassifier(outer_cv=3).fit(*penguins))
     assert {"column_weights", "resamples"} <= set(figures(page))
-    assert "<h2>What was learned</h2>" in page
+    assert "<h2>What was learned</h2>" in page and "##" not in page
+
+
+def test_the_verdict_names_the_model_and_what_was_found_in_the_table(penguins, page_of):
+    X, y = penguins
+    X = X.with_columns(tag=pl.format("bird {}", pl.int_range(len(X))), copy=y)
+    with pytest.warns(vecinos.VecinosWarning):
+        page = page_of(vecinos.KNNClassifier(7, metric="manhattan").fit(X, y))
+    verdict = html.unescape(page[page.index('id="verdict"') : page.index('id="plots"')])
+    assert "k = 7 nearest of 344 training rows, by manhattan distance" in verdict
+    assert re.findall("<li>(.*)</li>", verdict) == [
+        "A possible leak, which would flatter these scores: 'copy'.",
+        "Left out as an identifier: 'tag'.",
+        "19 cells of the predictors are blank.",
+    ]
+
+
+def test_each_statistic_is_explained_once_and_so_is_the_second_auc(penguins, page_of):
+    table = penguins[0].drop_nulls()
+    model = vecinos.KNNClassifierCV([5, 9], cv=3, scale=None).fit(table[ONE_NUMBER], table["sex"])
+    page = page_of(model)
+    listed = re.findall('<dt>(.*?)</dt>.*?class="aside">(.*?)</dd>', page)
+    assert len(dict(listed)) == len(listed) == 18 and all(dict(listed).values())
+    assert not re.search("Precision|Recall|No Information Rate|scaling is learned", page)
+    pooled = model.evaluate_held_out().scores["roc_auc"]
+    assert re.search(f"AUC is {pooled:.4f} with all .* has {model.best_score_:.4f} because", page)
 
 
 def test_training_rows_are_called_optimistic_in_the_verdict_and_each_plot(penguins, plain, page_of):

@@ -143,7 +143,7 @@ def report_scaling(asked: Any, parameters: Parameters, schema: Schema, data: Par
                     "the columns are not scaled, since scaling would change the {measured} that "
                     "the {metric} distance measures; to scale them, pass {option}",
                     measured=spoilt,
-                    metric=pgettext("metric", parameters.metric),
+                    metric=pgettext("the ... distance", parameters.metric),
                     option=option,
                 )
             )

@@ -199,9 +199,15 @@ def _result(plane: Plane, found: Neighbourhood, n_blank: int) -> str:
     if not target.has_classes:
         return _("{k} predicts {outcome}", k=k, outcome=canvas.amount(found.outcome))
     votes = Counter(target.classes[rows_of(plane.model).dataset.y[found.rows]].tolist())
-    tally = [f"{label}: {number(count, ',')}" for label, count in votes.most_common()]
-    said = _("{k} predicts {outcome}", k=k, outcome=target.classes[int(found.outcome)])
-    return f"{said} ({as_text(first_few(tally, _MOST_TALLIED))})"
+    tally = [
+        f"{label}:\N{NO-BREAK SPACE}{number(count, ',')}" for label, count in votes.most_common()
+    ]
+    outcome = target.classes.tolist()[int(found.outcome)]
+    said = _("{k} predicts {outcome}", k=k, outcome=outcome)
+    said += f" ({as_text(first_few(tally, _MOST_TALLIED))})"
+    if votes[outcome] < max(votes.values()):
+        return _("{result}, since the votes do not count equally", result=said)
+    return said
 
 
 def _mark_values(axis: Axis, column: Column, limits: np.ndarray) -> None:

@@ -52,7 +52,7 @@ def training_data(model: FittedKNN) -> dict[str, Any]:
 
 
 def model_text(model: FittedKNN) -> Text:
-    k, metric = model.parameters.n_neighbors, pgettext("metric", model.parameters.metric)
+    k, metric = model.parameters.n_neighbors, pgettext("the ... distance", model.parameters.metric)
     searches = _("Search for the {k} nearest rows, by {metric} distance", k=k, metric=metric)
     if constraints := model.parameters.constraints:
         searches = _(

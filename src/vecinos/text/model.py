@@ -44,7 +44,7 @@ def settings_table(model: FittedKNN) -> Table:
         [_("Predictors"), f"{number(kinds.total(), ',')}: {by_kind}"],
         *_predictor_lines(model),
         *_target_lines(model),
-        [_("Distance"), distance_name(parameters)],
+        [_("Distance"), distance_name(parameters, alone=True)],
         [_("Preprocessing"), _preparation(model)],
         [_("Vote"), _vote(model)],
     ]

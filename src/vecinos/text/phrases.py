@@ -31,9 +31,13 @@ def decision_rule(decision: Decision, target: Target) -> str:
     return _("the majority")
 
 
-def distance_name(parameters: Parameters) -> str:
-    name = pgettext("metric", parameters.metric)
-    return f"{name}, p = {number(parameters.p, 'g')}" if parameters.metric == "minkowski" else name
+def distance_name(parameters: Parameters, alone: bool = False) -> str:
+    """To go with the word "distance", or to stand `alone` in a table."""
+    name = pgettext("metric" if alone else "the ... distance", parameters.metric)
+    if parameters.metric != "minkowski":
+        return name
+    power = f"p = {number(parameters.p, 'g')}"
+    return f"{name}, {power}" if alone else f"{name} ({power})"
 
 
 def and_more(count: int) -> str:

@@ -27,10 +27,10 @@ def sheet_name(name: str) -> str:
 
 
 def translated(columns: Sequence[OutputColumn]) -> Sequence[OutputColumn]:
-    """A heading of ours stays as it is where the user's table has taken its translation."""
+    """A heading of ours gains a number where the user's table has taken its translation."""
     if current() is ENGLISH:
         return columns
-    taken = {column.header.casefold() for column in columns}
+    taken = {column.header.casefold() for column in columns if not column.is_ours}
     return [_translated(column, taken) if column.is_ours else column for column in columns]
 
 
@@ -39,4 +39,4 @@ def _translated(column: OutputColumn, taken: set[str]) -> OutputColumn:
         notes = {note: recognised(note, _NOTES) for note in column.values.drop_nulls().unique()}
         column = column._replace(values=column.values.replace(notes))
     heading = recognised(column.header, _HEADINGS)
-    return column if heading.casefold() in taken else column._replace(header=heading)
+    return column._replace(header=f"{heading}_2" if heading.casefold() in taken else heading)

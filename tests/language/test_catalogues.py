@@ -1,0 +1,99 @@
+"""Every marked string has its translation, and nothing else is in a catalogue."""
+
+import ast
+import string
+
+import pytest
+from language.catalogue import PACKAGE, PATHS, marked, read
+
+UPDATE = "run `python tests/language/catalogue.py`, and fill in the empty entries"
+
+
+def forms(text):
+    return text if isinstance(text, tuple | list) else (text,)
+
+
+def keys(catalogue):
+    return {(message.context or "", *forms(message.id)) for message in catalogue if message.id}
+
+
+def placeholders(text):
+    return {field[1:] for field in string.Formatter().parse(text) if field[1] is not None}
+
+
+def calls(tree, *names):
+    found = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
+    return [call for call in found if getattr(call.func, "id", None) in names]
+
+
+@pytest.fixture(scope="module", params=PATHS, ids=lambda path: path.stem)
+def catalogue(request):
+    return read(request.param)
+
+
+@pytest.fixture(scope="module")
+def sources():
+    return {
+        str(path.relative_to(PACKAGE)): ast.parse(path.read_text("utf-8"))
+        for path in PACKAGE.rglob("*.py")
+    }
+
+
+def test_it_holds_the_marked_strings_and_no_others(catalogue):
+    wanted = keys(marked())
+    assert {("", "Plots"), ("", "{n:,} row", "{n:,} rows"), ("metric", "gower")} <= wanted
+    assert keys(catalogue) == wanted and not catalogue.obsolete, UPDATE
+
+
+def test_each_is_translated(catalogue):
+    assert [m.id for m in catalogue if m.id and (m.fuzzy or not all(forms(m.string)))] == []
+
+
+def test_translations_keep_the_placeholders(catalogue):
+    wrong = [
+        text
+        for message in catalogue
+        for text in (*forms(message.id), *forms(message.string))
+        if message.id and placeholders(text) != placeholders(forms(message.id)[-1])
+    ]
+    assert wrong == []
+
+
+def test_each_call_gives_the_values_that_its_message_names(sources):
+    wrong = []
+    for name, tree in sources.items():
+        for call in calls(tree, "_", "ngettext"):
+            given = {keyword.arg for keyword in call.keywords}
+            if isinstance(call.args[0], ast.Constant) and None not in given:
+                count = {"n"} if call.func.id == "ngettext" else set()
+                named = {field[0] for field in placeholders(call.args[0].value)}
+                wrong += [f"{name}:{call.lineno}"] * (named - count != given)
+    assert wrong == []
+
+
+def test_no_notice_or_message_is_put_together_in_english(sources):
+    """The words of a notice are marked, and a marked string is never an f-string."""
+    wrong = []
+    for name, tree in sources.items():
+        for call in calls(tree, "notice", "_", "N_", "ngettext"):
+            first = call.args[0]
+            if call.func.id != "notice":
+                is_wrong = isinstance(first, ast.JoinedStr | ast.BinOp)
+            else:
+                parts = [first, *getattr(first, "values", []), getattr(first, "left", None)]
+                texts = [part.value for part in parts if isinstance(part, ast.Constant)]
+                is_wrong = any(letter.isalpha() for text in texts for letter in text)
+            wrong += [f"{name}:{call.lineno}"] * is_wrong
+    assert wrong == []
+
+
+def test_no_function_that_translates_uses_the_underscore_as_a_variable(sources):
+    wrong = [
+        f"{name}:{node.lineno}"
+        for name, tree in sources.items()
+        for function in ast.walk(tree)
+        if isinstance(function, ast.FunctionDef) and calls(function, "_")
+        for node in ast.walk(function)
+        if isinstance(node, ast.Name) and node.id == "_" and isinstance(node.ctx, ast.Store)
+    ]
+    assert wrong == []
