@@ -221,4 +221,4 @@ def _mark_values(axis: Axis, column: Column, limits: np.ndarray) -> None:
         axis.set_major_locator(locator)
         axis.set_major_formatter(dates.AutoDateFormatter(locator))  # in digits, for any language
     else:
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
