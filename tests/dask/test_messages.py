@@ -125,7 +125,14 @@ def test_what_a_sharded_model_refuses(cut, tmp_path):
         )
 
 
-def test_a_notice_about_lazy_queries_reaches_the_client(cut, monkeypatch):
+@pytest.mark.parametrize(
+    ("language", "expected"),
+    [
+        ("en", "in partition 1: every predictor is blank in row 1"),
+        ("es", "en la partición 1: todos los predictores están en blanco en: fila 1"),
+    ],
+)
+def test_a_notice_about_lazy_queries_reaches_the_client(cut, monkeypatch, language, expected):
     model, heard, arrived = fit(cut(GOOD, 2)), [], threading.Event()
 
     def hear(message, category=None, *_, **__):
@@ -133,10 +140,11 @@ def test_a_notice_about_lazy_queries_reaches_the_client(cut, monkeypatch):
             heard.append(message)
             arrived.set()
 
+    monkeypatch.setenv("VECINOS_LANG", language)  # here alone: the workers have started
     monkeypatch.setattr(distributed.client.warnings, "warn", hear)
     model.predict(cut(GOOD.where(GOOD["a"] < 4), 2)).compute()
     assert arrived.wait(60)
-    assert heard[0].startswith("in partition 1: every predictor is blank in row 1")
+    assert heard[0].startswith(expected)
 
 
 def test_a_model_that_outlives_its_cluster_says_so(cluster, cut, tmp_path):
