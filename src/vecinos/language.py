@@ -16,7 +16,7 @@ import os
 import re
 import string
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from gettext import GNUTranslations, NullTranslations
 from numbers import Real
@@ -81,17 +81,12 @@ def speaking(language: str | None) -> Iterator[None]:
 
 @contextmanager
 def held_to(language: str) -> Iterator[None]:
-    """A language for this thread alone, as for one task on a worker that others share."""
+    """A language for this thread alone: English for JSON, or a client's for a worker's task."""
     token = _held.set(_load(language, "language"))
     try:
         yield
     finally:
         _held.reset(token)
-
-
-def in_english() -> AbstractContextManager[None]:
-    """For sentences that are data, as in JSON."""
-    return held_to("en")
 
 
 @functools.cache

@@ -1,7 +1,7 @@
 """A resampling scheme in words.
 
-A model holds the scheme as a sentence in English, which is also in its JSON and in every model
-file so far. So the sentence is recognised here, and then said in the current language.
+A model holds the scheme as a sentence in English, as do its JSON and its file. So the sentence is
+recognised here, and then said in the current language.
 """
 
 from vecinos.language import N_, recognised
