@@ -29,12 +29,13 @@ def explain(
         str | None,
         option(
             metavar="N",
-            help="Which row of DATA; the first under the header is 1. Or 1-3,7. Or all, which is "
-            "the default with -o.",
+            help="The rows of DATA to explain, counting from 1: such as 4, or 1-3,7, or all. "
+            "Default with -o: all.",
         ),
     ] = None,
     top: Annotated[
-        int | None, option(metavar="N", help="List the N heaviest voters, and sum up the rest.")
+        int | None,
+        option(metavar="N", help="List the N neighbours that count most, and sum up the rest."),
     ] = None,
     output: Annotated[
         str | None,
@@ -42,8 +43,8 @@ def explain(
             "--output",
             "-o",
             metavar="FILE",
-            help="Write a line for each row and voter to a .csv, .tsv, .xlsx or .parquet file; "
-            "- is standard output. Or write a web page, with .html.",
+            help="Write the neighbours to this table (.csv, .tsv, .xlsx or .parquet) or web page "
+            "(.html). Give - to print CSV.",
         ),
     ] = None,
     coverage: Coverage = None,
@@ -53,7 +54,7 @@ def explain(
 ) -> None:
     """List the training rows that voted for a row's prediction, and what sets each apart.
 
-    Example: vecinos explain penguins.vecinos new.csv --row all --top 5 -o comparables.xlsx
+    Example: vecinos explain penguins.vecinos new.csv --top 5 -o comparables.xlsx
     """
     if row is None and output is None:
         raise VecinosError("say which row to explain, as in --row 1, or write all with -o FILE")

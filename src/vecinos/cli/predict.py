@@ -36,11 +36,13 @@ def predict(
         str | None,
         option(
             metavar="HTML",
-            help="Also write a web page of the rows, each with its neighbours. It holds data.",
+            help="Also write a web page that shows each row beside its neighbours. It includes "
+            "those training rows.",
         ),
     ] = None,
     top: Annotated[
-        int | None, option(metavar="N", help="The neighbours a row in that page. Default: 10.")
+        int | None,
+        option(metavar="N", help="How many neighbours that page shows for each row. Default: 10."),
     ] = None,
     as_json: AsJson = False,
     jobs: Jobs = None,
