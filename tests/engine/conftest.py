@@ -5,7 +5,7 @@ from vecinos.engine.distances.base import MetricSpec
 from vecinos.engine.distances.registry import fit_metric
 from vecinos.engine.distances.statistics import ColumnStatistics
 
-KINDS = {"n": ("numeric", 0), "b": ("binary", 2), "c": ("nominal", 4)}
+KINDS = {"n": "numeric", "b": "binary", "c": "nominal"}
 
 
 @pytest.fixture
@@ -19,8 +19,7 @@ def spec_for():
             scale=scale,
             p=p,
             weights=np.ones(len(kinds)) if weights is None else weights,
-            kinds=tuple(KINDS[kind][0] for kind in kinds),
-            n_levels=tuple(KINDS[kind][1] for kind in kinds),
+            kinds=tuple(KINDS[kind] for kind in kinds),
             column_names=tuple(f"{kind}{j}" for j, kind in enumerate(kinds)),
         )
 

@@ -13,7 +13,7 @@ from vecinos.engine.search import folds, nearest
 values = (np.random.default_rng(0).random((40, 2)) < 0.5).astype(float)
 for name in METRICS:
     spec = MetricSpec(
-        name=name, scale="standard", weights=np.ones(2), n_levels=(2, 2), column_names=("a", "b"),
+        name=name, scale="standard", weights=np.ones(2), column_names=("a", "b"),
         kinds=("numeric" if name == "haversine" else "binary",) * 2,
     )
     folds.FoldSearch(spec, values, 1).leave_each_out(np.arange(5), 3, 0.0, lambda *_: None)

@@ -303,3 +303,34 @@ def test_distinct_rows_that_all_tie_all_vote():
     types = dict.fromkeys(range(2), "nominal")
     model = KNNRegressor(3, column_types=types).fit(names, np.arange(3000))
     assert model.predict([["other", "other"]] * 60) == pytest.approx([1499.5] * 60)
+
+
+@pytest.mark.parametrize("name", ["normal", "heavy tails", "lattice", "clusters"])
+def test_long_lists_come_in_order_of_distance_and_row(name):
+    train, queries = np.split(hard_table(name, np.random.default_rng(0), 2020, 9), [2000])
+    matrix, model = cdist(queries, train), NearestNeighbors(scale=None).fit(train)
+    for k in (300, 2000):
+        expected = np.argsort(matrix, axis=1, kind="stable")[:, :k]
+        np.testing.assert_array_equal(model.kneighbors(queries, k)[1], expected)
+
+
+@pytest.mark.parametrize("in_queries", [[], [1]])
+@pytest.mark.parametrize("in_training", [[], [0], [3], [6], [2, 7]])
+def test_bounds_hold_whichever_columns_have_blanks(fitted, in_training, in_queries):
+    random, kinds = np.random.default_rng(0), "cnnnnbcn"
+    train, queries = (oracle.mixed_table(random, n, kinds, 0) for n in (700, 61))
+    train[::4, in_training] = queries[::3, in_queries] = np.nan
+    matrix = oracle.distances(train, queries, kinds, "gower")
+    for method in every_method(fitted(train, "gower", None, kinds), Points(train)):
+        bounds, left_off = nearest_left_off(method, queries, 12, matrix)
+        assert np.median(bounds / left_off) > 0.8, type(method)
+
+
+def test_near_copies_do_not_set_the_precision(fitted):
+    random = np.random.default_rng(0)
+    train = (
+        np.repeat(random.normal(size=(200, 12)), 4, axis=0) + random.normal(size=(800, 12)) / 1e3
+    )
+    for method in every_method(fitted(train, "euclidean"), Points(train))[:3]:
+        bounds, left_off = nearest_left_off(method, train[:60], 15, cdist(train[:60], train))
+        assert np.median(bounds / left_off) > 0.98, type(method)

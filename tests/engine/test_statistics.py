@@ -76,3 +76,18 @@ def test_whole_numbers_get_the_same_ranks_in_one_batch_as_one_by_one(fitted, sca
     metric, queries = fitted(train, "euclidean", scale), random.integers(-90, 90, (4000, 2)) * 1.0
     one_by_one = np.concatenate([metric.embed(query[None]) for query in queries[:200]])
     np.testing.assert_array_equal(metric.embed(queries)[:200], one_by_one)
+
+
+def test_moments_in_blocks_are_accurate_and_the_same_on_any_number_of_threads():
+    values = np.random.default_rng(0).normal(size=(3000, 1000))
+    values[:, 0] += 1e12
+    values[:1500, 1], values[:, 2], values[:, 3] = np.nan, np.nan, 0.1
+    one, several = ColumnStatistics(values), ColumnStatistics(values)
+    several.threads = 3
+    np.testing.assert_array_equal(one.moments, several.moments)
+    assert np.array(one.moments)[:, 2:4].T.tolist() == [[0] * 5, [3000, 0.1, 0.1, 0.1, 0]]
+    others = np.delete(values - values[-1], [2, 3], axis=1)
+    np.testing.assert_allclose(
+        np.delete(one.moments.deviation, [2, 3]), np.nanstd(others, axis=0, ddof=1), rtol=1e-12
+    )
+    np.testing.assert_allclose(one.moments.mean[4:], values[:, 4:].mean(axis=0), atol=1e-14)

@@ -189,7 +189,8 @@ def test_a_profile_holds_the_plain_sums():
     logs = np.log(np.where(np.isfinite(values) & (values != 0), abs(values), np.nan))
     beyond = ((values < -1) | (values > 3)) & [True, False]
     cells = np.ones((50, 2)), ~np.isnan(values), beyond, ~np.isnan(logs), logs, logs**2
-    np.testing.assert_allclose(found, np.nansum(cells, axis=1))
+    np.testing.assert_array_equal(found[:4], np.nansum(cells[:4], axis=1))
+    np.testing.assert_allclose(found[4:], np.nansum(cells[4:], axis=1), 0.01)  # of rough logarithms
 
 
 @pytest.mark.parametrize(("rows", "n_wild"), [(15, 1), (99, 1), (100, 2), (250, 3), (900, 5)])

@@ -24,7 +24,7 @@ class UnusableCell(VecinosError, TypeError):
     pass
 
 
-@dataclass(frozen=True)
+@dataclass  # a frozen one takes four times as long to make, and a table may have thousands
 class Cells:
     """`data` holds numbers with NaN for a blank or, if there are `levels`, codes with -1."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -13,22 +14,31 @@ from vecinos.data.partitions import Partitions
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Column, Schema
 from vecinos.engine.distances.statistics import Moments, merge_moments, partial_moments
+from vecinos.engine.points import widened
+from vecinos.engine.search.threads import run_all, slices
 
 _MOST_COPIES = 10  # for each distinct row; a table with more is coarse, not copied
-_FEW_ROWS, _ROWS_FOR_LEAKS = 256, 20_000
+_FEW_ROWS, _ROWS_FOR_LEAKS, _CELLS_GATHERED = 256, 20_000, 2**19
 
 
-def cleaned(schema: Schema, data: Partitions, n_rows: int) -> tuple[Schema, Partitions]:
+def cleaned(
+    schema: Schema, data: Partitions, n_rows: int, threads: int
+) -> tuple[Schema, Partitions]:
     if data.is_local:
+        data.parts[0].statistics.threads = threads
         moments = data.parts[0].statistics.moments
     else:
         moments = data.reduce(_partial_moments, merge_moments)
     head = data.result(data.call(_first_rows, data.parts[0]))
     changed = _copied_identifiers(schema, data, n_rows, moments, head) if schema.named else {}
-    for at in checks.suspect_columns(schema.columns, moments, head):
-        if at not in changed:
-            column = data.result(data.call(_checked_numbers, data.gather([at])))
-            changed |= {at: column} if column != schema.columns[at] else {}
+    suspects = [
+        at for at in checks.suspect_columns(schema.columns, moments, head) if at not in changed
+    ]
+    batches = [suspects[part] for part in slices(len(suspects), _CELLS_GATHERED // n_rows + 1)]
+    found = run_all(
+        lambda some: data.result(data.call(_checked_numbers, data.gather(some))), batches, threads
+    )
+    changed |= zip(suspects, chain.from_iterable(found), strict=True)
     checked = schema.with_columns(changed)
     if data.is_local and schema.named and schema.file_format is None:
         checked = replace(checked, file_format=remembered_format(data.in_memory("a file's format")))
@@ -106,17 +116,20 @@ def _as_identifier(whole: Dataset, distinct_rows: np.ndarray) -> Column | None:
 
 
 def _partial_moments(dataset: Dataset) -> object:
-    return partial_moments(dataset.values)
+    return partial_moments(dataset.cells)
 
 
 def _first_rows(dataset: Dataset) -> np.ndarray:
     return dataset.values_at(slice(_FEW_ROWS))
 
 
-def _checked_numbers(whole: Dataset) -> Column:
-    cells = whole.column(0)
-    distinct, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
-    return checks.checked_numbers(whole.schema.columns[0], distinct, counts)
+def _checked_numbers(whole: Dataset) -> list[Column]:
+    checked = []
+    for at, column in enumerate(whole.schema.columns):
+        cells = np.ascontiguousarray(whole.cells[:, at], np.result_type(whole.cells, np.float32))
+        distinct, counts = np.unique(cells[cells == cells], return_counts=True)
+        checked.append(checks.checked_numbers(column, widened(distinct), counts))
+    return checked
 
 
 def _under(dataset: Dataset, *, schema: Schema) -> Dataset:

@@ -3,7 +3,7 @@
 import datetime as dt
 import difflib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16,12 +16,12 @@ from vecinos.data.query_notices import QueryWarnings, row_label
 from vecinos.data.schema import Column, Level, level_key
 from vecinos.data.words import is_yes_no_pair, yes_or_no
 from vecinos.engine.distances.base import UNSEEN
-from vecinos.engine.points import narrowed, storage_type
-from vecinos.engine.search.threads import slices
+from vecinos.engine.points import narrower_types, storage_type
+from vecinos.engine.search.threads import run_all, slices
 from vecinos.errors import VecinosError, listing
 
 LARGEST = 1e300  # the difference of two such numbers still fits in a float64
-_ROWS_AT_ONCE, _CELLS_AT_ONCE = 4000, 2**16
+_FEW_ROWS, _ROWS_AT_ONCE, _CELLS_AT_ONCE, _BLOCKS_IN_A_TASK = 64, 4000, 2**18, 8
 _UNIT_WORDS = {"number": "numbers", "date": "dates", "duration": "durations"}
 
 
@@ -49,6 +49,7 @@ class Encoder:
         gathered: QueryWarnings | None = None,
         cells: Sequence[Cells] = (),
         narrow: bool = False,
+        threads: int = 1,
     ) -> np.ndarray:
         """The values of the columns at `positions`, one for each of ours.
 
@@ -63,10 +64,12 @@ class Encoder:
 
         if numbers is not None and self._takes_plain_numbers:
             chosen = numbers if len(positions) == numbers.shape[1] else numbers[:, positions]
-            if narrow and (smaller := narrowed(chosen)) is not None:
-                values, is_within_bounds = smaller, _is_within_bounds(smaller)
+            if narrow and (smaller := _narrowed(chosen, threads)) is not None:
+                values, is_within_bounds = smaller, True
             else:
-                values, is_within_bounds = _copied(chosen, type_for(chosen))
+                values, is_within_bounds = _copied(
+                    chosen, type_for(chosen), lambda copy, _: _is_within_bounds(copy), threads
+                )
             unchecked: Iterable[int] = range(len(positions))
         else:
             given = [
@@ -127,13 +130,43 @@ class Encoder:
         return UNSEEN
 
 
-def _copied(numbers: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, bool]:
-    """With whether all are within bounds, which is checked while each block is in the cache."""
-    values, is_within_bounds = np.empty(numbers.shape, dtype), True
-    for part in slices(len(values), _CELLS_AT_ONCE // max(numbers.shape[1], 1) + 1):
-        values[part] = numbers[part]
-        is_within_bounds &= _is_within_bounds(values[part])
-    return values, is_within_bounds
+def _narrowed(numbers: np.ndarray, threads: int) -> np.ndarray | None:
+    """A copy in a narrower type that holds every cell exactly, if there is one."""
+
+    def is_exact(copy: np.ndarray, given: np.ndarray) -> bool:
+        same = np.array_equal(copy, given) or np.array_equal(copy, given, equal_nan=True)
+        return same and _is_within_bounds(copy)
+
+    for kind in narrower_types(numbers):
+        # A few rows rule out most types before any memory is taken.
+        for table in (numbers[:: len(numbers) // _FEW_ROWS + 1], numbers):
+            values, fits = _copied(table, kind, is_exact, threads)
+            if not fits:
+                break
+        else:
+            return values
+    return None
+
+
+def _copied(
+    numbers: np.ndarray,
+    dtype: np.dtype,
+    check: Callable[[np.ndarray, np.ndarray], bool],
+    threads: int,
+) -> tuple[np.ndarray, bool]:
+    """With whether each block passed a check, which is made while it is in the cache."""
+    values, rows = np.empty(numbers.shape, dtype), _CELLS_AT_ONCE // max(numbers.shape[1], 1) + 1
+
+    def copy(part: slice) -> bool:
+        passed = True
+        for block in slices(part.stop - part.start, rows):
+            given, cells = numbers[part][block], values[part][block]
+            with np.errstate(invalid="ignore", over="ignore"):
+                cells[:] = given
+            passed = passed and check(cells, given)
+        return passed
+
+    return values, all(run_all(copy, slices(len(values), _BLOCKS_IN_A_TASK * rows), threads))
 
 
 def _side_by_side(columns: Sequence[np.ndarray], rows: int, dtype: np.dtype) -> np.ndarray:

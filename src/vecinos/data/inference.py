@@ -79,12 +79,13 @@ def _inferred(cells: Cells, find_identifier: bool) -> Column:
     if cells.levels is None:
         if cells.type in ("date", "duration") or _all_blank(data):
             return _numeric(cells)
-        if any(cell % 1 > 0 for cell in data[:8].tolist()):  # so neither binary nor an identifier
-            return Column(name, "numeric")
-        # A few rows rule out nearly every column that is not binary.
-        steps = dict.fromkeys((len(data) // 64 + 1, len(data) // 1024 + 1, 1))
-        if all(_zero_or_one(data[::step].copy()) for step in steps):
-            return _one_value_or_blank(cells) or _binary(cells)
+        may_be_binary = True
+        for cell in data[:: len(data) // 16 + 1].tolist():
+            if cell % 1 > 0:  # so neither binary nor an identifier
+                return Column(name, "numeric")
+            may_be_binary &= not (cell < 0 or cell > 1)
+        if may_be_binary and (binary := _zeros_and_ones(cells)):
+            return binary
     elif not cells.n_filled:
         return Column(name, "numeric", unit="empty")
     elif _are_dates(cells):
@@ -104,6 +105,18 @@ def _inferred(cells: Cells, find_identifier: bool) -> Column:
     )
 
 
+def _zeros_and_ones(cells: Cells) -> Column | None:
+    """Reading all of an array's column is slow, so more and more of it is tried."""
+    data = cells.data
+    for step in (*(step for step in (256, 16) if len(data) > 256 * step), 1):
+        some = np.ascontiguousarray(data[::step])
+        if not _zero_or_one(some):
+            return None
+    is_ticked = some.dtype.kind == "f" and not (some == 0).any() and np.isnan(some).any()
+    levels = (False, True) if cells.type == "boolean" else (0, 1)
+    return Column(cells.name, "binary", levels, blank_is_absent=bool(is_ticked))
+
+
 def _are_dates(cells: Cells) -> bool:
     """Text such as 2024-03-01, which is what pandas makes of a file's dates."""
     levels = cells.levels or []
@@ -119,19 +132,25 @@ def is_identifier(cells: Cells) -> bool:
         return is_identifier_text(cells.name, len(cells.levels), filled, rows)
     if not may_be_identifier(cells):
         return False
-    distinct = np.unique(cells.numbers, return_counts=True)[0]  # by sorting, which beats hashing
-    return bool(
-        (abs(distinct) < np.inf).all() and (distinct % 1 == 0).all()
-    ) and is_identifier_number(cells.name, distinct, cells.n_filled, rows)
+    ordered = np.sort(cells.numbers)
+    distinct = np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+    if (
+        distinct.dtype.kind == "f"
+        and not (np.isfinite(distinct) & (distinct == np.rint(distinct))).all()
+    ):
+        return False
+    return is_identifier_number(cells.name, distinct, cells.n_filled, rows)
 
 
 def may_be_identifier(cells: Cells) -> bool:
     """A few cells of a column of numbers rule out nearly every one that is not."""
     some = cells.data[:: len(cells.data) // 256 + 1]
-    some = some[some == some]
-    if cells.type != "number" or (some != np.round(some)).any():
+    if some.dtype.kind == "f":
+        some = some[some == some]
+    distinct = set(some.tolist())
+    if cells.type != "number" or (some.dtype.kind == "f" and (some != np.rint(some)).any()):
         return False
-    return 2 * len(set(some.tolist())) >= len(some) or may_name_rows(cells.name)
+    return 2 * len(distinct) >= len(some) or may_name_rows(cells.name)
 
 
 def _one_value_or_blank(cells: Cells) -> Column | None:

@@ -54,6 +54,13 @@ _CLASSES = _words(
     "class label category cat type kind group species cluster segment code id digit diagnosis "
     "clase etiqueta categoria tipo grupo especie segmento codigo cod diagnostico"
 )
+# Such as `custid` and `idcliente`, with their two words.
+_COMPOUNDS = {
+    first + second: (first, second)
+    for mark in reversed(("id", "cod", "code", "key", *sorted(_NUMBER - {"n"})))
+    for entity in _ENTITIES
+    for first, second in ((mark, entity), (entity, mark))
+}
 
 
 def name_words(name: str) -> list[str]:
@@ -64,19 +71,11 @@ def name_words(name: str) -> list[str]:
 
 @lru_cache(maxsize=64)  # several questions are asked of one name
 def _plain_words(name: str) -> list[str]:
-    """Without accents, digits and the Spanish "de"; `custid` and `idcliente` are taken apart."""
+    """Without accents, digits and the Spanish "de", and with `_COMPOUNDS` taken apart."""
     spelled = unicodedata.normalize("NFKD", name.replace("#", " no ").replace("°", "o "))
     plain = re.sub(r"\d+", " ", spelled.encode("ascii", "ignore").decode())
-    return [p for word in name_words(plain) if word not in ("de", "del") for p in _parts(word)]
-
-
-def _parts(word: str) -> list[str]:
-    for mark in ("id", "cod", "code", "key", *sorted(_NUMBER - {"n"})):
-        if word.endswith(mark) and word.removesuffix(mark) in _ENTITIES:
-            return [word.removesuffix(mark), mark]
-        if word.startswith(mark) and word.removeprefix(mark) in _ENTITIES:
-            return [mark, word.removeprefix(mark)]
-    return [word]
+    words = (word for word in name_words(plain) if word not in ("de", "del"))
+    return [part for word in words for part in _COMPOUNDS.get(word, (word,))]
 
 
 def is_saved_index_name(name: str) -> bool:

@@ -147,6 +147,7 @@ class RawPartition:
         first_row: int,
         n_kept: int,
         n_rows_given: int,
+        threads: int,
     ) -> Dataset:
         kept = self._kept(schema.target.missing_code if schema.target else None)
         if len(kept) != n_kept:
@@ -154,7 +155,7 @@ class RawPartition:
         rows = slice(None) if len(kept) == len(self.frame) else kept
         positions = positions_in(self.frame, schema.columns)
         values = Encoder(schema.columns).table(
-            self.frame, positions, cells=self.columns, narrow=True
+            self.frame, positions, cells=self.columns, narrow=True, threads=threads
         )
         y = np.zeros(len(values)) if self.numbers is None else self.numbers
         if self.labels is not None:

@@ -37,6 +37,7 @@ def read_dataset(
     positive: Any = None,
     file_format: FileFormat | None = None,
     report: Callable[[Schema, Partitions, int], None] | None = report_table,
+    threads: int = 1,
 ) -> tuple[Schema, Partitions]:
     """From partitions of `RawPartition` to those of `Dataset`, without any that has no row left.
 
@@ -63,11 +64,13 @@ def read_dataset(
     starts = [0, *accumulate(layout.n_rows)]
     shared = {"schema": schema, "group_levels": layout.group_levels, "n_rows_given": starts[-1]}
     encoded = [
-        raw.call(RawPartition.encoded, part, first_row=start, n_kept=n_kept, **shared)
+        raw.call(
+            RawPartition.encoded, part, first_row=start, n_kept=n_kept, threads=threads, **shared
+        )
         for part, start, n_kept in zip(raw.parts, starts, layout.n_kept, strict=False)
         if n_kept
     ]
-    schema, data = cleaned(schema, raw.holding(encoded), sum(layout.n_kept))
+    schema, data = cleaned(schema, raw.holding(encoded), sum(layout.n_kept), threads)
     if report:
         report(schema, data, sum(layout.n_kept))
     return schema, data

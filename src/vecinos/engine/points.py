@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from vecinos.engine.simd.compiler import Bytes, Floats, Pointer, inlined, subroutine
-from vecinos.engine.simd.lanes import PANEL, gather, store
+from vecinos.engine.simd.lanes import PANEL, gather, gather_two, store
 from vecinos.engine.simd.scalars import as_float32, as_float64, as_int16, at, prefetch
 
 _TYPES = tuple(map(np.dtype, (np.uint8, np.int16, np.float32, np.float64)))
 _CACHE_LINE = 64
-_CELLS_WORTH_NARROWING, _CELLS_AT_ONCE = 2**20, 2**16
+_CELLS_WORTH_NARROWING = 2**20
 
 # A `Points` as kernels take it: the cells, the bytes in one, the columns, and the row factors.
 Stored = tuple[Bytes, int, int, Floats]
@@ -25,23 +25,13 @@ def storage_type(dtype: np.dtype) -> np.dtype:
     return next((kind for kind in _TYPES if np.can_cast(dtype, kind)), _TYPES[-1])
 
 
-def narrowed(table: np.ndarray) -> np.ndarray | None:
-    """A C-ordered copy in a narrower type that holds every cell exactly, if there is one.
+def narrower_types(table: np.ndarray) -> tuple[np.dtype, ...]:
+    """Those that are worth trying for its cells, from the narrowest.
 
     Pixels, counts and ratings often come as floats or as int64. A small table is not worth it.
     """
-    step, own = _CELLS_AT_ONCE // max(table.shape[1], 1) + 1, storage_type(table.dtype)
-    for kind in _TYPES[: _TYPES.index(own)] if table.size >= _CELLS_WORTH_NARROWING else ():
-        cells = np.empty(table.shape, kind)
-        for start in range(0, len(table), step):
-            given, copy = table[start : start + step], cells[start : start + step]
-            with np.errstate(invalid="ignore", over="ignore"):
-                copy[:] = given
-            if not (np.array_equal(copy, given) or np.array_equal(copy, given, equal_nan=True)):
-                break
-        else:
-            return cells
-    return None
+    own = _TYPES.index(storage_type(table.dtype))
+    return _TYPES[:own] if table.size >= _CELLS_WORTH_NARROWING else ()
 
 
 def widened(cells: np.ndarray) -> np.ndarray:
@@ -163,5 +153,7 @@ def read_panel(
     for lane in range(count, PANEL):
         offsets[lane] = offsets[0]
     source = as_float64(cells) if in_place else scratch
-    for j in range(width):
-        store(at(panel, j * PANEL), gather(at(source, j), offsets))
+    for j in range(0, width - 1, 2):
+        gather_two(at(source, j), offsets, at(panel, j * PANEL))
+    if width % 2:
+        store(at(panel, (width - 1) * PANEL), gather(at(source, width - 1), offsets))

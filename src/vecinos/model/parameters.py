@@ -82,7 +82,6 @@ class Parameters:
             p=self.p,
             weights=np.array(self.column_weights)[self.used],
             kinds=tuple(column.kind for column in columns),
-            n_levels=tuple(len(column.levels) for column in columns),
             column_names=tuple(column.name for column in columns),
             dates=tuple(at for at, column in enumerate(columns) if column.is_time),
             wild={at: column.wild for at, column in enumerate(columns) if column.wild},

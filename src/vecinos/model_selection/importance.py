@@ -10,6 +10,8 @@ from vecinos import progress
 from vecinos.data.dataset import Dataset
 from vecinos.data.sampling import sample_rows
 from vecinos.display import Shown
+from vecinos.engine.search.changed_cells import Changes, search_changed, suits_changed_cells
+from vecinos.engine.search.neighbors import Neighbors
 from vecinos.engine.search.threads import slices
 from vecinos.errors import VecinosError, check_choice
 from vecinos.language import N_
@@ -19,6 +21,7 @@ from vecinos.model.auto.learning import learn
 from vecinos.model.decision import Decision
 from vecinos.model.evaluation import LabelledRows
 from vecinos.model.fitted import FittedKNN, fitted_model
+from vecinos.model.index import LocalIndex, VisitWithTargets
 from vecinos.model_selection.schemes import own_folds
 from vecinos.model_selection.tuning import choose_scoring
 
@@ -122,19 +125,49 @@ def _shuffled(
 
     The shuffles share their searches, and a row whose cell stays the same needs none.
     """
-    cells = np.array([random.permutation(queries[:, column]) for column in columns])
-    before = queries.T[columns]
-    shuffles, rows = np.nonzero((cells != before) & ~(np.isnan(cells) & np.isnan(before)))
-    found = [decision.apply(model.vote(queries))]
-    for part in slices(len(rows), _CELLS_AT_ONCE // queries.shape[1] + 1):
-        changed = queries[rows[part]]
-        changed[np.arange(len(changed)), columns[shuffles[part]]] = cells[
-            shuffles[part], rows[part]
-        ]
-        found.append(decision.apply(model.vote(changed)))
+    sources = np.array([random.permutation(len(queries)) for _ in columns]).T
+    before, after = queries[:, columns], queries[sources, columns]
+    rows, shuffles = np.nonzero((after != before) & ~(np.isnan(after) & np.isnan(before)))
+    changes = rows, columns[shuffles], sources[rows, shuffles]
+    updated, found = _updated_votes(model, queries, *changes)
+    searched = np.flatnonzero(~updated)
+    for part in slices(len(searched), _CELLS_AT_ONCE // queries.shape[1] + 1):
+        row, column, source = (positions[searched[part]] for positions in changes)
+        changed = queries[row]
+        changed[np.arange(len(changed)), column] = queries[source, column]
+        found.append(model.vote(changed))
+    order = np.append(np.flatnonzero(updated), searched)
     places = np.tile(np.arange(len(queries)), (len(columns) + 1, 1))
-    places[shuffles + 1, rows] = len(queries) + np.arange(len(rows))
-    return Predictions.concatenate(found).take(places)
+    places[shuffles[order] + 1, rows[order]] = len(queries) + np.arange(len(rows))
+    return decision.apply(Predictions.concatenate([model.vote(queries), *found])).take(places)
+
+
+def _updated_votes(
+    model: FittedKNN,
+    queries: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    sources: np.ndarray,
+) -> tuple[np.ndarray, list[Predictions]]:
+    """Of `rows` that each take a cell from a source: which need no new search, and their votes."""
+    index, aggregator, updated = model.index, model.aggregator, np.zeros(len(rows), bool)
+    is_plain = isinstance(index, LocalIndex) and not (model.learned or model.parameters.constraints)
+    if not (is_plain and suits_changed_cells(index.metric)):
+        return updated, []
+    assert aggregator is not None and isinstance(index, LocalIndex)
+
+    def search(asked: np.ndarray, k: int, tolerance: float, visit: VisitWithTargets) -> None:
+        def record(positions: np.ndarray, neighbors: Neighbors) -> None:
+            updated[asked[positions]] = True
+            visit(positions, neighbors, index.targets)
+
+        points = index.embed(queries)
+        changes = Changes(rows[asked], columns[asked], points[sources[asked], columns[asked]])
+        search_changed(index.engine, points, changes, k, tolerance, record, model.threads)
+
+    may_end_blank = (queries == queries).sum(axis=1)[rows] < 2
+    votes = aggregator.collect(search, may_end_blank, [model.parameters.n_neighbors]).at(0)
+    return updated, [votes.take(np.flatnonzero(updated))]
 
 
 def _own_folds(model: FittedKNN, seed: int) -> Iterator[tuple[FittedKNN, LabelledRows]]:

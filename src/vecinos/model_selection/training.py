@@ -14,6 +14,7 @@ from vecinos.data.partitions import Partitions
 from vecinos.data.raw import RawPartition
 from vecinos.data.reading import read_dataset
 from vecinos.data.schema import FileFormat
+from vecinos.engine.search.threads import thread_count
 from vecinos.errors import VecinosError
 from vecinos.model.auto.learning import check_asked_k, learn
 from vecinos.model.decision import check_threshold, report_decision
@@ -52,7 +53,10 @@ def in_memory(
     given = aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
     raw = RawPartition(*given, has_classes=options.has_classes)
     types = types_under(options.constraints(raw.frame.names), options.column_types, raw)
-    schema, data = read_dataset(Partitions([raw]), types, options.positive, file_format)
+    threads = thread_count(options.n_jobs)
+    schema, data = read_dataset(
+        Partitions([raw]), types, options.positive, file_format, threads=threads
+    )
     if (names := raw.frame.row_names) is not None:
         data = Partitions([replace(data.in_memory("naming rows"), row_names=names)])
     return Backend(options, schema, data)

@@ -146,7 +146,6 @@ def _metric(name: str, p: float, width: int, span: float) -> Metric:
         p=p,
         weights=np.ones(width),
         kinds=("numeric",) * width,
-        n_levels=(0,) * width,
         column_names=("",) * width,
     )
     kind = {"cosine": _Cosine, "haversine": GreatCircle}.get(name, Minkowski)

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from vecinos.data.checks.limits import NEARLY_ALL
-from vecinos.engine.simd.compiler import Floats, FloatTable, kernel
-from vecinos.engine.simd.scalars import at
+from vecinos.engine.simd.compiler import Floats, FloatTable, inlined, kernel
+from vecinos.engine.simd.scalars import at, bits_of
 
 # A change of unit shifts the mean log size by more than sampling or a choice of rows would.
 _STANDARD_ERRORS, _DEVIATIONS = 6, 2.5
 _LEAST_FACTORS = (2, 7)  # for a column of little spread, and for one of much
+_LOG_OF_2 = math.log(2)
 _LEAST_CELLS = 10  # to judge their usual size by
 
 
@@ -37,6 +38,14 @@ class Profile(NamedTuple):
         return parts[0] if len(parts) == 1 else cls(*np.sum(parts, axis=0))
 
 
+@inlined
+def _rough_log(size: float) -> float:
+    """Within 0.01, from the exponent and a parabola through the fraction."""
+    bits = bits_of(size)
+    fraction = (bits & 2**52 - 1) * 2.0**-52
+    return ((bits >> 52) - 1023 + fraction * (1.3466 - 0.3466 * fraction)) * _LOG_OF_2
+
+
 @kernel
 def _add_up(values: FloatTable, low: Floats, high: Floats, totals: FloatTable) -> None:
     """`totals` has a line for each field of `Profile`."""
@@ -50,7 +59,7 @@ def _add_up(values: FloatTable, low: Floats, high: Floats, totals: FloatTable) -
             filled += x == x
             beyond += (x < least) | (x > most)
             if 0 < abs(x) < np.inf:
-                log = math.log(abs(x))
+                log = _rough_log(abs(x))
                 nonzero += 1
                 log_sizes += log
                 log_squares += log * log

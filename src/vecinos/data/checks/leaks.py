@@ -82,6 +82,8 @@ def _only_class(columns: Sequence[Column], cells: np.ndarray, classes: np.ndarra
     filled = cells == cells
     if ticked := [at for at, column in enumerate(columns) if column.blank_is_absent]:
         filled[ticked] = cells[ticked] == 1
+    if filled.all():
+        return np.full(len(cells), -1)
     first, count = classes[filled.argmax(axis=1)], filled.sum(axis=1)
     size = np.bincount(classes)[first]
     is_chance = (size / len(classes)) ** count > 1e-5

@@ -22,7 +22,7 @@ def suspect_columns(columns: Sequence[Column], moments: Moments, head: np.ndarra
     farthest = np.maximum(moments.high - moments.mean, moments.mean - moments.low)
     most = _most_wild(moments.filled)
     # Wild cells hold nearly all of a column's variance between them.
-    dominant = farthest > moments.deviation * np.sqrt(moments.filled / (2 * most))
+    dominant = farthest > moments.deviation * np.sqrt(0.75 * moments.filled / most)
     return [
         at
         for at in np.flatnonzero(may_be_coded | dominant).tolist()
@@ -67,16 +67,15 @@ def wild_values(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
     """
     if len(distinct) <= FEW_VALUES:
         return ()
+    # Leaving cells out only lowers a sum of squares, so this clears most columns in one step.
+    middle = slice(_MOST_WILD, -_MOST_WILD)
+    if _spread(distinct, counts) <= _WILD_RATIO * _spread(distinct[middle], counts[middle]):
+        return ()
     median = distinct[np.searchsorted(counts.cumsum(), counts.sum() / 2)]
     n_distinct, most = len(distinct), _most_wild(counts.sum())
     distinct, counts, ends = _with_the_middle_summarised(distinct, counts)
     outermost = ends[np.argsort(-abs(distinct[ends] - median), kind="stable")[:_MOST_WILD]]
     left, found = counts.copy(), 0
-    # Leaving cells out only lowers a sum of squares, so this clears most columns in one step.
-    left[outermost] = 0
-    if _spread(distinct, counts) <= _WILD_RATIO * _spread(distinct, left):
-        return ()
-    left[outermost] = counts[outermost]
     for number, at in enumerate(outermost, 1):
         if counts[outermost[:number]].sum() > most or n_distinct - number < FEW_VALUES:
             break
@@ -116,7 +115,7 @@ def _deviation(distinct: np.ndarray, counts: np.ndarray) -> float:
 def _spread(distinct: np.ndarray, counts: np.ndarray) -> float:
     """The root of the sum of squares about the mean."""
     values, counts = distinct[counts > 0], counts[counts > 0]
-    span = float(np.ptp(values))  # as the unit, so that no square overflows
+    span = float(np.ptp(values)) or 1.0  # as the unit, so that no square overflows
     shares = (values - values[0]) / span
     shares -= (shares * counts).sum() / counts.sum()
     return span * math.sqrt((shares * shares * counts).sum())

@@ -28,7 +28,6 @@ class MetricSpec:
     p: float = 2.0  # the power of the Minkowski distance
     weights: np.ndarray  # for each column; all positive
     kinds: tuple[str, ...]  # "numeric", "binary", "ordinal" or "nominal"
-    n_levels: tuple[int, ...]  # 0 for a numeric column
     column_names: tuple[str, ...]  # for messages
     dates: tuple[int, ...] = ()  # the positions of the columns that `Metric.clamped` clamps
     # By column position, the values that are too far out to set that column's scale.

@@ -34,8 +34,9 @@ class CoarseMetric:
         return self.norm == L2 and not self.categories.any()
 
     @property
-    def has_point_caps(self) -> bool:
-        return False
+    def has_point_caps(self) -> np.ndarray:
+        """A mask of the columns in which some training point has a cap."""
+        return np.zeros(len(self.factors), bool)
 
     def point_caps(self, points: np.ndarray) -> np.ndarray:
         """With `has_point_caps`: the most that each cell of a training point can add."""

@@ -150,8 +150,8 @@ class _CoarseGower(CoarseMetric):
     discount: float
 
     @property
-    def has_point_caps(self) -> bool:
-        return bool(self.metric.statistics.with_blanks.any())
+    def has_point_caps(self) -> np.ndarray:
+        return self.metric.statistics.with_blanks
 
     def point_caps(self, points: np.ndarray) -> np.ndarray:
         """The quantiser puts a blank far from every number, so it costs just its cap."""

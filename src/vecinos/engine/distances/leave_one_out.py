@@ -86,7 +86,7 @@ class LeaveOneOutRanks:
         self._knots, first, self._counts = np.unique(cells, return_index=True, return_counts=True)
         self._ranks = first + (self._counts - 1) / 2
         self._own = self._place(left_out)
-        self._own_ranks = self.in_whole_table(left_out)
+        self._own_ranks = np.where(left_out == left_out, self._ranks[self._own], np.nan)
         self._own_counts = self._counts[self._own] * (left_out == left_out)
         self._kept = len(cells) - (left_out == left_out)
         self.divisors = np.maximum(self._kept - 1, 1)

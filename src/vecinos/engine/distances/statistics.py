@@ -6,17 +6,19 @@ each partition's share and passes the numbers as `MergedStatistics`.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from vecinos.engine.points import Points, Stored, read_row, widened
+from vecinos.engine.search.threads import run_all, slices
 from vecinos.engine.simd.compiler import FloatTable, Longs, Pointer, inlined, kernel
 from vecinos.engine.simd.scalars import at
 
 QUARTERS = np.array([0.25, 0.5, 0.75])
 MEDIAN = 1  # its line among the quartiles
+_CELLS_IN_A_BLOCK, _LEAST_ROWS_IN_A_BLOCK = 2**20, 2**10  # which the cache holds for a second pass
 Transform = Callable[[np.ndarray], np.ndarray]  # an increasing function of the cells of a column
 
 
@@ -63,6 +65,8 @@ class ColumnStatistics:
     `keeps_columns`, each column is sorted only once, at the cost of holding it.
     """
 
+    threads = 1  # for the moments
+
     def __init__(
         self, values: np.ndarray, rows: np.ndarray | None = None, *, keeps_columns: bool = False
     ) -> None:
@@ -97,12 +101,13 @@ class ColumnStatistics:
 
     @cached_property
     def moments(self) -> Moments:
-        sums = np.zeros((7, self.values.shape[1]))
-        points = Points(np.ascontiguousarray(self.values))
-        _sum_columns(points.stored, self.rows, sums, np.full((5, points.width), np.nan))
-        filled, low, high, mean, unit, drift, squares = sums
-        squares = np.maximum(squares - drift**2 / np.maximum(filled, 1), 0)
-        return Moments(filled, low, high, mean, np.sqrt(squares / np.maximum(filled - 1, 1)) / unit)
+        """The blocks are the same for any number of threads, and so is the rounding."""
+        values = np.ascontiguousarray(self.values)
+        size = max(_CELLS_IN_A_BLOCK // max(values.shape[1], 1), _LEAST_ROWS_IN_A_BLOCK)
+        if len(self.rows) <= size:
+            return _summed(values, self.rows)[0]
+        blocks = [self.rows[part] for part in slices(len(self.rows), size)]
+        return merge_moments(run_all(partial(partial_moments, values), blocks, self.threads))
 
     @cached_property
     def quartiles(self) -> np.ndarray:
@@ -143,15 +148,30 @@ class PartialMoments(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     total: np.ndarray
-    # Of the values less `low`: with a large offset, the partitions' means would differ only in
-    # digits that float64 does not keep.
-    above_low: Moments
+    filled: np.ndarray
+    # With a large offset, the means themselves would differ only in digits that float64 drops.
+    mean_above_low: np.ndarray
+    deviation: np.ndarray
 
 
-def partial_moments(values: np.ndarray) -> PartialMoments:
-    low, high = (end.reduce(values, axis=0, initial=np.nan) for end in (np.fmin, np.fmax))
-    total = np.add.reduce(values, axis=0, where=values == values)
-    return PartialMoments(len(values), low, high, total, ColumnStatistics(values - low).moments)
+def partial_moments(values: np.ndarray, rows: np.ndarray | None = None) -> PartialMoments:
+    rows = np.arange(len(values)) if rows is None else rows
+    moments, total, rounding = _summed(np.ascontiguousarray(values), rows)
+    low, high = np.where(moments.filled > 0, [moments.low, moments.high], np.nan)
+    mean_above_low = moments.mean - moments.low + rounding
+    return PartialMoments(
+        len(rows), low, high, total, moments.filled, mean_above_low, moments.deviation
+    )
+
+
+def _summed(values: np.ndarray, rows: np.ndarray) -> tuple[Moments, np.ndarray, np.ndarray]:
+    """With each column's total, and what rounding took off its mean."""
+    sums = np.zeros((8, values.shape[1]))
+    _sum_columns(Points(values).stored, rows, sums, np.full((5, values.shape[1]), np.nan))
+    filled, low, high, mean, unit, drift, squares, total = sums
+    count = np.maximum(filled, 1)
+    variance = np.maximum(squares - drift**2 / count, 0) / np.maximum(filled - 1, 1)
+    return Moments(filled, low, high, mean, np.sqrt(variance) / unit), total, drift / count / unit
 
 
 def merge_moments(partials: Sequence[PartialMoments]) -> Moments:
@@ -160,7 +180,8 @@ def merge_moments(partials: Sequence[PartialMoments]) -> Moments:
     The sum of squares is that within the partitions plus that between them. It is taken in units
     of the column's range, so that it cannot overflow.
     """
-    sizes, _, _, means, deviations = np.stack([part.above_low for part in partials], axis=1)
+    each = [(part.filled, part.mean_above_low, part.deviation) for part in partials]
+    sizes, means, deviations = np.stack(each, axis=1)
     lows, filled = np.array([part.low for part in partials]), sizes.sum(axis=0)
     low = np.nan_to_num(np.fmin.reduce(lows))
     high = np.nan_to_num(np.fmax.reduce([part.high for part in partials]))
@@ -217,7 +238,7 @@ def quantiles(cells: np.ndarray, places: np.ndarray, gap: np.ndarray | int) -> n
 
 @kernel
 def _sum_columns(points: Stored, rows: Longs, sums: FloatTable, scratch: FloatTable) -> None:
-    """Fill the seven lines of `sums`, which start as zeros, in two passes over the rows.
+    """Fill the eight lines of `sums`, which start as zeros, in two passes over the rows.
 
     The second pass sums differences from the mean in units of the range, so that a large offset
     loses no digits and a large value does not overflow. `drift` is the sum of those differences,
@@ -226,22 +247,22 @@ def _sum_columns(points: Stored, rows: Longs, sums: FloatTable, scratch: FloatTa
     width = sums.shape[1]
     filled, low, high = at(sums, 0), at(sums, width), at(sums, 2 * width)
     mean, unit = at(sums, 3 * width), at(sums, 4 * width)
-    drift, squares = at(sums, 5 * width), at(sums, 6 * width)
+    drift, squares, totals = at(sums, 5 * width), at(sums, 6 * width), at(sums, 7 * width)
     for j in range(width):
         low[j], high[j] = np.inf, -np.inf
     # Four rows at a time, in their order, so that each total is loaded and stored less often.
     for first in range(0, len(rows), 4):
         a, b, c, d = _four_rows(points, rows, first, scratch)
         for j in range(width):
-            count, total, least, most = filled[j], mean[j], low[j], high[j]
+            count, total, least, most = filled[j], totals[j], low[j], high[j]
             for x in (a[j], b[j], c[j], d[j]):
                 count, total = count + (1.0 if x == x else 0.0), total + (x if x == x else 0.0)
                 least, most = x if x < least else least, x if x > most else most
-            filled[j], mean[j], low[j], high[j] = count, total, least, most
+            filled[j], totals[j], low[j], high[j] = count, total, least, most
     for j in range(width):
         if filled[j] == 0:
             low[j] = high[j] = 0.0
-        mean[j] = mean[j] / filled[j] if high[j] > low[j] else low[j]
+        mean[j] = totals[j] / filled[j] if high[j] > low[j] else low[j]
         unit[j] = 1 / (high[j] - low[j]) if high[j] - low[j] > 1e-300 else 1.0
     for first in range(0, len(rows), 4):
         a, b, c, d = _four_rows(points, rows, first, scratch)

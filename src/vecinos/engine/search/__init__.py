@@ -3,6 +3,7 @@
     index           `Index`, which repeats a search until every query is verified
     planner         the choice of a method, with `estimates` from trials on a sample
     folds           `FoldSearch`, one search that serves every fold of a cross-validation
+    changed_cells   the neighbours of queries in which one cell has changed
     nearest         exactly k rows for each query
     radius          every row within a distance of each query
     sparse          both of those for sparse rows, through an inverted index

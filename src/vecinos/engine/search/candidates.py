@@ -25,7 +25,7 @@ from vecinos.engine.simd.tiles import strip_below
 THRESHOLD, _LENGTH, _KEYS = range(3)  # positions in a buffer
 NO_THRESHOLD = 2**31 - 1
 LARGEST_REDUCED = 1e300  # a reduced distance that overflows counts as this
-_SLACK = 4  # a buffer is cut when it has a third more keys than it keeps, and this many
+_SLACK = 8  # a buffer is cut when it has a third more keys than it keeps, and this many
 _NO_KEY = 2**63 - 1  # sorts last, and its lower half reads as point -1
 
 
@@ -106,7 +106,7 @@ def thresholds_beyond(metric: Metric, radii: np.ndarray | None) -> np.ndarray | 
 
 
 @subroutine
-def _quickselect(keys: Pointer, count: int, place: int) -> None:
+def quickselect(keys: Pointer, count: int, place: int) -> None:
     """Put the key that belongs at `place` there, with the lower ones before it. All keys differ."""
     low, high = 0, count - 1
     while low < high:
@@ -132,7 +132,7 @@ def _quickselect(keys: Pointer, count: int, place: int) -> None:
 def _cut(buffer: Pointer, keep: int) -> None:
     """Keep the `keep` lowest keys. The lowest score that is dropped becomes the threshold."""
     keys = at(buffer, _KEYS)
-    _quickselect(keys, buffer[_LENGTH], keep)
+    quickselect(keys, buffer[_LENGTH], keep)
     buffer[THRESHOLD] = min(buffer[THRESHOLD], keys[keep] >> 32)
     for i in range(keep, buffer[_LENGTH]):
         keys[i] = _NO_KEY

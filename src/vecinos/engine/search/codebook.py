@@ -1,10 +1,11 @@
 """Points and queries as the rows of int16 that `integer_loops` reads."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from vecinos.engine.distances.coarse import L2, CoarseMetric
+from vecinos.engine.distances.coarse import CAPPED_L1, L1, L2, CoarseMetric
 from vecinos.engine.points import Points
 from vecinos.engine.search.integer_loops import Layout
 from vecinos.engine.search.quantizer import (
@@ -28,26 +29,34 @@ class Codebook:
     def fit(cls, coarse: CoarseMetric, sample: np.ndarray) -> "Codebook":
         return cls(coarse, ScalarQuantizer.fit(coarse, sample[:, ~coarse.categories]))
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
         coarse = self.coarse
         n_categories = int(np.count_nonzero(coarse.categories))
         numbers = (len(coarse.factors) - n_categories + 1) // 2
-        return coarse.norm, numbers, numbers + (n_categories + 1) // 2, coarse.has_point_caps
+        capped = self._in_order_of_codes(coarse.has_point_caps[None])[0].nonzero()[0]
+        n_capped = int(capped.max(initial=-1)) // 2 + 1
+        return coarse.norm, numbers, numbers + (n_categories + 1) // 2, n_capped
 
     def encode_points(self, points: Points, rows: np.ndarray) -> Quantized:
-        found = self._codes(points, rows)
-        if not self.coarse.has_point_caps:
+        found, capped = self._codes(points, rows), self.layout[3]
+        if not capped:
             return found
-        caps = self._caps(self.coarse.point_caps(points[rows]))
+        caps = self._caps(self.coarse.point_caps(points[rows]))[:, : 2 * capped]
         return found._replace(codes=np.hstack([found.codes, caps]))
 
-    def encode_queries(self, queries: np.ndarray) -> Quantized:
+    def encode_queries(self, queries: np.ndarray) -> tuple[Quantized, Layout]:
+        """With the fastest layout that serves them."""
+        norm, numbers, pairs, capped = self.layout
         found = self._codes(Points(queries), np.arange(len(queries), dtype=np.int32))
         if self.coarse.is_euclidean:  # whose loop reads no caps
-            return found
+            return found, self.layout
+        # Only a blank or an unseen level changes a number's cap, so most tables need none.
         caps = self._caps(self.coarse.query_caps(queries))
-        return found._replace(codes=np.hstack([found.codes, caps]))
+        n_numbers = np.count_nonzero(~self.coarse.categories)
+        if norm == CAPPED_L1 and not capped and (caps[:, :n_numbers] == _MOST_CAP).all():
+            norm = L1
+        return found._replace(codes=np.hstack([found.codes, caps])), (norm, numbers, pairs, capped)
 
     def lower_bounds(self, queries: np.ndarray, scores: np.ndarray, error: float) -> np.ndarray:
         """The least true distance of a point with each query's score or more."""
@@ -71,8 +80,11 @@ class Codebook:
         mismatches = self.coarse.factors[categories] * gain
         if self.coarse.norm == L2 and np.linalg.norm(mismatches) > CATEGORIES_LENGTH + 1:
             most = CATEGORIES_LENGTH / len(mismatches) ** 0.5
-        steps = np.minimum(caps * gain, most)
-        return np.hstack([_as_pairs(steps[:, ~categories]), _as_pairs(steps[:, categories])])
+        return self._in_order_of_codes(np.minimum(caps * gain, most).astype(np.int16))
+
+    def _in_order_of_codes(self, table: np.ndarray) -> np.ndarray:
+        categories = self.coarse.categories
+        return np.hstack([_as_pairs(table[:, ~categories]), _as_pairs(table[:, categories])])
 
 
 def _as_pairs(table: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What each search method would cost, from a trial on a sample of the points."""
 
-from collections.abc import Callable, Container
-from functools import cached_property
+from collections.abc import Callable, Container, Iterator
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,9 @@ N_PILOTS = 16
 _SAMPLE_SIZE, _LEAST_SAMPLE_SIZE, _SAMPLE_CELLS = 1024, 256, 2**14
 _TREE_SAMPLE_SHARE, _TREE_SAMPLE_CELLS = 16, 2**20  # a tree is tried on one point in so many
 _MOST_AXES = 144
+_RANK = 3  # in the sample, of the point that stands for a pilot's farthest neighbour
+_USUAL_LIST = 12  # of candidates; the codes must be fine enough at the distance where it ends
+_LEAST_CONTRAST = 1.6  # with less, a tree seldom skips anything, so only a large job tries one
 _WORK_PER_TRIAL = 12  # a trial is made only for a job that costs this many times as much
 
 # In nanoseconds.
@@ -50,6 +53,9 @@ class Estimate(NamedTuple):
     build: Callable[[Job], SearchMethod]
 
 
+Trial = Callable[[Job], Estimate]
+
+
 class Estimator:
     def __init__(self, metric: Metric, points: Points) -> None:
         self.metric, self.points = metric, points
@@ -67,33 +73,36 @@ class Estimator:
         if to_beat < self._coding + _SAMPLING:
             return []
         found: list[Estimate] = []
+        for kind, price, trial in self._possible(job, to_beat):
+            if kind not in built and price <= min([to_beat, *map(job.total, found)]):
+                trials[kind] = trials.get(kind) or trial(job)
+                found.append(trials[kind])
+        return found
 
-        def attempt(kind: type, price: float, trial: Callable[[Job], Estimate]) -> None:
-            if kind in built or min([to_beat, *map(job.total, found)]) < price:
-                return
-            if kind not in trials:
-                trials[kind] = trial(job)
-            found.append(trials[kind])
-
+    def _possible(self, job: Job, to_beat: float) -> Iterator[tuple[type, float, Trial]]:
+        """The methods that suit the points, each with the cost of a job that repays its trial."""
         codebook, width = None if job.exact else self.codebook, self.points.width
-        is_cramped = not codebook or codebook.quantizer.is_cramped
-        if codebook:
-            attempt(QuantizedScan, 0, self._scan)
         small_trial = self._coding + _WORK_PER_TRIAL * _SAMPLING
         tree_trial = small_trial + 2 * len(self.points) * _ORDERING_A_POINT
+        if codebook:
+            yield QuantizedScan, 0, self._scan
+            if to_beat > tree_trial and self._contrast < _LEAST_CONTRAST:
+                tree_trial *= _WORK_PER_TRIAL
+
+        is_cramped = not codebook or codebook.quantizer.is_cramped
         # In one or two dimensions, neighbours are often closer together than int16 can tell.
         if self.metric.supports_kd_tree and (is_cramped or width < 3):
-            attempt(KDTree, tree_trial, lambda job: self._tree(job, KDTree))
+            yield KDTree, tree_trial, partial(self._tree, KDTree)
         elif codebook:
-            attempt(QuantizedTree, tree_trial, lambda job: self._tree(job, QuantizedTree))
-        if codebook and codebook.coarse.is_euclidean and not is_cramped:
-            if HAS_BYTE_DOT:
-                attempt(ByteFilter, 2 * small_trial, self._bytes)
-            finding_axes = _FINDING_AXES + _SAMPLE_SIZE * width * _FINDING_AXES_FOR_A_CELL
-            price = _WORK_PER_TRIAL * finding_axes
-            if self._most_axes and to_beat > price and 2 * self._dimension < self._most_axes:
-                attempt(ProjectionFilter, price, self._projection)
-        return found
+            yield QuantizedTree, tree_trial, partial(self._tree, QuantizedTree)
+
+        if is_cramped or not self._fitted.coarse.is_euclidean:
+            return
+        if HAS_BYTE_DOT:
+            yield ByteFilter, 2 * small_trial, self._bytes
+        price = _WORK_PER_TRIAL * (_FINDING_AXES + _SAMPLE_SIZE * width * _FINDING_AXES_FOR_A_CELL)
+        if self._most_axes and to_beat > price and 2 * self._dimension < self._most_axes:
+            yield ProjectionFilter, price, self._projection
 
     @cached_property
     def shuffled(self) -> np.ndarray:
@@ -105,14 +114,29 @@ class Estimator:
         return self.points[self._some_rows(count)]
 
     @cached_property
-    def codebook(self) -> Codebook | None:
-        """None if there is no coarse metric, or the points have no usable typical distance."""
+    def _apart(self) -> np.ndarray:
+        """From each of a few points of the sample to the others, in order; infinite for 0."""
         distances = distance_matrix(self.metric, self.sample, self.sample[:N_PILOTS])
         np.fill_diagonal(distances, 0)
-        nearest = np.sort(np.where(distances > 0, distances, np.inf).min(axis=1))
-        typical = float(nearest[len(nearest) // 2])
+        return np.sort(np.where(distances > 0, distances, np.inf))
+
+    def _usual_distance(self, rank: int) -> float:
+        """To the point of this rank in the sample, or else to the farthest."""
+        nearer = self._apart[:, : rank + 1]
+        distances = np.sort(np.where(nearer < np.inf, nearer, 0).max(axis=1))
+        return float(distances[len(distances) // 2])
+
+    @cached_property
+    def codebook(self) -> Codebook | None:
+        """None if there is no coarse metric, or the points have no usable typical distance."""
+        typical = self._usual_distance(_USUAL_LIST * len(self.sample) // len(self.points))
         coarse = self.metric.coarse_metric(typical) if 1e-100 < typical < 1e100 else None
         return Codebook.fit(coarse, self.sample) if coarse else None
+
+    @cached_property
+    def _contrast(self) -> float:
+        """How many times as far a usual point is as the nearest, in the sample."""
+        return self._usual_distance(len(self.sample) // 2) / self._usual_distance(0)
 
     @cached_property
     def _dimension(self) -> float:
@@ -141,7 +165,7 @@ class Estimator:
             lambda job: QuantizedScan(self._fitted, self.points, self.shuffled, job.threads),
         )
 
-    def _tree(self, job: Job, kind: type[Tree]) -> Estimate:
+    def _tree(self, kind: type[Tree], job: Job) -> Estimate:
         def build(job: Job, points: Points = self.points) -> Tree:
             if kind is KDTree:
                 tree: Tree = KDTree(self.metric, points, job.threads)
@@ -170,7 +194,7 @@ class Estimator:
         distances = self._to_sample(job.pilots)
         # Rounding has a variance of 1/12 in each column, and moves both the point and the query.
         error = 2.3 * (np.count_nonzero(coarse.factors) / 12) ** 0.5 / quantizer.gain
-        spare = _passed_per_neighbor(distances - error, distances)
+        spare = _passed_per_neighbor(distances - error, distances, power=1.5)
         scanning = ByteScan.cost_of(self._fitted.layout, len(self.points), 2 * spare * job.size)
         return self._filter(
             job,
@@ -188,6 +212,8 @@ class Estimator:
         axes = principal_axes(codes, most)
         widest = Projection.onto(axes, codebook.quantizer)
         ends = [widest.project(Points(table))[0][:] for table in (job.pilots, self.sample)]
+        # The points within a distance are taken to grow as a power of that distance.
+        power = np.log(len(points) / _RANK) / np.log(len(self.sample) / _RANK)
 
         def with_width(width: int) -> Estimate:
             def make(threads: int) -> FilteredScan:
@@ -195,8 +221,8 @@ class Estimator:
                 return ProjectionFilter(codebook.coarse, projection, points, self.shuffled, threads)
 
             bounds = widest.lower_bounds(_euclidean(*(_shortened(end, width) for end in ends)), 0)
-            spare = _passed_per_neighbor(bounds, distances)
-            layout = L2, width // 2, width // 2, False
+            spare = _passed_per_neighbor(bounds, distances, power)
+            layout = L2, width // 2, width // 2, 0
             building = self._coding + len(points) * points.width * width * _PROJECTING_A_CELL
             scanning = QuantizedScan.cost_of(layout, len(points), 2 * spare * job.size)
             return self._filter(job, building, scanning, spare, make)
@@ -239,9 +265,11 @@ def _shortened(projected: np.ndarray, width: int) -> np.ndarray:
     return np.column_stack([projected[:, : width - 1], rest])
 
 
-def _passed_per_neighbor(bounds: np.ndarray, distances: np.ndarray) -> float:
-    """About how many points a filter passes for each neighbour, from (pilots, sample) tables."""
-    rank = 3
-    radii = np.partition(distances, rank, axis=1)[:, rank, None]
-    # Among all the points the neighbours are nearer, and the same bounds tell fewer apart.
-    return max(float((bounds <= radii).sum(axis=1).mean()) / (rank + 1), 1) ** 1.5
+def _passed_per_neighbor(bounds: np.ndarray, distances: np.ndarray, power: float) -> float:
+    """About how many points a filter passes for each neighbour, from (pilots, sample) tables.
+
+    Among all the points the neighbours are nearer, and the same bounds tell fewer apart. So the
+    count in the sample is raised to a `power`.
+    """
+    radii = np.partition(distances, _RANK, axis=1)[:, _RANK, None]
+    return max(float((bounds <= radii).sum(axis=1).mean()) / (_RANK + 1), 1) ** power

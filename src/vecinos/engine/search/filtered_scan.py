@@ -73,9 +73,9 @@ class FilteredScan(SearchMethod):
         _, radii, bounds = self._search(pilots, size, listed)
         needed = np.sort((bounds < radii[:, None]).sum(axis=1))
         # A query that needs more costs a second scan, so nearly all are provided for.
-        nearly_all = needed[-1 - len(needed) // 8]
-        self.measured, self.spare = needed.mean() / size, 1.25 * max(nearly_all / size, 1)
-        if nearly_all > listed:  # the filter rules out too little to be of use
+        self.measured = needed.mean() / size
+        self.spare = max(self.measured + 3 * needed.std() / size, 1.25)
+        if needed[-1 - len(needed) // 8] > listed:  # the filter rules out too little to be of use
             self.spare = self.measured = len(self.points) / size
 
     def candidates(

@@ -17,14 +17,12 @@ from vecinos.engine.search.kd_tree import Tree
 from vecinos.engine.search.neighbors import Neighbors, Visit
 from vecinos.engine.search.planner import Planner
 from vecinos.engine.search.threads import query_chunks, run_all
-from vecinos.engine.search.verify import Verifier
+from vecinos.engine.search.verify import RadiusVerifier, Verifier
 
 _GROWTH = 4  # of the number of candidates, from one round to the next
 _FAILURES_ACCEPTED = 0.1  # each costs a second search
 _QUERIES_PER_CELL = 32
 _EXPECTED_IN_A_RADIUS = 16  # points, in the first round
-_SPARE_ROOM = 32  # times as many fit in a radius search's buffers, where unused room costs no time
-_BEYOND = 1 + 1e-9  # a method reaches this far past a radius, so that its lower bound clears it
 
 
 class Index:
@@ -86,7 +84,9 @@ class Index:
     ) -> None:
         """As `search`, for all the rows that are no farther from each query than its radius."""
         own = None if own_rows is None else self.duplicates.group_of[own_rows]
-        verifier = Verifier(self.metric, self.points, self.counts, queries, 0, 0, own, radii=radii)
+        verifier = RadiusVerifier(
+            self.metric, self.points, self.counts, queries, 0, 0, own, radii=radii
+        )
         self.search_until_verified(
             verifier, queries, np.arange(len(queries)), _EXPECTED_IN_A_RADIUS, visit, threads
         )
@@ -145,15 +145,14 @@ class Index:
             if not len(pending):
                 return
             # The first round's method serves later searches too, so it may cost more to build.
-            n_queries, wanted = len(pending) if turn else self._queries_seen, depth * _GROWTH**turn
+            n_queries = len(pending) if turn else self._queries_seen
             like = queries[pending[:: len(pending) // 64 + 1]]
-            method = self.planner.choose(like, n_queries, wanted, threads, turn)
-            size = listed = min(method.first_size(wanted), len(self.points))
-            if verifier.radii is not None:  # after the first round, the lists are known to be long
-                size = wanted * _SPARE_ROOM
-                listed = min(size if turn else _GROWTH * wanted, len(self.points))
-            pending = self._in_order_for(method, queries, pending, threads)
-            pending = _search_once(method, size, listed, verifier, queries, pending, visit, threads)
+            method = self.planner.choose(like, n_queries, depth, threads, turn)
+            asked = self._in_order_for(method, queries, pending, threads)
+            size, listed = verifier.sizes(method, depth, is_first_round=not turn)
+            pending = _search_once(method, size, listed, verifier, queries, asked, visit, threads)
+            # Queries that go on failing together are among many ties.
+            depth *= _GROWTH**2 if turn and 2 * len(pending) > len(asked) else _GROWTH
 
     def candidates(
         self, queries: np.ndarray, size: int, threads: int, advance: Callable[[int], None]
@@ -194,11 +193,7 @@ def _search_once(
     threads: int,
 ) -> np.ndarray:
     """One round, of about `listed` candidates a query. It returns those that are still pending."""
-    n_points, radii = len(verifier.points), verifier.radii
-    most, is_hopeless = max(min(_GROWTH * size, n_points), size), False
-    if radii is not None:
-        # The last resort lists every point, so the search ends even if no bound clears a radius.
-        radii = np.where(size < _SPARE_ROOM * n_points, radii * _BEYOND, np.inf)
+    most, is_hopeless = max(min(_GROWTH * size, len(verifier.points)), size), False
 
     def attempt(part: slice) -> np.ndarray:
         """Where many queries fail, as among ties, the later chunks get more candidates."""
@@ -206,9 +201,7 @@ def _search_once(
         positions, asked = pending[part], size
         if is_hopeless:
             return positions
-        reach = None if radii is None else radii[positions]
-        candidates = method.candidates(queries.take(positions, axis=0), asked, reach)
-        failed = verifier.verify(positions, candidates, visit)
+        failed = verifier.verify(positions, verifier.ask(method, queries, positions, asked), visit)
         if len(failed) > len(positions) * _FAILURES_ACCEPTED + 2:
             size = min(2 * asked, most)
             is_hopeless = asked == most and 2 * len(failed) > len(positions)

@@ -1,8 +1,8 @@
 """The inner loops of the quantised methods: a tile's queries against one panel of points.
 
 Codes are int16, two to an int32. A point has its numbers, then its categories, and for some
-metrics a cap for each of those. A query has its numbers, its categories and always their caps,
-and the cap of a category is what a mismatch costs. Queries are `stride` elements apart.
+metrics a cap for each of the first of those. A query has its numbers, its categories and always
+their caps, and the cap of a category is what a mismatch costs. Queries are `stride` elements apart.
 """
 
 from vecinos.engine.distances.coarse import CAPPED_L1, L1, L2, MAX_NORM
@@ -26,8 +26,8 @@ from vecinos.engine.simd.tiles import (
     sum_of_pair,
 )
 
-# The norm, the pairs of numbers, those and the pairs of categories, and whether points have caps.
-Layout = tuple[int, int, int, bool]
+# The norm, the pairs of numbers, those and the pairs of categories, and the pairs of points' caps.
+Layout = tuple[int, int, int, int]
 
 
 @inlined
@@ -50,7 +50,7 @@ def _add_columns(
 
     Sums that saturate are still lower bounds.
     """
-    norm, numbers, pairs, has_caps = layout
+    norm, numbers, pairs, capped = layout
     for j in range(first, numbers):
         do_not_unroll()
         q = load_queries(total, at(queries, j), stride)
@@ -63,8 +63,10 @@ def _add_columns(
             total = add_gap(total, x, q)
         else:
             cap = load_queries(total, at(queries, pairs + j), stride)
-            own_cap = load_rows(total, panel, pairs + j) if has_caps else cap
-            total = add_gap(total, x, q, cap, own_cap)
+            if j < capped:
+                total = add_gap(total, x, q, cap, load_rows(total, panel, pairs + j))
+            else:
+                total = add_gap(total, x, q, cap)
     for j in range(numbers, pairs):
         do_not_unroll()
         q = load_queries(total, at(queries, j), stride)
@@ -74,7 +76,7 @@ def _add_columns(
             total = add(total, pair_dot(pair_mismatch(x, q, cost), cost))
         elif norm == MAX_NORM:
             total = pair_max(total, pair_mismatch(x, q, cost))
-        elif has_caps:
+        elif j < capped:
             total = add_mismatch(total, x, q, cost, load_rows(total, panel, pairs + j))
         else:
             total = add_mismatch(total, x, q, cost)
@@ -91,16 +93,14 @@ def scores(
     highest. A box is as far as the nearest place in it.
     """
     # Each call names its norm, so that it compiles to a loop for that norm alone.
-    (norm, numbers, pairs, has_caps), cells = layout, (panel, highs, queries, stride)
+    (norm, numbers, pairs, capped), cells = layout, (panel, highs, queries, stride)
     if norm == L2:
-        return _add_columns(zero, (L2, numbers, pairs, False), 0, *cells)
+        return _add_columns(zero, (L2, numbers, pairs, 0), 0, *cells)
     if norm == MAX_NORM:
-        return max_of_pair(_add_columns(zero, (MAX_NORM, numbers, pairs, False), 0, *cells))
+        return max_of_pair(_add_columns(zero, (MAX_NORM, numbers, pairs, 0), 0, *cells))
     if norm == L1:
-        return sum_of_pair(_add_columns(zero, (L1, numbers, pairs, False), 0, *cells))
-    if has_caps:
-        return sum_of_pair(_add_columns(zero, (CAPPED_L1, numbers, pairs, True), 0, *cells))
-    return sum_of_pair(_add_columns(zero, (CAPPED_L1, numbers, pairs, False), 0, *cells))
+        return sum_of_pair(_add_columns(zero, (L1, numbers, pairs, 0), 0, *cells))
+    return sum_of_pair(_add_columns(zero, (CAPPED_L1, numbers, pairs, capped), 0, *cells))
 
 
 @inlined
@@ -125,7 +125,7 @@ def add_squared_l2(
     total = add_products(
         add(total, load_rows(total, panel, pairs)), panel, queries, stride, numbers
     )
-    return _add_columns(total, (L2, numbers, pairs, False), numbers, panel, 0, queries, stride)
+    return _add_columns(total, (L2, numbers, pairs, 0), numbers, panel, 0, queries, stride)
 
 
 @inlined

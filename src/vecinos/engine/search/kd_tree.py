@@ -50,6 +50,7 @@ from vecinos.engine.simd.tiles import STRIP_ROWS, least_key_from, store_tile, ze
 LEAF = STRIP_ROWS
 _NODE, _NEXT_KEY = range(2)  # positions in a level of the path
 _FLOAT64 = -1  # in place of a layout's norm
+_FLOAT64_LAYOUT = _FLOAT64, 0, 0, 0
 _CELLS_PER_TASK = 2**17
 _NS_PER_CANDIDATE = 100
 
@@ -57,7 +58,6 @@ _NS_PER_CANDIDATE = 100
 class Tree(SearchMethod):
     """`strips` is how many leaves and nodes a query visits, as `count_work` last found."""
 
-    layout: Layout
     ns_per_strip: float
     params = np.empty(0)
 
@@ -118,7 +118,7 @@ class Tree(SearchMethod):
         return self._search(queries, size, radii)[0]
 
     def _descend(
-        self, queries: np.ndarray, size: int, thresholds: np.ndarray | None
+        self, layout: Layout, queries: np.ndarray, size: int, thresholds: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray, int]:
         """The candidates, the buffers, and the number of strips that were visited."""
         buffers = new_buffers(len(queries), size, thresholds)
@@ -126,16 +126,12 @@ class Tree(SearchMethod):
         scores = aligned_zeros(((len(path) + 1) * LEAF,), np.int32)
         scratch = empty_panels(LEAF, queries.shape[1] + 1).ravel()
         tree = self.leaves, self.order, self.nodes, self.level_starts, self.box_counts
-        work = _descend(
-            *tree, self.layout, self.params, queries, size, buffers, path, scores, scratch
-        )
+        work = _descend(*tree, layout, self.params, queries, size, buffers, path, scores, scratch)
         return listed_points(buffers, size, by_number=thresholds is not None), buffers, work
 
 
 class KDTree(Tree):
     """For metrics that support a k-d tree."""
-
-    layout = _FLOAT64, 0, 0, False
 
     def __init__(self, metric: Metric, points: Points, threads: int) -> None:
         self.metric, self.params = metric, metric.kernel_params
@@ -156,16 +152,18 @@ class KDTree(Tree):
         self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
     ) -> tuple[Candidates, int]:
         thresholds = thresholds_beyond(self.metric, radii)
-        points, buffers, work = self._descend(queries.view(np.int32), size, thresholds)
+        points, buffers, work = self._descend(
+            _FLOAT64_LAYOUT, queries.view(np.int32), size, thresholds
+        )
         return Candidates(points, self.metric.from_reduced(reduced_lower_bounds(buffers))), work
 
 
 class QuantizedTree(Tree):
     def __init__(self, codebook: Codebook, points: Points, threads: int) -> None:
         self.codebook = codebook
-        _, numbers, pairs, has_caps = self.layout = codebook.layout
-        self.ns_per_strip = 25 + 2.5 * pairs * (1 + has_caps)
-        codes = np.empty((len(points), 2 * pairs * (1 + has_caps)), np.int16)
+        _, numbers, pairs, capped = codebook.layout
+        self.ns_per_strip = 25 + 2.5 * (pairs + capped)
+        codes = np.empty((len(points), 2 * (pairs + capped)), np.int16)
 
         def encode(part: slice) -> float:
             rows = np.arange(part.start, part.stop, dtype=np.int32)
@@ -189,7 +187,7 @@ class QuantizedTree(Tree):
         """Blanks do not stretch a box. They cost their cap, and the box has the lowest cap."""
         codes = table.cells.take(rows, axis=0)
         lows = codes.min(axis=0)
-        if self.layout[3]:
+        if self.codebook.layout[3]:
             codes[codes == BLANK_CODE] = -(2**15)
         return lows, codes.max(axis=0)
 
@@ -199,12 +197,12 @@ class QuantizedTree(Tree):
     def _search(
         self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
     ) -> tuple[Candidates, int]:
-        codes, _, error = self.codebook.encode_queries(queries)
+        (codes, _, error), layout = self.codebook.encode_queries(queries)
         thresholds = None
         if radii is not None:
             reach = self.codebook.coarse.reach(radii)
             thresholds = self.codebook.quantizer.scores_beyond(reach, self.error + error)
-        points, buffers, work = self._descend(codes.view(np.int32), size, thresholds)
+        points, buffers, work = self._descend(layout, codes.view(np.int32), size, thresholds)
         bounds = self.codebook.lower_bounds(queries, buffers[:, THRESHOLD], self.error + error)
         return Candidates(points, bounds), work
 

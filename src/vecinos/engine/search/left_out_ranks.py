@@ -23,7 +23,7 @@ class RankVerifier(Verifier):
 
     own_ranks: np.ndarray  # NaN in a column whose ranks stay as they are
     divisors: np.ndarray  # which bring the ranks between 0 and 1
-    blanks: np.ndarray  # what a blank becomes
+    blanks: np.ndarray | None  # what a blank becomes, if there is any
 
     @classmethod
     def of(
@@ -48,7 +48,7 @@ class RankVerifier(Verifier):
             *(metric, Points(ranks), counts, queries, k, tolerance, own, bound),
             own_ranks=own_ranks,
             divisors=divisors,
-            blanks=metric.embed(np.full(shape, np.nan)),
+            blanks=metric.embed(np.full(shape, np.nan)) if statistics.with_blanks.any() else None,
         )
 
     def _measure(self, positions: np.ndarray, candidates: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -63,7 +63,7 @@ class RankVerifier(Verifier):
         assert self.own_points is not None
         cells = lowered(self.points[listed], self.own_ranks[positions, None])
         cells /= self.divisors[positions, None]
-        if self.metric.statistics.with_blanks.any():
+        if self.blanks is not None:
             np.copyto(cells, self.blanks[positions, None], where=np.isnan(cells))
         counts = (self.counts[listed] - (listed == self.own_points[positions, None])) * (
             listed >= 0

@@ -24,7 +24,6 @@ from vecinos.engine.simd.scalars import at
 from vecinos.engine.simd.tiles import TILE_QUERIES, TILE_ROWS, store_tile, zero_tile
 
 _AXIS_LENGTH = 32000  # times the longest code, it fits in an int32
-_POWER_ITERATIONS = 2
 _STORAGE_ERROR = 0.05  # steps, for the rounding of the remainder and of float32
 _CELLS_PER_TASK = 2**17
 
@@ -34,10 +33,8 @@ _blas_lock = threading.Lock()  # two limits that overlapped could leave the wron
 def principal_axes(codes: np.ndarray, count: int) -> np.ndarray:
     """(count, columns): about the directions in which these rows spread most, the widest first."""
     table = codes.astype(np.float32) / _AXIS_LENGTH
-    axes = table[:count]
     with _one_blas_thread():
-        for _ in range(_POWER_ITERATIONS):
-            axes = _orthonormal(_orthonormal(axes) @ table.T @ table)
+        axes = _orthonormal(_orthonormal(table[:count]) @ table.T @ table)  # one power iteration
         along = axes @ table.T
         return np.linalg.eigh(along @ along.T)[1].T[::-1] @ axes
 
@@ -57,11 +54,11 @@ def _thread_pools() -> Any:
 
 
 def _orthonormal(rows: np.ndarray) -> np.ndarray:
-    """Where the rows span too few directions, some come out shorter."""
+    """By Cholesky's factor. Where the rows span too few directions, some come out shorter."""
     wide = rows.astype(np.float64)
-    squares, turns = np.linalg.eigh(wide @ wide.T)
-    lengths = np.sqrt(np.maximum(squares, 1e-12 * squares[-1] + 1e-300))
-    return (turns.T @ wide / lengths[:, None]).astype(np.float32)
+    products = wide @ wide.T
+    products += np.eye(len(rows)) * (1e-12 * products.trace() + 1e-300)
+    return (np.linalg.inv(np.linalg.cholesky(products)) @ wide).astype(np.float32)
 
 
 @dataclass(frozen=True)

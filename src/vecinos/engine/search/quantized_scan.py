@@ -17,6 +17,7 @@ from vecinos.engine.search.candidates import (
     listed_points,
     new_buffers,
     offer,
+    quickselect,
     sorted_keys,
     with_padding,
 )
@@ -43,6 +44,7 @@ from vecinos.engine.simd.tiles import (
     any_negative,
     first_of_pair,
     least_of_pairs,
+    lesser,
     load_queries,
     load_tile,
     rows_below,
@@ -66,11 +68,8 @@ class QuantizedScan(SearchMethod):
 
     def __init__(self, codebook: Codebook, points: Points, order: np.ndarray, threads: int) -> None:
         self.codebook = codebook
-        norm, _, pairs, has_caps = self.layout = codebook.layout
-        panel_rows, lines = (
-            TILE_ROWS * self.points_per_element,
-            pairs * (1 + has_caps) + (norm == L2),
-        )
+        norm, _, pairs, capped = codebook.layout
+        panel_rows, lines = TILE_ROWS * self.points_per_element, pairs + capped + (norm == L2)
         padded, self.order = padded_rows(order, panel_rows), with_padding(order, panel_rows)
         self.panels = aligned_zeros((len(padded) // panel_rows, lines * TILE_ROWS), np.int32)
 
@@ -90,7 +89,7 @@ class QuantizedScan(SearchMethod):
         return scanning + (size + 8) * _NS_PER_CANDIDATE
 
     def cost(self, size: int) -> float:
-        return self.cost_of(self.layout, len(self.order), size)
+        return self.cost_of(self.codebook.layout, len(self.order), size)
 
     def first_size(self, depth: int) -> int:
         """The scan guesses its thresholds, so it needs more spares than a tree."""
@@ -115,18 +114,16 @@ class QuantizedScan(SearchMethod):
 
         With `reach`, the coarse distances of a radius search, only the last of those is given.
         """
-        count, found = (
-            len(queries),
-            self.codebook.encode_queries(padded_rows(queries, TILE_QUERIES)),
-        )
+        count = len(queries)
+        found, layout = self.codebook.encode_queries(padded_rows(queries, TILE_QUERIES))
         quantizer, error, thresholds = self.codebook.quantizer, self.error + found.error, None
         if reach is not None:
             squared = quantizer.scores_beyond(padded_rows(reach, TILE_QUERIES), error)
             thresholds = self._unsquared(squared)
         buffers = new_buffers(len(found.codes), size, thresholds)
         tiles = aligned_zeros((_MOST_PANELS + 3, _TILE_SIZE), np.int32)
-        scratch = np.empty(3 * TILE_QUERIES, np.int64)
-        layout, cells, squares = self._prepared(found)
+        scratch = np.empty(3 * TILE_QUERIES + TILE_ROWS, np.int64)
+        layout, cells, squares = self._prepared(found, layout)
         _scan(layout, self.panels, self.order, cells, squares, size, buffers, tiles, scratch)
         scores = buffers[:count, THRESHOLD, None]
         if with_every_bound and reach is None:
@@ -136,12 +133,12 @@ class QuantizedScan(SearchMethod):
             points = listed_points(buffers[:count], size, by_number=reach is not None)
         return points, quantizer.lower_bounds(self._squared(scores), error)
 
-    def _prepared(self, found: Quantized) -> tuple[Layout, np.ndarray, np.ndarray]:
+    def _prepared(self, found: Quantized, layout: Layout) -> tuple[Layout, np.ndarray, np.ndarray]:
         """For the kernel: the layout, the queries, and what their scores start from."""
-        norm, numbers, _, _ = self.layout
+        norm, numbers, _, _ = layout
         if norm == L2:
             found.codes[:, : 2 * numbers] *= -2
-        return self.layout, found.codes.view(np.int32), found.squares * (norm == L2)
+        return layout, found.codes.view(np.int32), found.squares * (norm == L2)
 
     def _squared(self, scores: np.ndarray) -> np.ndarray:
         return scores
@@ -159,11 +156,11 @@ class ByteScan(QuantizedScan):
 
     points_per_element = 2
 
-    def _prepared(self, found: Quantized) -> tuple[Layout, np.ndarray, np.ndarray]:
+    def _prepared(self, found: Quantized, layout: Layout) -> tuple[Layout, np.ndarray, np.ndarray]:
         own_terms = (found.squares + 1 >> 1) + LARGEST_BYTE * found.codes.sum(axis=1)
         pairs = (-found.codes).astype(np.int8).view(np.uint16)
         cells = np.column_stack([pairs, own_terms & 0xFFFF]).astype(np.uint32) * 0x10001
-        return (_BYTES, *self.layout[1:]), cells.view(np.int32), 0 * found.squares
+        return (_BYTES, *layout[1:]), cells.view(np.int32), 0 * found.squares
 
     def _squared(self, scores: np.ndarray) -> np.ndarray:
         return 2 * np.maximum(scores - 1, 0)
@@ -221,8 +218,10 @@ def _scan(
     norm, pairs, stride, zero = layout[0], layout[2], all_queries.shape[1], zero_tile()
     block, one, last = min(_BLOCK_PAIRS // panels.shape[1] + 1, _MOST_PANELS), np.int64(1), 0
     bias = at(tiles, (_MOST_PANELS + 2) * _TILE_SIZE)
+    # Without a guess at the thresholds, blocks start small, since all of the first are hits.
+    guesses = size < TILE_ROWS and norm != _BYTES
     while last < len(panels):
-        first, last = last, min(last + min(last + 1, block), len(panels))
+        first, last = last, min(last + (block if guesses else min(last + 1, block)), len(panels))
         # The points are shuffled, so the first tenth of them holds about a tenth of the final
         # candidates, and so on. Keeping few more than that makes the threshold fall early. If
         # the guess is too low, the lower bound is still true, and the query is searched again.
@@ -250,7 +249,19 @@ def _scan(
                 with_hits |= any_negative(excess) << panel - first
             if with_hits:
                 block_found = at(tiles, 0), with_hits, first, norm == _BYTES, at(order, 0)
-                _offer_tiles(block_found, own, buffers.shape[1], keep, at(scratch, 0))
+                n_guessed_from = last if guesses and not first else 0
+                _offer_tiles(
+                    block_found, own, buffers.shape[1], keep, n_guessed_from, at(scratch, 0)
+                )
+
+
+@inlined
+def _guessed_threshold(lines: Pointer, keep: int, scratch: Pointer) -> int:
+    """From the least score of each lane: one that `keep` points are below, and few more."""
+    for lane in range(TILE_ROWS):
+        scratch[lane] = np.int64(lines[lane]) << 32 | lane
+    quickselect(scratch, np.int64(TILE_ROWS), keep)
+    return scratch[keep] >> 32
 
 
 @subroutine
@@ -259,6 +270,7 @@ def _offer_tiles(
     buffers: Pointer,
     stride: int,
     keep: int,
+    n_guessed_from: int,
     hits: Pointer,
 ) -> None:
     """Offer each point whose score was below its query's threshold.
@@ -268,8 +280,17 @@ def _offer_tiles(
     """
     tiles, with_hits, first_panel, are_bytes, order = found
     halves, offsets = at(tiles, _MOST_PANELS * _TILE_SIZE), at(hits, 2 * TILE_QUERIES)
+    if n_guessed_from:
+        least = load_tile(tiles)
+        for panel in range(1, n_guessed_from):
+            least = lesser(least, load_tile(at(tiles, panel * _TILE_SIZE)))
+        store_tile(halves, least)
     for q in range(TILE_QUERIES):
-        offsets[q] = 0 if are_bytes else buffers[q * stride + THRESHOLD]
+        threshold = at(buffers, q * stride + THRESHOLD)
+        offsets[q] = 0 if are_bytes else threshold[0]
+        if n_guessed_from:
+            line, spare = at(halves, q * TILE_ROWS), at(offsets, TILE_QUERIES)
+            threshold[0] += min(_guessed_threshold(line, keep, spare), 0)
     while with_hits:
         panel = lowest_bit(with_hits)
         with_hits &= with_hits - 1

@@ -79,7 +79,7 @@ def query_chunks(queries: int, cost: float, listed: int, threads: int) -> list[s
     """
     most = min(2**17 / listed, 1e8 / cost, max(256, 4e6 / cost))
     count = math.ceil(queries / max(most, 1))
-    if queries * cost > 5e5 * threads:
+    if queries * cost > 7e5 * threads:
         count = math.ceil(count / threads) * threads
     size = math.ceil(queries / max(count, 1))
     return slices(queries, rounded_up(size, TILE_QUERIES) if size > 16 else max(size, 1))

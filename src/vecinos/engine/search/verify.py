@@ -8,7 +8,7 @@ from vecinos.engine.distances import kernel_params as kp
 from vecinos.engine.distances.base import Metric, RelativeBound
 from vecinos.engine.distances.measure import measure
 from vecinos.engine.points import Points, Stored, prefetch_row, read_panel
-from vecinos.engine.search.candidates import LARGEST_REDUCED, Candidates
+from vecinos.engine.search.candidates import LARGEST_REDUCED, Candidates, SearchMethod
 from vecinos.engine.search.neighbors import Neighbors, Visit, tie_radius
 from vecinos.engine.simd.compiler import (
     Floats,
@@ -25,6 +25,9 @@ from vecinos.engine.simd.layout import empty_panels
 from vecinos.engine.simd.scalars import at, prefetch
 
 _BOUND_MARGIN = 1 - 1e-11  # allows for the rounding of float64 itself
+_BEYOND = 1 + 1e-9  # a method reaches this far past a radius, so that its lower bound clears it
+_SPARE_ROOM = 32  # times as many fit in a radius search's buffers, where unused room costs no time
+_SHORT_LIST = 256
 
 
 @dataclass(frozen=True)
@@ -42,29 +45,31 @@ class Verifier:
     tolerance: float
     own_points: np.ndarray | None = None  # for each query, a point that counts one row fewer
     bound: RelativeBound = field(default_factory=RelativeBound)
-    radii: np.ndarray | None = None  # with a k of 0: how far from each query its neighbours reach
 
     def verify(self, positions: np.ndarray, candidates: Candidates, visit: Visit) -> np.ndarray:
         """Check the candidates of the queries at `positions`.
 
         Queries whose neighbours are all among them go to `visit`. The others are returned.
         """
-        if self.radii is None:
-            points, reduced, counts, kth = self._measure(positions, candidates.points)
-            needed = tie_radius(self.metric.from_reduced(kth), self.tolerance)
-            complete = self._is_proven(positions, needed, candidates.lower_bounds)
-            if not complete.all():
-                points, reduced, counts = points[complete], reduced[complete], counts[complete]
-        else:  # the proof needs no distances, so lists that fail it are never measured
-            complete = self._is_proven(positions, self.radii[positions], candidates.lower_bounds)
-            listed = candidates.points
-            if not complete.all():
-                listed = listed[complete]
-                listed = listed[:, : (listed >= 0).any(axis=0).sum() + 1].copy()
-            points, reduced, counts, _ = self._measure(positions[complete], listed)
+        points, reduced, counts, kth = self._measure(positions, candidates.points)
+        needed = tie_radius(self.metric.from_reduced(kth), self.tolerance)
+        complete = self._is_proven(positions, needed, candidates.lower_bounds)
+        if not complete.all():
+            points, reduced, counts = points[complete], reduced[complete], counts[complete]
         if len(points):
             visit(positions[complete], Neighbors(points, self.metric.from_reduced(reduced), counts))
         return positions[~complete]
+
+    def sizes(self, method: SearchMethod, depth: int, is_first_round: bool) -> tuple[int, int]:
+        """How many candidates to ask a method for, and about how many it will list."""
+        size = min(method.first_size(depth), len(self.points))
+        return size, size
+
+    def ask(
+        self, method: SearchMethod, queries: np.ndarray, positions: np.ndarray, size: int
+    ) -> Candidates:
+        """The candidates of the `queries` at `positions`."""
+        return method.candidates(queries.take(positions, axis=0), size)
 
     def _is_proven(
         self, positions: np.ndarray, needed: np.ndarray, lower_bounds: np.ndarray
@@ -93,7 +98,9 @@ class Verifier:
             counts,
             reduced,
             kth,
-            empty_panels(PANEL, 2 * self.points.width + 1).ravel(),
+            empty_panels(
+                PANEL, 2 * max(self.points.width, candidates.shape[1] // PANEL + 1) + 1
+            ).ravel(),
             np.empty(PANEL, np.int64),
         )
         return points, reduced, counts, kth
@@ -101,6 +108,38 @@ class Verifier:
     def cost(self, size: int) -> float:
         """About how many nanoseconds it takes to verify `size` candidates of one query."""
         return size * (20 + self.points.width * (0.5 + self.metric.ns_per_cell))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RadiusVerifier(Verifier):
+    """Asks for every point within each query's radius. Its `k` is 0."""
+
+    radii: np.ndarray
+
+    def verify(self, positions: np.ndarray, candidates: Candidates, visit: Visit) -> np.ndarray:
+        # The proof needs no distances, so lists that fail it are never measured.
+        complete = self._is_proven(positions, self.radii[positions], candidates.lower_bounds)
+        listed = candidates.points
+        if not complete.all():
+            listed = listed[complete]
+            listed = listed[:, : (listed >= 0).any(axis=0).sum() + 1].copy()
+        if len(listed):
+            points, reduced, counts, _ = self._measure(positions[complete], listed)
+            visit(positions[complete], Neighbors(points, self.metric.from_reduced(reduced), counts))
+        return positions[~complete]
+
+    def sizes(self, method: SearchMethod, depth: int, is_first_round: bool) -> tuple[int, int]:
+        """After the first round, the lists are known to be long."""
+        size = depth * _SPARE_ROOM
+        return size, min(size // 8 if is_first_round else size, len(self.points))
+
+    def ask(
+        self, method: SearchMethod, queries: np.ndarray, positions: np.ndarray, size: int
+    ) -> Candidates:
+        # The last resort lists every point, so the search ends even if no bound clears a radius.
+        is_last_resort = size >= _SPARE_ROOM * len(self.points)
+        reach = np.where(is_last_resort, np.inf, self.radii[positions] * _BEYOND)
+        return method.candidates(queries.take(positions, axis=0), size, reach)
 
 
 @inlined
@@ -125,10 +164,35 @@ def _equal_but_for_rounding(lane: Pointer, query: Pointer, params: Pointer, widt
 
 
 @inlined
-def _sort(reduced: Pointer, points: Pointer, count: int) -> None:
-    """Shell's sort by (distance, point). On the usual short list it is an insertion sort."""
+def _distribute(reduced: Pointer, points: Pointer, count: int, ends: Pointer, copy: Pointer) -> int:
+    """A counting sort into `count` equal ranges of distance. Returns the most points in one.
+
+    `ends` has room for `count` numbers, and `copy` for twice as many.
+    """
+    low = high = reduced[0]
+    for i in range(count):
+        copy[2 * i], copy[2 * i + 1], ends[i] = reduced[i], points[i], 0
+        low, high = min(low, reduced[i]), max(high, reduced[i])
+    scale, most, total = (count - 1) / max(high - low, 1e-290), 0, 0
+    for i in range(count):
+        ends[int((reduced[i] - low) * scale)] += 1
+    for i in range(count):
+        most, ends[i], total = max(most, ends[i]), total, total + ends[i]
+    for i in range(count):
+        end = at(ends, int((copy[2 * i] - low) * scale))
+        reduced[end[0]], points[end[0]] = copy[2 * i], copy[2 * i + 1]
+        end[0] += 1
+    return most
+
+
+@inlined
+def _sort(reduced: Pointer, points: Pointer, count: int, farthest: int) -> None:
+    """Shell's sort by (distance, point), with gaps for points that are `farthest` from their place.
+
+    On the usual list, which is nearly sorted, it is an insertion sort.
+    """
     gap = 1
-    while gap * 256 < count:
+    while gap * 64 < farthest:
         gap = 3 * gap + 1
     while gap > 0:
         for i in range(gap, count):
@@ -202,7 +266,10 @@ def _measure_and_sort(
                 reduced[start + lane] = score
 
         # Sort them, find the k-th row, and pad the rest of the list.
-        _sort(reduced, points, np.int64(n_kept if k else 0))
+        n_sorted, farthest = np.int64(n_kept if k else 0), 0
+        if n_sorted > _SHORT_LIST:
+            farthest = _distribute(reduced, points, n_sorted, counts, panel)
+        _sort(reduced, points, n_sorted, farthest)
         seen, kth = 0, np.inf
         for i in range(n_kept):
             counts[i] = count_of[points[i]] - (points[i] == own)

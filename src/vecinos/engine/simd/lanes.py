@@ -4,12 +4,14 @@ No operation is fused or reordered, so each lane is what scalar float64 code wou
 """
 
 import operator
+from collections.abc import Sequence
 
 from llvmlite import ir
 from llvmlite.ir import IRBuilder, Value
 from numba import types
 
 from vecinos.engine.simd.vector import (
+    I32,
     I64,
     REGISTER_BYTES,
     Vector,
@@ -27,7 +29,7 @@ WORD_BITS = 52  # the bits of a float64's fraction, which can hold any pattern
 _WIDTH = REGISTER_BYTES // 8
 _LANES = Vector(ir.DoubleType(), _WIDTH, PANEL // _WIDTH)
 _MASK = Vector(ir.IntType(1), _WIDTH, PANEL // _WIDTH)
-_WORDS = ir.VectorType(I64, _WIDTH)
+_WORDS, _PAIR = ir.VectorType(I64, _WIDTH), ir.VectorType(ir.DoubleType(), 2)
 
 
 @primitive(_LANES)
@@ -45,6 +47,31 @@ def gather(builder: IRBuilder, pointer: Value, offsets: Value) -> Value:
         cell, (part, place) = builder.load(builder.gep(pointer, [offset])), divmod(lane, _WIDTH)
         parts[part] = builder.insert_element(parts[part], cell, I64(place))
     return joined(builder, parts)
+
+
+@primitive(types.none)
+def gather_two(builder: IRBuilder, pointer: Value, offsets: Value, out: Value) -> None:
+    """Store what `gather` gives, and then the same of the next column, with half the loads."""
+    for part in range(_LANES.parts):
+        pairs = []
+        # In this order, the last shuffles stay within each 128 bits of a register.
+        for lane in (*range(0, _WIDTH, 2), *range(1, _WIDTH, 2)):
+            offset = builder.load(builder.gep(offsets, [I64(part * _WIDTH + lane)]))
+            address = builder.bitcast(builder.gep(pointer, [offset]), _PAIR.as_pointer())
+            pairs.append(builder.load(address, align=8))
+        while len(pairs) > 2:
+            both = range(2 * pairs[0].type.count)
+            pairs = [
+                _shuffled(builder, pairs[i], pairs[i + 1], both) for i in range(0, len(pairs), 2)
+            ]
+        for column in range(2):
+            places = [lane % 2 * _WIDTH + lane // 2 * 2 + column for lane in range(_WIDTH)]
+            address = register_address(builder, out, _LANES, column * _LANES.parts + part)
+            builder.store(_shuffled(builder, pairs[0], pairs[1], places), address, align=8)
+
+
+def _shuffled(builder: IRBuilder, a: Value, b: Value, places: Sequence[int]) -> Value:
+    return builder.shuffle_vector(a, b, ir.VectorType(I32, len(places))(list(places)))
 
 
 @primitive(types.none)

@@ -147,6 +147,11 @@ def add(builder: IRBuilder, a: Value, b: Value) -> Value:
     return builder.add(a, b)
 
 
+@_elementwise
+def lesser(builder: IRBuilder, a: Value, b: Value) -> Value:
+    return builder.select(builder.icmp_signed("<", a, b), a, b)
+
+
 def _constant(value: int) -> Value:
     return _REGISTER([value] * _WIDTH)
 
@@ -281,8 +286,8 @@ def max_of_pair(builder: IRBuilder, a: Value) -> Value:
 def least_of_pairs(builder: IRBuilder, tile: Value) -> Value:
     """A tile in which each query still has the least of its unsigned int16, and nothing less."""
     (n_queries, parts), every = _shape(tile), registers(builder, tile)
-    lesser, least = functools.partial(_on_pairs, builder, "umin"), []
+    lower, least = functools.partial(_on_pairs, builder, "umin"), []
     for query in range(n_queries):
-        pairs = functools.reduce(lesser, every[query * parts : (query + 1) * parts])
-        least += [lesser(pairs, builder.lshr(pairs, _constant(16)))] * parts
+        pairs = functools.reduce(lower, every[query * parts : (query + 1) * parts])
+        least += [lower(pairs, builder.lshr(pairs, _constant(16)))] * parts
     return joined(builder, least)
