@@ -86,7 +86,6 @@ def _manhattan(weights: np.ndarray, n_numbers: int) -> Minkowski:
         scale=None,
         weights=weights,
         kinds=("numeric",) * n_numbers + ("nominal",) * (width - n_numbers),
-        n_levels=(0,) * width,
         column_names=("",) * width,
     )
     return Minkowski(spec, ColumnStatistics(np.zeros((1, width))))
