@@ -79,12 +79,12 @@ def setting_name(candidate: Candidate, parameter: str) -> str:
 def _candidates(result: CVResult, target: Target) -> Table:
     table, varied, names = result.table, varied_parameters(result), _shown_scores(result, target)
     header = [*(_PARAMETERS[name] for name in varied), "k", *(SCORES[name].label for name in names)]
-    digits = {name: 7 if name == "roc_auc" else 4 for name in names}  # as caret prints it
-    columns = [figures(table.mean(name), digits[name]) for name in names]
+    digits = 7 if "roc_auc" in names else 4  # as caret prints it, and the book
+    columns = [figures(table.mean(name), digits) for name in names]
     if result.has_spread:
         header.insert(len(varied) + 2, _("SD"))
         with_spread = [*table.mean(result.scoring), *table.deviation(result.scoring)]
-        columns.insert(1, figures(with_spread)[len(table.candidates) :])
+        columns.insert(1, figures(with_spread, digits)[len(table.candidates) :])
     rows = [
         [*(setting_name(candidate, name) for name in varied), candidate.n_neighbors, *scores]
         for candidate, *scores in zip(table.candidates, *columns, strict=True)
