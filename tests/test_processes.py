@@ -199,7 +199,7 @@ def triple(x: int) -> int:
 
 
 def test_with_the_compiler_switched_off_there_is_one_message(penguins_path):
-    model = Path(__file__).parent / "modelfile" / "fixtures" / "v1-classifier.vecinos"
+    model = Path(__file__).parent / "persistence" / "fixtures" / "v1-classifier.vecinos"
     code = f"""
 import vecinos
 from vecinos.cli.app import main

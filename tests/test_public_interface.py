@@ -64,6 +64,6 @@ vecinos.plots.roc_curve(vecinos.KNNClassifierCV(weights="distance"))
 @pytest.mark.parametrize("estimator", OPTIONS_OF)
 def test_commands_and_estimators_have_the_same_parameters_and_defaults(estimator):
     expected = Options(estimator).as_dict()
-    if not estimator.endswith("CV") and "n_neighbors" in expected:
+    if not estimator.endswith("CV") and not estimator.startswith("Auto"):
         expected["n_neighbors"] = 5
     assert getattr(vecinos, estimator)().get_params() == expected

@@ -72,7 +72,11 @@ def best_penalty(terms, outcomes, row_weights):
     indirect=["task"],
 )
 @pytest.mark.parametrize("weighted", [True, False])
-def test_the_vote(task, estimates, adjust, weighted):
+@pytest.mark.parametrize("one_search", [True, False])
+def test_the_vote(task, estimates, adjust, weighted, one_search, monkeypatch):
+    if one_search:
+        monkeypatch.setattr("vecinos.model.auto.pool.ROWS_FOR_A_CANDIDATE", 1)
+        monkeypatch.setattr("vecinos.model.auto.pool._SPARE_CANDIDATES", 0)
     kind, X, y = task
     X, y, queries = X[:240], y[:240], X[240:].assign(area=X["area"][240:] * 1.5)
     row_weights = np.random.default_rng(1).uniform(0.5, 2, 240) if weighted else np.ones(240)
@@ -88,6 +92,9 @@ def test_the_vote(task, estimates, adjust, weighted):
     places = rankdata(-weights).astype(int) - 1
     halves = [places % 2 == 0, places % 2 == 1, places % 4 < 2, places % 4 >= 2]
     pool = [gaps @ (weights * np.where(half, 2, 0.5)) for half in halves]
+    if one_search:
+        is_candidate = vote_shares(gaps @ weights, 2 * k, "uniform", 1) > 0
+        pool = [np.where(is_candidate, distances, 1e9) for distances in pool]
     shares = np.mean([vote_shares(distances, k, kernel, row_weights) for distances in pool], axis=0)
     penalty = best_penalty(terms[:240], outcomes, row_weights)
     ridge = ridge_without(None, terms[:240], outcomes, row_weights, penalty)
@@ -109,6 +116,7 @@ def test_kriging(houses, names, k):
     queries = houses[0].assign(area=houses[0]["area"] * 1.5)[names][240:]
     row_weights = np.random.default_rng(1).uniform(0.5, 2, 240)
     model = AutoKNNRegressor(n_neighbors=k).fit(X, y, row_weights)
+    k = k or model.best_params_["n_neighbors"]
     learned, trend, gaps = model.fitted_.learned, np.zeros(300), []
     slopes = iter(learned.trend.slopes[:, 0])
     numbers = [np.append(X[name], queries[name]) for name in names if name != "district"]
@@ -127,7 +135,7 @@ def test_kriging(houses, names, k):
     covariances = oracle.covariance(np.stack(gaps, axis=-1), learned.rate, learned.mix)
 
     for query, apart in enumerate(distances[240:, :240], 240):
-        near = np.flatnonzero(apart <= np.sort(apart)[(k or 32) - 1] * 1.0001**0.5 + 1e-12)
+        near = np.flatnonzero(apart <= np.sort(apart)[k - 1] * 1.0001**0.5 + 1e-12)
         noises = learned.noise * row_weights.mean() / row_weights[near]
         among = covariances[np.ix_(near, near)] + np.diag(noises)
         shares = oracle.kriging_weights(among, covariances[query, near])

@@ -10,6 +10,7 @@ from sklearn.model_selection import ShuffleSplit
 
 import vecinos
 from vecinos import VecinosError
+from vecinos.model.auto.learning import learn
 
 pytestmark = pytest.mark.usefixtures("quietly")
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -105,6 +106,13 @@ def test_a_file_of_every_released_format_opens_whole(path, penguins_path):
     assert model.column_types_ == expected["columns"]
     assert getattr(model, "best_score_", 0) == pytest.approx(expected["best_score"] or 0, rel=1e-12)
     assert getattr(model, "best_params_", None) == expected["best_params"]
+
+
+def test_the_folds_of_a_format_1_auto_regressor_learn_a_vote_as_it_did():
+    """Kriging's smaller errors would make its intervals too narrow."""
+    model = vecinos.load(FIXTURES / "v1-auto.vecinos").fitted_
+    again, _ = learn(model.options, model.parameters, model.index.dataset, 1)
+    assert again.best_params == model.best_params
 
 
 @pytest.mark.parametrize(

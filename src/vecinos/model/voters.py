@@ -80,7 +80,7 @@ def find_voters(
     first = order[starts]
     weights = np.add.reduceat(weights[order], starts) / np.bincount(query, weights)[query[first]]
     voters = Voters(query[first], rows[first], distances[first], weights)
-    if len(index.voting_searches) > 1:
+    if index.n_distances > 1:
         groups = index.engine.duplicates.group_of[voters.rows]
         for at, point in zip(asked.tolist(), index.embed(queries[asked]), strict=True):
             lines = slice(*voters.starts[at : at + 2])

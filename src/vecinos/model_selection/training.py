@@ -21,6 +21,7 @@ from vecinos.model.decision import check_threshold, report_decision
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters, report_scaling, resolve
+from vecinos.model.weights import KRIGING
 from vecinos.model_selection.backend import Backend
 from vecinos.model_selection.cross_validation import Plan
 from vecinos.model_selection.schemes import make_folds
@@ -125,6 +126,8 @@ def _auto(backend: Backend, has_groups: bool) -> FittedKNN:
     check_asked_k(options.n_neighbors, len(backend.dataset))
     fixed = replace(options, n_neighbors=1, metric="manhattan", scale="blend")
     start = resolve(fixed, schema, backend.data)
+    if options.adjust and not options.has_classes:
+        start = replace(start, weights=KRIGING)
     backend.group_rows(np.unique(start.queried))
     dataset, cv, seed = backend.dataset, options.outer_cv, options.seed()
     is_default, folds = isinstance(cv, str) and cv == "auto", None

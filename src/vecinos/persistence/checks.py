@@ -94,6 +94,7 @@ def _check_learned(learned: Learned, parameters: Parameters, schema: Schema) -> 
     else:
         pool = learned.perturbations
         require(0 <= learned.smoothing < 1, "vote")
+        require((learned.n_candidates or np.inf) > parameters.n_neighbors, "pooled distances")
         _require_numbers(pool, (*pool.shape[:1], width), "pooled distances")
         require(0 < len(pool) <= _MOST_POOLED and (pool > 0).all(), "pooled distances")
     if trend := learned.trend:

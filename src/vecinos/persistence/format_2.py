@@ -72,7 +72,12 @@ PARAMETERS = CANDIDATE | {
 DECISION = {"cutoff": (float, None), "boosts": ([float], None)}
 TERMS = {"numbers": Array, "level_columns": Array, "level_codes": Array}
 TREND = {"terms": TERMS, "slopes": Array, "strength": float}
-VOTE = {"perturbations": Array, "trend": (TREND, None), "smoothing": float}
+VOTE = {
+    "perturbations": Array,
+    "n_candidates": (int, None),
+    "trend": (TREND, None),
+    "smoothing": float,
+}
 KRIGING = {
     "weights": Array,
     "trend": TREND,

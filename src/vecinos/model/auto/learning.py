@@ -13,6 +13,7 @@ from vecinos.metrics.predictions import Predictions
 from vecinos.model.auto.blend import Blend
 from vecinos.model.auto.kriged import MOST_K, default_k
 from vecinos.model.auto.order import content_order
+from vecinos.model.auto.pool import count_candidates, perturbations_of
 from vecinos.model.auto.regression import learn_kriging
 from vecinos.model.auto.relevance import relevance
 from vecinos.model.auto.selection import choose, smoothing_at
@@ -31,12 +32,7 @@ MOST_CLASSES_ADJUSTED = 100
 _LEAST_ROWS = 3
 _LEAST_ROWS_OF_A_CLASS = 100
 _NEGLIGIBLE_WEIGHT = 1e-12  # which keeps a column among those that count
-_PERTURBATION = 2.0
 _ROWS_FOR_A_COLUMN, _CHECKING_FOLDS = 3, 4
-
-
-def is_kriged(options: Options) -> bool:
-    return options.adjust and not options.has_classes
 
 
 def check_asked_k(k: Any, n_rows: int) -> None:
@@ -52,7 +48,8 @@ def learn(
 ) -> tuple[FittedKNN, Predictions | None]:
     """The model and, for a vote, the leave-one-out predictions that chose it and its cut-off.
 
-    Of `start`, only the metric, the scale, the class weights and which columns count stay.
+    Of `start`, only the metric, the scale, the class weights, which columns count and whether it
+    is kriged stay. So a model's folds learn the kind of model that it is.
     """
     if len(dataset) < _LEAST_ROWS:
         raise VecinosError(
@@ -65,14 +62,15 @@ def learn(
     sample, weights = _with_usable_groups(sample), np.zeros(len(dataset.schema.columns))
     is_weighted = dataset.sample_weight is not None and not start.plain_calibration
     as_given = replace(sample, sample_weight=dataset.weights[rows] if is_weighted else None)
-    least = 0 if may_ignore and not is_kriged(options) else _NEGLIGIBLE_WEIGHT
+    is_kriged = start.weights == KRIGING
+    least = 0 if may_ignore and not is_kriged else _NEGLIGIBLE_WEIGHT
     weights[columns] = np.maximum(relevance(as_given, columns), least)
     k = min(options.n_neighbors or default_k(dataset), len(dataset))
     parameters = replace(start, n_neighbors=k, column_weights=tuple(weights.tolist()))
 
-    if is_kriged(options):
+    if is_kriged:
         parameters, learned = learn_kriging(dataset, sample, parameters, may_ignore, threads)
-        return FittedKNN.of(options, replace(parameters, weights=KRIGING), dataset, learned), None
+        return FittedKNN.of(options, parameters, dataset, learned), None
     model, held_out = _learn_vote(options, parameters, dataset, sample, columns, threads)
     decision = decide(options.asked_threshold, held_out)
     if options.asked_threshold == "auto" and not decision.is_plain:
@@ -106,10 +104,10 @@ def _learn_vote(
     )
     trend = replace(fitted.trend, strength=strength) if fitted and strength else None
     # A pool lists more than k rows, so a k that was asked for has none.
-    pool = np.ones((1, len(columns))) if asked_k else _perturbations(weights[columns])
+    pool = np.ones((1, len(columns))) if asked_k else perturbations_of(weights[columns])
     pool = pool[:, np.argsort(columns)][:, weights[np.sort(columns)] > 0]
-    parameters = replace(parameters, n_neighbors=asked_k or k, weights=kernel)
-    learned = LearnedVote(pool, trend, smoothing_at(parameters.n_neighbors, target))
+    parameters = replace(parameters, n_neighbors=(k := asked_k or k), weights=kernel)
+    learned = LearnedVote(pool, count_candidates(k, len(dataset)), trend, smoothing_at(k, target))
     return FittedKNN.of(options, parameters, dataset, learned), held_out
 
 
@@ -137,17 +135,6 @@ def vote_on_held_out(model: FittedKNN, dataset: Dataset, rows: np.ndarray) -> Pr
     queries = dataset.values_in(rows, model.parameters.queried)
     asked = model.has_neighbors(queries)
     return held_out_of(dataset, rows[asked], model.vote(queries[asked]))
-
-
-def _perturbations(weights: np.ndarray) -> np.ndarray:
-    """(distances, columns). Each distance doubles the weights of half the columns and halves the
-    others. Going down the weights, the halves alternate singly and then in pairs, so that each
-    has strong columns and weak ones."""
-    if np.count_nonzero(weights) == 1:
-        return np.ones((1, len(weights)))
-    places = np.argsort(np.argsort(-weights, kind="stable"))
-    signs = 2.0 * np.array([places % 2, places // 2 % 2]) - 1
-    return _PERTURBATION ** np.vstack([signs, -signs])
 
 
 def _with_usable_groups(sample: Dataset) -> Dataset:

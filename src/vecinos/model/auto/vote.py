@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from vecinos.data.dataset import Dataset
-from vecinos.engine.search.constrained import ConstrainedSearch
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.model.auto.adjusted import Adjusted
 from vecinos.model.auto.blend import Blend
+from vecinos.model.auto.pool import PooledIndex
 from vecinos.model.auto.trend import Trend
 from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import Parameters
@@ -22,34 +22,16 @@ class LearnedVote:
     """What is learned beyond the `Parameters`."""
 
     perturbations: np.ndarray  # (pooled distances, columns that count), multiplying their weights
+    n_candidates: int | None  # as in `PooledIndex`
     trend: Trend | None
     smoothing: float
 
     def aggregator(self, dataset: Dataset, parameters: Parameters) -> "AdjustedVote":
         blend = Blend(dataset, parameters)
-        index = PooledIndex(dataset, parameters, blend, self.perturbations)
+        index = PooledIndex(
+            dataset, parameters, blend.metric, self.perturbations, self.n_candidates
+        )
         return AdjustedVote(index, blend, self.trend, self.smoothing)
-
-
-class PooledIndex(LocalIndex):
-    """Several distances around the learned one, each of which gives a query its own neighbours.
-
-    No one set of weights suits every region of a table whose columns interact, and the mistakes
-    of several partly cancel. Listing neighbours still uses the learned distance.
-    """
-
-    def __init__(
-        self, dataset: Dataset, parameters: Parameters, blend: Blend, perturbations: np.ndarray
-    ) -> None:
-        super().__init__(dataset, parameters, blend.metric)
-        self._pool = [
-            ConstrainedSearch(self.engine.under(blend.metric.reweighted(by)), self.keys)
-            for by in perturbations
-        ]
-
-    @property
-    def voting_searches(self) -> list[ConstrainedSearch]:
-        return self._pool
 
 
 class Comparison(NamedTuple):
@@ -89,7 +71,7 @@ class AdjustedVote(Adjusted):
             total[positions] += votes + gaps
 
         self.index.search(queries, parameters.depth(k), tolerance, visit, threads)
-        return total / len(self.index.voting_searches)
+        return total / self.index.n_distances
 
     def compare(
         self,
