@@ -48,6 +48,16 @@ def test_filled_cells_keep_their_spelling_and_new_ones_follow_it(cli):
     ]
 
 
+def test_percentages_stay_percentages_from_workbook_to_workbook(cli):
+    Path("t.csv").write_text("x,rate\n1.5,10.5%\n2.5,\n9.5,0.7%\n")
+    for given, output in (("t.csv", "a.xlsx"), ("a.xlsx", "b.xlsx")):
+        assert cli("impute", given, "-k", 1, "-o", output).status == 0
+        cells = openpyxl.load_workbook(output).active["B"][1:]
+        assert [cell.value for cell in cells] == [0.105, 0.105, 0.007]
+        assert {cell.number_format for cell in cells} == {"0.00%"}
+        assert vecinos.read_table(output)["rate"].to_list() == [10.5, 10.5, 0.7]
+
+
 def test_the_errors_tell_a_column_that_follows_the_others_from_noise(cli):
     random = np.random.default_rng(0)
     x, noise = random.normal(size=(2, 3000))

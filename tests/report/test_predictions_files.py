@@ -52,6 +52,12 @@ def test_it_holds_only_the_kept_columns_and_the_training_rows_that_it_shows(cli)
     assert "known-0" not in Path("report.html").read_text(encoding="utf-8")
 
 
+def test_choosing_no_rows_does_not_give_away_all_of_them(cli):
+    with pytest.raises(vecinos.VecinosError, match="rows is empty"):
+        vecinos.workflows.comparables("m", "new.csv", "page.html", rows=[])
+    assert not Path("page.html").exists()
+
+
 def test_chosen_rows_keep_their_numbers_in_the_page_and_in_notices(cli, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROWS", 2)
     run = cli(*EXPLAIN, "--row", "3,2,3", "-o", "page.html")

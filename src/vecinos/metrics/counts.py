@@ -15,8 +15,8 @@ def ratio(top: ArrayLike, bottom: ArrayLike) -> np.ndarray:
         return np.where(np.equal(bottom, 0), np.nan, np.divide(top, bottom))
 
 
-def defined_mean(values: np.ndarray, axis: int = -1) -> np.ndarray:
-    return ratio(np.nansum(values, axis), (~np.isnan(values)).sum(axis))
+def defined_mean(values: np.ndarray) -> np.ndarray:
+    return ratio(np.nansum(values, axis=-1), (~np.isnan(values)).sum(axis=-1))
 
 
 def row_mean(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

@@ -16,13 +16,13 @@ from vecinos.model.evaluation import Evaluation
 from vecinos.model_selection.importance import Importance
 from vecinos.plots.canvas import as_png
 from vecinos.plots.plane import numeric_columns
-from vecinos.report.findings import Findings
+from vecinos.report.results import Results
 
 
 class Exhibit(NamedTuple):
     plot: Callable[[Any], Axes]
-    source: str  # the part of the findings that it is drawn from
-    suits: Callable[[Findings], bool]
+    source: str  # the part of the results that it is drawn from
+    suits: Callable[[Results], bool]
     reading: str
 
     @property
@@ -30,14 +30,14 @@ class Exhibit(NamedTuple):
         return f"{self.plot.__name__}.png"
 
 
-def _has_classes(findings: Findings) -> bool:
-    return findings.evaluation.labels is not None
+def _has_classes(results: Results) -> bool:
+    return results.evaluation.labels is not None
 
 
-def _has_unequal_weights(findings: Findings) -> bool:
+def _has_unequal_weights(results: Results) -> bool:
     """A column that could have counted and has weight 0 makes them unequal too."""
-    parameters = findings.model.parameters
-    able = np.setdiff1d(findings.model.schema.usable, parameters.constraints.same)
+    parameters = results.model.parameters
+    able = np.setdiff1d(results.model.schema.usable, parameters.constraints.same)
     return len({parameters.column_weights[at] for at in able}) > 1
 
 
@@ -111,10 +111,10 @@ EXHIBITS = (
 )
 
 
-def drawn(findings: Findings) -> Iterator[tuple[Exhibit, Axes]]:
+def drawn(results: Results) -> Iterator[tuple[Exhibit, Axes]]:
     for exhibit in EXHIBITS:
-        if exhibit.suits(findings):
-            yield exhibit, exhibit.plot(getattr(findings, exhibit.source))
+        if exhibit.suits(results):
+            yield exhibit, exhibit.plot(getattr(results, exhibit.source))
 
 
 def check_folder(folder: str | os.PathLike[str]) -> None:
@@ -164,8 +164,8 @@ def save_plots(
     ['predicted_vs_observed.png']
     """
     check_folder(folder)
-    findings = Findings.of(model, X, y, evaluation, importance)
-    pictures = {located(folder) / exhibit.file_name: as_png(ax) for exhibit, ax in drawn(findings)}
+    results = Results.of(model, X, y, evaluation, importance)
+    pictures = {located(folder) / exhibit.file_name: as_png(ax) for exhibit, ax in drawn(results)}
     try:
         located(folder).resolve().mkdir(exist_ok=True)
     except OSError as error:

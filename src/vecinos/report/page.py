@@ -15,9 +15,9 @@ from vecinos.model.evaluation import Evaluation
 from vecinos.model.options import Options
 from vecinos.model_selection.importance import Importance
 from vecinos.plots.canvas import figure_of
-from vecinos.report.findings import Findings
 from vecinos.report.gallery import drawn
 from vecinos.report.overview import about_the_model, about_the_table
+from vecinos.report.results import Results
 from vecinos.report.statistics import sections
 from vecinos.report.templates import render
 from vecinos.report.verdict import judge
@@ -70,26 +70,26 @@ def write_report(
     >>> vecinos.report.write_report(model, "report.html")
     """
     check_writable(path)
-    page = _render(Findings.of(model, X, y, evaluation, importance), command)
+    page = _render(Results.of(model, X, y, evaluation, importance), command)
     with replacing(path) as stream:
         stream.write(page.encode())
 
 
-def _render(findings: Findings, command: str | None) -> str:
-    model, result = findings.model, findings.model.cv_result
+def _render(results: Results, command: str | None) -> str:
+    model, result = results.model, results.model.cv_result
     return render(
         "page.html",
         title=title(model),
-        findings=findings,
-        verdict=judge(findings.evaluation),
+        results=results,
+        verdict=judge(results.evaluation),
         about_the_model=about_the_model(model),
         about_the_table=about_the_table(model),
-        two_scores=two_scores_note(result, findings.evaluation)
-        if result and findings.from_training
+        two_scores=two_scores_note(result, results.evaluation)
+        if result and results.from_training
         else [],
-        scores_heading=evaluation_heading(findings.evaluation),
-        sections=sections(findings.evaluation),
-        pictures=_pictures(findings),
+        scores_heading=evaluation_heading(results.evaluation),
+        sections=sections(results.evaluation),
+        pictures=_pictures(results),
         settings=[settings_table(model)],
         choices=choice_blocks(model),
         columns=column_table(model),
@@ -105,14 +105,14 @@ def _estimator(options: Options) -> str:
     return f"{options.estimator}({', '.join(given)})"
 
 
-def _pictures(findings: Findings) -> list[Picture]:
+def _pictures(results: Results) -> list[Picture]:
     with matplotlib.style.context(_SVG_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         return [
             Picture(
                 exhibit.plot.__name__, _as_svg(ax), figure_of(ax).get_figwidth(), _(exhibit.reading)
             )
-            for exhibit, ax in drawn(findings)
+            for exhibit, ax in drawn(results)
         ]
 
 

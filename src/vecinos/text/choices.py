@@ -53,15 +53,12 @@ def _shown_scores(result: CVResult, target: Target) -> list[str]:
 
 
 def _tuning(result: CVResult, target: Target) -> list[Block]:
-    resampling = result.resampling
-    blocks: list[Block] = [_("Resampling: {scheme}.", scheme=scheme(resampling))]
-    if any(candidate.scale for candidate in result.table.candidates):
-        blocks = [
-            _(
-                "Resampling: {scheme}; scaling is learned within each fold.",
-                scheme=scheme(resampling),
-            )
-        ]
+    resampling, described = result.resampling, scheme(result.resampling)
+    blocks: list[Block] = [
+        _("Resampling: {scheme}; scaling is learned within each fold.", scheme=described)
+        if any(candidate.scale for candidate in result.table.candidates)
+        else _("Resampling: {scheme}.", scheme=described)
+    ]
     if resampling.n_rows_scored < resampling.n_rows:
         blocks.append(
             _(

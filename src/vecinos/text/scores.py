@@ -23,6 +23,16 @@ BY_CLASS = {
     "detection_prevalence": N_("Detection Prevalence"),
     "balanced_accuracy": N_("Balanced Accuracy"),
 }
+IN_THE_MATRIX = {
+    "accuracy",
+    "kappa",
+    "sensitivity",
+    "specificity",
+    "ppv",
+    "npv",
+    "f1",
+    "balanced_accuracy",
+}
 _SHORT = {
     "sensitivity": N_("Sens"),
     "specificity": N_("Spec"),
@@ -82,18 +92,6 @@ def counts_table(matrix: ConfusionMatrix) -> Block:
 def count_text(count: float, thousands: str = "") -> str:
     """Of rows, or of their weights."""
     return number(count, f"{thousands}.0f" if count % 1 == 0 or count >= 1000 else ".4g")
-
-
-IN_THE_MATRIX = {
-    "accuracy",
-    "kappa",
-    "sensitivity",
-    "specificity",
-    "ppv",
-    "npv",
-    "f1",
-    "balanced_accuracy",
-}
 
 
 def class_table(

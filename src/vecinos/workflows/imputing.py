@@ -13,7 +13,7 @@ from vecinos.data.frames import as_frame
 from vecinos.data.schema import level_key
 from vecinos.engine.search.threads import thread_count
 from vecinos.io.readers import Batch, ReadOptions, Source
-from vecinos.io.writers import check_room, copied, table_writer
+from vecinos.io.writers import OutputColumn, check_room, copied, table_writer
 from vecinos.model.imputation import Imputation, measure_imputation
 from vecinos.model.imputer import FittedImputer
 from vecinos.workflows.columns import Columns
@@ -75,8 +75,18 @@ def impute(
         result = measure_imputation(dataset, parameters, counts, threads)
         del dataset
         for batch in source.batches(names):
-            writer.write(copied(_filled(batch, fills, names, source), source), "filled")
+            filled = copied(_filled(batch, fills, names, source), source)
+            writer.write(_with_percents(filled, source), "filled")
     return result
+
+
+def _with_percents(columns: list[OutputColumn], source: Source) -> list[OutputColumn]:
+    """Only `impute` keeps them. Beside a prediction of 80, a cell of 0.8 would mislead."""
+    percents = source.file_format.percents
+    return [
+        one._replace(kind="percent") if name in percents and one.values.dtype.is_numeric() else one
+        for name, one in zip(source.names, columns, strict=True)
+    ]
 
 
 def _tidied(fill: Fill, dtype: pl.DataType) -> Fill:

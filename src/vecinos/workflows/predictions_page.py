@@ -41,6 +41,8 @@ def page_of(
     kept = source.names if kept is None else kept
     names, n_rows = sorted({*read, *kept}, key=source.names.index), 0
     chosen = None if rows is None else sorted(set(rows))
+    if chosen == []:
+        raise VecinosError("rows is empty; a page needs at least one")
     for count in (len(c.cells) for c in source.grid.chunks()) if chosen is None else [len(chosen)]:
         n_rows += count
         check_size(n_rows, n_rows * len(names))

@@ -12,12 +12,13 @@ class OutputColumn(NamedTuple):
     """A text format takes the `cells`, and a typed one the `values`, whose name is unique.
 
     A spreadsheet shows an "estimate" rounded, and takes plain numbers in "copied" text as numbers.
+    It stores a "percent" of 80 as 0.8, and shows 80%.
     """
 
     header: str
     cells: pl.Series
     values: pl.Series
-    kind: Literal["copied", "exact", "estimate"]
+    kind: Literal["copied", "exact", "estimate", "percent"]
     is_ours: bool = False  # vecinos gave it its header
 
     def take(self, rows: pl.Series) -> "OutputColumn":

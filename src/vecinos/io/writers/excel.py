@@ -62,6 +62,8 @@ class ExcelWriter:
         values, source = column.values[rows], self._source
         if getattr(values.dtype, "time_zone", None):  # Excel has no zones, and we read UTC
             values = values.dt.convert_time_zone("UTC")
+        if column.kind == "percent":
+            values = (values / 100).round_sig_figs(_EXACT_DIGITS)
         is_typed_by_hand = column.kind == "copied" and source and source.grid.typed_by_hand
         if source is None or values.dtype != pl.String or not is_typed_by_hand:
             return values.to_list()
@@ -89,6 +91,7 @@ class _Sheet:
         for at, (column, values) in enumerate(zip(columns, first_values, strict=True)):
             decimals = _decimals(column.values) if column.kind == "estimate" else None
             pattern = "General" if decimals is None else f"#,##0.{'0' * decimals}".rstrip(".")
+            pattern = "0.00%" if column.kind == "percent" else pattern
             self._formats.append(book.add_format({"num_format": pattern}))
             longest = max((_shown_length(value, decimals) for value in values), default=0)
             width = max(longest + 3, len(column.header) + _ROOM_FOR_A_FILTER)

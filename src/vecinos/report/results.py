@@ -11,7 +11,7 @@ from vecinos.plots.sources import evaluation_of
 
 
 @dataclass(frozen=True)
-class Findings:
+class Results:
     model: FittedKNN
     evaluation: Evaluation
     importance: Importance | None
@@ -25,7 +25,7 @@ class Findings:
         y: Any,
         evaluation: Evaluation | None,
         importance: Importance | None,
-    ) -> "Findings":
+    ) -> "Results":
         model = fitted_model(model)
         if not isinstance(evaluation, Evaluation | None):
             raise VecinosError("evaluation must be a result of model.evaluate(X, y)")
