@@ -126,6 +126,14 @@ def test_a_workbook_has_our_headings_in_spanish_and_the_users_as_typed(cli):
     )
 
 
+def test_our_heading_is_translated_though_the_target_has_its_name(cli):
+    pl.DataFrame({"x": [1.5, 2.5, 4.5] * 4, "weight": np.arange(12) * 1.5}).write_csv("t.csv")
+    cli("train", "t.csv", "-t", "weight", "-k", "2", "--folds", "2", "-o", "m")
+    assert cli("explain", "m", "t.csv", "--row", "1", "-o", "e.xlsx", "--lang", "es").status == 0
+    headings = next(openpyxl.load_workbook("e.xlsx")["comparables"].values)
+    assert headings[-4:] == ("peso_del_voto", "variable_objetivo", "contribución", "x")
+
+
 def test_a_plot_keeps_the_language_that_it_was_made_in(penguins):
     model = vecinos.KNNClassifier().fit(*penguins)
     vecinos.set_language("es")

@@ -101,7 +101,9 @@ def _write_batch(
     for lines in explained_lines(model, queries, predictions, predicted, top, 1):
         own = [column.take(lines["query"]) for column in of_queries]
         numbered = lines.with_columns(lines["query"] + batch.first_row + 1)
-        columns = computed(numbered, _estimates(lines.columns, model), model.schema.all_names)
+        # A target whose name one of our columns has is headed "target" instead.
+        users = model.schema.names if "target" in lines else model.schema.all_names
+        columns = computed(numbered, _estimates(lines.columns, model), users)
         job.written.write(with_queries(columns, own), "comparables")
         job.advance(lines["query"].n_unique())
 
