@@ -88,6 +88,18 @@ def test_rows_of_tiny_weight_barely_count_and_the_weights_unit_not_at_all():
     np.testing.assert_allclose(scaled.predict(X[400:]), model.predict(X[400:]), atol=1e-6)
 
 
+@pytest.mark.parametrize("told_apart_by", ["groups", "same"])
+def test_rows_that_differ_only_in_their_group_may_come_in_any_order(told_apart_by):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.integers(4, size=(400, 3)), columns=["a", "b", "city"])
+    y, order = (X["a"] + X["b"] + random.integers(2, size=400)).to_numpy(), random.permutation(400)
+    groups = random.integers(300, size=400) if told_apart_by == "groups" else np.arange(400)
+    model = AutoKNNRegressor(same="city" if told_apart_by == "same" else None)
+    expected = model.fit(X, y, groups=groups).predict(X)
+    found = model.fit(X.iloc[order], y[order], groups=groups[order]).predict(X)
+    np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
 def test_a_long_tie_is_cut_short_alike_in_any_order():
     random = np.random.default_rng(0)
     X = pd.DataFrame({"shop": np.repeat(np.arange(400), 3).astype(str), "big": [0, 1, 0] * 400})

@@ -8,9 +8,9 @@ from vecinos.engine.distances.base import Metric, MetricSpec, in_batches
 from vecinos.engine.distances.coarse import CoarseMetric
 from vecinos.engine.distances.minkowski import Minkowski
 from vecinos.engine.distances.statistics import ColumnStatistics
+from vecinos.language import N_
 from vecinos.model.auto.blend import Blend
 from vecinos.model.auto.trend import Trend
-from vecinos.phrase import N_
 
 # The kinds of coordinate. A category has only its value: two of them are 0 or 1 apart.
 VALUE, RANK, BLANK = range(3)

@@ -16,13 +16,13 @@ from vecinos.engine.kriging import Covariance, Kriging
 from vecinos.engine.search.constrained import ConstrainedSearch
 from vecinos.engine.search.neighbors import Neighbors
 from vecinos.engine.search.threads import slices
+from vecinos.language import N_
 from vecinos.metrics.counts import effective_rows
 from vecinos.model.auto.coordinates import LearnedMetric
 from vecinos.model.auto.kriged import MOST_TIED, LearnedKriging, Voting
 from vecinos.model.auto.left_out import rows_with_neighbors, search_left_out
 from vecinos.model.auto.ridge import Ridge
 from vecinos.model.index import LocalIndex
-from vecinos.phrase import N_
 
 SEARCHES, _STEPS_A_SEARCH, _BATCH = 10, 4, 128
 _RATE = 0.3

@@ -20,12 +20,29 @@ def _hashes(numbers: np.ndarray) -> np.ndarray:
 
 
 def content_order(dataset: Dataset, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows by their target and then as if at random, and the `used` columns."""
+    """The rows by their target and then as if at random, and the `used` columns.
+
+    Rows that are alike in those columns are told apart by the others, and then by their groups.
+    """
     outcomes = _scrambled(_hashes(dataset.y)) + _hashes(dataset.weights)
-    row_keys, column_keys = outcomes.copy(), np.empty(len(used), np.uint64)
-    for at, position in enumerate(used):
+    row_keys, column_keys = _keys(dataset, used, outcomes)
+    others = np.setdiff1d(np.arange(len(dataset.schema.columns)), used)
+    keys = [_keys(dataset, others, outcomes)[0], row_keys, dataset.y]
+    if groups := dataset.groups:
+        sums = np.zeros(groups.codes.max() + 1, np.uint64)
+        np.add.at(sums, groups.codes, _scrambled(keys[0]) + row_keys)
+        keys = [groups.codes, sums[groups.codes], *keys]
+    names = np.array([dataset.schema.columns[at].name for at in used])  # for columns that are equal
+    return np.lexsort(keys), used[np.lexsort((names, column_keys))]
+
+
+def _keys(
+    dataset: Dataset, columns: np.ndarray, outcomes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A hash of each row, and of each of the columns."""
+    row_keys, column_keys = outcomes.copy(), np.empty(len(columns), np.uint64)
+    for at, position in enumerate(columns):
         cells = _hashes(dataset.column(position))
         column_keys[at] = _scrambled(cells + outcomes).sum()
         row_keys += _scrambled(cells + column_keys[at])
-    names = np.array([dataset.schema.columns[at].name for at in used])  # for columns that are equal
-    return np.lexsort((row_keys, dataset.y)), used[np.lexsort((names, column_keys))]
+    return row_keys, column_keys
