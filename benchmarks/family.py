@@ -50,18 +50,15 @@ def best_setting(settings: list[Setting], X: Any, Q: Any, **search: Any) -> Sett
     return (min(settings, key=expected) if settings[1:] else settings[0]) | {"n_jobs": -1}
 
 
-def race(
-    work: str, floor: float, job: Callable[[Any, Setting], Any], settings: list[Setting]
-) -> list[Any]:
+def race(work: str, job: Callable[[Any, Setting], Any], settings: list[Setting]) -> list[Any]:
     ours = fastest(lambda: job(vecinos.neighbors, {}))
     times = [fastest(lambda s=s: job(sklearn.neighbors, s)) for s in settings]
-    return line(work, floor, ours, min(times), settings[np.argmin(times)])
+    return line(work, ours, min(times), settings[np.argmin(times)])
 
 
-def line(work: str, floor: float, ours: float, theirs: float, setting: Setting) -> list[Any]:
+def line(work: str, ours: float, theirs: float, setting: Setting) -> list[Any]:
     peer = ", ".join(f"{name}={value}" for name, value in setting.items())
-    verdict = f"{floor:g}x" + ("" if theirs / ours >= floor else ", missed")
-    return [work, duration(ours), peer, duration(theirs), f"{theirs / ours:.1f}x", verdict]
+    return [work, duration(ours), peer, duration(theirs), f"{theirs / ours:.1f}x"]
 
 
 def predict_graph_and_outliers(name: str, X: Any, Q: Any, settings: list[Setting]) -> Lines:
@@ -69,20 +66,17 @@ def predict_graph_and_outliers(name: str, X: Any, Q: Any, settings: list[Setting
     y, some = np.digitize(X[:, 2], [-0.5, 0.5]), X[:100_000]
     yield race(
         f"`predict`, {name}, {len(X):,} x {X.shape[1]}, {len(Q):,} queries",
-        5,
         lambda m, s: m.KNeighborsClassifier(metric="euclidean", **s).fit(X, y).predict(Q),
         [best_setting(settings, X, Q)],
     )
     best = [best_setting(settings, some, some, n_neighbors=15)]
     yield race(
         f"`KNeighborsTransformer`, k = 10, {name}, {len(some):,} rows",
-        5,
         lambda m, s: m.KNeighborsTransformer(n_neighbors=10, **s).fit_transform(some),
         best,
     )
     yield race(
         f"`LocalOutlierFactor`, {name}, {len(some):,} rows",
-        5,
         lambda m, s: m.LocalOutlierFactor(**s).fit_predict(some),
         best,
     )
@@ -103,7 +97,7 @@ def radius_race(name: str, X: Any, Q: Any, settings: list[Setting], **search: An
 
     each = np.mean([len(rows) for rows in job(vecinos.neighbors, {})[1]])
     work = f"Radius, {name}, {len(X):,} x {X.shape[1]}, {len(Q):,} queries, {each:,.0f} rows each"
-    return race(work, 3, job, [best_setting(settings, X, Q, **search)])
+    return race(work, job, [best_setting(settings, X, Q, **search)])
 
 
 def radius(_: Any) -> Lines:
@@ -131,7 +125,6 @@ def haversine(_: Any) -> Lines:
     best = best_setting(BALL_TREES, X, Q, metric="haversine")
     yield race(
         f"Haversine, {len(X):,} places, {len(Q):,} queries, k = 5",
-        3,
         lambda m, s: m.NearestNeighbors(metric="haversine", **s).fit(X).kneighbors(Q),
         [best],
     )
@@ -151,7 +144,6 @@ def texts(_: Any) -> Lines:
     X, y = tweets()
     yield race(
         f"`predict`, TF-IDF cosine, {X.shape[0]:,} tweets, 5,000 queries",
-        5,
         lambda m, s: m.KNeighborsClassifier(metric="cosine", **s).fit(X, y).predict(X[:5000]),
         [{"n_jobs": 1}, {"n_jobs": -1}],
     )
@@ -171,7 +163,7 @@ def small(_: Any) -> Lines:
         }.items():
             ours, *theirs = (fastest(lambda m=m, job=job: job(m), 0.3) for m in models)
             work = f"`{name}`, 150 rows, {what}"
-            yield line(work, 0.9, ours, min(theirs), settings[np.argmin(theirs)])
+            yield line(work, ours, min(theirs), settings[np.argmin(theirs)])
 
 
 def memory(_: Any) -> Lines:

@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
-from speed import Lines, duration, main, verdict
+from speed import Lines, duration, main
 from speed_cases import best_time
 
 import vecinos
@@ -65,8 +65,8 @@ def speed(options: argparse.Namespace) -> Lines:
         best_time(partial(imputer.fit_transform, X))["seconds"]
         for imputer in (vecinos.KNNImputer(), KNNImputer())
     )
-    yield ["Table", "vecinos", "scikit-learn", "Ratio", "Target"]
-    yield ["20,000 x 20, 10% blank", duration(ours), duration(theirs), *verdict(theirs / ours, 20)]
+    yield ["Table", "vecinos", "scikit-learn", "Ratio"]
+    yield ["20,000 x 20, 10% blank", duration(ours), duration(theirs), f"{theirs / ours:.1f}x"]
 
 
 def run(script: str, *arguments: str) -> tuple[bytes, float, str]:

@@ -94,8 +94,8 @@ JOBS: list[tuple[str, dict[str, Any], str, str, dict[str, Any]]] = [
         *("queries", "", {}),
     ),
     (
-        "`column_importance`, 500 x 200",
-        {"action": "importance", "rows": 500, "columns": 200},
+        "`column_importance`, 500 x 800",
+        {"action": "importance", "rows": 500, "columns": 800},
         *("columns", "", {}),
     ),
 ]

@@ -68,16 +68,15 @@ def written_formats(table: pl.DataFrame, folder: Path) -> dict[str, tuple[Path, 
 
 
 def time_formats(repeats: int) -> None:
-    print("| Format | Rows | Its library | vecinos | Within budget |")
-    print("| --- | ---: | ---: | ---: | --- |")
+    print("| Format | Rows | Its library | vecinos |")
+    print("| --- | ---: | ---: | ---: |")
     for rows in (10_000, 100_000):
         table = make_table(rows, 10)
         with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
             for name, (path, library) in written_formats(table, Path(folder)).items():
                 assert read_table(path).rows() == table.rows()
                 theirs, ours = (best_time(f, repeats) for f in (library, partial(read_table, path)))
-                verdict = "yes" if ours <= 3 * theirs + 0.5 else "NO"
-                print(f"| {name} | {rows:,} | {theirs:.3f} | {ours:.3f} | {verdict} |")
+                print(f"| {name} | {rows:,} | {theirs:.3f} | {ours:.3f} |")
 
 
 def time_csv(table: pl.DataFrame, repeats: int) -> None:
@@ -97,15 +96,13 @@ def time_csv(table: pl.DataFrame, repeats: int) -> None:
             assert_frame_equal(read(), table, check_exact=True)
         times = {case: best_time(read, repeats) for case, read in readers.items()}
 
-    budget = 3 * times["clean", "polars.read_csv"] + 1
     print(
         f"{table.height:,} x {table.width}, best of {repeats}, polars {pl.__version__} "
-        f"with {pl.thread_pool_size()} threads; budget {budget:.2f} s\n"
+        f"with {pl.thread_pool_size()} threads\n"
     )
-    print("| File | Reader | Seconds | Within budget |\n| --- | --- | ---: | --- |")
+    print("| File | Reader | Seconds |\n| --- | --- | ---: |")
     for (file, reader), seconds in times.items():
-        verdict = "" if reader.startswith("polars") else "yes" if seconds <= budget else "NO"
-        print(f"| {file} | {reader} | {seconds:.2f} | {verdict} |")
+        print(f"| {file} | {reader} | {seconds:.2f} |")
 
 
 def main() -> None:

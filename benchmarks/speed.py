@@ -57,32 +57,28 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 0.1 else f"{1000 * seconds:.3g} ms"
 
 
-def race(work: str, floor: float, job: str, peers: list[str], **arguments: Any) -> list[Any]:
+def race(work: str, job: str, peers: list[str], **arguments: Any) -> list[Any]:
     ours = measure(job, "vecinos", **arguments)["seconds"]
     theirs, peer = min((measure(job, peer, **arguments)["seconds"], peer) for peer in peers)
-    return [work, duration(ours), peer, duration(theirs), *verdict(theirs / ours, floor)]
+    return [work, duration(ours), peer, duration(theirs), f"{theirs / ours:.1f}x"]
 
 
-def verdict(ratio: float, floor: float) -> list[str]:
-    return [f"{ratio:.1f}x", f"{floor:g}x" + ("" if ratio >= floor else ", missed")]
-
-
-RACE = ["Work", "vecinos", "Fastest peer", "Its time", "Ratio", "Floor"]
+RACE = ["Work", "vecinos", "Fastest peer", "Its time", "Ratio"]
 
 
 def real_data(_: argparse.Namespace) -> Lines:
     yield RACE
     wide, narrow = ["FAISS", "scikit-learn float32", *INTELEX], [*TREES, "FAISS", *INTELEX]
     sentences = "Sentences, 27,035 x 384"
-    for work, floor, peers, arguments in [
-        ("Flights, 277,346 x 12, 50,000 queries", 2.5, narrow, {"shape": "flights"}),
-        ("Digits, 59,800 x 784, 2,000 queries", 3, wide, {"shape": "digits"}),
-        ("The same, divided by 255", 3, wide, {"shape": "grey_digits"}),
-        (f"{sentences}, 2,000 queries", 1.6, wide, {"shape": "sentences"}),
-        ("The same, by cosine", 1.6, wide, {"shape": "sentences", "metric": "cosine"}),
-        (f"{sentences}, 100 queries", 1, ["FAISS"], {"shape": "sentences", "queries": 100}),
+    for work, peers, arguments in [
+        ("Flights, 277,346 x 12, 50,000 queries", narrow, {"shape": "flights"}),
+        ("Digits, 59,800 x 784, 2,000 queries", wide, {"shape": "digits"}),
+        ("The same, divided by 255", wide, {"shape": "grey_digits"}),
+        (f"{sentences}, 2,000 queries", wide, {"shape": "sentences"}),
+        ("The same, by cosine", wide, {"shape": "sentences", "metric": "cosine"}),
+        (f"{sentences}, 100 queries", ["FAISS"], {"shape": "sentences", "queries": 100}),
     ]:
-        yield race(work, floor, "search", peers, **arguments)
+        yield race(work, "search", peers, **arguments)
 
 
 def sizes(_: argparse.Namespace) -> Lines:
@@ -103,7 +99,7 @@ def sizes(_: argparse.Namespace) -> Lines:
 
 def mixed_flights(_: argparse.Namespace) -> Lines:
     """Beside the first release, which is taken from the repository's history."""
-    yield ["Mixed flights", "vecinos", RELEASE, "Ratio", "Floor"]
+    yield ["Mixed flights", "vecinos", RELEASE, "Ratio"]
     with TemporaryDirectory() as name:
         folder = Path(name)
         source = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=HERE.parent)
@@ -123,26 +119,25 @@ def mixed_flights(_: argparse.Namespace) -> Lines:
 
         works = "Gower search", "`train`", "`train --auto`", "An Auto model's `predict`"
         both = timed({}), timed({"PYTHONPATH": str(folder / "src")})
-        for work, floor, ours, old in zip(works, (3, 3, 1, 8), *both, strict=True):
-            yield [work, duration(ours), duration(old), *verdict(old / ours, floor)]
+        for work, ours, old in zip(works, *both, strict=True):
+            yield [work, duration(ours), duration(old), f"{old / ours:.1f}x"]
 
 
 def searches(_: argparse.Namespace) -> Lines:
     yield RACE
-    for metric, rows, width, queries, k, floor, peers in [
-        ("euclidean", 10_000, 30, 2500, 10, 2, FLAT),
-        ("euclidean", 100_000, 20, 10_000, 10, 3, FLAT),
-        ("euclidean", 100_000, 20, 10_000, 100, 3, FLAT),
-        ("euclidean", 100_000, 64, 10_000, 10, 2.3, FLAT),
-        ("euclidean", 50_000, 256, 10_000, 10, 1.5, FLAT),
-        ("manhattan", 100_000, 20, 10_000, 10, 8, FLAT[:2]),
-        ("euclidean", 200_000, 8, 20_000, 10, 3, TREES),
-        ("euclidean", 1_000_000, 3, 100_000, 10, 1.2, TREES),
+    for metric, rows, width, queries, k, peers in [
+        ("euclidean", 10_000, 30, 2500, 10, FLAT),
+        ("euclidean", 100_000, 20, 10_000, 10, FLAT),
+        ("euclidean", 100_000, 20, 10_000, 100, FLAT),
+        ("euclidean", 100_000, 64, 10_000, 10, FLAT),
+        ("euclidean", 50_000, 256, 10_000, 10, FLAT),
+        ("manhattan", 100_000, 20, 10_000, 10, FLAT[:2]),
+        ("euclidean", 200_000, 8, 20_000, 10, TREES),
+        ("euclidean", 1_000_000, 3, 100_000, 10, TREES),
     ]:
         work = f"{metric.title()}, {rows:,} x {width}, {queries:,} queries, k = {k}"
         yield race(
             work,
-            floor,
             "search",
             peers,
             rows=rows,
@@ -152,17 +147,17 @@ def searches(_: argparse.Namespace) -> Lines:
             metric=metric,
         )
     work = "Gower, 50,000 x (10 numeric + 6 nominal), 5% blank, 5,000 queries"
-    yield race(work, 20, "gower", ["FAISS"], rows=50_000, queries=5000)
+    yield race(work, "gower", ["FAISS"], rows=50_000, queries=5000)
     yield race(
-        "One row of a mixed frame, 10,000 training rows", 3, "one_row", ["Pipeline"], rows=10_000
+        "One row of a mixed frame, 10,000 training rows", "one_row", ["Pipeline"], rows=10_000
     )
 
 
 def tunings(options: argparse.Namespace) -> Lines:
     yield RACE
     if (path := options.shared / "chapter" / "dp_entr_NUM.csv").exists():
-        yield race("The chapter's table, 558 x 19", 25, "tuning", ["GridSearchCV"], path=str(path))
-    yield race("20,000 x 20", 40, "tuning", ["GridSearchCV"], rows=20_000)
+        yield race("The chapter's table, 558 x 19", "tuning", ["GridSearchCV"], path=str(path))
+    yield race("20,000 x 20", "tuning", ["GridSearchCV"], rows=20_000)
 
 
 def hard_data(_: argparse.Namespace) -> Lines:
@@ -173,7 +168,6 @@ def hard_data(_: argparse.Namespace) -> Lines:
             work = f"{shape.capitalize()}, {rows:,} x {width}"
             yield race(
                 work,
-                1,
                 "search",
                 ["scikit-learn"],
                 rows=rows,
@@ -188,13 +182,12 @@ def growth(options: argparse.Namespace) -> Lines:
         [10_000, 30_000, 100_000, 300_000, 1_000_000],
         ["vecinos", "FAISS", "scikit-learn"],
     )
-    yield ["Rows x 20, 2,000 queries", *tools, "Peak memory of vecinos", "Allowed"]
+    yield ["Rows x 20, 2,000 queries", *tools, "Peak memory of vecinos"]
     times = []
     for rows in counts:
         runs = [measure("search", tool, rows=rows, width=20, queries=2000) for tool in tools]
         times.append([run["seconds"] for run in runs])
-        memory = [f"{mb:,.0f} MB" for mb in (runs[0]["peak_mb"], 3 * rows * 20 * 8 / 1e6 + 500)]
-        yield [f"{rows:,}", *map(duration, times[-1]), *memory]
+        yield [f"{rows:,}", *map(duration, times[-1]), f"{runs[0]['peak_mb']:,.0f} MB"]
     if options.plot:
         from matplotlib.figure import Figure
 

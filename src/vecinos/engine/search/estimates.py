@@ -111,7 +111,8 @@ class Estimator:
     @cached_property
     def sample(self) -> np.ndarray:
         count = min(max(_SAMPLE_CELLS // self.points.width, _LEAST_SAMPLE_SIZE), _SAMPLE_SIZE)
-        return self.points[self._some_rows(count)]
+        affordable = max(len(self.points) // 4, _LEAST_SAMPLE_SIZE // 2)
+        return self.points[self._some_rows(min(count, affordable))]
 
     @cached_property
     def _apart(self) -> np.ndarray:

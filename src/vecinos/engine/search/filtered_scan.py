@@ -25,8 +25,16 @@ from vecinos.engine.search.projection import Projection
 from vecinos.engine.search.quantized_scan import ByteScan, QuantizedScan
 from vecinos.engine.search.quantizer import ScalarQuantizer
 from vecinos.engine.search.threads import slices
-from vecinos.engine.simd.compiler import Floats, FloatTable, IntTable, LongTable, kernel
-from vecinos.engine.simd.scalars import add_in_any_order, at, bits_of
+from vecinos.engine.simd.compiler import (
+    Floats,
+    FloatTable,
+    IntTable,
+    LongTable,
+    Pointer,
+    inlined,
+    kernel,
+)
+from vecinos.engine.simd.scalars import add_in_any_order, as_float32, at, bits_of
 
 _ROUNDING = 1 - 1e-9  # allows for a sum in another order than the verifier's
 _SAMPLE_SIZE = 1024
@@ -153,6 +161,15 @@ class ProjectionFilter(FilteredScan):
         return listed, self.projection.lower_bounds(bounds, self.error + error)
 
 
+@inlined
+def _squared_distance(row: Pointer, query: Pointer, factors: Pointer, width: int) -> float:
+    total = 0.0
+    for j in range(width):
+        gap = (row[j] - query[j]) * factors[j]
+        total = add_in_any_order(total, gap * gap)
+    return total
+
+
 @kernel
 def _refine(
     points: Stored,
@@ -165,7 +182,7 @@ def _refine(
     scratch: Floats,
 ) -> None:
     width, count, factors = queries.shape[1], all_listed.shape[1], at(all_factors, 0)
-    ahead = 1 + 64 // width
+    (cells, cell_bytes, columns, _), ahead = points, 1 + 64 // width
     for q in range(len(queries)):
         query, buffer = at(queries, q * width), at(buffers, q * buffers.shape[1])
         listed, bounds = at(all_listed, q * count), at(all_bounds, q * (count + 1))
@@ -173,10 +190,15 @@ def _refine(
             if listed[i] < 0 or bits_of(bounds[i] * bounds[i]) >> 32 >= buffer[THRESHOLD]:
                 break
             prefetch_row(points, max(listed[min(i + ahead, count - 1)], 0), 4096)
-            row, total = read_row(points, listed[i], at(scratch, 0)), 0.0
-            for j in range(width):
-                gap = (row[j] - query[j]) * factors[j]
-                total = add_in_any_order(total, gap * gap)
+            # Bytes and float32 are widened in registers, which is faster than through `scratch`.
+            stored = at(cells, listed[i] * columns * cell_bytes)
+            if cell_bytes == 1 and columns == width:
+                total = _squared_distance(stored, query, factors, width)
+            elif cell_bytes == 4 and columns == width:
+                total = _squared_distance(as_float32(stored), query, factors, width)
+            else:
+                row = read_row(points, listed[i], at(scratch, 0))
+                total = _squared_distance(row, query, factors, width)
             score = score_of(total)
             if score < buffer[THRESHOLD]:
                 offer(buffer, score, listed[i], size)

@@ -10,6 +10,7 @@ import numpy as np
 
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.points import Points
+from vecinos.engine.search.brute_force import BruteForce
 from vecinos.engine.search.candidates import Candidates, SearchMethod
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.kd_order import Gaps, kd_order
@@ -151,8 +152,9 @@ class Index:
             asked = self._in_order_for(method, queries, pending, threads)
             size, listed = verifier.sizes(method, depth, is_first_round=not turn)
             pending = _search_once(method, size, listed, verifier, queries, asked, visit, threads)
-            # Queries that go on failing together are among many ties.
-            depth *= _GROWTH**2 if turn and 2 * len(pending) > len(asked) else _GROWTH
+            # Where brute force fails again and again, many rows tie.
+            are_tied = turn and isinstance(method, BruteForce) and 2 * len(pending) > len(asked)
+            depth *= _GROWTH**2 if are_tied else _GROWTH
 
     def candidates(
         self, queries: np.ndarray, size: int, threads: int, advance: Callable[[int], None]

@@ -37,6 +37,11 @@ def _nearest(like: Registers, panel: Pointer, line: int, highs: int, q: Register
 
 
 @inlined
+def _cells_and_caps(like: Registers, cells: Pointer, pairs: int, stride: int) -> Registers:
+    return load_queries(like, cells, stride), load_queries(like, at(cells, pairs), stride)
+
+
+@inlined
 def _add_columns(
     total: Registers,
     layout: Layout,
@@ -48,10 +53,16 @@ def _add_columns(
 ) -> Registers:
     """Add the gaps of the numbers from pair `first` on, and of the categories.
 
-    Sums that saturate are still lower bounds.
+    Sums that saturate are still lower bounds. The columns with points' caps have loops of their
+    own, since a branch within a loop would spill the tile.
     """
     norm, numbers, pairs, capped = layout
-    for j in range(first, numbers):
+    for j in range(min(numbers, capped)):
+        do_not_unroll()
+        q, cap = _cells_and_caps(total, at(queries, j), pairs, stride)
+        x = _nearest(total, panel, j, highs, q)
+        total = add_gap(total, x, q, cap, load_rows(total, panel, pairs + j))
+    for j in range(max(first, capped), numbers):
         do_not_unroll()
         q = load_queries(total, at(queries, j), stride)
         x = _nearest(total, panel, j, highs, q)
@@ -62,22 +73,20 @@ def _add_columns(
         elif norm == L1:
             total = add_gap(total, x, q)
         else:
-            cap = load_queries(total, at(queries, pairs + j), stride)
-            if j < capped:
-                total = add_gap(total, x, q, cap, load_rows(total, panel, pairs + j))
-            else:
-                total = add_gap(total, x, q, cap)
-    for j in range(numbers, pairs):
+            total = add_gap(total, x, q, load_queries(total, at(queries, pairs + j), stride))
+    for j in range(numbers, capped if norm == CAPPED_L1 else 0):
         do_not_unroll()
-        q = load_queries(total, at(queries, j), stride)
+        q, cost = _cells_and_caps(total, at(queries, j), pairs, stride)
         x = _nearest(total, panel, j, highs, q)
-        cost = load_queries(total, at(queries, pairs + j), stride)
+        total = add_mismatch(total, x, q, cost, load_rows(total, panel, pairs + j))
+    for j in range(max(numbers, capped), pairs):
+        do_not_unroll()
+        q, cost = _cells_and_caps(total, at(queries, j), pairs, stride)
+        x = _nearest(total, panel, j, highs, q)
         if norm == L2:
             total = add(total, pair_dot(pair_mismatch(x, q, cost), cost))
         elif norm == MAX_NORM:
             total = pair_max(total, pair_mismatch(x, q, cost))
-        elif j < capped:
-            total = add_mismatch(total, x, q, cost, load_rows(total, panel, pairs + j))
         else:
             total = add_mismatch(total, x, q, cost)
     return total

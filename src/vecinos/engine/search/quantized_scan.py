@@ -57,8 +57,13 @@ _BLOCK_PAIRS = 4096  # points are scanned in blocks that stay in the L1 cache
 _MOST_PANELS = 24  # in a block
 _TILE_SIZE = TILE_QUERIES * TILE_ROWS
 _BYTES = -1  # in place of a layout's norm
-_NS_PER_PAIR = {L2: 0.026, L1: 0.045, MAX_NORM: 0.04, CAPPED_L1: 0.06}
-_NS_PER_CANDIDATE = 110
+_NS_PER_PAIR = {
+    L2: 0.026,
+    L1: 0.045,
+    MAX_NORM: 0.04,
+    CAPPED_L1: 0.048,
+}  # and a third more with caps
+_NS_PER_CANDIDATE, _SHORT_LIST = 110, 128  # each further candidate costs half
 
 
 class QuantizedScan(SearchMethod):
@@ -84,9 +89,10 @@ class QuantizedScan(SearchMethod):
 
     @classmethod
     def cost_of(cls, layout: Layout, n_points: int, size: float) -> float:
-        norm, _, pairs, _ = layout
-        scanning = n_points * (pairs + 2) * _NS_PER_PAIR[norm] / cls.points_per_element
-        return scanning + (size + 8) * _NS_PER_CANDIDATE
+        norm, _, pairs, capped = layout
+        per_point = (pairs + capped / 3 + 2) * _NS_PER_PAIR[norm]
+        scanning = n_points * per_point / cls.points_per_element
+        return scanning + ((size + min(size, _SHORT_LIST)) / 2 + 8) * _NS_PER_CANDIDATE
 
     def cost(self, size: int) -> float:
         return self.cost_of(self.codebook.layout, len(self.order), size)
