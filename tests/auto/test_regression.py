@@ -38,7 +38,7 @@ def test_noise_columns_are_ignored_and_a_query_need_not_have_them():
 
 
 @pytest.mark.parametrize("adjust", [True, False])
-@pytest.mark.parametrize("k", [1, 5, 60])
+@pytest.mark.parametrize("k", [1, np.int64(5), 60])
 def test_a_k_that_is_asked_for_is_how_many_rows_are_listed(task, adjust, k):
     kind, X, y = task
     model = kind(n_neighbors=k, adjust=adjust).fit(X[:280], y[:280])
@@ -98,6 +98,23 @@ def test_rows_that_differ_only_in_their_group_may_come_in_any_order(told_apart_b
     expected = model.fit(X, y, groups=groups).predict(X)
     found = model.fit(X.iloc[order], y[order], groups=groups[order]).predict(X)
     np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+def test_the_units_of_a_target_with_ties_and_of_the_columns_change_nothing():
+    X, y = waves(400)
+    expected = AutoKNNRegressor().fit(X[:300], y[:300].round(1)).predict(X[300:])
+    found = AutoKNNRegressor().fit(X[:300] * 3.3, y[:300].round(1) * 1000).predict(X[300:] * 3.3)
+    np.testing.assert_allclose(found / 1000, expected, atol=1e-7)
+
+
+def test_earlier_sales_in_the_same_city_are_adjusted_for_a_rising_market():
+    random = np.random.default_rng(0)
+    city, area, day = random.integers(8, size=700), random.normal(size=700), np.arange(700) // 2
+    X = pd.DataFrame({"city": city, "area": area + city, "day": day})
+    price = 1000 - 60 * city + 10 * X["area"] + day / 50 + random.normal(size=700)
+    model = AutoKNNRegressor(same="city", earlier="day").fit(X[:660], price[:660])
+    errors = model.predict(X[660:]) - price[660:]
+    assert abs(errors.mean()) < 0.7 and errors.std() < 1.5
 
 
 def test_a_long_tie_is_cut_short_alike_in_any_order():

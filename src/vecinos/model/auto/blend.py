@@ -23,7 +23,7 @@ class Blend:
     """The columns that count, under the "blend" scaling."""
 
     def __init__(self, dataset: Dataset, parameters: Parameters) -> None:
-        self.cells = dataset.cells_of(parameters.used)
+        self.cells, self.constraints = dataset.cells_of(parameters.used), parameters.constraints
         metric = metric_of(dataset, parameters, self.cells)
         assert isinstance(metric, Minkowski)
         self.metric, moments = metric, metric.statistics.moments

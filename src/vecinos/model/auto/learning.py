@@ -65,7 +65,7 @@ def learn(
     is_kriged = start.weights == KRIGING
     least = 0 if may_ignore and not is_kriged else _NEGLIGIBLE_WEIGHT
     weights[columns] = np.maximum(relevance(as_given, columns), least)
-    k = min(options.n_neighbors or default_k(dataset), len(dataset))
+    k = min(int(options.n_neighbors or default_k(dataset)), len(dataset))
     parameters = replace(start, n_neighbors=k, column_weights=tuple(weights.tolist()))
 
     if is_kriged:
@@ -98,7 +98,7 @@ def _learn_vote(
         fitted = fit_trend(blend, sample, rows, outputs, vote.row_weights)
         vote = AdjustedVote(index, blend, fitted.trend)
 
-    asked_k = options.n_neighbors and parameters.n_neighbors
+    asked_k = parameters.n_neighbors if options.n_neighbors else None
     (strength, kernel, k), held_out = choose(
         vote, fitted.ridge if fitted else None, asked_k, threads
     )

@@ -4,6 +4,8 @@ Learning samples rows and ranks columns. Doing both in this order makes the resu
 however the table was sorted.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from vecinos.data.dataset import Dataset
@@ -34,6 +36,17 @@ def content_order(dataset: Dataset, used: np.ndarray) -> tuple[np.ndarray, np.nd
         keys = [groups.codes, sums[groups.codes], *keys]
     names = np.array([dataset.schema.columns[at].name for at in used])  # for columns that are equal
     return np.lexsort(keys), used[np.lexsort((names, column_keys))]
+
+
+def rank_order(dataset: Dataset, used: np.ndarray) -> np.ndarray:
+    """The rows in the content order of their ranks, which no change of units alters."""
+
+    def ranks(numbers: np.ndarray) -> np.ndarray:
+        return np.unique(numbers, return_inverse=True)[1].astype(float)
+
+    cells = np.column_stack([ranks(column) for column in dataset.cells.T])
+    ranked = replace(dataset, cells=cells, y=ranks(dataset.y), sample_weight=ranks(dataset.weights))
+    return content_order(ranked, used)[0]
 
 
 def _keys(

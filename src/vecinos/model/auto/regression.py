@@ -9,6 +9,7 @@ from vecinos.model.auto.blend import Blend, Standardised
 from vecinos.model.auto.coordinates import BLANK, N_KINDS, RANK, VALUE
 from vecinos.model.auto.descent import Descent
 from vecinos.model.auto.kriged import LearnedKriging
+from vecinos.model.auto.order import rank_order
 from vecinos.model.auto.trend import FittedTrend, error_unit, fit_trend
 from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import Parameters
@@ -27,6 +28,7 @@ def learn_kriging(
     dataset: Dataset, sample: Dataset, parameters: Parameters, may_ignore: bool, threads: int
 ) -> tuple[Parameters, LearnedKriging]:
     """The column weights of `parameters` come as relevance, and leave as they were learned."""
+    sample = sample.take(rank_order(sample, parameters.used))
     relevance = np.array(parameters.column_weights)[parameters.used]
     is_weak = relevance < _LEAST_WEIGHT
     least = min(_LEAST_WEIGHT, _WEAK_TOGETHER / max(is_weak.sum(), 1))
@@ -43,6 +45,7 @@ def learn_kriging(
     totals /= totals.max()
     kept = totals >= np.where(is_weak, _CLEAR * least, _NEGLIGIBLE)
     kept |= _f_statistics(fitted, sample, len(kept)) > _CLEAR
+    kept |= first.used == first.constraints.earlier  # all neighbours err to one side of it
     if not may_ignore:  # a constant column keeps a weight, which adds nothing between rows
         learned.weights[VALUE, totals == 0] = least
         return _with_weights(first, np.where(totals > 0, totals, least)), learned

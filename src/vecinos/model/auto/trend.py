@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vecinos.data.constraints import Eligibility
 from vecinos.data.dataset import Dataset
 from vecinos.engine.points import widened
 from vecinos.engine.search.threads import slices
@@ -102,9 +103,23 @@ def fit_trend(
     terms = Terms.chosen(blend)
     # Shrinking a term raises its penalty, so a weak column needs more evidence.
     table, shrinkage = terms.table(rows), np.sqrt(blend.metric.spec.weights[terms.columns])
+    if blend.constraints.same:
+        # Neighbours share these values, so only differences among rows that share them count.
+        eligibility = Eligibility.of(blend.constraints, sample)
+        assert eligibility is not None
+        labels = np.unique(eligibility.keys.labels, return_inverse=True)[1]
+        table, outputs = (_within(labels, part, weights) for part in (table, outputs))
     groups = sample.groups.codes if sample.groups else None
     ridge = fit_ridge(table * shrinkage, outputs, weights, error_unit(sample), groups)
     return FittedTrend(Trend(terms, ridge.slopes * shrinkage[:, None], 1.0), ridge, table)
+
+
+def _within(labels: np.ndarray, table: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each row, less the mean of those with its label."""
+    from scipy.sparse import csr_array
+
+    shares = weights / np.bincount(labels, weights)[labels]
+    return table - (csr_array((shares, (labels, np.arange(len(labels))))) @ table)[labels]
 
 
 def error_unit(dataset: Dataset) -> float:
