@@ -134,3 +134,17 @@ def test_many_columns_of_noise_never_move_autos_cut_off():
         random = np.random.default_rng(seed)
         X, y = random.normal(size=(200, 300)), random.random(200) < 0.15
         assert vecinos.AutoKNNClassifier().fit(X, y).threshold_ is None
+
+
+def test_a_blank_that_training_never_had_widens_the_interval_as_much_as_its_column_matters(train):
+    random = np.random.default_rng(0)
+    cells = random.normal(size=(2500, 2))
+    table = pl.DataFrame(cells, ["area", "noise"]).with_columns(
+        y=5 * cells[:, 0] + random.normal(size=2500)
+    )
+    model, new, widths = train(table[:500], "y").model, table[500:], {}
+    for name in ("area", "noise"):
+        low, high = model.predict_interval(new.with_columns(pl.lit(None, float).alias(name))).T
+        assert ((low <= new["y"].to_numpy()) & (new["y"].to_numpy() <= high)).mean() > 0.84
+        widths[name] = (high - low).mean()
+    assert widths["area"] > 3 * widths["noise"]

@@ -2,17 +2,22 @@
 
 A row's scale is the mean held-out error of its neighbours, times how far that falls short among
 the rows with a like prediction. The held-out errors, each in units of its own row's scale, give
-the number of scales that the coverage takes.
+the number of scales that the coverage takes. A blank that those errors know nothing of adds its
+own uncertainty.
 """
+
+from functools import cached_property
 
 import numpy as np
 
 from vecinos.data.dataset import renumbered, usual_group_size
 from vecinos.data.queries import all_blank
+from vecinos.data.sampling import evenly
 from vecinos.engine.search.constrained import ConstrainedSearch, duplicates_among
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.metrics.conformal import interval_radius
+from vecinos.model.auto.order import content_order
 from vecinos.model.cv_result import CVResult
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.index import LocalIndex
@@ -21,6 +26,7 @@ _NEIGHBORS = 50
 _SHARE_ALIKE, _LEAST_ALIKE = 0.15, 30  # of the held-out rows, nearest by their prediction
 _FLOOR = 0.05  # of the mean error, added to each scale so that none is 0
 _LARGEST_GROUPS = 100
+_DONORS = 16
 
 
 class Intervals:
@@ -31,6 +37,7 @@ class Intervals:
         self.lowest = 0.0 if model.totals.target_low >= 0 else -np.inf
         self._nearby: _NearbyErrors | None = None
         self._alike: _AlikeErrors | None = None
+        self._blanks = _NewBlanks(model) if model.data.is_local and not is_plain else None
         groups = (
             np.arange(len(held_out)) if held_out.groups is None else renumbered(held_out.groups)
         )
@@ -57,6 +64,8 @@ class Intervals:
             radii *= self._nearby.scales(queries, threads)
         if self._alike:
             radii *= self._alike.scales(predicted)
+        if self._blanks:
+            radii = np.hypot(radii, self._blanks.radii(predicted, queries, coverage))
         return np.maximum(predicted[:, None] + np.outer(radii, [-1, 1]), self.lowest)
 
 
@@ -122,6 +131,37 @@ class _AlikeErrors:
         if own_errors is not None:
             totals, counts = totals - own_errors, counts - 1
         return totals / counts + _FLOOR * self.mean
+
+
+class _NewBlanks:
+    """How far a prediction could move if its blanks were filled, from each of some training rows.
+
+    Only in columns that were seldom blank in training: held-out errors cover the others.
+    """
+
+    def __init__(self, model: FittedKNN) -> None:
+        self.model, used = model, model.parameters.used
+        self.columns = np.flatnonzero(model.totals.blanks[used] < _LEAST_ALIKE)
+
+    @cached_property
+    def _donors(self) -> np.ndarray:
+        index = self.model.local_index("intervals")
+        order, _ = content_order(index.dataset, index.parameters.used)
+        middles = evenly(len(order), _DONORS) + len(order) // (2 * _DONORS)
+        return index.values_at(order[middles])[:, self.columns]
+
+    def radii(self, predicted: np.ndarray, queries: np.ndarray, coverage: float) -> np.ndarray:
+        deviations, is_blank = np.zeros(len(queries)), np.isnan(queries[:, self.columns])
+        if not len(rows := np.flatnonzero(is_blank.any(axis=1))):
+            return deviations
+        filled = queries[rows]
+        for donor in self._donors:
+            filled[:, self.columns] = np.where(is_blank[rows], donor, filled[:, self.columns])
+            moves = self.model.predicted(filled) - predicted[rows]
+            deviations[rows] = np.hypot(deviations[rows], moves / len(self._donors) ** 0.5)
+        from scipy.special import stdtrit  # here, since most commands need not load it
+
+        return stdtrit(_DONORS, (1 + coverage) / 2) * deviations  # Student's t, for so few rows
 
 
 def _rounded(numbers: np.ndarray) -> np.ndarray:
