@@ -82,7 +82,7 @@ class FilteredScan(SearchMethod):
         needed = np.sort((bounds < radii[:, None]).sum(axis=1))
         # A query that needs more costs a second scan, so nearly all are provided for.
         self.measured = needed.mean() / size
-        self.spare = max(self.measured + 3 * needed.std() / size, 1.25)
+        self.spare = max(self.measured + 3 * needed.std() / size, 1.75 * self.measured, 1.25)
         if needed[-1 - len(needed) // 8] > listed:  # the filter rules out too little to be of use
             self.spare = self.measured = len(self.points) / size
 
