@@ -3,7 +3,7 @@
 import html
 import math
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 
@@ -13,6 +13,8 @@ from vecinos.phrase import Phrase
 # Control codes, line separators and the marks that reorder text on a screen.
 _HIDDEN = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 _BAR_WIDTH = 30
+
+Format = Callable[[float], str]
 
 
 def as_text(value: object) -> str:
@@ -31,14 +33,19 @@ def figure(value: float, digits: int = 4) -> str:
     return figures([value], digits)[0]
 
 
-def figures(values: Iterable[float], digits: int = 4, thousands: str = "") -> list[str]:
-    """Statistics that are read side by side, all in the format that suits the largest."""
+def figures(values: Iterable[float], digits: int = 4) -> list[str]:
+    """Statistics that are read side by side, all in one format."""
     values = list(values)
+    return list(map(format_for(values, digits), values))
+
+
+def format_for(values: Iterable[float], digits: int = 4, thousands: str = "") -> Format:
+    """The format of the `figure` of the largest."""
     largest = max((abs(value) for value in values if math.isfinite(value)), default=0)
     spec = f".{digits - 1}e"
     if largest == 0 or 10.0**-digits <= largest < 1e12:
         spec = f"{thousands}.{max(digits - max(len(f'{largest:.0f}') - 2, 0), 0)}f"
-    return ["NaN" if math.isnan(value) else number(value, spec) for value in values]
+    return lambda value: "NaN" if math.isnan(value) else number(value, spec)
 
 
 def aligned(rows: Sequence[Sequence[object]], left: int = 0) -> str:

@@ -25,7 +25,7 @@ def test_it_follows_a_curve_far_better_than_the_pure_vote_which_has_no_negative_
     kriged, voted = (AutoKNNRegressor(adjust=one).fit(X[:600], y[:600]) for one in (True, False))
     assert 1 - kriged.score(X[600:], y[600:]) < (1 - voted.score(X[600:], y[600:])) / 4
     assert weights_of(kriged.explain(X[600:601])[0]).min() < 0
-    assert "weights are negative" in str(kriged.explain(X[600:610]))
+    assert "a negative weight" in str(kriged.explain(X[600:610]))
     assert min(weights_of(row).min() for row in voted.explain(X[600:])) >= 0
 
 

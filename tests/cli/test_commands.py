@@ -173,7 +173,8 @@ def test_one_notice_counts_unseen_categories_over_all_batches(
     text = penguins_path.read_text().replace("Dream", "Anvers") + "Adelie" + ",NA" * 7 + "\n"
     run = cli("predict", model, write("new.csv", text))
     assert len(run.out.splitlines()) == 346
-    unseen, blank = run.err.splitlines()
+    unseen, blank, incomplete = run.err.splitlines()
+    assert incomplete.startswith("note: 11 rows have a blank in")
     assert unseen.startswith("note: 124 cells hold a category never seen")
     assert "blank in row 345;" in blank
 

@@ -61,8 +61,15 @@ def test_the_workbook_is_fit_to_send(cli, houses):
         assert (sheet.freeze_panes, sheet.auto_filter.ref) == ("A2", sheet.dimensions)
         assert sheet["A1"].font.bold
     prices, lines = book.worksheets
-    assert [c.value for c in prices[1]][:5] == ["parcel_id", "prediction", "lower", "upper", "city"]
-    assert [prices[f"{letter}2"].number_format for letter in "BI"] == ["#,##0", "General"]
+    assert [c.value for c in prices[1]][:6] == [
+        "parcel_id",
+        "prediction",
+        "lower",
+        "upper",
+        "far_from_training",
+        "city",
+    ]
+    assert [prices[f"{letter}2"].number_format for letter in "BJ"] == ["#,##0", "General"]
     assert (prices["A4"].value, prices["A4"].data_type, prices["B3"].value) == ("=1+1", "s", None)
     header, *rows = lines.values
     for row in (dict(zip(header, row, strict=True)) for row in rows):
@@ -74,8 +81,8 @@ def test_the_workbook_is_fit_to_send(cli, houses):
 def test_row_numbers_link_the_sheets_if_no_identifier_does(cli, houses):
     assert cli(*EXPLAIN, "5,7", "--keep", "sqft", "-o", "c.xlsx").status == 0
     prices, lines = (list(sheet.values) for sheet in openpyxl.load_workbook("c.xlsx"))
-    assert prices[0] == ("query", "sqft", "prediction")
-    assert set(prices[1:]) == {line[:3] for line in lines[1:]}
+    assert prices[0] == ("query", "sqft", "prediction", "far_from_training")
+    assert set(prices[1:]) == {line[:4] for line in lines[1:]}
     assert [row[:2] for row in prices[1:]] == [(5, houses["sqft"][4]), (7, houses["sqft"][6])]
 
 
@@ -171,3 +178,16 @@ workflows.neighbors("sales.csv", output="n.csv")
 sys.exit(bool({"pandas", "sklearn"} & sys.modules.keys()))
 """
     assert subprocess.run([sys.executable, "-W", "ignore", "-c", script]).returncode == 0
+
+
+def test_far_rows_are_flagged_and_those_with_a_blank_are_named(cli, houses):
+    houses[1, "sqft"] = houses[2, "sqft"] = None  # the first of these has no neighbour
+    houses[3, "sqft"] = 185_600
+    houses[:4].write_csv("houses.csv")
+    blank = "1 row has a blank in 'sqft', so trust its prediction less: row 3"
+    assert blank in cli("predict", "m.vecinos", "houses.csv").err
+    said = cli(*EXPLAIN, "2-4", "-o", "c.xlsx").err
+    assert blank in said and "every training row, so trust its prediction less: row 4" in said
+    for header, *rows in (list(sheet.values) for sheet in openpyxl.load_workbook("c.xlsx")):
+        flags = [row[header.index("far_from_training")] for row in rows]
+        assert (flags[0], flags[-1]) == (False, True)

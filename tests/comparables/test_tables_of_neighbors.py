@@ -39,7 +39,9 @@ def test_comparables_are_the_heaviest_voters_and_the_rest(seed, top):
         if top and top < 6:
             w, part, blanks = weights[top:].sum(), weights[top:] @ y[rows[top:]], [np.nan] * 3
             expected.append([*start, *blanks, w, part / w, part, *blanks])
-    np.testing.assert_allclose(table.drop("note", strict=False).to_numpy(), expected)
+    amounts = table.drop("far_from_training", "note", strict=False)
+    np.testing.assert_allclose(amounts.to_numpy(), expected)
+    assert (table["far_from_training"].to_numpy() == model.is_far(queries)[table["query"]]).all()
 
 
 @pytest.mark.parametrize("top", [None, 2])

@@ -212,3 +212,12 @@ def test_counts_as_weights_score_as_the_expanded_table(cli, tmp_path):
             pytest.approx(0.9, abs=0.03),
             5000,
         )
+
+
+def test_copies_that_keep_their_identifier_are_not_subjects():
+    table = noisy(90).with_columns(parcel_id=pl.Series([f"P-{n}" for n in range(90)]))
+    table = pl.concat([table, table[:40]])
+    with pytest.warns(vecinos.VecinosWarning) as notices:
+        vecinos.KNNRegressorCV(cv=3).fit(table.drop("y"), table["y"])
+    said = " ".join(str(notice.message) for notice in notices)
+    assert "40 rows are copies" in said and "subjects" not in said

@@ -1,6 +1,7 @@
 """Every marked string has its translation, and nothing else is in a catalogue."""
 
 import ast
+import re
 import string
 
 import pytest
@@ -97,3 +98,8 @@ def test_no_function_that_translates_uses_the_underscore_as_a_variable(sources):
         if isinstance(node, ast.Name) and node.id == "_" and isinstance(node.ctx, ast.Store)
     ]
     assert wrong == []
+
+
+def test_no_line_can_break_before_a_percent_sign(catalogue):
+    texts = [text for message in catalogue if message.id for text in forms(message.string)]
+    assert [text for text in texts if re.search(r"\d %", text)] == []

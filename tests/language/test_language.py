@@ -121,8 +121,8 @@ def test_a_workbook_has_our_headings_in_spanish_and_the_users_as_typed(cli):
     book = openpyxl.load_workbook("e.xlsx")
     assert book.sheetnames == ["predicciones", "comparables"]
     assert next(book["comparables"].values) == (
-        *("consulta", "predicción", "orden_de_cercanía", "vecino", "distancia_2", "peso_del_voto"),
-        *("y", "contribución", "note", "vecino_weight", "distancia"),
+        *("consulta", "predicción", "lejos_del_entrenamiento", "puesto", "vecino", "distancia_2"),
+        *("peso_del_voto", "y", "contribución", "note", "vecino_weight", "distancia"),
     )
 
 

@@ -23,6 +23,11 @@ def test_weights_come_heaviest_first_and_ignored_columns_are_counted(penguins, n
     assert note(ax) == "5 columns; 2 more ignored"
 
 
+def test_a_constraint_is_not_counted_as_ignored(note, penguins):
+    model = vecinos.KNNClassifier(same="island").fit(*penguins)
+    assert note(plots.column_weights(model)) == "6 columns"
+
+
 def test_of_many_columns_the_top_are_drawn(note):
     X = np.random.default_rng(0).normal(size=(20, 130))
     model = vecinos.KNNRegressor(column_weights=np.arange(1, 131)).fit(X, X[:, 0])

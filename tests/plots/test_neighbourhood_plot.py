@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist, pdist
 import vecinos
 from vecinos import plots
 from vecinos.plots.palette import COLOURS
+from vecinos.plots.plane import Plane
 
 PAIR = ["bill_depth_mm", "body_mass_g"]
 
@@ -79,7 +80,7 @@ def test_voters_that_cannot_be_drawn_are_counted(legend):
     X = np.array([[0, 0], [1, 1], [np.nan, 1], [2, 2], [9, 9], [-9, -9]])
     model = vecinos.KNNClassifier(2).fit(X, list("abbaaa"))
     ax = plots.neighbourhoods(model, point=(1, 1), ks=[2])
-    assert legend(ax)[-1] == "k = 2 (1 blank here) predicts b (b: 2)"
+    assert legend(ax)[-1] == "k = 2 (1 not drawn, having a blank) predicts b (b: 2)"
 
 
 def voters_on_screen(ax):
@@ -173,3 +174,12 @@ def test_bad_arguments_are_named(penguins, arguments, message):
     model = vecinos.KNNClassifier(column_weights={"year": 0}).fit(*penguins)
     with pytest.raises(vecinos.VecinosError, match=message):
         plots.neighbourhoods(model, **arguments)
+
+
+def test_the_average_row_leaves_wild_cells_out():
+    X = np.random.default_rng(0).normal(100, 10, size=(200, 2))
+    X[7, 0] = 1e5
+    with pytest.warns(vecinos.VecinosWarning, match="far beyond"):
+        model = vecinos.KNNRegressor().fit(X, X[:, 1])
+    expected = [np.delete(X[:, 0], 7).mean(), X[:, 1].mean()]
+    assert Plane.of(model.fitted_, None, None).query == pytest.approx(expected)

@@ -204,12 +204,34 @@ def test_differences_are_marked_and_the_widest_stands_out(written):
     assert page.inner_text(".share-shown") == "Every neighbour is shown, the heaviest first."
 
 
-def test_negative_weights_are_explained_even_where_they_are_not_shown(written, monkeypatch):
-    found, weights = FittedKNN.voters, np.array([0.7, 0.5, -0.2])
+@pytest.mark.parametrize(("last", "is_explained"), [([-0.1, -0.1], True), ([0.3, -0.1], False)])
+def test_negative_weights_are_explained_where_one_is_shown(
+    written, monkeypatch, last, is_explained
+):
+    found, weights = FittedKNN.voters, np.array([0.6 - sum(last), 0.4, *last])
     monkeypatch.setattr(FittedKNN, "voters", lambda *given: replace(found(*given), weights=weights))
-    page = written(vecinos.KNNRegressor(3).fit([[1], [2], [4]], [1, 2, 3]), [[0]], top=2)
-    assert opened(page)["Weight"] == ["", "70.0%", "50.0%", "-20.0%"]
-    assert "120.0% of the weight. Some weights are negative" in page.inner_text(".share-shown")
+    page = written(vecinos.KNNRegressor(4).fit([[1], [2], [4], [5]], [1, 2, 3, 4]), [[0]], top=2)
+    assert opened(page)["Weight"][-1] == f"{sum(last):.1%}"
+    assert ("a negative weight" in page.inner_text(".share-shown")) == is_explained
+
+
+def test_a_mistyped_row_rounds_no_other_rows_numbers_away(written):
+    model = vecinos.KNNRegressor(2, scale=None).fit([[1], [2], [4], [5]], [1, 2, 3, 4])
+    page = written(model, [[1.00123456789], [1e9]])
+    grid = opened(page)
+    assert (grid["Distance"], grid["x0"][0]) == (["", "0.001", "0.999"], "1.0012")
+
+
+def test_a_phone_shows_each_rows_note(watched, files):
+    page = watched(files / "es.html")
+    page.set_viewport_size({"width": 375, "height": 800})
+    assert column(page, "Nota")[2:] == ["Incompleta", "Sin vecinos"]
+    box = page.locator(".note").last.bounding_box()
+    assert box["x"] + box["width"] <= 375
+
+
+def test_the_introduction_says_who_may_be_a_neighbour(page):
+    assert "Only rows with the same 'town' and an earlier 'sold'" in page.inner_text("header")
 
 
 def test_of_many_classes_the_likeliest_are_shown_and_the_rest_summed(written):

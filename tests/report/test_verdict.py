@@ -64,3 +64,10 @@ def test_numbers_are_set_beside_the_mean():
         "The model accounts for 96.0% of the variation in the target.",
     ]
     assert judge(Evaluation(Predictions(truth[::-1, None], truth=truth), None)).grade == "unproven"
+
+
+def test_amounts_in_the_targets_units_share_a_format():
+    truth = np.tile([100_000.0, 500_000.0], 10)
+    verdict = judge(Evaluation(Predictions(truth[:, None] + 1234.56, truth=truth), None))
+    assert "off by 1,235 on" in verdict.sentences[0]
+    assert [row[1:] for row in verdict.comparison.rows[:2]] == [["1,235", "200,000"]] * 2

@@ -68,7 +68,13 @@ def _all_groups(
 ) -> Groups | None:
     groups = rows.groups or _by_subject(_subjects(rows))
     if repeats is not None and (originals := repeats.originals()) is not None:
-        return _joined(groups, originals) if groups else Groups(renumbered(originals), "copies")
+        copies = Groups(renumbered(originals), "copies")
+        # An identifier that repeats only because its rows were copied names no subjects.
+        if not groups or (
+            groups.source == "subject" and _holds(copies, groups) and not groups.parted
+        ):
+            return copies
+        return _joined(groups, originals)
     if repeats is None and groups is None and rows.sample_weight is not None:
         combinations = checks.find_counted_combinations(predictors)
         return None if combinations is None else Groups(combinations, "counts")

@@ -70,16 +70,19 @@ class QueryReader:
         frame = as_frame(X).by_value()
         with gathered_warnings() as gathered:
             values = self.encoder.table(frame, self.positions(frame), gathered)
-            blank = all_blank(values)
+            blank, has_neighbors = all_blank(values), np.ones(len(values), bool)
             if compare and len(values):
                 self._compare(values, gathered)
             if self.eligibility:
                 values = np.hstack([values, self._constraint_values(frame, self.eligibility)])
                 has_neighbors = self.eligibility.has_neighbors(values)
                 gathered.constraints = self.eligibility.constraints.described(self.schema)
-                gathered.add_unmatched(np.flatnonzero(~has_neighbors & compare).tolist())
+                gathered.unmatched.add(np.flatnonzero(~has_neighbors & compare).tolist())
                 blank &= has_neighbors
-            gathered.add_blank(np.flatnonzero(blank).tolist())
+            gathered.blank.add(np.flatnonzero(blank).tolist())
+            if gathered.lists_incomplete:
+                blanks = np.isnan(values[:, : len(self.used)]) & (has_neighbors & ~blank)[:, None]
+                gathered.add_incomplete(self.encoder.columns, blanks)
         return values
 
     def _constraint_values(self, frame: Frame, eligibility: Eligibility) -> np.ndarray:

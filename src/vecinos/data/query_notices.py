@@ -1,10 +1,11 @@
 """What is odd about some queries, gathered so that many batches give one notice."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
@@ -17,15 +18,33 @@ _NAMED = 5
 
 
 @dataclass
+class NamedRows:
+    """A count of rows, and the names of the first few."""
+
+    count: int = 0
+    names: list[str] = field(default_factory=list)
+
+    def add(self, positions: Collection[int]) -> None:
+        self.count += len(positions)
+        self.names += map(row_label, islice(positions, _NAMED - len(self.names)))
+
+    def listed(self) -> str:
+        return first_few([_(name) for name in self.names], total=self.count)
+
+
+@dataclass
 class QueryWarnings:
     first_row: int = 0  # of the batch at hand, within the whole table
     unseen: Counter[str] = field(default_factory=Counter)
     unseen_example: dict[str, object] = field(default_factory=dict)
-    blank_rows: list[str] = field(default_factory=list)
-    blank_count: int = 0
+    blank: NamedRows = field(default_factory=NamedRows)
+    # A job on a file asks for these. An estimator does not, since it may be called in a loop.
+    lists_incomplete: bool = False
+    incomplete: NamedRows = field(default_factory=NamedRows)
+    incomplete_columns: dict[str, None] = field(default_factory=dict)
+    far: NamedRows = field(default_factory=NamedRows)
     constraints: str | None = None  # in words
-    unmatched_rows: list[str] = field(default_factory=list)  # for which no row is eligible
-    unmatched_count: int = 0
+    unmatched: NamedRows = field(default_factory=NamedRows)  # for which no row is eligible
     moved_dates: Counter[str] = field(default_factory=Counter)
     # The columns, and the profiles of the queries and of the training rows.
     profiles: tuple[Sequence[Column], Profile, Profile] | None = None
@@ -34,13 +53,10 @@ class QueryWarnings:
         self.unseen[column] += cells
         self.unseen_example.setdefault(column, example)
 
-    def add_blank(self, positions: list[int]) -> None:
-        self.blank_count += len(positions)
-        self.blank_rows += map(row_label, positions[: _NAMED - len(self.blank_rows)])
-
-    def add_unmatched(self, positions: list[int]) -> None:
-        self.unmatched_count += len(positions)
-        self.unmatched_rows += map(row_label, positions[: _NAMED - len(self.unmatched_rows)])
+    def add_incomplete(self, columns: Sequence[Column], blanks: np.ndarray) -> None:
+        self.incomplete.add(np.flatnonzero(blanks.any(axis=1)).tolist())
+        names = (columns[at].name for at in np.flatnonzero(blanks.any(axis=0)).tolist())
+        self.incomplete_columns |= dict.fromkeys(names)
 
     def add_profile(self, columns: Sequence[Column], queries: Profile, training: Profile) -> None:
         if self.profiles:
@@ -66,8 +82,8 @@ class QueryWarnings:
                 self.unseen.total(),
                 places="; ".join(places),
             )
-        if self.blank_count:
-            rows = _first_rows(self.blank_rows, self.blank_count)
+        if self.blank.count:
+            rows = self.blank.listed()
             if self.constraints:
                 yield _(
                     "every predictor is blank in {rows}; a prediction there rests on no more than "
@@ -81,15 +97,31 @@ class QueryWarnings:
                     "training rows",
                     rows=rows,
                 )
-        if self.unmatched_count:
+        if self.unmatched.count:
             yield ngettext(
                 "{n:,} row has no neighbour, and so a blank result, since no training row has "
                 "{constraints}: {rows}",
                 "{n:,} rows have no neighbour, and so a blank result, since no training row has "
                 "{constraints}: {rows}",
-                self.unmatched_count,
+                self.unmatched.count,
                 constraints=self.constraints,
-                rows=_first_rows(self.unmatched_rows, self.unmatched_count),
+                rows=self.unmatched.listed(),
+            )
+        if self.incomplete.count:
+            yield ngettext(
+                "{n:,} row has a blank in {columns}, so trust its prediction less: {rows}",
+                "{n:,} rows have a blank in {columns}, so trust their predictions less: {rows}",
+                self.incomplete.count,
+                columns=listing(self.incomplete_columns),
+                rows=self.incomplete.listed(),
+            )
+        if self.far.count:
+            yield ngettext(
+                "{n:,} row is far from every training row, so trust its prediction less: {rows}",
+                "{n:,} rows are far from every training row, so trust their predictions less: "
+                "{rows}",
+                self.far.count,
+                rows=self.far.listed(),
             )
         for name, count in self.moved_dates.items():
             yield ngettext(
@@ -102,10 +134,6 @@ class QueryWarnings:
             )
         if self.profiles:
             yield from _unlike_training(*self.profiles)
-
-
-def _first_rows(named: list[str], count: int) -> str:
-    return first_few([_(row) for row in named], total=count)
 
 
 def _unlike_training(

@@ -270,9 +270,10 @@ class SupervisedEstimator(KNNEstimator):
         Returns
         -------
         polars.DataFrame
-            `query` and its `prediction`; the voter's `rank`, `neighbor`, `distance`, `weight`,
-            target, any `adjustment` and `contribution`; and then its own columns. A query's
-            contributions sum to its prediction, or to its predicted class's `probability`.
+            `query`, its `prediction` and `far_from_training`; the voter's `rank`, `neighbor`,
+            `distance`, `weight`, target, any `adjustment` and `contribution`; and then its own
+            columns. A query's contributions sum to its prediction, or to its predicted class's
+            `probability`.
 
         Examples
         --------

@@ -43,7 +43,9 @@ def voter_lines(
 
     The training rows are numbered from `first_row`, and their columns avoid the `taken` names.
     """
+    is_unusual = model.is_unusual(queries)
     for lines in voter_amounts(model, queries, predictions, top):
+        lines = lines.with_columns(far_from_training=is_unusual[lines["query"].to_numpy()])
         yield _described(model, lines, top, first_row, taken)
 
 
@@ -53,8 +55,7 @@ def voter_amounts(
     """The numbers of `voter_lines`, in which `row` is a position among the training rows.
 
     A line with no `row` stands for `n_rest` more voters, and for Auto's corrections if
-    `is_corrected`; `has_negative` says that the weight of one of them is. These are null on the
-    one line of a query that has no eligible row.
+    `is_corrected`. These are null on the one line of a query that has no eligible row.
     """
     check_top(top)
     for asked, unmatched, voters in voter_batches(model, queries, LINES_AT_ONCE):
@@ -99,9 +100,7 @@ def _amounts(
     rest = pl.DataFrame(
         {"query": np.arange(len(queries)), **dict(zip(_AMOUNTS, totals, strict=True))},
         nan_to_null=True,
-    ).with_columns(
-        n_rest=counts, is_corrected=correction != 0, has_negative=of_the_rest(weights < 0) > 0
-    )
+    ).with_columns(n_rest=counts, is_corrected=correction != 0)
     lines = [heaviest.sort("query", "rank"), rest.filter((counts > 0) | (correction != 0))]
     return pl.concat(lines, how="diagonal")
 
@@ -127,7 +126,8 @@ def _described(
     own, is_voter = rows_at(training_frame(model), rows), rows >= 0
     names = identifiers_among(model, own.columns)
     labels = training_labels(model, rows, first_row).scatter(np.flatnonzero(~is_voter), None)
-    ours = {"query": lines["query"], "rank": lines["rank"], "neighbor": labels}
+    ours = {name: lines[name] for name in ("query", "far_from_training", "rank")}
+    ours["neighbor"] = labels
     ours |= {f"neighbor_{name}": own[name] for name in names}
     ours |= {"distance": lines["distance"], "weight": lines["weight"], "target": lines["target"]}
     is_median = model.parameters.aggregate == "median"

@@ -9,7 +9,6 @@ import numpy as np
 from vecinos.data.dataset import Dataset
 from vecinos.data.encoding import original
 from vecinos.data.frames import as_frame
-from vecinos.data.queries import all_blank
 from vecinos.data.schema import Target
 from vecinos.display import Shown, wording
 from vecinos.engine.distances.base import UNSEEN
@@ -204,7 +203,7 @@ def explain(model: FittedKNN, X: Any, first_query: int = 0, first_row: int = 0) 
     queries = model.reader.read(frame)
     predictions, labels = model.predict(queries), target.classes.tolist()
     answers = target.decoded(predictions.predicted).tolist()
-    are_far = (model.is_far(queries) & ~all_blank(queries)).tolist()
+    are_far = model.is_unusual(queries).tolist()
     names = [None] * len(queries) if (found := frame.row_names) is None else found.tolist()
     columns, rows = model.reader.encoder.columns, []
     cells = [frame.cells(position) for position in model.reader.positions(frame)]

@@ -10,7 +10,7 @@ import numpy as np
 from vecinos.data.dataset import Dataset, Groups, Totals
 from vecinos.data.grouping import find_groups
 from vecinos.data.partitions import Partitions
-from vecinos.data.queries import QueryReader
+from vecinos.data.queries import QueryReader, all_blank
 from vecinos.data.schema import Schema
 from vecinos.engine.search.threads import slices, thread_count
 from vecinos.errors import VecinosError
@@ -176,6 +176,11 @@ class FittedKNN:
     def is_far(self, queries: np.ndarray) -> np.ndarray:
         index = self.local_index("flagging far rows (is_far, --flag-far)")
         return are_far(index, index.measured(queries), self._far_distance, self.threads)
+
+    def is_unusual(self, queries: np.ndarray) -> np.ndarray:
+        """The far rows, less those that are blank or have no neighbour, which is said instead."""
+        is_blank = all_blank(self.local_index("explain").measured(queries))
+        return self.is_far(queries) & ~is_blank & self.has_neighbors(queries)
 
     @property
     @once

@@ -63,4 +63,4 @@ def neighbor_lines(
     if alone:
         with gathered_warnings() as gathered:
             gathered.constraints = model.parameters.constraints.described(model.schema)
-            gathered.add_unmatched(alone)
+            gathered.unmatched.add(alone)

@@ -41,7 +41,7 @@ def column_weights(model: Any, *, most: int = 20, ax: Axes | None = None) -> Axe
     weights = np.array(model.parameters.column_weights)
     used = np.argsort(-weights, kind="stable")[: len(model.parameters.used)]
     ax, note = _bars([model.schema.names[at] for at in used], weights[used], None, most, ax)
-    if ignored := len(weights) - len(used):
+    if ignored := len(model.ignored_columns):
         note += "; " + ngettext("{n:,} more ignored", "{n:,} more ignored", ignored)
     canvas.caption(ax, _("Column weights"), note, _("Weight in the distance"), inches=_BAR_INCHES)
     return ax

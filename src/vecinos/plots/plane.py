@@ -206,7 +206,7 @@ def _telling_pair(model: FittedKNN) -> list[int]:
         groups = np.searchsorted(np.quantile(groups, [0.2, 0.4, 0.6, 0.8]), groups)
 
     def preference(at: int) -> tuple[bool, float, float]:
-        cells = rows_of(model).dataset.column(at)
+        cells = _without_wild_cells(model, at)
         scaled = np.nan_to_num((cells - np.nanmean(cells)) / np.nanstd(cells))
         between = np.bincount(groups, scaled) ** 2 / np.maximum(np.bincount(groups), 1)
         is_fine = len(np.unique(cells)) > MOST_LEVELS  # else its dots hide one another
@@ -215,11 +215,16 @@ def _telling_pair(model: FittedKNN) -> list[int]:
     return sorted(candidates, key=preference, reverse=True)[:2]
 
 
+def _without_wild_cells(model: FittedKNN, position: int) -> np.ndarray:
+    cells = rows_of(model).dataset.column(position)
+    return np.where(np.isin(cells, model.schema.columns[position].wild), np.nan, cells)
+
+
 def _point(model: FittedKNN, pair: list[int], given: Any) -> np.ndarray:
     """The values of two columns as the model holds them; by default, the means."""
     columns = [model.schema.columns[at] for at in pair]
     if given is None:
-        means = np.nanmean(rows_of(model).dataset.column(pair), axis=0)
+        means = [np.nanmean(_without_wild_cells(model, at)) for at in pair]
         return np.array([round(m) if c.levels else m for c, m in zip(columns, means, strict=True)])
     if np.ndim(given) != 1 or len(given) != 2:
         raise VecinosError(

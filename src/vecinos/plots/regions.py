@@ -193,7 +193,9 @@ def _outline(ax: Axes, plane: Plane, found: Neighbourhood, view: np.ndarray, sty
 def _result(plane: Plane, found: Neighbourhood, n_blank: int) -> str:
     """What a neighbourhood predicts, and for classes the count of its voters."""
     remarks = [_("{n:,} rows with ties", n=len(found.rows))] * (len(found.rows) > found.k)
-    remarks += [_("{n:,} blank here", n=n_blank)] * bool(n_blank)
+    remarks += [
+        ngettext("{n:,} not drawn, having a blank", "{n:,} not drawn, having a blank", n_blank)
+    ] * bool(n_blank)
     k = f"k = {found.k} ({', '.join(remarks)})" if remarks else f"k = {found.k}"
     target = plane.model.schema.y
     if not target.has_classes:

@@ -8,11 +8,11 @@ from vecinos.data.schema import Column, Target
 from vecinos.errors import listing
 from vecinos.language import N_, _, ngettext
 from vecinos.model.fitted import FittedKNN
-from vecinos.text.phrases import distance_name
+from vecinos.text.phrases import distance_name, who_may_be_a_neighbour
 
 
 def about_the_model(model: FittedKNN) -> str:
-    return ngettext(
+    nearest = ngettext(
         "Each prediction comes from the k = {n} nearest of {rows:,} training rows, by {metric} "
         "distance.",
         "Each prediction comes from the k = {n} nearest of {rows:,} training rows, by {metric} "
@@ -21,6 +21,7 @@ def about_the_model(model: FittedKNN) -> str:
         rows=model.n_rows,
         metric=distance_name(model.parameters),
     )
+    return f"{nearest} {who_may_be_a_neighbour(model)}".rstrip()
 
 
 def about_the_table(model: FittedKNN) -> list[str]:

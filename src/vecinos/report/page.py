@@ -77,14 +77,15 @@ def write_report(
 
 def _render(results: Results, command: str | None) -> str:
     model, result = results.model, results.model.cv_result
+    verdict = judge(results.evaluation)
     return render(
         "page.html",
         title=title(model),
         results=results,
-        verdict=judge(results.evaluation),
+        verdict=verdict,
         about_the_model=about_the_model(model),
         about_the_table=about_the_table(model),
-        two_scores=two_scores_note(result, results.evaluation)
+        two_scores=two_scores_note(result, results.evaluation, verdict.in_units)
         if result and results.from_training
         else [],
         scores_heading=evaluation_heading(results.evaluation),

@@ -30,6 +30,7 @@ from vecinos.report.script_columns import (
     number_style,
     script_column,
 )
+from vecinos.text.phrases import HAS_BLANKS
 
 _USUAL_TOP, _USUAL_COVERAGE = 10, 0.9
 _CLASSES_SHOWN = 8
@@ -227,9 +228,11 @@ class PredictedRows:
             _("No neighbours"): _("No known row may be its neighbour, so it has no prediction."),
             _("Blank"): _("Every column that the model measures is blank, so this is a guess."),
             _("Unusual"): _("This row is far from every known row, so trust the prediction less."),
+            _("Incomplete"): _(HAS_BLANKS),
         }
         model, queries = self.model, self.queries
-        cases = [~model.has_neighbors(queries), self._is_blank, model.is_far(queries)]
+        has_blanks = np.isnan(model.local_index("explain").measured(queries)).any(axis=1)
+        cases = [~model.has_neighbors(queries), self._is_blank, model.is_far(queries), has_blanks]
         codes = np.select(cases, range(len(notes)), -1)
         return script_column(Cells(_("Note"), "text", codes, [*notes])) | {"sentences": notes}
 
@@ -248,7 +251,6 @@ class PredictedRows:
             "known": distinct_rows(rows)[1].tolist(),
             "widest": widest[:, 0].tolist(),  # as the `place` of a column
             "distance": listed(distances, 7),
-            "distanceStyle": number_style(distances, digits=3),
             "weight": listed(weights, 6),
             **{name: listed(lines[name].to_numpy(), 10) for name in wanted if wanted[name]},
         }
@@ -262,7 +264,7 @@ class PredictedRows:
         every = pl.DataFrame({"query": np.arange(len(self.frame))})
         lines = self._amounts.drop_nulls("n_rest")
         rest = every.join(lines, on="query", how="left", maintain_order="left")
-        names = {"n_rest": "count", "is_corrected": "isCorrected", "has_negative": "hasNegative"}
+        names = {"n_rest": "count", "is_corrected": "isCorrected"}
         names |= {"weight": "weight", "contribution": "contribution"}
         return {
             key: listed(rest[name].cast(pl.Float64).fill_null(0).to_numpy(), 10)

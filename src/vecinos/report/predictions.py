@@ -22,7 +22,7 @@ from vecinos.report.limits import check_size
 from vecinos.report.predicted_rows import PredictedRows
 from vecinos.report.templates import render
 from vecinos.text.model import settings_table
-from vecinos.text.phrases import NEGATIVE_WEIGHTS
+from vecinos.text.phrases import NEGATIVE_WEIGHTS, who_may_be_a_neighbour
 
 _SCRIPTS = ("values", "finding", "result", "neighbours", "table")  # in the order that they run
 # The script fills in the values, and has no plurals: each sentence must suit any count.
@@ -138,6 +138,7 @@ def predictions_page(rows: PredictedRows) -> bytes:
         "predictions.html",
         model=rows.model,
         n_rows=len(rows.frame),
+        who_may_be_a_neighbour=who_may_be_a_neighbour(rows.model),
         coverage=data.get("coverage"),
         settings=[settings_table(rows.model)],
         data=Markup(text.replace("<", "\\u003c")),  # so that no cell can end its element

@@ -12,7 +12,8 @@ from vecinos.display import as_text
 from vecinos.engine.distances.base import UNSEEN
 
 Json = dict[str, Any]
-_DIGITS_OF_AN_ESTIMATE = 3
+_DIGITS_OF_AN_ESTIMATE, _DIGITS_OF_A_CELL = 3, 5
+_SPREAD = 4  # in median deviations: about the middle 80% of normal values
 _GROUPED_FROM = 10_000  # so that a year has no thousands mark
 
 
@@ -47,16 +48,16 @@ def listed(numbers: np.ndarray, digits: int | None = None) -> list[Any]:
     return (series if digits is None else series.round_sig_figs(digits)).to_list()
 
 
-def number_style(*parts: np.ndarray, unit: str | None = None, digits: int = 5) -> Json:
-    """The decimals that these numbers were written with, or else `digits` of their spread."""
+def number_style(*parts: np.ndarray, unit: str | None = None) -> Json:
+    """The decimals that these numbers were written with, or else some digits of their spread."""
     numbers = np.concatenate([[], *parts])
     numbers = numbers[np.isfinite(numbers)]
     sizes = abs(numbers)
     fractions, slack = sizes % 1, 1e-7 * sizes.clip(max=1000)  # what a float32 loses
-    for decimals in range(digits + 2):
+    for decimals in range(_DIGITS_OF_A_CELL + 2):
         if (abs(fractions - fractions.round(decimals)) <= slack).all():
             return _style(sizes, decimals, unit)
-    return _style(sizes, _decimals_for(numbers, digits), unit)
+    return _style(sizes, _decimals_for(numbers, _DIGITS_OF_A_CELL), unit)
 
 
 def estimate_style(targets: np.ndarray, unit: str | None) -> Json:
@@ -69,10 +70,15 @@ def _style(sizes: np.ndarray, decimals: int, unit: str | None) -> Json:
 
 
 def _decimals_for(numbers: np.ndarray, digits: int) -> int:
-    """Enough for `digits` of their spread, so that latitudes in one town still differ."""
-    low, high = np.quantile(numbers, [0.1, 0.9]).tolist()
-    spread = high - low or float(np.ptp(numbers)) or abs(high) or 1.0
-    return max(digits - 1 - math.floor(math.log10(spread)), 0)
+    """Enough for `digits` of their spread, so that latitudes in one town still differ.
+
+    It goes by medians, or one mistyped number would round all the others away.
+    """
+    distinct = np.unique(numbers)
+    deviations = abs(distinct - distinct[(len(distinct) - 1) // 2])
+    parts = [part[part > 0] for part in (deviations, abs(distinct))]
+    usual = min((np.quantile(part, 0.5, method="lower") for part in parts if len(part)), default=1)
+    return max(digits - 1 - math.floor(math.log10(usual) + math.log10(_SPREAD)), 0)
 
 
 def decoded(column: Column, values: np.ndarray, given: Cells | None = None) -> Cells:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from vecinos.display import Table, figures
+from vecinos.display import Format, Table, figures, format_for
 from vecinos.language import N_, _, ngettext
 from vecinos.metrics.counts import effective_rows
 from vecinos.metrics.predictions import Predictions
@@ -33,6 +33,7 @@ class Verdict:
     grade: Grade
     sentences: list[str]
     comparison: Table
+    in_units: Format | None  # of every amount in a numeric target's units
 
     @property
     def headline(self) -> str:
@@ -41,21 +42,21 @@ class Verdict:
 
 def judge(evaluation: Evaluation) -> Verdict:
     baseline, found = _baseline(evaluation), evaluation.predictions
+    both, in_units = (evaluation, baseline), None
     if evaluation.labels is None:
         names = ["rmse", "mae", "r2"]
-        grade, sentences = _grade_values(found), _about_values(evaluation, baseline)
+        in_units = format_for((one.scores["rmse"] for one in both), thousands=",")
+        grade, sentences = _grade_values(found), _about_values(evaluation, baseline, in_units)
     else:
         names = ["accuracy", "balanced_accuracy", "roc_auc", "brier"]
         grade, sentences = _grade_classes(evaluation, found), _about_classes(evaluation, found)
-    rows = [
-        [
-            _(SCORES[name].label) + f" ({_(SCORES[name].better)})" * (SCORES[name].direction < 0),
-            *figures(one.scores[name] for one in (evaluation, baseline)),
-        ]
-        for name in names
-    ]
+    rows = []
+    for name in names:
+        score, values = SCORES[name], [one.scores[name] for one in both]
+        shown = map(in_units, values) if in_units and name != "r2" else figures(values)
+        rows.append([_(score.label) + f" ({_(score.better)})" * (score.direction < 0), *shown])
     grade = "optimistic" if evaluation.optimistic else grade
-    return Verdict(grade, sentences, Table([_("Score"), _("Model"), _("Baseline")], rows))
+    return Verdict(grade, sentences, Table([_("Score"), _("Model"), _("Baseline")], rows), in_units)
 
 
 def _baseline(evaluation: Evaluation) -> Evaluation:
@@ -94,11 +95,11 @@ def _grade_classes(evaluation: Evaluation, found: Predictions) -> Grade:
     return "mixed" if (hits / sizes).sum() - 1 > luck else "unproven"
 
 
-def _about_values(evaluation: Evaluation, baseline: Evaluation) -> list[str]:
+def _about_values(evaluation: Evaluation, baseline: Evaluation, in_units: Format) -> list[str]:
     r2 = evaluation.scores["r2"]
-    error, mean, baseline_error = figures(
+    error, mean, baseline_error = map(
+        in_units,
         [evaluation.scores["mae"], baseline.predictions.predicted[0], baseline.scores["mae"]],
-        thousands=",",
     )
     sentences = [
         ngettext(

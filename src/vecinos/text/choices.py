@@ -3,7 +3,7 @@
 import numpy as np
 
 from vecinos.data.schema import Target
-from vecinos.display import Bar, Block, Table, figure, figures
+from vecinos.display import Bar, Block, Format, Table, figure, figures, format_for
 from vecinos.errors import listing
 from vecinos.language import N_, _, ngettext, number, pgettext
 from vecinos.metrics.scores import SCORES
@@ -106,18 +106,21 @@ def _choice(result: CVResult) -> str:
     if result.limited_by_brier:
         best = _("{best} among those within 10% of the best Brier score", best=best)
     value = figure(result.best_score, 7 if result.scoring == "roc_auc" else 4)
-    return _(
-        "Chosen: {settings}, for {best} ({value}).",
-        settings=", ".join(settings),
-        best=best,
-        value=value,
-    )
+    said = {"settings": ", ".join(settings), "best": best, "value": value}
+    if result.select == "one_se" or result.limited_by_brier:  # `best` ends on another number
+        return _(
+            "Chosen: {settings}, for {best}. Its {score} is {value}.", score=score.label, **said
+        )
+    return _("Chosen: {settings}, for {best} ({value}).", **said)
 
 
-def two_scores_note(result: CVResult, held_out: Evaluation) -> list[str]:
+def two_scores_note(
+    result: CVResult, held_out: Evaluation, shown: Format | None = None
+) -> list[str]:
     """Why the main score of the `held_out` rows is not the one over the folds, if it is not."""
     name = "rmse" if held_out.labels is None else "roc_auc"
-    pooled, mean = figures([held_out.scores[name], result.table.mean(name)[result.chosen]])
+    both = [held_out.scores[name], result.table.mean(name)[result.chosen]]
+    pooled, mean = map(shown or format_for(both), both)
     if pooled == mean or not result.has_spread:
         return []
     return [

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.display import Block, Table, Text, figure
+from vecinos.display import Block, Format, Table, Text, format_for
 from vecinos.errors import spelled
 from vecinos.language import N_, _, held_to, joined, ngettext, number
 from vecinos.model.explanation import Amount, ExplainedRow, Explanation, Voter
-from vecinos.text.phrases import NEGATIVE_WEIGHTS, decision_rule
+from vecinos.text.phrases import HAS_BLANKS, NEGATIVE_WEIGHTS, decision_rule
 
 _QUERIES_PRINTED, _VOTERS_PRINTED, _COLUMNS_PRINTED, _CLASSES_PRINTED = 20, 100, 8, 6
+_MOST_DECIMALS = 9  # of a cell, beyond which its column has exponents
 _PARTS = {
     "vote": N_("Weighted mean of the targets"),
     "adjustment": N_("Weighted mean of the adjustments"),
@@ -90,11 +91,13 @@ def _rule(explanation: Explanation, row: ExplainedRow) -> str:
 
 
 def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
+    voters, rest = _listed(explanation, row, _VOTERS_PRINTED), _rest(explanation, row)
+    in_units = _amount_format(row, voters)
     blocks: list[Block] = [
         _(
             "Prediction for {row}: {prediction}",
             row=_name(row),
-            prediction=_target(row, row.prediction),
+            prediction=_target(row, row.prediction, in_units),
         )
     ]
     if not row.neighbours:
@@ -113,10 +116,11 @@ def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
     )
     if row.far_from_training:
         blocks.append(_("This row is far from every training row, so trust the prediction less."))
-    voters, rest = _listed(explanation, row, _VOTERS_PRINTED), _rest(explanation, row)
+    if None in row.values.values():
+        blocks.append(_(HAS_BLANKS))
     names = _shown_columns(row, voters)
-    blocks += ["", _voters(row, voters, rest, names)]
-    if any(voter.weight < 0 for voter in voters):
+    blocks += ["", _voters(row, voters, rest, names, in_units)]
+    if any(voter.weight < 0 for voter in voters) or (rest and rest["weight"] < 0):
         blocks.append(_(NEGATIVE_WEIGHTS))
     if (len(voters) < len(row.neighbours) and not rest) or len(names) < len(row.values):
         blocks.append(
@@ -128,7 +132,14 @@ def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
                 option=spelled("to_frame()", "--json"),
             )
         )
-    return [*blocks, "", _sum(row, row.parts)] if row.parts else blocks
+    return [*blocks, "", _sum(row, row.parts, in_units)] if row.parts else blocks
+
+
+def _amount_format(row: ExplainedRow, voters: list[Voter]) -> Format:
+    """One for all that adds up to the estimate, which for classes is a probability."""
+    if row.probabilities or not voters:
+        return format_for([1.0])
+    return format_for([row.prediction, *(voter.target for voter in voters)])
 
 
 def _shown_columns(row: ExplainedRow, voters: list[Voter]) -> list[str]:
@@ -141,7 +152,11 @@ def _shown_columns(row: ExplainedRow, voters: list[Voter]) -> list[str]:
 
 
 def _voters(
-    row: ExplainedRow, voters: list[Voter], rest: dict[str, Any] | None, names: list[str]
+    row: ExplainedRow,
+    voters: list[Voter],
+    rest: dict[str, Any] | None,
+    names: list[str],
+    in_units: Format,
 ) -> Table:
     has_names = any(voter.identifier is not None for voter in voters)
     is_adjusted = bool(row.parts and np.any(row.parts["adjustment"]))
@@ -158,23 +173,25 @@ def _voters(
         _("Target"),
     ]
     header += [adjustment] * is_adjusted
-    lines: list[list[object]] = [
-        [_("query"), *[""] * (len(header) - 1), *(_cell(row.values[n]) for n in names)]
-    ]
-    for voter in voters:
+    columns = [_cells([row.values[n], *(voter.values[n] for voter in voters)]) for n in names]
+    own, *theirs = zip(*columns, strict=True)
+    lines: list[list[object]] = [[_("query"), *[""] * (len(header) - 1), *own]]
+    distance, weight = format_for(voter.distance for voter in voters), format_for([1.0])
+    for voter, cells in zip(voters, theirs, strict=True):
         lines.append(
             [
                 voter.row,
                 *[_as_typed(voter.identifier)] * has_names,
                 ", ".join(takewhile(names.__contains__, voter.set_apart_by)) or "-",
-                *(figure(voter.distance), figure(voter.weight), _target(row, voter.target)),
-                *([_signed(voter.adjustment or 0.0, output)] if is_adjusted else []),
-                *(_cell(voter.values[name]) for name in names),
+                *(distance(voter.distance), weight(voter.weight)),
+                _target(row, voter.target, in_units),
+                *([_signed(voter.adjustment or 0.0, output, in_units)] if is_adjusted else []),
+                *cells,
             ]
         )
     if rest:
-        amounts = [figure(rest["weight"]), _cell(rest.get("target", ""))]
-        amounts += [_signed(rest.get("adjustment", 0.0), output)] * is_adjusted
+        amounts = [weight(rest["weight"]), in_units(rest["target"]) if "target" in rest else ""]
+        amounts += [_signed(rest.get("adjustment", 0.0), output, in_units)] * is_adjusted
         lines.append(
             [
                 _("{n:,} more", n=rest["n_rows"]),
@@ -186,32 +203,40 @@ def _voters(
     return Table([*header, *names], lines, left=2 + has_names)
 
 
-def _sum(row: ExplainedRow, parts: dict[str, Amount]) -> Table:
+def _sum(row: ExplainedRow, parts: dict[str, Amount], in_units: Format) -> Table:
     estimates = row.probabilities or {_("Amount"): 1.0}
     labels = list(estimates)
     shown = np.argsort(np.negative(list(estimates.values())), kind="stable")[:_CLASSES_PRINTED]
     total = np.sum([np.atleast_1d(amount) for amount in parts.values()], axis=0)
     lines = [
-        [_PARTS[name], *(_signed(amount, at) for at in shown)]
+        [_PARTS[name], *(_signed(amount, at, in_units) for at in shown)]
         for name, amount in parts.items()
         if name == "vote" or np.any(amount)
     ]
-    lines.append([_("Total"), *(figure(total[at]) for at in shown)])
+    lines.append([_("Total"), *(in_units(total[at]) for at in shown)])
     return Table([_("How it adds up"), *(labels[at] for at in shown)], lines)
 
 
-def _signed(amount: Amount, output: int) -> str:
+def _signed(amount: Amount, output: int, in_units: Format) -> str:
     value = amount[output] if isinstance(amount, list) else amount
-    return "+" * (value > 0) + figure(value + 0.0)
+    return "+" * (value > 0) + in_units(value + 0.0)
 
 
-def _cell(value: Any) -> str:
-    return number(value, ".6g") if isinstance(value, float) else _as_typed(value)
+def _cells(column: list[Any]) -> list[str]:
+    """Its numbers all get the decimals that show six digits of each, or all that it has."""
+    if not any(isinstance(cell, float) for cell in column):
+        return list(map(_as_typed, column))
+    numbers = [float(cell) for cell in column if isinstance(cell, int | float)]
+    written = (np.format_float_positional(n, 6, fractional=False) for n in numbers)
+    decimals = max((len(text.partition(".")[2].rstrip("0")) for text in written), default=0)
+    is_extreme = decimals > _MOST_DECIMALS or any(abs(n) >= 1e15 for n in numbers)
+    spec = ".6g" if is_extreme else f".{decimals}f"
+    return [number(c, spec) if isinstance(c, int | float) else _as_typed(c) for c in column]
 
 
-def _target(row: ExplainedRow, value: Any) -> str:
+def _target(row: ExplainedRow, value: Any, in_units: Format) -> str:
     """A class is a label, even if it is a number."""
-    return _as_typed(value) if row.probabilities else _cell(value)
+    return _as_typed(value) if row.probabilities or value is None else in_units(value)
 
 
 def _as_typed(value: Any) -> str:

@@ -98,23 +98,25 @@ def _vote(model: FittedKNN) -> str:
 
 def column_table(model: FittedKNN) -> Table:
     """Every column, with its type and treatment."""
-    columns = zip(
-        model.schema.columns,
-        model.parameters.column_weights,
-        model.totals.blanks.tolist(),
-        strict=True,
-    )
+    columns = zip(model.schema.columns, model.totals.blanks.tolist(), strict=True)
     rows = [
         [
             column.name,
             pgettext("type", column.kind),
             _detail(column),
             number(blank, ","),
-            number(weight, ".3g") if weight else _("left out"),
+            _weight(model, at),
         ]
-        for column, weight, blank in columns
+        for at, (column, blank) in enumerate(columns)
     ]
     return Table([_("Column"), _("Type"), _("Detail"), _("Blank"), _("Weight")], rows, left=3)
+
+
+def _weight(model: FittedKNN, position: int) -> str:
+    """A column of `same` or `earlier` that has none still decides who may be a neighbour."""
+    if weight := model.parameters.column_weights[position]:
+        return number(weight, ".3g")
+    return _("filter only") if position in model.parameters.constraints.columns else _("left out")
 
 
 def _detail(column: Column) -> str:
@@ -135,9 +137,10 @@ def _predictor_lines(model: FittedKNN) -> list[list[str]]:
     groups: dict[str, list[str]] = {}
     for at, column in enumerate(model.schema.columns):
         heading, detail = pgettext("type", column.kind), _detail(column)
-        if at in model.parameters.constraints.same:
-            continue
-        if not model.parameters.column_weights[at]:
+        is_measured = bool(model.parameters.column_weights[at])
+        if not is_measured and at in model.parameters.constraints.columns:
+            heading, detail = _("filter only"), ""
+        elif not is_measured:
             reason = heading if column.kind == "identifier" else _("all blank")
             heading, detail = _("left out"), _("weight 0") if column.is_usable else reason
         elif column.kind == "binary":

@@ -4,12 +4,15 @@ from vecinos.data.schema import Target
 from vecinos.errors import first_few
 from vecinos.language import N_, _, number, pgettext
 from vecinos.model.decision import Decision
+from vecinos.model.fitted import FittedKNN
 from vecinos.model.parameters import Parameters
 
 NEGATIVE_WEIGHTS = N_(
-    "Some weights are negative, which offsets neighbours that lie on the same side of this row. "
-    "All the weights still add up to 100%."
+    "A neighbour gets a negative weight when it lies beyond nearer ones, in the same direction. "
+    "Subtracting a little of it carries the trend, from it to them, on to this row. The weights "
+    "still add up to 100%."
 )
+HAS_BLANKS = N_("This row has a blank in a column that counts, so trust the prediction less.")
 
 
 def decision_rule(decision: Decision, target: Target) -> str:
@@ -38,6 +41,12 @@ def distance_name(parameters: Parameters, alone: bool = False) -> str:
         return name
     power = f"p = {number(parameters.p, 'g')}"
     return f"{name}, {power}" if alone else f"{name} ({power})"
+
+
+def who_may_be_a_neighbour(model: FittedKNN) -> str:
+    """To follow a sentence about the nearest rows. It is empty if any row may."""
+    wanted = model.parameters.constraints.described(model.schema)
+    return wanted and _("Only rows with {constraints} may be neighbours.", constraints=wanted)
 
 
 def and_more(count: int) -> str:

@@ -74,6 +74,7 @@ def comparables(
             return n_rows
         layout, k, n_rows = Layout(fitted, source, keep), fitted.parameters.n_neighbors, 0
         with batch_job(N_("Rows explained"), writer, output, source) as job:
+            job.gathered.lists_incomplete = True
             if rows is None:
                 lines_a_row = 1 if fitted.parameters.constraints else min(k, top or k)
                 check_room(job.written, source, lines_a_row)
@@ -96,9 +97,11 @@ def _write_batch(
     predicted = prediction_frame(model, queries, predictions, coverage)
     of_queries = layout.of_queries(batch)
     if job.written.has_sheets:
-        sheet = layout.predictions(batch, predicted, by_eye=True)
+        flagged = predicted.with_columns(far_from_training=model.is_unusual(queries))
+        sheet = layout.predictions(batch, flagged, by_eye=True)
         job.written.write(layout.numbered(batch, sheet), "predictions")
     for lines in explained_lines(model, queries, predictions, predicted, top, 1):
+        job.gathered.far.add(lines["query"].filter(lines["far_from_training"]).unique().sort())
         own = [column.take(lines["query"]) for column in of_queries]
         numbered = lines.with_columns(lines["query"] + batch.first_row + 1)
         # A target whose name one of our columns has is headed "target" instead.
@@ -112,4 +115,4 @@ def _estimates(names: list[str], model: FittedKNN) -> list[str]:
     """The columns that are amounts of the vote, and not the voters' own cells."""
     weight = names.index("weight")
     last = weight + 1 if model.parameters.aggregate == "median" else names.index("contribution")
-    return names[1 : names.index("rank")] + names[weight - 1 : last + 1]
+    return names[1 : names.index("far_from_training")] + names[weight - 1 : last + 1]

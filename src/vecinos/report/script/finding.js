@@ -7,9 +7,8 @@ const columns = [
   data.row,
   ...inTable.filter((column) => column.isIdentifier),
   prediction,
-  ...[data.lower, data.upper, data.probabilities?.[0], data.set, hasNotes && data.notes].filter(
-    Boolean,
-  ),
+  ...(hasNotes ? [data.notes] : []), // beside the prediction, so that a phone shows it too
+  ...[data.lower, data.upper, data.probabilities?.[0], data.set].filter(Boolean),
   ...inTable.filter((column) => !column.isIdentifier),
 ];
 

@@ -29,6 +29,14 @@ function comparedCell(column, row, line) {
   );
 }
 
+/** By the row's own neighbours: three digits of the farthest, and 0 only for one that is at 0. */
+function distanceStyle(row) {
+  const apart = linesOf(row).map((line) => lines.distance[line]);
+  const powers = apart.filter(Boolean).map((distance) => Math.floor(Math.log10(distance)));
+  powers.sort((a, b) => a - b);
+  return { decimals: powers.length ? Math.max(2 - powers.at(-1), -powers[0], 0) : 0 };
+}
+
 /** Each is a name, the row's own text, a neighbour's text, and that of the others together. */
 function amountRows(row) {
   const style = isClasses ? SHARE : prediction;
@@ -37,7 +45,8 @@ function amountRows(row) {
   const amount = (of, signed) => (line) => numberText(of(line), style, signed);
   const vote = say(words.vote, { label: textAt(prediction, row) });
   const predicted = [inGrid(textAt(prediction, row)), element("small", {}, prediction.name)];
-  const distance = (line) => numberText(lines.distance[line], lines.distanceStyle);
+  const ofDistances = distanceStyle(row);
+  const distance = (line) => numberText(lines.distance[line], ofDistances);
   return [
     [data.row.name, inGrid(textAt(data.row, row)), known(data.row.known)],
     [prediction.known.name, predicted, known(prediction.known)],
@@ -83,7 +92,7 @@ function grid(row, shown, withRest) {
     element(
       "tr",
       {},
-      element("th", { scope: "row", class: "name" }, name),
+      element("th", { scope: "row", class: "name" }, breakable(name)),
       element("td", { class: "own" }, own),
       cells,
       withRest && element("td", {}, last),
@@ -135,9 +144,10 @@ function neighbours(row, abreast) {
     shown: numberText(shown.length, COUNT),
     share: numberText(1 - rest.weight[row], SHARE),
   };
+  const weights = [...shown.map((line) => lines.weight[line]), rest.weight[row]];
   const sentences = [
     say(rest.count[row] ? words.someShown : words.allShown, counts),
-    (rest.hasNegative[row] || shown.some((line) => lines.weight[line] < 0)) && words.negative,
+    weights.some((weight) => numberText(weight, SHARE).startsWith("-")) && words.negative,
     rest.isCorrected[row] && words.corrected,
   ];
   const hasRest = rest.count[row] > 0 || rest.isCorrected[row] > 0;

@@ -69,11 +69,14 @@ function textAt(column, at) {
   return column.type === "duration" ? durationText(value) : numberText(value, column);
 }
 
-/** Long words in a box that they wrap in, best after an underscore. A number stays whole. */
+/** A line may break after an underscore, which is better than within a word. */
+const breakable = (text) =>
+  text.split(/(?<=_)/).map((part, at) => [at > 0 && element("wbr", {}), part]);
+
+/** Long words in a box that they wrap in. A number stays whole. */
 function wrapped(text, longest = LONGEST_IN_TABLE) {
   if (text.length <= longest || !/\p{L}{2}/u.test(text)) return text;
-  const parts = text.split(/(?<=_)/).map((part, at) => [at > 0 && element("wbr", {}), part]);
-  return element("span", { class: "long" }, parts);
+  return element("span", { class: "long" }, breakable(text));
 }
 
 const inGrid = (text) => wrapped(text, LONGEST_IN_GRID);
