@@ -62,7 +62,9 @@ def honesty(title: str, problems: list[Problem]) -> None:
     """With nothing to learn, an honest AUC is 0.5, and an honest R² is 0 or below."""
     random, lines = np.random.default_rng(0), {}
     for problem in problems:
-        model = auto(problem.classes, outer_cv=5, scoring="roc_auc" if problem.classes else "r2")
+        model = auto(
+            problem.classes, outer_cv="auto", scoring="roc_auc" if problem.classes else "r2"
+        )
         splits = [(problem.X.iloc[train], problem.y[train]) for train, _ in problem.folds()]
         reported = np.mean([model.fit(X, y).best_score_ for X, y in splits])
         shuffled = np.mean([model.fit(X, random.permutation(y)).best_score_ for X, y in splits])

@@ -19,7 +19,7 @@ import vecinos
 Table = tuple[pd.DataFrame, np.ndarray]
 MODELS = {
     "Tuned": (vecinos.KNNRegressorCV, vecinos.KNNClassifierCV, {}),
-    "Auto": (vecinos.AutoKNNRegressor, vecinos.AutoKNNClassifier, {"outer_cv": 5}),
+    "Auto": (vecinos.AutoKNNRegressor, vecinos.AutoKNNClassifier, {"outer_cv": "auto"}),
 }
 
 

@@ -53,6 +53,16 @@ def test_other_schemes(houses, scheme, repeats):
     assert 0 < model.best_score_ < model.score(X[:50], price[:50])
 
 
+def test_a_small_regression_gets_ten_outer_folds(task):
+    kind, X, y = task
+    assert kind(outer_cv="auto").fit(X, y).n_splits_ == (10 if kind is AutoKNNRegressor else 5)
+
+
+def test_shuffled_numbers_score_no_better_than_their_mean():
+    X, y = np.split(np.random.default_rng(0).normal(size=(150, 21)), [20], axis=1)
+    assert AutoKNNRegressor(outer_cv=3, scoring="r2").fit(X, y[:, 0]).best_score_ < 0
+
+
 def test_groups_are_held_out_together():
     random = np.random.default_rng(0)
     groups = np.repeat(np.arange(60), 4)

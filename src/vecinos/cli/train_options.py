@@ -182,7 +182,9 @@ class ModelOptions:
 class ValidationOptions:
     folds: Annotated[
         int | None,
-        _validation(metavar="N", help="Cross-validate on N folds. Default: 10, or 5 with --auto."),
+        _validation(
+            metavar="N", help="Cross-validate on N folds. Default: 10; with --auto, 5 or 10."
+        ),
     ] = None
     repeats: Annotated[
         int | None,

@@ -22,8 +22,8 @@ class AutoKNNClassifier(ValidatedEstimator, Classifier):
         As in `KNNClassifierCV`.
     outer_cv : optional
         Folds that score the model, each learning everything again; they never change it. Anything
-        that `KNNClassifierCV` takes as `cv`, or "auto": five folds, or folds forward in time if a
-        date calls for them. With None, nothing is scored.
+        that `KNNClassifierCV` takes as `cv`, or "auto": five folds (ten to krige a small table), or
+        folds forward in time if a date calls for them. With None, nothing is scored.
     n_repeats : int, optional
         How many times the outer folds are drawn.
     scoring : str, optional

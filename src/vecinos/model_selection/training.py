@@ -33,8 +33,8 @@ from vecinos.model_selection.time_check import (
 )
 from vecinos.model_selection.tuning import Tuned, choose_scoring, grid, listed, report_choice, tune
 from vecinos.model_selection.validation import (
-    OUTER_FOLDS,
     at_given_parameters,
+    count_outer_folds,
     outer_validation,
     report_unscored,
 )
@@ -132,9 +132,8 @@ def _auto(backend: Backend, has_groups: bool) -> FittedKNN:
     dataset, cv, seed = backend.dataset, options.outer_cv, options.seed()
     is_default, folds = isinstance(cv, str) and cv == "auto", None
     if cv is not None or dataset.time is not None:
-        folds = make_folds(
-            dataset, cv=OUTER_FOLDS if is_default else cv, n_repeats=options.n_repeats, seed=seed
-        )
+        cv = count_outer_folds(start, len(dataset)) if is_default else cv
+        folds = make_folds(dataset, cv=cv, n_repeats=options.n_repeats, seed=seed)
         plan = Plan.of(dataset, folds, seed=seed, scored=None)
         scoring = choose_scoring(options.scoring, schema.y, plan)
     elif options.n_repeats is not None or options.scoring is not None:

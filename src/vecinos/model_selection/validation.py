@@ -25,6 +25,7 @@ from vecinos.model.cv_result import Candidate, CVResult, ScoreTable, held_out_of
 from vecinos.model.fitted import FittedKNN, once
 from vecinos.model.index import VisitWithTargets
 from vecinos.model.parameters import Parameters, check_k, column_weights
+from vecinos.model.weights import KRIGING
 from vecinos.model_selection.backend import Backend
 from vecinos.model_selection.cross_validation import FoldMaker, resampling_of
 from vecinos.model_selection.schemes import FOLDS, own_folds
@@ -39,6 +40,13 @@ from vecinos.model_selection.tuning import choose_scoring, score
 
 USUAL_ROWS_HELD_OUT = 20_000  # by Auto, whose folds are dear
 OUTER_FOLDS = 5
+_ROWS_FOR_TEN_FOLDS = range(100, 2001)
+
+
+def count_outer_folds(parameters: Parameters, n_rows: int) -> int:
+    """On a small table, kriging without a fifth of the rows scores well below the whole model."""
+    is_small = parameters.weights == KRIGING and n_rows in _ROWS_FOR_TEN_FOLDS
+    return 2 * OUTER_FOLDS if is_small else OUTER_FOLDS
 
 
 def report_unscored(keys: Keys | None, parameters: Parameters, schema: Schema) -> None:
