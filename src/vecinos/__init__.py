@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Editors and type checkers read these imports. At run time each name loads on first use, so that
 # importing vecinos loads no heavy library.
