@@ -120,7 +120,7 @@ def test_parquet_types(tmp_path):
         (b"a,b\n1,2\n", "t.xlsx", r"extension .xlsx says.*text.*\.csv"),
         (b"a,b\n1,2\n", "t.parquet", "extension .parquet"),
         (b"a,b\n1,2\n", "t.rds", "extension .rds"),
-        (gzip.compress(b"a,b\n1,2\n")[:-9], "t.csv.gz", "cut short"),
+        (gzip.compress(b"a,b\n1,2\n", mtime=0)[:-9], "t.csv.gz", "cut short"),
         (b"PK\x03\x04....xl/", "t.csv", "looks like an Excel workbook"),
         (b"<html><table>", "t.xls", "a web page"),
         (b"%PDF-1.7", "t.csv", "a PDF"),
