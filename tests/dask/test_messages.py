@@ -129,7 +129,7 @@ def test_what_a_sharded_model_refuses(cut, tmp_path):
     ("language", "expected"),
     [
         ("en", "in partition 1: every predictor is blank in row 1"),
-        ("es", "en la partición 1: todos los predictores están en blanco en: fila 1"),
+        ("es", "en la partición 1: todos los predictores están en blanco (fila 1)"),
     ],
 )
 def test_a_notice_about_lazy_queries_reaches_the_client(cut, monkeypatch, language, expected):

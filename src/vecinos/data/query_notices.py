@@ -107,7 +107,10 @@ class QueryWarnings:
                 constraints=self.constraints,
                 rows=self.unmatched.listed(),
             )
-        if self.incomplete.count:
+        # Columns that are blank throughout have a notice of their own.
+        if self.incomplete_columns.keys() - (
+            _mostly_blank(*self.profiles) if self.profiles else ()
+        ):
             yield ngettext(
                 "{n:,} row has a blank in {columns}, so trust its prediction less: {rows}",
                 "{n:,} rows have a blank in {columns}, so trust their predictions less: {rows}",
@@ -136,12 +139,14 @@ class QueryWarnings:
             yield from _unlike_training(*self.profiles)
 
 
+def _mostly_blank(columns: Sequence[Column], queries: Profile, training: Profile) -> list[str]:
+    return [columns[at].name for at in np.flatnonzero(mostly_blank(queries, training)).tolist()]
+
+
 def _unlike_training(
     columns: Sequence[Column], queries: Profile, training: Profile
 ) -> Iterator[str]:
-    if blank := [
-        columns[at].name for at in np.flatnonzero(mostly_blank(queries, training)).tolist()
-    ]:
+    if blank := _mostly_blank(columns, queries, training):
         yield _(
             "blank in all or nearly all of these rows, though filled in training: {columns}; the "
             "predictions do without it",
