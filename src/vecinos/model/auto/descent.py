@@ -19,12 +19,12 @@ from vecinos.engine.search.threads import slices
 from vecinos.language import N_
 from vecinos.metrics.counts import effective_rows
 from vecinos.model.auto.coordinates import LearnedMetric
-from vecinos.model.auto.kriged import MOST_TIED, LearnedKriging, Voting
+from vecinos.model.auto.kriged import MOST_TIED, USUAL_K, LearnedKriging, Voting
 from vecinos.model.auto.left_out import rows_with_neighbors, search_left_out
 from vecinos.model.auto.ridge import Ridge
 from vecinos.model.index import LocalIndex
 
-SEARCHES, _STEPS_A_SEARCH, _BATCH = 10, 4, 128
+_SEARCHES, _STEPS_A_SEARCH, _BATCH = 10, 4, 128
 _RATE = 0.3
 # The parameters are one vector: these five, and then the logarithm of each coordinate's weight
 # over its first. SCALE multiplies all the weights. MIX is a logit, and STRENGTH is as it is.
@@ -67,9 +67,11 @@ class Descent:
 
     def run(self) -> LearnedKriging:
         able, random = rows_with_neighbors(self.index), np.random.default_rng(0)
-        size, steps = min(_BATCH, len(able)), SEARCHES * _STEPS_A_SEARCH
+        # Rows with many neighbours are dear, so a batch has fewer of them.
+        size = min(_BATCH, _BATCH * USUAL_K // self.k, len(able))
+        steps = _SEARCHES * _STEPS_A_SEARCH
         rounds = [random.permutation(able) for _ in range(steps * size // len(able) + 1)]
-        batches = np.concatenate(rounds)[: steps * size].reshape(SEARCHES, -1, size)
+        batches = np.concatenate(rounds)[: steps * size].reshape(_SEARCHES, -1, size)
 
         start = np.append(_START, np.zeros(len(self.metric.weights)))
         start[SCALE] = self._first_scale(able[evenly(len(able), _BATCH)])
