@@ -55,4 +55,4 @@ def _cast(kind: types.Type, element: ir.Type) -> Any:
 
 
 as_float64, as_float32 = _cast(types.float64, ir.DoubleType()), _cast(types.float32, ir.FloatType())
-as_int32, as_int16 = _cast(types.int32, I32), _cast(types.int16, ir.IntType(16))
+as_int16 = _cast(types.int16, ir.IntType(16))

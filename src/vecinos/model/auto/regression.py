@@ -35,6 +35,7 @@ def learn_kriging(
     first = _with_weights(parameters, np.maximum(relevance, least))
     blend, rows, fitted = _trend(dataset, sample, first)
     weights = _first_weights(blend, rows, sample.values_of(first.used))
+    # The descent has its own start for the covariance's three numbers.
     start = LearnedKriging(weights, fitted.trend, _spread(fitted), _TREND_WEIGHT, 1.0, 1.0, 1.0)
 
     k = min(int(np.clip(parameters.n_neighbors, _LEAST_K, _MOST_K)), len(sample) - 1)
