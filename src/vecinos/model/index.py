@@ -122,6 +122,10 @@ class LocalIndex:
             engine.duplicates.group_of if engine.duplicates.merged else slice(None)
         ]
 
+    @property
+    def voting_searches(self) -> list[ConstrainedSearch]:
+        return [self.constrained]
+
     def embed(self, queries: np.ndarray) -> np.ndarray:
         """The points that a prediction searches from."""
         return self.metric.embed(self.metric.clamped(self.measured(queries)))
@@ -151,10 +155,11 @@ class LocalIndex:
         left_out: np.ndarray | None = None,
     ) -> None:
         """The same, for queries that are already embedded."""
-        targets, engine = self.targets, self.constrained.for_queries(keys)
-        with progress.task(N_("Predicting"), len(points)) as advance:
+        targets, engines = self.targets, [one.for_queries(keys) for one in self.voting_searches]
+        with progress.task(N_("Predicting"), len(points) * len(engines)) as advance:
             counted = progress.counting(lambda at, found: visit(at, found, targets), advance)
-            engine.search(points, k, tolerance, counted, threads, left_out)
+            for engine in engines:
+                engine.search(points, k, tolerance, counted, threads, left_out)
 
     def nearest(
         self, queries: np.ndarray, k: int, threads: int, keys: Keys | None = None

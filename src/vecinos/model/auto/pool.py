@@ -55,7 +55,12 @@ class PooledIndex(LocalIndex):
             ConstrainedSearch(self.engine.under(metric.reweighted(by)), self.keys)
             for by in perturbations
         ]
-        self.n_distances, self._n_candidates = len(self._pool), n_candidates
+        self.n_distances = len(self._pool)
+        self._n_candidates = n_candidates if self.n_distances > 1 else None
+
+    @property
+    def voting_searches(self) -> list[ConstrainedSearch]:
+        return self._pool if self._n_candidates is None else [self.constrained]
 
     def search_from(
         self,
@@ -69,16 +74,14 @@ class PooledIndex(LocalIndex):
     ) -> None:
         """Nothing is `left_out`: held-out rows of Auto are predicted by models of their own."""
         assert left_out is None
+        if (depth := self._n_candidates) is None:
+            super().search_from(points, keys, k, tolerance, visit, threads)
+            return
         engine, targets = self.engine, self.targets
 
         def vote(positions: np.ndarray, found: Neighbors) -> None:
             visit(positions, found, targets)
 
-        if self._n_candidates is None or self.n_distances == 1:
-            for one in self._pool:
-                one.for_queries(keys).search(points, k, tolerance, vote, threads)
-            return
-        depth = self._n_candidates
         verifiers = [
             Verifier(one.index.metric, engine.points, engine.counts, points, k, tolerance)
             for one in self._pool

@@ -105,9 +105,8 @@ def fit_trend(
     table, shrinkage = terms.table(rows), np.sqrt(blend.metric.spec.weights[terms.columns])
     if blend.constraints.same:
         # Neighbours share these values, so only differences among rows that share them count.
-        eligibility = Eligibility.of(blend.constraints, sample)
-        assert eligibility is not None
-        labels = np.unique(eligibility.keys.labels, return_inverse=True)[1]
+        keys = Eligibility(blend.constraints, sample).keys
+        labels = np.unique(keys.labels, return_inverse=True)[1]
         table, outputs = (_within(labels, part, weights) for part in (table, outputs))
     groups = sample.groups.codes if sample.groups else None
     ridge = fit_ridge(table * shrinkage, outputs, weights, error_unit(sample), groups)
