@@ -1,6 +1,5 @@
 """What editors, type checkers and `help` show of the public names."""
 
-import ast
 import doctest
 import inspect
 import re
@@ -36,15 +35,6 @@ def test_each_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
     example = doctest.DocTestParser().get_doctest(text, {}, name, None, 0)
     failed, tried = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)
     assert tried and not failed
-
-
-def test_type_checkers_see_the_names_that_load_at_run_time():
-    module = ast.parse(Path(vecinos.__file__).read_text(encoding="utf-8"))
-    (branch,) = (node for node in module.body if isinstance(node, ast.If))
-    seen = {line.names[0].name: line.module for line in branch.body}
-    assert {name for name, home in seen.items() if home != "vecinos"} == set(vecinos.__all__)
-    for name, home in seen.items():
-        assert getattr(vecinos, name) is getattr(import_module(home), name)
 
 
 def test_mypy_catches_a_misspelt_name_or_parameter(monkeypatch, tmp_path):

@@ -5,7 +5,8 @@ import math
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from types import ModuleType
+from functools import singledispatch
+from typing import Any
 
 from vecinos.language import _, number
 from vecinos.phrase import Phrase
@@ -139,18 +140,24 @@ class Text(str):
         return "\n".join(shown)
 
 
-def wording() -> ModuleType:
-    """The one import that points up, so that a result can print itself."""
-    from vecinos import text
-
-    return text
+@singledispatch
+def describe(result: object) -> Text:
+    """Put a result in words. `vecinos.text` registers a function for each type of result."""
+    raise TypeError(f"there are no words for a {type(result).__name__}; import vecinos.text")
 
 
 class Shown:
-    """A result that is plain data, and prints in the words that `vecinos.text` has for it."""
+    """A result that is plain data, and prints in the words that `describe` has for it."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Name the function that has the words, so that unpickling imports and registers it."""
+        return vars(self) | {"_words": describe.dispatch(type(self))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: value for name, value in state.items() if name != "_words"})
 
     def text(self) -> Text:
-        return wording().describe(self)
+        return describe(self)
 
     def __repr__(self) -> str:
         return repr(self.text())

@@ -39,12 +39,12 @@ class Language(NamedTuple):
 
 
 ENGLISH = Language()
-_chosen: Language | None = None  # for the whole process, so that every thread sees it
-_held: ContextVar[Language | None] = ContextVar("held_language", default=None)
+_default: Language | None = None  # `set_language` sets this for every thread.
+_in_use: ContextVar[Language | None] = ContextVar("language", default=None)
 
 
 def set_language(language: str | None) -> None:
-    """Choose the language of summaries, explanations, findings, plots and pages.
+    """Choose every thread's language for summaries, explanations, notices, plots and pages.
 
     Errors, JSON and the names of data columns stay in English.
 
@@ -60,33 +60,36 @@ def set_language(language: str | None) -> None:
     >>> vecinos.set_language("es")
     >>> vecinos.set_language(None)
     """
-    global _chosen
-    _chosen = None if language is None else _load(str(language), "language")
+    global _default
+    _default = None if language is None else _load(str(language), "language")
 
 
 def current() -> Language:
-    return _held.get() or _chosen or _load(os.environ.get("VECINOS_LANG") or "en", "VECINOS_LANG")
+    chosen = _in_use.get() or _default
+    return chosen or _load(os.environ.get("VECINOS_LANG") or "en", "VECINOS_LANG")
 
 
 @contextmanager
-def speaking(language: str | None) -> Iterator[None]:
-    """`set_language` for a while. None keeps the current one, and checks it."""
-    global _chosen
-    before, _chosen = _chosen, current() if language is None else _load(language, "language")
+def using_language(language: str | None) -> Iterator[None]:
+    """Choose the language of this thread or asyncio task, until the block ends.
+
+    Parameters
+    ----------
+    language : str or None
+        As in `set_language`, which it overrides. None keeps the current language.
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> with vecinos.using_language("es"):
+    ...     print(vecinos.check_table([[1], [2]]))
+    Nada que revisar en 2 filas.
+    """
+    token = _in_use.set(current() if language is None else _load(str(language), "language"))
     try:
         yield
     finally:
-        _chosen = before
-
-
-@contextmanager
-def held_to(language: str) -> Iterator[None]:
-    """A language for this thread alone: English for JSON, or a client's for a worker's task."""
-    token = _held.set(_load(language, "language"))
-    try:
-        yield
-    finally:
-        _held.reset(token)
+        _in_use.reset(token)
 
 
 @functools.cache

@@ -4,7 +4,7 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 from vecinos import AutoKNNClassifier, AutoKNNRegressor, KNNClassifierCV, column_importance
-from vecinos.model.auto import learning
+from vecinos.auto import learning
 
 
 def test_noise_columns_barely_count():

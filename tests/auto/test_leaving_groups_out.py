@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import vecinos
-from vecinos.model.auto import descent, learning, selection, trend
-from vecinos.model.auto.ridge import PENALTIES, fit_ridge
+from vecinos.auto import descent, learning, selection, trend
+from vecinos.auto.ridge import PENALTIES, fit_ridge
 
 pytestmark = pytest.mark.usefixtures("quietly")
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from vecinos import AutoKNNRegressor, KNNRegressor, VecinosError
-from vecinos.model.auto.kriged import MOST_TIED
+from vecinos.auto.kriged import MOST_TIED
 
 pytestmark = pytest.mark.usefixtures("quietly")
 

@@ -7,7 +7,7 @@ import pytest
 import vecinos
 from vecinos.engine.search.changed_cells import Changes, search_changed
 from vecinos.engine.search.index import Index
-from vecinos.model_selection import importance
+from vecinos.explain import importance
 
 pytestmark = pytest.mark.usefixtures("quietly")
 KINDS = "n" * 40 + "b" * 6 + "c" * 4

@@ -13,12 +13,12 @@ import jinja2
 from babel.messages import Catalog, pofile
 from jinja2 import nodes
 
+from vecinos.checks import findings
 from vecinos.data import schema
 from vecinos.engine.distances.registry import METRICS
 from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.language import CATALOGUES
-from vecinos.model import findings
-from vecinos.model.weights import KRIGING, WEIGHTINGS
+from vecinos.model.voting.weights import KRIGING, WEIGHTINGS
 
 PACKAGE = CATALOGUES.parent
 PATHS = sorted(CATALOGUES.glob("*.po"))

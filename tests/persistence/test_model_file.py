@@ -10,7 +10,7 @@ from sklearn.model_selection import ShuffleSplit
 
 import vecinos
 from vecinos import VecinosError
-from vecinos.model.auto.learning import learn
+from vecinos.auto.learning import learn
 
 pytestmark = pytest.mark.usefixtures("quietly")
 FIXTURES = Path(__file__).parent / "fixtures"

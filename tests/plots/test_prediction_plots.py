@@ -5,7 +5,7 @@ from sklearn import metrics
 import vecinos
 from vecinos import plots
 from vecinos.metrics.predictions import Predictions
-from vecinos.model.evaluation import Evaluation
+from vecinos.model_selection.evaluation import Evaluation
 
 
 def scored(truth, shares, labels):

@@ -11,7 +11,7 @@ import pytest
 
 import vecinos
 from vecinos import workflows
-from vecinos.language import speaking
+from vecinos.language import using_language
 from vecinos.model.fitted import FittedKNN
 from vecinos.report import write_predictions
 
@@ -45,7 +45,7 @@ def files(tmp_path_factory):
     with warnings.catch_warnings(action="ignore", category=vecinos.VecinosWarning):
         workflows.train(folder / "sales.csv", "price", model, columns=columns, auto=True)
         for language in ("en", "es"):
-            with speaking(language):
+            with using_language(language):
                 workflows.comparables(
                     model, folder / "houses.csv", folder / f"{language}.html", top=3
                 )

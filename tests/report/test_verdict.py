@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from vecinos.metrics.predictions import Predictions
-from vecinos.model.evaluation import Evaluation
+from vecinos.model_selection.evaluation import Evaluation
 from vecinos.report.verdict import judge
 
 

@@ -11,7 +11,7 @@ import typer
 import vecinos
 from vecinos.cli.terminal import command_line, tell
 from vecinos.errors import VecinosError
-from vecinos.language import _, ngettext, speaking
+from vecinos.language import _, ngettext, using_language
 
 if TYPE_CHECKING:
     from vecinos import workflows
@@ -180,7 +180,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     def run(lang: str | None, **given: Any) -> None:
         for name, group in groups.items():
             given[name] = group(**{f.name: given.pop(f.name) for f in dataclasses.fields(group)})
-        with speaking(lang):
+        with using_language(lang):
             command(**given)
 
     flat = [p for p in own if p.name not in groups]

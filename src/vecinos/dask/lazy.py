@@ -23,8 +23,8 @@ from vecinos.errors import VecinosError, check_choice, listing
 from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.decision import Decision
-from vecinos.model.evaluation import Predict
 from vecinos.model.fitted import FittedKNN, fitted_model
+from vecinos.model_selection.evaluation import Predict
 
 
 def predict(model: Any, frame: Any, method: str = "predict", keep_columns: bool = False) -> Any:

@@ -19,10 +19,10 @@ from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.engine.search.threads import slices
 from vecinos.metrics.predictions import Predictions
-from vecinos.model.aggregators import Aggregator, make_aggregator
 from vecinos.model.index import LocalIndex, VisitWithTargets, targets_of
 from vecinos.model.parameters import Parameters
-from vecinos.model.targets import PointTargets
+from vecinos.model.voting.aggregators import Aggregator, make_aggregator
+from vecinos.model.voting.targets import PointTargets
 
 _MERGED_AT_ONCE = 8
 _CELLS_SORTED_AT_ONCE = 2**18

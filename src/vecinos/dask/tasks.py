@@ -18,7 +18,7 @@ from dask.utils import ensure_dict
 
 from vecinos.data.query_notices import gathered_warnings
 from vecinos.errors import VecinosError, VecinosWarning, notice, on_command_line
-from vecinos.language import _, current, held_to
+from vecinos.language import _, current, using_language
 
 _catching = threading.Lock()  # catching warnings changes the whole process
 
@@ -56,7 +56,7 @@ def _run(
     inputs = [next(results) if n is None else list(islice(results, n)) for n in lengths]
     token = on_command_line.set(from_command_line)
     try:
-        with held_to(language):
+        with using_language(language):
             return function(*inputs)
     finally:
         on_command_line.reset(token)

@@ -13,14 +13,17 @@ from vecinos import text
 from vecinos.data.schema import Column
 from vecinos.display import Text
 from vecinos.errors import check_choice
+from vecinos.explain.explanation import Explanation, explain
 from vecinos.model.cv_result import TimeCheck
-from vecinos.model.evaluation import Evaluation, LabelledRows, evaluate
-from vecinos.model.explanation import Explanation, explain
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import OPTIONS_OF, Options
-from vecinos.model_selection import predicting
 from vecinos.model_selection.backend import Backend
+from vecinos.model_selection.evaluation import Evaluation, LabelledRows, evaluate, evaluate_held_out
 from vecinos.model_selection.training import in_memory, train
+from vecinos.uncertainty.far import is_far
+from vecinos.uncertainty.intervals import prediction_intervals
+from vecinos.uncertainty.prediction_table import prediction_table
+from vecinos.uncertainty.sets import prediction_sets
 
 if TYPE_CHECKING:
     import polars as pl
@@ -158,7 +161,7 @@ class KNNEstimator(BaseEstimator):
         >>> model.neighbors_table([[4]]).rows(named=True)
         [{'query': 0, 'rank': 1, 'neighbor': 1, 'distance': 1.0, 'x0': 3}]
         """
-        from vecinos.model.similar import neighbors_table
+        from vecinos.explain.similar import neighbors_table
 
         model = self.fitted_
         return neighbors_table(model, X, self.n_neighbors_ if n_neighbors is None else n_neighbors)
@@ -166,7 +169,7 @@ class KNNEstimator(BaseEstimator):
     def is_far(self, X: Any) -> np.ndarray:
         """Whether each row is further from all training rows than 99% of those are from another,
         or has a number far outside its column's training range."""
-        return self.fitted_.is_far(self.fitted_.reader.read(X, compare=False))
+        return is_far(self.fitted_, self.fitted_.reader.read(X, compare=False))
 
 
 def _attributes(model: FittedKNN) -> dict[str, Any]:
@@ -240,7 +243,7 @@ class SupervisedEstimator(KNNEstimator):
         polars.DataFrame
             With `prediction`, and `probability_LABEL` for each class.
         """
-        return predicting.prediction_table(self.fitted_, X, coverage, flag_far)
+        return prediction_table(self.fitted_, X, coverage, flag_far)
 
     def evaluate(self, X: Any, y: Any) -> Evaluation:
         """Every score, and for classes the confusion matrix, on rows whose target is known."""
@@ -248,7 +251,7 @@ class SupervisedEstimator(KNNEstimator):
 
     def evaluate_held_out(self) -> Evaluation:
         """The same for the training rows, each predicted once by a model that had not seen it."""
-        return predicting.evaluate_held_out(self.fitted_)
+        return evaluate_held_out(self.fitted_)
 
     def explain(self, X: Any) -> Explanation:
         """For each row, the training rows that voted: their values, distances and weights."""
@@ -283,7 +286,9 @@ class SupervisedEstimator(KNNEstimator):
         >>> table.select("prediction", "neighbor", "weight", "contribution", "note").rows()
         [(37.5, 0, 0.25, 2.5, None), (37.5, None, 0.75, 35.0, '3 more rows')]
         """
-        return predicting.explanation_table(self.fitted_, X, top, coverage)
+        from vecinos.explain.comparables import explanation_table
+
+        return explanation_table(self.fitted_, X, top, coverage)
 
     def summary(self) -> Text:
         """The rows, the columns and how they are treated, and how the settings came about."""
@@ -340,7 +345,7 @@ class Classifier(ClassifierMixin, SupervisedEstimator):
         Of the rows of any one class, about `coverage` or more get a set that holds it.
         """
         model = self.fitted_
-        return predicting.prediction_sets(model, model.predict(model.reader.read(X)), coverage)
+        return prediction_sets(model, model.predict(model.reader.read(X)), coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, over the rows whose target is known."""
@@ -354,7 +359,7 @@ class Regressor(RegressorMixin, SupervisedEstimator):
         """(rows, 2): bounds that hold the true value about `coverage` of the time."""
         model = self.fitted_
         queries = model.reader.read(X)
-        return predicting.prediction_intervals(model, queries, model.predict(queries), coverage)
+        return prediction_intervals(model, queries, model.predict(queries), coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², over the rows whose target is known."""

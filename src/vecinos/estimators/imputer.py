@@ -8,11 +8,11 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from vecinos.data.filling import filled
 from vecinos.data.frames import as_frame
 from vecinos.data.inference import ColumnType
 from vecinos.engine.search.threads import thread_count
-from vecinos.model.imputer import FittedImputer
+from vecinos.impute.filling import filled
+from vecinos.impute.imputer import FittedImputer
 
 
 class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

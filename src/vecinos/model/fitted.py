@@ -3,32 +3,40 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from vecinos.data.dataset import Dataset, Groups, Totals
 from vecinos.data.grouping import find_groups
 from vecinos.data.partitions import Partitions
-from vecinos.data.queries import QueryReader, all_blank
+from vecinos.data.queries import QueryReader
 from vecinos.data.schema import Schema
 from vecinos.engine.search.threads import slices, thread_count
 from vecinos.errors import VecinosError
 from vecinos.metrics.predictions import Predictions
-from vecinos.model.aggregators import Aggregator, make_aggregator
-from vecinos.model.auto.kriged import LearnedKriging
-from vecinos.model.auto.vote import LearnedVote
 from vecinos.model.cv_result import Candidate, CVResult
 from vecinos.model.decision import Decision
-from vecinos.model.far import are_far, far_distance
 from vecinos.model.index import LocalIndex, NeighborIndex
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters, check_k
-from vecinos.model.voters import Voters, find_voters
+from vecinos.model.voting.aggregators import Aggregator, make_aggregator
+from vecinos.model.voting.voters import Voters, find_voters
+from vecinos.notices import Notice
 
-Learned = LearnedVote | LearnedKriging
 Derived = TypeVar("Derived")
 _CELLS_AT_ONCE = 2**22
+
+
+class Learned(Protocol):
+    """What `vecinos.auto` learns beyond the `Parameters`."""
+
+    @property
+    def adjustment(self) -> float:
+        """How far each voter moves along the trend, from 0 to 1."""
+
+    def build(self, dataset: Dataset, parameters: Parameters) -> tuple[LocalIndex, Aggregator]:
+        """Make the index and the aggregator that predict from these rows."""
 
 
 def once(derive: Callable[["FittedKNN"], Derived]) -> Callable[["FittedKNN"], Derived]:
@@ -56,6 +64,7 @@ class FittedKNN:
     decision: Decision = field(default_factory=Decision)
     cv_result: CVResult | None = None
     learned: Learned | None = None  # by Auto
+    notices: tuple[Notice, ...] = ()  # from fitting it
     derived: dict[str, Any] = field(default_factory=dict)  # see `once`
 
     @classmethod
@@ -72,8 +81,7 @@ class FittedKNN:
         # Without a target nothing votes, and a search may yet be asked for a smaller k.
         check_k(parameters.n_neighbors, len(dataset) if schema.target else None)
         if learned:
-            adjusted = learned.aggregator(dataset, parameters)
-            index, aggregator = adjusted.index, adjusted
+            index, aggregator = learned.build(dataset, parameters)
         else:
             index = LocalIndex(dataset, parameters)
             if schema.target:
@@ -120,7 +128,7 @@ class FittedKNN:
         """Of rows in memory. A model at a given k looks for them only when they are needed."""
         found = self.data.in_memory("grouping").groups
         has_looked = self.options.is_tuned or self.options.is_auto
-        if found or has_looked or self.parameters.plain_calibration or not self.schema.target:
+        if found or has_looked or not self.schema.target:
             return found
         return find_groups(self.schema, self.data, np.unique(self.parameters.queried))
 
@@ -137,7 +145,7 @@ class FittedKNN:
     @property
     def adjustment(self) -> float:
         """How far Auto moves each voter along its trend, from 0 to 1."""
-        return self.learned.trend.strength if self.learned and self.learned.trend else 0.0
+        return self.learned.adjustment if self.learned else 0.0
 
     @property
     def best_params(self) -> dict[str, Any]:
@@ -172,20 +180,6 @@ class FittedKNN:
         assert self.aggregator is not None
         index, aggregator = self.local_index("explain"), self.aggregator
         return find_voters(index, queries, aggregator.weigh, aggregator.row_weights, self.threads)
-
-    def is_far(self, queries: np.ndarray) -> np.ndarray:
-        index = self.local_index("flagging far rows (is_far, --flag-far)")
-        return are_far(index, index.measured(queries), self._far_distance, self.threads)
-
-    def is_unusual(self, queries: np.ndarray) -> np.ndarray:
-        """The far rows, less those that are blank or have no neighbour, which is said instead."""
-        is_blank = all_blank(self.local_index("explain").measured(queries))
-        return self.is_far(queries) & ~is_blank & self.has_neighbors(queries)
-
-    @property
-    @once
-    def _far_distance(self) -> float:
-        return far_distance(self.local_index("is_far"))
 
     def kneighbors(self, queries: np.ndarray | None, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances, and rows of the table that was given. With no queries, those of each of its

@@ -19,7 +19,7 @@ from vecinos.engine.search.nearest import nearest_rows
 from vecinos.engine.search.neighbors import Neighbors
 from vecinos.language import N_
 from vecinos.model.parameters import Parameters, check_k
-from vecinos.model.targets import PointTargets
+from vecinos.model.voting.targets import PointTargets
 
 # Called, from any thread, with some queries' positions, their neighbours, and their targets.
 VisitWithTargets = Callable[[np.ndarray, Neighbors, PointTargets], None]

@@ -23,7 +23,7 @@ from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.errors import VecinosError, check_choice, counted, notice, spelled, suggestion
 from vecinos.language import _, pgettext
 from vecinos.model.options import Options
-from vecinos.model.weights import KRIGING, WEIGHTINGS
+from vecinos.model.voting.weights import KRIGING, WEIGHTINGS
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,6 @@ class Parameters:
     class_weights: tuple[float, ...] | None = None
     balanced: bool = False
     constraints: Constraints = field(default_factory=Constraints)
-    # As in format 1: held-out rows take no heed of copies or weights, and intervals have one width.
-    plain_calibration: bool = False
 
     def __post_init__(self) -> None:
         check_k(self.n_neighbors)

@@ -1,4 +1,4 @@
-"""From options and rows to a fitted model: folds, cross-validation, the choice, importance.
+"""From options and rows to a fitted model: folds, cross-validation, the choice, evaluation.
 
-`training.train` is the way in. `predicting` has the results that need held-out predictions.
+`training.train` is the way in.
 """

@@ -16,10 +16,10 @@ from vecinos.engine.search.folds import FoldSearch
 from vecinos.language import _
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
-from vecinos.model.aggregators import make_aggregator
 from vecinos.model.cv_result import Resampling, held_out_of
 from vecinos.model.index import VisitWithTargets, targets_of
 from vecinos.model.parameters import Parameters
+from vecinos.model.voting.aggregators import make_aggregator
 
 _CELLS_SCORED_AT_ONCE = 2**18
 _CELLS_KEPT = 2**22

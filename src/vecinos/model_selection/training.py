@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.auto.learning import check_asked_k, learn
 from vecinos.data.constraints import none_is_eligible, types_under
 from vecinos.data.frames import aligned
 from vecinos.data.notices import report_groups
@@ -16,12 +17,11 @@ from vecinos.data.reading import read_dataset
 from vecinos.data.schema import FileFormat
 from vecinos.engine.search.threads import thread_count
 from vecinos.errors import VecinosError
-from vecinos.model.auto.learning import check_asked_k, learn
 from vecinos.model.decision import check_threshold, report_decision
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters, report_scaling, resolve
-from vecinos.model.weights import KRIGING
+from vecinos.model.voting.weights import KRIGING
 from vecinos.model_selection.backend import Backend
 from vecinos.model_selection.cross_validation import Plan
 from vecinos.model_selection.schemes import make_folds

@@ -6,6 +6,8 @@ from functools import partial
 import numpy as np
 
 from vecinos import progress
+from vecinos.auto.learning import learn, vote_on_held_out
+from vecinos.auto.order import content_order
 from vecinos.data.constraints import none_is_eligible
 from vecinos.data.dataset import Dataset
 from vecinos.data.folds import Folds, splits_by_label
@@ -19,13 +21,11 @@ from vecinos.errors import VecinosError, notice
 from vecinos.language import N_, ngettext
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
-from vecinos.model.auto.learning import learn, vote_on_held_out
-from vecinos.model.auto.order import content_order
 from vecinos.model.cv_result import Candidate, CVResult, ScoreTable, held_out_of
 from vecinos.model.fitted import FittedKNN, once
 from vecinos.model.index import VisitWithTargets
 from vecinos.model.parameters import Parameters, check_k, column_weights
-from vecinos.model.weights import KRIGING
+from vecinos.model.voting.weights import KRIGING
 from vecinos.model_selection.backend import Backend
 from vecinos.model_selection.cross_validation import FoldMaker, resampling_of
 from vecinos.model_selection.schemes import FOLDS, own_folds

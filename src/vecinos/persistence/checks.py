@@ -2,20 +2,21 @@
 
 import numpy as np
 
+from vecinos.auto.coordinates import N_KINDS
+from vecinos.auto.kriged import MOST_K, LearnedKriging
+from vecinos.auto.vote import LearnedVote
 from vecinos.data.dataset import Dataset
 from vecinos.data.encoding import LARGEST
 from vecinos.data.labels import MOST_CLASSES
 from vecinos.data.schema import Schema, Target
 from vecinos.engine.points import storage_type
 from vecinos.engine.search.threads import thread_count
-from vecinos.model.auto.coordinates import N_KINDS
-from vecinos.model.auto.kriged import MOST_K, LearnedKriging
 from vecinos.model.cv_result import CVResult
 from vecinos.model.decision import Decision, check_threshold
 from vecinos.model.fitted import FittedKNN, Learned
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters
-from vecinos.model.weights import KRIGING
+from vecinos.model.voting.weights import KRIGING
 from vecinos.persistence.document import require
 
 _LABEL_DTYPES = {"object", "str", "bool"} | {np.dtype(code).name for code in "bhilqBHILQefd"}
@@ -88,6 +89,7 @@ def check_model(
 def _check_learned(learned: Learned, parameters: Parameters, schema: Schema) -> None:
     require((parameters.metric, parameters.scale) == ("manhattan", "blend"), "metric")
     require(parameters.aggregate == "mean", "vote")
+    assert isinstance(learned, LearnedKriging | LearnedVote)
     width = len(parameters.used)
     if isinstance(learned, LearnedKriging):
         _check_kriging(learned, parameters, schema)

@@ -33,8 +33,7 @@ def model(old: Document) -> Document:
         and _only(target, "name", "labels", "dtype")
         | {"positive": old["positive"], "missing_code": None, "order": None},
         "file_format": habits and {"percents": [], "headerless_width": None} | habits,
-        "parameters": setting
-        | {"plain_calibration": True, "constraints": {"same": [], "earlier": None}},
+        "parameters": setting | {"constraints": {"same": [], "earlier": None}},
         "decision": (old["tuning"] or learned or {"decision": plain_vote})["decision"],
         "learned": learned and _learned(learned, setting, training),
         "validation": _validation(old),

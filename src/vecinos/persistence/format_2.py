@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.auto.kriged import LearnedKriging
+from vecinos.auto.trend import Terms, Trend
+from vecinos.auto.vote import LearnedVote
 from vecinos.data.constraints import Constraints
 from vecinos.data.dataset import Dataset, Groups, Totals
 from vecinos.data.folds import Folds, Split
 from vecinos.data.schema import Column, FileFormat, Schema, Target
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import scores_for
-from vecinos.model.auto.kriged import LearnedKriging
-from vecinos.model.auto.trend import Terms, Trend
-from vecinos.model.auto.vote import LearnedVote
 from vecinos.model.cv_result import Candidate, CVResult, Resampling, ScoreTable, TimeCheck
 from vecinos.model.decision import Decision
 from vecinos.model.fitted import FittedKNN, Learned
@@ -67,7 +67,6 @@ PARAMETERS = CANDIDATE | {
     "class_weights": ([float], None),
     "balanced": bool,
     "constraints": CONSTRAINTS,
-    "plain_calibration": bool,
 }
 DECISION = {"cutoff": (float, None), "boosts": ([float], None)}
 TERMS = {"numbers": Array, "level_columns": Array, "level_codes": Array}
@@ -208,7 +207,8 @@ def read_totals(data: Any, schema: Schema) -> Totals:
 
 def write_model(model: FittedKNN, schema: Schema) -> dict[str, Any]:
     """`schema` is the model's, less the identifiers that are not to be saved."""
-    learned, trend = model.learned, model.learned and model.learned.trend
+    learned: Any = model.learned
+    trend = learned and learned.trend
     return {
         "estimator": model.options.estimator,
         "options": _write_options(model.options),
@@ -235,6 +235,7 @@ def read_model(
     data: Any, with_rows: Callable[[Options, Parameters, Schema, Learned | None], FittedKNN]
 ) -> FittedKNN:
     """`with_rows` reads the training rows, and makes the model on them."""
+    data["parameters"].pop("plain_calibration", None)
     _checked(data, MODEL, "model")
     columns = tuple(_read(Column, column) for column in data["columns"])
     target, file_format = _read(Target, data["target"]), _read(FileFormat, data["file_format"])

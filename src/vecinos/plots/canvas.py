@@ -15,7 +15,7 @@ from matplotlib.ticker import ScalarFormatter
 
 from vecinos.display import as_text
 from vecinos.errors import VecinosError
-from vecinos.language import current, held_to, number, with_marks
+from vecinos.language import current, number, using_language, with_marks
 
 # Set on each text, because rcParams are everybody's. Otherwise `$a_$` is a broken formula.
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -47,7 +47,7 @@ class NumberTicks(ScalarFormatter):
         whole, point, decimals = super().__call__(x, pos).partition(".")
         if self.axis and max(map(abs, self.axis.get_view_interval())) >= 10_000:  # so not years
             whole = re.sub(r"(?<=\d)(?=(\d{3})+$)", ",", whole)
-        with held_to(self._language):
+        with using_language(self._language):
             return with_marks(whole + point + decimals)
 
 

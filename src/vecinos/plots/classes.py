@@ -12,7 +12,7 @@ from vecinos.language import _, number
 from vecinos.metrics.counts import ratio
 from vecinos.metrics.curves import Ranked
 from vecinos.metrics.predictions import Predictions
-from vecinos.model.evaluation import Evaluation
+from vecinos.model_selection.evaluation import Evaluation
 from vecinos.plots import canvas
 from vecinos.plots.palette import ACCENT, COLOURS, INK, MAIN, MUTED, diagonal
 from vecinos.plots.sources import evaluation_of, rows_scored

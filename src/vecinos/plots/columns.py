@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from vecinos.errors import VecinosError
+from vecinos.explain.importance import Importance, column_importance
 from vecinos.language import _, ngettext
 from vecinos.metrics.scores import SCORES
 from vecinos.model.fitted import fitted_model
-from vecinos.model_selection.importance import Importance, column_importance
 from vecinos.plots import canvas
 from vecinos.plots.palette import INK, MAIN
 

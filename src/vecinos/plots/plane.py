@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.auto.kriged import LearnedKriging
+from vecinos.auto.learning import check_asked_k
 from vecinos.data.encoding import Encoder
 from vecinos.data.frames import as_frame
 from vecinos.data.schema import Column
 from vecinos.engine.distances.measure import distance_matrix
 from vecinos.errors import VecinosError, counted, suggestion
-from vecinos.model.auto.kriged import LearnedKriging
-from vecinos.model.auto.learning import check_asked_k
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import check_k
-from vecinos.model.weights import KRIGING
+from vecinos.model.voting.weights import KRIGING
 
 MOST_LEVELS = 12  # that an axis has room to name
 _RADII_SEARCHED, _RADII_IN_VIEW = 8, 1.5

@@ -4,9 +4,8 @@ from typing import Any
 
 from vecinos.errors import VecinosError
 from vecinos.language import _, ngettext
-from vecinos.model.evaluation import Evaluation, evaluate
 from vecinos.model.fitted import fitted_model
-from vecinos.model_selection.predicting import evaluate_held_out
+from vecinos.model_selection.evaluation import Evaluation, evaluate, evaluate_held_out
 
 
 def evaluation_of(source: Any, X: Any, y: Any) -> Evaluation:

@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from vecinos import plots
 from vecinos.atomic import located, replacing
 from vecinos.errors import VecinosError
+from vecinos.explain.importance import Importance
 from vecinos.language import N_
-from vecinos.model.evaluation import Evaluation
-from vecinos.model_selection.importance import Importance
+from vecinos.model_selection.evaluation import Evaluation
 from vecinos.plots.canvas import as_png
 from vecinos.plots.plane import numeric_columns
 from vecinos.report.results import Results

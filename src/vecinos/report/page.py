@@ -10,10 +10,10 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 
 from vecinos.atomic import check_writable, replacing
+from vecinos.explain.importance import Importance
 from vecinos.language import _
-from vecinos.model.evaluation import Evaluation
 from vecinos.model.options import Options
-from vecinos.model_selection.importance import Importance
+from vecinos.model_selection.evaluation import Evaluation
 from vecinos.plots.canvas import figure_of
 from vecinos.report.gallery import drawn
 from vecinos.report.overview import about_the_model, about_the_table

@@ -11,14 +11,13 @@ from vecinos.data.cells import Cells, UnusableCell
 from vecinos.data.frames import Frame
 from vecinos.data.queries import all_blank
 from vecinos.errors import VecinosError, first_few, notice
+from vecinos.explain.comparables import voter_amounts
+from vecinos.explain.gaps import distinct_rows, widest_gaps
 from vecinos.language import _, with_marks
 from vecinos.metrics.predictions import Predictions
-from vecinos.model.comparables import voter_amounts
 from vecinos.model.fitted import FittedKNN
-from vecinos.model.gaps import distinct_rows, widest_gaps
 from vecinos.model.row_frames import identifiers_among
-from vecinos.model.voters import Voters
-from vecinos.model_selection.predicting import prediction_intervals, prediction_sets
+from vecinos.model.voting.voters import Voters
 from vecinos.report.limits import check_size
 from vecinos.report.script_columns import (
     Json,
@@ -31,6 +30,9 @@ from vecinos.report.script_columns import (
     script_column,
 )
 from vecinos.text.phrases import HAS_BLANKS
+from vecinos.uncertainty.far import is_far
+from vecinos.uncertainty.intervals import prediction_intervals
+from vecinos.uncertainty.sets import prediction_sets
 
 _USUAL_TOP, _USUAL_COVERAGE = 10, 0.9
 _CLASSES_SHOWN = 8
@@ -232,7 +234,7 @@ class PredictedRows:
         }
         model, queries = self.model, self.queries
         has_blanks = np.isnan(model.local_index("explain").measured(queries)).any(axis=1)
-        cases = [~model.has_neighbors(queries), self._is_blank, model.is_far(queries), has_blanks]
+        cases = [~model.has_neighbors(queries), self._is_blank, is_far(model, queries), has_blanks]
         codes = np.select(cases, range(len(notes)), -1)
         return script_column(Cells(_("Note"), "text", codes, [*notes])) | {"sentences": notes}
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from vecinos.errors import VecinosError
-from vecinos.model.evaluation import Evaluation
+from vecinos.explain.importance import Importance
 from vecinos.model.fitted import FittedKNN, fitted_model
-from vecinos.model_selection.importance import Importance
+from vecinos.model_selection.evaluation import Evaluation
 from vecinos.plots.sources import evaluation_of
 
 

@@ -6,7 +6,7 @@ from vecinos.display import Block, figure
 from vecinos.language import N_, _
 from vecinos.metrics.confusion import ConfusionMatrix
 from vecinos.metrics.scores import SCORES
-from vecinos.model.evaluation import Evaluation
+from vecinos.model_selection.evaluation import Evaluation
 from vecinos.text.scores import (
     BY_CLASS,
     IN_THE_MATRIX,

@@ -10,7 +10,7 @@ from vecinos.language import N_, _, ngettext
 from vecinos.metrics.counts import effective_rows
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import SCORES
-from vecinos.model.evaluation import Evaluation
+from vecinos.model_selection.evaluation import Evaluation
 
 _STANDARD_ERRORS = 2  # a smaller gain may be luck
 _CLEARLY = 0.025  # the same, as a one-sided p-value

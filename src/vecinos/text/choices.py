@@ -2,16 +2,16 @@
 
 import numpy as np
 
+from vecinos.auto.learning import MOST_CLASSES_ADJUSTED, MOST_ROWS_LEARNED
+from vecinos.auto.vote import LearnedVote
 from vecinos.data.schema import Target
 from vecinos.display import Bar, Block, Format, Table, figure, figures, format_for
 from vecinos.errors import listing
 from vecinos.language import N_, _, ngettext, number, pgettext
 from vecinos.metrics.scores import SCORES
-from vecinos.model.auto.learning import MOST_CLASSES_ADJUSTED, MOST_ROWS_LEARNED
-from vecinos.model.auto.vote import LearnedVote
 from vecinos.model.cv_result import Candidate, CVResult
-from vecinos.model.evaluation import Evaluation
 from vecinos.model.fitted import FittedKNN
+from vecinos.model_selection.evaluation import Evaluation
 from vecinos.text.phrases import decision_rule
 from vecinos.text.resampling import scheme
 

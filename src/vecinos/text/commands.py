@@ -9,8 +9,8 @@ from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.language import N_, _, pgettext
 from vecinos.metrics.scores import CLASSIFICATION_SCORES, SCORES
 from vecinos.model.fitted import FittedKNN
-from vecinos.model.weights import WEIGHTINGS
-from vecinos.model_selection.predicting import evaluate_held_out
+from vecinos.model.voting.weights import WEIGHTINGS
+from vecinos.model_selection.evaluation import evaluate_held_out
 from vecinos.text.choices import two_scores_note
 from vecinos.text.model import column_table, summary
 from vecinos.text.scores import evaluation_blocks

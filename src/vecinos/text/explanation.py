@@ -7,8 +7,8 @@ import numpy as np
 
 from vecinos.display import Block, Format, Table, Text, format_for
 from vecinos.errors import spelled
-from vecinos.language import N_, _, held_to, joined, ngettext, number
-from vecinos.model.explanation import Amount, ExplainedRow, Explanation, Voter
+from vecinos.explain.explanation import Amount, ExplainedRow, Explanation, Rule, Voter
+from vecinos.language import N_, _, joined, ngettext, number
 from vecinos.text.phrases import HAS_BLANKS, NEGATIVE_WEIGHTS, decision_rule
 
 _QUERIES_PRINTED, _VOTERS_PRINTED, _COLUMNS_PRINTED, _CLASSES_PRINTED = 20, 100, 8, 6
@@ -29,74 +29,26 @@ def explanation_text(explanation: Explanation) -> Text:
     return Text(blocks[:-1])
 
 
-@held_to("en")
-def explanation_dicts(explanation: Explanation) -> list[dict[str, Any]]:
-    return [
-        {
-            "name": _name(row),
-            "values": row.values,
-            "prediction": row.prediction,
-            "probabilities": row.probabilities,
-            "rule": _rule(explanation, row),
-            "far_from_training": row.far_from_training,
-            "neighbours": [voter.to_dict() for voter in _listed(explanation, row, None)],
-            **({"rest": rest} if (rest := _rest(explanation, row)) else {}),
-            **({"parts": row.parts} if row.parts else {}),
-        }
-        for row in explanation.rows
-    ]
-
-
-def _name(row: ExplainedRow) -> str:
-    return _("row {row}", row=row.row if row.label is None else row.label)
-
-
-def _listed(explanation: Explanation, row: ExplainedRow, most: int | None) -> list[Voter]:
-    top = explanation.top
-    return row.neighbours[:most] if top is None else row.neighbours.heaviest(top)
-
-
-def _rest(explanation: Explanation, row: ExplainedRow) -> dict[str, Any] | None:
-    """The voters beyond the `top`: how many, their weight, and for a mean their mean target."""
-    if explanation.top is None or explanation.top >= len(row.neighbours):
-        return None
-    rest = row.neighbours.heaviest(len(row.neighbours))[explanation.top :]
-    weights = np.array([voter.weight for voter in rest])
-    found: dict[str, Any] = {"n_rows": len(rest), "weight": float(weights.sum())}
-    if weights.any() and not explanation.target.has_classes and explanation.aggregate == "mean":
-        found["target"] = float(np.average([voter.target for voter in rest], weights=weights))
-    if weights.any() and explanation.adjusted:
-        adjustments = np.array([voter.adjustment for voter in rest])
-        found["adjustment"] = np.average(adjustments, axis=0, weights=weights).tolist()
-    return found
-
-
-def _rule(explanation: Explanation, row: ExplainedRow) -> str:
-    """How the votes became the prediction."""
-    if not explanation.target.has_classes:
-        rule = (
-            _("their weighted median")
-            if explanation.aggregate == "median"
-            else _("their weighted mean")
-        )
-    elif row.parts and explanation.decision.is_plain:
-        rule = _("the likeliest class")
+def rule_text(rule: Rule) -> Text:
+    if not rule.target.has_classes:
+        is_median = rule.aggregate == "median"
+        words = _("their weighted median") if is_median else _("their weighted mean")
+    elif rule.is_learned and rule.decision.is_plain:
+        words = _("the likeliest class")
     else:
-        rule = decision_rule(explanation.decision, explanation.target)
-    return (
-        _("{rule}, once each is adjusted along the trend", rule=rule)
-        if explanation.adjusted
-        else rule
-    )
+        words = decision_rule(rule.decision, rule.target)
+    if rule.adjusted:
+        words = _("{rule}, once each is adjusted along the trend", rule=words)
+    return Text([words])
 
 
 def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
-    voters, rest = _listed(explanation, row, _VOTERS_PRINTED), _rest(explanation, row)
+    voters, rest = explanation.listed(row, _VOTERS_PRINTED), explanation.rest(row)
     in_units = _amount_format(row, voters)
     blocks: list[Block] = [
         _(
             "Prediction for {row}: {prediction}",
-            row=_name(row),
+            row=row.name,
             prediction=_target(row, row.prediction, in_units),
         )
     ]
@@ -111,7 +63,7 @@ def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
             "{n:,} training row voted; the prediction is {rule}.",
             "{n:,} training rows voted; the prediction is {rule}.",
             len(row.neighbours),
-            rule=_rule(explanation, row),
+            rule=explanation.rule(row),
         )
     )
     if row.far_from_training:

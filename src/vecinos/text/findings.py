@@ -2,10 +2,10 @@
 
 from itertools import groupby
 
+from vecinos.checks.findings import Finding, Findings
 from vecinos.display import Block, Table, Text
 from vecinos.errors import spelled
 from vecinos.language import _, ngettext, number, pgettext
-from vecinos.model.findings import Finding, Findings
 from vecinos.text.phrases import and_more
 
 _PRINTED = 10  # of each kind
@@ -20,7 +20,7 @@ def findings_text(findings: Findings) -> Text:
     for kind, group in groupby(findings, lambda finding: finding.kind):
         found, name = list(group), pgettext("finding", kind)
         lines += [
-            [name, "" if one.row is None else one.row, one.column or "", finding_detail(one)]
+            [name, "" if one.row is None else one.row, one.column or "", _detail(one)]
             for one in found[:_PRINTED]
         ]
         if len(found) > _PRINTED:
@@ -36,7 +36,11 @@ def findings_text(findings: Findings) -> Text:
     return Text(blocks)
 
 
-def finding_detail(finding: Finding) -> str:
+def finding_text(finding: Finding) -> Text:
+    return Text([_detail(finding)])
+
+
+def _detail(finding: Finding) -> str:
     value, expected, amount = _shown(finding.value), finding.expected, finding.amount or 0
     match finding.kind:
         case "wild_cell":

@@ -2,8 +2,8 @@
 
 from vecinos.display import Block, Table, Text, figures
 from vecinos.errors import first_few
+from vecinos.impute.errors import ColumnImputation, Imputation
 from vecinos.language import _, ngettext, number
-from vecinos.model.imputation import ColumnImputation, Imputation
 
 
 def imputation_text(result: Imputation) -> Text:

@@ -3,11 +3,11 @@
 from typing import Any
 
 from vecinos.display import Block, Table, Text, figure, figures
+from vecinos.explain.importance import Importance
 from vecinos.language import N_, _, joined, ngettext, number
 from vecinos.metrics.confusion import ConfusionMatrix
 from vecinos.metrics.scores import SCORES
-from vecinos.model.evaluation import Evaluation
-from vecinos.model_selection.importance import Importance
+from vecinos.model_selection.evaluation import Evaluation
 
 _MOST_CLASSES_DRAWN = 30
 BY_CLASS = {

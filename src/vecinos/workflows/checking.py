@@ -4,11 +4,11 @@ from contextlib import nullcontext
 
 import polars as pl
 
+from vecinos.checks.findings import Findings
+from vecinos.checks.table import check_table
 from vecinos.io.readers import ReadOptions
 from vecinos.io.writers import computed, table_writer
 from vecinos.language import pgettext
-from vecinos.model.checking import check_table
-from vecinos.model.findings import Findings
 from vecinos.workflows.columns import Columns
 from vecinos.workflows.files import FilePath, check_output, open_data
 

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from vecinos.atomic import check_writable
+from vecinos.explain.comparables import check_top, explained_lines
 from vecinos.io.readers import Batch, ReadOptions
 from vecinos.io.writers import OpenWriter, check_room, computed, table_writer
 from vecinos.language import N_
-from vecinos.model.comparables import check_top
 from vecinos.model.fitted import FittedKNN
-from vecinos.model_selection.predicting import explained_lines, prediction_frame
+from vecinos.uncertainty import far
+from vecinos.uncertainty.prediction_table import prediction_frame
 from vecinos.workflows.batches import BatchJob, batch_job
 from vecinos.workflows.explaining import check_explainable
 from vecinos.workflows.files import FilePath, check_output
@@ -97,7 +98,7 @@ def _write_batch(
     predicted = prediction_frame(model, queries, predictions, coverage)
     of_queries = layout.of_queries(batch)
     if job.written.has_sheets:
-        flagged = predicted.with_columns(far_from_training=model.is_unusual(queries))
+        flagged = predicted.with_columns(far_from_training=far.is_unusual(model, queries))
         sheet = layout.predictions(batch, flagged, by_eye=True)
         job.written.write(layout.numbered(batch, sheet), "predictions")
     for lines in explained_lines(model, queries, predictions, predicted, top, 1):

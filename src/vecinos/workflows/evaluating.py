@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vecinos.errors import VecinosError, option_name
+from vecinos.explain.importance import Importance, column_importance
 from vecinos.io.readers import ReadOptions
-from vecinos.model import evaluation
-from vecinos.model.evaluation import Evaluation
-from vecinos.model_selection.importance import Importance, column_importance
+from vecinos.model_selection import evaluation
+from vecinos.model_selection.evaluation import Evaluation
 from vecinos.workflows.cluster import Cluster
 from vecinos.workflows.files import (
     FilePath,

@@ -9,10 +9,10 @@ import polars as pl
 
 from vecinos.data.query_notices import QueryWarnings, gathered_warnings
 from vecinos.errors import VecinosError
+from vecinos.explain import explanation
+from vecinos.explain.comparables import check_top
+from vecinos.explain.explanation import Explanation
 from vecinos.io.readers import ReadOptions
-from vecinos.model import explanation
-from vecinos.model.comparables import check_top
-from vecinos.model.explanation import Explanation
 from vecinos.workflows.files import FilePath, check_rows, is_folder, model_columns
 from vecinos.workflows.opening import opened_inputs
 

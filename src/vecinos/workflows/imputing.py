@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vecinos.data.filling import Fill, filled_series
 from vecinos.data.frames import as_frame
 from vecinos.data.schema import level_key
 from vecinos.engine.search.threads import thread_count
+from vecinos.impute.errors import Imputation, measure_imputation
+from vecinos.impute.filling import Fill, filled_series
+from vecinos.impute.imputer import FittedImputer
 from vecinos.io.readers import Batch, ReadOptions, Source
 from vecinos.io.writers import OutputColumn, check_room, copied, table_writer
-from vecinos.model.imputation import Imputation, measure_imputation
-from vecinos.model.imputer import FittedImputer
 from vecinos.workflows.columns import Columns
 from vecinos.workflows.files import FilePath, check_output, open_data
 

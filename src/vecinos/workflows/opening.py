@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from vecinos.errors import VecinosError
 from vecinos.io.readers import ReadOptions, Source
-from vecinos.model.evaluation import Predict
 from vecinos.model.fitted import FittedKNN
+from vecinos.model_selection.evaluation import Predict
 from vecinos.persistence.file import load_file
 from vecinos.workflows.cluster import Cluster
 from vecinos.workflows.files import FilePath, is_folder, open_data

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from vecinos.errors import VecinosError, option_name
+from vecinos.explain.comparables import check_top
 from vecinos.io.readers import ReadOptions
 from vecinos.io.writers import OpenWriter, check_room, table_writer
 from vecinos.language import N_
-from vecinos.model.comparables import check_top
-from vecinos.model_selection.predicting import prediction_table
+from vecinos.uncertainty.prediction_table import prediction_table
 from vecinos.workflows.batches import batch_job
 from vecinos.workflows.cluster import Cluster
 from vecinos.workflows.files import FilePath, check_output, files_of, refuse_for_shards

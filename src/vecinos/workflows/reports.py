@@ -7,11 +7,11 @@ from pathlib import Path
 
 from vecinos.atomic import check_writable, located
 from vecinos.errors import VecinosError, option_name
+from vecinos.explain.importance import Importance
 from vecinos.io.readers import names_a_table
 from vecinos.io.writers import refuse_overwriting
-from vecinos.model.evaluation import Evaluation
 from vecinos.model.fitted import FittedKNN
-from vecinos.model_selection.importance import Importance
+from vecinos.model_selection.evaluation import Evaluation
 from vecinos.workflows.files import FilePath
 
 

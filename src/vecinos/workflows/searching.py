@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from vecinos.errors import VecinosError, option_name, spelled, suggestion
+from vecinos.explain.similar import neighbor_lines
 from vecinos.io.readers import ReadOptions, Source
 from vecinos.io.writers import OpenWriter, OutputColumn, check_room, computed, table_writer
 from vecinos.language import N_
@@ -14,7 +15,6 @@ from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
 from vecinos.model.parameters import check_k
 from vecinos.model.row_frames import identifiers_among, training_frame, training_labels
-from vecinos.model.similar import neighbor_lines
 from vecinos.model_selection import training
 from vecinos.persistence.file import is_model_file, load_file
 from vecinos.workflows.batches import BatchJob, batch_job

@@ -11,13 +11,13 @@ from vecinos.atomic import check_writable, located
 from vecinos.data.labels import MOST_CLASSES
 from vecinos.data.names import is_class_name
 from vecinos.errors import VecinosError, check_choice, option_name, spelled
+from vecinos.explain.importance import Importance, column_importance
 from vecinos.io.readers import ReadOptions, Source, names_a_table
 from vecinos.io.writers import refuse_overwriting
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import OPTIONS_OF, Options
 from vecinos.model_selection import training
 from vecinos.model_selection.backend import Backend
-from vecinos.model_selection.importance import Importance, column_importance
 from vecinos.persistence.file import save_file
 from vecinos.persistence.folder import check_destination
 from vecinos.workflows.cluster import Cluster

@@ -1,0 +1,128 @@
+"""Auto's regression: the neighbours' adjusted values, weighed by ordinary kriging."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from vecinos.auto.adjusted import Adjusted
+from vecinos.auto.blend import Blend
+from vecinos.auto.coordinates import LearnedMetric
+from vecinos.auto.order import content_order
+from vecinos.auto.trend import Trend
+from vecinos.data.dataset import Dataset, usual_group_size
+from vecinos.data.sampling import evenly
+from vecinos.engine.kriging import Covariance, Kriging
+from vecinos.engine.search.neighbors import Neighbors, count_with_ties
+from vecinos.model.index import LocalIndex
+from vecinos.model.parameters import Parameters
+from vecinos.model.voting.targets import PointTargets
+
+# The work of a query grows with the cube of its neighbours.
+USUAL_K, _MOST_K_FOR_GROUPS, MOST_K = 32, 128, 256
+MOST_TIED = 32  # distinct rows beyond the k-th
+# Whatever a row weighs, its noise stays within these, so that every system can be solved.
+_NOISE_RANGE = 1e-6, 1e100
+
+
+def default_k(dataset: Dataset) -> int:
+    """The rows of a group repeat one another, so it takes more of them to tell as much."""
+    size = round(usual_group_size(dataset.groups.codes)) if dataset.groups else 1
+    return min(USUAL_K * size, _MOST_K_FOR_GROUPS)
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedKriging:
+    """What is learned beyond the `Parameters`."""
+
+    weights: np.ndarray  # (kinds of coordinate, columns that count)
+    trend: Trend
+    trend_spread: float  # the trend is a coordinate too, in this unit
+    trend_weight: float
+    rate: float  # these two as in `Covariance`
+    mix: float
+    noise: float  # the variance of a row of mean weight, beside a covariance of at most 1
+
+    def metric(self, blend: Blend) -> LearnedMetric:
+        return LearnedMetric(blend, self.weights, self.trend, self.trend_spread, self.trend_weight)
+
+    @property
+    def adjustment(self) -> float:
+        return self.trend.strength
+
+    def build(self, dataset: Dataset, parameters: Parameters) -> tuple[LocalIndex, "KrigedMean"]:
+        metric = self.metric(Blend(dataset, parameters))
+        covariance = Covariance(metric.weights, metric.n_numbers, self.rate, self.mix)
+        index = LocalIndex(dataset, parameters, metric)
+        return index, KrigedMean(index, covariance, self)
+
+
+class Voting:
+    """Which points of an index enter a query's system, and with what noise."""
+
+    def __init__(self, index: LocalIndex) -> None:
+        self.index, self.mean_weight = index, index.targets.row_weights.mean()
+
+    def voters(self, found: Neighbors, k: int) -> Neighbors:
+        """The k nearest rows and their ties. A list that is shorter than the longest ends in
+        counts of 0. Of too many tied points, an even spread in content order is taken."""
+        tolerance = self.index.parameters.tie_tolerance
+        lengths = count_with_ties(found, np.array([k]), tolerance)
+        places = np.tile(np.arange(min(lengths.max(), k + MOST_TIED)), (len(lengths), 1))
+        for query in np.flatnonzero(lengths > places.shape[1]):
+            distances = found.distances[query, : lengths[query, 0]]
+            nearer = min(int(np.searchsorted(distances, distances[-1] / (1 + tolerance))), k - 1)
+            tied = np.argsort(self._content_ranks[found.points[query, nearer : len(distances)]])
+            places[query, nearer:] = nearer + tied[evenly(len(tied), places.shape[1] - nearer)]
+        points, distances, counts = (np.take_along_axis(part, places, axis=1) for part in found)
+        counts = counts * (places < lengths)
+        return Neighbors(np.where(counts > 0, points, 0), distances, counts)
+
+    @cached_property
+    def _content_ranks(self) -> np.ndarray:
+        """For each point, that of its first row."""
+        order, _ = content_order(self.index.dataset, self.index.parameters.used)
+        return np.unique(self.index.engine.duplicates.group_of[order], return_index=True)[1]
+
+    def noises(self, noise: float, voters: Neighbors, weights: np.ndarray) -> np.ndarray:
+        """A point that weighs as much as n rows is as precise as their mean."""
+        with np.errstate(divide="ignore", over="ignore"):
+            noises = np.clip(noise * (self.mean_weight / weights), *_NOISE_RANGE)
+        return np.where(voters.counts > 0, noises, np.inf)
+
+
+class KrigedMean(Adjusted):
+    """Neighbours that repeat one another share a weight, and some weights are negative."""
+
+    def __init__(self, index: LocalIndex, covariance: Covariance, learned: LearnedKriging) -> None:
+        super().__init__(index)
+        self.covariance, self.noise, self.voting = covariance, learned.noise, Voting(index)
+        self._points = index.engine.points.cells
+        self._slope = learned.trend.strength * learned.trend_spread  # along the first coordinate
+        self.trends = self._slope * self._points[index.engine.duplicates.group_of, :1]
+
+    def trend_of(self, queries: np.ndarray) -> np.ndarray:
+        return self._slope * self.index.embed(queries)[:, :1]
+
+    def adjusted_means(self, queries: np.ndarray, threads: int) -> np.ndarray:
+        index, parameters = self.index, self.parameters
+        points, means = index.embed(queries), np.empty((len(queries), 1))
+
+        def visit(positions: np.ndarray, found: Neighbors, targets: PointTargets) -> None:
+            voters, weights = self._kriged(points[positions], found)
+            gaps = points[positions, :1] - self._points[voters.points, 0]
+            adjusted = targets.values[voters.points] + self._slope * gaps
+            means[positions, 0] = (weights * adjusted).sum(axis=1)
+
+        k, tolerance = parameters.n_neighbors, parameters.tie_tolerance
+        index.search_from(points, index.keys_of(queries), k, tolerance, visit, threads)
+        return means
+
+    def weigh(self, queries: np.ndarray, found: Neighbors) -> tuple[Neighbors, np.ndarray]:
+        voters, weights = self._kriged(self.index.embed(queries), found)
+        return voters, weights / self.targets.weights[voters.points]
+
+    def _kriged(self, points: np.ndarray, found: Neighbors) -> tuple[Neighbors, np.ndarray]:
+        voters = self.voting.voters(found, self.parameters.n_neighbors)
+        noises = self.voting.noises(self.noise, voters, self.targets.weights[voters.points])
+        return voters, Kriging(self.covariance, self._points, points, voters.points, noises).weights

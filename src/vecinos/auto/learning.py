@@ -1,0 +1,160 @@
+"""From training rows to column weights, and then to kriging or to a vote and its cut-off."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from vecinos.auto.blend import Blend
+from vecinos.auto.kriged import MOST_K, default_k
+from vecinos.auto.order import content_order
+from vecinos.auto.pool import count_candidates, perturbations_of
+from vecinos.auto.regression import learn_kriging
+from vecinos.auto.relevance import relevance
+from vecinos.auto.selection import choose, smoothing_at
+from vecinos.auto.trend import fit_trend
+from vecinos.auto.vote import AdjustedVote, LearnedVote
+from vecinos.data.dataset import Dataset
+from vecinos.data.folds import splits_by_label
+from vecinos.data.sampling import evenly
+from vecinos.errors import VecinosError, counted, spelled
+from vecinos.metrics.predictions import Predictions
+from vecinos.model.cv_result import held_out_of
+from vecinos.model.decision import Decision, decide, is_told_apart, neglected_classes
+from vecinos.model.fitted import FittedKNN
+from vecinos.model.index import LocalIndex
+from vecinos.model.options import Options
+from vecinos.model.parameters import Parameters, check_k
+from vecinos.model.voting.weights import KRIGING
+
+MOST_ROWS_LEARNED = 20_000
+MOST_CLASSES_ADJUSTED = 100
+_LEAST_ROWS = 3
+_LEAST_ROWS_OF_A_CLASS = 100
+_NEGLIGIBLE_WEIGHT = 1e-12  # which keeps a column among those that count
+_ROWS_FOR_A_COLUMN, _CHECKING_FOLDS = 3, 4
+
+
+def check_asked_k(k: Any, n_rows: int) -> None:
+    name = spelled("k (n_neighbors)", "k")
+    if isinstance(k, list | tuple | range):
+        raise VecinosError(f"Auto takes one value of {name}, or none")
+    if k is not None and check_k(k, n_rows) > MOST_K:
+        raise VecinosError(f"Auto takes a {name} of at most {MOST_K}; got {k}")
+
+
+def learn(
+    options: Options, start: Parameters, dataset: Dataset, threads: int, may_ignore: bool = True
+) -> tuple[FittedKNN, Predictions | None]:
+    """The model and, for a vote, the leave-one-out predictions that chose it and its cut-off.
+
+    Of `start`, only the metric, the scale, the class weights, which columns count and whether it
+    is kriged stay. So a model's folds learn the kind of model that it is.
+    """
+    if len(dataset) < _LEAST_ROWS:
+        raise VecinosError(
+            f"learning a distance takes {_LEAST_ROWS} rows or more, in every fold too, and there "
+            f"{'is' if len(dataset) == 1 else 'are'} only {counted(len(dataset), 'row')}"
+            + spelled(f" (n_samples={len(dataset)})", "")
+        )
+    order, columns = content_order(dataset, start.used)
+    rows, sample = _sample(dataset, order)
+    sample, weights = _with_usable_groups(sample), np.zeros(len(dataset.schema.columns))
+    is_weighted = dataset.sample_weight is not None
+    as_given = replace(sample, sample_weight=dataset.weights[rows] if is_weighted else None)
+    is_kriged = start.weights == KRIGING
+    least = 0 if may_ignore and not is_kriged else _NEGLIGIBLE_WEIGHT
+    weights[columns] = np.maximum(relevance(as_given, columns), least)
+    k = min(int(options.n_neighbors or default_k(dataset)), len(dataset))
+    parameters = replace(start, n_neighbors=k, column_weights=tuple(weights.tolist()))
+
+    if is_kriged:
+        parameters, learned = learn_kriging(dataset, sample, parameters, may_ignore, threads)
+        return FittedKNN.of(options, parameters, dataset, learned), None
+    model, held_out = _learn_vote(options, parameters, dataset, sample, columns, threads)
+    decision = decide(options.asked_threshold, held_out)
+    if options.asked_threshold == "auto" and not decision.is_plain:
+        rare = neglected_classes(held_out)
+        if not _is_told_apart_afresh(options, start, sample, rare, threads):
+            decision = Decision()
+    return replace(model, decision=decision), held_out
+
+
+def _learn_vote(
+    options: Options,
+    parameters: Parameters,
+    dataset: Dataset,
+    sample: Dataset,
+    columns: np.ndarray,
+    threads: int,
+) -> tuple[FittedKNN, Predictions]:
+    """The trend, the kernel, k and the pool. `columns` are in content order."""
+    target, weights = dataset.schema.y, np.array(parameters.column_weights)
+    blend = Blend(dataset, parameters)
+    index = LocalIndex(sample, parameters, blend.metric, by_group=True)
+    vote, fitted = AdjustedVote(index, blend), None
+    if options.adjust and target.n_outputs <= MOST_CLASSES_ADJUSTED:
+        rows, outputs = blend.standardised(index.values), vote.outputs(np.arange(len(sample)))
+        fitted = fit_trend(blend, sample, rows, outputs, vote.row_weights)
+        vote = AdjustedVote(index, blend, fitted.trend)
+
+    asked_k = parameters.n_neighbors if options.n_neighbors else None
+    (strength, kernel, k), held_out = choose(
+        vote, fitted.ridge if fitted else None, asked_k, threads
+    )
+    trend = replace(fitted.trend, strength=strength) if fitted and strength else None
+    # A pool lists more than k rows, so a k that was asked for has none.
+    pool = np.ones((1, len(columns))) if asked_k else perturbations_of(weights[columns])
+    pool = pool[:, np.argsort(columns)][:, weights[np.sort(columns)] > 0]
+    parameters = replace(parameters, n_neighbors=(k := asked_k or k), weights=kernel)
+    learned = LearnedVote(pool, count_candidates(k, len(dataset)), trend, smoothing_at(k, target))
+    return FittedKNN.of(options, parameters, dataset, learned), held_out
+
+
+def _is_told_apart_afresh(
+    options: Options, start: Parameters, sample: Dataset, rare: np.ndarray, threads: int
+) -> bool:
+    """Among many columns, some fit a few rows by chance, and the column weights have seen the rows
+    that are left out. So there the classes must also be told apart by weights that have not."""
+    if np.bincount(sample.y)[rare].min() >= _ROWS_FOR_A_COLUMN * len(start.used):
+        return True
+    places = np.argsort(np.argsort(sample.y, kind="stable"))
+    fold_of = (sample.groups.codes if sample.groups else places) % _CHECKING_FOLDS
+    found = []
+    for fold in splits_by_label(fold_of):
+        rows = sample.take(fold.training_rows(len(sample)))
+        if len(rows) < _LEAST_ROWS:
+            return False
+        model, _ = learn(replace(options, threshold=None), start, rows, threads)
+        found.append(vote_on_held_out(model, sample, fold.test))
+    return any(is_told_apart(Predictions.concatenate(found), at) for at in rare)
+
+
+def vote_on_held_out(model: FittedKNN, dataset: Dataset, rows: np.ndarray) -> Predictions:
+    """For those of the rows that have an eligible neighbour."""
+    queries = dataset.values_in(rows, model.parameters.queried)
+    asked = model.has_neighbors(queries)
+    return held_out_of(dataset, rows[asked], model.vote(queries[asked]))
+
+
+def _with_usable_groups(sample: Dataset) -> Dataset:
+    """Without them if each row is alone, or if one group leaves too few rows to learn from."""
+    largest = np.bincount(sample.groups.codes).max() if sample.groups else 1
+    return sample if 1 < largest <= len(sample) - 2 else replace(sample, groups=None)
+
+
+def _sample(dataset: Dataset, order: np.ndarray) -> tuple[np.ndarray, Dataset]:
+    """Stratified. A rare class gives more than its share of rows, which then weigh less."""
+    share = MOST_ROWS_LEARNED / len(order)
+    if not dataset.schema.y.has_classes or share >= 1:
+        rows = order[evenly(len(order), MOST_ROWS_LEARNED)]
+        return rows, dataset.take(rows)
+    classes = [order[split.test] for split in splits_by_label(dataset.y[order])]
+    least = min(_LEAST_ROWS_OF_A_CLASS, MOST_ROWS_LEARNED // len(classes))
+    taken = [all_[evenly(len(all_), max(round(share * len(all_)), least))] for all_ in classes]
+    rows, counts = np.concatenate(taken), list(map(len, taken))
+    sample, sizes = dataset.take(rows), np.array(list(map(len, classes)))
+    if share * sizes.min() >= least:
+        return rows, sample
+    weights = sample.weights * np.repeat(share * sizes / counts, counts)
+    return rows, replace(sample, sample_weight=weights)

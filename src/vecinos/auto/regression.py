@@ -1,0 +1,103 @@
+"""From the columns' relevance to a kriging model: a start, the descent, and which columns stay."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from vecinos.auto.blend import Blend, Standardised
+from vecinos.auto.coordinates import BLANK, N_KINDS, RANK, VALUE
+from vecinos.auto.descent import Descent
+from vecinos.auto.kriged import LearnedKriging
+from vecinos.auto.order import rank_order
+from vecinos.auto.trend import FittedTrend, error_unit, fit_trend
+from vecinos.data.dataset import Dataset
+from vecinos.model.index import LocalIndex
+from vecinos.model.parameters import Parameters
+
+# A column that showed no relevance starts at this weight, unless there are so many of them that
+# together they would weigh more than two of the strongest.
+_LEAST_WEIGHT, _WEAK_TOGETHER = 0.04, 2.0
+_TREND_WEIGHT = 0.5
+# To learn from. One neighbour has the same weight at any distance, and many take long.
+_LEAST_K, _MOST_K = 5, 128
+_NEGLIGIBLE = 0.02  # of the heaviest column's weight
+_CLEAR = 2.0  # times a weak column's first weight, or what chance would add to the trend
+
+
+def learn_kriging(
+    dataset: Dataset, sample: Dataset, parameters: Parameters, may_ignore: bool, threads: int
+) -> tuple[Parameters, LearnedKriging]:
+    """The column weights of `parameters` come as relevance, and leave as they were learned."""
+    sample = sample.take(rank_order(sample, parameters.used))
+    relevance = np.array(parameters.column_weights)[parameters.used]
+    is_weak = relevance < _LEAST_WEIGHT
+    least = min(_LEAST_WEIGHT, _WEAK_TOGETHER / max(is_weak.sum(), 1))
+    first = _with_weights(parameters, np.maximum(relevance, least))
+    blend, rows, fitted = _trend(dataset, sample, first)
+    weights = _first_weights(blend, rows, sample.values_of(first.used))
+    # The descent has its own start for the covariance's three numbers.
+    start = LearnedKriging(weights, fitted.trend, _spread(fitted), _TREND_WEIGHT, 1.0, 1.0, 1.0)
+
+    k = min(int(np.clip(parameters.n_neighbors, _LEAST_K, _MOST_K)), len(sample) - 1)
+    index = LocalIndex(sample, replace(first, n_neighbors=k), start.metric(blend), by_group=True)
+    learned = Descent(index, start, fitted.ridge, error_unit(sample), threads).run()
+
+    totals = learned.weights.sum(axis=0)
+    totals /= totals.max()
+    kept = totals >= np.where(is_weak, _CLEAR * least, _NEGLIGIBLE)
+    kept |= _f_statistics(fitted, sample, len(kept)) > _CLEAR
+    kept |= first.used == first.constraints.earlier  # all neighbours err to one side of it
+    if not may_ignore:  # a constant column keeps a weight, which adds nothing between rows
+        learned.weights[VALUE, totals == 0] = least
+        return _with_weights(first, np.where(totals > 0, totals, least)), learned
+    if not (kept := kept & (totals > 0)).all():
+        *_, fitted = _trend(dataset, sample, _with_weights(first, blend.metric.spec.weights * kept))
+        trend = replace(fitted.trend, strength=learned.trend.strength)
+        weights = learned.weights[:, kept]
+        learned = replace(learned, weights=weights, trend=trend, trend_spread=_spread(fitted))
+    return _with_weights(first, totals * kept), learned
+
+
+def _with_weights(parameters: Parameters, weights: np.ndarray) -> Parameters:
+    """`weights` are for the columns that count so far."""
+    all_weights = np.zeros(len(parameters.column_weights))
+    all_weights[parameters.used] = weights
+    return replace(parameters, column_weights=tuple(all_weights.tolist()))
+
+
+def _trend(
+    dataset: Dataset, sample: Dataset, parameters: Parameters
+) -> tuple[Blend, Standardised, FittedTrend]:
+    blend = Blend(dataset, parameters)
+    rows = blend.standardised(sample.values_of(parameters.used))
+    return blend, rows, fit_trend(blend, sample, rows, sample.y[:, None], sample.weights)
+
+
+def _spread(fitted: FittedTrend) -> float:
+    values = fitted.values
+    span = float(np.ptp(values))  # so that no square overflows
+    return span * float((values / span).std()) if span else 1.0
+
+
+def _first_weights(blend: Blend, rows: Standardised, values: np.ndarray) -> np.ndarray:
+    """A number's weight is shared by its z-score and its rank, unless those are the same."""
+    points, weights = rows.points, np.zeros((N_KINDS, values.shape[1]))
+    is_inner = (points > points.min(axis=0)) & (points < points.max(axis=0))
+    is_number, is_blank = ~blend.metric.nominal, np.isnan(values)
+    weights[RANK] = (is_number & is_inner.any(axis=0)) / 2
+    weights[VALUE] = (np.ptp(points, axis=0) > 0) - weights[RANK]
+    weights[BLANK] = is_number & is_blank.any(axis=0) & ~is_blank.all(axis=0)
+    if not weights.any():  # every column is constant
+        weights[VALUE] = 1
+    return weights * blend.metric.spec.weights
+
+
+def _f_statistics(fitted: FittedTrend, sample: Dataset, width: int) -> np.ndarray:
+    """For each column, the variance of its part of the trend, over what chance would give it."""
+    shares, unit = sample.weights / sample.weights.sum(), error_unit(sample)
+    errors, columns = fitted.ridge.influence[:, 0] / unit / shares, fitted.trend.terms.columns
+    chance, found = shares**2 @ errors**2 + 1e-18, np.zeros(width)
+    for at in np.unique(columns):
+        part = fitted.table[:, columns == at] @ (fitted.trend.slopes[columns == at, 0] / unit)
+        found[at] = shares @ (part - shares @ part) ** 2 / chance / np.sum(columns == at)
+    return found

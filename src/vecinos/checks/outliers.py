@@ -1,0 +1,175 @@
+"""Rows that are unlike their neighbours: far from them, or with a target that they contradict."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vecinos import progress
+from vecinos.checks.findings import Finding
+from vecinos.data.checks import LEAST_ROWS
+from vecinos.data.dataset import Dataset
+from vecinos.data.encoding import original
+from vecinos.data.queries import all_blank
+from vecinos.data.schema import Column
+from vecinos.engine.search.nearest import nearest_rows
+from vecinos.engine.search.neighbors import Neighbors, Visit
+from vecinos.engine.search.threads import slices
+from vecinos.language import N_
+from vecinos.metrics.predictions import Predictions
+from vecinos.model.index import LocalIndex, VisitWithTargets
+from vecinos.model.parameters import Parameters
+from vecinos.model.voting.aggregators import make_aggregator
+
+N_NEIGHBORS = 10
+_FEW_NEIGHBORS = 3  # a far row is far from so many, so that two alike do not hide each other
+_USUAL = 0.99  # the quantile of the distances, or of the errors, that others are set against
+_TIMES_AS_FAR, _TIMES_THE_ERROR = 2.5, 2.5
+_LEAST_SHARE = 0.7  # of the neighbours, that must agree on another class
+_MANY_NEIGHBORS, _MOST_SUPPORT = 40, 0.05  # and the share of so many that may have the row's own
+_MOST_ERRORS = 0.5  # as a share of those of a guess that knows only the target
+_LEAST_RECALL = 0.5
+_VOTES_AT_ONCE = 2**22
+
+
+class _Neighborhoods(NamedTuple):
+    """For each row, what the other rows say of it."""
+
+    distances: np.ndarray  # the mean of those to its few nearest
+    predicted: np.ndarray
+    shares: np.ndarray  # of the predicted class
+
+
+def unlike_their_neighbors(
+    dataset: Dataset, rows: np.ndarray, parameters: Parameters, threads: int
+) -> list[Finding]:
+    """Among some `rows`, of which those with every cell blank have no neighbours."""
+    rows = rows[~all_blank(dataset.cells_of(parameters.used)[rows].astype(float))]
+    if len(rows) < LEAST_ROWS:
+        return []
+    index = LocalIndex(dataset if len(rows) == len(dataset) else dataset.take(rows), parameters)
+    found, target = _neighborhoods(index, threads), dataset.schema.target
+    findings = list(_far_rows(index, found.distances, threads))
+    if target and target.has_classes:
+        findings += _classes(index, found, threads)
+    elif target:
+        findings += _numbers(index.dataset, found)
+    return [replace(one, row=rows[one.row].item()) for one in findings]
+
+
+def _neighborhoods(index: LocalIndex, threads: int) -> _Neighborhoods:
+    """From one search of every row."""
+    count = len(index.dataset)
+    found = _Neighborhoods(*np.zeros((3, count)))
+    with progress.task(N_("Checking rows"), count) as advance:
+
+        def measure(rows: np.ndarray, neighbors: Neighbors) -> None:
+            found.distances[rows] = _mean_of_the_nearest(neighbors)
+            advance(len(rows))
+
+        if index.dataset.schema.target:
+            for rows, votes in _left_out(index, np.arange(count), N_NEIGHBORS, threads, measure):
+                found.predicted[rows] = votes.predicted
+                found.shares[rows] = votes.estimates.max(axis=1)
+        else:
+            points = index.embed(index.values)
+            index.engine.search(points, _FEW_NEIGHBORS, 0.0, measure, threads, np.arange(count))
+    return found
+
+
+def _left_out(
+    index: LocalIndex, rows: np.ndarray, k: int, threads: int, watch: Visit | None = None
+) -> Iterator[tuple[np.ndarray, Predictions]]:
+    """Some of the `rows` at a time, each with the vote of the others. `watch` sees the voters."""
+    target = index.dataset.schema.y
+    aggregator = make_aggregator(index.parameters, target, index.targets)
+
+    def search(
+        own: np.ndarray, _: Any, depth: int, tolerance: float, vote: VisitWithTargets
+    ) -> None:
+        def visit(positions: np.ndarray, neighbors: Neighbors) -> None:
+            vote(positions, neighbors, index.targets)
+            if watch:
+                watch(own[positions], neighbors)
+
+        points = index.embed(index.values_at(own))
+        index.engine.search(points, depth, tolerance, visit, threads, own)
+
+    for part in slices(len(rows), _VOTES_AT_ONCE // max(target.n_outputs, 32)):
+        own = rows[part]
+        yield (
+            own,
+            aggregator.collect(partial(search, own), np.zeros(len(own), bool), [k], own).at(0),
+        )
+
+
+def _mean_of_the_nearest(neighbors: Neighbors) -> np.ndarray:
+    # One more than is needed, since the row's own point may be listed, with a count of 0.
+    distances, counts = (part[:, : _FEW_NEIGHBORS + 1] for part in neighbors[1:])
+    taken = np.diff(np.minimum(counts.cumsum(axis=1), _FEW_NEIGHBORS), prepend=0)
+    return (np.where(taken > 0, distances, 0) * taken).sum(axis=1) / _FEW_NEIGHBORS
+
+
+def _standing_out(amounts: np.ndarray, times: float) -> tuple[np.ndarray, float]:
+    """The positions of those over `times` the usual largest, largest first; and the median."""
+    positive = np.sort(amounts[amounts > 0])
+    if len(positive) < LEAST_ROWS:
+        return np.empty(0, int), 0.0
+    # In a small table the largest few would be the quantile themselves.
+    usual = positive[min(int(_USUAL * len(positive)), len(positive) - 1 - _FEW_NEIGHBORS)]
+    rows = np.flatnonzero(amounts > times * usual)
+    return rows[np.argsort(-amounts[rows], kind="stable")], float(np.median(positive))
+
+
+def _far_rows(index: LocalIndex, distances: np.ndarray, threads: int) -> Iterator[Finding]:
+    rows, usual = _standing_out(distances, _TIMES_AS_FAR)
+    if not len(rows):
+        return
+    metric, schema, values = index.metric, index.dataset.schema, index.values_at(rows)
+    nearest = nearest_rows(index.engine, index.embed(values), _FEW_NEIGHBORS, threads, rows)[1]
+    for row, own, others in zip(rows.tolist(), values, index.values_at(nearest), strict=True):
+        gaps = metric.column_gaps(metric.for_gaps(others), metric.for_gaps(own[None]))
+        at = int(gaps.sum(axis=0).argmax())
+        column = schema.columns[index.parameters.used[at]]
+        theirs = original(column, _typical(others[:, at]))
+        times = float(distances[row] / usual)
+        yield Finding("far_row", row, column.name, original(column, float(own[at])), theirs, times)
+
+
+def _typical(cells: np.ndarray) -> float:
+    """The middle one, which of three categories is the commonest; NaN if all are blank."""
+    filled = np.sort(cells[~np.isnan(cells)])
+    return float(filled[(len(filled) - 1) // 2]) if len(filled) else np.nan
+
+
+def _classes(index: LocalIndex, found: _Neighborhoods, threads: int) -> Iterator[Finding]:
+    """Where the neighbours often mistake a class, one more such row says nothing of its label."""
+    target, y, predicted = index.dataset.schema.y, index.dataset.y, found.predicted.astype(int)
+    sizes, is_wrong = np.bincount(y, minlength=target.n_outputs), predicted != y
+    if is_wrong.sum() > _MOST_ERRORS * (len(y) - sizes.max()):
+        return
+    is_known = np.bincount(y[~is_wrong], minlength=len(sizes)) >= _LEAST_RECALL * sizes
+    rows = np.flatnonzero(is_wrong & is_known[y] & (found.shares >= _LEAST_SHARE - 1e-9))
+    # A few neighbours can all miss, by chance, a class that is a fair part of the wider area.
+    support, labels = np.zeros(len(y)), target.classes.tolist()
+    for some, votes in _left_out(index, rows, min(_MANY_NEIGHBORS, len(y) // 4), threads):
+        support[some] = votes.estimates[np.arange(len(some)), y[some]]
+    rows = rows[support[rows] <= _MOST_SUPPORT + 1e-9]
+    for row in rows[np.lexsort((found.distances[rows], support[rows]))].tolist():
+        own, theirs, share = labels[y[row]], labels[predicted[row]], float(found.shares[row])
+        yield Finding("contradicted_label", row, target.name or "y", own, theirs, min(share, 1.0))
+
+
+def _numbers(dataset: Dataset, found: _Neighborhoods) -> Iterator[Finding]:
+    column, errors = (
+        Column(dataset.schema.y.name or "y", "numeric"),
+        abs(dataset.y - found.predicted),
+    )
+    rows, usual = _standing_out(errors, _TIMES_THE_ERROR)
+    for row in rows.tolist():
+        own, theirs = (original(column, float(part[row])) for part in (dataset.y, found.predicted))
+        yield Finding(
+            "contradicted_label", row, column.name, own, theirs, float(errors[row] / usual)
+        )

@@ -1,0 +1,151 @@
+"""One list of what to look at in a table, from the checks that training uses."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, get_args
+
+import numpy as np
+
+from vecinos.checks.findings import Finding, Findings, Kind
+from vecinos.checks.outliers import N_NEIGHBORS, unlike_their_neighbors
+from vecinos.data import checks
+from vecinos.data.cleaning import leaks_in
+from vecinos.data.dataset import Dataset
+from vecinos.data.encoding import original
+from vecinos.data.frames import Frame, aligned
+from vecinos.data.grouping import find_copies
+from vecinos.data.inference import ColumnType, is_declared_numeric
+from vecinos.data.labels import MOST_CLASSES, column_cells
+from vecinos.data.names import is_class_name
+from vecinos.data.partitions import Partitions
+from vecinos.data.raw import RawPartition
+from vecinos.data.reading import read_dataset
+from vecinos.data.schema import Column
+from vecinos.engine.search.threads import thread_count
+from vecinos.errors import VecinosError, check_choice, on_command_line, option_name
+from vecinos.model.options import Options
+from vecinos.model.parameters import resolve
+
+
+def check_table(
+    X: Any,
+    y: Any = None,
+    *,
+    task: str | None = None,
+    column_types: Mapping[Any, ColumnType] | None = None,
+    column_weights: Mapping[Any, float] | None = None,
+    n_jobs: int | None = None,
+) -> Findings:
+    """List what to look at in a table: wild cells, far rows, copies, ids and codes for a blank.
+
+    Parameters
+    ----------
+    X : table
+        An array, a list of rows, or a pandas, polars or Arrow frame, with its text and blanks.
+    y : column, optional
+        With it, leaks and labels that the neighbours contradict are listed too. Rows where it is
+        blank are left out.
+    task : {"classification", "regression"}, optional
+        By default text, two values, and whole numbers with up to ten values are classes.
+    column_types, column_weights, n_jobs
+        As in `KNNClassifier`. A column whose type is declared is not checked.
+
+    Returns
+    -------
+    Findings
+        It prints as a table, and `to_frame()` has `kind`, `row`, `column` and `detail`.
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> table = vecinos.read_table("examples/penguins.csv")
+    >>> table[7, "body_mass_g"] *= 100
+    >>> vecinos.check_table(table).to_frame().row(0)
+    ('wild_cell', 7, 'body_mass_g', 'it is 467500, where the other rows run from 2700 to 6300')
+    """
+    threads, (X, y) = thread_count(n_jobs), aligned(X, y=y)
+    raw = RawPartition(X, y, has_classes=_has_classes(y, task))
+    schema, data = read_dataset(Partitions([raw]), column_types, report=None)
+    dataset, target = data.in_memory("a check"), schema.target
+    checks_target = not is_declared_numeric(column_types, schema.names, target)
+    found = [*_wild_cells(dataset, checks_target), *_about_columns(dataset, raw.frame)]
+    if target:
+        found += _leaks(data)
+    if len(schema.usable):
+        options = Options("KNNRegressor", N_NEIGHBORS, aggregate="median")
+        parameters = resolve(replace(options, column_weights=column_weights), schema, data)
+        originals = find_copies(dataset, parameters.used)
+        rows = np.arange(len(dataset))
+        if originals is not None:
+            copies = np.flatnonzero(originals != rows).tolist()
+            found += [Finding("copy", row, expected=int(originals[row])) for row in copies]
+            rows = rows[originals == rows]  # a copy would vouch for its original
+        # A wild cell makes its row far and its neighbours wrong, which needs no second finding.
+        rows = np.setdiff1d(rows, [one.row for one in found if one.kind == "wild_cell"]).astype(int)
+        found += unlike_their_neighbors(dataset, rows, parameters, threads)
+    found.sort(key=lambda one: get_args(Kind).index(one.kind))
+    return Findings(tuple(_numbered(one, dataset) for one in found), dataset.n_rows_given)
+
+
+def _has_classes(y: Any, task: str | None) -> bool:
+    if task is not None:
+        check_choice(option_name("task"), task, ["classification", "regression"])
+        if y is None:
+            raise VecinosError(f"{option_name('task')} only applies with a target")
+    if y is None or task is not None:
+        return task == "classification"
+    name, cells = column_cells(y, "y")
+    if cells.levels is not None or cells.type != "number":
+        return cells.type not in ("date", "duration")
+    distinct = np.unique(cells.numbers)
+    most = MOST_CLASSES if is_class_name(name or "") else checks.FEW_VALUES
+    return len(distinct) == 2 or (2 < len(distinct) <= most and not (distinct % 1).any())
+
+
+def _numbered(finding: Finding, dataset: Dataset) -> Finding:
+    """With its rows as the user counts them, and not as positions among those that were kept."""
+    if finding.row is None:
+        return finding
+    row, first = int(dataset.row_numbers[finding.row]), on_command_line.get()
+    if finding.kind != "copy":
+        return replace(finding, row=row + first)
+    return Finding("copy", row + first, expected=int(dataset.row_numbers[finding.expected]) + first)
+
+
+def _wild_cells(dataset: Dataset, checks_target: bool) -> list[Finding]:
+    schema, found = dataset.schema, list[Finding]()
+    for at, column in enumerate(schema.columns):
+        if column.kind == "numeric" and not column.declared:
+            found += _wild_in(column, dataset.column(at))
+    if checks_target and schema.target and not schema.target.has_classes:
+        found += _wild_in(Column(schema.target.name or "y", "numeric"), dataset.y)
+    return sorted(found, key=lambda one: -(one.amount or 0))
+
+
+def _wild_in(column: Column, cells: np.ndarray) -> Iterator[Finding]:
+    if extremes := checks.find_extremes(cells, column.wild):
+        others = original(column, extremes.low), original(column, extremes.high)
+        for row, times in zip(extremes.rows.tolist(), extremes.times.tolist(), strict=True):
+            value = original(column, float(cells[row]))
+            yield Finding("wild_cell", row, column.name, value, others, times)
+
+
+def _about_columns(dataset: Dataset, frame: Frame) -> Iterator[Finding]:
+    filled = dataset.statistics.moments.filled.astype(int).tolist()
+    for at, column in enumerate(dataset.schema.columns):
+        name, count = column.name, len(column.levels)
+        if column.unit == "empty":
+            yield Finding("empty_column", column=name)
+        elif column.missing_code is not None:
+            coded = frame.cells(at).take(dataset.row_numbers).n_filled - filled[at]
+            yield Finding("missing_code", column=name, value=column.missing_code, amount=coded)
+        elif column.kind == "identifier" and not column.declared:
+            example = column.levels[0] if checks.is_subject(name, count, filled[at]) else None
+            yield Finding("identifier", column=name, value=example, amount=count)
+
+
+def _leaks(data: Partitions) -> Iterator[Finding]:
+    dataset = data.in_memory("a check")
+    for at, only_class in leaks_in(data, len(dataset)):
+        label = None if only_class is None else dataset.schema.y.classes.tolist()[only_class]
+        yield Finding("leak", column=dataset.schema.names[at], expected=label)

@@ -1,0 +1,198 @@
+"""Column importance: how much worse held-out rows score when one column is shuffled."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from vecinos import progress
+from vecinos.auto.learning import learn
+from vecinos.data.dataset import Dataset
+from vecinos.data.sampling import sample_rows
+from vecinos.display import Shown
+from vecinos.engine.search.changed_cells import Changes, search_changed, suits_changed_cells
+from vecinos.engine.search.neighbors import Neighbors
+from vecinos.engine.search.threads import slices
+from vecinos.errors import VecinosError, check_choice
+from vecinos.language import N_
+from vecinos.metrics.predictions import Predictions
+from vecinos.metrics.scores import SCORES, score_name, scores_for
+from vecinos.model.decision import Decision
+from vecinos.model.fitted import FittedKNN, fitted_model
+from vecinos.model.index import LocalIndex, VisitWithTargets
+from vecinos.model_selection.evaluation import LabelledRows
+from vecinos.model_selection.schemes import own_folds
+from vecinos.model_selection.tuning import choose_scoring
+
+_MOST_ROWS = 2000
+_FOLDS = 5
+_CELLS_AT_ONCE, _CELLS_SCORED_AT_ONCE = 2**21, 2**18
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Importance(Shown):
+    """The loss in `scoring` for each column, largest first, over several shuffles."""
+
+    columns: list[str]
+    mean: np.ndarray
+    deviation: np.ndarray
+    scoring: str
+    n_rows: int
+
+    def to_dict(self) -> dict[str, float]:
+        return dict(zip(self.columns, self.mean.tolist(), strict=True))
+
+
+def column_importance(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    scoring: str | None = None,
+    n_repeats: int = 3,
+    random_state: int = 0,
+) -> Importance:
+    """Permutation importance: the loss in score when one column of held-out rows is shuffled.
+
+    Parameters
+    ----------
+    model : fitted classifier or regressor
+    X, y : table and target, optional
+        Rows that the model has not seen. Without them, it is refitted on folds of its own
+        training rows. At most 2,000 rows are scored.
+    scoring : str, optional
+        By default the model's own, or else "roc_auc" or "rmse".
+    n_repeats : int, default=3
+        How many times each column is shuffled.
+    random_state : int, default=0
+        Seeds the shuffles.
+
+    Returns
+    -------
+    Importance
+        It prints as a table, and `to_dict()` gives each column's loss, largest first.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import vecinos
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> model = vecinos.KNNRegressor().fit(X, 3 * X[:, 1] + X[:, 2])
+    >>> vecinos.column_importance(model).columns
+    ['x1', 'x2', 'x0']
+    """
+    model = fitted_model(model)
+    target, used = model.schema.y, model.parameters.used
+    scoring = score_name(scoring, len(target.labels or ())) or (
+        model.cv_result.scoring if model.cv_result else choose_scoring(None, target, None)
+    )
+    check_choice("scoring", scoring, scores_for(target.has_classes))
+    if (X is None) != (y is None) or n_repeats < 1:
+        raise VecinosError("give both X and y, or neither, and at least one repeat")
+    if X is None:
+        parts = _own_folds(model, random_state)
+    else:
+        rows = LabelledRows.read(model, X, y)
+        kept = sample_rows(len(rows.truth), _MOST_ROWS, random_state)
+        parts = iter([(model, replace(rows, queries=rows.queries[kept], truth=rows.truth[kept]))])
+
+    random, by_fold = np.random.default_rng(random_state), []
+    columns = np.repeat(np.arange(len(used)), n_repeats)
+    with progress.task(N_("Shuffling columns"), None):
+        for fitted, rows in parts:
+            by_fold.append(
+                rows.beside(_shuffled(fitted, model.decision, rows.queries, columns, random))
+            )
+    score, joined = SCORES[scoring], Predictions.concatenate(by_fold)
+    some = slices(len(columns) + 1, _CELLS_SCORED_AT_ONCE // joined.estimates[0].size + 1)
+    signed = score.direction * np.concatenate([score.compute(joined.at(part)) for part in some])
+    losses = (signed[0] - signed[1:]).reshape(len(used), n_repeats)
+    order = np.argsort(-losses.mean(axis=1), kind="stable")
+    names = [model.schema.names[at] for at in used[order]]
+    deviation = losses.std(axis=1, ddof=min(1, n_repeats - 1))
+    return Importance(names, losses.mean(axis=1)[order], deviation[order], scoring, len(joined))
+
+
+def _shuffled(
+    model: FittedKNN,
+    decision: Decision,
+    queries: np.ndarray,
+    columns: np.ndarray,
+    random: np.random.Generator,
+) -> Predictions:
+    """Along a first axis: of the queries as they are, and with each of `columns` shuffled.
+
+    The shuffles share their searches, and a row whose cell stays the same needs none.
+    """
+    sources = np.array([random.permutation(len(queries)) for _ in columns]).T
+    before, after = queries[:, columns], queries[sources, columns]
+    rows, shuffles = np.nonzero((after != before) & ~(np.isnan(after) & np.isnan(before)))
+    changes = rows, columns[shuffles], sources[rows, shuffles]
+    updated, found = _updated_votes(model, queries, *changes)
+    searched = np.flatnonzero(~updated)
+    for part in slices(len(searched), _CELLS_AT_ONCE // queries.shape[1] + 1):
+        row, column, source = (positions[searched[part]] for positions in changes)
+        changed = queries[row]
+        changed[np.arange(len(changed)), column] = queries[source, column]
+        found.append(model.vote(changed))
+    order = np.append(np.flatnonzero(updated), searched)
+    places = np.tile(np.arange(len(queries)), (len(columns) + 1, 1))
+    places[shuffles[order] + 1, rows[order]] = len(queries) + np.arange(len(rows))
+    return decision.apply(Predictions.concatenate([model.vote(queries), *found])).take(places)
+
+
+def _updated_votes(
+    model: FittedKNN,
+    queries: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    sources: np.ndarray,
+) -> tuple[np.ndarray, list[Predictions]]:
+    """Of `rows` that each take a cell from a source: which need no new search, and their votes."""
+    index, aggregator, updated = model.index, model.aggregator, np.zeros(len(rows), bool)
+    is_plain = isinstance(index, LocalIndex) and not (model.learned or model.parameters.constraints)
+    if not (is_plain and suits_changed_cells(index.metric)):
+        return updated, []
+    assert aggregator is not None and isinstance(index, LocalIndex)
+
+    def search(asked: np.ndarray, k: int, tolerance: float, visit: VisitWithTargets) -> None:
+        def record(positions: np.ndarray, neighbors: Neighbors) -> None:
+            updated[asked[positions]] = True
+            visit(positions, neighbors, index.targets)
+
+        points = index.embed(queries)
+        changes = Changes(rows[asked], columns[asked], points[sources[asked], columns[asked]])
+        search_changed(index.engine, points, changes, k, tolerance, record, model.threads)
+
+    may_end_blank = (queries == queries).sum(axis=1)[rows] < 2
+    votes = aggregator.collect(search, may_end_blank, [model.parameters.n_neighbors]).at(0)
+    return updated, [votes.take(np.flatnonzero(updated))]
+
+
+def _own_folds(model: FittedKNN, seed: int) -> Iterator[tuple[FittedKNN, LabelledRows]]:
+    """Models and their held-out rows, from the model's own folds if it has usable ones."""
+    index = model.local_index("column importance on the training rows")
+    dataset = replace(index.dataset, groups=model.groups)
+    folds = model.cv_result.folds if model.cv_result else None
+    if folds is None or folds.is_pooled:
+        folds = own_folds(dataset, folds=_FOLDS, seed=seed)
+    unseen, room = np.ones(folds.rows, bool), _MOST_ROWS
+    for train, test in folds:
+        test = test[unseen[test]]
+        test = test[sample_rows(len(test), room, seed)]
+        if len(test) > 1:
+            unseen[test], room = False, room - len(test)
+            refitted = _refitted(model, dataset.take(train))
+            test = test[refitted.has_neighbors(index.queries_at(test))]
+            queries = index.queries_at(test)
+            yield refitted, LabelledRows(queries, dataset.y[test], dataset.weights[test], None)
+
+
+def _refitted(model: FittedKNN, dataset: Dataset) -> FittedKNN:
+    """Auto learns everything again, but keeps the model's columns, so as to read its queries."""
+    if model.learned:
+        options = replace(model.options, threshold=None)
+        return learn(options, model.parameters, dataset, model.threads, may_ignore=False)[0]
+    k = min(model.parameters.n_neighbors, len(dataset))
+    return FittedKNN.of(model.options, replace(model.parameters, n_neighbors=k), dataset)

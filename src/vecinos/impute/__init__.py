@@ -1,0 +1,1 @@
+"""Filling the blanks of a table from its nearest rows."""

@@ -1,0 +1,158 @@
+"""Predictions beside the truth."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from vecinos.data.encoding import is_missing
+from vecinos.data.frames import aligned
+from vecinos.data.labels import (
+    as_numbers,
+    check_length,
+    check_some_weight,
+    class_codes,
+    column_cells,
+    describe_classes,
+    find_label,
+    read_weights,
+)
+from vecinos.data.notices import report_unlabelled
+from vecinos.data.schema import Target
+from vecinos.display import Shown
+from vecinos.errors import VecinosError, listing, notice
+from vecinos.language import _
+from vecinos.metrics.confusion import ConfusionMatrix
+from vecinos.metrics.predictions import Predictions
+from vecinos.metrics.scores import all_scores
+from vecinos.model.fitted import FittedKNN
+from vecinos.model_selection.overlap import count_training_rows
+from vecinos.model_selection.validation import validation
+
+Predict = Callable[[np.ndarray], Predictions]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evaluation(Shown):
+    """`labels` are the model's classes, then any others that the truth holds; None for numbers."""
+
+    predictions: Predictions
+    labels: list[Any] | None
+    optimistic: bool = False  # more of the rows are training rows than chance would give
+    n_training_rows: int = 0
+    order: tuple[int, ...] | None = None  # of the model's classes, if they are ordered
+
+    @classmethod
+    def of(cls, predictions: Predictions, target: Target) -> "Evaluation":
+        labels = target.classes.tolist() if target.has_classes else None
+        return cls(predictions, labels, order=target.order)
+
+    @property
+    def shown(self) -> list[int]:
+        """The labels' positions, in the order that tables and plots list them."""
+        ordered = self.order or ()
+        return [*ordered, *range(len(ordered), len(self.labels or ()))]
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.predictions)
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        return {name: float(score) for name, score in all_scores(self.predictions).items()}
+
+    @cached_property
+    def confusion(self) -> ConfusionMatrix | None:
+        found = self.predictions
+        if self.labels is None:
+            return None
+        return ConfusionMatrix.of(
+            found.y, found.predicted, self.labels, found.positive, found.weights, self.shown
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        rows = {"optimistic": self.optimistic, "n_training_rows": self.n_training_rows}
+        matrix = {"confusion_matrix": self.confusion.to_dict()} if self.confusion else {}
+        return {"n_rows": self.n_rows, **rows, **self.scores, **matrix}
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRows:
+    """Queries whose target is known, in a model's terms."""
+
+    queries: np.ndarray
+    truth: np.ndarray
+    weights: np.ndarray | None
+    labels: list[Any] | None
+
+    @classmethod
+    def read(cls, model: FittedKNN, X: Any, y: Any, sample_weight: Any = None) -> "LabelledRows":
+        X, y, sample_weight = aligned(X, y=y, sample_weight=sample_weight)
+        queries, (name, cells), target = model.reader.read(X), column_cells(y, "y"), model.schema.y
+        called = Target(name).called
+        check_length(called, len(cells.data), len(queries))
+        numbers = None if target.has_classes else as_numbers(cells)
+        blank = cells.blank if numbers is None else is_missing(numbers, target.missing_code)
+        if blank.all():
+            raise VecinosError(f"there is nothing to score: no row has a value for {called}")
+        if blank.any():
+            report_unlabelled(int(blank.sum()), called)
+        rows, weights = np.flatnonzero(~blank & model.has_neighbors(queries)), None
+        if not len(rows):
+            wanted = model.parameters.constraints.described(model.schema)
+            raise VecinosError(f"there is nothing to score: no training row has {wanted}")
+        if sample_weight is not None:
+            weights = read_weights(sample_weight, len(queries))[rows]
+            check_some_weight(bool(weights.any()))
+        if numbers is not None:
+            return cls(queries[rows], numbers[rows], weights, None)
+        found = describe_classes(name, cells := cells.take(rows))
+        codes, labels = _among_the_classes(found, target)
+        return cls(queries[rows], codes[class_codes(cells, found.labels or ())], weights, labels)
+
+    def beside(self, predictions: Predictions) -> Predictions:
+        """A class that the model never saw has a probability of 0."""
+        unseen = len(self.labels) - predictions.n_outputs if self.labels else 0
+        estimates = predictions.estimates
+        if unseen:
+            estimates = np.pad(estimates, [(0, 0)] * (estimates.ndim - 1) + [(0, unseen)])
+        return replace(predictions, estimates=estimates, truth=self.truth, weights=self.weights)
+
+
+def _among_the_classes(found: Target, trained: Target) -> tuple[np.ndarray, list[Any]]:
+    """Each found label's position among the trained ones, which the new ones follow."""
+    places = {label: find_label(label, trained.labels or ()) for label in found.labels or ()}
+    new, labels = [label for label, at in places.items() if at is None], trained.classes.tolist()
+    if len(new) == len(places):
+        raise VecinosError(
+            f"{found.called} holds {listing(new)}, and none of the model's classes: "
+            f"{listing(labels)}"
+        )
+    if new:
+        notice(
+            _(
+                "{target} holds classes that the model never saw, and cannot predict: {labels}",
+                target=found.called,
+                labels=listing(new),
+            )
+        )
+    codes = [len(labels) + new.index(label) if at is None else at for label, at in places.items()]
+    return np.array(codes), labels + new
+
+
+def evaluate(model: FittedKNN, X: Any, y: Any, predict: Predict | None = None) -> Evaluation:
+    """`predict` does the model's own work elsewhere, such as on a cluster's workers."""
+    rows = LabelledRows.read(model, X, y)
+    groups = model.groups if model.data.is_local else None
+    trained = model.data, model.n_rows, model.parameters.used, groups
+    measured = rows.queries[:, : len(model.parameters.used)]
+    n_training_rows, optimistic = count_training_rows(*trained, measured, rows.truth)
+    optimistic &= model.parameters.constraints.earlier is None  # no row is earlier than itself
+    predictions = rows.beside((predict or model.predict)(rows.queries))
+    return Evaluation(predictions, rows.labels, optimistic, n_training_rows, model.schema.y.order)
+
+
+def evaluate_held_out(model: FittedKNN) -> Evaluation:
+    return Evaluation.of(validation(model).held_out, model.schema.y)

@@ -1,0 +1,1 @@
+"""How far to trust a prediction: intervals, sets of classes, and rows far from training."""

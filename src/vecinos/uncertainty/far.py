@@ -1,0 +1,58 @@
+"""Rows that are unlike every training row."""
+
+import numpy as np
+
+from vecinos.data.checks import times_beyond
+from vecinos.data.queries import all_blank
+from vecinos.data.sampling import sample_rows
+from vecinos.engine.distances.base import UNSEEN, Metric
+from vecinos.engine.search.index import Index
+from vecinos.engine.search.nearest import nearest_rows
+from vecinos.engine.search.threads import slices
+from vecinos.model.fitted import FittedKNN, once
+
+_ROWS_FOR_FAR = 5000
+_FAR_QUANTILE = 0.99
+_CELLS_AT_ONCE = 2**18
+
+
+def is_far(model: FittedKNN, queries: np.ndarray) -> np.ndarray:
+    index = model.local_index("flagging far rows (is_far, --flag-far)")
+    queries = index.measured(queries)
+    nearest = index.nearest(queries, 1, model.threads)[0][:, 0]
+    is_distant = nearest > _far_distance(model) * (1 + 1e-9)
+    return is_distant | _has_impossible_value(index.metric, queries)
+
+
+def is_unusual(model: FittedKNN, queries: np.ndarray) -> np.ndarray:
+    """Flag the far rows, except blank ones and those with no neighbour, which have a notice."""
+    is_blank = all_blank(model.local_index("explain").measured(queries))
+    return is_far(model, queries) & ~is_blank & model.has_neighbors(queries)
+
+
+def _has_impossible_value(metric: Metric, queries: np.ndarray) -> np.ndarray:
+    """A distance can hide one: as a mean over many columns, or because it compares ranks."""
+    if metric.spoilt_by_scaling:  # it measures angles or the like, and a row may be of any length
+        return np.zeros(len(queries), bool)
+    numeric, found = metric.spec.of_kind("numeric", "binary"), np.zeros(len(queries), bool)
+    _, low, high, _, deviation = (part[numeric] for part in metric.statistics.moments)
+    for part in slices(len(queries), _CELLS_AT_ONCE // queries.shape[1] + 1):
+        cells = queries[part][:, numeric]
+        # An unseen level of a binary column is infinity, and has a notice of its own.
+        is_beyond = (times_beyond(cells, low, high, deviation) > 1) & (cells < UNSEEN)
+        found[part] = is_beyond.any(axis=1)
+    return found
+
+
+@once
+def _far_distance(model: FittedKNN) -> float:
+    """How near the nearest different row is, for all but the loneliest rows."""
+    index = model.local_index("is_far")
+    points = index.engine.points
+    whole_rows = points.cells.view(f"V{points.cells[0].nbytes}")
+    points = points.take(np.unique(whole_rows, return_index=True)[1])
+    if len(points) == 1:
+        return 0.0
+    rows = sample_rows(len(points), _ROWS_FOR_FAR)
+    apart, _ = nearest_rows(Index(index.metric, points), points[rows], 1, 1, rows)
+    return float(np.quantile(apart, _FAR_QUANTILE, method="higher"))

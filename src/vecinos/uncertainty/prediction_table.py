@@ -1,0 +1,53 @@
+"""Predictions as a table, with their probabilities, sets or intervals, and a flag for far rows."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vecinos.metrics.predictions import Predictions
+from vecinos.model.fitted import FittedKNN
+from vecinos.model_selection.evaluation import Predict
+from vecinos.uncertainty.far import is_far
+from vecinos.uncertainty.intervals import prediction_intervals
+from vecinos.uncertainty.sets import prediction_sets
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def prediction_table(
+    model: FittedKNN,
+    X: Any,
+    coverage: float | None = None,
+    flag_far: bool = False,
+    predict: Predict | None = None,
+) -> "pl.DataFrame":
+    """`predict` does the model's own work elsewhere, such as on a cluster's workers."""
+    queries = model.reader.read(X)
+    table = prediction_frame(model, queries, (predict or model.predict)(queries), coverage)
+    return table.with_columns(far_from_training=is_far(model, queries)) if flag_far else table
+
+
+def prediction_frame(
+    model: FittedKNN, queries: np.ndarray, predictions: Predictions, coverage: float | None
+) -> "pl.DataFrame":
+    """Where there is no prediction, every cell is null."""
+    import polars as pl
+
+    from vecinos.model.row_frames import targets_at
+
+    target = model.schema.y
+    columns: dict[str, Any] = {"prediction": targets_at(model, predictions.predicted)}
+    if target.has_classes:
+        labels = target.classes.tolist()
+        columns |= {f"probability_{labels[n]}": predictions.estimates[:, n] for n in target.shown}
+        if coverage is not None:
+            sets = prediction_sets(model, predictions, coverage)
+            columns["prediction_set"] = pl.Series(
+                [" | ".join(map(str, s)) if s else None for s in sets], dtype=pl.String
+            )
+    elif coverage is not None:
+        columns["lower"], columns["upper"] = prediction_intervals(
+            model, queries, predictions, coverage
+        ).T
+    return pl.DataFrame(columns, nan_to_null=True)
