@@ -12,9 +12,9 @@ import vecinos
 from vecinos.engine import distances
 from vecinos.engine.distances.registry import METRICS, MetricEntry
 from vecinos.engine.search.index import Index
-from vecinos.engine.search.kd_tree import KDTree, QuantizedTree
+from vecinos.engine.search.methods.kd_tree import KDTree, QuantizedTree
+from vecinos.engine.search.methods.quantized_scan import QuantizedScan
 from vecinos.engine.search.nearest import nearest_rows
-from vecinos.engine.search.quantized_scan import QuantizedScan
 
 pytestmark = pytest.mark.usefixtures("quietly")
 KS = [1, 4, 9]

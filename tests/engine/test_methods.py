@@ -10,15 +10,15 @@ from scipy.spatial.distance import cdist
 
 from vecinos import KNNRegressor, NearestNeighbors
 from vecinos.engine.points import Points
-from vecinos.engine.search.brute_force import BruteForce
-from vecinos.engine.search.estimates import Estimator
-from vecinos.engine.search.filtered_scan import ByteFilter, ProjectionFilter
 from vecinos.engine.search.index import Index
-from vecinos.engine.search.kd_tree import KDTree, QuantizedTree
+from vecinos.engine.search.methods.brute_force import BruteForce
+from vecinos.engine.search.methods.estimates import Estimator
+from vecinos.engine.search.methods.filtered_scan import ByteFilter, ProjectionFilter
+from vecinos.engine.search.methods.kd_tree import KDTree, QuantizedTree
+from vecinos.engine.search.methods.projection import Projection, principal_axes
+from vecinos.engine.search.methods.quantized_scan import QuantizedScan
+from vecinos.engine.search.methods.quantizer import ScalarQuantizer
 from vecinos.engine.search.nearest import nearest_rows
-from vecinos.engine.search.projection import Projection, principal_axes
-from vecinos.engine.search.quantized_scan import QuantizedScan
-from vecinos.engine.search.quantizer import ScalarQuantizer
 from vecinos.engine.simd.tiles import HAS_BYTE_DOT
 
 pytestmark = pytest.mark.usefixtures("quietly")

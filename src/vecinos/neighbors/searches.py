@@ -18,9 +18,9 @@ from vecinos.engine.distances.statistics import ColumnStatistics
 from vecinos.engine.points import storage_type
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index
+from vecinos.engine.search.methods.sparse import SPARSE_METRICS, Matrix, SparseIndex
 from vecinos.engine.search.nearest import nearest_rows
 from vecinos.engine.search.radius import RowLists, rows_within
-from vecinos.engine.search.sparse import SPARSE_METRICS, Matrix, SparseIndex
 
 _NAMES = {
     **dict.fromkeys(["euclidean", "l2"], "euclidean"),

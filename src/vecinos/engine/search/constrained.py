@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.engine.search.brute_force import BruteForce
 from vecinos.engine.search.candidates import Candidates
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index
+from vecinos.engine.search.methods.brute_force import BruteForce
 from vecinos.engine.search.neighbors import Visit
 from vecinos.engine.search.threads import query_chunks, run_all
 from vecinos.engine.search.verify import Verifier

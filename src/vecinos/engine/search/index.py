@@ -10,13 +10,13 @@ import numpy as np
 
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.points import Points
-from vecinos.engine.search.brute_force import BruteForce
 from vecinos.engine.search.candidates import Candidates, SearchMethod
 from vecinos.engine.search.duplicates import DuplicateGroups
-from vecinos.engine.search.kd_order import Gaps, kd_order
-from vecinos.engine.search.kd_tree import Tree
+from vecinos.engine.search.methods.brute_force import BruteForce
+from vecinos.engine.search.methods.kd_order import Gaps, kd_order
+from vecinos.engine.search.methods.kd_tree import Tree
+from vecinos.engine.search.methods.planner import Planner
 from vecinos.engine.search.neighbors import Neighbors, Visit
-from vecinos.engine.search.planner import Planner
 from vecinos.engine.search.threads import query_chunks, run_all
 from vecinos.engine.search.verify import RadiusVerifier, Verifier
 

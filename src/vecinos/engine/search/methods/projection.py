@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from vecinos.engine.points import Points
-from vecinos.engine.search.integer_loops import add_products
-from vecinos.engine.search.quantizer import ScalarQuantizer
+from vecinos.engine.search.methods.integer_loops import add_products
+from vecinos.engine.search.methods.quantizer import ScalarQuantizer
 from vecinos.engine.search.threads import run_all, slices
 from vecinos.engine.simd.compiler import Ints, IntTable, kernel
 from vecinos.engine.simd.layout import interleaved, padded_rows, rounded_up

@@ -14,7 +14,6 @@ import numpy as np
 
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.points import Points
-from vecinos.engine.search import integer_loops
 from vecinos.engine.search.candidates import (
     THRESHOLD,
     Candidates,
@@ -27,10 +26,11 @@ from vecinos.engine.search.candidates import (
     thresholds_beyond,
     with_padding,
 )
-from vecinos.engine.search.codebook import Codebook
-from vecinos.engine.search.integer_loops import Layout
-from vecinos.engine.search.kd_order import Gaps, kd_order
-from vecinos.engine.search.quantizer import BLANK_CODE
+from vecinos.engine.search.methods import integer_loops
+from vecinos.engine.search.methods.codebook import Codebook
+from vecinos.engine.search.methods.integer_loops import Layout
+from vecinos.engine.search.methods.kd_order import Gaps, kd_order
+from vecinos.engine.search.methods.quantizer import BLANK_CODE
 from vecinos.engine.search.threads import run_all, slices
 from vecinos.engine.simd.compiler import (
     Floats,

@@ -20,10 +20,10 @@ from vecinos.engine.search.candidates import (
     score_of,
     sorted_keys,
 )
-from vecinos.engine.search.codebook import Codebook
-from vecinos.engine.search.projection import Projection
-from vecinos.engine.search.quantized_scan import ByteScan, QuantizedScan
-from vecinos.engine.search.quantizer import ScalarQuantizer
+from vecinos.engine.search.methods.codebook import Codebook
+from vecinos.engine.search.methods.projection import Projection
+from vecinos.engine.search.methods.quantized_scan import ByteScan, QuantizedScan
+from vecinos.engine.search.methods.quantizer import ScalarQuantizer
 from vecinos.engine.search.threads import slices
 from vecinos.engine.simd.compiler import (
     Floats,

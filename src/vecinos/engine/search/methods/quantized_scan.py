@@ -9,7 +9,6 @@ import numpy as np
 
 from vecinos.engine.distances.coarse import CAPPED_L1, L1, L2, MAX_NORM
 from vecinos.engine.points import Points
-from vecinos.engine.search import integer_loops
 from vecinos.engine.search.candidates import (
     THRESHOLD,
     Candidates,
@@ -21,9 +20,10 @@ from vecinos.engine.search.candidates import (
     sorted_keys,
     with_padding,
 )
-from vecinos.engine.search.codebook import Codebook
-from vecinos.engine.search.integer_loops import Layout
-from vecinos.engine.search.quantizer import LARGEST_BYTE, Quantized
+from vecinos.engine.search.methods import integer_loops
+from vecinos.engine.search.methods.codebook import Codebook
+from vecinos.engine.search.methods.integer_loops import Layout
+from vecinos.engine.search.methods.quantizer import LARGEST_BYTE, Quantized
 from vecinos.engine.search.threads import run_all, slices
 from vecinos.engine.simd.compiler import (
     Ints,

@@ -11,12 +11,12 @@ from vecinos.engine.distances.coarse import L2
 from vecinos.engine.distances.measure import distance_matrix
 from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import SearchMethod
-from vecinos.engine.search.codebook import Codebook
-from vecinos.engine.search.filtered_scan import ByteFilter, FilteredScan, ProjectionFilter
-from vecinos.engine.search.kd_tree import LEAF, KDTree, QuantizedTree, Tree
-from vecinos.engine.search.projection import Projection, principal_axes
-from vecinos.engine.search.quantized_scan import ByteScan, QuantizedScan
-from vecinos.engine.search.quantizer import ScalarQuantizer
+from vecinos.engine.search.methods.codebook import Codebook
+from vecinos.engine.search.methods.filtered_scan import ByteFilter, FilteredScan, ProjectionFilter
+from vecinos.engine.search.methods.kd_tree import LEAF, KDTree, QuantizedTree, Tree
+from vecinos.engine.search.methods.projection import Projection, principal_axes
+from vecinos.engine.search.methods.quantized_scan import ByteScan, QuantizedScan
+from vecinos.engine.search.methods.quantizer import ScalarQuantizer
 from vecinos.engine.simd.tiles import HAS_BYTE_DOT, TILE_ROWS
 
 N_PILOTS = 16

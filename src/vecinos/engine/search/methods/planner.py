@@ -8,10 +8,10 @@ import numpy as np
 
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.points import Points
-from vecinos.engine.search.brute_force import BruteForce
 from vecinos.engine.search.candidates import SearchMethod
-from vecinos.engine.search.estimates import N_PILOTS, Estimate, Estimator, Job
-from vecinos.engine.search.kd_tree import KDTree
+from vecinos.engine.search.methods.brute_force import BruteForce
+from vecinos.engine.search.methods.estimates import N_PILOTS, Estimate, Estimator, Job
+from vecinos.engine.search.methods.kd_tree import KDTree
 
 _QUANTIZED_ROUNDS = 3  # before a float64 method takes over
 _SAVING_WORTH_A_RETRY = 3

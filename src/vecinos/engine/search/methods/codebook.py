@@ -7,8 +7,8 @@ import numpy as np
 
 from vecinos.engine.distances.coarse import CAPPED_L1, L1, L2, CoarseMetric
 from vecinos.engine.points import Points
-from vecinos.engine.search.integer_loops import Layout
-from vecinos.engine.search.quantizer import (
+from vecinos.engine.search.methods.integer_loops import Layout
+from vecinos.engine.search.methods.quantizer import (
     BLANK_CODE,
     CATEGORIES_LENGTH,
     Quantized,
