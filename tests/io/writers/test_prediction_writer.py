@@ -4,6 +4,7 @@ import io
 import subprocess
 import sys
 from datetime import date, datetime
+from decimal import Decimal
 
 import openpyxl
 import polars as pl
@@ -101,6 +102,33 @@ def test_stored_types_reach_every_format(predict):
     assert predict(table).read_text().splitlines()[1] == f'"[1, 2]",NaN,12,{2**60},yes,0.25'
     sheet = openpyxl.load_workbook(predict(table, "out.xlsx")).active
     assert [cell.value for cell in sheet[2]][:4] == ["[1, 2]", "nan", "12", str(2**60)]
+
+
+@pytest.mark.parametrize(
+    ("given", "stored"),
+    [
+        ("123456789012345678", "123456789012345678"),
+        ("-9007199254740993", "-9007199254740993"),
+        ("1234567890123.4567", "1234567890123.4567"),
+        ("123456789012345", 123456789012345),
+        ("19.990000000000000000", 19.99),
+    ],
+)
+def test_a_decimal_keeps_its_digits_in_excel(predict, given, stored):
+    table = pl.DataFrame({"id": [Decimal(given)]})
+    assert openpyxl.load_workbook(predict(table, "out.xlsx")).active["A2"].value == stored
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_the_first_days_of_1900_keep_their_dates_in_excel(predict, zone):
+    days = [(1, 1, 0), (1, 1, 18), (1, 2, 6), (2, 28, 12), (3, 1, 12)]
+    moments = [datetime(1900, *day) for day in days]
+    output = predict(
+        pl.DataFrame({"at": pl.Series(moments).dt.replace_time_zone(zone)}), "out.xlsx"
+    )
+    assert [cell.value for cell in openpyxl.load_workbook(output).active["A"][1:]] == moments
+    with open_table(output) as source:
+        assert source.read()["at"].to_list() == moments
 
 
 @pytest.mark.parametrize(("terminal", "shown"), [(True, r"\x1b[31m"), (False, "\x1b[31m")])

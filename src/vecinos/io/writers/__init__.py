@@ -30,9 +30,9 @@ OpenWriter = Callable[[FilePath | None, Source | None], AbstractContextManager[T
 
 @contextmanager
 def table_writer(path: FilePath | None, source: Source | None) -> Iterator[TableWriter]:
-    """A writer in the format of the path's extension; with None or "-", CSV on standard output.
+    """Open a writer for the path's extension, or for CSV on standard output if it is None or "-".
 
-    The file takes its name only once the block ends well.
+    The file is written under a temporary name, and renamed only if the block raises no error.
     """
     if path is None or path == "-":
         sys.stdout.flush()
@@ -58,31 +58,33 @@ def table_writer(path: FilePath | None, source: Source | None) -> Iterator[Table
 
             yield stack.enter_context(parquet_writer(stream))
         else:
-            packed = name.endswith(".gz")
-            text = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, 0)) if packed else stream
+            is_gzip = name.endswith(".gz")
+            text = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, 0)) if is_gzip else stream
             yield DelimitedWriter(text, source, tabs=name.removesuffix(".gz").endswith(".tsv"))
 
 
-def check_room(writer: TableWriter, source: Source, lines_a_row: int) -> None:
-    """Refuse at once a sheet that would overflow after minutes of writing."""
+def check_room(writer: TableWriter, source: Source, output_rows_per_row: int) -> None:
+    """Raise now if the output would overflow a sheet, and not after minutes of writing."""
     if writer.has_sheets:
         from vecinos.io.writers.excel import check_size
 
-        check_size(1 + lines_a_row * sum(len(chunk.cells) for chunk in source.grid.chunks()), 1)
+        n_rows = sum(len(chunk.cells) for chunk in source.grid.chunks())
+        check_size(1 + output_rows_per_row * n_rows, 1)
 
 
 def refuse_overwriting(output: FilePath | None, inputs: Iterable[FilePath | None]) -> None:
     """Raise if `output` is one of the `inputs`, under any name or link."""
     if output is None or output == "-":
         return
-    final = located(output).resolve()  # as the writer does, for which missing/../a.csv is a.csv
+    # The writer resolves the path too, so that missing/../a.csv would overwrite a.csv.
+    final = located(output).resolve()
     if not final.exists():
         return
     for given in filter(None, inputs):
         try:
             status = os.fstat(sys.stdin.fileno()) if given == "-" else located(given).stat()
         except (OSError, ValueError):
-            continue  # whoever reads it will say what is wrong
+            continue  # The code that reads this input will report the fault.
         if os.path.samestat(status, final.stat()):
             raise VecinosError(
                 f"the output {str(output)!r} would overwrite the input {str(given)!r}; "

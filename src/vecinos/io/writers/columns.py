@@ -9,17 +9,18 @@ from vecinos.io.readers import Batch, Source
 
 
 class OutputColumn(NamedTuple):
-    """A text format takes the `cells`, and a typed one the `values`, whose name is unique.
+    """One column of output. CSV writes its `cells`; Parquet and Excel write its typed `values`.
 
-    A spreadsheet shows an "estimate" rounded, and takes plain numbers in "copied" text as numbers.
-    It stores a "percent" of 80 as 0.8, and shows 80%.
+    The name of `values` is unique in the table, whereas `header` may repeat. `kind` matters only in
+    a workbook: an "estimate" is shown rounded, plain numbers in "copied" text become numbers, and a
+    "percent" of 80 is stored as 0.8 and shown as 80%.
     """
 
     header: str
     cells: pl.Series
     values: pl.Series
     kind: Literal["copied", "exact", "estimate", "percent"]
-    is_ours: bool = False  # vecinos gave it its header
+    is_ours: bool = False  # The header is one of ours, so a workbook translates it.
 
     def take(self, rows: pl.Series) -> "OutputColumn":
         return self._replace(cells=self.cells.gather(rows), values=self.values.gather(rows))
@@ -29,25 +30,29 @@ class OutputColumn(NamedTuple):
 
 
 class TableWriter(Protocol):
-    has_sheets: bool  # so that it can hold several tables, and is laid out to be read by eye
+    has_sheets: bool  # A workbook can hold several tables, and is laid out for people to read.
 
     def write(self, columns: Sequence[OutputColumn], sheet: str) -> None:
         """Add some rows. Every call for one sheet has the same columns."""
 
 
 def copied(batch: Batch, source: Source, names: Sequence[str] | None = None) -> list[OutputColumn]:
-    """The source's columns of these `names`, or all."""
-    places = range(len(source.names)) if names is None else map(source.names.index, names)
+    """Return the batch's columns that have these `names`, or all of them."""
+    positions = range(len(source.names)) if names is None else map(source.names.index, names)
     return [
         OutputColumn(source.header[at], batch.cells[:, at], batch.values[:, at], "copied")
-        for at in places
+        for at in positions
     ]
 
 
 def computed(
     frame: pl.DataFrame, estimates: Container[str] | None = None, users: Container[str] = ()
 ) -> list[OutputColumn]:
-    """By default, every column is an estimate. `users` are the names in the neighbours' table."""
+    """Return the columns of a frame of results.
+
+    `estimates` names those to show rounded, by default all. `users` names the columns that come
+    from the user's training table, whose headers are not translated.
+    """
     rounded = frame.columns if estimates is None else estimates
     return [
         OutputColumn(

@@ -54,7 +54,10 @@ class DelimitedWriter:
         return text if mark == "." else text.str.replace(".", mark, literal=True)
 
     def _safe(self, text: pl.Series) -> pl.Series:
-        """An apostrophe keeps a spreadsheet from running a cell. A signed number needs none."""
+        """Put an apostrophe before each cell that a spreadsheet would run as a formula.
+
+        A signed number is left as it is. On a terminal, control codes are escaped too.
+        """
         risky = text.str.contains(_FORMULA)
         if risky.any():
             risky &= text.cast(pl.Float64, strict=False).is_null()

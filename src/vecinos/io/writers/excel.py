@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from tempfile import TemporaryDirectory
-from types import NoneType
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -22,9 +21,10 @@ from vecinos.io.writers.columns import OutputColumn
 from vecinos.io.writers.headings import sheet_name, translated
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELL_LENGTH = 1_048_576, 16_384, 32_767
-_EXACT_DIGITS = 15
-_ROWS_AT_ONCE = 2000  # as Python objects
+_EXACT_DIGITS = 15  # Excel keeps this many significant digits of a number.
+_BATCH_SIZE = 2000  # This many rows are held as Python objects at a time.
 _WIDEST, _ROOM_FOR_A_FILTER = 40, 5  # in characters
+_FIRST_DAY = datetime.datetime(1900, 1, 1)  # Excel numbers the days from this one, which is 1.
 _HEADER = {"bold": True, "bottom": 1, "bg_color": "#E8EEF4"}
 _LEFT = {"align": "left", "indent": 1}
 _TIMES = {
@@ -46,7 +46,7 @@ class ExcelWriter:
         columns, sheet = translated(columns), sheet_name(sheet)
         written = self._sheets[sheet].n_rows if sheet in self._sheets else 1
         check_size(written + len(columns[0].values), len(columns))
-        for part in slices(len(columns[0].values), _ROWS_AT_ONCE) or [slice(0)]:
+        for part in slices(len(columns[0].values), _BATCH_SIZE) or [slice(0)]:
             values = [self._values(column, part) for column in columns]
             if sheet not in self._sheets:
                 self._sheets[sheet] = _Sheet(self._book, sheet, columns, values)
@@ -58,9 +58,14 @@ class ExcelWriter:
             sheet.finish()
 
     def _values(self, column: OutputColumn, rows: slice) -> list[Any]:
-        """Text that is a plain number becomes one, as when Excel opens a CSV; codes stay text."""
+        """Return the cells to write for some rows of a column.
+
+        Copied text that is a plain number becomes one, as when Excel opens a CSV. A code with a
+        leading zero, or with too many digits, stays text.
+        """
         values, source = column.values[rows], self._source
-        if getattr(values.dtype, "time_zone", None):  # Excel has no zones, and we read UTC
+        if getattr(values.dtype, "time_zone", None):
+            # Excel has no time zones, and our readers take a time without one to be in UTC.
             values = values.dt.convert_time_zone("UTC")
         if column.kind == "percent":
             values = (values / 100).round_sig_figs(_EXACT_DIGITS)
@@ -76,7 +81,7 @@ class ExcelWriter:
 
 
 class _Sheet:
-    """Its formats and widths suit the columns' `first_values`."""
+    """A worksheet, whose formats and widths are chosen to suit the columns' `first_values`."""
 
     def __init__(
         self,
@@ -99,12 +104,10 @@ class _Sheet:
         self._sheet.freeze_panes(1, 0)
         self._indented = book.add_format(_LEFT)
         for at, (column, values) in enumerate(zip(columns, first_values, strict=True)):
-            # Numbers stand to the right, where a header must leave room for its filter's button.
-            is_text = any(isinstance(value, str) for value in values) or set(map(type, values)) <= {
-                NoneType
-            }
-            place = _LEFT if is_text else {"align": "right", "indent": 2}
-            self._write_text(at, column.header, book.add_format(_HEADER | place))
+            # Numbers align to the right, where their header must clear the filter's button.
+            is_text = any(isinstance(v, str) for v in values) or all(v is None for v in values)
+            alignment = _LEFT if is_text else {"align": "right", "indent": 2}
+            self._write_text(at, column.header, book.add_format(_HEADER | alignment))
         self.n_rows = 1
 
     def write_row(self, values: Sequence[Any]) -> None:
@@ -116,6 +119,10 @@ class _Sheet:
                 sheet.write_boolean(row, column, value)
             elif _fits_a_number(value):
                 sheet.write_number(row, column, value, self._formats[column])
+            elif isinstance(value, datetime.datetime) and value.date() == _FIRST_DAY.date():
+                # xlsxwriter takes any time on this day for a time without a date.
+                serial = 1 + (value.replace(tzinfo=None) - _FIRST_DAY) / datetime.timedelta(days=1)
+                sheet.write_number(row, column, serial, self._times[datetime.datetime])
             elif type(value) in self._times and getattr(value, "year", 1900) >= 1900:
                 sheet.write_datetime(row, column, value, self._times[type(value)])
             else:
@@ -136,15 +143,21 @@ class _Sheet:
 
 
 def _decimals(values: pl.Series) -> int | None:
-    """Enough for about three digits of the usual value; None leaves it to the spreadsheet."""
+    """Return how many decimals show about three digits of a typical value, or None for General."""
     if not values.dtype.is_float():
         return None
     sizes = values.abs().filter(values.is_finite() & (values != 0))
-    usual = sizes.quantile(0.75) if len(sizes) else 1.0
-    assert isinstance(usual, float)
-    if not 1e-4 <= usual < 1e15:
+    typical = sizes.quantile(0.75) if len(sizes) else 1.0
+    assert isinstance(typical, float)
+    if not 1e-4 <= typical < 1e15:
         return None
-    return 0 if usual >= 1000 else 2 if usual >= 10 else max(2 - math.floor(math.log10(usual)), 3)
+    return (
+        0
+        if typical >= 1000
+        else 2
+        if typical >= 10
+        else max(2 - math.floor(math.log10(typical)), 3)
+    )
 
 
 def _shown_length(value: Any, decimals: int | None) -> int:
@@ -159,9 +172,12 @@ def check_size(n_rows: int, n_columns: int) -> None:
 
 
 def _fits_a_number(value: object) -> bool:
-    if isinstance(value, int):
+    """Return whether Excel can store the value as a number. Longer ones are written as text."""
+    if isinstance(value, Decimal) and Decimal(f"{value:.{_EXACT_DIGITS}g}") != value:
+        return False
+    if isinstance(value, int | Decimal):
         return abs(value) < 10**_EXACT_DIGITS
-    return isinstance(value, float | Decimal) and math.isfinite(value)
+    return isinstance(value, float) and math.isfinite(value)
 
 
 def _too_large(limit: str) -> VecinosError:
@@ -170,7 +186,8 @@ def _too_large(limit: str) -> VecinosError:
 
 @contextmanager
 def excel_writer(stream: BinaryIO, source: Source | None) -> Iterator[ExcelWriter]:
-    # Packed in memory, which a sheet's size bounds: a failed zip would complain as it is freed.
+    # The zip is built in memory, since one that fails on disk prints an error when it is freed.
+    # Excel's limit on a sheet bounds its size.
     packed = io.BytesIO()
     with TemporaryDirectory(prefix="vecinos-") as folder:
         book = xlsxwriter.Workbook(

@@ -1,4 +1,4 @@
-"""Parquet, written in flat memory."""
+"""Parquet, written without holding the whole table in memory."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -20,12 +20,12 @@ class ParquetWriter:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._parts: list[Path] = []
-        self._height = 1
+        self._largest_batch = 1
 
     def write(self, columns: Sequence[OutputColumn], sheet: str) -> None:
         rows = as_frame(columns)
         self._parts.append(self._folder / f"{len(self._parts)}.parquet")
-        self._height = max(self._height, rows.height)
+        self._largest_batch = max(self._largest_batch, rows.height)
         with _as_os_error():
             rows.write_parquet(self._parts[-1], compression="lz4", statistics=False)
 
@@ -33,14 +33,14 @@ class ParquetWriter:
         joined = self._folder / "joined.parquet"
         with _as_os_error():
             rows = pl.scan_parquet(self._parts, glob=False) if self._parts else pl.LazyFrame()
-            rows.sink_parquet(joined, row_group_size=self._height)
+            rows.sink_parquet(joined, row_group_size=self._largest_batch)
         with joined.open("rb") as finished:
             shutil.copyfileobj(finished, stream)
 
 
 @contextmanager
 def _as_os_error() -> Iterator[None]:
-    """polars reports a full disk as an error of its own."""
+    """Raise an OSError for a full disk, which polars reports as a ComputeError."""
     try:
         yield
     except pl.exceptions.ComputeError as error:
