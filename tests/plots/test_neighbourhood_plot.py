@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist, pdist
 
 import vecinos
 from vecinos import plots
-from vecinos.plots.palette import COLOURS
+from vecinos.plots.canvas import COLOURS
 from vecinos.plots.plane import Plane
 
 PAIR = ["bill_depth_mm", "body_mass_g"]

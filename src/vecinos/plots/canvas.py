@@ -1,4 +1,4 @@
-"""Axes that need no screen, and the lettering on them."""
+"""What every plot shares: axes that need no screen, the colours, and the text on them."""
 
 import io
 import re
@@ -11,32 +11,41 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import ScalarFormatter
 
 from vecinos.display import as_text
 from vecinos.errors import VecinosError
 from vecinos.language import current, number, using_language, with_marks
 
-# Set on each text, because rcParams are everybody's. Otherwise `$a_$` is a broken formula.
+# These are Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c6d31")
+MAIN, ACCENT = COLOURS[0], COLOURS[5]
+MUTED = "#b8b8b8"  # Lines and classes are drawn in this once the colours run out.
+INK = "#222222"
+MARKERS = "os^Dv"  # With the seven colours, these give 35 classes that all look different.
+
+# These keep a name such as `$a_$` from being parsed as a formula. They are set on each text, since
+# changing rcParams would change the user's own plots.
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
-WIDTH = 5.2  # inches: ten-point text is still legible when this is shrunk to a phone
-LINE = 0.17  # inches for a line of small text
-SMALL = 9
+WIDTH = 5.2  # At this many inches, ten-point text is still legible on a phone.
+LINE = 0.17  # A line of small text is this many inches high.
+SMALL = 9  # Small text has this size, in points.
 _DPI = 150
-_LETTERS_AN_INCH, _TITLE_LETTERS_AN_INCH = 14, 10.5
+_LETTERS_PER_INCH, _TITLE_LETTERS_PER_INCH = 14, 10.5
 _LEGEND_LETTERS = 62
 _MOST_LINES = 4
 
 
 class OwnAxes(Axes):
-    """Alone on a figure that pyplot does not know of, so they show themselves in a notebook."""
+    """Axes that display themselves in a notebook, since pyplot does not know of their figure."""
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         return as_png(self), {"width": round(96 * figure_of(self).get_figwidth())}
 
 
 class NumberTicks(ScalarFormatter):
-    """In the language of the plot, which may no longer be the current one when it is drawn."""
+    """Tick labels in the language that was current when the plot was made, not when it is drawn."""
 
     def __init__(self) -> None:
         super().__init__(useOffset=False, useMathText=False, useLocale=False, usetex=False)
@@ -45,14 +54,15 @@ class NumberTicks(ScalarFormatter):
 
     def __call__(self, x: float, pos: int | None = None) -> str:
         whole, point, decimals = super().__call__(x, pos).partition(".")
-        if self.axis and max(map(abs, self.axis.get_view_interval())) >= 10_000:  # so not years
+        # Smaller numbers get no thousands mark, since they may be years.
+        if self.axis and max(map(abs, self.axis.get_view_interval())) >= 10_000:
             whole = re.sub(r"(?<=\d)(?=(\d{3})+$)", ",", whole)
         with using_language(self._language):
             return with_marks(whole + point + decimals)
 
 
 def axes(given: Axes | None, height: float = 4.0, width: float = WIDTH) -> Axes:
-    """The user's axes, or new ones of this size in inches."""
+    """Return the user's axes, or new ones of this size in inches."""
     if not isinstance(given, Axes | None):
         raise VecinosError(f"ax must be one Matplotlib Axes; got a {type(given).__name__}")
     ax = given
@@ -79,12 +89,15 @@ def as_png(ax: Axes) -> bytes:
 
 
 def wrapped(value: object, letters: int) -> str:
-    """On a few lines. A name that is longer still loses its middle: its ends tell it apart."""
+    """Wrap a name into a few lines of `letters` characters, breaking within snake_case too.
+
+    A name that is too long for them loses its middle, since names mostly differ at their ends.
+    """
     text, most = as_text(value), letters * _MOST_LINES
     if len(text) > most:
         text = f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
     lines = [""]
-    for word in re.findall(rf"[^ _.-]{{1,{letters}}}[ _.-]?|.", text):  # also within snake_case
+    for word in re.findall(rf"[^ _.-]{{1,{letters}}}[ _.-]?|.", text):
         if len((lines[-1] + word).rstrip()) > letters and lines[-1]:
             lines.append("")
         lines[-1] += word
@@ -92,25 +105,25 @@ def wrapped(value: object, letters: int) -> str:
 
 
 def amount(value: float) -> str:
-    """Four digits or so, at a glance."""
+    """Format a number with about four significant digits."""
     return number(value, ",.0f" if 1000 <= abs(value) < 1e12 else "#.4g")
 
 
 def line_count(texts: Sequence[str]) -> int:
-    """Of the tallest."""
+    """Return the most lines that any of the texts has."""
     return 1 + max(text.count("\n") for text in texts)
 
 
 def caption(ax: Axes, title: str, note: str, x: str, y: str = "", inches: float = 4.3) -> None:
-    """A title over a note that is at most `inches` wide, and the names of the axes."""
-    # As the label of an axis at the top, the note stays clear of any title that a user sets.
+    """Label the axes, and set a title with a note below it, both wrapped to `inches`."""
+    # The note is the label of a top axis, so it stays clear of any title that the user sets.
     above = ax.secondary_xaxis("top")
     above.tick_params(which="both", top=False, labeltop=False)
     above.spines["top"].set_visible(False)
-    note = textwrap.fill(as_text(note), int(inches * _LETTERS_AN_INCH))
+    note = textwrap.fill(as_text(note), int(inches * _LETTERS_PER_INCH))
     above.set_xlabel(note, size=SMALL, alpha=0.75, labelpad=5, **AS_TYPED)
     ax.set_title(
-        textwrap.fill(title, int(inches * _TITLE_LETTERS_AN_INCH)), fontsize=11, fontweight="bold"
+        textwrap.fill(title, int(inches * _TITLE_LETTERS_PER_INCH)), fontsize=11, fontweight="bold"
     )
     ax.set_xlabel(wrapped(x, int(inches * 13)), **AS_TYPED)
     ax.set_ylabel(wrapped(y, 42), **AS_TYPED)
@@ -121,9 +134,9 @@ def name_ticks(axis: Axis, names: Sequence[str]) -> None:
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
-    """Below the axes, where it hides nothing; a figure of our own grows to hold it."""
+    """Draw a legend below the axes, where it hides nothing. Our own figure grows to hold it."""
     names = [wrapped(name, 52) for _, name in entries]
-    widths = [len(name) + 6 for name in names]  # in letters, with the symbol
+    widths = [len(name) + 6 for name in names]  # The symbol is about six letters wide.
     columns = max(
         (
             n
@@ -149,3 +162,8 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
     if isinstance(ax, OwnAxes):
         lines = sum(line_count([name]) + 0.2 for name in names) / columns
         figure_of(ax).set_figheight(figure_of(ax).get_figheight() + LINE * lines)
+
+
+def diagonal(ax: Axes) -> Line2D:
+    """Draw the guide line y = x."""
+    return ax.axline((0, 0), slope=1, color="grey", linestyle="--", linewidth=1, zorder=1.5)

@@ -11,9 +11,9 @@ from vecinos.language import _, ngettext
 from vecinos.metrics.scores import SCORES
 from vecinos.model.fitted import fitted_model
 from vecinos.plots import canvas
-from vecinos.plots.palette import INK, MAIN
+from vecinos.plots.canvas import INK, MAIN
 
-_BAR_INCHES = 2.9  # what long names leave of the width
+_BAR_INCHES = 2.9  # Long column names leave this much of the width for the bars.
 
 
 def column_weights(model: Any, *, most: int = 20, ax: Axes | None = None) -> Axes:
@@ -89,7 +89,7 @@ def importance(source: Any, *, most: int = 20, ax: Axes | None = None) -> Axes:
 def _bars(
     names: list[str], lengths: np.ndarray, spreads: np.ndarray | None, most: int, ax: Axes | None
 ) -> tuple[Axes, str]:
-    """The first `most`, from the top down, and words that say how many those are."""
+    """Draw the first `most` bars from the top down. Return the axes, and a note of how many."""
     if not isinstance(most, int) or most < 1:
         raise VecinosError(f"most must be a whole number of at least 1; got {most!r}")
     shown = [canvas.wrapped(name, 28) for name in names[:most]]

@@ -20,23 +20,23 @@ from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import check_k
 from vecinos.model.voting.weights import KRIGING
 
-MOST_LEVELS = 12  # that an axis has room to name
+MOST_LEVELS = 12  # An axis has room to name this many categories.
 _RADII_SEARCHED, _RADII_IN_VIEW = 8, 1.5
 _VIEW_STEPS = 200
-_QUERIES_AT_ONCE = 5000  # each holds a share for every class
+_BATCH_SIZE = 5000  # Batches bound the memory, since each query has a probability per class.
 
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhood:
     k: int
-    rows: np.ndarray  # those that vote, ties included
-    radius: float  # between the last of them and the next row
+    rows: np.ndarray  # the training rows that vote, ties included
+    radius: float  # halfway between the farthest voter and the next row
     outcome: float  # a class's position, or a value
 
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    """`model` is the whole one, or the same distance and vote on the two columns alone."""
+    """If `is_whole`, `model` is the user's. Otherwise it votes on the two drawn columns alone."""
 
     model: FittedKNN
     is_whole: bool
@@ -50,7 +50,10 @@ class Plane:
                 "this plot draws every row as a possible neighbour, so it is not available for a "
                 "model with same or earlier"
             )
-        model, pair = whole, _telling_pair(whole) if columns is None else _positions(whole, columns)
+        model, pair = (
+            whole,
+            _most_informative_pair(whole) if columns is None else _positions(whole, columns),
+        )
         is_row = len(getattr(point, "shape", ())) == 2
         if not is_row and len(model.parameters.used) > 2:
             weights = [w * (at in pair) for at, w in enumerate(model.parameters.column_weights)]
@@ -77,8 +80,8 @@ class Plane:
         return [self.model.schema.columns[at] for at in self.model.parameters.used[self.drawn]]
 
     @cached_property
-    def places(self) -> np.ndarray:
-        """(training rows, 2); NaN for a blank."""
+    def coordinates(self) -> np.ndarray:
+        """The two drawn values of each training row, with NaN for a blank."""
         return rows_of(self.model).values[:, self.drawn]
 
     @cached_property
@@ -90,12 +93,15 @@ class Plane:
         return distance_matrix(metric, metric.embed(values), metric.embed(self.query[None]))[0]
 
     def outcomes(self, queries: np.ndarray, model: FittedKNN | None = None) -> np.ndarray:
-        parts = np.split(queries, range(_QUERIES_AT_ONCE, len(queries), _QUERIES_AT_ONCE))
+        parts = np.split(queries, range(_BATCH_SIZE, len(queries), _BATCH_SIZE))
         return np.concatenate([(model or self.model).predict(part).predicted for part in parts])
 
     def neighbourhoods(self, ks: Sequence[int] | None) -> list[Neighbourhood]:
-        """Smallest first. By default the model's k, and a third or three times as many."""
-        own, rows = self.model.parameters.n_neighbors, len(self.places)
+        """Return a neighbourhood for each k, smallest first.
+
+        By default they are those of the model's k, and of a third of it or three times it.
+        """
+        own, rows = self.model.parameters.n_neighbors, len(self.coordinates)
         if ks is None:
             ks = [own, own // 3 if own >= 9 else min(3 * own, rows)]
         if np.ndim(ks) != 1 or not 1 <= len(ks) <= 2:
@@ -112,23 +118,23 @@ class Plane:
         return Neighbourhood(k, voters.rows, radius, self.outcomes(self.query[None], model)[0])
 
     def view(self, widest: Neighbourhood) -> np.ndarray:
-        """(2 columns, low and high): close enough to the neighbourhood to count its voters."""
-        voters = self.places[widest.rows]
+        """Return the (low, high) limits of each axis, close enough in to count the voters."""
+        voters = self.coordinates[widest.rows]
         if len(self.query) > 2:
-            return self._around(voters, margin=0.2)
+            return self._limits_around(voters, margin=0.2)
         # A distance has no formula for its outline, so a grid over the nearer rows finds it.
-        wide = self._around(
-            self.places[self._row_distances <= _RADII_SEARCHED * widest.radius], 0.05
+        wide = self._limits_around(
+            self.coordinates[self._row_distances <= _RADII_SEARCHED * widest.radius], 0.05
         )
         cells = self.grid(wide, _VIEW_STEPS)[2]
         near = cells[self.distances(cells) <= _RADII_IN_VIEW * widest.radius]
-        return self._around(np.vstack([near[:, self.drawn], voters]), margin=0.03)
+        return self._limits_around(np.vstack([near[:, self.drawn], voters]), margin=0.03)
 
-    def _around(self, places: np.ndarray, margin: float) -> np.ndarray:
-        """Limits that hold these places and the point, with a share of their range to spare."""
+    def _limits_around(self, coordinates: np.ndarray, margin: float) -> np.ndarray:
+        """Return limits that hold these rows and the point, with `margin` of their range spare."""
         limits = []
         for column, cells in zip(
-            self.columns, np.vstack([places, self.query[self.drawn]]).T, strict=True
+            self.columns, np.vstack([coordinates, self.query[self.drawn]]).T, strict=True
         ):
             if 0 < len(column.levels) <= MOST_LEVELS:
                 cells = np.append(cells, [0, len(column.levels) - 1])
@@ -138,7 +144,7 @@ class Plane:
         return np.array(limits)
 
     def grid(self, view: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The centres of cells across and up, and a query for each: the point, moved there."""
+        """Return the x and y centres of a grid, and a copy of the query moved to each cell."""
         centres = view[:, :1] + np.diff(view) * (np.arange(steps) + 0.5) / steps
         queries = np.tile(self.query, (steps**2, 1))
         for at, column, cells in zip(self.drawn, self.columns, np.meshgrid(*centres), strict=True):
@@ -151,7 +157,7 @@ def rows_of(model: FittedKNN) -> LocalIndex:
 
 
 def _with_k(model: FittedKNN, k: int) -> FittedKNN:
-    """Kriging keeps its learned distance, which is the one that is drawn."""
+    """Return the model at another k. Kriging keeps its learned distance, since that is drawn."""
     if not isinstance(model.learned, LearnedKriging):
         return _plain_vote(model, n_neighbors=k)
     check_asked_k(k, model.n_rows)
@@ -160,7 +166,7 @@ def _with_k(model: FittedKNN, k: int) -> FittedKNN:
 
 
 def _plain_vote(model: FittedKNN, **changes: Any) -> FittedKNN:
-    """The same rows and decision under other parameters, with no pool and no trend."""
+    """Return a model of the same rows and cut-off with these changes, without pool or trend."""
     weights = "uniform" if model.parameters.weights == KRIGING else model.parameters.weights
     parameters = replace(model.parameters, weights=weights, **changes)
     other = FittedKNN.of(model.options, parameters, rows_of(model).dataset)
@@ -185,7 +191,7 @@ def _positions(model: FittedKNN, columns: Sequence[Any]) -> list[int]:
 
 
 def numeric_columns(model: FittedKNN) -> list[int]:
-    """The positions of those that the distance uses and that vary."""
+    """Return the positions of the numeric columns that the distance uses and that vary."""
     return [
         at
         for at, cells in zip(model.parameters.used.tolist(), rows_of(model).values.T, strict=True)
@@ -194,8 +200,8 @@ def numeric_columns(model: FittedKNN) -> list[int]:
     ]
 
 
-def _telling_pair(model: FittedKNN) -> list[int]:
-    """The heaviest numeric columns; among equals, those that follow the target most closely."""
+def _most_informative_pair(model: FittedKNN) -> list[int]:
+    """Return the two heaviest numeric columns. Ties go to those that best explain the target."""
     if len(model.parameters.used) == 2:
         return model.parameters.used.tolist()
     candidates, target = numeric_columns(model), model.schema.y
@@ -206,25 +212,26 @@ def _telling_pair(model: FittedKNN) -> list[int]:
         groups = np.searchsorted(np.quantile(groups, [0.2, 0.4, 0.6, 0.8]), groups)
 
     def preference(at: int) -> tuple[bool, float, float]:
-        cells = _without_wild_cells(model, at)
+        cells = _without_outliers(model, at)
         scaled = np.nan_to_num((cells - np.nanmean(cells)) / np.nanstd(cells))
         between = np.bincount(groups, scaled) ** 2 / np.maximum(np.bincount(groups), 1)
-        is_fine = len(np.unique(cells)) > MOST_LEVELS  # else its dots hide one another
-        return is_fine, model.parameters.column_weights[at], between.sum()
+        # In a column of few values, the dots would hide one another.
+        has_many_values = len(np.unique(cells)) > MOST_LEVELS
+        return has_many_values, model.parameters.column_weights[at], between.sum()
 
     return sorted(candidates, key=preference, reverse=True)[:2]
 
 
-def _without_wild_cells(model: FittedKNN, position: int) -> np.ndarray:
+def _without_outliers(model: FittedKNN, position: int) -> np.ndarray:
     cells = rows_of(model).dataset.column(position)
     return np.where(np.isin(cells, model.schema.columns[position].wild), np.nan, cells)
 
 
 def _point(model: FittedKNN, pair: list[int], given: Any) -> np.ndarray:
-    """The values of two columns as the model holds them; by default, the means."""
+    """Return the encoded values of the point in two columns, by default their means."""
     columns = [model.schema.columns[at] for at in pair]
     if given is None:
-        means = [np.nanmean(_without_wild_cells(model, at)) for at in pair]
+        means = [np.nanmean(_without_outliers(model, at)) for at in pair]
         return np.array([round(m) if c.levels else m for c, m in zip(columns, means, strict=True)])
     if np.ndim(given) != 1 or len(given) != 2:
         raise VecinosError(

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import dates
@@ -13,14 +13,14 @@ from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Column
 from vecinos.display import as_text
 from vecinos.errors import first_few
 from vecinos.language import _, ngettext, number
 from vecinos.model.fitted import fitted_model
 from vecinos.plots import canvas
-from vecinos.plots.dots import Dots
-from vecinos.plots.palette import COLOURS, INK, MARKERS, MUTED
+from vecinos.plots.canvas import COLOURS, INK, MARKERS, MUTED
 from vecinos.plots.plane import MOST_LEVELS, Neighbourhood, Plane, rows_of
 from vecinos.text.phrases import distance_name
 
@@ -29,6 +29,11 @@ _MOST_CLASSES = 20
 _SHADE = 0.2
 _VOTER, _OTHER = 7, 4.5  # the widths of dots, in points
 _MOST_TALLIED = 4
+_MOST_DOTS = 3000
+_MOST_AT_A_SPOT = 8  # More voters than this at one spot are drawn as one dot and their count.
+_MOST_MOVED = 200  # More voters than this could not be counted, so they are not moved apart.
+_SPREADING_STEPS = 40
+_VOTER_SIZE = 0.028  # A voter's dot takes this proportion of the view's width.
 
 Entry = tuple[Artist, str]
 
@@ -71,12 +76,14 @@ def neighbourhoods(
     found = plane.neighbourhoods(ks)
     view = plane.view(found[-1])
     regions = plane.outcomes(plane.grid(view, _REGION_STEPS)[2]).reshape(_REGION_STEPS, -1)
-    dots = Dots.of(plane, found[-1].rows, view)
+    dots = _Dots.of(plane, found[-1].rows, view)
 
     ax = canvas.axes(ax, 5.0)
     paint = _paint_values if plane.model.schema.y.labels is None else _paint_classes
     entries = paint(ax, plane, dots, regions, view)
-    for place, votes in zip(dots.places[dots.votes > 1], dots.votes[dots.votes > 1], strict=True):
+    for place, votes in zip(
+        dots.coordinates[dots.votes > 1], dots.votes[dots.votes > 1], strict=True
+    ):
         ax.annotate(f"x{number(votes, ',')}", place, (5, 5), textcoords="offset points", zorder=7)
     (star,) = ax.plot(*plane.query[plane.drawn], "*", color=INK, mec="white", ms=17, zorder=5.5)
     entries.append((star, _("New point")))
@@ -85,14 +92,69 @@ def neighbourhoods(
     ax.set(xlim=view[0], ylim=view[1])
     for axis, column, limits in zip((ax.xaxis, ax.yaxis), plane.columns, view, strict=True):
         _mark_values(axis, column, limits)
-    inches = 3.9 if plane.model.schema.y.has_classes else 3.4  # beside a colour bar
+    inches = 3.9 if plane.model.schema.y.has_classes else 3.4  # A colour bar takes some room.
     across, up = (column.name for column in plane.columns)
     canvas.caption(ax, _("A new point and its neighbours"), _note(plane, dots), across, up, inches)
     canvas.legend(ax, entries)
     return ax
 
 
-def _note(plane: Plane, dots: Dots) -> str:
+class _Dots(NamedTuple):
+    """The training rows that are drawn, placed so that every voter can be counted."""
+
+    rows: np.ndarray
+    coordinates: np.ndarray  # (rows, 2)
+    votes: np.ndarray  # how many voters each dot stands for; 0 if its row does not vote
+
+    @classmethod
+    def of(cls, plane: Plane, voters: np.ndarray, view: np.ndarray) -> "_Dots":
+        """The rows that do not vote come first, so that they are drawn under the voters."""
+        shown = np.flatnonzero(
+            ((plane.coordinates >= view[:, 0]) & (plane.coordinates <= view[:, 1])).all(1)
+        )
+        others = np.setdiff1d(shown, voters)
+        others = others[sample_rows(len(others), _MOST_DOTS)]
+        rows = [_typical_row(plane, spot) for spot in _by_spot(plane, others)]
+        votes = [0] * len(rows)
+        n_others = len(rows)
+        for spot in _by_spot(plane, np.intersect1d(shown, voters)):
+            drawn = list(spot) if len(spot) <= _MOST_AT_A_SPOT else [_typical_row(plane, spot)]
+            rows += drawn
+            votes += [len(spot) // len(drawn)] * len(drawn)
+        coordinates = plane.coordinates[rows]
+        if len(rows) - n_others <= _MOST_MOVED:
+            coordinates[n_others:] += (
+                _spreading_shifts(coordinates[n_others:] / np.diff(view).T) * np.diff(view).T
+            )
+        return cls(np.array(rows, int), coordinates, np.array(votes, int))
+
+
+def _by_spot(plane: Plane, rows: np.ndarray) -> list[np.ndarray]:
+    spots = np.unique(plane.coordinates[rows], axis=0, return_inverse=True)[1].ravel()
+    ends = np.bincount(spots).cumsum()
+    return np.split(rows[np.argsort(spots, kind="stable")], ends)[:-1]
+
+
+def _typical_row(plane: Plane, rows: np.ndarray) -> int:
+    """Return a row with the commonest target, or else the class drawn last would hide the rest."""
+    targets = rows_of(plane.model).dataset.y[rows]
+    firsts, counts = np.unique(targets, return_index=True, return_counts=True)[1:]
+    return rows[firsts[counts.argmax()]]
+
+
+def _spreading_shifts(coordinates: np.ndarray) -> np.ndarray:
+    """Return small shifts after which no dot covers another. A dot that is clear does not move."""
+    # A little noise gives dots at the same spot a direction to separate in.
+    start = coordinates + np.random.default_rng(0).normal(0, 1e-9, coordinates.shape)
+    shifts = np.zeros_like(start)
+    for _step in range(_SPREADING_STEPS):
+        gaps = (start + shifts)[:, None] - (start + shifts)
+        lengths = np.linalg.norm(gaps, axis=2, keepdims=True) + 1e-15
+        shifts += (gaps / lengths * np.maximum(_VOTER_SIZE - lengths, 0)).sum(axis=1) / 3
+    return shifts
+
+
+def _note(plane: Plane, dots: _Dots) -> str:
     parameters = plane.model.parameters
     vote = {"k": parameters.n_neighbors, "metric": distance_name(parameters)}
     if len(parameters.used) > 2:
@@ -109,7 +171,7 @@ def _note(plane: Plane, dots: Dots) -> str:
             "Shading: the prediction at k = {k}, by {metric} distance on these two columns alone.",
             **vote,
         )
-    if (dots.places != plane.places[dots.rows]).any():
+    if (dots.coordinates != plane.coordinates[dots.rows]).any():
         return f"{shading} " + _("Large dots vote; those that overlap are moved apart.")
     return f"{shading} " + _("Large dots vote.")
 
@@ -120,7 +182,7 @@ def _shade(ax: Axes, image: np.ndarray, view: np.ndarray, **style: Any) -> None:
 
 
 def _paint_classes(
-    ax: Axes, plane: Plane, dots: Dots, regions: np.ndarray, view: np.ndarray
+    ax: Axes, plane: Plane, dots: _Dots, regions: np.ndarray, view: np.ndarray
 ) -> list[Entry]:
     target = plane.model.schema.y
     labels, classes = target.classes.tolist(), rows_of(plane.model).dataset.y[dots.rows]
@@ -132,7 +194,7 @@ def _paint_classes(
 
     def draw(chosen: np.ndarray, colour: Any, marker: str) -> Line2D:
         others, voters = (
-            dots.places[chosen & some].T for some in (dots.votes == 0, dots.votes > 0)
+            dots.coordinates[chosen & some].T for some in (dots.votes == 0, dots.votes > 0)
         )
         ax.plot(*others, marker, color=colour, ms=_OTHER, mew=0, alpha=0.6, rasterized=True)
         return ax.plot(*voters, marker, color=colour, ms=_VOTER, mec=INK, mew=0.7, zorder=6)[0]
@@ -148,7 +210,7 @@ def _paint_classes(
 
 
 def _paint_values(
-    ax: Axes, plane: Plane, dots: Dots, regions: np.ndarray, view: np.ndarray
+    ax: Axes, plane: Plane, dots: _Dots, regions: np.ndarray, view: np.ndarray
 ) -> list[Entry]:
     target = plane.model.schema.y
     values, votes = rows_of(plane.model).dataset.y[dots.rows], dots.votes > 0
@@ -157,7 +219,7 @@ def _paint_values(
         "norm": Normalize(*np.quantile(values if len(values) else regions, [0.01, 0.99])),
     }
     _shade(ax, regions, view, alpha=2 * _SHADE, **scale)
-    x, y = dots.places.T
+    x, y = dots.coordinates.T
     ax.scatter(x[~votes], y[~votes], _OTHER**2, values[~votes], lw=0, rasterized=True, **scale)
     voters = ax.scatter(
         x[votes], y[votes], _VOTER**2, values[votes], ec=INK, lw=0.7, zorder=6, **scale
@@ -171,8 +233,9 @@ def _paint_values(
 
 
 def _outline(ax: Axes, plane: Plane, found: Neighbourhood, view: np.ndarray, style: Any) -> Entry:
-    places = plane.places[found.rows]
-    blank = np.isnan(places).any(axis=1)
+    """Draw the edge of a neighbourhood, and return its entry in the legend."""
+    coordinates = plane.coordinates[found.rows]
+    blank = np.isnan(coordinates).any(axis=1)
     line: dict[str, Any] = {"color": INK, "linestyle": style, "linewidth": 1.3}
     if len(plane.query) == 2:
         across, up, queries = plane.grid(view, _OUTLINE_STEPS)
@@ -182,16 +245,16 @@ def _outline(ax: Axes, plane: Plane, found: Neighbourhood, view: np.ndarray, sty
                 across, up, distances, [found.radius], colors=INK, linestyles=style, linewidths=1.3
             ).set_zorder(5)
     else:
-        # Nearness in all columns has no outline in two of them, so a spoke goes to each voter.
-        ends = np.unique(places[~blank], axis=0)
+        # A distance in more than two columns has no outline here, so a line goes to each voter.
+        ends = np.unique(coordinates[~blank], axis=0)
         spokes = np.stack(np.broadcast_arrays(plane.query[plane.drawn], ends, np.nan), axis=1)
         line["linewidth"] = 1.3 if style == "solid" else 0.7
         ax.plot(*spokes.reshape(-1, 2).T, zorder=1.5, **line)
-    return Line2D([], [], **line), _result(plane, found, int(blank.sum()))
+    return Line2D([], [], **line), _legend_text(plane, found, int(blank.sum()))
 
 
-def _result(plane: Plane, found: Neighbourhood, n_blank: int) -> str:
-    """What a neighbourhood predicts, and for classes the count of its voters."""
+def _legend_text(plane: Plane, found: Neighbourhood, n_blank: int) -> str:
+    """Say what a neighbourhood predicts and, for classes, how many voters each class has."""
     remarks = [_("{n:,} rows with ties", n=len(found.rows))] * (len(found.rows) > found.k)
     remarks += [
         ngettext("{n:,} not drawn, having a blank", "{n:,} not drawn, having a blank", n_blank)
@@ -205,11 +268,11 @@ def _result(plane: Plane, found: Neighbourhood, n_blank: int) -> str:
         f"{label}:\N{NO-BREAK SPACE}{number(count, ',')}" for label, count in votes.most_common()
     ]
     outcome = target.classes.tolist()[int(found.outcome)]
-    said = _("{k} predicts {outcome}", k=k, outcome=outcome)
-    said += f" ({as_text(first_few(tally, _MOST_TALLIED))})"
+    text = _("{k} predicts {outcome}", k=k, outcome=outcome)
+    text += f" ({as_text(first_few(tally, _MOST_TALLIED))})"
     if votes[outcome] < max(votes.values()):
-        return _("{result}, since the votes do not count equally", result=said)
-    return said
+        return _("{result}, since the votes do not count equally", result=text)
+    return text
 
 
 def _mark_values(axis: Axis, column: Column, limits: np.ndarray) -> None:
@@ -218,9 +281,9 @@ def _mark_values(axis: Axis, column: Column, limits: np.ndarray) -> None:
         codes = codes[:: 1 + (len(codes) - 1) // MOST_LEVELS]
         names = [canvas.wrapped(column.levels[at], max(6, 48 // len(codes))) for at in codes]
         axis.set_ticks(codes, names, **canvas.AS_TYPED)
-    elif column.unit == "date":  # days since 1970, as Matplotlib's are
+    elif column.unit == "date":  # Matplotlib also counts days since 1970.
         locator = dates.AutoDateLocator(minticks=2, maxticks=5)
         axis.set_major_locator(locator)
-        axis.set_major_formatter(dates.AutoDateFormatter(locator))  # in digits, for any language
+        axis.set_major_formatter(dates.AutoDateFormatter(locator))  # Digits need no translation.
     else:
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))

@@ -15,7 +15,7 @@ from vecinos.metrics.scores import SCORES
 from vecinos.model.cv_result import CVResult
 from vecinos.model.fitted import FittedKNN, fitted_model
 from vecinos.plots import canvas
-from vecinos.plots.palette import COLOURS, INK, MAIN, MUTED
+from vecinos.plots.canvas import COLOURS, INK, MAIN, MUTED
 from vecinos.text.choices import setting_name, varied_parameters
 from vecinos.text.resampling import scheme
 
@@ -36,7 +36,7 @@ def _note(model: FittedKNN, result: CVResult, scores: Sequence[str]) -> str:
     note = scheme(result.resampling)
     if not result.has_spread:
         note += ": " + _("one score, so no spread")
-    # Auto's folds are scored after their own decisions.
+    # Auto's folds are scored after their cut-offs are applied, so they need no such remark.
     is_adjusted = not (model.decision.is_plain or model.learned)
     if is_adjusted and any(SCORES[name].of_counts for name in scores):
         note += "; " + _("by majority vote, which the model then adjusts")
@@ -83,14 +83,14 @@ def tuning_curve(model: Any, score: str | None = None, *, ax: Axes | None = None
     if rest := [line[1] for line in lines[len(COLOURS) :]]:
         muted = [ax.plot(ks[at], means[at], ".-", color=MUTED, lw=1, ms=3)[0] for at in rest]
         entries.append((muted[0], _("{n:,} more, none better", n=len(rest))))
-    own = lines[0][1]
-    if np.isfinite(spreads[own]).any():
-        low, high = (means - spreads)[own], (means + spreads)[own]
-        band = ax.fill_between(ks[own], low, high, color=MAIN, alpha=0.15, linewidth=0)
-        ax.vlines(ks[own], low, high, color=MAIN, alpha=0.25, linewidth=1)
+    chosen_line = lines[0][1]
+    if np.isfinite(spreads[chosen_line]).any():
+        low, high = (means - spreads)[chosen_line], (means + spreads)[chosen_line]
+        band = ax.fill_between(ks[chosen_line], low, high, color=MAIN, alpha=0.15, linewidth=0)
+        ax.vlines(ks[chosen_line], low, high, color=MAIN, alpha=0.25, linewidth=1)
         entries.append((band, _("± 1 SD of the chosen line") if len(lines) > 1 else _("± 1 SD")))
     elif len(lines) == 1:
-        entries.clear()  # one score is no mean
+        entries.clear()  # A single score should not be labelled "Mean".
     ax.axvline(ks[chosen], color=INK, linestyle=":", linewidth=1)
     (ring,) = ax.plot(ks[chosen], means[chosen], "o", color=INK, ms=10, mfc="none", zorder=5)
     entries.append(
@@ -105,7 +105,10 @@ def tuning_curve(model: Any, score: str | None = None, *, ax: Axes | None = None
 
 
 def _lines(result: CVResult, score: str) -> list[tuple[str, list[int]]]:
-    """The candidates that differ only in k, by name: the chosen one's first, then the best."""
+    """Group the candidates that differ only in k into named lines.
+
+    The chosen candidate's line comes first, and the others follow from best to worst.
+    """
     varied, signed = varied_parameters(result), result.table.signed_mean(score)
     lines: dict[str, list[int]] = {}
     for at, candidate in enumerate(result.table.candidates):
@@ -120,14 +123,14 @@ def _lines(result: CVResult, score: str) -> list[tuple[str, list[int]]]:
 
 
 def _mark_ks(ax: Axes, ks: np.ndarray) -> None:
-    """Label values that were tried, as many as have room; a wide range is logarithmic."""
+    """Put a tick at as many of the ks as have room. A wide range gets a logarithmic axis."""
     places = ks.astype(float)
     if ks[-1] > 25 * ks[0]:
         ax.set_xscale("log")
         ax.minorticks_off()
         places = np.log(ks)
     room, shown = np.ptp(places) / _MOST_TICKS, [0]
-    for at in np.lexsort((ks % 5 > 0, ks % 10 > 0, ks % 50 > 0)):  # round numbers first
+    for at in np.lexsort((ks % 5 > 0, ks % 10 > 0, ks % 50 > 0)):  # Round numbers go first.
         if abs(places[at] - places[shown]).min() > room:
             shown.append(at)
     ax.set_xticks(ks[shown], [str(k) for k in ks[shown]])
@@ -185,7 +188,7 @@ def resamples(model: Any, scores: Sequence[str] | None = None, *, ax: Axes | Non
 
 
 def _box(ax: Axes, at: int, values: np.ndarray) -> None:
-    """Not `Axes.boxplot`, which starts pyplot and so settles the program's backend."""
+    """Draw a box plot by hand, since `Axes.boxplot` imports pyplot and so picks a backend."""
     (box,) = boxplot_stats(values)
     left, right, low, high = at - 0.25, at + 0.25, box["q1"], box["q3"]
     ax.plot([left, right, right, left, left], [low, low, high, high, low], color=INK, linewidth=1)

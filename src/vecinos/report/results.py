@@ -7,7 +7,7 @@ from vecinos.errors import VecinosError
 from vecinos.explain.importance import Importance
 from vecinos.model.fitted import FittedKNN, fitted_model
 from vecinos.model_selection.evaluation import Evaluation
-from vecinos.plots.sources import evaluation_of
+from vecinos.plots.predictions import evaluation_of
 
 
 @dataclass(frozen=True)

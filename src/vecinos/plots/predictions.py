@@ -1,4 +1,4 @@
-"""Plots of a classifier's predictions."""
+"""Plots of a model's predictions against the truth."""
 
 from typing import Any
 
@@ -7,29 +7,52 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from scipy.stats import binomtest
 
+from vecinos.display import figure
 from vecinos.errors import VecinosError
-from vecinos.language import _, number
+from vecinos.language import _, ngettext, number
 from vecinos.metrics.counts import ratio
 from vecinos.metrics.curves import Ranked
 from vecinos.metrics.predictions import Predictions
-from vecinos.model_selection.evaluation import Evaluation
+from vecinos.model.fitted import fitted_model
+from vecinos.model_selection.evaluation import Evaluation, evaluate, evaluate_held_out
 from vecinos.plots import canvas
-from vecinos.plots.palette import ACCENT, COLOURS, INK, MAIN, MUTED, diagonal
-from vecinos.plots.sources import evaluation_of, rows_scored
+from vecinos.plots.canvas import ACCENT, COLOURS, INK, MAIN, MUTED, diagonal
 from vecinos.text.scores import count_text
 
 _BINS = 10
 _MOST_CLASSES_IN_A_MATRIX = 30
-_LETTERS_ACROSS = 44  # that fit under a matrix
+_LETTERS_ACROSS = 44  # This many letters fit under a confusion matrix.
+_MOST_DOTS = 5000
 
 
-def _evaluation(source: Any, X: Any, y: Any) -> tuple[Evaluation, list[Any], str]:
+def evaluation_of(source: Any, X: Any, y: Any) -> Evaluation:
+    """Return `source` if it is an Evaluation, or evaluate it on `X` and `y` or on held-out rows."""
+    if isinstance(source, Evaluation):
+        if X is not None or y is not None:
+            raise VecinosError("an evaluation already holds its rows; leave out X and y")
+        return source
+    model = fitted_model(source)
+    if (X is None) != (y is None):
+        raise VecinosError("give both X and y, or neither for the model's held-out predictions")
+    return evaluate_held_out(model) if X is None else evaluate(model, X, y)
+
+
+def _rows_scored(evaluation: Evaluation) -> str:
+    known, n_rows = evaluation.n_training_rows, evaluation.n_rows
+    if evaluation.optimistic and known < n_rows:
+        return _("Optimistic: {known:,} of {n:,} are training rows", known=known, n=n_rows)
+    if evaluation.optimistic:
+        return ngettext("Optimistic: {n:,} training row", "Optimistic: {n:,} training rows", n_rows)
+    return ngettext("{n:,} held-out row", "{n:,} held-out rows", n_rows)
+
+
+def _class_evaluation(source: Any, X: Any, y: Any) -> tuple[Evaluation, list[Any], str]:
     evaluation = evaluation_of(source, X, y)
     if evaluation.labels is None:
         raise VecinosError(
             "this plot is for classes, and the model predicts numbers; use predicted_vs_observed"
         )
-    return evaluation, evaluation.labels, rows_scored(evaluation)
+    return evaluation, evaluation.labels, _rows_scored(evaluation)
 
 
 def roc_curve(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
@@ -53,7 +76,7 @@ def roc_curve(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = No
     >>> model = vecinos.KNNClassifierCV(cv=3).fit(table.drop("species"), table["species"])
     >>> vecinos.plots.roc_curve(model).figure.savefig("roc_curve.png")
     """
-    evaluation, labels, rows = _evaluation(source, X, y)
+    evaluation, labels, rows = _class_evaluation(source, X, y)
     found = evaluation.predictions
     scored = [found.positive] if found.n_outputs == 2 else range(found.n_outputs)
     areas = {at: area for at, area in zip(scored, found.ranked.auc(), strict=True) if area >= 0}
@@ -84,9 +107,10 @@ def roc_curve(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = No
 
 
 def _roc_points(found: Predictions, at: int) -> tuple[np.ndarray, np.ndarray]:
-    called, hits = Ranked(found.y == at, found.estimates[:, at], found.weights).cuts()[1:]
-    alarms = called - hits
-    return np.append(0, alarms / alarms[-1]), np.append(0, hits / hits[-1])
+    """Return the false and the true positive rates of one class, at every cut-off."""
+    positives, true = Ranked(found.y == at, found.estimates[:, at], found.weights).cuts()[1:]
+    false = positives - true
+    return np.append(0, false / false[-1]), np.append(0, true / true[-1])
 
 
 def calibration(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
@@ -112,7 +136,7 @@ def calibration(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = 
     >>> model = vecinos.KNNClassifierCV(cv=3).fit(table.drop("species"), table["species"])
     >>> vecinos.plots.calibration(model).figure.savefig("calibration.png")
     """
-    evaluation, labels, rows = _evaluation(source, X, y)
+    evaluation, labels, rows = _class_evaluation(source, X, y)
     found = evaluation.predictions
     if found.n_outputs == 2:
         about = _("Predicted probability of {label}", label=labels[found.positive])
@@ -124,7 +148,7 @@ def calibration(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = 
     bins = np.minimum(proba * (_BINS / (proba.max() or 1)) + 1e-9, _BINS - 1).astype(int)
     bins = np.unique(bins, return_inverse=True)[1]
     weights = np.ones(len(bins)) if found.weights is None else found.weights
-    promised, observed = (
+    predicted, observed = (
         np.bincount(bins, x * weights) / np.bincount(bins, weights) for x in (proba, events)
     )
     sizes = np.bincount(bins)
@@ -132,9 +156,9 @@ def calibration(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = 
     low, high = np.transpose([test.proportion_ci(method="wilson") for test in tests])
 
     ax = canvas.axes(ax, 4.5)
-    (line,) = ax.plot(promised, observed, "o-", color=MAIN)
-    ax.vlines(promised, low, high, color=MAIN, alpha=0.45)
-    limits = np.array([-0.02, 1.02]) * max(promised.max(), high.max())
+    (line,) = ax.plot(predicted, observed, "o-", color=MAIN)
+    ax.vlines(predicted, low, high, color=MAIN, alpha=0.45)
+    limits = np.array([-0.02, 1.02]) * max(predicted.max(), high.max())
     ax.set(xlim=limits, ylim=limits)
     canvas.caption(ax, _("Calibration"), rows, about, _("Share of rows where it came true"))
     canvas.legend(ax, [(line, _("Observed, with 95% interval")), (diagonal(ax), _("Perfect"))])
@@ -162,7 +186,7 @@ def confusion(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = No
     >>> model = vecinos.KNNClassifierCV(cv=3).fit(table.drop("species"), table["species"])
     >>> vecinos.plots.confusion(model).figure.savefig("confusion.png")
     """
-    evaluation, labels, rows = _evaluation(source, X, y)
+    evaluation, labels, rows = _class_evaluation(source, X, y)
     matrix = evaluation.confusion
     assert matrix is not None
     actual, hits = matrix.counts.sum(axis=0), matrix.counts.diagonal()
@@ -200,7 +224,7 @@ def confusion(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = No
 
 
 def _matrix_names(labels: list[Any]) -> tuple[list[str], list[str]]:
-    """Names across and down. Where they do not fit across, numbers stand for them."""
+    """Return the tick labels of the columns and of the rows. Long column labels become numbers."""
     room = max(3, _LETTERS_ACROSS // len(labels) - 1)
     names = [str(label) for label in labels]
     words = [word for name in names for word in name.split()]
@@ -211,3 +235,54 @@ def _matrix_names(labels: list[Any]) -> tuple[list[str], list[str]]:
     return numbers, [
         f"{canvas.wrapped(name, letters)} ({n})" for name, n in zip(names, numbers, strict=True)
     ]
+
+
+def predicted_vs_observed(
+    source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None
+) -> Axes:
+    """A dot for each row, or their density when they are many.
+
+    Parameters
+    ----------
+    source : fitted estimator or Evaluation
+    X, y : table and column, optional
+        The rows to predict. Without them, a model's held-out predictions are drawn.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import vecinos
+    >>> table = vecinos.read_table("examples/penguins.csv")
+    >>> model = vecinos.KNNRegressor().fit(table[["species", "sex"]], table["body_mass_g"])
+    >>> vecinos.plots.predicted_vs_observed(model).figure.savefig("predicted_vs_observed.png")
+    """
+    evaluation = evaluation_of(source, X, y)
+    found, scores = evaluation.predictions, evaluation.scores
+    if evaluation.labels is not None:
+        raise VecinosError(
+            "this plot is for numbers, and the model predicts classes; use confusion"
+        )
+    pairs = np.array([found.y, found.predicted])
+    margin = 0.04 * (np.ptp(pairs) or abs(pairs.max()) or 1)
+    limits = pairs.min() - margin, pairs.max() + margin
+
+    ax = canvas.axes(ax, 4.6)
+    if evaluation.n_rows <= _MOST_DOTS:
+        alpha = np.clip(15 / evaluation.n_rows**0.5, 0.25, 0.8)
+        ax.scatter(pairs[0], pairs[1], s=16, color=MAIN, alpha=alpha, linewidths=0, rasterized=True)
+    else:
+        cells = ax.hexbin(
+            *pairs, gridsize=60, extent=limits * 2, bins="log", mincnt=1, lw=0.1, rasterized=True
+        )
+        canvas.figure_of(ax).colorbar(cells, ax=ax, label=_("Rows"), format=canvas.NumberTicks())
+    ax.set(xlim=limits, ylim=limits)
+    ax.locator_params(nbins=5)
+    rmse, r2 = figure(scores["rmse"]), figure(scores["r2"])
+    note = f"{_rows_scored(evaluation)}; RMSE {rmse}; R² {r2}"
+    canvas.caption(ax, _("Predicted against observed"), note, _("Observed"), _("Predicted"))
+    canvas.legend(ax, [(diagonal(ax), _("Perfect"))])
+    return ax
