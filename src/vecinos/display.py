@@ -6,7 +6,6 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import singledispatch
-from typing import Any
 
 from vecinos.language import _, number
 from vecinos.phrase import Phrase
@@ -140,21 +139,22 @@ class Text(str):
         return "\n".join(shown)
 
 
+# The package's __init__ sets this to import `vecinos.text`, which lies above the results.
+load_words: Callable[[], object] = object
+
+
 @singledispatch
 def describe(result: object) -> Text:
     """Put a result in words. `vecinos.text` registers a function for each type of result."""
-    raise TypeError(f"there are no words for a {type(result).__name__}; import vecinos.text")
+    load_words()
+    words = describe.dispatch(type(result))
+    if words is describe.dispatch(object):
+        raise TypeError(f"there are no words for a {type(result).__name__}")
+    return words(result)
 
 
 class Shown:
     """A result that is plain data, and prints in the words that `describe` has for it."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Name the function that has the words, so that unpickling imports and registers it."""
-        return vars(self) | {"_words": describe.dispatch(type(self))}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in state.items() if name != "_words"})
 
     def text(self) -> Text:
         return describe(self)

@@ -2,15 +2,19 @@
 
 import difflib
 import inspect
+import re
 import warnings
 from collections.abc import Collection, Iterable, Sequence
 from contextvars import ContextVar
+from typing import Any
 
 from vecinos.phrase import N_
 
+# This only decides how messages spell options and count rows. No result depends on it.
 on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
 # Ours, and those whose decorators and loops stand between the user's line and ours.
 _NOT_THE_USERS = {"vecinos", "contextlib", "functools", "sklearn", "joblib"}
+_FLAGS = {"cv": "folds", "groups": "group"}  # These flags differ from their parameters.
 
 
 class VecinosError(ValueError):
@@ -37,12 +41,12 @@ class VecinosWarning(UserWarning):
     """
 
 
-def notice(message: str, category: type[Warning] = VecinosWarning) -> None:
-    """Warn, pointing at the user's line and not at ours."""
+def warn(warning: Warning) -> None:
+    """Issue a Python warning that points at the user's line, and not at ours."""
     frame, depth = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_USERS:
         frame, depth = frame.f_back, depth + 1
-    warnings.warn(message, category, stacklevel=depth)
+    warnings.warn(warning, stacklevel=depth)
 
 
 def spelled(in_python: str, as_flag: str) -> str:
@@ -53,6 +57,27 @@ def spelled(in_python: str, as_flag: str) -> str:
 def option_name(name: str) -> str:
     """`folds_file` in Python, and `--folds-file` on the command line."""
     return spelled(name, "--" + name.replace("_", "-"))
+
+
+def option(name: str, value: Any) -> str:
+    """Write an option with its value, as this user would type it."""
+    flag = _FLAGS.get(name) or name.replace("_", "-")
+    if isinstance(value, bool):
+        flags = [f"--{flag}" if value else f"--no-{flag}"]
+    elif name == "column_types":
+        flags = [f"--{kind} {_as_argument(column)}" for column, kind in value.items()]
+    else:
+        values = value if isinstance(value, list) else ["none" if value is None else value]
+        flags = [f"--{flag} {_as_argument(str(one))}" for one in values]
+    return spelled(f"{name}={value!r}", " ".join(flags))
+
+
+def type_option(column: str, kind: str) -> str:
+    return option("column_types", {column: kind})
+
+
+def _as_argument(word: str) -> str:
+    return word if re.fullmatch(r"\w[-\w]*|-[\d.]+", word) else repr(word)
 
 
 def row_name(position: int) -> str:

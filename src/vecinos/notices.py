@@ -8,10 +8,11 @@ and a page lists them. The words for each kind are in `vecinos.text.notices`.
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from vecinos.display import Shown
+from vecinos.errors import VecinosWarning, warn
 
 # "none" is for a notice that only warns, and "changed" for a setting or a method.
 Action = Literal["none", "left_out", "left_blank", "read_as", "merged", "renamed", "changed"]
@@ -49,40 +50,56 @@ class Notice(Shown):
     details: Mapping[str, Any] = field(default_factory=dict)
     remedy: Mapping[str, Any] = field(default_factory=dict)
 
+    def without_cells(self) -> "Notice":
+        """Return a copy that quotes no cell, for a page that must hold none."""
+        remedy = {name: ["…"] if name == "na" else value for name, value in self.remedy.items()}
+        return replace(self, cells=("…",) * len(self.cells), remedy=remedy)
+
+
+def typed(column: str, kind: str) -> dict[str, Any]:
+    """Return the remedy that declares a column's type."""
+    return {"column_types": {column: kind}}
+
+
+def _warn(notice: Notice) -> None:
+    warn(VecinosWarning(str(notice)))
+
+
+def ignore(notice: Notice) -> None:
+    """A listener for work whose notices do not concern the user."""
+
 
 Listener = Callable[[Notice], None]
 # Each thread and each asyncio task has its own listener, so their notices never mix.
-listener: ContextVar[Listener | None] = ContextVar("notice_listener", default=None)
+_listener: ContextVar[Listener] = ContextVar("notice_listener", default=_warn)
 
 
 def record(*notices: Notice) -> None:
-    """Hand notices to the job, or the edge, that is running in this thread."""
-    if hear := listener.get():
-        for notice in notices:
-            hear(notice)
+    """Hand notices to this thread's listener. The library's own gives a `VecinosWarning`."""
+    for notice in notices:
+        _listener.get()(notice)
 
 
 @contextmanager
-def listening(hear: Listener | None) -> Iterator[None]:
-    """Send the block's notices to `hear` alone. With None, they are dropped."""
-    token = listener.set(hear)
+def listening(hear: Listener) -> Iterator[None]:
+    """Send the block's notices to `hear`, in place of the current listener."""
+    token = _listener.set(hear)
     try:
         yield
     finally:
-        listener.reset(token)
+        _listener.reset(token)
 
 
 @contextmanager
 def collecting() -> Iterator[list[Notice]]:
     """List the block's notices, each once. They still reach the outer listener as they come."""
     found: list[Notice] = []
-    outer = listener.get()
+    outer = _listener.get()
 
     def hear(notice: Notice) -> None:
         if notice not in found:
             found.append(notice)
-            if outer:
-                outer(notice)
+            outer(notice)
 
     with listening(hear):
         yield found

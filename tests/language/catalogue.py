@@ -23,7 +23,7 @@ from vecinos.model.voting.weights import KRIGING, WEIGHTINGS
 PACKAGE = CATALOGUES.parent
 PATHS = sorted(CATALOGUES.glob("*.po"))
 # Babel's own extraction misses a call that is among the values of another.
-_MARKERS = ("_", "N_", "ngettext")
+_MARKERS = ("_", "N_", "ngettext", "plural")
 # `pgettext` is given these by variable, so no scan of the source could find them.
 _NAMES = {
     "metric": METRICS,
@@ -54,7 +54,7 @@ def marked() -> Catalog:
 
 def _add(found: Catalog, arguments: list, marker: str) -> None:
     if isinstance(arguments[0], str):  # or else it was marked elsewhere
-        found.add(tuple(arguments[:2]) if marker == "ngettext" else arguments[0])
+        found.add(tuple(arguments[:2]) if marker in ("ngettext", "plural") else arguments[0])
 
 
 def read(path: Path) -> Catalog:

@@ -16,6 +16,7 @@ from vecinos import progress
 from vecinos.display import as_text
 from vecinos.errors import VecinosWarning, on_command_line
 from vecinos.language import _
+from vecinos.notices import listening
 
 _SECONDS_BEFORE_A_BAR = 0.5
 command_line: ContextVar[str | None] = ContextVar("command_line", default=None)
@@ -56,7 +57,7 @@ def as_json(value: Any) -> Any:
 def speaking_to_the_terminal() -> Iterator[None]:
     said: set[str] = set()
 
-    def show(message: Warning | str, *where: Any, **more: Any) -> None:
+    def show(message: object, *where: Any, **more: Any) -> None:
         if str(message) not in said:
             said.add(str(message))
             tell(_("note: {message}", message=message))
@@ -66,7 +67,8 @@ def speaking_to_the_terminal() -> Iterator[None]:
     flag = on_command_line.set(True)
     listener = progress.listener.set(_Bars().task if sys.stderr.isatty() else None)
     try:
-        with warnings.catch_warnings(action="always", category=VecinosWarning):
+        # Other libraries' warnings, and those that a cluster relays, are printed as notes too.
+        with listening(show), warnings.catch_warnings(action="always", category=VecinosWarning):
             warnings.showwarning = show
             yield
     finally:

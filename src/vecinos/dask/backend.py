@@ -16,13 +16,14 @@ from vecinos.data.partitions import Lazy, Partitions
 from vecinos.data.reading import read_dataset
 from vecinos.data.schema import FileFormat, Schema
 from vecinos.engine.search.threads import thread_count
-from vecinos.errors import VecinosError, notice, option_name
+from vecinos.errors import VecinosError, option_name
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters, check_k
 from vecinos.model_selection.backend import Backend
 from vecinos.model_selection.cross_validation import CrossValidator, FoldMaker
 from vecinos.model_selection.training import check_target_is_given
+from vecinos.notices import record
 
 
 class ClusterBackend(Backend):
@@ -58,8 +59,7 @@ class ClusterBackend(Backend):
             data.call(DrawnFolds.of, rows, self._groups, draw=draw, seed=seed, scored=scored)
         )
         plan, notices = data.result(data.call(DrawnFolds.for_the_client, drawn))
-        for message in notices:
-            notice(message)
+        record(*notices)
         return plan and ShardedCrossValidator(
             plan, drawn, data, self.schema, self.totals, self.threads
         )

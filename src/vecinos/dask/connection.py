@@ -14,8 +14,8 @@ from distributed import Client, LocalCluster, Security
 
 import vecinos
 from vecinos.engine.search.threads import thread_count
-from vecinos.errors import VecinosError, notice, spelled
-from vecinos.language import _
+from vecinos.errors import VecinosError, spelled
+from vecinos.notices import Notice, record
 
 _LOOPBACK = "127.0.0.1"
 _SECONDS_TO_CONNECT = 5
@@ -113,12 +113,7 @@ def connect(address: str, timeout: float = _SECONDS_TO_CONNECT) -> Client:
 
 def _check_workers(client: Client, address: str) -> None:
     if not client.nthreads():
-        notice(
-            _(
-                "the scheduler has no workers yet; waiting for one: dask worker {address}",
-                address=address,
-            )
-        )
+        record(Notice("no_workers", details={"address": address}))
         client.wait_for_workers(1)
     for worker, found in client.run(version, "vecinos", on_error="return").items():
         if found != vecinos.__version__:

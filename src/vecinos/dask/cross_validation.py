@@ -11,7 +11,7 @@ from vecinos import progress
 from vecinos.dask.neighbors import NeighborLists, aggregated, merged, merged_aggregator, shard_lists
 from vecinos.dask.partitions import FoldPartitions
 from vecinos.dask.statistics import check_mergeable, merged_metric
-from vecinos.dask.tasks import compute, held_notices, later, persist
+from vecinos.dask.tasks import compute, later, persist
 from vecinos.data.dataset import Dataset, Groups, Totals
 from vecinos.data.folds import Split
 from vecinos.data.partitions import Partitions
@@ -24,6 +24,7 @@ from vecinos.metrics.predictions import Predictions
 from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import Parameters
 from vecinos.model_selection.cross_validation import CrossValidator, FoldMaker, Plan
+from vecinos.notices import Notice, collecting, ignore, listening
 
 _FOLDS_AT_ONCE = 5  # enough to keep the workers busy, and few enough to bound their lists
 
@@ -34,7 +35,7 @@ class DrawnFolds:
 
     splits: tuple[Split, ...]  # with their rows sorted
     plan: Plan | None
-    notices: list[str]
+    notices: list[Notice]
 
     def __sizeof__(self) -> int:
         """So that Dask cuts the folds where they are, and sends no worker all of them."""
@@ -51,7 +52,7 @@ class DrawnFolds:
         scored: np.ndarray | None,
     ) -> "DrawnFolds":
         rows = replace(rows, groups=groups)
-        with held_notices() as notices:
+        with listening(ignore), collecting() as notices:
             folds = draw(rows)
         if folds is None:
             return cls((), None, notices)
@@ -68,7 +69,7 @@ class DrawnFolds:
             splits, Plan.of(rows, replace(folds, splits=splits), seed=seed, scored=scored), notices
         )
 
-    def for_the_client(self) -> tuple[Plan | None, list[str]]:
+    def for_the_client(self) -> tuple[Plan | None, list[Notice]]:
         return self.plan, self.notices
 
     def splits_within(self, *, start: int, end: int) -> list[Split]:

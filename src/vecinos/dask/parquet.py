@@ -13,7 +13,7 @@ from vecinos.dask.collections import Pieces
 from vecinos.dask.tasks import compute, later, sent
 from vecinos.data.counting import check_names
 from vecinos.engine.search.threads import slices
-from vecinos.errors import VecinosError, listing, notice
+from vecinos.errors import VecinosError
 from vecinos.io.readers import Source
 from vecinos.io.readers.column_typing import Typing
 from vecinos.io.readers.formats import is_parquet
@@ -21,7 +21,7 @@ from vecinos.io.readers.grid import Chunk, Grid
 from vecinos.io.readers.numbers import whole_as_integers
 from vecinos.io.readers.parquet import ParquetGrid, plain_column
 from vecinos.io.readers.text import is_code_name
-from vecinos.language import _
+from vecinos.notices import Notice, record
 
 _CELLS_IN_A_PARTITION = 2**23
 # For each column: its key in a chunk, its name in the files, and their common type for it.
@@ -144,13 +144,7 @@ def _files(folder: Path) -> list[Path]:
     visible = [f for f in inner if not any(part.startswith((".", "_")) for part in inner[f].parts)]
     shown = [file for file in visible if is_parquet(file)]
     if shown and (others := sorted(str(inner[file]) for file in {*visible} - {*shown})):
-        notice(
-            _(
-                "{folder!r}: passed over {files}; only Parquet files are read",
-                folder=str(folder),
-                files=listing(others, 4),
-            )
-        )
+        record(Notice("other_files", "left_out", details={"folder": str(folder), "files": others}))
     for file in shown:
         if "=" in str(inner[file].parent):
             raise VecinosError(

@@ -1,12 +1,12 @@
 """Building and running Dask tasks, so that their errors and notices reach the user."""
 
-import threading
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
+from pickle import dumps
 from typing import Any
 from uuid import uuid4
 
@@ -17,10 +17,9 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.utils import ensure_dict
 
 from vecinos.data.query_notices import gathered_warnings
-from vecinos.errors import VecinosError, VecinosWarning, notice, on_command_line
+from vecinos.errors import VecinosError, VecinosWarning, on_command_line, warn
 from vecinos.language import _, current, using_language
-
-_catching = threading.Lock()  # catching warnings changes the whole process
+from vecinos.notices import Notice, listening
 
 
 def later(function: Callable[..., Any], /, *inputs: Any, **constants: Any) -> Delayed:
@@ -112,35 +111,20 @@ def _sending_on_purpose() -> Iterator[None]:
 def placed(place: str | None) -> Iterator[None]:
     """Name the partition in errors and notices, whose row numbers count from its first row."""
     prefix = f"in {place}: " if place else ""
-    with ExitStack() as gathering:
-        gathered = gathering.enter_context(gathered_warnings())
+    with listening(partial(_tell_the_client, place)), gathered_warnings():
         try:
             yield
         except VecinosError as error:
             raise VecinosError(f"{prefix}{error}") from None
-        if any(gathered.messages()):
-            with held_notices() as notices:
-                gathering.close()
-            for message in notices:
-                _tell_the_client(
-                    _("in {place}: {message}", place=place, message=message) if place else message
-                )
 
 
-@contextmanager
-def held_notices() -> Iterator[list[str]]:
-    """The block's notices, once it ends. Left alone, they would go to a worker's log."""
-    notices: list[str] = []
-    with _catching, warnings.catch_warnings(record=True, action="always") as caught:
-        yield notices
-    notices += [str(warning.message) for warning in caught]
-
-
-def _tell_the_client(message: str) -> None:
+def _tell_the_client(place: str | None, notice: Notice) -> None:
+    message = _("in {place}: {message}", place=place, message=notice) if place else str(notice)
     try:
         distributed.get_worker()
     except ValueError:
-        notice(message)
+        warn(VecinosWarning(message))
     else:
-        with held_notices():  # a local cluster's workers share the client's terminal
-            distributed.warn(message, VecinosWarning)
+        distributed.get_worker().log_event(
+            "warn", {"message": dumps(message), "category": dumps(VecinosWarning)}
+        )

@@ -50,7 +50,7 @@ def cleaned(
 def report_table(schema: Schema, data: Partitions, n_rows: int) -> None:
     """Say what the checks found in a table that was `cleaned`."""
     notices.report_columns(schema.columns)
-    if schema.named:
+    if schema.named and schema.file_format is None:  # A file's reader gives its own notice.
         notices.report_doubtful_categories(schema.columns, n_rows)
     if schema.target:
         notices.report_leaks(leaks_in(data, n_rows), schema)

@@ -58,17 +58,24 @@ class Constraints:
                     "give dates, numbers or ordered levels"
                 )
 
-    def described(self, schema: Schema) -> str:
-        """Completes "rows with ..."."""
+    def named_in(self, schema: Schema) -> dict[str, Any]:
+        """Return the options `same` and `earlier`, with the columns by name."""
         names = schema.names
-        parts = [N_("the same {column!r}", column=names[at]) for at in self.same]
-        if self.earlier is not None:
-            parts.append(N_("an earlier {column!r}", column=names[self.earlier]))
-        return (
-            reduce(lambda a, b: N_("{first} and {second}", first=a, second=b), parts)
-            if parts
-            else ""
-        )
+        earlier = None if self.earlier is None else names[self.earlier]
+        return {"same": [names[at] for at in self.same], "earlier": earlier}
+
+    def described(self, schema: Schema) -> str:
+        return described(**self.named_in(schema))
+
+
+def described(same: list[str], earlier: str | None) -> str:
+    """Put constraints in words that complete "rows with ..."."""
+    parts = [N_("the same {column!r}", column=name) for name in same]
+    if earlier is not None:
+        parts.append(N_("an earlier {column!r}", column=earlier))
+    if not parts:
+        return ""
+    return reduce(lambda a, b: N_("{first} and {second}", first=a, second=b), parts)
 
 
 def _positions(option: str, given: Any, names: list[str]) -> tuple[int, ...]:

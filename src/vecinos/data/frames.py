@@ -11,8 +11,8 @@ import numpy as np
 from narwhals.exceptions import DuplicateError
 
 from vecinos.data.cells import Cells, from_array, from_objects, from_series
-from vecinos.errors import VecinosError, notice
-from vecinos.language import _
+from vecinos.errors import VecinosError
+from vecinos.notices import Notice, record
 
 _FEW_ROWS, _MANY_ROWS = 64, 4000
 
@@ -185,13 +185,7 @@ def aligned(X: Any, **columns: Any) -> list[Any]:
         given = _computed_together(given)
     for role, column in zip(columns, given[1:], strict=True):
         if _has_labels_in_another_order(given[0], column):
-            notice(
-                _(
-                    "X and {role} have the same index labels in different orders, and are paired "
-                    "by position; to pair them by label, pass {role}.loc[X.index]",
-                    role=role,
-                )
-            )
+            record(Notice("index_order", details={"role": role}))
     return given
 
 

@@ -12,7 +12,7 @@ from vecinos.data.encoding import check_finite
 from vecinos.data.frames import array_of, as_array, from_pandas
 from vecinos.data.schema import Level, Target, level_key
 from vecinos.data.words import is_yes_no_pair, marked_value, yes_or_no
-from vecinos.errors import VecinosError, counted, listing, notice, row_name, spelled, suggestion
+from vecinos.errors import VecinosError, counted, listing, row_name, spelled, suggestion, warn
 
 MOST_CLASSES = 2000
 _MOST_FRACTIONAL_CLASSES = 20
@@ -34,7 +34,7 @@ def column_cells(column: Any, role: str) -> tuple[str | None, Cells]:
         from sklearn.exceptions import DataConversionWarning
 
         message = "A column-vector y was passed when a 1d array was expected; it is read as one."
-        notice(message, DataConversionWarning)
+        warn(DataConversionWarning(message))
         array = array[:, 0]
     if array.ndim != 1:
         raise VecinosError(

@@ -5,31 +5,33 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import compress, islice
+from typing import Any
 
 import numpy as np
 
 from vecinos.data.checks import Profile, changed_unit, mostly_blank
 from vecinos.data.schema import Column
-from vecinos.errors import first_few, listing, notice, row_name
-from vecinos.language import _, ngettext
+from vecinos.errors import row_name
+from vecinos.notices import Notice, record
 
 _NAMED = 5
 
 
 @dataclass
 class NamedRows:
-    """A count of rows, and the names of the first few."""
+    """A count of rows, and the first few of them."""
 
     count: int = 0
-    names: list[str] = field(default_factory=list)
+    first: list[int] = field(default_factory=list)
 
     def add(self, positions: Collection[int]) -> None:
         self.count += len(positions)
-        self.names += map(row_label, islice(positions, _NAMED - len(self.names)))
+        self.first += map(_in_whole_table, islice(positions, _NAMED - len(self.first)))
 
-    def listed(self) -> str:
-        return first_few([_(name) for name in self.names], total=self.count)
+    def notices(self, kind: str, **fields: Any) -> Iterator[Notice]:
+        if self.count:
+            yield Notice(kind, rows=tuple(self.first), count=self.count, **fields)
 
 
 @dataclass
@@ -63,102 +65,40 @@ class QueryWarnings:
             queries = Profile.merged([queries, self.profiles[1]])
         self.profiles = columns, queries, training
 
-    def messages(self) -> Iterator[str]:
+    def notices(self) -> Iterator[Notice]:
         if self.unseen:
-            places = [
-                _(
-                    "{n:,} in {column!r}, such as {example}",
-                    n=cells,
-                    column=column,
-                    example=listing([self.unseen_example[column]]),
-                )
-                for column, cells in self.unseen.most_common(_NAMED)
-            ]
-            yield ngettext(
-                "{n:,} cell holds a category never seen in training, which differs from every "
-                "other: {places}",
-                "{n:,} cells hold a category never seen in training, which differs from every "
-                "other: {places}",
-                self.unseen.total(),
-                places="; ".join(places),
+            names, counts = zip(*self.unseen.most_common(_NAMED), strict=True)
+            examples = tuple(self.unseen_example[name] for name in names)
+            details: dict[str, Any] = {"counts": list(counts)}
+            yield Notice(
+                "unseen_levels", "read_as", names, (), self.unseen.total(), examples, details
             )
-        if self.blank.count:
-            rows = self.blank.listed()
-            if self.constraints:
-                yield _(
-                    "every predictor is blank in {rows}; a prediction there rests on no more than "
-                    "{constraints}",
-                    rows=rows,
-                    constraints=self.constraints,
-                )
-            else:
-                yield _(
-                    "every predictor is blank in {rows}; a prediction there is that of all "
-                    "training rows",
-                    rows=rows,
-                )
-        if self.unmatched.count:
-            yield ngettext(
-                "{n:,} row has no neighbour, and so a blank result, since no training row has "
-                "{constraints}: {rows}",
-                "{n:,} rows have no neighbour, and so a blank result, since no training row has "
-                "{constraints}: {rows}",
-                self.unmatched.count,
-                constraints=self.constraints,
-                rows=self.unmatched.listed(),
-            )
+        details = {"constraints": self.constraints}
+        yield from self.blank.notices("blank_rows", details=details)
+        yield from self.unmatched.notices("no_neighbors", action="left_blank", details=details)
+        mostly_blank, changed = _unlike_training(*self.profiles) if self.profiles else ((), ())
         # Columns that are blank throughout have a notice of their own.
-        if self.incomplete_columns.keys() - (
-            _mostly_blank(*self.profiles) if self.profiles else ()
-        ):
-            yield ngettext(
-                "{n:,} row has a blank in {columns}, so trust its prediction less: {rows}",
-                "{n:,} rows have a blank in {columns}, so trust their predictions less: {rows}",
-                self.incomplete.count,
-                columns=listing(self.incomplete_columns),
-                rows=self.incomplete.listed(),
+        if self.incomplete_columns.keys() - mostly_blank:
+            yield from self.incomplete.notices(
+                "incomplete_rows", columns=tuple(self.incomplete_columns)
             )
-        if self.far.count:
-            yield ngettext(
-                "{n:,} row is far from every training row, so trust its prediction less: {rows}",
-                "{n:,} rows are far from every training row, so trust their predictions less: "
-                "{rows}",
-                self.far.count,
-                rows=self.far.listed(),
-            )
+        yield from self.far.notices("far_rows")
         for name, count in self.moved_dates.items():
-            yield ngettext(
-                "{n:,} date in {column!r} lies beyond the training range, and a date there counts "
-                "as that range's end",
-                "{n:,} dates in {column!r} lie beyond the training range, and a date there counts "
-                "as that range's end",
-                count,
-                column=name,
-            )
-        if self.profiles:
-            yield from _unlike_training(*self.profiles)
-
-
-def _mostly_blank(columns: Sequence[Column], queries: Profile, training: Profile) -> list[str]:
-    return [columns[at].name for at in np.flatnonzero(mostly_blank(queries, training)).tolist()]
+            yield Notice("dates_beyond_training", "read_as", (name,), count=count)
+        if mostly_blank:
+            yield Notice("mostly_blank", columns=mostly_blank)
+        if changed:
+            yield Notice("changed_unit", columns=changed)
 
 
 def _unlike_training(
     columns: Sequence[Column], queries: Profile, training: Profile
-) -> Iterator[str]:
-    if blank := _mostly_blank(columns, queries, training):
-        yield _(
-            "blank in all or nearly all of these rows, though filled in training: {columns}; the "
-            "predictions do without it",
-            columns=listing(blank),
-        )
-    changed = [columns[at] for at in np.flatnonzero(changed_unit(queries, training)).tolist()]
-    if names := [c.name for c in changed if c.kind == "numeric" and c.unit != "date"]:
-        yield _(
-            "much larger or smaller in these rows than in training: {columns}; check that the unit "
-            "is the same",
-            columns=listing(names),
-        )
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Name the columns that are mostly blank in the queries, and those whose unit seems changed."""
+    blank = compress(columns, mostly_blank(queries, training))
+    changed = compress(columns, changed_unit(queries, training))
+    amounts = (c for c in changed if c.kind == "numeric" and c.unit != "date")
+    return tuple(c.name for c in blank), tuple(c.name for c in amounts)
 
 
 _gathering: ContextVar[QueryWarnings | None] = ContextVar("gathered", default=None)
@@ -176,10 +116,13 @@ def gathered_warnings() -> Iterator[QueryWarnings]:
         yield gathered
     finally:
         _gathering.reset(token)
-    for message in gathered.messages():
-        notice(message)
+    record(*gathered.notices())
+
+
+def _in_whole_table(position: int) -> int:
+    gathered = _gathering.get()
+    return int(position) + (gathered.first_row if gathered else 0)
 
 
 def row_label(position: int) -> str:
-    gathered = _gathering.get()
-    return row_name(position + (gathered.first_row if gathered else 0))
+    return row_name(_in_whole_table(position))

@@ -50,10 +50,10 @@ def read_dataset(
     if target and layout.target_may_be_coded and not is_declared:
         code = raw.reduce(RawPartition.target_numbers, _missing_code)
         if code is not None:
-            notices.report_code(target.called, target.name or "y", code)
+            notices.report_target_code(target.name, code)
             layout = _layout(raw, column_types, code)
     if target and layout.n_unlabelled:
-        notices.report_unlabelled(layout.n_unlabelled, target.called)
+        notices.report_unlabelled(layout.n_unlabelled, target.name)
     if layout.kept_identifier is not None:
         notices.report_kept_identifier(layout.kept_identifier)
     target = layout.schema.target

@@ -16,11 +16,11 @@ from vecinos.data.labels import (
 )
 from vecinos.data.schema import Target
 from vecinos.data.words import marked_value
-from vecinos.errors import VecinosError, notice
+from vecinos.errors import VecinosError
 from vecinos.estimators.plain import KNNClassifier, NearestNeighbors
-from vecinos.language import ngettext
 from vecinos.metrics.confusion import ConfusionMatrix
 from vecinos.model.parameters import check_amount
+from vecinos.notices import Notice, record
 
 
 def knn(train: Any, test: Any, labels: Any, k: int = 1, l: int = 0) -> np.ndarray:  # noqa: E741
@@ -132,13 +132,7 @@ def confusion_matrix(y_true: Any, y_pred: Any, positive: Any = None) -> Confusio
     if not len(known):
         raise VecinosError("there is nothing to count: no row has both labels")
     if len(known) < truth.n_rows:
-        notice(
-            ngettext(
-                "left out {n:,} row with a blank label",
-                "left out {n:,} rows with a blank label",
-                truth.n_rows - len(known),
-            )
-        )
+        record(Notice("blank_labels", "left_out", count=truth.n_rows - len(known)))
     both = truth.take(known), predicted.take(known)
     given = [label for cells in both for label in describe_classes(None, cells).classes.tolist()]
     if len({isinstance(label, str) for label in given}) > 1:

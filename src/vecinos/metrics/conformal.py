@@ -5,8 +5,8 @@ from numbers import Real
 
 import numpy as np
 
-from vecinos.errors import VecinosError, counted, listing, notice, spelled
-from vecinos.language import _
+from vecinos.errors import VecinosError, counted, spelled
+from vecinos.notices import Notice, record
 
 _ROUNDING = 1e-12
 
@@ -57,13 +57,7 @@ def least_probabilities(
     _require(coverage, sizes.max(), " of one class")
     few = [labels[at] for at in np.flatnonzero(sizes < rows_needed(coverage))]
     if few:
-        notice(
-            _(
-                "every set holds {labels}: too few rows to rule out at a coverage of {coverage:g}",
-                labels=listing(few),
-                coverage=coverage,
-            )
-        )
+        record(Notice("always_in_the_set", details={"labels": few, "coverage": float(coverage)}))
     errors = [
         _quantile(
             -proba[truth == at, at], coverage, None if weights is None else weights[truth == at]

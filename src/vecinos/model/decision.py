@@ -8,12 +8,12 @@ import numpy as np
 
 from vecinos.data.schema import Target
 from vecinos.engine.search.neighbors import ROUNDING
-from vecinos.errors import VecinosError, check_choice, counted, listing, notice, spelled
-from vecinos.language import _
+from vecinos.errors import VecinosError, check_choice, counted
 from vecinos.metrics.counts import Counts, effective_rows
 from vecinos.metrics.curves import Ranked
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import CLASSIFICATION_SCORES
+from vecinos.notices import Notice, record
 
 _POWERS = (0.25, 0.5, 0.75, 1.0)
 _MOST_ACCURACY_LOST = 0.02
@@ -85,40 +85,14 @@ def report_decision(
         return
     labels, neglected = target.classes.tolist(), neglected_classes(held_out)
     if not decision.is_plain:
-        missed, option = (
-            listing(labels[at] for at in neglected),
-            spelled("threshold=None", "--threshold none"),
-        )
-        if decision.cutoff is None:
-            notice(
-                _(
-                    "the majority vote misses most of {missed}, so rare classes are boosted; to "
-                    "keep the majority, pass {option}",
-                    missed=missed,
-                    option=option,
-                )
-            )
-        else:
-            notice(
-                _(
-                    "the majority vote misses most of {missed}, so the model predicts {label} when "
-                    "its probability is {cutoff:.4g} or more; to keep the majority, pass {option}",
-                    missed=missed,
-                    label=labels[target.positive],
-                    cutoff=decision.cutoff,
-                    option=option,
-                )
-            )
+        details: dict[str, Any] = {"missed": [labels[at] for at in neglected]}
+        if decision.cutoff is not None:
+            details |= {"label": labels[target.positive], "cutoff": decision.cutoff}
+        kind = "classes_boosted" if decision.cutoff is None else "cutoff_moved"
+        record(Notice(kind, "changed", details=details, remedy={"threshold": None}))
     elif never := [labels[at] for at in neglected if not held_out.counts.predicted[at]]:
-        option = spelled("threshold='balanced_accuracy'", "--threshold balanced_accuracy")
-        notice(
-            _(
-                "the model never predicts {labels} for a held-out row, and no other rule finds it "
-                "without a loss of accuracy; to accept that loss, pass {option}",
-                labels=listing(never),
-                option=option,
-            )
-        )
+        remedy = {"threshold": "balanced_accuracy"}
+        record(Notice("never_predicted", details={"labels": never}, remedy=remedy))
 
 
 def neglected_classes(held_out: Predictions) -> np.ndarray:

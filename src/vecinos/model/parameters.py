@@ -20,10 +20,10 @@ from vecinos.data.schema import Schema, Target
 from vecinos.engine.distances.base import MetricSpec
 from vecinos.engine.distances.registry import METRICS, SYNONYMS
 from vecinos.engine.distances.scaling import SCALINGS
-from vecinos.errors import VecinosError, check_choice, counted, notice, spelled, suggestion
-from vecinos.language import _, pgettext
+from vecinos.errors import VecinosError, check_choice, counted, spelled, suggestion
 from vecinos.model.options import Options
 from vecinos.model.voting.weights import KRIGING, WEIGHTINGS
+from vecinos.notices import Notice, record
 
 
 @dataclass(frozen=True)
@@ -133,25 +133,10 @@ def report_scaling(asked: Any, parameters: Parameters, schema: Schema, data: Par
     """Say what the scaling that was `asked` for came to, if it is not the standard one."""
     could_be_scaled = not METRICS[parameters.metric].kind.ignores_linear_scaling
     if isinstance(asked, str) and asked == "auto" and parameters.scale is None and could_be_scaled:
-        option = spelled("scale='standard'", "--scale standard")
-        if spoilt := METRICS[parameters.metric].kind.spoilt_by_scaling:
-            notice(
-                _(
-                    "the columns are not scaled, since scaling would change the {measured} that "
-                    "the {metric} distance measures; to scale them, pass {option}",
-                    measured=spoilt,
-                    metric=pgettext("the ... distance", parameters.metric),
-                    option=option,
-                )
-            )
-        else:
-            notice(
-                _(
-                    "the columns are not scaled, since every row has length 1; to scale them, "
-                    "pass {option}",
-                    option=option,
-                )
-            )
+        is_for_metric = METRICS[parameters.metric].kind.spoilt_by_scaling
+        kind = "metric_not_scaled" if is_for_metric else "unit_rows_not_scaled"
+        details = {"metric": parameters.metric}
+        record(Notice(kind, "changed", details=details, remedy={"scale": "standard"}))
     for at in parameters.used.tolist() if SCALINGS[parameters.scale].skips_wild_cells else ():
         if schema.columns[at].wild:
             found = data.reduce(_wild_rows, Dataset.concatenate, at=at)

@@ -21,10 +21,13 @@ from vecinos.model_selection.cross_validation import (
     LocalCrossValidator,
     Plan,
 )
+from vecinos.notices import Notice
 
 
 class Backend:
     """Rows in memory. `vecinos.dask` has a subclass for rows on a cluster."""
+
+    notices: tuple[Notice, ...] = ()  # from reading the table
 
     def __init__(self, options: Options, schema: Schema, data: Partitions) -> None:
         self.options, self.schema, self.data = options, schema, data

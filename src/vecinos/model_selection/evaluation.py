@@ -22,14 +22,14 @@ from vecinos.data.labels import (
 from vecinos.data.notices import report_unlabelled
 from vecinos.data.schema import Target
 from vecinos.display import Shown
-from vecinos.errors import VecinosError, listing, notice
-from vecinos.language import _
+from vecinos.errors import VecinosError, listing
 from vecinos.metrics.confusion import ConfusionMatrix
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
 from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.overlap import count_training_rows
-from vecinos.model_selection.validation import validation
+from vecinos.model_selection.validation import validation_with_notices
+from vecinos.notices import Notice, collecting, record
 
 Predict = Callable[[np.ndarray], Predictions]
 
@@ -43,6 +43,7 @@ class Evaluation(Shown):
     optimistic: bool = False  # more of the rows are training rows than chance would give
     n_training_rows: int = 0
     order: tuple[int, ...] | None = None  # of the model's classes, if they are ordered
+    notices: tuple[Notice, ...] = ()
 
     @classmethod
     def of(cls, predictions: Predictions, target: Target) -> "Evaluation":
@@ -98,7 +99,7 @@ class LabelledRows:
         if blank.all():
             raise VecinosError(f"there is nothing to score: no row has a value for {called}")
         if blank.any():
-            report_unlabelled(int(blank.sum()), called)
+            report_unlabelled(int(blank.sum()), name)
         rows, weights = np.flatnonzero(~blank & model.has_neighbors(queries)), None
         if not len(rows):
             wanted = model.parameters.constraints.described(model.schema)
@@ -131,28 +132,25 @@ def _among_the_classes(found: Target, trained: Target) -> tuple[np.ndarray, list
             f"{listing(labels)}"
         )
     if new:
-        notice(
-            _(
-                "{target} holds classes that the model never saw, and cannot predict: {labels}",
-                target=found.called,
-                labels=listing(new),
-            )
-        )
+        record(Notice("unseen_classes", details={"target": found.name, "labels": new}))
     codes = [len(labels) + new.index(label) if at is None else at for label, at in places.items()]
     return np.array(codes), labels + new
 
 
 def evaluate(model: FittedKNN, X: Any, y: Any, predict: Predict | None = None) -> Evaluation:
     """`predict` does the model's own work elsewhere, such as on a cluster's workers."""
-    rows = LabelledRows.read(model, X, y)
+    with collecting() as notices:
+        rows = LabelledRows.read(model, X, y)
     groups = model.groups if model.data.is_local else None
     trained = model.data, model.n_rows, model.parameters.used, groups
     measured = rows.queries[:, : len(model.parameters.used)]
     n_training_rows, optimistic = count_training_rows(*trained, measured, rows.truth)
     optimistic &= model.parameters.constraints.earlier is None  # no row is earlier than itself
     predictions = rows.beside((predict or model.predict)(rows.queries))
-    return Evaluation(predictions, rows.labels, optimistic, n_training_rows, model.schema.y.order)
+    order = model.schema.y.order
+    return Evaluation(predictions, rows.labels, optimistic, n_training_rows, order, tuple(notices))
 
 
 def evaluate_held_out(model: FittedKNN) -> Evaluation:
-    return Evaluation.of(validation(model).held_out, model.schema.y)
+    result, notices = validation_with_notices(model)
+    return replace(Evaluation.of(result.held_out, model.schema.y), notices=notices)

@@ -7,8 +7,8 @@ import numpy as np
 
 from vecinos.data.dataset import Dataset
 from vecinos.data.folds import Folds, Split
-from vecinos.errors import VecinosError, counted, listing, notice, spelled
-from vecinos.language import _, ngettext
+from vecinos.errors import VecinosError, counted, listing, spelled
+from vecinos.notices import Notice, record
 
 FORWARD_FOLDS = 5
 
@@ -72,13 +72,7 @@ def asked_forward_folds(cv: Any, n_repeats: Any, dataset: Dataset) -> Folds:
     if folds is None:
         raise VecinosError(f"{option} has fewer than two different values, so no row is later")
     if blank := int(np.isnan(time).sum()):
-        notice(
-            ngettext(
-                "{n:,} row has no time, and so a place in no fold",
-                "{n:,} rows have no time, and so a place in no fold",
-                blank,
-            )
-        )
+        record(Notice("rows_without_time", "left_out", count=blank))
     return _without_held_out_groups(folds, dataset)
 
 
@@ -96,13 +90,11 @@ def _without_held_out_groups(folds: Folds, dataset: Dataset) -> Folds:
     if groups is None or groups.source == "counts":
         return folds
     if groups.source == "subject":
-        option = spelled("groups", "--group")
-        notice(
-            _(
-                "earlier rows of a {column!r} vote for its later ones, so the scores are those of "
-                "subjects who return; for new ones, pass it as {option} too",
-                column=groups.column,
-                option=option,
+        record(
+            Notice(
+                "returning_subjects",
+                columns=(str(groups.column),),
+                remedy={"groups": groups.column},
             )
         )
         return folds

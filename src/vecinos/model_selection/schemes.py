@@ -10,9 +10,9 @@ import numpy as np
 from vecinos.data.dataset import Dataset, Groups
 from vecinos.data.folds import Folds, Split, splits_by_label
 from vecinos.data.notices import report_groups
-from vecinos.errors import VecinosError, counted, listing, notice, spelled
-from vecinos.language import N_, _
+from vecinos.errors import VecinosError, counted, listing, spelled
 from vecinos.model_selection.forward import asked_forward_folds
+from vecinos.notices import Notice, record
 
 FOLDS, REPEATS, BOOTSTRAPS = 10, 5, 25
 _QUANTILE_STRATA = 5
@@ -74,16 +74,6 @@ def _drawn_folds(cv: Any, n_repeats: Any, units: "_Units") -> Folds:
         f"unknown cv {cv!r}; give a number of folds, a share to hold out, 'loo', 'bootstrap', "
         "'time', a splitter or (train, test) pairs"
     )
-
-
-def _small_classes(labels: list[Any], target: str, n_rows: int) -> str:
-    """Only an error tells of a single row."""
-    values = {"labels": listing(labels), "target": target, "n": n_rows}
-    if len(labels) == 1:
-        said = N_("class {labels} of {target} has only {n:,} rows", **values)
-    else:
-        said = N_("each of the classes {labels} of {target} has only {n:,} rows", **values)
-    return said if n_rows > 1 else said.removesuffix("s")
 
 
 class _Units:
@@ -149,40 +139,32 @@ class _Units:
         self.require_two()
         folds = min(folds, len(self.sizes)) if self.grouped else folds
         most = self.rows // 2
-        cause: str = N_("the table has only {n:d} rows", n=self.rows)
+        rarest: list[Any] = []
         if self.target.labels is not None:
             sizes, labels = np.bincount(self.y), self.target.labels
             single = [label for label, size in zip(labels, sizes, strict=True) if size == 1]
             if single and sizes.max() > 1:
-                notice(
-                    _(
-                        "only one row of {target} is {labels}: too few to both learn from and test "
-                        "on, so such a row is always missed when it is held out",
-                        target=self.target.called,
-                        labels=listing(single),
+                record(
+                    Notice(
+                        "single_row_classes", details={"target": self.target.name, "labels": single}
                     )
                 )
             most = int(sizes[sizes > 1].min(initial=sizes.max()))
             rarest = [label for label, size in zip(labels, sizes, strict=True) if size == most]
-            cause = _small_classes(rarest, self.target.called, most)
         elif folds <= self.rows and most >= FOLDS:
             return folds
-        if most < 2:
+        if most < 2 and rarest:
+            which = "class" if len(rarest) == 1 else "each of the classes"
             raise VecinosError(
-                f"{cause}, too few to both learn from and test on; add rows, or merge or drop the "
-                "class"
-                if self.target.labels
-                else f"{cause}, too few for cross-validation"
+                f"{which} {listing(rarest)} of {self.target.called} has only 1 row, too few to "
+                "both learn from and test on; add rows, or merge or drop the class"
             )
+        if most < 2:
+            raise VecinosError(f"the table has only {self.rows} rows, too few for cross-validation")
         if most < folds:
-            notice(
-                _(
-                    "{cause}, so {n:d} folds are used and not {asked:d}",
-                    cause=cause,
-                    n=most,
-                    asked=folds,
-                )
-            )
+            n_rows = most if rarest else self.rows
+            details = {"target": self.target.name, "labels": rarest, "folds": most, "asked": folds}
+            record(Notice("fewer_folds", "changed", count=n_rows, details=details))
         return min(folds, most)
 
     def hold_out(self, share: float, repeats: int) -> Folds:

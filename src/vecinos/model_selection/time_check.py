@@ -13,14 +13,13 @@ from vecinos.data.checks import LEAST_ROWS
 from vecinos.data.names import is_birth_name
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Schema
-from vecinos.errors import notice, spelled
-from vecinos.language import _
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import SCORES
 from vecinos.model.cv_result import CVResult, TimeCheck
 from vecinos.model.parameters import Parameters
 from vecinos.model_selection.cross_validation import FoldMaker
 from vecinos.model_selection.forward import folds_by_date
+from vecinos.notices import Notice, record
 
 _ROWS_SCORED = 5000
 _LEAST_TRAINING_ROWS = 5
@@ -91,15 +90,23 @@ def _is_clearly_worse(one: Predictions, other: Predictions) -> bool:
 
 
 def _report(check: TimeCheck) -> None:
+    details = {
+        "scoring": check.scoring,
+        "forward": check.forward_score,
+        "random": check.random_score,
+    }
     if check.is_headline:
-        how = spelled(_("give a number of folds"), _("pass {option}", option="--folds 10"))
-        advice = _(
-            "the scores shown are those on later rows (for the others, {advice})", advice=how
+        record(
+            Notice(
+                "validated_forward", "changed", (check.column,), details=details, remedy={"cv": 10}
+            )
         )
     else:
-        how = spelled(
-            _("fit with {option}", option=f"time={check.column!r}"),
-            _("pass {option}", option=f"--time {check.column!r}"),
+        record(
+            Notice(
+                "worse_on_later_rows",
+                columns=(check.column,),
+                details=details,
+                remedy={"time": check.column},
+            )
         )
-        advice = _("if the model is to predict later rows, {advice}", advice=how)
-    notice(f"{check.described(repr(check.column))}; {advice}")

@@ -38,6 +38,7 @@ from vecinos.model_selection.validation import (
     outer_validation,
     report_unscored,
 )
+from vecinos.notices import collecting
 
 
 def in_memory(
@@ -51,16 +52,19 @@ def in_memory(
 ) -> Backend:
     """The table, read and checked. It keeps nothing of `X`, whose memory can then be freed."""
     check_target_is_given(options, y)
-    given = aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
-    raw = RawPartition(*given, has_classes=options.has_classes)
-    types = types_under(options.constraints(raw.frame.names), options.column_types, raw)
-    threads = thread_count(options.n_jobs)
-    schema, data = read_dataset(
-        Partitions([raw]), types, options.positive, file_format, threads=threads
-    )
+    with collecting() as notices:
+        given = aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
+        raw = RawPartition(*given, has_classes=options.has_classes)
+        types = types_under(options.constraints(raw.frame.names), options.column_types, raw)
+        threads = thread_count(options.n_jobs)
+        schema, data = read_dataset(
+            Partitions([raw]), types, options.positive, file_format, threads=threads
+        )
     if (names := raw.frame.row_names) is not None:
         data = Partitions([replace(data.in_memory("naming rows"), row_names=names)])
-    return Backend(options, schema, data)
+    backend = Backend(options, schema, data)
+    backend.notices = tuple(notices)
+    return backend
 
 
 def check_target_is_given(options: Options, y: Any) -> None:
@@ -71,10 +75,14 @@ def check_target_is_given(options: Options, y: Any) -> None:
 def train(backend: Backend, has_groups: bool = False) -> FittedKNN:
     """`has_groups` says that the user chose them, and so how rows are to be held out."""
     options = backend.options
-    if options.is_tuned:
-        return _tuned(backend, has_groups)
-    if options.is_auto:
-        return _auto(backend, has_groups)
+    fit = _tuned if options.is_tuned else _auto if options.is_auto else _plain
+    with collecting() as notices:
+        model = fit(backend, has_groups)
+    return replace(model, notices=(*backend.notices, *notices))
+
+
+def _plain(backend: Backend, has_groups: bool) -> FittedKNN:
+    options = backend.options
     parameters = resolve(options, backend.schema, backend.data)
     report_scaling(options.scale, parameters, backend.schema, backend.data)
     return backend.fit(parameters)

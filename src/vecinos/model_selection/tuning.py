@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vecinos.data.schema import Target
-from vecinos.errors import VecinosError, check_choice, notice, spelled
-from vecinos.language import _
+from vecinos.errors import VecinosError, check_choice, spelled
 from vecinos.metrics.scores import score_name, scores_for
 from vecinos.model.cv_result import Candidate, CVResult, ScoreTable
 from vecinos.model.decision import Decision, check_threshold, decide
@@ -17,6 +16,7 @@ from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters, check_k, resolve
 from vecinos.model_selection.backend import Backend
 from vecinos.model_selection.cross_validation import CrossValidator, Plan
+from vecinos.notices import Notice, record
 
 DEFAULT_KS = (*range(1, 11), 15, 20, 30, 50, 75, 100)
 _LEAST_K_WITH_CLASS_WEIGHTS = 10
@@ -102,12 +102,12 @@ def choose_scoring(given: Any, target: Target, plan: Plan | None) -> str:
 def report_choice(result: CVResult) -> None:
     resampling, table = result.resampling, result.table
     if resampling.n_rows_scored < resampling.n_rows:
-        notice(
-            _(
-                "scoring a seeded sample of {sample:,} of the {n:,} rows, each against its whole "
-                "training fold",
-                sample=resampling.n_rows_scored,
-                n=resampling.n_rows,
+        record(
+            Notice(
+                "scored_a_sample",
+                "changed",
+                count=resampling.n_rows,
+                details={"sample": resampling.n_rows_scored},
             )
         )
     best = table.best(result.scoring)
@@ -116,16 +116,8 @@ def report_choice(result: CVResult) -> None:
         abs(table.mean(name)[best] - table.mean(name)[result.chosen]) > gap
         for name, gap in (("roc_auc", 0.002), ("accuracy", 0.01))
     ):
-        option = spelled("scoring='roc_auc'", "--scoring roc_auc")
-        notice(
-            _(
-                "k = {best} has the best ROC AUC, but a Brier score over 10% above the best, so "
-                "k = {chosen} is chosen; for the best AUC alone, pass {option}",
-                best=table.candidates[best].n_neighbors,
-                chosen=result.candidate.n_neighbors,
-                option=option,
-            )
-        )
+        ks = {"best": table.candidates[best].n_neighbors, "chosen": result.candidate.n_neighbors}
+        record(Notice("limited_by_brier", "changed", details=ks, remedy={"scoring": "roc_auc"}))
 
 
 def listed(name: str, given: Any) -> list[Any]:

@@ -17,8 +17,8 @@ from vecinos.data.queries import all_blank
 from vecinos.data.sampling import count_to_score, evenly, rows_to_score
 from vecinos.data.schema import Schema
 from vecinos.engine.search.constrained import Keys, count_outside_own_group
-from vecinos.errors import VecinosError, notice
-from vecinos.language import N_, ngettext
+from vecinos.errors import VecinosError
+from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
 from vecinos.model.cv_result import Candidate, CVResult, ScoreTable, held_out_of
@@ -37,6 +37,7 @@ from vecinos.model_selection.time_check import (
     with_time_check,
 )
 from vecinos.model_selection.tuning import choose_scoring, score
+from vecinos.notices import Notice, collecting, record
 
 USUAL_ROWS_HELD_OUT = 20_000  # by Auto, whose folds are dear
 OUTER_FOLDS = 5
@@ -51,14 +52,12 @@ def count_outer_folds(parameters: Parameters, n_rows: int) -> int:
 
 def report_unscored(keys: Keys | None, parameters: Parameters, schema: Schema) -> None:
     if keys and (alone := int((count_outside_own_group(keys) == 0).sum())):
-        notice(
-            ngettext(
-                "{n:,} training row has no other with {constraints}; a held-out row with no "
-                "eligible neighbour is not scored",
-                "{n:,} training rows have no other with {constraints}; a held-out row with no "
-                "eligible neighbour is not scored",
-                alone,
-                constraints=parameters.constraints.described(schema),
+        record(
+            Notice(
+                "rows_not_scored",
+                "left_out",
+                count=alone,
+                details=parameters.constraints.named_in(schema),
             )
         )
 
@@ -150,11 +149,19 @@ def _checked_in_time(
     return with_time_check(result, check)
 
 
-@once
 def validation(model: FittedKNN) -> CVResult:
-    """The model's own result or, if it was fitted without folds, one that is made now."""
-    if model.cv_result is not None:
-        return model.cv_result
+    return validation_with_notices(model)[0]
+
+
+@once
+def validation_with_notices(model: FittedKNN) -> tuple[CVResult, tuple[Notice, ...]]:
+    """Return the model's own result or, if it was fitted without folds, validate it now."""
+    with collecting() as notices:
+        result = model.cv_result or _validate(model)
+    return result, tuple(notices)
+
+
+def _validate(model: FittedKNN) -> CVResult:
     if not model.data.is_local:
         raise VecinosError(
             "held-out scores, prediction sets and intervals of an untuned model leave each row "

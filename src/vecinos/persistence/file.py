@@ -11,11 +11,11 @@ import numpy as np
 from vecinos.atomic import located, replacing
 from vecinos.data.dataset import Dataset
 from vecinos.data.schema import Schema
-from vecinos.errors import VecinosError, listing, notice, spelled
-from vecinos.language import _
+from vecinos.errors import VecinosError
 from vecinos.model.fitted import FittedKNN, Learned
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters
+from vecinos.notices import Notice, record
 from vecinos.persistence import format_1, format_2
 from vecinos.persistence.document import (
     Malformed,
@@ -59,28 +59,10 @@ def _report_identifiers(dataset: Dataset, kept: list[int]) -> None:
     names = dataset.schema.names
     others = [names[at] for at in dataset.schema.identifiers if at not in kept]
     if dataset.row_names is not None and dataset.row_names.dtype == object:
-        notice(
-            _(
-                "the model file keeps the labels of the frame's index, to name the neighbours; to "
-                "do without them, fit on X.reset_index(drop=True)"
-            )
-        )
-    columns = listing(names[at] for at in kept)
-    if kept and others:
-        advice = spelled(
-            _("declare it an identifier in column_types"), _("pass it to --identifier")
-        )
-        notice(
-            _(
-                "the model file keeps {columns}, to name the neighbours, and not {others}; to keep "
-                "another, {advice}",
-                columns=columns,
-                others=listing(others),
-                advice=advice,
-            )
-        )
-    elif kept:
-        notice(_("the model file keeps {columns}, to name the neighbours", columns=columns))
+        record(Notice("index_saved"))
+    if kept:
+        columns = tuple(names[at] for at in kept)
+        record(Notice("identifier_saved", columns=columns, details={"others": others}))
 
 
 def is_model_file(path: str | os.PathLike[str]) -> bool:

@@ -3,6 +3,7 @@
 import io
 import os
 import warnings
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import matplotlib.style
@@ -14,9 +15,10 @@ from vecinos.explain.importance import Importance
 from vecinos.language import _
 from vecinos.model.options import Options
 from vecinos.model_selection.evaluation import Evaluation
+from vecinos.notices import Notice
 from vecinos.plots.canvas import figure_of
 from vecinos.report.gallery import drawn
-from vecinos.report.overview import about_the_model, about_the_table
+from vecinos.report.overview import about_the_model, notes
 from vecinos.report.results import Results
 from vecinos.report.statistics import sections
 from vecinos.report.templates import render
@@ -46,6 +48,7 @@ def write_report(
     evaluation: Evaluation | None = None,
     importance: Importance | None = None,
     command: str | None = None,
+    notices: Sequence[Notice] = (),
 ) -> None:
     """Write one self-contained HTML page about a model, whole or not at all.
 
@@ -61,6 +64,8 @@ def write_report(
         A result of `column_importance`, to be drawn too.
     command : str, optional
         Shown as the way to repeat the run.
+    notices : list of Notice, optional
+        Listed besides those of the model and the evaluation, such as those from reading a file.
 
     Examples
     --------
@@ -70,12 +75,15 @@ def write_report(
     >>> vecinos.report.write_report(model, "report.html")
     """
     check_writable(path)
-    page = _render(Results.of(model, X, y, evaluation, importance), command)
+    results = Results.of(model, X, y, evaluation, importance)
+    page = _render(
+        results, command, [*notices, *results.model.notices, *results.evaluation.notices]
+    )
     with replacing(path) as stream:
         stream.write(page.encode())
 
 
-def _render(results: Results, command: str | None) -> str:
+def _render(results: Results, command: str | None, notices: list[Notice]) -> str:
     model, result = results.model, results.model.cv_result
     verdict = judge(results.evaluation)
     return render(
@@ -84,7 +92,7 @@ def _render(results: Results, command: str | None) -> str:
         results=results,
         verdict=verdict,
         about_the_model=about_the_model(model),
-        about_the_table=about_the_table(model),
+        notes=list(notes(model, notices)),
         two_scores=two_scores_note(result, results.evaluation, verdict.in_units)
         if result and results.from_training
         else [],

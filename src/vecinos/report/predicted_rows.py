@@ -10,7 +10,7 @@ import polars as pl
 from vecinos.data.cells import Cells, UnusableCell
 from vecinos.data.frames import Frame
 from vecinos.data.queries import all_blank
-from vecinos.errors import VecinosError, first_few, notice
+from vecinos.errors import VecinosError, first_few
 from vecinos.explain.comparables import voter_amounts
 from vecinos.explain.gaps import distinct_rows, widest_gaps
 from vecinos.language import _, with_marks
@@ -18,6 +18,7 @@ from vecinos.metrics.predictions import Predictions
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.row_frames import identifiers_among
 from vecinos.model.voting.voters import Voters
+from vecinos.notices import Notice, record
 from vecinos.report.limits import check_size
 from vecinos.report.script_columns import (
     Json,
@@ -148,7 +149,7 @@ class PredictedRows:
             try:
                 cells = self.frame.cells(places[name])
             except UnusableCell:
-                notice(_("the page leaves out {name!r}, whose cells it cannot show", name=name))
+                record(Notice("column_not_shown", "left_out", (name,)))
             else:
                 inputs.append(self._input(cells, name in identifiers) | {"inTable": name in kept})
         return inputs

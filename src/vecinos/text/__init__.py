@@ -1,11 +1,10 @@
 """The words and tables that results are shown with, in a terminal or a notebook.
 
-Importing this package tells `display.describe` how each type of result prints. So whatever hands
-a result to a user imports it.
+Importing this package tells `display.describe` how each type of result prints.
 """
 
 from vecinos.display import describe
-from vecinos.text import explanation, findings, imputation, scores
+from vecinos.text import explanation, findings, imputation, notices, scores
 from vecinos.text.model import summary
 
 __all__ = ["summary"]
@@ -19,5 +18,6 @@ for _words in (
     findings.findings_text,
     findings.finding_text,
     imputation.imputation_text,
+    notices.notice_text,
 ):
     describe.register(_words)

@@ -3,7 +3,6 @@
 For a CSV file, none of them imports scikit-learn or pandas.
 """
 
-from vecinos import text as text
 from vecinos.io.readers import ReadOptions
 from vecinos.workflows.checking import check
 from vecinos.workflows.cluster import Cluster

@@ -9,6 +9,7 @@ from vecinos.explain.importance import Importance, column_importance
 from vecinos.io.readers import ReadOptions
 from vecinos.model_selection import evaluation
 from vecinos.model_selection.evaluation import Evaluation
+from vecinos.notices import collecting
 from vecinos.workflows.cluster import Cluster
 from vecinos.workflows.files import (
     FilePath,
@@ -66,7 +67,7 @@ def evaluate(
     reports = reports or Reports()
     refuse_for_shards(model, report=reports.report, plots=reports.plots)
     reports.check(files_of(model, data))
-    with opened_model(model, cluster, n_jobs) as (fitted, predict_with):
+    with collecting() as notices, opened_model(model, cluster, n_jobs) as (fitted, predict_with):
         schema, target = fitted.schema, target or fitted.schema.y.name
         if target is None:
             raise VecinosError(
@@ -86,4 +87,4 @@ def evaluate(
         X, y = table[predictors], table[target]
         scores = evaluation.evaluate(fitted, X, y, predict_with)
         ranked = column_importance(fitted, X, y) if importance else None
-    return EvaluationRun(scores, ranked, reports.write(fitted, scores, ranked))
+    return EvaluationRun(scores, ranked, reports.write(fitted, scores, ranked, notices))

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from vecinos.errors import notice
 from vecinos.io.readers import Batch, Source
 from vecinos.io.writers import OutputColumn, computed, copied
-from vecinos.language import _
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.row_frames import identifiers_among
+from vecinos.notices import Notice, record
 from vecinos.workflows.columns import found_in
 
 
@@ -28,11 +27,9 @@ class Layout:
         columns = copied(batch, self.source, self.kept)
         ours = _with_free_names(computed(added), columns)
         if ours[0].header != added.columns[0]:
-            notice(
-                _(
-                    "the table already has a column {column!r}, so the new one is {new!r}",
-                    column=added.columns[0],
-                    new=ours[0].header,
+            record(
+                Notice(
+                    "name_in_use", "renamed", (added.columns[0],), details={"new": ours[0].header}
                 )
             )
         if not by_eye or self.kept is not None or not self.identifiers:

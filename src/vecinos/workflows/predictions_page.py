@@ -1,7 +1,6 @@
 """From a table's file to the page of its predictions."""
 
 import os
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,10 +9,11 @@ import polars as pl
 from vecinos.atomic import replacing
 from vecinos.data.frames import as_frame
 from vecinos.data.query_notices import gathered_warnings
-from vecinos.errors import VecinosError, VecinosWarning
+from vecinos.errors import VecinosError
 from vecinos.io.readers import ReadOptions, Source
 from vecinos.io.readers.grid import LoadedGrid
 from vecinos.model.fitted import FittedKNN
+from vecinos.notices import ignore, listening
 from vecinos.workflows.explaining import runs_of
 from vecinos.workflows.files import FilePath, check_rows, model_columns
 from vecinos.workflows.layout import Layout
@@ -84,7 +84,7 @@ def _in_order(text: pl.Series, source: Source, reading: ReadOptions | None) -> p
     order = given.date_order or source.file_format.date_order or "dmy"
     options = ReadOptions(decimal=given.decimal or source.decimal, date_order=order, na=given.na)
     try:
-        with warnings.catch_warnings(action="ignore", category=VecinosWarning):
+        with listening(ignore):
             values = Source(grid, options).read().to_series()
     except VecinosError:
         return text

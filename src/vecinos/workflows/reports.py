@@ -12,6 +12,7 @@ from vecinos.io.readers import names_a_table
 from vecinos.io.writers import refuse_overwriting
 from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.evaluation import Evaluation
+from vecinos.notices import Notice
 from vecinos.workflows.files import FilePath
 
 
@@ -71,7 +72,11 @@ class Reports:
                 check_writable(file)
 
     def write(
-        self, model: FittedKNN, evaluation: Evaluation | None, importance: Importance | None
+        self,
+        model: FittedKNN,
+        evaluation: Evaluation | None,
+        importance: Importance | None,
+        notices: Sequence[Notice],
     ) -> list[Path]:
         """The plots that were saved. With no `evaluation`, the held-out predictions are judged."""
         if self.report is None and self.plots is None:
@@ -88,5 +93,6 @@ class Reports:
                 evaluation=evaluation,
                 importance=importance,
                 command=self.command,
+                notices=notices,
             )
         return saved

@@ -18,6 +18,7 @@ from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import OPTIONS_OF, Options
 from vecinos.model_selection import training
 from vecinos.model_selection.backend import Backend
+from vecinos.notices import collecting
 from vecinos.persistence.file import save_file
 from vecinos.persistence.folder import check_destination
 from vecinos.workflows.cluster import Cluster
@@ -97,7 +98,10 @@ def train(
     refuse_for_shards(data, same=columns.same or None, earlier=columns.earlier)
     refuse_overwriting(output, [data, folds_file])
     reports.check([data, folds_file, output])
-    with open_data(data, reading, names=[target, *columns.names()]) as source:
+    with (
+        collecting() as notices,
+        open_data(data, reading, names=[target, *columns.names()]) as source,
+    ):
         if auto and columns.earlier and columns.features:  # Auto weighs every column that it reads
             columns = replace(columns, features=[*columns.features, columns.earlier])
         table = _Table(source, target, columns)
@@ -111,7 +115,7 @@ def train(
                 from vecinos.dask.saving import save_folder
 
                 save_folder(model, output)
-    return TrainingRun(model, ranked, reports.write(model, None, ranked))
+    return TrainingRun(model, ranked, reports.write(model, None, ranked, notices))
 
 
 def _check_paths(data: FilePath, output: FilePath | None, cluster: Cluster) -> None:

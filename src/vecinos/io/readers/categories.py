@@ -6,12 +6,10 @@ import polars as pl
 
 from vecinos.data.names import is_id_name
 from vecinos.data.words import yes_or_no
-from vecinos.errors import listing, notice
 from vecinos.io.readers import dates, numbers
-from vecinos.io.readers.options import option, type_option
 from vecinos.io.readers.survey import DATES, NUMBERS, Survey
 from vecinos.io.readers.text import MISSING_TEXT, case_is_noise
-from vecinos.language import _
+from vecinos.notices import Notice, record, typed
 
 _SAME = {"si": "sí"}
 _MEASURE = "^-?[0-9]+(?:[.,][0-9]+)* ?([A-Za-zñµ°º²³/]{1,6})$"
@@ -27,14 +25,7 @@ def respellings(name: str, counts: pl.DataFrame, keeps_case: bool) -> dict[str, 
     missing, words = dict.fromkeys(MISSING_TEXT), _filled(counts["word"])
     if "NA" in counts["word"] and _are_codes(words.to_list()):
         del missing["NA"]
-        notice(
-            _(
-                "column {column!r}: 'NA' is read as a category, like the codes beside it; if it "
-                "means missing, pass {option}",
-                column=name,
-                option=option("na", ["NA"]),
-            )
-        )
+        record(Notice("na_is_a_level", "read_as", (name,), remedy={"na": ["NA"]}))
     if keeps_case and None in map(yes_or_no, words):
         return missing
     alike = counts.filter(counts["word"].str.to_lowercase().replace(_SAME).is_duplicated())
@@ -45,18 +36,9 @@ def respellings(name: str, counts: pl.DataFrame, keeps_case: bool) -> dict[str, 
         if case_is_noise(word) and kept.setdefault(key, word) != word:
             merged[word] = kept[key]
     if merged:
-        said = _(
-            "column {column!r}: merged spellings that differ only in letter case, reading {words} "
-            "as {kept}",
-            column=name,
-            words=listing(merged, 4),
-            kept=listing(merged.values(), 4),
-        )
-        if None in map(yes_or_no, words):
-            said += "; " + _(
-                "to keep them apart, pass {option}", option=type_option(name, "nominal")
-            )
-        notice(said)
+        remedy = typed(name, "nominal") if None in map(yes_or_no, words) else {}
+        cells = (*merged, *merged.values())
+        record(Notice("merged_spellings", "merged", (name,), cells=cells, remedy=remedy))
     return missing | merged
 
 
@@ -82,37 +64,30 @@ def doubt_categories(name: str, survey: Survey, words: pl.Series) -> None:
     measures = others.filter(others.str.contains(_MEASURE))
     units = measures.str.extract(_MEASURE).unique()
     is_a_unit = len(measures) >= _MANY or all(map(numbers.UNIT.fullmatch, units))
-    noun = _("dates") if survey.count(*DATES) == amounts else _("numbers")
+    details = {"are_dates": survey.count(*DATES) == amounts}
     if 0 < len(units) <= 3 and is_a_unit and 2 * len(measures) > len(others):
-        notice(
-            _(
-                "column {column!r} is read as categories, since it holds text such as {cell!r}; to "
-                "use it as numbers, move one unit for all to the column's name",
-                column=name,
-                cell=measures.min(),
-            )
-        )
+        record(Notice("quantities_as_levels", "read_as", (name,), cells=(measures.min(),)))
     elif 0 < len(others) <= 3 and not others.str.contains("[0-9]").any():
         if 2 * amounts > survey.filled or len(words) - len(others) >= _MANY:
-            notice(
-                _(
-                    "column {column!r} is read as categories, but holds only {amounts} besides "
-                    "{words}; if that means missing, pass {option}",
-                    column=name,
-                    amounts=noun,
-                    words=listing(others.sort()),
-                    option=option("na", sorted(others)),
+            stray = sorted(others)
+            record(
+                Notice(
+                    "word_among_amounts",
+                    "read_as",
+                    (name,),
+                    cells=tuple(stray),
+                    details=details,
+                    remedy={"na": stray},
                 )
             )
     elif len(others) and 2 * amounts > survey.filled:
-        notice(
-            _(
-                "column {column!r} is read as categories: most of its cells are {amounts}, but "
-                "over a tenth are not, such as {cell!r}; correct those, or pass {option} if they "
-                "are all codes",
-                column=name,
-                amounts=noun,
-                cell=str(others.min())[:60],
-                option=type_option(name, "nominal"),
+        record(
+            Notice(
+                "text_among_amounts",
+                "read_as",
+                (name,),
+                cells=(str(others.min())[:60],),
+                details=details,
+                remedy=typed(name, "nominal"),
             )
         )

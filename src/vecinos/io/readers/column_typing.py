@@ -9,17 +9,17 @@ import numpy as np
 import polars as pl
 
 from vecinos.data.schema import FileFormat
-from vecinos.errors import VecinosError, listing, notice, spelled
+from vecinos.errors import VecinosError, listing, option, spelled, type_option
 from vecinos.io.readers import categories, conventions, converters, extra_rows, text
 from vecinos.io.readers.conventions import cell_error
 from vecinos.io.readers.converters import BadCell, Converter, Numbers
 from vecinos.io.readers.expectations import Expectation, Expected
 from vecinos.io.readers.grid import Chunk, Grid
 from vecinos.io.readers.numbers import marks_that_fit, same_number
-from vecinos.io.readers.options import ReadOptions, option, type_option
+from vecinos.io.readers.options import ReadOptions
 from vecinos.io.readers.percents import check_percents
 from vecinos.io.readers.survey import DATES, NUMBERS, Example, Form, Survey
-from vecinos.language import _
+from vecinos.notices import Notice, record, typed
 
 _FORMS: dict[Expected, tuple[Form, ...]] = {
     "number": NUMBERS,
@@ -174,13 +174,13 @@ class Typing:
                 return False
             rare = survey.count("code") < survey.filled / 10
             if rare and not (self._expected[name].harmless or text.is_code_name(name, code.cell)):
-                notice(
-                    _(
-                        "column {column!r} is read as codes, since it holds {cell!r}; if they are "
-                        "numbers, pass {option}",
-                        column=name,
-                        cell=code.cell,
-                        option=type_option(name, "numeric"),
+                record(
+                    Notice(
+                        "numbers_as_codes",
+                        "read_as",
+                        (name,),
+                        cells=(code.cell,),
+                        remedy=typed(name, "numeric"),
                     )
                 )
             return True
@@ -243,14 +243,7 @@ class Typing:
         every, habit, given = self._all_surveys, self._trained.date_order, self._options.date_order
         order = given or conventions.date_order(self._grid, name, survey, every, habit)
         if survey.far_date and not self._expected[name].harmless:
-            notice(
-                _(
-                    "column {column!r}: the year of {cell!r} is read as 20xx, as is any from 00 to "
-                    "68; if it is 19xx, write the years in full",
-                    column=name,
-                    cell=survey.far_date,
-                )
-            )
+            record(Notice("two_digit_year", "read_as", (name,), cells=(survey.far_date,)))
         if survey.count("dmy", "mdy", "either date"):
             self._date_orders.add(order)
         return partial(converters.to_dates, order, survey.has_times)
@@ -274,14 +267,7 @@ class Typing:
         if survey and self._dtypes[name] == pl.String:
             categories.doubt_categories(name, survey, counts["word"])
         if survey and name in self._grid.lost_orders:
-            notice(
-                _(
-                    "column {column!r} was ordered in pandas, but is read as plain categories; "
-                    "give its levels in order with {option}",
-                    column=name,
-                    option=spelled("column_types", "--ordinal"),
-                )
-            )
+            record(Notice("lost_order", "read_as", (name,)))
         changes = categories.respellings(name, counts, self._expected[name].keeps_case)
         return partial(converters.to_words, changes)
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Mapping
 
-from vecinos.errors import VecinosError, notice
+from vecinos.errors import VecinosError, option, type_option
 from vecinos.io.readers.grid import Grid
-from vecinos.io.readers.options import option, type_option
 from vecinos.io.readers.survey import NUMBERS, Example, Form, Survey
-from vecinos.language import _
+from vecinos.notices import Notice, record
 
 Surveys = Mapping[str, Survey]
 Every = Callable[[], Surveys]  # surveys the columns that nobody asked for, too
@@ -57,13 +56,13 @@ def decimal_mark(grid: Grid, used: Surveys, every: Every, habit: str | None) -> 
         )
         raise cell_error(grid, doubt[1], doubt[0], complaint)
     if doubt := witness(used, "either ,"):
-        notice(
-            _(
-                "{file}: {cell!r} is read with a decimal comma, as is usual with semicolons; if "
-                "that is a thousands mark, pass {option}",
-                file=grid.label,
-                cell=doubt[0].cell,
-                option=option("decimal", "."),
+        record(
+            Notice(
+                "decimal_comma",
+                "read_as",
+                cells=(doubt[0].cell,),
+                details={"file": grid.label},
+                remedy={"decimal": "."},
             )
         )
     return vouched or "."

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from vecinos.errors import VecinosError
+from vecinos.errors import VecinosError, option
 from vecinos.io.readers import limits
 from vecinos.io.readers.grid import TableFile
-from vecinos.io.readers.options import option
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 Read = Callable[[int], str]

@@ -8,7 +8,7 @@ from statistics import mode
 
 import polars as pl
 
-from vecinos.errors import VecinosError, counted, notice, option_name
+from vecinos.errors import VecinosError, counted, option_name
 from vecinos.io.readers import limits
 from vecinos.io.readers.decoding import Read, find_encoding, opened_text
 from vecinos.io.readers.extra_rows import LAST_ROWS, count_notes
@@ -16,7 +16,8 @@ from vecinos.io.readers.grid import Chunk, Grid, TableFile, keys
 from vecinos.io.readers.header import SAMPLE_ROWS, find_table, is_blank
 from vecinos.io.readers.options import SEPARATORS
 from vecinos.io.readers.separator import QUOTED, find_separator
-from vecinos.language import N_, _
+from vecinos.language import N_
+from vecinos.notices import Notice, record
 
 BLOCK_SIZE = 4 << 20
 _SAMPLE_SIZE = 1 << 16
@@ -66,12 +67,7 @@ class DelimitedGrid(Grid):
                 self.header.append("")  # a separator ends every row but the header
             elif _are_row_names([row[0] for row in body], quoted):
                 self.header.insert(0, "")
-                notice(
-                    _(
-                        "{file}: the first field of each row is read as R's row name",
-                        file=self.label,
-                    )
-                )
+                record(Notice("r_row_names", "read_as", details={"file": self.label}))
 
     def _standard(self, block: str, read: Read, above: int) -> str:
         """A block as polars needs it: with its last quoted cell complete, no space around quotes,

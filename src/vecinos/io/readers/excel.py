@@ -15,16 +15,16 @@ from python_calamine import (
 )
 
 from vecinos.data.schema import level_key
-from vecinos.errors import VecinosError, listing, notice
+from vecinos.errors import VecinosError, option
 from vecinos.io.readers import limits
 from vecinos.io.readers.extra_rows import LAST_ROWS, count_notes
 from vecinos.io.readers.grid import Grid, LoadedGrid, TableFile, refusing_damage
 from vecinos.io.readers.header import SAMPLE_ROWS, find_table
 from vecinos.io.readers.names import find_name, only_table
 from vecinos.io.readers.numbers import whole_as_integers
-from vecinos.io.readers.options import option
 from vecinos.io.readers.workbook import Markup, inspect_workbook
-from vecinos.language import N_, _
+from vecinos.language import N_
+from vecinos.notices import Notice, record
 
 
 class _Percent(float):
@@ -44,15 +44,8 @@ def read(file: TableFile) -> Grid:
     shown = [n for n in filled if about[n].visible == SheetVisibleEnum.Visible] or filled
     name = only_table(file.label, "sheet", [n for n in shown if sheets[n].is_a_table()] or shown)
     if others := [other for other in filled if other != name]:
-        notice(
-            _(
-                "{file}: read sheet {sheet!r} and not {others}; for another, pass {option}",
-                file=file.label,
-                sheet=name,
-                others=listing(others),
-                option=option("sheet", others[0]),
-            )
-        )
+        details = {"file": file.label, "sheet": name, "others": others}
+        record(Notice("other_sheets", "left_out", details=details, remedy={"sheet": others[0]}))
     label = N_("{file}, sheet {sheet!r}", file=file.label, sheet=name)
     return SheetGrid(replace(file, label=label), sheets[name])
 

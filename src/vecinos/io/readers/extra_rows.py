@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from vecinos.errors import VecinosError, listing, notice
+from vecinos.errors import VecinosError, listing, option
 from vecinos.io.readers.grid import Chunk, Grid
 from vecinos.io.readers.numbers import UNIT, marks_that_fit
-from vecinos.io.readers.options import option
 from vecinos.io.readers.survey import NUMBERS, Survey
 from vecinos.io.readers.text import tidy, tidy_all
-from vecinos.language import _, ngettext
+from vecinos.notices import Notice, record
 
 LAST_ROWS = 5  # how far up from the end totals and notes are looked for
 _SUBTOTAL_ROWS = 1000
@@ -34,16 +33,14 @@ def count_notes(label: str, last: Sequence[Sequence[str]]) -> int:
         if _NOTE.match(tidy(cells[0])):
             count, note = lines, cells[0]
     if count:
-        notice(
-            ngettext(
-                "{file}: skipped {n:,} row of notes below the table, from {cell!r} (to keep them, "
-                "pass {option})",
-                "{file}: skipped {n:,} rows of notes below the table, from {cell!r} (to keep them, "
-                "pass {option})",
-                count,
-                file=label,
-                cell=note[:60],
-                option=option("as_is", True),
+        record(
+            Notice(
+                "notes_below",
+                "left_out",
+                count=count,
+                cells=(note[:60],),
+                details={"file": label},
+                remedy={"as_is": True},
             )
         )
     return count
@@ -120,12 +117,8 @@ def refuse_totals(
                 " data"
             )
         if label and len(above) and (figures > 2 * above.max(0)).all():
-            notice(
-                _(
-                    "{file}: the row {cell!r} is read as data, since it is not a sum",
-                    file=grid.label,
-                    cell=label[0],
-                )
+            record(
+                Notice("not_a_total", "read_as", cells=(label[0],), details={"file": grid.label})
             )
 
 

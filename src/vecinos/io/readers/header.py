@@ -6,13 +6,12 @@ from itertools import pairwise, product
 from statistics import mode
 from typing import Literal, TypeVar
 
-from vecinos.errors import VecinosError, counted, notice
+from vecinos.errors import VecinosError, counted, option
 from vecinos.io.readers.grid import TableFile
 from vecinos.io.readers.names import folded
 from vecinos.io.readers.numbers import rough_value
-from vecinos.io.readers.options import option
 from vecinos.io.readers.text import MISSING_NUMBERS
-from vecinos.language import _, ngettext
+from vecinos.notices import Notice, record
 
 SAMPLE_ROWS = 100
 Rows = Sequence[Sequence[str]]
@@ -41,17 +40,14 @@ def find_table(file: TableFile, rows: Rows, place: Callable[[int], str]) -> tupl
     rows = [[cell.strip() for cell in row[:width]] + [""] * (width - len(row)) for row in rows]
     at = filled[0] if options.skip_rows is not None or options.header is False else _start(rows)
     if at > filled[0]:
-        notice(
-            ngettext(
-                "{file}: the table starts on {place}; skipped {n:,} row above, from {cell!r} (if "
-                "it starts there, pass {option})",
-                "{file}: the table starts on {place}; skipped {n:,} rows above, from {cell!r} (if "
-                "it starts there, pass {option})",
-                filled.index(at),
-                file=label,
-                place=place(at),
-                cell=next(filter(None, rows[filled[0]]))[:60],
-                option=option("skip_rows", 0),
+        record(
+            Notice(
+                "rows_above",
+                "left_out",
+                count=filled.index(at),
+                cells=(next(filter(None, rows[filled[0]]))[:60],),
+                details={"file": label, "place": place(at)},
+                remedy={"skip_rows": 0},
             )
         )
     table = [row for row in rows[at:] if any(row)]
@@ -121,28 +117,13 @@ def _has_header(file: TableFile, table: Rows, place: str) -> bool:
     alike, unlike = fits.count("in range") + fits.count("recurs"), fits.count("unlike")
     has_words = "a word" in fits
     is_like_data = "name" not in fits and alike >= 4 * unlike and alike > has_words
+    where = {"file": file.label, "place": place}
     if is_like_data and ("recurs" in fits or not _is_series(table, has_words)):
-        notice(
-            _(
-                "{file}: {place} is read as data, so the columns are column_1, column_2 and so on; "
-                "if it holds their names, pass {option}",
-                file=file.label,
-                place=place,
-                option=option("header", True),
-            )
-        )
+        record(Notice("first_row_as_data", "read_as", details=where, remedy={"header": True}))
         return False
     has_fractions = any(re.fullmatch(r"-?\d+[.,]\d+", cell) for cell in first)
     if has_fractions or alike > unlike + 2 * fits.count("name"):
-        notice(
-            _(
-                "{file}: {place} is taken for the column names, though it resembles the rows "
-                "below; if it is data, pass {option}",
-                file=file.label,
-                place=place,
-                option=option("header", False),
-            )
-        )
+        record(Notice("first_row_as_header", "read_as", details=where, remedy={"header": False}))
     return True
 
 

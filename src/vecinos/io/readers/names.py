@@ -6,8 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from vecinos.data.schema import Schema
-from vecinos.errors import VecinosError, counted, listing, suggestion
-from vecinos.io.readers.options import option
+from vecinos.errors import VecinosError, counted, listing, option, suggestion
 from vecinos.io.readers.text import tidy
 
 

@@ -1,7 +1,6 @@
 """What a user can say about a file, to override what would be found."""
 
 import codecs
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -71,22 +70,3 @@ class ReadOptions:
     def missing_markers(self) -> list[str]:
         given = [self.na] if isinstance(self.na, str) else self.na or ()
         return [level_key(marker).strip() for marker in given]
-
-
-def option(name: str, value: object) -> str:
-    """A reading option with its value, as this user would type it."""
-    flag = name.replace("_", "-")
-    values = value if isinstance(value, list) else [value]
-    typed = " ".join(f"--{flag} {_typed(str(one))}" for one in values)
-    if isinstance(value, bool):
-        typed = f"--{flag}" if value else f"--no-{flag}"
-    return spelled(f"{name}={value!r}", typed)
-
-
-def type_option(column: str, kind: str) -> str:
-    """The option that gives a column a type, as this user would type it."""
-    return spelled(f"column_types={{{column!r}: {kind!r}}}", f"--{kind} {_typed(column)}")
-
-
-def _typed(word: str) -> str:
-    return word if re.fullmatch(r"\w[-\w]*", word) else repr(word)

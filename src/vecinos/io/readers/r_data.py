@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 import rdata
 
-from vecinos.errors import VecinosError, listing, notice
+from vecinos.errors import VecinosError
 from vecinos.io.readers.grid import Grid, LoadedGrid, TableFile, refusing_damage
 from vecinos.io.readers.names import find_name, only_table
-from vecinos.language import _
+from vecinos.notices import Notice, record
 
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 
@@ -31,13 +31,7 @@ def read(file: TableFile) -> Grid:
         raise VecinosError(f"{file.label}: the column name {repeated!r} is repeated; rename one")
     columns = {str(name): _column(values) for name, values in frame.columns.items()}
     if others := [name for name, column in columns.items() if column is None]:
-        notice(
-            _(
-                "{file}: left out {columns}; only vectors and factors are read",
-                file=file.label,
-                columns=listing(others),
-            )
-        )
+        record(Notice("unread_r_columns", "left_out", tuple(others), details={"file": file.label}))
     row_names = frame.attributes.get("row.names", ())
     # R stores the default names 1..n as the pair (NA, n).
     if len(row_names) and not np.ma.is_masked(row_names):

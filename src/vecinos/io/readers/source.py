@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from vecinos.data.schema import FileFormat
-from vecinos.errors import VecinosError, notice
+from vecinos.errors import VecinosError
 from vecinos.io.readers.column_typing import Typing
 from vecinos.io.readers.expectations import Expectation, from_model, from_option
 from vecinos.io.readers.grid import Chunk, Grid, keys
@@ -15,8 +15,8 @@ from vecinos.io.readers.names import column_names, distinct, find_name, numbered
 from vecinos.io.readers.numbers import whole_as_integers
 from vecinos.io.readers.options import ColumnType, ReadOptions
 from vecinos.io.readers.text import as_words
-from vecinos.language import ngettext
 from vecinos.model.fitted import FittedKNN
+from vecinos.notices import Notice, record
 
 
 @dataclass(frozen=True)
@@ -94,12 +94,12 @@ class Source:
             )
             yield Batch(cells, typed, values, chunk.first_row)
         if self._model and self.grid.empty_rows:
-            notice(
-                ngettext(
-                    "{file}: passed over {n:,} row with no cell filled",
-                    "{file}: passed over {n:,} rows with no cell filled",
-                    self.grid.empty_rows,
-                    file=self.grid.label,
+            record(
+                Notice(
+                    "empty_rows",
+                    "left_out",
+                    count=self.grid.empty_rows,
+                    details={"file": self.grid.label},
                 )
             )
 

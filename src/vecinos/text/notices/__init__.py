@@ -1,0 +1,18 @@
+"""The sentence for each kind of `Notice`.
+
+A kind has one line in a table of this package. That is a template, a pair of them for one and for
+many, or a function of the notice for a sentence that varies more. `templates.filled` lists the
+values that a template can show.
+"""
+
+from vecinos.display import Text
+from vecinos.notices import Notice
+from vecinos.text.notices import files, queries, tables, validation
+from vecinos.text.notices.templates import filled
+
+WORDING = files.WORDING | tables.WORDING | validation.WORDING | queries.WORDING
+
+
+def notice_text(notice: Notice) -> Text:
+    wording = WORDING[notice.kind]
+    return Text([wording(notice) if callable(wording) else filled(wording, notice)])
