@@ -51,7 +51,7 @@ def made_up():
 @pytest.fixture
 def run(cli, made_up, monkeypatch):
     """Runs a command, and fails on any English word in what it prints or writes."""
-    monkeypatch.setattr(language, "_chosen", made_up)
+    monkeypatch.setattr(language, "_default", made_up)
     monkeypatch.setattr(
         language, "_load", lambda name, _: {"xx": made_up}.get(name, language.ENGLISH)
     )
@@ -143,6 +143,6 @@ def test_the_other_results(run, command):
 
 
 def test_an_unmarked_word_is_caught(run, monkeypatch):
-    monkeypatch.setattr(vecinos.text.findings, "finding_detail", lambda _: "a copy")
+    monkeypatch.setattr(vecinos.text.findings, "_detail", lambda _: "a copy")
     with pytest.raises(AssertionError, match="a copy"):
         run("check t.csv")

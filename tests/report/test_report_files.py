@@ -55,13 +55,15 @@ def test_a_model_that_learned_its_weights_shows_them(penguins, page_of):
 def test_the_verdict_names_the_model_and_what_was_found_in_the_table(penguins, page_of):
     X, y = penguins
     X = X.with_columns(tag=pl.format("bird {}", pl.int_range(len(X))), copy=y)
-    with pytest.warns(vecinos.VecinosWarning):
+    with pytest.warns(vecinos.VecinosWarning) as said:
         page = page_of(vecinos.KNNClassifier(7, metric="manhattan").fit(X, y))
     verdict = html.unescape(page[page.index('id="verdict"') : page.index('id="plots"')])
     assert "k = 7 nearest of 344 training rows, by manhattan distance" in verdict
+    identifier, leak = (str(warning.message) for warning in said)
+    assert "'tag'" in identifier and "'copy'" in leak
     assert re.findall("<li>(.*)</li>", verdict) == [
-        "A possible leak, which would flatter these scores: 'copy'.",
-        "Left out as an identifier: 'tag'.",
+        f"L{identifier[1:]}.",
+        f"A{leak[1:]}.",
         "19 cells of the predictors are blank.",
     ]
 
@@ -106,7 +108,7 @@ def test_the_options_write_both_into_one_new_folder(plain, tmp_path):
     reports = Reports(folder / "report.html", folder, "vecinos train a.csv -t species")
     reports.check(["-", None])
     assert not folder.exists()
-    assert len(reports.write(plain.fitted_, None, None)) == 3
+    assert len(reports.write(plain.fitted_, None, None, ())) == 3
     pictures = {path.stem: path.read_bytes()[:4] for path in folder.glob("*.png")}
     assert pictures == dict.fromkeys(["calibration", "confusion", "roc_curve"], b"\x89PNG")
     assert "<pre>vecinos train a.csv -t species</pre>" in (folder / "report.html").read_text(
