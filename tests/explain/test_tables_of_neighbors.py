@@ -15,8 +15,8 @@ pytestmark = pytest.mark.usefixtures("quietly")
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    for module in ("similar", "comparables"):
-        monkeypatch.setattr(f"vecinos.model.{module}.LINES_AT_ONCE", 50)
+    monkeypatch.setattr("vecinos.explain.similar.NEIGHBORS_PER_BATCH", 50)
+    monkeypatch.setattr("vecinos.explain.voter_table.VOTERS_PER_BATCH", 50)
 
 
 @pytest.mark.usefixtures("small_batches")

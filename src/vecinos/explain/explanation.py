@@ -1,24 +1,22 @@
-"""The rows behind a prediction."""
+"""The training rows behind each prediction, as objects that print and convert to data."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
 from vecinos.data.dataset import Dataset
 from vecinos.data.encoding import original
-from vecinos.data.frames import as_frame
+from vecinos.data.frames import Frame, as_frame
 from vecinos.data.schema import Target
 from vecinos.display import Shown
 from vecinos.engine.distances.base import UNSEEN
 from vecinos.engine.search.threads import slices
-from vecinos.explain.gaps import distinct_rows, widest_gaps
-from vecinos.explain.voter_batches import voter_batches
+from vecinos.explain.voter_table import VoterTable, distinct_rows, voter_tables, widest_gaps
 from vecinos.language import _, using_language
 from vecinos.model.decision import Decision
 from vecinos.model.fitted import FittedKNN
-from vecinos.model.voting.voters import Voters
 from vecinos.uncertainty import far
 
 if TYPE_CHECKING:
@@ -28,13 +26,15 @@ if TYPE_CHECKING:
 # its class and 0 for the others.
 Amount = float | list[float]
 _COLUMNS_NAMED = 3
-_LINES_AT_ONCE = 2**18
+_VOTERS_PER_FRAME = 2**18
 
 
 @dataclass(frozen=True)
 class Voter:
-    row: int  # in the table that `fit` was given
-    identifier: Any  # its cell in the identifier, or else its label in a pandas index
+    """A training row that counts in a prediction."""
+
+    row: int  # its number in the table that `fit` was given
+    identifier: Any  # its cell in the identifier column, or else its label in a pandas index
     distance: float
     weight: float
     target: Any
@@ -50,24 +50,52 @@ class Voter:
 
 
 @dataclass(frozen=True, eq=False)
-class _VoterTable:
-    """The voters of all queries as arrays, since there may be millions."""
+class _AllVoters:
+    """Makes `Voter` objects from a table's entries on demand, since there may be millions."""
 
-    voters: Voters  # whose rows are positions in `rows`
-    rows: Dataset  # the training rows that vote
+    table: VoterTable
+    # Only the training rows that vote are kept, so that a pickled explanation stays small.
+    dataset: Dataset
+    positions: np.ndarray  # for each voter, its row of `dataset`
     first_row: int  # the number that the first of all training rows is shown with
-    identifier: str | None
-    names: Sequence[str]  # of the columns that count
-    widest: np.ndarray  # for each voter, the columns that set it apart; -1 for none
-    adjustments: np.ndarray | None
-    _known: dict[int, dict[str, Any]] = field(default_factory=dict)  # a row votes many times
+    identifier: str | None  # the name of the column that identifies a row
+    names: Sequence[str]  # of the columns in the distance
+    widest: np.ndarray  # see `widest_gaps`
+    _decoded: dict[int, dict[str, Any]] = field(default_factory=dict)  # a row votes many times
 
-    def described(self, row: int) -> dict[str, Any]:
-        """What a `Voter` says of its training row."""
-        schema, y = self.rows.schema, self.rows.y.item(row)
-        cells = zip(schema.columns, self.rows.values_at(row).tolist(), strict=True)
+    def voter(self, entry: int) -> Voter:
+        row, table = self.positions.item(entry), self.table
+        own = self._decoded.get(row) or self._decoded.setdefault(row, self._row_fields(row))
+        return Voter(
+            **own | {"values": own["values"].copy()},
+            distance=table.voters.distances.item(entry),
+            weight=table.voters.weights.item(entry),
+            set_apart_by=self.column_names(self.widest[entry]),
+            adjustment=None if table.adjustments is None else self.amount(table.adjustments[entry]),
+        )
+
+    def amount(self, by_output: np.ndarray) -> Amount:
+        return by_output.tolist() if self.dataset.schema.y.has_classes else by_output.item()
+
+    def column_names(self, columns: np.ndarray) -> list[str]:
+        return [self.names[at] for at in columns.tolist() if at >= 0]
+
+    def frame(self, entries: np.ndarray) -> "pl.DataFrame":
+        """Return a row for each entry, with the fields of a `Voter` as its columns."""
+        import polars as pl
+
+        rows, positions = distinct_rows(self.positions[entries])
+        row_fields = list(map(self._row_fields, rows.tolist()))
+        own = pl.DataFrame(row_fields, infer_schema_length=None, strict=False)
+        parts = slices(len(entries), _VOTERS_PER_FRAME)
+        return pl.concat(self._with_amounts(own[positions[part]], entries[part]) for part in parts)
+
+    def _row_fields(self, row: int) -> dict[str, Any]:
+        """Return the fields of a `Voter` that do not depend on the query."""
+        schema, y = self.dataset.schema, self.dataset.y.item(row)
+        cells = zip(schema.columns, self.dataset.values_at(row).tolist(), strict=True)
         values = {column.name: original(column, value) for column, value in cells}
-        number, labels = self.rows.row_numbers.item(row), self.rows.row_names
+        number, labels = self.dataset.row_numbers.item(row), self.dataset.row_names
         label = None if labels is None else labels.item(number)
         return {
             "row": number + self.first_row,
@@ -76,56 +104,35 @@ class _VoterTable:
             "values": values,
         }
 
-    def named(self, columns: np.ndarray) -> list[str]:
-        return [self.names[at] for at in columns.tolist() if at >= 0]
-
-    def voter(self, line: int) -> Voter:
-        row = self.voters.rows.item(line)
-        known = self._known.get(row) or self._known.setdefault(row, self.described(row))
-        return Voter(
-            **known | {"values": known["values"].copy()},
-            distance=self.voters.distances.item(line),
-            weight=self.voters.weights.item(line),
-            set_apart_by=self.named(self.widest[line]),
-            adjustment=None if self.adjustments is None else self.adjustments[line].tolist(),
-        )
-
-    def frame(self, lines: np.ndarray) -> "pl.DataFrame":
-        import polars as pl
-
-        rows, row_of = distinct_rows(self.voters.rows[lines])
-        described = list(map(self.described, rows.tolist()))
-        known = pl.DataFrame(described, infer_schema_length=None, strict=False)
-        parts = slices(len(lines), _LINES_AT_ONCE)
-        return pl.concat(self._with_amounts(known[row_of[part]], lines[part]) for part in parts)
-
-    def _with_amounts(self, described: "pl.DataFrame", lines: np.ndarray) -> "pl.DataFrame":
+    def _with_amounts(self, own: "pl.DataFrame", entries: np.ndarray) -> "pl.DataFrame":
         import polars as pl
 
         names = pl.Series([*self.names, None], dtype=pl.String)
-        widest = names.gather(self.widest[lines].ravel() % len(names))
-        is_named = pl.element().is_not_null()  # a filter is four times as fast as drop_nulls
-        frame = described.with_columns(
-            distance=self.voters.distances[lines],
-            weight=self.voters.weights[lines],
-            set_apart_by=widest.reshape((len(lines), -1)).arr.to_list().list.filter(is_named),
+        widest = names.gather(self.widest[entries].ravel() % len(names))
+        is_named = pl.element().is_not_null()  # A filter is four times as fast as `drop_nulls`.
+        frame = own.with_columns(
+            distance=self.table.voters.distances[entries],
+            weight=self.table.voters.weights[entries],
+            set_apart_by=widest.reshape((len(entries), -1)).arr.to_list().list.filter(is_named),
         ).select(field.name for field in fields(Voter)[:-1])
-        if self.adjustments is None:
+        if self.table.adjustments is None:
             return frame
-        amounts = pl.Series(self.adjustments[lines])
-        is_list = self.adjustments.ndim == 2
-        return frame.with_columns(adjustment=amounts.arr.to_list() if is_list else amounts)
+        adjustments = self.table.adjustments[entries]
+        if self.dataset.schema.y.has_classes:
+            return frame.with_columns(adjustment=pl.Series(adjustments).arr.to_list())
+        return frame.with_columns(adjustment=adjustments[:, 0])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class VoterList(Sequence[Voter]):
     """One query's voters, nearest first. Each is made when it is asked for."""
 
-    table: _VoterTable
-    lines: range
+    source: _AllVoters
+    query: int
+    entries: range
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return len(self.entries)
 
     @overload
     def __getitem__(self, position: int) -> Voter: ...
@@ -133,16 +140,19 @@ class VoterList(Sequence[Voter]):
     def __getitem__(self, position: slice) -> list[Voter]: ...
     def __getitem__(self, position: int | slice) -> Voter | list[Voter]:
         if isinstance(position, slice):
-            return list(map(self.table.voter, self.lines[position]))
-        return self.table.voter(self.lines[position])
+            return list(map(self.source.voter, self.entries[position]))
+        return self.source.voter(self.entries[position])
 
-    def heaviest(self, count: int) -> list[Voter]:
-        """Heaviest first."""
-        ranks = self.table.voters.ranks[self.lines.start : self.lines.stop]
-        return [self[at] for at in np.argsort(ranks)[:count].tolist()]
+    def listed(self, most: int | None = None) -> list[Voter]:
+        """Return the `top` heaviest voters or, if no `top` was asked for, the `most` nearest."""
+        table = self.source.table
+        if table.top is None:
+            return self[:most]
+        ranks = table.voters.ranks[self.entries.start : self.entries.stop]
+        return [self[at] for at in np.argsort(ranks)[: table.top].tolist()]
 
     def __iter__(self) -> Iterator[Voter]:
-        return map(self.table.voter, self.lines)
+        return map(self.source.voter, self.entries)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, VoterList | list) and self[:] == other[:]
@@ -153,13 +163,15 @@ class VoterList(Sequence[Voter]):
 
 @dataclass(frozen=True)
 class ExplainedRow:
-    row: int  # among the queries
+    """One query, its prediction and its voters."""
+
+    row: int  # its number among the queries
     values: dict[str, Any]
     prediction: Any
     probabilities: dict[Any, float] | None
     far_from_training: bool
     neighbours: VoterList
-    notable: list[str] = field(repr=False)  # the columns that matter most over all of them
+    notable: list[str] = field(repr=False)  # the columns, by their mean gap to the voters
     parts: dict[str, Amount] | None = None  # under Auto, the amounts that sum to the estimate
     label: Any = None  # in the queries' pandas index
 
@@ -184,12 +196,10 @@ class Explanation(Shown):
     """A sequence with one `ExplainedRow` for each query."""
 
     rows: list[ExplainedRow]
-    # How the votes became the prediction.
     target: Target
     aggregate: str
     decision: Decision
     adjusted: bool
-    top: int | None = None  # how many of the heaviest voters are printed, if not all
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -200,22 +210,17 @@ class Explanation(Shown):
     def rule(self, row: ExplainedRow) -> str:
         return str(Rule(self.target, self.aggregate, self.decision, self.adjusted, bool(row.parts)))
 
-    def listed(self, row: ExplainedRow, most: int | None = None) -> list[Voter]:
-        """The `top` voters by weight or, if there is no `top`, the `most` nearest."""
-        return row.neighbours[:most] if self.top is None else row.neighbours.heaviest(self.top)
-
     def rest(self, row: ExplainedRow) -> dict[str, Any] | None:
-        """The voters beyond the `top`: how many, their weight, and for a mean their mean target."""
-        if self.top is None or self.top >= len(row.neighbours):
+        """Sum up the voters beyond the `top`: their number, weight, mean target and adjustment."""
+        source, at = row.neighbours.source, row.neighbours.query
+        if source.table.top is None or source.table.top >= len(row.neighbours):
             return None
-        rest = row.neighbours.heaviest(len(row.neighbours))[self.top :]
-        weights = np.array([voter.weight for voter in rest])
-        found: dict[str, Any] = {"n_rows": len(rest), "weight": float(weights.sum())}
-        if weights.any() and not self.target.has_classes and self.aggregate == "mean":
-            found["target"] = float(np.average([voter.target for voter in rest], weights=weights))
-        if weights.any() and self.adjusted:
-            adjustments = np.array([voter.adjustment for voter in rest])
-            found["adjustment"] = np.average(adjustments, axis=0, weights=weights).tolist()
+        rest = source.table.rest
+        found = {"n_rows": rest.n_rows.item(at), "weight": rest.weight.item(at)}
+        if found["weight"] and not self.target.has_classes and self.aggregate == "mean":
+            found["target"] = rest.target.item(at)
+        if found["weight"] and self.adjusted:
+            found["adjustment"] = source.amount(rest.adjustments[at])
         return found
 
     @using_language("en")
@@ -228,7 +233,7 @@ class Explanation(Shown):
                 "probabilities": row.probabilities,
                 "rule": self.rule(row),
                 "far_from_training": row.far_from_training,
-                "neighbours": [voter.to_dict() for voter in self.listed(row)],
+                "neighbours": [voter.to_dict() for voter in row.neighbours.listed()],
                 **({"rest": rest} if (rest := self.rest(row)) else {}),
                 **({"parts": row.parts} if row.parts else {}),
             }
@@ -236,82 +241,73 @@ class Explanation(Shown):
         ]
 
     def to_frame(self) -> "pl.DataFrame":
-        """A line for each voter of each query. `values` is a struct of its own columns."""
+        """Return a row for each query and voter. `values` is a struct of the voter's cells."""
         import polars as pl
 
-        spans = [row.neighbours.lines for row in self.rows]
+        spans = [row.neighbours.entries for row in self.rows]
         if not any(spans):
             return pl.DataFrame()
-        lines = np.concatenate([np.arange(span.start, span.stop) for span in spans])
+        entries = np.concatenate([np.arange(span.start, span.stop) for span in spans])
         labels = [at if row.label is None else row.label for at, row in enumerate(self.rows)]
         queries = pl.Series("query", labels)[np.repeat(range(len(spans)), list(map(len, spans)))]
-        return self.rows[0].neighbours.table.frame(lines).insert_column(0, queries)
+        return self.rows[0].neighbours.source.frame(entries).insert_column(0, queries)
 
 
-def explain(model: FittedKNN, X: Any, first_query: int = 0, first_row: int = 0) -> Explanation:
-    """The first query and the first training row get the numbers that are given."""
-    model.local_index("explain")
+def explain(
+    model: FittedKNN, X: Any, first_query: int = 0, first_row: int = 0, top: int | None = None
+) -> Explanation:
+    """Explain the prediction for each row of `X`.
+
+    The queries are numbered from `first_query`, and the training rows from `first_row`. With `top`,
+    printing and `to_dicts` list that many of the heaviest voters, and sum up the rest.
+    """
+    index = model.local_index("explain")
     frame, target = as_frame(X), model.schema.y
     queries = model.reader.read(frame)
-    predictions, labels = model.predict(queries), target.classes.tolist()
-    answers = target.decoded(predictions.predicted).tolist()
-    are_far = far.is_unusual(model, queries).tolist()
-    names = [None] * len(queries) if (found := frame.row_names) is None else found.tolist()
-    columns, rows = model.reader.encoder.columns, []
-    cells = [frame.cells(position) for position in model.reader.positions(frame)]
-    for at, listed in enumerate(_listed(model, queries, first_row) if len(queries) else ()):
-        values = {}
-        for column, given, value in zip(columns, cells, queries[at].tolist(), strict=False):
-            values[column.name] = (
-                given.coded[1][given.coded[0][at]] if value == UNSEEN else original(column, value)
-            )
-        proba = dict(zip(labels, predictions.estimates[at].tolist(), strict=False)) or None
-        answer, proba = (answers[at], proba) if listed[0] else (None, None)
+    predictions = model.predict(queries)
+    table = VoterTable.concatenate(list(voter_tables(model, queries, predictions, top)))
+    widest, mean_gaps = widest_gaps(model, queries, table.voters, _COLUMNS_NAMED)
+    distinct, positions = distinct_rows(table.voters.rows)
+    identifier = next((model.schema.names[at] for at in index.dataset.naming_columns), None)
+    names = index.metric.spec.column_names
+    source = _AllVoters(
+        table, index.dataset.take(distinct), positions, first_row, identifier, names, widest
+    )
+
+    classes, predicted = target.classes.tolist(), target.decoded(predictions.predicted).tolist()
+    are_far, starts = far.is_unusual(model, queries).tolist(), table.starts.tolist()
+    labels = [None] * len(queries) if frame.row_names is None else frame.row_names.tolist()
+    notable, rows = np.argsort(-mean_gaps, kind="stable"), []
+    for at, values in enumerate(_query_values(model, frame, queries)):
+        voters = VoterList(source, at, range(starts[at], starts[at + 1]))
+        proba = dict(zip(classes, predictions.estimates[at].tolist(), strict=False))
+        parts = {name: source.amount(part[at]) for name, part in table.parts.items()}
         rows.append(
-            ExplainedRow(first_query + at, values, answer, proba, are_far[at], *listed, names[at])
+            ExplainedRow(
+                row=first_query + at,
+                values=values,
+                prediction=predicted[at] if voters else None,
+                probabilities=proba if voters and proba else None,
+                far_from_training=are_far[at],
+                neighbours=voters,
+                notable=source.column_names(notable[at]) if voters else [],
+                parts=parts if voters and parts else None,
+                label=labels[at],
+            )
         )
     return Explanation(
         rows, target, model.parameters.aggregate, model.decision, bool(model.adjustment)
     )
 
 
-def _listed(
-    model: FittedKNN, queries: np.ndarray, first_row: int
-) -> Iterator[tuple[VoterList, list[str], dict[str, Amount] | None]]:
-    """Each query's voters, the columns that set those apart most, and its estimate's parts."""
-    index, schema = model.local_index("explain"), model.schema
-    has_neighbors = model.has_neighbors(queries)
-    voters = _all_voters(model, queries := queries[has_neighbors])
-    assert model.aggregator is not None
-    explained = model.aggregator.explain(queries, voters) if len(queries) else None
-    adjustments, parts = explained or (None, {})
-    if adjustments is not None and not schema.y.has_classes:
-        adjustments, parts = adjustments[:, 0], {name: part[:, 0] for name, part in parts.items()}
-    widest, mean_gaps = widest_gaps(index, queries, voters, _COLUMNS_NAMED, model.threads)
-    distinct, places = distinct_rows(voters.rows)
-    table = _VoterTable(
-        replace(voters, rows=places),
-        index.dataset.take(distinct),
-        first_row,
-        next((schema.names[at] for at in index.dataset.naming_columns), None),
-        index.metric.spec.column_names,
-        widest,
-        adjustments,
-    )
-    notable, starts = np.argsort(-mean_gaps, kind="stable"), voters.starts.tolist()
-    for at, is_listed in zip((has_neighbors.cumsum() - 1).tolist(), has_neighbors, strict=True):
-        if not is_listed:
-            yield VoterList(table, range(0)), [], None
-            continue
-        amounts = {name: part[at].tolist() for name, part in parts.items()}
-        lines = range(starts[at], starts[at + 1])
-        yield VoterList(table, lines), table.named(notable[at]), amounts or None
-
-
-def _all_voters(model: FittedKNN, queries: np.ndarray) -> Voters:
-    """Finding voters takes many times the memory that holds them, so it goes in batches."""
-    parts = [
-        (asked[voters.queries], voters.rows, voters.distances, voters.weights)
-        for asked, _, voters in voter_batches(model, queries, _LINES_AT_ONCE)
-    ]
-    return Voters(*map(np.concatenate, zip(*parts, strict=True)))
+def _query_values(model: FittedKNN, frame: Frame, queries: np.ndarray) -> Iterator[dict[str, Any]]:
+    """Yield each query's cells as the model read them. A level that training lacks is as given."""
+    columns = model.reader.encoder.columns
+    cells = [frame.cells(position) for position in model.reader.positions(frame)]
+    for at in range(len(queries)):
+        yield {
+            column.name: (
+                given.coded[1][given.coded[0][at]] if value == UNSEEN else original(column, value)
+            )
+            for column, given, value in zip(columns, cells, queries[at].tolist(), strict=False)
+        }

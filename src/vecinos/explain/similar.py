@@ -20,7 +20,7 @@ from vecinos.model.row_frames import (
     training_labels,
 )
 
-LINES_AT_ONCE = 2**16
+NEIGHBORS_PER_BATCH = 2**16
 
 
 def neighbors_table(model: FittedKNN, X: Any, k: int) -> pl.DataFrame:
@@ -41,7 +41,7 @@ def neighbor_lines(
     index, k = model.local_index("listing neighbours"), check_k(k)
     count = model.n_rows if queries is None else len(queries)
     alone: list[int] = []
-    for part in slices(count, LINES_AT_ONCE // k + 1) or [slice(0, 0)]:
+    for part in slices(count, NEIGHBORS_PER_BATCH // k + 1) or [slice(0, 0)]:
         positions = np.arange(part.start, part.stop)
         if queries is None:
             distances, rows = index.nearest_others(positions, k, model.threads)

@@ -11,8 +11,8 @@ from vecinos.data.cells import Cells, UnusableCell
 from vecinos.data.frames import Frame
 from vecinos.data.queries import all_blank
 from vecinos.errors import VecinosError, first_few
-from vecinos.explain.comparables import voter_amounts
-from vecinos.explain.gaps import distinct_rows, widest_gaps
+from vecinos.explain.comparables import amounts_frame
+from vecinos.explain.voter_table import distinct_rows, voter_tables, widest_gaps
 from vecinos.language import _, with_marks
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.fitted import FittedKNN
@@ -88,7 +88,8 @@ class PredictedRows:
         """A blank row is as near to one training row as to another, so it lists none."""
         asked, parts, n_lines = np.flatnonzero(~self._is_blank), [], 0
         predictions, top = self._predictions.take(asked), self.top or _USUAL_TOP
-        for lines in voter_amounts(self.model, self.queries[asked], predictions, top):
+        for table in voter_tables(self.model, self.queries[asked], predictions, top):
+            lines = amounts_frame(table)
             parts.append(lines.with_columns(query=asked[lines["query"].to_numpy()]))
             self._check_size(n_lines := n_lines + lines["row"].count())
         return pl.concat(parts)
@@ -245,9 +246,8 @@ class PredictedRows:
         owners, rows, distances, weights = (
             lines[name].to_numpy() for name in ("query", "row", "distance", "weight")
         )
-        asked, among_asked = distinct_rows(owners)
-        voters, index = Voters(among_asked, rows, distances, weights), model.local_index("explain")
-        widest, _means = widest_gaps(index, self.queries[asked], voters, 1, model.threads)
+        voters = Voters(owners, rows, distances, weights)
+        widest, _means = widest_gaps(model, self.queries, voters, 1)
         wanted = {"adjustment": model.adjustment, "contribution": self._has_contributions}
         return {
             "starts": np.searchsorted(owners, np.arange(len(self.frame) + 1)).tolist(),

@@ -15,7 +15,7 @@ from vecinos import language
 from vecinos.atomic import check_writable, replacing
 from vecinos.data.frames import as_frame
 from vecinos.errors import VecinosError, option_name, suggestion
-from vecinos.explain.comparables import check_top
+from vecinos.explain.voter_table import check_top
 from vecinos.language import N_
 from vecinos.model.fitted import fitted_model
 from vecinos.report.limits import check_size

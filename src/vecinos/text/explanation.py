@@ -43,7 +43,7 @@ def rule_text(rule: Rule) -> Text:
 
 
 def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
-    voters, rest = explanation.listed(row, _VOTERS_PRINTED), explanation.rest(row)
+    voters, rest = row.neighbours.listed(_VOTERS_PRINTED), explanation.rest(row)
     in_units = _amount_format(row, voters)
     blocks: list[Block] = [
         _(

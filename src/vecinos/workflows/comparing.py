@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 from vecinos.atomic import check_writable
-from vecinos.explain.comparables import check_top, explained_lines
+from vecinos.explain.comparables import comparables as find_comparables
+from vecinos.explain.voter_table import check_top
 from vecinos.io.readers import Batch, ReadOptions
 from vecinos.io.writers import OpenWriter, check_room, computed, table_writer
 from vecinos.language import N_
 from vecinos.model.fitted import FittedKNN
-from vecinos.uncertainty import far
-from vecinos.uncertainty.prediction_table import prediction_frame
 from vecinos.workflows.batches import BatchJob, batch_job
 from vecinos.workflows.explaining import check_explainable
 from vecinos.workflows.files import FilePath, check_output
@@ -94,14 +93,12 @@ def _write_batch(
     coverage: float | None,
 ) -> None:
     queries = model.reader.read(batch.typed)
-    predictions = model.predict(queries)
-    predicted = prediction_frame(model, queries, predictions, coverage)
+    predicted, batches = find_comparables(model, queries, top, coverage, first_row=1)
     of_queries = layout.of_queries(batch)
     if job.written.has_sheets:
-        flagged = predicted.with_columns(far_from_training=far.is_unusual(model, queries))
-        sheet = layout.predictions(batch, flagged, by_eye=True)
+        sheet = layout.predictions(batch, predicted, by_eye=True)
         job.written.write(layout.numbered(batch, sheet), "predictions")
-    for lines in explained_lines(model, queries, predictions, predicted, top, 1):
+    for lines in batches:
         job.gathered.far.add(lines["query"].filter(lines["far_from_training"]).unique().sort())
         own = [column.take(lines["query"]) for column in of_queries]
         numbered = lines.with_columns(lines["query"] + batch.first_row + 1)

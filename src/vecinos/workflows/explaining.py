@@ -10,8 +10,8 @@ import polars as pl
 from vecinos.data.query_notices import QueryWarnings, gathered_warnings
 from vecinos.errors import VecinosError
 from vecinos.explain import explanation
-from vecinos.explain.comparables import check_top
 from vecinos.explain.explanation import Explanation
+from vecinos.explain.voter_table import check_top
 from vecinos.io.readers import ReadOptions
 from vecinos.workflows.files import FilePath, check_rows, is_folder, model_columns
 from vecinos.workflows.opening import opened_inputs
@@ -61,8 +61,8 @@ def explain(
     found = []
     with gathered_warnings() as gathered:
         for first, run in runs_of(table, rows, gathered):
-            whole = explanation.explain(fitted, run, first, first_row=1)
-            found += [replace(whole, rows=[row], top=top) for row in whole.rows]
+            whole = explanation.explain(fitted, run, first, first_row=1, top=top)
+            found += [replace(whole, rows=[row]) for row in whole.rows]
     return found
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vecinos.errors import VecinosError, option_name
-from vecinos.explain.comparables import check_top
+from vecinos.explain.voter_table import check_top
 from vecinos.io.readers import ReadOptions
 from vecinos.io.writers import OpenWriter, check_room, table_writer
 from vecinos.language import N_

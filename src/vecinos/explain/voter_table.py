@@ -1,0 +1,212 @@
+"""The table of voters, from which explanations, comparables and the page of predictions come."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vecinos.data.queries import all_blank
+from vecinos.engine.search.threads import run_all
+from vecinos.errors import VecinosError, option_name
+from vecinos.metrics.predictions import Predictions
+from vecinos.model.fitted import FittedKNN
+from vecinos.model.voting.voters import Voters
+
+VOTERS_PER_BATCH = 2**16
+_QUERIES_IN_FIRST_BATCH = 64
+# Auto holds an adjustment for each voter and class, so its batches shrink for many classes.
+_CLASSES_BEFORE_SMALLER_BATCHES = 16
+_GAPS_PER_BATCH = 2**17
+
+
+def check_top(top: Any) -> None:
+    if top is not None and (not isinstance(top, Integral) or isinstance(top, bool) or top < 1):
+        raise VecinosError(f"{option_name('top')} must be a whole number, 1 or more; got {top!r}")
+
+
+class Rest(NamedTuple):
+    """The voters beyond the `top` heaviest, summed up. Each array has an entry for each query."""
+
+    n_rows: np.ndarray
+    weight: np.ndarray
+    target: np.ndarray  # the weighted mean, or NaN if the weight is 0
+    adjustments: np.ndarray  # the weighted mean, with a column for each output
+    contribution: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class VoterTable:
+    """The voters of consecutive queries, as arrays, and what each adds to its query's estimate.
+
+    For classes, the estimate is the probability of the predicted class, and a voter's target is 1
+    if it has that class and otherwise 0. A query for which no row is eligible has no voters.
+    """
+
+    first_query: int  # the position of this table's query 0 among all the queries
+    top: int | None  # how many of each query's heaviest voters are listed, if not all
+    outputs: np.ndarray  # for each query, the predicted class, or 0 for a number
+    voters: Voters
+    targets: np.ndarray
+    # What Auto adds to each voter's target, with a column for each output. Other models have none.
+    adjustments: np.ndarray | None
+    parts: dict[str, np.ndarray]  # under Auto, the (queries, outputs) terms of the estimates
+
+    @staticmethod
+    def concatenate(tables: Sequence["VoterTable"]) -> "VoterTable":
+        """Join all the tables that `voter_tables` yields."""
+        if len(tables) == 1:
+            return tables[0]
+        columns = [
+            (t.voters.queries + t.first_query, t.voters.rows, t.voters.distances, t.voters.weights)
+            for t in tables
+        ]
+        adjustments = [table.adjustments for table in tables if table.adjustments is not None]
+        return replace(
+            tables[0],
+            outputs=np.concatenate([table.outputs for table in tables]),
+            voters=Voters(*map(np.concatenate, zip(*columns, strict=True))),
+            targets=np.concatenate([table.targets for table in tables]),
+            adjustments=np.concatenate(adjustments) if adjustments else None,
+            parts={n: np.concatenate([t.parts[n] for t in tables]) for n in tables[0].parts},
+        )
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """The voters of query i are those from `starts[i]` up to `starts[i + 1]`."""
+        return self.voters.queries.searchsorted(np.arange(len(self.outputs) + 1))
+
+    @cached_property
+    def is_listed(self) -> np.ndarray:
+        """Whether each voter is among the `top` heaviest of its query."""
+        return self.voters.ranks <= (self.top or len(self.targets))
+
+    @cached_property
+    def estimate_adjustments(self) -> np.ndarray:
+        """Each voter's adjustment to the output that was predicted."""
+        if self.adjustments is None:
+            return np.zeros(len(self.targets))
+        return self.adjustments[np.arange(len(self.targets)), self.outputs[self.voters.queries]]
+
+    @cached_property
+    def contributions(self) -> np.ndarray:
+        """What each voter adds to the estimate."""
+        return self.voters.weights * (self.targets + self.estimate_adjustments)
+
+    @property
+    def corrections(self) -> np.ndarray:
+        """What Auto's clipping and smoothing add to each estimate, beyond the contributions."""
+        if not self.parts:
+            return np.zeros(len(self.outputs))
+        corrections = self.parts["clipping"] + self.parts["smoothing"]
+        return corrections[np.arange(len(self.outputs)), self.outputs]
+
+    @cached_property
+    def rest(self) -> Rest:
+        others = np.flatnonzero(~self.is_listed)
+        queries, weights = self.voters.queries[others], self.voters.weights[others]
+
+        def total(amounts: np.ndarray) -> np.ndarray:
+            return np.bincount(queries, amounts, len(self.outputs)).astype(float)
+
+        weight = total(weights)
+        divisor = np.where(weight == 0, np.nan, weight)
+        by_output = np.zeros((1, 1)) if self.adjustments is None else self.adjustments[others].T
+        return Rest(
+            n_rows=np.bincount(queries, minlength=len(self.outputs)),
+            weight=weight,
+            target=total(weights * self.targets[others]) / divisor,
+            adjustments=np.column_stack([total(weights * one) / divisor for one in by_output]),
+            contribution=total(self.contributions[others]),
+        )
+
+
+def voter_tables(
+    model: FittedKNN, queries: np.ndarray, predictions: Predictions, top: int | None = None
+) -> Iterator[VoterTable]:
+    """Yield the voters of the queries in batches. There is one table even if there is no query.
+
+    Ties can give a query thousands of voters, so the number found in each batch sizes the next.
+    """
+    check_top(top)
+    has_neighbors = model.has_neighbors(queries)
+    every_row_votes = all_blank(queries) & has_neighbors
+    n_adjustments = model.schema.y.n_outputs if model.learned else 0
+    capacity = VOTERS_PER_BATCH // (1 + n_adjustments // _CLASSES_BEFORE_SMALLER_BATCHES)
+    outputs = np.zeros(len(queries), int) if predictions.classes is None else predictions.classes
+    start, size = 0, _QUERIES_IN_FIRST_BATCH
+    while True:
+        fewest_voters = (1 + model.n_rows * every_row_votes[start : start + size]).cumsum()
+        size = min(int(fewest_voters.searchsorted(capacity)) + 1, len(fewest_voters))
+        batch = slice(start, start + size)
+        table = _voter_table(model, queries[batch], has_neighbors[batch], outputs[batch])
+        yield replace(table, first_query=start, top=top)
+        if (start := start + size) >= len(queries):
+            return
+        size = min(max(capacity * size // (len(table.targets) + 1), 1), 8 * size)
+
+
+def _voter_table(
+    model: FittedKNN, queries: np.ndarray, has_neighbors: np.ndarray, outputs: np.ndarray
+) -> VoterTable:
+    assert model.aggregator is not None
+    searched = np.flatnonzero(has_neighbors)
+    voters = model.voters(queries[searched])
+    adjustments, found = model.aggregator.explain(queries[searched], voters) or (None, {})
+    parts = {name: np.zeros((len(queries), part.shape[1])) for name, part in found.items()}
+    for name, part in found.items():
+        parts[name][searched] = part
+    voters = replace(voters, queries=searched[voters.queries])
+    targets = model.data.in_memory("explain").y[voters.rows]
+    if model.schema.y.has_classes:
+        targets = (targets == outputs[voters.queries]).astype(float)
+    return VoterTable(0, None, outputs, voters, targets, adjustments, parts)
+
+
+def widest_gaps(
+    model: FittedKNN, queries: np.ndarray, voters: Voters, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `count` columns that add most to each voter's distance, and the mean gaps.
+
+    A gap is what one column adds to a distance. Columns are given by their positions among those
+    in the distance, with -1 where no further column adds anything. The mean gaps have a row for
+    each query, in which each voter counts by its weight.
+    """
+    index = model.local_index("explain")
+    metric, (distinct, positions) = index.metric, distinct_rows(voters.rows)
+    values = metric.for_gaps(index.values_at(distinct))
+    query_values = metric.for_gaps(metric.clamped(index.measured(queries)))
+    width, starts = index.cells.shape[1], voters.starts
+    widest = np.empty((len(voters.rows), min(width, count)), np.int32)
+    means, counts = np.zeros((len(queries), width)), np.diff(starts)
+
+    def fill(batch: np.ndarray) -> None:
+        firsts = counts[batch].cumsum() - counts[batch]
+        entries = np.repeat(starts[batch] - firsts, counts[batch]) + np.arange(counts[batch].sum())
+        gaps = metric.column_gaps(values[positions[entries]], query_values[voters.queries[entries]])
+        means[batch] = np.add.reduceat(gaps * abs(voters.weights[entries, None]), firsts)
+        for rank in range(widest.shape[1]):
+            largest = np.arange(len(gaps)), gaps.argmax(axis=1)
+            widest[entries, rank] = np.where(gaps[largest] > 0, largest[1], -1)
+            gaps[largest] = 0
+
+    # The gaps of a batch are scaled by one factor, so a very far query would round those of near
+    # queries to zero. A batch therefore holds only queries with distances of one magnitude.
+    answered = np.flatnonzero(counts)
+    magnitudes, batches = np.frexp(voters.distances[starts[answered + 1] - 1])[1], []
+    for magnitude in np.unique(magnitudes):
+        alike = answered[magnitudes == magnitude]
+        batch_numbers = counts[alike].cumsum() * width // _GAPS_PER_BATCH
+        batches += np.split(alike, np.flatnonzero(np.diff(batch_numbers)) + 1)
+    run_all(fill, batches, model.threads)
+    return widest, means
+
+
+def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return what `np.unique(rows, return_inverse=True)` does, without its slow argsort."""
+    distinct = np.unique(rows)
+    positions = np.empty(rows.max(initial=-1) + 1, np.intp)
+    positions[distinct] = np.arange(len(distinct))
+    return distinct, positions[rows]
