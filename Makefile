@@ -1,16 +1,23 @@
 # Each target makes the environment that it needs, in .venv.
 PYTHON ?= python3
 BIN = .venv/bin
+PYTEST = $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 SHARED ?= ../shared
 
-.PHONY: demo test test-targets test-install lint bench
+.PHONY: demo test test-all test-slow test-targets test-install lint bench
 
 demo: .venv/plain
 	$(BIN)/vecinos train examples/penguins.csv --target species -o penguins.vecinos
 	$(BIN)/vecinos predict penguins.vecinos examples/new_penguins.csv --keep island
 
 test: .venv/dev
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+	$(PYTEST) -m "not slow"
+
+test-all: test test-slow test-targets test-install
+
+# Browsers, every example in the manual, scikit-learn's own suite, and the long property runs.
+test-slow: .venv/dev
+	$(PYTEST) -m slow
 
 # The engine as it is compiled for other processors. The AVX2 run needs one that has AVX2.
 test-targets: .venv/dev

@@ -83,7 +83,9 @@ class Trained:
         return [line for line in self.notices if all(word in line for word in words)]
 
 
-@pytest.fixture(params=["tuned", "auto", "tuned command", "auto command"])
+@pytest.fixture(
+    params=["tuned", "auto", "tuned command", pytest.param("auto command", marks=pytest.mark.slow)]
+)
 def train(request, cli, tmp_path):
     """Fits a table with default settings: tuned and Auto, in Python and as a command."""
     is_auto = "auto" in request.param

@@ -60,7 +60,13 @@ def links(page):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "python") or commands(p)], ids=name_of
+    "page",
+    [
+        pytest.param(page, marks=() if page == README else pytest.mark.slow)
+        for page in PAGES
+        if blocks(page, "python") or commands(page)
+    ],
+    ids=name_of,
 )
 def test_the_examples_run(page, cli, tmp_path, request):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

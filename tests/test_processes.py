@@ -76,6 +76,7 @@ print(sorted({{"sklearn", "pandas", "matplotlib"}} & set(sys.modules)))
     assert python(code).stdout.endswith("\n[]\n")
 
 
+@pytest.mark.slow
 def test_the_engine_compiles_once_and_again_after_an_upgrade(package_copy):
     where = {
         "PYTHONPATH": str(package_copy.parent),
@@ -92,6 +93,7 @@ def test_the_engine_compiles_once_and_again_after_an_upgrade(package_copy):
     assert python(distance, **where).stdout == "17.0\n"
 
 
+@pytest.mark.slow
 def test_with_nowhere_to_cache_the_answer_is_the_same(package_copy, tmp_path):
     # A file where a folder must go stops even root from writing.
     for folder in [path for path in package_copy.rglob("*") if path.is_dir()]:
@@ -125,6 +127,7 @@ print(sum(np.array_equal(first, answer) for answer in answers))
 
 
 @posix_only
+@pytest.mark.slow
 def test_ctrl_c_abandons_a_long_search():
     code = """
 import os, signal, contextlib, numpy as np, vecinos
@@ -167,6 +170,7 @@ main(["predict", "m", "data.csv", "-o", "out.csv"])
     assert (tmp_path / "out.csv").read_text() == "kept"
 
 
+@pytest.mark.slow
 def test_damaged_cache_files_are_compiled_again(tmp_path):
     where = {"NUMBA_CACHE_DIR": str(tmp_path)}
     (tmp_path / "small.py").write_text("""
@@ -279,6 +283,7 @@ FittedKNN.predict, shutil.rmtree = interrupted, remove_after_another_signal
 
 @posix_only
 @pytest.mark.parametrize("send", ["kill", "killpg"])
+@pytest.mark.slow
 def test_a_signal_leaves_no_draft_of_shards_and_no_worker(tmp_path, send):
     pytest.importorskip("distributed")
     (tmp_path / "rows").mkdir()
@@ -315,6 +320,7 @@ model.fit([[1], [2]], [4, 6]).predict([[0]])
 
 
 @posix_only
+@pytest.mark.slow
 def test_only_a_running_command_handles_signals_and_nohup_is_heeded():
     code = f"""
 import signal

@@ -37,6 +37,7 @@ def test_each_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
     assert tried and not failed
 
 
+@pytest.mark.slow
 def test_mypy_catches_a_misspelt_name_or_parameter(monkeypatch, tmp_path):
     monkeypatch.chdir(ROOT)
     code = """

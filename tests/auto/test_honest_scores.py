@@ -72,6 +72,7 @@ def test_groups_are_held_out_together():
     assert model.fit(X, y).best_score_ > 0.7 > 0.1 > model.fit(X, y, groups=groups).best_score_
 
 
+@pytest.mark.slow
 def test_sets_and_intervals_cover_on_a_wide_table_without_outer_folds():
     random = np.random.default_rng(0)
     X = random.normal(size=(1200, 150))

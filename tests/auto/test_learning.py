@@ -154,6 +154,7 @@ def test_column_importance_refits_on_the_models_own_columns(houses):
 
 @pytest.mark.parametrize("kind", [AutoKNNClassifier, AutoKNNRegressor])
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_scikit_learns_contract(kind):
     results = check_estimator(kind(), on_fail=None)
     failed = {r["check_name"] for r in results if r["status"] == "failed"}

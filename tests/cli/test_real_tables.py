@@ -1,6 +1,8 @@
 import polars as pl
+import pytest
 
 
+@pytest.mark.slow
 def test_every_real_table_trains_with_no_option_but_the_target(cli, shared):
     index = pl.read_csv(shared / "tables" / "index.csv")
     for name, task, target, rows, columns in index[

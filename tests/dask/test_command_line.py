@@ -70,6 +70,7 @@ def test_every_command_on_a_running_cluster(cli, rows, cluster):
     assert "optimistic" in scored.out
 
 
+@pytest.mark.slow
 def test_workers_of_its_own_with_weights_and_groups(cli, rows):
     options = ["-t", "body_mass_g", *QUICK, "--group", "island", "--sample-weight", "year"]
     found = cli("train", "rows", *options, "--json", "--workers", 1).json

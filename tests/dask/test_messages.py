@@ -64,6 +64,7 @@ def ordered(*levels):
         (ordered("S", "L"), ordered("L", "S"), "levels 'S', 'L' in partition 0, and .* 'L', 'S'"),
     ],
 )
+@pytest.mark.slow
 def test_partitions_whose_columns_disagree(joined, first, second, message):
     with pytest.raises(VecinosError, match=f"columns disagree: .*{message}"):
         fit(joined(first, second))

@@ -59,6 +59,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.slow
 def test_a_fault_gets_the_same_notice_and_the_same_model(fault, cut):
     spoil, word = FAULTS[fault]
     table = spoil(visits(patients=240, each=1) if fault == "drift" else visits())
@@ -78,6 +79,7 @@ def test_folds_forward_in_time(cut):
 
 @pytest.mark.usefixtures("quietly")
 @pytest.mark.parametrize("package", [vecinos, vecinos.dask], ids=["local", "sharded"])
+@pytest.mark.slow
 def test_columns_of_a_merge_stay_paired(package, tmp_path):
     """A shuffle gives its rows in no fixed order, so each column must come from the same run."""
     random = np.random.default_rng(0)

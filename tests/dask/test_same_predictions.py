@@ -67,6 +67,7 @@ def test_ragged_partitions_with_ties_and_blanks(mixed, cut, queries, kind, metri
         ("KNNRegressor", (120,), {"metric": "cosine", "column_weights": {"town": 0}}),
     ],
 )
+@pytest.mark.slow
 def test_other_settings_with_row_weights(mixed, cut, queries, kind, cuts, parameters):
     table = mixed(260, seed=2)
     weights = np.random.default_rng(0).integers(1, 4, len(table)) / 2

@@ -35,6 +35,7 @@ def tuned_alike(kind, table, parts, grouped=False, **parameters):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "gower"])
+@pytest.mark.slow
 def test_given_folds_on_ragged_partitions(mixed, cut, metric):
     table, rows = mixed(180, seed=0), np.arange(180)
     folds = [(rows[rows % 2 != fold], rows[rows % 2 == fold]) for fold in range(2)]

@@ -34,6 +34,7 @@ def killer(cluster, tmp_path):
     assert len(set(pids.values()) - set(cluster.run(os.getpid).values())) == 1
 
 
+@pytest.mark.slow
 def test_while_predicting(mixed, cut, cluster, killer):
     table, queries = mixed(200, seed=0), mixed(60, seed=1)
     parts = cut(table, 50, 100, 150)
@@ -52,6 +53,7 @@ def test_while_predicting(mixed, cut, cluster, killer):
     assert_allclose(shares, local.predict_proba(queries), rtol=0, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_while_tuning(mixed, cut, cluster, killer):
     table = mixed(120, seed=0, blanks=False)
     parts, kill_once = cut(table, 30, 60, 90), killer(min(cluster.nthreads()))

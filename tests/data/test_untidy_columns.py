@@ -163,6 +163,7 @@ def test_one_value_or_nothing_is_binary(train, tick, tmp_path):
 
 @pytest.mark.parametrize("rows", [[7], [7, 90]])
 @pytest.mark.parametrize("mixed", [False, True])
+@pytest.mark.slow
 def test_a_wild_cell_does_not_set_the_scale(train, rows, mixed):
     table, new = (
         t.with_columns(town=pl.Series([*"pq"] * (len(t) // 2))) if mixed else t

@@ -33,6 +33,7 @@ def declared_failures(estimator):
     ],
     expected_failed_checks=declared_failures,
 )
+@pytest.mark.slow
 def test_the_estimator_contract(estimator, check):
     check(estimator)
 

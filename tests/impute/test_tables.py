@@ -176,5 +176,6 @@ def test_in_a_pipeline(penguins):
 
 @pytest.mark.usefixtures("quietly")
 @parametrize_with_checks([KNNImputer()])
+@pytest.mark.slow
 def test_the_estimator_contract(estimator, check):
     check(estimator)

@@ -115,6 +115,7 @@ def table():
         "-t цена --drop редко,сорт --auto",
     ],
 )
+@pytest.mark.slow
 def test_a_model_its_report_and_its_explanations(run, options):
     run(f"train t.csv {options} -o m.vecinos --report r.html")
     run("info m.vecinos")

@@ -40,6 +40,7 @@ def test_a_doubled_table_scores_as_the_clean_one(train):
     assert doubled.said("800 rows are copies") and not clean.said("copies")
 
 
+@pytest.mark.slow
 def test_a_doubled_real_table(train, real):
     rows, new = real("credit_data")
     doubled = train(pl.concat([rows, rows]), "Status")
@@ -108,6 +109,7 @@ def answers(rows, seed):
 
 
 @pytest.mark.parametrize("form", ["doubled", "upsampled"])
+@pytest.mark.slow
 def test_copies_in_a_coarse_table(train, form):
     table = answers(1200, 0)
     rare = table.filter(pl.col("y") == "yes").sample(800, with_replacement=True, seed=0)
@@ -118,6 +120,7 @@ def test_copies_in_a_coarse_table(train, form):
 
 
 @pytest.mark.parametrize("one_doctor_each", [True, False])
+@pytest.mark.slow
 def test_a_second_id_never_parts_a_patient(train, one_doctor_each):
     table = patients(100, 1)
     doctors = np.arange(800) // 16 if one_doctor_each else np.arange(800) % 50

@@ -6,11 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import sklearn.neighbors
 
 MODULES = "test_neighbors", "test_graph", "test_lof", "test_neighbors_pipeline"
 
 
+@pytest.mark.slow
 def test_they_pass_and_the_engine_answers(tmp_path):
     folder = Path(sklearn.neighbors.__file__).parent / "tests"
     plugins = "-p", "in_place_of_scikit_learn", "-p", "no:cacheprovider"

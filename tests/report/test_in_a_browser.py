@@ -11,6 +11,8 @@ SCRIPT, FORMULA, IMAGE = "<script>", "$a_$", "<img src=a.png>"
 LONG = "Categoría de clientes con antigüedad máxima en la región del Ñuble"
 COMMAND = f"vecinos train data.csv --target '{SCRIPT}'"
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def visit(browse, tmp_path_factory):

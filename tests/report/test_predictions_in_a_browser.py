@@ -15,7 +15,7 @@ from vecinos.language import using_language
 from vecinos.model.fitted import FittedKNN
 from vecinos.report import write_predictions
 
-pytestmark = pytest.mark.usefixtures("quietly")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quietly")]
 ATTACK = "</script><img src=x onerror=console.log(1)><!--"
 HOUSES = """\
 house_id,town,sqft,sold,share,asked,visit

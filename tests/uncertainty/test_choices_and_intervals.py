@@ -32,6 +32,7 @@ def rare(rows, seed, signal, classes=2):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.slow
 def test_a_moved_rule_costs_little_accuracy(train, classes):
     table, new = rare(2500, 0, 0.9, classes), rare(5000, 1, 0.9, classes)
     trained = train(table, "y")
@@ -49,6 +50,7 @@ def test_a_moved_rule_costs_little_accuracy(train, classes):
     ("name", "target"),
     [("lending_club", "Class"), ("mlc_churn", "churn"), ("attrition", "Attrition")],
 )
+@pytest.mark.slow
 def test_a_real_rare_class_is_not_predicted_under_the_baseline(train, real, name, target):
     trained = train(real(name)[0], target)
     overall = trained.model.evaluate_held_out().confusion.overall()
@@ -129,6 +131,7 @@ def test_diamonds(real):
     assert min(map(np.mean, np.array_split(inside.to_numpy(), 5))) > 0.85
 
 
+@pytest.mark.slow
 def test_many_columns_of_noise_never_move_autos_cut_off():
     for seed in range(8):
         random = np.random.default_rng(seed)

@@ -7,6 +7,7 @@ from vecinos import read_table
 pytestmark = pytest.mark.filterwarnings("error::vecinos.VecinosWarning")
 
 
+@pytest.mark.slow
 def test_benchmark_tables_equal_polars_reading(shared):
     names = pl.read_csv(shared / "tables/index.csv")["name"]
     assert len(names) == 20
