@@ -33,7 +33,7 @@ def every_method(metric, points):
         QuantizedScan(codebook, points, order, 2),
         QuantizedTree(codebook, points, 2),
     ]
-    if metric.supports_kd_tree:
+    if KDTree.supports(metric):
         methods.append(KDTree(metric, points, 2))
     if (coarse := codebook.coarse).is_euclidean:
         in_bytes = ScalarQuantizer.fit_bytes(coarse.factors, estimator.sample)

@@ -7,7 +7,12 @@ import oracle
 import pytest
 
 from vecinos.engine.distances.measure import distance_matrix
-from vecinos.engine.distances.registry import METRICS, fit_metric
+from vecinos.engine.distances.registry import (
+    METRICS,
+    fit_metric,
+    mean_gaps_needed,
+    quartiles_needed,
+)
 from vecinos.engine.distances.statistics import (
     ColumnStatistics,
     MergedStatistics,
@@ -19,14 +24,14 @@ from vecinos.engine.distances.statistics import (
 
 def merged_statistics(spec, values):
     """They hold only what the metric says that it needs."""
-    kind, width = METRICS[spec.name].kind, values.shape[1]
+    width = values.shape[1]
     partials = [partial_moments(part) for part in np.split(values, [1, 1, 70])]
     quartiles = np.full((3, width), np.nan)
-    for line, j in kind.quartiles_needed(spec, np.ones(width, bool)):
+    for line, j in quartiles_needed(spec, np.ones(width, bool)):
         quartiles[line, j] = np.nanquantile(values[:, j], (line + 1) / 4)
     gaps = {
         j: mean_gap(np.sort(values[~np.isnan(values[:, j]), j]), spec.kinds[j])
-        for j in kind.mean_gaps_needed(spec, np.isnan(values).any(axis=0))
+        for j in mean_gaps_needed(spec, np.isnan(values).any(axis=0))
     }
     return MergedStatistics(len(values), merge_moments(partials), quartiles, gaps)
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from vecinos.auto.blend import Blend
 from vecinos.auto.trend import Trend
-from vecinos.engine.distances.base import Metric, MetricSpec, in_batches
-from vecinos.engine.distances.coarse import CoarseMetric
+from vecinos.engine.distances.base import CoarseMetric, Metric, MetricSpec, in_batches
 from vecinos.engine.distances.minkowski import Minkowski
 from vecinos.engine.distances.statistics import ColumnStatistics
 from vecinos.language import N_
@@ -28,14 +27,12 @@ class LearnedMetric(Metric):
     n_numbers : how many come before the categories.
     """
 
-    supports_kd_tree = True
-
     def __init__(
         self, blend: Blend, weights: np.ndarray, trend: Trend, spread: float, trend_weight: float
     ) -> None:
         """`weights` is (kinds, columns). The trend's coordinate is in units of its `spread`."""
         super().__init__(blend.metric.spec, blend.metric.statistics)
-        self.blend, self.date_ranges = blend, blend.metric.date_ranges
+        self.blend = blend
         self._trend = replace(trend, slopes=trend.slopes / spread)
         kinds, columns = np.nonzero(weights)
         is_category = blend.metric.nominal[columns]

@@ -10,7 +10,7 @@ from vecinos.dask.tasks import flattened, later
 from vecinos.data.dataset import Dataset
 from vecinos.data.partitions import Partitions
 from vecinos.engine.distances.base import Metric, MetricSpec
-from vecinos.engine.distances.registry import METRICS, fit_metric
+from vecinos.engine.distances.registry import fit_metric, mean_gaps_needed, quartiles_needed
 from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.engine.distances.statistics import (
     QUARTERS,
@@ -30,7 +30,7 @@ Brackets = dict[Quartile, quantiles.Bracket]
 
 def check_mergeable(parameters: Parameters) -> None:
     metric, scale = parameters.metric, parameters.scale
-    if METRICS[metric].kind.learns_from_whole_rows:
+    if metric == "mahalanobis":
         raise VecinosError(
             f"{spelled(f'metric={metric!r}', f'--metric {metric}')} is not available on a cluster, "
             "since it learns from whole rows in one place; choose another distance"
@@ -50,14 +50,14 @@ def merged_metric(
     for_new_rows: bool,
 ) -> Delayed:
     """A task that gives the `Metric`. New rows may have blanks where training had none."""
-    kind, where = METRICS[spec.name].kind, {"spec": spec, "used": used}
+    where = {"spec": spec, "used": used}
     with_blanks = with_blanks | np.isin(np.arange(len(used)), list(spec.wild))
-    wanted = kind.quartiles_needed(spec, with_blanks | for_new_rows)
+    wanted = quartiles_needed(spec, with_blanks | for_new_rows)
     summaries = data.each(_summary, wanted=wanted, **where)
     (brackets,) = flattened(later(_brackets, summaries, wanted=wanted))
     windows = data.each(_windows, brackets, **where) if wanted else []
     # A mean gap takes a whole column in order, so each column has a task of its own.
-    columns = kind.mean_gaps_needed(spec, with_blanks)
+    columns = mean_gaps_needed(spec, with_blanks)
     gaps = [
         later(_mean_gap, data.each(_filled, at=at, **where), kind=spec.kinds[at]) for at in columns
     ]

@@ -1,7 +1,7 @@
-"""Ordinary kriging among each query's neighbours: their weights, and the gradient of those.
+"""Ordinary kriging among each query's neighbours: their weights, and the estimate's gradient.
 
-Each query has a small linear system of its own. The kernels are scalar code in which every number
-is a panel of lanes, one for each query, so `PANEL` systems are solved at once.
+Each query has a small linear system of its own. The kernels read like code for one system, but
+every number in them is a vector with a lane for each query, so `PANEL` systems are solved at once.
 """
 
 from dataclasses import dataclass
@@ -23,9 +23,13 @@ from vecinos.engine.simd.lanes import PANEL, equal, gather, load, smaller, splat
 from vecinos.engine.simd.layout import as_panels, empty_panels
 from vecinos.engine.simd.scalars import at
 
-_ABSENT = 1e200  # the noise of a place in a list that holds no neighbour
-_FARTHEST = 40.0  # exp(-40) is lost in rounding beside 1
-_SIDES = 3  # right-hand sides: the covariances with the query, ones, and the targets
+_PADDING_NOISE = (
+    1e200  # An empty place in a list of neighbours gets this noise, and so a weight of 0.
+)
+_MAX_EXPONENT = 40.0  # Exponents are clipped to this, since exp(-40) is lost in rounding beside 1.
+# Each system is solved for three right-hand sides: the covariances with the query, a vector of
+# ones, and the targets.
+_N_SIDES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +51,7 @@ class Covariance:
 
 
 class Gradient(NamedTuple):
-    """For each query, by the logarithm of each parameter but `mix`."""
+    """Each query's derivatives with respect to `mix` and to the other parameters' logarithms."""
 
     weights: np.ndarray  # (queries, coordinates)
     rate: np.ndarray
@@ -56,9 +60,10 @@ class Gradient(NamedTuple):
 
 
 class Kriging:
-    """The solved systems of some queries.
+    """The solved kriging systems of some queries.
 
-    `weights`, of shape (queries, listed), sum to 1 and minimise the variance of the error.
+    `weights` has shape (queries, neighbours). Each query's weights sum to 1, and minimise the
+    variance of its error.
     """
 
     def __init__(
@@ -70,34 +75,41 @@ class Kriging:
         noise: np.ndarray,
         targets: np.ndarray | float = 0.0,
     ) -> None:
-        """`near` lists each query's `points`. `noise` and `targets` are for each of those. A noise
-        is positive, which keeps a system solvable; where it is infinite there is no neighbour."""
+        """Solve the systems, where `near` lists each query's neighbours as rows of `points`.
+
+        `noise` and `targets` have a value for each entry of `near`. The noise must be positive,
+        which keeps a system solvable. An infinite noise marks an entry that is only padding.
+        """
         (count, listed), width, is_listed = near.shape, points.shape[1], np.isfinite(noise)
         offsets = as_panels(near * is_listed * float(width)).astype(np.int64).ravel()
         self._problem = points, as_panels(queries).ravel(), offsets, listed, *covariance.packed
         self._noise = np.where(is_listed, noise, 0)
         sides = as_panels(
-            np.hstack([np.where(is_listed, noise, _ABSENT), is_listed, targets * is_listed])
+            np.hstack([np.where(is_listed, noise, _PADDING_NOISE), is_listed, targets * is_listed])
         )
-        room = empty_panels(PANEL, (listed + 1) * width + (listed + _SIDES) * listed).ravel()
-        _solve(*self._problem, sides.ravel(), room)
-        free, even, self._pulls = _as_rows(sides, count).reshape(count, _SIDES, -1).swapaxes(0, 1)
-        free, even = free * is_listed, even * is_listed
-        self._even = even / even.sum(axis=1, keepdims=True)
-        self.weights = free + self._even * (1 - free.sum(axis=1, keepdims=True))
+        scratch = empty_panels(PANEL, (listed + 1) * width + (listed + _N_SIDES) * listed).ravel()
+        _solve(*self._problem, sides.ravel(), scratch)
+        simple, for_ones, self._for_targets = (
+            _as_rows(sides, count).reshape(count, _N_SIDES, -1).swapaxes(0, 1)
+        )
+        simple, for_ones = simple * is_listed, for_ones * is_listed
+        self._mean_weights = for_ones / for_ones.sum(axis=1, keepdims=True)
+        # Simple kriging's weights need not sum to 1. The remainder is spread by the weights that
+        # estimate the neighbours' common mean.
+        self.weights = simple + self._mean_weights * (1 - simple.sum(axis=1, keepdims=True))
 
     def gradient(self) -> Gradient:
-        """Of each query's estimate, `weights @ targets`.
+        """Return the gradient of each query's estimate, `weights @ targets`.
 
-        With w the weights, and -1 for the query, a change dK in the covariances moves the estimate
-        by -a' dK w, where a solves the same system for the targets.
+        Let w be the weights, followed by -1 for the query. A change dK in the covariances moves the
+        estimate by -a' dK w, where a solves the same system for the targets.
         """
         points, count = self._problem[0], len(self.weights)
-        left = self._even * self._pulls.sum(axis=1, keepdims=True) - self._pulls
+        left = self._mean_weights * self._for_targets.sum(axis=1, keepdims=True) - self._for_targets
         sides = np.column_stack([left, np.zeros(count), self.weights, np.full(count, -1.0)])
         found = empty_panels(count, points.shape[1] + 2)
-        room = empty_panels(PANEL, sides.shape[1] // 2 * points.shape[1]).ravel()
-        _differentiate(*self._problem, as_panels(sides).ravel(), found.ravel(), room)
+        scratch = empty_panels(PANEL, sides.shape[1] // 2 * points.shape[1]).ravel()
+        _differentiate(*self._problem, as_panels(sides).ravel(), found.ravel(), scratch)
         rows, noise = _as_rows(found, count), (left * self.weights * self._noise).sum(axis=1)
         return Gradient(rows[:, :-2], rows[:, -2], rows[:, -1], noise)
 
@@ -117,9 +129,12 @@ def _put(panel: Pointer, place: int, lanes: Registers) -> None:
 
 
 @inlined
-def _decay(x: Registers) -> Registers:
-    """exp(-x) to 13 digits, as the 128th power of a Taylor series. The library's is scalar."""
-    small, series = smaller(x, _FARTHEST) * (-1 / 128), splat(1.0)
+def _exp_minus(x: Registers) -> Registers:
+    """Return exp(-x) to 13 digits, as the 128th power of a Taylor series of exp(-x / 128).
+
+    The library's exp works on one lane at a time, which would be much slower.
+    """
+    small, series = smaller(x, _MAX_EXPONENT) * (-1 / 128), splat(1.0)
     for order in range(8, 0, -1):
         series = series * small * (1 / order) + 1.0
     for _ in range(7):
@@ -137,7 +152,7 @@ def _gather(
     n_numbers: int,
     cells: Pointer,
 ) -> None:
-    """The neighbours' coordinates and then the query's, with the numbers weighted."""
+    """Copy the neighbours' coordinates and then the query's to `cells`, weighting the numbers."""
     width = len(weights)
     for a in range(listed + 1):
         for j in range(width):
@@ -156,6 +171,7 @@ def _gap(one: Pointer, other: Pointer, j: int, weights: Floats, n_numbers: int) 
 def _norms(
     one: Pointer, other: Pointer, weights: Floats, n_numbers: int
 ) -> tuple[Registers, Registers]:
+    """Return the Manhattan and the Euclidean distance between two gathered points."""
     manhattan = squares = splat(0.0)
     for j in range(len(weights)):
         gap = _gap(one, other, j, weights, n_numbers)
@@ -174,18 +190,20 @@ def _solve(
     rate: float,
     mix: float,
     all_sides: Floats,
-    room: Floats,
+    scratch: Floats,
 ) -> None:
-    """By Cholesky's method. `all_sides` come as noise, ones and targets, and leave as solutions.
+    """Solve every query's system by Cholesky factorisation, overwriting `all_sides`.
 
-    The right-hand sides are further rows of the factor, which substitutes them forward.
+    On entry it holds the noises, the ones and the targets, and on return the three solutions. The
+    right-hand sides are treated as extra rows of the factor, so the loop that factorises also does
+    the forward substitution. The loop after it does the back substitution.
     """
     width = len(weights)
-    cells, factor = at(room, 0), at(room, (listed + 1) * width * PANEL)
+    cells, factor = at(scratch, 0), at(scratch, (listed + 1) * width * PANEL)
     for first in range(0, len(offsets) // listed, PANEL):
-        query, sides = at(queries, first * width), at(all_sides, first * _SIDES * listed)
+        query, sides = at(queries, first * width), at(all_sides, first * _N_SIDES * listed)
         _gather(points, query, at(offsets, first * listed), listed, weights, n_numbers, cells)
-        for a in range(listed + _SIDES):
+        for a in range(listed + _N_SIDES):
             row, one = at(factor, a * listed * PANEL), at(cells, a * width * PANEL)
             for b in range(min(a + 1, listed)):
                 if a == b:
@@ -194,14 +212,14 @@ def _solve(
                     entry = _get(sides, (a - listed) * listed + b)
                 else:
                     m, length = _norms(one, at(cells, b * width * PANEL), weights, n_numbers)
-                    r = smaller(length * rate, _FARTHEST)
-                    entry = _decay(m) * mix + _decay(r) * (r + 1.0) * (1 - mix)
+                    r = smaller(length * rate, _MAX_EXPONENT)
+                    entry = _exp_minus(m) * mix + _exp_minus(r) * (r + 1.0) * (1 - mix)
                 above = at(factor, b * listed * PANEL)
                 for c in range(b):
                     entry = entry - _get(row, c) * _get(above, c)
-                # The diagonal is kept as its inverse.
+                # The diagonal is stored inverted, so that later steps multiply and do not divide.
                 _put(row, b, splat(1.0) / sqrt(entry) if a == b else entry * _get(above, b))
-        for side in range(_SIDES):
+        for side in range(_N_SIDES):
             solution = at(sides, side * listed * PANEL)
             for b in range(listed - 1, -1, -1):
                 entry = _get(factor, (listed + side) * listed + b)
@@ -222,10 +240,10 @@ def _differentiate(
     mix: float,
     all_sides: Floats,
     gradients: Floats,
-    room: Floats,
+    scratch: Floats,
 ) -> None:
-    """The derivatives of left' K right, where `all_sides` hold left and then right."""
-    width, size, cells = len(weights), listed + 1, at(room, 0)
+    """Add the derivatives of left' K right to `gradients`. `all_sides` holds left, then right."""
+    width, size, cells = len(weights), listed + 1, at(scratch, 0)
     for first in range(0, len(offsets) // listed, PANEL):
         query, gradient = at(queries, first * width), at(gradients, first * (width + 2))
         left, right = at(all_sides, first * 2 * size), at(all_sides, (first * 2 + PANEL) * size)
@@ -234,12 +252,16 @@ def _differentiate(
             for b in range(a):
                 one, other = at(cells, a * width * PANEL), at(cells, b * width * PANEL)
                 m, length = _norms(one, other, weights, n_numbers)
-                r = smaller(length * rate, _FARTHEST)
-                share = _get(left, a) * _get(right, b) + _get(left, b) * _get(right, a)
-                rough, smooth = share * _decay(m), share * _decay(r)
-                by_gap, by_square = rough * -mix, smooth * ((mix - 1) * rate * rate)
+                r = smaller(length * rate, _MAX_EXPONENT)
+                product = _get(left, a) * _get(right, b) + _get(left, b) * _get(right, a)
+                exponential, matern = product * _exp_minus(m), product * _exp_minus(r)
+                by_gap, by_square = exponential * -mix, matern * ((mix - 1) * rate * rate)
                 for j in range(width):
                     gap = _gap(one, other, j, weights, n_numbers)
                     _put(gradient, j, _get(gradient, j) + gap * (by_gap + by_square * gap))
-                _put(gradient, width, _get(gradient, width) + smooth * r * r * (mix - 1))
-                _put(gradient, width + 1, _get(gradient, width + 1) + rough - smooth * (r + 1.0))
+                _put(gradient, width, _get(gradient, width) + matern * r * r * (mix - 1))
+                _put(
+                    gradient,
+                    width + 1,
+                    _get(gradient, width + 1) + exponential - matern * (r + 1.0),
+                )

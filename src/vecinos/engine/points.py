@@ -1,6 +1,7 @@
-"""A table of points, kept in the type that it came in and widened to float64 as it is read.
+"""A table of points, stored in the type that it came in and widened to float64 as it is read.
 
-Widening is exact, so the type changes how much memory a table takes, and never a result.
+Widening is exact, so the type changes how much memory a table takes, and never a result. Python
+reads a table by indexing `Points`. Kernels read it through the functions at the end of this file.
 """
 
 from dataclasses import dataclass, field
@@ -10,28 +11,29 @@ import numpy as np
 
 from vecinos.engine.simd.compiler import Bytes, Floats, Pointer, inlined, subroutine
 from vecinos.engine.simd.lanes import PANEL, gather, gather_two, store
+from vecinos.engine.simd.layout import CACHE_LINE
 from vecinos.engine.simd.scalars import as_float32, as_float64, as_int16, at, prefetch
 
 _TYPES = tuple(map(np.dtype, (np.uint8, np.int16, np.float32, np.float64)))
-_CACHE_LINE = 64
-_CELLS_WORTH_NARROWING = 2**20
+_MIN_CELLS_TO_NARROW = 2**20  # A smaller table saves too little memory to repay the test.
 
-# A `Points` as kernels take it: the cells, the bytes in one, the columns, and the row factors.
+# The form in which kernels take a `Points`: its cells as raw bytes, the size of a cell in bytes,
+# the number of stored columns, and `inverse_lengths`. So one compiled kernel serves every type.
 Stored = tuple[Bytes, int, int, Floats]
 
 
 def storage_type(dtype: np.dtype) -> np.dtype:
-    """The narrowest type that kernels read and that holds every number of this type."""
+    """Return the narrowest type that kernels can read and that holds every value of `dtype`."""
     return next((kind for kind in _TYPES if np.can_cast(dtype, kind)), _TYPES[-1])
 
 
 def narrower_types(table: np.ndarray) -> tuple[np.dtype, ...]:
-    """Those that are worth trying for its cells, from the narrowest.
+    """Return the narrower storage types that are worth trying for a table, narrowest first.
 
-    Pixels, counts and ratings often come as floats or as int64. A small table is not worth it.
+    Pixels, counts and ratings often come as floats or as int64, though they fit in a byte or two.
     """
-    own = _TYPES.index(storage_type(table.dtype))
-    return _TYPES[:own] if table.size >= _CELLS_WORTH_NARROWING else ()
+    current = _TYPES.index(storage_type(table.dtype))
+    return _TYPES[:current] if table.size >= _MIN_CELLS_TO_NARROW else ()
 
 
 def widened(cells: np.ndarray) -> np.ndarray:
@@ -40,10 +42,14 @@ def widened(cells: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """`cells` is C-ordered, and of a `storage_type`. Indexing gives rows of float64.
+    """Rows of coordinates. Indexing gives them in float64, whatever type they are stored in.
 
-    With `inverse_lengths`, a point is its row's direction: the row times that number, and one more
-    coordinate, which is 1 for a row of zeros and 0 for any other.
+    Attributes
+    ----------
+    cells : a C-ordered table of a `storage_type`.
+    inverse_lengths : empty, except for the cosine distance, which keeps its rows unnormalised to
+        save a copy. A point is then its row times this factor, followed by one more coordinate,
+        which is 1 for a row of zeros and 0 for any other.
     """
 
     cells: np.ndarray
@@ -81,21 +87,24 @@ def width_of(points: Stored) -> int:
 
 @inlined
 def is_float64(points: Stored) -> bool:
+    """Return whether the stored cells are the points themselves, and so can be read in place."""
     _, cell_bytes, _, inverse_lengths = points
     return cell_bytes == 8 and len(inverse_lengths) == 0
 
 
 @inlined
-def prefetch_row(points: Stored, row: int, most_bytes: int) -> None:
+def prefetch_row(points: Stored, row: int, max_bytes: int) -> None:
+    """Start loading the first `max_bytes` of a point into the processor's cache."""
     cells, cell_bytes, columns, _ = points
     size = cell_bytes * columns
-    for offset in range(0, min(size, most_bytes), _CACHE_LINE):
+    for offset in range(0, min(size, max_bytes), CACHE_LINE):
         prefetch(at(cells, row * size + offset))
-    prefetch(at(cells, row * size + min(size, most_bytes) - 1))
+    prefetch(at(cells, row * size + min(size, max_bytes) - 1))
 
 
 @inlined
 def read_cell(points: Stored, row: int, column: int) -> float:
+    """Return one coordinate of a point, in float64."""
     cells, cell_bytes, columns, inverse_lengths = points
     factor = at(inverse_lengths, row)[0] if len(inverse_lengths) else 1.0
     if column == columns:
@@ -110,6 +119,7 @@ def read_cell(points: Stored, row: int, column: int) -> float:
 
 @subroutine
 def _widen(points: Stored, row: int, out: Pointer) -> None:
+    """Write a point to `out`, in float64."""
     cells, cell_bytes, columns, inverse_lengths = points
     first, factor = at(cells, row * columns * cell_bytes), 1.0
     if len(inverse_lengths):
@@ -131,7 +141,7 @@ def _widen(points: Stored, row: int, out: Pointer) -> None:
 
 @inlined
 def read_row(points: Stored, row: int, scratch: Pointer) -> Pointer:
-    """A point in float64: where it is stored if it can be, and otherwise in `scratch`."""
+    """Return a pointer to a point in float64: in place if possible, or else in `scratch`."""
     cells, _, columns, _ = points
     if is_float64(points):
         return at(as_float64(cells), row * columns)
@@ -143,7 +153,11 @@ def read_row(points: Stored, row: int, scratch: Pointer) -> Pointer:
 def read_panel(
     points: Stored, rows: Pointer, count: int, panel: Pointer, scratch: Pointer, offsets: Pointer
 ) -> None:
-    """Lay `count` points out as a panel. `scratch` is as large, and `offsets` has a lane each."""
+    """Copy the `count` points numbered in `rows` into `panel`, column by column.
+
+    Unused lanes repeat the first point. `scratch` must be as large as the panel, and `offsets`
+    must have an element for each lane.
+    """
     cells, _, _, _ = points
     width, in_place = width_of(points), is_float64(points)
     for lane in range(count):

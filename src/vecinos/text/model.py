@@ -161,7 +161,9 @@ def _preparation(model: FittedKNN) -> str:
                 "{n:,} blank {treated}",
                 "{n:,} blanks {treated}",
                 blanks,
-                treated=kind.blank_treatment,
+                treated=_("charged a typical difference")
+                if kind.blank_rule == "mean gap"
+                else _("filled in"),
             )
         )
     if len(set(spec.weights)) > 1:

@@ -1,13 +1,12 @@
-"""The distances. Each file holds all of one: what it learns, and how it is measured.
+"""The distances. A distance's file holds both what it learns and the loop that measures it.
 
-    base           `MetricSpec`, the choices; `Metric`, what a search asks of a distance
-    registry       `METRICS`, the table of names; `fit_metric`
+    base           `MetricSpec`, the user's choices; `Metric` and `CoarseMetric`, the interfaces
+    registry       `METRICS`, the table of names, and `fit_metric`
     statistics     the column statistics that a metric is fitted from
     leave_one_out  the same statistics without each row in turn
     scaling        `SCALINGS`, the ways to put columns on one scale
-    kernel_params  the array through which a metric drives the compiled loops
+    kernel_params  the array through which a metric configures the compiled loops
     measure        the one place that runs those loops
-    coarse         cheap lower bounds, for the quantised scan
     minkowski, mahalanobis, gower, binary, embedded, angular, haversine: the metrics
 
 Adding a distance
@@ -30,8 +29,8 @@ No other code changes. Blanks, scaling, every search method, cross-validation an
 work with it. `angular.py` is a real example, and the tests ask for a line in docs/method.md.
 
 By default the columns are standardised first. A distance that needs them as they are, such as one
-between shares, sets `spoilt_by_scaling = "shares"`. For values that it cannot take, `coordinates`
-raises a `VecinosError`.
+between proportions, sets `spoilt_by_scaling = "proportions"`. For values that it cannot take,
+`coordinates` raises a `VecinosError`.
 
 Any other distance needs its own loop over the columns, as in `binary.py`. Subclass
 `base.Metric`, write the loop beside it, give the loop a number in `kernel_params.py` and a

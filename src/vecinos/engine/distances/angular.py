@@ -19,18 +19,19 @@ def _inverse_lengths(rows: np.ndarray) -> np.ndarray:
 
 
 class Cosine(EmbeddedEuclidean):
-    """A row of zeros has no direction. It is at distance 1 from every row that has one."""
+    """The cosine distance. A row of zeros has no direction, and is 1 from any row that has."""
 
     spoilt_by_scaling = N_("angles")
-    # Normalising leaves errors in proportion to the vector's length, 1, in every coordinate.
+    # Normalising leaves rounding errors relative to the whole vector's length, which is 1, even in
+    # a coordinate that is near 0.
     rtol, rtol_offset = 8 * EPSILON, 1.0
 
     def direction(self, scaled: np.ndarray) -> np.ndarray:
-        """The vectors, of any length, between which the angle is taken."""
+        """Return the vectors, of any length, between which the angle is taken."""
         return scaled
 
     def coordinates(self, scaled: np.ndarray) -> np.ndarray:
-        """Unit vectors. Rows of zeros point along an extra axis, at right angles to the rest."""
+        """Return unit vectors. A row of zeros points along an extra axis of its own."""
         rows = self.direction(scaled) * np.sqrt(self.spec.weights)
         # Dividing by a power of two keeps the squares finite, and changes no digit.
         exponents = np.frexp(abs(rows).max(axis=1, keepdims=True))[1]
@@ -38,7 +39,7 @@ class Cosine(EmbeddedEuclidean):
         return Points(rows, _inverse_lengths(rows))[:]
 
     def points(self, values: np.ndarray) -> Points:
-        """Rows that need no preparing are kept as they are, beside their lengths."""
+        """Avoid a normalised copy where possible, by keeping the rows beside their lengths."""
         if type(self) is Cosine and self.is_data_independent and (self.spec.weights == 1).all():
             with np.errstate(over="ignore"):
                 factors = in_batches(_inverse_lengths, values)
@@ -62,7 +63,7 @@ class Pearson(Cosine):
 
     def direction(self, scaled: np.ndarray) -> np.ndarray:
         weights = self.spec.weights
-        shifted = scaled - scaled[:, :1]  # so that a constant row comes out exactly zero
+        shifted = scaled - scaled[:, :1]  # This makes a constant row come out exactly zero.
         return shifted - (shifted * weights).sum(axis=1, keepdims=True) / weights.sum()
 
 

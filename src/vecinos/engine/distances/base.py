@@ -1,22 +1,29 @@
-"""The choices that define a distance, and what a search asks of a fitted one."""
+"""The choices that define a distance, and the interface between a fitted one and the search."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from functools import cached_property
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from vecinos.engine.distances.coarse import CoarseMetric
+from vecinos.engine.distances import kernel_params as kp
 from vecinos.engine.distances.scaling import SCALINGS
-from vecinos.engine.distances.statistics import QUARTERS, Statistics
+from vecinos.engine.distances.statistics import Statistics
 from vecinos.engine.points import Points, widened
 from vecinos.errors import VecinosError, spelled
-from vecinos.language import N_
 
 # In a table of values, a category is the position of its level and a blank is NaN. A level that
 # training never saw is infinity, which no number in a table may be.
 UNSEEN = float("inf")
+
+# The norms that the integer loops can compute. CAPPED_L1 limits what each cell can add to the sum.
+L2, L1, CAPPED_L1, MAX_NORM = range(4)
+
+# Rows are embedded in batches of this many cells, so that temporary copies take little memory and
+# Ctrl-C is noticed between batches.
+_CELLS_PER_BATCH = 2**18
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -26,15 +33,16 @@ class MetricSpec:
     name: str  # a key of `registry.METRICS`
     scale: str | None  # a key of `scaling.SCALINGS`
     p: float = 2.0  # the power of the Minkowski distance
-    weights: np.ndarray  # for each column; all positive
+    weights: np.ndarray  # a positive weight for each column
     kinds: tuple[str, ...]  # "numeric", "binary", "ordinal" or "nominal"
-    column_names: tuple[str, ...]  # for messages
-    dates: tuple[int, ...] = ()  # the positions of the columns that `Metric.clamped` clamps
-    # By column position, the values that are too far out to set that column's scale.
+    column_names: tuple[str, ...]  # used only in error messages
+    dates: tuple[int, ...] = ()  # the positions of the date columns, which `Metric.clamped` clamps
+    longitude_first: bool = False  # the order of the haversine distance's two columns
+    # For each column position, the outlying values that must not set that column's scale.
     wild: dict[int, tuple[float, ...]] = field(default_factory=dict)
 
     def of_kind(self, *kinds: str) -> np.ndarray:
-        """A mask of the columns that are of any of these kinds."""
+        """Return a mask of the columns that are of any of these kinds."""
         return np.array([kind in kinds for kind in self.kinds])
 
     def require(self, *kinds: str) -> None:
@@ -48,7 +56,7 @@ class MetricSpec:
                 )
 
     def without_wild_cells(self, values: np.ndarray) -> np.ndarray:
-        """The values to take statistics of: wild cells are blank, if the scaling skips them."""
+        """Return the values to fit the metric to, with outliers blank if the scaling skips them."""
         if not any(self.wild.values()) or not SCALINGS[self.scale].skips_wild_cells:
             return values
         values = values.astype(np.result_type(values, np.float32))
@@ -64,6 +72,51 @@ class RelativeBound(NamedTuple):
     slack: np.ndarray | float = 0.0
 
 
+@dataclass(frozen=True)
+class CoarseMetric:
+    """A plain norm from which a lower bound on the true distance follows.
+
+    The quantised search methods can only sum or maximise differences of small integers, so a
+    metric describes itself to them in those terms. The coarse distance of two points is the `norm`
+    of their gaps. The gap of two numbers is their difference times the column's factor, and the
+    gap of two different categories is the factor itself. A *cap* is an upper limit on one gap.
+    """
+
+    norm: int
+    factors: np.ndarray
+    categories: np.ndarray  # a mask of the columns that hold the codes of levels
+    typical: float  # the usual coarse distance between near neighbours, which sets the precision
+
+    @classmethod
+    def euclidean(cls, factors: np.ndarray, typical: float) -> "CoarseMetric":
+        return CoarseMetric(L2, factors, np.zeros(len(factors), bool), typical)
+
+    @property
+    def is_euclidean(self) -> bool:
+        return self.norm == L2 and not self.categories.any()
+
+    @property
+    def has_point_caps(self) -> np.ndarray:
+        """A mask of the columns in which some training point has a cap."""
+        return np.zeros(len(self.factors), bool)
+
+    def point_caps(self, points: np.ndarray) -> np.ndarray:
+        """Return the cap of each cell of training points. Only `has_point_caps` requires it."""
+        raise NotImplementedError
+
+    def query_caps(self, queries: np.ndarray) -> np.ndarray:
+        """Return the cap of each cell of the queries. Only CAPPED_L1 applies it to numbers."""
+        return np.broadcast_to(np.where(self.categories, self.factors, np.inf), queries.shape)
+
+    def lower_bounds(self, queries: np.ndarray, coarse: np.ndarray) -> np.ndarray:
+        """Return each query's least true distance to a point at coarse distance >= `coarse`."""
+        return coarse
+
+    def coarse_radii(self, radii: np.ndarray) -> np.ndarray:
+        """Invert `lower_bounds`. A result that is too small only makes a radius search slower."""
+        return radii
+
+
 class Metric(ABC):
     """A distance, fitted to the statistics of some training rows.
 
@@ -72,19 +125,15 @@ class Metric(ABC):
     that sorts the same way, such as the squared distance. `from_reduced` gives the distance.
     """
 
-    # What callers may need to know, so that none of them tests for a class or a name.
-    # What scaling the columns would spoil, such as "angles". They are then unscaled by default.
+    # If scaling the columns would spoil what the distance measures, this names that thing, such
+    # as "angles". The columns are then left unscaled by default, and a notice says why.
     spoilt_by_scaling: ClassVar[str | None] = None
-    learns_from_whole_rows: ClassVar[bool] = False  # so `MergedStatistics` cannot fit it
+    # This is true if the distance is the same under every linear scaling.
     ignores_linear_scaling: ClassVar[bool] = False
-    blank_treatment: ClassVar[str] = N_("filled in")  # completes "blanks are ..."
-
-    # True if moving a point away along any one coordinate never brings it nearer.
-    supports_kd_tree: ClassVar[bool] = False
-    ns_per_cell: float = 0.15  # about how long the loop takes for one coordinate of one point
-    is_data_independent = False  # true if any subset of the rows would give this same metric
-    is_zero_to_itself = True  # whether a row is at distance 0 from itself
-    date_ranges: tuple[tuple[int, float, float], ...] = ()  # (column, first day, last day)
+    # A blank is filled with its column's median or mode, or else costs the column's mean gap.
+    blank_rule: ClassVar[Literal["median", "mode", "mean gap"]] = "median"
+    # This is true if fitting to any subset of the rows would give this same metric.
+    is_data_independent = False
     kernel_params: np.ndarray
 
     def __init__(self, spec: MetricSpec, statistics: Statistics) -> None:
@@ -92,34 +141,46 @@ class Metric(ABC):
 
     @abstractmethod
     def embed(self, values: np.ndarray) -> np.ndarray:
-        """The points of some rows, as a C-ordered float64 table. It may be `values` itself."""
+        """Return the points of some rows, as a C-ordered float64 table. It may be `values`."""
 
     @abstractmethod
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
-        """(rows, columns): what each column adds to each row's distance, in any common unit.
+        """Return what each column adds to each row's distance, in any common unit.
 
-        There is one `query` for all the rows, or one for each. Both come from `for_gaps`.
+        The result has shape (rows, columns). There is one `query` for all the rows, or one for
+        each. Both arguments must have been through `for_gaps`.
         """
 
     def for_gaps(self, values: np.ndarray) -> np.ndarray:
-        """The work of `column_gaps` that is done once for a row, however many pairs it is in."""
+        """Prepare rows for `column_gaps`, once for each row however many pairs it is in."""
         return values
 
     @classmethod
-    @abstractmethod
     def preparation(cls, spec: MetricSpec) -> str:
-        """In words, what is done to the columns."""
+        """Return a phrase for the model's summary that says what is done to the columns."""
+        return SCALINGS[spec.scale].meaning
 
     def from_reduced(self, reduced: np.ndarray) -> np.ndarray:
-        """Distances from reduced distances. It must be increasing, and keep infinity infinite."""
+        """Convert reduced distances to distances. It must increase, and keep infinity infinite."""
         return reduced
 
     def to_reduced(self, distances: np.ndarray) -> np.ndarray:
-        """The inverse of `from_reduced`. It only tunes the search, so it may be approximate."""
+        """Invert `from_reduced`. The result only guides the search, so it may be approximate."""
         return distances
 
+    @cached_property
+    def ns_per_cell(self) -> float:
+        """About how many nanoseconds the compiled loop takes for one coordinate of one point."""
+        return kp.NS_PER_CELL.get(self.kernel_params.flat[kp.LOOP], kp.USUAL_NS_PER_CELL)
+
+    @cached_property
+    def date_ranges(self) -> list[tuple[int, float, float]]:
+        """The position, first day and last day of each date column that is not wholly blank."""
+        filled, low, high, *_ = self.statistics.moments
+        return [(j, low[j], high[j]) for j in self.spec.dates if filled[j]]
+
     def clamped(self, queries: np.ndarray) -> np.ndarray:
-        """The queries, with each date outside the training range moved to its nearer end.
+        """Return the queries with each date outside the training range moved to its nearer end.
 
         Otherwise a date far in the future would outweigh every other column.
         """
@@ -130,62 +191,50 @@ class Metric(ABC):
         return queries
 
     def pairwise(self, values: np.ndarray, others: np.ndarray | None = None) -> np.ndarray:
-        """The distance from each row of `values` to each row of `others`, or else of `values`."""
-        # Imported here because it imports the subclasses' inner loops.
+        """Return the distance from each row of `values` to each row of `others`, or of `values`."""
+        # `measure` imports the subclasses' inner loops, so importing it above would be circular.
         from vecinos.engine.distances.measure import distance_matrix
 
         points = self.embed(values)
         if others is not None:
             return distance_matrix(self, points, self.embed(others)).T
-        matrix = distance_matrix(self, points, points)
-        if self.is_zero_to_itself:
-            np.fill_diagonal(matrix, 0)
-        return matrix
+        return distance_matrix(self, points, points)
 
     # The methods below only save work. Their defaults are right for every metric.
 
     def points(self, values: np.ndarray) -> Points:
-        """What `embed` gives, for training rows of any `storage_type`. It may hold `values`."""
+        """Embed training rows of any `storage_type`. The result may share memory with `values`."""
         return Points(self.embed(widened(values)))
 
     def coarse_metric(self, typical: float) -> CoarseMetric | None:
-        """What the quantised methods need, for near neighbours about `typical` apart."""
+        """Describe the metric to the quantised methods, or return None if they cannot serve it.
+
+        `typical` is the usual distance between near neighbours.
+        """
         return None
 
     def bound_relative_to(self, shared: "Metric") -> RelativeBound | None:
-        """A bound on this fold's metric from the `shared` one, which was fitted to all rows.
+        """Bound this fold's metric from below by the `shared` one, which was fitted to all rows.
 
-        Folds that have one share a single search. With None, the fold is searched alone.
+        Folds that have such a bound share a single search. With None, the fold is searched alone.
         """
         return RelativeBound() if shared.is_data_independent else None
 
     def points_for_folds(self, values: np.ndarray) -> Points:
-        """Points that can be measured by every fold that has a `bound_relative_to` this metric."""
+        """Return points that every fold with a `bound_relative_to` this metric can measure."""
         return self.points(values)
 
     @classmethod
     def supports_leave_one_out(cls, spec: MetricSpec) -> bool:
-        """Whether `LeaveOneOutStatistics` can fit it, giving kernel parameters for each query."""
+        """Return whether `LeaveOneOutStatistics` can fit it, with parameters for each query."""
         return False
-
-    @classmethod
-    def quartiles_needed(cls, spec: MetricSpec, with_blanks: np.ndarray) -> list[tuple[int, int]]:
-        """The (line of `QUARTERS`, column) pairs that `MergedStatistics` must hold.
-
-        `with_blanks` marks the columns in which a training row or a query may have a blank.
-        """
-        return [(line, j) for j in range(len(spec.kinds)) for line in range(len(QUARTERS))]
-
-    @classmethod
-    def mean_gaps_needed(cls, spec: MetricSpec, with_blanks: np.ndarray) -> list[int]:
-        """The columns whose `mean_gap` the `MergedStatistics` must hold."""
-        return []
 
 
 def row_batches(table: np.ndarray, width: int) -> list[np.ndarray]:
-    """Batches so small that working copies take little memory, and Ctrl-C is heard between them."""
-    return np.array_split(table, len(table) * width // 2**18 + 1)
+    """Split a table into batches, where each row will be expanded to `width` cells."""
+    return np.array_split(table, len(table) * width // _CELLS_PER_BATCH + 1)
 
 
 def in_batches(embed: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
+    """Return `embed(values)`, computed a batch of rows at a time."""
     return np.concatenate([embed(batch) for batch in row_batches(values, values.shape[1])])

@@ -26,30 +26,31 @@ from vecinos.engine.simd.scalars import at
 from vecinos.language import N_
 
 
-class _Coefficients(NamedTuple):
+class _Formula(NamedTuple):
     """What each count is multiplied by, in the numerator (top) and the denominator (bottom)."""
 
     top_differ: float = 0
-    top_not_both: float = 0  # of n - both
+    top_not_both: float = 0  # multiplies n - both
     bottom_both: float = 0
     bottom_differ: float = 0
     bottom_n: float = 0
 
 
 _FORMULAS = {
-    "hamming": _Coefficients(top_differ=1, bottom_n=1),
-    "jaccard": _Coefficients(top_differ=1, bottom_both=1, bottom_differ=1),
-    "dice": _Coefficients(top_differ=1, bottom_both=2, bottom_differ=1),
-    "rogerstanimoto": _Coefficients(top_differ=2, bottom_n=1, bottom_differ=1),
-    "sokalsneath": _Coefficients(top_differ=2, bottom_both=1, bottom_differ=2),
-    "russellrao": _Coefficients(top_not_both=1, bottom_n=1),
+    "hamming": _Formula(top_differ=1, bottom_n=1),
+    "jaccard": _Formula(top_differ=1, bottom_both=1, bottom_differ=1),
+    "dice": _Formula(top_differ=1, bottom_both=2, bottom_differ=1),
+    "rogerstanimoto": _Formula(top_differ=2, bottom_n=1, bottom_differ=1),
+    "sokalsneath": _Formula(top_differ=2, bottom_both=1, bottom_differ=2),
+    "russellrao": _Formula(top_not_both=1, bottom_n=1),
 }
-# The loop's constants: the coefficients, and then n.
+# The positions of the loop's constants in the kernel parameters: the formula, and then n.
 _TOP_DIFFER, _TOP_NOT_BOTH, _BOTTOM_BOTH, _BOTTOM_DIFFER, _BOTTOM_N, _N = range(6)
 
 
 @inlined
 def bit_ratio(panel: Pointer, query: Pointer, params: Pointer) -> Registers:
+    """Count the shared and the differing bits of each point of a panel, and apply the formula."""
     both, differ, c = splat(0.0), splat(0.0), at(params, kp.CONSTANTS)
     for j in range(int(params[kp.N_COLUMNS])):
         words = load(at(panel, j * PANEL))
@@ -67,13 +68,12 @@ class Binary(Metric):
     Each coordinate of a point is a word that holds up to `WORD_BITS` columns.
     """
 
-    ns_per_cell = 1.0
+    blank_rule = "mode"
 
     def __init__(self, spec: MetricSpec, statistics: Statistics) -> None:
         super().__init__(spec, statistics)
         spec.require("binary")
         formula = _FORMULAS[spec.name]
-        self.is_zero_to_itself = not formula.top_not_both
         self.is_data_independent = not statistics.with_blanks.any()
         self.fill_values = statistics.moments.mean > 0.5
         # Only columns of equal weight share a word, so that a count of its bits has one weight.
@@ -98,17 +98,13 @@ class Binary(Metric):
         return np.column_stack(words) + 2.0**WORD_BITS
 
     def bound_relative_to(self, shared: Metric) -> RelativeBound | None:
-        """The two are the same metric, unless they fill some blank differently."""
+        """Return an exact bound if the two metrics fill every blank alike, and so are the same."""
         assert isinstance(shared, Binary)
         differs = self.fill_values != shared.fill_values
         return None if differs[shared.statistics.with_blanks].any() else RelativeBound()
 
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
         return (self._present(values) != self._present(query)) * self.spec.weights
-
-    @classmethod
-    def quartiles_needed(cls, spec: MetricSpec, with_blanks: np.ndarray) -> list[tuple[int, int]]:
-        return []
 
     @classmethod
     def preparation(cls, spec: MetricSpec) -> str:

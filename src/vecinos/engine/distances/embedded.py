@@ -7,8 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from vecinos.engine.distances import kernel_params as kp
-from vecinos.engine.distances.base import Metric, MetricSpec, in_batches
-from vecinos.engine.distances.coarse import L2, CoarseMetric
+from vecinos.engine.distances.base import L2, CoarseMetric, Metric, MetricSpec, in_batches
 from vecinos.engine.distances.minkowski import Minkowski
 from vecinos.engine.distances.statistics import Statistics
 
@@ -20,8 +19,8 @@ class EmbeddedEuclidean(Metric):
     increasing function of it than the square root, override `from_reduced` and `to_reduced`.
     """
 
-    supports_kd_tree = True
-    rtol: ClassVar[float] = 2 * kp.EPSILON  # as in `pack_params`
+    # These say how close two points must be to count as equal. See `pack_params`.
+    rtol: ClassVar[float] = 2 * kp.EPSILON
     rtol_offset: ClassVar[float] = 0.0
 
     def __init__(self, spec: MetricSpec, statistics: Statistics) -> None:
@@ -37,10 +36,10 @@ class EmbeddedEuclidean(Metric):
 
     @abstractmethod
     def coordinates(self, scaled: np.ndarray) -> np.ndarray:
-        """Any number of finite coordinates for each row, from that row and `self.spec` alone.
+        """Return any number of finite coordinates for each row, from it and `self.spec` alone.
 
-        `scaled` has been through the spec's scaling, after medians took the place of blanks and
-        unseen levels. Applying `self.spec.weights` is left to this method.
+        In `scaled`, medians have replaced blanks and unseen levels, and the spec's scaling has been
+        applied. Applying `self.spec.weights` is left to this method.
         """
 
     def embed(self, values: np.ndarray) -> np.ndarray:
@@ -59,25 +58,17 @@ class EmbeddedEuclidean(Metric):
 
     def coarse_metric(self, typical: float) -> CoarseMetric:
         factors, categories = np.ones(self._width), np.zeros(self._width, bool)
-        chord = float(self.to_reduced(np.array(typical))) ** 0.5
-        return _CoarseEuclidean(L2, factors, categories, chord, self)
+        euclidean = float(self.to_reduced(np.array(typical))) ** 0.5
+        return _CoarseEuclidean(L2, factors, categories, euclidean, self)
 
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
-        """How far the query's point moves, squared, when one column takes the row's value."""
+        """Return how far the query's point moves, squared, if one column takes the row's value."""
         point, gaps = self.embed(np.atleast_2d(query)), np.empty(values.shape)
         for j in range(values.shape[1]):
             changed = np.broadcast_to(query, values.shape).copy()
             changed[:, j] = values[:, j]
             gaps[:, j] = np.square(self.embed(changed) - point).sum(axis=1)
         return gaps
-
-    @classmethod
-    def quartiles_needed(cls, spec: MetricSpec, with_blanks: np.ndarray) -> list[tuple[int, int]]:
-        return Minkowski.quartiles_needed(spec, with_blanks)
-
-    @classmethod
-    def preparation(cls, spec: MetricSpec) -> str:
-        return Minkowski.preparation(spec)
 
 
 @dataclass(frozen=True)
@@ -87,5 +78,5 @@ class _CoarseEuclidean(CoarseMetric):
     def lower_bounds(self, queries: np.ndarray, coarse: np.ndarray) -> np.ndarray:
         return self.metric.from_reduced(coarse**2)
 
-    def reach(self, radii: np.ndarray) -> np.ndarray:
+    def coarse_radii(self, radii: np.ndarray) -> np.ndarray:
         return np.sqrt(self.metric.to_reduced(radii))

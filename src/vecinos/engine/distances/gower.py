@@ -12,25 +12,33 @@ from dataclasses import dataclass
 import numpy as np
 
 from vecinos.engine.distances import kernel_params as kp
-from vecinos.engine.distances.base import UNSEEN, Metric, MetricSpec, RelativeBound
-from vecinos.engine.distances.coarse import CAPPED_L1, CoarseMetric
+from vecinos.engine.distances.base import (
+    CAPPED_L1,
+    UNSEEN,
+    CoarseMetric,
+    Metric,
+    MetricSpec,
+    RelativeBound,
+)
 from vecinos.engine.distances.scaling import SCALINGS, Scaler
 from vecinos.engine.distances.statistics import Statistics, inverse
 from vecinos.engine.simd.compiler import Pointer, Registers, inlined
 from vecinos.engine.simd.lanes import PANEL, equal, is_blank, load, splat, where
 from vecinos.engine.simd.scalars import at
-from vecinos.language import N_
 
 
 @inlined
 def gower(panel: Pointer, query: Pointer, params: Pointer) -> Registers:
-    """If no column counts, the distance is 0 for rows that share an absence, and otherwise 1."""
+    """Return Gower's distance from the query to each point of a panel.
+
+    If no column counts, the distance is 0 for rows that share an absence, and otherwise 1.
+    """
     counts_blanks = params[kp.CONSTANTS]
     total, counted, if_none_counts = splat(0.0), splat(0.0), splat(1.0)
     for j in range(int(params[kp.N_COLUMNS])):
         column = at(params, kp.HEADER_SIZE + kp.COLUMN_SIZE * j)
         x, q = load(at(panel, j * PANEL)), query[j]
-        if q != q:
+        if q != q:  # The query's cell is blank.
             continue
         if column[kp.ROLE] == kp.CATEGORY or q == UNSEEN:
             gap = where(equal(x, q), 0.0, column[kp.WEIGHT])
@@ -46,16 +54,15 @@ def gower(panel: Pointer, query: Pointer, params: Pointer) -> Registers:
 
 
 def _scaler(spec: MetricSpec) -> Scaler:
-    """Dividing by the range undoes any linear scaling, so only the others have an effect."""
+    """Return the scaling to apply. Dividing by the range undoes any other linear scaling."""
     return SCALINGS["range" if SCALINGS[spec.scale].is_linear else spec.scale]
 
 
 class Gower(Metric):
-    """Without `counts_blanks` it is exactly R's daisy, which is the same in both directions."""
+    """Gower's distance. Without `counts_blanks` it is exactly R's daisy, which is symmetric."""
 
     ignores_linear_scaling = True
-    blank_treatment = N_("charged a typical difference")
-    ns_per_cell = 0.3
+    blank_rule = "mean gap"
 
     def __init__(
         self, spec: MetricSpec, statistics: Statistics, counts_blanks: bool = True
@@ -81,7 +88,10 @@ class Gower(Metric):
 
     def pairwise(self, values: np.ndarray, others: np.ndarray | None = None) -> np.ndarray:
         daisy = Gower(self.spec, self.statistics, counts_blanks=False)
-        return Metric.pairwise(daisy, values, others)
+        matrix = Metric.pairwise(daisy, values, others)
+        if others is None:  # A wholly blank row would otherwise be at distance 1 from itself.
+            np.fill_diagonal(matrix, 0)
+        return matrix
 
     def for_gaps(self, values: np.ndarray) -> np.ndarray:
         return self.embed(values)
@@ -103,15 +113,15 @@ class Gower(Metric):
         return _CoarseGower(CAPPED_L1, self.factors, categories, typical, self, float(discount))
 
     def bound_relative_to(self, shared: Metric) -> RelativeBound | None:
-        """No distance shrinks by more than the factor or blank cost that shrinks most."""
+        """Bound by the factor or blank cost that shrinks most, since no distance shrinks more."""
         assert isinstance(shared, Gower)
         if self.scaling.shifts is None:
             return None
         with_blanks = self.statistics.with_blanks
-        mine = np.concatenate([self.factors, self.blank_costs[..., with_blanks]], axis=-1)
-        theirs = np.concatenate([shared.factors, shared.blank_costs[with_blanks]])
-        ratio = (mine[..., theirs > 0] / theirs[theirs > 0]).min(axis=-1, initial=1.0)
-        # Nor does a mean of gaps change by more than the gap that shifts most.
+        in_fold = np.concatenate([self.factors, self.blank_costs[..., with_blanks]], axis=-1)
+        in_all = np.concatenate([shared.factors, shared.blank_costs[with_blanks]])
+        ratio = (in_fold[..., in_all > 0] / in_all[in_all > 0]).min(axis=-1, initial=1.0)
+        # Ranks shift in a fold. A mean of gaps changes by no more than the gap that shifts most.
         return RelativeBound(
             ratio, (self.scaling.shifts * self.factors / self.spec.weights).max(-1)
         )
@@ -119,14 +129,6 @@ class Gower(Metric):
     @classmethod
     def supports_leave_one_out(cls, spec: MetricSpec) -> bool:
         return SCALINGS[spec.scale].supports_leave_one_out
-
-    @classmethod
-    def quartiles_needed(cls, spec: MetricSpec, with_blanks: np.ndarray) -> list[tuple[int, int]]:
-        return []
-
-    @classmethod
-    def mean_gaps_needed(cls, spec: MetricSpec, with_blanks: np.ndarray) -> list[int]:
-        return np.flatnonzero(with_blanks).tolist()
 
     @classmethod
     def preparation(cls, spec: MetricSpec) -> str:
@@ -154,12 +156,13 @@ class _CoarseGower(CoarseMetric):
         return self.metric.statistics.with_blanks
 
     def point_caps(self, points: np.ndarray) -> np.ndarray:
-        """The quantiser puts a blank far from every number, so it costs just its cap."""
+        """Cap a blank at its cost. Its code is far from every number, so it reaches the cap."""
         metric = self.metric
         discounts = (metric.roles == kp.PRESENCE) * self.discount * metric.spec.weights
         return np.where(np.isnan(points), np.maximum(metric.blank_costs - discounts, 0), np.inf)
 
     def query_caps(self, queries: np.ndarray) -> np.ndarray:
+        """Cap a mismatch at its column's weight, less any discount, and a blank at 0."""
         weights = self.metric.spec.weights
         caps = np.where(self.categories | (queries == UNSEEN), weights, np.inf)
         caps = np.where(self._absent(queries), (1 - self.discount) * weights, caps)

@@ -1,6 +1,7 @@
 """The haversine distance: the length of the shortest way over the globe between two places.
 
-It grows with the chord between the places' unit vectors, so the Euclidean methods search it.
+It grows with the straight line between the places' unit vectors in three dimensions, so the
+Euclidean search methods serve it.
 """
 
 from dataclasses import replace
@@ -21,7 +22,7 @@ class GreatCircle(EmbeddedEuclidean):
 
     spoilt_by_scaling = N_("angles")
     ignores_linear_scaling = True
-    rtol, rtol_offset = 2 * EPSILON, 1.0  # so that longitudes of 180 and -180 are one place
+    rtol, rtol_offset = 2 * EPSILON, 1.0  # This makes longitudes of 180 and -180 the same place.
     radius: ClassVar[float] = 1.0
 
     def __init__(self, spec: MetricSpec, statistics: Statistics) -> None:
@@ -36,7 +37,10 @@ class GreatCircle(EmbeddedEuclidean):
         )
 
     def from_reduced(self, reduced: np.ndarray) -> np.ndarray:
-        """A lower bound can be longer than the diameter, so this goes on increasing beyond it."""
+        """Convert squared chords to arcs.
+
+        A lower bound can exceed the diameter, so the function goes on increasing beyond it.
+        """
         halves = np.sqrt(reduced) / 2
         inside = np.minimum(halves, 1)
         return (np.arcsin(inside) + (halves - inside)) * (2 * self.radius)
@@ -48,7 +52,7 @@ class GreatCircle(EmbeddedEuclidean):
 
 
 class Haversine(GreatCircle):
-    """Latitude and longitude in degrees, and distances in kilometres."""
+    """Places in degrees, and distances in kilometres. The spec says which column comes first."""
 
     radius = 6371.0088  # the Earth's mean radius
 
@@ -71,24 +75,28 @@ class Haversine(GreatCircle):
                 f"the haversine distance cannot weigh {names[0]!r} and {names[1]!r} differently; "
                 "leave their weights out"
             )
-        _check_degrees(np.array([moments.low, moments.high]), names)
+        _checked_places(np.array([moments.low, moments.high]), spec)
         super().__init__(spec, statistics)
 
     def coordinates(self, scaled: np.ndarray) -> np.ndarray:
-        _check_degrees(scaled, self.spec.column_names)
-        return super().coordinates(np.radians(scaled))
+        return super().coordinates(np.radians(_checked_places(scaled, self.spec)))
 
     @classmethod
     def preparation(cls, spec: MetricSpec) -> str:
         return N_("latitude and longitude in degrees, distances in kilometres")
 
 
-def _check_degrees(places: np.ndarray, names: tuple[str, ...]) -> None:
-    for cells, name, role, most in zip(
+def _checked_places(places: np.ndarray, spec: MetricSpec) -> np.ndarray:
+    """Return the places with latitude first. Raise an error if a value is out of range."""
+    names, order = spec.column_names, "latitude and then longitude"
+    if spec.longitude_first:
+        places, names, order = places[:, ::-1], names[::-1], "latitude and longitude"
+    for cells, name, role, limit in zip(
         places.T, names, ("latitude", "longitude"), (90, 360), strict=True
     ):
-        if len(outside := cells[abs(cells) > most]):
+        if len(outside := cells[abs(cells) > limit]):
             raise VecinosError(
-                f"column {name!r} holds {outside[0]:g}, and a {role} is from -{most} to {most}; "
-                "the haversine distance takes latitude and then longitude, in degrees"
+                f"column {name!r} holds {outside[0]:g}, and a {role} is from -{limit} to {limit}; "
+                f"the haversine distance takes {order}, in degrees"
             )
+    return places

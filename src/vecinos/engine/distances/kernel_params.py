@@ -1,7 +1,7 @@
 """Kernel parameters: one float64 array that tells the compiled loops which distance to take.
 
-An array, and not a function or an object, so that each kernel is compiled once for all metrics.
-It has a header of `HEADER_SIZE` numbers, and then `COLUMN_SIZE` numbers for each column.
+Passing an array, and not a function or an object, lets each kernel be compiled once for all
+metrics. It has a header of `HEADER_SIZE` numbers, and then `COLUMN_SIZE` numbers for each column.
 """
 
 import numpy as np
@@ -18,7 +18,15 @@ COLUMN_SIZE = 4
 # The values of LOOP, each a branch of `measure.measure`.
 EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI, GOWER, BIT_RATIO = range(6)
 
-# The values of ROLE. PRESENCE is a binary column in which two absences say nothing.
+# These loops take a norm of the coordinates' differences. Under them, moving a point away along
+# one coordinate never brings it nearer, which is what a k-d tree needs in order to skip a box.
+NORM_LOOPS = EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI
+
+# The planner's estimates of how many nanoseconds a loop takes for one coordinate of one point.
+USUAL_NS_PER_CELL = 0.15
+NS_PER_CELL = {MINKOWSKI: 20.0, GOWER: 0.3, BIT_RATIO: 1.0}
+
+# The values of ROLE. PRESENCE is a binary column that does not count if it is 0 in both rows.
 NUMBER, CATEGORY, PRESENCE = range(3)
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -59,5 +67,5 @@ def pack_params(
 
 
 def column_field(params: np.ndarray, field: int) -> np.ndarray:
-    """A view of the ROLE, FACTOR, WEIGHT or BLANK of every column."""
+    """Return a view of the ROLE, FACTOR, WEIGHT or BLANK of every column."""
     return params[..., HEADER_SIZE + field :: COLUMN_SIZE]

@@ -13,9 +13,9 @@ from vecinos.engine.distances.statistics import (
     quantiles,
 )
 
-# If less than this share of a sum of squares is left once a row is subtracted, too few of its
-# digits are right, and it is summed afresh.
-_LEAST_SHARE_LEFT = 0.01
+# If less than this fraction of a sum of squares is left once a row is subtracted, too few of its
+# digits are right, and it is summed again from the other rows.
+_MIN_FRACTION_LEFT = 0.01
 
 
 class LeaveOneOutStatistics:
@@ -58,7 +58,7 @@ class LeaveOneOutStatistics:
         z = from_mean / np.where(whole.deviation > 0, whole.deviation, 1)
         squares_left = np.maximum(squares - z**2 * whole.filled / np.maximum(filled, 1), 0)
         deviation = whole.deviation * np.sqrt(squares_left / np.maximum(filled - 1, 1))
-        for i, j in np.argwhere(squares_left < _LEAST_SHARE_LEFT * squares):
+        for i, j in np.argwhere(squares_left < _MIN_FRACTION_LEFT * squares):
             rest = np.delete(self._whole.values[:, j], self._rows[i])[:, None]
             deviation[i, j] = ColumnStatistics(rest).moments.deviation[0]
         low, high = self._quantiles(np.array([0.0, 1.0]))
@@ -68,13 +68,14 @@ class LeaveOneOutStatistics:
     def quartiles(self) -> np.ndarray:
         return self._quantiles(QUARTERS)
 
-    def _quantiles(self, shares: np.ndarray) -> np.ndarray:
-        found = np.zeros((len(shares), *self._left_out.shape))
+    def _quantiles(self, levels: np.ndarray) -> np.ndarray:
+        """Return the quantiles at `levels`, with shape (levels, left-out rows, columns)."""
+        found = np.zeros((len(levels), *self._left_out.shape))
         for j in np.flatnonzero(self._whole.moments.filled).tolist():
             cells = self.column(j)
-            skipped = np.searchsorted(cells, self._left_out[:, j])  # past the end for a blank
+            skipped = np.searchsorted(cells, self._left_out[:, j])  # A blank sorts past the end.
             kept = len(cells) - (skipped < len(cells))
-            places = shares[:, None] * np.maximum(kept - 1, 0)
+            places = levels[:, None] * np.maximum(kept - 1, 0)
             found[:, :, j] = quantiles(cells, places, skipped) * (kept > 0)
         return found
 
@@ -95,15 +96,17 @@ class LeaveOneOutRanks:
         return np.minimum(np.searchsorted(self._knots, cells), len(self._knots) - 1)
 
     def in_whole_table(self, cells: np.ndarray) -> np.ndarray:
-        """The mid-ranks of some of its cells, counted from 0."""
+        """Return the mid-ranks of some training cells with no row left out, counted from 0."""
         return np.where(cells == cells, self._ranks[self._place(cells)], np.nan)
 
     def __call__(self, cells: np.ndarray) -> np.ndarray:
-        """For cells whose last axis is the folds: interpolated between each fold's values."""
+        """Return the ranks of cells whose last axis is the folds, each within its own fold."""
         above = self._place(cells)
         below = above - (self._knots[above] > cells)
-        gone = np.where(self._own_counts == 1, self._own, -2)  # a value that only one row had
-        below, above = below - (below == gone), above + (above == gone)
+        # If only the left-out row had some value, that knot is missing from its fold, and the
+        # interpolation must step over it.
+        removed = np.where(self._own_counts == 1, self._own, -2)
+        below, above = below - (below == removed), above + (above == removed)
         below = np.where(below < 0, above, below)
         above = np.where(above == len(self._knots), below, above)
         low, high = (
@@ -113,14 +116,17 @@ class LeaveOneOutRanks:
         return (high - low) / width * (cells - self._knots[below]) + low
 
     def mean_gaps(self) -> np.ndarray:
-        """Among n mid-ranks, the gaps of all pairs sum to (n³ - the cubes of the ties) / 6."""
+        """Return each fold's mean difference between two ranks.
+
+        Among n mid-ranks, the gaps of all pairs sum to (n³ - the sum of the ties' sizes cubed) / 6.
+        """
         kept, own = self._kept.astype(float), self._own_counts.astype(float)
         cubes = (self._counts**3.0).sum() - own**3 + np.maximum(own - 1, 0) ** 3
         return (kept**3 - cubes) / (3 * np.maximum(kept * (kept - 1), 1) * self.divisors)
 
 
 def lowered(ranks: np.ndarray, left_out: np.ndarray) -> np.ndarray:
-    """Mid-ranks once the cell of rank `left_out` is gone. NaN leaves none out."""
+    """Return mid-ranks once the cell of rank `left_out` is removed. NaN removes none."""
     # Different mid-ranks are at least 1 apart, so this is 0 below it, a half at it, and 1 above.
     fall = ranks - (np.where(left_out == left_out, left_out, np.inf) - 0.5)
     return np.subtract(ranks, np.clip(fall, 0, 1, out=fall), out=fall)

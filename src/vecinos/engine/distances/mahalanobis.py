@@ -12,16 +12,19 @@ from vecinos.engine.simd.compiler import FloatTable, kernel
 from vecinos.engine.simd.scalars import at
 from vecinos.language import N_
 
-# A direction with less than this share of the largest variance comes from collinear columns. It
-# holds only rounding errors, and is dropped.
-_LEAST_VARIANCE = 1e-12
+# A direction with less than this fraction of the largest variance comes from collinear columns.
+# It holds only rounding errors, and is dropped.
+_MIN_VARIANCE = 1e-12
 
 
 class Mahalanobis(Minkowski):
-    """The whitening is symmetric (ZCA), so each coordinate keeps its column, and its weight."""
+    """The whitening is symmetric (ZCA), so each coordinate keeps its own column and weight.
 
-    learns_from_whole_rows = True
-    rtol_offset = 8.0  # whitening mixes the columns, so even a coordinate near 0 has their errors
+    The covariance needs whole rows, so only `ColumnStatistics` can fit this metric.
+    """
+
+    # Whitening mixes the columns, so even a coordinate near 0 carries their rounding errors.
+    rtol_offset = 8.0
 
     def __init__(self, spec: MetricSpec, statistics: Statistics) -> None:
         super().__init__(replace(spec, name="euclidean", scale="standard"), statistics)
@@ -31,11 +34,11 @@ class Mahalanobis(Minkowski):
         sums, products = np.zeros(width), np.zeros((width, width))
         for rows in row_batches(statistics.rows, len(self.nominal)):
             standardised = self._standardised(widened(statistics.values[rows]))
-            sums += standardised.sum(axis=0)  # not zero where medians fill blanks
+            sums += standardised.sum(axis=0)  # This is not zero where medians fill blanks.
             products += standardised.T @ standardised
         covariance = (products - np.outer(sums, sums) / count) / max(count - 1, 1)
         variances, axes = np.linalg.eigh(covariance)
-        kept = variances > _LEAST_VARIANCE * variances.max(initial=0)
+        kept = variances > _MIN_VARIANCE * variances.max(initial=0)
         self.whitening = (axes[:, kept] / np.sqrt(variances[kept])) @ axes[:, kept].T
         self.set_factors((self.scaling.factors > 0).astype(float), widest_span=1.0)
 
@@ -77,6 +80,6 @@ def _multiply(rows: FloatTable, matrix: FloatTable, products: FloatTable) -> Non
     for i in range(len(rows)):
         product = at(products, i * width)
         for j in range(width):
-            cell, line = rows[i, j], at(matrix, j * width)
+            cell, matrix_row = rows[i, j], at(matrix, j * width)
             for column in range(width):
-                product[column] += cell * line[column]
+                product[column] += cell * matrix_row[column]

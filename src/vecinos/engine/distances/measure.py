@@ -12,6 +12,9 @@ from vecinos.engine.simd.lanes import PANEL, store
 from vecinos.engine.simd.layout import as_panels
 from vecinos.engine.simd.scalars import at
 
+# Python notices Ctrl-C only between calls of a kernel, so each call compares about this many cells.
+_CELLS_PER_CALL = 2**22
+
 
 @subroutine
 def measure(panels: Pointer, count: int, query: Pointer, params: Pointer, out: Pointer) -> None:
@@ -37,12 +40,12 @@ def measure(panels: Pointer, count: int, query: Pointer, params: Pointer, out: P
 
 
 def distance_matrix(metric: Metric, points: np.ndarray, queries: np.ndarray) -> np.ndarray:
-    """The distances, of shape (queries, points). Both tables come from `metric.embed`."""
+    """Return the distances, of shape (queries, points). Both tables come from `metric.embed`."""
     panels = as_panels(points)
     reduced = np.empty((len(queries), len(panels) * PANEL))
-    batch = max(1, 2**22 // panels.size)  # short calls let Ctrl-C through
-    for start in range(0, len(queries), batch):
-        part = slice(start, start + batch)
+    batch_size = max(1, _CELLS_PER_CALL // panels.size)
+    for start in range(0, len(queries), batch_size):
+        part = slice(start, start + batch_size)
         _measure_all(panels.ravel(), queries[part], metric.kernel_params, reduced[part])
     return metric.from_reduced(reduced[:, : len(points)])
 
@@ -50,5 +53,5 @@ def distance_matrix(metric: Metric, points: np.ndarray, queries: np.ndarray) -> 
 @kernel
 def _measure_all(panels: Floats, queries: FloatTable, params: Floats, out: FloatTable) -> None:
     for q in range(len(queries)):
-        query, line = at(queries, q * queries.shape[1]), at(out, q * out.shape[1])
-        measure(at(panels, 0), out.shape[1] // PANEL, query, at(params, 0), line)
+        query, out_row = at(queries, q * queries.shape[1]), at(out, q * out.shape[1])
+        measure(at(panels, 0), out.shape[1] // PANEL, query, at(params, 0), out_row)

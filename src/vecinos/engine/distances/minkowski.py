@@ -12,10 +12,18 @@ from typing import ClassVar
 import numpy as np
 
 from vecinos.engine.distances import kernel_params as kp
-from vecinos.engine.distances.base import UNSEEN, Metric, MetricSpec, RelativeBound
-from vecinos.engine.distances.coarse import L1, L2, MAX_NORM, CoarseMetric
+from vecinos.engine.distances.base import (
+    L1,
+    L2,
+    MAX_NORM,
+    UNSEEN,
+    CoarseMetric,
+    Metric,
+    MetricSpec,
+    RelativeBound,
+)
 from vecinos.engine.distances.scaling import SCALINGS, Scaling
-from vecinos.engine.distances.statistics import MEDIAN, QUARTERS, ColumnStatistics, Statistics
+from vecinos.engine.distances.statistics import MEDIAN, ColumnStatistics, Statistics
 from vecinos.engine.points import Points
 from vecinos.engine.simd.compiler import Pointer, Registers, inlined
 from vecinos.engine.simd.lanes import PANEL, equal, larger, load, smaller, splat, where
@@ -23,12 +31,14 @@ from vecinos.engine.simd.scalars import at
 
 _POWER_OF_NAME = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": math.inf}
 _LOOP_OF_POWER = {2.0: kp.EUCLIDEAN, 1.0: kp.MANHATTAN, math.inf: kp.CHEBYSHEV}
-_BLANK_CATEGORY = -1.0
-_POWER, _HAS_LEVELS = kp.CONSTANTS, kp.CONSTANTS + 1  # the loops' constants
+_BLANK_CATEGORY = -1.0  # No real level has this code.
+# The positions of two constants in the kernel parameters: p, and whether any column is not numeric.
+_POWER, _HAS_LEVELS = kp.CONSTANTS, kp.CONSTANTS + 1
 
 
 @inlined
 def _difference(panel: Pointer, query: Pointer, params: Pointer, j: int) -> Registers:
+    """Return the scaled difference in column `j` between the query and each point of a panel."""
     column, x = at(params, kp.HEADER_SIZE + kp.COLUMN_SIZE * j), load(at(panel, j * PANEL))
     if params[_HAS_LEVELS] and (column[kp.ROLE] == kp.CATEGORY or query[j] == UNSEEN):
         return where(equal(x, query[j]), 0.0, column[kp.WEIGHT])
@@ -62,7 +72,7 @@ def chebyshev(panel: Pointer, query: Pointer, params: Pointer) -> Registers:
 
 @inlined
 def minkowski(panel: Pointer, query: Pointer, params: Pointer) -> Registers:
-    """Differences are divided by the largest one first, so that a high power cannot overflow."""
+    """Return the p-norm. Differences are divided by the largest, so no power can overflow."""
     p, total = params[_POWER], splat(0.0)
     unit = smaller(larger(chebyshev(panel, query, params), 1e-300), 1e300)
     for j in range(int(params[kp.N_COLUMNS])):
@@ -71,16 +81,13 @@ def minkowski(panel: Pointer, query: Pointer, params: Pointer) -> Registers:
 
 
 class Minkowski(Metric):
-    """`factors` are what the differences of points are multiplied by: scaling and weight in one."""
+    """The p-norm, where `factors` multiply the differences and hold both scaling and weight."""
 
-    supports_kd_tree = True
-    rtol_offset: ClassVar[float] = 0.0  # as in `pack_params`
+    rtol_offset: ClassVar[float] = 0.0  # See `pack_params`.
 
     def __init__(self, spec: MetricSpec, statistics: Statistics) -> None:
         super().__init__(spec, statistics)
         self.p = _POWER_OF_NAME.get(spec.name, spec.p)
-        if self.p not in _LOOP_OF_POWER:
-            self.ns_per_cell = 20
         self.nominal = spec.of_kind("nominal")
         self.scaling: Scaling = SCALINGS[spec.scale].fit(statistics, ~self.nominal)
         spans = self.scaling.factors * (statistics.moments.high - statistics.moments.low)
@@ -108,14 +115,14 @@ class Minkowski(Metric):
         )
 
     def reweighted(self, multipliers: np.ndarray) -> "Minkowski":
-        """A metric with the same scaling and points, and each column's weight multiplied."""
+        """Return a metric with the same scaling and points, and each column's weight multiplied."""
         metric = copy(self)
         metric.spec = replace(self.spec, weights=self.spec.weights * multipliers)
         metric.set_factors(self._unweighted, widest_span=1.0)
         return metric
 
     def fill_values(self) -> np.ndarray:
-        """What a blank becomes in each column. Medians need a sort, so ask only when needed."""
+        """Return what a blank becomes in each column. It sorts, so call it only when needed."""
         return np.where(self.nominal, _BLANK_CATEGORY, self.statistics.quartiles[MEDIAN])
 
     def filled(self, values: np.ndarray) -> np.ndarray:
@@ -127,12 +134,13 @@ class Minkowski(Metric):
         return self.scaling.transformed(self.filled(values))
 
     def points(self, values: np.ndarray) -> Points:
+        """Keep the rows as they are, without a copy, unless they must be filled or transformed."""
         known = isinstance(self.statistics, ColumnStatistics) and self.statistics.describes(values)
         has_blank = self.statistics.with_blanks.any() if known else _has_blank(values)
         return super().points(values) if has_blank or self.scaling.transforms else Points(values)
 
     def points_for_folds(self, values: np.ndarray) -> Points:
-        """Blanks stay blank, and each fold's kernel parameters fill them with its own medians."""
+        """Leave blanks blank, so that each fold's kernel parameters can fill in its own medians."""
         return Points(values)
 
     def from_reduced(self, reduced: np.ndarray) -> np.ndarray:
@@ -147,25 +155,26 @@ class Minkowski(Metric):
         return self.embed(values)
 
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
-        rows, point = values, np.atleast_2d(query)
+        point = np.atleast_2d(query)
         by_level = self.nominal | (point == UNSEEN)
-        mismatches = (rows != point) * kp.column_field(self.kernel_params, kp.WEIGHT) * self._unit
-        differences = abs(rows - np.where(by_level, 0, point)) * self.factors
+        mismatches = (values != point) * kp.column_field(self.kernel_params, kp.WEIGHT) * self._unit
+        differences = abs(values - np.where(by_level, 0, point)) * self.factors
         gaps = np.where(by_level, mismatches, differences)
         return gaps if math.isinf(self.p) else (gaps / max(gaps.max(), 1e-300)) ** self.p
 
     def coarse_metric(self, typical: float) -> CoarseMetric:
-        """In whichever norm is nearest to the p-norm."""
+        """Describe the p-norm by the nearest norm that has an integer loop."""
         p = self.p
         norm, power = (L1, 1) if p < 1.8 else (L2, 2) if p < 6 else (MAX_NORM, math.inf)
         ratio = max(int(np.count_nonzero(self.factors)), 1) ** min(1 / p - 1 / power, 0)
         return _CoarseNorm(norm, self.factors, self.nominal, typical, ratio)
 
     def bound_relative_to(self, shared: Metric) -> RelativeBound | None:
-        """No distance shrinks by more than the column whose factor shrinks most.
+        """Bound by the column whose factor shrinks most, since no distance can shrink by more.
 
-        A filled blank also moves with its column's median, and a rank shifts. By the triangle
-        inequality, which needs p >= 1, that changes a distance by at most the norm of the moves.
+        In a fold, a filled blank also moves with its column's median, and a rank shifts. By the
+        triangle inequality, which needs p >= 1, that changes a distance by at most the norm of
+        those moves, which is the bound's slack.
         """
         assert isinstance(shared, Minkowski)
         used, with_blanks = shared.factors > 0, shared.statistics.with_blanks
@@ -174,8 +183,8 @@ class Minkowski(Metric):
         ratio = (self.factors[..., used] / shared.factors[used]).min(axis=-1, initial=2.0)
         moves = self.scaling.shifts
         if with_blanks.any():
-            mine, theirs = (m.scaling.transformed(m.fill_values()) for m in (self, shared))
-            moves = np.maximum(moves, np.where(with_blanks, abs(mine - theirs), 0))
+            in_fold, in_all = (m.scaling.transformed(m.fill_values()) for m in (self, shared))
+            moves = np.maximum(moves, np.where(with_blanks, abs(in_fold - in_all), 0))
         return RelativeBound(ratio, np.linalg.norm(moves * self.factors, self.p, axis=-1))
 
     @classmethod
@@ -185,19 +194,9 @@ class Minkowski(Metric):
             and _POWER_OF_NAME.get(spec.name, spec.p) >= 1
         )
 
-    @classmethod
-    def quartiles_needed(cls, spec: MetricSpec, with_blanks: np.ndarray) -> list[tuple[int, int]]:
-        robust = spec.scale == "robust"
-        columns = ~spec.of_kind("nominal") & (with_blanks | robust)
-        lines = range(len(QUARTERS)) if robust else [MEDIAN]
-        return [(line, j) for j in np.flatnonzero(columns).tolist() for line in lines]
-
-    @classmethod
-    def preparation(cls, spec: MetricSpec) -> str:
-        return SCALINGS[spec.scale].meaning
-
 
 def _has_blank(values: np.ndarray) -> bool:
+    """Test for NaN without building a mask: the maximum is NaN if any cell is."""
     return bool(np.isnan(values.max(initial=0)))
 
 
@@ -208,9 +207,9 @@ class _CoarseNorm(CoarseMetric):
     def lower_bounds(self, queries: np.ndarray, coarse: np.ndarray) -> np.ndarray:
         if queries.max() < UNSEEN:
             return coarse * self.ratio
-        # An unseen level of an ordinal or binary column has no coordinate, so nothing is known.
+        # An unseen level of an ordinal or binary column has no code, so the only safe bound is 0.
         has_unseen = ((queries == UNSEEN) & ~self.categories).any(axis=1)
         return np.where(has_unseen, 0, coarse * self.ratio)
 
-    def reach(self, radii: np.ndarray) -> np.ndarray:
+    def coarse_radii(self, radii: np.ndarray) -> np.ndarray:
         return radii / self.ratio

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from vecinos.engine.distances.angular import Cosine, Pearson, Spearman
 from vecinos.engine.distances.base import Metric, MetricSpec
 from vecinos.engine.distances.binary import Binary
@@ -9,13 +11,13 @@ from vecinos.engine.distances.gower import Gower
 from vecinos.engine.distances.haversine import Haversine
 from vecinos.engine.distances.mahalanobis import Mahalanobis
 from vecinos.engine.distances.minkowski import Minkowski
-from vecinos.engine.distances.statistics import Statistics
+from vecinos.engine.distances.statistics import MEDIAN, QUARTERS, Statistics
 from vecinos.language import N_
 
 
 class MetricEntry(NamedTuple):
     kind: type[Metric]
-    meaning: str  # one line, for users
+    meaning: str  # the line that `vecinos info` shows
 
 
 METRICS = {
@@ -53,9 +55,24 @@ SYNONYMS = {
 
 def fit_metric(spec: MetricSpec, statistics: Statistics) -> Metric:
     """Fit the metric that `spec` names, to statistics of `spec.without_wild_cells(values)`."""
-    metric = METRICS[spec.name].kind(spec, statistics)
-    # Leave-one-out statistics have a range for each row. `FoldSearch` clamps those dates itself.
-    if spec.dates and statistics.moments.filled.ndim == 1:
-        filled, low, high, *_ = statistics.moments
-        metric.date_ranges = tuple((j, low[j], high[j]) for j in spec.dates if filled[j])
-    return metric
+    return METRICS[spec.name].kind(spec, statistics)
+
+
+def quartiles_needed(spec: MetricSpec, with_blanks: np.ndarray) -> list[tuple[int, int]]:
+    """Return the quartiles that `MergedStatistics` must hold, as (index in `QUARTERS`, column).
+
+    `with_blanks` marks the columns in which a training row or a query may have a blank.
+    """
+    # The distances that fill blanks with medians are also the only ones that scale by quartiles.
+    if METRICS[spec.name].kind.blank_rule != "median":
+        return []
+    robust = spec.scale == "robust"
+    columns = ~spec.of_kind("nominal") & (with_blanks | robust)
+    quartiles = range(len(QUARTERS)) if robust else [MEDIAN]
+    return [(quartile, j) for j in np.flatnonzero(columns).tolist() for quartile in quartiles]
+
+
+def mean_gaps_needed(spec: MetricSpec, with_blanks: np.ndarray) -> list[int]:
+    """Return the columns whose `mean_gap` the `MergedStatistics` must hold."""
+    uses_mean_gaps = METRICS[spec.name].kind.blank_rule == "mean gap"
+    return np.flatnonzero(with_blanks & uses_mean_gaps).tolist()

@@ -20,15 +20,18 @@ from vecinos.language import N_
 __all__ = ["SCALINGS", "Scaler", "Scaling", "inverse"]
 
 BINS = 10
-_FARTHEST_Z = 1e100  # z-scores are clipped to this, so that their squares stay finite
+_MAX_Z = 1e100  # Z-scores are clipped to this, so that their squares stay finite.
 
 
 @dataclass(frozen=True)
 class Scaling:
     """A fitted scaling: a scaled value is (transformed value - centre) * factor.
 
-    Only the scalings that are not linear have `transforms`, by column position. `shifts` is
-    the most that a transformed value can differ from the whole table's, if that is known.
+    Attributes
+    ----------
+    transforms : for a scaling that is not linear, a function for each column position.
+    shifts : for a fold's scaling, the most that a transformed value can differ from what the
+        whole table's scaling gives it, or None if no such limit is known.
     """
 
     centres: np.ndarray
@@ -62,7 +65,7 @@ def _range(statistics: Statistics, _: np.ndarray) -> Scaling:
 
 
 def _robust(statistics: Statistics, _: np.ndarray) -> Scaling:
-    """A column whose quartiles coincide falls back on its standard deviation."""
+    """Scale by the interquartile range, or by the standard deviation where that range is 0."""
     first, median, third = statistics.quartiles
     return Scaling(
         median, inverse(np.where(third > first, third - first, statistics.moments.deviation))
@@ -71,7 +74,11 @@ def _robust(statistics: Statistics, _: np.ndarray) -> Scaling:
 
 @dataclass(frozen=True)
 class _MidRank:
-    """A value's mid-rank among the training values, from 0 to 1, interpolated between them."""
+    """Maps a value to its mid-rank among the training values, from 0 to 1.
+
+    Tied values share the mean of their ranks. `knots` are the distinct training values, and a
+    value between two of them is interpolated.
+    """
 
     knots: np.ndarray
     ranks: np.ndarray
@@ -89,7 +96,7 @@ class _MidRank:
         return ranks
 
     def _interpolated(self, cells: np.ndarray) -> np.ndarray:
-        """Many whole numbers in a short range are looked up, which spares a search for each."""
+        """Interpolate the ranks. Many integers in a short range use a table, which is faster."""
         low, high = self.knots[0], self.knots[-1]
         if 8 * (high - low + 100) < cells.size and abs(low) < 2**31:
             inside = np.clip(cells, low, high)
@@ -100,12 +107,13 @@ class _MidRank:
 
 
 def _rank(statistics: Statistics, ordered: np.ndarray, binned: bool = False) -> Scaling:
+    """Replace the `ordered` columns that vary by their ranks, or by bins of those."""
     varies = statistics.moments.high > statistics.moments.low
     positions = np.flatnonzero(ordered & np.atleast_2d(varies).any(axis=0)).tolist()
     if isinstance(statistics, LeaveOneOutStatistics):
         shifts = ordered / np.maximum(statistics.moments.filled - 1, 1)
-        without = {at: statistics.ranks(at) for at in positions}
-        return Scaling(np.zeros(varies.shape), varies.astype(float), {**without}, shifts)
+        by_fold = {at: statistics.ranks(at) for at in positions}
+        return Scaling(np.zeros(varies.shape), varies.astype(float), {**by_fold}, shifts)
     transforms: dict[int, Transform] = {
         at: _MidRank.among(statistics.column(at), binned) for at in positions
     }
@@ -127,7 +135,7 @@ class _Blend:
 
     def __call__(self, cells: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
-            z = np.clip((cells - self.mean) * self.factor, -_FARTHEST_Z, _FARTHEST_Z)
+            z = np.clip((cells - self.mean) * self.factor, -_MAX_Z, _MAX_Z)
         return (z + (self.rank(cells) - 0.5) * self.rank_factor) / 2
 
 
@@ -145,7 +153,7 @@ def _blend(statistics: Statistics, ordered: np.ndarray) -> Scaling:
 class Scaler:
     """An entry of `SCALINGS`."""
 
-    fit: Callable[[Statistics, np.ndarray], Scaling]  # given a mask of the columns to scale
+    fit: Callable[[Statistics, np.ndarray], Scaling]  # It takes a mask of the columns to scale.
     meaning: str
     is_linear: bool = True
     skips_wild_cells: bool = False  # whether it is fitted without the values in `MetricSpec.wild`

@@ -1,7 +1,7 @@
 """The column statistics that a metric is fitted from.
 
 `ColumnStatistics` computes them from rows in memory. For rows in partitions, the caller merges
-each partition's share and passes the numbers as `MergedStatistics`.
+each partition's `PartialMoments` and passes the result as `MergedStatistics`.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,15 +17,16 @@ from vecinos.engine.simd.compiler import FloatTable, Longs, Pointer, inlined, ke
 from vecinos.engine.simd.scalars import at
 
 QUARTERS = np.array([0.25, 0.5, 0.75])
-MEDIAN = 1  # its line among the quartiles
-_CELLS_IN_A_BLOCK, _LEAST_ROWS_IN_A_BLOCK = 2**20, 2**10  # which the cache holds for a second pass
+MEDIAN = 1  # the median's index in `QUARTERS`
+# Moments take two passes, so rows are summed in blocks that stay in the cache for the second.
+_CELLS_PER_BLOCK, _MIN_ROWS_PER_BLOCK = 2**20, 2**10
 Transform = Callable[[np.ndarray], np.ndarray]  # an increasing function of the cells of a column
 
 
 class Moments(NamedTuple):
-    """Of each column's filled cells: their count, least, greatest, mean and standard deviation.
+    """The count, minimum, maximum, mean and standard deviation of each column's non-blank cells.
 
-    A column with no filled cell has 0 throughout.
+    A wholly blank column has 0 for all five.
     """
 
     filled: np.ndarray
@@ -43,19 +44,19 @@ class Statistics(Protocol):
 
     @property
     def quartiles(self) -> np.ndarray:
-        """(3, columns), by R's default rule."""
+        """The quartiles by R's default rule, with shape (3, columns)."""
 
     @property
     def with_blanks(self) -> np.ndarray:
         """A mask of the columns that have a blank."""
 
     def column(self, position: int) -> np.ndarray:
-        """The filled cells of a column, in increasing order."""
+        """Return the non-blank cells of a column, in increasing order."""
 
     def mean_gap(
         self, position: int, kind: str, transform: Transform | None = None
     ) -> np.ndarray | float:
-        """The function `mean_gap` of a column, after its cells have gone through `transform`."""
+        """Return the `mean_gap` of a column, after its cells have gone through `transform`."""
 
 
 class ColumnStatistics:
@@ -65,7 +66,7 @@ class ColumnStatistics:
     `keeps_columns`, each column is sorted only once, at the cost of holding it.
     """
 
-    threads = 1  # for the moments
+    threads = 1  # A caller may raise this, to compute the moments in parallel.
 
     def __init__(
         self, values: np.ndarray, rows: np.ndarray | None = None, *, keeps_columns: bool = False
@@ -77,7 +78,7 @@ class ColumnStatistics:
         self._columns: dict[int, np.ndarray] = {}
 
     def describes(self, values: np.ndarray) -> bool:
-        """Whether these are the statistics of that very table, whole."""
+        """Return whether these are the statistics of every row of that same array object."""
         return self._is_whole and values is self.values
 
     def column(self, position: int) -> np.ndarray:
@@ -101,11 +102,11 @@ class ColumnStatistics:
 
     @cached_property
     def moments(self) -> Moments:
-        """The blocks are the same for any number of threads, and so is the rounding."""
+        """The moments. The blocks do not depend on the threads, so neither does the rounding."""
         values = np.ascontiguousarray(self.values)
-        size = max(_CELLS_IN_A_BLOCK // max(values.shape[1], 1), _LEAST_ROWS_IN_A_BLOCK)
+        size = max(_CELLS_PER_BLOCK // max(values.shape[1], 1), _MIN_ROWS_PER_BLOCK)
         if len(self.rows) <= size:
-            return _summed(values, self.rows)[0]
+            return _sum_moments(values, self.rows)[0]
         blocks = [self.rows[part] for part in slices(len(self.rows), size)]
         return merge_moments(run_all(partial(partial_moments, values), blocks, self.threads))
 
@@ -122,13 +123,13 @@ class ColumnStatistics:
 class MergedStatistics:
     """The statistics of rows that are held elsewhere, as plain numbers.
 
-    They fit any metric that does not learn from whole rows, under any linear scaling.
+    They can fit any metric but Mahalanobis, under any linear scaling.
     """
 
     n_rows: int
     moments: Moments
-    quartiles: np.ndarray  # (3, columns); only those of `Metric.quartiles_needed` are read
-    mean_gaps: dict[int, float]  # by column, those of `Metric.mean_gaps_needed`
+    quartiles: np.ndarray  # (3, columns); only those of `registry.quartiles_needed` are read
+    mean_gaps: dict[int, float]  # by column, those of `registry.mean_gaps_needed`
 
     @property
     def with_blanks(self) -> np.ndarray:
@@ -142,21 +143,22 @@ class MergedStatistics:
 
 
 class PartialMoments(NamedTuple):
-    """One partition's share of the moments. `low` and `high` are NaN in a blank column."""
+    """The moments of one partition. `low` and `high` are NaN in a blank column."""
 
     n_rows: int
     low: np.ndarray
     high: np.ndarray
     total: np.ndarray
     filled: np.ndarray
-    # With a large offset, the means themselves would differ only in digits that float64 drops.
+    # The mean is kept relative to `low`. With a large offset, the partitions' plain means would
+    # differ only in digits that float64 drops.
     mean_above_low: np.ndarray
     deviation: np.ndarray
 
 
 def partial_moments(values: np.ndarray, rows: np.ndarray | None = None) -> PartialMoments:
     rows = np.arange(len(values)) if rows is None else rows
-    moments, total, rounding = _summed(np.ascontiguousarray(values), rows)
+    moments, total, rounding = _sum_moments(np.ascontiguousarray(values), rows)
     low, high = np.where(moments.filled > 0, [moments.low, moments.high], np.nan)
     mean_above_low = moments.mean - moments.low + rounding
     return PartialMoments(
@@ -164,8 +166,8 @@ def partial_moments(values: np.ndarray, rows: np.ndarray | None = None) -> Parti
     )
 
 
-def _summed(values: np.ndarray, rows: np.ndarray) -> tuple[Moments, np.ndarray, np.ndarray]:
-    """With each column's total, and what rounding took off its mean."""
+def _sum_moments(values: np.ndarray, rows: np.ndarray) -> tuple[Moments, np.ndarray, np.ndarray]:
+    """Return the moments, each column's total, and the rounding error of each mean."""
     sums = np.zeros((8, values.shape[1]))
     _sum_columns(Points(values).stored, rows, sums, np.full((5, values.shape[1]), np.nan))
     filled, low, high, mean, unit, drift, squares, total = sums
@@ -175,7 +177,7 @@ def _summed(values: np.ndarray, rows: np.ndarray) -> tuple[Moments, np.ndarray, 
 
 
 def merge_moments(partials: Sequence[PartialMoments]) -> Moments:
-    """The moments of all partitions together.
+    """Return the moments of all partitions together.
 
     The sum of squares is that within the partitions plus that between them. It is taken in units
     of the column's range, so that it cannot overflow.
@@ -195,12 +197,12 @@ def merge_moments(partials: Sequence[PartialMoments]) -> Moments:
 
 
 def inverse(spreads: np.ndarray) -> np.ndarray:
-    """1 / spread, or 0 for a constant column, which then adds nothing to a distance."""
+    """Return 1 / spread, or 0 for a constant column, which then adds nothing to a distance."""
     return np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-300)
 
 
 def mean_gap(sorted_cells: np.ndarray, kind: str) -> float:
-    """The mean unscaled difference between two filled cells of a column, as Gower counts it.
+    """Return the mean unscaled difference between two cells of a column, as Gower counts it.
 
     Two nominal cells differ by 0 or 1. Two absences in a binary column do not count as a pair.
     """
@@ -208,8 +210,8 @@ def mean_gap(sorted_cells: np.ndarray, kind: str) -> float:
 
 
 def mean_gaps_without(cells: np.ndarray, kind: str, left_out: np.ndarray) -> np.ndarray:
-    """The `mean_gap` of sorted cells without each of `left_out` in turn. NaN leaves none out."""
-    n, leaves = len(cells), ~np.isnan(left_out)
+    """Return the `mean_gap` of sorted cells without each of `left_out`. NaN leaves none out."""
+    n, is_left_out = len(cells), ~np.isnan(left_out)
     if n < 2:
         return np.zeros_like(left_out)
     # `totals` holds, for each cell, the sum of its gaps to all the others.
@@ -219,26 +221,26 @@ def mean_gaps_without(cells: np.ndarray, kind: str, left_out: np.ndarray) -> np.
         steps, below = np.diff(cells), np.arange(1.0, n)
         to_lower, to_higher = np.cumsum(steps * below), np.cumsum(steps[::-1] * below)[::-1]
         totals = np.append(0, to_lower) + np.append(to_higher, 0)
-    own = totals.take(np.searchsorted(cells, left_out), mode="clip") * leaves
-    kept = n - leaves
+    own = totals.take(np.searchsorted(cells, left_out), mode="clip") * is_left_out
+    kept = n - is_left_out
     absent = (np.count_nonzero(cells == 0) - (left_out == 0)) * (kind == "binary")
     pairs = (kept * (kept - 1) - absent * (absent - 1)) / 2
     return np.maximum(totals.sum() / 2 - own, 0) / np.maximum(pairs, 1)
 
 
-def quantiles(cells: np.ndarray, places: np.ndarray, gap: np.ndarray | int) -> np.ndarray:
-    """Interpolate sorted cells at fractional `places`, as if the one at `gap` were not there.
+def quantiles(cells: np.ndarray, places: np.ndarray, skipped: np.ndarray | int) -> np.ndarray:
+    """Interpolate sorted cells at fractional `places`, as if the one at `skipped` were not there.
 
-    A `gap` of `len(cells)` skips none.
+    To skip none, pass `len(cells)`.
     """
     ends = places.astype(int), np.ceil(places).astype(int)
-    below, above = (cells.take(end + (end >= gap), mode="clip") for end in ends)
+    below, above = (cells.take(end + (end >= skipped), mode="clip") for end in ends)
     return below + (above - below) * (places % 1)
 
 
 @kernel
 def _sum_columns(points: Stored, rows: Longs, sums: FloatTable, scratch: FloatTable) -> None:
-    """Fill the eight lines of `sums`, which start as zeros, in two passes over the rows.
+    """Fill the eight rows of `sums`, which start as zeros, in two passes over the rows.
 
     The second pass sums differences from the mean in units of the range, so that a large offset
     loses no digits and a large value does not overflow. `drift` is the sum of those differences,
@@ -250,7 +252,8 @@ def _sum_columns(points: Stored, rows: Longs, sums: FloatTable, scratch: FloatTa
     drift, squares, totals = at(sums, 5 * width), at(sums, 6 * width), at(sums, 7 * width)
     for j in range(width):
         low[j], high[j] = np.inf, -np.inf
-    # Four rows at a time, in their order, so that each total is loaded and stored less often.
+    # Taking four rows at a time loads and stores each total less often. They are still added in
+    # order, so the rounding is that of a plain loop. The test `x == x` is false for a blank.
     for first in range(0, len(rows), 4):
         a, b, c, d = _four_rows(points, rows, first, scratch)
         for j in range(width):
@@ -286,9 +289,12 @@ def _four_rows(points: Stored, rows: Longs, first: int, scratch: FloatTable) -> 
 
 @inlined
 def _row_or_blanks(
-    points: Stored, rows: Longs, first: int, line: int, scratch: FloatTable
+    points: Stored, rows: Longs, first: int, offset: int, scratch: FloatTable
 ) -> Pointer:
-    """`scratch` has a line for each of four rows, and then one of blanks for rows past the end."""
-    if first + line >= len(rows):
+    """Return row `first + offset` of `rows`, or a row of blanks if that is past the end.
+
+    `scratch` has room to widen four rows, and its fifth row holds the blanks.
+    """
+    if first + offset >= len(rows):
         return at(scratch, 4 * scratch.shape[1])
-    return read_row(points, at(rows, first)[line], at(scratch, line * scratch.shape[1]))
+    return read_row(points, at(rows, first)[offset], at(scratch, offset * scratch.shape[1]))

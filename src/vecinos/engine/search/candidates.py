@@ -6,8 +6,9 @@ A method appends every point that scores below the threshold. When the buffer ha
 cut back to its lowest keys and the threshold falls. That is cheaper than keeping a heap, or a
 sorted list.
 
-No point outside the buffer scored below the threshold. The lower bound comes from that.
-A radius search starts each threshold just beyond its radius, and has more room than it should need.
+Every point that scored below the final threshold is in the buffer, so the threshold gives the
+lower bound. A radius search starts each threshold just beyond its radius, and makes the buffers
+so large that they are seldom cut.
 """
 
 from abc import ABC, abstractmethod
@@ -24,9 +25,9 @@ from vecinos.engine.simd.tiles import strip_below
 
 THRESHOLD, _LENGTH, _KEYS = range(3)  # positions in a buffer
 NO_THRESHOLD = 2**31 - 1
-LARGEST_REDUCED = 1e300  # a reduced distance that overflows counts as this
-_SLACK = 8  # a buffer is cut when it has a third more keys than it keeps, and this many
-_NO_KEY = 2**63 - 1  # sorts last, and its lower half reads as point -1
+LARGEST_REDUCED = 1e300  # A reduced distance that overflows counts as this.
+_SLACK = 8  # A buffer is cut when it exceeds the keys that it keeps by a third, plus this many.
+_NO_KEY = 2**63 - 1  # This sorts last, and its lower half reads as point -1.
 
 
 class Candidates(NamedTuple):
@@ -35,38 +36,45 @@ class Candidates(NamedTuple):
 
 
 class SearchMethod(ABC):
+    """A way to propose candidates. The subclasses are in `methods`."""
+
     cost_of_a_call = 0.0  # in nanoseconds, whatever the number of queries
 
     @abstractmethod
     def cost(self, size: int) -> float:
-        """About how many nanoseconds a query takes."""
+        """Estimate how many nanoseconds it takes to find `size` candidates for one query."""
 
     @abstractmethod
     def candidates(
         self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
     ) -> Candidates:
-        """At most `size` points for each query.
+        """Return at most `size` candidates for each query, roughly nearest first.
 
-        With `radii`, the points that may be that near, by number. About `size` of them fit.
+        With `radii`, return the points that may be within each radius, in order of their numbers.
+        If many more than `size` are, some are dropped, and the lower bound shows it.
         """
 
     def first_size(self, depth: int) -> int:
-        """How many candidates nearly always prove the nearest `depth`."""
+        """Return how many candidates are nearly always enough to prove the nearest `depth`."""
         return depth + depth // 16 + 2
 
 
 def new_buffers(n_queries: int, size: int, thresholds: np.ndarray | None = None) -> np.ndarray:
+    """Return an empty buffer for each query. A radius search gives starting `thresholds`."""
     buffers = np.empty((n_queries, _KEYS + size + size // 3 + _SLACK + 1), np.int64)
     buffers[:, _LENGTH] = 0
     if thresholds is None:
         buffers[:, THRESHOLD], buffers[:, _KEYS:] = NO_THRESHOLD, _NO_KEY
-    else:  # a radius fills little of its room, so the keys are not cleared
+    else:  # A radius search uses little of its large buffers, so clearing them would waste time.
         buffers[:, THRESHOLD] = np.fmin(thresholds, NO_THRESHOLD)
     return buffers
 
 
 def sorted_keys(buffers: np.ndarray, size: int) -> np.ndarray:
-    """The lowest `size` keys of each buffer. Read the thresholds only after this."""
+    """Sort each buffer, and return its lowest `size` keys.
+
+    This lowers the thresholds to cover the keys that it drops, so read them only afterwards.
+    """
     keys = buffers[:, _KEYS:]
     keys.sort(axis=1)
     np.minimum(buffers[:, THRESHOLD], keys[:, size] >> 32, out=buffers[:, THRESHOLD])
@@ -74,31 +82,34 @@ def sorted_keys(buffers: np.ndarray, size: int) -> np.ndarray:
 
 
 def listed_points(buffers: np.ndarray, size: int, by_number: bool) -> np.ndarray:
-    """The points of `sorted_keys`, or else all the points of buffers that were given thresholds."""
+    """Return the numbers of each buffer's points, padded with -1.
+
+    They are the best `size` in order of score or, with `by_number`, all of them in order of number.
+    """
     if not by_number:
         return sorted_keys(buffers, size).astype(np.int32)
     lengths = buffers[:, _LENGTH, None].astype(np.int32)
     places = np.arange(max(lengths.max(), 1), dtype=np.int32)
     points = buffers[:, _KEYS : _KEYS + len(places)].astype(np.int32)
     np.copyto(points, -1, where=places >= lengths)
-    points.view(np.uint32).sort(axis=1)  # unsigned, so that the padding stays last
+    points.view(np.uint32).sort(axis=1)  # Sorting as unsigned keeps the padding last.
     return points
 
 
 def with_padding(order: np.ndarray, multiple: int) -> np.ndarray:
-    """Points' numbers, followed by -1 up to a multiple of some count."""
+    """Return the points' numbers, followed by -1 until the length is a multiple of `multiple`."""
     return np.append(order, np.full(-len(order) % multiple, -1, np.int32))
 
 
 def reduced_lower_bounds(buffers: np.ndarray) -> np.ndarray:
-    """The thresholds as reduced distances, where the scores are those of `score_panels`."""
+    """Convert the thresholds to reduced distances, for buffers whose scores are `score_of` them."""
     thresholds = buffers[:, THRESHOLD]
     bounds = np.fmin((thresholds << 32).view(np.float64), LARGEST_REDUCED)
     return np.where(thresholds == NO_THRESHOLD, np.inf, bounds)
 
 
 def thresholds_beyond(metric: Metric, radii: np.ndarray | None) -> np.ndarray | None:
-    """The least scores of `score_panels` that no point within these distances has."""
+    """Return, for each radius, the lowest `score_of` that no point within it can have."""
     if radii is None:
         return None
     reduced = metric.to_reduced(radii)
@@ -107,7 +118,10 @@ def thresholds_beyond(metric: Metric, radii: np.ndarray | None) -> np.ndarray | 
 
 @subroutine
 def quickselect(keys: Pointer, count: int, place: int) -> None:
-    """Put the key that belongs at `place` there, with the lower ones before it. All keys differ."""
+    """Move the key of rank `place` to that position, with all lower keys before it.
+
+    The keys must all be different.
+    """
     low, high = 0, count - 1
     while low < high:
         # The pivot is the median of three keys.
@@ -117,7 +131,7 @@ def quickselect(keys: Pointer, count: int, place: int) -> None:
         elif (keys[c] < keys[a]) != (keys[c] < keys[b]):
             b = c
         pivot, keys[b], split = keys[b], keys[high], low
-        for i in range(low, high):  # no branch depends on a key, so none is mispredicted
+        for i in range(low, high):  # No branch depends on a key, so none is mispredicted.
             key = keys[i]
             keys[i], keys[split] = keys[split], key
             split += key < pivot
@@ -141,7 +155,7 @@ def _cut(buffer: Pointer, keep: int) -> None:
 
 @inlined
 def offer(buffer: Pointer, score: int, point: int, keep: int) -> None:
-    """Append a point to a buffer, of which at least the lowest `keep` are kept."""
+    """Append a point to a buffer, and cut the buffer back to its lowest `keep` if it is full."""
     buffer[_KEYS + buffer[_LENGTH]] = np.int64(score) << 32 | point
     buffer[_LENGTH] += 1
     if buffer[_LENGTH] > keep + keep // 3 + _SLACK:
@@ -150,7 +164,7 @@ def offer(buffer: Pointer, score: int, point: int, keep: int) -> None:
 
 @inlined
 def score_of(reduced: float) -> int:
-    """The upper half of a reduced distance, which rounds it down."""
+    """Return the upper 32 bits of a reduced distance, which sort as it does and round it down."""
     return bits_of(reduced if reduced < LARGEST_REDUCED else LARGEST_REDUCED) >> 32
 
 
@@ -166,7 +180,7 @@ def score_panels(
 
 @inlined
 def offer_strip(buffer: Pointer, scores: Pointer, points: Pointer, size: int) -> None:
-    """Offer those of a strip of `points` that score below the threshold. Padding is -1."""
+    """Offer each of a strip of `points` that scores below the threshold. Padding is -1."""
     hits = strip_below(scores, buffer[THRESHOLD])
     while hits:
         lane = lowest_bit(hits)

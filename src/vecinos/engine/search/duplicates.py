@@ -9,19 +9,20 @@ from vecinos.engine.points import Points
 from vecinos.engine.simd.compiler import FloatTable, Longs, kernel
 from vecinos.engine.simd.scalars import at, bits_of
 
-_DUPLICATES_WORTH_MERGING = 8  # in the sample that `among` takes
+_DUPLICATES_WORTH_MERGING = 8  # Rows are merged if a sample of them has this many duplicates.
+_CELLS_PER_BATCH = 2**16  # Rows are widened and hashed in batches that stay in the cache.
 
 
 @dataclass(frozen=True)
 class DuplicateGroups:
     """Groups of identical rows. Where duplicates are rare, each row is a group of its own."""
 
-    group_of: np.ndarray  # for each row
+    group_of: np.ndarray  # for each row, the number of its group
     representatives: np.ndarray  # for each group, its first row
 
     @classmethod
     def unmerged(cls, count: int) -> "DuplicateGroups":
-        """Each of `count` rows as a group of its own."""
+        """Return groups in which each of `count` rows stands alone."""
         rows = np.arange(count)
         return cls(rows, rows)
 
@@ -38,7 +39,7 @@ class DuplicateGroups:
         rows = np.arange(len(table))
         _, first, inverse = np.unique(row_hashes(table), return_index=True, return_inverse=True)
         first_equal = first[inverse]
-        for column in _bits(table).T:  # a row that only shares its hash stays alone
+        for column in _bits(table).T:  # A row whose hash matches by accident stays alone.
             first_equal = np.where(column[first_equal] == column, first_equal, rows)
         is_first = first_equal == rows
         return cls((np.cumsum(is_first) - 1)[first_equal], np.flatnonzero(is_first))
@@ -49,14 +50,13 @@ class DuplicateGroups:
         return len(self.representatives) < len(self.group_of)
 
     def distinct(self, points: Points) -> Points:
-        """One of the rows' points for each group."""
+        """Return one point for each group, given one for each row."""
         return points.take(self.representatives) if self.merged else points
 
     def counts(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """How many of `rows` each group holds."""
-        return np.bincount(self.group_of[rows], minlength=len(self.representatives)).astype(
-            np.int32
-        )
+        """Return how many of `rows` each group holds."""
+        counts = np.bincount(self.group_of[rows], minlength=len(self.representatives))
+        return counts.astype(np.int32)
 
     @cached_property
     def _by_group(self) -> tuple[np.ndarray, np.ndarray]:
@@ -65,7 +65,7 @@ class DuplicateGroups:
         return np.argsort(self.group_of, kind="stable"), np.cumsum(sizes) - sizes
 
     def members(self, groups: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """The first `counts` rows of each of `groups`, one group after another."""
+        """Return the first `counts` rows of each of `groups`, one group after another."""
         rows, starts = self._by_group
         offsets = np.repeat(starts[groups] - (np.cumsum(counts) - counts), counts)
         return rows[offsets + np.arange(len(offsets))]
@@ -76,19 +76,20 @@ def _bits(table: np.ndarray) -> np.ndarray:
 
 
 def row_hashes(table: np.ndarray, by_value: bool = False) -> np.ndarray:
-    """A uint64 for each row, from the bits of its cells.
+    """Return a uint64 hash of the bits of each row's cells.
 
-    With `by_value`, all blanks are alike, as are 0 and -0.
+    With `by_value`, all blanks hash alike, and so do 0 and -0.
     """
-    hashes, batch = np.empty(len(table), np.int64), 2**16 // table.shape[1] + 1
-    for start in range(0, len(table), batch):
-        cells = np.ascontiguousarray(table[start : start + batch], np.float64)
+    hashes, batch_size = np.empty(len(table), np.int64), _CELLS_PER_BATCH // table.shape[1] + 1
+    for start in range(0, len(table), batch_size):
+        cells = np.ascontiguousarray(table[start : start + batch_size], np.float64)
         _hash_rows(cells, _salts(table.shape[1]), by_value, hashes[start:])
     return hashes.view(np.uint64)
 
 
 @lru_cache(maxsize=16)
 def _salts(count: int) -> np.ndarray:
+    """Return a fixed odd multiplier for each column, so that swapping two cells changes a hash."""
     return np.random.default_rng(0).integers(2**62, size=count) * 2 + 1
 
 

@@ -22,11 +22,22 @@ from vecinos.errors import VecinosError, spelled
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
-_allowed_cores = functools.cache(joblib.cpu_count)  # it heeds affinity and a container's quota
+# Unlike `os.cpu_count`, this respects the process's affinity and a container's quota.
+_allowed_cores = functools.cache(joblib.cpu_count)
+
+# A chunk of queries lists at most this many points, so that its lists stay in the cache.
+_LISTED_PER_CHUNK = 2**17
+# A chunk takes at most this long, so that Ctrl-C is noticed.
+_MAX_NS_PER_CHUNK = 1e8
+# Within those limits a chunk has this many queries, or more if it needs them to last this long,
+# so that Python's overhead is small beside it.
+_QUERIES_PER_CHUNK, _MIN_NS_PER_CHUNK = 256, 4e6
+# Work is shared among the threads if each would get at least this much.
+_MIN_NS_PER_THREAD = 7e5
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """None and -1 are every core that the process may use, -2 all but one, and so on."""
+    """Return the threads for `n_jobs`: None and -1 mean every core, -2 all but one, and so on."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         option = spelled("n_jobs", "--jobs")
         raise VecinosError(f"{option} must be a number of threads, or -1 for all; got {n_jobs!r}")
@@ -37,12 +48,12 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def slices(count: int, size: int) -> list[slice]:
-    """Consecutive slices of at most `size` that cover `range(count)`."""
+    """Return consecutive slices of at most `size` that cover `range(count)`."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def run_all(work: Callable[[Part], Result], parts: Sequence[Part], threads: int) -> list[Result]:
-    """`work` on each part, with the results in order."""
+    """Call `work` on each part in up to `threads` threads, and return the results in order."""
     if threads == 1 or len(parts) <= 1:
         return [work(part) for part in parts]
     waiting, results = deque(enumerate(parts)), dict[int, Result]()
@@ -52,9 +63,9 @@ def run_all(work: Callable[[Part], Result], parts: Sequence[Part], threads: int)
             while (taken := _next_of(waiting)) is not None:
                 results[taken[0]] = work(taken[1])
         finally:
-            waiting.clear()  # after an error or Ctrl-C, the other threads stop too
+            waiting.clear()  # After an error or Ctrl-C, this stops the other threads too.
 
-    # The calling thread takes its share, so that work starts before the others have woken.
+    # The calling thread works too, so that work starts before the others have woken.
     n_others = min(threads, len(parts)) - 1
     with ThreadPoolExecutor(n_others) as pool:
         others = [pool.submit(take_parts) for _ in range(n_others)]
@@ -74,12 +85,13 @@ def _next_of(waiting: deque[Part]) -> Part | None:
 def query_chunks(queries: int, cost: float, listed: int, threads: int) -> list[slice]:
     """Split `queries` queries, each of which takes `cost` nanoseconds and lists `listed` points.
 
-    A chunk is long enough that Python's overhead is small, and short enough that its lists stay
-    in the cache and Ctrl-C is heard. Work that is worth sharing is split evenly among the threads.
+    Work that is worth sharing is split evenly among the threads, and a chunk that is not tiny is a
+    whole number of tiles.
     """
-    most = min(2**17 / listed, 1e8 / cost, max(256, 4e6 / cost))
-    count = math.ceil(queries / max(most, 1))
-    if queries * cost > 7e5 * threads:
+    wanted = max(_QUERIES_PER_CHUNK, _MIN_NS_PER_CHUNK / cost)
+    max_size = min(wanted, _LISTED_PER_CHUNK / listed, _MAX_NS_PER_CHUNK / cost)
+    count = math.ceil(queries / max(max_size, 1))
+    if queries * cost > _MIN_NS_PER_THREAD * threads:
         count = math.ceil(count / threads) * threads
     size = math.ceil(queries / max(count, 1))
     return slices(queries, rounded_up(size, TILE_QUERIES) if size > 16 else max(size, 1))

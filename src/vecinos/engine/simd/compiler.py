@@ -39,8 +39,8 @@ Bytes = Annotated[np.ndarray, types.Array(types.uint8, 1, "C", readonly=True)]
 Shorts = Annotated[np.ndarray, types.Array(types.int16, 1, "C", readonly=True)]
 
 # For the annotations of subroutines, whose types Numba infers.
-Pointer = Any  # from `scalars.at`
-Registers = Any  # lanes or a tile
+Pointer = Any  # what `scalars.at` returns
+Registers = Any  # a vector of `lanes` or of `tiles`
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 # Three options are left out on purpose.
@@ -61,7 +61,8 @@ def _numba_type(hint: Any) -> Any:
 
 
 def _jitted(function: Function, **options: bool) -> Any:
-    # Refused here and not at the first call, where loading a model would blame its file.
+    # This is raised at import. At a kernel's first call it could come while a model is being
+    # loaded, and would then be reported as damage to the model's file.
     if numba_internals.jit_is_disabled():
         raise VecinosError(
             "NUMBA_DISABLE_JIT is set, and the engine of vecinos only runs compiled; unset it, "
@@ -71,17 +72,20 @@ def _jitted(function: Function, **options: bool) -> Any:
 
 
 def subroutine(function: Function) -> Function:
-    """A function that only kernels call."""
+    """Declare a compiled function that only kernels call."""
     return _jitted(function, **numba_internals.NOT_CALLED_FROM_PYTHON)
 
 
 def inlined(function: Function) -> Function:
-    """A subroutine that is inlined into its caller, so that vectors stay in registers."""
+    """Declare a subroutine that is inlined into its caller, so that vectors stay in registers."""
     return _jitted(function, forceinline=True, **numba_internals.NOT_CALLED_FROM_PYTHON)
 
 
 def kernel(function: Function) -> Function:
-    """A function that Python calls, for exactly the types in its annotations."""
+    """Declare a compiled function that Python calls, with exactly the types in its annotations.
+
+    Nothing is compiled until the first call of any kernel.
+    """
     dispatcher = _jitted(function)
     hints = [p.annotation for p in inspect.signature(function).parameters.values()]
     _uncompiled.append((dispatcher, tuple(map(_numba_type, hints))))
@@ -119,7 +123,7 @@ def _compile_all(wants_helper: bool = True) -> None:
 
 @functools.cache
 def _source_digest(kernel_file: str) -> str:
-    """The key of a kernel's cache: a digest of its own file and of the whole engine.
+    """Return the key of a kernel's cache: a digest of its own file and of the whole engine.
 
     Numba's own key covers only the kernel's file. It does not notice an edit to a subroutine in
     another file, and would go on running the old machine code.
@@ -136,7 +140,10 @@ def _engine_digest() -> bytes:
 
 @contextmanager
 def _helper_process() -> Iterator[None]:
-    """Numba compiles on one core, so a second process fills the cache from the list's other end."""
+    """Run a second process that compiles the same kernels in reverse order, into the same cache.
+
+    Numba compiles on one core, so this shortens the first run. The helper is killed on exit.
+    """
     if joblib.cpu_count() < 2 or not Path(sys.executable or "").name.startswith("python"):
         yield
         return
@@ -158,10 +165,10 @@ def _helper_process() -> Iterator[None]:
 
 
 def _run_helper() -> None:
-    """What the helper process runs."""
+    """Compile the kernels from the other end of the list. The helper process runs this."""
 
     def exit_with_the_parent() -> None:
-        os.read(0, 1)  # returns when the pipe closes, even if the parent was killed
+        os.read(0, 1)  # This returns when the pipe closes, even if the parent was killed.
         os._exit(0)
 
     threading.Thread(target=exit_with_the_parent, daemon=True).start()

@@ -1,6 +1,8 @@
-"""Float64 lanes: one column of a panel of `PANEL` points, with the arithmetic that distances need.
+"""Vectors of float64, each of which holds one column of a panel of `PANEL` points.
 
-No operation is fused or reordered, so each lane is what scalar float64 code would give.
+They support the arithmetic operators and `abs`, and a scalar operand applies to every lane. So a
+distance loop is written as if for one point, and measures a whole panel. No operation is fused or
+reordered, so each lane gets exactly what scalar float64 code would give.
 """
 
 import operator
@@ -34,13 +36,17 @@ _WORDS, _PAIR = ir.VectorType(I64, _WIDTH), ir.VectorType(ir.DoubleType(), 2)
 
 @primitive(_LANES)
 def load(builder: IRBuilder, pointer: Value) -> Value:
+    """Load `PANEL` consecutive numbers."""
     places = [register_address(builder, pointer, _LANES, part) for part in range(_LANES.parts)]
     return joined(builder, [builder.load(place, align=8) for place in places])
 
 
 @primitive(_LANES)
 def gather(builder: IRBuilder, pointer: Value, offsets: Value) -> Value:
-    """`pointer[offsets[lane]]`, by scalar loads, which often beat the gather instruction."""
+    """Load `pointer[offsets[lane]]` into each lane.
+
+    It uses scalar loads, which are often faster than the processor's gather instruction.
+    """
     parts = [_LANES.register(ir.Undefined)] * _LANES.parts
     for lane in range(PANEL):
         offset = builder.load(builder.gep(offsets, [I64(lane)]))
@@ -51,7 +57,11 @@ def gather(builder: IRBuilder, pointer: Value, offsets: Value) -> Value:
 
 @primitive(types.none)
 def gather_two(builder: IRBuilder, pointer: Value, offsets: Value, out: Value) -> None:
-    """Store what `gather` gives, and then the same of the next column, with half the loads."""
+    """Gather two adjacent columns, and store them at `out` as two columns of a panel.
+
+    Each point's two cells come in one 128-bit load, and shuffles then separate the columns. That
+    takes half the loads of calling `gather` twice.
+    """
     for part in range(_LANES.parts):
         pairs = []
         # In this order, the last shuffles stay within each 128 bits of a register.
@@ -82,7 +92,7 @@ def store(builder: IRBuilder, pointer: Value, lanes: Value) -> None:
 
 @elementwise(_LANES)
 def splat(builder: IRBuilder, number: Value) -> Value:
-    """The same number in every lane."""
+    """Return a vector with the same number in every lane."""
     return number
 
 
@@ -147,7 +157,7 @@ def where(builder: IRBuilder, mask: Value, a: Value, b: Value) -> Value:
 
 
 def _count_bits(builder: IRBuilder, words: Value) -> Value:
-    """How many of the lowest `WORD_BITS` bits of each word are set, as a float64."""
+    """Count the set bits among the lowest `WORD_BITS` of each word, as a float64."""
     fraction = builder.and_(words, _WORDS([2**WORD_BITS - 1] * _WIDTH))
     counts = call_llvm(builder, f"llvm.ctpop.v{_WIDTH}i64", _WORDS, fraction)
     narrow = builder.trunc(counts, ir.VectorType(ir.IntType(32), _WIDTH))
@@ -156,12 +166,13 @@ def _count_bits(builder: IRBuilder, words: Value) -> Value:
 
 @elementwise(_LANES)
 def shared_bits(builder: IRBuilder, a: Value, b: Value) -> Value:
-    """How many bits are set in both words."""
+    """Count the bits that are set in both words."""
     words = [builder.bitcast(number, _WORDS) for number in (a, b)]
     return _count_bits(builder, builder.and_(*words))
 
 
 @elementwise(_LANES)
 def differing_bits(builder: IRBuilder, a: Value, b: Value) -> Value:
+    """Count the bits that are set in exactly one of the two words."""
     words = [builder.bitcast(number, _WORDS) for number in (a, b)]
     return _count_bits(builder, builder.xor(*words))

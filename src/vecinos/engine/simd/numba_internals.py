@@ -32,7 +32,7 @@ def jit_is_disabled() -> bool:
 
 
 def cpu_features() -> set[str]:
-    """Those of the processor that Numba compiles for, which NUMBA_CPU_FEATURES can change."""
+    """Return the features of the processor that Numba compiles for. NUMBA_CPU_FEATURES counts."""
     listed = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
     return {name[1:] for name in listed.split(",") if name.startswith("+")}
 
@@ -52,12 +52,12 @@ def declare_return_type(function: Any, return_type: Callable[..., Any]) -> None:
 
 
 def array_data(context: Any, builder: Any, kind: Any, array: Any) -> Any:
-    """In generated code, the pointer to an array's first element."""
+    """Emit code that gives the pointer to an array's first element."""
     return context.make_array(kind)(context, builder, array).data
 
 
 def none_value(context: Any) -> Any:
-    """In generated code, None."""
+    """Return the value that stands for None in generated code."""
     return context.get_dummy_value()
 
 
@@ -88,11 +88,12 @@ class _Cache(FunctionCache):
         self._preloaded: Any = None
 
     def preload(self, argument_types: Any, context: Any) -> bool:
+        """Try to load the cached machine code, and return whether that worked."""
         # `load_overload` would first set up the whole compiler, which takes a third of a second.
-        # Machine code that counts no references runs without that.
+        # Our kernels do no reference counting, so they can run without that setup.
         try:
             self._preloaded = self._load_overload(argument_types, context)
-        except Exception:  # a damaged cache file can raise anything while it is unpickled
+        except Exception:  # A damaged cache file can raise anything while it is unpickled.
             with suppress(OSError):
                 self.flush()
         return self._preloaded is not None
@@ -101,12 +102,12 @@ class _Cache(FunctionCache):
         return self._preloaded
 
     def save_overload(self, argument_types: Any, compiled: Any) -> None:
-        with suppress(OSError):  # a full disk only means that the next run compiles again
+        with suppress(OSError):  # A full disk only means that the next run compiles again.
             super().save_overload(argument_types, compiled)
 
 
 class _ChecksummedFiles(IndexDataCacheFile):
-    """Damaged machine code unpickles well and then crashes, so each entry has a checksum."""
+    """Cache files with checksums, since damaged machine code can unpickle and then crash."""
 
     def save(self, key: Any, data: Any) -> None:
         packed = self._dump(data)
@@ -118,6 +119,6 @@ class _ChecksummedFiles(IndexDataCacheFile):
 
     def _checksum(self, key: Any, packed: bytes) -> bytes:
         # Numba writes its index before the entry. After an interruption, the index can therefore
-        # name an intact entry for other source or another processor, so those are summed too.
+        # name an intact entry for other source or another processor, so the checksum covers both.
         origin = repr((self._index_name, self._version, self._source_stamp, key))
         return hashlib.sha256(origin.encode() + packed).digest()

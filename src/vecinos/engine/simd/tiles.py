@@ -1,8 +1,16 @@
-"""Integer tiles: some queries against some rows, held in registers.
+"""Integer tiles: the running scores of some queries against some points, held in registers.
 
-A tile has one of two shapes: `TILE_QUERIES` queries by `TILE_ROWS` rows, or one query by
-`STRIP_ROWS` rows. Each int32 element is either one total or a pair of int16 columns. Operations
-named `pair_...` treat it as the pair.
+A tile has an int32 element for each pair of a query and a point, which is called a row here. It
+has one of two shapes:
+
+- `TILE_QUERIES` queries by `TILE_ROWS` rows, for the scans. As in a matrix product, each load of
+  rows then serves several queries, so the loop is limited by arithmetic and not by memory.
+- One query by `STRIP_ROWS` rows, for the trees, in which each query takes its own path.
+
+An element holds either one int32 total or a *pair* of int16, which are usually the codes of two
+adjacent columns. Operations with `pair` in their names treat it as a pair. A *line* of a panel is
+one such pair of columns, with an element for each row. A parameter named `like` is any tile of the
+wanted shape; its contents are ignored.
 """
 
 import functools
@@ -27,8 +35,10 @@ from vecinos.engine.simd.vector import (
     registers,
 )
 
-_WIDTH = REGISTER_BYTES // 4
-_ROW_PARTS = 3  # 9 totals, 3 rows and a query fill most of the 16 registers of AVX2
+_WIDTH = REGISTER_BYTES // 4  # the int32 elements in a register
+# A tile is 3 registers of rows by 3 queries. Its 9 totals, the 3 registers of rows and one for a
+# query take 13 of the 16 registers of AVX2, which leaves a few for temporary values.
+_ROW_PARTS = 3
 TILE_QUERIES = 3
 TILE_ROWS = _ROW_PARTS * _WIDTH
 STRIP_ROWS = 32
@@ -40,22 +50,27 @@ _PAIRS = ir.VectorType(ir.IntType(16), 2 * _WIDTH)
 _BYTES = ir.VectorType(ir.IntType(8), 4 * _WIDTH)
 _X86_PAIR_DOT = {16: "sse2.pmadd.wd", 32: "avx2.pmadd.wd", 64: "avx512.pmaddw.d.512"}
 _X86_BYTE_DOT = {32: "avx2.pmadd.ub.sw", 64: "avx512.pmaddubs.w.512"}
-HAS_BYTE_DOT = IS_X86 and REGISTER_BYTES in _X86_BYTE_DOT  # else bytes are no faster than int16
+# Without an instruction that multiplies bytes, a scan of bytes is no faster than one of int16.
+HAS_BYTE_DOT = IS_X86 and REGISTER_BYTES in _X86_BYTE_DOT
+
+# This decorates an operation whose result has the shape of its first argument.
 
 _of_first_shape = primitive(lambda first, *_: first)
 
 
 def _shape(tile: Value) -> tuple[int, int]:
-    """Its queries, and its registers for each."""
+    """Return a tile's number of queries, and its number of registers for each query."""
     return (TILE_QUERIES, _ROW_PARTS) if tile.type.count == _TILE.parts else (1, _STRIP.parts)
 
 
 def _elementwise(emit: Emit) -> Any:
-    def whole(builder: IRBuilder, *tiles: Value) -> Value:
+    """Turn an operation on single registers into one on whole tiles of either shape."""
+
+    def emit_tile(builder: IRBuilder, *tiles: Value) -> Value:
         columns = zip(*(registers(builder, tile) for tile in tiles), strict=True)
         return joined(builder, [emit(builder, *parts) for parts in columns])
 
-    return _of_first_shape(whole)
+    return _of_first_shape(emit_tile)
 
 
 @primitive(_TILE)
@@ -99,6 +114,7 @@ def store_tile(builder: IRBuilder, pointer: Value, tile: Value) -> None:
 
 
 def _bits(builder: IRBuilder, mask: Value) -> Value:
+    """Pack a vector of booleans into the lowest bits of an int64."""
     return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), I64)
 
 
@@ -114,7 +130,10 @@ def any_negative(builder: IRBuilder, tile: Value) -> Value:
 
 
 def _below(count: int) -> Any:
-    """A function that gives a bit for each of `count` stored elements that is below a limit."""
+    """Return a primitive that compares `count` stored int32 with a limit.
+
+    The primitive returns a bit mask, in which bit i is set if element i is below the limit.
+    """
 
     def bits(builder: IRBuilder, pointer: Value, limit: Value) -> Value:
         limits = broadcast(builder, builder.trunc(limit, I32), count)
@@ -128,15 +147,16 @@ rows_below, strip_below = _below(TILE_ROWS), _below(STRIP_ROWS)
 
 @primitive(types.int64)
 def least_key_from(builder: IRBuilder, pointer: Value, start: Value) -> Value:
-    """The least key that is `start` or more, or else a number of 2^31 or more.
+    """Return the least key of a strip that is at least `start`, or else 2^31 or more.
 
-    The key of each of `STRIP_ROWS` stored elements, none negative, has its position in place of
-    its lowest bits. Starting each call just above the last result visits them in increasing order.
+    `pointer` holds `STRIP_ROWS` scores, none negative. A score's key is the score with its lowest
+    bits replaced by its position, so all keys differ. Starting each call just above the last result
+    visits the scores in increasing order, without sorting them.
     """
     elements = _load(builder, pointer, STRIP_ROWS)
     high = builder.and_(elements, elements.type([-STRIP_ROWS] * STRIP_ROWS))
     keys = builder.or_(high, elements.type(list(range(STRIP_ROWS))))
-    # Unsigned, the keys below `start` wrap round to the largest.
+    # In unsigned arithmetic, the keys below `start` wrap round and become the largest.
     above = builder.sub(keys, broadcast(builder, builder.trunc(start, I32), STRIP_ROWS))
     least = call_llvm(builder, f"llvm.vector.reduce.umin.v{STRIP_ROWS}i32", I32, above)
     return builder.add(builder.zext(least, I64), start)
@@ -148,7 +168,7 @@ def add(builder: IRBuilder, a: Value, b: Value) -> Value:
 
 
 @_elementwise
-def lesser(builder: IRBuilder, a: Value, b: Value) -> Value:
+def minimum(builder: IRBuilder, a: Value, b: Value) -> Value:
     return builder.select(builder.icmp_signed("<", a, b), a, b)
 
 
@@ -161,13 +181,14 @@ def _pairs(builder: IRBuilder, *values: Value) -> list[Value]:
 
 
 def _on_pairs(builder: IRBuilder, operation: str, a: Value, b: Value) -> Value:
+    """Apply an LLVM intrinsic, such as "smin", to two registers taken as int16."""
     name = f"llvm.{operation}.v{_PAIRS.count}i16"
     return builder.bitcast(call_llvm(builder, name, _PAIRS, *_pairs(builder, a, b)), _REGISTER)
 
 
 @_elementwise
 def pair_dot(builder: IRBuilder, a: Value, b: Value) -> Value:
-    """a0 * b0 + a1 * b1, of signed pairs."""
+    """Return a0 * b0 + a1 * b1 for each two pairs of signed int16, as an int32."""
     if IS_X86:
         name = f"llvm.x86.{_X86_PAIR_DOT[REGISTER_BYTES]}"
         return call_llvm(builder, name, _REGISTER, *_pairs(builder, a, b))
@@ -179,9 +200,10 @@ def pair_dot(builder: IRBuilder, a: Value, b: Value) -> Value:
 
 @_elementwise
 def byte_dot(builder: IRBuilder, a: Value, b: Value) -> Value:
-    """`pair_dot` in each half of an element, of the unsigned bytes of `a` and the signed of `b`.
+    """Return a dot product of two bytes in each half of an element, as an int16.
 
-    The result must fit in an int16.
+    The bytes of `a` are unsigned and those of `b` are signed, as the x86 instruction requires. The
+    caller must make sure that the result fits.
     """
     if HAS_BYTE_DOT:
         name = f"llvm.x86.{_X86_BYTE_DOT[REGISTER_BYTES]}"
@@ -200,19 +222,20 @@ def pair_sub(builder: IRBuilder, a: Value, b: Value) -> Value:
 
 
 def _gap(builder: IRBuilder, a: Value, b: Value) -> Value:
-    name, is_never_least = f"llvm.abs.v{_PAIRS.count}i16", ir.IntType(1)(0)
-    return call_llvm(builder, name, _PAIRS, builder.sub(*_pairs(builder, a, b)), is_never_least)
+    """Return |a - b| for each int16."""
+    name, is_int_min_poison = f"llvm.abs.v{_PAIRS.count}i16", ir.IntType(1)(0)
+    return call_llvm(builder, name, _PAIRS, builder.sub(*_pairs(builder, a, b)), is_int_min_poison)
 
 
 def _mismatch(builder: IRBuilder, a: Value, b: Value, cost: Value) -> Value:
-    """`cost` where `a` and `b` differ, and 0 elsewhere."""
+    """Return `cost` for each int16 in which `a` and `b` differ, and 0 for the others."""
     a, b, cost = _pairs(builder, a, b, cost)
     costs = builder.select(builder.icmp_signed("!=", a, b), cost, _PAIRS(None))
     return builder.bitcast(costs, _REGISTER)
 
 
 def _add_capped(builder: IRBuilder, total: Value, term: Value, *caps: Value) -> Value:
-    """Unsigned sums, which saturate at 65,535."""
+    """Add the least of `term` and the `caps` to unsigned int16 totals, saturating at 65,535."""
     for cap in caps:
         term = _on_pairs(builder, "smin", term, cap)
     return _on_pairs(builder, "uadd.sat", total, term)
@@ -220,13 +243,14 @@ def _add_capped(builder: IRBuilder, total: Value, term: Value, *caps: Value) -> 
 
 pair_mismatch = _elementwise(_mismatch)
 
-# The next three finish each register before they start on another. As separate operations, their
-# steps would need more registers than AVX2 has.
+# Each of the next three operations fuses several steps, and finishes one register of the tile
+# before it starts the next. Doing each step to the whole tile would need more registers than AVX2
+# has.
 
 
 @_elementwise
 def add_gap(builder: IRBuilder, total: Value, a: Value, b: Value, *caps: Value) -> Value:
-    """Add |a - b|, or the lowest of any caps."""
+    """Add |a - b| to each int16 total, or the lowest of the `caps` if that is less."""
     return _add_capped(builder, total, _gap(builder, a, b), *caps)
 
 
@@ -234,17 +258,19 @@ def add_gap(builder: IRBuilder, total: Value, a: Value, b: Value, *caps: Value) 
 def add_mismatch(
     builder: IRBuilder, total: Value, a: Value, b: Value, cost: Value, *caps: Value
 ) -> Value:
+    """Add `cost` where `a` and `b` differ, or the lowest of the `caps` if that is less."""
     return _add_capped(builder, total, _mismatch(builder, a, b, cost), *caps)
 
 
 @_elementwise
 def max_gap(builder: IRBuilder, total: Value, a: Value, b: Value) -> Value:
+    """Raise each int16 total to |a - b|, if that is greater."""
     return _on_pairs(builder, "smax", total, _gap(builder, a, b))
 
 
 @_elementwise
 def pair_add_wrapping(builder: IRBuilder, a: Value, b: Value) -> Value:
-    """Sums modulo 65,536."""
+    """Add each two int16, modulo 65,536."""
     return builder.bitcast(builder.add(*_pairs(builder, a, b)), _REGISTER)
 
 
@@ -259,6 +285,7 @@ def pair_max(builder: IRBuilder, a: Value, b: Value) -> Value:
 
 
 def _halves(builder: IRBuilder, a: Value) -> tuple[Value, Value]:
+    """Return the first and the second of each pair, each as an unsigned number in an int32."""
     return builder.and_(a, _constant(0xFFFF)), builder.lshr(a, _constant(16))
 
 
@@ -284,7 +311,11 @@ def max_of_pair(builder: IRBuilder, a: Value) -> Value:
 
 @_of_first_shape
 def least_of_pairs(builder: IRBuilder, tile: Value) -> Value:
-    """A tile in which each query still has the least of its unsigned int16, and nothing less."""
+    """Reduce a tile of unsigned int16 to int32 minima, for a quick test against a threshold.
+
+    Each element becomes the minimum of several of its query's int16, and every int16 is covered.
+    So some element is below a threshold exactly if some int16 of that query is.
+    """
     (n_queries, parts), every = _shape(tile), registers(builder, tile)
     lower, least = functools.partial(_on_pairs, builder, "umin"), []
     for query in range(n_queries):

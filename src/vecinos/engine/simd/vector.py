@@ -1,4 +1,8 @@
-"""A Numba type for a few vector registers, and the means to give it operations."""
+"""A Numba type for a group of vector registers, and decorators that define operations on it.
+
+The register width is that of the processor compiled for: AVX-512, AVX2, or else 128 bits. A value
+spans several registers so that the processor always has independent instructions to overlap.
+"""
 
 import platform
 from collections.abc import Callable, Sequence
@@ -35,11 +39,14 @@ class Vector(types.Type):
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
+    """Tells Numba to represent a `Vector` as an LLVM array of vectors."""
+
     def __init__(self, manager: Any, kind: Vector) -> None:
         super().__init__(manager, kind, ir.ArrayType(kind.register, kind.parts))
 
 
 def registers(builder: ir.IRBuilder, vector: ir.Value) -> list[ir.Value]:
+    """Split a `Vector` value into its registers. `joined` is the inverse."""
     return [builder.extract_value(vector, part) for part in range(vector.type.count)]
 
 
@@ -48,16 +55,19 @@ def joined(builder: ir.IRBuilder, parts: Sequence[ir.Value]) -> ir.Value:
 
 
 def broadcast(builder: ir.IRBuilder, scalar: ir.Value, width: int) -> ir.Value:
+    """Return a register with `scalar` in each of its `width` lanes."""
     first = builder.insert_element(ir.VectorType(scalar.type, width)(None), scalar, I32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(I32, width)(None))
 
 
 def register_address(builder: ir.IRBuilder, pointer: ir.Value, kind: Vector, part: int) -> ir.Value:
+    """Return the address of register number `part` of a `Vector` stored at `pointer`."""
     first = builder.bitcast(pointer, kind.register.as_pointer())
     return builder.gep(first, [I64(part)])
 
 
 def call_llvm(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+    """Emit a call of the LLVM intrinsic `name`, declaring it first if necessary."""
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(
         numba_internals.get_or_insert_function(builder.module, kind, name), arguments
@@ -97,7 +107,7 @@ def elementwise(result: Vector, *operators: Any) -> Callable[[Emit], Any]:
     """
 
     def decorate(emit: Emit) -> Any:
-        def whole(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
+        def emit_vector(builder: ir.IRBuilder, *values: ir.Value) -> ir.Value:
             columns = [
                 registers(builder, value)
                 if isinstance(value.type, ir.ArrayType)
@@ -107,7 +117,7 @@ def elementwise(result: Vector, *operators: Any) -> Callable[[Emit], Any]:
             return joined(builder, [emit(builder, *parts) for parts in zip(*columns, strict=True)])
 
         def lower(_: Any, builder: ir.IRBuilder, __: Any, values: Sequence[Any]) -> ir.Value:
-            return whole(builder, *values)
+            return emit_vector(builder, *values)
 
         for operator in operators:
             numba_internals.declare_return_type(
@@ -115,7 +125,7 @@ def elementwise(result: Vector, *operators: Any) -> Callable[[Emit], Any]:
             )
             others = [types.Any] * (emit.__code__.co_argcount - 2)
             lower_builtin(operator, Vector, *others)(lower)
-        return primitive(result)(whole)
+        return primitive(result)(emit_vector)
 
     return decorate
 

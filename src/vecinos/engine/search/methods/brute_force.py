@@ -26,8 +26,8 @@ from vecinos.engine.simd.layout import empty_panels
 from vecinos.engine.simd.scalars import at
 from vecinos.engine.simd.tiles import STRIP_ROWS
 
-_BLOCK_CELLS = 2048  # points are measured in blocks that stay in the L1 cache
-_GOLDEN_SECTION = 0.382
+_CELLS_PER_BLOCK = 2048  # A block of points stays in the L1 cache while every query measures it.
+_GOLDEN_SECTION = 0.382  # Steps of this fraction of a table spread most evenly over it.
 _NS_PER_CANDIDATE, _NS_PER_CELL_READ = 120, 0.7
 
 
@@ -36,9 +36,10 @@ class BruteForce(SearchMethod):
         self.metric, self.points = metric, points
         self.cost_of_a_call = len(points) * points.width * _NS_PER_CELL_READ
         n_strips = math.ceil(len(points) / STRIP_ROWS)
+        # A step that shares no factor with the number of strips visits each of them exactly once.
         steps = itertools.count(round(n_strips * _GOLDEN_SECTION))
         self.step = next(step for step in steps if math.gcd(step, n_strips) == 1)
-        self.block_size = max(1, _BLOCK_CELLS // (STRIP_ROWS * points.width)) * STRIP_ROWS
+        self.block_size = max(1, _CELLS_PER_BLOCK // (STRIP_ROWS * points.width)) * STRIP_ROWS
 
     def cost(self, size: int) -> float:
         per_point = 0.3 + self.points.width * self.metric.ns_per_cell
@@ -78,15 +79,16 @@ def _brute_force(
     int_scratch: IntTable,
     offsets: Longs,
 ) -> None:
-    """`int_scratch` has two lines, each as long as a block.
+    """Copy the points into panels a block at a time, and measure each block against every query.
 
-    Strips are taken `step` apart. In the order of a sorted table, most points would be nearer than
-    the last, and all of those would be offered.
+    Strips are visited `step` apart and not in order. If the table is sorted, most points in order
+    would be nearer than those before them, and each would have to be added to the buffer.
+    `int_scratch` has two rows as long as a block, for the points' numbers and their scores.
     """
     width, block = queries.shape[1], int_scratch.shape[1]
-    reduced, panels, spare = at(scratch, 0), at(scratch, block), at(scratch, block * (width + 1))
+    reduced, panels, widened = at(scratch, 0), at(scratch, block), at(scratch, block * (width + 1))
     rows, scores = at(int_scratch, 0), at(int_scratch, block)
-    padded, start = n_points + STRIP_ROWS - 1 & -STRIP_ROWS, 0
+    padded, start = (n_points + STRIP_ROWS - 1) & -STRIP_ROWS, 0  # rounded up to whole strips
     for done in range(0, padded, block):
         count = min(block, padded - done)
         for strip in range(0, count, STRIP_ROWS):
@@ -94,7 +96,7 @@ def _brute_force(
                 rows[strip + i] = min(start + i, n_points - 1)
             for i in range(strip, strip + STRIP_ROWS, PANEL):
                 panel = at(panels, i * width)
-                read_panel(points, at(rows, i), np.int64(PANEL), panel, spare, at(offsets, 0))
+                read_panel(points, at(rows, i), np.int64(PANEL), panel, widened, at(offsets, 0))
             for i in range(n_points - start, STRIP_ROWS):
                 rows[strip + i] = -1
             start = (start + step * STRIP_ROWS) % padded

@@ -1,4 +1,8 @@
-"""What each search method would cost, from a trial on a sample of the points."""
+"""Estimates of what each search method would cost, from trials on a sample of the points.
+
+Costs are in nanoseconds of one core. The constants are empirical, and need only be roughly right,
+since a poor choice of method costs time and never changes an answer.
+"""
 
 from collections.abc import Callable, Container, Iterator
 from functools import cached_property, partial
@@ -6,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.engine.distances.base import Metric
-from vecinos.engine.distances.coarse import L2
+from vecinos.engine.distances.base import L2, Metric
 from vecinos.engine.distances.measure import distance_matrix
 from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import SearchMethod
@@ -20,36 +23,45 @@ from vecinos.engine.search.methods.quantizer import ScalarQuantizer
 from vecinos.engine.simd.tiles import HAS_BYTE_DOT, TILE_ROWS
 
 N_PILOTS = 16
-_SAMPLE_SIZE, _LEAST_SAMPLE_SIZE, _SAMPLE_CELLS = 1024, 256, 2**14
-_TREE_SAMPLE_SHARE, _TREE_SAMPLE_CELLS = 16, 2**20  # a tree is tried on one point in so many
-_MOST_AXES = 144
-_RANK = 3  # in the sample, of the point that stands for a pilot's farthest neighbour
-_USUAL_LIST = 12  # of candidates; the codes must be fine enough at the distance where it ends
-_LEAST_CONTRAST = 1.6  # with less, a tree seldom skips anything, so only a large job tries one
-_WORK_PER_TRIAL = 12  # a trial is made only for a job that costs this many times as much
+# The sample has about `_SAMPLE_CELLS` cells, within these limits on its number of points.
+_SAMPLE_SIZE, _MIN_SAMPLE_SIZE, _SAMPLE_CELLS = 1024, 256, 2**14
+# A trial tree holds one point in 16, up to this many cells.
+_TREE_SUBSAMPLING, _TREE_SAMPLE_CELLS = 16, 2**20
+_MAX_AXES = 144
+# A pilot's farthest neighbour is represented by the point of this rank within the sample.
+_RANK = 3
+# The codes must be precise at the distance of a usual list's last candidate, which has this rank.
+_USUAL_LIST = 12
+# With a lower `_contrast`, a tree seldom skips anything, so only a much larger job tries one.
+_MIN_CONTRAST = 1.6
+# A trial is made only for a job that costs this many times as much as the trial.
+_WORK_PER_TRIAL = 12
 
-# In nanoseconds.
-_SAMPLING = 1e6  # to fit a codebook, or to make a small trial
-_CODING_A_POINT, _CODING_A_CELL = 20, 1.5
-_ORDERING_A_POINT = 150
-_PROJECTING_A_CELL = 0.013  # onto one axis
-_FINDING_AXES, _FINDING_AXES_FOR_A_CELL = 1.5e7, 15  # besides, for each cell of the sample
+_NS_TO_SAMPLE = 1e6  # to fit a codebook, or to make a small trial
+_NS_TO_ENCODE_POINT, _NS_TO_ENCODE_CELL = 20, 1.5
+_NS_TO_ORDER_POINT = 150
+_NS_TO_PROJECT_CELL = 0.013  # onto one axis
+_NS_TO_FIND_AXES, _NS_TO_FIND_AXES_PER_CELL = 1.5e7, 15  # a fixed cost, plus one per sampled cell
 
 
 class Job(NamedTuple):
+    """A batch of queries for which a method must be chosen."""
+
     pilots: np.ndarray
     n_queries: int
-    size: int
+    size: int  # the number of candidates for each query
     threads: int
-    exact: bool
+    exact: bool  # whether only float64 methods are allowed
 
     def total(self, estimate: "Estimate") -> float:
-        return estimate.building + self.n_queries * estimate.query
+        return estimate.build_cost + self.n_queries * estimate.query_cost
 
 
 class Estimate(NamedTuple):
-    building: float
-    query: float
+    """A method's predicted costs, and a function that builds it."""
+
+    build_cost: float
+    query_cost: float
     build: Callable[[Job], SearchMethod]
 
 
@@ -59,50 +71,54 @@ Trial = Callable[[Job], Estimate]
 class Estimator:
     def __init__(self, metric: Metric, points: Points) -> None:
         self.metric, self.points = metric, points
-        self._coding = len(points) * (_CODING_A_POINT + points.width * _CODING_A_CELL)
-        self._most_axes = min(_MOST_AXES, points.width // 3) // TILE_ROWS * TILE_ROWS
+        self._encoding_cost = len(points) * (
+            _NS_TO_ENCODE_POINT + points.width * _NS_TO_ENCODE_CELL
+        )
+        self._max_axes = min(_MAX_AXES, points.width // 3) // TILE_ROWS * TILE_ROWS
 
     def estimates(
         self, job: Job, to_beat: float, built: Container[type], trials: dict[type, Estimate]
     ) -> list[Estimate]:
-        """Of the methods that are not yet `built`, and are worth a trial for this job.
+        """Estimate the methods that are not yet `built`, and that might cost less than `to_beat`.
 
-        The caller keeps the `trials`. Kept here, they would form a cycle that held the points in
-        memory until the next garbage collection.
+        The caller keeps the `trials`. Kept here, they would form a reference cycle that held the
+        points in memory until the next garbage collection.
         """
-        if to_beat < self._coding + _SAMPLING:
+        if to_beat < self._encoding_cost + _NS_TO_SAMPLE:
             return []
         found: list[Estimate] = []
-        for kind, price, trial in self._possible(job, to_beat):
-            if kind not in built and price <= min([to_beat, *map(job.total, found)]):
+        for kind, min_job_cost, trial in self._possible(job, to_beat):
+            if kind not in built and min_job_cost <= min([to_beat, *map(job.total, found)]):
                 trials[kind] = trials.get(kind) or trial(job)
                 found.append(trials[kind])
         return found
 
     def _possible(self, job: Job, to_beat: float) -> Iterator[tuple[type, float, Trial]]:
-        """The methods that suit the points, each with the cost of a job that repays its trial."""
+        """Yield each suitable method, the least job cost that repays a trial, and the trial."""
         codebook, width = None if job.exact else self.codebook, self.points.width
-        small_trial = self._coding + _WORK_PER_TRIAL * _SAMPLING
-        tree_trial = small_trial + 2 * len(self.points) * _ORDERING_A_POINT
+        small_trial = self._encoding_cost + _WORK_PER_TRIAL * _NS_TO_SAMPLE
+        tree_trial = small_trial + 2 * len(self.points) * _NS_TO_ORDER_POINT
         if codebook:
             yield QuantizedScan, 0, self._scan
-            if to_beat > tree_trial and self._contrast < _LEAST_CONTRAST:
+            if to_beat > tree_trial and self._contrast < _MIN_CONTRAST:
                 tree_trial *= _WORK_PER_TRIAL
 
-        is_cramped = not codebook or codebook.quantizer.is_cramped
+        lacks_range = not codebook or codebook.quantizer.lacks_range
         # In one or two dimensions, neighbours are often closer together than int16 can tell.
-        if self.metric.supports_kd_tree and (is_cramped or width < 3):
+        if KDTree.supports(self.metric) and (lacks_range or width < 3):
             yield KDTree, tree_trial, partial(self._tree, KDTree)
         elif codebook:
             yield QuantizedTree, tree_trial, partial(self._tree, QuantizedTree)
 
-        if is_cramped or not self._fitted.coarse.is_euclidean:
+        if lacks_range or not self._fitted.coarse.is_euclidean:
             return
         if HAS_BYTE_DOT:
             yield ByteFilter, 2 * small_trial, self._bytes
-        price = _WORK_PER_TRIAL * (_FINDING_AXES + _SAMPLE_SIZE * width * _FINDING_AXES_FOR_A_CELL)
-        if self._most_axes and to_beat > price and 2 * self._dimension < self._most_axes:
-            yield ProjectionFilter, price, self._projection
+        min_job_cost = _WORK_PER_TRIAL * (
+            _NS_TO_FIND_AXES + _SAMPLE_SIZE * width * _NS_TO_FIND_AXES_PER_CELL
+        )
+        if self._max_axes and to_beat > min_job_cost and 2 * self._dimension < self._max_axes:
+            yield ProjectionFilter, min_job_cost, self._projection
 
     @cached_property
     def shuffled(self) -> np.ndarray:
@@ -110,33 +126,33 @@ class Estimator:
 
     @cached_property
     def sample(self) -> np.ndarray:
-        count = min(max(_SAMPLE_CELLS // self.points.width, _LEAST_SAMPLE_SIZE), _SAMPLE_SIZE)
-        affordable = max(len(self.points) // 4, _LEAST_SAMPLE_SIZE // 2)
-        return self.points[self._some_rows(min(count, affordable))]
+        count = min(max(_SAMPLE_CELLS // self.points.width, _MIN_SAMPLE_SIZE), _SAMPLE_SIZE)
+        affordable = max(len(self.points) // 4, _MIN_SAMPLE_SIZE // 2)
+        return self.points[self._sample_rows(min(count, affordable))]
 
     @cached_property
-    def _apart(self) -> np.ndarray:
-        """From each of a few points of the sample to the others, in order; infinite for 0."""
+    def _sample_distances(self) -> np.ndarray:
+        """The sorted distances from a few sampled points to the others. A 0 counts as infinite."""
         distances = distance_matrix(self.metric, self.sample, self.sample[:N_PILOTS])
         np.fill_diagonal(distances, 0)
         return np.sort(np.where(distances > 0, distances, np.inf))
 
     def _usual_distance(self, rank: int) -> float:
-        """To the point of this rank in the sample, or else to the farthest."""
-        nearer = self._apart[:, : rank + 1]
+        """Return the median distance to the sampled point of this rank, or else to the farthest."""
+        nearer = self._sample_distances[:, : rank + 1]
         distances = np.sort(np.where(nearer < np.inf, nearer, 0).max(axis=1))
         return float(distances[len(distances) // 2])
 
     @cached_property
     def codebook(self) -> Codebook | None:
-        """None if there is no coarse metric, or the points have no usable typical distance."""
+        """The int16 codebook, or None without a coarse metric or a usable typical distance."""
         typical = self._usual_distance(_USUAL_LIST * len(self.sample) // len(self.points))
         coarse = self.metric.coarse_metric(typical) if 1e-100 < typical < 1e100 else None
         return Codebook.fit(coarse, self.sample) if coarse else None
 
     @cached_property
     def _contrast(self) -> float:
-        """How many times as far a usual point is as the nearest, in the sample."""
+        """The ratio of the distance to a usual point to the distance to the nearest."""
         return self._usual_distance(len(self.sample) // 2) / self._usual_distance(0)
 
     @cached_property
@@ -152,8 +168,8 @@ class Estimator:
         assert self.codebook is not None
         return self.codebook
 
-    def _some_rows(self, count: int) -> np.ndarray:
-        """One from each of `count` equal stretches of the table, in random order."""
+    def _sample_rows(self, count: int) -> np.ndarray:
+        """Return a row from each of `count` equal stretches of the table, in random order."""
         total, random = len(self.points), np.random.default_rng(0)
         count = min(count, total)
         starts = random.permutation(count) * total // count
@@ -161,12 +177,14 @@ class Estimator:
 
     def _scan(self, job: Job) -> Estimate:
         return Estimate(
-            self._coding,
+            self._encoding_cost,
             QuantizedScan.cost_of(self._fitted.layout, len(self.points), job.size),
             lambda job: QuantizedScan(self._fitted, self.points, self.shuffled, job.threads),
         )
 
     def _tree(self, kind: type[Tree], job: Job) -> Estimate:
+        """Estimate a tree's cost by counting the strips visited in a tree of a sample."""
+
         def build(job: Job, points: Points = self.points) -> Tree:
             if kind is KDTree:
                 tree: Tree = KDTree(self.metric, points, job.threads)
@@ -176,43 +194,46 @@ class Estimator:
             return tree
 
         count = len(self.points)
-        building = self._coding + count * _ORDERING_A_POINT + _SAMPLING
+        build_cost = self._encoding_cost + count * _NS_TO_ORDER_POINT + _NS_TO_SAMPLE
         affordable = _TREE_SAMPLE_CELLS // self.points.width
-        n_tried = max(min(count // _TREE_SAMPLE_SHARE, affordable), _SAMPLE_SIZE)
-        if 4 * n_tried > count:  # the tree itself is its own trial
-            return Estimate(building, 0, build)
-        # Fewer points are asked of the sample, so that they reach about as far.
+        n_tried = max(min(count // _TREE_SUBSAMPLING, affordable), _SAMPLE_SIZE)
+        if 4 * n_tried > count:  # The table is so small that building the real tree is the trial.
+            return Estimate(build_cost, 0, build)
+        # The sample is asked for fewer neighbours, so that the last is about as far away.
         fewer = job._replace(size=max(job.size * n_tried // count, 2))
-        trial = build(fewer, self.points.take(self._some_rows(n_tried)))
-        # More points make smaller leaves, so a larger share of them is skipped. The two constants
-        # fit the counts of whole trees, on real and on normal tables, within about a half.
-        share = min(trial.strips / len(trial.leaves), 1) ** 1.25 * 0.7
-        return Estimate(building, share * count / LEAF * trial.ns_per_strip, build)
+        trial = build(fewer, self.points.take(self._sample_rows(n_tried)))
+        # More points make smaller leaves, so a larger fraction of them is skipped. The two
+        # constants fit the counts of whole trees, on real and normal tables, within about a half.
+        visited = min(trial.strips / len(trial.leaves), 1) ** 1.25 * 0.7
+        return Estimate(build_cost, visited * count / LEAF * trial.ns_per_strip, build)
 
     def _bytes(self, job: Job) -> Estimate:
+        """Estimate the byte filter's cost from how many sampled points its bounds would pass."""
         coarse = self._fitted.coarse
         quantizer = ScalarQuantizer.fit_bytes(coarse.factors, self.sample)
         distances = self._to_sample(job.pilots)
         # Rounding has a variance of 1/12 in each column, and moves both the point and the query.
         error = 2.3 * (np.count_nonzero(coarse.factors) / 12) ** 0.5 / quantizer.gain
-        spare = _passed_per_neighbor(distances - error, distances, power=1.5)
-        scanning = ByteScan.cost_of(self._fitted.layout, len(self.points), 2 * spare * job.size)
+        oversampling = _passed_per_neighbor(distances - error, distances, power=1.5)
+        scanning = ByteScan.cost_of(
+            self._fitted.layout, len(self.points), 2 * oversampling * job.size
+        )
         return self._filter(
             job,
-            self._coding,
+            self._encoding_cost,
             scanning,
-            spare,
+            oversampling,
             lambda threads: ByteFilter(coarse, quantizer, self.points, self.shuffled, threads),
         )
 
     def _projection(self, job: Job) -> Estimate:
-        """With as many axes as make this job cheapest."""
+        """Estimate the projection filter's cost, with the number of axes that makes it lowest."""
         codebook, points, distances = self._fitted, self.points, self._to_sample(job.pilots)
         codes = codebook.quantizer.quantize(points, self.shuffled[-_SAMPLE_SIZE:]).codes
-        most = self._most_axes
-        axes = principal_axes(codes, most)
+        max_axes = self._max_axes
+        axes = principal_axes(codes, max_axes)
         widest = Projection.onto(axes, codebook.quantizer)
-        ends = [widest.project(Points(table))[0][:] for table in (job.pilots, self.sample)]
+        projected = [widest.project(Points(table))[0][:] for table in (job.pilots, self.sample)]
         # The points within a distance are taken to grow as a power of that distance.
         power = np.log(len(points) / _RANK) / np.log(len(self.sample) / _RANK)
 
@@ -221,56 +242,62 @@ class Estimator:
                 projection = Projection.onto(axes[: width - 1], codebook.quantizer)
                 return ProjectionFilter(codebook.coarse, projection, points, self.shuffled, threads)
 
-            bounds = widest.lower_bounds(_euclidean(*(_shortened(end, width) for end in ends)), 0)
-            spare = _passed_per_neighbor(bounds, distances, power)
+            bounds = widest.lower_bounds(
+                _euclidean(*(_shortened(table, width) for table in projected)), 0
+            )
+            oversampling = _passed_per_neighbor(bounds, distances, power)
             layout = L2, width // 2, width // 2, 0
-            building = self._coding + len(points) * points.width * width * _PROJECTING_A_CELL
-            scanning = QuantizedScan.cost_of(layout, len(points), 2 * spare * job.size)
-            return self._filter(job, building, scanning, spare, make)
+            build_cost = (
+                self._encoding_cost + len(points) * points.width * width * _NS_TO_PROJECT_CELL
+            )
+            scanning = QuantizedScan.cost_of(layout, len(points), 2 * oversampling * job.size)
+            return self._filter(job, build_cost, scanning, oversampling, make)
 
-        return min(map(with_width, range(TILE_ROWS, most + 1, TILE_ROWS)), key=job.total)
+        return min(map(with_width, range(TILE_ROWS, max_axes + 1, TILE_ROWS)), key=job.total)
 
     def _filter(
         self,
         job: Job,
-        building: float,
+        build_cost: float,
         scanning: float,
-        spare: float,
+        oversampling: float,
         make: Callable[[int], FilteredScan],
     ) -> Estimate:
+        """Complete a filter's estimate by adding the cost of measuring the points that pass."""
+
         def build(job: Job) -> FilteredScan:
             method = make(job.threads)
-            method.count_work(job.pilots, job.size, spare)
+            method.count_work(job.pilots, job.size, oversampling)
             return method
 
-        measuring = spare * job.size * FilteredScan.cost_of_measuring(self.points)
-        return Estimate(building + _SAMPLING, scanning + measuring, build)
+        measuring = oversampling * job.size * FilteredScan.cost_of_measuring(self.points)
+        return Estimate(build_cost + _NS_TO_SAMPLE, scanning + measuring, build)
 
     def _to_sample(self, pilots: np.ndarray) -> np.ndarray:
-        """(pilots, sample): the distances of a coarse metric that is Euclidean."""
+        """Return the Euclidean coarse distance from each pilot to each sampled point."""
         origin, factors = self.sample[0], self._fitted.coarse.factors
-        with np.errstate(all="ignore"):  # a pilot may be infinite, or absurdly far
+        with np.errstate(all="ignore"):  # A pilot may be infinite, or far enough to overflow.
             return _euclidean((pilots - origin) * factors, (self.sample - origin) * factors)
 
 
 def _euclidean(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
-    # Not a matrix product, for which BLAS would start threads that go on spinning beside ours.
+    # For a matrix product, BLAS would start threads that go on spinning beside ours.
     products = np.einsum("qj,pj->qp", queries, points)
     squares = [np.einsum("ij,ij->i", table, table) for table in (queries, points)]
     return np.sqrt(np.maximum(squares[0][:, None] + squares[1] - 2 * products, 0))
 
 
 def _shortened(projected: np.ndarray, width: int) -> np.ndarray:
-    """As if there had been `width` - 1 axes."""
+    """Return projected points as they would be with only the first `width` - 1 axes."""
     rest = np.linalg.norm(projected[:, width - 1 :], axis=1)
     return np.column_stack([projected[:, : width - 1], rest])
 
 
 def _passed_per_neighbor(bounds: np.ndarray, distances: np.ndarray, power: float) -> float:
-    """About how many points a filter passes for each neighbour, from (pilots, sample) tables.
+    """Estimate how many points a filter passes for each neighbour, from (pilots, sample) tables.
 
-    Among all the points the neighbours are nearer, and the same bounds tell fewer apart. So the
-    count in the sample is raised to a `power`.
+    In the whole table the neighbours are nearer than in the sample, so the same bounds rule out a
+    smaller proportion. The sample's count is raised to a `power` to allow for that.
     """
     radii = np.partition(distances, _RANK, axis=1)[:, _RANK, None]
     return max(float((bounds <= radii).sum(axis=1).mean()) / (_RANK + 1), 1) ** power

@@ -1,14 +1,15 @@
-"""Filter and refine, for Euclidean distances: a rough scan, and then float64 for what it passes.
+"""Filter and refine, for the Euclidean distance: a rough scan, and then float64 for what passes.
 
-The scan is of bytes, or of principal components. Its candidates are measured from the one with
-the least lower bound, until the next one's bound shows that it is too far.
+The scan runs on bytes or on principal components, which is fast but gives loose lower bounds. So it
+lists several times as many points as are wanted. Those are measured in float64 in order of their
+bounds, until the next bound shows that no remaining point can be among the nearest.
 """
 
 import math
 
 import numpy as np
 
-from vecinos.engine.distances.coarse import CoarseMetric
+from vecinos.engine.distances.base import CoarseMetric
 from vecinos.engine.points import Points, Stored, prefetch_row, read_row
 from vecinos.engine.search.candidates import (
     THRESHOLD,
@@ -36,18 +37,19 @@ from vecinos.engine.simd.compiler import (
 )
 from vecinos.engine.simd.scalars import add_in_any_order, as_float32, at, bits_of
 
-_ROUNDING = 1 - 1e-9  # allows for a sum in another order than the verifier's
-_SAMPLE_SIZE = 1024
-_LONGER_LISTS, _GROWTH = 2, 4  # for the queries whose list ends too soon
-_MOST_LISTED = 2**19  # at once, to limit memory
+_ROUNDING = 1 - 1e-9  # Bounds shrink by this, since sums here are ordered unlike the verifier's.
+_SAMPLE_SIZE = 1024  # The projected points' quantiser is fitted to this many.
+# If a query's list ends too soon, it is scanned up to twice more, each time for 4 times as many.
+_MAX_RESCANS, _GROWTH = 2, 4
+_LISTED_PER_BATCH = 2**19  # A rescan lists this many points at a time, to limit memory.
 
 
 class FilteredScan(SearchMethod):
-    """A scan that lists more points than are asked for, and measures them.
+    """A scan that lists more points than are asked for, and keeps the nearest in float64.
 
     Attributes
     ----------
-    spare : how many points the scan lists for each candidate that is asked for.
+    oversampling : how many points the scan lists for each candidate that is asked for.
     measured : how many of those are measured, on average. `count_work` sets both.
     """
 
@@ -55,13 +57,13 @@ class FilteredScan(SearchMethod):
 
     def __init__(self, coarse: CoarseMetric, points: Points) -> None:
         self.coarse, self.points = coarse, points
-        self.spare = self.measured = 4.0
+        self.oversampling = self.measured = 4.0
 
     def filter(
-        self, queries: np.ndarray, size: int, reach: np.ndarray | None = None
+        self, queries: np.ndarray, size: int, coarse_radii: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """As `QuantizedScan.ranked`."""
-        return self.scan.ranked(queries, size, reach)
+        """Run the rough scan. The result is that of `QuantizedScan.ranked`."""
+        return self.scan.ranked(queries, size, coarse_radii)
 
     @staticmethod
     def cost_of_measuring(points: Points) -> float:
@@ -72,34 +74,38 @@ class FilteredScan(SearchMethod):
         return self.scan.cost(self._listed(size)) + measuring
 
     def first_size(self, depth: int) -> int:
-        """Its distances are as good as exact, so it needs a spare only for ties."""
+        """Ask for few spare candidates: the distances are nearly exact, so only ties need them."""
         return depth + depth // 32 + 1
 
     def count_work(self, pilots: np.ndarray, size: int, expected: float) -> None:
-        """Count the points that the filter cannot rule out, about `expected` for each neighbour."""
+        """Set `oversampling` and `measured` from the points that pass the filter for the pilots.
+
+        `expected` is the planner's estimate of how many pass for each neighbour.
+        """
         listed = min(math.ceil(_GROWTH * expected * size), len(self.points))
         _, radii, bounds = self._search(pilots, size, listed)
         needed = np.sort((bounds < radii[:, None]).sum(axis=1))
-        # A query that needs more costs a second scan, so nearly all are provided for.
+        # A list that is too short costs a second scan, so allow three standard deviations.
         self.measured = needed.mean() / size
-        self.spare = max(self.measured + 3 * needed.std() / size, 1.75 * self.measured, 1.25)
-        if needed[-1 - len(needed) // 8] > listed:  # the filter rules out too little to be of use
-            self.spare = self.measured = len(self.points) / size
+        self.oversampling = max(self.measured + 3 * needed.std() / size, 1.75 * self.measured, 1.25)
+        # If the filter rules out too little to be of use, a full cost steers the planner away.
+        if needed[-1 - len(needed) // 8] > listed:
+            self.oversampling = self.measured = len(self.points) / size
 
     def candidates(
         self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
     ) -> Candidates:
-        if radii is not None:  # verifying them is all the refining that these need
-            points, bounds = self.filter(queries, size, self.coarse.reach(radii))
+        if radii is not None:  # The verifier measures these, so they need no refining here.
+            points, bounds = self.filter(queries, size, self.coarse.coarse_radii(radii))
             return Candidates(points, self.coarse.lower_bounds(queries, bounds[:, -1]))
         listed = self._listed(size)
         points, others, bounds = self._search(queries, size, listed)
         unlisted = bounds[:, -1].copy()
-        for _ in range(_LONGER_LISTS):
+        for _ in range(_MAX_RESCANS):
             if not len(again := np.flatnonzero(unlisted < others)) or listed == len(self.points):
                 break
             listed = min(listed * _GROWTH, len(self.points))
-            for part in slices(len(again), _MOST_LISTED // listed + 1):
+            for part in slices(len(again), _LISTED_PER_BATCH // listed + 1):
                 some = again[part]
                 points[some], others[some], bounds = self._search(queries[some], size, listed)
                 unlisted[some] = bounds[:, -1]
@@ -107,12 +113,15 @@ class FilteredScan(SearchMethod):
         return Candidates(points, self.coarse.lower_bounds(queries, least))
 
     def _listed(self, size: int) -> int:
-        return min(math.ceil(self.spare * size) + 2, len(self.points))
+        return min(math.ceil(self.oversampling * size) + 2, len(self.points))
 
     def _search(
         self, queries: np.ndarray, size: int, n_listed: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The nearest listed points, the least distance of the rest, and `filter`'s bounds."""
+        """Scan for `n_listed` points a query, and refine them to the nearest `size`.
+
+        Return those points, a lower bound on the other listed points, and the bounds of `filter`.
+        """
         listed, bounds = self.filter(queries, n_listed)
         buffers, scratch = new_buffers(len(queries), size), np.empty(self.points.width)
         points, factors = self.points.stored, self.coarse.factors
@@ -122,6 +131,8 @@ class FilteredScan(SearchMethod):
 
 
 class ByteFilter(FilteredScan):
+    """Filters with a scan of byte codes."""
+
     def __init__(
         self,
         coarse: CoarseMetric,
@@ -135,6 +146,8 @@ class ByteFilter(FilteredScan):
 
 
 class ProjectionFilter(FilteredScan):
+    """Filters with an int16 scan of the points' principal components."""
+
     def __init__(
         self,
         coarse: CoarseMetric,
@@ -152,12 +165,12 @@ class ProjectionFilter(FilteredScan):
         self.scan = QuantizedScan(codebook, projected, order, threads)
 
     def filter(
-        self, queries: np.ndarray, size: int, reach: np.ndarray | None = None
+        self, queries: np.ndarray, size: int, coarse_radii: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         projected, error = self.projection.project(Points(queries))
-        if reach is not None:
-            reach = reach * self.projection.quantizer.gain + self.error + error
-        listed, bounds = self.scan.ranked(projected[:], size, reach)
+        if coarse_radii is not None:
+            coarse_radii = coarse_radii * self.projection.quantizer.gain + self.error + error
+        listed, bounds = self.scan.ranked(projected[:], size, coarse_radii)
         return listed, self.projection.lower_bounds(bounds, self.error + error)
 
 
@@ -181,6 +194,7 @@ def _refine(
     buffers: LongTable,
     scratch: Floats,
 ) -> None:
+    """Measure each query's listed points in order, until one's bound reaches the threshold."""
     width, count, factors = queries.shape[1], all_listed.shape[1], at(all_factors, 0)
     (cells, cell_bytes, columns, _), ahead = points, 1 + 64 // width
     for q in range(len(queries)):

@@ -1,11 +1,15 @@
-"""The inner loops of the quantised methods: a tile's queries against one panel of points.
+"""The inner loops of the quantised methods, which score a tile's queries against a panel of points.
 
-Codes are int16, two to an int32. A point has its numbers, then its categories, and for some
-metrics a cap for each of the first of those. A query has its numbers, its categories and always
-their caps, and the cap of a category is what a mismatch costs. Queries are `stride` elements apart.
+Codes are int16, packed in pairs of adjacent columns, so every count here is in pairs:
+
+    a point:  numbers | categories | caps of its first `capped` pairs, if the metric has such caps
+    a query:  numbers | categories | caps of all of its pairs
+
+A cap is the most that a cell can add to the distance, and a category's cap in the query is what a
+mismatch costs. Consecutive queries are `stride` elements apart. See `simd.tiles` for tiles.
 """
 
-from vecinos.engine.distances.coarse import CAPPED_L1, L1, L2, MAX_NORM
+from vecinos.engine.distances.base import CAPPED_L1, L1, L2, MAX_NORM
 from vecinos.engine.simd.compiler import Pointer, Registers, inlined
 from vecinos.engine.simd.scalars import at, do_not_unroll
 from vecinos.engine.simd.tiles import (
@@ -26,12 +30,14 @@ from vecinos.engine.simd.tiles import (
     sum_of_pair,
 )
 
-# The norm, the pairs of numbers, those and the pairs of categories, and the pairs of points' caps.
+# A layout is (norm, numbers, pairs, capped): the norm, how many pairs hold numbers, how many hold
+# numbers or categories, and how many have caps in the points.
 Layout = tuple[int, int, int, int]
 
 
 @inlined
 def _nearest(like: Registers, panel: Pointer, line: int, highs: int, q: Registers) -> Registers:
+    """Load a line of points' codes, or for boxes, the code in each box that is nearest to `q`."""
     x = load_rows(like, panel, line)
     return pair_max(x, pair_min(load_rows(like, panel, highs + line), q)) if highs else x
 
@@ -51,10 +57,11 @@ def _add_columns(
     queries: Pointer,
     stride: int,
 ) -> Registers:
-    """Add the gaps of the numbers from pair `first` on, and of the categories.
+    """Add to `total` the gaps of the numbers from pair `first` on, and of all the categories.
 
-    Sums that saturate are still lower bounds. The columns with points' caps have loops of their
-    own, since a branch within a loop would spill the tile.
+    A sum that saturates is still a lower bound. There are four loops, for numbers and categories
+    with and without points' caps, since a branch within one loop would force the tile out of the
+    registers. The tests of `norm` cost nothing, because every caller passes a constant.
     """
     norm, numbers, pairs, capped = layout
     for j in range(min(numbers, capped)):
@@ -96,10 +103,10 @@ def _add_columns(
 def scores(
     zero: Registers, layout: Layout, panel: Pointer, highs: int, queries: Pointer, stride: int
 ) -> Registers:
-    """The integer distances, squared for L2, in a tile of the shape of `zero`.
+    """Return the integer distances, squared for L2, in a tile of the shape of `zero`.
 
-    If `highs` is not 0, the panel holds boxes: their lowest codes, and from that line on their
-    highest. A box is as far as the nearest place in it.
+    If `highs` is not 0, the panel holds boxes: first their lowest codes, and from line `highs` on
+    their highest. The distance to a box is the distance to the nearest place in it.
     """
     # Each call names its norm, so that it compiles to a loop for that norm alone.
     (norm, numbers, pairs, capped), cells = layout, (panel, highs, queries, stride)
@@ -116,6 +123,7 @@ def scores(
 def add_products(
     total: Registers, panel: Pointer, queries: Pointer, stride: int, pairs: int
 ) -> Registers:
+    """Add to `total` the dot product of each query with each point, over the first `pairs`."""
     for j in range(pairs):
         x, q = load_rows(total, panel, j), load_queries(total, at(queries, j), stride)
         total = add(total, pair_dot(x, q))
@@ -126,9 +134,10 @@ def add_products(
 def add_squared_l2(
     total: Registers, layout: Layout, panel: Pointer, queries: Pointer, stride: int
 ) -> Registers:
-    """L2 in fewer steps than `scores`, as |x|^2 - 2 q.x, to which the caller adds |q|^2.
+    """Add |x|^2 - 2 q.x to `total`, which takes fewer instructions than squaring differences.
 
-    Points end with |x|^2, and the numbers of the queries are -2 q.
+    The caller supplies |q|^2 in `total`. The panel's last line must hold |x|^2, and the queries'
+    numbers must already be multiplied by -2.
     """
     _, numbers, pairs, _ = layout
     total = add_products(
@@ -141,9 +150,10 @@ def add_squared_l2(
 def halved_squared_l2(
     like: Registers, panel: Pointer, queries: Pointer, stride: int, pairs: int
 ) -> Registers:
-    """The same on bytes, halved and modulo 65,536. Each half of an element is another point.
+    """Return half the squared distances between byte codes, modulo 65,536.
 
-    Points and queries end with their own terms of the sum.
+    Each half of an element is a different point, so a panel holds twice as many. The last line of
+    the points and the last element of each query hold the terms that depend on them alone.
     """
     own_terms = load_rows(like, panel, pairs), load_queries(like, at(queries, pairs), stride)
     total = pair_add_wrapping(*own_terms)

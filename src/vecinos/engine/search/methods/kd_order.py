@@ -17,19 +17,22 @@ from vecinos.engine.search.threads import run_all, slices
 from vecinos.engine.simd.compiler import Floats, FloatTable, Longs, kernel
 from vecinos.engine.simd.scalars import at
 
-_MOST_HALVINGS_PER_SORT = 5
-_POINTS_PER_TASK = 2**15
-_N_PROBES = 24
-_POINT_MASK = 2**32 - 1
-_HUGE = 1e100  # any difference of levels, times this, is over its cap
+_MAX_HALVINGS_PER_SORT = 5  # One sort cuts a cell into at most 32 slabs along one column.
+_POINTS_PER_TASK = 2**15  # One thread finishes a cell of this size, which stays in its cache.
+_N_PROBES = 24  # This many points of a cell are sampled to find its widest column.
+_POINT_MASK = 2**32 - 1  # The lower half of a sort key is the point's number.
+_HUGE = 1e100  # As a category's factor, it takes any mismatch up to the cap. As a cap, it is none.
 
 
 class Gaps(NamedTuple):
-    """The gap of two cells is their difference times `factors`, and at most `caps`."""
+    """How to compare the columns' spreads, in order to split a cell along its widest column.
+
+    The gap of two values is their difference times the column's factor, and at most its cap.
+    """
 
     factors: np.ndarray
     caps: np.ndarray
-    blank: float = np.nan  # has no gap from any cell
+    blank: float = np.nan  # the value that marks a blank, which adds nothing to a spread
 
     @classmethod
     def of(cls, weights: np.ndarray, categories: np.ndarray, blank: float = np.nan) -> "Gaps":
@@ -44,7 +47,7 @@ class Gaps(NamedTuple):
 
 
 def kd_order(points: Points, gaps: Gaps, threads: int, leaf: int) -> np.ndarray:
-    """A permutation of the points, in which each run of `leaf` points is one leaf."""
+    """Return a permutation of the points in which each run of `leaf` points is one leaf."""
     count, width = len(points), max(int(np.count_nonzero(gaps.factors * gaps.caps)), 1)
     keys = np.arange(count)
 
@@ -58,7 +61,7 @@ def kd_order(points: Points, gaps: Gaps, threads: int, leaf: int) -> np.ndarray:
 
     # Cells come out nearest to cubes when every column is cut equally often.
     halvings = ((count - 1) // leaf).bit_length()
-    sorts = min(halvings, width * math.ceil(halvings / (_MOST_HALVINGS_PER_SORT * width)))
+    sorts = min(halvings, width * math.ceil(halvings / (_MAX_HALVINGS_PER_SORT * width)))
     runs = []
     for left in range(sorts, 0, -1):
         runs.append(leaf << halvings)
@@ -68,7 +71,7 @@ def kd_order(points: Points, gaps: Gaps, threads: int, leaf: int) -> np.ndarray:
             run_all(partial(sort_runs, run), slices(count, run), threads)
 
     def finish(part: slice) -> None:
-        """One task makes all the sorts of a small cell, whose points then stay in the cache."""
+        """Make all the remaining sorts of one small cell, while its points are in the cache."""
         for run in runs:
             if run <= _POINTS_PER_TASK:
                 sort_runs(run, part)
@@ -87,10 +90,10 @@ def _key_by_widest_column(
     run: int,
     scratch: FloatTable,
 ) -> None:
-    """Set the upper half of each key, whose lower half is a point's number, for sorting.
+    """Prepare each run of keys to be sorted along the column in which its points spread most.
 
-    It gets the point's value in the column where a sample of its run spreads most. The order
-    only guides the search, so about 30 bits of each value are enough.
+    The lower half of a key is a point's number. The upper half is set to the point's value in that
+    column, as an integer. The order only guides the search, so about 30 bits of a value are enough.
     """
     width, factors, caps = scratch.shape[1], at(all_factors, 0), at(all_caps, 0)
     spreads, n_probes = at(scratch, 2 * width), min(_N_PROBES, run // 8 + 2)
@@ -98,7 +101,8 @@ def _key_by_widest_column(
         keys, count = at(all_keys, start), min(run, len(all_keys) - start)
         for j in range(width):
             spreads[j] = 0.0
-        # Probes jump about the run, which its last sort has left in order of one column.
+        # The spread is estimated from the gaps between consecutive probes. They jump about the run,
+        # since its last sort has left adjacent points close together in one column.
         last = read_row(points, keys[0] & _POINT_MASK, at(scratch, 0))
         for probe in range(1, n_probes + 1):
             point = keys[(probe * probe * 40503 & 0xFFFF) * count >> 16] & _POINT_MASK

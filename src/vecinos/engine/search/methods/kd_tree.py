@@ -1,10 +1,12 @@
-"""A k-d tree with wide nodes: one strip holds the bounding boxes of all of a node's children.
+"""A k-d tree with wide nodes: one strip holds the bounding boxes of all 32 children of a node.
 
-The distance to a box is the distance to the nearest place in it, so the loop that measures a
-leaf's points measures a node's boxes too. The tree has no pointers. A box at level 0 covers `LEAF`
-consecutive points of `kd_order`, and a box at each level above covers `LEAF` boxes of the last.
+The distance to a box is the distance to the nearest place in it, so the vector loop that measures
+a leaf's points measures a node's boxes too. A box that is beyond the query's threshold is skipped.
 
-`QuantizedTree` holds int16 codes, and serves any metric that has a coarse one. `KDTree` holds
+The tree has no pointers. A box at level 0 covers `LEAF` consecutive points of `kd_order`, and a box
+at each higher level covers `LEAF` consecutive boxes of the level below.
+
+`QuantizedTree` holds int16 codes, and serves any metric that has a `CoarseMetric`. `KDTree` holds
 float64, for data that int16 is too coarse for.
 """
 
@@ -12,6 +14,7 @@ from abc import abstractmethod
 
 import numpy as np
 
+from vecinos.engine.distances import kernel_params as kp
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import (
@@ -48,15 +51,22 @@ from vecinos.engine.simd.scalars import as_float64, at
 from vecinos.engine.simd.tiles import STRIP_ROWS, least_key_from, store_tile, zero_strip
 
 LEAF = STRIP_ROWS
-_NODE, _NEXT_KEY = range(2)  # positions in a level of the path
-_FLOAT64 = -1  # in place of a layout's norm
+_NODE, _NEXT_KEY = range(2)  # the columns of `path` in `_descend`
+_FLOAT64 = -1  # This takes the place of the norm in the layout of a float64 tree.
 _FLOAT64_LAYOUT = _FLOAT64, 0, 0, 0
-_CELLS_PER_TASK = 2**17
+_CELLS_PER_TASK = 2**17  # A thread encodes or packs this many cells at a time.
 _NS_PER_CANDIDATE = 100
 
 
 class Tree(SearchMethod):
-    """`strips` is how many leaves and nodes a query visits, as `count_work` last found."""
+    """The structure and the search that both kinds of tree share.
+
+    Attributes
+    ----------
+    leaves, nodes : the strips of points and of boxes, as rows of int32 whatever they hold.
+    level_starts, box_counts : each level's first row in `nodes`, and its number of boxes.
+    strips : how many leaves and nodes a query visits on average, as `count_work` last found.
+    """
 
     ns_per_strip: float
     params = np.empty(0)
@@ -72,7 +82,7 @@ class Tree(SearchMethod):
         def pack(part: slice) -> None:
             rows = padded[part.start * LEAF : part.stop * LEAF]
             self.leaves[part] = self._strips(table, rows)
-            boxes[part] = np.hstack(self._ends(table, rows.reshape(-1, LEAF).T))
+            boxes[part] = np.hstack(self._bounding_boxes(table, rows.reshape(-1, LEAF).T))
 
         run_all(pack, slices(len(boxes), _CELLS_PER_TASK // (LEAF * width) + 1), threads)
         levels, counts = list[np.ndarray](), [len(boxes)]
@@ -89,23 +99,24 @@ class Tree(SearchMethod):
 
     @abstractmethod
     def _strips(self, table: Points, rows: np.ndarray) -> np.ndarray:
-        """A line of int32 for each `LEAF` of these rows."""
+        """Return the leaves for these rows: a row of int32 for each `LEAF` of them."""
 
     @abstractmethod
-    def _ends(self, table: Points, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The lowest and the highest cells of each column of `rows`, which is a leaf."""
+    def _bounding_boxes(self, table: Points, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the lowest and the highest cells of some leaves. Each column of `rows` is one."""
 
     @abstractmethod
     def _box_strips(self, boxes: np.ndarray) -> np.ndarray:
-        """As `_strips`, for boxes: their lowest cells and then their highest."""
+        """Return the nodes for these boxes, each given as its lowest cells and then its highest."""
 
     @abstractmethod
     def _search(
         self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
     ) -> tuple[Candidates, int]:
-        """With the number of strips that were visited."""
+        """Return the candidates, and the number of strips that were visited."""
 
     def count_work(self, pilots: np.ndarray, size: int) -> None:
+        """Search for the pilot queries, so that `cost` rests on a count and not on a guess."""
         self.strips, self._counted_size = self._search(pilots, size)[1] / len(pilots), size
 
     def cost(self, size: int) -> float:
@@ -120,18 +131,25 @@ class Tree(SearchMethod):
     def _descend(
         self, layout: Layout, queries: np.ndarray, size: int, thresholds: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray, int]:
-        """The candidates, the buffers, and the number of strips that were visited."""
+        """Return the candidates' numbers, the buffers, and how many strips were visited."""
         buffers = new_buffers(len(queries), size, thresholds)
         path = np.empty((len(self.box_counts), 2), np.int64)
         scores = aligned_zeros(((len(path) + 1) * LEAF,), np.int32)
         scratch = empty_panels(LEAF, queries.shape[1] + 1).ravel()
         tree = self.leaves, self.order, self.nodes, self.level_starts, self.box_counts
-        work = _descend(*tree, layout, self.params, queries, size, buffers, path, scores, scratch)
-        return listed_points(buffers, size, by_number=thresholds is not None), buffers, work
+        n_visited = _descend(
+            *tree, layout, self.params, queries, size, buffers, path, scores, scratch
+        )
+        return listed_points(buffers, size, by_number=thresholds is not None), buffers, n_visited
 
 
 class KDTree(Tree):
-    """For metrics that support a k-d tree."""
+    """A tree of float64 points, which are measured by the metric's own loop."""
+
+    @staticmethod
+    def supports(metric: Metric) -> bool:
+        """Return whether no point in a box can be nearer than the box is, under this metric."""
+        return metric.kernel_params[kp.LOOP] in kp.NORM_LOOPS
 
     def __init__(self, metric: Metric, points: Points, threads: int) -> None:
         self.metric, self.params = metric, metric.kernel_params
@@ -141,7 +159,7 @@ class KDTree(Tree):
     def _strips(self, table: Points, rows: np.ndarray) -> np.ndarray:
         return self._box_strips(table[rows])
 
-    def _ends(self, table: Points, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _bounding_boxes(self, table: Points, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         cells = table[rows.ravel()].reshape(*rows.shape, -1)
         return cells.min(axis=0), cells.max(axis=0)
 
@@ -152,13 +170,17 @@ class KDTree(Tree):
         self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
     ) -> tuple[Candidates, int]:
         thresholds = thresholds_beyond(self.metric, radii)
-        points, buffers, work = self._descend(
+        points, buffers, n_visited = self._descend(
             _FLOAT64_LAYOUT, queries.view(np.int32), size, thresholds
         )
-        return Candidates(points, self.metric.from_reduced(reduced_lower_bounds(buffers))), work
+        return Candidates(
+            points, self.metric.from_reduced(reduced_lower_bounds(buffers))
+        ), n_visited
 
 
 class QuantizedTree(Tree):
+    """A tree of int16 codes, which are measured by `integer_loops`."""
+
     def __init__(self, codebook: Codebook, points: Points, threads: int) -> None:
         self.codebook = codebook
         _, numbers, pairs, capped = codebook.layout
@@ -183,8 +205,11 @@ class QuantizedTree(Tree):
     def _strips(self, table: Points, rows: np.ndarray) -> np.ndarray:
         return interleaved(table.cells.take(rows, axis=0).view(np.int32), LEAF)
 
-    def _ends(self, table: Points, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Blanks do not stretch a box. They cost their cap, and the box has the lowest cap."""
+    def _bounding_boxes(self, table: Points, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Leave blanks out of the boxes, which their code would otherwise stretch very far.
+
+        The bound stays true, because a blank costs its cap, and a box takes its points' lowest cap.
+        """
         codes = table.cells.take(rows, axis=0)
         lows = codes.min(axis=0)
         if self.codebook.layout[3]:
@@ -200,11 +225,11 @@ class QuantizedTree(Tree):
         (codes, _, error), layout = self.codebook.encode_queries(queries)
         thresholds = None
         if radii is not None:
-            reach = self.codebook.coarse.reach(radii)
-            thresholds = self.codebook.quantizer.scores_beyond(reach, self.error + error)
-        points, buffers, work = self._descend(layout, codes.view(np.int32), size, thresholds)
+            coarse_radii = self.codebook.coarse.coarse_radii(radii)
+            thresholds = self.codebook.quantizer.scores_beyond(coarse_radii, self.error + error)
+        points, buffers, n_visited = self._descend(layout, codes.view(np.int32), size, thresholds)
         bounds = self.codebook.lower_bounds(queries, buffers[:, THRESHOLD], self.error + error)
-        return Candidates(points, bounds), work
+        return Candidates(points, bounds), n_visited
 
 
 @subroutine
@@ -217,6 +242,7 @@ def _score_float64(
     scores: Pointer,
     scratch: Pointer,
 ) -> None:
+    """Score a strip of float64 points, or of boxes, each through its place nearest the query."""
     panels = at(scratch, LEAF) if are_boxes else strip
     for panel in range(LEAF // PANEL if are_boxes else 0):
         for j in range(width):
@@ -242,26 +268,28 @@ def _descend(
     all_scores: Ints,
     scratch: Floats,
 ) -> int:
-    """Depth first and nearest box first, until no box is nearer than the query's threshold.
+    """Search the tree for each query, and return how many strips were visited in all.
 
-    For each level, `path` holds the current node and the least key of a child not yet visited.
-    A child's key is its box's score with its own number in the lowest bits. `all_scores` holds
-    those of a leaf's points, and then those of each level's boxes. A leaf is at level -1.
+    The search is depth first and nearest box first. It leaves a node when none of the remaining
+    boxes is nearer than the query's threshold. A leaf counts as level -1.
+
+    There is no recursion. `all_scores` holds the scores of the current leaf, and then those of the
+    current node at each level. For each level, `path` holds that node's number and the key from
+    which to look for its next child. A child's key is its score with its own position in the lowest
+    bits, as `least_key_from` makes it.
     """
-    stride, top, work = queries.shape[1], len(box_counts) - 1, 0
+    stride, top, n_visited = queries.shape[1], len(box_counts) - 1, 0
     lines = leaves.shape[1] // LEAF
     for q in range(len(queries)):
         query, buffer = at(queries, q * stride), at(buffers, q * buffers.shape[1])
         level, node = top, 0
         while level <= top:
-            work, scores = work + 1, at(all_scores, (level + 1) * LEAF)
+            n_visited, scores = n_visited + 1, at(all_scores, (level + 1) * LEAF)
             if level < 0:
                 strip, highs = at(leaves, node * leaves.shape[1]), 0
             else:
-                strip, highs = (
-                    at(nodes, (at(level_starts, level)[0] + node) * nodes.shape[1]),
-                    lines,
-                )
+                first_node = at(level_starts, level)[0]
+                strip, highs = at(nodes, (first_node + node) * nodes.shape[1]), lines
             if layout[0] == _FLOAT64:
                 point, boxes = as_float64(query), as_float64(strip)
                 _score_float64(
@@ -282,7 +310,7 @@ def _descend(
                 cursor[_NEXT_KEY], node = key + 1, cursor[_NODE] * LEAF + (key & LEAF - 1)
                 if key & -LEAF >= buffer[THRESHOLD]:
                     level += 1
-                elif node < at(box_counts, level)[0]:  # and not padding
+                elif node < at(box_counts, level)[0]:  # Any later box is only padding.
                     level -= 1
                     break
-    return work
+    return n_visited

@@ -1,8 +1,9 @@
 """A lower bound on a Euclidean distance, from a few principal components.
 
-A point becomes its coordinates on some axes, and the length of what those leave out. Two such
-points are never farther apart than the originals. The axes are int16, and multiply the points'
-int16 codes exactly, so that holds however badly the axes were estimated or rounded.
+A point is replaced by its coordinates on a few axes, followed by the length of the residual that
+those axes leave out. Two such points are never farther apart than the originals. The axes are
+rounded to int16 and multiply the points' int16 codes exactly, so the bound holds however badly the
+axes were estimated. Poor axes only make it loose.
 """
 
 import functools
@@ -23,15 +24,17 @@ from vecinos.engine.simd.layout import interleaved, padded_rows, rounded_up
 from vecinos.engine.simd.scalars import at
 from vecinos.engine.simd.tiles import TILE_QUERIES, TILE_ROWS, store_tile, zero_tile
 
-_AXIS_LENGTH = 32000  # times the longest code, it fits in an int32
-_STORAGE_ERROR = 0.05  # steps, for the rounding of the remainder and of float32
-_CELLS_PER_TASK = 2**17
+# An axis is scaled to this length, so that its dot product with any point's codes fits in an int32.
+_AXIS_LENGTH = 32000
+_STORAGE_ERROR = 0.05  # This many steps cover the rounding of the residual, and of float32.
+_CELLS_PER_TASK = 2**17  # A thread projects this many cells at a time.
 
-_blas_lock = threading.Lock()  # two limits that overlapped could leave the wrong one in force
+# BLAS's thread limit is process-wide, so two overlapping changes could restore the wrong value.
+_blas_lock = threading.Lock()
 
 
 def principal_axes(codes: np.ndarray, count: int) -> np.ndarray:
-    """(count, columns): about the directions in which these rows spread most, the widest first."""
+    """Return `count` approximate principal axes of these rows, as rows, the widest first."""
     table = codes.astype(np.float32) / _AXIS_LENGTH
     with _one_blas_thread():
         axes = _orthonormal(_orthonormal(table[:count]) @ table.T @ table)  # one power iteration
@@ -41,7 +44,7 @@ def principal_axes(codes: np.ndarray, count: int) -> np.ndarray:
 
 @contextmanager
 def _one_blas_thread() -> Iterator[None]:
-    """BLAS's own threads would go on spinning after a call, and slow the search's."""
+    """Keep BLAS to one thread. Its others would spin after a call, and slow the search."""
     with _blas_lock, _thread_pools().limit(limits=1, user_api="blas"):
         yield
 
@@ -54,7 +57,7 @@ def _thread_pools() -> Any:
 
 
 def _orthonormal(rows: np.ndarray) -> np.ndarray:
-    """By Cholesky's factor. Where the rows span too few directions, some come out shorter."""
+    """Orthonormalise rows by Cholesky's method. If they are dependent, some come out shorter."""
     wide = rows.astype(np.float64)
     products = wide @ wide.T
     products += np.eye(len(rows)) * (1e-12 * products.trace() + 1e-300)
@@ -63,12 +66,14 @@ def _orthonormal(rows: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Projection:
-    """Its coordinates are in the steps of `quantizer`."""
+    """A projection onto some axes. Its coordinates are in the steps of `quantizer`."""
 
     quantizer: ScalarQuantizer
     panels: np.ndarray  # the axes, laid out as the points of a scan are
     n_axes: int
-    stretch: float  # the most that the axes lengthen a vector
+    stretch: (
+        float  # the most that the rounded axes can lengthen a vector; results are divided by it
+    )
 
     @classmethod
     def onto(cls, axes: np.ndarray, quantizer: ScalarQuantizer) -> "Projection":
@@ -82,7 +87,7 @@ class Projection:
         return cls(quantizer, interleaved(codes.view(np.int32), TILE_ROWS), len(axes), stretch)
 
     def project(self, points: Points, threads: int = 1) -> tuple[Points, float]:
-        """The projected points, and the most steps that rounding has moved one."""
+        """Return the projected points, and the most steps that rounding has moved any of them."""
         projected = np.empty((len(points), self.n_axes + 1), np.float32)
 
         def fill(part: slice) -> float:
@@ -92,20 +97,21 @@ class Projection:
             tile = np.empty(TILE_QUERIES * TILE_ROWS, np.int32)
             _multiply(self.panels, codes.view(np.int32), products, tile)
             along = products[:count, : self.n_axes] / self.stretch
-            left_out = squares[:count] - np.einsum("ij,ij->i", along, along)
-            projected[part, :-1], projected[part, -1] = along, np.sqrt(np.maximum(left_out, 0))
+            residual = squares[:count] - np.einsum("ij,ij->i", along, along)
+            projected[part, :-1], projected[part, -1] = along, np.sqrt(np.maximum(residual, 0))
             return error
 
         parts = slices(len(points), _CELLS_PER_TASK // points.width + 1)
         return Points(projected), max(run_all(fill, parts, threads)) + _STORAGE_ERROR
 
     def lower_bounds(self, distances: np.ndarray, error: float) -> np.ndarray:
-        """The least coarse distance of points whose projections are this far apart."""
+        """Return the least coarse distance of points whose projections are this far apart."""
         return np.maximum(distances - error, 0) / self.quantizer.gain
 
 
 @kernel
 def _multiply(panels: IntTable, rows: IntTable, products: IntTable, tile: Ints) -> None:
+    """Write to `products` the dot product of each row with each of the axes in `panels`."""
     pairs = rows.shape[1]
     for panel in range(len(panels)):
         axes = at(panels, panel * panels.shape[1])

@@ -1,13 +1,13 @@
-"""The quantised scan: every point against every query, on integer codes of the coarse metric.
+"""The quantised scan, which compares every point with every query on integer codes.
 
 A register holds twice as many int16 as float32, and one instruction multiplies and adds them.
 Integer sums are exact, so the only error is the quantiser's rounding, which has a known bound.
-Bytes are twice as fast again, and too coarse to stand alone: see `filtered_scan`.
+Bytes are twice as fast again, but too coarse to use alone, so `filtered_scan` refines their result.
 """
 
 import numpy as np
 
-from vecinos.engine.distances.coarse import CAPPED_L1, L1, L2, MAX_NORM
+from vecinos.engine.distances.base import CAPPED_L1, L1, L2, MAX_NORM
 from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import (
     THRESHOLD,
@@ -23,7 +23,7 @@ from vecinos.engine.search.candidates import (
 from vecinos.engine.search.methods import integer_loops
 from vecinos.engine.search.methods.codebook import Codebook
 from vecinos.engine.search.methods.integer_loops import Layout
-from vecinos.engine.search.methods.quantizer import LARGEST_BYTE, Quantized
+from vecinos.engine.search.methods.quantizer import MAX_BYTE_CODE, Quantized
 from vecinos.engine.search.threads import run_all, slices
 from vecinos.engine.simd.compiler import (
     Ints,
@@ -44,30 +44,33 @@ from vecinos.engine.simd.tiles import (
     any_negative,
     first_of_pair,
     least_of_pairs,
-    lesser,
     load_queries,
     load_tile,
+    minimum,
     rows_below,
     second_of_pair,
     store_tile,
     zero_tile,
 )
 
-_BLOCK_PAIRS = 4096  # points are scanned in blocks that stay in the L1 cache
-_MOST_PANELS = 24  # in a block
+# Points are scanned in blocks that stay in the L1 cache while every query is compared with them.
+_PAIRS_PER_BLOCK, _MAX_PANELS_PER_BLOCK = 4096, 24
+_PAIRS_PER_TASK = 2**16  # A thread encodes this many pairs of codes at a time.
 _TILE_SIZE = TILE_QUERIES * TILE_ROWS
-_BYTES = -1  # in place of a layout's norm
-_NS_PER_PAIR = {
-    L2: 0.026,
-    L1: 0.045,
-    MAX_NORM: 0.04,
-    CAPPED_L1: 0.048,
-}  # and a third more with caps
-_NS_PER_CANDIDATE, _SHORT_LIST = 110, 128  # each further candidate costs half
+_BYTES = -1  # This takes the place of the norm in the layout of a byte scan.
+
+# These are the planner's estimates. A pair with points' caps costs a third more, and each
+# candidate beyond `_SHORT_LIST` costs half as much as the first ones.
+_NS_PER_PAIR = {L2: 0.026, L1: 0.045, MAX_NORM: 0.04, CAPPED_L1: 0.048}
+_NS_PER_CANDIDATE, _SHORT_LIST = 110, 128
 
 
 class QuantizedScan(SearchMethod):
-    """`order` is a random permutation of the points."""
+    """The points' int16 codes, laid out in panels.
+
+    `order` must be a random permutation of the points. The scan relies on it to guess a query's
+    final threshold from the first few panels.
+    """
 
     points_per_element = 1
 
@@ -84,7 +87,7 @@ class QuantizedScan(SearchMethod):
             _pack(codes.view(np.int32), squares, self.points_per_element == 2, panels)
             return error
 
-        parts = slices(len(padded), rounded_up(2**16 // lines + 1, panel_rows))
+        parts = slices(len(padded), rounded_up(_PAIRS_PER_TASK // lines + 1, panel_rows))
         self.error = max(run_all(pack, parts, threads))
 
     @classmethod
@@ -98,88 +101,100 @@ class QuantizedScan(SearchMethod):
         return self.cost_of(self.codebook.layout, len(self.order), size)
 
     def first_size(self, depth: int) -> int:
-        """The scan guesses its thresholds, so it needs more spares than a tree."""
+        """Ask for more spare candidates than a tree does, since the scan guesses its thresholds."""
         return depth + depth // 8 + 4
 
     def candidates(
         self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
     ) -> Candidates:
         coarse = self.codebook.coarse
-        reach = None if radii is None else coarse.reach(radii)
-        points, bounds = self.ranked(queries, size, reach, with_every_bound=False)
+        coarse_radii = None if radii is None else coarse.coarse_radii(radii)
+        points, bounds = self.ranked(queries, size, coarse_radii, with_every_bound=False)
         return Candidates(points, coarse.lower_bounds(queries, bounds[:, -1]))
 
     def ranked(
         self,
         queries: np.ndarray,
         size: int,
-        reach: np.ndarray | None = None,
+        coarse_radii: np.ndarray | None = None,
         with_every_bound: bool = True,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The candidates, and the least coarse distance of each and then of all other points.
+        """Return each query's candidates, and lower bounds on their coarse distances.
 
-        With `reach`, the coarse distances of a radius search, only the last of those is given.
+        The bounds have a column for each candidate, and a last one for all other points. In a
+        radius search, or without `with_every_bound`, there is only that last column.
         """
         count = len(queries)
         found, layout = self.codebook.encode_queries(padded_rows(queries, TILE_QUERIES))
         quantizer, error, thresholds = self.codebook.quantizer, self.error + found.error, None
-        if reach is not None:
-            squared = quantizer.scores_beyond(padded_rows(reach, TILE_QUERIES), error)
-            thresholds = self._unsquared(squared)
+        if coarse_radii is not None:
+            scores = quantizer.scores_beyond(padded_rows(coarse_radii, TILE_QUERIES), error)
+            thresholds = self._from_quantizer_scores(scores)
         buffers = new_buffers(len(found.codes), size, thresholds)
-        tiles = aligned_zeros((_MOST_PANELS + 3, _TILE_SIZE), np.int32)
+        tiles = aligned_zeros((_MAX_PANELS_PER_BLOCK + 3, _TILE_SIZE), np.int32)
         scratch = np.empty(3 * TILE_QUERIES + TILE_ROWS, np.int64)
-        layout, cells, squares = self._prepared(found, layout)
+        layout, cells, squares = self._kernel_arguments(found, layout)
         _scan(layout, self.panels, self.order, cells, squares, size, buffers, tiles, scratch)
         scores = buffers[:count, THRESHOLD, None]
-        if with_every_bound and reach is None:
+        if with_every_bound and coarse_radii is None:
             keys = sorted_keys(buffers[:count], size)
             points, scores = keys.astype(np.int32), np.hstack([keys >> 32, scores])
         else:
-            points = listed_points(buffers[:count], size, by_number=reach is not None)
-        return points, quantizer.lower_bounds(self._squared(scores), error)
+            points = listed_points(buffers[:count], size, by_number=coarse_radii is not None)
+        return points, quantizer.lower_bounds(self._to_quantizer_scores(scores), error)
 
-    def _prepared(self, found: Quantized, layout: Layout) -> tuple[Layout, np.ndarray, np.ndarray]:
-        """For the kernel: the layout, the queries, and what their scores start from."""
+    def _kernel_arguments(
+        self, found: Quantized, layout: Layout
+    ) -> tuple[Layout, np.ndarray, np.ndarray]:
+        """Return the layout, the queries and their |q|^2 terms, in the form that `_scan` takes."""
         norm, numbers, _, _ = layout
         if norm == L2:
             found.codes[:, : 2 * numbers] *= -2
         return layout, found.codes.view(np.int32), found.squares * (norm == L2)
 
-    def _squared(self, scores: np.ndarray) -> np.ndarray:
+    def _to_quantizer_scores(self, scores: np.ndarray) -> np.ndarray:
+        """Convert this scan's scores to those that the quantiser expects, rounding down."""
         return scores
 
-    def _unsquared(self, squared: np.ndarray) -> np.ndarray:
-        return squared
+    def _from_quantizer_scores(self, scores: np.ndarray) -> np.ndarray:
+        """Convert the quantiser's scores to this scan's, rounding up."""
+        return scores
 
 
 class ByteScan(QuantizedScan):
-    """For a Euclidean codebook of bytes. A score is |x|^2 / 2 - q.x + |q|^2 / 2, rounded up twice.
+    """The scan on byte codes, for the Euclidean distance.
 
-    The processor multiplies unsigned by signed bytes, so points are moved up by `LARGEST_BYTE`, and
-    the query's term makes up for it. A score that wraps round is lower, and so still a bound.
+    A score is half the squared distance, |x|^2 / 2 - q.x + |q|^2 / 2, with both halves rounded up.
+    It is held in 16 bits. A score that wraps round becomes lower, and so is still a lower bound.
+
+    The processor can only multiply unsigned bytes by signed ones. So the points' codes are shifted
+    up by `MAX_BYTE_CODE`, and the query's own term cancels the shift.
     """
 
     points_per_element = 2
 
-    def _prepared(self, found: Quantized, layout: Layout) -> tuple[Layout, np.ndarray, np.ndarray]:
-        own_terms = (found.squares + 1 >> 1) + LARGEST_BYTE * found.codes.sum(axis=1)
+    def _kernel_arguments(
+        self, found: Quantized, layout: Layout
+    ) -> tuple[Layout, np.ndarray, np.ndarray]:
+        own_terms = (found.squares + 1 >> 1) + MAX_BYTE_CODE * found.codes.sum(axis=1)
         pairs = (-found.codes).astype(np.int8).view(np.uint16)
+        # Multiplying by 0x10001 copies each 16 bits to both halves of an int32, one for each point.
         cells = np.column_stack([pairs, own_terms & 0xFFFF]).astype(np.uint32) * 0x10001
         return (_BYTES, *layout[1:]), cells.view(np.int32), 0 * found.squares
 
-    def _squared(self, scores: np.ndarray) -> np.ndarray:
+    def _to_quantizer_scores(self, scores: np.ndarray) -> np.ndarray:
         return 2 * np.maximum(scores - 1, 0)
 
-    def _unsquared(self, squared: np.ndarray) -> np.ndarray:
-        return squared // 2 + 2
+    def _from_quantizer_scores(self, scores: np.ndarray) -> np.ndarray:
+        return scores // 2 + 2
 
 
 @kernel
 def _pack(pairs: IntTable, squares: Ints, as_bytes: bool, panels: IntTable) -> None:
-    """Lay points out in panels, with their squares in the last line if there is one to spare.
+    """Transpose points into panels. If a panel has one more line, it gets their sums of squares.
 
-    As bytes, the first halves of the elements hold `TILE_ROWS` points, and the second the next.
+    With `as_bytes` a panel holds twice as many points: the first `TILE_ROWS` in the lower halves of
+    its elements, and the next in the upper halves.
     """
     width, n_rows = pairs.shape[1], TILE_ROWS * (1 + as_bytes)
     for panel in range(len(panels)):
@@ -200,8 +215,8 @@ def _pack(pairs: IntTable, squares: Ints, as_bytes: bool, panels: IntTable) -> N
 
 @inlined
 def _two_bytes(pair: int) -> int:
-    """Of a pair of int16, each moved up so that it is not negative."""
-    return pair + LARGEST_BYTE & 0xFF | ((pair >> 16) + LARGEST_BYTE & 0xFF) << 8
+    """Pack a pair of int16 into two bytes, shifting each up so that it is not negative."""
+    return pair + MAX_BYTE_CODE & 0xFF | ((pair >> 16) + MAX_BYTE_CODE & 0xFF) << 8
 
 
 @kernel
@@ -216,15 +231,25 @@ def _scan(
     tiles: IntTable,
     scratch: Longs,
 ) -> None:
-    """Each group of queries takes a block of panels at its present thresholds.
+    """Score every point against every query, and collect each query's candidates in its buffer.
 
-    A query's bias subtracts its threshold, so one test of signs finds any candidate in a tile. The
-    tiles are looked into only when the block ends, so that its loop has no branch to mispredict.
+    The panels are taken a block at a time, and the queries in groups of `TILE_QUERIES`. Each
+    query's threshold is subtracted from its scores in advance, through `bias`, so a point is a
+    candidate, or *hit*, exactly if its element is negative. One test of signs then covers a tile.
+
+    The loop over a block only stores the tiles and notes which have hits, so it has no branch to
+    mispredict. `_offer_tiles` reads them afterwards. `tiles` has room for a block's tiles, for two
+    more of scratch space, and for the biases.
     """
     norm, pairs, stride, zero = layout[0], layout[2], all_queries.shape[1], zero_tile()
-    block, one, last = min(_BLOCK_PAIRS // panels.shape[1] + 1, _MOST_PANELS), np.int64(1), 0
-    bias = at(tiles, (_MOST_PANELS + 2) * _TILE_SIZE)
-    # Without a guess at the thresholds, blocks start small, since all of the first are hits.
+    block, one, last = (
+        min(_PAIRS_PER_BLOCK // panels.shape[1] + 1, _MAX_PANELS_PER_BLOCK),
+        np.int64(1),
+        0,
+    )
+    bias = at(tiles, (_MAX_PANELS_PER_BLOCK + 2) * _TILE_SIZE)
+    # Until a query has a threshold, every point is a hit. For short lists, the first block is used
+    # to guess one. Otherwise the blocks start small and double, so that a threshold is set early.
     guesses = size < TILE_ROWS and norm != _BYTES
     while last < len(panels):
         first, last = last, min(last + (block if guesses else min(last + 1, block)), len(panels))
@@ -255,15 +280,19 @@ def _scan(
                 with_hits |= any_negative(excess) << panel - first
             if with_hits:
                 block_found = at(tiles, 0), with_hits, first, norm == _BYTES, at(order, 0)
-                n_guessed_from = last if guesses and not first else 0
+                n_panels_for_guess = last if guesses and not first else 0
                 _offer_tiles(
-                    block_found, own, buffers.shape[1], keep, n_guessed_from, at(scratch, 0)
+                    block_found, own, buffers.shape[1], keep, n_panels_for_guess, at(scratch, 0)
                 )
 
 
 @inlined
 def _guessed_threshold(lines: Pointer, keep: int, scratch: Pointer) -> int:
-    """From the least score of each lane: one that `keep` points are below, and few more."""
+    """Return a threshold that at least `keep` points are below, and usually few more.
+
+    `lines` holds the least score that each lane saw in the first block. Those belong to different
+    points, so the one at rank `keep` will do.
+    """
     for lane in range(TILE_ROWS):
         scratch[lane] = np.int64(lines[lane]) << 32 | lane
     quickselect(scratch, np.int64(TILE_ROWS), keep)
@@ -276,32 +305,36 @@ def _offer_tiles(
     buffers: Pointer,
     stride: int,
     keep: int,
-    n_guessed_from: int,
+    n_panels_for_guess: int,
     hits: Pointer,
 ) -> None:
-    """Offer each point whose score was below its query's threshold.
+    """Offer to the buffers each point of a block whose score is below its query's threshold.
 
-    The tiles hold the scores less those thresholds, or for bytes the scores themselves. Masks of
-    bits say which tiles, queries and rows to visit, since a test of each would be mispredicted.
+    `found` holds the stored tiles, a bit mask of those with hits, the number of the block's first
+    panel, whether the scan is of bytes, and the points' order. The tiles hold the scores less the
+    thresholds at the start of the block, or for bytes the scores themselves.
+
+    Hits are rare and unpredictable, so testing each tile, query and row would mispredict branches.
+    The loops walk the set bits of masks instead.
     """
     tiles, with_hits, first_panel, are_bytes, order = found
-    halves, offsets = at(tiles, _MOST_PANELS * _TILE_SIZE), at(hits, 2 * TILE_QUERIES)
-    if n_guessed_from:
+    halves, offsets = at(tiles, _MAX_PANELS_PER_BLOCK * _TILE_SIZE), at(hits, 2 * TILE_QUERIES)
+    if n_panels_for_guess:
         least = load_tile(tiles)
-        for panel in range(1, n_guessed_from):
-            least = lesser(least, load_tile(at(tiles, panel * _TILE_SIZE)))
+        for panel in range(1, n_panels_for_guess):
+            least = minimum(least, load_tile(at(tiles, panel * _TILE_SIZE)))
         store_tile(halves, least)
     for q in range(TILE_QUERIES):
         threshold = at(buffers, q * stride + THRESHOLD)
         offsets[q] = 0 if are_bytes else threshold[0]
-        if n_guessed_from:
+        if n_panels_for_guess:
             line, spare = at(halves, q * TILE_ROWS), at(offsets, TILE_QUERIES)
             threshold[0] += min(_guessed_threshold(line, keep, spare), 0)
     while with_hits:
         panel = lowest_bit(with_hits)
         with_hits &= with_hits - 1
         tile, first, lines = at(tiles, panel * _TILE_SIZE), (first_panel + panel) * TILE_ROWS, 0
-        if are_bytes:
+        if are_bytes:  # Split the two points of each element into two tiles.
             store_tile(halves, first_of_pair(load_tile(tile)))
             store_tile(at(halves, _TILE_SIZE), second_of_pair(load_tile(tile)))
             tile, first = halves, 2 * first
@@ -318,6 +351,6 @@ def _offer_tiles(
             while rows:
                 lane = lowest_bit(rows)
                 rows &= rows - 1
-                if order[start + lane] >= 0:  # and not padding
+                if order[start + lane] >= 0:  # Padding has the number -1.
                     score = tile[line * TILE_ROWS + lane] + offsets[q]
                     offer(at(buffers, q * stride), score, order[start + lane], keep)

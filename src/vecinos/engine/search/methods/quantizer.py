@@ -1,9 +1,18 @@
-"""Scalar quantisation: rounding numbers to small integers, so that distances grow by a known error.
+"""Scalar quantisation: rounding numbers to small integers, which changes a distance only slightly.
 
-The quantiser's step is chosen to suit the distance between neighbours, however far the data
-spreads. Two things bring the points that then do not fit into range. Outliers are pulled in onto
-a sphere, and a coordinate that is still too large is reflected back from the ends of its range,
-as often as it takes. Neither moves two points apart, so lower bounds stay true.
+A coordinate becomes the code `round((value - centre) * gain)`, and one unit of a code is a *step*.
+Rounding moves a point by a known number of steps, its *error*. By the triangle inequality, the
+distance between two points' codes, less both errors, is a lower bound on their real distance.
+
+That bound is useful only if near neighbours are many steps apart. So the gain is chosen from the
+distance between neighbours, however widely the data spreads, and some points may then not fit in
+an int16. Two operations bring them into range:
+
+- Under the L2 norm, a point outside a sphere is pulled in to the sphere's surface.
+- A coordinate that is still too large is reflected from the ends of its range, as often as needed.
+
+Neither ever moves two points apart, so the lower bounds stay true. They can bring distant points
+together, which only adds false candidates that verification then rejects.
 """
 
 from dataclasses import dataclass
@@ -11,26 +20,42 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.engine.distances.coarse import CAPPED_L1, L1, L2, MAX_NORM, CoarseMetric
+from vecinos.engine.distances.base import CAPPED_L1, L1, L2, MAX_NORM, CoarseMetric
 from vecinos.engine.points import Points, Stored, prefetch_row, read_row
 from vecinos.engine.simd.compiler import Floats, FloatTable, Ints, Shorts, inlined, kernel
 from vecinos.engine.simd.scalars import add_in_any_order, at
 
-# These are in steps of the quantiser.
-BLANK_CODE = 22767  # so far from the other codes that a blank nearly always costs its whole cap
-LARGEST_BYTE = 90  # so that two products, of a code and a code moved up by this, fit in an int16
-CATEGORIES_LENGTH = 31000  # the most that mismatches add up to in L2, beside vectors of _RADIUS
-_LARGEST_CODE = 16383  # so that twice a code, and any difference of codes, fits in an int16
-_LARGEST_CODE_WITH_BLANKS = 10000
-_LONGEST_VECTOR = 23000  # so that the squared distance of two such vectors fits in an int32
-_RADIUS = 16000.0  # of the sphere; below both _LARGEST_CODE and _LONGEST_VECTOR
-_FARTHEST_BYTES = 350  # half the square of a longer distance wraps round in 16 bits
-_TYPICAL_L1 = 24000  # the most for near neighbours, well below where an L1 sum saturates
-_FARTHEST = 1e12  # below this, float64 itself errs by under 0.0005 of a step
+# The limits below are in steps. They keep the integer loops from overflowing.
 
-_PRECISION = 150  # near neighbours should be at least this many rounding errors apart
-_CRAMPED = 4  # times too little range for that precision
-_HEADROOM = 1.5  # range to spare, since a query that is reflected gets a poor bound
+# Twice a code, and any difference of two codes, must fit in an int16.
+_MAX_CODE = 16383
+# Where blanks have a code, the others are kept far below it, so that a blank's gap nearly always
+# reaches its cap. The greatest difference, 22767 + 10000, still fits in an int16.
+BLANK_CODE = 22767
+_MAX_CODE_WITH_BLANKS = 10000
+# The squared distance between two vectors of this length fits in an int32.
+_MAX_LENGTH = 23000
+# Outliers are pulled in to a sphere of this radius, which is within both of those limits.
+_RADIUS = 16000.0
+# The mismatches of categories may have this L2 norm in all. Added to the squared distance of two
+# points in the sphere, its square still fits in an int32.
+MAX_MISMATCH_NORM = 31000
+# Near neighbours are at most this far apart under L1, well below where a 16-bit sum saturates.
+_MAX_TYPICAL_L1 = 24000
+# The byte scan adds two products, each of a code and a code shifted up by this limit, in an int16.
+MAX_BYTE_CODE = 90
+# The byte scan holds half a squared distance in 16 bits, which wraps round soon after this.
+_MAX_BYTE_DISTANCE = 350
+# Coordinates are clipped to this, below which float64 itself errs by under 0.0005 of a step.
+_MAX_STEPS = 1e12
+
+# Near neighbours should be at least this many rounding errors apart.
+_PRECISION = 150
+# If that precision needs more than this many times the range of a code, too many points are
+# reflected for the codes to be of much use.
+_MAX_RANGE_EXCESS = 4
+# The range is made this much wider than the sample's, since a reflected query gets a poor bound.
+_HEADROOM = 1.5
 
 
 class Quantized(NamedTuple):
@@ -47,72 +72,88 @@ class ScalarQuantizer:
     limits: np.ndarray  # each code is reflected into the range from -limit to limit
     radius: float  # longer vectors are shortened to this; 0 for never
     gain: float  # steps for one unit of coarse distance
-    is_cramped: bool = False  # whether precision takes so small a step that many points reflect
+    lacks_range: bool = False  # whether the step had to be so small that many points are reflected
 
     @classmethod
     def fit(cls, coarse: CoarseMetric, sample: np.ndarray) -> "ScalarQuantizer":
-        """To int16, from the numbers of a sample of the points. A poor sample only costs speed."""
+        """Fit an int16 quantiser to the numeric columns of a sample of the points.
+
+        The gain is the largest at which nearly all of the sample fits in range, but never less than
+        `min_gain`, which gives near neighbours enough precision. A poor sample only costs speed.
+        """
         factors, mismatches = coarse.factors[~coarse.categories], coarse.factors[coarse.categories]
         centres, extents = _centres_and_extents(sample)
         extents = np.maximum(_HEADROOM * extents * factors, 1e-6 * coarse.typical)
         width = len(extents)
-        error = 2 * _most_rounding(coarse.norm, max(width, 1))
-        largest = _LARGEST_CODE_WITH_BLANKS if coarse.norm == CAPPED_L1 else _LARGEST_CODE
-        least_gain, limits = _PRECISION * error / coarse.typical, np.full(width, float(largest))
+        error = 2 * _max_rounding_error(coarse.norm, max(width, 1))
+        largest = _MAX_CODE_WITH_BLANKS if coarse.norm == CAPPED_L1 else _MAX_CODE
+        min_gain, limits = _PRECISION * error / coarse.typical, np.full(width, float(largest))
         gain, radius = largest / np.append(extents, mismatches / 2).max(), 0.0
         if coarse.norm == L2:
-            # Here the vectors' lengths must be limited too.
+            # Squares are summed in an int32, so whole vectors must be short, and not only cells.
             lengths = np.sort(_lengths((sample - centres) * factors)) + coarse.typical
-            most, nearly_all = lengths[len(lengths) * 9 // 10], lengths[len(lengths) * 99 // 100]
-            room = max(_HEADROOM * nearly_all, _RADIUS / CATEGORIES_LENGTH * _lengths(mismatches))
-            gain = _RADIUS / room
-            if most * max(gain, least_gain) <= _RADIUS:
+            length_90, length_99 = (
+                lengths[len(lengths) * 9 // 10],
+                lengths[len(lengths) * 99 // 100],
+            )
+            needed_radius = max(
+                _HEADROOM * length_99, _RADIUS / MAX_MISMATCH_NORM * _lengths(mismatches)
+            )
+            gain = _RADIUS / needed_radius
+            if length_90 * max(gain, min_gain) <= _RADIUS:
                 radius = _RADIUS
             else:
                 # Too many points lie outside the sphere. Reflect them all into a box instead.
-                wanted = np.minimum(extents * least_gain, largest) + 1
-                longest = _RADIUS if len(mismatches) else _LONGEST_VECTOR
+                wanted = np.minimum(extents * min_gain, largest) + 1
+                longest = _RADIUS if len(mismatches) else _MAX_LENGTH
                 shrink = (longest - width**0.5) / max(_lengths(wanted), 1)
                 limits = np.ceil(np.minimum(wanted * shrink, largest))
         elif coarse.norm != MAX_NORM:
-            gain = min(gain, _TYPICAL_L1 / coarse.typical)
-            least_gain = min(least_gain, _TYPICAL_L1 / coarse.typical)
-        is_cramped, gain = least_gain > _CRAMPED * gain and not radius, max(gain, least_gain)
-        return cls(coarse.norm, centres, factors * gain, limits, radius, gain, is_cramped)
+            gain = min(gain, _MAX_TYPICAL_L1 / coarse.typical)
+            min_gain = min(min_gain, _MAX_TYPICAL_L1 / coarse.typical)
+        lacks_range, gain = min_gain > _MAX_RANGE_EXCESS * gain and not radius, max(gain, min_gain)
+        return cls(coarse.norm, centres, factors * gain, limits, radius, gain, lacks_range)
 
     @classmethod
     def fit_bytes(cls, factors: np.ndarray, sample: np.ndarray) -> "ScalarQuantizer":
-        """To bytes, for a Euclidean metric: as fine as leaves nearly every distance in range."""
+        """Fit a byte quantiser for the L2 norm, as fine as keeps nearly every distance in range."""
         centres = sample.mean(axis=0)
         scaled = (sample - centres) * factors
-        apart, last = _lengths(scaled - scaled[::-1]), len(sample) * 99 // 100
-        reach = np.partition(abs(scaled).max(axis=1), last)[last]
-        gain = min(LARGEST_BYTE / reach, _FARTHEST_BYTES / (apart.mean() + 5 * apart.std()))
-        limits = np.full(len(factors), float(LARGEST_BYTE))
+        distances, last = _lengths(scaled - scaled[::-1]), len(sample) * 99 // 100
+        extent = np.partition(abs(scaled).max(axis=1), last)[last]
+        gain = min(
+            MAX_BYTE_CODE / extent, _MAX_BYTE_DISTANCE / (distances.mean() + 5 * distances.std())
+        )
+        limits = np.full(len(factors), float(MAX_BYTE_CODE))
         return cls(L2, centres, factors * gain, limits, 0.0, gain)
 
     def quantize(self, points: Points, rows: np.ndarray) -> Quantized:
-        """Of some `rows`, in int32."""
+        """Return the codes of the points numbered in `rows`, which must be an int32 array."""
         count, width = len(rows), points.width
         codes, squares = np.zeros((count, width + width % 2), np.int16), np.empty(count, np.int32)
         settings = self.centres, self.gains, self.limits, self.radius
         scratch = np.empty((2, width))
         moved = _quantize(points.stored, rows, *settings, codes.ravel(), squares, scratch)
-        error = moved**0.5 if self.norm == L2 else _most_rounding(self.norm, width)
-        return Quantized(codes, squares, error + 0.001 * _most_rounding(self.norm, width))
+        error = moved**0.5 if self.norm == L2 else _max_rounding_error(self.norm, width)
+        # The small addition covers the rounding of float64 itself; see `_MAX_STEPS`.
+        return Quantized(codes, squares, error + 0.001 * _max_rounding_error(self.norm, width))
 
     def lower_bounds(self, scores: np.ndarray, error: float) -> np.ndarray:
-        """The least coarse distances at these integer ones, given both points' `error`."""
+        """Convert integer scores to lower bounds on coarse distances.
+
+        `error` is the sum of the point's rounding error and the query's.
+        """
         steps = np.sqrt(scores) if self.norm == L2 else scores
         return np.maximum(steps - error, 0) / self.gain
 
     def scores_beyond(self, distances: np.ndarray, error: float) -> np.ndarray:
-        """The inverse of `lower_bounds`, rounded up."""
-        steps = np.minimum(distances * self.gain + error, _FARTHEST)
+        """Return scores that no point within these coarse distances can reach."""
+        steps = np.minimum(distances * self.gain + error, _MAX_STEPS)
         return np.floor(steps**2 if self.norm == L2 else steps) + 1
 
 
-def _most_rounding(norm: int, width: int) -> float:
+def _max_rounding_error(norm: int, width: int) -> float:
+    """Return how far a point moves if each of its coordinates is rounded by half a step."""
     return {L2: width**0.5, L1: width, CAPPED_L1: width, MAX_NORM: 1}[norm] / 2
 
 
@@ -121,7 +162,7 @@ def _lengths(vectors: np.ndarray) -> np.ndarray:
 
 
 def _centres_and_extents(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's median, and how far from it all but its few farthest cells are."""
+    """Return each column's median, and its distance to the farther of two extreme quantiles."""
     ordered = np.sort(sample, axis=0)
     last_filled = np.maximum(np.isfinite(ordered).sum(axis=0) - 1, 0)
     places = np.rint(np.array([[0.002], [0.5], [0.998]]) * last_filled).astype(int)
@@ -131,8 +172,9 @@ def _centres_and_extents(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @inlined
 def _clamped(x: float) -> float:
-    x = x if x < _FARTHEST else _FARTHEST
-    return x if x > -_FARTHEST else -_FARTHEST
+    """Clip to `_MAX_STEPS` either way. NaN becomes the upper limit, and so is out of range."""
+    x = x if x < _MAX_STEPS else _MAX_STEPS
+    return x if x > -_MAX_STEPS else -_MAX_STEPS
 
 
 @kernel
@@ -147,8 +189,13 @@ def _quantize(
     sums_of_squares: Ints,
     scratch: FloatTable,
 ) -> float:
-    """Returns the largest squared distance that rounding has moved a row."""
-    width, most_moved = scratch.shape[1], 0.0
+    """Write the rows' codes and sums of squares. Return the largest squared rounding error.
+
+    Each row is scaled, pulled in to the sphere, rounded, and reflected if it is out of range. The
+    steps are separate loops so that LLVM can vectorise each. Reflection comes after rounding and
+    maps integers to integers, so it adds no error.
+    """
+    width, max_moved = scratch.shape[1], 0.0
     ahead = 1 + 256 // (width + 16)
     centre, gain, limit, steps = at(centres, 0), at(gains, 0), at(limits, 0), at(scratch, width)
     for i in range(len(rows)):
@@ -165,9 +212,10 @@ def _quantize(
             steps[j] = t = np.rint(x)
             moved = add_in_any_order(moved, (t - x) * (t - x))
             outside += abs(t) > limit[j]
-        most_moved = moved if moved > most_moved else most_moved
+        max_moved = moved if moved > max_moved else max_moved
         for j in range(width if outside else 0):
-            # Reflecting at -a and a is a triangle wave with a period of 4 a.
+            # Reflecting at -a and a is a triangle wave with a period of 4 a. A blank is always out
+            # of range, so it gets its code here.
             a = limit[j]
             t = steps[j] - 4 * a * np.floor(steps[j] / (4 * a) + 0.5)
             t = 2 * a - t if t > a else -2 * a - t if t < -a else t
@@ -178,4 +226,4 @@ def _quantize(
             out[j] = code
             total = np.int32(total + np.int32(code * code))
         at(sums_of_squares, i)[0] = total
-    return most_moved
+    return max_moved

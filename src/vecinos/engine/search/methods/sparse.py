@@ -5,9 +5,10 @@ own columns, and adds up what it shares with every row. A reduced distance is th
 
     the query's norm + the row's norm - 2 * shared
 
-where the norms are squared and `shared` is the dot product, or for Manhattan the overlap. That
-difference loses digits where it is far less than the norms. There it serves only as a lower bound,
-and the two rows are measured cell by cell.
+For the Euclidean and cosine distances the norms are squared, and `shared` is the dot product. For
+Manhattan, `shared` is the overlap: the sum of the smaller magnitudes of cells with the same sign.
+The subtraction loses digits where its result is far less than the norms. There it serves only as a
+lower bound, and the two rows are measured cell by cell.
 
 The commands do not import this module, so they do not wait for its kernel to compile.
 """
@@ -33,13 +34,15 @@ from vecinos.engine.simd.scalars import at
 
 SPARSE_METRICS = "cosine", "euclidean", "manhattan"
 Matrix = Any  # a CSR matrix or array of SciPy's
-# Rows or columns as the kernel takes them: where each starts, its cells' positions, their values.
+# The kernel takes a CSR or CSC matrix as SciPy's three arrays: indptr, indices and data.
 Compressed = tuple[Longs, Ints, Floats]
 
-_TRUSTED = 2.0**-10  # a difference that is this share of the norms has lost at most 10 bits
-_COMMON = 1 / 3  # a column that this share of the rows have is faster to add whole, with its zeros
-_BLOCK = 64  # rows that are ruled out by one test
-_LEAST_ROOM = 2**16  # for the neighbours of a chunk of a radius search
+# A reduced distance that is at least this fraction of the norms has lost at most 10 bits.
+_MIN_ACCURATE_FRACTION = 2.0**-10
+# A column that is nonzero in more than this fraction of the rows is faster to add as a dense array.
+_MAX_SPARSE_DENSITY = 1 / 3
+_ROWS_PER_BLOCK = 64  # One vectorised loop tests this many rows, and usually rules them all out.
+_EXTRA_CAPACITY = 2**16  # A radius search's output holds the longest possible list, and this many.
 
 
 class _Rows(NamedTuple):
@@ -48,7 +51,7 @@ class _Rows(NamedTuple):
 
 
 class SparseIndex:
-    """As `nearest_rows` and `rows_within`, for a metric of `SPARSE_METRICS`.
+    """An inverted index, for the nearest rows or those within a radius under `SPARSE_METRICS`.
 
     Under the cosine distance, a row of zeros is at distance 1 from every row.
     """
@@ -58,37 +61,39 @@ class SparseIndex:
         prepared = self._prepared(matrix)
         by_column = prepared.tocsc()
         self.rows, self.columns = self._rows(prepared), _compressed(by_column)
-        is_common = np.diff(by_column.indptr) > _COMMON * matrix.shape[0]
-        self.common = by_column[:, np.flatnonzero(is_common)].T.toarray(order="C")
-        # For each column, its line of `common`, or -1.
-        self.common_lines = np.where(is_common, np.cumsum(is_common, dtype=np.int32) - 1, -1)
+        is_dense = np.diff(by_column.indptr) > _MAX_SPARSE_DENSITY * matrix.shape[0]
+        self.dense_columns = by_column[:, np.flatnonzero(is_dense)].T.toarray(order="C")
+        # This gives each column's position in `dense_columns`, or -1 if it is not there.
+        self.dense_positions = np.where(is_dense, np.cumsum(is_dense, dtype=np.int32) - 1, -1)
 
     def nearest(self, queries: Matrix, k: int, threads: int) -> tuple[np.ndarray, ...]:
-        """Distances and rows, in order of (distance, row)."""
-        asked = self._asked(queries)
-        shape = len(asked.norms), k
+        """Return the distances and numbers of the k nearest rows, ordered by (distance, row)."""
+        query_rows = self._query_rows(queries)
+        shape = len(query_rows.norms), k
         reduced, rows = np.empty(shape), np.empty(shape, np.int64)
 
         def fill(part: slice) -> None:
             limits, out = np.full(part.stop - part.start, np.inf), (reduced[part], rows[part])
-            self._search(asked, part.start, limits, k, out[0].ravel(), out[1].ravel())
+            self._search(query_rows, part.start, limits, k, out[0].ravel(), out[1].ravel())
 
-        run_all(fill, self._chunks(asked, k, threads), threads)
+        run_all(fill, self._chunks(query_rows, k, threads), threads)
         return self._from_reduced(reduced), rows
 
     def within(
         self, queries: Matrix | None, radii: np.ndarray, threads: int, by_distance: bool
     ) -> RowLists:
-        """With no queries, each row's neighbours among the others."""
-        asked, lists = self._asked(queries), RowLists(len(radii), by_distance)
+        """Return the rows within each radius. With no queries, each row searches the others."""
+        query_rows, lists = self._query_rows(queries), RowLists(len(radii), by_distance)
         with np.errstate(over="ignore"):
             limits = np.nextafter(self._to_reduced(radii * (1 + 1e-9)), np.inf)
 
         def fill(part: slice) -> None:
-            first, room = part.start, len(self.rows.norms) + _LEAST_ROOM
-            reduced, rows = np.empty(room), np.empty(room, np.int64)
+            first, capacity = part.start, len(self.rows.norms) + _EXTRA_CAPACITY
+            reduced, rows = np.empty(capacity), np.empty(capacity, np.int64)
             while first < part.stop:
-                lengths = self._search(asked, first, limits[first : part.stop], 0, reduced, rows)
+                lengths = self._search(
+                    query_rows, first, limits[first : part.stop], 0, reduced, rows
+                )
                 queried = np.repeat(np.arange(len(lengths)), lengths)
                 distances = self._from_reduced(reduced[: len(queried)])
                 inside = np.flatnonzero(distances <= radii[first + queried])
@@ -96,30 +101,33 @@ class SparseIndex:
                 lists.put(first + np.arange(len(lengths)), lengths, distances[inside], rows[inside])
                 first += len(lengths)
 
-        run_all(fill, self._chunks(asked, 1, threads), threads)
+        run_all(fill, self._chunks(query_rows, 1, threads), threads)
         return lists
 
     def _search(
-        self, asked: _Rows, first: int, limits: np.ndarray, k: int, *out: np.ndarray
+        self, query_rows: _Rows, first: int, limits: np.ndarray, k: int, *out: np.ndarray
     ) -> np.ndarray:
-        """The lengths of the lists that fitted in `out`, from that of query `first` on."""
+        """Search from query `first` until `out` is full, and return the lists' lengths."""
         lengths, shared = np.empty(len(limits), np.int64), np.zeros(len(self.rows.norms))
-        options = k, self.metric == "manhattan", asked is self.rows
-        index = *self.rows, self.columns, self.common, self.common_lines
-        return lengths[: _search(*index, *asked, first, limits, *options, shared, *out, lengths)]
+        options = k, self.metric == "manhattan", query_rows is self.rows
+        index = *self.rows, self.columns, self.dense_columns, self.dense_positions
+        return lengths[
+            : _search(*index, *query_rows, first, limits, *options, shared, *out, lengths)
+        ]
 
-    def _chunks(self, asked: _Rows, listed: int, threads: int) -> list[slice]:
-        starts, columns, count = self.columns[0], asked.cells[1], len(asked.norms)
+    def _chunks(self, query_rows: _Rows, listed: int, threads: int) -> list[slice]:
+        """Split the queries among threads, by a sampled estimate of the entries that they walk."""
+        starts, columns, count = self.columns[0], query_rows.cells[1], len(query_rows.norms)
         some = columns[:: len(columns) // 1000 + 1]
         walked = (starts[some + 1] - starts[some]).sum() * len(columns) / max(len(some), 1)
         cost = walked / count + len(self.rows.norms) / 2 + 100 * listed
         return query_chunks(count, cost, listed, threads)
 
-    def _asked(self, queries: Matrix | None) -> _Rows:
+    def _query_rows(self, queries: Matrix | None) -> _Rows:
         return self.rows if queries is None else self._rows(self._prepared(queries))
 
     def _prepared(self, matrix: Matrix) -> Matrix:
-        """A copy in float64, with each row's columns in order, and for cosine of length 1."""
+        """Return a float64 copy with sorted indices, and with unit rows for the cosine distance."""
         matrix = matrix.astype(np.float64)
         matrix.sum_duplicates()
         if self.metric == "cosine":
@@ -156,7 +164,7 @@ def _compressed(matrix: Matrix) -> Compressed:
 
 
 def _reduce_rows(operation: np.ufunc, values: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """0 for a row with no values."""
+    """Reduce each row's stored values with `operation`. A row with none gives 0."""
     results, filled = np.zeros(len(starts) - 1), np.flatnonzero(starts[1:] > starts[:-1])
     results[filled] = operation.reduceat(values, starts[filled])
     return results
@@ -164,6 +172,7 @@ def _reduce_rows(operation: np.ufunc, values: np.ndarray, starts: np.ndarray) ->
 
 @inlined
 def _shared(x: float, y: float, is_manhattan: bool) -> float:
+    """Return what two cells add to `shared`: their product, or for Manhattan their overlap."""
     if not is_manhattan:
         return x * y
     along = x if y > 0 else -x
@@ -173,7 +182,7 @@ def _shared(x: float, y: float, is_manhattan: bool) -> float:
 
 @subroutine
 def _measure(rows: Compressed, row: int, queries: Compressed, q: int, is_manhattan: bool) -> float:
-    """The reduced distance, from a walk along both rows."""
+    """Return the reduced distance of a row and a query, by merging their sorted cells."""
     (starts, columns, values), (own_starts, own_columns, own_values) = rows, queries
     i, end, j, own_end, total = starts[row], starts[row + 1], own_starts[q], own_starts[q + 1], 0.0
     while i < end or j < own_end:
@@ -187,14 +196,12 @@ def _measure(rows: Compressed, row: int, queries: Compressed, q: int, is_manhatt
 
 @subroutine
 def _replace_farthest(reduced: Pointer, rows: Pointer, size: int, value: float, row: int) -> None:
-    """In a heap whose top is the greatest (reduced distance, row)."""
+    """Replace the top of a max-heap of (reduced distance, row), and sift the new entry down."""
     place, child = 0, 1
     while child < size:
-        if child + 1 < size and (reduced[child + 1], rows[child + 1]) > (
-            reduced[child],
-            rows[child],
-        ):
-            child += 1
+        right = child + 1
+        if right < size and (reduced[right], rows[right]) > (reduced[child], rows[child]):
+            child = right
         if (reduced[child], rows[child]) <= (value, row):
             break
         reduced[place], rows[place] = reduced[child], rows[child]
@@ -207,8 +214,8 @@ def _search(
     rows: Compressed,
     all_norms: Floats,
     columns: Compressed,
-    common: FloatTable,
-    common_lines: Ints,
+    dense_columns: FloatTable,
+    dense_positions: Ints,
     queries: Compressed,
     query_norms: Floats,
     first: int,
@@ -238,28 +245,28 @@ def _search(
             reduced[i], found[i] = np.inf, 0
         for i in range(starts[q], starts[q + 1]):
             column, cell = query_columns[i], query_values[i]
-            if common_lines[column] >= 0:
-                values = at(common, common_lines[column] * n_rows)
+            if dense_positions[column] >= 0:
+                values = at(dense_columns, dense_positions[column] * n_rows)
                 for j in range(n_rows):
                     shared[j] += _shared(values[j], cell, is_manhattan)
             else:
                 start = column_starts[column]
-                having, values = at(column_rows, start), at(column_values, start)
+                rows_of_column, values = at(column_rows, start), at(column_values, start)
                 for j in range(column_starts[column + 1] - start):
-                    shared[having[j]] += _shared(values[j], cell, is_manhattan)
-        # Rounding cannot take more than the rest off the sum of the norms.
-        kept = 1 - 2.0**-50 * (starts[q + 1] - starts[q] + 64)
-        for block in range(0, n_rows, _BLOCK):
-            count, n_far = min(_BLOCK, n_rows - block), 0
+                    shared[rows_of_column[j]] += _shared(values[j], cell, is_manhattan)
+        # Shrinking the norms by this margin covers all rounding, so no near row is ruled out.
+        margin = 1 - 2.0**-50 * (starts[q + 1] - starts[q] + 64)
+        for block in range(0, n_rows, _ROWS_PER_BLOCK):
+            count, n_far = min(_ROWS_PER_BLOCK, n_rows - block), 0
             some_norms, some_shared = at(norms, block), at(shared, block)
             for i in range(count):
-                n_far += (some_norms[i] + own_norm) * kept - 2 * some_shared[i] >= limit
+                n_far += (some_norms[i] + own_norm) * margin - 2 * some_shared[i] >= limit
             for i in range(count if n_far < count and limit > 0 else 0):
-                both, twice, row = some_norms[i] + own_norm, 2 * some_shared[i], block + i
-                if both * kept - twice >= limit or (leaves_own_row_out and row == q):
+                norm_sum, twice, row = some_norms[i] + own_norm, 2 * some_shared[i], block + i
+                if norm_sum * margin - twice >= limit or (leaves_own_row_out and row == q):
                     continue
-                value = both - twice
-                if not both * _TRUSTED <= value < LARGEST_REDUCED:
+                value = norm_sum - twice
+                if not norm_sum * _MIN_ACCURATE_FRACTION <= value < LARGEST_REDUCED:
                     value = min(_measure(rows, row, queries, q, is_manhattan), LARGEST_REDUCED)
                 if value < limit and k:
                     _replace_farthest(reduced, found, k, value, row)
@@ -269,7 +276,7 @@ def _search(
                     length += 1
             for i in range(count):
                 some_shared[i] = 0.0
-        for size in range(k - 1, 0, -1):  # a heap sort
+        for size in range(k - 1, 0, -1):  # Sort the heap, nearest first.
             value, row = reduced[size], found[size]
             reduced[size], found[size] = reduced[0], found[0]
             _replace_farthest(reduced, found, size, value, row)
