@@ -179,3 +179,14 @@ def test_a_local_model_is_sent_once_for_many_queries(mixed, cut, queries, kind):
     assert_array_equal(shares.compute(), model.predict_proba(queries))
     # The model and its reader, however many partitions there are.
     assert sum(str(key).startswith("constant") for key in labels.__dask_graph__()) == 2
+
+
+def test_the_names_say_which_column_is_the_latitude(cut):
+    table = pd.DataFrame(np.random.default_rng(0).uniform(-80, 80, (90, 2)), columns=["lon", "lat"])
+    table["amount"] = table["lat"] * table["lon"]
+    options, parts = {"metric": "haversine", "weights": "distance"}, cut(table[:60], 25)
+    sharded = vecinos.dask.KNNRegressor(**options).fit(parts[["lon", "lat"]], parts["amount"])
+    latitude_first = table[["lat", "lon"]].to_numpy()
+    local = vecinos.KNNRegressor(**options).fit(latitude_first[:60], table["amount"][:60])
+    found = sharded.predict(cut(table[60:][["lon", "lat"]], 10)).compute()
+    assert_allclose(found, local.predict(latitude_first[60:]), rtol=1e-9)

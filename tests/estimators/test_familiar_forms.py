@@ -75,8 +75,8 @@ def test_haversine_refuses_what_is_no_place():
     table, search = places(50), vecinos.NearestNeighbors(metric="haversine")
     with pytest.raises(VecinosError, match="two columns, latitude and then longitude"):
         search.fit(table.assign(height=table["lat"] * 2))
-    with pytest.raises(VecinosError, match=r"'lon' holds .* a latitude is from -90 to 90"):
-        search.fit(table[["lon", "lat"]])
+    with pytest.raises(VecinosError, match=r"'x' holds .* a latitude is from -90 to 90"):
+        search.fit(table[["lon", "lat"]].set_axis(["x", "y"], axis=1))
     with pytest.raises(VecinosError, match="'lat' holds 95"):
         search.fit(table).kneighbors({"lat": 95, "lon": 0})
     with pytest.raises(VecinosError, match="cannot weigh"):

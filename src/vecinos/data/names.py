@@ -54,6 +54,8 @@ _CLASSES = _words(
     "class label category cat type kind group species cluster segment code id digit diagnosis "
     "clase etiqueta categoria tipo grupo especie segmento codigo cod diagnostico"
 )
+_LATITUDES = _words("lat lats latitude latitudes latitud")
+_LONGITUDES = _words("lon lons lng long longitude longitudes longitud")
 # Such as `custid` and `idcliente`, with their two words.
 _COMPOUNDS = {
     first + second: (first, second)
@@ -128,6 +130,16 @@ def is_personal_name(name: str) -> bool:
 
 def is_year_name(name: str) -> bool:
     return bool(_YEARS & set(_plain_words(name)))
+
+
+def coordinate_named(name: str) -> str | None:
+    """Return "latitude" for `pickup_lat`, "longitude" for `Longitud`, and None if it is unclear."""
+    # Elsewhere a degree sign stands for the "o" of "nº", which would turn `lat°` into `lato`.
+    words = set(_plain_words(re.sub("[°º]", " ", name)))
+    is_latitude, is_longitude = bool(words & _LATITUDES), bool(words & _LONGITUDES)
+    if is_latitude == is_longitude:
+        return None
+    return "latitude" if is_latitude else "longitude"
 
 
 def is_birth_name(name: str) -> bool:

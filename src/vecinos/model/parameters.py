@@ -14,6 +14,7 @@ from vecinos.data.constraints import Constraints
 from vecinos.data.dataset import Dataset
 from vecinos.data.inference import by_position
 from vecinos.data.labels import find_label
+from vecinos.data.names import coordinate_named
 from vecinos.data.notices import report_wild_cells
 from vecinos.data.partitions import Partitions
 from vecinos.data.schema import Schema, Target
@@ -74,13 +75,15 @@ class Parameters:
 
     def metric_spec(self, schema: Schema) -> MetricSpec:
         columns = [schema.columns[at] for at in self.used]
+        names = tuple(column.name for column in columns)
         return MetricSpec(
             name=self.metric,
             scale=self.scale,
             p=self.p,
             weights=np.array(self.column_weights)[self.used],
             kinds=tuple(column.kind for column in columns),
-            column_names=tuple(column.name for column in columns),
+            column_names=names,
+            longitude_first=self.metric == "haversine" and _is_longitude_first(names),
             dates=tuple(at for at, column in enumerate(columns) if column.is_time),
             wild={at: column.wild for at, column in enumerate(columns) if column.wild},
         )
@@ -114,6 +117,8 @@ def resolve(options: Options, schema: Schema, data: Partitions) -> Parameters:
         balanced=balanced,
         constraints=constraints,
     )
+    if parameters.metric == "haversine":
+        _check_coordinate_names([schema.names[at] for at in parameters.used])
     if parameters.scale != "auto":
         return parameters
     kind, columns = METRICS[parameters.metric].kind, [schema.columns[at] for at in parameters.used]
@@ -123,6 +128,23 @@ def resolve(options: Options, schema: Schema, data: Partitions) -> Parameters:
     ):
         return replace(parameters, scale=None)
     return parameters if any(c.wild for c in columns) else replace(parameters, scale="standard")
+
+
+def _is_longitude_first(names: tuple[str, ...]) -> bool:
+    """Return whether two columns' names put longitude first. If neither says, latitude is."""
+    named = [coordinate_named(name) for name in names]
+    return named in (["longitude", "latitude"], ["longitude", None], [None, "latitude"])
+
+
+def _check_coordinate_names(names: list[str]) -> None:
+    """Refuse two columns that are both named as latitudes, or both as longitudes."""
+    named = [coordinate_named(name) for name in names]
+    if named in (["latitude"] * 2, ["longitude"] * 2):
+        raise VecinosError(
+            f"the haversine distance takes a latitude and a longitude, and by their names "
+            f"{names[0]!r} and {names[1]!r} are both {named[0]}s; use one column of each kind, or "
+            "rename the one that is misnamed"
+        )
 
 
 def _unit_rows(dataset: Dataset, *, used: np.ndarray) -> bool:
