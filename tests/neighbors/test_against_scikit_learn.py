@@ -50,6 +50,29 @@ def both(monkeypatch):
     return run
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "canberra"])  # The second is left to scikit-learn.
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+@pytest.mark.parametrize("outputs", [1, 2])
+@pytest.mark.parametrize("dtype", [np.int64, np.uint8, bool])
+def test_no_neighbour_gives_nan_for_an_integer_target(dtype, outputs, weights, metric):
+    rows, queries = [[1], [2], [3]], [[1.4], [500]]
+    target = np.tile([[0], [5], [9]], outputs).squeeze().astype(dtype)
+    options = {"radius": 0.7, "weights": weights, "metric": metric}
+    with pytest.warns(UserWarning, match="no neighbors"):
+        found = ours.RadiusNeighborsRegressor(**options).fit(rows, target).predict(queries)
+    expected = theirs.RadiusNeighborsRegressor(**options).fit(rows, target).predict(queries[:1])
+    np.testing.assert_allclose(found[:1], expected)
+    assert np.isnan(found[1]).all()
+
+
+def test_haversine_has_latitude_first_whatever_the_names(both):
+    places = pd.DataFrame(X[:, :2] / 10, columns=["lon", "lat"])
+    found, expected = both(
+        lambda m: m.NearestNeighbors(metric="haversine").fit(places).kneighbors()[0]
+    )
+    np.testing.assert_allclose(found, expected)
+
+
 def test_every_name_and_signature():
     assert sorted(ours.__all__) == sorted(theirs.__all__)
     for name in ours.__all__:

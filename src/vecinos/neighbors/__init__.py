@@ -1,9 +1,8 @@
 """scikit-learn's neighbours family on the engine of vecinos: change the import, and nothing else.
 
-    estimators  the classes, each a subclass of scikit-learn's
-    graphs      `kneighbors_graph` and `radius_neighbors_graph`
-    mixins      the methods that they override, and when they leave a call to scikit-learn
-    searches    scikit-learn's arrays and metrics, as the engine's indexes
+    estimators  subclasses of scikit-learn's estimators, and the two functions that make graphs
+    mixins      the methods that those override, and the rules for leaving a call to scikit-learn
+    searches    adapters from scikit-learn's arrays and metrics to the engine's indexes
 
 The other names are scikit-learn's own.
 """
@@ -28,8 +27,9 @@ from vecinos.neighbors.estimators import (
     RadiusNeighborsClassifier,
     RadiusNeighborsRegressor,
     RadiusNeighborsTransformer,
+    kneighbors_graph,
+    radius_neighbors_graph,
 )
-from vecinos.neighbors.graphs import kneighbors_graph, radius_neighbors_graph
 
 __all__ = [
     "VALID_METRICS",
