@@ -1,4 +1,4 @@
-"""Conformal prediction: sets and intervals sized by how wrong held-out predictions were."""
+"""Conformal prediction: intervals and sets sized by the errors of held-out predictions."""
 
 import math
 from numbers import Real
@@ -8,10 +8,11 @@ import numpy as np
 from vecinos.errors import VecinosError, counted, spelled
 from vecinos.notices import Notice, record
 
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # A probability that equals a threshold but for rounding still reaches it.
 
 
 def rows_needed(coverage: float) -> int:
+    """Return the fewest held-out rows that can guarantee this coverage."""
     if not isinstance(coverage, Real) or not 0 < coverage < 1:
         option = spelled("coverage", "--coverage")
         raise VecinosError(f"{option} must lie between 0 and 1, such as 0.9; got {coverage!r}")
@@ -19,7 +20,7 @@ def rows_needed(coverage: float) -> int:
 
 
 def _quantile(errors: np.ndarray, coverage: float, weights: np.ndarray | None) -> float:
-    """The error that a new row stays within, with probability `coverage` or more."""
+    """Return the error that a new row stays within, with probability `coverage` or more."""
     order, wanted = np.argsort(errors), (len(errors) + 1) * coverage - 1e-9
     if wanted > len(errors):
         return math.inf
@@ -38,6 +39,7 @@ def _require(coverage: float, rows: int, of_what: str) -> None:
 
 
 def interval_radius(errors: np.ndarray, coverage: float, weights: np.ndarray | None) -> float:
+    """Return the half-width of an interval that covers this proportion of new rows."""
     _require(coverage, len(errors), "")
     return _quantile(abs(errors), coverage, weights)
 
@@ -49,9 +51,10 @@ def least_probabilities(
     labels: list[object],
     weights: np.ndarray | None,
 ) -> np.ndarray:
-    """The probability at which each class enters a set.
+    """Return, for each class, the lowest probability at which it is included in a set.
 
-    Each class is calibrated on its own rows: together, a rare class would go uncovered.
+    Each class is calibrated on its own rows. With one threshold for all, the overall coverage could
+    be met while a rare class was seldom covered.
     """
     sizes = np.bincount(truth, minlength=len(labels))
     _require(coverage, sizes.max(), " of one class")

@@ -13,16 +13,17 @@ _BY_CLASS = (
     *("sensitivity", "specificity", "pos_pred_value", "neg_pred_value", "precision", "recall"),
     *("f1", "prevalence", "detection_rate", "detection_prevalence", "balanced_accuracy"),
 )
+_SHORT_NAMES = {"ppv": "pos_pred_value", "npv": "neg_pred_value"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ConfusionMatrix(Shown):
-    """`counts[predicted, actual]`, as caret lays it out: the transpose of scikit-learn's."""
+    """A table of `counts[predicted, actual]`, as in caret. scikit-learn's is its transpose."""
 
     labels: list[Any]
     counts: np.ndarray
-    positive: Any = None  # with two classes
-    n_effective: float | None = None  # where the counts are sums of weights
+    positive: Any = None  # the positive label, if there are two classes
+    n_effective: float | None = None  # the effective sample size, if the counts are weighted
 
     @classmethod
     def of(
@@ -34,28 +35,30 @@ class ConfusionMatrix(Shown):
         weights: np.ndarray | None = None,
         order: list[int] | None = None,
     ) -> "ConfusionMatrix":
-        """From positions in `labels`. Of two classes, the positive one is listed first, and more
-        are listed in `order`."""
+        """Count true and predicted classes, which are given as positions in `labels`.
+
+        With two classes the positive one is listed first. With more, they are listed in `order`.
+        """
         size = len(labels)
-        counts = np.bincount(predicted * size + truth, weights, minlength=size**2).reshape(
-            size, size
-        )
+        cells = predicted * size + truth
+        counts = np.bincount(cells, weights, minlength=size**2).reshape(size, size)
         effective = None if weights is None else effective_rows(weights)
         order = [positive, 1 - positive] if size == 2 else order or list(range(size))
         listed, marked = [labels[at] for at in order], labels[positive] if size == 2 else None
         return cls(listed, counts[np.ix_(order, order)], marked, effective)
 
     @property
-    def _evidence(self) -> np.ndarray:
-        """The counts that tests are made on: large weights are not more rows."""
+    def _effective_counts(self) -> np.ndarray:
+        """The counts scaled to the effective sample size, so that weights cannot inflate a test."""
         return self.counts * (self.n_effective / self.counts.sum() if self.n_effective else 1.0)
 
     @property
     def _totals(self) -> Counts:
-        counts = self._evidence
+        counts = self._effective_counts
         return Counts(counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0))
 
     def overall(self) -> dict[str, float]:
+        """Return the accuracy with its exact 95% interval, kappa, and caret's two tests."""
         from scipy import special
 
         totals = self._totals
@@ -73,41 +76,43 @@ class ConfusionMatrix(Shown):
         return {name: float(value) for name, value in statistics.items()}
 
     def _mcnemar(self) -> float:
-        """As R: corrected for continuity with two classes, and Bowker's test with more."""
+        """Return McNemar's p-value as in R: continuity-corrected, or Bowker's for more classes."""
         from scipy import special
 
         upper = np.triu_indices(len(self.labels), 1)
-        above, below = self._evidence[upper], self._evidence.T[upper]
+        above, below = self._effective_counts[upper], self._effective_counts.T[upper]
         if not len(above) or (above + below == 0).any():
             return math.nan
         gaps = abs(above - below) - (len(above) == 1 and above[0] != below[0])
         return float(special.chdtrc(len(above), (gaps**2 / (above + below)).sum()))
 
     def by_class(self) -> dict[Any, dict[str, float]]:
+        """Return caret's statistics for each class against the rest."""
         totals = self._totals
         sensitivity, specificity = totals.sensitivity(), totals.specificity()
         columns = (
             *(sensitivity, specificity, totals.ppv(), totals.npv(), totals.ppv(), sensitivity),
-            np.where(totals.hits > 0, totals.f1(), np.nan),  # caret's 2PR / (P + R) needs a hit
+            # caret computes F1 as 2PR / (P + R), which is undefined without a true positive.
+            np.where(totals.hits > 0, totals.f1(), np.nan),
             *(count / totals.rows for count in (totals.actual, totals.hits, totals.predicted)),
             (sensitivity + specificity) / 2,
         )
-        lines = np.column_stack(columns).tolist()
+        by_label = np.column_stack(columns).tolist()
         return {
-            label: dict(zip(_BY_CLASS, line, strict=True))
-            for label, line in zip(self.labels, lines, strict=True)
+            label: dict(zip(_BY_CLASS, values, strict=True))
+            for label, values in zip(self.labels, by_label, strict=True)
         }
 
     def to_dict(self) -> dict[str, Any]:
-        """With two classes, the positive class's figures stand at the top level too."""
+        """Return plain data. Of two classes, the positive one's figures are also at the top."""
         by_class = self.by_class()
-        own = by_class[self.positive] if len(self.labels) == 2 else {}
+        positive = by_class[self.positive] if len(self.labels) == 2 else {}
         return {
             "labels": self.labels,
             "counts": self.counts.tolist(),
             "positive": self.positive,
             **self.overall(),
-            **own,
-            **({"ppv": own["pos_pred_value"], "npv": own["neg_pred_value"]} if own else {}),
+            **positive,
+            **{short: positive[name] for short, name in _SHORT_NAMES.items() if positive},
             "by_class": by_class,
         }

@@ -10,24 +10,25 @@ from vecinos.engine.simd.scalars import at
 
 
 def ratio(top: ArrayLike, bottom: ArrayLike) -> np.ndarray:
-    """NaN where `bottom` is 0: an undefined score is left out of a mean over folds."""
+    """Divide, giving NaN where `bottom` is 0, so that means over folds can skip that score."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(np.equal(bottom, 0), np.nan, np.divide(top, bottom))
 
 
 def defined_mean(values: np.ndarray) -> np.ndarray:
+    """Return the mean over the last axis, ignoring NaN. Unlike `np.nanmean`, it never warns."""
     return ratio(np.nansum(values, axis=-1), (~np.isnan(values)).sum(axis=-1))
 
 
 def row_mean(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    """Over the last axis."""
+    """Return the weighted mean over the last axis, which holds the rows."""
     if weights is None:
         return values.mean(axis=-1)
     return (values * weights).sum(axis=-1) / weights.sum(axis=-1)
 
 
 def running_totals(amounts: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Cumulative sums that begin again at each of `starts`, whose last is the end."""
+    """Return cumulative sums that restart at each of `starts`. The last start is the length."""
     totals = amounts.astype(np.float64)
     _accumulate(totals, starts.astype(np.int64))
     return totals
@@ -42,18 +43,18 @@ def _accumulate(totals: Floats, starts: Longs) -> None:
 
 
 def effective_rows(weights: np.ndarray) -> float:
-    """Kish's: as many equal rows would give a mean as precise."""
-    shares = weights / weights.sum()
-    return float(1 / (shares @ shares))
+    """Return Kish's effective sample size: how many equal rows would give as precise a mean."""
+    proportions = weights / weights.sum()
+    return float(1 / (proportions @ proportions))
 
 
 @dataclass(frozen=True)
 class Counts:
-    """Rows by class, on the last axis. The other axes, such as folds and k, carry through."""
+    """Counts of rows, with the classes on the last axis. Earlier axes, such as folds, are kept."""
 
-    hits: np.ndarray  # rows of the class that were predicted as it
-    predicted: np.ndarray  # rows that were predicted as it
-    actual: np.ndarray  # rows that are of it
+    hits: np.ndarray  # true positives
+    predicted: np.ndarray  # rows that were predicted to be of the class
+    actual: np.ndarray  # rows that really are of the class
 
     @classmethod
     def of(
@@ -63,22 +64,23 @@ class Counts:
         classes: int,
         weights: np.ndarray | None = None,
     ) -> "Counts":
-        """From labels, and the rows' weights, whose last axis is the rows."""
+        """Count true and predicted classes. The rows are on the last axis of every argument."""
 
         def by_class(labels: np.ndarray, bins: int) -> np.ndarray:
-            lines = labels.reshape(-1, labels.shape[-1])
-            keys = lines + bins * np.arange(len(lines))[:, None]
-            each = None if weights is None else np.broadcast_to(weights, labels.shape).ravel()
-            counts = np.bincount(keys.ravel(), each, minlength=bins * len(lines))
+            flat = labels.reshape(-1, labels.shape[-1])
+            keys = flat + bins * np.arange(len(flat))[:, None]
+            repeated = None if weights is None else np.broadcast_to(weights, labels.shape).ravel()
+            counts = np.bincount(keys.ravel(), repeated, minlength=bins * len(flat))
             return counts.reshape(*labels.shape[:-1], bins).astype(float)
 
-        split = by_class(2 * predicted + (predicted == truth), 2 * classes)
-        hits = split[..., 1::2]
-        return cls(hits, hits + split[..., ::2], by_class(truth, classes))
+        # One pass counts each class's wrong predictions in an even bin and its hits in an odd one.
+        by_outcome = by_class(2 * predicted + (predicted == truth), 2 * classes)
+        hits = by_outcome[..., 1::2]
+        return cls(hits, hits + by_outcome[..., ::2], by_class(truth, classes))
 
     @property
     def rows(self) -> np.ndarray:
-        """Their total, with a last axis of one."""
+        """The total number of rows, with a last axis of length 1."""
         return self.actual.sum(axis=-1, keepdims=True)
 
     @property
@@ -104,7 +106,7 @@ class Counts:
         return self.hits.sum(axis=-1) / self.rows[..., 0]
 
     def balanced_accuracy(self) -> np.ndarray:
-        """The mean sensitivity of the classes that occur, if two or more do."""
+        """Return the mean sensitivity of the classes that occur, or NaN if only one does."""
         several = np.count_nonzero(self.actual, axis=-1) > 1
         return np.where(several, defined_mean(self.sensitivity()), np.nan)
 

@@ -1,4 +1,4 @@
-"""The one type for predictions."""
+"""`Predictions`, which holds what any model predicted, and the truth to score it against."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -14,20 +14,21 @@ from vecinos.metrics.sparse import SparseProba
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """Every array has its rows on the last axis, which in `estimates` the outputs follow.
+    """Predictions for some rows, perhaps for several folds and values of k at once.
 
-    Axes before the rows, such as folds and values of k, carry through every score. So one call
+    The rows are on the last axis of every array but `estimates`, whose last axis is the outputs.
+    Any axes before the rows, such as folds and values of k, are kept by every score, so one call
     scores them all. While a model of many classes is tuned, `estimates` is a `SparseProba`.
     """
 
     estimates: np.ndarray  # (..., rows, outputs): each class's probability, or the one number
-    classes: np.ndarray | None = None  # the predicted ones; None for numbers
+    classes: np.ndarray | None = None  # the positions of the predicted classes; None for regression
     positive: int = 0  # of two classes, the one that a score refers to
-    # What is known of the rows, if they are to be scored.
+    # The remaining fields are set only for rows that are to be scored.
     truth: np.ndarray | None = None
     weights: np.ndarray | None = None
     rows: np.ndarray | None = None  # positions among the training rows, if they were held out
-    groups: np.ndarray | None = None  # of those rows
+    groups: np.ndarray | None = None  # the group of each of those rows
 
     def __len__(self) -> int:
         return self.estimates.shape[-2]
@@ -38,12 +39,12 @@ class Predictions:
 
     @property
     def predicted(self) -> np.ndarray:
-        """A class's position, or a number."""
+        """The position of each row's predicted class, or its predicted number."""
         return self.estimates[..., 0] if self.classes is None else self.classes
 
     @property
     def y(self) -> np.ndarray:
-        """The truth, where it is known."""
+        """The true targets. Unlike `truth` it is never None, so use it only for scored rows."""
         assert self.truth is not None
         return self.truth
 
@@ -58,7 +59,7 @@ class Predictions:
         return replace(self, **taken)
 
     def spread(self, answered: np.ndarray) -> "Predictions":
-        """These as the rows in a mask. The others are blank: NaN, and a class of -1."""
+        """Place these predictions at the rows of a mask. Other rows get NaN and a class of -1."""
         estimates, classes = np.full((len(answered), self.n_outputs), np.nan), None
         estimates[answered] = self.estimates
         if self.classes is not None:
@@ -67,12 +68,12 @@ class Predictions:
         return replace(self, estimates=estimates, classes=classes)
 
     def at(self, position: int | slice) -> "Predictions":
-        """Of predictions at several values of k, those at one, or at some."""
+        """Select one value of k, or a slice of them, from predictions at several."""
         classes = None if self.classes is None else self.classes[position]
         return replace(self, estimates=self.estimates[position], classes=classes)
 
     def once_each(self) -> "Predictions":
-        """Each held-out row's first prediction, in the order of the rows."""
+        """Return each held-out row's first prediction, in the order of the rows."""
         assert self.rows is not None
         return self.take(np.unique(self.rows, return_index=True)[1])
 
@@ -88,15 +89,17 @@ class Predictions:
 
     @staticmethod
     def stack(folds: Sequence["Predictions"]) -> "Predictions":
-        """Folds of one size, each at several values of k, along a new first axis."""
+        """Stack folds of equal size, each at several values of k, along a new first axis."""
         stacked = {
             name: np.array([getattr(fold, name) for fold in folds]) if folds[1:] else first[None]
             for name, first in folds[0]._arrays().items()  # noqa: SLF001
         }
+        # The arrays that do not depend on k get an axis of length 1 in its place, to broadcast.
         known = {name: a[:, None] for name, a in stacked.items() if a.ndim == 2}
         return replace(folds[0], **stacked | known)  # type: ignore[arg-type]
 
     def mean(self, by_row: np.ndarray) -> np.ndarray:
+        """Return the mean of a value for each row, allowing for the rows' weights."""
         return row_mean(by_row, self.weights)
 
     @cached_property
@@ -117,21 +120,21 @@ class Predictions:
 
     @property
     def true_proba(self) -> np.ndarray:
-        """What each row's true class was given."""
+        """The probability that was given to each row's true class."""
         if self.n_outputs == 2:
             return np.where(self.y, self.estimates[..., 1], self.estimates[..., 0])
         return self._split[0]
 
     @property
     def squared_errors(self) -> np.ndarray:
-        """Of the probability of the positive class of two, or else summed over the classes."""
+        """Each row's Brier score: for the positive class of two, or else summed over classes."""
         if self.n_outputs == 2:
             return np.square(self.estimates[..., self.positive] - (self.y == self.positive))
         return np.square(1 - self.true_proba) + self._split[1]
 
     @cached_property
     def ranked(self) -> Ranking:
-        """A line for the positive class of two, or else for each class."""
+        """The curve of the positive class of two, or else a curve for each class."""
         if self.n_outputs != 2:
             return each_against_the_rest(self._sparse, self.y, self.true_proba, self.weights)
         events, proba = self.y == self.positive, self.estimates[..., self.positive]
@@ -139,7 +142,7 @@ class Predictions:
         return Ranked(events[..., None, :], proba[..., None, :], weights).ranking
 
     def over_classes(self, by_class: np.ndarray) -> np.ndarray:
-        """The positive class's statistic, of two; else the mean over the classes."""
+        """Return the positive class's statistic if there are two, or else the classes' mean."""
         return by_class[..., self.positive] if self.n_outputs == 2 else defined_mean(by_class)
 
 

@@ -14,16 +14,19 @@ from vecinos.language import N_
 from vecinos.metrics.counts import Counts, defined_mean, ratio
 from vecinos.metrics.predictions import Predictions
 
-_LEAST_PROBABILITY = 1e-15  # in the log-loss, as in caret
+_MIN_PROBABILITY = 1e-15  # The log-loss clips probabilities to this, as caret does.
 
 
 class Score(NamedTuple):
-    """`compute` reduces the rows' axis and keeps those before it; `p.mean` allows for weights."""
+    """A score. `compute` reduces the axis of the rows, and keeps any axes before it.
+
+    It should average with `Predictions.mean`, which allows for the rows' weights.
+    """
 
     label: str
     compute: Callable[[Predictions], np.ndarray]
     direction: int = 1  # -1 where less is better
-    # Set for a score of the predicted classes alone, which a cut-off can then be tuned for.
+    # This is set if the score depends only on the predicted classes. A cut-off can be tuned for it.
     of_counts: Callable[[Counts], np.ndarray] | None = None
 
     @property
@@ -32,16 +35,17 @@ class Score(NamedTuple):
 
 
 def _by_class(label: str, statistic: Callable[[Counts], np.ndarray]) -> Score:
-    """From a statistic with a value for each class."""
+    """Make a score from a statistic that has a value for each class."""
     return Score(label, lambda p: p.over_classes(statistic(p.counts)), of_counts=statistic)
 
 
 def _overall(label: str, statistic: Callable[[Counts], np.ndarray]) -> Score:
+    """Make a score from a statistic that has one value for all the classes."""
     return Score(label, lambda p: statistic(p.counts), of_counts=statistic)
 
 
 def _log_loss(p: Predictions) -> np.ndarray:
-    return -p.mean(np.log(np.maximum(p.true_proba, _LEAST_PROBABILITY)))
+    return -p.mean(np.log(np.maximum(p.true_proba, _MIN_PROBABILITY)))
 
 
 def _r2(p: Predictions) -> np.ndarray:
@@ -50,9 +54,9 @@ def _r2(p: Predictions) -> np.ndarray:
 
 
 def _mape(p: Predictions) -> np.ndarray:
-    """As a share. An error is no share of zero, so rows whose truth is zero are left out."""
-    counts = p.y != 0
-    return ratio(p.mean(abs(p.errors) * counts / np.where(counts, abs(p.y), 1)), p.mean(counts))
+    """Return the mean error as a proportion of the truth, leaving out rows whose truth is 0."""
+    nonzero = p.y != 0
+    return ratio(p.mean(abs(p.errors) * nonzero / np.where(nonzero, abs(p.y), 1)), p.mean(nonzero))
 
 
 CLASSIFICATION_SCORES = {
@@ -90,12 +94,12 @@ _SYNONYMS = {
     "recall_macro": "balanced_accuracy",
     "roc_auc_ovr": "roc_auc",
 }
-# Of two classes, ours score the positive one alone, and so are other scores than these.
+# These match only with three classes or more. With two, ours score the positive class alone.
 _MULTICLASS_SYNONYMS = {"f1_macro": "f1", "precision_macro": "ppv"}
 
 
 def score_name(given: Any, n_classes: int) -> Any:
-    """Our name for one of scikit-learn's scorers. Anything else is given back."""
+    """Return our name for one of scikit-learn's scorers. Anything else is returned unchanged."""
     synonyms = _SYNONYMS | (_MULTICLASS_SYNONYMS if n_classes > 2 else {})
     return synonyms.get(given, given) if isinstance(given, str) else given
 

@@ -1,4 +1,7 @@
-"""Probabilities without their zeros. Among 500 classes, k neighbours vote for k at the most."""
+"""Class probabilities stored without their zeros.
+
+However many classes there are, k neighbours vote for at most k of them.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,9 +16,12 @@ from vecinos.engine.simd.scalars import at
 
 @dataclass(frozen=True, eq=False)
 class SparseProba(NDArrayOperatorsMixin):
-    """It stands in for an array of (..., rows, classes), and becomes one if it is used as one."""
+    """A stand-in for an array of shape (..., rows, classes), in a form like CSR.
 
-    spans: np.ndarray  # (..., rows, 2): where each row starts and ends in the next two
+    The scores read it directly. Any other use as an array makes a dense copy.
+    """
+
+    spans: np.ndarray  # (..., rows, 2): where each row starts and ends in `classes` and `proba`
     classes: np.ndarray
     proba: np.ndarray
     n_classes: int
@@ -31,7 +37,7 @@ class SparseProba(NDArrayOperatorsMixin):
 
     @classmethod
     def assembled(cls, shape: Sequence[int], pieces: Sequence[tuple[Any, Any]]) -> "SparseProba":
-        """From pairs of an index into the array, and the probabilities that belong there."""
+        """Build an array of this shape from (index, probabilities) pairs that fill parts of it."""
         spans, parts, start = np.zeros((*shape[:-1], 2), np.int64), [], 0
         for index, piece in pieces:
             parts.append(cls.of(piece))
@@ -66,27 +72,32 @@ class SparseProba(NDArrayOperatorsMixin):
         return replace(self, spans=self.spans[None]) if index is None else np.asarray(self)[index]
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):  # NumPy and pickle probe for these
+        if name.startswith("_"):  # NumPy and pickle probe for such names, and must not find them.
             raise AttributeError(name)
         return getattr(np.asarray(self), name)
 
     def split(self, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each row, its true class's probability, and the sum of the others' squares."""
-        own, squares = np.empty((2, *self.shape[:-1]))
-        each = np.broadcast_to(truth, own.shape).astype(np.int64).ravel()
+        """Return each row's probability for its true class, and the sum of the others' squares."""
+        true_proba, squares = np.empty((2, *self.shape[:-1]))
+        true_classes = np.broadcast_to(truth, true_proba.shape).astype(np.int64).ravel()
         spans = np.ascontiguousarray(self.spans.reshape(-1, 2))
-        _split(spans, self.classes, self.proba, each, own.ravel(), squares.ravel())
-        return own, squares
+        _split(spans, self.classes, self.proba, true_classes, true_proba.ravel(), squares.ravel())
+        return true_proba, squares
 
 
 @kernel
 def _split(
-    spans: LongTable, classes: Ints, proba: Floats, truth: Longs, owns: Floats, all_squares: Floats
+    spans: LongTable,
+    classes: Ints,
+    proba: Floats,
+    truth: Longs,
+    true_probas: Floats,
+    all_squares: Floats,
 ) -> None:
     class_of, proba_of = at(classes, 0), at(proba, 0)
     for row in range(len(truth)):
-        own, squares, true = 0.0, 0.0, at(truth, row)[0]
+        true_proba, squares, true_class = 0.0, 0.0, at(truth, row)[0]
         for i in range(at(spans, 2 * row)[0], at(spans, 2 * row)[1]):
-            own += proba_of[i] if class_of[i] == true else 0.0
-            squares += 0.0 if class_of[i] == true else proba_of[i] * proba_of[i]
-        at(owns, row)[0], at(all_squares, row)[0] = own, squares
+            true_proba += proba_of[i] if class_of[i] == true_class else 0.0
+            squares += 0.0 if class_of[i] == true_class else proba_of[i] * proba_of[i]
+        at(true_probas, row)[0], at(all_squares, row)[0] = true_proba, squares
