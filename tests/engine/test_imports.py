@@ -29,6 +29,5 @@ def test_it_loads_no_library_of_frames_or_models_and_nothing_above_it():
         text=True,
         timeout=300,
     )
-    assert done.stdout == "[]\n['engine', 'errors', 'language', 'phrase', 'progress']\n", (
-        done.stderr
-    )
+    loaded = ["display", "engine", "errors", "language", "phrase", "progress"]
+    assert done.stdout == f"[]\n{loaded}\n", done.stderr

@@ -60,7 +60,8 @@ def test_no_neighbour_gives_nan_for_an_integer_target(dtype, outputs, weights, m
     options = {"radius": 0.7, "weights": weights, "metric": metric}
     with pytest.warns(UserWarning, match="no neighbors"):
         found = ours.RadiusNeighborsRegressor(**options).fit(rows, target).predict(queries)
-    expected = theirs.RadiusNeighborsRegressor(**options).fit(rows, target).predict(queries[:1])
+    with np.errstate(invalid="ignore"):  # scikit-learn casts NaN even if no query needs it.
+        expected = theirs.RadiusNeighborsRegressor(**options).fit(rows, target).predict(queries[:1])
     np.testing.assert_allclose(found[:1], expected)
     assert np.isnan(found[1]).all()
 
