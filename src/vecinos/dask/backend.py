@@ -8,6 +8,7 @@ import numpy as np
 from vecinos.dask.collections import raw_partitions
 from vecinos.dask.cross_validation import DrawnFolds, ShardedCrossValidator
 from vecinos.dask.index import ShardedIndex, compile_engine
+from vecinos.dask.model import ClusterModel
 from vecinos.dask.neighbors import merged_aggregator
 from vecinos.dask.statistics import check_mergeable
 from vecinos.data.dataset import Totals
@@ -46,7 +47,7 @@ class ClusterBackend(Backend):
         index.shards.reduce(id, len)  # so that fitting, not predicting, shows an error
         aggregator = index.data.result(merged_aggregator(index.data, parameters, self.schema.y))
         derived = {"totals": self.totals}
-        return FittedKNN(
+        return ClusterModel(
             self.options, parameters, self.schema, index.data, index, aggregator, derived=derived
         )
 

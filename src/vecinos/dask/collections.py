@@ -10,7 +10,7 @@ import numpy as np
 from dask.delayed import Delayed
 
 from vecinos.dask.partitions import ClusterPartitions
-from vecinos.dask.tasks import compute, later, placed, sent
+from vecinos.dask.tasks import compute, in_partition, later, sent
 from vecinos.data.labels import check_length
 from vecinos.data.raw import RawPartition
 from vecinos.errors import VecinosError, counted
@@ -47,7 +47,7 @@ def raw_partitions(X: Any, has_classes: bool, **columns: Any) -> ClusterPartitio
 def _raw(
     X: Any, *columns: Any, roles: list[str], names: dict[str, Any], has_classes: bool, place: str
 ) -> RawPartition:
-    with placed(place):
+    with in_partition(place):
         given = dict(zip(roles, columns, strict=True)) | names
         return RawPartition(X, **given, has_classes=has_classes, place=place)
 

@@ -1,13 +1,14 @@
 """Partitions whose calls are Dask tasks."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, NoReturn
 
 from dask.delayed import Delayed
 from distributed import futures_of
 
-from vecinos.dask.tasks import compute, later, named, persist, placed
+from vecinos.dask.tasks import compute, in_partition, later, named, persist
 from vecinos.data.dataset import Dataset
 from vecinos.data.folds import Split
 from vecinos.data.partitions import Lazy, Partitions
@@ -24,7 +25,7 @@ class ClusterPartitions(Partitions):
         self._held = held
 
     def call(self, function: Callable[..., Any], *inputs: Lazy, **constants: Any) -> Delayed:
-        return later(named(partial(_in_place, function), function), *inputs, **constants)
+        return later(named(partial(_naming_partition, function), function), *inputs, **constants)
 
     def result(self, value: Lazy) -> Any:
         return compute(value)[0]
@@ -52,9 +53,9 @@ class ClusterPartitions(Partitions):
         )
 
 
-def _in_place(function: Callable[..., Any], /, *inputs: Any, **constants: Any) -> Any:
-    """An error in the user's own partition names it."""
-    with placed(inputs[0].place if isinstance(inputs[0], RawPartition) else None):
+def _naming_partition(function: Callable[..., Any], /, *inputs: Any, **constants: Any) -> Any:
+    """Call the function. If it reads one of the user's partitions, its errors name that one."""
+    with in_partition(inputs[0].place) if isinstance(inputs[0], RawPartition) else nullcontext():
         return function(*inputs, **constants)
 
 

@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pickle import dumps
@@ -16,16 +17,19 @@ from dask.delayed import Delayed, delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.utils import ensure_dict
 
-from vecinos.data.query_notices import gathered_warnings
-from vecinos.errors import VecinosError, VecinosWarning, on_command_line, warn
-from vecinos.language import _, current, using_language
-from vecinos.notices import Notice, listening
+from vecinos.errors import VecinosError, VecinosWarning, on_command_line
+from vecinos.language import current, using_language
+from vecinos.notices import Notice, listening, record
 
 
 def later(function: Callable[..., Any], /, *inputs: Any, **constants: Any) -> Delayed:
-    """A task. `inputs` are tasks or lists of them; Dask never looks inside the `constants`."""
+    """Return a task that calls `function` in the caller's language.
+
+    The `inputs` are tasks or lists of tasks. Dask never looks inside the `constants`.
+    """
     key = f"{_name(function).strip('_')}-{uuid4().hex}"
-    # Dask would optimise the graph behind each list anew, so lists travel flat.
+    # Dask would optimise the graph behind each list anew, so the lists are passed as their items,
+    # and `_run` rebuilds them from their lengths.
     lengths = [len(given) if isinstance(given, list) else None for given in inputs]
     flat = [task for given in inputs for task in (given if isinstance(given, list) else [given])]
     call = partial(
@@ -39,7 +43,7 @@ def _name(function: Callable[..., Any]) -> str:
 
 
 def named(wrapper: Callable[..., Any], function: Callable[..., Any]) -> Callable[..., Any]:
-    """So that Dask's messages call the task by the function that it is for."""
+    """Give a wrapper the name of its function, which Dask's messages then show for the task."""
     wrapper.__name__ = _name(function)
     return wrapper
 
@@ -55,14 +59,14 @@ def _run(
     inputs = [next(results) if n is None else list(islice(results, n)) for n in lengths]
     token = on_command_line.set(from_command_line)
     try:
-        with using_language(language):
+        with using_language(language), _listener_for_task():
             return function(*inputs)
     finally:
         on_command_line.reset(token)
 
 
 def flattened(*tasks: Delayed) -> list[Delayed]:
-    """The same tasks, over one layer. Dask's time grows with the square of a graph's layers."""
+    """Merge the tasks' graphs into one layer, since Dask's time is quadratic in the layers."""
     name = f"graph-{uuid4().hex}"
     merged = ensure_dict(HighLevelGraph.merge(*(task.dask for task in tasks)))
     graph = HighLevelGraph.from_collections(name, merged)
@@ -70,8 +74,9 @@ def flattened(*tasks: Delayed) -> list[Delayed]:
 
 
 def compute(*tasks: Any) -> list[Any]:
+    """Wait for the tasks' results. A failure of the cluster itself becomes a `VecinosError`."""
     try:
-        with _sending_on_purpose():
+        with _allowing_large_graphs():
             return flattened(later(list, list(tasks)))[0].compute()
     except distributed.KilledWorker as error:
         raise VecinosError(
@@ -87,7 +92,7 @@ def compute(*tasks: Any) -> list[Any]:
 
 def persist(*tasks: Delayed) -> list[Delayed]:
     """Start the tasks, and keep their results on the workers for as long as these are held."""
-    with _sending_on_purpose():
+    with _allowing_large_graphs():
         return list(dask.persist(*flattened(*tasks)))
 
 
@@ -96,35 +101,38 @@ def _constant(value: Any) -> Any:
 
 
 def sent(value: Any) -> Delayed:
-    """A value that travels once. Unlike a scattered one, it outlives the workers that hold it."""
+    """Send a value to the cluster once. Unlike a scattered value, it survives a lost worker."""
     return persist(later(_constant, value=value))[0]
 
 
 @contextmanager
-def _sending_on_purpose() -> Iterator[None]:
+def _allowing_large_graphs() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         yield
 
 
 @contextmanager
-def placed(place: str | None) -> Iterator[None]:
-    """Name the partition in errors and notices, whose row numbers count from its first row."""
-    prefix = f"in {place}: " if place else ""
-    with listening(partial(_tell_the_client, place)), gathered_warnings():
-        try:
-            yield
-        except VecinosError as error:
-            raise VecinosError(f"{prefix}{error}") from None
-
-
-def _tell_the_client(place: str | None, notice: Notice) -> None:
-    message = _("in {place}: {message}", place=place, message=notice) if place else str(notice)
+def in_partition(place: str) -> Iterator[None]:
+    """Name the partition in the block's errors and notices, whose rows count from its start."""
+    found: list[Notice] = []
     try:
-        distributed.get_worker()
-    except ValueError:
-        warn(VecinosWarning(message))
-    else:
-        distributed.get_worker().log_event(
-            "warn", {"message": dumps(message), "category": dumps(VecinosWarning)}
-        )
+        with listening(found.append):
+            yield
+    except VecinosError as error:
+        raise VecinosError(f"in {place}: {error}") from None
+    record(*(replace(one, details={**one.details, "partition": place}) for one in found))
+
+
+def _listener_for_task() -> AbstractContextManager[None]:
+    try:
+        worker = distributed.get_worker()
+    except ValueError:  # With no cluster, the task runs in the caller's process.
+        return nullcontext()
+
+    # The user computes a lazy result long after our call has returned, so no listener waits for its
+    # notices. Every client hears Dask's "warn" events, and turns them into warnings.
+    def warn_at_client(notice: Notice) -> None:
+        worker.log_event("warn", {"message": dumps(str(notice)), "category": dumps(VecinosWarning)})
+
+    return listening(warn_at_client)

@@ -1,6 +1,5 @@
 """Predictions beside the truth."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -30,8 +29,6 @@ from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.overlap import count_training_rows
 from vecinos.model_selection.validation import validation_with_notices
 from vecinos.notices import Notice, collecting, record
-
-Predict = Callable[[np.ndarray], Predictions]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -137,8 +134,7 @@ def _among_the_classes(found: Target, trained: Target) -> tuple[np.ndarray, list
     return np.array(codes), labels + new
 
 
-def evaluate(model: FittedKNN, X: Any, y: Any, predict: Predict | None = None) -> Evaluation:
-    """`predict` does the model's own work elsewhere, such as on a cluster's workers."""
+def evaluate(model: FittedKNN, X: Any, y: Any) -> Evaluation:
     with collecting() as notices:
         rows = LabelledRows.read(model, X, y)
     groups = model.groups if model.data.is_local else None
@@ -146,7 +142,7 @@ def evaluate(model: FittedKNN, X: Any, y: Any, predict: Predict | None = None) -
     measured = rows.queries[:, : len(model.parameters.used)]
     n_training_rows, optimistic = count_training_rows(*trained, measured, rows.truth)
     optimistic &= model.parameters.constraints.earlier is None  # no row is earlier than itself
-    predictions = rows.beside((predict or model.predict)(rows.queries))
+    predictions = rows.beside(model.predict(rows.queries))
     order = model.schema.y.order
     return Evaluation(predictions, rows.labels, optimistic, n_training_rows, order, tuple(notices))
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.fitted import FittedKNN
-from vecinos.model_selection.evaluation import Predict
 from vecinos.uncertainty.far import is_far
 from vecinos.uncertainty.intervals import prediction_intervals
 from vecinos.uncertainty.sets import prediction_sets
@@ -16,15 +15,10 @@ if TYPE_CHECKING:
 
 
 def prediction_table(
-    model: FittedKNN,
-    X: Any,
-    coverage: float | None = None,
-    flag_far: bool = False,
-    predict: Predict | None = None,
+    model: FittedKNN, X: Any, coverage: float | None = None, flag_far: bool = False
 ) -> "pl.DataFrame":
-    """`predict` does the model's own work elsewhere, such as on a cluster's workers."""
     queries = model.reader.read(X)
-    table = prediction_frame(model, queries, (predict or model.predict)(queries), coverage)
+    table = prediction_frame(model, queries, model.predict(queries), coverage)
     return table.with_columns(far_from_training=is_far(model, queries)) if flag_far else table
 
 

@@ -66,7 +66,7 @@ def comparables(
     check_explainable(model)
     check_top(top)
     check_output(output, data, model)
-    with opened_inputs(model, data, reading, n_jobs) as (fitted, _, source):
+    with opened_inputs(model, data, reading, n_jobs) as (fitted, source):
         if output is not None and names_a_page(output):
             check_writable(output)
             page, n_rows = page_of(fitted, source, rows, top, coverage, keep, reading)

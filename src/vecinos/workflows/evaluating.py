@@ -67,7 +67,7 @@ def evaluate(
     reports = reports or Reports()
     refuse_for_shards(model, report=reports.report, plots=reports.plots)
     reports.check(files_of(model, data))
-    with collecting() as notices, opened_model(model, cluster, n_jobs) as (fitted, predict_with):
+    with collecting() as notices, opened_model(model, cluster, n_jobs) as fitted:
         schema, target = fitted.schema, target or fitted.schema.y.name
         if target is None:
             raise VecinosError(
@@ -85,6 +85,6 @@ def evaluate(
                 )
             table = source.read([*predictors, target])
         X, y = table[predictors], table[target]
-        scores = evaluation.evaluate(fitted, X, y, predict_with)
+        scores = evaluation.evaluate(fitted, X, y)
         ranked = column_importance(fitted, X, y) if importance else None
     return EvaluationRun(scores, ranked, reports.write(fitted, scores, ranked, notices))

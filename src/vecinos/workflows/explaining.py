@@ -54,7 +54,7 @@ def explain(
     """
     check_explainable(model)
     check_top(top)
-    with opened_inputs(model, data, reading, n_jobs) as (fitted, _, source):
+    with opened_inputs(model, data, reading, n_jobs) as (fitted, source):
         table = source.read(model_columns(fitted, source))
     rows = range(1, len(table) + 1) if rows is None else rows
     check_rows(rows, len(table), source)

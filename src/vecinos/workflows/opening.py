@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from vecinos.errors import VecinosError
 from vecinos.io.readers import ReadOptions, Source
 from vecinos.model.fitted import FittedKNN
-from vecinos.model_selection.evaluation import Predict
 from vecinos.persistence.file import load_file
 from vecinos.workflows.cluster import Cluster
 from vecinos.workflows.files import FilePath, is_folder, open_data
@@ -42,8 +41,8 @@ def describe(model: FilePath) -> FittedKNN:
 @contextmanager
 def opened_model(
     path: FilePath, cluster: Cluster | None, n_jobs: int | None
-) -> Iterator[tuple[FittedKNN, Predict]]:
-    """The model, and the way to predict with it, which may be on the cluster."""
+) -> Iterator[FittedKNN]:
+    """Open a model for predicting. If a cluster is asked for, its workers count the votes."""
     model, cluster = describe(path), cluster or Cluster()  # refused before any worker starts
     if model.schema.target is None:
         raise VecinosError(
@@ -54,13 +53,11 @@ def opened_model(
             from vecinos.dask.saving import load_folder
 
             model = load_folder(path)
-        model = model.with_n_jobs(n_jobs)
-        if cluster.is_asked_for and model.data.is_local:
-            from vecinos.dask.lazy import on_the_workers
+        elif cluster.is_asked_for:
+            from vecinos.dask.model import ClusterModel
 
-            yield model, on_the_workers(model)
-        else:
-            yield model, model.predict
+            model = ClusterModel.like(model)
+        yield model.with_n_jobs(n_jobs)
 
 
 @contextmanager
@@ -70,10 +67,10 @@ def opened_inputs(
     reading: ReadOptions | None,
     n_jobs: int | None,
     cluster: Cluster | None = None,
-) -> Iterator[tuple[FittedKNN, Predict, Source]]:
+) -> Iterator[tuple[FittedKNN, Source]]:
     """An `opened_model`, and the table of its queries."""
     with (
-        opened_model(model, cluster, n_jobs) as (fitted, predict),
+        opened_model(model, cluster, n_jobs) as fitted,
         open_data(data, reading, fitted) as source,
     ):
-        yield fitted, predict, source
+        yield fitted, source

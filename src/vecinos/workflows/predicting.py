@@ -70,7 +70,7 @@ def predict(
     _check_report(report, top, output)
     Reports(report).check([*files_of(model, data), output])
     check_output(report, data)
-    with opened_inputs(model, data, reading, n_jobs, cluster) as (fitted, predict_with, source):
+    with opened_inputs(model, data, reading, n_jobs, cluster) as (fitted, source):
         layout, rows = Layout(fitted, source, keep), 0
         # The page is made first, so that nothing is written if it is refused.
         page = report and page_of(fitted, source, None, top, coverage, keep, reading)[0]
@@ -80,7 +80,7 @@ def predict(
             if report and page:
                 save_page(page, report)
             for batch in job.batches(fitted, source):
-                added = prediction_table(fitted, batch.typed, coverage, flag_far, predict_with)
+                added = prediction_table(fitted, batch.typed, coverage, flag_far)
                 columns = layout.predictions(batch, added, job.written.has_sheets)
                 job.written.write(columns, "predictions")
                 rows += len(added)

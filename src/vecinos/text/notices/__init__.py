@@ -6,6 +6,7 @@ values that a template can show.
 """
 
 from vecinos.display import Text
+from vecinos.language import _
 from vecinos.notices import Notice
 from vecinos.text.notices import files, queries, tables, validation
 from vecinos.text.notices.templates import filled
@@ -15,4 +16,7 @@ WORDING = files.WORDING | tables.WORDING | validation.WORDING | queries.WORDING
 
 def notice_text(notice: Notice) -> Text:
     wording = WORDING[notice.kind]
-    return Text([wording(notice) if callable(wording) else filled(wording, notice)])
+    message = wording(notice) if callable(wording) else filled(wording, notice)
+    if place := notice.details.get("partition"):  # The notice comes from a task on a cluster.
+        message = _("in {place}: {message}", place=place, message=message)
+    return Text([message])
