@@ -59,7 +59,10 @@ def compare(title: str, problems: list[Problem], models: list[str]) -> None:
 
 
 def honesty(title: str, problems: list[Problem]) -> None:
-    """With nothing to learn, an honest AUC is 0.5, and an honest R² is 0 or below."""
+    """Compare the score that Auto reports with its score on new rows, and on a shuffled target.
+
+    A shuffled target has nothing to learn, so its AUC should be 0.5, and its R² 0 or below.
+    """
     random, lines = np.random.default_rng(0), {}
     for problem in problems:
         model = auto(
@@ -73,7 +76,7 @@ def honesty(title: str, problems: list[Problem]) -> None:
 
 
 def coverage(title: str, problems: list[Problem]) -> None:
-    """On the first fold, of a model that was given no outer folds."""
+    """Measure the coverage on the first fold, for a model that was given no outer folds."""
 
     def covered(problem: Problem) -> float:
         train, test = problem.folds()[0]
@@ -91,7 +94,7 @@ def coverage(title: str, problems: list[Problem]) -> None:
 
 
 def large(title: str, classes: bool) -> None:
-    """Twelve normal columns matter, two of them only together."""
+    """Time a large table in which twelve columns matter, two of them only by their product."""
     random = np.random.default_rng(0)
     X = random.normal(size=(LARGE_ROWS + LARGE_QUERIES, LARGE_COLUMNS))
     y = X[:, :10].sum(axis=1) + 2 * X[:, 10] * X[:, 11] + random.normal(size=len(X))
@@ -116,7 +119,7 @@ def run(part: str, task: str, folder: Path, models: list[str]) -> None:
         problems = [p.with_noise(NOISE_COLUMNS) for p in problems if p.name in NOISY_TABLES]
     if not problems:
         return
-    cross_validate(auto, problems[0])  # so that compiling and loading the engine is not timed
+    cross_validate(auto, problems[0])  # This loads the engine before anything is timed.
     if part in ("scores", "noise"):
         compare(title, problems, models)
     else:

@@ -24,7 +24,7 @@ KS = [1, 3, 5, 7, 11, 15, 21, 31, 51]
 
 
 def prepared(model: Any) -> Any:
-    """Blanks imputed, numbers standardised, and categories one-hot encoded."""
+    """Return a pipeline that imputes, standardises and one-hot encodes before the model."""
     numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
     categories = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     columns = [
@@ -43,7 +43,7 @@ def pure_vote(classes: bool) -> Any:
     return auto(classes, adjust=False)
 
 
-def twelve(classes: bool) -> Any:
+def twelve_neighbors(classes: bool) -> Any:
     return auto(classes, n_neighbors=12)
 
 
@@ -58,7 +58,7 @@ def boosting(classes: bool) -> Any:
 
 
 class CatBoost:
-    """With its defaults, and told which columns are categories."""
+    """CatBoost with its default parameters, given the names of the categorical columns."""
 
     def __init__(self, classes: bool) -> None:
         kind = CatBoostClassifier if classes else CatBoostRegressor
@@ -96,7 +96,7 @@ def tuned_knn(classes: bool) -> Any:
 
 MODELS: dict[str, Callable[[bool], Any]] = {
     "Auto": auto,
-    "k=12": twelve,
+    "k=12": twelve_neighbors,
     "adjust=False": pure_vote,
     "CatBoost": CatBoost,
     "Forest": forest,

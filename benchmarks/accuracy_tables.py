@@ -17,7 +17,7 @@ class Problem:
     name: str
     X: pd.DataFrame
     y: np.ndarray
-    classes: bool
+    classes: bool  # whether the task is classification
 
     def folds(self) -> list[tuple[np.ndarray, np.ndarray]]:
         kind = StratifiedKFold if self.classes else KFold
@@ -29,7 +29,7 @@ class Problem:
 
 
 def read_problems(folder: Path) -> list[Problem]:
-    """Those that the folder's index.csv lists. Only an empty cell is missing."""
+    """Read the tables that the folder's index.csv lists. Only an empty cell counts as missing."""
     problems = []
     for entry in pd.read_csv(folder / "index.csv").itertuples():
         table = pd.read_csv(folder / f"{entry.name}.csv", keep_default_na=False, na_values=[""])
@@ -45,7 +45,7 @@ class Result(NamedTuple):
 
 
 def cross_validate(make: Callable[[bool], Any], problem: Problem) -> Result:
-    """The mean over the folds."""
+    """Return a model's mean result over the problem's folds."""
     results = []
     for train, test in problem.folds():
         rows, queries, truth = problem.X.iloc[train], problem.X.iloc[test], problem.y[test]

@@ -30,9 +30,10 @@ import vecinos.dask
 from vecinos.dask.tasks import compute, later
 
 COLUMNS, K, MIB = 32, 5, 2**20
-QUERIES_IN_A_PARTITION = 20_000
-MOST_SLOWDOWN, ROUNDS = 1.3, 2
-BYTES_IN_A_LINE = 28  # of the lists that shards send to be merged
+QUERIES_PER_PARTITION = 20_000
+MAX_SLOWDOWN = 1.3  # Two workers should take at most this many times as long as two threads.
+ROUNDS = 2
+BYTES_PER_NEIGHBOR = 28  # A shard sends this much for each neighbour that it lists.
 
 
 class Sizes(NamedTuple):
@@ -41,7 +42,7 @@ class Sizes(NamedTuple):
     memory_limit: int
     memory_shards: tuple[int, ...]
     speed_shards: int
-    least_seconds: float
+    min_seconds: float
 
 
 FULL = Sizes(250_000, 5, 2048 * MIB, (4, 12, 40), 4, 30)
@@ -68,7 +69,7 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 @contextmanager
 def peak_memory(pids: list[int]) -> Iterator[list[int]]:
-    """Each process's largest resident size while the block runs."""
+    """Yield a list that tracks each process's largest resident size while the block runs."""
     processes, peaks, done = list(map(psutil.Process, pids)), [0] * len(pids), threading.Event()
 
     def watch() -> None:
@@ -85,7 +86,7 @@ def peak_memory(pids: list[int]) -> Iterator[list[int]]:
 
 
 def warm_up(client: Client) -> None:
-    """Loading the engine happens once in a worker's life, so it is no part of a job."""
+    """Load the engine here and on the workers. That happens only once, so it is not timed."""
     rows = np.random.default_rng(0).normal(size=(2000, COLUMNS))
     model = vecinos.KNNClassifier(n_jobs=1).fit(rows, rows[:, 0] > 0)
     model.predict(rows)
@@ -93,7 +94,7 @@ def warm_up(client: Client) -> None:
 
 
 def measure_memory(sizes: Sizes) -> float:
-    """Returns the bytes that the workers hold for each training row."""
+    """Print the memory table, and return the bytes that the workers hold for a training row."""
     print(
         f"{sizes.memory_workers} workers, each limited to {sizes.memory_limit // MIB:,} MiB; "
         f"{COLUMNS} columns; fit, then 2,000 queries. The client's process holds the scheduler.\n"
@@ -124,19 +125,20 @@ def measure_memory(sizes: Sizes) -> float:
 
 
 def enough_queries(X: np.ndarray, y: np.ndarray, seconds: float) -> int:
+    """Return a number of queries that should keep two local threads busy for `seconds`."""
     model, trial = vecinos.KNNClassifier(K, n_jobs=2).fit(X, y), X[:8000] + 1 / 3
     model.predict(trial[:1000])
     each = timed(lambda: model.predict(trial))[0] / len(trial)
-    return math.ceil(1.25 * seconds / each / QUERIES_IN_A_PARTITION) * QUERIES_IN_A_PARTITION
+    return math.ceil(1.25 * seconds / each / QUERIES_PER_PARTITION) * QUERIES_PER_PARTITION
 
 
 def measure_speed(sizes: Sizes) -> tuple[float, float, float]:
-    """Returns the costs of fitting, of searching and of a task."""
+    """Print the speed table, and return the `Costs` of fitting, of searching and of a task."""
     rows = sizes.speed_shards * sizes.shard_rows
     X, y = table(rows, sizes.shard_rows, seed=0)
     local_X, local_y = dask.compute(X, y)
-    count = enough_queries(local_X, local_y, sizes.least_seconds)
-    queries, _ = table(count, QUERIES_IN_A_PARTITION, seed=1)
+    count = enough_queries(local_X, local_y, sizes.min_seconds)
+    queries, _ = table(count, QUERIES_PER_PARTITION, seed=1)
     local_queries = queries.compute()
 
     def one_round() -> tuple[tuple[float, float], tuple[float, float], float]:
@@ -156,24 +158,24 @@ def measure_speed(sizes: Sizes) -> tuple[float, float, float]:
     (fit, predict), task = min(on_workers, key=sum), min(tasks)
     ratios = ", ".join(f"{sum(b) / sum(a):.2f}" for a, b in zip(locally, on_workers, strict=True))
     alone, together = local_fit + local_predict, fit + predict
-    verdict = "within" if together <= MOST_SLOWDOWN * alone else "NOT within"
+    verdict = "within" if together <= MAX_SLOWDOWN * alone else "NOT within"
     print(f"\n{rows:,} x {COLUMNS} in {sizes.speed_shards} shards, {count:,} queries, k = {K}.\n")
     print("| Run | Fit, s | Predict, s | Both, s |\n| --- | ---: | ---: | ---: |")
     print(f"| Local, two threads | {local_fit:.1f} | {local_predict:.1f} | {alone:.1f} |")
     print(f"| Two workers of one thread | {fit:.1f} | {predict:.1f} | {together:.1f} |")
-    print(f"\nThe workers take {together / alone:.2f} times as long: {verdict} {MOST_SLOWDOWN}.")
+    print(f"\nThe workers take {together / alone:.2f} times as long: {verdict} {MAX_SLOWDOWN}.")
     print(f"Each time is the best of {ROUNDS} alternating rounds, whose own ratios were {ratios}.")
-    if alone < FULL.least_seconds:
-        print(f"The job took under {FULL.least_seconds:g} s, so that ratio does not count.")
+    if alone < FULL.min_seconds:
+        print(f"The job took under {FULL.min_seconds:g} s, so that ratio does not count.")
     return 2 * fit / rows, 2 * predict / (rows * count), task
 
 
 def print_estimate(costs: Costs, shard_rows: int) -> None:
     rows, workers, queries = 10**9, 100, 10**6
-    shards, batches = rows / shard_rows, queries / QUERIES_IN_A_PARTITION
+    shards, batches = rows / shard_rows, queries / QUERIES_PER_PARTITION
     fit = costs.fit * rows / workers + costs.task * 8 * shards
     predict = costs.search * queries * rows / workers + costs.task * shards * batches
-    sent = queries * (8 * COLUMNS * workers + BYTES_IN_A_LINE * K * shards)
+    sent = queries * (8 * COLUMNS * workers + BYTES_PER_NEIGHBOR * K * shards)
     print("\n| Measured | Value |\n| --- | ---: |")
     print(f"| `f`, fitting a row | {costs.fit * 1e6:.2f} µs |")
     print(f"| `s`, searching a row for a query | {costs.search * 1e9:.3f} ns |")

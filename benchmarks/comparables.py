@@ -15,12 +15,14 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from speed_cases import best_of
 
 import vecinos
 
 SIZES = {"small": (1000, 200), "large": (200_000, 100_000)}  # training rows, and queries
 GROUPS = {"region": 5, "city": 100, "district": 1000, "street": 20_000}
-FREE = {"column_weights": dict.fromkeys(GROUPS, 0)}  # so that every search has one distance
+# The group columns are left out of the distance, so that it is the same under every constraint.
+WITHOUT_GROUPS = {"column_weights": dict.fromkeys(GROUPS, 0)}
 
 
 def sales(count: int, seed: int) -> pl.DataFrame:
@@ -33,70 +35,64 @@ def sales(count: int, seed: int) -> pl.DataFrame:
     )
 
 
-def seconds(work, repeats: int = 1) -> float:
-    taken = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        taken.append(time.perf_counter() - start)
-    return min(taken)
-
-
 def search() -> None:
-    """Fitting and predicting from nothing, so that building every index counts."""
+    """Time fitting and predicting together, so that building each index is counted."""
     table, queries = (sales(count, seed) for seed, count in enumerate(SIZES["large"]))
     X, y = table.drop("price"), table["price"]
     cases = [{}, *({"same": name} for name in GROUPS), {"earlier": "day"}]
     cases += [{"same": name, "earlier": "day"} for name in ("region", "city", "district")]
-    free = None
-    for rules in cases:
-        model = vecinos.KNNRegressor(10, **FREE, **rules)
-        taken = seconds(lambda model=model: model.fit(X, y).predict(queries), 2)
-        free = free or taken
-        print(f"{rules or 'free'!s:45}{taken:6.2f} s{taken / free:6.2f} x")
+    unconstrained = None
+    for constraints in cases:
+        model = vecinos.KNNRegressor(10, **WITHOUT_GROUPS, **constraints)
+        taken = best_of(lambda model=model: model.fit(X, y).predict(queries), 2)
+        unconstrained = unconstrained or taken
+        print(f"{constraints or 'free'!s:45}{taken:6.2f} s{taken / unconstrained:6.2f} x")
 
 
 def flights() -> None:
-    """The same on a real table, in which the date is a predictor too."""
+    """Time constrained searches on a real table, in which the date is also a predictor."""
     import real_data
 
     X, queries = (
         part.assign(day=31 * part["month"] + part["day"]) for part in real_data.mixed_flights()
     )
-    y, free = X.pop("arr_delay"), None
-    for rules in (
+    y, unconstrained = X.pop("arr_delay"), None
+    for constraints in (
         {},
         {"same": "origin"},
         {"same": "dest"},
         {"earlier": "day"},
         {"same": "origin", "earlier": "day"},
     ):
-        model = vecinos.KNNRegressor(10, **rules)
-        taken = seconds(lambda model=model: model.fit(X, y).predict(queries), 3)
-        free = free or taken
-        print(f"{rules or 'free'!s:45}{taken:6.2f} s{taken / free:6.2f} x")
+        model = vecinos.KNNRegressor(10, **constraints)
+        taken = best_of(lambda model=model: model.fit(X, y).predict(queries), 3)
+        unconstrained = unconstrained or taken
+        print(f"{constraints or 'free'!s:45}{taken:6.2f} s{taken / unconstrained:6.2f} x")
 
 
 def library() -> None:
     for size, counts in SIZES.items():
         table, queries = (sales(count, seed) for seed, count in enumerate(counts))
         X, y = table.drop("price"), table["price"]
-        model = vecinos.KNNRegressor(10, same="region", **FREE).fit(X, y)
+        model = vecinos.KNNRegressor(10, same="region", **WITHOUT_GROUPS).fit(X, y)
         jobs = {
             "predict_table": partial(model.predict_table, queries),
             "explain_table": partial(model.explain_table, queries, top=5),
             "neighbors_table": partial(model.neighbors_table, queries, 5),
         }
         for name, job in jobs.items():
-            print(f"{size:7}{name:24}{seconds(job, 2):8.3f} s")
-    for rules in ({}, {"same": "region"}, {"same": "city"}, {"earlier": "day"}):
-        tuned = vecinos.KNNRegressorCV(**FREE, **rules)
-        taken = seconds(partial(tuned.fit, X[:10_000], y[:10_000]))
-        print(f"tuning 10,000 rows, {rules or 'free'!s:22}{taken:6.2f} s")
+            print(f"{size:7}{name:24}{best_of(job, 2):8.3f} s")
+    for constraints in ({}, {"same": "region"}, {"same": "city"}, {"earlier": "day"}):
+        tuned = vecinos.KNNRegressorCV(**WITHOUT_GROUPS, **constraints)
+        taken = best_of(partial(tuned.fit, X[:10_000], y[:10_000]))
+        print(f"tuning 10,000 rows, {constraints or 'free'!s:22}{taken:6.2f} s")
 
 
 def command(*arguments: str) -> None:
-    """The process's own peak memory, which `wait4` would floor at this one's."""
+    """Run a command, and print its time and its peak memory.
+
+    The child reads its own peak from /proc, since `wait4` reports at least this process's peak.
+    """
     script = (
         "import atexit, sys; from vecinos.cli.app import main;"
         "atexit.register(lambda: print(open('/proc/self/status').read()));"
@@ -116,7 +112,7 @@ def command(*arguments: str) -> None:
 def commands() -> None:
     for size, (n_rows, n_queries) in SIZES.items():
         table = sales(n_rows, 0)
-        model = vecinos.KNNRegressor(10, same="region", **FREE)
+        model = vecinos.KNNRegressor(10, same="region", **WITHOUT_GROUPS)
         vecinos.save(model.fit(table.drop("price"), table["price"]), f"{size}.vecinos")
         counts = [n_queries] if size == "small" else [n_queries, 3 * n_queries]
         for count in counts:
@@ -133,7 +129,7 @@ def commands() -> None:
 
 
 def pages() -> None:
-    """The page of predictions, with 10 neighbours a row: written, and then used in Chromium."""
+    """Time writing the page of predictions, with 10 neighbours a row, and using it in Chromium."""
     from playwright.sync_api import sync_playwright
 
     table, path = sales(20_000, 0), Path("page.html").resolve()
@@ -151,7 +147,7 @@ def pages() -> None:
                 "first search": partial(page.fill, "#search", "12"),
                 "open a row": page.locator(".row").first.click,
             }
-            times = ", ".join(f"{name} {seconds(step):.2f} s" for name, step in steps.items())
+            times = ", ".join(f"{name} {best_of(step):.2f} s" for name, step in steps.items())
             print(f"{path.stat().st_size / 1e6:.1f} MB: {times}")
 
 

@@ -1,4 +1,4 @@
-"""Whether the score that a default model reports is its score on new rows, on untidy tables too.
+"""Compare the score that a default model reports with its score on new rows, on untidy tables too.
 
     python benchmarks/defaults.py TABLES_DIR... [--only scores|intervals]
 
@@ -28,6 +28,7 @@ def doubled(X: pd.DataFrame, y: np.ndarray) -> Table:
 
 
 def upsampled(X: pd.DataFrame, y: np.ndarray) -> Table:
+    """Repeat random rows of the rarest class until it is as large as the commonest."""
     sizes = pd.Series(y).value_counts()
     rare = np.flatnonzero(y == sizes.index[-1])
     rows = np.append(range(len(y)), np.random.default_rng(0).choice(rare, np.ptp(sizes)))
@@ -35,7 +36,7 @@ def upsampled(X: pd.DataFrame, y: np.ndarray) -> Table:
 
 
 def with_a_counter(X: pd.DataFrame, y: np.ndarray) -> Table:
-    """Its name gives nothing away."""
+    """Sort by the target and add a row counter, which leaks it, under a meaningless name."""
     order = np.argsort(y, kind="stable")
     return X.iloc[order].copy().assign(z9=1001 + np.arange(len(y))), y[order]
 
@@ -79,7 +80,10 @@ def scores(problems: list[Problem]) -> None:
 
 
 def coverage(model: str, problem: Problem) -> tuple[float, float, float]:
-    """Over three folds: of all rows, of the worst fifth by prediction, and the width in SDs."""
+    """Return the intervals' coverage, their worst coverage in a fifth, and their mean width.
+
+    The fifths are by predicted value, and the width is in standard deviations of the target.
+    """
     X, y, table = problem.X, problem.y, np.empty((len(problem.y), 3))
     for train, test in problem.folds():
         found = fitted(model, problem, X.iloc[train], y[train])

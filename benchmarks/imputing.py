@@ -24,8 +24,8 @@ from speed_cases import best_time
 
 import vecinos
 
-MOST_ROWS = 3000  # of a real table, for scikit-learn's imputer takes time in their square
-# A child's `ru_maxrss` starts at its parent's, and this does not.
+MAX_ROWS = 3000  # Real tables are sampled down, since scikit-learn's imputer takes quadratic time.
+# This makes a child print its own peak memory. Its `ru_maxrss` would start at its parent's peak.
 PEAK = """
 import atexit, pathlib, re, sys
 status = pathlib.Path("/proc/self/status")
@@ -44,16 +44,18 @@ print(time.perf_counter() - start)
 """
 
 
-def hidden(table: pl.DataFrame, seed: int = 0) -> pl.DataFrame:
+def with_blanks(table: pl.DataFrame, seed: int = 0) -> pl.DataFrame:
+    """Return the table with a random tenth of its cells made blank."""
     random = np.random.default_rng(seed)
     blanks = {name: pl.Series(random.random(len(table)) < 0.1) for name in table.columns}
     return table.with_columns(pl.when(~blanks[name]).then(name) for name in table.columns)
 
 
 def real_tables(options: argparse.Namespace) -> Iterator[tuple[dict[str, str], pl.DataFrame]]:
+    """Yield each table in the shared folder, with its entry in that folder's index.csv."""
     for index in sorted(options.shared.glob("*tables/index.csv")):
-        for one in csv.DictReader(index.read_text().splitlines()):
-            yield one, vecinos.read_table(index.with_name(f"{one['name']}.csv"))
+        for entry in csv.DictReader(index.read_text().splitlines()):
+            yield entry, vecinos.read_table(index.with_name(f"{entry['name']}.csv"))
 
 
 def speed(options: argparse.Namespace) -> Lines:
@@ -70,7 +72,7 @@ def speed(options: argparse.Namespace) -> Lines:
 
 
 def run(script: str, *arguments: str) -> tuple[bytes, float, str]:
-    """Its output, its time and its peak memory."""
+    """Run a script in a new process, and return its output, its time and its peak memory."""
     start = time.perf_counter()
     done = subprocess.run(
         [sys.executable, "-c", PEAK + script, *arguments], capture_output=True, check=True
@@ -80,13 +82,14 @@ def run(script: str, *arguments: str) -> tuple[bytes, float, str]:
 
 
 def interfaces(job: str, options: argparse.Namespace) -> Lines:
+    """Measure the time and memory of "impute" or "check", in the library and as a command."""
     from real_data import mixed_flights
 
     flights = pl.concat(map(pl.from_pandas, mixed_flights()))[:300_000]
     penguins = vecinos.read_table(Path(__file__).parent.parent / "examples" / "penguins.csv")
     yield ["Job", "Table", "As float64", "Library", "Its peak", "Command", "Its peak"]
     for name, table, target in ("Penguins", penguins, "species"), ("Flights", flights, "arr_delay"):
-        table = hidden(table) if job == "impute" else table
+        table = with_blanks(table) if job == "impute" else table
         with TemporaryDirectory() as folder:
             table.write_csv(text := f"{folder}/table.csv")
             table.write_parquet(packed := f"{folder}/table.parquet")
@@ -101,14 +104,17 @@ def interfaces(job: str, options: argparse.Namespace) -> Lines:
 
 
 def accuracy(options: argparse.Namespace) -> Lines:
-    """Errors on numbers are root mean squares in standard deviations, averaged over columns."""
+    """Compare imputed cells with the true ones that were hidden.
+
+    The error on numbers is the root mean square in standard deviations, averaged over the columns.
+    """
     from sklearn.impute import KNNImputer
 
     yield ["Table", "Numbers", "scikit-learn", "Median", "Categories wrong", "Mode"]
     lines = []
-    for one, table in real_tables(options):
-        table = table.drop(one["target"]).sample(min(len(table), MOST_ROWS), seed=1)
-        given, imputer = hidden(table, seed=1), vecinos.KNNImputer()
+    for entry, table in real_tables(options):
+        table = table.drop(entry["target"]).sample(min(len(table), MAX_ROWS), seed=1)
+        given, imputer = with_blanks(table, seed=1), vecinos.KNNImputer()
         ours, kinds = imputer.fit_transform(given), imputer.column_types_
         numeric = [name for name in kinds if table[name].dtype.is_numeric() and given[name].std()]
         numbers, errors = [name for name in numeric if kinds[name] == "numeric"], [np.nan] * 5
@@ -130,7 +136,7 @@ def accuracy(options: argparse.Namespace) -> Lines:
             ]
             errors[3:] = np.nanmean(np.array(wrong, float), axis=0)
         lines.append(errors)
-        yield [one["name"], *(f"{error:.3f}" for error in errors)]
+        yield [entry["name"], *(f"{error:.3f}" for error in errors)]
     yield ["Mean", *(f"{error:.3f}" for error in np.nanmean(lines, axis=0))]
     ours, theirs, median, wrong, mode = np.transpose(lines)
     pairs = [(ours, theirs), (ours, median), (wrong, mode)]
@@ -139,23 +145,27 @@ def accuracy(options: argparse.Namespace) -> Lines:
 
 
 def findings(options: argparse.Namespace) -> Lines:
-    """Five times a table, a random cell that is not 0 is multiplied by 100."""
+    """Plant errors in each table, and count how often `check_table` ranks them at the top.
+
+    In each of five trials, one random nonzero cell is multiplied by 100. Then, if the target has
+    classes, 2% of the labels are flipped.
+    """
     yield ["Table", "Findings", "Copies besides", "Cell first", "Accuracy", "Flipped among the top"]
     totals = {False: np.zeros(2, int), True: np.zeros(2, int)}
-    for one, table in real_tables(options):
-        random, y = np.random.default_rng(1), table.drop_in_place(one["target"])
-        check = partial(vecinos.check_table, task=one["task"])
+    for entry, table in real_tables(options):
+        random, y = np.random.default_rng(1), table.drop_in_place(entry["target"])
+        check = partial(vecinos.check_table, task=entry["task"])
         kinds = [finding.kind for finding in check(table, y)]
         names = [c.name for c in table if c.dtype.is_numeric() and c.n_unique() > 2]
-        firsts, flips = [], ["", ""]
+        ranked_first, flips = [], ["", ""]
         for name in random.choice(names, 5).tolist() if names else ():
-            row, spoilt = int(random.choice((table[name] != 0).arg_true())), table.clone()
-            spoilt[row, name] *= 100
-            is_first = [(f.row, f.column) for f in check(spoilt, y)[:1]] == [(row, name)]
-            is_inside = table[name].min() <= spoilt[row, name] <= table[name].max()
-            firsts.append(is_first)
+            row, corrupted = int(random.choice((table[name] != 0).arg_true())), table.clone()
+            corrupted[row, name] *= 100
+            is_first = [(f.row, f.column) for f in check(corrupted, y)[:1]] == [(row, name)]
+            is_inside = table[name].min() <= corrupted[row, name] <= table[name].max()
+            ranked_first.append(is_first)
             totals[is_inside] += [is_first, 1]
-        if one["task"] == "classification":
+        if entry["task"] == "classification":
             score = vecinos.KNNClassifier(10).fit(table, y).evaluate_held_out().scores["accuracy"]
             labels, flipped = y.unique().sort(), random.choice(len(y), len(y) // 50, replace=False)
             for row in flipped.tolist():
@@ -163,7 +173,13 @@ def findings(options: argparse.Namespace) -> Lines:
             top = [f.row in flipped for f in check(table, y)[: min(len(flipped), 20)]]
             flips = [f"{score:.2f}", f"{sum(top)} of {len(top)}"]
         copies = kinds.count("copy")
-        yield [one["name"], len(kinds) - copies, copies, f"{sum(firsts)} of {len(firsts)}", *flips]
+        yield [
+            entry["name"],
+            len(kinds) - copies,
+            copies,
+            f"{sum(ranked_first)} of {len(ranked_first)}",
+            *flips,
+        ]
     for is_inside, (first, count) in totals.items():
         place = "inside" if is_inside else "outside"
         yield [

@@ -29,7 +29,7 @@ print(sklearn.neighbors.KNeighborsClassifier().fit(X, y).predict(X))
 
 
 def table(rows: int, columns: int = 20, classes: int = 0, levels: int = 0) -> tuple[Any, Any]:
-    """Normal numbers, or categories of so many `levels`, and a target from the first two."""
+    """Return normal numbers, or categories of `levels` levels, and a target from two columns."""
     random = np.random.default_rng(0)
     X = (
         random.integers(levels, size=(rows, columns))
@@ -42,6 +42,7 @@ def table(rows: int, columns: int = 20, classes: int = 0, levels: int = 0) -> tu
 
 
 def job(action: str, queries: int = 0, options: Any = None, **shape: int) -> Timed:
+    """Prepare the data and the model for an action, and return the function to time."""
     import vecinos
 
     if action == "frame":
@@ -50,19 +51,20 @@ def job(action: str, queries: int = 0, options: Any = None, **shape: int) -> Tim
     task = "Classifier" if shape.get("classes") else "Regressor"
     if action == "tune":
         return partial(getattr(vecinos, f"KNN{task}CV")(**options).fit, X, y)
-    asked = table(**shape | {"rows": len(X) + queries})[0][len(X) :] if queries else X
+    query_rows = table(**shape | {"rows": len(X) + queries})[0][len(X) :] if queries else X
     if action == "search":
-        return lambda: vecinos.NearestNeighbors(**options).fit(X).kneighbors(asked)
+        return lambda: vecinos.NearestNeighbors(**options).fit(X).kneighbors(query_rows)
     is_auto = "outer_cv" in options
     model = getattr(vecinos, "Auto" * is_auto + f"KNN{task}")(**options).fit(X, y)
     return {
-        "predict": lambda: model.predict(asked),
-        "explain": lambda: model.explain(asked).to_frame(),
+        "predict": lambda: model.predict(query_rows),
+        "explain": lambda: model.explain(query_rows).to_frame(),
         "importance": lambda: vecinos.column_importance(model),
     }[action]
 
 
 def timed(**arguments: Any) -> dict[str, float]:
+    """Run a `job` in a new process, and return its time and its peak memory."""
     command = [sys.executable, __file__, "--job", json.dumps(arguments)]
     return json.loads(subprocess.check_output(command))
 
@@ -71,7 +73,8 @@ TIES, LOO, AUTO = {"columns": 2, "levels": 3}, {"n_neighbors": KS, "cv": "loo"},
 MEDIAN = {"action": "tune", "rows": 4000, **TIES, "options": {"aggregate": "median"}}
 TUNE = {"action": "tune", "rows": 20_000, "options": {"n_neighbors": KS}}
 EXPLAIN = {"action": "explain", "rows": 20_000, "columns": 10, "queries": 10_000}
-# Each job, the size that is varied, its comparison, and what that changes in the job.
+# Each entry has a job's name, its arguments, the argument that is cut to a tenth to measure growth,
+# the name of the job that it is compared with, and the arguments that differ in that one.
 JOBS: list[tuple[str, dict[str, Any], str, str, dict[str, Any]]] = [
     ("Tune a median, 4,000 rows of two categories", MEDIAN, "rows", "The mean", {"options": {}}),
     ("Tune, 20,000 x 20, 50 classes", TUNE | {"classes": 50}, "rows", "2 classes", {"classes": 2}),
@@ -120,20 +123,23 @@ def jobs(_: argparse.Namespace) -> Lines:
 
 
 def frames(options: argparse.Namespace) -> Lines:
+    """Compare fitting and predicting each real table with a scikit-learn pipeline."""
     yield ["Table", "vecinos", "Pipeline", "Ratio"]
     for index in sorted(options.shared.glob("*tables/index.csv")):
-        for one in csv.DictReader(index.read_text().splitlines()):
-            about = {"target": one["target"], "regression": one["task"] == "regression"}
-            about["path"] = str(index.with_name(f"{one['name']}.csv"))
+        for entry in csv.DictReader(index.read_text().splitlines()):
+            about = {"target": entry["target"], "regression": entry["task"] == "regression"}
+            about["path"] = str(index.with_name(f"{entry['name']}.csv"))
             ours, theirs = (
                 timed(action="frame", options=about | {"tool": tool})["seconds"]
                 for tool in ("vecinos", "Pipeline")
             )
-            name = f"{one['name']}, {int(one['rows']):,} x {one['columns']}"
+            name = f"{entry['name']}, {int(entry['rows']):,} x {entry['columns']}"
             yield [name, duration(ours), duration(theirs), f"{theirs / ours:.1f}x"]
 
 
 def start_up(options: argparse.Namespace) -> Lines:
+    """Compare whole commands on a small table with a short scikit-learn script."""
+
     def seconds(*command: Any) -> float:
         run = partial(subprocess.run, command, check=True, capture_output=True)
         return best_time(run)["seconds"]

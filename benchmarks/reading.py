@@ -2,12 +2,12 @@
 
     python benchmarks/reading.py [--only csv|formats] [--rows 1000000] [--columns 20]
 
-A large CSV may take three times polars' best time on the clean file, plus one second. The other
-formats, at 10,000 and 100,000 rows of 10 columns, may take three times their library's, plus half.
+The target for a large CSV is at most three times polars' best time on the clean file, plus one
+second. For the other formats, at 10,000 and 100,000 rows of 10 columns, it is three times their
+library's time, plus half a second.
 """
 
 import argparse
-import time
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -19,12 +19,13 @@ import numpy as np
 import polars as pl
 import pyreadstat
 from polars.testing import assert_frame_equal
+from speed_cases import best_of
 
 from vecinos import read_table
 
 
 def make_table(rows: int, columns: int) -> pl.DataFrame:
-    """Mostly decimals, with counts, a column that has gaps, and a text label."""
+    """Return a table of mostly decimals, with some counts, a column with blanks, and a label."""
     rng = np.random.default_rng(0)
     table = {
         f"x{at}": pl.Series(
@@ -36,17 +37,8 @@ def make_table(rows: int, columns: int) -> pl.DataFrame:
     return pl.DataFrame({**table, "label": rng.choice(["bought", "left", "waiting"], rows)})
 
 
-def best_time(read: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        read()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def written_formats(table: pl.DataFrame, folder: Path) -> dict[str, tuple[Path, Callable]]:
-    """For each format: the table's file, and its library's call."""
+    """Write the table in each format. Return each file, and its own library's call to read it."""
     sav, dta, weka, spaced, bare = (
         folder / f"t.{e}" for e in ("sav", "dta", "arff", "dat", "data")
     )
@@ -75,7 +67,7 @@ def time_formats(repeats: int) -> None:
         with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
             for name, (path, library) in written_formats(table, Path(folder)).items():
                 assert read_table(path).rows() == table.rows()
-                theirs, ours = (best_time(f, repeats) for f in (library, partial(read_table, path)))
+                theirs, ours = (best_of(f, repeats) for f in (library, partial(read_table, path)))
                 print(f"| {name} | {rows:,} | {theirs:.3f} | {ours:.3f} |")
 
 
@@ -87,14 +79,14 @@ def time_csv(table: pl.DataFrame, repeats: int) -> None:
         readers = {
             ("clean", "polars.read_csv"): lambda: pl.read_csv(clean),
             ("clean", "vecinos.read_table"): lambda: read_table(clean),
-            ("semicolons, decimal commas", "polars.read_csv, told the dialect"): lambda: (
+            ("semicolons, decimal commas", "polars.read_csv, given the dialect"): lambda: (
                 pl.read_csv(spanish, separator=";", decimal_comma=True)
             ),
             ("semicolons, decimal commas", "vecinos.read_table"): lambda: read_table(spanish),
         }
         for read in readers.values():
             assert_frame_equal(read(), table, check_exact=True)
-        times = {case: best_time(read, repeats) for case, read in readers.items()}
+        times = {case: best_of(read, repeats) for case, read in readers.items()}
 
     print(
         f"{table.height:,} x {table.width}, best of {repeats}, polars {pl.__version__} "

@@ -21,7 +21,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 HERE = Path(__file__).parent
-RELEASE = "07a6bb9"
+RELEASE = "07a6bb9"  # the commit of the first release
 INTELEX = ["intelex float32"] if platform.machine() == "x86_64" else []
 FLAT = ["FAISS", "scikit-learn", "scikit-learn float32", *INTELEX]
 TREES = [
@@ -29,12 +29,15 @@ TREES = [
     for tree in ("cKDTree, leaves of", "pykdtree float32, leaves of")
     for leaf in (16, 64)
 ]
-Lines = Iterator[list[Any]]
+Lines = Iterator[list[Any]]  # A section yields a table's header, and then its rows.
 
 
 @functools.cache
 def best_blas() -> dict[str, str]:
-    """FAISS's own OpenBLAS may not know this processor, so each likely kernel is tried."""
+    """Return the environment in which FAISS is fastest.
+
+    Its own OpenBLAS may not recognise this processor, so each likely kernel is tried.
+    """
     flags, size = Path("/proc/cpuinfo").read_text(), {"rows": 50_000, "width": 64, "queries": 2000}
     kernels = [
         name for name, flag in (("Haswell", "avx2"), ("SkylakeX", "avx512f")) if flag in flags
@@ -58,16 +61,17 @@ def duration(seconds: float) -> str:
 
 
 def race(work: str, job: str, peers: list[str], **arguments: Any) -> list[Any]:
+    """Time a job in vecinos and in each peer, and return a table row with the fastest peer."""
     ours = measure(job, "vecinos", **arguments)["seconds"]
     theirs, peer = min((measure(job, peer, **arguments)["seconds"], peer) for peer in peers)
     return [work, duration(ours), peer, duration(theirs), f"{theirs / ours:.1f}x"]
 
 
-RACE = ["Work", "vecinos", "Fastest peer", "Its time", "Ratio"]
+RACE_HEADER = ["Work", "vecinos", "Fastest peer", "Its time", "Ratio"]
 
 
 def real_data(_: argparse.Namespace) -> Lines:
-    yield RACE
+    yield RACE_HEADER
     wide, narrow = ["FAISS", "scikit-learn float32", *INTELEX], [*TREES, "FAISS", *INTELEX]
     sentences = "Sentences, 27,035 x 384"
     for work, peers, arguments in [
@@ -98,7 +102,7 @@ def sizes(_: argparse.Namespace) -> Lines:
 
 
 def mixed_flights(_: argparse.Namespace) -> Lines:
-    """Beside the first release, which is taken from the repository's history."""
+    """Compare with the first release, which is taken from the repository's history."""
     yield ["Mixed flights", "vecinos", RELEASE, "Ratio"]
     with TemporaryDirectory() as name:
         folder = Path(name)
@@ -124,7 +128,7 @@ def mixed_flights(_: argparse.Namespace) -> Lines:
 
 
 def searches(_: argparse.Namespace) -> Lines:
-    yield RACE
+    yield RACE_HEADER
     for metric, rows, width, queries, k, peers in [
         ("euclidean", 10_000, 30, 2500, 10, FLAT),
         ("euclidean", 100_000, 20, 10_000, 10, FLAT),
@@ -154,14 +158,14 @@ def searches(_: argparse.Namespace) -> Lines:
 
 
 def tunings(options: argparse.Namespace) -> Lines:
-    yield RACE
+    yield RACE_HEADER
     if (path := options.shared / "chapter" / "dp_entr_NUM.csv").exists():
         yield race("The chapter's table, 558 x 19", "tuning", ["GridSearchCV"], path=str(path))
     yield race("20,000 x 20", "tuning", ["GridSearchCV"], rows=20_000)
 
 
 def hard_data(_: argparse.Namespace) -> Lines:
-    yield RACE
+    yield RACE_HEADER
     shapes = "offset of 1e9", "tight clusters far apart", "columns from 1e-8 to 1e8", "heavy tails"
     for shape in (*shapes, "beyond float32", "lattice", "sorted rows"):
         for rows, width in ((100_000, 20), (30_000, 128)):
@@ -208,7 +212,7 @@ def run_command(*command: Any, **environment: str) -> list[str]:
 
 
 def run_process(*command: Any, **environment: str) -> tuple[float, float]:
-    """Wall time and peak memory."""
+    """Run a command, and return its wall time in seconds and its peak memory in MB."""
     start, quiet = time.perf_counter(), subprocess.DEVNULL
     process = subprocess.Popen(
         list(map(str, command)), stdout=quiet, stderr=quiet, env=os.environ | environment
@@ -241,27 +245,14 @@ def commands(options: argparse.Namespace) -> Lines:
                     *run_command("Rscript", HERE / "chapter.R", chapter),
                 ]
         for rows in (100_000, 1_000_000):
-            # A child starts with its parent's peak memory, so the table is made elsewhere.
+            # A child inherits its parent's peak memory, so another process makes the table.
             subprocess.run([sys.executable, HERE / "speed_table.py", str(rows), folder], check=True)
-            train = (
-                vecinos,
-                "train",
-                folder / "table.csv",
-                "--target",
-                "label",
-                "-o",
-                folder / f"{rows}",
-            )
+            data, model = folder / "table.csv", folder / f"{rows}"
+            train = vecinos, "train", data, "--target", "label", "-o", model
             yield [f"`train` with no options, {rows:,} x 20", *run_command(*train)]
             for kind in ("csv", "parquet"):
-                predict = (
-                    vecinos,
-                    "predict",
-                    folder / "100000",
-                    folder / f"table.{kind}",
-                    "-o",
-                    folder / f"out.{kind}",
-                )
+                data, out = folder / f"table.{kind}", folder / f"out.{kind}"
+                predict = vecinos, "predict", folder / "100000", data, "-o", out
                 yield [
                     f"`predict` {rows:,} rows of {kind} with the smaller model",
                     *run_command(*predict),
@@ -300,6 +291,7 @@ SECTIONS = {
 
 
 def main(sections: dict[str, Any], description: str) -> None:
+    """Run the sections that the command line names, or all, and print each as a Markdown table."""
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawTextHelpFormatter
     )

@@ -2,7 +2,8 @@
 
     python benchmarks/speed_cases.py JOB TOOL ARGUMENTS_AS_JSON
 
-A job prepares its data, in the form that the tool likes best, and returns what is to be timed.
+A job prepares its data in the form that is fastest for the tool, and returns the function to time.
+The other benchmarks share the two timers at the end of this file.
 """
 
 import gc
@@ -24,6 +25,7 @@ Timed = Callable[[], Any]
 
 
 def numbers(shape: str, rows: int, queries: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return random training rows and queries, from the distribution that `shape` names."""
     random, size = np.random.default_rng(0), (rows + queries, width)
     shapes = {
         "normal": lambda: random.normal(size=size),
@@ -41,13 +43,13 @@ def numbers(shape: str, rows: int, queries: int, width: int) -> tuple[np.ndarray
         ).view("f8"),
     }
     table = shapes[shape]()
-    asked = np.zeros(len(table), bool)
-    asked[random.choice(len(table), queries, replace=False)] = True
-    return table[~asked], table[asked]
+    is_query = np.zeros(len(table), bool)
+    is_query[random.choice(len(table), queries, replace=False)] = True
+    return table[~is_query], table[is_query]
 
 
 def table(shape: str, rows: int, queries: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Real data if no number of rows is given."""
+    """Return random rows and queries or, if `rows` is 0, the `real_data` that `shape` names."""
     if rows:
         return numbers(shape, rows, queries, width)
     import real_data
@@ -112,7 +114,7 @@ def _faiss(X: np.ndarray, Q: np.ndarray, k: int, metric: int) -> Timed:
 
 
 def mixed(rows: int, blank: float) -> tuple[np.ndarray, np.ndarray, Any]:
-    """Ten numbers in [0, 1] and six codes of five levels, as arrays and as a pandas frame."""
+    """Return ten numbers in [0, 1] and six codes of five levels, as arrays and as a frame."""
     import pandas as pd
 
     random = np.random.default_rng(0)
@@ -133,7 +135,7 @@ def gower(tool: str, rows: int, queries: int) -> Timed:
         return lambda: vecinos.NearestNeighbors(10).fit(frame[:rows]).kneighbors(frame[rows:])
     import faiss
 
-    table = np.hstack([amounts, -1 - codes]).astype(np.float32)  # negative means a category
+    table = np.hstack([amounts, -1 - codes]).astype(np.float32)  # FAISS reads < 0 as a category.
     return _faiss(table[:rows], table[rows:], 10, faiss.METRIC_GOWER)
 
 
@@ -147,12 +149,14 @@ def gower_flights(tool: str) -> Timed:
 
 
 def size(tool: str, shape: str, metric: str) -> dict[str, float]:
-    """Not a time, but bytes: of the rows, of all that the model holds, and of its pickle."""
+    """Return the bytes of the rows, of all that the model holds, and of its pickle."""
     import vecinos
 
     X, Q = table(shape, 0, 0, 0)
     model = vecinos.NearestNeighbors(10, metric=metric, scale=None)
-    model.fit(X[:100]).kneighbors(Q[:5])  # loads the engine
+    model.fit(X[:100]).kneighbors(
+        Q[:5]
+    )  # This loads the engine, so that its memory is not counted.
     tracemalloc.start()
     model.fit(X).kneighbors(Q)
     gc.collect()
@@ -161,6 +165,7 @@ def size(tool: str, shape: str, metric: str) -> dict[str, float]:
 
 
 def _pipeline(frame: Any, regression: bool = False, k: int = 10) -> Any:
+    """Return the scikit-learn pipeline that a user would write for a mixed frame."""
     from sklearn import neighbors
     from sklearn.compose import make_column_transformer
     from sklearn.impute import SimpleImputer
@@ -246,17 +251,28 @@ def heavy_ties(tool: str, rows: int) -> Timed:
     return lambda: vecinos.KNNClassifierCV().fit(X, y).predict(X)
 
 
+def best_of(run: Timed, repeats: int = 1) -> float:
+    """Return the least time of so many runs, in seconds."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
 def best_time(run: Timed, seconds: float = 2) -> dict[str, float]:
-    """The best of the runs that fit in a few seconds; a run of over 5 s is not repeated."""
+    """Return the least time of the runs that fit in `seconds`, and the process's peak memory.
+
+    There are at least three runs, unless they have already taken 5 s.
+    """
     times: list[float] = []
     while (
         not times
         or (sum(times) < seconds and len(times) < 300)
         or (len(times) < 3 and sum(times) < 5)
     ):
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
+        times.append(best_of(run))
     return {
         "seconds": min(times),
         "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6,

@@ -1,4 +1,4 @@
-"""How often 90% prediction sets hold the truth on real tables, and their size.
+"""Measure how often 90% prediction sets hold the truth on real tables, and how large they are.
 
     python benchmarks/uncertainty.py TABLES_DIR
 
@@ -19,7 +19,7 @@ COVERAGE, LARGE_CLASS = 0.9, 100
 
 
 def held_out(X: pl.DataFrame, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whether each row is covered, and its set's size."""
+    """Return whether each row's set holds its true class, and the size of that set."""
     covered, sizes = np.empty((2, len(y)))
     for train, test in StratifiedKFold(3, shuffle=True, random_state=0).split(y, y):
         sets = vecinos.KNNClassifierCV().fit(X[train], y[train]).predict_set(X[test], COVERAGE)

@@ -20,6 +20,7 @@ KS = [*range(1, 11), 15, 20, 30, 50, 75, 100]
 
 
 def read_folds(path: Path) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return caret's (train, test) rows, from a table with a column of fold numbers per repeat."""
     repeats = vecinos.read_table(path).to_numpy().T
     held_out = [repeat == fold for repeat in repeats for fold in np.unique(repeat)]
     return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in held_out]
@@ -33,7 +34,7 @@ def draw(data: Path, out: Path) -> None:
     as_printed = vecinos.KNNClassifierCV(
         KS, scale=None, cv=read_folds(data / "folds.csv"), positive="S"
     ).fit(X, y)
-    # Unscaled, income would drown age, and the neighbourhoods would be thin stripes.
+    # Without scaling, income would outweigh age, and the neighbourhoods would be thin stripes.
     standardised = vecinos.KNNClassifier(as_printed.n_neighbors_).fit(X, y)
     figures: dict[str, Any] = {
         "neighbourhoods": plots.neighbourhoods(
