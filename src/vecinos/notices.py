@@ -91,10 +91,14 @@ def listening(hear: Listener) -> Iterator[None]:
 
 
 @contextmanager
-def collecting() -> Iterator[list[Notice]]:
-    """List the block's notices, each once. They still reach the outer listener as they come."""
+def collecting(warns: bool = True) -> Iterator[list[Notice]]:
+    """List the block's notices, each once. They still reach the outer listener as they come.
+
+    With `warns` false, they do not become Python warnings.
+    """
     found: list[Notice] = []
     outer = _listener.get()
+    outer = ignore if outer is _warn and not warns else outer
 
     def hear(notice: Notice) -> None:
         if notice not in found:

@@ -20,6 +20,7 @@ from vecinos.model.options import OPTIONS_OF, Options
 from vecinos.model_selection.backend import Backend
 from vecinos.model_selection.evaluation import Evaluation, LabelledRows, evaluate, evaluate_held_out
 from vecinos.model_selection.training import in_memory, train
+from vecinos.notices import Notice
 from vecinos.uncertainty.far import is_far
 from vecinos.uncertainty.intervals import prediction_intervals
 from vecinos.uncertainty.prediction_table import prediction_table
@@ -42,6 +43,7 @@ class KNNEstimator(BaseEstimator):
     n_samples_fit_: int
     feature_names_in_: np.ndarray
     target_name_: str | None
+    notices_: tuple[Notice, ...]
 
     def _keep_parameters(self, given: dict[str, Any]) -> None:
         """Store `__init__`'s arguments untouched, as scikit-learn asks; `fit` checks them."""
@@ -183,6 +185,7 @@ def _attributes(model: FittedKNN) -> dict[str, Any]:
         "n_neighbors_": model.parameters.n_neighbors,
         "effective_metric_": model.parameters.metric,
         "target_name_": target and target.name,
+        "notices_": model.notices,
     }
     if schema.named:
         found["feature_names_in_"] = np.array(schema.names, dtype=object)

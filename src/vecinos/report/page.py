@@ -2,6 +2,7 @@
 
 import io
 import os
+import threading
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -30,6 +31,8 @@ from vecinos.text.scores import evaluation_heading
 # Text stays text, which can be searched and read aloud, and which the browser has fonts for.
 _SVG_STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "vecinos"}]
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+# Matplotlib's style belongs to the whole process, so only one thread at a time may change it.
+_drawing = threading.Lock()
 
 
 class Picture(NamedTuple):
@@ -115,7 +118,7 @@ def _estimator(options: Options) -> str:
 
 
 def _pictures(results: Results) -> list[Picture]:
-    with matplotlib.style.context(_SVG_STYLE), warnings.catch_warnings():
+    with _drawing, matplotlib.style.context(_SVG_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         return [
             Picture(

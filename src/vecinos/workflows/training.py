@@ -9,13 +9,11 @@ import polars as pl
 
 from vecinos.atomic import check_writable, located
 from vecinos.data.labels import MOST_CLASSES
-from vecinos.data.names import is_class_name
-from vecinos.errors import VecinosError, check_choice, option_name, spelled
+from vecinos.errors import VecinosError, option_name, spelled
 from vecinos.explain.importance import Importance, column_importance
 from vecinos.io.readers import ReadOptions, Source, names_a_table
 from vecinos.io.writers import refuse_overwriting
 from vecinos.model.fitted import FittedKNN
-from vecinos.model.options import OPTIONS_OF, Options
 from vecinos.model_selection import training
 from vecinos.model_selection.backend import Backend
 from vecinos.notices import collecting
@@ -25,10 +23,8 @@ from vecinos.workflows.cluster import Cluster
 from vecinos.workflows.columns import Columns
 from vecinos.workflows.files import FilePath, is_folder, open_data, refuse_for_shards
 from vecinos.workflows.folds_file import read_folds
+from vecinos.workflows.options import options_for
 from vecinos.workflows.reports import Reports
-
-_MOST_AMBIGUOUS_VALUES = 10
-_FLAGS = {"n_neighbors": "-k", "column_weights": "--column-weight"}
 
 
 class TrainingRun(NamedTuple):
@@ -89,8 +85,6 @@ def train(
     True
     """
     columns, reports, cluster = columns or Columns(), reports or Reports(), cluster or Cluster()
-    if task is not None:
-        check_choice(option_name("task"), task, ["classification", "regression"])
     _check_paths(data, output, cluster)
     refuse_for_shards(
         data, report=reports.report, plots=reports.plots, auto=auto, importance=importance
@@ -184,46 +178,10 @@ class _Table:
         if source.grid.typed_by_hand and frame[target].dtype == pl.Boolean:
             source.declare({target: "nominal"})  # so that FALSO is predicted as FALSO
             frame = frame.with_columns(source.read([target]))
-        task = task or _task_of(
-            frame.some_values(target, MOST_CLASSES) if on_a_cluster else frame[target]
-        )
+        y = frame.some_values(target, MOST_CLASSES) if on_a_cluster else frame[target]
         options = options | self.options
         if folds_file is not None:
             options["cv"] = list(read_folds(os.fspath(folds_file), len(frame)))
         beside = {role: frame[name] for role, name in self.beside.items() if name}
-        chosen = _options(task, auto, options)
+        chosen = options_for(y, task, auto, options)
         return make_backend(chosen, frame[self.predictors], **beside, file_format=file_format)
-
-
-def _task_of(y: pl.Series) -> str:
-    if not y.dtype.is_numeric():
-        return "regression" if y.dtype.is_temporal() else "classification"
-    values = y.cast(float).drop_nans().drop_nulls().unique()
-    if len(values) <= 2:
-        return "classification"
-    most = MOST_CLASSES if is_class_name(y.name) else _MOST_AMBIGUOUS_VALUES
-    if len(values) <= most and (values == values.round()).all():
-        choices = spelled(
-            "task='classification' or task='regression'",
-            "--task classification or --task regression",
-        )
-        raise VecinosError(
-            f"the target {y.name!r} holds {len(values)} different whole numbers, which could be "
-            f"classes or amounts; pass {choices}"
-        )
-    return "regression"
-
-
-def _options(task: str, auto: bool, given: dict[str, Any]) -> Options:
-    kind = "KNNRegressor" if task == "regression" else "KNNClassifier"
-    estimator = f"Auto{kind}" if auto else f"{kind}CV"
-    if auto:
-        cv = given.pop("cv", None)
-        given = {"outer_cv": "auto" if cv is None else cv} | given
-        if isinstance(ks := given.get("n_neighbors"), list) and len(ks) == 1:
-            given["n_neighbors"] = ks[0]
-    for name in sorted(given.keys() - set(OPTIONS_OF[estimator])):
-        flag = spelled(name, _FLAGS.get(name) or option_name(name))
-        where = f"with {option_name('auto')}" if name in OPTIONS_OF[f"{kind}CV"] else f"to {task}"
-        raise VecinosError(f"{flag} does not apply {where}")
-    return Options(estimator, **given)

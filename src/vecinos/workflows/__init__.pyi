@@ -1,0 +1,14 @@
+from . import frames as frames
+from .checking import check as check
+from .cluster import Cluster as Cluster
+from .columns import Columns as Columns
+from .comparing import comparables as comparables
+from .evaluating import evaluate as evaluate
+from .explaining import explain as explain
+from .files import ReadOptions as ReadOptions
+from .imputing import impute as impute
+from .opening import describe as describe
+from .predicting import predict as predict
+from .reports import Reports as Reports
+from .searching import neighbors as neighbors
+from .training import train as train
