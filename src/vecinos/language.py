@@ -15,7 +15,7 @@ import io
 import os
 import re
 import string
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from gettext import GNUTranslations, NullTranslations
@@ -163,20 +163,3 @@ def ngettext(singular: str, plural: str, n: int, /, **values: Any) -> str:
     """The form of the message that suits `n`, which it can show as {n:,}."""
     message = current().translations.ngettext(singular, plural, int(n))
     return _Formatter().vformat(message, (), {"n": n, **values})
-
-
-def recognised(english: str, messages: Sequence[str]) -> str:
-    """Translate words that are kept as data, by the first of the marked `messages` that they fit.
-
-    In those, {n} is a number, and {part} is recognised in its turn.
-    """
-    for message in messages:
-        pattern = re.sub(r"{(\w+)}", r"(?P<\1>.+?)", message.replace("{n}", r"(?P<n>\d[\d.,]*%?)"))
-        if found := re.fullmatch(pattern, english, re.DOTALL):
-            values = found.groupdict()
-            if "n" in values:
-                values["n"] = with_marks(values["n"])
-            if "part" in values:
-                values["part"] = recognised(values["part"], messages)
-            return _(message, **values)
-    return english

@@ -5,7 +5,7 @@ import pytest
 from sklearn.model_selection import KFold
 
 import vecinos
-from vecinos.persistence import format_2
+from vecinos.persistence.writing import write_model
 
 
 @pytest.mark.parametrize("options", [{}, {"adjust": False, "outer_cv": 2}, {"outer_cv": KFold(2)}])
@@ -40,12 +40,12 @@ def test_a_saved_or_pickled_model_is_the_same_model(task, tmp_path, options):
 )
 def test_a_damaged_file_is_refused(houses, tmp_path, monkeypatch, path, damage, message):
     model = vecinos.AutoKNNRegressor(outer_cv=2, adjust="perturbations" not in path).fit(*houses)
-    document = part = format_2.write_model(model.fitted_, model.fitted_.schema)
+    document = part = write_model(model.fitted_, model.fitted_.schema)
     *parents, key = path.split(".")
     for parent in parents:
-        part = part[parent]
-    part[key] = damage(part[key])
-    monkeypatch.setattr(format_2, "write_model", lambda *_: document)
+        part = getattr(part, parent)
+    setattr(part, key, damage(getattr(part, key)))
+    monkeypatch.setattr("vecinos.persistence.file.write_model", lambda *_: document)
     vecinos.save(model, tmp_path / "model")
     with pytest.raises(vecinos.VecinosError, match=f"is damaged: .*{message}"):
         vecinos.load(tmp_path / "model")

@@ -1,7 +1,6 @@
 import io
 import json
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,10 +9,8 @@ from sklearn.model_selection import ShuffleSplit
 
 import vecinos
 from vecinos import VecinosError
-from vecinos.auto.learning import learn
 
 pytestmark = pytest.mark.usefixtures("quietly")
-FIXTURES = Path(__file__).parent / "fixtures"
 
 
 def reloaded(model, folder):
@@ -88,31 +85,6 @@ def test_the_same_training_gives_the_same_bytes(penguins, tmp_path):
     for name in "ab":
         vecinos.save(vecinos.KNNClassifierCV(cv=3).fit(*penguins), tmp_path / name)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
-
-
-@pytest.mark.parametrize(
-    "path", sorted(p for p in FIXTURES.iterdir() if p.suffix != ".json"), ids=lambda p: p.name
-)
-def test_a_file_of_every_released_format_opens_whole(path, penguins_path):
-    """Beside each is what the release that wrote it answered. Neither is ever written again."""
-    load = vecinos.dask.load if path.is_dir() else vecinos.load
-    expected, model = json.loads(path.with_suffix(".json").read_text()), load(path)
-    rows = vecinos.read_table(penguins_path)[1::40]
-    found = model.predict_table(rows, coverage=0.9).to_dict(as_series=False)
-    assert found.keys() == expected["predictions"].keys()
-    for name, cells in expected["predictions"].items():
-        is_text = isinstance(cells[0], str)
-        assert found[name] == (cells if is_text else pytest.approx(cells, rel=1e-9))
-    assert model.column_types_ == expected["columns"]
-    assert getattr(model, "best_score_", 0) == pytest.approx(expected["best_score"] or 0, rel=1e-12)
-    assert getattr(model, "best_params_", None) == expected["best_params"]
-
-
-def test_the_folds_of_a_format_1_auto_regressor_learn_a_vote_as_it_did():
-    """Kriging's smaller errors would make its intervals too narrow."""
-    model = vecinos.load(FIXTURES / "v1-auto.vecinos").fitted_
-    again, _ = learn(model.options, model.parameters, model.index.dataset, 1)
-    assert again.best_params == model.best_params
 
 
 @pytest.mark.parametrize(

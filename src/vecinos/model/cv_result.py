@@ -1,12 +1,12 @@
 """What cross-validation found, for tuned, Auto and Dask models alike."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from vecinos.data.dataset import Dataset
-from vecinos.data.folds import Folds
+from vecinos.data.folds import Folds, Resampling
 from vecinos.display import figures
 from vecinos.engine.search.neighbors import ROUNDING
 from vecinos.language import _
@@ -99,17 +99,6 @@ class ScoreTable:
             results[f"rank_test_{name}"] = 1 + (signed > signed[:, None]).sum(axis=1)
             results |= {f"split{at}_test_{name}": fold for at, fold in enumerate(table.T.copy())}
         return results
-
-
-class Resampling(NamedTuple):
-    """What is known of some folds, wherever their rows are."""
-
-    description: str
-    n_rows: int
-    n_rows_scored: int  # fewer, when a sample stands for them
-    n_splits: int
-    is_pooled: bool  # all held-out rows are scored together, as one fold
-    forward: bool  # in time
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from vecinos import progress
 from vecinos.data.dataset import Dataset
-from vecinos.data.folds import Folds
+from vecinos.data.folds import Folds, Resampling
 from vecinos.data.queries import all_blank
 from vecinos.data.sampling import rows_to_score
 from vecinos.engine.search.constrained import Keys, SortedKeys, count_outside_own_group
@@ -16,7 +16,7 @@ from vecinos.engine.search.folds import FoldSearch
 from vecinos.language import _
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
-from vecinos.model.cv_result import Resampling, held_out_of
+from vecinos.model.cv_result import held_out_of
 from vecinos.model.index import VisitWithTargets, targets_of
 from vecinos.model.parameters import Parameters
 from vecinos.model.voting.aggregators import make_aggregator
@@ -62,7 +62,7 @@ class Plan:
         known = dataset.select([]).take(scored)
         n_held_out = sum(map(len, held_out))
         return cls(
-            resampling_of(folds, len(scored)),
+            folds.summary(len(scored)),
             folds.smallest_training,
             n_held_out,
             scored,
@@ -77,12 +77,6 @@ def _with_neighbors(held_out: list[np.ndarray], folds: Folds, keys: Keys) -> lis
         for test, split in zip(held_out, folds.splits, strict=False)
     ]
     return kept + [lone[count_outside_own_group(keys)[lone] > 0] for lone in held_out[len(kept) :]]
-
-
-def resampling_of(folds: Folds, n_scored: int) -> Resampling:
-    return Resampling(
-        folds.description, folds.rows, n_scored, folds.count, folds.is_pooled, folds.forward
-    )
 
 
 class CrossValidator(ABC):

@@ -6,24 +6,27 @@ from typing import Any
 import numpy as np
 
 from vecinos.data.dataset import Dataset
-from vecinos.data.folds import Folds, Split
-from vecinos.errors import VecinosError, counted, listing, spelled
+from vecinos.data.folds import Folds, Grouping, Scheme, Split
+from vecinos.errors import VecinosError, listing, spelled
 from vecinos.notices import Notice, record
 
 FORWARD_FOLDS = 5
 
 
 def forward_folds(time: np.ndarray, folds: int = FORWARD_FOLDS) -> Folds | None:
-    """Blocks of about equal size, each held out from those before it; None if time stands still."""
+    """Cut time into blocks of about equal size, and predict each from those before it.
+
+    Returns None if there are fewer than two different times.
+    """
     return _cut_at(time, np.arange(1, folds + 1) / (folds + 1))
 
 
 def folds_by_date(
     dataset: Dataset, *, name: str, least_rows: int, shuffled: bool = False
 ) -> Folds | None:
-    """Forward in a column, without the folds that would learn from fewer than `least_rows`.
+    """Return folds forward in a column, but for those that train on fewer than `least_rows`.
 
-    `shuffled` gives folds of the same sizes in which time means nothing.
+    `shuffled` permutes the column first, which gives a control with folds of the same sizes.
     """
     time = dataset.column(dataset.schema.names.index(name))
     if shuffled:
@@ -33,28 +36,30 @@ def folds_by_date(
     if folds is None:
         return None
     splits = tuple(s for s in folds.splits if len(s.training_rows(folds.rows)) >= least_rows)
-    description = f"{counted(len(splits), 'fold')} forward in time, by {name}"
-    return Folds(description, folds.rows, splits, forward=True) if splits else None
+    scheme = Scheme("forward", len(splits), column=name)
+    return Folds(scheme, folds.rows, splits) if splits else None
 
 
-def _cut_at(time: np.ndarray, shares: np.ndarray) -> Folds | None:
-    """Rows of one moment stay together, and a row with no time is in no fold."""
+def _cut_at(time: np.ndarray, proportions: np.ndarray) -> Folds | None:
+    """Start a fold after each of these proportions of the rows, in order of time.
+
+    Rows with the same time stay together, and a row with no time is in no fold.
+    """
     moments, counts = np.unique(time[time == time], return_counts=True)
     if len(moments) < 2:
         return None
     rows_before = counts.cumsum()[:-1]
-    nearest = [abs(rows_before - share * counts.sum()).argmin() for share in shares]
+    nearest = [abs(rows_before - one * counts.sum()).argmin() for one in proportions]
     starts = moments[1 + np.unique(nearest)]
     splits = tuple(
         Split(np.flatnonzero((time >= start) & (time < end)), np.flatnonzero(time < start))
         for start, end in zip(starts, [*starts[1:], np.inf], strict=True)
     )
-    description = f"{counted(len(splits), 'fold')} forward in time"
-    return Folds(description, len(time), splits, forward=True)
+    return Folds(Scheme("forward", len(splits)), len(time), splits)
 
 
 def asked_forward_folds(cv: Any, n_repeats: Any, dataset: Dataset) -> Folds:
-    """For `cv="time"`, or a `time` with a number of folds or a share to hold out."""
+    """Return the folds for `cv="time"`, or for `time` with a count or a proportion as `cv`."""
     option = spelled("time", "--time")
     is_default = cv is None or (isinstance(cv, str) and cv == "time")
     if n_repeats is not None or not (is_default or isinstance(cv, Real)):
@@ -85,7 +90,10 @@ def _only_date(dataset: Dataset) -> np.ndarray:
 
 
 def _without_held_out_groups(folds: Folds, dataset: Dataset) -> Folds:
-    """Subjects that were found are left as they are, since they may well return later."""
+    """Remove from each fold's training rows the groups that it holds out.
+
+    Subjects that vecinos found by itself are not removed, since later rows may well be theirs.
+    """
     groups = dataset.groups
     if groups is None or groups.source == "counts":
         return folds
@@ -107,6 +115,5 @@ def _without_held_out_groups(folds: Folds, dataset: Dataset) -> Folds:
             "every group has rows both early and late, so none can be held out forward in time; "
             "validate by groups or by time, not both"
         )
-    kind = "grouped fold" if groups.are_given else "fold"
-    description = f"{counted(len(splits), kind)} forward in time"
-    return Folds(description, folds.rows, tuple(splits), forward=True)
+    grouping: Grouping | None = "groups" if groups.are_given else None
+    return Folds(Scheme("forward", len(splits), grouping=grouping), folds.rows, tuple(splits))

@@ -1,14 +1,14 @@
 """The resampling schemes: from the `cv` parameter to folds."""
 
 from collections.abc import Iterable
-from itertools import islice
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from vecinos.data.dataset import Dataset, Groups
-from vecinos.data.folds import Folds, Split, splits_by_label
+from vecinos.data.folds import Folds, Grouping, Scheme, Split, splits_by_label
 from vecinos.data.notices import report_groups
 from vecinos.errors import VecinosError, counted, listing, spelled
 from vecinos.model_selection.forward import asked_forward_folds
@@ -16,10 +16,12 @@ from vecinos.notices import Notice, record
 
 FOLDS, REPEATS, BOOTSTRAPS = 10, 5, 25
 _QUANTILE_STRATA = 5
-_MOST_GROUP_FOLDS = 200  # beside single rows, when leaving out groups that the user did not give
+# Under leave-one-out, groups that the user did not give share at most this many folds.
+_MOST_GROUP_FOLDS = 200
 
 
 def make_folds(dataset: Dataset, *, cv: Any, n_repeats: Any, seed: int) -> Folds:
+    """Return the folds that the user's `cv` and `n_repeats` ask for."""
     if n_repeats is not None and (not isinstance(n_repeats, Integral) or int(n_repeats) < 1):
         raise VecinosError(
             f"{spelled('n_repeats', '--repeats')} must be 1 or more; got {n_repeats!r}"
@@ -33,29 +35,22 @@ def make_folds(dataset: Dataset, *, cv: Any, n_repeats: Any, seed: int) -> Folds
     ):
         raise VecinosError("n_repeats applies to a number of folds, a hold-out or the bootstrap")
     random, groups = np.random.default_rng(seed), dataset.groups
-    is_ours = isinstance(cv, str | Real | None)
+    is_drawn_here = isinstance(cv, str | Real | None)
     folds = (
         _drawn_folds(cv, n_repeats, _Units(dataset, groups, random))
-        if is_ours
+        if is_drawn_here
         else _given_folds(cv, dataset, random)
     )
-    if groups and (is_ours or groups.are_given or _parts_a_group(folds, groups)):
-        report_groups(groups, kept_together=is_ours)
+    if groups and (is_drawn_here or groups.are_given or folds.splits_any(groups.codes)):
+        report_groups(groups, kept_together=is_drawn_here)
     return folds
 
 
 def own_folds(dataset: Dataset, *, folds: int, seed: int = 0) -> Folds:
-    """For a model that was given none: as many as the table allows, with no notice."""
+    """Return up to `folds` folds for a model that was fitted without any. No notice is given."""
     units = _Units(dataset, dataset.groups, np.random.default_rng(seed))
     units.require_two()
     return units.deal(min(folds, len(units.sizes)), 1)
-
-
-def _parts_a_group(folds: Folds, groups: Groups) -> bool:
-    pairs = islice(folds, FOLDS)
-    return folds.leaves_one_out or any(
-        np.isin(groups.codes[test], groups.codes[train]).any() for train, test in pairs
-    )
 
 
 def _drawn_folds(cv: Any, n_repeats: Any, units: "_Units") -> Folds:
@@ -77,41 +72,46 @@ def _drawn_folds(cv: Any, n_repeats: Any, units: "_Units") -> Folds:
 
 
 class _Units:
-    """Rows, or whole groups of them, in strata: the classes, or quantiles of a numeric target."""
+    """The units that folds are drawn from: single rows, or whole groups of rows.
+
+    Each unit is in a stratum, which is a class or a quantile of a numeric target.
+    """
 
     def __init__(
         self, dataset: Dataset, groups: Groups | None, random: np.random.Generator
     ) -> None:
         self.target, self.rows, self.random = dataset.schema.y, len(dataset), random
         self.y = dataset.y
-        self.grouped, self.given = groups is not None, bool(groups and groups.are_given)
+        self.grouped, self.groups_are_given = groups is not None, bool(groups and groups.are_given)
         self.unit_of = np.arange(self.rows) if groups is None else groups.codes
         self.sizes = np.bincount(self.unit_of)
-        values = self.y
         if not self.target.has_classes:
-            means = np.bincount(self.unit_of, values) / self.sizes
+            means = np.bincount(self.unit_of, self.y) / self.sizes
             cuts = np.quantile(means, np.linspace(0, 1, _QUANTILE_STRATA + 1)[1:-1])
             self.strata = np.searchsorted(cuts, means)
-        else:  # a group counts for its rarest class, which is the one that a fold could lack
-            rarity = np.argsort(np.argsort(np.bincount(values), kind="stable"))
+        else:  # A group takes the stratum of its rarest class, since a fold could lack that one.
+            rarity = np.argsort(np.argsort(np.bincount(self.y), kind="stable"))
             self.strata = np.full(len(self.sizes), len(rarity))
-            np.minimum.at(self.strata, self.unit_of, rarity[values])
-        self.manner = "grouped" if groups and groups.source != "copies" else "stratified"
-        self.remark = ""
-        if groups and groups.source in ("subject", "copies"):
-            self.remark = f", by {groups.column}" if groups.column else ", with copies together"
+            np.minimum.at(self.strata, self.unit_of, rarity[self.y])
+        self.grouping: Grouping | None = None
+        if groups:
+            self.grouping = "copies" if groups.source == "copies" else "groups"
+        self.column = groups.column if groups and groups.source == "subject" else None
 
-    def _folds(self, description: str, splits: Iterable[Split], **options: bool) -> Folds:
-        return Folds(description + self.remark, self.rows, tuple(splits), **options)
+    def _folds(
+        self, scheme: Scheme, splits: Iterable[Split], leaves_one_out: bool = False
+    ) -> Folds:
+        scheme = replace(scheme, grouping=self.grouping, column=self.column)
+        return Folds(scheme, self.rows, tuple(splits), leaves_one_out)
 
     def _shuffled(self) -> np.ndarray:
-        """In random order within each stratum; large groups first, to keep folds even."""
+        """Return the units by stratum, shuffled. Large groups come first, to keep folds even."""
         order = self.random.permutation(len(self.sizes))
         if self.grouped:
             order = order[np.argsort(-self.sizes[order], kind="stable")]
         return order[np.argsort(self.strata[order].astype(np.int16), kind="stable")]
 
-    def _holding_out(self, units: np.ndarray) -> np.ndarray:
+    def _rows_of(self, units: np.ndarray) -> np.ndarray:
         chosen = np.zeros(len(self.sizes), bool)
         chosen[units] = True
         return np.flatnonzero(chosen[self.unit_of])
@@ -120,17 +120,18 @@ class _Units:
         return self.deal(self._possible_folds(folds), repeats)
 
     def deal(self, folds: int, repeats: int) -> Folds:
+        """Deal the shuffled units to the folds in turn, which spreads each stratum evenly."""
         splits = []
         for _repeat in range(repeats):
             order = self._shuffled()
-            splits += [Split(self._holding_out(order[fold::folds])) for fold in range(folds)]
-        times = f", repeated {repeats} times" if repeats > 1 else ""
-        return self._folds(f"{self.manner} {folds}-fold cross-validation{times}", splits)
+            splits += [Split(self._rows_of(order[fold::folds])) for fold in range(folds)]
+        return self._folds(Scheme("k_fold", folds, repeats), splits)
 
     def _possible_folds(self, folds: int) -> int:
+        """Return `folds`, or fewer with a notice if the table or its rarest class is too small."""
         if folds < 2:
             raise VecinosError(f"{spelled('cv', '--folds')} must be 2 folds or more; got {folds}")
-        if self.given and len(self.sizes) < folds:
+        if self.groups_are_given and len(self.sizes) < folds:
             fewer = spelled(f"cv={len(self.sizes)}", f"--folds {len(self.sizes)}")
             advice = f"pass {fewer}" if len(self.sizes) > 1 else "grouped folds take two or more"
             raise VecinosError(
@@ -167,25 +168,21 @@ class _Units:
             record(Notice("fewer_folds", "changed", count=n_rows, details=details))
         return min(folds, most)
 
-    def hold_out(self, share: float, repeats: int) -> Folds:
-        count = round(share * len(self.sizes)) if 0 < share < 1 else 0
+    def hold_out(self, proportion: float, repeats: int) -> Folds:
+        count = round(proportion * len(self.sizes)) if 0 < proportion < 1 else 0
         if not 0 < count < len(self.sizes):
             raise VecinosError(
                 f"{spelled('cv', '--holdout')} must be a share between 0 and 1 that leaves some of "
                 f"the {len(self.sizes):,} {'groups' if self.grouped else 'rows'} on each side; got "
-                f"{share:g}"
+                f"{proportion:g}"
             )
         evenly = ((np.arange(count) + 0.5) * len(self.sizes) / count).astype(int)
         splits = []
         for _repeat in range(repeats):
             order = self.random.permutation(len(self.sizes))
-            splits.append(
-                Split(
-                    self._holding_out(order[np.argsort(self.strata[order], kind="stable")][evenly])
-                )
-            )
-        times = f", repeated {repeats} times" if repeats > 1 else ""
-        return self._folds(f"{self.manner} hold-out of {100 * share:g}%{times}", splits)
+            by_stratum = order[np.argsort(self.strata[order], kind="stable")]
+            splits.append(Split(self._rows_of(by_stratum[evenly])))
+        return self._folds(Scheme("hold_out", n_repeats=repeats, proportion=proportion), splits)
 
     def bootstrap(self, repeats: int) -> Folds:
         """Only rows that were never drawn are held out, so no row's copies vote for it."""
@@ -198,19 +195,19 @@ class _Units:
                 splits.append(
                     Split(np.flatnonzero(copies == 0), np.repeat(np.arange(self.rows), copies))
                 )
-        kind = "bootstrap of groups" if self.manner == "grouped" else "bootstrap"
-        return self._folds(f"{kind}, {counted(repeats, 'resample')}", splits)
+        return self._folds(Scheme("bootstrap", n_repeats=repeats), splits)
 
     def leave_one_out(self) -> Folds:
         self.require_two()
-        if self.given:
-            return self._folds("leave-one-group-out", splits_by_label(self.unit_of), pooled=True)
-        # Single rows take one search between them, and each fold of groups takes its own.
+        if self.groups_are_given:
+            return self._folds(Scheme("leave_one_group_out"), splits_by_label(self.unit_of))
+        # One search serves all single rows, but each fold of groups needs its own, so groups that
+        # were only found share a limited number of folds.
         several = self.random.permutation(np.flatnonzero(self.sizes > 1))
         count = min(len(several), _MOST_GROUP_FOLDS)
-        splits = [Split(self._holding_out(several[fold::count])) for fold in range(count)]
+        splits = [Split(self._rows_of(several[fold::count])) for fold in range(count)]
         alone = len(several) < len(self.sizes)
-        return self._folds("leave-one-out", splits, pooled=True, leaves_one_out=alone)
+        return self._folds(Scheme("leave_one_out"), splits, leaves_one_out=alone)
 
     def require_two(self) -> None:
         if len(self.sizes) < 2:
@@ -218,7 +215,10 @@ class _Units:
 
 
 def _given_folds(cv: Any, dataset: Dataset, random: np.random.Generator) -> Folds:
-    """As they are: only groups that the user gave reach a splitter."""
+    """Return the folds of a splitter or of (train, test) pairs, unchanged.
+
+    A splitter is passed the groups only if the user gave them.
+    """
     rows, groups = len(dataset), dataset.groups
     groups = groups if groups and groups.are_given else None
     if isinstance(cv, Folds):
@@ -233,18 +233,19 @@ def _given_folds(cv: Any, dataset: Dataset, random: np.random.Generator) -> Fold
     if type(cv).__name__ == "PredefinedSplit":
         cv = cv.split()
     if hasattr(cv, "split"):
-        place, called = np.arange(rows), f"by {type(cv).__name__}"
+        positions, splitter = np.arange(rows), type(cv).__name__
         pairs = cv.split(dataset.values, dataset.y, *([groups.codes] if groups else []))
-    elif isinstance(cv, Iterable):  # these count the rows as given, some of which may be left out
-        pairs, place, called = cv, np.full(dataset.n_rows_given, -1), "as given"
-        place[dataset.row_numbers] = np.arange(rows)
+    elif isinstance(cv, Iterable):
+        # The pairs number the rows of the table as it was given, and some may have been left out.
+        pairs, positions, splitter = cv, np.full(dataset.n_rows_given, -1), None
+        positions[dataset.row_numbers] = np.arange(rows)
     else:
         raise VecinosError(
             f"cv must be a number, a name, a splitter or (train, test) pairs; got {cv!r}"
         )
     splits = []
     for number, pair in enumerate(pairs):
-        train, test = (_rows(part, place, number) for part in _two_parts(pair, number))
+        train, test = (_rows(part, positions, number) for part in _two_parts(pair, number))
         is_rest = len(train) + len(test) == rows and np.bincount(np.append(train, test)).max() == 1
         if len(test):
             splits.append(Split(test, None if is_rest else train))
@@ -252,7 +253,7 @@ def _given_folds(cv: Any, dataset: Dataset, random: np.random.Generator) -> Fold
         raise VecinosError(
             "cv gave no fold with rows to hold out; a generator can be used only once"
         )
-    return Folds(f"{counted(len(splits), 'fold')} {called}", rows, tuple(splits))
+    return Folds(Scheme("given", len(splits), splitter=splitter), rows, tuple(splits))
 
 
 def _two_parts(pair: Any, number: int) -> Any:
@@ -261,16 +262,19 @@ def _two_parts(pair: Any, number: int) -> Any:
     return pair
 
 
-def _rows(part: Any, place: np.ndarray, number: int) -> np.ndarray:
+def _rows(part: Any, positions: np.ndarray, number: int) -> np.ndarray:
+    """Return one side of a given fold, as positions among the rows that were kept."""
     given = np.asarray(part)
-    if given.dtype == bool and given.shape == place.shape:
+    if given.dtype == bool and given.shape == positions.shape:
         given = np.flatnonzero(given)
     if given.size and (
         given.dtype.kind not in "iu"
         or given.ndim != 1
         or given.min() < 0
-        or given.max() >= len(place)
+        or given.max() >= len(positions)
     ):
-        raise VecinosError(f"fold {number} of cv must hold row numbers from 0 to {len(place) - 1}")
-    rows = place[given.astype(np.intp)]
+        raise VecinosError(
+            f"fold {number} of cv must hold row numbers from 0 to {len(positions) - 1}"
+        )
+    rows = positions[given.astype(np.intp)]
     return rows[rows >= 0]

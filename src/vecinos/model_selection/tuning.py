@@ -63,7 +63,7 @@ def tune(
     if one_se and table.scores[scoring].shape[1] < 2:
         raise VecinosError(
             "the one-standard-error rule needs several folds, and "
-            f"{plan.resampling.description} gives one score"
+            f"{plan.resampling.scheme} gives one score"
         )
     choose = table.within_one_standard_error if one_se else table.best
     chosen = choose(scoring, table.near_best_brier() if limits_brier else None)

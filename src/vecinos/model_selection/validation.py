@@ -10,7 +10,7 @@ from vecinos.auto.learning import learn, vote_on_held_out
 from vecinos.auto.order import content_order
 from vecinos.data.constraints import none_is_eligible
 from vecinos.data.dataset import Dataset
-from vecinos.data.folds import Folds, splits_by_label
+from vecinos.data.folds import Folds, Scheme, splits_by_label
 from vecinos.data.notices import report_groups
 from vecinos.data.partitions import Partitions
 from vecinos.data.queries import all_blank
@@ -27,7 +27,7 @@ from vecinos.model.index import VisitWithTargets
 from vecinos.model.parameters import Parameters, check_k, column_weights
 from vecinos.model.voting.weights import KRIGING
 from vecinos.model_selection.backend import Backend
-from vecinos.model_selection.cross_validation import FoldMaker, resampling_of
+from vecinos.model_selection.cross_validation import FoldMaker
 from vecinos.model_selection.schemes import FOLDS, own_folds
 from vecinos.model_selection.time_check import (
     Validate,
@@ -127,7 +127,7 @@ def _result(
     scores = {name: np.array([[fold[name] for fold in by_fold]]) for name in by_fold[0]}
     table = ScoreTable((Candidate.of(parameters),), scores)
     votes, held_out = (Predictions.concatenate(found).once_each() for found in (voted, decided))
-    return CVResult(table, 0, scoring, resampling_of(folds, n_scored), folds, votes, held_out)
+    return CVResult(table, 0, scoring, folds.summary(n_scored), folds, votes, held_out)
 
 
 def outer_validation(
@@ -202,7 +202,7 @@ def _leave_one_out(model: FittedKNN, scoring: str) -> CVResult | None:
 
     assert model.aggregator is not None
     found = model.aggregator.collect(search, all_blank(queries), [k], rows).at(0)
-    folds = Folds("leave-one-out", len(dataset), pooled=True, leaves_one_out=True)
+    folds = Folds(Scheme("leave_one_out"), len(dataset), leaves_one_out=True)
     voted = [held_out_of(dataset, rows, found)]
     return _result(model.parameters, scoring, folds, len(scored), voted, voted)
 
@@ -215,5 +215,5 @@ def _folds_by_content(dataset: Dataset) -> Folds:
     if len(places) < 2:
         raise VecinosError("every row is in the same group, so none can be held out")
     splits = tuple(splits_by_label(places[groups] % OUTER_FOLDS))
-    manner = "grouped" if dataset.groups else "stratified"
-    return Folds(f"{manner} {len(splits)}-fold cross-validation", len(dataset), splits)
+    scheme = Scheme("k_fold", len(splits), grouping="groups" if dataset.groups else None)
+    return Folds(scheme, len(dataset), splits)

@@ -31,6 +31,7 @@ def _require_numbers(array: np.ndarray | None, shape: tuple[int, ...], part: str
 def _require_positions(
     array: np.ndarray | None, below: float, part: str, length: int | None = None
 ) -> None:
+    """Require integers from 0 and under `below`: `length` of them, or else at least one."""
     require(array is not None and array.dtype.kind == "i" and array.ndim == 1, part)
     assert array is not None
     require(len(array) if length is None else len(array) == length, part)
@@ -125,7 +126,7 @@ def check_rows(dataset: Dataset) -> None:
     require(is_table and values.size and not (abs(values) > np.float64(LARGEST)).any(), "rows")
     for column, cells in zip(schema.columns, values.T, strict=True):
         if column.kind != "numeric":
-            # An identifier whose names were not saved has 0 for each.
+            # An identifier whose names were not saved has the code 0 in every filled cell.
             count = len(column.levels) or column.kind == "identifier"
             codes = cells[~np.isnan(cells)]
             require(((codes >= 0) & (codes < count) & (codes % 1 == 0)).all(), "categories")
@@ -160,7 +161,7 @@ def check_result(result: CVResult, target: Target) -> None:
 
 
 def check_held_out_rows(result: CVResult, model: FittedKNN) -> None:
-    """Against the training rows, where those are at hand."""
+    """Check the folds and held-out rows against the training rows, if those are in memory."""
     if not model.data.is_local:
         return
     rows = len(model.data.in_memory("checking"))

@@ -1,14 +1,19 @@
-"""JSON documents that hold arrays, and checking their shape."""
+"""The JSON document of a saved model: its header, its arrays, and checking its keys and types."""
 
+import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 
 import vecinos
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _DTYPES = ("<f8", "<f4", "<i8", "<i4", "<i2", "|u1")
+
+Document = dict[str, Any]
+Part = TypeVar("Part", bound=msgspec.Struct)
 
 
 class Malformed(Exception):
@@ -20,7 +25,7 @@ def require(holds: object, part: str) -> None:
         raise Malformed(f"its {part} cannot be right")
 
 
-def header(format_name: str) -> dict[str, Any]:
+def header(format_name: str) -> Document:
     return {
         "format": format_name,
         "format_version": FORMAT_VERSION,
@@ -28,8 +33,8 @@ def header(format_name: str) -> dict[str, Any]:
     }
 
 
-def too_new(document: dict[str, Any]) -> str | None:
-    """Why a document cannot be read, if a later release wrote it."""
+def too_new(document: Document) -> str | None:
+    """Return why the document cannot be read if a later release wrote it, and otherwise None."""
     version = document.get("format_version")
     require(type(version) is int and version >= 1, "format version")
     if document["format_version"] <= FORMAT_VERSION:
@@ -40,19 +45,20 @@ def too_new(document: dict[str, Any]) -> str | None:
     )
 
 
-def with_arrays_stored(value: Any, store: Callable[[np.ndarray], str]) -> Any:
-    """Plain JSON. `store` keeps an array's bytes, and names the place."""
-    if isinstance(value, np.ndarray):
-        array = np.ascontiguousarray(value, value.dtype.newbyteorder("<"))
-        return {"member": store(array), "dtype": array.dtype.str, "shape": array.shape}
-    if isinstance(value, dict):
-        return {name: with_arrays_stored(item, store) for name, item in value.items()}
-    if isinstance(value, tuple | list):
-        return [with_arrays_stored(item, store) for item in value]
-    return value.item() if isinstance(value, np.generic) else value
+def with_arrays_stored(content: Any, store: Callable[[np.ndarray], str]) -> Any:
+    """Return the content as plain JSON data. `store` saves an array and returns its name."""
+
+    def encode(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            array = np.ascontiguousarray(value, value.dtype.newbyteorder("<"))
+            return {"member": store(array), "dtype": array.dtype.str, "shape": array.shape}
+        return value.item() if isinstance(value, np.generic) else str(value)
+
+    return msgspec.to_builtins(content, enc_hook=encode)
 
 
 def with_arrays_loaded(data: Any, fetch: Callable[[str], bytes]) -> Any:
+    """Return JSON data with its arrays in place. `fetch` returns the bytes of a named array."""
     if isinstance(data, dict) and data.keys() == {"member", "dtype", "shape"}:
         require(data["dtype"] in _DTYPES, "arrays")
         return np.frombuffer(fetch(data["member"]), data["dtype"]).reshape(data["shape"])
@@ -61,18 +67,11 @@ def with_arrays_loaded(data: Any, fetch: Callable[[str], bytes]) -> Any:
     return [with_arrays_loaded(item, fetch) for item in data] if isinstance(data, list) else data
 
 
-def conforms(data: Any, shape: Any) -> bool:
-    """A shape is a type, or a value; a tuple of alternatives; a list of the items' one shape; a
-    dict of each key's shape; or `{str: shape}` for any keys."""
-    if isinstance(shape, tuple):
-        return any(conforms(data, one) for one in shape)
-    if isinstance(shape, list):
-        return isinstance(data, list) and all(conforms(item, shape[0]) for item in data)
-    if isinstance(shape, dict):
-        if not isinstance(data, dict):
-            return False
-        shapes = dict.fromkeys(data, shape[str]) if str in shape else shape
-        return data.keys() == shapes.keys() and all(conforms(data[k], shapes[k]) for k in shapes)
-    if isinstance(shape, type):
-        return shape is object or type(data) is shape or (shape is float and type(data) is int)
-    return type(data) is type(shape) and data == shape
+def parsed(data: Any, struct: type[Part], name: str) -> Part:
+    """Return the data as a `struct`. An error names the key that is wrong, or else `name`."""
+    try:
+        return msgspec.convert(data, struct)
+    except msgspec.ValidationError as error:
+        key = re.search(r"`\$\.(\w+)[^`]*`$", str(error))
+        part = key[1].replace("_", " ") if key else name
+        raise Malformed(f"its {part} cannot be right") from error

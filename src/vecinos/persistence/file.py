@@ -4,7 +4,7 @@ import json
 import os
 import zipfile
 from dataclasses import replace
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
@@ -16,8 +16,9 @@ from vecinos.model.fitted import FittedKNN, Learned
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters
 from vecinos.notices import Notice, record
-from vecinos.persistence import format_1, format_2
+from vecinos.persistence import migration
 from vecinos.persistence.document import (
+    Document,
     Malformed,
     header,
     require,
@@ -25,6 +26,8 @@ from vecinos.persistence.document import (
     with_arrays_loaded,
     with_arrays_stored,
 )
+from vecinos.persistence.reading import read_model, read_rows
+from vecinos.persistence.writing import write_model, write_rows
 
 FORMAT, _DOCUMENT = "vecinos-model", "model.json"
 # We never compress, so only a file made to exhaust memory unpacks to much more than its size.
@@ -32,7 +35,7 @@ _MOST_GAINED_BY_UNPACKING = 2**26
 
 
 def save_file(model: FittedKNN, path: str | os.PathLike[str]) -> None:
-    """Whole or not at all."""
+    """Write the model to one file. If that fails, an earlier file of that name is left intact."""
     if not model.data.is_local:
         raise VecinosError("this model's rows are on a cluster; use vecinos.dask.save")
     # The groups are saved, since the identifier that they were found by may not be.
@@ -40,8 +43,8 @@ def save_file(model: FittedKNN, path: str | os.PathLike[str]) -> None:
     kept = dataset.naming_columns
     saved = dataset.without_names([at for at in dataset.schema.identifiers if at not in kept])
     content = {
-        "model": format_2.write_model(model, saved.schema),
-        "rows": format_2.write_rows(saved),
+        "model": write_model(model, saved.schema),
+        "rows": write_rows(saved),
     }
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
 
@@ -66,10 +69,10 @@ def _report_identifiers(dataset: Dataset, kept: list[int]) -> None:
 
 
 def is_model_file(path: str | os.PathLike[str]) -> bool:
-    """By its name or, since it may have any, by its content."""
+    """Judge by the extension or, since a model file may have any name, by its content."""
     if os.fspath(path).lower().endswith(".vecinos"):
         return True
-    if path == "-" or not located(path).is_file():  # a pipe can be read only once
+    if path == "-" or not located(path).is_file():  # A pipe can be read only once.
         return False
     try:
         with zipfile.ZipFile(located(path)) as archive:
@@ -99,7 +102,7 @@ def _read(stream: BinaryIO, name: str) -> FittedKNN:
                 return _model(with_arrays_loaded(found, archive.read))
     except MemoryError:
         raise
-    except Exception as error:  # damage surfaces from zip, JSON and NumPy in many types
+    except Exception as error:  # Zip, JSON and NumPy report damage with many types of error.
         cause = (
             error if isinstance(error, Malformed | VecinosError) else "it is cut short or corrupt"
         )
@@ -109,8 +112,8 @@ def _read(stream: BinaryIO, name: str) -> FittedKNN:
     raise VecinosError(f"{name} {found}")
 
 
-def _document(archive: zipfile.ZipFile, size: int) -> dict[str, Any] | str:
-    """Or else why an intact zip is not one to open."""
+def _document(archive: zipfile.ZipFile, size: int) -> Document | str:
+    """Return the zip's document, or the reason why an intact zip cannot be opened as a model."""
     if _DOCUMENT not in archive.namelist():
         return "is not a vecinos model file"
     unpacked = sum(member.file_size for member in archive.infolist())
@@ -124,17 +127,15 @@ def _document(archive: zipfile.ZipFile, size: int) -> dict[str, Any] | str:
     return too_new(document) or document
 
 
-def _model(document: dict[str, Any]) -> FittedKNN:
-    if document["format_version"] == 1:
-        old = document["model"]
-        document = {"model": format_1.model(old), "rows": format_1.rows_of_file(old)}
+def _model(document: Document) -> FittedKNN:
+    document = migration.upgraded(document)
 
     def with_rows(
         options: Options, parameters: Parameters, schema: Schema, learned: Learned | None
     ) -> FittedKNN:
-        dataset = format_2.read_rows(document["rows"], schema)
+        dataset = read_rows(document["rows"], schema)
         if schema.target and schema.target.has_classes:
             require(len(np.unique(dataset.y)) == schema.target.n_outputs, "classes")
         return FittedKNN.of(options, parameters, dataset, learned)
 
-    return format_2.read_model(document["model"], with_rows)
+    return migration.with_derived_notices(read_model(document["model"], with_rows), document)

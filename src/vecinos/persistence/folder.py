@@ -11,13 +11,12 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from vecinos.atomic import replacing
 from vecinos.errors import VecinosError
-from vecinos.persistence.document import Malformed, header, too_new
+from vecinos.persistence.document import Document, Malformed, header, too_new
 
 FORMAT = "vecinos-shards"
 _DOCUMENT, _LOCK = "model.json", ".lock"
@@ -25,6 +24,7 @@ _ARRAY = re.compile(r"[0-9a-f]{64}\.array")
 
 
 def store(folder: Path, array: np.ndarray) -> str:
+    """Write an array to the folder, and return the name of its file."""
     if not folder.is_dir():
         raise VecinosError(
             f"a worker cannot see {str(folder.parent)!r}; save to a disk that the client and all "
@@ -38,6 +38,7 @@ def store(folder: Path, array: np.ndarray) -> str:
 
 
 def fetch(folder: Path, name: str) -> bytes:
+    """Return the bytes of an array, after checking them against the digest in its name."""
     if not _ARRAY.fullmatch(name):
         raise Malformed(f"{name!r} is not the name of an array")
     try:
@@ -53,7 +54,7 @@ def _name_of(data: bytes | memoryview) -> str:
     return f"{hashlib.sha256(data).hexdigest()}.array"
 
 
-def _document(folder: Path) -> dict[str, Any] | None:
+def _document(folder: Path) -> Document | None:
     try:
         document = json.loads((folder / _DOCUMENT).read_bytes())
     except (OSError, ValueError):
@@ -61,7 +62,7 @@ def _document(folder: Path) -> dict[str, Any] | None:
     return document if isinstance(document, dict) and document.get("format") == FORMAT else None
 
 
-def read_document(folder: Path) -> dict[str, Any]:
+def read_document(folder: Path) -> Document:
     name, document = repr(str(folder)), _document(folder)
     if document is None:
         cause = f"has no intact {_DOCUMENT} of vecinos" if folder.is_dir() else "is not a folder"
@@ -89,9 +90,12 @@ def check_destination(folder: Path) -> None:
 
 
 @contextmanager
-def drafting(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """A folder for arrays and a document to fill, which become the model if the block ends well."""
-    import locket  # of the dask extra
+def drafting(folder: Path) -> Iterator[tuple[Path, Document]]:
+    """Yield a temporary folder for the arrays, and a document to fill.
+
+    They replace the model in `folder` only if the block raises no error.
+    """
+    import locket  # It is installed only with the dask extra.
 
     check_destination(folder)
     final = folder.resolve()
@@ -100,7 +104,7 @@ def drafting(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
     try:
         draft.mkdir()
         if final.exists():
-            shutil.copymode(final, draft)  # a private folder stays private
+            shutil.copymode(final, draft)  # A private folder must stay private.
         yield draft, document
         text = json.dumps(document, indent=1)
         if _document(final) is None:
@@ -117,9 +121,10 @@ def drafting(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
 
 
 def _publish(draft: Path, home: Path, document: str) -> None:
+    """Move the arrays in, then replace the document, and then delete the arrays it does not use."""
     arrays = set(_ARRAY.findall(document))
     for name in arrays:
-        (draft / name).replace(home / name)  # also proves that the workers wrote here
+        (draft / name).replace(home / name)  # This fails if a worker wrote to another disk.
     with replacing(home / _DOCUMENT) as stream:
         stream.write(document.encode())
     for file in home.iterdir():

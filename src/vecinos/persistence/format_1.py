@@ -1,21 +1,30 @@
-"""Reading format version 1, as a document of format 2 whose model answers as it did.
+"""Upgrading a document of format 1 to format 2.
 
 Format 1 left some things to be worked out on loading. Their rules are frozen here: which terms
 Auto's trend has, and how its probabilities are smoothed. Its columns count as declared, so that no
 later check of a table applies to them.
 """
 
-from typing import Any
-
 import numpy as np
 
-Document = dict[str, Any]
+from vecinos.persistence.document import Document
 
 
-def model(old: Document) -> Document:
+def upgraded(old: Document) -> Document:
+    """Upgrade the document of a file, or of a folder, which has "shards"."""
+    model, training = _model(old["model"]), old["model"]["training"]
+    n_rows_given = training["rows_given"]
+    if "shards" in old:
+        shards = [_rows(shard, shard["targets"], n_rows_given) for shard in old["shards"]]
+        return {"model": model, "totals": _totals(old["census"], n_rows_given), "shards": shards}
+    y = training["target"]["values"] if training["target"] else np.zeros(len(training["values"]))
+    return {"model": model, "rows": _rows(training, y, n_rows_given)}
+
+
+def _model(old: Document) -> Document:
     training, setting, learned = old["training"], old["setting"], old["learned"]
-    target, habits = training["target"], training["habits"]
-    checked: Document = {
+    target, file_format = training["target"], training["habits"]
+    unchecked: Document = {
         "declared": True,
         "missing_code": None,
         "wild": [],
@@ -26,42 +35,30 @@ def model(old: Document) -> Document:
         "estimator": old["estimator"],
         "options": old["parameters"],
         "columns": [
-            _only(c, "name", "kind", "levels", "unit") | checked for c in training["columns"]
+            _only(c, "name", "kind", "levels", "unit") | unchecked for c in training["columns"]
         ],
         "named": training["named"],
         "target": target
         and _only(target, "name", "labels", "dtype")
         | {"positive": old["positive"], "missing_code": None, "order": None},
-        "file_format": habits and {"percents": [], "headerless_width": None} | habits,
-        "parameters": setting | {"constraints": {"same": [], "earlier": None}},
+        "file_format": file_format and {"percents": [], "headerless_width": None} | file_format,
+        "parameters": setting
+        | {"plain_calibration": True, "constraints": {"same": [], "earlier": None}},
         "decision": (old["tuning"] or learned or {"decision": plain_vote})["decision"],
         "learned": learned and _learned(learned, setting, training),
         "validation": _validation(old),
     }
 
 
-def rows_of_file(old: Document) -> Document:
-    training = old["training"]
-    y = training["target"]["values"] if training["target"] else np.zeros(len(training["values"]))
-    return shard({**training, "targets": y}, training["rows_given"])
-
-
-def shard(old: Document, n_rows_given: int) -> Document:
+def _rows(old: Document, y: object, n_rows_given: int) -> Document:
     rows = _only(old, "values", "row_numbers", "sample_weight")
-    return rows | {
-        "n_rows_given": n_rows_given,
-        "y": old["targets"],
-        "groups": None,
-        "row_names": None,
-    }
+    return rows | {"n_rows_given": n_rows_given, "y": y, "groups": None, "row_names": None}
 
 
-def totals(census: Document, old: Document) -> Document:
-    same = _only(
-        census, "blanks", "largest", "class_sizes", "target_low", "target_high", "weighted"
-    )
-    rows = {"n_rows": census["rows"], "n_rows_given": old["training"]["rows_given"]}
-    return same | rows | {"target_sum": census["target_total"]}
+def _totals(old: Document, n_rows_given: int) -> Document:
+    same = _only(old, "blanks", "largest", "class_sizes", "target_low", "target_high", "weighted")
+    renamed = {"n_rows": old["rows"], "target_sum": old["target_total"]}
+    return same | renamed | {"n_rows_given": n_rows_given}
 
 
 def _only(data: Document, *keys: str) -> Document:
@@ -69,7 +66,7 @@ def _only(data: Document, *keys: str) -> Document:
 
 
 def _validation(old: Document) -> Document | None:
-    """From a CV estimator's "tuning", or Auto's "validation"."""
+    """Return the validation of format 2, from a CV estimator's "tuning" or Auto's "validation"."""
     if (found := old["tuning"] or old["validation"]) is None:
         return None
     target, folds, held_out = old["training"]["target"], found["folds"], found["held_out"]
@@ -112,7 +109,7 @@ def _learned(old: Document, setting: Document, training: Document) -> Document:
     has_classes, trend = training["target"]["labels"] is not None, None
     if old["slopes"] is not None or old["strength"]:
         terms, weights = _terms(setting, training), np.array(setting["column_weights"])
-        # The slopes were those of terms that had been shrunk by the root of their column's weight.
+        # Format 1 multiplied each term by the square root of its column's weight.
         columns = np.concatenate([terms["numbers"], terms["numbers"], terms["level_columns"]])
         slopes = old["slopes"] * np.sqrt(weights[weights != 0][columns])[:, None]
         trend = {"terms": terms, "slopes": slopes, "strength": old["strength"]}
@@ -126,8 +123,11 @@ def _learned(old: Document, setting: Document, training: Document) -> Document:
 
 
 def _terms(setting: Document, training: Document) -> Document:
-    """Two for each number that varies, and one for each of a column's 100 commonest levels that
-    occurs twice; of the heaviest columns, up to 1,500 terms."""
+    """Return the terms of the trend, which format 1 did not save.
+
+    A numeric column that varies has two terms. A nominal column has one for each of its 100
+    commonest levels that occurs at least twice. The heaviest columns are taken, up to 1,500 terms.
+    """
     used = np.flatnonzero(setting["column_weights"])
     weights, sizes, levels = np.array(setting["column_weights"])[used], np.zeros(len(used), int), {}
     for at, position in enumerate(used):

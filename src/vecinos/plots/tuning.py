@@ -17,7 +17,6 @@ from vecinos.model.fitted import FittedKNN, fitted_model
 from vecinos.plots import canvas
 from vecinos.plots.canvas import COLOURS, INK, MAIN, MUTED
 from vecinos.text.choices import setting_name, varied_parameters
-from vecinos.text.resampling import scheme
 
 _MOST_TICKS = 13
 
@@ -33,7 +32,7 @@ def _validated(given: Any) -> tuple[FittedKNN, CVResult]:
 
 
 def _note(model: FittedKNN, result: CVResult, scores: Sequence[str]) -> str:
-    note = scheme(result.resampling)
+    note = result.resampling.scheme.described()
     if not result.has_spread:
         note += ": " + _("one score, so no spread")
     # Auto's folds are scored after their cut-offs are applied, so they need no such remark.

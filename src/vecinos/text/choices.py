@@ -13,7 +13,6 @@ from vecinos.model.cv_result import Candidate, CVResult
 from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.evaluation import Evaluation
 from vecinos.text.phrases import decision_rule
-from vecinos.text.resampling import scheme
 
 _PARAMETERS = {"metric": N_("Distance"), "scale": N_("Scale"), "weights": N_("Weights")}
 _MOST_BARS = 25
@@ -53,7 +52,7 @@ def _shown_scores(result: CVResult, target: Target) -> list[str]:
 
 
 def _tuning(result: CVResult, target: Target) -> list[Block]:
-    resampling, described = result.resampling, scheme(result.resampling)
+    resampling, described = result.resampling, result.resampling.scheme.described()
     blocks: list[Block] = [
         _("Resampling: {scheme}; scaling is learned within each fold.", scheme=described)
         if any(candidate.scale for candidate in result.table.candidates)
@@ -212,7 +211,7 @@ def _outer_scores(result: CVResult, target: Target) -> list[Block]:
             "Resampling: {scheme}; everything is learned again within each fold. Scores on {n:,} "
             "held-out rows:",
             len(result.held_out),
-            scheme=scheme(result.resampling),
+            scheme=result.resampling.scheme.described(),
         ),
         "",
         Table([_("Score"), _("Mean"), _("SD")][:width], lines),

@@ -38,7 +38,7 @@ def training_data(model: FittedKNN) -> dict[str, Any]:
     if model.learned:
         data |= {"column_weights": model.column_weights, "adjusted": bool(model.adjustment)}
     return data | {
-        "resampling": result.resampling.description,
+        "resampling": str(result.resampling.scheme),
         "time_check": result.time_check and asdict(result.time_check),
         "n_rows_scored": held_out.n_rows,
         "scoring": result.scoring,

@@ -18,7 +18,7 @@ from vecinos.engine.search.threads import slices
 from vecinos.errors import VecinosError
 from vecinos.io.readers import Source
 from vecinos.io.writers.columns import OutputColumn
-from vecinos.io.writers.headings import sheet_name, translated
+from vecinos.language import ENGLISH, N_, _, current, with_marks
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELL_LENGTH = 1_048_576, 16_384, 32_767
 _EXACT_DIGITS = 15  # Excel keeps this many significant digits of a number.
@@ -34,6 +34,17 @@ _TIMES = {
     datetime.timedelta: "[h]:mm:ss",
 }
 
+# People read a workbook, so our sheet names, headings and notes follow the language of results.
+_SHEETS = (N_("predictions"), N_("comparables"), N_("neighbors"), N_("findings"), N_("filled"))
+_HEADINGS = (
+    *(N_("prediction"), N_("prediction_set"), N_("probability"), N_("lower"), N_("upper")),
+    *(N_("far_from_training"), N_("query"), N_("rank"), N_("neighbor"), N_("distance")),
+    *(N_("weight"), N_("target"), N_("adjustment"), N_("contribution"), N_("note")),
+    *(N_("kind"), N_("row"), N_("column"), N_("detail")),
+)
+_PREFIXES = ("probability", "query", "neighbor")  # A user's label or column name may follow these.
+_NOTES = (N_("clipping"), N_("smoothing and clipping"), N_("1 more row"), N_("no eligible row"))
+
 
 class ExcelWriter:
     has_sheets = True
@@ -43,7 +54,7 @@ class ExcelWriter:
         self._sheets: dict[str, _Sheet] = {}
 
     def write(self, columns: Sequence[OutputColumn], sheet: str) -> None:
-        columns, sheet = translated(columns), sheet_name(sheet)
+        columns, sheet = _translated(columns), _(sheet) if sheet in _SHEETS else sheet
         written = self._sheets[sheet].n_rows if sheet in self._sheets else 1
         check_size(written + len(columns[0].values), len(columns))
         for part in slices(len(columns[0].values), _BATCH_SIZE) or [slice(0)]:
@@ -140,6 +151,40 @@ class _Sheet:
 
     def finish(self) -> None:
         self._sheet.autofilter(0, 0, self.n_rows - 1, len(self._formats) - 1)
+
+
+def _translated(columns: Sequence[OutputColumn]) -> Sequence[OutputColumn]:
+    """Translate our own columns. A heading gains a number if the user's table has taken it."""
+    if current() is ENGLISH:
+        return columns
+    taken = {column.header.casefold() for column in columns if not column.is_ours}
+
+    def translated(column: OutputColumn) -> OutputColumn:
+        values, heading = column.values, _heading(column.header)
+        if column.header == "note":
+            values = values.replace({note: _note(note) for note in values.drop_nulls().unique()})
+        header = f"{heading}_2" if heading.casefold() in taken else heading
+        return column._replace(header=header, values=values)
+
+    return [translated(column) if column.is_ours else column for column in columns]
+
+
+def _heading(name: str) -> str:
+    """Translate a heading, but not the user's label or the number that it may end in."""
+    prefix, unnumbered = name.partition("_")[0], re.sub(r"(_\d+)+$", "", name)
+    ours = prefix if prefix in _PREFIXES else unnumbered
+    return _(ours) + name.removeprefix(ours) if ours in _HEADINGS else name
+
+
+def _note(note: str) -> str:
+    """Translate the note on a row of comparables that has no voter, as "3 more rows; clipping"."""
+
+    def translated(part: str) -> str:
+        if part.endswith(" more rows"):
+            return _("{n} more rows", n=with_marks(part.removesuffix(" more rows")))
+        return _(part) if part in _NOTES else part
+
+    return "; ".join(map(translated, note.split("; ")))
 
 
 def _decimals(values: pl.Series) -> int | None:

@@ -1,0 +1,230 @@
+"""Format version 3: every key of a saved model, and its type.
+
+These classes are the format, and use none of the code's own types. A change here, once the format
+is released, takes a new version and a migration.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+from numpy import ndarray
+
+Level = str | int | float | bool
+# A splitter is code, so an option that held one has this value, and is loaded as the saved folds.
+SAVED_FOLDS = "the saved folds"
+
+
+class Part(Struct, forbid_unknown_fields=True):
+    pass
+
+
+class Column(Part):
+    name: str
+    kind: Literal["numeric", "binary", "ordinal", "nominal", "identifier"]
+    levels: tuple[Level, ...]
+    unit: Literal["number", "date", "duration", "empty"]
+    declared: bool
+    missing_code: float | None
+    outliers: tuple[float, ...]
+    blank_is_absent: bool
+
+
+class Target(Part):
+    name: str | None
+    labels: tuple[Level, ...] | None
+    dtype: str
+    positive: int
+    missing_code: float | None
+    order: tuple[int, ...] | None
+
+
+class FileFormat(Part):
+    separator: str | None
+    decimal: str | None
+    date_order: str | None
+    missing: tuple[str, ...]
+    percents: tuple[str, ...]
+    headerless_width: int | None
+
+
+class Candidate(Part):
+    n_neighbors: int
+    metric: str
+    scale: str | None
+    weights: str
+
+
+class Constraints(Part):
+    same: tuple[int, ...]
+    earlier: int | None
+
+
+class Parameters(Candidate):
+    column_weights: tuple[float, ...]
+    p: float
+    tie_tolerance: float
+    aggregate: str
+    class_weights: tuple[float, ...] | None
+    balanced: bool
+    constraints: Constraints
+
+
+class Decision(Part):
+    cutoff: float | None
+    boosts: tuple[float, ...] | None
+
+
+class Terms(Part):
+    numbers: ndarray
+    level_columns: ndarray
+    level_codes: ndarray
+
+
+class Trend(Part):
+    terms: Terms
+    slopes: ndarray
+    strength: float
+
+
+class Vote(Part, tag_field="kind", tag="vote"):
+    perturbations: ndarray
+    n_candidates: int | None
+    trend: Trend | None
+    smoothing: float
+
+
+class Kriging(Part, tag_field="kind", tag="kriging"):
+    weights: ndarray
+    trend: Trend
+    trend_spread: float
+    trend_weight: float
+    rate: float
+    mix: float
+    noise: float
+
+
+class Scheme(Part):
+    method: Literal[
+        "k_fold",
+        "hold_out",
+        "bootstrap",
+        "leave_one_out",
+        "leave_one_group_out",
+        "forward",
+        "given",
+        "other",
+    ]
+    n_folds: int
+    n_repeats: int
+    proportion: float
+    grouping: Literal["groups", "copies"] | None
+    column: str | None
+    splitter: str | None
+
+
+class Resampling(Part):
+    scheme: Scheme
+    n_rows: int
+    n_rows_scored: int
+    n_splits: int
+    is_pooled: bool
+
+
+class Split(Part):
+    test: ndarray
+    train: ndarray | None
+
+
+class Folds(Part):
+    splits: tuple[Split, ...]
+    leaves_one_out: bool
+
+
+class HeldOut(Part):
+    estimates: ndarray
+    classes: ndarray | None
+    truth: ndarray
+    weights: ndarray | None
+    rows: ndarray
+    groups: ndarray | None
+
+
+class TimeCheck(Part):
+    column: str
+    scoring: str
+    random_score: float
+    forward_score: float
+    is_headline: bool
+
+
+class Validation(Part):
+    candidates: tuple[Candidate, ...]
+    scores: dict[str, ndarray]
+    chosen: int
+    scoring: str
+    select: str
+    limited_by_brier: bool
+    resampling: Resampling
+    folds: Folds | None  # None if they stayed on a cluster
+    held_out: HeldOut
+    decided: ndarray | None  # the held-out classes under Auto, whose folds each have a cut-off
+    time_check: TimeCheck | None
+
+
+class Notice(Part):
+    kind: str
+    action: Literal["none", "left_out", "left_blank", "read_as", "merged", "renamed", "changed"]
+    columns: tuple[str, ...]
+    rows: tuple[int, ...]
+    count: int
+    cells: tuple[Any, ...]
+    details: dict[str, Any]
+    remedy: dict[str, Any]
+
+
+class Model(Part):
+    estimator: str
+    options: dict[str, Any]  # keyed by the estimator's public parameters
+    columns: tuple[Column, ...]
+    named: bool
+    target: Target | None
+    file_format: FileFormat | None
+    parameters: Parameters
+    decision: Decision
+    learned: Vote | Kriging | None
+    validation: Validation | None
+    notices: tuple[Notice, ...]
+
+
+class Groups(Part):
+    codes: ndarray
+    source: Literal["given", "subject", "copies", "counts"]
+    column: str | None
+
+
+class Rows(Part):
+    """All the training rows of a file, or one shard of a folder."""
+
+    values: ndarray
+    row_numbers: ndarray
+    n_rows_given: int
+    y: ndarray
+    sample_weight: ndarray | None
+    groups: Groups | None
+    # The labels of a pandas index are in the first of these if they are text, or else the second.
+    row_names: list[str] | None
+    row_ids: ndarray | None
+
+
+class Totals(Part):
+    """What a folder records of its rows, so that it can be described without reading a shard."""
+
+    n_rows: int
+    n_rows_given: int
+    blanks: ndarray
+    largest: ndarray
+    class_sizes: ndarray
+    target_low: float
+    target_high: float
+    target_sum: float
+    weighted: bool
