@@ -1,4 +1,4 @@
-"""Which file a path means, and writing it whole or not at all."""
+"""Resolving a user's path, and writing a file atomically."""
 
 import os
 import secrets
@@ -12,23 +12,27 @@ from vecinos.errors import VecinosError
 
 
 def located(path: str | os.PathLike[str]) -> Path:
-    """The file that a user's path means. Guards, readers and writers must all ask here."""
+    """Return the file that a user's path means, with `~` expanded.
+
+    The guards against overwriting, the readers and the writers all call this, so that they agree on
+    which file is meant.
+    """
     # Path.expanduser would raise for a name such as ~draft.csv, which names no user.
     file = Path(os.path.expanduser(path))  # noqa: PTH111
-    # Path drops the dot of ./~/a.csv, and the next to see it would expand what is left.
+    # Path turns ./~/a.csv into ~/a.csv, which a later call would take for the home folder.
     return file.absolute() if str(file).startswith("~") else file
 
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A stream whose content takes the name `path` only once the block ends well."""
+    """Open a temporary file that replaces `path` only if the block raises no error."""
     check_writable(path)
     final = located(path).resolve()
     draft = final.with_name(f".vecinos-{secrets.token_hex(6)}.part")
     try:
         with draft.open("xb") as stream:
             if final.exists():
-                shutil.copymode(final, draft)  # a private file stays private
+                shutil.copymode(final, draft)  # A private file must stay private.
             yield stream
             stream.flush()
             os.fsync(stream.fileno())

@@ -12,7 +12,7 @@ from vecinos.phrase import N_
 
 # This only decides how messages spell options and count rows. No result depends on it.
 on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
-# Ours, and those whose decorators and loops stand between the user's line and ours.
+# A warning skips the stack frames of these packages, to point at the line that the user wrote.
 _NOT_THE_USERS = {"vecinos", "contextlib", "functools", "sklearn", "joblib"}
 _FLAGS = {"cv": "folds", "groups": "group"}  # These flags differ from their parameters.
 
@@ -50,12 +50,12 @@ def warn(warning: Warning) -> None:
 
 
 def spelled(in_python: str, as_flag: str) -> str:
-    """An option as this user would type it."""
+    """Choose the wording that suits how this user calls vecinos: from Python, or as a command."""
     return as_flag if on_command_line.get() else in_python
 
 
 def option_name(name: str) -> str:
-    """`folds_file` in Python, and `--folds-file` on the command line."""
+    """Write an option's name: `folds_file` in Python, and `--folds-file` on the command line."""
     return spelled(name, "--" + name.replace("_", "-"))
 
 
@@ -81,7 +81,7 @@ def _as_argument(word: str) -> str:
 
 
 def row_name(position: int) -> str:
-    """Python counts rows from 0; the command line counts data rows from 1."""
+    """Name a row in a message. Python counts rows from 0, and the command line from 1."""
     return N_("row {row}", row=position + on_command_line.get())
 
 
@@ -90,19 +90,19 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:
-    """The first few values, quoted so that spaces and control codes show."""
+    """List the first few values, quoted so that spaces and control codes show."""
     shown = [repr(str(value) if isinstance(value, str) else value) for value in values]
     return first_few(shown, most)
 
 
 def first_few(names: Sequence[str], most: int = 12, total: int = 0) -> str:
-    """`total` is how many there are, if not all of them are given."""
+    """Join the first few names, and count the rest. Give `total` if `names` is not all of them."""
     shown, rest = ", ".join(names[:most]), max(total, len(names)) - len(names[:most])
     return N_("{names} and {n:,} more", names=shown, n=rest) if rest else shown
 
 
 def suggestion(wanted: object, names: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest one, or else the choices."""
+    """End a message about an unknown name with the nearest known one, or else with the choices."""
     by_fold = {name.casefold(): name for name in names}
     near = difflib.get_close_matches(str(wanted).casefold(), by_fold, n=1)
     if near:

@@ -1,12 +1,13 @@
-"""Words that are translated late, or not at all."""
+"""Messages that are marked for translation when they are made, and translated when shown."""
 
 from typing import Any
 
 
 class Phrase(str):
-    """English wherever a string will do, as in an error or in JSON.
+    """An English string that remembers its template and values.
 
-    `vecinos.language` translates it when it is given as a message, or as a value in one.
+    Errors and JSON use it as it is. `vecinos.language` translates it when it is given as a message,
+    or as a value in one.
     """
 
     message: str
@@ -14,7 +15,7 @@ class Phrase(str):
 
 
 def N_(message: str, /, **values: Any) -> Phrase:
-    """Mark a constant for the catalogue, or a part that errors and results share."""
+    """Mark a message for the catalogue without translating it yet, as gettext's `N_` does."""
     phrase = Phrase(message.format(**values) if values else message)
     phrase.message, phrase.values = message, values
     return phrase

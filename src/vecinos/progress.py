@@ -1,4 +1,4 @@
-"""How far long work has got, for whoever listens. By default nobody does."""
+"""Reporting the progress of long work to a listener, such as the command line's progress bar."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -16,7 +16,7 @@ def unheard(_: int) -> None:
 
 
 def counting(visit: Callable[[Any, Any], None], advance: Advance) -> Callable[[Any, Any], None]:
-    """`visit`, advancing by the length of its first argument each time."""
+    """Wrap `visit` so that each call also advances the progress by the number of its items."""
 
     def counted(items: Any, found: Any) -> None:
         visit(items, found)
@@ -27,7 +27,7 @@ def counting(visit: Callable[[Any, Any], None], advance: Advance) -> Callable[[A
 
 @contextmanager
 def task(description: str, total: int | None) -> Iterator[Advance]:
-    """A function to call, from any thread, with each amount of the total that is done."""
+    """Start a task, and yield a function that any thread can call with the amount it has done."""
     start = listener.get()
     with start(description, total) if start else nullcontext(unheard) as advance:
         yield advance

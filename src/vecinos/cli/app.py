@@ -27,7 +27,7 @@ from vecinos.errors import VecinosError
 
 class _Command(TyperCommand):
     def get_help_option(self, ctx: Any) -> Any:
-        """Left to itself, Typer shows --help as taking a <bool>."""
+        """Hide the metavar, since Typer shows --help as taking a <bool>."""
         option: Any = super().get_help_option(ctx)
         option.metavar = ""
         return option
@@ -70,9 +70,10 @@ def overview(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    # The libraries make millions of lasting objects as they load, not worth sifting so often.
+    # The libraries create millions of long-lived objects as they load. Collecting garbage less
+    # often, and not at all on exit, saves a noticeable part of a short command's time.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)  # nor once more as Python exits
+    atexit.register(gc.freeze)
     arguments = sys.argv[1:] if arguments is None else arguments
     command_line.set(shlex.join(["vecinos", *arguments]))
     try:
@@ -87,7 +88,7 @@ def main(arguments: list[str] | None = None) -> None:
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
             tell(f"error: cannot write the output: {error.strerror or error}")
-        # Python flushes once more as it exits.
+        # Python flushes standard output again as it exits, which would raise the same error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(2)
     except MemoryError:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def option(*names: str, help: str, metavar: str | None = None, panel: str | None = None) -> Any:
-    """Only a flag has no `metavar`, and left to itself Typer would show it as taking a <bool>."""
+    """Declare an option. A flag's `metavar` is empty, or Typer would show it as <bool>."""
     return typer.Option(*names, help=help, metavar=metavar or "", rich_help_panel=panel)
 
 
@@ -213,7 +213,7 @@ def number(flag: str, text: str) -> float:
 
 
 def share(flag: str, text: str | None) -> float | None:
-    """0.9, or 90%."""
+    """Parse a proportion that is written as 0.9 or as 90%."""
     if text is None:
         return None
     try:
@@ -223,7 +223,7 @@ def share(flag: str, text: str | None) -> float | None:
 
 
 def whole_numbers(flag: str, text: str) -> list[int]:
-    """1-3,7 is 1, 2, 3 and 7."""
+    """Parse whole numbers and ranges, so that 1-3,7 gives 1, 2, 3 and 7."""
     try:
         spans = [[int(end) for end in item.split("-", 1)] for item in split_list(text)]
     except ValueError:

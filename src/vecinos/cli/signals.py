@@ -11,23 +11,24 @@ _SECONDS_BETWEEN_TRIES = 0.2
 
 
 class _Stopped(BaseException):
-    """Not an Exception, so that no handler of errors takes it for one."""
+    """Raised on a signal. It is no `Exception`, so that no error handler catches it."""
 
 
 @contextmanager
 def unwinding_on_signals() -> Iterator[None]:
-    """After a signal the block is left, and the status is 128 plus the signal's number."""
+    """Leave the block on a signal, and exit with status 128 plus the signal's number."""
     if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
-        yield  # no such signal is delivered there
+        yield  # These signals never arrive on Windows, or in another thread.
         return
     received: list[int] = []
 
     def stop(number: int, _: object) -> None:
         received.append(number)
         if len(received) == 1:
-            # Flushing to a reader that has stalled would never end.
+            # Discard further output, since flushing to a stalled pipe would block forever.
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-            # Python drops what is raised in a finalizer or a callback from C, so keep trying.
+            # Python ignores an exception raised in a finalizer or a C callback, so a timer
+            # raises it again until the command stops.
             sys.unraisablehook = lambda _: None
             signal.signal(signal.SIGALRM, stop)
             signal.setitimer(signal.ITIMER_REAL, _SECONDS_BETWEEN_TRIES, _SECONDS_BETWEEN_TRIES)
@@ -43,14 +44,14 @@ def unwinding_on_signals() -> Iterator[None]:
     finally:
         if received:
             for number in (*numbers, signal.SIGALRM):
-                signal.signal(number, signal.SIG_IGN)  # libraries clean up as Python exits
-            sys.exit(128 + received[0])  # whatever error a library made of the interruption
+                signal.signal(number, signal.SIG_IGN)  # Let libraries clean up on exit.
+            sys.exit(128 + received[0])  # This hides any error that the interruption caused.
         for number in numbers:
             signal.signal(number, signal.SIG_DFL)
 
 
 def _is_unwinding() -> bool:
-    """A second signal must not cut the cleaning short."""
+    """Return whether the command is already cleaning up, which a second signal must not stop."""
     error = sys.exception()
     while error is not None and not isinstance(error, _Stopped):
         error = error.__context__

@@ -19,7 +19,7 @@ Names = list[str] | None
 
 @dataclass(frozen=True)
 class ColumnTypeOptions:
-    """Those that `check` and `impute` take too."""
+    """The options that choose and type columns, which `check` and `impute` also take."""
 
     features: Annotated[Names, _columns(help="Use only these columns.")] = None
     drop: Annotated[Names, _columns(help="Leave these columns out.")] = None
@@ -42,7 +42,7 @@ class ColumnTypeOptions:
             (n, kind) for kind in kinds for n in getattr(self, kind) or ()
         ]
         for text in self.ordinal or ():
-            name, equals, levels = text.partition("=")  # a level such as >=10 may hold one too
+            name, equals, levels = text.partition("=")  # A level, such as >=10, may hold = too.
             if not equals:
                 raise VecinosError(f"--ordinal takes the form size=low,mid,high; got {text!r}")
             types.append((name.strip(), split_list(levels)))
@@ -157,7 +157,7 @@ class ModelOptions:
     ] = None
 
     def options(self) -> dict[str, Any]:
-        """Only those that were given."""
+        """Return the estimator's parameters, for only the options that the user gave."""
         given = {name: value for name, value in vars(self).items() if value is not None}
         for name in {"metric", "scale", "weights"} & given.keys():
             choices = split_list(given[name].lower())

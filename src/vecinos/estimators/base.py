@@ -56,7 +56,7 @@ class KNNEstimator(BaseEstimator):
 
     @classmethod
     def from_fitted(cls, model: FittedKNN) -> Self:
-        """The estimator around a model that was fitted or loaded elsewhere."""
+        """Wrap a model that was fitted or loaded elsewhere in an estimator."""
         return cls._become(cls(**model.options.as_dict()), model)
 
     @property
@@ -175,7 +175,7 @@ class KNNEstimator(BaseEstimator):
 
 
 def _attributes(model: FittedKNN) -> dict[str, Any]:
-    """Those that scikit-learn's conventions ask for, and those that the manual names."""
+    """Return the fitted attributes: those that scikit-learn expects, and those in the manual."""
     schema, target, result = model.schema, model.schema.target, model.cv_result
     found: dict[str, Any] = {
         "columns_": schema.columns,
@@ -253,7 +253,7 @@ class SupervisedEstimator(KNNEstimator):
         return evaluate(self.fitted_, X, y)
 
     def evaluate_held_out(self) -> Evaluation:
-        """The same for the training rows, each predicted once by a model that had not seen it."""
+        """Score the training rows, each predicted once by a model that had not seen it."""
         return evaluate_held_out(self.fitted_)
 
     def explain(self, X: Any) -> Explanation:
@@ -299,7 +299,7 @@ class SupervisedEstimator(KNNEstimator):
 
 
 class ValidatedEstimator(SupervisedEstimator):
-    """One that holds rows out as it is fitted."""
+    """An estimator that scores held-out rows while it is fitted: a tuned one, or Auto."""
 
     best_params_: dict[str, Any]
     best_score_: float
@@ -359,7 +359,7 @@ class Classifier(ClassifierMixin, SupervisedEstimator):
 
 class Regressor(RegressorMixin, SupervisedEstimator):
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """(rows, 2): bounds that hold the true value about `coverage` of the time."""
+        """Return (lower, upper) for each row. About `coverage` of them hold the true value."""
         model = self.fitted_
         queries = model.reader.read(X)
         return prediction_intervals(model, queries, model.predict(queries), coverage)

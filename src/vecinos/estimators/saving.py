@@ -26,7 +26,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def own_model(model: Any) -> FittedKNN:
-    """A subclass is code, which no file holds."""
+    """Return an estimator's model. A subclass is refused, since no file can hold its code."""
     if not type(model).__module__.startswith("vecinos."):
         raise VecinosError(
             f"only vecinos' own estimators can be saved, and this is a {type(model).__name__}"

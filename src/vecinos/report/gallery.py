@@ -20,10 +20,12 @@ from vecinos.report.results import Results
 
 
 class Exhibit(NamedTuple):
+    """A plot of the report, with the test of whether it suits a run, and its caption."""
+
     plot: Callable[[Any], Axes]
-    source: str  # the part of the results that it is drawn from
+    source: str  # the field of `Results` that the plot is drawn from
     suits: Callable[[Results], bool]
-    reading: str
+    caption: str
 
     @property
     def file_name(self) -> str:
@@ -35,7 +37,7 @@ def _has_classes(results: Results) -> bool:
 
 
 def _has_unequal_weights(results: Results) -> bool:
-    """A column that could have counted and has weight 0 makes them unequal too."""
+    """Return whether the usable columns differ in weight, counting those of weight 0."""
     parameters = results.model.parameters
     able = np.setdiff1d(results.model.schema.usable, parameters.constraints.same)
     return len({parameters.column_weights[at] for at in able}) > 1
@@ -51,7 +53,7 @@ EXHIBITS = (
     Exhibit(
         plots.roc_curve,
         "evaluation",
-        lambda f: _has_classes(f) and np.ptp(f.evaluation.predictions.y) > 0,
+        lambda run: _has_classes(run) and np.ptp(run.evaluation.predictions.y) > 0,
         N_(
             "The nearer a curve comes to the top left corner, the more of its class can be found "
             "with few false alarms."
@@ -69,19 +71,19 @@ EXHIBITS = (
     Exhibit(
         plots.predicted_vs_observed,
         "evaluation",
-        lambda f: not _has_classes(f),
+        lambda run: not _has_classes(run),
         N_("Rows above the dashed line were predicted too high, and rows below it too low."),
     ),
     Exhibit(
         plots.tuning_curve,
         "model",
-        lambda f: f.model.options.is_tuned,
+        lambda run: run.model.options.is_tuned,
         N_("A small k follows the noise, and a large k blurs real differences."),
     ),
     Exhibit(
         plots.resamples,
         "model",
-        lambda f: f.model.cv_result is not None and f.model.cv_result.has_spread,
+        lambda run: run.model.cv_result is not None and run.model.cv_result.has_spread,
         N_("Each dot is one resample of the training rows. A box holds the middle half of them."),
     ),
     Exhibit(
@@ -93,7 +95,7 @@ EXHIBITS = (
     Exhibit(
         plots.importance,
         "importance",
-        lambda f: f.importance is not None,
+        lambda run: run.importance is not None,
         N_(
             "The longer its bar, the more the model relies on a column. Columns that repeat one "
             "another can each look unimportant."
@@ -102,7 +104,7 @@ EXHIBITS = (
     Exhibit(
         plots.neighbourhoods,
         "model",
-        lambda f: not f.model.parameters.constraints and len(numeric_columns(f.model)) >= 2,
+        lambda run: not run.model.parameters.constraints and len(numeric_columns(run.model)) >= 2,
         N_(
             "How the method works, on two columns: the training rows inside an outline vote for "
             "the star, an average row."
@@ -118,7 +120,7 @@ def drawn(results: Results) -> Iterator[tuple[Exhibit, Axes]]:
 
 
 def check_folder(folder: str | os.PathLike[str]) -> None:
-    """It may be missing, if its parent is not."""
+    """Refuse a folder for plots that neither exists nor can be made in its parent."""
     final = located(folder).resolve()
     if final.exists() and not final.is_dir():
         raise VecinosError(f"cannot save plots in {str(folder)!r}: it is a file, not a folder")

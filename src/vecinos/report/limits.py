@@ -6,7 +6,7 @@ MAX_ROWS, MAX_VALUES, MAX_MEGABYTES = 20_000, 5_000_000, 50
 
 
 def check_size(n_rows: int, n_values: int = 0, n_bytes: int = 0) -> None:
-    """Each count may be of only a part of the page."""
+    """Refuse a page that is too large. Call it early with partial counts, to refuse quickly."""
     if n_rows > MAX_ROWS:
         fewer = spelled("give it a part of them", "choose some with explain --row 1-500")
         raise VecinosError(

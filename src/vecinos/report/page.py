@@ -1,4 +1,4 @@
-"""The HTML page."""
+"""The report of a model, as one HTML page."""
 
 import io
 import os
@@ -28,7 +28,7 @@ from vecinos.text.choices import choice_blocks, two_scores_note
 from vecinos.text.model import column_table, settings_table, title
 from vecinos.text.scores import evaluation_heading
 
-# Text stays text, which can be searched and read aloud, and which the browser has fonts for.
+# Keeping text as text in the SVG lets the browser search it, read it aloud and choose its fonts.
 _SVG_STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "vecinos"}]
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 # Matplotlib's style belongs to the whole process, so only one thread at a time may change it.
@@ -39,7 +39,7 @@ class Picture(NamedTuple):
     name: str
     svg: Markup
     inches: float
-    reading: str
+    caption: str
 
 
 def write_report(
@@ -111,7 +111,7 @@ def _render(results: Results, command: str | None, notices: list[Notice]) -> str
 
 
 def _estimator(options: Options) -> str:
-    """The call that makes it, with the parameters that are not the defaults."""
+    """Write the call that makes the estimator, with only the parameters that were changed."""
     defaults = Options(options.estimator).as_dict()
     given = [f"{n}={v!r}" for n, v in options.as_dict().items() if repr(v) != repr(defaults[n])]
     return f"{options.estimator}({', '.join(given)})"
@@ -122,7 +122,7 @@ def _pictures(results: Results) -> list[Picture]:
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         return [
             Picture(
-                exhibit.plot.__name__, _as_svg(ax), figure_of(ax).get_figwidth(), _(exhibit.reading)
+                exhibit.plot.__name__, _as_svg(ax), figure_of(ax).get_figwidth(), _(exhibit.caption)
             )
             for exhibit, ax in drawn(results)
         ]
@@ -132,4 +132,4 @@ def _as_svg(ax: Axes) -> Markup:
     stream = io.StringIO()
     figure_of(ax).savefig(stream, format="svg", bbox_inches="tight", metadata=_NO_METADATA)
     document = stream.getvalue()
-    return Markup(document[document.index("<svg") :])  # Matplotlib escapes its texts
+    return Markup(document[document.index("<svg") :])  # Matplotlib has escaped the text.

@@ -15,7 +15,7 @@ class Results:
     model: FittedKNN
     evaluation: Evaluation
     importance: Importance | None
-    from_training: bool  # the rows scored are the training rows, each held out in turn
+    from_training: bool  # The rows that were scored are held-out training rows.
 
     @classmethod
     def of(

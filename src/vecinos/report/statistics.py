@@ -57,7 +57,7 @@ class Statistic(NamedTuple):
 class Section(NamedTuple):
     heading: str
     blocks: list[Block]
-    statistics: list[Statistic]  # without values if the blocks have them
+    statistics: list[Statistic]  # Their values are empty if the blocks show them.
 
 
 def sections(evaluation: Evaluation) -> list[Section]:
@@ -81,7 +81,7 @@ def _statistic(name: str, title: str, value: str) -> Statistic:
 
 
 def _overall(matrix: ConfusionMatrix) -> list[Statistic]:
-    """The no-information rate is left to the verdict, where it is the baseline's accuracy."""
+    """List the overall statistics. The verdict shows the no-information rate, as the baseline."""
     shown = {name: figure(value) for name, value in matrix.overall().items()}
     statistics = [
         _statistic("accuracy", SCORES["accuracy"].label, shown["accuracy"]),
@@ -108,7 +108,7 @@ def _overall(matrix: ConfusionMatrix) -> list[Statistic]:
 
 def _of_classes(matrix: ConfusionMatrix) -> Section:
     by_class = matrix.by_class()
-    # The page's other tables call a score by its label.
+    # Use each score's own label, so that it has the same name as in the page's other tables.
     titles = {
         name: SCORES[name].label if name in SCORES else title for name, title in _BY_CLASS.items()
     }

@@ -11,7 +11,7 @@ from vecinos.display import Block, Text, as_text
 
 
 def render(template: str, /, **values: Any) -> str:
-    """A template calls `_` and `ngettext` as Python does, and what they return is escaped."""
+    """Render a page. A template calls `_` and `ngettext` as Python does, and both are escaped."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("vecinos.report", "."),
         autoescape=True,
@@ -30,4 +30,4 @@ def render(template: str, /, **values: Any) -> str:
 
 
 def _as_html(blocks: Sequence[Block]) -> Markup:
-    return Markup(Text(blocks)._repr_html_())  # which escapes every value
+    return Markup(Text(blocks)._repr_html_())  # `Text` has escaped every value.

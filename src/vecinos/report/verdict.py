@@ -12,8 +12,8 @@ from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import SCORES
 from vecinos.model_selection.evaluation import Evaluation
 
-_STANDARD_ERRORS = 2  # a smaller gain may be luck
-_CLEARLY = 0.025  # the same, as a one-sided p-value
+_STANDARD_ERRORS = 2  # A smaller gain over the baseline may be luck.
+_SIGNIFICANCE = 0.025  # This one-sided p-value matches two standard errors.
 
 Grade = Literal["better", "mixed", "unproven", "optimistic"]
 HEADLINES: dict[Grade, str] = {
@@ -33,7 +33,7 @@ class Verdict:
     grade: Grade
     sentences: list[str]
     comparison: Table
-    in_units: Format | None  # of every amount in a numeric target's units
+    in_units: Format | None  # formats any amount in the units of a numeric target
 
     @property
     def headline(self) -> str:
@@ -60,7 +60,7 @@ def judge(evaluation: Evaluation) -> Verdict:
 
 
 def _baseline(evaluation: Evaluation) -> Evaluation:
-    """The best single answer for these very rows, as caret's no-information rate and R² take."""
+    """Score the best constant answer for these rows, as the no-information rate and R² do."""
     found = evaluation.predictions
     if evaluation.labels is None:
         answer, classes = found.mean(found.y), None
@@ -81,7 +81,7 @@ def _grade_values(found: Predictions) -> Grade:
 
 def _grade_classes(evaluation: Evaluation, found: Predictions) -> Grade:
     assert evaluation.confusion
-    if evaluation.confusion.overall()["accuracy_p_value"] < _CLEARLY:
+    if evaluation.confusion.overall()["accuracy_p_value"] < _SIGNIFICANCE:
         return "better"
     # With a rare class, a useful model may be right less often than one that never predicts it.
     present = found.counts.actual > 0
@@ -90,7 +90,8 @@ def _grade_classes(evaluation: Evaluation, found: Predictions) -> Grade:
         hits, sizes = (
             part * effective_rows(found.weights) / found.weights.sum() for part in (hits, sizes)
         )
-    rates = (hits + 1) / (sizes + 2)  # so that none found, or all, still leaves some doubt
+    # Laplace's smoothing keeps the standard error above 0 when a class is never or always found.
+    rates = (hits + 1) / (sizes + 2)
     luck = _STANDARD_ERRORS * np.sqrt((rates * (1 - rates) / sizes).sum())
     return "mixed" if (hits / sizes).sum() - 1 > luck else "unproven"
 

@@ -12,7 +12,7 @@ from vecinos.language import N_, _, joined, ngettext, number
 from vecinos.text.phrases import HAS_BLANKS, NEGATIVE_WEIGHTS, decision_rule
 
 _QUERIES_PRINTED, _VOTERS_PRINTED, _COLUMNS_PRINTED, _CLASSES_PRINTED = 20, 100, 8, 6
-_MOST_DECIMALS = 9  # of a cell, beyond which its column has exponents
+_MOST_DECIMALS = 9  # A column that would need more is shown with exponents.
 _PARTS = {
     "vote": N_("Weighted mean of the targets"),
     "adjustment": N_("Weighted mean of the adjustments"),
@@ -88,14 +88,18 @@ def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
 
 
 def _amount_format(row: ExplainedRow, voters: list[Voter]) -> Format:
-    """One for all that adds up to the estimate, which for classes is a probability."""
+    """Return one format for all the amounts that add up to the estimate or the probability."""
     if row.probabilities or not voters:
         return format_for([1.0])
     return format_for([row.prediction, *(voter.target for voter in voters)])
 
 
 def _shown_columns(row: ExplainedRow, voters: list[Voter]) -> list[str]:
-    """Each line's first cause, then its others, and then the notable columns, as room allows."""
+    """Choose the columns to print, as far as they fit.
+
+    First comes the column that adds most to each voter's distance, then those that add less, and
+    then those that matter most over all voters.
+    """
     causes = list(zip_longest(*(voter.set_apart_by for voter in voters)))
     ranked = dict.fromkeys(name for names in (*causes, row.notable) for name in names if name)
     n_first = len(set(causes[0]) - {None}) if causes else 0
@@ -175,7 +179,7 @@ def _signed(amount: Amount, output: int, in_units: Format) -> str:
 
 
 def _cells(column: list[Any]) -> list[str]:
-    """Its numbers all get the decimals that show six digits of each, or all that it has."""
+    """Format a column's cells. Its numbers all get enough decimals to show six digits of each."""
     if not any(isinstance(cell, float) for cell in column):
         return list(map(_as_typed, column))
     numbers = [float(cell) for cell in column if isinstance(cell, int | float)]
@@ -187,7 +191,7 @@ def _cells(column: list[Any]) -> list[str]:
 
 
 def _target(row: ExplainedRow, value: Any, in_units: Format) -> str:
-    """A class is a label, even if it is a number."""
+    """Format a target. A class is shown as a label, even if it is a number."""
     return _as_typed(value) if row.probabilities or value is None else in_units(value)
 
 

@@ -12,7 +12,7 @@ from vecinos.text.phrases import decision_rule, distance_name
 
 
 def summary(model: FittedKNN) -> Text:
-    """The rows, the columns and how they are treated, the settings, and how those were chosen."""
+    """Describe the rows, the columns, the settings, and how those settings were chosen."""
     choices = choice_blocks(model)
     return Text([title(model), "", settings_table(model), *([""] if choices else []), *choices])
 
@@ -97,7 +97,7 @@ def _vote(model: FittedKNN) -> str:
 
 
 def column_table(model: FittedKNN) -> Table:
-    """Every column, with its type and treatment."""
+    """Tabulate every column with its type and treatment."""
     columns = zip(model.schema.columns, model.totals.blanks.tolist(), strict=True)
     rows = [
         [
@@ -113,7 +113,7 @@ def column_table(model: FittedKNN) -> Table:
 
 
 def _weight(model: FittedKNN, position: int) -> str:
-    """A column of `same` or `earlier` that has none still decides who may be a neighbour."""
+    """Show a column's weight, or "filter only" if it only decides who may be a neighbour."""
     if weight := model.parameters.column_weights[position]:
         return number(weight, ".3g")
     return _("filter only") if position in model.parameters.constraints.columns else _("left out")

@@ -35,7 +35,7 @@ def decision_rule(decision: Decision, target: Target) -> str:
 
 
 def distance_name(parameters: Parameters, alone: bool = False) -> str:
-    """To go with the word "distance", or to stand `alone` in a table."""
+    """Name the metric, either to precede the word "distance" or to stand `alone` in a table."""
     name = pgettext("metric" if alone else "the ... distance", parameters.metric)
     if parameters.metric != "minkowski":
         return name
@@ -44,7 +44,7 @@ def distance_name(parameters: Parameters, alone: bool = False) -> str:
 
 
 def who_may_be_a_neighbour(model: FittedKNN) -> str:
-    """To follow a sentence about the nearest rows. It is empty if any row may."""
+    """Return a sentence that states the constraints, or an empty one if there are none."""
     wanted = model.parameters.constraints.described(model.schema)
     return wanted and _("Only rows with {constraints} may be neighbours.", constraints=wanted)
 

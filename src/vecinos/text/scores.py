@@ -90,14 +90,14 @@ def counts_table(matrix: ConfusionMatrix) -> Block:
 
 
 def count_text(count: float, thousands: str = "") -> str:
-    """Of rows, or of their weights."""
+    """Format a number of rows, which is fractional if the rows are weighted."""
     return number(count, f"{thousands}.0f" if count % 1 == 0 or count >= 1000 else ".4g")
 
 
 def class_table(
     by_class: dict[Any, dict[str, float]], titles: dict[str, Any], is_narrow: bool = True
 ) -> Table:
-    """Classes across, as caret has them, unless there are too many to fit."""
+    """Tabulate the statistics with a column for each class, as caret does, or a row if too wide."""
     if sum(max(len(str(label)), 6) + 2 for label in by_class) <= 70:
         rows = [
             [title, *(figure(line[name]) for line in by_class.values())]
@@ -110,7 +110,7 @@ def class_table(
 
 
 def evaluation_blocks(evaluation: Evaluation) -> list[Block]:
-    """The confusion matrix, and the scores that are not among its statistics."""
+    """Return the confusion matrix, and the scores that are not among its statistics."""
     scores = evaluation.scores.items()
     lines = [[SCORES[name].label, figure(v)] for name, v in scores if name not in IN_THE_MATRIX]
     matrix = [*confusion_text(evaluation.confusion).blocks, ""] if evaluation.confusion else []

@@ -23,7 +23,10 @@ class BatchJob:
     def batches(
         self, model: FittedKNN, source: Source, rows: Sequence[int] | None = None
     ) -> Iterator[Batch]:
-        """All rows, or the stretches that `rows` name. Notices name rows as the file does."""
+        """Yield all rows, or only those whose numbers are in `rows`, in batches.
+
+        Notices then name each row by its place in the whole file.
+        """
         n_read = 0
         for whole in source.batches(model_columns(model, source)):
             n_read += len(whole.cells)
@@ -37,7 +40,7 @@ class BatchJob:
 def batch_job(
     task: str, writer: OpenWriter, output: FilePath | None, source: Source | None
 ) -> Iterator[BatchJob]:
-    """The `task` labels a progress bar. The notices of all batches come once, at the end."""
+    """Open the output and a progress bar labelled `task`. Give all batches' notices at the end."""
     with (
         gathered_warnings() as gathered,
         writer(output, source) as written,
@@ -47,6 +50,7 @@ def batch_job(
 
 
 def _stretches(batch: Batch, rows: Sequence[int]) -> list[Batch]:
+    """Split a batch into the runs of consecutive rows that were chosen."""
     is_chosen = np.isin(np.arange(len(batch.cells)) + batch.first_row + 1, rows)
     edges = np.flatnonzero(np.diff(is_chosen, prepend=False, append=False)).reshape(-1, 2)
     return [

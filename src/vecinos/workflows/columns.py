@@ -1,4 +1,4 @@
-"""Which job each of a file's columns has in training."""
+"""Which role each of a file's columns has in training."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -54,7 +54,7 @@ class Columns:
     earlier: str | None = None
 
     def names(self) -> list[str]:
-        """Every column that is referred to, as it was given."""
+        """List every column that is referred to, as the user spelled it."""
         jobs = filter(None, (self.sample_weight, self.group, self.time, self.earlier))
         given = [*self.features, *self.drop, *dict(self.types), *self.weights, *self.same, *jobs]
         return [name for text in given for name in (text, *text.split(","))]
@@ -70,7 +70,7 @@ class Columns:
         return types
 
     def predictors_in(self, source: Source, reserved: Mapping[str, str]) -> list[str]:
-        """`reserved` maps the columns that have another job to what that is."""
+        """List the predictors. `reserved` maps each column that has another role to that role."""
         chosen, dropped = found_in(source, self.features), found_in(source, self.drop)
         for name in set(chosen) & reserved.keys():
             raise VecinosError(
@@ -91,7 +91,10 @@ class Columns:
     def read(
         self, source: Source, target: str | None = None
     ) -> tuple[pl.DataFrame, dict[str, Any]]:
-        """For a job that fits no model: the chosen columns and the `target`, and their options."""
+        """Read the chosen columns and the `target`, for a job that fits no model.
+
+        Return the table, and the options that give those columns' types and weights.
+        """
         for job in ("sample_weight", "group", "time", "same", "earlier"):
             if getattr(self, job):
                 raise VecinosError(f"{option_name(job)} does not apply to this job")
@@ -104,7 +107,7 @@ class Columns:
         return source.read(read), self.options_in(source, typed)
 
     def _constraints_in(self, source: Source) -> dict[str, str]:
-        """Each column that constrains the neighbours, and its option."""
+        """Map each column that constrains the neighbours to the option that names it."""
         same = dict.fromkeys(self._same_in(source), "same")
         return same | ({source.find(self.earlier): "earlier"} if self.earlier else {})
 
@@ -112,11 +115,11 @@ class Columns:
         return found_in(source, [self.same] if isinstance(self.same, str) else self.same)
 
     def options_in(self, source: Source, typed: Sequence[str]) -> dict[str, Any]:
-        """As an estimator's parameters, with the types of only the `typed` columns."""
+        """Return these choices as an estimator's parameters, typing only the `typed` columns."""
         weights = {source.find(name): weight for name, weight in self.weights.items()}
         earlier = self.earlier and source.find(self.earlier)
         if earlier and self.features and earlier not in found_in(source, self.features):
-            weights = {earlier: 0.0} | weights  # it is read, but was not chosen as a predictor
+            weights = {earlier: 0.0} | weights  # It filters, but is no predictor.
         options = {
             "column_types": {n: kind for n, kind in self.types_in(source).items() if n in typed},
             "column_weights": weights,
@@ -127,6 +130,7 @@ class Columns:
 
 
 def found_in(source: Source, given: Sequence[str]) -> list[str]:
+    """Find the file's columns that the user means, where "a,b" is two unless one has that name."""
     listed = [[text] if text in source.names else text.split(",") for text in given]
     return [
         source.find(n if n in source.names else n.strip())

@@ -110,7 +110,7 @@ def _write_batch(
 
 
 def _estimates(names: list[str], model: FittedKNN) -> list[str]:
-    """The columns that are amounts of the vote, and not the voters' own cells."""
+    """Name the columns that the vote computed, as opposed to the voters' own cells."""
     weight = names.index("weight")
     last = weight + 1 if model.parameters.aggregate == "median" else names.index("contribution")
     return names[1 : names.index("far_from_training")] + names[weight - 1 : last + 1]

@@ -69,7 +69,7 @@ def explain(
 def runs_of(
     table: pl.DataFrame, rows: Sequence[int], gathered: QueryWarnings
 ) -> Iterator[tuple[int, pl.DataFrame]]:
-    """The `rows` that follow one another, and so can share a search, with the first's number."""
+    """Yield each run of consecutive `rows`, which can share a search, with its first number."""
     for _, run in groupby(enumerate(rows), lambda pair: pair[1] - pair[0]):
         first, *others = (number for _, number in run)
         gathered.first_row = first - 1

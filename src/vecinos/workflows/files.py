@@ -1,4 +1,4 @@
-"""A table or a model that is a file, or a folder."""
+"""Opening and guarding the paths of a job, each of which may be a file or a folder."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,7 +19,7 @@ def is_folder(path: FilePath) -> bool:
 
 
 def files_of(*paths: FilePath) -> list[FilePath]:
-    """The paths, and every file in those that are folders."""
+    """List the paths, and every file in those that are folders."""
     return [*paths, *(str(file) for p in paths if is_folder(p) for file in located(p).rglob("*"))]
 
 
@@ -60,7 +60,7 @@ def open_data(
 
 
 def model_columns(model: FittedKNN, source: Source, besides: str | None = None) -> list[str]:
-    """The columns of a file that a model reads."""
+    """List the columns of a file that a model reads, and refuse a file that lacks one."""
     if not model.schema.named:
         return [name for name in source.names if name != besides]
     wanted = [model.schema.names[at] for at in dict.fromkeys(model.parameters.queried)]

@@ -10,8 +10,8 @@ from vecinos.io.readers import ReadOptions, open_table, read_table
 
 
 def read_folds(path: str, rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """(train, test) pairs."""
-    # The number of rows tells whether a first row such as 1,2 holds the repeats' names.
+    """Read the (train, test) pairs of a folds file, for a table of so many `rows`."""
+    # A first row such as 1,2 could be names or folds, so the number of rows decides.
     with open_table(path, ReadOptions(header=False)) as source:
         has_header = source.grid.whole().cells.height != rows
     table = read_table(path, header=has_header)

@@ -70,7 +70,8 @@ def impute(
         fills, names = imputer.fills(as_frame(table), threads), table.columns
         fills = [_tidied(fill, table.dtypes[fill.position]) for fill in fills]
         dataset, parameters = imputer.index.dataset, imputer.index.parameters
-        del table, imputer  # the errors need an index of their own, and two are not held at once
+        # Measuring the errors builds another index, so the first is freed beforehand.
+        del table, imputer
         counts = {fill.position: len(fill.rows) for fill in fills}
         result = measure_imputation(dataset, parameters, counts, threads)
         del dataset
@@ -81,7 +82,10 @@ def impute(
 
 
 def _with_percents(columns: list[OutputColumn], source: Source) -> list[OutputColumn]:
-    """Only `impute` keeps them. Beside a prediction of 80, a cell of 0.8 would mislead."""
+    """Mark the columns of percentages, so that a workbook shows them as such.
+
+    Only `impute` does this: beside a prediction of 80, a cell stored as 0.8 would mislead.
+    """
     percents = source.file_format.percents
     return [
         one._replace(kind="percent") if name in percents and one.values.dtype.is_numeric() else one
@@ -90,7 +94,7 @@ def _with_percents(columns: list[OutputColumn], source: Source) -> list[OutputCo
 
 
 def _tidied(fill: Fill, dtype: pl.DataType) -> Fill:
-    """A mean is whole among whole numbers, and is otherwise 0.3 and not 0.30000000000000004."""
+    """Round the means: to whole numbers in an integer column, and otherwise to 14 digits."""
     if fill.values.dtype == object:
         return fill
     if dtype.is_integer():
@@ -99,6 +103,7 @@ def _tidied(fill: Fill, dtype: pl.DataType) -> Fill:
 
 
 def _filled(batch: Batch, fills: Sequence[Fill], names: list[str], source: Source) -> Batch:
+    """Return the batch with the fills that fall within it, in both its text and its values."""
     cells, values = batch.cells.get_columns(), batch.values.get_columns()
     for fill in fills:
         start, end = np.searchsorted(fill.rows, [batch.first_row, batch.first_row + len(cells[0])])
@@ -116,7 +121,7 @@ def _filled(batch: Batch, fills: Sequence[Fill], names: list[str], source: Sourc
 
 
 def _as_words(values: np.ndarray, name: str, batch: Batch, source: Source) -> np.ndarray:
-    """As the file writes the column: with its decimal mark, percent sign and order of dates."""
+    """Write values as the file would: with its decimal mark, percent sign and order of dates."""
     known, sign = source.file_format, "%" * (name in source.file_format.percents)
     spellings = {}
     if batch.typed[name].dtype == pl.Boolean:

@@ -13,7 +13,11 @@ from vecinos.workflows.columns import found_in
 
 
 class Layout:
-    """`keep` names the input's columns that are wanted; by default all, or on lines the ids."""
+    """The input's columns that are written beside the results.
+
+    `keep` names them. By default a table of predictions has all of them, and a table of neighbours
+    only the identifiers.
+    """
 
     def __init__(self, model: FittedKNN, source: Source, keep: str | Sequence[str] | None) -> None:
         self.source, self.identifiers = source, identifiers_among(model, source.names)
@@ -23,7 +27,10 @@ class Layout:
             self.kept = list(dict.fromkeys(found_in(source, given)))
 
     def predictions(self, batch: Batch, added: pl.DataFrame, by_eye: bool) -> list[OutputColumn]:
-        """After the input's columns or, in a sheet that is read `by_eye`, after its identifier."""
+        """Put the predictions after the input's columns or, if `by_eye`, after its identifier.
+
+        A sheet that people read by eye should show the prediction without scrolling.
+        """
         columns = copied(batch, self.source, self.kept)
         ours = _with_free_names(computed(added), columns)
         if ours[0].header != added.columns[0]:
@@ -40,24 +47,25 @@ class Layout:
         )
 
     def numbered(self, batch: Batch, columns: list[OutputColumn]) -> list[OutputColumn]:
-        """After the rows' numbers, unless an identifier links them to their lines of neighbours."""
+        """Add the rows' numbers, unless an identifier already links them to their neighbours."""
         if self.identifiers and (self.kept is None or set(self.identifiers) <= set(self.kept)):
             return columns
         numbers = pl.int_range(1, len(batch.cells) + 1, eager=True) + batch.first_row
         return _with_free_names(computed(numbers.to_frame("query"), ()), columns) + columns
 
     def of_queries(self, batch: Batch) -> list[OutputColumn]:
-        """The input's columns that go on each line of neighbours."""
+        """Return the input's columns that are repeated beside each neighbour."""
         return copied(batch, self.source, self.identifiers if self.kept is None else self.kept)
 
 
 def with_queries(lines: list[OutputColumn], of_queries: list[OutputColumn]) -> list[OutputColumn]:
-    """The queries' own columns, which have a cell for each line, after the first of `lines`."""
+    """Insert the queries' own columns, renamed `query_NAME`, after the first of `lines`."""
     renamed = [column.renamed(f"query_{column.values.name}") for column in of_queries]
     return [lines[0], *_with_free_names(renamed, lines), *lines[1:]]
 
 
 def _with_free_names(ours: list[OutputColumn], others: list[OutputColumn]) -> list[OutputColumn]:
+    """Add a suffix to each of our columns whose name one of the `others` has."""
     used, free = {column.values.name.casefold() for column in others}, []
     for column in ours:
         name = column.header

@@ -78,13 +78,17 @@ class Reports:
         importance: Importance | None,
         notices: Sequence[Notice],
     ) -> list[Path]:
-        """The plots that were saved. With no `evaluation`, the held-out predictions are judged."""
+        """Write the report and the plots, and return the paths of the plots.
+
+        With no `evaluation`, the held-out predictions are judged.
+        """
         if self.report is None and self.plots is None:
             return []
         from vecinos.report import save_plots, write_report
 
         saved = []
-        if self.plots is not None:  # first, since the report may go in the folder that this makes
+        # The plots come first, since the report may go in the folder that is made for them.
+        if self.plots is not None:
             saved = save_plots(model, self.plots, evaluation=evaluation, importance=importance)
         if self.report is not None:
             write_report(

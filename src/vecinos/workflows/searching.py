@@ -115,6 +115,7 @@ def _refuse_for_a_model(columns: Columns, options: dict[str, Any]) -> None:
 
 
 def _indexed(source: Source, columns: Columns, options: dict[str, Any]) -> FittedKNN:
+    """Fit a model with no target to the file's rows, so that they can be searched."""
     for name in ("sample_weight", "group", "time"):
         if getattr(columns, name):
             raise VecinosError(f"{option_name(name)} does not apply to a search with no target")
@@ -128,6 +129,7 @@ def _indexed(source: Source, columns: Columns, options: dict[str, Any]) -> Fitte
 def _from(
     job: BatchJob, source: Any, model: FittedKNN, k: int, keep: Sequence[str] | None
 ) -> Iterator[list[OutputColumn]]:
+    """Yield the neighbours of the rows of a file of queries, in batches."""
     layout = Layout(model, source, keep)
     for batch in job.batches(model, source):
         of_queries = layout.of_queries(batch)
@@ -137,6 +139,7 @@ def _from(
 
 
 def _within(model: FittedKNN, k: int, keep: Sequence[str] | None) -> Iterator[list[OutputColumn]]:
+    """Yield the neighbours of each training row among the others, in batches."""
     table = training_frame(model)
     kept = identifiers_among(model, table.columns) if keep is None else _listed(keep, table.columns)
     of_queries = computed(table.select(table[name] for name in kept), ())
@@ -160,6 +163,7 @@ def _listed(keep: Sequence[str], names: list[str]) -> list[str]:
 def _numbered(
     model: FittedKNN, lines: pl.DataFrame, query: pl.Series, own: list[OutputColumn]
 ) -> list[OutputColumn]:
+    """Return the columns to write, with the queries' numbers and their `own` cells first."""
     return with_queries(
         computed(lines.with_columns(query=query), ["distance"], model.schema.all_names), own
     )

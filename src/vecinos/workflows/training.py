@@ -131,7 +131,7 @@ def _check_paths(data: FilePath, output: FilePath | None, cluster: Cluster) -> N
 
 
 class _Table:
-    """An open file, with the job of each of its columns."""
+    """An open file, with the role of each of its columns."""
 
     def __init__(self, source: Source, target: str, columns: Columns) -> None:
         jobs = {"target": target, "row weight": columns.sample_weight, "group": columns.group}
@@ -161,7 +161,7 @@ class _Table:
         folds_file: FilePath | None,
         options: dict[str, Any],
     ) -> Backend:
-        """The rows as the model keeps them. The file's table is let go, to free its memory."""
+        """Read and encode the rows. The file's own table is freed on return, before training."""
         source, target = self.source, self.target
         names = list(dict.fromkeys([*self.predictors, *filter(None, self.beside.values())]))
         source.declare(self.types)
@@ -176,7 +176,7 @@ class _Table:
             frame = source.read(names)
         file_format = source.file_format
         if source.grid.typed_by_hand and frame[target].dtype == pl.Boolean:
-            source.declare({target: "nominal"})  # so that FALSO is predicted as FALSO
+            source.declare({target: "nominal"})  # A class written FALSO stays FALSO.
             frame = frame.with_columns(source.read([target]))
         y = frame.some_values(target, MOST_CLASSES) if on_a_cluster else frame[target]
         options = options | self.options

@@ -7,7 +7,7 @@ const columns = [
   data.row,
   ...inTable.filter((column) => column.isIdentifier),
   prediction,
-  ...(hasNotes ? [data.notes] : []), // beside the prediction, so that a phone shows it too
+  ...(hasNotes ? [data.notes] : []), // Next to the prediction, a phone shows it too.
   ...[data.lower, data.upper, data.probabilities?.[0], data.set].filter(Boolean),
   ...inTable.filter((column) => !column.isIdentifier),
 ];
@@ -43,7 +43,7 @@ function searchText(column, at) {
     : text;
 }
 
-let searchTexts; // made at the first search, which keeps the page quick to open
+let searchTexts; // These are made at the first search, so that the page opens quickly.
 
 function rowsWith(query, rows) {
   const terms = folded(query).split(/\s+/).filter(Boolean);

@@ -29,7 +29,7 @@ function comparedCell(column, row, line) {
   );
 }
 
-/** By the row's own neighbours: three digits of the farthest, and 0 only for one that is at 0. */
+/** Format distances with three digits of the farthest. Only an exact match shows as 0. */
 function distanceStyle(row) {
   const apart = linesOf(row).map((line) => lines.distance[line]);
   const powers = apart.filter(Boolean).map((distance) => Math.floor(Math.log10(distance)));
@@ -37,7 +37,7 @@ function distanceStyle(row) {
   return { decimals: powers.length ? Math.max(2 - powers.at(-1), -powers[0], 0) : 0 };
 }
 
-/** Each is a name, the row's own text, a neighbour's text, and that of the others together. */
+/** Each entry is a name, and then the text for the row, for a neighbour, and for the rest. */
 function amountRows(row) {
   const style = isClasses ? SHARE : prediction;
   const estimate = textAt(data.probabilities?.[0] ?? prediction, row);
@@ -69,7 +69,7 @@ function amountRows(row) {
   ].filter(Boolean);
 }
 
-/** Titles, and their columns. Those that set most neighbours apart come first. */
+/** Group the columns under titles, first those that add most to the neighbours' distances. */
 function columnGroups(row) {
   const shown = linesOf(row);
   const used = compared.filter(isUsed);

@@ -19,7 +19,7 @@ const shownRows = () =>
   view.isPrinting ? view.found : view.found.slice(view.first, view.first + ROWS_A_PAGE);
 const alignment = (column) => (column.type === "text" || column === data.row ? "" : "number");
 
-const shortness = (text) => (text.length <= 10 ? "short" : ""); // on paper, it is not wrapped
+const shortness = (text) => (text.length <= 10 ? "short" : ""); // Short text never wraps.
 
 function openedRow(row) {
   const note = data.notes.sentences[textAt(data.notes, row)];
@@ -60,7 +60,7 @@ function tableRow(row) {
     cells,
   );
   made.addEventListener("click", (event) => {
-    if (event.target !== button && !getSelection().isCollapsed) return; // text is being selected
+    if (event.target !== button && !getSelection().isCollapsed) return; // The user is selecting text.
     if (view.opened.delete(row)) {
       made.nextElementSibling.remove();
     } else {

@@ -8,9 +8,9 @@ const data = JSON.parse(byId("data").textContent);
 const { words, marks, lines, rest, prediction } = data;
 const language = document.documentElement.lang;
 
-const LONGEST_IN_TABLE = 30; // characters, beyond which a cell wraps
+const LONGEST_IN_TABLE = 30; // A cell with more characters wraps.
 const LONGEST_IN_GRID = 13;
-const MOST_DECIMALS = 9; // beyond which a number has an exponent
+const MOST_DECIMALS = 9; // A number that needs more gets an exponent.
 const SHARE = { type: "number", decimals: 1, unit: "share" };
 const COUNT = { type: "number", decimals: 0, grouped: true };
 const DAY = 86_400_000;
@@ -28,7 +28,7 @@ function element(tag, attributes, ...children) {
   return made;
 }
 
-/** Not by Intl, which is slow for a million cells, and whose marks may differ from Python's. */
+/** Format a number. Intl is slow for a million cells, and its marks may differ from Python's. */
 function numberText(value, { decimals, grouped, unit }, signed = false) {
   const size = Math.abs(unit === "share" ? 100 * value : value);
   const isExtreme = decimals > MOST_DECIMALS || size >= 1e15;
@@ -73,7 +73,7 @@ function textAt(column, at) {
 const breakable = (text) =>
   text.split(/(?<=_)/).map((part, at) => [at > 0 && element("wbr", {}), part]);
 
-/** Long words in a box that they wrap in. A number stays whole. */
+/** Put long text in a box in which it can wrap. A number is never broken. */
 function wrapped(text, longest = LONGEST_IN_TABLE) {
   if (text.length <= longest || !/\p{L}{2}/u.test(text)) return text;
   return element("span", { class: "long" }, breakable(text));
