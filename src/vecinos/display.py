@@ -1,4 +1,4 @@
-"""Tables and numbers as text, for the terminal and for notebooks."""
+"""Tables and numbers as text, for the terminal and for notebooks, and results as plain data."""
 
 import html
 import math
@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import singledispatch
+from typing import Any
 
 from vecinos.language import _, number
 from vecinos.phrase import Phrase
@@ -26,6 +27,35 @@ def as_text(value: object) -> str:
     if text.isprintable():
         return text
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in _HIDDEN else c for c in text)
+
+
+def plain_data(value: Any, text_keys: bool = False) -> Any:
+    """Return a copy of `value` that holds only what JSON can.
+
+    Arrays and tuples become lists, NaN and infinity become None, and other objects such as dates
+    become their text. A key that is a number or a boolean, as a class may be, stays one unless
+    `text_keys` is set.
+    """
+    if type(value) in (str, int) or (type(value) is float and math.isfinite(value)):
+        return value
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        as_key = str if text_keys else _plain_key
+        return {
+            key if type(key) is str else as_key(key): plain_data(item, text_keys)
+            for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [plain_data(item, text_keys) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, str | int) else str(value)
+
+
+def _plain_key(key: Any) -> Any:
+    plain = plain_data(key)
+    return plain if isinstance(plain, int | float) else str(key)
 
 
 def figure(value: float, digits: int = 4) -> str:

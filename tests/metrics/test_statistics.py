@@ -14,7 +14,7 @@ OVERALL = """accuracy kappa accuracy_lower accuracy_upper no_information_rate ac
 
 def assert_as_in_r(ours, theirs):
     expected = [np.nan if value is None else value for value in theirs.values()]
-    np.testing.assert_allclose(ours, expected, rtol=1e-9)
+    np.testing.assert_allclose(np.array(ours, float), expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize("name", CARET)

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from vecinos.display import Shown, describe
+from vecinos.display import Shown, describe, plain_data
 from vecinos.language import using_language
 
 if TYPE_CHECKING:
     import polars as pl
 
-# In the order in which they are listed.
+# Findings are listed in the order of these kinds.
 Kind = Literal[
     "wild_cell",
     "leak",
@@ -26,11 +26,18 @@ _COLUMNS = ("kind", "row", "column", "detail")
 
 @dataclass(frozen=True)
 class Finding:
-    """`row` counts from 0, or on the command line from 1. It is None for a whole column.
+    """One cell, row or column that deserves a look.
 
-    `expected` is what `value` is set against: the (lowest, highest) of a wild cell's column, the
-    neighbours' value for a label or a far row, and for a copy the row that it repeats. For a leak
-    it is the one class that the column is filled for, if that is the leak.
+    `row` counts from 0, or on the command line from 1, and is None for a whole column. What
+    `expected` and `amount` hold depends on the kind:
+
+    - wild_cell: the (lowest, highest) of the other cells; and how many margins beyond them it is.
+    - far_row: the neighbours' value; and the row's distance over the median distance.
+    - contradicted_label: the neighbours' prediction; and the proportion of them in that class, or
+      for a number the row's error over the median error.
+    - leak: the class, if the column is filled for only one.
+    - copy: the row that it repeats.
+    - missing_code, identifier: as `amount`, the number of coded cells or of distinct values.
     """
 
     kind: Kind
@@ -38,8 +45,6 @@ class Finding:
     column: str | None = None
     value: Any = None
     expected: Any = None
-    # Margins beyond the range for a cell; times the usual distance for a row; the neighbours'
-    # share for a class, and times the usual error for a number; a count for a code or an id.
     amount: float | None = None
 
     @property
@@ -66,11 +71,11 @@ class Findings(Shown):
     @using_language("en")
     def to_dict(self) -> dict[str, Any]:
         listed = [{name: getattr(one, name) for name in _COLUMNS} for one in self]
-        return {"n_rows": self.n_rows, "findings": listed}
+        return plain_data({"n_rows": self.n_rows, "findings": listed})
 
     @using_language("en")
     def to_frame(self) -> "pl.DataFrame":
-        """A row for each finding: `kind`, `row`, `column` and `detail`."""
+        """Return a row for each finding: `kind`, `row`, `column` and `detail`."""
         import polars as pl
 
         return pl.DataFrame(

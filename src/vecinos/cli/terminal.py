@@ -2,7 +2,6 @@
 
 import io
 import json
-import math
 import sys
 import threading
 import time
@@ -13,7 +12,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from vecinos import progress
-from vecinos.display import as_text
+from vecinos.display import as_text, plain_data
 from vecinos.errors import VecinosWarning, on_command_line
 from vecinos.language import _
 from vecinos.notices import listening
@@ -39,18 +38,7 @@ def print_result(result: Any, importance: Any, json_data: Any = None) -> None:
 
 
 def as_json(value: Any) -> Any:
-    """JSON has no NaN, so an undefined statistic is null."""
-    if type(value) in (str, int) or (type(value) is float and math.isfinite(value)):
-        return value
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {str(key): as_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [as_json(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if isinstance(value, str | int | None) else str(value)
+    return plain_data(value, text_keys=True)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.display import Shown
+from vecinos.display import Shown, plain_data
 from vecinos.metrics.counts import Counts, effective_rows
 
 _BY_CLASS = (
@@ -107,7 +107,7 @@ class ConfusionMatrix(Shown):
         """Return plain data. Of two classes, the positive one's figures are also at the top."""
         by_class = self.by_class()
         positive = by_class[self.positive] if len(self.labels) == 2 else {}
-        return {
+        data = {
             "labels": self.labels,
             "counts": self.counts.tolist(),
             "positive": self.positive,
@@ -116,3 +116,4 @@ class ConfusionMatrix(Shown):
             **{short: positive[name] for short, name in _SHORT_NAMES.items() if positive},
             "by_class": by_class,
         }
+        return plain_data(data)
