@@ -44,7 +44,8 @@ class ClusterBackend(Backend):
         check_k(parameters.n_neighbors, self.totals.n_rows)
         check_mergeable(parameters)
         index = ShardedIndex(self.data, self.schema, parameters, self.totals)
-        index.shards.reduce(id, len)  # so that fitting, not predicting, shows an error
+        # Wait for the shards' indexes, so that any error is raised by fitting, not by predicting.
+        index.shards.reduce(id, len)
         aggregator = index.data.result(merged_aggregator(index.data, parameters, self.schema.y))
         derived = {"totals": self.totals}
         return ClusterModel(
@@ -54,7 +55,7 @@ class ClusterBackend(Backend):
     def cross_validator(
         self, draw: FoldMaker, seed: int = 0, scored: np.ndarray | None = None
     ) -> CrossValidator | None:
-        """One worker draws the folds, and for that holds the whole target and the dates."""
+        """Draw the folds on one worker, which gathers the whole target and the dates for that."""
         data, rows = self.data, self.data.gather(self.schema.dates)
         drawn = data.kept(
             data.call(DrawnFolds.of, rows, self._groups, draw=draw, seed=seed, scored=scored)
@@ -75,7 +76,7 @@ def on_the_cluster(
     time: Any = None,
     file_format: FileFormat | None = None,
 ) -> ClusterBackend:
-    """The table, read and checked where it lies."""
+    """Read and check a table on the workers, and return the backend that trains on it."""
     check_target_is_given(options, y)
     for name in ("same", "earlier"):
         if getattr(options, name) is not None:
@@ -90,7 +91,7 @@ def on_the_cluster(
         schema, data = read_dataset(raw, options.column_types, options.positive, file_format)
     except VecinosError:
         raise
-    except (KeyError, ValueError) as error:  # Dask's own checks may come before ours
+    except (KeyError, ValueError) as error:  # Dask may fail before our checks can run.
         raise VecinosError(
             "Dask cannot compute a partition of the table, as happens when the partitions' columns "
             f"disagree: {type(error).__name__}: {error}"

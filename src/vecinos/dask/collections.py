@@ -19,7 +19,7 @@ from vecinos.language import N_
 
 @dataclass(frozen=True)
 class Pieces:
-    """Those of a table or of a column, in order, and what a message calls each."""
+    """The tasks that give the partitions of a table or a column, and what a message calls each."""
 
     parts: list[Delayed]
     places: list[str]
@@ -27,19 +27,19 @@ class Pieces:
 
 
 def raw_partitions(X: Any, has_classes: bool, **columns: Any) -> ClusterPartitions:
-    """Each with its `columns`: the target, weights, groups and time.
+    """Pair each partition of `X` with its part of the target, weights, groups and time.
 
-    They are computed in one task, so they stay paired even where a shuffle has no fixed order.
+    One task computes them together, so they stay paired even after a shuffle with no fixed order.
     """
     table = pieces_of(X)
-    beside = [_beside(table, column, role) for role, column in columns.items()]
+    others = [_cut_like(table, column, role) for role, column in columns.items()]
     names = {role: column for role, column in columns.items() if isinstance(column, str)}
     return ClusterPartitions(
         [
             later(
                 _raw, *parts, roles=list(columns), names=names, has_classes=has_classes, place=place
             )
-            for place, *parts in zip(table.places, table.parts, *beside, strict=True)
+            for place, *parts in zip(table.places, table.parts, *others, strict=True)
         ]
     )
 
@@ -53,12 +53,12 @@ def _raw(
 
 
 def pieces_of(table: Any) -> Pieces:
-    """A table that is in memory is one partition."""
+    """Split a table or a column into tasks. One that is in memory is a single partition."""
     if isinstance(table, Pieces):
         return table
     sizes = None
     if isinstance(table, dd.DataFrame | dd.Series):
-        # Optimising may fuse the partitions of X and those of y differently.
+        # Optimising the graph might fuse the partitions of X and those of y differently.
         parts = table.to_delayed(optimize_graph=False)
     elif isinstance(table, da.Array):
         whole_rows = table.rechunk(dict.fromkeys(range(1, table.ndim), -1))
@@ -69,8 +69,8 @@ def pieces_of(table: Any) -> Pieces:
     return Pieces(parts, [N_("partition {n}", n=number) for number in range(len(parts))], sizes)
 
 
-def _beside(table: Pieces, column: Any, role: str) -> list[Any]:
-    """A column cut where its table is. For no column, or for a name, one None per partition."""
+def _cut_like(table: Pieces, column: Any, role: str) -> list[Any]:
+    """Cut a column into the same partitions as its table. None, or a name, gives Nones."""
     if column is None or isinstance(column, str):
         return [None] * len(table.parts)
     role = "the target" if role == "y" else role

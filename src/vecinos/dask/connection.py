@@ -23,7 +23,7 @@ _SECONDS_TO_CONNECT = 5
 
 @contextmanager
 def local_cluster(workers: int, **options: Any) -> Iterator[Client]:
-    """Worker processes that share this machine's cores, on loopback only and with no dashboard.
+    """Start workers that share this machine's cores, on loopback only and with no dashboard.
 
     Parameters
     ----------
@@ -56,12 +56,12 @@ def local_cluster(workers: int, **options: Any) -> Iterator[Client]:
         # Even with no dashboard, a scheduler serves its health and metrics over HTTP.
         "scheduler_kwargs": {"dashboard_address": f"{_LOOPBACK}:0"},
     }
-    disk = dask.config.get("temporary-directory", None)
-    if disk:
-        Path(disk).mkdir(parents=True, exist_ok=True)  # as Dask would
+    temporary = dask.config.get("temporary-directory", None)
+    if temporary:
+        Path(temporary).mkdir(parents=True, exist_ok=True)
     with (
-        # A worker that a signal kills leaves its scratch folder, with the rows it spilled there.
-        TemporaryDirectory(prefix="vecinos-", dir=disk) as scratch,
+        # A killed worker leaves the rows that it spilled to disk, so we own and remove the folder.
+        TemporaryDirectory(prefix="vecinos-", dir=temporary) as scratch,
         LocalCluster(
             n_workers=workers, **defaults | {"local_directory": scratch} | options
         ) as cluster,
@@ -76,7 +76,7 @@ def connect(address: str, timeout: float = _SECONDS_TO_CONNECT) -> Client:
     Parameters
     ----------
     address : str
-        The scheduler's.
+        The scheduler's address, such as tcp://127.0.0.1:8786.
     timeout : float, default=5
         In seconds.
 

@@ -19,13 +19,13 @@ class ShardedEstimator(SupervisedEstimator):
         return on_the_cluster(options, *table)
 
     def predict(self, X: Any) -> Any:
-        """A lazy Dask series for a Dask frame, and otherwise a Dask array, in the rows' order."""
+        """Return lazy predictions: a Dask series for a Dask frame, and otherwise a Dask array."""
         return predict(self, X)
 
 
 class ShardedClassifier(ShardedEstimator):
     def predict_proba(self, X: Any) -> Any:
-        """Each class's share of the vote, lazily: a Dask frame for a Dask frame, else an array."""
+        """Return lazy probabilities: a Dask frame for a Dask frame, and otherwise a Dask array."""
         return predict(self, X, "predict_proba")
 
 
@@ -96,7 +96,7 @@ def save(model: ShardedEstimator, path: str | os.PathLike[str]) -> None:
     ----------
     model : fitted estimator of vecinos.dask
     path : str or path
-        Each worker writes its own shards, so all must see it.
+        Each worker writes its own shards, so the folder must be on a disk that all share.
 
     Examples
     --------

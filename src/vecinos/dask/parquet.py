@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 from dask.utils import natural_sort_key
@@ -24,12 +25,34 @@ from vecinos.io.readers.text import is_code_name
 from vecinos.notices import Notice, record
 
 _CELLS_IN_A_PARTITION = 2**23
-# For each column: its key in a chunk, its name in the files, and their common type for it.
-Stored = dict[str, tuple[str, str, pl.DataType]]
+
+
+class StoredColumn(NamedTuple):
+    key: str  # its name in a `Chunk`
+    name: str  # its name in the files
+    dtype: pl.DataType  # the type that holds its cells in all the files
+
+
+class Span(NamedTuple):
+    """The rows of one file that make up one partition."""
+
+    file: Path
+    rows: slice
+    first_row: int  # the position of the first of them in the whole table
+
+    @property
+    def place(self) -> str:
+        """What a message calls the partition."""
+        after = f" after row {self.rows.start:,}" if self.rows.start else ""
+        return f"{str(self.file)!r}{after}"
+
+    @property
+    def n_rows(self) -> int:
+        return self.rows.stop - self.rows.start
 
 
 class ParquetFolder(Grid):
-    """Its files in the order of their names. Only their footers are read here."""
+    """A folder's files as one grid, in the order of their names. Opening it reads only footers."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.label = repr(os.fspath(folder))
@@ -45,7 +68,7 @@ class ParquetFolder(Grid):
             self._widen(first, other)
 
     def _widen(self, first: ParquetGrid, other: ParquetGrid) -> None:
-        """Files may differ as integers do from decimals, or a column of nulls from any other."""
+        """Widen each column's type so that it also holds the cells of `other`, or refuse."""
         for name, found in _schema_of(other).items():
             known = self._schema[name]
             if found in (known, pl.Null):
@@ -78,10 +101,12 @@ class ParquetFolder(Grid):
         return {**vars(self), "_files": {}}
 
     def pieces(self, source: Source, names: list[str]) -> "FolderColumns":
-        """The named columns, typed as `source` types them, for the workers to read."""
-        in_files = {name: self.header[int(source.keys[name])] for name in names}
-        stored = {n: (source.keys[n], spelt, self._schema[spelt]) for n, spelt in in_files.items()}
-        # Only text, or a name for codes, takes a pass over the rows.
+        """Return the named columns, typed as `source` types them, for the workers to read."""
+        stored = {}
+        for name in names:
+            in_files = self.header[int(source.keys[name])]
+            stored[name] = StoredColumn(source.keys[name], in_files, self._schema[in_files])
+        # Typing needs all the rows only for text, or for a column whose name suggests codes.
         needs_pass = any(
             dtype in (pl.String, pl.Categorical, pl.Enum) or is_code_name(name, "00000")
             for name, (_, _, dtype) in stored.items()
@@ -90,7 +115,8 @@ class ParquetFolder(Grid):
         typing = source.settle(names, self.chunks if needs_pass else partial(list, [first]))
         height, first_row, spans = _CELLS_IN_A_PARTITION // len(names) + 1, 0, []
         for file, grid in self._files.items():
-            spans += [(file, rows, first_row + rows.start) for rows in slices(grid.height, height)]
+            parts = slices(grid.height, height)
+            spans += [Span(file, rows, first_row + rows.start) for rows in parts]
             first_row += grid.height
         return FolderColumns(typing, stored, spans)
 
@@ -101,72 +127,69 @@ def folder_columns(source: Source, names: list[str]) -> "FolderColumns":
 
 
 class FolderColumns:
-    """Indexed as a polars frame is, by a name or by a list of them."""
+    """A folder's columns. Indexing by a name or a list of names gives tasks that read them."""
 
-    def __init__(self, typing: Typing, stored: Stored, spans: list[tuple[Path, slice, int]]):
+    def __init__(self, typing: Typing, stored: dict[str, StoredColumn], spans: list[Span]):
         self.typing, self.stored, self.spans = typing, stored, spans
 
     def __len__(self) -> int:
-        return sum(rows.stop - rows.start for _, rows, _ in self.spans)
+        return sum(span.n_rows for span in self.spans)
 
     def __getitem__(self, names: str | list[str]) -> Pieces:
         names = [names] if isinstance(names, str) else names
         shared, stored = sent(self.typing), {name: self.stored[name] for name in names}
+        # A worker may have another working directory, so it gets absolute paths.
+        resolved = (span._replace(file=span.file.resolve()) for span in self.spans)
         return Pieces(
-            [
-                later(_read, shared, file=f.resolve(), rows=r, first_row=n, stored=stored)
-                for f, r, n in self.spans
-            ],
-            [
-                f"{str(f)!r}" + (f" after row {r.start:,}" if r.start else "")
-                for f, r, _ in self.spans
-            ],
-            [rows.stop - rows.start for _, rows, _ in self.spans],
+            [later(_read, shared, span=span, stored=stored) for span in resolved],
+            [span.place for span in self.spans],
+            [span.n_rows for span in self.spans],
         )
 
     def some_values(self, name: str, most: int) -> pl.Series:
-        """The distinct values of one column or, if it has over `most`, more than that many."""
+        """Return a column's distinct values, or at least `most` + 1 of them if it has more."""
         found = compute(*(later(_distinct, part, most=most) for part in self[name].parts))
         return pl.concat(found, how="vertical_relaxed").to_series()
 
 
 def _schema_of(grid: ParquetGrid) -> pl.Schema:
-    return _plainly(pl.DataFrame(schema=grid.scan.collect_schema())).schema
+    return _with_plain_types(pl.DataFrame(schema=grid.scan.collect_schema())).schema
 
 
-def _plainly(cells: pl.DataFrame) -> pl.DataFrame:
+def _with_plain_types(cells: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([plain_column(column) for column in cells])
 
 
 def _files(folder: Path) -> list[Path]:
-    """Numbers in names count as numbers, as Dask has them: part.2 comes before part.10."""
-    inner = {file: file.relative_to(folder) for file in folder.rglob("*") if file.is_file()}
-    visible = [f for f in inner if not any(part.startswith((".", "_")) for part in inner[f].parts)]
-    shown = [file for file in visible if is_parquet(file)]
-    if shown and (others := sorted(str(inner[file]) for file in {*visible} - {*shown})):
+    """Return the Parquet files in Dask's order, in which part.2 comes before part.10."""
+    relative = {file: file.relative_to(folder) for file in folder.rglob("*") if file.is_file()}
+    visible = [
+        f for f in relative if not any(part.startswith((".", "_")) for part in relative[f].parts)
+    ]
+    parquet = [file for file in visible if is_parquet(file)]
+    if parquet and (others := sorted(str(relative[file]) for file in {*visible} - {*parquet})):
         record(Notice("other_files", "left_out", details={"folder": str(folder), "files": others}))
-    for file in shown:
-        if "=" in str(inner[file].parent):
+    for file in parquet:
+        if "=" in str(relative[file].parent):
             raise VecinosError(
                 f"{str(file.parent)!r} keeps a column in its name, which is not read; write the "
                 "files with every column in them, into one folder"
             )
-    return sorted(shown, key=lambda file: natural_sort_key(str(file)))
+    return sorted(parquet, key=lambda file: natural_sort_key(str(file)))
 
 
-def _read(
-    typing: Typing, *, file: Path, rows: slice, first_row: int, stored: Stored
-) -> pl.DataFrame:
+def _read(typing: Typing, *, span: Span, stored: dict[str, StoredColumn]) -> pl.DataFrame:
+    file, rows, first_row = span
     if not file.is_file():
         raise VecinosError(f"a worker cannot see {str(file)!r}; put it on a disk that all share")
     grid = ParquetGrid(file, repr(str(file)))
     with grid.reading():
-        scan = grid.scan.slice(rows.start, rows.stop - rows.start)
-        cells = _plainly(scan.select(name for _, name, _ in stored.values()).collect())
+        scan = grid.scan.slice(rows.start, span.n_rows)
+        cells = _with_plain_types(scan.select(name for _, name, _ in stored.values()).collect())
     keyed = {key: cells[name].cast(dtype) for key, name, dtype in stored.values()}
     typed = typing.convert(Chunk(pl.DataFrame(keyed), first_row), names=list(stored))
     return pl.DataFrame({column.name: whole_as_integers(column) for column in typed})
 
 
 def _distinct(column: pl.DataFrame, *, most: int) -> pl.DataFrame:
-    return column.unique().head(most + 3)  # two may be null and NaN
+    return column.unique().head(most + 3)  # Two of them may be null and NaN.

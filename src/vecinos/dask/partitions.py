@@ -20,7 +20,7 @@ class ClusterPartitions(Partitions):
     is_local = False
 
     def __init__(self, parts: Sequence[Delayed], held: Delayed | None = None) -> None:
-        """`held` is a result that the workers keep, and that the parts depend on."""
+        """`held` is a persisted task behind the parts, by which we notice a closed cluster."""
         super().__init__(parts)
         self._held = held
 
@@ -60,7 +60,7 @@ def _naming_partition(function: Callable[..., Any], /, *inputs: Any, **constants
 
 
 class FoldPartitions(ClusterPartitions):
-    """The rows that one fold trains on. Each task picks them anew, so no worker keeps a copy."""
+    """The training rows of one fold. Each task selects them anew, so no worker keeps a copy."""
 
     def __init__(self, data: Partitions, splits: Sequence[Delayed], fold: int) -> None:
         """`splits` has, for each partition, every fold's `Split` of its rows."""

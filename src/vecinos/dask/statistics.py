@@ -23,12 +23,13 @@ from vecinos.engine.distances.statistics import (
 from vecinos.errors import VecinosError, spelled
 from vecinos.model.parameters import Parameters
 
-Quartile = tuple[int, int]  # a line of QUARTERS, and a column
+Quartile = tuple[int, int]  # a position in QUARTERS, and a column
 Summary = tuple[PartialMoments, dict[int, quantiles.Landmarks]]
 Brackets = dict[Quartile, quantiles.Bracket]
 
 
 def check_mergeable(parameters: Parameters) -> None:
+    """Refuse a metric or a scaling that cannot be fitted from each shard's statistics."""
     metric, scale = parameters.metric, parameters.scale
     if metric == "mahalanobis":
         raise VecinosError(
@@ -49,17 +50,22 @@ def merged_metric(
     with_blanks: np.ndarray,
     for_new_rows: bool,
 ) -> Delayed:
-    """A task that gives the `Metric`. New rows may have blanks where training had none."""
-    where = {"spec": spec, "used": used}
+    """Return a task that fits the `Metric` to the rows of all shards.
+
+    `with_blanks` marks the columns that have blanks. With `for_new_rows` the metric is ready for a
+    blank in any column, since a later query may have one.
+    """
+    constants = {"spec": spec, "used": used}
     with_blanks = with_blanks | np.isin(np.arange(len(used)), list(spec.wild))
     wanted = quartiles_needed(spec, with_blanks | for_new_rows)
-    summaries = data.each(_summary, wanted=wanted, **where)
+    summaries = data.each(_summary, wanted=wanted, **constants)
     (brackets,) = flattened(later(_brackets, summaries, wanted=wanted))
-    windows = data.each(_windows, brackets, **where) if wanted else []
-    # A mean gap takes a whole column in order, so each column has a task of its own.
+    windows = data.each(_windows, brackets, **constants) if wanted else []
+    # A column's mean gap needs all its cells sorted in one place, so each has a task of its own.
     columns = mean_gaps_needed(spec, with_blanks)
     gaps = [
-        later(_mean_gap, data.each(_filled, at=at, **where), kind=spec.kinds[at]) for at in columns
+        later(_mean_gap, data.each(_filled, at=at, **constants), kind=spec.kinds[at])
+        for at in columns
     ]
     return flattened(
         later(_fitted, summaries, brackets, windows, gaps, columns=columns, spec=spec)
@@ -78,8 +84,10 @@ def _summary(
 
 def _brackets(summaries: Sequence[Summary], *, wanted: list[Quartile]) -> Brackets:
     return {
-        (line, at): quantiles.bracket([landmarks[at] for _, landmarks in summaries], QUARTERS[line])
-        for line, at in wanted
+        (quarter, at): quantiles.bracket(
+            [landmarks[at] for _, landmarks in summaries], QUARTERS[quarter]
+        )
+        for quarter, at in wanted
     }
 
 
@@ -88,8 +96,8 @@ def _windows(
 ) -> dict[Quartile, quantiles.Window]:
     values = spec.without_wild_cells(dataset.values_of(used))
     return {
-        place: quantiles.window(values[:, place[1]].copy(), within)
-        for place, within in brackets.items()
+        quartile: quantiles.window(values[:, quartile[1]].copy(), within)
+        for quartile, within in brackets.items()
     }
 
 
@@ -114,7 +122,7 @@ def _fitted(
 ) -> Metric:
     partials = [partial for partial, _ in summaries]
     quartiles = np.zeros((len(QUARTERS), len(spec.kinds)))
-    for place, bracket in brackets.items():
-        quartiles[place] = quantiles.quantile([shard[place] for shard in windows], bracket)
+    for quartile, bracket in brackets.items():
+        quartiles[quartile] = quantiles.quantile([shard[quartile] for shard in windows], bracket)
     n_rows, mean_gaps = sum(part.n_rows for part in partials), dict(zip(columns, gaps, strict=True))
     return fit_metric(spec, MergedStatistics(n_rows, merge_moments(partials), quartiles, mean_gaps))
