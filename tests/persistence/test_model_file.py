@@ -1,14 +1,17 @@
 import io
 import json
 import zipfile
+from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.model_selection import ShuffleSplit
 
 import vecinos
 from vecinos import VecinosError
+from vecinos.notices import Notice
 
 pytestmark = pytest.mark.usefixtures("quietly")
 
@@ -85,6 +88,44 @@ def test_the_same_training_gives_the_same_bytes(penguins, tmp_path):
     for name in "ab":
         vecinos.save(vecinos.KNNClassifierCV(cv=3).fit(*penguins), tmp_path / name)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+def with_identifiers():
+    random = np.random.default_rng(0)
+    X = pl.DataFrame(
+        {
+            "name": [f"Person {row}" for row in range(60)],
+            "email": [f"user{row}@example.org" for row in range(60)],
+            "size": [1e7, *random.normal(size=59)],
+            "town": ["Alder", "Birch"] * 30,
+        }
+    )
+    return vecinos.KNNRegressorCV([3], cv=2).fit(X, random.normal(size=60))
+
+
+def test_notices_are_saved(tmp_path):
+    model = with_identifiers()
+    assert {"identifier", "outliers"} <= {notice.kind for notice in model.fitted_.notices}
+    assert reloaded(model, tmp_path).fitted_.notices == model.fitted_.notices
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "is_held"),
+    [
+        ("town", "Birch", True),
+        ("name", "Person 7", True),
+        ("email", "user7@example.org", False),  # This identifier is not kept.
+        ("town", "ask Ana", False),  # No training row has this cell.
+        ("dropped", "555-0100", False),
+    ],
+)
+def test_a_notice_adds_no_cell_to_the_file(column, cell, is_held, tmp_path):
+    model = with_identifiers()
+    notice = Notice("word_among_numbers", columns=(column,), cells=(cell,), remedy={"na": [cell]})
+    model = type(model).from_fitted(replace(model.fitted_, notices=(notice,)))
+    (loaded,) = reloaded(model, tmp_path).fitted_.notices
+    assert loaded == (notice if is_held else notice.without_cells())
+    assert (cell.encode() in (tmp_path / "m.vecinos").read_bytes()) == is_held
 
 
 @pytest.mark.parametrize(

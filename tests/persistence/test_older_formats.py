@@ -1,16 +1,20 @@
 """Beside each fixture is what the release that wrote it answered. Neither is ever written again."""
 
 import json
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from sklearn.base import clone
+from sklearn.model_selection import KFold, ShuffleSplit
 
 import vecinos
 from vecinos.auto.learning import learn
+from vecinos.auto.pool import count_candidates
 
 pytestmark = pytest.mark.usefixtures("quietly")
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -50,9 +54,10 @@ def test_a_file_of_every_released_format_opens_whole(path, table, tmp_path):
 def test_format_1_intervals_cover_new_rows_at_about_their_former_width(name, table):
     new = table.filter(np.arange(len(table)) % 3 > 0).drop_nulls("body_mass_g")
     found = vecinos.load(FIXTURES / f"{name}.vecinos").predict_table(new, coverage=0.9)
-    assert (new["body_mass_g"] - found["lower"]).is_between(
-        0, found["upper"] - found["lower"]
-    ).mean() > 0.85
+    covered = (found["lower"] <= new["body_mass_g"]) & (new["body_mass_g"] <= found["upper"])
+    # Chance enters through both the 114 rows that size the intervals and the rows that test them.
+    standard_error = np.sqrt(0.9 * 0.1 * (1 / 114 + 1 / len(new)))
+    assert covered.mean() > 0.9 - 2 * standard_error
     former = recorded(name)["predictions"]
     width = former["upper"][0] - former["lower"][0]
     assert (found["upper"] - found["lower"]).mean() == pytest.approx(width, rel=0.1)
@@ -82,3 +87,105 @@ def test_the_folds_of_a_format_1_auto_regressor_learn_a_vote_as_it_did():
     model = vecinos.load(FIXTURES / "v1-auto.vecinos").fitted_
     again, _ = learn(model.options, model.parameters, model.index.dataset, 1)
     assert again.best_params == model.best_params
+
+
+def test_a_format_1_pool_follows_todays_rule_and_a_format_2_pool_stays(monkeypatch):
+    def pool(name):
+        model = vecinos.load(FIXTURES / f"{name}.vecinos").fitted_
+        return model.learned.n_candidates, count_candidates(model.parameters.n_neighbors, 10**6)
+
+    assert pool("v1-auto")[0] is None  # The table is too small for a shared search.
+    assert pool("v2-auto-classes")[0] == 40
+    monkeypatch.setattr("vecinos.auto.pool.ROWS_FOR_A_CANDIDATE", 1)
+    loaded, on_a_large_table = pool("v1-auto")
+    assert loaded == on_a_large_table
+
+
+def as_format_2(model, path, sentence=None):
+    """Save a model with the keys that format 2 had, and load it."""
+    vecinos.save(model, path)
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    document = json.loads(members["model.json"]) | {"format_version": 2}
+    old = document["model"]
+    del old["notices"], document["rows"]["row_ids"]
+    old["parameters"]["plain_calibration"] = False
+    for column in old["columns"]:
+        column["wild"] = column.pop("outliers")
+    if old["validation"]:
+        resampling = old["validation"]["resampling"]
+        resampling["forward"] = resampling.pop("scheme")["method"] == "forward"
+        resampling["description"] = sentence
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in (members | {"model.json": json.dumps(document)}).items():
+            archive.writestr(name, content)
+    return vecinos.load(path)
+
+
+random = np.random.default_rng(0)
+X = pl.DataFrame(random.normal(size=(120, 2)))
+y = X[:, 0] + random.normal(size=120)
+GROUPS, TIME = {"groups": np.arange(120) // 6}, {"time": np.arange(120)}
+SUBJECTS = X.with_columns(patient_id=pl.Series([f"p{row // 4}" for row in range(120)]))
+COPIES = np.arange(120) % 80
+
+
+@pytest.mark.parametrize(
+    ("sentence", "options", "table", "extra"),
+    [
+        ("stratified 10-fold cross-validation, repeated 5 times", {}, X, {}),
+        ("grouped 3-fold cross-validation", {"cv": 3}, X, GROUPS),
+        ("grouped 3-fold cross-validation, by patient_id", {"cv": 3}, SUBJECTS, {}),
+        ("stratified 3-fold cross-validation, with copies together", {"cv": 3}, COPIES, {}),
+        ("stratified hold-out of 12.5%, repeated 2 times", {"cv": 0.125, "n_repeats": 2}, X, {}),
+        ("grouped hold-out of 29%", {"cv": 0.29}, X, GROUPS),
+        ("bootstrap, 25 resamples", {"cv": "bootstrap"}, X, {}),
+        ("bootstrap of groups, 1 resample", {"cv": "bootstrap", "n_repeats": 1}, X, GROUPS),
+        ("leave-one-out", {"cv": "loo"}, X, {}),
+        ("leave-one-out, by patient_id", {"cv": "loo"}, SUBJECTS, {}),
+        ("leave-one-out, with copies together", {"cv": "loo"}, COPIES, {}),
+        ("leave-one-group-out", {"cv": "loo"}, X, GROUPS),
+        ("5 folds forward in time", {}, X, TIME),
+        ("1 grouped fold forward in time", {"cv": 0.2}, X, TIME | GROUPS),
+        ("1 fold by ShuffleSplit", {"cv": ShuffleSplit(1, random_state=0)}, X, {}),
+        ("2 folds as given", {"cv": list(KFold(2).split(X))}, X, {}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_each_sentence_of_format_2_is_read_as_its_scheme(sentence, options, table, extra, tmp_path):
+    rows, target = (X[COPIES], y[COPIES]) if table is COPIES else (table, y)
+    model = vecinos.KNNRegressorCV([3], **options).fit(rows, target, **extra)
+    resampling = model.fitted_.cv_result.resampling
+    assert str(resampling.scheme) == sentence
+    assert as_format_2(model, tmp_path / "m", sentence).fitted_.cv_result.resampling == resampling
+    with vecinos.using_language("es"):
+        assert str(resampling.scheme) == sentence != resampling.scheme.described()
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    ["5 folds forward in time, by sold, or\nnot", "bootstrap, 1,001 resamples", "by {lot}"],
+)
+def test_an_odd_or_unknown_sentence_loads_and_is_printed_as_it_was(sentence, tmp_path):
+    loaded = as_format_2(vecinos.KNNRegressorCV([3], cv=2).fit(X, y), tmp_path / "m", sentence)
+    vecinos.save(loaded, tmp_path / "again")
+    assert str(vecinos.load(tmp_path / "again").fitted_.cv_result.resampling.scheme) == sentence
+    assert sentence.partition("\n")[0] in str(loaded.summary())
+
+
+@pytest.mark.parametrize("cv", [3, KFold(3, shuffle=True, random_state=0)])
+def test_an_older_model_gets_the_notices_of_its_table_without_a_warning(cv, tmp_path, notices):
+    untidy = SUBJECTS.with_columns(
+        size=pl.Series([1e7, *X[1:, 1]]),
+        age=pl.Series([-999 if row % 15 == 0 else 20 + row % 50 for row in range(120)]),
+        garage=pl.Series(["x" if row % 3 else None for row in range(120)]),
+        empty=None,
+        leak=2 * y,
+    )
+    model = vecinos.KNNRegressorCV([3], cv=cv).fit(untidy, y)
+    sentence = str(model.fitted_.cv_result.resampling.scheme)
+    derived = as_format_2(model, tmp_path / "m", sentence).fitted_.notices
+    assert derived == model.fitted_.notices
+    kinds = {"identifier", "missing_code", "outliers", "leak", "empty_column", "blank_means_absent"}
+    assert {notice.kind for notice in derived} > kinds
+    assert not notices(vecinos.load, tmp_path / "m")
