@@ -13,7 +13,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import vecinos
 from vecinos.data.checks import Profile, checked_numbers, suspect_columns
 from vecinos.data.checks.leaks import _stably_sorted
-from vecinos.data.schema import Column
+from vecinos.data.columns.number import NumberColumn
 from vecinos.engine.distances.statistics import ColumnStatistics
 from vecinos.engine.search.duplicates import row_hashes
 from vecinos.metrics.predictions import Predictions
@@ -195,7 +195,7 @@ def test_a_profile_holds_the_plain_sums():
 
 @pytest.mark.parametrize(("rows", "n_wild"), [(15, 1), (99, 1), (100, 2), (250, 3), (900, 5)])
 def test_cells_are_wild_from_a_fivefold_deviation(rows, n_wild):
-    tame, column = np.random.default_rng(rows).random(rows - n_wild), Column("x", "numeric")
+    tame, column = np.random.default_rng(rows).random(rows - n_wild), NumberColumn("x")
     for size in np.geomspace(1.5, 200, 30):
         cells = np.append(tame, [size] * n_wild)[:, None]
         is_wild = np.append(tame, size).std(ddof=1) > 5 * tame.std(ddof=1)

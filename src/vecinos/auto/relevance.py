@@ -35,7 +35,7 @@ def relevance(dataset: Dataset, used: np.ndarray) -> np.ndarray:
 
     def codes(position: int, bins: int | None) -> np.ndarray:
         cells = dataset.column(position)
-        if dataset.schema.columns[position].kind not in ("nominal", "binary"):
+        if dataset.schema.columns[position].measured_as not in ("nominal", "binary"):
             return _by_rank(cells, bins or BINS)
         levels = np.nan_to_num(cells, nan=-1).astype(np.int64) + 1
         return _commonest(levels, bins) if bins else levels
@@ -52,7 +52,7 @@ def relevance(dataset: Dataset, used: np.ndarray) -> np.ndarray:
     if not has_classes and varies.any():
         amounts = _with_shuffles(y, weights)
         for place, at in enumerate(used):
-            is_category = dataset.schema.columns[at].kind in ("nominal", "binary")
+            is_category = dataset.schema.columns[at].measured_as in ("nominal", "binary")
             bins = codes(at, None) if is_category else _WITH_TAILS[codes(at, _FINE_BINS)]
             g[place] = max(g[place], _g_of_amounts(bins, amounts, weights, effects[1, place]))
     if 1 < varies.sum() <= _MOST_PAIRED:

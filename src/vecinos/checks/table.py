@@ -10,11 +10,13 @@ from vecinos.checks.findings import Finding, Findings, Kind
 from vecinos.checks.outliers import N_NEIGHBORS, unlike_their_neighbors
 from vecinos.data import checks
 from vecinos.data.cleaning import leaks_in
+from vecinos.data.columns import ColumnType
+from vecinos.data.columns.identifier import is_subject
+from vecinos.data.columns.number import NumberColumn
 from vecinos.data.dataset import Dataset
-from vecinos.data.encoding import original
 from vecinos.data.frames import Frame, aligned
 from vecinos.data.grouping import find_copies
-from vecinos.data.inference import ColumnType, is_declared_numeric
+from vecinos.data.inference import declared_target_type
 from vecinos.data.labels import MOST_CLASSES, column_cells
 from vecinos.data.names import is_class_name
 from vecinos.data.partitions import Partitions
@@ -67,7 +69,7 @@ def check_table(
     raw = RawPartition(X, y, has_classes=_has_classes(y, task))
     schema, data = read_dataset(Partitions([raw]), column_types, report=None)
     dataset, target = data.in_memory("a check"), schema.target
-    checks_target = not is_declared_numeric(column_types, schema.names, target)
+    checks_target = declared_target_type(column_types, schema.names, target) != "numeric"
     found = [*_wild_cells(dataset, checks_target), *_about_columns(dataset, raw.frame)]
     if target:
         found += _leaks(data)
@@ -115,18 +117,18 @@ def _numbered(finding: Finding, dataset: Dataset) -> Finding:
 def _wild_cells(dataset: Dataset, checks_target: bool) -> list[Finding]:
     schema, found = dataset.schema, list[Finding]()
     for at, column in enumerate(schema.columns):
-        if column.kind == "numeric" and not column.declared:
+        if column.is_quantity and not column.declared:
             found += _wild_in(column, dataset.column(at))
     if checks_target and schema.target and not schema.target.has_classes:
-        found += _wild_in(Column(schema.target.name or "y", "numeric"), dataset.y)
+        found += _wild_in(NumberColumn(schema.target.name or "y"), dataset.y)
     return sorted(found, key=lambda one: -(one.amount or 0))
 
 
 def _wild_in(column: Column, cells: np.ndarray) -> Iterator[Finding]:
     if extremes := checks.find_extremes(cells, column.wild):
-        others = original(column, extremes.low), original(column, extremes.high)
+        others = column.cell(extremes.low), column.cell(extremes.high)
         for row, times in zip(extremes.rows.tolist(), extremes.times.tolist(), strict=True):
-            value = original(column, float(cells[row]))
+            value = column.cell(float(cells[row]))
             yield Finding("wild_cell", row, column.name, value, others, times)
 
 
@@ -134,13 +136,13 @@ def _about_columns(dataset: Dataset, frame: Frame) -> Iterator[Finding]:
     filled = dataset.statistics.moments.filled.astype(int).tolist()
     for at, column in enumerate(dataset.schema.columns):
         name, count = column.name, len(column.levels)
-        if column.unit == "empty":
+        if column.is_empty:
             yield Finding("empty_column", column=name)
         elif column.missing_code is not None:
             coded = frame.cells(at).take(dataset.row_numbers).n_filled - filled[at]
             yield Finding("missing_code", column=name, value=column.missing_code, amount=coded)
-        elif column.kind == "identifier" and not column.declared:
-            example = column.levels[0] if checks.is_subject(name, count, filled[at]) else None
+        elif column.is_identifier and not column.declared:
+            example = column.levels[0] if is_subject(name, count, filled[at]) else None
             yield Finding("identifier", column=name, value=example, amount=count)
 
 

@@ -1,8 +1,9 @@
-"""One incoming column, whatever library it came from: either numbers, or codes for levels."""
+"""The cells of one column, whatever library they came from: numbers, or codes for levels."""
 
 import datetime as dt
 import math
-from contextlib import suppress
+from collections.abc import Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -12,31 +13,65 @@ from typing import Any, Literal
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from vecinos.data.query_notices import row_label
-from vecinos.data.schema import Level
-from vecinos.errors import VecinosError
+from vecinos.data.spelling import Level, tidy
+from vecinos.errors import VecinosError, row_name
 
+# A "category" is a label that its frame's dtype marks as one, and an "ordered" one has a rank too.
 CellType = Literal["number", "boolean", "date", "duration", "text", "category", "ordered"]
+# How a message says what a column holds.
+CONTENTS: dict[CellType, str] = {
+    "number": "numbers",
+    "boolean": "booleans",
+    "date": "dates",
+    "duration": "durations",
+    "text": "text",
+    "category": "text",
+    "ordered": "ordered categories",
+}
 EPOCH, DAY = dt.datetime(1970, 1, 1), dt.timedelta(days=1)
+MILLISECONDS_A_DAY = 86_400_000
 
 
 class UnusableCell(VecinosError, TypeError):
-    pass
+    """A cell such as a list or a dict, which no kind of column can hold."""
 
 
-@dataclass  # a frozen one takes four times as long to make, and a table may have thousands
+@dataclass
+class BatchPlace:
+    """Where the rows being read lie in the whole table, so that messages name the right row."""
+
+    first_row: int = 0
+
+
+current_batch: ContextVar[BatchPlace | None] = ContextVar("current_batch", default=None)
+
+
+def row_in_table(position: int) -> int:
+    """Return the number, in the whole table, of the row at this position of the current batch."""
+    batch = current_batch.get()
+    return int(position) + (batch.first_row if batch else 0)
+
+
+def row_label(position: int) -> str:
+    return row_name(row_in_table(position))
+
+
+@dataclass  # A frozen one would take four times as long to make, and a table may have thousands.
 class Cells:
-    """`data` holds numbers with NaN for a blank or, if there are `levels`, codes with -1."""
+    """`data` holds numbers, with NaN for a blank, or else positions among `levels`, with -1.
+
+    Dates are days since 1970, and durations are days.
+    """
 
     name: str
     type: CellType
     data: np.ndarray
-    levels: list[Level] | None = None
-    whole: bool = False  # integers, which became floats to make room for blanks
-    rows: np.ndarray | None = None  # where these cells stood, if they are only some
-    exact: np.ndarray | None = None  # those integers, where a float64 would round some
-    counts: np.ndarray | None = None  # how many equal cells each stands for, if not one
-    is_str_array: bool = False  # it came as NumPy's fixed-width text
+    levels: Sequence[Level] | None = None
+    whole: bool = False  # They were integers, and became floats to make room for blanks.
+    rows: np.ndarray | None = None  # If these are only some of a column's cells, their rows.
+    exact: np.ndarray | None = None  # The integers themselves, if a float64 would round some.
+    counts: np.ndarray | None = None  # How many equal cells each entry stands for, if not one.
+    is_str_array: bool = False  # They came as NumPy's fixed-width text.
 
     @property
     def blank(self) -> np.ndarray:
@@ -50,12 +85,8 @@ class Cells:
     def n_filled(self) -> int:
         return self.count(~self.blank)
 
-    def count(self, chosen: np.ndarray) -> int:
-        return int(np.count_nonzero(chosen) if self.counts is None else self.counts[chosen].sum())
-
-    def as_levels(self) -> "Cells":
-        codes, levels = self.coded
-        return replace(self, data=codes, levels=levels, exact=None)
+    def count(self, mask: np.ndarray) -> int:
+        return int(np.count_nonzero(mask) if self.counts is None else self.counts[mask].sum())
 
     @property
     def numbers(self) -> np.ndarray:
@@ -63,8 +94,8 @@ class Cells:
         return (self.data if self.exact is None else self.exact)[self.data == self.data]
 
     @cached_property
-    def coded(self) -> tuple[np.ndarray, list[Level]]:
-        """Codes into the distinct values; whole numbers come as ints."""
+    def coded(self) -> tuple[np.ndarray, Sequence[Level]]:
+        """Each cell's position among the distinct values, and those. Whole numbers are ints."""
         if self.levels is not None:
             return self.data, self.levels
         filled = self.data == self.data
@@ -76,8 +107,18 @@ class Cells:
             return codes, [str(date_of(days)) for days in levels]
         return codes, [int(v) if isinstance(v, float) and v.is_integer() else v for v in levels]
 
+    @property
+    def level_counts(self) -> list[int]:
+        """How many cells have each of the distinct values in `coded`."""
+        codes, levels = self.coded
+        return np.bincount(codes + 1, self.counts, len(levels) + 1)[1:].astype(int).tolist()
+
+    def as_levels(self) -> "Cells":
+        codes, levels = self.coded
+        return replace(self, data=codes, levels=levels, exact=None)
+
     def take(self, rows: np.ndarray) -> "Cells":
-        """Some rows. Unordered levels that they lack are dropped."""
+        """Return the cells of some rows. Unordered levels that those rows lack are dropped."""
         if self.levels is None or self.type == "ordered":
             exact = None if self.exact is None else self.exact[rows]
             return replace(self, data=self.data[rows], rows=rows, exact=exact)
@@ -86,29 +127,51 @@ class Cells:
         return replace(self, data=codes[:-1] - 1, levels=levels, rows=rows)
 
     def first_row_of(self, code: int) -> str:
+        """Name, for a message, the first row that has this position among the distinct values."""
         position = int(np.argmax(self.coded[0] == code))
         return row_label(position if self.rows is None else int(self.rows[position]))
 
+    def to_numpy(self) -> np.ndarray:
+        """Return levels as objects, and dates and durations in NumPy's types for them.
+
+        Dates are in days if none has a time of day, and otherwise in milliseconds.
+        """
+        if (levels := self.levels) is not None:
+            return np.array([levels[at] if at >= 0 else None for at in self.data.tolist()], object)
+        if self.type == "duration":
+            return np.rint(self.data * (1000 * MILLISECONDS_A_DAY)).astype("m8[us]")
+        if self.type != "date":
+            return self.data
+        if (self.data % 1 > 0).any():
+            return np.rint(self.data * MILLISECONDS_A_DAY).astype("M8[ms]")
+        return self.data.astype("M8[D]")
+
+    def to_list(self) -> list[Any]:
+        """Return Python objects: None for a blank, an int if whole, and a date if at midnight."""
+        cells = self.to_numpy().tolist()
+        return cells if self.levels is not None else list(map(_simplest, cells))
+
+
+def _simplest(cell: Any) -> Any:
+    if isinstance(cell, float):
+        if not math.isfinite(cell):
+            return None
+        return int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
+    return cell.date() if isinstance(cell, dt.datetime) and cell.time() == dt.time() else cell
+
 
 def date_of(days: float) -> dt.date:
-    moment = EPOCH + dt.timedelta(milliseconds=round(days * 86_400_000))
-    return moment.date() if moment.time() == dt.time() else moment
+    return _simplest(EPOCH + dt.timedelta(milliseconds=round(days * MILLISECONDS_A_DAY)))
 
 
 def days_of(moment: dt.date) -> float:
+    """Return the days since 1970. A time with a zone counts in UTC."""
     if not isinstance(moment, dt.datetime):
         moment = dt.datetime.combine(moment, dt.time())
     return (moment.replace(tzinfo=None) - (moment.utcoffset() or dt.timedelta()) - EPOCH) / DAY
 
 
-def days_of_text(text: Level) -> float | None:
-    """For a date as ISO 8601 writes it, with its hyphens."""
-    if isinstance(text, str) and text[4:8:3] == "--":
-        with suppress(ValueError, OverflowError):
-            return days_of(dt.datetime.fromisoformat(text))
-    return None
-
-
+# For each type of cell: the Python types that are of it, and how one becomes a number.
 _READINGS: list[tuple[CellType, Any, Any]] = [
     ("boolean", bool | np.bool_, float),
     ("number", float | Real | Decimal, float),
@@ -120,7 +183,7 @@ _READINGS: list[tuple[CellType, Any, Any]] = [
 
 def from_series(name: str, series: nw.Series[Any]) -> Cells:
     dtype = series.dtype
-    if dtype in (nw.Int128, nw.UInt128):  # NumPy has no such type
+    if dtype in (nw.Int128, nw.UInt128):  # NumPy has no such type.
         return from_objects(name, series.to_list())
     if dtype.is_numeric() or dtype == nw.Boolean:
         return _from_numbers(name, series)
@@ -131,8 +194,9 @@ def from_series(name: str, series: nw.Series[Any]) -> Cells:
     if dtype not in (nw.Categorical, nw.Enum):
         return from_objects(name, series.to_list())
     if hasattr(getattr(series.to_native(), "dtype", None), "pyarrow_dtype"):
-        import pyarrow as pa  # narwhals reads an Arrow dictionary, but not one inside pandas
+        import pyarrow as pa
 
+        # narwhals reads an Arrow dictionary, but not one inside pandas.
         series = nw.from_native(pa.chunked_array([series.to_arrow()]), series_only=True)
     codes, levels = _factorised(name, series.to_list())
     if not nw.is_ordered_categorical(series):
@@ -146,7 +210,7 @@ def from_series(name: str, series: nw.Series[Any]) -> Cells:
 
 
 def _from_numbers(name: str, series: nw.Series[Any]) -> Cells:
-    """Whole numbers stay whole where they can: an identifier may need all 64 bits."""
+    """Read numbers or booleans. Integers stay exact, since an identifier may need all 64 bits."""
     dtype, has_nulls = series.dtype, series.null_count() > 0
     if dtype.is_integer() and has_nulls:
         exact = series.fill_null(0).to_numpy()
@@ -175,7 +239,7 @@ def from_array(name: str, array: np.ndarray) -> Cells:
 
 
 def from_objects(name: str, values: list[Any]) -> Cells:
-    """Python objects, typed by what all of the filled ones are."""
+    """Read Python objects. They are text unless all the filled ones are of one other type."""
     codes, levels = _factorised(name, values)
     for cell_type, kind, to_number in _READINGS if levels and type(levels[0]) is not str else ():
         if all(isinstance(level, kind) for level in levels):
@@ -193,6 +257,7 @@ def _is_rounded(integers: np.ndarray) -> bool:
 
 
 def _factorised(name: str, values: list[Any]) -> tuple[np.ndarray, list[Any]]:
+    """Return each value's position among the distinct filled ones, or -1, and those values."""
     try:
         code_of: dict[Any, int] = dict.fromkeys(values, -1)
     except TypeError:
@@ -212,7 +277,7 @@ def _factorised(name: str, values: list[Any]) -> tuple[np.ndarray, list[Any]]:
 
 def _is_blank(value: Any) -> bool:
     if isinstance(value, str):
-        return not value.strip()
+        return not value[:1].isalnum() and not tidy(value)
     return value is None or type(value).__name__ in ("NAType", "MaskedConstant") or value != value
 
 

@@ -7,8 +7,8 @@ from itertools import chain
 import numpy as np
 
 from vecinos.data import checks, notices
+from vecinos.data.columns.identifier import IdentifierColumn
 from vecinos.data.dataset import Dataset
-from vecinos.data.encoding import recoded
 from vecinos.data.format_cache import remembered_format
 from vecinos.data.partitions import Partitions
 from vecinos.data.sampling import sample_rows
@@ -71,9 +71,7 @@ def _copied_identifiers(
     suspects = [
         at
         for at in np.flatnonzero(has_room & ~(np.floor(head) < head).any(axis=0)).tolist()
-        if schema.columns[at].kind in ("numeric", "nominal")
-        and schema.columns[at].unit == "number"
-        and not schema.columns[at].declared
+        if IdentifierColumn.may_replace(schema.columns[at])
     ]
     if not suspects:
         return {}
@@ -102,17 +100,7 @@ def _as_identifier(whole: Dataset, distinct_rows: np.ndarray) -> Column | None:
     (column,), some = whole.schema.columns, whole.values[distinct_rows[:_FEW_ROWS], 0]
     if 2 * len(np.unique(some)) <= len(some) or (some % 1 > 0).any():
         return None
-    cells = whole.values[distinct_rows, 0]
-    filled = cells[~np.isnan(cells)]
-    distinct, name = np.unique(filled), column.name
-    if column.kind == "nominal":
-        is_one = checks.is_identifier_text(name, len(distinct), len(filled), len(cells))
-        return replace(column, kind="identifier") if is_one else None
-    if (distinct % 1).any() or not checks.is_identifier_number(
-        name, distinct, len(filled), len(cells)
-    ):
-        return None
-    return replace(column, kind="identifier", levels=tuple(map(int, distinct)))
+    return IdentifierColumn.in_place_of(column, whole.values[distinct_rows, 0])
 
 
 def _partial_moments(dataset: Dataset) -> object:
@@ -136,14 +124,14 @@ def _under(dataset: Dataset, *, schema: Schema) -> Dataset:
     """The same rows, as the checked columns hold them."""
     values = dataset.cells
     for at, (old, new) in enumerate(zip(dataset.schema.columns, schema.columns, strict=True)):
-        was_counter = old.kind == "numeric" and new.kind == "identifier"
+        was_counter = old.is_number and new.is_identifier
         if was_counter or new.missing_code is not None:
             values = values.astype(np.float64) if values is dataset.cells else values
             cells = values[:, at]
             if was_counter:
                 values[:, at] = np.searchsorted(np.array(new.levels, float), cells) + 0 * cells
             else:
-                values[:, at] = recoded(new, cells)
+                values[:, at] = new.recoded(cells)
     return replace(dataset, schema=schema, cells=values)
 
 

@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.data.columns import infer_column
+from vecinos.data.columns.categorical import merge_labels
 from vecinos.data.dataset import Dataset
-from vecinos.data.inference import by_position, declared_types, describe
+from vecinos.data.inference import by_position, declared_types
 from vecinos.data.raw import RawPartition
 from vecinos.data.schema import Schema
 from vecinos.engine.search.constrained import Keys, SortedKeys
 from vecinos.errors import VecinosError, listing, option_name, spelled
 from vecinos.language import N_
+from vecinos.notices import record
 
 
 @dataclass(frozen=True)
@@ -46,13 +49,13 @@ class Constraints:
         for at in self.columns:
             column, option = schema.columns[at], "earlier" if at == self.earlier else "same"
             about = f"{option_name(option)} names {column.name!r}, which"
-            if column.unit == "empty" or (column.kind == "nominal" and not column.levels):
+            if column.is_empty or (column.measured_as == "nominal" and not column.levels):
                 raise VecinosError(f"{about} is blank in every row")
-            if column.kind == "identifier":
+            if column.is_identifier:
                 kind = "numeric" if at == self.earlier else "nominal"
                 advice = spelled(f"declare it {kind!r} in column_types", f"pass it to --{kind}")
                 raise VecinosError(f"{about} is an identifier; {advice}")
-            if at == self.earlier and column.kind == "nominal":
+            if at == self.earlier and not column.is_ordered:
                 raise VecinosError(
                     f"{about} holds text with no order, such as {listing(column.levels[:1])}; "
                     "give dates, numbers or ordered levels"
@@ -96,7 +99,10 @@ def types_under(constraints: Constraints, column_types: Any, raw: RawPartition) 
     declared, types = declared_types(column_types, raw.frame.names, raw.target), {}
     for at in set(constraints.columns) - declared.keys():
         cells = raw.columns[at]
-        if describe(cells, None, find_identifier=True).kind == "identifier":
+        if infer_column(cells).is_identifier:
+            # Declaring it would keep its spellings apart, which the user did not ask for.
+            raw.columns[at], notices = merge_labels(cells)
+            record(*notices)
             is_number = at == constraints.earlier and cells.levels is None
             types[cells.name] = "numeric" if is_number else "nominal"
     return {**(column_types or {}), **types} if types else column_types

@@ -5,19 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from vecinos.data.cells import Cells
+from vecinos.data.cells import CONTENTS, Cells
 from vecinos.data.schema import Level
 from vecinos.errors import VecinosError, listing
 
-_HOLDS = {
-    "number": "numbers",
-    "boolean": "booleans",
-    "date": "dates",
-    "duration": "durations",
-    "text": "text",
-    "category": "text",
-    "ordered": "ordered categories",
-}
 _FIRST_ROWS = 64
 
 
@@ -65,7 +56,7 @@ def merge_counts(columns: Sequence[Cells], starts: Sequence[int], places: Sequen
 
 
 def _check_alike(first: Cells, first_place: str, other: Cells, other_place: str) -> None:
-    holds = [_HOLDS[cells.type] for cells in (first, other)]
+    holds = [CONTENTS[cells.type] for cells in (first, other)]
     if first.type == other.type == "ordered" and first.levels != other.levels:
         holds = [f"the ordered levels {listing(cells.levels or ())}" for cells in (first, other)]
     elif holds[0] == holds[1]:

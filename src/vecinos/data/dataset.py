@@ -7,7 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from vecinos.data.checks import NEARLY_ALL
+from vecinos.data.cells import Cells
+from vecinos.data.limits import NEARLY_ALL
 from vecinos.data.names import is_personal_name, is_saved_index_name, may_name_rows
 from vecinos.data.schema import Schema
 from vecinos.engine.distances.statistics import ColumnStatistics
@@ -99,6 +100,11 @@ class Dataset:
         """Of some columns, in increasing order. All of them are not copied."""
         is_all = len(columns) == self.cells.shape[1]
         return self.cells if is_all else self.cells.take(np.asarray(columns, int), axis=1)
+
+    def decoded(self, rows: np.ndarray | slice = slice(None)) -> list[Cells]:
+        """Return each column's cells in some rows, as the user gave them."""
+        columns = zip(self.schema.columns, self.values_at(rows).T, strict=True)
+        return [column.decode(values) for column, values in columns]
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """Some rows, with the columns and classes of all."""

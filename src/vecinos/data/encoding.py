@@ -1,28 +1,24 @@
 """Cells to the values that a model's columns hold, and back."""
 
-import datetime as dt
 import difflib
-import math
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from vecinos.data.cells import DAY, Cells, date_of, days_of
+from vecinos.data.cells import Cells, row_label
+from vecinos.data.columns.base import Column
+from vecinos.data.columns.number import LARGEST
 from vecinos.data.frames import Frame
-from vecinos.data.inference import stray_word
-from vecinos.data.query_notices import QueryWarnings, row_label
-from vecinos.data.schema import Column, Level, level_key
-from vecinos.data.words import is_yes_no_pair, yes_or_no
+from vecinos.data.query_notices import QueryWarnings
+from vecinos.data.spelling import tidy
 from vecinos.engine.distances.base import UNSEEN
 from vecinos.engine.points import narrower_types, storage_type
 from vecinos.engine.search.threads import run_all, slices
 from vecinos.errors import VecinosError, listing
 
-LARGEST = 1e300  # the difference of two such numbers still fits in a float64
 _FEW_ROWS, _ROWS_AT_ONCE, _CELLS_AT_ONCE, _BLOCKS_IN_A_TASK = 64, 4000, 2**18, 8
-_UNIT_WORDS = {"number": "numbers", "date": "dates", "duration": "durations"}
 
 
 class Encoder:
@@ -30,14 +26,7 @@ class Encoder:
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns = columns
-        self._codes = [{level_key(v): at for at, v in enumerate(c.levels)} for c in columns]
-        self._takes_numbers = [
-            column.kind == "numeric" or (column.kind == "binary" and is_yes_no_pair(column.levels))
-            for column in columns
-        ]
-        self._takes_plain_numbers = all(self._takes_numbers) and all(
-            column.unit == "number" for column in columns
-        )
+        self._keeps_numbers = all(column.keeps_numbers for column in columns)
         self._recoded = [
             at for at, c in enumerate(columns) if c.blank_is_absent or c.missing_code is not None
         ]
@@ -62,7 +51,7 @@ class Encoder:
             types = {array.dtype for array in given} if narrow else {float}
             return storage_type(np.result_type(*types, np.bool_))
 
-        if numbers is not None and self._takes_plain_numbers:
+        if numbers is not None and self._keeps_numbers:
             chosen = numbers if len(positions) == numbers.shape[1] else numbers[:, positions]
             if narrow and (smaller := _narrowed(chosen, threads)) is not None:
                 values, is_within_bounds = smaller, True
@@ -76,58 +65,28 @@ class Encoder:
                 cells[position] if cells else table.cells(position, column.name)
                 for column, position in zip(self.columns, positions, strict=True)
             ]
-            columns = [self._as_given(at, one, gathered) for at, one in enumerate(given)]
+            columns = [_encoded(*pair, gathered) for pair in zip(self.columns, given, strict=True)]
             values = _side_by_side(columns, len(table), type_for(*columns))
             is_within_bounds = _is_within_bounds(values)
             unchecked = (at for at, one in enumerate(given) if one.levels is None)
         if not is_within_bounds:
             for at in unchecked:
-                if self._takes_numbers[at]:
+                if self.columns[at].keeps_numbers:
                     check_finite(self.columns[at].name, values[:, at])
         for at in self._recoded:
-            values[:, at] = recoded(self.columns[at], values[:, at])
+            values[:, at] = self.columns[at].recoded(values[:, at])
         return values
 
-    def _as_given(self, at: int, cells: Cells, gathered: QueryWarnings | None) -> np.ndarray:
-        column = self.columns[at]
-        if column.unit == "empty":
-            return np.full(len(cells.data), np.nan)
-        if column.kind == "identifier" and not column.levels:
-            return np.where(cells.blank, np.nan, 0.0)
-        if cells.levels is None and self._takes_numbers[at]:
-            _check_unit(column, cells)
-            return cells.data
+
+def _encoded(column: Column, cells: Cells, gathered: QueryWarnings | None) -> np.ndarray:
+    """Encode one column, and count its cells that hold a category that training never saw."""
+    values = column.encode(cells)
+    if gathered and values is not cells.data and (is_unseen := values == UNSEEN).any():
         codes, levels = cells.coded
-        read = [self._value(at, level) for level in levels]
-        values = np.array([*read, np.nan])[codes]
-        if UNSEEN in read and (unseen := values == UNSEEN).any():
-            first = codes[unseen.argmax()]
-            if column.unit in ("date", "duration"):
-                raise VecinosError(
-                    f"column {column.name!r} held {_UNIT_WORDS[column.unit]} in training, but "
-                    "holds the text "
-                    f"{listing([levels[first]])} in {cells.first_row_of(first)}; convert it, or "
-                    "read the "
-                    "file with read_table(path, like=model)"
-                )
-            if column.kind == "numeric":
-                raise stray_word(cells, first)
-            if gathered:
-                gathered.add_unseen(column.name, levels[first], int(unseen.sum()))
-        return values
-
-    def _value(self, at: int, level: Level) -> float:
-        column, code = self.columns[at], self._codes[at].get(level_key(level))
-        if code is not None:
-            return code
-        if column.kind == "binary" and self._takes_numbers[at] and yes_or_no(level) is not None:
-            return float(bool(yes_or_no(level)))
-        if self._takes_numbers[at]:
-            with suppress(ValueError, OverflowError):
-                if column.unit == "date":
-                    return days_of(dt.datetime.fromisoformat(str(level)))
-                return UNSEEN if abs(float(level)) > LARGEST else float(level)
-        return UNSEEN
+        example = levels[codes[is_unseen.argmax()]]
+        example = tidy(example) if isinstance(example, str) else example
+        gathered.add_unseen(column.name, example, int(is_unseen.sum()))
+    return values
 
 
 def _narrowed(numbers: np.ndarray, threads: int) -> np.ndarray | None:
@@ -178,27 +137,8 @@ def _side_by_side(columns: Sequence[np.ndarray], rows: int, dtype: np.dtype) -> 
     return values
 
 
-def recoded(column: Column, values: np.ndarray) -> np.ndarray:
-    """With a blank where a code stands for one, or an absence where a blank stands for one."""
-    if column.missing_code is not None:
-        # Compared in float32, since either table may have held -99.9 in it.
-        with np.errstate(over="ignore"):
-            is_code = values.astype(np.float32) == np.float32(column.missing_code)
-        return np.where(is_code, np.nan, values)
-    return np.where(values == values, values, 0.0) if column.blank_is_absent else values
-
-
 def is_missing(targets: np.ndarray, code: float | None) -> np.ndarray:
     return np.isnan(targets) if code is None else np.isnan(targets) | (targets == code)
-
-
-def _check_unit(column: Column, cells: Cells) -> None:
-    found = "number" if cells.type == "boolean" else cells.type
-    if found != column.unit and not np.isnan(cells.data).all():
-        raise VecinosError(
-            f"column {column.name!r} held {_UNIT_WORDS[column.unit]} in training, and here it "
-            f"holds {_UNIT_WORDS[found]}"
-        )
 
 
 def _is_within_bounds(numbers: np.ndarray) -> bool:
@@ -237,12 +177,22 @@ def missing_columns(missing: Sequence[str], others: Sequence[str]) -> VecinosErr
     )
 
 
+def decode_as_given(column: Column, values: np.ndarray, given: Cells) -> Cells:
+    """Decode a query's values. A category that training never saw is taken from `given`."""
+    cells = column.decode(values)
+    if not (is_unseen := values == UNSEEN).any():
+        return cells
+    (codes, known), (given_codes, given_levels) = cells.coded, given.coded
+    codes = np.where(is_unseen, len(known) + given_codes, codes)
+    return replace(cells, data=codes, levels=[*known, *given_levels])
+
+
+def as_dicts(columns: Sequence[Cells]) -> list[dict[str, Any]]:
+    """Return a dict for each row of some columns."""
+    names, cells = [one.name for one in columns], [one.to_list() for one in columns]
+    return [dict(zip(names, row, strict=True)) for row in zip(*cells, strict=True)]
+
+
 def original(column: Column, value: float) -> Any:
-    """A value as the user gave it."""
-    if not math.isfinite(value) or (column.kind == "identifier" and not column.levels):
-        return None
-    if value.is_integer() and 0 <= value < len(column.levels):
-        return column.levels[int(value)]
-    if column.unit in ("date", "duration"):
-        return date_of(value) if column.unit == "date" else value * DAY
-    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+    """Its last callers are moving to `Column.cell`."""
+    return column.cell(value)

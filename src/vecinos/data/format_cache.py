@@ -42,7 +42,7 @@ def remembered_format(dataset: Dataset) -> FileFormat | None:
         unchanged = {
             column.name: np.isin(_sample(dataset.column(at), one_in), samples[column.name]).all()
             for at, column in enumerate(columns)
-            if column.kind == "numeric" and column.name in samples
+            if column.is_quantity and column.name in samples
         }
         # The user may have changed some columns since, but hardly all.
         if any(unchanged.values()) or not unchanged:

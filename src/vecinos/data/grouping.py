@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from vecinos.data import checks
+from vecinos.data.columns.identifier import is_subject
 from vecinos.data.dataset import Dataset, Groups, renumbered
 from vecinos.data.partitions import Lazy, Partitions
 from vecinos.data.schema import Schema
@@ -86,7 +87,7 @@ def _subjects(identifiers: Dataset) -> list[Groups]:
     found = []
     for column, cells in zip(identifiers.schema.columns, identifiers.values.T, strict=True):
         blank = np.isnan(cells)
-        if checks.is_subject(column.name, len(column.levels), int((~blank).sum())):
+        if is_subject(column.name, len(column.levels), int((~blank).sum())):
             codes = renumbered(np.where(blank, -1.0 - np.arange(len(cells)), cells))
             found.append(Groups(codes, "subject", column.name))
     return sorted(found, key=lambda groups: (-groups.codes.max(), groups.column))

@@ -1,6 +1,6 @@
 """Reading the columns that go with a table: its target, weights and times."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +10,8 @@ import numpy as np
 from vecinos.data.cells import Cells, from_array, from_series
 from vecinos.data.encoding import check_finite
 from vecinos.data.frames import array_of, as_array, from_pandas
-from vecinos.data.schema import Level, Target, level_key
-from vecinos.data.words import is_yes_no_pair, marked_value, yes_or_no
+from vecinos.data.schema import Target
+from vecinos.data.spelling import LabelMatcher, Level, level_key, positive_position
 from vecinos.errors import VecinosError, counted, listing, row_name, spelled, suggestion, warn
 
 MOST_CLASSES = 2000
@@ -123,16 +123,19 @@ def describe_classes(name: str | None, cells: Cells) -> Target:
         dtype = np.array(labels).dtype.name
     else:
         dtype = cells.data.dtype.name
-    positive = marked_value(labels, sizes[order].tolist()) if labels else 0
+    positive = positive_position(labels, sizes[order].tolist()) if labels else 0
     lowest_first = tuple(np.argsort(order).tolist()) if cells.type == "ordered" else None
     return Target(name, labels, dtype, positive, order=lowest_first)
 
 
 def class_codes(cells: Cells, labels: Sequence[Level]) -> np.ndarray:
-    """Each cell's position among the labels; -1 for a blank, or any other value."""
-    place = {label: at for at, label in enumerate(labels)}
+    """Return each cell's position among the labels, or -1 if it is blank or matches none."""
+    place: dict[Level, int | None] = {label: at for at, label in enumerate(labels)}
     codes, levels = cells.coded
-    return np.array([*(place.get(level, -1) for level in levels), -1], np.int32)[codes]
+    if respelled := [level for level in levels if level not in place]:
+        place |= zip(respelled, map(LabelMatcher(labels).find, respelled), strict=True)
+    found = (-1 if at is None else at for at in map(place.get, levels))
+    return np.array([*found, -1], np.int32)[codes]
 
 
 def with_positive(target: Target, asked: object) -> Target:
@@ -148,15 +151,16 @@ def with_positive(target: Target, asked: object) -> Target:
 
 
 def find_label(asked: object, labels: Sequence[Level]) -> int | None:
-    """By value or, where that leaves no doubt, in any letter case or as another yes/no word."""
-    keys: list[Callable[[Any], object]] = [level_key, lambda value: level_key(value).casefold()]
-    # Among the sizes S, M and L, an S is no "sí".
-    for key in [*keys, yes_or_no] if is_yes_no_pair(labels) else keys:
-        wanted = key(asked.item() if isinstance(asked, np.generic) else asked)
-        matches = [at for at, label in enumerate(labels) if key(label) == wanted]
-        if wanted is not None and len(matches) == 1:
-            return matches[0]
-    return None
+    """Return the position of the class that an option names, or None.
+
+    An option can only mean one of the classes, so even a short code may be in another case.
+    """
+    asked = asked.item() if isinstance(asked, np.generic) else asked
+    if (found := LabelMatcher(labels).find(asked)) is not None:
+        return found
+    wanted = level_key(asked).casefold()
+    alike = [at for at, label in enumerate(labels) if level_key(label).casefold() == wanted]
+    return alike[0] if len(alike) == 1 else None
 
 
 def _refuse_measurements(name: str, labels: tuple[Level, ...], rows: int) -> None:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from vecinos.data.checks import LEAST_ROWS, Leak
 from vecinos.data.dataset import Groups
-from vecinos.data.encoding import original
 from vecinos.data.schema import Column, Schema
 from vecinos.notices import Action, Notice, record, typed
 
@@ -19,7 +20,7 @@ def _report_each(kind: str, action: Action, columns: list[Column], undo: str = "
 
 
 def _found_identifiers(columns: Sequence[Column]) -> list[Column]:
-    return [c for c in columns if c.kind == "identifier" and not c.declared]
+    return [c for c in columns if c.is_identifier and not c.declared]
 
 
 def _found_flags(columns: Sequence[Column]) -> list[Column]:
@@ -28,7 +29,7 @@ def _found_flags(columns: Sequence[Column]) -> list[Column]:
 
 def report_columns(columns: Sequence[Column]) -> None:
     _report_each("identifier", "left_out", _found_identifiers(columns))
-    _report_each("empty_column", "left_out", [c for c in columns if c.unit == "empty"])
+    _report_each("empty_column", "left_out", [c for c in columns if c.is_empty])
     _report_each("blank_means_absent", "read_as", _found_flags(columns), "nominal")
     for column in columns:
         if (code := column.missing_code) is not None:
@@ -41,7 +42,7 @@ def report_columns(columns: Sequence[Column]) -> None:
 def report_unfilled(columns: Sequence[Column], has_blanks: Sequence[bool]) -> None:
     """Say what the checks of a table mean for an imputer, which changes no filled cell."""
     blank = [c for c, has_blank in zip(columns, has_blanks, strict=True) if has_blank]
-    _report_each("empty_column_unfilled", "left_blank", [c for c in columns if c.unit == "empty"])
+    _report_each("empty_column_unfilled", "left_blank", [c for c in columns if c.is_empty])
     _report_each("identifier_unfilled", "left_blank", _found_identifiers(blank))
     _report_each("blank_filled_as_absent", "read_as", _found_flags(columns), "nominal")
     for column in columns:
@@ -55,16 +56,12 @@ def report_unfilled(columns: Sequence[Column], has_blanks: Sequence[bool]) -> No
 
 
 def _cells(column: Column, values: Sequence[float]) -> tuple[str, ...]:
-    return tuple(str(original(column, value)) for value in values)
+    return tuple(map(str, column.decode(np.array(values)).to_list()))
 
 
 def report_target_code(target: str | None, code: float) -> None:
     details, remedy = {"target": target, "code": code}, typed(target or "y", "numeric")
     record(Notice("missing_code_in_target", "read_as", details=details, remedy=remedy))
-
-
-def report_kept_identifier(name: str) -> None:
-    record(Notice("identifier_kept", "read_as", (name,)))
 
 
 def report_wild_cells(column: Column, rows: Sequence[int], values: Sequence[float]) -> None:
@@ -108,7 +105,7 @@ def report_unlabelled(n_rows: int, target: str | None) -> None:
 def report_doubtful_categories(columns: Sequence[Column], rows: int) -> None:
     """Report the columns of categories that hold only numbers, besides a word or two."""
     for column in columns if rows >= LEAST_ROWS else ():
-        if column.kind == "nominal" and len(column.levels) > 10 and not column.declared:
+        if column.measured_as == "nominal" and len(column.levels) > 10 and not column.declared:
             words = [v for v in column.levels if not re.fullmatch(r"[-+]?[\d.,]*\d", str(v))]
             if 1 <= len(words) <= 2:
                 record(Notice("word_among_numbers", "read_as", (column.name,), cells=tuple(words)))

@@ -3,16 +3,15 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import compress, islice
 from typing import Any
 
 import numpy as np
 
+from vecinos.data.cells import BatchPlace, current_batch, row_in_table
 from vecinos.data.checks import Profile, changed_unit, mostly_blank
 from vecinos.data.schema import Column
-from vecinos.errors import row_name
 from vecinos.notices import Notice, record
 
 _NAMED = 5
@@ -27,7 +26,7 @@ class NamedRows:
 
     def add(self, positions: Collection[int]) -> None:
         self.count += len(positions)
-        self.first += map(_in_whole_table, islice(positions, _NAMED - len(self.first)))
+        self.first += map(row_in_table, islice(positions, _NAMED - len(self.first)))
 
     def notices(self, kind: str, **fields: Any) -> Iterator[Notice]:
         if self.count:
@@ -35,8 +34,7 @@ class NamedRows:
 
 
 @dataclass
-class QueryWarnings:
-    first_row: int = 0  # of the batch at hand, within the whole table
+class QueryWarnings(BatchPlace):
     unseen: Counter[str] = field(default_factory=Counter)
     unseen_example: dict[str, object] = field(default_factory=dict)
     blank: NamedRows = field(default_factory=NamedRows)
@@ -97,32 +95,20 @@ def _unlike_training(
     """Name the columns that are mostly blank in the queries, and those whose unit seems changed."""
     blank = compress(columns, mostly_blank(queries, training))
     changed = compress(columns, changed_unit(queries, training))
-    amounts = (c for c in changed if c.kind == "numeric" and c.unit != "date")
+    amounts = (c for c in changed if c.is_quantity and not c.is_date)
     return tuple(c.name for c in blank), tuple(c.name for c in amounts)
-
-
-_gathering: ContextVar[QueryWarnings | None] = ContextVar("gathered", default=None)
 
 
 @contextmanager
 def gathered_warnings() -> Iterator[QueryWarnings]:
     """The outermost block reports what it and those within it have gathered."""
-    if (outer := _gathering.get()) is not None:
+    if isinstance(outer := current_batch.get(), QueryWarnings):
         yield outer
         return
     gathered = QueryWarnings()
-    token = _gathering.set(gathered)
+    token = current_batch.set(gathered)
     try:
         yield gathered
     finally:
-        _gathering.reset(token)
+        current_batch.reset(token)
     record(*gathered.notices())
-
-
-def _in_whole_table(position: int) -> int:
-    gathered = _gathering.get()
-    return int(position) + (gathered.first_row if gathered else 0)
-
-
-def row_label(position: int) -> str:
-    return row_name(_in_whole_table(position))

@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vecinos.data.cells import Cells
+from vecinos.data.columns import ColumnType
+from vecinos.data.columns.categorical import merge_labels
+from vecinos.data.columns.identifier import may_be_identifier
 from vecinos.data.counting import count_values
 from vecinos.data.dataset import Dataset, Groups
 from vecinos.data.encoding import Encoder, is_missing, positions_in
 from vecinos.data.frames import as_frame
-from vecinos.data.inference import ColumnType, declared_types, may_be_identifier
+from vecinos.data.inference import declared_types
 from vecinos.data.labels import (
     as_numbers,
     as_times,
@@ -130,7 +133,7 @@ class RawPartition:
             dict(zip(names, map(part_of, columns, limits), strict=True)),
             self.target,
             None if self.labels is None else part_of(self.labels, _MOST_LABELS),
-            0 if self.labels is None else len(self.labels.coded[1]),
+            0 if self.labels is None else len(merge_labels(self.labels)[0].coded[1]),
             np.unique(numbers[numbers < 0])[:2].tolist(),
             None if self.groups is None else part_of(self.groups.as_levels()),
         )

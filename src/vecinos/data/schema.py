@@ -2,46 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
+from vecinos.data.columns.base import Column
+from vecinos.data.spelling import Level
+from vecinos.data.spelling import level_key as level_key
 from vecinos.language import N_
-
-Kind = Literal["numeric", "binary", "ordinal", "nominal", "identifier"]
-Unit = Literal["number", "date", "duration", "empty"]
-Level = str | int | float | bool
-
-
-@dataclass(frozen=True)
-class Column:
-    """One column of the training table.
-
-    `levels` are its categories: sorted if nominal, lowest first if ordinal, and (absent, present)
-    if binary. An identifier's are its distinct names, if they are kept. A numeric column has none.
-    `unit` says what a numeric column's numbers stand for: dates are days since 1970, durations
-    are days, and "empty" marks a column that had no value in training. The checks of a table set
-    the fields after `declared`, and leave a declared column as it is.
-    """
-
-    name: str
-    kind: Kind
-    levels: tuple[Level, ...] = ()
-    unit: Unit = "number"
-    declared: bool = False
-    missing_code: float | None = None  # a number that stands for a blank
-    wild: tuple[float, ...] = ()  # values too far out to set the column's scale
-    blank_is_absent: bool = False  # a binary column of one value or nothing
-
-    @property
-    def is_usable(self) -> bool:
-        """Whether it can count in a distance."""
-        return self.kind != "identifier" and self.unit != "empty"
-
-    @property
-    def is_time(self) -> bool:
-        """A date, which later rows will go beyond. One declared numeric is just a number."""
-        return self.unit == "date" and not self.declared
 
 
 @dataclass(frozen=True)
@@ -128,19 +95,12 @@ class Schema:
 
     @property
     def identifiers(self) -> list[int]:
-        return [at for at, column in enumerate(self.columns) if column.kind == "identifier"]
+        return [at for at, column in enumerate(self.columns) if column.is_identifier]
 
     @property
     def dates(self) -> list[int]:
-        return [at for at, column in enumerate(self.columns) if column.unit == "date"]
+        return [at for at, column in enumerate(self.columns) if column.is_date]
 
     def with_columns(self, changed: dict[int, Column]) -> "Schema":
         columns = tuple(changed.get(at, column) for at, column in enumerate(self.columns))
         return replace(self, columns=columns)
-
-
-def level_key(value: object) -> str:
-    """The text by which a category is matched: 1, 1.0 and "1" are the same category."""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return str(value)

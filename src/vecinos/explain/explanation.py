@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from vecinos.data.dataset import Dataset
-from vecinos.data.encoding import original
+from vecinos.data.encoding import as_dicts, decode_as_given
 from vecinos.data.frames import Frame, as_frame
 from vecinos.data.schema import Target
 from vecinos.display import Shown
-from vecinos.engine.distances.base import UNSEEN
 from vecinos.engine.search.threads import slices
 from vecinos.explain.voter_table import VoterTable, distinct_rows, voter_tables, widest_gaps
 from vecinos.language import _, using_language
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
 # its class and 0 for the others.
 Amount = float | list[float]
 _COLUMNS_NAMED = 3
+_ROWS_DECODED_TOGETHER = 64
 _VOTERS_PER_FRAME = 2**18
 
 
@@ -65,7 +65,11 @@ class _AllVoters:
 
     def voter(self, entry: int) -> Voter:
         row, table = self.positions.item(entry), self.table
-        own = self._decoded.get(row) or self._decoded.setdefault(row, self._row_fields(row))
+        if row not in self._decoded:
+            first = row - row % _ROWS_DECODED_TOGETHER
+            rows = np.arange(first, min(first + _ROWS_DECODED_TOGETHER, len(self.dataset)))
+            self._decoded.update(zip(rows.tolist(), self._row_fields(rows), strict=True))
+        own = self._decoded[row]
         return Voter(
             **own | {"values": own["values"].copy()},
             distance=table.voters.distances.item(entry),
@@ -85,16 +89,17 @@ class _AllVoters:
         import polars as pl
 
         rows, positions = distinct_rows(self.positions[entries])
-        row_fields = list(map(self._row_fields, rows.tolist()))
-        own = pl.DataFrame(row_fields, infer_schema_length=None, strict=False)
+        own = pl.DataFrame(self._row_fields(rows), infer_schema_length=None, strict=False)
         parts = slices(len(entries), _VOTERS_PER_FRAME)
         return pl.concat(self._with_amounts(own[positions[part]], entries[part]) for part in parts)
 
-    def _row_fields(self, row: int) -> dict[str, Any]:
-        """Return the fields of a `Voter` that do not depend on the query."""
+    def _row_fields(self, rows: np.ndarray) -> list[dict[str, Any]]:
+        """Return, for each row, the fields of a `Voter` that do not depend on the query."""
+        values = as_dicts(self.dataset.decoded(rows))
+        return list(map(self._fields_of, rows.tolist(), values))
+
+    def _fields_of(self, row: int, values: dict[str, Any]) -> dict[str, Any]:
         schema, y = self.dataset.schema, self.dataset.y.item(row)
-        cells = zip(schema.columns, self.dataset.values_at(row).tolist(), strict=True)
-        values = {column.name: original(column, value) for column, value in cells}
         number, labels = self.dataset.row_numbers.item(row), self.dataset.row_names
         label = None if labels is None else labels.item(number)
         return {
@@ -300,14 +305,11 @@ def explain(
     )
 
 
-def _query_values(model: FittedKNN, frame: Frame, queries: np.ndarray) -> Iterator[dict[str, Any]]:
-    """Yield each query's cells as the model read them. A level that training lacks is as given."""
-    columns = model.reader.encoder.columns
-    cells = [frame.cells(position) for position in model.reader.positions(frame)]
-    for at in range(len(queries)):
-        yield {
-            column.name: (
-                given.coded[1][given.coded[0][at]] if value == UNSEEN else original(column, value)
-            )
-            for column, given, value in zip(columns, cells, queries[at].tolist(), strict=False)
-        }
+def _query_values(model: FittedKNN, frame: Frame, queries: np.ndarray) -> list[dict[str, Any]]:
+    """Return each query's cells as the model read them. A level that training lacks is as given."""
+    columns = zip(
+        model.reader.encoder.columns, model.reader.positions(frame), queries.T, strict=False
+    )
+    return as_dicts(
+        [decode_as_given(column, values, frame.cells(at)) for column, at, values in columns]
+    )

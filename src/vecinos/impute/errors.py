@@ -67,7 +67,7 @@ def measure_imputation(
         measure: Any = "error_rate" if columns[at].levels else "mae"
         return ColumnImputation(columns[at].name, n_filled[at], len(found), measure, ours, baseline)
 
-    times = frozenset(c.name for c in columns if c.unit in ("date", "duration"))
+    times = frozenset(c.name for c in columns if c.is_temporal)
     return Imputation(len(dataset), parameters.n_neighbors, tuple(map(result, n_filled)), times)
 
 

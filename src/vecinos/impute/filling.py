@@ -10,7 +10,7 @@ import numpy as np
 
 from vecinos.data.cells import EPOCH
 from vecinos.data.frames import Frame
-from vecinos.data.schema import level_key
+from vecinos.data.spelling import level_key
 from vecinos.errors import VecinosError, listing
 
 

@@ -93,19 +93,10 @@ class FittedImputer:
     def _decoded(self, at: int, votes: np.ndarray) -> np.ndarray:
         position = self.donors[at].position
         column = self.schema.columns[position]
-        if column.levels:
-            return np.array(column.levels, object)[votes.astype(np.intp)]
-        if column.unit == "number":
-            return votes
-        step = _step_of(self.index.dataset.column(position)[self.donors[at].has])
-        rounded = (np.rint(votes * (_DAY / step)).astype(np.int64) * step).astype("m8[ms]")
-        if column.unit == "duration":
-            return rounded.astype(object)
-        return (
-            (np.datetime64(0, "ms") + rounded)
-            .astype("M8[D]" if step == _DAY else "M8[ms]")
-            .astype(object)
-        )
+        if column.is_temporal:
+            votes = _rounded_like(self.index.dataset.column(position)[self.donors[at].has], votes)
+        cells = column.decode(votes).to_numpy()
+        return cells if cells.dtype.kind == "f" else cells.astype(object)
 
 
 def _report(schema: Schema, data: Partitions, n_rows: int) -> None:
@@ -133,7 +124,8 @@ def _is_ticked_text(column: Column) -> bool:
     return column.blank_is_absent and isinstance(column.levels[0], str)
 
 
-def _step_of(days: np.ndarray) -> int:
-    """A day, a minute, a second or a millisecond: the longest that all the times are whole in."""
-    milliseconds = np.rint(days * _DAY)
-    return next(step for step in (_DAY, 60_000, 1000, 1) if not (milliseconds % step).any())
+def _rounded_like(known: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """Round times to whole days, minutes, seconds or milliseconds, as the `known` ones all are."""
+    milliseconds = np.rint(known * _DAY)
+    step = next(step for step in (_DAY, 60_000, 1000, 1) if not (milliseconds % step).any())
+    return np.rint(days * (_DAY / step)) * step / _DAY

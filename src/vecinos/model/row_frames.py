@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from vecinos.data.cells import Cells
 from vecinos.data.frames import Frame
 from vecinos.data.names import may_name_rows
-from vecinos.data.schema import Column, Level
+from vecinos.data.schema import Level
 from vecinos.model.fitted import FittedKNN, once
-
-_MILLISECONDS_A_DAY = 86_400_000
 
 
 @once
@@ -19,24 +18,21 @@ def training_frame(model: FittedKNN) -> pl.DataFrame:
     """The training table's columns, less the identifiers that a model file did not keep."""
     dataset = model.data.in_memory("listing neighbours")
     return pl.DataFrame(
-        _decoded(column, dataset.column(at)).alias(column.name)
+        _as_series(column.decode(dataset.column(at))).alias(column.name)
         for at, column in enumerate(model.schema.columns)
-        if column.levels or column.kind != "identifier"
+        if column.levels or not column.is_identifier
     )
 
 
-def _decoded(column: Column, values: np.ndarray) -> pl.Series:
-    numbers = pl.Series(values, nan_to_null=True)
-    if column.levels:
-        return levels_at(column.levels, np.nan_to_num(values, nan=-1).astype(int))
-    filled = values[~np.isnan(values)]
-    are_whole = bool((filled == np.rint(filled)).all() and (abs(filled) < 2**53).all())
-    if column.unit == "date" and are_whole:
-        return numbers.cast(pl.Int32).cast(pl.Date)
-    if column.unit in ("date", "duration"):
-        milliseconds = (numbers * _MILLISECONDS_A_DAY).round().cast(pl.Int64)
-        return milliseconds.cast(pl.Datetime("ms") if column.unit == "date" else pl.Duration("ms"))
-    return numbers.cast(pl.Int64) if are_whole else numbers
+def _as_series(cells: Cells) -> pl.Series:
+    """Return decoded cells in polars. Numbers are integers if they are all whole."""
+    if cells.levels is not None:
+        return levels_at(cells.levels, cells.data)
+    series, filled = pl.Series(cells.to_numpy(), nan_to_null=True), cells.numbers
+    if cells.type == "duration":
+        return series.dt.cast_time_unit("ms")
+    are_whole = (filled == np.rint(filled)).all() and (abs(filled) < 2**53).all()
+    return series.cast(pl.Int64) if cells.type == "number" and are_whole else series
 
 
 def levels_at(levels: Sequence[Level], codes: np.ndarray) -> pl.Series:

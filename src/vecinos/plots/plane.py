@@ -195,8 +195,7 @@ def numeric_columns(model: FittedKNN) -> list[int]:
     return [
         at
         for at, cells in zip(model.parameters.used.tolist(), rows_of(model).values.T, strict=True)
-        if model.schema.columns[at].kind == "numeric"
-        and np.fmin.reduce(cells) < np.fmax.reduce(cells)
+        if model.schema.columns[at].is_quantity and np.fmin.reduce(cells) < np.fmax.reduce(cells)
     ]
 
 

@@ -281,7 +281,7 @@ def _mark_values(axis: Axis, column: Column, limits: np.ndarray) -> None:
         codes = codes[:: 1 + (len(codes) - 1) // MOST_LEVELS]
         names = [canvas.wrapped(column.levels[at], max(6, 48 // len(codes))) for at in codes]
         axis.set_ticks(codes, names, **canvas.AS_TYPED)
-    elif column.unit == "date":  # Matplotlib also counts days since 1970.
+    elif column.is_date:  # Matplotlib also counts days since 1970.
         locator = dates.AutoDateLocator(minticks=2, maxticks=5)
         axis.set_major_locator(locator)
         axis.set_major_formatter(dates.AutoDateFormatter(locator))  # Digits need no translation.

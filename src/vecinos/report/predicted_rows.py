@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from vecinos.data.cells import Cells, UnusableCell
+from vecinos.data.encoding import decode_as_given
 from vecinos.data.frames import Frame
 from vecinos.data.queries import all_blank
 from vecinos.errors import VecinosError, first_few
@@ -22,7 +23,6 @@ from vecinos.notices import Notice, record
 from vecinos.report.limits import check_size
 from vecinos.report.script_columns import (
     Json,
-    decoded,
     decoded_target,
     estimate_style,
     is_quantity,
@@ -141,7 +141,7 @@ class PredictedRows:
 
     def _known_cells(self, position: int) -> Cells:
         values = self.model.data.in_memory("explain").column(position)[self._known_rows]
-        return decoded(self.model.schema.columns[position], values)
+        return self.model.schema.columns[position].decode(values)
 
     def _inputs(self) -> list[Json]:
         identifiers, kept = identifiers_among(self.model, self.frame.names), set(self.kept)
@@ -161,8 +161,8 @@ class PredictedRows:
         position, place = self._in_schema.get(name), self._read.get(name)
         column = None if position is None else self.model.schema.columns[position]
         if column and place is not None:
-            cells = replace(decoded(column, self.queries[:, place], cells), name=name)
-        elif is_identifier or (column and column.kind == "identifier"):
+            cells = replace(decode_as_given(column, self.queries[:, place], cells), name=name)
+        elif is_identifier or (column and column.is_identifier):
             return script_column(cells.as_levels()) | {"isIdentifier": is_identifier}
         unit = self._unit(name)
         if position is None or not (column and column.is_usable):

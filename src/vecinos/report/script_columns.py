@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vecinos.data.cells import Cells, CellType
-from vecinos.data.schema import Column, Target, level_key
+from vecinos.data.cells import Cells
+from vecinos.data.schema import Target
+from vecinos.data.spelling import level_key
 from vecinos.display import as_text
-from vecinos.engine.distances.base import UNSEEN
 
 Json = dict[str, Any]
 _DIGITS_OF_AN_ESTIMATE, _DIGITS_OF_A_CELL = 3, 5
@@ -79,18 +79,6 @@ def _decimals_for(numbers: np.ndarray, digits: int) -> int:
     parts = [part[part > 0] for part in (deviations, abs(distinct))]
     usual = min((np.quantile(part, 0.5, method="lower") for part in parts if len(part)), default=1)
     return max(digits - 1 - math.floor(math.log10(usual) + math.log10(_SPREAD)), 0)
-
-
-def decoded(column: Column, values: np.ndarray, given: Cells | None = None) -> Cells:
-    """From a model's encoding. A category that training never saw is read from the `given`."""
-    if not column.levels:
-        kind: CellType = "number" if column.unit == "empty" else column.unit
-        return Cells(column.name, kind, values)
-    codes, levels = np.nan_to_num(values, nan=-1, posinf=-1).astype(int), list(column.levels)
-    if given is not None and (is_unseen := values == UNSEEN).any():
-        codes[is_unseen] = len(levels) + given.coded[0][is_unseen]
-        levels += given.coded[1]
-    return Cells(column.name, "ordered" if column.kind == "ordinal" else "text", codes, levels)
 
 
 def decoded_target(name: str, target: Target, y: np.ndarray) -> Cells:

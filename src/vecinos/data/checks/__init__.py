@@ -12,9 +12,7 @@ from vecinos.data.checks.copies import (
 )
 from vecinos.data.checks.drift import Profile, changed_unit, mostly_blank
 from vecinos.data.checks.extremes import Extremes, find_extremes, times_beyond
-from vecinos.data.checks.identifiers import is_identifier_number, is_identifier_text, is_subject
 from vecinos.data.checks.leaks import Leak, find_leaks
-from vecinos.data.checks.limits import FEW_VALUES, LEAST_ROWS, NEARLY_ALL
 from vecinos.data.checks.numbers import (
     checked_numbers,
     has_unit_rows,
@@ -22,6 +20,7 @@ from vecinos.data.checks.numbers import (
     missing_code,
     suspect_columns,
 )
+from vecinos.data.limits import FEW_VALUES, LEAST_ROWS, NEARLY_ALL
 
 __all__ = [
     "FEW_VALUES",
@@ -40,9 +39,6 @@ __all__ = [
     "fingerprints",
     "has_unit_rows",
     "is_all_nines",
-    "is_identifier_number",
-    "is_identifier_text",
-    "is_subject",
     "missing_code",
     "mostly_blank",
     "suspect_columns",

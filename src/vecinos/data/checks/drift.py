@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.data.checks.limits import NEARLY_ALL
+from vecinos.data.limits import NEARLY_ALL
 from vecinos.engine.simd.compiler import Floats, FloatTable, inlined, kernel
 from vecinos.engine.simd.scalars import at, bits_of
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.data.checks.limits import FEW_VALUES
+from vecinos.data.limits import FEW_VALUES
 
 _DEVIATIONS_IN_A_RANGE = 8  # of a column with no long tail
 _MOST_EXTREMES = 0.01  # as a share of the cells; more are a part of the column

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.data.checks.limits import LEAST_ROWS
+from vecinos.data.limits import LEAST_ROWS
 from vecinos.data.schema import Column
 
 # Between rows that are next to each other in a column, as shares of what chance would give.
@@ -100,7 +100,7 @@ def _determines_target(
 ) -> np.ndarray:
     """For each line of `cells`, whether rows that are next to each other in it all but always
     agree on the target."""
-    is_numeric = np.array([column.kind == "numeric" for column in columns])
+    is_numeric = np.array([column.is_quantity for column in columns])
     order, cells = _stably_sorted(cells)
     ordered = outcomes[order]
     steps, n_steps = ordered[:, 1:] - ordered[:, :-1], np.full(len(cells), len(outcomes) - 1)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from vecinos.data.checks.limits import FEW_VALUES, NEARLY_ALL
+from vecinos.data.limits import FEW_VALUES, NEARLY_ALL
 from vecinos.data.schema import Column
 from vecinos.engine.distances.statistics import Moments
 
@@ -26,7 +26,7 @@ def suspect_columns(columns: Sequence[Column], moments: Moments, head: np.ndarra
     return [
         at
         for at in np.flatnonzero(may_be_coded | dominant).tolist()
-        if columns[at].kind == "numeric" and not columns[at].declared
+        if columns[at].is_quantity and not columns[at].declared
     ]
 
 
@@ -39,7 +39,7 @@ def is_all_nines(numbers: np.ndarray | float) -> np.ndarray:
 
 
 def checked_numbers(column: Column, distinct: np.ndarray, counts: np.ndarray) -> Column:
-    code = missing_code(distinct, counts) if column.unit == "number" else None
+    code = missing_code(distinct, counts) if column.is_number else None
     if code is not None:
         distinct, counts = distinct[1:], counts[1:]
     return replace(column, missing_code=code, wild=wild_values(distinct, counts))

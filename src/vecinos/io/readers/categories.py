@@ -5,13 +5,12 @@ import re
 import polars as pl
 
 from vecinos.data.names import is_id_name
-from vecinos.data.words import yes_or_no
+from vecinos.data.spelling import has_variants, merge_spellings, yes_or_no
 from vecinos.io.readers import dates, numbers
 from vecinos.io.readers.survey import DATES, NUMBERS, Survey
-from vecinos.io.readers.text import MISSING_TEXT, case_is_noise
+from vecinos.io.readers.text import MISSING_TEXT
 from vecinos.notices import Notice, record, typed
 
-_SAME = {"si": "sí"}
 _MEASURE = "^-?[0-9]+(?:[.,][0-9]+)* ?([A-Za-zñµ°º²³/]{1,6})$"
 _VALUE = "|".join([*numbers.PATTERNS.values(), dates.PATTERN])
 _MANY = 10
@@ -22,23 +21,15 @@ def respellings(name: str, counts: pl.DataFrame, keeps_case: bool) -> dict[str, 
 
     `counts` has each tidy `word` with its `count`.
     """
-    missing, words = dict.fromkeys(MISSING_TEXT), _filled(counts["word"])
-    if "NA" in counts["word"] and _are_codes(words.to_list()):
+    filled = counts.filter(~counts["word"].is_in(MISSING_TEXT))
+    missing, words = dict.fromkeys(MISSING_TEXT), filled["word"].to_list()
+    if "NA" in counts["word"] and _are_codes(words):
         del missing["NA"]
         record(Notice("na_is_a_level", "read_as", (name,), remedy={"na": ["NA"]}))
-    if keeps_case and None in map(yes_or_no, words):
+    if not has_variants(words):
         return missing
-    alike = counts.filter(counts["word"].str.to_lowercase().replace(_SAME).is_duplicated())
-    kept: dict[str, str] = {}
-    merged = {}
-    for word, _count in sorted(alike.rows(), key=lambda row: (-row[1], row[0].isupper(), row[0])):
-        key = _SAME.get(word.lower(), word.lower())
-        if case_is_noise(word) and kept.setdefault(key, word) != word:
-            merged[word] = kept[key]
-    if merged:
-        remedy = typed(name, "nominal") if None in map(yes_or_no, words) else {}
-        cells = (*merged, *merged.values())
-        record(Notice("merged_spellings", "merged", (name,), cells=cells, remedy=remedy))
+    merged, notices = merge_spellings(name, dict(filled.iter_rows()), keeps_case)
+    record(*notices)
     return missing | merged
 
 

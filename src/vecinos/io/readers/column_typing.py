@@ -8,25 +8,29 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from vecinos.data.cells import CellType
+from vecinos.data.columns.base import Expectation
 from vecinos.data.schema import FileFormat
 from vecinos.errors import VecinosError, listing, option, spelled, type_option
 from vecinos.io.readers import categories, conventions, converters, extra_rows, text
 from vecinos.io.readers.conventions import cell_error
-from vecinos.io.readers.converters import BadCell, Converter, Numbers
-from vecinos.io.readers.expectations import Expectation, Expected
+from vecinos.io.readers.converters import BadCell, Converter, Numbers, check_percents
 from vecinos.io.readers.grid import Chunk, Grid
 from vecinos.io.readers.numbers import marks_that_fit, same_number
 from vecinos.io.readers.options import ReadOptions
-from vecinos.io.readers.percents import check_percents
 from vecinos.io.readers.survey import DATES, NUMBERS, Example, Form, Survey
 from vecinos.notices import Notice, record, typed
 
-_FORMS: dict[Expected, tuple[Form, ...]] = {
+_FORMS: dict[CellType, tuple[Form, ...]] = {
     "number": NUMBERS,
     "date": DATES,
     "duration": ("duration",),
 }
-_NOUNS = {"date": "a date", "duration": "a time, such as 08:30", "boolean": "yes or no"}
+_NOUNS: dict[CellType | None, str] = {
+    "date": "a date",
+    "duration": "a time, such as 08:30",
+    "boolean": "yes or no",
+}
 _PLAIN_WORDS = partial(converters.to_words, dict.fromkeys(text.MISSING_TEXT))
 
 
@@ -51,15 +55,15 @@ class Typing:
         self._expected, self._options = expected, options
         self._checks_rows = grid.typed_by_hand and not options.as_is
         self._trained_percents = trained.percents
-        unknown = [name for name in expected if expected[name].kind not in ("text", "ordered")]
+        unknown = [name for name in expected if expected[name].type not in ("text", "ordered")]
         self._surveys, first, last = self._survey(unknown)
         self._other_surveys: dict[str, Survey] | None = None
         self._dtypes = {name: last.cells[keys[name]].dtype for name in expected}
-        used = {name: s for name, s in self._surveys.items() if not expected[name].harmless}
+        used = {name: s for name, s in self._surveys.items() if not expected[name].is_optional}
         if self._checks_rows and grid.has_header:
             extra_rows.refuse_units_row(grid, used)
-        self._kinds = {name: self._kind(name) for name in expected}
-        numeric = {n: s for n, s in used.items() if self._kinds[n] in ("number", "zero or one")}
+        self._types = {name: self._type_of(name) for name in expected}
+        numeric = {n: s for n, s in used.items() if self._types[n] == "number"}
         every, habit = self._all_surveys, self._trained.decimal
         self.mark = options.decimal or conventions.decimal_mark(grid, numeric, every, habit)
         if self._checks_rows:
@@ -91,9 +95,9 @@ class Typing:
                 column = converter(cells)
             shown = name in self._surveys and self._surveys[name].has_percents
             in_training = name in self._trained_percents
-            is_checked = not (self._expected[name].harmless or self._options.as_is)
+            is_checked = not (self._expected[name].is_optional or self._options.as_is)
             if (shown or in_training) and is_checked and column.dtype.is_numeric():
-                largest = self._expected[name].largest_share
+                largest = self._expected[name].largest_proportion
                 check_percents(cells, column, shown, in_training, largest)
         except BadCell as bad:
             example = Example(chunk.first_row + bad.position, bad.cell)
@@ -111,7 +115,7 @@ class Typing:
     def _cells(self, name: str, chunk: Chunk) -> pl.Series:
         """A column as text, unless it has the expected type, without the user's missing markers."""
         cells = chunk.cells[self._keys[name]]
-        if not self._expected.get(name, Expectation()).takes(cells.dtype):
+        if not _is_typed_as(self._expected.get(name, Expectation()), cells.dtype):
             cells = text.as_words(cells)
         if self._missing:
             words = text.tidy_all(text.as_words(cells))
@@ -150,18 +154,18 @@ class Typing:
             self._other_surveys = self._survey(others)[0]
         return self._surveys | (self._other_surveys or {})
 
-    def _kind(self, name: str) -> Expected:
-        """What a column is: as expected, or else what its cells show."""
-        kind, survey, dtype = self._expected[name].kind, self._surveys.get(name), self._dtypes[name]
-        if kind not in ("anything", "quantity"):
-            return kind
+    def _type_of(self, name: str) -> CellType | None:
+        """Return the expected type, or else the one that the cells show. None keeps the file's."""
+        expected, survey, dtype = self._expected[name], self._surveys.get(name), self._dtypes[name]
+        if expected.type is not None:
+            return expected.type
         if survey is None:
-            is_code = kind == "anything" and dtype.is_numeric() and self._holds_codes(name)
-            return "text" if is_code else "anything"
-        best = max(_FORMS, key=lambda kind: survey.count(*_FORMS[kind]))
+            is_code = not expected.is_quantity and dtype.is_numeric() and self._holds_codes(name)
+            return "text" if is_code else None
+        best = max(_FORMS, key=lambda cell_type: survey.count(*_FORMS[cell_type]))
         count = survey.count(*_FORMS[best])
-        if kind == "quantity":
-            return best if count else "zero or one"
+        if expected.is_quantity:
+            return best
         if dtype != pl.Categorical and survey.mostly(count):
             return "text" if best == "number" and self._holds_codes(name) else best
         is_boolean = dtype != pl.Categorical and survey.count("boolean") == survey.filled > 0
@@ -173,7 +177,9 @@ class Typing:
             if survey.count("code", "integer") < survey.count(*NUMBERS):
                 return False
             rare = survey.count("code") < survey.filled / 10
-            if rare and not (self._expected[name].harmless or text.is_code_name(name, code.cell)):
+            if rare and not (
+                self._expected[name].is_optional or text.is_code_name(name, code.cell)
+            ):
                 record(
                     Notice(
                         "numbers_as_codes",
@@ -211,7 +217,7 @@ class Typing:
         parts: dict[str, list[pl.DataFrame]] = {
             name: []
             for name, expected in self._expected.items()
-            if self._kinds[name] == "text" and expected.levels is None and not expected.harmless
+            if self._types[name] == "text" and expected.levels is None and not expected.is_optional
         }
         for chunk in self._chunks() if parts else ():
             for name, found in parts.items():
@@ -220,10 +226,10 @@ class Typing:
         return {name: pl.concat(found).group_by("word").sum() for name, found in parts.items()}
 
     def _converter(self, name: str) -> Converter:
-        kind, survey, expected = self._kinds[name], self._surveys.get(name), self._expected[name]
+        kind, survey, expected = self._types[name], self._surveys.get(name), self._expected[name]
         if expected.levels is not None:
             return partial(converters.to_levels, expected)
-        if expected.harmless and (kind == "text" or (survey and not self._is_plain(survey))):
+        if expected.is_optional and (kind == "text" or (survey and not self._is_plain(survey))):
             return _PLAIN_WORDS
         if kind == "text":
             return self._words(name, survey)
@@ -236,13 +242,15 @@ class Typing:
         if kind == "boolean":
             return Numbers(self.mark, pl.Boolean, answers=True)
         whole = survey.count("integer") == survey.count(*NUMBERS) and survey.filled
-        answers = kind == "zero or one" or self._dtypes[name] == pl.Boolean
+        # A column that was declared numeric, and holds no number, may hold yes and no instead.
+        answers = expected.takes_yes_no or (expected.is_quantity and not survey.count(*NUMBERS))
+        answers |= self._dtypes[name] == pl.Boolean
         return Numbers(self.mark, pl.Int64 if whole else pl.Float64, answers)
 
     def _dates(self, name: str, survey: Survey) -> Converter:
         every, habit, given = self._all_surveys, self._trained.date_order, self._options.date_order
         order = given or conventions.date_order(self._grid, name, survey, every, habit)
-        if survey.far_date and not self._expected[name].harmless:
+        if survey.far_date and not self._expected[name].is_optional:
             record(Notice("two_digit_year", "read_as", (name,), cells=(survey.far_date,)))
         if survey.count("dmy", "mdy", "either date"):
             self._date_orders.add(order)
@@ -272,19 +280,28 @@ class Typing:
         return partial(converters.to_words, changes)
 
     def _misfit(self, name: str, cell: str) -> str:
-        expected, noun = self._expected[name], _NOUNS.get(self._kinds[name], "a number")
+        expected, noun = self._expected[name], _NOUNS.get(self._types[name], "a number")
         remedy = "fix it"
         if len(cell) <= 60 and (cell.startswith("#") or not any(map(str.isdigit, cell))):
             remedy += f", or pass {option('na', [cell])} if it means missing"
-        if expected.closed:
+        if expected.is_closed:
             noun = f"one of its ordered levels ({listing(expected.levels or ())})"
             remedy += f", or add it to {spelled('column_types', '--ordinal')}"
-        elif expected.kind == "anything":
+        elif expected.type is None and not expected.is_quantity:
             remedy += f", or pass {type_option(name, 'nominal')} if the column holds categories"
-        if self._kinds[name] == "number" and marks_that_fit(cell):
+        if self._types[name] == "number" and marks_that_fit(cell):
             noun += f" with the decimal mark {self.mark!r}"
             remedy = f"fix it, or pass {option('decimal', ',' if self.mark == '.' else '.')}"
         return f"which is not {noun}; {remedy}"
+
+
+def _is_typed_as(expected: Expectation, dtype: pl.DataType) -> bool:
+    """Return whether a column that its file stores in this type needs no reading as text."""
+    if dtype.is_numeric():
+        return expected.type in (None, "number")
+    if dtype.is_temporal():
+        return expected.type in (None, "date" if dtype in (pl.Date, pl.Datetime) else "duration")
+    return expected.type is None and not expected.is_quantity and dtype != pl.Categorical
 
 
 def _each(work: Callable[[str, Chunk], Any], names: Sequence[str], chunk: Chunk) -> list[Any]:

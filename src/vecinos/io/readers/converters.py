@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from vecinos.data.words import yes_or_no
+from vecinos.data.columns.base import Expectation
+from vecinos.data.spelling import LabelMatcher, tidy, yes_or_no
 from vecinos.io.readers.dates import parse_dates, parse_durations
-from vecinos.io.readers.expectations import Expectation
 from vecinos.io.readers.numbers import plain_numbers, spelled_numbers
-from vecinos.io.readers.text import MISSING_NUMBERS, Levels, as_words, tidy_all
+from vecinos.io.readers.text import MISSING_NUMBERS, MISSING_TEXT, as_words, tidy_all
 
 Converter = Callable[[pl.Series], pl.Series]
 
@@ -21,12 +21,12 @@ class BadCell(Exception):
         self.position, self.cell, self.fault = position, cell, fault
 
 
-def _required(values: pl.Series, tidy: pl.Series) -> pl.Series:
+def _required(values: pl.Series, tidied: pl.Series) -> pl.Series:
     """Every cell must have given a value, or be a marker of a missing one."""
-    if values.null_count() > tidy.null_count():
-        bad = values.is_null() & ~tidy.str.to_lowercase().is_in(MISSING_NUMBERS)
+    if values.null_count() > tidied.null_count():
+        bad = values.is_null() & ~tidied.str.to_lowercase().is_in(MISSING_NUMBERS)
         if len(positions := bad.arg_true()):
-            raise BadCell(positions[0], tidy[positions[0]])
+            raise BadCell(positions[0], tidied[positions[0]])
     return values
 
 
@@ -49,12 +49,12 @@ class Numbers:
         if values.null_count() == cells.null_count():
             return values
         rest = (values.is_null() & cells.is_not_null()).arg_true()
-        tidy = tidy_all(cells.gather(rest))
-        found = tidy.cast(dtype, strict=False) if exact else spelled_numbers(tidy, self.mark)
+        tidied = tidy_all(cells.gather(rest))
+        found = tidied.cast(dtype, strict=False) if exact else spelled_numbers(tidied, self.mark)
         if self.answers:
-            words = tidy.unique()
+            words = tidied.unique()
             answers = pl.Series(list(map(yes_or_no, words)), dtype=pl.Boolean).cast(dtype)
-            found = found.fill_null(tidy.replace_strict(words, answers))
+            found = found.fill_null(tidied.replace_strict(words, answers))
         return values.rechunk().clone().scatter(rest, found)
 
     def __call__(self, cells: pl.Series, known: pl.Series | None = None) -> pl.Series:
@@ -67,16 +67,16 @@ class Numbers:
 
 
 def to_dates(order: str, has_times: bool, cells: pl.Series) -> pl.Series:
-    tidy = tidy_all(cells)
-    spellings = tidy.drop_nulls().unique()
+    tidied = tidy_all(cells)
+    spellings = tidied.drop_nulls().unique()
     instants = parse_dates(spellings)[order]
-    values = tidy.replace_strict(spellings, instants, default=None).cast(instants.dtype)
-    return _required(values, tidy).cast(instants.dtype if has_times else pl.Date)
+    values = tidied.replace_strict(spellings, instants, default=None).cast(instants.dtype)
+    return _required(values, tidied).cast(instants.dtype if has_times else pl.Date)
 
 
 def to_durations(cells: pl.Series) -> pl.Series:
-    tidy = tidy_all(cells)
-    return _required(parse_durations(tidy), tidy)
+    tidied = tidy_all(cells)
+    return _required(parse_durations(tidied), tidied)
 
 
 def to_words(changes: Mapping[str, str | None], cells: pl.Series) -> pl.Series:
@@ -86,15 +86,28 @@ def to_words(changes: Mapping[str, str | None], cells: pl.Series) -> pl.Series:
 
 
 def to_levels(expected: Expectation, cells: pl.Series) -> pl.Series:
-    """Text in the spelling of the known levels. A new one has no rank, so it undoes an order."""
-    levels, found = Levels(expected.levels or ()), cells.drop_nulls().unique()
-    words = cells.replace(found, pl.Series(list(map(levels.spelling, found)), dtype=pl.String))
-    if expected.kind != "ordered":
+    """Spell each label as the known level that it matches.
+
+    A new label has no rank, so an ordered column that holds one comes back as plain text.
+    """
+    levels, found = LabelMatcher(expected.levels or ()), cells.drop_nulls().unique()
+    spellings = pl.Series([_spelling(levels, cell) for cell in found], dtype=pl.String)
+    words = cells.replace(found, spellings)
+    if expected.type != "ordered":
         return words
     ranked = words.cast(pl.Enum(levels.names), strict=False)
-    if len(unknown := (ranked.is_null() & words.is_not_null()).arg_true()) and expected.closed:
+    if len(unknown := (ranked.is_null() & words.is_not_null()).arg_true()) and expected.is_closed:
         raise BadCell(unknown[0], words[unknown[0]])
     return words if len(unknown) else ranked
+
+
+def _spelling(levels: LabelMatcher, cell: str) -> str | None:
+    """Return the level that a cell matches, or else None if it means missing, or else the cell."""
+    if (found := levels.find(cell)) is not None:
+        return levels.names[found]
+    word = tidy(cell)
+    is_missing = word in MISSING_TEXT or (levels.is_yes_no and word.lower() in MISSING_NUMBERS)
+    return None if is_missing else word
 
 
 def widened(cells: pl.Series) -> pl.Series:
@@ -104,3 +117,31 @@ def widened(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float() or cells.dtype.is_decimal() or cells.dtype == pl.Null:
         return cells.cast(pl.Float64).fill_nan(None)
     return cells
+
+
+def check_percents(
+    cells: pl.Series, numbers: pl.Series, has_signs: bool, had_signs: bool, largest: float | None
+) -> None:
+    """Refuse a mix of percentages and proportions, since 80% is read as 80 and never as 0.8.
+
+    `has_signs` says that some cell of the file's column has a percent sign, and `had_signs` that
+    one did in training. `largest` is the `largest_proportion` of the column's `Expectation`.
+    """
+
+    def refuse(wrong: pl.Series, complaint: str) -> None:
+        if len(rows := wrong.arg_true()):
+            x = numbers[rows[0]]
+            complaint = complaint.format(x=x, proportion=x / 100, percent=100 * x)
+            raise BadCell(rows[0], str(cells[rows[0]]), complaint)
+
+    size, signed = numbers.abs(), cells.cast(pl.String).str.contains("%").fill_null(False)
+    remedy = "write it as {percent:g}% or {x:g}%, whichever is meant"
+    if has_signs or (had_signs and not (size > 1).any()):
+        reason = "among percentages" if has_signs else "but training had percentages here"
+        refuse(~signed & (size > 0) & (size < 1), f"{reason}; {remedy}")
+    if largest is not None:
+        refuse(
+            signed & (size > max(5 * largest, 1)),
+            f"but its training values were shares of at most {largest:g}; write it as "
+            "{proportion:g}, with no percent sign or format",
+        )

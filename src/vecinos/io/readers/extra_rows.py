@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from vecinos.data.spelling import tidy
 from vecinos.errors import VecinosError, listing, option
 from vecinos.io.readers.grid import Chunk, Grid
 from vecinos.io.readers.numbers import UNIT, marks_that_fit
 from vecinos.io.readers.survey import NUMBERS, Survey
-from vecinos.io.readers.text import tidy, tidy_all
+from vecinos.io.readers.text import tidy_all
 from vecinos.notices import Notice, record
 
 LAST_ROWS = 5  # how far up from the end totals and notes are looked for

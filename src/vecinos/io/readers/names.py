@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from vecinos.data.schema import Schema
+from vecinos.data.spelling import tidy
 from vecinos.errors import VecinosError, counted, listing, option, suggestion
-from vecinos.io.readers.text import tidy
 
 
 def folded(name: str) -> str:

@@ -4,10 +4,10 @@ import codecs
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from vecinos.data.schema import Level, level_key
+from vecinos.data.columns import ColumnType, type_names
+from vecinos.data.spelling import level_key
 from vecinos.errors import VecinosError, check_choice, spelled
 
-ColumnType = str | Sequence[Level]
 SEPARATORS = {mark: mark for mark in ",;|:\t "} | {"tab": "\t", "space": " "}
 
 
@@ -62,7 +62,7 @@ class ReadOptions:
                 ) from None
         for name, wanted in (self.column_types or {}).items():
             if isinstance(wanted, str):
-                check_choice("column type", wanted, ("numeric", "nominal", "binary", "identifier"))
+                check_choice("column type", wanted, type_names())
             elif not 0 < len(set(map(level_key, wanted))) == len(wanted):
                 raise VecinosError(f"list each ordered level of column {name!r} once, lowest first")
 

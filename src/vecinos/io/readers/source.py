@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from vecinos.data.columns import declared_expectation
+from vecinos.data.columns.base import Expectation
 from vecinos.data.schema import FileFormat
 from vecinos.errors import VecinosError
 from vecinos.io.readers.column_typing import Typing
-from vecinos.io.readers.expectations import Expectation, from_model, from_option
 from vecinos.io.readers.grid import Chunk, Grid, keys
 from vecinos.io.readers.limits import check_width
 from vecinos.io.readers.names import column_names, distinct, find_name, numbered_names
@@ -37,7 +38,7 @@ class Source:
 
     def __init__(self, grid: Grid, options: ReadOptions, like: FittedKNN | None = None) -> None:
         self.grid, self._options = grid, options
-        self._model = None if like is None else from_model(like)
+        self._model = None if like is None else _expectations(like)
         self._trained = (like and like.schema.file_format) or FileFormat()
         check_width(grid.label, len(grid.header))
         header = dict(zip(keys(len(grid.header)), grid.header, strict=True))
@@ -58,11 +59,13 @@ class Source:
 
     def declare(self, column_types: Mapping[str, ColumnType]) -> None:
         """Say how some columns are to be read, in place of the options' `column_types`."""
-        self._declared = {self.find(name): from_option(kind) for name, kind in column_types.items()}
+        self._declared = {
+            self.find(name): declared_expectation(kind) for name, kind in column_types.items()
+        }
 
     def expect(self, model: FittedKNN) -> None:
         """Type the columns as this model has them, in place of the one given at opening."""
-        self._model = from_model(model)
+        self._model = _expectations(model)
 
     def find(self, name: str) -> str:
         """The entry of `names` that a user means: a name, a position from 1, or "last"."""
@@ -122,14 +125,26 @@ class Source:
         names = (
             self.names if columns is None else (self.find(n) for n in columns if n not in absent)
         )
-        expected = {n: known.get(n, Expectation(harmless=bool(self._model))) for n in names}
+        expected = {n: known.get(n, Expectation(is_optional=bool(self._model))) for n in names}
         for name in expected:
-            if (fault := self.grid.faults.get(self.keys[name])) and not expected[name].harmless:
+            if (fault := self.grid.faults.get(self.keys[name])) and not expected[name].is_optional:
                 raise VecinosError(f"{self.grid.label}: column {name!r} {fault}")
         typing = Typing(self.grid, chunks, self.keys, expected, self._options, self._trained)
         # The typing itself is not kept, since it may hold the text of every cell.
         self._found, self._mark = typing.file_format(), typing.mark
         return typing
+
+
+def _expectations(model: FittedKNN) -> dict[str, Expectation]:
+    """Ask each of a model's columns, and its target, what a later file should hold."""
+    expected = {}
+    for column, largest in zip(model.schema.columns, model.totals.largest.tolist(), strict=True):
+        proportion = largest if column.is_number and 0 < largest <= 1 else None
+        expected[column.name] = replace(column.expected, largest_proportion=proportion)
+    if (target := model.schema.target) and target.name is not None:
+        labels = tuple(target.classes.tolist())
+        expected[target.name] = Expectation.of_labels(labels) if labels else Expectation("number")
+    return expected
 
 
 def _empty_columns(grid: Grid, unnamed: list[str]) -> list[str]:

@@ -5,8 +5,9 @@ from typing import Literal
 
 import polars as pl
 
+from vecinos.data.spelling import BOOLEANS
 from vecinos.io.readers import dates, numbers
-from vecinos.io.readers.text import BOOLEANS, MISSING_NUMBERS, tidy_all
+from vecinos.io.readers.text import MISSING_NUMBERS, tidy_all
 
 Form = Literal[
     "integer",  # 12

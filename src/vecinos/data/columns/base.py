@@ -1,0 +1,175 @@
+"""What every kind of column can do, and the questions that each kind answers."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from vecinos.data.cells import Cells, CellType
+from vecinos.data.spelling import Level
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """What a file's column should hold, as far as that is known before its cells are seen."""
+
+    type: CellType | None = None  # With None, the cells decide.
+    levels: tuple[Level, ...] | None = None  # Labels take the spelling of the level they match.
+    is_closed: bool = False  # A label that matches no level is an error.
+    is_quantity: bool = False  # The cells decide only between numbers, dates and durations.
+    takes_yes_no: bool = False  # Among numbers, yes and no stand for 1 and 0.
+    keeps_case: bool = False  # Labels that differ in letter case stay apart.
+    is_optional: bool = False  # Cells that cannot be typed stay text, with no error or notice.
+    # If training saw only numbers between -1 and 1, the largest size among them.
+    largest_proportion: float | None = None
+
+    @classmethod
+    def of_labels(cls, labels: tuple[Level, ...]) -> "Expectation":
+        """Expect these labels: as booleans or numbers if they all are, and otherwise as text."""
+        if all(isinstance(label, bool) for label in labels):
+            return cls("boolean")
+        if all(isinstance(label, int | float) for label in labels):
+            return cls("number", takes_yes_no=set(labels) <= {0, 1})
+        return cls("text", labels)
+
+
+class _OldConstructor(type):
+    """`Column(name, kind, ...)`, until its last callers use `saved_column` or a kind's class."""
+
+    def __call__(cls, *args: Any, **fields: Any) -> Any:
+        if cls is not Column:
+            return super().__call__(*args, **fields)
+        from vecinos.data.columns import KINDS
+
+        names = [
+            "name",
+            "kind",
+            "levels",
+            "unit",
+            "declared",
+            "missing_code",
+            "wild",
+            "blank_is_absent",
+        ]
+        fields |= dict(zip(names, args, strict=False))
+        wanted = fields.pop("kind"), fields.pop("unit", "number")
+        return next((k for k in KINDS if (k.kind, k.unit) == wanted), KINDS[-1])(**fields)
+
+
+@dataclass(frozen=True)
+class Column(metaclass=_OldConstructor):
+    """One column of the training table. Each kind of column is a subclass.
+
+    Its *cells* are what the user gave, and its *values* are their encoding as floats: a number is
+    itself, a date counts the days since 1970, and a category is the position of its level. A blank
+    is NaN, and a category that training never saw is `UNSEEN`.
+
+    Attributes
+    ----------
+    name : str
+    kind : {"numeric", "binary", "ordinal", "nominal", "identifier"}
+    levels : tuple
+        The categories: sorted if nominal, lowest first if ordinal, and (absent, present) if binary.
+        An identifier's levels are its distinct cells, if they were kept.
+    unit : {"number", "date", "duration", "empty"}
+        What a numeric column holds. It is "empty" if it was blank in every training row.
+    declared : bool
+        Whether the user gave its type. The checks of a table leave such a column as it is.
+    missing_code : float or None
+        A number, such as -999, that stands for a blank.
+    wild : tuple of float
+        The outliers that are too far out to set the column's scale.
+    blank_is_absent : bool
+        Whether it is a binary column that holds one value or nothing.
+    """
+
+    name: str
+    # A subclass sets `kind` and `unit`, which together name it in a saved model.
+    kind: str = field(init=False, default="numeric")
+    levels: tuple[Level, ...] = ()
+    unit: str = field(init=False, default="number")
+    declared: bool = False
+    missing_code: float | None = None
+    wild: tuple[float, ...] = ()
+    blank_is_absent: bool = False
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *args: Any, **fields: Any) -> None: ...
+
+    # How the engine compares two values: as "numeric", "binary", "ordinal" or "nominal".
+    measured_as: ClassVar[str] = "numeric"
+    # What a file should hold if the user declares this kind. None if it has no name to declare.
+    expected_if_declared: ClassVar[Expectation | None] = None
+
+    is_usable: ClassVar[bool] = True  # It can count in a distance.
+    is_identifier: ClassVar[bool] = False  # It names the rows, or the subjects they belong to.
+    is_empty: ClassVar[bool] = False  # It was blank in every training row.
+    is_quantity: ClassVar[bool] = False  # Its values are amounts, so some may be outliers.
+    is_number: ClassVar[bool] = False  # Its values are its cells themselves.
+    is_temporal: ClassVar[bool] = False  # Its values are days: it holds dates or durations.
+    is_date: ClassVar[bool] = False
+    is_ordered: ClassVar[bool] = True  # One of two values can be said to come earlier.
+
+    @classmethod
+    def recognise(cls, cells: Cells) -> "Column | None":
+        """Return a column of this kind if undeclared training cells look like one."""
+        return None
+
+    @classmethod
+    def declare(cls, cells: Cells) -> "Column | None":
+        """Return the column for cells that were declared as `kind`.
+
+        With None, the next class that has the same `kind` is asked.
+        """
+        return cls(cells.name)
+
+    def encode(self, cells: Cells) -> np.ndarray:
+        """Return the values of some cells, from training or from later rows."""
+        raise NotImplementedError
+
+    def decode(self, values: np.ndarray) -> Cells:
+        """Return the cells that some values stand for."""
+        raise NotImplementedError
+
+    def cell(self, value: float) -> Any:
+        """Decode one value to a Python object, which is None for a blank."""
+        return self.decode(np.array([value], float)).to_list()[0]
+
+    def recoded(self, values: np.ndarray) -> np.ndarray:
+        """Apply `missing_code` and `blank_is_absent` to the values that `encode` gave."""
+        if self.missing_code is not None:
+            # The comparison is in float32, since either table may have stored -99.9 in that type.
+            with np.errstate(over="ignore"):
+                is_code = values.astype(np.float32) == np.float32(self.missing_code)
+            return np.where(is_code, np.nan, values)
+        return np.where(values == values, values, 0.0) if self.blank_is_absent else values
+
+    @property
+    def keeps_numbers(self) -> bool:
+        """Whether `encode` leaves numbers as they are, so an array of them can skip it."""
+        return self.is_number
+
+    @property
+    def is_time(self) -> bool:
+        """Whether later rows will lie beyond it. A date declared numeric is just a number."""
+        return self.is_date and not self.declared
+
+    @property
+    def expected(self) -> Expectation:
+        """What this column should hold in a later file."""
+        return self.expected_if_declared or Expectation()
+
+    @property
+    def detail(self) -> str:
+        """A few words, in the current language, on how the column was understood."""
+        return ""
+
+    @property
+    def is_valid(self) -> bool:
+        """Whether its fields suit its kind. Those of a damaged model file may not."""
+        return not self.levels
+
+    def can_hold(self, values: np.ndarray) -> bool:
+        """Return whether these could be the column's training values."""
+        return True

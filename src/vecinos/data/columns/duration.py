@@ -1,0 +1,14 @@
+"""Columns of durations, or of times of day. A value is a number of days."""
+
+from vecinos.data.columns.number import QuantityColumn
+from vecinos.language import _
+
+
+class DurationColumn(QuantityColumn):
+    unit = "duration"
+    cell_type = "duration"
+    is_temporal = True
+
+    @property
+    def detail(self) -> str:
+        return _("duration")
