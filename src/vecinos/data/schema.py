@@ -7,7 +7,6 @@ import numpy as np
 
 from vecinos.data.columns.base import Column
 from vecinos.data.spelling import Level
-from vecinos.data.spelling import level_key as level_key
 from vecinos.language import N_
 
 

@@ -81,7 +81,7 @@ class Parameters:
             scale=self.scale,
             p=self.p,
             weights=np.array(self.column_weights)[self.used],
-            kinds=tuple(column.kind for column in columns),
+            kinds=tuple(column.measured_as for column in columns),
             column_names=names,
             longitude_first=self.metric == "haversine" and _is_longitude_first(names),
             dates=tuple(at for at, column in enumerate(columns) if column.is_time),
@@ -96,7 +96,7 @@ def resolve(options: Options, schema: Schema, data: Partitions) -> Parameters:
     weights = column_weights(options.column_weights, schema, constraints)
     metric, scale, p, class_weight = options.metric, options.scale, options.p, options.class_weight
     if isinstance(metric, str) and metric == "auto":
-        kinds = {column.kind for column, w in zip(schema.columns, weights, strict=True) if w}
+        kinds = {column.measured_as for column, w in zip(schema.columns, weights, strict=True) if w}
         metric = "euclidean" if kinds <= {"numeric", "binary"} else "gower"
         if p != 2:  # as in scikit-learn, where p alone chooses the distance
             metric = "minkowski"
@@ -122,7 +122,9 @@ def resolve(options: Options, schema: Schema, data: Partitions) -> Parameters:
     if parameters.scale != "auto":
         return parameters
     kind, columns = METRICS[parameters.metric].kind, [schema.columns[at] for at in parameters.used]
-    may_be_vectors = not kind.ignores_linear_scaling and all(c.kind != "nominal" for c in columns)
+    may_be_vectors = not kind.ignores_linear_scaling and all(
+        c.measured_as != "nominal" for c in columns
+    )
     if kind.spoilt_by_scaling or (
         may_be_vectors and data.reduce(_unit_rows, all, used=parameters.used)
     ):

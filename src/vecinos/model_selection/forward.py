@@ -82,7 +82,7 @@ def asked_forward_folds(cv: Any, n_repeats: Any, dataset: Dataset) -> Folds:
 
 
 def _only_date(dataset: Dataset) -> np.ndarray:
-    dates = {c.name: at for at, c in enumerate(dataset.schema.columns) if c.unit == "date"}
+    dates = {c.name: at for at, c in enumerate(dataset.schema.columns) if c.is_date}
     if len(dates) != 1:
         found = f"has several dates, {listing(dates)}" if dates else "has no column of dates"
         raise VecinosError(f"the table {found}; say what orders the rows, with fit(X, y, time=...)")

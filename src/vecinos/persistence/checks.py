@@ -5,8 +5,8 @@ import numpy as np
 from vecinos.auto.coordinates import N_KINDS
 from vecinos.auto.kriged import MOST_K, LearnedKriging
 from vecinos.auto.vote import LearnedVote
+from vecinos.data.columns.number import LARGEST
 from vecinos.data.dataset import Dataset
-from vecinos.data.encoding import LARGEST
 from vecinos.data.labels import MOST_CLASSES
 from vecinos.data.schema import Schema, Target
 from vecinos.engine.points import storage_type
@@ -60,9 +60,6 @@ def check_model(
 ) -> None:
     thread_count(options.n_jobs)
     require(len(set(schema.names)) == len(schema.columns), "column names")
-    for column in schema.columns:
-        count = len(column.levels)
-        require({"numeric": count == 0, "binary": count == 2}.get(column.kind, True), "levels")
     require(len(parameters.column_weights) == len(schema.columns), "column weights")
     require(parameters.metric != "auto", "metric")
     require(parameters.constraints == options.constraints(schema.names), "constraints")
@@ -125,11 +122,7 @@ def check_rows(dataset: Dataset) -> None:
     )
     require(is_table and values.size and not (abs(values) > np.float64(LARGEST)).any(), "rows")
     for column, cells in zip(schema.columns, values.T, strict=True):
-        if column.kind != "numeric":
-            # An identifier whose names were not saved has the code 0 in every filled cell.
-            count = len(column.levels) or column.kind == "identifier"
-            codes = cells[~np.isnan(cells)]
-            require(((codes >= 0) & (codes < count) & (codes % 1 == 0)).all(), "categories")
+        require(column.can_hold(cells), "categories")
     _require_positions(dataset.row_numbers, dataset.n_rows_given, "row numbers", rows)
     names = dataset.row_names
     require(names is None or names.shape == (dataset.n_rows_given,), "row names")

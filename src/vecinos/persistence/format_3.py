@@ -20,9 +20,9 @@ class Part(Struct, forbid_unknown_fields=True):
 
 class Column(Part):
     name: str
-    kind: Literal["numeric", "binary", "ordinal", "nominal", "identifier"]
+    kind: str  # With `unit`, it names one of the kinds of column, and the reader refuses any other.
     levels: tuple[Level, ...]
-    unit: Literal["number", "date", "duration", "empty"]
+    unit: str
     declared: bool
     missing_code: float | None
     outliers: tuple[float, ...]

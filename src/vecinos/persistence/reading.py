@@ -9,6 +9,7 @@ import numpy as np
 from vecinos.auto.kriged import LearnedKriging
 from vecinos.auto.trend import Terms, Trend
 from vecinos.auto.vote import LearnedVote
+from vecinos.data.columns import saved_column
 from vecinos.data.constraints import Constraints
 from vecinos.data.dataset import Dataset, Groups, Totals
 from vecinos.data.folds import Folds, Resampling, Scheme, Split
@@ -102,7 +103,7 @@ def _schema(model: saved.Model) -> Schema:
 
 
 def _column(column: saved.Column) -> Column:
-    return Column(
+    found = saved_column(
         name=column.name,
         kind=column.kind,
         levels=column.levels,
@@ -112,6 +113,9 @@ def _column(column: saved.Column) -> Column:
         wild=column.outliers,
         blank_is_absent=column.blank_is_absent,
     )
+    require(found is not None, "levels")
+    assert found is not None
+    return found
 
 
 def _target(target: saved.Target) -> Target:

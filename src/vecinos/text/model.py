@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from vecinos.data.schema import Column
 from vecinos.display import Table, Text, as_text, figures
 from vecinos.errors import first_few
 from vecinos.language import _, ngettext, number, pgettext
@@ -37,7 +36,7 @@ def settings_table(model: FittedKNN) -> Table:
         rows = ngettext(
             "{rows} ({n:,} more left out)", "{rows} ({n:,} more left out)", left_out, rows=rows
         )
-    kinds = Counter(model.schema.columns[at].kind for at in parameters.used)
+    kinds = Counter(model.schema.columns[at].measured_as for at in parameters.used)
     by_kind = ", ".join(_counted_kind(kind, n) for kind, n in kinds.items())
     lines = [
         [_("Rows"), rows],
@@ -103,7 +102,7 @@ def column_table(model: FittedKNN) -> Table:
         [
             column.name,
             pgettext("type", column.kind),
-            _detail(column),
+            column.detail,
             number(blank, ","),
             _weight(model, at),
         ]
@@ -119,31 +118,17 @@ def _weight(model: FittedKNN, position: int) -> str:
     return _("filter only") if position in model.parameters.constraints.columns else _("left out")
 
 
-def _detail(column: Column) -> str:
-    """What a reader should know of how a column was understood."""
-    if column.kind == "binary":
-        return _("present: {level}", level=column.levels[1])
-    if column.kind == "ordinal":
-        levels = [str(level) for level in column.levels]
-        return " < ".join(levels if len(levels) <= 6 else [*levels[:3], "...", levels[-1]])
-    if column.kind == "nominal":
-        return ngettext("{n:,} level", "{n:,} levels", len(column.levels))
-    return {"date": _("date"), "duration": _("duration"), "empty": _("all blank")}.get(
-        column.unit, ""
-    )
-
-
 def _predictor_lines(model: FittedKNN) -> list[list[str]]:
     groups: dict[str, list[str]] = {}
     for at, column in enumerate(model.schema.columns):
-        heading, detail = pgettext("type", column.kind), _detail(column)
+        heading, detail = pgettext("type", column.kind), column.detail
         is_measured = bool(model.parameters.column_weights[at])
         if not is_measured and at in model.parameters.constraints.columns:
             heading, detail = _("filter only"), ""
         elif not is_measured:
-            reason = heading if column.kind == "identifier" else _("all blank")
+            reason = column.detail or heading
             heading, detail = _("left out"), _("weight 0") if column.is_usable else reason
-        elif column.kind == "binary":
+        elif column.measured_as == "binary":
             heading, detail = f"{heading} ({detail})", ""
         groups.setdefault(heading, []).append(
             f"{column.name} ({detail})" if detail else column.name
