@@ -148,7 +148,8 @@ def test_si_with_and_without_its_accent_is_one_answer(column):
 
 
 def test_a_models_own_spelling_comes_before_tidying(fitted, column):
-    model = fitted(x=["Madrid", "Madrid "])
+    spellings = ["Madrid", "Madrid "]  # An Enum keeps apart what training would merge.
+    model = fitted(x=pl.Series(spellings, dtype=pl.Enum(spellings)))
     assert column("Madrid ", "Madrid", " Madrid", like=model).to_list() == [
         "Madrid ",
         "Madrid",
