@@ -28,7 +28,11 @@ def open_table(
     like: Any = None,
     names: Iterable[str] = (),
 ) -> Iterator[Source]:
-    """A table to read whole or in batches. A first row with one of the `names` is its header."""
+    """Open a table, to read it whole or in batches.
+
+    `like` is a fitted model, as in `read_table`. A first row that holds one of the `names` is taken
+    to be the header.
+    """
     if not isinstance(path, str | os.PathLike):
         raise VecinosError(f"give the path of a file, not a {type(path).__name__}")
     options = options or ReadOptions()

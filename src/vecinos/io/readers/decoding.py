@@ -15,7 +15,8 @@ def find_encoding(file: TableFile) -> str:
     if file.options.encoding:
         return file.options.encoding
     with file.path.open("rb") as stream:
-        # The file may exceed the memory, and plain ASCII does not tell encodings apart.
+        # Plain ASCII does not tell encodings apart, so find the first block that holds anything
+        # else. The file is read in blocks, since it may not fit in memory.
         blocks = iter(lambda: stream.read(1 << 16) + stream.readline(limits.MAX_LINE_LENGTH), b"")
         sample = next((b for b in blocks if not b.isascii() or 4 * b.count(0) > len(b)), b"")
     if not sample:
@@ -33,7 +34,10 @@ def find_encoding(file: TableFile) -> str:
 
 @contextmanager
 def opened_text(file: TableFile, encoding: str, skip: int = 0) -> Iterator[Read]:
-    """A function that reads so many characters and the rest of their line, past `skip` lines."""
+    """Open the file after its first `skip` lines, and yield a function that reads whole lines.
+
+    `read(size)` returns `size` characters and the rest of their last line.
+    """
 
     def read(size: int) -> str:
         start, rest = stream.read(size), stream.readline(limits.MAX_LINE_LENGTH)

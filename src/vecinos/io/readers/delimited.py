@@ -1,8 +1,8 @@
-"""CSV and its relatives: from lines of text to rows of cells, in blocks."""
+"""CSV and its relatives: finding the separator, and parsing the lines into cells, in blocks."""
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import pairwise
 from statistics import mode
 
@@ -10,18 +10,22 @@ import polars as pl
 
 from vecinos.errors import VecinosError, counted, option_name
 from vecinos.io.readers import limits
+from vecinos.io.readers.dates import parse_dates
 from vecinos.io.readers.decoding import Read, find_encoding, opened_text
 from vecinos.io.readers.extra_rows import LAST_ROWS, count_notes
 from vecinos.io.readers.grid import Chunk, Grid, TableFile, keys
-from vecinos.io.readers.header import SAMPLE_ROWS, find_table, is_blank
+from vecinos.io.readers.header import SAMPLE_ROWS, find_table, is_blank, later_rows
+from vecinos.io.readers.numbers import marks_that_fit
 from vecinos.io.readers.options import SEPARATORS
-from vecinos.io.readers.separator import QUOTED, find_separator
 from vecinos.language import N_
 from vecinos.notices import Notice, record
 
 BLOCK_SIZE = 4 << 20
 _SAMPLE_SIZE = 1 << 16
-_END = "\x1e"  # a field of our own at the end of each line, since polars pads short rows in silence
+_SNIFFED_SIZE = 1 << 12
+_QUOTED = '"(?:[^"]++|"")*+"'
+# This field is added to the end of each line to detect short rows, which polars silently pads.
+_END = "\x1e"
 
 
 class DelimitedGrid(Grid):
@@ -40,12 +44,12 @@ class DelimitedGrid(Grid):
             sample = read(_SAMPLE_SIZE)
             sample += "".join(read(0) for _ in range(10 - sample.count("\n")))
             given = SEPARATORS.get(file.options.sep or "") or (declared and declared[1])
-            self.separator = given or find_separator(sample, file.trained)
-            self._find_table(self._standard(sample, read, top), top)
+            self.separator = given or _find_separator(sample, file.trained)
+            self._find_table(self._normalised(sample, read, top), top)
 
     def _find_table(self, sample: str, top: int) -> None:
-        sample = "".join(re.findall(f'(?:[^"\n]++|{QUOTED})*+\n', sample)[:SAMPLE_ROWS])
-        records = re.sub(QUOTED, "", sample).split("\n")
+        sample = "".join(re.findall(f'(?:[^"\n]++|{_QUOTED})*+\n', sample)[:SAMPLE_ROWS])
+        records = re.sub(_QUOTED, "", sample).split("\n")
         width = 1 + max(record.count(self.separator) for record in records)
         limits.check_width(self.label, width)
         parsed = self._parse(sample, width, top)
@@ -60,21 +64,25 @@ class DelimitedGrid(Grid):
         body = [row for row in rows[at + 1 :] if not is_blank(row)]
         width = mode(map(len, body or [self.header]))
         if self.has_header and is_blank(self.header[width:]):
-            del self.header[width:]  # a separator ends the header alone
+            del self.header[width:]  # Only the header has a trailing separator.
         if self.has_header and width == len(self.header) + 1:
             quoted = records[at + 1].startswith(self.separator)
             if not quoted and is_blank([row[-1] for row in body if len(row) == width]):
-                self.header.append("")  # a separator ends every row but the header
+                self.header.append("")  # Every row but the header has a trailing separator.
             elif _are_row_names([row[0] for row in body], quoted):
                 self.header.insert(0, "")
                 record(Notice("r_row_names", "read_as", details={"file": self.label}))
 
-    def _standard(self, block: str, read: Read, above: int) -> str:
-        """A block as polars needs it: with its last quoted cell complete, no space around quotes,
-        a bare inch mark quoted, and one space for each run of those that separate."""
+    def _normalised(self, block: str, read: Read, above: int) -> str:
+        """Rewrite a block of lines, which has `above` lines before it, so that polars can parse it.
+
+        More is read if the block ends inside a quoted cell. Spaces around quotes are dropped, and a
+        cell with a bare quote, such as an inch mark, is quoted. If spaces are the separator, each
+        run of them becomes one.
+        """
         edge = re.escape(self.separator) + ("\t\n" if self.separator == " " else "\n")
         up_to_odd_cell = re.compile(
-            f'((?:[^"]*[{edge}]|{QUOTED}[{edge}])*+)(?: *({QUOTED}) *(?=[{edge}])|([^{edge}]*))'
+            f'((?:[^"]*[{edge}]|{_QUOTED}[{edge}])*+)(?: *({_QUOTED}) *(?=[{edge}])|([^{edge}]*))'
         )
         parts, at = [], 0
         while '"' in block and at < len(block) and (found := up_to_odd_cell.match(block, at)):
@@ -102,7 +110,7 @@ class DelimitedGrid(Grid):
         return '"'.join(pieces)
 
     def _parse(self, block: str, width: int, above: int) -> pl.DataFrame:
-        """Each record with its `line`. A complete one has `_END` after `width` cells."""
+        """Return the records, with a column "line". A complete one has `_END` after its cells."""
         end = f"{self.separator}{_END}\n"
         names = self.separator.join(keys(width + 1)) + "\n"
         data = names.encode() + block.encode().replace(b"\n", end.encode())
@@ -110,7 +118,7 @@ class DelimitedGrid(Grid):
             data, separator=self.separator, infer_schema=False, truncate_ragged_lines=True
         )
         line = pl.int_range(pl.len()) + above + 1
-        if '"' in block and '""' in block:  # one character is much quicker to look for
+        if '"' in block and '""' in block:  # The first test is much quicker than the second.
             cells = cells.select(pl.when(pl.all() != "").then(pl.all()))
         if '"' in block and cells.height < block.count("\n"):
             cells = cells.select(pl.all().str.replace_all(end, "\n", literal=True))
@@ -119,31 +127,36 @@ class DelimitedGrid(Grid):
         return cells.with_columns(line=line)
 
     def _blocks(self) -> Iterator[pl.DataFrame]:
-        """The records that hold a cell. The last block has all of the last few."""
+        """Yield the records that are not blank, in blocks.
+
+        Each block is held back until the next is read, so that notes below the table can be cut.
+        """
         width, above, self.empty_rows = len(self.header), self.first_line - 1, 0
-        held = pl.DataFrame()
+        pending = pl.DataFrame()
         with opened_text(self._file, self._encoding, above) as read:
-            while block := self._standard(read(BLOCK_SIZE), read, above):
+            while block := self._normalised(read(BLOCK_SIZE), read, above):
                 records = self._parse(block, width, above)
                 lines = block.count("\n") if '"' in block else records.height
                 records = records[int(self.has_header and above < self.first_line) :]
                 above += lines
                 is_empty = _are_empty(records.drop("line"))
-                # An empty line is no row, unless the table has one column.
+                # A line of bare separators counts as a skipped row. An empty line counts as one
+                # only in a table of one column.
                 self.empty_rows += int((is_empty & (records[str(width)] == _END)).sum())
                 records = records.filter(~is_empty) if is_empty.any() else records
-                if held.height and records.height > LAST_ROWS:
-                    yield self._complete(held)
-                    held = held.clear()
-                held = pl.concat([held, records]) if held.height else records
-        if held.height and not self._file.options.as_is:
-            last = held.drop("line").tail(LAST_ROWS + 1).rows()
+                if pending.height and records.height > LAST_ROWS:
+                    yield self._checked(pending)
+                    pending = pending.clear()
+                pending = pl.concat([pending, records]) if pending.height else records
+        if pending.height and not self._file.options.as_is:
+            last = pending.drop("line").tail(LAST_ROWS + 1).rows()
             rows = [[cell if cell and cell != _END else "" for cell in row] for row in last]
-            held = held.head(held.height - count_notes(self.label, rows))
-        if held.height:
-            yield self._complete(held)
+            pending = pending.head(pending.height - count_notes(self.label, rows))
+        if pending.height:
+            yield self._checked(pending)
 
-    def _complete(self, records: pl.DataFrame) -> pl.DataFrame:
+    def _checked(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Return the records, after refusing any that has too many or too few fields."""
         width = len(self.header)
         if (ragged := records[str(width)].ne_missing(_END)).any():
             *cells, line = records.filter(ragged).row(0)
@@ -177,7 +190,7 @@ read = DelimitedGrid
 
 
 def _are_empty(cells: pl.DataFrame) -> pl.Series:
-    """Rows of nothing but spaces. One full column settles it, so most files cost one."""
+    """Return which rows hold only spaces. It stops early, in most files after one column."""
     empty = pl.repeat(True, cells.height, eager=True)
     for column in cells:
         empty &= column.str.strip_chars().fill_null("").is_in(["", _END])
@@ -187,8 +200,60 @@ def _are_empty(cells: pl.DataFrame) -> pl.Series:
 
 
 def _are_row_names(cells: list[str], quoted: bool) -> bool:
-    """R quotes its row names, or else they are row numbers in order."""
+    """Return whether these could be R's row names: quoted and distinct, or rising row numbers."""
     if quoted:
         return len(set(cells)) == len(cells)
     numbered = len(cells) > 2 and all(cell.isdecimal() for cell in cells)
     return numbered and all(int(one) < int(other) for one, other in pairwise(cells))
+
+
+def _find_separator(sample: str, trained_names: Collection[str]) -> str:
+    """Return the separator of a sample of lines. A space stands for any run of spaces and tabs."""
+    unquoted = re.sub(rf"(?<![^,;|\s]){_QUOTED}", '""', sample)
+    lines = list(filter(str.strip, unquoted.split("\n")))[:SAMPLE_ROWS] or [""]
+    marks = [mark for mark in ",;\t|" if any(mark in line for line in lines)]
+    mark = _sniff(sample, marks) if len(marks) > 1 else "".join(marks)
+    if mark and _is_separator(mark, lines):
+        return mark
+    if lines[0].strip() not in trained_names and _are_space_separated(lines):
+        return " "
+    # The table has one column. If that holds an unquoted comma, the program that wrote it must
+    # separate with semicolons.
+    return ";" if "," in marks else ","
+
+
+def _sniff(sample: str, marks: list[str]) -> str:
+    import clevercsv
+
+    lines = [line[:_SNIFFED_SIZE] for line in sample.replace("\0", "").split("\n") if line.strip()]
+    text = "\n".join(lines[: max(10, sample.count("\n", 0, _SNIFFED_SIZE))])
+    dialect = clevercsv.Sniffer().sniff(text, delimiters=marks)
+    return (dialect and dialect.delimiter) or marks[0]
+
+
+def _is_separator(mark: str, lines: list[str]) -> bool:
+    """Return whether a mark stands between fields, and is neither a decimal comma nor padding."""
+    later = later_rows(lines)
+    if mark == "\t" and len({len(line.split()) for line in lines}) == 1:
+        is_uneven = len({line.count(mark) for line in lines[1:]}) > 1
+        if is_uneven or all(re.search(r"\d  +[-\d]", line) for line in later):
+            return False
+    words = (word for line in lines for word in line.split() if "," in word)
+    if mark == "," and all(marks_that_fit(word) and word[-1] != "," for word in words):
+        return mark in lines[0] and len(lines[0].split()) == 1
+    return mark in lines[0] or 2 * sum(mark in line for line in later) > max(len(later), 2)
+
+
+def _are_space_separated(lines: list[str]) -> bool:
+    """Return whether the words of a line are fields, and not one name, sentence, number or date."""
+    later = [line.strip() for line in later_rows(lines)]
+    counts = [len(line.split()) for line in later]
+    width, first = mode(counts), len(lines[0].split())
+    if min(width, first) < 2 or counts.count(width) < 0.75 * len(counts):
+        return False
+    if first != width and marks_that_fit(later[-1]):
+        return False
+    if parse_dates(pl.Series(later))["dmy"].count():
+        return False
+    has_values = any(word == '""' or marks_that_fit(word) for word in later[-1].split())
+    return has_values or "  " in later[-1] or first == width > 2

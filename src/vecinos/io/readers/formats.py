@@ -24,17 +24,17 @@ from vecinos.language import N_
 
 class Format(NamedTuple):
     name: str
-    signature: bytes  # a pattern for the start of the file
+    signature: bytes  # a regular expression for the start of the file
     extensions: tuple[str, ...] = ()
-    module: str | None = None  # whose `read` gives the grid
-    extra: str = "all"  # that installs its library
+    module: str | None = None  # the module whose `read` returns the grid; None if it cannot be read
+    extra: str = "all"  # the pip extra that installs the module's library
 
 
 _PARQUET = Format("a Parquet file", b"PAR1\x15", (".parquet", ".pq"), "parquet")
 _R_START = rb"RD[XA][23]\r?\n|X\n\0\0\0|A\r?\n[23](\r?\n\d{6}){2}\r?\n"
 _ARFF_START = rb"(\xef\xbb\xbf)?(\s++|%[^\r\n]*+)*+(?i:@relation)"
 _STATA_START = b"<stata_dta>|[h-s][\1\2]\1"
-# The first that matches is taken.
+# A file has the first of these formats whose signature it matches.
 _FORMATS = (
     Format("an OpenDocument file", b"PK\3\4.{26}mimetype"),
     Format("a Word document", b"PK\3\4.*word/(_rels/)?document[.]xml"),
@@ -59,28 +59,30 @@ _FORMATS = (
     Format("JSON", rb'(\xef\xbb\xbf)?(\[\s*)?\{\s*"|\[\s*[\[\n]'),
     Format("delimited text", b"", (".csv", ".tsv", ".tab", ".txt"), "delimited"),
 )
-_PROMISED = {extension: one for one in _FORMATS for extension in one.extensions}
+_BY_EXTENSION = {extension: one for one in _FORMATS for extension in one.extensions}
 _COMPRESSIONS: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh9": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_PACKING_ERRORS = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile)
-_PACKED = (".gz", ".bz2", ".xz")
+_DECOMPRESSION_ERRORS = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile)
+_COMPRESSED_EXTENSIONS = (".gz", ".bz2", ".xz")
 
 
 def open_grid(
     path: str, options: ReadOptions, asked: list[str], trained: list[str], cleanup: ExitStack
 ) -> Grid:
-    """The table in a file. Temporary copies last until `cleanup` closes."""
+    """Return the table in a file. Any temporary copy of the file lasts until `cleanup` closes."""
     label = N_("standard input") if path == "-" else repr(path)
     name = Path(path.lower())
-    extension = name.with_suffix("").suffix if name.suffix in _PACKED else name.suffix
+    extension = (
+        name.with_suffix("").suffix if name.suffix in _COMPRESSED_EXTENSIONS else name.suffix
+    )
     try:
         file = _rereadable(path, cleanup)
         for signature, opener in _COMPRESSIONS.items():
             if _first_bytes(file).startswith(signature):
-                with refusing_damage(label, *_PACKING_ERRORS), opener(file) as source:
+                with refusing_damage(label, *_DECOMPRESSION_ERRORS), opener(file) as source:
                     file = _copied(source, cleanup, partial(check_unpacked, label, file))
         if not (start := _first_bytes(file)):
             raise VecinosError(f"{label} is empty")
@@ -91,7 +93,7 @@ def open_grid(
     if found.module is None:
         remedy = "unpack it" if "archive" in found.name else "save the table as CSV or Excel"
         raise VecinosError(f"{label} is {found.name}, which vecinos does not read; {remedy}")
-    if _PROMISED.get(extension, found) != found:
+    if _BY_EXTENSION.get(extension, found) != found:
         raise VecinosError(
             f"{label} is damaged, or is not what its extension {extension} says: it looks like "
             f"{found.name}; if so, rename it to end in {found.extensions[0]}"
@@ -106,13 +108,14 @@ def open_grid(
 
 
 def names_a_table(path: str) -> bool:
-    return Path(path.lower()).suffix in (*_PROMISED, *_PACKED)
+    """Return whether the path has the extension of a table, or of a compressed file."""
+    return Path(path.lower()).suffix in (*_BY_EXTENSION, *_COMPRESSED_EXTENSIONS)
 
 
 def is_parquet(file: Path) -> bool:
-    """By its name or, since Hive's files have no extension, by its content."""
-    named_so = file.suffix.lower() in _PARQUET.extensions
-    return named_so or _first_bytes(file).startswith(_PARQUET.signature)
+    """Judge by the extension or, since Hive's files have none, by the content."""
+    has_extension = file.suffix.lower() in _PARQUET.extensions
+    return has_extension or _first_bytes(file).startswith(_PARQUET.signature)
 
 
 def _first_bytes(file: Path) -> bytes:
@@ -121,7 +124,7 @@ def _first_bytes(file: Path) -> bytes:
 
 
 def _rereadable(path: str, cleanup: ExitStack) -> Path:
-    """The file itself, or a copy of a pipe: typing needs to see all rows before the first."""
+    """Return the file, or a copy of a pipe, since typing the columns takes a first reading."""
     file = located(path)
     if path != "-" and not file.is_fifo():
         if file.exists() and not file.is_file():

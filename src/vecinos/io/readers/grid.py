@@ -17,20 +17,21 @@ BATCH_CELLS = 1_000_000
 
 @dataclass(frozen=True)
 class TableFile:
-    """A file to be read. `asked` are the columns that options name, and `trained` a model's."""
+    """A file to be read, with the column names expected in it, which help to find its header."""
 
     path: Path
-    label: str
+    label: str  # how messages refer to the file
     options: ReadOptions
-    asked: Collection[str]
-    trained: Collection[str]
+    asked: Collection[str]  # the names that the user's options mention
+    trained: Collection[str]  # the names of the model's columns, if there is a model
 
 
 @dataclass(frozen=True)
 class Chunk:
     """Consecutive rows. The columns are named by `keys`, since a header may repeat a name.
 
-    `stored` holds the numbers behind some cells of text: a spreadsheet's, or the codes of labels.
+    `stored` has, by key, the numbers that the file stores behind some cells of text: the numeric
+    cells in a spreadsheet's mixed column, or the codes of SPSS and Stata labels.
     """
 
     cells: pl.DataFrame
@@ -52,7 +53,7 @@ def batch_height(width: int) -> int:
 
 @contextmanager
 def refusing_damage(label: str, *errors: type[BaseException], or_else: str = "") -> Iterator[None]:
-    """Turn a library's `errors` into one message."""
+    """Report a library's `errors` as a damaged file. `or_else` names another possible cause."""
     try:
         yield
     except (VecinosError, MemoryError):
@@ -67,14 +68,14 @@ class Grid(ABC):
 
     label: str
     header: list[str]
-    has_header = True  # if not, every name in `header` is blank
+    has_header = True  # Without one, every name in `header` is blank.
     first_line = 1  # the number of the header's line
     separator: str | None = None
-    needs_bom = False
+    needs_bom = False  # CSV output needs a byte-order mark for Excel to show this file's accents.
     lost_orders: Collection[str] = ()  # names of ordered columns whose order cannot be read
     faults: Mapping[str, str] = MappingProxyType({})  # by key, why a column cannot be used
-    empty_rows = 0  # passed over in the last reading
-    typed_by_hand = False  # if so, it may hold a row of units or of totals
+    empty_rows = 0  # how many blank rows the last reading skipped
+    typed_by_hand = False  # People edit CSV and Excel files, and may add rows of units or totals.
 
     @abstractmethod
     def chunks(self) -> Iterator[Chunk]: ...
@@ -83,12 +84,12 @@ class Grid(ABC):
         return Chunk(pl.concat([chunk.cells for chunk in self.chunks()] or [pl.DataFrame()]))
 
     def place(self, row: int) -> str:
-        """Where the user will find a data row."""
+        """Return the words that locate a data row in the file, such as "line 7"."""
         return row_name(row)
 
 
 class LoadedGrid(Grid):
-    """A table that its library reads whole. `stored` is as in a chunk."""
+    """A table that its library reads whole. `stored` is as in `Chunk`."""
 
     def __init__(
         self, label: str, columns: list[pl.Series], stored: Mapping[str, pl.Series]

@@ -1,4 +1,4 @@
-"""Finding where a table starts, below whatever was written above it, and whether with names."""
+"""Finding the row where a table starts, below any title, and whether that row is a header."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -16,8 +16,15 @@ from vecinos.notices import Notice, record
 SAMPLE_ROWS = 100
 Rows = Sequence[Sequence[str]]
 _Row = TypeVar("_Row")
-# How a cell of the first row compares with those below it.
-Fit = Literal["name", "in range", "recurs", "unlike", "a word", "no evidence"]
+# How a cell of the first row compares with the cells below it.
+Comparison = Literal[
+    "name",  # It is text above numbers or dates.
+    "in range",  # It is a number in their range, or a date of their shape.
+    "recurs",  # The same text is among them.
+    "unlike",  # It is a number outside their range, or text that is not among their few levels.
+    "a word",  # It is text above texts that mostly differ.
+    "no evidence",
+]
 
 
 def is_blank(row: Sequence[str]) -> bool:
@@ -25,12 +32,12 @@ def is_blank(row: Sequence[str]) -> bool:
 
 
 def later_rows(rows: Sequence[_Row]) -> Sequence[_Row]:
-    """Those of a sample that are below any title: its second half, and two rows at least."""
+    """Return the second half of a sample, and at least two rows. Those lie below any title."""
     return rows[min(len(rows) // 2, max(len(rows) - 2, 0)) :]
 
 
 def find_table(file: TableFile, rows: Rows, place: Callable[[int], str]) -> tuple[int, bool]:
-    """The position of the table's first row among a file's, and whether that is a header."""
+    """Return the position of the table's first row among `rows`, and whether it is a header."""
     label, options = file.label, file.options
     filled = [at for at, row in enumerate(rows) if not is_blank(row)]
     if not filled:
@@ -38,7 +45,11 @@ def find_table(file: TableFile, rows: Rows, place: Callable[[int], str]) -> tupl
         raise VecinosError(f"{label} is empty{below}")
     width = max(mode(len(rows[at]) for at in later_rows(filled)), 2)
     rows = [[cell.strip() for cell in row[:width]] + [""] * (width - len(row)) for row in rows]
-    at = filled[0] if options.skip_rows is not None or options.header is False else _start(rows)
+    at = (
+        filled[0]
+        if options.skip_rows is not None or options.header is False
+        else _first_row_of_table(rows)
+    )
     if at > filled[0]:
         record(
             Notice(
@@ -58,13 +69,18 @@ def find_table(file: TableFile, rows: Rows, place: Callable[[int], str]) -> tupl
     return at, _has_header(file, table, place(at))
 
 
-def _start(rows: Rows) -> int:
-    """The first row, unless it leaves columns of the table without a name."""
+def _first_row_of_table(rows: Rows) -> int:
+    """Return the position of the first row that is neither blank nor a title.
+
+    A title is told from a header because it leaves columns of the table without a name.
+    """
     filled = {at: {c for c, cell in enumerate(row) if cell} for at, row in enumerate(rows)}
     order = [at for at in filled if filled[at]]
     used = sorted(set().union(*(filled[at] for at in later_rows(order))))
     if len(used) == 1:
-        titled = len(order) > 2 and order[1] > order[0] + 1 and "name" in _fits(rows[order[1] :])
+        titled = (
+            len(order) > 2 and order[1] > order[0] + 1 and "name" in _comparisons(rows[order[1] :])
+        )
         return order[1] if titled else order[0]
 
     # The first column may be a saved index, which has no name.
@@ -80,13 +96,13 @@ def _start(rows: Rows) -> int:
             for cell in filter(None, rows[full])
         )
         is_sparse = 2 * most_above <= len(used)
-        if set_apart or (is_words and (is_sparse or "name" in _fits(rows[full:]))):
+        if set_apart or (is_words and (is_sparse or "name" in _comparisons(rows[full:]))):
             return full
     return next((at for at in order if len(filled[at]) > 1), order[0])
 
 
 def _refuse_joined_fields(label: str, table: Rows) -> None:
-    """A column that has a separator in its name and in every cell is several columns."""
+    """Refuse a column with a separator in its name and in every cell, as it is really several."""
     columns = [column for column in zip(*table, strict=True) if any(column)]
     for cells, mark in product(columns, ";\t|," if len(columns) == 1 else ";\t"):
         is_joined = all(mark in cell for cell in cells) and rough_value(cells[-1]) is None
@@ -102,43 +118,48 @@ def _refuse_joined_fields(label: str, table: Rows) -> None:
 
 def _has_header(file: TableFile, table: Rows, place: str) -> bool:
     first = table[0]
-    # A number up to the width may be a column's position, and so proves no name.
+    # The user may have given a column's position, so a number up to the width is not a name.
     asked = set(file.asked) - {str(n + 1) for n in range(len(first))}
     names = set(map(folded, [*asked, *file.trained]))
     if names & set(map(folded, filter(None, first))):
         return True
-    fits = _fits(table)
-    if "name" not in fits and any(re.fullmatch(r"column\d+", name) for name in names):
+    comparisons = _comparisons(table)
+    if "name" not in comparisons and any(re.fullmatch(r"column\d+", name) for name in names):
         return False
     numbers = [cell for cell in first if rough_value(cell) is not None]
-    is_usual = all(map(_is_year, numbers)) or numbers == [str(n) for n in range(len(numbers))]
-    if numbers and is_usual and "recurs" not in fits:
+    are_usual_names = all(map(_is_year, numbers)) or numbers == [
+        str(n) for n in range(len(numbers))
+    ]
+    if numbers and are_usual_names and "recurs" not in comparisons:
         return True
-    alike, unlike = fits.count("in range") + fits.count("recurs"), fits.count("unlike")
-    has_words = "a word" in fits
-    is_like_data = "name" not in fits and alike >= 4 * unlike and alike > has_words
+    alike, unlike = (
+        comparisons.count("in range") + comparisons.count("recurs"),
+        comparisons.count("unlike"),
+    )
+    has_words = "a word" in comparisons
+    is_like_data = "name" not in comparisons and alike >= 4 * unlike and alike > has_words
     where = {"file": file.label, "place": place}
-    if is_like_data and ("recurs" in fits or not _is_series(table, has_words)):
+    if is_like_data and ("recurs" in comparisons or not _is_series(table, has_words)):
         record(Notice("first_row_as_data", "read_as", details=where, remedy={"header": True}))
         return False
     has_fractions = any(re.fullmatch(r"-?\d+[.,]\d+", cell) for cell in first)
-    if has_fractions or alike > unlike + 2 * fits.count("name"):
+    if has_fractions or alike > unlike + 2 * comparisons.count("name"):
         record(Notice("first_row_as_header", "read_as", details=where, remedy={"header": False}))
     return True
 
 
-def _fits(table: Rows) -> list[Fit]:
+def _comparisons(table: Rows) -> list[Comparison]:
     below = [row for row in table[1:] if row != table[0]]
-    return [_fit(cell, [row[at] for row in below]) for at, cell in enumerate(table[0])]
+    return [_comparison(cell, [row[at] for row in below]) for at, cell in enumerate(table[0])]
 
 
-def _fit(cell: str, column: list[str]) -> Fit:
+def _comparison(cell: str, column: list[str]) -> Comparison:
     below = [other for other in column if other.lower() not in MISSING_NUMBERS]
     if cell.lower() in MISSING_NUMBERS or not below:
         return "no evidence"
     value = rough_value(cell)
     if value is None and cell in below:
-        # A survey's tick column holds nothing but its own name.
+        # A survey's checkbox column repeats its own header in every filled cell.
         return "recurs" if len(set(below)) > 1 else "no evidence"
     numbers = [number for number in map(rough_value, below) if number is not None]
     if 2 * len(numbers) > len(below):
@@ -147,7 +168,7 @@ def _fit(cell: str, column: list[str]) -> Fit:
         low, high = min(numbers), max(numbers)
         margin = max(high - low, abs(high) / 2)
         return "in range" if low - margin <= value <= high + margin else "unlike"
-    shape = re.sub(r"\d+", "0", cell)  # of a date or a time
+    shape = re.sub(r"\d+", "0", cell)  # This makes all dates, or all times, of one layout equal.
     if cell[0].isdigit() and any(re.sub(r"\d+", "0", other) == shape for other in below):
         return "in range"
     if shape == cell and all(other[0].isdigit() for other in below):
@@ -156,7 +177,7 @@ def _fit(cell: str, column: list[str]) -> Fit:
 
 
 def _is_series(table: Rows, has_words: bool) -> bool:
-    """Whether the first row's numbers rise or fall as wavelengths do, and the others do not."""
+    """Return whether only the first row's numbers rise or fall, as a header of wavelengths does."""
 
     def steps(row: Sequence[str]) -> list[float]:
         values = [value for value in map(rough_value, row) if value is not None]

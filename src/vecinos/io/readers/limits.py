@@ -20,6 +20,7 @@ def check_width(label: str, columns: int) -> None:
 
 
 def most_unpacked(file: Path) -> int:
+    """Return how many bytes this file may unpack to."""
     return max(UNPACKED_BYTES, UNPACKED_RATIO * file.stat().st_size)
 
 

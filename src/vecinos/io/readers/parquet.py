@@ -48,7 +48,11 @@ def read(file: TableFile) -> Grid:
 
 
 def plain_column(column: pl.Series) -> pl.Series:
-    """Another library's own type as what it is stored as; a pandas period as its first day."""
+    """Convert the types that polars cannot work with.
+
+    A time with a fixed offset moves to UTC, a pandas period becomes its first day, and any other
+    extension type becomes the type that stores it.
+    """
     if isinstance(column.dtype, pl.Datetime) and ":" in (column.dtype.time_zone or ""):
         return column.to_physical().cast(pl.Datetime(column.dtype.time_unit, "UTC"))
     if not isinstance(column.dtype, pl.Extension):
@@ -63,7 +67,7 @@ def plain_column(column: pl.Series) -> pl.Series:
 
 
 def _ordered_in_pandas(description: str | None) -> set[str]:
-    """polars reads pandas' ordered categories as plain ones."""
+    """Return the names of pandas' ordered categoricals, whose order polars does not read."""
     try:
         columns = json.loads(description or "{}")["columns"]
         return {column["name"] for column in columns if (column["metadata"] or {}).get("ordered")}

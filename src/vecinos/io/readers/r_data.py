@@ -42,10 +42,11 @@ def read(file: TableFile) -> Grid:
 
 
 def _column(values: Any) -> pl.Series | None:
+    """Return a vector or a factor as a series, and None for anything else."""
     if isinstance(values, pl.Series):
         return values
     shape = getattr(values, "shape", ())
-    # scale() leaves a matrix of one column.
+    # R's scale() leaves a matrix of one column, which is read as a vector.
     if not shape or shape[1:] not in ((), (1,)) or values.dtype.kind == "c":
         return None
     return _vector(np.ma.asarray(values).ravel())

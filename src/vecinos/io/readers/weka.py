@@ -11,7 +11,7 @@ from vecinos.io.readers.decoding import find_encoding, opened_text
 from vecinos.io.readers.grid import Grid, LoadedGrid, TableFile, refusing_damage
 
 _WORD = r"""(?:'(?:\\.|[^'\n])*+'|"(?:\\.|[^"\n])*+"|[^\s{},]++)"""
-# Only well-formed levels are passed on: liac-arff's own pattern may take hours over others.
+# Only well-formed levels reach liac-arff, whose own pattern may take hours on malformed ones.
 _LEVELS = rf"\{{(?:[ \t]*{_WORD}[ \t]*(?:,|(?=\}})))*+\}}"
 _ATTRIBUTE = re.compile(rf"(?im)^[ \t]*@attribute[ \t]+({_WORD})[ \t]*(\w+|{_LEVELS})?.*")
 # liac-arff refuses dates, and rounds the fractions that Weka allows an "integer".

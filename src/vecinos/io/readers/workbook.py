@@ -18,20 +18,20 @@ _NAMESPACES = (
 
 
 class Markup:
-    """Of one sheet. Rows and columns count from 0."""
+    """What a scan of one sheet's XML found. Rows and columns count from 0."""
 
     def __init__(self) -> None:
-        self.percents: list[tuple[int, int]] = []
-        self.formulas: dict[int, list[int]] = {}  # rows by column, but for formulas that give text
-        self.is_stale = False  # the program that wrote it asks for its formulas to be calculated
+        self.percents: list[tuple[int, int]] = []  # the cells formatted as percentages
+        self.formulas: dict[int, list[int]] = {}  # each column's rows with a non-text formula
+        self.is_stale = False  # The program that wrote the file left the formulas uncalculated.
         self.height = self.width = self.filled = 0
 
 
 def inspect_workbook(file: TableFile) -> tuple[io.BytesIO, dict[str, Markup]]:
-    """The workbook for calamine to load, and the markup of each sheet."""
+    """Check the size of a workbook, and return its bytes for calamine and each sheet's markup."""
     content = io.BytesIO(file.path.read_bytes())
     if not content.getvalue().startswith(b"PK"):
-        return content, {}  # the old .xls format is not compressed, and its sheets are small
+        return content, {}  # The old .xls format is not compressed, and its sheets are small.
     archive = ZipFile(content)
     if (size := sum(part.file_size for part in archive.infolist())) > limits.MAX_WORKBOOK_BYTES:
         raise VecinosError(
@@ -63,9 +63,11 @@ def _tree(archive: ZipFile, part: str) -> ElementTree.Element:
 
 
 def _percent_styles(archive: ZipFile) -> set[str]:
-    styles, formats = _tree(archive, "xl/styles.xml"), {"9", "10"}  # built in
+    """Return the numbers of the cell styles that show a percentage."""
+    styles, formats = _tree(archive, "xl/styles.xml"), {"9", "10"}  # Excel's own 0% and 0.00%
     for custom in styles.iterfind("{*}numFmts/{*}numFmt"):
-        if "%" in re.sub(r'"[^"]*"|\\.', "", custom.get("formatCode", "")):  # not a quoted one
+        # A percent sign that is quoted or escaped is only text.
+        if "%" in re.sub(r'"[^"]*"|\\.', "", custom.get("formatCode", "")):
             formats.add(custom.get("numFmtId", ""))
     used = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
     return {str(number) for number, style in used if style.get("numFmtId") in formats}
@@ -100,7 +102,7 @@ def _scan(xml: bytes, percent_styles: set[str]) -> Markup:
 
 
 def _without_spaces(archive: ZipFile, part: str) -> bytes:
-    """A sheet in which the cells that hold only spaces are empty."""
+    """Return a sheet's XML, with the cells that hold only spaces made empty."""
     shared = ["".join(text.itertext()) for text in _tree(archive, "xl/sharedStrings.xml")]
     sheet = _tree(archive, part)
     for cell in sheet.iterfind("{*}sheetData/{*}row/{*}c"):
