@@ -28,7 +28,7 @@ from vecinos.notices import Notice, record
 
 
 class _Percent(float):
-    """The number that a cell formatted as a percentage shows."""
+    """The number that a percentage cell shows, such as 80 where the cell stores 0.8."""
 
 
 def read(file: TableFile) -> Grid:
@@ -36,13 +36,15 @@ def read(file: TableFile) -> Grid:
     with refusing_damage(file.label, Exception, or_else=", or has a password"):
         content, markups = inspect_workbook(file)
         book = CalamineWorkbook.from_filelike(content)
-        about = {s.name: s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet}
+        info = {s.name: s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet}
         wanted = file.options.sheet
-        names = about if wanted is None else [find_name(file.label, "sheet", wanted, list(about))]
+        names = info if wanted is None else [find_name(file.label, "sheet", wanted, list(info))]
         sheets = {n: _Sheet(file.label, book, n, markups.get(n, Markup())) for n in names}
     filled = [name for name in sheets if sheets[name].rows or wanted]
-    shown = [n for n in filled if about[n].visible == SheetVisibleEnum.Visible] or filled
-    name = only_table(file.label, "sheet", [n for n in shown if sheets[n].is_a_table()] or shown)
+    visible = [n for n in filled if info[n].visible == SheetVisibleEnum.Visible] or filled
+    name = only_table(
+        file.label, "sheet", [n for n in visible if sheets[n].is_a_table()] or visible
+    )
     if others := [other for other in filled if other != name]:
         details = {"file": file.label, "sheet": name, "others": others}
         record(Notice("other_sheets", "left_out", details=details, remedy={"sheet": others[0]}))
@@ -51,7 +53,7 @@ def read(file: TableFile) -> Grid:
 
 
 class _Sheet:
-    """`rows` has those that hold a cell, by their position in the sheet."""
+    """The cells of a worksheet. `rows` has the rows that are not blank, keyed by position."""
 
     def __init__(self, label: str, book: CalamineWorkbook, name: str, markup: Markup):
         span = markup.height * markup.width
@@ -68,14 +70,14 @@ class _Sheet:
             at: row for at, row in enumerate(rows) if any(_text(c).strip() for c in row)
         }
         for at, column in markup.percents:
-            if isinstance(share := self.cell(at, column), float):
-                self.rows[at][column] = _Percent(round(share * 100, 12))
+            if isinstance(proportion := self.cell(at, column), float):
+                self.rows[at][column] = _Percent(round(proportion * 100, 12))
 
     def cell(self, row: int, column: int) -> Any:
         return self.rows[row][column] if column < len(self.rows.get(row, ())) else None
 
     def fill_merged(self, across_from: float) -> None:
-        """Give merged cells their value: downwards, and sideways too from one row on."""
+        """Copy the value of each merged range down, and also across from the row `across_from`."""
         height = max(self.rows, default=0) + 1
         for (top, left), (bottom, right) in self.merged:
             value, end = self.cell(top, left), (right if top >= across_from else left) + 1
@@ -83,7 +85,7 @@ class _Sheet:
                 row[left:end] = [value] * len(row[left:end])
 
     def is_a_table(self) -> bool:
-        """Notes have one cell a row."""
+        """Return whether several rows have several cells, which a sheet of notes does not."""
         return sum(len(row) > 1 + row.count(None) for row in self.rows.values()) > 1
 
 
@@ -106,15 +108,17 @@ class SheetGrid(LoadedGrid):
             del rows[len(rows) - count_notes(file.label, texts(rows[-LAST_ROWS - 1 :])) :]
         sheet.fill_merged(across_from=start)
         columns, stored, faults = [], {}, {}
-        for place, name in enumerate(sample[at]):
-            values = [sheet.rows[row][place] for row in rows]
+        for position, name in enumerate(sample[at]):
+            values = [sheet.rows[row][position] for row in rows]
             column, numbers = _column(values)
             columns.append(column.alias(name if self.has_header else ""))
             if numbers is not None:
-                stored[str(place)] = numbers
-            formulas = [row for row in sheet.markup.formulas.get(place, ()) if row >= start]
-            if fault := _uncalculated(sheet, place, formulas) or self._mixture(values):
-                faults[str(place)] = f"{fault}, or pass {option('as_is', True)} to read it as it is"
+                stored[str(position)] = numbers
+            formulas = [row for row in sheet.markup.formulas.get(position, ()) if row >= start]
+            if fault := _uncalculated(sheet, position, formulas) or self._mixture(values):
+                faults[str(position)] = (
+                    f"{fault}, or pass {option('as_is', True)} to read it as it is"
+                )
         super().__init__(file.label, columns, stored)
         self.faults = {} if file.options.as_is else faults
 
@@ -122,7 +126,7 @@ class SheetGrid(LoadedGrid):
         return f"row {self._rows[row] + 1}"
 
     def _mixture(self, values: list[Any]) -> str | None:
-        """What is wrong with a column whose cells Excel holds in two ways."""
+        """Describe the fault, if a column mixes percentages with numbers, or dates with text."""
         kinds = set(map(type, values))
         if _Percent in kinds and (bare := [v for v in values if type(v) is float and v]):
             return (
@@ -141,7 +145,10 @@ class SheetGrid(LoadedGrid):
 
 
 def _uncalculated(sheet: _Sheet, column: int, formulas: list[int]) -> str | None:
-    """A program that cannot calculate stores nothing for a formula, or 0 for all of them."""
+    """Describe the fault, if a column's formulas were saved without their results.
+
+    A program that cannot calculate formulas stores nothing for them, or 0 for all of them.
+    """
     lacking = [row for row in formulas if sheet.cell(row, column) is None]
     if sheet.markup.is_stale and all(sheet.cell(row, column) == 0 for row in formulas):
         lacking = formulas
@@ -166,13 +173,13 @@ def _elapsed(moment: datetime.date) -> datetime.timedelta:
 
 
 def _column(values: list[Any]) -> tuple[pl.Series, pl.Series | None]:
-    """A column in the type that all its cells share; else as text, with its numbers beside."""
+    """Return a column in the type that its cells share, or as text and its stored numbers."""
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {bool}:
         return pl.Series(values), None
     if kinds and kinds <= {int, float}:
         return whole_as_integers(pl.Series(values, dtype=pl.Float64)), None
-    if datetime.time in kinds:  # from 24 hours on, a cell in a clock's format comes as a date
+    if datetime.time in kinds:  # calamine returns a time of 24 hours or more as a date.
         values = [_elapsed(v) if getattr(v, "year", None) == 1900 else v for v in values]
     text = pl.Series([_text(value) or None for value in values], dtype=pl.String)
     if not kinds & {int, float, _Percent}:

@@ -14,7 +14,7 @@ from vecinos.io.readers.survey import NUMBERS, Survey
 from vecinos.io.readers.text import tidy_all
 from vecinos.notices import Notice, record
 
-LAST_ROWS = 5  # how far up from the end totals and notes are looked for
+LAST_ROWS = 5  # Totals and notes are looked for in this many rows at the end.
 _SUBTOTAL_ROWS = 1000
 _TOTAL = re.compile(
     r"((grand|gran|suma) ?)?(total(es|s)?|suma?)( general)?:?"
@@ -26,7 +26,7 @@ _NOTE = re.compile(r"(fuentes?|sources?|notas?|notes?) ?:", re.IGNORECASE)
 
 
 def count_notes(label: str, last: Sequence[Sequence[str]]) -> int:
-    """How many of the last rows are a note such as `Source: INE` and the lines under it."""
+    """Return how many of the last rows are a note, such as `Source: INE`, or lines under one."""
     count = 0
     for lines, row in enumerate(reversed(last[1:]), 1):
         if len(row) < 2 or len(cells := list(filter(str.strip, row))) > 1:
@@ -48,7 +48,7 @@ def count_notes(label: str, last: Sequence[Sequence[str]]) -> int:
 
 
 def refuse_units_row(grid: Grid, surveys: Mapping[str, Survey]) -> None:
-    """A first row with words on top of columns that are otherwise numbers."""
+    """Refuse a first row that has words in columns that otherwise hold only numbers."""
     units, most = [], 0
     for survey in surveys.values():
         number, word = survey.first(*NUMBERS), survey.first("word")
@@ -88,7 +88,7 @@ def refuse_totals(
     chunks: Callable[[], Iterable[Chunk]],
     numbers_of: Callable[[Chunk], np.ndarray],
 ) -> None:
-    """A first row, or one of the last, whose figures are the sums or the means of the others."""
+    """Refuse a first row, or one of the last, that holds the sums or the means of the others."""
     tail = last.rows(max(last.cells.height - _SUBTOTAL_ROWS, 0), _SUBTOTAL_ROWS)
     ending = [(tail, at) for at in range(tail.cells.height)[: -LAST_ROWS - 1 : -1]]
     for chunk, at in [*ending, (first, 0)]:
@@ -97,19 +97,20 @@ def refuse_totals(
         if not ((label := next(filter(None, words), None)) or (row and None in cells)):
             continue
         numbers = np.nan_to_num(numbers_of(chunk.rows(0, at + 1)))
-        shown = numbers[-1] != 0
-        figures, above = numbers[-1, shown], numbers[:-1, shown]
-        # Standing out from the rows above spares most files the pass that adds up their columns.
-        if not shown.any() or not (label or (abs(figures) >= 0.99 * abs(above.sum(0))).all()):
+        is_nonzero = numbers[-1] != 0
+        totals, above = numbers[-1, is_nonzero], numbers[:-1, is_nonzero]
+        # An unlabelled row is tested only if it is as large as the sum of the rows just above it.
+        # That spares most files the pass that adds up their columns.
+        if not is_nonzero.any() or not (label or (abs(totals) >= 0.99 * abs(above.sum(0))).all()):
             continue
         if label and label["group"]:
             sums = above[::-1].cumsum(0)[1:]
-            is_total = np.isclose(sums, figures, rtol=1e-6, atol=0).all(1).any()
+            is_total = np.isclose(sums, totals, rtol=1e-6, atol=0).all(1).any()
         else:
             # A total covers the rows above it or, for the first row, those below.
-            others = sum(_tally(numbers_of(part)) for part in chunks())
-            others = others - _tally(numbers_of(chunk.rows(at, LAST_ROWS)))
-            is_total = _sums_up(figures, others[:, shown], label, tail, is_first=not row)
+            others = sum(_sums_and_counts(numbers_of(part)) for part in chunks())
+            others = others - _sums_and_counts(numbers_of(chunk.rows(at, LAST_ROWS)))
+            is_total = _matches_totals(totals, others[:, is_nonzero], label, tail, is_first=not row)
         if is_total:
             named = f" ({label[0]!r})" if label else ""
             raise VecinosError(
@@ -117,26 +118,32 @@ def refuse_totals(
                 f"data; delete it and any others like it, or pass {option('as_is', True)} if it is"
                 " data"
             )
-        if label and len(above) and (figures > 2 * above.max(0)).all():
+        if label and len(above) and (totals > 2 * above.max(0)).all():
             record(
                 Notice("not_a_total", "read_as", cells=(label[0],), details={"file": grid.label})
             )
 
 
-def _tally(numbers: np.ndarray) -> np.ndarray:
-    """For each column: its sum, its filled cells, and those that are not zero."""
+def _sums_and_counts(numbers: np.ndarray) -> np.ndarray:
+    """Return the sum of each column, its count of filled cells, and its count of nonzero ones."""
     return np.array([np.nansum(numbers, 0), (numbers == numbers).sum(0), (abs(numbers) > 0).sum(0)])
 
 
-def _sums_up(
-    figures: np.ndarray, tally: np.ndarray, label: re.Match[str] | None, tail: Chunk, is_first: bool
+def _matches_totals(
+    totals: np.ndarray,
+    sums_and_counts: np.ndarray,
+    label: re.Match[str] | None,
+    tail: Chunk,
+    is_first: bool,
 ) -> bool:
-    sums, filled, terms = tally
+    """Return whether a row's `totals` are the sums, or the means, of the other rows."""
+    sums, filled, n_nonzero = sums_and_counts
     is_mean = bool(label and label["mean"])
     expected = sums / np.maximum(filled, 1) if is_mean else sums
-    tolerance = 0.02 if is_mean else 0.002  # a mean is shown rounded
-    matches = (terms > 1) & np.isclose(figures, expected, rtol=tolerance, atol=0)
+    tolerance = 0.02 if is_mean else 0.002  # A mean is usually written rounded.
+    matches = (n_nonzero > 1) & np.isclose(totals, expected, rtol=tolerance, atol=0)
     repeats = bool(label and sum(label[0] in cells for cells in tail.cells.rows()) > 1)
-    if not label or label["level"] or repeats:  # a category may be Total, or Media
+    # "Total" or "Media" may be a level of a category, so then every column has to match.
+    if not label or label["level"] or repeats:
         return matches.all() and filled.max() >= 5 and not (repeats and is_mean)
     return matches.all() if is_mean or is_first else matches.any()

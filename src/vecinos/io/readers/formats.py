@@ -66,7 +66,7 @@ _COMPRESSIONS: dict[bytes, Callable[[Path], Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 _DECOMPRESSION_ERRORS = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile)
-_COMPRESSED_EXTENSIONS = (".gz", ".bz2", ".xz")
+_COMPRESSED = (".gz", ".bz2", ".xz")
 
 
 def open_grid(
@@ -75,9 +75,7 @@ def open_grid(
     """Return the table in a file. Any temporary copy of the file lasts until `cleanup` closes."""
     label = N_("standard input") if path == "-" else repr(path)
     name = Path(path.lower())
-    extension = (
-        name.with_suffix("").suffix if name.suffix in _COMPRESSED_EXTENSIONS else name.suffix
-    )
+    extension = name.with_suffix("").suffix if name.suffix in _COMPRESSED else name.suffix
     try:
         file = _rereadable(path, cleanup)
         for signature, opener in _COMPRESSIONS.items():
@@ -109,7 +107,7 @@ def open_grid(
 
 def names_a_table(path: str) -> bool:
     """Return whether the path has the extension of a table, or of a compressed file."""
-    return Path(path.lower()).suffix in (*_BY_EXTENSION, *_COMPRESSED_EXTENSIONS)
+    return Path(path.lower()).suffix in (*_BY_EXTENSION, *_COMPRESSED)
 
 
 def is_parquet(file: Path) -> bool:

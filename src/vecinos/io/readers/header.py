@@ -45,11 +45,8 @@ def find_table(file: TableFile, rows: Rows, place: Callable[[int], str]) -> tupl
         raise VecinosError(f"{label} is empty{below}")
     width = max(mode(len(rows[at]) for at in later_rows(filled)), 2)
     rows = [[cell.strip() for cell in row[:width]] + [""] * (width - len(row)) for row in rows]
-    at = (
-        filled[0]
-        if options.skip_rows is not None or options.header is False
-        else _first_row_of_table(rows)
-    )
+    is_start_given = options.skip_rows is not None or options.header is False
+    at = filled[0] if is_start_given else _first_row_of_table(rows)
     if at > filled[0]:
         record(
             Notice(
@@ -132,10 +129,8 @@ def _has_header(file: TableFile, table: Rows, place: str) -> bool:
     ]
     if numbers and are_usual_names and "recurs" not in comparisons:
         return True
-    alike, unlike = (
-        comparisons.count("in range") + comparisons.count("recurs"),
-        comparisons.count("unlike"),
-    )
+    alike = comparisons.count("in range") + comparisons.count("recurs")
+    unlike = comparisons.count("unlike")
     has_words = "a word" in comparisons
     is_like_data = "name" not in comparisons and alike >= 4 * unlike and alike > has_words
     where = {"file": file.label, "place": place}

@@ -1,4 +1,4 @@
-"""What a user can say about a file, to override what would be found."""
+"""The options for reading a file, which override what the readers would detect."""
 
 import codecs
 from collections.abc import Mapping, Sequence
@@ -55,7 +55,7 @@ class ReadOptions:
         if self.encoding is not None:
             try:
                 codecs.lookup(self.encoding)
-                " ".encode(self.encoding)  # refuses codecs that are not for text, such as zip
+                " ".encode(self.encoding)  # This refuses codecs that are not for text, as zip is.
             except LookupError:
                 raise VecinosError(
                     f"unknown encoding {self.encoding!r}; try 'utf-8', 'cp1252' or 'utf-16'"

@@ -23,32 +23,35 @@ def read(file: TableFile) -> Grid:
     load = partial(reader, file.path, encoding=file.options.encoding, output_format="polars")
     with refusing_damage(file.label, *_DAMAGE):
         if start == b"<" and b"</stata_dta>" not in end:
-            raise ValueError("its end is missing")  # which would only lose labels, in silence
-        _, about = load(metadataonly=True)
-        limits.check_width(file.label, about.number_columns)
-        row_size = 8 * max(about.number_columns, 1)
+            raise ValueError("its end is missing")  # pyreadstat would silently lose labels.
+        _, metadata = load(metadataonly=True)
+        limits.check_width(file.label, metadata.number_columns)
+        row_size = 8 * max(metadata.number_columns, 1)
         most = limits.most_unpacked(file.path) // row_size
-        # SPSS may leave the number of rows unsaid.
-        rows = about.number_rows or most + len(load(row_offset=most, row_limit=1)[0])
+        # An SPSS file may not state its number of rows, so look for a row beyond the limit.
+        rows = metadata.number_rows or most + len(load(row_offset=most, row_limit=1)[0])
         limits.check_unpacked(file.label, file.path, rows * row_size)
-        table, about = load()
+        table, metadata = load()
         # SPSS's times are seconds, and pyreadstat would drop their whole days.
         if start == b"$" and (times := table.select(pl.col(pl.Time)).columns):
             seconds = load(usecols=times, disable_datetime_conversion=True)[0].cast(pl.Float64)
             table = table.with_columns((seconds * 1e6).cast(pl.Int64).cast(pl.Duration("us")))
     columns, codes = table.get_columns(), {}
     for at, column in enumerate(columns):
-        labels = about.variable_value_labels.get(column.name)
+        labels = metadata.variable_value_labels.get(column.name)
         if labels and not column.dtype.is_temporal():
             columns[at] = _labelled(
-                column, labels, about.variable_measure[column.name] == "ordinal"
+                column, labels, metadata.variable_measure[column.name] == "ordinal"
             )
             codes[str(at)] = column.cast(pl.Float64, strict=False)
     return LoadedGrid(file.label, columns, codes)
 
 
 def _labelled(codes: pl.Series, labels: dict[Any, str], is_ordinal: bool) -> pl.Series:
-    """Categories if every value has a label; else text, which is typed by its codes."""
+    """Replace codes by their labels, as categories if every code has one.
+
+    Otherwise the column is text, and its type is later decided from the codes.
+    """
     words = as_words(codes).replace("", None)
     # Stata's missing codes are letters, among numbers.
     order = sorted(labels, key=lambda code: (isinstance(code, str), code))

@@ -28,10 +28,10 @@ Form = Literal[
 ]
 NUMBERS: tuple[Form, ...] = ("integer", "code", "number", ".", ",", "either .", "either ,")
 DATES: tuple[Form, ...] = ("date", "dmy", "mdy", "either date")
-_MOST = 0.9
+_LEAST_PROPORTION = 0.9  # A column takes a type if this proportion of its cells have it.
 _FAR_YEAR = 2040
-_PEEK = 20
-_SPREAD = 300
+# The fast path looks at the first few cells, and at some more that are spread over the rest.
+_N_FIRST_CELLS, _N_SPREAD_CELLS = 20, 300
 
 
 @dataclass(frozen=True, order=True)
@@ -51,7 +51,7 @@ class Survey:
     examples: dict[Form, Example] = field(default_factory=dict)
     has_times: bool = False
     has_percents: bool = False
-    far_date: object = None  # a cell whose year of two digits is taken to be far in the future
+    far_date: object = None  # a cell whose two-digit year is read as far in the future
     parsed: pl.Series | None = None
     parsed_mark: str | None = None
 
@@ -63,14 +63,15 @@ class Survey:
 
     @property
     def filled(self) -> int:
-        """Cells that say what the column is; a failed formula does not."""
+        """The number of filled cells, less failed formulas, which do not show a column's type."""
         return sum(self.counts.values()) - self.count("failure")
 
     def mostly(self, count: int) -> bool:
-        """Whether so many cells give the column their type."""
-        return count > 0 and count / self.filled >= _MOST
+        """Return whether `count` cells of one type are enough to give the column that type."""
+        return count > 0 and count / self.filled >= _LEAST_PROPORTION
 
     def add(self, cells: pl.Series, first_row: int, stored: pl.Series | None = None) -> None:
+        """Count the cells of one chunk. `stored` has the numbers behind them, as in `Chunk`."""
         if stored is not None:
             is_stored = stored.is_not_null()
             if len(rows := is_stored.arg_true()):
@@ -89,11 +90,11 @@ class Survey:
         self.examples[form] = min(example, self.examples.get(form, example))
 
     def _add_bare_numbers(self, cells: pl.Series, first_row: int) -> pl.Series | None:
-        """The fast path: a few cells suggest a cast, and what passes it needs no pattern.
+        """Count plain numbers by casting them, which is much faster than matching patterns.
 
         Returns which cells are still to be counted, if any.
         """
-        form, example = _hint(cells)
+        form, example = _likely_form(cells)
         if form == "word":
             return cells.is_not_null()
         if form == "integer":
@@ -102,12 +103,12 @@ class Survey:
             if padded.any():
                 counted = self.parsed = counted.set(padded.fill_null(False), None)
         else:
-            # One cell that proves the decimal mark vouches for every other bare number.
+            # If one cell proves the decimal mark, every plain number is counted under that mark.
             self.parsed_mark = mark = form[-1]
             counted = self.parsed = numbers.plain_numbers(cells, mark)
             if form != mark:
-                two_ways = cells.str.contains(f"^-?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$")
-                counted = counted.set(~two_ways.fill_null(False), None)
+                is_ambiguous = cells.str.contains(f"^-?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$")
+                counted = counted.set(~is_ambiguous.fill_null(False), None)
         self._record(form, counted.count(), Example(first_row + example.row, example.cell))
         if counted.null_count() == cells.null_count():
             return None
@@ -159,11 +160,14 @@ _DATE_RULES: list[tuple[pl.Expr, Form]] = [
 ]
 
 
-def _hint(cells: pl.Series) -> tuple[Form, Example]:
-    """The most telling form of number among the first cells and a few spread over the rest."""
+def _likely_form(cells: pl.Series) -> tuple[Form, Example]:
+    """Return the form of number to try casting to, judging by a sample of the cells.
+
+    A cell that proves the decimal mark decides it. With no number at all, the form is "word".
+    """
     found: dict[Form, Example] = {}
-    step = max(len(cells) // _SPREAD, _PEEK)
-    for stride, sample in ((1, cells.head(_PEEK)), (step, cells.gather_every(step))):
+    step = max(len(cells) // _N_SPREAD_CELLS, _N_FIRST_CELLS)
+    for stride, sample in ((1, cells.head(_N_FIRST_CELLS)), (step, cells.gather_every(step))):
         for at, cell in enumerate(sample.to_list()):
             if not cell:
                 continue
