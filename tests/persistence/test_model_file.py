@@ -109,6 +109,12 @@ def test_notices_are_saved(tmp_path):
     assert reloaded(model, tmp_path).fitted_.notices == model.fitted_.notices
 
 
+def test_a_notice_of_an_unknown_kind_loads_and_prints(tmp_path):
+    model, notice = with_identifiers(), Notice("from_a_later_release", columns=("town",))
+    model = type(model).from_fitted(replace(model.fitted_, notices=(notice,)))
+    assert str(reloaded(model, tmp_path).fitted_.notices[0]) == "from_a_later_release: 'town'"
+
+
 @pytest.mark.parametrize(
     ("column", "cell", "is_held"),
     [

@@ -226,9 +226,10 @@ def _holds_cells(schema: Schema, notice: Notice) -> bool:
     Any other cell may come from an identifier that is not kept, or from a column or a row that was
     left out, so it must not reach the file.
     """
+    quoted = {str(cell) for cell in (*notice.cells, *notice.remedy.get("na", ()))}
     held: set[str] = set()
     for column in schema.columns:
-        if notice.cells and column.name in notice.columns:
+        if quoted and column.name in notice.columns:
             held.update(map(str, column.levels))
             held.update(str(original(column, value)) for value in column.wild)
-    return held.issuperset(map(str, notice.cells))
+    return quoted <= held
