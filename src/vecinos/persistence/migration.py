@@ -1,17 +1,14 @@
-"""Bringing a model of an older format up to date. No other package knows of older formats."""
+"""Bringing a model of an older format up to date. No other package knows of older formats.
+
+What only an older model needs is imported late, so that `vecinos predict` starts without it.
+"""
 
 from dataclasses import replace
 
-from vecinos.data import notices as table_notices
-from vecinos.data.cleaning import leaks_in
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.parameters import report_scaling
 from vecinos.notices import Notice, listening
-from vecinos.persistence import format_1, format_2
-from vecinos.persistence.document import Document
-
-# Each of these takes a document of that version, and returns one of the next.
-_UPGRADES = {1: format_1.upgraded, 2: format_2.upgraded}
+from vecinos.persistence.document import FORMAT_VERSION, Document
 
 
 def upgraded(document: Document) -> Document:
@@ -19,8 +16,11 @@ def upgraded(document: Document) -> Document:
 
     Its "format_version" stays that of the file, for `with_derived_notices`.
     """
-    for version, upgrade in _UPGRADES.items():
-        if document["format_version"] <= version:
+    if document["format_version"] < FORMAT_VERSION:
+        from vecinos.persistence import format_1, format_2
+
+        upgrades = format_1.upgraded, format_2.upgraded
+        for upgrade in upgrades[document["format_version"] - 1 :]:
             document = document | upgrade(document)
     return document
 
@@ -29,6 +29,9 @@ def with_derived_notices(model: FittedKNN, document: Document) -> FittedKNN:
     """Formats 1 and 2 saved no notices, so derive those about the table, which need no search."""
     if document["format_version"] > 2:
         return model
+    from vecinos.data import notices as table_notices
+    from vecinos.data.cleaning import leaks_in
+
     schema, columns = model.schema, model.schema.columns
     if document["format_version"] == 1:  # It did not save which columns the user had declared.
         columns = tuple(replace(column, declared=False) for column in columns)
