@@ -61,7 +61,8 @@ def test_the_vote_is_chosen_from_predictions_without_the_group(seed, seen, monke
     vecinos.AutoKNNClassifier().fit(X, y > np.median(y), row_weights, groups)
 
     (_, outcomes, shares, _), (index, (_, held_out)) = seen["ridge"], seen["choice"]
-    points, codes = index.points * index.metric.factors, index.dataset.groups.codes
+    codes = index.dataset.groups.codes
+    points = index.engine.points_at(np.arange(len(codes))) * index.metric.factors
     for row, found in zip(held_out.rows, held_out.estimates, strict=True):
         others = np.flatnonzero(codes != codes[row])
         line = trend_without(codes == codes[row], *seen["ridge"])
@@ -92,7 +93,7 @@ def test_the_descent_sees_each_row_as_a_model_without_its_group_would(kind, seen
     for at, row in enumerate(batch.rows):
         left_out = run.groups == run.groups[row]
         line = trend_without(left_out, *seen["ridge"])[:, 0]
-        distances = abs(run.index.points - batch.points[at]) @ run.metric.weights
+        distances = abs(run.index.engine.points[point_of] - batch.points[at]) @ run.metric.weights
         near = ~left_out & (distances <= np.sort(distances[~left_out])[5] * (1 + 1e-4) ** 0.5)
         listed = batch.voters.counts[at] > 0
         assert sorted(batch.voters.points[at, listed]) == sorted(set(point_of[near]))

@@ -75,7 +75,7 @@ def test_the_fast_methods_serve_it(fitted, width, method):
     _, rows = nearest_rows(index, metric.embed(queries), 5, 2)
     expected = numpy_distances(train, queries[:300], None).argsort()[:, :5]
     np.testing.assert_array_equal(rows[:300], expected)
-    assert method in index.planner.methods
+    assert method in index.searcher.planner.methods
 
 
 def test_each_column_gets_its_share_of_the_distance(fitted):

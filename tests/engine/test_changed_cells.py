@@ -7,6 +7,7 @@ import pytest
 import vecinos
 from vecinos.engine.search.changed_cells import Changes, search_changed
 from vecinos.engine.search.index import Index
+from vecinos.engine.search.request import Request
 from vecinos.explain import importance
 
 pytestmark = pytest.mark.usefixtures("quietly")
@@ -44,7 +45,7 @@ def test_a_proven_list_holds_the_nearest_rows_and_their_ties(fitted, table, metr
             own = matrix[position, index.duplicates.representatives[listed[counts > 0]]]
             np.testing.assert_allclose(apart[counts > 0], own, 1e-12)
 
-    search_changed(index, points, changes, 5, 1e-4, check, 2)
+    search_changed(index, Request(points, 5, 1e-4), changes, check, 2)
     assert len(set(visited)) == len(visited) > 150
 
 

@@ -256,7 +256,7 @@ def test_the_method_follows_the_data_and_not_its_shape(fitted, rank, width, n_qu
     train, queries = (random.normal(size=(n, rank)) @ axes for n in (30_000, n_queries))
     index = Index(fitted(train, "euclidean"), Points(train))
     _, rows = nearest_rows(index, queries, 10, 2)
-    assert list(index.planner.methods)[1:2] == ([method] if method else [])
+    assert list(index.searcher.planner.methods)[1:2] == ([method] if method else [])
     np.testing.assert_array_equal(rows[:40], cdist(queries[:40], train).argsort()[:, :10])
 
 

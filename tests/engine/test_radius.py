@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from vecinos.engine.points import Points
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.radius import rows_within
+from vecinos.engine.search.request import Eligibility
 
 
 def assert_within(lists, matrix, radii, by_distance=False):
@@ -45,7 +46,9 @@ def test_duplicates_and_rows_on_the_boundary_count_but_not_the_row_itself(fitted
     assert index.duplicates.merged == (levels == 4)
     np.fill_diagonal(matrix, np.inf)
     radii = np.full(900, float(radius))
-    lists = rows_within(index, train, radii, 2, np.arange(900), by_distance=True)
+    lists = rows_within(
+        index, train, radii, 2, Eligibility(own_rows=np.arange(900)), by_distance=True
+    )
     assert_within(lists, matrix, radii, by_distance=True)
 
 

@@ -10,7 +10,7 @@ from sklearn.model_selection import LeaveOneOut
 
 import vecinos
 from vecinos import KNNClassifier, KNNRegressor, NearestNeighbors, VecinosError, pairwise_distances
-from vecinos.engine.search.index import Index
+from vecinos.engine.search.rounds import Searcher
 from vecinos.metrics.curves import Ranked
 
 
@@ -167,9 +167,9 @@ def test_a_rare_class_has_a_say(class_weight, share):
 
 
 def test_every_k_comes_from_one_search(monkeypatch):
-    searches, search = [], Index.search_until_verified
+    searches, search = [], Searcher.search_until_verified
     monkeypatch.setattr(
-        Index, "search_until_verified", lambda *given: searches.append(search(*given))
+        Searcher, "search_until_verified", lambda *given: searches.append(search(*given))
     )
     model = vecinos.KNNRegressorCV([1, 2], scale=None, cv=LeaveOneOut()).fit(
         column(0, 1, 3, 7), [0, 10, 30, 70]

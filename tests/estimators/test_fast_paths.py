@@ -171,7 +171,9 @@ def test_pandas_columns_are_read_as_those_of_polars(has_iterator, monkeypatch):
     ours, theirs = (vecinos.NearestNeighbors().fit(t).fitted_ for t in (X, pl.from_pandas(X)))
     assert ours.schema == theirs.schema
     for table, rows in itertools.product((X, pl.from_pandas(X)), (4100, 3)):
-        np.testing.assert_array_equal(ours.reader.read(table[:rows]), theirs.index.values[:rows])
+        np.testing.assert_array_equal(
+            ours.reader.read(table[:rows]).values, theirs.index.values[:rows]
+        )
 
 
 def test_the_sort_for_leaks_is_a_stable_one():

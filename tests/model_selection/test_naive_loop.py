@@ -8,7 +8,7 @@ from sklearn.model_selection import KFold
 
 import vecinos
 from vecinos.engine.search.folds import FoldSearch
-from vecinos.engine.search.index import Index
+from vecinos.engine.search.rounds import Searcher
 
 pytestmark = pytest.mark.usefixtures("quietly")
 KS = [1, 4, 9]
@@ -63,9 +63,9 @@ def test_one_search_serves_every_fold(metric, scale, weights, lattice):
 
 
 def test_the_search_really_is_shared(monkeypatch):
-    searches, candidates = [], Index.candidates
+    searches, candidates = [], Searcher.candidates
     monkeypatch.setattr(
-        Index, "candidates", lambda *given: searches.append(1) or candidates(*given)
+        Searcher, "candidates", lambda *given: searches.append(1) or candidates(*given)
     )
     monkeypatch.delattr(FoldSearch, "_search_alone")
     X = np.random.default_rng(0).normal(size=(1500, 5))
@@ -108,8 +108,7 @@ def test_leave_one_out_learns_without_each_row(metric, scale, kinds, lattice):
         [False, False, True, True],
     ),
 )
-def test_leave_one_out_ranks_need_no_refit(metric, kinds, blank, lattice, monkeypatch):
-    monkeypatch.delattr(FoldSearch, "_refit_for_each")
+def test_leave_one_out_ranks_without_each_row(metric, kinds, blank, lattice):
     random = np.random.default_rng(0)
     table, y = oracle.mixed_table(random, 300, kinds, blank, lattice), random.normal(size=300)
     table[:2, 0], table[2:4, 1] = (-5, 8.5), 99  # values of one row, at an end and within; of two
@@ -124,14 +123,17 @@ def test_leave_one_out_ranks_need_no_refit(metric, kinds, blank, lattice, monkey
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "gower"])
-def test_leave_one_out_ranks_of_a_column_that_one_row_makes(metric, monkeypatch):
+def test_leave_one_out_ranks_of_a_column_that_one_row_makes(metric):
     X = np.random.default_rng(0).normal(size=(30, 4))
     X[:, 1], X[2:, 2], X[1:, 3] = 2.5 * (np.arange(30) == 7), np.nan, np.nan
-    model = vecinos.KNNRegressorCV(KS, cv="loo", metric=metric, scale="rank", weights="distance")
-    found = model.fit(X, X[:, 0]).cv_results_["mean_test_mae"]
     # A fresh model would give such a column another type, so the comparison is a fold for each row.
-    monkeypatch.setattr(FoldSearch, "_fit_all_at_once", FoldSearch._refit_for_each)
-    np.testing.assert_allclose(found, model.fit(X, X[:, 0]).cv_results_["mean_test_mae"])
+    folds = [(np.delete(np.arange(30), row), np.array([row])) for row in range(30)]
+    options = {"metric": metric, "scale": "rank", "weights": "distance"}
+    found, expected = (
+        vecinos.KNNRegressorCV(KS, cv=cv, **options).fit(X, X[:, 0]).cv_results_["mean_test_mae"]
+        for cv in ("loo", folds)
+    )
+    np.testing.assert_allclose(found, expected)
 
 
 @pytest.mark.parametrize(("metric", "kinds"), [("dice", "bbbbbb"), ("cosine", "nnn")])

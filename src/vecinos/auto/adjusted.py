@@ -4,40 +4,46 @@ from abc import abstractmethod
 
 import numpy as np
 
-from vecinos.data.queries import all_blank
+from vecinos.data.queries import Queries
 from vecinos.engine.search.neighbors import ROUNDING, Neighbors
+from vecinos.engine.search.request import Request
 from vecinos.metrics.predictions import Predictions
-from vecinos.model.index import LocalIndex, NeighborIndex
+from vecinos.model.index import LocalIndex
 from vecinos.model.voting.aggregators import Aggregator, Tally, make_aggregator
+from vecinos.model.voting.collectors import Collector
 from vecinos.model.voting.targets import PointTargets
 from vecinos.model.voting.voters import Voters
 
 
 class Adjusted(Aggregator):
-    """A voter's target moves by its gap from the query along the trend.
+    """Adds to each voter's target the trend at the query less the trend at that voter.
 
-    A class is a 0 or 1 for each output, so that it can move too.
+    A class is one-hot encoded, with an output for each class, so that it can be adjusted too.
     """
 
     trends: np.ndarray  # (training rows, outputs), times the strength
-    smoothing = 0.0  # the weight of the class shares in a probability
+    smoothing = 0.0  # the weight that the classes' overall proportions get in a probability
 
     def __init__(self, index: LocalIndex) -> None:
         super().__init__(index.parameters, index.dataset.schema.y, index.targets)
         self.index, self.vote = index, make_aggregator(self.parameters, self.target, self.targets)
         self.row_weights, y = self.vote.row_weights, self.targets.row_values
-        shares = self.row_weights / self.row_weights.sum()
+        proportions = self.row_weights / self.row_weights.sum()
         has_classes = self.target.has_classes
-        self.mean = np.bincount(y, shares, self.target.n_outputs) if has_classes else shares @ y
+        self.mean = (
+            np.bincount(y, proportions, self.target.n_outputs) if has_classes else proportions @ y
+        )
         self._lowest = 0.0 if y.min() >= 0 else -np.inf
 
     @abstractmethod
-    def trend_of(self, queries: np.ndarray) -> np.ndarray:
-        """As `trends`."""
+    def trend_of(self, queries: Queries, points: np.ndarray) -> np.ndarray:
+        """Return the trend at some queries, as in `trends`. `points` are their embeddings."""
 
     @abstractmethod
-    def adjusted_means(self, queries: np.ndarray, threads: int) -> np.ndarray:
-        """(queries, outputs), before clipping and smoothing. No query is blank."""
+    def adjusted_means(
+        self, points: np.ndarray, trends: np.ndarray, neighbors: Neighbors
+    ) -> np.ndarray:
+        """Return the estimates of some embedded queries, before clipping and smoothing."""
 
     def tally(
         self,
@@ -45,25 +51,23 @@ class Adjusted(Aggregator):
         targets: PointTargets,
         n_voters: np.ndarray,
         weights: np.ndarray,
-        left_out: np.ndarray | None,
+        own_rows: np.ndarray | None,
     ) -> Tally:
-        return self.vote.tally(neighbors, targets, n_voters, weights, left_out)
+        return self.vote.tally(neighbors, targets, n_voters, weights, own_rows)
 
-    def overall(self, left_out: np.ndarray | None) -> Tally:
-        return self.vote.overall(left_out)
+    def overall(self, own_rows: np.ndarray | None) -> Tally:
+        return self.vote.overall(own_rows)
 
-    def predict(self, index: NeighborIndex, queries: np.ndarray, threads: int) -> Predictions:
-        estimates, asked = np.tile(self.mean, (len(queries), 1)), ~all_blank(queries)
-        means = self.clipped(self.adjusted_means(queries[asked], threads))
-        estimates[asked] = self.smoothed(means, self.smoothing)
-        return self.likeliest(estimates)
+    def collector(self, queries: Queries, request: Request) -> Collector:
+        return _AdjustedCollector(self, queries, request)
 
     def explain(
-        self, queries: np.ndarray, voters: Voters
+        self, queries: Queries, request: Request, voters: Voters
     ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        trends = self.trend_of(queries, request.queries)
         adjustments = np.zeros((len(voters.rows), self.target.n_outputs))
-        adjustments += self.trend_of(queries)[voters.queries] - self.trends[voters.rows]
-        adjustments[all_blank(queries)[voters.queries]] = 0
+        adjustments += trends[voters.queries] - self.trends[voters.rows]
+        adjustments[request.is_skipped[voters.queries]] = 0
         vote, adjustment = voters.mean(self.outputs(voters.rows)), voters.mean(adjustments)
         adjusted = vote + adjustment
         clipped = self.clipped(adjusted)
@@ -75,14 +79,14 @@ class Adjusted(Aggregator):
         }
 
     def outputs(self, rows: np.ndarray) -> np.ndarray:
-        """The targets of some training rows, as (rows, outputs)."""
+        """Return the targets of some training rows, with shape (rows, outputs)."""
         y = self.targets.row_values[rows, None]
         return (
             (y == np.arange(self.target.n_outputs)).astype(float) if self.target.has_classes else y
         )
 
     def clipped(self, estimates: np.ndarray) -> np.ndarray:
-        """Nothing negative, unless some target was; and probabilities that sum to 1."""
+        """Clip at 0 unless some target is negative, and make probabilities sum to 1."""
         kept = np.maximum(estimates, self._lowest)
         return kept / kept.sum(axis=-1, keepdims=True) if self.target.has_classes else kept
 
@@ -90,6 +94,26 @@ class Adjusted(Aggregator):
         return estimates + smoothing * (self.mean - estimates)
 
     def likeliest(self, estimates: np.ndarray) -> Predictions:
-        """Of equally likely classes, the first wins."""
+        """Return predictions from estimates. Of equally likely classes, the first wins."""
         leading = estimates >= estimates.max(axis=1, keepdims=True) - ROUNDING
         return self.vote.predictions(estimates, leading.argmax(axis=1).astype(np.int32))
+
+
+class _AdjustedCollector:
+    """Averages each query's adjusted means over the distances under which it is searched."""
+
+    def __init__(self, aggregator: Adjusted, queries: Queries, request: Request) -> None:
+        self.aggregator, self.request = aggregator, request
+        self._trends = aggregator.trend_of(queries, request.queries)
+        self._totals = np.zeros((len(queries), aggregator.target.n_outputs))
+
+    def add(self, positions: np.ndarray, neighbors: Neighbors) -> None:
+        points, trends = self.request.queries[positions], self._trends[positions]
+        self._totals[positions] += self.aggregator.adjusted_means(points, trends, neighbors)
+
+    def predictions(self) -> Predictions:
+        aggregator, searched = self.aggregator, self.request.positions
+        means = aggregator.clipped(self._totals[searched] / aggregator.index.n_distances)
+        estimates = np.tile(aggregator.mean, (len(self._totals), 1))
+        estimates[searched] = aggregator.smoothed(means, aggregator.smoothing)
+        return aggregator.likeliest(estimates)

@@ -1,7 +1,7 @@
 """Learning kriging's distance and covariance, by gradient descent on the leave-one-out error.
 
-A row is left out with its group, of its neighbours and exactly of the trend. The neighbours are
-searched again every few steps, and between searches only their weights move.
+Each row is predicted without its group, which is taken out of both its neighbours and the trend.
+The neighbours are searched for again every few steps. Between searches only their weights change.
 """
 
 from dataclasses import replace
@@ -12,13 +12,12 @@ import numpy as np
 from vecinos import progress
 from vecinos.auto.coordinates import LearnedMetric
 from vecinos.auto.kriged import MOST_TIED, USUAL_K, LearnedKriging, Voting
-from vecinos.auto.left_out import rows_with_neighbors, search_left_out
-from vecinos.auto.ridge import Ridge
+from vecinos.auto.ridge import LeftOutSlopes, Ridge
 from vecinos.data.dataset import Dataset, usual_group_size
 from vecinos.data.sampling import evenly
 from vecinos.engine.kriging import Covariance, Kriging
-from vecinos.engine.search.constrained import ConstrainedSearch
 from vecinos.engine.search.neighbors import Neighbors
+from vecinos.engine.search.request import Request
 from vecinos.engine.search.threads import slices
 from vecinos.language import N_
 from vecinos.metrics.counts import effective_rows
@@ -26,56 +25,65 @@ from vecinos.model.index import LocalIndex
 
 _SEARCHES, _STEPS_A_SEARCH, _BATCH = 10, 4, 128
 _RATE = 0.3
-# The parameters are one vector: these five, and then the logarithm of each coordinate's weight
-# over its first. SCALE multiplies all the weights. MIX is a logit, and STRENGTH is as it is.
+# The parameters are one vector, with these positions. SCALE (of all the weights), NOISE and RATE
+# are logarithms, MIX is a logit, and STRENGTH is not transformed. WEIGHTS holds, for each
+# coordinate, the logarithm of its weight divided by its starting weight.
 SCALE, NOISE, RATE, MIX, STRENGTH, WEIGHTS = *range(5), slice(5, None)
 _START = 0.0, -1.5, 0.7, 0.0, 0.6
-_PULL = 4.0  # toward the start: a move of 1 must save the mean loss of so many rows
-_FIRST_REACH = 0.7  # the mean distance of the last neighbour, at the start
+# A penalty pulls the parameters toward their start. To move one by 1, the fit must improve by the
+# mean loss of this many rows.
+_PULL = 4.0
+_FIRST_REACH = 0.7  # The weights start at the scale that makes this the last neighbour's distance.
 _LEAST_NOISE = 1e-4
-_SOFTENING = 0.1  # an error whose square is ten times the usual counts half
-_NO_ERROR = 1e-14  # a mean square below this is rounding, in units of the target's range
+_SOFTENING = 0.1  # An error whose square is ten times the usual one gets half the weight.
+_NO_ERROR = 1e-14  # A mean square below this, in units of the target's range, is only rounding.
 
 
 class _Batch(NamedTuple):
-    """Some left-out rows, with tables of (rows, listed) for their voters."""
+    """Some left-out rows and their voters. The last three arrays have shape (rows, listed).
+
+    Attributes
+    ----------
+    points : the rows' points, with the trend that was fitted without their groups.
+    weights : each voting point's total row weight, without the left-out row.
+    targets : each voting point's mean target, less that of the left-out row.
+    gaps : the trend at the left-out row, less the trend at each voting point.
+    """
 
     rows: np.ndarray
-    points: np.ndarray  # of the rows, with the trend that was fitted without them
+    points: np.ndarray
     voters: Neighbors
-    weights: np.ndarray  # of the voting points, and their mean targets, without the row
+    weights: np.ndarray
     targets: np.ndarray
-    gaps: np.ndarray  # along the trend
+    gaps: np.ndarray
 
 
 class Descent:
     def __init__(
         self, index: LocalIndex, start: LearnedKriging, ridge: Ridge, unit: float, threads: int
     ) -> None:
-        """`index` is `by_group`, under the `start`'s metric. Errors are measured in the `unit`."""
-        from scipy.sparse import csr_array
-
+        """The index must be `by_group`, under the metric of `start`. `unit` scales the errors."""
         assert isinstance(index.metric, LearnedMetric)
         self.index, self.metric, self.voting = index, index.metric, Voting(index)
         self.start, self.unit, self.threads = start, unit, threads
         self.k, sample = index.parameters.n_neighbors, index.dataset
         self.groups = sample.groups.codes if sample.groups else np.arange(len(sample))
         self._whitened = ridge.whitened
-        influence = ridge.influence[:, 0] / start.trend_spread
-        self._influence = csr_array((influence, (self.groups, np.arange(len(sample)))))
+        influence = ridge.influence / start.trend_spread
+        self._slopes = LeftOutSlopes(ridge.whitened, influence, self.groups)
         self._usual_square: float | None = None
 
     def run(self) -> LearnedKriging:
-        able, random = rows_with_neighbors(self.index), np.random.default_rng(0)
-        # Rows with many neighbours are dear, so a batch has fewer of them.
-        size = min(_BATCH, _BATCH * USUAL_K // self.k, len(able))
+        usable, random = self.index.rows_with_neighbors(), np.random.default_rng(0)
+        # A row with many neighbours takes long to krige, so a batch then has fewer rows.
+        size = min(_BATCH, _BATCH * USUAL_K // self.k, len(usable))
         steps = _SEARCHES * _STEPS_A_SEARCH
-        rounds = [random.permutation(able) for _ in range(steps * size // len(able) + 1)]
+        rounds = [random.permutation(usable) for _ in range(steps * size // len(usable) + 1)]
         batches = np.concatenate(rounds)[: steps * size].reshape(_SEARCHES, -1, size)
 
         start = np.append(_START, np.zeros(len(self.metric.weights)))
-        start[SCALE] = self._first_scale(able[evenly(len(able), _BATCH)])
-        pull, adam, vector = 2 * _PULL / _evidence(self.index.dataset), _Adam(), start
+        start[SCALE] = self._first_scale(usable[evenly(len(usable), _BATCH)])
+        pull, adam, vector = 2 * _PULL / _effective_size(self.index.dataset), _Adam(), start
         with progress.task(N_("Learning the distance"), steps) as advance:
             for some in batches:
                 rows, places = np.unique(some, return_inverse=True)
@@ -89,29 +97,30 @@ class Descent:
         return self._learned(vector)
 
     def gradient(self, vector: np.ndarray, batch: _Batch) -> np.ndarray:
-        """Of the batch's mean squared error, as a share of the usual one."""
+        """Return the gradient of the batch's mean squared error, relative to its running mean."""
         covariance, noise, voters = self._covariance(vector), _noise(vector), batch.voters
         adjusted = batch.targets + vector[STRENGTH] * batch.gaps
         noises, points = self.voting.noises(noise, voters, batch.weights), self.index.engine.points
         kriging = Kriging(covariance, points.cells, batch.points, voters.points, noises, adjusted)
-        errors = (kriging.weights * adjusted).sum(axis=1)  # the targets are relative to the row's
-        by_estimate = self._by_error(errors, self.index.dataset.weights[batch.rows])
-        by = kriging.gradient()
+        # The targets are relative to the left-out row's, so each estimate is its own error.
+        errors = (kriging.weights * adjusted).sum(axis=1)
+        by_estimate = self._loss_derivatives(errors, self.index.dataset.weights[batch.rows])
+        partials = kriging.gradient()
         gradient = np.empty(len(vector))
-        gradient[WEIGHTS] = by_estimate @ by.weights
+        gradient[WEIGHTS] = by_estimate @ partials.weights
         gradient[SCALE] = gradient[WEIGHTS].sum()
-        gradient[NOISE] = by_estimate @ by.noise * (1 - _LEAST_NOISE / noise)
-        gradient[RATE] = by_estimate @ by.rate
-        gradient[MIX] = by_estimate @ by.mix * covariance.mix * (1 - covariance.mix)
+        gradient[NOISE] = by_estimate @ partials.noise * (1 - _LEAST_NOISE / noise)
+        gradient[RATE] = by_estimate @ partials.rate
+        gradient[MIX] = by_estimate @ partials.mix * covariance.mix * (1 - covariance.mix)
         gradient[STRENGTH] = by_estimate @ (kriging.weights * batch.gaps).sum(axis=1)
         return gradient
 
-    def _by_error(self, errors: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
-        """The loss's derivatives. The largest errors are softened, so that few rows cannot rule."""
-        shares = row_weights / row_weights.sum()
-        square = shares @ errors**2 + _NO_ERROR
+    def _loss_derivatives(self, errors: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
+        """Return the loss's derivative by each error. Outliers are weighted down."""
+        proportions = row_weights / row_weights.sum()
+        square = proportions @ errors**2 + _NO_ERROR
         self._usual_square = 0.8 * (self._usual_square or square) + 0.2 * square
-        softened = shares / (1 + _SOFTENING * errors**2 / self._usual_square)
+        softened = proportions / (1 + _SOFTENING * errors**2 / self._usual_square)
         softened *= square / (softened @ errors**2 + _NO_ERROR)
         return 2 * softened * errors / self._usual_square
 
@@ -123,15 +132,15 @@ class Descent:
     def _first_scale(self, rows: np.ndarray) -> float:
         voters = self._search(np.zeros(len(_START) + len(self.metric.weights)), rows).voters
         reaches = np.where(voters.counts > 0, voters.distances, 0).max(axis=1)
-        # A wild cell has a huge reach, and among copies there is none.
+        # An outlier's neighbours are very far, and a copy's are at 0, so both ends are clipped.
         reach = np.minimum(reaches, np.quantile(reaches, 0.9)).mean()
         return float(np.log(_FIRST_REACH / max(reach, 0.02 * self.metric.weights.sum())))
 
     def _search(self, vector: np.ndarray, rows: np.ndarray) -> _Batch:
         index, engine = self.index, self.index.engine
-        # Without a group, the trend at any row falls by that row's whitened terms times these.
-        changes = self._influence[self.groups[rows]] @ self._whitened
-        points = engine.points[engine.duplicates.group_of[rows]]
+        by_group, positions = self._slopes.changes(rows)
+        changes = by_group[positions, :, 0]
+        points = engine.points_at(rows)
         points[:, 0] -= np.einsum("qd,qd->q", changes, self._whitened[rows])
         voters = self._voters(self._covariance(vector).weights, rows, points)
 
@@ -144,7 +153,8 @@ class Descent:
         targets, own = index.targets, engine.duplicates.group_of[rows, None] == voters.points
         totals = targets.weights[voters.points]
         weights = totals - (own & (voters.counts > 0)) * targets.row_weights[rows, None]
-        weights = np.maximum(weights, 1e-9 * totals)  # against rounding, if the row is most of it
+        # If the row is nearly all of its point's weight, rounding could leave none.
+        weights = np.maximum(weights, 1e-9 * totals)
         relative = (targets.values[voters.points] - targets.row_values[rows, None]) / self.unit
         return _Batch(rows, points, voters, weights, relative * (totals / weights), gaps)
 
@@ -157,8 +167,9 @@ class Descent:
                 whole[positions, : part.shape[1]] = part
 
         metric = self.metric.manhattan.reweighted(weights / self.metric.weights)
-        search = ConstrainedSearch(index.engine.under(metric), index.keys)
-        search_left_out(index, search, rows, points, self.k, visit, self.threads)
+        eligibility = index.engine.leaving_out(rows)
+        request = Request(points, self.k, index.parameters.tie_tolerance, eligibility)
+        index.engine.under(metric).search(request, visit, self.threads)
         listed = np.count_nonzero(voters.counts.any(axis=0))
         return Neighbors(*(part[:, :listed] for part in voters))
 
@@ -185,8 +196,8 @@ def _taken(batch: _Batch, at: np.ndarray) -> _Batch:
     return _Batch(batch.rows[at], batch.points[at], voters, *(part[at] for part in batch[3:]))
 
 
-def _evidence(sample: Dataset) -> float:
-    """How many rows the sample is worth. Those of a group partly repeat one another."""
+def _effective_size(sample: Dataset) -> float:
+    """Return the effective sample size, given that a group's rows partly repeat one another."""
     size = usual_group_size(sample.groups.codes) if sample.groups else 1
     return effective_rows(sample.weights) / size**0.5
 

@@ -11,37 +11,45 @@ from vecinos.auto.coordinates import LearnedMetric
 from vecinos.auto.order import content_order
 from vecinos.auto.trend import Trend
 from vecinos.data.dataset import Dataset, usual_group_size
+from vecinos.data.queries import Queries
 from vecinos.data.sampling import evenly
 from vecinos.engine.kriging import Covariance, Kriging
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import Parameters
-from vecinos.model.voting.targets import PointTargets
 
 # The work of a query grows with the cube of its neighbours.
 USUAL_K, _MOST_K_FOR_GROUPS, MOST_K = 32, 128, 256
-MOST_TIED = 32  # distinct rows beyond the k-th
+MOST_TIED = 32  # At most this many points that tie with the k-th are added to a system.
 # Whatever a row weighs, its noise stays within these, so that every system can be solved.
 _NOISE_RANGE = 1e-6, 1e100
 
 
 def default_k(dataset: Dataset) -> int:
-    """The rows of a group repeat one another, so it takes more of them to tell as much."""
+    """Return the k to use. Rows of one group repeat one another, so groups need a larger k."""
     size = round(usual_group_size(dataset.groups.codes)) if dataset.groups else 1
     return min(USUAL_K * size, _MOST_K_FOR_GROUPS)
 
 
 @dataclass(frozen=True, eq=False)
 class LearnedKriging:
-    """What is learned beyond the `Parameters`."""
+    """What Auto's regression learns beyond the `Parameters`.
 
-    weights: np.ndarray  # (kinds of coordinate, columns that count)
+    Attributes
+    ----------
+    weights : of the coordinates, with shape (kinds of coordinate, columns that count).
+    trend_spread, trend_weight : the unit and the weight of the trend, which is a coordinate too.
+    rate, mix : as in `Covariance`.
+    noise : the variance of a row of mean weight, where the covariance is at most 1.
+    """
+
+    weights: np.ndarray
     trend: Trend
-    trend_spread: float  # the trend is a coordinate too, in this unit
+    trend_spread: float
     trend_weight: float
-    rate: float  # these two as in `Covariance`
+    rate: float
     mix: float
-    noise: float  # the variance of a row of mean weight, beside a covariance of at most 1
+    noise: float
 
     def metric(self, blend: Blend) -> LearnedMetric:
         return LearnedMetric(blend, self.weights, self.trend, self.trend_spread, self.trend_weight)
@@ -58,14 +66,17 @@ class LearnedKriging:
 
 
 class Voting:
-    """Which points of an index enter a query's system, and with what noise."""
+    """Chooses which points of an index enter a query's system, and with what noise."""
 
     def __init__(self, index: LocalIndex) -> None:
         self.index, self.mean_weight = index, index.targets.row_weights.mean()
 
     def voters(self, found: Neighbors, k: int) -> Neighbors:
-        """The k nearest rows and their ties. A list that is shorter than the longest ends in
-        counts of 0. Of too many tied points, an even spread in content order is taken."""
+        """Return the k nearest rows and their ties, padded with counts of 0.
+
+        If too many points tie, an even sample of them in content order is taken, so that the
+        result does not depend on the order of the table.
+        """
         tolerance = self.index.parameters.tie_tolerance
         lengths = count_with_ties(found, np.array([k]), tolerance)
         places = np.tile(np.arange(min(lengths.max(), k + MOST_TIED)), (len(lengths), 1))
@@ -80,12 +91,12 @@ class Voting:
 
     @cached_property
     def _content_ranks(self) -> np.ndarray:
-        """For each point, that of its first row."""
+        """For each point, the place in content order of the first of its rows."""
         order, _ = content_order(self.index.dataset, self.index.parameters.used)
         return np.unique(self.index.engine.duplicates.group_of[order], return_index=True)[1]
 
     def noises(self, noise: float, voters: Neighbors, weights: np.ndarray) -> np.ndarray:
-        """A point that weighs as much as n rows is as precise as their mean."""
+        """Return each voter's noise. A point with the weight of n rows has 1/n of a row's."""
         with np.errstate(divide="ignore", over="ignore"):
             noises = np.clip(noise * (self.mean_weight / weights), *_NOISE_RANGE)
         return np.where(voters.counts > 0, noises, np.inf)
@@ -98,28 +109,22 @@ class KrigedMean(Adjusted):
         super().__init__(index)
         self.covariance, self.noise, self.voting = covariance, learned.noise, Voting(index)
         self._points = index.engine.points.cells
-        self._slope = learned.trend.strength * learned.trend_spread  # along the first coordinate
+        self._slope = learned.trend.strength * learned.trend_spread  # The trend is coordinate 0.
         self.trends = self._slope * self._points[index.engine.duplicates.group_of, :1]
 
-    def trend_of(self, queries: np.ndarray) -> np.ndarray:
-        return self._slope * self.index.embed(queries)[:, :1]
+    def trend_of(self, queries: Queries, points: np.ndarray) -> np.ndarray:
+        return self._slope * points[:, :1]
 
-    def adjusted_means(self, queries: np.ndarray, threads: int) -> np.ndarray:
-        index, parameters = self.index, self.parameters
-        points, means = index.embed(queries), np.empty((len(queries), 1))
+    def adjusted_means(
+        self, points: np.ndarray, trends: np.ndarray, neighbors: Neighbors
+    ) -> np.ndarray:
+        voters, weights = self._kriged(points, neighbors)
+        gaps = points[:, :1] - self._points[voters.points, 0]
+        adjusted = self.targets.values[voters.points] + self._slope * gaps
+        return (weights * adjusted).sum(axis=1, keepdims=True)
 
-        def visit(positions: np.ndarray, found: Neighbors, targets: PointTargets) -> None:
-            voters, weights = self._kriged(points[positions], found)
-            gaps = points[positions, :1] - self._points[voters.points, 0]
-            adjusted = targets.values[voters.points] + self._slope * gaps
-            means[positions, 0] = (weights * adjusted).sum(axis=1)
-
-        k, tolerance = parameters.n_neighbors, parameters.tie_tolerance
-        index.search_from(points, index.keys_of(queries), k, tolerance, visit, threads)
-        return means
-
-    def weigh(self, queries: np.ndarray, found: Neighbors) -> tuple[Neighbors, np.ndarray]:
-        voters, weights = self._kriged(self.index.embed(queries), found)
+    def weigh(self, points: np.ndarray, found: Neighbors) -> tuple[Neighbors, np.ndarray]:
+        voters, weights = self._kriged(points, found)
         return voters, weights / self.targets.weights[voters.points]
 
     def _kriged(self, points: np.ndarray, found: Neighbors) -> tuple[Neighbors, np.ndarray]:

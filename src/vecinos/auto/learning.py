@@ -16,6 +16,7 @@ from vecinos.auto.trend import fit_trend
 from vecinos.auto.vote import AdjustedVote, LearnedVote
 from vecinos.data.dataset import Dataset
 from vecinos.data.folds import splits_by_label
+from vecinos.data.queries import Queries
 from vecinos.data.sampling import evenly
 from vecinos.errors import VecinosError, counted, spelled
 from vecinos.metrics.predictions import Predictions
@@ -31,7 +32,7 @@ MOST_ROWS_LEARNED = 20_000
 MOST_CLASSES_ADJUSTED = 100
 _LEAST_ROWS = 3
 _LEAST_ROWS_OF_A_CLASS = 100
-_NEGLIGIBLE_WEIGHT = 1e-12  # which keeps a column among those that count
+_NEGLIGIBLE_WEIGHT = 1e-12  # This keeps a column among those that count, and adds nothing.
 _ROWS_FOR_A_COLUMN, _CHECKING_FOLDS = 3, 4
 
 
@@ -46,10 +47,11 @@ def check_asked_k(k: Any, n_rows: int) -> None:
 def learn(
     options: Options, start: Parameters, dataset: Dataset, threads: int, may_ignore: bool = True
 ) -> tuple[FittedKNN, Predictions | None]:
-    """The model and, for a vote, the leave-one-out predictions that chose it and its cut-off.
+    """Learn a model. For a vote, also return the leave-one-out predictions that chose it.
 
-    Of `start`, only the metric, the scale, the class weights, which columns count and whether it
-    is kriged stay. So a model's folds learn the kind of model that it is.
+    `start` fixes the metric, the scale, the class weights, which columns may count, and whether
+    to krige. A fitted model's parameters can therefore be the start for each of its folds.
+    Without `may_ignore`, no column is given a weight of 0.
     """
     if len(dataset) < _LEAST_ROWS:
         raise VecinosError(
@@ -75,7 +77,7 @@ def learn(
     decision = decide(options.asked_threshold, held_out)
     if options.asked_threshold == "auto" and not decision.is_plain:
         rare = neglected_classes(held_out)
-        if not _is_told_apart_afresh(options, start, sample, rare, threads):
+        if not _is_separable_when_held_out(options, start, sample, rare, threads):
             decision = Decision()
     return replace(model, decision=decision), held_out
 
@@ -88,7 +90,7 @@ def _learn_vote(
     columns: np.ndarray,
     threads: int,
 ) -> tuple[FittedKNN, Predictions]:
-    """The trend, the kernel, k and the pool. `columns` are in content order."""
+    """Learn the trend, the kernel, k and the pool. `columns` are in content order."""
     target, weights = dataset.schema.y, np.array(parameters.column_weights)
     blend = Blend(dataset, parameters)
     index = LocalIndex(sample, parameters, blend.metric, by_group=True)
@@ -111,11 +113,15 @@ def _learn_vote(
     return FittedKNN.of(options, parameters, dataset, learned), held_out
 
 
-def _is_told_apart_afresh(
+def _is_separable_when_held_out(
     options: Options, start: Parameters, sample: Dataset, rare: np.ndarray, threads: int
 ) -> bool:
-    """Among many columns, some fit a few rows by chance, and the column weights have seen the rows
-    that are left out. So there the classes must also be told apart by weights that have not."""
+    """Return whether held-out rows confirm that some `rare` class can be predicted.
+
+    The column weights were learned on all rows, and among many columns some fit a few rows by
+    chance. Where a class has few rows for each column, the test is therefore repeated with weights
+    that were learned without the rows being tested.
+    """
     if np.bincount(sample.y)[rare].min() >= _ROWS_FOR_A_COLUMN * len(start.used):
         return True
     places = np.argsort(np.argsort(sample.y, kind="stable"))
@@ -131,30 +137,30 @@ def _is_told_apart_afresh(
 
 
 def vote_on_held_out(model: FittedKNN, dataset: Dataset, rows: np.ndarray) -> Predictions:
-    """For those of the rows that have an eligible neighbour."""
-    queries = dataset.values_in(rows, model.parameters.queried)
+    """Predict those of the held-out `rows` that have an eligible neighbour."""
+    queries = Queries.of_rows(dataset, rows, model.parameters.used, model.parameters.constraints)
     asked = model.has_neighbors(queries)
-    return held_out_of(dataset, rows[asked], model.vote(queries[asked]))
+    return held_out_of(dataset, rows[asked], model.vote(queries.take(asked)))
 
 
 def _with_usable_groups(sample: Dataset) -> Dataset:
-    """Without them if each row is alone, or if one group leaves too few rows to learn from."""
+    """Drop the groups if each has one row, or if one of them leaves too few to learn from."""
     largest = np.bincount(sample.groups.codes).max() if sample.groups else 1
     return sample if 1 < largest <= len(sample) - 2 else replace(sample, groups=None)
 
 
 def _sample(dataset: Dataset, order: np.ndarray) -> tuple[np.ndarray, Dataset]:
-    """Stratified. A rare class gives more than its share of rows, which then weigh less."""
-    share = MOST_ROWS_LEARNED / len(order)
-    if not dataset.schema.y.has_classes or share >= 1:
+    """Return a stratified sample and its rows. A rare class is oversampled and weighted down."""
+    fraction = MOST_ROWS_LEARNED / len(order)
+    if not dataset.schema.y.has_classes or fraction >= 1:
         rows = order[evenly(len(order), MOST_ROWS_LEARNED)]
         return rows, dataset.take(rows)
     classes = [order[split.test] for split in splits_by_label(dataset.y[order])]
     least = min(_LEAST_ROWS_OF_A_CLASS, MOST_ROWS_LEARNED // len(classes))
-    taken = [all_[evenly(len(all_), max(round(share * len(all_)), least))] for all_ in classes]
+    taken = [all_[evenly(len(all_), max(round(fraction * len(all_)), least))] for all_ in classes]
     rows, counts = np.concatenate(taken), list(map(len, taken))
     sample, sizes = dataset.take(rows), np.array(list(map(len, classes)))
-    if share * sizes.min() >= least:
+    if fraction * sizes.min() >= least:
         return rows, sample
-    weights = sample.weights * np.repeat(share * sizes / counts, counts)
+    weights = sample.weights * np.repeat(fraction * sizes / counts, counts)
     return rows, replace(sample, sample_weight=weights)

@@ -4,17 +4,42 @@ from typing import NamedTuple
 
 import numpy as np
 
-PENALTIES = 10.0 ** np.arange(1.5, -6.1, -0.5)  # for each row; of equals, the first wins
+PENALTIES = 10.0 ** np.arange(1.5, -6.1, -0.5)  # Of penalties that do equally well, the first wins.
 
 
 class Ridge(NamedTuple):
-    """Without row q, the fitted value of row i falls by influence[q] * (whitened[i] @
-    whitened[q]), plus an amount that is the same for all rows. Without a group, it falls by the
-    sum of that over the group's rows."""
+    """A fitted ridge regression, with what it takes to leave rows out of it without refitting.
+
+    Without row q, the fitted value of row i falls by influence[q] * (whitened[i] @ whitened[q]),
+    plus an amount that is the same for all rows. Without a group, it falls by the sum of that over
+    the group's rows.
+    """
 
     slopes: np.ndarray  # (terms, outputs)
     whitened: np.ndarray  # (rows, directions)
     influence: np.ndarray  # (rows, outputs)
+
+
+class LeftOutSlopes:
+    """How the slopes of a ridge regression change when a group of its rows is left out.
+
+    Without the group, the fitted value of row i falls by `whitened[i]` times that change.
+    """
+
+    def __init__(self, whitened: np.ndarray, influence: np.ndarray, groups: np.ndarray) -> None:
+        from scipy.sparse import csr_array
+
+        self._whitened, self._groups, places = whitened, groups, (groups, np.arange(len(groups)))
+        self._influence_by_group = [csr_array((output, places)) for output in influence.T]
+
+    def changes(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the changes without these rows' groups, and which of them is each row's.
+
+        The changes have shape (distinct groups, directions, outputs).
+        """
+        groups, positions = np.unique(self._groups[rows], return_inverse=True)
+        by_output = [influence[groups] @ self._whitened for influence in self._influence_by_group]
+        return np.stack(by_output, axis=-1), positions
 
 
 def fit_ridge(
@@ -24,44 +49,49 @@ def fit_ridge(
     unit: float,
     groups: np.ndarray | None = None,
 ) -> Ridge:
-    shares = weights / weights.sum()
-    terms, outputs = terms - shares @ terms, (outputs - shares @ outputs) / unit
-    variances, directions = _principal(terms * np.sqrt(shares)[:, None])
+    proportions = weights / weights.sum()
+    terms, outputs = terms - proportions @ terms, (outputs - proportions @ outputs) / unit
+    variances, directions = _principal(terms * np.sqrt(proportions)[:, None])
     rotated = terms @ directions
-    squares, covariances = np.square(rotated), rotated.T @ (outputs * shares[:, None])
+    squares, covariances = np.square(rotated), rotated.T @ (outputs * proportions[:, None])
 
     blocks = [] if groups is None else _rows_of_groups(groups)
 
     def left_out_errors(penalty: float) -> np.ndarray:
         inverse = 1 / (variances + penalty)
-        leverage = shares * (1 + squares @ inverse)
+        leverage = proportions * (1 + squares @ inverse)
         errors = outputs - rotated @ (covariances * inverse[:, None])
         left_out = errors / np.maximum(1 - leverage, 1e-12)[:, None]
         for rows in blocks:
             whitened = np.insert(rotated[rows] * np.sqrt(inverse), 0, 1.0, axis=2)
-            left_out[rows] = _without_the_group(whitened, shares[rows], errors[rows])
+            left_out[rows] = _without_the_group(whitened, proportions[rows], errors[rows])
         return left_out
 
-    losses = np.array([shares @ np.square(left_out_errors(p)).sum(axis=1) for p in PENALTIES])
+    losses = np.array([proportions @ np.square(left_out_errors(p)).sum(axis=1) for p in PENALTIES])
     penalty = PENALTIES[first_least(losses)]
     inverse = 1 / (variances + penalty)
     return Ridge(
         directions @ (covariances * inverse[:, None]) * unit,
         rotated * np.sqrt(inverse),
-        left_out_errors(penalty) * shares[:, None] * unit,
+        left_out_errors(penalty) * proportions[:, None] * unit,
     )
 
 
 def _rows_of_groups(groups: np.ndarray) -> list[np.ndarray]:
-    """For each size of group above 1, a table with a line of rows for each such group."""
+    """Return, for each group size above 1, the groups' rows as an array of (groups, size)."""
     order = np.argsort(groups, kind="stable")
     sizes = np.bincount(groups)[groups[order]]
     return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes[sizes > 1])]
 
 
-def _without_the_group(whitened: np.ndarray, shares: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """Solves (I - H) e = errors for each group's block H of the hat matrix, by its shorter side."""
-    weighted = whitened.transpose(0, 2, 1) * shares[:, None]
+def _without_the_group(
+    whitened: np.ndarray, proportions: np.ndarray, errors: np.ndarray
+) -> np.ndarray:
+    """Solve (I - H) e = errors for each group's block H of the hat matrix.
+
+    The system is solved in the space of the rows or of the terms, whichever is smaller.
+    """
+    weighted = whitened.transpose(0, 2, 1) * proportions[:, None]
     _, rows, terms = whitened.shape
     if rows <= terms:
         return np.linalg.solve(np.eye(rows) * (1 + 1e-12) - whitened @ weighted, errors)
@@ -70,12 +100,12 @@ def _without_the_group(whitened: np.ndarray, shares: np.ndarray, errors: np.ndar
 
 
 def first_least(losses: np.ndarray) -> int:
-    """The first of those that only rounding sets apart from the least."""
+    """Return the position of the first loss that equals the least, up to rounding."""
     return int(np.argmax(losses <= losses.min() * (1 + 1e-8) + 1e-20))
 
 
 def _principal(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The eigenvalues and vectors of table.T @ table, by way of the table's shorter side."""
+    """Return the eigenvalues and vectors of table.T @ table, from the smaller Gram matrix."""
     is_wide = table.shape[1] > len(table)
     variances, vectors = np.linalg.eigh(table @ table.T if is_wide else table.T @ table)
     kept = variances > 1e-12 * max(variances.max(initial=0), 1)

@@ -8,27 +8,33 @@ import numpy as np
 
 from vecinos.auto.blend import Blend, Standardised
 from vecinos.auto.ridge import Ridge, fit_ridge
-from vecinos.data.constraints import Eligibility
+from vecinos.data.constraints import KeyEncoder
 from vecinos.data.dataset import Dataset
 from vecinos.engine.points import widened
 from vecinos.engine.search.threads import slices
 
-_MOST_LEVELS = 100  # of one column; the rarer ones get no term
+_MOST_LEVELS = 100  # A column's rarer levels, beyond this many, get no term.
 _MOST_TERMS = 1500
 _CELLS_AT_ONCE = 2**15
 
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """Which of the columns that count have terms: first all z-scores, then ranks, then levels."""
+    """The terms of the regression: first all z-scores, then ranks, then one-hot levels.
 
-    numbers: np.ndarray  # columns, with a z-score and a rank each
-    level_columns: np.ndarray  # for each level's flag, its column
-    level_codes: np.ndarray  # and its code; -1 is a blank
+    Attributes
+    ----------
+    numbers : the columns that have a z-score and a rank, among those that count.
+    level_columns, level_codes : the column and the level of each one-hot term. -1 is a blank.
+    """
+
+    numbers: np.ndarray
+    level_columns: np.ndarray
+    level_codes: np.ndarray
 
     @classmethod
     def chosen(cls, blend: Blend) -> "Terms":
-        """Of the heaviest columns, as many as are affordable."""
+        """Choose the terms of the heaviest columns, up to a limit on their number."""
         metric = blend.metric
         levels = {
             at: _common_levels(np.nan_to_num(widened(blend.cells[:, at]), nan=-1))
@@ -43,7 +49,7 @@ class Terms:
 
     @property
     def columns(self) -> np.ndarray:
-        """For each term."""
+        """The column that each term comes from."""
         return np.concatenate([self.numbers, self.numbers, self.level_columns])
 
     @cached_property
@@ -52,17 +58,18 @@ class Terms:
         return {at: self.level_codes[columns == at] for at in np.unique(columns).tolist()}
 
     def table(self, rows: Standardised) -> np.ndarray:
-        """(rows, terms)"""
+        """Return the design matrix, of shape (rows, terms)."""
         flags = [rows.points[:, [at]] == codes for at, codes in self._codes_of.items()]
         return np.hstack([self._of_numbers(rows), *flags])
 
     def times(self, slopes: np.ndarray, rows: Standardised) -> np.ndarray:
-        """`table @ slopes`. A row has at most one flag for a column, so that slope is looked up."""
+        """Return `table(rows) @ slopes`, looking each level's slope up instead of encoding it."""
         first = 2 * len(self.numbers)
-        # Not by BLAS, whose rounding depends on a row's place: identical rows must stay identical.
+        # BLAS is avoided, since it rounds by a row's place, and identical rows must stay identical.
         total = np.einsum("rt,ot->ro", self._of_numbers(rows), slopes[:first].T.copy())
         for at, codes in self._codes_of.items():
-            by_code = np.zeros((codes.max() + 3, slopes.shape[1]))  # from -1, and one for the rest
+            # The first entry is for a blank, and the last for any level that has no term.
+            by_code = np.zeros((codes.max() + 3, slopes.shape[1]))
             by_code[codes + 1] = slopes[first : first + len(codes)]
             total += by_code[np.clip(rows.points[:, at] + 1, 0, len(by_code) - 1).astype(np.intp)]
             first += len(codes)
@@ -76,10 +83,10 @@ class Terms:
 class Trend:
     terms: Terms
     slopes: np.ndarray  # (terms, outputs)
-    strength: float  # the share of a voter's gap from the query that it is moved by
+    strength: float  # the fraction of the gap in trend by which a voter's target is adjusted
 
     def at(self, blend: Blend, values: np.ndarray) -> np.ndarray:
-        """(rows, outputs), times the strength."""
+        """Return the trend at these rows times the strength, with shape (rows, outputs)."""
         trend = np.empty((len(values), self.slopes.shape[1]))
         for part in slices(len(values), _CELLS_AT_ONCE // values.shape[1] + 1):
             trend[part] = self.terms.times(self.slopes, blend.standardised(widened(values[part])))
@@ -99,13 +106,13 @@ class FittedTrend(NamedTuple):
 def fit_trend(
     blend: Blend, sample: Dataset, rows: Standardised, outputs: np.ndarray, weights: np.ndarray
 ) -> FittedTrend:
-    """To a sample, in the terms of the whole table."""
+    """Fit a trend to a sample, with terms that are chosen and scaled on the whole table."""
     terms = Terms.chosen(blend)
     # Shrinking a term raises its penalty, so a weak column needs more evidence.
     table, shrinkage = terms.table(rows), np.sqrt(blend.metric.spec.weights[terms.columns])
     if blend.constraints.same:
         # Neighbours share these values, so only differences among rows that share them count.
-        keys = Eligibility(blend.constraints, sample).keys
+        keys = KeyEncoder(blend.constraints, sample).keys
         labels = np.unique(keys.labels, return_inverse=True)[1]
         table, outputs = (_within(labels, part, weights) for part in (table, outputs))
     groups = sample.groups.codes if sample.groups else None
@@ -114,15 +121,15 @@ def fit_trend(
 
 
 def _within(labels: np.ndarray, table: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each row, less the mean of those with its label."""
+    """Subtract from each row the weighted mean of the rows with its label."""
     from scipy.sparse import csr_array
 
-    shares = weights / np.bincount(labels, weights)[labels]
-    return table - (csr_array((shares, (labels, np.arange(len(labels))))) @ table)[labels]
+    proportions = weights / np.bincount(labels, weights)[labels]
+    return table - (csr_array((proportions, (labels, np.arange(len(labels))))) @ table)[labels]
 
 
 def error_unit(dataset: Dataset) -> float:
-    """Errors are squared in this unit, so that no size of target overflows or vanishes."""
+    """Return the unit in which errors are squared, so that no square overflows or vanishes."""
     return 1.0 if dataset.schema.y.has_classes else float(np.ptp(dataset.y)) or 1.0
 
 
@@ -133,7 +140,7 @@ def _common_levels(cells: np.ndarray) -> np.ndarray:
 
 
 def _affordable(weights: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The heaviest columns whose terms fit. Columns of equal weight go or stay together."""
+    """Return a mask of the heaviest columns whose terms fit. Equal weights are treated alike."""
     order = np.argsort(-weights)
     beyond = weights[order][np.cumsum(sizes[order]) > _MOST_TERMS]
     return weights > beyond.max(initial=0)

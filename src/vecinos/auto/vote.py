@@ -1,4 +1,4 @@
-"""Auto's vote, for classes and without `adjust`: by a kernel, and pooled over some distances."""
+"""Auto's kernel-weighted vote, which predicts classes, and numbers if `adjust` is off."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,19 +10,19 @@ from vecinos.auto.blend import Blend
 from vecinos.auto.pool import PooledIndex
 from vecinos.auto.trend import Trend
 from vecinos.data.dataset import Dataset
+from vecinos.data.queries import Queries
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import Parameters
-from vecinos.model.voting.targets import PointTargets
 from vecinos.model.voting.weights import WEIGHTINGS
 
 
 @dataclass(frozen=True, eq=False)
 class LearnedVote:
-    """What is learned beyond the `Parameters`."""
+    """What Auto's vote learns beyond the `Parameters`. The first two are for `PooledIndex`."""
 
-    perturbations: np.ndarray  # (pooled distances, columns that count), multiplying their weights
-    n_candidates: int | None  # as in `PooledIndex`
+    perturbations: np.ndarray
+    n_candidates: int | None
     trend: Trend | None
     smoothing: float
 
@@ -41,7 +41,7 @@ class LearnedVote:
 class Comparison(NamedTuple):
     votes: np.ndarray  # (queries, outputs)
     gaps: np.ndarray  # the same shape: the query's trend less the voters' mean trend
-    shares: np.ndarray  # (queries, listed): the share of the vote for each unit of a row's weight
+    weights: np.ndarray  # (queries, listed): the part of the vote that a unit of row weight has
 
 
 class AdjustedVote(Adjusted):
@@ -56,26 +56,19 @@ class AdjustedVote(Adjusted):
         self._membership = csr_array((self.row_weights, (index.engine.duplicates.group_of, rows)))
         self._sums = self.by_point(self.trends)
 
-    def trend_of(self, queries: np.ndarray) -> np.ndarray:
-        return self._trend_at(self.blend.metric.clamped(self.index.measured(queries)))
+    def trend_of(self, queries: Queries, points: np.ndarray) -> np.ndarray:
+        return self._trend_at(self.blend.metric.clamped(queries.values))
 
     def _trend_at(self, values: np.ndarray) -> np.ndarray:
         return self.trend.at(self.blend, values) if self.trend else np.zeros((len(values), 1))
 
-    def adjusted_means(self, queries: np.ndarray, threads: int) -> np.ndarray:
-        parameters, trends = self.parameters, self.trend_of(queries)
-        k, tolerance = parameters.n_neighbors, parameters.tie_tolerance
-        total = np.zeros((len(queries), self.target.n_outputs))
-
-        def visit(positions: np.ndarray, neighbors: Neighbors, targets: PointTargets) -> None:
-            n_voters = count_with_ties(neighbors, np.array([k]), tolerance)[:, 0]
-            votes, gaps, _ = self.compare(
-                neighbors, parameters.weights, k, n_voters, trends[positions]
-            )
-            total[positions] += votes + gaps
-
-        self.index.search(queries, parameters.depth(k), tolerance, visit, threads)
-        return total / self.index.n_distances
+    def adjusted_means(
+        self, points: np.ndarray, trends: np.ndarray, neighbors: Neighbors
+    ) -> np.ndarray:
+        parameters, k = self.parameters, self.parameters.n_neighbors
+        n_voters = count_with_ties(neighbors, np.array([k]), parameters.tie_tolerance)[:, 0]
+        votes, gaps, _ = self.compare(neighbors, parameters.weights, k, n_voters, trends)
+        return votes + gaps
 
     def compare(
         self,
@@ -84,27 +77,27 @@ class AdjustedVote(Adjusted):
         k: int,
         n_voters: np.ndarray,
         trends: np.ndarray,
-        left_out: np.ndarray | None = None,
+        own_rows: np.ndarray | None = None,
     ) -> Comparison:
-        """For queries with these `trends`, whose first `n_voters` neighbours vote."""
+        """Return the vote of each query's first `n_voters` neighbours, and its gap in trend."""
         from scipy.sparse import csr_array
 
         listed = int(n_voters.max())
         near = Neighbors(*(part[:, : listed + 1] for part in neighbors))
         weights = WEIGHTINGS[weighting].weigh(near, k, n_voters)[:, :listed]
         weights = weights * (np.arange(listed) < n_voters[:, None])
-        votes, _ = self.tally(neighbors, self.targets, n_voters[:, None].copy(), weights, left_out)
+        votes, _ = self.tally(neighbors, self.targets, n_voters[:, None].copy(), weights, own_rows)
         points, duplicates = neighbors.points[:, :listed], self.index.engine.duplicates
         starts = np.arange(len(points) + 1, dtype=np.int32) * listed
         shape = len(points), len(self._sums)
         sums = csr_array((weights.ravel(), points.ravel(), starts), shape=shape) @ self._sums
         # A query's own row has no gap from it, so only its weight needs taking out.
         gaps, total = sums[:, :1] * trends - sums[:, 1:], sums[:, :1]
-        if left_out is not None and duplicates.merged:
-            own = (weights * (points == duplicates.group_of[left_out, None])).sum(axis=1)
-            total = total - (own * self.row_weights[left_out])[:, None]
+        if own_rows is not None and duplicates.merged:
+            own = (weights * (points == duplicates.group_of[own_rows, None])).sum(axis=1)
+            total = total - (own * self.row_weights[own_rows])[:, None]
         return Comparison(votes[:, 0], gaps / total, weights / total)
 
     def by_point(self, amounts: np.ndarray) -> np.ndarray:
-        """For each point, its rows' total weight, and then their weighted sums of `amounts`."""
+        """Return, for each point, its rows' total weight and then their weighted sums."""
         return self._membership @ np.column_stack([np.ones(len(amounts)), amounts])

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,12 +15,14 @@ from vecinos.data.queries import all_blank
 from vecinos.data.schema import Column
 from vecinos.engine.search.nearest import nearest_rows
 from vecinos.engine.search.neighbors import Neighbors, Visit
+from vecinos.engine.search.request import Request
 from vecinos.engine.search.threads import slices
 from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
-from vecinos.model.index import LocalIndex, VisitWithTargets
+from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import Parameters
 from vecinos.model.voting.aggregators import make_aggregator
+from vecinos.model.voting.collectors import VoteCollector
 
 N_NEIGHBORS = 10
 _FEW_NEIGHBORS = 3  # a far row is far from so many, so that two alike do not hide each other
@@ -61,7 +62,7 @@ def unlike_their_neighbors(
 
 def _neighborhoods(index: LocalIndex, threads: int) -> _Neighborhoods:
     """From one search of every row."""
-    count = len(index.dataset)
+    count, target = len(index.dataset), index.dataset.schema.target
     found = _Neighborhoods(*np.zeros((3, count)))
     with progress.task(N_("Checking rows"), count) as advance:
 
@@ -69,40 +70,38 @@ def _neighborhoods(index: LocalIndex, threads: int) -> _Neighborhoods:
             found.distances[rows] = _mean_of_the_nearest(neighbors)
             advance(len(rows))
 
-        if index.dataset.schema.target:
+        if target:
             for rows, votes in _left_out(index, np.arange(count), N_NEIGHBORS, threads, measure):
                 found.predicted[rows] = votes.predicted
                 found.shares[rows] = votes.estimates.max(axis=1)
         else:
-            points = index.embed(index.values)
-            index.engine.search(points, _FEW_NEIGHBORS, 0.0, measure, threads, np.arange(count))
+            others = index.engine.leaving_out(np.arange(count))
+            request = Request(index.embed(index.values), _FEW_NEIGHBORS, 0.0, others)
+            index.engine.search(request, measure, threads)
     return found
 
 
 def _left_out(
     index: LocalIndex, rows: np.ndarray, k: int, threads: int, watch: Visit | None = None
 ) -> Iterator[tuple[np.ndarray, Predictions]]:
-    """Some of the `rows` at a time, each with the vote of the others. `watch` sees the voters."""
+    """Yield batches of `rows`, each row with the vote of the others. `watch` sees the voters."""
     target = index.dataset.schema.y
     aggregator = make_aggregator(index.parameters, target, index.targets)
 
-    def search(
-        own: np.ndarray, _: Any, depth: int, tolerance: float, vote: VisitWithTargets
-    ) -> None:
-        def visit(positions: np.ndarray, neighbors: Neighbors) -> None:
-            vote(positions, neighbors, index.targets)
-            if watch:
-                watch(own[positions], neighbors)
+    def votes_for(batch: np.ndarray) -> Predictions:
+        collector = VoteCollector(aggregator, np.zeros(len(batch), bool), [k], batch)
 
-        points = index.embed(index.values_at(own))
-        index.engine.search(points, depth, tolerance, visit, threads, own)
+        def visit(positions: np.ndarray, neighbors: Neighbors) -> None:
+            collector.add(positions, neighbors)
+            if watch:
+                watch(batch[positions], neighbors)
+
+        request = index.request(index.queries_at(batch), own_rows=batch)
+        index.engine.search(replace(request, k=index.parameters.depth(k)), visit, threads)
+        return collector.predictions()
 
     for part in slices(len(rows), _VOTES_AT_ONCE // max(target.n_outputs, 32)):
-        own = rows[part]
-        yield (
-            own,
-            aggregator.collect(partial(search, own), np.zeros(len(own), bool), [k], own).at(0),
-        )
+        yield rows[part], votes_for(rows[part])
 
 
 def _mean_of_the_nearest(neighbors: Neighbors) -> np.ndarray:
@@ -128,7 +127,8 @@ def _far_rows(index: LocalIndex, distances: np.ndarray, threads: int) -> Iterato
     if not len(rows):
         return
     metric, schema, values = index.metric, index.dataset.schema, index.values_at(rows)
-    nearest = nearest_rows(index.engine, index.embed(values), _FEW_NEIGHBORS, threads, rows)[1]
+    points, others_only = index.embed(values), index.engine.leaving_out(rows)
+    nearest = nearest_rows(index.engine, points, _FEW_NEIGHBORS, threads, others_only)[1]
     for row, own, others in zip(rows.tolist(), values, index.values_at(nearest), strict=True):
         gaps = metric.column_gaps(metric.for_gaps(others), metric.for_gaps(own[None]))
         at = int(gaps.sum(axis=0).argmax())

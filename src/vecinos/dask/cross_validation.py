@@ -15,13 +15,15 @@ from vecinos.dask.tasks import compute, later, persist
 from vecinos.data.dataset import Dataset, Groups, Totals
 from vecinos.data.folds import Split
 from vecinos.data.partitions import Partitions
+from vecinos.data.queries import Queries
 from vecinos.data.schema import Schema
 from vecinos.engine.distances.base import Metric
+from vecinos.engine.search.request import Request
 from vecinos.engine.search.threads import slices
 from vecinos.errors import VecinosError, spelled
 from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
-from vecinos.model.index import LocalIndex
+from vecinos.model.index import LocalIndex, voting_request
 from vecinos.model.parameters import Parameters
 from vecinos.model_selection.cross_validation import CrossValidator, FoldMaker, Plan
 from vecinos.notices import Notice, collecting, ignore, listening
@@ -128,32 +130,25 @@ class ShardedCrossValidator(CrossValidator):
         )
         spec, with_blanks = parameters.metric_spec(self.schema), self.totals.blanks[used] > 0
         metric = merged_metric(fold, spec, used, with_blanks, for_new_rows=False)
-        k, tolerance = parameters.depth(ks[-1]), parameters.tie_tolerance
-        lists = fold.each(
-            _search, metric, queries, parameters=parameters, k=k, threads=self.threads
-        )
+        deepest = replace(parameters, n_neighbors=ks[-1])
+        request = later(voting_request, metric, queries, parameters=deepest)
+        lists = fold.each(_search, metric, request, parameters=parameters, threads=self.threads)
+        lists = merged(lists, parameters.depth(ks[-1]), parameters.tie_tolerance)
         aggregator = merged_aggregator(fold, parameters, self.schema.y)
-        return later(aggregated, merged(lists, k, tolerance), queries, aggregator, ks=ks)
+        return later(aggregated, lists, request, aggregator, ks=ks)
 
 
 def _values_of(dataset: Dataset, *, rows: np.ndarray) -> np.ndarray:
     return dataset.values_at(rows)
 
 
-def _held_out(scored_values: np.ndarray, *, rows: np.ndarray, used: np.ndarray) -> np.ndarray:
-    return scored_values[rows].take(used, axis=1)
+def _held_out(scored_values: np.ndarray, *, rows: np.ndarray, used: np.ndarray) -> Queries:
+    return Queries(scored_values[rows].take(used, axis=1))
 
 
 def _search(
-    dataset: Dataset,
-    metric: Metric,
-    queries: np.ndarray,
-    *,
-    parameters: Parameters,
-    k: int,
-    threads: int,
+    dataset: Dataset, metric: Metric, request: Request, *, parameters: Parameters, threads: int
 ) -> NeighborLists:
-    if not len(dataset) or not len(queries):
+    if not len(dataset) or not len(request.queries):
         return NeighborLists.empty(dataset)
-    index = LocalIndex(dataset, parameters, metric)
-    return shard_lists(index, queries, k=k, tolerance=parameters.tie_tolerance, threads=threads)
+    return shard_lists(LocalIndex(dataset, parameters, metric), request, threads=threads)

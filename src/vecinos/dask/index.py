@@ -3,10 +3,7 @@
 from functools import cached_property
 
 import numpy as np
-from dask.delayed import Delayed
 
-from vecinos import progress
-from vecinos.dask.neighbors import merged, shard_lists
 from vecinos.dask.partitions import ClusterPartitions
 from vecinos.dask.statistics import merged_metric
 from vecinos.dask.tasks import compute, later
@@ -15,12 +12,8 @@ from vecinos.data.partitions import Partitions
 from vecinos.data.schema import Schema
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.distances.statistics import ColumnStatistics
-from vecinos.engine.search.threads import slices
-from vecinos.language import N_
-from vecinos.model.index import LocalIndex, VisitWithTargets
+from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import Parameters
-
-_CELLS_SENT_AT_ONCE = 2**20
 
 
 class ShardedIndex:
@@ -46,31 +39,13 @@ class ShardedIndex:
         self.data = ClusterPartitions(shards.each(_dataset_of), shards.parts[0])
         return shards
 
-    def lists(self, queries: Delayed, k: int, tolerance: float, threads: int) -> list[Delayed]:
-        """A task for each shard's `NeighborLists`."""
-        return self.shards.each(shard_lists, queries, k=k, tolerance=tolerance, threads=threads)
-
-    def search(
-        self, queries: np.ndarray, k: int, tolerance: float, visit: VisitWithTargets, threads: int
-    ) -> None:
-        with progress.task(N_("Predicting"), len(queries)) as advance:
-            for part in batches(queries, k):
-                lists = self.lists(later(np.asarray, a=queries[part]), k, tolerance, threads)
-                compute(*merged(lists, k, tolerance, most=1))[0].replay(visit, part.start)
-                advance(part.stop - part.start)
-
 
 def _dataset_of(index: LocalIndex) -> Dataset:
     return index.dataset
 
 
-def batches(queries: np.ndarray, k: int) -> list[slice]:
-    """Of queries that the client holds."""
-    return slices(len(queries), _CELLS_SENT_AT_ONCE // max(queries.shape[1], k) + 1)
-
-
 def compile_engine() -> None:
-    """On one worker first, so that those that share its cache load what it compiled."""
+    """Compile on one worker first, so that those that share its cache need only load it."""
     compute(later(_call_a_kernel))
 
 

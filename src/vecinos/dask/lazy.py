@@ -12,7 +12,7 @@ from vecinos.dask.collections import pieces_of
 from vecinos.dask.model import voting_task
 from vecinos.dask.tasks import flattened, in_partition, later, sent
 from vecinos.data.frames import as_frame
-from vecinos.data.queries import QueryReader
+from vecinos.data.queries import Queries, QueryReader
 from vecinos.data.schema import Target
 from vecinos.errors import VecinosError, check_choice, listing
 from vecinos.metrics.predictions import Predictions
@@ -93,7 +93,7 @@ def _no_rows(table: Any) -> Any:
     return np.empty((0, *table.shape[1:])) if isinstance(table, da.Array) else table
 
 
-def _read(reader: QueryReader, table: Any, *, place: str) -> np.ndarray:
+def _read(reader: QueryReader, table: Any, *, place: str) -> Queries:
     with in_partition(place):
         return reader.read(table)
 

@@ -13,10 +13,12 @@ from vecinos import progress
 from vecinos.dask.index import ShardedIndex, compile_engine
 from vecinos.dask.neighbors import aggregated, merged, shard_lists
 from vecinos.dask.tasks import compute, later, sent
+from vecinos.data.queries import Queries
 from vecinos.engine.search.threads import slices
 from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.fitted import FittedKNN
+from vecinos.model.index import voting_request
 
 _CELLS_PER_BATCH = 2**20
 
@@ -36,18 +38,19 @@ class ClusterModel(FittedKNN):
     def _task(self) -> Callable[[Delayed], Delayed]:
         return voting_task(self)
 
-    def vote(self, queries: np.ndarray) -> Predictions:
+    def vote(self, queries: Queries) -> Predictions:
         """Send the queries to the workers in batches, and wait for their votes."""
         # Shards are searched side by side anyway. A model in one piece needs its queries divided.
         is_sharded = isinstance(self.index, ShardedIndex)
         n_tasks = 1 if is_sharded else sum(get_client().nthreads().values())
-        size = _CELLS_PER_BATCH // max(queries.shape[1], self.parameters.n_neighbors) + 1
+        size = _CELLS_PER_BATCH // max(queries.values.shape[1], self.parameters.n_neighbors) + 1
         found = []
         with progress.task(N_("Predicting"), len(queries)) as advance:
             for batch in slices(len(queries), size) or [slice(0, 0)]:
                 count = batch.stop - batch.start
-                parts = np.array_split(queries[batch], max(min(n_tasks, count), 1))
-                found += compute(*(self._task(later(np.asarray, a=part)) for part in parts))
+                rows = np.array_split(np.arange(batch.start, batch.stop), min(n_tasks, count) or 1)
+                parts = [later(Queries, **vars(queries.take(some))) for some in rows]
+                found += compute(*map(self._task, parts))
                 advance(count)
         return Predictions.concatenate(found)
 
@@ -58,15 +61,13 @@ def voting_task(model: FittedKNN) -> Callable[[Delayed], Delayed]:
     if not isinstance(index, ShardedIndex):
         compile_engine()
         return partial(later, FittedKNN.vote, sent(model.with_n_jobs(model.options.n_jobs or 1)))
-    k, tolerance = parameters.n_neighbors, parameters.tie_tolerance
+    k, tolerance, metric = parameters.n_neighbors, parameters.tie_tolerance, sent(index.metric)
     depth, aggregator, threads = parameters.depth(k), model.aggregator, model.threads
 
     def task(queries: Delayed) -> Delayed:
-        lists = index.shards.each(
-            shard_lists, queries, k=depth, tolerance=tolerance, threads=threads
-        )
-        lists = merged(lists, depth, tolerance)
-        votes = later(aggregated, lists, queries, aggregator=aggregator, ks=[k])
+        request = later(voting_request, metric, queries, parameters=parameters)
+        lists = merged(index.shards.each(shard_lists, request, threads=threads), depth, tolerance)
+        votes = later(aggregated, lists, request, aggregator=aggregator, ks=[k])
         return later(Predictions.at, votes, position=0)
 
     return task

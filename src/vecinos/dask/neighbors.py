@@ -5,6 +5,7 @@ is no further, so the merged lists hold every voter under the rule for ties.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +14,16 @@ from dask.delayed import Delayed
 from vecinos.dask.tasks import later
 from vecinos.data.dataset import Dataset
 from vecinos.data.partitions import Partitions
-from vecinos.data.queries import all_blank
 from vecinos.data.schema import Target
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
+from vecinos.engine.search.request import Request
 from vecinos.engine.search.threads import slices
 from vecinos.metrics.predictions import Predictions
-from vecinos.model.index import LocalIndex, VisitWithTargets, targets_of
+from vecinos.model.index import LocalIndex, targets_of
 from vecinos.model.parameters import Parameters
 from vecinos.model.voting.aggregators import Aggregator, make_aggregator
+from vecinos.model.voting.collectors import VoteCollector
 from vecinos.model.voting.targets import PointTargets
 
 _MERGED_AT_ONCE = 8
@@ -64,21 +66,13 @@ class NeighborLists(NamedTuple):
                 distances = np.where(listed, self.distances[lines], np.inf)
                 yield queries, Neighbors(lines, distances, self.counts[lines] * listed)
 
-    def replay(self, visit: VisitWithTargets, first_query: int = 0) -> None:
-        """As a search of all rows would call it."""
-        targets = PointTargets.of(self.values, self.weights, averaged=False)
-        for queries, neighbors in self.sorted():
-            visit(queries + first_query, neighbors, targets)
 
+def shard_lists(index: LocalIndex, request: Request, *, threads: int) -> NeighborLists:
+    """Answer a request among the rows of one shard."""
+    k, tolerance, targets = min(request.k, len(index.cells)), request.tolerance, index.targets
+    found, rows_in = [NeighborLists.empty(index.dataset)], np.bincount(targets.entry_of_row)
 
-def shard_lists(
-    index: LocalIndex, queries: np.ndarray, *, k: int, tolerance: float, threads: int
-) -> NeighborLists:
-    """Of the queries that are not blank, which are numbered without the others."""
-    blank, k = all_blank(queries), min(k, len(index.cells))
-    found, rows_in = [NeighborLists.empty(index.dataset)], np.bincount(index.targets.entry_of_row)
-
-    def visit(positions: np.ndarray, neighbors: Neighbors, targets: PointTargets) -> None:
+    def visit(positions: np.ndarray, neighbors: Neighbors) -> None:
         near = _within_reach(neighbors, k, tolerance)
         entries, counts = targets.entries(neighbors.points[near])
         lines = (
@@ -88,7 +82,7 @@ def shard_lists(
         votes = rows_in[entries].astype(np.int32), targets.values[entries], targets.weights[entries]
         found.append(NeighborLists(*lines, *votes))
 
-    index.search(queries[~blank] if blank.any() else queries, k, tolerance, visit, threads)
+    index.search(replace(request, k=k), visit, threads)
     return NeighborLists.joined(found)
 
 
@@ -115,12 +109,15 @@ def _nearest(lists: Sequence[NeighborLists], *, k: int, tolerance: float) -> Nei
 
 
 def aggregated(
-    lists: Sequence[NeighborLists], queries: np.ndarray, aggregator: Aggregator, *, ks: list[int]
+    lists: Sequence[NeighborLists], request: Request, aggregator: Aggregator, *, ks: list[int]
 ) -> Predictions:
-    lines = NeighborLists.joined(lists)
-    return aggregator.collect(
-        lambda _asked, _k, _tolerance, visit: lines.replay(visit), all_blank(queries), ks
-    )
+    """Return the vote at each of `ks`, from the shards' answers to a `voting_request`."""
+    collector = VoteCollector(aggregator, request.is_skipped, ks)
+    joined = NeighborLists.joined(lists)
+    targets = PointTargets.of(joined.values, joined.weights, averaged=False)
+    for positions, neighbors in joined.sorted():
+        collector.add(positions, neighbors, targets)
+    return collector.at_each_k()
 
 
 def merged_aggregator(data: Partitions, parameters: Parameters, target: Target) -> Delayed:

@@ -21,14 +21,14 @@ from vecinos.notices import record
 
 @dataclass(frozen=True)
 class Constraints:
-    """Positions among the table's columns."""
+    """The columns that `same` and `earlier` name, as positions among the table's columns."""
 
     same: tuple[int, ...] = ()
     earlier: int | None = None
 
     @classmethod
     def named(cls, same: Any, earlier: Any, names: list[str]) -> "Constraints":
-        """From the user's names or positions."""
+        """Return the constraints that the user gave, by the columns' names or positions."""
         shared, times = _positions("same", same, names), _positions("earlier", earlier, names)
         if len(times) > 1:
             raise VecinosError(f"{option_name('earlier')} takes one column; got {earlier!r}")
@@ -90,9 +90,10 @@ def _positions(option: str, given: Any, names: list[str]) -> tuple[int, ...]:
 
 
 def types_under(constraints: Constraints, column_types: Any, raw: RawPartition) -> Any:
-    """The `column_types`, with a type for each constraint that would pass for an identifier.
+    """Return the `column_types`, with a type for each constraint that looks like an identifier.
 
-    Its values must be kept, and a subject's rows cannot be held out from one another.
+    As an identifier, its values would not be kept, and the rows that share one would be held out
+    together, which would leave them no eligible neighbour.
     """
     if not constraints or not len(raw.frame):
         return column_types
@@ -108,12 +109,15 @@ def types_under(constraints: Constraints, column_types: Any, raw: RawPartition) 
     return {**(column_types or {}), **types} if types else column_types
 
 
-class Eligibility:
-    """The `keys` of some training rows, and those of later rows in the same terms."""
+class KeyEncoder:
+    """Turns the values of the constraints' columns into the `Keys` that a search matches on.
+
+    Each combination of `same` values in the training rows gets a label. `keys` are those rows'.
+    """
 
     def __init__(self, constraints: Constraints, dataset: Dataset) -> None:
         self.constraints = constraints
-        # For each `same` column: its values, and the combinations of the columns so far.
+        # Each `same` column has its distinct values, and its combinations with the columns before.
         self._known: list[tuple[np.ndarray, np.ndarray]] = []
         labels = np.zeros(len(dataset), np.int64)
         for cells in map(dataset.column, constraints.same):
@@ -124,16 +128,12 @@ class Eligibility:
         earlier = constraints.earlier
         self.keys = Keys(labels, None if earlier is None else dataset.column(earlier))
 
-    @classmethod
-    def of(cls, constraints: Constraints, dataset: Dataset) -> "Eligibility | None":
-        return cls(constraints, dataset) if constraints else None
-
-    def keys_of(self, queries: np.ndarray) -> Keys:
-        """The constraints' columns are the queries' last."""
-        columns = queries[:, -len(self.constraints.columns) :].T
-        labels = np.zeros(len(queries), np.int64)
-        for (values, combinations), cells in zip(self._known, columns, strict=False):
-            labels = _places(combinations, _paired(labels, values, cells))
+    def encode(self, values: np.ndarray | None) -> Keys:
+        """Return the keys of some queries, from their `Queries.constraint_values`."""
+        assert values is not None
+        columns, labels = values.T, np.zeros(len(values), np.int64)
+        for (known, combinations), cells in zip(self._known, columns, strict=False):
+            labels = _places(combinations, _paired(labels, known, cells))
         if self.constraints.earlier is None:
             return Keys(labels)
         # An ordered level that training never saw is infinity, but has no place in the order.
@@ -143,17 +143,19 @@ class Eligibility:
     def _sorted(self) -> SortedKeys:
         return SortedKeys(self.keys)
 
-    def has_neighbors(self, queries: np.ndarray) -> np.ndarray:
-        return self._sorted.count(self.keys_of(queries)) > 0
+    def has_neighbors(self, values: np.ndarray | None) -> np.ndarray:
+        """Return a mask of the queries whose keys match some training row."""
+        return self._sorted.count(self.encode(values)) > 0
 
 
 def _paired(labels: np.ndarray, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Combine each label with the code of a cell, giving -1 if either is unknown."""
     codes = _places(values, cells)
     return np.where((labels < 0) | (codes < 0), -1, labels * len(values) + codes)
 
 
 def _places(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Positions in a sorted array; -1 for a value that it lacks."""
+    """Return the positions of values in a sorted array, with -1 for one that it lacks."""
     places = np.searchsorted(known, wanted)
     return np.where(np.append(known, np.nan)[places] == wanted, places, -1)
 

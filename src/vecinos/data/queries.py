@@ -1,11 +1,13 @@
-"""Reading later rows as the training rows were read."""
+"""Queries: new rows, read in the same way as the training rows were."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from vecinos.data.checks import Profile
-from vecinos.data.constraints import Eligibility
+from vecinos.data.constraints import Constraints, KeyEncoder
 from vecinos.data.dataset import Dataset
 from vecinos.data.encoding import Encoder, positions_in
 from vecinos.data.frames import Frame, as_frame
@@ -20,16 +22,71 @@ _MOST_ROWS_PROFILED, _LEAST_ROWS_PROFILED, _CELLS_PROFILED = 1000, 100, 2**15
 
 
 def all_blank(values: np.ndarray) -> np.ndarray:
+    """Return a mask of the rows in which every value is blank."""
     blank = np.isnan(values[:, 0])
     if blank.any():
         blank[blank] = np.isnan(values[blank]).all(axis=1)
     return blank
 
 
-class QueryReader:
-    """Gives the values of the `used` columns, whose training `moments` it compares them with.
+@dataclass(frozen=True, eq=False)
+class Queries:
+    """Rows to predict, encoded as the training rows are and not yet scaled.
 
-    The columns of the constraints, if there are any, follow those.
+    Attributes
+    ----------
+    values : (queries, columns that count in the distance).
+    constraint_values : (queries, `Constraints.columns`), or None if there are no constraints.
+    """
+
+    values: np.ndarray
+    constraint_values: np.ndarray | None = None
+
+    @classmethod
+    def of_rows(
+        cls, dataset: Dataset, rows: np.ndarray, used: np.ndarray, constraints: Constraints
+    ) -> "Queries":
+        """Return some rows of a dataset as queries, with the `used` columns as their values."""
+        constraint_values = dataset.values_in(rows, constraints.columns) if constraints else None
+        return cls(dataset.values_in(rows, used.tolist()), constraint_values)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Queries"]) -> "Queries":
+        tables = [part.constraint_values for part in parts if part.constraint_values is not None]
+        return cls(
+            np.vstack([part.values for part in parts]), np.vstack(tables) if tables else None
+        )
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __sizeof__(self) -> int:
+        """Report the bytes of the values, by which Dask decides whether to move them."""
+        return self.values.nbytes
+
+    def take(self, rows: np.ndarray | slice) -> "Queries":
+        """Return the queries that some positions, a mask or a slice select."""
+        table = self.constraint_values
+        return Queries(self.values[rows], None if table is None else table[rows])
+
+    @property
+    def is_blank(self) -> np.ndarray:
+        """A mask of the queries that have no value to measure a distance by."""
+        return all_blank(self.values)
+
+    @property
+    def gets_overall_vote(self) -> np.ndarray:
+        """A mask of the queries for which all training rows vote, so that no search is needed.
+
+        These are the blank ones. Under constraints there are none, since not every row is eligible.
+        """
+        return self.is_blank if self.constraint_values is None else np.zeros(len(self), bool)
+
+
+class QueryReader:
+    """Reads the `used` columns of a table, and those of any constraints, as `Queries`.
+
+    It keeps a profile of the training rows, in order to notice queries that are unlike them.
     """
 
     def __init__(
@@ -39,11 +96,11 @@ class QueryReader:
         data: Partitions,
         moments: Moments,
         owner: str,
-        eligibility: Eligibility | None = None,
+        key_encoder: KeyEncoder | None = None,
     ) -> None:
         self.schema, self.used, self.owner = schema, used, owner
         self.encoder = Encoder([schema.columns[at] for at in used])
-        self.eligibility = eligibility
+        self.key_encoder = key_encoder
         self.low, self.high = moments.low, moments.high
         self.dates = [at for at, column in enumerate(self.encoder.columns) if column.is_time]
         affordable = max(_CELLS_PROFILED // len(used), _LEAST_ROWS_PROFILED)
@@ -52,7 +109,7 @@ class QueryReader:
         self.training = data.reduce(_profile, Profile.merged, used=used, moments=moments, most=most)
 
     def positions(self, frame: Frame) -> list[int]:
-        """Where the columns that count are: by name between frames, else by position."""
+        """Find the `used` columns in a frame: by name if both tables have names, else in order."""
         return self._positions(frame, self.used.tolist())
 
     def _positions(self, frame: Frame, wanted: list[int]) -> list[int]:
@@ -65,28 +122,29 @@ class QueryReader:
             )
         return wanted
 
-    def read(self, X: Any, compare: bool = True) -> np.ndarray:
-        """With `compare`, a notice tells of columns that are unlike those of training."""
+    def read(self, X: Any, compare: bool = True) -> Queries:
+        """Read a table. With `compare`, give notice of columns unlike those of training."""
         frame = as_frame(X).by_value()
         with gathered_warnings() as gathered:
             values = self.encoder.table(frame, self.positions(frame), gathered)
             blank, has_neighbors = all_blank(values), np.ones(len(values), bool)
             if compare and len(values):
                 self._compare(values, gathered)
-            if self.eligibility:
-                values = np.hstack([values, self._constraint_values(frame, self.eligibility)])
-                has_neighbors = self.eligibility.has_neighbors(values)
-                gathered.constraints = self.eligibility.constraints.described(self.schema)
+            constraint_values = None
+            if self.key_encoder:
+                constraints = self.key_encoder.constraints
+                constraint_values = self._read_columns(frame, constraints.columns)
+                has_neighbors = self.key_encoder.has_neighbors(constraint_values)
+                gathered.constraints = constraints.described(self.schema)
                 gathered.unmatched.add(np.flatnonzero(~has_neighbors & compare).tolist())
                 blank &= has_neighbors
             gathered.blank.add(np.flatnonzero(blank).tolist())
             if gathered.lists_incomplete:
-                blanks = np.isnan(values[:, : len(self.used)]) & (has_neighbors & ~blank)[:, None]
+                blanks = np.isnan(values) & (has_neighbors & ~blank)[:, None]
                 gathered.add_incomplete(self.encoder.columns, blanks)
-        return values
+        return Queries(values, constraint_values)
 
-    def _constraint_values(self, frame: Frame, eligibility: Eligibility) -> np.ndarray:
-        wanted = eligibility.constraints.columns
+    def _read_columns(self, frame: Frame, wanted: list[int]) -> np.ndarray:
         encoder = Encoder([self.schema.columns[at] for at in wanted])
         return encoder.table(frame, self._positions(frame, wanted))
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from vecinos.data.frames import as_frame
+from vecinos.data.queries import Queries
 from vecinos.engine.search.neighbors import ROUNDING
 from vecinos.errors import counted
 from vecinos.explain.voter_table import VoterTable, voter_tables
@@ -42,7 +43,7 @@ def explanation_table(
 
 
 def comparables(
-    model: FittedKNN, queries: np.ndarray, top: int | None, coverage: float | None, first_row: int
+    model: FittedKNN, queries: Queries, top: int | None, coverage: float | None, first_row: int
 ) -> tuple[pl.DataFrame, Iterator[pl.DataFrame]]:
     """Return the table of predictions, and the comparables in batches.
 

@@ -9,6 +9,7 @@ import numpy as np
 from vecinos.data.dataset import Dataset
 from vecinos.data.encoding import as_dicts, decode_as_given
 from vecinos.data.frames import Frame, as_frame
+from vecinos.data.queries import Queries
 from vecinos.data.schema import Target
 from vecinos.display import Shown
 from vecinos.engine.search.threads import slices
@@ -305,10 +306,10 @@ def explain(
     )
 
 
-def _query_values(model: FittedKNN, frame: Frame, queries: np.ndarray) -> list[dict[str, Any]]:
+def _query_values(model: FittedKNN, frame: Frame, queries: Queries) -> list[dict[str, Any]]:
     """Return each query's cells as the model read them. A level that training lacks is as given."""
     columns = zip(
-        model.reader.encoder.columns, model.reader.positions(frame), queries.T, strict=False
+        model.reader.encoder.columns, model.reader.positions(frame), queries.values.T, strict=True
     )
     return as_dicts(
         [decode_as_given(column, values, frame.cells(at)) for column, at, values in columns]

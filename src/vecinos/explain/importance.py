@@ -9,6 +9,7 @@ import numpy as np
 from vecinos import progress
 from vecinos.auto.learning import learn
 from vecinos.data.dataset import Dataset
+from vecinos.data.queries import Queries
 from vecinos.data.sampling import sample_rows
 from vecinos.display import Shown
 from vecinos.engine.search.changed_cells import Changes, search_changed, suits_changed_cells
@@ -20,7 +21,8 @@ from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import SCORES, score_name, scores_for
 from vecinos.model.decision import Decision
 from vecinos.model.fitted import FittedKNN, fitted_model
-from vecinos.model.index import LocalIndex, VisitWithTargets
+from vecinos.model.index import LocalIndex
+from vecinos.model.voting.collectors import VoteCollector
 from vecinos.model_selection.evaluation import LabelledRows
 from vecinos.model_selection.schemes import own_folds
 from vecinos.model_selection.tuning import choose_scoring
@@ -95,7 +97,9 @@ def column_importance(
     else:
         rows = LabelledRows.read(model, X, y)
         kept = sample_rows(len(rows.truth), _MOST_ROWS, random_state)
-        parts = iter([(model, replace(rows, queries=rows.queries[kept], truth=rows.truth[kept]))])
+        parts = iter(
+            [(model, replace(rows, queries=rows.queries.take(kept), truth=rows.truth[kept]))]
+        )
 
     random, by_fold = np.random.default_rng(random_state), []
     columns = np.repeat(np.arange(len(used)), n_repeats)
@@ -117,7 +121,7 @@ def column_importance(
 def _shuffled(
     model: FittedKNN,
     decision: Decision,
-    queries: np.ndarray,
+    queries: Queries,
     columns: np.ndarray,
     random: np.random.Generator,
 ) -> Predictions:
@@ -126,15 +130,15 @@ def _shuffled(
     The shuffles share their searches, and a row whose cell stays the same needs none.
     """
     sources = np.array([random.permutation(len(queries)) for _ in columns]).T
-    before, after = queries[:, columns], queries[sources, columns]
+    before, after = queries.values[:, columns], queries.values[sources, columns]
     rows, shuffles = np.nonzero((after != before) & ~(np.isnan(after) & np.isnan(before)))
     changes = rows, columns[shuffles], sources[rows, shuffles]
     updated, found = _updated_votes(model, queries, *changes)
     searched = np.flatnonzero(~updated)
-    for part in slices(len(searched), _CELLS_AT_ONCE // queries.shape[1] + 1):
+    for part in slices(len(searched), _CELLS_AT_ONCE // queries.values.shape[1] + 1):
         row, column, source = (positions[searched[part]] for positions in changes)
-        changed = queries[row]
-        changed[np.arange(len(changed)), column] = queries[source, column]
+        changed = queries.take(row)
+        changed.values[np.arange(len(changed)), column] = queries.values[source, column]
         found.append(model.vote(changed))
     order = np.append(np.flatnonzero(updated), searched)
     places = np.tile(np.arange(len(queries)), (len(columns) + 1, 1))
@@ -144,7 +148,7 @@ def _shuffled(
 
 def _updated_votes(
     model: FittedKNN,
-    queries: np.ndarray,
+    queries: Queries,
     rows: np.ndarray,
     columns: np.ndarray,
     sources: np.ndarray,
@@ -155,19 +159,18 @@ def _updated_votes(
     if not (is_plain and suits_changed_cells(index.metric)):
         return updated, []
     assert aggregator is not None and isinstance(index, LocalIndex)
+    collector = VoteCollector(aggregator, np.zeros(len(rows), bool), [model.parameters.n_neighbors])
+    # A change to a query's only value may leave it blank, and a blank query is not searched for.
+    asked = np.flatnonzero((~np.isnan(queries.values)).sum(axis=1)[rows] >= 2)
 
-    def search(asked: np.ndarray, k: int, tolerance: float, visit: VisitWithTargets) -> None:
-        def record(positions: np.ndarray, neighbors: Neighbors) -> None:
-            updated[asked[positions]] = True
-            visit(positions, neighbors, index.targets)
+    def visit(positions: np.ndarray, neighbors: Neighbors) -> None:
+        updated[asked[positions]] = True
+        collector.add(asked[positions], neighbors)
 
-        points = index.embed(queries)
-        changes = Changes(rows[asked], columns[asked], points[sources[asked], columns[asked]])
-        search_changed(index.engine, points, changes, k, tolerance, record, model.threads)
-
-    may_end_blank = (queries == queries).sum(axis=1)[rows] < 2
-    votes = aggregator.collect(search, may_end_blank, [model.parameters.n_neighbors]).at(0)
-    return updated, [votes.take(np.flatnonzero(updated))]
+    request = index.request(queries)
+    changes = Changes(rows[asked], columns[asked], request.queries[sources[asked], columns[asked]])
+    search_changed(index.engine, request, changes, visit, model.threads)
+    return updated, [collector.predictions().take(np.flatnonzero(updated))]
 
 
 def _own_folds(model: FittedKNN, seed: int) -> Iterator[tuple[FittedKNN, LabelledRows]]:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from vecinos.data.frames import as_frame
+from vecinos.data.queries import Queries
 from vecinos.data.query_notices import gathered_warnings
 from vecinos.engine.search.threads import slices
 from vecinos.model.fitted import FittedKNN
@@ -34,7 +35,7 @@ def neighbors_table(model: FittedKNN, X: Any, k: int) -> pl.DataFrame:
 
 
 def neighbor_lines(
-    model: FittedKNN, queries: np.ndarray | None, k: int, first_row: int = 0
+    model: FittedKNN, queries: Queries | None, k: int, first_row: int = 0
 ) -> Iterator[pl.DataFrame]:
     """A batch at a time. `query` is a position among the queries, or the training rows, and the
     neighbours are numbered from `first_row`."""
@@ -47,7 +48,7 @@ def neighbor_lines(
             distances, rows = index.nearest_others(positions, k, model.threads)
             alone += index.dataset.row_numbers[positions[rows[:, 0] < 0]].tolist()
         else:
-            distances, rows = index.nearest_eligible(queries[part], k, model.threads)
+            distances, rows = index.nearest(queries.take(part), k, model.threads)
         listed = np.nonzero(rows >= 0)
         rows = rows[listed]
         own = rows_at(training_frame(model), rows).get_columns()

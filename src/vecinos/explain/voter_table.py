@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vecinos.data.queries import all_blank
+from vecinos.data.queries import Queries
 from vecinos.engine.search.threads import run_all
 from vecinos.errors import VecinosError, option_name
 from vecinos.metrics.predictions import Predictions
@@ -124,7 +124,7 @@ class VoterTable:
 
 
 def voter_tables(
-    model: FittedKNN, queries: np.ndarray, predictions: Predictions, top: int | None = None
+    model: FittedKNN, queries: Queries, predictions: Predictions, top: int | None = None
 ) -> Iterator[VoterTable]:
     """Yield the voters of the queries in batches. There is one table even if there is no query.
 
@@ -132,7 +132,7 @@ def voter_tables(
     """
     check_top(top)
     has_neighbors = model.has_neighbors(queries)
-    every_row_votes = all_blank(queries) & has_neighbors
+    every_row_votes = queries.gets_overall_vote
     n_adjustments = model.schema.y.n_outputs if model.learned else 0
     capacity = VOTERS_PER_BATCH // (1 + n_adjustments // _CLASSES_BEFORE_SMALLER_BATCHES)
     outputs = np.zeros(len(queries), int) if predictions.classes is None else predictions.classes
@@ -141,7 +141,7 @@ def voter_tables(
         fewest_voters = (1 + model.n_rows * every_row_votes[start : start + size]).cumsum()
         size = min(int(fewest_voters.searchsorted(capacity)) + 1, len(fewest_voters))
         batch = slice(start, start + size)
-        table = _voter_table(model, queries[batch], has_neighbors[batch], outputs[batch])
+        table = _voter_table(model, queries.take(batch), has_neighbors[batch], outputs[batch])
         yield replace(table, first_query=start, top=top)
         if (start := start + size) >= len(queries):
             return
@@ -149,12 +149,14 @@ def voter_tables(
 
 
 def _voter_table(
-    model: FittedKNN, queries: np.ndarray, has_neighbors: np.ndarray, outputs: np.ndarray
+    model: FittedKNN, queries: Queries, has_neighbors: np.ndarray, outputs: np.ndarray
 ) -> VoterTable:
     assert model.aggregator is not None
     searched = np.flatnonzero(has_neighbors)
-    voters = model.voters(queries[searched])
-    adjustments, found = model.aggregator.explain(queries[searched], voters) or (None, {})
+    answered = queries.take(searched)
+    request = model.local_index("explain").request(answered)
+    voters = model.voters(request)
+    adjustments, found = model.aggregator.explain(answered, request, voters) or (None, {})
     parts = {name: np.zeros((len(queries), part.shape[1])) for name, part in found.items()}
     for name, part in found.items():
         parts[name][searched] = part
@@ -166,7 +168,7 @@ def _voter_table(
 
 
 def widest_gaps(
-    model: FittedKNN, queries: np.ndarray, voters: Voters, count: int
+    model: FittedKNN, queries: Queries, voters: Voters, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the `count` columns that add most to each voter's distance, and the mean gaps.
 
@@ -177,7 +179,7 @@ def widest_gaps(
     index = model.local_index("explain")
     metric, (distinct, positions) = index.metric, distinct_rows(voters.rows)
     values = metric.for_gaps(index.values_at(distinct))
-    query_values = metric.for_gaps(metric.clamped(index.measured(queries)))
+    query_values = metric.for_gaps(metric.clamped(queries.values))
     width, starts = index.cells.shape[1], voters.starts
     widest = np.empty((len(voters.rows), min(width, count)), np.int32)
     means, counts = np.zeros((len(queries), width)), np.diff(starts)

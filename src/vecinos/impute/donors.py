@@ -14,14 +14,17 @@ import numpy as np
 
 from vecinos import progress
 from vecinos.data.dataset import Dataset
-from vecinos.data.queries import all_blank
+from vecinos.data.queries import Queries, all_blank
 from vecinos.data.schema import Target
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
+from vecinos.engine.search.request import Request
 from vecinos.engine.search.threads import slices
 from vecinos.language import N_
-from vecinos.model.index import LocalIndex, VisitWithTargets
+from vecinos.model.fitted import vote_of
+from vecinos.model.index import LocalIndex
 from vecinos.model.voting.aggregators import Aggregator, make_aggregator
+from vecinos.model.voting.collectors import VoteCollector
 from vecinos.model.voting.targets import PointTargets
 
 _MOST_BLANKS_SHARED = 0.5  # a column with a larger share of blanks is searched alone
@@ -69,8 +72,8 @@ class Donors:
 
     def overall(self) -> float:
         """The vote of them all, for a query that has nothing to be near in."""
-        blank = np.full((1, 1), np.nan)
-        return float(self._aggregator().predict(self.index, blank, 1).predicted[0])
+        collector = VoteCollector(self._aggregator(), np.ones(1, bool), [1])
+        return float(collector.predictions().predicted[0])
 
     def votes_among(
         self, all_lists: list[Lists], wanted: np.ndarray
@@ -99,9 +102,9 @@ class Donors:
         index = LocalIndex(rows.take(np.flatnonzero(self.has)), self.parameters, self.index.metric)
         aggregator = make_aggregator(self.parameters, self.target, index.targets)
         parts = slices(len(queries), self._queries_at_once)
-        return np.concatenate(
-            [aggregator.predict(index, queries[part], threads).predicted for part in parts]
-        )
+        batches = (Queries(queries[part]) for part in parts)
+        votes = (vote_of(index, aggregator, some, index.request(some), threads) for some in batches)
+        return np.concatenate([vote.predicted for vote in votes])
 
 
 def _without_gaps(listed: Neighbors) -> Neighbors:
@@ -113,11 +116,10 @@ def _without_gaps(listed: Neighbors) -> Neighbors:
 
 
 def _vote(aggregator: Aggregator, found: Neighbors) -> np.ndarray:
-    def search(asked: np.ndarray, _k: int, _tolerance: float, visit: VisitWithTargets) -> None:
-        visit(asked, found, aggregator.targets)
-
-    none_blank, k = np.zeros(len(found.points), bool), aggregator.parameters.n_neighbors
-    return aggregator.collect(search, none_blank, [k]).at(0).predicted
+    count, k = len(found.points), aggregator.parameters.n_neighbors
+    collector = VoteCollector(aggregator, np.zeros(count, bool), [k])
+    collector.add(np.arange(count), found)
+    return collector.predictions().predicted
 
 
 def donor_votes(
@@ -205,8 +207,8 @@ class _Votes:
                     (rows[positions[lines]], points, distances, counts)
                 )
 
-        points = self.index.embed(self.queries[rows])
-        self.index.engine.search(points, depth, 0.0, progress.counting(keep, advance), self.threads)
+        request = Request(self.index.embed(self.queries[rows]), depth)
+        self.index.engine.search(request, progress.counting(keep, advance), self.threads)
         joined = (
             list(map(np.concatenate, zip(*parts, strict=True))) for parts in by_width.values()
         )

@@ -10,8 +10,9 @@ import numpy as np
 from vecinos.data.dataset import Dataset, Groups, Totals
 from vecinos.data.grouping import find_groups
 from vecinos.data.partitions import Partitions
-from vecinos.data.queries import QueryReader
+from vecinos.data.queries import Queries, QueryReader
 from vecinos.data.schema import Schema
+from vecinos.engine.search.request import Request
 from vecinos.engine.search.threads import slices, thread_count
 from vecinos.errors import VecinosError
 from vecinos.metrics.predictions import Predictions
@@ -40,7 +41,7 @@ class Learned(Protocol):
 
 
 def once(derive: Callable[["FittedKNN"], Derived]) -> Callable[["FittedKNN"], Derived]:
-    """For what follows from a model and takes work: it is kept with the model once it is known."""
+    """Cache a function of a model in the model's `derived`, which its copies share."""
 
     @wraps(derive)
     def kept(model: "FittedKNN") -> Derived:
@@ -53,19 +54,30 @@ def once(derive: Callable[["FittedKNN"], Derived]) -> Callable[["FittedKNN"], De
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FittedKNN:
-    """Estimators, commands, plots, reports and model files all read this, and nothing else."""
+    """A fitted model, which is all that estimators, commands, plots, reports and files read.
 
-    options: Options  # as they were asked for
-    parameters: Parameters  # as they were resolved, tuned or learned
+    Attributes
+    ----------
+    options : what the user asked for.
+    parameters : what those came to, once they were resolved, tuned or learned.
+    data : the training rows, as one `Dataset` in memory or as many on a cluster.
+    aggregator : None for a model with no target, which only searches.
+    learned : what Auto learned beyond the parameters.
+    notices : those that were given while it was fitted.
+    derived : the cache of `once`.
+    """
+
+    options: Options
+    parameters: Parameters
     schema: Schema
-    data: Partitions  # of `Dataset`
+    data: Partitions
     index: NeighborIndex
-    aggregator: Aggregator | None = None  # a model with no target only searches
+    aggregator: Aggregator | None = None
     decision: Decision = field(default_factory=Decision)
     cv_result: CVResult | None = None
-    learned: Learned | None = None  # by Auto
-    notices: tuple[Notice, ...] = ()  # from fitting it
-    derived: dict[str, Any] = field(default_factory=dict)  # see `once`
+    learned: Learned | None = None
+    notices: tuple[Notice, ...] = ()
+    derived: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -75,7 +87,7 @@ class FittedKNN:
         dataset: Dataset,
         learned: Learned | None = None,
     ) -> "FittedKNN":
-        """On rows in memory."""
+        """Build a model on rows that are in memory."""
         schema = dataset.schema
         aggregator: Aggregator | None = None
         # Without a target nothing votes, and a search may yet be asked for a smaller k.
@@ -90,17 +102,17 @@ class FittedKNN:
         return cls(options, parameters, schema, data, index, aggregator, learned=learned)
 
     def with_n_jobs(self, n_jobs: int | None) -> "FittedKNN":
-        thread_count(n_jobs)  # which refuses a wrong one
+        thread_count(n_jobs)  # This raises an error for an invalid value.
         return replace(self, options=replace(self.options, n_jobs=n_jobs))
 
     @property
     def threads(self) -> int:
-        """Dask runs a task on each of a worker's threads, so there a task takes one by default."""
+        """How many threads to use. On a cluster the default is 1, as Dask runs many tasks."""
         n_jobs = self.options.n_jobs
         return thread_count(1 if n_jobs is None and not self.data.is_local else n_jobs)
 
     def local_index(self, needed_for: str) -> LocalIndex:
-        """A model whose rows are on a cluster refuses, and names what they were needed for."""
+        """Return the index, or raise an error that names `needed_for` if it is on a cluster."""
         self.data.in_memory(needed_for)
         assert isinstance(self.index, LocalIndex)
         return self.index
@@ -118,19 +130,19 @@ class FittedKNN:
     @once
     def reader(self) -> QueryReader:
         moments, used = self.index.metric.statistics.moments, self.parameters.used
-        eligibility = self.index.eligibility if isinstance(self.index, LocalIndex) else None
+        key_encoder = self.index.key_encoder if isinstance(self.index, LocalIndex) else None
         owner = self.options.estimator
-        return QueryReader(self.schema, used, self.data, moments, owner, eligibility)
+        return QueryReader(self.schema, used, self.data, moments, owner, key_encoder)
 
     @property
     @once
     def groups(self) -> Groups | None:
-        """Of rows in memory. A model at a given k looks for them only when they are needed."""
+        """The rows that are held out together. An untuned model finds them on first use."""
         found = self.data.in_memory("grouping").groups
         has_looked = self.options.is_tuned or self.options.is_auto
         if found or has_looked or not self.schema.target:
             return found
-        return find_groups(self.schema, self.data, np.unique(self.parameters.queried))
+        return find_groups(self.schema, self.data, np.unique(self.parameters.input_columns))
 
     @property
     def column_weights(self) -> dict[str, float]:
@@ -138,8 +150,8 @@ class FittedKNN:
 
     @property
     def ignored_columns(self) -> list[str]:
-        """Those that could have counted, and have a weight of 0."""
-        unread = np.setdiff1d(self.schema.usable, self.parameters.queried)
+        """The usable columns that have a weight of 0 and are no constraint."""
+        unread = np.setdiff1d(self.schema.usable, self.parameters.input_columns)
         return [self.schema.columns[at].name for at in unread]
 
     @property
@@ -153,42 +165,48 @@ class FittedKNN:
         chosen = asdict(Candidate.of(self.parameters))
         return chosen | ({"adjustment": self.adjustment} if self.learned else {})
 
-    def vote(self, queries: np.ndarray) -> Predictions:
-        """For queries from `reader`, before the `decision`. Blank where no row is eligible."""
+    def vote(self, queries: Queries) -> Predictions:
+        """Predict without the `decision`. A query with no eligible row gets a blank prediction."""
         assert self.aggregator is not None
-        if not self.parameters.constraints:
-            return self.aggregator.predict(self.index, queries, self.threads)
-        asked = self.has_neighbors(queries)
-        return self.aggregator.predict(self.index, queries[asked], self.threads).spread(asked)
+        answered = self.has_neighbors(queries) if self.parameters.constraints else None
+        if answered is not None:
+            queries = queries.take(answered)
+        index = self.local_index("predicting")
+        votes = vote_of(index, self.aggregator, queries, index.request(queries), self.threads)
+        return votes if answered is None else votes.spread(answered)
 
-    def has_neighbors(self, queries: np.ndarray) -> np.ndarray:
-        """Whether any training row is eligible for each query."""
+    def has_neighbors(self, queries: Queries) -> np.ndarray:
+        """Return a mask of the queries for which some training row is eligible."""
         if not self.parameters.constraints:
             return np.ones(len(queries), bool)
         return self.local_index("same and earlier").has_neighbors(queries)
 
-    def predict(self, queries: np.ndarray) -> Predictions:
+    def predict(self, queries: Queries) -> Predictions:
         return self.decision.apply(self.vote(queries))
 
-    def predicted(self, queries: np.ndarray) -> np.ndarray:
-        """Just each query's class or number, without holding all the probabilities at once."""
+    def predicted(self, queries: Queries) -> np.ndarray:
+        """Return each query's class or number, without holding all the probabilities at once."""
         size = _CELLS_AT_ONCE // self.schema.y.n_outputs
         parts = slices(len(queries), size) or [slice(None)]
-        return np.concatenate([self.predict(queries[part]).predicted for part in parts])
+        return np.concatenate([self.predict(queries.take(part)).predicted for part in parts])
 
-    def voters(self, queries: np.ndarray) -> Voters:
+    def voters(self, request: Request) -> Voters:
+        """Return the rows that vote for the queries of a request from `LocalIndex.request`."""
         assert self.aggregator is not None
         index, aggregator = self.local_index("explain"), self.aggregator
-        return find_voters(index, queries, aggregator.weigh, aggregator.row_weights, self.threads)
+        return find_voters(index, request, aggregator.weigh, aggregator.row_weights, self.threads)
 
-    def kneighbors(self, queries: np.ndarray | None, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Distances, and rows of the table that was given. With no queries, those of each of its
-        rows among the others: NaN and -1 for one that was left out, or past the eligible rows."""
+    def kneighbors(self, queries: Queries | None, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the distances of each query's k nearest rows, and their row numbers.
+
+        With no queries, each row of the table that was given is searched for among the others.
+        NaN and -1 fill in for a row that training dropped, and where too few rows are eligible.
+        """
         index = self.local_index("listing neighbours (kneighbors)")
         if queries is None:
             distances, rows = index.nearest_others(np.arange(self.n_rows), k, self.threads)
         else:
-            distances, rows = index.nearest_eligible(queries, k, self.threads)
+            distances, rows = index.nearest(queries, k, self.threads)
         numbers, n_given = index.dataset.row_numbers, index.dataset.n_rows_given
         if len(numbers) == n_given:
             return distances, rows
@@ -200,8 +218,17 @@ class FittedKNN:
         return aligned
 
 
+def vote_of(
+    index: LocalIndex, aggregator: Aggregator, queries: Queries, request: Request, threads: int
+) -> Predictions:
+    """Have the index answer the queries' request, and the aggregator predict from that answer."""
+    collector = aggregator.collector(queries, request)
+    index.search(request, collector.add, threads)
+    return collector.predictions()
+
+
 def fitted_model(model: Any, needs_target: bool = True) -> FittedKNN:
-    """From an estimator of ours, or as it is."""
+    """Return the `FittedKNN` of a vecinos estimator, or `model` itself if it is one."""
     fitted = model.fitted_ if hasattr(type(model), "fitted_") else model
     if not isinstance(fitted, FittedKNN) or (needs_target and not fitted.schema.target):
         kind = "classifier or regressor" if needs_target else "model"

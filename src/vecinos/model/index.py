@@ -1,40 +1,46 @@
 """Finding the neighbours of queries among the training rows."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
 from vecinos import progress
-from vecinos.data.constraints import Eligibility
+from vecinos.data.constraints import KeyEncoder, none_is_eligible
 from vecinos.data.dataset import Dataset
+from vecinos.data.queries import Queries
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.distances.registry import fit_metric
 from vecinos.engine.points import widened
-from vecinos.engine.search.constrained import ConstrainedSearch, Keys, duplicates_among
+from vecinos.engine.search.constrained import Keys, count_outside_own_group
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.nearest import nearest_rows
-from vecinos.engine.search.neighbors import Neighbors
+from vecinos.engine.search.neighbors import Visit
+from vecinos.engine.search.request import EVERY_ROW, Eligibility, Request
 from vecinos.language import N_
 from vecinos.model.parameters import Parameters, check_k
 from vecinos.model.voting.targets import PointTargets
 
-# Called, from any thread, with some queries' positions, their neighbours, and their targets.
-VisitWithTargets = Callable[[np.ndarray, Neighbors, PointTargets], None]
-
 
 class NeighborIndex(Protocol):
-    """The training rows, in memory or in shards. Queries hold `Parameters.queried`, unscaled."""
+    """The training rows: a `LocalIndex` in memory, or one for each shard on a cluster."""
 
     @property
     def metric(self) -> Metric: ...
 
-    def search(
-        self, queries: np.ndarray, k: int, tolerance: float, visit: VisitWithTargets, threads: int
-    ) -> None:
-        """Give `visit` each query's k nearest rows, and at least all that tie with the last."""
+
+def voting_request(
+    metric: Metric, queries: Queries, parameters: Parameters, eligibility: Eligibility = EVERY_ROW
+) -> Request:
+    """Return the request for the rows that vote for these queries, under these parameters."""
+    return Request(
+        metric.embed(metric.clamped(queries.values)),
+        parameters.depth(parameters.n_neighbors),
+        parameters.tie_tolerance,
+        eligibility,
+        skipped=queries.gets_overall_vote,
+    )
 
 
 def targets_of(
@@ -45,15 +51,15 @@ def targets_of(
 
 
 def metric_of(dataset: Dataset, parameters: Parameters, cells: np.ndarray) -> Metric:
-    """`cells` are the dataset's, in the columns that count."""
+    """Fit the metric to `cells`, which are the dataset's columns that count in the distance."""
     spec = parameters.metric_spec(dataset.schema)
     return fit_metric(spec, dataset.statistics_of(spec.without_wild_cells(cells)))
 
 
 class LocalIndex:
-    """Rows in memory. Beyond a `NeighborIndex`, it can say which rows the neighbours are."""
+    """Training rows in memory. It turns `Queries` into a `Request`, and answers that."""
 
-    n_distances = 1  # under each of which a search visits every query
+    n_distances = 1  # A search visits every query once under each distance.
 
     def __init__(
         self,
@@ -62,124 +68,91 @@ class LocalIndex:
         metric: Metric | None = None,
         by_group: bool = False,
     ) -> None:
-        """A shard or a sample is given the `metric` of the whole table. With `by_group`, identical
-        rows are one point only within one of their groups."""
+        """Index a dataset. A shard or a sample is given the `metric` of the whole table.
+
+        With `by_group`, a training row that is left out of a search takes its group with it.
+        """
         self.dataset, self.parameters = dataset, parameters
         self.cells = dataset.cells_of(parameters.used)
-        metric = metric or metric_of(dataset, parameters, self.cells)
-        self.eligibility = Eligibility.of(parameters.constraints, dataset)
-        self.keys = self.eligibility.keys if self.eligibility else None
-        points = metric.points(self.cells)
-        table = points.cells
-        if by_group and dataset.groups:
-            table = np.column_stack([table, dataset.groups.codes])
-        self.metric, self.engine = metric, Index(metric, points, duplicates_among(table, self.keys))
+        self.metric = metric or metric_of(dataset, parameters, self.cells)
+        constraints = parameters.constraints
+        self.key_encoder = KeyEncoder(constraints, dataset) if constraints else None
+        self.engine = Index(
+            self.metric,
+            self.metric.points(self.cells),
+            keys=self.key_encoder.keys if self.key_encoder else None,
+            groups=dataset.groups.codes if by_group and dataset.groups else None,
+        )
 
     def __sizeof__(self) -> int:
-        """For Dask, which weighs a shard by it."""
+        """Estimate the bytes held, by which Dask decides where to keep a shard."""
         points = self.engine.points.cells
         own_points = 0 if points is self.dataset.cells else points.nbytes
         return self.dataset.cells.nbytes + own_points + points.nbytes // 4 + 72 * len(self.cells)
 
     @property
     def values(self) -> np.ndarray:
-        """Of the columns that count."""
+        """The training rows' values in the columns that count in the distance."""
         return widened(self.cells)
 
     def values_at(self, rows: Any) -> np.ndarray:
         return widened(self.cells[rows])
 
-    def queries_at(self, rows: np.ndarray) -> np.ndarray:
-        """Some of the rows, as queries."""
-        return self.dataset.values_in(rows, self.parameters.queried)
-
-    def measured(self, queries: np.ndarray) -> np.ndarray:
-        """The queries without the columns of the constraints."""
-        return queries[:, : self.cells.shape[1]].copy() if self.eligibility else queries
-
-    def keys_of(self, queries: np.ndarray) -> Keys | None:
-        return self.eligibility.keys_of(queries) if self.eligibility else None
-
-    def has_neighbors(self, queries: np.ndarray) -> np.ndarray:
-        """Whether any row is eligible for each query."""
-        if self.eligibility is None:
-            return np.ones(len(queries), bool)
-        return self.eligibility.has_neighbors(queries)
-
-    @cached_property
-    def constrained(self) -> ConstrainedSearch:
-        return ConstrainedSearch(self.engine, self.keys)
+    def queries_at(self, rows: np.ndarray) -> Queries:
+        """Return some of the training rows as queries."""
+        return Queries.of_rows(
+            self.dataset, rows, self.parameters.used, self.parameters.constraints
+        )
 
     @cached_property
     def targets(self) -> PointTargets:
         return targets_of(self.dataset, self.parameters, self.engine.duplicates)
 
-    @property
-    def points(self) -> np.ndarray:
-        """A point for every row, identical ones too."""
-        engine = self.engine
-        return engine.points[
-            engine.duplicates.group_of if engine.duplicates.merged else slice(None)
-        ]
+    def embed(self, values: np.ndarray) -> np.ndarray:
+        """Return the points from which queries with these values are searched."""
+        return self.metric.embed(self.metric.clamped(values))
 
-    @property
-    def voting_searches(self) -> list[ConstrainedSearch]:
-        return [self.constrained]
+    def query_keys(self, queries: Queries) -> Keys | None:
+        return self.key_encoder.encode(queries.constraint_values) if self.key_encoder else None
 
-    def embed(self, queries: np.ndarray) -> np.ndarray:
-        """The points that a prediction searches from."""
-        return self.metric.embed(self.metric.clamped(self.measured(queries)))
+    def has_neighbors(self, queries: Queries) -> np.ndarray:
+        """Return a mask of the queries for which some training row is eligible."""
+        if self.key_encoder is None:
+            return np.ones(len(queries), bool)
+        return self.key_encoder.has_neighbors(queries.constraint_values)
 
-    def search(
-        self,
-        queries: np.ndarray,
-        k: int,
-        tolerance: float,
-        visit: VisitWithTargets,
-        threads: int,
-        left_out: np.ndarray | None = None,
-    ) -> None:
-        """`left_out` names, for each query, a training row that is no neighbour. A query for
-        which no row is eligible is not visited."""
-        points, keys = self.embed(queries), self.keys_of(queries)
-        self.search_from(points, keys, k, tolerance, visit, threads, left_out)
+    def rows_with_neighbors(self) -> np.ndarray:
+        """Return the training rows that still have an eligible row when they are left out."""
+        if self.engine.keys is None:
+            return np.arange(len(self.dataset))
+        rows = np.flatnonzero(count_outside_own_group(self.engine.keys, self.engine.groups))
+        if not len(rows):
+            raise none_is_eligible(self.parameters.constraints, self.dataset.schema)
+        return rows
 
-    def search_from(
-        self,
-        points: np.ndarray,
-        keys: Keys | None,
-        k: int,
-        tolerance: float,
-        visit: VisitWithTargets,
-        threads: int,
-        left_out: np.ndarray | None = None,
-    ) -> None:
-        """The same, for queries that are already embedded."""
-        targets, engines = self.targets, [one.for_queries(keys) for one in self.voting_searches]
-        with progress.task(N_("Predicting"), len(points) * len(engines)) as advance:
-            counted = progress.counting(lambda at, found: visit(at, found, targets), advance)
-            for engine in engines:
-                engine.search(points, k, tolerance, counted, threads, left_out)
+    def request(self, queries: Queries, own_rows: np.ndarray | None = None) -> Request:
+        """Return the request for the queries' voters, leaving out any `own_rows`."""
+        eligibility = Eligibility(self.query_keys(queries), own_rows)
+        return voting_request(self.metric, queries, self.parameters, eligibility)
 
-    def nearest(
-        self, queries: np.ndarray, k: int, threads: int, keys: Keys | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Distances and rows, for `measured` queries. With their `keys`, only of eligible rows."""
+    def search(self, request: Request, visit: Visit, threads: int) -> None:
+        """Answer a request, by giving `visit` the neighbours of a chunk of queries at a time."""
+        with progress.task(N_("Predicting"), len(request.positions) * self.n_distances) as advance:
+            self._answer(request, progress.counting(visit, advance), threads)
+
+    def _answer(self, request: Request, visit: Visit, threads: int) -> None:
+        self.engine.search(request, visit, threads)
+
+    def nearest(self, queries: Queries, k: int, threads: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the distances and positions of each query's k nearest eligible rows."""
         check_k(k, len(self.cells))
-        engine = self.constrained.for_queries(keys) if keys else self.engine
-        return nearest_rows(engine, self.metric.embed(queries), k, threads)
-
-    def nearest_eligible(
-        self, queries: np.ndarray, k: int, threads: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The same, for queries as a prediction takes them."""
-        values = self.metric.clamped(self.measured(queries))
-        return self.nearest(values, k, threads, self.keys_of(queries))
+        eligibility = Eligibility(self.query_keys(queries))
+        return nearest_rows(self.engine, self.embed(queries.values), k, threads, eligibility)
 
     def nearest_others(
         self, rows: np.ndarray, k: int, threads: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The same, for some of the rows themselves."""
+        """Return what `nearest` does for some training rows, each among the other rows."""
         check_k(k, len(self.cells) - 1, "the table less the row itself")
-        engine = self.constrained.for_queries(self.keys and self.keys.take(rows))
-        return nearest_rows(engine, self.metric.embed(self.values_at(rows)), k, threads, rows)
+        points = self.metric.embed(self.values_at(rows))
+        return nearest_rows(self.engine, points, k, threads, self.engine.leaving_out(rows))

@@ -65,9 +65,9 @@ class Parameters:
         return np.flatnonzero(self.column_weights)
 
     @cached_property
-    def queried(self) -> list[int]:
-        """The positions of a query's columns: those that count, and then the constraints'."""
-        return [*self.used.tolist(), *self.constraints.columns]
+    def input_columns(self) -> list[int]:
+        """The positions of the columns that a query must have, for the distance or a constraint."""
+        return list(dict.fromkeys([*self.used.tolist(), *self.constraints.columns]))
 
     def depth(self, k: int) -> int:
         """How many neighbours a search must be sure of, for a vote of k."""

@@ -85,7 +85,7 @@ def identifiers_among(model: FittedKNN, names: Iterable[str]) -> list[str]:
     own = model.data.parts[0].naming_columns if model.data.is_local else schema.identifiers[:1]
     if found := [schema.names[at] for at in own if schema.names[at] in names]:
         return found
-    used = {schema.names[at] for at in model.parameters.queried}
+    used = {schema.names[at] for at in model.parameters.input_columns}
     return [name for name in names if name not in used and may_name_rows(name)][:1]
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from vecinos.data.constraints import Eligibility
+from vecinos.data.constraints import KeyEncoder
 from vecinos.data.dataset import Dataset
 from vecinos.data.grouping import find_groups
 from vecinos.data.partitions import Partitions
@@ -40,7 +40,7 @@ class Backend:
     @cached_property
     def keys(self) -> Keys | None:
         constraints = self.options.constraints(self.schema.names)
-        return Eligibility(constraints, self.dataset).keys if constraints else None
+        return KeyEncoder(constraints, self.dataset).keys if constraints else None
 
     def group_rows(self, used: np.ndarray) -> None:
         """Find the rows that belong together, which all later folds then hold out together."""

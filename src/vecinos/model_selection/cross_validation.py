@@ -13,13 +13,15 @@ from vecinos.data.queries import all_blank
 from vecinos.data.sampling import rows_to_score
 from vecinos.engine.search.constrained import Keys, SortedKeys, count_outside_own_group
 from vecinos.engine.search.folds import FoldSearch
+from vecinos.engine.search.neighbors import visiting_among
 from vecinos.language import _
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
 from vecinos.model.cv_result import held_out_of
-from vecinos.model.index import VisitWithTargets, targets_of
+from vecinos.model.index import targets_of
 from vecinos.model.parameters import Parameters
 from vecinos.model.voting.aggregators import make_aggregator
+from vecinos.model.voting.collectors import VoteCollector
 
 _CELLS_SCORED_AT_ONCE = 2**18
 _CELLS_KEPT = 2**22
@@ -183,26 +185,24 @@ class LocalCrossValidator(CrossValidator):
         # All rows vote for a blank one, unless only some are eligible.
         engine, blank = self._search_for(parameters, values), all_blank(values) & (not self.keys)
         everyone = targets_of(dataset, parameters, engine.duplicates)
+        depth, tolerance = parameters.depth(ks[-1]), parameters.tie_tolerance
         if sum(fold_index < len(splits) for fold_index in fold_indices) > 1:
             held_out = plan.scored[np.unique(np.concatenate(plan.test_rows[: len(splits)]))]
             if len(held_out):
-                engine.expect(held_out, parameters.depth(ks[-1]), self._least_share())
+                engine.expect(held_out, depth, self._least_share())
 
         def fold(test: np.ndarray, train: np.ndarray | None) -> Predictions:
             """With no `train`, each row is left out on its own."""
             targets = everyone if train is None else everyone.among(train)
-
-            def search(
-                asked: np.ndarray, k: int, tolerance: float, visit: VisitWithTargets
-            ) -> None:
-                counted = progress.counting(lambda at, found: visit(at, found, targets), advance)
-                if train is None:
-                    engine.leave_each_out(test[asked], k, tolerance, counted)
-                else:
-                    engine.search(train, test[asked], k, tolerance, counted)
-
             aggregator = make_aggregator(parameters, dataset.schema.y, targets, len(ks))
-            return aggregator.collect(search, blank[test], ks, test if train is None else None)
+            collector = VoteCollector(aggregator, blank[test], ks, test if train is None else None)
+            if len(searched := np.flatnonzero(~blank[test])):
+                visit = progress.counting(visiting_among(collector.add, searched), advance)
+                if train is None:
+                    engine.leave_each_out(test[searched], depth, tolerance, visit)
+                else:
+                    engine.search(train, test[searched], depth, tolerance, visit)
+            return collector.at_each_k()
 
         with progress.task(
             _("Tuning"), sum(len(plan.test_rows[n]) for n in fold_indices)

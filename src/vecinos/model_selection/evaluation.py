@@ -19,6 +19,7 @@ from vecinos.data.labels import (
     read_weights,
 )
 from vecinos.data.notices import report_unlabelled
+from vecinos.data.queries import Queries
 from vecinos.data.schema import Target
 from vecinos.display import Shown
 from vecinos.errors import VecinosError, listing
@@ -80,7 +81,7 @@ class Evaluation(Shown):
 class LabelledRows:
     """Queries whose target is known, in a model's terms."""
 
-    queries: np.ndarray
+    queries: Queries
     truth: np.ndarray
     weights: np.ndarray | None
     labels: list[Any] | None
@@ -105,10 +106,12 @@ class LabelledRows:
             weights = read_weights(sample_weight, len(queries))[rows]
             check_some_weight(bool(weights.any()))
         if numbers is not None:
-            return cls(queries[rows], numbers[rows], weights, None)
+            return cls(queries.take(rows), numbers[rows], weights, None)
         found = describe_classes(name, cells := cells.take(rows))
         codes, labels = _among_the_classes(found, target)
-        return cls(queries[rows], codes[class_codes(cells, found.labels or ())], weights, labels)
+        return cls(
+            queries.take(rows), codes[class_codes(cells, found.labels or ())], weights, labels
+        )
 
     def beside(self, predictions: Predictions) -> Predictions:
         """A class that the model never saw has a probability of 0."""
@@ -139,8 +142,7 @@ def evaluate(model: FittedKNN, X: Any, y: Any) -> Evaluation:
         rows = LabelledRows.read(model, X, y)
     groups = model.groups if model.data.is_local else None
     trained = model.data, model.n_rows, model.parameters.used, groups
-    measured = rows.queries[:, : len(model.parameters.used)]
-    n_training_rows, optimistic = count_training_rows(*trained, measured, rows.truth)
+    n_training_rows, optimistic = count_training_rows(*trained, rows.queries.values, rows.truth)
     optimistic &= model.parameters.constraints.earlier is None  # no row is earlier than itself
     predictions = rows.beside(model.predict(rows.queries))
     order = model.schema.y.order

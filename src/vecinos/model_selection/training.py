@@ -90,7 +90,7 @@ def _plain(backend: Backend, has_groups: bool) -> FittedKNN:
 
 def _tuned(backend: Backend, has_groups: bool) -> FittedKNN:
     options, schema, settings = backend.options, backend.schema, grid(backend)
-    backend.group_rows(np.unique(settings[0].queried))
+    backend.group_rows(np.unique(settings[0].input_columns))
     seed, cv = options.seed(), list(options.cv) if isinstance(options.cv, Iterator) else options.cv
     validator = backend.cross_validator(
         partial(make_folds, cv=cv, n_repeats=options.n_repeats, seed=seed), seed
@@ -136,7 +136,7 @@ def _auto(backend: Backend, has_groups: bool) -> FittedKNN:
     start = resolve(fixed, schema, backend.data)
     if options.adjust and not options.has_classes:
         start = replace(start, weights=KRIGING)
-    backend.group_rows(np.unique(start.queried))
+    backend.group_rows(np.unique(start.input_columns))
     dataset, cv, seed = backend.dataset, options.outer_cv, options.seed()
     is_default, folds = isinstance(cv, str) and cv == "auto", None
     if cv is not None or dataset.time is not None:

@@ -13,7 +13,6 @@ from vecinos.data.dataset import Dataset
 from vecinos.data.folds import Folds, Scheme, splits_by_label
 from vecinos.data.notices import report_groups
 from vecinos.data.partitions import Partitions
-from vecinos.data.queries import all_blank
 from vecinos.data.sampling import count_to_score, evenly, rows_to_score
 from vecinos.data.schema import Schema
 from vecinos.engine.search.constrained import Keys, count_outside_own_group
@@ -22,8 +21,7 @@ from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
 from vecinos.model.cv_result import Candidate, CVResult, ScoreTable, held_out_of
-from vecinos.model.fitted import FittedKNN, once
-from vecinos.model.index import VisitWithTargets
+from vecinos.model.fitted import FittedKNN, once, vote_of
 from vecinos.model.parameters import Parameters, check_k, column_weights
 from vecinos.model.voting.weights import KRIGING
 from vecinos.model_selection.backend import Backend
@@ -192,16 +190,14 @@ def _leave_one_out(model: FittedKNN, scoring: str) -> CVResult | None:
     dataset = index.dataset
     check_k(k, len(dataset) - 1, "the table less a held-out row")
     scored = rows_to_score(dataset.y, model.schema.y)
-    rows = scored[count_outside_own_group(index.keys)[scored] > 0] if index.keys else scored
+    keys = index.engine.keys
+    rows = scored[count_outside_own_group(keys)[scored] > 0] if keys else scored
     if not len(rows):
         return None
-    queries = index.queries_at(rows)
-
-    def search(asked: np.ndarray, depth: int, tolerance: float, visit: VisitWithTargets) -> None:
-        index.search(queries[asked], depth, tolerance, visit, model.threads, rows[asked])
-
     assert model.aggregator is not None
-    found = model.aggregator.collect(search, all_blank(queries), [k], rows).at(0)
+    queries = index.queries_at(rows)
+    request = index.request(queries, own_rows=rows)
+    found = vote_of(index, model.aggregator, queries, request, model.threads)
     folds = Folds(Scheme("leave_one_out"), len(dataset), leaves_one_out=True)
     voted = [held_out_of(dataset, rows, found)]
     return _result(model.parameters, scoring, folds, len(scored), voted, voted)

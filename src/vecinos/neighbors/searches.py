@@ -21,6 +21,7 @@ from vecinos.engine.search.index import Index
 from vecinos.engine.search.methods.sparse import SPARSE_METRICS, Matrix, SparseIndex
 from vecinos.engine.search.nearest import nearest_rows
 from vecinos.engine.search.radius import RowLists, rows_within
+from vecinos.engine.search.request import Eligibility
 
 _NAMES = {
     **dict.fromkeys(["euclidean", "l2"], "euclidean"),
@@ -134,8 +135,8 @@ class DenseSearch(Search):
         self, queries: np.ndarray | None, radii: np.ndarray, threads: int, by_distance: bool
     ) -> RowLists:
         points = self._embedded(self.rows if queries is None else queries)
-        own_rows = np.arange(len(points)) if queries is None else None
-        return rows_within(self.index, points, radii, threads, own_rows, by_distance)
+        eligibility = Eligibility(own_rows=np.arange(len(points)) if queries is None else None)
+        return rows_within(self.index, points, radii, threads, eligibility, by_distance)
 
 
 @lru_cache(maxsize=16)  # fitting one takes longer than searching a small table

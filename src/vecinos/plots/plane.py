@@ -12,6 +12,7 @@ from vecinos.auto.kriged import LearnedKriging
 from vecinos.auto.learning import check_asked_k
 from vecinos.data.encoding import Encoder
 from vecinos.data.frames import as_frame
+from vecinos.data.queries import Queries
 from vecinos.data.schema import Column
 from vecinos.engine.distances.measure import distance_matrix
 from vecinos.errors import VecinosError, counted, suggestion
@@ -63,7 +64,7 @@ class Plane:
             queries = model.reader.read(point)
             if len(queries) != 1:
                 raise VecinosError(f"the point must be one row; got {counted(len(queries), 'row')}")
-            query = queries[0]
+            query = queries.values[0]
         else:
             query = np.empty(2)
             query[drawn] = _point(model, pair, point)
@@ -94,7 +95,9 @@ class Plane:
 
     def outcomes(self, queries: np.ndarray, model: FittedKNN | None = None) -> np.ndarray:
         parts = np.split(queries, range(_BATCH_SIZE, len(queries), _BATCH_SIZE))
-        return np.concatenate([(model or self.model).predict(part).predicted for part in parts])
+        return np.concatenate(
+            [(model or self.model).predict(Queries(part)).predicted for part in parts]
+        )
 
     def neighbourhoods(self, ks: Sequence[int] | None) -> list[Neighbourhood]:
         """Return a neighbourhood for each k, smallest first.
@@ -112,7 +115,7 @@ class Plane:
         model = self.model
         if k != model.parameters.n_neighbors:
             model = _with_k(model, k)
-        voters = model.voters(self.query[None])
+        voters = model.voters(rows_of(model).request(Queries(self.query[None])))
         last, others = voters.distances.max(), np.delete(self._row_distances, voters.rows)
         radius = (last + others.min()) / 2 if len(others) else 1.05 * last
         return Neighbourhood(k, voters.rows, radius, self.outcomes(self.query[None], model)[0])

@@ -10,7 +10,7 @@ import polars as pl
 from vecinos.data.cells import Cells, UnusableCell
 from vecinos.data.encoding import decode_as_given
 from vecinos.data.frames import Frame
-from vecinos.data.queries import all_blank
+from vecinos.data.queries import Queries
 from vecinos.errors import VecinosError, first_few
 from vecinos.explain.comparables import amounts_frame
 from vecinos.explain.voter_table import distinct_rows, voter_tables, widest_gaps
@@ -48,7 +48,7 @@ class PredictedRows:
 
     model: FittedKNN
     frame: Frame
-    queries: np.ndarray  # the frame, as the model's reader gives it
+    queries: Queries  # the frame, as the model's reader gives it
     numbers: np.ndarray  # of the rows, in their table
     first_row: int  # the number that the first of all training rows is shown with
     kept: Sequence[str]  # the frame's columns that the page's table lists
@@ -80,15 +80,11 @@ class PredictedRows:
         return self.model.predict(self.queries)
 
     @cached_property
-    def _is_blank(self) -> np.ndarray:
-        return all_blank(self.model.local_index("explain").measured(self.queries))
-
-    @cached_property
     def _amounts(self) -> pl.DataFrame:
         """A blank row is as near to one training row as to another, so it lists none."""
-        asked, parts, n_lines = np.flatnonzero(~self._is_blank), [], 0
+        asked, parts, n_lines = np.flatnonzero(~self.queries.is_blank), [], 0
         predictions, top = self._predictions.take(asked), self.top or _USUAL_TOP
-        for table in voter_tables(self.model, self.queries[asked], predictions, top):
+        for table in voter_tables(self.model, self.queries.take(asked), predictions, top):
             lines = amounts_frame(table)
             parts.append(lines.with_columns(query=asked[lines["query"].to_numpy()]))
             self._check_size(n_lines := n_lines + lines["row"].count())
@@ -112,11 +108,16 @@ class PredictedRows:
         return {name: at for at, name in enumerate(trained) if name in given}
 
     @cached_property
-    def _read(self) -> dict[str, int]:
-        """The position among the `queries` of each column that the model reads."""
-        # A column that both counts and constrains is there twice, and its first place is wanted.
-        places = {at: place for place, at in reversed([*enumerate(self.model.parameters.queried)])}
-        return {name: places[at] for name, at in self._in_schema.items() if at in places}
+    def _read(self) -> dict[str, np.ndarray]:
+        """The encoded values of each of the frame's columns that the model reads."""
+        parameters, queries = self.model.parameters, self.queries
+        values = dict(zip(parameters.used.tolist(), queries.values.T, strict=True))
+        if queries.constraint_values is not None:
+            constraints = zip(
+                parameters.constraints.columns, queries.constraint_values.T, strict=True
+            )
+            values = dict(constraints) | values
+        return {name: values[at] for name, at in self._in_schema.items() if at in values}
 
     def _row_labels(self) -> Json:
         dataset, title = self.model.data.in_memory("explain"), _("Row")
@@ -158,10 +159,11 @@ class PredictedRows:
     def _input(self, cells: Cells, is_identifier: bool) -> Json:
         """With the neighbours' values as `known`, if the training table had the column."""
         name = cells.name
-        position, place = self._in_schema.get(name), self._read.get(name)
+        position, place = self._in_schema.get(name), None
         column = None if position is None else self.model.schema.columns[position]
-        if column and place is not None:
-            cells = replace(decode_as_given(column, self.queries[:, place], cells), name=name)
+        if column and name in self._read:
+            place = self.model.parameters.input_columns.index(self._in_schema[name])
+            cells = replace(decode_as_given(column, self._read[name], cells), name=name)
         elif is_identifier or (column and column.is_identifier):
             return script_column(cells.as_levels()) | {"isIdentifier": is_identifier}
         unit = self._unit(name)
@@ -235,8 +237,13 @@ class PredictedRows:
             _("Incomplete"): _(HAS_BLANKS),
         }
         model, queries = self.model, self.queries
-        has_blanks = np.isnan(model.local_index("explain").measured(queries)).any(axis=1)
-        cases = [~model.has_neighbors(queries), self._is_blank, is_far(model, queries), has_blanks]
+        has_blanks = np.isnan(queries.values).any(axis=1)
+        cases = [
+            ~model.has_neighbors(queries),
+            self.queries.is_blank,
+            is_far(model, queries),
+            has_blanks,
+        ]
         codes = np.select(cases, range(len(notes)), -1)
         return script_column(Cells(_("Note"), "text", codes, [*notes])) | {"sentences": notes}
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from vecinos.data.checks import times_beyond
-from vecinos.data.queries import all_blank
+from vecinos.data.queries import Queries
 from vecinos.data.sampling import sample_rows
 from vecinos.engine.distances.base import UNSEEN, Metric
 from vecinos.engine.search.index import Index
@@ -16,23 +16,27 @@ _FAR_QUANTILE = 0.99
 _CELLS_AT_ONCE = 2**18
 
 
-def is_far(model: FittedKNN, queries: np.ndarray) -> np.ndarray:
+def is_far(model: FittedKNN, queries: Queries) -> np.ndarray:
+    """Return a mask of the queries that are far from all training rows, eligible or not."""
     index = model.local_index("flagging far rows (is_far, --flag-far)")
-    queries = index.measured(queries)
-    nearest = index.nearest(queries, 1, model.threads)[0][:, 0]
+    points = index.metric.embed(queries.values)  # Dates are not clamped, so a distant one is far.
+    nearest = nearest_rows(index.engine, points, 1, model.threads)[0][:, 0]
     is_distant = nearest > _far_distance(model) * (1 + 1e-9)
-    return is_distant | _has_impossible_value(index.metric, queries)
+    return is_distant | _has_impossible_value(index.metric, queries.values)
 
 
-def is_unusual(model: FittedKNN, queries: np.ndarray) -> np.ndarray:
+def is_unusual(model: FittedKNN, queries: Queries) -> np.ndarray:
     """Flag the far rows, except blank ones and those with no neighbour, which have a notice."""
-    is_blank = all_blank(model.local_index("explain").measured(queries))
-    return is_far(model, queries) & ~is_blank & model.has_neighbors(queries)
+    model.local_index("explain")  # This refuses a model on a cluster, in the caller's terms.
+    return is_far(model, queries) & ~queries.is_blank & model.has_neighbors(queries)
 
 
 def _has_impossible_value(metric: Metric, queries: np.ndarray) -> np.ndarray:
-    """A distance can hide one: as a mean over many columns, or because it compares ranks."""
-    if metric.spoilt_by_scaling:  # it measures angles or the like, and a row may be of any length
+    """Return a mask of the queries with a number far beyond its column's training range.
+
+    A distance can hide such a number, if it is a mean over many columns or compares ranks.
+    """
+    if metric.spoilt_by_scaling:  # It measures angles, so a row may be of any length.
         return np.zeros(len(queries), bool)
     numeric, found = metric.spec.of_kind("numeric", "binary"), np.zeros(len(queries), bool)
     _, low, high, _, deviation = (part[numeric] for part in metric.statistics.moments)
@@ -46,7 +50,7 @@ def _has_impossible_value(metric: Metric, queries: np.ndarray) -> np.ndarray:
 
 @once
 def _far_distance(model: FittedKNN) -> float:
-    """How near the nearest different row is, for all but the loneliest rows."""
+    """Return a high quantile of the distance from a training row to the nearest different one."""
     index = model.local_index("is_far")
     points = index.engine.points
     whole_rows = points.cells.view(f"V{points.cells[0].nbytes}")
@@ -54,5 +58,6 @@ def _far_distance(model: FittedKNN) -> float:
     if len(points) == 1:
         return 0.0
     rows = sample_rows(len(points), _ROWS_FOR_FAR)
-    apart, _ = nearest_rows(Index(index.metric, points), points[rows], 1, 1, rows)
+    distinct = Index(index.metric, points)
+    apart, _ = nearest_rows(distinct, points[rows], 1, 1, distinct.leaving_out(rows))
     return float(np.quantile(apart, _FAR_QUANTILE, method="higher"))

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from vecinos.data.queries import Queries
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.fitted import FittedKNN
 from vecinos.uncertainty.far import is_far
@@ -23,9 +22,9 @@ def prediction_table(
 
 
 def prediction_frame(
-    model: FittedKNN, queries: np.ndarray, predictions: Predictions, coverage: float | None
+    model: FittedKNN, queries: Queries, predictions: Predictions, coverage: float | None
 ) -> "pl.DataFrame":
-    """Where there is no prediction, every cell is null."""
+    """Return a table of predictions. A query with no prediction has a row of nulls."""
     import polars as pl
 
     from vecinos.model.row_frames import targets_at

@@ -8,6 +8,7 @@ import polars as pl
 
 from vecinos.atomic import replacing
 from vecinos.data.frames import as_frame
+from vecinos.data.queries import Queries
 from vecinos.data.query_notices import gathered_warnings
 from vecinos.errors import VecinosError
 from vecinos.io.readers import ReadOptions, Source
@@ -56,7 +57,7 @@ def page_of(
     predicted = PredictedRows(
         model,
         as_frame(table),
-        np.vstack(queries),
+        Queries.concatenate(queries),
         numbers=np.array(chosen),
         first_row=1,
         kept=kept,

@@ -5,6 +5,7 @@ of it. The query's own neighbours are updated, nearest first, until the change c
 other point near enough. That costs the same however many columns there are.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +17,15 @@ from vecinos.engine.points import Stored, read_cell
 from vecinos.engine.search.candidates import LARGEST_REDUCED
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.neighbors import Neighbors, Visit, count_with_ties, tie_radius
+from vecinos.engine.search.request import Request
 from vecinos.engine.search.threads import slices
 from vecinos.engine.simd.compiler import Floats, FloatTable, IntTable, Longs, inlined, kernel
 from vecinos.engine.simd.scalars import at
 
-_LEAST_COLUMNS = 48  # with fewer, a change moves a query so far that a new search is cheaper
+_LEAST_COLUMNS = 48  # With fewer, a change moves a query so far that a new search is cheaper.
 _LISTED_AT_ONCE = 2**17
-_LEAST_SHARE_LEFT = 1 / 16  # of a sum, once a term is replaced; less has lost too many digits
+# If replacing a term leaves less than this fraction of a sum, too many of its digits are lost.
+_LEAST_FRACTION_LEFT = 1 / 16
 _BOUND_MARGIN = 1 - 1e-9
 
 
@@ -40,17 +43,15 @@ def suits_changed_cells(metric: Metric) -> bool:
 
 
 def search_changed(
-    index: Index,
-    queries: np.ndarray,
-    changes: Changes,
-    k: int,
-    tolerance: float,
-    visit: Visit,
-    threads: int,
+    index: Index, request: Request, changes: Changes, visit: Visit, threads: int
 ) -> None:
-    """As `Index.search`, for the changed queries. Those that it cannot prove are not visited."""
+    """Answer the request for each changed query. `visit` gets positions among the `changes`.
+
+    A change whose neighbours cannot be proved in this way is not visited.
+    """
+    queries, k, tolerance = request.queries, request.k, request.tolerance
     metric, size = index.metric, k + k // 4 + 4
-    # The more columns, the more changes share a query's own list, and the longer it may be.
+    # With more columns, more changes share each query's list, so a longer list pays for itself.
     depth = min(queries.shape[1] + 4 * size, int(index.counts.sum()))
     old = queries[changes.queries, changes.columns]
     falls = _most_falls(index, changes, old)
@@ -61,12 +62,12 @@ def search_changed(
         lengths = count_with_ties(own, np.array([depth]), 0.0)[:, 0].astype(np.int64)
         before = own.points, metric.to_reduced(own.distances), lengths, len(index.points)
         every = np.concatenate([starts[q] + np.arange(sizes[q]) for q in positions.tolist()])
-        lines = np.repeat(np.arange(len(positions)), sizes[positions])
+        lists = np.repeat(np.arange(len(positions)), sizes[positions])
         for part in slices(len(every), _LISTED_AT_ONCE // size + 1):
             some = every[part]
             points = np.zeros((len(some), size), np.int32)
             reduced, bounds = np.full(points.shape, np.inf), np.empty(len(some))
-            what = lines[part], changes.columns[some], old[some], changes.cells[some], falls[some]
+            what = lists[part], changes.columns[some], old[some], changes.cells[some], falls[some]
             _update(*whole, *before, *what, points, reduced, bounds)
             distances = metric.from_reduced(reduced)
             counts = index.counts[points] * (reduced < np.inf)
@@ -75,11 +76,11 @@ def search_changed(
             if proven.any():
                 visit(some[proven], Neighbors(points[proven], distances[proven], counts[proven]))
 
-    index.search(queries, depth, 0.0, update, threads)
+    index.search(replace(request, k=depth, tolerance=0.0), update, threads)
 
 
 def _most_falls(index: Index, changes: Changes, old: np.ndarray) -> np.ndarray:
-    """The most that each change can take off a reduced distance; NaN if it cannot be told."""
+    """Return the most by which each change can lower a reduced distance, or NaN if unknown."""
     params, cells = index.metric.kernel_params, index.points.cells
     roles, factors, weights = (
         kp.column_field(params, field)[changes.columns] for field in (kp.ROLE, kp.FACTOR, kp.WEIGHT)
@@ -112,7 +113,7 @@ def _update(
     own_reduced: FloatTable,
     lengths: Longs,
     n_points: int,
-    lines: Longs,
+    lists: Longs,
     columns: Longs,
     old: Floats,
     new: Floats,
@@ -121,13 +122,13 @@ def _update(
     out_reduced: FloatTable,
     out_bounds: Floats,
 ) -> None:
-    """`lines` say which of the queries' own lists each change starts from.
+    """List the nearest points after each change. `lists` says which query's list it starts from.
 
     `out_reduced` starts as infinity. No point that is left off a list is nearer than its bound.
     """
     size = out_points.shape[1]
-    for c in range(len(lines)):
-        first, length, column = lines[c] * own_points.shape[1], lengths[lines[c]], columns[c]
+    for c in range(len(lists)):
+        first, length, column = lists[c] * own_points.shape[1], lengths[lists[c]], columns[c]
         listed, before = at(own_points, first), at(own_reduced, first)
         points, reduced = at(out_points, c * size), at(out_reduced, c * size)
         bound = np.inf if length == n_points else before[length - 1] * _BOUND_MARGIN - falls[c]
@@ -137,7 +138,7 @@ def _update(
             x = read_cell(all_points, listed[i], column)
             score = before[i] - _term(x, old[c], params, column) + _term(x, new[c], params, column)
             is_accurate = (
-                before[i] * _LEAST_SHARE_LEFT <= score < LARGEST_REDUCED * _LEAST_SHARE_LEFT
+                before[i] * _LEAST_FRACTION_LEFT <= score < LARGEST_REDUCED * _LEAST_FRACTION_LEFT
             )
             if not (is_accurate and abs(falls[c]) < np.inf):
                 bound = 0.0

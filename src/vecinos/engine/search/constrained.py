@@ -1,9 +1,10 @@
 """Exact search in which only some rows are eligible: those of the query's label, and earlier.
 
 With the points sorted by label and then by time, a query's eligible points are one range. A short
-range is measured whole. A long one is searched in a block, which has an index of its own: the
-label's points, or the first half, quarter, ... of them. The least block that holds the range is at
-least half eligible. Its other candidates are dropped, and its lower bound holds for the rest.
+range is measured whole. A long one is searched in a block, which has a `Searcher` of its own. A
+block is all of a label's points, or the first half, quarter, ... of them, so the smallest block
+that holds a range is at least half eligible. Candidates beyond the range are dropped, and the
+block's lower bound still holds for the points that were not proposed.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,25 +13,27 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vecinos.engine.distances.base import Metric
+from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import Candidates
-from vecinos.engine.search.duplicates import DuplicateGroups
-from vecinos.engine.search.index import Index
 from vecinos.engine.search.methods.brute_force import BruteForce
 from vecinos.engine.search.neighbors import Visit
+from vecinos.engine.search.rounds import Searcher
 from vecinos.engine.search.threads import query_chunks, run_all
 from vecinos.engine.search.verify import Verifier
 
-_SHORT_RANGE = 48  # points; measuring so many costs a query what a search does
-_PAIRS_WORTH_A_SEARCH = 2**17  # of a query and a point; with fewer, a block's calls cost the most
-_PAIRS_WORTH_THREADS = 2**24  # a block with fewer is one thread's work
+_SHORT_RANGE = 48  # Measuring this many points takes a query about as long as a search does.
+# The work of a block is counted in pairs of a query and a point. Below the first limit, the
+# overhead of a search outweighs that work. Below the second, it is not worth sharing among threads.
+_PAIRS_WORTH_A_SEARCH, _PAIRS_WORTH_THREADS = 2**17, 2**24
 _SPARE_CANDIDATES, _LISTED_AT_ONCE = 4, 2**14
-# Where time counts in the distance, half of the nearest are later, however few rows are.
+# If time is part of the distance too, half of the nearest rows are later, and so are not eligible.
 CANDIDATES_FOR_AN_EARLIER_ONE = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Keys:
-    """Each row's label and time. With a label of -1 or a time of NaN, a row matches none."""
+    """Each row's label and time. A row with a label of -1 or a time of NaN matches no other."""
 
     labels: np.ndarray
     times: np.ndarray | None = None  # None if time is no constraint
@@ -39,7 +42,7 @@ class Keys:
         return Keys(self.labels[rows], None if self.times is None else self.times[rows])
 
     def with_labels_split(self, codes: np.ndarray) -> "Keys":
-        """Rows then match only if their `codes` do too."""
+        """Return keys under which rows match only if their `codes` are equal too."""
         pairs = self.labels * (codes.max() + 1) + codes
         return Keys(np.where(self.labels < 0, -1, pairs), self.times)
 
@@ -49,11 +52,11 @@ class Keys:
 
 
 class Ranges(NamedTuple):
-    """For each query, places in `SortedKeys.order`."""
+    """Where each query's eligible rows lie in `SortedKeys.order`."""
 
     starts: np.ndarray
-    lengths: np.ndarray  # of the eligible rows
-    label_sizes: np.ndarray
+    lengths: np.ndarray
+    label_sizes: np.ndarray  # how many rows have the query's label, whatever their time
 
 
 class SortedKeys:
@@ -66,7 +69,7 @@ class SortedKeys:
         self._sorted = ranks[self.order]
 
     def _ranks(self, keys: Keys) -> np.ndarray:
-        """One number for the label and the time; negative for a row that matches none."""
+        """Combine label and time into one sort key, which is negative if a row matches none."""
         if keys.times is None:
             return keys.labels
         ranks = keys.labels * (len(self._times) + 1) + np.searchsorted(self._times, keys.times)
@@ -80,50 +83,34 @@ class SortedKeys:
         return Ranges(starts, np.maximum(stops - starts, 0), ends - starts)
 
     def count(self, queries: Keys) -> np.ndarray:
-        """How many rows are eligible for each query."""
+        """Return how many rows are eligible for each query."""
         return self.ranges(queries).lengths
 
 
 def count_outside_own_group(keys: Keys, groups: np.ndarray | None = None) -> np.ndarray:
-    """For each row, how many others are eligible. With `groups`, those of its own are not."""
+    """Count the rows that are eligible for each row, not counting itself or its own group."""
     own = keys.with_labels_split(np.arange(len(keys.labels)) if groups is None else groups)
     return SortedKeys(keys).count(keys) - SortedKeys(own).count(own)
 
 
-def duplicates_among(table: np.ndarray, keys: Keys | None) -> DuplicateGroups:
-    """Identical rows are one point only if they are eligible for the same queries."""
-    return DuplicateGroups.among(table if keys is None else np.column_stack([table, *keys.columns]))
+class Blocks:
+    """The points of an index in the order of their keys. Each block is built when first needed."""
 
-
-class ConstrainedSearch:
-    """An index and the `keys` of its rows, whose merged duplicates must have equal keys."""
-
-    def __init__(self, index: Index, keys: Keys | None) -> None:
-        self.index = index
-        self.sorted = SortedKeys(keys.take(index.duplicates.representatives)) if keys else None
-        self._blocks: dict[tuple[int, int], Index] = {}
+    def __init__(self, metric: Metric, points: Points, keys: Keys) -> None:
+        self.metric, self.points, self.sorted = metric, points, SortedKeys(keys)
+        self._searchers: dict[tuple[int, int], Searcher] = {}
         self._scans: dict[tuple[int, int], BruteForce] = {}
 
-    def for_queries(self, keys: Keys | None) -> Index:
-        """An index for just these queries, in this order. One with no eligible row is skipped."""
-        if self.sorted is None:
-            return self.index
-        assert keys is not None
-        return _EligibleIndex(self, self.sorted.order, self.sorted.ranges(keys))
-
     def scan(self, start: int, size: int) -> BruteForce:
-        assert self.sorted is not None
         if (start, size) not in self._scans:
-            points = self.index.points.take(self.sorted.order[start : start + size])
-            self._scans[start, size] = BruteForce(self.index.metric, points)
+            points = self.points.take(self.sorted.order[start : start + size])
+            self._scans[start, size] = BruteForce(self.metric, points)
         return self._scans[start, size]
 
-    def block(self, start: int, size: int) -> Index:
-        if (start, size) not in self._blocks:
-            points = self.scan(start, size).points
-            unmerged = DuplicateGroups.unmerged(size)
-            self._blocks[start, size] = Index(self.index.metric, points, unmerged)
-        return self._blocks[start, size]
+    def searcher(self, start: int, size: int) -> Searcher:
+        if (start, size) not in self._searchers:
+            self._searchers[start, size] = Searcher(self.metric, self.scan(start, size).points)
+        return self._searchers[start, size]
 
 
 class _Block(NamedTuple):
@@ -136,40 +123,27 @@ class _Block(NamedTuple):
         return self.size * len(self.positions)
 
 
-# From some queries' positions, and their candidates as places in their ranges, to the points.
-_Select = Callable[[np.ndarray, Candidates], Candidates]
-
-
 @dataclass(frozen=True, kw_only=True)
 class _BlockVerifier(Verifier):
     """Hands a block's eligible candidates to the verifier of the `whole` index."""
 
     whole: Verifier
-    select: _Select
+    select: Callable[[np.ndarray, Candidates], Candidates]
 
     def verify(self, positions: np.ndarray, candidates: Candidates, visit: Visit) -> np.ndarray:
         return self.whole.verify(positions, self.select(positions, candidates), visit)
 
 
-class _EligibleIndex(Index):
-    def __init__(self, search: ConstrainedSearch, order: np.ndarray, ranges: Ranges) -> None:
-        vars(self).update(vars(search.index))  # its points and counts, without a copy
-        self._search, self._ranges = search, ranges
-        self._order = order if len(order) else np.zeros(1, int)  # for `take`; no range holds it
-        self._own_groups: tuple[np.ndarray, np.ndarray] | None = None  # of points, and of queries
+class ConstrainedSearcher:
+    """Does what a `Searcher` does, for one batch of queries and only among their eligible points.
 
-    def search_other_groups(
-        self,
-        queries: np.ndarray,
-        rows: np.ndarray,
-        groups: np.ndarray,
-        k: int,
-        tolerance: float,
-        visit: Visit,
-        threads: int,
-    ) -> None:
-        self._own_groups = groups[self.duplicates.representatives], groups[rows]
-        self.search(queries, k, tolerance, visit, threads)
+    A query for which no point is eligible is never visited.
+    """
+
+    def __init__(self, blocks: Blocks, query_keys: Keys) -> None:
+        self._blocks, self._ranges = blocks, blocks.sorted.ranges(query_keys)
+        # `take` refuses an empty array. No range includes the placeholder.
+        self._order = blocks.sorted.order if len(blocks.sorted.order) else np.zeros(1, int)
 
     def search_until_verified(
         self,
@@ -184,23 +158,23 @@ class _EligibleIndex(Index):
         pending = pending[lengths[pending] > 0]
         is_short = lengths[pending] <= max(_SHORT_RANGE, 2 * depth)
         self._measure_whole(verifier, pending[is_short], visit, threads)
-        blocks = list(self._blocks(pending[~is_short]))
+        blocks = list(self._by_block(pending[~is_short]))
         small = [block for block in blocks if block.pairs < _PAIRS_WORTH_A_SEARCH]
         failed = self._scan_together(verifier, queries, small, depth, visit, threads)
         blocks = [block for block in blocks if block.pairs >= _PAIRS_WORTH_A_SEARCH]
 
         def search(block: _Block, threads: int = 1) -> None:
-            index, positions = self._search.block(block.start, block.size), block.positions
-            question = index.metric, index.points, index.counts, queries, verifier.k, 0.0
-            within = _BlockVerifier(*question, whole=verifier, select=self._eligible)
+            searcher, positions = self._blocks.searcher(block.start, block.size), block.positions
+            question = searcher.metric, searcher.points, verifier.counts, queries, verifier.k, 0.0
+            within = _BlockVerifier(*question, whole=verifier, select=self._in_range)
             deeper = self._depth_for(block, depth)
-            index.search_until_verified(within, queries, positions, deeper, visit, threads)
+            searcher.search_until_verified(within, queries, positions, deeper, visit, threads)
 
         for block in blocks:
             if block.pairs >= _PAIRS_WORTH_THREADS:
                 search(block, threads)
         blocks = [block for block in blocks if block.pairs < _PAIRS_WORTH_THREADS]
-        run_all(search, [*blocks, *self._blocks(failed)], threads)
+        run_all(search, [*blocks, *self._by_block(failed)], threads)
 
     def _depth_for(self, block: _Block, depth: int) -> int:
         is_all_eligible = (self._ranges.lengths[block.positions] == block.size).all()
@@ -215,20 +189,20 @@ class _EligibleIndex(Index):
         visit: Visit,
         threads: int,
     ) -> np.ndarray:
-        """One round by brute force, in which many blocks share each call of the verifier.
+        """Run one round by brute force, in which many blocks share each call of the verifier.
 
-        It returns the positions of the queries that are still pending.
+        Return the positions of the queries that are still pending.
         """
 
         def scan(some: list[_Block]) -> np.ndarray:
             size = max(self._depth_for(block, depth) for block in some) + _SPARE_CANDIDATES
             found = [
-                self._search.scan(start, n_points).candidates(queries[positions], size)
+                self._blocks.scan(start, n_points).candidates(queries[positions], size)
                 for start, n_points, positions in some
             ]
             positions = np.concatenate([block.positions for block in some])
             joined = Candidates(*map(np.concatenate, zip(*found, strict=True)))
-            return verifier.verify(positions, self._eligible(positions, joined), visit)
+            return verifier.verify(positions, self._in_range(positions, joined), visit)
 
         listed = np.cumsum([len(block.positions) * depth for block in blocks], dtype=int)
         batches = [[blocks[at] for at in run] for run in _equal_runs(listed // _LISTED_AT_ONCE)]
@@ -240,15 +214,16 @@ class _EligibleIndex(Index):
         is_short = self._ranges.lengths <= size
         found = self._whole_ranges(np.arange(len(queries)), size)
         advance(int(is_short.sum()))
-        for start, n_points, positions in self._blocks(np.flatnonzero(~is_short)):
-            index = self._search.block(start, n_points)
-            nearest = index.candidates(queries[positions], size, threads, advance)
-            found.points[positions], found.lower_bounds[positions] = self._eligible(
+        for start, n_points, positions in self._by_block(np.flatnonzero(~is_short)):
+            searcher = self._blocks.searcher(start, n_points)
+            nearest = searcher.candidates(queries[positions], size, threads, advance)
+            found.points[positions], found.lower_bounds[positions] = self._in_range(
                 positions, nearest
             )
         return found
 
-    def _blocks(self, positions: np.ndarray) -> Iterator[_Block]:
+    def _by_block(self, positions: np.ndarray) -> Iterator[_Block]:
+        """Group the queries by the smallest block that holds their range."""
         starts, lengths, label_sizes = (part[positions] for part in self._ranges)
         sizes = label_sizes >> np.frexp(label_sizes // lengths)[1] - 1
         for alike in _equal_runs(starts * (len(self._order) + 1) + sizes):
@@ -257,7 +232,7 @@ class _EligibleIndex(Index):
     def _measure_whole(
         self, verifier: Verifier, positions: np.ndarray, visit: Visit, threads: int
     ) -> None:
-        """In batches of about one length, so that little of a list is padding."""
+        """Measure every point of short ranges, batched by length to keep the padding small."""
         lengths, batches = self._ranges.lengths, []
         for alike in _equal_runs(np.frexp(lengths[positions])[1]):
             some = positions[alike]
@@ -272,20 +247,17 @@ class _EligibleIndex(Index):
 
     def _whole_ranges(self, positions: np.ndarray, size: int) -> Candidates:
         places = np.arange(size)[None]
-        return self._eligible(positions, Candidates(places, np.full(len(positions), np.inf)))
+        return self._in_range(positions, Candidates(places, np.full(len(positions), np.inf)))
 
-    def _eligible(self, positions: np.ndarray, candidates: Candidates) -> Candidates:
+    def _in_range(self, positions: np.ndarray, candidates: Candidates) -> Candidates:
+        """Turn places in a block into points, and drop those beyond each query's range."""
         places, (starts, lengths, _) = candidates.points, self._ranges
         points = self._order.take(starts[positions, None] + places, mode="clip").astype(np.int32)
-        dropped = (places < 0) | (places >= lengths[positions, None])
-        if self._own_groups is not None:
-            of_points, of_queries = self._own_groups
-            dropped |= of_points[points] == of_queries[positions, None]
-        points[dropped] = -1
+        points[(places < 0) | (places >= lengths[positions, None])] = -1
         return Candidates(points, candidates.lower_bounds)
 
 
 def _equal_runs(values: np.ndarray) -> list[np.ndarray]:
-    """For each distinct value, the positions that hold it."""
+    """Return, for each distinct value, the positions that hold it."""
     order = np.argsort(values, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(values[order])) + 1) if len(values) else []

@@ -1,35 +1,36 @@
-"""The index: it repeats a search, with more candidates, until every query is verified."""
+"""The index, which answers a `Request` for the neighbours of some queries."""
 
-import itertools
-from collections.abc import Callable
 from copy import copy
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.points import Points
-from vecinos.engine.search.candidates import Candidates, SearchMethod
+from vecinos.engine.search.constrained import Blocks, ConstrainedSearcher, Keys
 from vecinos.engine.search.duplicates import DuplicateGroups
-from vecinos.engine.search.methods.brute_force import BruteForce
-from vecinos.engine.search.methods.kd_order import Gaps, kd_order
-from vecinos.engine.search.methods.kd_tree import Tree
-from vecinos.engine.search.methods.planner import Planner
-from vecinos.engine.search.neighbors import Neighbors, Visit
-from vecinos.engine.search.threads import query_chunks, run_all
+from vecinos.engine.search.neighbors import Visit
+from vecinos.engine.search.request import Eligibility, Request
+from vecinos.engine.search.rounds import Searcher
 from vecinos.engine.search.verify import RadiusVerifier, Verifier
 
-_GROWTH = 4  # of the number of candidates, from one round to the next
-_FAILURES_ACCEPTED = 0.1  # each costs a second search
-_QUERIES_PER_CELL = 32
-_EXPECTED_IN_A_RADIUS = 16  # points, in the first round
+_EXPECTED_IN_A_RADIUS = 16  # The first round of a radius search allows for this many points.
+
+
+def duplicates_among(
+    table: np.ndarray, keys: Keys | None, groups: np.ndarray | None = None
+) -> DuplicateGroups:
+    """Group the identical rows that are also eligible for the same queries."""
+    columns = [*(keys.columns if keys else ()), *([] if groups is None else [groups])]
+    return DuplicateGroups.among(np.column_stack([table, *columns]) if columns else table)
 
 
 class Index:
     """Searches the `points` that a metric gave for the training rows.
 
-    Identical points are merged, unless `duplicates` says which to merge.
+    The rows' `keys` and `groups` are needed only by requests whose `Eligibility` refers to them.
+    Identical rows with the same keys and group become one point, unless `duplicates` is given.
 
     Attributes
     ----------
@@ -38,176 +39,101 @@ class Index:
     """
 
     def __init__(
-        self, metric: Metric, points: Points, duplicates: DuplicateGroups | None = None
+        self,
+        metric: Metric,
+        points: Points,
+        duplicates: DuplicateGroups | None = None,
+        keys: Keys | None = None,
+        groups: np.ndarray | None = None,
     ) -> None:
-        self.metric, self.duplicates = metric, duplicates or DuplicateGroups.among(points.cells)
+        self.metric, self.keys, self.groups = metric, keys, groups
+        self.duplicates = duplicates or duplicates_among(points.cells, keys, groups)
         self.points, self.counts = self.duplicates.distinct(points), self.duplicates.counts()
-        self.planner = Planner(metric, self.points)
-        self._queries_seen = 0
-
-    def under(self, metric: Metric) -> "Index":
-        """The same points, under a metric that embeds rows as this one does."""
-        index = copy(self)
-        index.metric, index.planner, index._queries_seen = metric, Planner(metric, self.points), 0  # noqa: SLF001
-        return index
+        self.searcher = Searcher(metric, self.points)
 
     def __getstate__(self) -> dict[str, Any]:
-        # The methods lay their data out for this processor's registers, so they are not pickled.
-        return {**self.__dict__, "planner": Planner(self.metric, self.points)}
+        # The blocks are built for one metric and one processor, so no copy or pickle has them.
+        return {name: value for name, value in vars(self).items() if name != "_blocks"}
 
-    def search(
-        self,
-        queries: np.ndarray,
-        k: int,
-        tolerance: float,
-        visit: Visit,
-        threads: int,
-        own_rows: np.ndarray | None = None,
-    ) -> None:
-        """Give `visit` each embedded query's k nearest rows, and all that tie with the k-th.
+    def under(self, metric: Metric) -> "Index":
+        """Return an index of the same points, under a metric that embeds rows in the same way."""
+        index = copy(self)
+        index.metric, index.searcher = metric, Searcher(metric, self.points)
+        return index
 
-        `own_rows` names, for each query, a training row to leave out.
+    def points_at(self, rows: np.ndarray) -> np.ndarray:
+        """Return the points of some training rows."""
+        return self.points[self.duplicates.group_of[rows]]
+
+    def leaving_out(self, rows: np.ndarray) -> Eligibility:
+        """Return the rules for training rows as queries: each is left out, with its group."""
+        keys = self.keys and self.keys.take(rows)
+        if self.groups is None:
+            return Eligibility(keys, own_rows=rows)
+        return Eligibility(keys, own_groups=self.groups[rows])
+
+    def search(self, request: Request, visit: Visit, threads: int) -> None:
+        """Answer a request, by giving `visit` the neighbours of a chunk of queries at a time.
+
+        A query whose keys match no row is not visited.
         """
-        own = None if own_rows is None else self.duplicates.group_of[own_rows]
-        verifier = Verifier(self.metric, self.points, self.counts, queries, k, tolerance, own)
-        depth = k + (own is not None)
-        self.search_until_verified(
-            verifier, queries, np.arange(len(queries)), depth, visit, threads
-        )
-
-    def search_within(
-        self,
-        queries: np.ndarray,
-        radii: np.ndarray,
-        visit: Visit,
-        threads: int,
-        own_rows: np.ndarray | None = None,
-    ) -> None:
-        """As `search`, for all the rows that are no farther from each query than its radius."""
-        own = None if own_rows is None else self.duplicates.group_of[own_rows]
-        verifier = RadiusVerifier(
-            self.metric, self.points, self.counts, queries, 0, 0, own, radii=radii
-        )
-        self.search_until_verified(
-            verifier, queries, np.arange(len(queries)), _EXPECTED_IN_A_RADIUS, visit, threads
-        )
-
-    def search_other_groups(
-        self,
-        queries: np.ndarray,
-        rows: np.ndarray,
-        groups: np.ndarray,
-        k: int,
-        tolerance: float,
-        visit: Visit,
-        threads: int,
-    ) -> None:
-        """Each query stands for one of the training `rows`, whose whole group is left out.
-
-        `groups` has a code for every training row. Rows that the index has merged as duplicates
-        must have the same code.
-        """
-        group_of_point = groups[self.duplicates.representatives]
-        group_sizes = np.bincount(groups)[groups[rows]]
-
-        def drop_own_group(batch: np.ndarray, positions: np.ndarray, found: Neighbors) -> None:
-            own = groups[rows[batch[positions]], None]
-            dropped = (group_of_point.take(found.points, mode="clip") == own) | (found.counts == 0)
-            order = np.argsort(dropped, axis=1, kind="stable")
-            points, distances, counts, dropped = (
-                np.take_along_axis(part, order, axis=1) for part in (*found, dropped)
+        verifier, searcher = self.verifier(request), self.searcher_for(request)
+        for positions, depth in self._first_depths(request):
+            searcher.search_until_verified(
+                verifier, request.queries, positions, depth, visit, threads
             )
-            distances[dropped], counts[dropped] = np.inf, 0
-            visit(batch[positions], Neighbors(points, distances, counts))
 
-        # A row needs k neighbours plus its whole group, which is then dropped. Rows are batched by
-        # the size of their group, so that one large group does not deepen every search.
-        magnitudes = np.frexp(group_sizes // max(k // 4, 1))[1]
-        for magnitude in np.unique(magnitudes):
-            batch = np.flatnonzero(magnitudes == magnitude)
-            depth = min(k + int(group_sizes[batch].max()), len(groups))
-            self.search(queries[batch], depth, tolerance, partial(drop_own_group, batch), threads)
+    def searcher_for(self, request: Request) -> Searcher | ConstrainedSearcher:
+        """Return what proposes the request's candidates, all of which match its keys."""
+        keys = request.eligibility.keys
+        return self.searcher if keys is None else ConstrainedSearcher(self._blocks, keys)
 
-    def search_until_verified(
-        self,
-        verifier: Verifier,
-        queries: np.ndarray,
-        pending: np.ndarray,
-        depth: int,
-        visit: Visit,
-        threads: int,
-    ) -> None:
-        """Propose `depth` candidates or more for the `pending` queries until `verifier` accepts.
+    def verifier(self, request: Request) -> Verifier:
+        """Return what measures the request's candidates, once it has dropped the ineligible."""
+        rules = request.eligibility
+        own = None if rules.own_rows is None else self.duplicates.group_of[rules.own_rows]
+        question = self.metric, self.points, self.counts, request.queries
+        ineligible = partial(self.ineligible, rules)
+        if request.radii is None:
+            return Verifier(*question, request.k, request.tolerance, own, ineligible=ineligible)
+        return RadiusVerifier(*question, 0, 0.0, own, ineligible=ineligible, radii=request.radii)
 
-        `queries` are embedded by this index's metric, which need not be the verifier's.
+    def ineligible(
+        self, rules: Eligibility, positions: np.ndarray, candidates: np.ndarray
+    ) -> np.ndarray | None:
+        """Return a mask of the candidates that these queries may not have, or None if none.
+
+        Two rules need no mask: the searcher proposes only points that match the keys, and the
+        verifier counts one row fewer at the point of a query's own row.
         """
-        self._queries_seen += len(pending)
-        for turn in itertools.count():
-            if not len(pending):
-                return
-            # The first round's method serves later searches too, so it may cost more to build.
-            n_queries = len(pending) if turn else self._queries_seen
-            like = queries[pending[:: len(pending) // 64 + 1]]
-            method = self.planner.choose(like, n_queries, depth, threads, turn)
-            asked = self._in_order_for(method, queries, pending, threads)
-            size, listed = verifier.sizes(method, depth, is_first_round=not turn)
-            pending = _search_once(method, size, listed, verifier, queries, asked, visit, threads)
-            # Where brute force fails again and again, many rows tie.
-            are_tied = turn and isinstance(method, BruteForce) and 2 * len(pending) > len(asked)
-            depth *= _GROWTH**2 if are_tied else _GROWTH
+        if rules.own_groups is None:
+            return None
+        return self._group_of_point[candidates] == rules.own_groups[positions, None]
 
-    def candidates(
-        self, queries: np.ndarray, size: int, threads: int, advance: Callable[[int], None]
-    ) -> Candidates:
-        """About the `size` nearest points of each query, from the fastest method, unverified."""
-        count = len(queries)
-        self._queries_seen += count
-        method = self.planner.choose(queries, self._queries_seen, size, threads)
-        found = Candidates(np.empty((count, size), np.int32), np.empty(count))
-        order = self._in_order_for(method, queries, np.arange(count), threads)
+    def _first_depths(self, request: Request) -> list[tuple[np.ndarray, int]]:
+        """Split the queries into batches, each with how many candidates to ask for at first."""
+        rules, positions = request.eligibility, request.positions
+        if request.radii is not None:
+            return [(positions, _EXPECTED_IN_A_RADIUS)]
+        depth = request.k + (rules.own_rows is not None)
+        if rules.own_groups is None:
+            return [(positions, depth)]
+        # A query's whole group may be nearer than any eligible row. Queries are batched by the
+        # size of their group, so that one large group does not deepen every search.
+        sizes = np.bincount(self._group_of_point)[rules.own_groups[positions]]
+        magnitudes = np.frexp(sizes // max(depth // 4, 1))[1]
+        batches = (magnitudes == magnitude for magnitude in np.unique(magnitudes))
+        return [
+            (positions[batch], min(depth + int(sizes[batch].max()), len(self.points)))
+            for batch in batches
+        ]
 
-        def fill(part: slice) -> None:
-            chunk = order[part]
-            found.points[chunk], found.lower_bounds[chunk] = method.candidates(queries[chunk], size)
-            advance(part.stop - part.start)
+    @cached_property
+    def _blocks(self) -> Blocks:
+        assert self.keys is not None
+        return Blocks(self.metric, self.points, self.keys.take(self.duplicates.representatives))
 
-        run_all(fill, query_chunks(count, method.cost(size), size, threads), threads)
-        return found
-
-    def _in_order_for(
-        self, method: SearchMethod, queries: np.ndarray, positions: np.ndarray, threads: int
-    ) -> np.ndarray:
-        """For a tree, put similar queries together: they read the same memory."""
-        if not isinstance(method, Tree) or len(positions) <= _QUERIES_PER_CELL:
-            return positions
-        points = Points(queries.take(positions, axis=0))
-        return positions[kd_order(points, Gaps.under(self.metric), threads, _QUERIES_PER_CELL)]
-
-
-def _search_once(
-    method: SearchMethod,
-    size: int,
-    listed: int,
-    verifier: Verifier,
-    queries: np.ndarray,
-    pending: np.ndarray,
-    visit: Visit,
-    threads: int,
-) -> np.ndarray:
-    """One round, of about `listed` candidates a query. It returns those that are still pending."""
-    most, is_hopeless = max(min(_GROWTH * size, len(verifier.points)), size), False
-
-    def attempt(part: slice) -> np.ndarray:
-        """Where many queries fail, as among ties, the later chunks get more candidates."""
-        nonlocal size, is_hopeless
-        positions, asked = pending[part], size
-        if is_hopeless:
-            return positions
-        failed = verifier.verify(positions, verifier.ask(method, queries, positions, asked), visit)
-        if len(failed) > len(positions) * _FAILURES_ACCEPTED + 2:
-            size = min(2 * asked, most)
-            is_hopeless = asked == most and 2 * len(failed) > len(positions)
-        return failed
-
-    parts = query_chunks(len(pending), method.cost(listed) + verifier.cost(listed), listed, threads)
-    return np.concatenate(run_all(attempt, parts, threads))
+    @cached_property
+    def _group_of_point(self) -> np.ndarray:
+        assert self.groups is not None
+        return self.groups[self.duplicates.representatives]

@@ -4,17 +4,18 @@ import numpy as np
 
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
+from vecinos.engine.search.request import EVERY_ROW, Eligibility, Request
 
 
 def nearest_rows(
-    index: Index, queries: np.ndarray, k: int, threads: int, own_rows: np.ndarray | None = None
+    index: Index, queries: np.ndarray, k: int, threads: int, eligibility: Eligibility = EVERY_ROW
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Distances and rows, each of shape (queries, k), in order of (distance, row).
+    """Return distances and rows, each of shape (queries, k), in order of (distance, row).
 
-    `own_rows` names, for each query, a training row to leave out. Where fewer than k rows are
-    eligible, NaN and -1 follow them.
+    Where fewer than k rows are eligible, NaN and -1 follow them.
     """
     distances, rows = np.full((len(queries), k), np.nan), np.full((len(queries), k), -1, np.intp)
+    own_rows = eligibility.own_rows
 
     def visit(positions: np.ndarray, found: Neighbors) -> None:
         # Lists are sorted by reduced distance. A square root can make two of those equal, and
@@ -29,7 +30,7 @@ def nearest_rows(
         else:
             distances[positions], rows[positions] = found.distances[:, :k], found.points[:, :k]
 
-    index.search(queries, k, 0.0, visit, threads, own_rows)
+    index.search(Request(queries, k, 0.0, eligibility), visit, threads)
     return distances, rows
 
 

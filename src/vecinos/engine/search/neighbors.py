@@ -8,7 +8,7 @@ import numpy as np
 from vecinos.engine.simd.compiler import FloatTable, IntTable, Longs, kernel
 from vecinos.engine.simd.scalars import at
 
-ROUNDING = 1e-12  # two results this close, relatively, are the same number
+ROUNDING = 1e-12  # Two results whose relative difference is below this count as equal.
 Distances = TypeVar("Distances", float, np.ndarray)
 
 
@@ -17,7 +17,7 @@ class Neighbors(NamedTuple):
 
     A list holds the k nearest rows and all that tie with them; `count_with_ties` says where those
     end. After them may come other points, and then padding: count 0 at an infinite distance.
-    In a radius search, a list holds all that are within the radius and a few more, by number.
+    In a radius search, a list holds all points within the radius and a few more, unsorted.
     """
 
     points: np.ndarray  # positions in `Index.points`, which are also the duplicate groups
@@ -26,19 +26,24 @@ class Neighbors(NamedTuple):
 
 
 # Receives the positions of some queries, and their neighbours. Worker threads call it, at the
-# same time and in any order, and each query arrives exactly once.
+# same time and in any order, and each query that is answered arrives exactly once.
 Visit = Callable[[np.ndarray, Neighbors], None]
 
 
+def visiting_among(visit: Visit, positions: np.ndarray) -> Visit:
+    """Adapt `visit` to a search of only some of its queries: those at these `positions`."""
+    return lambda searched, found: visit(positions[searched], found)
+
+
 def tie_radius(kth_distance: Distances, tolerance: float) -> Distances:
-    """The largest distance that ties with the k-th. The tolerance is on squared distances."""
+    """Return the largest distance that ties with the k-th. The tolerance applies to squares."""
     return kth_distance * ((1 + tolerance) ** 0.5 * (1 + ROUNDING))
 
 
 def count_with_ties(neighbors: Neighbors, ks: np.ndarray, tolerance: float) -> np.ndarray:
-    """(queries, ks): how many listed points hold the k nearest rows and their ties.
+    """Count the listed points that hold the k nearest rows and their ties, for each k.
 
-    `ks` must be increasing.
+    `ks` must be increasing. The result has shape (queries, ks).
     """
     lengths = np.empty((len(neighbors.points), len(ks)), np.int32)
     _count_with_ties(neighbors.distances, neighbors.counts, ks, tie_radius(1.0, tolerance), lengths)

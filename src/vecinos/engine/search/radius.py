@@ -6,6 +6,7 @@ import numpy as np
 
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.neighbors import Neighbors
+from vecinos.engine.search.request import EVERY_ROW, Eligibility, Request
 
 
 class RowLists:
@@ -36,17 +37,14 @@ def rows_within(
     queries: np.ndarray,
     radii: np.ndarray,
     threads: int,
-    own_rows: np.ndarray | None = None,
+    eligibility: Eligibility = EVERY_ROW,
     by_distance: bool = False,
 ) -> RowLists:
-    """The rows that are no farther from each query than its radius.
-
-    `own_rows` names, for each query, a training row to leave out.
-    """
-    lists = RowLists(len(queries), by_distance)
+    """Return the eligible rows that are no farther from each query than its radius."""
+    lists, own_rows = RowLists(len(queries), by_distance), eligibility.own_rows
 
     def visit(positions: np.ndarray, found: Neighbors) -> None:
-        # Padding is infinitely far, and so may a radius be.
+        # Padding is at an infinite distance, and must stay outside even an infinite radius.
         inside = found.distances <= np.minimum(radii[positions, None], np.finfo(float).max)
         distances, rows = found.distances[inside], found.points[inside]
         if not index.duplicates.merged:
@@ -60,13 +58,16 @@ def rows_within(
             distances, rows = distances[is_other], rows[is_other]
         lists.put(positions, lengths, distances, rows)
 
-    index.search_within(queries, radii, visit, threads, own_rows)
+    index.search(Request(queries, eligibility=eligibility, radii=radii), visit, threads)
     return lists
 
 
 def _by_distance(lengths: np.ndarray, distances: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The order that sorts each list. NumPy sorts plain integers several times faster than pairs,
-    so a key packs the list's number, the distance's leading bits, and the position."""
+    """Return the order that sorts each list by (distance, row).
+
+    NumPy sorts plain integers several times faster than pairs, so one key packs the list's number,
+    the distance's leading bits, and the position. Keys whose leading bits tie are sorted again.
+    """
     n_low, n_high = len(rows).bit_length(), len(lengths).bit_length()
     keys = distances.view(np.int64) >> n_high + n_low << n_low | np.arange(len(rows))
     keys |= np.repeat(np.arange(len(lengths)) << 63 - n_high, lengths)

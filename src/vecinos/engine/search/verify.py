@@ -1,5 +1,6 @@
 """Verifying candidates: measuring them exactly, and proving that no neighbour is missing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -45,6 +46,8 @@ class Verifier:
     tolerance: float
     own_points: np.ndarray | None = None  # for each query, a point that counts one row fewer
     bound: RelativeBound = field(default_factory=RelativeBound)
+    # From some queries' positions and their candidates, a mask of the candidates to drop.
+    ineligible: Callable[[np.ndarray, np.ndarray], np.ndarray | None] | None = None
 
     def verify(self, positions: np.ndarray, candidates: Candidates, visit: Visit) -> np.ndarray:
         """Check the candidates of the queries at `positions`.
@@ -83,6 +86,8 @@ class Verifier:
 
     def _measure(self, positions: np.ndarray, candidates: np.ndarray) -> tuple[np.ndarray, ...]:
         own = np.full(len(positions), -1) if self.own_points is None else self.own_points[positions]
+        if self.ineligible and (dropped := self.ineligible(positions, candidates)) is not None:
+            candidates = np.where(dropped, np.int32(-1), candidates)
         params = self.metric.kernel_params
         points, counts = np.empty((2, *candidates.shape), np.int32)
         reduced, kth = np.empty(candidates.shape), np.empty(len(candidates))
@@ -122,7 +127,8 @@ class RadiusVerifier(Verifier):
         listed = candidates.points
         if not complete.all():
             listed = listed[complete]
-            listed = listed[:, : (listed >= 0).any(axis=0).sum() + 1].copy()
+            last = np.flatnonzero((listed >= 0).any(axis=0)).max(initial=0)
+            listed = listed[:, : last + 1].copy()
         if len(listed):
             points, reduced, counts, _ = self._measure(positions[complete], listed)
             visit(positions[complete], Neighbors(points, self.metric.from_reduced(reduced), counts))

@@ -6,19 +6,22 @@ from functools import cached_property
 
 import numpy as np
 
-from vecinos.data.queries import all_blank
 from vecinos.engine.distances.measure import distance_matrix
 from vecinos.engine.search.neighbors import Neighbors
+from vecinos.engine.search.request import Request
 from vecinos.model.index import LocalIndex
 
 Weigh = Callable[[np.ndarray, Neighbors], tuple[Neighbors, np.ndarray]]  # `Aggregator.weigh`
 
-_DIGITS_OF_A_WEIGHT = 12  # beyond which two differ only by rounding
+_DIGITS_OF_A_WEIGHT = 12  # Weights that agree to this many digits differ only by rounding.
 
 
 @dataclass(frozen=True, eq=False)
 class Voters:
-    """A line for each query and voter: by query, and nearest first. A query's weights sum to 1."""
+    """An entry for each query and voter, by query and then nearest first.
+
+    The weights of each query sum to 1.
+    """
 
     queries: np.ndarray
     rows: np.ndarray
@@ -27,31 +30,32 @@ class Voters:
 
     @cached_property
     def starts(self) -> np.ndarray:
-        """Each query's first line; and then the end."""
+        """The position of each query's first entry, followed by the number of entries."""
         return np.append(0, np.bincount(self.queries).cumsum())
 
     @cached_property
     def ranks(self) -> np.ndarray:
-        """From 1 within each query: the heaviest first, and of equal weights the nearest."""
+        """Each voter's rank within its query, from 1: by weight, and then by nearness."""
         order = np.lexsort((-self.weights.round(_DIGITS_OF_A_WEIGHT), self.queries))
         ranks = np.empty(len(order), np.int64)
         ranks[order] = np.arange(1, len(order) + 1) - self.starts[self.queries]
         return ranks
 
     def mean(self, amounts: np.ndarray) -> np.ndarray:
-        """For each query, the weighted mean of its voters' lines of `amounts`."""
+        """Return each query's weighted mean of `amounts`, which has a row for each entry."""
         return np.add.reduceat(amounts * self.weights[:, None], self.starts[:-1])
 
 
 def find_voters(
-    index: LocalIndex, queries: np.ndarray, weigh: Weigh, row_weights: np.ndarray, threads: int
+    index: LocalIndex, request: Request, weigh: Weigh, row_weights: np.ndarray, threads: int
 ) -> Voters:
-    """For a blank query, everyone votes. Some row must be eligible for each query.
+    """Return the voters of each query, for all of which some training row must be eligible.
 
-    Under a pool of distances, a voter has its mean weight, and its distance under the index's own.
+    Every row votes for a query that the request skips.
+    Under Auto's pool of distances, a voter's weight is its mean
+    over the pool, and its distance is measured by the index's own metric.
     """
-    parameters, blank, n_rows = index.parameters, all_blank(queries), len(index.cells)
-    k, tolerance, asked = parameters.n_neighbors, parameters.tie_tolerance, np.flatnonzero(~blank)
+    blank, n_rows = request.is_skipped, len(index.cells)
     everyone = np.tile(np.arange(n_rows), np.count_nonzero(blank))
     parts = [
         (
@@ -62,29 +66,28 @@ def find_voters(
         )
     ]
 
-    def visit(positions: np.ndarray, found: Neighbors, _: object) -> None:
-        found, weights = weigh(queries[asked[positions]], found)
+    def visit(positions: np.ndarray, found: Neighbors) -> None:
+        found, weights = weigh(request.queries[positions], found)
         near = np.nonzero(found.counts)
         counts, weights = found.counts[near], weights[near]
         rows = index.engine.duplicates.members(found.points[near], counts)
         query, weights = np.repeat(near[0], counts), np.repeat(weights, counts) * row_weights[rows]
-        shares = weights / np.bincount(query, weights)[query]
+        proportions = weights / np.bincount(query, weights)[query]
         distances = np.repeat(found.distances[near], counts)
-        parts.append((asked[positions][query], rows, distances, shares))
+        parts.append((positions[query], rows, distances, proportions))
 
-    if len(asked):
-        index.search(queries[asked], parameters.depth(k), tolerance, visit, threads)
+    index.search(request, visit, threads)
     query, rows, distances, weights = map(np.concatenate, zip(*parts, strict=True))
+    # A row that votes under several distances is listed once, with the sum of its weights.
     order = np.argsort(keys := query * n_rows + rows)
     starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
     first = order[starts]
     weights = np.add.reduceat(weights[order], starts) / np.bincount(query, weights)[query[first]]
     voters = Voters(query[first], rows[first], distances[first], weights)
     if index.n_distances > 1:
-        groups = index.engine.duplicates.group_of[voters.rows]
-        for at, point in zip(asked.tolist(), index.embed(queries[asked]), strict=True):
-            lines = slice(*voters.starts[at : at + 2])
-            points = index.engine.points[groups[lines]]
-            voters.distances[lines] = distance_matrix(index.metric, points, point[None])[0]
+        for at in request.positions.tolist():
+            own = slice(*voters.starts[at : at + 2])
+            points, query_point = index.engine.points_at(voters.rows[own]), request.queries[[at]]
+            voters.distances[own] = distance_matrix(index.metric, points, query_point)[0]
     order = np.lexsort((voters.distances, voters.queries))
     return Voters(voters.queries, voters.rows[order], voters.distances[order], weights[order])
