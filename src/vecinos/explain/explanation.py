@@ -11,7 +11,7 @@ from vecinos.data.encoding import as_dicts, decode_as_given
 from vecinos.data.frames import Frame, as_frame
 from vecinos.data.queries import Queries
 from vecinos.data.schema import Target
-from vecinos.display import Shown
+from vecinos.display import Shown, plain_data
 from vecinos.engine.search.threads import slices
 from vecinos.explain.voter_table import VoterTable, distinct_rows, voter_tables, widest_gaps
 from vecinos.language import _, using_language
@@ -44,7 +44,7 @@ class Voter:
     adjustment: Amount | None = None  # under Auto, what the trend adds to its target
 
     def to_dict(self) -> dict[str, Any]:
-        found = vars(self).copy()
+        found = plain_data(vars(self))
         if self.adjustment is None:
             del found["adjustment"]
         return found
@@ -231,20 +231,21 @@ class Explanation(Shown):
 
     @using_language("en")
     def to_dicts(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "name": row.name,
-                "values": row.values,
-                "prediction": row.prediction,
-                "probabilities": row.probabilities,
-                "rule": self.rule(row),
-                "far_from_training": row.far_from_training,
-                "neighbours": [voter.to_dict() for voter in row.neighbours.listed()],
-                **({"rest": rest} if (rest := self.rest(row)) else {}),
-                **({"parts": row.parts} if row.parts else {}),
-            }
-            for row in self.rows
-        ]
+        """Return a dict of plain data for each query, as `vecinos explain --json` prints it."""
+        return list(map(self._as_dict, self.rows))
+
+    def _as_dict(self, row: ExplainedRow) -> dict[str, Any]:
+        query = {
+            "name": row.name,
+            "values": row.values,
+            "prediction": row.prediction,
+            "probabilities": row.probabilities,
+            "rule": self.rule(row),
+            "far_from_training": row.far_from_training,
+        }
+        voters = {"neighbours": [voter.to_dict() for voter in row.neighbours.listed()]}
+        totals = {"rest": self.rest(row), "parts": row.parts}
+        return plain_data(query) | voters | plain_data({k: v for k, v in totals.items() if v})
 
     def to_frame(self) -> "pl.DataFrame":
         """Return a row for each query and voter. `values` is a struct of the voter's cells."""

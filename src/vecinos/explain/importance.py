@@ -11,7 +11,7 @@ from vecinos.auto.learning import learn
 from vecinos.data.dataset import Dataset
 from vecinos.data.queries import Queries
 from vecinos.data.sampling import sample_rows
-from vecinos.display import Shown
+from vecinos.display import Shown, plain_data
 from vecinos.engine.search.changed_cells import Changes, search_changed, suits_changed_cells
 from vecinos.engine.search.neighbors import Neighbors
 from vecinos.engine.search.threads import slices
@@ -43,7 +43,7 @@ class Importance(Shown):
     n_rows: int
 
     def to_dict(self) -> dict[str, float]:
-        return dict(zip(self.columns, self.mean.tolist(), strict=True))
+        return plain_data(dict(zip(self.columns, self.mean.tolist(), strict=True)))
 
 
 def column_importance(

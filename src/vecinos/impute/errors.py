@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from vecinos.data.dataset import Dataset
-from vecinos.display import Shown
+from vecinos.display import Shown, plain_data
 from vecinos.impute.donors import are_donors
 from vecinos.impute.imputer import FittedImputer
 from vecinos.model.parameters import Parameters
@@ -41,7 +41,7 @@ class Imputation(Shown):
 
     def to_dict(self) -> dict[str, Any]:
         columns = [asdict(column) for column in self.columns]
-        return {"n_rows": self.n_rows, "n_filled": self.n_filled, "columns": columns}
+        return plain_data({"n_rows": self.n_rows, "n_filled": self.n_filled, "columns": columns})
 
 
 def measure_imputation(
