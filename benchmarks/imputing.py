@@ -173,13 +173,8 @@ def findings(options: argparse.Namespace) -> Lines:
             top = [f.row in flipped for f in check(table, y)[: min(len(flipped), 20)]]
             flips = [f"{score:.2f}", f"{sum(top)} of {len(top)}"]
         copies = kinds.count("copy")
-        yield [
-            entry["name"],
-            len(kinds) - copies,
-            copies,
-            f"{sum(ranked_first)} of {len(ranked_first)}",
-            *flips,
-        ]
+        first_of_all = f"{sum(ranked_first)} of {len(ranked_first)}"
+        yield [entry["name"], len(kinds) - copies, copies, first_of_all, *flips]
     for is_inside, (first, count) in totals.items():
         place = "inside" if is_inside else "outside"
         yield [

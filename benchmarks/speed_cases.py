@@ -154,9 +154,7 @@ def size(tool: str, shape: str, metric: str) -> dict[str, float]:
 
     X, Q = table(shape, 0, 0, 0)
     model = vecinos.NearestNeighbors(10, metric=metric, scale=None)
-    model.fit(X[:100]).kneighbors(
-        Q[:5]
-    )  # This loads the engine, so that its memory is not counted.
+    model.fit(X[:100]).kneighbors(Q[:5])  # This loads the engine before memory is counted.
     tracemalloc.start()
     model.fit(X).kneighbors(Q)
     gc.collect()

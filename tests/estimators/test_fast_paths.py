@@ -75,7 +75,7 @@ def test_tuning_many_classes(kinds, weights):
 
 
 def test_labels_of_many_classes_in_batches(monkeypatch):
-    monkeypatch.setattr("vecinos.model.fitted._CELLS_AT_ONCE", 1000)
+    monkeypatch.setattr("vecinos.model.fitted._PROBA_PER_BATCH", 1000)
     random = np.random.default_rng(2)
     X, Q, y = random.integers(9, size=(400, 2)) * 2.0, random.random((30, 2)) * 16, np.arange(400)
     model = vecinos.KNNClassifier(20, scale=None).fit(X, y % 130)

@@ -11,11 +11,11 @@ from vecinos.auto.ridge import Ridge, fit_ridge
 from vecinos.data.constraints import KeyEncoder
 from vecinos.data.dataset import Dataset
 from vecinos.engine.points import widened
-from vecinos.engine.search.threads import slices
+from vecinos.engine.search.threads import batches
 
 _MOST_LEVELS = 100  # A column's rarer levels, beyond this many, get no term.
 _MOST_TERMS = 1500
-_CELLS_AT_ONCE = 2**15
+_CELLS_PER_BATCH = 2**15  # Standardising makes several copies of a batch, which must fit the cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +88,7 @@ class Trend:
     def at(self, blend: Blend, values: np.ndarray) -> np.ndarray:
         """Return the trend at these rows times the strength, with shape (rows, outputs)."""
         trend = np.empty((len(values), self.slopes.shape[1]))
-        for part in slices(len(values), _CELLS_AT_ONCE // values.shape[1] + 1):
+        for part in batches(len(values), values.shape[1], _CELLS_PER_BATCH):
             trend[part] = self.terms.times(self.slopes, blend.standardised(widened(values[part])))
         return self.strength * trend
 

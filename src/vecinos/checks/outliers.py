@@ -32,7 +32,7 @@ _LEAST_SHARE = 0.7  # of the neighbours, that must agree on another class
 _MANY_NEIGHBORS, _MOST_SUPPORT = 40, 0.05  # and the share of so many that may have the row's own
 _MOST_ERRORS = 0.5  # as a share of those of a guess that knows only the target
 _LEAST_RECALL = 0.5
-_VOTES_AT_ONCE = 2**22
+_PROBA_PER_BATCH = 2**22  # This limits memory when the target has many classes.
 
 
 class _Neighborhoods(NamedTuple):
@@ -100,7 +100,7 @@ def _left_out(
         index.engine.search(replace(request, k=index.parameters.depth(k)), visit, threads)
         return collector.predictions()
 
-    for part in slices(len(rows), _VOTES_AT_ONCE // max(target.n_outputs, 32)):
+    for part in slices(len(rows), _PROBA_PER_BATCH // max(target.n_outputs, 32)):
         yield rows[part], votes_for(rows[part])
 
 

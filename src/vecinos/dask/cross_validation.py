@@ -28,7 +28,7 @@ from vecinos.model.parameters import Parameters
 from vecinos.model_selection.cross_validation import CrossValidator, FoldMaker, Plan
 from vecinos.notices import Notice, collecting, ignore, listening
 
-_FOLDS_AT_ONCE = 5  # enough to keep the workers busy, and few enough to bound their lists
+_FOLDS_PER_BATCH = 5  # This keeps the workers busy, and bounds the memory of their lists.
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +117,7 @@ class ShardedCrossValidator(CrossValidator):
     ) -> Iterator[Predictions]:
         check_mergeable(parameters)
         with progress.task(N_("Tuning"), len(fold_indices)) as advance:
-            for part in slices(len(fold_indices), _FOLDS_AT_ONCE):
+            for part in slices(len(fold_indices), _FOLDS_PER_BATCH):
                 yield from compute(
                     *(self._fold(parameters, ks, fold_index) for fold_index in fold_indices[part])
                 )

@@ -18,7 +18,7 @@ from vecinos.data.schema import Target
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.engine.search.request import Request
-from vecinos.engine.search.threads import slices
+from vecinos.engine.search.threads import batches, slices
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.index import LocalIndex, targets_of
 from vecinos.model.parameters import Parameters
@@ -26,8 +26,7 @@ from vecinos.model.voting.aggregators import Aggregator, make_aggregator
 from vecinos.model.voting.collectors import VoteCollector
 from vecinos.model.voting.targets import PointTargets
 
-_MERGED_AT_ONCE = 8
-_CELLS_SORTED_AT_ONCE = 2**18
+_LISTS_PER_MERGE = 8  # One task merges this many shards' lists, which bounds its memory.
 
 
 class NeighborLists(NamedTuple):
@@ -57,7 +56,7 @@ class NeighborLists(NamedTuple):
         for magnitude in np.unique(magnitudes[lengths > 0]):
             alike = np.flatnonzero(magnitudes == magnitude)
             places = np.arange(lengths[alike].max())
-            for part in slices(len(alike), _CELLS_SORTED_AT_ONCE // len(places) + 1):
+            for part in batches(len(alike), len(places)):
                 queries = alike[part]
                 listed = places < lengths[queries, None]
                 lines = by_query[(starts[queries, None] + places) * listed]
@@ -92,11 +91,11 @@ def _within_reach(neighbors: Neighbors, k: int, tolerance: float) -> tuple[np.nd
 
 
 def merged(
-    lists: list[Delayed], k: int, tolerance: float, most: int = _MERGED_AT_ONCE
+    lists: list[Delayed], k: int, tolerance: float, most: int = _LISTS_PER_MERGE
 ) -> list[Delayed]:
     """Tasks that give at `most` so many lists, without the lines that can no longer vote."""
     while len(lists) > most:
-        groups = (lists[part] for part in slices(len(lists), _MERGED_AT_ONCE))
+        groups = (lists[part] for part in slices(len(lists), _LISTS_PER_MERGE))
         lists = [later(_nearest, group, k=k, tolerance=tolerance) for group in groups]
     return lists
 

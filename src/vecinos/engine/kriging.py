@@ -23,9 +23,7 @@ from vecinos.engine.simd.lanes import PANEL, equal, gather, load, smaller, splat
 from vecinos.engine.simd.layout import as_panels, empty_panels
 from vecinos.engine.simd.scalars import at
 
-_PADDING_NOISE = (
-    1e200  # An empty place in a list of neighbours gets this noise, and so a weight of 0.
-)
+_PADDING_NOISE = 1e200  # The padding in a list of neighbours gets this noise, and so no weight.
 _MAX_EXPONENT = 40.0  # Exponents are clipped to this, since exp(-40) is lost in rounding beside 1.
 # Each system is solved for three right-hand sides: the covariances with the query, a vector of
 # ones, and the targets.
@@ -89,9 +87,8 @@ class Kriging:
         )
         scratch = empty_panels(PANEL, (listed + 1) * width + (listed + _N_SIDES) * listed).ravel()
         _solve(*self._problem, sides.ravel(), scratch)
-        simple, for_ones, self._for_targets = (
-            _as_rows(sides, count).reshape(count, _N_SIDES, -1).swapaxes(0, 1)
-        )
+        solutions = _as_rows(sides, count).reshape(count, _N_SIDES, -1)
+        simple, for_ones, self._for_targets = solutions.swapaxes(0, 1)
         simple, for_ones = simple * is_listed, for_ones * is_listed
         self._mean_weights = for_ones / for_ones.sum(axis=1, keepdims=True)
         # Simple kriging's weights need not sum to 1. The remainder is spread by the weights that
@@ -260,8 +257,5 @@ def _differentiate(
                     gap = _gap(one, other, j, weights, n_numbers)
                     _put(gradient, j, _get(gradient, j) + gap * (by_gap + by_square * gap))
                 _put(gradient, width, _get(gradient, width) + matern * r * r * (mix - 1))
-                _put(
-                    gradient,
-                    width + 1,
-                    _get(gradient, width + 1) + exponential - matern * (r + 1.0),
-                )
+                by_mix = _get(gradient, width + 1) + exponential - matern * (r + 1.0)
+                _put(gradient, width + 1, by_mix)

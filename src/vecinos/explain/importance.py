@@ -14,7 +14,7 @@ from vecinos.data.sampling import sample_rows
 from vecinos.display import Shown, plain_data
 from vecinos.engine.search.changed_cells import Changes, search_changed, suits_changed_cells
 from vecinos.engine.search.neighbors import Neighbors
-from vecinos.engine.search.threads import slices
+from vecinos.engine.search.threads import batches
 from vecinos.errors import VecinosError, check_choice
 from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
@@ -29,7 +29,7 @@ from vecinos.model_selection.tuning import choose_scoring
 
 _MOST_ROWS = 2000
 _FOLDS = 5
-_CELLS_AT_ONCE, _CELLS_SCORED_AT_ONCE = 2**21, 2**18
+_CELLS_PER_SEARCH = 2**21  # Shuffled queries are built this many cells at a time, to limit memory.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -109,7 +109,7 @@ def column_importance(
                 rows.beside(_shuffled(fitted, model.decision, rows.queries, columns, random))
             )
     score, joined = SCORES[scoring], Predictions.concatenate(by_fold)
-    some = slices(len(columns) + 1, _CELLS_SCORED_AT_ONCE // joined.estimates[0].size + 1)
+    some = batches(len(columns) + 1, joined.estimates[0].size)
     signed = score.direction * np.concatenate([score.compute(joined.at(part)) for part in some])
     losses = (signed[0] - signed[1:]).reshape(len(used), n_repeats)
     order = np.argsort(-losses.mean(axis=1), kind="stable")
@@ -135,7 +135,7 @@ def _shuffled(
     changes = rows, columns[shuffles], sources[rows, shuffles]
     updated, found = _updated_votes(model, queries, *changes)
     searched = np.flatnonzero(~updated)
-    for part in slices(len(searched), _CELLS_AT_ONCE // queries.values.shape[1] + 1):
+    for part in batches(len(searched), queries.values.shape[1], _CELLS_PER_SEARCH):
         row, column, source = (positions[searched[part]] for positions in changes)
         changed = queries.take(row)
         changed.values[np.arange(len(changed)), column] = queries.values[source, column]

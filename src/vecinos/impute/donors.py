@@ -19,7 +19,7 @@ from vecinos.data.schema import Target
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.engine.search.request import Request
-from vecinos.engine.search.threads import slices
+from vecinos.engine.search.threads import batches, slices
 from vecinos.language import N_
 from vecinos.model.fitted import vote_of
 from vecinos.model.index import LocalIndex
@@ -30,7 +30,8 @@ from vecinos.model.voting.targets import PointTargets
 _MOST_BLANKS_SHARED = 0.5  # a column with a larger share of blanks is searched alone
 _DEEPER, _FEW_LEFT = 4, 0.1  # the second search, and the share of queries for which it is worth it
 _LONGEST_LIST = 8  # times the depth; more ties than that are not held, but searched for again
-_LISTED_AT_ONCE, _VOTES_AT_ONCE = 2**19, 2**21
+# To limit memory, a batch of rows has at most this many listed neighbours, or probabilities.
+_LISTED_PER_BATCH, _PROBA_PER_BATCH = 2**19, 2**21
 
 Lists = tuple[np.ndarray, Neighbors]  # some queries' positions, and their neighbours
 
@@ -54,7 +55,7 @@ class Donors:
             index.parameters, n_neighbors=min(index.parameters.n_neighbors, self.count)
         )
         # So few that the shares of a column with thousands of levels take little memory.
-        self._queries_at_once = max(_VOTES_AT_ONCE // self.target.n_outputs, 1)
+        self._batch_size = max(_PROBA_PER_BATCH // self.target.n_outputs, 1)
 
     @property
     def blank_share(self) -> float:
@@ -90,7 +91,7 @@ class Donors:
             counts *= listed.counts[lines] > 0
             is_enough = counts.sum(axis=1) >= needed
             lines, counts = lines[is_enough], counts[is_enough]
-            for part in slices(len(lines), self._queries_at_once):
+            for part in slices(len(lines), self._batch_size):
                 some = lines[part]
                 found = Neighbors(listed.points[some], listed.distances[some], counts[part])
                 yield queries[some], _vote(aggregator, _without_gaps(found))
@@ -101,7 +102,7 @@ class Donors:
         rows = replace(whole, schema=replace(whole.schema, target=self.target), y=self._y())
         index = LocalIndex(rows.take(np.flatnonzero(self.has)), self.parameters, self.index.metric)
         aggregator = make_aggregator(self.parameters, self.target, index.targets)
-        parts = slices(len(queries), self._queries_at_once)
+        parts = slices(len(queries), self._batch_size)
         batches = (Queries(queries[part]) for part in parts)
         votes = (vote_of(index, aggregator, some, index.request(some), threads) for some in batches)
         return np.concatenate([vote.predicted for vote in votes])
@@ -187,7 +188,7 @@ class _Votes:
     def _search_together(self, rows: np.ndarray, places: np.ndarray, depth: int) -> None:
         depth = min(depth, len(self.index.dataset))
         with progress.task(N_("Filling blanks"), len(rows)) as advance:
-            for part in slices(len(rows), _LISTED_AT_ONCE // depth + 1):
+            for part in batches(len(rows), depth, _LISTED_PER_BATCH):
                 lists = self._lists(rows[part], depth, advance)
                 for at in places[self.pending[rows[part]][:, places].any(axis=0)].tolist():
                     for found, votes in self.columns[at].votes_among(lists, self.pending[:, at]):

@@ -26,7 +26,8 @@ from vecinos.model.voting.voters import Voters, find_voters
 from vecinos.notices import Notice
 
 Derived = TypeVar("Derived")
-_CELLS_AT_ONCE = 2**22
+# `predicted` holds this many probabilities at a time. Each batch is a search, so it must be large.
+_PROBA_PER_BATCH = 2**22
 
 
 class Learned(Protocol):
@@ -186,7 +187,7 @@ class FittedKNN:
 
     def predicted(self, queries: Queries) -> np.ndarray:
         """Return each query's class or number, without holding all the probabilities at once."""
-        size = _CELLS_AT_ONCE // self.schema.y.n_outputs
+        size = _PROBA_PER_BATCH // self.schema.y.n_outputs
         parts = slices(len(queries), size) or [slice(None)]
         return np.concatenate([self.predict(queries.take(part)).predicted for part in parts])
 

@@ -1,4 +1,4 @@
-"""scikit-learn's arrays and metrics, as the engine's indexes."""
+"""Adapters that search scikit-learn's arrays, under its metrics, with the engine's indexes."""
 
 import math
 from abc import ABC, abstractmethod
@@ -29,12 +29,13 @@ _NAMES = {
     **{name: name for name in ("chebyshev", "minkowski", "cosine", "haversine")},
 }
 _NAME_OF_POWER = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
-_LEAST_SPARSE_WIDTH, _MOST_SPARSE_SHARE = 64, 0.05
-_LEAST_ROWS_MERGED = 256  # among fewer, looking for duplicates costs more than it can save
+# Dense rows are searched as sparse ones if they are this wide, and at most this fraction nonzero.
+_MIN_SPARSE_WIDTH, _MAX_SPARSE_DENSITY = 64, 0.05
+_MIN_ROWS_TO_MERGE = 256  # Among fewer rows, looking for duplicates costs more than it can save.
 
 
 def engine_metric(metric: Any, p: Any, parameters: dict[str, Any]) -> tuple[str, float] | None:
-    """The engine's name and power for a metric of scikit-learn's, if it has a kernel for it."""
+    """Return the engine's name and power for a scikit-learn metric, or None if it has none."""
     name = _NAMES.get(metric) if isinstance(metric, str) else None
     if name != "minkowski":
         return (name, 2.0) if name and not parameters else None
@@ -45,15 +46,16 @@ def engine_metric(metric: Any, p: Any, parameters: dict[str, Any]) -> tuple[str,
 
 
 def search_for(rows: Matrix, metric: str, p: float) -> "Search | None":
-    """None if the engine cannot search these rows, which scikit-learn has validated."""
+    """Return a search of rows that scikit-learn has validated, or None if the engine cannot."""
     if rows.dtype.kind not in "biuf" or max(rows.shape) >= 2**31:
         return None
     if sparse.issparse(rows):
         return SparseSearch(rows, metric, p) if metric in SPARSE_METRICS else None
-    # Among wide rows of nearly all zeros most distances tie, and the dense methods list every tie.
-    if metric in SPARSE_METRICS and rows.shape[1] >= _LEAST_SPARSE_WIDTH:
-        some = rows[:: len(rows) // 256 + 1]
-        if np.count_nonzero(some) < _MOST_SPARSE_SHARE * some.size:
+    # Among wide rows that are nearly all zeros, most distances tie. The dense methods would be
+    # slow there, since they list every tie.
+    if metric in SPARSE_METRICS and rows.shape[1] >= _MIN_SPARSE_WIDTH:
+        sample = rows[:: len(rows) // 256 + 1]
+        if np.count_nonzero(sample) < _MAX_SPARSE_DENSITY * sample.size:
             return SparseSearch(rows, metric, p)
     if metric == "haversine" and rows.shape[1] != 2:
         return None
@@ -61,7 +63,7 @@ def search_for(rows: Matrix, metric: str, p: float) -> "Search | None":
 
 
 class Search(ABC):
-    """The training rows, whose index is built by the first query and is never pickled."""
+    """A search of some training rows. The first query builds the index, which is never pickled."""
 
     def __init__(self, rows: Matrix, metric: str, p: float) -> None:
         self.rows, self.metric, self.p = rows, metric, p
@@ -71,10 +73,14 @@ class Search(ABC):
 
     @abstractmethod
     def nearest(self, queries: Matrix, k: int, threads: int) -> tuple[np.ndarray, ...]:
-        """Distances and rows, each of shape (queries, k)."""
+        """Return the distances and the rows of the neighbours, each of shape (queries, k)."""
 
     def nearest_others(self, k: int, threads: int) -> tuple[np.ndarray, ...]:
-        """For each training row. Where its copies crowd it out, scikit-learn drops the first."""
+        """Return each training row's k nearest other rows.
+
+        If a row has so many duplicates that it is not among its own k + 1 nearest, the first of
+        those is dropped, as in scikit-learn.
+        """
         distances, rows = self.nearest(self.rows, k + 1, threads)
         is_other = rows != np.arange(len(rows))[:, None]
         is_other[:, 0] &= ~is_other.all(axis=1)
@@ -84,10 +90,10 @@ class Search(ABC):
     def within(
         self, queries: Matrix | None, radii: np.ndarray, threads: int, by_distance: bool
     ) -> RowLists:
-        """With no queries, each training row's neighbours among the others."""
+        """Return the rows within each radius. With no queries, each row searches the others."""
 
     def gives_float32(self, queries: Matrix | None) -> bool:
-        """Whether scikit-learn's distances would be float32, as where it takes a matrix product."""
+        """Return whether scikit-learn would give float32 distances, as its matrix products do."""
         queries = self.rows if queries is None else queries
         return self.rows.dtype == queries.dtype == np.float32 and (
             self.metric == "cosine" or (self.metric == "euclidean" and sparse.issparse(queries))
@@ -119,10 +125,11 @@ class DenseSearch(Search):
     @cached_property
     def index(self) -> Index:
         rows = np.ascontiguousarray(self.rows, storage_type(self.rows.dtype))
-        # With no scaling and no blanks, a metric learns only whether squares would be out of range.
+        # With no scaling and no blanks, a metric needs only the span of the values, to keep their
+        # squares in range. All ordinary spans are passed as 1, so that they share a cached metric.
         span = float(rows.max()) - float(rows.min())
         metric = _metric(self.metric, self.p, rows.shape[1], 1.0 if 1e-80 < span < 1e80 else span)
-        unmerged = DuplicateGroups.unmerged(len(rows)) if len(rows) < _LEAST_ROWS_MERGED else None
+        unmerged = DuplicateGroups.unmerged(len(rows)) if len(rows) < _MIN_ROWS_TO_MERGE else None
         return Index(metric, metric.points(rows), unmerged)
 
     def _embedded(self, queries: np.ndarray) -> np.ndarray:
@@ -139,7 +146,7 @@ class DenseSearch(Search):
         return rows_within(self.index, points, radii, threads, eligibility, by_distance)
 
 
-@lru_cache(maxsize=16)  # fitting one takes longer than searching a small table
+@lru_cache(maxsize=16)  # Fitting a metric takes longer than searching a small table.
 def _metric(name: str, p: float, width: int, span: float) -> Metric:
     spec = MetricSpec(
         name=name,
@@ -151,13 +158,13 @@ def _metric(name: str, p: float, width: int, span: float) -> Metric:
     )
     kind = {"cosine": _Cosine, "haversine": GreatCircle}.get(name, Minkowski)
     metric = kind(spec, ColumnStatistics(np.repeat([[0], [min(span, 1e300)]], width, axis=1)))
-    metric.kernel_params[kp.RTOL] = 0  # as in scikit-learn, only equal rows are 0 apart
+    metric.kernel_params[kp.RTOL] = 0  # As in scikit-learn, only exactly equal rows are 0 apart.
     return metric
 
 
 class _Cosine(Cosine):
     def from_reduced(self, reduced: np.ndarray) -> np.ndarray:
-        """Rows at right angles are exactly 1 apart, since 1 is the default radius."""
+        """Round away the error in distances of 1 and 2, since 1 is the default radius."""
         distances, whole = reduced / 2, np.clip(np.rint(reduced / 2), 1, 2)
         return np.where(abs(distances - whole) < 1e-14, whole, distances)
 
@@ -166,13 +173,16 @@ class CosineSearch(DenseSearch):
     """scikit-learn puts a query of zeros at distance 1 from every row, even from a row of zeros."""
 
     def _embedded(self, queries: np.ndarray) -> np.ndarray:
-        """Such a query would tie with every row, so a training row is searched for in its place."""
+        """Replace each query of zeros by a training point, since it would tie with every row.
+
+        The callers overwrite the results of those queries.
+        """
         points = super()._embedded(queries)
-        points[_zeros(queries)] = self.index.points[:1]
+        points[_zero_rows(queries)] = self.index.points[:1]
         return points
 
     def nearest(self, queries: np.ndarray, k: int, threads: int) -> tuple[np.ndarray, ...]:
-        (distances, rows), zeros = super().nearest(queries, k, threads), _zeros(queries)
+        (distances, rows), zeros = super().nearest(queries, k, threads), _zero_rows(queries)
         distances[zeros], rows[zeros] = 1, np.arange(k)
         return distances, rows
 
@@ -180,12 +190,12 @@ class CosineSearch(DenseSearch):
         self, queries: np.ndarray | None, radii: np.ndarray, threads: int, by_distance: bool
     ) -> RowLists:
         lists = super().within(queries, radii, threads, by_distance)
-        for q in _zeros(self.rows if queries is None else queries):
+        for q in _zero_rows(self.rows if queries is None else queries):
             rows = np.arange(len(self.rows) if radii[q] >= 1 else 0)
             lists.rows[q] = rows[rows != q] if queries is None else rows
             lists.distances[q] = np.ones(len(lists.rows[q]))
         return lists
 
 
-def _zeros(rows: np.ndarray) -> np.ndarray:
+def _zero_rows(rows: np.ndarray) -> np.ndarray:
     return np.flatnonzero(~rows.any(axis=1))

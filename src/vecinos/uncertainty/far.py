@@ -8,12 +8,11 @@ from vecinos.data.sampling import sample_rows
 from vecinos.engine.distances.base import UNSEEN, Metric
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.nearest import nearest_rows
-from vecinos.engine.search.threads import slices
+from vecinos.engine.search.threads import batches
 from vecinos.model.fitted import FittedKNN, once
 
 _ROWS_FOR_FAR = 5000
 _FAR_QUANTILE = 0.99
-_CELLS_AT_ONCE = 2**18
 
 
 def is_far(model: FittedKNN, queries: Queries) -> np.ndarray:
@@ -40,7 +39,7 @@ def _has_impossible_value(metric: Metric, queries: np.ndarray) -> np.ndarray:
         return np.zeros(len(queries), bool)
     numeric, found = metric.spec.of_kind("numeric", "binary"), np.zeros(len(queries), bool)
     _, low, high, _, deviation = (part[numeric] for part in metric.statistics.moments)
-    for part in slices(len(queries), _CELLS_AT_ONCE // queries.shape[1] + 1):
+    for part in batches(len(queries), queries.shape[1]):
         cells = queries[part][:, numeric]
         # An unseen level of a binary column is infinity, and has a notice of its own.
         is_beyond = (times_beyond(cells, low, high, deviation) > 1) & (cells < UNSEEN)

@@ -12,6 +12,7 @@ from vecinos.engine.distances import kernel_params as kp
 from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.engine.distances.statistics import Statistics
 from vecinos.engine.points import Points, widened
+from vecinos.engine.search.threads import CELLS_PER_BATCH
 from vecinos.errors import VecinosError, spelled
 
 # In a table of values, a category is the position of its level and a blank is NaN. A level that
@@ -20,10 +21,6 @@ UNSEEN = float("inf")
 
 # The norms that the integer loops can compute. CAPPED_L1 limits what each cell can add to the sum.
 L2, L1, CAPPED_L1, MAX_NORM = range(4)
-
-# Rows are embedded in batches of this many cells, so that temporary copies take little memory and
-# Ctrl-C is noticed between batches.
-_CELLS_PER_BATCH = 2**18
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -232,9 +229,9 @@ class Metric(ABC):
 
 def row_batches(table: np.ndarray, width: int) -> list[np.ndarray]:
     """Split a table into batches, where each row will be expanded to `width` cells."""
-    return np.array_split(table, len(table) * width // _CELLS_PER_BATCH + 1)
+    return np.array_split(table, len(table) * width // CELLS_PER_BATCH + 1)
 
 
 def in_batches(embed: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
-    """Return `embed(values)`, computed a batch of rows at a time."""
+    """Return `embed(values)`, computed in batches so that its temporary copies stay small."""
     return np.concatenate([embed(batch) for batch in row_batches(values, values.shape[1])])

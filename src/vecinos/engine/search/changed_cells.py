@@ -18,12 +18,12 @@ from vecinos.engine.search.candidates import LARGEST_REDUCED
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.neighbors import Neighbors, Visit, count_with_ties, tie_radius
 from vecinos.engine.search.request import Request
-from vecinos.engine.search.threads import slices
+from vecinos.engine.search.threads import batches
 from vecinos.engine.simd.compiler import Floats, FloatTable, IntTable, Longs, inlined, kernel
 from vecinos.engine.simd.scalars import at
 
 _LEAST_COLUMNS = 48  # With fewer, a change moves a query so far that a new search is cheaper.
-_LISTED_AT_ONCE = 2**17
+_LISTED_PER_BATCH = 2**17  # The updated lists of a batch hold this many points, to fit the cache.
 # If replacing a term leaves less than this fraction of a sum, too many of its digits are lost.
 _LEAST_FRACTION_LEFT = 1 / 16
 _BOUND_MARGIN = 1 - 1e-9
@@ -63,7 +63,7 @@ def search_changed(
         before = own.points, metric.to_reduced(own.distances), lengths, len(index.points)
         every = np.concatenate([starts[q] + np.arange(sizes[q]) for q in positions.tolist()])
         lists = np.repeat(np.arange(len(positions)), sizes[positions])
-        for part in slices(len(every), _LISTED_AT_ONCE // size + 1):
+        for part in batches(len(every), size, _LISTED_PER_BATCH):
             some = every[part]
             points = np.zeros((len(some), size), np.int32)
             reduced, bounds = np.full(points.shape, np.inf), np.empty(len(some))

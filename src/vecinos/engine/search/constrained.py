@@ -26,7 +26,8 @@ _SHORT_RANGE = 48  # Measuring this many points takes a query about as long as a
 # The work of a block is counted in pairs of a query and a point. Below the first limit, the
 # overhead of a search outweighs that work. Below the second, it is not worth sharing among threads.
 _PAIRS_WORTH_A_SEARCH, _PAIRS_WORTH_THREADS = 2**17, 2**24
-_SPARE_CANDIDATES, _LISTED_AT_ONCE = 4, 2**14
+_SPARE_CANDIDATES = 4
+_LISTED_PER_BATCH = 2**14  # Small blocks share a call of the verifier, up to this many candidates.
 # If time is part of the distance too, half of the nearest rows are later, and so are not eligible.
 CANDIDATES_FOR_AN_EARLIER_ONE = 3
 
@@ -205,7 +206,7 @@ class ConstrainedSearcher:
             return verifier.verify(positions, self._in_range(positions, joined), visit)
 
         listed = np.cumsum([len(block.positions) * depth for block in blocks], dtype=int)
-        batches = [[blocks[at] for at in run] for run in _equal_runs(listed // _LISTED_AT_ONCE)]
+        batches = [[blocks[at] for at in run] for run in _equal_runs(listed // _LISTED_PER_BATCH)]
         return np.concatenate([np.empty(0, int), *run_all(scan, batches, threads)])
 
     def candidates(

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from vecinos.engine.points import Points
+from vecinos.engine.search.threads import batches
 from vecinos.engine.simd.compiler import FloatTable, Longs, kernel
 from vecinos.engine.simd.scalars import at, bits_of
 
@@ -80,10 +81,10 @@ def row_hashes(table: np.ndarray, by_value: bool = False) -> np.ndarray:
 
     With `by_value`, all blanks hash alike, and so do 0 and -0.
     """
-    hashes, batch_size = np.empty(len(table), np.int64), _CELLS_PER_BATCH // table.shape[1] + 1
-    for start in range(0, len(table), batch_size):
-        cells = np.ascontiguousarray(table[start : start + batch_size], np.float64)
-        _hash_rows(cells, _salts(table.shape[1]), by_value, hashes[start:])
+    hashes = np.empty(len(table), np.int64)
+    for part in batches(len(table), table.shape[1], _CELLS_PER_BATCH):
+        cells = np.ascontiguousarray(table[part], np.float64)
+        _hash_rows(cells, _salts(table.shape[1]), by_value, hashes[part])
     return hashes.view(np.uint64)
 
 

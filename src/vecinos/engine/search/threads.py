@@ -1,4 +1,4 @@
-"""Running kernels over chunks of work.
+"""Splitting work into batches, and running kernels over them in threads.
 
 Kernels release the GIL and run in a pool of Python threads that lives for one call. They do not
 use Numba's `parallel=True`: under its OpenMP layer that killed forked children, and under its
@@ -25,6 +25,10 @@ Result = TypeVar("Result")
 # Unlike `os.cpu_count`, this respects the process's affinity and a container's quota.
 _allowed_cores = functools.cache(joblib.cpu_count)
 
+# This is the usual size of a temporary array: 2 MB of float64. It takes little memory and stays in
+# the cache, yet is large enough that the overhead of each NumPy call is small.
+CELLS_PER_BATCH = 2**18
+
 # A chunk of queries lists at most this many points, so that its lists stay in the cache.
 _LISTED_PER_CHUNK = 2**17
 # A chunk takes at most this long, so that Ctrl-C is noticed.
@@ -50,6 +54,11 @@ def thread_count(n_jobs: int | None) -> int:
 def slices(count: int, size: int) -> list[slice]:
     """Return consecutive slices of at most `size` that cover `range(count)`."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def batches(n_rows: int, width: int, cells: int = CELLS_PER_BATCH) -> list[slice]:
+    """Return slices that split `n_rows` rows of `width` cells into batches of about `cells`."""
+    return slices(n_rows, cells // max(width, 1) + 1)
 
 
 def run_all(work: Callable[[Part], Result], parts: Sequence[Part], threads: int) -> list[Result]:

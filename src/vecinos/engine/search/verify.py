@@ -25,15 +25,16 @@ from vecinos.engine.simd.lanes import PANEL, is_blank, load, store, where
 from vecinos.engine.simd.layout import empty_panels
 from vecinos.engine.simd.scalars import at, prefetch
 
-_BOUND_MARGIN = 1 - 1e-11  # allows for the rounding of float64 itself
-_BEYOND = 1 + 1e-9  # a method reaches this far past a radius, so that its lower bound clears it
-_SPARE_ROOM = 32  # times as many fit in a radius search's buffers, where unused room costs no time
-_SHORT_LIST = 256
+_BOUND_MARGIN = 1 - 1e-11  # Lower bounds shrink by this, to allow for the rounding of float64.
+_RADIUS_MARGIN = 1 + 1e-9  # A method searches this far past a radius, so that its bound clears it.
+# A radius search's buffers hold this many times the expected points. Unused space costs no time.
+_BUFFER_FACTOR = 32
+_SHORT_LIST = 256  # A longer list is roughly sorted by `_bucket_sort` before it is sorted exactly.
 
 
 @dataclass(frozen=True)
 class Verifier:
-    """The question that a search must answer: which points are nearest to which queries.
+    """Measures queries' candidates, and decides whether they include the k nearest and all ties.
 
     The candidates may have been found under another metric, as long as `bound` relates the two.
     """
@@ -46,13 +47,13 @@ class Verifier:
     tolerance: float
     own_points: np.ndarray | None = None  # for each query, a point that counts one row fewer
     bound: RelativeBound = field(default_factory=RelativeBound)
-    # From some queries' positions and their candidates, a mask of the candidates to drop.
+    # Given some queries' positions and their candidates, this returns a mask of those to drop.
     ineligible: Callable[[np.ndarray, np.ndarray], np.ndarray | None] | None = None
 
     def verify(self, positions: np.ndarray, candidates: Candidates, visit: Visit) -> np.ndarray:
         """Check the candidates of the queries at `positions`.
 
-        Queries whose neighbours are all among them go to `visit`. The others are returned.
+        Queries whose neighbours are proven complete go to `visit`. Return the others' positions.
         """
         points, reduced, counts, kth = self._measure(positions, candidates.points)
         needed = tie_radius(self.metric.from_reduced(kth), self.tolerance)
@@ -64,20 +65,20 @@ class Verifier:
         return positions[~complete]
 
     def sizes(self, method: SearchMethod, depth: int, is_first_round: bool) -> tuple[int, int]:
-        """How many candidates to ask a method for, and about how many it will list."""
+        """Return how many candidates to ask a method for, and about how many it will list."""
         size = min(method.first_size(depth), len(self.points))
         return size, size
 
     def ask(
         self, method: SearchMethod, queries: np.ndarray, positions: np.ndarray, size: int
     ) -> Candidates:
-        """The candidates of the `queries` at `positions`."""
+        """Return the method's candidates for the `queries` at `positions`."""
         return method.candidates(queries.take(positions, axis=0), size)
 
     def _is_proven(
         self, positions: np.ndarray, needed: np.ndarray, lower_bounds: np.ndarray
     ) -> np.ndarray:
-        """Whether every point that is no farther than `needed` must be a candidate."""
+        """Return, for each query, whether every point within `needed` must be a candidate."""
         ratio, slack = (
             part[positions] if isinstance(part, np.ndarray) else part for part in self.bound
         )
@@ -85,12 +86,15 @@ class Verifier:
         return (lower_bounds == np.inf) | (needed + slack < proven)
 
     def _measure(self, positions: np.ndarray, candidates: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return the sorted points, their reduced distances and counts, and each k-th distance."""
         own = np.full(len(positions), -1) if self.own_points is None else self.own_points[positions]
         if self.ineligible and (dropped := self.ineligible(positions, candidates)) is not None:
             candidates = np.where(dropped, np.int32(-1), candidates)
         params = self.metric.kernel_params
         points, counts = np.empty((2, *candidates.shape), np.int32)
         reduced, kth = np.empty(candidates.shape), np.empty(len(candidates))
+        # The scratch space holds scores, a panel and its widened rows, and is reused for sorting.
+        columns = 2 * max(self.points.width, candidates.shape[1] // PANEL + 1) + 1
         _measure_and_sort(
             self.points.stored,
             self.counts,
@@ -103,21 +107,19 @@ class Verifier:
             counts,
             reduced,
             kth,
-            empty_panels(
-                PANEL, 2 * max(self.points.width, candidates.shape[1] // PANEL + 1) + 1
-            ).ravel(),
+            empty_panels(PANEL, columns).ravel(),
             np.empty(PANEL, np.int64),
         )
         return points, reduced, counts, kth
 
     def cost(self, size: int) -> float:
-        """About how many nanoseconds it takes to verify `size` candidates of one query."""
+        """Estimate how many nanoseconds it takes to verify `size` candidates of one query."""
         return size * (20 + self.points.width * (0.5 + self.metric.ns_per_cell))
 
 
 @dataclass(frozen=True, kw_only=True)
 class RadiusVerifier(Verifier):
-    """Asks for every point within each query's radius. Its `k` is 0."""
+    """Decides whether the candidates include every point within a radius. Its `k` is 0."""
 
     radii: np.ndarray
 
@@ -135,21 +137,22 @@ class RadiusVerifier(Verifier):
         return positions[~complete]
 
     def sizes(self, method: SearchMethod, depth: int, is_first_round: bool) -> tuple[int, int]:
-        """After the first round, the lists are known to be long."""
-        size = depth * _SPARE_ROOM
+        """Expect the buffers to be mostly empty in the first round, and full in later ones."""
+        size = depth * _BUFFER_FACTOR
         return size, min(size // 8 if is_first_round else size, len(self.points))
 
     def ask(
         self, method: SearchMethod, queries: np.ndarray, positions: np.ndarray, size: int
     ) -> Candidates:
         # The last resort lists every point, so the search ends even if no bound clears a radius.
-        is_last_resort = size >= _SPARE_ROOM * len(self.points)
-        reach = np.where(is_last_resort, np.inf, self.radii[positions] * _BEYOND)
-        return method.candidates(queries.take(positions, axis=0), size, reach)
+        is_last_resort = size >= _BUFFER_FACTOR * len(self.points)
+        radii = np.where(is_last_resort, np.inf, self.radii[positions] * _RADIUS_MARGIN)
+        return method.candidates(queries.take(positions, axis=0), size, radii)
 
 
 @inlined
 def _fill_blanks(panel: Pointer, query: Pointer, params: Pointer, width: int) -> None:
+    """Replace the blanks of a panel and of the query by the fill values in `params`."""
     for j in range(width):
         fill = params[kp.HEADER_SIZE + kp.COLUMN_SIZE * j + kp.BLANK]
         cells = load(at(panel, j * PANEL))
@@ -159,6 +162,7 @@ def _fill_blanks(panel: Pointer, query: Pointer, params: Pointer, width: int) ->
 
 @inlined
 def _equal_but_for_rounding(lane: Pointer, query: Pointer, params: Pointer, width: int) -> bool:
+    """Return whether one point of a panel equals the query, within the tolerance in `params`."""
     for j in range(width):
         allowed = params[kp.RTOL] * (abs(lane[j * PANEL]) + params[kp.RTOL_OFFSET])
         if (
@@ -170,35 +174,38 @@ def _equal_but_for_rounding(lane: Pointer, query: Pointer, params: Pointer, widt
 
 
 @inlined
-def _distribute(reduced: Pointer, points: Pointer, count: int, ends: Pointer, copy: Pointer) -> int:
-    """A counting sort into `count` equal ranges of distance. Returns the most points in one.
+def _bucket_sort(
+    reduced: Pointer, points: Pointer, count: int, ends: Pointer, copy: Pointer
+) -> int:
+    """Sort the points into `count` equal ranges of distance. Return the fullest range's size.
 
-    `ends` has room for `count` numbers, and `copy` for twice as many.
+    No point is then farther than that from its final place. `ends` has room for `count` numbers,
+    and `copy` for twice as many.
     """
     low = high = reduced[0]
     for i in range(count):
         copy[2 * i], copy[2 * i + 1], ends[i] = reduced[i], points[i], 0
         low, high = min(low, reduced[i]), max(high, reduced[i])
-    scale, most, total = (count - 1) / max(high - low, 1e-290), 0, 0
+    scale, largest, total = (count - 1) / max(high - low, 1e-290), 0, 0
     for i in range(count):
         ends[int((reduced[i] - low) * scale)] += 1
     for i in range(count):
-        most, ends[i], total = max(most, ends[i]), total, total + ends[i]
+        largest, ends[i], total = max(largest, ends[i]), total, total + ends[i]
     for i in range(count):
         end = at(ends, int((copy[2 * i] - low) * scale))
         reduced[end[0]], points[end[0]] = copy[2 * i], copy[2 * i + 1]
         end[0] += 1
-    return most
+    return largest
 
 
 @inlined
-def _sort(reduced: Pointer, points: Pointer, count: int, farthest: int) -> None:
-    """Shell's sort by (distance, point), with gaps for points that are `farthest` from their place.
+def _shell_sort(reduced: Pointer, points: Pointer, count: int, max_offset: int) -> None:
+    """Sort by (distance, point), with gaps that suit points up to `max_offset` out of place.
 
-    On the usual list, which is nearly sorted, it is an insertion sort.
+    On the usual list, which is nearly sorted already, this is a plain insertion sort.
     """
     gap = 1
-    while gap * 64 < farthest:
+    while gap * 64 < max_offset:
         gap = 3 * gap + 1
     while gap > 0:
         for i in range(gap, count):
@@ -228,22 +235,25 @@ def _measure_and_sort(
     scratch: Floats,
     scratch_offsets: Longs,
 ) -> None:
-    """`out_kth` is the reduced distance of the k-th row, or infinity if there are fewer rows.
-    With a k of 0, the candidates keep their order.
+    """Measure each query's candidates in float64, and list them nearest first.
+
+    `out_kth` gets the reduced distance of the k-th row, or infinity if there are fewer rows. With a
+    k of 0, the candidates keep their order.
 
     A point that equals the query but for rounding is put at distance zero. `out_kth` is never
     less than what such a point really measured, so that the lower bound must clear that too.
     """
     width, size, count_of = queries.shape[1], candidates.shape[1], at(all_counts, 0)
     scores, panel, offsets = at(scratch, 0), at(scratch, PANEL), at(scratch_offsets, 0)
-    spare = at(panel, PANEL * width)
+    widened = at(panel, PANEL * width)
     for q in range(len(queries)):
         query = at(queries, q * width)
         params = at(all_params, q % len(all_params) * all_params.shape[1])
         points, counts = at(out_points, q * size), at(out_counts, q * size)
         reduced = at(out_reduced, q * size)
-        own, n_kept, zeroed = own_points[q], 0, 0.0
+        own, n_kept, max_zeroed = own_points[q], 0, 0.0
 
+        # Candidates are scattered in memory, so start loading the next query's first ones now.
         for i in range(min(size, PANEL) if q + 1 < len(queries) else 0):
             point = max(at(candidates, (q + 1) * size)[i], 0)
             prefetch_row(all_points, point, 256)
@@ -261,26 +271,26 @@ def _measure_and_sort(
             lanes = min(PANEL, n_kept - start)
             for ahead in range(start + PANEL, min(start + 2 * PANEL, n_kept)):
                 prefetch_row(all_points, points[ahead], 256)
-            read_panel(all_points, at(points, start), lanes, panel, spare, offsets)
+            read_panel(all_points, at(points, start), lanes, panel, widened, offsets)
             if params[kp.FILLS_BLANKS]:
                 _fill_blanks(panel, query, params, width)
             measure(panel, np.int64(1), query, params, scores)
             for lane in range(lanes):
                 score = scores[lane] if scores[lane] < LARGEST_REDUCED else LARGEST_REDUCED
                 if _equal_but_for_rounding(at(panel, lane), query, params, width):
-                    zeroed, score = score if score > zeroed else zeroed, 0.0
+                    max_zeroed, score = score if score > max_zeroed else max_zeroed, 0.0
                 reduced[start + lane] = score
 
         # Sort them, find the k-th row, and pad the rest of the list.
-        n_sorted, farthest = np.int64(n_kept if k else 0), 0
+        n_sorted, max_offset = np.int64(n_kept if k else 0), 0
         if n_sorted > _SHORT_LIST:
-            farthest = _distribute(reduced, points, n_sorted, counts, panel)
-        _sort(reduced, points, n_sorted, farthest)
+            max_offset = _bucket_sort(reduced, points, n_sorted, counts, panel)
+        _shell_sort(reduced, points, n_sorted, max_offset)
         seen, kth = 0, np.inf
         for i in range(n_kept):
             counts[i] = count_of[points[i]] - (points[i] == own)
             kth = reduced[i] if seen < k else kth
             seen += counts[i]
-        at(out_kth, q)[0] = np.inf if seen < k else kth if kth > zeroed else zeroed
+        at(out_kth, q)[0] = np.inf if seen < k else kth if kth > max_zeroed else max_zeroed
         for i in range(n_kept, size):
             points[i], counts[i], reduced[i] = 0, 0, np.inf

@@ -63,12 +63,8 @@ class Codebook:
         n_numbers = np.count_nonzero(~self.coarse.categories)
         if norm == CAPPED_L1 and not capped and (caps[:, :n_numbers] == _MAX_CAP).all():
             norm = L1
-        return encoded._replace(codes=np.hstack([encoded.codes, caps])), (
-            norm,
-            numbers,
-            pairs,
-            capped,
-        )
+        with_caps = encoded._replace(codes=np.hstack([encoded.codes, caps]))
+        return with_caps, (norm, numbers, pairs, capped)
 
     def lower_bounds(self, queries: np.ndarray, scores: np.ndarray, error: float) -> np.ndarray:
         """Return, for each query, the least true distance of a point with its score or more."""

@@ -71,9 +71,8 @@ Trial = Callable[[Job], Estimate]
 class Estimator:
     def __init__(self, metric: Metric, points: Points) -> None:
         self.metric, self.points = metric, points
-        self._encoding_cost = len(points) * (
-            _NS_TO_ENCODE_POINT + points.width * _NS_TO_ENCODE_CELL
-        )
+        per_point = _NS_TO_ENCODE_POINT + points.width * _NS_TO_ENCODE_CELL
+        self._encoding_cost = len(points) * per_point
         self._max_axes = min(_MAX_AXES, points.width // 3) // TILE_ROWS * TILE_ROWS
 
     def estimates(
@@ -114,9 +113,8 @@ class Estimator:
             return
         if HAS_BYTE_DOT:
             yield ByteFilter, 2 * small_trial, self._bytes
-        min_job_cost = _WORK_PER_TRIAL * (
-            _NS_TO_FIND_AXES + _SAMPLE_SIZE * width * _NS_TO_FIND_AXES_PER_CELL
-        )
+        finding_axes = _NS_TO_FIND_AXES + _SAMPLE_SIZE * width * _NS_TO_FIND_AXES_PER_CELL
+        min_job_cost = _WORK_PER_TRIAL * finding_axes
         if self._max_axes and to_beat > min_job_cost and 2 * self._dimension < self._max_axes:
             yield ProjectionFilter, min_job_cost, self._projection
 
@@ -215,9 +213,8 @@ class Estimator:
         # Rounding has a variance of 1/12 in each column, and moves both the point and the query.
         error = 2.3 * (np.count_nonzero(coarse.factors) / 12) ** 0.5 / quantizer.gain
         oversampling = _passed_per_neighbor(distances - error, distances, power=1.5)
-        scanning = ByteScan.cost_of(
-            self._fitted.layout, len(self.points), 2 * oversampling * job.size
-        )
+        listed = 2 * oversampling * job.size
+        scanning = ByteScan.cost_of(self._fitted.layout, len(self.points), listed)
         return self._filter(
             job,
             self._encoding_cost,
@@ -242,16 +239,13 @@ class Estimator:
                 projection = Projection.onto(axes[: width - 1], codebook.quantizer)
                 return ProjectionFilter(codebook.coarse, projection, points, self.shuffled, threads)
 
-            bounds = widest.lower_bounds(
-                _euclidean(*(_shortened(table, width) for table in projected)), 0
-            )
+            pilots, sample = (_shortened(table, width) for table in projected)
+            bounds = widest.lower_bounds(_euclidean(pilots, sample), 0)
             oversampling = _passed_per_neighbor(bounds, distances, power)
             layout = L2, width // 2, width // 2, 0
-            build_cost = (
-                self._encoding_cost + len(points) * points.width * width * _NS_TO_PROJECT_CELL
-            )
+            projecting = len(points) * points.width * width * _NS_TO_PROJECT_CELL
             scanning = QuantizedScan.cost_of(layout, len(points), 2 * oversampling * job.size)
-            return self._filter(job, build_cost, scanning, oversampling, make)
+            return self._filter(job, self._encoding_cost + projecting, scanning, oversampling, make)
 
         return min(map(with_width, range(TILE_ROWS, max_axes + 1, TILE_ROWS)), key=job.total)
 

@@ -25,7 +25,7 @@ from vecinos.engine.search.methods.codebook import Codebook
 from vecinos.engine.search.methods.projection import Projection
 from vecinos.engine.search.methods.quantized_scan import ByteScan, QuantizedScan
 from vecinos.engine.search.methods.quantizer import ScalarQuantizer
-from vecinos.engine.search.threads import slices
+from vecinos.engine.search.threads import batches
 from vecinos.engine.simd.compiler import (
     Floats,
     FloatTable,
@@ -105,7 +105,7 @@ class FilteredScan(SearchMethod):
             if not len(again := np.flatnonzero(unlisted < others)) or listed == len(self.points):
                 break
             listed = min(listed * _GROWTH, len(self.points))
-            for part in slices(len(again), _LISTED_PER_BATCH // listed + 1):
+            for part in batches(len(again), listed, _LISTED_PER_BATCH):
                 some = again[part]
                 points[some], others[some], bounds = self._search(queries[some], size, listed)
                 unlisted[some] = bounds[:, -1]

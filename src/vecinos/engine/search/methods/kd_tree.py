@@ -34,7 +34,7 @@ from vecinos.engine.search.methods.codebook import Codebook
 from vecinos.engine.search.methods.integer_loops import Layout
 from vecinos.engine.search.methods.kd_order import Gaps, kd_order
 from vecinos.engine.search.methods.quantizer import BLANK_CODE
-from vecinos.engine.search.threads import run_all, slices
+from vecinos.engine.search.threads import batches, run_all
 from vecinos.engine.simd.compiler import (
     Floats,
     Ints,
@@ -84,7 +84,7 @@ class Tree(SearchMethod):
             self.leaves[part] = self._strips(table, rows)
             boxes[part] = np.hstack(self._bounding_boxes(table, rows.reshape(-1, LEAF).T))
 
-        run_all(pack, slices(len(boxes), _CELLS_PER_TASK // (LEAF * width) + 1), threads)
+        run_all(pack, batches(len(boxes), LEAF * width, _CELLS_PER_TASK), threads)
         levels, counts = list[np.ndarray](), [len(boxes)]
         while not levels or counts[-1] > 1:
             levels.append(padded_rows(boxes, LEAF))
@@ -137,9 +137,8 @@ class Tree(SearchMethod):
         scores = aligned_zeros(((len(path) + 1) * LEAF,), np.int32)
         scratch = empty_panels(LEAF, queries.shape[1] + 1).ravel()
         tree = self.leaves, self.order, self.nodes, self.level_starts, self.box_counts
-        n_visited = _descend(
-            *tree, layout, self.params, queries, size, buffers, path, scores, scratch
-        )
+        workspace = path, scores, scratch
+        n_visited = _descend(*tree, layout, self.params, queries, size, buffers, *workspace)
         return listed_points(buffers, size, by_number=thresholds is not None), buffers, n_visited
 
 
@@ -173,9 +172,8 @@ class KDTree(Tree):
         points, buffers, n_visited = self._descend(
             _FLOAT64_LAYOUT, queries.view(np.int32), size, thresholds
         )
-        return Candidates(
-            points, self.metric.from_reduced(reduced_lower_bounds(buffers))
-        ), n_visited
+        bounds = self.metric.from_reduced(reduced_lower_bounds(buffers))
+        return Candidates(points, bounds), n_visited
 
 
 class QuantizedTree(Tree):
@@ -192,7 +190,7 @@ class QuantizedTree(Tree):
             codes[part], _, error = codebook.encode_points(points, rows)
             return error
 
-        parts = slices(len(points), _CELLS_PER_TASK // points.width + 1)
+        parts = batches(len(points), points.width, _CELLS_PER_TASK)
         self.error = max(run_all(encode, parts, threads))
         coarse, columns = codebook.coarse, np.arange(codes.shape[1])
         weights = (columns < np.count_nonzero(~coarse.categories)).astype(float)

@@ -18,7 +18,7 @@ import numpy as np
 from vecinos.engine.points import Points
 from vecinos.engine.search.methods.integer_loops import add_products
 from vecinos.engine.search.methods.quantizer import ScalarQuantizer
-from vecinos.engine.search.threads import run_all, slices
+from vecinos.engine.search.threads import batches, run_all
 from vecinos.engine.simd.compiler import Ints, IntTable, kernel
 from vecinos.engine.simd.layout import interleaved, padded_rows, rounded_up
 from vecinos.engine.simd.scalars import at
@@ -71,9 +71,7 @@ class Projection:
     quantizer: ScalarQuantizer
     panels: np.ndarray  # the axes, laid out as the points of a scan are
     n_axes: int
-    stretch: (
-        float  # the most that the rounded axes can lengthen a vector; results are divided by it
-    )
+    stretch: float  # the most that the axes can lengthen a vector, which `project` divides out
 
     @classmethod
     def onto(cls, axes: np.ndarray, quantizer: ScalarQuantizer) -> "Projection":
@@ -101,7 +99,7 @@ class Projection:
             projected[part, :-1], projected[part, -1] = along, np.sqrt(np.maximum(residual, 0))
             return error
 
-        parts = slices(len(points), _CELLS_PER_TASK // points.width + 1)
+        parts = batches(len(points), points.width, _CELLS_PER_TASK)
         return Points(projected), max(run_all(fill, parts, threads)) + _STORAGE_ERROR
 
     def lower_bounds(self, distances: np.ndarray, error: float) -> np.ndarray:

@@ -128,8 +128,8 @@ class QuantizedScan(SearchMethod):
         found, layout = self.codebook.encode_queries(padded_rows(queries, TILE_QUERIES))
         quantizer, error, thresholds = self.codebook.quantizer, self.error + found.error, None
         if coarse_radii is not None:
-            scores = quantizer.scores_beyond(padded_rows(coarse_radii, TILE_QUERIES), error)
-            thresholds = self._from_quantizer_scores(scores)
+            limits = quantizer.scores_beyond(padded_rows(coarse_radii, TILE_QUERIES), error)
+            thresholds = self._from_quantizer_scores(limits)
         buffers = new_buffers(len(found.codes), size, thresholds)
         tiles = aligned_zeros((_MAX_PANELS_PER_BLOCK + 3, _TILE_SIZE), np.int32)
         scratch = np.empty(3 * TILE_QUERIES + TILE_ROWS, np.int64)
@@ -242,11 +242,8 @@ def _scan(
     more of scratch space, and for the biases.
     """
     norm, pairs, stride, zero = layout[0], layout[2], all_queries.shape[1], zero_tile()
-    block, one, last = (
-        min(_PAIRS_PER_BLOCK // panels.shape[1] + 1, _MAX_PANELS_PER_BLOCK),
-        np.int64(1),
-        0,
-    )
+    block = min(_PAIRS_PER_BLOCK // panels.shape[1] + 1, _MAX_PANELS_PER_BLOCK)
+    one, last = np.int64(1), 0
     bias = at(tiles, (_MAX_PANELS_PER_BLOCK + 2) * _TILE_SIZE)
     # Until a query has a threshold, every point is a hit. For short lists, the first block is used
     # to guess one. Otherwise the blocks start small and double, so that a threshold is set early.

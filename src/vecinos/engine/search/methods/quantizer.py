@@ -92,14 +92,9 @@ class ScalarQuantizer:
         if coarse.norm == L2:
             # Squares are summed in an int32, so whole vectors must be short, and not only cells.
             lengths = np.sort(_lengths((sample - centres) * factors)) + coarse.typical
-            length_90, length_99 = (
-                lengths[len(lengths) * 9 // 10],
-                lengths[len(lengths) * 99 // 100],
-            )
-            needed_radius = max(
-                _HEADROOM * length_99, _RADIUS / MAX_MISMATCH_NORM * _lengths(mismatches)
-            )
-            gain = _RADIUS / needed_radius
+            length_90, length_99 = (lengths[len(lengths) * percent // 100] for percent in (90, 99))
+            for_mismatches = _RADIUS / MAX_MISMATCH_NORM * _lengths(mismatches)
+            gain = _RADIUS / max(_HEADROOM * length_99, for_mismatches)
             if length_90 * max(gain, min_gain) <= _RADIUS:
                 radius = _RADIUS
             else:
@@ -121,9 +116,8 @@ class ScalarQuantizer:
         scaled = (sample - centres) * factors
         distances, last = _lengths(scaled - scaled[::-1]), len(sample) * 99 // 100
         extent = np.partition(abs(scaled).max(axis=1), last)[last]
-        gain = min(
-            MAX_BYTE_CODE / extent, _MAX_BYTE_DISTANCE / (distances.mean() + 5 * distances.std())
-        )
+        longest = distances.mean() + 5 * distances.std()
+        gain = min(MAX_BYTE_CODE / extent, _MAX_BYTE_DISTANCE / longest)
         limits = np.full(len(factors), float(MAX_BYTE_CODE))
         return cls(L2, centres, factors * gain, limits, 0.0, gain)
 

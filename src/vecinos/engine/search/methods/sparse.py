@@ -91,9 +91,8 @@ class SparseIndex:
             first, capacity = part.start, len(self.rows.norms) + _EXTRA_CAPACITY
             reduced, rows = np.empty(capacity), np.empty(capacity, np.int64)
             while first < part.stop:
-                lengths = self._search(
-                    query_rows, first, limits[first : part.stop], 0, reduced, rows
-                )
+                remaining = limits[first : part.stop]
+                lengths = self._search(query_rows, first, remaining, 0, reduced, rows)
                 queried = np.repeat(np.arange(len(lengths)), lengths)
                 distances = self._from_reduced(reduced[: len(queried)])
                 inside = np.flatnonzero(distances <= radii[first + queried])
@@ -111,9 +110,8 @@ class SparseIndex:
         lengths, shared = np.empty(len(limits), np.int64), np.zeros(len(self.rows.norms))
         options = k, self.metric == "manhattan", query_rows is self.rows
         index = *self.rows, self.columns, self.dense_columns, self.dense_positions
-        return lengths[
-            : _search(*index, *query_rows, first, limits, *options, shared, *out, lengths)
-        ]
+        n_done = _search(*index, *query_rows, first, limits, *options, shared, *out, lengths)
+        return lengths[:n_done]
 
     def _chunks(self, query_rows: _Rows, listed: int, threads: int) -> list[slice]:
         """Split the queries among threads, by a sampled estimate of the entries that they walk."""
