@@ -25,28 +25,33 @@ from vecinos.model.voting.aggregators import make_aggregator
 from vecinos.model.voting.collectors import VoteCollector
 
 N_NEIGHBORS = 10
-_FEW_NEIGHBORS = 3  # a far row is far from so many, so that two alike do not hide each other
-_USUAL = 0.99  # the quantile of the distances, or of the errors, that others are set against
-_TIMES_AS_FAR, _TIMES_THE_ERROR = 2.5, 2.5
-_LEAST_SHARE = 0.7  # of the neighbours, that must agree on another class
-_MANY_NEIGHBORS, _MOST_SUPPORT = 40, 0.05  # and the share of so many that may have the row's own
-_MOST_ERRORS = 0.5  # as a share of those of a guess that knows only the target
-_LEAST_RECALL = 0.5
+# A row is measured against this many neighbours, so that two similar outliers do not hide each
+# other.
+_FEW_NEIGHBORS = 3
+# A distance or an error is an outlier if it is so many times this quantile of them all.
+_QUANTILE, _TIMES_AS_FAR, _TIMES_THE_ERROR = 0.99, 2.5, 2.5
+# A class label is contradicted if this proportion of the neighbours agree on another class, and at
+# most `_MOST_SUPPORT` of a wider circle of neighbours have the row's own.
+_LEAST_AGREEMENT = 0.7
+_MANY_NEIGHBORS, _MOST_SUPPORT = 40, 0.05
+# Labels are judged only if the neighbours make at most this proportion of the errors of always
+# predicting the commonest class, and only in the classes that they predict with this recall.
+_MOST_ERRORS, _LEAST_RECALL = 0.5, 0.5
 _PROBA_PER_BATCH = 2**22  # This limits memory when the target has many classes.
 
 
 class _Neighborhoods(NamedTuple):
-    """For each row, what the other rows say of it."""
+    """For each row, how far its neighbours are and what they predict for it."""
 
-    distances: np.ndarray  # the mean of those to its few nearest
+    distances: np.ndarray  # the mean distance to its `_FEW_NEIGHBORS` nearest
     predicted: np.ndarray
-    shares: np.ndarray  # of the predicted class
+    proba: np.ndarray  # of the predicted class
 
 
 def unlike_their_neighbors(
     dataset: Dataset, rows: np.ndarray, parameters: Parameters, threads: int
 ) -> list[Finding]:
-    """Among some `rows`, of which those with every cell blank have no neighbours."""
+    """Return the far rows and contradicted labels among `rows`. Wholly blank rows are skipped."""
     rows = rows[~all_blank(dataset.cells_of(parameters.used)[rows].astype(float))]
     if len(rows) < LEAST_ROWS:
         return []
@@ -54,14 +59,14 @@ def unlike_their_neighbors(
     found, target = _neighborhoods(index, threads), dataset.schema.target
     findings = list(_far_rows(index, found.distances, threads))
     if target and target.has_classes:
-        findings += _classes(index, found, threads)
+        findings += _contradicted_classes(index, found, threads)
     elif target:
-        findings += _numbers(index.dataset, found)
+        findings += _contradicted_numbers(index.dataset, found)
     return [replace(one, row=rows[one.row].item()) for one in findings]
 
 
 def _neighborhoods(index: LocalIndex, threads: int) -> _Neighborhoods:
-    """From one search of every row."""
+    """Search once for each row's neighbours among the other rows."""
     count, target = len(index.dataset), index.dataset.schema.target
     found = _Neighborhoods(*np.zeros((3, count)))
     with progress.task(N_("Checking rows"), count) as advance:
@@ -73,7 +78,7 @@ def _neighborhoods(index: LocalIndex, threads: int) -> _Neighborhoods:
         if target:
             for rows, votes in _left_out(index, np.arange(count), N_NEIGHBORS, threads, measure):
                 found.predicted[rows] = votes.predicted
-                found.shares[rows] = votes.estimates.max(axis=1)
+                found.proba[rows] = votes.estimates.max(axis=1)
         else:
             others = index.engine.leaving_out(np.arange(count))
             request = Request(index.embed(index.values), _FEW_NEIGHBORS, 0.0, others)
@@ -105,25 +110,25 @@ def _left_out(
 
 
 def _mean_of_the_nearest(neighbors: Neighbors) -> np.ndarray:
-    # One more than is needed, since the row's own point may be listed, with a count of 0.
+    # Take one more point than is needed, since the row's own point may be listed with a count of 0.
     distances, counts = (part[:, : _FEW_NEIGHBORS + 1] for part in neighbors[1:])
     taken = np.diff(np.minimum(counts.cumsum(axis=1), _FEW_NEIGHBORS), prepend=0)
     return (np.where(taken > 0, distances, 0) * taken).sum(axis=1) / _FEW_NEIGHBORS
 
 
-def _standing_out(amounts: np.ndarray, times: float) -> tuple[np.ndarray, float]:
-    """The positions of those over `times` the usual largest, largest first; and the median."""
+def _outliers(amounts: np.ndarray, times: float) -> tuple[np.ndarray, float]:
+    """Return the rows over `times` the quantile, largest first, and the median amount."""
     positive = np.sort(amounts[amounts > 0])
     if len(positive) < LEAST_ROWS:
         return np.empty(0, int), 0.0
-    # In a small table the largest few would be the quantile themselves.
-    usual = positive[min(int(_USUAL * len(positive)), len(positive) - 1 - _FEW_NEIGHBORS)]
-    rows = np.flatnonzero(amounts > times * usual)
+    # In a small table the quantile would be an outlier itself, so the largest few are passed over.
+    quantile = positive[min(int(_QUANTILE * len(positive)), len(positive) - 1 - _FEW_NEIGHBORS)]
+    rows = np.flatnonzero(amounts > times * quantile)
     return rows[np.argsort(-amounts[rows], kind="stable")], float(np.median(positive))
 
 
 def _far_rows(index: LocalIndex, distances: np.ndarray, threads: int) -> Iterator[Finding]:
-    rows, usual = _standing_out(distances, _TIMES_AS_FAR)
+    rows, median = _outliers(distances, _TIMES_AS_FAR)
     if not len(rows):
         return
     metric, schema, values = index.metric, index.dataset.schema, index.values_at(rows)
@@ -134,42 +139,42 @@ def _far_rows(index: LocalIndex, distances: np.ndarray, threads: int) -> Iterato
         at = int(gaps.sum(axis=0).argmax())
         column = schema.columns[index.parameters.used[at]]
         theirs = original(column, _typical(others[:, at]))
-        times = float(distances[row] / usual)
+        times = float(distances[row] / median)
         yield Finding("far_row", row, column.name, original(column, float(own[at])), theirs, times)
 
 
 def _typical(cells: np.ndarray) -> float:
-    """The middle one, which of three categories is the commonest; NaN if all are blank."""
+    """Return the median cell, or NaN if all are blank. Of three categories, it is the commonest."""
     filled = np.sort(cells[~np.isnan(cells)])
     return float(filled[(len(filled) - 1) // 2]) if len(filled) else np.nan
 
 
-def _classes(index: LocalIndex, found: _Neighborhoods, threads: int) -> Iterator[Finding]:
-    """Where the neighbours often mistake a class, one more such row says nothing of its label."""
+def _contradicted_classes(
+    index: LocalIndex, found: _Neighborhoods, threads: int
+) -> Iterator[Finding]:
+    """Yield the rows whose neighbours agree on another class, where they are usually right."""
     target, y, predicted = index.dataset.schema.y, index.dataset.y, found.predicted.astype(int)
     sizes, is_wrong = np.bincount(y, minlength=target.n_outputs), predicted != y
     if is_wrong.sum() > _MOST_ERRORS * (len(y) - sizes.max()):
         return
-    is_known = np.bincount(y[~is_wrong], minlength=len(sizes)) >= _LEAST_RECALL * sizes
-    rows = np.flatnonzero(is_wrong & is_known[y] & (found.shares >= _LEAST_SHARE - 1e-9))
-    # A few neighbours can all miss, by chance, a class that is a fair part of the wider area.
+    is_predictable = np.bincount(y[~is_wrong], minlength=len(sizes)) >= _LEAST_RECALL * sizes
+    rows = np.flatnonzero(is_wrong & is_predictable[y] & (found.proba >= _LEAST_AGREEMENT - 1e-9))
+    # By chance, none of a few neighbours may have a class that is fairly common in the wider area.
     support, labels = np.zeros(len(y)), target.classes.tolist()
     for some, votes in _left_out(index, rows, min(_MANY_NEIGHBORS, len(y) // 4), threads):
         support[some] = votes.estimates[np.arange(len(some)), y[some]]
     rows = rows[support[rows] <= _MOST_SUPPORT + 1e-9]
     for row in rows[np.lexsort((found.distances[rows], support[rows]))].tolist():
-        own, theirs, share = labels[y[row]], labels[predicted[row]], float(found.shares[row])
-        yield Finding("contradicted_label", row, target.name or "y", own, theirs, min(share, 1.0))
+        own, theirs, proba = labels[y[row]], labels[predicted[row]], float(found.proba[row])
+        yield Finding("contradicted_label", row, target.name or "y", own, theirs, min(proba, 1.0))
 
 
-def _numbers(dataset: Dataset, found: _Neighborhoods) -> Iterator[Finding]:
-    column, errors = (
-        Column(dataset.schema.y.name or "y", "numeric"),
-        abs(dataset.y - found.predicted),
-    )
-    rows, usual = _standing_out(errors, _TIMES_THE_ERROR)
+def _contradicted_numbers(dataset: Dataset, found: _Neighborhoods) -> Iterator[Finding]:
+    column = Column(dataset.schema.y.name or "y", "numeric")
+    errors = abs(dataset.y - found.predicted)
+    rows, median = _outliers(errors, _TIMES_THE_ERROR)
     for row in rows.tolist():
         own, theirs = (original(column, float(part[row])) for part in (dataset.y, found.predicted))
         yield Finding(
-            "contradicted_label", row, column.name, own, theirs, float(errors[row] / usual)
+            "contradicted_label", row, column.name, own, theirs, float(errors[row] / median)
         )

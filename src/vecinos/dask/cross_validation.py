@@ -33,14 +33,14 @@ _FOLDS_PER_BATCH = 5  # This keeps the workers busy, and bounds the memory of th
 
 @dataclass(frozen=True, eq=False)
 class DrawnFolds:
-    """They stay on the worker that drew them, and only the `plan` reaches the client."""
+    """Folds that stay on the worker that drew them. The client gets only the plan and notices."""
 
     splits: tuple[Split, ...]  # with their rows sorted
     plan: Plan | None
     notices: list[Notice]
 
     def __sizeof__(self) -> int:
-        """So that Dask cuts the folds where they are, and sends no worker all of them."""
+        """Report the real size, so that Dask runs tasks beside the folds and does not copy them."""
         return sum(s.test.nbytes + (0 if s.train is None else s.train.nbytes) for s in self.splits)
 
     @classmethod
@@ -75,6 +75,7 @@ class DrawnFolds:
         return self.plan, self.notices
 
     def splits_within(self, *, start: int, end: int) -> list[Split]:
+        """Return each fold's rows from `start` up to `end`, counted from `start`."""
         return [
             Split(
                 _within(s.test, start, end),

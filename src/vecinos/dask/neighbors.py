@@ -30,7 +30,7 @@ _LISTS_PER_MERGE = 8  # One task merges this many shards' lists, which bounds it
 
 
 class NeighborLists(NamedTuple):
-    """A line for each query and each entry of `PointTargets` near it, in no order."""
+    """Pairs of a query and a nearby entry of `PointTargets`, in no order, as parallel arrays."""
 
     queries: np.ndarray
     distances: np.ndarray
@@ -48,22 +48,25 @@ class NeighborLists(NamedTuple):
         return cls(*map(np.concatenate, zip(*lists, strict=True)))
 
     def sorted(self) -> Iterator[tuple[np.ndarray, Neighbors]]:
-        """Some queries and their neighbours, nearest first. Each line is a point."""
+        """Yield groups of queries with their neighbours, nearest first.
+
+        The `points` of these neighbours are positions in this object's arrays.
+        """
         by_query, lengths = np.argsort(self.queries, kind="stable"), np.bincount(self.queries)
         starts = np.cumsum(lengths) - lengths
-        # Lists of like length go together, so that one long tie does not pad all the others.
+        # Lists of similar length are grouped, so that one long tie does not pad all the others.
         magnitudes = np.frexp(lengths)[1]
         for magnitude in np.unique(magnitudes[lengths > 0]):
             alike = np.flatnonzero(magnitudes == magnitude)
-            places = np.arange(lengths[alike].max())
-            for part in batches(len(alike), len(places)):
+            ranks = np.arange(lengths[alike].max())
+            for part in batches(len(alike), len(ranks)):
                 queries = alike[part]
-                listed = places < lengths[queries, None]
-                lines = by_query[(starts[queries, None] + places) * listed]
-                order = np.argsort(np.where(listed, self.distances[lines], np.inf), kind="stable")
-                lines = np.take_along_axis(lines, order, axis=1).astype(np.int32)
-                distances = np.where(listed, self.distances[lines], np.inf)
-                yield queries, Neighbors(lines, distances, self.counts[lines] * listed)
+                listed = ranks < lengths[queries, None]
+                pairs = by_query[(starts[queries, None] + ranks) * listed]
+                order = np.argsort(np.where(listed, self.distances[pairs], np.inf), kind="stable")
+                pairs = np.take_along_axis(pairs, order, axis=1).astype(np.int32)
+                distances = np.where(listed, self.distances[pairs], np.inf)
+                yield queries, Neighbors(pairs, distances, self.counts[pairs] * listed)
 
 
 def shard_lists(index: LocalIndex, request: Request, *, threads: int) -> NeighborLists:
@@ -74,18 +77,19 @@ def shard_lists(index: LocalIndex, request: Request, *, threads: int) -> Neighbo
     def visit(positions: np.ndarray, neighbors: Neighbors) -> None:
         near = _within_reach(neighbors, k, tolerance)
         entries, counts = targets.entries(neighbors.points[near])
-        lines = (
+        pairs = (
             np.repeat(positions[near[0]].astype(np.int32), counts),
             np.repeat(neighbors.distances[near], counts),
         )
         votes = rows_in[entries].astype(np.int32), targets.values[entries], targets.weights[entries]
-        found.append(NeighborLists(*lines, *votes))
+        found.append(NeighborLists(*pairs, *votes))
 
     index.search(replace(request, k=k), visit, threads)
     return NeighborLists.joined(found)
 
 
 def _within_reach(neighbors: Neighbors, k: int, tolerance: float) -> tuple[np.ndarray, ...]:
+    """Return the indices of each query's k nearest neighbours, and of their ties."""
     n_voters = count_with_ties(neighbors, np.array([k]), tolerance)
     return np.nonzero(np.arange(n_voters.max()) < n_voters)
 
@@ -93,18 +97,18 @@ def _within_reach(neighbors: Neighbors, k: int, tolerance: float) -> tuple[np.nd
 def merged(
     lists: list[Delayed], k: int, tolerance: float, most: int = _LISTS_PER_MERGE
 ) -> list[Delayed]:
-    """Tasks that give at `most` so many lists, without the lines that can no longer vote."""
-    while len(lists) > most:
+    """Merge the lists in a tree of tasks until few remain, dropping rows that cannot vote."""
+    while len(lists) > _LISTS_PER_MERGE:
         groups = (lists[part] for part in slices(len(lists), _LISTS_PER_MERGE))
         lists = [later(_nearest, group, k=k, tolerance=tolerance) for group in groups]
     return lists
 
 
 def _nearest(lists: Sequence[NeighborLists], *, k: int, tolerance: float) -> NeighborLists:
-    lines = NeighborLists.joined(lists)
-    kept = [found.points[_within_reach(found, k, tolerance)] for _, found in lines.sorted()]
+    pairs = NeighborLists.joined(lists)
+    kept = [found.points[_within_reach(found, k, tolerance)] for _, found in pairs.sorted()]
     chosen = np.concatenate([np.empty(0, np.int32), *kept])
-    return NeighborLists(*(part[chosen] for part in lines))
+    return NeighborLists(*(part[chosen] for part in pairs))
 
 
 def aggregated(
@@ -120,13 +124,13 @@ def aggregated(
 
 
 def merged_aggregator(data: Partitions, parameters: Parameters, target: Target) -> Delayed:
-    """A task that gives the `Aggregator`, which knows the classes' sizes and the vote of all."""
+    """Return a task for the `Aggregator`, which needs the class sizes and the vote of all rows."""
     pooled = data.each(_pooled, parameters=parameters)
     return later(_aggregator, pooled, parameters=parameters, target=target)
 
 
 def _pooled(dataset: Dataset, *, parameters: Parameters) -> tuple[np.ndarray, np.ndarray, bool]:
-    """The fewest entries that give the vote of all these rows."""
+    """Sum up a shard's targets as if all its rows were one point, so that little is sent."""
     one_point = DuplicateGroups(np.zeros(len(dataset), np.intp), np.arange(min(len(dataset), 1)))
     targets = targets_of(dataset, parameters, one_point)
     return targets.values, targets.weights, targets.averaged

@@ -34,7 +34,7 @@ _CELLS_PER_SEARCH = 2**21  # Shuffled queries are built this many cells at a tim
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Importance(Shown):
-    """The loss in `scoring` for each column, largest first, over several shuffles."""
+    """The mean and deviation of the loss in `scoring` from shuffling each column, largest first."""
 
     columns: list[str]
     mean: np.ndarray
@@ -55,7 +55,7 @@ def column_importance(
     n_repeats: int = 3,
     random_state: int = 0,
 ) -> Importance:
-    """Permutation importance: the loss in score when one column of held-out rows is shuffled.
+    """Measure permutation importance: the loss in score when a held-out column is shuffled.
 
     Parameters
     ----------
@@ -125,9 +125,10 @@ def _shuffled(
     columns: np.ndarray,
     random: np.random.Generator,
 ) -> Predictions:
-    """Along a first axis: of the queries as they are, and with each of `columns` shuffled.
+    """Predict the queries as they are, and then with each of `columns` shuffled in turn.
 
-    The shuffles share their searches, and a row whose cell stays the same needs none.
+    The results are stacked along a first axis. A query whose cell a shuffle leaves as it was keeps
+    its prediction, and the changed queries of all shuffles are searched for together.
     """
     sources = np.array([random.permutation(len(queries)) for _ in columns]).T
     before, after = queries.values[:, columns], queries.values[sources, columns]
@@ -136,14 +137,15 @@ def _shuffled(
     updated, found = _updated_votes(model, queries, *changes)
     searched = np.flatnonzero(~updated)
     for part in batches(len(searched), queries.values.shape[1], _CELLS_PER_SEARCH):
-        row, column, source = (positions[searched[part]] for positions in changes)
+        row, column, source = (array[searched[part]] for array in changes)
         changed = queries.take(row)
         changed.values[np.arange(len(changed)), column] = queries.values[source, column]
         found.append(model.vote(changed))
+    # The votes for the unchanged queries come first, and those for the changed ones in this order.
     order = np.append(np.flatnonzero(updated), searched)
-    places = np.tile(np.arange(len(queries)), (len(columns) + 1, 1))
-    places[shuffles[order] + 1, rows[order]] = len(queries) + np.arange(len(rows))
-    return decision.apply(Predictions.concatenate([model.vote(queries), *found])).take(places)
+    positions = np.tile(np.arange(len(queries)), (len(columns) + 1, 1))
+    positions[shuffles[order] + 1, rows[order]] = len(queries) + np.arange(len(rows))
+    return decision.apply(Predictions.concatenate([model.vote(queries), *found])).take(positions)
 
 
 def _updated_votes(
@@ -153,7 +155,11 @@ def _updated_votes(
     columns: np.ndarray,
     sources: np.ndarray,
 ) -> tuple[np.ndarray, list[Predictions]]:
-    """Of `rows` that each take a cell from a source: which need no new search, and their votes."""
+    """Vote for changed queries by updating their distances, where that can replace a search.
+
+    Change i gives query `rows[i]` the cell of query `sources[i]` in `columns[i]`. Return a mask of
+    the changes that were settled in this way, and their votes.
+    """
     index, aggregator, updated = model.index, model.aggregator, np.zeros(len(rows), bool)
     is_plain = isinstance(index, LocalIndex) and not (model.learned or model.parameters.constraints)
     if not (is_plain and suits_changed_cells(index.metric)):
@@ -174,18 +180,18 @@ def _updated_votes(
 
 
 def _own_folds(model: FittedKNN, seed: int) -> Iterator[tuple[FittedKNN, LabelledRows]]:
-    """Models and their held-out rows, from the model's own folds if it has usable ones."""
+    """Yield a refitted model and its held-out rows for each fold, reusing the model's folds."""
     index = model.local_index("column importance on the training rows")
     dataset = replace(index.dataset, groups=model.groups)
     folds = model.cv_result.folds if model.cv_result else None
     if folds is None or folds.is_pooled:
         folds = own_folds(dataset, folds=_FOLDS, seed=seed)
-    unseen, room = np.ones(folds.rows, bool), _MOST_ROWS
+    unseen, n_left = np.ones(folds.rows, bool), _MOST_ROWS
     for train, test in folds:
         test = test[unseen[test]]
-        test = test[sample_rows(len(test), room, seed)]
+        test = test[sample_rows(len(test), n_left, seed)]
         if len(test) > 1:
-            unseen[test], room = False, room - len(test)
+            unseen[test], n_left = False, n_left - len(test)
             refitted = _refitted(model, dataset.take(train))
             test = test[refitted.has_neighbors(index.queries_at(test))]
             queries = index.queries_at(test)
@@ -193,7 +199,7 @@ def _own_folds(model: FittedKNN, seed: int) -> Iterator[tuple[FittedKNN, Labelle
 
 
 def _refitted(model: FittedKNN, dataset: Dataset) -> FittedKNN:
-    """Auto learns everything again, but keeps the model's columns, so as to read its queries."""
+    """Fit the model to other rows. Auto drops no further column, so the queries still suit it."""
     if model.learned:
         options = replace(model.options, threshold=None)
         return learn(options, model.parameters, dataset, model.threads, may_ignore=False)[0]

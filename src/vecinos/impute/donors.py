@@ -1,8 +1,11 @@
-"""For each blank cell, the vote of its donors: the k nearest rows that have its column.
+"""Voting on the value of blank cells.
 
-One search of all rows, a little deeper than k, finds the donors of nearly every blank in a query,
-and a deeper one those of most others. The cells that are left are then searched for among their
-column's donors alone. The first steps only save time: all give the same answer.
+The donors of a blank cell are the k nearest rows in which its column is filled. Searching once for
+each column would be slow, so there are three steps, which all give the same answer:
+
+1. One search of all rows, for a few more than k neighbours, finds the donors of nearly every blank.
+2. A deeper search of all rows finds those of most others.
+3. Each remaining cell is searched for among the rows that have its column.
 """
 
 import math
@@ -27,80 +30,80 @@ from vecinos.model.voting.aggregators import Aggregator, make_aggregator
 from vecinos.model.voting.collectors import VoteCollector
 from vecinos.model.voting.targets import PointTargets
 
-_MOST_BLANKS_SHARED = 0.5  # a column with a larger share of blanks is searched alone
-_DEEPER, _FEW_LEFT = 4, 0.1  # the second search, and the share of queries for which it is worth it
-_LONGEST_LIST = 8  # times the depth; more ties than that are not held, but searched for again
-# To limit memory, a batch of rows has at most this many listed neighbours, or probabilities.
-_LISTED_PER_BATCH, _PROBA_PER_BATCH = 2**19, 2**21
+# A column with a larger proportion of blanks goes straight to the third step.
+_MOST_BLANKS_IN_SHARED_SEARCH = 0.5
+# The second search is this many times as deep, and is made only if few of the queries need it.
+_SECOND_SEARCH_DEPTH, _MOST_LEFT_FOR_SECOND_SEARCH = 4, 0.1
+# A list that ties make more than this many times as long as the search's depth is not kept.
+_LONGEST_LIST = 8
+_NEIGHBORS_PER_BATCH, _PROBA_PER_BATCH = 2**19, 2**21
 
 Lists = tuple[np.ndarray, Neighbors]  # some queries' positions, and their neighbours
 
 
 def are_donors(dataset: Dataset, position: int) -> np.ndarray:
-    """Whether each row has the column. A wild cell would spread to every mean that it is in."""
+    """Return a mask of the rows whose cell is neither blank nor an outlier, which spoils a mean."""
     cells = dataset.column(position)
     return ~(np.isnan(cells) | np.isin(cells, dataset.schema.columns[position].wild))
 
 
 class Donors:
-    """The training rows that have the column at `position`."""
+    """The training rows in which the column at `position` is filled, and how they vote."""
 
     def __init__(self, index: LocalIndex, position: int) -> None:
         self.index, self.position = index, position
         column = index.dataset.schema.columns[position]
         self.target = Target(column.name, column.levels or None)
-        self.has = are_donors(index.dataset, position)
-        self.count = int(self.has.sum())
+        self.mask = are_donors(index.dataset, position)
+        self.count = int(self.mask.sum())
         self.parameters = replace(
             index.parameters, n_neighbors=min(index.parameters.n_neighbors, self.count)
         )
-        # So few that the shares of a column with thousands of levels take little memory.
+        # A query gets a probability for each level, so many levels call for small batches.
         self._batch_size = max(_PROBA_PER_BATCH // self.target.n_outputs, 1)
 
     @property
-    def blank_share(self) -> float:
-        return 1 - self.count / len(self.has)
+    def blank_proportion(self) -> float:
+        return 1 - self.count / len(self.mask)
 
     def _y(self) -> np.ndarray:
-        cells = np.where(self.has, self.index.dataset.cells[:, self.position], 0)
+        cells = np.where(self.mask, self.index.dataset.cells[:, self.position], 0)
         return cells.astype(np.int32 if self.target.has_classes else np.float64)
 
     def _aggregator(self) -> Aggregator:
-        """Over the points of the whole index, where a row that is no donor weighs nothing."""
+        """Return an aggregator for neighbours from the whole index, in which only donors weigh."""
         averaged, duplicates = not self.target.has_classes, self.index.engine.duplicates
-        targets = PointTargets.of(self._y(), self.has.astype(float), averaged, duplicates)
+        targets = PointTargets.of(self._y(), self.mask.astype(float), averaged, duplicates)
         return make_aggregator(self.parameters, self.target, targets)
 
     def overall(self) -> float:
-        """The vote of them all, for a query that has nothing to be near in."""
+        """Return the vote of all donors, which is what a wholly blank query gets."""
         collector = VoteCollector(self._aggregator(), np.ones(1, bool), [1])
         return float(collector.predictions().predicted[0])
 
     def votes_among(
         self, all_lists: list[Lists], wanted: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Those of the `wanted` queries whose lists hold enough donors, and their votes."""
-        aggregator, at_each_point = (
-            self._aggregator(),
-            self.index.engine.duplicates.counts(self.has),
-        )
+        """Yield the `wanted` queries whose lists hold enough donors, and their votes."""
+        aggregator = self._aggregator()
+        donors_at_point = self.index.engine.duplicates.counts(self.mask)
         needed = min(self.parameters.depth(self.parameters.n_neighbors), self.count)
         for queries, listed in all_lists:
-            lines = np.flatnonzero(wanted[queries])
-            counts = at_each_point.take(listed.points[lines], mode="clip")
-            counts *= listed.counts[lines] > 0
+            chosen = np.flatnonzero(wanted[queries])
+            counts = donors_at_point.take(listed.points[chosen], mode="clip")
+            counts *= listed.counts[chosen] > 0
             is_enough = counts.sum(axis=1) >= needed
-            lines, counts = lines[is_enough], counts[is_enough]
-            for part in slices(len(lines), self._batch_size):
-                some = lines[part]
+            chosen, counts = chosen[is_enough], counts[is_enough]
+            for part in slices(len(chosen), self._batch_size):
+                some = chosen[part]
                 found = Neighbors(listed.points[some], listed.distances[some], counts[part])
-                yield queries[some], _vote(aggregator, _without_gaps(found))
+                yield queries[some], _vote(aggregator, _compacted(found))
 
     def votes(self, queries: np.ndarray, threads: int) -> np.ndarray:
-        """From a search of the donors alone, under the distance that was fitted to all rows."""
+        """Return the votes from a search of the donors alone, under the metric of all rows."""
         whole = self.index.dataset
         rows = replace(whole, schema=replace(whole.schema, target=self.target), y=self._y())
-        index = LocalIndex(rows.take(np.flatnonzero(self.has)), self.parameters, self.index.metric)
+        index = LocalIndex(rows.take(np.flatnonzero(self.mask)), self.parameters, self.index.metric)
         aggregator = make_aggregator(self.parameters, self.target, index.targets)
         parts = slices(len(queries), self._batch_size)
         batches = (Queries(queries[part]) for part in parts)
@@ -108,8 +111,8 @@ class Donors:
         return np.concatenate([vote.predicted for vote in votes])
 
 
-def _without_gaps(listed: Neighbors) -> Neighbors:
-    """With the points that count for no row moved to the end, as padding."""
+def _compacted(listed: Neighbors) -> Neighbors:
+    """Move the points that hold no donor to the end of each list, where they are padding."""
     order = np.argsort(listed.counts == 0, axis=1, kind="stable")
     points, distances, counts = (np.take_along_axis(part, order, axis=1) for part in listed)
     distances[counts == 0] = np.inf
@@ -126,26 +129,27 @@ def _vote(aggregator: Aggregator, found: Neighbors) -> np.ndarray:
 def donor_votes(
     columns: list[Donors], queries: np.ndarray, wanted: np.ndarray, threads: int
 ) -> list[np.ndarray]:
-    """For each column, the mean or the level's position for each of its `wanted` cells.
+    """Return, for each column, the votes on its `wanted` cells: means, or positions of levels.
 
-    `queries` hold the columns that count in the distance, and `wanted` is (queries, `columns`).
+    `queries` hold the columns that count in the distance. `wanted` is a mask with a row for each
+    query and a column for each of `columns`.
     """
-    # Coarse queries have the most ties, and also repeat the most: each is searched for once.
+    # Identical queries are searched for once. Those that repeat most also have the costliest ties.
     alike = DuplicateGroups.among(queries)
     if not alike.merged:
         return _Votes(columns, queries, wanted, threads).all()
-    rows, places = np.nonzero(wanted)
-    once = np.zeros((len(alike.representatives), len(columns)), bool)
-    once[alike.group_of[rows], places] = True
-    votes = _Votes(columns, queries[alike.representatives], once, threads).all()
+    rows, positions = np.nonzero(wanted)
+    wanted_once = np.zeros((len(alike.representatives), len(columns)), bool)
+    wanted_once[alike.group_of[rows], positions] = True
+    votes = _Votes(columns, queries[alike.representatives], wanted_once, threads).all()
     return [
-        found[np.searchsorted(np.flatnonzero(once[:, at]), alike.group_of[wanted[:, at]])]
+        found[np.searchsorted(np.flatnonzero(wanted_once[:, at]), alike.group_of[wanted[:, at]])]
         for at, found in enumerate(votes)
     ]
 
 
 class _Votes:
-    """The work of one `donor_votes`. `pending` marks the cells that have no vote yet."""
+    """The three steps of `donor_votes`. `pending` marks the cells that have no vote yet."""
 
     def __init__(
         self, columns: list[Donors], queries: np.ndarray, wanted: np.ndarray, threads: int
@@ -161,51 +165,57 @@ class _Votes:
             rows = np.flatnonzero(is_blank & self.pending[:, at])
             self._keep(at, rows, self.columns[at].overall())
 
-        shares = np.array([donors.blank_share for donors in self.columns])
-        shared = np.flatnonzero((shares <= _MOST_BLANKS_SHARED) & self.pending.any(axis=0))
+        proportions = np.array([donors.blank_proportion for donors in self.columns])
+        shared = np.flatnonzero(
+            (proportions <= _MOST_BLANKS_IN_SHARED_SEARCH) & self.pending.any(axis=0)
+        )
         if len(shared):
-            k, share = self.index.parameters.n_neighbors, shares[shared].max()
+            k, proportion = self.index.parameters.n_neighbors, proportions[shared].max()
             needed = self.index.parameters.depth(k)
-            # Three standard deviations to spare, and one more for the query's own row.
-            depth = math.ceil((needed + 3 * math.sqrt(needed * share)) / (1 - share)) + 1
+            # The number of donors among the neighbours is binomial. Search deep enough to have
+            # three standard deviations to spare, and one row more for the query's own.
+            depth = math.ceil((needed + 3 * math.sqrt(needed * proportion)) / (1 - proportion)) + 1
             asked = self._pending_in(shared)
             self._search_together(asked, shared, depth)
-            if len(left := self._pending_in(shared)) <= _FEW_LEFT * len(asked) + 1:
-                self._search_together(left, shared, _DEEPER * depth)
+            if (
+                len(left := self._pending_in(shared))
+                <= _MOST_LEFT_FOR_SECOND_SEARCH * len(asked) + 1
+            ):
+                self._search_together(left, shared, _SECOND_SEARCH_DEPTH * depth)
 
         for at in np.flatnonzero(self.pending.any(axis=0)).tolist():
             rows = np.flatnonzero(self.pending[:, at])
             self._keep(at, rows, self.columns[at].votes(self.queries[rows], self.threads))
         return self.votes
 
-    def _pending_in(self, places: np.ndarray) -> np.ndarray:
-        return np.flatnonzero(self.pending[:, places].any(axis=1))
+    def _pending_in(self, columns: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(self.pending[:, columns].any(axis=1))
 
     def _keep(self, at: int, rows: np.ndarray, votes: np.ndarray | float) -> None:
         self.votes[at][np.searchsorted(self.rows[at], rows)] = votes
         self.pending[rows, at] = False
 
-    def _search_together(self, rows: np.ndarray, places: np.ndarray, depth: int) -> None:
+    def _search_together(self, rows: np.ndarray, columns: np.ndarray, depth: int) -> None:
         depth = min(depth, len(self.index.dataset))
         with progress.task(N_("Filling blanks"), len(rows)) as advance:
-            for part in batches(len(rows), depth, _LISTED_PER_BATCH):
+            for part in batches(len(rows), depth, _NEIGHBORS_PER_BATCH):
                 lists = self._lists(rows[part], depth, advance)
-                for at in places[self.pending[rows[part]][:, places].any(axis=0)].tolist():
+                for at in columns[self.pending[rows[part]][:, columns].any(axis=0)].tolist():
                     for found, votes in self.columns[at].votes_among(lists, self.pending[:, at]):
                         self._keep(at, found, votes)
 
     def _lists(self, rows: np.ndarray, depth: int, advance: progress.Advance) -> list[Lists]:
-        """Lists that miss no training row as near as their last, in a few tables by length."""
+        """Return each query's `depth` nearest rows and their ties, grouped by the lists' length."""
         by_width: dict[int, list[tuple[np.ndarray, ...]]] = defaultdict(list)
 
         def keep(positions: np.ndarray, found: Neighbors) -> None:
             lengths = count_with_ties(found, np.array([depth]), 0.0)[:, 0]
             for least, most in (0, depth), (depth, _LONGEST_LIST * depth):
-                lines = np.flatnonzero((least < lengths) & (lengths <= most))
-                points, distances, counts = (array[lines, :most] for array in found)
-                counts[np.arange(counts.shape[1]) >= lengths[lines, None]] = 0
+                chosen = np.flatnonzero((least < lengths) & (lengths <= most))
+                points, distances, counts = (array[chosen, :most] for array in found)
+                counts[np.arange(counts.shape[1]) >= lengths[chosen, None]] = 0
                 by_width[counts.shape[1]].append(
-                    (rows[positions[lines]], points, distances, counts)
+                    (rows[positions[chosen]], points, distances, counts)
                 )
 
         request = Request(self.index.embed(self.queries[rows]), depth)

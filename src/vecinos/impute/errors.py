@@ -12,24 +12,26 @@ from vecinos.impute.donors import are_donors
 from vecinos.impute.imputer import FittedImputer
 from vecinos.model.parameters import Parameters
 
-_FOLDS = 10  # so a tenth of a column is hidden at once
-_CELLS_HIDDEN = 1000  # in each column, over all folds
+# Each fold hides a tenth of a column's filled cells, until this many have been hidden in all.
+_FOLDS, _CELLS_HIDDEN = 10, 1000
 
 
 @dataclass(frozen=True)
 class ColumnImputation:
-    """The errors are NaN if the column has too few filled cells to hide one."""
+    """How well one column is filled. The errors are NaN if it has too few filled cells to hide."""
 
     column: str
     n_filled: int
     n_hidden: int
-    measure: Literal["mae", "error_rate"]  # of dates and durations, in days
+    measure: Literal["mae", "error_rate"]  # For dates and durations, the error is in days.
     error: float
-    baseline_error: float  # of the median, or the commonest level
+    baseline_error: float  # the error of filling with the median, or the commonest level
 
 
 @dataclass(frozen=True, repr=False)
 class Imputation(Shown):
+    """What was filled in a table, and how accurate the new values are likely to be."""
+
     n_rows: int
     n_neighbors: int
     columns: tuple[ColumnImputation, ...]
@@ -47,7 +49,7 @@ class Imputation(Shown):
 def measure_imputation(
     dataset: Dataset, parameters: Parameters, n_filled: Mapping[int, int], threads: int
 ) -> Imputation:
-    """`n_filled` has the number of blanks that were filled, by the position of their column."""
+    """Measure the errors in the columns of `n_filled`, which maps positions to filled blanks."""
     columns, random, folds = dataset.schema.columns, np.random.default_rng(0), {}
     for at in n_filled:
         known = np.flatnonzero(are_donors(dataset, at))
@@ -74,18 +76,19 @@ def measure_imputation(
 def _errors(
     dataset: Dataset, parameters: Parameters, hidden: Mapping[int, np.ndarray], threads: int
 ) -> dict[int, np.ndarray]:
-    """(cells, 2) for each column: the errors of the neighbours, and of the median or the mode.
+    """Hide the given rows of each column, fit the imputer again, and return its errors.
 
-    All is learned again without the `hidden` rows of each column.
+    A column's result has a row for each hidden cell, with the error of the neighbours and the error
+    of the median or the mode.
     """
     usable = dataset.schema.usable
     cells, wanted = dataset.cells.astype(np.float64), np.zeros(dataset.cells.shape, bool)
     for at, rows in hidden.items():
         cells[rows, at], wanted[rows, at] = np.nan, True
-    again = FittedImputer.of(replace(dataset, cells=cells), parameters)
+    refitted = FittedImputer.of(replace(dataset, cells=cells), parameters)
     asked = np.flatnonzero(wanted.any(axis=1))
     values = np.ascontiguousarray(cells[asked][:, usable])
-    votes = again.votes(values, wanted[asked][:, usable], threads)
+    votes = refitted.votes(values, wanted[asked][:, usable], threads)
 
     errors = {}
     for at, rows in hidden.items():

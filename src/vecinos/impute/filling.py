@@ -23,31 +23,33 @@ class Fill(NamedTuple):
 
 
 def filled(frame: Frame, fills: Sequence[Fill]) -> Any:
-    """The frame or array, of the kind that it was given as."""
+    """Return a filled copy of the table, as the kind of frame or array that it was given as."""
     if isinstance(frame.table, np.ndarray):
         return _filled_array(frame.table, fills)
     if frame.arrays:
         table = frame.table.copy()
         for fill in fills:
-            table.isetitem(fill.position, _checked(_pandas, table.iloc[:, fill.position], fill))
+            table.isetitem(
+                fill.position, _checked(_fill_pandas, table.iloc[:, fill.position], fill)
+            )
         return table
     table = frame.table.to_native()
     if frame.table.implementation.is_pyarrow():
         for fill in fills:
             field = table.field(fill.position)
-            column = _checked(_arrow, table.column(fill.position), fill, field.name)
+            column = _checked(_fill_arrow, table.column(fill.position), fill, field.name)
             table = table.set_column(fill.position, field.with_type(column.type), column)
         return table
     return table.with_columns(filled_series(table.to_series(f.position), f) for f in fills)
 
 
 def filled_series(series: Any, fill: Fill) -> Any:
-    """Of polars."""
-    return _checked(_polars, series, fill)
+    """Return a filled copy of a polars series."""
+    return _checked(_fill_polars, series, fill)
 
 
 def _checked(put: Any, column: Any, fill: Fill, name: str | None = None) -> Any:
-    """Each library has errors of its own for a value that a dtype cannot hold."""
+    """Call `put`, and turn any library's error for a value that does not fit a dtype into ours."""
     try:
         return put(column, fill)
     except MemoryError:
@@ -60,7 +62,7 @@ def _checked(put: Any, column: Any, fill: Fill, name: str | None = None) -> Any:
 
 
 def _like(values: np.ndarray, example: Any) -> list[Any]:
-    """The values in the Python type of `example`, a filled cell of their column."""
+    """Convert the values to the Python type of `example`, a filled cell of their column."""
 
     def one(value: Any) -> Any:
         if isinstance(example, str):
@@ -86,7 +88,7 @@ def _moment_like(value: dt.date, example: dt.date) -> dt.date:
 
 
 def _example_in(objects: np.ndarray, fill: Fill) -> Any:
-    """A filled cell; a fractional one if there is one, since a list may mix 2 with 2.5."""
+    """Return a filled cell. A float is preferred to an integer, since a list may mix 2 and 2.5."""
     others = np.delete(objects, fill.rows).tolist()
     if not others or not isinstance(others[0], int):
         return others[0] if others else None
@@ -109,7 +111,7 @@ def _filled_array(array: np.ndarray, fills: Sequence[Fill]) -> np.ndarray:
     return array
 
 
-def _pandas(series: Any, fill: Fill) -> Any:
+def _fill_pandas(series: Any, fill: Fill) -> Any:
     pd, dtype = nw.dependencies.get_pandas(), series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind == "f" and _are_numbers(fill.values):
         numbers = series.to_numpy(copy=True)
@@ -120,7 +122,7 @@ def _pandas(series: Any, fill: Fill) -> Any:
     if example is None and dtype.kind in "iuM":
         example = 0 if dtype.kind != "M" else EPOCH.replace(tzinfo=getattr(dtype, "tz", None))
     elif example is None and dtype.kind == "f" and not _are_numbers(fill.values):
-        dtype = np.dtype(object)  # pandas takes a column of nothing but blanks for numbers
+        dtype = np.dtype(object)  # pandas gives a wholly blank column a float dtype.
     objects[fill.rows] = values = _like(fill.values, example)
     if isinstance(dtype, pd.CategoricalDtype):
         new = [value for value in dict.fromkeys(values) if value not in dtype.categories]
@@ -128,19 +130,19 @@ def _pandas(series: Any, fill: Fill) -> Any:
     return pd.Series(objects, series.index, dtype)
 
 
-def _in_place(length: int, fill: Fill) -> np.ndarray:
-    """For a column with the new values after it, the order that puts those in their rows."""
+def _merge_order(length: int, fill: Fill) -> np.ndarray:
+    """Return the positions that select the filled column from the old cells followed by the new."""
     order = np.arange(length)
     order[fill.rows] = length + np.arange(len(fill.rows))
     return order
 
 
 def _first_filled(fill: Fill) -> int:
-    """The first row that is not to be filled, which may be past the last."""
+    """Return the first row that already has a value, or the column's length if none has."""
     return int(np.count_nonzero(fill.rows == np.arange(len(fill.rows))))
 
 
-def _polars(series: Any, fill: Fill) -> Any:
+def _fill_polars(series: Any, fill: Fill) -> Any:
     import polars as pl
 
     if series.dtype.is_float() and fill.values.dtype != object:
@@ -155,20 +157,20 @@ def _polars(series: Any, fill: Fill) -> Any:
     if isinstance(series.dtype, pl.Enum):
         levels = dict.fromkeys([*series.dtype.categories, *new.unique(maintain_order=True)])
         series = series.cast(pl.Enum(list(levels)))
-    return pl.concat([series, new.cast(series.dtype)]).gather(_in_place(len(series), fill))
+    return pl.concat([series, new.cast(series.dtype)]).gather(_merge_order(len(series), fill))
 
 
-def _arrow(column: Any, fill: Fill) -> Any:
+def _fill_arrow(column: Any, fill: Fill) -> Any:
     import pyarrow as pa
 
     example = column[row].as_py() if (row := _first_filled(fill)) < len(column) else None
     values = _like(fill.values, 0 if pa.types.is_integer(column.type) else example)
-    order, kind = _in_place(len(column), fill), column.type
+    order, kind = _merge_order(len(column), fill), column.type
     if pa.types.is_dictionary(kind):
         whole = column.combine_chunks()
         levels = dict.fromkeys([*whole.dictionary.to_pylist(), *values])
-        place = {level: code for code, level in enumerate(levels)}
-        new = pa.array([place[value] for value in values], kind.index_type)
+        codes_by_level = {level: code for code, level in enumerate(levels)}
+        new = pa.array([codes_by_level[value] for value in values], kind.index_type)
         codes = pa.concat_arrays([whole.indices, new]).take(order)
         dictionary = pa.array(list(levels), kind.value_type)
         return pa.DictionaryArray.from_arrays(codes, dictionary, ordered=kind.ordered)

@@ -28,7 +28,7 @@ _DAY = 86_400_000  # in milliseconds
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FittedImputer:
-    """It fills the table's usable columns, of which some may weigh 0 in the distance."""
+    """Fills every usable column, even one that has a weight of 0 in the distance."""
 
     index: LocalIndex
 
@@ -44,7 +44,7 @@ class FittedImputer:
         schema, data = read_dataset(Partitions([RawPartition(X)]), column_types, report=_report)
         options = Options("NearestNeighbors", n_neighbors, "gower", weights=weights)
         parameters = resolve(replace(options, column_weights=column_weights), schema, data)
-        # Whatever "auto" came to, it stays: under that name a wild cell sets no scale.
+        # Outliers are left out of the columns' scales only if the scale is called "auto".
         return cls.of(data.in_memory("imputing"), replace(parameters, scale="auto"))
 
     @classmethod
@@ -66,27 +66,28 @@ class FittedImputer:
         return QueryReader(self.schema, usable, Partitions([dataset]), moments, "KNNImputer")
 
     def votes(self, values: np.ndarray, wanted: np.ndarray, threads: int) -> list[np.ndarray]:
-        """As `donor_votes`. The `values` and `wanted` have a place for each usable column."""
-        counts = np.isin(self.schema.usable, self.index.parameters.used)
-        queries = values if counts.all() else np.ascontiguousarray(values[:, counts])
+        """Return the `donor_votes` for `values`, which like `wanted` has every usable column."""
+        in_distance = np.isin(self.schema.usable, self.index.parameters.used)
+        queries = values if in_distance.all() else np.ascontiguousarray(values[:, in_distance])
         return donor_votes(self.donors, queries, wanted, threads)
 
     def fills(self, frame: Frame, threads: int) -> list[Fill]:
-        """For each of the frame's columns that has blanks to fill."""
+        """Return the new values for each of the frame's columns that has blanks to fill."""
         positions, columns = self._reader.positions(frame), self._reader.encoder.columns
         values = self._reader.encoder.table(frame, positions)
         wanted = np.isnan(values)
         for at, column in enumerate(columns):
-            # The encoder made blanks of its codes, and absences of its blanks.
+            # The encoder turns a code like -999 into NaN, and a blank that means "absent" into 0.
+            # Only the cells that the user left blank are to be filled.
             if column.missing_code is not None or column.blank_is_absent:
                 wanted[:, at] = frame.cells(positions[at]).blank
         if not wanted.any():
             return []
-        ticked = np.array([column.blank_is_absent for column in columns])
-        fills, votes = [], self.votes(values, wanted & ~ticked, threads)
+        means_absent = np.array([column.blank_is_absent for column in columns])
+        fills, votes = [], self.votes(values, wanted & ~means_absent, threads)
         for at, column in enumerate(columns):
-            if len(rows := np.flatnonzero(wanted[:, at])) and not _is_ticked_text(column):
-                found = np.zeros(len(rows)) if ticked[at] else votes[at]
+            if len(rows := np.flatnonzero(wanted[:, at])) and not _absence_stays_blank(column):
+                found = np.zeros(len(rows)) if means_absent[at] else votes[at]
                 fills.append(Fill(positions[at], rows, self._decoded(at, found)))
         return fills
 
@@ -94,7 +95,7 @@ class FittedImputer:
         position = self.donors[at].position
         column = self.schema.columns[position]
         if column.is_temporal:
-            votes = _rounded_like(self.index.dataset.column(position)[self.donors[at].has], votes)
+            votes = _rounded_like(self.index.dataset.column(position)[self.donors[at].mask], votes)
         cells = column.decode(votes).to_numpy()
         return cells if cells.dtype.kind == "f" else cells.astype(object)
 
@@ -105,10 +106,10 @@ def _report(schema: Schema, data: Partitions, n_rows: int) -> None:
 
 
 def _metric(dataset: Dataset, parameters: Parameters) -> Metric:
-    """Gower's distance, which alone passes over a query's blanks, on standardised columns.
+    """Fit Gower's distance to standardised columns. No other metric skips a query's blanks.
 
     Gower divides a difference by the range, so a weight of range / deviation standardises it. A
-    binary column counts as a category, since two absences say as much here as two presences.
+    binary column in_distance as a category, since two absences say as much here as two presences.
     """
     spec = parameters.metric_spec(dataset.schema)
     statistics = dataset.statistics_of(spec.without_wild_cells(dataset.cells_of(parameters.used)))
@@ -119,8 +120,8 @@ def _metric(dataset: Dataset, parameters: Parameters) -> Metric:
     return fit_metric(replace(spec, kinds=kinds, weights=weights), statistics)
 
 
-def _is_ticked_text(column: Column) -> bool:
-    """Such a column has no word for absence but a blank."""
+def _absence_stays_blank(column: Column) -> bool:
+    """Whether a column holds a mark such as "x" or nothing, and so has no value for "absent"."""
     return column.blank_is_absent and isinstance(column.levels[0], str)
 
 
