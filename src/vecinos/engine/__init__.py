@@ -1,7 +1,7 @@
 """The engine: exact nearest-neighbour search on arrays. It knows nothing of frames or targets.
 
     distances  fits a `Metric` from a `MetricSpec` and column statistics, and measures with it
-    search     finds `Neighbors` with an `Index`, or for cross-validation with a `FoldSearch`
+    search     answers a `Request` with `Neighbors`; a `FoldSearch` serves cross-validation
     points     `Points`, which stores the training rows in the narrow type that they came in
     kriging    solves each query's kriging weights, for the Auto regressor
     simd       vector operations for Numba, and how kernels are compiled and cached

@@ -115,20 +115,17 @@ class Gower(Metric):
     def bound_relative_to(self, shared: Metric) -> RelativeBound | None:
         """Bound by the factor or blank cost that shrinks most, since no distance shrinks more."""
         assert isinstance(shared, Gower)
-        if self.scaling.shifts is None:
+        if not SCALINGS[self.spec.scale].is_linear:
             return None
         with_blanks = self.statistics.with_blanks
         in_fold = np.concatenate([self.factors, self.blank_costs[..., with_blanks]], axis=-1)
         in_all = np.concatenate([shared.factors, shared.blank_costs[with_blanks]])
         ratio = (in_fold[..., in_all > 0] / in_all[in_all > 0]).min(axis=-1, initial=1.0)
-        # Ranks shift in a fold. A mean of gaps changes by no more than the gap that shifts most.
-        return RelativeBound(
-            ratio, (self.scaling.shifts * self.factors / self.spec.weights).max(-1)
-        )
+        return RelativeBound(ratio)
 
     @classmethod
     def supports_leave_one_out(cls, spec: MetricSpec) -> bool:
-        return SCALINGS[spec.scale].supports_leave_one_out
+        return SCALINGS[spec.scale].is_linear
 
     @classmethod
     def preparation(cls, spec: MetricSpec) -> str:

@@ -172,27 +172,23 @@ class Minkowski(Metric):
     def bound_relative_to(self, shared: Metric) -> RelativeBound | None:
         """Bound by the column whose factor shrinks most, since no distance can shrink by more.
 
-        In a fold, a filled blank also moves with its column's median, and a rank shifts. By the
-        triangle inequality, which needs p >= 1, that changes a distance by at most the norm of
-        those moves, which is the bound's slack.
+        In a fold, a filled blank also moves with its column's median. By the triangle inequality,
+        which needs p >= 1, that changes a distance by at most the norm of those moves, which is
+        the bound's slack.
         """
         assert isinstance(shared, Minkowski)
         used, with_blanks = shared.factors > 0, shared.statistics.with_blanks
-        if self.scaling.shifts is None or (self.p < 1 and with_blanks.any()):
+        if not SCALINGS[self.spec.scale].is_linear or (self.p < 1 and with_blanks.any()):
             return None
         ratio = (self.factors[..., used] / shared.factors[used]).min(axis=-1, initial=2.0)
-        moves = self.scaling.shifts
-        if with_blanks.any():
-            in_fold, in_all = (m.scaling.transformed(m.fill_values()) for m in (self, shared))
-            moves = np.maximum(moves, np.where(with_blanks, abs(in_fold - in_all), 0))
+        if not with_blanks.any():
+            return RelativeBound(ratio)
+        moves = np.where(with_blanks, abs(self.fill_values() - shared.fill_values()), 0)
         return RelativeBound(ratio, np.linalg.norm(moves * self.factors, self.p, axis=-1))
 
     @classmethod
     def supports_leave_one_out(cls, spec: MetricSpec) -> bool:
-        return (
-            SCALINGS[spec.scale].supports_leave_one_out
-            and _POWER_OF_NAME.get(spec.name, spec.p) >= 1
-        )
+        return SCALINGS[spec.scale].is_linear and _POWER_OF_NAME.get(spec.name, spec.p) >= 1
 
 
 def _has_blank(values: np.ndarray) -> bool:

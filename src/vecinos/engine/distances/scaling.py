@@ -13,7 +13,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vecinos.engine.distances.leave_one_out import LeaveOneOutStatistics
 from vecinos.engine.distances.statistics import Statistics, Transform, inverse
 from vecinos.language import N_
 
@@ -30,14 +29,11 @@ class Scaling:
     Attributes
     ----------
     transforms : for a scaling that is not linear, a function for each column position.
-    shifts : for a fold's scaling, the most that a transformed value can differ from what the
-        whole table's scaling gives it, or None if no such limit is known.
     """
 
     centres: np.ndarray
     factors: np.ndarray
     transforms: dict[int, Transform] = field(default_factory=dict)
-    shifts: np.ndarray | float | None = 0.0
 
     def transformed(self, values: np.ndarray) -> np.ndarray:
         if not self.transforms:
@@ -109,15 +105,11 @@ class _MidRank:
 def _rank(statistics: Statistics, ordered: np.ndarray, binned: bool = False) -> Scaling:
     """Replace the `ordered` columns that vary by their ranks, or by bins of those."""
     varies = statistics.moments.high > statistics.moments.low
-    positions = np.flatnonzero(ordered & np.atleast_2d(varies).any(axis=0)).tolist()
-    if isinstance(statistics, LeaveOneOutStatistics):
-        shifts = ordered / np.maximum(statistics.moments.filled - 1, 1)
-        by_fold = {at: statistics.ranks(at) for at in positions}
-        return Scaling(np.zeros(varies.shape), varies.astype(float), {**by_fold}, shifts)
+    positions = np.flatnonzero(ordered & varies).tolist()
     transforms: dict[int, Transform] = {
         at: _MidRank.among(statistics.column(at), binned) for at in positions
     }
-    return Scaling(np.zeros(len(varies)), varies.astype(float), transforms, None)
+    return Scaling(np.zeros(len(varies)), varies.astype(float), transforms)
 
 
 def _bins(statistics: Statistics, ordered: np.ndarray) -> Scaling:
@@ -146,7 +138,7 @@ def _blend(statistics: Statistics, ordered: np.ndarray) -> Scaling:
         cells = statistics.column(at)
         rank = _MidRank.among(cells, binned=False)
         transforms[at] = _Blend(rank, 1 / float(rank(cells).std(ddof=1)), means[at], factors[at])
-    return Scaling(np.zeros(len(factors)), (factors > 0).astype(float), transforms, None)
+    return Scaling(np.zeros(len(factors)), (factors > 0).astype(float), transforms)
 
 
 @dataclass(frozen=True)
@@ -157,11 +149,6 @@ class Scaler:
     meaning: str
     is_linear: bool = True
     skips_wild_cells: bool = False  # whether it is fitted without the values in `MetricSpec.wild`
-
-    @property
-    def supports_leave_one_out(self) -> bool:
-        """Whether `LeaveOneOutStatistics` can fit it."""
-        return self.is_linear or self.fit is _rank
 
 
 SCALINGS: dict[str | None, Scaler] = {

@@ -1,6 +1,9 @@
 """Exact neighbour search: propose candidates with a lower bound, verify them, and repeat.
 
-index           `Index`, which repeats a search until every query is verified
+request         `Request`: the queries, k or a radius, and the `Eligibility` of the training rows
+index           `Index`, which answers a request
+rounds          `Searcher`, which asks for more candidates until every query is verified
+constrained     the same among the rows that have a query's label, and an earlier time
 methods         the ways to propose candidates, and the planner that chooses one
 folds           `FoldSearch`, one search that serves every fold of a cross-validation
 changed_cells   the neighbours of queries in which one cell has changed

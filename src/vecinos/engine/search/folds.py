@@ -17,7 +17,6 @@ from vecinos import progress
 from vecinos.engine.distances.base import Metric, MetricSpec
 from vecinos.engine.distances.leave_one_out import LeaveOneOutStatistics
 from vecinos.engine.distances.registry import fit_metric
-from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.engine.distances.statistics import ColumnStatistics
 from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import Candidates
@@ -189,9 +188,7 @@ class FoldSearch:
         if self._shared_metric.is_data_independent:
             request = self._request(rows, k, tolerance, leave_out=True)
             self._index.search(request, visit, self.threads)
-        elif SCALINGS[self.spec.scale].is_linear and self._shared_metric.supports_leave_one_out(
-            self.spec
-        ):
+        elif self._shared_metric.supports_leave_one_out(self.spec):
             self._fit_all_at_once(rows, k, tolerance, visit)
         else:
             self._refit_for_each(rows, k, tolerance, visit)
