@@ -12,15 +12,15 @@ from vecinos.model.parameters import Parameters
 
 
 class Standardised(NamedTuple):
-    """Some rows, as tables of (rows, columns that count)."""
+    """Some rows in three forms, each of shape (rows, columns that count)."""
 
     points: np.ndarray  # under the "blend" scaling; for a category, its code
-    z: np.ndarray  # of numbers that are clamped to their training range
-    ranks: np.ndarray  # standardised too
+    z: np.ndarray  # z-scores, after clamping to the training range
+    ranks: np.ndarray  # ranks, standardised as the z-scores are
 
 
 class Blend:
-    """The columns that count, under the "blend" scaling."""
+    """The "blend" scaling of the columns that count: the mean of z-score and scaled rank."""
 
     def __init__(self, dataset: Dataset, parameters: Parameters) -> None:
         self.cells, self.constraints = dataset.cells_of(parameters.used), parameters.constraints
@@ -30,8 +30,11 @@ class Blend:
         self._ends = metric.embed(np.array([moments.low, moments.high]))
 
     def standardised(self, values: np.ndarray) -> Standardised:
-        """A point is the mean of z-score and rank, so it gives the rank. A category has 0 for
-        both, and so has an ordered level that training lacked."""
+        """Return some rows' points, z-scores and ranks.
+
+        A point is the mean of the z-score and the rank, so the rank is recovered from the other
+        two. Both are 0 for a category, and for an ordered level that training lacked.
+        """
         metric, moments = self.metric, self.metric.statistics.moments
         cells, points = metric.filled(values), metric.embed(values)
         seen = np.isfinite(cells) & ~metric.nominal & (metric.scaling.factors > 0)

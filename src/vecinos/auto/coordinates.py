@@ -17,14 +17,16 @@ N_KINDS = 3
 
 
 class LearnedMetric(Metric):
-    """A point is the trend, then the numbers' z-scores, ranks and flags for a blank, and then the
+    """A weighted Manhattan distance over coordinates that are derived from the columns.
+
+    A point is the trend, then the numbers' z-scores, ranks and flags for a blank, and then the
     categories. A coordinate of weight 0 is left out.
 
     Attributes
     ----------
-    kinds, columns : of each coordinate after the trend.
-    weights : of each coordinate.
-    n_numbers : how many come before the categories.
+    kinds, columns : the kind and the source column of each coordinate after the trend.
+    weights : the weight of each coordinate.
+    n_numbers : how many coordinates come before the categories.
     """
 
     def __init__(
@@ -63,7 +65,7 @@ class LearnedMetric(Metric):
         return self.embed(values)
 
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
-        """The trend's gap is no one column's, and is left out."""
+        """Sum the gaps of each column's coordinates. The trend belongs to none, and is omitted."""
         gaps = self.manhattan.column_gaps(values, query)[:, 1:]
         by_column = np.zeros((len(gaps), len(self.spec.kinds)))
         for kind in range(N_KINDS):
@@ -76,7 +78,7 @@ class LearnedMetric(Metric):
 
 
 def _manhattan(weights: np.ndarray, n_numbers: int) -> Minkowski:
-    """Of coordinates that need no scaling, and so no statistics."""
+    """Return the Manhattan distance over coordinates that need no further scaling."""
     width = len(weights)
     spec = MetricSpec(
         name="manhattan",

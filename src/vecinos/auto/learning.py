@@ -21,7 +21,7 @@ from vecinos.data.sampling import evenly
 from vecinos.errors import VecinosError, counted, spelled
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.cv_result import held_out_of
-from vecinos.model.decision import Decision, decide, is_told_apart, neglected_classes
+from vecinos.model.decision import Decision, decide, is_better_than_chance, neglected_classes
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.index import LocalIndex
 from vecinos.model.options import Options
@@ -133,7 +133,7 @@ def _is_separable_when_held_out(
             return False
         model, _ = learn(replace(options, threshold=None), start, rows, threads)
         found.append(vote_on_held_out(model, sample, fold.test))
-    return any(is_told_apart(Predictions.concatenate(found), at) for at in rare)
+    return any(is_better_than_chance(Predictions.concatenate(found), at) for at in rare)
 
 
 def vote_on_held_out(model: FittedKNN, dataset: Dataset, rows: np.ndarray) -> Predictions:

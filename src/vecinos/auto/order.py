@@ -22,9 +22,10 @@ def _hashes(numbers: np.ndarray) -> np.ndarray:
 
 
 def content_order(dataset: Dataset, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows by their target and then as if at random, and the `used` columns.
+    """Return an order of the rows, and one of the `used` columns, from hashes of their cells.
 
-    Rows that are alike in those columns are told apart by the others, and then by their groups.
+    Rows are sorted by target and then by hash. Rows that are equal in the `used` columns are
+    ordered by the other columns, and then by their groups.
     """
     outcomes = _scrambled(_hashes(dataset.y)) + _hashes(dataset.weights)
     row_keys, column_keys = _keys(dataset, used, outcomes)
@@ -34,12 +35,12 @@ def content_order(dataset: Dataset, used: np.ndarray) -> tuple[np.ndarray, np.nd
         sums = np.zeros(groups.codes.max() + 1, np.uint64)
         np.add.at(sums, groups.codes, _scrambled(keys[0]) + row_keys)
         keys = [groups.codes, sums[groups.codes], *keys]
-    names = np.array([dataset.schema.columns[at].name for at in used])  # for columns that are equal
+    names = np.array([dataset.schema.columns[at].name for at in used])  # These break ties.
     return np.lexsort(keys), used[np.lexsort((names, column_keys))]
 
 
 def rank_order(dataset: Dataset, used: np.ndarray) -> np.ndarray:
-    """The rows in the content order of their ranks, which no change of units alters."""
+    """Return the content order of the ranks, which does not change with the units."""
 
     def ranks(numbers: np.ndarray) -> np.ndarray:
         return np.unique(numbers, return_inverse=True)[1].astype(float)
@@ -52,7 +53,7 @@ def rank_order(dataset: Dataset, used: np.ndarray) -> np.ndarray:
 def _keys(
     dataset: Dataset, columns: np.ndarray, outcomes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A hash of each row, and of each of the columns."""
+    """Return a hash of each row, and one of each of the columns."""
     row_keys, column_keys = outcomes.copy(), np.empty(len(columns), np.uint64)
     for at, position in enumerate(columns):
         cells = _hashes(dataset.column(position))

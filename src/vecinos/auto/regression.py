@@ -18,16 +18,22 @@ from vecinos.model.parameters import Parameters
 # together they would weigh more than two of the strongest.
 _LEAST_WEIGHT, _WEAK_TOGETHER = 0.04, 2.0
 _TREND_WEIGHT = 0.5
-# To learn from. One neighbour has the same weight at any distance, and many take long.
+# The descent's k stays in this range. One neighbour has the same weight at any distance, so it
+# gives no gradient, and many neighbours take long.
 _LEAST_K, _MOST_K = 5, 128
-_NEGLIGIBLE = 0.02  # of the heaviest column's weight
-_CLEAR = 2.0  # times a weak column's first weight, or what chance would add to the trend
+_NEGLIGIBLE = 0.02  # A column with less than this fraction of the heaviest weight is dropped.
+# A weak column stays if its weight grows by this factor, or if its F statistic exceeds this.
+_CLEAR = 2.0
 
 
 def learn_kriging(
     dataset: Dataset, sample: Dataset, parameters: Parameters, may_ignore: bool, threads: int
 ) -> tuple[Parameters, LearnedKriging]:
-    """The column weights of `parameters` come as relevance, and leave as they were learned."""
+    """Learn a kriging model from a sample.
+
+    The column weights of `parameters` are the columns' relevance, and the descent starts from
+    them. The parameters that are returned have the learned weights.
+    """
     sample = sample.take(rank_order(sample, parameters.used))
     relevance = np.array(parameters.column_weights)[parameters.used]
     is_weak = relevance < _LEAST_WEIGHT
@@ -46,8 +52,9 @@ def learn_kriging(
     totals /= totals.max()
     kept = totals >= np.where(is_weak, _CLEAR * least, _NEGLIGIBLE)
     kept |= _f_statistics(fitted, sample, len(kept)) > _CLEAR
-    kept |= first.used == first.constraints.earlier  # all neighbours err to one side of it
-    if not may_ignore:  # a constant column keeps a weight, which adds nothing between rows
+    # All neighbours lie to one side of the query in an `earlier` column, so its trend is needed.
+    kept |= first.used == first.constraints.earlier
+    if not may_ignore:  # A constant column keeps a weight, which adds nothing to a distance.
         learned.weights[VALUE, totals == 0] = least
         return _with_weights(first, np.where(totals > 0, totals, least)), learned
     if not (kept := kept & (totals > 0)).all():
@@ -59,7 +66,7 @@ def learn_kriging(
 
 
 def _with_weights(parameters: Parameters, weights: np.ndarray) -> Parameters:
-    """`weights` are for the columns that count so far."""
+    """Return the parameters with new `weights` for the columns that count so far."""
     all_weights = np.zeros(len(parameters.column_weights))
     all_weights[parameters.used] = weights
     return replace(parameters, column_weights=tuple(all_weights.tolist()))
@@ -75,29 +82,32 @@ def _trend(
 
 def _spread(fitted: FittedTrend) -> float:
     values = fitted.values
-    span = float(np.ptp(values))  # so that no square overflows
+    span = float(np.ptp(values))  # Dividing by this keeps the squares from overflowing.
     return span * float((values / span).std()) if span else 1.0
 
 
 def _first_weights(blend: Blend, rows: Standardised, values: np.ndarray) -> np.ndarray:
-    """A number's weight is shared by its z-score and its rank, unless those are the same."""
+    """Return the coordinates' starting weights, with shape (kinds, columns).
+
+    A number's weight is split between its z-score and its rank, unless it has only two values.
+    """
     points, weights = rows.points, np.zeros((N_KINDS, values.shape[1]))
     is_inner = (points > points.min(axis=0)) & (points < points.max(axis=0))
     is_number, is_blank = ~blend.metric.nominal, np.isnan(values)
     weights[RANK] = (is_number & is_inner.any(axis=0)) / 2
     weights[VALUE] = (np.ptp(points, axis=0) > 0) - weights[RANK]
     weights[BLANK] = is_number & is_blank.any(axis=0) & ~is_blank.all(axis=0)
-    if not weights.any():  # every column is constant
+    if not weights.any():  # Every column is constant.
         weights[VALUE] = 1
     return weights * blend.metric.spec.weights
 
 
 def _f_statistics(fitted: FittedTrend, sample: Dataset, width: int) -> np.ndarray:
-    """For each column, the variance of its part of the trend, over what chance would give it."""
-    shares, unit = sample.weights / sample.weights.sum(), error_unit(sample)
-    errors, columns = fitted.ridge.influence[:, 0] / unit / shares, fitted.trend.terms.columns
-    chance, found = shares**2 @ errors**2 + 1e-18, np.zeros(width)
+    """Return each column's F statistic: the variance of its part of the trend, over chance."""
+    proportions, unit = sample.weights / sample.weights.sum(), error_unit(sample)
+    errors, columns = fitted.ridge.influence[:, 0] / unit / proportions, fitted.trend.terms.columns
+    chance, found = proportions**2 @ errors**2 + 1e-18, np.zeros(width)
     for at in np.unique(columns):
         part = fitted.table[:, columns == at] @ (fitted.trend.slopes[columns == at, 0] / unit)
-        found[at] = shares @ (part - shares @ part) ** 2 / chance / np.sum(columns == at)
+        found[at] = proportions @ (part - proportions @ part) ** 2 / chance / np.sum(columns == at)
     return found

@@ -1,6 +1,7 @@
-"""Column weights: the root of what each column tells about the target, alone or with another.
+"""Column weights, from the information that each column gives about the target.
 
-That is measured by the G statistic, which is 2 * rows * mutual information. By chance alone, G is
+A weight is the root of that information, alone or with another column. Information is
+measured by the G statistic, which is 2 * rows * mutual information. By chance alone, G is
 about chi-squared: its mean is the degrees of freedom, and its variance twice that. The rows of
 a group repeat one another, so G is first divided by Rao and Scott's design effect.
 """
@@ -14,17 +15,17 @@ from vecinos.metrics.counts import effective_rows
 
 BINS = 10
 _PAIR_BINS = 3
-_MOST_PAIRED = 300  # columns; the work grows with the square
+_MOST_PAIRED = 300  # With more columns, pairs are not tried, since the work is quadratic.
 _FALSE_PAIRS = 0.05  # the chance that any pair seems to interact when none does
 _SHUFFLES = 8
-_CLEAR = 3  # standard deviations above chance
+_CLEAR = 3  # Some column must be this many standard deviations above chance.
 _FINE_BINS = 100
-# From fine bins to the usual ones, but for the last 1% and 3% of each tail. Blanks come last.
+# This maps percentiles to deciles, with extra bins for the outer 1% and 3%, and one for blanks.
 _WITH_TAILS = np.searchsorted([1, 3, *range(10, 100, 10), 97, 99, 100], range(101), side="right")
 
 
 def relevance(dataset: Dataset, used: np.ndarray) -> np.ndarray:
-    """For the `used` columns, from 0 to 1."""
+    """Return a weight from 0 to 1 for each of the `used` columns."""
     has_classes = dataset.schema.y.has_classes
     y, weights = dataset.y, dataset.weights
     if dataset.sample_weight is not None:
@@ -41,7 +42,8 @@ def relevance(dataset: Dataset, used: np.ndarray) -> np.ndarray:
         return _commonest(levels, bins) if bins else levels
 
     fine = outcomes(BINS)
-    effects = np.ones((2, len(used)))  # on the G of the target's bins, and of its amounts
+    # The design effects: one row for the binned target, and one for its raw values.
+    effects = np.ones((2, len(used)))
     if groups := dataset.groups:
         alike = [_agreement(codes(at, None), groups.codes) for at in used]
         of_target = _agreement(fine, groups.codes), _correlation(y, groups.codes)
@@ -62,12 +64,12 @@ def relevance(dataset: Dataset, used: np.ndarray) -> np.ndarray:
         )
     if (g > _CLEAR * np.sqrt(2 * freedom)).any():
         return np.sqrt(g / g.max())
-    # Such weights would be noise, and the pattern may be one that only the neighbours can see.
+    # No column is clearly relevant, so weights would be noise. Neighbours may still find a pattern.
     return varies * 1.0 if varies.any() else np.ones(len(used))
 
 
 def _agreement(codes: np.ndarray, groups: np.ndarray) -> float:
-    """How much more often than chance two rows of a group share a code, from 0 to 1."""
+    """Return how much more often than chance two rows of a group share a code, from 0 to 1."""
     together = np.unique(groups * (codes.max() + 1) + codes, return_counts=True)[1]
     same, pairs = (counts @ (counts - 1.0) for counts in (together, np.bincount(groups)))
     chance = np.square(np.bincount(codes) / len(codes)).sum()
@@ -75,14 +77,14 @@ def _agreement(codes: np.ndarray, groups: np.ndarray) -> float:
 
 
 def _correlation(values: np.ndarray, groups: np.ndarray) -> float:
-    """Between two rows of a group, from 0 to 1."""
+    """Return the correlation between two rows of the same group, from 0 to 1."""
     centred, sizes = (values - values.mean()) / (np.ptp(values) or 1), np.bincount(groups)
     products = np.square(np.bincount(groups, centred)).sum() - centred @ centred
     return float(np.clip(products / (sizes @ (sizes - 1.0)) / (centred.var() or 1), 0, 1))
 
 
 def _by_rank(cells: np.ndarray, bins: int) -> np.ndarray:
-    """Bins of mid-ranks, so that equal values share one. Blanks have a further bin."""
+    """Bin cells by mid-rank, so that equal values share a bin. Blanks get a further bin."""
     known = ~np.isnan(cells)
     _, places, counts = np.unique(cells[known], return_inverse=True, return_counts=True)
     codes = np.full(len(cells), bins)
@@ -91,13 +93,13 @@ def _by_rank(cells: np.ndarray, bins: int) -> np.ndarray:
 
 
 def _commonest(codes: np.ndarray, bins: int) -> np.ndarray:
-    """A bin for each common level, and the last for all the others."""
+    """Give each of the commonest levels a bin, and put all the others in the last."""
     places = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
     return np.minimum(places, bins - 1)[codes]
 
 
 def _log_terms(counts: np.ndarray | float) -> np.ndarray:
-    from scipy.special import xlogy  # here, so that a command without Auto need not load it
+    from scipy.special import xlogy  # A command without Auto need not load SciPy.
 
     return xlogy(counts, counts, dtype=np.float64)
 
@@ -115,7 +117,7 @@ def _g(codes: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> float:
 def _g_alone(
     codes: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, design_effect: float
 ) -> tuple[float, float]:
-    """Beyond chance, and the degrees of freedom."""
+    """Return a column's G less what chance would give, and its degrees of freedom."""
     levels, classes = (np.count_nonzero(np.bincount(part)) for part in (codes, outcomes))
     chance = freedom = float((levels - 1) * (classes - 1))
     # With few rows in a cell, G is far from chi-squared.
@@ -128,7 +130,7 @@ def _g_alone(
 
 
 def _with_shuffles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The target and then shuffles of it, each centred, of length 1, and times the weights."""
+    """Return the target and some shuffles of it, each standardised and times the weights."""
     random, values = np.random.default_rng(0), (values - values.mean()) / np.ptp(values)
     amounts = np.array([values, *(random.permutation(values) for _ in range(_SHUFFLES))])
     amounts -= np.average(amounts, axis=1, weights=weights, keepdims=True)
@@ -138,12 +140,13 @@ def _with_shuffles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def _g_of_amounts(
     bins: np.ndarray, amounts: np.ndarray, weights: np.ndarray, design_effect: float
 ) -> float:
-    """G from the variance that the bins' means explain. Ranks miss a large effect on few rows.
+    """Return G from the variance of the target that the bins' means explain.
 
+    This catches a large effect on a few rows, which the binned target misses.
     One outlier can make it large, so it must be well beyond what any shuffle shows.
     """
-    shares = inverse(np.bincount(bins, weights))
-    explained = np.array([np.square(np.bincount(bins, one)) @ shares for one in amounts])
+    inverse_sizes = inverse(np.bincount(bins, weights))
+    explained = np.array([np.square(np.bincount(bins, one)) @ inverse_sizes for one in amounts])
     g = -weights.sum() * np.log(np.maximum(1 - explained, 1 / BINS**2))
     return max(float(g[0] / design_effect - 2 * g[1:].max()), 0.0)
 
@@ -151,9 +154,9 @@ def _g_of_amounts(
 def _g_in_pairs(
     codes: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, design_effects: np.ndarray
 ) -> np.ndarray:
-    """For each column, the most by which it and a partner tell more than the two do apart.
+    """Return the most that each column and a partner add to what the two tell separately.
 
-    Only what is clearly beyond chance counts. It saves columns that mean nothing alone.
+    Only what is clearly beyond chance counts. This keeps columns that matter only in a pair.
     """
     from scipy.special import chdtri
 

@@ -1,5 +1,6 @@
-"""The fitted model, and what follows from it.
+"""The fitted model, and the steps of a prediction.
 
-A `FittedKNN` reads queries by its `Schema`. Its `NeighborIndex` finds their `Neighbors`, its
-`Aggregator` turns those into `Predictions`, and its `Decision` settles the class.
+A `FittedKNN` reads a table as `Queries`. Its index turns those into a `Request` and answers it with
+`Neighbors`. A `Collector` of its `Aggregator` turns those into `Predictions`, and its `Decision`
+settles the class.
 """

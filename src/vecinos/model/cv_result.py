@@ -54,16 +54,16 @@ class ScoreTable:
         return np.count_nonzero(~np.isnan(self.scores[score]), axis=1)
 
     def deviation(self, score: str) -> np.ndarray:
-        """The sample standard deviation over the folds, as in caret."""
+        """Return the sample standard deviation over the folds, as caret does."""
         squares = np.nansum(np.square(self.scores[score] - self.mean(score)[:, None]), axis=1)
         return np.sqrt(ratio(squares, np.maximum(self.folds_scored(score) - 1, 0)))
 
     def signed_mean(self, score: str) -> np.ndarray:
-        """The mean, turned so that more is better; lowest of all where it is undefined."""
+        """Return the mean, signed so that higher is better, with -inf where it is undefined."""
         return np.nan_to_num(self.mean(score) * SCORES[score].direction, nan=-np.inf)
 
     def best(self, score: str, among: np.ndarray | None = None) -> int:
-        """Equal scores go to the lower Brier score or RMSE, and then to the larger k."""
+        """Return the best candidate. Ties go to the lower Brier or RMSE, and then the larger k."""
         places = np.arange(len(self.candidates)) if among is None else among
         ks = np.array([candidate.n_neighbors for candidate in self.candidates])
         for signed in (self.signed_mean(score), self.signed_mean(self.tie_breaker), ks):
@@ -72,12 +72,15 @@ class ScoreTable:
         return int(places[0])
 
     def near_best_brier(self) -> np.ndarray:
-        """Those within 10% of the best Brier score. A large k can rank well and yet vote badly."""
+        """Return the candidates within 10% of the best Brier score.
+
+        The default choice is limited to these, since a large k can rank well and yet vote badly.
+        """
         brier = self.mean("brier")
         return np.flatnonzero(brier <= _BRIER_MARGIN * brier.min() + ROUNDING)
 
     def within_one_standard_error(self, score: str, among: np.ndarray | None = None) -> int:
-        """The largest k, so the smoothest model, that the best does not clearly beat."""
+        """Return the candidate of largest k that is within one standard error of the best."""
         best, signed = self.best(score, among), self.signed_mean(score)
         error = np.nan_to_num(self.deviation(score)[best] / np.sqrt(self.folds_scored(score)[best]))
         close = np.flatnonzero(signed >= signed[best] - error - ROUNDING * abs(signed[best]))
@@ -86,7 +89,7 @@ class ScoreTable:
         return self.best(score, close[ks == ks.max()])
 
     def as_cv_results(self) -> dict[str, Any]:
-        """Keyed as GridSearchCV's `cv_results_`."""
+        """Return the scores with the keys of GridSearchCV's `cv_results_`."""
         params = [dict(vars(candidate)) for candidate in self.candidates]
         results: dict[str, Any] = {"params": params}
         for name in params[0]:
@@ -103,13 +106,13 @@ class ScoreTable:
 
 @dataclass(frozen=True)
 class TimeCheck:
-    """One score, on random folds and forward in the time of `column`."""
+    """A score on random folds, beside that on folds that go forward in the time of `column`."""
 
     column: str
     scoring: str
     random_score: float
     forward_score: float
-    is_headline: bool  # the model reports the forward folds, and they size its intervals
+    is_headline: bool  # whether the model's reported score and intervals use the forward folds
 
     def described(self, column: str) -> str:
         forward, random = figures([self.forward_score, self.random_score])
@@ -130,10 +133,10 @@ class CVResult:
     scoring: str
     resampling: Resampling
     folds: Folds | None  # None if they stayed on a cluster
-    voted: Predictions  # of the chosen candidate: each held-out row's first, by the plain vote
-    held_out: Predictions  # the same, after the decision
+    voted: Predictions  # each row's first held-out vote, under the chosen candidate
+    held_out: Predictions  # those votes after the `Decision`
     select: str = "best"
-    limited_by_brier: bool = False  # so a candidate with a better score was passed over
+    limited_by_brier: bool = False  # whether `near_best_brier` ruled out a better-scoring one
     time_check: TimeCheck | None = None
 
     @property
@@ -150,7 +153,7 @@ class CVResult:
 
 
 def held_out_of(dataset: Dataset, rows: np.ndarray, predictions: Predictions) -> Predictions:
-    """The predictions of some training rows, with what is known of those."""
+    """Attach the truth, weights and groups of some training rows to their predictions."""
     return replace(
         predictions,
         truth=dataset.y[rows],

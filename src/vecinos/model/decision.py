@@ -17,12 +17,12 @@ from vecinos.notices import Notice, record
 
 _POWERS = (0.25, 0.5, 0.75, 1.0)
 _MOST_ACCURACY_LOST = 0.02
-_STANDARD_ERRORS = 3.5  # high, since the candidate was itself chosen for its AUC
+_STANDARD_ERRORS = 3.5  # This is high, since the candidate was itself chosen for its AUC.
 
 
 @dataclass(frozen=True)
 class Decision:
-    """A cut-off on the positive class's probability, a boost for each class's, or neither."""
+    """A cut-off for the positive class, a factor for each class's probability, or neither."""
 
     cutoff: float | None = None
     boosts: tuple[float, ...] | None = None
@@ -32,7 +32,7 @@ class Decision:
         return self.cutoff is None and self.boosts is None
 
     def apply(self, voted: Predictions) -> Predictions:
-        """To predictions whose classes are the plain vote's."""
+        """Return the predictions with the plain vote's classes replaced by the decided ones."""
         proba, positive, plain = voted.estimates, voted.positive, voted.predicted
         if self.cutoff is not None:
             classes = np.where(proba[:, positive] >= self.cutoff - ROUNDING, positive, 1 - positive)
@@ -61,15 +61,18 @@ def check_threshold(threshold: Any, target: Target) -> None:
 
 
 def decide(threshold: Any, held_out: Predictions) -> Decision:
-    """What the `threshold` option comes to. "auto" takes the best balanced accuracy that costs
-    little accuracy, and only if a rare class needs it."""
+    """Return the decision that the `threshold` option asks for.
+
+    "auto" keeps the plain vote unless it neglects a rare class that can be predicted. It then
+    maximises the balanced accuracy, among the decisions that cost little accuracy.
+    """
     if threshold is None:
         return Decision()
     if isinstance(threshold, Real):
         return Decision(cutoff=float(threshold))
     if threshold != "auto":
         return _best_decision(held_out, threshold, 0.0)
-    if not any(is_told_apart(held_out, at) for at in neglected_classes(held_out)):
+    if not any(is_better_than_chance(held_out, at) for at in neglected_classes(held_out)):
         return Decision()
     counts = held_out.counts
     baseline = counts.actual.max() / counts.actual.sum()
@@ -80,7 +83,7 @@ def decide(threshold: Any, held_out: Predictions) -> Decision:
 def report_decision(
     threshold: Any, decision: Decision, held_out: Predictions, target: Target
 ) -> None:
-    """Say what `threshold="auto"` came to."""
+    """Record a notice if `threshold="auto"` changed the vote, or a class is never predicted."""
     if threshold != "auto":
         return
     labels, neglected = target.classes.tolist(), neglected_classes(held_out)
@@ -96,15 +99,17 @@ def report_decision(
 
 
 def neglected_classes(held_out: Predictions) -> np.ndarray:
-    """Rare is under two thirds of an even share (a third, of two classes); neglected is under
-    half found."""
+    """Return the rare classes that have under half of their held-out rows predicted correctly.
+
+    A class is rare if it has under two thirds of the rows that an even split would give it.
+    """
     counts = held_out.counts
     rare = 3 * held_out.n_outputs * counts.actual < 2 * counts.rows
     return np.flatnonzero(rare & (2 * counts.hits < counts.actual))
 
 
-def is_told_apart(held_out: Predictions, at: int) -> bool:
-    """Whether a class's AUC is clearly above a half. The rows of a group count as one."""
+def is_better_than_chance(held_out: Predictions, at: int) -> bool:
+    """Return whether a class's AUC is clearly above 0.5. A group's rows count as one."""
     events = held_out.y == at
     weights = np.ones(len(events)) if held_out.weights is None else held_out.weights
     groups = np.arange(len(events)) if held_out.groups is None else held_out.groups
@@ -115,7 +120,7 @@ def is_told_apart(held_out: Predictions, at: int) -> bool:
 
 
 def _best_decision(held_out: Predictions, score: str, least_accuracy: float) -> Decision:
-    """The decision with the best held-out score; the plain vote, unless one beats it."""
+    """Return the decision with the best held-out score, or the plain vote if none beats it."""
     plain = np.nan_to_num(CLASSIFICATION_SCORES[score].compute(held_out), nan=-np.inf)
     search = _best_cutoff if held_out.n_outputs == 2 else _best_boosts
     best, decision = search(held_out, score, least_accuracy)
@@ -146,7 +151,7 @@ def _best_cutoff(
 def _best_boosts(
     held_out: Predictions, score: str, least_accuracy: float
 ) -> tuple[float, Decision]:
-    """One power of the classes' rarity: a boost of its own for each would overfit rare ones."""
+    """Boost every class by the same power of its rarity. Free boosts would overfit rare ones."""
     sizes, tried = held_out.counts.actual, [(-np.inf, Decision())]
     sizes = np.where(sizes > 0, sizes, sizes.sum() / len(held_out))
     for power in _POWERS:

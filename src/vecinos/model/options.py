@@ -81,7 +81,7 @@ class Options:
         return Constraints.named(self.same, self.earlier, names)
 
     def as_dict(self) -> dict[str, Any]:
-        """The estimator's own parameters."""
+        """Return the options that this estimator takes, by name."""
         return {name: getattr(self, name) for name in sorted(OPTIONS_OF[self.estimator])}
 
     def seed(self) -> int:

@@ -29,7 +29,7 @@ from vecinos.notices import Notice, record
 
 @dataclass(frozen=True)
 class Parameters:
-    """Everything that decides a vote, but for the rows themselves."""
+    """Everything that decides a prediction, apart from the training rows themselves."""
 
     n_neighbors: int
     metric: str
@@ -61,7 +61,7 @@ class Parameters:
 
     @cached_property
     def used(self) -> np.ndarray:
-        """The positions of the columns that count."""
+        """The positions of the columns that count in the distance."""
         return np.flatnonzero(self.column_weights)
 
     @cached_property
@@ -70,7 +70,7 @@ class Parameters:
         return list(dict.fromkeys([*self.used.tolist(), *self.constraints.columns]))
 
     def depth(self, k: int) -> int:
-        """How many neighbours a search must be sure of, for a vote of k."""
+        """Return how many neighbours a vote of k needs. Some kernels look at one more."""
         return k + (self.weights != KRIGING and WEIGHTINGS[self.weights].depends_on_k)
 
     def metric_spec(self, schema: Schema) -> MetricSpec:
@@ -90,7 +90,7 @@ class Parameters:
 
 
 def resolve(options: Options, schema: Schema, data: Partitions) -> Parameters:
-    """From options that each have one value."""
+    """Check options that each have a single value, and settle those that are "auto"."""
     constraints = options.constraints(schema.names)
     constraints.check(schema)
     weights = column_weights(options.column_weights, schema, constraints)
@@ -98,7 +98,7 @@ def resolve(options: Options, schema: Schema, data: Partitions) -> Parameters:
     if isinstance(metric, str) and metric == "auto":
         kinds = {column.measured_as for column, w in zip(schema.columns, weights, strict=True) if w}
         metric = "euclidean" if kinds <= {"numeric", "binary"} else "gower"
-        if p != 2:  # as in scikit-learn, where p alone chooses the distance
+        if p != 2:  # As in scikit-learn, p alone is enough to choose this distance.
             metric = "minkowski"
     balanced = isinstance(class_weight, str) and class_weight == "balanced"
     is_weighted = class_weight is not None and not balanced
@@ -154,7 +154,7 @@ def _unit_rows(dataset: Dataset, *, used: np.ndarray) -> bool:
 
 
 def report_scaling(asked: Any, parameters: Parameters, schema: Schema, data: Partitions) -> None:
-    """Say what the scaling that was `asked` for came to, if it is not the standard one."""
+    """Record a notice if "auto" turned scaling off, or if the scaling ignores outliers."""
     could_be_scaled = not METRICS[parameters.metric].kind.ignores_linear_scaling
     if isinstance(asked, str) and asked == "auto" and parameters.scale is None and could_be_scaled:
         is_for_metric = METRICS[parameters.metric].kind.spoilt_by_scaling
@@ -190,7 +190,7 @@ def check_amount(what: str, amount: Any) -> float:
 
 
 def column_weights(given: Any, schema: Schema, constraints: Constraints) -> tuple[float, ...]:
-    """A `same` column never differs between neighbours, so it is no part of the distance."""
+    """Return each column's weight. A `same` column gets 0, as neighbours never differ in it."""
     names = schema.names
     if isinstance(given, list | tuple | np.ndarray):
         if len(given) != len(names):

@@ -1,4 +1,4 @@
-"""Rows as users read them: with their own values, names and identifiers, in polars frames."""
+"""Rows as polars frames, with the values, names and identifiers that the user gave."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from vecinos.model.fitted import FittedKNN, once
 
 @once
 def training_frame(model: FittedKNN) -> pl.DataFrame:
-    """The training table's columns, less the identifiers that a model file did not keep."""
+    """Return the training table, without the identifiers that a model file did not keep."""
     dataset = model.data.in_memory("listing neighbours")
     return pl.DataFrame(
         _as_series(column.decode(dataset.column(at))).alias(column.name)
@@ -36,7 +36,10 @@ def _as_series(cells: Cells) -> pl.Series:
 
 
 def levels_at(levels: Sequence[Level], codes: np.ndarray) -> pl.Series:
-    """A code of -1 is a blank. Levels of several types become text, unless all are numbers."""
+    """Return the levels that some codes stand for, with null for -1.
+
+    Levels of mixed types become text, unless they are all numbers.
+    """
     types = set(map(type, levels))
     if types == {int, float}:
         levels = [float(level) for level in levels]
@@ -46,7 +49,7 @@ def levels_at(levels: Sequence[Level], codes: np.ndarray) -> pl.Series:
 
 
 def rows_at(table: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
-    """A row of -1 is blank."""
+    """Return some rows of a table, with a row of nulls for -1."""
     positions = _or_blank(rows)
     return pl.DataFrame([column.gather(positions) for column in table])
 
@@ -56,7 +59,7 @@ def _or_blank(positions: np.ndarray) -> pl.Series:
 
 
 def targets_at(model: FittedKNN, y: np.ndarray) -> pl.Series:
-    """Classes by their positions, or numbers; -1 or NaN is a blank."""
+    """Decode targets, which are positions of classes or numbers. -1 and NaN become null."""
     target = model.schema.y
     if target.has_classes:
         return levels_at(target.classes.tolist(), y)
@@ -64,7 +67,7 @@ def targets_at(model: FittedKNN, y: np.ndarray) -> pl.Series:
 
 
 def row_labels(names: np.ndarray | None, numbers: np.ndarray, first: int = 0) -> pl.Series:
-    """Rows by the `names` of a pandas index, or else by their numbers, counted from `first`."""
+    """Label rows by the `names` of a pandas index, or else by number, counting from `first`."""
     if names is None:
         return pl.Series(numbers.astype(np.int64) + first)
     labels = names[numbers]
@@ -74,13 +77,13 @@ def row_labels(names: np.ndarray | None, numbers: np.ndarray, first: int = 0) ->
 
 
 def training_labels(model: FittedKNN, rows: np.ndarray, first: int) -> pl.Series:
-    """`row_labels`, for positions among the training rows."""
+    """Return the `row_labels` of some positions among the training rows."""
     dataset = model.data.in_memory("listing neighbours")
     return row_labels(dataset.row_names, dataset.row_numbers[rows], first)
 
 
 def identifiers_among(model: FittedKNN, names: Iterable[str]) -> list[str]:
-    """Of a table's columns, those that name its rows: the model's, or else one named like an id."""
+    """Return the columns that name a table's rows: the model's own, or one named like an id."""
     schema, names = model.schema, list(names)
     own = model.data.parts[0].naming_columns if model.data.is_local else schema.identifiers[:1]
     if found := [schema.names[at] for at in own if schema.names[at] in names]:
@@ -97,7 +100,10 @@ def given_column(frame: Frame, name: str) -> pl.Series:
 def beside(
     ours: dict[str, Any], own: Iterable[pl.Series], taken: Iterable[str] = ()
 ) -> pl.DataFrame:
-    """Our columns, and then the neighbours' `own`, which give way if a name is in use."""
+    """Return a frame of the result's columns, followed by the neighbours' `own`.
+
+    A column whose name is in use, or is among `taken`, gets the prefix "neighbor_".
+    """
     columns = dict(ours)
     used = {name.casefold() for name in (*columns, *taken)}
     for column in own:

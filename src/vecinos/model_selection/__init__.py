@@ -1,4 +1,4 @@
-"""From options and rows to a fitted model: folds, cross-validation, the choice, evaluation.
+"""From options and rows to a fitted model: folds, cross-validation, tuning and evaluation.
 
-`training.train` is the way in.
+Start reading at `training.train`.
 """

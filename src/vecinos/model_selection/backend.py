@@ -25,7 +25,7 @@ from vecinos.notices import Notice
 
 
 class Backend:
-    """Rows in memory. `vecinos.dask` has a subclass for rows on a cluster."""
+    """Fits and cross-validates on rows in memory. `vecinos.dask` has a subclass for clusters."""
 
     notices: tuple[Notice, ...] = ()  # from reading the table
 
@@ -53,8 +53,11 @@ class Backend:
     def cross_validator(
         self, draw: FoldMaker, seed: int = 0, scored: np.ndarray | None = None
     ) -> CrossValidator | None:
-        """None if `draw` gives no folds, or no held-out row has an eligible neighbour. `seed`
-        picks the rows to score, unless they are given."""
+        """Return a validator for the folds that `draw` makes.
+
+        Return None if it makes none, or if no held-out row has an eligible neighbour. `seed`
+        samples the rows to score, unless they are given as `scored`.
+        """
         if (folds := draw(self.dataset)) is None:
             return None
         plan = Plan.of(self.dataset, folds, seed=seed, scored=scored, keys=self.keys)

@@ -26,7 +26,7 @@ from vecinos.model.voting.collectors import VoteCollector
 _CELLS_SCORED_AT_ONCE = 2**18
 _CELLS_KEPT = 2**22
 
-# Draws folds from the training rows, of whose columns it may need only the dates.
+# Makes folds from the training rows. Of their columns, it may read only the dates.
 FoldMaker = Callable[[Dataset], Folds | None]
 
 
@@ -36,10 +36,10 @@ class Plan:
 
     resampling: Resampling
     smallest_training: int
-    n_held_out: int  # over all folds, scored or not
+    n_held_out: int  # the total over all folds, including rows that are not scored
     scored: np.ndarray  # sorted positions among the training rows
     known: Dataset  # those rows, without their columns
-    test_rows: list[np.ndarray]  # of each split and then the lone rows, as positions in `scored`
+    test_rows: list[np.ndarray]  # positions in `scored`, for each split and then the lone rows
 
     @classmethod
     def of(
@@ -51,7 +51,7 @@ class Plan:
         scored: np.ndarray | None,
         keys: Keys | None = None,
     ) -> "Plan":
-        """With the rows' `keys`, a fold scores only those for which it has an eligible row."""
+        """Plan some folds. With `keys`, a fold scores only rows that have an eligible one."""
         scored = rows_to_score(dataset.y, dataset.schema.y, seed) if scored is None else scored
         place = np.full(folds.rows, -1)
         place[scored] = np.arange(len(scored))
@@ -95,7 +95,7 @@ class CrossValidator(ABC):
     def predict(
         self, parameters: Parameters, ks: list[int], fold_indices: Sequence[int]
     ) -> Iterator[Predictions]:
-        """For each of these folds in turn, at every k."""
+        """Yield the held-out predictions of each of these folds in turn, at every k."""
 
     def _with_truth(
         self, parameters: Parameters, ks: list[int], fold_indices: Sequence[int]
@@ -108,7 +108,7 @@ class CrossValidator(ABC):
             yield replace(held_out_of(plan.known, test, found), rows=plan.scored[test])
 
     def scores(self, parameters: Parameters, ks: list[int]) -> dict[str, np.ndarray]:
-        """Each score as (ks, folds). Folds of one size are scored in one call."""
+        """Return each score, with shape (ks, folds). Folds of one size are scored together."""
         count = len(self.plan.test_rows)
         folds = self._caching(parameters, ks, self._with_truth(parameters, ks, range(count)))
         if self.plan.resampling.is_pooled:
@@ -133,7 +133,7 @@ class CrossValidator(ABC):
         return table
 
     def held_out(self, parameters: Parameters) -> Predictions:
-        """Each row's first held-out prediction, so that it counts once."""
+        """Return each row's first held-out prediction, so that every row counts once."""
         k = parameters.n_neighbors
         for swept, ks, predictions in self._cache:
             if replace(swept, n_neighbors=k) == parameters and k in ks:
@@ -156,7 +156,7 @@ class CrossValidator(ABC):
 
 
 class LocalCrossValidator(CrossValidator):
-    """One search over all rows serves every fold."""
+    """Cross-validates rows in memory, with one search over all of them for every fold."""
 
     folds: Folds
 
@@ -169,7 +169,7 @@ class LocalCrossValidator(CrossValidator):
         self._searches: dict[tuple[str, str | None], FoldSearch] = {}
 
     def _search_for(self, parameters: Parameters, values: np.ndarray) -> FoldSearch:
-        """Only the last is kept: candidates with other vote weights share it, and it is large."""
+        """Return the search for a metric and scale. Only the latest is kept, as it is large."""
         key = parameters.metric, parameters.scale
         if key not in self._searches:
             self._searches.clear()
@@ -182,17 +182,17 @@ class LocalCrossValidator(CrossValidator):
     ) -> Iterator[Predictions]:
         dataset, splits, plan = self.dataset, self.folds.splits, self.plan
         values = dataset.values_of(parameters.used)
-        # All rows vote for a blank one, unless only some are eligible.
+        # All rows vote for a blank row, which needs no search, unless there are constraints.
         engine, blank = self._search_for(parameters, values), all_blank(values) & (not self.keys)
         everyone = targets_of(dataset, parameters, engine.duplicates)
         depth, tolerance = parameters.depth(ks[-1]), parameters.tie_tolerance
         if sum(fold_index < len(splits) for fold_index in fold_indices) > 1:
             held_out = plan.scored[np.unique(np.concatenate(plan.test_rows[: len(splits)]))]
             if len(held_out):
-                engine.expect(held_out, depth, self._least_share())
+                engine.expect(held_out, depth, self._least_training_fraction())
 
         def fold(test: np.ndarray, train: np.ndarray | None) -> Predictions:
-            """With no `train`, each row is left out on its own."""
+            """Predict the `test` rows from `train` or, with None, each from all the other rows."""
             targets = everyone if train is None else everyone.among(train)
             aggregator = make_aggregator(parameters, dataset.schema.y, targets, len(ks))
             collector = VoteCollector(aggregator, blank[test], ks, test if train is None else None)
@@ -215,8 +215,8 @@ class LocalCrossValidator(CrossValidator):
                 )
                 yield fold(plan.scored[plan.test_rows[fold_index]], train)
 
-    def _least_share(self) -> float:
-        """Of the distinct rows, that a fold trains on."""
+    def _least_training_fraction(self) -> float:
+        """Return the smallest fraction of the rows that any fold trains on."""
         rows = len(self.dataset)
         distinct = [
             rows - len(s.test) if s.train is None else np.count_nonzero(np.bincount(s.train))
@@ -226,7 +226,7 @@ class LocalCrossValidator(CrossValidator):
 
 
 def _first_pass(tests: list[np.ndarray], rows: int) -> list[int]:
-    """The folds that hold some row out for the first time."""
+    """Return the folds that hold some row out for the first time."""
     seen, fold_indices = np.zeros(rows, bool), []
     for fold_index, test in enumerate(tests):
         if not seen[test].all():

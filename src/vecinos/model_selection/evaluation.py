@@ -1,4 +1,4 @@
-"""Predictions beside the truth."""
+"""Scoring a model on rows whose target is known."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -34,11 +34,14 @@ from vecinos.notices import Notice, collecting, record
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation(Shown):
-    """`labels` are the model's classes, then any others that the truth holds; None for numbers."""
+    """Predictions with their truth, and the scores that follow from them.
+
+    `labels` are the model's classes, then any others that the truth holds. It is None for numbers.
+    """
 
     predictions: Predictions
     labels: list[Any] | None
-    optimistic: bool = False  # more of the rows are training rows than chance would give
+    optimistic: bool = False  # whether more rows are training rows than chance would give
     n_training_rows: int = 0
     order: tuple[int, ...] | None = None  # of the model's classes, if they are ordered
     notices: tuple[Notice, ...] = ()
@@ -79,7 +82,7 @@ class Evaluation(Shown):
 
 @dataclass(frozen=True, eq=False)
 class LabelledRows:
-    """Queries whose target is known, in a model's terms."""
+    """Queries whose target is known, with both encoded as the model's training rows are."""
 
     queries: Queries
     truth: np.ndarray
@@ -114,7 +117,7 @@ class LabelledRows:
         )
 
     def beside(self, predictions: Predictions) -> Predictions:
-        """A class that the model never saw has a probability of 0."""
+        """Attach the truth to predictions. A class that the model never saw has probability 0."""
         unseen = len(self.labels) - predictions.n_outputs if self.labels else 0
         estimates = predictions.estimates
         if unseen:
@@ -123,7 +126,7 @@ class LabelledRows:
 
 
 def _among_the_classes(found: Target, trained: Target) -> tuple[np.ndarray, list[Any]]:
-    """Each found label's position among the trained ones, which the new ones follow."""
+    """Return each found label's code, and all the labels: the trained ones, then new ones."""
     places = {label: find_label(label, trained.labels or ()) for label in found.labels or ()}
     new, labels = [label for label, at in places.items() if at is None], trained.classes.tolist()
     if len(new) == len(places):
@@ -143,7 +146,7 @@ def evaluate(model: FittedKNN, X: Any, y: Any) -> Evaluation:
     groups = model.groups if model.data.is_local else None
     trained = model.data, model.n_rows, model.parameters.used, groups
     n_training_rows, optimistic = count_training_rows(*trained, rows.queries.values, rows.truth)
-    optimistic &= model.parameters.constraints.earlier is None  # no row is earlier than itself
+    optimistic &= model.parameters.constraints.earlier is None  # No row is earlier than itself.
     predictions = rows.beside(model.predict(rows.queries))
     order = model.schema.y.order
     return Evaluation(predictions, rows.labels, optimistic, n_training_rows, order, tuple(notices))

@@ -8,7 +8,8 @@ from vecinos.data.checks import fingerprints
 from vecinos.data.dataset import Dataset, Groups
 from vecinos.data.partitions import Partitions
 
-_LEAST_SHARE = 0.02  # of the rows, beyond chance; fewer cannot flatter a score by much
+# Matches must exceed chance by this fraction of the rows. Fewer cannot inflate a score by much.
+_LEAST_EXCESS = 0.02
 _MOST_GATHERED = 4_000_000
 
 
@@ -20,11 +21,10 @@ def count_training_rows(
     queries: np.ndarray,
     truth: np.ndarray,
 ) -> tuple[int, bool]:
-    """How many queries have a training row's predictors and target, and whether that is more
-    than new rows would.
+    """Count the queries that equal a training row, and say whether that is more than chance.
 
-    A large table on a cluster is judged on a share of the fingerprints, which keeps equal rows
-    together.
+    A row is equal if its predictors and its target are. A large table on a cluster is judged on a
+    sample that is chosen by fingerprint, so equal rows are either all in it or all out.
     """
     one_in = 1 if data.is_local else n_rows // _MOST_GATHERED + 1
     asked = _fingerprints(queries, truth, one_in)
@@ -36,7 +36,7 @@ def count_training_rows(
 
 
 def _fingerprints(values: np.ndarray, targets: np.ndarray, one_in: int) -> np.ndarray:
-    """A row is still itself after a trip through float32."""
+    """Hash each row as float32, so that a row which was stored in that type still matches."""
     with np.errstate(over="ignore"):
         found = fingerprints(*(part.astype(np.float32).astype(float) for part in (values, targets)))
     return found[found % one_in == 0]
@@ -60,4 +60,4 @@ def _compare(
     counts = np.unique(trained, return_counts=True)[1]
     chance = counts[counts > 1].sum() / max(len(trained), 1)
     luck = 3 * np.sqrt(chance * (1 - chance) * (1 / len(asked) + 2 / max(len(trained), 1)))
-    return found, bool(found / len(asked) - chance > max(luck, _LEAST_SHARE))
+    return found, bool(found / len(asked) - chance > max(luck, _LEAST_EXCESS))

@@ -23,16 +23,20 @@ from vecinos.notices import Notice, record
 
 _ROWS_SCORED = 5000
 _LEAST_TRAINING_ROWS = 5
-_LEAST_RATIO, _STANDARD_ERRORS = 1.15, 2.5  # of the squared errors, to be clearly worse
+# To be clearly worse, the squared error must be larger by both this ratio and this margin.
+_LEAST_RATIO, _STANDARD_ERRORS = 1.15, 2.5
 
-# Scores the model as it is on other folds, and only on some rows if they are given.
+# Scores the chosen model on other folds. If rows are given, only those are scored.
 Validate = Callable[[FoldMaker, np.ndarray | None], CVResult | None]
 
 
 def check_time(
     schema: Schema, parameters: Parameters, result: CVResult, validate: Validate
 ) -> TimeCheck | None:
-    """Of the date that does worst, if one does clearly worse than a `result` from random folds."""
+    """Return the check of the date whose forward folds score worst.
+
+    Return None unless some date scores clearly worse than `result`, which is from random folds.
+    """
     names = [schema.names[at] for at in parameters.used if schema.columns[at].is_time]
     if result.resampling.forward or result.resampling.n_rows < LEAST_ROWS:
         return None
@@ -45,13 +49,14 @@ def check_time(
 
 
 def may_be_headline(check: TimeCheck, schema: Schema) -> bool:
+    """Return whether the forward folds may replace the random ones as the model's own."""
     is_only_date = sum(column.is_time for column in schema.columns) == 1
-    # Where time parts the classes, no forward fold has a score to choose by.
+    # If each class has a period of its own, the forward score is undefined and cannot choose a k.
     return is_only_date and not is_birth_name(check.column) and not np.isnan(check.forward_score)
 
 
 def with_time_check(result: CVResult, check: TimeCheck) -> CVResult:
-    """`result` is the one that the model reports: from random folds, or from the forward ones."""
+    """Attach the check to the result that the model reports, and record its notice."""
     if result.resampling.forward:
         check = replace(check, forward_score=result.best_score, is_headline=True)
     _report(check)
@@ -68,13 +73,13 @@ def _if_worse(name: str, result: CVResult, validate: Validate) -> CVResult | Non
     forward = validate(forward_by(name), scored)
     if forward is None or not _is_clearly_worse(forward.voted, result.voted):
         return None
-    # Forward folds also learn from fewer rows. So do these, in which time means nothing.
+    # Forward folds also train on fewer rows. Folds of the same sizes, shuffled, control for that.
     control = validate(forward_by(name, shuffled=True), scored)
     return forward if control and _is_clearly_worse(forward.voted, control.voted) else None
 
 
 def _is_clearly_worse(one: Predictions, other: Predictions) -> bool:
-    """By squared error, or Brier's score, on the rows that both hold out."""
+    """Compare the squared errors, or Brier's scores, of the rows that both hold out."""
     assert one.rows is not None and other.rows is not None
     rows, mine, theirs = np.intersect1d(one.rows, other.rows, return_indices=True)
     if len(rows) < 2:

@@ -50,7 +50,7 @@ def in_memory(
     time: Any = None,
     file_format: FileFormat | None = None,
 ) -> Backend:
-    """The table, read and checked. It keeps nothing of `X`, whose memory can then be freed."""
+    """Read and check a table. The result keeps no reference to `X`, which can then be freed."""
     check_target_is_given(options, y)
     with collecting() as notices:
         given = aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
@@ -73,7 +73,10 @@ def check_target_is_given(options: Options, y: Any) -> None:
 
 
 def train(backend: Backend, has_groups: bool = False) -> FittedKNN:
-    """`has_groups` says that the user chose them, and so how rows are to be held out."""
+    """Fit the model that the options ask for.
+
+    `has_groups` says that the user gave groups, so the folds may not go forward in time instead.
+    """
     options = backend.options
     fit = _tuned if options.is_tuned else _auto if options.is_auto else _plain
     with collecting() as notices:
@@ -98,7 +101,7 @@ def _tuned(backend: Backend, has_groups: bool) -> FittedKNN:
     if validator is None:
         raise none_is_eligible(settings[0].constraints, schema)
     parameters, decision, result = tune(options, schema.y, settings, validator)
-    del validator  # its search is large
+    del validator  # This frees its search, which is large.
 
     validate = partial(at_given_parameters, backend, parameters, result.scoring)
     if check := check_time(schema, parameters, result, validate):
@@ -118,7 +121,7 @@ def _tuned(backend: Backend, has_groups: bool) -> FittedKNN:
 def _tuned_forward(
     backend: Backend, settings: list[Parameters], date: str, seed: int
 ) -> Tuned | None:
-    """None if the first fold forward in time has too few rows for the k that was asked for."""
+    """Tune again on forward folds, or return None if the first is too small for the given k."""
     options, validator = backend.options, backend.cross_validator(forward_by(date), seed)
     ks = listed("n_neighbors", 1 if options.n_neighbors is None else options.n_neighbors)
     if validator is None or validator.plan.smallest_training < max(ks):

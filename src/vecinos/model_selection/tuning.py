@@ -20,7 +20,8 @@ from vecinos.notices import Notice, record
 
 DEFAULT_KS = (*range(1, 11), 15, 20, 30, 50, 75, 100)
 _LEAST_K_WITH_CLASS_WEIGHTS = 10
-_MOST_VOTES = 1.5e8  # k times the held-out predictions; the default grid goes no further
+# The default grid stops growing when k times the number of held-out predictions reaches this.
+_MOST_VOTES = 1.5e8
 
 
 class Tuned(NamedTuple):
@@ -30,7 +31,7 @@ class Tuned(NamedTuple):
 
 
 def grid(backend: Backend) -> list[Parameters]:
-    """One for each distance, scaling and vote weights. Their k is yet to be chosen."""
+    """Return parameters for each combination of metric, scale and weights, with k still open."""
     options, names = backend.options, ("metric", "scale", "weights")
     combinations = itertools.product(*(listed(name, getattr(options, name)) for name in names))
     each = (
@@ -87,7 +88,7 @@ def choose_scoring(given: Any, target: Target, plan: Plan | None) -> str:
     if given is None and not target.has_classes:
         given = "rmse"
     elif given is None:
-        # Pooled, each row's own class is one short among its voters, which biases the AUC.
+        # Leaving a row out makes its own class rarer, which biases an AUC that pools the folds.
         can_rank = plan is None or (
             not plan.resampling.is_pooled
             and any(len(test) and np.ptp(plan.known.y[test]) for test in plan.test_rows)
@@ -111,7 +112,7 @@ def report_choice(result: CVResult) -> None:
             )
         )
     best = table.best(result.scoring)
-    # The summary always tells of it; a notice is for when it makes a difference.
+    # The summary always mentions the limit. A notice is given only if it changed the scores.
     if result.limited_by_brier and any(
         abs(table.mean(name)[best] - table.mean(name)[result.chosen]) > gap
         for name, gap in (("roc_auc", 0.002), ("accuracy", 0.01))
@@ -133,7 +134,8 @@ def _ks(options: Options, rows: int) -> list[int]:
     else:
         ks = [k for k in DEFAULT_KS if k <= max(rows, 1)]
         if options.class_weight is not None:
-            # At a small k most votes are unanimous, so class weights do nothing, unseen by the AUC.
+            # At a small k most votes are unanimous, so class weights would have no effect. The AUC
+            # would not show that, and might choose such a k.
             ks = [k for k in ks if k >= _LEAST_K_WITH_CLASS_WEIGHTS] or ks[-1:]
     check_k(ks[-1], rows, "the smallest training fold")
     return ks
@@ -142,7 +144,7 @@ def _ks(options: Options, rows: int) -> list[int]:
 def _extend_grid(
     validator: CrossValidator, table: ScoreTable, best: int, base: Parameters, scoring: str
 ) -> ScoreTable:
-    """If the largest k won, go on while both the score and the tie-breaker improve."""
+    """If the largest k won, try larger ones while the score and the tie-breaker both improve."""
     if table.candidates[best].n_neighbors != DEFAULT_KS[-1]:
         return table
     plan, parameters = validator.plan, replace(base, **vars(table.candidates[best]))

@@ -37,13 +37,17 @@ from vecinos.model_selection.time_check import (
 from vecinos.model_selection.tuning import choose_scoring, score
 from vecinos.notices import Notice, collecting, record
 
-USUAL_ROWS_HELD_OUT = 20_000  # by Auto, whose folds are dear
+USUAL_ROWS_HELD_OUT = 20_000  # Auto's folds are slow, so it scores about this many rows.
 OUTER_FOLDS = 5
 _ROWS_FOR_TEN_FOLDS = range(100, 2001)
 
 
 def count_outer_folds(parameters: Parameters, n_rows: int) -> int:
-    """On a small table, kriging without a fifth of the rows scores well below the whole model."""
+    """Return Auto's default number of outer folds.
+
+    On a small table, kriging without a fifth of the rows scores well below the whole model, so it
+    gets twice as many.
+    """
     is_small = parameters.weights == KRIGING and n_rows in _ROWS_FOR_TEN_FOLDS
     return 2 * OUTER_FOLDS if is_small else OUTER_FOLDS
 
@@ -81,7 +85,7 @@ def at_given_parameters(
 def learning_again(
     model: FittedKNN, scoring: str, draw: FoldMaker, scored: np.ndarray | None = None
 ) -> CVResult | None:
-    """Auto's column weights have seen every row, so each fold learns everything again."""
+    """Cross-validate Auto, whose weights have seen every row, by learning anew in each fold."""
     dataset, schema = model.data.in_memory("Auto"), model.schema
     if (folds := draw(dataset)) is None:
         return None
@@ -106,7 +110,7 @@ def learning_again(
 
 
 def _without_repeats(dataset: Dataset, rows: np.ndarray) -> Dataset:
-    """A bootstrap's copies become weights, or each row would be tuned on its own copies."""
+    """Take some rows, with repeats as weights, so that no row is tuned on its own copies."""
     distinct, copies = np.unique(rows, return_counts=True)
     taken = dataset.take(distinct)
     return taken if copies.max() == 1 else replace(taken, sample_weight=taken.weights * copies)
@@ -185,7 +189,7 @@ def _validate(model: FittedKNN) -> CVResult:
 
 
 def _leave_one_out(model: FittedKNN, scoring: str) -> CVResult | None:
-    """Each row is predicted by the others, under the distance that was fitted to all."""
+    """Predict each row from the others, under the distance that was fitted to all of them."""
     index, k = model.local_index("validation"), model.parameters.n_neighbors
     dataset = index.dataset
     check_k(k, len(dataset) - 1, "the table less a held-out row")
@@ -204,7 +208,7 @@ def _leave_one_out(model: FittedKNN, scoring: str) -> CVResult | None:
 
 
 def _folds_by_content(dataset: Dataset) -> Folds:
-    """Folds that suit a class of any size, and are the same for any order of the rows."""
+    """Return folds that suit a class of any size, and do not depend on the order of the rows."""
     order, _ = content_order(dataset, dataset.schema.usable)
     groups = dataset.groups.codes if dataset.groups else np.arange(len(dataset))
     places = np.argsort(np.argsort(np.unique(groups[order], return_index=True)[1]))

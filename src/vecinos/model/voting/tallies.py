@@ -2,7 +2,7 @@
 
 Each query lists points, nearest first, with a weight for each. `n_voters` says how many of them
 vote at each k. The sums are running ones: each k only adds the voters that the last one lacked.
-A query's `own_entries` loses the weight of its left-out row.
+If a query's own row is left out, `own_entries` names the entry that loses that row's weight.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from vecinos.engine.search.neighbors import ROUNDING
 from vecinos.engine.simd.compiler import Floats, FloatTable, Ints, IntTable, Longs, kernel
 from vecinos.engine.simd.scalars import at, lowest_bit
 
-_HALF_MARGIN = 1e-9  # running sums of weights this near a half are at it
+_HALF_MARGIN = 1e-9  # A running sum of weights that is this near to a half counts as a half.
 
 
 @kernel
@@ -34,7 +34,9 @@ def class_votes(
     scratch: Floats,
     scratch_bits: Longs,
 ) -> None:
-    """A tie between classes goes to the one whose voters have the smaller total distance,
+    """Write the probabilities and the winning class at each k.
+
+    A tie between classes goes to the one whose voters have the smaller total distance,
     times the class's weight; then to the one that is commoner in training; then to
     the first in sorted order.
 
@@ -106,7 +108,7 @@ def means(
     own_values: Floats,
     results: Floats,
 ) -> None:
-    """Each point has one entry."""
+    """Write the weighted mean at each k to `results`. Each point must have one entry."""
     ks = n_voters.shape[1]
     for q in range(len(n_voters)):
         listed, weight = at(points, q * points.shape[1]), at(weights, q * weights.shape[1])
@@ -136,7 +138,9 @@ def medians(
     results: Floats,
     scratch: Longs,
 ) -> None:
-    """A point's entries are in order of value, and `running_weights` adds up their weights.
+    """Write the weighted median at each k to `results`.
+
+    A point's entries are in order of value, and `running_weights` adds up their weights.
 
     It is a quickselect over each voter's range of entries, so a point of many rows costs only
     the logarithm of their number. An even split gives the mean of the middle two.
@@ -147,18 +151,18 @@ def medians(
     cut = at(scratch, 3 * listed)
     for place in range(len(results)):
         q, count = place // ks, int(np.int64(at(n_voters, place)[0]))
-        if place % ks and count == at(n_voters, place - 1)[0]:  # ties give several k one vote
+        if place % ks and count == at(n_voters, place - 1)[0]:  # The voters are the same.
             at(results, place)[0] = at(results, place - 1)[0]
             continue
         point, weight = at(points, q * listed), at(weights, q * weights.shape[1])
         own, own_weight = at(own_entries, q)[0], at(own_weights, q)[0]
-        middle, share = 0.0, 0.5 - _HALF_MARGIN
+        middle, fraction = 0.0, 0.5 - _HALF_MARGIN
         for side in range(2):
             left, total = count, 0.0
             for i in range(count):
                 voter[i], low[i], high[i] = i, start[point[i]], start[point[i] + 1]
                 total += weight[i] * (running[high[i] - 1] - own_weight * (low[i] <= own < high[i]))
-            # The answer is the least value whose votes, with all below it, reach the share.
+            # Find the least value whose votes, with all those below it, reach this fraction.
             below, found, reached = 0.0, 0.0, total
             while left:
                 pivot, votes = value[low[left >> 1] + high[left >> 1] >> 1], below
@@ -174,7 +178,7 @@ def medians(
                         before = running[low[i] - 1] if low[i] > start[point[voter[i]]] else 0.0
                         rows = running[first - 1] - before - own_weight * (low[i] <= own < first)
                         votes += weight[voter[i]] * rows
-                is_enough, kept = votes >= share * total, 0
+                is_enough, kept = votes >= fraction * total, 0
                 if is_enough:
                     found, reached = pivot, votes
                 else:
@@ -185,7 +189,7 @@ def medians(
                     voter[kept], low[kept], high[kept] = voter[i], first, last
                     kept += first < last
                 left = kept
-            middle, share = (middle + found) / 2 if side else found, 0.5 + _HALF_MARGIN
-            if reached >= share * total:
+            middle, fraction = (middle + found) / 2 if side else found, 0.5 + _HALF_MARGIN
+            if reached >= fraction * total:
                 break
         at(results, place)[0] = middle

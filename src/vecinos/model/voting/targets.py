@@ -20,13 +20,14 @@ class LeftOut(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class PointTargets:
-    """Identical rows are one point, and those of them with the same target are one entry.
+    """The targets at each point of an index.
 
-    So a vote costs the same however many rows are tied. A point's entries are consecutive. Where
-    targets are `averaged`, a point has one entry, with its rows' weighted mean.
+    Identical rows are one point, and those of them with the same target are one *entry*, so a vote
+    costs the same however many rows are tied. A point's entries are consecutive. Where targets are
+    `averaged`, a point has one entry, with its rows' weighted mean.
     """
 
-    starts: np.ndarray  # for each point, its first entry; and then the end
+    starts: np.ndarray  # each point's first entry, followed by the number of entries
     values: np.ndarray  # for each entry, a class or a number
     weights: np.ndarray
     entry_of_row: np.ndarray
@@ -42,7 +43,7 @@ class PointTargets:
         averaged: bool,
         duplicates: DuplicateGroups | None = None,
     ) -> "PointTargets":
-        """Without `duplicates`, each row is a point."""
+        """Return the targets of all rows. Without `duplicates`, each row is a point."""
         if duplicates is None or not duplicates.merged:
             starts = np.arange(len(y) + 1, dtype=np.int32)
             return cls(starts, y, weights, np.arange(len(y)), y, weights, averaged)
@@ -56,7 +57,7 @@ class PointTargets:
         return cls(starts, values, weights, entry_of_row, y, weights, averaged).among(slice(None))
 
     def among(self, rows: np.ndarray | slice) -> "PointTargets":
-        """As some of the rows vote. A row may be listed several times."""
+        """Return the targets when only these rows vote. A row may be listed several times."""
         entries, weights = self.entry_of_row[rows], self.row_weights[rows]
         totals, values = np.bincount(entries, weights, minlength=len(self.values)), self.values
         if self.averaged and len(self.values) < len(self.row_values):
@@ -66,18 +67,18 @@ class PointTargets:
 
     @cached_property
     def running_weights(self) -> np.ndarray:
-        """Within each point, whose entries are in order of value."""
+        """The cumulative weight within each point, whose entries are in order of value."""
         return running_totals(self.weights, self.starts)
 
     def entries(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Those of each point, one point after another, and how many each has."""
+        """Return the entries of some points, one point after another, and how many each has."""
         ends = self.starts[points + 1]
         counts = ends - self.starts[points]
         return np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum()), counts
 
-    def without(self, left_out: np.ndarray | None, n_queries: int) -> LeftOut:
-        if left_out is None:
+    def without(self, own_rows: np.ndarray | None, n_queries: int) -> LeftOut:
+        if own_rows is None:
             return LeftOut(np.full(n_queries, -1), np.zeros(n_queries), np.zeros(n_queries))
         return LeftOut(
-            self.entry_of_row[left_out], self.row_weights[left_out], self.row_values[left_out]
+            self.entry_of_row[own_rows], self.row_weights[own_rows], self.row_values[own_rows]
         )

@@ -16,9 +16,9 @@ KRIGING = "kriging"
 
 
 class Weighting(NamedTuple):
-    weigh: Callable[[Neighbors, int, np.ndarray], np.ndarray]  # from k, and how many vote
+    weigh: Callable[[Neighbors, int, np.ndarray], np.ndarray]  # of neighbours, k and voters
     meaning: str
-    depends_on_k: bool = True  # such a weighting also looks at neighbour k + 1
+    depends_on_k: bool = True  # If so, it also needs neighbour k + 1.
 
 
 def _uniform(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
@@ -26,13 +26,13 @@ def _uniform(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
 
 
 def _inverse_distance(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
-    """Relative to the nearest, so that exact matches share all the weight."""
+    """Return 1 / d, scaled so that any exact matches get all the weight."""
     distances = neighbors.distances
     return np.divide(distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0)
 
 
 def _relative(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
-    """Each voter's distance as a share of the distance of neighbour k + 1."""
+    """Return each voter's distance as a fraction of the distance of neighbour k + 1."""
     counts = neighbors.counts[:, : k + 1]
     place = np.minimum((counts.cumsum(axis=1) <= k).sum(axis=1), (counts > 0).sum(axis=1) - 1)
     width = np.take_along_axis(neighbors.distances, place[:, None], axis=1)
@@ -58,7 +58,7 @@ def _gaussian(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
 
 
 def _rank(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
-    """The farthest voter weighs 1, the next 2, and so on; tied rows share their mean rank."""
+    """Weigh the farthest voter 1, the next 2, and so on. Tied rows get their mean rank."""
     distances, counts = (part[:, : n_voters.max()] for part in neighbors[1:])
     last = counts.cumsum(axis=1)
     opens, closes = np.ones((2, *distances.shape), bool)
