@@ -17,14 +17,13 @@ from vecinos.data.dataset import Dataset
 from vecinos.data.frames import Frame, aligned
 from vecinos.data.grouping import find_copies
 from vecinos.data.inference import declared_target_type
-from vecinos.data.labels import MOST_CLASSES, column_cells
-from vecinos.data.names import is_class_name
+from vecinos.data.labels import infer_task
 from vecinos.data.partitions import Partitions
 from vecinos.data.raw import RawPartition
 from vecinos.data.reading import read_dataset
 from vecinos.data.schema import Column
 from vecinos.engine.search.threads import thread_count
-from vecinos.errors import VecinosError, check_choice, on_command_line, option_name
+from vecinos.errors import VecinosError, on_command_line, option_name
 from vecinos.model.options import Options
 from vecinos.model.parameters import resolve
 
@@ -48,7 +47,7 @@ def check_table(
         With it, leaks and labels that the neighbours contradict are listed too. Rows where it is
         blank are left out.
     task : {"classification", "regression"}, optional
-        By default text, two values, and whole numbers with up to ten values are classes.
+        Needed for whole numbers that could be classes or amounts, such as ratings from 1 to 5.
     column_types, column_weights, n_jobs
         As in `KNNClassifier`. A column whose type is declared is not checked.
 
@@ -66,7 +65,9 @@ def check_table(
     ('wild_cell', 7, 'body_mass_g', 'it is 467500, where the other rows run from 2700 to 6300')
     """
     threads, (X, y) = thread_count(n_jobs), aligned(X, y=y)
-    raw = RawPartition(X, y, has_classes=_has_classes(y, task))
+    if y is None and task is not None:
+        raise VecinosError(f"{option_name('task')} only applies with a target")
+    raw = RawPartition(X, y, has_classes=y is not None and infer_task(y, task) == "classification")
     schema, data = read_dataset(Partitions([raw]), column_types, report=None)
     dataset, target = data.in_memory("a check"), schema.target
     checks_target = declared_target_type(column_types, schema.names, target) != "numeric"
@@ -87,21 +88,6 @@ def check_table(
         found += unlike_their_neighbors(dataset, rows, parameters, threads)
     found.sort(key=lambda one: get_args(Kind).index(one.kind))
     return Findings(tuple(_numbered(one, dataset) for one in found), dataset.n_rows_given)
-
-
-def _has_classes(y: Any, task: str | None) -> bool:
-    if task is not None:
-        check_choice(option_name("task"), task, ["classification", "regression"])
-        if y is None:
-            raise VecinosError(f"{option_name('task')} only applies with a target")
-    if y is None or task is not None:
-        return task == "classification"
-    name, cells = column_cells(y, "y")
-    if cells.levels is not None or cells.type != "number":
-        return cells.type not in ("date", "duration")
-    distinct = np.unique(cells.numbers)
-    most = MOST_CLASSES if is_class_name(name or "") else checks.FEW_VALUES
-    return len(distinct) == 2 or (2 < len(distinct) <= most and not (distinct % 1).any())
 
 
 def _numbered(finding: Finding, dataset: Dataset) -> Finding:

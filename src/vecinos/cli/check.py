@@ -28,8 +28,8 @@ def check(
         str | None,
         option(
             metavar="TASK",
-            help="classification or regression, for a target of whole numbers. Default: "
-            "classification if it has ten values or fewer.",
+            help="classification or regression. Needed for a target of whole numbers that could "
+            "be classes or amounts.",
         ),
     ] = None,
     output: Annotated[

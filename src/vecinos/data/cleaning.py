@@ -1,4 +1,4 @@
-"""Applying the checks of a table that need its encoded rows."""
+"""Applying the checks that need a table's encoded rows: identifiers, codes, outliers and leaks."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,6 @@ import numpy as np
 from vecinos.data import checks, notices
 from vecinos.data.columns.identifier import IdentifierColumn
 from vecinos.data.dataset import Dataset
-from vecinos.data.format_cache import remembered_format
 from vecinos.data.partitions import Partitions
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Column, Schema
@@ -17,13 +16,17 @@ from vecinos.engine.distances.statistics import Moments, merge_moments, partial_
 from vecinos.engine.points import widened
 from vecinos.engine.search.threads import run_all, slices
 
-_MOST_COPIES = 10  # for each distinct row; a table with more is coarse, not copied
-_FEW_ROWS, _ROWS_FOR_LEAKS, _CELLS_GATHERED = 256, 20_000, 2**19
+# A table with more rows than this for each distinct one has few possible rows, and was not copied.
+_MOST_COPIES = 10
+_ROWS_FOR_SCREENING = 256
+_ROWS_FOR_LEAKS = 20_000  # A cluster gathers this many rows in all.
+_CELLS_PER_BATCH = 2**19
 
 
 def cleaned(
     schema: Schema, data: Partitions, n_rows: int, threads: int
 ) -> tuple[Schema, Partitions]:
+    """Return the schema with what the checks found in each column, and the rows recoded for it."""
     if data.is_local:
         data.parts[0].statistics.threads = threads
         moments = data.parts[0].statistics.moments
@@ -34,21 +37,19 @@ def cleaned(
     suspects = [
         at for at in checks.suspect_columns(schema.columns, moments, head) if at not in changed
     ]
-    batches = [suspects[part] for part in slices(len(suspects), _CELLS_GATHERED // n_rows + 1)]
+    batches = [suspects[part] for part in slices(len(suspects), _CELLS_PER_BATCH // n_rows + 1)]
     found = run_all(
         lambda some: data.result(data.call(_checked_numbers, data.gather(some))), batches, threads
     )
     changed |= zip(suspects, chain.from_iterable(found), strict=True)
     checked = schema.with_columns(changed)
-    if data.is_local and schema.named and schema.file_format is None:
-        checked = replace(checked, file_format=remembered_format(data.in_memory("a file's format")))
     if checked != schema:
-        data = data.holding(data.each(_under, schema=checked))
+        data = data.holding(data.each(_recoded, schema=checked))
     return checked, data
 
 
 def report_table(schema: Schema, data: Partitions, n_rows: int) -> None:
-    """Say what the checks found in a table that was `cleaned`."""
+    """Give notice of what the checks found in a table that `cleaned` returned."""
     notices.report_columns(schema.columns)
     if schema.named and schema.file_format is None:  # A file's reader gives its own notice.
         notices.report_doubtful_categories(schema.columns, n_rows)
@@ -64,10 +65,10 @@ def leaks_in(data: Partitions, n_rows: int) -> list[checks.Leak]:
 def _copied_identifiers(
     schema: Schema, data: Partitions, n_rows: int, moments: Moments, head: np.ndarray
 ) -> dict[int, Column]:
-    """Where rows were copied, names and counters differ only among the distinct ones."""
+    """Find, by position, the identifiers that were missed because copied rows repeat them."""
     least_distinct = max(checks.LEAST_ROWS, n_rows / _MOST_COPIES)
-    # Whole numbers, with room in their range (and a blank) for what `_as_identifier` asks.
-    has_room = 2 * (moments.high - moments.low + 2) > min(least_distinct, _FEW_ROWS)
+    # A suspect holds whole numbers whose range, with a blank, has room for enough distinct values.
+    has_room = 2 * (moments.high - moments.low + 2) > min(least_distinct, _ROWS_FOR_SCREENING)
     suspects = [
         at
         for at in np.flatnonzero(has_room & ~(np.floor(head) < head).any(axis=0)).tolist()
@@ -90,6 +91,7 @@ def _fingerprints(dataset: Dataset) -> np.ndarray:
 
 
 def _distinct_rows(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the position of one row for each distinct fingerprint."""
     hashes = np.concatenate(parts)
     if np.diff(np.sort(hashes)).all():
         return np.arange(len(hashes))
@@ -97,7 +99,7 @@ def _distinct_rows(parts: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _as_identifier(whole: Dataset, distinct_rows: np.ndarray) -> Column | None:
-    (column,), some = whole.schema.columns, whole.values[distinct_rows[:_FEW_ROWS], 0]
+    (column,), some = whole.schema.columns, whole.values[distinct_rows[:_ROWS_FOR_SCREENING], 0]
     if 2 * len(np.unique(some)) <= len(some) or (some % 1 > 0).any():
         return None
     return IdentifierColumn.in_place_of(column, whole.values[distinct_rows, 0])
@@ -108,7 +110,7 @@ def _partial_moments(dataset: Dataset) -> object:
 
 
 def _first_rows(dataset: Dataset) -> np.ndarray:
-    return dataset.values_at(slice(_FEW_ROWS))
+    return dataset.values_at(slice(_ROWS_FOR_SCREENING))
 
 
 def _checked_numbers(whole: Dataset) -> list[Column]:
@@ -120,8 +122,8 @@ def _checked_numbers(whole: Dataset) -> list[Column]:
     return checked
 
 
-def _under(dataset: Dataset, *, schema: Schema) -> Dataset:
-    """The same rows, as the checked columns hold them."""
+def _recoded(dataset: Dataset, *, schema: Schema) -> Dataset:
+    """Return the rows as the checked `schema` encodes them."""
     values = dataset.cells
     for at, (old, new) in enumerate(zip(dataset.schema.columns, schema.columns, strict=True)):
         was_counter = old.is_number and new.is_identifier

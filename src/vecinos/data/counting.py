@@ -13,7 +13,10 @@ _FIRST_ROWS = 64
 
 
 def count_values(cells: Cells, rows: np.ndarray, most: int | None = None) -> Cells:
-    """The values in `rows`, each with its first row. Any `most` of them will do, if it is given."""
+    """Return the distinct values in `rows`, each with its count and its first row.
+
+    With `most`, any that many of the values are enough.
+    """
     if most and len(np.unique(cells.data[rows[:_FIRST_ROWS]])) >= most:
         rows = rows[:_FIRST_ROWS]
     _, first, counts = np.unique(cells.data[rows], return_index=True, return_counts=True)
@@ -21,8 +24,8 @@ def count_values(cells: Cells, rows: np.ndarray, most: int | None = None) -> Cel
 
 
 def merge_counts(columns: Sequence[Cells], starts: Sequence[int], places: Sequence[str]) -> Cells:
-    """One column's counts in each partition, whose first rows are `starts`."""
-    if columns[0].counts is None:  # the whole column of a table in memory
+    """Add up a column's counts over the partitions, which begin at the rows in `starts`."""
+    if columns[0].counts is None:  # A table in memory gives its whole column, uncounted.
         return columns[0]
     # A partition in which the column is all blank says nothing of its type.
     filled = [at for at, cells in enumerate(columns) if not cells.blank.all()] or [0]
@@ -68,6 +71,7 @@ def _check_alike(first: Cells, first_place: str, other: Cells, other_place: str)
 
 
 def check_names(first: list[str], first_place: str, other: list[str], other_place: str) -> None:
+    """Refuse two partitions that do not have the same columns."""
     sides = [(first, first_place), (other, other_place)]
     for (names, place), (others, lacking) in (sides, sides[::-1]):
         if missing := sorted(set(names) - set(others)):

@@ -19,10 +19,10 @@ from vecinos.engine.points import widened
 class Groups:
     """Rows that are held out together. `column` names the subjects, if that is their source."""
 
-    codes: np.ndarray  # each row's group, counted from 0
+    codes: np.ndarray  # Each row's group, counted from 0.
     source: Literal["given", "subject", "copies", "counts"]
     column: str | None = None
-    parted: tuple[str, ...] = ()  # other columns of subjects, which cut across these groups
+    parted: tuple[str, ...] = ()  # Other columns of subjects, which cut across these groups.
 
     @property
     def are_given(self) -> bool:
@@ -33,11 +33,12 @@ class Groups:
 
 
 def renumbered(codes: np.ndarray) -> np.ndarray:
+    """Return codes that count from 0 without gaps, in the same order."""
     return np.unique(codes, return_inverse=True)[1].astype(np.int64)
 
 
 def usual_group_size(codes: np.ndarray) -> float:
-    """The mean, over the rows, of their group's size."""
+    """Return the size of a row's group, averaged over the rows."""
     return float(np.square(np.bincount(codes)).sum() / len(codes))
 
 
@@ -45,26 +46,25 @@ def usual_group_size(codes: np.ndarray) -> float:
 class Dataset:
     """All the training rows, or one partition of them.
 
-    `cells` holds the values in as narrow a `storage_type` as they came in, and the methods give
-    them in float64. They are unscaled. A category is the position of its level, and a blank is NaN.
-    In queries, a level that training never saw is infinity, which no number in a table may be.
+    `cells` holds the unscaled values, as each `Column` encodes them, in the narrowest
+    `storage_type` that is exact. The methods named `values` return them in float64.
     """
 
     schema: Schema
     cells: np.ndarray  # (rows, columns)
-    row_numbers: np.ndarray  # where each row stood in the table that was given
+    row_numbers: np.ndarray  # Where each row stood in the table that was given.
     n_rows_given: int
-    y: np.ndarray  # numbers, or positions among the target's labels; zeros if there is no target
+    y: np.ndarray  # Numbers, or positions among the target's labels. Zeros if there is no target.
     sample_weight: np.ndarray | None = None
     groups: Groups | None = None
-    time: np.ndarray | None = None  # as the user gave it, for validation forward in time
-    row_names: np.ndarray | None = None  # a pandas index's labels, for each row that was given
+    time: np.ndarray | None = None  # The times that the user gave, to validate forward in time.
+    row_names: np.ndarray | None = None  # A pandas index's labels, for each row that was given.
 
     def __len__(self) -> int:
         return len(self.cells)
 
     def __sizeof__(self) -> int:
-        """Dask weighs this when it spills, and when it chooses between moving rows and queries."""
+        """Report the bytes held, by which Dask decides what to spill and what to move."""
         return self.cells.nbytes + 24 * len(self)
 
     @property
@@ -73,7 +73,7 @@ class Dataset:
 
     @cached_property
     def statistics(self) -> ColumnStatistics:
-        """The checks of a table and its metric both need the moments."""
+        """The statistics of all columns, cached since the checks and the metric both use them."""
         return ColumnStatistics(self.cells)
 
     def statistics_of(self, cells: np.ndarray) -> ColumnStatistics:
@@ -90,14 +90,14 @@ class Dataset:
         return widened(self.cells[:, position])
 
     def values_in(self, rows: np.ndarray, columns: Sequence[int]) -> np.ndarray:
-        """Of some rows, and of columns in any order."""
+        """Return the values of some rows, in columns that may come in any order."""
         return widened(self.cells[rows].take(columns, axis=1))
 
     def values_of(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
         return widened(self.cells_of(columns))
 
     def cells_of(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
-        """Of some columns, in increasing order. All of them are not copied."""
+        """Return the cells of some columns, in increasing order. The whole table is not copied."""
         is_all = len(columns) == self.cells.shape[1]
         return self.cells if is_all else self.cells.take(np.asarray(columns, int), axis=1)
 
@@ -107,7 +107,7 @@ class Dataset:
         return [column.decode(values) for column, values in columns]
 
     def take(self, rows: np.ndarray) -> "Dataset":
-        """Some rows, with the columns and classes of all."""
+        """Return some rows, which keep the schema of the whole table."""
         return replace(
             self,
             cells=self.cells[rows],
@@ -119,7 +119,7 @@ class Dataset:
         )
 
     def select(self, columns: Sequence[int]) -> "Dataset":
-        """Some columns, in increasing order, with all that goes with the rows."""
+        """Return some columns, in increasing order, with the target, weights and groups."""
         schema = replace(self.schema, columns=tuple(self.schema.columns[at] for at in columns))
         return replace(self, schema=schema, cells=self.cells_of(columns))
 
@@ -139,7 +139,7 @@ class Dataset:
     def naming_columns(self) -> list[int]:
         """The identifiers that were declared, or else the one that best names a neighbour.
 
-        That is one that says little about a person and, among those, one that tells rows apart.
+        The best is one that says little about a person and, among those, one that does not repeat.
         """
         columns = self.schema.columns
         found = [at for at in self.schema.identifiers if columns[at].levels]
@@ -152,7 +152,7 @@ class Dataset:
         return [at for at in found if columns[at].declared] or sorted(found, key=drawbacks)[:1]
 
     def without_names(self, columns: Sequence[int]) -> "Dataset":
-        """Of these identifiers, only whether each cell is blank."""
+        """Return the rows with these identifiers erased, except for which cells are blank."""
         if not columns:
             return self
         nameless = {at: replace(self.schema.columns[at], levels=()) for at in columns}
@@ -162,13 +162,13 @@ class Dataset:
 
 
 class Totals(NamedTuple):
-    """What describes the training rows, and adds up over their partitions."""
+    """Figures that describe the training rows, and can be merged across their partitions."""
 
     n_rows: int
     n_rows_given: int
-    blanks: np.ndarray  # for each column
-    largest: np.ndarray  # each column's largest magnitude
-    class_sizes: np.ndarray  # empty in regression
+    blanks: np.ndarray  # How many blanks each column has.
+    largest: np.ndarray  # Each column's largest absolute value.
+    class_sizes: np.ndarray  # This is empty in regression.
     target_low: float
     target_high: float
     target_sum: float

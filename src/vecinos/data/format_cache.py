@@ -1,59 +1,137 @@
-"""Which file a training frame was read from, so that its model can keep the file's format.
+"""Recognising a frame that `read_table` gave, so that its model can keep the file's format.
 
-A frame cannot carry that itself through `drop`, a split or `to_pandas`. So the last few reads
-each leave a sample of their values here, by which a frame that came from one is recognised.
+A frame cannot carry its format through `drop`, a split or `to_pandas`. So each of the latest reads
+leaves a hash of its cells here, and a frame is recognised if its rows are among those of a read.
+No cell is kept, and the hashes are salted anew in each process.
 """
 
-from collections import deque
-from dataclasses import replace
+import secrets
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vecinos.data.dataset import Dataset
+from vecinos.data.cells import Cells
+from vecinos.data.frames import as_frame
+from vecinos.data.sampling import evenly
 from vecinos.data.schema import FileFormat
-from vecinos.engine.search.duplicates import row_hashes
 
 if TYPE_CHECKING:
     import polars as pl
 
-_COLUMNS_KEPT, _VALUES_KEPT = 3, 2048
+_MOST_READS = 32
+_MOST_HASHES = 2**23  # Older reads are forgotten once all together have more hashes than this.
+_FEWEST_COLUMNS, _MOST_COLUMNS = 6, 24  # A long table has fewer of its columns hashed.
+_ROWS_COMPARED = 32
+_SALT = secrets.randbits(63)
 
-# For each read: its format, the names of its columns, one in how many values is kept, and those.
-_reads: deque[tuple[FileFormat, set[str], int, dict[str, np.ndarray]]] = deque(maxlen=32)
+
+@dataclass(frozen=True, eq=False)
+class _Read:
+    file_format: FileFormat
+    names: frozenset[str]
+    hashes: dict[str, np.ndarray]  # For some of the columns, the hash of each cell.
+
+    def matching_rows(self, rows: dict[str, np.ndarray]) -> tuple[np.ndarray, int]:
+        """Compare some rows, which are given as hashes by column, with the file's.
+
+        Return a mask of those that the file has, and how many of the file's rows equal one of them.
+        """
+        wanted, own = _row_keys(list(rows.values())), _row_keys([self.hashes[n] for n in rows])
+        equal = own[np.isin(own, wanted)]
+        return np.isin(wanted, equal), len(equal)
+
+
+_reads: list[_Read] = []  # The latest comes first.
+_lock = threading.Lock()
 
 
 def remember_format(file_format: FileFormat, table: "pl.DataFrame") -> None:
-    """By a few of the table's numeric columns, and all those of percentages."""
-    numeric = [column.name for column in table if column.dtype.is_numeric()]
-    kept = {*numeric[:_COLUMNS_KEPT], *file_format.percents} & {*numeric}
-    numbers = {name: table[name].cast(float).to_numpy() for name in kept}
-    one_in = max(map(len, numbers.values()), default=0) // _VALUES_KEPT + 1
-    samples = {name: _sample(cells, one_in) for name, cells in numbers.items()}
-    _reads.appendleft((file_format, set(table.columns), one_in, samples))
+    """Keep a file's format, with the hashes by which frames of its cells are recognised."""
+    import polars as pl
+
+    names = [name for name, dtype in table.schema.items() if not dtype.is_nested()]
+    n_hashed = np.clip(_MOST_HASHES // 2 // max(len(table), 1), _FEWEST_COLUMNS, _MOST_COLUMNS)
+    # The last column is always among them, since it is often the target.
+    chosen = [names[-1 - at] for at in evenly(len(names), n_hashed)]
+    frame, hashes = as_frame(table), {}
+    for name in dict.fromkeys([*chosen, *(name for name in file_format.percents if name in names)]):
+        if table.schema[name] in (pl.String, pl.Categorical, pl.Enum):
+            hashes[name] = _hashed(table[name].cast(pl.String))
+        else:
+            hashes[name] = _hashes_of(frame.cells(frame.names.index(name)), slice(None))
+    with _lock:
+        reads = [_Read(file_format, frozenset(frame.names), hashes), *_reads][:_MOST_READS]
+        sizes = np.cumsum([sum(map(len, read.hashes.values())) for read in reads])
+        _reads[:] = reads[: max(1, int((sizes <= _MOST_HASHES).sum()))]
 
 
-def remembered_format(dataset: Dataset) -> FileFormat | None:
-    """Of the latest read that has most of these columns, and the values that they hold."""
-    columns = dataset.schema.columns
-    for file_format, names, one_in, samples in list(_reads):
-        if 2 * sum(column.name in names for column in columns) <= len(columns):
+def remembered_format(columns: Sequence[Cells]) -> FileFormat | None:
+    """Return the format of the latest read that these columns, the target included, came from."""
+    with _lock:
+        reads = list(_reads)
+    by_name = {cells.name: cells for cells in columns}
+    sample, hashes = evenly(len(columns[0].data), _ROWS_COMPARED), dict[str, np.ndarray]()
+    for read in reads:
+        if 2 * len(read.names & by_name.keys()) < len(by_name):
             continue
-        unchanged = {
-            column.name: np.isin(_sample(dataset.column(at), one_in), samples[column.name]).all()
-            for at, column in enumerate(columns)
-            if column.is_quantity and column.name in samples
-        }
-        # The user may have changed some columns since, but hardly all.
-        if any(unchanged.values()) or not unchanged:
-            percents = tuple(name for name in file_format.percents if unchanged.get(name, True))
-            return replace(file_format, percents=percents)
+        compared = [name for name in read.hashes if name in by_name]
+        hashes |= {n: _hashes_of(by_name[n], sample) for n in compared if n not in hashes}
+        unchanged = _unchanged_columns(read, {name: hashes[name] for name in compared})
+        if unchanged and not _holds_any(columns, read.file_format.missing):
+            # A column that was rescaled since, as from 80 to 0.8, no longer holds percentages.
+            percents = [n for n in read.file_format.percents if n in unchanged or n not in by_name]
+            return replace(read.file_format, percents=tuple(percents))
     return None
 
 
-def _sample(cells: np.ndarray, one_in: int) -> np.ndarray:
-    """By hash, so that any subset of the rows gives a subset of the sample."""
-    filled = cells[~np.isnan(cells)] + 0.0
-    if one_in > 1:
-        filled = filled[(row_hashes(filled[:, None]) >> np.uint64(32)) % one_in == 0]
-    return np.unique(filled)
+def _unchanged_columns(read: _Read, rows: dict[str, np.ndarray]) -> list[str]:
+    """List the columns in which some rows are rows of a read, unless chance could explain that."""
+    if not rows or read.matching_rows(rows)[0].all():
+        return list(rows)
+    # The user may have changed some columns. Those with the most values are the hardest to match
+    # by chance, so they are tried first.
+    same: dict[str, np.ndarray] = {}
+    for name in sorted(rows, key=lambda name: -len(np.unique(rows[name]))):
+        if read.matching_rows(same | {name: rows[name]})[0].all():
+            same[name] = rows[name]
+    if len(same) < 2:
+        return []
+    # The columns that are left must all but single out the file's rows, and must stop matching when
+    # their cells are dealt into other rows.
+    found, n_equal = read.matching_rows(same)
+    mixed = {name: np.roll(cells, shift) for shift, (name, cells) in enumerate(same.items())}
+    is_telling = n_equal <= 4 * len(found) and read.matching_rows(mixed)[0].mean() <= 0.75
+    return list(same) if is_telling else []
+
+
+def _holds_any(columns: Sequence[Cells], markers: Sequence[str]) -> bool:
+    """Return whether a label is one of a file's missing markers, which its reader left blank."""
+    return any(marker in (cells.levels or ()) for marker in markers for cells in columns)
+
+
+def _hashes_of(cells: Cells, rows: np.ndarray | slice) -> np.ndarray:
+    import polars as pl
+
+    data = cells.data[rows]
+    if (levels := cells.levels) is None:
+        return _hashed(pl.Series(data.astype(np.float64) + 0.0, nan_to_null=True))
+    labels = [str(levels[code]) if code >= 0 else None for code in data.tolist()]
+    return _hashed(pl.Series(labels, dtype=pl.String))
+
+
+def _hashed(cells: "pl.Series") -> np.ndarray:
+    """Hash each cell to 32 bits. A blank is 0, whatever the type of its column."""
+    hashes = (cells.hash(_SALT).to_numpy() >> 32).astype(np.uint32)
+    return hashes * cells.is_not_null().to_numpy() if cells.has_nulls() else hashes
+
+
+def _row_keys(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """Combine the hashes of some columns into one for each row."""
+    keys = np.zeros(len(columns[0]), np.uint64)
+    for hashes in columns:
+        keys *= np.uint64(0x9E3779B97F4A7C15)
+        keys += hashes
+    return keys

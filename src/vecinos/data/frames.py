@@ -14,31 +14,34 @@ from vecinos.data.cells import Cells, from_array, from_objects, from_series
 from vecinos.errors import VecinosError
 from vecinos.notices import Notice, record
 
-_FEW_ROWS, _MANY_ROWS = 64, 4000
+# Up to this many rows, converting every cell to a Python object is the fastest way out of pandas.
+_FEW_ROWS = 64
+_MANY_ROWS = 4000  # From this many rows, it pays to find the distinct labels in polars first.
 
 
 @dataclass(frozen=True)
 class Frame:
-    """A frame, or a 2-D array whose columns are called x0, x1, ..."""
+    """A data frame, or a 2-D array. The columns of a plain array are called x0, x1 and so on."""
 
     table: Any
     names: list[str]
-    named: bool  # so that its columns are matched by name
-    arrays: Sequence[Any] = ()  # the columns of a pandas frame
+    named: bool  # Its columns are matched by name, and not by position.
+    arrays: Sequence[Any] = ()  # If it is a pandas frame, the arrays behind its columns.
     needs_dtypes: bool = True
+    dict_rows: Sequence[Mapping[Any, Any]] = ()  # If it was given as a dict for each row, those.
 
     def __len__(self) -> int:
         return len(self.table)
 
     @property
     def numbers(self) -> np.ndarray | None:
-        """The whole table, if it is one array of numbers."""
+        """The whole table if it is one array of numbers, and otherwise None."""
         is_array = isinstance(self.table, np.ndarray)
         return self.table if is_array and self.table.dtype.kind in "biuf" else None
 
     @property
     def row_names(self) -> np.ndarray | None:
-        """A pandas index, as whole numbers or as text; None if it only counts the rows."""
+        """The labels of a pandas index, as integers or text. None if they only count the rows."""
         if not self.arrays:
             return None
         index = self.table.index
@@ -50,8 +53,17 @@ class Frame:
         return None if np.array_equal(numbers, np.arange(len(numbers))) else numbers
 
     def by_value(self) -> "Frame":
-        """For a reader that needs no dtypes. A few rows leave pandas far faster as objects."""
+        """Return a view that may ignore dtypes, which makes a few pandas rows much faster to read.
+
+        It suits queries, whose columns take their types from the model.
+        """
         return replace(self, needs_dtypes=False) if self.arrays and len(self) <= _FEW_ROWS else self
+
+    def with_columns(self, names: Sequence[str]) -> "Frame":
+        """Return rows that were given as dicts with these columns first, blank if none has one."""
+        given = dict(zip(self.names, self.table.T, strict=True))
+        columns = {name: np.full(len(self), None) for name in names} | given
+        return Frame(np.column_stack(list(columns.values())), list(columns), named=True)
 
     def cells(self, position: int, name: str | None = None) -> Cells:
         name = self.names[position] if name is None else name
@@ -69,7 +81,7 @@ class Frame:
 
 
 def _from_narwhals(name: str, series: nw.Series[Any]) -> Cells:
-    """Of a long column of polars text, only the distinct values become Python objects."""
+    """Read a series. In a long one of polars text, only distinct values become Python objects."""
     if (
         len(series) < _MANY_ROWS
         or not series.implementation.is_polars()
@@ -83,12 +95,12 @@ def _from_narwhals(name: str, series: nw.Series[Any]) -> Cells:
 
 
 def _spread(distinct: Cells, codes: np.ndarray) -> Cells:
-    """From the cells of the distinct values, and each row's code among those; -1 for a blank."""
+    """Return a whole column, given its distinct cells and each row's code among them, or -1."""
     return replace(distinct, data=np.append(distinct.data, -1)[codes])
 
 
 def from_pandas(name: str, array: Any) -> Cells:
-    """From the array behind a Series. Of text and categories, only the distinct values are read."""
+    """Read the array behind a Series. Of text and categories, only distinct values are read."""
     if isinstance(array, np.ndarray) and array.dtype.kind in "biufO":
         return from_array(name, array)
     is_text, codes = array.dtype.name in ("str", "string"), None
@@ -103,25 +115,26 @@ def from_pandas(name: str, array: Any) -> Cells:
 
 
 def array_of(series: Any) -> Any:
-    """What holds the values of a pandas Series."""
+    """Return the NumPy or extension array that holds the values of a pandas Series."""
     return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
 
 
 def _column_arrays(frame: Any) -> list[Any]:
-    """pandas's private iterator is twenty times as fast as making a Series of each column."""
+    # This private iterator of pandas is twenty times as fast as making a Series of each column.
     if iterate := getattr(type(frame), "_iter_column_arrays", None):
         return list(iterate(frame))
     return [array_of(series) for _, series in frame.items()]
 
 
 def as_frame(table: Any) -> Frame:
+    """Wrap any table that a user may give. A lazy one is computed."""
     if isinstance(table, Frame):
         return table
     if hasattr(type(table), "__dask_graph__"):
         (table,) = _computed_together([table])
     if nw.dependencies.is_pandas_dataframe(table):
         names = list(map(str, table.columns.tolist()))
-        if len(set(names)) < len(names):  # such as 1 and "1"
+        if len(set(names)) < len(names):  # The labels 1 and "1" are the same name.
             raise _repeated_name(names)
         return Frame(table, names, named=True, arrays=_column_arrays(table))
     try:
@@ -146,8 +159,7 @@ def as_frame(table: Any) -> Frame:
     if array.ndim != 2:
         raise VecinosError(
             f"expected a table of rows and columns, and got shape {array.shape}. Reshape your "
-            "data: "
-            "[values] is one row, and array.reshape(-1, 1) is one column"
+            "data: [values] is one row, and array.reshape(-1, 1) is one column"
         )
     if array.dtype.kind in "US":
         array = _with_numbers_restored(array)
@@ -155,12 +167,14 @@ def as_frame(table: Any) -> Frame:
 
 
 def _from_dicts(table: Any) -> Frame:
-    """One row, a list of rows, or a dict of columns. A key that only some rows have is blank."""
-    if isinstance(table, Mapping):
-        columns = {key: list(c) if np.ndim(c) else [c] for key, c in table.items()}
-    elif all(isinstance(row, Mapping) for row in table):
-        keys = dict.fromkeys(key for row in table for key in row)
-        columns = {key: [row.get(key) for row in table] for key in keys}
+    """Read one row, a list of rows, or a dict of columns. A key that a row lacks is blank."""
+    is_one_dict = isinstance(table, Mapping)
+    rows = [table] if is_one_dict else table
+    if is_one_dict and any(map(np.ndim, table.values())):
+        rows, columns = (), {key: list(c) if np.ndim(c) else [c] for key, c in table.items()}
+    elif all(isinstance(row, Mapping) for row in rows):
+        keys = dict.fromkeys(key for row in rows for key in row)
+        columns = {key: [row.get(key) for row in rows] for key in keys}
     else:
         raise VecinosError("some rows are dicts and some are not; give them all in one form")
     names, lengths = list(map(str, columns)), sorted(set(map(len, columns.values())))
@@ -170,7 +184,7 @@ def _from_dicts(table: Any) -> Frame:
     if len(set(names)) < len(names):
         raise _repeated_name(names)
     cells = [np.fromiter(column, object, len(column)) for column in columns.values()]
-    return Frame(np.column_stack(cells), names, named=True)
+    return Frame(np.column_stack(cells), names, named=True, dict_rows=rows)
 
 
 def _repeated_name(names: Sequence[Any]) -> VecinosError:
@@ -179,7 +193,10 @@ def _repeated_name(names: Sequence[Any]) -> VecinosError:
 
 
 def aligned(X: Any, **columns: Any) -> list[Any]:
-    """A table and the columns that go with it, in memory, to be paired by position."""
+    """Return a table and the columns that go with it, in memory, to be paired by position.
+
+    A notice warns if their pandas indexes would pair them differently.
+    """
     given = [X, *columns.values()]
     if any(hasattr(type(part), "__dask_graph__") for part in given):
         given = _computed_together(given)
@@ -190,7 +207,10 @@ def aligned(X: Any, **columns: Any) -> list[Any]:
 
 
 def _computed_together(given: list[Any]) -> list[Any]:
-    """Computed apart, or optimised apart, two parts of a shuffled frame come in two orders."""
+    """Compute Dask collections in one unoptimised graph.
+
+    Otherwise two parts of the same shuffled frame could come back in different orders.
+    """
     import dask
     import pandas as pd
 
@@ -227,7 +247,10 @@ def as_array(values: Any) -> np.ndarray:
 
 
 def _with_numbers_restored(text: np.ndarray) -> np.ndarray:
-    """An array has one dtype, so its numbers became text when text stood beside them."""
+    """Turn the columns of an array of text back into numbers, where all their cells are numbers.
+
+    An array has one dtype, so NumPy made them text when text stood beside them.
+    """
     restored = text.astype(str).astype(object)
     for position, column in enumerate(restored.T):
         try:

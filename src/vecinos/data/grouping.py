@@ -1,4 +1,7 @@
-"""Finding the rows that must be held out together, or each would vote for its own like."""
+"""Finding the rows that validation must hold out together: copies, and the rows of one subject.
+
+If one of them stayed among the training rows, it would give away the target of the others.
+"""
 
 from dataclasses import replace
 
@@ -10,12 +13,13 @@ from vecinos.data.dataset import Dataset, Groups, renumbered
 from vecinos.data.partitions import Lazy, Partitions
 from vecinos.data.schema import Schema
 
-_LARGEST_SHARE = 0.1  # of the rows, that joining groups may put in one
-_NEGLIGIBLE = 1e-3  # repeats expected by chance; further columns could only lower it
+_LARGEST_GROUP = 0.1  # Joining groups may put at most this proportion of the rows in one.
+# Once chance explains no more repeats than this, further columns could not change the verdict.
+_NEGLIGIBLE = 1e-3
 
 
 def find_groups(schema: Schema, data: Partitions, used: np.ndarray) -> Lazy:
-    """The `Groups` of all rows, or None. Copies are judged on the `used` columns."""
+    """Return the `Groups` of all rows, or None. Copies are judged on the `used` columns."""
     rows = data.kept(data.gather(schema.identifiers))
     if data.result(data.call(_has_given_groups, rows)):
         return data.call(_groups_of, rows)
@@ -23,13 +27,13 @@ def find_groups(schema: Schema, data: Partitions, used: np.ndarray) -> Lazy:
 
 
 def find_copies(dataset: Dataset, used: np.ndarray) -> np.ndarray | None:
-    """For each row, the one that it is a copy of, or itself; None if there is no copy."""
+    """Return, for each row, the row that it copies or else itself. None means no copies."""
     repeats = _find_repeats(Partitions([dataset]), dataset, used)[1]
     return None if repeats is None else repeats.originals()
 
 
 def _find_repeats(data: Partitions, rows: Lazy, used: np.ndarray) -> tuple[Lazy, Lazy]:
-    """The fingerprints of the predictors, and their `Repeats`."""
+    """Return the fingerprints of the predictors, and the `Repeats` among the rows."""
     predictors = data.kept(data.call(np.concatenate, data.each(_fingerprints, used=used)))
     repeats = data.kept(data.call(_repeats, rows, predictors))
     for at in used.tolist():
@@ -45,7 +49,7 @@ def _has_given_groups(rows: Dataset) -> bool:
 
 def _groups_of(rows: Dataset) -> Groups:
     assert rows.groups is not None
-    return _with_parted(rows.groups, _subjects(rows))
+    return _with_crossing(rows.groups, _subjects(rows))
 
 
 def _fingerprints(dataset: Dataset, *, used: np.ndarray) -> np.ndarray:
@@ -72,7 +76,7 @@ def _all_groups(
         copies = Groups(renumbered(originals), "copies")
         # An identifier that repeats only because its rows were copied names no subjects.
         if not groups or (
-            groups.source == "subject" and _holds(copies, groups) and not groups.parted
+            groups.source == "subject" and _contains(copies, groups) and not groups.parted
         ):
             return copies
         return _joined(groups, originals)
@@ -83,7 +87,7 @@ def _all_groups(
 
 
 def _subjects(identifiers: Dataset) -> list[Groups]:
-    """Those with the smallest groups come first. A blank is in no group."""
+    """Group the rows by each column of subjects, smallest groups first. A blank stays alone."""
     found = []
     for column, cells in zip(identifiers.schema.columns, identifiers.values.T, strict=True):
         blank = np.isnan(cells)
@@ -94,34 +98,40 @@ def _subjects(identifiers: Dataset) -> list[Groups]:
 
 
 def _by_subject(subjects: list[Groups]) -> Groups | None:
-    """Patients who each have one doctor are grouped by doctor. If they change, by patient."""
+    """Combine the groupings by several columns of subjects into one.
+
+    Patients who each keep one doctor are grouped by doctor. If they change doctors, so that the
+    groups would chain into a huge one, they are grouped by patient.
+    """
     if not subjects:
         return None
     groups = subjects[0]
     for other in subjects[1:]:
         groups = _joined(groups, other.codes)
-        groups = other if _holds(other, groups) else groups
-    return _with_parted(groups, subjects)
+        groups = other if _contains(other, groups) else groups
+    return _with_crossing(groups, subjects)
 
 
-def _holds(outer: Groups, inner: Groups) -> bool:
-    """Whether each inner group lies in one outer group."""
+def _contains(outer: Groups, inner: Groups) -> bool:
+    """Return whether each inner group lies in one outer group."""
     outer_of = np.empty(inner.codes.max() + 1, np.int64)
     outer_of[inner.codes] = outer.codes
     return bool((outer_of[inner.codes] == outer.codes).all())
 
 
-def _with_parted(groups: Groups, subjects: list[Groups]) -> Groups:
-    return replace(groups, parted=tuple(str(s.column) for s in subjects if not _holds(groups, s)))
+def _with_crossing(groups: Groups, subjects: list[Groups]) -> Groups:
+    """Note the columns of subjects whose rows these groups do not keep together."""
+    crossing = tuple(str(one.column) for one in subjects if not _contains(groups, one))
+    return replace(groups, parted=crossing)
 
 
 def _joined(groups: Groups, others: np.ndarray) -> Groups:
-    """Rows that are together in either, unless chains of them would swallow the table."""
+    """Join the rows that either grouping puts together, unless that makes a group too large."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     mine, theirs = groups.codes, renumbered(others) + groups.codes.max() + 1
     links = coo_array((np.ones(len(mine), bool), (mine, theirs)), (theirs.max() + 1,) * 2)
     codes = renumbered(connected_components(links, directed=False)[1][mine])
-    most = max(_LARGEST_SHARE * len(mine), np.bincount(mine).max())
+    most = max(_LARGEST_GROUP * len(mine), np.bincount(mine).max())
     return replace(groups, codes=codes) if np.bincount(codes).max() <= most else groups

@@ -1,4 +1,4 @@
-"""Reading the columns that go with a table: its target, weights and times."""
+"""Reading the columns that go with the predictors: the target, the weights and the times."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,16 +10,29 @@ import numpy as np
 from vecinos.data.cells import Cells, from_array, from_series
 from vecinos.data.encoding import check_finite
 from vecinos.data.frames import array_of, as_array, from_pandas
+from vecinos.data.limits import FEW_VALUES
+from vecinos.data.names import is_class_name
 from vecinos.data.schema import Target
 from vecinos.data.spelling import LabelMatcher, Level, level_key, positive_position
-from vecinos.errors import VecinosError, counted, listing, row_name, spelled, suggestion, warn
+from vecinos.errors import (
+    VecinosError,
+    check_choice,
+    counted,
+    listing,
+    option,
+    option_name,
+    row_name,
+    spelled,
+    suggestion,
+    warn,
+)
 
 MOST_CLASSES = 2000
 _MOST_FRACTIONAL_CLASSES = 20
 
 
 def column_cells(column: Any, role: str) -> tuple[str | None, Cells]:
-    """One column's own name, if it has one, and its cells."""
+    """Return a column's own name, or None, and its cells. Unnamed cells are called `role`."""
     if nw.dependencies.is_pandas_series(column):
         name = column.name if isinstance(column.name, str) and column.name else None
         return name, from_pandas(name or role, array_of(column))
@@ -52,7 +65,7 @@ def check_length(role: str, length: int, rows: int) -> None:
 
 
 def as_numbers(cells: Cells) -> np.ndarray:
-    """A blank is NaN."""
+    """Return cells as finite floats, with NaN for a blank. Any other cell is an error."""
     if cells.type in ("date", "duration"):
         raise VecinosError(f"{cells.name!r} holds {cells.type}s; turn them into numbers first")
     if cells.levels is None:
@@ -70,7 +83,7 @@ def as_numbers(cells: Cells) -> np.ndarray:
 
 
 def as_times(cells: Cells) -> np.ndarray:
-    """From numbers, dates, ordered levels, or dates as ISO text."""
+    """Return floats that sort as the cells do: numbers, dates, ordered levels or ISO dates."""
     if cells.levels is None:
         return cells.data.astype(np.float64)
     if cells.type == "ordered":
@@ -105,13 +118,35 @@ def check_some_weight(any_above_zero: bool) -> None:
         raise VecinosError("the weights are all zero; at least one must be above zero")
 
 
+def infer_task(y: Any, task: str | None = None) -> str:
+    """Return "classification" or "regression": the given `task`, or else the one that `y` shows.
+
+    Whole numbers that could be either, such as ratings from 1 to 5, are an error that asks for it.
+    """
+    if task is not None:
+        check_choice(option_name("task"), task, ["classification", "regression"])
+        return task
+    name, cells = column_cells(y, "y")
+    if cells.type != "number":
+        return "regression" if cells.type in ("date", "duration") else "classification"
+    values = np.unique(cells.numbers)
+    if len(values) <= 2:
+        return "classification"
+    most = MOST_CLASSES if is_class_name(name or "") else FEW_VALUES
+    if len(values) <= most and (np.isfinite(values) & (values == np.round(values))).all():
+        choices = " or ".join(option("task", one) for one in ("classification", "regression"))
+        raise VecinosError(
+            f"the target {cells.name!r} holds {len(values)} different whole numbers, which could "
+            f"be classes or amounts; pass {choices}"
+        )
+    return "regression"
+
+
 def describe_classes(name: str | None, cells: Cells) -> Target:
-    """The classes that some filled cells hold. The positive one is the affirmative, else the
-    rarest, else the last."""
+    """Return the target whose classes some filled cells hold."""
     if cells.levels is None:
         check_finite(cells.name, cells.data)
-    codes, levels = cells.coded
-    sizes = np.bincount(codes, cells.counts, minlength=len(levels))
+    levels, sizes = cells.coded[1], np.array(cells.level_counts, int)
     if len({isinstance(level, str) for level in levels}) > 1:
         raise VecinosError(f"the labels in {cells.name!r} mix text and numbers: {listing(levels)}")
     order = sorted(np.flatnonzero(sizes).tolist(), key=levels.__getitem__)
@@ -139,13 +174,14 @@ def class_codes(cells: Cells, labels: Sequence[Level]) -> np.ndarray:
 
 
 def with_positive(target: Target, asked: object) -> Target:
+    """Return the target with the positive class that the user asked for, if any."""
     if asked is None or target.labels is None:
         return target
     found = find_label(asked, target.labels)
     if found is None:
-        option, names = spelled("positive", "--positive"), list(map(str, target.labels))
+        flag, names = option_name("positive"), list(map(str, target.labels))
         raise VecinosError(
-            f"{option} {asked!r} is not a class of {target.called}; {suggestion(asked, names)}"
+            f"{flag} {asked!r} is not a class of {target.called}; {suggestion(asked, names)}"
         )
     return replace(target, positive=found)
 

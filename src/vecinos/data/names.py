@@ -20,7 +20,8 @@ _DOCUMENTS = _words(
     "documento matricula sku"
 )
 _NUMBER = _words("number num no nr nbr numero nro n")
-# These mark an id only where they head the name: `order_ref`, but not `ref_price`.
+# These mark an id only as the main noun of a name, as in `order_ref` but not `ref_price`. That noun
+# comes last in English, and first in Spanish.
 _LAST_IN_ENGLISH = _words("code key ref reference serial")
 _FIRST_IN_SPANISH = _words("codigo cod clave cve ref referencia")
 _ROWS = _words(
@@ -56,7 +57,7 @@ _CLASSES = _words(
 )
 _LATITUDES = _words("lat lats latitude latitudes latitud")
 _LONGITUDES = _words("lon lons lng long longitude longitudes longitud")
-# Such as `custid` and `idcliente`, with their two words.
+# This maps names that run two words together, such as `custid` and `idcliente`, to those words.
 _COMPOUNDS = {
     first + second: (first, second)
     for mark in reversed(("id", "cod", "code", "key", *sorted(_NUMBER - {"n"})))
@@ -66,14 +67,14 @@ _COMPOUNDS = {
 
 
 def name_words(name: str) -> list[str]:
-    """`PassengerId`, `IDPassenger` and `passenger_id` each have two words."""
+    """Split a name into lower-case words, as in `PassengerId`, `IDPassenger` or `passenger_id`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})", " ", name)
     return re.findall(r"(?:[^\W_]|°)+", spaced.lower())
 
 
-@lru_cache(maxsize=64)  # several questions are asked of one name
+@lru_cache(maxsize=64)  # Several questions are asked about each name in turn.
 def _plain_words(name: str) -> list[str]:
-    """Without accents, digits and the Spanish "de", and with `_COMPOUNDS` taken apart."""
+    """Return a name's words without accents, digits or the Spanish "de", and compounds split."""
     spelled = unicodedata.normalize("NFKD", name.replace("#", " no ").replace("°", "o "))
     plain = re.sub(r"\d+", " ", spelled.encode("ascii", "ignore").decode())
     words = (word for word in name_words(plain) if word not in ("de", "del"))
@@ -81,20 +82,23 @@ def _plain_words(name: str) -> list[str]:
 
 
 def is_saved_index_name(name: str) -> bool:
-    """Whether a name is blank, or what pandas, R or our reader put in place of a blank one."""
+    """Return whether a name is blank, or what pandas, R or our reader puts for a blank one."""
     return bool(re.fullmatch(r"\s*|(?i:unnamed)[_: ]+\d+|__index_level_\d+__|\.\.\.\d+", name))
 
 
 def is_row_number_name(name: str) -> bool:
-    """`index`, `row_no`, `nº`: it numbers the rows, and names nothing that has several."""
+    """Return whether a name, such as `index`, `row_no` or `nº`, says that it numbers the rows."""
     words = set(_plain_words(name))
-    if words in ({"n"}, {"names"}):  # more often a count, or people
+    if words in ({"n"}, {"names"}):  # These more often hold a count, or people's names.
         return False
     return is_saved_index_name(name) or (bool(words) and words <= _ROWS | _NUMBER)
 
 
 def is_id_name(name: str) -> bool:
-    """`patient_id`, `cod_cliente`, `invoice_no`; not `zip_code`, nor a count like `num_visits`."""
+    """Return whether a name is an id's, such as `patient_id`, `cod_cliente` or `invoice_no`.
+
+    A place such as `zip_code` is not, and nor is a count such as `num_visits`.
+    """
     words = _plain_words(name)
     present = set(words)
     if not words or present & (_POSTCODES | _YEARS):
@@ -113,7 +117,10 @@ def is_id_name(name: str) -> bool:
 
 
 def may_name_rows(name: str) -> bool:
-    """Enough for a column whose numbers nearly all differ: also `badge_no` and `nro_acta`."""
+    """Return whether a name makes an identifier of numbers that nearly all differ.
+
+    This is looser than `is_id_name`: it also takes `badge_no` and `nro_acta`.
+    """
     if is_row_number_name(name) or is_id_name(name):
         return True
     words = _plain_words(name)
@@ -124,7 +131,7 @@ def may_name_rows(name: str) -> bool:
 
 
 def is_personal_name(name: str) -> bool:
-    """A national id, or a way to reach a person."""
+    """Return whether a name suggests a national id, or a way to reach a person."""
     return bool(_PERSONAL & set(_plain_words(name)))
 
 
@@ -147,7 +154,7 @@ def is_birth_name(name: str) -> bool:
 
 
 def is_class_name(name: str) -> bool:
-    """`Class`, `cover_type` and `tipo_suelo`, but not `class_size`."""
+    """Return whether a name suggests classes: `Class` and `tipo_suelo` do, but not `class_size`."""
     words = _plain_words(name)
     spanish = {"clase", "etiqueta", "categoria", "tipo", "grupo", "especie", "codigo", "cod", "id"}
     return bool(words) and (words[-1] in _CLASSES or words[0] in spanish)

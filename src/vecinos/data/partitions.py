@@ -9,7 +9,7 @@ from typing import Any
 
 from vecinos.data.dataset import Dataset
 
-Lazy = Any  # a value or, on a cluster, the task that gives it
+Lazy = Any  # In memory this is a value, and on a cluster it is the task that computes one.
 
 
 class Partitions:
@@ -22,35 +22,35 @@ class Partitions:
         return len(self.parts)
 
     def call(self, function: Callable[..., Any], *inputs: Lazy, **constants: Any) -> Lazy:
-        """An input may also be a list of lazy values."""
+        """Call a function on lazy values, or lists of them, and return its lazy result."""
         return function(*inputs, **constants)
 
     def result(self, value: Lazy) -> Any:
         return value
 
     def kept(self, value: Lazy) -> Lazy:
-        """For a value that is used again, and should be computed once."""
+        """Mark a value that will be used again, so that it is computed only once."""
         return value
 
     def holding(self, parts: Sequence[Lazy]) -> "Partitions":
-        """Other partitions, in the same place as these."""
+        """Wrap other partitions that live in the same place as these."""
         return Partitions(parts)
 
     def each(self, function: Callable[..., Any], *inputs: Lazy, **constants: Any) -> list[Lazy]:
-        """`function` of each partition, which is its first argument."""
+        """Call `function` with each partition as its first argument."""
         return [self.call(function, part, *inputs, **constants) for part in self.parts]
 
     def reduce(
         self, function: Callable[..., Any], merge: Callable[..., Any], **constants: Any
     ) -> Any:
-        """The result of `merge` on the list of each partition's `function`."""
+        """Call `function` on each partition, and return what `merge` makes of the results."""
         return self.result(self.call(merge, self.each(function, **constants)))
 
     def gather(self, columns: Sequence[int]) -> Lazy:
-        """Some columns of all rows, as one `Dataset` in one place."""
+        """Collect some columns of all rows, as one `Dataset` in one place."""
         return self.call(Dataset.concatenate, self.each(Dataset.select, columns=columns))
 
     def in_memory(self, needed_for: str) -> Dataset:
-        """All rows. A cluster refuses, and names what they were needed for."""
+        """Return all rows. A cluster raises an error that says what they were `needed_for`."""
         (dataset,) = self.parts
         return dataset

@@ -1,4 +1,4 @@
-"""One partition of a training table as the user gave it."""
+"""One partition of a training table, as the user gave it and before its columns are typed."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -13,6 +13,7 @@ from vecinos.data.columns.identifier import may_be_identifier
 from vecinos.data.counting import count_values
 from vecinos.data.dataset import Dataset, Groups
 from vecinos.data.encoding import Encoder, is_missing, positions_in
+from vecinos.data.format_cache import remembered_format
 from vecinos.data.frames import as_frame
 from vecinos.data.inference import declared_types
 from vecinos.data.labels import (
@@ -23,32 +24,39 @@ from vecinos.data.labels import (
     column_cells,
     read_weights,
 )
-from vecinos.data.schema import Level, Schema, Target
+from vecinos.data.schema import FileFormat, Level, Schema, Target
 from vecinos.errors import VecinosError, row_name, spelled, suggestion
 
-_ENOUGH_TO_TYPE = 4  # of so many values, one is neither 0, 1 nor blank
-_MOST_LABELS = 100_000  # far over the limit on classes, so a measurement is refused, not gathered
+# Of four distinct numbers, at least one is neither 0, 1 nor blank, so the column is not binary.
+_ENOUGH_TO_TYPE = 4
+# This is far above the limit on classes. It only keeps a target of measurements, which will be
+# refused, from being gathered whole.
+_MOST_LABELS = 100_000
 
 
 class Contents(NamedTuple):
-    """What a partition holds, in the rows that are kept: enough to type the table's columns."""
+    """What a partition holds in the rows that are kept, which is enough to type the columns."""
 
     place: str
     named: bool
     n_rows: int
     n_kept: int
     n_unlabelled: int
-    any_weight: bool
+    any_weight: bool  # Some row has a weight above zero.
     columns: dict[str, Cells]
-    target: Target | None  # only its name is known so far
+    target: Target | None  # Only its name is known so far.
     labels: Cells | None
-    n_labels_given: int  # with those in rows of weight zero
-    negative_targets: list[float]  # two at the most
+    n_labels_given: int  # This counts the classes in rows of weight zero too.
+    negative_targets: list[float]  # These are the lowest two, to screen for a missing-value code.
     groups: Cells | None
 
 
 class RawPartition:
-    """`time` is a column's name or its values. `place` is what a message calls the partition."""
+    """The predictors of some training rows, with their target, weights, groups and times.
+
+    `groups` and `time` are each a predictor's name, or a column of their own. `place` is what a
+    message calls the partition.
+    """
 
     def __init__(
         self,
@@ -63,9 +71,10 @@ class RawPartition:
     ) -> None:
         self.target: Target | None = None
         self.labels = self.numbers = None
+        self._named_target: list[Cells] = []
         if y is not None:
             name, cells = column_cells(y, "y")
-            self.target = Target(name)
+            self.target, self._named_target = Target(name), [cells] if name else []
             self.labels, self.numbers = (cells, None) if has_classes else (None, as_numbers(cells))
         self.frame, self.place = as_frame(X), place
         rows = len(self.frame)
@@ -75,10 +84,10 @@ class RawPartition:
         if self.target:
             check_length(self.target.called, len(cells.data), rows)
         self.weights = None if sample_weight is None else read_weights(sample_weight, rows)
-        self.groups = None if groups is None else self._beside(groups, "groups")
-        self.time = None if time is None else as_times(self._beside(time, "time"))
+        self.groups = None if groups is None else self._role_cells(groups, "groups")
+        self.time = None if time is None else as_times(self._role_cells(time, "time"))
 
-    def _beside(self, column: Any, role: str) -> Cells:
+    def _role_cells(self, column: Any, role: str) -> Cells:
         names = self.frame.names
         if not isinstance(column, str):
             cells = column_cells(column, role)[1]
@@ -94,18 +103,26 @@ class RawPartition:
     def columns(self) -> list[Cells]:
         return [self.frame.cells(at) for at in range(len(self.frame.names))]
 
+    def remembered_format(self) -> FileFormat | None:
+        """Return the format of the file that `read_table` read these rows from, if it did."""
+        return remembered_format([*self.columns, *self._named_target]) if self.frame.named else None
+
     def _unlabelled(self, missing_code: float | None) -> np.ndarray:
         if self.numbers is not None:
             return is_missing(self.numbers, missing_code)
         return np.zeros(len(self.frame), bool) if self.labels is None else self.labels.blank
 
     def _kept(self, missing_code: float | None) -> np.ndarray:
-        """Rows with no target, or a weight of zero, are left out before anything is learned."""
+        """Return the rows that have a target and a weight above zero. No other row is used."""
         labelled = ~self._unlabelled(missing_code)
         return np.flatnonzero(labelled if self.weights is None else labelled & (self.weights > 0))
 
     def contents(self, *, column_types: Any, missing_code: float | None, counted: bool) -> Contents:
-        """With `counted`, a column comes as its distinct values, since it has to travel."""
+        """Summarise the kept rows.
+
+        With `counted`, each column comes as its distinct values and their counts, which are cheaper
+        to send from a worker.
+        """
         kept = self._kept(missing_code)
 
         def part_of(cells: Cells, most: int | None = None) -> Cells:
@@ -152,6 +169,7 @@ class RawPartition:
         n_rows_given: int,
         threads: int,
     ) -> Dataset:
+        """Encode the kept rows. `first_row` is this partition's place in the whole table."""
         kept = self._kept(schema.target.missing_code if schema.target else None)
         if len(kept) != n_kept:
             raise VecinosError("its rows differ each time it is computed; persist the table first")
@@ -173,11 +191,12 @@ class RawPartition:
 
 
 def _for_counting(cells: Cells, declared: ColumnType | None) -> tuple[Cells, int | None]:
-    """The cells, and how many of their values are enough to type them; None for all."""
+    """Return the cells to count, and how many values are enough to type them, or None for all."""
     if declared is None:
         needs_all = cells.levels is not None or may_be_identifier(cells)
     else:
         needs_all = not (isinstance(declared, str) and declared == "numeric")
         if isinstance(declared, str) and declared == "nominal":
-            cells = cells.as_levels()  # long codes would lose digits beside another's blanks
+            # As numbers, long codes would lose digits when joined with another partition's blanks.
+            cells = cells.as_levels()
     return cells, None if needs_all else _ENOUGH_TO_TYPE

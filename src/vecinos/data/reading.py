@@ -11,6 +11,7 @@ from vecinos.data import checks, notices
 from vecinos.data.cells import Cells
 from vecinos.data.cleaning import cleaned, report_table
 from vecinos.data.columns import ColumnType, declared_expectation, infer_column
+from vecinos.data.columns.base import Column
 from vecinos.data.columns.categorical import merge_labels
 from vecinos.data.columns.identifier import is_subject
 from vecinos.data.counting import check_names, merge_counts
@@ -19,21 +20,10 @@ from vecinos.data.labels import check_some_weight, describe_classes, with_positi
 from vecinos.data.names import is_id_name, may_name_rows
 from vecinos.data.partitions import Partitions
 from vecinos.data.raw import Contents, RawPartition
-from vecinos.data.schema import Column, FileFormat, Level, Schema, Target
+from vecinos.data.schema import FileFormat, Schema, Target
+from vecinos.data.spelling import Level
 from vecinos.errors import VecinosError, listing
 from vecinos.notices import Notice, record
-
-
-class _Layout(NamedTuple):
-    """What all partitions hold."""
-
-    schema: Schema
-    group_levels: list[Level] | None
-    n_rows: list[int]  # for each partition
-    n_kept: list[int]
-    n_unlabelled: int
-    target_may_be_coded: bool
-    notices: list[Notice]  # A worker cannot record them, so they travel back with the rest.
 
 
 def read_dataset(
@@ -44,24 +34,31 @@ def read_dataset(
     report: Callable[[Schema, Partitions, int], None] | None = report_table,
     threads: int = 1,
 ) -> tuple[Schema, Partitions]:
-    """From partitions of `RawPartition` to those of `Dataset`, without any that has no row left.
+    """Turn partitions of `RawPartition` into partitions of `Dataset`, dropping any left empty.
 
-    A cluster computes the source twice, so that it is never held beside the encoded rows.
-    `report` tells the user what the checks of a table found.
+    A cluster computes the source twice, so that it never holds it beside the encoded rows.
+    `file_format` is given for rows that come straight from a file's reader. `report` gives notice
+    of what the checks of the table found.
     """
-    # A file's reader has merged the spellings already, with the options that it was given.
-    merges = file_format is None
-    layout = _layout(raw, column_types, None, merges)
-    target = layout.schema.target
-    is_declared = declared_target_type(column_types, layout.schema.names, target) == "numeric"
-    if target and layout.target_may_be_coded and not is_declared:
+
+    def lay_out(missing_code: float | None) -> _Layout:
+        options = {"column_types": column_types, "missing_code": missing_code}
+        contents = raw.each(RawPartition.contents, counted=not raw.is_local, **options)
+        # A file's reader has merged the spellings already, under the options that it was given.
+        options |= {"keeps_names": raw.is_local, "merges_labels": file_format is None}
+        return raw.result(raw.call(_lay_out, contents, **options))
+
+    layout = lay_out(None)
+    if (target := layout.schema.target) and layout.target_may_hold_code:
         code = raw.reduce(RawPartition.target_numbers, _missing_code)
         if code is not None:
             notices.report_target_code(target.name, code)
-            layout = _layout(raw, column_types, code, merges)
+            layout = lay_out(code)
     if target and layout.n_unlabelled:
         notices.report_unlabelled(layout.n_unlabelled, target.name)
     record(*layout.notices)
+    if file_format is None and raw.is_local:
+        file_format = raw.parts[0].remembered_format()
     target = layout.schema.target
     schema = replace(
         layout.schema, target=target and with_positive(target, positive), file_format=file_format
@@ -82,19 +79,21 @@ def read_dataset(
     return schema, data
 
 
-def _layout(
-    raw: Partitions, column_types: Any, missing_code: float | None, merges: bool
-) -> _Layout:
-    options = {"column_types": column_types, "missing_code": missing_code}
-    contents = raw.each(RawPartition.contents, counted=not raw.is_local, **options)
-    return raw.result(
-        raw.call(_lay_out, contents, keeps_names=raw.is_local, merges=merges, **options)
-    )
-
-
 def _missing_code(parts: Sequence[np.ndarray]) -> float | None:
     numbers = np.concatenate(parts)
     return checks.missing_code(*np.unique(numbers[~np.isnan(numbers)], return_counts=True))
+
+
+class _Layout(NamedTuple):
+    """What all the partitions hold together."""
+
+    schema: Schema
+    group_levels: list[Level] | None
+    n_rows: list[int]  # This and `n_kept` have an entry for each partition.
+    n_kept: list[int]
+    n_unlabelled: int
+    target_may_hold_code: bool  # One of its numbers may stand for a blank.
+    notices: list[Notice]  # A worker cannot record them, so they travel back with the rest.
 
 
 def _lay_out(
@@ -103,71 +102,101 @@ def _lay_out(
     column_types: Any,
     missing_code: float | None,
     keeps_names: bool,
-    merges: bool,
+    merges_labels: bool,
 ) -> _Layout:
     _check_some_row_is_kept(parts)
-    n_rows, n_kept = [part.n_rows for part in parts], [part.n_kept for part in parts]
-    starts = list(compress([0, *accumulate(n_rows)], n_kept))
-    filled = [part for part in parts if part.n_kept]
-    first, places, names = filled[0], [part.place for part in filled], list(filled[0].columns)
-    for other in filled[1:]:
-        check_names(names, first.place, list(other.columns), other.place)
-    declared = declared_types(column_types, names, first.target)
+    table = _WholeTable(parts, column_types, merges_labels)
+    columns = table.columns(keeps_names)
+    target_type = declared_target_type(column_types, table.names, parts[0].target)
+    target, group_levels = table.target(target_type, missing_code), table.group_levels()
+    negatives = {value for part in parts for value in part.negative_targets}
+    may_be_code = len(negatives) == 1 or (negatives and checks.is_all_nines(min(negatives)))
+    return _Layout(
+        Schema(tuple(columns), table.parts[0].named, target),
+        group_levels,
+        [part.n_rows for part in parts],
+        [part.n_kept for part in parts],
+        sum(part.n_unlabelled for part in parts),
+        bool(may_be_code) and target_type != "numeric",
+        table.notices,
+    )
 
-    found: list[Notice] = []
 
-    def whole(pieces: list[Cells], declared: ColumnType | None) -> Cells:
-        """Join a column's partitions, and merge its spellings as far as its type allows."""
-        cells = merge_counts(pieces, starts, places)
-        # The order that a user lists gives the spellings itself.
-        if merges and cells.levels is not None and isinstance(declared, str | None):
-            keeps_case = declared is not None and declared_expectation(declared).keeps_case
-            cells, merged = merge_labels(cells, keeps_case)
-            found.extend(notice for notice in merged if notice not in found)
-        return cells
+class _WholeTable:
+    """Types the columns of a table from the `Contents` of its partitions."""
 
-    def typed(at: int, find_identifier: bool) -> Column:
-        cells = whole([part.columns[names[at]] for part in filled], declared.get(at))
-        # A partition gives only a few values of a column that it knows to be no identifier.
-        column = infer_column(
-            cells, declared.get(at), find_identifier and cells.n_rows == sum(n_kept)
-        )
-        if keeps_names or not column.is_identifier:
-            return column
-        if is_subject(column.name, len(column.levels), cells.n_filled):
-            return column
-        return replace(column, levels=column.levels[:1])  # one is enough to tell their type
+    def __init__(self, parts: Sequence[Contents], column_types: Any, merges_labels: bool) -> None:
+        n_kept = [part.n_kept for part in parts]
+        self.parts = list(compress(parts, n_kept))
+        self.starts = list(compress([0, *accumulate(part.n_rows for part in parts)], n_kept))
+        self.places = [part.place for part in self.parts]
+        self.n_kept, self.n_labels_given = sum(n_kept), max(p.n_labels_given for p in parts)
+        first, *others = self.parts
+        self.names, self.merges_labels = list(first.columns), merges_labels
+        for other in others:
+            check_names(self.names, first.place, list(other.columns), other.place)
+        declared = declared_types(column_types, self.names, first.target)
+        self.declared = {self.names[at]: declared[at] for at in declared}
+        self.notices: list[Notice] = []
 
-    columns = [typed(at, first.named) for at in range(len(names))]
-    if (only := _only_predictor(columns)) is not None:
-        columns[only] = typed(only, find_identifier=False)
-        found.append(Notice("identifier_kept", "read_as", (names[only],)))
-    if not keeps_names:
-        columns = [
+    def columns(self, keeps_names: bool) -> list[Column]:
+        """Type the predictors. Unless `keeps_names`, an identifier of rows loses its levels."""
+        columns = [self._column(name, self.parts[0].named, keeps_names) for name in self.names]
+        if (only := _only_predictor(columns)) is not None:
+            columns[only] = self._column(self.names[only], False, keeps_names)
+            self.notices.append(Notice("identifier_kept", "read_as", (self.names[only],)))
+        if keeps_names:
+            return columns
+        return [
             replace(c, levels=()) if c.is_identifier and len(c.levels) == 1 else c for c in columns
         ]
-    target = first.target and replace(first.target, missing_code=missing_code)
-    if target and (labels := [part.labels for part in filled if part.labels is not None]):
-        cells = whole(labels, declared_target_type(column_types, names, target))
-        target = describe_classes(target.name, cells)
-        _check_classes(target, parts)
-    group_levels = None
-    if groups := [part.groups for part in filled if part.groups is not None]:
+
+    def _column(self, name: str, find_identifier: bool, keeps_names: bool) -> Column:
+        declared = self.declared.get(name)
+        cells = self._joined([part.columns[name] for part in self.parts], declared)
+        # A partition gives only a few values of a column that it knows to be no identifier.
+        column = infer_column(cells, declared, find_identifier and cells.n_rows == self.n_kept)
+        if keeps_names or not column.is_identifier:
+            return column
+        if is_subject(name, len(column.levels), cells.n_filled):
+            return column
+        # One level stays for now, by which `_only_predictor` tells text from numbers.
+        return replace(column, levels=column.levels[:1])
+
+    def target(self, declared: str | None, missing_code: float | None) -> Target | None:
+        target = self.parts[0].target
+        labels = [part.labels for part in self.parts if part.labels is not None]
+        if not target or not labels:
+            return target and replace(target, missing_code=missing_code)
+        target = describe_classes(target.name, self._joined(labels, declared))
+        # Weights of zero may leave one class, as they do in some draws of a bagging ensemble.
+        if max(target.n_outputs, self.n_labels_given) < 2:
+            raise VecinosError(
+                f"{target.called} has only one class, {listing(target.labels or ())}; telling "
+                "classes apart takes two or more"
+            )
+        return target
+
+    def group_levels(self) -> list[Level] | None:
+        if not (groups := [part.groups for part in self.parts if part.groups is not None]):
+            return None
         name = groups[0].name
-        cells = whole(groups, declared.get(names.index(name)) if name in names else None)
-        group_levels = sorted(cells.coded[1], key=str)
-        if name not in names:  # Only a predictor's type can be declared.
-            found = [replace(n, remedy={}) if n.columns == (name,) else n for n in found]
-    negatives = {value for part in parts for value in part.negative_targets}
-    return _Layout(
-        Schema(tuple(columns), first.named, target),
-        group_levels,
-        n_rows,
-        n_kept,
-        sum(part.n_unlabelled for part in parts),
-        len(negatives) == 1 or (bool(negatives) and bool(checks.is_all_nines(min(negatives)))),
-        found,
-    )
+        levels = sorted(self._joined(groups, self.declared.get(name)).coded[1], key=str)
+        if name not in self.names:  # It is no predictor, so no type can be declared as a remedy.
+            self.notices = [
+                replace(one, remedy={}) if one.columns == (name,) else one for one in self.notices
+            ]
+        return levels
+
+    def _joined(self, pieces: list[Cells], declared: ColumnType | None) -> Cells:
+        """Join a column's partitions, and merge the spellings of its labels as its type allows."""
+        cells = merge_counts(pieces, self.starts, self.places)
+        # If the user listed the levels, their spellings stand.
+        if self.merges_labels and cells.levels is not None and isinstance(declared, str | None):
+            keeps_case = declared is not None and declared_expectation(declared).keeps_case
+            cells, merged = merge_labels(cells, keeps_case)
+            self.notices += [notice for notice in merged if notice not in self.notices]
+        return cells
 
 
 def _check_some_row_is_kept(parts: Sequence[Contents]) -> None:
@@ -181,17 +210,11 @@ def _check_some_row_is_kept(parts: Sequence[Contents]) -> None:
         raise VecinosError("no row has both a value for the target and a weight above zero")
 
 
-def _check_classes(target: Target, parts: Sequence[Contents]) -> None:
-    """Weights of zero may leave one class, as they do in some of a bagging ensemble's draws."""
-    if max(target.n_outputs, *(part.n_labels_given for part in parts)) < 2:
-        raise VecinosError(
-            f"{target.called} has only one class, {listing(target.labels or ())}; telling classes "
-            "apart takes two or more"
-        )
-
-
 def _only_predictor(columns: Sequence[Column]) -> int | None:
-    """An identifier to be used after all, since nothing else is left. Names are of no use."""
+    """Return the position of an identifier to use after all, since no other column is usable.
+
+    Numbers or an id may still predict something, but free text or people's names cannot.
+    """
     if any(column.is_usable for column in columns):
         return None
     found = [at for at, c in enumerate(columns) if c.is_identifier and not c.declared]

@@ -12,14 +12,14 @@ from vecinos.language import N_
 
 @dataclass(frozen=True)
 class Target:
-    """The column to be predicted: classes if it has `labels`, and otherwise numbers."""
+    """The column to be predicted. It holds classes if it has `labels`, and otherwise numbers."""
 
     name: str | None
-    labels: tuple[Level, ...] | None = None  # sorted
-    dtype: str = "float64"  # of the labels as they were given
-    positive: int = 0  # the class that sensitivity refers to
-    missing_code: float | None = None  # a number that stands for a blank
-    order: tuple[int, ...] | None = None  # of ordered classes: the labels' positions, lowest first
+    labels: tuple[Level, ...] | None = None  # They are sorted.
+    dtype: str = "float64"  # Predictions come back in the dtype that the labels had.
+    positive: int = 0  # The position of the class that sensitivity refers to.
+    missing_code: float | None = None  # A number, such as -999, that stands for a blank.
+    order: tuple[int, ...] | None = None  # For ordered classes, their positions from the lowest.
 
     @property
     def shown(self) -> list[int]:
@@ -45,7 +45,7 @@ class Target:
         return N_("the target") if self.name is None else N_("the target {name!r}", name=self.name)
 
     def decoded(self, y: np.ndarray) -> np.ndarray:
-        """As the user gave them. A class of -1, which is no prediction, is None."""
+        """Return targets as the user gave them. A class of -1, meaning no prediction, is None."""
         if not self.has_classes:
             return y
         return self.classes[y] if (y >= 0).all() else np.array([*self.classes.tolist(), None])[y]
@@ -62,14 +62,14 @@ class FileFormat:
     decimal: str | None = None
     date_order: str | None = None
     missing: tuple[str, ...] = ()
-    percents: tuple[str, ...] = ()  # the columns that were written as percentages
-    headerless_width: int | None = None  # how many columns it had, if it had no header
+    percents: tuple[str, ...] = ()  # The columns that were written as percentages.
+    headerless_width: int | None = None  # If it had no header, how many columns it had.
 
 
 @dataclass(frozen=True)
 class Schema:
     columns: tuple[Column, ...]
-    named: bool  # whether later tables are matched by column name, and not by position
+    named: bool  # Later tables are matched by column name, and not by position.
     target: Target | None = None
     file_format: FileFormat | None = None
 
@@ -85,11 +85,12 @@ class Schema:
 
     @property
     def all_names(self) -> list[str]:
-        """With the target's, if it has one."""
+        """The columns' names, and then the target's if it has one."""
         return [*self.names, self.target.name] if self.target and self.target.name else self.names
 
     @property
     def usable(self) -> np.ndarray:
+        """The positions of the columns that can count in a distance."""
         return np.flatnonzero([column.is_usable for column in self.columns])
 
     @property

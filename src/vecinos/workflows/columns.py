@@ -103,7 +103,7 @@ class Columns:
             raise VecinosError("no column is left to work on")
         source.declare(types := self.types_in(source))
         read = names if target is None else [*names, target]
-        typed = read if target and types.get(target) == "numeric" else names
+        typed = read if target and types.get(target) in ("numeric", "nominal") else names
         return source.read(read), self.options_in(source, typed)
 
     def _constraints_in(self, source: Source) -> dict[str, str]:

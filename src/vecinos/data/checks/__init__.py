@@ -1,7 +1,7 @@
 """The checks of a table: what in it would flatter a score, or mislead a model.
 
-Each judges values and names, never the order of the rows, and returns what it found. Those of
-one column take its distinct values and their counts, which add up over the parts of a table.
+Each check judges values and names, never the order of the rows, and returns what it found. A check
+of one column takes its distinct values and their counts, which can be added up across partitions.
 """
 
 from vecinos.data.checks.copies import (

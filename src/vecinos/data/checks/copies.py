@@ -1,4 +1,4 @@
-"""Rows that are copies of others, told from those that repeat by chance."""
+"""Telling rows that are copies of others from rows that repeat by chance."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from vecinos.engine.search.duplicates import row_hashes
 
 
 def fingerprints(values: np.ndarray, targets: np.ndarray | None = None) -> np.ndarray:
-    """A 64-bit hash of each row, in which all blanks are alike, as are 0 and -0."""
+    """Return a 64-bit hash of each row. All blanks hash alike, and so do 0 and -0."""
     hashes = np.empty(len(values), np.uint64)
     for start in range(0, len(values), 2**14):
         part = slice(start, start + 2**14)
@@ -19,25 +19,29 @@ def fingerprints(values: np.ndarray, targets: np.ndarray | None = None) -> np.nd
 
 
 class Repeats(NamedTuple):
-    """The rows that have the predictors and target of another. Each kind has one example."""
+    """The sets of rows that have the same predictors and target.
 
-    first_of: np.ndarray  # for each row, the first that is the same
-    examples: np.ndarray
-    counts: np.ndarray
-    expected: np.ndarray  # how many other rows chance would make the same, given the columns so far
-    disputed: np.ndarray  # whether the same predictors also occur with another target
-    upsampled: np.ndarray  # whether rows of its class repeat far more often than the others
-    times_stacked: int  # every row occurs a multiple of this many times
+    Every array but `first_of` has an entry for each set of two rows or more.
+    """
+
+    first_of: np.ndarray  # For each row of the table, the first row that equals it.
+    examples: np.ndarray  # The set's first row.
+    counts: np.ndarray  # The set's number of rows.
+    expected: np.ndarray  # How many other rows would equal it by chance, given the columns so far.
+    disputed: np.ndarray  # Whether its predictors also occur with another target.
+    upsampled: np.ndarray  # Whether rows of its class repeat far more often than other rows.
+    times_stacked: int  # Every row of the table occurs a multiple of this many times.
 
     def allowing_for(self, cells: np.ndarray) -> "Repeats":
-        """One more column, taken as independent of the others."""
-        shares = _share_of_others(cells, self.examples, self.counts)
-        return self._replace(expected=self.expected * shares)
+        """Lower `expected` for one more column, which is taken to be independent of the others."""
+        proportions = _proportion_alike(cells, self.examples, self.counts)
+        return self._replace(expected=self.expected * proportions)
 
     def originals(self) -> np.ndarray | None:
-        """For each row, the one that it is a copy of, or itself; None in a coarse table.
+        """Return, for each row, the row that it copies or else itself. None means no copies.
 
-        With few distinct values, rows repeat by chance, and new rows will too. Those are no copies.
+        Where columns have few distinct values, rows repeat by chance, and so will new rows. Such
+        repeats are not copies.
         """
         natural = _is_likely(self.counts - 1, self.expected) | self.disputed
         is_coarse = self.counts[~natural].sum() <= self.counts[natural].sum()
@@ -51,40 +55,48 @@ class Repeats(NamedTuple):
 
 
 def find_repeats(predictors: np.ndarray, targets: np.ndarray) -> Repeats | None:
-    """From the fingerprints of the predictors. No column of those has been allowed for yet."""
+    """Find the repeated rows, from the fingerprints of the predictors and from the targets.
+
+    `expected` allows only for the target so far. The caller then allows for each predictor.
+    """
     both = np.column_stack([predictors, fingerprints(targets[:, None])])
     hashes = row_hashes(both.view(np.float64))
     if np.diff(np.sort(hashes)).all():
         return None
-    _, first, kind_of, sizes = np.unique(
+    _, first, set_of, sizes = np.unique(
         hashes, return_index=True, return_inverse=True, return_counts=True
     )
     examples, counts = first[sizes > 1], sizes[sizes > 1]
-    same_target = _share_of_others(targets, examples, counts)
-    # Dependent columns repeat more than independent ones, and show it by other targets.
+    same_target = _proportion_alike(targets, examples, counts)
+    # Correlated columns repeat more often than independent ones would. The sign of that is the same
+    # predictors occurring with different targets.
     disputed = (_count_equal(predictors, predictors[examples]) > counts) & (same_target > 0.01)
     upsampled = _is_upsampled(targets[first], sizes > 1)[sizes > 1]
     times_stacked = int(np.gcd.reduce(sizes)) if len(sizes) >= LEAST_ROWS else 1
     expected = len(targets) * same_target
-    return Repeats(first[kind_of], examples, counts, expected, disputed, upsampled, times_stacked)
+    return Repeats(first[set_of], examples, counts, expected, disputed, upsampled, times_stacked)
 
 
 def _is_upsampled(targets: np.ndarray, repeats: np.ndarray) -> np.ndarray:
-    """For each distinct row, whether those of its class repeat far more often than those of the
-    class with the most distinct rows. By nature it is the larger class that repeats more."""
+    """Return, for each distinct row, whether its class seems to have been upsampled.
+
+    That is so if its rows repeat far more often than those of the class with the most distinct
+    rows. By chance alone, it is the larger class that would repeat more.
+    """
     classes = np.unique(targets, return_inverse=True)[1]
     sizes = np.bincount(classes)
-    shares = np.bincount(classes, repeats) / sizes
-    usual = shares[sizes.argmax()]
+    proportions = np.bincount(classes, repeats) / sizes
+    usual = proportions[sizes.argmax()]
     error = np.sqrt(usual * (1 - usual) / sizes)
-    is_far_more = shares > np.maximum(2 * usual, usual + np.maximum(4 * error, 0.25))
+    is_far_more = proportions > np.maximum(2 * usual, usual + np.maximum(4 * error, 0.25))
     return (is_far_more & (sizes > FEW_VALUES))[classes]
 
 
 def find_counted_combinations(predictors: np.ndarray) -> np.ndarray | None:
-    """Each row's combination, if weighted rows that all differ are a table of counts.
+    """Number each row's combination of predictors, if weighted rows seem to be a table of counts.
 
-    Holding out one such row alone would leave its combination with only the other targets.
+    Such a table has one row for each combination and target. Holding out one row alone would leave
+    its combination with only the other targets.
     """
     combinations = np.unique(predictors, return_inverse=True)[1]
     return combinations if FEW_VALUES < combinations.max() < 0.75 * len(predictors) else None
@@ -95,14 +107,15 @@ def _count_equal(cells: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return np.searchsorted(ordered, wanted, "right") - np.searchsorted(ordered, wanted)
 
 
-def _share_of_others(cells: np.ndarray, examples: np.ndarray, copies: np.ndarray) -> np.ndarray:
-    """Of the rows that are not an example's copies, the share that have its value."""
+def _proportion_alike(cells: np.ndarray, examples: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    """Return the proportion of the rows, other than an example's copies, that have its value."""
     others = len(cells) - copies
     equal = _count_equal(cells, cells[examples]) - copies
     return np.where(others > 0, equal / np.maximum(others, 1), 1.0)
 
 
 def _is_likely(found: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Return whether so many repeats are plausible for a Poisson count with the expected mean."""
     from scipy.special import pdtrc
 
     return (expected >= 1) | (pdtrc(found - 1, expected) > 0.01)

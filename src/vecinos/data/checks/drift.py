@@ -1,4 +1,4 @@
-"""Queries that are unlike the training rows."""
+"""Finding columns in which the queries are unlike the training rows."""
 
 import math
 from collections.abc import Sequence
@@ -12,19 +12,21 @@ from vecinos.engine.simd.scalars import at, bits_of
 
 # A change of unit shifts the mean log size by more than sampling or a choice of rows would.
 _STANDARD_ERRORS, _DEVIATIONS = 6, 2.5
-_LEAST_FACTORS = (2, 7)  # for a column of little spread, and for one of much
+# The usual size must change at least twofold in a column of little spread, and sevenfold in one of
+# much spread.
+_LEAST_FACTORS = (2, 7)
 _LOG_OF_2 = math.log(2)
-_LEAST_CELLS = 10  # to judge their usual size by
+_LEAST_CELLS = 10  # With fewer cells, their usual size is not judged.
 
 
 class Profile(NamedTuple):
-    """By column, totals over some rows. They add up, so batches give one verdict."""
+    """Totals over some rows, for each column. They add up, so many batches give one verdict."""
 
     rows: np.ndarray
     filled: np.ndarray
-    beyond: np.ndarray  # cells far outside the training range
+    beyond: np.ndarray  # The number of cells far outside the training range.
     nonzero: np.ndarray
-    log_sizes: np.ndarray  # of the nonzero cells, summed
+    log_sizes: np.ndarray  # The sum of the logarithms of the nonzero cells' absolute values.
     log_squares: np.ndarray
 
     @classmethod
@@ -40,7 +42,7 @@ class Profile(NamedTuple):
 
 @inlined
 def _rough_log(size: float) -> float:
-    """Within 0.01, from the exponent and a parabola through the fraction."""
+    """Return the logarithm to within 0.01, from the exponent and a parabola in the mantissa."""
     bits = bits_of(size)
     fraction = (bits & 2**52 - 1) * 2.0**-52
     return ((bits >> 52) - 1023 + fraction * (1.3466 - 0.3466 * fraction)) * _LOG_OF_2
@@ -48,7 +50,7 @@ def _rough_log(size: float) -> float:
 
 @kernel
 def _add_up(values: FloatTable, low: Floats, high: Floats, totals: FloatTable) -> None:
-    """`totals` has a line for each field of `Profile`."""
+    """Fill `totals`, which has a row for each field of `Profile`."""
     rows, width = values.shape
     for j in range(width):
         margin = (high[j] - low[j]) / 2 if high[j] > low[j] else np.inf
@@ -69,12 +71,16 @@ def _add_up(values: FloatTable, low: Floats, high: Floats, totals: FloatTable) -
 
 
 def mostly_blank(queries: Profile, training: Profile) -> np.ndarray:
+    """Return a mask of the columns that training mostly filled, and the queries leave blank."""
     was_filled = 2 * training.filled > training.rows
     return was_filled & (queries.rows >= 5) & (queries.filled <= (1 - NEARLY_ALL) * queries.rows)
 
 
 def changed_unit(queries: Profile, training: Profile) -> np.ndarray:
-    """Most numbers are far outside the training range, or their usual size is another."""
+    """Return a mask of the columns whose unit seems to have changed since training.
+
+    Either most of their numbers are far outside the training range, or their usual size differs.
+    """
     mostly_beyond = 2 * queries.beyond > queries.filled
     if queries.rows[0] < _LEAST_CELLS:
         return mostly_beyond

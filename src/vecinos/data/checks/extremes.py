@@ -1,4 +1,4 @@
-"""Numbers so far outside the rest of their column that they are more likely slips than facts."""
+"""Finding numbers so far outside the rest of their column that they are probably mistakes."""
 
 from typing import NamedTuple
 
@@ -6,14 +6,14 @@ import numpy as np
 
 from vecinos.data.limits import FEW_VALUES
 
-_DEVIATIONS_IN_A_RANGE = 8  # of a column with no long tail
-_MOST_EXTREMES = 0.01  # as a share of the cells; more are a part of the column
+_DEVIATIONS_IN_A_RANGE = 8  # A column with no long tail spans at most this many deviations.
+_MOST_EXTREMES = 0.01  # If a larger proportion of the cells is far out, they belong to the column.
 
 
 def times_beyond(
     cells: np.ndarray, low: np.ndarray, high: np.ndarray, deviation: np.ndarray
 ) -> np.ndarray:
-    """How far each cell is outside a column's range, in margins. Over 1 is too far.
+    """Return how far each cell is outside a column's range, in margins. Over 1 is too far.
 
     The margin is the range itself. In a column with a long tail, or of nearly all zeros, the next
     record can be much larger than the last, so there the margin grows with the range's width in
@@ -28,15 +28,15 @@ def times_beyond(
 
 class Extremes(NamedTuple):
     rows: np.ndarray
-    times: np.ndarray  # as from `times_beyond`
-    low: float  # of the other cells
+    times: np.ndarray  # How far out each one is, as `times_beyond` measures it.
+    low: float  # With `high`, the range of the other cells.
     high: float
 
 
-def find_extremes(cells: np.ndarray, wild: tuple[float, ...] = ()) -> Extremes | None:
-    """The cells that are too far outside the range of those nearer the median, and the `wild` ones.
+def find_extremes(cells: np.ndarray, outliers: tuple[float, ...] = ()) -> Extremes | None:
+    """Find the known `outliers`, and the cells far outside the range of those nearer the median.
 
-    Judged that way, two slips do not hide each other.
+    Each cell is compared only with less extreme ones, so that two mistakes do not hide each other.
     """
     rows = np.flatnonzero(~np.isnan(cells))
     if len(rows) <= FEW_VALUES:
@@ -45,18 +45,18 @@ def find_extremes(cells: np.ndarray, wild: tuple[float, ...] = ()) -> Extremes |
     order = np.argsort(abs(offsets), kind="stable")
     rows, offsets = rows[order], offsets[order]
     least = len(rows) - 1 - int(_MOST_EXTREMES * len(rows))
-    # In units of the cells that are never in doubt, so that no square overflows or vanishes.
+    # Scale by the cells that are never in doubt, so that no square overflows or vanishes.
     scaled = np.clip(offsets / (abs(offsets[least - 1]) or abs(offsets[-1]) or 1), -1e100, 1e100)
     sizes = np.arange(1, len(rows) + 1)
     variances = np.cumsum(scaled**2) / sizes - (np.cumsum(scaled) / sizes) ** 2
     inner = np.minimum.accumulate(scaled), np.maximum.accumulate(scaled), np.sqrt(abs(variances))
 
-    is_wild = np.isin(cells[rows], wild)
-    is_out = is_wild.copy()
+    is_known = np.isin(cells[rows], outliers)
+    is_out = is_known.copy()
     is_out[least:] |= times_beyond(scaled[least:], *(part[least - 1 : -1] for part in inner)) > 1
     if not is_out.any():
         return None
     first = int(is_out.argmax())
     times = times_beyond(scaled[first:], *(part[first - 1] for part in inner))
-    kept, others = (times > 1) | is_wild[first:], cells[rows[:first]]
+    kept, others = (times > 1) | is_known[first:], cells[rows[:first]]
     return Extremes(rows[first:][kept], times[kept], float(others.min()), float(others.max()))

@@ -1,4 +1,4 @@
-"""Columns that give the target away."""
+"""Finding columns that give the target away."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,20 +8,21 @@ import numpy as np
 from vecinos.data.limits import LEAST_ROWS
 from vecinos.data.schema import Column
 
-# Between rows that are next to each other in a column, as shares of what chance would give.
+# When the rows are sorted by a leaking column, the target changes from one row to the next by at
+# most this proportion of what chance would give.
 _MOST_CHANGES_OF_CLASS, _MOST_SQUARED_STEPS = 0.08, 0.002
-_LEAST_CHANGES_EXPECTED = 12  # with fewer, finding none proves nothing
+_LEAST_CHANGES_EXPECTED = 12  # If chance would give fewer changes, finding none proves nothing.
 
 
 class Leak(NamedTuple):
     column: int
-    only_class: int | None = None  # if it is filled for one class only
+    only_class: int | None = None  # If the column is filled for only one class, that class.
 
 
 def find_leaks(
     columns: Sequence[Column], values: np.ndarray, targets: np.ndarray, are_classes: bool
 ) -> list[Leak]:
-    """The columns that give the target away, as one that was filled in afterwards does."""
+    """Return the columns that give the target away, as one filled in after the outcome does."""
     suspects = [at for at, column in enumerate(columns) if column.is_usable]
     if len(suspects) < 2 or len(values) < LEAST_ROWS:
         return []
@@ -48,7 +49,7 @@ def find_leaks(
 def _with_the_rarest(
     targets: np.ndarray, size: int, are_classes: bool, random: np.random.Generator
 ) -> np.ndarray:
-    """A shuffled sample of rows, in which the rarest class is not lost."""
+    """Return a shuffled sample of rows that is sure to hold some of the rarest class."""
     rows = random.choice(len(targets), min(size, len(targets)), replace=False)
     if not are_classes or len(rows) == len(targets):
         return rows
@@ -62,26 +63,28 @@ def _mid_ranks(numbers: np.ndarray) -> np.ndarray:
 
 
 def _stably_sorted(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each line's order, and its cells in that order, with infinity for a blank.
+    """Return the stable order of each row of `cells`, and the sorted cells. Blanks become infinity.
 
-    With its position in its last bits, a cell needs only a plain sort, which is much faster.
+    Each cell's position is written into its last bits. A plain sort then gives the order, and is
+    much faster than a stable `argsort`.
     """
-    cells, (lines, count) = np.fmin(cells + 0.0, np.inf, order="C"), cells.shape
+    cells, (n_columns, count) = np.fmin(cells + 0.0, np.inf, order="C"), cells.shape
     bits, last_bits = cells.view(np.int64), (1 << count.bit_length()) - 1
-    keys = bits ^ (bits >> 63 & 2**63 - 1)  # which order as the numbers do
+    keys = bits ^ (bits >> 63 & 2**63 - 1)  # These integers sort as the floats do.
     order = np.sort(keys & ~last_bits | np.arange(count)) & last_bits
-    ordered = cells.take(order + count * np.arange(lines)[:, None])
+    ordered = cells.take(order + count * np.arange(n_columns)[:, None])
     for at in np.flatnonzero((ordered[:, 1:] < ordered[:, :-1]).any(axis=1)):
-        order[at] = np.argsort(cells[at], kind="stable")  # some differ in those bits alone
+        # Some of these cells differ only in the bits that were overwritten.
+        order[at] = np.argsort(cells[at], kind="stable")
         ordered[at] = cells[at, order[at]]
     return order, ordered
 
 
 def _only_class(columns: Sequence[Column], cells: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """For each line of `cells`, the one class that it is filled for, or else -1."""
+    """Return the one class that each column is filled for, or -1. Each is a row of `cells`."""
     filled = cells == cells
-    if ticked := [at for at, column in enumerate(columns) if column.blank_is_absent]:
-        filled[ticked] = cells[ticked] == 1
+    if flags := [at for at, column in enumerate(columns) if column.blank_is_absent]:
+        filled[flags] = cells[flags] == 1
     if filled.all():
         return np.full(len(cells), -1)
     first, count = classes[filled.argmax(axis=1)], filled.sum(axis=1)
@@ -98,13 +101,15 @@ def _determines_target(
     are_classes: bool,
     strictness: float,
 ) -> np.ndarray:
-    """For each line of `cells`, whether rows that are next to each other in it all but always
-    agree on the target."""
+    """Return, for each column, whether rows that sort next to each other agree on the target.
+
+    Each column is a row of `cells`. A `strictness` under 1 lets more columns through, as suspects.
+    """
     is_numeric = np.array([column.is_quantity for column in columns])
     order, cells = _stably_sorted(cells)
     ordered = outcomes[order]
     steps, n_steps = ordered[:, 1:] - ordered[:, :-1], np.full(len(cells), len(outcomes) - 1)
-    if not is_numeric.all():  # only steps within a level count
+    if not is_numeric.all():  # Between categories, only steps within one level count.
         levels = cells[~is_numeric]
         is_within = levels[:, 1:] == levels[:, :-1]
         steps[~is_numeric] *= is_within
@@ -117,7 +122,7 @@ def _determines_target(
         by_chance = 2 * outcomes.var()
         found, allowed = np.einsum("ij,ij->i", steps, steps), _MOST_SQUARED_STEPS
         evidence = n_steps * (by_chance > 0)
-        found -= n_steps * is_numeric  # next ranks differ by 1 at the least
+        found -= n_steps * is_numeric  # Adjacent ranks differ by at least 1.
     enough = evidence >= _LEAST_CHANGES_EXPECTED * strictness
     enough &= n_steps >= strictness * len(outcomes) / 2
     return enough & (found * strictness <= allowed * by_chance * n_steps)

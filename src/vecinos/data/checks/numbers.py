@@ -1,4 +1,4 @@
-"""Codes for a blank, wild cells, and rows of length 1."""
+"""Checks of numbers: codes that stand for a blank, outliers, and rows of length 1."""
 
 import math
 from collections.abc import Sequence
@@ -10,18 +10,19 @@ from vecinos.data.limits import FEW_VALUES, NEARLY_ALL
 from vecinos.data.schema import Column
 from vecinos.engine.distances.statistics import Moments
 
-_WILD_RATIO, _MOST_WILD = 5, 5
+_OUTLIER_RATIO = 5  # An outlier multiplies the standard deviation by more than this.
+_MOST_OUTLIERS = 5
 _NINES = np.array([-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, -999999])
-_UNIT_LENGTH_TOLERANCE = 0.01  # allows for rows that were saved with two or three decimals
+_UNIT_LENGTH_TOLERANCE = 0.01  # This allows for rows that were saved with two or three decimals.
 
 
 def suspect_columns(columns: Sequence[Column], moments: Moments, head: np.ndarray) -> list[int]:
-    """Those that `checked_numbers` could change. `head` is any few of the table's rows."""
+    """List the columns that `checked_numbers` could change. `head` is a few of the table's rows."""
     may_be_coded = (moments.low < 0) & ~((head < 0) & (head != moments.low)).any(axis=0)
     may_be_coded |= is_all_nines(moments.low)
     farthest = np.maximum(moments.high - moments.mean, moments.mean - moments.low)
-    most = _most_wild(moments.filled)
-    # Wild cells hold nearly all of a column's variance between them.
+    most = _most_outliers(moments.filled)
+    # Outliers hold nearly all of a column's variance between them.
     dominant = farthest > moments.deviation * np.sqrt(0.75 * moments.filled / most)
     return [
         at
@@ -30,51 +31,56 @@ def suspect_columns(columns: Sequence[Column], moments: Moments, head: np.ndarra
     ]
 
 
-def _most_wild(filled: np.ndarray) -> np.ndarray:
-    return np.minimum(_MOST_WILD, 1 + filled // 100)
+def _most_outliers(filled: np.ndarray) -> np.ndarray:
+    return np.minimum(_MOST_OUTLIERS, 1 + filled // 100)
 
 
 def is_all_nines(numbers: np.ndarray | float) -> np.ndarray:
+    """Return whether each number is one such as -99 or -999.9, to the precision of a float32."""
     return (abs(np.subtract.outer(numbers, _NINES)) <= _NINES * -1e-7).any(axis=-1)
 
 
 def checked_numbers(column: Column, distinct: np.ndarray, counts: np.ndarray) -> Column:
+    """Return the column with its missing-value code and outliers, given its sorted values."""
     code = missing_code(distinct, counts) if column.is_number else None
     if code is not None:
         distinct, counts = distinct[1:], counts[1:]
-    return replace(column, missing_code=code, wild=wild_values(distinct, counts))
+    return replace(column, missing_code=code, wild=outlier_values(distinct, counts))
 
 
 def missing_code(distinct: np.ndarray, counts: np.ndarray) -> float | None:
-    """A number such as -999: repeated, and far below many others. Beside other negative numbers,
-    it must be all nines, and much further."""
+    """Return the lowest value if it stands for a blank, as -999 does.
+
+    It must repeat, and lie far below many other values. If others are negative too, it must be all
+    nines, and lie much further below them.
+    """
     if len(distinct) <= FEW_VALUES + 1 or distinct[0] >= 0:
         return None
     code, is_only_negative = float(distinct[0]), distinct[1] >= 0
     if code == -1 or counts[0] < 2 or not (is_only_negative or is_all_nines(code)):
         return None
-    tame = ~np.isin(distinct[1:], wild_values(distinct[1:], counts[1:]))
+    ordinary = ~np.isin(distinct[1:], outlier_values(distinct[1:], counts[1:]))
     is_customary = f"{-code:f}".startswith("99") or code % 100 == 0
     deviations = 8 if not is_only_negative else 0.75 if is_customary else 3
-    far = deviations * _deviation(distinct[1:][tame], counts[1:][tame])
+    far = deviations * _deviation(distinct[1:][ordinary], counts[1:][ordinary])
     return code if distinct[1] - code > far else None
 
 
-def wild_values(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
-    """Those of the cells whose leaving out cuts the standard deviation more than fivefold.
+def outlier_values(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
+    """Return the values without which the standard deviation falls more than fivefold.
 
-    Two such cells would hide each other, so each is judged without those beyond it.
+    Two such values would hide each other, so each is judged without those beyond it.
     """
     if len(distinct) <= FEW_VALUES:
         return ()
     # Leaving cells out only lowers a sum of squares, so this clears most columns in one step.
-    middle = slice(_MOST_WILD, -_MOST_WILD)
-    if _spread(distinct, counts) <= _WILD_RATIO * _spread(distinct[middle], counts[middle]):
+    middle = slice(_MOST_OUTLIERS, -_MOST_OUTLIERS)
+    if _spread(distinct, counts) <= _OUTLIER_RATIO * _spread(distinct[middle], counts[middle]):
         return ()
     median = distinct[np.searchsorted(counts.cumsum(), counts.sum() / 2)]
-    n_distinct, most = len(distinct), _most_wild(counts.sum())
+    n_distinct, most = len(distinct), _most_outliers(counts.sum())
     distinct, counts, ends = _with_the_middle_summarised(distinct, counts)
-    outermost = ends[np.argsort(-abs(distinct[ends] - median), kind="stable")[:_MOST_WILD]]
+    outermost = ends[np.argsort(-abs(distinct[ends] - median), kind="stable")[:_MOST_OUTLIERS]]
     left, found = counts.copy(), 0
     for number, at in enumerate(outermost, 1):
         if counts[outermost[:number]].sum() > most or n_distinct - number < FEW_VALUES:
@@ -82,7 +88,7 @@ def wild_values(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
         left[at] = 1
         with_it = _deviation(distinct, left)
         left[at] = 0
-        if with_it > _WILD_RATIO * _deviation(distinct, left):
+        if with_it > _OUTLIER_RATIO * _deviation(distinct, left):
             found = number
     return tuple(np.sort(distinct[outermost[:found]]).tolist())
 
@@ -90,21 +96,21 @@ def wild_values(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
 def _with_the_middle_summarised(
     distinct: np.ndarray, counts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Two values, with the same mean and spread, stand for all that cannot be wild.
+    """Replace the values that are too central to be outliers by two with their mean and spread.
 
-    It also gives the positions of the others, which are at the two ends.
+    Return the values, their counts, and the positions of those at the two ends, which were kept.
     """
-    if len(distinct) < 4 * _MOST_WILD:
+    if len(distinct) < 4 * _MOST_OUTLIERS:
         return distinct, counts, np.arange(len(distinct))
-    middle = slice(_MOST_WILD, -_MOST_WILD)
+    middle = slice(_MOST_OUTLIERS, -_MOST_OUTLIERS)
     values, sizes, total = distinct[middle], counts[middle], counts[middle].sum()
     mean = values[0] + ((values - values[0]) * (sizes / total)).sum()
     deviation = _spread(values, sizes) / math.sqrt(total)
-    first, last = slice(_MOST_WILD), slice(-_MOST_WILD, None)
+    first, last = slice(_MOST_OUTLIERS), slice(-_MOST_OUTLIERS, None)
     return (
         np.r_[distinct[first], mean - deviation, mean + deviation, distinct[last]],
         np.r_[counts[first], total / 2, total / 2, counts[last]],
-        np.r_[:_MOST_WILD, _MOST_WILD + 2 : 2 * _MOST_WILD + 2],
+        np.r_[:_MOST_OUTLIERS, _MOST_OUTLIERS + 2 : 2 * _MOST_OUTLIERS + 2],
     )
 
 
@@ -113,16 +119,16 @@ def _deviation(distinct: np.ndarray, counts: np.ndarray) -> float:
 
 
 def _spread(distinct: np.ndarray, counts: np.ndarray) -> float:
-    """The root of the sum of squares about the mean."""
+    """Return the root of the sum of squares about the mean."""
     values, counts = distinct[counts > 0], counts[counts > 0]
-    span = float(np.ptp(values)) or 1.0  # as the unit, so that no square overflows
-    shares = (values - values[0]) / span
-    shares -= (shares * counts).sum() / counts.sum()
-    return span * math.sqrt((shares * shares * counts).sum())
+    span = float(np.ptp(values)) or 1.0  # In this unit, no square overflows.
+    scaled = (values - values[0]) / span
+    scaled -= (scaled * counts).sum() / counts.sum()
+    return span * math.sqrt((scaled * scaled * counts).sum())
 
 
 def has_unit_rows(values: np.ndarray) -> bool:
-    """Whether every row has length 1, as embeddings and TF-IDF rows do, or is all zero."""
+    """Return whether every row has length 1, as embeddings and TF-IDF rows do, or is all zero."""
 
     def lengths(rows: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
