@@ -84,7 +84,7 @@ def test_labels_and_far_rows_equal_a_loop(seed):
     lonely = np.sort(apart, axis=1)[:, :3].mean(axis=1)
     far = np.flatnonzero(lonely > 2.5 * np.sort(lonely)[594]).tolist()
 
-    findings = check_table(X, y)
+    findings = check_table(X, y, task="classification")
     assert sorted(row for row, _ in places(findings, "contradicted_label")) == contradicted
     assert [row for row, _ in places(findings, "far_row")] == far
     assert sum(one.row in flipped for one in findings[:8]) >= 6
@@ -112,8 +112,9 @@ def test_a_number_that_the_neighbours_contradict():
 
 def test_clean_tables_and_labels_that_are_noise_give_nothing(penguins):
     X, y = clusters(0)
-    for table in (penguins, (X, y), (X, np.random.default_rng(0).random(600) < 0.05), ([[1.5]],)):
+    for table in (penguins, (X, np.random.default_rng(0).random(600) < 0.05), ([[1.5]],)):
         assert len(check_table(*table)) == 0
+    assert len(check_table(X, y, task="classification")) == 0
     assert str(check_table(X)) == "Nothing to look at in 600 rows."
     assert check_table(X).to_frame().schema["row"] == pl.Int64
 
@@ -177,7 +178,7 @@ def test_mistakes(cli, penguins_path):
     assert "only applies with a target" in cli("check", penguins_path, "--task", "regression").err
     assert "would overwrite" in cli("check", penguins_path, "-o", penguins_path).err
     with pytest.raises(VecinosError, match="inconsistent numbers"):
-        check_table([[1.5], [2.5]], [1, 2, 3])
+        check_table([[1.5], [2.5]], [1.5, 2, 3])
 
 
 @pytest.mark.parametrize(
@@ -199,3 +200,18 @@ def test_is_far_allows_a_new_record_in_a_column_of_nearly_all_zeros():
     query = X[1:2].copy()
     query[0, 0] = 1.5
     assert not vecinos.NearestNeighbors(metric="gower").fit(X).is_far(query).any()
+
+
+@pytest.mark.parametrize(
+    ("name", "values"), [("rating", range(1, 6)), ("y", [0.0, 10.0, 20.0]), ("class", range(15))]
+)
+def test_check_asks_for_the_task_where_train_does(cli, name, values):
+    table = pl.DataFrame({"x": np.arange(60) / 2, name: np.resize(values, 60)})
+    table.write_csv("t.csv")
+    asked = cli("check", "t.csv", "-t", name).err
+    assert "pass --task classification or --task regression" in asked
+    assert asked == cli("train", "t.csv", "-t", name).err
+    with pytest.raises(VecinosError, match="task='classification' or task='regression'"):
+        check_table(table[["x"]], table[name])
+    for task in ("classification", "regression"):
+        assert cli("check", "t.csv", "-t", name, "--task", task).status == 0

@@ -14,7 +14,7 @@ from babel.messages import Catalog, pofile
 from jinja2 import nodes
 
 from vecinos.checks import findings
-from vecinos.data import schema
+from vecinos.data.columns import KINDS
 from vecinos.engine.distances.registry import METRICS
 from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.language import CATALOGUES
@@ -31,7 +31,7 @@ _NAMES = {
     "scale": [name or "none" for name in SCALINGS],
     "weights": [*WEIGHTINGS, KRIGING],
     "parameter": ["metric", "scale", "weights"],
-    "type": get_args(schema.Kind),
+    "type": list(dict.fromkeys(kind.kind for kind in KINDS)),
     "finding": get_args(findings.Kind),
 }
 

@@ -1,4 +1,4 @@
-"""Cells to the values that a model's columns hold, and back."""
+"""Encoding whole tables as the values that a model's columns hold, and decoding them again."""
 
 import difflib
 from collections.abc import Callable, Iterable, Sequence
@@ -7,22 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.data.cells import Cells, row_label
+from vecinos.data.cells import Cells, row_in_table, row_label
 from vecinos.data.columns.base import Column
 from vecinos.data.columns.number import LARGEST
 from vecinos.data.frames import Frame
 from vecinos.data.query_notices import QueryWarnings
+from vecinos.data.schema import Schema
 from vecinos.data.spelling import tidy
 from vecinos.engine.distances.base import UNSEEN
 from vecinos.engine.points import narrower_types, storage_type
 from vecinos.engine.search.threads import run_all, slices
 from vecinos.errors import VecinosError, listing
+from vecinos.notices import Notice, record
 
-_FEW_ROWS, _ROWS_AT_ONCE, _CELLS_AT_ONCE, _BLOCKS_IN_A_TASK = 64, 4000, 2**18, 8
+_ROWS_FOR_SCREENING = 64
+# Tables are copied in blocks of about these sizes, which stay in the processor's cache.
+_ROWS_PER_BLOCK, _CELLS_PER_BLOCK = 4000, 2**18
+_BLOCKS_PER_TASK = 8
 
 
 class Encoder:
-    """Reads tables as the training table's `columns`."""
+    """Encodes tables whose columns stand for these `columns` of the training table."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns = columns
@@ -40,12 +45,13 @@ class Encoder:
         narrow: bool = False,
         threads: int = 1,
     ) -> np.ndarray:
-        """The values of the columns at `positions`, one for each of ours.
+        """Return the values of the table's columns at `positions`, one for each of `columns`.
 
         `cells` are the table's columns, if they have been taken out of it already. The values are
         float64 or, if `narrow`, of the narrowest `storage_type` that is known to hold them.
         """
-        numbers, narrow = table.numbers, narrow and not self._recoded  # recoding writes blanks
+        # Recoding writes blanks, which a narrow integer type could not hold.
+        numbers, narrow = table.numbers, narrow and not self._recoded
 
         def type_for(*given: np.ndarray) -> np.dtype:
             types = {array.dtype for array in given} if narrow else {float}
@@ -90,7 +96,7 @@ def _encoded(column: Column, cells: Cells, gathered: QueryWarnings | None) -> np
 
 
 def _narrowed(numbers: np.ndarray, threads: int) -> np.ndarray | None:
-    """A copy in a narrower type that holds every cell exactly, if there is one."""
+    """Return a copy in a narrower type that holds every cell exactly, if there is such a type."""
 
     def is_exact(copy: np.ndarray, given: np.ndarray) -> bool:
         same = np.array_equal(copy, given) or np.array_equal(copy, given, equal_nan=True)
@@ -98,7 +104,7 @@ def _narrowed(numbers: np.ndarray, threads: int) -> np.ndarray | None:
 
     for kind in narrower_types(numbers):
         # A few rows rule out most types before any memory is taken.
-        for table in (numbers[:: len(numbers) // _FEW_ROWS + 1], numbers):
+        for table in (numbers[:: len(numbers) // _ROWS_FOR_SCREENING + 1], numbers):
             values, fits = _copied(table, kind, is_exact, threads)
             if not fits:
                 break
@@ -113,8 +119,8 @@ def _copied(
     check: Callable[[np.ndarray, np.ndarray], bool],
     threads: int,
 ) -> tuple[np.ndarray, bool]:
-    """With whether each block passed a check, which is made while it is in the cache."""
-    values, rows = np.empty(numbers.shape, dtype), _CELLS_AT_ONCE // max(numbers.shape[1], 1) + 1
+    """Return a copy, and whether every block passed `check`, which runs while it is cached."""
+    values, rows = np.empty(numbers.shape, dtype), _CELLS_PER_BLOCK // max(numbers.shape[1], 1) + 1
 
     def copy(part: slice) -> bool:
         passed = True
@@ -125,19 +131,20 @@ def _copied(
             passed = passed and check(cells, given)
         return passed
 
-    return values, all(run_all(copy, slices(len(values), _BLOCKS_IN_A_TASK * rows), threads))
+    return values, all(run_all(copy, slices(len(values), _BLOCKS_PER_TASK * rows), threads))
 
 
 def _side_by_side(columns: Sequence[np.ndarray], rows: int, dtype: np.dtype) -> np.ndarray:
-    """A block of rows at a time, which stays in the cache while its columns are written."""
+    """Stack columns into a table, a block of rows at a time so that it stays in the cache."""
     values = np.empty((rows, len(columns)), dtype)
-    for part in slices(rows, _ROWS_AT_ONCE):
-        block = columns if rows <= _ROWS_AT_ONCE else [column[part] for column in columns]
+    for part in slices(rows, _ROWS_PER_BLOCK):
+        block = columns if rows <= _ROWS_PER_BLOCK else [column[part] for column in columns]
         values[part] = np.array(block, dtype).T
     return values
 
 
 def is_missing(targets: np.ndarray, code: float | None) -> np.ndarray:
+    """Return a mask of the targets that are blank, or hold the missing-value code."""
     return np.isnan(targets) if code is None else np.isnan(targets) | (targets == code)
 
 
@@ -149,6 +156,7 @@ def _is_within_bounds(numbers: np.ndarray) -> bool:
 
 
 def check_finite(name: str, numbers: np.ndarray) -> np.ndarray:
+    """Return a column's numbers, unless one is too large to measure a distance by."""
     if not _is_within_bounds(numbers):
         row = int(np.argmax(abs(numbers.astype(np.float64)) > LARGEST))
         found = "infinity" if np.isinf(numbers[row]) else f"{numbers[row]:g}, too large to measure,"
@@ -160,6 +168,7 @@ def check_finite(name: str, numbers: np.ndarray) -> np.ndarray:
 
 
 def positions_in(table: Frame, wanted: Sequence[Column]) -> list[int]:
+    """Find columns in a frame by name. It is an error if one is missing."""
     place = {name: at for at, name in enumerate(table.names)}
     missing = [column.name for column in wanted if column.name not in place]
     if missing:
@@ -169,10 +178,36 @@ def positions_in(table: Frame, wanted: Sequence[Column]) -> list[int]:
     return [place[column.name] for column in wanted]
 
 
-def missing_columns(missing: Sequence[str], others: Sequence[str]) -> VecinosError:
+def with_missing_keys(frame: Frame, wanted: Sequence[str], schema: Schema) -> Frame:
+    """Return rows that were given as dicts with a blank for each `wanted` key that one lacks.
+
+    A notice names those keys, since one may be misspelt. A row that has none of the model's columns
+    is an error.
+    """
+    rows, lacked, needed = [], set[str](), set(wanted)
+    for at, row in enumerate(frame.dict_rows):
+        if absent := needed.difference(row) and needed.difference(map(str, row)):
+            if set(schema.names).isdisjoint(map(str, row)):
+                place = row_label(at) if len(frame) > 1 else "the table"
+                raise missing_columns(wanted, list(map(str, row)), place)
+            rows.append(at)
+            lacked |= absent
+    if not rows:
+        return frame
+    names = tuple(name for name in wanted if name in lacked)
+    unknown = [name for name in frame.names if name not in schema.all_names]
+    near = (key for name in names for key in difflib.get_close_matches(name, unknown, n=1))
+    first, details = tuple(map(row_in_table, rows[:5])), {"near": next(near, None)}
+    record(Notice("missing_keys", "read_as", names, first, len(rows), details=details))
+    return frame.with_columns(wanted)
+
+
+def missing_columns(
+    missing: Sequence[str], others: Sequence[str], place: str = "the table"
+) -> VecinosError:
     near = difflib.get_close_matches(missing[0], others, n=1)
     return VecinosError(
-        f"the table lacks {'column' if len(missing) == 1 else 'columns'} {listing(missing)}, which "
+        f"{place} lacks {'column' if len(missing) == 1 else 'columns'} {listing(missing)}, which "
         f"the model was trained with" + (f"; is it {near[0]!r}?" if near else "")
     )
 

@@ -9,7 +9,7 @@ import numpy as np
 from vecinos.data.checks import Profile
 from vecinos.data.constraints import Constraints, KeyEncoder
 from vecinos.data.dataset import Dataset
-from vecinos.data.encoding import Encoder, positions_in
+from vecinos.data.encoding import Encoder, positions_in, with_missing_keys
 from vecinos.data.frames import Frame, as_frame
 from vecinos.data.partitions import Partitions
 from vecinos.data.query_notices import QueryWarnings, gathered_warnings
@@ -108,6 +108,15 @@ class QueryReader:
         most = self._n_profiled // len(data) + 1
         self.training = data.reduce(_profile, Profile.merged, used=used, moments=moments, most=most)
 
+    def frame(self, X: Any) -> Frame:
+        """Return a table as a frame. In rows given as dicts, a key that is missing is a blank."""
+        frame = as_frame(X)
+        if not frame.dict_rows or not self.schema.named:
+            return frame
+        constraints = self.key_encoder.constraints.columns if self.key_encoder else []
+        read = [self.schema.columns[at].name for at in sorted({*self.used.tolist(), *constraints})]
+        return with_missing_keys(frame, read, self.schema)
+
     def positions(self, frame: Frame) -> list[int]:
         """Find the `used` columns in a frame: by name if both tables have names, else in order."""
         return self._positions(frame, self.used.tolist())
@@ -124,7 +133,7 @@ class QueryReader:
 
     def read(self, X: Any, compare: bool = True) -> Queries:
         """Read a table. With `compare`, give notice of columns unlike those of training."""
-        frame = as_frame(X).by_value()
+        frame = self.frame(X).by_value()
         with gathered_warnings() as gathered:
             values = self.encoder.table(frame, self.positions(frame), gathered)
             blank, has_neighbors = all_blank(values), np.ones(len(values), bool)

@@ -71,10 +71,10 @@ class RawPartition:
     ) -> None:
         self.target: Target | None = None
         self.labels = self.numbers = None
-        self._named_target: list[Cells] = []
+        self._target_cells: list[Cells] = []
         if y is not None:
             name, cells = column_cells(y, "y")
-            self.target, self._named_target = Target(name), [cells] if name else []
+            self.target, self._target_cells = Target(name), [replace(cells, name=name or "")]
             self.labels, self.numbers = (cells, None) if has_classes else (None, as_numbers(cells))
         self.frame, self.place = as_frame(X), place
         rows = len(self.frame)
@@ -105,7 +105,7 @@ class RawPartition:
 
     def remembered_format(self) -> FileFormat | None:
         """Return the format of the file that `read_table` read these rows from, if it did."""
-        return remembered_format([*self.columns, *self._named_target]) if self.frame.named else None
+        return remembered_format([*self.columns, *self._target_cells]) if self.frame.named else None
 
     def _unlabelled(self, missing_code: float | None) -> np.ndarray:
         if self.numbers is not None:

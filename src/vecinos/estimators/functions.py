@@ -15,7 +15,7 @@ from vecinos.data.labels import (
     with_positive,
 )
 from vecinos.data.schema import Target
-from vecinos.data.words import marked_value
+from vecinos.data.spelling import positive_position
 from vecinos.errors import VecinosError
 from vecinos.estimators.plain import KNNClassifier, NearestNeighbors
 from vecinos.metrics.confusion import ConfusionMatrix
@@ -143,6 +143,6 @@ def confusion_matrix(y_true: Any, y_pred: Any, positive: Any = None) -> Confusio
         given.append(positive)  # a class that was never true, nor predicted
     labels = sorted(dict.fromkeys(given), key=lambda label: (isinstance(label, str), label))
     codes = [class_codes(cells, labels) for cells in both]
-    marked = marked_value(labels, np.bincount(codes[0], minlength=len(labels)).tolist())
+    marked = positive_position(labels, np.bincount(codes[0], minlength=len(labels)).tolist())
     target = with_positive(Target(None, tuple(labels), positive=marked), positive)
     return ConfusionMatrix.of(codes[0], codes[1], labels, target.positive)

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from vecinos.data.encoding import with_missing_keys
 from vecinos.data.frames import as_frame
 from vecinos.data.inference import ColumnType
 from vecinos.engine.search.threads import thread_count
@@ -113,5 +114,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             the mean is rounded. A list of rows gives an array.
         """
         check_is_fitted(self)
-        frame = as_frame(X)
+        frame, schema = as_frame(X), self._imputer.schema
+        if frame.dict_rows and schema.named and not set(schema.names) <= set(frame.names):
+            frame = with_missing_keys(frame, schema.names, schema)
         return filled(frame, self._imputer.fills(frame, thread_count(self.n_jobs)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from vecinos.data.dataset import Dataset
 from vecinos.data.encoding import as_dicts, decode_as_given
-from vecinos.data.frames import Frame, as_frame
+from vecinos.data.frames import Frame
 from vecinos.data.queries import Queries
 from vecinos.data.schema import Target
 from vecinos.display import Shown, plain_data
@@ -269,7 +269,7 @@ def explain(
     printing and `to_dicts` list that many of the heaviest voters, and sum up the rest.
     """
     index = model.local_index("explain")
-    frame, target = as_frame(X), model.schema.y
+    frame, target = model.reader.frame(X), model.schema.y
     queries = model.reader.read(frame)
     predictions = model.predict(queries)
     table = VoterTable.concatenate(list(voter_tables(model, queries, predictions, top)))

@@ -35,7 +35,17 @@ def _blank_rows(notice: Notice) -> str:
     return filled(template, notice)
 
 
+def _missing_keys(notice: Notice) -> str:
+    template = plural(
+        "{n:,} row has no key for {columns}, which is read as a blank: {rows}",
+        "{n:,} rows have no key for {columns}, which is read as a blank: {rows}",
+    )
+    near = notice.details["near"]
+    return filled(template, notice) + ("; " + _("is it {key!r}?", key=near) if near else "")
+
+
 WORDING: Wording = {
+    "missing_keys": _missing_keys,
     "unseen_levels": _unseen_levels,
     "unseen_classes": N_(
         "{target} holds classes that the model never saw, and cannot predict: {labels}"

@@ -1,5 +1,0 @@
-"""Its last caller is moving to `spelling`."""
-
-from vecinos.data.spelling import positive_position
-
-marked_value = positive_position
