@@ -11,7 +11,7 @@ from typing import Any
 from vecinos.language import _, number
 from vecinos.phrase import Phrase
 
-# Control codes, line separators and the marks that reorder text on a screen.
+# These Unicode categories hold control codes, line separators and the marks that reorder text.
 _HIDDEN = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 _BAR_WIDTH = 30
 
@@ -19,9 +19,9 @@ Format = Callable[[float], str]
 
 
 def as_text(value: object) -> str:
-    """A user's value, with anything that a terminal would act on spelled out.
+    """Return a user's value as text, with any character that a terminal would act on escaped.
 
-    A phrase of our own is translated.
+    A `Phrase` is ours and not the user's, so it is translated.
     """
     text = _(value) if isinstance(value, Phrase) else str(value)
     if text.isprintable():
@@ -59,18 +59,18 @@ def _plain_key(key: Any) -> Any:
 
 
 def figure(value: float, digits: int = 4) -> str:
-    """A statistic to `digits` decimals, fewer from 100 up, or in scientific form if tiny."""
+    """Format a statistic with `digits` decimals, fewer from 100 up, or an exponent if tiny."""
     return figures([value], digits)[0]
 
 
 def figures(values: Iterable[float], digits: int = 4) -> list[str]:
-    """Statistics that are read side by side, all in one format."""
+    """Format statistics that are read side by side, all in the same way."""
     values = list(values)
     return list(map(format_for(values, digits), values))
 
 
 def format_for(values: Iterable[float], digits: int = 4, thousands: str = "") -> Format:
-    """The format of the `figure` of the largest."""
+    """Return a function that formats any number as `figure` would format the largest value."""
     largest = max((abs(value) for value in values if math.isfinite(value)), default=0)
     spec = f".{digits - 1}e"
     if largest == 0 or 10.0**-digits <= largest < 1e12:
@@ -79,7 +79,7 @@ def format_for(values: Iterable[float], digits: int = 4, thousands: str = "") ->
 
 
 def aligned(rows: Sequence[Sequence[object]], left: int = 0) -> str:
-    """Rows as a table. The first `left` columns align left, and the others right."""
+    """Lay out rows as a text table. The first `left` columns align left, and the others right."""
     cells = [[as_text(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(
@@ -95,8 +95,8 @@ class Bar(str):
     """A cell that shows an amount by its length: signs in a terminal, and a real bar in HTML."""
 
     @classmethod
-    def of(cls, share: float) -> "Bar":
-        return cls("#" * max(round(share * _BAR_WIDTH), 1))
+    def of(cls, proportion: float) -> "Bar":
+        return cls("#" * max(round(proportion * _BAR_WIDTH), 1))
 
     def as_html(self) -> str:
         style = f"width:{len(self) / 5:g}em;height:0.7em;background:#0072b2"
@@ -105,12 +105,12 @@ class Bar(str):
 
 @dataclass(frozen=True)
 class Table:
-    """The first `left` columns hold words, and the others numbers."""
+    """A table to print. The first `left` columns hold words, and the others numbers."""
 
     header: Sequence[object] | None
     rows: Sequence[Sequence[object]]
     left: int = 1
-    marked: int | None = None  # a row to draw the eye to
+    marked: int | None = None  # the position of a row to highlight
 
     def as_text(self) -> str:
         lines = aligned([*([self.header] if self.header else []), *self.rows], self.left).split(
@@ -140,12 +140,12 @@ Block = str | Table  # a string is one line of prose
 def _escaped(value: object) -> str:
     if isinstance(value, Bar):
         return value.as_html()
-    # A notebook would typeset the text between two dollar signs, unless an element parts them.
+    # A notebook would typeset the text between two dollar signs, unless an element splits them.
     return html.escape(as_text(value)).replace("$", "<span>$</span>")
 
 
 class Text(str):
-    """Lines and tables: a string everywhere, and real tables in a notebook."""
+    """Sentences and tables. It is a string everywhere, and shows real tables in a notebook."""
 
     blocks: tuple[Block, ...]
 

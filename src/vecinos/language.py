@@ -120,7 +120,7 @@ def _load(name: str, option: str) -> Language:
 
 
 def number(value: Any, spec: str = "") -> str:
-    """`format(value, spec)` with the language's marks, and no sign on what rounds to zero."""
+    """Format a number with the language's separators. A value that rounds to zero has no sign."""
     text = format(value, spec)
     if text.startswith("-") and not text.strip("-0.%"):
         text = format(0.0, spec)
@@ -128,7 +128,7 @@ def number(value: Any, spec: str = "") -> str:
 
 
 def with_marks(text: str) -> str:
-    """A number that is written in English, as the current language writes it."""
+    """Replace the separators of a number written in English with those of the current language."""
     language = current()
     marks = {".": language.decimal, ",": language.thousands, "%": language.percent}
     return text if language is ENGLISH else text.translate(str.maketrans(marks))
@@ -143,23 +143,23 @@ class _Formatter(string.Formatter):
 
 
 def joined(items: Iterable[str]) -> str:
-    """A list of items that hold decimals, which a comma could not part if it were their mark."""
+    """Join items that hold decimals, with semicolons if the decimal mark is a comma."""
     return ("; " if current().decimal == "," else ", ").join(items)
 
 
 def _(message: str, /, **values: Any) -> str:
-    """The message in the current language, with its values filled in."""
+    """Translate a message into the current language, and fill in its values."""
     if isinstance(message, Phrase):
         values, message = message.values | values, message.message
     return _Formatter().vformat(current().translations.gettext(message), (), values)
 
 
 def pgettext(context: str, name: str) -> str:
-    """One of a set of names, such as the distances, as a sentence or a heading has it."""
+    """Translate one of a set of names, such as the distances, for the given context."""
     return current().translations.pgettext(context, name)
 
 
 def ngettext(singular: str, plural: str, n: int, /, **values: Any) -> str:
-    """The form of the message that suits `n`, which it can show as {n:,}."""
+    """Translate the singular or the plural message, as suits `n`, which it can show as {n:,}."""
     message = current().translations.ngettext(singular, plural, int(n))
     return _Formatter().vformat(message, (), {"n": n, **values})

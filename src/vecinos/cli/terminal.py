@@ -1,4 +1,4 @@
-"""Results to standard output; notices and progress to standard error."""
+"""Printing results to standard output, and notices and progress to standard error."""
 
 import io
 import json
@@ -30,7 +30,7 @@ def print_json(result: Any) -> None:
 
 
 def print_result(result: Any, importance: Any, json_data: Any = None) -> None:
-    """As text or, given its data, as JSON; with the columns' importance, if there is one."""
+    """Print a result as text or, if `json_data` is given, as JSON. Add the importance, if any."""
     if json_data is None:
         print(result, *([importance] if importance else []), sep="\n\n")
     else:
@@ -43,6 +43,7 @@ def as_json(value: Any) -> Any:
 
 @contextmanager
 def speaking_to_the_terminal() -> Iterator[None]:
+    """Print notices and progress bars, and spell options as flags, until the block ends."""
     said: set[str] = set()
 
     def show(message: object, *where: Any, **more: Any) -> None:

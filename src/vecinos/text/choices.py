@@ -43,7 +43,7 @@ def varied_parameters(result: CVResult) -> list[str]:
 
 
 def _shown_scores(result: CVResult, target: Target) -> list[str]:
-    """The score that chooses comes first."""
+    """Name the scores to show, starting with the one that chooses."""
     usual = ["rmse", "r2", "mae"]
     if target.has_classes:
         two = ["sensitivity", "specificity"] * (target.n_outputs == 2)
@@ -75,7 +75,7 @@ def setting_name(candidate: Candidate, parameter: str) -> str:
 def _candidates(result: CVResult, target: Target) -> Table:
     table, varied, names = result.table, varied_parameters(result), _shown_scores(result, target)
     header = [*(_PARAMETERS[name] for name in varied), "k", *(SCORES[name].label for name in names)]
-    digits = 7 if "roc_auc" in names else 4  # as caret prints it, and the book
+    digits = 7 if "roc_auc" in names else 4  # Both caret and the book print seven.
     columns = [figures(table.mean(name), digits) for name in names]
     if result.has_spread:
         header.insert(len(varied) + 2, _("SD"))
@@ -106,7 +106,7 @@ def _choice(result: CVResult) -> str:
         best = _("{best} among those within 10% of the best Brier score", best=best)
     value = figure(result.best_score, 7 if result.scoring == "roc_auc" else 4)
     said = {"settings": ", ".join(settings), "best": best, "value": value}
-    if result.select == "one_se" or result.limited_by_brier:  # `best` ends on another number
+    if result.select == "one_se" or result.limited_by_brier:  # Here `best` ends with a number.
         return _(
             "Chosen: {settings}, for {best}. Its {score} is {value}.", score=score.label, **said
         )
@@ -116,7 +116,7 @@ def _choice(result: CVResult) -> str:
 def two_scores_note(
     result: CVResult, held_out: Evaluation, shown: Format | None = None
 ) -> list[str]:
-    """Why the main score of the `held_out` rows is not the one over the folds, if it is not."""
+    """Explain why the pooled held-out score differs from the mean over the folds, if it does."""
     name = "rmse" if held_out.labels is None else "roc_auc"
     both = [held_out.scores[name], result.table.mean(name)[result.chosen]]
     pooled, mean = map(shown or format_for(both), both)

@@ -89,7 +89,7 @@ def _classes(model: FittedKNN) -> dict[str, Any]:
 
 
 def choices_data() -> dict[str, dict[str, str]]:
-    """Everything that can be tuned."""
+    """Return every option that can be tuned, with the meaning of each of its values."""
     return {
         "k": {"1, 2, 3...": N_("the number of neighbours")},
         "metric": {name: metric.meaning for name, metric in METRICS.items()},

@@ -33,7 +33,7 @@ def page_of(
     keep: Sequence[str] | None,
     reading: ReadOptions | None,
 ) -> tuple[bytes, int]:
-    """The page, and how many rows it has. `rows` count from 1."""
+    """Return the page of predictions, and how many rows it has. `rows` count from 1."""
     from vecinos.report.limits import check_size
     from vecinos.report.predicted_rows import PredictedRows
     from vecinos.report.predictions import predictions_page
@@ -74,10 +74,10 @@ def save_page(page: bytes, path: FilePath) -> None:
 
 
 def _in_order(text: pl.Series, source: Source, reading: ReadOptions | None) -> pl.Series:
-    """Text such as $1,200 or 01/02/2024 as ordered categories, so that it sorts by its value.
+    """Turn text such as $1,200 or 01/02/2024 into ordered categories, to sort by its value.
 
-    A column that the model does not read is typed only where that takes no guess. Here a wrong
-    guess costs no more than the order, since the cells stay as they were written.
+    The reader leaves a column that the model does not use as text if typing it takes a guess. Here
+    a wrong guess only affects the order, since the cells stay as they were written.
     """
     distinct = text.drop_nulls().unique(maintain_order=True)
     grid = LoadedGrid(source.grid.label, [distinct], {})
