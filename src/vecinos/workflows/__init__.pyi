@@ -2,8 +2,8 @@ from . import frames as frames
 from .checking import check as check
 from .cluster import Cluster as Cluster
 from .columns import Columns as Columns
-from .comparing import comparables as comparables
 from .evaluating import evaluate as evaluate
+from .explaining import comparables as comparables
 from .explaining import explain as explain
 from .files import ReadOptions as ReadOptions
 from .imputing import impute as impute

@@ -1,16 +1,21 @@
-"""What the jobs share that read queries from a file, and write results a batch at a time."""
+"""Writing a job's results beside the columns of its input file, one batch of rows at a time."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
+import polars as pl
 
 from vecinos import progress
 from vecinos.data.query_notices import QueryWarnings, gathered_warnings
 from vecinos.io.readers import Batch, Source
-from vecinos.io.writers import OpenWriter, TableWriter
+from vecinos.io.writers import OpenWriter, OutputColumn, TableWriter, computed, copied
 from vecinos.model.fitted import FittedKNN
+from vecinos.model.row_frames import identifiers_among
+from vecinos.notices import Notice, record
+from vecinos.workflows.columns import found_in
 from vecinos.workflows.files import FilePath, check_rows, model_columns
 
 
@@ -63,3 +68,76 @@ def _stretches(batch: Batch, rows: Sequence[int]) -> list[Batch]:
         )
         for start, stop in edges.tolist()
     ]
+
+
+def runs_of(
+    table: pl.DataFrame, rows: Sequence[int], gathered: QueryWarnings
+) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Yield each run of consecutive `rows`, which can share a search, with its first number."""
+    for _, run in groupby(enumerate(rows), lambda pair: pair[1] - pair[0]):
+        first, *others = (number for _, number in run)
+        gathered.first_row = first - 1
+        yield first, table[first - 1 : first + len(others)]
+
+
+class Layout:
+    """The input's columns that are written beside the results.
+
+    `keep` names them. By default a table of predictions has all of them, and a table of neighbours
+    only the identifiers.
+    """
+
+    def __init__(self, model: FittedKNN, source: Source, keep: str | Sequence[str] | None) -> None:
+        self.source, self.identifiers = source, identifiers_among(model, source.names)
+        self.kept = None
+        if keep is not None:
+            given = [keep] if isinstance(keep, str) else keep
+            self.kept = list(dict.fromkeys(found_in(source, given)))
+
+    def predictions(self, batch: Batch, added: pl.DataFrame, by_eye: bool) -> list[OutputColumn]:
+        """Put the predictions after the input's columns or, if `by_eye`, after its identifier.
+
+        A sheet that people read by eye should show the prediction without scrolling.
+        """
+        columns = copied(batch, self.source, self.kept)
+        ours = _with_free_names(computed(added), columns)
+        if ours[0].header != added.columns[0]:
+            record(
+                Notice(
+                    "name_in_use", "renamed", (added.columns[0],), details={"new": ours[0].header}
+                )
+            )
+        if not by_eye or self.kept is not None or not self.identifiers:
+            return columns + ours
+        others = [name for name in self.source.names if name not in self.identifiers]
+        return (
+            copied(batch, self.source, self.identifiers) + ours + copied(batch, self.source, others)
+        )
+
+    def numbered(self, batch: Batch, columns: list[OutputColumn]) -> list[OutputColumn]:
+        """Add the rows' numbers, unless an identifier already links them to their neighbours."""
+        if self.identifiers and (self.kept is None or set(self.identifiers) <= set(self.kept)):
+            return columns
+        numbers = pl.int_range(1, len(batch.cells) + 1, eager=True) + batch.first_row
+        return _with_free_names(computed(numbers.to_frame("query"), ()), columns) + columns
+
+    def of_queries(self, batch: Batch) -> list[OutputColumn]:
+        """Return the input's columns that are repeated beside each neighbour."""
+        return copied(batch, self.source, self.identifiers if self.kept is None else self.kept)
+
+
+def with_queries(lines: list[OutputColumn], of_queries: list[OutputColumn]) -> list[OutputColumn]:
+    """Insert the queries' own columns, renamed `query_NAME`, after the first of `lines`."""
+    renamed = [column.renamed(f"query_{column.values.name}") for column in of_queries]
+    return [lines[0], *_with_free_names(renamed, lines), *lines[1:]]
+
+
+def _with_free_names(ours: list[OutputColumn], others: list[OutputColumn]) -> list[OutputColumn]:
+    """Add a suffix to each of our columns whose name one of the `others` has."""
+    used, free = {column.values.name.casefold() for column in others}, []
+    for column in ours:
+        name = column.header
+        candidates = (name if n == 1 else f"{name}_{n}" for n in range(1, len(used) + 3))
+        free.append(column.renamed(next(one for one in candidates if one.casefold() not in used)))
+        used.add(free[-1].header.casefold())
+    return free

@@ -1,20 +1,24 @@
-"""Explaining a saved model's predictions for some rows of a file."""
+"""Explaining a saved model's predictions for the rows of a file, as text or as a table."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
 
-import polars as pl
-
-from vecinos.data.query_notices import QueryWarnings, gathered_warnings
+from vecinos.atomic import check_writable
+from vecinos.data.query_notices import gathered_warnings
 from vecinos.errors import VecinosError
 from vecinos.explain import explanation
+from vecinos.explain.comparables import comparables as find_comparables
 from vecinos.explain.explanation import Explanation
 from vecinos.explain.voter_table import check_top
-from vecinos.io.readers import ReadOptions
-from vecinos.workflows.files import FilePath, check_rows, is_folder, model_columns
+from vecinos.io.readers import Batch, ReadOptions
+from vecinos.io.writers import OpenWriter, check_room, computed, table_writer
+from vecinos.language import N_
+from vecinos.model.fitted import FittedKNN
+from vecinos.workflows.batches import BatchJob, Layout, batch_job, runs_of, with_queries
+from vecinos.workflows.files import FilePath, check_output, check_rows, is_folder, model_columns
 from vecinos.workflows.opening import opened_inputs
+from vecinos.workflows.predictions_page import names_a_page, page_of, save_page
 
 
 def explain(
@@ -66,19 +70,108 @@ def explain(
     return found
 
 
-def runs_of(
-    table: pl.DataFrame, rows: Sequence[int], gathered: QueryWarnings
-) -> Iterator[tuple[int, pl.DataFrame]]:
-    """Yield each run of consecutive `rows`, which can share a search, with its first number."""
-    for _, run in groupby(enumerate(rows), lambda pair: pair[1] - pair[0]):
-        first, *others = (number for _, number in run)
-        gathered.first_row = first - 1
-        yield first, table[first - 1 : first + len(others)]
-
-
 def check_explainable(model: FilePath) -> None:
     if is_folder(model):
         raise VecinosError(
             "explain is not available for a model whose rows are in shards, and "
             f"{os.fspath(model)!r} is a folder"
         )
+
+
+def comparables(
+    model: FilePath,
+    data: FilePath,
+    output: FilePath | None = None,
+    *,
+    rows: Sequence[int] | None = None,
+    top: int | None = None,
+    coverage: float | None = None,
+    keep: Sequence[str] | None = None,
+    reading: ReadOptions | None = None,
+    n_jobs: int | None = None,
+    writer: OpenWriter = table_writer,
+) -> int:
+    """Write a line for each row and each of its voters, in batches: `vecinos explain -o`.
+
+    Parameters
+    ----------
+    model, data : str or path
+    output : str or path, optional
+        Its extension chooses the format. A workbook also gets a sheet of the predictions, and
+        .html is the page that `report.write_predictions` writes. By default, CSV goes to standard
+        output.
+    rows : list of int, optional
+        By default all. Rows of a file count from 1, as do those in the output.
+    top, coverage
+        As in an estimator's `explain_table`.
+    keep : list of str, optional
+        The columns of `data` to repeat on each line; by default its identifier. A page's table
+        lists them, and by default all.
+    reading : ReadOptions, optional
+    n_jobs : int, optional
+    writer : callable, optional
+        Opens another writer, from `output` and the open table.
+
+    Returns
+    -------
+    int
+        The number of rows that were explained.
+
+    Examples
+    --------
+    >>> from vecinos import workflows
+    >>> run = workflows.train("examples/penguins.csv", "species", "penguins.vecinos", cv=2)
+    >>> workflows.comparables("penguins.vecinos", "examples/penguins.csv", "alike.xlsx", top=3)
+    344
+    """
+    check_explainable(model)
+    check_top(top)
+    check_output(output, data, model)
+    with opened_inputs(model, data, reading, n_jobs) as (fitted, source):
+        if output is not None and names_a_page(output):
+            check_writable(output)
+            page, n_rows = page_of(fitted, source, rows, top, coverage, keep, reading)
+            save_page(page, output)
+            return n_rows
+        layout, k, n_rows = Layout(fitted, source, keep), fitted.parameters.n_neighbors, 0
+        with batch_job(N_("Rows explained"), writer, output, source) as job:
+            job.gathered.lists_incomplete = True
+            if rows is None:
+                lines_a_row = 1 if fitted.parameters.constraints else min(k, top or k)
+                check_room(job.written, source, lines_a_row)
+            for batch in job.batches(fitted, source, rows):
+                _write_batch(job, fitted, layout, batch, top, coverage)
+                n_rows += len(batch.cells)
+    return n_rows
+
+
+def _write_batch(
+    job: BatchJob,
+    model: FittedKNN,
+    layout: Layout,
+    batch: Batch,
+    top: int | None,
+    coverage: float | None,
+) -> None:
+    queries = model.reader.read(batch.typed)
+    predicted, batches = find_comparables(model, queries, top, coverage, first_row=1)
+    of_queries = layout.of_queries(batch)
+    if job.written.has_sheets:
+        sheet = layout.predictions(batch, predicted, by_eye=True)
+        job.written.write(layout.numbered(batch, sheet), "predictions")
+    for lines in batches:
+        job.gathered.far.add(lines["query"].filter(lines["far_from_training"]).unique().sort())
+        own = [column.take(lines["query"]) for column in of_queries]
+        numbered = lines.with_columns(lines["query"] + batch.first_row + 1)
+        # A target whose name one of our columns has is headed "target" instead.
+        users = model.schema.names if "target" in lines else model.schema.all_names
+        columns = computed(numbered, _estimates(lines.columns, model), users)
+        job.written.write(with_queries(columns, own), "comparables")
+        job.advance(lines["query"].n_unique())
+
+
+def _estimates(names: list[str], model: FittedKNN) -> list[str]:
+    """Name the columns that the vote computed, as opposed to the voters' own cells."""
+    weight = names.index("weight")
+    last = weight + 1 if model.parameters.aggregate == "median" else names.index("contribution")
+    return names[1 : names.index("far_from_training")] + names[weight - 1 : last + 1]

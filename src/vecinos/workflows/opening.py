@@ -43,7 +43,8 @@ def opened_model(
     path: FilePath, cluster: Cluster | None, n_jobs: int | None
 ) -> Iterator[FittedKNN]:
     """Open a model for predicting. If a cluster is asked for, its workers count the votes."""
-    model, cluster = describe(path), cluster or Cluster()  # refused before any worker starts
+    # Describing the model first refuses a bad one before any worker starts.
+    model, cluster = describe(path), cluster or Cluster()
     if model.schema.target is None:
         raise VecinosError(
             f"{os.fspath(path)!r} holds a {model.options.estimator}, which has no target to predict"
@@ -68,7 +69,7 @@ def opened_inputs(
     n_jobs: int | None,
     cluster: Cluster | None = None,
 ) -> Iterator[tuple[FittedKNN, Source]]:
-    """An `opened_model`, and the table of its queries."""
+    """Open a model for predicting, and the file of its queries."""
     with (
         opened_model(model, cluster, n_jobs) as fitted,
         open_data(data, reading, fitted) as source,

@@ -8,10 +8,9 @@ from vecinos.io.readers import ReadOptions
 from vecinos.io.writers import OpenWriter, check_room, table_writer
 from vecinos.language import N_
 from vecinos.uncertainty.prediction_table import prediction_table
-from vecinos.workflows.batches import batch_job
+from vecinos.workflows.batches import Layout, batch_job
 from vecinos.workflows.cluster import Cluster
 from vecinos.workflows.files import FilePath, check_output, files_of, refuse_for_shards
-from vecinos.workflows.layout import Layout
 from vecinos.workflows.opening import opened_inputs
 from vecinos.workflows.predictions_page import names_a_page, page_of, save_page
 from vecinos.workflows.reports import Reports

@@ -15,9 +15,8 @@ from vecinos.io.readers import ReadOptions, Source
 from vecinos.io.readers.grid import LoadedGrid
 from vecinos.model.fitted import FittedKNN
 from vecinos.notices import ignore, listening
-from vecinos.workflows.explaining import runs_of
+from vecinos.workflows.batches import Layout, runs_of
 from vecinos.workflows.files import FilePath, check_rows, model_columns
-from vecinos.workflows.layout import Layout
 
 
 def names_a_page(path: FilePath | None) -> bool:

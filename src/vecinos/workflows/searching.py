@@ -17,10 +17,9 @@ from vecinos.model.parameters import check_k
 from vecinos.model.row_frames import identifiers_among, training_frame, training_labels
 from vecinos.model_selection import training
 from vecinos.persistence.file import is_model_file, load_file
-from vecinos.workflows.batches import BatchJob, batch_job
+from vecinos.workflows.batches import BatchJob, Layout, batch_job, with_queries
 from vecinos.workflows.columns import Columns
 from vecinos.workflows.files import FilePath, check_output, is_folder, open_data
-from vecinos.workflows.layout import Layout, with_queries
 
 _USUAL_K = 5
 
