@@ -1,4 +1,8 @@
-"""The one step that types columns: survey every row, decide, and only then convert."""
+"""Turning a file's cells into typed columns: survey every row, decide, and only then convert.
+
+This settles only how cells are spelled and what `CellType` they have. Which kind of column they
+make is decided later, in `vecinos.data.columns`, in the same way as for a frame.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +25,7 @@ from vecinos.io.readers.options import ReadOptions
 from vecinos.io.readers.survey import DATES, NUMBERS, Example, Form, Survey
 from vecinos.notices import Notice, record, typed
 
+# For each type of quantity, the forms in which its cells may be spelled.
 _FORMS: dict[CellType, tuple[Form, ...]] = {
     "number": NUMBERS,
     "date": DATES,
@@ -35,9 +40,10 @@ _PLAIN_WORDS = partial(converters.to_words, dict.fromkeys(text.MISSING_TEXT))
 
 
 class Typing:
-    """How the `expected` columns of a file are read. `chunks` is called once for each pass.
+    """Decides how to read the `expected` columns of a file, and then converts its chunks.
 
-    `keys` maps every name of the file to its column in a chunk.
+    `chunks` is called once for each pass over the file. `keys` maps each of the file's names to its
+    column in a chunk. `trained` is the format of the file that the model was trained on.
     """
 
     def __init__(
@@ -50,6 +56,7 @@ class Typing:
         trained: FileFormat,
     ) -> None:
         self._missing = [*options.missing_markers, *trained.missing]
+        # A file with another separator comes from another locale, so its conventions may differ.
         self._trained = trained if trained.separator == grid.separator else FileFormat()
         self._grid, self._chunks, self._keys = grid, chunks, keys
         self._expected, self._options = expected, options
@@ -64,8 +71,9 @@ class Typing:
             extra_rows.refuse_units_row(grid, used)
         self._types = {name: self._type_of(name) for name in expected}
         numeric = {n: s for n, s in used.items() if self._types[n] == "number"}
-        every, habit = self._all_surveys, self._trained.decimal
-        self.mark = options.decimal or conventions.decimal_mark(grid, numeric, every, habit)
+        self.mark = options.decimal or conventions.decimal_mark(
+            grid, numeric, self._all_surveys, self._trained.decimal
+        )
         if self._checks_rows:
             extra_rows.refuse_totals(grid, first, last, chunks, self._numbers_of)
         self._word_counts = self._count_words()
@@ -73,47 +81,50 @@ class Typing:
         self._converters = {name: self._converter(name) for name in expected}
 
     def file_format(self) -> FileFormat:
-        """What this file shows of how it was written, or was said about it."""
-        shown = conventions.witness(self._surveys, ".", ",", "either .", "either ,")
-        mark = self.mark if shown else None
+        """Return how the file was written, as far as its cells or the options show."""
+        has_marks = conventions.first_example(self._surveys, ".", ",", "either .", "either ,")
+        mark = self.mark if has_marks else None
         order = min(self._date_orders) if len(self._date_orders) == 1 else None
         percents = tuple(name for name, survey in self._surveys.items() if survey.has_percents)
         return FileFormat(self._grid.separator, mark, order, tuple(self._missing), percents)
 
     def convert(self, chunk: Chunk, whole: bool = False, names: Sequence[str] = ()) -> pl.DataFrame:
-        """The typed columns, or the named ones. Of the `whole` table, much is parsed already."""
+        """Return a chunk's typed columns, or only the named ones.
+
+        If the chunk is the `whole` table, the numbers that the survey parsed are reused.
+        """
         names = names or list(self._expected)
-        columns = _each(partial(self._column, whole=whole), names, chunk)
+        columns = _each_column(partial(self._column, whole=whole), names, chunk)
         return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
     def _column(self, name: str, chunk: Chunk, whole: bool) -> pl.Series:
         converter, cells = self._converters[name], self._cells(name, chunk)
         try:
             if isinstance(converter, Numbers):
-                column = converter(cells, self._known(name, chunk, whole))
+                column = converter(cells, self._parsed_numbers(name, chunk, whole))
             else:
                 column = converter(cells)
-            shown = name in self._surveys and self._surveys[name].has_percents
-            in_training = name in self._trained_percents
+            has_signs = name in self._surveys and self._surveys[name].has_percents
+            had_signs = name in self._trained_percents
             is_checked = not (self._expected[name].is_optional or self._options.as_is)
-            if (shown or in_training) and is_checked and column.dtype.is_numeric():
+            if (has_signs or had_signs) and is_checked and column.dtype.is_numeric():
                 largest = self._expected[name].largest_proportion
-                check_percents(cells, column, shown, in_training, largest)
+                check_percents(cells, column, has_signs, had_signs, largest)
         except BadCell as bad:
             example = Example(chunk.first_row + bad.position, bad.cell)
-            fault = bad.fault or self._misfit(name, bad.cell)
+            fault = bad.fault or self._complaint(name, bad.cell)
             raise cell_error(self._grid, name, example, fault) from None
         return column
 
-    def _known(self, name: str, chunk: Chunk, whole: bool) -> pl.Series | None:
-        """Numbers that need no parsing: those a spreadsheet stored, or the survey's."""
+    def _parsed_numbers(self, name: str, chunk: Chunk, whole: bool) -> pl.Series | None:
+        """Return the numbers that a spreadsheet stored or the survey parsed, if there are any."""
         if (stored := chunk.stored.get(self._keys[name])) is not None:
             return stored.set(self._cells(name, chunk).is_null(), None)
         is_parsed = whole and self._surveys[name].parsed_mark in (None, self.mark)
         return self._surveys[name].parsed if is_parsed else None
 
     def _cells(self, name: str, chunk: Chunk) -> pl.Series:
-        """A column as text, unless it has the expected type, without the user's missing markers."""
+        """Return a column with its missing markers blank. It is text unless it is typed already."""
         cells = chunk.cells[self._keys[name]]
         if not _is_typed_as(self._expected.get(name, Expectation()), cells.dtype):
             cells = text.as_words(cells)
@@ -129,26 +140,26 @@ class Typing:
         return cells
 
     def _survey(self, names: list[str]) -> tuple[dict[str, Survey], Chunk, Chunk]:
-        """Also the first row, and the last chunk."""
+        """Survey some text columns. Also return the file's first row and its last chunk."""
         surveys: dict[str, Survey] = {}
         first = last = None
 
         def add(name: str, chunk: Chunk) -> None:
             if (cells := self._cells(name, chunk)).dtype == pl.String:
-                stored = self._known(name, chunk, whole=False)
+                stored = self._parsed_numbers(name, chunk, whole=False)
                 surveys.setdefault(name, Survey()).add(cells, chunk.first_row, stored)
 
         for last in (chunk for chunk in self._chunks() if chunk.cells.height):
             if self._checks_rows:
                 extra_rows.refuse_repeated_header(self._grid, last)
-            _each(add, names, last)
+            _each_column(add, names, last)
             first = first or last.rows(0, 1)
         if first is None or last is None:
             raise VecinosError(f"{self._grid.label} is empty: it has column names but no rows")
         return {name: surveys[name] for name in names if name in surveys}, first, last
 
     def _all_surveys(self) -> dict[str, Survey]:
-        """The columns that nobody asked for may still show the file's conventions."""
+        """Survey the other columns too, since they may show the decimal mark or the date order."""
         others = [name for name in self._keys if name not in self._expected]
         if others and self._other_surveys is None:
             self._other_surveys = self._survey(others)[0]
@@ -172,23 +183,16 @@ class Typing:
         return "boolean" if is_boolean else "text"
 
     def _holds_codes(self, name: str) -> bool:
+        """Return whether whole numbers are labels, going by their leading zeros or their name."""
         survey = self._surveys.get(name)
         if survey and (code := survey.first("code")):
             if survey.count("code", "integer") < survey.count(*NUMBERS):
                 return False
-            rare = survey.count("code") < survey.filled / 10
-            if rare and not (
-                self._expected[name].is_optional or text.is_code_name(name, code.cell)
-            ):
-                record(
-                    Notice(
-                        "numbers_as_codes",
-                        "read_as",
-                        (name,),
-                        cells=(code.cell,),
-                        remedy=typed(name, "numeric"),
-                    )
-                )
+            is_rare = survey.count("code") < survey.filled / 10
+            is_doubtful = is_rare and not text.is_code_name(name, code.cell)
+            if is_doubtful and not self._expected[name].is_optional:
+                cells, remedy = (code.cell,), typed(name, "numeric")
+                record(Notice("numbers_as_codes", "read_as", (name,), cells=cells, remedy=remedy))
             return True
         if not text.is_code_name(name, "00000"):
             return False
@@ -201,19 +205,19 @@ class Typing:
         return text.is_code_name(name, example)
 
     def _numbers_of(self, chunk: Chunk) -> np.ndarray:
-        """The columns that are mostly numbers, with NaN for any other cell."""
+        """Return the columns that are mostly numbers, with NaN for any other cell."""
         columns = [np.full(chunk.cells.height, np.nan)]
         for name in self._expected:
             cells, survey = self._cells(name, chunk), self._surveys.get(name)
             if cells.dtype.is_numeric():
                 columns.append(cells.cast(pl.Float64).to_numpy())
             elif survey and 2 * survey.count(*NUMBERS) > survey.filled:
-                known = self._known(name, chunk, whole=False)
+                known = self._parsed_numbers(name, chunk, whole=False)
                 columns.append(Numbers(self.mark, pl.Float64).lenient(cells, known).to_numpy())
         return np.column_stack(columns)
 
     def _count_words(self) -> dict[str, pl.DataFrame]:
-        """The distinct tidy words of the text columns whose reading depends on them."""
+        """Count the tidy words of each text column whose levels are not known beforehand."""
         parts: dict[str, list[pl.DataFrame]] = {
             name: []
             for name, expected in self._expected.items()
@@ -226,38 +230,41 @@ class Typing:
         return {name: pl.concat(found).group_by("word").sum() for name, found in parts.items()}
 
     def _converter(self, name: str) -> Converter:
-        kind, survey, expected = self._types[name], self._surveys.get(name), self._expected[name]
+        found, survey, expected = self._types[name], self._surveys.get(name), self._expected[name]
         if expected.levels is not None:
             return partial(converters.to_levels, expected)
-        if expected.is_optional and (kind == "text" or (survey and not self._is_plain(survey))):
+        if expected.is_optional and (
+            found == "text" or (survey and not self._is_unambiguous(survey))
+        ):
             return _PLAIN_WORDS
-        if kind == "text":
-            return self._words(name, survey)
+        if found == "text":
+            return self._word_converter(name, survey)
         if survey is None:
             return converters.widened
-        if kind == "date":
-            return self._dates(name, survey)
-        if kind == "duration":
+        if found == "date":
+            return self._date_converter(name, survey)
+        if found == "duration":
             return converters.to_durations
-        if kind == "boolean":
-            return Numbers(self.mark, pl.Boolean, answers=True)
+        if found == "boolean":
+            return Numbers(self.mark, pl.Boolean, takes_yes_no=True)
         whole = survey.count("integer") == survey.count(*NUMBERS) and survey.filled
         # A column that was declared numeric, and holds no number, may hold yes and no instead.
-        answers = expected.takes_yes_no or (expected.is_quantity and not survey.count(*NUMBERS))
-        answers |= self._dtypes[name] == pl.Boolean
-        return Numbers(self.mark, pl.Int64 if whole else pl.Float64, answers)
+        yes_no = expected.takes_yes_no or (expected.is_quantity and not survey.count(*NUMBERS))
+        yes_no |= self._dtypes[name] == pl.Boolean
+        return Numbers(self.mark, pl.Int64 if whole else pl.Float64, yes_no)
 
-    def _dates(self, name: str, survey: Survey) -> Converter:
-        every, habit, given = self._all_surveys, self._trained.date_order, self._options.date_order
-        order = given or conventions.date_order(self._grid, name, survey, every, habit)
+    def _date_converter(self, name: str, survey: Survey) -> Converter:
+        order = self._options.date_order or conventions.date_order(
+            self._grid, name, survey, self._all_surveys, self._trained.date_order
+        )
         if survey.far_date and not self._expected[name].is_optional:
             record(Notice("two_digit_year", "read_as", (name,), cells=(survey.far_date,)))
         if survey.count("dmy", "mdy", "either date"):
             self._date_orders.add(order)
         return partial(converters.to_dates, order, survey.has_times)
 
-    def _is_plain(self, survey: Survey) -> bool:
-        """Whether a column converts with no error and no guess."""
+    def _is_unambiguous(self, survey: Survey) -> bool:
+        """Return whether a column would convert with no error and no guess."""
         forms = {form for form in survey.counts if survey.count(form)}
         numbers = {"integer", "number", self.mark}
         if self._options.decimal or self.mark in forms:
@@ -268,18 +275,19 @@ class Typing:
         dates = {"date", order, "either date"} if order in forms else {"date"}
         return forms <= numbers or forms <= dates or forms in ({"boolean"}, {"duration"})
 
-    def _words(self, name: str, survey: Survey | None) -> Converter:
+    def _word_converter(self, name: str, survey: Survey | None) -> Converter:
         counts = self._word_counts.pop(name)
         if survey and counts["word"].is_in(text.MISSING_TEXT).all():
             return Numbers(self.mark, pl.Float64)
         if survey and self._dtypes[name] == pl.String:
-            categories.doubt_categories(name, survey, counts["word"])
+            categories.report_doubtful_categories(name, survey, counts["word"])
         if survey and name in self._grid.lost_orders:
             record(Notice("lost_order", "read_as", (name,)))
         changes = categories.respellings(name, counts, self._expected[name].keeps_case)
         return partial(converters.to_words, changes)
 
-    def _misfit(self, name: str, cell: str) -> str:
+    def _complaint(self, name: str, cell: str) -> str:
+        """Say why a cell does not fit its column, and what to do about it."""
         expected, noun = self._expected[name], _NOUNS.get(self._types[name], "a number")
         remedy = "fix it"
         if len(cell) <= 60 and (cell.startswith("#") or not any(map(str.isdigit, cell))):
@@ -304,8 +312,10 @@ def _is_typed_as(expected: Expectation, dtype: pl.DataType) -> bool:
     return expected.type is None and not expected.is_quantity and dtype != pl.Categorical
 
 
-def _each(work: Callable[[str, Chunk], Any], names: Sequence[str], chunk: Chunk) -> list[Any]:
-    """Columns are independent and polars frees the interpreter, so long ones share the cores."""
+def _each_column(
+    work: Callable[[str, Chunk], Any], names: Sequence[str], chunk: Chunk
+) -> list[Any]:
+    """Apply `work` to each named column. Long ones run in threads, as polars releases the GIL."""
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         run = pool.map if chunk.cells.height >= 20_000 else map
         return list(run(lambda name: work(name, chunk), names))

@@ -1,4 +1,7 @@
-"""Turning cells into values, once it is settled how. No converter looks beyond one cell."""
+"""Converting a file's cells to their type, once `column_typing` has decided how.
+
+A converter judges each cell alone, so every batch of a file is read in the same way.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -21,8 +24,8 @@ class BadCell(Exception):
         self.position, self.cell, self.fault = position, cell, fault
 
 
-def _required(values: pl.Series, tidied: pl.Series) -> pl.Series:
-    """Every cell must have given a value, or be a marker of a missing one."""
+def _checked(values: pl.Series, tidied: pl.Series) -> pl.Series:
+    """Return the values, unless a cell gave none and is not a marker of a missing value."""
     if values.null_count() > tidied.null_count():
         bad = values.is_null() & ~tidied.str.to_lowercase().is_in(MISSING_NUMBERS)
         if len(positions := bad.arg_true()):
@@ -32,14 +35,14 @@ def _required(values: pl.Series, tidied: pl.Series) -> pl.Series:
 
 @dataclass(frozen=True)
 class Numbers:
-    """With `answers`, yes/no words and booleans count as 1 and 0."""
+    """Converts text to numbers or booleans, under a decimal `mark`."""
 
     mark: str
     dtype: type[pl.Int64 | pl.Float64 | pl.Boolean]
-    answers: bool = False
+    takes_yes_no: bool = False  # Words for yes and no count as 1 and 0.
 
     def lenient(self, cells: pl.Series, known: pl.Series | None = None) -> pl.Series:
-        """Null for what is no number. `known` holds values that are parsed already."""
+        """Convert, with null for a cell that is no number. `known` has values parsed already."""
         exact = self.dtype is pl.Int64
         dtype = pl.Int64 if exact else pl.Float64
         if known is not None:
@@ -51,7 +54,7 @@ class Numbers:
         rest = (values.is_null() & cells.is_not_null()).arg_true()
         tidied = tidy_all(cells.gather(rest))
         found = tidied.cast(dtype, strict=False) if exact else spelled_numbers(tidied, self.mark)
-        if self.answers:
+        if self.takes_yes_no:
             words = tidied.unique()
             answers = pl.Series(list(map(yes_or_no, words)), dtype=pl.Boolean).cast(dtype)
             found = found.fill_null(tidied.replace_strict(words, answers))
@@ -62,7 +65,7 @@ class Numbers:
         if self.dtype is pl.Boolean:
             values = values.replace_strict({0.0: False, 1.0: True}, default=None).cast(pl.Boolean)
         if values.null_count() > cells.null_count():
-            _required(values, tidy_all(cells.set(values.is_not_null(), None)).fill_null(""))
+            _checked(values, tidy_all(cells.set(values.is_not_null(), None)).fill_null(""))
         return values
 
 
@@ -71,15 +74,16 @@ def to_dates(order: str, has_times: bool, cells: pl.Series) -> pl.Series:
     spellings = tidied.drop_nulls().unique()
     instants = parse_dates(spellings)[order]
     values = tidied.replace_strict(spellings, instants, default=None).cast(instants.dtype)
-    return _required(values, tidied).cast(instants.dtype if has_times else pl.Date)
+    return _checked(values, tidied).cast(instants.dtype if has_times else pl.Date)
 
 
 def to_durations(cells: pl.Series) -> pl.Series:
     tidied = tidy_all(cells)
-    return _required(parse_durations(tidied), tidied)
+    return _checked(parse_durations(tidied), tidied)
 
 
 def to_words(changes: Mapping[str, str | None], cells: pl.Series) -> pl.Series:
+    """Return tidy text, with each key of `changes` replaced by its value."""
     return tidy_all(as_words(cells)).replace(
         list(changes), pl.Series(changes.values(), dtype=pl.String)
     )
@@ -111,7 +115,7 @@ def _spelling(levels: LabelMatcher, cell: str) -> str | None:
 
 
 def widened(cells: pl.Series) -> pl.Series:
-    """A column that the file's format has typed already, in the widest form of its type."""
+    """Return a column that its file has typed already, as 64-bit numbers if it holds numbers."""
     if cells.dtype.is_integer() and cells.dtype not in (pl.UInt64, pl.Int128):
         return cells.cast(pl.Int64)
     if cells.dtype.is_float() or cells.dtype.is_decimal() or cells.dtype == pl.Null:

@@ -33,12 +33,13 @@ PATTERN = (
 
 
 def parse_dates(cells: pl.Series) -> pl.DataFrame:
-    """Tidy cells as instants, read day first (`dmy`) and month first (`mdy`); null if neither.
+    """Parse tidy cells twice: with the day first (`dmy`), and with the month first (`mdy`).
 
-    The two agree wherever the spelling leaves no doubt. A time with a zone becomes UTC.
+    A cell is null in a column whose order it does not fit, and the two columns agree wherever the
+    spelling leaves no doubt. A time with a zone becomes UTC.
     """
     if len(cells) and cells.str.contains(_ISO).all():
-        # Machines write millions of distinct times, and all in this form.
+        # A log may have millions of distinct times, all in this form, so it has a fast path.
         seconds = cells.str.replace("T", " ", literal=True)
         instants = seconds.str.to_datetime("%F %T%.f", time_unit="us", strict=False, cache=False)
         return pl.DataFrame({"dmy": instants, "mdy": instants})
@@ -47,11 +48,11 @@ def parse_dates(cells: pl.Series) -> pl.DataFrame:
     named_a, named_b = a.is_in(list(_MONTH_NUMBERS)), b.is_in(list(_MONTH_NUMBERS))
     year_first = (a.str.len_bytes() == 4) & ~named_a
     year = pl.when(year_first).then(a).otherwise(c)
-    short = pl.when(year < "69").then("20" + year).otherwise("19" + year)
+    expanded = pl.when(year < "69").then("20" + year).otherwise("19" + year)
     full_year = pl.when(year.str.len_bytes() == 4).then(year).when(year.str.len_bytes() == 2)
-    # 1.2.10 is a version or a section: with points and a short year, a date is written in full.
+    # 1.2.10 is a version or a section number. A date with points and a short year is 01.02.10.
     version = pl.lit(cells.str.contains(r"^(?:[0-9]\.[0-9]+|[0-9]+\.[0-9])\.[0-9]{2}$"))
-    parts = parts.with_columns(year=pl.when(~version).then(full_year.then(short)), time=_time())
+    parts = parts.with_columns(year=pl.when(~version).then(full_year.then(expanded)), time=_time())
 
     def instant(month_first: bool) -> pl.Expr:
         swapped = named_a | (~year_first & ~named_b & month_first)
@@ -66,7 +67,7 @@ def parse_dates(cells: pl.Series) -> pl.DataFrame:
 
 
 def parse_durations(cells: pl.Series) -> pl.Series:
-    """Tidy cells such as `08:30`, `30:00:00` or `1 day, 6:00:00`; null for any other."""
+    """Parse tidy cells such as `08:30`, `30:00:00` or `1 day, 6:00:00`. Any other is null."""
     parts = cells.str.extract_groups(DURATION).struct.unnest()
     days, hours, minutes, seconds = (pl.col(name).cast(pl.Float64) for name in parts.columns)
     total = ((days.fill_null(0) * 24 + hours) * 60 + minutes) * 60 + seconds.fill_null(0)
@@ -74,7 +75,7 @@ def parse_durations(cells: pl.Series) -> pl.Series:
 
 
 def _time() -> pl.Expr:
-    """The time since midnight, null if no clock shows it."""
+    """Return the time since midnight in UTC, or null for an impossible time such as 25:61."""
     hour, minute, second, zone_hours, zone_minutes = (
         pl.col(name).cast(pl.Float64).fill_null(0)
         for name in ("hour", "minute", "second", "zone_hours", "zone_minutes")

@@ -11,11 +11,12 @@ from vecinos.errors import VecinosError, counted, listing, option, suggestion
 
 
 def folded(name: str) -> str:
-    """A name without what varies between copies of a table: case, spaces and Unicode form."""
+    """Return a key that ignores a name's letter case, spaces, underscores and Unicode form."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", tidy(name)).casefold())
 
 
 def find_name(label: str, noun: str, wanted: str, names: Sequence[str]) -> str:
+    """Return the name that the user means: exactly that one, or the only one that is like it."""
     alike = [name for name in names if folded(name) == folded(str(wanted))]
     if wanted not in names and len(alike) != 1:
         raise VecinosError(f"{label} has no {noun} {wanted!r}; {suggestion(wanted, names)}")
@@ -34,7 +35,7 @@ def only_table(label: str, noun: str, names: Sequence[str]) -> str:
 
 
 def column_names(label: str, header: Sequence[str], known: Collection[str] | None) -> list[str]:
-    """Tidy, distinct names, spelled as a model's `known` ones where they match."""
+    """Return tidy, distinct names, spelled as a model's `known` ones where they match."""
     names = [tidy(cell) for cell in header]
     if known is not None:
         names = [cell if cell in known else name for cell, name in zip(header, names, strict=True)]
@@ -55,7 +56,10 @@ def column_names(label: str, header: Sequence[str], known: Collection[str] | Non
 
 
 def numbered_names(label: str, width: int, trained: Schema | None) -> list[str]:
-    """For a file with no header. One for a model may lack the target, or all but the predictors."""
+    """Name the columns of a file that has no header.
+
+    A file for a `trained` model may leave out the target, or everything but the predictors.
+    """
     names = [f"column_{n + 1}" for n in range(width)]
     expected = trained and trained.file_format and trained.file_format.headerless_width
     if not trained or not expected or width == expected:
@@ -72,7 +76,7 @@ def numbered_names(label: str, width: int, trained: Schema | None) -> list[str]:
 
 
 def distinct(names: Sequence[str]) -> list[str]:
-    """Blank and repeated names made usable. `unnamed_1` reads as the name of an identifier."""
+    """Number repeated names, and call blank ones `unnamed_1`, which marks a saved index."""
     written, given, result = set(names), set(), []
     blanks = 0
     for name in names:

@@ -16,7 +16,7 @@ UNIT = re.compile(
 
 
 def pattern(mark: str) -> str:
-    """Any number whose decimal mark is `mark`, with its thousands marks, currency or percent."""
+    """Return a pattern for a number with this decimal mark, and any grouping, currency or %."""
     point, thousands = re.escape(mark), re.escape("," if mark == "." else ".")
     groups = "|".join(f"(?:{gap}[0-9]{{3}})+" for gap in (thousands, _GAP, f"[{_APOSTROPHES}]"))
     digits = (
@@ -35,32 +35,33 @@ _COMPILED = {mark: re.compile(text) for mark, text in PATTERNS.items()}
 
 
 def marks_that_fit(cell: str) -> str:
-    """The decimal marks under which a cell is a number: "", ".", "," or ".,"."""
+    """Return the decimal marks under which a cell is a number: "", ".", "," or ".,"."""
     return "".join(mark for mark, regex in _COMPILED.items() if regex.match(cell))
 
 
 def rough_value(cell: str) -> float | None:
-    """A cell's number before the file's decimal mark is settled: a point, if that fits."""
+    """Read a number before the file's decimal mark is known, taking it for a point if that fits."""
     if not (marks := marks_that_fit(cell)):
         return None
     digits = re.sub(f"{_SIGNS}|[^-+0-9eE{marks[0]}]", "", cell).replace(",", ".")
-    return float(digits) if digits.strip("-+") else None  # "inf" has no digits
+    return float(digits) if digits.strip("-+") else None  # "inf" has no digits.
 
 
 def same_number(marker: str, separator: str | None) -> str | None:
-    """A pattern for the other spellings of a number: -999 is also -999.0 and -999,00."""
+    """Return a pattern for all spellings of a missing marker such as -999, if it is a number."""
     if not (found := re.fullmatch("(-?[0-9]+)(?:[.,]([0-9]*?)0*)?", marker)):
         return None
     if found[2]:
         return f"^{found[1]}[.,]{found[2]}0*$"
-    usual = "," if separator == ";" else "[.]"  # under the other mark, 999.000 is thousands
+    # Three zeros count only after the usual decimal mark, since the other may mark thousands.
+    usual = "," if separator == ";" else "[.]"
     return f"^{found[1]}(?:[.,](?:0{{1,2}}|0{{4,}})|{usual}000)?$"
 
 
 def plain_numbers(cells: pl.Series, mark: str) -> pl.Series:
-    """The cells that are bare numbers, at the speed of a cast. The others become null."""
+    """Parse the cells that are bare numbers, at the speed of a cast. The others become null."""
     if mark == ",":
-        # Swapping both marks makes 12.500 fail here, and not pass for 12.5.
+        # Points are spoilt first, or 12.500 would be read as 12.5 when it means 12500.
         if cells.str.contains(".", literal=True).any():
             cells = cells.str.replace_all(".", "_", literal=True)
         cells = cells.str.replace(",", ".", literal=True)
@@ -68,7 +69,7 @@ def plain_numbers(cells: pl.Series, mark: str) -> pl.Series:
 
 
 def spelled_numbers(cells: pl.Series, mark: str) -> pl.Series:
-    """Tidy cells as numbers, however they are spelled. The others become null."""
+    """Parse tidy cells as numbers, however they are spelled. The others become null."""
     cell = pl.first()
     thousands = "," if mark == "." else "."
     size = (
@@ -83,7 +84,7 @@ def spelled_numbers(cells: pl.Series, mark: str) -> pl.Series:
 
 
 def whole_as_integers(column: pl.Series) -> pl.Series:
-    """Floats as integers, if all of them are whole and small enough to be exact."""
+    """Return floats as integers, if all of them are whole and small enough to be exact."""
     if column.dtype != pl.Float64 or column.null_count() == len(column):
         return column
     if any(value is not None and not value.is_integer() for value in column.head(20).to_list()):

@@ -22,19 +22,16 @@ from vecinos.notices import Notice, record
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive rows: all their `cells` as the file has them, and the chosen columns `typed`.
+    """Some consecutive rows of a file."""
 
-    `values` are the cells with those columns in place that were typed as anything but text.
-    """
-
-    cells: pl.DataFrame
-    typed: pl.DataFrame
-    values: pl.DataFrame
+    cells: pl.DataFrame  # Every column, as the file has it.
+    typed: pl.DataFrame  # The columns that were asked for, converted to their types.
+    values: pl.DataFrame  # Every column, but with numbers, dates and booleans taken from `typed`.
     first_row: int
 
 
 class Source:
-    """`names` are the columns' names; `header` has them as the file spells them."""
+    """An open table. `names` are its columns' tidy names, and `header` has the file's spellings."""
 
     def __init__(self, grid: Grid, options: ReadOptions, like: FittedKNN | None = None) -> None:
         self.grid, self._options = grid, options
@@ -68,7 +65,7 @@ class Source:
         self._model = _expectations(model)
 
     def find(self, name: str) -> str:
-        """The entry of `names` that a user means: a name, a position from 1, or "last"."""
+        """Return the entry of `names` that a user means by a name, a position from 1, or "last"."""
         if name in self.keys:
             return name
         places = {str(n): other for n, other in enumerate(self.names, 1)} | {"last": self.names[-1]}
@@ -77,13 +74,13 @@ class Source:
         return find_name(self.grid.label, "column", name, self.names)
 
     def read(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
-        """All rows of the named columns, typed. The other columns can raise no error."""
+        """Return all rows of the named columns, typed. The other columns are not checked."""
         whole = self.grid.whole()
         typed = self.settle(columns, lambda: [whole]).convert(whole, whole=True)
         return pl.DataFrame({column.name: whole_as_integers(column) for column in typed})
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
-        """The same, a batch at a time. A first pass over the file settles how cells are read."""
+        """Yield the rows in batches. A first pass over the file settles how cells are read."""
         typing = self.settle(columns, self.grid.chunks)
         for chunk in self.grid.chunks():
             cells = chunk.cells[list(self.keys.values())]
@@ -108,7 +105,7 @@ class Source:
 
     @property
     def file_format(self) -> FileFormat:
-        """Of the columns that were last read."""
+        """How the file was written, as far as the columns that were last read show it."""
         return replace(self._found, headerless_width=self._headerless_width)
 
     @property
@@ -119,8 +116,9 @@ class Source:
     def settle(
         self, columns: Sequence[str] | None, chunks: Callable[[], Iterable[Chunk]]
     ) -> Typing:
+        """Survey the named columns, and decide how to read them."""
         known = (self._model or {}) | self._declared
-        # A model reports the columns that it misses, and better than a reader can.
+        # A column that the file lacks is left for the model to report, with a better message.
         absent = known.keys() - self.keys.keys()
         names = (
             self.names if columns is None else (self.find(n) for n in columns if n not in absent)
