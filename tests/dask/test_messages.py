@@ -16,7 +16,9 @@ import pytest
 import vecinos
 import vecinos.dask
 from vecinos import VecinosError
-from vecinos.report import write_report
+from vecinos.dask.tasks import in_partition
+from vecinos.notices import Notice, collecting, ignore, listening, record
+from vecinos.report import write_predictions, write_report
 
 pytestmark = pytest.mark.usefixtures("cluster")
 GOOD = pd.DataFrame({"a": [1.0, 2, 3, 4], "b": [5.0, 7, 6, 9], "y": ["u", "v", "u", "v"]})
@@ -116,6 +118,16 @@ def test_what_a_sharded_model_refuses(cut, tmp_path):
     for name in ("explain", "kneighbors", "is_far"):
         with pytest.raises(VecinosError, match=f"{name}.* is not available"):
             getattr(model, name)(GOOD)
+    for feature, use in {
+        "explain": lambda: model.explain_table(GOOD),
+        "listing neighbours": model.neighbors_table,
+        r"listing neighbours \(kneighbors\)": model.kneighbors_graph,
+        "flagging far rows .*": lambda: model.predict_table(GOOD, flag_far=True),
+        "column importance on the training rows": lambda: vecinos.column_importance(model),
+        "a page of predictions": lambda: write_predictions(model, tmp_path / "page.html", GOOD),
+    }.items():
+        with pytest.raises(VecinosError, match=f"^{feature} is not available"):
+            use()
     with pytest.raises(VecinosError, match="use the CV estimator"):
         model.predict_set(GOOD)
     with pytest.raises(VecinosError, match="lacks column 'b'"):
@@ -146,6 +158,13 @@ def test_a_notice_about_lazy_queries_reaches_the_client(cut, monkeypatch, langua
     model.predict(cut(GOOD.where(GOOD["a"] < 4), 2)).compute()
     assert arrived.wait(60)
     assert heard[0].startswith(expected)
+
+
+def test_a_notice_from_a_partition_is_data_that_names_it():
+    with listening(ignore), collecting() as notices, in_partition("partition 3"):
+        record(Notice("far_rows", rows=(1,), count=1))
+    assert notices == [Notice("far_rows", rows=(1,), count=1, details={"partition": "partition 3"})]
+    assert str(notices[0]).startswith("in partition 3: ")
 
 
 def test_a_model_that_outlives_its_cluster_says_so(cluster, cut, tmp_path):

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import vecinos
 import vecinos.dask
+from vecinos.dask.model import ClusterModel
 
 pytestmark = pytest.mark.usefixtures("cluster", "quietly")
 TARGETS = ["label", "amount"]
@@ -190,3 +191,15 @@ def test_the_names_say_which_column_is_the_latitude(cut):
     local = vecinos.KNNRegressor(**options).fit(latitude_first[:60], table["amount"][:60])
     found = sharded.predict(cut(table[60:][["lon", "lat"]], 10)).compute()
     assert_allclose(found, local.predict(latitude_first[60:]), rtol=1e-9)
+
+
+@pytest.mark.parametrize("n_queries", [0, 1, 30])
+@pytest.mark.parametrize("same", [None, "town"])
+def test_a_model_in_one_piece_votes_on_the_workers_as_it_does_here(mixed, same, n_queries):
+    table = mixed(80, seed=1)
+    X = table.drop(columns=["label", "amount"])
+    model = vecinos.KNNClassifier(3, same=same).fit(X, table["label"]).fitted_
+    queries = model.reader.read(X[:n_queries])
+    found, expected = ClusterModel.like(model).predict(queries), model.predict(queries)
+    np.testing.assert_array_equal(found.estimates, expected.estimates)
+    np.testing.assert_array_equal(found.classes, expected.classes)

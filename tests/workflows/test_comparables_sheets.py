@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import openpyxl
 import polars as pl
@@ -13,6 +14,7 @@ from polars.testing import assert_frame_equal
 
 import vecinos
 from vecinos import workflows
+from vecinos.uncertainty import far
 
 pytestmark = pytest.mark.usefixtures("quietly")
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -191,3 +193,13 @@ def test_far_rows_are_flagged_and_those_with_a_blank_are_named(cli, houses):
     for header, *rows in (list(sheet.values) for sheet in openpyxl.load_workbook("c.xlsx")):
         flags = [row[header.index("far_from_training")] for row in rows]
         assert (flags[0], flags[-1]) == (False, True)
+
+
+def test_a_workbook_of_comparables_searches_for_far_rows_once(tmp_path, monkeypatch):
+    table = pl.DataFrame({"size": [1.0, 2.5, 4.0, 8.5], "price": [10.0, 20.0, 45.0, 80.0]})
+    table.write_csv(tmp_path / "t.csv")
+    vecinos.save(vecinos.KNNRegressor(2).fit(table[["size"]], table["price"]), tmp_path / "m")
+    is_far = Mock(wraps=far.is_far)
+    monkeypatch.setattr(far, "is_far", is_far)
+    vecinos.workflows.comparables(tmp_path / "m", tmp_path / "t.csv", tmp_path / "c.xlsx")
+    assert is_far.call_count == 1

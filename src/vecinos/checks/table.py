@@ -69,9 +69,9 @@ def check_table(
         raise VecinosError(f"{option_name('task')} only applies with a target")
     raw = RawPartition(X, y, has_classes=y is not None and infer_task(y, task) == "classification")
     schema, data = read_dataset(Partitions([raw]), column_types, report=None)
-    dataset, target = data.in_memory("a check"), schema.target
+    dataset, target = data.dataset, schema.target
     checks_target = declared_target_type(column_types, schema.names, target) != "numeric"
-    found = [*_wild_cells(dataset, checks_target), *_about_columns(dataset, raw.frame)]
+    found = [*_outlying_cells(dataset, checks_target), *_column_findings(dataset, raw.frame)]
     if target:
         found += _leaks(data)
     if len(schema.usable):
@@ -82,7 +82,8 @@ def check_table(
         if originals is not None:
             copies = np.flatnonzero(originals != rows).tolist()
             found += [Finding("copy", row, expected=int(originals[row])) for row in copies]
-            rows = rows[originals == rows]  # a copy would vouch for its original
+            # A copy would be its original's nearest neighbour, and so hide it if it is an outlier.
+            rows = rows[originals == rows]
         # A wild cell makes its row far and its neighbours wrong, which needs no second finding.
         rows = np.setdiff1d(rows, [one.row for one in found if one.kind == "wild_cell"]).astype(int)
         found += unlike_their_neighbors(dataset, rows, parameters, threads)
@@ -91,7 +92,7 @@ def check_table(
 
 
 def _numbered(finding: Finding, dataset: Dataset) -> Finding:
-    """With its rows as the user counts them, and not as positions among those that were kept."""
+    """Replace a finding's positions among the rows that were kept with the user's row numbers."""
     if finding.row is None:
         return finding
     row, first = int(dataset.row_numbers[finding.row]), on_command_line.get()
@@ -100,17 +101,18 @@ def _numbered(finding: Finding, dataset: Dataset) -> Finding:
     return Finding("copy", row + first, expected=int(dataset.row_numbers[finding.expected]) + first)
 
 
-def _wild_cells(dataset: Dataset, checks_target: bool) -> list[Finding]:
+def _outlying_cells(dataset: Dataset, checks_target: bool) -> list[Finding]:
+    """Return the cells that lie far outside the rest of their column, the farthest first."""
     schema, found = dataset.schema, list[Finding]()
     for at, column in enumerate(schema.columns):
         if column.is_quantity and not column.declared:
-            found += _wild_in(column, dataset.column(at))
+            found += _outliers_in(column, dataset.column(at))
     if checks_target and schema.target and not schema.target.has_classes:
-        found += _wild_in(NumberColumn(schema.target.name or "y"), dataset.y)
+        found += _outliers_in(NumberColumn(schema.target.name or "y"), dataset.y)
     return sorted(found, key=lambda one: -(one.amount or 0))
 
 
-def _wild_in(column: Column, cells: np.ndarray) -> Iterator[Finding]:
+def _outliers_in(column: Column, cells: np.ndarray) -> Iterator[Finding]:
     if extremes := checks.find_extremes(cells, column.wild):
         others = column.cell(extremes.low), column.cell(extremes.high)
         for row, times in zip(extremes.rows.tolist(), extremes.times.tolist(), strict=True):
@@ -118,7 +120,7 @@ def _wild_in(column: Column, cells: np.ndarray) -> Iterator[Finding]:
             yield Finding("wild_cell", row, column.name, value, others, times)
 
 
-def _about_columns(dataset: Dataset, frame: Frame) -> Iterator[Finding]:
+def _column_findings(dataset: Dataset, frame: Frame) -> Iterator[Finding]:
     filled = dataset.statistics.moments.filled.astype(int).tolist()
     for at, column in enumerate(dataset.schema.columns):
         name, count = column.name, len(column.levels)
@@ -133,7 +135,7 @@ def _about_columns(dataset: Dataset, frame: Frame) -> Iterator[Finding]:
 
 
 def _leaks(data: Partitions) -> Iterator[Finding]:
-    dataset = data.in_memory("a check")
-    for at, only_class in leaks_in(data, len(dataset)):
-        label = None if only_class is None else dataset.schema.y.classes.tolist()[only_class]
-        yield Finding("leak", column=dataset.schema.names[at], expected=label)
+    schema = data.dataset.schema
+    for at, only_class in leaks_in(data):
+        label = None if only_class is None else schema.y.classes.tolist()[only_class]
+        yield Finding("leak", column=schema.names[at], expected=label)

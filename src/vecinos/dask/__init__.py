@@ -4,7 +4,8 @@ Reading, checking, tuning and voting are the local code, run on `partitions.Clus
 package adds what is particular to a cluster:
 
 - `statistics` merges what a metric learns from, so that all shards share one metric.
-- `index` and `neighbors` search each shard with the local engine, and merge the lists.
+- `neighbors` searches each shard with the local engine, and merges the lists.
+- `model` has the models that vote on the workers, and `lazy` their results as Dask collections.
 - `cross_validation` cuts the folds by shard. `backend` offers both to `model_selection.training`.
 
 No training row reaches the client. Every step is a pure task and nothing is scattered, so Dask can

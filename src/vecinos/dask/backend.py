@@ -5,18 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.dask.collections import raw_partitions
 from vecinos.dask.cross_validation import DrawnFolds, ShardedCrossValidator
-from vecinos.dask.index import ShardedIndex, compile_engine
-from vecinos.dask.model import ClusterModel
+from vecinos.dask.model import ShardedIndex, ShardedModel, compile_engine
 from vecinos.dask.neighbors import merged_aggregator
+from vecinos.dask.partitions import raw_partitions
 from vecinos.dask.statistics import check_mergeable
 from vecinos.data.dataset import Totals
 from vecinos.data.grouping import find_groups
-from vecinos.data.partitions import Lazy, Partitions
+from vecinos.data.partitions import Lazy
 from vecinos.data.reading import read_dataset
-from vecinos.data.schema import FileFormat, Schema
-from vecinos.engine.search.threads import thread_count
+from vecinos.data.schema import FileFormat
 from vecinos.errors import VecinosError, option_name
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
@@ -28,10 +26,7 @@ from vecinos.notices import record
 
 
 class ClusterBackend(Backend):
-    def __init__(self, options: Options, schema: Schema, data: Partitions) -> None:
-        super().__init__(options, schema, data)
-        self.threads = thread_count(1 if options.n_jobs is None else options.n_jobs)
-        self._groups: Lazy = None
+    _groups: Lazy = None  # The task that finds which rows are held out together.
 
     @cached_property
     def totals(self) -> Totals:
@@ -48,7 +43,7 @@ class ClusterBackend(Backend):
         index.shards.reduce(id, len)
         aggregator = index.data.result(merged_aggregator(index.data, parameters, self.schema.y))
         derived = {"totals": self.totals}
-        return ClusterModel(
+        return ShardedModel(
             self.options, parameters, self.schema, index.data, index, aggregator, derived=derived
         )
 

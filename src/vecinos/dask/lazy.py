@@ -8,8 +8,8 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
-from vecinos.dask.collections import pieces_of
-from vecinos.dask.model import voting_task
+from vecinos.dask.model import ClusterModel
+from vecinos.dask.partitions import pieces_of
 from vecinos.dask.tasks import flattened, in_partition, later, sent
 from vecinos.data.frames import as_frame
 from vecinos.data.queries import Queries, QueryReader
@@ -57,7 +57,7 @@ def predict(model: Any, frame: Any, method: str = "predict", keep_columns: bool 
             "lazy predictions are not available for a model with same or earlier; use its own "
             "predict or predict_table"
         )
-    vote = voting_task(model)
+    vote = ClusterModel.like(model).voting_task
     model.reader.positions(as_frame(_no_rows(X)))  # A missing column is refused now, not later.
     as_proba, table, reader = method == "predict_proba", pieces_of(X), sent(model.reader)
     decide = partial(_decided, decision=model.decision, target=target, as_proba=as_proba)

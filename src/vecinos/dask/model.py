@@ -1,7 +1,7 @@
-"""Voting on the workers. Every prediction on a cluster, lazy or not, comes from `voting_task`."""
+"""Models that vote on a cluster's workers. Every prediction there comes from a `voting_task`."""
 
-from collections.abc import Callable
-from dataclasses import fields
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,64 +10,138 @@ from dask.delayed import Delayed
 from distributed import get_client
 
 from vecinos import progress
-from vecinos.dask.index import ShardedIndex, compile_engine
 from vecinos.dask.neighbors import aggregated, merged, shard_lists
+from vecinos.dask.partitions import ClusterPartitions
+from vecinos.dask.statistics import merged_metric
 from vecinos.dask.tasks import compute, later, sent
+from vecinos.data.dataset import Dataset, Totals
+from vecinos.data.partitions import Partitions
 from vecinos.data.queries import Queries
+from vecinos.data.schema import Schema
+from vecinos.engine.distances.base import Metric
+from vecinos.engine.distances.statistics import ColumnStatistics
 from vecinos.engine.search.threads import slices
 from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.fitted import FittedKNN
-from vecinos.model.index import voting_request
+from vecinos.model.index import LocalIndex, voting_request
+from vecinos.model.parameters import Parameters
 
 _CELLS_PER_BATCH = 2**20
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class ClusterModel(FittedKNN):
-    """A model whose votes are counted on the workers, whether its rows are in shards or not."""
+    """A model that is sent whole to each worker, which then votes for some of the queries."""
 
-    @classmethod
-    def like(cls, model: FittedKNN) -> "ClusterModel":
-        return cls(**{field.name: getattr(model, field.name) for field in fields(model)})
+    @staticmethod
+    def like(model: FittedKNN) -> "ClusterModel":
+        if isinstance(model, ClusterModel):
+            return model
+        return ClusterModel(**{field.name: getattr(model, field.name) for field in fields(model)})
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the cached task, which belongs to one client."""
-        return {name: value for name, value in vars(self).items() if name != "_task"}
+        return {name: value for name, value in vars(self).items() if name != "voting_task"}
 
     @cached_property
-    def _task(self) -> Callable[[Delayed], Delayed]:
-        return voting_task(self)
+    def voting_task(self) -> Callable[[Delayed], Delayed]:
+        """A function that takes a task for some `Queries`, and returns a task for their votes."""
+        compile_engine()
+        return partial(later, FittedKNN.vote, sent(self.with_n_jobs(self.options.n_jobs or 1)))
+
+    @property
+    def _n_tasks(self) -> int:
+        """How many tasks a batch of queries is divided among."""
+        return sum(get_client().nthreads().values())
 
     def vote(self, queries: Queries) -> Predictions:
         """Send the queries to the workers in batches, and wait for their votes."""
-        # Shards are searched side by side anyway. A model in one piece needs its queries divided.
-        is_sharded = isinstance(self.index, ShardedIndex)
-        n_tasks = 1 if is_sharded else sum(get_client().nthreads().values())
         size = _CELLS_PER_BATCH // max(queries.values.shape[1], self.parameters.n_neighbors) + 1
         found = []
         with progress.task(N_("Predicting"), len(queries)) as advance:
             for batch in slices(len(queries), size) or [slice(0, 0)]:
                 count = batch.stop - batch.start
-                rows = np.array_split(np.arange(batch.start, batch.stop), min(n_tasks, count) or 1)
+                n_tasks = min(self._n_tasks, count) or 1
+                rows = np.array_split(np.arange(batch.start, batch.stop), n_tasks)
                 parts = [later(Queries, **vars(queries.take(some))) for some in rows]
-                found += compute(*map(self._task, parts))
+                found += compute(*map(self.voting_task, parts))
                 advance(count)
         return Predictions.concatenate(found)
 
 
-def voting_task(model: FittedKNN) -> Callable[[Delayed], Delayed]:
-    """Return a function that takes a task for some queries, and gives a task for their votes."""
-    index, parameters = model.index, model.parameters
-    if not isinstance(index, ShardedIndex):
-        compile_engine()
-        return partial(later, FittedKNN.vote, sent(model.with_n_jobs(model.options.n_jobs or 1)))
-    k, tolerance, metric = parameters.n_neighbors, parameters.tie_tolerance, sent(index.metric)
-    depth, aggregator, threads = parameters.depth(k), model.aggregator, model.threads
+@dataclass(frozen=True, eq=False, repr=False)
+class ShardedModel(ClusterModel):
+    """A model whose rows are spread over the workers. Every shard is searched for every query."""
 
-    def task(queries: Delayed) -> Delayed:
-        request = later(voting_request, metric, queries, parameters=parameters)
-        lists = merged(index.shards.each(shard_lists, request, threads=threads), depth, tolerance)
-        votes = later(aggregated, lists, request, aggregator=aggregator, ks=[k])
-        return later(Predictions.at, votes, position=0)
+    index: "ShardedIndex"
 
-    return task
+    @cached_property
+    def voting_task(self) -> Callable[[Delayed], Delayed]:
+        index, parameters = self.index, self.parameters
+        k, tolerance, metric = parameters.n_neighbors, parameters.tie_tolerance, sent(index.metric)
+        depth, aggregator, threads = parameters.depth(k), self.aggregator, self.threads
+
+        def task(queries: Delayed) -> Delayed:
+            request = later(voting_request, metric, queries, parameters=parameters)
+            lists = index.shards.each(shard_lists, request, threads=threads)
+            lists = merged(lists, depth, tolerance)
+            votes = later(aggregated, lists, request, aggregator=aggregator, ks=[k])
+            return later(Predictions.at, votes, position=0)
+
+        return task
+
+    @property
+    def _n_tasks(self) -> int:
+        return 1  # The shards already keep the workers busy.
+
+    @property
+    def n_rows(self) -> int:
+        return self.totals.n_rows
+
+    @property
+    def naming_columns(self) -> Sequence[int]:
+        return self.schema.identifiers[:1]
+
+    @property
+    def groups(self) -> None:
+        """The groups are needed only to draw the folds, and stay on the worker that did that."""
+
+
+class ShardedIndex:
+    """A `LocalIndex` for each partition, all with one metric. They are built when first needed."""
+
+    key_encoder = None  # A sharded model has no constraints.
+
+    def __init__(
+        self, data: Partitions, schema: Schema, parameters: Parameters, totals: Totals
+    ) -> None:
+        self.data, self.schema, self.parameters, self.totals = data, schema, parameters, totals
+
+    @cached_property
+    def metric(self) -> Metric:
+        spec, used = self.parameters.metric_spec(self.schema), self.parameters.used
+        task = merged_metric(self.data, spec, used, self.totals.blanks[used] > 0, for_new_rows=True)
+        return self.data.result(task)
+
+    @cached_property
+    def shards(self) -> Partitions:
+        shards = self.data.holding(
+            self.data.each(LocalIndex, parameters=self.parameters, metric=self.metric)
+        )
+        # From now on the rows are reached through their index, so that Dask counts them once.
+        self.data = ClusterPartitions(shards.each(_dataset_of), shards.parts[0])
+        return shards
+
+
+def _dataset_of(index: LocalIndex) -> Dataset:
+    return index.dataset
+
+
+def compile_engine() -> None:
+    """Compile on one worker first, so that those that share its cache need only load it."""
+    compute(later(_call_a_kernel))
+
+
+def _call_a_kernel() -> None:
+    ColumnStatistics(np.zeros((1, 1))).moments  # noqa: B018

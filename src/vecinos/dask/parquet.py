@@ -10,7 +10,7 @@ from typing import NamedTuple
 import polars as pl
 from dask.utils import natural_sort_key
 
-from vecinos.dask.collections import Pieces
+from vecinos.dask.partitions import Pieces
 from vecinos.dask.tasks import compute, later, sent
 from vecinos.data.counting import check_names
 from vecinos.engine.search.threads import slices

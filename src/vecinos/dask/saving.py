@@ -10,7 +10,7 @@ from typing import Any
 
 from vecinos.atomic import located
 from vecinos.dask.backend import ClusterBackend
-from vecinos.dask.index import ShardedIndex, compile_engine
+from vecinos.dask.model import ShardedIndex, ShardedModel, compile_engine
 from vecinos.dask.partitions import ClusterPartitions
 from vecinos.dask.statistics import check_mergeable
 from vecinos.dask.tasks import compute, later
@@ -68,7 +68,7 @@ def _described(home: Path, document: Document) -> FittedKNN:
         read = partial(later, _read_shard, home=home.resolve(), schema=schema)
         data = ClusterPartitions([read(entry=entry) for entry in document["shards"]])
         index = ShardedIndex(data, schema, parameters, totals)
-        return FittedKNN(options, parameters, schema, data, index, derived={"totals": totals})
+        return ShardedModel(options, parameters, schema, data, index, derived={"totals": totals})
 
     with _reading(home):
         # The arrays of the shards are left for the workers to load.

@@ -12,7 +12,7 @@ from vecinos.data.dataset import Dataset
 from vecinos.data.partitions import Partitions
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Column, Schema
-from vecinos.engine.distances.statistics import Moments, merge_moments, partial_moments
+from vecinos.engine.distances.statistics import Moments
 from vecinos.engine.points import widened
 from vecinos.engine.search.threads import run_all, slices
 
@@ -27,11 +27,7 @@ def cleaned(
     schema: Schema, data: Partitions, n_rows: int, threads: int
 ) -> tuple[Schema, Partitions]:
     """Return the schema with what the checks found in each column, and the rows recoded for it."""
-    if data.is_local:
-        data.parts[0].statistics.threads = threads
-        moments = data.parts[0].statistics.moments
-    else:
-        moments = data.reduce(_partial_moments, merge_moments)
+    moments = data.moments(threads)
     head = data.result(data.call(_first_rows, data.parts[0]))
     changed = _copied_identifiers(schema, data, n_rows, moments, head) if schema.named else {}
     suspects = [
@@ -54,11 +50,11 @@ def report_table(schema: Schema, data: Partitions, n_rows: int) -> None:
     if schema.named and schema.file_format is None:  # A file's reader gives its own notice.
         notices.report_doubtful_categories(schema.columns, n_rows)
     if schema.target:
-        notices.report_leaks(leaks_in(data, n_rows), schema)
+        notices.report_leaks(leaks_in(data), schema)
 
 
-def leaks_in(data: Partitions, n_rows: int) -> list[checks.Leak]:
-    most = n_rows if data.is_local else _ROWS_FOR_LEAKS // len(data) + 1
+def leaks_in(data: Partitions) -> list[checks.Leak]:
+    most = data.gather_limit(_ROWS_FOR_LEAKS) // len(data) + 1
     return data.reduce(_some_rows, _leaks, most=most)
 
 
@@ -103,10 +99,6 @@ def _as_identifier(whole: Dataset, distinct_rows: np.ndarray) -> Column | None:
     if 2 * len(np.unique(some)) <= len(some) or (some % 1 > 0).any():
         return None
     return IdentifierColumn.in_place_of(column, whole.values[distinct_rows, 0])
-
-
-def _partial_moments(dataset: Dataset) -> object:
-    return partial_moments(dataset.cells)
 
 
 def _first_rows(dataset: Dataset) -> np.ndarray:

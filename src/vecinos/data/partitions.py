@@ -4,10 +4,13 @@ A table in memory is one partition, on which each call runs at once. `vecinos.da
 whose calls are tasks. Code that is written with `each`, `call` and `result` serves both.
 """
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from vecinos.data.dataset import Dataset
+from vecinos.engine.distances.statistics import Moments
+from vecinos.engine.search.threads import thread_count
 
 Lazy = Any  # In memory this is a value, and on a cluster it is the task that computes one.
 
@@ -50,7 +53,27 @@ class Partitions:
         """Collect some columns of all rows, as one `Dataset` in one place."""
         return self.call(Dataset.concatenate, self.each(Dataset.select, columns=columns))
 
-    def in_memory(self, needed_for: str) -> Dataset:
-        """Return all rows. A cluster raises an error that says what they were `needed_for`."""
+    def gather_limit(self, on_a_cluster: int) -> int:
+        """Return how many rows a check may bring to one place. Rows in memory are there already."""
+        return sys.maxsize
+
+    def threads(self, n_jobs: int | None) -> int:
+        """Return how many threads work on one partition."""
+        return thread_count(n_jobs)
+
+    def moments(self, threads: int) -> Moments:
+        """Return each column's count, range, mean and deviation over all rows."""
+        self.dataset.statistics.threads = threads
+        return self.dataset.statistics.moments
+
+    def require_local(self, feature: str) -> None:
+        """On a cluster, raise an error that names the feature.
+
+        A feature that needs the rows in memory calls this once, at its entry.
+        """
+
+    @property
+    def dataset(self) -> Dataset:
+        """All the rows, for a feature that has called `require_local`."""
         (dataset,) = self.parts
         return dataset

@@ -136,7 +136,7 @@ class KNNEstimator(BaseEstimator):
         is_edge = rows >= 0
         values = distances[is_edge] if mode == "distance" else np.ones(is_edge.sum())
         starts = np.append(0, is_edge.sum(axis=1).cumsum())
-        n_given = self.fitted_.local_index("a graph of neighbours").dataset.n_rows_given
+        n_given = self.fitted_.dataset.n_rows_given
         return csr_matrix((values, rows[is_edge], starts), shape=(len(rows), n_given))
 
     def neighbors_table(self, X: Any = None, n_neighbors: int | None = None) -> "pl.DataFrame":

@@ -56,7 +56,7 @@ def knn(train: Any, test: Any, labels: Any, k: int = 1, l: int = 0) -> np.ndarra
     answers = model.schema.y.decoded(predictions.predicted)
     if not least:
         return answers
-    n_voters = np.diff(model.voters(model.local_index("knn").request(queries)).starts)
+    n_voters = np.diff(model.voters(model.local_index.request(queries)).starts)
     dissenting = np.rint(n_voters * (1 - predictions.estimates.max(axis=1)))
     return np.where(dissenting <= k - least, answers.astype(object), None)  # type: ignore[call-overload]
 
@@ -96,7 +96,7 @@ def pairwise_distances(
     """
     types = {"column_types": column_types, "column_weights": column_weights}
     model = NearestNeighbors(metric=metric, p=p, scale=scale).set_params(**types).fit(X).fitted_
-    index = model.local_index("pairwise_distances")
+    index = model.local_index
     others = None if Y is None else model.reader.read(Y, compare=False).values
     return index.metric.pairwise(index.values, others)
 

@@ -31,7 +31,7 @@ def explanation_table(
     model: FittedKNN, X: Any, top: int | None, coverage: float | None
 ) -> pl.DataFrame:
     """Return the table of an estimator's `explain_table`."""
-    model.local_index("explain")
+    model.data.require_local("explain")
     frame = as_frame(X)
     _, batches = comparables(model, model.reader.read(frame), top, coverage, first_row=0)
     table = pl.concat(batches)
@@ -130,7 +130,7 @@ def _voter_columns(
     is_median = model.parameters.aggregate == "median"
     if target.has_classes or is_median:
         # A mean target would say nothing here, so the row for the other voters has a blank.
-        y = model.data.in_memory("explain").y[rows]
+        y = model.dataset.y[rows]
         columns["target"] = targets_at(
             model, np.where(is_voter, y, -1 if target.labels else np.nan)
         )

@@ -268,7 +268,8 @@ def explain(
     The queries are numbered from `first_query`, and the training rows from `first_row`. With `top`,
     printing and `to_dicts` list that many of the heaviest voters, and sum up the rest.
     """
-    index = model.local_index("explain")
+    model.data.require_local("explain")
+    index = model.local_index
     frame, target = model.reader.frame(X), model.schema.y
     queries = model.reader.read(frame)
     predictions = model.predict(queries)

@@ -21,7 +21,6 @@ from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import SCORES, score_name, scores_for
 from vecinos.model.decision import Decision
 from vecinos.model.fitted import FittedKNN, fitted_model
-from vecinos.model.index import LocalIndex
 from vecinos.model.voting.collectors import VoteCollector
 from vecinos.model_selection.evaluation import LabelledRows
 from vecinos.model_selection.schemes import own_folds
@@ -160,11 +159,12 @@ def _updated_votes(
     Change i gives query `rows[i]` the cell of query `sources[i]` in `columns[i]`. Return a mask of
     the changes that were settled in this way, and their votes.
     """
-    index, aggregator, updated = model.index, model.aggregator, np.zeros(len(rows), bool)
-    is_plain = isinstance(index, LocalIndex) and not (model.learned or model.parameters.constraints)
-    if not (is_plain and suits_changed_cells(index.metric)):
+    aggregator, updated = model.aggregator, np.zeros(len(rows), bool)
+    is_plain = model.data.is_local and not (model.learned or model.parameters.constraints)
+    if not (is_plain and suits_changed_cells(model.index.metric)):
         return updated, []
-    assert aggregator is not None and isinstance(index, LocalIndex)
+    assert aggregator is not None
+    index = model.local_index
     collector = VoteCollector(aggregator, np.zeros(len(rows), bool), [model.parameters.n_neighbors])
     # A change to a query's only value may leave it blank, and a blank query is not searched for.
     asked = np.flatnonzero((~np.isnan(queries.values)).sum(axis=1)[rows] >= 2)
@@ -181,7 +181,8 @@ def _updated_votes(
 
 def _own_folds(model: FittedKNN, seed: int) -> Iterator[tuple[FittedKNN, LabelledRows]]:
     """Yield a refitted model and its held-out rows for each fold, reusing the model's folds."""
-    index = model.local_index("column importance on the training rows")
+    model.data.require_local("column importance on the training rows")
+    index = model.local_index
     dataset = replace(index.dataset, groups=model.groups)
     folds = model.cv_result.folds if model.cv_result else None
     if folds is None or folds.is_pooled:

@@ -42,7 +42,8 @@ def neighbor_lines(
     With no queries, each training row is searched for among the others. `query` is a position among
     the queries or the training rows, and the neighbours are numbered from `first_row`.
     """
-    index, k = model.local_index("listing neighbours"), check_k(k)
+    model.data.require_local("listing neighbours")
+    index, k = model.local_index, check_k(k)
     count = model.n_rows if queries is None else len(queries)
     unmatched: list[int] = []
     for part in slices(count, NEIGHBORS_PER_BATCH // k + 1) or [slice(0, 0)]:

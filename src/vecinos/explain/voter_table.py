@@ -154,14 +154,14 @@ def _voter_table(
     assert model.aggregator is not None
     searched = np.flatnonzero(has_neighbors)
     answered = queries.take(searched)
-    request = model.local_index("explain").request(answered)
+    request = model.local_index.request(answered)
     voters = model.voters(request)
     adjustments, found = model.aggregator.explain(answered, request, voters) or (None, {})
     parts = {name: np.zeros((len(queries), part.shape[1])) for name, part in found.items()}
     for name, part in found.items():
         parts[name][searched] = part
     voters = replace(voters, queries=searched[voters.queries])
-    targets = model.data.in_memory("explain").y[voters.rows]
+    targets = model.dataset.y[voters.rows]
     if model.schema.y.has_classes:
         targets = (targets == outputs[voters.queries]).astype(float)
     return VoterTable(0, None, outputs, voters, targets, adjustments, parts)
@@ -176,7 +176,7 @@ def widest_gaps(
     in the distance, with -1 where no further column adds anything. The mean gaps have a row for
     each query, in which each voter counts by its weight.
     """
-    index = model.local_index("explain")
+    index = model.local_index
     metric, (distinct, positions) = index.metric, distinct_rows(voters.rows)
     values = metric.for_gaps(index.values_at(distinct))
     query_values = metric.for_gaps(metric.clamped(queries.values))

@@ -45,7 +45,7 @@ class FittedImputer:
         options = Options("NearestNeighbors", n_neighbors, "gower", weights=weights)
         parameters = resolve(replace(options, column_weights=column_weights), schema, data)
         # Outliers are left out of the columns' scales only if the scale is called "auto".
-        return cls.of(data.in_memory("imputing"), replace(parameters, scale="auto"))
+        return cls.of(data.dataset, replace(parameters, scale="auto"))
 
     @classmethod
     def of(cls, dataset: Dataset, parameters: Parameters) -> "FittedImputer":
@@ -101,7 +101,7 @@ class FittedImputer:
 
 
 def _report(schema: Schema, data: Partitions, n_rows: int) -> None:
-    filled = data.in_memory("imputing").statistics.moments.filled
+    filled = data.dataset.statistics.moments.filled
     notices.report_unfilled(schema.columns, (filled < n_rows).tolist())
 
 

@@ -1,9 +1,9 @@
 """The fitted model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import wraps
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -108,19 +108,27 @@ class FittedKNN:
 
     @property
     def threads(self) -> int:
-        """How many threads to use. On a cluster the default is 1, as Dask runs many tasks."""
-        n_jobs = self.options.n_jobs
-        return thread_count(1 if n_jobs is None and not self.data.is_local else n_jobs)
+        return self.data.threads(self.options.n_jobs)
 
-    def local_index(self, needed_for: str) -> LocalIndex:
-        """Return the index, or raise an error that names `needed_for` if it is on a cluster."""
-        self.data.in_memory(needed_for)
-        assert isinstance(self.index, LocalIndex)
-        return self.index
+    @property
+    def dataset(self) -> Dataset:
+        """The training rows, for a feature that has called `data.require_local`."""
+        return self.data.dataset
+
+    @property
+    def local_index(self) -> LocalIndex:
+        """The index of `dataset`."""
+        self.data.require_local("searching all the training rows at once")
+        return cast(LocalIndex, self.index)
 
     @property
     def n_rows(self) -> int:
-        return len(self.data.parts[0]) if self.data.is_local else self.totals.n_rows
+        return len(self.dataset)
+
+    @property
+    def naming_columns(self) -> Sequence[int]:
+        """The positions of the identifier columns by which results name a row."""
+        return self.dataset.naming_columns
 
     @property
     @once
@@ -131,15 +139,14 @@ class FittedKNN:
     @once
     def reader(self) -> QueryReader:
         moments, used = self.index.metric.statistics.moments, self.parameters.used
-        key_encoder = self.index.key_encoder if isinstance(self.index, LocalIndex) else None
-        owner = self.options.estimator
+        owner, key_encoder = self.options.estimator, self.index.key_encoder
         return QueryReader(self.schema, used, self.data, moments, owner, key_encoder)
 
     @property
     @once
     def groups(self) -> Groups | None:
         """The rows that are held out together. An untuned model finds them on first use."""
-        found = self.data.in_memory("grouping").groups
+        found = self.dataset.groups
         has_looked = self.options.is_tuned or self.options.is_auto
         if found or has_looked or not self.schema.target:
             return found
@@ -172,7 +179,7 @@ class FittedKNN:
         answered = self.has_neighbors(queries) if self.parameters.constraints else None
         if answered is not None:
             queries = queries.take(answered)
-        index = self.local_index("predicting")
+        index = self.local_index
         votes = vote_of(index, self.aggregator, queries, index.request(queries), self.threads)
         return votes if answered is None else votes.spread(answered)
 
@@ -180,7 +187,7 @@ class FittedKNN:
         """Return a mask of the queries for which some training row is eligible."""
         if not self.parameters.constraints:
             return np.ones(len(queries), bool)
-        return self.local_index("same and earlier").has_neighbors(queries)
+        return self.local_index.has_neighbors(queries)
 
     def predict(self, queries: Queries) -> Predictions:
         return self.decision.apply(self.vote(queries))
@@ -194,7 +201,7 @@ class FittedKNN:
     def voters(self, request: Request) -> Voters:
         """Return the rows that vote for the queries of a request from `LocalIndex.request`."""
         assert self.aggregator is not None
-        index, aggregator = self.local_index("explain"), self.aggregator
+        index, aggregator = self.local_index, self.aggregator
         return find_voters(index, request, aggregator.weigh, aggregator.row_weights, self.threads)
 
     def kneighbors(self, queries: Queries | None, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -203,7 +210,8 @@ class FittedKNN:
         With no queries, each row of the table that was given is searched for among the others.
         NaN and -1 fill in for a row that training dropped, and where too few rows are eligible.
         """
-        index = self.local_index("listing neighbours (kneighbors)")
+        self.data.require_local("listing neighbours (kneighbors)")
+        index = self.local_index
         if queries is None:
             distances, rows = index.nearest_others(np.arange(self.n_rows), k, self.threads)
         else:

@@ -29,6 +29,9 @@ class NeighborIndex(Protocol):
     @property
     def metric(self) -> Metric: ...
 
+    @property
+    def key_encoder(self) -> KeyEncoder | None: ...
+
 
 def voting_request(
     metric: Metric, queries: Queries, parameters: Parameters, eligibility: Eligibility = EVERY_ROW

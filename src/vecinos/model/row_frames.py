@@ -16,7 +16,7 @@ from vecinos.model.fitted import FittedKNN, once
 @once
 def training_frame(model: FittedKNN) -> pl.DataFrame:
     """Return the training table, without the identifiers that a model file did not keep."""
-    dataset = model.data.in_memory("listing neighbours")
+    dataset = model.dataset
     return pl.DataFrame(
         _as_series(column.decode(dataset.column(at))).alias(column.name)
         for at, column in enumerate(model.schema.columns)
@@ -78,15 +78,14 @@ def row_labels(names: np.ndarray | None, numbers: np.ndarray, first: int = 0) ->
 
 def training_labels(model: FittedKNN, rows: np.ndarray, first: int) -> pl.Series:
     """Return the `row_labels` of some positions among the training rows."""
-    dataset = model.data.in_memory("listing neighbours")
+    dataset = model.dataset
     return row_labels(dataset.row_names, dataset.row_numbers[rows], first)
 
 
 def identifiers_among(model: FittedKNN, names: Iterable[str]) -> list[str]:
     """Return the columns that name a table's rows: the model's own, or one named like an id."""
     schema, names = model.schema, list(names)
-    own = model.data.parts[0].naming_columns if model.data.is_local else schema.identifiers[:1]
-    if found := [schema.names[at] for at in own if schema.names[at] in names]:
+    if found := [schema.names[at] for at in model.naming_columns if schema.names[at] in names]:
         return found
     used = {schema.names[at] for at in model.parameters.input_columns}
     return [name for name in names if name not in used and may_name_rows(name)][:1]

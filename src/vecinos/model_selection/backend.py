@@ -11,7 +11,6 @@ from vecinos.data.grouping import find_groups
 from vecinos.data.partitions import Partitions
 from vecinos.data.schema import Schema
 from vecinos.engine.search.constrained import Keys
-from vecinos.engine.search.threads import thread_count
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters
@@ -31,11 +30,11 @@ class Backend:
 
     def __init__(self, options: Options, schema: Schema, data: Partitions) -> None:
         self.options, self.schema, self.data = options, schema, data
-        self.threads = thread_count(options.n_jobs)
+        self.threads = data.threads(options.n_jobs)
 
     @property
     def dataset(self) -> Dataset:
-        return self.data.in_memory("Auto")
+        return self.data.dataset
 
     @cached_property
     def keys(self) -> Keys | None:

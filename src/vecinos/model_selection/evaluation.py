@@ -21,7 +21,7 @@ from vecinos.data.labels import (
 from vecinos.data.notices import report_unlabelled
 from vecinos.data.queries import Queries
 from vecinos.data.schema import Target
-from vecinos.display import Shown
+from vecinos.display import Shown, plain_data
 from vecinos.errors import VecinosError, listing
 from vecinos.metrics.confusion import ConfusionMatrix
 from vecinos.metrics.predictions import Predictions
@@ -77,7 +77,7 @@ class Evaluation(Shown):
     def to_dict(self) -> dict[str, Any]:
         rows = {"optimistic": self.optimistic, "n_training_rows": self.n_training_rows}
         matrix = {"confusion_matrix": self.confusion.to_dict()} if self.confusion else {}
-        return {"n_rows": self.n_rows, **rows, **self.scores, **matrix}
+        return plain_data({"n_rows": self.n_rows, **rows, **self.scores, **matrix})
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,8 +143,7 @@ def _among_the_classes(found: Target, trained: Target) -> tuple[np.ndarray, list
 def evaluate(model: FittedKNN, X: Any, y: Any) -> Evaluation:
     with collecting() as notices:
         rows = LabelledRows.read(model, X, y)
-    groups = model.groups if model.data.is_local else None
-    trained = model.data, model.n_rows, model.parameters.used, groups
+    trained = model.data, model.n_rows, model.parameters.used, model.groups
     n_training_rows, optimistic = count_training_rows(*trained, rows.queries.values, rows.truth)
     optimistic &= model.parameters.constraints.earlier is None  # No row is earlier than itself.
     predictions = rows.beside(model.predict(rows.queries))

@@ -26,7 +26,7 @@ def count_training_rows(
     A row is equal if its predictors and its target are. A large table on a cluster is judged on a
     sample that is chosen by fingerprint, so equal rows are either all in it or all out.
     """
-    one_in = 1 if data.is_local else n_rows // _MOST_GATHERED + 1
+    one_in = n_rows // data.gather_limit(_MOST_GATHERED) + 1
     asked = _fingerprints(queries, truth, one_in)
     if not len(asked):
         return 0, False

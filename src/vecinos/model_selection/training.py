@@ -61,7 +61,7 @@ def in_memory(
             Partitions([raw]), types, options.positive, file_format, threads=threads
         )
     if (names := raw.frame.row_names) is not None:
-        data = Partitions([replace(data.in_memory("naming rows"), row_names=names)])
+        data = Partitions([replace(data.dataset, row_names=names)])
     backend = Backend(options, schema, data)
     backend.notices = tuple(notices)
     return backend

@@ -86,7 +86,7 @@ def learning_again(
     model: FittedKNN, scoring: str, draw: FoldMaker, scored: np.ndarray | None = None
 ) -> CVResult | None:
     """Cross-validate Auto, whose weights have seen every row, by learning anew in each fold."""
-    dataset, schema = model.data.in_memory("Auto"), model.schema
+    dataset, schema = model.dataset, model.schema
     if (folds := draw(dataset)) is None:
         return None
     if scored is None:
@@ -172,7 +172,7 @@ def _validate(model: FittedKNN) -> CVResult:
     scoring = choose_scoring(None, model.schema.y, None)
     if model.learned:
         return outer_validation(model, scoring, _folds_by_content, may_go_forward=True)
-    dataset = replace(model.data.in_memory("validation"), groups=model.groups)
+    dataset = replace(model.dataset, groups=model.groups)
     backend = Backend(model.options, model.schema, Partitions([dataset]))
     validate = partial(at_given_parameters, backend, model.parameters, scoring)
     if dataset.groups:
@@ -190,7 +190,7 @@ def _validate(model: FittedKNN) -> CVResult:
 
 def _leave_one_out(model: FittedKNN, scoring: str) -> CVResult | None:
     """Predict each row from the others, under the distance that was fitted to all of them."""
-    index, k = model.local_index("validation"), model.parameters.n_neighbors
+    index, k = model.local_index, model.parameters.n_neighbors
     dataset = index.dataset
     check_k(k, len(dataset) - 1, "the table less a held-out row")
     scored = rows_to_score(dataset.y, model.schema.y)

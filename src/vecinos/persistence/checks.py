@@ -157,7 +157,7 @@ def check_held_out_rows(result: CVResult, model: FittedKNN) -> None:
     """Check the folds and held-out rows against the training rows, if those are in memory."""
     if not model.data.is_local:
         return
-    rows = len(model.data.in_memory("checking"))
+    rows = len(model.dataset)
     _require_positions(result.voted.rows, rows, "held-out rows")
     require(result.resampling.n_rows == rows and result.folds and result.folds.count, "folds")
     for split in result.folds.splits if result.folds else ():

@@ -39,7 +39,7 @@ def save_file(model: FittedKNN, path: str | os.PathLike[str]) -> None:
     if not model.data.is_local:
         raise VecinosError("this model's rows are on a cluster; use vecinos.dask.save")
     # The groups are saved, since the identifier that they were found by may not be.
-    dataset = replace(model.data.in_memory("saving"), groups=model.groups)
+    dataset = replace(model.dataset, groups=model.groups)
     kept = dataset.naming_columns
     saved = dataset.without_names([at for at in dataset.schema.identifiers if at not in kept])
     content = {

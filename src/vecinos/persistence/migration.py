@@ -41,8 +41,8 @@ def with_derived_notices(model: FittedKNN, document: Document) -> FittedKNN:
         if target := schema.target:
             if target.missing_code is not None:
                 table_notices.report_target_code(target.name, target.missing_code)
-            table_notices.report_leaks(leaks_in(model.data, model.n_rows), schema)
-        if model.data.is_local and (groups := model.data.in_memory("loading").groups):
+            table_notices.report_leaks(leaks_in(model.data), schema)
+        if model.data.is_local and (groups := model.dataset.groups):
             folds = model.cv_result.folds if model.cv_result else None
             is_split = folds and folds.scheme.method == "given" and folds.splits_any(groups.codes)
             table_notices.report_groups(groups, kept_together=not is_split)

@@ -156,7 +156,8 @@ class Plane:
 
 
 def rows_of(model: FittedKNN) -> LocalIndex:
-    return model.local_index("a report, a plot or column importance on the training rows")
+    model.data.require_local("a report, a plot or column importance on the training rows")
+    return model.local_index
 
 
 def _with_k(model: FittedKNN, k: int) -> FittedKNN:

@@ -120,7 +120,7 @@ class PredictedRows:
         return {name: values[at] for name, at in self._in_schema.items() if at in values}
 
     def _row_labels(self) -> Json:
-        dataset, title = self.model.data.in_memory("explain"), _("Row")
+        dataset, title = self.model.dataset, _("Row")
         known = dataset.row_numbers[self._known_rows]
 
         def labels(names: np.ndarray | None, numbers: np.ndarray) -> Json:
@@ -136,12 +136,12 @@ class PredictedRows:
         return own | {"known": labels(names, known + self.first_row)}
 
     def _known_names(self) -> list[Json]:
-        dataset = self.model.data.in_memory("explain")
+        dataset = self.model.dataset
         columns = [at for at in dataset.naming_columns if self.model.schema.columns[at].levels]
         return [script_column(self._known_cells(at)) for at in columns]
 
     def _known_cells(self, position: int) -> Cells:
-        values = self.model.data.in_memory("explain").column(position)[self._known_rows]
+        values = self.model.dataset.column(position)[self._known_rows]
         return self.model.schema.columns[position].decode(values)
 
     def _inputs(self) -> list[Json]:
@@ -181,7 +181,7 @@ class PredictedRows:
         )
 
     def _results(self) -> Json:
-        target, y = self.model.schema.y, self.model.data.in_memory("explain").y
+        target, y = self.model.schema.y, self.model.dataset.y
         style = None if target.has_classes else estimate_style(y, self._unit(target.name))
         own = decoded_target(_("Prediction"), target, self._predictions.predicted)
         known = decoded_target(target.name or _("Target"), target, y[self._known_rows])

@@ -101,7 +101,7 @@ def write_predictions(
     check_writable(path)
     check_top(top)
     fitted, frame = fitted_model(model), as_frame(X)
-    fitted.local_index("a page of predictions")
+    fitted.data.require_local("a page of predictions")
     check_size(len(frame))
     kept = frame.names if keep is None else [keep] if isinstance(keep, str) else list(keep)
     for name in kept:

@@ -17,7 +17,8 @@ _FAR_QUANTILE = 0.99
 
 def is_far(model: FittedKNN, queries: Queries) -> np.ndarray:
     """Return a mask of the queries that are far from all training rows, eligible or not."""
-    index = model.local_index("flagging far rows (is_far, --flag-far)")
+    model.data.require_local("flagging far rows (is_far, --flag-far)")
+    index = model.local_index
     points = index.metric.embed(queries.values)  # Dates are not clamped, so a distant one is far.
     nearest = nearest_rows(index.engine, points, 1, model.threads)[0][:, 0]
     is_distant = nearest > _far_distance(model) * (1 + 1e-9)
@@ -26,7 +27,6 @@ def is_far(model: FittedKNN, queries: Queries) -> np.ndarray:
 
 def is_unusual(model: FittedKNN, queries: Queries) -> np.ndarray:
     """Flag the far rows, except blank ones and those with no neighbour, which have a notice."""
-    model.local_index("explain")  # This refuses a model on a cluster, in the caller's terms.
     return is_far(model, queries) & ~queries.is_blank & model.has_neighbors(queries)
 
 
@@ -50,7 +50,7 @@ def _has_impossible_value(metric: Metric, queries: np.ndarray) -> np.ndarray:
 @once
 def _far_distance(model: FittedKNN) -> float:
     """Return a high quantile of the distance from a training row to the nearest different one."""
-    index = model.local_index("is_far")
+    index = model.local_index
     points = index.engine.points
     whole_rows = points.cells.view(f"V{points.cells[0].nbytes}")
     points = points.take(np.unique(whole_rows, return_index=True)[1])

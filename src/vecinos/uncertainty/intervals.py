@@ -40,7 +40,9 @@ class Intervals:
         self.lowest = 0.0 if model.totals.target_low >= 0 else -np.inf
         self._nearby: _NearbyErrors | None = None
         self._similar: _SimilarErrors | None = None
-        self._blanks = _NewBlanks(model) if model.data.is_local else None
+        # On a cluster the width does not follow blanks or nearby errors, which need the rows.
+        index = model.local_index if model.data.is_local else None
+        self._blanks = _NewBlanks(model) if index else None
         groups = (
             np.arange(len(held_out)) if held_out.groups is None else renumbered(held_out.groups)
         )
@@ -50,10 +52,10 @@ class Intervals:
         shared = result.resampling.forward or size > _LARGEST_GROUPS
         if shared or len(held_out) < _LEAST_SIMILAR * size:
             return
-        if self.errors.any() and isinstance(model.index, LocalIndex):
+        if self.errors.any() and index:
             assert rows is not None
-            queries = model.index.queries_at(rows)
-            self._nearby = _NearbyErrors(model.index, queries, self.errors, groups)
+            queries = index.queries_at(rows)
+            self._nearby = _NearbyErrors(index, queries, self.errors, groups)
             self.errors = self.errors / self._nearby.scales(queries, model.threads, own=True)
         if self.errors.any():
             self._similar = _SimilarErrors(predicted, self.errors, round(_LEAST_SIMILAR * size))
@@ -150,7 +152,7 @@ class _NewBlanks:
 
     @cached_property
     def _donors(self) -> np.ndarray:
-        index = self.model.local_index("intervals")
+        index = self.model.local_index
         order, _ = content_order(index.dataset, index.parameters.used)
         middles = evenly(len(order), _DONORS) + len(order) // (2 * _DONORS)
         return index.values_at(order[middles])[:, self.columns]
