@@ -6,7 +6,7 @@ import numpy as np
 
 from vecinos.data.dataset import Dataset
 from vecinos.engine.distances.minkowski import Minkowski
-from vecinos.engine.distances.scaling import inverse
+from vecinos.engine.distances.statistics import inverse
 from vecinos.model.index import metric_of
 from vecinos.model.parameters import Parameters
 

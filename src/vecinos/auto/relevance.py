@@ -9,7 +9,7 @@ a group repeat one another, so G is first divided by Rao and Scott's design effe
 import numpy as np
 
 from vecinos.data.dataset import Dataset, usual_group_size
-from vecinos.engine.distances.scaling import inverse
+from vecinos.engine.distances.statistics import inverse
 from vecinos.engine.search.neighbors import ROUNDING
 from vecinos.metrics.counts import effective_rows
 

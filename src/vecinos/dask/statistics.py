@@ -56,7 +56,7 @@ def merged_metric(
     blank in any column, since a later query may have one.
     """
     constants = {"spec": spec, "used": used}
-    with_blanks = with_blanks | np.isin(np.arange(len(used)), list(spec.wild))
+    with_blanks = with_blanks | np.isin(np.arange(len(used)), list(spec.outliers))
     wanted = quartiles_needed(spec, with_blanks | for_new_rows)
     summaries = data.each(_summary, wanted=wanted, **constants)
     (brackets,) = flattened(later(_brackets, summaries, wanted=wanted))
@@ -75,7 +75,7 @@ def merged_metric(
 def _summary(
     dataset: Dataset, *, wanted: list[Quartile], spec: MetricSpec, used: np.ndarray
 ) -> Summary:
-    values = spec.without_wild_cells(dataset.values_of(used))
+    values = spec.without_outliers(dataset.values_of(used))
     columns = {at for _, at in wanted}
     return partial_moments(values), {
         at: quantiles.landmarks(values[:, at].copy()) for at in columns
@@ -94,7 +94,7 @@ def _brackets(summaries: Sequence[Summary], *, wanted: list[Quartile]) -> Bracke
 def _windows(
     dataset: Dataset, brackets: Brackets, *, spec: MetricSpec, used: np.ndarray
 ) -> dict[Quartile, quantiles.Window]:
-    values = spec.without_wild_cells(dataset.values_of(used))
+    values = spec.without_outliers(dataset.values_of(used))
     return {
         quartile: quantiles.window(values[:, quartile[1]].copy(), within)
         for quartile, within in brackets.items()
@@ -102,7 +102,7 @@ def _windows(
 
 
 def _filled(dataset: Dataset, *, at: int, spec: MetricSpec, used: np.ndarray) -> np.ndarray:
-    values = spec.without_wild_cells(dataset.values_of(used)) if at in spec.wild else None
+    values = spec.without_outliers(dataset.values_of(used)) if at in spec.outliers else None
     cells = dataset.column(used[at]) if values is None else values[:, at]
     return cells[~np.isnan(cells)]
 

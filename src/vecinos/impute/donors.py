@@ -106,8 +106,8 @@ class Donors:
         index = LocalIndex(rows.take(np.flatnonzero(self.mask)), self.parameters, self.index.metric)
         aggregator = make_aggregator(self.parameters, self.target, index.targets)
         parts = slices(len(queries), self._batch_size)
-        batches = (Queries(queries[part]) for part in parts)
-        votes = (vote_of(index, aggregator, some, index.request(some), threads) for some in batches)
+        chunks = (Queries(queries[part]) for part in parts)
+        votes = (vote_of(index, aggregator, some, index.request(some), threads) for some in chunks)
         return np.concatenate([vote.predicted for vote in votes])
 
 

@@ -112,7 +112,7 @@ def _metric(dataset: Dataset, parameters: Parameters) -> Metric:
     binary column in_distance as a category, since two absences say as much here as two presences.
     """
     spec = parameters.metric_spec(dataset.schema)
-    statistics = dataset.statistics_of(spec.without_wild_cells(dataset.cells_of(parameters.used)))
+    statistics = dataset.statistics_of(spec.without_outliers(dataset.cells_of(parameters.used)))
     _, low, high, _, deviation = statistics.moments
     varies = ~spec.of_kind("nominal") & (deviation > 1e-300)
     weights = spec.weights * np.where(varies, (high - low) * inverse(deviation), 1)

@@ -56,7 +56,7 @@ def targets_of(
 def metric_of(dataset: Dataset, parameters: Parameters, cells: np.ndarray) -> Metric:
     """Fit the metric to `cells`, which are the dataset's columns that count in the distance."""
     spec = parameters.metric_spec(dataset.schema)
-    return fit_metric(spec, dataset.statistics_of(spec.without_wild_cells(cells)))
+    return fit_metric(spec, dataset.statistics_of(spec.without_outliers(cells)))
 
 
 class LocalIndex:

@@ -85,7 +85,7 @@ class Parameters:
             column_names=names,
             longitude_first=self.metric == "haversine" and _is_longitude_first(names),
             dates=tuple(at for at, column in enumerate(columns) if column.is_time),
-            wild={at: column.wild for at, column in enumerate(columns) if column.wild},
+            outliers={at: column.wild for at, column in enumerate(columns) if column.wild},
         )
 
 
@@ -161,7 +161,7 @@ def report_scaling(asked: Any, parameters: Parameters, schema: Schema, data: Par
         kind = "metric_not_scaled" if is_for_metric else "unit_rows_not_scaled"
         details = {"metric": parameters.metric}
         record(Notice(kind, "changed", details=details, remedy={"scale": "standard"}))
-    for at in parameters.used.tolist() if SCALINGS[parameters.scale].skips_wild_cells else ():
+    for at in parameters.used.tolist() if SCALINGS[parameters.scale].skips_outliers else ():
         if schema.columns[at].wild:
             found = data.reduce(_wild_rows, Dataset.concatenate, at=at)
             rows, cells = found.row_numbers.tolist(), found.column(at).tolist()

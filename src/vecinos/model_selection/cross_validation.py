@@ -14,6 +14,7 @@ from vecinos.data.sampling import rows_to_score
 from vecinos.engine.search.constrained import Keys, SortedKeys, count_outside_own_group
 from vecinos.engine.search.folds import FoldSearch
 from vecinos.engine.search.neighbors import visiting_among
+from vecinos.engine.search.threads import CELLS_PER_BATCH
 from vecinos.language import _
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
@@ -23,7 +24,6 @@ from vecinos.model.parameters import Parameters
 from vecinos.model.voting.aggregators import make_aggregator
 from vecinos.model.voting.collectors import VoteCollector
 
-_CELLS_SCORED_AT_ONCE = 2**18
 _CELLS_KEPT = 2**22
 
 # Makes folds from the training rows. Of their columns, it may read only the dates.
@@ -126,7 +126,7 @@ class CrossValidator(ABC):
         for fold_index, fold in enumerate(folds):
             if size := len(fold):
                 waiting.setdefault(size, []).append((fold_index, fold))
-                if len(waiting[size]) * fold.estimates.size >= _CELLS_SCORED_AT_ONCE:
+                if len(waiting[size]) * fold.estimates.size >= CELLS_PER_BATCH:
                     flush(size)
         for size in list(waiting):
             flush(size)

@@ -36,7 +36,7 @@ class MetricSpec:
     dates: tuple[int, ...] = ()  # the positions of the date columns, which `Metric.clamped` clamps
     longitude_first: bool = False  # the order of the haversine distance's two columns
     # For each column position, the outlying values that must not set that column's scale.
-    wild: dict[int, tuple[float, ...]] = field(default_factory=dict)
+    outliers: dict[int, tuple[float, ...]] = field(default_factory=dict)
 
     def of_kind(self, *kinds: str) -> np.ndarray:
         """Return a mask of the columns that are of any of these kinds."""
@@ -52,12 +52,12 @@ class MetricSpec:
                     f"{name!r} is {kind}; leave it out, or use {gower}"
                 )
 
-    def without_wild_cells(self, values: np.ndarray) -> np.ndarray:
+    def without_outliers(self, values: np.ndarray) -> np.ndarray:
         """Return the values to fit the metric to, with outliers blank if the scaling skips them."""
-        if not any(self.wild.values()) or not SCALINGS[self.scale].skips_wild_cells:
+        if not any(self.outliers.values()) or not SCALINGS[self.scale].skips_outliers:
             return values
         values = values.astype(np.result_type(values, np.float32))
-        for position, cells in self.wild.items():
+        for position, cells in self.outliers.items():
             values[np.isin(values[:, position], cells), position] = np.nan
         return values
 

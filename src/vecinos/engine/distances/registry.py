@@ -54,7 +54,7 @@ SYNONYMS = {
 
 
 def fit_metric(spec: MetricSpec, statistics: Statistics) -> Metric:
-    """Fit the metric that `spec` names, to statistics of `spec.without_wild_cells(values)`."""
+    """Fit the metric that `spec` names, to statistics of `spec.without_outliers(values)`."""
     return METRICS[spec.name].kind(spec, statistics)
 
 

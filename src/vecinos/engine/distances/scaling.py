@@ -16,8 +16,6 @@ import numpy as np
 from vecinos.engine.distances.statistics import Statistics, Transform, inverse
 from vecinos.language import N_
 
-__all__ = ["SCALINGS", "Scaler", "Scaling", "inverse"]
-
 BINS = 10
 _MAX_Z = 1e100  # Z-scores are clipped to this, so that their squares stay finite.
 
@@ -148,14 +146,14 @@ class Scaler:
     fit: Callable[[Statistics, np.ndarray], Scaling]  # It takes a mask of the columns to scale.
     meaning: str
     is_linear: bool = True
-    skips_wild_cells: bool = False  # whether it is fitted without the values in `MetricSpec.wild`
+    skips_outliers: bool = False  # whether it is fitted without `MetricSpec.outliers`
 
 
 SCALINGS: dict[str | None, Scaler] = {
     "auto": Scaler(
         _standard,
         N_("numbers centred and divided by the standard deviation, wild cells aside"),
-        skips_wild_cells=True,
+        skips_outliers=True,
     ),
     "standard": Scaler(_standard, N_("numbers centred and divided by the standard deviation")),
     "range": Scaler(_range, N_("numbers divided by the range")),
@@ -168,7 +166,7 @@ SCALINGS: dict[str | None, Scaler] = {
         _blend,
         N_("numbers replaced by the mean of z-score and standardised rank"),
         is_linear=False,
-        skips_wild_cells=True,
+        skips_outliers=True,
     ),
     None: Scaler(_unscaled, N_("numbers not scaled")),
 }

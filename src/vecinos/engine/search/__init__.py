@@ -13,5 +13,5 @@ neighbors       `Neighbors`, the result of a search, and the rule for tied dista
 duplicates      identical rows, merged into one point
 candidates      what a method returns, and the buffers in which it collects them
 verify          exact distances of the candidates, and the test against the lower bound
-threads         running kernels over chunks of queries
+threads         splitting work into batches, and running them in threads
 """

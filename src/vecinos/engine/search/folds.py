@@ -48,9 +48,9 @@ class FoldSearch:
     ) -> None:
         self.spec, self.values, self.threads, self.keys = spec, values, threads, keys
         self.duplicates = duplicates_among(values, keys)
-        self._without_wild = spec.without_wild_cells(values)
-        self._statistics = ColumnStatistics(self._without_wild, keeps_columns=True)
-        self._shared_metric = fit_metric(spec, ColumnStatistics(self._without_wild))
+        self._without_outliers = spec.without_outliers(values)
+        self._statistics = ColumnStatistics(self._without_outliers, keeps_columns=True)
+        self._shared_metric = fit_metric(spec, ColumnStatistics(self._without_outliers))
         self._expected: tuple[np.ndarray, int] | None = None  # rows, and candidates for each
         self._candidates: Candidates | None = None
 
@@ -110,7 +110,7 @@ class FoldSearch:
 
         `visit` gets positions in `test`. A row may be in `train` more than once.
         """
-        metric = fit_metric(self.spec, ColumnStatistics(self._without_wild, train))
+        metric = fit_metric(self.spec, ColumnStatistics(self._without_outliers, train))
         counts = self.duplicates.counts(train)
         bound = metric.bound_relative_to(self._shared_metric) if self._expected else None
         if self._expected is None or bound is None or bound.ratio < _LEAST_RATIO:
