@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from vecinos import KNNClassifier, read_table
-from vecinos.data import format_cache
+from vecinos.data.training import format_cache
 
 pytestmark = pytest.mark.usefixtures("quietly")
 

@@ -8,11 +8,10 @@ import numpy as np
 
 from vecinos import progress
 from vecinos.checks.findings import Finding
-from vecinos.data.checks import LEAST_ROWS
+from vecinos.data.columns.number import NumberColumn
 from vecinos.data.dataset import Dataset
-from vecinos.data.encoding import original
+from vecinos.data.limits import LEAST_ROWS
 from vecinos.data.queries import all_blank
-from vecinos.data.schema import Column
 from vecinos.engine.search.nearest import nearest_rows
 from vecinos.engine.search.neighbors import Neighbors, Visit
 from vecinos.engine.search.request import Request
@@ -138,9 +137,9 @@ def _far_rows(index: LocalIndex, distances: np.ndarray, threads: int) -> Iterato
         gaps = metric.column_gaps(metric.for_gaps(others), metric.for_gaps(own[None]))
         at = int(gaps.sum(axis=0).argmax())
         column = schema.columns[index.parameters.used[at]]
-        theirs = original(column, _typical(others[:, at]))
+        theirs = column.cell(_typical(others[:, at]))
         times = float(distances[row] / median)
-        yield Finding("far_row", row, column.name, original(column, float(own[at])), theirs, times)
+        yield Finding("far_row", row, column.name, column.cell(float(own[at])), theirs, times)
 
 
 def _typical(cells: np.ndarray) -> float:
@@ -170,11 +169,11 @@ def _contradicted_classes(
 
 
 def _contradicted_numbers(dataset: Dataset, found: _Neighborhoods) -> Iterator[Finding]:
-    column = Column(dataset.schema.y.name or "y", "numeric")
+    column = NumberColumn(dataset.schema.y.name or "y")
     errors = abs(dataset.y - found.predicted)
     rows, median = _outliers(errors, _TIMES_THE_ERROR)
     for row in rows.tolist():
-        own, theirs = (original(column, float(part[row])) for part in (dataset.y, found.predicted))
+        own, theirs = (column.cell(float(part[row])) for part in (dataset.y, found.predicted))
         yield Finding(
             "contradicted_label", row, column.name, own, theirs, float(errors[row] / median)
         )

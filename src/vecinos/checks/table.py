@@ -9,19 +9,19 @@ import numpy as np
 from vecinos.checks.findings import Finding, Findings, Kind
 from vecinos.checks.outliers import N_NEIGHBORS, unlike_their_neighbors
 from vecinos.data import checks
-from vecinos.data.cleaning import leaks_in
 from vecinos.data.columns import ColumnType
+from vecinos.data.columns.base import Column
+from vecinos.data.columns.declarations import declared_target_type
 from vecinos.data.columns.identifier import is_subject
 from vecinos.data.columns.number import NumberColumn
 from vecinos.data.dataset import Dataset
-from vecinos.data.frames import Frame, aligned
-from vecinos.data.grouping import find_copies
-from vecinos.data.inference import declared_target_type
-from vecinos.data.labels import infer_task
 from vecinos.data.partitions import Partitions
-from vecinos.data.raw import RawPartition
-from vecinos.data.reading import read_dataset
-from vecinos.data.schema import Column
+from vecinos.data.tables.frames import Frame, aligned
+from vecinos.data.targets import infer_task
+from vecinos.data.training.cleaning import leaks_in
+from vecinos.data.training.grouping import find_copies
+from vecinos.data.training.raw import RawPartition
+from vecinos.data.training.reading import read_dataset
 from vecinos.engine.search.threads import thread_count
 from vecinos.errors import VecinosError, on_command_line, option_name
 from vecinos.model.options import Options

@@ -11,10 +11,10 @@ from vecinos.dask.neighbors import merged_aggregator
 from vecinos.dask.partitions import raw_partitions
 from vecinos.dask.statistics import check_mergeable
 from vecinos.data.dataset import Totals
-from vecinos.data.grouping import find_groups
 from vecinos.data.partitions import Lazy
-from vecinos.data.reading import read_dataset
 from vecinos.data.schema import FileFormat
+from vecinos.data.training.grouping import find_groups
+from vecinos.data.training.reading import read_dataset
 from vecinos.errors import VecinosError, option_name
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options

@@ -11,9 +11,9 @@ import pandas as pd
 from vecinos.dask.model import ClusterModel
 from vecinos.dask.partitions import pieces_of
 from vecinos.dask.tasks import flattened, in_partition, later, sent
-from vecinos.data.frames import as_frame
 from vecinos.data.queries import Queries, QueryReader
 from vecinos.data.schema import Target
+from vecinos.data.tables.frames import as_frame
 from vecinos.errors import VecinosError, check_choice, listing
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.decision import Decision

@@ -12,7 +12,7 @@ from dask.utils import natural_sort_key
 
 from vecinos.dask.partitions import Pieces
 from vecinos.dask.tasks import compute, later, sent
-from vecinos.data.counting import check_names
+from vecinos.data.training.raw import check_names
 from vecinos.engine.search.threads import slices
 from vecinos.errors import VecinosError
 from vecinos.io.readers import Source

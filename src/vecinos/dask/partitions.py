@@ -16,9 +16,9 @@ from distributed import futures_of
 from vecinos.dask.tasks import compute, in_partition, later, named, persist, sent
 from vecinos.data.dataset import Dataset
 from vecinos.data.folds import Split
-from vecinos.data.labels import check_length
 from vecinos.data.partitions import Lazy, Partitions
-from vecinos.data.raw import RawPartition
+from vecinos.data.targets import check_length
+from vecinos.data.training.raw import RawPartition
 from vecinos.engine.distances.statistics import (
     Moments,
     PartialMoments,

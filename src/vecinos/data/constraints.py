@@ -9,10 +9,10 @@ import numpy as np
 
 from vecinos.data.columns import infer_column
 from vecinos.data.columns.categorical import merge_labels
+from vecinos.data.columns.declarations import by_position, declared_types
 from vecinos.data.dataset import Dataset
-from vecinos.data.inference import by_position, declared_types
-from vecinos.data.raw import RawPartition
 from vecinos.data.schema import Schema
+from vecinos.data.training.raw import RawPartition
 from vecinos.engine.search.constrained import Keys, SortedKeys
 from vecinos.errors import VecinosError, listing, option_name, spelled
 from vecinos.language import N_

@@ -7,10 +7,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from vecinos.data.cells import Cells
 from vecinos.data.limits import NEARLY_ALL
-from vecinos.data.names import is_personal_name, is_saved_index_name, may_name_rows
 from vecinos.data.schema import Schema
+from vecinos.data.tables.cells import Cells
+from vecinos.data.tables.names import is_personal_name, is_saved_index_name, may_name_rows
 from vecinos.engine.distances.statistics import ColumnStatistics
 from vecinos.engine.points import widened
 

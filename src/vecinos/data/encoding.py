@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.data.cells import Cells, row_in_table, row_label
 from vecinos.data.columns.base import Column
 from vecinos.data.columns.number import LARGEST
-from vecinos.data.frames import Frame
 from vecinos.data.query_notices import QueryWarnings
 from vecinos.data.schema import Schema
-from vecinos.data.spelling import tidy
+from vecinos.data.tables.cells import Cells, row_in_table, row_label
+from vecinos.data.tables.frames import Frame
+from vecinos.data.tables.spelling import tidy
 from vecinos.engine.distances.base import UNSEEN
 from vecinos.engine.points import narrower_types, storage_type
 from vecinos.engine.search.threads import run_all, slices
@@ -226,8 +226,3 @@ def as_dicts(columns: Sequence[Cells]) -> list[dict[str, Any]]:
     """Return a dict for each row of some columns."""
     names, cells = [one.name for one in columns], [one.to_list() for one in columns]
     return [dict(zip(names, row, strict=True)) for row in zip(*cells, strict=True)]
-
-
-def original(column: Column, value: float) -> Any:
-    """Its last callers are moving to `Column.cell`."""
-    return column.cell(value)

@@ -10,11 +10,11 @@ from vecinos.data.checks import Profile
 from vecinos.data.constraints import Constraints, KeyEncoder
 from vecinos.data.dataset import Dataset
 from vecinos.data.encoding import Encoder, positions_in, with_missing_keys
-from vecinos.data.frames import Frame, as_frame
 from vecinos.data.partitions import Partitions
 from vecinos.data.query_notices import QueryWarnings, gathered_warnings
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Schema
+from vecinos.data.tables.frames import Frame, as_frame
 from vecinos.engine.distances.statistics import Moments
 from vecinos.errors import VecinosError
 

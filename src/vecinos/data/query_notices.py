@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.data.cells import BatchPlace, current_batch, row_in_table
 from vecinos.data.checks import Profile, changed_unit, mostly_blank
-from vecinos.data.schema import Column
+from vecinos.data.columns.base import Column
+from vecinos.data.tables.cells import BatchPlace, current_batch, row_in_table
 from vecinos.notices import Notice, record
 
 _NAMED = 5

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from vecinos.data.columns.base import Column
-from vecinos.data.spelling import Level
+from vecinos.data.tables.spelling import Level
 from vecinos.language import N_
 
 

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from vecinos import text
-from vecinos.data.schema import Column
+from vecinos.data.columns.base import Column
 from vecinos.display import Text
 from vecinos.errors import check_choice
 from vecinos.explain.explanation import Explanation, explain

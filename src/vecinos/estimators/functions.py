@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.data.frames import as_array
-from vecinos.data.inference import ColumnType
-from vecinos.data.labels import (
+from vecinos.data.columns import ColumnType
+from vecinos.data.schema import Target
+from vecinos.data.tables.frames import as_array
+from vecinos.data.tables.spelling import positive_position
+from vecinos.data.targets import (
     class_codes,
     column_cells,
     describe_classes,
     find_label,
     with_positive,
 )
-from vecinos.data.schema import Target
-from vecinos.data.spelling import positive_position
 from vecinos.errors import VecinosError
 from vecinos.estimators.plain import KNNClassifier, NearestNeighbors
 from vecinos.metrics.confusion import ConfusionMatrix

@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from vecinos.data.columns import ColumnType
 from vecinos.data.encoding import with_missing_keys
-from vecinos.data.frames import as_frame
-from vecinos.data.inference import ColumnType
+from vecinos.data.tables.frames import as_frame
 from vecinos.engine.search.threads import thread_count
 from vecinos.impute.filling import filled
 from vecinos.impute.imputer import FittedImputer

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from vecinos.data.inference import ColumnType
+from vecinos.data.columns import ColumnType
 from vecinos.estimators.base import Classifier, ColumnKey, Regressor, ValidatedEstimator
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vecinos.data.frames import as_frame
 from vecinos.data.queries import Queries
+from vecinos.data.tables.frames import as_frame
 from vecinos.engine.search.neighbors import ROUNDING
 from vecinos.errors import counted
 from vecinos.explain.voter_table import VoterTable, voter_tables

@@ -8,9 +8,9 @@ import numpy as np
 
 from vecinos.data.dataset import Dataset
 from vecinos.data.encoding import as_dicts, decode_as_given
-from vecinos.data.frames import Frame
 from vecinos.data.queries import Queries
 from vecinos.data.schema import Target
+from vecinos.data.tables.frames import Frame
 from vecinos.display import Shown, plain_data
 from vecinos.engine.search.threads import slices
 from vecinos.explain.voter_table import VoterTable, distinct_rows, voter_tables, widest_gaps

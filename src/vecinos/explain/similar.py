@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vecinos.data.frames import as_frame
 from vecinos.data.queries import Queries
 from vecinos.data.query_notices import gathered_warnings
+from vecinos.data.tables.frames import as_frame
 from vecinos.engine.search.threads import slices
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.parameters import check_k

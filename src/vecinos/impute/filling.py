@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from vecinos.data.cells import EPOCH
-from vecinos.data.frames import Frame
-from vecinos.data.spelling import level_key
+from vecinos.data.tables.cells import EPOCH
+from vecinos.data.tables.frames import Frame
+from vecinos.data.tables.spelling import level_key
 from vecinos.errors import VecinosError, listing
 
 

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.data import notices
+from vecinos.data.columns.base import Column
 from vecinos.data.dataset import Dataset
-from vecinos.data.frames import Frame
 from vecinos.data.partitions import Partitions
 from vecinos.data.queries import QueryReader
-from vecinos.data.raw import RawPartition
-from vecinos.data.reading import read_dataset
-from vecinos.data.schema import Column, Schema
+from vecinos.data.schema import Schema
+from vecinos.data.tables.frames import Frame
+from vecinos.data.training import notices
+from vecinos.data.training.raw import RawPartition
+from vecinos.data.training.reading import read_dataset
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.distances.registry import fit_metric
 from vecinos.engine.distances.statistics import inverse

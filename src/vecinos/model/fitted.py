@@ -8,10 +8,10 @@ from typing import Any, Protocol, TypeVar, cast
 import numpy as np
 
 from vecinos.data.dataset import Dataset, Groups, Totals
-from vecinos.data.grouping import find_groups
 from vecinos.data.partitions import Partitions
 from vecinos.data.queries import Queries, QueryReader
 from vecinos.data.schema import Schema
+from vecinos.data.training.grouping import find_groups
 from vecinos.engine.search.request import Request
 from vecinos.engine.search.threads import slices, thread_count
 from vecinos.errors import VecinosError

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from vecinos.data.checks import has_unit_rows
+from vecinos.data.columns.declarations import by_position
 from vecinos.data.constraints import Constraints
 from vecinos.data.dataset import Dataset
-from vecinos.data.inference import by_position
-from vecinos.data.labels import find_label
-from vecinos.data.names import coordinate_named
-from vecinos.data.notices import report_wild_cells
 from vecinos.data.partitions import Partitions
 from vecinos.data.schema import Schema, Target
+from vecinos.data.tables.names import coordinate_named
+from vecinos.data.targets import find_label
+from vecinos.data.training.notices import report_wild_cells
 from vecinos.engine.distances.base import MetricSpec
 from vecinos.engine.distances.registry import METRICS, SYNONYMS
 from vecinos.engine.distances.scaling import SCALINGS

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vecinos.data.cells import Cells
-from vecinos.data.frames import Frame
-from vecinos.data.names import may_name_rows
-from vecinos.data.schema import Level
+from vecinos.data.tables.cells import Cells
+from vecinos.data.tables.frames import Frame
+from vecinos.data.tables.names import may_name_rows
+from vecinos.data.tables.spelling import Level
 from vecinos.model.fitted import FittedKNN, once
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from vecinos.data.constraints import KeyEncoder
 from vecinos.data.dataset import Dataset
-from vecinos.data.grouping import find_groups
 from vecinos.data.partitions import Partitions
 from vecinos.data.schema import Schema
+from vecinos.data.training.grouping import find_groups
 from vecinos.engine.search.constrained import Keys
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options

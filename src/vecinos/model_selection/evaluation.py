@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from vecinos.data.encoding import is_missing
-from vecinos.data.frames import aligned
-from vecinos.data.labels import (
+from vecinos.data.queries import Queries
+from vecinos.data.schema import Target
+from vecinos.data.tables.frames import aligned
+from vecinos.data.tables.spelling import LabelMatcher
+from vecinos.data.targets import (
     as_numbers,
     check_length,
     check_some_weight,
     class_codes,
     column_cells,
     describe_classes,
-    find_label,
     read_weights,
 )
-from vecinos.data.notices import report_unlabelled
-from vecinos.data.queries import Queries
-from vecinos.data.schema import Target
+from vecinos.data.training.notices import report_unlabelled
 from vecinos.display import Shown, plain_data
 from vecinos.errors import VecinosError, listing
 from vecinos.metrics.confusion import ConfusionMatrix
@@ -127,7 +127,8 @@ class LabelledRows:
 
 def _among_the_classes(found: Target, trained: Target) -> tuple[np.ndarray, list[Any]]:
     """Return each found label's code, and all the labels: the trained ones, then new ones."""
-    places = {label: find_label(label, trained.labels or ()) for label in found.labels or ()}
+    classes = LabelMatcher(trained.labels or ())
+    places = {label: classes.find(label) for label in found.labels or ()}
     new, labels = [label for label, at in places.items() if at is None], trained.classes.tolist()
     if len(new) == len(places):
         raise VecinosError(

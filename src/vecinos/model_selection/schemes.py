@@ -9,7 +9,7 @@ import numpy as np
 
 from vecinos.data.dataset import Dataset, Groups
 from vecinos.data.folds import Folds, Grouping, Scheme, Split, splits_by_label
-from vecinos.data.notices import report_groups
+from vecinos.data.training.notices import report_groups
 from vecinos.errors import VecinosError, counted, listing, spelled
 from vecinos.model_selection.forward import asked_forward_folds
 from vecinos.notices import Notice, record

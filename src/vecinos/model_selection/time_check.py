@@ -9,10 +9,10 @@ from functools import partial
 
 import numpy as np
 
-from vecinos.data.checks import LEAST_ROWS
-from vecinos.data.names import is_birth_name
+from vecinos.data.limits import LEAST_ROWS
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Schema
+from vecinos.data.tables.names import is_birth_name
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import SCORES
 from vecinos.model.cv_result import CVResult, TimeCheck

@@ -9,12 +9,12 @@ import numpy as np
 
 from vecinos.auto.learning import check_asked_k, learn
 from vecinos.data.constraints import none_is_eligible, types_under
-from vecinos.data.frames import aligned
-from vecinos.data.notices import report_groups
 from vecinos.data.partitions import Partitions
-from vecinos.data.raw import RawPartition
-from vecinos.data.reading import read_dataset
 from vecinos.data.schema import FileFormat
+from vecinos.data.tables.frames import aligned
+from vecinos.data.training.notices import report_groups
+from vecinos.data.training.raw import RawPartition
+from vecinos.data.training.reading import read_dataset
 from vecinos.engine.search.threads import thread_count
 from vecinos.errors import VecinosError
 from vecinos.model.decision import check_threshold, report_decision

@@ -11,10 +11,10 @@ from vecinos.auto.order import content_order
 from vecinos.data.constraints import none_is_eligible
 from vecinos.data.dataset import Dataset
 from vecinos.data.folds import Folds, Scheme, splits_by_label
-from vecinos.data.notices import report_groups
 from vecinos.data.partitions import Partitions
 from vecinos.data.sampling import count_to_score, evenly, rows_to_score
 from vecinos.data.schema import Schema
+from vecinos.data.training.notices import report_groups
 from vecinos.engine.search.constrained import Keys, count_outside_own_group
 from vecinos.errors import VecinosError
 from vecinos.language import N_

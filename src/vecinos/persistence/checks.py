@@ -7,8 +7,8 @@ from vecinos.auto.kriged import MOST_K, LearnedKriging
 from vecinos.auto.vote import LearnedVote
 from vecinos.data.columns.number import LARGEST
 from vecinos.data.dataset import Dataset
-from vecinos.data.labels import MOST_CLASSES
 from vecinos.data.schema import Schema, Target
+from vecinos.data.targets import MOST_CLASSES
 from vecinos.engine.points import storage_type
 from vecinos.engine.search.threads import thread_count
 from vecinos.model.cv_result import CVResult

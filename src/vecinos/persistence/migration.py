@@ -29,8 +29,8 @@ def with_derived_notices(model: FittedKNN, document: Document) -> FittedKNN:
     """Formats 1 and 2 saved no notices, so derive those about the table, which need no search."""
     if document["format_version"] > 2:
         return model
-    from vecinos.data import notices as table_notices
-    from vecinos.data.cleaning import leaks_in
+    from vecinos.data.training import notices as table_notices
+    from vecinos.data.training.cleaning import leaks_in
 
     schema, columns = model.schema, model.schema.columns
     if document["format_version"] == 1:  # It did not save which columns the user had declared.

@@ -10,10 +10,11 @@ from vecinos.auto.kriged import LearnedKriging
 from vecinos.auto.trend import Terms, Trend
 from vecinos.auto.vote import LearnedVote
 from vecinos.data.columns import saved_column
+from vecinos.data.columns.base import Column
 from vecinos.data.constraints import Constraints
 from vecinos.data.dataset import Dataset, Groups, Totals
 from vecinos.data.folds import Folds, Resampling, Scheme, Split
-from vecinos.data.schema import Column, FileFormat, Schema, Target
+from vecinos.data.schema import FileFormat, Schema, Target
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import scores_for
 from vecinos.model.cv_result import Candidate, CVResult, ScoreTable, TimeCheck

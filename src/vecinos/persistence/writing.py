@@ -9,10 +9,10 @@ import numpy as np
 from vecinos.auto.kriged import LearnedKriging
 from vecinos.auto.trend import Trend
 from vecinos.auto.vote import LearnedVote
+from vecinos.data.columns.base import Column
 from vecinos.data.dataset import Dataset, Totals
-from vecinos.data.encoding import original
 from vecinos.data.folds import Resampling
-from vecinos.data.schema import Column, FileFormat, Schema, Target
+from vecinos.data.schema import FileFormat, Schema, Target
 from vecinos.model.cv_result import CVResult, TimeCheck
 from vecinos.model.fitted import FittedKNN, Learned
 from vecinos.model.options import Options
@@ -231,5 +231,5 @@ def _holds_cells(schema: Schema, notice: Notice) -> bool:
     for column in schema.columns:
         if quoted and column.name in notice.columns:
             held.update(map(str, column.levels))
-            held.update(str(original(column, value)) for value in column.wild)
+            held.update(str(column.cell(value)) for value in column.wild)
     return quoted <= held

@@ -10,10 +10,10 @@ import numpy as np
 
 from vecinos.auto.kriged import LearnedKriging
 from vecinos.auto.learning import check_asked_k
+from vecinos.data.columns.base import Column
 from vecinos.data.encoding import Encoder
-from vecinos.data.frames import as_frame
 from vecinos.data.queries import Queries
-from vecinos.data.schema import Column
+from vecinos.data.tables.frames import as_frame
 from vecinos.engine.distances.measure import distance_matrix
 from vecinos.errors import VecinosError, counted, suggestion
 from vecinos.model.fitted import FittedKNN

@@ -13,8 +13,8 @@ from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from vecinos.data.columns.base import Column
 from vecinos.data.sampling import sample_rows
-from vecinos.data.schema import Column
 from vecinos.display import as_text
 from vecinos.errors import first_few
 from vecinos.language import _, ngettext, number

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from vecinos.data.cells import Cells, UnusableCell
 from vecinos.data.encoding import decode_as_given
-from vecinos.data.frames import Frame
 from vecinos.data.queries import Queries
+from vecinos.data.tables.cells import Cells, UnusableCell
+from vecinos.data.tables.frames import Frame
 from vecinos.errors import VecinosError, first_few
 from vecinos.explain.comparables import amounts_frame
 from vecinos.explain.voter_table import distinct_rows, voter_tables, widest_gaps

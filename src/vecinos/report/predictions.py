@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from vecinos import language
 from vecinos.atomic import check_writable, replacing
-from vecinos.data.frames import as_frame
+from vecinos.data.tables.frames import as_frame
 from vecinos.errors import VecinosError, option_name, suggestion
 from vecinos.explain.voter_table import check_top
 from vecinos.language import N_

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vecinos.data.cells import Cells
 from vecinos.data.schema import Target
-from vecinos.data.spelling import level_key
+from vecinos.data.tables.cells import Cells
+from vecinos.data.tables.spelling import level_key
 from vecinos.display import as_text
 
 Json = dict[str, Any]

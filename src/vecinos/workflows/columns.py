@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from vecinos.data.inference import ColumnType
+from vecinos.data.columns import ColumnType
 from vecinos.errors import VecinosError, option_name
 from vecinos.io.readers import Source
 

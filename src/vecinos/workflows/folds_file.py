@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from vecinos.data.names import may_name_rows
+from vecinos.data.tables.names import may_name_rows
 from vecinos.errors import VecinosError
 from vecinos.io.readers import ReadOptions, open_table, read_table
 

@@ -22,7 +22,7 @@ import polars as pl
 
 from vecinos.checks.findings import Findings
 from vecinos.checks.table import check_table
-from vecinos.data.frames import as_frame
+from vecinos.data.tables.frames import as_frame
 from vecinos.engine.search.threads import thread_count
 from vecinos.explain import explanation
 from vecinos.explain.comparables import explanation_table

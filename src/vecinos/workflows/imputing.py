@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vecinos.data.frames import as_frame
-from vecinos.data.spelling import level_key
+from vecinos.data.tables.frames import as_frame
+from vecinos.data.tables.spelling import level_key
 from vecinos.engine.search.threads import thread_count
 from vecinos.impute.errors import Imputation, measure_imputation
 from vecinos.impute.filling import Fill, filled_series

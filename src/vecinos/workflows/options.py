@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vecinos.data.labels import infer_task
+from vecinos.data.targets import infer_task
 from vecinos.errors import VecinosError, option_name, spelled
 from vecinos.model.options import OPTIONS_OF, Options
 

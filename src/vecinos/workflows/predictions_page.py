@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from vecinos.atomic import replacing
-from vecinos.data.frames import as_frame
 from vecinos.data.queries import Queries
 from vecinos.data.query_notices import gathered_warnings
+from vecinos.data.tables.frames import as_frame
 from vecinos.errors import VecinosError
 from vecinos.io.readers import ReadOptions, Source
 from vecinos.io.readers.grid import LoadedGrid

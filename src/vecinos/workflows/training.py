@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from vecinos.atomic import check_writable, located
-from vecinos.data.labels import MOST_CLASSES
+from vecinos.data.targets import MOST_CLASSES
 from vecinos.errors import VecinosError, option_name, spelled
 from vecinos.explain.importance import Importance, column_importance
 from vecinos.io.readers import ReadOptions, Source, names_a_table

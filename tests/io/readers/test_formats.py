@@ -11,7 +11,7 @@ import xlsxwriter
 from polars.testing import assert_frame_equal
 
 from vecinos import VecinosError, VecinosWarning, read_table
-from vecinos.data.names import may_name_rows
+from vecinos.data.tables.names import may_name_rows
 from vecinos.io.readers import limits
 
 FIXTURES = Path(__file__).parent / "fixtures"

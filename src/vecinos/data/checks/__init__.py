@@ -20,12 +20,8 @@ from vecinos.data.checks.numbers import (
     missing_code,
     suspect_columns,
 )
-from vecinos.data.limits import FEW_VALUES, LEAST_ROWS, NEARLY_ALL
 
 __all__ = [
-    "FEW_VALUES",
-    "LEAST_ROWS",
-    "NEARLY_ALL",
     "Extremes",
     "Leak",
     "Profile",

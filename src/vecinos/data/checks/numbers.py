@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from vecinos.data.columns.base import Column
 from vecinos.data.limits import FEW_VALUES, NEARLY_ALL
-from vecinos.data.schema import Column
 from vecinos.engine.distances.statistics import Moments
 
 _OUTLIER_RATIO = 5  # An outlier multiplies the standard deviation by more than this.

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from vecinos.data.cells import Cells
 from vecinos.data.columns.base import Column, Expectation
 from vecinos.data.columns.binary import BinaryColumn
 from vecinos.data.columns.date import DateColumn
@@ -19,7 +18,8 @@ from vecinos.data.columns.identifier import IdentifierColumn
 from vecinos.data.columns.nominal import NominalColumn
 from vecinos.data.columns.number import NumberColumn
 from vecinos.data.columns.ordinal import OrdinalColumn
-from vecinos.data.spelling import Level
+from vecinos.data.tables.cells import Cells
+from vecinos.data.tables.spelling import Level
 from vecinos.errors import check_choice
 
 # What a user may declare a column to be: the name of a kind, or its levels from lowest to highest.

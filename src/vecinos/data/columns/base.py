@@ -1,12 +1,12 @@
 """What every kind of column can do, and the questions that each kind answers."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from vecinos.data.cells import Cells, CellType
-from vecinos.data.spelling import Level
+from vecinos.data.tables.cells import Cells, CellType
+from vecinos.data.tables.spelling import Level
 
 
 @dataclass(frozen=True)
@@ -33,31 +33,8 @@ class Expectation:
         return cls("text", labels)
 
 
-class _OldConstructor(type):
-    """`Column(name, kind, ...)`, until its last callers use `saved_column` or a kind's class."""
-
-    def __call__(cls, *args: Any, **fields: Any) -> Any:
-        if cls is not Column:
-            return super().__call__(*args, **fields)
-        from vecinos.data.columns import KINDS
-
-        names = [
-            "name",
-            "kind",
-            "levels",
-            "unit",
-            "declared",
-            "missing_code",
-            "wild",
-            "blank_is_absent",
-        ]
-        fields |= dict(zip(names, args, strict=False))
-        wanted = fields.pop("kind"), fields.pop("unit", "number")
-        return next((k for k in KINDS if (k.kind, k.unit) == wanted), KINDS[-1])(**fields)
-
-
 @dataclass(frozen=True)
-class Column(metaclass=_OldConstructor):
+class Column:
     """One column of the training table. Each kind of column is a subclass.
 
     Its *cells* are what the user gave, and its *values* are their encoding as floats: a number is
@@ -92,10 +69,6 @@ class Column(metaclass=_OldConstructor):
     missing_code: float | None = None
     wild: tuple[float, ...] = ()
     blank_is_absent: bool = False
-
-    if TYPE_CHECKING:
-
-        def __init__(self, *args: Any, **fields: Any) -> None: ...
 
     # How the engine compares two values: as "numeric", "binary", "ordinal" or "nominal".
     measured_as: ClassVar[str] = "numeric"

@@ -4,11 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from vecinos.data.cells import Cells
 from vecinos.data.columns.base import Column, Expectation
 from vecinos.data.columns.categorical import CategoricalColumn, encode_levels, sorted_levels
 from vecinos.data.columns.number import checked_amounts, parse_number
-from vecinos.data.spelling import Level, is_yes_no_pair, level_key, positive_position, yes_or_no
+from vecinos.data.tables.cells import Cells
+from vecinos.data.tables.spelling import (
+    Level,
+    is_yes_no_pair,
+    level_key,
+    positive_position,
+    yes_or_no,
+)
 from vecinos.errors import VecinosError, listing
 from vecinos.language import _
 

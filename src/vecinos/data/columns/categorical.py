@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from vecinos.data.cells import Cells
 from vecinos.data.columns.base import Column
-from vecinos.data.spelling import (
+from vecinos.data.tables.cells import Cells
+from vecinos.data.tables.spelling import (
     LabelMatcher,
     Level,
     has_variants,

@@ -3,10 +3,10 @@
 import datetime as dt
 from contextlib import suppress
 
-from vecinos.data.cells import Cells, days_of
 from vecinos.data.columns.base import Column
 from vecinos.data.columns.number import QuantityColumn
-from vecinos.data.spelling import Level
+from vecinos.data.tables.cells import Cells, days_of
+from vecinos.data.tables.spelling import Level
 from vecinos.language import _
 
 _FEW_DATES = 10  # Text with no more distinct dates than this more likely names some batches.

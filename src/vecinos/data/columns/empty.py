@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vecinos.data.cells import Cells
 from vecinos.data.columns.base import Column, Expectation
+from vecinos.data.tables.cells import Cells
 from vecinos.language import _
 
 

@@ -4,20 +4,20 @@ import math
 
 import numpy as np
 
-from vecinos.data.cells import Cells
 from vecinos.data.columns.base import Column, Expectation
 from vecinos.data.columns.categorical import CategoricalColumn, encode_levels, sorted_levels
 from vecinos.data.columns.nominal import NominalColumn
 from vecinos.data.columns.number import NumberColumn, refuse_stray_words
 from vecinos.data.limits import LEAST_ROWS, NEARLY_ALL
-from vecinos.data.names import (
+from vecinos.data.tables.cells import Cells
+from vecinos.data.tables.names import (
     is_id_name,
     is_row_number_name,
     is_saved_index_name,
     is_year_name,
     may_name_rows,
 )
-from vecinos.data.spelling import LabelMatcher
+from vecinos.data.tables.spelling import LabelMatcher
 
 _MOST_ROWS_OF_A_SUBJECT = 25
 _YEARS = (1600, 2200)

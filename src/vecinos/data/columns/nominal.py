@@ -1,8 +1,8 @@
 """Columns of categories that have no order."""
 
-from vecinos.data.cells import Cells
 from vecinos.data.columns.base import Column, Expectation
 from vecinos.data.columns.categorical import CategoricalColumn, sorted_levels
+from vecinos.data.tables.cells import Cells
 from vecinos.language import ngettext
 
 

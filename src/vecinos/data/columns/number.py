@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from vecinos.data.cells import CONTENTS, Cells, CellType
 from vecinos.data.columns.base import Column, Expectation
 from vecinos.data.columns.categorical import encode_levels
-from vecinos.data.spelling import Level
+from vecinos.data.tables.cells import CONTENTS, Cells, CellType
+from vecinos.data.tables.spelling import Level
 from vecinos.engine.distances.base import UNSEEN
 from vecinos.errors import VecinosError, listing, spelled
 

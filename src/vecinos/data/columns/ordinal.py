@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.data.cells import Cells
 from vecinos.data.columns.base import Column, Expectation
 from vecinos.data.columns.categorical import CategoricalColumn
 from vecinos.data.columns.identifier import is_subject
-from vecinos.data.spelling import Level, level_key
+from vecinos.data.tables.cells import Cells
+from vecinos.data.tables.spelling import Level, level_key
 from vecinos.engine.distances.base import UNSEEN
 from vecinos.errors import VecinosError, listing
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from vecinos.data.format_cache import remember_format
+from vecinos.data.training.format_cache import remember_format
 from vecinos.errors import VecinosError
 from vecinos.io.readers.formats import names_a_table, open_grid
 from vecinos.io.readers.options import ColumnType, ReadOptions

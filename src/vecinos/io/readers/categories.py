@@ -5,8 +5,8 @@ from functools import partial
 
 import polars as pl
 
-from vecinos.data.names import is_id_name
-from vecinos.data.spelling import has_variants, merge_spellings, yes_or_no
+from vecinos.data.tables.names import is_id_name
+from vecinos.data.tables.spelling import has_variants, merge_spellings, yes_or_no
 from vecinos.io.readers import dates, numbers
 from vecinos.io.readers.survey import DATES, NUMBERS, Survey
 from vecinos.io.readers.text import MISSING_TEXT

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vecinos.data.cells import CellType
 from vecinos.data.columns.base import Expectation
 from vecinos.data.schema import FileFormat
+from vecinos.data.tables.cells import CellType
 from vecinos.errors import VecinosError, listing, option, spelled, type_option
 from vecinos.io.readers import categories, conventions, converters, extra_rows, text
 from vecinos.io.readers.conventions import cell_error

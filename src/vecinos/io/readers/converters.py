@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from vecinos.data.columns.base import Expectation
-from vecinos.data.spelling import LabelMatcher, tidy, yes_or_no
+from vecinos.data.tables.spelling import LabelMatcher, tidy, yes_or_no
 from vecinos.io.readers.dates import parse_dates, parse_durations
 from vecinos.io.readers.numbers import plain_numbers, spelled_numbers
 from vecinos.io.readers.text import MISSING_NUMBERS, MISSING_TEXT, as_words, tidy_all

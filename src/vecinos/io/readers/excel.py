@@ -14,7 +14,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from vecinos.data.spelling import level_key
+from vecinos.data.tables.spelling import level_key
 from vecinos.errors import VecinosError, option
 from vecinos.io.readers import limits
 from vecinos.io.readers.extra_rows import LAST_ROWS, count_notes

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from vecinos.data.spelling import tidy
+from vecinos.data.tables.spelling import tidy
 from vecinos.errors import VecinosError, listing, option
 from vecinos.io.readers.grid import Chunk, Grid
 from vecinos.io.readers.numbers import UNIT, marks_that_fit

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from vecinos.data.schema import Schema
-from vecinos.data.spelling import tidy
+from vecinos.data.tables.spelling import tidy
 from vecinos.errors import VecinosError, counted, listing, option, suggestion
 
 

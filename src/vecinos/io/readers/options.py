@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from vecinos.data.columns import ColumnType, type_names
-from vecinos.data.spelling import level_key
+from vecinos.data.tables.spelling import level_key
 from vecinos.errors import VecinosError, check_choice, spelled
 
 SEPARATORS = {mark: mark for mark in ",;|:\t "} | {"tab": "\t", "space": " "}

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 import pyreadstat
 
-from vecinos.data.spelling import level_key
+from vecinos.data.tables.spelling import level_key
 from vecinos.io.readers import limits
 from vecinos.io.readers.grid import Grid, LoadedGrid, TableFile, refusing_damage
 from vecinos.io.readers.text import as_words

@@ -5,7 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-from vecinos.data.spelling import BOOLEANS
+from vecinos.data.tables.spelling import BOOLEANS
 from vecinos.io.readers import dates, numbers
 from vecinos.io.readers.text import MISSING_NUMBERS, tidy_all
 

@@ -4,8 +4,8 @@ import re
 
 import polars as pl
 
-from vecinos.data.names import name_words
-from vecinos.data.spelling import TIDYING
+from vecinos.data.tables.names import name_words
+from vecinos.data.tables.spelling import TIDYING
 
 # Among numbers, dates and booleans these mean "no value", in any letter case.
 MISSING_NUMBERS = [

@@ -10,7 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.exceptions import DuplicateError
 
-from vecinos.data.cells import Cells, from_array, from_objects, from_series
+from vecinos.data.tables.cells import Cells, from_array, from_objects, from_series
 from vecinos.errors import VecinosError
 from vecinos.notices import Notice, record
 

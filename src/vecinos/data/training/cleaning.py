@@ -6,12 +6,15 @@ from itertools import chain
 
 import numpy as np
 
-from vecinos.data import checks, notices
+from vecinos.data import checks
+from vecinos.data.columns.base import Column
 from vecinos.data.columns.identifier import IdentifierColumn
 from vecinos.data.dataset import Dataset
+from vecinos.data.limits import LEAST_ROWS
 from vecinos.data.partitions import Partitions
 from vecinos.data.sampling import sample_rows
-from vecinos.data.schema import Column, Schema
+from vecinos.data.schema import Schema
+from vecinos.data.training import notices
 from vecinos.engine.distances.statistics import Moments
 from vecinos.engine.points import widened
 from vecinos.engine.search.threads import run_all, slices
@@ -62,7 +65,7 @@ def _copied_identifiers(
     schema: Schema, data: Partitions, n_rows: int, moments: Moments, head: np.ndarray
 ) -> dict[int, Column]:
     """Find, by position, the identifiers that were missed because copied rows repeat them."""
-    least_distinct = max(checks.LEAST_ROWS, n_rows / _MOST_COPIES)
+    least_distinct = max(LEAST_ROWS, n_rows / _MOST_COPIES)
     # A suspect holds whole numbers whose range, with a blank, has room for enough distinct values.
     has_room = 2 * (moments.high - moments.low + 2) > min(least_distinct, _ROWS_FOR_SCREENING)
     suspects = [

@@ -7,13 +7,13 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from vecinos.data.cells import Cells, from_array, from_series
 from vecinos.data.encoding import check_finite
-from vecinos.data.frames import array_of, as_array, from_pandas
 from vecinos.data.limits import FEW_VALUES
-from vecinos.data.names import is_class_name
 from vecinos.data.schema import Target
-from vecinos.data.spelling import LabelMatcher, Level, level_key, positive_position
+from vecinos.data.tables.cells import Cells, from_array, from_series
+from vecinos.data.tables.frames import array_of, as_array, from_pandas
+from vecinos.data.tables.names import is_class_name
+from vecinos.data.tables.spelling import LabelMatcher, Level, level_key, positive_position
 from vecinos.errors import (
     VecinosError,
     check_choice,

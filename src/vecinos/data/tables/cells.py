@@ -13,7 +13,7 @@ from typing import Any, Literal
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from vecinos.data.spelling import Level, tidy
+from vecinos.data.tables.spelling import Level, tidy
 from vecinos.errors import VecinosError, row_name
 
 # A "category" is a label that its frame's dtype marks as one, and an "ordered" one has a rank too.

@@ -7,21 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vecinos.data import checks, notices
-from vecinos.data.cells import Cells
-from vecinos.data.cleaning import cleaned, report_table
+from vecinos.data import checks
 from vecinos.data.columns import ColumnType, declared_expectation, infer_column
 from vecinos.data.columns.base import Column
 from vecinos.data.columns.categorical import merge_labels
+from vecinos.data.columns.declarations import declared_target_type, declared_types
 from vecinos.data.columns.identifier import is_subject
-from vecinos.data.counting import check_names, merge_counts
-from vecinos.data.inference import declared_target_type, declared_types
-from vecinos.data.labels import check_some_weight, describe_classes, with_positive
-from vecinos.data.names import is_id_name, may_name_rows
 from vecinos.data.partitions import Partitions
-from vecinos.data.raw import Contents, RawPartition
 from vecinos.data.schema import FileFormat, Schema, Target
-from vecinos.data.spelling import Level
+from vecinos.data.tables.cells import Cells
+from vecinos.data.tables.names import is_id_name, may_name_rows
+from vecinos.data.tables.spelling import Level
+from vecinos.data.targets import check_some_weight, describe_classes, with_positive
+from vecinos.data.training import notices
+from vecinos.data.training.cleaning import cleaned, report_table
+from vecinos.data.training.raw import Contents, RawPartition, check_names, merge_counts
 from vecinos.errors import VecinosError, listing
 from vecinos.notices import Notice, record
 

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vecinos.data.cells import Cells
-from vecinos.data.frames import as_frame
 from vecinos.data.sampling import evenly
 from vecinos.data.schema import FileFormat
+from vecinos.data.tables.cells import Cells
+from vecinos.data.tables.frames import as_frame
 
 if TYPE_CHECKING:
     import polars as pl

@@ -1,0 +1,1 @@
+"""Tables as users give them: frames, cells, column names and the spellings of labels."""
