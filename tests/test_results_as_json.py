@@ -40,8 +40,8 @@ def table():
 
 
 def assert_is_plain(data):
-    """Check that strict JSON holds it, and that it has no types but JSON's."""
-    json.dumps(data, allow_nan=False)
+    """Check that `json.dumps` writes it, and that it has no types but JSON's."""
+    json.dumps(data)
     if type(data) is dict:
         assert {type(key) for key in data} <= {str, int, float, bool}
         data = list(data.values())
@@ -92,5 +92,5 @@ def test_dates_and_durations_are_written_as_the_command_writes_them():
 
 def test_keys_stay_labels_in_python_and_are_text_for_the_command():
     data = {np.int8(2): np.float32("nan"), True: (1, np.arange(2)), dt.date(2020, 1, 2): np.inf}
-    assert plain_data(data) == {2: None, True: [1, [0, 1]], "2020-01-02": None}
+    assert repr(plain_data(data)) == "{2: nan, True: [1, [0, 1]], '2020-01-02': inf}"
     assert as_json(data) == {"2": None, "True": [1, [0, 1]], "2020-01-02": None}

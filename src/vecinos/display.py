@@ -29,27 +29,26 @@ def as_text(value: object) -> str:
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in _HIDDEN else c for c in text)
 
 
-def plain_data(value: Any, text_keys: bool = False) -> Any:
-    """Return a copy of `value` that holds only what JSON can.
+def plain_data(value: Any, strict: bool = False) -> Any:
+    """Return a copy of `value` that `json.dumps` can write.
 
-    Arrays and tuples become lists, NaN and infinity become None, and other objects such as dates
-    become their text. A key that is a number or a boolean, as a class may be, stays one unless
-    `text_keys` is set.
+    Arrays and tuples become lists, and other objects such as dates become their text. If `strict`,
+    as for `--json`, NaN and infinity also become None, and keys that are numbers become text.
     """
     if type(value) in (str, int) or (type(value) is float and math.isfinite(value)):
         return value
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):
-        as_key = str if text_keys else _plain_key
+        as_key = str if strict else _plain_key
         return {
-            key if type(key) is str else as_key(key): plain_data(item, text_keys)
+            key if type(key) is str else as_key(key): plain_data(item, strict)
             for key, item in value.items()
         }
     if isinstance(value, list | tuple):
-        return [plain_data(item, text_keys) for item in value]
+        return [plain_data(item, strict) for item in value]
     if isinstance(value, float):
-        return value if math.isfinite(value) else None
+        return None if strict and not math.isfinite(value) else value
     return value if value is None or isinstance(value, str | int) else str(value)
 
 

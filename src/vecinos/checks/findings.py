@@ -1,7 +1,7 @@
 """What a check of a table found, as plain data."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from vecinos.display import Shown, describe, plain_data
@@ -28,7 +28,7 @@ _COLUMNS = ("kind", "row", "column", "detail")
 class Finding:
     """One cell, row or column that deserves a look.
 
-    `row` counts from 0, or on the command line from 1, and is None for a whole column. What
+    `row` counts from 0, and is None for a whole column. What
     `expected` and `amount` hold depends on the kind:
 
     - wild_cell: the (lowest, highest) of the other cells; and how many margins beyond them it is.
@@ -67,6 +67,16 @@ class Findings(Shown):
 
     def __getitem__(self, position: Any) -> Any:
         return self.findings[position]
+
+    def numbered_from(self, first_row: int) -> "Findings":
+        """Return the same findings, with the rows counted from `first_row` and not from 0."""
+
+        def shifted(one: Finding) -> Finding:
+            expected = one.expected + first_row if one.kind == "copy" else one.expected
+            row = None if one.row is None else one.row + first_row
+            return replace(one, row=row, expected=expected)
+
+        return replace(self, findings=tuple(map(shifted, self.findings)))
 
     @using_language("en")
     def to_dict(self) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from vecinos.data.training.grouping import find_copies
 from vecinos.data.training.raw import RawPartition
 from vecinos.data.training.reading import read_dataset
 from vecinos.engine.search.threads import thread_count
-from vecinos.errors import VecinosError, on_command_line, option_name
+from vecinos.errors import VecinosError, option_name
 from vecinos.model.options import Options
 from vecinos.model.parameters import resolve
 
@@ -95,10 +95,10 @@ def _numbered(finding: Finding, dataset: Dataset) -> Finding:
     """Replace a finding's positions among the rows that were kept with the user's row numbers."""
     if finding.row is None:
         return finding
-    row, first = int(dataset.row_numbers[finding.row]), on_command_line.get()
+    row = int(dataset.row_numbers[finding.row])
     if finding.kind != "copy":
-        return replace(finding, row=row + first)
-    return Finding("copy", row + first, expected=int(dataset.row_numbers[finding.expected]) + first)
+        return replace(finding, row=row)
+    return Finding("copy", row, expected=int(dataset.row_numbers[finding.expected]))
 
 
 def _outlying_cells(dataset: Dataset, checks_target: bool) -> list[Finding]:

@@ -58,6 +58,7 @@ def check(
         columns=columns.chosen(),
         reading=reading.options(),
         n_jobs=jobs,
+        first_row=1,
     )
     if output != "-":
         print_result(findings, None, findings.to_dict() if as_json else None)

@@ -38,7 +38,7 @@ def print_result(result: Any, importance: Any, json_data: Any = None) -> None:
 
 
 def as_json(value: Any) -> Any:
-    return plain_data(value, text_keys=True)
+    return plain_data(value, strict=True)
 
 
 @contextmanager

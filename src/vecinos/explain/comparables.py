@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vecinos.data.queries import Queries
+from vecinos.data.query_notices import gathered_warnings
 from vecinos.data.tables.frames import as_frame
 from vecinos.engine.search.neighbors import ROUNDING
 from vecinos.errors import counted
@@ -33,7 +33,7 @@ def explanation_table(
     """Return the table of an estimator's `explain_table`."""
     model.data.require_local("explain")
     frame = as_frame(X)
-    _, batches = comparables(model, model.reader.read(frame), top, coverage, first_row=0)
+    _, batches = comparables(model, frame, top, coverage, first_row=0)
     table = pl.concat(batches)
     positions = table["query"].to_numpy()
     for name in reversed(identifiers_among(model, frame.names)):
@@ -43,16 +43,21 @@ def explanation_table(
 
 
 def comparables(
-    model: FittedKNN, queries: Queries, top: int | None, coverage: float | None, first_row: int
+    model: FittedKNN, X: Any, top: int | None, coverage: float | None, first_row: int
 ) -> tuple[pl.DataFrame, Iterator[pl.DataFrame]]:
     """Return the table of predictions, and the comparables in batches.
 
     In a batch, `query` is a position among the queries, and each query has at least one row. The
     training rows are numbered from `first_row`.
     """
+    with gathered_warnings() as gathered:
+        gathered.lists_incomplete = True
+        queries = model.reader.read(X)
+        is_far = is_unusual(model, queries)
+        gathered.far.add(np.flatnonzero(is_far).tolist())
     predictions = model.predict(queries)
     predicted = prediction_frame(model, queries, predictions, coverage)
-    predicted = predicted.with_columns(far_from_training=is_unusual(model, queries))
+    predicted = predicted.with_columns(far_from_training=is_far)
     repeated = _with_one_probability(predicted, predictions)
 
     def batch(table: VoterTable) -> pl.DataFrame:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from vecinos.data.queries import Queries
+from vecinos.data.query_notices import gathered_warnings
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.fitted import FittedKNN
 from vecinos.uncertainty.far import is_far
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
 def prediction_table(
     model: FittedKNN, X: Any, coverage: float | None = None, flag_far: bool = False
 ) -> "pl.DataFrame":
-    queries = model.reader.read(X)
+    with gathered_warnings() as gathered:
+        gathered.lists_incomplete = True
+        queries = model.reader.read(X)
     table = prediction_frame(model, queries, model.predict(queries), coverage)
     return table.with_columns(far_from_training=is_far(model, queries)) if flag_far else table
 

@@ -22,6 +22,7 @@ def check(
     columns: Columns | None = None,
     reading: ReadOptions | None = None,
     n_jobs: int | None = None,
+    first_row: int = 0,
 ) -> Findings:
     """List what to look at in a file's table: the job of `vecinos check`.
 
@@ -37,6 +38,8 @@ def check(
     columns : Columns, optional
     reading : ReadOptions, optional
     n_jobs : int, optional
+    first_row : int, default=0
+        The number of the first row. The command counts from 1.
 
     Returns
     -------
@@ -59,7 +62,7 @@ def check(
         target = None if target is None else source.find(target)
         table, options = columns.read(source, target)
         X, y = (table, None) if target is None else (table.drop(target), table[target])
-        findings = check_table(X, y, task=task, n_jobs=n_jobs, **options)
+        findings = check_table(X, y, task=task, n_jobs=n_jobs, **options).numbered_from(first_row)
         if writer:
             listed = _for_reading(findings) if writer.has_sheets else findings.to_frame()
             writer.write(computed(listed, estimates=()), "findings")
@@ -67,7 +70,7 @@ def check(
 
 
 def _for_reading(findings: Findings) -> pl.DataFrame:
-    """In the language of results, where the frame itself is always in English."""
+    """Return the findings in the current language, since `to_frame` is always in English."""
     return findings.to_frame().with_columns(
         pl.Series("kind", [pgettext("finding", one.kind) for one in findings], pl.String),
         pl.Series("detail", [one.detail for one in findings], pl.String),

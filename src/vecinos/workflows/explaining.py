@@ -135,7 +135,6 @@ def comparables(
             return n_rows
         layout, k, n_rows = Layout(fitted, source, keep), fitted.parameters.n_neighbors, 0
         with batch_job(N_("Rows explained"), writer, output, source) as job:
-            job.gathered.lists_incomplete = True
             if rows is None:
                 lines_a_row = 1 if fitted.parameters.constraints else min(k, top or k)
                 check_room(job.written, source, lines_a_row)
@@ -153,14 +152,12 @@ def _write_batch(
     top: int | None,
     coverage: float | None,
 ) -> None:
-    queries = model.reader.read(batch.typed)
-    predicted, batches = find_comparables(model, queries, top, coverage, first_row=1)
+    predicted, batches = find_comparables(model, batch.typed, top, coverage, first_row=1)
     of_queries = layout.of_queries(batch)
     if job.written.has_sheets:
         sheet = layout.predictions(batch, predicted, by_eye=True)
         job.written.write(layout.numbered(batch, sheet), "predictions")
     for lines in batches:
-        job.gathered.far.add(lines["query"].filter(lines["far_from_training"]).unique().sort())
         own = [column.take(lines["query"]) for column in of_queries]
         numbered = lines.with_columns(lines["query"] + batch.first_row + 1)
         # A target whose name one of our columns has is headed "target" instead.

@@ -74,7 +74,6 @@ def predict(
         # The page is made first, so that nothing is written if it is refused.
         page = report and page_of(fitted, source, None, top, coverage, keep, reading)[0]
         with batch_job(N_("Rows predicted"), writer, output, source) as job:
-            job.gathered.lists_incomplete = True
             check_room(job.written, source, 1)
             if report and page:
                 save_page(page, report)
