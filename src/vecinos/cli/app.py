@@ -11,15 +11,10 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 import vecinos
-from vecinos.cli.check import check
-from vecinos.cli.evaluate import evaluate
-from vecinos.cli.explain import explain
-from vecinos.cli.impute import impute
-from vecinos.cli.info import info
-from vecinos.cli.neighbors import neighbors
+from vecinos.cli.model_commands import evaluate, explain, info, predict
 from vecinos.cli.options import with_option_groups
-from vecinos.cli.predict import predict
 from vecinos.cli.signals import unwinding_on_signals
+from vecinos.cli.table_commands import check, impute, neighbors
 from vecinos.cli.terminal import command_line, speaking_to_the_terminal, tell
 from vecinos.cli.train import train
 from vecinos.errors import VecinosError

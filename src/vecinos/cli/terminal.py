@@ -6,16 +6,19 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vecinos import progress
 from vecinos.display import as_text, plain_data
 from vecinos.errors import VecinosWarning, on_command_line
 from vecinos.language import _
 from vecinos.notices import listening
+
+if TYPE_CHECKING:
+    from vecinos.io.writers import OpenWriter, OutputColumn
 
 _SECONDS_BEFORE_A_BAR = 0.5
 command_line: ContextVar[str | None] = ContextVar("command_line", default=None)
@@ -91,3 +94,36 @@ class _Bars:
             self._bars.remove_task(bar)
             if not self._bars.tasks and self._bars.live.is_started:
                 self._bars.stop()
+
+
+class _JsonRows:
+    """Writes a command's table to standard output as one JSON array, as the rows come."""
+
+    has_sheets, separator = False, "["
+
+    def write(self, columns: Sequence["OutputColumn"], sheet: str) -> None:
+        from vecinos.io.writers.columns import as_frame
+
+        for row in as_frame(columns).iter_rows(named=True):
+            print(self.separator, json.dumps(as_json(row)), sep="\n", end="")
+            self.separator = ","
+
+
+@contextmanager
+def _json_writer(*_: object) -> Iterator[_JsonRows]:
+    rows = _JsonRows()
+    yield rows
+    print("[]" if rows.separator == "[" else "\n]")
+
+
+def writer_for(output: str | None, wants_json: bool) -> "OpenWriter":
+    from vecinos.io.writers import table_writer
+
+    return _json_writer if wants_json and output in (None, "-") else table_writer
+
+
+def tell_written(what: str, n_rows: int, output: str | None, wants_json: bool) -> None:
+    if output not in (None, "-"):
+        tell(_("Wrote {what} to {file}", what=what, file=output))
+        if wants_json:
+            print_json({"n_rows": n_rows, "output": output})
