@@ -57,6 +57,8 @@ def _keys(
     row_keys, column_keys = outcomes.copy(), np.empty(len(columns), np.uint64)
     for at, position in enumerate(columns):
         cells = _hashes(dataset.column(position))
+        if cells.ndim == 2:  # The column is a block of coordinates.
+            cells = cells.sum(axis=1)
         column_keys[at] = _scrambled(cells + outcomes).sum()
         row_keys += _scrambled(cells + column_keys[at])
     return row_keys, column_keys

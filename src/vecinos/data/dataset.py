@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -51,7 +51,7 @@ class Dataset:
     """
 
     schema: Schema
-    cells: np.ndarray  # (rows, columns)
+    cells: np.ndarray  # Its shape is (rows, coordinates), and most columns are one coordinate.
     row_numbers: np.ndarray  # Where each row stood in the table that was given.
     n_rows_given: int
     y: np.ndarray  # Numbers, or positions among the target's labels. Zeros if there is no target.
@@ -86,25 +86,28 @@ class Dataset:
     def values_at(self, rows: np.ndarray | slice | int) -> np.ndarray:
         return widened(self.cells[rows])
 
-    def column(self, position: Any) -> np.ndarray:
-        return widened(self.cells[:, position])
+    def column(self, position: int) -> np.ndarray:
+        return widened(self.cells[:, self.schema.coordinates.place(position)])
 
     def values_in(self, rows: np.ndarray, columns: Sequence[int]) -> np.ndarray:
         """Return the values of some rows, in columns that may come in any order."""
-        return widened(self.cells[rows].take(columns, axis=1))
+        return widened(self.cells[rows].take(self.schema.coordinates.of(columns), axis=1))
 
     def values_of(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
         return widened(self.cells_of(columns))
 
     def cells_of(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
         """Return the cells of some columns, in increasing order. The whole table is not copied."""
-        is_all = len(columns) == self.cells.shape[1]
-        return self.cells if is_all else self.cells.take(np.asarray(columns, int), axis=1)
+        if len(columns) == len(self.schema.columns):
+            return self.cells
+        return self.cells.take(np.asarray(self.schema.coordinates.of(columns), int), axis=1)
 
     def decoded(self, rows: np.ndarray | slice = slice(None)) -> list[Cells]:
         """Return each column's cells in some rows, as the user gave them."""
-        columns = zip(self.schema.columns, self.values_at(rows).T, strict=True)
-        return [column.decode(values) for column, values in columns]
+        values = self.schema.coordinates.split(self.values_at(rows))
+        return [
+            column.decode(part) for column, part in zip(self.schema.columns, values, strict=True)
+        ]
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """Return some rows, which keep the schema of the whole table."""
@@ -157,7 +160,7 @@ class Dataset:
             return self
         nameless = {at: replace(self.schema.columns[at], levels=()) for at in columns}
         cells = self.cells.copy()
-        cells[:, columns] *= 0
+        cells[:, self.schema.coordinates.of(columns)] *= 0
         return replace(self, schema=self.schema.with_columns(nameless), cells=cells)
 
 
@@ -177,12 +180,12 @@ class Totals(NamedTuple):
     @classmethod
     def of(cls, dataset: Dataset) -> "Totals":
         moments, y, target = dataset.statistics.moments, dataset.y, dataset.schema.target
-        labels = target.labels if target else None
+        labels, by_column = target.labels if target else None, dataset.schema.coordinates.first
         return cls(
             len(dataset),
             dataset.n_rows_given,
-            len(dataset) - moments.filled.astype(np.int64),
-            np.maximum(abs(moments.low), abs(moments.high)),
+            len(dataset) - by_column(moments.filled).astype(np.int64),
+            by_column(np.maximum(abs(moments.low), abs(moments.high))),
             np.bincount(y, minlength=len(labels)) if labels else np.zeros(0, np.int64),
             float(y.min()),
             float(y.max()),

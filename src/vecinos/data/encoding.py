@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from vecinos.data.columns.base import Column
+from vecinos.data.columns.coordinates import Coordinates
 from vecinos.data.columns.number import LARGEST
 from vecinos.data.query_notices import QueryWarnings
 from vecinos.data.schema import Schema
@@ -30,7 +31,7 @@ class Encoder:
     """Encodes tables whose columns stand for these `columns` of the training table."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
-        self.columns = columns
+        self.columns, self.coordinates = columns, Coordinates(columns)
         self._keeps_numbers = all(column.keeps_numbers for column in columns)
         self._recoded = [
             at for at, c in enumerate(columns) if c.blank_is_absent or c.missing_code is not None
@@ -72,15 +73,18 @@ class Encoder:
                 for column, position in zip(self.columns, positions, strict=True)
             ]
             columns = [_encoded(*pair, gathered) for pair in zip(self.columns, given, strict=True)]
+            if self.coordinates.has_blocks:
+                columns = [one for block in columns for one in np.atleast_2d(block.T)]
             values = _side_by_side(columns, len(table), type_for(*columns))
             is_within_bounds = _is_within_bounds(values)
             unchecked = (at for at, one in enumerate(given) if one.levels is None)
+        place = self.coordinates.place
         if not is_within_bounds:
             for at in unchecked:
                 if self.columns[at].keeps_numbers:
-                    check_finite(self.columns[at].name, values[:, at])
+                    check_finite(self.columns[at].name, values[:, place(at)])
         for at in self._recoded:
-            values[:, at] = self.columns[at].recoded(values[:, at])
+            values[:, place(at)] = self.columns[at].recoded(values[:, place(at)])
         return values
 
 

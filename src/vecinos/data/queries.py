@@ -102,7 +102,8 @@ class QueryReader:
         self.encoder = Encoder([schema.columns[at] for at in used])
         self.key_encoder = key_encoder
         self.low, self.high = moments.low, moments.high
-        self.dates = [at for at, column in enumerate(self.encoder.columns) if column.is_time]
+        self._owners = self.encoder.coordinates.owners
+        self.dates = [at for at, column in enumerate(self._owners) if column.is_time]
         affordable = max(_CELLS_PROFILED // len(used), _LEAST_ROWS_PROFILED)
         self._n_profiled = min(affordable, _MOST_ROWS_PROFILED)
         most = self._n_profiled // len(data) + 1
@@ -150,7 +151,7 @@ class QueryReader:
             gathered.blank.add(np.flatnonzero(blank).tolist())
             if gathered.lists_incomplete:
                 blanks = np.isnan(values) & (has_neighbors & ~blank)[:, None]
-                gathered.add_incomplete(self.encoder.columns, blanks)
+                gathered.add_incomplete(self._owners, blanks)
         return Queries(values, constraint_values)
 
     def _read_columns(self, frame: Frame, wanted: list[int]) -> np.ndarray:
@@ -158,7 +159,7 @@ class QueryReader:
         return encoder.table(frame, self._positions(frame, wanted))
 
     def _compare(self, values: np.ndarray, gathered: QueryWarnings) -> None:
-        columns, some = self.encoder.columns, values[:: len(values) // self._n_profiled + 1]
+        columns, some = self._owners, values[:: len(values) // self._n_profiled + 1]
         gathered.add_profile(columns, Profile.of(some, self.low, self.high), self.training)
         for at in self.dates:
             if moved := int(
@@ -171,6 +172,6 @@ def _profile(dataset: Dataset, *, used: np.ndarray, moments: Moments, most: int)
     some = dataset.cells
     if len(some) > most:
         some = some[sample_rows(len(some), most)]
-    if len(used) < some.shape[1]:
-        some = some.take(used, axis=1)
+    if len(used) < len(dataset.schema.columns):
+        some = some.take(dataset.schema.coordinates.of(used), axis=1)
     return Profile.of(some, moments.low, moments.high)

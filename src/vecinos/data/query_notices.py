@@ -96,7 +96,7 @@ def _unlike_training(
     blank = compress(columns, mostly_blank(queries, training))
     changed = compress(columns, changed_unit(queries, training))
     amounts = (c for c in changed if c.is_quantity and not c.is_date)
-    return tuple(c.name for c in blank), tuple(c.name for c in amounts)
+    return tuple(dict.fromkeys(c.name for c in blank)), tuple(c.name for c in amounts)
 
 
 @contextmanager

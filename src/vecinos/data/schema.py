@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from vecinos.data.columns.base import Column
+from vecinos.data.columns.coordinates import Coordinates
 from vecinos.data.tables.spelling import Level
 from vecinos.language import N_
 
@@ -87,6 +88,11 @@ class Schema:
     def all_names(self) -> list[str]:
         """The columns' names, and then the target's if it has one."""
         return [*self.names, self.target.name] if self.target and self.target.name else self.names
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        """Where each column lies in a `Dataset`'s cells."""
+        return Coordinates(self.columns)
 
     @property
     def usable(self) -> np.ndarray:

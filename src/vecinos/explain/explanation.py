@@ -277,7 +277,7 @@ def explain(
     widest, mean_gaps = widest_gaps(model, queries, table.voters, _COLUMNS_NAMED)
     distinct, positions = distinct_rows(table.voters.rows)
     identifier = next((model.schema.names[at] for at in index.dataset.naming_columns), None)
-    names = index.metric.spec.column_names
+    names = [column.name for column in model.reader.encoder.columns]
     source = _AllVoters(
         table, index.dataset.take(distinct), positions, first_row, identifier, names, widest
     )
@@ -310,8 +310,9 @@ def explain(
 
 def _query_values(model: FittedKNN, frame: Frame, queries: Queries) -> list[dict[str, Any]]:
     """Return each query's cells as the model read them. A level that training lacks is as given."""
+    encoder, positions = model.reader.encoder, model.reader.positions(frame)
     columns = zip(
-        model.reader.encoder.columns, model.reader.positions(frame), queries.values.T, strict=True
+        encoder.columns, positions, encoder.coordinates.split(queries.values), strict=True
     )
     return as_dicts(
         [decode_as_given(column, values, frame.cells(at)) for column, at, values in columns]

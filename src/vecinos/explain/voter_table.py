@@ -180,7 +180,8 @@ def widest_gaps(
     metric, (distinct, positions) = index.metric, distinct_rows(voters.rows)
     values = metric.for_gaps(index.values_at(distinct))
     query_values = metric.for_gaps(metric.clamped(queries.values))
-    width, starts = index.cells.shape[1], voters.starts
+    coordinates, starts = model.reader.encoder.coordinates, voters.starts
+    width = len(coordinates.widths)
     widest = np.empty((len(voters.rows), min(width, count)), np.int32)
     means, counts = np.zeros((len(queries), width)), np.diff(starts)
 
@@ -188,6 +189,7 @@ def widest_gaps(
         firsts = counts[batch].cumsum() - counts[batch]
         entries = np.repeat(starts[batch] - firsts, counts[batch]) + np.arange(counts[batch].sum())
         gaps = metric.column_gaps(values[positions[entries]], query_values[voters.queries[entries]])
+        gaps = coordinates.summed(gaps)
         means[batch] = np.add.reduceat(gaps * abs(voters.weights[entries, None]), firsts)
         for rank in range(widest.shape[1]):
             largest = np.arange(len(gaps)), gaps.argmax(axis=1)
@@ -200,7 +202,7 @@ def widest_gaps(
     magnitudes, batches = np.frexp(voters.distances[starts[answered + 1] - 1])[1], []
     for magnitude in np.unique(magnitudes):
         alike = answered[magnitudes == magnitude]
-        batch_numbers = counts[alike].cumsum() * width // _GAPS_PER_BATCH
+        batch_numbers = counts[alike].cumsum() * coordinates.count // _GAPS_PER_BATCH
         batches += np.split(alike, np.flatnonzero(np.diff(batch_numbers)) + 1)
     run_all(fill, batches, model.threads)
     return widest, means

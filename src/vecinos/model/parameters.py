@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from vecinos.data.checks import has_unit_rows
+from vecinos.data.columns.coordinates import Coordinates
 from vecinos.data.columns.declarations import by_position
 from vecinos.data.constraints import Constraints
 from vecinos.data.dataset import Dataset
@@ -74,13 +75,14 @@ class Parameters:
         return k + (self.weights != KRIGING and WEIGHTINGS[self.weights].depends_on_k)
 
     def metric_spec(self, schema: Schema) -> MetricSpec:
-        columns = [schema.columns[at] for at in self.used]
+        coordinates = Coordinates([schema.columns[at] for at in self.used])
+        columns = coordinates.owners  # What the engine calls a column is one coordinate.
         names = tuple(column.name for column in columns)
         return MetricSpec(
             name=self.metric,
             scale=self.scale,
             p=self.p,
-            weights=np.array(self.column_weights)[self.used],
+            weights=coordinates.shared_out(np.array(self.column_weights)[self.used]),
             kinds=tuple(column.measured_as for column in columns),
             column_names=names,
             longitude_first=self.metric == "haversine" and _is_longitude_first(names),

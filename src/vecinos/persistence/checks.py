@@ -117,11 +117,10 @@ def _check_kriging(learned: LearnedKriging, parameters: Parameters, schema: Sche
 
 def check_rows(dataset: Dataset) -> None:
     values, schema, rows = dataset.cells, dataset.schema, len(dataset)
-    is_table = values.dtype == storage_type(values.dtype) and values.shape[1:] == (
-        len(schema.columns),
-    )
+    has_width = values.shape[1:] == (schema.coordinates.count,)
+    is_table = values.dtype == storage_type(values.dtype) and has_width
     require(is_table and values.size and not (abs(values) > np.float64(LARGEST)).any(), "rows")
-    for column, cells in zip(schema.columns, values.T, strict=True):
+    for column, cells in zip(schema.columns, schema.coordinates.split(values), strict=True):
         require(column.can_hold(cells), "categories")
     _require_positions(dataset.row_numbers, dataset.n_rows_given, "row numbers", rows)
     names = dataset.row_names

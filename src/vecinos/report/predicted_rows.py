@@ -111,7 +111,8 @@ class PredictedRows:
     def _read(self) -> dict[str, np.ndarray]:
         """The encoded values of each of the frame's columns that the model reads."""
         parameters, queries = self.model.parameters, self.queries
-        values = dict(zip(parameters.used.tolist(), queries.values.T, strict=True))
+        by_column = self.model.reader.encoder.coordinates.split(queries.values)
+        values = dict(zip(parameters.used.tolist(), by_column, strict=True))
         if queries.constraint_values is not None:
             constraints = zip(
                 parameters.constraints.columns, queries.constraint_values.T, strict=True

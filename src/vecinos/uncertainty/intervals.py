@@ -148,7 +148,8 @@ class _NewBlanks:
 
     def __init__(self, model: FittedKNN) -> None:
         self.model, used = model, model.parameters.used
-        self.columns = np.flatnonzero(model.totals.blanks[used] < _LEAST_SIMILAR)
+        seldom_blank = np.flatnonzero(model.totals.blanks[used] < _LEAST_SIMILAR)
+        self.columns = model.reader.encoder.coordinates.of(seldom_blank)
 
     @cached_property
     def _donors(self) -> np.ndarray:

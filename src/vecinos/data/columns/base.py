@@ -70,6 +70,8 @@ class Column:
     wild: tuple[float, ...] = ()
     blank_is_absent: bool = False
 
+    # How many coordinates a cell becomes. With more than one, values have shape (rows, width).
+    width: ClassVar[int] = 1
     # How the engine compares two values: as "numeric", "binary", "ordinal" or "nominal".
     measured_as: ClassVar[str] = "numeric"
     # What a file should hold if the user declares this kind. None if it has no name to declare.
@@ -105,7 +107,7 @@ class Column:
         """Return the cells that some values stand for."""
         raise NotImplementedError
 
-    def cell(self, value: float) -> Any:
+    def cell(self, value: float | np.ndarray) -> Any:
         """Decode one value to a Python object, which is None for a blank."""
         return self.decode(np.array([value], float)).to_list()[0]
 

@@ -30,7 +30,7 @@ def cleaned(
     schema: Schema, data: Partitions, n_rows: int, threads: int
 ) -> tuple[Schema, Partitions]:
     """Return the schema with what the checks found in each column, and the rows recoded for it."""
-    moments = data.moments(threads)
+    moments = Moments(*map(schema.coordinates.first, data.moments(threads)))
     head = data.result(data.call(_first_rows, data.parts[0]))
     changed = _copied_identifiers(schema, data, n_rows, moments, head) if schema.named else {}
     suspects = [
@@ -105,7 +105,7 @@ def _as_identifier(whole: Dataset, distinct_rows: np.ndarray) -> Column | None:
 
 
 def _first_rows(dataset: Dataset) -> np.ndarray:
-    return dataset.values_at(slice(_ROWS_FOR_SCREENING))
+    return dataset.schema.coordinates.first(dataset.values_at(slice(_ROWS_FOR_SCREENING)))
 
 
 def _checked_numbers(whole: Dataset) -> list[Column]:
@@ -124,11 +124,11 @@ def _recoded(dataset: Dataset, *, schema: Schema) -> Dataset:
         was_counter = old.is_number and new.is_identifier
         if was_counter or new.missing_code is not None:
             values = values.astype(np.float64) if values is dataset.cells else values
-            cells = values[:, at]
+            cells = values[:, schema.coordinates.place(at)]
             if was_counter:
-                values[:, at] = np.searchsorted(np.array(new.levels, float), cells) + 0 * cells
+                cells[:] = np.searchsorted(np.array(new.levels, float), cells) + 0 * cells
             else:
-                values[:, at] = new.recoded(cells)
+                cells[:] = new.recoded(cells)
     return replace(dataset, schema=schema, cells=values)
 
 
@@ -138,4 +138,5 @@ def _some_rows(dataset: Dataset, *, most: int) -> Dataset:
 
 def _leaks(parts: Sequence[Dataset]) -> list[checks.Leak]:
     rows = Dataset.concatenate(parts)
-    return checks.find_leaks(rows.schema.columns, rows.cells, rows.y, rows.schema.y.has_classes)
+    schema, cells = rows.schema, rows.schema.coordinates.first(rows.cells)
+    return checks.find_leaks(schema.columns, cells, rows.y, schema.y.has_classes)

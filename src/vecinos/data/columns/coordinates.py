@@ -1,0 +1,56 @@
+"""The one mapping from columns to the coordinates of a table of values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from vecinos.data.columns.base import Column
+
+
+class Coordinates:
+    """Where each of some columns lies in a table that holds their values side by side.
+
+    A column takes `width` consecutive coordinates, which are called its block. If every width is 1,
+    columns and coordinates are the same, and the methods return their arguments without copying.
+    """
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self.widths = [column.width for column in columns]
+        self.count = sum(self.widths)
+        self.has_blocks = self.count != len(columns)
+        self._starts: Any = range(self.count)
+        # For each coordinate, the column that it belongs to.
+        self.owners = columns
+        if self.has_blocks:
+            self._starts = np.cumsum([0, *self.widths[:-1]])
+            self.owners = [column for column in columns for _ in range(column.width)]
+
+    def place(self, position: int) -> int | slice:
+        """Return the index of one column: its only coordinate, or the slice of its block."""
+        start, width = self._starts[position], self.widths[position]
+        return start if width == 1 else slice(start, start + width)
+
+    def of(self, positions: Any) -> Any:
+        """Return the coordinates of the columns at some positions, in the same order."""
+        if not self.has_blocks:
+            return positions
+        return [self._starts[at] + step for at in positions for step in range(self.widths[at])]
+
+    def split(self, values: np.ndarray) -> list[np.ndarray]:
+        """Return each column's part of a table of values, as `Column.decode` takes it."""
+        return [values[:, self.place(at)] for at in range(len(self.widths))]
+
+    def first(self, by_coordinate: np.ndarray) -> np.ndarray:
+        """Keep, along the last axis, the first coordinate of each column."""
+        return by_coordinate[..., self._starts] if self.has_blocks else by_coordinate
+
+    def summed(self, by_coordinate: np.ndarray) -> np.ndarray:
+        """Add up, along the last axis, the coordinates of each column."""
+        if not self.has_blocks:
+            return by_coordinate
+        return np.add.reduceat(by_coordinate, self._starts, axis=-1)
+
+    def shared_out(self, weights: np.ndarray) -> np.ndarray:
+        """Divide each column's weight among its coordinates, so that a block weighs as one."""
+        return np.repeat(weights / self.widths, self.widths) if self.has_blocks else weights

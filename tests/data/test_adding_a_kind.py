@@ -1,0 +1,116 @@
+"""A kind of column with two coordinates, added in one class and one line, against NumPy."""
+
+import numpy as np
+import oracle
+import polars as pl
+import pytest
+from sklearn.model_selection import KFold
+
+import vecinos
+from vecinos.data import columns
+from vecinos.data.columns.base import Column, Expectation
+from vecinos.data.tables.cells import Cells
+from vecinos.data.targets import as_numbers
+
+pytestmark = pytest.mark.usefixtures("quietly")
+TYPES = {"wind": "bearing"}
+
+
+class BearingColumn(Column):
+    """Degrees on a compass, as a point on a circle, so that 359 is next to 1."""
+
+    kind = "bearing"
+    width = 2
+    expected_if_declared = Expectation("number")
+
+    def encode(self, cells):
+        angles = np.radians(as_numbers(cells))
+        return np.column_stack([np.cos(angles), np.sin(angles)])
+
+    def decode(self, values):
+        degrees = np.degrees(np.arctan2(values[:, 1], values[:, 0]))
+        return Cells(self.name, "number", degrees.round(9) % 360)
+
+
+@pytest.fixture(autouse=True)
+def bearing(monkeypatch):
+    monkeypatch.setattr(columns, "KINDS", [*columns.KINDS, BearingColumn])
+
+
+def weather(rows, seed=0):
+    """The block stands between an identifier and a column with a missing-value code."""
+    random = np.random.default_rng(seed)
+    wind, heat = random.integers(360, size=rows), random.normal(20, 5, size=rows)
+    X = pl.DataFrame({"id": np.arange(rows), "wind": wind, "heat": heat})
+    return X, np.cos(np.radians(wind)) + heat / 10
+
+
+def numpy_gaps(train, queries, wind_weight=1):
+    """Return what the wind and the heat add to each squared distance."""
+
+    def coordinates(table):
+        angles = np.radians(table["wind"].to_numpy())
+        return np.column_stack([np.cos(angles), np.sin(angles), table["heat"]])
+
+    known = coordinates(train)
+    squares = ((coordinates(queries)[:, None] - known) / known.std(axis=0, ddof=1)) ** 2
+    return wind_weight * squares[..., :2].mean(axis=-1), squares[..., 2]
+
+
+@pytest.mark.parametrize("weight", [1, 3])
+def test_the_block_weighs_as_one_column(weight):
+    (X, y), (new, _) = weather(200), weather(30, seed=1)
+    model = vecinos.KNNRegressor(5, column_types=TYPES, column_weights={"wind": weight}).fit(X, y)
+    distances = np.sqrt(sum(numpy_gaps(X, new, weight)))
+    np.testing.assert_allclose(model.kneighbors(new)[0], np.sort(distances)[:, :5])
+    np.testing.assert_allclose(model.predict(new), oracle.regress(distances, y, 5))
+    assert model.column_types_ == {"id": "identifier", "wind": "bearing", "heat": "numeric"}
+
+
+def test_tuning():
+    X, y = weather(150)
+    model = vecinos.KNNRegressorCV([1, 4], column_types=TYPES, cv=KFold(3)).fit(X, y)
+    errors = []
+    for train, test in KFold(3).split(y):
+        distances = np.sqrt(sum(numpy_gaps(X[train], X[test])))
+        errors.append(
+            [abs(oracle.regress(distances, y[train], k) - y[test]).mean() for k in (1, 4)]
+        )
+    np.testing.assert_allclose(model.cv_results_["mean_test_mae"], np.mean(errors, axis=0))
+    assert "wind" in model.summary()
+
+
+def test_an_explanation_shows_the_cell_and_names_the_column_once():
+    X, y = weather(200)
+    model, query = vecinos.KNNRegressor(9, column_types=TYPES).fit(X, y), {"wind": 359, "heat": 21}
+    (row,) = model.explain(query)
+    wind, heat = (gaps[0] for gaps in numpy_gaps(X, pl.DataFrame([query])))
+    assert row.values == query and "wind" in str(model.explain(query))
+    for voter in row.neighbours:
+        assert voter.values == X.row(voter.row, named=True)
+        names = ["wind", "heat"] if wind[voter.row] > heat[voter.row] else ["heat", "wind"]
+        assert voter.set_apart_by == names
+    table = model.explain_table(query)
+    assert table["wind"].to_list() == X["wind"][table["neighbor"]].to_list()
+
+
+def test_the_checks_of_later_columns_and_blanks_in_the_block():
+    X, y = weather(200)
+    X[[3, 4], "heat"] = -999
+    model = vecinos.KNNRegressor(column_types=TYPES).fit(X, y)
+    assert model.columns_[2].missing_code == -999
+    coded, blank = ({"wind": 10, "heat": heat} for heat in (-999, None))
+    assert model.predict(coded) == model.predict(blank)
+    low, high = model.predict_interval({"wind": None, "heat": 20}, 0.9)[0]
+    assert low < 2 < high
+
+
+def test_files_and_a_saved_model(tmp_path):
+    X, y = weather(60)
+    X.write_csv(tmp_path / "t.csv")
+    table = vecinos.read_table(tmp_path / "t.csv", column_types=TYPES)
+    model = vecinos.KNNRegressor(column_types=TYPES).fit(table, y)
+    vecinos.save(model, tmp_path / "m.vecinos")
+    loaded = vecinos.load(tmp_path / "m.vecinos")
+    new = vecinos.read_table(tmp_path / "t.csv", like=loaded)
+    np.testing.assert_array_equal(loaded.predict(new), model.predict(X))
