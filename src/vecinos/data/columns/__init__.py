@@ -6,7 +6,7 @@ To add a kind, write that class and put it in `KINDS`.
 
 A kind may encode a cell as a block of several coordinates: see `coordinates`. Fitting, tuning,
 predicting, explaining and saving carry blocks. Auto, the imputer, `column_importance`,
-`check_table`, the plots and Dask still take each column for one coordinate.
+`check_table`, `same`, `earlier`, the plots and Dask still take each column for one coordinate.
 """
 
 from collections.abc import Sequence
@@ -48,9 +48,10 @@ def infer_column(
     """Return the column that some training cells make, as declared or else as they suggest."""
     if declared is None:
         for kind in KINDS:
-            if (find_identifier or not kind.is_identifier) and (column := kind.recognise(cells)):
+            is_asked = cells.type in kind.recognises and (find_identifier or not kind.is_identifier)
+            if is_asked and (column := kind.recognise(cells)):
                 return column
-        raise AssertionError("the last kind accepts any cells")
+        raise AssertionError("each type of cell has a kind that accepts any such cells")
     if not isinstance(declared, str):
         return replace(OrdinalColumn.with_order(cells, declared), declared=True)
     check_choice(f"type for column {cells.name!r}:", declared, type_names())

@@ -1,5 +1,6 @@
 """What every kind of column can do, and the questions that each kind answers."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -74,6 +75,8 @@ class Column:
     width: ClassVar[int] = 1
     # How the engine compares two values: as "numeric", "binary", "ordinal" or "nominal".
     measured_as: ClassVar[str] = "numeric"
+    # The types of cell that `recognise` is asked about. With none, the kind must be declared.
+    recognises: ClassVar[Collection[CellType]] = ()
     # What a file should hold if the user declares this kind. None if it has no name to declare.
     expected_if_declared: ClassVar[Expectation | None] = None
 
@@ -89,7 +92,7 @@ class Column:
     @classmethod
     def recognise(cls, cells: Cells) -> "Column | None":
         """Return a column of this kind if undeclared training cells look like one."""
-        return None
+        return cls.declare(cells)
 
     @classmethod
     def declare(cls, cells: Cells) -> "Column | None":

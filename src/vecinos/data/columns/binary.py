@@ -27,6 +27,7 @@ class BinaryColumn(CategoricalColumn):
 
     kind = "binary"
     measured_as = "binary"
+    recognises = ("boolean", "number", "text", "category")
     expected_if_declared = Expectation()
 
     @classmethod

@@ -15,13 +15,14 @@ _FEW_DATES = 10  # Text with no more distinct dates than this more likely names 
 class DateColumn(QuantityColumn):
     unit = "date"
     cell_type = "date"
+    recognises = ("date", "text", "category")
     is_temporal = True
     is_date = True
 
     @classmethod
     def recognise(cls, cells: Cells) -> Column | None:
         """Text such as 2024-03-01 counts too, since pandas leaves a file's dates in that form."""
-        if cells.levels is None or cells.type == "ordered" or len(cells.levels) <= _FEW_DATES:
+        if cells.levels is None or len(cells.levels) <= _FEW_DATES:
             return cls.declare(cells)
         return cls(cells.name) if all(map(_is_iso_date, cells.levels)) else None
 

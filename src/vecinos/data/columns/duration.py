@@ -7,6 +7,7 @@ from vecinos.language import _
 class DurationColumn(QuantityColumn):
     unit = "duration"
     cell_type = "duration"
+    recognises = ("duration",)
     is_temporal = True
 
     @property

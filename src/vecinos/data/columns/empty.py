@@ -1,15 +1,18 @@
 """Columns that were blank in every training row. Whatever they hold later is ignored."""
 
+from typing import get_args
+
 import numpy as np
 
 from vecinos.data.columns.base import Column, Expectation
-from vecinos.data.tables.cells import Cells
+from vecinos.data.tables.cells import Cells, CellType
 from vecinos.language import _
 
 
 class EmptyColumn(Column):
     kind = "numeric"
     unit = "empty"
+    recognises = get_args(CellType)
     is_usable = False
     is_empty = True
 

@@ -27,6 +27,7 @@ class IdentifierColumn(CategoricalColumn):
     """Its `levels` may have been dropped, for privacy or for size. Every filled cell is then 0."""
 
     kind = "identifier"
+    recognises = ("number", "text", "category", "ordered")
     is_usable = False
     is_identifier = True
     is_ordered = False

@@ -9,12 +9,9 @@ from vecinos.language import ngettext
 class NominalColumn(CategoricalColumn):
     kind = "nominal"
     measured_as = "nominal"
+    recognises = ("text", "category", "ordered")
     is_ordered = False
     expected_if_declared = Expectation("text", keeps_case=True)
-
-    @classmethod
-    def recognise(cls, cells: Cells) -> Column:
-        return cls.declare(cells)
 
     @classmethod
     def declare(cls, cells: Cells) -> Column:

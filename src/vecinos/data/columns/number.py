@@ -25,10 +25,6 @@ class QuantityColumn(Column):
     cell_type: ClassVar[CellType]
 
     @classmethod
-    def recognise(cls, cells: Cells) -> Column | None:
-        return cls.declare(cells)
-
-    @classmethod
     def declare(cls, cells: Cells) -> Column | None:
         return cls(cells.name) if cells.type == cls.cell_type else None
 
@@ -60,10 +56,12 @@ class QuantityColumn(Column):
 
 class NumberColumn(QuantityColumn):
     cell_type = "number"
+    recognises = ("number", "text")
     is_number = True
 
     @classmethod
     def recognise(cls, cells: Cells) -> Column | None:
+        """Text is never taken for numbers, but is refused if it is nearly all numbers."""
         if cells.levels is None:
             return cls(cells.name)
         refuse_stray_words(cells)

@@ -17,15 +17,15 @@ from vecinos.errors import VecinosError, listing
 class OrdinalColumn(CategoricalColumn):
     kind = "ordinal"
     measured_as = "ordinal"
+    recognises = ("ordered",)
 
     @classmethod
     def recognise(cls, cells: Cells) -> Column | None:
         """An ordered factor is ordinal unless it names subjects, as R's grouped data often does."""
-        if cells.type != "ordered" or cells.levels is None:
-            return None
-        if is_subject(cells.name, len(cells.levels), cells.n_filled):
-            return None
-        return cls(cells.name, tuple(cells.levels))
+        levels = tuple(cells.coded[1])
+        return (
+            None if is_subject(cells.name, len(levels), cells.n_filled) else cls(cells.name, levels)
+        )
 
     @classmethod
     def with_order(cls, cells: Cells, declared: Any) -> Column:

@@ -26,6 +26,7 @@ _MOST_HASHES = 2**23  # Older reads are forgotten once all together have more ha
 _FEWEST_COLUMNS, _MOST_COLUMNS = 6, 24  # A long table has fewer of its columns hashed.
 _ROWS_COMPARED = 32
 _SALT = secrets.randbits(63)
+_SCRAMBLER, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +57,16 @@ def remember_format(file_format: FileFormat, table: "pl.DataFrame") -> None:
     n_hashed = np.clip(_MOST_HASHES // 2 // max(len(table), 1), _FEWEST_COLUMNS, _MOST_COLUMNS)
     # The last column is always among them, since it is often the target.
     chosen = [names[-1 - at] for at in evenly(len(names), n_hashed)]
-    frame, hashes = as_frame(table), {}
+    hashes = {}
     for name in dict.fromkeys([*chosen, *(name for name in file_format.percents if name in names)]):
-        if table.schema[name] in (pl.String, pl.Categorical, pl.Enum):
-            hashes[name] = _hashed(table[name].cast(pl.String))
+        if (column := table[name]).dtype in (pl.String, pl.Categorical, pl.Enum):
+            hashes[name] = _hashed_text(column.cast(pl.String).fill_null(""))
+        elif column.dtype in (pl.Int64, pl.Float64):
+            hashes[name] = _hashed_numbers(column.to_numpy())
         else:
-            hashes[name] = _hashes_of(frame.cells(frame.names.index(name)), slice(None))
+            hashes |= _hashes_of([as_frame(table[[name]]).cells(0)], np.arange(len(table)))
     with _lock:
-        reads = [_Read(file_format, frozenset(frame.names), hashes), *_reads][:_MOST_READS]
+        reads = [_Read(file_format, frozenset(table.columns), hashes), *_reads][:_MOST_READS]
         sizes = np.cumsum([sum(map(len, read.hashes.values())) for read in reads])
         _reads[:] = reads[: max(1, int((sizes <= _MOST_HASHES).sum()))]
 
@@ -78,7 +81,7 @@ def remembered_format(columns: Sequence[Cells]) -> FileFormat | None:
         if 2 * len(read.names & by_name.keys()) < len(by_name):
             continue
         compared = [name for name in read.hashes if name in by_name]
-        hashes |= {n: _hashes_of(by_name[n], sample) for n in compared if n not in hashes}
+        hashes |= _hashes_of([by_name[name] for name in compared if name not in hashes], sample)
         unchanged = _unchanged_columns(read, {name: hashes[name] for name in compared})
         if unchanged and not _holds_any(columns, read.file_format.missing):
             # A column that was rescaled since, as from 80 to 0.8, no longer holds percentages.
@@ -112,26 +115,36 @@ def _holds_any(columns: Sequence[Cells], markers: Sequence[str]) -> bool:
     return any(marker in (cells.levels or ()) for marker in markers for cells in columns)
 
 
-def _hashes_of(cells: Cells, rows: np.ndarray | slice) -> np.ndarray:
+def _hashes_of(columns: Sequence[Cells], rows: np.ndarray) -> dict[str, np.ndarray]:
+    """Hash the cells of some rows, by column. Each call to polars is slow, so there is only one."""
     import polars as pl
 
-    data = cells.data[rows]
-    if (levels := cells.levels) is None:
-        return _hashed(pl.Series(data.astype(np.float64) + 0.0, nan_to_null=True))
-    labels = [str(levels[code]) if code >= 0 else None for code in data.tolist()]
-    return _hashed(pl.Series(labels, dtype=pl.String))
+    hashes = {c.name: _hashed_numbers(c.data[rows]) for c in columns if c.levels is None}
+    if texts := [cells for cells in columns if cells.levels is not None]:
+        labels = [
+            str(cells.coded[1][code]) if code >= 0 else ""
+            for cells in texts
+            for code in cells.data[rows].tolist()
+        ]
+        by_column = _hashed_text(pl.Series(labels, dtype=pl.String)).reshape(len(texts), -1)
+        hashes |= zip((cells.name for cells in texts), by_column, strict=True)
+    return hashes
 
 
-def _hashed(cells: "pl.Series") -> np.ndarray:
-    """Hash each cell to 32 bits. A blank is 0, whatever the type of its column."""
-    hashes = (cells.hash(_SALT).to_numpy() >> 32).astype(np.uint32)
-    return hashes * cells.is_not_null().to_numpy() if cells.has_nulls() else hashes
+def _hashed_text(labels: "pl.Series") -> np.ndarray:
+    return labels.hash(_SALT).to_numpy().astype(np.uint32)
+
+
+def _hashed_numbers(numbers: np.ndarray) -> np.ndarray:
+    """Hash each number to 32 bits. All blanks hash alike, and so do 0 and -0."""
+    bits = np.fmin(numbers + np.float64(0), np.inf).view(np.uint64) ^ np.uint64(_SALT)
+    return ((bits ^ bits >> _HALF) * _SCRAMBLER >> _HALF).astype(np.uint32)
 
 
 def _row_keys(columns: Sequence[np.ndarray]) -> np.ndarray:
     """Combine the hashes of some columns into one for each row."""
     keys = np.zeros(len(columns[0]), np.uint64)
     for hashes in columns:
-        keys *= np.uint64(0x9E3779B97F4A7C15)
+        keys *= _SCRAMBLER
         keys += hashes
     return keys
