@@ -1,6 +1,5 @@
 """What every kind of column can do, and the questions that each kind answers."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -76,7 +75,7 @@ class Column:
     # How the engine compares two values: as "numeric", "binary", "ordinal" or "nominal".
     measured_as: ClassVar[str] = "numeric"
     # The types of cell that `recognise` is asked about. With none, the kind must be declared.
-    recognises: ClassVar[Collection[CellType]] = ()
+    recognises: ClassVar[tuple[CellType, ...]] = ()
     # What a file should hold if the user declares this kind. None if it has no name to declare.
     expected_if_declared: ClassVar[Expectation | None] = None
 

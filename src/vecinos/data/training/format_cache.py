@@ -137,7 +137,7 @@ def _hashed_text(labels: "pl.Series") -> np.ndarray:
 
 def _hashed_numbers(numbers: np.ndarray) -> np.ndarray:
     """Hash each number to 32 bits. All blanks hash alike, and so do 0 and -0."""
-    bits = np.fmin(numbers + np.float64(0), np.inf).view(np.uint64) ^ np.uint64(_SALT)
+    bits = np.fmin(numbers.astype(np.float64) + 0.0, np.inf).view(np.uint64) ^ np.uint64(_SALT)
     return ((bits ^ bits >> _HALF) * _SCRAMBLER >> _HALF).astype(np.uint32)
 
 
