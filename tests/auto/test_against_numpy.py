@@ -11,9 +11,8 @@ from sklearn.metrics import mutual_info_score
 
 from vecinos import AutoKNNClassifier, AutoKNNRegressor
 from vecinos.auto import relevance, selection
-from vecinos.auto.blend import Blend
 from vecinos.auto.ridge import PENALTIES, fit_ridge
-from vecinos.auto.trend import fit_trend
+from vecinos.auto.trend import Blend, fit_trend
 from vecinos.auto.vote import AdjustedVote
 from vecinos.model.index import LocalIndex
 
@@ -75,8 +74,8 @@ def best_penalty(terms, outcomes, row_weights):
 @pytest.mark.parametrize("one_search", [True, False])
 def test_the_vote(task, estimates, adjust, weighted, one_search, monkeypatch):
     if one_search:
-        monkeypatch.setattr("vecinos.auto.pool.ROWS_FOR_A_CANDIDATE", 1)
-        monkeypatch.setattr("vecinos.auto.pool._SPARE_CANDIDATES", 0)
+        monkeypatch.setattr("vecinos.auto.vote.ROWS_FOR_A_CANDIDATE", 1)
+        monkeypatch.setattr("vecinos.auto.vote._SPARE_CANDIDATES", 0)
     kind, X, y = task
     X, y, queries = X[:240], y[:240], X[240:].assign(area=X["area"][240:] * 1.5)
     row_weights = np.random.default_rng(1).uniform(0.5, 2, 240) if weighted else np.ones(240)

@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold, ShuffleSplit
 
 import vecinos
 from vecinos.auto.learning import learn
-from vecinos.auto.pool import count_candidates
+from vecinos.auto.vote import count_candidates
 
 pytestmark = pytest.mark.usefixtures("quietly")
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -96,7 +96,7 @@ def test_a_format_1_pool_follows_todays_rule_and_a_format_2_pool_stays(monkeypat
 
     assert pool("v1-auto")[0] is None  # The table is too small for a shared search.
     assert pool("v2-auto-classes")[0] == 40
-    monkeypatch.setattr("vecinos.auto.pool.ROWS_FOR_A_CANDIDATE", 1)
+    monkeypatch.setattr("vecinos.auto.vote.ROWS_FOR_A_CANDIDATE", 1)
     loaded, on_a_large_table = pool("v1-auto")
     assert loaded == on_a_large_table
 

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from vecinos.auto.blend import Blend
-from vecinos.auto.trend import Trend
+from vecinos.auto.trend import Blend, Trend
 from vecinos.engine.distances.base import CoarseMetric, Metric, MetricSpec, in_batches
 from vecinos.engine.distances.minkowski import Minkowski
 from vecinos.engine.distances.statistics import ColumnStatistics

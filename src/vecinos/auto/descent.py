@@ -1,5 +1,6 @@
-"""Learning kriging's distance and covariance, by gradient descent on the leave-one-out error.
+"""Learning a kriging model, by gradient descent on the leave-one-out error.
 
+`learn_kriging` starts from the columns' relevance, runs the `Descent`, and drops the weak columns.
 Each row is predicted without its group, which is taken out of both its neighbours and the trend.
 The neighbours are searched for again every few steps. Between searches only their weights change.
 """
@@ -10,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from vecinos import progress
-from vecinos.auto.coordinates import LearnedMetric
+from vecinos.auto.coordinates import BLANK, N_KINDS, RANK, VALUE, LearnedMetric
 from vecinos.auto.kriged import MOST_TIED, USUAL_K, LearnedKriging, Voting
+from vecinos.auto.order import rank_order
 from vecinos.auto.ridge import LeftOutSlopes, Ridge
+from vecinos.auto.trend import Blend, FittedTrend, Standardised, error_unit, fit_trend
 from vecinos.data.dataset import Dataset, usual_group_size
 from vecinos.data.sampling import evenly
 from vecinos.engine.kriging import Covariance, Kriging
@@ -22,7 +25,18 @@ from vecinos.engine.search.threads import slices
 from vecinos.language import N_
 from vecinos.metrics.counts import effective_rows
 from vecinos.model.index import LocalIndex
+from vecinos.model.parameters import Parameters
 
+# A column that showed no relevance starts at this weight, unless there are so many of them that
+# together they would weigh more than two of the strongest.
+_LEAST_WEIGHT, _WEAK_TOGETHER = 0.04, 2.0
+_TREND_WEIGHT = 0.5
+# The descent's k stays in this range. One neighbour has the same weight at any distance, so it
+# gives no gradient, and many neighbours take long.
+_LEAST_K, _MOST_K = 5, 128
+_NEGLIGIBLE = 0.02  # A column with less than this fraction of the heaviest weight is dropped.
+# A weak column stays if its weight grows by this factor, or if its F statistic exceeds this.
+_CLEAR = 2.0
 _SEARCHES, _STEPS_A_SEARCH, _BATCH = 10, 4, 128
 _RATE = 0.3
 # The parameters are one vector, with these positions. SCALE (of all the weights), NOISE and RATE
@@ -37,6 +51,93 @@ _FIRST_REACH = 0.7  # The weights start at the scale that makes this the last ne
 _LEAST_NOISE = 1e-4
 _SOFTENING = 0.1  # An error whose square is ten times the usual one gets half the weight.
 _NO_ERROR = 1e-14  # A mean square below this, in units of the target's range, is only rounding.
+
+
+def learn_kriging(
+    dataset: Dataset, sample: Dataset, parameters: Parameters, may_ignore: bool, threads: int
+) -> tuple[Parameters, LearnedKriging]:
+    """Learn a kriging model from a sample.
+
+    The column weights of `parameters` are the columns' relevance, and the descent starts from
+    them. The parameters that are returned have the learned weights.
+    """
+    sample = sample.take(rank_order(sample, parameters.used))
+    relevance = np.array(parameters.column_weights)[parameters.used]
+    is_weak = relevance < _LEAST_WEIGHT
+    least = min(_LEAST_WEIGHT, _WEAK_TOGETHER / max(is_weak.sum(), 1))
+    first = _with_weights(parameters, np.maximum(relevance, least))
+    blend, rows, fitted = _trend(dataset, sample, first)
+    weights = _first_weights(blend, rows, sample.values_of(first.used))
+    # The descent has its own start for the covariance's three numbers.
+    start = LearnedKriging(weights, fitted.trend, _spread(fitted), _TREND_WEIGHT, 1.0, 1.0, 1.0)
+
+    k = min(int(np.clip(parameters.n_neighbors, _LEAST_K, _MOST_K)), len(sample) - 1)
+    index = LocalIndex(sample, replace(first, n_neighbors=k), start.metric(blend), by_group=True)
+    learned = Descent(index, start, fitted.ridge, error_unit(sample), threads).run()
+
+    totals = learned.weights.sum(axis=0)
+    totals /= totals.max()
+    kept = totals >= np.where(is_weak, _CLEAR * least, _NEGLIGIBLE)
+    kept |= _f_statistics(fitted, sample, len(kept)) > _CLEAR
+    # All neighbours lie to one side of the query in an `earlier` column, so its trend is needed.
+    kept |= first.used == first.constraints.earlier
+    if not may_ignore:  # A constant column keeps a weight, which adds nothing to a distance.
+        learned.weights[VALUE, totals == 0] = least
+        return _with_weights(first, np.where(totals > 0, totals, least)), learned
+    if not (kept := kept & (totals > 0)).all():
+        *_, fitted = _trend(dataset, sample, _with_weights(first, blend.metric.spec.weights * kept))
+        trend = replace(fitted.trend, strength=learned.trend.strength)
+        weights = learned.weights[:, kept]
+        learned = replace(learned, weights=weights, trend=trend, trend_spread=_spread(fitted))
+    return _with_weights(first, totals * kept), learned
+
+
+def _with_weights(parameters: Parameters, weights: np.ndarray) -> Parameters:
+    """Return the parameters with new `weights` for the columns that count so far."""
+    all_weights = np.zeros(len(parameters.column_weights))
+    all_weights[parameters.used] = weights
+    return replace(parameters, column_weights=tuple(all_weights.tolist()))
+
+
+def _trend(
+    dataset: Dataset, sample: Dataset, parameters: Parameters
+) -> tuple[Blend, Standardised, FittedTrend]:
+    blend = Blend(dataset, parameters)
+    rows = blend.standardised(sample.values_of(parameters.used))
+    return blend, rows, fit_trend(blend, sample, rows, sample.y[:, None], sample.weights)
+
+
+def _spread(fitted: FittedTrend) -> float:
+    values = fitted.values
+    span = float(np.ptp(values))  # Dividing by this keeps the squares from overflowing.
+    return span * float((values / span).std()) if span else 1.0
+
+
+def _first_weights(blend: Blend, rows: Standardised, values: np.ndarray) -> np.ndarray:
+    """Return the coordinates' starting weights, with shape (kinds, columns).
+
+    A number's weight is split between its z-score and its rank, unless it has only two values.
+    """
+    points, weights = rows.points, np.zeros((N_KINDS, values.shape[1]))
+    is_inner = (points > points.min(axis=0)) & (points < points.max(axis=0))
+    is_number, is_blank = ~blend.metric.nominal, np.isnan(values)
+    weights[RANK] = (is_number & is_inner.any(axis=0)) / 2
+    weights[VALUE] = (np.ptp(points, axis=0) > 0) - weights[RANK]
+    weights[BLANK] = is_number & is_blank.any(axis=0) & ~is_blank.all(axis=0)
+    if not weights.any():  # Every column is constant.
+        weights[VALUE] = 1
+    return weights * blend.metric.spec.weights
+
+
+def _f_statistics(fitted: FittedTrend, sample: Dataset, width: int) -> np.ndarray:
+    """Return each column's F statistic: the variance of its part of the trend, over chance."""
+    proportions, unit = sample.weights / sample.weights.sum(), error_unit(sample)
+    errors, columns = fitted.ridge.influence[:, 0] / unit / proportions, fitted.trend.terms.columns
+    chance, found = proportions**2 @ errors**2 + 1e-18, np.zeros(width)
+    for at in np.unique(columns):
+        part = fitted.table[:, columns == at] @ (fitted.trend.slopes[columns == at, 0] / unit)
+        found[at] = proportions @ (part - proportions @ part) ** 2 / chance / np.sum(columns == at)
+    return found
 
 
 class _Batch(NamedTuple):

@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from vecinos.auto.adjusted import Adjusted
-from vecinos.auto.blend import Blend
 from vecinos.auto.coordinates import LearnedMetric
 from vecinos.auto.order import content_order
-from vecinos.auto.trend import Trend
+from vecinos.auto.trend import Blend, Trend
 from vecinos.data.dataset import Dataset, usual_group_size
 from vecinos.data.queries import Queries
 from vecinos.data.sampling import evenly

@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.auto.blend import Blend
+from vecinos.auto.descent import learn_kriging
 from vecinos.auto.kriged import MOST_K, default_k
 from vecinos.auto.order import content_order
-from vecinos.auto.pool import count_candidates, perturbations_of
-from vecinos.auto.regression import learn_kriging
 from vecinos.auto.relevance import relevance
 from vecinos.auto.selection import choose, smoothing_at
-from vecinos.auto.trend import fit_trend
-from vecinos.auto.vote import AdjustedVote, LearnedVote
+from vecinos.auto.trend import Blend, fit_trend
+from vecinos.auto.vote import AdjustedVote, LearnedVote, count_candidates, perturbations_of
 from vecinos.data.dataset import Dataset
 from vecinos.data.folds import splits_by_label
 from vecinos.data.queries import Queries

@@ -20,6 +20,8 @@ _BRIER_MARGIN = 1.1
 
 @dataclass(frozen=True)
 class Candidate:
+    """The parameters that tuning chooses among."""
+
     n_neighbors: int
     metric: str
     scale: str | None
@@ -28,6 +30,9 @@ class Candidate:
     @classmethod
     def of(cls, parameters: Parameters) -> "Candidate":
         return cls(parameters.n_neighbors, parameters.metric, parameters.scale, parameters.weights)
+
+    def applied_to(self, parameters: Parameters) -> Parameters:
+        return replace(parameters, **vars(self))
 
 
 @dataclass(frozen=True, eq=False)

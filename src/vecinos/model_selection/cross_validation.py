@@ -18,13 +18,13 @@ from vecinos.engine.search.threads import CELLS_PER_BATCH
 from vecinos.language import _
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
-from vecinos.model.cv_result import held_out_of
+from vecinos.model.cv_result import Candidate, ScoreTable, held_out_of
 from vecinos.model.index import targets_of
 from vecinos.model.parameters import Parameters
 from vecinos.model.voting.aggregators import make_aggregator
 from vecinos.model.voting.collectors import VoteCollector
 
-_CELLS_KEPT = 2**22
+_CELLS_KEPT = 2**22  # At most this many held-out estimates are cached.
 
 # Makes folds from the training rows. Of their columns, it may read only the dates.
 FoldMaker = Callable[[Dataset], Folds | None]
@@ -48,10 +48,10 @@ class Plan:
         folds: Folds,
         *,
         seed: int,
-        scored: np.ndarray | None,
+        scored: np.ndarray | None = None,
         keys: Keys | None = None,
     ) -> "Plan":
-        """Plan some folds. With `keys`, a fold scores only rows that have an eligible one."""
+        """Plan some folds. With `keys`, only rows that have an eligible neighbour are scored."""
         scored = rows_to_score(dataset.y, dataset.schema.y, seed) if scored is None else scored
         place = np.full(folds.rows, -1)
         place[scored] = np.arange(len(scored))
@@ -63,14 +63,8 @@ class Plan:
         tests = [places[places >= 0] for places in (place[rows] for rows in held_out)]
         known = dataset.select([]).take(scored)
         n_held_out = sum(map(len, held_out))
-        return cls(
-            folds.summary(len(scored)),
-            folds.smallest_training,
-            n_held_out,
-            scored,
-            known,
-            tests,
-        )
+        resampling = folds.summary(len(scored))
+        return cls(resampling, folds.smallest_training, n_held_out, scored, known, tests)
 
 
 def _with_neighbors(held_out: list[np.ndarray], folds: Folds, keys: Keys) -> list[np.ndarray]:
@@ -100,37 +94,24 @@ class CrossValidator(ABC):
     def _with_truth(
         self, parameters: Parameters, ks: list[int], fold_indices: Sequence[int]
     ) -> Iterator[Predictions]:
-        plan = self.plan
-        for found, fold_index in zip(
-            self.predict(parameters, ks, fold_indices), fold_indices, strict=True
-        ):
+        plan, folds = self.plan, self.predict(parameters, ks, fold_indices)
+        for found, fold_index in zip(folds, fold_indices, strict=True):
             test = plan.test_rows[fold_index]
             yield replace(held_out_of(plan.known, test, found), rows=plan.scored[test])
 
-    def scores(self, parameters: Parameters, ks: list[int]) -> dict[str, np.ndarray]:
-        """Return each score, with shape (ks, folds). Folds of one size are scored together."""
+    def score(self, parameters: Parameters, ks: list[int]) -> ScoreTable:
+        """Return the scores of each fold at each k. There are none if no fold scores a row."""
         count = len(self.plan.test_rows)
         folds = self._caching(parameters, ks, self._with_truth(parameters, ks, range(count)))
         if self.plan.resampling.is_pooled:
             folds, count = iter([Predictions.concatenate(list(folds))]), 1
-        table: dict[str, np.ndarray] = {}
-        waiting: dict[int, list[tuple[int, Predictions]]] = {}
-
-        def flush(size: int) -> None:
-            fold_indices, batch = zip(*waiting.pop(size), strict=True)
-            for name, scores in all_scores(Predictions.stack(batch)).items():
-                table.setdefault(name, np.full((len(ks), count), np.nan))[:, fold_indices] = (
-                    scores.T
-                )
-
-        for fold_index, fold in enumerate(folds):
-            if size := len(fold):
-                waiting.setdefault(size, []).append((fold_index, fold))
-                if len(waiting[size]) * fold.estimates.size >= CELLS_PER_BATCH:
-                    flush(size)
-        for size in list(waiting):
-            flush(size)
-        return table
+        scores: dict[str, np.ndarray] = {}
+        for batch in _batches_of_equal_size(folds):
+            for name, found in all_scores(Predictions.stack(list(batch.values()))).items():
+                table = scores.setdefault(name, np.full((len(ks), count), np.nan))
+                table[:, list(batch)] = found.T
+        candidates = tuple(replace(Candidate.of(parameters), n_neighbors=k) for k in ks)
+        return ScoreTable(candidates, scores)
 
     def held_out(self, parameters: Parameters) -> Predictions:
         """Return each row's first held-out prediction, so that every row counts once."""
@@ -204,15 +185,11 @@ class LocalCrossValidator(CrossValidator):
                     engine.search(train, test[searched], depth, tolerance, visit)
             return collector.at_each_k()
 
-        with progress.task(
-            _("Tuning"), sum(len(plan.test_rows[n]) for n in fold_indices)
-        ) as advance:
+        n_rows = sum(len(plan.test_rows[fold_index]) for fold_index in fold_indices)
+        with progress.task(_("Tuning"), n_rows) as advance:
             for fold_index in fold_indices:
-                train = (
-                    splits[fold_index].training_rows(len(dataset))
-                    if fold_index < len(splits)
-                    else None
-                )
+                is_split = fold_index < len(splits)
+                train = splits[fold_index].training_rows(len(dataset)) if is_split else None
                 yield fold(plan.scored[plan.test_rows[fold_index]], train)
 
     def _least_training_fraction(self) -> float:
@@ -223,6 +200,17 @@ class LocalCrossValidator(CrossValidator):
             for s in self.folds.splits
         ]
         return min(distinct) / rows
+
+
+def _batches_of_equal_size(folds: Iterator[Predictions]) -> Iterator[dict[int, Predictions]]:
+    """Yield batches of folds, by their positions, that can be stacked and scored in one call."""
+    waiting: dict[int, dict[int, Predictions]] = {}
+    for fold_index, fold in enumerate(folds):
+        if size := len(fold):
+            waiting.setdefault(size, {})[fold_index] = fold
+            if len(waiting[size]) * fold.estimates.size >= CELLS_PER_BATCH:
+                yield waiting.pop(size)
+    yield from waiting.values()
 
 
 def _first_pass(tests: list[np.ndarray], rows: int) -> list[int]:

@@ -1,11 +1,14 @@
-"""Scoring a model on rows whose target is known."""
+"""Scoring a model on rows whose target is known, and noticing if they are training rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from vecinos.data.checks import fingerprints
+from vecinos.data.dataset import Dataset, Groups
 from vecinos.data.encoding import is_missing
 from vecinos.data.queries import Queries
 from vecinos.data.schema import Target
@@ -27,9 +30,12 @@ from vecinos.metrics.confusion import ConfusionMatrix
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
 from vecinos.model.fitted import FittedKNN
-from vecinos.model_selection.overlap import count_training_rows
 from vecinos.model_selection.validation import validation_with_notices
 from vecinos.notices import Notice, collecting, record
+
+# Matches must exceed chance by this fraction of the rows. Fewer cannot inflate a score by much.
+_LEAST_EXCESS = 0.02
+_MOST_GATHERED = 4_000_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -144,8 +150,7 @@ def _among_the_classes(found: Target, trained: Target) -> tuple[np.ndarray, list
 def evaluate(model: FittedKNN, X: Any, y: Any) -> Evaluation:
     with collecting() as notices:
         rows = LabelledRows.read(model, X, y)
-    trained = model.data, model.n_rows, model.parameters.used, model.groups
-    n_training_rows, optimistic = count_training_rows(*trained, rows.queries.values, rows.truth)
+    n_training_rows, optimistic = _count_training_rows(model, rows)
     optimistic &= model.parameters.constraints.earlier is None  # No row is earlier than itself.
     predictions = rows.beside(model.predict(rows.queries))
     order = model.schema.y.order
@@ -155,3 +160,47 @@ def evaluate(model: FittedKNN, X: Any, y: Any) -> Evaluation:
 def evaluate_held_out(model: FittedKNN) -> Evaluation:
     result, notices = validation_with_notices(model)
     return replace(Evaluation.of(result.held_out, model.schema.y), notices=notices)
+
+
+def _count_training_rows(model: FittedKNN, rows: LabelledRows) -> tuple[int, bool]:
+    """Count the rows that equal a training row, and say whether that is more than chance.
+
+    A row is equal if its predictors and its target are. A large table on a cluster is judged on a
+    sample that is chosen by fingerprint, so equal rows are either all in it or all out.
+    """
+    data = model.data
+    one_in = model.n_rows // data.gather_limit(_MOST_GATHERED) + 1
+    asked = _fingerprints(rows.queries.values, rows.truth, one_in)
+    if not len(asked):
+        return 0, False
+    trained = data.each(_training_fingerprints, used=model.parameters.used, one_in=one_in)
+    found, is_more = data.result(data.call(_compare, trained, asked=asked, groups=model.groups))
+    return min(found * one_in, len(rows.truth)), is_more
+
+
+def _fingerprints(values: np.ndarray, targets: np.ndarray, one_in: int) -> np.ndarray:
+    """Hash each row as float32, so that a row which was stored in that type still matches."""
+    with np.errstate(over="ignore"):
+        found = fingerprints(*(part.astype(np.float32).astype(float) for part in (values, targets)))
+    return found[found % one_in == 0]
+
+
+def _training_fingerprints(dataset: Dataset, *, used: np.ndarray, one_in: int) -> np.ndarray:
+    return _fingerprints(dataset.values_of(used), dataset.y, one_in)
+
+
+def _compare(
+    parts: Sequence[np.ndarray], *, asked: np.ndarray, groups: Groups | None
+) -> tuple[int, bool]:
+    trained = np.concatenate(parts)
+    found = int(np.isin(asked, trained).sum())
+    if len(asked) == len(trained) and np.array_equal(np.sort(asked), np.sort(trained)):
+        return found, True
+    # New rows match as often as training rows match one another, unless many of those were
+    # copied on purpose.
+    if groups and groups.source == "copies" and groups.codes.max() < 0.8 * len(trained):
+        trained = trained[np.unique(groups.codes, return_index=True)[1]]
+    counts = np.unique(trained, return_counts=True)[1]
+    chance = counts[counts > 1].sum() / max(len(trained), 1)
+    margin = 3 * np.sqrt(chance * (1 - chance) * (1 / len(asked) + 2 / max(len(trained), 1)))
+    return found, bool(found / len(asked) - chance > max(margin, _LEAST_EXCESS))

@@ -11,10 +11,10 @@ from vecinos.data.dataset import Dataset, Groups
 from vecinos.data.folds import Folds, Grouping, Scheme, Split, splits_by_label
 from vecinos.data.training.notices import report_groups
 from vecinos.errors import VecinosError, counted, listing, spelled
-from vecinos.model_selection.forward import asked_forward_folds
 from vecinos.notices import Notice, record
 
 FOLDS, REPEATS, BOOTSTRAPS = 10, 5, 25
+_FORWARD_FOLDS = 5
 _QUANTILE_STRATA = 5
 # Under leave-one-out, groups that the user did not give share at most this many folds.
 _MOST_GROUP_FOLDS = 200
@@ -29,7 +29,7 @@ def make_folds(dataset: Dataset, *, cv: Any, n_repeats: Any, seed: int) -> Folds
     if len(dataset) < 2:
         raise VecinosError("the table has 1 sample (row); resampling takes two or more")
     if dataset.time is not None or (isinstance(cv, str) and cv == "time"):
-        return asked_forward_folds(cv, n_repeats, dataset)
+        return _forward_folds(cv, n_repeats, dataset)
     if n_repeats is not None and not (
         isinstance(cv, Real | None) or (isinstance(cv, str) and cv == "bootstrap")
     ):
@@ -55,10 +55,10 @@ def own_folds(dataset: Dataset, *, folds: int, seed: int = 0) -> Folds:
 
 def _drawn_folds(cv: Any, n_repeats: Any, units: "_Units") -> Folds:
     repeats = int(n_repeats or 0)
-    if cv is None or isinstance(cv, Integral):
-        return units.k_fold(
-            FOLDS if cv is None else int(cv), repeats or (REPEATS if cv is None else 1)
-        )
+    if cv is None:
+        return units.k_fold(FOLDS, repeats or REPEATS)
+    if isinstance(cv, Integral):
+        return units.k_fold(int(cv), repeats or 1)
     if isinstance(cv, Real):
         return units.hold_out(float(cv), repeats or 1)
     if cv == "bootstrap":
@@ -82,7 +82,7 @@ class _Units:
     ) -> None:
         self.target, self.rows, self.random = dataset.schema.y, len(dataset), random
         self.y = dataset.y
-        self.grouped, self.groups_are_given = groups is not None, bool(groups and groups.are_given)
+        self.groups, self.groups_are_given = groups, bool(groups and groups.are_given)
         self.unit_of = np.arange(self.rows) if groups is None else groups.codes
         self.sizes = np.bincount(self.unit_of)
         if not self.target.has_classes:
@@ -93,21 +93,21 @@ class _Units:
             rarity = np.argsort(np.argsort(np.bincount(self.y), kind="stable"))
             self.strata = np.full(len(self.sizes), len(rarity))
             np.minimum.at(self.strata, self.unit_of, rarity[self.y])
-        self.grouping: Grouping | None = None
-        if groups:
-            self.grouping = "copies" if groups.source == "copies" else "groups"
-        self.column = groups.column if groups and groups.source == "subject" else None
 
     def _folds(
         self, scheme: Scheme, splits: Iterable[Split], leaves_one_out: bool = False
     ) -> Folds:
-        scheme = replace(scheme, grouping=self.grouping, column=self.column)
+        """Return folds whose scheme also says what was held out together."""
+        if groups := self.groups:
+            grouping: Grouping = "copies" if groups.source == "copies" else "groups"
+            column = groups.column if groups.source == "subject" else None
+            scheme = replace(scheme, grouping=grouping, column=column)
         return Folds(scheme, self.rows, tuple(splits), leaves_one_out)
 
     def _shuffled(self) -> np.ndarray:
         """Return the units by stratum, shuffled. Large groups come first, to keep folds even."""
         order = self.random.permutation(len(self.sizes))
-        if self.grouped:
+        if self.groups:
             order = order[np.argsort(-self.sizes[order], kind="stable")]
         return order[np.argsort(self.strata[order].astype(np.int16), kind="stable")]
 
@@ -138,18 +138,15 @@ class _Units:
                 f"there are fewer groups ({len(self.sizes)}) than folds ({folds}); {advice}"
             )
         self.require_two()
-        folds = min(folds, len(self.sizes)) if self.grouped else folds
+        folds = min(folds, len(self.sizes)) if self.groups else folds
         most = self.rows // 2
         rarest: list[Any] = []
         if self.target.labels is not None:
             sizes, labels = np.bincount(self.y), self.target.labels
             single = [label for label, size in zip(labels, sizes, strict=True) if size == 1]
             if single and sizes.max() > 1:
-                record(
-                    Notice(
-                        "single_row_classes", details={"target": self.target.name, "labels": single}
-                    )
-                )
+                classes = {"target": self.target.name, "labels": single}
+                record(Notice("single_row_classes", details=classes))
             most = int(sizes[sizes > 1].min(initial=sizes.max()))
             rarest = [label for label, size in zip(labels, sizes, strict=True) if size == most]
         elif folds <= self.rows and most >= FOLDS:
@@ -173,7 +170,7 @@ class _Units:
         if not 0 < count < len(self.sizes):
             raise VecinosError(
                 f"{spelled('cv', '--holdout')} must be a share between 0 and 1 that leaves some of "
-                f"the {len(self.sizes):,} {'groups' if self.grouped else 'rows'} on each side; got "
+                f"the {len(self.sizes):,} {'groups' if self.groups else 'rows'} on each side; got "
                 f"{proportion:g}"
             )
         evenly = ((np.arange(count) + 0.5) * len(self.sizes) / count).astype(int)
@@ -192,9 +189,8 @@ class _Units:
             drawn = self.random.integers(len(self.sizes), size=len(self.sizes))
             copies = np.bincount(drawn, minlength=len(self.sizes))[self.unit_of]
             if not copies.all():
-                splits.append(
-                    Split(np.flatnonzero(copies == 0), np.repeat(np.arange(self.rows), copies))
-                )
+                train = np.repeat(np.arange(self.rows), copies)
+                splits.append(Split(np.flatnonzero(copies == 0), train))
         return self._folds(Scheme("bootstrap", n_repeats=repeats), splits)
 
     def leave_one_out(self) -> Folds:
@@ -245,7 +241,9 @@ def _given_folds(cv: Any, dataset: Dataset, random: np.random.Generator) -> Fold
         )
     splits = []
     for number, pair in enumerate(pairs):
-        train, test = (_rows(part, positions, number) for part in _two_parts(pair, number))
+        if not hasattr(pair, "__len__") or len(pair) != 2:
+            raise VecinosError(f"fold {number} of cv is not a (train, test) pair of row numbers")
+        train, test = (_rows(part, positions, number) for part in pair)
         is_rest = len(train) + len(test) == rows and np.bincount(np.append(train, test)).max() == 1
         if len(test):
             splits.append(Split(test, None if is_rest else train))
@@ -256,25 +254,86 @@ def _given_folds(cv: Any, dataset: Dataset, random: np.random.Generator) -> Fold
     return Folds(Scheme("given", len(splits), splitter=splitter), rows, tuple(splits))
 
 
-def _two_parts(pair: Any, number: int) -> Any:
-    if not hasattr(pair, "__len__") or len(pair) != 2:
-        raise VecinosError(f"fold {number} of cv is not a (train, test) pair of row numbers")
-    return pair
-
-
 def _rows(part: Any, positions: np.ndarray, number: int) -> np.ndarray:
     """Return one side of a given fold, as positions among the rows that were kept."""
     given = np.asarray(part)
     if given.dtype == bool and given.shape == positions.shape:
         given = np.flatnonzero(given)
-    if given.size and (
-        given.dtype.kind not in "iu"
-        or given.ndim != 1
-        or given.min() < 0
-        or given.max() >= len(positions)
-    ):
+    are_numbers = given.dtype.kind in "iu" and given.ndim == 1
+    if given.size and not (are_numbers and given.min() >= 0 and given.max() < len(positions)):
         raise VecinosError(
             f"fold {number} of cv must hold row numbers from 0 to {len(positions) - 1}"
         )
     rows = positions[given.astype(np.intp)]
     return rows[rows >= 0]
+
+
+def forward_splits(time: np.ndarray, cv: int | float = _FORWARD_FOLDS) -> list[Split]:
+    """Cut time into blocks, and hold out each but the first from the blocks before it.
+
+    `cv` is a number of blocks of about equal size to hold out, or the proportion of rows in one.
+    Rows with the same time stay together, and a row with no time is in no split. With fewer than
+    two different times there are no splits.
+    """
+    moments, counts = np.unique(time[time == time], return_counts=True)
+    if len(moments) < 2:
+        return []
+    proportions = np.arange(1, cv + 1) / (cv + 1) if cv >= 1 else [1 - cv]
+    rows_before = counts.cumsum()[:-1]
+    nearest = [abs(rows_before - one * counts.sum()).argmin() for one in proportions]
+    starts = moments[1 + np.unique(nearest)]
+    return [
+        Split(np.flatnonzero((time >= start) & (time < end)), np.flatnonzero(time < start))
+        for start, end in zip(starts, [*starts[1:], np.inf], strict=True)
+    ]
+
+
+def _forward_folds(cv: Any, n_repeats: Any, dataset: Dataset) -> Folds:
+    """Return the folds for `cv="time"`, or for `time` with a count or a proportion as `cv`."""
+    option = spelled("time", "--time")
+    is_default = cv is None or (isinstance(cv, str) and cv == "time")
+    if n_repeats is not None or not (is_default or isinstance(cv, Real)):
+        raise VecinosError(
+            f"{option} draws its own folds, once; give it a number of folds or a share to hold out "
+            "at the most"
+        )
+    if not (is_default or (int(cv) >= 2 if isinstance(cv, Integral) else 0 < cv < 1)):
+        raise VecinosError(f"{option} takes 2 folds or more, or a share under 1; got {cv!r}")
+    time = _only_date(dataset) if dataset.time is None else dataset.time
+    splits = forward_splits(time, _FORWARD_FOLDS if is_default else min(cv, len(time)))
+    if not splits:
+        raise VecinosError(f"{option} has fewer than two different values, so no row is later")
+    if blank := int(np.isnan(time).sum()):
+        record(Notice("rows_without_time", "left_out", count=blank))
+    groups = dataset.groups
+    if groups and groups.source == "subject":
+        # Subjects that the user did not name stay in training, since later rows may well be theirs.
+        remedy = {"groups": groups.column}
+        record(Notice("returning_subjects", columns=(str(groups.column),), remedy=remedy))
+    elif groups and groups.source != "counts":
+        splits = _without_held_out_groups(splits, groups.codes)
+    grouping: Grouping | None = "groups" if groups and groups.are_given else None
+    return Folds(Scheme("forward", len(splits), grouping=grouping), len(time), tuple(splits))
+
+
+def _only_date(dataset: Dataset) -> np.ndarray:
+    dates = {c.name: at for at, c in enumerate(dataset.schema.columns) if c.is_date}
+    if len(dates) != 1:
+        found = f"has several dates, {listing(dates)}" if dates else "has no column of dates"
+        raise VecinosError(f"the table {found}; say what orders the rows, with fit(X, y, time=...)")
+    return dataset.column(dates.popitem()[1])
+
+
+def _without_held_out_groups(splits: list[Split], groups: np.ndarray) -> list[Split]:
+    """Remove from each split's training rows the groups that it holds out."""
+    kept = []
+    for split in splits:
+        train = split.training_rows(len(groups))
+        if len(others := train[~np.isin(groups[train], groups[split.test])]):
+            kept.append(Split(split.test, others))
+    if not kept:
+        raise VecinosError(
+            "every group has rows both early and late, so none can be held out forward in time; "
+            "validate by groups or by time, not both"
+        )
+    return kept

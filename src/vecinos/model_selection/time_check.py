@@ -9,6 +9,8 @@ from functools import partial
 
 import numpy as np
 
+from vecinos.data.dataset import Dataset
+from vecinos.data.folds import Folds, Scheme
 from vecinos.data.limits import LEAST_ROWS
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Schema
@@ -18,7 +20,7 @@ from vecinos.metrics.scores import SCORES
 from vecinos.model.cv_result import CVResult, TimeCheck
 from vecinos.model.parameters import Parameters
 from vecinos.model_selection.cross_validation import FoldMaker
-from vecinos.model_selection.forward import folds_by_date
+from vecinos.model_selection.schemes import forward_splits
 from vecinos.notices import Notice, record
 
 _ROWS_SCORED = 5000
@@ -30,51 +32,66 @@ _LEAST_RATIO, _STANDARD_ERRORS = 1.15, 2.5
 Validate = Callable[[FoldMaker, np.ndarray | None], CVResult | None]
 
 
-def check_time(
-    schema: Schema, parameters: Parameters, result: CVResult, validate: Validate
-) -> TimeCheck | None:
-    """Return the check of the date whose forward folds score worst.
+def checked_in_time(
+    result: CVResult,
+    schema: Schema,
+    parameters: Parameters,
+    validate: Validate,
+    start_again: Callable[[FoldMaker], CVResult | None] | None,
+) -> CVResult:
+    """Return the result to report, with a `TimeCheck` if some date scores clearly worse forward.
 
-    Return None unless some date scores clearly worse than `result`, which is from random folds.
+    `start_again` makes a result like the given one from other folds. If it is not None, a result
+    from forward folds may replace the one from random folds.
     """
-    names = [schema.names[at] for at in parameters.used if schema.columns[at].is_time]
     if result.resampling.forward or result.resampling.n_rows < LEAST_ROWS:
-        return None
+        return result
+    names = [schema.names[at] for at in parameters.used if schema.columns[at].is_time]
     found = {name: _if_worse(name, result, validate) for name in names}
     scores = {name: forward.best_score for name, forward in found.items() if forward}
     if not scores:
-        return None
+        return result
     name = min(scores, key=lambda name: scores[name] * SCORES[result.scoring].direction)
-    return TimeCheck(name, result.scoring, result.best_score, scores[name], is_headline=False)
+    check = TimeCheck(name, result.scoring, result.best_score, scores[name], is_headline=False)
+    draw = partial(_folds_by_date, name=name)
+    if start_again and _may_be_headline(check, schema) and (forward := start_again(draw)):
+        check = replace(check, forward_score=forward.best_score, is_headline=True)
+        result = forward
+    _report(check)
+    return replace(result, time_check=check)
 
 
-def may_be_headline(check: TimeCheck, schema: Schema) -> bool:
+def _may_be_headline(check: TimeCheck, schema: Schema) -> bool:
     """Return whether the forward folds may replace the random ones as the model's own."""
     is_only_date = sum(column.is_time for column in schema.columns) == 1
     # If each class has a period of its own, the forward score is undefined and cannot choose a k.
     return is_only_date and not is_birth_name(check.column) and not np.isnan(check.forward_score)
 
 
-def with_time_check(result: CVResult, check: TimeCheck) -> CVResult:
-    """Attach the check to the result that the model reports, and record its notice."""
-    if result.resampling.forward:
-        check = replace(check, forward_score=result.best_score, is_headline=True)
-    _report(check)
-    return replace(result, time_check=check)
+def _folds_by_date(dataset: Dataset, *, name: str, shuffled: bool = False) -> Folds | None:
+    """Return the folds forward in a column that have enough rows to train on.
 
-
-def forward_by(name: str, shuffled: bool = False) -> FoldMaker:
-    return partial(folds_by_date, name=name, least_rows=_LEAST_TRAINING_ROWS, shuffled=shuffled)
+    `shuffled` permutes the column first, which gives a control with folds of the same sizes.
+    """
+    time = dataset.column(dataset.schema.names.index(name))
+    if shuffled:
+        time = np.random.default_rng(0).permutation(time)
+        time = time if dataset.groups is None else time[dataset.groups.codes]
+    rows = len(dataset)
+    splits = [s for s in forward_splits(time) if len(s.training_rows(rows)) >= _LEAST_TRAINING_ROWS]
+    scheme = Scheme("forward", len(splits), column=name)
+    return Folds(scheme, rows, tuple(splits)) if splits else None
 
 
 def _if_worse(name: str, result: CVResult, validate: Validate) -> CVResult | None:
     assert result.voted.rows is not None
     scored = result.voted.rows[sample_rows(len(result.voted), _ROWS_SCORED)]
-    forward = validate(forward_by(name), scored)
+    draw = partial(_folds_by_date, name=name)
+    forward = validate(draw, scored)
     if forward is None or not _is_clearly_worse(forward.voted, result.voted):
         return None
     # Forward folds also train on fewer rows. Folds of the same sizes, shuffled, control for that.
-    control = validate(forward_by(name, shuffled=True), scored)
+    control = validate(partial(draw, shuffled=True), scored)
     return forward if control and _is_clearly_worse(forward.voted, control.voted) else None
 
 
@@ -100,18 +117,9 @@ def _report(check: TimeCheck) -> None:
         "forward": check.forward_score,
         "random": check.random_score,
     }
+    date = check.column
     if check.is_headline:
-        record(
-            Notice(
-                "validated_forward", "changed", (check.column,), details=details, remedy={"cv": 10}
-            )
-        )
+        record(Notice("validated_forward", "changed", (date,), details=details, remedy={"cv": 10}))
     else:
-        record(
-            Notice(
-                "worse_on_later_rows",
-                columns=(check.column,),
-                details=details,
-                remedy={"time": check.column},
-            )
-        )
+        remedy = {"time": date}
+        record(Notice("worse_on_later_rows", columns=(date,), details=details, remedy=remedy))

@@ -17,21 +17,17 @@ from vecinos.data.training.raw import RawPartition
 from vecinos.data.training.reading import read_dataset
 from vecinos.engine.search.threads import thread_count
 from vecinos.errors import VecinosError
-from vecinos.model.decision import check_threshold, report_decision
+from vecinos.model.cv_result import CVResult
+from vecinos.model.decision import check_threshold, decide, report_decision
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
-from vecinos.model.parameters import Parameters, report_scaling, resolve
+from vecinos.model.parameters import report_scaling, resolve
 from vecinos.model.voting.weights import KRIGING
 from vecinos.model_selection.backend import Backend
-from vecinos.model_selection.cross_validation import Plan
+from vecinos.model_selection.cross_validation import FoldMaker, Plan
 from vecinos.model_selection.schemes import make_folds
-from vecinos.model_selection.time_check import (
-    check_time,
-    forward_by,
-    may_be_headline,
-    with_time_check,
-)
-from vecinos.model_selection.tuning import Tuned, choose_scoring, grid, listed, report_choice, tune
+from vecinos.model_selection.time_check import checked_in_time
+from vecinos.model_selection.tuning import choose_scoring, grid, listed, report_choice, tune
 from vecinos.model_selection.validation import (
     at_given_parameters,
     count_outer_folds,
@@ -78,17 +74,16 @@ def train(backend: Backend, has_groups: bool = False) -> FittedKNN:
     `has_groups` says that the user gave groups, so the folds may not go forward in time instead.
     """
     options = backend.options
-    fit = _tuned if options.is_tuned else _auto if options.is_auto else _plain
     with collecting() as notices:
-        model = fit(backend, has_groups)
+        if options.is_tuned:
+            model = _tuned(backend, has_groups)
+        elif options.is_auto:
+            model = _auto(backend, has_groups)
+        else:
+            parameters = resolve(options, backend.schema, backend.data)
+            report_scaling(options.scale, parameters, backend.schema, backend.data)
+            model = backend.fit(parameters)
     return replace(model, notices=(*backend.notices, *notices))
-
-
-def _plain(backend: Backend, has_groups: bool) -> FittedKNN:
-    options = backend.options
-    parameters = resolve(options, backend.schema, backend.data)
-    report_scaling(options.scale, parameters, backend.schema, backend.data)
-    return backend.fit(parameters)
 
 
 def _tuned(backend: Backend, has_groups: bool) -> FittedKNN:
@@ -100,33 +95,30 @@ def _tuned(backend: Backend, has_groups: bool) -> FittedKNN:
     )
     if validator is None:
         raise none_is_eligible(settings[0].constraints, schema)
-    parameters, decision, result = tune(options, schema.y, settings, validator)
+    result = tune(options, schema.y, settings, validator)
     del validator  # This frees its search, which is large.
 
+    def tune_again(draw: FoldMaker) -> CVResult | None:
+        """Tune on other folds, or return None if one is too small for a k that was asked for."""
+        validator = backend.cross_validator(draw, seed)
+        ks = listed("n_neighbors", 1 if options.n_neighbors is None else options.n_neighbors)
+        if validator is None or validator.plan.smallest_training < max(ks):
+            return None
+        return tune(options, schema.y, settings, validator)
+
+    parameters = result.candidate.applied_to(settings[0])
     validate = partial(at_given_parameters, backend, parameters, result.scoring)
-    if check := check_time(schema, parameters, result, validate):
-        forward = None
-        if options.cv is None and not has_groups and may_be_headline(check, schema):
-            forward = _tuned_forward(backend, settings, check.column, seed)
-        if forward:
-            parameters, decision, result = forward
-        result = with_time_check(result, check)
+    start_again = tune_again if options.cv is None and not has_groups else None
+    result = checked_in_time(result, schema, parameters, validate, start_again)
+    parameters = result.candidate.applied_to(settings[0])
+    decision = decide(options.asked_threshold, result.voted)
+    result = replace(result, held_out=decision.apply(result.voted))
+
     report_scaling(options.scale, parameters, schema, backend.data)
     report_choice(result)
     report_unscored(backend.keys, parameters, schema)
     report_decision(options.asked_threshold, decision, result.voted, schema.y)
     return replace(backend.fit(parameters), decision=decision, cv_result=result)
-
-
-def _tuned_forward(
-    backend: Backend, settings: list[Parameters], date: str, seed: int
-) -> Tuned | None:
-    """Tune again on forward folds, or return None if the first is too small for the given k."""
-    options, validator = backend.options, backend.cross_validator(forward_by(date), seed)
-    ks = listed("n_neighbors", 1 if options.n_neighbors is None else options.n_neighbors)
-    if validator is None or validator.plan.smallest_training < max(ks):
-        return None
-    return tune(options, backend.schema.y, settings, validator)
 
 
 def _auto(backend: Backend, has_groups: bool) -> FittedKNN:
@@ -145,8 +137,7 @@ def _auto(backend: Backend, has_groups: bool) -> FittedKNN:
     if cv is not None or dataset.time is not None:
         cv = count_outer_folds(start, len(dataset)) if is_default else cv
         folds = make_folds(dataset, cv=cv, n_repeats=options.n_repeats, seed=seed)
-        plan = Plan.of(dataset, folds, seed=seed, scored=None)
-        scoring = choose_scoring(options.scoring, schema.y, plan)
+        scoring = choose_scoring(options.scoring, schema.y, Plan.of(dataset, folds, seed=seed))
     elif options.n_repeats is not None or options.scoring is not None:
         name = "scoring" if options.n_repeats is None else "n_repeats"
         raise VecinosError(f"{name} only applies to the outer folds; pass outer_cv='auto' too")

@@ -3,15 +3,15 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from vecinos.data.schema import Target
 from vecinos.errors import VecinosError, check_choice, spelled
 from vecinos.metrics.scores import score_name, scores_for
-from vecinos.model.cv_result import Candidate, CVResult, ScoreTable
-from vecinos.model.decision import Decision, check_threshold, decide
+from vecinos.model.cv_result import CVResult, ScoreTable
+from vecinos.model.decision import check_threshold
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters, check_k, resolve
 from vecinos.model_selection.backend import Backend
@@ -22,12 +22,6 @@ DEFAULT_KS = (*range(1, 11), 15, 20, 30, 50, 75, 100)
 _LEAST_K_WITH_CLASS_WEIGHTS = 10
 # The default grid stops growing when k times the number of held-out predictions reaches this.
 _MOST_VOTES = 1.5e8
-
-
-class Tuned(NamedTuple):
-    parameters: Parameters
-    decision: Decision
-    result: CVResult
 
 
 def grid(backend: Backend) -> list[Parameters]:
@@ -42,7 +36,8 @@ def grid(backend: Backend) -> list[Parameters]:
 
 def tune(
     options: Options, target: Target, settings: list[Parameters], validator: CrossValidator
-) -> Tuned:
+) -> CVResult:
+    """Score each of the `settings` at each k, and choose. No `Decision` is applied yet."""
     plan, one_se = validator.plan, options.select == "one_se"
     check_choice("select", options.select, ["best", "one_se"])
     check_threshold(options.asked_threshold, target)
@@ -50,9 +45,9 @@ def tune(
     limits_brier = options.scoring is None and scoring == "roc_auc"
 
     ks = _ks(options, plan.smallest_training)
-    table = score(validator, settings[0], ks)
+    table = validator.score(settings[0], ks)
     for parameters in settings[1:]:
-        table += score(validator, parameters, ks)
+        table += validator.score(parameters, ks)
     if np.isinf(table.signed_mean(scoring)).all():
         raise VecinosError(
             f"{scoring} is undefined in every fold; choose another score with "
@@ -69,19 +64,9 @@ def tune(
     choose = table.within_one_standard_error if one_se else table.best
     chosen = choose(scoring, table.near_best_brier() if limits_brier else None)
 
-    parameters = replace(settings[0], **vars(table.candidates[chosen]))
-    voted = validator.held_out(parameters)
-    decision = decide(options.asked_threshold, voted)
-    result = CVResult(
-        table, chosen, scoring, plan.resampling, validator.folds, voted, decision.apply(voted)
-    )
-    result = replace(result, select=options.select, limited_by_brier=chosen != choose(scoring))
-    return Tuned(parameters, decision, result)
-
-
-def score(validator: CrossValidator, parameters: Parameters, ks: list[int]) -> ScoreTable:
-    candidates = tuple(replace(Candidate.of(parameters), n_neighbors=k) for k in ks)
-    return ScoreTable(candidates, validator.scores(parameters, ks))
+    voted = validator.held_out(table.candidates[chosen].applied_to(settings[0]))
+    result = CVResult(table, chosen, scoring, plan.resampling, validator.folds, voted, voted)
+    return replace(result, select=options.select, limited_by_brier=chosen != choose(scoring))
 
 
 def choose_scoring(given: Any, target: Target, plan: Plan | None) -> str:
@@ -103,14 +88,8 @@ def choose_scoring(given: Any, target: Target, plan: Plan | None) -> str:
 def report_choice(result: CVResult) -> None:
     resampling, table = result.resampling, result.table
     if resampling.n_rows_scored < resampling.n_rows:
-        record(
-            Notice(
-                "scored_a_sample",
-                "changed",
-                count=resampling.n_rows,
-                details={"sample": resampling.n_rows_scored},
-            )
-        )
+        details = {"sample": resampling.n_rows_scored}
+        record(Notice("scored_a_sample", "changed", count=resampling.n_rows, details=details))
     best = table.best(result.scoring)
     # The summary always mentions the limit. A notice is given only if it changed the scores.
     if result.limited_by_brier and any(
@@ -147,10 +126,10 @@ def _extend_grid(
     """If the largest k won, try larger ones while the score and the tie-breaker both improve."""
     if table.candidates[best].n_neighbors != DEFAULT_KS[-1]:
         return table
-    plan, parameters = validator.plan, replace(base, **vars(table.candidates[best]))
+    plan, parameters = validator.plan, table.candidates[best].applied_to(base)
     most = _MOST_VOTES * plan.resampling.n_rows / (plan.n_held_out * len(plan.scored))
     for ks in _larger_ks(min(plan.smallest_training, most)):
-        further = score(validator, parameters, ks)
+        further = validator.score(parameters, ks)
         for at in range(len(ks)):
             table += further.take([at])
             means = table.signed_mean(scoring), table.signed_mean(table.tie_breaker)

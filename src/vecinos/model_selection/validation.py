@@ -27,14 +27,8 @@ from vecinos.model.voting.weights import KRIGING
 from vecinos.model_selection.backend import Backend
 from vecinos.model_selection.cross_validation import FoldMaker
 from vecinos.model_selection.schemes import FOLDS, own_folds
-from vecinos.model_selection.time_check import (
-    Validate,
-    check_time,
-    forward_by,
-    may_be_headline,
-    with_time_check,
-)
-from vecinos.model_selection.tuning import choose_scoring, score
+from vecinos.model_selection.time_check import checked_in_time
+from vecinos.model_selection.tuning import choose_scoring
 from vecinos.notices import Notice, collecting, record
 
 USUAL_ROWS_HELD_OUT = 20_000  # Auto's folds are slow, so it scores about this many rows.
@@ -53,15 +47,10 @@ def count_outer_folds(parameters: Parameters, n_rows: int) -> int:
 
 
 def report_unscored(keys: Keys | None, parameters: Parameters, schema: Schema) -> None:
+    """Record a notice if some rows have no eligible neighbour, and so cannot be scored."""
     if keys and (alone := int((count_outside_own_group(keys) == 0).sum())):
-        record(
-            Notice(
-                "rows_not_scored",
-                "left_out",
-                count=alone,
-                details=parameters.constraints.named_in(schema),
-            )
-        )
+        details = parameters.constraints.named_in(schema)
+        record(Notice("rows_not_scored", "left_out", count=alone, details=details))
 
 
 def at_given_parameters(
@@ -71,18 +60,19 @@ def at_given_parameters(
     draw: FoldMaker,
     scored: np.ndarray | None = None,
 ) -> CVResult | None:
+    """Cross-validate one set of parameters, or return None if the folds score no row."""
     if (validator := backend.cross_validator(draw, scored=scored)) is None:
         return None
     plan = validator.plan
     k = min(parameters.n_neighbors, plan.smallest_training)
-    table = score(validator, parameters, [k])
+    table = validator.score(parameters, [k])
     if not table.scores:
         return None
     voted = validator.held_out(replace(parameters, n_neighbors=k))
     return CVResult(table, 0, scoring, plan.resampling, validator.folds, voted, voted)
 
 
-def learning_again(
+def _learning_again(
     model: FittedKNN, scoring: str, draw: FoldMaker, scored: np.ndarray | None = None
 ) -> CVResult | None:
     """Cross-validate Auto, whose weights have seen every row, by learning anew in each fold."""
@@ -135,20 +125,11 @@ def _result(
 def outer_validation(
     model: FittedKNN, scoring: str, draw: FoldMaker, may_go_forward: bool
 ) -> CVResult:
-    validate = partial(learning_again, model, scoring)
+    validate = partial(_learning_again, model, scoring)
     if (result := validate(draw)) is None:
         raise none_is_eligible(model.parameters.constraints, model.schema)
-    return _checked_in_time(model, result, validate, may_go_forward)
-
-
-def _checked_in_time(
-    model: FittedKNN, result: CVResult, validate: Validate, may_go_forward: bool
-) -> CVResult:
-    if (check := check_time(model.schema, model.parameters, result, validate)) is None:
-        return result
-    if may_go_forward and may_be_headline(check, model.schema):
-        result = validate(forward_by(check.column), None) or result
-    return with_time_check(result, check)
+    start_again = validate if may_go_forward else None
+    return checked_in_time(result, model.schema, model.parameters, validate, start_again)
 
 
 def validation(model: FittedKNN) -> CVResult:
@@ -177,19 +158,20 @@ def _validate(model: FittedKNN) -> CVResult:
     validate = partial(at_given_parameters, backend, model.parameters, scoring)
     if dataset.groups:
         report_groups(dataset.groups, kept_together=True)
-    result = (
-        validate(partial(own_folds, folds=FOLDS))
-        if dataset.groups
-        else _leave_one_out(model, scoring)
-    )
+        result = validate(partial(own_folds, folds=FOLDS))
+    else:
+        result = _leave_one_out(model, scoring)
     if result is None:
         raise none_is_eligible(model.parameters.constraints, model.schema)
     report_unscored(backend.keys, model.parameters, model.schema)
-    return _checked_in_time(model, result, validate, may_go_forward=True)
+    return checked_in_time(result, model.schema, model.parameters, validate, start_again=validate)
 
 
 def _leave_one_out(model: FittedKNN, scoring: str) -> CVResult | None:
-    """Predict each row from the others, under the distance that was fitted to all of them."""
+    """Predict each row from the others, with the model's own index.
+
+    Unlike `cv="loo"`, this does not fit the distance again without each row.
+    """
     index, k = model.local_index, model.parameters.n_neighbors
     dataset = index.dataset
     check_k(k, len(dataset) - 1, "the table less a held-out row")

@@ -6,7 +6,7 @@ one. Most other keys are unchanged, and are checked once they are read as format
 
 import re
 
-from vecinos.auto.pool import count_candidates
+from vecinos.auto.vote import count_candidates
 from vecinos.persistence.document import Document
 
 _ENDINGS = (
