@@ -22,7 +22,7 @@ class Groups:
     codes: np.ndarray  # Each row's group, counted from 0.
     source: Literal["given", "subject", "copies", "counts"]
     column: str | None = None
-    parted: tuple[str, ...] = ()  # Other columns of subjects, which cut across these groups.
+    crossing: tuple[str, ...] = ()  # Other columns of subjects, which cut across these groups.
 
     @property
     def are_given(self) -> bool:

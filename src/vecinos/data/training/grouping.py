@@ -76,7 +76,7 @@ def _all_groups(
         copies = Groups(renumbered(originals), "copies")
         # An identifier that repeats only because its rows were copied names no subjects.
         if not groups or (
-            groups.source == "subject" and _contains(copies, groups) and not groups.parted
+            groups.source == "subject" and _contains(copies, groups) and not groups.crossing
         ):
             return copies
         return _joined(groups, originals)
@@ -122,7 +122,7 @@ def _contains(outer: Groups, inner: Groups) -> bool:
 def _with_crossing(groups: Groups, subjects: list[Groups]) -> Groups:
     """Note the columns of subjects whose rows these groups do not keep together."""
     crossing = tuple(str(one.column) for one in subjects if not _contains(groups, one))
-    return replace(groups, parted=crossing)
+    return replace(groups, crossing=crossing)
 
 
 def _joined(groups: Groups, others: np.ndarray) -> Groups:

@@ -83,9 +83,9 @@ def report_leaks(leaks: Sequence[Leak], schema: Schema) -> None:
 
 def report_groups(groups: Groups, kept_together: bool) -> None:
     """Report the groups that were found, but not those that the user gave."""
-    if groups.parted:
+    if groups.crossing:
         held_by = None if groups.are_given else groups.column
-        record(Notice("crossed_groups", columns=groups.parted, details={"held_by": held_by}))
+        record(Notice("crossed_groups", columns=groups.crossing, details={"held_by": held_by}))
     if groups.are_given:
         return
     n_groups = int(groups.codes.max()) + 1
