@@ -11,8 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from vecinos import progress
-from vecinos.auto.coordinates import BLANK, N_KINDS, RANK, VALUE, LearnedMetric
-from vecinos.auto.kriged import MOST_TIED, USUAL_K, LearnedKriging, Voting
+from vecinos.auto.kriged import (
+    BLANK,
+    MOST_TIED,
+    N_KINDS,
+    RANK,
+    USUAL_K,
+    VALUE,
+    LearnedKriging,
+    LearnedMetric,
+    Voting,
+)
 from vecinos.auto.order import rank_order
 from vecinos.auto.ridge import LeftOutSlopes, Ridge
 from vecinos.auto.trend import Blend, FittedTrend, Standardised, error_unit, fit_trend

@@ -21,10 +21,10 @@ from vecinos.model_selection.backend import Backend
 from vecinos.model_selection.evaluation import Evaluation, LabelledRows, evaluate, evaluate_held_out
 from vecinos.model_selection.training import in_memory, train
 from vecinos.notices import Notice
+from vecinos.uncertainty.conformal import prediction_sets
 from vecinos.uncertainty.far import is_far
 from vecinos.uncertainty.intervals import prediction_intervals
 from vecinos.uncertainty.prediction_table import prediction_table
-from vecinos.uncertainty.sets import prediction_sets
 
 if TYPE_CHECKING:
     import polars as pl

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from vecinos.auto.coordinates import N_KINDS
-from vecinos.auto.kriged import MOST_K, LearnedKriging
+from vecinos.auto.kriged import MOST_K, N_KINDS, LearnedKriging
 from vecinos.auto.vote import LearnedVote
 from vecinos.data.columns.number import LARGEST
 from vecinos.data.dataset import Dataset

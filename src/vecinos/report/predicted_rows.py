@@ -31,9 +31,9 @@ from vecinos.report.script_columns import (
     script_column,
 )
 from vecinos.text.phrases import HAS_BLANKS
+from vecinos.uncertainty.conformal import prediction_sets
 from vecinos.uncertainty.far import is_far
 from vecinos.uncertainty.intervals import prediction_intervals
-from vecinos.uncertainty.sets import prediction_sets
 
 _USUAL_TOP, _USUAL_COVERAGE = 10, 0.9
 _CLASSES_SHOWN = 8

@@ -17,12 +17,12 @@ from vecinos.data.queries import Queries
 from vecinos.data.sampling import evenly
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
-from vecinos.metrics.conformal import interval_radius
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.cv_result import CVResult
 from vecinos.model.fitted import FittedKNN, once
 from vecinos.model.index import LocalIndex
 from vecinos.model_selection.validation import validation
+from vecinos.uncertainty.conformal import interval_radius
 
 _NEIGHBORS = 50
 # The rows with a similar prediction are this fraction of the held-out rows, and at least so many.

@@ -6,9 +6,9 @@ from vecinos.data.queries import Queries
 from vecinos.data.query_notices import gathered_warnings
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.fitted import FittedKNN
+from vecinos.uncertainty.conformal import prediction_sets
 from vecinos.uncertainty.far import is_far
 from vecinos.uncertainty.intervals import prediction_intervals
-from vecinos.uncertainty.sets import prediction_sets
 
 if TYPE_CHECKING:
     import polars as pl
