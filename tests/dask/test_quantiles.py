@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from vecinos.dask.quantiles import bracket, landmarks, quantile, window
+from vecinos.dask.statistics import bracket, landmarks, quantile, window
 
 
 def in_two_passes(shards, share):

@@ -6,7 +6,7 @@ package adds what is particular to a cluster:
 - `statistics` merges what a metric learns from, so that all shards share one metric.
 - `neighbors` searches each shard with the local engine, and merges the lists.
 - `model` has the models that vote on the workers, and `lazy` their results as Dask collections.
-- `cross_validation` cuts the folds by shard. `backend` offers both to `model_selection.training`.
+- `backend` fits and cross-validates them for `model_selection.training`.
 
 No training row reaches the client. Every step is a pure task and nothing is scattered, so Dask can
 compute again whatever a lost worker held.

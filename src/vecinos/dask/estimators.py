@@ -134,6 +134,5 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     model = load_folder(path)
     kinds = KNNClassifier, KNNRegressor, KNNClassifierCV, KNNRegressorCV
-    return next(kind for kind in kinds if kind.__name__ == model.options.estimator).from_fitted(
-        model
-    )
+    by_name = {kind.__name__: kind for kind in kinds}
+    return by_name[model.options.estimator].from_fitted(model)

@@ -60,17 +60,16 @@ def predict(model: Any, frame: Any, method: str = "predict", keep_columns: bool 
     vote = ClusterModel.like(model).voting_task
     model.reader.positions(as_frame(_no_rows(X)))  # A missing column is refused now, not later.
     as_proba, table, reader = method == "predict_proba", pieces_of(X), sent(model.reader)
-    decide = partial(_decided, decision=model.decision, target=target, as_proba=as_proba)
+    decide = partial(later, _decided, decision=model.decision, target=target, as_proba=as_proba)
     results = [
-        later(decide, vote(later(_read, reader, part, place=place)))
+        decide(vote(later(_read, reader, part, place=place)))
         for part, place in zip(table.parts, table.places, strict=True)
     ]
     # Dask needs an empty result, from which it learns the type and the shape of the others.
-    empty = (
-        np.empty((0, target.n_outputs))
-        if as_proba
-        else target.decoded(np.empty(0, int if target.has_classes else float))
-    )
+    if as_proba:
+        empty = np.empty((0, target.n_outputs))
+    else:
+        empty = target.decoded(np.empty(0, int if target.has_classes else float))
     if isinstance(X, dd.DataFrame):
         form = {"classes": target.classes if as_proba else None, "keep_columns": keep_columns}
         # Unless its columns are wanted, a partition need not wait in memory for its predictions.

@@ -10,7 +10,7 @@ from dask.delayed import Delayed
 from distributed import get_client
 
 from vecinos import progress
-from vecinos.dask.neighbors import aggregated, merged, shard_lists
+from vecinos.dask.neighbors import merged_votes, shard_lists
 from vecinos.dask.partitions import ClusterPartitions
 from vecinos.dask.statistics import merged_metric
 from vecinos.dask.tasks import compute, later, sent
@@ -78,15 +78,13 @@ class ShardedModel(ClusterModel):
 
     @cached_property
     def voting_task(self) -> Callable[[Delayed], Delayed]:
-        index, parameters = self.index, self.parameters
-        k, tolerance, metric = parameters.n_neighbors, parameters.tie_tolerance, sent(index.metric)
-        depth, aggregator, threads = parameters.depth(k), self.aggregator, self.threads
+        shards, parameters, threads = self.index.shards, self.parameters, self.threads
+        metric, aggregator = sent(self.index.metric), sent(self.aggregator)
 
         def task(queries: Delayed) -> Delayed:
             request = later(voting_request, metric, queries, parameters=parameters)
-            lists = index.shards.each(shard_lists, request, threads=threads)
-            lists = merged(lists, depth, tolerance)
-            votes = later(aggregated, lists, request, aggregator=aggregator, ks=[k])
+            lists = shards.each(shard_lists, request, threads=threads)
+            votes = merged_votes(lists, request, aggregator, parameters, [parameters.n_neighbors])
             return later(Predictions.at, votes, position=0)
 
         return task
@@ -94,6 +92,10 @@ class ShardedModel(ClusterModel):
     @property
     def _n_tasks(self) -> int:
         return 1  # The shards already keep the workers busy.
+
+    @property
+    def totals(self) -> Totals:
+        return self.index.totals
 
     @property
     def n_rows(self) -> int:
@@ -120,15 +122,15 @@ class ShardedIndex:
 
     @cached_property
     def metric(self) -> Metric:
-        spec, used = self.parameters.metric_spec(self.schema), self.parameters.used
-        task = merged_metric(self.data, spec, used, self.totals.blanks[used] > 0, for_new_rows=True)
+        task = merged_metric(
+            self.data, self.schema, self.parameters, self.totals, for_new_rows=True
+        )
         return self.data.result(task)
 
     @cached_property
     def shards(self) -> Partitions:
-        shards = self.data.holding(
-            self.data.each(LocalIndex, parameters=self.parameters, metric=self.metric)
-        )
+        indexes = self.data.each(LocalIndex, parameters=self.parameters, metric=self.metric)
+        shards = self.data.holding(indexes)
         # From now on the rows are reached through their index, so that Dask counts them once.
         self.data = ClusterPartitions(shards.each(_dataset_of), shards.parts[0])
         return shards

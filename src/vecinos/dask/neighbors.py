@@ -94,14 +94,22 @@ def _within_reach(neighbors: Neighbors, k: int, tolerance: float) -> tuple[np.nd
     return np.nonzero(np.arange(n_voters.max()) < n_voters)
 
 
-def merged(
-    lists: list[Delayed], k: int, tolerance: float, most: int = _LISTS_PER_MERGE
-) -> list[Delayed]:
-    """Merge the lists in a tree of tasks until few remain, dropping rows that cannot vote."""
+def merged_votes(
+    lists: list[Delayed],
+    request: Delayed,
+    aggregator: Delayed,
+    parameters: Parameters,
+    ks: list[int],
+) -> Delayed:
+    """Return a task for the vote at each of `ks`, from the shards' answers to a `voting_request`.
+
+    Many lists are first merged in a tree of tasks, each of which drops the rows that cannot vote.
+    """
+    depth, tolerance = parameters.depth(ks[-1]), parameters.tie_tolerance
     while len(lists) > _LISTS_PER_MERGE:
         groups = (lists[part] for part in slices(len(lists), _LISTS_PER_MERGE))
-        lists = [later(_nearest, group, k=k, tolerance=tolerance) for group in groups]
-    return lists
+        lists = [later(_nearest, group, k=depth, tolerance=tolerance) for group in groups]
+    return later(_votes, lists, request, aggregator, ks=ks)
 
 
 def _nearest(lists: Sequence[NeighborLists], *, k: int, tolerance: float) -> NeighborLists:
@@ -111,10 +119,9 @@ def _nearest(lists: Sequence[NeighborLists], *, k: int, tolerance: float) -> Nei
     return NeighborLists(*(part[chosen] for part in pairs))
 
 
-def aggregated(
+def _votes(
     lists: Sequence[NeighborLists], request: Request, aggregator: Aggregator, *, ks: list[int]
 ) -> Predictions:
-    """Return the vote at each of `ks`, from the shards' answers to a `voting_request`."""
     collector = VoteCollector(aggregator, request.is_skipped, ks)
     joined = NeighborLists.joined(lists)
     targets = PointTargets.of(joined.values, joined.weights, averaged=False)

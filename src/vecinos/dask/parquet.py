@@ -57,12 +57,12 @@ class ParquetFolder(Grid):
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.label = repr(os.fspath(folder))
         grids = {file: ParquetGrid(file, repr(str(file))) for file in _files(Path(folder))}
-        self._files = {file: grid for file, grid in grids.items() if grid.height}
-        if not self._files:
+        self.files = {file: grid for file, grid in grids.items() if grid.height}
+        if not self.files:
             raise VecinosError(f"{self.label} holds no .parquet file with rows in it")
-        first, *others = self._files.values()
+        first, *others = self.files.values()
         self.header, self.lost_orders = first.header, first.lost_orders
-        self._schema = _schema_of(first)
+        self.schema = _schema_of(first)
         for other in others:
             check_names(first.header, first.label, other.header, other.label)
             self._widen(first, other)
@@ -70,16 +70,16 @@ class ParquetFolder(Grid):
     def _widen(self, first: ParquetGrid, other: ParquetGrid) -> None:
         """Widen each column's type so that it also holds the cells of `other`, or refuse."""
         for name, found in _schema_of(other).items():
-            known = self._schema[name]
+            known = self.schema[name]
             if found in (known, pl.Null):
                 continue
             if known == pl.Null:
-                self._schema[name] = found
+                self.schema[name] = found
             elif known.is_numeric() and found.is_numeric():
                 whole = known.is_integer() and found.is_integer()
-                self._schema[name] = pl.Int64() if whole else pl.Float64()
+                self.schema[name] = pl.Int64() if whole else pl.Float64()
             elif {known.base_type(), found.base_type()} <= {pl.String, pl.Categorical}:
-                self._schema[name] = pl.String()
+                self.schema[name] = pl.String()
             else:
                 raise VecinosError(
                     f"the partitions' columns disagree: {name!r} holds {found} in {other.label}, "
@@ -88,42 +88,38 @@ class ParquetFolder(Grid):
 
     def chunks(self) -> Iterator[Chunk]:
         first_row = 0
-        for grid in self._files.values():
+        for grid in self.files.values():
             for chunk in grid.chunks():
                 cells = chunk.cells.rename(dict(zip(chunk.cells.columns, grid.header, strict=True)))
-                cells = cells.select(self.header).cast(self._schema)
+                cells = cells.select(self.header).cast(self.schema)
                 cells.columns = chunk.cells.columns
                 yield replace(chunk, cells=cells, first_row=first_row)
                 first_row += len(cells)
 
     def __getstate__(self) -> dict[str, object]:
         """A worker that types a chunk needs the label, and none of the files."""
-        return {**vars(self), "_files": {}}
-
-    def pieces(self, source: Source, names: list[str]) -> "FolderColumns":
-        """Return the named columns, typed as `source` types them, for the workers to read."""
-        stored = {}
-        for name in names:
-            in_files = self.header[int(source.keys[name])]
-            stored[name] = StoredColumn(source.keys[name], in_files, self._schema[in_files])
-        # Typing needs all the rows only for text, or for a column whose name suggests codes.
-        needs_pass = any(
-            dtype in (pl.String, pl.Categorical, pl.Enum) or is_code_name(name, "00000")
-            for name, (_, _, dtype) in stored.items()
-        )
-        first = next(self.chunks()).rows(0, 1)
-        typing = source.settle(names, self.chunks if needs_pass else partial(list, [first]))
-        height, first_row, spans = _CELLS_IN_A_PARTITION // len(names) + 1, 0, []
-        for file, grid in self._files.items():
-            parts = slices(grid.height, height)
-            spans += [Span(file, rows, first_row + rows.start) for rows in parts]
-            first_row += grid.height
-        return FolderColumns(typing, stored, spans)
+        return {**vars(self), "files": {}}
 
 
 def folder_columns(source: Source, names: list[str]) -> "FolderColumns":
-    assert isinstance(source.grid, ParquetFolder)
-    return source.grid.pieces(source, names)
+    """Return the named columns, typed as `source` types them, for the workers to read."""
+    folder, stored = source.grid, {}
+    assert isinstance(folder, ParquetFolder)
+    for name in names:
+        in_files = folder.header[int(source.keys[name])]
+        stored[name] = StoredColumn(source.keys[name], in_files, folder.schema[in_files])
+    # Typing needs all the rows only for text, or for a column whose name suggests codes.
+    needs_pass = any(
+        column.dtype in (pl.String, pl.Categorical, pl.Enum) or is_code_name(name, "00000")
+        for name, column in stored.items()
+    )
+    first = next(folder.chunks()).rows(0, 1)
+    typing = source.settle(names, folder.chunks if needs_pass else partial(list, [first]))
+    height, first_row, spans = _CELLS_IN_A_PARTITION // len(names) + 1, 0, []
+    for file, grid in folder.files.items():
+        spans += [Span(file, rows, first_row + rows.start) for rows in slices(grid.height, height)]
+        first_row += grid.height
+    return FolderColumns(typing, stored, spans)
 
 
 class FolderColumns:

@@ -1,9 +1,7 @@
 """A table on a cluster: partitions whose calls are Dask tasks, made from frames and arrays."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from typing import Any, NoReturn
 
@@ -13,9 +11,8 @@ import numpy as np
 from dask.delayed import Delayed
 from distributed import futures_of
 
-from vecinos.dask.tasks import compute, in_partition, later, named, persist, sent
+from vecinos.dask.tasks import compute, in_partition, later, persist, sent
 from vecinos.data.dataset import Dataset
-from vecinos.data.folds import Split
 from vecinos.data.partitions import Lazy, Partitions
 from vecinos.data.targets import check_length
 from vecinos.data.training.raw import RawPartition
@@ -38,7 +35,7 @@ class ClusterPartitions(Partitions):
         self._held = held
 
     def call(self, function: Callable[..., Any], *inputs: Lazy, **constants: Any) -> Delayed:
-        return later(named(partial(_naming_partition, function), function), *inputs, **constants)
+        return later(function, *inputs, **constants)
 
     def result(self, value: Lazy) -> Any:
         return compute(value)[0]
@@ -84,38 +81,6 @@ def _partial_moments(dataset: Dataset) -> PartialMoments:
     return partial_moments(dataset.cells)
 
 
-def _naming_partition(function: Callable[..., Any], /, *inputs: Any, **constants: Any) -> Any:
-    """Call the function. If it reads one of the user's partitions, its errors name that one."""
-    with in_partition(inputs[0].place) if isinstance(inputs[0], RawPartition) else nullcontext():
-        return function(*inputs, **constants)
-
-
-class FoldPartitions(ClusterPartitions):
-    """The training rows of one fold. Each task selects them anew, so no worker keeps a copy."""
-
-    def __init__(self, data: Partitions, splits: Sequence[Delayed], fold: int) -> None:
-        """`splits` has, for each partition, every fold's `Split` of its rows."""
-        super().__init__(data.parts)
-        self.splits, self.fold = splits, fold
-
-    def each(self, function: Callable[..., Any], *inputs: Lazy, **constants: Any) -> list[Lazy]:
-        on_the_fold = named(partial(_on_the_fold, function, self.fold), function)
-        pairs = zip(self.parts, self.splits, strict=True)
-        return [later(on_the_fold, part, splits, *inputs, **constants) for part, splits in pairs]
-
-
-def _on_the_fold(
-    function: Callable[..., Any],
-    fold: int,
-    dataset: Dataset,
-    splits: list[Split],
-    /,
-    *inputs: Any,
-    **constants: Any,
-) -> Any:
-    return function(dataset.take(splits[fold].training_rows(len(dataset))), *inputs, **constants)
-
-
 @dataclass(frozen=True)
 class Pieces:
     """The tasks that give the partitions of a table or a column, and what a message calls each."""
@@ -131,24 +96,20 @@ def raw_partitions(X: Any, has_classes: bool, **columns: Any) -> ClusterPartitio
     One task computes them together, so they stay paired even after a shuffle with no fixed order.
     """
     table = pieces_of(X)
-    others = [_cut_like(table, column, role) for role, column in columns.items()]
-    names = {role: column for role, column in columns.items() if isinstance(column, str)}
+    # A column that is not given, or is given by its name, is the same for every partition.
+    uncut = {role: c for role, c in columns.items() if c is None or isinstance(c, str)}
+    cut = {role: _cut_like(table, c, role) for role, c in columns.items() if role not in uncut}
     return ClusterPartitions(
         [
-            later(
-                _raw, *parts, roles=list(columns), names=names, has_classes=has_classes, place=place
-            )
-            for place, *parts in zip(table.places, table.parts, *others, strict=True)
+            later(_raw, *parts, roles=list(cut), place=place, has_classes=has_classes, **uncut)
+            for place, *parts in zip(table.places, table.parts, *cut.values(), strict=True)
         ]
     )
 
 
-def _raw(
-    X: Any, *columns: Any, roles: list[str], names: dict[str, Any], has_classes: bool, place: str
-) -> RawPartition:
+def _raw(X: Any, *columns: Any, roles: list[str], place: str, **others: Any) -> RawPartition:
     with in_partition(place):
-        given = dict(zip(roles, columns, strict=True)) | names
-        return RawPartition(X, **given, has_classes=has_classes, place=place)
+        return RawPartition(X, **dict(zip(roles, columns, strict=True)), place=place, **others)
 
 
 def pieces_of(table: Any) -> Pieces:
@@ -168,10 +129,8 @@ def pieces_of(table: Any) -> Pieces:
     return Pieces(parts, [N_("partition {n}", n=number) for number in range(len(parts))], sizes)
 
 
-def _cut_like(table: Pieces, column: Any, role: str) -> list[Any]:
-    """Cut a column into the same partitions as its table. None, or a name, gives Nones."""
-    if column is None or isinstance(column, str):
-        return [None] * len(table.parts)
+def _cut_like(table: Pieces, column: Any, role: str) -> list[Delayed]:
+    """Cut a column into the same partitions as its table."""
     role = "the target" if role == "y" else role
     if isinstance(column, Pieces | dd.DataFrame | dd.Series):
         parts = pieces_of(column).parts

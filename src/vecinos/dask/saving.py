@@ -68,7 +68,7 @@ def _described(home: Path, document: Document) -> FittedKNN:
         read = partial(later, _read_shard, home=home.resolve(), schema=schema)
         data = ClusterPartitions([read(entry=entry) for entry in document["shards"]])
         index = ShardedIndex(data, schema, parameters, totals)
-        return ShardedModel(options, parameters, schema, data, index, derived={"totals": totals})
+        return ShardedModel(options, parameters, schema, data, index)
 
     with _reading(home):
         # The arrays of the shards are left for the workers to load.

@@ -17,6 +17,7 @@ from dask.delayed import Delayed, delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.utils import ensure_dict
 
+from vecinos.data.training.raw import RawPartition
 from vecinos.errors import VecinosError, VecinosWarning, on_command_line
 from vecinos.language import current, using_language
 from vecinos.notices import Notice, listening, record
@@ -25,9 +26,10 @@ from vecinos.notices import Notice, listening, record
 def later(function: Callable[..., Any], /, *inputs: Any, **constants: Any) -> Delayed:
     """Return a task that calls `function` in the caller's language.
 
-    The `inputs` are tasks or lists of tasks. Dask never looks inside the `constants`.
+    The `inputs` are tasks or lists of tasks. Dask never looks inside the `constants`. If the first
+    input is one of the user's partitions, the task's errors and notices name it.
     """
-    key = f"{_name(function).strip('_')}-{uuid4().hex}"
+    key = f"{getattr(function, '__name__', 'task').strip('_')}-{uuid4().hex}"
     # Dask would optimise the graph behind each list anew, so the lists are passed as their items,
     # and `_run` rebuilds them from their lengths.
     lengths = [len(given) if isinstance(given, list) else None for given in inputs]
@@ -36,16 +38,6 @@ def later(function: Callable[..., Any], /, *inputs: Any, **constants: Any) -> De
         _run, partial(function, **constants), lengths, on_command_line.get(), current().tag
     )
     return delayed(call, name=key, traverse=False)(*flat, dask_key_name=key)
-
-
-def _name(function: Callable[..., Any]) -> str:
-    return getattr(function, "__name__", None) or _name(function.func)  # type: ignore[attr-defined]
-
-
-def named(wrapper: Callable[..., Any], function: Callable[..., Any]) -> Callable[..., Any]:
-    """Give a wrapper the name of its function, which Dask's messages then show for the task."""
-    wrapper.__name__ = _name(function)
-    return wrapper
 
 
 def _run(
@@ -57,9 +49,11 @@ def _run(
 ) -> Any:
     results = iter(flat)
     inputs = [next(results) if n is None else list(islice(results, n)) for n in lengths]
+    first = inputs[0] if inputs else None
+    naming = in_partition(first.place) if isinstance(first, RawPartition) else nullcontext()
     token = on_command_line.set(from_command_line)
     try:
-        with using_language(language), _listener_for_task():
+        with using_language(language), _listener_for_task(), naming:
             return function(*inputs)
     finally:
         on_command_line.reset(token)
