@@ -1,0 +1,258 @@
+"""The template of each kind of notice that is always worded in the same way.
+
+A template can show each of the notice's details by name, and also `column` and `columns`, `cell`
+and `cells`, `rows`, the count as `n`, the remedy as `option`, and its entry in `ADVICE`.
+`notices.py` fills them in, and words the kinds that have several sentences to choose from.
+"""
+
+from vecinos.language import N_
+
+Template = str | tuple[str, str]
+
+
+def plural(for_one: str, for_many: str) -> tuple[str, str]:
+    """Mark a pair of templates for the catalogue. The notice's count chooses between them."""
+    return for_one, for_many
+
+
+TEMPLATES: dict[str, Template] = {
+    # Reading and writing files
+    "other_sheets": N_("{file}: read sheet {sheet!r} and not {others}; for another, pass {option}"),
+    "other_files": N_("{folder!r}: passed over {files}; only Parquet files are read"),
+    "unread_r_columns": N_("{file}: left out {columns}; only vectors and factors are read"),
+    "r_row_names": N_("{file}: the first field of each row is read as R's row name"),
+    "rows_above": plural(
+        "{file}: the table starts on {place}; skipped {n:,} row above, from {cell!r} (if it "
+        "starts there, pass {option})",
+        "{file}: the table starts on {place}; skipped {n:,} rows above, from {cell!r} (if it "
+        "starts there, pass {option})",
+    ),
+    "notes_below": plural(
+        "{file}: skipped {n:,} row of notes below the table, from {cell!r} (to keep them, "
+        "pass {option})",
+        "{file}: skipped {n:,} rows of notes below the table, from {cell!r} (to keep them, "
+        "pass {option})",
+    ),
+    "empty_rows": plural(
+        "{file}: passed over {n:,} row with no cell filled",
+        "{file}: passed over {n:,} rows with no cell filled",
+    ),
+    "not_a_total": N_("{file}: the row {cell!r} is read as data, since it is not a sum"),
+    "first_row_as_data": N_(
+        "{file}: {place} is read as data, so the columns are column_1, column_2 and so on; if "
+        "it holds their names, pass {option}"
+    ),
+    "first_row_as_header": N_(
+        "{file}: {place} is taken for the column names, though it resembles the rows below; "
+        "if it is data, pass {option}"
+    ),
+    "decimal_comma": N_(
+        "{file}: {cell!r} is read with a decimal comma, as is usual with semicolons; if that "
+        "is a thousands mark, pass {option}"
+    ),
+    "two_digit_year": N_(
+        "column {column!r}: the year of {cell!r} is read as 20xx, as is any from 00 to 68; if "
+        "it is 19xx, write the years in full"
+    ),
+    "numbers_as_codes": N_(
+        "column {column!r} is read as codes, since it holds {cell!r}; if they are numbers, "
+        "pass {option}"
+    ),
+    "na_is_a_level": N_(
+        "column {column!r}: 'NA' is read as a category, like the codes beside it; if it means "
+        "missing, pass {option}"
+    ),
+    "lost_order": N_(
+        "column {column!r} was ordered in pandas, but is read as plain categories; give its "
+        "levels in order with {advice}"
+    ),
+    "quantities_as_levels": N_(
+        "column {column!r} is read as categories, since it holds text such as {cell!r}; to "
+        "use it as numbers, move one unit for all to the column's name"
+    ),
+    "word_among_amounts": N_(
+        "column {column!r} is read as categories, but holds only {amounts} besides {cells}; "
+        "if that means missing, pass {option}"
+    ),
+    "text_among_amounts": N_(
+        "column {column!r} is read as categories: most of its cells are {amounts}, but over a "
+        "tenth are not, such as {cell!r}; correct those, or pass {option} if they are all "
+        "codes"
+    ),
+    "name_in_use": N_("the table already has a column {column!r}, so the new one is {new!r}"),
+    "column_not_shown": N_("the page leaves out {column!r}, whose cells it cannot show"),
+    "index_saved": N_(
+        "the model file keeps the labels of the frame's index, to name the neighbours; to do "
+        "without them, fit on X.reset_index(drop=True)"
+    ),
+    "no_workers": N_("the scheduler has no workers yet; waiting for one: dask worker {address}"),
+    # The columns and cells of a training table
+    "index_order": N_(
+        "X and {role} have the same index labels in different orders, and are paired by "
+        "position; to pair them by label, pass {role}.loc[X.index]"
+    ),
+    "unlabelled_rows": plural(
+        "left out {n:,} row with no value for {target}",
+        "left out {n:,} rows with no value for {target}",
+    ),
+    "blank_labels": plural(
+        "left out {n:,} row with a blank label", "left out {n:,} rows with a blank label"
+    ),
+    "identifier": N_(
+        "left out of the distance as an identifier, which only names the rows: {columns}; to "
+        "use it, {advice}"
+    ),
+    "identifier_kept": N_(
+        "column {column!r} seems only to name the rows, but is kept as the only predictor"
+    ),
+    "empty_column": N_("left out of the distance, since it is blank in every row: {columns}"),
+    "blank_means_absent": N_(
+        "taken as binary, since it holds one value or nothing, so a blank means absent: "
+        "{columns}; if a blank means unknown, pass {option}"
+    ),
+    "word_among_numbers": N_(
+        "column {column!r} is taken for categories, but holds only numbers besides {cells}; "
+        "if that means missing, make it blank and the column numeric"
+    ),
+    "missing_code": N_(
+        "{code} in {place} is taken for a blank, now and in later rows, since it repeats and "
+        "lies far below the rest; if it is a real value, pass {option}"
+    ),
+    "outliers": plural(
+        "column {column!r} holds {cells}, far beyond its other values, so its scale is "
+        "learned without that cell; check it, or pass {option} to let it count",
+        "column {column!r} holds {cells}, far beyond its other values, so its scale is "
+        "learned without those; check it, or pass {option} to let it count",
+    ),
+    "leak": N_(
+        "a possible leak: {columns} alone all but settles {target}; if it is only known once "
+        "the target is, leave it out, or the scores will flatter"
+    ),
+    "filled_for_one_class": N_(
+        "a possible leak: column {column!r} is filled only where {target} is {label!r}; if it "
+        "is only known once the target is, leave it out, or the scores will flatter"
+    ),
+    "metric_not_scaled": N_(
+        "the columns are not scaled, since scaling would change the {measured} that the "
+        "{metric} distance measures; to scale them, pass {option}"
+    ),
+    "unit_rows_not_scaled": N_(
+        "the columns are not scaled, since every row has length 1; to scale them, pass {option}"
+    ),
+    # The table that an imputer fills
+    "identifier_unfilled": N_(
+        "left blank as an identifier, which only names the rows: {columns}; to fill it, {advice}"
+    ),
+    "empty_column_unfilled": N_("left blank, since no row has a value to fill it from: {columns}"),
+    "blank_filled_as_absent": N_(
+        "a blank means absent in a column of one value or nothing, so it becomes 0 or false, "
+        "or among text stays blank: {columns}; if a blank means unknown, pass {option}"
+    ),
+    "code_fills_nothing": N_(
+        "{code} in column {column!r} looks like a code for a blank, so it fills no other "
+        "cell, and stays as it is; to fill it, {advice}, or if it is a real value, pass "
+        "{option}"
+    ),
+    "outlier_fills_nothing": N_(
+        "column {column!r} holds {cells}, far beyond its other values, which fills no other "
+        "cell; check it, or pass {option} to let it count"
+    ),
+    # The folds, the choice of k, and the cut-off
+    "crossed_groups": N_(
+        "the rows of one value of {columns} cannot be held out together as well as those of "
+        "{groups}, so the scores may flatter for new values of it"
+    ),
+    "returning_subjects": N_(
+        "earlier rows of a {column!r} vote for its later ones, so the scores are those of "
+        "subjects who return; for new ones, pass it as {advice} too"
+    ),
+    "single_row_classes": N_(
+        "only one row of {target} is {labels}: too few to both learn from and test on, so "
+        "such a row is always missed when it is held out"
+    ),
+    "rows_without_time": plural(
+        "{n:,} row has no time, and so a place in no fold",
+        "{n:,} rows have no time, and so a place in no fold",
+    ),
+    "rows_not_scored": plural(
+        "{n:,} training row has no other with {constraints}; a held-out row with no eligible "
+        "neighbour is not scored",
+        "{n:,} training rows have no other with {constraints}; a held-out row with no "
+        "eligible neighbour is not scored",
+    ),
+    "scored_a_sample": N_(
+        "scoring a seeded sample of {sample:,} of the {n:,} rows, each against its whole "
+        "training fold"
+    ),
+    "limited_by_brier": N_(
+        "k = {best} has the best ROC AUC, but a Brier score over 10% above the best, so k = "
+        "{chosen} is chosen; for the best AUC alone, pass {option}"
+    ),
+    "cutoff_moved": N_(
+        "the majority vote misses most of {missed}, so the model predicts {label} when its "
+        "probability is {cutoff:.4g} or more; to keep the majority, pass {option}"
+    ),
+    "classes_boosted": N_(
+        "the majority vote misses most of {missed}, so rare classes are boosted; to keep the "
+        "majority, pass {option}"
+    ),
+    "never_predicted": N_(
+        "the model never predicts {labels} for a held-out row, and no other rule finds it "
+        "without a loss of accuracy; to accept that loss, pass {option}"
+    ),
+    "always_in_the_set": N_(
+        "every set holds {labels}: too few rows to rule out at a coverage of {coverage:g}"
+    ),
+    # Rows that are predicted or scored
+    "unseen_levels": plural(
+        "{n:,} cell holds a category never seen in training, which differs from every other: "
+        "{places}",
+        "{n:,} cells hold a category never seen in training, which differs from every other: "
+        "{places}",
+    ),
+    "unseen_classes": N_(
+        "{target} holds classes that the model never saw, and cannot predict: {labels}"
+    ),
+    "incomplete_rows": plural(
+        "{n:,} row has a blank in {columns}, so trust its prediction less: {rows}",
+        "{n:,} rows have a blank in {columns}, so trust their predictions less: {rows}",
+    ),
+    "no_neighbors": plural(
+        "{n:,} row has no neighbour, and so a blank result, since no training row has "
+        "{constraints}: {rows}",
+        "{n:,} rows have no neighbour, and so a blank result, since no training row has "
+        "{constraints}: {rows}",
+    ),
+    "far_rows": plural(
+        "{n:,} row is far from every training row, so trust its prediction less: {rows}",
+        "{n:,} rows are far from every training row, so trust their predictions less: {rows}",
+    ),
+    "dates_beyond_training": plural(
+        "{n:,} date in {column!r} lies beyond the training range, and a date there counts as "
+        "that range's end",
+        "{n:,} dates in {column!r} lie beyond the training range, and a date there counts as "
+        "that range's end",
+    ),
+    "mostly_blank": N_(
+        "blank in all or nearly all of these rows, though filled in training: {columns}; the "
+        "predictions do without it"
+    ),
+    "changed_unit": N_(
+        "much larger or smaller in these rows than in training: {columns}; check that the "
+        "unit is the same"
+    ),
+}
+TEMPLATES["missing_code_in_target"] = TEMPLATES["missing_code"]
+
+# Some advice differs between Python and the command line. Each pair has them in that order.
+_GIVE_A_TYPE = N_("give it a type in column_types"), N_("pass --numeric or --nominal")
+ADVICE = {
+    "lost_order": ("column_types", "--ordinal"),
+    "identifier_saved": (
+        N_("declare it an identifier in column_types"),
+        N_("pass it to --identifier"),
+    ),
+    "identifier": _GIVE_A_TYPE,
+    "identifier_unfilled": _GIVE_A_TYPE,
+    "returning_subjects": ("groups", "--group"),
+}
