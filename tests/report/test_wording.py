@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import vecinos
-from vecinos.report.overview import about_the_model
+from vecinos.report.verdict import about_the_model
 from vecinos.text.model import column_table, settings_table
 
 pytestmark = pytest.mark.usefixtures("quietly")

@@ -4,10 +4,9 @@ Each takes an optional `ax` and returns the Axes. None uses pyplot, so none need
 leaves a figure open. Save one with `ax.figure.savefig(path)`.
 """
 
-from vecinos.plots.columns import column_weights, importance
+from vecinos.plots.model import column_weights, importance, resamples, tuning_curve
 from vecinos.plots.predictions import calibration, confusion, predicted_vs_observed, roc_curve
 from vecinos.plots.regions import neighbourhoods
-from vecinos.plots.tuning import resamples, tuning_curve
 
 __all__ = [
     "calibration",

@@ -61,11 +61,10 @@ class NumberTicks(ScalarFormatter):
             return with_marks(whole + point + decimals)
 
 
-def axes(given: Axes | None, height: float = 4.0, width: float = WIDTH) -> Axes:
+def axes(ax: Axes | None, height: float = 4.0, width: float = WIDTH) -> Axes:
     """Return the user's axes, or new ones of this size in inches."""
-    if not isinstance(given, Axes | None):
-        raise VecinosError(f"ax must be one Matplotlib Axes; got a {type(given).__name__}")
-    ax = given
+    if not isinstance(ax, Axes | None):
+        raise VecinosError(f"ax must be one Matplotlib Axes; got a {type(ax).__name__}")
     if ax is None:
         ax = Figure((width, height), _DPI, layout="constrained").add_subplot(axes_class=OwnAxes)
         ax.spines[["top", "right"]].set_visible(False)
@@ -137,14 +136,8 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
     """Draw a legend below the axes, where it hides nothing. Our own figure grows to hold it."""
     names = [wrapped(name, 52) for _, name in entries]
     widths = [len(name) + 6 for name in names]  # The symbol is about six letters wide.
-    columns = max(
-        (
-            n
-            for n in range(1, len(names) + 1)
-            if sum(map(max, np.array_split(widths, n))) <= _LEGEND_LETTERS
-        ),
-        default=1,
-    )
+    total_widths = {n: sum(map(max, np.array_split(widths, n))) for n in range(1, len(names) + 1)}
+    columns = max((n for n, total in total_widths.items() if total <= _LEGEND_LETTERS), default=1)
     drawn = ax.legend(
         [artist for artist, _ in entries],
         names,

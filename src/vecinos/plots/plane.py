@@ -37,10 +37,10 @@ class Neighbourhood:
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    """If `is_whole`, `model` is the user's. Otherwise it votes on the two drawn columns alone."""
+    """Two columns of a model, and the query whose neighbours are drawn in them."""
 
     model: FittedKNN
-    is_whole: bool
+    is_whole: bool  # `model` is the user's own, and not a copy that measures only the two columns.
     drawn: list[int]  # the two columns, among those that `model` uses
     query: np.ndarray
 
@@ -51,10 +51,8 @@ class Plane:
                 "this plot draws every row as a possible neighbour, so it is not available for a "
                 "model with same or earlier"
             )
-        model, pair = (
-            whole,
-            _most_informative_pair(whole) if columns is None else _positions(whole, columns),
-        )
+        model = whole
+        pair = _most_informative_pair(whole) if columns is None else _positions(whole, columns)
         is_row = len(getattr(point, "shape", ())) == 2
         if not is_row and len(model.parameters.used) > 2:
             weights = [w * (at in pair) for at, w in enumerate(model.parameters.column_weights)]
@@ -85,6 +83,10 @@ class Plane:
         """The two drawn values of each training row, with NaN for a blank."""
         return rows_of(self.model).values[:, self.drawn]
 
+    @property
+    def targets(self) -> np.ndarray:
+        return rows_of(self.model).dataset.y
+
     @cached_property
     def _row_distances(self) -> np.ndarray:
         return self.distances(rows_of(self.model).values)
@@ -93,11 +95,9 @@ class Plane:
         metric = self.model.index.metric
         return distance_matrix(metric, metric.embed(values), metric.embed(self.query[None]))[0]
 
-    def outcomes(self, queries: np.ndarray, model: FittedKNN | None = None) -> np.ndarray:
+    def outcomes(self, queries: np.ndarray) -> np.ndarray:
         parts = np.split(queries, range(_BATCH_SIZE, len(queries), _BATCH_SIZE))
-        return np.concatenate(
-            [(model or self.model).predict(Queries(part)).predicted for part in parts]
-        )
+        return np.concatenate([self.model.predict(Queries(part)).predicted for part in parts])
 
     def neighbourhoods(self, ks: Sequence[int] | None) -> list[Neighbourhood]:
         """Return a neighbourhood for each k, smallest first.
@@ -112,13 +112,12 @@ class Plane:
         return [self._neighbourhood(k) for k in sorted({check_k(k, rows) for k in ks})]
 
     def _neighbourhood(self, k: int) -> Neighbourhood:
-        model = self.model
-        if k != model.parameters.n_neighbors:
-            model = _with_k(model, k)
-        voters = model.voters(rows_of(model).request(Queries(self.query[None])))
+        model = self.model if k == self.model.parameters.n_neighbors else _with_k(self.model, k)
+        query = Queries(self.query[None])
+        voters = model.voters(rows_of(model).request(query))
         last, others = voters.distances.max(), np.delete(self._row_distances, voters.rows)
         radius = (last + others.min()) / 2 if len(others) else 1.05 * last
-        return Neighbourhood(k, voters.rows, radius, self.outcomes(self.query[None], model)[0])
+        return Neighbourhood(k, voters.rows, radius, model.predict(query).predicted[0])
 
     def view(self, widest: Neighbourhood) -> np.ndarray:
         """Return the (low, high) limits of each axis, close enough in to count the voters."""
@@ -126,19 +125,15 @@ class Plane:
         if len(self.query) > 2:
             return self._limits_around(voters, margin=0.2)
         # A distance has no formula for its outline, so a grid over the nearer rows finds it.
-        wide = self._limits_around(
-            self.coordinates[self._row_distances <= _RADII_SEARCHED * widest.radius], 0.05
-        )
-        cells = self.grid(wide, _VIEW_STEPS)[2]
+        nearer = self.coordinates[self._row_distances <= _RADII_SEARCHED * widest.radius]
+        cells = self.grid(self._limits_around(nearer, margin=0.05), _VIEW_STEPS)[2]
         near = cells[self.distances(cells) <= _RADII_IN_VIEW * widest.radius]
         return self._limits_around(np.vstack([near[:, self.drawn], voters]), margin=0.03)
 
     def _limits_around(self, coordinates: np.ndarray, margin: float) -> np.ndarray:
         """Return limits that hold these rows and the point, with `margin` of their range spare."""
-        limits = []
-        for column, cells in zip(
-            self.columns, np.vstack([coordinates, self.query[self.drawn]]).T, strict=True
-        ):
+        points, limits = np.vstack([coordinates, self.query[self.drawn]]), []
+        for column, cells in zip(self.columns, points.T, strict=True):
             if 0 < len(column.levels) <= MOST_LEVELS:
                 cells = np.append(cells, [0, len(column.levels) - 1])
             low, high = np.nanmin(cells), np.nanmax(cells)
@@ -178,7 +173,7 @@ def _plain_vote(model: FittedKNN, **changes: Any) -> FittedKNN:
 
 
 def _positions(model: FittedKNN, columns: Sequence[Any]) -> list[int]:
-    names = [column.name for column in model.schema.columns]
+    names = model.schema.names
     if np.ndim(columns) != 1 or len(columns) != 2:
         raise VecinosError(f"columns must be two names or positions; got {columns!r}")
     pair = []

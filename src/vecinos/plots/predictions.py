@@ -82,9 +82,9 @@ def roc_curve(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = No
     areas = {at: area for at, area in zip(scored, found.ranked.auc(), strict=True) if area >= 0}
     if not areas:
         raise VecinosError("a ROC curve needs rows of two classes, and these are all of one")
-    crowded = len(areas) > len(COLOURS)
-    named = sorted(areas, key=areas.__getitem__)[: len(COLOURS)] if crowded else list(areas)
-    named = named if crowded else [at for at in evaluation.shown if at in areas]
+    named = [at for at in evaluation.shown if at in areas]
+    if len(named) > len(COLOURS):  # The colours go to the classes with the lowest areas.
+        named = sorted(areas, key=areas.__getitem__)[: len(COLOURS)]
 
     ax = canvas.axes(ax, 4.5)
     entries: list[tuple[Artist, str]] = []

@@ -21,8 +21,8 @@ from vecinos.language import _, ngettext, number
 from vecinos.model.fitted import fitted_model
 from vecinos.plots import canvas
 from vecinos.plots.canvas import COLOURS, INK, MARKERS, MUTED
-from vecinos.plots.plane import MOST_LEVELS, Neighbourhood, Plane, rows_of
-from vecinos.text.phrases import distance_name
+from vecinos.plots.plane import MOST_LEVELS, Neighbourhood, Plane
+from vecinos.text.model import distance_name
 
 _REGION_STEPS, _OUTLINE_STEPS = 200, 500
 _MOST_CLASSES = 20
@@ -81,9 +81,8 @@ def neighbourhoods(
     ax = canvas.axes(ax, 5.0)
     paint = _paint_values if plane.model.schema.y.labels is None else _paint_classes
     entries = paint(ax, plane, dots, regions, view)
-    for place, votes in zip(
-        dots.coordinates[dots.votes > 1], dots.votes[dots.votes > 1], strict=True
-    ):
+    stacked = dots.votes > 1
+    for place, votes in zip(dots.coordinates[stacked], dots.votes[stacked], strict=True):
         ax.annotate(f"x{number(votes, ',')}", place, (5, 5), textcoords="offset points", zorder=7)
     (star,) = ax.plot(*plane.query[plane.drawn], "*", color=INK, mec="white", ms=17, zorder=5.5)
     entries.append((star, _("New point")))
@@ -109,9 +108,8 @@ class _Dots(NamedTuple):
     @classmethod
     def of(cls, plane: Plane, voters: np.ndarray, view: np.ndarray) -> "_Dots":
         """The rows that do not vote come first, so that they are drawn under the voters."""
-        shown = np.flatnonzero(
-            ((plane.coordinates >= view[:, 0]) & (plane.coordinates <= view[:, 1])).all(1)
-        )
+        low, high = view.T
+        shown = np.flatnonzero(((plane.coordinates >= low) & (plane.coordinates <= high)).all(1))
         others = np.setdiff1d(shown, voters)
         others = others[sample_rows(len(others), _MOST_DOTS)]
         rows = [_typical_row(plane, spot) for spot in _by_spot(plane, others)]
@@ -123,13 +121,13 @@ class _Dots(NamedTuple):
             votes += [len(spot) // len(drawn)] * len(drawn)
         coordinates = plane.coordinates[rows]
         if len(rows) - n_others <= _MOST_MOVED:
-            coordinates[n_others:] += (
-                _spreading_shifts(coordinates[n_others:] / np.diff(view).T) * np.diff(view).T
-            )
+            widths = high - low
+            coordinates[n_others:] += _spreading_shifts(coordinates[n_others:] / widths) * widths
         return cls(np.array(rows, int), coordinates, np.array(votes, int))
 
 
 def _by_spot(plane: Plane, rows: np.ndarray) -> list[np.ndarray]:
+    """Group the rows that have the same two coordinates."""
     spots = np.unique(plane.coordinates[rows], axis=0, return_inverse=True)[1].ravel()
     ends = np.bincount(spots).cumsum()
     return np.split(rows[np.argsort(spots, kind="stable")], ends)[:-1]
@@ -137,7 +135,7 @@ def _by_spot(plane: Plane, rows: np.ndarray) -> list[np.ndarray]:
 
 def _typical_row(plane: Plane, rows: np.ndarray) -> int:
     """Return a row with the commonest target, or else the class drawn last would hide the rest."""
-    targets = rows_of(plane.model).dataset.y[rows]
+    targets = plane.targets[rows]
     firsts, counts = np.unique(targets, return_index=True, return_counts=True)[1:]
     return rows[firsts[counts.argmax()]]
 
@@ -185,7 +183,7 @@ def _paint_classes(
     ax: Axes, plane: Plane, dots: _Dots, regions: np.ndarray, view: np.ndarray
 ) -> list[Entry]:
     target = plane.model.schema.y
-    labels, classes = target.classes.tolist(), rows_of(plane.model).dataset.y[dots.rows]
+    labels, classes = target.classes.tolist(), plane.targets[dots.rows]
     commonest = np.argsort(-np.bincount(classes, minlength=len(labels)), kind="stable")
     named = np.array(target.shown)[np.isin(target.shown, commonest[:_MOST_CLASSES])]
     colours = np.repeat(to_rgba_array(MUTED), len(labels), axis=0)
@@ -193,9 +191,8 @@ def _paint_classes(
     _shade(ax, colours[regions], view, alpha=_SHADE)
 
     def draw(chosen: np.ndarray, colour: Any, marker: str) -> Line2D:
-        others, voters = (
-            dots.coordinates[chosen & some].T for some in (dots.votes == 0, dots.votes > 0)
-        )
+        others = dots.coordinates[chosen & (dots.votes == 0)].T
+        voters = dots.coordinates[chosen & (dots.votes > 0)].T
         ax.plot(*others, marker, color=colour, ms=_OTHER, mew=0, alpha=0.6, rasterized=True)
         return ax.plot(*voters, marker, color=colour, ms=_VOTER, mec=INK, mew=0.7, zorder=6)[0]
 
@@ -213,11 +210,9 @@ def _paint_values(
     ax: Axes, plane: Plane, dots: _Dots, regions: np.ndarray, view: np.ndarray
 ) -> list[Entry]:
     target = plane.model.schema.y
-    values, votes = rows_of(plane.model).dataset.y[dots.rows], dots.votes > 0
-    scale: dict[str, Any] = {
-        "cmap": "viridis",
-        "norm": Normalize(*np.quantile(values if len(values) else regions, [0.01, 0.99])),
-    }
+    values, votes = plane.targets[dots.rows], dots.votes > 0
+    norm = Normalize(*np.quantile(values if len(values) else regions, [0.01, 0.99]))
+    scale: dict[str, Any] = {"cmap": "viridis", "norm": norm}
     _shade(ax, regions, view, alpha=2 * _SHADE, **scale)
     x, y = dots.coordinates.T
     ax.scatter(x[~votes], y[~votes], _OTHER**2, values[~votes], lw=0, rasterized=True, **scale)
@@ -256,14 +251,15 @@ def _outline(ax: Axes, plane: Plane, found: Neighbourhood, view: np.ndarray, sty
 def _legend_text(plane: Plane, found: Neighbourhood, n_blank: int) -> str:
     """Say what a neighbourhood predicts and, for classes, how many voters each class has."""
     remarks = [_("{n:,} rows with ties", n=len(found.rows))] * (len(found.rows) > found.k)
-    remarks += [
-        ngettext("{n:,} not drawn, having a blank", "{n:,} not drawn, having a blank", n_blank)
-    ] * bool(n_blank)
+    if n_blank:
+        remarks.append(
+            ngettext("{n:,} not drawn, having a blank", "{n:,} not drawn, having a blank", n_blank)
+        )
     k = f"k = {found.k} ({', '.join(remarks)})" if remarks else f"k = {found.k}"
     target = plane.model.schema.y
     if not target.has_classes:
         return _("{k} predicts {outcome}", k=k, outcome=canvas.amount(found.outcome))
-    votes = Counter(target.classes[rows_of(plane.model).dataset.y[found.rows]].tolist())
+    votes = Counter(target.classes[plane.targets[found.rows]].tolist())
     tally = [
         f"{label}:\N{NO-BREAK SPACE}{number(count, ',')}" for label, count in votes.most_common()
     ]

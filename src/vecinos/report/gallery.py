@@ -1,7 +1,8 @@
-"""Which plots suit a model, what each one tells, and saving them."""
+"""The results that a report is about, the plots that suit them, and saving those plots."""
 
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,10 +14,38 @@ from vecinos.atomic import located, replacing
 from vecinos.errors import VecinosError
 from vecinos.explain.importance import Importance
 from vecinos.language import N_
+from vecinos.model.fitted import FittedKNN, fitted_model
 from vecinos.model_selection.evaluation import Evaluation
 from vecinos.plots.canvas import as_png
 from vecinos.plots.plane import numeric_columns
-from vecinos.report.results import Results
+from vecinos.plots.predictions import evaluation_of
+
+
+@dataclass(frozen=True)
+class Results:
+    """A model and its scores, from the arguments of `write_report` or `save_plots`."""
+
+    model: FittedKNN
+    evaluation: Evaluation
+    importance: Importance | None
+    from_training: bool  # The rows that were scored are held-out training rows.
+
+    @classmethod
+    def of(
+        cls,
+        model: Any,
+        X: Any,
+        y: Any,
+        evaluation: Evaluation | None,
+        importance: Importance | None,
+    ) -> "Results":
+        model = fitted_model(model)
+        if not isinstance(evaluation, Evaluation | None):
+            raise VecinosError("evaluation must be a result of model.evaluate(X, y)")
+        if not isinstance(importance, Importance | None):
+            raise VecinosError("importance must be a result of vecinos.column_importance(model)")
+        scored = evaluation_of(evaluation or model, X, y)
+        return cls(model, scored, importance, evaluation is None and X is None)
 
 
 class Exhibit(NamedTuple):
@@ -39,8 +68,8 @@ def _has_classes(results: Results) -> bool:
 def _has_unequal_weights(results: Results) -> bool:
     """Return whether the usable columns differ in weight, counting those of weight 0."""
     parameters = results.model.parameters
-    able = np.setdiff1d(results.model.schema.usable, parameters.constraints.same)
-    return len({parameters.column_weights[at] for at in able}) > 1
+    usable = np.setdiff1d(results.model.schema.usable, parameters.constraints.same)
+    return len({parameters.column_weights[at] for at in usable}) > 1
 
 
 EXHIBITS = (

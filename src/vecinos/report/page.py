@@ -5,11 +5,11 @@ import os
 import threading
 import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import matplotlib.style
 from markupsafe import Markup
-from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from vecinos.atomic import check_writable, replacing
 from vecinos.explain.importance import Importance
@@ -18,12 +18,10 @@ from vecinos.model.options import Options
 from vecinos.model_selection.evaluation import Evaluation
 from vecinos.notices import Notice
 from vecinos.plots.canvas import figure_of
-from vecinos.report.gallery import drawn
-from vecinos.report.overview import about_the_model, notes
-from vecinos.report.results import Results
+from vecinos.report.gallery import Exhibit, Results, drawn
 from vecinos.report.statistics import sections
 from vecinos.report.templates import render
-from vecinos.report.verdict import judge
+from vecinos.report.verdict import about_the_model, judge, notes
 from vecinos.text.choices import choice_blocks, two_scores_note
 from vecinos.text.model import column_table, settings_table, title
 from vecinos.text.scores import evaluation_heading
@@ -33,13 +31,6 @@ _SVG_STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "ve
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 # Matplotlib's style belongs to the whole process, so only one thread at a time may change it.
 _drawing = threading.Lock()
-
-
-class Picture(NamedTuple):
-    name: str
-    svg: Markup
-    inches: float
-    caption: str
 
 
 def write_report(
@@ -79,14 +70,12 @@ def write_report(
     """
     check_writable(path)
     results = Results.of(model, X, y, evaluation, importance)
-    page = _render(
-        results, command, [*notices, *results.model.notices, *results.evaluation.notices]
-    )
+    page = _render(results, command, notices)
     with replacing(path) as stream:
         stream.write(page.encode())
 
 
-def _render(results: Results, command: str | None, notices: list[Notice]) -> str:
+def _render(results: Results, command: str | None, notices: Sequence[Notice]) -> str:
     model, result = results.model, results.model.cv_result
     verdict = judge(results.evaluation)
     return render(
@@ -95,7 +84,7 @@ def _render(results: Results, command: str | None, notices: list[Notice]) -> str
         results=results,
         verdict=verdict,
         about_the_model=about_the_model(model),
-        notes=list(notes(model, notices)),
+        notes=list(notes(model, [*notices, *model.notices, *results.evaluation.notices])),
         two_scores=two_scores_note(result, results.evaluation, verdict.in_units)
         if result and results.from_training
         else [],
@@ -117,19 +106,19 @@ def _estimator(options: Options) -> str:
     return f"{options.estimator}({', '.join(given)})"
 
 
-def _pictures(results: Results) -> list[Picture]:
+def _pictures(results: Results) -> list[dict[str, Any]]:
     with _drawing, matplotlib.style.context(_SVG_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        return [
-            Picture(
-                exhibit.plot.__name__, _as_svg(ax), figure_of(ax).get_figwidth(), _(exhibit.caption)
-            )
-            for exhibit, ax in drawn(results)
-        ]
+        return [_picture(exhibit, figure_of(ax)) for exhibit, ax in drawn(results)]
 
 
-def _as_svg(ax: Axes) -> Markup:
+def _picture(exhibit: Exhibit, figure: Figure) -> dict[str, Any]:
     stream = io.StringIO()
-    figure_of(ax).savefig(stream, format="svg", bbox_inches="tight", metadata=_NO_METADATA)
+    figure.savefig(stream, format="svg", bbox_inches="tight", metadata=_NO_METADATA)
     document = stream.getvalue()
-    return Markup(document[document.index("<svg") :])  # Matplotlib has escaped the text.
+    return {
+        "name": exhibit.plot.__name__,
+        "svg": Markup(document[document.index("<svg") :]),  # Matplotlib has escaped the text.
+        "inches": figure.get_figwidth(),
+        "caption": _(exhibit.caption),
+    }

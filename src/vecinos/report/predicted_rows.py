@@ -30,7 +30,7 @@ from vecinos.report.script_columns import (
     number_style,
     script_column,
 )
-from vecinos.text.phrases import HAS_BLANKS
+from vecinos.text.explanation import HAS_BLANKS
 from vecinos.uncertainty.conformal import prediction_sets
 from vecinos.uncertainty.far import is_far
 from vecinos.uncertainty.intervals import prediction_intervals

@@ -21,8 +21,8 @@ from vecinos.model.fitted import fitted_model
 from vecinos.report.limits import check_size
 from vecinos.report.predicted_rows import PredictedRows
 from vecinos.report.templates import render
-from vecinos.text.model import settings_table
-from vecinos.text.phrases import NEGATIVE_WEIGHTS, who_may_be_a_neighbour
+from vecinos.text.explanation import NEGATIVE_WEIGHTS
+from vecinos.text.model import settings_table, who_may_be_a_neighbour
 
 _SCRIPTS = ("values", "finding", "result", "neighbours", "table")  # in the order that they run
 # The script fills in the values, and has no plurals: each sentence must suit any count.

@@ -9,10 +9,10 @@ from vecinos.metrics.scores import SCORES
 from vecinos.model_selection.evaluation import Evaluation
 from vecinos.text.scores import (
     BY_CLASS,
-    IN_THE_MATRIX,
     accuracy_interval,
     class_table,
     counts_table,
+    other_scores,
 )
 
 MEANINGS = {
@@ -63,9 +63,8 @@ class Section(NamedTuple):
 def sections(evaluation: Evaluation) -> list[Section]:
     matrix = evaluation.confusion
     scores = [
-        _statistic(name, SCORES[name].label, figure(value))
-        for name, value in evaluation.scores.items()
-        if name not in IN_THE_MATRIX
+        _statistic(name, SCORES[name].label, value)
+        for name, value in other_scores(evaluation).items()
     ]
     if matrix is None:
         return [Section("", [], scores)]

@@ -1,7 +1,8 @@
-"""How good the predictions are, in plain words, beside giving every row the same answer."""
+"""The top of a report: how the model compares with a constant answer, and what to know of it."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -10,7 +11,10 @@ from vecinos.language import N_, _, ngettext
 from vecinos.metrics.counts import effective_rows
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import SCORES
+from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.evaluation import Evaluation
+from vecinos.notices import Notice
+from vecinos.text.model import distance_name, who_may_be_a_neighbour
 
 _STANDARD_ERRORS = 2  # A smaller gain over the baseline may be luck.
 _SIGNIFICANCE = 0.025  # This one-sided p-value matches two standard errors.
@@ -41,15 +45,16 @@ class Verdict:
 
 
 def judge(evaluation: Evaluation) -> Verdict:
-    baseline, found = _baseline(evaluation), evaluation.predictions
+    baseline = _baseline(evaluation)
     both, in_units = (evaluation, baseline), None
     if evaluation.labels is None:
         names = ["rmse", "mae", "r2"]
         in_units = format_for((one.scores["rmse"] for one in both), thousands=",")
-        grade, sentences = _grade_values(found), _about_values(evaluation, baseline, in_units)
+        grade = _grade_values(evaluation.predictions)
+        sentences = _about_values(evaluation, baseline, in_units)
     else:
         names = ["accuracy", "balanced_accuracy", "roc_auc", "brier"]
-        grade, sentences = _grade_classes(evaluation, found), _about_classes(evaluation, found)
+        grade, sentences = _grade_classes(evaluation), _about_classes(evaluation)
     rows = []
     for name in names:
         score, values = SCORES[name], [one.scores[name] for one in both]
@@ -72,6 +77,7 @@ def _baseline(evaluation: Evaluation) -> Evaluation:
 
 
 def _grade_values(found: Predictions) -> Grade:
+    """Test whether the squared errors are smaller than the baseline's, row by row."""
     gains = np.square(found.y - found.mean(found.y)) - np.square(found.errors)
     if found.weights is not None:
         gains *= found.weights / found.weights.mean()
@@ -79,7 +85,8 @@ def _grade_values(found: Predictions) -> Grade:
     return "better" if gains.mean() > luck else "unproven"
 
 
-def _grade_classes(evaluation: Evaluation, found: Predictions) -> Grade:
+def _grade_classes(evaluation: Evaluation) -> Grade:
+    found = evaluation.predictions
     assert evaluation.confusion
     if evaluation.confusion.overall()["accuracy_p_value"] < _SIGNIFICANCE:
         return "better"
@@ -97,34 +104,27 @@ def _grade_classes(evaluation: Evaluation, found: Predictions) -> Grade:
 
 
 def _about_values(evaluation: Evaluation, baseline: Evaluation, in_units: Format) -> list[str]:
-    r2 = evaluation.scores["r2"]
-    error, mean, baseline_error = map(
-        in_units,
-        [evaluation.scores["mae"], baseline.predictions.predicted[0], baseline.scores["mae"]],
+    of_model = ngettext(
+        "On {n:,} row, its predictions are off by {error} on average.",
+        "On {n:,} rows, its predictions are off by {error} on average.",
+        evaluation.n_rows,
+        error=in_units(evaluation.scores["mae"]),
     )
-    sentences = [
-        ngettext(
-            "On {n:,} row, its predictions are off by {error} on average.",
-            "On {n:,} rows, its predictions are off by {error} on average.",
-            evaluation.n_rows,
-            error=error,
-        )
-        + " "
-        + _(
-            "The baseline, always answering their mean of {mean}, is off by {error}.",
-            mean=mean,
-            error=baseline_error,
-        )
-    ]
-    if r2 > 0:
+    of_baseline = _(
+        "The baseline, always answering their mean of {mean}, is off by {error}.",
+        mean=in_units(baseline.predictions.predicted[0]),
+        error=in_units(baseline.scores["mae"]),
+    )
+    sentences = [f"{of_model} {of_baseline}"]
+    if (r2 := evaluation.scores["r2"]) > 0:
         sentences.append(
             _("The model accounts for {share:.1%} of the variation in the target.", share=r2)
         )
     return sentences
 
 
-def _about_classes(evaluation: Evaluation, found: Predictions) -> list[str]:
-    labels: list[Any] = evaluation.labels or []
+def _about_classes(evaluation: Evaluation) -> list[str]:
+    labels, found = evaluation.labels or [], evaluation.predictions
     counts, rows = found.counts, found.counts.actual.sum()
     commonest = int(counts.actual.argmax())
     sentences = [
@@ -133,7 +133,7 @@ def _about_classes(evaluation: Evaluation, found: Predictions) -> list[str]:
             "always answering “{label}”, is right for {baseline:.1%}.",
             label=labels[commonest],
             baseline=counts.actual[commonest] / rows,
-            **_share(counts.hits.sum(), rows),
+            **_part_of(counts.hits.sum(), rows),
         )
     ]
     if found.n_outputs == 2:
@@ -144,7 +144,7 @@ def _about_classes(evaluation: Evaluation, found: Predictions) -> list[str]:
                     "It finds {part:,.0f} ({share:.1%}) of the {whole:,.0f} rows that are "
                     "“{label}”, the positive class.",
                     label=labels[at],
-                    **_share(counts.hits[at], counts.actual[at]),
+                    **_part_of(counts.hits[at], counts.actual[at]),
                 )
             )
         sentences.append(
@@ -152,7 +152,7 @@ def _about_classes(evaluation: Evaluation, found: Predictions) -> list[str]:
                 "It is right for {part:,.0f} ({share:.1%}) of the {whole:,.0f} rows that it calls "
                 "“{label}”.",
                 label=labels[at],
-                **_share(counts.hits[at], counts.predicted[at]),
+                **_part_of(counts.hits[at], counts.predicted[at]),
             )
             if counts.predicted[at]
             else _("It never answers “{label}”.", label=labels[at])
@@ -164,11 +164,44 @@ def _about_classes(evaluation: Evaluation, found: Predictions) -> list[str]:
                 "The hardest class is “{label}”: it finds {part:,.0f} ({share:.1%}) of the "
                 "{whole:,.0f} such rows.",
                 label=labels[at],
-                **_share(counts.hits[at], counts.actual[at]),
+                **_part_of(counts.hits[at], counts.actual[at]),
             )
         )
     return sentences
 
 
-def _share(part: float, whole: float) -> dict[str, float]:
+def _part_of(part: float, whole: float) -> dict[str, float]:
     return {"part": part, "share": part / whole, "whole": whole}
+
+
+def about_the_model(model: FittedKNN) -> str:
+    nearest = ngettext(
+        "Each prediction comes from the k = {n} nearest of {rows:,} training rows, by {metric} "
+        "distance.",
+        "Each prediction comes from the k = {n} nearest of {rows:,} training rows, by {metric} "
+        "distance.",
+        model.parameters.n_neighbors,
+        rows=model.n_rows,
+        metric=distance_name(model.parameters),
+    )
+    return f"{nearest} {who_may_be_a_neighbour(model)}".rstrip()
+
+
+def notes(model: FittedKNN, notices: Iterable[Notice]) -> Iterator[str]:
+    """Yield each notice as a sentence that quotes no cell, and then what the rows lack."""
+    for sentence in dict.fromkeys(str(notice.without_cells()) for notice in notices):
+        yield f"{sentence[0].upper()}{sentence[1:]}."
+    totals = model.totals
+    n_unlabelled = sum(one.count for one in model.notices if one.kind == "unlabelled_rows")
+    if (left_out := totals.n_rows_given - totals.n_rows) > n_unlabelled:
+        yield ngettext(
+            "{n:,} row was left out, having no target or no weight.",
+            "{n:,} rows were left out, having no target or no weight.",
+            left_out,
+        )
+    if blanks := int(totals.blanks[model.parameters.used].sum()):
+        yield ngettext(
+            "{n:,} cell of the predictors is blank.",
+            "{n:,} cells of the predictors are blank.",
+            blanks,
+        )

@@ -4,8 +4,8 @@ Importing this package tells `display.describe` how each type of result prints.
 """
 
 from vecinos.display import describe
-from vecinos.text import explanation, findings, imputation, notices, scores
-from vecinos.text.model import summary
+from vecinos.text import explanation, findings, notices, scores
+from vecinos.text.commands import summary
 
 __all__ = ["summary"]
 
@@ -17,7 +17,7 @@ for _words in (
     explanation.rule_text,
     findings.findings_text,
     findings.finding_text,
-    imputation.imputation_text,
+    scores.imputation_text,
     notices.notice_text,
 ):
     describe.register(_words)

@@ -12,7 +12,7 @@ from vecinos.metrics.scores import SCORES
 from vecinos.model.cv_result import Candidate, CVResult
 from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.evaluation import Evaluation
-from vecinos.text.phrases import decision_rule
+from vecinos.text.model import decision_rule
 
 _PARAMETERS = {"metric": N_("Distance"), "scale": N_("Scale"), "weights": N_("Weights")}
 _MOST_BARS = 25
@@ -20,24 +20,21 @@ _MOST_BARS = 25
 
 def choice_blocks(model: FittedKNN) -> list[Block]:
     result, target = model.cv_result, model.schema.y
+    if result is None:
+        not_scored = _("Not scored: for an honest score, fit with outer_cv='auto'.")
+        return [*_learned(model), "", not_scored] if model.learned else []
     if model.learned:
-        scores = (
-            _outer_scores(result, target)
-            if result
-            else [_("Not scored: for an honest score, fit with outer_cv='auto'.")]
-        )
-        blocks = [*_learned(model), "", *scores]
-    elif result:
+        blocks = [*_learned(model), "", *_outer_scores(result, target)]
+    else:
         blocks = _tuning(result, target)
         blocks += [] if model.decision.is_plain else ["", *_both_decisions(model, result)]
-    else:
-        return []
-    if result and (check := result.time_check):
+    if check := result.time_check:
         blocks += ["", f"{check.described(check.column)}."]
     return blocks
 
 
 def varied_parameters(result: CVResult) -> list[str]:
+    """Name the parameters, other than k, that differ among the candidates."""
     candidates = result.table.candidates
     return [name for name in _PARAMETERS if len({getattr(c, name) for c in candidates}) > 1]
 
@@ -58,13 +55,8 @@ def _tuning(result: CVResult, target: Target) -> list[Block]:
         if any(candidate.scale for candidate in result.table.candidates)
         else _("Resampling: {scheme}.", scheme=described)
     ]
-    if resampling.n_rows_scored < resampling.n_rows:
-        blocks.append(
-            _(
-                "Scores come from a seeded sample of {n:,} held-out rows.",
-                n=resampling.n_rows_scored,
-            )
-        )
+    if (scored := resampling.n_rows_scored) < resampling.n_rows:
+        blocks.append(_("Scores come from a seeded sample of {n:,} held-out rows.", n=scored))
     return [*blocks, "", _candidates(result, target), "", _choice(result)]
 
 
@@ -105,12 +97,12 @@ def _choice(result: CVResult) -> str:
     if result.limited_by_brier:
         best = _("{best} among those within 10% of the best Brier score", best=best)
     value = figure(result.best_score, 7 if result.scoring == "roc_auc" else 4)
-    said = {"settings": ", ".join(settings), "best": best, "value": value}
+    values = {"settings": ", ".join(settings), "best": best, "value": value}
     if result.select == "one_se" or result.limited_by_brier:  # Here `best` ends with a number.
         return _(
-            "Chosen: {settings}, for {best}. Its {score} is {value}.", score=score.label, **said
+            "Chosen: {settings}, for {best}. Its {score} is {value}.", score=score.label, **values
         )
-    return _("Chosen: {settings}, for {best} ({value}).", **said)
+    return _("Chosen: {settings}, for {best} ({value}).", **values)
 
 
 def two_scores_note(
@@ -135,6 +127,7 @@ def two_scores_note(
 
 
 def _both_decisions(model: FittedKNN, result: CVResult) -> list[Block]:
+    """Compare the majority vote with the model's cut-off or boosts, on the held-out rows."""
     target = model.schema.y
     plain, decided = (Evaluation.of(found, target) for found in (result.voted, result.held_out))
     assert plain.confusion and decided.confusion
@@ -143,15 +136,10 @@ def _both_decisions(model: FittedKNN, result: CVResult) -> list[Block]:
     rows = [[SCORES[n].label, *figures([plain.scores[n], decided.scores[n]])] for n in names]
     if not two:
         after = decided.confusion.by_class()
-        rows += [
-            [
-                _("Sensitivity for {label}", label=label),
-                figure(found["sensitivity"]),
-                figure(after[label]["sensitivity"]),
-            ]
-            for label, found in plain.confusion.by_class().items()
-            if found["sensitivity"] < 0.5
-        ]
+        for label, before in plain.confusion.by_class().items():
+            if before["sensitivity"] < 0.5:
+                both = figure(before["sensitivity"]), figure(after[label]["sensitivity"])
+                rows.append([_("Sensitivity for {label}", label=label), *both])
     rule = decision_rule(model.decision, target)
     return [
         _("The table above is by majority vote. The model predicts {rule}.", rule=rule),
@@ -161,7 +149,7 @@ def _both_decisions(model: FittedKNN, result: CVResult) -> list[Block]:
 
 
 def _learned(model: FittedKNN) -> list[Block]:
-    assert model.learned is not None
+    """Show the column weights that Auto learned, its adjustment, and its pool of distances."""
     weights = np.array(model.parameters.column_weights)
     used = model.parameters.used
     names = model.schema.names
@@ -183,12 +171,12 @@ def _learned(model: FittedKNN) -> list[Block]:
 
 
 def _adjustment(model: FittedKNN) -> str:
-    if strength := model.adjustment:
-        if strength == 1:
-            return _("on: each voter moves by all of its gap from the query along a linear trend")
+    if model.adjustment == 1:
+        return _("on: each voter moves by all of its gap from the query along a linear trend")
+    if model.adjustment:
         return _(
             "on: each voter moves by {share:.0%} of its gap from the query along a linear trend",
-            share=strength,
+            share=model.adjustment,
         )
     if not model.options.adjust:
         return _("off, as asked")

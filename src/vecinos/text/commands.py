@@ -1,4 +1,4 @@
-"""What `train` and `info` print, as text and as the data of their JSON."""
+"""A model's summary, and what `train` and `info` print, as text and as the data of their JSON."""
 
 from dataclasses import asdict
 from typing import Any
@@ -11,13 +11,19 @@ from vecinos.metrics.scores import CLASSIFICATION_SCORES, SCORES
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.voting.weights import WEIGHTINGS
 from vecinos.model_selection.evaluation import evaluate_held_out
-from vecinos.text.choices import two_scores_note
-from vecinos.text.model import column_table, summary
+from vecinos.text.choices import choice_blocks, two_scores_note
+from vecinos.text.model import column_table, settings_table, title
 from vecinos.text.scores import evaluation_blocks
 
 AUTO_HINT = N_(
     "Try --auto, which also learns how much each column should count; it is often more accurate."
 )
+
+
+def summary(model: FittedKNN) -> Text:
+    """Describe the rows, the columns, the settings, and how those settings were chosen."""
+    choices = choice_blocks(model)
+    return Text([title(model), "", settings_table(model), *([""] if choices else []), *choices])
 
 
 def training_text(model: FittedKNN) -> Text:
@@ -32,9 +38,9 @@ def training_data(model: FittedKNN) -> dict[str, Any]:
     result, target, held_out = model.cv_result, model.schema.y, evaluate_held_out(model)
     assert result is not None
     results = result.table.as_cv_results()
-    data = {"task": "classification" if target.has_classes else "regression", **_table(model)}
+    data = {"task": "classification" if target.has_classes else "regression", **_table_data(model)}
     if target.has_classes:
-        data |= _classes(model) | {"threshold": model.decision.cutoff}
+        data |= _class_data(model) | {"threshold": model.decision.cutoff}
     if model.learned:
         data |= {"column_weights": model.column_weights, "adjusted": bool(model.adjustment)}
     return data | {
@@ -68,14 +74,14 @@ def model_text(model: FittedKNN) -> Text:
 def model_data(model: FittedKNN) -> dict[str, Any]:
     data = {
         "estimator": model.options.estimator,
-        **_table(model),
+        **_table_data(model),
         "settings": asdict(model.parameters),
     }
-    data |= _classes(model) if model.options.has_classes else {}
+    data |= _class_data(model) if model.options.has_classes else {}
     return data | (training_data(model) if model.cv_result else {})
 
 
-def _table(model: FittedKNN) -> dict[str, Any]:
+def _table_data(model: FittedKNN) -> dict[str, Any]:
     return {
         "target": model.schema.target and model.schema.target.name,
         "n_rows": model.totals.n_rows,
@@ -83,7 +89,7 @@ def _table(model: FittedKNN) -> dict[str, Any]:
     }
 
 
-def _classes(model: FittedKNN) -> dict[str, Any]:
+def _class_data(model: FittedKNN) -> dict[str, Any]:
     labels = model.schema.y.classes.tolist()
     return {"classes": labels, "positive": labels[model.schema.y.positive]}
 
@@ -112,9 +118,6 @@ def choices_text() -> Text:
         _("train tunes k, and any list given to --metric, --scale or --weights, by --scoring."),
     ]
     for name, meanings in choices_data().items():
-        blocks += [
-            "",
-            "-k" if name == "k" else f"--{name}",
-            Table(None, list(meanings.items()), left=2),
-        ]
+        flag = "-k" if name == "k" else f"--{name}"
+        blocks += ["", flag, Table(None, list(meanings.items()), left=2)]
     return Text(blocks)

@@ -9,7 +9,7 @@ from vecinos.display import Block, Format, Table, Text, format_for
 from vecinos.errors import spelled
 from vecinos.explain.explanation import Amount, ExplainedRow, Explanation, Rule, Voter
 from vecinos.language import N_, _, joined, ngettext, number
-from vecinos.text.phrases import HAS_BLANKS, NEGATIVE_WEIGHTS, decision_rule
+from vecinos.text.model import decision_rule
 
 _QUERIES_PRINTED, _VOTERS_PRINTED, _COLUMNS_PRINTED, _CLASSES_PRINTED = 20, 100, 8, 6
 _MOST_DECIMALS = 9  # A column that would need more is shown with exponents.
@@ -19,6 +19,12 @@ _PARTS = {
     "clipping": N_("Clipping"),
     "smoothing": N_("Smoothing toward the class shares"),
 }
+NEGATIVE_WEIGHTS = N_(
+    "A neighbour gets a negative weight when it lies beyond nearer ones, in the same direction. "
+    "Subtracting a little of it carries the trend, from it to them, on to this row. The weights "
+    "still add up to 100%."
+)
+HAS_BLANKS = N_("This row has a blank in a column that counts, so trust the prediction less.")
 
 
 def explanation_text(explanation: Explanation) -> Text:
@@ -45,19 +51,14 @@ def rule_text(rule: Rule) -> Text:
 def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
     voters, rest = row.neighbours.listed(_VOTERS_PRINTED), explanation.rest(row)
     in_units = _amount_format(row, voters)
-    blocks: list[Block] = [
-        _(
-            "Prediction for {row}: {prediction}",
-            row=row.name,
-            prediction=_target(row, row.prediction, in_units),
-        )
-    ]
+    shown = _target(row, row.prediction, in_units)
+    blocks: list[Block] = [_("Prediction for {row}: {prediction}", row=row.name, prediction=shown)]
     if not row.neighbours:
         return [*blocks, _("No training row is eligible to be its neighbour.")]
     if row.probabilities:
         likeliest = sorted(row.probabilities.items(), key=lambda pair: -pair[1])
-        shares = [f"{label} {number(share, '.4f')}" for label, share in likeliest if share > 0]
-        blocks.append(_("Probabilities: {shares}", shares=joined(shares)))
+        listed = [f"{label} {number(proba, '.4f')}" for label, proba in likeliest if proba > 0]
+        blocks.append(_("Probabilities: {shares}", shares=joined(listed)))
     blocks.append(
         ngettext(
             "{n:,} training row voted; the prediction is {rule}.",
@@ -71,7 +72,7 @@ def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
     if None in row.values.values():
         blocks.append(_(HAS_BLANKS))
     names = _shown_columns(row, voters)
-    blocks += ["", _voters(row, voters, rest, names, in_units)]
+    blocks += ["", _voter_table(row, voters, rest, names, in_units)]
     if any(voter.weight < 0 for voter in voters) or (rest and rest["weight"] < 0):
         blocks.append(_(NEGATIVE_WEIGHTS))
     if (len(voters) < len(row.neighbours) and not rest) or len(names) < len(row.values):
@@ -84,7 +85,7 @@ def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
                 option=spelled("to_frame()", "--json"),
             )
         )
-    return [*blocks, "", _sum(row, row.parts, in_units)] if row.parts else blocks
+    return [*blocks, "", _sum_table(row, row.parts, in_units)] if row.parts else blocks
 
 
 def _amount_format(row: ExplainedRow, voters: list[Voter]) -> Format:
@@ -107,59 +108,43 @@ def _shown_columns(row: ExplainedRow, voters: list[Voter]) -> list[str]:
     return [name for name in row.values if name in shown]
 
 
-def _voters(
+def _voter_table(
     row: ExplainedRow,
     voters: list[Voter],
     rest: dict[str, Any] | None,
     names: list[str],
     in_units: Format,
 ) -> Table:
+    """Tabulate the query, its listed voters, and then the `rest`, with the columns in `names`."""
     has_names = any(voter.identifier is not None for voter in voters)
     is_adjusted = bool(row.parts and np.any(row.parts["adjustment"]))
-    output = list(row.probabilities).index(row.prediction) if row.probabilities else 0
-    adjustment = (
-        _("Adjustment to {label}", label=row.prediction) if row.probabilities else _("Adjustment")
-    )
-    header = [
-        _("Row"),
-        *[_("Name")] * has_names,
-        _("Set apart by"),
-        _("Distance"),
-        _("Weight"),
-        _("Target"),
-    ]
-    header += [adjustment] * is_adjusted
+    output, adjustment = 0, _("Adjustment")
+    if row.probabilities:
+        output = list(row.probabilities).index(row.prediction)
+        adjustment = _("Adjustment to {label}", label=row.prediction)
+    header = [_("Row"), *[_("Name")] * has_names, _("Set apart by")]
+    header += [_("Distance"), _("Weight"), _("Target"), *[adjustment] * is_adjusted]
     columns = [_cells([row.values[n], *(voter.values[n] for voter in voters)]) for n in names]
     own, *theirs = zip(*columns, strict=True)
     lines: list[list[object]] = [[_("query"), *[""] * (len(header) - 1), *own]]
     distance, weight = format_for(voter.distance for voter in voters), format_for([1.0])
     for voter, cells in zip(voters, theirs, strict=True):
-        lines.append(
-            [
-                voter.row,
-                *[_as_typed(voter.identifier)] * has_names,
-                ", ".join(takewhile(names.__contains__, voter.set_apart_by)) or "-",
-                *(distance(voter.distance), weight(voter.weight)),
-                _target(row, voter.target, in_units),
-                *([_signed(voter.adjustment or 0.0, output, in_units)] if is_adjusted else []),
-                *cells,
-            ]
-        )
+        causes = ", ".join(takewhile(names.__contains__, voter.set_apart_by)) or "-"
+        words = [voter.row, *[_as_typed(voter.identifier)] * has_names, causes]
+        target = _target(row, voter.target, in_units)
+        amounts = [distance(voter.distance), weight(voter.weight), target]
+        amounts += [_signed(voter.adjustment or 0.0, output, in_units)] * is_adjusted
+        lines.append([*words, *amounts, *cells])
     if rest:
-        amounts = [weight(rest["weight"]), in_units(rest["target"]) if "target" in rest else ""]
+        words = [_("{n:,} more", n=rest["n_rows"]), *[""] * has_names, ""]
+        amounts = ["", weight(rest["weight"]), in_units(rest["target"]) if "target" in rest else ""]
         amounts += [_signed(rest.get("adjustment", 0.0), output, in_units)] * is_adjusted
-        lines.append(
-            [
-                _("{n:,} more", n=rest["n_rows"]),
-                *[""] * (2 + has_names),
-                *amounts,
-                *[""] * len(names),
-            ]
-        )
+        lines.append([*words, *amounts, *[""] * len(names)])
     return Table([*header, *names], lines, left=2 + has_names)
 
 
-def _sum(row: ExplainedRow, parts: dict[str, Amount], in_units: Format) -> Table:
+def _sum_table(row: ExplainedRow, parts: dict[str, Amount], in_units: Format) -> Table:
+    """Tabulate how the parts of Auto's estimate add up, for a number or the likeliest classes."""
     estimates = row.probabilities or {_("Amount"): 1.0}
     labels = list(estimates)
     shown = np.argsort(np.negative(list(estimates.values())), kind="stable")[:_CLASSES_PRINTED]

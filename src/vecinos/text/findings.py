@@ -6,9 +6,8 @@ from vecinos.checks.findings import Finding, Findings
 from vecinos.display import Block, Table, Text
 from vecinos.errors import spelled
 from vecinos.language import _, ngettext, number, pgettext
-from vecinos.text.phrases import and_more
 
-_PRINTED = 10  # of each kind
+_PRINTED = 10  # Only this many findings of each kind are printed.
 _LONGEST_VALUE = 60
 
 
@@ -24,7 +23,7 @@ def findings_text(findings: Findings) -> Text:
             for one in found[:_PRINTED]
         ]
         if len(found) > _PRINTED:
-            lines.append([name, "", "", and_more(len(found) - _PRINTED)])
+            lines.append([name, "", "", _("... and {n:,} more", n=len(found) - _PRINTED)])
             is_cut = True
     blocks: list[Block] = [
         ngettext("{n:,} finding in {rows}:", "{n:,} findings in {rows}:", len(findings), rows=rows),

@@ -1,32 +1,25 @@
-"""A fitted model in words."""
+"""A fitted model's columns and settings, in words and tables."""
 
 from collections import Counter
 
-from vecinos.display import Table, Text, as_text, figures
+from vecinos.data.schema import Target
+from vecinos.display import Table, as_text, figures
 from vecinos.errors import first_few
 from vecinos.language import _, ngettext, number, pgettext
+from vecinos.model.decision import Decision
 from vecinos.model.fitted import FittedKNN
-from vecinos.text.choices import choice_blocks
-from vecinos.text.phrases import decision_rule, distance_name
-
-
-def summary(model: FittedKNN) -> Text:
-    """Describe the rows, the columns, the settings, and how those settings were chosen."""
-    choices = choice_blocks(model)
-    return Text([title(model), "", settings_table(model), *([""] if choices else []), *choices])
+from vecinos.model.parameters import Parameters
 
 
 def title(model: FittedKNN) -> str:
     target = model.schema.y
     if target.has_classes and target.name:
         return _("k-nearest neighbours classification of {target}", target=target.name)
+    if target.has_classes:
+        return _("k-nearest neighbours classification")
     if target.name:
         return _("k-nearest neighbours regression of {target}", target=target.name)
-    return (
-        _("k-nearest neighbours classification")
-        if target.has_classes
-        else _("k-nearest neighbours regression")
-    )
+    return _("k-nearest neighbours regression")
 
 
 def settings_table(model: FittedKNN) -> Table:
@@ -68,12 +61,8 @@ def _target_lines(model: FittedKNN) -> list[list[str]]:
         low, high, mean = figures(
             [totals.target_low, totals.target_high, totals.target_sum / totals.n_rows]
         )
-        return [
-            [
-                _("Target"),
-                _("from {low} to {high}, with mean {mean}", low=low, high=high, mean=mean),
-            ]
-        ]
+        spread = _("from {low} to {high}, with mean {mean}", low=low, high=high, mean=mean)
+        return [[_("Target"), spread]]
     labels, sizes = target.classes.tolist(), totals.class_sizes.tolist()
     named = [f"{labels[at]} ({number(sizes[at], ',')})" for at in target.shown]
     lines = [[_("Classes"), f"{number(len(labels), ',')}: {as_text(first_few(named, 20))}"]]
@@ -87,9 +76,8 @@ def _vote(model: FittedKNN) -> str:
     weights = _("{weights} weights", weights=pgettext("weights", parameters.weights))
     vote = [f"k = {parameters.n_neighbors}", weights, *[_("row weights")] * model.totals.weighted]
     if not target.has_classes:
-        return "; ".join(
-            [*vote, _("the median") if parameters.aggregate == "median" else _("the mean")]
-        )
+        average = _("the median") if parameters.aggregate == "median" else _("the mean")
+        return "; ".join([*vote, average])
     if parameters.balanced or parameters.class_weights:
         vote.append(_("balanced class weights") if parameters.balanced else _("class weights"))
     return "; ".join([*vote, decision_rule(model.decision, target)])
@@ -97,17 +85,10 @@ def _vote(model: FittedKNN) -> str:
 
 def column_table(model: FittedKNN) -> Table:
     """Tabulate every column with its type and treatment."""
-    columns = zip(model.schema.columns, model.totals.blanks.tolist(), strict=True)
-    rows = [
-        [
-            column.name,
-            pgettext("type", column.kind),
-            column.detail,
-            number(blank, ","),
-            _weight(model, at),
-        ]
-        for at, (column, blank) in enumerate(columns)
-    ]
+    rows = []
+    for at, column in enumerate(model.schema.columns):
+        kind, blanks = pgettext("type", column.kind), number(model.totals.blanks[at], ",")
+        rows.append([column.name, kind, column.detail, blanks, _weight(model, at)])
     return Table([_("Column"), _("Type"), _("Detail"), _("Blank"), _("Weight")], rows, left=3)
 
 
@@ -119,6 +100,7 @@ def _weight(model: FittedKNN, position: int) -> str:
 
 
 def _predictor_lines(model: FittedKNN) -> list[list[str]]:
+    """List the columns under their types, with those that are not in the distance set apart."""
     groups: dict[str, list[str]] = {}
     for at, column in enumerate(model.schema.columns):
         heading, detail = pgettext("type", column.kind), column.detail
@@ -141,16 +123,46 @@ def _preparation(model: FittedKNN) -> str:
     kind = type(model.index.metric)
     steps = [_(kind.preparation(spec))]
     if blanks := int(model.totals.blanks[model.parameters.used].sum()):
+        is_charged = kind.blank_rule == "mean gap"
+        treated = _("charged a typical difference") if is_charged else _("filled in")
         steps.append(
-            ngettext(
-                "{n:,} blank {treated}",
-                "{n:,} blanks {treated}",
-                blanks,
-                treated=_("charged a typical difference")
-                if kind.blank_rule == "mean gap"
-                else _("filled in"),
-            )
+            ngettext("{n:,} blank {treated}", "{n:,} blanks {treated}", blanks, treated=treated)
         )
     if len(set(spec.weights)) > 1:
         steps.append(_("columns weighted"))
     return "; ".join(steps)
+
+
+def decision_rule(decision: Decision, target: Target) -> str:
+    """Say which class is predicted, in words that complete "the model predicts ..."."""
+    labels = target.classes.tolist()
+    if decision.cutoff is not None:
+        return _(
+            "{label} when its probability is {cutoff:.4g} or more",
+            label=labels[target.positive],
+            cutoff=decision.cutoff,
+        )
+    if decision.boosts is not None:
+        boosts = [
+            f"{label} x{number(by, '.3g')}"
+            for label, by in zip(labels, decision.boosts, strict=True)
+        ]
+        return _(
+            "the largest share, once rare classes are boosted: {boosts}", boosts=first_few(boosts)
+        )
+    return _("the majority")
+
+
+def distance_name(parameters: Parameters, alone: bool = False) -> str:
+    """Name the metric, either to precede the word "distance" or to stand `alone` in a table."""
+    name = pgettext("metric" if alone else "the ... distance", parameters.metric)
+    if parameters.metric != "minkowski":
+        return name
+    power = f"p = {number(parameters.p, 'g')}"
+    return f"{name}, {power}" if alone else f"{name} ({power})"
+
+
+def who_may_be_a_neighbour(model: FittedKNN) -> str:
+    """Return a sentence that states the constraints, or an empty one if there are none."""
+    wanted = model.parameters.constraints.described(model.schema)
+    return wanted and _("Only rows with {constraints} may be neighbours.", constraints=wanted)

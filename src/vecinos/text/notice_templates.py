@@ -1,8 +1,8 @@
 """The template of each kind of notice that is always worded in the same way.
 
 A template can show each of the notice's details by name, and also `column` and `columns`, `cell`
-and `cells`, `rows`, the count as `n`, the remedy as `option`, and its entry in `ADVICE`.
-`notices.py` fills them in, and words the kinds that have several sentences to choose from.
+and `cells`, `rows`, the count as `n`, and the remedy as `option`. `notices.py` fills them in. It
+supplies any other value, and words the kinds that have several sentences to choose from.
 """
 
 from vecinos.language import N_
@@ -64,7 +64,7 @@ TEMPLATES: dict[str, Template] = {
     ),
     "lost_order": N_(
         "column {column!r} was ordered in pandas, but is read as plain categories; give its "
-        "levels in order with {advice}"
+        "levels in order with {option}"
     ),
     "quantities_as_levels": N_(
         "column {column!r} is read as categories, since it holds text such as {cell!r}; to "
@@ -164,7 +164,7 @@ TEMPLATES: dict[str, Template] = {
     ),
     "returning_subjects": N_(
         "earlier rows of a {column!r} vote for its later ones, so the scores are those of "
-        "subjects who return; for new ones, pass it as {advice} too"
+        "subjects who return; for new ones, pass it as {option} too"
     ),
     "single_row_classes": N_(
         "only one row of {target} is {labels}: too few to both learn from and test on, so "
@@ -243,16 +243,3 @@ TEMPLATES: dict[str, Template] = {
     ),
 }
 TEMPLATES["missing_code_in_target"] = TEMPLATES["missing_code"]
-
-# Some advice differs between Python and the command line. Each pair has them in that order.
-_GIVE_A_TYPE = N_("give it a type in column_types"), N_("pass --numeric or --nominal")
-ADVICE = {
-    "lost_order": ("column_types", "--ordinal"),
-    "identifier_saved": (
-        N_("declare it an identifier in column_types"),
-        N_("pass it to --identifier"),
-    ),
-    "identifier": _GIVE_A_TYPE,
-    "identifier_unfilled": _GIVE_A_TYPE,
-    "returning_subjects": ("groups", "--group"),
-}

@@ -11,7 +11,7 @@ from vecinos.errors import first_few, listing, option, row_name, spelled
 from vecinos.language import N_, _, ngettext, pgettext
 from vecinos.model.cv_result import TimeCheck
 from vecinos.notices import Notice
-from vecinos.text.notice_templates import ADVICE, TEMPLATES, Template, plural
+from vecinos.text.notice_templates import TEMPLATES, Template, plural
 
 
 def notice_text(notice: Notice) -> Text:
@@ -46,8 +46,6 @@ def _common_values(notice: Notice) -> dict[str, Any]:
         values[name] = listing(value) if isinstance(value, list | tuple) else value
     if "target" in values:
         values["target"] = Target(values["target"]).called
-    if notice.kind in ADVICE:
-        values["advice"] = spelled(*ADVICE[notice.kind])
     return values
 
 
@@ -57,6 +55,13 @@ def _own_values(notice: Notice) -> dict[str, Any]:
     match notice.kind:
         case "word_among_amounts" | "text_among_amounts":
             return {"amounts": _("dates") if details["are_dates"] else _("numbers")}
+        case "lost_order":
+            return {"option": spelled("column_types", "--ordinal")}
+        case "returning_subjects":
+            return {"option": spelled("groups", "--group")}
+        case "identifier" | "identifier_unfilled":
+            in_python = _("give it a type in column_types")
+            return {"advice": spelled(in_python, _("pass --numeric or --nominal"))}
         case "missing_code":
             place = _("column {column!r}", column=notice.columns[0])
             return {"code": f"{details['code']:g}", "place": place}
@@ -114,7 +119,8 @@ def _identifier_saved(notice: Notice) -> str:
         "the model file keeps {columns}, to name the neighbours, and not {others}; to keep "
         "another, {advice}"
     )
-    return _filled(template, notice)
+    advice = spelled(_("declare it an identifier in column_types"), _("pass it to --identifier"))
+    return _filled(template, notice, advice=advice)
 
 
 def _groups(notice: Notice) -> str:

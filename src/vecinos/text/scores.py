@@ -1,15 +1,18 @@
-"""Scores in words and tables: the confusion matrix, an evaluation, column importance."""
+"""Scores in words: a confusion matrix, an evaluation, importance, an imputer's errors."""
 
 from typing import Any
 
 from vecinos.display import Block, Table, Text, figure, figures
+from vecinos.errors import first_few
 from vecinos.explain.importance import Importance
+from vecinos.impute.errors import ColumnImputation, Imputation
 from vecinos.language import N_, _, joined, ngettext, number
 from vecinos.metrics.confusion import ConfusionMatrix
 from vecinos.metrics.scores import SCORES
 from vecinos.model_selection.evaluation import Evaluation
 
 _MOST_CLASSES_DRAWN = 30
+_WIDEST_TABLE = 70  # Columns of classes may take this many characters.
 BY_CLASS = {
     "sensitivity": N_("Sensitivity"),
     "specificity": N_("Specificity"),
@@ -23,16 +26,8 @@ BY_CLASS = {
     "detection_prevalence": N_("Detection Prevalence"),
     "balanced_accuracy": N_("Balanced Accuracy"),
 }
-IN_THE_MATRIX = {
-    "accuracy",
-    "kappa",
-    "sensitivity",
-    "specificity",
-    "ppv",
-    "npv",
-    "f1",
-    "balanced_accuracy",
-}
+# These scores are among the statistics of a confusion matrix, so they are not listed again.
+_IN_THE_MATRIX = {"accuracy", "kappa", "ppv", "npv", *BY_CLASS}
 _SHORT = {
     "sensitivity": N_("Sens"),
     "specificity": N_("Spec"),
@@ -73,13 +68,10 @@ def accuracy_interval(matrix: ConfusionMatrix) -> str:
 
 
 def counts_table(matrix: ConfusionMatrix) -> Block:
-    if len(matrix.labels) > _MOST_CLASSES_DRAWN:
-        return _(
-            "{n:,} classes are too many to draw; their counts are in the data.",
-            n=len(matrix.labels),
-        )
-    header, names = matrix.labels, matrix.labels
-    if sum(len(str(label)) + 2 for label in matrix.labels) > 70:
+    header = names = matrix.labels
+    if len(names) > _MOST_CLASSES_DRAWN:
+        return _("{n:,} classes are too many to draw; their counts are in the data.", n=len(names))
+    if sum(len(str(label)) + 2 for label in names) > _WIDEST_TABLE:
         header = [f"({at})" for at in range(1, len(names) + 1)]
         names = [f"{number} {label}" for number, label in zip(header, names, strict=True)]
     rows = [
@@ -98,7 +90,7 @@ def class_table(
     by_class: dict[Any, dict[str, float]], titles: dict[str, Any], is_narrow: bool = True
 ) -> Table:
     """Tabulate the statistics with a column for each class, as caret does, or a row if too wide."""
-    if sum(max(len(str(label)), 6) + 2 for label in by_class) <= 70:
+    if sum(max(len(str(label)), 6) + 2 for label in by_class) <= _WIDEST_TABLE:
         rows = [
             [title, *(figure(line[name]) for line in by_class.values())]
             for name, title in titles.items()
@@ -109,10 +101,13 @@ def class_table(
     return Table([_("Class"), *titles.values()], rows)
 
 
+def other_scores(evaluation: Evaluation) -> dict[str, str]:
+    """Format the scores that are not among the statistics of the confusion matrix."""
+    return {name: figure(v) for name, v in evaluation.scores.items() if name not in _IN_THE_MATRIX}
+
+
 def evaluation_blocks(evaluation: Evaluation) -> list[Block]:
-    """Return the confusion matrix, and the scores that are not among its statistics."""
-    scores = evaluation.scores.items()
-    lines = [[SCORES[name].label, figure(v)] for name, v in scores if name not in IN_THE_MATRIX]
+    lines = [[SCORES[name].label, value] for name, value in other_scores(evaluation).items()]
     matrix = [*confusion_text(evaluation.confusion).blocks, ""] if evaluation.confusion else []
     return [*matrix, Table(None, lines, left=2)]
 
@@ -122,10 +117,8 @@ def evaluation_text(evaluation: Evaluation) -> Text:
 
 
 def evaluation_heading(evaluation: Evaluation) -> str:
-    heading, known = (
-        ngettext("Scores on {n:,} row", "Scores on {n:,} rows", evaluation.n_rows),
-        evaluation.n_training_rows,
-    )
+    heading = ngettext("Scores on {n:,} row", "Scores on {n:,} rows", evaluation.n_rows)
+    known = evaluation.n_training_rows
     if not evaluation.optimistic:
         return heading
     if known == evaluation.n_rows:
@@ -147,3 +140,39 @@ def importance_text(importance: Importance) -> Text:
         score=SCORES[importance.scoring].label,
     )
     return Text([heading, "", Table([_("Column"), _("Loss"), _("SD")], rows)])
+
+
+def imputation_text(result: Imputation) -> Text:
+    rows = ngettext("{n:,} row", "{n:,} rows", result.n_rows)
+    if not result.columns:
+        return Text([_("There was no blank to fill in {rows}.", rows=rows)])
+    header = [_("Column"), _("Error as"), _("Filled"), _("Hidden")]
+    header += [_("Neighbours"), _("Median or mode")]
+    lines = [_imputation_row(column, column.column in result.in_days) for column in result.columns]
+    donors = ngettext("the {n:,} nearest row", "the {n:,} nearest rows", result.n_neighbors)
+    blocks: list[Block] = [
+        ngettext(
+            "Filled {n:,} blank in {rows}, each from {donors} with its column.",
+            "Filled {n:,} blanks in {rows}, each from {donors} with its column.",
+            result.n_filled,
+            rows=rows,
+            donors=donors,
+        ),
+        _("The errors are on filled cells that were hidden, and then filled in the same way:"),
+        "",
+        Table(header, lines, left=2),
+    ]
+    if no_better := [c.column for c in result.columns if c.error >= c.baseline_error > 0]:
+        names = first_few(no_better)
+        blocks += ["", _("No better than the median or mode: {columns}.", columns=names)]
+    return Text(blocks)
+
+
+def _imputation_row(column: ColumnImputation, in_days: bool) -> list[str]:
+    errors = column.error, column.baseline_error
+    shown = figures(errors, 3)
+    measure = _("mean absolute, days") if in_days else _("mean absolute")
+    if column.measure == "error_rate":
+        shown, measure = [number(error, ".1%") for error in errors], _("share wrong")
+    counts = number(column.n_filled, ","), number(column.n_hidden, ",")
+    return [column.column, measure, *counts, *(shown if column.n_hidden else ["-", "-"])]
