@@ -157,7 +157,7 @@ def test_a_kill_halfway_leaves_the_earlier_output(tmp_path):
     code = """
 import os, signal
 from vecinos.cli.app import main
-from vecinos.io.readers import delimited
+from vecinos.io.readers.formats import delimited
 from vecinos.io.writers.delimited import DelimitedWriter
 delimited.BLOCK_SIZE, write = 20_000, DelimitedWriter.write
 DelimitedWriter.write = lambda *given: (write(*given), os.kill(os.getpid(), signal.SIGKILL))

@@ -169,7 +169,7 @@ def test_predict_as_json_and_beside_an_earlier_prediction(cli, model, penguins_p
 def test_one_notice_counts_unseen_categories_over_all_batches(
     cli, model, penguins_path, monkeypatch
 ):
-    monkeypatch.setattr("vecinos.io.readers.delimited.BLOCK_SIZE", 2000)
+    monkeypatch.setattr("vecinos.io.readers.formats.delimited.BLOCK_SIZE", 2000)
     text = penguins_path.read_text().replace("Dream", "Anvers") + "Adelie" + ",NA" * 7 + "\n"
     run = cli("predict", model, write("new.csv", text))
     assert len(run.out.splitlines()) == 346

@@ -35,7 +35,7 @@ def houses(cli, tmp_path):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr("vecinos.io.readers.delimited.BLOCK_SIZE", 3000)
+    monkeypatch.setattr("vecinos.io.readers.formats.delimited.BLOCK_SIZE", 3000)
 
 
 def from_one(table):

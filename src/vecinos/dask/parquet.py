@@ -18,10 +18,9 @@ from vecinos.errors import VecinosError
 from vecinos.io.readers import Source
 from vecinos.io.readers.column_typing import Typing
 from vecinos.io.readers.formats import is_parquet
+from vecinos.io.readers.formats.parquet import ParquetGrid, with_plain_types
 from vecinos.io.readers.grid import Chunk, Grid
-from vecinos.io.readers.numbers import whole_as_integers
-from vecinos.io.readers.parquet import ParquetGrid, plain_column
-from vecinos.io.readers.text import is_code_name
+from vecinos.io.readers.spellings import is_code_name, whole_as_integers
 from vecinos.notices import Notice, record
 
 _CELLS_IN_A_PARTITION = 2**23
@@ -110,7 +109,7 @@ def folder_columns(source: Source, names: list[str]) -> "FolderColumns":
         stored[name] = StoredColumn(source.keys[name], in_files, folder.schema[in_files])
     # Typing needs all the rows only for text, or for a column whose name suggests codes.
     needs_pass = any(
-        column.dtype in (pl.String, pl.Categorical, pl.Enum) or is_code_name(name, "00000")
+        column.dtype in (pl.String, pl.Categorical, pl.Enum) or is_code_name(name)
         for name, column in stored.items()
     )
     first = next(folder.chunks()).rows(0, 1)
@@ -149,11 +148,7 @@ class FolderColumns:
 
 
 def _schema_of(grid: ParquetGrid) -> pl.Schema:
-    return _with_plain_types(pl.DataFrame(schema=grid.scan.collect_schema())).schema
-
-
-def _with_plain_types(cells: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame([plain_column(column) for column in cells])
+    return with_plain_types(pl.DataFrame(schema=grid.scan.collect_schema())).schema
 
 
 def _files(folder: Path) -> list[Path]:
@@ -181,7 +176,7 @@ def _read(typing: Typing, *, span: Span, stored: dict[str, StoredColumn]) -> pl.
     grid = ParquetGrid(file, repr(str(file)))
     with grid.reading():
         scan = grid.scan.slice(rows.start, span.n_rows)
-        cells = _with_plain_types(scan.select(name for _, name, _ in stored.values()).collect())
+        cells = with_plain_types(scan.select(name for _, name, _ in stored.values()).collect())
     keyed = {key: cells[name].cast(dtype) for key, name, dtype in stored.values()}
     typed = typing.convert(Chunk(pl.DataFrame(keyed), first_row), names=list(stored))
     return pl.DataFrame({column.name: whole_as_integers(column) for column in typed})

@@ -65,5 +65,5 @@ def fitted():
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr("vecinos.io.readers.delimited.BLOCK_SIZE", 200)
+    monkeypatch.setattr("vecinos.io.readers.formats.delimited.BLOCK_SIZE", 200)
     monkeypatch.setattr("vecinos.io.readers.grid.BATCH_CELLS", 1)

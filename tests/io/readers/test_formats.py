@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 from vecinos import VecinosError, VecinosWarning, read_table
 from vecinos.data.tables.names import may_name_rows
-from vecinos.io.readers import limits
+from vecinos.io.readers.formats import table_file
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -90,7 +90,7 @@ def test_choice_of_r_object():
 
 def test_r_without_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "rdata", None)
-    monkeypatch.delitem(sys.modules, "vecinos.io.readers.r_data", raising=False)
+    monkeypatch.delitem(sys.modules, "vecinos.io.readers.formats.r_data", raising=False)
     with pytest.raises(VecinosError, match=r"vecinos\[r\]"):
         read_table(FIXTURES / "shirts.rds")
 
@@ -154,16 +154,16 @@ def test_cut_files_give_a_message(saved, workbook, tmp_path, kind):
 
 def test_limit_on_columns(read):
     with pytest.raises(VecinosError, match="50,001 columns; the limit is 50,000"):
-        read(",".join(f"c{at}" for at in range(limits.MAX_COLUMNS + 1)))
+        read(",".join(f"c{at}" for at in range(table_file.MAX_COLUMNS + 1)))
     wide = ",".join(f"c{at}" for at in range(20_000)) + "\n" + ",".join(["7"] * 20_000)
     assert read(wide, columns=["c19999"]).item() == 7
 
 
 def test_limits_on_unpacked_size(saved, workbook, monkeypatch):
-    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1 << 20)
+    monkeypatch.setattr(table_file, "UNPACKED_BYTES", 1 << 20)
     with pytest.raises(VecinosError, match="unpacks to more than 1 MB"):
         read_table(saved(gzip.compress(b"1\n" * (1 << 20)), "t.csv.gz"))
-    monkeypatch.setattr(limits, "MAX_WORKBOOK_BYTES", 1000)
+    monkeypatch.setattr("vecinos.io.readers.formats.excel.MAX_WORKBOOK_BYTES", 1000)
     with pytest.raises(VecinosError, match="the limit for a workbook"):
         read_table(workbook(data=[["a"], [1]]))
 

@@ -9,7 +9,7 @@ import pyreadstat
 import pytest
 
 from vecinos import KNNClassifier, VecinosError, read_table
-from vecinos.io.readers import limits
+from vecinos.io.readers.formats import table_file
 
 pytestmark = pytest.mark.filterwarnings("error::vecinos.VecinosWarning")
 
@@ -158,7 +158,7 @@ def test_a_file_that_claims_too_many_rows_is_refused_before_it_is_read(survey, s
 
 @pytest.mark.parametrize("extension", ["sav", "dta", "arff"])
 def test_the_limit_on_columns(survey, saved, monkeypatch, extension):
-    monkeypatch.setattr(limits, "MAX_COLUMNS", 4)
+    monkeypatch.setattr(table_file, "MAX_COLUMNS", 4)
     with pytest.raises(VecinosError, match="columns; the limit is 4"):
         read_table(saved(ARFF, "t.arff") if extension == "arff" else survey(extension))
 
@@ -167,7 +167,7 @@ def test_the_limit_holds_where_spss_does_not_count_its_rows(survey, saved, monke
     data = bytearray(survey("zsav").read_bytes())
     data[80:84] = struct.pack("<i", -1)
     assert read_table(saved(bytes(data), "t.zsav")).height == 4
-    monkeypatch.setattr(limits, "most_unpacked", lambda file: 100)
+    monkeypatch.setattr(table_file.TableFile, "most_unpacked", 100)
     with pytest.raises(VecinosError, match="unpacks to more than"):
         read_table(saved(bytes(data), "t.zsav"))
 
@@ -175,6 +175,6 @@ def test_the_limit_holds_where_spss_does_not_count_its_rows(survey, saved, monke
 def test_without_the_extra(survey, monkeypatch):
     path = survey("sav")
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
-    monkeypatch.delitem(sys.modules, "vecinos.io.readers.readstat", raising=False)
+    monkeypatch.delitem(sys.modules, "vecinos.io.readers.formats.readstat", raising=False)
     with pytest.raises(VecinosError, match=r"an SPSS file.*vecinos\[readstat\]"):
         read_table(path)

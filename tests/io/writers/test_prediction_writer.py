@@ -40,7 +40,7 @@ def predict(tmp_path):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr("vecinos.io.readers.delimited.BLOCK_SIZE", 200)
+    monkeypatch.setattr("vecinos.io.readers.formats.delimited.BLOCK_SIZE", 200)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Reading tables as people save them.
 
-`formats` picks a reader, which finds the table in a file and gives it as a `grid.Grid`.
-`column_typing` then surveys all rows, decides what each column is, and converts.
+There are two steps, each with its package. `formats` finds the table in a file and gives it as a
+`grid.Grid`. `column_typing` then surveys all its rows, decides each column's type, and converts.
 """
 
 import os

@@ -2,28 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from types import MappingProxyType
 
 import polars as pl
 
-from vecinos.errors import VecinosError, row_name
-from vecinos.io.readers.options import ReadOptions
+from vecinos.errors import row_name
 
 BATCH_CELLS = 1_000_000
-
-
-@dataclass(frozen=True)
-class TableFile:
-    """A file to be read, with the column names expected in it, which help to find its header."""
-
-    path: Path
-    label: str  # how messages refer to the file
-    options: ReadOptions
-    asked: Collection[str]  # the names that the user's options mention
-    trained: Collection[str]  # the names of the model's columns, if there is a model
+LAST_ROWS = 5  # Totals and notes are looked for in this many rows at the end.
 
 
 @dataclass(frozen=True)
@@ -49,18 +36,6 @@ def keys(width: int) -> list[str]:
 
 def batch_height(width: int) -> int:
     return max(100, BATCH_CELLS // max(width, 10))
-
-
-@contextmanager
-def refusing_damage(label: str, *errors: type[BaseException], or_else: str = "") -> Iterator[None]:
-    """Report a library's `errors` as a damaged file. `or_else` names another possible cause."""
-    try:
-        yield
-    except (VecinosError, MemoryError):
-        raise
-    except errors as error:
-        cause = str(error).partition("\n")[0][:200]
-        raise VecinosError(f"{label} is damaged or cut short{or_else}: {cause}") from error
 
 
 class Grid(ABC):

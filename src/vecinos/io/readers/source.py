@@ -10,12 +10,11 @@ from vecinos.data.columns.base import Expectation
 from vecinos.data.schema import FileFormat
 from vecinos.errors import VecinosError
 from vecinos.io.readers.column_typing import Typing
+from vecinos.io.readers.formats.table_file import check_width
 from vecinos.io.readers.grid import Chunk, Grid, keys
-from vecinos.io.readers.limits import check_width
 from vecinos.io.readers.names import column_names, distinct, find_name, numbered_names
-from vecinos.io.readers.numbers import whole_as_integers
 from vecinos.io.readers.options import ColumnType, ReadOptions
-from vecinos.io.readers.text import as_words
+from vecinos.io.readers.spellings import as_words, whole_as_integers
 from vecinos.model.fitted import FittedKNN
 from vecinos.notices import Notice, record
 
@@ -46,6 +45,7 @@ class Source:
                 header.popitem()
             names = numbered_names(grid.label, len(header), like.schema if like else None)
             header, self._headerless_width = dict(zip(header, names, strict=True)), len(names)
+        # An unnamed, empty column is dropped, unless the model knows it by its position.
         header = {k: n for k, n in header.items() if k not in empty or n in (self._model or ())}
         self.header = list(header.values())
         self.names = column_names(grid.label, self.header, self._model)
@@ -94,14 +94,8 @@ class Source:
             )
             yield Batch(cells, typed, values, chunk.first_row)
         if self._model and self.grid.empty_rows:
-            record(
-                Notice(
-                    "empty_rows",
-                    "left_out",
-                    count=self.grid.empty_rows,
-                    details={"file": self.grid.label},
-                )
-            )
+            details = {"file": self.grid.label}
+            record(Notice("empty_rows", "left_out", count=self.grid.empty_rows, details=details))
 
     @property
     def file_format(self) -> FileFormat:
@@ -146,6 +140,7 @@ def _expectations(model: FittedKNN) -> dict[str, Expectation]:
 
 
 def _empty_columns(grid: Grid, unnamed: list[str]) -> list[str]:
+    """Return those of the `unnamed` keys whose column holds nothing."""
     for chunk in grid.chunks() if unnamed else ():
         unnamed = [k for k in unnamed if not as_words(chunk.cells[k]).str.contains(r"\S").any()]
         if not unnamed:

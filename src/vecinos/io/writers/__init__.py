@@ -40,9 +40,8 @@ def table_writer(path: FilePath | None, source: Source | None) -> Iterator[Table
         sys.stdout.buffer.flush()
         return
     name = Path(path).name.lower()
-    if not name.endswith((".csv", ".tsv", ".txt", ".gz", ".xlsx", ".parquet")) or name.endswith(
-        (".xlsx.gz", ".parquet.gz")
-    ):
+    has_extension = name.endswith((".csv", ".tsv", ".txt", ".gz", ".xlsx", ".parquet"))
+    if not has_extension or name.endswith((".xlsx.gz", ".parquet.gz")):
         raise VecinosError(
             f"cannot tell the format of {str(path)!r}; end its name in .csv, .tsv, .csv.gz, "
             ".tsv.gz, .xlsx or .parquet"

@@ -8,8 +8,7 @@ import polars as pl
 
 from vecinos.display import as_text
 from vecinos.io.readers import Source
-from vecinos.io.readers.numbers import PATTERNS
-from vecinos.io.readers.text import as_words
+from vecinos.io.readers.spellings import ANY_NUMBER, as_words
 from vecinos.io.writers.columns import OutputColumn
 
 _FORMULA = r"^[\t\r\n]*[-=+@]"
@@ -28,9 +27,8 @@ class DelimitedWriter:
         terminal: bool = False,
     ) -> None:
         self._stream, self._source = stream, source
-        self._separator = (
-            "\t" if tabs else ((source and source.grid.separator) or ",").replace(" ", ",")
-        )
+        separator = (source and source.grid.separator) or ","
+        self._separator = "\t" if tabs else separator.replace(" ", ",")
         self._bom, self._terminal = bom, terminal
         self._started = False
 
@@ -62,7 +60,7 @@ class DelimitedWriter:
         if risky.any():
             risky &= text.cast(pl.Float64, strict=False).is_null()
         if risky.any():
-            risky &= ~text.str.strip_chars_end().str.contains("|".join(PATTERNS.values()))
+            risky &= ~text.str.strip_chars_end().str.contains(ANY_NUMBER)
             text = ("'" + text).zip_with(risky.fill_null(False), text)
         if self._terminal:
             text = pl.Series([cell and as_text(cell) for cell in text], dtype=pl.String)

@@ -51,22 +51,18 @@ class ExcelWriter:
 
     def __init__(self, book: xlsxwriter.Workbook, source: Source | None) -> None:
         self._book, self._source = book, source
-        self._sheets: dict[str, _Sheet] = {}
+        self.sheets: dict[str, _Sheet] = {}
 
     def write(self, columns: Sequence[OutputColumn], sheet: str) -> None:
         columns, sheet = _translated(columns), _(sheet) if sheet in _SHEETS else sheet
-        written = self._sheets[sheet].n_rows if sheet in self._sheets else 1
+        written = self.sheets[sheet].n_rows if sheet in self.sheets else 1
         check_size(written + len(columns[0].values), len(columns))
         for part in slices(len(columns[0].values), _BATCH_SIZE) or [slice(0)]:
             values = [self._values(column, part) for column in columns]
-            if sheet not in self._sheets:
-                self._sheets[sheet] = _Sheet(self._book, sheet, columns, values)
+            if sheet not in self.sheets:
+                self.sheets[sheet] = _Sheet(self._book, sheet, columns, values)
             for row in zip(*values, strict=True):
-                self._sheets[sheet].write_row(row)
-
-    def finish(self) -> None:
-        for sheet in self._sheets.values():
-            sheet.finish()
+                self.sheets[sheet].write_row(row)
 
     def _values(self, column: OutputColumn, rows: slice) -> list[Any]:
         """Return the cells to write for some rows of a column.
@@ -103,7 +99,9 @@ class _Sheet:
     ) -> None:
         self._sheet, self.n_rows = book.add_worksheet(name), 0
         self._times = {kind: book.add_format({"num_format": f}) for kind, f in _TIMES.items()}
+        self._indented = book.add_format(_LEFT)
         self._formats = []
+        self._sheet.freeze_panes(1, 0)
         for at, (column, values) in enumerate(zip(columns, first_values, strict=True)):
             decimals = _decimals(column.values) if column.kind == "estimate" else None
             pattern = "General" if decimals is None else f"#,##0.{'0' * decimals}".rstrip(".")
@@ -112,9 +110,6 @@ class _Sheet:
             longest = max((_shown_length(value, decimals) for value in values), default=0)
             width = max(longest + 3, len(column.header) + _ROOM_FOR_A_FILTER)
             self._sheet.set_column(at, at, min(width, _WIDEST))
-        self._sheet.freeze_panes(1, 0)
-        self._indented = book.add_format(_LEFT)
-        for at, (column, values) in enumerate(zip(columns, first_values, strict=True)):
             # Numbers align to the right, where their header must clear the filter's button.
             is_text = any(isinstance(v, str) for v in values) or all(v is None for v in values)
             alignment = _LEFT if is_text else {"align": "right", "indent": 2}
@@ -149,7 +144,7 @@ class _Sheet:
         elif text:
             self._sheet.write_string(self.n_rows, column, text, style)
 
-    def finish(self) -> None:
+    def add_filter(self) -> None:
         self._sheet.autofilter(0, 0, self.n_rows - 1, len(self._formats) - 1)
 
 
@@ -196,13 +191,9 @@ def _decimals(values: pl.Series) -> int | None:
     assert isinstance(typical, float)
     if not 1e-4 <= typical < 1e15:
         return None
-    return (
-        0
-        if typical >= 1000
-        else 2
-        if typical >= 10
-        else max(2 - math.floor(math.log10(typical)), 3)
-    )
+    if typical >= 10:
+        return 0 if typical >= 1000 else 2
+    return max(2 - math.floor(math.log10(typical)), 3)
 
 
 def _shown_length(value: Any, decimals: int | None) -> int:
@@ -242,7 +233,8 @@ def excel_writer(stream: BinaryIO, source: Source | None) -> Iterator[ExcelWrite
         try:
             writer = ExcelWriter(book, source)
             yield writer
-            writer.finish()
+            for written in writer.sheets.values():
+                written.add_filter()
             book.close()
         except FileCreateError as error:
             raise OSError(str(error)) from error

@@ -9,7 +9,8 @@ import polars as pl
 import rdata
 
 from vecinos.errors import VecinosError
-from vecinos.io.readers.grid import Grid, LoadedGrid, TableFile, refusing_damage
+from vecinos.io.readers.formats.table_file import TableFile, refusing_damage
+from vecinos.io.readers.grid import Grid, LoadedGrid
 from vecinos.io.readers.names import find_name, only_table
 from vecinos.notices import Notice, record
 
@@ -36,9 +37,8 @@ def read(file: TableFile) -> Grid:
     # R stores the default names 1..n as the pair (NA, n).
     if len(row_names) and not np.ma.is_masked(row_names):
         columns = {"": _vector(row_names), **columns}
-    return LoadedGrid(
-        file.label, [c.alias(name) for name, c in columns.items() if c is not None], {}
-    )
+    vectors = [column.alias(name) for name, column in columns.items() if column is not None]
+    return LoadedGrid(file.label, vectors, {})
 
 
 def _column(values: Any) -> pl.Series | None:

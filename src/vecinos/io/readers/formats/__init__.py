@@ -1,4 +1,4 @@
-"""Getting at a file's bytes, and handing them to the reader of their format."""
+"""The file formats: unpacking a file, recognising its format, and calling that format's module."""
 
 import bz2
 import gzip
@@ -8,7 +8,7 @@ import sys
 import zlib
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,8 +16,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 from vecinos.atomic import located
 from vecinos.errors import VecinosError
-from vecinos.io.readers.grid import Grid, TableFile, refusing_damage
-from vecinos.io.readers.limits import check_unpacked
+from vecinos.io.readers.formats.table_file import TableFile, refusing_damage
+from vecinos.io.readers.grid import Grid
 from vecinos.io.readers.options import ReadOptions
 from vecinos.language import N_
 
@@ -77,12 +77,12 @@ def open_grid(
     name = Path(path.lower())
     extension = name.with_suffix("").suffix if name.suffix in _COMPRESSED else name.suffix
     try:
-        file = _rereadable(path, cleanup)
+        file = TableFile(_rereadable(path, cleanup), label, options, asked, trained)
         for signature, opener in _COMPRESSIONS.items():
-            if _first_bytes(file).startswith(signature):
-                with refusing_damage(label, *_DECOMPRESSION_ERRORS), opener(file) as source:
-                    file = _copied(source, cleanup, partial(check_unpacked, label, file))
-        if not (start := _first_bytes(file)):
+            if _first_bytes(file.path).startswith(signature):
+                with refusing_damage(label, *_DECOMPRESSION_ERRORS), opener(file.path) as source:
+                    file = replace(file, path=_copied(source, cleanup, file.check_unpacked))
+        if not (start := _first_bytes(file.path)):
             raise VecinosError(f"{label} is empty")
     except OSError as error:
         raise VecinosError(f"cannot read {label}: {error.strerror or error}") from error
@@ -97,12 +97,12 @@ def open_grid(
             f"{found.name}; if so, rename it to end in {found.extensions[0]}"
         )
     try:
-        reader = import_module(f"vecinos.io.readers.{found.module}")
+        reader = import_module(f"{__name__}.{found.module}")
     except ModuleNotFoundError as error:
         raise VecinosError(
             f"{label} is {found.name}; to read it, run: pip install 'vecinos[{found.extra}]'"
         ) from error
-    return reader.read(TableFile(file, label, options, asked, trained))
+    return reader.read(file)
 
 
 def names_a_table(path: str) -> bool:
@@ -111,7 +111,7 @@ def names_a_table(path: str) -> bool:
 
 
 def is_parquet(file: Path) -> bool:
-    """Judge by the extension or, since Hive's files have none, by the content."""
+    """Return whether the extension says Parquet or, as Hive's files have none, the content does."""
     has_extension = file.suffix.lower() in _PARQUET.extensions
     return has_extension or _first_bytes(file).startswith(_PARQUET.signature)
 

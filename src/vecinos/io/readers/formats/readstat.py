@@ -7,9 +7,9 @@ import polars as pl
 import pyreadstat
 
 from vecinos.data.tables.spelling import level_key
-from vecinos.io.readers import limits
-from vecinos.io.readers.grid import Grid, LoadedGrid, TableFile, refusing_damage
-from vecinos.io.readers.text import as_words
+from vecinos.io.readers.formats.table_file import TableFile, check_width, refusing_damage
+from vecinos.io.readers.grid import Grid, LoadedGrid
+from vecinos.io.readers.spellings import as_words
 
 _DAMAGE = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError)
 
@@ -19,30 +19,30 @@ def read(file: TableFile) -> Grid:
         start = stream.read(1)
         stream.seek(max(file.path.stat().st_size - 64, 0))
         end = stream.read()
-    reader: Any = pyreadstat.read_sav if start == b"$" else pyreadstat.read_dta
+    is_spss = start == b"$"
+    reader: Any = pyreadstat.read_sav if is_spss else pyreadstat.read_dta
     load = partial(reader, file.path, encoding=file.options.encoding, output_format="polars")
     with refusing_damage(file.label, *_DAMAGE):
         if start == b"<" and b"</stata_dta>" not in end:
             raise ValueError("its end is missing")  # pyreadstat would silently lose labels.
         _, metadata = load(metadataonly=True)
-        limits.check_width(file.label, metadata.number_columns)
+        check_width(file.label, metadata.number_columns)
         row_size = 8 * max(metadata.number_columns, 1)
-        most = limits.most_unpacked(file.path) // row_size
+        most = file.most_unpacked // row_size
         # An SPSS file may not state its number of rows, so look for a row beyond the limit.
         rows = metadata.number_rows or most + len(load(row_offset=most, row_limit=1)[0])
-        limits.check_unpacked(file.label, file.path, rows * row_size)
+        file.check_unpacked(rows * row_size)
         table, metadata = load()
         # SPSS's times are seconds, and pyreadstat would drop their whole days.
-        if start == b"$" and (times := table.select(pl.col(pl.Time)).columns):
+        if is_spss and (times := table.select(pl.col(pl.Time)).columns):
             seconds = load(usecols=times, disable_datetime_conversion=True)[0].cast(pl.Float64)
             table = table.with_columns((seconds * 1e6).cast(pl.Int64).cast(pl.Duration("us")))
     columns, codes = table.get_columns(), {}
     for at, column in enumerate(columns):
         labels = metadata.variable_value_labels.get(column.name)
         if labels and not column.dtype.is_temporal():
-            columns[at] = _labelled(
-                column, labels, metadata.variable_measure[column.name] == "ordinal"
-            )
+            is_ordinal = metadata.variable_measure[column.name] == "ordinal"
+            columns[at] = _labelled(column, labels, is_ordinal)
             codes[str(at)] = column.cast(pl.Float64, strict=False)
     return LoadedGrid(file.label, columns, codes)
 

@@ -1,50 +1,25 @@
-"""Rows that people add to a table and that are not data: units, headers, totals and notes."""
+"""Refusing the rows that people add to a table and that are not data: units, headers and totals."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 import polars as pl
 
 from vecinos.data.tables.spelling import tidy
 from vecinos.errors import VecinosError, listing, option
-from vecinos.io.readers.grid import Chunk, Grid
-from vecinos.io.readers.numbers import UNIT, marks_that_fit
-from vecinos.io.readers.survey import NUMBERS, Survey
-from vecinos.io.readers.text import tidy_all
+from vecinos.io.readers.column_typing.survey import NUMBERS, Survey
+from vecinos.io.readers.grid import LAST_ROWS, Chunk, Grid
+from vecinos.io.readers.spellings import UNIT, marks_that_fit, tidy_all
 from vecinos.notices import Notice, record
 
-LAST_ROWS = 5  # Totals and notes are looked for in this many rows at the end.
-_SUBTOTAL_ROWS = 1000
+_SUBTOTAL_ROWS = 1000  # A subtotal may add up this many of the rows above it.
 _TOTAL = re.compile(
     r"((grand|gran|suma) ?)?(total(es|s)?|suma?)( general)?:?"
     r"|(?P<mean>promedio|mean|(?P<level>media|average)):?"
     r"|(?P<group>sub ?total.*|total .+|.+ total)",
     re.IGNORECASE,
 )
-_NOTE = re.compile(r"(fuentes?|sources?|notas?|notes?) ?:", re.IGNORECASE)
-
-
-def count_notes(label: str, last: Sequence[Sequence[str]]) -> int:
-    """Return how many of the last rows are a note, such as `Source: INE`, or lines under one."""
-    count = 0
-    for lines, row in enumerate(reversed(last[1:]), 1):
-        if len(row) < 2 or len(cells := list(filter(str.strip, row))) > 1:
-            break
-        if _NOTE.match(tidy(cells[0])):
-            count, note = lines, cells[0]
-    if count:
-        record(
-            Notice(
-                "notes_below",
-                "left_out",
-                count=count,
-                cells=(note[:60],),
-                details={"file": label},
-                remedy={"as_is": True},
-            )
-        )
-    return count
 
 
 def refuse_units_row(grid: Grid, surveys: Mapping[str, Survey]) -> None:
@@ -130,14 +105,10 @@ def _sums_and_counts(numbers: np.ndarray) -> np.ndarray:
 
 
 def _matches_totals(
-    totals: np.ndarray,
-    sums_and_counts: np.ndarray,
-    label: re.Match[str] | None,
-    tail: Chunk,
-    is_first: bool,
+    totals: np.ndarray, others: np.ndarray, label: re.Match[str] | None, tail: Chunk, is_first: bool
 ) -> bool:
-    """Return whether a row's `totals` are the sums, or the means, of the other rows."""
-    sums, filled, n_nonzero = sums_and_counts
+    """Return whether `totals` are the sums or means of other rows, given `_sums_and_counts`."""
+    sums, filled, n_nonzero = others
     is_mean = bool(label and label["mean"])
     expected = sums / np.maximum(filled, 1) if is_mean else sums
     tolerance = 0.02 if is_mean else 0.002  # A mean is usually written rounded.

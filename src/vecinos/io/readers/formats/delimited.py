@@ -9,14 +9,17 @@ from statistics import mode
 import polars as pl
 
 from vecinos.errors import VecinosError, counted, option_name
-from vecinos.io.readers import limits
-from vecinos.io.readers.dates import parse_dates
-from vecinos.io.readers.decoding import Read, find_encoding, opened_text
-from vecinos.io.readers.extra_rows import LAST_ROWS, count_notes
-from vecinos.io.readers.grid import Chunk, Grid, TableFile, keys
-from vecinos.io.readers.header import SAMPLE_ROWS, find_table, is_blank, later_rows
-from vecinos.io.readers.numbers import marks_that_fit
+from vecinos.io.readers.formats.header import (
+    SAMPLE_ROWS,
+    count_notes,
+    find_table,
+    is_blank,
+    later_rows,
+)
+from vecinos.io.readers.formats.table_file import MAX_LINE_LENGTH, ReadLines, TableFile, check_width
+from vecinos.io.readers.grid import LAST_ROWS, Chunk, Grid, keys
 from vecinos.io.readers.options import SEPARATORS
+from vecinos.io.readers.spellings import marks_that_fit, parse_dates
 from vecinos.language import N_
 from vecinos.notices import Notice, record
 
@@ -33,14 +36,15 @@ class DelimitedGrid(Grid):
     typed_by_hand = True
 
     def __init__(self, file: TableFile) -> None:
-        self._file, self.label, self._encoding = file, file.label, find_encoding(file)
+        self._file, self.label = file, file.label
         with file.path.open("rb") as stream:
-            is_utf8 = codecs.lookup(self._encoding).name in ("utf-8", "ascii")
+            is_utf8 = codecs.lookup(file.encoding).name in ("utf-8", "ascii")
             self.needs_bom = not is_utf8 or stream.read(3) == codecs.BOM_UTF8
-        with opened_text(file, self._encoding) as read:
+        with file.open_text() as read:
+            # Excel takes a first line such as `sep=;` to name the separator.
             declared = re.fullmatch(r'"?sep=([\t -~])"?[,;\s]*', read(0), re.IGNORECASE)
         top = max(file.options.skip_rows or 0, 1 if declared else 0)
-        with opened_text(file, self._encoding, top) as read:
+        with file.open_text(top) as read:
             sample = read(_SAMPLE_SIZE)
             sample += "".join(read(0) for _ in range(10 - sample.count("\n")))
             given = SEPARATORS.get(file.options.sep or "") or (declared and declared[1])
@@ -51,7 +55,7 @@ class DelimitedGrid(Grid):
         sample = "".join(re.findall(f'(?:[^"\n]++|{_QUOTED})*+\n', sample)[:SAMPLE_ROWS])
         records = re.sub(_QUOTED, "", sample).split("\n")
         width = 1 + max(record.count(self.separator) for record in records)
-        limits.check_width(self.label, width)
+        check_width(self.label, width)
         parsed = self._parse(sample, width, top)
         lines = parsed["line"]
         rows = [list(row[: row.index(_END)]) for row in parsed.drop("line").fill_null("").rows()]
@@ -73,7 +77,7 @@ class DelimitedGrid(Grid):
                 self.header.insert(0, "")
                 record(Notice("r_row_names", "read_as", details={"file": self.label}))
 
-    def _normalised(self, block: str, read: Read, above: int) -> str:
+    def _normalised(self, block: str, read: ReadLines, above: int) -> str:
         """Rewrite a block of lines, which has `above` lines before it, so that polars can parse it.
 
         More is read if the block ends inside a quoted cell. Spaces around quotes are dropped, and a
@@ -93,7 +97,7 @@ class DelimitedGrid(Grid):
                 continue
             parts.append(regular)
             at = found.start(3)
-            may_close = len(block) - at < limits.MAX_LINE_LENGTH
+            may_close = len(block) - at < MAX_LINE_LENGTH
             if not (may_close and (more := read(len(block) - at))):
                 line = above + 1 + block.count("\n", 0, at)
                 raise VecinosError(
@@ -120,7 +124,7 @@ class DelimitedGrid(Grid):
         line = pl.int_range(pl.len()) + above + 1
         if '"' in block and '""' in block:  # The first test is much quicker than the second.
             cells = cells.select(pl.when(pl.all() != "").then(pl.all()))
-        if '"' in block and cells.height < block.count("\n"):
+        if '"' in block and cells.height < block.count("\n"):  # A quoted cell has a line break.
             cells = cells.select(pl.all().str.replace_all(end, "\n", literal=True))
             breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
             line += breaks.cum_sum() - breaks
@@ -133,7 +137,7 @@ class DelimitedGrid(Grid):
         """
         width, above, self.empty_rows = len(self.header), self.first_line - 1, 0
         pending = pl.DataFrame()
-        with opened_text(self._file, self._encoding, above) as read:
+        with self._file.open_text(above) as read:
             while block := self._normalised(read(BLOCK_SIZE), read, above):
                 records = self._parse(block, width, above)
                 lines = block.count("\n") if '"' in block else records.height

@@ -1,20 +1,34 @@
-"""Converting a file's cells to their type, once `column_typing` has decided how.
+"""Converting a file's cells to their type, once `Typing` has decided how.
 
-A converter judges each cell alone, so every batch of a file is read in the same way.
+A converter judges each cell alone, so every batch of a file is read in the same way. What depends
+on all the words of a column is settled beforehand, by `respellings`.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
 from vecinos.data.columns.base import Expectation
-from vecinos.data.tables.spelling import LabelMatcher, tidy, yes_or_no
-from vecinos.io.readers.dates import parse_dates, parse_durations
-from vecinos.io.readers.numbers import plain_numbers, spelled_numbers
-from vecinos.io.readers.text import MISSING_NUMBERS, MISSING_TEXT, as_words, tidy_all
+from vecinos.data.tables.names import is_id_name
+from vecinos.data.tables.spelling import (
+    LabelMatcher,
+    has_variants,
+    merge_spellings,
+    tidy,
+    yes_or_no,
+)
+from vecinos.io.readers import spellings
+from vecinos.io.readers.column_typing.survey import DATES, NUMBERS, Survey
+from vecinos.io.readers.spellings import MISSING_NUMBERS, MISSING_TEXT, as_words, tidy_all
+from vecinos.notices import Notice, record, typed
 
 Converter = Callable[[pl.Series], pl.Series]
+# This matches a number with a unit, such as "39 mm", and captures the unit.
+_MEASURE = "^-?[0-9]+(?:[.,][0-9]+)* ?([A-Za-zñµ°º²³/]{1,6})$"
+_MANY = 10  # This many distinct amounts are too many to be meant as categories.
 
 
 class BadCell(Exception):
@@ -43,17 +57,21 @@ class Numbers:
 
     def lenient(self, cells: pl.Series, known: pl.Series | None = None) -> pl.Series:
         """Convert, with null for a cell that is no number. `known` has values parsed already."""
-        exact = self.dtype is pl.Int64
-        dtype = pl.Int64 if exact else pl.Float64
+        dtype = pl.Int64 if self.dtype is pl.Int64 else pl.Float64
         if known is not None:
             values = known.cast(dtype)
+        elif dtype is pl.Int64:
+            values = cells.cast(dtype, strict=False)
         else:
-            values = cells.cast(dtype, strict=False) if exact else plain_numbers(cells, self.mark)
+            values = spellings.plain_numbers(cells, self.mark)
         if values.null_count() == cells.null_count():
             return values
         rest = (values.is_null() & cells.is_not_null()).arg_true()
         tidied = tidy_all(cells.gather(rest))
-        found = tidied.cast(dtype, strict=False) if exact else spelled_numbers(tidied, self.mark)
+        if dtype is pl.Int64:
+            found = tidied.cast(dtype, strict=False)
+        else:
+            found = spellings.spelled_numbers(tidied, self.mark)
         if self.takes_yes_no:
             words = tidied.unique()
             answers = pl.Series(list(map(yes_or_no, words)), dtype=pl.Boolean).cast(dtype)
@@ -71,22 +89,21 @@ class Numbers:
 
 def to_dates(order: str, has_times: bool, cells: pl.Series) -> pl.Series:
     tidied = tidy_all(cells)
-    spellings = tidied.drop_nulls().unique()
-    instants = parse_dates(spellings)[order]
-    values = tidied.replace_strict(spellings, instants, default=None).cast(instants.dtype)
+    distinct = tidied.drop_nulls().unique()
+    instants = spellings.parse_dates(distinct)[order]
+    values = tidied.replace_strict(distinct, instants, default=None).cast(instants.dtype)
     return _checked(values, tidied).cast(instants.dtype if has_times else pl.Date)
 
 
 def to_durations(cells: pl.Series) -> pl.Series:
     tidied = tidy_all(cells)
-    return _checked(parse_durations(tidied), tidied)
+    return _checked(spellings.parse_durations(tidied), tidied)
 
 
 def to_words(changes: Mapping[str, str | None], cells: pl.Series) -> pl.Series:
     """Return tidy text, with each key of `changes` replaced by its value."""
-    return tidy_all(as_words(cells)).replace(
-        list(changes), pl.Series(changes.values(), dtype=pl.String)
-    )
+    replacements = pl.Series(changes.values(), dtype=pl.String)
+    return tidy_all(as_words(cells)).replace(list(changes), replacements)
 
 
 def to_levels(expected: Expectation, cells: pl.Series) -> pl.Series:
@@ -95,8 +112,8 @@ def to_levels(expected: Expectation, cells: pl.Series) -> pl.Series:
     A new label has no rank, so an ordered column that holds one comes back as plain text.
     """
     levels, found = LabelMatcher(expected.levels or ()), cells.drop_nulls().unique()
-    spellings = pl.Series([_spelling(levels, cell) for cell in found], dtype=pl.String)
-    words = cells.replace(found, spellings)
+    matched = pl.Series([_spelling(levels, cell) for cell in found], dtype=pl.String)
+    words = cells.replace(found, matched)
     if expected.type != "ordered":
         return words
     ranked = words.cast(pl.Enum(levels.names), strict=False)
@@ -149,3 +166,56 @@ def check_percents(
             f"but its training values were shares of at most {largest:g}; write it as "
             "{proportion:g}, with no percent sign or format",
         )
+
+
+def respellings(name: str, counts: pl.DataFrame, keeps_case: bool) -> dict[str, str | None]:
+    """Map each word that means missing to None, and each variant spelling to the commonest one.
+
+    `counts` has a row for each tidy `word`, with its `count`.
+    """
+    filled = counts.filter(~counts["word"].is_in(MISSING_TEXT))
+    missing, words = dict.fromkeys(MISSING_TEXT), filled["word"].to_list()
+    if "NA" in counts["word"] and _are_codes(words):
+        del missing["NA"]
+        record(Notice("na_is_a_level", "read_as", (name,), remedy={"na": ["NA"]}))
+    if not has_variants(words):
+        return missing
+    merged, notices = merge_spellings(name, dict(filled.iter_rows()), keeps_case)
+    record(*notices)
+    return missing | merged
+
+
+def _are_codes(words: list[str]) -> bool:
+    """Return whether words are short codes in capitals, among which `NA` is North America."""
+    return (
+        all(re.fullmatch("[A-Z]{2,5}", word) for word in words)
+        and any(len(word) <= 3 for word in words)
+        and None in map(yes_or_no, words)
+    )
+
+
+def report_doubtful_categories(name: str, survey: Survey, words: pl.Series) -> None:
+    """Give notice if a column that is read as categories may have been meant as amounts."""
+    amounts = max(survey.count(*NUMBERS), survey.count(*DATES))
+    words = words.filter(~words.is_in(MISSING_TEXT))
+    if survey.mostly(amounts) or is_id_name(name):
+        return  # The numbers were read as codes on purpose.
+    others = (
+        words.filter(~words.str.contains(f"{spellings.ANY_NUMBER}|{spellings.DATE}"))
+        if amounts
+        else words
+    )
+    measures = others.filter(others.str.contains(_MEASURE))
+    units = measures.str.extract(_MEASURE).unique()
+    is_a_unit = len(measures) >= _MANY or all(map(spellings.UNIT.fullmatch, units))
+    details = {"are_dates": survey.count(*DATES) == amounts}
+    report = partial(Notice, action="read_as", columns=(name,))
+    if 0 < len(units) <= 3 and is_a_unit and 2 * len(measures) > len(others):
+        record(report("quantities_as_levels", cells=(measures.min(),)))
+    elif 0 < len(others) <= 3 and not others.str.contains("[0-9]").any():
+        if 2 * amounts > survey.filled or len(words) - len(others) >= _MANY:
+            cells, remedy = tuple(sorted(others)), {"na": sorted(others)}
+            record(report("word_among_amounts", cells=cells, details=details, remedy=remedy))
+    elif len(others) and 2 * amounts > survey.filled:
+        cells, advice = (str(others.min())[:60],), typed(name, "nominal")
+        record(report("text_among_amounts", cells=cells, details=details, remedy=advice))

@@ -1,4 +1,4 @@
-"""Finding the row where a table starts, below any title, and whether that row is a header."""
+"""Finding a table between its title and its notes, and whether its first row is a header."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,14 +6,15 @@ from itertools import pairwise, product
 from statistics import mode
 from typing import Literal, TypeVar
 
+from vecinos.data.tables.spelling import tidy
 from vecinos.errors import VecinosError, counted, option
-from vecinos.io.readers.grid import TableFile
+from vecinos.io.readers.formats.table_file import TableFile
 from vecinos.io.readers.names import folded
-from vecinos.io.readers.numbers import rough_value
-from vecinos.io.readers.text import MISSING_NUMBERS
+from vecinos.io.readers.spellings import MISSING_NUMBERS, rough_value
 from vecinos.notices import Notice, record
 
 SAMPLE_ROWS = 100
+_NOTE = re.compile(r"(fuentes?|sources?|notas?|notes?) ?:", re.IGNORECASE)
 Rows = Sequence[Sequence[str]]
 _Row = TypeVar("_Row")
 # How a cell of the first row compares with the cells below it.
@@ -66,21 +67,42 @@ def find_table(file: TableFile, rows: Rows, place: Callable[[int], str]) -> tupl
     return at, _has_header(file, table, place(at))
 
 
+def count_notes(label: str, last: Rows) -> int:
+    """Return how many of the last rows are a note, such as `Source: INE`, or follow one."""
+    count = 0
+    for from_end, row in enumerate(reversed(last[1:]), 1):
+        if len(row) < 2 or len(cells := list(filter(str.strip, row))) > 1:
+            break
+        if _NOTE.match(tidy(cells[0])):
+            count, note = from_end, cells[0]
+    if count:
+        record(
+            Notice(
+                "notes_below",
+                "left_out",
+                count=count,
+                cells=(note[:60],),
+                details={"file": label},
+                remedy={"as_is": True},
+            )
+        )
+    return count
+
+
 def _first_row_of_table(rows: Rows) -> int:
     """Return the position of the first row that is neither blank nor a title.
 
-    A title is told from a header because it leaves columns of the table without a name.
+    A title differs from a header in that it leaves columns of the table without a name.
     """
     filled = {at: {c for c, cell in enumerate(row) if cell} for at, row in enumerate(rows)}
     order = [at for at in filled if filled[at]]
     used = sorted(set().union(*(filled[at] for at in later_rows(order))))
     if len(used) == 1:
-        titled = (
-            len(order) > 2 and order[1] > order[0] + 1 and "name" in _comparisons(rows[order[1] :])
-        )
-        return order[1] if titled else order[0]
+        # In a table of one column, only a blank row below it sets a title apart.
+        has_gap = len(order) > 2 and order[1] > order[0] + 1
+        return order[1] if has_gap and "name" in _comparisons(rows[order[1] :]) else order[0]
 
-    # The first column may be a saved index, which has no name.
+    # `full` is the first row to fill every column, except one that may be an unnamed index.
     full = next((at for at in order if filled[at].issuperset(used[1:])), order[0])
     most_above = max((len(filled[at]) for at in order if at < full), default=0)
     if not most_above and (len(filled[full]) > 1 or len(used) == 2):
@@ -124,10 +146,8 @@ def _has_header(file: TableFile, table: Rows, place: str) -> bool:
     if "name" not in comparisons and any(re.fullmatch(r"column\d+", name) for name in names):
         return False
     numbers = [cell for cell in first if rough_value(cell) is not None]
-    are_usual_names = all(map(_is_year, numbers)) or numbers == [
-        str(n) for n in range(len(numbers))
-    ]
-    if numbers and are_usual_names and "recurs" not in comparisons:
+    are_positions = numbers == [str(n) for n in range(len(numbers))]  # pandas names columns so.
+    if numbers and (are_positions or all(map(_is_year, numbers))) and "recurs" not in comparisons:
         return True
     alike = comparisons.count("in range") + comparisons.count("recurs")
     unlike = comparisons.count("unlike")

@@ -1,13 +1,17 @@
-"""Counting what the cells of a text column look like, over any number of chunks."""
+"""Counting what a file's cells look like, and so settling its decimal mark and date order."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 import polars as pl
 
 from vecinos.data.tables.spelling import BOOLEANS
-from vecinos.io.readers import dates, numbers
-from vecinos.io.readers.text import MISSING_NUMBERS, tidy_all
+from vecinos.errors import VecinosError, option, type_option
+from vecinos.io.readers import spellings
+from vecinos.io.readers.grid import Grid
+from vecinos.io.readers.spellings import ANY_NUMBER, DATE, DURATION, MISSING_NUMBERS, NUMBER
+from vecinos.notices import Notice, record
 
 Form = Literal[
     "integer",  # 12
@@ -26,12 +30,14 @@ Form = Literal[
     "failure",  # #DIV/0!
     "word",
 ]
-NUMBERS: tuple[Form, ...] = ("integer", "code", "number", ".", ",", "either .", "either ,")
+EITHER_MARK: tuple[Form, ...] = ("either .", "either ,")
+NUMBERS: tuple[Form, ...] = ("integer", "code", "number", ".", ",", *EITHER_MARK)
 DATES: tuple[Form, ...] = ("date", "dmy", "mdy", "either date")
 _LEAST_PROPORTION = 0.9  # A column takes a type if this proportion of its cells have it.
 _FAR_YEAR = 2040
 # The fast path looks at the first few cells, and at some more that are spread over the rest.
 _N_FIRST_CELLS, _N_SPREAD_CELLS = 20, 300
+_CELL = pl.col("cell")
 
 
 @dataclass(frozen=True, order=True)
@@ -76,7 +82,7 @@ class Survey:
             is_stored = stored.is_not_null()
             if len(rows := is_stored.arg_true()):
                 self.has_percents |= cells.gather(rows).str.contains("[0-9]%$").any()
-                is_whole = numbers.whole_as_integers(stored).dtype.is_integer()
+                is_whole = spellings.whole_as_integers(stored).dtype.is_integer()
                 example = Example(first_row + rows[0], cells[rows[0]])
                 self._record("integer" if is_whole else "number", len(rows), example)
             cells = cells.set(is_stored, None)
@@ -105,7 +111,7 @@ class Survey:
         else:
             # If one cell proves the decimal mark, every plain number is counted under that mark.
             self.parsed_mark = mark = form[-1]
-            counted = self.parsed = numbers.plain_numbers(cells, mark)
+            counted = self.parsed = spellings.plain_numbers(cells, mark)
             if form != mark:
                 is_ambiguous = cells.str.contains(f"^-?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$")
                 counted = counted.set(~is_ambiguous.fill_null(False), None)
@@ -115,9 +121,10 @@ class Survey:
         return cells.is_not_null() & counted.is_null()
 
     def _add_any(self, cells: pl.Series, wanted: pl.Series, first_row: int) -> None:
+        """Count the `wanted` cells by matching patterns, once for each distinct cell."""
         rows = pl.DataFrame({"cell": cells.filter(wanted), "row": wanted.arg_true()})
         found = rows.group_by("cell").agg(pl.col("row").min(), count=pl.len())
-        found = found.with_columns(tidy_all(found["cell"]))
+        found = found.with_columns(spellings.tidy_all(found["cell"]))
         found = found.filter(~_CELL.str.to_lowercase().is_in(MISSING_NUMBERS))
         if found.is_empty():
             return
@@ -130,34 +137,42 @@ class Survey:
             self._record(form, count, Example(first_row + row, cell))
 
     def _forms(self, cells: pl.Series) -> pl.Series:
+        """Return the form of each cell, which is that of the first rule that it passes."""
         table = cells.to_frame()
-        rules: list[tuple[pl.Expr, Form]] = [
-            (_CELL.str.to_lowercase().is_in(list(BOOLEANS)), "boolean"),
-            (_CELL.str.contains(r"^#(?:[A-Z¡¿/0]+[!?])$"), "failure"),
-        ]
+        rules: dict[Form, pl.Expr] = {
+            "boolean": _CELL.str.to_lowercase().is_in(list(BOOLEANS)),
+            "failure": _CELL.str.contains(r"^#(?:[A-Z¡¿/0]+[!?])$"),
+        }
         if cells.str.contains("[0-9]|^[-+]?(?i:inf)").any():
-            if cells.str.contains(_NUMBER_LIKE).any():
-                rules += _number_rules()
-            rules.append((_CELL.str.contains(dates.DURATION), "duration"))
-            if cells.str.contains(dates.PATTERN).any():
-                table = table.hstack(dates.parse_dates(cells))
+            if cells.str.contains(ANY_NUMBER).any():
+                rules |= _number_rules()
+            rules["duration"] = _CELL.str.contains(DURATION)
+            if cells.str.contains(DATE).any():
+                table = table.hstack(spellings.parse_dates(cells))
                 instant = pl.coalesce("dmy", "mdy")
                 self.has_times |= table.select((instant != instant.dt.truncate("1d")).any()).item()
                 guessed = (instant.dt.year() >= _FAR_YEAR) & ~_CELL.str.contains("[0-9]{4}")
                 self.far_date = self.far_date or table.filter(guessed)["cell"].first()
-                rules += _DATE_RULES
-        forms = [pl.when(test).then(pl.lit(form)) for test, form in rules]
+                rules["date"] = pl.col("dmy") == pl.col("mdy")
+                rules["either date"] = pl.col("dmy") != pl.col("mdy")
+                rules["dmy"] = pl.col("dmy").is_not_null()
+                rules["mdy"] = pl.col("mdy").is_not_null()
+        forms = [pl.when(test).then(pl.lit(form)) for form, test in rules.items()]
         return table.select(pl.coalesce(*forms, pl.lit("word"))).to_series()
 
 
-_CELL = pl.col("cell")
-_NUMBER_LIKE = "|".join(numbers.PATTERNS.values())
-_DATE_RULES: list[tuple[pl.Expr, Form]] = [
-    (pl.col("dmy") == pl.col("mdy"), "date"),
-    (pl.col("dmy") != pl.col("mdy"), "either date"),
-    (pl.col("dmy").is_not_null(), "dmy"),
-    (pl.col("mdy").is_not_null(), "mdy"),
-]
+def _number_rules() -> dict[Form, pl.Expr]:
+    point, comma = (_CELL.str.contains(NUMBER[mark]) for mark in ".,")
+    is_integer = _CELL.cast(pl.Int64, strict=False).is_not_null()
+    return {
+        "code": _CELL.str.contains("^0[0-9]+$") | (_CELL.str.contains("^[0-9]+$") & ~is_integer),
+        "integer": is_integer,
+        "either .": point & comma & _CELL.str.contains(r"[0-9]\.[0-9]"),
+        "either ,": point & comma & _CELL.str.contains(",", literal=True),
+        "number": point & comma,
+        ".": point,
+        ",": comma,
+    }
 
 
 def _likely_form(cells: pl.Series) -> tuple[Form, Example]:
@@ -174,7 +189,7 @@ def _likely_form(cells: pl.Series) -> tuple[Form, Example]:
             if cell.isascii() and cell.isdigit():
                 if "integer" not in found and len(cell) < 19 and (cell == "0" or cell[0] != "0"):
                     found["integer"] = Example(at * stride, cell)
-            elif (marks := numbers.marks_that_fit(cell)) in (".", ","):
+            elif (marks := spellings.marks_that_fit(cell)) in (".", ","):
                 return "." if marks == "." else ",", Example(at * stride, cell)
             elif marks and cell[-4:-3] in (".", ",") and cell[-3:].isdigit():
                 form: Form = "either ." if cell[-4] == "." else "either ,"
@@ -182,15 +197,87 @@ def _likely_form(cells: pl.Series) -> tuple[Form, Example]:
     return min(found.items(), default=("word", Example(0, "")))
 
 
-def _number_rules() -> list[tuple[pl.Expr, Form]]:
-    point, comma = (_CELL.str.contains(numbers.PATTERNS[mark]) for mark in ".,")
-    is_integer = _CELL.cast(pl.Int64, strict=False).is_not_null()
-    return [
-        (_CELL.str.contains("^0[0-9]+$") | (_CELL.str.contains("^[0-9]+$") & ~is_integer), "code"),
-        (is_integer, "integer"),
-        (point & comma & _CELL.str.contains(r"[0-9]\.[0-9]"), "either ."),
-        (point & comma & _CELL.str.contains(",", literal=True), "either ,"),
-        (point & comma, "number"),
-        (point, "."),
-        (comma, ","),
-    ]
+Surveys = Mapping[str, Survey]
+SurveyAll = Callable[[], Surveys]  # It surveys every column of the file, which takes another pass.
+
+
+def cell_error(grid: Grid, name: str, example: Example, complaint: str) -> VecinosError:
+    cell = example.cell if len(example.cell) <= 60 else example.cell[:60] + "..."
+    return VecinosError(
+        f"{grid.label}, {grid.place(example.row)}: column {name!r} holds {cell!r}, {complaint}"
+    )
+
+
+def first_example(surveys: Surveys, *forms: Form) -> tuple[Example, str] | None:
+    """Return the first cell that has one of these forms, with the name of its column."""
+    found = ((survey.first(*forms), name) for name, survey in surveys.items())
+    return min(((example, name) for example, name in found if example), default=None)
+
+
+def decimal_mark(grid: Grid, used: Surveys, survey_all: SurveyAll, trained: str | None) -> str:
+    """Decide a file's decimal mark.
+
+    The first of these that settles it wins: the `used` columns of numbers, the file's other
+    columns, the mark of the file that the model was `trained` on, and the separator.
+    """
+    point, comma = first_example(used, "."), first_example(used, ",")
+    if point and comma:
+        (first, first_name), (later, name) = sorted([point, comma])
+        complaint = (
+            f"but column {first_name!r} holds {first.cell!r} on {grid.place(first.row)}, with the "
+            f"other decimal mark; use one mark in the file, or pass {type_option(name, 'nominal')}"
+        )
+        raise cell_error(grid, name, later, complaint)
+    # Even if the used numbers are all whole, the mark matters for writing results beside them.
+    matters = first_example(used, *EITHER_MARK) or grid.separator not in (",", None)
+    if matters and not point and not comma:
+        others = {name: s for name, s in survey_all().items() if s.mostly(s.count(*NUMBERS))}
+        point, comma = first_example(others, "."), first_example(others, ",")
+    if bool(point) != bool(comma):
+        return "." if point else ","
+    if trained:
+        return trained
+
+    # A separator implies a decimal mark, but is too weak a sign that the other one marks thousands.
+    implied = {",": ".", " ": ".", ";": ","}.get(grid.separator or "")
+    if ambiguous := first_example(used, *(form for form in EITHER_MARK if form[-1] != implied)):
+        complaint = (
+            "which can be read two ways, with a decimal mark or a thousands mark, and nothing in "
+            f"the file decides; pass {option('decimal', '.')} or {option('decimal', ',')}"
+        )
+        raise cell_error(grid, ambiguous[1], ambiguous[0], complaint)
+    if ambiguous := first_example(used, "either ,"):
+        record(
+            Notice(
+                "decimal_comma",
+                "read_as",
+                cells=(ambiguous[0].cell,),
+                details={"file": grid.label},
+                remedy={"decimal": "."},
+            )
+        )
+    return implied or "."
+
+
+def date_order(
+    grid: Grid, name: str, survey: Survey, survey_all: SurveyAll, trained: str | None
+) -> str:
+    """Decide whether a column's dates have the day first ("dmy") or the month first ("mdy").
+
+    The first of these that settles it wins: the column's own dates, the file's other dates if they
+    agree, and the order of the file that the model was `trained` on.
+    """
+    day_first, month_first = survey.count("dmy"), survey.count("mdy")
+    ambiguous = survey.first("either date")
+    if day_first or month_first or not ambiguous:
+        return "mdy" if month_first > day_first else "dmy"
+    day_proof, month_proof = first_example(survey_all(), "dmy"), first_example(survey_all(), "mdy")
+    if bool(day_proof) != bool(month_proof):
+        return "dmy" if day_proof else "mdy"
+    if trained:
+        return trained
+    complaint = (
+        "which can be read two ways, day first or month first, and nothing in the file decides; "
+        f"pass {option('date_order', 'dmy')} or {option('date_order', 'mdy')}"
+    )
+    raise cell_error(grid, name, ambiguous, complaint)

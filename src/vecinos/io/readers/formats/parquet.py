@@ -9,13 +9,14 @@ from pathlib import Path
 
 import polars as pl
 
-from vecinos.io.readers.grid import Chunk, Grid, TableFile, batch_height, keys, refusing_damage
+from vecinos.io.readers.formats.table_file import TableFile, refusing_damage
+from vecinos.io.readers.grid import Chunk, Grid, batch_height, keys
 
 
 class ParquetGrid(Grid):
     def __init__(self, file: Path, label: str) -> None:
         self.label = label
-        # Without this, polars panics on a time zone such as +05:30. `plain_column` replaces it.
+        # Without this, polars panics on a time zone such as +05:30. `_plain` replaces it.
         os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
         with self.reading(), file.open("rb") as stream:
             scan = pl.scan_parquet(file.resolve(), glob=False, hive_partitioning=False)
@@ -31,7 +32,7 @@ class ParquetGrid(Grid):
     def _rows(self, start: int, height: int) -> Chunk:
         with self.reading():
             cells = self.scan.slice(start, height).collect()
-        cells = pl.DataFrame([plain_column(column) for column in cells])
+        cells = with_plain_types(cells)
         cells.columns = keys(cells.width)
         return Chunk(cells, start)
 
@@ -47,12 +48,16 @@ def read(file: TableFile) -> Grid:
     return ParquetGrid(file.path, file.label)
 
 
-def plain_column(column: pl.Series) -> pl.Series:
+def with_plain_types(cells: pl.DataFrame) -> pl.DataFrame:
     """Convert the types that polars cannot work with.
 
     A time with a fixed offset moves to UTC, a pandas period becomes its first day, and any other
     extension type becomes the type that stores it.
     """
+    return pl.DataFrame([_plain(column) for column in cells])
+
+
+def _plain(column: pl.Series) -> pl.Series:
     if isinstance(column.dtype, pl.Datetime) and ":" in (column.dtype.time_zone or ""):
         return column.to_physical().cast(pl.Datetime(column.dtype.time_unit, "UTC"))
     if not isinstance(column.dtype, pl.Extension):

@@ -16,13 +16,24 @@ from vecinos.data.columns.base import Expectation
 from vecinos.data.schema import FileFormat
 from vecinos.data.tables.cells import CellType
 from vecinos.errors import VecinosError, listing, option, spelled, type_option
-from vecinos.io.readers import categories, conventions, converters, extra_rows, text
-from vecinos.io.readers.conventions import cell_error
-from vecinos.io.readers.converters import BadCell, Converter, Numbers, check_percents
+from vecinos.io.readers import spellings
+from vecinos.io.readers.column_typing import converters, extra_rows
+from vecinos.io.readers.column_typing.converters import BadCell, Converter, Numbers, check_percents
+from vecinos.io.readers.column_typing.survey import (
+    DATES,
+    EITHER_MARK,
+    NUMBERS,
+    Example,
+    Form,
+    Survey,
+    cell_error,
+    date_order,
+    decimal_mark,
+    first_example,
+)
 from vecinos.io.readers.grid import Chunk, Grid
-from vecinos.io.readers.numbers import marks_that_fit, same_number
 from vecinos.io.readers.options import ReadOptions
-from vecinos.io.readers.survey import DATES, NUMBERS, Example, Form, Survey
+from vecinos.io.readers.spellings import MISSING_TEXT, as_words, is_code_name, tidy_all
 from vecinos.notices import Notice, record, typed
 
 # For each type of quantity, the forms in which its cells may be spelled.
@@ -36,7 +47,6 @@ _NOUNS: dict[CellType | None, str] = {
     "duration": "a time, such as 08:30",
     "boolean": "yes or no",
 }
-_PLAIN_WORDS = partial(converters.to_words, dict.fromkeys(text.MISSING_TEXT))
 
 
 class Typing:
@@ -71,7 +81,7 @@ class Typing:
             extra_rows.refuse_units_row(grid, used)
         self._types = {name: self._type_of(name) for name in expected}
         numeric = {n: s for n, s in used.items() if self._types[n] == "number"}
-        self.mark = options.decimal or conventions.decimal_mark(
+        self.mark = options.decimal or decimal_mark(
             grid, numeric, self._all_surveys, self._trained.decimal
         )
         if self._checks_rows:
@@ -82,7 +92,7 @@ class Typing:
 
     def file_format(self) -> FileFormat:
         """Return how the file was written, as far as its cells or the options show."""
-        has_marks = conventions.first_example(self._surveys, ".", ",", "either .", "either ,")
+        has_marks = first_example(self._surveys, ".", ",", *EITHER_MARK)
         mark = self.mark if has_marks else None
         order = min(self._date_orders) if len(self._date_orders) == 1 else None
         percents = tuple(name for name, survey in self._surveys.items() if survey.has_percents)
@@ -127,15 +137,17 @@ class Typing:
         """Return a column with its missing markers blank. It is text unless it is typed already."""
         cells = chunk.cells[self._keys[name]]
         if not _is_typed_as(self._expected.get(name, Expectation()), cells.dtype):
-            cells = text.as_words(cells)
+            cells = as_words(cells)
         if self._missing:
-            words = text.tidy_all(text.as_words(cells))
+            words = tidy_all(as_words(cells))
             marked = words.is_in(self._missing)
-            patterns = (same_number(marker, self._grid.separator) for marker in self._missing)
+            patterns = (
+                spellings.marker_pattern(marker, self._grid.separator) for marker in self._missing
+            )
             for pattern in filter(None, patterns):
                 marked |= words.str.contains(pattern)
             if (stored := chunk.stored.get(self._keys[name])) is not None:
-                marked |= text.as_words(stored).is_in(self._missing).fill_null(False)
+                marked |= as_words(stored).is_in(self._missing).fill_null(False)
             cells = pl.select(pl.when(~marked).then(cells)).to_series()
         return cells
 
@@ -189,20 +201,20 @@ class Typing:
             if survey.count("code", "integer") < survey.count(*NUMBERS):
                 return False
             is_rare = survey.count("code") < survey.filled / 10
-            is_doubtful = is_rare and not text.is_code_name(name, code.cell)
+            is_doubtful = is_rare and not is_code_name(name, len(code.cell))
             if is_doubtful and not self._expected[name].is_optional:
                 cells, remedy = (code.cell,), typed(name, "numeric")
                 record(Notice("numbers_as_codes", "read_as", (name,), cells=cells, remedy=remedy))
             return True
-        if not text.is_code_name(name, "00000"):
+        if not is_code_name(name):
             return False
-        example = ""
+        longest = ""
         for chunk in self._chunks():
-            words = text.tidy_all(text.as_words(self._cells(name, chunk))).drop_nulls()
+            words = tidy_all(as_words(self._cells(name, chunk))).drop_nulls()
             if words.str.contains("^-[0-9]|[.,][0-9]*[1-9]").any():
                 return False
-            example = max([example, *words.head(20)], key=len)
-        return text.is_code_name(name, example)
+            longest = max([longest, *words.head(20)], key=len)
+        return is_code_name(name, len(longest))
 
     def _numbers_of(self, chunk: Chunk) -> np.ndarray:
         """Return the columns that are mostly numbers, with NaN for any other cell."""
@@ -225,8 +237,8 @@ class Typing:
         }
         for chunk in self._chunks() if parts else ():
             for name, found in parts.items():
-                counts = text.as_words(self._cells(name, chunk)).alias("word").value_counts()
-                found.append(counts.with_columns(text.tidy_all(counts["word"])).drop_nulls())
+                counts = as_words(self._cells(name, chunk)).alias("word").value_counts()
+                found.append(counts.with_columns(tidy_all(counts["word"])).drop_nulls())
         return {name: pl.concat(found).group_by("word").sum() for name, found in parts.items()}
 
     def _converter(self, name: str) -> Converter:
@@ -236,7 +248,7 @@ class Typing:
         if expected.is_optional and (
             found == "text" or (survey and not self._is_unambiguous(survey))
         ):
-            return _PLAIN_WORDS
+            return partial(converters.to_words, dict.fromkeys(MISSING_TEXT))
         if found == "text":
             return self._word_converter(name, survey)
         if survey is None:
@@ -254,7 +266,7 @@ class Typing:
         return Numbers(self.mark, pl.Int64 if whole else pl.Float64, yes_no)
 
     def _date_converter(self, name: str, survey: Survey) -> Converter:
-        order = self._options.date_order or conventions.date_order(
+        order = self._options.date_order or date_order(
             self._grid, name, survey, self._all_surveys, self._trained.date_order
         )
         if survey.far_date and not self._expected[name].is_optional:
@@ -268,7 +280,7 @@ class Typing:
         forms = {form for form in survey.counts if survey.count(form)}
         numbers = {"integer", "number", self.mark}
         if self._options.decimal or self.mark in forms:
-            numbers |= {"either .", "either ,"}
+            numbers.update(EITHER_MARK)
         elif self._grid.separator == "," and self.mark == ".":
             numbers.add("either .")
         order = self._options.date_order or ("dmy" if "dmy" in forms else "mdy")
@@ -277,13 +289,13 @@ class Typing:
 
     def _word_converter(self, name: str, survey: Survey | None) -> Converter:
         counts = self._word_counts.pop(name)
-        if survey and counts["word"].is_in(text.MISSING_TEXT).all():
+        if survey and counts["word"].is_in(MISSING_TEXT).all():
             return Numbers(self.mark, pl.Float64)
         if survey and self._dtypes[name] == pl.String:
-            categories.report_doubtful_categories(name, survey, counts["word"])
+            converters.report_doubtful_categories(name, survey, counts["word"])
         if survey and name in self._grid.lost_orders:
             record(Notice("lost_order", "read_as", (name,)))
-        changes = categories.respellings(name, counts, self._expected[name].keeps_case)
+        changes = converters.respellings(name, counts, self._expected[name].keeps_case)
         return partial(converters.to_words, changes)
 
     def _complaint(self, name: str, cell: str) -> str:
@@ -297,7 +309,7 @@ class Typing:
             remedy += f", or add it to {spelled('column_types', '--ordinal')}"
         elif expected.type is None and not expected.is_quantity:
             remedy += f", or pass {type_option(name, 'nominal')} if the column holds categories"
-        if self._types[name] == "number" and marks_that_fit(cell):
+        if self._types[name] == "number" and spellings.marks_that_fit(cell):
             noun += f" with the decimal mark {self.mark!r}"
             remedy = f"fix it, or pass {option('decimal', ',' if self.mark == '.' else '.')}"
         return f"which is not {noun}; {remedy}"

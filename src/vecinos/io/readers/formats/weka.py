@@ -6,9 +6,8 @@ import arff
 import polars as pl
 
 from vecinos.errors import VecinosError
-from vecinos.io.readers import limits
-from vecinos.io.readers.decoding import find_encoding, opened_text
-from vecinos.io.readers.grid import Grid, LoadedGrid, TableFile, refusing_damage
+from vecinos.io.readers.formats.table_file import TableFile, check_width, refusing_damage
+from vecinos.io.readers.grid import Grid, LoadedGrid
 
 _WORD = r"""(?:'(?:\\.|[^'\n])*+'|"(?:\\.|[^"\n])*+"|[^\s{},]++)"""
 # Only well-formed levels reach liac-arff, whose own pattern may take hours on malformed ones.
@@ -25,13 +24,13 @@ _FAULTS = {
 
 
 def read(file: TableFile) -> Grid:
-    with opened_text(file, find_encoding(file)) as read_lines:
+    with file.open_text() as read_lines:
         text = "".join(iter(lambda: read_lines(1 << 20), ""))
     if not (data := re.search(r"(?im)^[ \t]*@data\b", text)):
         raise VecinosError(f"{file.label} is damaged or cut short: it has no @data line")
     header, width = _ATTRIBUTE.subn(_plain_attribute, text[: data.start()])
-    limits.check_width(file.label, width)
-    limits.check_unpacked(file.label, file.path, 8 * width * text.count("\n", data.end()))
+    check_width(file.label, width)
+    file.check_unpacked(8 * width * text.count("\n", data.end()))
     with refusing_damage(file.label, ValueError, LookupError):
         try:
             content = arff.loads(header + text[data.start() :])

@@ -1,0 +1,109 @@
+"""A file that is being read: its text, the limits on its size, and the reporting of damage."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from vecinos.errors import VecinosError, option
+from vecinos.io.readers.options import ReadOptions
+
+# A file beyond these sizes is refused before it can use up the memory.
+MAX_COLUMNS = 50_000
+MAX_LINE_LENGTH = 16 << 20
+# A file may unpack to this many bytes, or to this many times its size if that is more.
+UNPACKED_BYTES = 256 << 20
+UNPACKED_RATIO = 100
+
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+ReadLines = Callable[[int], str]
+
+
+@dataclass(frozen=True)
+class TableFile:
+    """A file to be read, with the column names expected in it, which help to find its header."""
+
+    path: Path
+    label: str  # how messages refer to the file
+    options: ReadOptions
+    asked: Collection[str]  # the names that the user's options mention
+    trained: Collection[str]  # the names of the model's columns, if there is a model
+
+    @cached_property
+    def encoding(self) -> str:
+        if self.options.encoding:
+            return self.options.encoding
+        with self.path.open("rb") as stream:
+            # Plain ASCII does not tell encodings apart, so find the first block that holds anything
+            # else. The file is read in blocks, since it may not fit in memory.
+            blocks = iter(lambda: stream.read(1 << 16) + stream.readline(MAX_LINE_LENGTH), b"")
+            sample = next((b for b in blocks if not b.isascii() or 4 * b.count(0) > len(b)), b"")
+        if not sample:
+            return "utf-8"
+        import chardet
+
+        if found := chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]:
+            return found
+        raise VecinosError(
+            f"{self.label} is not text in UTF-8, UTF-16 or Windows-1252; if it is a table, "
+            f"name its encoding, as in {option('encoding', 'latin-1')}"
+        )
+
+    @property
+    def most_unpacked(self) -> int:
+        """How many bytes this file may unpack to."""
+        return max(UNPACKED_BYTES, UNPACKED_RATIO * self.path.stat().st_size)
+
+    def check_unpacked(self, size: int) -> None:
+        if size > (most := self.most_unpacked):
+            raise VecinosError(
+                f"{self.label} unpacks to more than {most >> 20:,} MB, the limit for a file of its "
+                "size; if you trust it, unpack it or save it as CSV first"
+            )
+
+    @contextmanager
+    def open_text(self, skip: int = 0) -> Iterator[ReadLines]:
+        """Open the file after its first `skip` lines, and yield a function that reads whole lines.
+
+        `read(size)` returns `size` characters and the rest of their last line.
+        """
+
+        def read(size: int) -> str:
+            start, rest = stream.read(size), stream.readline(MAX_LINE_LENGTH)
+            if len(start) - start.rfind("\n") + len(rest) > MAX_LINE_LENGTH:
+                raise VecinosError(
+                    f"{self.label} has a line beyond the limit of {MAX_LINE_LENGTH:,} characters"
+                )
+            text = start + rest
+            return text + "\n" if text and text[-1] != "\n" else text
+
+        try:
+            with self.path.open(encoding=self.encoding) as stream:
+                if stream.read(1) != "\ufeff":
+                    stream.seek(0)
+                while skip and read(0):
+                    skip -= 1
+                yield read
+        except UnicodeError as error:
+            raise VecinosError(
+                f"{self.label} is not all {self.encoding} text ({error}); save it as UTF-8, "
+                f"or name its encoding, as in {option('encoding', 'latin-1')}"
+            ) from error
+
+
+def check_width(label: str, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise VecinosError(f"{label} has {columns:,} columns; the limit is {MAX_COLUMNS:,}")
+
+
+@contextmanager
+def refusing_damage(label: str, *errors: type[BaseException], or_else: str = "") -> Iterator[None]:
+    """Report a library's `errors` as a damaged file. `or_else` names another possible cause."""
+    try:
+        yield
+    except (VecinosError, MemoryError):
+        raise
+    except errors as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise VecinosError(f"{label} is damaged or cut short{or_else}: {cause}") from error
