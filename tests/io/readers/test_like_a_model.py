@@ -92,3 +92,12 @@ def test_stored_types_yield_to_the_model(tmp_path, fitted):
     assert read_table(path, like=model).row(0) == ("08001", 2.5, True)
     with pytest.raises(VecinosError, match="row 0: column 'member' holds '1', which is not a date"):
         read_table(path, like=fitted(member=[date(2024, 1, 1), date(2024, 2, 1)]))
+
+
+@pytest.mark.parametrize("marker", ["?", "NA", "#N/A"])
+def test_a_missing_marker_is_only_a_level_that_is_spelled_as_it_is(read, fitted, marker):
+    content = f"x,other\n{marker},1\nred,1\n"
+    quoted = fitted(x=[f"'{marker}'", "'red'", "'blue'"])
+    assert read(content, like=quoted)["x"].to_list() == [None, "'red'"]
+    padded = fitted(x=[f"{marker} ", "red", "blue"])
+    assert read(content, like=padded)["x"].null_count() == 0

@@ -123,12 +123,13 @@ def to_levels(expected: Expectation, cells: pl.Series) -> pl.Series:
 
 
 def _spelling(levels: LabelMatcher, cell: str) -> str | None:
-    """Return the level that a cell matches, or else None if it means missing, or else the cell."""
-    if (found := levels.find(cell)) is not None:
-        return levels.names[found]
+    """Return None if a cell means missing, or else the level that it matches, or else the cell."""
     word = tidy(cell)
     is_missing = word in MISSING_TEXT or (levels.is_yes_no and word.lower() in MISSING_NUMBERS)
-    return None if is_missing else word
+    # A loose match is not enough to make a marker a level, as ? is not Weka's quoted '?'.
+    if is_missing and word not in map(tidy, levels.names):
+        return None
+    return word if (found := levels.find(cell)) is None else levels.names[found]
 
 
 def widened(cells: pl.Series) -> pl.Series:
