@@ -11,7 +11,7 @@ from vecinos.metrics.predictions import Predictions
 from vecinos.model.index import LocalIndex
 from vecinos.model.voting.aggregators import Aggregator, Tally, make_aggregator
 from vecinos.model.voting.collectors import Collector
-from vecinos.model.voting.targets import PointTargets
+from vecinos.model.voting.targets import Votes
 from vecinos.model.voting.voters import Voters
 
 
@@ -29,10 +29,10 @@ class Adjusted(Aggregator):
         self.index, self.vote = index, make_aggregator(self.parameters, self.target, self.targets)
         self.row_weights, y = self.vote.row_weights, self.targets.row_values
         proportions = self.row_weights / self.row_weights.sum()
-        has_classes = self.target.has_classes
-        self.mean = (
-            np.bincount(y, proportions, self.target.n_outputs) if has_classes else proportions @ y
-        )
+        if self.target.has_classes:
+            self.mean = np.bincount(y, proportions, self.target.n_outputs)
+        else:
+            self.mean = proportions @ y
         self._lowest = 0.0 if y.min() >= 0 else -np.inf
 
     @abstractmethod
@@ -45,15 +45,8 @@ class Adjusted(Aggregator):
     ) -> np.ndarray:
         """Return the estimates of some embedded queries, before clipping and smoothing."""
 
-    def tally(
-        self,
-        neighbors: Neighbors,
-        targets: PointTargets,
-        n_voters: np.ndarray,
-        weights: np.ndarray,
-        own_rows: np.ndarray | None,
-    ) -> Tally:
-        return self.vote.tally(neighbors, targets, n_voters, weights, own_rows)
+    def tally(self, votes: Votes) -> Tally:
+        return self.vote.tally(votes)
 
     def overall(self, own_rows: np.ndarray | None) -> Tally:
         return self.vote.overall(own_rows)
@@ -81,9 +74,8 @@ class Adjusted(Aggregator):
     def outputs(self, rows: np.ndarray) -> np.ndarray:
         """Return the targets of some training rows, with shape (rows, outputs)."""
         y = self.targets.row_values[rows, None]
-        return (
-            (y == np.arange(self.target.n_outputs)).astype(float) if self.target.has_classes else y
-        )
+        classes = np.arange(self.target.n_outputs)
+        return (y == classes).astype(float) if self.target.has_classes else y
 
     def clipped(self, estimates: np.ndarray) -> np.ndarray:
         """Clip at 0 unless some target is negative, and make probabilities sum to 1."""

@@ -20,7 +20,7 @@ from vecinos.auto.kriged import (
     VALUE,
     LearnedKriging,
     LearnedMetric,
-    Voting,
+    VoterChoice,
 )
 from vecinos.auto.order import rank_order
 from vecinos.auto.ridge import LeftOutSlopes, Ridge
@@ -174,7 +174,7 @@ class Descent:
     ) -> None:
         """The index must be `by_group`, under the metric of `start`. `unit` scales the errors."""
         assert isinstance(index.metric, LearnedMetric)
-        self.index, self.metric, self.voting = index, index.metric, Voting(index)
+        self.index, self.metric, self.choice = index, index.metric, VoterChoice(index)
         self.start, self.unit, self.threads = start, unit, threads
         self.k, sample = index.parameters.n_neighbors, index.dataset
         self.groups = sample.groups.codes if sample.groups else np.arange(len(sample))
@@ -210,7 +210,7 @@ class Descent:
         """Return the gradient of the batch's mean squared error, relative to its running mean."""
         covariance, noise, voters = self._covariance(vector), _noise(vector), batch.voters
         adjusted = batch.targets + vector[STRENGTH] * batch.gaps
-        noises, points = self.voting.noises(noise, voters, batch.weights), self.index.engine.points
+        noises, points = self.choice.noises(noise, voters, batch.weights), self.index.engine.points
         kriging = Kriging(covariance, points.cells, batch.points, voters.points, noises, adjusted)
         # The targets are relative to the left-out row's, so each estimate is its own error.
         errors = (kriging.weights * adjusted).sum(axis=1)
@@ -273,7 +273,7 @@ class Descent:
         voters = Neighbors(np.zeros(shape, np.int32), np.zeros(shape), np.zeros(shape, np.int32))
 
         def visit(positions: np.ndarray, found: Neighbors) -> None:
-            for whole, part in zip(voters, self.voting.voters(found, self.k), strict=True):
+            for whole, part in zip(voters, self.choice.voters(found, self.k), strict=True):
                 whole[positions, : part.shape[1]] = part
 
         metric = self.metric.manhattan.reweighted(weights / self.metric.weights)

@@ -144,7 +144,7 @@ class LearnedKriging:
         return index, KrigedMean(index, covariance, self)
 
 
-class Voting:
+class VoterChoice:
     """Chooses which points of an index enter a query's system, and with what noise."""
 
     def __init__(self, index: LocalIndex) -> None:
@@ -186,7 +186,7 @@ class KrigedMean(Adjusted):
 
     def __init__(self, index: LocalIndex, covariance: Covariance, learned: LearnedKriging) -> None:
         super().__init__(index)
-        self.covariance, self.noise, self.voting = covariance, learned.noise, Voting(index)
+        self.covariance, self.noise, self.choice = covariance, learned.noise, VoterChoice(index)
         self._points = index.engine.points.cells
         self._slope = learned.trend.strength * learned.trend_spread  # The trend is coordinate 0.
         self.trends = self._slope * self._points[index.engine.duplicates.group_of, :1]
@@ -207,6 +207,6 @@ class KrigedMean(Adjusted):
         return voters, weights / self.targets.weights[voters.points]
 
     def _kriged(self, points: np.ndarray, found: Neighbors) -> tuple[Neighbors, np.ndarray]:
-        voters = self.voting.voters(found, self.parameters.n_neighbors)
-        noises = self.voting.noises(self.noise, voters, self.targets.weights[voters.points])
+        voters = self.choice.voters(found, self.parameters.n_neighbors)
+        noises = self.choice.noises(self.noise, voters, self.targets.weights[voters.points])
         return voters, Kriging(self.covariance, self._points, points, voters.points, noises).weights

@@ -99,14 +99,14 @@ def _learn_vote(
         vote = AdjustedVote(index, blend, fitted.trend)
 
     asked_k = parameters.n_neighbors if options.n_neighbors else None
-    (strength, kernel, k), held_out = choose(
-        vote, fitted.ridge if fitted else None, asked_k, threads
-    )
+    ridge = fitted.ridge if fitted else None
+    (strength, kernel, k), held_out = choose(vote, ridge, asked_k, threads)
     trend = replace(fitted.trend, strength=strength) if fitted and strength else None
     # A pool lists more than k rows, so a k that was asked for has none.
     pool = np.ones((1, len(columns))) if asked_k else perturbations_of(weights[columns])
     pool = pool[:, np.argsort(columns)][:, weights[np.sort(columns)] > 0]
-    parameters = replace(parameters, n_neighbors=(k := asked_k or k), weights=kernel)
+    k = asked_k or k
+    parameters = replace(parameters, n_neighbors=k, weights=kernel)
     learned = LearnedVote(pool, count_candidates(k, len(dataset)), trend, smoothing_at(k, target))
     return FittedKNN.of(options, parameters, dataset, learned), held_out
 
@@ -155,7 +155,7 @@ def _sample(dataset: Dataset, order: np.ndarray) -> tuple[np.ndarray, Dataset]:
         return rows, dataset.take(rows)
     classes = [order[split.test] for split in splits_by_label(dataset.y[order])]
     least = min(_LEAST_ROWS_OF_A_CLASS, MOST_ROWS_LEARNED // len(classes))
-    taken = [all_[evenly(len(all_), max(round(fraction * len(all_)), least))] for all_ in classes]
+    taken = [rows[evenly(len(rows), max(round(fraction * len(rows)), least))] for rows in classes]
     rows, counts = np.concatenate(taken), list(map(len, taken))
     sample, sizes = dataset.take(rows), np.array(list(map(len, classes)))
     if fraction * sizes.min() >= least:

@@ -45,9 +45,9 @@ def relevance(dataset: Dataset, used: np.ndarray) -> np.ndarray:
     # The design effects: one row for the binned target, and one for its raw values.
     effects = np.ones((2, len(used)))
     if groups := dataset.groups:
-        alike = [_agreement(codes(at, None), groups.codes) for at in used]
+        of_columns = [_agreement(codes(at, None), groups.codes) for at in used]
         of_target = _agreement(fine, groups.codes), _correlation(y, groups.codes)
-        effects += (usual_group_size(groups.codes) - 1) * np.outer(of_target, alike)
+        effects += (usual_group_size(groups.codes) - 1) * np.outer(of_target, of_columns)
     alone = zip(used, effects[0], strict=True)
     g, freedom = np.array([_g_alone(codes(at, None), fine, weights, e) for at, e in alone]).T
     varies = freedom > 0
@@ -59,9 +59,8 @@ def relevance(dataset: Dataset, used: np.ndarray) -> np.ndarray:
             g[place] = max(g[place], _g_of_amounts(bins, amounts, weights, effects[1, place]))
     if 1 < varies.sum() <= _MOST_PAIRED:
         coarse = np.column_stack([codes(at, _PAIR_BINS) for at in used[varies]])
-        g[varies] += _g_in_pairs(
-            coarse, _commonest(outcomes(_PAIR_BINS), BINS), weights, effects[:, varies].max(axis=0)
-        )
+        coarse_outcomes = _commonest(outcomes(_PAIR_BINS), BINS)
+        g[varies] += _g_in_pairs(coarse, coarse_outcomes, weights, effects[:, varies].max(axis=0))
     if (g > _CLEAR * np.sqrt(2 * freedom)).any():
         return np.sqrt(g / g.max())
     # No column is clearly relevant, so weights would be noise. Neighbours may still find a pattern.
@@ -154,7 +153,7 @@ def _g_of_amounts(
 def _g_in_pairs(
     codes: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, design_effects: np.ndarray
 ) -> np.ndarray:
-    """Return the most that each column and a partner add to what the two tell separately.
+    """Return the most that each column and a partner add to their separate information.
 
     Only what is clearly beyond chance counts. This keeps columns that matter only in a pair.
     """
@@ -179,10 +178,10 @@ def _g_in_pairs(
     def beyond_each(pairs: np.ndarray) -> np.ndarray:
         return pairs - pairs.diagonal() - pairs.diagonal()[:, None]
 
-    shown = by_pair(terms - _log_terms(totals)) - _log_terms(sizes).sum() + _log_terms(sizes.sum())
+    half_g = by_pair(terms - _log_terms(totals))
+    half_g = half_g - _log_terms(sizes).sum() + _log_terms(sizes.sum())
     freedom = beyond_each((by_pair(totals > 0) - 1) * (np.count_nonzero(sizes) - 1))
     distinct, places = np.unique(np.maximum(freedom, 1), return_inverse=True)
     chance = chdtri(distinct, _FALSE_PAIRS / (width**2 / 2))[places.reshape(freedom.shape)]
-    return np.maximum(
-        2 * beyond_each(shown) / np.minimum.outer(design_effects, design_effects) - chance, 0
-    ).max(axis=1)
+    g = 2 * beyond_each(half_g) / np.minimum.outer(design_effects, design_effects)
+    return np.maximum(g - chance, 0).max(axis=1)

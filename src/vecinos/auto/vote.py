@@ -6,7 +6,6 @@ the mistakes of several partly cancel. Listing neighbours still uses the learned
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from vecinos.engine.search.neighbors import Neighbors, Visit, count_with_ties
 from vecinos.engine.search.request import Request
 from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import Parameters
+from vecinos.model.voting.targets import Votes
 from vecinos.model.voting.weights import WEIGHTINGS
 
 _PERTURBATION = 2.0
@@ -42,16 +42,8 @@ class LearnedVote:
 
     def build(self, dataset: Dataset, parameters: Parameters) -> tuple[LocalIndex, "AdjustedVote"]:
         blend = Blend(dataset, parameters)
-        index = PooledIndex(
-            dataset, parameters, blend.metric, self.perturbations, self.n_candidates
-        )
+        index = PooledIndex(dataset, parameters, blend.metric, self)
         return index, AdjustedVote(index, blend, self.trend, self.smoothing)
-
-
-class Comparison(NamedTuple):
-    votes: np.ndarray  # (queries, outputs)
-    gaps: np.ndarray  # the same shape: the query's trend less the voters' mean trend
-    weights: np.ndarray  # (queries, listed): the part of the vote that a unit of row weight has
 
 
 class AdjustedVote(Adjusted):
@@ -88,15 +80,19 @@ class AdjustedVote(Adjusted):
         n_voters: np.ndarray,
         trends: np.ndarray,
         own_rows: np.ndarray | None = None,
-    ) -> Comparison:
-        """Return the vote of each query's first `n_voters` neighbours, and its gap in trend."""
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the vote of each query's first `n_voters` neighbours, its gap and its weights.
+
+        The gap is the query's trend less the voters' mean trend. The weights, of shape (queries,
+        listed), are the part of the vote that a unit of row weight has at each point.
+        """
         from scipy.sparse import csr_array
 
         listed = int(n_voters.max())
         near = Neighbors(*(part[:, : listed + 1] for part in neighbors))
         weights = WEIGHTINGS[weighting].weigh(near, k, n_voters)[:, :listed]
         weights = weights * (np.arange(listed) < n_voters[:, None])
-        votes, _ = self.tally(neighbors, self.targets, n_voters[:, None].copy(), weights, own_rows)
+        votes = Votes(neighbors, self.targets, n_voters[:, None].copy(), weights, own_rows)
         points, duplicates = neighbors.points[:, :listed], self.index.engine.duplicates
         starts = np.arange(len(points) + 1, dtype=np.int32) * listed
         shape = len(points), len(self._sums)
@@ -106,7 +102,8 @@ class AdjustedVote(Adjusted):
         if own_rows is not None and duplicates.merged:
             own = (weights * (points == duplicates.group_of[own_rows, None])).sum(axis=1)
             total = total - (own * self.row_weights[own_rows])[:, None]
-        return Comparison(votes[:, 0], gaps / total, weights / total)
+        estimates, _ = self.tally(votes)
+        return estimates[:, 0], gaps / total, weights / total
 
     def by_point(self, amounts: np.ndarray) -> np.ndarray:
         """Return, for each point, its rows' total weight and then their weighted sums."""
@@ -140,17 +137,12 @@ class PooledIndex(LocalIndex):
     """
 
     def __init__(
-        self,
-        dataset: Dataset,
-        parameters: Parameters,
-        metric: Minkowski,
-        perturbations: np.ndarray,
-        n_candidates: int | None,
+        self, dataset: Dataset, parameters: Parameters, metric: Minkowski, learned: LearnedVote
     ) -> None:
         super().__init__(dataset, parameters, metric)
-        self._pool = [self.engine.under(metric.reweighted(by)) for by in perturbations]
+        self._pool = [self.engine.under(metric.reweighted(by)) for by in learned.perturbations]
         self.n_distances = len(self._pool)
-        self._n_candidates = n_candidates if self.n_distances > 1 else None
+        self._n_candidates = learned.n_candidates if self.n_distances > 1 else None
 
     def _answer(self, request: Request, visit: Visit, threads: int) -> None:
         if self._n_candidates is None:

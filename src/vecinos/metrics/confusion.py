@@ -9,10 +9,6 @@ import numpy as np
 from vecinos.display import Shown, plain_data
 from vecinos.metrics.counts import Counts, effective_rows
 
-_BY_CLASS = (
-    *("sensitivity", "specificity", "pos_pred_value", "neg_pred_value", "precision", "recall"),
-    *("f1", "prevalence", "detection_rate", "detection_prevalence", "balanced_accuracy"),
-)
 _SHORT_NAMES = {"ppv": "pos_pred_value", "npv": "neg_pred_value"}
 
 
@@ -90,17 +86,23 @@ class ConfusionMatrix(Shown):
         """Return caret's statistics for each class against the rest."""
         totals = self._totals
         sensitivity, specificity = totals.sensitivity(), totals.specificity()
-        columns = (
-            *(sensitivity, specificity, totals.ppv(), totals.npv(), totals.ppv(), sensitivity),
+        statistics = {
+            "sensitivity": sensitivity,
+            "specificity": specificity,
+            "pos_pred_value": totals.ppv(),
+            "neg_pred_value": totals.npv(),
+            "precision": totals.ppv(),
+            "recall": sensitivity,
             # caret computes F1 as 2PR / (P + R), which is undefined without a true positive.
-            np.where(totals.hits > 0, totals.f1(), np.nan),
-            *(count / totals.rows for count in (totals.actual, totals.hits, totals.predicted)),
-            (sensitivity + specificity) / 2,
-        )
-        by_label = np.column_stack(columns).tolist()
+            "f1": np.where(totals.hits > 0, totals.f1(), np.nan),
+            "prevalence": totals.actual / totals.rows,
+            "detection_rate": totals.hits / totals.rows,
+            "detection_prevalence": totals.predicted / totals.rows,
+            "balanced_accuracy": (sensitivity + specificity) / 2,
+        }
         return {
-            label: dict(zip(_BY_CLASS, values, strict=True))
-            for label, values in zip(self.labels, by_label, strict=True)
+            label: {name: float(values[at]) for name, values in statistics.items()}
+            for at, label in enumerate(self.labels)
         }
 
     def to_dict(self) -> dict[str, Any]:

@@ -132,13 +132,14 @@ def _best_cutoff(
 ) -> tuple[float, Decision]:
     positive, statistic = held_out.positive, CLASSIFICATION_SCORES[score].of_counts
     ranked = Ranked(held_out.y == positive, held_out.estimates[:, positive], held_out.weights)
-    proba, called, found = ranked.cuts()
+    proba, positives, true_positives = ranked.cuts()
     if len(proba) < 2 or statistic is None:
         return -np.inf, Decision()
     # The counts at every cut-off at once, with the positive class first.
-    called, found, rows, events = called[:-1], found[:-1], called[-1], found[-1]
-    hits = np.column_stack([found, rows - events - (called - found)])
-    predicted = np.column_stack([called, rows - called])
+    rows, events = positives[-1], true_positives[-1]
+    positives, true_positives = positives[:-1], true_positives[:-1]
+    hits = np.column_stack([true_positives, rows - events - (positives - true_positives)])
+    predicted = np.column_stack([positives, rows - positives])
     actual = np.array([[events, rows - events]])
     counts = Counts(hits, predicted, actual)
     scores = np.nan_to_num(statistic(counts).reshape(len(hits), -1)[:, 0], nan=-np.inf)

@@ -185,9 +185,9 @@ class FittedKNN:
 
     def has_neighbors(self, queries: Queries) -> np.ndarray:
         """Return a mask of the queries for which some training row is eligible."""
-        if not self.parameters.constraints:
+        if (key_encoder := self.index.key_encoder) is None:
             return np.ones(len(queries), bool)
-        return self.local_index.has_neighbors(queries)
+        return key_encoder.has_neighbors(queries.constraint_values)
 
     def predict(self, queries: Queries) -> Predictions:
         return self.decision.apply(self.vote(queries))

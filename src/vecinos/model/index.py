@@ -118,12 +118,6 @@ class LocalIndex:
     def query_keys(self, queries: Queries) -> Keys | None:
         return self.key_encoder.encode(queries.constraint_values) if self.key_encoder else None
 
-    def has_neighbors(self, queries: Queries) -> np.ndarray:
-        """Return a mask of the queries for which some training row is eligible."""
-        if self.key_encoder is None:
-            return np.ones(len(queries), bool)
-        return self.key_encoder.has_neighbors(queries.constraint_values)
-
     def rows_with_neighbors(self) -> np.ndarray:
         """Return the training rows that still have an eligible row when they are left out."""
         if self.engine.keys is None:

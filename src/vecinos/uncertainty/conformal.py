@@ -15,7 +15,7 @@ from vecinos.notices import Notice, record
 _ROUNDING = 1e-12  # A probability that equals a threshold but for rounding still reaches it.
 
 
-def rows_needed(coverage: float) -> int:
+def _rows_needed(coverage: float) -> int:
     """Return the fewest held-out rows that can guarantee this coverage."""
     if not isinstance(coverage, Real) or not 0 < coverage < 1:
         option = spelled("coverage", "--coverage")
@@ -33,12 +33,11 @@ def _quantile(errors: np.ndarray, coverage: float, weights: np.ndarray | None) -
 
 
 def _require(coverage: float, rows: int, of_what: str) -> None:
-    if rows < rows_needed(coverage):
+    if rows < _rows_needed(coverage):
         raise VecinosError(
-            f"a coverage of {coverage:g} needs {counted(rows_needed(coverage), 'held-out row')}"
+            f"a coverage of {coverage:g} needs {counted(_rows_needed(coverage), 'held-out row')}"
             f"{of_what}, and there are {rows:,}; ask for "
-            f"{math.floor(1000 * rows / (rows + 1)) / 1000}"
-            " or less"
+            f"{math.floor(1000 * rows / (rows + 1)) / 1000} or less"
         )
 
 
@@ -48,37 +47,29 @@ def interval_radius(errors: np.ndarray, coverage: float, weights: np.ndarray | N
     return _quantile(abs(errors), coverage, weights)
 
 
-def least_probabilities(
-    truth: np.ndarray,
-    proba: np.ndarray,
-    coverage: float,
-    labels: list[object],
-    weights: np.ndarray | None,
-) -> np.ndarray:
+def _least_probabilities(held_out: Predictions, coverage: float, labels: list[Any]) -> np.ndarray:
     """Return, for each class, the lowest probability at which it is included in a set.
 
     Each class is calibrated on its own rows. With one threshold for all, the overall coverage could
     be met while a rare class was seldom covered.
     """
-    sizes = np.bincount(truth, minlength=len(labels))
+    sizes = np.bincount(held_out.y, minlength=len(labels))
     _require(coverage, sizes.max(), " of one class")
-    few = [labels[at] for at in np.flatnonzero(sizes < rows_needed(coverage))]
+    few = [labels[at] for at in np.flatnonzero(sizes < _rows_needed(coverage))]
     if few:
         record(Notice("always_in_the_set", details={"labels": few, "coverage": float(coverage)}))
-    errors = [
-        _quantile(
-            -proba[truth == at, at], coverage, None if weights is None else weights[truth == at]
-        )
-        for at in range(len(labels))
-    ]
-    return -np.array(errors) - _ROUNDING
+    least = np.empty(len(labels))
+    for at in range(len(labels)):
+        own = held_out.y == at
+        weights = None if held_out.weights is None else held_out.weights[own]
+        least[at] = -_quantile(-held_out.estimates[own, at], coverage, weights)
+    return least - _ROUNDING
 
 
 def prediction_sets(model: FittedKNN, predictions: Predictions, coverage: float) -> list[list[Any]]:
     """For each row, its prediction and the classes that cannot be ruled out, likeliest first."""
-    known = validation(model).held_out
     labels, proba = model.schema.y.classes.tolist(), predictions.estimates
-    inside = proba >= least_probabilities(known.y, known.estimates, coverage, labels, known.weights)
+    inside = proba >= _least_probabilities(validation(model).held_out, coverage, labels)
     inside[np.arange(len(proba)), predictions.predicted] = predictions.predicted >= 0
     orders = np.argsort(np.where(inside, -proba, 1), axis=1, kind="stable").tolist()
     sizes = inside.sum(axis=1).tolist()

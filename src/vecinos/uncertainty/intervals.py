@@ -43,9 +43,8 @@ class Intervals:
         # On a cluster the width does not follow blanks or nearby errors, which need the rows.
         index = model.local_index if model.data.is_local else None
         self._blanks = _NewBlanks(model) if index else None
-        groups = (
-            np.arange(len(held_out)) if held_out.groups is None else renumbered(held_out.groups)
-        )
+        codes = held_out.groups
+        groups = np.arange(len(held_out)) if codes is None else renumbered(codes)
         size = usual_group_size(groups)
         # The rows of one period, or of one large group, have correlated errors. Scaling each by
         # its neighbours' would make the intervals too narrow, so all then get the same width.
@@ -101,9 +100,8 @@ class _NearbyErrors:
         depth = min(_NEIGHBORS + own * self._usual_size, len(self.errors))
 
         def visit(positions: np.ndarray, found: Neighbors) -> None:
-            near = np.arange(found.points.shape[1]) < count_with_ties(
-                found, np.array([depth]), 1e-9
-            )
+            lengths = count_with_ties(found, np.array([depth]), 1e-9)
+            near = np.arange(found.points.shape[1]) < lengths
             counts, totals = found.counts * near, self.totals.take(found.points, mode="clip") * near
             if own:
                 keys = self.groups[positions, None] * len(self.totals) + found.points

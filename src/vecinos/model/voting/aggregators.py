@@ -17,7 +17,7 @@ from vecinos.metrics.sparse import SparseProba
 from vecinos.model.parameters import Parameters
 from vecinos.model.voting import tallies
 from vecinos.model.voting.collectors import Collector, VoteCollector
-from vecinos.model.voting.targets import PointTargets
+from vecinos.model.voting.targets import PointTargets, Votes
 from vecinos.model.voting.voters import Voters
 from vecinos.model.voting.weights import WEIGHTINGS
 
@@ -36,18 +36,8 @@ class Aggregator(ABC):
         self.parameters, self.target, self.targets = parameters, target, targets
 
     @abstractmethod
-    def tally(
-        self,
-        neighbors: Neighbors,
-        targets: PointTargets,
-        n_voters: np.ndarray,
-        weights: np.ndarray,
-        own_rows: np.ndarray | None,
-    ) -> Tally:
-        """Return the vote of some queries' neighbours, each without the query's own row.
-
-        `n_voters`, of shape (queries, ks), says how many of the listed neighbours vote at each k.
-        """
+    def tally(self, votes: Votes) -> Tally:
+        """Return the estimates and classes of some queries at each k."""
 
     @abstractmethod
     def overall(self, own_rows: np.ndarray | None) -> Tally:
@@ -95,9 +85,6 @@ class Aggregator(ABC):
         """Return each voter's adjustment and the parts of each estimate, or None for a vote."""
         return None
 
-    def _empty(self, queries: int, ks: int) -> Tally:
-        return np.empty((queries, ks, self.target.n_outputs)), np.zeros((queries, ks), np.int32)
-
 
 class ClassVote(Aggregator):
     """A class's probability is its proportion of the weight. `class_votes` breaks ties."""
@@ -116,17 +103,11 @@ class ClassVote(Aggregator):
             return sizes, np.divide(1, sizes, out=np.zeros_like(sizes), where=sizes > 0)
         return sizes, np.ones_like(sizes) * (self.parameters.class_weights or 1.0)
 
-    def tally(
-        self,
-        neighbors: Neighbors,
-        targets: PointTargets,
-        n_voters: np.ndarray,
-        weights: np.ndarray,
-        own_rows: np.ndarray | None,
-    ) -> Tally:
+    def tally(self, votes: Votes) -> Tally:
+        neighbors, targets, n_voters, weights, own_rows = votes
         classes, n_classes = np.empty(n_voters.shape, np.int32), len(self.sizes)
-        own = targets.without(own_rows, len(n_voters))
-        proba, *buffers = self._allocate(neighbors, targets, n_voters)
+        own_entries, own_weights, _ = votes.left_out()
+        proba, *buffers = self._allocate(votes)
         tallies.class_votes(
             neighbors.points,
             neighbors.distances,
@@ -135,8 +116,8 @@ class ClassVote(Aggregator):
             targets.starts,
             targets.values,
             targets.weights,
-            own.entries,
-            own.weights,
+            own_entries,
+            own_weights,
             *self._sizes_and_weights(own_rows),
             *buffers,
             classes,
@@ -145,11 +126,9 @@ class ClassVote(Aggregator):
         )
         return proba, classes
 
-    def _allocate(
-        self, neighbors: Neighbors, targets: PointTargets, n_voters: np.ndarray
-    ) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
+    def _allocate(self, votes: Votes) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
         """Allocate the probabilities, and the three arrays through which the kernel fills them."""
-        proba = np.zeros((*n_voters.shape, len(self.sizes)))
+        proba = np.zeros((*votes.n_voters.shape, len(self.sizes)))
         return proba, proba.ravel(), np.empty(0, np.int32), np.empty(0, np.int64)
 
     def overall(self, own_rows: np.ndarray | None) -> Tally:
@@ -173,9 +152,8 @@ class SparseVote(ClassVote):
 
     is_sparse = True
 
-    def _allocate(
-        self, neighbors: Neighbors, targets: PointTargets, n_voters: np.ndarray
-    ) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
+    def _allocate(self, votes: Votes) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
+        neighbors, targets, n_voters, *_ = votes
         entries = n_voters
         if len(targets.values) >= len(targets.starts):  # Some point has several entries.
             each = targets.starts[neighbors.points + 1] - targets.starts[neighbors.points]
@@ -186,45 +164,34 @@ class SparseVote(ClassVote):
 
 
 class Mean(Aggregator):
-    def tally(
-        self,
-        neighbors: Neighbors,
-        targets: PointTargets,
-        n_voters: np.ndarray,
-        weights: np.ndarray,
-        own_rows: np.ndarray | None,
-    ) -> Tally:
-        means, classes = self._empty(*n_voters.shape)
-        own = targets.without(own_rows, len(n_voters))
+    def tally(self, votes: Votes) -> Tally:
+        neighbors, targets, n_voters, weights, _ = votes
+        means = np.empty(n_voters.shape)
         tallies.means(
             neighbors.points,
             n_voters,
             weights,
             targets.weights,
             targets.values,
-            *own,
+            *votes.left_out(),
             means.ravel(),
         )
-        return means, classes
+        return _numbers(means)
 
     def overall(self, own_rows: np.ndarray | None) -> Tally:
         targets = self.targets
-        _, weight, value = targets.without(own_rows, 1)
-        total = (targets.weights * targets.values).sum() - weight * value
-        return (total / (targets.weights.sum() - weight))[:, None, None], np.zeros((1, 1), np.int32)
+        total, weight = (targets.weights * targets.values).sum(), targets.weights.sum()
+        if own_rows is not None:
+            total = total - targets.row_weights[own_rows] * targets.row_values[own_rows]
+            weight = weight - targets.row_weights[own_rows]
+        return _numbers(np.reshape(total / weight, (-1, 1)))
 
 
 class Median(Aggregator):
-    def tally(
-        self,
-        neighbors: Neighbors,
-        targets: PointTargets,
-        n_voters: np.ndarray,
-        weights: np.ndarray,
-        own_rows: np.ndarray | None,
-    ) -> Tally:
-        medians, classes = self._empty(*n_voters.shape)
-        own = targets.without(own_rows, len(n_voters))
+    def tally(self, votes: Votes) -> Tally:
+        neighbors, targets, n_voters, weights, _ = votes
+        own_entries, own_weights, _ = votes.left_out()
+        medians = np.empty(n_voters.shape)
         tallies.medians(
             neighbors.points,
             n_voters,
@@ -232,12 +199,12 @@ class Median(Aggregator):
             targets.starts,
             targets.values,
             targets.running_weights,
-            own.entries,
-            own.weights,
+            own_entries,
+            own_weights,
             medians.ravel(),
             np.empty(4 * neighbors.points.shape[1], np.int64),
         )
-        return medians, classes
+        return _numbers(medians)
 
     def overall(self, own_rows: np.ndarray | None) -> Tally:
         """Return the median of all rows, as the vote of a single point that holds them all."""
@@ -252,7 +219,12 @@ class Median(Aggregator):
         )
         one = np.ones(shape, np.int32)
         point = Neighbors(np.zeros_like(one), np.zeros(shape), one)
-        return self.tally(point, everyone, one, np.ones(shape), own_rows)
+        return self.tally(Votes(point, everyone, one, np.ones(shape), own_rows))
+
+
+def _numbers(estimates: np.ndarray) -> Tally:
+    """Return the tally of a regression, which has one output and whose classes are never read."""
+    return estimates[..., None], np.zeros(estimates.shape, np.int32)
 
 
 def make_aggregator(

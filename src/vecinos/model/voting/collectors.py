@@ -9,7 +9,7 @@ from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.engine.search.threads import slices
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.sparse import SparseProba
-from vecinos.model.voting.targets import PointTargets
+from vecinos.model.voting.targets import PointTargets, Votes
 from vecinos.model.voting.weights import WEIGHTINGS
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class VoteCollector:
             counts = np.ascontiguousarray(n_voters[:, some])
             weights = weighting.weigh(neighbors, int(ks[some][-1]), counts[:, -1])
             weights = np.ascontiguousarray(weights)
-            tally = aggregator.tally(neighbors, targets, counts, weights, own_rows)
+            tally = aggregator.tally(Votes(neighbors, targets, counts, weights, own_rows))
             self._store((positions, some), tally)
 
     def _store(self, where: Any, tally: "Tally") -> None:

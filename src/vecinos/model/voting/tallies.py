@@ -49,8 +49,8 @@ def class_votes(
     words, is_sparse, written = (n_classes + 63) >> 6, len(sparse_spans) > 0, 0
     has_voters, voted, proba = at(scratch_bits, 0), at(scratch_bits, words), at(all_proba, 0)
     for q in range(len(n_voters)):
-        line = q % len(class_sizes) * n_classes
-        size, class_weight = at(class_sizes, line), at(class_weights, line)
+        offset = q % len(class_sizes) * n_classes
+        size, class_weight = at(class_sizes, offset), at(class_weights, offset)
         point, distance = at(points, q * listed), at(distances, q * listed)
         weight, own = at(weights, q * weights.shape[1]), at(own_entries, q)[0]
         counted = n_voted = 0

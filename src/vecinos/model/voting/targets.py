@@ -7,15 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vecinos.engine.search.duplicates import DuplicateGroups
+from vecinos.engine.search.neighbors import Neighbors
 from vecinos.metrics.counts import running_totals
-
-
-class LeftOut(NamedTuple):
-    """For each query, the training row that does not vote for it."""
-
-    entries: np.ndarray  # -1 for none
-    weights: np.ndarray
-    values: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,9 +69,19 @@ class PointTargets:
         counts = ends - self.starts[points]
         return np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum()), counts
 
-    def without(self, own_rows: np.ndarray | None, n_queries: int) -> LeftOut:
-        if own_rows is None:
-            return LeftOut(np.full(n_queries, -1), np.zeros(n_queries), np.zeros(n_queries))
-        return LeftOut(
-            self.entry_of_row[own_rows], self.row_weights[own_rows], self.row_values[own_rows]
-        )
+
+class Votes(NamedTuple):
+    """The neighbours of some queries, with all that is needed to tally them."""
+
+    neighbors: Neighbors
+    targets: PointTargets
+    n_voters: np.ndarray  # (queries, ks): how many of the listed neighbours vote at each k
+    weights: np.ndarray  # (queries, listed)
+    own_rows: np.ndarray | None  # for each query, a training row that does not vote
+
+    def left_out(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the entry, weight and target of each query's own row. Entry -1 means none."""
+        targets, rows, count = self.targets, self.own_rows, len(self.n_voters)
+        if rows is None:
+            return np.full(count, -1), np.zeros(count), np.zeros(count)
+        return targets.entry_of_row[rows], targets.row_weights[rows], targets.row_values[rows]

@@ -51,20 +51,13 @@ def find_voters(
 ) -> Voters:
     """Return the voters of each query, for all of which some training row must be eligible.
 
-    Every row votes for a query that the request skips.
-    Under Auto's pool of distances, a voter's weight is its mean
-    over the pool, and its distance is measured by the index's own metric.
+    Every row votes for a query that the request skips. Under Auto's pool of distances, a voter's
+    weight is its mean over the pool, and its distance is measured by the index's own metric.
     """
     blank, n_rows = request.is_skipped, len(index.cells)
     everyone = np.tile(np.arange(n_rows), np.count_nonzero(blank))
-    parts = [
-        (
-            np.repeat(np.flatnonzero(blank), n_rows),
-            everyone,
-            np.full(len(everyone), np.nan),
-            row_weights[everyone] / row_weights.sum(),
-        )
-    ]
+    queries, distances = np.repeat(np.flatnonzero(blank), n_rows), np.full(len(everyone), np.nan)
+    parts = [(queries, everyone, distances, row_weights[everyone] / row_weights.sum())]
 
     def visit(positions: np.ndarray, found: Neighbors) -> None:
         found, weights = weigh(request.queries[positions], found)

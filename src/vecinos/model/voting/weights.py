@@ -64,12 +64,10 @@ def _rank(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
     opens, closes = np.ones((2, *distances.shape), bool)
     opens[:, 1:] = closes[:, :-1] = distances[:, 1:] > distances[:, :-1] * (1 + ROUNDING)
     first_tied = np.maximum.accumulate(np.where(opens, last - counts + 1, 0), axis=1)
-    last_tied = np.minimum.accumulate(np.where(closes, last, last[:, -1:])[:, ::-1], axis=1)[
-        :, ::-1
-    ]
-    return (
-        np.take_along_axis(last, n_voters[:, None] - 1, axis=1) + 1 - (first_tied + last_tied) / 2
-    )
+    backwards = np.where(closes, last, last[:, -1:])[:, ::-1]
+    last_tied = np.minimum.accumulate(backwards, axis=1)[:, ::-1]
+    n_rows = np.take_along_axis(last, n_voters[:, None] - 1, axis=1)
+    return n_rows + 1 - (first_tied + last_tied) / 2
 
 
 WEIGHTINGS = {
