@@ -43,6 +43,12 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+def write_file(path: str | os.PathLike[str], data: bytes) -> None:
+    """Write a file whole, or not at all."""
+    with replacing(path) as stream:
+        stream.write(data)
+
+
 def check_writable(path: str | os.PathLike[str]) -> None:
     """Refuse a destination that cannot work, before any long work is spent on it."""
     if not isinstance(path, str | os.PathLike):

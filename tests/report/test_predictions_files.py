@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import vecinos
-from vecinos.report import limits, write_predictions, write_report
+from vecinos.report import predicted_rows, write_predictions, write_report
 from vecinos.report.script_columns import number_style
 
 pytestmark = pytest.mark.usefixtures("quietly")
@@ -59,7 +59,7 @@ def test_choosing_no_rows_does_not_give_away_all_of_them(cli):
 
 
 def test_chosen_rows_keep_their_numbers_in_the_page_and_in_notices(cli, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_ROWS", 2)
+    monkeypatch.setattr(predicted_rows, "MAX_ROWS", 2)
     run = cli(*EXPLAIN, "--row", "3,2,3", "-o", "page.html")
     assert "every predictor is blank in row 2" in run.err
     assert data_in("page.html")["row"]["values"] == [2, 3]
@@ -76,7 +76,7 @@ def test_chosen_rows_keep_their_numbers_in_the_page_and_in_notices(cli, monkeypa
 )
 @pytest.mark.parametrize("output", [(), ("-o", "out.csv")])
 def test_past_a_limit_nothing_is_written(cli, monkeypatch, limit, value, message, output):
-    monkeypatch.setattr(limits, limit, value)
+    monkeypatch.setattr(predicted_rows, limit, value)
     Path("page.html").write_text("earlier")
     before = set(Path().iterdir())
     run = cli(*PREDICT, *output, "--report", "page.html")
@@ -164,4 +164,4 @@ def test_a_page_may_have_no_neighbours_at_all(tmp_path):
         model = estimator(1, same="town").fit(known, [1, 2, 1, 2])
         write_predictions(model, tmp_path / "page.html", known.with_columns(town=pl.lit("c")))
         data = data_in(tmp_path / "page.html")
-        assert data["prediction"]["values"] == [None] * 4 and data["lines"]["known"] == []
+        assert data["prediction"]["values"] == [None] * 4 and data["voters"]["known"] == []

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from vecinos import plots
-from vecinos.atomic import located, replacing
+from vecinos.atomic import located, write_file
 from vecinos.errors import VecinosError
 from vecinos.explain.importance import Importance
 from vecinos.language import N_
@@ -202,6 +202,5 @@ def save_plots(
     except OSError as error:
         raise VecinosError(f"cannot make the folder {str(folder)!r}: {error.strerror}") from error
     for path, picture in pictures.items():
-        with replacing(path) as stream:
-            stream.write(picture)
+        write_file(path, picture)
     return list(pictures)

@@ -11,7 +11,7 @@ import matplotlib.style
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from vecinos.atomic import check_writable, replacing
+from vecinos.atomic import check_writable, write_file
 from vecinos.explain.importance import Importance
 from vecinos.language import _
 from vecinos.model.options import Options
@@ -70,9 +70,7 @@ def write_report(
     """
     check_writable(path)
     results = Results.of(model, X, y, evaluation, importance)
-    page = _render(results, command, notices)
-    with replacing(path) as stream:
-        stream.write(page.encode())
+    write_file(path, _render(results, command, notices).encode())
 
 
 def _render(results: Results, command: str | None, notices: Sequence[Notice]) -> str:

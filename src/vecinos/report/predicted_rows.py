@@ -11,7 +11,7 @@ from vecinos.data.encoding import decode_as_given
 from vecinos.data.queries import Queries
 from vecinos.data.tables.cells import Cells, UnusableCell
 from vecinos.data.tables.frames import Frame
-from vecinos.errors import VecinosError, first_few
+from vecinos.errors import VecinosError, first_few, option_name, spelled
 from vecinos.explain.comparables import amounts_frame
 from vecinos.explain.voter_table import distinct_rows, voter_tables, widest_gaps
 from vecinos.language import _, with_marks
@@ -20,7 +20,6 @@ from vecinos.model.fitted import FittedKNN
 from vecinos.model.row_frames import identifiers_among
 from vecinos.model.voting.voters import Voters
 from vecinos.notices import Notice, record
-from vecinos.report.limits import check_size
 from vecinos.report.script_columns import (
     Json,
     decoded_target,
@@ -35,31 +34,54 @@ from vecinos.uncertainty.conformal import prediction_sets
 from vecinos.uncertainty.far import is_far
 from vecinos.uncertainty.intervals import prediction_intervals
 
+# A page holds no more than this, so that a browser opens it in seconds.
+MAX_ROWS, MAX_VALUES, MAX_MEGABYTES = 20_000, 5_000_000, 50
+_VALUES_PER_VOTER = 6
 _USUAL_TOP, _USUAL_COVERAGE = 10, 0.9
 _CLASSES_SHOWN = 8
-_VALUES_A_LINE = 6
-_SHARE = {"decimals": 1, "grouped": False, "unit": "share"}
+_PROPORTION = {"decimals": 1, "grouped": False, "unit": "proportion"}
 _COUNT = {"decimals": 0, "grouped": False, "unit": None}
+
+
+def check_size(n_rows: int, n_values: int = 0, n_bytes: int = 0) -> None:
+    """Refuse a page that is too large. Call it early with partial counts, to refuse quickly."""
+    if n_rows > MAX_ROWS:
+        fewer = spelled("give it a part of them", "choose some with explain --row 1-500")
+        raise VecinosError(
+            f"a page of predictions holds at most {MAX_ROWS:,} rows, and the table has more; "
+            f"{fewer}, or write a table instead"
+        )
+    if n_values > MAX_VALUES or n_bytes > MAX_MEGABYTES * 10**6:
+        limit = f"{MAX_VALUES:,} values" if n_values > MAX_VALUES else f"{MAX_MEGABYTES} MB"
+        raise VecinosError(
+            f"a page of predictions holds at most {limit}, and this one needs more; give it fewer "
+            f"rows, fewer columns with {option_name('keep')}, or fewer neighbours with "
+            f"{option_name('top')}"
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class PredictedRows:
-    """Its `script_data` is all that the page's script knows."""
+    """Rows to predict, and what the page's script needs to know about them.
+
+    As on the page itself, a "known" row is a training row.
+    """
 
     model: FittedKNN
     frame: Frame
-    queries: Queries  # the frame, as the model's reader gives it
-    numbers: np.ndarray  # of the rows, in their table
-    first_row: int  # the number that the first of all training rows is shown with
+    queries: Queries  # the rows of `frame`, encoded
+    numbers: np.ndarray  # the number that each row is shown with
+    first_row: int  # The training rows are numbered from this.
     kept: Sequence[str]  # the frame's columns that the page's table lists
     top: int | None
     coverage: float | None
-    percents: Collection[str] = ()  # written as percentages, besides those that training had
+    percents: Collection[str] = ()  # the frame's columns that were written as percentages
 
     def script_data(self) -> Json:
         n_listed = min(self.top or _USUAL_TOP, self.model.parameters.n_neighbors)
-        self._check_size(n_listed * len(self.frame) * (not self.model.parameters.constraints))
-        results = self._results()  # first, since it may refuse the coverage
+        # Under constraints a row may have no voters, so their number is not known yet.
+        self._check_size(0 if self.model.parameters.constraints else n_listed * len(self.frame))
+        results = self._results()  # This comes early, since it may refuse the coverage.
         self._check_size(len(self._listed), len(self._known_rows))
         return {
             "row": self._row_labels(),
@@ -67,13 +89,14 @@ class PredictedRows:
             "knownNames": self._known_names(),
             **results,
             "notes": self._notes(),
-            "lines": self._lines(),
+            "voters": self._voters(),
             "rest": self._rest(),
         }
 
-    def _check_size(self, n_lines: int, n_known: int = 0) -> None:
+    def _check_size(self, n_voters: int, n_known: int = 0) -> None:
         width = len({*self.kept, *self._read})
-        check_size(len(self.frame), (len(self.frame) + n_known) * width + n_lines * _VALUES_A_LINE)
+        n_cells = (len(self.frame) + n_known) * width
+        check_size(len(self.frame), n_cells + n_voters * _VALUES_PER_VOTER)
 
     @cached_property
     def _predictions(self) -> Predictions:
@@ -81,13 +104,14 @@ class PredictedRows:
 
     @cached_property
     def _amounts(self) -> pl.DataFrame:
-        """A blank row is as near to one training row as to another, so it lists none."""
-        asked, parts, n_lines = np.flatnonzero(~self.queries.is_blank), [], 0
+        """The `amounts_frame` of all rows but the blank ones, which are equally near to any row."""
+        asked, parts, n_voters = np.flatnonzero(~self.queries.is_blank), [], 0
         predictions, top = self._predictions.take(asked), self.top or _USUAL_TOP
         for table in voter_tables(self.model, self.queries.take(asked), predictions, top):
-            lines = amounts_frame(table)
-            parts.append(lines.with_columns(query=asked[lines["query"].to_numpy()]))
-            self._check_size(n_lines := n_lines + lines["row"].count())
+            part = amounts_frame(table)
+            parts.append(part.with_columns(query=asked[part["query"].to_numpy()]))
+            n_voters += part["row"].count()
+            self._check_size(n_voters)
         return pl.concat(parts)
 
     @cached_property
@@ -96,12 +120,12 @@ class PredictedRows:
 
     @cached_property
     def _known_rows(self) -> np.ndarray:
-        """The training rows that are listed. No other goes into the page."""
+        """The training rows that are listed as voters. No other training row goes into the page."""
         return distinct_rows(self._listed["row"].to_numpy())[0]
 
     @cached_property
     def _in_schema(self) -> dict[str, int]:
-        """The position among the model's columns of each of the frame's that has one."""
+        """For each of the frame's columns that the model has too, its position in the schema."""
         schema, names = self.model.schema, self.frame.names
         trained = schema.names if schema.named and self.frame.named else names
         given = set(names)
@@ -121,31 +145,23 @@ class PredictedRows:
         return {name: values[at] for name, at in self._in_schema.items() if at in values}
 
     def _row_labels(self) -> Json:
-        dataset, title = self.model.dataset, _("Row")
-        known = dataset.row_numbers[self._known_rows]
-
-        def labels(names: np.ndarray | None, numbers: np.ndarray) -> Json:
-            if names is not None and names.dtype == object:
-                texts = Cells(title, "text", np.arange(len(names)), names.tolist())
-                return script_column(texts)
-            return script_column(
-                Cells(title, "number", numbers if names is None else names), _COUNT
-            )
-
-        names = None if dataset.row_names is None else dataset.row_names[known]
-        own = labels(self.frame.row_names, self.numbers)
-        return own | {"known": labels(names, known + self.first_row)}
+        dataset = self.model.dataset
+        numbers = dataset.row_numbers[self._known_rows]
+        names = None if dataset.row_names is None else dataset.row_names[numbers]
+        known = _labels(names, numbers + self.first_row)
+        return _labels(self.frame.row_names, self.numbers) | {"known": known}
 
     def _known_names(self) -> list[Json]:
-        dataset = self.model.dataset
-        columns = [at for at in dataset.naming_columns if self.model.schema.columns[at].levels]
-        return [script_column(self._known_cells(at)) for at in columns]
+        """Return the identifiers of the known rows, if the model kept them."""
+        columns, naming = self.model.schema.columns, self.model.dataset.naming_columns
+        return [script_column(self._known_cells(at)) for at in naming if columns[at].levels]
 
     def _known_cells(self, position: int) -> Cells:
         values = self.model.dataset.column(position)[self._known_rows]
         return self.model.schema.columns[position].decode(values)
 
     def _inputs(self) -> list[Json]:
+        """Return the columns that the page's table lists, and any others that the model reads."""
         identifiers, kept = identifiers_among(self.model, self.frame.names), set(self.kept)
         places, inputs = {name: at for at, name in enumerate(self.frame.names)}, []
         for name in dict.fromkeys([*self.kept, *self._read]):
@@ -158,7 +174,7 @@ class PredictedRows:
         return inputs
 
     def _input(self, cells: Cells, is_identifier: bool) -> Json:
-        """With the neighbours' values as `known`, if the training table had the column."""
+        """Return one column, with the voters' values as `known` if the training table had it."""
         name = cells.name
         position, place = self._in_schema.get(name), None
         column = None if position is None else self.model.schema.columns[position]
@@ -177,11 +193,11 @@ class PredictedRows:
 
     def _unit(self, name: str | None) -> str | None:
         trained = self.model.schema.file_format
-        return (
-            "percent" if name in self.percents or (trained and name in trained.percents) else None
-        )
+        is_percent = name in self.percents or (trained and name in trained.percents)
+        return "percent" if is_percent else None
 
     def _results(self) -> Json:
+        """Return the predictions, with their intervals, or their probabilities and sets."""
         target, y = self.model.schema.y, self.model.dataset.y
         style = None if target.has_classes else estimate_style(y, self._unit(target.name))
         own = decoded_target(_("Prediction"), target, self._predictions.predicted)
@@ -197,7 +213,7 @@ class PredictedRows:
         except VecinosError:
             if self.coverage is not None:
                 raise
-            return {}  # nobody asked for one, and the model has too few rows to give it
+            return {}  # Nobody asked for an interval, and the model has too few rows to give one.
         return {
             "coverage": with_marks(f"{100 * coverage:g}%"),
             "lower": script_column(Cells(_("From"), "number", bounds[:, 0]), style),
@@ -205,16 +221,15 @@ class PredictedRows:
         }
 
     def _probabilities(self) -> Json:
-        """Of the predicted class, and then of the likeliest others."""
+        """Return the probabilities of the predicted class, and then of the likeliest others."""
         proba, predicted = self._predictions.estimates, self._predictions.predicted
         is_predicted = np.arange(proba.shape[1]) == predicted[:, None]
         order = np.argsort(-proba - 2 * is_predicted, axis=1, kind="stable")[:, :_CLASSES_SHOWN]
-        shares, target = np.take_along_axis(proba, order, axis=1).round(6), self.model.schema.y
+        shown, target = np.take_along_axis(proba, order, axis=1).round(6), self.model.schema.y
+        columns = [Cells(_("Probability"), "number", one) for one in shown.T]
         return {
             "classes": [script_column(decoded_target("", target, one)) for one in order.T],
-            "probabilities": [
-                script_column(Cells(_("Probability"), "number", one), _SHARE) for one in shares.T
-            ],
+            "probabilities": [script_column(cells, _PROPORTION) for cells in columns],
         }
 
     def _sets(self) -> Json:
@@ -230,7 +245,7 @@ class PredictedRows:
         }
 
     def _notes(self) -> Json:
-        """A word for the table, and a sentence for the open row."""
+        """Return each row's first warning: a word for the table, and a sentence for when open."""
         notes = {
             _("No neighbours"): _("No known row may be its neighbour, so it has no prediction."),
             _("Blank"): _("Every column that the model measures is blank, so this is a guess."),
@@ -238,46 +253,44 @@ class PredictedRows:
             _("Incomplete"): _(HAS_BLANKS),
         }
         model, queries = self.model, self.queries
-        has_blanks = np.isnan(queries.values).any(axis=1)
-        cases = [
-            ~model.has_neighbors(queries),
-            self.queries.is_blank,
-            is_far(model, queries),
-            has_blanks,
-        ]
+        is_alone, has_blanks = ~model.has_neighbors(queries), np.isnan(queries.values).any(axis=1)
+        cases = [is_alone, queries.is_blank, is_far(model, queries), has_blanks]
         codes = np.select(cases, range(len(notes)), -1)
         return script_column(Cells(_("Note"), "text", codes, [*notes])) | {"sentences": notes}
 
-    def _lines(self) -> Json:
-        """The listed neighbours, heaviest first. Row i's are from starts[i] to starts[i + 1]."""
-        lines, model = self._listed, self.model
-        owners, rows, distances, weights = (
-            lines[name].to_numpy() for name in ("query", "row", "distance", "weight")
-        )
-        voters = Voters(owners, rows, distances, weights)
+    def _voters(self) -> Json:
+        """Return the listed voters, heaviest first. Row i has those from starts[i] to the next."""
+        table, model = self._listed, self.model
+        voters = Voters(*(table[n].to_numpy() for n in ("query", "row", "distance", "weight")))
         widest, _means = widest_gaps(model, self.queries, voters, 1)
-        wanted = {"adjustment": model.adjustment, "contribution": self._has_contributions}
-        return {
-            "starts": np.searchsorted(owners, np.arange(len(self.frame) + 1)).tolist(),
-            "known": distinct_rows(rows)[1].tolist(),
-            "widest": widest[:, 0].tolist(),  # as the `place` of a column
-            "distance": listed(distances, 7),
-            "weight": listed(weights, 6),
-            **{name: listed(lines[name].to_numpy(), 10) for name in wanted if wanted[name]},
+        data = {
+            "starts": np.searchsorted(voters.queries, np.arange(len(self.frame) + 1)).tolist(),
+            "known": distinct_rows(voters.rows)[1].tolist(),
+            "widest": widest[:, 0].tolist(),  # Each is the `place` of one of the inputs.
+            "distance": listed(voters.distances, 7),
+            "weight": listed(voters.weights, 6),
         }
-
-    @property
-    def _has_contributions(self) -> bool:
-        return self.model.parameters.aggregate != "median"
+        if model.adjustment:
+            data["adjustment"] = listed(table["adjustment"].to_numpy(), 10)
+        if model.parameters.aggregate != "median":
+            data["contribution"] = listed(table["contribution"].to_numpy(), 10)
+        return data
 
     def _rest(self) -> Json:
-        """For each row, its other neighbours together."""
+        """Return each row's totals over the voters that are not listed."""
         every = pl.DataFrame({"query": np.arange(len(self.frame))})
-        lines = self._amounts.drop_nulls("n_rest")
-        rest = every.join(lines, on="query", how="left", maintain_order="left")
+        totals = self._amounts.drop_nulls("n_rest")
+        rest = every.join(totals, on="query", how="left", maintain_order="left")
         names = {"n_rest": "count", "is_corrected": "isCorrected"}
         names |= {"weight": "weight", "contribution": "contribution"}
         return {
             key: listed(rest[name].cast(pl.Float64).fill_null(0).to_numpy(), 10)
             for name, key in names.items()
         }
+
+
+def _labels(names: np.ndarray | None, numbers: np.ndarray) -> Json:
+    """Label rows by the `names` of a pandas index, or else by their numbers."""
+    if names is not None and names.dtype == object:
+        return script_column(Cells(_("Row"), "text", np.arange(len(names)), names.tolist()))
+    return script_column(Cells(_("Row"), "number", numbers if names is None else names), _COUNT)

@@ -12,14 +12,13 @@ import numpy as np
 from markupsafe import Markup
 
 from vecinos import language
-from vecinos.atomic import check_writable, replacing
+from vecinos.atomic import check_writable, write_file
 from vecinos.data.tables.frames import as_frame
 from vecinos.errors import VecinosError, option_name, suggestion
 from vecinos.explain.voter_table import check_top
 from vecinos.language import N_
 from vecinos.model.fitted import fitted_model
-from vecinos.report.limits import check_size
-from vecinos.report.predicted_rows import PredictedRows
+from vecinos.report.predicted_rows import PredictedRows, check_size
 from vecinos.report.templates import render
 from vecinos.text.explanation import NEGATIVE_WEIGHTS
 from vecinos.text.model import settings_table, who_may_be_a_neighbour
@@ -120,9 +119,7 @@ def write_predictions(
         top=top,
         coverage=coverage,
     )
-    page = predictions_page(rows)
-    with replacing(path) as stream:
-        stream.write(page)
+    write_file(path, predictions_page(rows))
 
 
 def predictions_page(rows: PredictedRows) -> bytes:
@@ -141,7 +138,7 @@ def predictions_page(rows: PredictedRows) -> bytes:
         who_may_be_a_neighbour=who_may_be_a_neighbour(rows.model),
         coverage=data.get("coverage"),
         settings=[settings_table(rows.model)],
-        data=Markup(text.replace("<", "\\u003c")),  # so that no cell can end its element
+        data=Markup(text.replace("<", "\\u003c")),  # No cell may end the script element.
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     ).encode()

@@ -13,12 +13,15 @@ from vecinos.display import as_text
 
 Json = dict[str, Any]
 _DIGITS_OF_AN_ESTIMATE, _DIGITS_OF_A_CELL = 3, 5
-_SPREAD = 4  # in median deviations: about the middle 80% of normal values
-_GROUPED_FROM = 10_000  # so that a year has no thousands mark
+_SPREAD = 4  # This many median deviations span about the middle 80% of normal values.
+_GROUPED_FROM = 10_000  # Smaller numbers get no thousands mark, since they may be years.
 
 
 def script_column(cells: Cells, style: Json | None = None) -> Json:
-    """Text is `levels`, of which only those in use are given away, and `values` that index them."""
+    """Return a column as numbers with their style, or as `values` that index text `levels`.
+
+    Only the levels in use are included, so the page discloses no others.
+    """
     name = as_text(cells.name)
     if is_quantity(cells):
         style = style or number_style(cells.data)
@@ -35,13 +38,13 @@ def script_column(cells: Cells, style: Json | None = None) -> Json:
 
 
 def is_quantity(cells: Cells) -> bool:
-    """Whether JSON's numbers can hold it: they have no infinity, and would round a long code."""
+    """Return whether JSON's numbers can hold the cells. They have no infinity, and round codes."""
     has_numbers = cells.levels is None and cells.type != "boolean"
     return has_numbers and cells.exact is None and not np.isinf(cells.data).any()
 
 
 def listed(numbers: np.ndarray, digits: int | None = None) -> list[Any]:
-    """With None for NaN, and whole numbers without their point, which keeps the page small."""
+    """List numbers for JSON. NaN becomes None, and whole numbers lose their point to save space."""
     series = pl.Series(numbers, dtype=pl.Float64, nan_to_null=True).fill_nan(None)
     if ((series == series.round()) & (series.abs() < 2**53)).all():
         return series.cast(pl.Int64).to_list()
@@ -49,11 +52,11 @@ def listed(numbers: np.ndarray, digits: int | None = None) -> list[Any]:
 
 
 def number_style(*parts: np.ndarray, unit: str | None = None) -> Json:
-    """The decimals that these numbers were written with, or else some digits of their spread."""
+    """Return a style with the decimals that the numbers were written with, if those are few."""
     numbers = np.concatenate([[], *parts])
     numbers = numbers[np.isfinite(numbers)]
     sizes = abs(numbers)
-    fractions, slack = sizes % 1, 1e-7 * sizes.clip(max=1000)  # what a float32 loses
+    fractions, slack = sizes % 1, 1e-7 * sizes.clip(max=1000)  # A float32 loses this much.
     for decimals in range(_DIGITS_OF_A_CELL + 2):
         if (abs(fractions - fractions.round(decimals)) <= slack).all():
             return _style(sizes, decimals, unit)
@@ -61,7 +64,7 @@ def number_style(*parts: np.ndarray, unit: str | None = None) -> Json:
 
 
 def estimate_style(targets: np.ndarray, unit: str | None) -> Json:
-    """For predictions, and the amounts that add up to them."""
+    """Return the style of the predictions, and of the amounts that add up to them."""
     return _style(abs(targets), _decimals_for(targets, _DIGITS_OF_AN_ESTIMATE), unit)
 
 
@@ -70,7 +73,7 @@ def _style(sizes: np.ndarray, decimals: int, unit: str | None) -> Json:
 
 
 def _decimals_for(numbers: np.ndarray, digits: int) -> int:
-    """Enough for `digits` of their spread, so that latitudes in one town still differ.
+    """Return enough decimals for `digits` of the spread, so that latitudes in one town differ.
 
     It goes by medians, or one mistyped number would round all the others away.
     """
@@ -82,7 +85,7 @@ def _decimals_for(numbers: np.ndarray, digits: int) -> int:
 
 
 def decoded_target(name: str, target: Target, y: np.ndarray) -> Cells:
-    """Classes by their positions, with -1 for none; or numbers."""
+    """Return targets as cells. `y` holds numbers, or positions of classes with -1 for none."""
     if not target.has_classes:
         return Cells(name, "number", y)
     labels, shown = target.classes.tolist(), target.shown

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vecinos.atomic import check_writable
+from vecinos.atomic import check_writable, write_file
 from vecinos.data.query_notices import gathered_warnings
 from vecinos.errors import VecinosError
 from vecinos.explain import explanation
@@ -18,7 +18,7 @@ from vecinos.model.fitted import FittedKNN
 from vecinos.workflows.batches import BatchJob, Layout, batch_job, runs_of, with_queries
 from vecinos.workflows.files import FilePath, check_output, check_rows, is_folder, model_columns
 from vecinos.workflows.opening import opened_inputs
-from vecinos.workflows.predictions_page import names_a_page, page_of, save_page
+from vecinos.workflows.predictions_page import names_a_page, page_of
 
 
 def explain(
@@ -131,7 +131,7 @@ def comparables(
         if output is not None and names_a_page(output):
             check_writable(output)
             page, n_rows = page_of(fitted, source, rows, top, coverage, keep, reading)
-            save_page(page, output)
+            write_file(output, page)
             return n_rows
         layout, k, n_rows = Layout(fitted, source, keep), fitted.parameters.n_neighbors, 0
         with batch_job(N_("Rows explained"), writer, output, source) as job:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from vecinos.atomic import write_file
 from vecinos.errors import VecinosError, option_name
 from vecinos.explain.voter_table import check_top
 from vecinos.io.readers import ReadOptions
@@ -12,7 +13,7 @@ from vecinos.workflows.batches import Layout, batch_job
 from vecinos.workflows.cluster import Cluster
 from vecinos.workflows.files import FilePath, check_output, files_of, refuse_for_shards
 from vecinos.workflows.opening import opened_inputs
-from vecinos.workflows.predictions_page import names_a_page, page_of, save_page
+from vecinos.workflows.predictions_page import names_a_page, page_of
 from vecinos.workflows.reports import Reports
 
 
@@ -76,7 +77,7 @@ def predict(
         with batch_job(N_("Rows predicted"), writer, output, source) as job:
             check_room(job.written, source, 1)
             if report and page:
-                save_page(page, report)
+                write_file(report, page)
             for batch in job.batches(fitted, source):
                 added = prediction_table(fitted, batch.typed, coverage, flag_far)
                 columns = layout.predictions(batch, added, job.written.has_sheets)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from vecinos.atomic import replacing
 from vecinos.data.queries import Queries
 from vecinos.data.query_notices import gathered_warnings
 from vecinos.data.tables.frames import as_frame
@@ -33,8 +32,7 @@ def page_of(
     reading: ReadOptions | None,
 ) -> tuple[bytes, int]:
     """Return the page of predictions, and how many rows it has. `rows` count from 1."""
-    from vecinos.report.limits import check_size
-    from vecinos.report.predicted_rows import PredictedRows
+    from vecinos.report.predicted_rows import PredictedRows, check_size
     from vecinos.report.predictions import predictions_page
 
     read, kept = model_columns(model, source), Layout(model, source, keep).kept
@@ -65,11 +63,6 @@ def page_of(
         percents=source.file_format.percents,
     )
     return predictions_page(predicted), len(table)
-
-
-def save_page(page: bytes, path: FilePath) -> None:
-    with replacing(path) as stream:
-        stream.write(page)
 
 
 def _in_order(text: pl.Series, source: Source, reading: ReadOptions | None) -> pl.Series:

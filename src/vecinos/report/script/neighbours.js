@@ -4,26 +4,26 @@ const compared = data.inputs.filter((column) => column.known);
 const isUsed = (column) => column.place !== null;
 
 /** The neighbour's value less the row's, "≠" where that has no meaning, or "" if they agree. */
-function difference(column, row, line) {
-  const [own, theirs] = [column.values[row], column.known.values[lines.known[line]]];
+function difference(column, row, voter) {
+  const [own, theirs] = [column.values[row], column.known.values[voters.known[voter]]];
   if (own === null || !isUsed(column)) return "";
   if (theirs === null) return "≠";
   if (column.type === "text") {
     return column.levels[own] === column.known.levels[theirs] ? "" : "≠";
   }
-  if (textAt(column, row) === textAt(column.known, lines.known[line])) return "";
+  if (textAt(column, row) === textAt(column.known, voters.known[voter])) return "";
   if (column.type === "number") return numberText(theirs - own, column, true);
   const isDays = column.type === "date" && Math.abs(theirs - own) >= 1;
   return isDays ? days.format(theirs - own) : durationText(theirs - own, true);
 }
 
-function comparedCell(column, row, line) {
-  const gap = difference(column, row, line);
-  const isWidest = Boolean(gap) && lines.widest[line] === column.place;
+function comparedCell(column, row, voter) {
+  const gap = difference(column, row, voter);
+  const isWidest = Boolean(gap) && voters.widest[voter] === column.place;
   return element(
     "td",
     { class: isWidest ? "differs widest" : gap && "differs" },
-    inGrid(textAt(column.known, lines.known[line]) || "–"),
+    inGrid(textAt(column.known, voters.known[voter]) || "–"),
     gap && element("small", {}, gap),
     isWidest && element("span", { class: "unseen" }, words.widest),
   );
@@ -31,7 +31,7 @@ function comparedCell(column, row, line) {
 
 /** Format distances with three digits of the farthest. Only an exact match shows as 0. */
 function distanceStyle(row) {
-  const apart = linesOf(row).map((line) => lines.distance[line]);
+  const apart = votersOf(row).map((voter) => voters.distance[voter]);
   const powers = apart.filter(Boolean).map((distance) => Math.floor(Math.log10(distance)));
   powers.sort((a, b) => a - b);
   return { decimals: powers.length ? Math.max(2 - powers.at(-1), -powers[0], 0) : 0 };
@@ -39,30 +39,30 @@ function distanceStyle(row) {
 
 /** Each entry is a name, and then the text for the row, for a neighbour, and for the rest. */
 function amountRows(row) {
-  const style = isClasses ? SHARE : prediction;
+  const style = isClasses ? PROPORTION : prediction;
   const estimate = textAt(data.probabilities?.[0] ?? prediction, row);
-  const known = (column) => (line) => textAt(column, lines.known[line]);
-  const amount = (of, signed) => (line) => numberText(of(line), style, signed);
+  const known = (column) => (voter) => textAt(column, voters.known[voter]);
+  const amount = (of, signed) => (voter) => numberText(of(voter), style, signed);
   const vote = say(words.vote, { label: textAt(prediction, row) });
   const predicted = [inGrid(textAt(prediction, row)), element("small", {}, prediction.name)];
   const ofDistances = distanceStyle(row);
-  const distance = (line) => numberText(lines.distance[line], ofDistances);
+  const distance = (voter) => numberText(voters.distance[voter], ofDistances);
   return [
     [data.row.name, inGrid(textAt(data.row, row)), known(data.row.known)],
     [prediction.known.name, predicted, known(prediction.known)],
-    lines.adjustment && isClasses && [vote, "", amount((line) => voteOf(row, line))],
-    lines.adjustment && [words.adjustment, "", amount((line) => lines.adjustment[line], true)],
-    lines.adjustment && [words.adjusted, "", amount((line) => adjustedOf(row, line))],
+    voters.adjustment && isClasses && [vote, "", amount((voter) => voteOf(row, voter))],
+    voters.adjustment && [words.adjustment, "", amount((voter) => voters.adjustment[voter], true)],
+    voters.adjustment && [words.adjusted, "", amount((voter) => adjustedOf(row, voter))],
     [
       words.weight,
       "",
-      (line) => numberText(lines.weight[line], SHARE),
-      numberText(rest.weight[row], SHARE),
+      (voter) => numberText(voters.weight[voter], PROPORTION),
+      numberText(rest.weight[row], PROPORTION),
     ],
-    lines.contribution && [
+    voters.contribution && [
       words.contribution,
       estimate,
-      amount((line) => lines.contribution[line]),
+      amount((voter) => voters.contribution[voter]),
       numberText(rest.contribution[row], style),
     ],
     [words.distance, "", distance],
@@ -71,11 +71,11 @@ function amountRows(row) {
 
 /** Group the columns under titles, first those that add most to the neighbours' distances. */
 function columnGroups(row) {
-  const shown = linesOf(row);
+  const shown = votersOf(row);
   const used = compared.filter(isUsed);
-  const differing = used.filter((column) => shown.some((line) => difference(column, row, line)));
+  const differing = used.filter((column) => shown.some((voter) => difference(column, row, voter)));
   const timesWidest = (column) =>
-    shown.filter((line) => lines.widest[line] === column.place).length;
+    shown.filter((voter) => voters.widest[voter] === column.place).length;
   const isBlank = (column) => column.values[row] === null;
   const agreeing = used.filter((column) => !differing.includes(column));
   return [
@@ -86,7 +86,7 @@ function columnGroups(row) {
   ].filter(([, group]) => group.length);
 }
 
-/** The row and the `shown` lines side by side, and then the other neighbours if `withRest`. */
+/** The row and the `shown` voters side by side, and then the other neighbours if `withRest`. */
 function grid(row, shown, withRest) {
   const tableRow = (name, own, cells, last = "") =>
     element(
@@ -97,13 +97,13 @@ function grid(row, shown, withRest) {
       cells,
       withRest && element("td", {}, last),
     );
-  const heading = (line) =>
+  const heading = (voter) =>
     element(
       "th",
       { scope: "col" },
-      String(line - lines.starts[row] + 1),
+      String(voter - voters.starts[row] + 1),
       data.knownNames.map((column) =>
-        element("small", {}, inGrid(textAt(column, lines.known[line]))),
+        element("small", {}, inGrid(textAt(column, voters.known[voter]))),
       ),
     );
   const others = say(words.others, { count: numberText(rest.count[row], COUNT) });
@@ -119,12 +119,12 @@ function grid(row, shown, withRest) {
     tableRow(
       name,
       own,
-      shown.map((line) => element("td", {}, inGrid(text(line)))),
+      shown.map((voter) => element("td", {}, inGrid(text(voter)))),
       last,
     ),
   );
   const comparedRow = (column) => {
-    const cells = shown.map((line) => comparedCell(column, row, line));
+    const cells = shown.map((voter) => comparedCell(column, row, voter));
     return tableRow(column.name, inGrid(textAt(column, row) || "–"), cells);
   };
   const groups = columnGroups(row).map(([title, group]) => {
@@ -138,16 +138,16 @@ function grid(row, shown, withRest) {
 }
 
 function neighbours(row, abreast) {
-  const shown = linesOf(row);
+  const shown = votersOf(row);
   const counts = {
     count: numberText(shown.length + rest.count[row], COUNT),
     shown: numberText(shown.length, COUNT),
-    share: numberText(1 - rest.weight[row], SHARE),
+    share: numberText(1 - rest.weight[row], PROPORTION),
   };
-  const weights = [...shown.map((line) => lines.weight[line]), rest.weight[row]];
+  const weights = [...shown.map((voter) => voters.weight[voter]), rest.weight[row]];
   const sentences = [
     say(rest.count[row] ? words.someShown : words.allShown, counts),
-    weights.some((weight) => numberText(weight, SHARE).startsWith("-")) && words.negative,
+    weights.some((weight) => numberText(weight, PROPORTION).startsWith("-")) && words.negative,
     rest.isCorrected[row] && words.corrected,
   ];
   const hasRest = rest.count[row] > 0 || rest.isCorrected[row] > 0;

@@ -1,15 +1,15 @@
 // The top of an open row: its prediction, with its interval or its probabilities.
 
 const isClasses = Boolean(data.classes);
-const linesOf = (row) => range(lines.starts[row], lines.starts[row + 1]);
+const votersOf = (row) => range(voters.starts[row], voters.starts[row + 1]);
 
 /** What a neighbour brings to the estimate: its target, or 1 if it is of the predicted class. */
-function voteOf(row, line) {
-  if (!isClasses) return prediction.known.values[lines.known[line]];
-  return Number(textAt(prediction.known, lines.known[line]) === textAt(prediction, row));
+function voteOf(row, voter) {
+  if (!isClasses) return prediction.known.values[voters.known[voter]];
+  return Number(textAt(prediction.known, voters.known[voter]) === textAt(prediction, row));
 }
 
-const adjustedOf = (row, line) => voteOf(row, line) + (lines.adjustment?.[line] ?? 0);
+const adjustedOf = (row, voter) => voteOf(row, voter) + (voters.adjustment?.[voter] ?? 0);
 
 function headline(row) {
   const name = columns[1].isIdentifier && textAt(columns[1], row);
@@ -28,7 +28,7 @@ function headline(row) {
 
 /** The prediction, its interval and its neighbours on one axis. The table has the same numbers. */
 function strip(row) {
-  const dots = linesOf(row).map((line) => adjustedOf(row, line));
+  const dots = votersOf(row).map((voter) => adjustedOf(row, voter));
   const centre = prediction.values[row];
   const bounds = data.lower ? [data.lower.values[row], data.upper.values[row]] : [centre, centre];
   const ordered = [centre, ...bounds, ...dots].sort((a, b) => a - b);
@@ -53,27 +53,27 @@ function strip(row) {
       { class: "ends" },
       [low, high].map((end) => element("span", {}, numberText(end, prediction))),
     ),
-    element("p", {}, lines.adjustment ? words.adjustedDots : words.dots),
+    element("p", {}, voters.adjustment ? words.adjustedDots : words.dots),
   );
 }
 
 function bars(row) {
-  const shares = data.classes
+  const likeliest = data.classes
     .map((column, at) => [textAt(column, row), data.probabilities[at].values[row]])
-    .filter(([, share], at) => share > 0 || at === 0);
-  const left = 1 - sum(shares.map(([, share]) => share));
-  if (left >= 0.0005) shares.push([words.otherClasses, left]);
+    .filter(([, proba], at) => proba > 0 || at === 0);
+  const left = 1 - sum(likeliest.map(([, proba]) => proba));
+  if (left >= 0.0005) likeliest.push([words.otherClasses, left]);
   return element(
     "dl",
     { class: "bars" },
-    shares.map(([label, share]) => [
+    likeliest.map(([label, proba]) => [
       element("dt", {}, label),
       element(
         "dd",
         { class: "track", "aria-hidden": "true" },
-        element("span", { style: `width: ${100 * share}%` }),
+        element("span", { style: `width: ${100 * proba}%` }),
       ),
-      element("dd", { class: "share" }, numberText(share, SHARE)),
+      element("dd", { class: "share" }, numberText(proba, PROPORTION)),
     ]),
   );
 }

@@ -23,7 +23,7 @@ const shortness = (text) => (text.length <= 10 ? "short" : ""); // Short text ne
 
 function openedRow(row) {
   const note = data.notes.sentences[textAt(data.notes, row)];
-  const nShown = linesOf(row).length;
+  const nShown = votersOf(row).length;
   const detail = element(
     "div",
     { class: "detail" },
@@ -60,7 +60,8 @@ function tableRow(row) {
     cells,
   );
   made.addEventListener("click", (event) => {
-    if (event.target !== button && !getSelection().isCollapsed) return; // The user is selecting text.
+    // A click that selects text does not open the row.
+    if (event.target !== button && !getSelection().isCollapsed) return;
     if (view.opened.delete(row)) {
       made.nextElementSibling.remove();
     } else {

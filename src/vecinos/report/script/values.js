@@ -5,13 +5,13 @@
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
-const { words, marks, lines, rest, prediction } = data;
+const { words, marks, voters, rest, prediction } = data;
 const language = document.documentElement.lang;
 
 const LONGEST_IN_TABLE = 30; // A cell with more characters wraps.
 const LONGEST_IN_GRID = 13;
 const MOST_DECIMALS = 9; // A number that needs more gets an exponent.
-const SHARE = { type: "number", decimals: 1, unit: "share" };
+const PROPORTION = { type: "number", decimals: 1, unit: "proportion" };
 const COUNT = { type: "number", decimals: 0, grouped: true };
 const DAY = 86_400_000;
 
@@ -30,7 +30,7 @@ function element(tag, attributes, ...children) {
 
 /** Format a number. Intl is slow for a million cells, and its marks may differ from Python's. */
 function numberText(value, { decimals, grouped, unit }, signed = false) {
-  const size = Math.abs(unit === "share" ? 100 * value : value);
+  const size = Math.abs(unit === "proportion" ? 100 * value : value);
   const isExtreme = decimals > MOST_DECIMALS || size >= 1e15;
   const digits = isExtreme ? size.toExponential(3) : size.toFixed(decimals);
   const sign = Number(digits) === 0 ? "" : value < 0 ? "-" : signed ? "+" : "";
