@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 
 import vecinos
+from vecinos.errors import on_command_line
+from vecinos.notices import collecting
 
 pytestmark = pytest.mark.usefixtures("quietly")
 
@@ -49,24 +51,52 @@ def untidy_file(path, random):
     return "Classifier" if has_classes else "Regressor"
 
 
-@pytest.mark.parametrize("seed", range(16))
-def test_one_model(cli, seed):
-    task, auto = untidy_file("t.csv", np.random.default_rng(seed)), seed % 4 == 0
-    run = cli("train", "t.csv", "-t", "y", "-o", "command.vecinos", *["--auto"] * auto)
-    assert run.status == 0, run.err
+def with_untidy_queries(path, random):
+    """Write some rows of t.csv again, with labels in another case and one that is new."""
+    header, *rows = Path("t.csv").read_bytes().splitlines()
+    rows = [rows[at] for at in random.permutation(len(rows))[:30]]
+    text = b"\n".join([header, *rows]).replace(b"Ja", b"JA").replace(b"Le", b"Gij")
+    Path(path).write_bytes(text)
 
-    table = vecinos.read_table("t.csv")
+
+def notes_of(run):
+    assert run.status == 0, run.err
+    return [line.removeprefix("note: ") for line in run.err.splitlines() if line[:5] == "note:"]
+
+
+def as_the_command_words(notices):
+    token = on_command_line.set(True)
+    try:
+        return list(map(str, notices))
+    finally:
+        on_command_line.reset(token)
+
+
+@pytest.mark.parametrize(
+    "seed", [pytest.param(n, marks=[pytest.mark.slow] * (n >= 5)) for n in range(24)]
+)
+def test_one_model_with_the_same_predictions_and_notices(cli, seed):
+    random = np.random.default_rng(seed)
+    task, auto = untidy_file("t.csv", random), seed % 4 == 0
+    with_untidy_queries("new.csv", random)
+    trained = cli("train", "t.csv", "-t", "y", "-o", "command.vecinos", *["--auto"] * auto)
+    predicted = cli("predict", "command.vecinos", "new.csv", "-o", "out.parquet")
+
     if auto:
         model = getattr(vecinos, f"AutoKNN{task}")(outer_cv="auto")
     else:
         model = getattr(vecinos, f"KNN{task}CV")()
-    vecinos.save(model.fit(table.drop("y"), table["y"]), "library.vecinos")
-    assert Path("library.vecinos").read_bytes() == Path("command.vecinos").read_bytes()
+    with collecting() as of_training:
+        table = vecinos.read_table("t.csv")
+        vecinos.save(model.fit(table.drop("y"), table["y"]), "library.vecinos")
+    with collecting() as of_predicting:
+        read = [name for name in model.feature_names_in_ if model.fitted_.column_weights[name]]
+        expected = model.predict_table(vecinos.read_table("new.csv", like=model, columns=read))
 
-    written = cli("predict", "command.vecinos", "t.csv", "-o", "out.parquet")
-    assert written.status == 0, written.err
-    expected = model.predict(vecinos.read_table("t.csv", like=model))
-    assert pl.read_parquet("out.parquet")["prediction"].to_list() == expected.tolist()
+    assert notes_of(trained) == as_the_command_words(of_training) != []
+    assert notes_of(predicted) == as_the_command_words(of_predicting)
+    assert Path("library.vecinos").read_bytes() == Path("command.vecinos").read_bytes()
+    assert pl.read_parquet("out.parquet")[expected.columns].equals(expected)
 
 
 def test_a_share_among_percentages_is_refused_by_both(cli):
