@@ -1,6 +1,7 @@
 """Explanations, uncertainty and importance."""
 
 import datetime as dt
+import json
 
 import numpy as np
 import oracle
@@ -141,3 +142,17 @@ def test_importance_finds_the_column_that_matters(given):
     found = vecinos.column_importance(model, *((X[300:], y[300:]) if given else ())).to_dict()
     assert next(iter(found)) == "x1"
     assert found["x1"] > 0.4 > 0.02 > abs(found["x0"])
+
+
+@pytest.mark.parametrize("kind", [KNNRegressor, vecinos.AutoKNNRegressor])
+def test_the_dicts_hold_each_voters_own_dict_and_share_nothing(kind):
+    days = [dt.date(2020, 1, 1) + dt.timedelta(day) for day in range(40)]
+    X = pl.DataFrame({"day": days, "size": [None, *range(39)]})
+    queries = pl.concat([X[[3, 3]], X.clear(1)])
+    explanation = kind(n_neighbors=3).fit(X, np.arange(40.0) ** 2).explain(queries)
+    found = [row["neighbours"] for row in explanation.to_dicts()]
+    expected = [[voter.to_dict() for voter in row.neighbours] for row in explanation]
+    assert json.dumps(found) == json.dumps(expected)
+    found[0][0]["values"].clear()
+    assert found[1][0]["values"]
+    assert explanation.to_dicts()[0]["neighbours"] == expected[0]

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("quietly")
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr("vecinos.explain.similar.NEIGHBORS_PER_BATCH", 50)
+    monkeypatch.setattr("vecinos.explain.comparables.NEIGHBORS_PER_BATCH", 50)
     monkeypatch.setattr("vecinos.explain.voter_table.VOTERS_PER_BATCH", 50)
 
 

@@ -163,7 +163,7 @@ class KNNEstimator(BaseEstimator):
         >>> model.neighbors_table([[4]]).rows(named=True)
         [{'query': 0, 'rank': 1, 'neighbor': 1, 'distance': 1.0, 'x0': 3}]
         """
-        from vecinos.explain.similar import neighbors_table
+        from vecinos.explain.comparables import neighbors_table
 
         model = self.fitted_
         return neighbors_table(model, X, self.n_neighbors_ if n_neighbors is None else n_neighbors)

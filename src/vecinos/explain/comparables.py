@@ -1,4 +1,4 @@
-"""The training rows behind predictions as one flat table, with a row for each query and voter."""
+"""Flat tables with a row for each query and each of its voters, or each of its nearest rows."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from vecinos.data.queries import Queries
 from vecinos.data.query_notices import gathered_warnings
 from vecinos.data.tables.frames import as_frame
 from vecinos.engine.search.neighbors import ROUNDING
+from vecinos.engine.search.threads import slices
 from vecinos.errors import counted
 from vecinos.explain.voter_table import VoterTable, voter_tables
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.fitted import FittedKNN
+from vecinos.model.parameters import check_k
 from vecinos.model.row_frames import (
     beside,
     given_column,
@@ -25,6 +28,8 @@ from vecinos.model.row_frames import (
 )
 from vecinos.uncertainty.far import is_unusual
 from vecinos.uncertainty.prediction_table import prediction_frame
+
+NEIGHBORS_PER_BATCH = 2**16
 
 
 def explanation_table(
@@ -163,3 +168,51 @@ def _notes(amounts: pl.DataFrame, has_classes: bool) -> pl.Series:
         notes[code] = "; ".join(phrases)
     worded = codes.replace_strict(notes, default=None, return_dtype=pl.String)
     return worded.set(codes.is_null() & amounts["row"].is_null(), "no eligible row")
+
+
+def neighbors_table(model: FittedKNN, X: Any, k: int) -> pl.DataFrame:
+    """Return the k nearest rows to each row of `X` or, with no `X`, to each training row."""
+    frame = None if X is None else as_frame(X)
+    queries = None if frame is None else model.reader.read(frame)
+    table = pl.concat(neighbor_batches(model, queries, k))
+    positions = table["query"].to_numpy()
+    if frame is None:
+        return table.with_columns(query=training_labels(model, positions, 0))
+    return table.with_columns(query=row_labels(frame.row_names, positions))
+
+
+def neighbor_batches(
+    model: FittedKNN, queries: Queries | None, k: int, first_row: int = 0
+) -> Iterator[pl.DataFrame]:
+    """Yield the table of neighbours in batches.
+
+    With no queries, each training row is searched for among the others. `query` is a position among
+    the queries or the training rows, and the neighbours are numbered from `first_row`.
+    """
+    model.data.require_local("listing neighbours")
+    index, k = model.local_index, check_k(k)
+    count = model.n_rows if queries is None else len(queries)
+    unmatched: list[int] = []
+    for part in slices(count, NEIGHBORS_PER_BATCH // k + 1) or [slice(0, 0)]:
+        positions = np.arange(part.start, part.stop)
+        if queries is None:
+            distances, rows = index.nearest_others(positions, k, model.threads)
+            unmatched += index.dataset.row_numbers[positions[rows[:, 0] < 0]].tolist()
+        else:
+            distances, rows = index.nearest(queries.take(part), k, model.threads)
+        listed = np.nonzero(rows >= 0)
+        rows = rows[listed]
+        cells = rows_at(training_frame(model), rows).get_columns()
+        if target := model.schema.target:
+            cells.append(targets_at(model, index.dataset.y[rows]).alias(target.name or "target"))
+        columns = {
+            "query": positions[listed[0]],
+            "rank": listed[1] + 1,
+            "neighbor": training_labels(model, rows, first_row),
+            "distance": distances[listed],
+        }
+        yield beside(columns, cells)
+    if unmatched:
+        with gathered_warnings() as gathered:
+            gathered.constraints = model.parameters.constraints.described(model.schema)
+            gathered.unmatched.add(unmatched)

@@ -1,7 +1,7 @@
 """The training rows behind each prediction, as objects that print and convert to data."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -62,22 +62,40 @@ class _AllVoters:
     identifier: str | None  # the name of the column that identifies a row
     names: Sequence[str]  # of the columns in the distance
     widest: np.ndarray  # see `widest_gaps`
-    _decoded: dict[int, dict[str, Any]] = field(default_factory=dict)  # a row votes many times
+    # A row votes many times, so its own fields are cached: as they are, and as plain data.
+    _decoded: dict[int, dict[str, Any]] = field(default_factory=dict)
+    _plain: dict[int, dict[str, Any]] = field(default_factory=dict)
 
     def voter(self, entry: int) -> Voter:
-        row, table = self.positions.item(entry), self.table
+        return Voter(**self._fields(entry, self._cached_row(self.positions.item(entry))))
+
+    def voter_dict(self, entry: int) -> dict[str, Any]:
+        """Return what `self.voter(entry).to_dict()` does, but convert each row's cells once."""
+        if (row := self.positions.item(entry)) not in self._plain:
+            self._plain[row] = plain_data(self._cached_row(row))
+        return self._fields(entry, self._plain[row])
+
+    def _fields(self, entry: int, own: dict[str, Any]) -> dict[str, Any]:
+        """Return the fields of a `Voter`, given those that are its training row's `own`."""
+        found = {
+            "row": own["row"],
+            "identifier": own["identifier"],
+            "distance": self.table.voters.distances.item(entry),
+            "weight": self.table.voters.weights.item(entry),
+            "target": own["target"],
+            "values": own["values"].copy(),
+            "set_apart_by": self.column_names(self.widest[entry]),
+        }
+        if self.table.adjustments is not None:
+            found["adjustment"] = self.amount(self.table.adjustments[entry])
+        return found
+
+    def _cached_row(self, row: int) -> dict[str, Any]:
         if row not in self._decoded:
             first = row - row % _ROWS_DECODED_TOGETHER
             rows = np.arange(first, min(first + _ROWS_DECODED_TOGETHER, len(self.dataset)))
             self._decoded.update(zip(rows.tolist(), self._row_fields(rows), strict=True))
-        own = self._decoded[row]
-        return Voter(
-            **own | {"values": own["values"].copy()},
-            distance=table.voters.distances.item(entry),
-            weight=table.voters.weights.item(entry),
-            set_apart_by=self.column_names(self.widest[entry]),
-            adjustment=None if table.adjustments is None else self.amount(table.adjustments[entry]),
-        )
+        return self._decoded[row]
 
     def amount(self, by_output: np.ndarray) -> Amount:
         return by_output.tolist() if self.dataset.schema.y.has_classes else by_output.item()
@@ -151,11 +169,14 @@ class VoterList(Sequence[Voter]):
 
     def listed(self, most: int | None = None) -> list[Voter]:
         """Return the `top` heaviest voters or, if no `top` was asked for, the `most` nearest."""
-        table = self.source.table
+        return list(map(self.source.voter, self.listed_entries(most)))
+
+    def listed_entries(self, most: int | None = None) -> Sequence[int]:
+        table, entries = self.source.table, self.entries
         if table.top is None:
-            return self[:most]
-        ranks = table.voters.ranks[self.entries.start : self.entries.stop]
-        return [self[at] for at in np.argsort(ranks)[: table.top].tolist()]
+            return entries[:most]
+        heaviest = np.argsort(table.voters.ranks[entries.start : entries.stop])[: table.top]
+        return (heaviest + entries.start).tolist()
 
     def __iter__(self) -> Iterator[Voter]:
         return map(self.source.voter, self.entries)
@@ -194,7 +215,7 @@ class Rule(Shown):
     aggregate: str
     decision: Decision
     adjusted: bool
-    is_learned: bool
+    is_learned: bool = False
 
 
 @dataclass(frozen=True, repr=False)
@@ -202,10 +223,7 @@ class Explanation(Shown):
     """A sequence with one `ExplainedRow` for each query."""
 
     rows: list[ExplainedRow]
-    target: Target
-    aggregate: str
-    decision: Decision
-    adjusted: bool
+    voting: Rule
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -214,7 +232,7 @@ class Explanation(Shown):
         return self.rows[position]
 
     def rule(self, row: ExplainedRow) -> str:
-        return str(Rule(self.target, self.aggregate, self.decision, self.adjusted, bool(row.parts)))
+        return str(replace(self.voting, is_learned=bool(row.parts)))
 
     def rest(self, row: ExplainedRow) -> dict[str, Any] | None:
         """Sum up the voters beyond the `top`: their number, weight, mean target and adjustment."""
@@ -223,9 +241,13 @@ class Explanation(Shown):
             return None
         rest = source.table.rest
         found = {"n_rows": rest.n_rows.item(at), "weight": rest.weight.item(at)}
-        if found["weight"] and not self.target.has_classes and self.aggregate == "mean":
+        if (
+            found["weight"]
+            and not self.voting.target.has_classes
+            and self.voting.aggregate == "mean"
+        ):
             found["target"] = rest.target.item(at)
-        if found["weight"] and self.adjusted:
+        if found["weight"] and self.voting.adjusted:
             found["adjustment"] = source.amount(rest.adjustments[at])
         return found
 
@@ -243,7 +265,8 @@ class Explanation(Shown):
             "rule": self.rule(row),
             "far_from_training": row.far_from_training,
         }
-        voters = {"neighbours": [voter.to_dict() for voter in row.neighbours.listed()]}
+        entries, source = row.neighbours.listed_entries(), row.neighbours.source
+        voters = {"neighbours": list(map(source.voter_dict, entries))}
         totals = {"rest": self.rest(row), "parts": row.parts}
         return plain_data(query) | voters | plain_data({k: v for k, v in totals.items() if v})
 
@@ -269,17 +292,16 @@ def explain(
     printing and `to_dicts` list that many of the heaviest voters, and sum up the rest.
     """
     model.data.require_local("explain")
-    index = model.local_index
     frame, target = model.reader.frame(X), model.schema.y
     queries = model.reader.read(frame)
     predictions = model.predict(queries)
     table = VoterTable.concatenate(list(voter_tables(model, queries, predictions, top)))
     widest, mean_gaps = widest_gaps(model, queries, table.voters, _COLUMNS_NAMED)
     distinct, positions = distinct_rows(table.voters.rows)
-    identifier = next((model.schema.names[at] for at in index.dataset.naming_columns), None)
+    identifier = next((model.schema.names[at] for at in model.naming_columns), None)
     names = [column.name for column in model.reader.encoder.columns]
     source = _AllVoters(
-        table, index.dataset.take(distinct), positions, first_row, identifier, names, widest
+        table, model.dataset.take(distinct), positions, first_row, identifier, names, widest
     )
 
     classes, predicted = target.classes.tolist(), target.decoded(predictions.predicted).tolist()
@@ -303,9 +325,8 @@ def explain(
                 label=labels[at],
             )
         )
-    return Explanation(
-        rows, target, model.parameters.aggregate, model.decision, bool(model.adjustment)
-    )
+    rule = Rule(target, model.parameters.aggregate, model.decision, bool(model.adjustment))
+    return Explanation(rows, rule)
 
 
 def _query_values(model: FittedKNN, frame: Frame, queries: Queries) -> list[dict[str, Any]]:

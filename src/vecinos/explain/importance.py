@@ -1,6 +1,6 @@
 """Column importance: how much worse held-out rows score when one column is shuffled."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,7 +19,6 @@ from vecinos.errors import VecinosError, check_choice
 from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import SCORES, score_name, scores_for
-from vecinos.model.decision import Decision
 from vecinos.model.fitted import FittedKNN, fitted_model
 from vecinos.model.voting.collectors import VoteCollector
 from vecinos.model_selection.evaluation import LabelledRows
@@ -91,22 +90,20 @@ def column_importance(
     check_choice("scoring", scoring, scores_for(target.has_classes))
     if (X is None) != (y is None) or n_repeats < 1:
         raise VecinosError("give both X and y, or neither, and at least one repeat")
+    parts: Iterable[tuple[FittedKNN, LabelledRows]]
     if X is None:
         parts = _own_folds(model, random_state)
     else:
         rows = LabelledRows.read(model, X, y)
         kept = sample_rows(len(rows.truth), _MOST_ROWS, random_state)
-        parts = iter(
-            [(model, replace(rows, queries=rows.queries.take(kept), truth=rows.truth[kept]))]
-        )
+        parts = [(model, replace(rows, queries=rows.queries.take(kept), truth=rows.truth[kept]))]
 
     random, by_fold = np.random.default_rng(random_state), []
     columns = np.repeat(np.arange(len(used)), n_repeats)
     with progress.task(N_("Shuffling columns"), None):
         for fitted, rows in parts:
-            by_fold.append(
-                rows.beside(_shuffled(fitted, model.decision, rows.queries, columns, random))
-            )
+            votes, positions = _shuffled_votes(fitted, rows.queries, columns, random)
+            by_fold.append(rows.beside(model.decision.apply(votes).take(positions)))
     score, joined = SCORES[scoring], Predictions.concatenate(by_fold)
     some = batches(len(columns) + 1, joined.estimates[0].size)
     signed = score.direction * np.concatenate([score.compute(joined.at(part)) for part in some])
@@ -117,17 +114,13 @@ def column_importance(
     return Importance(names, losses.mean(axis=1)[order], deviation[order], scoring, len(joined))
 
 
-def _shuffled(
-    model: FittedKNN,
-    decision: Decision,
-    queries: Queries,
-    columns: np.ndarray,
-    random: np.random.Generator,
-) -> Predictions:
-    """Predict the queries as they are, and then with each of `columns` shuffled in turn.
+def _shuffled_votes(
+    model: FittedKNN, queries: Queries, columns: np.ndarray, random: np.random.Generator
+) -> tuple[Predictions, np.ndarray]:
+    """Vote for the queries as they are, and then with each of `columns` shuffled in turn.
 
-    The results are stacked along a first axis. A query whose cell a shuffle leaves as it was keeps
-    its prediction, and the changed queries of all shuffles are searched for together.
+    Return the votes, and a (1 + shuffles, queries) array of positions among them. A query whose
+    cell a shuffle leaves as it was keeps its vote, and all changed ones are searched for together.
     """
     sources = np.array([random.permutation(len(queries)) for _ in columns]).T
     before, after = queries.values[:, columns], queries.values[sources, columns]
@@ -144,15 +137,11 @@ def _shuffled(
     order = np.append(np.flatnonzero(updated), searched)
     positions = np.tile(np.arange(len(queries)), (len(columns) + 1, 1))
     positions[shuffles[order] + 1, rows[order]] = len(queries) + np.arange(len(rows))
-    return decision.apply(Predictions.concatenate([model.vote(queries), *found])).take(positions)
+    return Predictions.concatenate([model.vote(queries), *found]), positions
 
 
 def _updated_votes(
-    model: FittedKNN,
-    queries: Queries,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    sources: np.ndarray,
+    model: FittedKNN, queries: Queries, rows: np.ndarray, columns: np.ndarray, sources: np.ndarray
 ) -> tuple[np.ndarray, list[Predictions]]:
     """Vote for changed queries by updating their distances, where that can replace a search.
 

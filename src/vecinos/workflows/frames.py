@@ -25,9 +25,8 @@ from vecinos.checks.table import check_table
 from vecinos.data.tables.frames import as_frame
 from vecinos.engine.search.threads import thread_count
 from vecinos.explain import explanation
-from vecinos.explain.comparables import explanation_table
+from vecinos.explain.comparables import explanation_table, neighbors_table
 from vecinos.explain.explanation import Explanation
-from vecinos.explain.similar import neighbors_table
 from vecinos.explain.voter_table import check_top
 from vecinos.impute.filling import filled
 from vecinos.impute.imputer import FittedImputer

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from vecinos.errors import VecinosError, option_name, spelled, suggestion
-from vecinos.explain.similar import neighbor_lines
+from vecinos.explain.comparables import neighbor_batches
 from vecinos.io.readers import ReadOptions, Source
 from vecinos.io.writers import OpenWriter, OutputColumn, check_room, computed, table_writer
 from vecinos.language import N_
@@ -132,7 +132,7 @@ def _from(
     layout = Layout(model, source, keep)
     for batch in job.batches(model, source):
         of_queries = layout.of_queries(batch)
-        for lines in neighbor_lines(model, model.reader.read(batch.typed), k, 1):
+        for lines in neighbor_batches(model, model.reader.read(batch.typed), k, 1):
             own = [column.take(lines["query"]) for column in of_queries]
             yield _numbered(model, lines, lines["query"] + batch.first_row + 1, own)
 
@@ -142,7 +142,7 @@ def _within(model: FittedKNN, k: int, keep: Sequence[str] | None) -> Iterator[li
     table = training_frame(model)
     kept = identifiers_among(model, table.columns) if keep is None else _listed(keep, table.columns)
     of_queries = computed(table.select(table[name] for name in kept), ())
-    for lines in neighbor_lines(model, None, k, 1):
+    for lines in neighbor_batches(model, None, k, 1):
         own = [column.take(lines["query"]) for column in of_queries]
         yield _numbered(model, lines, training_labels(model, lines["query"].to_numpy(), 1), own)
 
