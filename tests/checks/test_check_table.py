@@ -9,7 +9,7 @@ import pytest
 
 import vecinos
 from vecinos import VecinosError, check_table
-from vecinos.data.checks import find_extremes
+from vecinos.data.checks.numbers import find_extremes
 
 
 def places(findings, kind=None):

@@ -11,9 +11,10 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import vecinos
-from vecinos.data.checks import Profile, checked_numbers, suspect_columns
 from vecinos.data.checks.leaks import _stably_sorted
-from vecinos.data.columns.number import NumberColumn
+from vecinos.data.checks.numbers import checked_numbers, suspect_columns
+from vecinos.data.columns.quantities import NumberColumn
+from vecinos.data.query_notices import Profile
 from vecinos.engine.distances.statistics import ColumnStatistics
 from vecinos.engine.search.duplicates import row_hashes
 from vecinos.metrics.predictions import Predictions

@@ -8,9 +8,9 @@ import numpy as np
 
 from vecinos import progress
 from vecinos.checks.findings import Finding
-from vecinos.data.columns.number import NumberColumn
+from vecinos.data.columns.base import LEAST_ROWS
+from vecinos.data.columns.quantities import NumberColumn
 from vecinos.data.dataset import Dataset
-from vecinos.data.limits import LEAST_ROWS
 from vecinos.data.queries import all_blank
 from vecinos.engine.search.nearest import nearest_rows
 from vecinos.engine.search.neighbors import Neighbors, Visit

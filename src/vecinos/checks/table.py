@@ -8,12 +8,11 @@ import numpy as np
 
 from vecinos.checks.findings import Finding, Findings, Kind
 from vecinos.checks.outliers import N_NEIGHBORS, unlike_their_neighbors
-from vecinos.data import checks
-from vecinos.data.columns import ColumnType
+from vecinos.data.checks.numbers import find_extremes
+from vecinos.data.columns import ColumnType, declared_target_type
 from vecinos.data.columns.base import Column
-from vecinos.data.columns.declarations import declared_target_type
-from vecinos.data.columns.identifier import is_subject
-from vecinos.data.columns.number import NumberColumn
+from vecinos.data.columns.categories import is_subject
+from vecinos.data.columns.quantities import NumberColumn
 from vecinos.data.dataset import Dataset
 from vecinos.data.partitions import Partitions
 from vecinos.data.tables.frames import Frame, aligned
@@ -113,7 +112,7 @@ def _outlying_cells(dataset: Dataset, checks_target: bool) -> list[Finding]:
 
 
 def _outliers_in(column: Column, cells: np.ndarray) -> Iterator[Finding]:
-    if extremes := checks.find_extremes(cells, column.wild):
+    if extremes := find_extremes(cells, column.wild):
         others = column.cell(extremes.low), column.cell(extremes.high)
         for row, times in zip(extremes.rows.tolist(), extremes.times.tolist(), strict=True):
             value = column.cell(float(cells[row]))

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.data.columns import infer_column
-from vecinos.data.columns.categorical import merge_labels
-from vecinos.data.columns.declarations import by_position, declared_types
+from vecinos.data.columns import by_position, declared_types, infer_column
+from vecinos.data.columns.categories import merge_labels
 from vecinos.data.dataset import Dataset
 from vecinos.data.schema import Schema
 from vecinos.data.training.raw import RawPartition
@@ -55,7 +54,7 @@ class Constraints:
                 kind = "numeric" if at == self.earlier else "nominal"
                 advice = spelled(f"declare it {kind!r} in column_types", f"pass it to --{kind}")
                 raise VecinosError(f"{about} is an identifier; {advice}")
-            if at == self.earlier and not column.is_ordered:
+            if at == self.earlier and column.measured_as == "nominal":
                 raise VecinosError(
                     f"{about} holds text with no order, such as {listing(column.levels[:1])}; "
                     "give dates, numbers or ordered levels"

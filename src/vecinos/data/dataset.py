@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from vecinos.data.limits import NEARLY_ALL
+from vecinos.data.columns.base import NEARLY_ALL
 from vecinos.data.schema import Schema
 from vecinos.data.tables.cells import Cells
 from vecinos.data.tables.names import is_personal_name, is_saved_index_name, may_name_rows

@@ -9,7 +9,7 @@ import numpy as np
 
 from vecinos.data.columns.base import Column
 from vecinos.data.columns.coordinates import Coordinates
-from vecinos.data.columns.number import LARGEST
+from vecinos.data.columns.quantities import LARGEST
 from vecinos.data.query_notices import QueryWarnings
 from vecinos.data.schema import Schema
 from vecinos.data.tables.cells import Cells, row_in_table, row_label

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.data.checks import Profile
 from vecinos.data.constraints import Constraints, KeyEncoder
 from vecinos.data.dataset import Dataset
 from vecinos.data.encoding import Encoder, positions_in, with_missing_keys
 from vecinos.data.partitions import Partitions
-from vecinos.data.query_notices import QueryWarnings, gathered_warnings
+from vecinos.data.query_notices import Profile, QueryWarnings, gathered_warnings
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Schema
 from vecinos.data.tables.frames import Frame, as_frame

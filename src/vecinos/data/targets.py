@@ -7,8 +7,8 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from vecinos.data.columns.base import FEW_VALUES
 from vecinos.data.encoding import check_finite
-from vecinos.data.limits import FEW_VALUES
 from vecinos.data.schema import Target
 from vecinos.data.tables.cells import Cells, from_array, from_series
 from vecinos.data.tables.frames import array_of, as_array, from_pandas

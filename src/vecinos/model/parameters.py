@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.data.checks import has_unit_rows
+from vecinos.data.checks.numbers import has_unit_rows
+from vecinos.data.columns import by_position
 from vecinos.data.columns.coordinates import Coordinates
-from vecinos.data.columns.declarations import by_position
 from vecinos.data.constraints import Constraints
 from vecinos.data.dataset import Dataset
 from vecinos.data.partitions import Partitions

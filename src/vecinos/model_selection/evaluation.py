@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.data.checks import fingerprints
+from vecinos.data.checks.copies import fingerprints
 from vecinos.data.dataset import Dataset, Groups
 from vecinos.data.encoding import is_missing
 from vecinos.data.queries import Queries

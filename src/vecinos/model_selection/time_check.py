@@ -9,9 +9,9 @@ from functools import partial
 
 import numpy as np
 
+from vecinos.data.columns.base import LEAST_ROWS
 from vecinos.data.dataset import Dataset
 from vecinos.data.folds import Folds, Scheme
-from vecinos.data.limits import LEAST_ROWS
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Schema
 from vecinos.data.tables.names import is_birth_name

@@ -4,7 +4,7 @@ import numpy as np
 
 from vecinos.auto.kriged import MOST_K, N_KINDS, LearnedKriging
 from vecinos.auto.vote import LearnedVote
-from vecinos.data.columns.number import LARGEST
+from vecinos.data.columns.quantities import LARGEST
 from vecinos.data.dataset import Dataset
 from vecinos.data.schema import Schema, Target
 from vecinos.data.targets import MOST_CLASSES

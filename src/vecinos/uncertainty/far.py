@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vecinos.data.checks import times_beyond
+from vecinos.data.checks.numbers import times_beyond
 from vecinos.data.queries import Queries
 from vecinos.data.sampling import sample_rows
 from vecinos.engine.distances.base import UNSEEN, Metric

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.data.limits import FEW_VALUES, LEAST_ROWS
+from vecinos.data.columns.base import FEW_VALUES, LEAST_ROWS
 from vecinos.engine.search.duplicates import row_hashes
 
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.data.columns.base import Column
-from vecinos.data.limits import LEAST_ROWS
+from vecinos.data.columns.base import LEAST_ROWS, Column
 
 # When the rows are sorted by a leaking column, the target changes from one row to the next by at
 # most this proportion of what chance would give.

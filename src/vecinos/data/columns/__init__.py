@@ -1,4 +1,4 @@
-"""The kinds of column: one module for each, and `KINDS`, which lists them in order.
+"""The kinds of column, listed in `KINDS`, and the types that a user declares for columns.
 
 A kind is a subclass of `base.Column`. It recognises its cells, encodes them as the numbers that the
 engine measures, decodes those again, and answers every question that other code has about it.
@@ -9,22 +9,21 @@ predicting, explaining and saving carry blocks. Auto, the imputer, `column_impor
 `check_table`, `same`, `earlier`, the plots and Dask still take each column for one coordinate.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
 
 from vecinos.data.columns.base import Column, Expectation
-from vecinos.data.columns.binary import BinaryColumn
-from vecinos.data.columns.date import DateColumn
-from vecinos.data.columns.duration import DurationColumn
-from vecinos.data.columns.empty import EmptyColumn
+from vecinos.data.columns.categories import BinaryColumn, NominalColumn, OrdinalColumn
 from vecinos.data.columns.identifier import IdentifierColumn
-from vecinos.data.columns.nominal import NominalColumn
-from vecinos.data.columns.number import NumberColumn
-from vecinos.data.columns.ordinal import OrdinalColumn
+from vecinos.data.columns.quantities import DateColumn, DurationColumn, EmptyColumn, NumberColumn
 from vecinos.data.tables.cells import Cells
 from vecinos.data.tables.spelling import Level
-from vecinos.errors import check_choice
+from vecinos.errors import VecinosError, check_choice, spelled, suggestion
+
+if TYPE_CHECKING:
+    from vecinos.data.schema import Target
 
 # What a user may declare a column to be: the name of a kind, or its levels from lowest to highest.
 ColumnType = str | Sequence[Level]
@@ -76,3 +75,44 @@ def saved_column(kind: str, unit: str, **fields: Any) -> Column | None:
     """Build a column from its saved fields. Return None if they describe no valid column."""
     found = (one(**fields) for one in KINDS if (one.kind, one.unit) == (kind, unit))
     return next((column for column in found if column.is_valid), None)
+
+
+def by_position(choices: Mapping[Any, Any] | None, names: list[str], option: str) -> dict[int, Any]:
+    """Key a user's choices by column position. The user may give names or positions."""
+    if not isinstance(choices, Mapping | None):
+        raise VecinosError(f"{option} must be a dict from column names to choices; got {choices!r}")
+    place, found = {name: at for at, name in enumerate(names)}, {}
+    for key, choice in (choices or {}).items():
+        if str(key) in place:
+            found[place[str(key)]] = choice
+        elif isinstance(key, Integral) and 0 <= int(key) < len(names):
+            found[int(key)] = choice
+        else:
+            raise VecinosError(
+                f"{option} names {key!r}, which is not a predictor; {suggestion(key, names)}"
+            )
+    return found
+
+
+def declared_types(
+    column_types: Any, names: list[str], target: "Target | None"
+) -> dict[int, ColumnType]:
+    """Return the types that the user declared for predictors, by the predictors' positions."""
+    if target and declared_target_type(column_types, names, target):
+        column_types = {k: v for k, v in column_types.items() if k != (target.name or "y")}
+    return by_position(column_types, names, spelled("column_types", "a type option"))
+
+
+def declared_target_type(
+    column_types: Any, names: list[str], target: "Target | None"
+) -> str | None:
+    """Return the type that the user declared for the target, if it is one that a target can have.
+
+    In a "numeric" target no number is taken for a missing-value code, and in a "nominal" one no
+    spellings are merged.
+    """
+    name = target and (target.name or "y")
+    if not isinstance(column_types, Mapping) or name is None or name in names:
+        return None
+    declared = column_types.get(name)
+    return declared if isinstance(declared, str) and declared in ("numeric", "nominal") else None

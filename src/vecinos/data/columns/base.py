@@ -1,5 +1,6 @@
 """What every kind of column can do, and the questions that each kind answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -7,6 +8,12 @@ import numpy as np
 
 from vecinos.data.tables.cells import Cells, CellType
 from vecinos.data.tables.spelling import Level
+from vecinos.engine.distances.base import UNSEEN
+
+# The kinds of column and the checks of a table share these thresholds.
+LEAST_ROWS = 30  # In a smaller table, it is no surprise if all the values of a column differ.
+NEARLY_ALL = 0.9  # This proportion of the cells counts as all of them, allowing for slips.
+FEW_VALUES = 10  # With no more distinct values than this, numbers may be codes or classes.
 
 
 @dataclass(frozen=True)
@@ -86,7 +93,6 @@ class Column:
     is_number: ClassVar[bool] = False  # Its values are its cells themselves.
     is_temporal: ClassVar[bool] = False  # Its values are days: it holds dates or durations.
     is_date: ClassVar[bool] = False
-    is_ordered: ClassVar[bool] = True  # One of two values can be said to come earlier.
 
     @classmethod
     def recognise(cls, cells: Cells) -> "Column | None":
@@ -150,3 +156,10 @@ class Column:
     def can_hold(self, values: np.ndarray) -> bool:
         """Return whether these could be the column's training values."""
         return True
+
+
+def encode_levels(cells: Cells, value_of: Callable[[Level], float | None]) -> np.ndarray:
+    """Encode each distinct cell once. A cell for which `value_of` gives None is `UNSEEN`."""
+    codes, levels = cells.coded
+    values = [UNSEEN if value is None else value for value in map(value_of, levels)]
+    return np.array([*values, np.nan])[codes]

@@ -4,11 +4,9 @@ import math
 
 import numpy as np
 
-from vecinos.data.columns.base import Column, Expectation
-from vecinos.data.columns.categorical import CategoricalColumn, encode_levels, sorted_levels
-from vecinos.data.columns.nominal import NominalColumn
-from vecinos.data.columns.number import NumberColumn, refuse_stray_words
-from vecinos.data.limits import LEAST_ROWS, NEARLY_ALL
+from vecinos.data.columns.base import LEAST_ROWS, NEARLY_ALL, Column, Expectation, encode_levels
+from vecinos.data.columns.categories import CategoricalColumn, NominalColumn, is_subject
+from vecinos.data.columns.quantities import NumberColumn, refuse_stray_words
 from vecinos.data.tables.cells import Cells
 from vecinos.data.tables.names import (
     is_id_name,
@@ -19,7 +17,6 @@ from vecinos.data.tables.names import (
 )
 from vecinos.data.tables.spelling import LabelMatcher
 
-_MOST_ROWS_OF_A_SUBJECT = 25
 _YEARS = (1600, 2200)
 
 
@@ -30,7 +27,6 @@ class IdentifierColumn(CategoricalColumn):
     recognises = ("number", "text", "category", "ordered")
     is_usable = False
     is_identifier = True
-    is_ordered = False
     expected_if_declared = Expectation("text", keeps_case=True, is_optional=True)
 
     @classmethod
@@ -41,10 +37,6 @@ class IdentifierColumn(CategoricalColumn):
             return None
         refuse_stray_words(cells)
         return cls.declare(cells)
-
-    @classmethod
-    def declare(cls, cells: Cells) -> Column:
-        return cls(cells.name, sorted_levels(cells))
 
     @staticmethod
     def may_replace(column: Column) -> bool:
@@ -125,13 +117,6 @@ def _is_identifier_number(name: str, distinct: np.ndarray, n_filled: int, n_rows
         return True
     is_year = is_year_name(name) or _YEARS[0] <= distinct[0] <= distinct[-1] <= _YEARS[1]
     return not is_year and _is_counter(distinct, n_filled)
-
-
-def is_subject(name: str, n_distinct: int, n_filled: int) -> bool:
-    """Return whether a column names things that have several rows each, such as patients."""
-    repeats = n_distinct < NEARLY_ALL * n_filled
-    has_small_groups = n_filled <= _MOST_ROWS_OF_A_SUBJECT * n_distinct
-    return n_distinct >= LEAST_ROWS and repeats and has_small_groups and is_id_name(name)
 
 
 def _has_enough(n_filled: int, n_rows: int) -> bool:

@@ -6,11 +6,12 @@ from itertools import chain
 
 import numpy as np
 
-from vecinos.data import checks
-from vecinos.data.columns.base import Column
+from vecinos.data.checks.copies import fingerprints
+from vecinos.data.checks.leaks import Leak, find_leaks
+from vecinos.data.checks.numbers import checked_numbers, suspect_columns
+from vecinos.data.columns.base import LEAST_ROWS, Column
 from vecinos.data.columns.identifier import IdentifierColumn
 from vecinos.data.dataset import Dataset
-from vecinos.data.limits import LEAST_ROWS
 from vecinos.data.partitions import Partitions
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Schema
@@ -33,9 +34,7 @@ def cleaned(
     moments = Moments(*map(schema.coordinates.first, data.moments(threads)))
     head = data.result(data.call(_first_rows, data.parts[0]))
     changed = _copied_identifiers(schema, data, n_rows, moments, head) if schema.named else {}
-    suspects = [
-        at for at in checks.suspect_columns(schema.columns, moments, head) if at not in changed
-    ]
+    suspects = [at for at in suspect_columns(schema.columns, moments, head) if at not in changed]
     batches = [suspects[part] for part in slices(len(suspects), _CELLS_PER_BATCH // n_rows + 1)]
     found = run_all(
         lambda some: data.result(data.call(_checked_numbers, data.gather(some))), batches, threads
@@ -56,7 +55,7 @@ def report_table(schema: Schema, data: Partitions, n_rows: int) -> None:
         notices.report_leaks(leaks_in(data), schema)
 
 
-def leaks_in(data: Partitions) -> list[checks.Leak]:
+def leaks_in(data: Partitions) -> list[Leak]:
     most = data.gather_limit(_ROWS_FOR_LEAKS) // len(data) + 1
     return data.reduce(_some_rows, _leaks, most=most)
 
@@ -86,7 +85,7 @@ def _copied_identifiers(
 
 
 def _fingerprints(dataset: Dataset) -> np.ndarray:
-    return checks.fingerprints(dataset.cells, dataset.y)
+    return fingerprints(dataset.cells, dataset.y)
 
 
 def _distinct_rows(parts: Sequence[np.ndarray]) -> np.ndarray:
@@ -113,7 +112,7 @@ def _checked_numbers(whole: Dataset) -> list[Column]:
     for at, column in enumerate(whole.schema.columns):
         cells = np.ascontiguousarray(whole.cells[:, at], np.result_type(whole.cells, np.float32))
         distinct, counts = np.unique(cells[cells == cells], return_counts=True)
-        checked.append(checks.checked_numbers(column, widened(distinct), counts))
+        checked.append(checked_numbers(column, widened(distinct), counts))
     return checked
 
 
@@ -136,7 +135,7 @@ def _some_rows(dataset: Dataset, *, most: int) -> Dataset:
     return dataset if len(dataset) <= most else dataset.take(sample_rows(len(dataset), most))
 
 
-def _leaks(parts: Sequence[Dataset]) -> list[checks.Leak]:
+def _leaks(parts: Sequence[Dataset]) -> list[Leak]:
     rows = Dataset.concatenate(parts)
     schema, cells = rows.schema, rows.schema.coordinates.first(rows.cells)
-    return checks.find_leaks(schema.columns, cells, rows.y, schema.y.has_classes)
+    return find_leaks(schema.columns, cells, rows.y, schema.y.has_classes)

@@ -7,8 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from vecinos.data import checks
-from vecinos.data.columns.identifier import is_subject
+from vecinos.data.checks.copies import (
+    Repeats,
+    find_counted_combinations,
+    find_repeats,
+    fingerprints,
+)
+from vecinos.data.columns.categories import is_subject
 from vecinos.data.dataset import Dataset, Groups, renumbered
 from vecinos.data.partitions import Lazy, Partitions
 from vecinos.data.schema import Schema
@@ -53,24 +58,22 @@ def _groups_of(rows: Dataset) -> Groups:
 
 
 def _fingerprints(dataset: Dataset, *, used: np.ndarray) -> np.ndarray:
-    return checks.fingerprints(dataset.cells_of(used))
+    return fingerprints(dataset.cells_of(used))
 
 
-def _repeats(rows: Dataset, predictors: np.ndarray) -> checks.Repeats | None:
-    return checks.find_repeats(predictors, rows.y)
+def _repeats(rows: Dataset, predictors: np.ndarray) -> Repeats | None:
+    return find_repeats(predictors, rows.y)
 
 
-def _most_expected(repeats: checks.Repeats | None) -> float:
+def _most_expected(repeats: Repeats | None) -> float:
     return 0.0 if repeats is None else float(repeats.expected.max())
 
 
-def _allowing_for(repeats: checks.Repeats, column: Dataset) -> checks.Repeats:
+def _allowing_for(repeats: Repeats, column: Dataset) -> Repeats:
     return repeats.allowing_for(column.values[:, 0])
 
 
-def _all_groups(
-    rows: Dataset, predictors: np.ndarray, repeats: checks.Repeats | None
-) -> Groups | None:
+def _all_groups(rows: Dataset, predictors: np.ndarray, repeats: Repeats | None) -> Groups | None:
     groups = rows.groups or _by_subject(_subjects(rows))
     if repeats is not None and (originals := repeats.originals()) is not None:
         copies = Groups(renumbered(originals), "copies")
@@ -81,7 +84,7 @@ def _all_groups(
             return copies
         return _joined(groups, originals)
     if repeats is None and groups is None and rows.sample_weight is not None:
-        combinations = checks.find_counted_combinations(predictors)
+        combinations = find_counted_combinations(predictors)
         return None if combinations is None else Groups(combinations, "counts")
     return groups
 

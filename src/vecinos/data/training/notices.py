@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.data.checks import Leak
-from vecinos.data.columns.base import Column
+from vecinos.data.checks.leaks import Leak
+from vecinos.data.columns.base import LEAST_ROWS, Column
 from vecinos.data.dataset import Groups
-from vecinos.data.limits import LEAST_ROWS
 from vecinos.data.schema import Schema
 from vecinos.notices import Action, Notice, record, typed
 

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vecinos.data.columns import ColumnType
-from vecinos.data.columns.categorical import merge_labels
-from vecinos.data.columns.declarations import declared_types
+from vecinos.data.columns import ColumnType, declared_types
+from vecinos.data.columns.categories import merge_labels
 from vecinos.data.columns.identifier import may_be_identifier
 from vecinos.data.dataset import Dataset, Groups
 from vecinos.data.encoding import Encoder, is_missing, positions_in

@@ -7,12 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vecinos.data import checks
-from vecinos.data.columns import ColumnType, declared_expectation, infer_column
+from vecinos.data.checks.numbers import is_all_nines, missing_code
+from vecinos.data.columns import (
+    ColumnType,
+    declared_expectation,
+    declared_target_type,
+    declared_types,
+    infer_column,
+)
 from vecinos.data.columns.base import Column
-from vecinos.data.columns.categorical import merge_labels
-from vecinos.data.columns.declarations import declared_target_type, declared_types
-from vecinos.data.columns.identifier import is_subject
+from vecinos.data.columns.categories import is_subject, merge_labels
 from vecinos.data.partitions import Partitions
 from vecinos.data.schema import FileFormat, Schema, Target
 from vecinos.data.tables.cells import Cells
@@ -81,7 +85,7 @@ def read_dataset(
 
 def _missing_code(parts: Sequence[np.ndarray]) -> float | None:
     numbers = np.concatenate(parts)
-    return checks.missing_code(*np.unique(numbers[~np.isnan(numbers)], return_counts=True))
+    return missing_code(*np.unique(numbers[~np.isnan(numbers)], return_counts=True))
 
 
 class _Layout(NamedTuple):
@@ -110,7 +114,7 @@ def _lay_out(
     target_type = declared_target_type(column_types, table.names, parts[0].target)
     target, group_levels = table.target(target_type, missing_code), table.group_levels()
     negatives = {value for part in parts for value in part.negative_targets}
-    may_be_code = len(negatives) == 1 or (negatives and checks.is_all_nines(min(negatives)))
+    may_be_code = len(negatives) == 1 or (negatives and is_all_nines(min(negatives)))
     return _Layout(
         Schema(tuple(columns), table.parts[0].named, target),
         group_levels,

@@ -1,25 +1,26 @@
-"""Columns of numbers, and what they share with dates and durations."""
+"""The kinds of column that hold amounts: numbers, dates and durations, or nothing at all."""
 
+import datetime as dt
 from contextlib import suppress
-from typing import ClassVar
+from typing import ClassVar, get_args
 
 import numpy as np
 
-from vecinos.data.columns.base import Column, Expectation
-from vecinos.data.columns.categorical import encode_levels
-from vecinos.data.tables.cells import CONTENTS, Cells, CellType
+from vecinos.data.columns.base import Column, Expectation, encode_levels
+from vecinos.data.tables.cells import CONTENTS, Cells, CellType, days_of
 from vecinos.data.tables.spelling import Level
 from vecinos.engine.distances.base import UNSEEN
 from vecinos.errors import VecinosError, listing, spelled
+from vecinos.language import _
 
 LARGEST = 1e300  # The difference of two numbers up to this size still fits in a float64.
 _MOST_STRAY_WORDS = 0.1  # With a larger proportion of words, a column holds categories.
+_FEW_DATES = 10  # Text with no more distinct dates than this more likely names some batches.
 
 
 class QuantityColumn(Column):
     """A column of amounts, whose cells are all of one `cell_type`."""
 
-    kind = "numeric"
     is_quantity = True
     expected_if_declared = Expectation(is_quantity=True)
     cell_type: ClassVar[CellType]
@@ -75,6 +76,78 @@ class NumberColumn(QuantityColumn):
         return _stray_word_error(cells, code)
 
 
+class DateColumn(QuantityColumn):
+    """Dates, with or without a time of day. A value counts the days since 1970, in UTC."""
+
+    unit = "date"
+    cell_type = "date"
+    recognises = ("date", "text", "category")
+    is_temporal = True
+    is_date = True
+
+    @classmethod
+    def recognise(cls, cells: Cells) -> Column | None:
+        """Text such as 2024-03-01 counts too, since pandas leaves a file's dates in that form."""
+        if cells.levels is None or len(cells.levels) <= _FEW_DATES:
+            return cls.declare(cells)
+        return cls(cells.name) if all(map(_is_iso_date, cells.levels)) else None
+
+    @property
+    def detail(self) -> str:
+        return _("date")
+
+    def _parse(self, text: Level) -> float | None:
+        return _parse_iso_date(text)
+
+
+class DurationColumn(QuantityColumn):
+    """Durations, or times of day. A value is a number of days."""
+
+    unit = "duration"
+    cell_type = "duration"
+    recognises = ("duration",)
+    is_temporal = True
+
+    @property
+    def detail(self) -> str:
+        return _("duration")
+
+
+class EmptyColumn(Column):
+    """A column that was blank in every training row. Whatever it holds later is ignored."""
+
+    unit = "empty"
+    recognises = get_args(CellType)
+    is_usable = False
+    is_empty = True
+
+    @classmethod
+    def recognise(cls, cells: Cells) -> Column | None:
+        if cells.levels is None:
+            return cls.declare(cells)
+        return None if cells.n_filled else cls(cells.name)
+
+    @classmethod
+    def declare(cls, cells: Cells) -> Column | None:
+        # The first cell clears nearly every column, without a pass over the others.
+        first = cells.data[0]
+        return cls(cells.name) if first != first and cells.blank.all() else None
+
+    def encode(self, cells: Cells) -> np.ndarray:
+        return np.full(len(cells.data), np.nan)
+
+    def decode(self, values: np.ndarray) -> Cells:
+        return Cells(self.name, "number", values)
+
+    @property
+    def expected(self) -> Expectation:
+        return Expectation(is_optional=True)
+
+    @property
+    def detail(self) -> str:
+        return _("all blank")
+
+
 def parse_number(text: Level) -> float | None:
     """Return the number that a cell spells, or None if it is no number or too large."""
     with suppress(ValueError, OverflowError):
@@ -112,3 +185,14 @@ def _stray_word_error(cells: Cells, code: int) -> VecinosError:
         f"column {cells.name!r} is numeric, but holds {listing([cells.coded[1][code]])} in "
         f"{cells.first_row_of(code)}; fix it, or train with {option}"
     )
+
+
+def _parse_iso_date(text: Level) -> float | None:
+    with suppress(ValueError, OverflowError):
+        return days_of(dt.datetime.fromisoformat(str(text)))
+    return None
+
+
+def _is_iso_date(text: Level) -> bool:
+    """Without its two hyphens, a date such as 20240301 could as well be a code."""
+    return isinstance(text, str) and text[4:8:3] == "--" and _parse_iso_date(text) is not None

@@ -1,0 +1,267 @@
+"""The kinds of column that hold categories: nominal, ordinal and binary."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from vecinos.data.columns.base import LEAST_ROWS, NEARLY_ALL, Column, Expectation, encode_levels
+from vecinos.data.columns.quantities import checked_amounts, parse_number
+from vecinos.data.tables.cells import Cells
+from vecinos.data.tables.names import is_id_name
+from vecinos.data.tables.spelling import (
+    LabelMatcher,
+    Level,
+    has_variants,
+    is_yes_no_pair,
+    level_key,
+    merge_spellings,
+    positive_position,
+    tidy,
+    yes_or_no,
+)
+from vecinos.engine.distances.base import UNSEEN
+from vecinos.errors import VecinosError, listing
+from vecinos.language import _, ngettext
+from vecinos.notices import Notice
+
+_MOST_ROWS_OF_A_SUBJECT = 25
+
+
+class CategoricalColumn(Column):
+    """A column whose values are positions among its `levels`."""
+
+    @cached_property
+    def _matcher(self) -> LabelMatcher:
+        return LabelMatcher(self.levels)
+
+    @classmethod
+    def declare(cls, cells: Cells) -> Column:
+        return cls(cells.name, sorted_levels(cells))
+
+    def encode(self, cells: Cells) -> np.ndarray:
+        return encode_levels(cells, self._matcher.find)
+
+    def decode(self, values: np.ndarray) -> Cells:
+        if not self.levels:
+            return Cells(self.name, "number", np.full(len(values), np.nan))
+        codes = np.where(np.isfinite(values), values, -1).astype(np.intp)
+        return Cells(self.name, "text", codes, self.levels)
+
+    @property
+    def is_valid(self) -> bool:
+        return True
+
+    def can_hold(self, values: np.ndarray) -> bool:
+        return bool(np.isin(values[~np.isnan(values)], np.arange(len(self.levels))).all())
+
+
+class NominalColumn(CategoricalColumn):
+    """Categories that have no order."""
+
+    kind = "nominal"
+    measured_as = "nominal"
+    recognises = ("text", "category", "ordered")
+    expected_if_declared = Expectation("text", keeps_case=True)
+
+    @property
+    def expected(self) -> Expectation:
+        return Expectation("text", self.levels)
+
+    @property
+    def detail(self) -> str:
+        return ngettext("{n:,} level", "{n:,} levels", len(self.levels))
+
+
+class OrdinalColumn(CategoricalColumn):
+    """Categories that run from a lowest level to a highest."""
+
+    kind = "ordinal"
+    measured_as = "ordinal"
+    recognises = ("ordered",)
+
+    @classmethod
+    def recognise(cls, cells: Cells) -> Column | None:
+        """An ordered factor is ordinal unless it names subjects, as R's grouped data often does."""
+        levels = tuple(cells.coded[1])
+        names_subjects = is_subject(cells.name, len(levels), cells.n_filled)
+        return None if names_subjects else cls(cells.name, levels)
+
+    @classmethod
+    def with_order(cls, cells: Cells, declared: Any) -> Column:
+        """Return the column whose levels the user listed. Every cell must be one of them."""
+        order = np.array(declared, dtype=object)
+        levels = tuple(v.item() if isinstance(v, np.generic) else v for v in order.ravel())
+        has_repeats = len(set(map(level_key, levels))) < len(levels)
+        if order.ndim != 1 or has_repeats or not all(isinstance(v, Level) for v in levels):
+            raise VecinosError(
+                f"the levels of column {cells.name!r} must be a list without repeats; got "
+                f"{declared!r}"
+            )
+        column = cls(cells.name, levels)
+        if (is_unlisted := column.encode(cells) == UNSEEN).any():
+            codes, found = cells.coded
+            code = codes[is_unlisted].min()
+            raise VecinosError(
+                f"column {cells.name!r} holds {listing([found[code]])} in "
+                f"{cells.first_row_of(code)}, which is not among its ordered levels: "
+                f"{listing(levels, 20)}"
+            )
+        return column
+
+    def decode(self, values: np.ndarray) -> Cells:
+        return replace(super().decode(values), type="ordered")
+
+    @property
+    def expected(self) -> Expectation:
+        return Expectation("ordered", self.levels)
+
+    @property
+    def detail(self) -> str:
+        levels = [str(level) for level in self.levels]
+        return " < ".join(levels if len(levels) <= 6 else [*levels[:3], "...", levels[-1]])
+
+
+class BinaryColumn(CategoricalColumn):
+    """Whether something is absent (0) or present (1).
+
+    If its two levels are a no and a yes, it also takes any later number at face value, since a
+    count that happened to be only 0 or 1 in training may well be 2 in a query.
+    """
+
+    kind = "binary"
+    measured_as = "binary"
+    recognises = ("boolean", "number", "text", "category")
+    expected_if_declared = Expectation()
+
+    @classmethod
+    def recognise(cls, cells: Cells) -> Column | None:
+        if cells.levels is None:
+            return cls._of_zeros_and_ones(cells)
+        if is_yes_no_pair(cells.levels):
+            return cls._of_two_values(cells)
+        return cls._of_one_label_or_blank(cells)
+
+    @classmethod
+    def declare(cls, cells: Cells) -> Column:
+        find = cls._of_zeros_and_ones if cells.levels is None else cls._of_one_label_or_blank
+        return find(cells) or cls._of_two_values(cells)
+
+    @classmethod
+    def _of_zeros_and_ones(cls, cells: Cells) -> Column | None:
+        data = cells.data
+        for cell in data[:: len(data) // 16 + 1].tolist():
+            if cell != 0 and cell != 1 and cell == cell:
+                return None
+        # A column of an array is slow to read in full, so ever larger samples are tried first.
+        for step in (*(step for step in (256, 16) if len(data) > 256 * step), 1):
+            some = np.ascontiguousarray(data[::step])
+            if not ((some == 0) | (some == 1) | (some != some)).all():
+                return None
+        only_ones = some.dtype.kind == "f" and not (some == 0).any() and (some == 1).any()
+        levels = (False, True) if cells.type == "boolean" else (0, 1)
+        return cls(cells.name, levels, blank_is_absent=bool(only_ones and np.isnan(some).any()))
+
+    @classmethod
+    def _of_one_label_or_blank(cls, cells: Cells) -> Column | None:
+        """Recognise check marks, such as "x" in some rows and nothing in the others."""
+        codes, levels = cells.coded
+        if len(levels) != 1 or codes.min() >= 0:
+            return None
+        absent = "no" if yes_or_no(levels[0]) else ""
+        return cls(cells.name, (absent, levels[0]), blank_is_absent=True)
+
+    @classmethod
+    def _of_two_values(cls, cells: Cells) -> Column:
+        counts = dict(zip(map(level_key, cells.coded[1]), cells.level_counts, strict=True))
+        seen = [level for level in sorted_levels(cells) if counts[level_key(level)]]
+        if seen and all(yes_or_no(level) is not None for level in seen):
+            commonest_last = sorted(seen, key=lambda level: counts[level_key(level)])
+            words = {yes_or_no(level): level for level in commonest_last}
+            return cls(cells.name, (words.get(False, "no"), words.get(True, "yes")))
+        if len(seen) != 2:
+            raise VecinosError(
+                f"column {cells.name!r} cannot be binary: it has {len(seen):,} values "
+                f"({listing(seen)}), not 2"
+            )
+        present = positive_position(seen, [counts[level_key(level)] for level in seen])
+        return cls(cells.name, (seen[1 - present], seen[present]))
+
+    @property
+    def keeps_numbers(self) -> bool:
+        return self.levels == (0, 1) or self._matcher.is_yes_no
+
+    def encode(self, cells: Cells) -> np.ndarray:
+        if not self.keeps_numbers:
+            return super().encode(cells)
+        if cells.levels is None:
+            return checked_amounts(cells, "number")
+        return encode_levels(cells, self._level_or_number)
+
+    def _level_or_number(self, label: Level) -> float | None:
+        code = self._matcher.find(label)
+        return parse_number(label) if code is None else code
+
+    def decode(self, values: np.ndarray) -> Cells:
+        is_number = np.isfinite(values) & (values != 0) & (values != 1)
+        cells = super().decode(np.where(is_number, np.nan, values))
+        if not is_number.any():
+            return cells
+        codes, numbers = Cells(self.name, "number", values[is_number]).coded
+        cells.data[is_number] = len(self.levels) + codes
+        return replace(cells, levels=[*self.levels, *numbers])
+
+    @property
+    def expected(self) -> Expectation:
+        return Expectation.of_labels(self.levels)
+
+    @property
+    def detail(self) -> str:
+        return _("present: {level}", level=self.levels[1])
+
+    @property
+    def is_valid(self) -> bool:
+        return len(self.levels) == 2
+
+
+def is_subject(name: str, n_distinct: int, n_filled: int) -> bool:
+    """Return whether a column names things that have several rows each, such as patients."""
+    repeats = n_distinct < NEARLY_ALL * n_filled
+    has_small_groups = n_filled <= _MOST_ROWS_OF_A_SUBJECT * n_distinct
+    return n_distinct >= LEAST_ROWS and repeats and has_small_groups and is_id_name(name)
+
+
+def sorted_levels(cells: Cells) -> tuple[Level, ...]:
+    """Return the distinct cells in order: by value, or as text if their types are mixed."""
+    distinct = {level_key(level): level for level in cells.coded[1]}
+    with suppress(TypeError):
+        return tuple(sorted(distinct.values()))
+    return tuple(distinct[key] for key in sorted(distinct))
+
+
+def merge_labels(cells: Cells, keeps_case: bool = False) -> tuple[Cells, list[Notice]]:
+    """Make one level of the spellings of each training label, as a file's reader does.
+
+    A label that is always spelled in one way keeps that spelling, stray spaces included, so that
+    predictions and filled cells still compare equal to the user's own.
+    """
+    if cells.levels is None or cells.type == "ordered":
+        return cells, []
+    words = [tidy(level) if isinstance(level, str) else level for level in cells.levels]
+    if not has_variants([word for word in words if isinstance(word, str)]):
+        return cells, []
+    counts: Counter[str] = Counter()
+    for word, count in zip(words, cells.level_counts, strict=True):
+        if isinstance(word, str):
+            counts[word] += count
+    merged, notices = merge_spellings(cells.name, counts, keeps_case)
+    labels = [merged.get(word, word) if isinstance(word, str) else word for word in words]
+    n_spellings, code_of = Counter(labels), dict[Level, int]()
+    codes = [
+        code_of.setdefault(label if n_spellings[label] > 1 else given, len(code_of))
+        for given, label in zip(cells.levels, labels, strict=True)
+    ]
+    return replace(cells, data=np.array([*codes, -1])[cells.data], levels=list(code_of)), notices
