@@ -179,3 +179,10 @@ def test_in_a_pipeline(penguins):
 @pytest.mark.slow
 def test_the_estimator_contract(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize(("hours", "kind"), [(12, dt.datetime), (24, dt.date)])
+def test_a_vote_for_midnight_has_a_time_of_day_if_its_column_does(hours, kind):
+    times = [dt.datetime(2020, 1, 1) + dt.timedelta(hours=hours * row) for row in range(12)]
+    imputer = KNNImputer(n_neighbors=1).fit([[float(row), time] for row, time in enumerate(times)])
+    assert type(imputer.transform([[2.0, None]])[0, 1]) is kind

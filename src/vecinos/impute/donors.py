@@ -56,15 +56,11 @@ class Donors:
         self.target = Target(column.name, column.levels or None)
         self.mask = are_donors(index.dataset, position)
         self.count = int(self.mask.sum())
-        self.parameters = replace(
-            index.parameters, n_neighbors=min(index.parameters.n_neighbors, self.count)
-        )
+        self.blank_proportion = 1 - self.count / len(self.mask)
+        k = min(index.parameters.n_neighbors, self.count)
+        self.parameters = replace(index.parameters, n_neighbors=k)
         # A query gets a probability for each level, so many levels call for small batches.
         self._batch_size = max(_PROBA_PER_BATCH // self.target.n_outputs, 1)
-
-    @property
-    def blank_proportion(self) -> float:
-        return 1 - self.count / len(self.mask)
 
     def _y(self) -> np.ndarray:
         cells = np.where(self.mask, self.index.dataset.cells[:, self.position], 0)
@@ -137,18 +133,18 @@ def donor_votes(
     # Identical queries are searched for once. Those that repeat most also have the costliest ties.
     alike = DuplicateGroups.among(queries)
     if not alike.merged:
-        return _Votes(columns, queries, wanted, threads).all()
+        return _DonorSearch(columns, queries, wanted, threads).run()
     rows, positions = np.nonzero(wanted)
     wanted_once = np.zeros((len(alike.representatives), len(columns)), bool)
     wanted_once[alike.group_of[rows], positions] = True
-    votes = _Votes(columns, queries[alike.representatives], wanted_once, threads).all()
+    votes = _DonorSearch(columns, queries[alike.representatives], wanted_once, threads).run()
     return [
         found[np.searchsorted(np.flatnonzero(wanted_once[:, at]), alike.group_of[wanted[:, at]])]
         for at, found in enumerate(votes)
     ]
 
 
-class _Votes:
+class _DonorSearch:
     """The three steps of `donor_votes`. `pending` marks the cells that have no vote yet."""
 
     def __init__(
@@ -159,7 +155,7 @@ class _Votes:
         self.rows = [np.flatnonzero(cells) for cells in wanted.T]
         self.votes = [np.empty(len(rows)) for rows in self.rows]
 
-    def all(self) -> list[np.ndarray]:
+    def run(self) -> list[np.ndarray]:
         is_blank = all_blank(self.queries)
         for at in np.flatnonzero(self.pending[is_blank].any(axis=0)).tolist():
             rows = np.flatnonzero(is_blank & self.pending[:, at])
@@ -170,17 +166,15 @@ class _Votes:
             (proportions <= _MOST_BLANKS_IN_SHARED_SEARCH) & self.pending.any(axis=0)
         )
         if len(shared):
-            k, proportion = self.index.parameters.n_neighbors, proportions[shared].max()
-            needed = self.index.parameters.depth(k)
+            parameters, proportion = self.index.parameters, proportions[shared].max()
+            needed = parameters.depth(parameters.n_neighbors)
             # The number of donors among the neighbours is binomial. Search deep enough to have
             # three standard deviations to spare, and one row more for the query's own.
             depth = math.ceil((needed + 3 * math.sqrt(needed * proportion)) / (1 - proportion)) + 1
             asked = self._pending_in(shared)
             self._search_together(asked, shared, depth)
-            if (
-                len(left := self._pending_in(shared))
-                <= _MOST_LEFT_FOR_SECOND_SEARCH * len(asked) + 1
-            ):
+            left = self._pending_in(shared)
+            if len(left) <= _MOST_LEFT_FOR_SECOND_SEARCH * len(asked) + 1:
                 self._search_together(left, shared, _SECOND_SEARCH_DEPTH * depth)
 
         for at in np.flatnonzero(self.pending.any(axis=0)).tolist():
@@ -220,7 +214,5 @@ class _Votes:
 
         request = Request(self.index.embed(self.queries[rows]), depth)
         self.index.engine.search(request, progress.counting(keep, advance), self.threads)
-        joined = (
-            list(map(np.concatenate, zip(*parts, strict=True))) for parts in by_width.values()
-        )
+        joined = (map(np.concatenate, zip(*parts, strict=True)) for parts in by_width.values())
         return [(queries, Neighbors(*arrays)) for queries, *arrays in joined]

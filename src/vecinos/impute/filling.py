@@ -29,9 +29,8 @@ def filled(frame: Frame, fills: Sequence[Fill]) -> Any:
     if frame.arrays:
         table = frame.table.copy()
         for fill in fills:
-            table.isetitem(
-                fill.position, _checked(_fill_pandas, table.iloc[:, fill.position], fill)
-            )
+            column = _checked(_fill_pandas, table.iloc[:, fill.position], fill)
+            table.isetitem(fill.position, column)
         return table
     table = frame.table.to_native()
     if frame.table.implementation.is_pyarrow():
@@ -104,10 +103,10 @@ def _filled_array(array: np.ndarray, fills: Sequence[Fill]) -> np.ndarray:
     array = array.copy() if keeps_dtype else array.astype(object)
     for fill in fills:
         column = array[:, fill.position]
-        is_object = array.dtype == object
-        column[fill.rows] = (
-            _like(fill.values, _example_in(column, fill)) if is_object else fill.values
-        )
+        if array.dtype == object:
+            column[fill.rows] = _like(fill.values, _example_in(column, fill))
+        else:
+            column[fill.rows] = fill.values
     return array
 
 

@@ -93,12 +93,16 @@ class FittedImputer:
         return fills
 
     def _decoded(self, at: int, votes: np.ndarray) -> np.ndarray:
-        position = self.donors[at].position
-        column = self.schema.columns[position]
-        if column.is_temporal:
-            votes = _rounded_like(self.index.dataset.column(position)[self.donors[at].mask], votes)
-        cells = column.decode(votes).to_numpy()
-        return cells if cells.dtype.kind == "f" else cells.astype(object)
+        donors = self.donors[at]
+        column = self.schema.columns[donors.position]
+        if not column.is_temporal:
+            return column.decode(votes).to_numpy()
+        step = _time_step(self.index.dataset.column(donors.position)[donors.mask])
+        times = column.decode(np.rint(votes * (_DAY / step)) * step / _DAY).to_numpy()
+        # If the column has times of day, votes that all fall on midnight keep theirs too.
+        if times.dtype.kind == "M" and step < _DAY:
+            times = times.astype("M8[ms]")
+        return times.astype(object)
 
 
 def _report(schema: Schema, data: Partitions, n_rows: int) -> None:
@@ -110,7 +114,7 @@ def _metric(dataset: Dataset, parameters: Parameters) -> Metric:
     """Fit Gower's distance to standardised columns. No other metric skips a query's blanks.
 
     Gower divides a difference by the range, so a weight of range / deviation standardises it. A
-    binary column in_distance as a category, since two absences say as much here as two presences.
+    binary column counts as a category, since two absences say as much here as two presences.
     """
     spec = parameters.metric_spec(dataset.schema)
     statistics = dataset.statistics_of(spec.without_outliers(dataset.cells_of(parameters.used)))
@@ -126,8 +130,7 @@ def _absence_stays_blank(column: Column) -> bool:
     return column.blank_is_absent and isinstance(column.levels[0], str)
 
 
-def _rounded_like(known: np.ndarray, days: np.ndarray) -> np.ndarray:
-    """Round times to whole days, minutes, seconds or milliseconds, as the `known` ones all are."""
-    milliseconds = np.rint(known * _DAY)
-    step = next(step for step in (_DAY, 60_000, 1000, 1) if not (milliseconds % step).any())
-    return np.rint(days * (_DAY / step)) * step / _DAY
+def _time_step(days: np.ndarray) -> int:
+    """Return the times' precision in milliseconds: a day, a minute, a second or 1."""
+    milliseconds = np.rint(days * _DAY)
+    return next(step for step in (_DAY, 60_000, 1000, 1) if not (milliseconds % step).any())
