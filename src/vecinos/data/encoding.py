@@ -10,7 +10,7 @@ import numpy as np
 from vecinos.data.columns.base import Column
 from vecinos.data.columns.coordinates import Coordinates
 from vecinos.data.columns.quantities import LARGEST
-from vecinos.data.query_notices import QueryWarnings
+from vecinos.data.query_notices import QueryNotices
 from vecinos.data.schema import Schema
 from vecinos.data.tables.cells import Cells, row_in_table, row_label
 from vecinos.data.tables.frames import Frame
@@ -41,7 +41,7 @@ class Encoder:
         self,
         table: Frame,
         positions: Sequence[int],
-        gathered: QueryWarnings | None = None,
+        gathered: QueryNotices | None = None,
         cells: Sequence[Cells] = (),
         narrow: bool = False,
         threads: int = 1,
@@ -88,7 +88,7 @@ class Encoder:
         return values
 
 
-def _encoded(column: Column, cells: Cells, gathered: QueryWarnings | None) -> np.ndarray:
+def _encoded(column: Column, cells: Cells, gathered: QueryNotices | None) -> np.ndarray:
     """Encode one column, and count its cells that hold a category that training never saw."""
     values = column.encode(cells)
     if gathered and values is not cells.data and (is_unseen := values == UNSEEN).any():

@@ -10,7 +10,7 @@ from vecinos.data.constraints import Constraints, KeyEncoder
 from vecinos.data.dataset import Dataset
 from vecinos.data.encoding import Encoder, positions_in, with_missing_keys
 from vecinos.data.partitions import Partitions
-from vecinos.data.query_notices import Profile, QueryWarnings, gathered_warnings
+from vecinos.data.query_notices import Profile, QueryNotices, gathering_notices
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Schema
 from vecinos.data.tables.frames import Frame, as_frame
@@ -134,7 +134,7 @@ class QueryReader:
     def read(self, X: Any, compare: bool = True) -> Queries:
         """Read a table. With `compare`, give notice of columns unlike those of training."""
         frame = self.frame(X).by_value()
-        with gathered_warnings() as gathered:
+        with gathering_notices() as gathered:
             values = self.encoder.table(frame, self.positions(frame), gathered)
             blank, has_neighbors = all_blank(values), np.ones(len(values), bool)
             if compare and len(values):
@@ -145,9 +145,9 @@ class QueryReader:
                 constraint_values = self._read_columns(frame, constraints.columns)
                 has_neighbors = self.key_encoder.has_neighbors(constraint_values)
                 gathered.constraints = constraints.described(self.schema)
-                gathered.unmatched.add(np.flatnonzero(~has_neighbors & compare).tolist())
+                gathered.add_rows("no_neighbors", np.flatnonzero(~has_neighbors & compare))
                 blank &= has_neighbors
-            gathered.blank.add(np.flatnonzero(blank).tolist())
+            gathered.add_rows("blank_rows", np.flatnonzero(blank))
             if gathered.lists_incomplete:
                 blanks = np.isnan(values) & (has_neighbors & ~blank)[:, None]
                 gathered.add_incomplete(self._owners, blanks)
@@ -157,14 +157,13 @@ class QueryReader:
         encoder = Encoder([self.schema.columns[at] for at in wanted])
         return encoder.table(frame, self._positions(frame, wanted))
 
-    def _compare(self, values: np.ndarray, gathered: QueryWarnings) -> None:
+    def _compare(self, values: np.ndarray, gathered: QueryNotices) -> None:
         columns, some = self._owners, values[:: len(values) // self._n_profiled + 1]
         gathered.add_profile(columns, Profile.of(some, self.low, self.high), self.training)
         for at in self.dates:
-            if moved := int(
-                ((values[:, at] < self.low[at]) | (values[:, at] > self.high[at])).sum()
-            ):
-                gathered.moved_dates[columns[at].name] += moved
+            is_beyond = (values[:, at] < self.low[at]) | (values[:, at] > self.high[at])
+            if is_beyond.any():
+                gathered.moved_dates[columns[at].name] += int(is_beyond.sum())
 
 
 def _profile(dataset: Dataset, *, used: np.ndarray, moments: Moments, most: int) -> Profile:

@@ -2,16 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from itertools import compress, islice
-from typing import Any, NamedTuple
+from contextvars import ContextVar
+from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from vecinos.data.columns.base import NEARLY_ALL, Column
-from vecinos.data.tables.cells import BatchPlace, current_batch, row_in_table
+from vecinos.data.tables.cells import batch_start, row_in_table
 from vecinos.engine.simd.compiler import Floats, FloatTable, inlined, kernel
 from vecinos.engine.simd.scalars import at, bits_of
 from vecinos.notices import Notice, record
@@ -101,70 +102,63 @@ def _changed_unit(queries: Profile, training: Profile) -> np.ndarray:
     return mostly_beyond | (shifted & (counts.min(axis=0) >= _LEAST_CELLS))
 
 
-@dataclass
-class NamedRows:
-    """A count of rows, and the first few of them."""
+class QueryNotices:
+    """What has been found in all the batches of queries so far. See `gathering_notices`."""
 
-    count: int = 0
-    first: list[int] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.constraints: str | None = None  # The model's constraints, in words.
+        # A job on a file asks for these. An estimator does not, since it may be called in a loop.
+        self.lists_incomplete = False
+        self.moved_dates: Counter[str] = Counter()  # By column, the dates beyond those of training.
+        self._rows: dict[str, Notice] = {}  # The notices that name rows, by their kind.
+        self._unseen: Counter[str] = Counter()
+        self._unseen_example: dict[str, object] = {}
+        self._incomplete_columns: dict[str, None] = {}
+        # The columns, and the profiles of the queries and of the training rows.
+        self._profiles: tuple[Sequence[Column], Profile, Profile] | None = None
 
-    def add(self, positions: Collection[int]) -> None:
-        self.count += len(positions)
-        self.first += map(row_in_table, islice(positions, _NAMED - len(self.first)))
+    def start_batch(self, first_row: int) -> None:
+        """Say where the next queries start in the whole table, counting from 0."""
+        batch_start.set(first_row)
 
-    def notices(self, kind: str, **fields: Any) -> Iterator[Notice]:
-        if self.count:
-            yield Notice(kind, rows=tuple(self.first), count=self.count, **fields)
-
-
-@dataclass
-class QueryWarnings(BatchPlace):
-    unseen: Counter[str] = field(default_factory=Counter)
-    unseen_example: dict[str, object] = field(default_factory=dict)
-    blank: NamedRows = field(default_factory=NamedRows)
-    # A job on a file asks for these. An estimator does not, since it may be called in a loop.
-    lists_incomplete: bool = False
-    incomplete: NamedRows = field(default_factory=NamedRows)
-    incomplete_columns: dict[str, None] = field(default_factory=dict)
-    far: NamedRows = field(default_factory=NamedRows)
-    constraints: str | None = None  # in words
-    unmatched: NamedRows = field(default_factory=NamedRows)  # for which no row is eligible
-    moved_dates: Counter[str] = field(default_factory=Counter)
-    # The columns, and the profiles of the queries and of the training rows.
-    profiles: tuple[Sequence[Column], Profile, Profile] | None = None
+    def add_rows(self, kind: str, positions: Sequence[int] | np.ndarray) -> None:
+        """Count some of the batch's rows towards the notice of this kind, and name the first."""
+        if len(positions):
+            so_far = self._rows.get(kind, Notice(kind))
+            rows = (*so_far.rows, *map(row_in_table, positions[:_NAMED]))[:_NAMED]
+            self._rows[kind] = Notice(kind, rows=rows, count=so_far.count + len(positions))
 
     def add_unseen(self, column: str, example: object, cells: int) -> None:
-        self.unseen[column] += cells
-        self.unseen_example.setdefault(column, example)
+        self._unseen[column] += cells
+        self._unseen_example.setdefault(column, example)
 
     def add_incomplete(self, columns: Sequence[Column], blanks: np.ndarray) -> None:
-        self.incomplete.add(np.flatnonzero(blanks.any(axis=1)).tolist())
-        names = (columns[at].name for at in np.flatnonzero(blanks.any(axis=0)).tolist())
-        self.incomplete_columns |= dict.fromkeys(names)
+        self.add_rows("incomplete_rows", np.flatnonzero(blanks.any(axis=1)))
+        for position in np.flatnonzero(blanks.any(axis=0)).tolist():
+            self._incomplete_columns[columns[position].name] = None
 
     def add_profile(self, columns: Sequence[Column], queries: Profile, training: Profile) -> None:
-        if self.profiles:
-            queries = Profile.merged([queries, self.profiles[1]])
-        self.profiles = columns, queries, training
+        if self._profiles:
+            queries = Profile.merged([queries, self._profiles[1]])
+        self._profiles = columns, queries, training
 
     def notices(self) -> Iterator[Notice]:
-        if self.unseen:
-            names, counts = zip(*self.unseen.most_common(_NAMED), strict=True)
-            examples = tuple(self.unseen_example[name] for name in names)
-            details: dict[str, Any] = {"counts": list(counts)}
-            yield Notice(
-                "unseen_levels", "read_as", names, (), self.unseen.total(), examples, details
-            )
+        if self._unseen:
+            names, counts = zip(*self._unseen.most_common(_NAMED), strict=True)
+            examples = tuple(self._unseen_example[name] for name in names)
+            total, by_column = self._unseen.total(), {"counts": list(counts)}
+            yield Notice("unseen_levels", "read_as", names, (), total, examples, by_column)
         details = {"constraints": self.constraints}
-        yield from self.blank.notices("blank_rows", details=details)
-        yield from self.unmatched.notices("no_neighbors", action="left_blank", details=details)
-        mostly_blank, changed = _unlike_training(*self.profiles) if self.profiles else ((), ())
+        if blank := self._rows.get("blank_rows"):
+            yield replace(blank, details=details)
+        if unmatched := self._rows.get("no_neighbors"):
+            yield replace(unmatched, action="left_blank", details=details)
+        mostly_blank, changed = _unlike_training(*self._profiles) if self._profiles else ((), ())
         # Columns that are blank throughout have a notice of their own.
-        if self.incomplete_columns.keys() - mostly_blank:
-            yield from self.incomplete.notices(
-                "incomplete_rows", columns=tuple(self.incomplete_columns)
-            )
-        yield from self.far.notices("far_rows")
+        if self._incomplete_columns.keys() - mostly_blank:
+            yield replace(self._rows["incomplete_rows"], columns=tuple(self._incomplete_columns))
+        if far := self._rows.get("far_rows"):
+            yield far
         for name, count in self.moved_dates.items():
             yield Notice("dates_beyond_training", "read_as", (name,), count=count)
         if mostly_blank:
@@ -183,16 +177,20 @@ def _unlike_training(
     return tuple(dict.fromkeys(c.name for c in blank)), tuple(c.name for c in amounts)
 
 
+_current: ContextVar[QueryNotices | None] = ContextVar("query_notices", default=None)
+
+
 @contextmanager
-def gathered_warnings() -> Iterator[QueryWarnings]:
-    """The outermost block reports what it and those within it have gathered."""
-    if isinstance(outer := current_batch.get(), QueryWarnings):
+def gathering_notices() -> Iterator[QueryNotices]:
+    """Gather what is found in queries. The outermost block records it, once for all batches."""
+    if outer := _current.get():
         yield outer
         return
-    gathered = QueryWarnings()
-    token = current_batch.set(gathered)
+    gathered = QueryNotices()
+    token, start_token = _current.set(gathered), batch_start.set(0)
     try:
         yield gathered
     finally:
-        current_batch.reset(token)
+        _current.reset(token)
+        batch_start.reset(start_token)
     record(*gathered.notices())

@@ -36,7 +36,9 @@ def column_cells(column: Any, role: str) -> tuple[str | None, Cells]:
     if nw.dependencies.is_pandas_series(column):
         name = column.name if isinstance(column.name, str) and column.name else None
         return name, from_pandas(name or role, array_of(column))
-    native = nw.from_native(column, pass_through=True, allow_series=True, eager_only=True)
+    native = column
+    if type(column) is not np.ndarray:  # narwhals is slow to find that an array is no frame.
+        native = nw.from_native(column, pass_through=True, allow_series=True, eager_only=True)
     if isinstance(native, nw.DataFrame) and len(native.columns) == 1:
         native = native.get_column(native.columns[0])
     if isinstance(native, nw.Series):

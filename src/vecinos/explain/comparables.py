@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from vecinos.data.queries import Queries
-from vecinos.data.query_notices import gathered_warnings
+from vecinos.data.query_notices import gathering_notices
 from vecinos.data.tables.frames import as_frame
 from vecinos.engine.search.neighbors import ROUNDING
 from vecinos.engine.search.threads import slices
@@ -55,11 +55,11 @@ def comparables(
     In a batch, `query` is a position among the queries, and each query has at least one row. The
     training rows are numbered from `first_row`.
     """
-    with gathered_warnings() as gathered:
+    with gathering_notices() as gathered:
         gathered.lists_incomplete = True
         queries = model.reader.read(X)
         is_far = is_unusual(model, queries)
-        gathered.far.add(np.flatnonzero(is_far).tolist())
+        gathered.add_rows("far_rows", np.flatnonzero(is_far))
     predictions = model.predict(queries)
     predicted = prediction_frame(model, queries, predictions, coverage)
     predicted = predicted.with_columns(far_from_training=is_far)
@@ -213,6 +213,6 @@ def neighbor_batches(
         }
         yield beside(columns, cells)
     if unmatched:
-        with gathered_warnings() as gathered:
+        with gathering_notices() as gathered:
             gathered.constraints = model.parameters.constraints.described(model.schema)
-            gathered.unmatched.add(unmatched)
+            gathered.add_rows("no_neighbors", unmatched)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from vecinos.data.queries import Queries
-from vecinos.data.query_notices import gathered_warnings
+from vecinos.data.query_notices import gathering_notices
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.fitted import FittedKNN
 from vecinos.uncertainty.conformal import prediction_sets
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def prediction_table(
     model: FittedKNN, X: Any, coverage: float | None = None, flag_far: bool = False
 ) -> "pl.DataFrame":
-    with gathered_warnings() as gathered:
+    with gathering_notices() as gathered:
         gathered.lists_incomplete = True
         queries = model.reader.read(X)
     table = prediction_frame(model, queries, model.predict(queries), coverage)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from vecinos import progress
-from vecinos.data.query_notices import QueryWarnings, gathered_warnings
+from vecinos.data.query_notices import QueryNotices, gathering_notices
 from vecinos.io.readers import Batch, Source
 from vecinos.io.writers import OpenWriter, OutputColumn, TableWriter, computed, copied
 from vecinos.model.fitted import FittedKNN
@@ -23,7 +23,7 @@ from vecinos.workflows.files import FilePath, check_rows, model_columns
 class BatchJob:
     written: TableWriter
     advance: progress.Advance
-    gathered: QueryWarnings
+    gathered: QueryNotices
 
     def batches(
         self, model: FittedKNN, source: Source, rows: Sequence[int] | None = None
@@ -36,7 +36,7 @@ class BatchJob:
         for whole in source.batches(model_columns(model, source)):
             n_read += len(whole.cells)
             for batch in [whole] if rows is None else _stretches(whole, rows):
-                self.gathered.first_row = batch.first_row
+                self.gathered.start_batch(batch.first_row)
                 yield batch
         check_rows(rows or (), n_read, source)
 
@@ -47,7 +47,7 @@ def batch_job(
 ) -> Iterator[BatchJob]:
     """Open the output and a progress bar labelled `task`. Give all batches' notices at the end."""
     with (
-        gathered_warnings() as gathered,
+        gathering_notices() as gathered,
         writer(output, source) as written,
         progress.task(task, None) as advance,
     ):
@@ -71,12 +71,12 @@ def _stretches(batch: Batch, rows: Sequence[int]) -> list[Batch]:
 
 
 def runs_of(
-    table: pl.DataFrame, rows: Sequence[int], gathered: QueryWarnings
+    table: pl.DataFrame, rows: Sequence[int], gathered: QueryNotices
 ) -> Iterator[tuple[int, pl.DataFrame]]:
     """Yield each run of consecutive `rows`, which can share a search, with its first number."""
     for _, run in groupby(enumerate(rows), lambda pair: pair[1] - pair[0]):
         first, *others = (number for _, number in run)
-        gathered.first_row = first - 1
+        gathered.start_batch(first - 1)
         yield first, table[first - 1 : first + len(others)]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from vecinos.atomic import check_writable, write_file
-from vecinos.data.query_notices import gathered_warnings
+from vecinos.data.query_notices import gathering_notices
 from vecinos.errors import VecinosError
 from vecinos.explain import explanation
 from vecinos.explain.comparables import comparables as find_comparables
@@ -63,7 +63,7 @@ def explain(
     rows = range(1, len(table) + 1) if rows is None else rows
     check_rows(rows, len(table), source)
     found = []
-    with gathered_warnings() as gathered:
+    with gathering_notices() as gathered:
         for first, run in runs_of(table, rows, gathered):
             whole = explanation.explain(fitted, run, first, first_row=1, top=top)
             found += [replace(whole, rows=[row]) for row in whole.rows]

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from vecinos.data.queries import Queries
-from vecinos.data.query_notices import gathered_warnings
+from vecinos.data.query_notices import gathering_notices
 from vecinos.data.tables.frames import as_frame
 from vecinos.errors import VecinosError
 from vecinos.io.readers import ReadOptions, Source
@@ -46,7 +46,7 @@ def page_of(
         check_size(n_rows, n_rows * len(names))
     table = source.read(names)
     check_rows(chosen := chosen or list(range(1, len(table) + 1)), len(table), source)
-    with gathered_warnings() as gathered:
+    with gathering_notices() as gathered:
         queries = [model.reader.read(run) for _, run in runs_of(table[read], chosen, gathered)]
     table = table[np.array(chosen) - 1]
     texts = [table[name] for name in names if name not in read and table[name].dtype == pl.String]

@@ -248,11 +248,9 @@ def merge_labels(cells: Cells, keeps_case: bool = False) -> tuple[Cells, list[No
     A label that is always spelled in one way keeps that spelling, stray spaces included, so that
     predictions and filled cells still compare equal to the user's own.
     """
-    if cells.levels is None or cells.type == "ordered":
+    if cells.levels is None or cells.type == "ordered" or not has_variants(cells.levels):
         return cells, []
     words = [tidy(level) if isinstance(level, str) else level for level in cells.levels]
-    if not has_variants([word for word in words if isinstance(word, str)]):
-        return cells, []
     counts: Counter[str] = Counter()
     for word, count in zip(words, cells.level_counts, strict=True):
         if isinstance(word, str):

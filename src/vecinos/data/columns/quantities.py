@@ -123,15 +123,14 @@ class EmptyColumn(Column):
 
     @classmethod
     def recognise(cls, cells: Cells) -> Column | None:
-        if cells.levels is None:
-            return cls.declare(cells)
-        return None if cells.n_filled else cls(cells.name)
+        # The first cell clears nearly every column, without a pass over the others.
+        first = cells.data[0]
+        starts_blank = first != first if cells.levels is None else first < 0
+        return cls(cells.name) if starts_blank and cells.blank.all() else None
 
     @classmethod
     def declare(cls, cells: Cells) -> Column | None:
-        # The first cell clears nearly every column, without a pass over the others.
-        first = cells.data[0]
-        return cls(cells.name) if first != first and cells.blank.all() else None
+        return cls.recognise(cells) if cells.levels is None else None
 
     def encode(self, cells: Cells) -> np.ndarray:
         return np.full(len(cells.data), np.nan)
@@ -168,12 +167,11 @@ def checked_amounts(cells: Cells, trained: CellType) -> np.ndarray:
 
 def refuse_stray_words(cells: Cells) -> None:
     """Refuse Python objects that are nearly all numbers, or one word would make them categories."""
-    if cells.type != "text":
-        return
     codes, levels = cells.coded
-    is_word = np.array([isinstance(level, str) for level in levels])
-    if is_word.all() or not is_word.any():
+    types = set(map(type, levels))
+    if cells.type != "text" or str not in types or types == {str}:
         return
+    is_word = np.array([isinstance(level, str) for level in levels])
     filled = codes >= 0
     if cells.count(filled & is_word[codes]) / cells.count(filled) <= _MOST_STRAY_WORDS + 1e-9:
         raise _stray_word_error(cells, int(is_word.argmax()))

@@ -36,20 +36,13 @@ class UnusableCell(VecinosError, TypeError):
     """A cell such as a list or a dict, which no kind of column can hold."""
 
 
-@dataclass
-class BatchPlace:
-    """Where the rows being read lie in the whole table, so that messages name the right row."""
-
-    first_row: int = 0
-
-
-current_batch: ContextVar[BatchPlace | None] = ContextVar("current_batch", default=None)
+# Where the rows being read start in the whole table, so that messages name the right row.
+batch_start: ContextVar[int] = ContextVar("batch_start", default=0)
 
 
 def row_in_table(position: int) -> int:
     """Return the number, in the whole table, of the row at this position of the current batch."""
-    batch = current_batch.get()
-    return int(position) + (batch.first_row if batch else 0)
+    return int(position) + batch_start.get()
 
 
 def row_label(position: int) -> str:
@@ -282,6 +275,8 @@ def _is_blank(value: Any) -> bool:
 
 
 def _as_level(value: Any) -> Level:
+    if type(value) is str:
+        return value
     if isinstance(value, dt.date):
         return str(date_of(days_of(value)))
     value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value

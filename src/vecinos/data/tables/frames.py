@@ -96,7 +96,7 @@ def _from_narwhals(name: str, series: nw.Series[Any]) -> Cells:
 
 def _spread(distinct: Cells, codes: np.ndarray) -> Cells:
     """Return a whole column, given its distinct cells and each row's code among them, or -1."""
-    return replace(distinct, data=np.append(distinct.data, -1)[codes])
+    return replace(distinct, data=np.concatenate([distinct.data, [-1]])[codes])
 
 
 def from_pandas(name: str, array: Any) -> Cells:
@@ -201,7 +201,7 @@ def aligned(X: Any, **columns: Any) -> list[Any]:
     if any(hasattr(type(part), "__dask_graph__") for part in given):
         given = _computed_together(given)
     for role, column in zip(columns, given[1:], strict=True):
-        if _has_labels_in_another_order(given[0], column):
+        if column is not None and _has_labels_in_another_order(given[0], column):
             record(Notice("index_order", details={"role": role}))
     return given
 
@@ -225,10 +225,9 @@ def _computed_together(given: list[Any]) -> list[Any]:
 
 
 def _has_labels_in_another_order(table: Any, column: Any) -> bool:
-    mine, theirs = getattr(table, "index", None), getattr(column, "index", None)
-    if not (hasattr(mine, "equals") and hasattr(theirs, "equals")):
+    if not all(hasattr(getattr(part, "index", None), "equals") for part in (column, table)):
         return False
-    assert mine is not None and theirs is not None
+    mine, theirs = table.index, column.index
     if len(mine) != len(theirs) or mine.equals(theirs):
         return False
     return bool(mine.isin(theirs).all() and theirs.isin(mine).all())

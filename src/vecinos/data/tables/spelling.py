@@ -72,8 +72,13 @@ def _without_case(word: str) -> str:
     return "sí" if lower == "si" else lower if _ignores_case(word) else word
 
 
-def has_variants(words: Sequence[str]) -> bool:
-    """Return whether two of some tidy words may be one label. It is a quick screen."""
+def has_variants(labels: Sequence[Level]) -> bool:
+    """Return whether two of some labels may be spellings of one. It is a quick screen."""
+    words = [label for label in labels if type(label) is str]
+    # There may be a label for each row, and one look at them all usually shows that all are tidy.
+    together = " ".join(words)
+    if not together.isprintable() or tidy(together) != together:
+        words = list(map(tidy, words))
     lower = set(map(str.lower, words))
     return len(lower) < len(words) or lower >= {"si", "sí"}
 

@@ -40,10 +40,10 @@ def cleaned(
         lambda some: data.result(data.call(_checked_numbers, data.gather(some))), batches, threads
     )
     changed |= zip(suspects, chain.from_iterable(found), strict=True)
+    if all(column == schema.columns[at] for at, column in changed.items()):
+        return schema, data
     checked = schema.with_columns(changed)
-    if checked != schema:
-        data = data.holding(data.each(_recoded, schema=checked))
-    return checked, data
+    return checked, data.holding(data.each(_recoded, schema=checked))
 
 
 def report_table(schema: Schema, data: Partitions, n_rows: int) -> None:

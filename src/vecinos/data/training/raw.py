@@ -6,6 +6,7 @@ On a cluster, each partition counts its columns' distinct values, and the counts
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,8 +52,35 @@ class Contents(NamedTuple):
     target: Target | None  # Only its name is known so far.
     labels: Cells | None
     n_labels_given: int  # This counts the classes in rows of weight zero too.
-    negative_targets: list[float]  # These are the lowest two, to screen for a missing-value code.
+    negative_targets: set[float]  # Each partition gives its lowest two, to screen for a code.
     groups: Cells | None
+
+    @classmethod
+    def merged(cls, parts: Sequence["Contents"]) -> "Contents":
+        """Return the contents of the whole table, by adding up its partitions' counts."""
+        # A table in memory is one partition, which gives its columns whole and uncounted.
+        if next(iter(parts[0].columns.values())).counts is None:
+            return parts[0]
+        starts = accumulate((part.n_rows for part in parts), initial=0)
+        kept = {start: part for start, part in zip(starts, parts, strict=False) if part.n_kept}
+        first, *others = kept.values()
+        for other in others:
+            check_names(list(first.columns), first.place, list(other.columns), other.place)
+
+        def added(pieces: list[Any]) -> Cells:
+            return _merge_counts(pieces, list(kept), [part.place for part in kept.values()])
+
+        return first._replace(
+            n_rows=sum(part.n_rows for part in parts),
+            n_kept=sum(part.n_kept for part in parts),
+            n_unlabelled=sum(part.n_unlabelled for part in parts),
+            any_weight=any(part.any_weight for part in parts),
+            columns={n: added([part.columns[n] for part in kept.values()]) for n in first.columns},
+            labels=first.labels and added([part.labels for part in kept.values()]),
+            n_labels_given=max(part.n_labels_given for part in parts),
+            negative_targets=set().union(*(part.negative_targets for part in parts)),
+            groups=first.groups and added([part.groups for part in kept.values()]),
+        )
 
 
 class RawPartition:
@@ -143,7 +171,7 @@ class RawPartition:
             declared = declared_types(column_types, names, self.target)
             for at, cells in enumerate(columns):
                 columns[at], limits[at] = _for_counting(cells, declared.get(at))
-        numbers = np.empty(0) if self.numbers is None else self.numbers
+        numbers = self.numbers
         return Contents(
             self.place,
             self.frame.named,
@@ -155,7 +183,7 @@ class RawPartition:
             self.target,
             None if self.labels is None else part_of(self.labels, _MOST_LABELS),
             0 if self.labels is None else len(merge_labels(self.labels)[0].coded[1]),
-            np.unique(numbers[numbers < 0])[:2].tolist(),
+            set() if numbers is None else set(np.unique(numbers[numbers < 0])[:2].tolist()),
             None if self.groups is None else part_of(self.groups.as_levels()),
         )
 
@@ -217,10 +245,8 @@ def _count_values(cells: Cells, rows: np.ndarray, most: int | None = None) -> Ce
     return replace(cells.take(rows[first[:most]]), counts=counts[:most])
 
 
-def merge_counts(columns: Sequence[Cells], starts: Sequence[int], places: Sequence[str]) -> Cells:
+def _merge_counts(columns: Sequence[Cells], starts: Sequence[int], places: Sequence[str]) -> Cells:
     """Add up a column's counts over the partitions, which begin at the rows in `starts`."""
-    if columns[0].counts is None:  # A table in memory gives its whole column, uncounted.
-        return columns[0]
     # A partition in which the column is all blank says nothing of its type.
     filled = [at for at, cells in enumerate(columns) if not cells.blank.all()] or [0]
     first = columns[filled[0]]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import accumulate, compress
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,14 +18,14 @@ from vecinos.data.columns import (
 from vecinos.data.columns.base import Column
 from vecinos.data.columns.categories import is_subject, merge_labels
 from vecinos.data.partitions import Partitions
-from vecinos.data.schema import FileFormat, Schema, Target
+from vecinos.data.schema import FileFormat, Schema
 from vecinos.data.tables.cells import Cells
 from vecinos.data.tables.names import is_id_name, may_name_rows
 from vecinos.data.tables.spelling import Level
 from vecinos.data.targets import check_some_weight, describe_classes, with_positive
 from vecinos.data.training import notices
 from vecinos.data.training.cleaning import cleaned, report_table
-from vecinos.data.training.raw import Contents, RawPartition, check_names, merge_counts
+from vecinos.data.training.raw import Contents, RawPartition
 from vecinos.errors import VecinosError, listing
 from vecinos.notices import Notice, record
 
@@ -108,99 +108,66 @@ def _lay_out(
     keeps_names: bool,
     merges_labels: bool,
 ) -> _Layout:
+    """Type the predictors and the target. Unless `keeps_names`, no name of a row is kept."""
     _check_some_row_is_kept(parts)
-    table = _WholeTable(parts, column_types, merges_labels)
-    columns = table.columns(keeps_names)
-    target_type = declared_target_type(column_types, table.names, parts[0].target)
-    target, group_levels = table.target(target_type, missing_code), table.group_levels()
-    negatives = {value for part in parts for value in part.negative_targets}
-    may_be_code = len(negatives) == 1 or (negatives and is_all_nines(min(negatives)))
-    return _Layout(
-        Schema(tuple(columns), table.parts[0].named, target),
-        group_levels,
-        [part.n_rows for part in parts],
-        [part.n_kept for part in parts],
-        sum(part.n_unlabelled for part in parts),
-        bool(may_be_code) and target_type != "numeric",
-        table.notices,
-    )
+    table = Contents.merged(parts)
+    names, found = list(table.columns), list[Notice]()
+    declared = {names[at]: t for at, t in declared_types(column_types, names, table.target).items()}
+    target_type = declared_target_type(column_types, names, table.target)
 
+    def respelled(cells: Cells, declared: ColumnType | None, has_remedy: bool = True) -> Cells:
+        """Merge the spellings of a column's labels, unless the user listed its levels."""
+        if not merges_labels or cells.levels is None or not isinstance(declared, str | None):
+            return cells
+        keeps_case = declared is not None and declared_expectation(declared).keeps_case
+        cells, merged = merge_labels(cells, keeps_case)
+        found.extend(one if has_remedy else replace(one, remedy={}) for one in merged)
+        return cells
 
-class _WholeTable:
-    """Types the columns of a table from the `Contents` of its partitions."""
+    predictors = [respelled(cells, declared.get(name)) for name, cells in table.columns.items()]
+    # A partition gives only a few values of a column that it knows to be no identifier.
+    columns = [
+        infer_column(cells, declared.get(cells.name), table.named and cells.n_rows == table.n_kept)
+        for cells in predictors
+    ]
+    if (only := _only_predictor(columns)) is not None:
+        columns[only] = infer_column(predictors[only], find_identifier=False)
+        found.append(Notice("identifier_kept", "read_as", (names[only],)))
+    if not keeps_names:
+        columns = list(map(_without_row_names, columns, predictors))
 
-    def __init__(self, parts: Sequence[Contents], column_types: Any, merges_labels: bool) -> None:
-        n_kept = [part.n_kept for part in parts]
-        self.parts = list(compress(parts, n_kept))
-        self.starts = list(compress([0, *accumulate(part.n_rows for part in parts)], n_kept))
-        self.places = [part.place for part in self.parts]
-        self.n_kept, self.n_labels_given = sum(n_kept), max(p.n_labels_given for p in parts)
-        first, *others = self.parts
-        self.names, self.merges_labels = list(first.columns), merges_labels
-        for other in others:
-            check_names(self.names, first.place, list(other.columns), other.place)
-        declared = declared_types(column_types, self.names, first.target)
-        self.declared = {self.names[at]: declared[at] for at in declared}
-        self.notices: list[Notice] = []
-
-    def columns(self, keeps_names: bool) -> list[Column]:
-        """Type the predictors. Unless `keeps_names`, an identifier of rows loses its levels."""
-        columns = [self._column(name, self.parts[0].named, keeps_names) for name in self.names]
-        if (only := _only_predictor(columns)) is not None:
-            columns[only] = self._column(self.names[only], False, keeps_names)
-            self.notices.append(Notice("identifier_kept", "read_as", (self.names[only],)))
-        if keeps_names:
-            return columns
-        return [
-            replace(c, levels=()) if c.is_identifier and len(c.levels) == 1 else c for c in columns
-        ]
-
-    def _column(self, name: str, find_identifier: bool, keeps_names: bool) -> Column:
-        declared = self.declared.get(name)
-        cells = self._joined([part.columns[name] for part in self.parts], declared)
-        # A partition gives only a few values of a column that it knows to be no identifier.
-        column = infer_column(cells, declared, find_identifier and cells.n_rows == self.n_kept)
-        if keeps_names or not column.is_identifier:
-            return column
-        if is_subject(name, len(column.levels), cells.n_filled):
-            return column
-        # One level stays for now, by which `_only_predictor` tells text from numbers.
-        return replace(column, levels=column.levels[:1])
-
-    def target(self, declared: str | None, missing_code: float | None) -> Target | None:
-        target = self.parts[0].target
-        labels = [part.labels for part in self.parts if part.labels is not None]
-        if not target or not labels:
-            return target and replace(target, missing_code=missing_code)
-        target = describe_classes(target.name, self._joined(labels, declared))
+    target = table.target and replace(table.target, missing_code=missing_code)
+    if target and table.labels is not None:
+        target = describe_classes(target.name, respelled(table.labels, target_type))
         # Weights of zero may leave one class, as they do in some draws of a bagging ensemble.
-        if max(target.n_outputs, self.n_labels_given) < 2:
+        if max(target.n_outputs, table.n_labels_given) < 2:
             raise VecinosError(
                 f"{target.called} has only one class, {listing(target.labels or ())}; telling "
                 "classes apart takes two or more"
             )
-        return target
+    group_levels = None
+    if (groups := table.groups) is not None:
+        # Declaring a type is a remedy only if the groups are also a predictor.
+        groups = respelled(groups, declared.get(groups.name), has_remedy=groups.name in names)
+        group_levels = sorted(groups.coded[1], key=str)
+    negatives = table.negative_targets
+    may_be_code = len(negatives) == 1 or (negatives and is_all_nines(min(negatives)))
+    return _Layout(
+        Schema(tuple(columns), table.named, target),
+        group_levels,
+        [part.n_rows for part in parts],
+        [part.n_kept for part in parts],
+        table.n_unlabelled,
+        bool(may_be_code) and target_type != "numeric",
+        [one for at, one in enumerate(found) if one not in found[:at]],
+    )
 
-    def group_levels(self) -> list[Level] | None:
-        if not (groups := [part.groups for part in self.parts if part.groups is not None]):
-            return None
-        name = groups[0].name
-        levels = sorted(self._joined(groups, self.declared.get(name)).coded[1], key=str)
-        if name not in self.names:  # It is no predictor, so no type can be declared as a remedy.
-            self.notices = [
-                replace(one, remedy={}) if one.columns == (name,) else one for one in self.notices
-            ]
-        return levels
 
-    def _joined(self, pieces: list[Cells], declared: ColumnType | None) -> Cells:
-        """Join a column's partitions, and merge the spellings of its labels as its type allows."""
-        cells = merge_counts(pieces, self.starts, self.places)
-        # If the user listed the levels, their spellings stand.
-        if self.merges_labels and cells.levels is not None and isinstance(declared, str | None):
-            keeps_case = declared is not None and declared_expectation(declared).keeps_case
-            cells, merged = merge_labels(cells, keeps_case)
-            self.notices += [notice for notice in merged if notice not in self.notices]
-        return cells
+def _without_row_names(column: Column, cells: Cells) -> Column:
+    """Drop an identifier's levels, unless it names subjects, whose rows validation must group."""
+    if column.is_identifier and not is_subject(column.name, len(column.levels), cells.n_filled):
+        return replace(column, levels=())
+    return column
 
 
 def _check_some_row_is_kept(parts: Sequence[Contents]) -> None:
