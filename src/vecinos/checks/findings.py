@@ -1,6 +1,6 @@
 """What a check of a table found, as plain data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -28,8 +28,8 @@ _COLUMNS = ("kind", "row", "column", "detail")
 class Finding:
     """One cell, row or column that deserves a look.
 
-    `row` counts from 0, and is None for a whole column. What
-    `expected` and `amount` hold depends on the kind:
+    `row` counts from 0, and is None for a whole column. What `expected` and `amount` hold depends
+    on the kind:
 
     - wild_cell: the (lowest, highest) of the other cells; and how many margins beyond them it is.
     - far_row: the neighbours' value; and the row's distance over the median distance.
@@ -51,6 +51,13 @@ class Finding:
     def detail(self) -> str:
         return str(describe(self))
 
+    def renumbered(self, number_of: Callable[[int], int]) -> "Finding":
+        """Return the finding with `number_of(row)` in place of each row that it mentions."""
+        if self.row is None:
+            return self
+        expected = number_of(self.expected) if self.kind == "copy" else self.expected
+        return replace(self, row=number_of(self.row), expected=expected)
+
 
 @dataclass(frozen=True, repr=False)
 class Findings(Shown):
@@ -70,27 +77,17 @@ class Findings(Shown):
 
     def numbered_from(self, first_row: int) -> "Findings":
         """Return the same findings, with the rows counted from `first_row` and not from 0."""
-
-        def shifted(one: Finding) -> Finding:
-            expected = one.expected + first_row if one.kind == "copy" else one.expected
-            row = None if one.row is None else one.row + first_row
-            return replace(one, row=row, expected=expected)
-
-        return replace(self, findings=tuple(map(shifted, self.findings)))
+        shifted = (one.renumbered(lambda row: row + first_row) for one in self)
+        return replace(self, findings=tuple(shifted))
 
     @using_language("en")
     def to_dict(self) -> dict[str, Any]:
         listed = [{name: getattr(one, name) for name in _COLUMNS} for one in self]
         return plain_data({"n_rows": self.n_rows, "findings": listed})
 
-    @using_language("en")
     def to_frame(self) -> "pl.DataFrame":
         """Return a row for each finding: `kind`, `row`, `column` and `detail`."""
         import polars as pl
 
-        return pl.DataFrame(
-            pl.Series(
-                name, [getattr(one, name) for one in self], pl.Int64 if name == "row" else pl.String
-            )
-            for name in _COLUMNS
-        )
+        schema = {name: pl.Int64 if name == "row" else pl.String for name in _COLUMNS}
+        return pl.DataFrame(self.to_dict()["findings"], schema)

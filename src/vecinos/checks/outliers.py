@@ -24,8 +24,7 @@ from vecinos.model.voting.aggregators import make_aggregator
 from vecinos.model.voting.collectors import VoteCollector
 
 N_NEIGHBORS = 10
-# A row is measured against this many neighbours, so that two similar outliers do not hide each
-# other.
+# A row is measured against several neighbours, so that two similar outliers cannot hide each other.
 _FEW_NEIGHBORS = 3
 # A distance or an error is an outlier if it is so many times this quantile of them all.
 _QUANTILE, _TIMES_AS_FAR, _TIMES_THE_ERROR = 0.99, 2.5, 2.5
@@ -61,7 +60,7 @@ def unlike_their_neighbors(
         findings += _contradicted_classes(index, found, threads)
     elif target:
         findings += _contradicted_numbers(index.dataset, found)
-    return [replace(one, row=rows[one.row].item()) for one in findings]
+    return [one.renumbered(rows.item) for one in findings]
 
 
 def _neighborhoods(index: LocalIndex, threads: int) -> _Neighborhoods:
@@ -174,6 +173,5 @@ def _contradicted_numbers(dataset: Dataset, found: _Neighborhoods) -> Iterator[F
     rows, median = _outliers(errors, _TIMES_THE_ERROR)
     for row in rows.tolist():
         own, theirs = (column.cell(float(part[row])) for part in (dataset.y, found.predicted))
-        yield Finding(
-            "contradicted_label", row, column.name, own, theirs, float(errors[row] / median)
-        )
+        times = float(errors[row] / median)
+        yield Finding("contradicted_label", row, column.name, own, theirs, times)

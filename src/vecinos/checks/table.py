@@ -83,21 +83,13 @@ def check_table(
             found += [Finding("copy", row, expected=int(originals[row])) for row in copies]
             # A copy would be its original's nearest neighbour, and so hide it if it is an outlier.
             rows = rows[originals == rows]
-        # A wild cell makes its row far and its neighbours wrong, which needs no second finding.
+        # An outlier makes its row far and its neighbours wrong, which needs no second finding.
         rows = np.setdiff1d(rows, [one.row for one in found if one.kind == "wild_cell"]).astype(int)
         found += unlike_their_neighbors(dataset, rows, parameters, threads)
     found.sort(key=lambda one: get_args(Kind).index(one.kind))
-    return Findings(tuple(_numbered(one, dataset) for one in found), dataset.n_rows_given)
-
-
-def _numbered(finding: Finding, dataset: Dataset) -> Finding:
-    """Replace a finding's positions among the rows that were kept with the user's row numbers."""
-    if finding.row is None:
-        return finding
-    row = int(dataset.row_numbers[finding.row])
-    if finding.kind != "copy":
-        return replace(finding, row=row)
-    return Finding("copy", row, expected=int(dataset.row_numbers[finding.expected]))
+    # So far, a row has been a position among the rows that were kept.
+    numbered = (one.renumbered(dataset.row_numbers.item) for one in found)
+    return Findings(tuple(numbered), dataset.n_rows_given)
 
 
 def _outlying_cells(dataset: Dataset, checks_target: bool) -> list[Finding]:
