@@ -12,12 +12,15 @@ from vecinos import KNNRegressor, NearestNeighbors
 from vecinos.engine.points import Points
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.methods.brute_force import BruteForce
-from vecinos.engine.search.methods.estimates import Estimator
-from vecinos.engine.search.methods.filtered_scan import ByteFilter, ProjectionFilter
+from vecinos.engine.search.methods.filtered_scan import (
+    ByteFilter,
+    ProjectionFilter,
+    principal_axes,
+)
 from vecinos.engine.search.methods.kd_tree import KDTree, QuantizedTree
-from vecinos.engine.search.methods.projection import Projection, principal_axes
+from vecinos.engine.search.methods.planner import Estimator
 from vecinos.engine.search.methods.quantized_scan import QuantizedScan
-from vecinos.engine.search.methods.quantizer import ScalarQuantizer
+from vecinos.engine.search.methods.quantizer import Codebook, ScalarQuantizer
 from vecinos.engine.search.nearest import nearest_rows
 from vecinos.engine.simd.tiles import HAS_BYTE_DOT
 
@@ -39,10 +42,9 @@ def every_method(metric, points):
         in_bytes = ScalarQuantizer.fit_bytes(coarse.factors, estimator.sample)
         codes = codebook.quantizer.quantize(points, order[:200]).codes
         axes = principal_axes(codes, min(points.width * 3 // 4, 30))
-        projection = Projection.onto(axes, codebook.quantizer)
         methods += [
-            ByteFilter(coarse, in_bytes, points, order, 2),
-            ProjectionFilter(coarse, projection, points, order, 2),
+            ByteFilter(Codebook(coarse, in_bytes), points, order, 2),
+            ProjectionFilter(codebook, axes, points, order, 2),
         ]
     return methods
 

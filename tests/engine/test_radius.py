@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from vecinos.engine.points import Points
 from vecinos.engine.search.index import Index
-from vecinos.engine.search.radius import rows_within
+from vecinos.engine.search.nearest import rows_within
 from vecinos.engine.search.request import Eligibility
 
 

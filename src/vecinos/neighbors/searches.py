@@ -10,17 +10,15 @@ import numpy as np
 from scipy import sparse
 
 from vecinos.engine.distances import kernel_params as kp
-from vecinos.engine.distances.angular import Cosine
 from vecinos.engine.distances.base import Metric, MetricSpec
-from vecinos.engine.distances.haversine import GreatCircle
+from vecinos.engine.distances.embedded import Cosine, GreatCircle
 from vecinos.engine.distances.minkowski import Minkowski
 from vecinos.engine.distances.statistics import ColumnStatistics
 from vecinos.engine.points import storage_type
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.methods.sparse import SPARSE_METRICS, Matrix, SparseIndex
-from vecinos.engine.search.nearest import nearest_rows
-from vecinos.engine.search.radius import RowLists, rows_within
+from vecinos.engine.search.nearest import RowLists, nearest_rows, rows_within
 from vecinos.engine.search.request import Eligibility
 
 _NAMES = {

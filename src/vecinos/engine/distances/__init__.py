@@ -3,16 +3,15 @@
     base           `MetricSpec`, the user's choices; `Metric` and `CoarseMetric`, the interfaces
     registry       `METRICS`, the table of names, and `fit_metric`
     statistics     the column statistics that a metric is fitted from
-    leave_one_out  the same statistics without each row in turn
     scaling        `SCALINGS`, the ways to put columns on one scale
     kernel_params  the array through which a metric configures the compiled loops
     measure        the one place that runs those loops
-    minkowski, mahalanobis, gower, binary, embedded, angular, haversine: the metrics
+    minkowski, gower, binary, embedded: the metrics
 
 Adding a distance
 -----------------
 Many distances are Euclidean once each row is mapped to other coordinates. Write such a one in
-a file of its own, as a subclass of `embedded.EmbeddedEuclidean` with one method. This one
+`embedded.py`, as a subclass of `EmbeddedEuclidean` with one method. This one
 compares the signed square roots of the values:
 
 >>> import numpy as np
@@ -26,7 +25,7 @@ Then give it a line in `registry.METRICS`:
     "roots": MetricEntry(Roots, "Euclidean, between the square roots of the values"),
 
 No other code changes. Blanks, scaling, every search method, cross-validation and explanations
-work with it. `angular.py` is a real example, and the tests ask for a line in docs/method.md.
+work with it. `Cosine` is a real example, and the tests ask for a line in docs/method.md.
 
 By default the columns are standardised first. A distance that needs them as they are, such as one
 between proportions, sets `spoilt_by_scaling = "proportions"`. For values that it cannot take,

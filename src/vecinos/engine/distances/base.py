@@ -84,10 +84,6 @@ class CoarseMetric:
     categories: np.ndarray  # a mask of the columns that hold the codes of levels
     typical: float  # the usual coarse distance between near neighbours, which sets the precision
 
-    @classmethod
-    def euclidean(cls, factors: np.ndarray, typical: float) -> "CoarseMetric":
-        return CoarseMetric(L2, factors, np.zeros(len(factors), bool), typical)
-
     @property
     def is_euclidean(self) -> bool:
         return self.norm == L2 and not self.categories.any()
@@ -131,6 +127,8 @@ class Metric(ABC):
     blank_rule: ClassVar[Literal["median", "mode", "mean gap"]] = "median"
     # This is true if fitting to any subset of the rows would give this same metric.
     is_data_independent = False
+    # This is true if `LeaveOneOutStatistics` can fit the metric, with parameters for each query.
+    supports_leave_one_out = False
     kernel_params: np.ndarray
 
     def __init__(self, spec: MetricSpec, statistics: Statistics) -> None:
@@ -220,11 +218,6 @@ class Metric(ABC):
     def points_for_folds(self, values: np.ndarray) -> Points:
         """Return points that every fold with a `bound_relative_to` this metric can measure."""
         return self.points(values)
-
-    @classmethod
-    def supports_leave_one_out(cls, spec: MetricSpec) -> bool:
-        """Return whether `LeaveOneOutStatistics` can fit it, with parameters for each query."""
-        return False
 
 
 def row_batches(table: np.ndarray, width: int) -> list[np.ndarray]:

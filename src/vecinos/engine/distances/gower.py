@@ -68,6 +68,7 @@ class Gower(Metric):
         self, spec: MetricSpec, statistics: Statistics, counts_blanks: bool = True
     ) -> None:
         super().__init__(spec, statistics)
+        self.supports_leave_one_out = SCALINGS[spec.scale].is_linear
         ordered = spec.of_kind("numeric", "ordinal")
         self.roles = np.where(
             ordered, kp.NUMBER, np.where(spec.of_kind("binary"), kp.PRESENCE, kp.CATEGORY)
@@ -97,11 +98,11 @@ class Gower(Metric):
         return self.embed(values)
 
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
-        rows, point = values, np.atleast_2d(query)
+        point = np.atleast_2d(query)
         by_level = (self.roles == kp.CATEGORY) | (point == UNSEEN)
-        gaps = abs(rows - np.where(by_level, 0, point)) * self.factors
-        gaps = np.where(by_level, (rows != point) * self.spec.weights, gaps)
-        return np.where(np.isnan(point), 0, np.where(np.isnan(rows), self.blank_costs, gaps))
+        gaps = abs(values - np.where(by_level, 0, point)) * self.factors
+        gaps = np.where(by_level, (values != point) * self.spec.weights, gaps)
+        return np.where(np.isnan(point), 0, np.where(np.isnan(values), self.blank_costs, gaps))
 
     def coarse_metric(self, typical: float) -> CoarseMetric:
         weights = self.spec.weights
@@ -122,10 +123,6 @@ class Gower(Metric):
         in_all = np.concatenate([shared.factors, shared.blank_costs[with_blanks]])
         ratio = (in_fold[..., in_all > 0] / in_all[in_all > 0]).min(axis=-1, initial=1.0)
         return RelativeBound(ratio)
-
-    @classmethod
-    def supports_leave_one_out(cls, spec: MetricSpec) -> bool:
-        return SCALINGS[spec.scale].is_linear
 
     @classmethod
     def preparation(cls, spec: MetricSpec) -> str:

@@ -7,6 +7,7 @@ from vecinos.engine.distances.base import Metric
 from vecinos.engine.distances.binary import bit_ratio
 from vecinos.engine.distances.gower import gower
 from vecinos.engine.distances.minkowski import chebyshev, manhattan, minkowski, squared_euclidean
+from vecinos.engine.search.threads import slices
 from vecinos.engine.simd.compiler import Floats, FloatTable, Pointer, kernel, subroutine
 from vecinos.engine.simd.lanes import PANEL, store
 from vecinos.engine.simd.layout import as_panels
@@ -43,9 +44,7 @@ def distance_matrix(metric: Metric, points: np.ndarray, queries: np.ndarray) -> 
     """Return the distances, of shape (queries, points). Both tables come from `metric.embed`."""
     panels = as_panels(points)
     reduced = np.empty((len(queries), len(panels) * PANEL))
-    batch_size = max(1, _CELLS_PER_CALL // panels.size)
-    for start in range(0, len(queries), batch_size):
-        part = slice(start, start + batch_size)
+    for part in slices(len(queries), max(1, _CELLS_PER_CALL // panels.size)):
         _measure_all(panels.ravel(), queries[part], metric.kernel_params, reduced[part])
     return metric.from_reduced(reduced[:, : len(points)])
 

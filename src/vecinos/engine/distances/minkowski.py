@@ -1,7 +1,8 @@
 """Euclidean, Manhattan, Chebyshev and Minkowski: the p-norm of the columns' scaled differences.
 
 A column's weight multiplies that column's term. Different categories are 1 apart, a blank
-category is a level of its own, and a blank number takes the training median.
+category is a level of its own, and a blank number takes the training median. The Mahalanobis
+distance is the Euclidean one, once the numbers are whitened by their covariance.
 """
 
 import math
@@ -21,19 +22,26 @@ from vecinos.engine.distances.base import (
     Metric,
     MetricSpec,
     RelativeBound,
+    in_batches,
+    row_batches,
 )
 from vecinos.engine.distances.scaling import SCALINGS, Scaling
 from vecinos.engine.distances.statistics import MEDIAN, ColumnStatistics, Statistics
-from vecinos.engine.points import Points
-from vecinos.engine.simd.compiler import Pointer, Registers, inlined
+from vecinos.engine.points import Points, widened
+from vecinos.engine.simd.compiler import FloatTable, Pointer, Registers, inlined, kernel
 from vecinos.engine.simd.lanes import PANEL, equal, larger, load, smaller, splat, where
 from vecinos.engine.simd.scalars import at
+from vecinos.language import N_
 
 _POWER_OF_NAME = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": math.inf}
 _LOOP_OF_POWER = {2.0: kp.EUCLIDEAN, 1.0: kp.MANHATTAN, math.inf: kp.CHEBYSHEV}
 _BLANK_CATEGORY = -1.0  # No real level has this code.
 # The positions of two constants in the kernel parameters: p, and whether any column is not numeric.
 _POWER, _HAS_LEVELS = kp.CONSTANTS, kp.CONSTANTS + 1
+
+# A direction with less than this fraction of the largest variance comes from collinear columns.
+# It holds only rounding errors, and is dropped.
+_MIN_VARIANCE = 1e-12
 
 
 @inlined
@@ -88,6 +96,7 @@ class Minkowski(Metric):
     def __init__(self, spec: MetricSpec, statistics: Statistics) -> None:
         super().__init__(spec, statistics)
         self.p = _POWER_OF_NAME.get(spec.name, spec.p)
+        self.supports_leave_one_out = SCALINGS[spec.scale].is_linear and self.p >= 1
         self.nominal = spec.of_kind("nominal")
         self.scaling: Scaling = SCALINGS[spec.scale].fit(statistics, ~self.nominal)
         spans = self.scaling.factors * (statistics.moments.high - statistics.moments.low)
@@ -186,10 +195,6 @@ class Minkowski(Metric):
         moves = np.where(with_blanks, abs(self.fill_values() - shared.fill_values()), 0)
         return RelativeBound(ratio, np.linalg.norm(moves * self.factors, self.p, axis=-1))
 
-    @classmethod
-    def supports_leave_one_out(cls, spec: MetricSpec) -> bool:
-        return SCALINGS[spec.scale].is_linear and _POWER_OF_NAME.get(spec.name, spec.p) >= 1
-
 
 def _has_blank(values: np.ndarray) -> bool:
     """Test for NaN without building a mask: the maximum is NaN if any cell is."""
@@ -209,3 +214,68 @@ class _CoarseNorm(CoarseMetric):
 
     def coarse_radii(self, radii: np.ndarray) -> np.ndarray:
         return radii / self.ratio
+
+
+class Mahalanobis(Minkowski):
+    """The whitening is symmetric (ZCA), so each coordinate keeps its own column and weight.
+
+    The covariance needs whole rows, so only `ColumnStatistics` can fit this metric.
+    """
+
+    # Whitening mixes the columns, so even a coordinate near 0 carries their rounding errors.
+    rtol_offset = 8.0
+
+    def __init__(self, spec: MetricSpec, statistics: Statistics) -> None:
+        super().__init__(replace(spec, name="euclidean", scale="standard"), statistics)
+        assert isinstance(statistics, ColumnStatistics)
+        self.spec = spec
+        self.supports_leave_one_out = False
+        count, width = len(statistics.rows), np.count_nonzero(~self.nominal)
+        sums, products = np.zeros(width), np.zeros((width, width))
+        for rows in row_batches(statistics.rows, len(self.nominal)):
+            standardised = self._standardised(widened(statistics.values[rows]))
+            sums += standardised.sum(axis=0)  # This is not zero where medians fill blanks.
+            products += standardised.T @ standardised
+        covariance = (products - np.outer(sums, sums) / count) / max(count - 1, 1)
+        variances, axes = np.linalg.eigh(covariance)
+        kept = variances > _MIN_VARIANCE * variances.max(initial=0)
+        self.whitening = (axes[:, kept] / np.sqrt(variances[kept])) @ axes[:, kept].T
+        self.set_factors((self.scaling.factors > 0).astype(float), widest_span=1.0)
+
+    def _standardised(self, values: np.ndarray) -> np.ndarray:
+        known = self.filled(np.where(np.isinf(values), np.nan, values))
+        scaled = (known - self.scaling.centres) * self.scaling.factors
+        return np.ascontiguousarray(scaled[:, ~self.nominal])
+
+    def embed(self, values: np.ndarray) -> np.ndarray:
+        return in_batches(self._whitened, values)
+
+    def points(self, values: np.ndarray) -> Points:
+        return Metric.points(self, values)
+
+    def _whitened(self, values: np.ndarray) -> np.ndarray:
+        standardised = self._standardised(values)
+        whitened = np.zeros_like(standardised)
+        _multiply(standardised, self.whitening, whitened)
+        points = self.filled(values).copy()
+        points[:, ~self.nominal] = whitened
+        return points
+
+    def bound_relative_to(self, shared: Metric) -> None:
+        return None
+
+    @classmethod
+    def preparation(cls, spec: MetricSpec) -> str:
+        return N_("numbers whitened by their covariance")
+
+
+@kernel
+def _multiply(rows: FloatTable, matrix: FloatTable, products: FloatTable) -> None:
+    """Add `rows @ matrix` to `products`. Unlike BLAS, it rounds a row the same in any batch."""
+    width = rows.shape[1]
+    for i in range(len(rows)):
+        product = at(products, i * width)
+        for j in range(width):
+            cell, matrix_row = rows[i, j], at(matrix, j * width)
+            for column in range(width):
+                product[column] += cell * matrix_row[column]

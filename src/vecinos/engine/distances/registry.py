@@ -4,13 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.engine.distances.angular import Cosine, Pearson, Spearman
 from vecinos.engine.distances.base import Metric, MetricSpec
 from vecinos.engine.distances.binary import Binary
+from vecinos.engine.distances.embedded import Cosine, Haversine, Pearson, Spearman
 from vecinos.engine.distances.gower import Gower
-from vecinos.engine.distances.haversine import Haversine
-from vecinos.engine.distances.mahalanobis import Mahalanobis
-from vecinos.engine.distances.minkowski import Minkowski
+from vecinos.engine.distances.minkowski import Mahalanobis, Minkowski
 from vecinos.engine.distances.statistics import MEDIAN, QUARTERS, Statistics
 from vecinos.language import N_
 

@@ -10,6 +10,7 @@ To add a scaling, write a function like `_standard` and give it a line in `SCALI
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -53,20 +54,17 @@ def _standard(statistics: Statistics, _: np.ndarray) -> Scaling:
 
 
 def _range(statistics: Statistics, _: np.ndarray) -> Scaling:
-    return Scaling(
-        statistics.moments.low, inverse(statistics.moments.high - statistics.moments.low)
-    )
+    moments = statistics.moments
+    return Scaling(moments.low, inverse(moments.high - moments.low))
 
 
 def _robust(statistics: Statistics, _: np.ndarray) -> Scaling:
     """Scale by the interquartile range, or by the standard deviation where that range is 0."""
     first, median, third = statistics.quartiles
-    return Scaling(
-        median, inverse(np.where(third > first, third - first, statistics.moments.deviation))
-    )
+    spreads = np.where(third > first, third - first, statistics.moments.deviation)
+    return Scaling(median, inverse(spreads))
 
 
-@dataclass(frozen=True)
 class _MidRank:
     """Maps a value to its mid-rank among the training values, from 0 to 1.
 
@@ -74,14 +72,10 @@ class _MidRank:
     value between two of them is interpolated.
     """
 
-    knots: np.ndarray
-    ranks: np.ndarray
-    binned: bool
-
-    @classmethod
-    def among(cls, cells: np.ndarray, binned: bool) -> "_MidRank":
-        knots, first, counts = np.unique(cells, return_index=True, return_counts=True)
-        return cls(knots, (first + (counts - 1) / 2) / (len(cells) - 1), binned)
+    def __init__(self, cells: np.ndarray, binned: bool = False) -> None:
+        self.knots, first, counts = np.unique(cells, return_index=True, return_counts=True)
+        self.ranks = (first + (counts - 1) / 2) / (len(cells) - 1)
+        self.binned = binned
 
     def __call__(self, cells: np.ndarray) -> np.ndarray:
         ranks = self._interpolated(cells)
@@ -105,13 +99,9 @@ def _rank(statistics: Statistics, ordered: np.ndarray, binned: bool = False) -> 
     varies = statistics.moments.high > statistics.moments.low
     positions = np.flatnonzero(ordered & varies).tolist()
     transforms: dict[int, Transform] = {
-        at: _MidRank.among(statistics.column(at), binned) for at in positions
+        at: _MidRank(statistics.column(at), binned) for at in positions
     }
     return Scaling(np.zeros(len(varies)), varies.astype(float), transforms)
-
-
-def _bins(statistics: Statistics, ordered: np.ndarray) -> Scaling:
-    return _rank(statistics, ordered, binned=True)
 
 
 @dataclass(frozen=True)
@@ -134,7 +124,7 @@ def _blend(statistics: Statistics, ordered: np.ndarray) -> Scaling:
     transforms: dict[int, Transform] = {}
     for at in np.flatnonzero(ordered & (factors > 0)).tolist():
         cells = statistics.column(at)
-        rank = _MidRank.among(cells, binned=False)
+        rank = _MidRank(cells)
         transforms[at] = _Blend(rank, 1 / float(rank(cells).std(ddof=1)), means[at], factors[at])
     return Scaling(np.zeros(len(factors)), (factors > 0).astype(float), transforms)
 
@@ -160,7 +150,9 @@ SCALINGS: dict[str | None, Scaler] = {
     "robust": Scaler(_robust, N_("numbers divided by the interquartile range")),
     "rank": Scaler(_rank, N_("numbers replaced by their ranks, from 0 to 1"), is_linear=False),
     "bins": Scaler(
-        _bins, N_("numbers cut into {n} quantile bins, from 0 to 1", n=BINS), is_linear=False
+        partial(_rank, binned=True),
+        N_("numbers cut into {n} quantile bins, from 0 to 1", n=BINS),
+        is_linear=False,
     ),
     "blend": Scaler(
         _blend,

@@ -7,8 +7,7 @@ constrained     the same among the rows that have a query's label, and an earlie
 methods         the ways to propose candidates, and the planner that chooses one
 folds           `FoldSearch`, one search that serves every fold of a cross-validation
 changed_cells   the neighbours of queries in which one cell has changed
-nearest         exactly k rows for each query
-radius          every row within a distance of each query
+nearest         exactly k rows for each query, or every row within a radius
 neighbors       `Neighbors`, the result of a search, and the rule for tied distances
 duplicates      identical rows, merged into one point
 candidates      what a method returns, and the buffers in which it collects them

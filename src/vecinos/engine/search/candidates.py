@@ -108,12 +108,21 @@ def reduced_lower_bounds(buffers: np.ndarray) -> np.ndarray:
     return np.where(thresholds == NO_THRESHOLD, np.inf, bounds)
 
 
-def thresholds_beyond(metric: Metric, radii: np.ndarray | None) -> np.ndarray | None:
-    """Return, for each radius, the lowest `score_of` that no point within it can have."""
+def exact_buffers(
+    metric: Metric, n_queries: int, size: int, radii: np.ndarray | None
+) -> np.ndarray:
+    """Return buffers for `score_of` the metric's reduced distances, within any `radii`."""
     if radii is None:
-        return None
+        return new_buffers(n_queries, size)
     reduced = metric.to_reduced(radii)
-    return np.where(reduced < LARGEST_REDUCED, (reduced.view(np.int64) >> 32) + 1, NO_THRESHOLD)
+    beyond = (reduced.view(np.int64) >> 32) + 1  # No point within the radius has this score.
+    return new_buffers(n_queries, size, np.where(reduced < LARGEST_REDUCED, beyond, NO_THRESHOLD))
+
+
+def exact_candidates(metric: Metric, buffers: np.ndarray, size: int, by_number: bool) -> Candidates:
+    """Read the candidates from `exact_buffers` that a method has filled."""
+    points = listed_points(buffers, size, by_number)
+    return Candidates(points, metric.from_reduced(reduced_lower_bounds(buffers)))
 
 
 @subroutine

@@ -22,10 +22,10 @@ from vecinos.engine.search.threads import batches
 from vecinos.engine.simd.compiler import Floats, FloatTable, IntTable, Longs, inlined, kernel
 from vecinos.engine.simd.scalars import at
 
-_LEAST_COLUMNS = 48  # With fewer, a change moves a query so far that a new search is cheaper.
+_MIN_COLUMNS = 48  # With fewer, a change moves a query so far that a new search is cheaper.
 _LISTED_PER_BATCH = 2**17  # The updated lists of a batch hold this many points, to fit the cache.
 # If replacing a term leaves less than this fraction of a sum, too many of its digits are lost.
-_LEAST_FRACTION_LEFT = 1 / 16
+_MIN_FRACTION_LEFT = 1 / 16
 _BOUND_MARGIN = 1 - 1e-9
 
 
@@ -39,7 +39,7 @@ class Changes(NamedTuple):
 
 def suits_changed_cells(metric: Metric) -> bool:
     is_a_sum = isinstance(metric, Minkowski) and metric.p in (1, 2)
-    return is_a_sum and len(metric.spec.kinds) >= _LEAST_COLUMNS
+    return is_a_sum and len(metric.spec.kinds) >= _MIN_COLUMNS
 
 
 def search_changed(
@@ -54,7 +54,7 @@ def search_changed(
     # With more columns, more changes share each query's list, so a longer list pays for itself.
     depth = min(queries.shape[1] + 4 * size, int(index.counts.sum()))
     old = queries[changes.queries, changes.columns]
-    falls = _most_falls(index, changes, old)
+    falls = _max_falls(index, changes, old)
     starts = np.searchsorted(changes.queries, np.arange(len(queries) + 1))
     sizes, whole = np.diff(starts), (index.points.stored, metric.kernel_params)
 
@@ -79,7 +79,7 @@ def search_changed(
     index.search(replace(request, k=depth, tolerance=0.0), update, threads)
 
 
-def _most_falls(index: Index, changes: Changes, old: np.ndarray) -> np.ndarray:
+def _max_falls(index: Index, changes: Changes, old: np.ndarray) -> np.ndarray:
     """Return the most by which each change can lower a reduced distance, or NaN if unknown."""
     params, cells = index.metric.kernel_params, index.points.cells
     roles, factors, weights = (
@@ -138,7 +138,7 @@ def _update(
             x = read_cell(all_points, listed[i], column)
             score = before[i] - _term(x, old[c], params, column) + _term(x, new[c], params, column)
             is_accurate = (
-                before[i] * _LEAST_FRACTION_LEFT <= score < LARGEST_REDUCED * _LEAST_FRACTION_LEFT
+                before[i] * _MIN_FRACTION_LEFT <= score < LARGEST_REDUCED * _MIN_FRACTION_LEFT
             )
             if not (is_accurate and abs(falls[c]) < np.inf):
                 bound = 0.0

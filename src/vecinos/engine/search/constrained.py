@@ -16,7 +16,6 @@ import numpy as np
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import Candidates
-from vecinos.engine.search.methods.brute_force import BruteForce
 from vecinos.engine.search.neighbors import Visit
 from vecinos.engine.search.rounds import Searcher
 from vecinos.engine.search.threads import query_chunks, run_all
@@ -41,11 +40,6 @@ class Keys:
 
     def take(self, rows: np.ndarray | slice) -> "Keys":
         return Keys(self.labels[rows], None if self.times is None else self.times[rows])
-
-    def with_labels_split(self, codes: np.ndarray) -> "Keys":
-        """Return keys under which rows match only if their `codes` are equal too."""
-        pairs = self.labels * (codes.max() + 1) + codes
-        return Keys(np.where(self.labels < 0, -1, pairs), self.times)
 
     @property
     def columns(self) -> list[np.ndarray]:
@@ -90,7 +84,9 @@ class SortedKeys:
 
 def count_outside_own_group(keys: Keys, groups: np.ndarray | None = None) -> np.ndarray:
     """Count the rows that are eligible for each row, not counting itself or its own group."""
-    own = keys.with_labels_split(np.arange(len(keys.labels)) if groups is None else groups)
+    groups = np.arange(len(keys.labels)) if groups is None else groups
+    # Under these keys, two rows match only if they are in the same group too.
+    own = Keys(np.where(keys.labels < 0, -1, keys.labels * (groups.max() + 1) + groups), keys.times)
     return SortedKeys(keys).count(keys) - SortedKeys(own).count(own)
 
 
@@ -100,17 +96,11 @@ class Blocks:
     def __init__(self, metric: Metric, points: Points, keys: Keys) -> None:
         self.metric, self.points, self.sorted = metric, points, SortedKeys(keys)
         self._searchers: dict[tuple[int, int], Searcher] = {}
-        self._scans: dict[tuple[int, int], BruteForce] = {}
-
-    def scan(self, start: int, size: int) -> BruteForce:
-        if (start, size) not in self._scans:
-            points = self.points.take(self.sorted.order[start : start + size])
-            self._scans[start, size] = BruteForce(self.metric, points)
-        return self._scans[start, size]
 
     def searcher(self, start: int, size: int) -> Searcher:
         if (start, size) not in self._searchers:
-            self._searchers[start, size] = Searcher(self.metric, self.scan(start, size).points)
+            points = self.points.take(self.sorted.order[start : start + size])
+            self._searchers[start, size] = Searcher(self.metric, points)
         return self._searchers[start, size]
 
 
@@ -122,17 +112,6 @@ class _Block(NamedTuple):
     @property
     def pairs(self) -> int:
         return self.size * len(self.positions)
-
-
-@dataclass(frozen=True, kw_only=True)
-class _BlockVerifier(Verifier):
-    """Hands a block's eligible candidates to the verifier of the `whole` index."""
-
-    whole: Verifier
-    select: Callable[[np.ndarray, Candidates], Candidates]
-
-    def verify(self, positions: np.ndarray, candidates: Candidates, visit: Visit) -> np.ndarray:
-        return self.whole.verify(positions, self.select(positions, candidates), visit)
 
 
 class ConstrainedSearcher:
@@ -165,11 +144,10 @@ class ConstrainedSearcher:
         blocks = [block for block in blocks if block.pairs >= _PAIRS_WORTH_A_SEARCH]
 
         def search(block: _Block, threads: int = 1) -> None:
-            searcher, positions = self._blocks.searcher(block.start, block.size), block.positions
-            question = searcher.metric, searcher.points, verifier.counts, queries, verifier.k, 0.0
-            within = _BlockVerifier(*question, whole=verifier, select=self._in_range)
             deeper = self._depth_for(block, depth)
-            searcher.search_until_verified(within, queries, positions, deeper, visit, threads)
+            self._blocks.searcher(block.start, block.size).search_until_verified(
+                verifier, queries, block.positions, deeper, visit, threads, self._in_range
+            )
 
         for block in blocks:
             if block.pairs >= _PAIRS_WORTH_THREADS:
@@ -197,16 +175,17 @@ class ConstrainedSearcher:
 
         def scan(some: list[_Block]) -> np.ndarray:
             size = max(self._depth_for(block, depth) for block in some) + _SPARE_CANDIDATES
-            found = [
-                self._blocks.scan(start, n_points).candidates(queries[positions], size)
-                for start, n_points, positions in some
-            ]
+            found = []
+            for start, n_points, positions in some:
+                brute_force = self._blocks.searcher(start, n_points).planner.brute_force
+                found.append(brute_force.candidates(queries[positions], size))
             positions = np.concatenate([block.positions for block in some])
             joined = Candidates(*map(np.concatenate, zip(*found, strict=True)))
             return verifier.verify(positions, self._in_range(positions, joined), visit)
 
         listed = np.cumsum([len(block.positions) * depth for block in blocks], dtype=int)
-        batches = [[blocks[at] for at in run] for run in _equal_runs(listed // _LISTED_PER_BATCH)]
+        runs = _positions_by_value(listed // _LISTED_PER_BATCH)
+        batches = [[blocks[at] for at in run] for run in runs]
         return np.concatenate([np.empty(0, int), *run_all(scan, batches, threads)])
 
     def candidates(
@@ -227,7 +206,7 @@ class ConstrainedSearcher:
         """Group the queries by the smallest block that holds their range."""
         starts, lengths, label_sizes = (part[positions] for part in self._ranges)
         sizes = label_sizes >> np.frexp(label_sizes // lengths)[1] - 1
-        for alike in _equal_runs(starts * (len(self._order) + 1) + sizes):
+        for alike in _positions_by_value(starts * (len(self._order) + 1) + sizes):
             yield _Block(int(starts[alike[0]]), int(sizes[alike[0]]), positions[alike])
 
     def _measure_whole(
@@ -235,7 +214,7 @@ class ConstrainedSearcher:
     ) -> None:
         """Measure every point of short ranges, batched by length to keep the padding small."""
         lengths, batches = self._ranges.lengths, []
-        for alike in _equal_runs(np.frexp(lengths[positions])[1]):
+        for alike in _positions_by_value(np.frexp(lengths[positions])[1]):
             some = positions[alike]
             size = int(lengths[some].max())
             chunks = query_chunks(len(some), verifier.cost(size), size, threads)
@@ -258,7 +237,7 @@ class ConstrainedSearcher:
         return Candidates(points, candidates.lower_bounds)
 
 
-def _equal_runs(values: np.ndarray) -> list[np.ndarray]:
+def _positions_by_value(values: np.ndarray) -> list[np.ndarray]:
     """Return, for each distinct value, the positions that hold it."""
     order = np.argsort(values, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(values[order])) + 1) if len(values) else []

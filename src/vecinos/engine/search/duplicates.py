@@ -40,7 +40,8 @@ class DuplicateGroups:
         rows = np.arange(len(table))
         _, first, inverse = np.unique(row_hashes(table), return_index=True, return_inverse=True)
         first_equal = first[inverse]
-        for column in _bits(table).T:  # A row whose hash matches by accident stays alone.
+        bits = table.view(f"u{table.itemsize}")
+        for column in bits.T:  # A row whose hash matches by accident stays alone.
             first_equal = np.where(column[first_equal] == column, first_equal, rows)
         is_first = first_equal == rows
         return cls((np.cumsum(is_first) - 1)[first_equal], np.flatnonzero(is_first))
@@ -70,10 +71,6 @@ class DuplicateGroups:
         rows, starts = self._by_group
         offsets = np.repeat(starts[groups] - (np.cumsum(counts) - counts), counts)
         return rows[offsets + np.arange(len(offsets))]
-
-
-def _bits(table: np.ndarray) -> np.ndarray:
-    return table.view(f"u{table.itemsize}")
 
 
 def row_hashes(table: np.ndarray, by_value: bool = False) -> np.ndarray:

@@ -15,9 +15,8 @@ import numpy as np
 
 from vecinos import progress
 from vecinos.engine.distances.base import Metric, MetricSpec
-from vecinos.engine.distances.leave_one_out import LeaveOneOutStatistics
 from vecinos.engine.distances.registry import fit_metric
-from vecinos.engine.distances.statistics import ColumnStatistics
+from vecinos.engine.distances.statistics import ColumnStatistics, LeaveOneOutStatistics
 from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import Candidates
 from vecinos.engine.search.constrained import CANDIDATES_FOR_AN_EARLIER_ONE, Keys
@@ -25,14 +24,15 @@ from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index, duplicates_among
 from vecinos.engine.search.neighbors import Neighbors, Visit, count_with_ties, visiting_among
 from vecinos.engine.search.request import Eligibility, Request
-from vecinos.engine.search.threads import query_chunks, run_all, slices
+from vecinos.engine.search.threads import batches, query_chunks, run_all
 from vecinos.engine.search.verify import Verifier
 from vecinos.language import N_
 
-_LEAST_ROWS_PER_CANDIDATE = 12  # On smaller tables, a fold's own search is cheaper than sharing.
-_MOST_SHARED_CANDIDATES = 2**26  # This limits the memory that all queries' lists take.
+_MIN_ROWS_PER_CANDIDATE = 12  # On smaller tables, a fold's own search is cheaper than sharing.
+_MAX_SHARED_CANDIDATES = 2**26  # This limits the memory that all queries' lists take.
+# This many rows are searched in advance, to see how many others tie within this tolerance.
 _N_PILOTS, _NEARLY_TIED = 24, 0.01
-_LEAST_RATIO = 0.8  # Below this, the shared lower bounds would verify too few queries.
+_MIN_RATIO = 0.8  # Below this, the shared lower bounds would verify too few queries.
 _LEAVE_ONE_OUT_CELLS = 2**19  # This limits the rows times columns of one batch.
 
 
@@ -80,13 +80,13 @@ class FoldSearch:
         # A fold keeps k of about k / fraction candidates. The rest allow for chance and rescaling.
         size = int(k / fraction * 1.15 + 3 * (k / fraction) ** 0.5) + 4
         n_points = len(self.duplicates.representatives)
-        is_worth_sharing = min(size, n_points) * _LEAST_ROWS_PER_CANDIDATE <= len(self.values)
+        is_worth_sharing = min(size, n_points) * _MIN_ROWS_PER_CANDIDATE <= len(self.values)
         if is_worth_sharing and size < n_points:
             size = max(size, self._usual_ties(rows, int(k / fraction) + 1) * 9 // 8 + 4)
         if self.keys and self.keys.times is not None:
             size *= CANDIDATES_FOR_AN_EARLIER_ONE
         size = min(size, n_points)
-        is_worth_sharing &= size * len(rows) <= _MOST_SHARED_CANDIDATES
+        is_worth_sharing &= size * len(rows) <= _MAX_SHARED_CANDIDATES
         is_new = self._expected is None or not np.array_equal(rows, self._expected[0])
         if self._candidates is not None and (is_new or size > self._candidates.points.shape[1]):
             self._candidates = None
@@ -113,7 +113,7 @@ class FoldSearch:
         metric = fit_metric(self.spec, ColumnStatistics(self._without_outliers, train))
         counts = self.duplicates.counts(train)
         bound = metric.bound_relative_to(self._shared_metric) if self._expected else None
-        if self._expected is None or bound is None or bound.ratio < _LEAST_RATIO:
+        if self._expected is None or bound is None or bound.ratio < _MIN_RATIO:
             self._search_alone(metric, counts, test, k, tolerance, visit)
             return
         # Clamping a date moves the query, so the shared candidates are no longer its own.
@@ -188,7 +188,7 @@ class FoldSearch:
         if self._shared_metric.is_data_independent:
             request = self._request(rows, k, tolerance, leave_out=True)
             self._index.search(request, visit, self.threads)
-        elif self._shared_metric.supports_leave_one_out(self.spec):
+        elif self._shared_metric.supports_leave_one_out:
             self._fit_all_at_once(rows, k, tolerance, visit)
         else:
             self._refit_for_each(rows, k, tolerance, visit)
@@ -205,7 +205,7 @@ class FoldSearch:
     def _fit_all_at_once(self, rows: np.ndarray, k: int, tolerance: float, visit: Visit) -> None:
         """Leave each row out, with one metric for a batch that has kernel parameters for each."""
         points, depth = self._fold_points, k + k // 8 + 3
-        for part in slices(len(rows), _LEAVE_ONE_OUT_CELLS // self.values.shape[1] + 1):
+        for part in batches(len(rows), self.values.shape[1], _LEAVE_ONE_OUT_CELLS):
             metric = fit_metric(self.spec, LeaveOneOutStatistics(self._statistics, rows[part]))
             bound = metric.bound_relative_to(self._shared_metric)
             assert bound is not None

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,11 @@ from vecinos.engine.search.verify import Verifier
 _GROWTH = 4  # Each round asks for this many times the candidates of the one before.
 _FAILURES_ACCEPTED = 0.1  # This fraction of a chunk may fail, and so be searched a second time.
 _QUERIES_PER_CELL = 32
+
+# Given some queries' positions and a number of candidates, this returns those that fail.
+Attempt = Callable[[np.ndarray, int], np.ndarray]
+# Given some queries' positions and their candidates, this returns the candidates to verify.
+Select = Callable[[np.ndarray, Candidates], Candidates]
 
 
 class Searcher:
@@ -41,12 +47,20 @@ class Searcher:
         depth: int,
         visit: Visit,
         threads: int,
+        select: Select | None = None,
     ) -> None:
         """Propose `depth` candidates or more for the `pending` queries until `verifier` accepts.
 
-        `queries` are embedded by this searcher's metric, which need not be the verifier's.
+        `queries` are embedded by this searcher's metric, which need not be the verifier's. A
+        searcher of only some of the verifier's points needs `select`, to renumber its candidates.
         """
+
+        def attempt(method: SearchMethod, positions: np.ndarray, size: int) -> np.ndarray:
+            found = verifier.ask(method, queries, positions, size)
+            return verifier.verify(positions, select(positions, found) if select else found, visit)
+
         self._queries_seen += len(pending)
+        n_points = len(self.points)
         for turn in itertools.count():
             if not len(pending):
                 return
@@ -55,11 +69,33 @@ class Searcher:
             sample = queries[pending[:: len(pending) // 64 + 1]]
             method = self.planner.choose(sample, n_queries, depth, threads, turn)
             asked = self._in_order_for(method, queries, pending, threads)
-            size, listed = verifier.sizes(method, depth, is_first_round=not turn)
-            pending = _search_once(method, size, listed, verifier, queries, asked, visit, threads)
+            size, listed = verifier.sizes(method, depth, n_points, is_first_round=not turn)
+            cost = method.cost(listed) + verifier.cost(listed)
+            chunks = [asked[part] for part in query_chunks(len(asked), cost, listed, threads)]
+            pending = self._round(partial(attempt, method), chunks, size, threads)
             # If brute force fails for most queries in a later round, many rows must be tied.
             are_tied = turn and isinstance(method, BruteForce) and 2 * len(pending) > len(asked)
             depth *= _GROWTH**2 if are_tied else _GROWTH
+
+    def _round(
+        self, attempt: Attempt, chunks: list[np.ndarray], size: int, threads: int
+    ) -> np.ndarray:
+        """Search each chunk of queries for `size` candidates. Return the queries still pending."""
+        most, is_hopeless = max(min(_GROWTH * size, len(self.points)), size), False
+
+        def search(positions: np.ndarray) -> np.ndarray:
+            """Search one chunk. If many of its queries fail, later chunks get more candidates."""
+            nonlocal size, is_hopeless
+            if is_hopeless:
+                return positions
+            asked = size
+            failed = attempt(positions, asked)
+            if len(failed) > len(positions) * _FAILURES_ACCEPTED + 2:
+                size = min(2 * asked, most)
+                is_hopeless = asked == most and 2 * len(failed) > len(positions)
+            return failed
+
+        return np.concatenate(run_all(search, chunks, threads))
 
     def candidates(
         self, queries: np.ndarray, size: int, threads: int, advance: Callable[[int], None]
@@ -87,32 +123,3 @@ class Searcher:
             return positions
         points = Points(queries.take(positions, axis=0))
         return positions[kd_order(points, Gaps.under(self.metric), threads, _QUERIES_PER_CELL)]
-
-
-def _search_once(
-    method: SearchMethod,
-    size: int,
-    listed: int,
-    verifier: Verifier,
-    queries: np.ndarray,
-    pending: np.ndarray,
-    visit: Visit,
-    threads: int,
-) -> np.ndarray:
-    """Run one round, of about `listed` candidates a query. Return the queries still pending."""
-    most, is_hopeless = max(min(_GROWTH * size, len(verifier.points)), size), False
-
-    def attempt(part: slice) -> np.ndarray:
-        """Search one chunk. If many of its queries fail, later chunks get more candidates."""
-        nonlocal size, is_hopeless
-        positions, asked = pending[part], size
-        if is_hopeless:
-            return positions
-        failed = verifier.verify(positions, verifier.ask(method, queries, positions, asked), visit)
-        if len(failed) > len(positions) * _FAILURES_ACCEPTED + 2:
-            size = min(2 * asked, most)
-            is_hopeless = asked == most and 2 * len(failed) > len(positions)
-        return failed
-
-    parts = query_chunks(len(pending), method.cost(listed) + verifier.cost(listed), listed, threads)
-    return np.concatenate(run_all(attempt, parts, threads))

@@ -64,9 +64,11 @@ class Verifier:
             visit(positions[complete], Neighbors(points, self.metric.from_reduced(reduced), counts))
         return positions[~complete]
 
-    def sizes(self, method: SearchMethod, depth: int, is_first_round: bool) -> tuple[int, int]:
+    def sizes(
+        self, method: SearchMethod, depth: int, n_points: int, is_first_round: bool
+    ) -> tuple[int, int]:
         """Return how many candidates to ask a method for, and about how many it will list."""
-        size = min(method.first_size(depth), len(self.points))
+        size = min(method.first_size(depth), n_points)
         return size, size
 
     def ask(
@@ -136,10 +138,12 @@ class RadiusVerifier(Verifier):
             visit(positions[complete], Neighbors(points, self.metric.from_reduced(reduced), counts))
         return positions[~complete]
 
-    def sizes(self, method: SearchMethod, depth: int, is_first_round: bool) -> tuple[int, int]:
+    def sizes(
+        self, method: SearchMethod, depth: int, n_points: int, is_first_round: bool
+    ) -> tuple[int, int]:
         """Expect the buffers to be mostly empty in the first round, and full in later ones."""
         size = depth * _BUFFER_FACTOR
-        return size, min(size // 8 if is_first_round else size, len(self.points))
+        return size, min(size // 8 if is_first_round else size, n_points)
 
     def ask(
         self, method: SearchMethod, queries: np.ndarray, positions: np.ndarray, size: int

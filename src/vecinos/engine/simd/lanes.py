@@ -7,6 +7,7 @@ reordered, so each lane gets exactly what scalar float64 code would give.
 
 import operator
 from collections.abc import Sequence
+from typing import Any
 
 from llvmlite import ir
 from llvmlite.ir import IRBuilder, Value
@@ -16,6 +17,7 @@ from vecinos.engine.simd.vector import (
     I32,
     I64,
     REGISTER_BYTES,
+    Emit,
     Vector,
     call_llvm,
     elementwise,
@@ -96,24 +98,15 @@ def splat(builder: IRBuilder, number: Value) -> Value:
     return number
 
 
-@elementwise(_LANES, operator.add, operator.iadd)
-def _add(builder: IRBuilder, a: Value, b: Value) -> Value:
-    return builder.fadd(a, b)
+def _define_arithmetic(instruction: Emit, *operators: Any) -> None:
+    """Make these Python operators apply an LLVM instruction to each lane of two vectors."""
+    elementwise(_LANES, *operators)(lambda builder, a, b: instruction(builder, a, b))
 
 
-@elementwise(_LANES, operator.sub)
-def _subtract(builder: IRBuilder, a: Value, b: Value) -> Value:
-    return builder.fsub(a, b)
-
-
-@elementwise(_LANES, operator.mul)
-def _multiply(builder: IRBuilder, a: Value, b: Value) -> Value:
-    return builder.fmul(a, b)
-
-
-@elementwise(_LANES, operator.truediv)
-def _divide(builder: IRBuilder, a: Value, b: Value) -> Value:
-    return builder.fdiv(a, b)
+_define_arithmetic(IRBuilder.fadd, operator.add, operator.iadd)
+_define_arithmetic(IRBuilder.fsub, operator.sub)
+_define_arithmetic(IRBuilder.fmul, operator.mul)
+_define_arithmetic(IRBuilder.fdiv, operator.truediv)
 
 
 @elementwise(_LANES, operator.pow)

@@ -25,10 +25,10 @@ from vecinos.engine.simd.vector import (
     I64,
     IS_X86,
     REGISTER_BYTES,
-    Emit,
     Vector,
     broadcast,
     call_llvm,
+    elementwise,
     joined,
     primitive,
     register_address,
@@ -53,24 +53,15 @@ _X86_BYTE_DOT = {32: "avx2.pmadd.ub.sw", 64: "avx512.pmaddubs.w.512"}
 # Without an instruction that multiplies bytes, a scan of bytes is no faster than one of int16.
 HAS_BYTE_DOT = IS_X86 and REGISTER_BYTES in _X86_BYTE_DOT
 
-# This decorates an operation whose result has the shape of its first argument.
-
+# These decorate an operation whose result has the shape of its first argument. The second turns an
+# operation on single registers into one on whole tiles of either shape.
 _of_first_shape = primitive(lambda first, *_: first)
+_elementwise = elementwise(lambda first, *_: first)
 
 
 def _shape(tile: Value) -> tuple[int, int]:
     """Return a tile's number of queries, and its number of registers for each query."""
     return (TILE_QUERIES, _ROW_PARTS) if tile.type.count == _TILE.parts else (1, _STRIP.parts)
-
-
-def _elementwise(emit: Emit) -> Any:
-    """Turn an operation on single registers into one on whole tiles of either shape."""
-
-    def emit_tile(builder: IRBuilder, *tiles: Value) -> Value:
-        columns = zip(*(registers(builder, tile) for tile in tiles), strict=True)
-        return joined(builder, [emit(builder, *parts) for parts in columns])
-
-    return _of_first_shape(emit_tile)
 
 
 @primitive(_TILE)

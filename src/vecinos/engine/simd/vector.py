@@ -100,10 +100,11 @@ def primitive(result: Any) -> Callable[[Emit], Any]:
     return decorate
 
 
-def elementwise(result: Vector, *operators: Any) -> Callable[[Emit], Any]:
+def elementwise(result: Any, *operators: Any) -> Callable[[Emit], Any]:
     """Apply `emit(builder, *registers)` to each register of some vectors; scalars are broadcast.
 
-    It also becomes the meaning of the given Python `operators` when a vector comes first.
+    `result` is as for `primitive`, but must be a `Vector` if any argument may be a scalar. The
+    operation also becomes the meaning of the given Python `operators` when a vector comes first.
     """
 
     def decorate(emit: Emit) -> Any:

@@ -9,13 +9,6 @@ point. `search.candidates` defines that interface. From the simplest:
     filtered_scan   scans bytes or principal components, then measures the survivors in float64
     sparse          searches sparse rows through an inverted index; it needs no verification
 
-They are built from:
-
-    quantizer       rounds numbers to small integers, with a known error
-    codebook        encodes whole rows, with their categories and blanks
-    integer_loops   the inner loops over those codes
-    kd_order        sorts points into the leaves of a k-d tree
-    projection      projects points onto their principal components
-
-`planner` chooses a method for a job, from the costs that `estimates` predicts.
+The methods on codes get them from `quantizer`, and compare them with `integer_loops`. The trees
+sort their points by `kd_order`. `planner` estimates each method's cost, and builds the cheapest.
 """

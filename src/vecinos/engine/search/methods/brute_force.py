@@ -13,12 +13,10 @@ from vecinos.engine.points import Points, Stored, read_panel
 from vecinos.engine.search.candidates import (
     Candidates,
     SearchMethod,
-    listed_points,
-    new_buffers,
+    exact_buffers,
+    exact_candidates,
     offer_strip,
-    reduced_lower_bounds,
     score_panels,
-    thresholds_beyond,
 )
 from vecinos.engine.simd.compiler import Floats, FloatTable, IntTable, Longs, LongTable, kernel
 from vecinos.engine.simd.lanes import PANEL
@@ -48,7 +46,7 @@ class BruteForce(SearchMethod):
     def candidates(
         self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
     ) -> Candidates:
-        buffers = new_buffers(len(queries), size, thresholds_beyond(self.metric, radii))
+        buffers = exact_buffers(self.metric, len(queries), size, radii)
         block = self.block_size
         _brute_force(
             self.points.stored,
@@ -62,8 +60,7 @@ class BruteForce(SearchMethod):
             np.empty((2, block), np.int32),
             np.empty(PANEL, np.int64),
         )
-        points = listed_points(buffers, size, by_number=radii is not None)
-        return Candidates(points, self.metric.from_reduced(reduced_lower_bounds(buffers)))
+        return exact_candidates(self.metric, buffers, size, by_number=radii is not None)
 
 
 @kernel

@@ -5,11 +5,16 @@ lists several times as many points as are wanted. Those are measured in float64 
 bounds, until the next bound shows that no remaining point can be among the nearest.
 """
 
+import functools
 import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
-from vecinos.engine.distances.base import CoarseMetric
+from vecinos.engine.distances.base import L2, CoarseMetric
 from vecinos.engine.points import Points, Stored, prefetch_row, read_row
 from vecinos.engine.search.candidates import (
     THRESHOLD,
@@ -21,27 +26,38 @@ from vecinos.engine.search.candidates import (
     score_of,
     sorted_keys,
 )
-from vecinos.engine.search.methods.codebook import Codebook
-from vecinos.engine.search.methods.projection import Projection
+from vecinos.engine.search.methods.integer_loops import add_products
 from vecinos.engine.search.methods.quantized_scan import ByteScan, QuantizedScan
-from vecinos.engine.search.methods.quantizer import ScalarQuantizer
-from vecinos.engine.search.threads import batches
+from vecinos.engine.search.methods.quantizer import Codebook, ScalarQuantizer
+from vecinos.engine.search.threads import batches, run_all
 from vecinos.engine.simd.compiler import (
     Floats,
     FloatTable,
+    Ints,
     IntTable,
     LongTable,
     Pointer,
     inlined,
     kernel,
 )
+from vecinos.engine.simd.layout import interleaved, padded_rows, rounded_up
 from vecinos.engine.simd.scalars import add_in_any_order, as_float32, at, bits_of
+from vecinos.engine.simd.tiles import TILE_QUERIES, TILE_ROWS, store_tile, zero_tile
 
-_ROUNDING = 1 - 1e-9  # Bounds shrink by this, since sums here are ordered unlike the verifier's.
+# Bounds shrink by this factor, since the verifier adds the same terms in another order.
+_BOUND_MARGIN = 1 - 1e-9
 _SAMPLE_SIZE = 1024  # The projected points' quantiser is fitted to this many.
 # If a query's list ends too soon, it is scanned up to twice more, each time for 4 times as many.
 _MAX_RESCANS, _GROWTH = 2, 4
 _LISTED_PER_BATCH = 2**19  # A rescan lists this many points at a time, to limit memory.
+
+# An axis is scaled to this length, so that its dot product with any point's codes fits in an int32.
+_AXIS_LENGTH = 32000
+_STORAGE_ERROR = 0.05  # This many steps cover the rounding of the residual, and of float32.
+_CELLS_PER_TASK = 2**17  # A thread projects this many cells at a time.
+
+# BLAS's thread limit is process-wide, so two overlapping changes could restore the wrong value.
+_blas_lock = threading.Lock()
 
 
 class FilteredScan(SearchMethod):
@@ -109,7 +125,7 @@ class FilteredScan(SearchMethod):
                 some = again[part]
                 points[some], others[some], bounds = self._search(queries[some], size, listed)
                 unlisted[some] = bounds[:, -1]
-        least = np.minimum(others, unlisted) * _ROUNDING
+        least = np.minimum(others, unlisted) * _BOUND_MARGIN
         return Candidates(points, self.coarse.lower_bounds(queries, least))
 
     def _listed(self, size: int) -> int:
@@ -133,36 +149,25 @@ class FilteredScan(SearchMethod):
 class ByteFilter(FilteredScan):
     """Filters with a scan of byte codes."""
 
-    def __init__(
-        self,
-        coarse: CoarseMetric,
-        quantizer: ScalarQuantizer,
-        points: Points,
-        order: np.ndarray,
-        threads: int,
-    ) -> None:
-        super().__init__(coarse, points)
-        self.scan = ByteScan(Codebook(coarse, quantizer), points, order, threads)
+    def __init__(self, codebook: Codebook, points: Points, order: np.ndarray, threads: int) -> None:
+        super().__init__(codebook.coarse, points)
+        self.scan = ByteScan(codebook, points, order, threads)
 
 
 class ProjectionFilter(FilteredScan):
     """Filters with an int16 scan of the points' principal components."""
 
     def __init__(
-        self,
-        coarse: CoarseMetric,
-        projection: Projection,
-        points: Points,
-        order: np.ndarray,
-        threads: int,
+        self, codebook: Codebook, axes: np.ndarray, points: Points, order: np.ndarray, threads: int
     ) -> None:
-        super().__init__(coarse, points)
-        self.projection = projection
-        projected, self.error = projection.project(points, threads)
-        typical = coarse.typical * projection.quantizer.gain
-        metric = CoarseMetric.euclidean(np.ones(projected.width), typical)
-        codebook = Codebook.fit(metric, projected[order[:_SAMPLE_SIZE]])
-        self.scan = QuantizedScan(codebook, projected, order, threads)
+        super().__init__(codebook.coarse, points)
+        self.projection = Projection(axes, codebook.quantizer)
+        projected, self.error = self.projection.project(points, threads)
+        typical = self.coarse.typical * codebook.quantizer.gain
+        factors, categories = np.ones(projected.width), np.zeros(projected.width, bool)
+        euclidean = CoarseMetric(L2, factors, categories, typical)
+        of_projected = Codebook.fit(euclidean, projected[order[:_SAMPLE_SIZE]])
+        self.scan = QuantizedScan(of_projected, projected, order, threads)
 
     def filter(
         self, queries: np.ndarray, size: int, coarse_radii: np.ndarray | None = None
@@ -172,6 +177,81 @@ class ProjectionFilter(FilteredScan):
             coarse_radii = coarse_radii * self.projection.quantizer.gain + self.error + error
         listed, bounds = self.scan.ranked(projected[:], size, coarse_radii)
         return listed, self.projection.lower_bounds(bounds, self.error + error)
+
+
+def principal_axes(codes: np.ndarray, count: int) -> np.ndarray:
+    """Return `count` approximate principal axes of these rows, as rows, the widest first."""
+    table = codes.astype(np.float32) / _AXIS_LENGTH
+    with _one_blas_thread():
+        axes = _orthonormal(_orthonormal(table[:count]) @ table.T @ table)  # one power iteration
+        along = axes @ table.T
+        return np.linalg.eigh(along @ along.T)[1].T[::-1] @ axes
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """Keep BLAS to one thread. Its others would spin after a call, and slow the search."""
+    with _blas_lock, _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _orthonormal(rows: np.ndarray) -> np.ndarray:
+    """Orthonormalise rows by Cholesky's method. If they are dependent, some come out shorter."""
+    wide = rows.astype(np.float64)
+    products = wide @ wide.T
+    products += np.eye(len(rows)) * (1e-12 * products.trace() + 1e-300)
+    return (np.linalg.inv(np.linalg.cholesky(products)) @ wide).astype(np.float32)
+
+
+class Projection:
+    """A lower bound on a Euclidean distance, from a few principal components.
+
+    A point is replaced by its coordinates on a few axes, in the steps of `quantizer`, followed by
+    the length of the residual that those axes leave out. Two such points are never farther apart
+    than the originals. The axes are rounded to int16 and multiply the points' int16 codes exactly,
+    so the bound holds however badly the axes were estimated. Poor axes only make it loose.
+    """
+
+    def __init__(self, axes: np.ndarray, quantizer: ScalarQuantizer) -> None:
+        self.quantizer, self.n_axes = quantizer, len(axes)
+        codes = np.zeros((rounded_up(len(axes), TILE_ROWS), axes.shape[1]), np.int16)
+        lengths = np.maximum(np.linalg.norm(axes, axis=1, keepdims=True), 1)
+        codes[: len(axes)] = np.rint(axes / lengths * _AXIS_LENGTH)
+        self.panels = interleaved(codes.view(np.int32), TILE_ROWS)  # as a scan lays out its points
+        wide = codes.astype(np.float64)
+        # `stretch` is the most that the axes can lengthen a vector, which `project` divides out.
+        # No eigenvalue of a matrix exceeds the largest sum of a row's magnitudes.
+        with _one_blas_thread():
+            self.stretch = max(abs(wide @ wide.T).sum(axis=1).max(), 1) ** 0.5 * (1 + 1e-9)
+
+    def project(self, points: Points, threads: int = 1) -> tuple[Points, float]:
+        """Return the projected points, and the most steps that rounding has moved any of them."""
+        projected = np.empty((len(points), self.n_axes + 1), np.float32)
+
+        def fill(part: slice) -> float:
+            count, rows = part.stop - part.start, np.arange(part.start, part.stop, dtype=np.int32)
+            codes, squares, error = self.quantizer.quantize(points, padded_rows(rows, TILE_QUERIES))
+            products = np.empty((len(codes), len(self.panels) * TILE_ROWS), np.int32)
+            tile = np.empty(TILE_QUERIES * TILE_ROWS, np.int32)
+            _multiply(self.panels, codes.view(np.int32), products, tile)
+            along = products[:count, : self.n_axes] / self.stretch
+            residual = squares[:count] - np.einsum("ij,ij->i", along, along)
+            projected[part, :-1], projected[part, -1] = along, np.sqrt(np.maximum(residual, 0))
+            return error
+
+        parts = batches(len(points), points.width, _CELLS_PER_TASK)
+        return Points(projected), max(run_all(fill, parts, threads)) + _STORAGE_ERROR
+
+    def lower_bounds(self, distances: np.ndarray, error: float) -> np.ndarray:
+        """Return the least coarse distance of points whose projections are this far apart."""
+        return np.maximum(distances - error, 0) / self.quantizer.gain
 
 
 @inlined
@@ -216,3 +296,17 @@ def _refine(
             score = score_of(total)
             if score < buffer[THRESHOLD]:
                 offer(buffer, score, listed[i], size)
+
+
+@kernel
+def _multiply(panels: IntTable, rows: IntTable, products: IntTable, tile: Ints) -> None:
+    """Write to `products` the dot product of each row with each of the axes in `panels`."""
+    pairs = rows.shape[1]
+    for panel in range(len(panels)):
+        axes = at(panels, panel * panels.shape[1])
+        for first in range(0, len(rows), TILE_QUERIES):
+            store_tile(tile, add_products(zero_tile(), axes, at(rows, first * pairs), pairs, pairs))
+            for q in range(TILE_QUERIES):
+                out = at(products, (first + q) * products.shape[1] + panel * TILE_ROWS)
+                for lane in range(TILE_ROWS):
+                    out[lane] = at(tile, q * TILE_ROWS)[lane]

@@ -36,14 +36,13 @@ class Gaps(NamedTuple):
 
     @classmethod
     def of(cls, weights: np.ndarray, categories: np.ndarray, blank: float = np.nan) -> "Gaps":
-        return cls(
-            np.where(categories, _HUGE, weights), np.where(categories, weights, _HUGE), blank
-        )
+        factors, caps = np.where(categories, _HUGE, weights), np.where(categories, weights, _HUGE)
+        return cls(factors, caps, blank)
 
     @classmethod
     def under(cls, metric: Metric) -> "Gaps":
-        roles, factors = (kp.column_field(metric.kernel_params, at) for at in (kp.ROLE, kp.FACTOR))
-        return cls.of(factors, roles == kp.CATEGORY)
+        categories = kp.column_field(metric.kernel_params, kp.ROLE) == kp.CATEGORY
+        return cls.of(kp.column_field(metric.kernel_params, kp.FACTOR), categories)
 
 
 def kd_order(points: Points, gaps: Gaps, threads: int, leaf: int) -> np.ndarray:

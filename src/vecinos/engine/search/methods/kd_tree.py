@@ -21,19 +21,18 @@ from vecinos.engine.search.candidates import (
     THRESHOLD,
     Candidates,
     SearchMethod,
+    exact_buffers,
+    exact_candidates,
     listed_points,
     new_buffers,
     offer_strip,
-    reduced_lower_bounds,
     score_panels,
-    thresholds_beyond,
     with_padding,
 )
 from vecinos.engine.search.methods import integer_loops
-from vecinos.engine.search.methods.codebook import Codebook
 from vecinos.engine.search.methods.integer_loops import Layout
 from vecinos.engine.search.methods.kd_order import Gaps, kd_order
-from vecinos.engine.search.methods.quantizer import BLANK_CODE
+from vecinos.engine.search.methods.quantizer import BLANK_CODE, Codebook
 from vecinos.engine.search.threads import batches, run_all
 from vecinos.engine.simd.compiler import (
     Floats,
@@ -128,18 +127,14 @@ class Tree(SearchMethod):
     ) -> Candidates:
         return self._search(queries, size, radii)[0]
 
-    def _descend(
-        self, layout: Layout, queries: np.ndarray, size: int, thresholds: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray, int]:
-        """Return the candidates' numbers, the buffers, and how many strips were visited."""
-        buffers = new_buffers(len(queries), size, thresholds)
+    def _descend(self, layout: Layout, queries: np.ndarray, size: int, buffers: np.ndarray) -> int:
+        """Fill the queries' buffers, and return how many strips were visited."""
         path = np.empty((len(self.box_counts), 2), np.int64)
         scores = aligned_zeros(((len(path) + 1) * LEAF,), np.int32)
         scratch = empty_panels(LEAF, queries.shape[1] + 1).ravel()
         tree = self.leaves, self.order, self.nodes, self.level_starts, self.box_counts
         workspace = path, scores, scratch
-        n_visited = _descend(*tree, layout, self.params, queries, size, buffers, *workspace)
-        return listed_points(buffers, size, by_number=thresholds is not None), buffers, n_visited
+        return _descend(*tree, layout, self.params, queries, size, buffers, *workspace)
 
 
 class KDTree(Tree):
@@ -168,12 +163,9 @@ class KDTree(Tree):
     def _search(
         self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
     ) -> tuple[Candidates, int]:
-        thresholds = thresholds_beyond(self.metric, radii)
-        points, buffers, n_visited = self._descend(
-            _FLOAT64_LAYOUT, queries.view(np.int32), size, thresholds
-        )
-        bounds = self.metric.from_reduced(reduced_lower_bounds(buffers))
-        return Candidates(points, bounds), n_visited
+        buffers = exact_buffers(self.metric, len(queries), size, radii)
+        n_visited = self._descend(_FLOAT64_LAYOUT, queries.view(np.int32), size, buffers)
+        return exact_candidates(self.metric, buffers, size, by_number=radii is not None), n_visited
 
 
 class QuantizedTree(Tree):
@@ -196,9 +188,8 @@ class QuantizedTree(Tree):
         weights = (columns < np.count_nonzero(~coarse.categories)).astype(float)
         mismatches = coarse.factors[coarse.categories] * codebook.quantizer.gain
         weights[2 * numbers : 2 * numbers + len(mismatches)] = mismatches
-        super().__init__(
-            Points(codes), Gaps.of(weights, columns >= 2 * numbers, BLANK_CODE), threads
-        )
+        gaps = Gaps.of(weights, columns >= 2 * numbers, BLANK_CODE)
+        super().__init__(Points(codes), gaps, threads)
 
     def _strips(self, table: Points, rows: np.ndarray) -> np.ndarray:
         return interleaved(table.cells.take(rows, axis=0).view(np.int32), LEAF)
@@ -220,13 +211,15 @@ class QuantizedTree(Tree):
     def _search(
         self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
     ) -> tuple[Candidates, int]:
-        (codes, _, error), layout = self.codebook.encode_queries(queries)
-        thresholds = None
+        coarse, quantizer = self.codebook.coarse, self.codebook.quantizer
+        encoded, layout = self.codebook.encode_queries(queries)
+        error, thresholds = self.error + encoded.error, None
         if radii is not None:
-            coarse_radii = self.codebook.coarse.coarse_radii(radii)
-            thresholds = self.codebook.quantizer.scores_beyond(coarse_radii, self.error + error)
-        points, buffers, n_visited = self._descend(layout, codes.view(np.int32), size, thresholds)
-        bounds = self.codebook.lower_bounds(queries, buffers[:, THRESHOLD], self.error + error)
+            thresholds = quantizer.scores_beyond(coarse.coarse_radii(radii), error)
+        buffers = new_buffers(len(queries), size, thresholds)
+        n_visited = self._descend(layout, encoded.codes.view(np.int32), size, buffers)
+        points = listed_points(buffers, size, by_number=radii is not None)
+        bounds = coarse.lower_bounds(queries, quantizer.lower_bounds(buffers[:, THRESHOLD], error))
         return Candidates(points, bounds), n_visited
 
 

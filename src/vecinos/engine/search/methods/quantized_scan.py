@@ -21,9 +21,8 @@ from vecinos.engine.search.candidates import (
     with_padding,
 )
 from vecinos.engine.search.methods import integer_loops
-from vecinos.engine.search.methods.codebook import Codebook
 from vecinos.engine.search.methods.integer_loops import Layout
-from vecinos.engine.search.methods.quantizer import MAX_BYTE_CODE, Quantized
+from vecinos.engine.search.methods.quantizer import MAX_BYTE_CODE, Codebook, Quantized
 from vecinos.engine.search.threads import run_all, slices
 from vecinos.engine.simd.compiler import (
     Ints,

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vecinos.engine.search.candidates import LARGEST_REDUCED
-from vecinos.engine.search.radius import RowLists
+from vecinos.engine.search.nearest import RowLists
 from vecinos.engine.search.threads import query_chunks, run_all
 from vecinos.engine.simd.compiler import (
     Floats,
