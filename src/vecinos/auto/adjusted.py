@@ -9,8 +9,7 @@ from vecinos.engine.search.neighbors import ROUNDING, Neighbors
 from vecinos.engine.search.request import Request
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.index import LocalIndex
-from vecinos.model.voting.aggregators import Aggregator, Tally, make_aggregator
-from vecinos.model.voting.collectors import Collector
+from vecinos.model.voting.aggregators import Aggregator, Collector, Tally, make_aggregator
 from vecinos.model.voting.targets import Votes
 from vecinos.model.voting.voters import Voters
 

@@ -20,8 +20,7 @@ from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import Parameters
-from vecinos.model.voting.aggregators import make_aggregator
-from vecinos.model.voting.collectors import VoteCollector
+from vecinos.model.voting.aggregators import VoteCollector, make_aggregator
 
 N_NEIGHBORS = 10
 # A row is measured against several neighbours, so that two similar outliers cannot hide each other.

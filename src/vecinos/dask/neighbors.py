@@ -22,8 +22,7 @@ from vecinos.engine.search.threads import batches, slices
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.index import LocalIndex, targets_of
 from vecinos.model.parameters import Parameters
-from vecinos.model.voting.aggregators import Aggregator, make_aggregator
-from vecinos.model.voting.collectors import VoteCollector
+from vecinos.model.voting.aggregators import Aggregator, VoteCollector, make_aggregator
 from vecinos.model.voting.targets import PointTargets
 
 _LISTS_PER_MERGE = 8  # One task merges this many shards' lists, which bounds its memory.

@@ -20,7 +20,7 @@ from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import SCORES, score_name, scores_for
 from vecinos.model.fitted import FittedKNN, fitted_model
-from vecinos.model.voting.collectors import VoteCollector
+from vecinos.model.voting.aggregators import VoteCollector
 from vecinos.model_selection.evaluation import LabelledRows
 from vecinos.model_selection.schemes import own_folds
 from vecinos.model_selection.tuning import choose_scoring

@@ -26,8 +26,7 @@ from vecinos.engine.search.threads import batches, slices
 from vecinos.language import N_
 from vecinos.model.fitted import vote_of
 from vecinos.model.index import LocalIndex
-from vecinos.model.voting.aggregators import Aggregator, make_aggregator
-from vecinos.model.voting.collectors import VoteCollector
+from vecinos.model.voting.aggregators import Aggregator, VoteCollector, make_aggregator
 from vecinos.model.voting.targets import PointTargets
 
 # A column with a larger proportion of blanks goes straight to the third step.

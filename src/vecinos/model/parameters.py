@@ -165,14 +165,14 @@ def report_scaling(asked: Any, parameters: Parameters, schema: Schema, data: Par
         record(Notice(kind, "changed", details=details, remedy={"scale": "standard"}))
     for at in parameters.used.tolist() if SCALINGS[parameters.scale].skips_outliers else ():
         if schema.columns[at].wild:
-            found = data.reduce(_wild_rows, Dataset.concatenate, at=at)
+            found = data.reduce(_outlier_rows, Dataset.concatenate, at=at)
             rows, cells = found.row_numbers.tolist(), found.column(at).tolist()
             report_wild_cells(schema.columns[at], rows, cells)
 
 
-def _wild_rows(dataset: Dataset, *, at: int) -> Dataset:
-    is_wild = np.isin(dataset.column(at), dataset.schema.columns[at].wild)
-    return dataset.take(np.flatnonzero(is_wild))
+def _outlier_rows(dataset: Dataset, *, at: int) -> Dataset:
+    is_outlier = np.isin(dataset.column(at), dataset.schema.columns[at].wild)
+    return dataset.take(np.flatnonzero(is_outlier))
 
 
 def check_k(k: Any, rows: int | None = None, of_what: str = "the training table") -> int:

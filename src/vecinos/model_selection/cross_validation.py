@@ -21,8 +21,7 @@ from vecinos.metrics.scores import all_scores
 from vecinos.model.cv_result import Candidate, ScoreTable, held_out_of
 from vecinos.model.index import targets_of
 from vecinos.model.parameters import Parameters
-from vecinos.model.voting.aggregators import make_aggregator
-from vecinos.model.voting.collectors import VoteCollector
+from vecinos.model.voting.aggregators import VoteCollector, make_aggregator
 
 _CELLS_KEPT = 2**22  # At most this many held-out estimates are cached.
 
