@@ -5,6 +5,5 @@ scores       the table of scores by name
 counts       statistics of right and wrong labels, such as sensitivity
 curves       statistics of how probabilities rank the rows, such as the ROC AUC
 confusion    the confusion matrix, with caret's statistics
-conformal    the size of prediction intervals and sets
 sparse       probabilities of many classes, stored without their zeros
 """
