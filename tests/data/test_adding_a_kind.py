@@ -7,10 +7,12 @@ import pytest
 from sklearn.model_selection import KFold
 
 import vecinos
+from vecinos import plots
 from vecinos.data import columns
 from vecinos.data.columns.base import Column, Expectation
 from vecinos.data.tables.cells import Cells
 from vecinos.data.targets import as_numbers
+from vecinos.report import write_report
 
 pytestmark = pytest.mark.usefixtures("quietly")
 TYPES = {"wind": "bearing"}
@@ -114,3 +116,69 @@ def test_files_and_a_saved_model(tmp_path):
     loaded = vecinos.load(tmp_path / "m.vecinos")
     new = vecinos.read_table(tmp_path / "t.csv", like=loaded)
     np.testing.assert_array_equal(loaded.predict(new), model.predict(X))
+
+
+@pytest.mark.parametrize("order", [["id", "wind", "heat"], ["heat", "wind"]])
+def test_importance_shuffles_a_block_together(order):
+    (X, y), (new, truth) = weather(200), weather(60, seed=1)
+    new = new.with_columns(wind=pl.when(pl.col("id") > 5).then("wind"))
+    model = vecinos.KNNRegressor(column_types=TYPES).fit(X[order], y)
+    found = vecinos.column_importance(model, new, truth, scoring="mae", n_repeats=2).to_dict()
+
+    def error(table):
+        return abs(model.predict(table) - truth).mean()
+
+    random = np.random.default_rng(0)
+    for name in (name for name in order if name != "id"):
+        errors = [error(new.with_columns(new[name][random.permutation(60)])) for _ in range(2)]
+        assert found[name] == pytest.approx(np.mean(errors) - error(new))
+    assert vecinos.column_importance(model).columns == ["wind", "heat"]
+
+
+def fitted(X, y, estimator=vecinos.KNNRegressor, **options):
+    return estimator(column_types=TYPES, **options).fit(X, y)
+
+
+def on_a_cluster(X, y):
+    import dask.dataframe as dd
+
+    import vecinos.dask
+
+    table = dd.from_pandas(X.with_columns(y=y).to_pandas(), npartitions=2)
+    with vecinos.dask.local_cluster(1, processes=False):
+        fitted(table[X.columns], table["y"], vecinos.dask.KNNRegressor)
+
+
+@pytest.mark.parametrize(
+    ("feature", "use"),
+    [
+        ("Auto", lambda X, y: fitted(X, y, vecinos.AutoKNNRegressor)),
+        ("Auto", lambda X, y: fitted(X, y > 2, vecinos.AutoKNNClassifier)),
+        ("the imputer", lambda X, y: fitted(X, None, vecinos.KNNImputer)),
+        ("same", lambda X, y: fitted(X, y, same="wind")),
+        ("same", lambda X, y: fitted(X, y, vecinos.KNNRegressorCV, same="wind")),
+        ("earlier", lambda X, y: fitted(X, y, earlier="wind")),
+        ("the check of a table", lambda X, y: vecinos.check_table(X, y, column_types=TYPES)),
+        ("the plot of neighbourhoods", lambda X, y: plots.neighbourhoods(fitted(X, y))),
+        pytest.param("a model on a cluster", on_a_cluster, marks=pytest.mark.slow),
+    ],
+)
+def test_a_feature_that_cannot_carry_a_block_names_it(feature, use):
+    with pytest.raises(vecinos.VecinosError, match=f"^{feature} cannot use column 'wind'"):
+        use(*weather(60))
+
+
+def test_constraints_on_the_columns_beside_a_block():
+    X, y = weather(200)
+    X = X.with_columns(site=pl.col("id") % 3, day=pl.col("id") // 2)
+    rows = fitted(X, y, same="site", earlier="day").kneighbors(X[100:])[1]
+    site, day = X["site"].to_numpy(), X["day"].to_numpy()
+    assert (site[rows] == site[100:, None]).all() and (day[rows] < day[100:, None]).all()
+
+
+@pytest.mark.slow
+def test_a_report_leaves_out_the_plot_that_cannot_be_drawn(tmp_path):
+    X, y = weather(60)
+    model = fitted(X.with_columns(rain=X["heat"].reverse()), y, vecinos.KNNRegressorCV, cv=3)
+    write_report(model, tmp_path / "report.html")
+    assert "wind" in (tmp_path / "report.html").read_text()

@@ -12,6 +12,7 @@ from vecinos.data.checks.numbers import find_extremes
 from vecinos.data.columns import ColumnType, declared_target_type
 from vecinos.data.columns.base import Column
 from vecinos.data.columns.categories import is_subject
+from vecinos.data.columns.coordinates import refuse_blocks
 from vecinos.data.columns.quantities import NumberColumn
 from vecinos.data.dataset import Dataset
 from vecinos.data.partitions import Partitions
@@ -67,7 +68,8 @@ def check_table(
     if y is None and task is not None:
         raise VecinosError(f"{option_name('task')} only applies with a target")
     raw = RawPartition(X, y, has_classes=y is not None and infer_task(y, task) == "classification")
-    schema, data = read_dataset(Partitions([raw]), column_types, report=None)
+    schema, data = read_dataset(Partitions([raw]), column_types, report=False)
+    refuse_blocks(schema.columns, "the check of a table")
     dataset, target = data.dataset, schema.target
     checks_target = declared_target_type(column_types, schema.names, target) != "numeric"
     found = [*_outlying_cells(dataset, checks_target), *_column_findings(dataset, raw.frame)]

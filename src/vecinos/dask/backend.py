@@ -15,6 +15,7 @@ from vecinos.dask.neighbors import NeighborLists, merged_aggregator, merged_vote
 from vecinos.dask.partitions import ClusterPartitions, raw_partitions
 from vecinos.dask.statistics import merged_metric
 from vecinos.dask.tasks import compute, later, persist
+from vecinos.data.columns.coordinates import refuse_blocks
 from vecinos.data.dataset import Dataset, Groups, Totals
 from vecinos.data.folds import Split
 from vecinos.data.partitions import Lazy, Partitions
@@ -99,6 +100,7 @@ def on_the_cluster(
             "Dask cannot compute a partition of the table, as happens when the partitions' columns "
             f"disagree: {type(error).__name__}: {error}"
         ) from error
+    refuse_blocks(schema.columns, "a model on a cluster")
     return ClusterBackend(options, schema, data)
 
 

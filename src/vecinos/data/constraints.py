@@ -9,6 +9,7 @@ import numpy as np
 
 from vecinos.data.columns import by_position, declared_types, infer_column
 from vecinos.data.columns.categories import merge_labels
+from vecinos.data.columns.coordinates import refuse_blocks
 from vecinos.data.dataset import Dataset
 from vecinos.data.schema import Schema
 from vecinos.data.training.raw import RawPartition
@@ -47,6 +48,7 @@ class Constraints:
     def check(self, schema: Schema) -> None:
         for at in self.columns:
             column, option = schema.columns[at], "earlier" if at == self.earlier else "same"
+            refuse_blocks([column], option_name(option))
             about = f"{option_name(option)} names {column.name!r}, which"
             if column.is_empty or (column.measured_as == "nominal" and not column.levels):
                 raise VecinosError(f"{about} is blank in every row")

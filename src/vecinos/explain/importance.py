@@ -123,15 +123,22 @@ def _shuffled_votes(
     cell a shuffle leaves as it was keeps its vote, and all changed ones are searched for together.
     """
     sources = np.array([random.permutation(len(queries)) for _ in columns]).T
-    before, after = queries.values[:, columns], queries.values[sources, columns]
-    rows, shuffles = np.nonzero((after != before) & ~(np.isnan(after) & np.isnan(before)))
+    coordinates, values = model.reader.encoder.coordinates, queries.values
+    # All the coordinates of a block come from the same source, and it changes if any of them does.
+    shuffle, places = coordinates.spread(columns)
+    before, after = values[:, places], values[sources[:, shuffle], places]
+    differs = (after != before) & ~(np.isnan(after) & np.isnan(before))
+    if coordinates.has_blocks:
+        differs = np.logical_or.reduceat(differs, np.unique(shuffle, return_index=True)[1], axis=1)
+    rows, shuffles = np.nonzero(differs)
     changes = rows, columns[shuffles], sources[rows, shuffles]
     updated, found = _updated_votes(model, queries, *changes)
     searched = np.flatnonzero(~updated)
-    for part in batches(len(searched), queries.values.shape[1], _CELLS_PER_SEARCH):
+    for part in batches(len(searched), values.shape[1], _CELLS_PER_SEARCH):
         row, column, source = (array[searched[part]] for array in changes)
         changed = queries.take(row)
-        changed.values[np.arange(len(changed)), column] = queries.values[source, column]
+        change, places = coordinates.spread(column)
+        changed.values[change, places] = values[source[change], places]
         found.append(model.vote(changed))
     # The votes for the unchanged queries come first, and those for the changed ones in this order.
     order = np.append(np.flatnonzero(updated), searched)
@@ -150,7 +157,8 @@ def _updated_votes(
     """
     aggregator, updated = model.aggregator, np.zeros(len(rows), bool)
     is_plain = model.data.is_local and not (model.learned or model.parameters.constraints)
-    if not (is_plain and suits_changed_cells(model.index.metric)):
+    changes_one_cell = not model.reader.encoder.coordinates.has_blocks
+    if not (is_plain and changes_one_cell and suits_changed_cells(model.index.metric)):
         return updated, []
     assert aggregator is not None
     index = model.local_index

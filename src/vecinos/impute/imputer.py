@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from vecinos.data.columns.base import Column
+from vecinos.data.columns.coordinates import refuse_blocks
 from vecinos.data.dataset import Dataset
 from vecinos.data.partitions import Partitions
 from vecinos.data.queries import QueryReader
@@ -42,7 +43,10 @@ class FittedImputer:
         column_types: Any = None,
         column_weights: Any = None,
     ) -> "FittedImputer":
-        schema, data = read_dataset(Partitions([RawPartition(X)]), column_types, report=_report)
+        schema, data = read_dataset(Partitions([RawPartition(X)]), column_types, report=False)
+        refuse_blocks(schema.columns, "the imputer")
+        has_blanks = data.dataset.statistics.moments.filled < len(data.dataset)
+        notices.report_unfilled(schema.columns, has_blanks.tolist())
         options = Options("NearestNeighbors", n_neighbors, "gower", weights=weights)
         parameters = resolve(replace(options, column_weights=column_weights), schema, data)
         # Outliers are left out of the columns' scales only if the scale is called "auto".
@@ -103,11 +107,6 @@ class FittedImputer:
         if times.dtype.kind == "M" and step < _DAY:
             times = times.astype("M8[ms]")
         return times.astype(object)
-
-
-def _report(schema: Schema, data: Partitions, n_rows: int) -> None:
-    filled = data.dataset.statistics.moments.filled
-    notices.report_unfilled(schema.columns, (filled < n_rows).tolist())
 
 
 def _metric(dataset: Dataset, parameters: Parameters) -> Metric:

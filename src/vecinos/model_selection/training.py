@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from vecinos.auto.learning import check_asked_k, learn
+from vecinos.data.columns.coordinates import refuse_blocks
 from vecinos.data.constraints import none_is_eligible, types_under
 from vecinos.data.partitions import Partitions
 from vecinos.data.schema import FileFormat
@@ -123,6 +124,7 @@ def _tuned(backend: Backend, has_groups: bool) -> FittedKNN:
 
 def _auto(backend: Backend, has_groups: bool) -> FittedKNN:
     options, schema = backend.options, backend.schema
+    refuse_blocks(schema.columns, "Auto")
     if not isinstance(options.adjust, bool | np.bool_):
         raise VecinosError(f"adjust must be True or False; got {options.adjust!r}")
     check_threshold(options.asked_threshold, schema.y)

@@ -11,6 +11,7 @@ import numpy as np
 from vecinos.auto.kriged import LearnedKriging
 from vecinos.auto.learning import check_asked_k
 from vecinos.data.columns.base import Column
+from vecinos.data.columns.coordinates import refuse_blocks
 from vecinos.data.encoding import Encoder
 from vecinos.data.queries import Queries
 from vecinos.data.tables.frames import as_frame
@@ -51,6 +52,7 @@ class Plane:
                 "this plot draws every row as a possible neighbour, so it is not available for a "
                 "model with same or earlier"
             )
+        refuse_blocks(whole.reader.encoder.columns, "the plot of neighbourhoods")
         model = whole
         pair = _most_informative_pair(whole) if columns is None else _positions(whole, columns)
         is_row = len(getattr(point, "shape", ())) == 2
@@ -189,7 +191,14 @@ def _positions(model: FittedKNN, columns: Sequence[Any]) -> list[int]:
     return pair
 
 
-def numeric_columns(model: FittedKNN) -> list[int]:
+def has_default_plane(model: FittedKNN) -> bool:
+    """Return whether the model's neighbourhoods can be drawn in two numeric columns."""
+    if model.parameters.constraints or model.reader.encoder.coordinates.has_blocks:
+        return False
+    return len(_numeric_columns(model)) >= 2
+
+
+def _numeric_columns(model: FittedKNN) -> list[int]:
     """Return the positions of the numeric columns that the distance uses and that vary."""
     return [
         at
@@ -202,7 +211,7 @@ def _most_informative_pair(model: FittedKNN) -> list[int]:
     """Return the two heaviest numeric columns. Ties go to those that best explain the target."""
     if len(model.parameters.used) == 2:
         return model.parameters.used.tolist()
-    candidates, target = numeric_columns(model), model.schema.y
+    candidates, target = _numeric_columns(model), model.schema.y
     if len(candidates) < 2:
         raise VecinosError("the model does not have two numeric columns; name two in `columns`")
     groups = rows_of(model).dataset.y

@@ -17,7 +17,7 @@ from vecinos.language import N_
 from vecinos.model.fitted import FittedKNN, fitted_model
 from vecinos.model_selection.evaluation import Evaluation
 from vecinos.plots.canvas import as_png
-from vecinos.plots.plane import numeric_columns
+from vecinos.plots.plane import has_default_plane
 from vecinos.plots.predictions import evaluation_of
 
 
@@ -133,7 +133,7 @@ EXHIBITS = (
     Exhibit(
         plots.neighbourhoods,
         "model",
-        lambda run: not run.model.parameters.constraints and len(numeric_columns(run.model)) >= 2,
+        lambda run: has_default_plane(run.model),
         N_(
             "How the method works, on two columns: the training rows inside an outline vote for "
             "the star, an average row."

@@ -4,9 +4,8 @@ A kind is a subclass of `base.Column`. It recognises its cells, encodes them as 
 engine measures, decodes those again, and answers every question that other code has about it.
 To add a kind, write that class and put it in `KINDS`.
 
-A kind may encode a cell as a block of several coordinates: see `coordinates`. Fitting, tuning,
-predicting, explaining and saving carry blocks. Auto, the imputer, `column_importance`,
-`check_table`, `same`, `earlier`, the plots and Dask still take each column for one coordinate.
+A kind may encode a cell as a block of several coordinates. A feature that cannot carry a block
+says so by calling `coordinates.refuse_blocks`.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,11 +1,12 @@
 """The one mapping from columns to the coordinates of a table of values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from vecinos.data.columns.base import Column
+from vecinos.errors import VecinosError
 
 
 class Coordinates:
@@ -37,6 +38,11 @@ class Coordinates:
             return positions
         return [self._starts[at] + step for at in positions for step in range(self.widths[at])]
 
+    def spread(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return which of `positions` each of their coordinates is for, and those coordinates."""
+        widths = np.take(self.widths, positions)
+        return np.repeat(np.arange(len(positions)), widths), np.asarray(self.of(positions))
+
     def split(self, values: np.ndarray) -> list[np.ndarray]:
         """Return each column's part of a table of values, as `Column.decode` takes it."""
         return [values[:, self.place(at)] for at in range(len(self.widths))]
@@ -54,3 +60,16 @@ class Coordinates:
     def shared_out(self, weights: np.ndarray) -> np.ndarray:
         """Divide each column's weight among its coordinates, so that a block weighs as one."""
         return np.repeat(weights / self.widths, self.widths) if self.has_blocks else weights
+
+
+def refuse_blocks(columns: Iterable[Column], feature: str) -> None:
+    """Raise an error that names the feature, if one of the columns is a block.
+
+    A feature that takes each column for one coordinate calls this once, at its entry.
+    """
+    for column in columns:
+        if column.width > 1:
+            raise VecinosError(
+                f"{feature} cannot use column {column.name!r}, whose type {column.kind!r} makes "
+                f"{column.width} numbers of each cell; drop the column, or change its type"
+            )

@@ -1,6 +1,6 @@
 """The one gate for training rows: type the columns over all partitions, encode them, check them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -35,14 +35,14 @@ def read_dataset(
     column_types: Any = None,
     positive: Any = None,
     file_format: FileFormat | None = None,
-    report: Callable[[Schema, Partitions, int], None] | None = report_table,
+    report: bool = True,
     threads: int = 1,
 ) -> tuple[Schema, Partitions]:
     """Turn partitions of `RawPartition` into partitions of `Dataset`, dropping any left empty.
 
     A cluster computes the source twice, so that it never holds it beside the encoded rows.
-    `file_format` is given for rows that come straight from a file's reader. `report` gives notice
-    of what the checks of the table found.
+    `file_format` is given for rows that come straight from a file's reader. With `report`, give
+    notice of what the checks of the table found.
     """
 
     def lay_out(missing_code: float | None) -> _Layout:
@@ -79,7 +79,7 @@ def read_dataset(
     ]
     schema, data = cleaned(schema, raw.holding(encoded), sum(layout.n_kept), threads)
     if report:
-        report(schema, data, sum(layout.n_kept))
+        report_table(schema, data, sum(layout.n_kept))
     return schema, data
 
 
