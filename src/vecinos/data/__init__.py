@@ -6,5 +6,5 @@
 - `checks` finds what in a table would flatter a score or mislead a model.
 
 The modules here hold what a model keeps (`schema`, `dataset`, `partitions`, `folds`), and read
-later rows in the same terms (`encoding`, `queries`, `constraints`).
+later rows in the same terms (`encoding`, `queries`, `query_notices`, `constraints`).
 """

@@ -28,12 +28,12 @@ class Scheme:
     """How some folds were drawn. `str` gives its name in English, for errors and JSON."""
 
     method: Method
-    n_folds: int = 1  # in each repeat
-    n_repeats: int = 1  # or the number of resamples, in the bootstrap
-    proportion: float = 0.0  # of the rows that a hold-out takes
-    grouping: Grouping | None = None  # what is held out together
-    column: str | None = None  # that names the groups, or that orders the rows in time
-    splitter: str | None = None  # the class name of the user's splitter, or an "other" scheme's
+    n_folds: int = 1  # This counts the folds in each repeat.
+    n_repeats: int = 1  # In the bootstrap, this counts the resamples.
+    proportion: float = 0.0  # A hold-out takes this proportion of the rows.
+    grouping: Grouping | None = None  # Rows of this sort are held out together.
+    column: str | None = None  # It names the groups, or orders the rows in time.
+    splitter: str | None = None  # The name of the user's splitter class, or of an "other" scheme.
 
     def __str__(self) -> str:
         with using_language("en"):
@@ -96,7 +96,7 @@ class Resampling(NamedTuple):
 
     scheme: Scheme
     n_rows: int
-    n_rows_scored: int  # fewer than `n_rows` when only a sample is scored
+    n_rows_scored: int  # It is under `n_rows` if only a sample is scored.
     n_splits: int
     is_pooled: bool
 

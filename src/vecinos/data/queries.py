@@ -117,11 +117,9 @@ class QueryReader:
         read = [self.schema.columns[at].name for at in sorted({*self.used.tolist(), *constraints})]
         return with_missing_keys(frame, read, self.schema)
 
-    def positions(self, frame: Frame) -> list[int]:
-        """Find the `used` columns in a frame: by name if both tables have names, else in order."""
-        return self._positions(frame, self.used.tolist())
-
-    def _positions(self, frame: Frame, wanted: list[int]) -> list[int]:
+    def positions(self, frame: Frame, wanted: list[int] | None = None) -> list[int]:
+        """Find the `wanted` or `used` columns in a frame: by name if both tables have names."""
+        wanted = self.used.tolist() if wanted is None else wanted
         if self.schema.named and frame.named:
             return positions_in(frame, [self.schema.columns[at] for at in wanted])
         if len(frame.names) != len(self.schema.columns):
@@ -155,7 +153,7 @@ class QueryReader:
 
     def _read_columns(self, frame: Frame, wanted: list[int]) -> np.ndarray:
         encoder = Encoder([self.schema.columns[at] for at in wanted])
-        return encoder.table(frame, self._positions(frame, wanted))
+        return encoder.table(frame, self.positions(frame, wanted))
 
     def _compare(self, values: np.ndarray, gathered: QueryNotices) -> None:
         columns, some = self._owners, values[:: len(values) // self._n_profiled + 1]

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from vecinos.data.columns.base import LEAST_ROWS, NEARLY_ALL, Column, Expectation, encode_levels
-from vecinos.data.columns.categories import CategoricalColumn, NominalColumn, is_subject
-from vecinos.data.columns.quantities import NumberColumn, refuse_stray_words
+from vecinos.data.columns.categories import CategoricalColumn, is_subject
+from vecinos.data.columns.quantities import refuse_stray_words
 from vecinos.data.tables.cells import Cells
 from vecinos.data.tables.names import (
     is_id_name,
@@ -38,14 +38,9 @@ class IdentifierColumn(CategoricalColumn):
         refuse_stray_words(cells)
         return cls.declare(cells)
 
-    @staticmethod
-    def may_replace(column: Column) -> bool:
-        """Return whether a column could be an identifier that only repeats because rows do."""
-        return isinstance(column, NumberColumn | NominalColumn) and not column.declared
-
     @classmethod
     def in_place_of(cls, column: Column, values: np.ndarray) -> Column | None:
-        """Return the identifier that such a column is, judged by its values in distinct rows."""
+        """Return the identifier that a column really is, judged by its distinct rows alone."""
         filled = values[~np.isnan(values)]
         name, distinct, sizes = column.name, np.unique(filled), (len(filled), len(values))
         if column.levels:

@@ -133,8 +133,8 @@ class LabelMatcher:
         return None
 
     def _table(self, step: int) -> dict[Hashable, int]:
-        """Map each key that only one level has to that level. It is built on first use, since
-        most labels match exactly."""
+        """Map each key that only one level has to that level."""
+        # It is built on first use, since most labels match exactly.
         if step not in self._tables:
             keys = [self._comparisons[step](tidy(name)) for name in self.names]
             counts = Counter(keys)

@@ -10,7 +10,9 @@ from vecinos.data.checks.copies import fingerprints
 from vecinos.data.checks.leaks import Leak, find_leaks
 from vecinos.data.checks.numbers import checked_numbers, suspect_columns
 from vecinos.data.columns.base import LEAST_ROWS, Column
+from vecinos.data.columns.categories import NominalColumn
 from vecinos.data.columns.identifier import IdentifierColumn
+from vecinos.data.columns.quantities import NumberColumn
 from vecinos.data.dataset import Dataset
 from vecinos.data.partitions import Partitions
 from vecinos.data.sampling import sample_rows
@@ -70,7 +72,8 @@ def _copied_identifiers(
     suspects = [
         at
         for at in np.flatnonzero(has_room & ~(np.floor(head) < head).any(axis=0)).tolist()
-        if IdentifierColumn.may_replace(schema.columns[at])
+        if isinstance(schema.columns[at], NumberColumn | NominalColumn)
+        and not schema.columns[at].declared
     ]
     if not suspects:
         return {}
@@ -124,7 +127,7 @@ def _recoded(dataset: Dataset, *, schema: Schema) -> Dataset:
         if was_counter or new.missing_code is not None:
             values = values.astype(np.float64) if values is dataset.cells else values
             cells = values[:, schema.coordinates.place(at)]
-            if was_counter:
+            if was_counter:  # Adding 0 times the cells keeps the blanks.
                 cells[:] = np.searchsorted(np.array(new.levels, float), cells) + 0 * cells
             else:
                 cells[:] = new.recoded(cells)

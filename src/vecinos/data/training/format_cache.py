@@ -8,8 +8,9 @@ No cell is kept, and the hashes are salted anew in each process.
 import secrets
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from functools import reduce
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -28,21 +29,13 @@ _ROWS_COMPARED = 32
 _SALT = secrets.randbits(63)
 _SCRAMBLER, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
+Hashes = dict[str, np.ndarray]  # For some columns, the hash of each cell.
 
-@dataclass(frozen=True, eq=False)
-class _Read:
+
+class _Read(NamedTuple):
     file_format: FileFormat
     names: frozenset[str]
-    hashes: dict[str, np.ndarray]  # For some of the columns, the hash of each cell.
-
-    def matching_rows(self, rows: dict[str, np.ndarray]) -> tuple[np.ndarray, int]:
-        """Compare some rows, which are given as hashes by column, with the file's.
-
-        Return a mask of those that the file has, and how many of the file's rows equal one of them.
-        """
-        wanted, own = _row_keys(list(rows.values())), _row_keys([self.hashes[n] for n in rows])
-        equal = own[np.isin(own, wanted)]
-        return np.isin(wanted, equal), len(equal)
+    hashes: Hashes
 
 
 _reads: list[_Read] = []  # The latest comes first.
@@ -73,49 +66,61 @@ def remember_format(file_format: FileFormat, table: "pl.DataFrame") -> None:
 
 def remembered_format(columns: Sequence[Cells]) -> FileFormat | None:
     """Return the format of the latest read that these columns, the target included, came from."""
-    with _lock:
-        reads = list(_reads)
     by_name = {cells.name: cells for cells in columns}
-    sample, hashes = evenly(len(columns[0].data), _ROWS_COMPARED), dict[str, np.ndarray]()
-    for read in reads:
-        if 2 * len(read.names & by_name.keys()) < len(by_name):
+    sample, hashes = evenly(len(columns[0].data), _ROWS_COMPARED), Hashes()
+    for file_format, names, in_file in _reads.copy():
+        if 2 * len(names & by_name.keys()) < len(by_name):
             continue
-        compared = [name for name in read.hashes if name in by_name]
+        compared = [name for name in in_file if name in by_name]
         hashes |= _hashes_of([by_name[name] for name in compared if name not in hashes], sample)
-        unchanged = _unchanged_columns(read, {name: hashes[name] for name in compared})
-        if unchanged and not _holds_any(columns, read.file_format.missing):
+        unchanged = _unchanged_columns({name: hashes[name] for name in compared}, in_file)
+        # The file's reader left its missing markers blank, so its frames cannot hold one.
+        held = (marker in (c.levels or ()) for marker in file_format.missing for c in columns)
+        if unchanged and not any(held):
             # A column that was rescaled since, as from 80 to 0.8, no longer holds percentages.
-            percents = [n for n in read.file_format.percents if n in unchanged or n not in by_name]
-            return replace(read.file_format, percents=tuple(percents))
+            percents = [n for n in file_format.percents if n in unchanged or n not in by_name]
+            return replace(file_format, percents=tuple(percents))
     return None
 
 
-def _unchanged_columns(read: _Read, rows: dict[str, np.ndarray]) -> list[str]:
-    """List the columns in which some rows are rows of a read, unless chance could explain that."""
-    if not rows or read.matching_rows(rows)[0].all():
-        return list(rows)
-    # The user may have changed some columns. Those with the most values are the hardest to match
-    # by chance, so they are tried first.
-    same: dict[str, np.ndarray] = {}
-    for name in sorted(rows, key=lambda name: -len(np.unique(rows[name]))):
-        if read.matching_rows(same | {name: rows[name]})[0].all():
-            same[name] = rows[name]
-    if len(same) < 2:
+def _unchanged_columns(rows: Hashes, in_file: Hashes) -> list[str]:
+    """List the columns in which some rows are rows of a file, unless chance could explain that."""
+    if not rows:
         return []
+    # The user may have changed some columns. Those with the most values are the hardest to match
+    # by chance, and rule out most of the file's rows at once, so they are tried first.
+    names, same = sorted(rows, key=lambda name: -len(set(rows[name].tolist()))), []
+    candidates = np.arange(len(in_file[names[0]]))  # The file's rows that match in `same`.
+    keys, file_keys = (np.zeros(len(one[names[0]]), np.uint64) for one in (rows, in_file))
+    for name in names:
+        wanted, own = _extended(keys, rows[name]), _extended(file_keys, in_file[name][candidates])
+        # The first row alone clears nearly every column that was changed.
+        if wanted[0] in own and _is_among(wanted, own[equal := _is_among(own, wanted)]).all():
+            same.append(name)
+            keys, file_keys, candidates = wanted, own[equal], candidates[equal]
+    if len(same) == len(rows):
+        return same
     # The columns that are left must all but single out the file's rows, and must stop matching when
     # their cells are dealt into other rows.
-    found, n_equal = read.matching_rows(same)
-    mixed = {name: np.roll(cells, shift) for shift, (name, cells) in enumerate(same.items())}
-    is_telling = n_equal <= 4 * len(found) and read.matching_rows(mixed)[0].mean() <= 0.75
-    return list(same) if is_telling else []
+    if len(same) < 2 or len(candidates) > 4 * len(wanted):
+        return []
+    mixed = reduce(_extended, (np.roll(rows[name], at) for at, name in enumerate(same)))
+    whole = reduce(_extended, (in_file[name] for name in same))
+    return same if np.isin(mixed, whole[_is_among(whole, mixed)]).mean() <= 0.75 else []
 
 
-def _holds_any(columns: Sequence[Cells], markers: Sequence[str]) -> bool:
-    """Return whether a label is one of a file's missing markers, which its reader left blank."""
-    return any(marker in (cells.levels or ()) for marker in markers for cells in columns)
+def _extended(keys: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    """Combine the rows' keys so far with their hashes in one more column."""
+    return keys * _SCRAMBLER + hashes
 
 
-def _hashes_of(columns: Sequence[Cells], rows: np.ndarray) -> dict[str, np.ndarray]:
+def _is_among(keys: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Do what `np.isin` does, at a far lower fixed cost. `others` must not be empty."""
+    others = np.sort(others)
+    return others.take(others.searchsorted(keys), mode="clip") == keys
+
+
+def _hashes_of(columns: Sequence[Cells], rows: np.ndarray) -> Hashes:
     """Hash the cells of some rows, by column. Each call to polars is slow, so there is only one."""
     import polars as pl
 
@@ -139,12 +144,3 @@ def _hashed_numbers(numbers: np.ndarray) -> np.ndarray:
     """Hash each number to 32 bits. All blanks hash alike, and so do 0 and -0."""
     bits = np.fmin(numbers.astype(np.float64) + 0.0, np.inf).view(np.uint64) ^ np.uint64(_SALT)
     return ((bits ^ bits >> _HALF) * _SCRAMBLER >> _HALF).astype(np.uint32)
-
-
-def _row_keys(columns: Sequence[np.ndarray]) -> np.ndarray:
-    """Combine the hashes of some columns into one for each row."""
-    keys = np.zeros(len(columns[0]), np.uint64)
-    for hashes in columns:
-        keys *= _SCRAMBLER
-        keys += hashes
-    return keys

@@ -213,13 +213,13 @@ class RawPartition:
         y = np.zeros(len(values)) if self.numbers is None else self.numbers
         if self.labels is not None:
             y = class_codes(self.labels, schema.y.labels or ())
-        dataset = Dataset(schema, values[rows], kept + first_row, n_rows_given, y[rows])
         groups = None
         if self.groups is not None:
             codes = class_codes(self.groups, group_levels or ())[rows].astype(np.int64)
             groups = Groups(codes, "given")
         weights, time = (None if a is None else a[rows] for a in (self.weights, self.time))
-        return replace(dataset, sample_weight=weights, groups=groups, time=time)
+        places = kept + first_row
+        return Dataset(schema, values[rows], places, n_rows_given, y[rows], weights, groups, time)
 
 
 def _for_counting(cells: Cells, declared: ColumnType | None) -> tuple[Cells, int | None]:
