@@ -18,7 +18,7 @@ from vecinos.data.partitions import Partitions
 from vecinos.data.schema import Schema, Target
 from vecinos.data.tables.names import coordinate_named
 from vecinos.data.targets import find_label
-from vecinos.data.training.notices import report_wild_cells
+from vecinos.data.training.notices import report_outliers
 from vecinos.engine.distances.base import MetricSpec
 from vecinos.engine.distances.registry import METRICS, SYNONYMS
 from vecinos.engine.distances.scaling import SCALINGS
@@ -167,7 +167,7 @@ def report_scaling(asked: Any, parameters: Parameters, schema: Schema, data: Par
         if schema.columns[at].wild:
             found = data.reduce(_outlier_rows, Dataset.concatenate, at=at)
             rows, cells = found.row_numbers.tolist(), found.column(at).tolist()
-            report_wild_cells(schema.columns[at], rows, cells)
+            report_outliers(schema.columns[at], rows, cells)
 
 
 def _outlier_rows(dataset: Dataset, *, at: int) -> Dataset:

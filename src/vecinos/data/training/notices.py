@@ -65,7 +65,7 @@ def report_target_code(target: str | None, code: float) -> None:
     record(Notice("missing_code_in_target", "read_as", details=details, remedy=remedy))
 
 
-def report_wild_cells(column: Column, rows: Sequence[int], values: Sequence[float]) -> None:
+def report_outliers(column: Column, rows: Sequence[int], values: Sequence[float]) -> None:
     cells, remedy = _cells(column, values), typed(column.name, "numeric")
     record(Notice("outliers", "changed", (column.name,), tuple(rows), len(rows), cells, {}, remedy))
 
