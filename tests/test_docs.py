@@ -117,3 +117,12 @@ def test_the_method_page_names_every_choice(cli):
         name for option in ("metric", "scale", "weights", "scoring") for name in choices[option]
     ]
     assert [name for name in names if f"`{name}`" not in method] == []
+
+
+def test_the_architecture_names_files_and_code_that_exist():
+    package, text = ROOT / "src" / "vecinos", (DOCS / "architecture.md").read_text(encoding="utf-8")
+    paths = set(re.findall(r"[\w/]+\.py\b", text)) | set(re.findall(r"`(\w+/[\w/.]+)`", text))
+    assert [p for p in paths if not ((package / p).exists() or (ROOT / p).exists())] == []
+    source = "".join(path.read_text(encoding="utf-8") for path in package.rglob("*.py"))
+    names = {name.rpartition(".")[2] for name in re.findall(r"`([\w.]+)(?<!\.py)`", text)}
+    assert names - set(re.findall(r"\w+", source)) == set()

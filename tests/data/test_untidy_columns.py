@@ -190,7 +190,7 @@ def test_an_explicit_scale_lets_a_wild_cell_count():
 def test_no_real_table_has_a_wild_cell_a_code_or_a_lost_predictor(shared):
     for path in set(shared.glob("tables/*.csv")) - {shared / "tables" / "index.csv"}:
         columns = vecinos.NearestNeighbors().fit(vecinos.read_table(path)).columns_
-        assert not [c for c in columns if c.wild or c.missing_code or c.kind == "identifier"]
+        assert not [c for c in columns if c.outliers or c.missing_code or c.kind == "identifier"]
 
 
 def test_angles_are_not_scaled(cli, tmp_path):

@@ -202,9 +202,9 @@ def test_cells_are_wild_from_a_fivefold_deviation(rows, n_wild):
     for size in np.geomspace(1.5, 200, 30):
         cells = np.append(tame, [size] * n_wild)[:, None]
         is_wild = np.append(tame, size).std(ddof=1) > 5 * tame.std(ddof=1)
-        assert checked_numbers(column, *np.unique(cells, return_counts=True)).wild == (size,) * int(
-            is_wild
-        )
+        assert checked_numbers(column, *np.unique(cells, return_counts=True)).outliers == (
+            size,
+        ) * int(is_wild)
         assert not is_wild or suspect_columns([column], ColumnStatistics(cells).moments, cells)
 
 

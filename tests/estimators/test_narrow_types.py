@@ -58,7 +58,7 @@ def test_codes_for_a_blank_and_wild_cells_are_found_in_narrow_rows(dtype, tmp_pa
     model = vecinos.KNNRegressor()
     narrow, wide = (results(model, table, y, tmp_path) for table in (X, X.astype(float)))
     columns = model.fitted_.schema.columns
-    assert (columns[2].missing_code, columns[3].wild) == (-999, (32000,))
+    assert (columns[2].missing_code, columns[3].outliers) == (-999, (32000,))
     for ours, expected in zip(narrow, wide, strict=True):
         np.testing.assert_array_equal(ours, expected)
 

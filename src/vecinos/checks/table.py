@@ -106,7 +106,7 @@ def _outlying_cells(dataset: Dataset, checks_target: bool) -> list[Finding]:
 
 
 def _outliers_in(column: Column, cells: np.ndarray) -> Iterator[Finding]:
-    if extremes := find_extremes(cells, column.wild):
+    if extremes := find_extremes(cells, column.outliers):
         others = column.cell(extremes.low), column.cell(extremes.high)
         for row, times in zip(extremes.rows.tolist(), extremes.times.tolist(), strict=True):
             value = column.cell(float(cells[row]))

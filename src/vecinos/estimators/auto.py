@@ -38,7 +38,7 @@ class AutoKNNClassifier(ValidatedEstimator, Classifier):
     column_weights_ : dict
         Each column's name to its weight, from 0 to 1.
     ignored_columns_ : list of str
-        Those that told no more than chance. A query need not have them.
+        Those that predict no better than chance. A query need not have them.
     adjusted_ : bool
     best_params_ : dict
     best_score_, cv_results_, time_check_

@@ -43,7 +43,7 @@ Lists = tuple[np.ndarray, Neighbors]  # some queries' positions, and their neigh
 def are_donors(dataset: Dataset, position: int) -> np.ndarray:
     """Return a mask of the rows whose cell is neither blank nor an outlier, which spoils a mean."""
     cells = dataset.column(position)
-    return ~(np.isnan(cells) | np.isin(cells, dataset.schema.columns[position].wild))
+    return ~(np.isnan(cells) | np.isin(cells, dataset.schema.columns[position].outliers))
 
 
 class Donors:

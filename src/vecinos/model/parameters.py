@@ -87,7 +87,7 @@ class Parameters:
             column_names=names,
             longitude_first=self.metric == "haversine" and _is_longitude_first(names),
             dates=tuple(at for at, column in enumerate(columns) if column.is_time),
-            outliers={at: column.wild for at, column in enumerate(columns) if column.wild},
+            outliers={at: column.outliers for at, column in enumerate(columns) if column.outliers},
         )
 
 
@@ -131,7 +131,7 @@ def resolve(options: Options, schema: Schema, data: Partitions) -> Parameters:
         may_be_vectors and data.reduce(_unit_rows, all, used=parameters.used)
     ):
         return replace(parameters, scale=None)
-    return parameters if any(c.wild for c in columns) else replace(parameters, scale="standard")
+    return parameters if any(c.outliers for c in columns) else replace(parameters, scale="standard")
 
 
 def _is_longitude_first(names: tuple[str, ...]) -> bool:
@@ -164,14 +164,14 @@ def report_scaling(asked: Any, parameters: Parameters, schema: Schema, data: Par
         details = {"metric": parameters.metric}
         record(Notice(kind, "changed", details=details, remedy={"scale": "standard"}))
     for at in parameters.used.tolist() if SCALINGS[parameters.scale].skips_outliers else ():
-        if schema.columns[at].wild:
+        if schema.columns[at].outliers:
             found = data.reduce(_outlier_rows, Dataset.concatenate, at=at)
             rows, cells = found.row_numbers.tolist(), found.column(at).tolist()
             report_outliers(schema.columns[at], rows, cells)
 
 
 def _outlier_rows(dataset: Dataset, *, at: int) -> Dataset:
-    is_outlier = np.isin(dataset.column(at), dataset.schema.columns[at].wild)
+    is_outlier = np.isin(dataset.column(at), dataset.schema.columns[at].outliers)
     return dataset.take(np.flatnonzero(is_outlier))
 
 

@@ -81,12 +81,10 @@ def read_totals(data: Any, schema: Schema) -> Totals:
 
 
 def _schema(model: saved.Model) -> Schema:
-    columns = []
-    for fields in map(asdict, model.columns):
-        columns.append(saved_column(wild=fields.pop("outliers"), **fields))
+    columns = [_built(saved_column, column) for column in model.columns]
     require(all(columns), "levels")
     target, file_format = _built(Target, model.target), _built(FileFormat, model.file_format)
-    return Schema(tuple(filter(None, columns)), model.named, target, file_format)
+    return Schema(tuple(columns), model.named, target, file_format)
 
 
 def _learned(learned: saved.Vote | saved.Kriging) -> Learned:

@@ -33,7 +33,7 @@ def write_model(model: FittedKNN, schema: Schema) -> saved.Model:
     return saved.Model(
         estimator=model.options.estimator,
         options=_options(model.options),
-        columns=tuple(_saved(saved.Column, one, outliers=one.wild) for one in schema.columns),
+        columns=tuple(_saved(saved.Column, one) for one in schema.columns),
         named=schema.named,
         target=_saved(saved.Target, schema.target),
         file_format=_saved(saved.FileFormat, schema.file_format),
@@ -116,5 +116,5 @@ def _holds_cells(schema: Schema, notice: Notice) -> bool:
     for column in schema.columns:
         if quoted and column.name in notice.columns:
             held.update(map(str, column.levels))
-            held.update(str(column.cell(value)) for value in column.wild)
+            held.update(str(column.cell(value)) for value in column.outliers)
     return quoted <= held

@@ -231,7 +231,7 @@ def _most_informative_pair(model: FittedKNN) -> list[int]:
 
 def _without_outliers(model: FittedKNN, position: int) -> np.ndarray:
     cells = rows_of(model).dataset.column(position)
-    return np.where(np.isin(cells, model.schema.columns[position].wild), np.nan, cells)
+    return np.where(np.isin(cells, model.schema.columns[position].outliers), np.nan, cells)
 
 
 def _point(model: FittedKNN, pair: list[int], given: Any) -> np.ndarray:

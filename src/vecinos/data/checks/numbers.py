@@ -47,7 +47,7 @@ def checked_numbers(column: Column, distinct: np.ndarray, counts: np.ndarray) ->
     code = missing_code(distinct, counts) if column.is_number else None
     if code is not None:
         distinct, counts = distinct[1:], counts[1:]
-    return replace(column, missing_code=code, wild=outlier_values(distinct, counts))
+    return replace(column, missing_code=code, outliers=outlier_values(distinct, counts))
 
 
 def missing_code(distinct: np.ndarray, counts: np.ndarray) -> float | None:

@@ -61,8 +61,8 @@ class Column:
         Whether the user gave its type. The checks of a table leave such a column as it is.
     missing_code : float or None
         A number, such as -999, that stands for a blank.
-    wild : tuple of float
-        The outliers that are too far out to set the column's scale.
+    outliers : tuple of float
+        The values that are too far out to set the column's scale.
     blank_is_absent : bool
         Whether it is a binary column that holds one value or nothing.
     """
@@ -74,7 +74,7 @@ class Column:
     unit: str = field(init=False, default="number")
     declared: bool = False
     missing_code: float | None = None
-    wild: tuple[float, ...] = ()
+    outliers: tuple[float, ...] = ()
     blank_is_absent: bool = False
 
     # How many coordinates a cell becomes. With more than one, values have shape (rows, width).

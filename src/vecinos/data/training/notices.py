@@ -48,8 +48,8 @@ def report_unfilled(columns: Sequence[Column], has_blanks: Sequence[bool]) -> No
     _report_each("blank_filled_as_absent", "read_as", _found_flags(columns), "nominal")
     for column in columns:
         names, remedy = (column.name,), typed(column.name, "numeric")
-        if column.wild:
-            cells = _cells(column, column.wild)
+        if column.outliers:
+            cells = _cells(column, column.outliers)
             record(Notice("outlier_fills_nothing", "left_out", names, cells=cells, remedy=remedy))
         if column.missing_code is not None:
             details = {"code": column.missing_code}
