@@ -69,7 +69,7 @@ def timed(**arguments: Any) -> dict[str, float]:
     return json.loads(subprocess.check_output(command))
 
 
-TIES, AUTO = {"columns": 2, "levels": 3}, {"outer_cv": None}
+TIES, LOO, AUTO = {"columns": 2, "levels": 3}, {"n_neighbors": KS, "cv": "loo"}, {"outer_cv": None}
 MEDIAN = {"action": "tune", "rows": 4000, **TIES, "options": {"aggregate": "median"}}
 TUNE = {"action": "tune", "rows": 20_000, "options": {"n_neighbors": KS}}
 EXPLAIN = {"action": "explain", "rows": 20_000, "columns": 10, "queries": 10_000}
@@ -83,6 +83,11 @@ JOBS: list[tuple[str, dict[str, Any], str, str, dict[str, Any]]] = [
         "Predict 200,000 labels of 500 classes",
         {"action": "predict", "rows": 20_000, "classes": 500, "queries": 200_000},
         *("queries", "2 classes", {"classes": 2}),
+    ),
+    (
+        'Tune by leave-one-out, 2,000 x 10, `scale="rank"`',
+        TUNE | {"rows": 2000, "columns": 10, "options": LOO | {"scale": "rank"}},
+        *("rows", "Standardised", {"options": LOO}),
     ),
     ("Explain 10,000 rows, as a frame", EXPLAIN, "queries", "", {}),
     ("The same under Auto", EXPLAIN | {"options": AUTO}, "queries", "", {}),

@@ -25,9 +25,9 @@ def test_one_answer_and_one_notice_in_any_batch(model, lacked, batch):
     assert predicted[0] == model.predict(FULL | {lacked: None})[0]
 
 
-def test_a_misspelt_key_is_named(model):
-    with pytest.warns(VecinosWarning, match="no key for 'rooms'.*row 1; is it 'room'"):
-        model.predict([FULL, {"area": 85, "town": "b", "room": 3}])
+def test_an_extra_key_that_is_like_no_missing_one_is_passed_over(model):
+    with pytest.warns(VecinosWarning, match="no key for 'rooms'"):
+        model.predict({"area": 85, "town": "b", "agent": "Ana"})
 
 
 def test_an_explanation_shows_the_blank(model):
@@ -52,7 +52,9 @@ def test_the_imputer_fills_a_missing_key():
 @pytest.mark.parametrize(
     ("X", "message"),
     [
-        ({"aera": 85}, "the table lacks columns 'area', .*is it 'aera'"),
+        ({"aera": 85}, "the table lacks column 'area', .*is it 'aera'"),
+        ({"area": 85, "town": "b", "room": 3}, "lacks column 'rooms', .*is it 'room'"),
+        ([FULL, {"area": 85, "town": "b", "room": 3}], "row 1 lacks .*is it 'room'"),
         ([FULL, {"other": 1}], "row 1 lacks columns 'area'"),
         ([FULL, {}], "row 1 lacks columns 'area'"),
         ({"area": [85], "town": ["b"]}, "lacks column 'rooms'"),

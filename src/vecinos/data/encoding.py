@@ -185,24 +185,24 @@ def positions_in(table: Frame, wanted: Sequence[Column]) -> list[int]:
 def with_missing_keys(frame: Frame, wanted: Sequence[str], schema: Schema) -> Frame:
     """Return rows that were given as dicts with a blank for each `wanted` key that one lacks.
 
-    A notice names those keys, since one may be misspelt. A row that has none of the model's columns
-    is an error.
+    A notice names those keys. A row that has none of the model's columns is an error, and so is one
+    whose missing key seems to be there, misspelt.
     """
-    rows, lacked, needed = [], set[str](), set(wanted)
+    rows, lacked = [], set[str]()
+    needed, known = set(wanted), set(schema.all_names)
     for at, row in enumerate(frame.dict_rows):
         if absent := needed.difference(row) and needed.difference(map(str, row)):
-            if set(schema.names).isdisjoint(map(str, row)):
+            unknown = [key for key in map(str, row) if key not in known]
+            misspelt = [n for n in wanted if n in absent and difflib.get_close_matches(n, unknown)]
+            if misspelt or set(schema.names).isdisjoint(map(str, row)):
                 place = row_label(at) if len(frame) > 1 else "the table"
-                raise missing_columns(wanted, list(map(str, row)), place)
+                raise missing_columns(misspelt or wanted, unknown, place)
             rows.append(at)
             lacked |= absent
     if not rows:
         return frame
     names = tuple(name for name in wanted if name in lacked)
-    unknown = [name for name in frame.names if name not in schema.all_names]
-    near = (key for name in names for key in difflib.get_close_matches(name, unknown, n=1))
-    first, details = tuple(map(row_in_table, rows[:5])), {"near": next(near, None)}
-    record(Notice("missing_keys", "read_as", names, first, len(rows), details=details))
+    record(Notice("missing_keys", "read_as", names, tuple(map(row_in_table, rows[:5])), len(rows)))
     return frame.with_columns(wanted)
 
 

@@ -213,6 +213,10 @@ TEMPLATES: dict[str, Template] = {
     "unseen_classes": N_(
         "{target} holds classes that the model never saw, and cannot predict: {labels}"
     ),
+    "missing_keys": plural(
+        "{n:,} row has no key for {columns}, which is read as a blank: {rows}",
+        "{n:,} rows have no key for {columns}, which is read as a blank: {rows}",
+    ),
     "incomplete_rows": plural(
         "{n:,} row has a blank in {columns}, so trust its prediction less: {rows}",
         "{n:,} rows have a blank in {columns}, so trust their predictions less: {rows}",

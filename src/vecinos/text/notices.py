@@ -180,15 +180,6 @@ def _blank_rows(notice: Notice) -> str:
     return _filled(template, notice)
 
 
-def _missing_keys(notice: Notice) -> str:
-    template = plural(
-        "{n:,} row has no key for {columns}, which is read as a blank: {rows}",
-        "{n:,} rows have no key for {columns}, which is read as a blank: {rows}",
-    )
-    near = notice.details["near"]
-    return _filled(template, notice) + ("; " + _("is it {key!r}?", key=near) if near else "")
-
-
 WORDING: dict[str, Template | Callable[[Notice], str]] = {
     **TEMPLATES,
     "merged_spellings": _merged_spellings,
@@ -199,5 +190,4 @@ WORDING: dict[str, Template | Callable[[Notice], str]] = {
     "validated_forward": _later_rows,
     "worse_on_later_rows": _later_rows,
     "blank_rows": _blank_rows,
-    "missing_keys": _missing_keys,
 }
