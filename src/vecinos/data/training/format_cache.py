@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 _MOST_READS = 32
 _MOST_HASHES = 2**23  # Older reads are forgotten once all together have more hashes than this.
-_FEWEST_COLUMNS, _MOST_COLUMNS = 6, 24  # A long table has fewer of its columns hashed.
+_FEWEST_COLUMNS, _MOST_COLUMNS = 6, 256  # A long table has fewer of its columns hashed.
+_MOST_TRIES = 4
 _ROWS_COMPARED = 32
 _SALT = secrets.randbits(63)
 _SCRAMBLER, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
@@ -85,11 +86,18 @@ def remembered_format(columns: Sequence[Cells]) -> FileFormat | None:
 
 def _unchanged_columns(rows: Hashes, in_file: Hashes) -> list[str]:
     """List the columns in which some rows are rows of a file, unless chance could explain that."""
-    if not rows:
-        return []
     # The user may have changed some columns. Those with the most values are the hardest to match
     # by chance, and rule out most of the file's rows at once, so they are tried first.
-    names, same = sorted(rows, key=lambda name: -len(set(rows[name].tolist()))), []
+    names = sorted(rows, key=lambda name: -len(set(rows[name].tolist())))
+    # A changed column can match by itself, as when a blank took another row's value. No other
+    # column then matches beside it, so the search is repeated without it.
+    tries = (_matching(names[first:], rows, in_file) for first in range(len(names))[:_MOST_TRIES])
+    return next(filter(None, tries), [])
+
+
+def _matching(names: list[str], rows: Hashes, in_file: Hashes) -> list[str]:
+    """Take each of the columns in turn, if the rows are still rows of the file with it added."""
+    same = []
     candidates = np.arange(len(in_file[names[0]]))  # The file's rows that match in `same`.
     keys, file_keys = (np.zeros(len(one[names[0]]), np.uint64) for one in (rows, in_file))
     for name in names:
