@@ -37,6 +37,7 @@ def markers_of(table):
     [
         lambda table: table,
         lambda table: table.drop("q"),
+        lambda table: table.with_columns(table[:, -2].clone().scatter(0, table[7, -2])),
         lambda table: table[5:15],
         lambda table: table.sample(fraction=0.7, shuffle=True, seed=0),
         lambda table: table.to_pandas(),

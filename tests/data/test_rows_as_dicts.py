@@ -25,9 +25,10 @@ def test_one_answer_and_one_notice_in_any_batch(model, lacked, batch):
     assert predicted[0] == model.predict(FULL | {lacked: None})[0]
 
 
-def test_an_extra_key_that_is_like_no_missing_one_is_passed_over(model):
+@pytest.mark.parametrize("extra", ["agent", "bathrooms", "roofs_m2"])
+def test_another_key_is_no_misspelling_of_a_missing_one(model, extra):
     with pytest.warns(VecinosWarning, match="no key for 'rooms'"):
-        model.predict({"area": 85, "town": "b", "agent": "Ana"})
+        model.predict({"area": 85, "town": "b", extra: 1})
 
 
 def test_an_explanation_shows_the_blank(model):

@@ -1,16 +1,16 @@
-"""Labels match by one rule in files, frames and dicts, in training and afterwards."""
+"""Labels match by one rule in files, frames and dicts."""
 
 import unicodedata
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.model_selection import GroupKFold
 
 import vecinos
-from vecinos import KNNClassifier, KNNRegressor, VecinosError, VecinosWarning
+from vecinos import KNNClassifier, KNNRegressor, VecinosWarning
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 RESPELLINGS = {
@@ -23,11 +23,6 @@ RESPELLINGS = {
 TOWNS = ["San José", "Cádiz", "León Norte"]
 respelled = pytest.mark.parametrize("respell", RESPELLINGS.values(), ids=RESPELLINGS)
 pytestmark = pytest.mark.filterwarnings("error::vecinos.VecinosWarning")
-
-
-def with_notices(job):
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        return job(), sorted(str(warning.message) for warning in caught)
 
 
 @pytest.mark.usefixtures("quietly")
@@ -85,26 +80,17 @@ def test_a_label_with_one_spelling_comes_back_as_given():
     assert KNNClassifier(1).fit([[2], [5], [9]], y).predict([[2], [5], [9]]).tolist() == y
 
 
-@pytest.mark.parametrize("y", [["Lugo", "LUGO", "Lugo"], pl.Series("to", ["Lugo", "LUGO", "Lugo"])])
-def test_the_advice_keeps_a_targets_spellings_apart(y):
-    name, X = getattr(y, "name", "y"), [[2], [5], [9]]
-    with pytest.warns(VecinosWarning, match=f"'{name}': 'nominal'"):
-        assert len(KNNClassifier(1).fit([*X, [7]], pl.Series(name, [*y, "Vigo"])).classes_) == 2
-    with pytest.raises(VecinosError, match="only one class"):
-        KNNClassifier(1).fit(X, y)
-    assert len(KNNClassifier(1, column_types={name: "nominal"}).fit(X, y).classes_) == 2
-
-
-@pytest.mark.usefixtures("quietly")
-def test_spellings_of_a_subject_are_one_subject_under_same():
-    names = [f"Patient {n}" for n in range(40)]
-    table = {"patient_id": [*names, *map(str.upper, names)], "x": np.arange(80) / 2}
-    model = KNNRegressor(2, same="patient_id").fit(table, np.arange(80))
-    assert model.predict({"patient_id": "patient 3", "x": 0}).tolist() == [(3 + 43) / 2]
+def test_fit_keeps_a_frames_labels_and_groups_as_scikit_learn_expects():
+    y, ids = ["good", "Good", "n", "N", "a", "a "] * 4, ["aXbQ", "AxBq", "siteA", "SITEA"] * 6
+    X = {"x": np.arange(24) / 2, "code": ids}
+    model = vecinos.KNNClassifierCV(1, cv=GroupKFold(4)).fit(X, y, groups=ids)
+    assert model.classes_.tolist() == np.unique(y).tolist()
+    assert model.predict(X).tolist() == y and len(model.columns_[1].levels) == 4
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_an_untidy_frame_trains_as_its_file_does(tmp_path, seed):
+@pytest.mark.usefixtures("quietly")
+def test_untidy_queries_are_predicted_alike_from_a_frame_and_from_a_file(tmp_path, seed):
     random, rows = np.random.default_rng(seed), 90
 
     def untidy(words):
@@ -121,16 +107,9 @@ def test_an_untidy_frame_trains_as_its_file_does(tmp_path, seed):
         "y": untidy(["Alto", "Bajo"]),
     }
     types = {"kept": "nominal", "size": ["Small", "Large"]}
-    table = [pd.DataFrame, pl.DataFrame][seed % 2](columns)
     pl.DataFrame(columns).write_csv(path := tmp_path / "table.csv")
-
-    def fit(table):
-        X = table[[name for name in columns if name != "y"]]
-        return KNNClassifier(column_types=types).fit(X, table["y"])
-
-    ours, our_notices = with_notices(lambda: fit(table))
-    theirs, their_notices = with_notices(lambda: fit(vecinos.read_table(path, column_types=types)))
-    assert our_notices == their_notices and len(our_notices) >= 3
-    assert ours.columns_ == theirs.columns_ and list(ours.classes_) == list(theirs.classes_)
-    read = vecinos.read_table(path, like=theirs)
-    np.testing.assert_array_equal(ours.predict_proba(table), theirs.predict_proba(read))
+    table = vecinos.read_table(path, column_types=types)
+    model = KNNClassifier(column_types=types).fit(table.drop("y"), table["y"])
+    from_file = model.predict_proba(vecinos.read_table(path, like=model))
+    frame = [pd.DataFrame, pl.DataFrame][seed % 2](columns)
+    np.testing.assert_array_equal(model.predict_proba(frame), from_file)

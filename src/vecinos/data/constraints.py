@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from vecinos.data.columns import by_position, declared_types, infer_column
-from vecinos.data.columns.categories import merge_labels
 from vecinos.data.columns.coordinates import refuse_blocks
 from vecinos.data.dataset import Dataset
 from vecinos.data.schema import Schema
@@ -16,7 +15,6 @@ from vecinos.data.training.raw import RawPartition
 from vecinos.engine.search.constrained import Keys, SortedKeys
 from vecinos.errors import VecinosError, listing, option_name, spelled
 from vecinos.language import N_
-from vecinos.notices import record
 
 
 @dataclass(frozen=True)
@@ -102,9 +100,6 @@ def types_under(constraints: Constraints, column_types: Any, raw: RawPartition) 
     for at in set(constraints.columns) - declared.keys():
         cells = raw.columns[at]
         if infer_column(cells).is_identifier:
-            # Declaring it would keep its spellings apart, which the user did not ask for.
-            raw.columns[at], notices = merge_labels(cells)
-            record(*notices)
             is_number = at == constraints.earlier and cells.levels is None
             types[cells.name] = "numeric" if is_number else "nominal"
     return {**(column_types or {}), **types} if types else column_types

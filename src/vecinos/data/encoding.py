@@ -1,6 +1,7 @@
 """Encoding whole tables as the values that a model's columns hold, and decoding them again."""
 
 import difflib
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -193,7 +194,7 @@ def with_missing_keys(frame: Frame, wanted: Sequence[str], schema: Schema) -> Fr
     for at, row in enumerate(frame.dict_rows):
         if absent := needed.difference(row) and needed.difference(map(str, row)):
             unknown = [key for key in map(str, row) if key not in known]
-            misspelt = [n for n in wanted if n in absent and difflib.get_close_matches(n, unknown)]
+            misspelt = [n for n in wanted if n in absent and _is_misspelt(n, unknown)]
             if misspelt or set(schema.names).isdisjoint(map(str, row)):
                 place = row_label(at) if len(frame) > 1 else "the table"
                 raise missing_columns(misspelt or wanted, unknown, place)
@@ -204,6 +205,13 @@ def with_missing_keys(frame: Frame, wanted: Sequence[str], schema: Schema) -> Fr
     names = tuple(name for name in wanted if name in lacked)
     record(Notice("missing_keys", "read_as", names, tuple(map(row_in_table, rows[:5])), len(rows)))
     return frame.with_columns(wanted)
+
+
+def _is_misspelt(name: str, keys: Sequence[str]) -> bool:
+    """Return whether a key is the name but for its case, the order of letters, or one letter."""
+    own = Counter(name.casefold())
+    near = difflib.get_close_matches(name.casefold(), [key.casefold() for key in keys])
+    return any((own - other).total() <= 1 >= (other - own).total() for other in map(Counter, near))
 
 
 def missing_columns(

@@ -107,8 +107,7 @@ def declared_target_type(
 ) -> str | None:
     """Return the type that the user declared for the target, if it is one that a target can have.
 
-    In a "numeric" target no number is taken for a missing-value code, and in a "nominal" one no
-    spellings are merged.
+    In a "numeric" target no number is taken for a missing-value code.
     """
     name = target and (target.name or "y")
     if not isinstance(column_types, Mapping) or name is None or name in names:

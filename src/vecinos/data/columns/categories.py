@@ -1,6 +1,5 @@
 """The kinds of column that hold categories: nominal, ordinal and binary."""
 
-from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -15,18 +14,14 @@ from vecinos.data.tables.names import is_id_name
 from vecinos.data.tables.spelling import (
     LabelMatcher,
     Level,
-    has_variants,
     is_yes_no_pair,
     level_key,
-    merge_spellings,
     positive_position,
-    tidy,
     yes_or_no,
 )
 from vecinos.engine.distances.base import UNSEEN
 from vecinos.errors import VecinosError, listing
 from vecinos.language import _, ngettext
-from vecinos.notices import Notice
 
 _MOST_ROWS_OF_A_SUBJECT = 25
 
@@ -240,26 +235,3 @@ def sorted_levels(cells: Cells) -> tuple[Level, ...]:
     with suppress(TypeError):
         return tuple(sorted(distinct.values()))
     return tuple(distinct[key] for key in sorted(distinct))
-
-
-def merge_labels(cells: Cells, keeps_case: bool = False) -> tuple[Cells, list[Notice]]:
-    """Make one level of the spellings of each training label, as a file's reader does.
-
-    A label that is always spelled in one way keeps that spelling, stray spaces included, so that
-    predictions and filled cells still compare equal to the user's own.
-    """
-    if cells.levels is None or cells.type == "ordered" or not has_variants(cells.levels):
-        return cells, []
-    words = [tidy(level) if isinstance(level, str) else level for level in cells.levels]
-    counts: Counter[str] = Counter()
-    for word, count in zip(words, cells.level_counts, strict=True):
-        if isinstance(word, str):
-            counts[word] += count
-    merged, notices = merge_spellings(cells.name, counts, keeps_case)
-    labels = [merged.get(word, word) if isinstance(word, str) else word for word in words]
-    n_spellings, code_of = Counter(labels), dict[Level, int]()
-    codes = [
-        code_of.setdefault(label if n_spellings[label] > 1 else given, len(code_of))
-        for given, label in zip(cells.levels, labels, strict=True)
-    ]
-    return replace(cells, data=np.array([*codes, -1])[cells.data], levels=list(code_of)), notices

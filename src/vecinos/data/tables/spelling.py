@@ -1,8 +1,9 @@
 """Which spellings of a label are the same label, in files, frames and dicts alike.
 
 Stray spaces and Unicode form never matter. Letter case does not matter either, except in short
-codes such as `AA` and `Aa`. `merge_spellings` applies this to the labels of a training column, and
-`LabelMatcher` to later labels.
+codes such as `AA` and `Aa`. `merge_spellings` applies this to a file's column, and `LabelMatcher`
+to the labels that a model is given after training. A frame's own labels are never merged, since
+scikit-learn expects `classes_` to be those of `y`.
 """
 
 import re

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vecinos.data.columns import ColumnType, declared_types
-from vecinos.data.columns.categories import merge_labels
 from vecinos.data.columns.identifier import may_be_identifier
 from vecinos.data.dataset import Dataset, Groups
 from vecinos.data.encoding import Encoder, is_missing, positions_in
@@ -182,7 +181,7 @@ class RawPartition:
             dict(zip(names, map(part_of, columns, limits), strict=True)),
             self.target,
             None if self.labels is None else part_of(self.labels, _MOST_LABELS),
-            0 if self.labels is None else len(merge_labels(self.labels)[0].coded[1]),
+            0 if self.labels is None else len(self.labels.coded[1]),
             set() if numbers is None else set(np.unique(numbers[numbers < 0])[:2].tolist()),
             None if self.groups is None else part_of(self.groups.as_levels()),
         )

@@ -9,14 +9,12 @@ import numpy as np
 
 from vecinos.data.checks.numbers import is_all_nines, missing_code
 from vecinos.data.columns import (
-    ColumnType,
-    declared_expectation,
     declared_target_type,
     declared_types,
     infer_column,
 )
 from vecinos.data.columns.base import Column
-from vecinos.data.columns.categories import is_subject, merge_labels
+from vecinos.data.columns.categories import is_subject
 from vecinos.data.partitions import Partitions
 from vecinos.data.schema import FileFormat, Schema
 from vecinos.data.tables.cells import Cells
@@ -48,9 +46,7 @@ def read_dataset(
     def lay_out(missing_code: float | None) -> _Layout:
         options = {"column_types": column_types, "missing_code": missing_code}
         contents = raw.each(RawPartition.contents, counted=not raw.is_local, **options)
-        # A file's reader has merged the spellings already, under the options that it was given.
-        options |= {"keeps_names": raw.is_local, "merges_labels": file_format is None}
-        return raw.result(raw.call(_lay_out, contents, **options))
+        return raw.result(raw.call(_lay_out, contents, keeps_names=raw.is_local, **options))
 
     layout = lay_out(None)
     if (target := layout.schema.target) and layout.target_may_hold_code:
@@ -101,12 +97,7 @@ class _Layout(NamedTuple):
 
 
 def _lay_out(
-    parts: Sequence[Contents],
-    *,
-    column_types: Any,
-    missing_code: float | None,
-    keeps_names: bool,
-    merges_labels: bool,
+    parts: Sequence[Contents], *, column_types: Any, missing_code: float | None, keeps_names: bool
 ) -> _Layout:
     """Type the predictors and the target. Unless `keeps_names`, no name of a row is kept."""
     _check_some_row_is_kept(parts)
@@ -115,16 +106,7 @@ def _lay_out(
     declared = {names[at]: t for at, t in declared_types(column_types, names, table.target).items()}
     target_type = declared_target_type(column_types, names, table.target)
 
-    def respelled(cells: Cells, declared: ColumnType | None, has_remedy: bool = True) -> Cells:
-        """Merge the spellings of a column's labels, unless the user listed its levels."""
-        if not merges_labels or cells.levels is None or not isinstance(declared, str | None):
-            return cells
-        keeps_case = declared is not None and declared_expectation(declared).keeps_case
-        cells, merged = merge_labels(cells, keeps_case)
-        found.extend(one if has_remedy else replace(one, remedy={}) for one in merged)
-        return cells
-
-    predictors = [respelled(cells, declared.get(name)) for name, cells in table.columns.items()]
+    predictors = list(table.columns.values())
     # A partition gives only a few values of a column that it knows to be no identifier.
     columns = [
         infer_column(cells, declared.get(cells.name), table.named and cells.n_rows == table.n_kept)
@@ -138,18 +120,14 @@ def _lay_out(
 
     target = table.target and replace(table.target, missing_code=missing_code)
     if target and table.labels is not None:
-        target = describe_classes(target.name, respelled(table.labels, target_type))
+        target = describe_classes(target.name, table.labels)
         # Weights of zero may leave one class, as they do in some draws of a bagging ensemble.
         if max(target.n_outputs, table.n_labels_given) < 2:
             raise VecinosError(
                 f"{target.called} has only one class, {listing(target.labels or ())}; telling "
                 "classes apart takes two or more"
             )
-    group_levels = None
-    if (groups := table.groups) is not None:
-        # Declaring a type is a remedy only if the groups are also a predictor.
-        groups = respelled(groups, declared.get(groups.name), has_remedy=groups.name in names)
-        group_levels = sorted(groups.coded[1], key=str)
+    group_levels = None if table.groups is None else sorted(table.groups.coded[1], key=str)
     negatives = table.negative_targets
     may_be_code = len(negatives) == 1 or (negatives and is_all_nines(min(negatives)))
     return _Layout(
@@ -159,7 +137,7 @@ def _lay_out(
         [part.n_kept for part in parts],
         table.n_unlabelled,
         bool(may_be_code) and target_type != "numeric",
-        [one for at, one in enumerate(found) if one not in found[:at]],
+        found,
     )
 
 
