@@ -8,12 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from vecinos.data.columns.base import FEW_VALUES, NEARLY_ALL, Column
+from vecinos.data.sampling import evenly
 from vecinos.engine.distances.statistics import Moments
 
 _OUTLIER_RATIO = 5  # An outlier multiplies the standard deviation by more than this.
 _MOST_OUTLIERS = 5
 _NINES = np.array([-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, -999999])
 _UNIT_LENGTH_TOLERANCE = 0.01  # This allows for rows that were saved with two or three decimals.
+# Normalised rows keep at most this part of the variance of length that unrelated columns give.
+_MOST_LENGTH_VARIANCE = 0.1
+_ROWS_FOR_LENGTH_VARIANCE = 256
 _DEVIATIONS_IN_A_RANGE = 8  # A column with no long tail spans at most this many deviations.
 _MOST_EXTREMES = 0.01  # If a larger proportion of the cells is far out, they belong to the column.
 
@@ -130,7 +134,11 @@ def _spread(distinct: np.ndarray, counts: np.ndarray) -> float:
 
 
 def has_unit_rows(values: np.ndarray) -> bool:
-    """Return whether every row has length 1, as embeddings and TF-IDF rows do, or is all zero."""
+    """Return whether the rows were normalised to length 1, as embeddings and TF-IDF rows are.
+
+    A few rows may be all zero. A density near 1 beside small amounts has a length near 1 too, but
+    only in normalised rows do the other cells shrink when one grows.
+    """
 
     def lengths(rows: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
@@ -145,7 +153,11 @@ def has_unit_rows(values: np.ndarray) -> bool:
     if values.shape[1] < 2 or not fit(head[head > 0]).all():
         return False
     found = lengths(values)
-    return bool(fit(found[found > 0]).all() and fit(found).mean() >= NEARLY_ALL)
+    if not fit(found[found > 0]).all() or fit(found).mean() < NEARLY_ALL:
+        return False
+    rows = np.flatnonzero(found > 0)
+    squares = np.square(values[rows[evenly(len(rows), _ROWS_FOR_LENGTH_VARIANCE)]], dtype=float)
+    return bool(squares.sum(axis=1).var() <= _MOST_LENGTH_VARIANCE * squares.var(axis=0).sum())
 
 
 def times_beyond(
