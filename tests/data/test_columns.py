@@ -262,15 +262,15 @@ def test_the_usual_names_of_a_row_counter(name):
 
 
 @pytest.mark.parametrize(
-    ("cells", "message"),
+    ("table", "message"),
     [
-        (range(1, 41), "'X' seems only to name the rows"),
-        ([*map(str, range(20)), *"?" * 20], "only numbers besides '\\?'"),
+        ({"id": range(1, 41)}, "'id' seems only to name the rows"),
+        ({"X": [*map(str, range(20)), *"?" * 20]}, "only numbers besides '\\?'"),
     ],
 )
-def test_a_doubtful_type_gets_a_notice(cells, message):
+def test_a_doubtful_type_gets_a_notice(table, message):
     with pytest.warns(VecinosWarning, match=message):
-        NearestNeighbors().fit(pl.DataFrame({"X": cells}))
+        NearestNeighbors().fit(pl.DataFrame(table))
 
 
 @pytest.mark.usefixtures("quietly")

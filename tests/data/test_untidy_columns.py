@@ -60,7 +60,7 @@ RANDOM = np.random.default_rng(0)
         *((name, RANDOM.choice(10**7, 50), "numeric") for name in ["income", "num_followers"]),
         *((name, RANDOM.choice(10**7, 50), "numeric") for name in ["lines_of_code", "ref_price"]),
         ("x7", np.arange(29), "numeric"),
-        ("x7", np.arange(1950, 2020), "numeric"),
+        ("year_built", np.arange(1950, 2020), "numeric"),
         ("año", np.arange(1, 60), "numeric"),
         ("x7", np.arange(60) / 2, "numeric"),
         ("x7", [f"name {at % 1307}" for at in range(1309)], "identifier"),

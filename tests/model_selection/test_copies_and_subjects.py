@@ -143,12 +143,11 @@ def test_a_copy_with_a_later_time_has_no_original_to_learn_from():
     assert model.cv_results_["mean_test_r2"][0] < 0.3
 
 
-def test_spam7_repeats_by_nature(real, notices):
+def test_the_repeats_of_spam7_cost_its_reported_score_little(real):
     table = pl.concat(real("spam7", "more-tables"))
-    model = vecinos.KNNClassifierCV(9, cv=2)
-    assert notices(model.fit, table.drop("yesno"), table["yesno"]) == []
-    table = pl.concat([table, table])
-    assert "copies" in notices(model.fit, table.drop("yesno"), table["yesno"])[0]
+    X, y, model = table.drop("yesno"), table["yesno"], vecinos.KNNClassifierCV(9, cv=5)
+    apart = model.fit(X, y, groups=np.arange(len(y))).best_score_
+    assert model.fit(X, y).best_score_ == pytest.approx(apart, abs=0.02)
 
 
 @pytest.mark.parametrize(("name", "groups"), [("patient_id", None), ("ward", "ward")])

@@ -10,18 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.data.checks.copies import fingerprints
+from vecinos.data.checks.copies import RARE, fingerprints, proportion_alike
+from vecinos.data.checks.near_copies import Likeness
 from vecinos.data.columns.coordinates import Coordinates
 from vecinos.data.dataset import Dataset, Groups
+from vecinos.data.order import Order, find_order
+from vecinos.data.partitions import Partitions
 from vecinos.data.queries import Queries
-
-
-class Order(NamedTuple):
-    """The order of the rows in time."""
-
-    name: str
-    columns: tuple[str, ...]  # The columns that give the time.
-    times: np.ndarray  # Each training row's time, or NaN.
+from vecinos.data.training.grouping import likeness_of
 
 
 class Familiar(NamedTuple):
@@ -29,16 +25,6 @@ class Familiar(NamedTuple):
 
     rows: np.ndarray  # Training has its id, or a row that it is a copy of.
     time: np.ndarray  # Its time is filled, and before the last period of training.
-
-
-def find_order(dataset: Dataset, names: list[str]) -> Order | None:
-    """Return the order that one of the named columns gives the rows, unless the user gave one."""
-    found = [
-        Order(column.name, (column.name,), dataset.column(at))
-        for at, column in enumerate(dataset.schema.columns)
-        if column.is_time and column.name in names and dataset.time is None
-    ]
-    return max(found, key=lambda order: np.nanmedian(order.times), default=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +47,7 @@ class Doubts:
         """
         groups = dataset.groups
         is_open = groups is not None and groups.source in ("subject", "copies")
-        order = find_order(dataset, [dataset.schema.names[at] for at in used])
+        order = find_order(dataset, {dataset.schema.columns[at].name for at in used})
         return cls(dataset, used, groups if is_open else None, order)
 
     def __bool__(self) -> bool:
@@ -71,16 +57,37 @@ class Doubts:
         """Tell which queries are familiar. Their values must be those of the `used` columns."""
         rows, time = np.zeros((2, len(queries)), bool)
         if self.groups:
-            rows = np.isin(fingerprints(queries.values), self._fingerprints)
+            likeness, known = self._originals
+            rows = np.isin(fingerprints(likeness.applied(queries.values)), known)
         if self.order:
-            time = self._column(queries, self.order.name) < np.nanmax(self.order.times)
+            times = self.order.times_of(lambda name: queries.values[:, self._places[name]])
+            time = times < self._last_period
         return Familiar(rows, time)
 
     @cached_property
-    def _fingerprints(self) -> np.ndarray:
-        return fingerprints(self.dataset.values_of(self.used))
-
-    def _column(self, queries: Queries, name: str) -> np.ndarray:
+    def _places(self) -> dict[str, int | slice]:
+        """Where each used column lies in the values of queries, by its name."""
         columns = [self.dataset.schema.columns[at] for at in self.used]
-        place = Coordinates(columns).place([column.name for column in columns].index(name))
-        return queries.values[:, place]
+        coordinates = Coordinates(columns)
+        return {column.name: coordinates.place(at) for at, column in enumerate(columns)}
+
+    @cached_property
+    def _last_period(self) -> float:
+        assert self.order is not None
+        return float(np.nanmax(self.order.times))
+
+    @cached_property
+    def _originals(self) -> tuple[Likeness, np.ndarray]:
+        """What a copy may differ in, and the fingerprints of the rows that a query can copy.
+
+        A query that equals a row of common values may well do so by chance, and is no copy of it.
+        """
+        likeness = likeness_of(Partitions([self.dataset]), self.used, len(self.dataset))
+        values = likeness.applied(self.dataset.cells_of(self.used))
+        hashes = fingerprints(values)
+        known, first, counts = np.unique(hashes, return_index=True, return_counts=True)
+        expected = np.full(len(known), float(len(values)))
+        for cells in values.T:
+            if expected.max() >= RARE:
+                expected *= proportion_alike(cells, first, counts)
+        return likeness, known[expected < RARE]

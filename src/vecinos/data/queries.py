@@ -161,7 +161,7 @@ class QueryReader:
         for at in self.dates:
             is_beyond = (values[:, at] < self.low[at]) | (values[:, at] > self.high[at])
             if is_beyond.any():
-                gathered.moved_dates[columns[at].name] += int(is_beyond.sum())
+                gathered.beyond[columns[at]] += int(is_beyond.sum())
 
 
 def _profile(dataset: Dataset, *, used: np.ndarray, moments: Moments, most: int) -> Profile:

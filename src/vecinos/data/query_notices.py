@@ -109,7 +109,7 @@ class QueryNotices:
         self.constraints: str | None = None  # The model's constraints, in words.
         # A job on a file asks for these. An estimator does not, since it may be called in a loop.
         self.lists_incomplete = False
-        self.moved_dates: Counter[str] = Counter()  # By column, the dates beyond those of training.
+        self.beyond: Counter[Column] = Counter()  # By column, the times beyond those of training.
         self._rows: dict[str, Notice] = {}  # The notices that name rows, by their kind.
         self._unseen: Counter[str] = Counter()
         self._unseen_example: dict[str, object] = {}
@@ -159,8 +159,9 @@ class QueryNotices:
             yield replace(self._rows["incomplete_rows"], columns=tuple(self._incomplete_columns))
         if far := self._rows.get("far_rows"):
             yield far
-        for name, count in self.moved_dates.items():
-            yield Notice("dates_beyond_training", "read_as", (name,), count=count)
+        for column, count in self.beyond.items():
+            kind = "dates_beyond_training" if column.is_date else "numbers_beyond_training"
+            yield Notice(kind, "read_as", (column.name,), count=count)
         if mostly_blank:
             yield Notice("mostly_blank", columns=mostly_blank)
         if changed:
@@ -173,7 +174,7 @@ def _unlike_training(
     """Name the columns that are mostly blank in the queries, and those whose unit seems changed."""
     blank = compress(columns, _mostly_blank(queries, training))
     changed = compress(columns, _changed_unit(queries, training))
-    amounts = (c for c in changed if c.is_quantity and not c.is_date)
+    amounts = (c for c in changed if c.is_quantity and not (c.is_date or c.is_sequence))
     return tuple(dict.fromkeys(c.name for c in blank)), tuple(c.name for c in amounts)
 
 

@@ -237,6 +237,10 @@ TEMPLATES: dict[str, Template] = {
         "{n:,} dates in {column!r} lie beyond the training range, and a date there counts as "
         "that range's end",
     ),
+    "numbers_beyond_training": plural(
+        "{n:,} number in {column!r} lies beyond the training range, and counts as that range's end",
+        "{n:,} numbers in {column!r} lie beyond the training range, and count as that range's end",
+    ),
     "mostly_blank": N_(
         "blank in all or nearly all of these rows, though filled in training: {columns}; the "
         "predictions do without it"

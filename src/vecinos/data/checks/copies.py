@@ -7,6 +7,9 @@ import numpy as np
 from vecinos.data.columns.base import FEW_VALUES, LEAST_ROWS
 from vecinos.engine.search.duplicates import row_hashes
 
+# If chance would give a row fewer equals than this, one that it has is no accident.
+RARE = 0.01
+
 
 def fingerprints(values: np.ndarray, targets: np.ndarray | None = None) -> np.ndarray:
     """Return a 64-bit hash of each row. All blanks hash alike, and so do 0 and -0."""
@@ -34,18 +37,15 @@ class Repeats(NamedTuple):
 
     def allowing_for(self, cells: np.ndarray) -> "Repeats":
         """Lower `expected` for one more column, which is taken to be independent of the others."""
-        proportions = _proportion_alike(cells, self.examples, self.counts)
+        proportions = proportion_alike(cells, self.examples, self.counts)
         return self._replace(expected=self.expected * proportions)
 
     def originals(self) -> np.ndarray | None:
         """Return, for each row, the row that it copies or else itself. None means no copies.
 
-        Where columns have few distinct values, rows repeat by chance, and so will new rows. Such
-        repeats are not copies.
+        Where columns have few distinct values, rows repeat by chance, which raises no doubt.
         """
-        natural = _is_likely(self.counts - 1, self.expected) | self.disputed
-        is_coarse = self.counts[~natural].sum() <= self.counts[natural].sum()
-        copied = self.upsampled | ((self.expected < 1) & ~is_coarse)
+        copied = self.upsampled | ((self.expected < RARE) & ~self.disputed)
         if self.times_stacked == 1 and not copied.any():
             return None
         # Equal rows are interchangeable, so any `times_stacked` of them are a row and its copies.
@@ -67,7 +67,7 @@ def find_repeats(predictors: np.ndarray, targets: np.ndarray) -> Repeats | None:
         hashes, return_index=True, return_inverse=True, return_counts=True
     )
     examples, counts = first[sizes > 1], sizes[sizes > 1]
-    same_target = _proportion_alike(targets, examples, counts)
+    same_target = proportion_alike(targets, examples, counts)
     # Correlated columns repeat more often than independent ones would. The sign of that is the same
     # predictors occurring with different targets.
     disputed = (_count_equal(predictors, predictors[examples]) > counts) & (same_target > 0.01)
@@ -107,15 +107,8 @@ def _count_equal(cells: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return np.searchsorted(ordered, wanted, "right") - np.searchsorted(ordered, wanted)
 
 
-def _proportion_alike(cells: np.ndarray, examples: np.ndarray, copies: np.ndarray) -> np.ndarray:
+def proportion_alike(cells: np.ndarray, examples: np.ndarray, copies: np.ndarray) -> np.ndarray:
     """Return the proportion of the rows, other than an example's copies, that have its value."""
     others = len(cells) - copies
     equal = _count_equal(cells, cells[examples]) - copies
     return np.where(others > 0, equal / np.maximum(others, 1), 1.0)
-
-
-def _is_likely(found: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """Return whether so many repeats are plausible for a Poisson count with the expected mean."""
-    from scipy.special import pdtrc
-
-    return (expected >= 1) | (pdtrc(found - 1, expected) > 0.01)

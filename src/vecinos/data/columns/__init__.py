@@ -16,7 +16,14 @@ from typing import TYPE_CHECKING, Any
 from vecinos.data.columns.base import Column, Expectation
 from vecinos.data.columns.categories import BinaryColumn, NominalColumn, OrdinalColumn
 from vecinos.data.columns.identifier import IdentifierColumn
-from vecinos.data.columns.quantities import DateColumn, DurationColumn, EmptyColumn, NumberColumn
+from vecinos.data.columns.quantities import (
+    DateColumn,
+    DurationColumn,
+    EmptyColumn,
+    MonthColumn,
+    NumberColumn,
+)
+from vecinos.data.columns.sequence import SequenceColumn
 from vecinos.data.tables.cells import Cells
 from vecinos.data.tables.spelling import Level
 from vecinos.errors import VecinosError, check_choice, spelled, suggestion
@@ -31,10 +38,12 @@ ColumnType = str | Sequence[Level]
 KINDS: list[type[Column]] = [
     EmptyColumn,
     DateColumn,
+    MonthColumn,
     DurationColumn,
     OrdinalColumn,
     BinaryColumn,
     IdentifierColumn,
+    SequenceColumn,
     NumberColumn,
     NominalColumn,
 ]
@@ -46,7 +55,8 @@ def infer_column(
     """Return the column that some training cells make, as declared or else as they suggest."""
     if declared is None:
         for kind in KINDS:
-            is_asked = cells.type in kind.recognises and (find_identifier or not kind.is_identifier)
+            may_name_rows = kind.is_identifier or kind.is_sequence
+            is_asked = cells.type in kind.recognises and (find_identifier or not may_name_rows)
             if is_asked and (column := kind.recognise(cells)):
                 return column
         raise AssertionError("each type of cell has a kind that accepts any such cells")

@@ -55,8 +55,9 @@ class Column:
     levels : tuple
         The categories: sorted if nominal, lowest first if ordinal, and (absent, present) if binary.
         An identifier's levels are its distinct cells, if they were kept.
-    unit : {"number", "date", "duration", "empty"}
-        What a numeric column holds. It is "empty" if it was blank in every training row.
+    unit : {"number", "date", "month", "sequence", "duration", "empty"}
+        What a numeric column holds. A "sequence" is a counter, or a time written as a number. It is
+        "empty" if it was blank in every training row.
     declared : bool
         Whether the user gave its type. The checks of a table leave such a column as it is.
     missing_code : float or None
@@ -93,6 +94,7 @@ class Column:
     is_number: ClassVar[bool] = False  # Its values are its cells themselves.
     is_temporal: ClassVar[bool] = False  # Its values are days: it holds dates or durations.
     is_date: ClassVar[bool] = False
+    is_sequence: ClassVar[bool] = False  # Its numbers count the rows or the time.
 
     @classmethod
     def recognise(cls, cells: Cells) -> "Column | None":
@@ -136,7 +138,12 @@ class Column:
     @property
     def is_time(self) -> bool:
         """Whether later rows will lie beyond it. A date declared numeric is just a number."""
-        return self.is_date and not self.declared
+        return self.is_sequence or (self.is_date and not self.declared)
+
+    @property
+    def orders_rows(self) -> bool:
+        """Whether its values may be the order in which the rows arrived."""
+        return self.is_time
 
     @property
     def expected(self) -> Expectation:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from vecinos.data.columns.base import LEAST_ROWS, NEARLY_ALL, Column, Expectation, encode_levels
-from vecinos.data.columns.quantities import checked_amounts, parse_number
+from vecinos.data.columns.quantities import checked_amounts, is_iso_date, is_month, parse_number
 from vecinos.data.tables.cells import Cells
 from vecinos.data.tables.names import is_id_name
 from vecinos.data.tables.spelling import (
@@ -66,6 +66,12 @@ class NominalColumn(CategoricalColumn):
     measured_as = "nominal"
     recognises = ("text", "category", "ordered")
     expected_if_declared = Expectation("text", keeps_case=True)
+
+    @property
+    def orders_rows(self) -> bool:
+        """A few dates or months stay categories, and their sorted levels are in order of time."""
+        are_times = all(map(is_iso_date, self.levels)) or all(map(is_month, self.levels))
+        return are_times and len(self.levels) > 1 and not self.declared
 
     @property
     def expected(self) -> Expectation:

@@ -57,7 +57,7 @@ class QuantityColumn(Column):
 
 class NumberColumn(QuantityColumn):
     cell_type = "number"
-    recognises = ("number", "text")
+    recognises: ClassVar[tuple[CellType, ...]] = ("number", "text")
     is_number = True
 
     @classmethod
@@ -69,7 +69,7 @@ class NumberColumn(QuantityColumn):
         return None
 
     @classmethod
-    def declare(cls, cells: Cells) -> Column:
+    def declare(cls, cells: Cells) -> Column | None:
         return cls(cells.name)
 
     def _text_error(self, cells: Cells, code: int) -> VecinosError:
@@ -81,7 +81,7 @@ class DateColumn(QuantityColumn):
 
     unit = "date"
     cell_type = "date"
-    recognises = ("date", "text", "category")
+    recognises: ClassVar[tuple[CellType, ...]] = ("date", "text", "category")
     is_temporal = True
     is_date = True
 
@@ -90,7 +90,7 @@ class DateColumn(QuantityColumn):
         """Text such as 2024-03-01 counts too, since pandas leaves a file's dates in that form."""
         if cells.levels is None or len(cells.levels) <= _FEW_DATES:
             return cls.declare(cells)
-        return cls(cells.name) if all(map(_is_iso_date, cells.levels)) else None
+        return cls(cells.name) if all(map(is_iso_date, cells.levels)) else None
 
     @property
     def detail(self) -> str:
@@ -98,6 +98,25 @@ class DateColumn(QuantityColumn):
 
     def _parse(self, text: Level) -> float | None:
         return _parse_iso_date(text)
+
+
+class MonthColumn(DateColumn):
+    """Text such as 2024-03, which stands for the first day of that month."""
+
+    unit = "month"
+    recognises = ("text", "category")
+
+    @classmethod
+    def recognise(cls, cells: Cells) -> Column | None:
+        levels = cells.coded[1]
+        return cls(cells.name) if len(levels) > _FEW_DATES and all(map(is_month, levels)) else None
+
+    @property
+    def expected(self) -> Expectation:
+        return Expectation("text")
+
+    def _parse(self, text: Level) -> float | None:
+        return _parse_iso_date(f"{text}-01" if is_month(text) else text)
 
 
 class DurationColumn(QuantityColumn):
@@ -191,6 +210,10 @@ def _parse_iso_date(text: Level) -> float | None:
     return None
 
 
-def _is_iso_date(text: Level) -> bool:
+def is_month(text: Level) -> bool:
+    return isinstance(text, str) and is_iso_date(f"{text}-01") and len(text) == len("2024-03")
+
+
+def is_iso_date(text: Level) -> bool:
     """Without its two hyphens, a date such as 20240301 could as well be a code."""
     return isinstance(text, str) and text[4:8:3] == "--" and _parse_iso_date(text) is not None

@@ -47,6 +47,8 @@ _MEASURES = _words(
 _AMOUNTS = _words("price value cost amount temp precio valor coste costo importe monto temperatura")
 _POSTCODES = _words("zip zipcode postal postcode cp pin")
 _YEARS = _words("year yr ano anio anyo ejercicio")
+_MONTHS = _words("month mo mnth mes")
+_DAYS = _words("day dia")
 _BIRTH = _words(
     "birth born dob bday birthday birthdate dateofbirth nacimiento nac nacido fnac fechanac "
     "fechanacimiento cumpleanos"
@@ -137,6 +139,19 @@ def is_personal_name(name: str) -> bool:
 
 def is_year_name(name: str) -> bool:
     return bool(_YEARS & set(_plain_words(name)))
+
+
+def period_named(name: str) -> str | None:
+    """Return "year", "month" or "day" for a name that says only that, as `mes` and `day_no` do."""
+    words = set(_plain_words(name)) - _NUMBER
+    periods = {"year": _YEARS, "month": _MONTHS, "day": _DAYS}
+    return next((period for period, known in periods.items() if words and words <= known), None)
+
+
+def is_month_of(name: str, year: str) -> bool:
+    """Return whether two names are a month's and its year's, as `Mo_Sold` and `Year_Sold` are."""
+    words, years = set(_plain_words(name)), set(_plain_words(year))
+    return bool(words & _MONTHS and years & _YEARS) and words - _MONTHS - _NUMBER == years - _YEARS
 
 
 def coordinate_named(name: str) -> str | None:

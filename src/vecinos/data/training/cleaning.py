@@ -7,13 +7,16 @@ from itertools import chain
 import numpy as np
 
 from vecinos.data.checks.copies import fingerprints
+from vecinos.data.checks.counters import depends_on_order, is_sorted
 from vecinos.data.checks.leaks import Leak, find_leaks
 from vecinos.data.checks.numbers import checked_numbers, suspect_columns
 from vecinos.data.columns.base import LEAST_ROWS, Column
 from vecinos.data.columns.categories import NominalColumn
 from vecinos.data.columns.identifier import IdentifierColumn
 from vecinos.data.columns.quantities import NumberColumn
+from vecinos.data.columns.sequence import SequenceColumn
 from vecinos.data.dataset import Dataset
+from vecinos.data.order import holds_times
 from vecinos.data.partitions import Partitions
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Schema
@@ -26,6 +29,7 @@ from vecinos.engine.search.threads import run_all, slices
 _MOST_COPIES = 10
 _ROWS_FOR_SCREENING = 256
 _ROWS_FOR_LEAKS = 20_000  # A cluster gathers this many rows in all.
+_COLUMNS_FOR_COUNTERS = 50
 _CELLS_PER_BATCH = 2**19
 
 
@@ -42,6 +46,8 @@ def cleaned(
         lambda some: data.result(data.call(_checked_numbers, data.gather(some))), batches, threads
     )
     changed |= zip(suspects, chain.from_iterable(found), strict=True)
+    if schema.named:
+        changed |= _times_and_counters(schema.with_columns(changed), data, moments, head)
     if all(column == schema.columns[at] for at, column in changed.items()):
         return schema, data
     checked = schema.with_columns(changed)
@@ -73,7 +79,7 @@ def _copied_identifiers(
         at
         for at in np.flatnonzero(has_room & ~(np.floor(head) < head).any(axis=0)).tolist()
         if isinstance(schema.columns[at], NumberColumn | NominalColumn)
-        and not schema.columns[at].declared
+        and not (schema.columns[at].declared or schema.columns[at].is_sequence)
     ]
     if not suspects:
         return {}
@@ -85,6 +91,49 @@ def _copied_identifiers(
     }
     identifiers = {at: column for at, column in found.items() if column}
     return identifiers if len(identifiers) < len(schema.usable) else {}
+
+
+def _times_and_counters(
+    schema: Schema, data: Partitions, moments: Moments, head: np.ndarray
+) -> dict[int, Column]:
+    """Find, by position, the numbers that are times, and the counters that only name the rows."""
+    times, counters = {}, []
+    for at in np.flatnonzero(~(np.floor(head) < head).any(axis=0)).tolist():
+        column = schema.columns[at]
+        if not isinstance(column, NumberColumn) or column.declared or column.missing_code:
+            continue
+        numbers = np.append(head[:, at], [moments.low[at], moments.high[at]])
+        if holds_times(column.name, numbers[numbers == numbers]):
+            times[at] = SequenceColumn(column.name, outliers=column.outliers)
+        elif column.is_sequence:
+            counters.append(at)
+    # With no target, a counter must tell something about another column.
+    others = [] if schema.target else [at for at in schema.usable.tolist() if at not in counters]
+    identifiers = {}
+    for at in counters:
+        rows = data.gather(sorted([at, *others[:_COLUMNS_FOR_COUNTERS]]))
+        options = {"name": schema.columns[at].name, "keeps_names": data.is_local}
+        if identifier := data.result(data.call(_idle_counter, rows, **options)):
+            identifiers[at] = identifier
+    return times | (identifiers if len(identifiers) < len(schema.usable) else {})
+
+
+def _idle_counter(rows: Dataset, *, name: str, keeps_names: bool) -> Column | None:
+    """Return a counter as an identifier if the target is sorted by it, or is unrelated to it."""
+    schema, position = rows.schema, rows.schema.names.index(name)
+    cells = rows.column(position)
+    filled = np.flatnonzero(cells == cells)
+    distinct, first = np.unique(cells[filled], return_index=True)
+    order = filled[first]
+    if schema.target:
+        columns = [(rows.y[order], schema.target.has_classes)]
+    else:
+        values = schema.coordinates.first(rows.values_at(order)).T
+        columns = [(values[at], c.measured_as == "nominal") for at, c in enumerate(schema.columns)]
+        del columns[position]
+    if depends_on_order(columns) and not (schema.target and is_sorted(*columns[0])):
+        return None
+    return IdentifierColumn.of_numbers(name, distinct if keeps_names else distinct[:0])
 
 
 def _fingerprints(dataset: Dataset) -> np.ndarray:

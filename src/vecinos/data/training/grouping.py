@@ -8,19 +8,22 @@ from dataclasses import replace
 import numpy as np
 
 from vecinos.data.checks.copies import (
+    RARE,
     Repeats,
     find_counted_combinations,
     find_repeats,
     fingerprints,
 )
+from vecinos.data.checks.near_copies import Likeness, coarser_precisions, find_likeness
 from vecinos.data.columns.categories import is_subject
 from vecinos.data.dataset import Dataset, Groups, renumbered
 from vecinos.data.partitions import Lazy, Partitions
+from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Schema
 
 _LARGEST_GROUP = 0.1  # Joining groups may put at most this proportion of the rows in one.
-# Once chance explains no more repeats than this, further columns could not change the verdict.
-_NEGLIGIBLE = 1e-3
+_ROWS_FOR_PRECISIONS = 500
+_ROWS_FOR_LIKENESS, _CELLS_FOR_LIKENESS = 4000, 2**19
 
 
 def find_groups(schema: Schema, data: Partitions, used: np.ndarray) -> Lazy:
@@ -37,12 +40,54 @@ def find_copies(dataset: Dataset, used: np.ndarray) -> np.ndarray | None:
     return None if repeats is None else repeats.originals()
 
 
+def likeness_of(data: Partitions, used: np.ndarray, n_rows: int) -> Likeness:
+    """Return what the table's near copies differ in, if it has any.
+
+    A large table is judged on the rows that have certain values in its most varied column, since a
+    near copy of such a row is then among them. That column may be the idle one, so two are tried.
+    """
+    most = _ROWS_FOR_PRECISIONS // len(data) + 1
+    some = data.reduce(_some_rows, np.concatenate, used=used, most=most)
+    rounding = Likeness(coarser_precisions(some))
+    most = min(_ROWS_FOR_LIKENESS, _CELLS_FOR_LIKENESS // some.shape[1] + 100)
+    keys, one_in = [0], n_rows // most + 1
+    if one_in > 1:
+        variety = (np.diff(np.sort(rounding.applied(some)[:, :-1], axis=0), axis=0) > 0).sum(axis=0)
+        keys = np.argsort(-variety, kind="stable")[:2].tolist()
+    options = {"used": used, "rounding": rounding, "one_in": one_in, "most": 2 * most // len(data)}
+    samples = (data.reduce(_rows_by_value, np.concatenate, key=key, **options) for key in keys)
+    found = [find_likeness(rows, rounding.decimals) for rows in samples if len(rows)]
+    return max(found, key=lambda one: one[0])[1] if found else Likeness()
+
+
+def _with_target(dataset: Dataset, rows: np.ndarray, used: np.ndarray) -> np.ndarray:
+    return np.column_stack([dataset.values_in(rows, used.tolist()), dataset.y[rows]])
+
+
+def _some_rows(dataset: Dataset, *, used: np.ndarray, most: int) -> np.ndarray:
+    return _with_target(dataset, sample_rows(len(dataset), most), used)
+
+
+def _rows_by_value(
+    dataset: Dataset, *, used: np.ndarray, rounding: Likeness, key: int, one_in: int, most: int
+) -> np.ndarray:
+    """Return the rows that have one in so many of the values of the `key` column."""
+    if one_in == 1:
+        return _with_target(dataset, np.arange(len(dataset)), used)
+    cells = rounding.rounded(key, dataset.cells[:, dataset.schema.coordinates.of(used)[key]])
+    hashes = fingerprints(cells[:, None]) >> np.uint64(32)
+    rows = np.flatnonzero(hashes % one_in == 0)
+    return _with_target(dataset, rows[np.argsort(hashes[rows], kind="stable")[:most]], used)
+
+
 def _find_repeats(data: Partitions, rows: Lazy, used: np.ndarray) -> tuple[Lazy, Lazy]:
     """Return the fingerprints of the predictors, and the `Repeats` among the rows."""
-    predictors = data.kept(data.call(np.concatenate, data.each(_fingerprints, used=used)))
-    repeats = data.kept(data.call(_repeats, rows, predictors))
+    likeness = likeness_of(data, used, data.result(data.call(len, rows)))
+    hashes = data.each(_fingerprints, used=used, likeness=likeness)
+    predictors = data.kept(data.call(np.concatenate, hashes))
+    repeats = data.kept(data.call(_repeats, rows, predictors, likeness=likeness))
     for at in used.tolist():
-        if data.result(data.call(_most_expected, repeats)) <= _NEGLIGIBLE:
+        if data.result(data.call(_most_expected, repeats)) < RARE:
             break
         repeats = data.kept(data.call(_allowing_for, repeats, data.gather([at])))
     return predictors, repeats
@@ -57,12 +102,16 @@ def _groups_of(rows: Dataset) -> Groups:
     return _with_crossing(rows.groups, _subjects(rows))
 
 
-def _fingerprints(dataset: Dataset, *, used: np.ndarray) -> np.ndarray:
-    return fingerprints(dataset.cells_of(used))
+def _fingerprints(dataset: Dataset, *, used: np.ndarray, likeness: Likeness) -> np.ndarray:
+    return fingerprints(likeness.applied(dataset.cells_of(used)))
 
 
-def _repeats(rows: Dataset, predictors: np.ndarray) -> Repeats | None:
-    return find_repeats(predictors, rows.y)
+def _repeats(rows: Dataset, predictors: np.ndarray, *, likeness: Likeness) -> Repeats | None:
+    repeats = find_repeats(predictors, likeness.rounded(-1, rows.y))
+    if repeats is None or likeness.is_exact:
+        return repeats
+    # A likeness is accepted only where chance cannot explain it.
+    return repeats._replace(expected=0 * repeats.expected)
 
 
 def _most_expected(repeats: Repeats | None) -> float:

@@ -1,0 +1,182 @@
+"""What raises each doubt, and which queries are familiar."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import vecinos
+from vecinos.data.doubts import Doubts
+
+pytestmark = pytest.mark.usefixtures("quietly")
+
+
+def doubts_of(X, y, **options):
+    """Return a table's doubts, and a function that tells which rows of another are familiar."""
+    model = vecinos.KNNRegressor(**options).fit(X, y).fitted_
+    doubts = Doubts.of(replace(model.dataset, groups=model.groups), model.parameters.used)
+    return doubts, lambda rows: doubts.familiar(model.reader.read(rows))
+
+
+def noise(rows, columns=5, seed=0):
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(random.normal(size=(rows, columns))).add_prefix("v")
+    return X, random.integers(0, 2, rows).astype(float)
+
+
+NEAR_COPIES = {
+    "equal": lambda X: (X, X),
+    "three decimals": lambda X: (X, X.round(3)),
+    "one decimal fewer": lambda X: (X.round(3), X.round(3).round(2)),
+    "one column rounded": lambda X: (X, X.round({"v2": 1})),
+    "float32": lambda X: (X, X.astype(np.float32).astype(float)),
+    "source": lambda X: (X.assign(site="a"), X.assign(site="b")),
+    "noise": lambda X: (X, X.assign(v0=X.v0.to_numpy()[::-1])),
+    "rounded, with a source": lambda X: (X.assign(site="a"), X.round(2).assign(site="b")),
+}
+
+
+@pytest.mark.parametrize("form", NEAR_COPIES)
+@pytest.mark.parametrize(("rows", "copied"), [(100, 100), (600, 150), (9000, 9000)])
+def test_near_copies_belong_together(form, rows, copied):
+    X, y = noise(rows)
+    first, second = NEAR_COPIES[form](X)
+    doubts, familiar = doubts_of(pd.concat([first, second[:copied]]), np.append(y, y[:copied]))
+    codes = doubts.groups.codes
+    assert (codes[:copied] == codes[rows:]).mean() > 0.95
+    assert codes.max() + 1 >= 0.99 * rows
+    assert familiar(second).rows.mean() > 0.95
+    assert familiar(NEAR_COPIES[form](noise(200, seed=1)[0])[1]).rows.mean() < 0.02
+
+
+def test_a_copy_may_have_its_target_rounded_too():
+    X, y = noise(200)[0], np.random.default_rng(1).normal(size=200)
+    doubts, _ = doubts_of(pd.concat([X, X.round(3)]), np.append(y, y.round(1)))
+    assert doubts.groups.codes.max() + 1 == 200
+
+
+def test_a_column_that_changes_the_target_is_not_idle():
+    X, y = noise(200)
+    table = pd.concat([X.assign(dose=1), X.assign(dose=2)])
+    assert not doubts_of(table, np.append(y, noise(200, seed=1)[1]))[0]
+
+
+@pytest.mark.parametrize("decimals", [1, 2, 9])
+@pytest.mark.parametrize("columns", [2, 3, 8])
+@pytest.mark.parametrize("rows", [40, 1000])
+def test_rows_that_are_near_by_chance_are_no_near_copies(decimals, columns, rows):
+    X = noise(rows, columns)[0].round(decimals).drop_duplicates()
+    assert not doubts_of(X, (X.v0 > 0).astype(float))[0]
+
+
+def test_a_query_that_equals_a_row_by_chance_is_no_copy():
+    X = pd.DataFrame(np.random.default_rng(0).integers(0, 5, (600, 4))).add_prefix("v")
+    doubts, familiar = doubts_of(pd.concat([X, X]), np.tile(noise(600)[1], 2))
+    assert doubts.groups and not familiar(X).rows.any()
+
+
+TIMES = {
+    "date": lambda days: {"when": days},
+    "month as text": lambda days: {"when": days.strftime("%Y-%m")},
+    "a few months": lambda days: {"when": days.strftime("%Y-01")},
+    "yyyymm": lambda days: {"when": days.strftime("%Y%m").astype(int)},
+    "yyyymmdd": lambda days: {"when": days.strftime("%Y%m%d").astype(int)},
+    "seconds": lambda days: {"when": (days - pd.Timestamp(0)) // pd.Timedelta("1s")},
+    "milliseconds": lambda days: {"when": (days - pd.Timestamp(0)) // pd.Timedelta("1ms")},
+    "year": lambda days: {"año": days.year},
+    "year and month": lambda days: {"Mo_Sold": days.month, "Year_Sold": days.year},
+    "months counted": lambda days: {"mes": 12 * (days.year - 2015) + days.month},
+}
+
+
+def dated(form, days):
+    days = pd.DatetimeIndex(days)
+    return noise(len(days), 1)[0].assign(**TIMES[form](days))
+
+
+@pytest.mark.parametrize("form", TIMES)
+def test_time_in_any_form_orders_the_rows(form):
+    days = pd.date_range("2015-01-01", "2018-06-30", 200).normalize()
+    X = dated(form, days)
+    doubts, familiar = doubts_of(X, X.v0)
+    assert (np.diff(doubts.order.times) >= 0).all()
+    queries = dated(form, ["2016-05-05", "2018-06-30", "2019-01-09", "2016-05-05"])
+    queries = queries.assign(**{queries.columns[-1]: queries.iloc[:, -1].where(queries.index < 3)})
+    assert familiar(queries).time.tolist() == [True, False, False, False]
+    assert doubts_of(X, X.v0, column_weights={X.columns[-1]: 0})[0].order is None
+
+
+def test_the_months_of_the_last_year_are_told_apart():
+    X = dated("year and month", pd.date_range("2018-01-01", "2018-09-30", 100))
+    queries = dated("year and month", ["2018-08-31", "2018-09-01", "2019-01-01"])
+    assert doubts_of(X, X.v0)[1](queries).time.tolist() == [True, False, False]
+
+
+def test_the_latest_of_several_times_is_the_order():
+    X = dated("year and month", pd.date_range("2015-01-01", "2018-06-30", 200))
+    X = X.assign(born=pd.date_range("1950", "1990", 200), Year_Built=1900 + np.arange(200) % 90)
+    assert doubts_of(X, X.v0)[0].order.columns == ("Year_Sold", "Mo_Sold")
+
+
+@pytest.mark.parametrize(
+    ("name", "low", "high"),
+    [
+        ("month", 1, 13),
+        ("day", 1, 32),
+        ("sqft", 1700, 2100),
+        ("price", 190_000, 210_000),
+        ("revenue", 19_500_000, 20_500_000),
+        ("TrainingTimesLastYear", 0, 7),
+    ],
+)
+def test_other_whole_numbers_are_no_time(name, low, high):
+    X, y = noise(300)
+    assert not doubts_of(X.assign(**{name: np.random.default_rng(1).integers(low, high, 300)}), y)[
+        0
+    ]
+
+
+def test_a_declared_type_settles_the_order():
+    X = dated("yyyymmdd", pd.date_range("2015-01-01", "2018-06-30", 200))
+    assert not doubts_of(X, X.v0, column_types={"when": "numeric"})[0]
+
+
+def type_of_counter(effect, rows, seed=0, name="z", classes=False):
+    random = np.random.default_rng(seed)
+    counter, x = random.permutation(rows), random.normal(size=rows)
+    y = effect(counter / rows, x)
+    model = vecinos.KNNClassifier() if classes else vecinos.KNNRegressor()
+    X = pd.DataFrame({name: counter + 1, "x": x})
+    return model.fit(X, y > np.median(y) if classes else y).column_types_[name]
+
+
+@pytest.mark.parametrize("classes", [False, True])
+@pytest.mark.parametrize("rows", [100, 2000])
+def test_a_counter_stays_if_it_tells_something(rows, classes):
+    for effect in (
+        lambda t, x: 4 * t + x,
+        lambda t, x: 16 * (t - 0.5) ** 2 + x,
+        lambda t, x: 2 * np.sin(40 * t) + x,
+    ):
+        assert type_of_counter(effect, rows, classes=classes) == "numeric"
+        assert type_of_counter(effect, rows, name="row_no", classes=classes) == "identifier"
+    assert type_of_counter(lambda t, x: -t, rows, classes=classes) == "identifier"
+    idle = [type_of_counter(lambda t, x: x, rows, seed, classes=classes) for seed in range(40)]
+    assert idle.count("numeric") <= 2
+
+
+def test_a_counter_that_tells_about_another_column_fills_its_blanks():
+    X = pd.DataFrame({"z": np.arange(40), "sales": 10.0 * np.arange(40)})
+    X.loc[[5, 30], "sales"] = np.nan
+    filled = pd.DataFrame(vecinos.KNNImputer().fit_transform(X), columns=X.columns)
+    assert filled.sales[[5, 30]].tolist() == pytest.approx([50, 300], abs=15)
+
+
+@pytest.mark.parametrize("form", ["months counted", "seconds", "month as text"])
+def test_beyond_its_range_a_time_counts_as_the_nearest_end(form, tmp_path):
+    X = dated(form, pd.date_range("2015-01-01", "2018-06-30", 200).normalize())
+    model = vecinos.KNNRegressor().fit(X, X.v0)
+    vecinos.save(model, tmp_path / "m")
+    last, later = (dated(form, [day] * 20) for day in ("2018-06-30", "2030-01-01"))
+    assert (vecinos.load(tmp_path / "m").predict(later) == model.predict(last)).all()
