@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from vecinos.data.dataset import Dataset
-from vecinos.data.schema import Schema
 from vecinos.data.tables.names import is_month_of, is_year_name, period_named
 
 _YEARS = (1600, 2200)
@@ -53,16 +52,6 @@ def holds_times(name: str, numbers: np.ndarray) -> bool:
     return calendar_year(name, numbers) is not None
 
 
-def order_columns(schema: Schema) -> list[int]:
-    """Return the positions of the columns that `find_order` may read."""
-    names = [column.name for column in schema.columns if column.orders_rows]
-    return [
-        at
-        for at, column in enumerate(schema.columns)
-        if column.orders_rows or any(is_month_of(column.name, name) for name in names)
-    ]
-
-
 def find_order(dataset: Dataset, names: Collection[str]) -> Order | None:
     """Return the order that one of the named columns gives the rows, unless the user gave one.
 
@@ -74,7 +63,7 @@ def find_order(dataset: Dataset, names: Collection[str]) -> Order | None:
     schema, found = dataset.schema, []
     values = {
         schema.columns[at].name: dataset.column(at)
-        for at in order_columns(schema)
+        for at in schema.dates
         if schema.columns[at].name in names
     }
     for column in schema.columns:

@@ -7,6 +7,7 @@ import numpy as np
 
 from vecinos.data.columns.base import Column
 from vecinos.data.columns.coordinates import Coordinates
+from vecinos.data.tables.names import is_month_of
 from vecinos.data.tables.spelling import Level
 from vecinos.language import N_
 
@@ -105,7 +106,13 @@ class Schema:
 
     @property
     def dates(self) -> list[int]:
-        return [at for at, column in enumerate(self.columns) if column.is_date]
+        """The positions of the columns that tell a time in any form, or the month of its year."""
+        times = [column.name for column in self.columns if column.is_date or column.orders_rows]
+        return [
+            at
+            for at, column in enumerate(self.columns)
+            if column.name in times or any(is_month_of(column.name, name) for name in times)
+        ]
 
     def with_columns(self, changed: dict[int, Column]) -> "Schema":
         columns = tuple(changed.get(at, column) for at, column in enumerate(self.columns))
