@@ -134,7 +134,7 @@ def test_groups_or_a_time_that_part_a_subject_get_a_notice(notices):
     table, model = patients(40, 1), vecinos.KNNRegressorCV(1, cv=4)
     X, y, visit = table.drop("y"), table["y"], np.arange(320) % 8
     assert "'patient_id' cannot be held out" in notices(model.fit, X, y, groups=visit)[-1]
-    assert "subjects who return" in notices(model.fit, X, y, time=visit)[-1]
+    assert "for a new 'patient_id'" in notices(model.fit, X, y, time=visit)[-1]
 
 
 def test_a_copy_with_a_later_time_has_no_original_to_learn_from():

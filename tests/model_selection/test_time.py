@@ -10,6 +10,7 @@ from vecinos import VecinosError
 
 pytestmark = pytest.mark.usefixtures("quietly")
 START = np.datetime64("2020-01-01")
+LATER = pl.DataFrame({"date": START + np.array([700]), "x": [0.0]})
 
 
 def walk(rows=600, seed=3, name="date"):
@@ -33,26 +34,32 @@ def test_a_random_walk_is_scored_on_later_rows(train):
     assert check.is_headline and check.forward_score == trained.model.best_score_
     assert check.forward_score > 2 * check.random_score and trained.score("r2") < 0
     assert trained.said("later rows", "random folds") and "later rows" in trained.model.summary()
-    assert np.ptp(trained.model.predict_interval(walk()[:1])) > 2 * check.forward_score
+    assert np.ptp(trained.model.predict_interval(LATER)) > 2 * check.forward_score
 
 
 def test_a_model_without_folds_sizes_its_intervals_on_later_rows():
     X, y = walk().drop("y"), walk()["y"]
     for model in (vecinos.KNNRegressor(), vecinos.AutoKNNRegressor()):
-        assert np.ptp(model.fit(X, y).predict_interval(X[:1])) > 15
+        assert np.ptp(model.fit(X, y).predict_interval(LATER)) > 15
 
 
 @pytest.mark.parametrize(
-    ("table", "options", "groups"),
+    ("table", "groups"),
     [
-        (walk(name="fecha_nacimiento"), {}, None),
-        (walk().with_columns(due=pl.col("date") + pl.duration(days=30)), {}, None),
-        (walk(), {"cv": 5}, None),
-        (walk(), {}, np.arange(600) // 3),
+        (walk(name="fecha_nacimiento"), None),
+        (walk().with_columns(due=pl.col("date") + pl.duration(days=30)), None),
+        (walk(), np.arange(600) // 3),
     ],
 )
-def test_both_scores_are_shown_where_time_cannot_be_the_headline(table, options, groups):
-    model = vecinos.KNNRegressorCV(**options).fit(table.drop("y"), table["y"], groups=groups)
+def test_no_name_second_date_or_groups_settles_the_order(table, groups):
+    model = vecinos.KNNRegressorCV().fit(table.drop("y"), table["y"], groups=groups)
+    check = model.time_check_
+    assert check.is_headline and model.best_score_ == check.forward_score > check.random_score
+
+
+@pytest.mark.parametrize("cv", [5, KFold(3, shuffle=True, random_state=0)])
+def test_both_scores_are_shown_if_the_user_chose_the_folds(cv):
+    model = vecinos.KNNRegressorCV(cv=cv).fit(walk().drop("y"), walk()["y"])
     check = model.time_check_
     assert not check.is_headline and model.best_score_ == check.random_score < check.forward_score
 

@@ -15,12 +15,13 @@ pytestmark = pytest.mark.usefixtures("quietly")
 CANDIDATE = "n_neighbors metric scale weights"
 KEYS = {
     "Model": "estimator options columns named target file_format parameters decision learned "
-    "validation notices",
+    "validation familiar notices",
+    "Familiar": "rows time parameters decision learned validation",
     "Column": "name kind levels unit declared missing_code outliers blank_is_absent",
     "Target": "name labels dtype positive missing_code order",
     "FileFormat": "separator decimal date_order missing percents headerless_width",
     "Parameters": f"{CANDIDATE} column_weights p tie_tolerance aggregate class_weights balanced "
-    "constraints",
+    "constraints idle_columns",
     "Constraints": "same earlier",
     "Decision": "cutoff boosts",
     "Vote": "kind=vote perturbations n_candidates trend smoothing",

@@ -51,6 +51,10 @@ class ClusterBackend(Backend):
     def group_rows(self, used: np.ndarray) -> None:
         self._groups = find_groups(self.schema, self.data, used)
 
+    @property
+    def groups(self) -> Lazy:
+        return self._groups
+
     def fit(self, parameters: Parameters) -> FittedKNN:
         check_k(parameters.n_neighbors, self.totals.n_rows)
         index = ShardedIndex(self.data, self.schema, parameters, self.totals)

@@ -17,7 +17,7 @@ from vecinos.data.tables.frames import as_frame
 from vecinos.errors import VecinosError, check_choice, listing
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.decision import Decision
-from vecinos.model.fitted import fitted_model
+from vecinos.model.fitted import FittedKNN, fitted_model
 
 
 def predict(model: Any, frame: Any, method: str = "predict", keep_columns: bool = False) -> Any:
@@ -57,10 +57,13 @@ def predict(model: Any, frame: Any, method: str = "predict", keep_columns: bool 
             "lazy predictions are not available for a model with same or earlier; use its own "
             "predict or predict_table"
         )
-    vote = ClusterModel.like(model).voting_task
+    vote, decision = ClusterModel.like(model).voting_task, model.decision
+    if model.familiar:  # Each setting has its own decision, so the workers make it as they vote.
+        whole = sent(model.with_n_jobs(model.options.n_jobs or 1))
+        vote, decision = partial(later, FittedKNN.predict, whole), Decision()
     model.reader.positions(as_frame(_no_rows(X)))  # A missing column is refused now, not later.
     as_proba, table, reader = method == "predict_proba", pieces_of(X), sent(model.reader)
-    decide = partial(later, _decided, decision=model.decision, target=target, as_proba=as_proba)
+    decide = partial(later, _decided, decision=decision, target=target, as_proba=as_proba)
     results = [
         decide(vote(later(_read, reader, part, place=place)))
         for part, place in zip(table.parts, table.places, strict=True)

@@ -70,10 +70,10 @@ class KNNEstimator(BaseEstimator):
     def _read(self, options: Options, *table: Any) -> Backend:
         return in_memory(options, *table)
 
-    def _fit(self, table: list[Any], has_groups: bool = False) -> Self:
+    def _fit(self, table: list[Any]) -> Self:
         name = next(kind.__name__ for kind in type(self).__mro__ if kind.__name__ in OPTIONS_OF)
         options = Options(name, **{option: getattr(self, option) for option in OPTIONS_OF[name]})
-        return self._become(train(self._read(options, *table), has_groups))
+        return self._become(train(self._read(options, *table)))
 
     def _become(self, model: FittedKNN) -> Self:
         for name in [name for name in vars(self) if name.endswith("_")]:
@@ -93,7 +93,7 @@ class KNNEstimator(BaseEstimator):
             Without it, the neighbours of each training row among the others. A row that `fit`
             left out then has NaN and -1.
         n_neighbors : int, optional
-            By default the model's k.
+            By default `n_neighbors_`. Each query is measured by the distance of its own setting.
         return_distance : bool, default=True
 
         Returns
@@ -331,7 +331,7 @@ class ValidatedEstimator(SupervisedEstimator):
         -------
         self
         """
-        return self._fit([X, y, sample_weight, groups, time], groups is not None)
+        return self._fit([X, y, sample_weight, groups, time])
 
 
 class Classifier(ClassifierMixin, SupervisedEstimator):

@@ -144,7 +144,7 @@ def _voter_columns(
         columns["target"] = targets_at(
             model, np.where(is_voter, y, -1 if target.labels else np.nan)
         )
-    if model.adjustment:
+    if model.is_adjusted:
         columns["adjustment"] = amounts["adjustment"]
     if not is_median:
         columns["contribution"] = amounts["contribution"]
@@ -199,7 +199,7 @@ def neighbor_batches(
             distances, rows = index.nearest_others(positions, k, model.threads)
             unmatched += index.dataset.row_numbers[positions[rows[:, 0] < 0]].tolist()
         else:
-            distances, rows = index.nearest(queries.take(part), k, model.threads)
+            distances, rows = model.nearest(queries.take(part), k)
         listed = np.nonzero(rows >= 0)
         rows = rows[listed]
         cells = rows_at(training_frame(model), rows).get_columns()

@@ -201,6 +201,7 @@ class ExplainedRow:
     notable: list[str] = field(repr=False)  # the columns, by their mean gap to the voters
     parts: dict[str, Amount] | None = None  # under Auto, the amounts that sum to the estimate
     label: Any = None  # in the queries' pandas index
+    voting: "Rule | None" = field(default=None, repr=False)  # that of its own setting
 
     @property
     def name(self) -> str:
@@ -232,7 +233,7 @@ class Explanation(Shown):
         return self.rows[position]
 
     def rule(self, row: ExplainedRow) -> str:
-        return str(replace(self.voting, is_learned=bool(row.parts)))
+        return str(replace(row.voting or self.voting, is_learned=bool(row.parts)))
 
     def rest(self, row: ExplainedRow) -> dict[str, Any] | None:
         """Sum up the voters beyond the `top`: their number, weight, mean target and adjustment."""
@@ -247,7 +248,7 @@ class Explanation(Shown):
             and self.voting.aggregate == "mean"
         ):
             found["target"] = rest.target.item(at)
-        if found["weight"] and self.voting.adjusted:
+        if found["weight"] and (row.voting or self.voting).adjusted:
             found["adjustment"] = source.amount(rest.adjustments[at])
         return found
 
@@ -307,6 +308,7 @@ def explain(
     classes, predicted = target.classes.tolist(), target.decoded(predictions.predicted).tolist()
     are_far, starts = far.is_unusual(model, queries).tolist(), table.starts.tolist()
     labels = [None] * len(queries) if frame.row_names is None else frame.row_names.tolist()
+    rules = model.routed(queries, lambda setting, own, _: [_rule(setting)] * len(own))
     notable, rows = np.argsort(-mean_gaps, kind="stable"), []
     for at, values in enumerate(_query_values(model, frame, queries)):
         voters = VoterList(source, at, range(starts[at], starts[at + 1]))
@@ -323,10 +325,14 @@ def explain(
                 notable=source.column_names(notable[at]) if voters else [],
                 parts=parts if voters and parts else None,
                 label=labels[at],
+                voting=rules[at],
             )
         )
-    rule = Rule(target, model.parameters.aggregate, model.decision, bool(model.adjustment))
-    return Explanation(rows, rule)
+    return Explanation(rows, _rule(model))
+
+
+def _rule(model: FittedKNN) -> Rule:
+    return Rule(model.schema.y, model.parameters.aggregate, model.decision, bool(model.adjustment))
 
 
 def _query_values(model: FittedKNN, frame: Frame, queries: Queries) -> list[dict[str, Any]]:

@@ -103,7 +103,8 @@ def column_importance(
     with progress.task(N_("Shuffling columns"), None):
         for fitted, rows in parts:
             votes, positions = _shuffled_votes(fitted, rows.queries, columns, random)
-            by_fold.append(rows.beside(model.decision.apply(votes).take(positions)))
+            decided = votes if fitted.familiar else model.decision.apply(votes)
+            by_fold.append(rows.beside(decided.take(positions)))
     score, joined = SCORES[scoring], Predictions.concatenate(by_fold)
     some = batches(len(columns) + 1, joined.estimates[0].size)
     signed = score.direction * np.concatenate([score.compute(joined.at(part)) for part in some])
@@ -132,6 +133,7 @@ def _shuffled_votes(
         differs = np.logical_or.reduceat(differs, np.unique(shuffle, return_index=True)[1], axis=1)
     rows, shuffles = np.nonzero(differs)
     changes = rows, columns[shuffles], sources[rows, shuffles]
+    vote = model.predict if model.familiar else model.vote  # Each setting has its own decision.
     updated, found = _updated_votes(model, queries, *changes)
     searched = np.flatnonzero(~updated)
     for part in batches(len(searched), values.shape[1], _CELLS_PER_SEARCH):
@@ -139,12 +141,12 @@ def _shuffled_votes(
         changed = queries.take(row)
         change, places = coordinates.spread(column)
         changed.values[change, places] = values[source[change], places]
-        found.append(model.vote(changed))
+        found.append(vote(changed))
     # The votes for the unchanged queries come first, and those for the changed ones in this order.
     order = np.append(np.flatnonzero(updated), searched)
     positions = np.tile(np.arange(len(queries)), (len(columns) + 1, 1))
     positions[shuffles[order] + 1, rows[order]] = len(queries) + np.arange(len(rows))
-    return Predictions.concatenate([model.vote(queries), *found]), positions
+    return Predictions.concatenate([vote(queries), *found]), positions
 
 
 def _updated_votes(
@@ -156,7 +158,9 @@ def _updated_votes(
     the changes that were settled in this way, and their votes.
     """
     aggregator, updated = model.aggregator, np.zeros(len(rows), bool)
-    is_plain = model.data.is_local and not (model.learned or model.parameters.constraints)
+    is_plain = model.data.is_local and not (
+        model.learned or model.familiar or model.parameters.constraints
+    )
     changes_one_cell = not model.reader.encoder.coordinates.has_blocks
     if not (is_plain and changes_one_cell and suits_changed_cells(model.index.metric)):
         return updated, []

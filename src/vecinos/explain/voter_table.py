@@ -141,11 +141,36 @@ def voter_tables(
         fewest_voters = (1 + model.n_rows * every_row_votes[start : start + size]).cumsum()
         size = min(int(fewest_voters.searchsorted(capacity)) + 1, len(fewest_voters))
         batch = slice(start, start + size)
-        table = _voter_table(model, queries.take(batch), has_neighbors[batch], outputs[batch])
+        table = _routed_table(model, queries.take(batch), has_neighbors[batch], outputs[batch])
         yield replace(table, first_query=start, top=top)
         if (start := start + size) >= len(queries):
             return
         size = min(max(capacity * size // (len(table.targets) + 1), 1), 8 * size)
+
+
+def _routed_table(
+    model: FittedKNN, queries: Queries, has_neighbors: np.ndarray, outputs: np.ndarray
+) -> VoterTable:
+    """Return the voters that each query has under its own setting."""
+    routes = model.routes(queries)
+    tables = [
+        _voter_table(setting, queries.take(rows), has_neighbors[rows], outputs[rows])
+        for setting, rows in routes
+    ]
+    if len(tables) == 1:
+        return tables[0]
+    firsts = np.cumsum([0, *(len(table.outputs) for table in tables)]).tolist()
+    joined = VoterTable.concatenate(
+        [replace(table, first_query=first) for table, first in zip(tables, firsts, strict=False)]
+    )
+    positions = np.concatenate([rows for _, rows in routes])
+    voters = replace(joined.voters, queries=positions[joined.voters.queries])
+    order = np.argsort(voters.queries, kind="stable")
+    adjustments = None if joined.adjustments is None else joined.adjustments[order]
+    parts = {name: part[np.argsort(positions)] for name, part in joined.parts.items()}
+    return VoterTable(
+        0, None, outputs, voters.take(order), joined.targets[order], adjustments, parts
+    )
 
 
 def _voter_table(
@@ -176,6 +201,21 @@ def widest_gaps(
     in the distance, with -1 where no further column adds anything. The mean gaps have a row for
     each query, in which each voter counts by its weight.
     """
+    if not model.familiar:
+        return _widest_gaps(model, queries, voters, count)
+    width = len(model.parameters.used)
+    widest = np.empty((len(voters.rows), min(width, count)), np.int32)
+    means = np.zeros((len(queries), width))
+    for setting, rows in model.routes(queries):
+        own = np.flatnonzero(np.isin(voters.queries, rows))
+        widest[own], found = _widest_gaps(setting, queries, voters.take(own), count)
+        means[rows] = found[rows]
+    return widest, means
+
+
+def _widest_gaps(
+    model: FittedKNN, queries: Queries, voters: Voters, count: int
+) -> tuple[np.ndarray, np.ndarray]:
     index = model.local_index
     metric, (distinct, positions) = index.metric, distinct_rows(voters.rows)
     values = metric.for_gaps(index.values_at(distinct))

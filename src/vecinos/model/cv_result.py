@@ -150,7 +150,11 @@ class CVResult:
 
     @property
     def best_score(self) -> float:
-        return float(self.table.mean(self.scoring)[self.chosen])
+        return self.score(self.scoring)
+
+    def score(self, name: str) -> float:
+        """Return the chosen candidate's mean over the folds of any score."""
+        return float(self.table.mean(name)[self.chosen])
 
     @property
     def has_spread(self) -> bool:

@@ -1,13 +1,14 @@
 """The fitted model."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import wraps
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
 from vecinos.data.dataset import Dataset, Groups, Totals
+from vecinos.data.doubts import Doubts
 from vecinos.data.partitions import Partitions
 from vecinos.data.queries import Queries, QueryReader
 from vecinos.data.schema import Schema
@@ -26,6 +27,7 @@ from vecinos.model.voting.voters import Voters, find_voters
 from vecinos.notices import Notice
 
 Derived = TypeVar("Derived")
+Answer = TypeVar("Answer", np.ndarray, Predictions, list[Any])
 # `predicted` holds this many probabilities at a time. Each batch is a search, so it must be large.
 _PROBA_PER_BATCH = 2**22
 
@@ -39,6 +41,22 @@ class Learned(Protocol):
 
     def build(self, dataset: Dataset, parameters: Parameters) -> tuple[LocalIndex, Aggregator]:
         """Make the index and the aggregator that predict from these rows."""
+
+
+class Situation(NamedTuple):
+    """Which queries a setting serves. Each field is None where that makes no difference."""
+
+    rows: bool | None  # whether training has the query's id, or a row that it is a copy of
+    time: bool | None  # whether the query's time lies before the last period of training
+
+
+class Setting(NamedTuple):
+    """What may differ between the situations of one model."""
+
+    parameters: Parameters
+    learned: Learned | None
+    decision: Decision
+    cv_result: CVResult | None
 
 
 def once(derive: Callable[["FittedKNN"], Derived]) -> Callable[["FittedKNN"], Derived]:
@@ -65,6 +83,8 @@ class FittedKNN:
     aggregator : None for a model with no target, which only searches.
     learned : what Auto learned beyond the parameters.
     notices : those that were given while it was fitted.
+    familiar : a model for each situation that needs another setting or calibration. This model
+        has the most cautious one, and serves all other queries.
     derived : the cache of `once`.
     """
 
@@ -78,6 +98,7 @@ class FittedKNN:
     cv_result: CVResult | None = None
     learned: Learned | None = None
     notices: tuple[Notice, ...] = ()
+    familiar: Mapping[Situation, "FittedKNN"] = field(default_factory=dict)
     derived: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -101,6 +122,110 @@ class FittedKNN:
                 aggregator = make_aggregator(parameters, schema.target, index.targets)
         data = Partitions([dataset])
         return cls(options, parameters, schema, data, index, aggregator, learned=learned)
+
+    @property
+    def setting(self) -> Setting:
+        return Setting(self.parameters, self.learned, self.decision, self.cv_result)
+
+    def with_familiar(self, settings: Mapping[Situation, Setting]) -> "FittedKNN":
+        """Return the model with these familiar settings, which all read the columns that it does.
+
+        Settings with the same distance share an index.
+        """
+        if not settings:
+            return self
+
+        def distance(is_known: bool | None, parameters: Parameters) -> Any:
+            if self.learned:  # Auto learns once for new rows, and once for known ones.
+                return bool(is_known)
+            return replace(parameters, n_neighbors=1, weights="uniform")
+
+        built = {distance(at.rows, one.parameters): one for at, one in self.familiar.items()}
+        built[distance(False, self.parameters)] = self.alone
+        ungrouped, familiar = replace(self.dataset, groups=None), {}
+        for situation, (parameters, learned, decision, result) in settings.items():
+            dataset = ungrouped if situation.rows else self.dataset
+            if (key := distance(situation.rows, parameters)) not in built:
+                built[key] = FittedKNN.of(self.options, parameters, dataset, learned)
+            familiar[situation] = replace(
+                built[key] if learned else built[key].with_vote(parameters),
+                data=Partitions([dataset]),
+                decision=decision,
+                cv_result=result,
+                derived={},
+            )
+        return replace(self, familiar=familiar, derived={})
+
+    def with_vote(self, parameters: Parameters) -> "FittedKNN":
+        """Return a plain model that shares this one's index, with another k or other weights."""
+        check_k(parameters.n_neighbors, self.n_rows)
+        index = self.local_index.with_vote(parameters)
+        aggregator = make_aggregator(parameters, self.schema.y, index.targets)
+        return replace(self, parameters=parameters, index=index, aggregator=aggregator)
+
+    @property
+    def alone(self) -> "FittedKNN":
+        """The model with its most cautious setting for every query."""
+        if not self.familiar:
+            return self
+        own = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "familiar"}
+        return FittedKNN(**own)
+
+    def situations(self) -> list[tuple[Situation, "FittedKNN"]]:
+        """List each situation with its model, from the most familiar to the most cautious."""
+        rows = False if any(at.rows for at in self.familiar) else None
+        time = False if Situation(rows, True) in self.familiar else None
+        listed = sorted(self.familiar.items(), key=lambda item: [not part for part in item[0]])
+        return [*listed, (Situation(rows, time), self.alone)]
+
+    @property
+    @once
+    def doubts(self) -> Doubts:
+        """The doubts that tell the familiar situations apart."""
+        has_known_rows = any(situation.rows for situation in self.familiar)
+        dataset = replace(self.dataset, groups=self.groups if has_known_rows else None)
+        return Doubts.of(dataset, self.parameters.used)
+
+    @property
+    def doubts_named(self) -> tuple[str | None, str | None]:
+        """The names of the id and of the order in time. Copies have no id."""
+        groups, order = self.doubts.groups, self.doubts.order
+        return groups.column if groups else None, order.name if order else None
+
+    def routes(self, queries: Queries) -> list[tuple["FittedKNN", np.ndarray]]:
+        """Return the models that serve some queries, each with the positions of its own.
+
+        Each has a single setting. There is one model even if there is no query.
+        """
+        routes, is_left = [], np.ones(len(queries), bool)
+        found = self.doubts.familiar(queries) if self.familiar else ()
+        for situation, model in self.familiar.items():
+            fits = is_left.copy()
+            for wanted, is_familiar in zip(situation, found, strict=True):
+                if wanted is not None:
+                    fits &= is_familiar == wanted
+            if fits.any():
+                routes.append((replace(model, options=self.options), np.flatnonzero(fits)))
+                is_left &= ~fits
+        if is_left.any() or not routes:
+            routes.append((self.alone, np.flatnonzero(is_left)))
+        return routes
+
+    def routed(
+        self, queries: Queries, answer: Callable[["FittedKNN", Queries, np.ndarray], Answer]
+    ) -> Answer:
+        """Call `answer` with each of the `routes` and its queries, and join what it returns."""
+        routes = self.routes(queries)
+        if len(routes) == 1:
+            return answer(routes[0][0], queries, routes[0][1])
+        parts: list[Any] = [answer(model, queries.take(rows), rows) for model, rows in routes]
+        order = np.argsort(np.concatenate([rows for _, rows in routes]))
+        if isinstance(parts[0], list):
+            joined = [one for part in parts for one in part]
+            return cast(Answer, [joined[at] for at in order.tolist()])
+        if isinstance(parts[0], Predictions):
+            return cast(Answer, Predictions.concatenate(parts).take(order))
+        return cast(Answer, np.concatenate(parts)[order])
 
     def with_n_jobs(self, n_jobs: int | None) -> "FittedKNN":
         thread_count(n_jobs)  # This raises an error for an invalid value.
@@ -168,6 +293,11 @@ class FittedKNN:
         return self.learned.adjustment if self.learned else 0.0
 
     @property
+    def is_adjusted(self) -> bool:
+        """Whether any of the settings moves its voters along a trend."""
+        return any(model.adjustment for model in (self, *self.familiar.values()))
+
+    @property
     def best_params(self) -> dict[str, Any]:
         """What tuning chose, or Auto learned."""
         chosen = asdict(Candidate.of(self.parameters))
@@ -175,6 +305,8 @@ class FittedKNN:
 
     def vote(self, queries: Queries) -> Predictions:
         """Predict without the `decision`. A query with no eligible row gets a blank prediction."""
+        if self.familiar:
+            return self.routed(queries, lambda model, own, _: model.vote(own))
         assert self.aggregator is not None
         answered = self.has_neighbors(queries) if self.parameters.constraints else None
         if answered is not None:
@@ -190,6 +322,8 @@ class FittedKNN:
         return key_encoder.has_neighbors(queries.constraint_values)
 
     def predict(self, queries: Queries) -> Predictions:
+        if self.familiar:
+            return self.routed(queries, lambda model, own, _: model.predict(own))
         return self.decision.apply(self.vote(queries))
 
     def predicted(self, queries: Queries) -> np.ndarray:
@@ -204,6 +338,13 @@ class FittedKNN:
         index, aggregator = self.local_index, self.aggregator
         return find_voters(index, request, aggregator.weigh, aggregator.row_weights, self.threads)
 
+    def nearest(self, queries: Queries, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the distances and positions of each query's k nearest rows, by its own setting."""
+        if not self.familiar:
+            return self.local_index.nearest(queries, k, self.threads)
+        both = self.routed(queries, lambda model, own, _: np.stack(model.nearest(own, k), axis=1))
+        return both[:, 0], both[:, 1].astype(np.int64)
+
     def kneighbors(self, queries: Queries | None, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the distances of each query's k nearest rows, and their row numbers.
 
@@ -215,7 +356,7 @@ class FittedKNN:
         if queries is None:
             distances, rows = index.nearest_others(np.arange(self.n_rows), k, self.threads)
         else:
-            distances, rows = index.nearest(queries, k, self.threads)
+            distances, rows = self.nearest(queries, k)
         numbers, n_given = index.dataset.row_numbers, index.dataset.n_rows_given
         if len(numbers) == n_given:
             return distances, rows

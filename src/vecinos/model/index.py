@@ -1,5 +1,6 @@
 """Finding the neighbours of queries among the training rows."""
 
+from copy import copy
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -86,6 +87,12 @@ class LocalIndex:
             keys=self.key_encoder.keys if self.key_encoder else None,
             groups=dataset.groups.codes if by_group and dataset.groups else None,
         )
+
+    def with_vote(self, parameters: Parameters) -> "LocalIndex":
+        """Return an index that shares these points, for parameters with the same distance."""
+        index = copy(self)
+        index.parameters = parameters
+        return index
 
     def __sizeof__(self) -> int:
         """Estimate the bytes held, by which Dask decides where to keep a shard."""

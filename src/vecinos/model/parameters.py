@@ -1,7 +1,7 @@
 """The user's options, checked and resolved against the training table."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral, Real
@@ -43,6 +43,8 @@ class Parameters:
     class_weights: tuple[float, ...] | None = None
     balanced: bool = False
     constraints: Constraints = field(default_factory=Constraints)
+    # These have a weight of 0, and are still read, since another of the model's settings uses them.
+    idle_columns: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         check_k(self.n_neighbors)
@@ -62,8 +64,8 @@ class Parameters:
 
     @cached_property
     def used(self) -> np.ndarray:
-        """The positions of the columns that count in the distance."""
-        return np.flatnonzero(self.column_weights)
+        """The positions of the columns that count in the distance, and of any idle ones."""
+        return np.union1d(np.flatnonzero(self.column_weights), np.array(self.idle_columns, int))
 
     @cached_property
     def input_columns(self) -> list[int]:
@@ -91,11 +93,13 @@ class Parameters:
         )
 
 
-def resolve(options: Options, schema: Schema, data: Partitions) -> Parameters:
+def resolve(
+    options: Options, schema: Schema, data: Partitions, left_out: Sequence[int] = ()
+) -> Parameters:
     """Check options that each have a single value, and settle those that are "auto"."""
     constraints = options.constraints(schema.names)
     constraints.check(schema)
-    weights = column_weights(options.column_weights, schema, constraints)
+    weights = column_weights(options.column_weights, schema, constraints, left_out)
     metric, scale, p, class_weight = options.metric, options.scale, options.p, options.class_weight
     if isinstance(metric, str) and metric == "auto":
         kinds = {column.measured_as for column, w in zip(schema.columns, weights, strict=True) if w}
@@ -191,16 +195,17 @@ def check_amount(what: str, amount: Any) -> float:
     return float(amount)
 
 
-def column_weights(given: Any, schema: Schema, constraints: Constraints) -> tuple[float, ...]:
+def column_weights(
+    given: Any, schema: Schema, constraints: Constraints, left_out: Sequence[int] = ()
+) -> tuple[float, ...]:
     """Return each column's weight. A `same` column gets 0, as neighbours never differ in it."""
     names = schema.names
     if isinstance(given, list | tuple | np.ndarray):
         if len(given) != len(names):
             raise VecinosError(f"column_weights has {len(given)} weights for {len(names)} columns")
         given = dict(zip(names, given, strict=True))
-    weights = [
-        float(c.is_usable and at not in constraints.same) for at, c in enumerate(schema.columns)
-    ]
+    unused = {*constraints.same, *left_out}
+    weights = [float(c.is_usable and at not in unused) for at, c in enumerate(schema.columns)]
     for at, weight in by_position(
         given, names, spelled("column_weights", "--column-weight")
     ).items():

@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from vecinos.data.constraints import KeyEncoder
-from vecinos.data.dataset import Dataset
-from vecinos.data.partitions import Partitions
+from vecinos.data.dataset import Dataset, Groups
+from vecinos.data.partitions import Lazy, Partitions
 from vecinos.data.schema import Schema
+from vecinos.data.tables.names import is_id_name
 from vecinos.data.training.grouping import find_groups
 from vecinos.engine.search.constrained import Keys
 from vecinos.model.fitted import FittedKNN
@@ -46,6 +48,35 @@ class Backend:
         groups = find_groups(self.schema, self.data, used)
         self.data = Partitions([replace(self.dataset, groups=groups)])
 
+    @property
+    def groups(self) -> Lazy:
+        return self.dataset.groups
+
+    def ids(self, parameters: Parameters) -> list[int]:
+        """Return the id columns of which grouped folds never train on a held-out row's value.
+
+        They cannot help to predict a new row, so the cautious setting does without them, unless
+        that would leave it no column.
+        """
+        counted = np.flatnonzero(parameters.column_weights).tolist()
+        found = [
+            at
+            for at, column in enumerate(self.schema.columns)
+            if at in counted
+            and column.measured_as == "nominal"
+            and not column.declared
+            and is_id_name(column.name)
+        ]
+        if found:
+            data = self.data
+            are_nested = data.result(data.call(_lie_within, data.gather(found), self.groups))
+            found = list(compress(found, are_nested))
+        return found if len(found) < len(counted) else []
+
+    def without_groups(self) -> "Backend":
+        """Return a backend for rows of known groups, whose folds need keep no rows together."""
+        return Backend(self.options, self.schema, Partitions([replace(self.dataset, groups=None)]))
+
     def fit(self, parameters: Parameters) -> FittedKNN:
         return FittedKNN.of(self.options, parameters, self.dataset)
 
@@ -63,3 +94,15 @@ class Backend:
         if self.keys and not any(map(len, plan.test_rows)):
             return None
         return LocalCrossValidator(plan, folds, self.dataset, self.threads, self.keys)
+
+
+def _lie_within(columns: Dataset, groups: Groups | None) -> list[bool]:
+    """Return, for each column, whether the rows of each of its values are all in one group."""
+    if groups is None:
+        return [False] * len(columns.schema.columns)
+    found = []
+    for cells in columns.values.T:
+        is_filled = ~np.isnan(cells)
+        pairs = cells[is_filled] * len(cells) + groups.codes[is_filled]
+        found.append(len(np.unique(pairs)) == len(np.unique(cells[is_filled])))
+    return found

@@ -30,7 +30,7 @@ from vecinos.metrics.confusion import ConfusionMatrix
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
 from vecinos.model.fitted import FittedKNN
-from vecinos.model_selection.validation import validation_with_notices
+from vecinos.model_selection.validation import validation, validation_notices
 from vecinos.notices import Notice, collecting, record
 
 # Matches must exceed chance by this fraction of the rows. Fewer cannot inflate a score by much.
@@ -158,8 +158,8 @@ def evaluate(model: FittedKNN, X: Any, y: Any) -> Evaluation:
 
 
 def evaluate_held_out(model: FittedKNN) -> Evaluation:
-    result, notices = validation_with_notices(model)
-    return replace(Evaluation.of(result.held_out, model.schema.y), notices=notices)
+    found = Evaluation.of(validation(model).held_out, model.schema.y)
+    return replace(found, notices=validation_notices(model))
 
 
 def _count_training_rows(model: FittedKNN, rows: LabelledRows) -> tuple[int, bool]:

@@ -1,5 +1,6 @@
 """The resampling schemes: from the `cv` parameter to folds."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Integral, Real
@@ -15,6 +16,7 @@ from vecinos.notices import Notice, record
 
 FOLDS, REPEATS, BOOTSTRAPS = 10, 5, 25
 _FORWARD_FOLDS = 5
+PARTS = 5  # A fold that is forward and grouped gives up about one part of its training rows.
 _QUANTILE_STRATA = 5
 # Under leave-one-out, groups that the user did not give share at most this many folds.
 _MOST_GROUP_FOLDS = 200
@@ -306,13 +308,15 @@ def _forward_folds(cv: Any, n_repeats: Any, dataset: Dataset) -> Folds:
     if blank := int(np.isnan(time).sum()):
         record(Notice("rows_without_time", "left_out", count=blank))
     groups = dataset.groups
-    if groups and groups.source == "subject":
-        # Subjects that the user did not name stay in training, since later rows may well be theirs.
-        remedy = {"groups": groups.column}
-        record(Notice("returning_subjects", columns=(str(groups.column),), remedy=remedy))
-    elif groups and groups.source != "counts":
-        splits = _without_held_out_groups(splits, groups.codes)
-    grouping: Grouping | None = "groups" if groups and groups.are_given else None
+    if groups and groups.source != "counts":
+        splits = with_new_groups_only(splits, groups.codes, 1 if groups.are_given else PARTS)
+    if not splits:
+        raise VecinosError(
+            "every group has rows both early and late, so none can be held out forward in time; "
+            "validate by groups or by time, not both"
+        )
+    is_grouped = groups is not None and groups.source in ("given", "subject")
+    grouping: Grouping | None = "groups" if is_grouped else None
     return Folds(Scheme("forward", len(splits), grouping=grouping), len(time), tuple(splits))
 
 
@@ -324,16 +328,19 @@ def _only_date(dataset: Dataset) -> np.ndarray:
     return dataset.column(dates.popitem()[1])
 
 
-def _without_held_out_groups(splits: list[Split], groups: np.ndarray) -> list[Split]:
-    """Remove from each split's training rows the groups that it holds out."""
+def with_new_groups_only(splits: list[Split], codes: np.ndarray, n_parts: int) -> list[Split]:
+    """Remove from each forward split's training rows the groups that it holds out.
+
+    Groups that last through the periods would leave nothing to train on. So the held-out groups are
+    dealt into as many as `n_parts` splits, in proportion to the training rows that they have.
+    """
     kept = []
     for split in splits:
-        train = split.training_rows(len(groups))
-        if len(others := train[~np.isin(groups[train], groups[split.test])]):
-            kept.append(Split(split.test, others))
-    if not kept:
-        raise VecinosError(
-            "every group has rows both early and late, so none can be held out forward in time; "
-            "validate by groups or by time, not both"
-        )
+        train = split.training_rows(len(codes))
+        held_out, places = np.unique(codes[split.test], return_inverse=True)
+        count = max(math.ceil(n_parts * np.isin(codes[train], held_out).mean()), 1)
+        for part in splits_by_label(places % count):
+            test = split.test[part.test]
+            if len(others := train[~np.isin(codes[train], codes[test])]):
+                kept.append(Split(test, others))
     return kept

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from vecinos.auto.learning import check_asked_k, learn
+from vecinos.auto.widening import widened
 from vecinos.data.columns.coordinates import refuse_blocks
 from vecinos.data.constraints import none_is_eligible, types_under
+from vecinos.data.folds import Folds
 from vecinos.data.partitions import Partitions
 from vecinos.data.schema import FileFormat
 from vecinos.data.tables.frames import aligned
@@ -20,22 +22,31 @@ from vecinos.engine.search.threads import thread_count
 from vecinos.errors import VecinosError
 from vecinos.model.cv_result import CVResult
 from vecinos.model.decision import check_threshold, decide, report_decision
-from vecinos.model.fitted import FittedKNN
+from vecinos.model.fitted import FittedKNN, Setting, Situation
 from vecinos.model.options import Options
-from vecinos.model.parameters import report_scaling, resolve
+from vecinos.model.parameters import Parameters, column_weights, report_scaling, resolve
 from vecinos.model.voting.weights import KRIGING
 from vecinos.model_selection.backend import Backend
 from vecinos.model_selection.cross_validation import FoldMaker, Plan
 from vecinos.model_selection.schemes import make_folds
-from vecinos.model_selection.time_check import checked_in_time
-from vecinos.model_selection.tuning import choose_scoring, grid, listed, report_choice, tune
+from vecinos.model_selection.situations import (
+    Trainer,
+    are_in_doubt,
+    are_own_folds,
+    checked_in_time,
+    familiar_settings,
+    has_known_rows,
+    report_situations,
+)
+from vecinos.model_selection.tuning import choose_scoring, grid, report_choice, tune
 from vecinos.model_selection.validation import (
     at_given_parameters,
     count_outer_folds,
+    names_in_distance,
     outer_validation,
     report_unscored,
 )
-from vecinos.notices import collecting
+from vecinos.notices import Notice, collecting, record
 
 
 def in_memory(
@@ -69,17 +80,14 @@ def check_target_is_given(options: Options, y: Any) -> None:
         raise VecinosError(f"{options.estimator} requires y to be passed, but the target y is None")
 
 
-def train(backend: Backend, has_groups: bool = False) -> FittedKNN:
-    """Fit the model that the options ask for.
-
-    `has_groups` says that the user gave groups, so the folds may not go forward in time instead.
-    """
+def train(backend: Backend) -> FittedKNN:
+    """Fit the model that the options ask for."""
     options = backend.options
     with collecting() as notices:
         if options.is_tuned:
-            model = _tuned(backend, has_groups)
+            model = _tuned(backend)
         elif options.is_auto:
-            model = _auto(backend, has_groups)
+            model = _auto(backend)
         else:
             parameters = resolve(options, backend.schema, backend.data)
             report_scaling(options.scale, parameters, backend.schema, backend.data)
@@ -87,42 +95,101 @@ def train(backend: Backend, has_groups: bool = False) -> FittedKNN:
     return replace(model, notices=(*backend.notices, *notices))
 
 
-def _tuned(backend: Backend, has_groups: bool) -> FittedKNN:
-    options, schema, settings = backend.options, backend.schema, grid(backend)
-    backend.group_rows(np.unique(settings[0].input_columns))
+class _Tuned(Trainer):
+    is_tuned = True
+
+    def __init__(self, backend: Backend, candidates: list[Parameters], seed: int) -> None:
+        self.backend, self.candidates, self.seed = backend, candidates, seed
+        self.names = names_in_distance(candidates[0], backend.schema)
+
+    def validate(
+        self, draw: FoldMaker, scored: np.ndarray | None = None, like: CVResult | None = None
+    ) -> CVResult | None:
+        backend, options = self.backend, self.backend.options
+        if like:
+            parameters = like.candidate.applied_to(self.candidates[0])
+            return at_given_parameters(backend, parameters, like.scoring, draw, scored)
+        if (validator := backend.cross_validator(draw, self.seed, scored)) is None:
+            return None
+        try:
+            return tune(options, backend.schema.y, self.candidates, validator)
+        except VecinosError:
+            # The options have worked on the user's folds. These may be too small for their k, or
+            # hold out one class only, and the metric may not take an id.
+            return None
+
+    def setting(self, result: CVResult) -> Setting:
+        decision = decide(self.backend.options.asked_threshold, result.voted)
+        result = replace(result, held_out=decision.apply(result.voted))
+        return Setting(result.candidate.applied_to(self.candidates[0]), None, decision, result)
+
+
+def _tuned(backend: Backend) -> FittedKNN:
+    options, schema, with_ids = backend.options, backend.schema, grid(backend)
+    backend.group_rows(np.unique(with_ids[0].input_columns))
     seed, cv = options.seed(), list(options.cv) if isinstance(options.cv, Iterator) else options.cv
-    validator = backend.cross_validator(
-        partial(make_folds, cv=cv, n_repeats=options.n_repeats, seed=seed), seed
-    )
-    if validator is None:
-        raise none_is_eligible(settings[0].constraints, schema)
-    result = tune(options, schema.y, settings, validator)
+    draw = partial(make_folds, cv=cv, n_repeats=options.n_repeats, seed=seed)
+    if (validator := backend.cross_validator(draw, seed)) is None:
+        raise none_is_eligible(with_ids[0].constraints, schema)
+    ids = _ids_left_out(backend, with_ids[0], cv, validator.folds)
+    new = _Tuned(backend, grid(backend, ids) if ids else with_ids, seed)
+    result = tune(options, schema.y, new.candidates, validator)
     del validator  # This frees its search, which is large.
 
-    def tune_again(draw: FoldMaker) -> CVResult | None:
-        """Tune on other folds, or return None if one is too small for a k that was asked for."""
-        validator = backend.cross_validator(draw, seed)
-        ks = listed("n_neighbors", 1 if options.n_neighbors is None else options.n_neighbors)
-        if validator is None or validator.plan.smallest_training < max(ks):
-            return None
-        return tune(options, schema.y, settings, validator)
+    asked = None if cv is None and not result.resampling.forward else draw
+    cautious = checked_in_time(result, new, may_go_forward=asked is None)
+    familiar = {}
+    if backend.data.is_local:
+        known = None
+        if has_known_rows(backend.dataset) and not are_own_folds(cv):
+            known = _Tuned(backend.without_groups(), with_ids, seed)
+        familiar = familiar_settings(backend.dataset, result, cautious, new, known, asked)
+    else:
+        _report_one_setting(backend, cautious, cv)
+    setting, familiar = _reading_alike(new.setting(cautious), familiar, ids)
 
-    parameters = result.candidate.applied_to(settings[0])
-    validate = partial(at_given_parameters, backend, parameters, result.scoring)
-    start_again = tune_again if options.cv is None and not has_groups else None
-    result = checked_in_time(result, schema, parameters, validate, start_again)
-    parameters = result.candidate.applied_to(settings[0])
-    decision = decide(options.asked_threshold, result.voted)
-    result = replace(result, held_out=decision.apply(result.voted))
-
-    report_scaling(options.scale, parameters, schema, backend.data)
-    report_choice(result)
-    report_unscored(backend.keys, parameters, schema)
-    report_decision(options.asked_threshold, decision, result.voted, schema.y)
-    return replace(backend.fit(parameters), decision=decision, cv_result=result)
+    report_scaling(options.scale, setting.parameters, schema, backend.data)
+    report_choice(cautious)
+    report_unscored(backend.keys, setting.parameters, schema)
+    report_decision(options.asked_threshold, setting.decision, cautious.voted, schema.y)
+    model = backend.fit(setting.parameters)
+    model = replace(model, decision=setting.decision, cv_result=setting.cv_result)
+    model = model.with_familiar(familiar)
+    report_situations(model)
+    return model
 
 
-def _auto(backend: Backend, has_groups: bool) -> FittedKNN:
+def _ids_left_out(backend: Backend, start: Parameters, cv: Any, folds: Folds | None) -> list[int]:
+    """Return the ids that the cautious setting does without.
+
+    The user's own folds give one setting. If they part the rows of an id, it is one for known ids.
+    """
+    ids = backend.ids(start)
+    if ids and folds and are_own_folds(cv) and folds.splits_any(backend.groups.codes):
+        return []
+    return ids
+
+
+def _reading_alike(
+    cautious: Setting, familiar: dict[Situation, Setting], ids: list[int]
+) -> tuple[Setting, dict[Situation, Setting]]:
+    """Make all settings read the same columns: those of any, and the ids that tell them apart."""
+    if not any(situation.rows for situation in familiar):
+        return cautious, familiar
+    used = [setting.parameters.used for setting in (cautious, *familiar.values())]
+    columns = np.union1d(np.concatenate(used), np.array(ids, int))
+    return widened(cautious, columns), {at: widened(one, columns) for at, one in familiar.items()}
+
+
+def _report_one_setting(backend: Backend, cautious: CVResult, cv: Any) -> None:
+    """Say that a model on a cluster has no familiar settings, where one in memory might."""
+    data, check = backend.data, cautious.time_check
+    has_rows = not are_own_folds(cv) and data.result(data.call(are_in_doubt, backend.groups))
+    if has_rows or (check and check.is_headline):
+        record(Notice("one_setting_on_a_cluster", "changed"))
+
+
+def _auto(backend: Backend) -> FittedKNN:
     options, schema = backend.options, backend.schema
     refuse_blocks(schema.columns, "Auto")
     if not isinstance(options.adjust, bool | np.bool_):
@@ -135,10 +202,12 @@ def _auto(backend: Backend, has_groups: bool) -> FittedKNN:
         start = replace(start, weights=KRIGING)
     backend.group_rows(np.unique(start.input_columns))
     dataset, cv, seed = backend.dataset, options.outer_cv, options.seed()
-    is_default, folds = isinstance(cv, str) and cv == "auto", None
+    is_default, folds, asked = isinstance(cv, str) and cv == "auto", None, None
     if cv is not None or dataset.time is not None:
         cv = count_outer_folds(start, len(dataset)) if is_default else cv
-        folds = make_folds(dataset, cv=cv, n_repeats=options.n_repeats, seed=seed)
+        draw = partial(make_folds, cv=cv, n_repeats=options.n_repeats, seed=seed)
+        folds = draw(dataset)
+        asked = None if is_default and folds.scheme.method != "forward" else draw
         scoring = choose_scoring(options.scoring, schema.y, Plan.of(dataset, folds, seed=seed))
     elif options.n_repeats is not None or options.scoring is not None:
         name = "scoring" if options.n_repeats is None else "n_repeats"
@@ -146,12 +215,21 @@ def _auto(backend: Backend, has_groups: bool) -> FittedKNN:
     elif dataset.groups:
         report_groups(dataset.groups, kept_together=True)
 
-    model, held_out = learn(options, start, dataset, backend.threads)
+    ids = _ids_left_out(backend, start, cv, folds)
+    weights = column_weights(None, schema, start.constraints, ids)
+    model, held_out = learn(
+        options, replace(start, column_weights=weights), dataset, backend.threads
+    )
+    if has_known_rows(dataset) and not are_own_folds(cv):
+        known, _ = learn(options, start, replace(dataset, groups=None), backend.threads)
+        setting, familiar = _reading_alike(
+            model.setting, {Situation(True, None): known.setting}, ids
+        )
+        if setting.parameters != model.parameters:
+            model = FittedKNN.of(options, setting.parameters, dataset, setting.learned)
+        model = replace(model, decision=setting.decision).with_familiar(familiar)
     if held_out is not None:
         report_decision(options.asked_threshold, model.decision, held_out, schema.y)
     report_scaling(start.scale, start, schema, backend.data)
     report_unscored(backend.keys, start, schema)
-    if folds is None:
-        return model
-    result = outer_validation(model, scoring, lambda _: folds, is_default and not has_groups)
-    return replace(model, cv_result=result)
+    return model if folds is None else outer_validation(model, scoring, folds, ids, asked)

@@ -1,7 +1,7 @@
 """Scoring a grid of candidates, and choosing one."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,14 +24,15 @@ _LEAST_K_WITH_CLASS_WEIGHTS = 10
 _MOST_VOTES = 1.5e8
 
 
-def grid(backend: Backend) -> list[Parameters]:
+def grid(backend: Backend, left_out: Sequence[int] = ()) -> list[Parameters]:
     """Return parameters for each combination of metric, scale and weights, with k still open."""
     options, names = backend.options, ("metric", "scale", "weights")
     combinations = itertools.product(*(listed(name, getattr(options, name)) for name in names))
     each = (
         replace(options, n_neighbors=1, metric=m, scale=s, weights=w) for m, s, w in combinations
     )
-    return list(dict.fromkeys(resolve(one, backend.schema, backend.data) for one in each))
+    resolved = (resolve(one, backend.schema, backend.data, left_out) for one in each)
+    return list(dict.fromkeys(resolved))
 
 
 def tune(

@@ -1,7 +1,9 @@
 """Scoring one model on held-out rows, with nothing to choose."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -21,13 +23,19 @@ from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
 from vecinos.model.cv_result import Candidate, CVResult, ScoreTable, held_out_of
-from vecinos.model.fitted import FittedKNN, once, vote_of
+from vecinos.model.fitted import FittedKNN, Setting, Situation, once, vote_of
 from vecinos.model.parameters import Parameters, check_k, column_weights
 from vecinos.model.voting.weights import KRIGING
 from vecinos.model_selection.backend import Backend
 from vecinos.model_selection.cross_validation import FoldMaker
 from vecinos.model_selection.schemes import FOLDS, own_folds
-from vecinos.model_selection.time_check import checked_in_time
+from vecinos.model_selection.situations import (
+    Trainer,
+    checked_in_time,
+    familiar_settings,
+    has_known_rows,
+    report_situations,
+)
 from vecinos.model_selection.tuning import choose_scoring
 from vecinos.notices import Notice, collecting, record
 
@@ -72,31 +80,63 @@ def at_given_parameters(
     return CVResult(table, 0, scoring, plan.resampling, validator.folds, voted, voted)
 
 
-def _learning_again(
-    model: FittedKNN, scoring: str, draw: FoldMaker, scored: np.ndarray | None = None
-) -> CVResult | None:
-    """Cross-validate Auto, whose weights have seen every row, by learning anew in each fold."""
-    dataset, schema = model.dataset, model.schema
-    if (folds := draw(dataset)) is None:
-        return None
-    if scored is None:
-        count = count_to_score(dataset.y, schema.y, USUAL_ROWS_HELD_OUT)
-        scored = content_order(dataset, schema.usable)[0][evenly(len(dataset), count)]
-    is_scored = np.isin(np.arange(len(dataset)), scored)
-    weights = column_weights(None, schema, model.parameters.constraints)
-    start = replace(model.parameters, column_weights=weights)
-    voted, decided = [], []
-    with progress.task(N_("Scoring outer folds"), folds.count) as advance:
-        for train, test in folds:
-            if len(rows := test[is_scored[test]]):
-                fitted, _ = learn(
-                    model.options, start, _without_repeats(dataset, train), model.threads
-                )
-                if len(found := vote_on_held_out(fitted, dataset, rows)):
-                    voted.append(found)
-                    decided.append(fitted.decision.apply(found))
-            advance(1)
-    return _result(model.parameters, scoring, folds, len(scored), voted, decided) if voted else None
+def names_in_distance(parameters: Parameters, schema: Schema) -> list[str]:
+    return [schema.names[at] for at in parameters.used]
+
+
+class _Untuned(Trainer):
+    def __init__(self, backend: Backend, model: FittedKNN, scoring: str) -> None:
+        self.backend, self.model, self.scoring = backend, model, scoring
+        self.names = names_in_distance(model.parameters, model.schema)
+
+    def validate(
+        self, draw: FoldMaker, scored: np.ndarray | None = None, like: CVResult | None = None
+    ) -> CVResult | None:
+        return at_given_parameters(self.backend, self.model.parameters, self.scoring, draw, scored)
+
+    def setting(self, result: CVResult) -> Setting:
+        return self.model.setting._replace(cv_result=result)
+
+
+class _Auto(Trainer):
+    """Cross-validates Auto, whose weights have seen every row, by learning anew in each fold."""
+
+    n_folds, n_parts = OUTER_FOLDS, 2  # Each fold costs as much as a fit, so there are few.
+
+    def __init__(self, model: FittedKNN, scoring: str, left_out: Sequence[int] = ()) -> None:
+        self.model, self.scoring, schema = model, scoring, model.schema
+        self.names = names_in_distance(model.parameters, schema)
+        weights = column_weights(None, schema, model.parameters.constraints, left_out)
+        self.start = replace(model.parameters, column_weights=weights, idle_columns=())
+
+    def validate(
+        self, draw: FoldMaker, scored: np.ndarray | None = None, like: CVResult | None = None
+    ) -> CVResult | None:
+        model, dataset, schema = self.model, self.model.dataset, self.model.schema
+        if (folds := draw(dataset)) is None:
+            return None
+        if scored is None:
+            count = count_to_score(dataset.y, schema.y, USUAL_ROWS_HELD_OUT)
+            scored = content_order(dataset, schema.usable)[0][evenly(len(dataset), count)]
+        is_scored = np.isin(np.arange(len(dataset)), scored)
+        voted, decided = [], []
+        with progress.task(N_("Scoring outer folds"), folds.count) as advance:
+            for train, test in folds:
+                if len(rows := test[is_scored[test]]):
+                    trained_on = _without_repeats(dataset, train)
+                    fitted, _ = learn(model.options, self.start, trained_on, model.threads)
+                    if len(found := vote_on_held_out(fitted, dataset, rows)):
+                        voted.append(found)
+                        decided.append(fitted.decision.apply(found))
+                advance(1)
+        if not voted:
+            return None
+        return _result(model.parameters, self.scoring, folds, len(scored), voted, decided)
+
+    def setting(self, result: CVResult) -> Setting:
+        # The result may be that of the other rows' setting, where no folds can validate this one.
+        table = replace(result.table, candidates=(Candidate.of(self.model.parameters),))
+        return self.model.setting._replace(cv_result=replace(result, table=table))
 
 
 def _without_repeats(dataset: Dataset, rows: np.ndarray) -> Dataset:
@@ -123,28 +163,59 @@ def _result(
 
 
 def outer_validation(
-    model: FittedKNN, scoring: str, draw: FoldMaker, may_go_forward: bool
-) -> CVResult:
-    validate = partial(_learning_again, model, scoring)
-    if (result := validate(draw)) is None:
+    model: FittedKNN, scoring: str, folds: Folds, ids: Sequence[int], asked: FoldMaker | None
+) -> FittedKNN:
+    """Return an Auto model with its scores.
+
+    Its cautious setting does without the `ids`. `asked` makes the folds, if the user chose them.
+    """
+    new, known = _Auto(model.alone, scoring, ids), model.familiar.get(Situation(True, None))
+    result = new.validate(lambda _: folds)
+    return _with_results(model, result, new, _Auto(known, scoring) if known else None, asked)
+
+
+def _with_results(
+    model: FittedKNN,
+    result: CVResult | None,
+    new: Trainer,
+    known: Trainer | None,
+    asked: FoldMaker | None = None,
+) -> FittedKNN:
+    """Return a model that has nothing to choose, with a result for each of its situations."""
+    if result is None:
         raise none_is_eligible(model.parameters.constraints, model.schema)
-    start_again = validate if may_go_forward else None
-    return checked_in_time(result, model.schema, model.parameters, validate, start_again)
+    cautious = checked_in_time(result, new, may_go_forward=asked is None)
+    familiar = familiar_settings(model.dataset, result, cautious, new, known, asked)
+    model = replace(model, cv_result=cautious).with_familiar(familiar)
+    report_situations(model)
+    return model
+
+
+def validated(model: FittedKNN) -> FittedKNN:
+    """Return the model itself or, if it was fitted without folds, a copy that is validated now."""
+    if model.cv_result:
+        return model
+    return replace(_validated_with_notices(model)[0], options=model.options)
 
 
 def validation(model: FittedKNN) -> CVResult:
-    return validation_with_notices(model)[0]
+    """Return the result of the most cautious setting."""
+    return cast(CVResult, validated(model).cv_result)
+
+
+def validation_notices(model: FittedKNN) -> tuple[Notice, ...]:
+    """Return the notices from validating a model that was fitted without folds."""
+    return () if model.cv_result else _validated_with_notices(model)[1]
 
 
 @once
-def validation_with_notices(model: FittedKNN) -> tuple[CVResult, tuple[Notice, ...]]:
-    """Return the model's own result or, if it was fitted without folds, validate it now."""
+def _validated_with_notices(model: FittedKNN) -> tuple[FittedKNN, tuple[Notice, ...]]:
     with collecting() as notices:
-        result = model.cv_result or _validate(model)
-    return result, tuple(notices)
+        found = _validate(model)
+    return found, tuple(notices)
 
 
-def _validate(model: FittedKNN) -> CVResult:
+def _validate(model: FittedKNN) -> FittedKNN:
     if not model.data.is_local:
         raise VecinosError(
             "held-out scores, prediction sets and intervals of an untuned model leave each row "
@@ -152,19 +223,23 @@ def _validate(model: FittedKNN) -> CVResult:
         )
     scoring = choose_scoring(None, model.schema.y, None)
     if model.learned:
-        return outer_validation(model, scoring, _folds_by_content, may_go_forward=True)
+        every_column = column_weights(None, model.schema, model.parameters.constraints)
+        start = replace(model.parameters, column_weights=every_column)
+        ids = Backend(model.options, model.schema, model.data).ids(start)
+        return outer_validation(model, scoring, _folds_by_content(model.dataset), ids, asked=None)
     dataset = replace(model.dataset, groups=model.groups)
     backend = Backend(model.options, model.schema, Partitions([dataset]))
-    validate = partial(at_given_parameters, backend, model.parameters, scoring)
+    model = replace(model.alone, data=backend.data, derived={})
+    new = _Untuned(backend, model, scoring)
     if dataset.groups:
         report_groups(dataset.groups, kept_together=True)
-        result = validate(partial(own_folds, folds=FOLDS))
+        result = new.validate(partial(own_folds, folds=FOLDS))
     else:
         result = _leave_one_out(model, scoring)
-    if result is None:
-        raise none_is_eligible(model.parameters.constraints, model.schema)
-    report_unscored(backend.keys, model.parameters, model.schema)
-    return checked_in_time(result, model.schema, model.parameters, validate, start_again=validate)
+    if result:
+        report_unscored(backend.keys, model.parameters, model.schema)
+    known = _Untuned(backend.without_groups(), model, scoring) if has_known_rows(dataset) else None
+    return _with_results(model, result, new, known)
 
 
 def _leave_one_out(model: FittedKNN, scoring: str) -> CVResult | None:

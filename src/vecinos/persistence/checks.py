@@ -12,7 +12,7 @@ from vecinos.engine.points import storage_type
 from vecinos.engine.search.threads import thread_count
 from vecinos.model.cv_result import CVResult
 from vecinos.model.decision import Decision, check_threshold
-from vecinos.model.fitted import FittedKNN, Learned
+from vecinos.model.fitted import FittedKNN, Learned, Setting, Situation
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters
 from vecinos.model.voting.weights import KRIGING
@@ -60,6 +60,7 @@ def check_model(
     thread_count(options.n_jobs)
     require(len(set(schema.names)) == len(schema.columns), "column names")
     require(len(parameters.column_weights) == len(schema.columns), "column weights")
+    require(all(0 <= at < len(schema.columns) for at in parameters.idle_columns), "idle columns")
     require(parameters.metric != "auto", "metric")
     require(parameters.constraints == options.constraints(schema.names), "constraints")
     parameters.constraints.check(schema)
@@ -151,7 +152,18 @@ def check_result(result: CVResult, target: Target) -> None:
         _require_positions(voted.groups, result.resampling.n_rows, "groups", rows)
 
 
-def check_held_out_rows(result: CVResult, model: FittedKNN) -> None:
+def check_settings(cautious: Setting, familiar: dict[Situation, Setting], model: FittedKNN) -> None:
+    """Check that the settings read the same columns, and that their results fit the rows."""
+    require(not familiar or (model.data.is_local and model.schema.target), "situations")
+    require(all(any(situation) for situation in familiar), "situations")
+    for setting in (cautious, *familiar.values()):
+        require(np.array_equal(setting.parameters.used, cautious.parameters.used), "situations")
+        require((setting.cv_result is None) == (cautious.cv_result is None), "situations")
+        if setting.cv_result:
+            _check_held_out_rows(setting.cv_result, model)
+
+
+def _check_held_out_rows(result: CVResult, model: FittedKNN) -> None:
     """Check the folds and held-out rows against the training rows, if those are in memory."""
     if not model.data.is_local:
         return

@@ -51,9 +51,10 @@ def _model(old: Document, n_rows: int) -> Document:
             {"outliers" if key == "wild" else key: value for key, value in column.items()}
             for column in old["columns"]
         ],
-        "parameters": parameters,
+        "parameters": parameters | {"idle_columns": []},
         "learned": learned,
         "validation": validation,
+        "familiar": [],
         "notices": [],
     }
 

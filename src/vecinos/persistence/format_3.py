@@ -67,6 +67,7 @@ class Parameters(Candidate):
     class_weights: tuple[float, ...] | None
     balanced: bool
     constraints: Constraints
+    idle_columns: tuple[int, ...]
 
 
 class Decision(Part):
@@ -182,6 +183,17 @@ class Notice(Part):
     remedy: dict[str, Any]
 
 
+class Familiar(Part):
+    """The setting of a familiar situation. `rows` and `time` are None where either will do."""
+
+    rows: bool | None
+    time: bool | None
+    parameters: Parameters
+    decision: Decision
+    learned: Vote | Kriging | None
+    validation: Validation | None
+
+
 class Model(Part):
     estimator: str
     options: dict[str, Any]  # keyed by the estimator's public parameters
@@ -193,6 +205,7 @@ class Model(Part):
     decision: Decision
     learned: Vote | Kriging | None
     validation: Validation | None
+    familiar: tuple[Familiar, ...]
     notices: tuple[Notice, ...]
 
 

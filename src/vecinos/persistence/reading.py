@@ -20,7 +20,7 @@ from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import scores_for
 from vecinos.model.cv_result import Candidate, CVResult, ScoreTable, TimeCheck
 from vecinos.model.decision import Decision
-from vecinos.model.fitted import FittedKNN, Learned
+from vecinos.model.fitted import FittedKNN, Learned, Setting, Situation
 from vecinos.model.options import OPTIONS_OF, Options
 from vecinos.model.parameters import Parameters
 from vecinos.notices import Notice
@@ -39,22 +39,30 @@ def _built(make: Callable[..., Any], part: Struct | None, **others: Any) -> Any:
 
 def read_model(data: Any, with_rows: WithRows) -> FittedKNN:
     model = parsed(data, saved.Model, "model")
-    options, schema, decision = _options(model), _schema(model), _built(Decision, model.decision)
-    constraints = _built(Constraints, model.parameters.constraints)
-    parameters = _built(Parameters, model.parameters, constraints=constraints)
-    learned = _learned(model.learned) if model.learned else None
-    checks.check_model(options, parameters, schema, decision, learned)
-    require(model.validation or not options.is_tuned, "tuning")
-    result = _validation(model.validation, schema.y, decision) if model.validation else None
+    options, schema = _options(model), _schema(model)
+    cautious = _setting(model, options, schema)
+    parameters, learned, decision, result = cautious
+    familiar = {Situation(at.rows, at.time): _setting(at, options, schema) for at in model.familiar}
     if result and options.cv == saved.SAVED_FOLDS:
         options = replace(options, cv=result.folds or options.cv)
     if result and options.outer_cv == saved.SAVED_FOLDS:
         options = replace(options, outer_cv=result.folds or options.outer_cv)
     fitted = with_rows(options, parameters, schema, learned)
-    if result:
-        checks.check_held_out_rows(result, fitted)
+    checks.check_settings(cautious, familiar, fitted)
     notices = tuple(_built(Notice, notice) for notice in model.notices)
-    return replace(fitted, decision=decision, cv_result=result, notices=notices)
+    fitted = replace(fitted, decision=decision, cv_result=result, notices=notices)
+    return fitted.with_familiar(familiar)
+
+
+def _setting(part: saved.Model | saved.Familiar, options: Options, schema: Schema) -> Setting:
+    constraints = _built(Constraints, part.parameters.constraints)
+    parameters = _built(Parameters, part.parameters, constraints=constraints)
+    decision = _built(Decision, part.decision)
+    learned = _learned(part.learned) if part.learned else None
+    checks.check_model(options, parameters, schema, decision, learned)
+    require(part.validation or not options.is_tuned, "tuning")
+    result = _validation(part.validation, schema.y, decision) if part.validation else None
+    return Setting(parameters, learned, decision, result)
 
 
 def read_rows(data: Any, schema: Schema) -> Dataset:

@@ -28,7 +28,6 @@ def _saved(part: type[Struct], value: Any, **others: Any) -> Any:
 
 def write_model(model: FittedKNN, schema: Schema) -> saved.Model:
     """`schema` is the model's own, without the levels of the identifiers that are not saved."""
-    result, constraints = model.cv_result, _saved(saved.Constraints, model.parameters.constraints)
     notices = (one if _holds_cells(schema, one) else one.without_cells() for one in model.notices)
     return saved.Model(
         estimator=model.options.estimator,
@@ -37,12 +36,22 @@ def write_model(model: FittedKNN, schema: Schema) -> saved.Model:
         named=schema.named,
         target=_saved(saved.Target, schema.target),
         file_format=_saved(saved.FileFormat, schema.file_format),
-        parameters=_saved(saved.Parameters, model.parameters, constraints=constraints),
-        decision=_saved(saved.Decision, model.decision),
-        learned=_learned(model.learned) if model.learned else None,
-        validation=_validation(result, is_auto=bool(model.learned)) if result else None,
+        **_setting(model),
+        familiar=tuple(
+            saved.Familiar(*situation, **_setting(one)) for situation, one in model.familiar.items()
+        ),
         notices=tuple(_saved(saved.Notice, notice) for notice in notices),
     )
+
+
+def _setting(model: FittedKNN) -> dict[str, Any]:
+    result, constraints = model.cv_result, _saved(saved.Constraints, model.parameters.constraints)
+    return {
+        "parameters": _saved(saved.Parameters, model.parameters, constraints=constraints),
+        "decision": _saved(saved.Decision, model.decision),
+        "learned": _learned(model.learned) if model.learned else None,
+        "validation": _validation(result, is_auto=bool(model.learned)) if result else None,
+    }
 
 
 def write_rows(dataset: Dataset) -> saved.Rows:

@@ -53,15 +53,15 @@ class Plane:
                 "model with same or earlier"
             )
         refuse_blocks(whole.reader.encoder.columns, "the plot of neighbourhoods")
-        model = whole
-        pair = _most_informative_pair(whole) if columns is None else _positions(whole, columns)
         is_row = len(getattr(point, "shape", ())) == 2
+        queries = whole.reader.read(point) if is_row else None
+        whole = model = whole.alone if queries is None else whole.routes(queries)[0][0]
+        pair = _most_informative_pair(whole) if columns is None else _positions(whole, columns)
         if not is_row and len(model.parameters.used) > 2:
             weights = [w * (at in pair) for at, w in enumerate(model.parameters.column_weights)]
-            model = _plain_vote(model, column_weights=tuple(weights))
+            model = _plain_vote(model, column_weights=tuple(weights), idle_columns=())
         drawn = np.searchsorted(model.parameters.used, pair).tolist()
-        if is_row:
-            queries = model.reader.read(point)
+        if queries is not None:
             if len(queries) != 1:
                 raise VecinosError(f"the point must be one row; got {counted(len(queries), 'row')}")
             query = queries.values[0]
@@ -203,13 +203,15 @@ def _numeric_columns(model: FittedKNN) -> list[int]:
     return [
         at
         for at, cells in zip(model.parameters.used.tolist(), rows_of(model).values.T, strict=True)
-        if model.schema.columns[at].is_quantity and np.fmin.reduce(cells) < np.fmax.reduce(cells)
+        if model.parameters.column_weights[at]
+        and model.schema.columns[at].is_quantity
+        and np.fmin.reduce(cells) < np.fmax.reduce(cells)
     ]
 
 
 def _most_informative_pair(model: FittedKNN) -> list[int]:
     """Return the two heaviest numeric columns. Ties go to those that best explain the target."""
-    if len(model.parameters.used) == 2:
+    if len(model.parameters.used) == 2 and not model.parameters.idle_columns:
         return model.parameters.used.tolist()
     candidates, target = _numeric_columns(model), model.schema.y
     if len(candidates) < 2:

@@ -78,7 +78,8 @@ class PredictedRows:
     percents: Collection[str] = ()  # the frame's columns that were written as percentages
 
     def script_data(self) -> Json:
-        n_listed = min(self.top or _USUAL_TOP, self.model.parameters.n_neighbors)
+        least_k = min(one.parameters.n_neighbors for _, one in self.model.situations())
+        n_listed = min(self.top or _USUAL_TOP, least_k)
         # Under constraints a row may have no voters, so their number is not known yet.
         self._check_size(0 if self.model.parameters.constraints else n_listed * len(self.frame))
         results = self._results()  # This comes early, since it may refuse the coverage.
@@ -270,7 +271,7 @@ class PredictedRows:
             "distance": listed(voters.distances, 7),
             "weight": listed(voters.weights, 6),
         }
-        if model.adjustment:
+        if model.is_adjusted:
             data["adjustment"] = listed(table["adjustment"].to_numpy(), 10)
         if model.parameters.aggregate != "median":
             data["contribution"] = listed(table["contribution"].to_numpy(), 10)

@@ -184,6 +184,8 @@ def about_the_model(model: FittedKNN) -> str:
         rows=model.n_rows,
         metric=distance_name(model.parameters),
     )
+    if any(one.parameters != model.parameters for one in model.familiar.values()):
+        nearest += " " + _("Familiar rows have their own setting, which is listed below.")
     return f"{nearest} {who_may_be_a_neighbour(model)}".rstrip()
 
 

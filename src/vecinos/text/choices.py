@@ -13,6 +13,7 @@ from vecinos.model.cv_result import Candidate, CVResult
 from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.evaluation import Evaluation
 from vecinos.text.model import decision_rule
+from vecinos.text.situations import situation_blocks
 
 _PARAMETERS = {"metric": N_("Distance"), "scale": N_("Scale"), "weights": N_("Weights")}
 _MOST_BARS = 25
@@ -22,7 +23,7 @@ def choice_blocks(model: FittedKNN) -> list[Block]:
     result, target = model.cv_result, model.schema.y
     if result is None:
         not_scored = _("Not scored: for an honest score, fit with outer_cv='auto'.")
-        return [*_learned(model), "", not_scored] if model.learned else []
+        return [*_learned(model), *situation_blocks(model), "", not_scored] if model.learned else []
     if model.learned:
         blocks = [*_learned(model), "", *_outer_scores(result, target)]
     else:
@@ -30,7 +31,7 @@ def choice_blocks(model: FittedKNN) -> list[Block]:
         blocks += [] if model.decision.is_plain else ["", *_both_decisions(model, result)]
     if check := result.time_check:
         blocks += ["", f"{check.described(check.column)}."]
-    return blocks
+    return blocks + situation_blocks(model)
 
 
 def varied_parameters(result: CVResult) -> list[str]:
@@ -151,7 +152,7 @@ def _both_decisions(model: FittedKNN, result: CVResult) -> list[Block]:
 def _learned(model: FittedKNN) -> list[Block]:
     """Show the column weights that Auto learned, its adjustment, and its pool of distances."""
     weights = np.array(model.parameters.column_weights)
-    used = model.parameters.used
+    used = np.flatnonzero(weights)
     names = model.schema.names
     heaviest = used[np.argsort(-weights[used], kind="stable")][:_MOST_BARS]
     bars = [[names[at], number(weights[at], ".2f"), Bar.of(weights[at])] for at in heaviest]

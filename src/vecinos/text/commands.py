@@ -14,6 +14,7 @@ from vecinos.model_selection.evaluation import evaluate_held_out
 from vecinos.text.choices import choice_blocks, two_scores_note
 from vecinos.text.model import column_table, settings_table, title
 from vecinos.text.scores import evaluation_blocks
+from vecinos.text.situations import situation_data
 
 AUTO_HINT = N_(
     "Try --auto, which also learns how much each column should count; it is often more accurate."
@@ -46,6 +47,7 @@ def training_data(model: FittedKNN) -> dict[str, Any]:
     return data | {
         "resampling": str(result.resampling.scheme),
         "time_check": result.time_check and asdict(result.time_check),
+        "situations": situation_data(model),
         "n_rows_scored": held_out.n_rows,
         "scoring": result.scoring,
         "best_params": model.best_params,

@@ -29,7 +29,8 @@ def settings_table(model: FittedKNN) -> Table:
         rows = ngettext(
             "{rows} ({n:,} more left out)", "{rows} ({n:,} more left out)", left_out, rows=rows
         )
-    kinds = Counter(model.schema.columns[at].measured_as for at in parameters.used)
+    weighted = zip(model.schema.columns, parameters.column_weights, strict=True)
+    kinds = Counter(column.measured_as for column, weight in weighted if weight)
     by_kind = ", ".join(_counted_kind(kind, n) for kind, n in kinds.items())
     lines = [
         [_("Rows"), rows],
@@ -96,6 +97,8 @@ def _weight(model: FittedKNN, position: int) -> str:
     """Show a column's weight, or "filter only" if it only decides who may be a neighbour."""
     if weight := model.parameters.column_weights[position]:
         return number(weight, ".3g")
+    if position in model.parameters.idle_columns:
+        return _("for familiar rows")
     return _("filter only") if position in model.parameters.constraints.columns else _("left out")
 
 
@@ -105,7 +108,9 @@ def _predictor_lines(model: FittedKNN) -> list[list[str]]:
     for at, column in enumerate(model.schema.columns):
         heading, detail = pgettext("type", column.kind), column.detail
         is_measured = bool(model.parameters.column_weights[at])
-        if not is_measured and at in model.parameters.constraints.columns:
+        if at in model.parameters.idle_columns:
+            heading = _("for familiar rows")
+        elif not is_measured and at in model.parameters.constraints.columns:
             heading, detail = _("filter only"), ""
         elif not is_measured:
             reason = column.detail or heading
@@ -128,7 +133,7 @@ def _preparation(model: FittedKNN) -> str:
         steps.append(
             ngettext("{n:,} blank {treated}", "{n:,} blanks {treated}", blanks, treated=treated)
         )
-    if len(set(spec.weights)) > 1:
+    if len(set(spec.weights) - {0}) > 1:
         steps.append(_("columns weighted"))
     return "; ".join(steps)
 

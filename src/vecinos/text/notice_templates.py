@@ -162,9 +162,9 @@ TEMPLATES: dict[str, Template] = {
         "the rows of one value of {columns} cannot be held out together as well as those of "
         "{groups}, so the scores may flatter for new values of it"
     ),
-    "returning_subjects": N_(
-        "earlier rows of a {column!r} vote for its later ones, so the scores are those of "
-        "subjects who return; for new ones, pass it as {option} too"
+    "one_setting_on_a_cluster": N_(
+        "on a cluster, known ids, copies and rows within the training period are not validated "
+        "apart, so they get the cautious setting too; for a setting of their own, train in memory"
     ),
     "single_row_classes": N_(
         "only one row of {target} is {labels}: too few to both learn from and test on, so "

@@ -12,6 +12,7 @@ from vecinos.language import N_, _, ngettext, pgettext
 from vecinos.model.cv_result import TimeCheck
 from vecinos.notices import Notice
 from vecinos.text.notice_templates import TEMPLATES, Template, plural
+from vecinos.text.situations import both_ways_notice
 
 
 def notice_text(notice: Notice) -> Text:
@@ -57,8 +58,6 @@ def _own_values(notice: Notice) -> dict[str, Any]:
             return {"amounts": _("dates") if details["are_dates"] else _("numbers")}
         case "lost_order":
             return {"option": spelled("column_types", "--ordinal")}
-        case "returning_subjects":
-            return {"option": spelled("groups", "--group")}
         case "identifier" | "identifier_unfilled":
             in_python = _("give it a type in column_types")
             return {"advice": spelled(in_python, _("pass --numeric or --nominal"))}
@@ -187,6 +186,7 @@ WORDING: dict[str, Template | Callable[[Notice], str]] = {
     "held_out_together": _groups,
     "groups_split_by_folds": _groups,
     "fewer_folds": _fewer_folds,
+    "validated_both_ways": both_ways_notice,
     "validated_forward": _later_rows,
     "worse_on_later_rows": _later_rows,
     "blank_rows": _blank_rows,

@@ -71,7 +71,7 @@ def train(
     """Tune a model as `vecinos train` does. The `options` are those of the estimators."""
     chosen = options_for(y, task, auto, options)
     backend = training.in_memory(chosen, X, y, sample_weight, groups, time)
-    return training.train(backend, has_groups=groups is not None)
+    return training.train(backend)
 
 
 @_job

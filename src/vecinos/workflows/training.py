@@ -101,7 +101,7 @@ def train(
         table = _Table(source, target, columns)
         with cluster.running():
             backend = table.read(is_folder(data), task, auto, folds_file, options)
-            model = training.train(backend, has_groups=columns.group is not None)
+            model = training.train(backend)
             ranked = column_importance(model) if importance else None
             if output is not None and model.data.is_local:
                 save_file(model, output)

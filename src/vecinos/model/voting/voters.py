@@ -41,6 +41,10 @@ class Voters:
         ranks[order] = np.arange(1, len(order) + 1) - self.starts[self.queries]
         return ranks
 
+    def take(self, entries: np.ndarray) -> "Voters":
+        columns = self.queries, self.rows, self.distances, self.weights
+        return Voters(*(column[entries] for column in columns))
+
     def mean(self, amounts: np.ndarray) -> np.ndarray:
         """Return each query's weighted mean of `amounts`, which has a row for each entry."""
         return np.add.reduceat(amounts * self.weights[:, None], self.starts[:-1])

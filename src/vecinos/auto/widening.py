@@ -1,0 +1,38 @@
+"""Making a setting read further columns, which then have no effect on it.
+
+All the settings of a model read the same columns, so that one reading of the queries serves them.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from vecinos.auto.kriged import LearnedKriging
+from vecinos.auto.vote import LearnedVote
+from vecinos.model.fitted import Setting
+
+
+def widened(setting: Setting, columns: np.ndarray) -> Setting:
+    """Return the setting that reads these sorted columns, which include its own."""
+    parameters, learned = setting.parameters, setting.learned
+    idle = np.setdiff1d(columns, np.flatnonzero(parameters.column_weights))
+    setting = setting._replace(parameters=replace(parameters, idle_columns=tuple(idle.tolist())))
+    if learned is None or len(columns) == len(parameters.used):
+        return setting
+    assert isinstance(learned, LearnedVote | LearnedKriging)
+    places = np.searchsorted(columns, parameters.used)
+
+    def spread(by_column: np.ndarray, others: float) -> np.ndarray:
+        wider = np.full((len(by_column), len(columns)), others)
+        wider[:, places] = by_column
+        return wider
+
+    if trend := learned.trend:
+        numbers, levels = places[trend.terms.numbers], places[trend.terms.level_columns]
+        terms = replace(trend.terms, numbers=numbers, level_columns=levels)
+        learned = replace(learned, trend=replace(trend, terms=terms))
+    if isinstance(learned, LearnedVote):
+        learned = replace(learned, perturbations=spread(learned.perturbations, 1.0))
+    else:
+        learned = replace(learned, weights=spread(learned.weights, 0.0))
+    return setting._replace(learned=learned)

@@ -1,0 +1,260 @@
+"""Validating each situation that a table leaves in doubt, and keeping a setting for each.
+
+Later rows may be of new subjects or of known ones, and after the training period or within it.
+Each of those takes other folds. The model's own setting is the most cautious one, and the others
+become its `familiar` settings.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from vecinos.data.columns.base import LEAST_ROWS
+from vecinos.data.dataset import Dataset, Groups
+from vecinos.data.doubts import find_order
+from vecinos.data.folds import Folds, Scheme, Split, splits_by_label
+from vecinos.data.sampling import sample_rows
+from vecinos.metrics.predictions import Predictions
+from vecinos.model.cv_result import CVResult, TimeCheck
+from vecinos.model.fitted import FittedKNN, Setting, Situation
+from vecinos.model_selection.cross_validation import FoldMaker
+from vecinos.model_selection.schemes import FOLDS, PARTS, forward_splits, with_new_groups_only
+from vecinos.notices import Notice, ignore, listening, record
+
+_ROWS_SCORED = 5000
+_LEAST_TRAINING_ROWS = 5
+# To be clearly worse, the squared error must be larger by this margin, and by one of the ratios.
+# That for time is the larger, since forward folds train on fewer rows, and so choose less well.
+_STANDARD_ERRORS = 2.5
+_RATIO_FOR_ROWS, _RATIO_FOR_TIME = 1.03, 1.15
+
+
+class Trainer(ABC):
+    """Validates one kind of model on any folds."""
+
+    names: list[str]  # the columns in the distance, one of which may give the rows an order
+    is_tuned = False  # whether the folds choose the parameters, or only calibrate the model
+    n_folds, n_parts = FOLDS, PARTS
+
+    @abstractmethod
+    def validate(
+        self, draw: FoldMaker, scored: np.ndarray | None = None, like: CVResult | None = None
+    ) -> CVResult | None:
+        """Return the result on some folds, or None if they cannot give one.
+
+        If `scored` rows are given, only those are scored. The choice of `like` is not made again.
+        """
+
+    @abstractmethod
+    def setting(self, result: CVResult) -> Setting:
+        """Return the setting that one of its results stands for."""
+
+
+def are_own_folds(cv: Any) -> bool:
+    """Return whether `cv` is a splitter or some pairs, and not a scheme that is drawn here."""
+    return not isinstance(cv, str | Real | None)
+
+
+def are_in_doubt(groups: Groups | None) -> bool:
+    """Return whether later rows may be of these groups, with enough rows to validate that."""
+    if groups is None or groups.source not in ("subject", "copies"):
+        return False
+    return len(_rows_with_company(groups.codes)) >= LEAST_ROWS
+
+
+def has_known_rows(dataset: Dataset) -> bool:
+    """Return whether the groups are in doubt, and are not all copies of one upsampled class."""
+    groups = dataset.groups
+    return bool(
+        groups and are_in_doubt(groups) and np.ptp(dataset.y[_rows_with_company(groups.codes)])
+    )
+
+
+def _rows_with_company(codes: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.bincount(codes)[codes] > 1)
+
+
+def checked_in_time(result: CVResult, trainer: Trainer, may_go_forward: bool) -> CVResult:
+    """Return the most cautious result, with a `TimeCheck` if later rows score clearly worse.
+
+    Without `may_go_forward` the user chose the folds, so a worse score is only reported.
+    """
+    draw = partial(_forward_folds, names=trainer.names, n_parts=trainer.n_parts)
+    if (forward := _if_worse(result, trainer, draw)) is None:
+        return result
+    chosen = _chosen_again(forward, result, trainer, draw) if may_go_forward else None
+    name, scoring = str(forward.resampling.scheme.column), result.scoring
+    score = (chosen or forward).score(scoring)
+    check = TimeCheck(name, scoring, result.best_score, score, is_headline=chosen is not None)
+    details = {"scoring": scoring, "forward": score, "random": result.best_score}
+    if chosen:
+        record(Notice("validated_forward", "changed", (name,), details=details, remedy={"cv": 10}))
+    else:
+        remedy = {"time": name}
+        record(Notice("worse_on_later_rows", columns=(name,), details=details, remedy=remedy))
+    return replace(chosen or result, time_check=check)
+
+
+def familiar_settings(
+    dataset: Dataset,
+    result: CVResult,
+    cautious: CVResult,
+    new: Trainer,
+    known: Trainer | None,
+    draw: FoldMaker | None,
+) -> dict[Situation, Setting]:
+    """Return the settings of the familiar situations that need their own.
+
+    `result` is what `new` found on folds that keep the groups together, and `cautious` is what
+    `checked_in_time` made of it. `known` validates without groups, if there are known rows. `draw`
+    makes the folds that the user asked for, if any.
+    """
+    later = cautious if cautious.time_check and cautious.time_check.is_headline else None
+    familiar = {}
+    if known:
+        with listening(ignore):
+            familiar = _for_known_rows(dataset, result, later, known, draw)
+    if later:
+        familiar[Situation(False if familiar else None, True)] = new.setting(result)
+    return familiar
+
+
+def _for_known_rows(
+    dataset: Dataset,
+    new_rows: CVResult,
+    new_and_later: CVResult | None,
+    known: Trainer,
+    asked: FoldMaker | None,
+) -> dict[Situation, Setting]:
+    """Return the settings for rows of a known group. A tuned model has none unless they help."""
+    assert dataset.groups is not None
+    codes = dataset.groups.codes
+    draw: FoldMaker = partial(_folds_within_groups, codes=codes, count=known.n_folds)
+    if asked and new_rows.resampling.forward:
+        draw = partial(_of_known_groups, draw=asked, codes=codes)
+    rows = _rows_with_company(codes)
+    within = known.validate(draw, rows[sample_rows(len(rows), _ROWS_SCORED)])
+    if known.is_tuned and not (within and _are_new_rows_worse(new_rows, within)):
+        return {}
+    within = within or new_rows
+    either = {Situation(True, None): known.setting(within)}
+    if asked:
+        return either
+
+    def forward(rows: Dataset, shuffled: bool = False) -> Folds | None:
+        draw = partial(_forward_folds, names=known.names, shuffled=shuffled)
+        return _of_known_groups(replace(rows, groups=None), draw=draw, codes=codes)
+
+    settings = {Situation(True, True): known.setting(within)}
+    if new_and_later and forward(dataset) is None:
+        # No group outlasts its period, so a later row can only be judged as a new one.
+        later = None if known.is_tuned else new_and_later
+        return settings | ({Situation(True, False): known.setting(later)} if later else {})
+    worse = _if_worse(within, known, forward)
+    later = worse and _chosen_again(worse, within, known, forward)
+    return settings | {Situation(True, False): known.setting(later)} if later else either
+
+
+def report_situations(model: FittedKNN) -> None:
+    """Record a notice with each situation's score, if known rows clearly score better."""
+    result, situations = model.cv_result, model.situations()
+    known = [one.cv_result for situation, one in situations if situation.rows]
+    new = [one.cv_result for situation, one in situations if not situation.rows]
+    if not (result and known and known[0] and new[0] and _are_new_rows_worse(new[0], known[0])):
+        return
+    details = {
+        "scoring": result.scoring,
+        "situations": [list(situation) for situation, _ in situations],
+        "scores": [one.cv_result.score(result.scoring) for _, one in situations if one.cv_result],
+        **dict(zip(("id", "order"), model.doubts_named, strict=True)),
+    }
+    record(Notice("validated_both_ways", "changed", details=details))
+
+
+def _folds_within_groups(dataset: Dataset, *, codes: np.ndarray, count: int) -> Folds:
+    """Deal each group's rows to different folds, so that a held-out row's group is always known."""
+    order = np.random.default_rng(0).permutation(len(dataset))
+    order = order[np.argsort(codes[order], kind="stable")]
+    splits = splits_by_label(np.argsort(order) % count)
+    return Folds(Scheme("k_fold", len(splits)), len(dataset), tuple(splits))
+
+
+def _of_known_groups(dataset: Dataset, *, draw: FoldMaker, codes: np.ndarray) -> Folds | None:
+    """Return forward folds that hold out only the rows of groups that they also train on."""
+    if (folds := draw(dataset)) is None:
+        return None
+    splits = [Split(test[np.isin(codes[test], codes[train])], train) for train, test in folds]
+    if sum(len(split.test) for split in splits) < LEAST_ROWS:
+        return None
+    return replace(folds, splits=tuple(split for split in splits if len(split.test)))
+
+
+def _forward_folds(
+    dataset: Dataset, *, names: list[str], n_parts: int = PARTS, shuffled: bool = False
+) -> Folds | None:
+    """Return folds forward in the order that one of the named columns gives, if any does.
+
+    `shuffled` permutes the times first, which gives a control with folds of the same sizes.
+    """
+    if (order := find_order(dataset, names)) is None:
+        return None
+    groups = dataset.groups if dataset.groups and dataset.groups.source != "counts" else None
+    times, rows = order.times, len(dataset)
+    if shuffled:
+        times = np.random.default_rng(0).permutation(times)
+    splits = forward_splits(times)
+    if groups:
+        splits = with_new_groups_only(splits, groups.codes, n_parts)
+    splits = [split for split in splits if len(split.training_rows(rows)) >= _LEAST_TRAINING_ROWS]
+    is_grouped = groups is not None and groups.source != "copies"
+    scheme = Scheme("forward", len(splits), grouping="groups" if is_grouped else None)
+    return Folds(replace(scheme, column=order.name), rows, tuple(splits)) if splits else None
+
+
+def _if_worse(result: CVResult, trainer: Trainer, draw: Any) -> CVResult | None:
+    """Return the result of the same choice on forward folds, if that is clearly worse."""
+    if result.resampling.forward or result.resampling.n_rows < LEAST_ROWS:
+        return None
+    assert result.voted.rows is not None
+    scored = result.voted.rows[sample_rows(len(result.voted), _ROWS_SCORED)]
+    forward = trainer.validate(draw, scored, like=result)
+    if forward is None or not _is_clearly_worse(forward.voted, result.voted, _RATIO_FOR_TIME):
+        return None
+    # Forward folds also train on fewer rows. Folds of the same sizes, shuffled, control for that.
+    control = trainer.validate(partial(draw, shuffled=True), scored, like=result)
+    is_worse = control and _is_clearly_worse(forward.voted, control.voted, _RATIO_FOR_TIME)
+    return forward if is_worse else None
+
+
+def _chosen_again(
+    forward: CVResult, result: CVResult, trainer: Trainer, draw: FoldMaker
+) -> CVResult | None:
+    """Return a full result on the forward folds, or None if they cannot stand for the model."""
+    if np.isnan(forward.best_score):  # Each class has a period of its own.
+        return None
+    is_full = not trainer.is_tuned and len(result.voted) <= _ROWS_SCORED
+    return forward if is_full else trainer.validate(draw)
+
+
+def _are_new_rows_worse(new: CVResult, known: CVResult) -> bool:
+    return _is_clearly_worse(new.voted, known.voted, _RATIO_FOR_ROWS)
+
+
+def _is_clearly_worse(one: Predictions, other: Predictions, least_ratio: float) -> bool:
+    """Compare the squared errors, or Brier's scores, of the rows that both hold out."""
+    assert one.rows is not None and other.rows is not None
+    rows, mine, theirs = np.intersect1d(one.rows, other.rows, return_indices=True)
+    if len(rows) < 2:
+        return False
+    one, other = one.take(mine), other.take(theirs)
+    truth = one.y[:, None] if one.classes is None else one.y[:, None] == np.arange(one.n_outputs)
+    unit, weights = float(np.ptp(one.y)) or 1.0, 1.0 if one.weights is None else one.weights
+    errors, others = (
+        np.square((p.estimates - truth) / unit).sum(axis=1) * weights for p in (one, other)
+    )
+    margin = _STANDARD_ERRORS * np.std(errors - others, ddof=1) / np.sqrt(len(rows))
+    return bool(errors.mean() > max(least_ratio * others.mean(), others.mean() + margin))
