@@ -19,9 +19,10 @@ from vecinos.impute.imputer import FittedImputer
 class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Fills each blank from the k nearest training rows that have its column.
 
-    A number or a date takes their mean, and a category their commonest level. Rows that tie with
-    the k-th vote too. The distance is the sum of the standardised differences, and 1 for each
-    category that differs, over the columns that the row has.
+    A number or a date takes their mean, an ordered level their median, and any other category their
+    commonest level. Rows that tie with the k-th vote too. The distance is the sum of the
+    standardised differences, and 1 for each category that differs, over the columns that the row
+    has. Text whose blanks may mean "none" is left blank with a notice, unless its type is declared.
 
     Parameters
     ----------

@@ -52,12 +52,15 @@ class Donors:
     def __init__(self, index: LocalIndex, position: int) -> None:
         self.index, self.position = index, position
         column = index.dataset.schema.columns[position]
-        self.target = Target(column.name, column.levels or None)
+        # Ordered levels vote as numbers, by the median of their positions.
+        self.is_ordered = column.measured_as == "ordinal"
+        self.target = Target(column.name, None if self.is_ordered else column.levels or None)
         self.mask = are_donors(index.dataset, position)
         self.count = int(self.mask.sum())
         self.blank_proportion = 1 - self.count / len(self.mask)
         k = min(index.parameters.n_neighbors, self.count)
-        self.parameters = replace(index.parameters, n_neighbors=k)
+        aggregate = "median" if self.is_ordered else "mean"
+        self.parameters = replace(index.parameters, n_neighbors=k, aggregate=aggregate)
         # A query gets a probability for each level, so many levels call for small batches.
         self._batch_size = max(_PROBA_PER_BATCH // self.target.n_outputs, 1)
 
@@ -67,7 +70,8 @@ class Donors:
 
     def _aggregator(self) -> Aggregator:
         """Return an aggregator for neighbours from the whole index, in which only donors weigh."""
-        averaged, duplicates = not self.target.has_classes, self.index.engine.duplicates
+        averaged = not self.target.has_classes and not self.is_ordered
+        duplicates = self.index.engine.duplicates
         targets = PointTargets.of(self._y(), self.mask.astype(float), averaged, duplicates)
         return make_aggregator(self.parameters, self.target, targets)
 
@@ -185,6 +189,8 @@ class _DonorSearch:
         return np.flatnonzero(self.pending[:, columns].any(axis=1))
 
     def _keep(self, at: int, rows: np.ndarray, votes: np.ndarray | float) -> None:
+        if self.columns[at].is_ordered:  # An even split has its median between two levels.
+            votes = np.floor(votes)
         self.votes[at][np.searchsorted(self.rows[at], rows)] = votes
         self.pending[rows, at] = False
 

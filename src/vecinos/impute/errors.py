@@ -94,9 +94,10 @@ def _errors(
     for at, rows in hidden.items():
         voted, rows = votes[np.searchsorted(usable, at)], np.sort(rows)
         known, truth = cells[~np.isnan(cells[:, at]), at], dataset.values_at(rows)[:, at]
-        if dataset.schema.columns[at].levels:
+        if (column := dataset.schema.columns[at]).levels:
             mode = np.bincount(known.astype(np.intp)).argmax()
-            errors[at] = np.column_stack([voted != truth, mode != truth])
+            usual = np.floor(np.median(known)) if column.measured_as == "ordinal" else mode
+            errors[at] = np.column_stack([voted != truth, usual != truth])
         else:
             errors[at] = abs(np.column_stack([voted - truth, np.median(known) - truth]))
     return errors

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.data.columns.base import Column
+from vecinos.data.columns.base import NEARLY_ALL, Column
 from vecinos.data.columns.coordinates import refuse_blocks
 from vecinos.data.dataset import Dataset
 from vecinos.data.partitions import Partitions
 from vecinos.data.queries import QueryReader
 from vecinos.data.schema import Schema
 from vecinos.data.tables.frames import Frame
+from vecinos.data.tables.spelling import yes_or_no
 from vecinos.data.training import notices
 from vecinos.data.training.raw import RawPartition
 from vecinos.data.training.reading import read_dataset
@@ -24,15 +25,19 @@ from vecinos.impute.filling import Fill
 from vecinos.model.index import LocalIndex
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters, resolve
+from vecinos.notices import Notice, record
 
 _DAY = 86_400_000  # in milliseconds
+# More blanks than this are hardly lapses: in any column of text, and in one of nearly one level.
+_MOST_BLANKS, _MOST_BLANKS_BESIDE_ONE_LEVEL = 0.5, 0.2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FittedImputer:
-    """Fills every usable column, even one that has a weight of 0 in the distance."""
+    """Fills the usable columns, even one that has a weight of 0 in the distance."""
 
     index: LocalIndex
+    unfilled: tuple[str, ...] = ()  # The columns in which a blank may mean "none".
 
     @classmethod
     def fit(
@@ -47,10 +52,17 @@ class FittedImputer:
         refuse_blocks(schema.columns, "the imputer")
         has_blanks = data.dataset.statistics.moments.filled < len(data.dataset)
         notices.report_unfilled(schema.columns, has_blanks.tolist())
+        with_blanks = np.flatnonzero(has_blanks).tolist()
+        unfilled = tuple(
+            schema.columns[at].name for at in with_blanks if _blank_may_mean_none(data.dataset, at)
+        )
+        if unfilled:
+            remedy = {"column_types": dict.fromkeys(unfilled, "nominal")}
+            record(Notice("blank_may_mean_none", "left_blank", unfilled, remedy=remedy))
         options = Options("NearestNeighbors", n_neighbors, "gower", weights=weights)
         parameters = resolve(replace(options, column_weights=column_weights), schema, data)
         # Outliers are left out of the columns' scales only if the scale is called "auto".
-        return cls.of(data.dataset, replace(parameters, scale="auto"))
+        return replace(cls.of(data.dataset, replace(parameters, scale="auto")), unfilled=unfilled)
 
     @classmethod
     def of(cls, dataset: Dataset, parameters: Parameters) -> "FittedImputer":
@@ -86,6 +98,8 @@ class FittedImputer:
             # Only the cells that the user left blank are to be filled.
             if column.missing_code is not None or column.blank_is_absent:
                 wanted[:, at] = frame.cells(positions[at]).blank
+            if column.name in self.unfilled:
+                wanted[:, at] = False
         if not wanted.any():
             return []
         means_absent = np.array([column.blank_is_absent for column in columns])
@@ -122,6 +136,27 @@ def _metric(dataset: Dataset, parameters: Parameters) -> Metric:
     weights = spec.weights * np.where(varies, (high - low) * inverse(deviation), 1)
     kinds = tuple("nominal" if kind == "binary" else kind for kind in spec.kinds)
     return fit_metric(replace(spec, kinds=kinds, weights=weights), statistics)
+
+
+def _blank_may_mean_none(dataset: Dataset, position: int) -> bool:
+    """Return whether a column of text seems to be filled only in the rows that have something.
+
+    No neighbour can vote for "none" there, so filling it would give every house a garage.
+    """
+    column = dataset.schema.columns[position]
+    if column.declared or column.measured_as != "nominal":
+        return False
+    answers = [yes_or_no(level) for level in column.levels]
+    if False in answers or not all(isinstance(level, str) for level in column.levels):
+        return False
+    cells = dataset.column(position)
+    sizes = np.bincount(cells[~np.isnan(cells)].astype(np.intp))
+    is_nearly_one_level = sizes.max() >= NEARLY_ALL * sizes.sum()
+    most = _MOST_BLANKS_BESIDE_ONE_LEVEL if is_nearly_one_level else _MOST_BLANKS
+    # A single letter, such as the S of a size or a port, is too often a code to be read as a yes.
+    commonest = sizes.argmax()
+    says_yes = answers[commonest] and len(str(column.levels[commonest])) > 1
+    return bool(says_yes or np.isnan(cells).mean() > most)
 
 
 def _absence_stays_blank(column: Column) -> bool:

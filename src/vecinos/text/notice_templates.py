@@ -148,6 +148,10 @@ TEMPLATES: dict[str, Template] = {
         "a blank means absent in a column of one value or nothing, so it becomes 0 or false, "
         "or among text stays blank: {columns}; if a blank means unknown, pass {option}"
     ),
+    "blank_may_mean_none": N_(
+        "left blank, since a blank may mean none, and no filled cell says that: {columns}; if a "
+        "blank means unknown, pass {option}"
+    ),
     "code_fills_nothing": N_(
         "{code} in column {column!r} looks like a code for a blank, so it fills no other "
         "cell, and stays as it is; to fill it, {advice}, or if it is a real value, pass "
