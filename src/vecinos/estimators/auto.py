@@ -21,9 +21,10 @@ class AutoKNNClassifier(ValidatedEstimator, Classifier):
     column_types, class_weight, positive, threshold, same, earlier
         As in `KNNClassifierCV`.
     outer_cv : optional
-        Folds that score the model, each learning everything again; they never change it. Anything
-        that `KNNClassifierCV` takes as `cv`, or "auto": five folds (ten to krige a small table), or
-        folds forward in time if a date calls for them. With None, nothing is scored.
+        Folds that score the model, each learning everything again. Anything that `KNNClassifierCV`
+        takes as `cv`, or "auto": five folds (ten to krige a small table), or folds forward in time
+        if a date calls for them. With None, nothing is scored. They never change the model, except
+        that a splitter or pairs leave it one setting for known and new ids.
     n_repeats : int, optional
         How many times the outer folds are drawn.
     scoring : str, optional

@@ -44,7 +44,8 @@ class KNNClassifierCV(ValidatedEstimator, Classifier):
     best_params_ : dict
         The chosen `n_neighbors`, `metric`, `scale` and `weights`.
     best_score_ : float
-        Their mean held-out score, by `scoring_`.
+        Their mean held-out score, by `scoring_`. Where known ids, copies or dates within the
+        training period have a setting of their own, each attribute is that of the most cautious.
     cv_results_ : dict
         Every score of every candidate, keyed as GridSearchCV's.
     threshold_ : float or None

@@ -133,7 +133,8 @@ def comparables(
             page, n_rows = page_of(fitted, source, rows, top, coverage, keep, reading)
             write_file(output, page)
             return n_rows
-        layout, k, n_rows = Layout(fitted, source, keep), fitted.parameters.n_neighbors, 0
+        layout, n_rows = Layout(fitted, source, keep), 0
+        k = min(one.parameters.n_neighbors for _, one in fitted.situations())
         with batch_job(N_("Rows explained"), writer, output, source) as job:
             if rows is None:
                 lines_a_row = 1 if fitted.parameters.constraints else min(k, top or k)
