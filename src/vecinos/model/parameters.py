@@ -89,6 +89,7 @@ class Parameters:
             column_names=names,
             longitude_first=self.metric == "haversine" and _is_longitude_first(names),
             dates=tuple(at for at, column in enumerate(columns) if column.is_time),
+            moved_together=tuple(at for at, column in enumerate(columns) if column.is_date),
             outliers={at: column.outliers for at, column in enumerate(columns) if column.outliers},
         )
 

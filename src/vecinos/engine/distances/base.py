@@ -34,6 +34,7 @@ class MetricSpec:
     kinds: tuple[str, ...]  # "numeric", "binary", "ordinal" or "nominal"
     column_names: tuple[str, ...]  # used only in error messages
     dates: tuple[int, ...] = ()  # the positions of the date columns, which `Metric.clamped` clamps
+    moved_together: tuple[int, ...] = ()  # those of them that count days, and so share a unit
     longitude_first: bool = False  # the order of the haversine distance's two columns
     # For each column position, the outlying values that must not set that column's scale.
     outliers: dict[int, tuple[float, ...]] = field(default_factory=dict)
@@ -175,12 +176,22 @@ class Metric(ABC):
         return [(j, low[j], high[j]) for j in self.spec.dates if filled[j]]
 
     def clamped(self, queries: np.ndarray) -> np.ndarray:
-        """Return the queries with each date outside the training range moved to its nearer end.
+        """Return the queries with their dates moved into the training range.
 
-        Otherwise a date far in the future would outweigh every other column.
+        Otherwise a date far in the future would outweigh every other column. A row's dates move
+        together, by as little as they can, which keeps the length of a stay or a person's age. If
+        no one move brings them all in, those that are still outside go to their nearer ends.
         """
         if self.date_ranges:
             queries = queries.copy()
+        together = [one for one in self.date_ranges if one[0] in self.spec.moved_together]
+        if len(together) > 1:
+            positions, firsts, lasts = map(list, zip(*together, strict=True))
+            dates = queries[:, positions]
+            least = np.fmax.reduce(firsts - dates, axis=1, initial=-np.inf)
+            most = np.fmin.reduce(lasts - dates, axis=1, initial=np.inf)
+            moves = np.clip(0, np.minimum(least, most), np.maximum(least, most))
+            queries[:, positions] = dates + moves[:, None]
         for position, first, last in self.date_ranges:
             queries[:, position] = np.clip(queries[:, position], first, last)
         return queries
