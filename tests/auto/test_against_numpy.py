@@ -186,6 +186,7 @@ def test_a_wide_ridge_equals_scikit_learns():
 
 def test_weights_are_the_root_of_mutual_information_less_its_bias(monkeypatch):
     monkeypatch.setattr(relevance, "_MOST_PAIRED", 0)
+    monkeypatch.setattr(relevance, "_g_of_amounts", lambda *_: 0.0)
     random = np.random.default_rng(0)
     X = random.normal(size=(1000, 3))
     y = X @ [0.9, 0.6, 0.3] + random.normal(size=1000)

@@ -22,11 +22,10 @@ from vecinos.auto.kriged import (
     LearnedMetric,
     VoterChoice,
 )
-from vecinos.auto.order import rank_order
+from vecinos.auto.order import shuffles
 from vecinos.auto.ridge import LeftOutSlopes, Ridge
 from vecinos.auto.trend import Blend, FittedTrend, Standardised, error_unit, fit_trend
 from vecinos.data.dataset import Dataset, usual_group_size
-from vecinos.data.sampling import evenly
 from vecinos.engine.kriging import Covariance, Kriging
 from vecinos.engine.search.neighbors import Neighbors
 from vecinos.engine.search.request import Request
@@ -48,6 +47,9 @@ _NEGLIGIBLE = 0.02  # A column with less than this fraction of the heaviest weig
 _CLEAR = 2.0
 _SEARCHES, _STEPS_A_SEARCH, _BATCH = 10, 4, 128
 _RATE = 0.3
+# A gradient that is shorter than about this takes a shorter step. Adam alone would take full steps
+# along the flattest directions too, where one row can turn the gradient around.
+_DAMPING = 0.22
 # The parameters are one vector, with these positions. SCALE (of all the weights), NOISE and RATE
 # are logarithms, MIX is a logit, and STRENGTH is not transformed. WEIGHTS holds, for each
 # coordinate, the logarithm of its weight divided by its starting weight.
@@ -70,7 +72,7 @@ def learn_kriging(
     The column weights of `parameters` are the columns' relevance, and the descent starts from
     them. The parameters that are returned have the learned weights.
     """
-    sample = sample.take(rank_order(sample, parameters.used))
+    sample = sample.take(np.argsort(shuffles(sample, parameters.used, 1)[0]))
     relevance = np.array(parameters.column_weights)[parameters.used]
     is_weak = relevance < _LEAST_WEIGHT
     least = min(_LEAST_WEIGHT, _WEAK_TOGETHER / max(is_weak.sum(), 1))
@@ -184,21 +186,21 @@ class Descent:
         self._usual_square: float | None = None
 
     def run(self) -> LearnedKriging:
-        usable, random = self.index.rows_with_neighbors(), np.random.default_rng(0)
+        usable = self.index.rows_with_neighbors()
         # A row with many neighbours takes long to krige, so a batch then has fewer rows.
-        size = min(_BATCH, _BATCH * USUAL_K // self.k, len(usable))
-        steps = _SEARCHES * _STEPS_A_SEARCH
-        rounds = [random.permutation(usable) for _ in range(steps * size // len(usable) + 1)]
-        batches = np.concatenate(rounds)[: steps * size].reshape(_SEARCHES, -1, size)
+        size, steps = min(_BATCH, _BATCH * USUAL_K // self.k), _SEARCHES * _STEPS_A_SEARCH
+        # Every pass has the same batches, so one row more or less changes few of their rows.
+        batches = np.array_split(usable[: steps * size], min(-(-len(usable) // size), steps))
 
         start = np.append(_START, np.zeros(len(self.metric.weights)))
-        start[SCALE] = self._first_scale(usable[evenly(len(usable), _BATCH)])
+        start[SCALE] = self._first_scale(usable[:_BATCH])
         pull, adam, vector = 2 * _PULL / _effective_size(self.index.dataset), _Adam(), start
         with progress.task(N_("Learning the distance"), steps) as advance:
-            for some in batches:
-                rows, places = np.unique(some, return_inverse=True)
+            for part in slices(steps, _STEPS_A_SEARCH):
+                some = [batches[step % len(batches)] for step in range(steps)[part]]
+                rows = np.unique(np.concatenate(some))
                 found = self._search(vector, rows)
-                for at in places.reshape(some.shape):
+                for at in map(rows.searchsorted, some):
                     gradient = self.gradient(vector, _taken(found, at)) + pull * (vector - start)
                     rate = _RATE * min(1, 1.6 * (1 - adam.steps / steps))
                     vector = vector - rate * adam.direction(gradient)
@@ -323,4 +325,4 @@ class _Adam:
         self._mean = 0.8 * self._mean + 0.2 * gradient
         self._square = 0.95 * self._square + 0.05 * gradient**2
         spread = np.sqrt(self._square / (1 - 0.95**self.steps))
-        return self._mean / (1 - 0.8**self.steps) / (spread + 1e-6)
+        return self._mean / (1 - 0.8**self.steps) / (spread + _DAMPING / len(gradient) ** 0.5)

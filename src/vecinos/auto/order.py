@@ -39,15 +39,35 @@ def content_order(dataset: Dataset, used: np.ndarray) -> tuple[np.ndarray, np.nd
     return np.lexsort(keys), used[np.lexsort((names, column_keys))]
 
 
-def rank_order(dataset: Dataset, used: np.ndarray) -> np.ndarray:
-    """Return the content order of the ranks, which does not change with the units."""
+def shuffles(dataset: Dataset, used: np.ndarray, count: int) -> np.ndarray:
+    """Return each row's place in some random orders, with shape (count, rows).
 
-    def ranks(numbers: np.ndarray) -> np.ndarray:
-        return np.unique(numbers, return_inverse=True)[1].astype(float)
+    The orders come from a hash of each row's own cells, so adding or dropping a row moves every
+    other by one place at most. The cells are taken as steps along their ranges, which do not
+    change with the units. A row that sets a range does therefore change the orders.
+    """
+    stepped = replace(
+        dataset,
+        cells=np.column_stack([_steps(column) for column in dataset.values.T]),
+        y=_steps(dataset.y),
+        sample_weight=_steps(dataset.weights),
+    )
+    cells = stepped.cells_of(used)  # A constant column is all 0, and adds nothing.
+    keys = _scrambled(_hashes(stepped.y)) + _hashes(cells).sum(axis=1, where=cells != 0)
+    # Rows with the same hash are numbered, so that they do not all stay side by side.
+    order = content_order(stepped, used)[0]
+    order = order[np.argsort(keys[order], kind="stable")]
+    keys[order] += (np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])).astype(
+        np.uint64
+    )
+    salts = _scrambled(np.arange(count, dtype=np.uint64))
+    return _scrambled(keys + salts[:, None]).argsort(axis=1).argsort(axis=1)
 
-    cells = np.column_stack([ranks(column) for column in dataset.cells.T])
-    ranked = replace(dataset, cells=cells, y=ranks(dataset.y), sample_weight=ranks(dataset.weights))
-    return content_order(ranked, used)[0]
+
+def _steps(numbers: np.ndarray) -> np.ndarray:
+    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    # With an irrational number of steps, no round fraction of the range is at the edge of one.
+    return np.rint((numbers - low) / ((high - low) or 1) * (np.pi * 1e5))
 
 
 def _keys(

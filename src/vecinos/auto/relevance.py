@@ -8,6 +8,7 @@ a group repeat one another, so G is first divided by Rao and Scott's design effe
 
 import numpy as np
 
+from vecinos.auto.order import shuffles
 from vecinos.data.dataset import Dataset, usual_group_size
 from vecinos.engine.distances.statistics import inverse
 from vecinos.engine.search.neighbors import ROUNDING
@@ -42,6 +43,8 @@ def relevance(dataset: Dataset, used: np.ndarray) -> np.ndarray:
         return _commonest(levels, bins) if bins else levels
 
     fine = outcomes(BINS)
+    # These index the rows by target, so a shift by one place gives a row nearly the same target.
+    shuffled = np.argsort(y, kind="stable")[shuffles(dataset, np.sort(used), _SHUFFLES)]
     # The design effects: one row for the binned target, and one for its raw values.
     effects = np.ones((2, len(used)))
     if groups := dataset.groups:
@@ -49,10 +52,12 @@ def relevance(dataset: Dataset, used: np.ndarray) -> np.ndarray:
         of_target = _agreement(fine, groups.codes), _correlation(y, groups.codes)
         effects += (usual_group_size(groups.codes) - 1) * np.outer(of_target, of_columns)
     alone = zip(used, effects[0], strict=True)
-    g, freedom = np.array([_g_alone(codes(at, None), fine, weights, e) for at, e in alone]).T
+    g, freedom = np.array(
+        [_g_alone(codes(at, None), fine, shuffled, weights, e) for at, e in alone]
+    ).T
     varies = freedom > 0
     if not has_classes and varies.any():
-        amounts = _with_shuffles(y, weights)
+        amounts = _with_shuffles(y, shuffled, weights)
         for place, at in enumerate(used):
             is_category = dataset.schema.columns[at].measured_as in ("nominal", "binary")
             bins = codes(at, None) if is_category else _WITH_TAILS[codes(at, _FINE_BINS)]
@@ -114,24 +119,27 @@ def _g(codes: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> float:
 
 
 def _g_alone(
-    codes: np.ndarray, outcomes: np.ndarray, weights: np.ndarray, design_effect: float
+    codes: np.ndarray,
+    outcomes: np.ndarray,
+    shuffled: np.ndarray,
+    weights: np.ndarray,
+    design_effect: float,
 ) -> tuple[float, float]:
     """Return a column's G less what chance would give, and its degrees of freedom."""
     levels, classes = (np.count_nonzero(np.bincount(part)) for part in (codes, outcomes))
     chance = freedom = float((levels - 1) * (classes - 1))
     # With few rows in a cell, G is far from chi-squared.
     if levels > BINS + 1 or freedom > len(codes):
-        random = np.random.default_rng(0)
-        shuffled = [_g(codes, random.permutation(outcomes), weights) for _ in range(_SHUFFLES)]
-        chance = float(np.mean(shuffled)) * (1 + ROUNDING)
+        by_chance = [_g(codes, outcomes[rows], weights) for rows in shuffled]
+        chance = float(np.mean(by_chance)) * (1 + ROUNDING)
     g = _g(codes, outcomes, weights) / design_effect - chance
     return max(g, 0.0) if freedom else 0.0, freedom
 
 
-def _with_shuffles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _with_shuffles(values: np.ndarray, shuffled: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return the target and some shuffles of it, each standardised and times the weights."""
-    random, values = np.random.default_rng(0), (values - values.mean()) / np.ptp(values)
-    amounts = np.array([values, *(random.permutation(values) for _ in range(_SHUFFLES))])
+    values = (values - values.mean()) / np.ptp(values)
+    amounts = np.vstack([values, values[shuffled]])
     amounts -= np.average(amounts, axis=1, weights=weights, keepdims=True)
     return amounts * weights / np.sqrt(np.square(amounts) @ weights)[:, None]
 

@@ -1,0 +1,41 @@
+"""One training row more or less changes few of Auto's other predictions."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from vecinos import AutoKNNRegressor, KNNRegressor
+from vecinos.auto.order import shuffles
+
+pytestmark = pytest.mark.usefixtures("quietly")
+
+
+def shuffled(X, y):
+    return shuffles(KNNRegressor().fit(X, y).fitted_.dataset, np.arange(X.shape[1]), 3)
+
+
+def test_dropping_a_row_leaves_the_others_in_their_order():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(300, 4)), random.normal(size=300).round()
+    X[0], y[0] = 0.1, 0
+    np.testing.assert_array_equal(shuffled(X, y)[:, 1:].argsort(), shuffled(X[1:], y[1:]).argsort())
+
+
+def test_equal_rows_are_spread_out():
+    X = np.random.default_rng(0).integers(2, size=(2000, 3)) * 1.0
+    y = X.sum(axis=1) + 0.5
+    for places in shuffled(X, y):
+        means = y[places.argsort()].reshape(10, -1).mean(axis=1)
+        np.testing.assert_allclose(means, y.mean(), atol=0.25)
+
+
+@pytest.mark.parametrize(("name", "target"), [("Sacramento", "price"), ("car_prices", "Price")])
+def test_few_predictions_move(real, name, target):
+    rows, new = real(name)
+
+    def predicted(dropped):
+        kept = rows.filter(pl.int_range(len(rows)) != dropped)
+        return AutoKNNRegressor().fit(kept.drop(target), kept[target]).predict(new)
+
+    whole = predicted(-1)
+    assert np.mean([abs(predicted(row) / whole - 1) > 0.01 for row in range(5)]) < 0.07
