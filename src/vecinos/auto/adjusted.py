@@ -4,6 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
+from vecinos.auto.bounds import prediction_bounds
 from vecinos.data.queries import Queries
 from vecinos.engine.search.neighbors import ROUNDING, Neighbors
 from vecinos.engine.search.request import Request
@@ -32,7 +33,7 @@ class Adjusted(Aggregator):
             self.mean = np.bincount(y, proportions, self.target.n_outputs)
         else:
             self.mean = proportions @ y
-        self._lowest = 0.0 if y.min() >= 0 else -np.inf
+        self._bounds = (0.0, np.inf) if self.target.has_classes else prediction_bounds(y)
 
     @abstractmethod
     def trend_of(self, queries: Queries, points: np.ndarray) -> np.ndarray:
@@ -63,10 +64,12 @@ class Adjusted(Aggregator):
         vote, adjustment = voters.mean(self.outputs(voters.rows)), voters.mean(adjustments)
         adjusted = vote + adjustment
         clipped = self.clipped(adjusted)
+        # Rescaling probabilities that need no clipping changes them only by rounding.
+        is_outside = (adjusted.clip(*self._bounds) != adjusted).any(axis=1, keepdims=True)
         return adjustments, {
             "vote": vote,
             "adjustment": adjustment,
-            "clipping": (clipped - adjusted) * (adjusted < 0).any(axis=1, keepdims=True),
+            "clipping": (clipped - adjusted) * is_outside,
             "smoothing": self.smoothed(clipped, self.smoothing) - clipped,
         }
 
@@ -77,8 +80,8 @@ class Adjusted(Aggregator):
         return (y == classes).astype(float) if self.target.has_classes else y
 
     def clipped(self, estimates: np.ndarray) -> np.ndarray:
-        """Clip at 0 unless some target is negative, and make probabilities sum to 1."""
-        kept = np.maximum(estimates, self._lowest)
+        """Keep numbers within their bounds, and make probabilities valid."""
+        kept = estimates.clip(*self._bounds)
         return kept / kept.sum(axis=-1, keepdims=True) if self.target.has_classes else kept
 
     def smoothed(self, estimates: np.ndarray, smoothing: float) -> np.ndarray:
