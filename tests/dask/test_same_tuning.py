@@ -70,7 +70,11 @@ def test_other_schemes_in_regression(mixed, cut, parameters):
     local, sharded = tuned_alike("KNNRegressorCV", table, cut(table, 30), **parameters)
     # The neighbours' errors, which also size a local interval, are not on the client.
     bounds, expected = sharded.predict_interval(table), local.predict_interval(table)
-    assert_allclose(np.diff(bounds).mean(), np.diff(expected).mean(), rtol=0.2)
+    is_whole = np.isfinite(local.fitted_.reader.read(table).values).all(axis=1)
+    assert_allclose(np.diff(bounds[is_whole]).mean(), np.diff(expected[is_whole]).mean(), rtol=0.2)
+    with pytest.warns(vecinos.VecinosWarning, match="cannot measure what a blank"):
+        guessed = sharded.predict_interval(table[~is_whole])
+    assert np.diff(guessed).mean() > 0.9 * np.diff(expected[~is_whole]).mean()
 
 
 def test_a_large_table_is_scored_on_the_local_sample(mixed, cut):

@@ -348,7 +348,8 @@ class Classifier(ClassifierMixin, SupervisedEstimator):
         Of the rows of any one class, about `coverage` or more get a set that holds it.
         """
         model = self.fitted_
-        return prediction_sets(model, model.predict(model.reader.read(X)), coverage)
+        queries = model.reader.read(X)
+        return prediction_sets(model, queries, model.predict(queries), coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, over the rows whose target is known."""

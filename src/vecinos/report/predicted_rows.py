@@ -237,7 +237,7 @@ class PredictedRows:
         if self.coverage is None:
             return {}
         levels: dict[str, int] = {}
-        sets = prediction_sets(self.model, self._predictions, self.coverage)
+        sets = prediction_sets(self.model, self.queries, self._predictions, self.coverage)
         texts = (first_few(list(map(str, classes)), _CLASSES_SHOWN) for classes in sets)
         codes = [levels.setdefault(text, len(levels)) if text else -1 for text in texts]
         return {

@@ -207,6 +207,10 @@ TEMPLATES: dict[str, Template] = {
     "always_in_the_set": N_(
         "every set holds {labels}: too few rows to rule out at a coverage of {coverage:g}"
     ),
+    "blanks_not_calibrated": N_(
+        "a model on a cluster cannot measure what a blank or an unseen category costs, so a row "
+        "with one gets the set or the width of a guess; for narrower ones, train on one machine"
+    ),
     # Rows that are predicted or scored
     "unseen_levels": plural(
         "{n:,} cell holds a category never seen in training, which differs from every other: "

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.data.queries import Queries
 from vecinos.errors import VecinosError, counted, spelled
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.validation import validation
 from vecinos.notices import Notice, record
+from vecinos.uncertainty.blanks import calibrations
 
 _ROUNDING = 1e-12  # A probability that equals a threshold but for rounding still reaches it.
 
@@ -47,29 +49,37 @@ def interval_radius(errors: np.ndarray, coverage: float, weights: np.ndarray | N
     return _quantile(abs(errors), coverage, weights)
 
 
-def _least_probabilities(held_out: Predictions, coverage: float, labels: list[Any]) -> np.ndarray:
-    """Return, for each class, the lowest probability at which it is included in a set.
-
-    Each class is calibrated on its own rows. With one threshold for all, the overall coverage could
-    be met while a rare class was seldom covered.
-    """
+def _check_class_sizes(held_out: Predictions, coverage: float, labels: list[Any]) -> None:
     sizes = np.bincount(held_out.y, minlength=len(labels))
     _require(coverage, sizes.max(), " of one class")
     few = [labels[at] for at in np.flatnonzero(sizes < _rows_needed(coverage))]
     if few:
         record(Notice("always_in_the_set", details={"labels": few, "coverage": float(coverage)}))
-    least = np.empty(len(labels))
-    for at in range(len(labels)):
+
+
+def _least_probabilities(held_out: Predictions, coverage: float) -> np.ndarray:
+    """Return, for each class, the lowest probability at which it is included in a set.
+
+    Each class is calibrated on its own rows. With one threshold for all, the overall coverage could
+    be met while a rare class was seldom covered.
+    """
+    least = np.empty(held_out.n_outputs)
+    for at in range(len(least)):
         own = held_out.y == at
         weights = None if held_out.weights is None else held_out.weights[own]
         least[at] = -_quantile(-held_out.estimates[own, at], coverage, weights)
     return least - _ROUNDING
 
 
-def prediction_sets(model: FittedKNN, predictions: Predictions, coverage: float) -> list[list[Any]]:
+def prediction_sets(
+    model: FittedKNN, queries: Queries, predictions: Predictions, coverage: float
+) -> list[list[Any]]:
     """For each row, its prediction and the classes that cannot be ruled out, likeliest first."""
     labels, proba = model.schema.y.classes.tolist(), predictions.estimates
-    inside = proba >= _least_probabilities(validation(model).held_out, coverage, labels)
+    _check_class_sizes(validation(model).held_out, coverage, labels)
+    inside = np.empty(proba.shape, bool)
+    for rows, calibration in calibrations(model, queries):
+        inside[rows] = proba[rows] >= _least_probabilities(calibration.held_out, coverage)
     inside[np.arange(len(proba)), predictions.predicted] = predictions.predicted >= 0
     orders = np.argsort(np.where(inside, -proba, 1), axis=1, kind="stable").tolist()
     sizes = inside.sum(axis=1).tolist()

@@ -38,7 +38,7 @@ def prediction_frame(
         labels = target.classes.tolist()
         columns |= {f"probability_{labels[n]}": predictions.estimates[:, n] for n in target.shown}
         if coverage is not None:
-            sets = prediction_sets(model, predictions, coverage)
+            sets = prediction_sets(model, queries, predictions, coverage)
             columns["prediction_set"] = pl.Series(
                 [" | ".join(map(str, s)) if s else None for s in sets], dtype=pl.String
             )
