@@ -1,4 +1,6 @@
-"""Rows that are unlike every training row."""
+"""Rows that are unlike every training row that may be their neighbour."""
+
+from typing import cast
 
 import numpy as np
 
@@ -6,28 +8,53 @@ from vecinos.data.checks.numbers import times_beyond
 from vecinos.data.queries import Queries
 from vecinos.data.sampling import sample_rows
 from vecinos.engine.distances.base import UNSEEN, Metric
+from vecinos.engine.search.constrained import Keys, SortedKeys, count_outside_own_group
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.nearest import nearest_rows
+from vecinos.engine.search.request import Eligibility
 from vecinos.engine.search.threads import batches
 from vecinos.model.fitted import FittedKNN, once
 
 _ROWS_FOR_FAR = 5000
 _FAR_QUANTILE = 0.99
+_USUAL_QUANTILE = 0.9  # Held-out errors speak for queries that are served as well as most rows.
 
 
 def is_far(model: FittedKNN, queries: Queries) -> np.ndarray:
-    """Return a mask of the queries that are far from all training rows, eligible or not."""
+    """Return a mask of the queries that are far from all their eligible training rows."""
     model.data.require_local("flagging far rows (is_far, --flag-far)")
     index = model.local_index
     points = index.metric.embed(queries.values)  # Dates are not clamped, so a distant one is far.
-    nearest = nearest_rows(index.engine, points, 1, model.threads)[0][:, 0]
-    is_distant = nearest > _far_distance(model) * (1 + 1e-9)
+    is_distant = _to_nearest(model, queries, points) > _apart(model, _FAR_QUANTILE) * (1 + 1e-9)
     return is_distant | _has_impossible_value(index.metric, queries.values)
 
 
 def is_unusual(model: FittedKNN, queries: Queries) -> np.ndarray:
     """Flag the far rows, except blank ones and those with no neighbour, which have a notice."""
     return is_far(model, queries) & ~queries.is_blank & model.has_neighbors(queries)
+
+
+def widening_under_constraints(model: FittedKNN, queries: Queries) -> np.ndarray:
+    """Return how many times wider each interval must be, for eligible rows that are far or few.
+
+    Once a query is far, each further usual distance adds the usual error again. A mean of n rows
+    adds 1/n to the variance of the error, so fewer rows than usual widen it too.
+    """
+    index = model.local_index
+    nearest = np.nan_to_num(_to_nearest(model, queries, index.embed(queries.values)))
+    usual_distance = _apart(model, _USUAL_QUANTILE)
+    beyond = np.maximum(nearest - _apart(model, _FAR_QUANTILE), 0)
+    by_distance = 1 + beyond / usual_distance if usual_distance else 1.0
+    sorted_keys, usual_count = _eligible_counts(model)
+    counts = sorted_keys.count(cast(Keys, index.query_keys(queries))).clip(1, usual_count)
+    return by_distance * np.sqrt((1 + 1 / counts) / (1 + 1 / usual_count))
+
+
+def _to_nearest(model: FittedKNN, queries: Queries, points: np.ndarray) -> np.ndarray:
+    """Return each query's distance to its nearest eligible row, or NaN if it has none."""
+    index = model.local_index
+    eligibility = Eligibility(index.query_keys(queries))
+    return nearest_rows(index.engine, points, 1, model.threads, eligibility)[0][:, 0]
 
 
 def _has_impossible_value(metric: Metric, queries: np.ndarray) -> np.ndarray:
@@ -48,15 +75,32 @@ def _has_impossible_value(metric: Metric, queries: np.ndarray) -> np.ndarray:
 
 
 @once
-def _far_distance(model: FittedKNN) -> float:
-    """Return a high quantile of the distance from a training row to the nearest different one."""
-    index = model.local_index
-    points = index.engine.points
-    whole_rows = points.cells.view(f"V{points.cells[0].nbytes}")
-    points = points.take(np.unique(whole_rows, return_index=True)[1])
-    if len(points) == 1:
-        return 0.0
-    rows = sample_rows(len(points), _ROWS_FOR_FAR)
-    distinct = Index(index.metric, points)
+def _eligible_counts(model: FittedKNN) -> tuple[SortedKeys, int]:
+    """Return what counts a query's eligible rows, and how many voters most training rows have."""
+    keys = cast(Keys, model.local_index.engine.keys)
+    counts = count_outside_own_group(keys)
+    usual = np.quantile(counts[counts > 0], 1 - _USUAL_QUANTILE) if counts.any() else 1
+    return SortedKeys(keys), min(int(usual), model.parameters.n_neighbors)
+
+
+def _apart(model: FittedKNN, quantile: float) -> float:
+    distances = _distances_between_rows(model)
+    return float(np.quantile(distances, quantile, method="higher")) if len(distances) else 0.0
+
+
+@once
+def _distances_between_rows(model: FittedKNN) -> np.ndarray:
+    """Return the distances from some training rows to their nearest different, eligible rows."""
+    engine = model.local_index.engine
+    keys = engine.keys and engine.keys.take(engine.duplicates.representatives)
+    cells, order = engine.points.cells, np.arange(len(engine.points))
+    if keys:  # Of equal rows with one label, the earliest stands for all.
+        order = np.lexsort(keys.columns)
+        cells = np.ascontiguousarray(np.column_stack([cells, keys.labels])[order])
+    kept = order[np.unique(cells.view(f"V{cells[0].nbytes}"), return_index=True)[1]]
+    if len(kept) == 1:
+        return np.empty(0)
+    points, rows = engine.points.take(kept), sample_rows(len(kept), _ROWS_FOR_FAR)
+    distinct = Index(engine.metric, points, keys=keys and keys.take(kept))
     apart, _ = nearest_rows(distinct, points[rows], 1, 1, distinct.leaving_out(rows))
-    return float(np.quantile(apart, _FAR_QUANTILE, method="higher"))
+    return apart[~np.isnan(apart)]

@@ -22,6 +22,7 @@ from vecinos.model.index import LocalIndex
 from vecinos.model_selection.validation import validation
 from vecinos.uncertainty.blanks import Calibration, calibrations
 from vecinos.uncertainty.conformal import interval_radius
+from vecinos.uncertainty.far import widening_under_constraints
 
 _NEIGHBORS = 50
 # The rows with a similar prediction are this fraction of the held-out rows, and at least so many.
@@ -71,6 +72,11 @@ class Intervals:
                 radii[rows] *= similar.scales(predicted[rows])
         if self._nearby:
             radii *= self._nearby.scales(queries, threads)
+        if self.model.parameters.constraints:
+            # However little the eligible rows tell, it is enough to reach most of the targets.
+            middle = np.quantile(self.model.dataset.y, [(1 - coverage) / 2, (1 + coverage) / 2])
+            enough = np.maximum(abs(predicted[:, None] - middle).max(axis=1), radii)
+            radii = np.minimum(radii * widening_under_constraints(self.model, queries), enough)
         return (predicted[:, None] + np.outer(radii, [-1, 1])).clip(self.lowest, self.highest)
 
     def _scaled_errors(
