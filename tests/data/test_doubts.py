@@ -180,3 +180,76 @@ def test_beyond_its_range_a_time_counts_as_the_nearest_end(form, tmp_path):
     vecinos.save(model, tmp_path / "m")
     last, later = (dated(form, [day] * 20) for day in ("2018-06-30", "2030-01-01"))
     assert (vecinos.load(tmp_path / "m").predict(later) == model.predict(last)).all()
+
+
+def visits(ids, seed=0, name="patient_id"):
+    X, y = noise(len(ids), 2, seed)
+    return X.assign(**{name: ids}), y + np.asarray(pd.factorize(pd.Series(ids))[0] % 7)
+
+
+@pytest.mark.parametrize(("count", "each"), [(5, 200), (8, 2), (29, 26), (500, 2)])
+@pytest.mark.parametrize("spell", [int, "P{}".format])
+def test_a_repeated_id_is_a_category_that_groups_the_rows(count, each, spell):
+    X, y = visits([spell(n % count) for n in range(count * each)])
+    doubts, familiar = doubts_of(X, y)
+    assert (doubts.groups.column, doubts.groups.codes.max() + 1) == ("patient_id", count)
+    assert doubts.dataset.schema.columns[-1].kind == "nominal"
+    queries = X[:3].assign(patient_id=[spell(1), spell(count), None])
+    assert familiar(queries).rows.tolist() == [True, False, False]
+    assert not familiar(X.drop(columns="patient_id")).rows.any()
+
+
+def test_a_short_list_of_codes_names_no_subjects():
+    assert not doubts_of(*visits(np.arange(200) % 4, name="status_code"))[0]
+
+
+def test_a_new_patient_of_a_known_doctor_is_new():
+    X, y = visits(np.arange(400) // 4)
+    familiar = doubts_of(X.assign(doctor_id=np.arange(400) // 8), y)[1]
+    queries = X[:2].assign(patient_id=[0, 5000], doctor_id=0)
+    assert familiar(queries).rows.tolist() == [True, False]
+
+
+@pytest.mark.parametrize("relisted", [3, 40, 100])
+def test_rows_that_share_an_otherwise_unique_identifier_belong_together(relisted):
+    links = [f"https://example.com/{n % 100}" for n in range(100 + relisted)]
+    codes = doubts_of(*visits(links, name="url"))[0].groups.codes
+    assert codes.max() + 1 == 100 and (codes[:relisted] == codes[100:]).all()
+
+
+def test_the_row_numbers_of_stacked_tables_join_no_rows():
+    assert not doubts_of(*visits(np.arange(200) % 100, name="Unnamed: 0"))[0]
+
+
+@pytest.mark.parametrize("kind", [vecinos.KNNRegressorCV, vecinos.AutoKNNRegressor])
+def test_a_query_may_lack_the_id(kind, notices):
+    X, y = visits(np.arange(200) % 10)
+    model, lacking = kind().fit(X, y), X[:5].drop(columns="patient_id")
+    assert (model.predict(lacking) == model.predict(lacking.assign(patient_id=77))).all()
+    assert notices(model.predict, lacking) == [
+        "5 rows have no 'patient_id', so they are predicted as for a new one"
+    ]
+    assert notices(model.predict, lacking.assign(patient_id=77)) == []
+    assert model.explain(lacking).rows[0].values["patient_id"] is None
+
+
+def test_a_query_file_may_lack_the_id(cli, tmp_path):
+    X, y = visits([f"P{n % 40}" for n in range(200)])
+    X.assign(y=y + X.v0).to_csv(tmp_path / "train.csv", index=False)
+    X[:5].drop(columns="patient_id").to_csv(tmp_path / "new.csv", index=False)
+    cli("train", "train.csv", "-t", "y", "-o", "m.vecinos")
+    cli("predict", "m.vecinos", "new.csv", "-o", "out.csv")
+    cli("predict", "m.vecinos", "new.csv", "-o", "out.html")
+    cli("explain", "m.vecinos", "new.csv")
+    assert len(pd.read_csv(tmp_path / "out.csv").dropna()) == 5
+
+
+@pytest.mark.parametrize("is_read", [False, True])
+def test_a_model_file_keeps_a_personal_id_only_to_recognise_it(is_read, tmp_path, notices):
+    X, y = visits([f"secret{n % 40}" for n in range(200)], name="dni")
+    X["invoice_no"] = np.arange(200)
+    model = vecinos.KNNRegressorCV(column_weights={"dni": float(is_read)}).fit(X, y)
+    said = " ".join(notices(vecinos.save, model, tmp_path / "m"))
+    assert (b"secret" in (tmp_path / "m").read_bytes()) == is_read
+    assert ("keeps the values of 'dni'" in said) == is_read
+    assert (vecinos.load(tmp_path / "m").predict(X) == model.predict(X)).all()

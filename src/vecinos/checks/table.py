@@ -11,7 +11,6 @@ from vecinos.checks.outliers import N_NEIGHBORS, unlike_their_neighbors
 from vecinos.data.checks.numbers import find_extremes
 from vecinos.data.columns import ColumnType, declared_target_type
 from vecinos.data.columns.base import Column
-from vecinos.data.columns.categories import is_subject
 from vecinos.data.columns.coordinates import refuse_blocks
 from vecinos.data.columns.quantities import NumberColumn
 from vecinos.data.dataset import Dataset
@@ -122,8 +121,8 @@ def _column_findings(dataset: Dataset, frame: Frame) -> Iterator[Finding]:
         elif column.missing_code is not None:
             coded = frame.cells(at).take(dataset.row_numbers).n_filled - filled[at]
             yield Finding("missing_code", column=name, value=column.missing_code, amount=coded)
-        elif column.is_identifier and not column.declared:
-            example = column.levels[0] if is_subject(name, count, filled[at]) else None
+        elif column.is_subject or (column.is_identifier and not column.declared):
+            example = column.levels[0] if column.is_subject else None
             yield Finding("identifier", column=name, value=example, amount=count)
 
 

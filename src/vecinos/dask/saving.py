@@ -37,18 +37,19 @@ FilePath = str | os.PathLike[str]
 def save_folder(model: FittedKNN, path: FilePath) -> None:
     """Save the model whole or not at all. Each worker writes its shards, so all need the folder."""
     # A sharded model names no neighbour, so it keeps no identifier.
-    nameless = {at: replace(model.schema.columns[at], levels=()) for at in model.schema.identifiers}
+    erased = model.schema.unread_ids(model.parameters.used)
+    nameless = {at: replace(model.schema.columns[at], levels=()) for at in erased}
     head = {
         "model": write_model(model, model.schema.with_columns(nameless)),
         "totals": write_totals(model.totals),
     }
     with folder.drafting(located(path)) as (draft, document):
         document |= with_arrays_stored(head, partial(folder.store, draft))
-        document["shards"] = compute(*model.data.each(_write_shard, home=draft))
+        document["shards"] = compute(*model.data.each(_write_shard, home=draft, erased=erased))
 
 
-def _write_shard(dataset: Dataset, *, home: Path) -> Any:
-    rows = replace(dataset.without_names(dataset.schema.identifiers), groups=None)
+def _write_shard(dataset: Dataset, *, home: Path, erased: list[int]) -> Any:
+    rows = replace(dataset.without_names(erased), groups=None)
     return with_arrays_stored(write_rows(rows), partial(folder.store, home))
 
 

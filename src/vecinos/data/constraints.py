@@ -101,7 +101,7 @@ def types_under(constraints: Constraints, column_types: Any, raw: RawPartition) 
     declared, types = declared_types(column_types, raw.frame.names, raw.target), {}
     for at in set(constraints.columns) - declared.keys():
         cells = raw.columns[at]
-        if (column := infer_column(cells)).is_identifier or column.is_sequence:
+        if (column := infer_column(cells)).is_identifier or column.is_subject or column.is_sequence:
             # Declaring it would keep its spellings apart, which the user did not ask for.
             raw.columns[at], notices = merge_labels(cells)
             record(*notices)

@@ -7,10 +7,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from vecinos.data.columns.base import NEARLY_ALL
+from vecinos.data.columns.base import LEAST_ROWS, NEARLY_ALL
 from vecinos.data.schema import Schema
 from vecinos.data.tables.cells import Cells
-from vecinos.data.tables.names import is_personal_name, is_saved_index_name, may_name_rows
+from vecinos.data.tables.names import (
+    is_id_name,
+    is_personal_name,
+    is_saved_index_name,
+    may_name_rows,
+)
 from vecinos.engine.distances.statistics import ColumnStatistics
 from vecinos.engine.points import widened
 
@@ -146,6 +151,11 @@ class Dataset:
         """
         columns = self.schema.columns
         found = [at for at in self.schema.identifiers if columns[at].levels]
+        found += [
+            at
+            for at in self.schema.subjects
+            if len(columns[at].levels) >= LEAST_ROWS and is_id_name(columns[at].name)
+        ]
 
         def drawbacks(at: int) -> tuple[bool, ...]:
             name, repeats = columns[at].name, len(columns[at].levels) < NEARLY_ALL * len(self)

@@ -56,7 +56,12 @@ class Doubts:
     def familiar(self, queries: Queries) -> Familiar:
         """Tell which queries are familiar. Their values must be those of the `used` columns."""
         rows, time = np.zeros((2, len(queries)), bool)
-        if self.groups:
+        columns = [self.dataset.schema.columns[at] for at in self.used]
+        ids = [self._places[column.name] for column in columns if column.is_subject]
+        if self.groups and self.groups.source == "subject" and ids:
+            # A new patient of a known doctor is new, so every id must be known.
+            rows = np.isfinite(queries.values[:, ids]).all(axis=1)
+        elif self.groups:
             likeness, known = self._originals
             rows = np.isin(fingerprints(likeness.applied(queries.values)), known)
         if self.order:

@@ -91,7 +91,8 @@ class Encoder:
 def _encoded(column: Column, cells: Cells, gathered: QueryNotices | None) -> np.ndarray:
     """Encode one column, and count its cells that hold a category that training never saw."""
     values = column.encode(cells)
-    if gathered and values is not cells.data and (is_unseen := values == UNSEEN).any():
+    is_checked = values is not cells.data and not column.is_subject  # A new id is no surprise.
+    if gathered and is_checked and (is_unseen := values == UNSEEN).any():
         codes, levels = cells.coded
         example = levels[codes[is_unseen.argmax()]]
         example = tidy(example) if isinstance(example, str) else example
@@ -222,7 +223,7 @@ def decode_as_given(column: Column, values: np.ndarray, given: Cells) -> Cells:
     if not (is_unseen := values == UNSEEN).any():
         return cells
     (codes, known), (given_codes, given_levels) = cells.coded, given.coded
-    codes = np.where(is_unseen, len(known) + given_codes, codes)
+    codes = np.where(is_unseen & (given_codes >= 0), len(known) + given_codes, codes)
     return replace(cells, data=codes, levels=[*known, *given_levels])
 
 

@@ -14,6 +14,7 @@ from vecinos.data.query_notices import Profile, QueryNotices, gathering_notices
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Schema
 from vecinos.data.tables.frames import Frame, as_frame
+from vecinos.engine.distances.base import UNSEEN
 from vecinos.engine.distances.statistics import Moments
 from vecinos.errors import VecinosError
 
@@ -103,15 +104,21 @@ class QueryReader:
         self.low, self.high = moments.low, moments.high
         self._owners = self.encoder.coordinates.owners
         self.dates = [at for at, column in enumerate(self._owners) if column.is_time]
+        self._subjects = [at for at, column in enumerate(self._owners) if column.is_subject]
         affordable = max(_CELLS_PROFILED // len(used), _LEAST_ROWS_PROFILED)
         self._n_profiled = min(affordable, _MOST_ROWS_PROFILED)
         most = self._n_profiled // len(data) + 1
         self.training = data.reduce(_profile, Profile.merged, used=used, moments=moments, most=most)
 
     def frame(self, X: Any) -> Frame:
-        """Return a table as a frame. In rows given as dicts, a key that is missing is a blank."""
+        """Return a table as a frame. A missing id is blank, and so is a key that a dict lacks."""
         frame = as_frame(X)
-        if not frame.dict_rows or not self.schema.named:
+        if not (self.schema.named and frame.named):
+            return frame
+        if not frame.dict_rows:
+            ids = (self._owners[at].name for at in self._subjects)
+            if lacking := tuple(name for name in ids if name not in frame.names):
+                frame = frame.with_blank_columns(lacking)
             return frame
         constraints = self.key_encoder.constraints.columns if self.key_encoder else []
         read = [self.schema.columns[at].name for at in sorted({*self.used.tolist(), *constraints})]
@@ -135,6 +142,10 @@ class QueryReader:
         with gathering_notices() as gathered:
             values = self.encoder.table(frame, self.positions(frame), gathered)
             blank, has_neighbors = all_blank(values), np.ones(len(values), bool)
+            for at in self._subjects:  # A row without an id is as new as one with an unknown id.
+                if len(rows := np.flatnonzero(np.isnan(values[:, at]) & ~blank)):
+                    values[rows, at] = UNSEEN
+                    gathered.without_id[self._owners[at].name] += len(rows)
             if compare and len(values):
                 self._compare(values, gathered)
             constraint_values = None

@@ -110,6 +110,7 @@ class QueryNotices:
         # A job on a file asks for these. An estimator does not, since it may be called in a loop.
         self.lists_incomplete = False
         self.beyond: Counter[Column] = Counter()  # By column, the times beyond those of training.
+        self.without_id: Counter[str] = Counter()  # By column of subjects, the blank cells.
         self._rows: dict[str, Notice] = {}  # The notices that name rows, by their kind.
         self._unseen: Counter[str] = Counter()
         self._unseen_example: dict[str, object] = {}
@@ -162,6 +163,8 @@ class QueryNotices:
         for column, count in self.beyond.items():
             kind = "dates_beyond_training" if column.is_date else "numbers_beyond_training"
             yield Notice(kind, "read_as", (column.name,), count=count)
+        for name, count in self.without_id.items():
+            yield Notice("rows_without_id", "read_as", (name,), count=count)
         if mostly_blank:
             yield Notice("mostly_blank", columns=mostly_blank)
         if changed:

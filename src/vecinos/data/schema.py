@@ -105,6 +105,14 @@ class Schema:
         return [at for at, column in enumerate(self.columns) if column.is_identifier]
 
     @property
+    def subjects(self) -> list[int]:
+        return [at for at, column in enumerate(self.columns) if column.is_subject]
+
+    def unread_ids(self, used: np.ndarray) -> list[int]:
+        """Return the identifiers, and the columns of subjects that are not `used`."""
+        return sorted(self.identifiers + [at for at in self.subjects if at not in used])
+
+    @property
     def dates(self) -> list[int]:
         """The positions of the columns that tell a time in any form, or the month of its year."""
         times = [column.name for column in self.columns if column.is_date or column.orders_rows]

@@ -20,7 +20,7 @@ def training_frame(model: FittedKNN) -> pl.DataFrame:
     return pl.DataFrame(
         _as_series(column.decode(dataset.column(at))).alias(column.name)
         for at, column in enumerate(model.schema.columns)
-        if column.levels or not column.is_identifier
+        if column.levels or not (column.is_identifier or column.is_subject)
     )
 
 

@@ -40,8 +40,9 @@ def save_file(model: FittedKNN, path: str | os.PathLike[str]) -> None:
         raise VecinosError("this model's rows are on a cluster; use vecinos.dask.save")
     # The groups are saved, since the identifier that they were found by may not be.
     dataset = replace(model.dataset, groups=model.groups)
-    kept = dataset.naming_columns
-    saved = dataset.without_names([at for at in dataset.schema.identifiers if at not in kept])
+    kept, unread = dataset.naming_columns, dataset.schema.unread_ids(model.parameters.used)
+    erased = [at for at in unread if at not in kept]
+    saved = dataset.without_names(erased)
     content = {
         "model": write_model(model, saved.schema),
         "rows": write_rows(saved),
@@ -55,12 +56,20 @@ def save_file(model: FittedKNN, path: str | os.PathLike[str]) -> None:
 
         document = header(FORMAT) | with_arrays_stored(content, store)
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), json.dumps(document, indent=1))
-    _report_identifiers(dataset, kept)
+    _report_identifiers(dataset, kept, erased)
 
 
-def _report_identifiers(dataset: Dataset, kept: list[int]) -> None:
+def _report_identifiers(dataset: Dataset, kept: list[int], erased: list[int]) -> None:
     names = dataset.schema.names
-    others = [names[at] for at in dataset.schema.identifiers if at not in kept]
+    if subjects := tuple(names[at] for at in dataset.schema.subjects if at not in kept + erased):
+        record(
+            Notice(
+                "subjects_saved",
+                columns=subjects,
+                remedy={"column_weights": dict.fromkeys(subjects, 0)},
+            )
+        )
+    others = [names[at] for at in erased]
     if dataset.row_names is not None and dataset.row_names.dtype == object:
         record(Notice("index_saved"))
     if kept:

@@ -249,6 +249,14 @@ TEMPLATES: dict[str, Template] = {
         "{n:,} number in {column!r} lies beyond the training range, and counts as that range's end",
         "{n:,} numbers in {column!r} lie beyond the training range, and count as that range's end",
     ),
+    "rows_without_id": plural(
+        "{n:,} row has no {column!r}, so it is predicted as for a new one",
+        "{n:,} rows have no {column!r}, so they are predicted as for a new one",
+    ),
+    "subjects_saved": N_(
+        "the model file keeps the values of {columns}, to recognise them in new rows; to save "
+        "none, give it a weight of 0 in {option}"
+    ),
     "mostly_blank": N_(
         "blank in all or nearly all of these rows, though filled in training: {columns}; the "
         "predictions do without it"

@@ -56,6 +56,8 @@ def _own_values(notice: Notice) -> dict[str, Any]:
     match notice.kind:
         case "word_among_amounts" | "text_among_amounts":
             return {"amounts": _("dates") if details["are_dates"] else _("numbers")}
+        case "subjects_saved":
+            return {"option": spelled("column_weights", "--column-weight")}
         case "lost_order":
             return {"option": spelled("column_types", "--ordinal")}
         case "identifier" | "identifier_unfilled":

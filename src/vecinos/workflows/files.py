@@ -63,7 +63,8 @@ def model_columns(model: FittedKNN, source: Source, besides: str | None = None) 
     """List the columns of a file that a model reads, and refuse a file that lacks one."""
     if not model.schema.named:
         return [name for name in source.names if name != besides]
-    wanted = [model.schema.names[at] for at in model.parameters.input_columns]
+    columns = [model.schema.columns[at] for at in model.parameters.input_columns]
+    wanted = [one.name for one in columns if one.name in source.names or not one.is_subject]
     if missing := [name for name in wanted if name not in source.names]:
         raise missing_columns(missing, [name for name in source.names if name not in wanted])
     return wanted

@@ -14,7 +14,12 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from vecinos.data.columns.base import Column, Expectation
-from vecinos.data.columns.categories import BinaryColumn, NominalColumn, OrdinalColumn
+from vecinos.data.columns.categories import (
+    BinaryColumn,
+    NominalColumn,
+    OrdinalColumn,
+    SubjectColumn,
+)
 from vecinos.data.columns.identifier import IdentifierColumn
 from vecinos.data.columns.quantities import (
     DateColumn,
@@ -43,6 +48,7 @@ KINDS: list[type[Column]] = [
     OrdinalColumn,
     BinaryColumn,
     IdentifierColumn,
+    SubjectColumn,
     SequenceColumn,
     NumberColumn,
     NominalColumn,
@@ -55,7 +61,7 @@ def infer_column(
     """Return the column that some training cells make, as declared or else as they suggest."""
     if declared is None:
         for kind in KINDS:
-            may_name_rows = kind.is_identifier or kind.is_sequence
+            may_name_rows = kind.is_identifier or kind.is_subject or kind.is_sequence
             is_asked = cells.type in kind.recognises and (find_identifier or not may_name_rows)
             if is_asked and (column := kind.recognise(cells)):
                 return column
@@ -63,7 +69,7 @@ def infer_column(
     if not isinstance(declared, str):
         return replace(OrdinalColumn.with_order(cells, declared), declared=True)
     check_choice(f"type for column {cells.name!r}:", declared, type_names())
-    found = (kind.declare(cells) for kind in KINDS if kind.kind == declared)
+    found = (kind.declare(cells) for kind in KINDS if kind.kind == declared and not kind.is_subject)
     return replace(next(filter(None, found)), declared=True)
 
 

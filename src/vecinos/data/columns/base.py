@@ -55,9 +55,10 @@ class Column:
     levels : tuple
         The categories: sorted if nominal, lowest first if ordinal, and (absent, present) if binary.
         An identifier's levels are its distinct cells, if they were kept.
-    unit : {"number", "date", "month", "sequence", "duration", "empty"}
+    unit : {"number", "date", "month", "sequence", "duration", "empty", "subject"}
         What a numeric column holds. A "sequence" is a counter, or a time written as a number. It is
-        "empty" if it was blank in every training row.
+        "empty" if it was blank in every training row. A nominal column is a "subject" if its levels
+        are things that have several rows each, such as patients.
     declared : bool
         Whether the user gave its type. The checks of a table leave such a column as it is.
     missing_code : float or None
@@ -88,7 +89,8 @@ class Column:
     expected_if_declared: ClassVar[Expectation | None] = None
 
     is_usable: ClassVar[bool] = True  # It can count in a distance.
-    is_identifier: ClassVar[bool] = False  # It names the rows, or the subjects they belong to.
+    is_identifier: ClassVar[bool] = False  # It only names the rows.
+    is_subject: ClassVar[bool] = False  # Later rows may have its levels, or new ones, or lack it.
     is_empty: ClassVar[bool] = False  # It was blank in every training row.
     is_quantity: ClassVar[bool] = False  # Its values are amounts, so some may be outliers.
     is_number: ClassVar[bool] = False  # Its values are its cells themselves.

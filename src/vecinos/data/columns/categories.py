@@ -4,13 +4,20 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from vecinos.data.columns.base import LEAST_ROWS, NEARLY_ALL, Column, Expectation, encode_levels
-from vecinos.data.columns.quantities import checked_amounts, is_iso_date, is_month, parse_number
-from vecinos.data.tables.cells import Cells
+from vecinos.data.columns.base import Column, Expectation, encode_levels
+from vecinos.data.columns.quantities import (
+    checked_amounts,
+    is_iso_date,
+    is_month,
+    parse_number,
+    refuse_stray_words,
+)
+from vecinos.data.columns.sequence import are_enough, distinct_whole_numbers, may_be_whole
+from vecinos.data.tables.cells import Cells, CellType
 from vecinos.data.tables.names import is_id_name
 from vecinos.data.tables.spelling import (
     LabelMatcher,
@@ -28,7 +35,7 @@ from vecinos.errors import VecinosError, listing
 from vecinos.language import _, ngettext
 from vecinos.notices import Notice
 
-_MOST_ROWS_OF_A_SUBJECT = 25
+_LEAST_SUBJECTS = 5  # With fewer values, a column such as `sex_code` is a closed list.
 
 
 class CategoricalColumn(Column):
@@ -64,7 +71,7 @@ class NominalColumn(CategoricalColumn):
 
     kind = "nominal"
     measured_as = "nominal"
-    recognises = ("text", "category", "ordered")
+    recognises: ClassVar[tuple[CellType, ...]] = ("text", "category", "ordered")
     expected_if_declared = Expectation("text", keeps_case=True)
 
     @property
@@ -80,6 +87,34 @@ class NominalColumn(CategoricalColumn):
     @property
     def detail(self) -> str:
         return ngettext("{n:,} level", "{n:,} levels", len(self.levels))
+
+
+class SubjectColumn(NominalColumn):
+    """A repeated id, of patients or of products. It is a category, and it also groups the rows."""
+
+    unit = "subject"
+    recognises = ("number", "text", "category", "ordered")
+    is_subject = True
+
+    @classmethod
+    def recognise(cls, cells: Cells) -> Column | None:
+        if cells.levels is None:
+            is_named = may_be_whole(cells) and is_id_name(cells.name)
+            distinct = distinct_whole_numbers(cells) if is_named else None
+            if distinct is None or not is_subject(cells.name, len(distinct), cells.n_filled):
+                return None
+            return cls.declare(cells)
+        n_levels, n_filled = len(cells.levels), cells.n_filled
+        # Text with two rows a value or fewer, such as a link, is an id whatever its name.
+        is_sparse = 2 * n_levels >= n_filled and are_enough(n_filled, cells.n_rows)
+        if not (is_sparse or is_subject(cells.name, n_levels, n_filled)):
+            return None
+        refuse_stray_words(cells)
+        return cls.declare(cells)
+
+    def can_hold(self, values: np.ndarray) -> bool:
+        """A model file drops the levels if no setting reads them. Every filled cell is then 0."""
+        return super().can_hold(values) if self.levels else not np.nan_to_num(values).any()
 
 
 class OrdinalColumn(CategoricalColumn):
@@ -235,9 +270,7 @@ class BinaryColumn(CategoricalColumn):
 
 def is_subject(name: str, n_distinct: int, n_filled: int) -> bool:
     """Return whether a column names things that have several rows each, such as patients."""
-    repeats = n_distinct < NEARLY_ALL * n_filled
-    has_small_groups = n_filled <= _MOST_ROWS_OF_A_SUBJECT * n_distinct
-    return n_distinct >= LEAST_ROWS and repeats and has_small_groups and is_id_name(name)
+    return _LEAST_SUBJECTS <= n_distinct < n_filled and is_id_name(name)
 
 
 def sorted_levels(cells: Cells) -> tuple[Level, ...]:

@@ -1,9 +1,9 @@
-"""Columns that name the rows, or name the subjects that rows belong to."""
+"""Columns that only name the rows."""
 
 import numpy as np
 
 from vecinos.data.columns.base import LEAST_ROWS, NEARLY_ALL, Column, Expectation, encode_levels
-from vecinos.data.columns.categories import CategoricalColumn, is_subject
+from vecinos.data.columns.categories import CategoricalColumn
 from vecinos.data.columns.quantities import refuse_stray_words
 from vecinos.data.columns.sequence import (
     SequenceColumn,
@@ -36,7 +36,7 @@ class IdentifierColumn(CategoricalColumn):
     def recognise(cls, cells: Cells) -> Column | None:
         if cells.levels is None:
             return cls.declare(cells) if _numbers_name_rows(cells) else None
-        if not _is_identifier_text(cells.name, len(cells.levels), cells.n_filled, cells.n_rows):
+        if not _is_nearly_unique(len(cells.levels), cells.n_filled, cells.n_rows):
             return None
         refuse_stray_words(cells)
         return cls.declare(cells)
@@ -47,7 +47,7 @@ class IdentifierColumn(CategoricalColumn):
         filled = values[~np.isnan(values)]
         name, distinct, sizes = column.name, np.unique(filled), (len(filled), len(values))
         if column.levels:
-            is_identifier = _is_identifier_text(name, len(distinct), *sizes)
+            is_identifier = _is_nearly_unique(len(distinct), *sizes)
             return cls(name, column.levels) if is_identifier else None
         if (distinct % 1).any():
             return None
@@ -87,18 +87,14 @@ def _numbers_name_rows(cells: Cells) -> bool:
     return _is_identifier_number(cells.name, distinct, cells.n_filled, cells.n_rows)
 
 
-def _is_identifier_text(name: str, n_distinct: int, n_filled: int, n_rows: int) -> bool:
-    """Return whether a column of text is nearly unique, or names subjects."""
-    all_differ = are_enough(n_filled, n_rows) and n_distinct >= NEARLY_ALL * n_filled
-    return all_differ or is_subject(name, n_distinct, n_filled)
+def _is_nearly_unique(n_distinct: int, n_filled: int, n_rows: int) -> bool:
+    return are_enough(n_filled, n_rows) and n_distinct >= NEARLY_ALL * n_filled
 
 
 def _is_identifier_number(name: str, distinct: np.ndarray, n_filled: int, n_rows: int) -> bool:
     """Return whether whole numbers are an identifier, given their sorted `distinct` values."""
     # The saved index of tables that were stacked has repeats, yet it only numbers the rows.
     if is_saved_index_name(name) and len(distinct) >= LEAST_ROWS:
-        return True
-    if is_subject(name, len(distinct), n_filled):
         return True
     if not are_enough(n_filled, n_rows):
         return len(distinct) == n_filled and (is_id_name(name) or is_row_number_name(name))

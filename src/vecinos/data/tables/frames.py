@@ -29,6 +29,7 @@ class Frame:
     arrays: Sequence[Any] = ()  # If it is a pandas frame, the arrays behind its columns.
     needs_dtypes: bool = True
     dict_rows: Sequence[Mapping[Any, Any]] = ()  # If it was given as a dict for each row, those.
+    n_added: int = 0  # This many of the last names are not in the table, and stand for blanks.
 
     def __len__(self) -> int:
         return len(self.table)
@@ -65,8 +66,13 @@ class Frame:
         columns = {name: np.full(len(self), None) for name in names} | given
         return Frame(np.column_stack(list(columns.values())), list(columns), named=True)
 
+    def with_blank_columns(self, names: Sequence[str]) -> "Frame":
+        return replace(self, names=[*self.names, *names], n_added=self.n_added + len(names))
+
     def cells(self, position: int, name: str | None = None) -> Cells:
         name = self.names[position] if name is None else name
+        if position >= len(self.names) - self.n_added:
+            return Cells(name, "number", np.full(len(self), np.nan))
         if isinstance(self.table, np.ndarray):
             return from_array(name, self.table[:, position])
         if not self.arrays:

@@ -15,11 +15,11 @@ from vecinos.data.checks.copies import (
     fingerprints,
 )
 from vecinos.data.checks.near_copies import Likeness, coarser_precisions, find_likeness
-from vecinos.data.columns.categories import is_subject
 from vecinos.data.dataset import Dataset, Groups, renumbered
 from vecinos.data.partitions import Lazy, Partitions
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Schema
+from vecinos.data.tables.names import is_row_number_name
 
 _LARGEST_GROUP = 0.1  # Joining groups may put at most this proportion of the rows in one.
 _ROWS_FOR_PRECISIONS = 500
@@ -28,7 +28,7 @@ _ROWS_FOR_LIKENESS, _CELLS_FOR_LIKENESS = 4000, 2**19
 
 def find_groups(schema: Schema, data: Partitions, used: np.ndarray) -> Lazy:
     """Return the `Groups` of all rows, or None. Copies are judged on the `used` columns."""
-    rows = data.kept(data.gather(schema.identifiers))
+    rows = data.kept(data.gather(sorted(schema.identifiers + schema.subjects)))
     if data.result(data.call(_has_given_groups, rows)):
         return data.call(_groups_of, rows)
     return data.kept(data.call(_all_groups, rows, *_find_repeats(data, rows, used)))
@@ -139,11 +139,13 @@ def _all_groups(rows: Dataset, predictors: np.ndarray, repeats: Repeats | None) 
 
 
 def _subjects(identifiers: Dataset) -> list[Groups]:
-    """Group the rows by each column of subjects, smallest groups first. A blank stays alone."""
+    """Group the rows by each id that repeats, smallest groups first. A blank stays alone."""
     found = []
     for column, cells in zip(identifiers.schema.columns, identifiers.values.T, strict=True):
         blank = np.isnan(cells)
-        if is_subject(column.name, len(column.levels), int((~blank).sum())):
+        # Tables that were stacked repeat their row numbers, in rows that have nothing in common.
+        repeats = 1 < len(np.unique(cells[~blank])) < np.count_nonzero(~blank)
+        if column.levels and repeats and not is_row_number_name(column.name):
             codes = renumbered(np.where(blank, -1.0 - np.arange(len(cells)), cells))
             found.append(Groups(codes, "subject", column.name))
     return sorted(found, key=lambda groups: (-groups.codes.max(), groups.column))

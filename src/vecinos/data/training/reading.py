@@ -16,7 +16,7 @@ from vecinos.data.columns import (
     infer_column,
 )
 from vecinos.data.columns.base import Column
-from vecinos.data.columns.categories import is_subject, merge_labels
+from vecinos.data.columns.categories import merge_labels
 from vecinos.data.partitions import Partitions
 from vecinos.data.schema import FileFormat, Schema
 from vecinos.data.tables.cells import Cells
@@ -164,8 +164,8 @@ def _lay_out(
 
 
 def _without_row_names(column: Column, cells: Cells) -> Column:
-    """Drop an identifier's levels, unless it names subjects, whose rows validation must group."""
-    if column.is_identifier and not is_subject(column.name, len(column.levels), cells.n_filled):
+    """Drop an identifier's levels, unless some repeat, since validation must group those rows."""
+    if column.is_identifier and len(column.levels) == cells.n_filled:
         return replace(column, levels=())
     return column
 
