@@ -253,3 +253,12 @@ def test_a_model_file_keeps_a_personal_id_only_to_recognise_it(is_read, tmp_path
     assert (b"secret" in (tmp_path / "m").read_bytes()) == is_read
     assert ("keeps the values of 'dni'" in said) == is_read
     assert (vecinos.load(tmp_path / "m").predict(X) == model.predict(X)).all()
+
+
+@pytest.mark.parametrize("kind", [vecinos.KNNRegressorCV, vecinos.AutoKNNRegressor])
+def test_copies_stay_together_for_a_known_id(kind, tmp_path):
+    X, y = visits(np.arange(600) % 10)
+    model = kind().fit(pd.concat([X[:200]] * 2), np.tile(y[:200], 2))
+    vecinos.save(model, tmp_path / "m")
+    low, high = vecinos.load(tmp_path / "m").predict_interval(X[200:]).T
+    assert ((low <= y[200:]) & (y[200:] <= high)).mean() > 0.8

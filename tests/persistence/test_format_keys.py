@@ -39,7 +39,7 @@ KEYS = {
     "TimeCheck": "column scoring random_score forward_score is_headline",
     "Notice": "kind action columns rows count cells details remedy",
     "Rows": "values row_numbers n_rows_given y sample_weight groups row_names row_ids",
-    "Groups": "codes source column",
+    "Groups": "codes source column copies",
     "Totals": "n_rows n_rows_given blanks largest class_sizes target_low target_high target_sum "
     "weighted",
 }

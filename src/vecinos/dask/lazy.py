@@ -61,7 +61,8 @@ def predict(model: Any, frame: Any, method: str = "predict", keep_columns: bool 
     if model.familiar:  # Each setting has its own decision, so the workers make it as they vote.
         whole = sent(model.with_n_jobs(model.options.n_jobs or 1))
         vote, decision = partial(later, FittedKNN.predict, whole), Decision()
-    model.reader.positions(as_frame(_no_rows(X)))  # A missing column is refused now, not later.
+    # A missing column is refused now, not later.
+    model.reader.positions(model.reader.frame(_no_rows(X)))
     as_proba, table, reader = method == "predict_proba", pieces_of(X), sent(model.reader)
     decide = partial(later, _decided, decision=decision, target=target, as_proba=as_proba)
     results = [

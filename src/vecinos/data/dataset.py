@@ -28,13 +28,15 @@ class Groups:
     source: Literal["given", "subject", "copies", "counts"]
     column: str | None = None
     crossing: tuple[str, ...] = ()  # Other columns of subjects, which cut across these groups.
+    copies: np.ndarray | None = None  # The codes of any copies among the rows of the subjects.
 
     @property
     def are_given(self) -> bool:
         return self.source == "given"
 
     def take(self, rows: np.ndarray) -> "Groups":
-        return replace(self, codes=renumbered(self.codes[rows]))
+        copies = None if self.copies is None else renumbered(self.copies[rows])
+        return replace(self, codes=renumbered(self.codes[rows]), copies=copies)
 
 
 def renumbered(codes: np.ndarray) -> np.ndarray:
@@ -125,6 +127,14 @@ class Dataset:
             groups=self.groups and self.groups.take(rows),
             time=None if self.time is None else self.time[rows],
         )
+
+    def for_known_groups(self) -> "Dataset":
+        """Return the rows without their groups, except for the copies within a subject's rows.
+
+        A new row of a known shop is still no copy of a training row.
+        """
+        copies = self.groups.copies if self.groups else None
+        return replace(self, groups=None if copies is None else Groups(copies, "copies"))
 
     def select(self, columns: Sequence[int]) -> "Dataset":
         """Return some columns, in increasing order, with the target, weights and groups."""

@@ -142,7 +142,7 @@ class FittedKNN:
 
         built = {distance(at.rows, one.parameters): one for at, one in self.familiar.items()}
         built[distance(False, self.parameters)] = self.alone
-        ungrouped, familiar = replace(self.dataset, groups=None), {}
+        ungrouped, familiar = self.dataset.for_known_groups(), {}
         for situation, (parameters, learned, decision, result) in settings.items():
             dataset = ungrouped if situation.rows else self.dataset
             if (key := distance(situation.rows, parameters)) not in built:

@@ -10,7 +10,6 @@ from vecinos.data.constraints import KeyEncoder
 from vecinos.data.dataset import Dataset, Groups
 from vecinos.data.partitions import Lazy, Partitions
 from vecinos.data.schema import Schema
-from vecinos.data.tables.names import is_id_name
 from vecinos.data.training.grouping import find_groups
 from vecinos.engine.search.constrained import Keys
 from vecinos.model.fitted import FittedKNN
@@ -59,14 +58,7 @@ class Backend:
         that would leave it no column.
         """
         counted = np.flatnonzero(parameters.column_weights).tolist()
-        found = [
-            at
-            for at, column in enumerate(self.schema.columns)
-            if at in counted
-            and column.measured_as == "nominal"
-            and not column.declared
-            and is_id_name(column.name)
-        ]
+        found = [at for at in self.schema.subjects if at in counted]
         if found:
             data = self.data
             are_nested = data.result(data.call(_lie_within, data.gather(found), self.groups))
@@ -74,8 +66,8 @@ class Backend:
         return found if len(found) < len(counted) else []
 
     def without_groups(self) -> "Backend":
-        """Return a backend for rows of known groups, whose folds need keep no rows together."""
-        return Backend(self.options, self.schema, Partitions([replace(self.dataset, groups=None)]))
+        """Return a backend for rows of known groups, whose folds may part those groups."""
+        return Backend(self.options, self.schema, Partitions([self.dataset.for_known_groups()]))
 
     def fit(self, parameters: Parameters) -> FittedKNN:
         return FittedKNN.of(self.options, parameters, self.dataset)

@@ -176,10 +176,15 @@ def report_situations(model: FittedKNN) -> None:
 
 
 def _folds_within_groups(dataset: Dataset, *, codes: np.ndarray, count: int) -> Folds:
-    """Deal each group's rows to different folds, so that a held-out row's group is always known."""
-    order = np.random.default_rng(0).permutation(len(dataset))
-    order = order[np.argsort(codes[order], kind="stable")]
-    splits = splits_by_label(np.argsort(order) % count)
+    """Deal each group's rows to different folds, so that a held-out row's group is always known.
+
+    Any groups that the dataset still has are copies, which are dealt together.
+    """
+    units = dataset.groups.codes if dataset.groups else np.arange(len(dataset))
+    first_rows = np.unique(units, return_index=True)[1]
+    order = np.random.default_rng(0).permutation(len(first_rows))
+    order = order[np.argsort(codes[first_rows][order], kind="stable")]
+    splits = splits_by_label((np.argsort(order) % count)[units])
     return Folds(Scheme("k_fold", len(splits)), len(dataset), tuple(splits))
 
 

@@ -221,7 +221,7 @@ def _auto(backend: Backend) -> FittedKNN:
         options, replace(start, column_weights=weights), dataset, backend.threads
     )
     if has_known_rows(dataset) and not are_own_folds(cv):
-        known, _ = learn(options, start, replace(dataset, groups=None), backend.threads)
+        known, _ = learn(options, start, dataset.for_known_groups(), backend.threads)
         setting, familiar = _reading_alike(
             model.setting, {Situation(True, None): known.setting}, ids
         )

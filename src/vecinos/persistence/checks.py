@@ -129,9 +129,10 @@ def check_rows(dataset: Dataset) -> None:
         _require_targets(dataset.y, target, rows, "target")
         require(dataset.y.dtype == (np.int32 if target.has_classes else np.float64), "target")
     _require_weights(dataset.sample_weight, rows)
-    if dataset.groups is not None:
-        _require_positions(dataset.groups.codes, rows, "groups", rows)
-        require(np.bincount(dataset.groups.codes).all(), "groups")
+    for codes in (dataset.groups.codes, dataset.groups.copies) if dataset.groups else ():
+        if codes is not None:
+            _require_positions(codes, rows, "groups", rows)
+            require(np.bincount(codes).all(), "groups")
 
 
 def check_result(result: CVResult, target: Target) -> None:

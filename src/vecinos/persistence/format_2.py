@@ -60,7 +60,8 @@ def _model(old: Document, n_rows: int) -> Document:
 
 
 def _rows(old: Document) -> Document:
-    names = old["row_names"]
+    names, groups = old["row_names"], old["groups"]
+    old = old | {"groups": groups and groups | {"copies": None}}
     return old | (
         {"row_ids": None} if isinstance(names, list) else {"row_names": None, "row_ids": names}
     )

@@ -213,6 +213,7 @@ class Groups(Part):
     codes: ndarray
     source: Literal["given", "subject", "copies", "counts"]
     column: str | None
+    copies: ndarray | None
 
 
 class Rows(Part):

@@ -49,10 +49,6 @@ _POSTCODES = _words("zip zipcode postal postcode cp pin")
 _YEARS = _words("year yr ano anio anyo ejercicio")
 _MONTHS = _words("month mo mnth mes")
 _DAYS = _words("day dia")
-_BIRTH = _words(
-    "birth born dob bday birthday birthdate dateofbirth nacimiento nac nacido fnac fechanac "
-    "fechanacimiento cumpleanos"
-)
 _CLASSES = _words(
     "class label category cat type kind group species cluster segment code id digit diagnosis "
     "clase etiqueta categoria tipo grupo especie segmento codigo cod diagnostico"
@@ -162,10 +158,6 @@ def coordinate_named(name: str) -> str | None:
     if is_latitude == is_longitude:
         return None
     return "latitude" if is_latitude else "longitude"
-
-
-def is_birth_name(name: str) -> bool:
-    return bool(_BIRTH & set(_plain_words(name)))
 
 
 def is_class_name(name: str) -> bool:

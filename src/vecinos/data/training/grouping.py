@@ -131,7 +131,7 @@ def _all_groups(rows: Dataset, predictors: np.ndarray, repeats: Repeats | None) 
             groups.source == "subject" and _contains(copies, groups) and not groups.crossing
         ):
             return copies
-        return _joined(groups, originals)
+        return replace(_joined(groups, originals), copies=copies.codes)
     if repeats is None and groups is None and rows.sample_weight is not None:
         combinations = find_counted_combinations(predictors)
         return None if combinations is None else Groups(combinations, "counts")
