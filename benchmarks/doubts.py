@@ -124,7 +124,7 @@ class World:
         if case.subjects in ("patients", "products"):
             X["subject_id"] = 1000 + subjects
             y = y + self.random.normal(0, 0.3, count)
-        days = self.random.integers(*((DAYS, DAYS + LATER_DAYS) if are_later else (DAYS,)), count)
+        days = self.random.integers(*((DAYS, DAYS + LATER_DAYS) if are_later else (0, DAYS)), count)
         if case.time:
             y = y + (self.drift[days] if case.time == "drift" else 2 * days / DAYS - 1)
             X = X.assign(**TIME_FORMS[case.form](pd.to_datetime(16_436 + days, unit="D")))

@@ -90,7 +90,7 @@ def test_one_model_with_the_same_predictions_and_notices(cli, seed):
         table = vecinos.read_table("t.csv")
         vecinos.save(model.fit(table.drop("y"), table["y"]), "library.vecinos")
     with collecting() as of_predicting:
-        read = [name for name in model.feature_names_in_ if model.fitted_.column_weights[name]]
+        read = [model.feature_names_in_[at] for at in sorted(model.fitted_.parameters.used)]
         expected = model.predict_table(vecinos.read_table("new.csv", like=model, columns=read))
 
     assert notes_of(trained) == as_the_command_words(of_training) != []

@@ -177,7 +177,7 @@ def test_whole_patients_are_held_out(train, name, groups):
 def test_a_subject_is_known_by_its_name(name, is_subject, dtype):
     X = patients(40, 1, name).cast({name: pl.String}).cast({name: dtype})
     model = vecinos.KNNRegressorCV(1, cv=4).fit(X.drop("y"), X["y"])
-    assert (model.column_types_[name] == "identifier") == is_subject
+    assert model.fitted_.schema.columns[-1].is_subject == is_subject
     assert (model.best_score_ > 0.5) == is_subject
 
 

@@ -159,7 +159,8 @@ def test_an_idle_column_changes_no_prediction(model):
 @pytest.mark.parametrize("size", [2, 7, 40])
 def test_folds_for_known_rows_always_train_on_a_held_out_rows_group(size):
     codes = np.random.default_rng(size).permutation(280) // size
-    folds = _folds_within_groups(codes, codes=codes, count=10)
+    rows = vecinos.KNNRegressor().fit(codes[:, None], codes).fitted_.dataset
+    folds = _folds_within_groups(rows, codes=codes, count=10)
     assert all(np.isin(codes[test], codes[train]).all() for train, test in folds)
     assert sorted(np.concatenate([test for _, test in folds])) == list(range(280))
 

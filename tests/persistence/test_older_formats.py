@@ -181,6 +181,7 @@ def test_an_older_model_gets_the_notices_of_its_table_without_a_warning(cv, tmp_
         garage=pl.Series(["x" if row % 3 else None for row in range(120)]),
         empty=None,
         leak=2 * y,
+        row_no=pl.Series(range(120)),
     )
     model = vecinos.KNNRegressorCV([3], cv=cv).fit(untidy, y)
     sentence = str(model.fitted_.cv_result.resampling.scheme)

@@ -57,10 +57,10 @@ class Doubts:
         """Tell which queries are familiar. Their values must be those of the `used` columns."""
         rows, time = np.zeros((2, len(queries)), bool)
         columns = [self.dataset.schema.columns[at] for at in self.used]
-        ids = [self._places[column.name] for column in columns if column.is_subject]
+        ids = [queries.values[:, self._places[one.name]] for one in columns if one.is_subject]
         if self.groups and self.groups.source == "subject" and ids:
             # A new patient of a known doctor is new, so every id must be known.
-            rows = np.isfinite(queries.values[:, ids]).all(axis=1)
+            rows = np.logical_and.reduce(np.isfinite(ids))
         elif self.groups:
             likeness, known = self._originals
             rows = np.isin(fingerprints(likeness.applied(queries.values)), known)
