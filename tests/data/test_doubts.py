@@ -262,3 +262,9 @@ def test_copies_stay_together_for_a_known_id(kind, tmp_path):
     vecinos.save(model, tmp_path / "m")
     low, high = vecinos.load(tmp_path / "m").predict_interval(X[200:]).T
     assert ((low <= y[200:]) & (y[200:] <= high)).mean() > 0.8
+
+
+def test_a_few_shared_identifiers_do_not_displace_the_subjects():
+    X, y = visits(np.arange(200) % 8, name="shop_id")
+    groups = doubts_of(X.assign(url=[f"a/{n % 192}" for n in range(200)]), y)[0].groups
+    assert (groups.column, groups.codes.max(), groups.copies.max()) == ("shop_id", 7, 191)

@@ -28,7 +28,9 @@ class Groups:
     source: Literal["given", "subject", "copies", "counts"]
     column: str | None = None
     crossing: tuple[str, ...] = ()  # Other columns of subjects, which cut across these groups.
-    copies: np.ndarray | None = None  # The codes of any copies among the rows of the subjects.
+    copies: np.ndarray | None = (
+        None  # Codes for the rows that stay together even if they are known.
+    )
 
     @property
     def are_given(self) -> bool:

@@ -123,7 +123,12 @@ def _allowing_for(repeats: Repeats, column: Dataset) -> Repeats:
 
 
 def _all_groups(rows: Dataset, predictors: np.ndarray, repeats: Repeats | None) -> Groups | None:
-    groups = rows.groups or _by_subject(_subjects(rows))
+    columns, ids = {column.name: column for column in rows.schema.columns}, _subjects(rows)
+    subjects = [one for one in ids if columns[str(one.column)].is_subject]
+    declared = [one for one in ids if columns[str(one.column)].declared]
+    groups = rows.groups or _by_subject([one for one in ids if one in subjects + declared] or ids)
+    # A query is not looked up by an identifier, so rows that share one stay together as copies do.
+    inner = _by_subject([one for one in ids if one not in subjects]) if subjects else None
     if repeats is not None and (originals := repeats.originals()) is not None:
         copies = Groups(renumbered(originals), "copies")
         # An identifier that repeats only because its rows were copied names no subjects.
@@ -131,7 +136,9 @@ def _all_groups(rows: Dataset, predictors: np.ndarray, repeats: Repeats | None) 
             groups.source == "subject" and _contains(copies, groups) and not groups.crossing
         ):
             return copies
-        return replace(_joined(groups, originals), copies=copies.codes)
+        inner = _joined(inner, originals) if inner else copies
+    if groups and inner:
+        return replace(_joined(groups, inner.codes), copies=inner.codes)
     if repeats is None and groups is None and rows.sample_weight is not None:
         combinations = find_counted_combinations(predictors)
         return None if combinations is None else Groups(combinations, "counts")
