@@ -1,6 +1,7 @@
 """Conformal prediction: the radius of an interval, and the classes that cannot be ruled out."""
 
 import math
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -9,8 +10,8 @@ import numpy as np
 from vecinos.data.queries import Queries
 from vecinos.errors import VecinosError, counted, spelled
 from vecinos.metrics.predictions import Predictions
-from vecinos.model.fitted import FittedKNN
-from vecinos.model_selection.validation import validation
+from vecinos.model.fitted import Answer, FittedKNN
+from vecinos.model_selection.validation import validated, validation
 from vecinos.notices import Notice, record
 from vecinos.uncertainty.blanks import calibrations
 
@@ -71,10 +72,38 @@ def _least_probabilities(held_out: Predictions, coverage: float) -> np.ndarray:
     return least - _ROUNDING
 
 
+def by_situation(
+    calibrated: Callable[[FittedKNN, Queries, Predictions, float], Answer],
+    model: FittedKNN,
+    queries: Queries,
+    predictions: Predictions,
+    coverage: float,
+) -> Answer:
+    """Return the sets or intervals that `calibrated` gives each query under its own setting."""
+    whole = validated(model)
+    if not whole.familiar:
+        return calibrated(whole, queries, predictions, coverage)
+
+    def answer(setting: FittedKNN, own: Queries, rows: np.ndarray) -> Answer:
+        # A familiar situation may have too few held-out rows for this coverage.
+        y = validation(setting).held_out.y
+        count = np.bincount(y).max() if model.schema.y.has_classes else len(y)
+        setting = setting if count >= _rows_needed(coverage) else whole.alone
+        return calibrated(setting, own, predictions.take(rows), coverage)
+
+    return whole.routed(queries, answer)
+
+
 def prediction_sets(
     model: FittedKNN, queries: Queries, predictions: Predictions, coverage: float
 ) -> list[list[Any]]:
     """For each row, its prediction and the classes that cannot be ruled out, likeliest first."""
+    return by_situation(_sets, model, queries, predictions, coverage)
+
+
+def _sets(
+    model: FittedKNN, queries: Queries, predictions: Predictions, coverage: float
+) -> list[list[Any]]:
     labels, proba = model.schema.y.classes.tolist(), predictions.estimates
     _check_class_sizes(validation(model).held_out, coverage, labels)
     inside = np.empty(proba.shape, bool)

@@ -21,7 +21,7 @@ from vecinos.model.fitted import FittedKNN, once
 from vecinos.model.index import LocalIndex
 from vecinos.model_selection.validation import validation
 from vecinos.uncertainty.blanks import Calibration, calibrations
-from vecinos.uncertainty.conformal import interval_radius
+from vecinos.uncertainty.conformal import by_situation, interval_radius
 from vecinos.uncertainty.far import widening_under_constraints
 
 _NEIGHBORS = 50
@@ -174,6 +174,12 @@ def _intervals(model: FittedKNN) -> Intervals:
 
 
 def prediction_intervals(
+    model: FittedKNN, queries: Queries, predictions: Predictions, coverage: float
+) -> np.ndarray:
+    return by_situation(_bounds, model, queries, predictions, coverage)
+
+
+def _bounds(
     model: FittedKNN, queries: Queries, predictions: Predictions, coverage: float
 ) -> np.ndarray:
     return _intervals(model).around(predictions.predicted, queries, coverage, model.threads)
