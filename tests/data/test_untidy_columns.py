@@ -110,7 +110,7 @@ def test_a_code_is_a_blank_in_training_and_in_queries(train):
 
 def test_a_code_in_the_target_is_a_blank(train):
     table = linear(200)
-    table = table.with_columns(table["y"].scatter([3, 50, 70], -200.0))
+    table = table.with_columns(table["y"].scatter([3, 50, 70], -999.0))
     trained = train(table, "y")
     assert trained.model.n_samples_fit_ == trained.model.evaluate(table, table["y"]).n_rows == 197
     assert trained.score("r2") > 0.85
@@ -120,7 +120,7 @@ def test_a_code_in_the_target_is_a_blank(train):
     ("odd", "others", "is_blank"),
     [
         ([-99] * 2, np.linspace(0, 100, 50), True),
-        ([-200] * 9, np.linspace(600, 2000, 50), True),
+        ([-200] * 9, np.linspace(600, 2000, 50), False),
         ([-999], np.linspace(0, 10, 50), False),
         ([-1] * 9, np.linspace(600, 610, 50), False),
         ([-999, -999, -3], np.linspace(0, 10, 50), True),
@@ -133,7 +133,7 @@ def test_a_code_in_the_target_is_a_blank(train):
 def test_what_is_a_code(odd, others, is_blank, notices):
     X = np.r_[odd, others][:, None]
     assert (
-        any("for a blank" in line for line in notices(vecinos.NearestNeighbors().fit, X))
+        any("taken for a blank" in line for line in notices(vecinos.NearestNeighbors().fit, X))
         == is_blank
     )
     assert notices(vecinos.NearestNeighbors(column_types={0: "numeric"}).fit, X) == []

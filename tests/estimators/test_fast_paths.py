@@ -12,7 +12,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import vecinos
 from vecinos.data.checks.leaks import _stably_sorted
-from vecinos.data.checks.numbers import checked_numbers, suspect_columns
+from vecinos.data.checks.numbers import OddNumbers, suspect_columns
 from vecinos.data.columns.quantities import NumberColumn
 from vecinos.data.query_notices import Profile
 from vecinos.engine.distances.statistics import ColumnStatistics
@@ -202,7 +202,7 @@ def test_cells_are_wild_from_a_fivefold_deviation(rows, n_wild):
     for size in np.geomspace(1.5, 200, 30):
         cells = np.append(tame, [size] * n_wild)[:, None]
         is_wild = np.append(tame, size).std(ddof=1) > 5 * tame.std(ddof=1)
-        assert checked_numbers(column, *np.unique(cells, return_counts=True)).outliers == (
+        assert OddNumbers.of(column, *np.unique(cells, return_counts=True)).outliers == (
             size,
         ) * int(is_wild)
         assert not is_wild or suspect_columns([column], ColumnStatistics(cells).moments, cells)

@@ -101,8 +101,11 @@ class QueryReader:
         self.schema, self.used, self.owner = schema, used, owner
         self.encoder = Encoder([schema.columns[at] for at in used])
         self.key_encoder = key_encoder
-        self.low, self.high = moments.low, moments.high
         self._owners = self.encoder.coordinates.owners
+        # The moments may lack a column's low value, which is nonetheless within its range.
+        low_values = np.array([column.low_value for column in self._owners], float)
+        moments = moments._replace(low=np.fmin(moments.low, low_values))
+        self.low, self.high = moments.low, moments.high
         self.dates = [at for at, column in enumerate(self._owners) if column.is_time]
         self._subjects = [at for at, column in enumerate(self._owners) if column.is_subject]
         affordable = max(_CELLS_PROFILED // len(used), _LEAST_ROWS_PROFILED)

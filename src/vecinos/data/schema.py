@@ -21,6 +21,7 @@ class Target:
     dtype: str = "float64"  # Predictions come back in the dtype that the labels had.
     positive: int = 0  # The position of the class that sensitivity refers to.
     missing_code: float | None = None  # A number, such as -999, that stands for a blank.
+    low_value: float | None = None  # A real one that repeats far below the rest, such as -100.
     order: tuple[int, ...] | None = None  # For ordered classes, their positions from the lowest.
 
     @property

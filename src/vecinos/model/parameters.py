@@ -90,7 +90,9 @@ class Parameters:
             longitude_first=self.metric == "haversine" and _is_longitude_first(names),
             dates=tuple(at for at, column in enumerate(columns) if column.is_time),
             moved_together=tuple(at for at, column in enumerate(columns) if column.is_date),
-            outliers={at: column.outliers for at, column in enumerate(columns) if column.outliers},
+            outliers={
+                at: c.outside_the_scale for at, c in enumerate(columns) if c.outside_the_scale
+            },
         )
 
 
@@ -136,7 +138,8 @@ def resolve(
         may_be_vectors and data.reduce(_unit_rows, all, used=parameters.used)
     ):
         return replace(parameters, scale=None)
-    return parameters if any(c.outliers for c in columns) else replace(parameters, scale="standard")
+    skips_some = any(column.outside_the_scale for column in columns)
+    return parameters if skips_some else replace(parameters, scale="standard")
 
 
 def _is_longitude_first(names: tuple[str, ...]) -> bool:

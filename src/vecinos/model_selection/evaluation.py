@@ -23,7 +23,7 @@ from vecinos.data.targets import (
     describe_classes,
     read_weights,
 )
-from vecinos.data.training.notices import report_unlabelled
+from vecinos.data.training.notices import report_coded, report_unlabelled
 from vecinos.display import Shown, plain_data
 from vecinos.errors import VecinosError, listing
 from vecinos.metrics.confusion import ConfusionMatrix
@@ -105,8 +105,10 @@ class LabelledRows:
         blank = cells.blank if numbers is None else is_missing(numbers, target.missing_code)
         if blank.all():
             raise VecinosError(f"there is nothing to score: no row has a value for {called}")
-        if blank.any():
-            report_unlabelled(int(blank.sum()), name)
+        if n_blank := int((blank if numbers is None else np.isnan(numbers)).sum()):
+            report_unlabelled(n_blank, name)
+        if target.missing_code is not None and (n_coded := int(blank.sum()) - n_blank):
+            report_coded(n_coded, name, target.missing_code)
         rows, weights = np.flatnonzero(~blank & model.has_neighbors(queries)), None
         if not len(rows):
             wanted = model.parameters.constraints.described(model.schema)

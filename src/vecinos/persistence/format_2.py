@@ -49,9 +49,11 @@ def _model(old: Document, n_rows: int) -> Document:
     return old | {
         "columns": [
             {"outliers" if key == "wild" else key: value for key, value in column.items()}
+            | {"low_value": None}
             for column in old["columns"]
         ],
         "parameters": parameters | {"idle_columns": []},
+        "target": old["target"] and old["target"] | {"low_value": None},
         "learned": learned,
         "validation": validation,
         "familiar": [],

@@ -25,6 +25,7 @@ class Column(Part):
     unit: str
     declared: bool
     missing_code: float | None
+    low_value: float | None
     outliers: tuple[float, ...]
     blank_is_absent: bool
 
@@ -35,6 +36,7 @@ class Target(Part):
     dtype: str
     positive: int
     missing_code: float | None
+    low_value: float | None
     order: tuple[int, ...] | None
 
 

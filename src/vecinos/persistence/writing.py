@@ -120,10 +120,13 @@ def _holds_cells(schema: Schema, notice: Notice) -> bool:
     Any other cell may come from an identifier that is not kept, or from a column or a row that was
     left out, so it must not reach the file.
     """
+    if "target" in notice.details:  # It can quote only targets, and those are all saved.
+        return True
     quoted = {str(cell) for cell in (*notice.cells, *notice.remedy.get("na", ()))}
     held: set[str] = set()
     for column in schema.columns:
         if quoted and column.name in notice.columns:
             held.update(map(str, column.levels))
             held.update(str(column.cell(value)) for value in column.outliers)
+            held.add(str(column.low_value))
     return quoted <= held

@@ -95,6 +95,10 @@ TEMPLATES: dict[str, Template] = {
         "left out {n:,} row with no value for {target}",
         "left out {n:,} rows with no value for {target}",
     ),
+    "coded_rows": plural(
+        "left out {n:,} row where {target} is {code:g}, which the model takes for a blank",
+        "left out {n:,} rows where {target} is {code:g}, which the model takes for a blank",
+    ),
     "blank_labels": plural(
         "left out {n:,} row with a blank label", "left out {n:,} rows with a blank label"
     ),
@@ -117,6 +121,10 @@ TEMPLATES: dict[str, Template] = {
     "missing_code": N_(
         "{code} in {place} is taken for a blank, now and in later rows, since it repeats and "
         "lies far below the rest; if it is a real value, pass {option}"
+    ),
+    "low_value": N_(
+        "{value} in {place} repeats and lies far below the rest, and is kept as a real value; if "
+        "it stands for a blank, {advice}"
     ),
     "outliers": plural(
         "column {column!r} holds {cells}, far beyond its other values, so its scale is "
@@ -267,3 +275,4 @@ TEMPLATES: dict[str, Template] = {
     ),
 }
 TEMPLATES["missing_code_in_target"] = TEMPLATES["missing_code"]
+TEMPLATES["low_target"] = TEMPLATES["low_value"]

@@ -5,6 +5,7 @@ from typing import Any
 
 from vecinos.data.constraints import described
 from vecinos.data.schema import Target
+from vecinos.data.tables.spelling import level_key
 from vecinos.display import Text
 from vecinos.engine.distances.registry import METRICS
 from vecinos.errors import first_few, listing, option, row_name, spelled
@@ -70,8 +71,16 @@ def _own_values(notice: Notice) -> dict[str, Any]:
             return {"code": f"{details['code']:g}", "place": Target(details["target"]).called}
         case "code_fills_nothing":
             code = f"{details['code']:g}"
-            advice = spelled(_("make it blank"), _("pass {option}", option=option("na", code)))
-            return {"code": code, "advice": advice}
+            return {"code": code, "advice": _advice_to_blank(code)}
+        case "low_value":
+            value, place = (
+                level_key(notice.cells[0]),
+                _("column {column!r}", column=notice.columns[0]),
+            )
+            return {"value": value, "place": place, "advice": _advice_to_blank(value)}
+        case "low_target":
+            value, place = level_key(notice.cells[0]), Target(details["target"]).called
+            return {"value": value, "place": place, "advice": _advice_to_blank(value)}
         case "outliers":
             places = zip(notice.cells, map(row_name, notice.rows), strict=True)
             cells = [_("{value} in {row}", value=cell, row=row) for cell, row in places]
@@ -97,6 +106,10 @@ def _own_values(notice: Notice) -> dict[str, Any]:
             ]
             return {"places": "; ".join(examples)}
     return {}
+
+
+def _advice_to_blank(value: str) -> str:
+    return spelled(_("make it blank"), _("pass {option}", option=option("na", value)))
 
 
 def _merged_spellings(notice: Notice) -> str:

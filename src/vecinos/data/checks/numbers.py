@@ -1,7 +1,8 @@
-"""Checks of numbers: codes that stand for a blank, outliers, and rows of length 1."""
+"""Checks of numbers: lone low values and codes for a blank, outliers, and rows of length 1."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,6 +15,9 @@ from vecinos.engine.distances.statistics import Moments
 _OUTLIER_RATIO = 5  # An outlier multiplies the standard deviation by more than this.
 _MOST_OUTLIERS = 5
 _NINES = np.array([-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, -999999])
+# A lone value lies this many standard deviations below the others. Less is asked of one that is all
+# nines or that several columns share, and more of one that stands beside other negative numbers.
+_FAR_BELOW, _BELOW_FOR_A_CODE, _BELOW_OTHER_NEGATIVES = 3, 0.75, 8
 _UNIT_LENGTH_TOLERANCE = 0.01  # This allows for rows that were saved with two or three decimals.
 # Normalised rows keep at most this part of the variance of length that unrelated columns give.
 _MOST_LENGTH_VARIANCE = 0.1
@@ -23,7 +27,7 @@ _MOST_EXTREMES = 0.01  # If a larger proportion of the cells is far out, they be
 
 
 def suspect_columns(columns: Sequence[Column], moments: Moments, head: np.ndarray) -> list[int]:
-    """List the columns that `checked_numbers` could change. `head` is a few of the table's rows."""
+    """List the columns that may have `OddNumbers`. `head` is a few of the table's rows."""
     may_be_coded = (moments.low < 0) & ~((head < 0) & (head != moments.low)).any(axis=0)
     may_be_coded |= is_all_nines(moments.low)
     farthest = np.maximum(moments.high - moments.mean, moments.mean - moments.low)
@@ -46,30 +50,70 @@ def is_all_nines(numbers: np.ndarray | float) -> np.ndarray:
     return (abs(np.subtract.outer(numbers, _NINES)) <= _NINES * -1e-7).any(axis=-1)
 
 
-def checked_numbers(column: Column, distinct: np.ndarray, counts: np.ndarray) -> Column:
-    """Return the column with its missing-value code and outliers, given its sorted values."""
-    code = missing_code(distinct, counts) if column.is_number else None
-    if code is not None:
-        distinct, counts = distinct[1:], counts[1:]
-    return replace(column, missing_code=code, outliers=outlier_values(distinct, counts))
+class LoneValue(NamedTuple):
+    """A negative value that repeats, and stands apart below many others."""
+
+    value: float
+    deviations: float  # How far below the next value it is, in the others' standard deviations.
+
+    @property
+    def is_far(self) -> bool:
+        return self.deviations > _FAR_BELOW
 
 
-def missing_code(distinct: np.ndarray, counts: np.ndarray) -> float | None:
-    """Return the lowest value if it stands for a blank, as -999 does.
+def lone_value(distinct: np.ndarray, counts: np.ndarray) -> LoneValue | None:
+    """Return the lowest of some sorted values, if it is a lone one.
 
-    It must repeat, and lie far below many other values. If others are negative too, it must be all
-    nines, and lie much further below them.
+    If others are negative too, it must be all nines.
     """
     if len(distinct) <= FEW_VALUES + 1 or distinct[0] >= 0:
         return None
-    code, is_only_negative = float(distinct[0]), distinct[1] >= 0
-    if code == -1 or counts[0] < 2 or not (is_only_negative or is_all_nines(code)):
+    value, is_only_negative = float(distinct[0]), distinct[1] >= 0
+    if value == -1 or counts[0] < 2 or not (is_only_negative or is_all_nines(value)):
         return None
     ordinary = ~np.isin(distinct[1:], outlier_values(distinct[1:], counts[1:]))
-    is_customary = f"{-code:f}".startswith("99") or code % 100 == 0
-    deviations = 8 if not is_only_negative else 0.75 if is_customary else 3
-    far = deviations * _deviation(distinct[1:][ordinary], counts[1:][ordinary])
-    return code if distinct[1] - code > far else None
+    deviations = float(distinct[1] - value) / _deviation(
+        distinct[1:][ordinary], counts[1:][ordinary]
+    )
+    least = _BELOW_FOR_A_CODE if is_only_negative else _BELOW_OTHER_NEGATIVES
+    return LoneValue(value, deviations) if deviations > least else None
+
+
+def missing_codes(by_column: Iterable[LoneValue | None]) -> set[float]:
+    """Return the lone values that stand for a blank. Any other is real, as a loss of -100 is.
+
+    A code is all nines, or is the lone value of several columns and far below one of them.
+    """
+    found = [lone for lone in by_column if lone]
+    n_columns = Counter(lone.value for lone in found)
+    return {
+        lone.value
+        for lone in found
+        if is_all_nines(lone.value) or (n_columns[lone.value] > 1 and lone.is_far)
+    }
+
+
+class OddNumbers(NamedTuple):
+    """What one column shows by itself. The other columns decide if its lone value is a code."""
+
+    lone: LoneValue | None
+    outliers: tuple[float, ...]
+    outliers_of_the_rest: tuple[float, ...]  # These are judged without the lone value.
+
+    @classmethod
+    def of(cls, column: Column, distinct: np.ndarray, counts: np.ndarray) -> "OddNumbers":
+        """Examine a column's sorted values."""
+        lone = lone_value(distinct, counts) if column.is_number else None
+        outliers = outlier_values(distinct, counts)
+        return cls(lone, outliers, outlier_values(distinct[1:], counts[1:]) if lone else outliers)
+
+    def applied_to(self, column: Column, codes: set[float]) -> Column:
+        lone, of_the_rest = self.lone, self.outliers_of_the_rest
+        if lone and lone.value in codes:
+            return replace(column, missing_code=lone.value, outliers=of_the_rest)
+        if lone and lone.is_far and lone.value not in self.outliers:
+            return replace(column, low_value=lone.value, outliers=of_the_rest)
+        return replace(column, outliers=self.outliers)
 
 
 def outlier_values(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:

@@ -63,6 +63,8 @@ class Column:
         Whether the user gave its type. The checks of a table leave such a column as it is.
     missing_code : float or None
         A number, such as -999, that stands for a blank.
+    low_value : float or None
+        A real value that repeats far below the rest, such as a freezer's -20. It sets no scale.
     outliers : tuple of float
         The values that are too far out to set the column's scale.
     blank_is_absent : bool
@@ -76,6 +78,7 @@ class Column:
     unit: str = field(init=False, default="number")
     declared: bool = False
     missing_code: float | None = None
+    low_value: float | None = None
     outliers: tuple[float, ...] = ()
     blank_is_absent: bool = False
 
@@ -131,6 +134,11 @@ class Column:
                 is_code = values.astype(np.float32) == np.float32(self.missing_code)
             return np.where(is_code, np.nan, values)
         return np.where(values == values, values, 0.0) if self.blank_is_absent else values
+
+    @property
+    def outside_the_scale(self) -> tuple[float, ...]:
+        """The values that the column's scale is learned without."""
+        return self.outliers if self.low_value is None else (self.low_value, *self.outliers)
 
     @property
     def keeps_numbers(self) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from vecinos.data.checks.copies import fingerprints
 from vecinos.data.checks.counters import depends_on_order, is_sorted
 from vecinos.data.checks.leaks import Leak, find_leaks
-from vecinos.data.checks.numbers import checked_numbers, suspect_columns
+from vecinos.data.checks.numbers import OddNumbers, missing_codes, suspect_columns
 from vecinos.data.columns.base import LEAST_ROWS, Column
 from vecinos.data.columns.categories import NominalColumn
 from vecinos.data.columns.identifier import IdentifierColumn
@@ -43,9 +43,11 @@ def cleaned(
     suspects = [at for at in suspect_columns(schema.columns, moments, head) if at not in changed]
     batches = [suspects[part] for part in slices(len(suspects), _CELLS_PER_BATCH // n_rows + 1)]
     found = run_all(
-        lambda some: data.result(data.call(_checked_numbers, data.gather(some))), batches, threads
+        lambda some: data.result(data.call(_odd_numbers, data.gather(some))), batches, threads
     )
-    changed |= zip(suspects, chain.from_iterable(found), strict=True)
+    odd = dict(zip(suspects, chain.from_iterable(found), strict=True))
+    codes = missing_codes(numbers.lone for numbers in odd.values())
+    changed |= {at: numbers.applied_to(schema.columns[at], codes) for at, numbers in odd.items()}
     if schema.named:
         changed |= _times_and_counters(schema.with_columns(changed), data, moments, head)
     if all(column == schema.columns[at] for at, column in changed.items()):
@@ -159,13 +161,13 @@ def _first_rows(dataset: Dataset) -> np.ndarray:
     return dataset.schema.coordinates.first(dataset.values_at(slice(_ROWS_FOR_SCREENING)))
 
 
-def _checked_numbers(whole: Dataset) -> list[Column]:
-    checked = []
+def _odd_numbers(whole: Dataset) -> list[OddNumbers]:
+    found = []
     for at, column in enumerate(whole.schema.columns):
         cells = np.ascontiguousarray(whole.cells[:, at], np.result_type(whole.cells, np.float32))
         distinct, counts = np.unique(cells[cells == cells], return_counts=True)
-        checked.append(checked_numbers(column, widened(distinct), counts))
-    return checked
+        found.append(OddNumbers.of(column, widened(distinct), counts))
+    return found
 
 
 def _recoded(dataset: Dataset, *, schema: Schema) -> Dataset:

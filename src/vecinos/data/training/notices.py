@@ -38,6 +38,8 @@ def report_columns(columns: Sequence[Column]) -> None:
             record(
                 Notice("missing_code", "read_as", (name,), details={"code": code}, remedy=remedy)
             )
+        if column.low_value is not None:
+            record(Notice("low_value", columns=(column.name,), cells=(column.low_value,)))
 
 
 def report_unfilled(columns: Sequence[Column], has_blanks: Sequence[bool]) -> None:
@@ -51,6 +53,8 @@ def report_unfilled(columns: Sequence[Column], has_blanks: Sequence[bool]) -> No
         if column.outliers:
             cells = _cells(column, column.outliers)
             record(Notice("outlier_fills_nothing", "left_out", names, cells=cells, remedy=remedy))
+        if column.low_value is not None:
+            record(Notice("low_value", columns=names, cells=(column.low_value,)))
         if column.missing_code is not None:
             details = {"code": column.missing_code}
             record(Notice("code_fills_nothing", "left_out", names, details=details, remedy=remedy))
@@ -101,6 +105,11 @@ def report_groups(groups: Groups, kept_together: bool) -> None:
 
 def report_unlabelled(n_rows: int, target: str | None) -> None:
     record(Notice("unlabelled_rows", "left_out", count=n_rows, details={"target": target}))
+
+
+def report_coded(n_rows: int, target: str | None, code: float) -> None:
+    """Report the rows that are left out because their target is the code for a blank."""
+    record(Notice("coded_rows", "left_out", count=n_rows, details={"target": target, "code": code}))
 
 
 def report_doubtful_categories(columns: Sequence[Column], rows: int) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vecinos.data.checks.numbers import is_all_nines, missing_code
+from vecinos.data.checks.numbers import LoneValue, is_all_nines, lone_value
 from vecinos.data.columns import (
     ColumnType,
     declared_expectation,
@@ -53,21 +53,34 @@ def read_dataset(
         return raw.result(raw.call(_lay_out, contents, **options))
 
     layout = lay_out(None)
-    if (target := layout.schema.target) and layout.target_may_hold_code:
-        code = raw.reduce(RawPartition.target_numbers, _missing_code)
-        if code is not None:
-            notices.report_target_code(target.name, code)
-            layout = lay_out(code)
-    if target and layout.n_unlabelled:
-        notices.report_unlabelled(layout.n_unlabelled, target.name)
+    target, n_blank = layout.schema.target, layout.n_unlabelled
+    if target and n_blank:
+        notices.report_unlabelled(n_blank, target.name)
+    may_hold_code = layout.target_may_hold_code
+    if target and may_hold_code and (lone := raw.reduce(RawPartition.target_numbers, _lone_value)):
+        if is_all_nines(lone.value) or _is_code_of_predictors(lone.value, raw, layout, threads):
+            layout = lay_out(lone.value)
+            notices.report_target_code(target.name, lone.value)
+            notices.report_coded(layout.n_unlabelled - n_blank, target.name, lone.value)
+            target = layout.schema.target
+        elif lone.is_far:
+            target = replace(target, low_value=lone.value)
+            record(Notice("low_target", cells=(lone.value,), details={"target": target.name}))
     record(*layout.notices)
     if file_format is None and raw.is_local:
         file_format = raw.parts[0].remembered_format()
-    target = layout.schema.target
     schema = replace(
         layout.schema, target=target and with_positive(target, positive), file_format=file_format
     )
+    schema, data = _encoded(raw, layout._replace(schema=schema), threads)
+    if report:
+        report_table(schema, data, sum(layout.n_kept))
+    return schema, data
 
+
+def _encoded(raw: Partitions, layout: "_Layout", threads: int) -> tuple[Schema, Partitions]:
+    """Encode the rows that are kept, and apply the checks of their columns."""
+    schema = layout.schema
     starts = [0, *accumulate(layout.n_rows)]
     shared = {"schema": schema, "group_levels": layout.group_levels, "n_rows_given": starts[-1]}
     encoded = [
@@ -77,15 +90,16 @@ def read_dataset(
         for part, start, n_kept in zip(raw.parts, starts, layout.n_kept, strict=False)
         if n_kept
     ]
-    schema, data = cleaned(schema, raw.holding(encoded), sum(layout.n_kept), threads)
-    if report:
-        report_table(schema, data, sum(layout.n_kept))
-    return schema, data
+    return cleaned(schema, raw.holding(encoded), sum(layout.n_kept), threads)
 
 
-def _missing_code(parts: Sequence[np.ndarray]) -> float | None:
+def _lone_value(parts: Sequence[np.ndarray]) -> LoneValue | None:
     numbers = np.concatenate(parts)
-    return missing_code(*np.unique(numbers[~np.isnan(numbers)], return_counts=True))
+    return lone_value(*np.unique(numbers[~np.isnan(numbers)], return_counts=True))
+
+
+def _is_code_of_predictors(value: float, raw: Partitions, layout: "_Layout", threads: int) -> bool:
+    return any(c.missing_code == value for c in _encoded(raw, layout, threads)[0].columns)
 
 
 class _Layout(NamedTuple):
