@@ -18,7 +18,7 @@ KEYS = {
     "validation familiar notices",
     "Familiar": "rows time parameters decision learned validation",
     "Column": "name kind levels unit declared missing_code low_value outliers blank_is_absent",
-    "Target": "name labels dtype positive missing_code low_value order",
+    "Target": "name labels dtype positive missing_code low_value order capped",
     "FileFormat": "separator decimal date_order missing percents headerless_width",
     "Parameters": f"{CANDIDATE} column_weights p tie_tolerance aggregate class_weights balanced "
     "constraints idle_columns",

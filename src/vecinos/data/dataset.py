@@ -81,6 +81,15 @@ class Dataset:
         return np.ones(len(self)) if self.sample_weight is None else self.sample_weight
 
     @cached_property
+    def typed_y(self) -> np.ndarray:
+        """The targets as the user gave them. In `y`, those that seemed mistyped are capped."""
+        capped = self.schema.target.capped if self.schema.target else ()
+        y = self.y.copy() if capped else self.y
+        for row_number, typed in capped:
+            y[self.row_numbers == row_number] = typed
+        return y
+
+    @cached_property
     def statistics(self) -> ColumnStatistics:
         """The statistics of all columns, cached since the checks and the metric both use them."""
         return ColumnStatistics(self.cells)

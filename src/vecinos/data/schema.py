@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,13 @@ from vecinos.data.columns.coordinates import Coordinates
 from vecinos.data.tables.names import is_month_of
 from vecinos.data.tables.spelling import Level
 from vecinos.language import N_
+
+
+class Capped(NamedTuple):
+    """A target that seemed mistyped. The model uses the nearest other target in its place."""
+
+    row_number: int
+    typed: float
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,7 @@ class Target:
     missing_code: float | None = None  # A number, such as -999, that stands for a blank.
     low_value: float | None = None  # A real one that repeats far below the rest, such as -100.
     order: tuple[int, ...] | None = None  # For ordered classes, their positions from the lowest.
+    capped: tuple[Capped, ...] = ()
 
     @property
     def shown(self) -> list[int]:

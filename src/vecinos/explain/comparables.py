@@ -140,10 +140,15 @@ def _voter_columns(
     is_median = model.parameters.aggregate == "median"
     if target.has_classes or is_median:
         # A mean target would say nothing here, so the row for the other voters has a blank.
-        y = model.dataset.y[rows]
+        y = model.dataset.typed_y[rows]
         columns["target"] = targets_at(
             model, np.where(is_voter, y, -1 if target.labels else np.nan)
         )
+    if target.capped:
+        typed, counted = model.dataset.typed_y[rows], model.dataset.y[rows]
+        is_capped = is_voter & (typed != counted)
+        columns["target"] = columns["target"].zip_with(pl.Series(~is_capped), pl.Series(typed))
+        columns["counted_as"] = pl.Series(np.where(is_capped, counted, np.nan), nan_to_null=True)
     if model.is_adjusted:
         columns["adjustment"] = amounts["adjustment"]
     if not is_median:
@@ -204,7 +209,8 @@ def neighbor_batches(
         rows = rows[listed]
         cells = rows_at(training_frame(model), rows).get_columns()
         if target := model.schema.target:
-            cells.append(targets_at(model, index.dataset.y[rows]).alias(target.name or "target"))
+            targets = targets_at(model, index.dataset.typed_y[rows])
+            cells.append(targets.alias(target.name or "target"))
         columns = {
             "query": positions[listed[0]],
             "rank": listed[1] + 1,

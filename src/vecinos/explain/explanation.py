@@ -42,12 +42,13 @@ class Voter:
     values: dict[str, Any]
     set_apart_by: list[str]  # the columns that add most to its distance, largest first
     adjustment: Amount | None = None  # under Auto, what the trend adds to its target
+    counted_as: float | None = None  # what the model uses, if the target seemed mistyped
 
     def to_dict(self) -> dict[str, Any]:
-        found = plain_data(vars(self))
-        if self.adjustment is None:
-            del found["adjustment"]
-        return found
+        optional = "adjustment", "counted_as"
+        return {
+            k: v for k, v in plain_data(vars(self)).items() if v is not None or k not in optional
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +89,8 @@ class _AllVoters:
         }
         if self.table.adjustments is not None:
             found["adjustment"] = self.amount(self.table.adjustments[entry])
+        if own["counted_as"] is not None:
+            found["counted_as"] = own["counted_as"]
         return found
 
     def _cached_row(self, row: int) -> dict[str, Any]:
@@ -118,7 +121,11 @@ class _AllVoters:
         return list(map(self._fields_of, rows.tolist(), values))
 
     def _fields_of(self, row: int, values: dict[str, Any]) -> dict[str, Any]:
-        schema, y = self.dataset.schema, self.dataset.y.item(row)
+        schema, y, counted = (
+            self.dataset.schema,
+            self.dataset.typed_y.item(row),
+            self.dataset.y.item(row),
+        )
         number, labels = self.dataset.row_numbers.item(row), self.dataset.row_names
         label = None if labels is None else labels.item(number)
         return {
@@ -126,6 +133,7 @@ class _AllVoters:
             "identifier": label if self.identifier is None else values[self.identifier],
             "target": schema.y.classes.item(y) if schema.y.has_classes else y,
             "values": values,
+            "counted_as": None if counted == y else counted,
         }
 
     def _with_amounts(self, own: "pl.DataFrame", entries: np.ndarray) -> "pl.DataFrame":
@@ -138,7 +146,9 @@ class _AllVoters:
             distance=self.table.voters.distances[entries],
             weight=self.table.voters.weights[entries],
             set_apart_by=widest.reshape((len(entries), -1)).arr.to_list().list.filter(is_named),
-        ).select(field.name for field in fields(Voter)[:-1])
+        ).select(field.name for field in fields(Voter)[:-2])
+        if self.dataset.schema.y.capped:
+            frame = frame.with_columns(own["counted_as"].cast(pl.Float64))
         if self.table.adjustments is None:
             return frame
         adjustments = self.table.adjustments[entries]

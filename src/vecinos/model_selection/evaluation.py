@@ -188,7 +188,7 @@ def _fingerprints(values: np.ndarray, targets: np.ndarray, one_in: int) -> np.nd
 
 
 def _training_fingerprints(dataset: Dataset, *, used: np.ndarray, one_in: int) -> np.ndarray:
-    return _fingerprints(dataset.values_of(used), dataset.y, one_in)
+    return _fingerprints(dataset.values_of(used), dataset.typed_y, one_in)
 
 
 def _compare(

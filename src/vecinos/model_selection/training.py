@@ -28,6 +28,7 @@ from vecinos.model.parameters import Parameters, column_weights, report_scaling,
 from vecinos.model.voting.weights import KRIGING
 from vecinos.model_selection.backend import Backend
 from vecinos.model_selection.cross_validation import FoldMaker, Plan
+from vecinos.model_selection.far_targets import cap_mistyped_targets, report_score_as_typed
 from vecinos.model_selection.schemes import make_folds
 from vecinos.model_selection.situations import (
     Trainer,
@@ -84,6 +85,7 @@ def train(backend: Backend) -> FittedKNN:
     """Fit the model that the options ask for."""
     options = backend.options
     with collecting() as notices:
+        cap_mistyped_targets(backend)
         if options.is_tuned:
             model = _tuned(backend)
         elif options.is_auto:
@@ -92,6 +94,7 @@ def train(backend: Backend) -> FittedKNN:
             parameters = resolve(options, backend.schema, backend.data)
             report_scaling(options.scale, parameters, backend.schema, backend.data)
             model = backend.fit(parameters)
+        report_score_as_typed(model)
     return replace(model, notices=(*backend.notices, *notices))
 
 

@@ -53,7 +53,7 @@ def _model(old: Document, n_rows: int) -> Document:
             for column in old["columns"]
         ],
         "parameters": parameters | {"idle_columns": []},
-        "target": old["target"] and old["target"] | {"low_value": None},
+        "target": old["target"] and old["target"] | {"low_value": None, "capped": []},
         "learned": learned,
         "validation": validation,
         "familiar": [],

@@ -38,6 +38,7 @@ class Target(Part):
     missing_code: float | None
     low_value: float | None
     order: tuple[int, ...] | None
+    capped: tuple[tuple[int, float], ...]  # Each is a row's number, and its target as typed.
 
 
 class FileFormat(Part):

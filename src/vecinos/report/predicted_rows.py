@@ -202,8 +202,11 @@ class PredictedRows:
         target, y = self.model.schema.y, self.model.dataset.y
         style = None if target.has_classes else estimate_style(y, self._unit(target.name))
         own = decoded_target(_("Prediction"), target, self._predictions.predicted)
-        known = decoded_target(target.name or _("Target"), target, y[self._known_rows])
+        typed = self.model.dataset.typed_y[self._known_rows]
+        known = decoded_target(target.name or _("Target"), target, typed)
         prediction = script_column(own, style) | {"known": script_column(known, style)}
+        if (typed != y[self._known_rows]).any():
+            prediction["counted"] = y[self._known_rows].tolist()
         others = self._interval(style) if style else self._probabilities() | self._sets()
         return {"prediction": prediction, **others}
 

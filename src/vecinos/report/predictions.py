@@ -50,6 +50,7 @@ _SCRIPT_WORDS = {
     "vote": N_("Vote for {label}"),
     "adjustment": N_("Adjustment"),
     "adjusted": N_("Adjusted value"),
+    "counted": N_("Counted as"),
     "weight": N_("Weight"),
     "contribution": N_("Contribution"),
     "distance": N_("Distance"),

@@ -73,6 +73,15 @@ def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
         blocks.append(_(HAS_BLANKS))
     names = _shown_columns(row, voters)
     blocks += ["", _voter_table(row, voters, rest, names, in_units)]
+    blocks += [
+        _(
+            "The target of row {row} seems mistyped, and counts as {value}.",
+            row=voter.row,
+            value=in_units(voter.counted_as),
+        )
+        for voter in voters
+        if voter.counted_as is not None
+    ]
     if any(voter.weight < 0 for voter in voters) or (rest and rest["weight"] < 0):
         blocks.append(_(NEGATIVE_WEIGHTS))
     if (len(voters) < len(row.neighbours) and not rest) or len(names) < len(row.values):

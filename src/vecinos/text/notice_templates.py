@@ -132,6 +132,26 @@ TEMPLATES: dict[str, Template] = {
         "column {column!r} holds {cells}, far beyond its other values, so its scale is "
         "learned without those; check it, or pass {option} to let it count",
     ),
+    "capped_targets": plural(
+        "{target} is {cells}, far beyond its other values and its neighbours', so the model and "
+        "its scores count it as the nearest other value; correct it, or if it is real, pass "
+        "{option}",
+        "{target} is {cells}, far beyond its other values and their neighbours', so the model and "
+        "its scores count each as the nearest other value; correct them, or if they are real, "
+        "pass {option}",
+    ),
+    "score_as_typed": N_(
+        "if the capped targets are real, the RMSE on held-out rows is {typed:.4g} and not "
+        "{capped:.4g}"
+    ),
+    "far_targets": N_(
+        "{target} is {cells}, far beyond its other values; that may be real, and is kept, but "
+        "check it"
+    ),
+    "far_targets_unchecked": N_(
+        "{target} is {cells}, far beyond its other values; check it, since on a cluster a mistyped "
+        "target is not capped"
+    ),
     "leak": N_(
         "a possible leak: {columns} alone all but settles {target}; if it is only known once "
         "the target is, leave it out, or the scores will flatter"

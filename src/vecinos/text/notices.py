@@ -85,6 +85,10 @@ def _own_values(notice: Notice) -> dict[str, Any]:
             places = zip(notice.cells, map(row_name, notice.rows), strict=True)
             cells = [_("{value} in {row}", value=cell, row=row) for cell, row in places]
             return {"cells": ", ".join(cells)}
+        case "capped_targets" | "far_targets" | "far_targets_unchecked":
+            places = zip(map(level_key, notice.cells), map(row_name, notice.rows), strict=True)
+            cells = [_("{value} in {row}", value=cell, row=row) for cell, row in places]
+            return {"cells": first_few(cells, total=notice.count)}
         case "outlier_fills_nothing":
             return {"cells": ", ".join(notice.cells)}
         case "metric_not_scaled":

@@ -227,10 +227,13 @@ class Extremes(NamedTuple):
     high: float
 
 
-def find_extremes(cells: np.ndarray, outliers: tuple[float, ...] = ()) -> Extremes | None:
+def find_extremes(
+    cells: np.ndarray, outliers: tuple[float, ...] = (), most: int | None = None
+) -> Extremes | None:
     """Find the known `outliers`, and the cells far outside the range of those nearer the median.
 
     Each cell is compared only with less extreme ones, so that two mistakes do not hide each other.
+    The outermost cell is in doubt, and `most` more, which by default is 1% of them.
     """
     rows = np.flatnonzero(~np.isnan(cells))
     if len(rows) <= FEW_VALUES:
@@ -238,7 +241,7 @@ def find_extremes(cells: np.ndarray, outliers: tuple[float, ...] = ()) -> Extrem
     offsets = cells[rows] - np.median(cells[rows])
     order = np.argsort(abs(offsets), kind="stable")
     rows, offsets = rows[order], offsets[order]
-    least = len(rows) - 1 - int(_MOST_EXTREMES * len(rows))
+    least = len(rows) - 1 - (int(_MOST_EXTREMES * len(rows)) if most is None else most)
     # Scale by the cells that are never in doubt, so that no square overflows or vanishes.
     scaled = np.clip(offsets / (abs(offsets[least - 1]) or abs(offsets[-1]) or 1), -1e100, 1e100)
     sizes = np.arange(1, len(rows) + 1)

@@ -45,11 +45,14 @@ function amountRows(row) {
   const amount = (of, signed) => (voter) => numberText(of(voter), style, signed);
   const vote = say(words.vote, { label: textAt(prediction, row) });
   const predicted = [inGrid(textAt(prediction, row)), element("small", {}, prediction.name)];
+  const isCapped = (voter) =>
+    prediction.counted && voteOf(row, voter) !== prediction.known.values[voters.known[voter]];
   const ofDistances = distanceStyle(row);
   const distance = (voter) => numberText(voters.distance[voter], ofDistances);
   return [
     [data.row.name, inGrid(textAt(data.row, row)), known(data.row.known)],
     [prediction.known.name, predicted, known(prediction.known)],
+    votersOf(row).some(isCapped) && [words.counted, "", amount((voter) => voteOf(row, voter))],
     voters.adjustment && isClasses && [vote, "", amount((voter) => voteOf(row, voter))],
     voters.adjustment && [words.adjustment, "", amount((voter) => voters.adjustment[voter], true)],
     voters.adjustment && [words.adjusted, "", amount((voter) => adjustedOf(row, voter))],

@@ -5,7 +5,7 @@ const votersOf = (row) => range(voters.starts[row], voters.starts[row + 1]);
 
 /** What a neighbour brings to the estimate: its target, or 1 if it is of the predicted class. */
 function voteOf(row, voter) {
-  if (!isClasses) return prediction.known.values[voters.known[voter]];
+  if (!isClasses) return (prediction.counted ?? prediction.known.values)[voters.known[voter]];
   return Number(textAt(prediction.known, voters.known[voter]) === textAt(prediction, row));
 }
 
