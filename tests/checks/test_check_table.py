@@ -105,7 +105,7 @@ def test_a_far_row_names_the_column_that_makes_it_so():
 def test_a_number_that_the_neighbours_contradict():
     random = np.random.default_rng(0)
     X = random.uniform(size=(1000, 2))
-    y = 100 * X.sum(axis=1) + random.normal(size=1000)
+    y = X @ [120, 80] + random.normal(size=1000)
     y[y.argmin()], row = 180, int(y.argmin())
     assert places(check_table(X, y)) == [(row, "y")]
 

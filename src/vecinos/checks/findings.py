@@ -35,7 +35,8 @@ class Finding:
     - far_row: the neighbours' value; and the row's distance over the median distance.
     - contradicted_label: the neighbours' prediction; and the proportion of them in that class, or
       for a number the row's error over the median error.
-    - leak: the class, if the column is filled for only one.
+    - leak: the class, if the column is filled almost only for one. If the leak takes two columns,
+      `value` names the other.
     - copy: the row that it repeats.
     - missing_code, identifier: as `amount`, the number of coded cells or of distinct values.
     """

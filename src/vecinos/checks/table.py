@@ -128,6 +128,7 @@ def _column_findings(dataset: Dataset, frame: Frame) -> Iterator[Finding]:
 
 def _leaks(data: Partitions) -> Iterator[Finding]:
     schema = data.dataset.schema
-    for at, only_class in leaks_in(data):
+    for at, only_class, partner, _ in leaks_in(data):
         label = None if only_class is None else schema.y.classes.tolist()[only_class]
-        yield Finding("leak", column=schema.names[at], expected=label)
+        other = None if partner is None else schema.names[partner]
+        yield Finding("leak", column=schema.names[at], value=other, expected=label)

@@ -47,6 +47,7 @@ from vecinos.model_selection.validation import (
     outer_validation,
     report_unscored,
 )
+from vecinos.model_selection.without_leaks import report_scores_without_leaks
 from vecinos.notices import Notice, collecting, record
 
 
@@ -86,6 +87,7 @@ def train(backend: Backend) -> FittedKNN:
     options = backend.options
     with collecting() as notices:
         cap_mistyped_targets(backend)
+        report_scores_without_leaks(backend, train)
         if options.is_tuned:
             model = _tuned(backend)
         elif options.is_auto:

@@ -50,12 +50,21 @@ def _detail(finding: Finding) -> str:
                 low=low,
                 high=high,
             )
+        case "leak" if finding.value is not None:
+            return _(
+                "together with {other} it all but settles the target; leave out the one that is "
+                "only known afterwards",
+                other=value,
+            )
         case "leak" if expected is None:
             return _(
                 "it alone all but settles the target; leave it out if it is only known afterwards"
             )
         case "leak":
-            return _("it is filled only where the target is {label}", label=_shown(expected))
+            return _(
+                "it is filled only, or almost only, where the target is {label}",
+                label=_shown(expected),
+            )
         case "contradicted_label" if amount <= 1:
             return _(
                 "it is {value}, but {share:.0%} of the nearest rows have {expected}",

@@ -157,8 +157,17 @@ TEMPLATES: dict[str, Template] = {
         "the target is, leave it out, or the scores will flatter"
     ),
     "filled_for_one_class": N_(
-        "a possible leak: column {column!r} is filled only where {target} is {label!r}; if it "
-        "is only known once the target is, leave it out, or the scores will flatter"
+        "a possible leak: column {column!r} is filled only, or almost only, where {target} is "
+        "{label!r}; if it is only known once the target is, leave it out, or the scores will "
+        "flatter"
+    ),
+    "leaking_pair": N_(
+        "a possible leak: {operation} of {column!r} and {other!r} all but settles {target}; if "
+        "one of them is only known once the target is, leave it out, or the scores will flatter"
+    ),
+    "score_without": N_("without {columns}, {scoring} is {score:.3f} on held-out rows"),
+    "sample_score_without": N_(
+        "without {columns}, {scoring} is {score:.3f} in a sample of {n:,} rows"
     ),
     "metric_not_scaled": N_(
         "the columns are not scaled, since scaling would change the {measured} that the "

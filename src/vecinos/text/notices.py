@@ -10,10 +10,18 @@ from vecinos.display import Text
 from vecinos.engine.distances.registry import METRICS
 from vecinos.errors import first_few, listing, option, row_name, spelled
 from vecinos.language import N_, _, ngettext, pgettext
+from vecinos.metrics.scores import SCORES
 from vecinos.model.cv_result import TimeCheck
 from vecinos.notices import Notice
 from vecinos.text.notice_templates import TEMPLATES, Template, plural
 from vecinos.text.situations import both_ways_notice
+
+OPERATIONS = {
+    "product": N_("the product"),
+    "ratio": N_("the ratio"),
+    "sum": N_("the sum"),
+    "difference": N_("the difference"),
+}
 
 
 def notice_text(notice: Notice) -> Text:
@@ -91,11 +99,15 @@ def _own_values(notice: Notice) -> dict[str, Any]:
             return {"cells": first_few(cells, total=notice.count)}
         case "outlier_fills_nothing":
             return {"cells": ", ".join(notice.cells)}
+        case "leaking_pair":
+            return {"operation": _(OPERATIONS[details["operation"]]), "other": notice.columns[1]}
         case "metric_not_scaled":
             return {
                 "measured": METRICS[details["metric"]].kind.spoilt_by_scaling,
                 "metric": pgettext("the ... distance", details["metric"]),
             }
+        case "score_without" | "sample_score_without":
+            return {"scoring": _(SCORES[details["scoring"]].label)}
         case "crossed_groups":
             held_by = details["held_by"]
             return {"groups": _("the groups that were given") if held_by is None else repr(held_by)}

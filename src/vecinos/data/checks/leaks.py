@@ -5,17 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vecinos.data.checks.leaking_pairs import Operation, find_leaking_pair
 from vecinos.data.columns.base import LEAST_ROWS, Column
 
 # When the rows are sorted by a leaking column, the target changes from one row to the next by at
 # most this proportion of what chance would give.
 _MOST_CHANGES_OF_CLASS, _MOST_SQUARED_STEPS = 0.08, 0.002
 _LEAST_CHANGES_EXPECTED = 12  # If chance would give fewer changes, finding none proves nothing.
+# A column is filled for one class if that class has it in this proportion of its rows or more, and
+# the other rows in at most a tenth of its square: 10% against 100%, or 2.5% against 50%.
+_LEAST_FILLED, _MOST_FILLED_ELSEWHERE = 0.2, 0.1
+_MOST_CHANCE = 1e-5
 
 
 class Leak(NamedTuple):
     column: int
-    only_class: int | None = None  # If the column is filled for only one class, that class.
+    only_class: int | None = None  # If the column is filled almost only for one class, that class.
+    partner: int | None = None  # If it takes two columns, the other one.
+    operation: Operation | None = None  # How those two combine.
 
 
 def find_leaks(
@@ -25,6 +32,21 @@ def find_leaks(
     suspects = [at for at, column in enumerate(columns) if column.is_usable]
     if len(suspects) < 2 or len(values) < LEAST_ROWS:
         return []
+    leaks = _single_leaks(columns, suspects, values, targets, are_classes)
+    known = {leak.column for leak in leaks}
+    amounts = [at for at in suspects if columns[at].is_quantity and at not in known]
+    if pair := find_leaking_pair(values, amounts, targets, are_classes):
+        leaks.append(Leak(pair.first, None, pair.second, pair.operation))
+    return leaks
+
+
+def _single_leaks(
+    columns: Sequence[Column],
+    suspects: list[int],
+    values: np.ndarray,
+    targets: np.ndarray,
+    are_classes: bool,
+) -> list[Leak]:
     random = np.random.default_rng(0)
     # A few rows clear nearly every column, so few are left to be judged on many.
     for size, strictness in ((200, 0.2), (5000, 1.0)):
@@ -34,7 +56,9 @@ def find_leaks(
             values[rows].T[suspects].astype(np.float64),
             [columns[at] for at in suspects],
         )
-        only = _only_class(chosen, cells, outcomes) if are_classes else np.full(len(chosen), -1)
+        only = np.full(len(chosen), -1)
+        if are_classes:
+            only = _only_class(chosen, cells, outcomes, strictness)
         determines = _determines_target(chosen, cells, outcomes, are_classes, strictness)
         leaks = [
             Leak(suspects[at], None if only[at] < 0 else int(only[at]))
@@ -79,18 +103,33 @@ def _stably_sorted(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return order, ordered
 
 
-def _only_class(columns: Sequence[Column], cells: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Return the one class that each column is filled for, or -1. Each is a row of `cells`."""
+def _only_class(
+    columns: Sequence[Column], cells: np.ndarray, classes: np.ndarray, strictness: float
+) -> np.ndarray:
+    """Return the class that each column is filled almost only for, or -1.
+
+    Each column is a row of `cells`. A `strictness` under 1 lets more columns through, as suspects.
+    """
     filled = cells == cells
     if flags := [at for at, column in enumerate(columns) if column.blank_is_absent]:
         filled[flags] = cells[flags] == 1
-    if filled.all():
-        return np.full(len(cells), -1)
-    first, count = classes[filled.argmax(axis=1)], filled.sum(axis=1)
-    size = np.bincount(classes)[first]
-    is_chance = (size / len(classes)) ** count > 1e-5
-    has_others = (filled & (classes != first[:, None])).any(axis=1)
-    return np.where(has_others | is_chance | (5 * count < size), -1, first)
+    found, sizes = np.full(len(cells), -1), np.bincount(classes)
+    if len(partly := np.flatnonzero(~filled.all(axis=1))) == 0:
+        return found
+    counts = np.array([np.bincount(classes[filled[at]], minlength=len(sizes)) for at in partly])
+    likeliest = (counts**2 / np.maximum(sizes, 1)).argmax(axis=1)
+    inside, size = counts[np.arange(len(partly)), likeliest], np.maximum(sizes[likeliest], 1)
+    outside, prior = counts.sum(axis=1) - inside, size / len(classes)
+    rate, rate_elsewhere = inside / size, outside / np.maximum(len(classes) - size, 1)
+    is_leak = rate >= _LEAST_FILLED * strictness
+    is_leak &= rate_elsewhere * strictness <= _MOST_FILLED_ELSEWHERE * rate**2
+    # This is Chernoff's bound on the chance that so many of the filled cells fall in that class.
+    total = inside + outside
+    with np.errstate(divide="ignore", invalid="ignore"):
+        terms = [n * np.log(n / (total * p)) for n, p in ((inside, prior), (outside, 1 - prior))]
+    is_leak &= np.nansum(terms, axis=0) >= -np.log(_MOST_CHANCE) * strictness
+    found[partly[is_leak]] = likeliest[is_leak]
+    return found
 
 
 def _determines_target(

@@ -75,13 +75,17 @@ def report_outliers(column: Column, rows: Sequence[int], values: Sequence[float]
 
 
 def report_leaks(leaks: Sequence[Leak], schema: Schema) -> None:
-    names, target = schema.names, schema.y
-    if whole := tuple(names[leak.column] for leak in leaks if leak.only_class is None):
-        record(Notice("leak", columns=whole, details={"target": target.name}))
-    for column, only_class in leaks:
+    names, about = schema.names, {"target": schema.y.name}
+    alone = (leak for leak in leaks if leak.only_class is None and leak.partner is None)
+    if whole := tuple(names[leak.column] for leak in alone):
+        record(Notice("leak", columns=whole, details=about))
+    for column, only_class, partner, operation in leaks:
         if only_class is not None:
-            details = {"target": target.name, "label": target.classes.tolist()[only_class]}
+            details = about | {"label": schema.y.classes.tolist()[only_class]}
             record(Notice("filled_for_one_class", columns=(names[column],), details=details))
+        elif partner is not None:
+            pair, details = (names[column], names[partner]), about | {"operation": operation}
+            record(Notice("leaking_pair", columns=pair, details=details))
 
 
 def report_groups(groups: Groups, kept_together: bool) -> None:
