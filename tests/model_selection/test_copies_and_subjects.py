@@ -134,7 +134,7 @@ def test_groups_or_a_time_that_part_a_subject_get_a_notice(notices):
     table, model = patients(40, 1), vecinos.KNNRegressorCV(1, cv=4)
     X, y, visit = table.drop("y"), table["y"], np.arange(320) % 8
     assert "'patient_id' cannot be held out" in notices(model.fit, X, y, groups=visit)[-1]
-    assert "subjects who return" in notices(model.fit, X, y, time=visit)[-1]
+    assert "for a new 'patient_id'" in notices(model.fit, X, y, time=visit)[-1]
 
 
 def test_a_copy_with_a_later_time_has_no_original_to_learn_from():
@@ -143,12 +143,11 @@ def test_a_copy_with_a_later_time_has_no_original_to_learn_from():
     assert model.cv_results_["mean_test_r2"][0] < 0.3
 
 
-def test_spam7_repeats_by_nature(real, notices):
+def test_the_repeats_of_spam7_cost_its_reported_score_little(real):
     table = pl.concat(real("spam7", "more-tables"))
-    model = vecinos.KNNClassifierCV(9, cv=2)
-    assert notices(model.fit, table.drop("yesno"), table["yesno"]) == []
-    table = pl.concat([table, table])
-    assert "copies" in notices(model.fit, table.drop("yesno"), table["yesno"])[0]
+    X, y, model = table.drop("yesno"), table["yesno"], vecinos.KNNClassifierCV(9, cv=5)
+    apart = model.fit(X, y, groups=np.arange(len(y))).best_score_
+    assert model.fit(X, y).best_score_ == pytest.approx(apart, abs=0.02)
 
 
 @pytest.mark.parametrize(("name", "groups"), [("patient_id", None), ("ward", "ward")])
@@ -178,7 +177,7 @@ def test_whole_patients_are_held_out(train, name, groups):
 def test_a_subject_is_known_by_its_name(name, is_subject, dtype):
     X = patients(40, 1, name).cast({name: pl.String}).cast({name: dtype})
     model = vecinos.KNNRegressorCV(1, cv=4).fit(X.drop("y"), X["y"])
-    assert (model.column_types_[name] == "identifier") == is_subject
+    assert model.fitted_.schema.columns[-1].is_subject == is_subject
     assert (model.best_score_ > 0.5) == is_subject
 
 

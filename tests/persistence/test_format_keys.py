@@ -15,12 +15,13 @@ pytestmark = pytest.mark.usefixtures("quietly")
 CANDIDATE = "n_neighbors metric scale weights"
 KEYS = {
     "Model": "estimator options columns named target file_format parameters decision learned "
-    "validation notices",
-    "Column": "name kind levels unit declared missing_code outliers blank_is_absent",
-    "Target": "name labels dtype positive missing_code order",
+    "validation familiar notices",
+    "Familiar": "rows time parameters decision learned validation",
+    "Column": "name kind levels unit declared missing_code low_value outliers blank_is_absent",
+    "Target": "name labels dtype positive missing_code low_value order capped",
     "FileFormat": "separator decimal date_order missing percents headerless_width",
     "Parameters": f"{CANDIDATE} column_weights p tie_tolerance aggregate class_weights balanced "
-    "constraints",
+    "constraints idle_columns",
     "Constraints": "same earlier",
     "Decision": "cutoff boosts",
     "Vote": "kind=vote perturbations n_candidates trend smoothing",
@@ -38,7 +39,7 @@ KEYS = {
     "TimeCheck": "column scoring random_score forward_score is_headline",
     "Notice": "kind action columns rows count cells details remedy",
     "Rows": "values row_numbers n_rows_given y sample_weight groups row_names row_ids",
-    "Groups": "codes source column",
+    "Groups": "codes source column copies",
     "Totals": "n_rows n_rows_given blanks largest class_sizes target_low target_high target_sum "
     "weighted",
 }

@@ -99,7 +99,7 @@ def types_under(constraints: Constraints, column_types: Any, raw: RawPartition) 
     declared, types = declared_types(column_types, raw.frame.names, raw.target), {}
     for at in set(constraints.columns) - declared.keys():
         cells = raw.columns[at]
-        if infer_column(cells).is_identifier:
+        if (column := infer_column(cells)).is_identifier or column.is_subject or column.is_sequence:
             is_number = at == constraints.earlier and cells.levels is None
             types[cells.name] = "numeric" if is_number else "nominal"
     return {**(column_types or {}), **types} if types else column_types

@@ -7,10 +7,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from vecinos.data.columns.base import NEARLY_ALL
+from vecinos.data.columns.base import LEAST_ROWS, NEARLY_ALL
 from vecinos.data.schema import Schema
 from vecinos.data.tables.cells import Cells
-from vecinos.data.tables.names import is_personal_name, is_saved_index_name, may_name_rows
+from vecinos.data.tables.names import (
+    is_id_name,
+    is_personal_name,
+    is_saved_index_name,
+    may_name_rows,
+)
 from vecinos.engine.distances.statistics import ColumnStatistics
 from vecinos.engine.points import widened
 
@@ -23,13 +28,17 @@ class Groups:
     source: Literal["given", "subject", "copies", "counts"]
     column: str | None = None
     crossing: tuple[str, ...] = ()  # Other columns of subjects, which cut across these groups.
+    copies: np.ndarray | None = (
+        None  # Codes for the rows that stay together even if they are known.
+    )
 
     @property
     def are_given(self) -> bool:
         return self.source == "given"
 
     def take(self, rows: np.ndarray) -> "Groups":
-        return replace(self, codes=renumbered(self.codes[rows]))
+        copies = None if self.copies is None else renumbered(self.copies[rows])
+        return replace(self, codes=renumbered(self.codes[rows]), copies=copies)
 
 
 def renumbered(codes: np.ndarray) -> np.ndarray:
@@ -70,6 +79,15 @@ class Dataset:
     @property
     def weights(self) -> np.ndarray:
         return np.ones(len(self)) if self.sample_weight is None else self.sample_weight
+
+    @cached_property
+    def typed_y(self) -> np.ndarray:
+        """The targets as the user gave them. In `y`, those that seemed mistyped are capped."""
+        capped = self.schema.target.capped if self.schema.target else ()
+        y = self.y.copy() if capped else self.y
+        for row_number, typed in capped:
+            y[self.row_numbers == row_number] = typed
+        return y
 
     @cached_property
     def statistics(self) -> ColumnStatistics:
@@ -121,6 +139,14 @@ class Dataset:
             time=None if self.time is None else self.time[rows],
         )
 
+    def for_known_groups(self) -> "Dataset":
+        """Return the rows without their groups, except for the copies within a subject's rows.
+
+        A new row of a known shop is still no copy of a training row.
+        """
+        copies = self.groups.copies if self.groups else None
+        return replace(self, groups=None if copies is None else Groups(copies, "copies"))
+
     def select(self, columns: Sequence[int]) -> "Dataset":
         """Return some columns, in increasing order, with the target, weights and groups."""
         schema = replace(self.schema, columns=tuple(self.schema.columns[at] for at in columns))
@@ -146,6 +172,11 @@ class Dataset:
         """
         columns = self.schema.columns
         found = [at for at in self.schema.identifiers if columns[at].levels]
+        found += [
+            at
+            for at in self.schema.subjects
+            if len(columns[at].levels) >= LEAST_ROWS and is_id_name(columns[at].name)
+        ]
 
         def drawbacks(at: int) -> tuple[bool, ...]:
             name, repeats = columns[at].name, len(columns[at].levels) < NEARLY_ALL * len(self)

@@ -2,13 +2,22 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from vecinos.data.columns.base import Column
 from vecinos.data.columns.coordinates import Coordinates
+from vecinos.data.tables.names import is_month_of
 from vecinos.data.tables.spelling import Level
 from vecinos.language import N_
+
+
+class Capped(NamedTuple):
+    """A target that seemed mistyped. The model uses the nearest other target in its place."""
+
+    row_number: int
+    typed: float
 
 
 @dataclass(frozen=True)
@@ -20,7 +29,9 @@ class Target:
     dtype: str = "float64"  # Predictions come back in the dtype that the labels had.
     positive: int = 0  # The position of the class that sensitivity refers to.
     missing_code: float | None = None  # A number, such as -999, that stands for a blank.
+    low_value: float | None = None  # A real one that repeats far below the rest, such as -100.
     order: tuple[int, ...] | None = None  # For ordered classes, their positions from the lowest.
+    capped: tuple[Capped, ...] = ()
 
     @property
     def shown(self) -> list[int]:
@@ -104,8 +115,22 @@ class Schema:
         return [at for at, column in enumerate(self.columns) if column.is_identifier]
 
     @property
+    def subjects(self) -> list[int]:
+        return [at for at, column in enumerate(self.columns) if column.is_subject]
+
+    def unread_ids(self, used: np.ndarray) -> list[int]:
+        """Return the identifiers, and the columns of subjects that are not `used`."""
+        return sorted(self.identifiers + [at for at in self.subjects if at not in used])
+
+    @property
     def dates(self) -> list[int]:
-        return [at for at, column in enumerate(self.columns) if column.is_date]
+        """The positions of the columns that tell a time in any form, or the month of its year."""
+        times = [column.name for column in self.columns if column.is_date or column.orders_rows]
+        return [
+            at
+            for at, column in enumerate(self.columns)
+            if column.name in times or any(is_month_of(column.name, name) for name in times)
+        ]
 
     def with_columns(self, changed: dict[int, Column]) -> "Schema":
         columns = tuple(changed.get(at, column) for at, column in enumerate(self.columns))

@@ -140,11 +140,16 @@ def _voter_columns(
     is_median = model.parameters.aggregate == "median"
     if target.has_classes or is_median:
         # A mean target would say nothing here, so the row for the other voters has a blank.
-        y = model.dataset.y[rows]
+        y = model.dataset.typed_y[rows]
         columns["target"] = targets_at(
             model, np.where(is_voter, y, -1 if target.labels else np.nan)
         )
-    if model.adjustment:
+    if target.capped:
+        typed, counted = model.dataset.typed_y[rows], model.dataset.y[rows]
+        is_capped = is_voter & (typed != counted)
+        columns["target"] = columns["target"].zip_with(pl.Series(~is_capped), pl.Series(typed))
+        columns["counted_as"] = pl.Series(np.where(is_capped, counted, np.nan), nan_to_null=True)
+    if model.is_adjusted:
         columns["adjustment"] = amounts["adjustment"]
     if not is_median:
         columns["contribution"] = amounts["contribution"]
@@ -199,12 +204,13 @@ def neighbor_batches(
             distances, rows = index.nearest_others(positions, k, model.threads)
             unmatched += index.dataset.row_numbers[positions[rows[:, 0] < 0]].tolist()
         else:
-            distances, rows = index.nearest(queries.take(part), k, model.threads)
+            distances, rows = model.nearest(queries.take(part), k)
         listed = np.nonzero(rows >= 0)
         rows = rows[listed]
         cells = rows_at(training_frame(model), rows).get_columns()
         if target := model.schema.target:
-            cells.append(targets_at(model, index.dataset.y[rows]).alias(target.name or "target"))
+            targets = targets_at(model, index.dataset.typed_y[rows])
+            cells.append(targets.alias(target.name or "target"))
         columns = {
             "query": positions[listed[0]],
             "rank": listed[1] + 1,

@@ -42,12 +42,13 @@ class Voter:
     values: dict[str, Any]
     set_apart_by: list[str]  # the columns that add most to its distance, largest first
     adjustment: Amount | None = None  # under Auto, what the trend adds to its target
+    counted_as: float | None = None  # what the model uses, if the target seemed mistyped
 
     def to_dict(self) -> dict[str, Any]:
-        found = plain_data(vars(self))
-        if self.adjustment is None:
-            del found["adjustment"]
-        return found
+        optional = "adjustment", "counted_as"
+        return {
+            k: v for k, v in plain_data(vars(self)).items() if v is not None or k not in optional
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +89,8 @@ class _AllVoters:
         }
         if self.table.adjustments is not None:
             found["adjustment"] = self.amount(self.table.adjustments[entry])
+        if own["counted_as"] is not None:
+            found["counted_as"] = own["counted_as"]
         return found
 
     def _cached_row(self, row: int) -> dict[str, Any]:
@@ -118,7 +121,11 @@ class _AllVoters:
         return list(map(self._fields_of, rows.tolist(), values))
 
     def _fields_of(self, row: int, values: dict[str, Any]) -> dict[str, Any]:
-        schema, y = self.dataset.schema, self.dataset.y.item(row)
+        schema, y, counted = (
+            self.dataset.schema,
+            self.dataset.typed_y.item(row),
+            self.dataset.y.item(row),
+        )
         number, labels = self.dataset.row_numbers.item(row), self.dataset.row_names
         label = None if labels is None else labels.item(number)
         return {
@@ -126,6 +133,7 @@ class _AllVoters:
             "identifier": label if self.identifier is None else values[self.identifier],
             "target": schema.y.classes.item(y) if schema.y.has_classes else y,
             "values": values,
+            "counted_as": None if counted == y else counted,
         }
 
     def _with_amounts(self, own: "pl.DataFrame", entries: np.ndarray) -> "pl.DataFrame":
@@ -138,7 +146,9 @@ class _AllVoters:
             distance=self.table.voters.distances[entries],
             weight=self.table.voters.weights[entries],
             set_apart_by=widest.reshape((len(entries), -1)).arr.to_list().list.filter(is_named),
-        ).select(field.name for field in fields(Voter)[:-1])
+        ).select(field.name for field in fields(Voter)[:-2])
+        if self.dataset.schema.y.capped:
+            frame = frame.with_columns(own["counted_as"].cast(pl.Float64))
         if self.table.adjustments is None:
             return frame
         adjustments = self.table.adjustments[entries]
@@ -201,6 +211,7 @@ class ExplainedRow:
     notable: list[str] = field(repr=False)  # the columns, by their mean gap to the voters
     parts: dict[str, Amount] | None = None  # under Auto, the amounts that sum to the estimate
     label: Any = None  # in the queries' pandas index
+    voting: "Rule | None" = field(default=None, repr=False)  # that of its own setting
 
     @property
     def name(self) -> str:
@@ -232,7 +243,7 @@ class Explanation(Shown):
         return self.rows[position]
 
     def rule(self, row: ExplainedRow) -> str:
-        return str(replace(self.voting, is_learned=bool(row.parts)))
+        return str(replace(row.voting or self.voting, is_learned=bool(row.parts)))
 
     def rest(self, row: ExplainedRow) -> dict[str, Any] | None:
         """Sum up the voters beyond the `top`: their number, weight, mean target and adjustment."""
@@ -247,7 +258,7 @@ class Explanation(Shown):
             and self.voting.aggregate == "mean"
         ):
             found["target"] = rest.target.item(at)
-        if found["weight"] and self.voting.adjusted:
+        if found["weight"] and (row.voting or self.voting).adjusted:
             found["adjustment"] = source.amount(rest.adjustments[at])
         return found
 
@@ -307,6 +318,7 @@ def explain(
     classes, predicted = target.classes.tolist(), target.decoded(predictions.predicted).tolist()
     are_far, starts = far.is_unusual(model, queries).tolist(), table.starts.tolist()
     labels = [None] * len(queries) if frame.row_names is None else frame.row_names.tolist()
+    rules = model.routed(queries, lambda setting, own, _: [_rule(setting)] * len(own))
     notable, rows = np.argsort(-mean_gaps, kind="stable"), []
     for at, values in enumerate(_query_values(model, frame, queries)):
         voters = VoterList(source, at, range(starts[at], starts[at + 1]))
@@ -323,10 +335,14 @@ def explain(
                 notable=source.column_names(notable[at]) if voters else [],
                 parts=parts if voters and parts else None,
                 label=labels[at],
+                voting=rules[at],
             )
         )
-    rule = Rule(target, model.parameters.aggregate, model.decision, bool(model.adjustment))
-    return Explanation(rows, rule)
+    return Explanation(rows, _rule(model))
+
+
+def _rule(model: FittedKNN) -> Rule:
+    return Rule(model.schema.y, model.parameters.aggregate, model.decision, bool(model.adjustment))
 
 
 def _query_values(model: FittedKNN, frame: Frame, queries: Queries) -> list[dict[str, Any]]:

@@ -23,14 +23,14 @@ from vecinos.data.targets import (
     describe_classes,
     read_weights,
 )
-from vecinos.data.training.notices import report_unlabelled
+from vecinos.data.training.notices import report_coded, report_unlabelled
 from vecinos.display import Shown, plain_data
 from vecinos.errors import VecinosError, listing
 from vecinos.metrics.confusion import ConfusionMatrix
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
 from vecinos.model.fitted import FittedKNN
-from vecinos.model_selection.validation import validation_with_notices
+from vecinos.model_selection.validation import validation, validation_notices
 from vecinos.notices import Notice, collecting, record
 
 # Matches must exceed chance by this fraction of the rows. Fewer cannot inflate a score by much.
@@ -105,8 +105,10 @@ class LabelledRows:
         blank = cells.blank if numbers is None else is_missing(numbers, target.missing_code)
         if blank.all():
             raise VecinosError(f"there is nothing to score: no row has a value for {called}")
-        if blank.any():
-            report_unlabelled(int(blank.sum()), name)
+        if n_blank := int((blank if numbers is None else np.isnan(numbers)).sum()):
+            report_unlabelled(n_blank, name)
+        if target.missing_code is not None and (n_coded := int(blank.sum()) - n_blank):
+            report_coded(n_coded, name, target.missing_code)
         rows, weights = np.flatnonzero(~blank & model.has_neighbors(queries)), None
         if not len(rows):
             wanted = model.parameters.constraints.described(model.schema)
@@ -158,8 +160,8 @@ def evaluate(model: FittedKNN, X: Any, y: Any) -> Evaluation:
 
 
 def evaluate_held_out(model: FittedKNN) -> Evaluation:
-    result, notices = validation_with_notices(model)
-    return replace(Evaluation.of(result.held_out, model.schema.y), notices=notices)
+    found = Evaluation.of(validation(model).held_out, model.schema.y)
+    return replace(found, notices=validation_notices(model))
 
 
 def _count_training_rows(model: FittedKNN, rows: LabelledRows) -> tuple[int, bool]:
@@ -186,7 +188,7 @@ def _fingerprints(values: np.ndarray, targets: np.ndarray, one_in: int) -> np.nd
 
 
 def _training_fingerprints(dataset: Dataset, *, used: np.ndarray, one_in: int) -> np.ndarray:
-    return _fingerprints(dataset.values_of(used), dataset.y, one_in)
+    return _fingerprints(dataset.values_of(used), dataset.typed_y, one_in)
 
 
 def _compare(

@@ -49,17 +49,21 @@ def _model(old: Document, n_rows: int) -> Document:
     return old | {
         "columns": [
             {"outliers" if key == "wild" else key: value for key, value in column.items()}
+            | {"low_value": None}
             for column in old["columns"]
         ],
-        "parameters": parameters,
+        "parameters": parameters | {"idle_columns": []},
+        "target": old["target"] and old["target"] | {"low_value": None, "capped": []},
         "learned": learned,
         "validation": validation,
+        "familiar": [],
         "notices": [],
     }
 
 
 def _rows(old: Document) -> Document:
-    names = old["row_names"]
+    names, groups = old["row_names"], old["groups"]
+    old = old | {"groups": groups and groups | {"copies": None}}
     return old | (
         {"row_ids": None} if isinstance(names, list) else {"row_names": None, "row_ids": names}
     )

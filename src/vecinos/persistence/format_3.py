@@ -25,6 +25,7 @@ class Column(Part):
     unit: str
     declared: bool
     missing_code: float | None
+    low_value: float | None
     outliers: tuple[float, ...]
     blank_is_absent: bool
 
@@ -35,7 +36,9 @@ class Target(Part):
     dtype: str
     positive: int
     missing_code: float | None
+    low_value: float | None
     order: tuple[int, ...] | None
+    capped: tuple[tuple[int, float], ...]  # Each is a row's number, and its target as typed.
 
 
 class FileFormat(Part):
@@ -67,6 +70,7 @@ class Parameters(Candidate):
     class_weights: tuple[float, ...] | None
     balanced: bool
     constraints: Constraints
+    idle_columns: tuple[int, ...]
 
 
 class Decision(Part):
@@ -182,6 +186,17 @@ class Notice(Part):
     remedy: dict[str, Any]
 
 
+class Familiar(Part):
+    """The setting of a familiar situation. `rows` and `time` are None where either will do."""
+
+    rows: bool | None
+    time: bool | None
+    parameters: Parameters
+    decision: Decision
+    learned: Vote | Kriging | None
+    validation: Validation | None
+
+
 class Model(Part):
     estimator: str
     options: dict[str, Any]  # keyed by the estimator's public parameters
@@ -193,6 +208,7 @@ class Model(Part):
     decision: Decision
     learned: Vote | Kriging | None
     validation: Validation | None
+    familiar: tuple[Familiar, ...]
     notices: tuple[Notice, ...]
 
 
@@ -200,6 +216,7 @@ class Groups(Part):
     codes: ndarray
     source: Literal["given", "subject", "copies", "counts"]
     column: str | None
+    copies: ndarray | None
 
 
 class Rows(Part):

@@ -78,7 +78,8 @@ class PredictedRows:
     percents: Collection[str] = ()  # the frame's columns that were written as percentages
 
     def script_data(self) -> Json:
-        n_listed = min(self.top or _USUAL_TOP, self.model.parameters.n_neighbors)
+        least_k = min(one.parameters.n_neighbors for _, one in self.model.situations())
+        n_listed = min(self.top or _USUAL_TOP, least_k)
         # Under constraints a row may have no voters, so their number is not known yet.
         self._check_size(0 if self.model.parameters.constraints else n_listed * len(self.frame))
         results = self._results()  # This comes early, since it may refuse the coverage.
@@ -201,8 +202,11 @@ class PredictedRows:
         target, y = self.model.schema.y, self.model.dataset.y
         style = None if target.has_classes else estimate_style(y, self._unit(target.name))
         own = decoded_target(_("Prediction"), target, self._predictions.predicted)
-        known = decoded_target(target.name or _("Target"), target, y[self._known_rows])
+        typed = self.model.dataset.typed_y[self._known_rows]
+        known = decoded_target(target.name or _("Target"), target, typed)
         prediction = script_column(own, style) | {"known": script_column(known, style)}
+        if (typed != y[self._known_rows]).any():
+            prediction["counted"] = y[self._known_rows].tolist()
         others = self._interval(style) if style else self._probabilities() | self._sets()
         return {"prediction": prediction, **others}
 
@@ -236,7 +240,7 @@ class PredictedRows:
         if self.coverage is None:
             return {}
         levels: dict[str, int] = {}
-        sets = prediction_sets(self.model, self._predictions, self.coverage)
+        sets = prediction_sets(self.model, self.queries, self._predictions, self.coverage)
         texts = (first_few(list(map(str, classes)), _CLASSES_SHOWN) for classes in sets)
         codes = [levels.setdefault(text, len(levels)) if text else -1 for text in texts]
         return {
@@ -270,7 +274,7 @@ class PredictedRows:
             "distance": listed(voters.distances, 7),
             "weight": listed(voters.weights, 6),
         }
-        if model.adjustment:
+        if model.is_adjusted:
             data["adjustment"] = listed(table["adjustment"].to_numpy(), 10)
         if model.parameters.aggregate != "median":
             data["contribution"] = listed(table["contribution"].to_numpy(), 10)

@@ -95,6 +95,10 @@ TEMPLATES: dict[str, Template] = {
         "left out {n:,} row with no value for {target}",
         "left out {n:,} rows with no value for {target}",
     ),
+    "coded_rows": plural(
+        "left out {n:,} row where {target} is {code:g}, which the model takes for a blank",
+        "left out {n:,} rows where {target} is {code:g}, which the model takes for a blank",
+    ),
     "blank_labels": plural(
         "left out {n:,} row with a blank label", "left out {n:,} rows with a blank label"
     ),
@@ -118,19 +122,52 @@ TEMPLATES: dict[str, Template] = {
         "{code} in {place} is taken for a blank, now and in later rows, since it repeats and "
         "lies far below the rest; if it is a real value, pass {option}"
     ),
+    "low_value": N_(
+        "{value} in {place} repeats and lies far below the rest, and is kept as a real value; if "
+        "it stands for a blank, {advice}"
+    ),
     "outliers": plural(
         "column {column!r} holds {cells}, far beyond its other values, so its scale is "
         "learned without that cell; check it, or pass {option} to let it count",
         "column {column!r} holds {cells}, far beyond its other values, so its scale is "
         "learned without those; check it, or pass {option} to let it count",
     ),
+    "capped_targets": plural(
+        "{target} is {cells}, far beyond its other values and its neighbours', so the model and "
+        "its scores count it as the nearest other value; correct it, or if it is real, pass "
+        "{option}",
+        "{target} is {cells}, far beyond its other values and their neighbours', so the model and "
+        "its scores count each as the nearest other value; correct them, or if they are real, "
+        "pass {option}",
+    ),
+    "score_as_typed": N_(
+        "if the capped targets are real, the RMSE on held-out rows is {typed:.4g} and not "
+        "{capped:.4g}"
+    ),
+    "far_targets": N_(
+        "{target} is {cells}, far beyond its other values; that may be real, and is kept, but "
+        "check it"
+    ),
+    "far_targets_unchecked": N_(
+        "{target} is {cells}, far beyond its other values; check it, since on a cluster a mistyped "
+        "target is not capped"
+    ),
     "leak": N_(
         "a possible leak: {columns} alone all but settles {target}; if it is only known once "
         "the target is, leave it out, or the scores will flatter"
     ),
     "filled_for_one_class": N_(
-        "a possible leak: column {column!r} is filled only where {target} is {label!r}; if it "
-        "is only known once the target is, leave it out, or the scores will flatter"
+        "a possible leak: column {column!r} is filled only, or almost only, where {target} is "
+        "{label!r}; if it is only known once the target is, leave it out, or the scores will "
+        "flatter"
+    ),
+    "leaking_pair": N_(
+        "a possible leak: {operation} of {column!r} and {other!r} all but settles {target}; if "
+        "one of them is only known once the target is, leave it out, or the scores will flatter"
+    ),
+    "score_without": N_("without {columns}, {scoring} is {score:.3f} on held-out rows"),
+    "sample_score_without": N_(
+        "without {columns}, {scoring} is {score:.3f} in a sample of {n:,} rows"
     ),
     "metric_not_scaled": N_(
         "the columns are not scaled, since scaling would change the {measured} that the "
@@ -148,6 +185,10 @@ TEMPLATES: dict[str, Template] = {
         "a blank means absent in a column of one value or nothing, so it becomes 0 or false, "
         "or among text stays blank: {columns}; if a blank means unknown, pass {option}"
     ),
+    "blank_may_mean_none": N_(
+        "left blank, since a blank may mean none, and no filled cell says that: {columns}; if a "
+        "blank means unknown, pass {option}"
+    ),
     "code_fills_nothing": N_(
         "{code} in column {column!r} looks like a code for a blank, so it fills no other "
         "cell, and stays as it is; to fill it, {advice}, or if it is a real value, pass "
@@ -162,9 +203,9 @@ TEMPLATES: dict[str, Template] = {
         "the rows of one value of {columns} cannot be held out together as well as those of "
         "{groups}, so the scores may flatter for new values of it"
     ),
-    "returning_subjects": N_(
-        "earlier rows of a {column!r} vote for its later ones, so the scores are those of "
-        "subjects who return; for new ones, pass it as {option} too"
+    "one_setting_on_a_cluster": N_(
+        "on a cluster, known ids, copies and rows within the training period are not validated "
+        "apart, so they get the cautious setting too; for a setting of their own, train in memory"
     ),
     "single_row_classes": N_(
         "only one row of {target} is {labels}: too few to both learn from and test on, so "
@@ -203,6 +244,10 @@ TEMPLATES: dict[str, Template] = {
     "always_in_the_set": N_(
         "every set holds {labels}: too few rows to rule out at a coverage of {coverage:g}"
     ),
+    "blanks_not_calibrated": N_(
+        "a model on a cluster cannot measure what a blank or an unseen category costs, so a row "
+        "with one gets the set or the width of a guess; for narrower ones, train on one machine"
+    ),
     # Rows that are predicted or scored
     "unseen_levels": plural(
         "{n:,} cell holds a category never seen in training, which differs from every other: "
@@ -237,6 +282,18 @@ TEMPLATES: dict[str, Template] = {
         "{n:,} dates in {column!r} lie beyond the training range, and a date there counts as "
         "that range's end",
     ),
+    "numbers_beyond_training": plural(
+        "{n:,} number in {column!r} lies beyond the training range, and counts as that range's end",
+        "{n:,} numbers in {column!r} lie beyond the training range, and count as that range's end",
+    ),
+    "rows_without_id": plural(
+        "{n:,} row has no {column!r}, so it is predicted as for a new one",
+        "{n:,} rows have no {column!r}, so they are predicted as for a new one",
+    ),
+    "subjects_saved": N_(
+        "the model file keeps the values of {columns}, to recognise them in new rows; to save "
+        "none, give it a weight of 0 in {option}"
+    ),
     "mostly_blank": N_(
         "blank in all or nearly all of these rows, though filled in training: {columns}; the "
         "predictions do without it"
@@ -247,3 +304,4 @@ TEMPLATES: dict[str, Template] = {
     ),
 }
 TEMPLATES["missing_code_in_target"] = TEMPLATES["missing_code"]
+TEMPLATES["low_target"] = TEMPLATES["low_value"]

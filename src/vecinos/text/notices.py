@@ -5,13 +5,23 @@ from typing import Any
 
 from vecinos.data.constraints import described
 from vecinos.data.schema import Target
+from vecinos.data.tables.spelling import level_key
 from vecinos.display import Text
 from vecinos.engine.distances.registry import METRICS
 from vecinos.errors import first_few, listing, option, row_name, spelled
 from vecinos.language import N_, _, ngettext, pgettext
+from vecinos.metrics.scores import SCORES
 from vecinos.model.cv_result import TimeCheck
 from vecinos.notices import Notice
 from vecinos.text.notice_templates import TEMPLATES, Template, plural
+from vecinos.text.situations import both_ways_notice
+
+OPERATIONS = {
+    "product": N_("the product"),
+    "ratio": N_("the ratio"),
+    "sum": N_("the sum"),
+    "difference": N_("the difference"),
+}
 
 
 def notice_text(notice: Notice) -> Text:
@@ -55,10 +65,10 @@ def _own_values(notice: Notice) -> dict[str, Any]:
     match notice.kind:
         case "word_among_amounts" | "text_among_amounts":
             return {"amounts": _("dates") if details["are_dates"] else _("numbers")}
+        case "subjects_saved":
+            return {"option": spelled("column_weights", "--column-weight")}
         case "lost_order":
             return {"option": spelled("column_types", "--ordinal")}
-        case "returning_subjects":
-            return {"option": spelled("groups", "--group")}
         case "identifier" | "identifier_unfilled":
             in_python = _("give it a type in column_types")
             return {"advice": spelled(in_python, _("pass --numeric or --nominal"))}
@@ -69,19 +79,35 @@ def _own_values(notice: Notice) -> dict[str, Any]:
             return {"code": f"{details['code']:g}", "place": Target(details["target"]).called}
         case "code_fills_nothing":
             code = f"{details['code']:g}"
-            advice = spelled(_("make it blank"), _("pass {option}", option=option("na", code)))
-            return {"code": code, "advice": advice}
+            return {"code": code, "advice": _advice_to_blank(code)}
+        case "low_value":
+            value, place = (
+                level_key(notice.cells[0]),
+                _("column {column!r}", column=notice.columns[0]),
+            )
+            return {"value": value, "place": place, "advice": _advice_to_blank(value)}
+        case "low_target":
+            value, place = level_key(notice.cells[0]), Target(details["target"]).called
+            return {"value": value, "place": place, "advice": _advice_to_blank(value)}
         case "outliers":
             places = zip(notice.cells, map(row_name, notice.rows), strict=True)
             cells = [_("{value} in {row}", value=cell, row=row) for cell, row in places]
             return {"cells": ", ".join(cells)}
+        case "capped_targets" | "far_targets" | "far_targets_unchecked":
+            places = zip(map(level_key, notice.cells), map(row_name, notice.rows), strict=True)
+            cells = [_("{value} in {row}", value=cell, row=row) for cell, row in places]
+            return {"cells": first_few(cells, total=notice.count)}
         case "outlier_fills_nothing":
             return {"cells": ", ".join(notice.cells)}
+        case "leaking_pair":
+            return {"operation": _(OPERATIONS[details["operation"]]), "other": notice.columns[1]}
         case "metric_not_scaled":
             return {
                 "measured": METRICS[details["metric"]].kind.spoilt_by_scaling,
                 "metric": pgettext("the ... distance", details["metric"]),
             }
+        case "score_without" | "sample_score_without":
+            return {"scoring": _(SCORES[details["scoring"]].label)}
         case "crossed_groups":
             held_by = details["held_by"]
             return {"groups": _("the groups that were given") if held_by is None else repr(held_by)}
@@ -96,6 +122,10 @@ def _own_values(notice: Notice) -> dict[str, Any]:
             ]
             return {"places": "; ".join(examples)}
     return {}
+
+
+def _advice_to_blank(value: str) -> str:
+    return spelled(_("make it blank"), _("pass {option}", option=option("na", value)))
 
 
 def _merged_spellings(notice: Notice) -> str:
@@ -187,6 +217,7 @@ WORDING: dict[str, Template | Callable[[Notice], str]] = {
     "held_out_together": _groups,
     "groups_split_by_folds": _groups,
     "fewer_folds": _fewer_folds,
+    "validated_both_ways": both_ways_notice,
     "validated_forward": _later_rows,
     "worse_on_later_rows": _later_rows,
     "blank_rows": _blank_rows,

@@ -55,12 +55,16 @@ class Column:
     levels : tuple
         The categories: sorted if nominal, lowest first if ordinal, and (absent, present) if binary.
         An identifier's levels are its distinct cells, if they were kept.
-    unit : {"number", "date", "duration", "empty"}
-        What a numeric column holds. It is "empty" if it was blank in every training row.
+    unit : {"number", "date", "month", "sequence", "duration", "empty", "subject"}
+        What a numeric column holds. A "sequence" is a counter, or a time written as a number. It is
+        "empty" if it was blank in every training row. A nominal column is a "subject" if its levels
+        are things that have several rows each, such as patients.
     declared : bool
         Whether the user gave its type. The checks of a table leave such a column as it is.
     missing_code : float or None
         A number, such as -999, that stands for a blank.
+    low_value : float or None
+        A real value that repeats far below the rest, such as a freezer's -20. It sets no scale.
     outliers : tuple of float
         The values that are too far out to set the column's scale.
     blank_is_absent : bool
@@ -74,6 +78,7 @@ class Column:
     unit: str = field(init=False, default="number")
     declared: bool = False
     missing_code: float | None = None
+    low_value: float | None = None
     outliers: tuple[float, ...] = ()
     blank_is_absent: bool = False
 
@@ -87,12 +92,14 @@ class Column:
     expected_if_declared: ClassVar[Expectation | None] = None
 
     is_usable: ClassVar[bool] = True  # It can count in a distance.
-    is_identifier: ClassVar[bool] = False  # It names the rows, or the subjects they belong to.
+    is_identifier: ClassVar[bool] = False  # It only names the rows.
+    is_subject: ClassVar[bool] = False  # Later rows may have its levels, or new ones, or lack it.
     is_empty: ClassVar[bool] = False  # It was blank in every training row.
     is_quantity: ClassVar[bool] = False  # Its values are amounts, so some may be outliers.
     is_number: ClassVar[bool] = False  # Its values are its cells themselves.
     is_temporal: ClassVar[bool] = False  # Its values are days: it holds dates or durations.
     is_date: ClassVar[bool] = False
+    is_sequence: ClassVar[bool] = False  # Its numbers count the rows or the time.
 
     @classmethod
     def recognise(cls, cells: Cells) -> "Column | None":
@@ -129,6 +136,11 @@ class Column:
         return np.where(values == values, values, 0.0) if self.blank_is_absent else values
 
     @property
+    def outside_the_scale(self) -> tuple[float, ...]:
+        """The values that the column's scale is learned without."""
+        return self.outliers if self.low_value is None else (self.low_value, *self.outliers)
+
+    @property
     def keeps_numbers(self) -> bool:
         """Whether `encode` leaves numbers as they are, so an array of them can skip it."""
         return self.is_number
@@ -136,7 +148,12 @@ class Column:
     @property
     def is_time(self) -> bool:
         """Whether later rows will lie beyond it. A date declared numeric is just a number."""
-        return self.is_date and not self.declared
+        return self.is_sequence or (self.is_date and not self.declared)
+
+    @property
+    def orders_rows(self) -> bool:
+        """Whether its values may be the order in which the rows arrived."""
+        return self.is_time
 
     @property
     def expected(self) -> Expectation:

@@ -47,10 +47,8 @@ _MEASURES = _words(
 _AMOUNTS = _words("price value cost amount temp precio valor coste costo importe monto temperatura")
 _POSTCODES = _words("zip zipcode postal postcode cp pin")
 _YEARS = _words("year yr ano anio anyo ejercicio")
-_BIRTH = _words(
-    "birth born dob bday birthday birthdate dateofbirth nacimiento nac nacido fnac fechanac "
-    "fechanacimiento cumpleanos"
-)
+_MONTHS = _words("month mo mnth mes")
+_DAYS = _words("day dia")
 _CLASSES = _words(
     "class label category cat type kind group species cluster segment code id digit diagnosis "
     "clase etiqueta categoria tipo grupo especie segmento codigo cod diagnostico"
@@ -139,6 +137,19 @@ def is_year_name(name: str) -> bool:
     return bool(_YEARS & set(_plain_words(name)))
 
 
+def period_named(name: str) -> str | None:
+    """Return "year", "month" or "day" for a name that says only that, as `mes` and `day_no` do."""
+    words = set(_plain_words(name)) - _NUMBER
+    periods = {"year": _YEARS, "month": _MONTHS, "day": _DAYS}
+    return next((period for period, known in periods.items() if words and words <= known), None)
+
+
+def is_month_of(name: str, year: str) -> bool:
+    """Return whether two names are a month's and its year's, as `Mo_Sold` and `Year_Sold` are."""
+    words, years = set(_plain_words(name)), set(_plain_words(year))
+    return bool(words & _MONTHS and years & _YEARS) and words - _MONTHS - _NUMBER == years - _YEARS
+
+
 def coordinate_named(name: str) -> str | None:
     """Return "latitude" for `pickup_lat`, "longitude" for `Longitud`, and None if it is unclear."""
     # Elsewhere a degree sign stands for the "o" of "nº", which would turn `lat°` into `lato`.
@@ -147,10 +158,6 @@ def coordinate_named(name: str) -> str | None:
     if is_latitude == is_longitude:
         return None
     return "latitude" if is_latitude else "longitude"
-
-
-def is_birth_name(name: str) -> bool:
-    return bool(_BIRTH & set(_plain_words(name)))
 
 
 def is_class_name(name: str) -> bool:

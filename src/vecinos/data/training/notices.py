@@ -38,6 +38,8 @@ def report_columns(columns: Sequence[Column]) -> None:
             record(
                 Notice("missing_code", "read_as", (name,), details={"code": code}, remedy=remedy)
             )
+        if column.low_value is not None:
+            record(Notice("low_value", columns=(column.name,), cells=(column.low_value,)))
 
 
 def report_unfilled(columns: Sequence[Column], has_blanks: Sequence[bool]) -> None:
@@ -51,6 +53,8 @@ def report_unfilled(columns: Sequence[Column], has_blanks: Sequence[bool]) -> No
         if column.outliers:
             cells = _cells(column, column.outliers)
             record(Notice("outlier_fills_nothing", "left_out", names, cells=cells, remedy=remedy))
+        if column.low_value is not None:
+            record(Notice("low_value", columns=names, cells=(column.low_value,)))
         if column.missing_code is not None:
             details = {"code": column.missing_code}
             record(Notice("code_fills_nothing", "left_out", names, details=details, remedy=remedy))
@@ -71,13 +75,17 @@ def report_outliers(column: Column, rows: Sequence[int], values: Sequence[float]
 
 
 def report_leaks(leaks: Sequence[Leak], schema: Schema) -> None:
-    names, target = schema.names, schema.y
-    if whole := tuple(names[leak.column] for leak in leaks if leak.only_class is None):
-        record(Notice("leak", columns=whole, details={"target": target.name}))
-    for column, only_class in leaks:
+    names, about = schema.names, {"target": schema.y.name}
+    alone = (leak for leak in leaks if leak.only_class is None and leak.partner is None)
+    if whole := tuple(names[leak.column] for leak in alone):
+        record(Notice("leak", columns=whole, details=about))
+    for column, only_class, partner, operation in leaks:
         if only_class is not None:
-            details = {"target": target.name, "label": target.classes.tolist()[only_class]}
+            details = about | {"label": schema.y.classes.tolist()[only_class]}
             record(Notice("filled_for_one_class", columns=(names[column],), details=details))
+        elif partner is not None:
+            pair, details = (names[column], names[partner]), about | {"operation": operation}
+            record(Notice("leaking_pair", columns=pair, details=details))
 
 
 def report_groups(groups: Groups, kept_together: bool) -> None:
@@ -101,6 +109,11 @@ def report_groups(groups: Groups, kept_together: bool) -> None:
 
 def report_unlabelled(n_rows: int, target: str | None) -> None:
     record(Notice("unlabelled_rows", "left_out", count=n_rows, details={"target": target}))
+
+
+def report_coded(n_rows: int, target: str | None, code: float) -> None:
+    """Report the rows that are left out because their target is the code for a blank."""
+    record(Notice("coded_rows", "left_out", count=n_rows, details={"target": target, "code": code}))
 
 
 def report_doubtful_categories(columns: Sequence[Column], rows: int) -> None:

@@ -1,0 +1,98 @@
+"""What a table leaves in doubt about later rows, and which reading holds for each query.
+
+A table cannot say whether new rows will be of known products or of new patients, nor whether they
+will fall within its period or after it. A new row can.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from vecinos.data.checks.copies import RARE, fingerprints, proportion_alike
+from vecinos.data.checks.near_copies import Likeness
+from vecinos.data.columns.coordinates import Coordinates
+from vecinos.data.dataset import Dataset, Groups
+from vecinos.data.order import Order, find_order
+from vecinos.data.partitions import Partitions
+from vecinos.data.queries import Queries
+from vecinos.data.training.grouping import likeness_of
+
+
+class Familiar(NamedTuple):
+    """Two masks of some queries. Where there is no such doubt, no query is familiar."""
+
+    rows: np.ndarray  # Training has its id, or a row that it is a copy of.
+    time: np.ndarray  # Its time is filled, and before the last period of training.
+
+
+@dataclass(frozen=True, eq=False)
+class Doubts:
+    """The doubts that a table raises. Each is None if there is none, or if the user settled it.
+
+    Where `groups` is None and the dataset has groups, every fold must keep those together.
+    """
+
+    dataset: Dataset
+    used: np.ndarray
+    groups: Groups | None
+    order: Order | None
+
+    @classmethod
+    def of(cls, dataset: Dataset, used: np.ndarray) -> "Doubts":
+        """Find the doubts of a dataset whose `groups` have been found, among its `used` columns.
+
+        The same rows and columns give the same doubts, so a loaded model calls this again.
+        """
+        groups = dataset.groups
+        is_open = groups is not None and groups.source in ("subject", "copies")
+        order = find_order(dataset, {dataset.schema.columns[at].name for at in used})
+        return cls(dataset, used, groups if is_open else None, order)
+
+    def __bool__(self) -> bool:
+        return self.groups is not None or self.order is not None
+
+    def familiar(self, queries: Queries) -> Familiar:
+        """Tell which queries are familiar. Their values must be those of the `used` columns."""
+        rows, time = np.zeros((2, len(queries)), bool)
+        columns = [self.dataset.schema.columns[at] for at in self.used]
+        ids = [queries.values[:, self._places[one.name]] for one in columns if one.is_subject]
+        if self.groups and self.groups.source == "subject" and ids:
+            # A new patient of a known doctor is new, so every id must be known.
+            rows = np.logical_and.reduce(np.isfinite(ids))
+        elif self.groups:
+            likeness, known = self._originals
+            rows = np.isin(fingerprints(likeness.applied(queries.values)), known)
+        if self.order:
+            times = self.order.times_of(lambda name: queries.values[:, self._places[name]])
+            time = times < self._last_period
+        return Familiar(rows, time)
+
+    @cached_property
+    def _places(self) -> dict[str, int | slice]:
+        """Where each used column lies in the values of queries, by its name."""
+        columns = [self.dataset.schema.columns[at] for at in self.used]
+        coordinates = Coordinates(columns)
+        return {column.name: coordinates.place(at) for at, column in enumerate(columns)}
+
+    @cached_property
+    def _last_period(self) -> float:
+        assert self.order is not None
+        return float(np.nanmax(self.order.times))
+
+    @cached_property
+    def _originals(self) -> tuple[Likeness, np.ndarray]:
+        """What a copy may differ in, and the fingerprints of the rows that a query can copy.
+
+        A query that equals a row of common values may well do so by chance, and is no copy of it.
+        """
+        likeness = likeness_of(Partitions([self.dataset]), self.used, len(self.dataset))
+        values = likeness.applied(self.dataset.cells_of(self.used))
+        hashes = fingerprints(values)
+        known, first, counts = np.unique(hashes, return_index=True, return_counts=True)
+        expected = np.full(len(known), float(len(values)))
+        for cells in values.T:
+            if expected.max() >= RARE:
+                expected *= proportion_alike(cells, first, counts)
+        return likeness, known[expected < RARE]
