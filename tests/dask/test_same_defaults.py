@@ -52,10 +52,24 @@ FAULTS = {
     "subjects": (lambda t: t.assign(patient_id=np.arange(len(t)) // 4 + 500), "patient_id"),
     "a counter": (lambda t: t.assign(n=np.arange(len(t)) + 1), "'n'"),
     "a missing code": (lambda t: t.assign(b=t["b"].abs().mask(t.index % 9 == 0, -999)), "-999"),
+    "a low value": (lambda t: t.assign(b=t["b"].abs().mask(t.index % 9 == 0, -20)), "real value"),
+    "a shared code": (
+        lambda t: t.abs().mask(np.arange(t.size).reshape(t.shape) % 9 == 0, -200),
+        "left out",
+    ),
     "a wild cell": (lambda t: t.assign(c=t["c"].mask(t.index == 100, 7e6)), "'c'"),
     "a leak": (lambda t: t.assign(twice=2 * t["y"]), "leak"),
     "drift": (drifting, "'day'"),
 }
+
+
+def test_a_far_target_and_a_leaking_pair_are_only_named(cut):
+    table = visits(patients=240, each=1)
+    table = table.assign(y=(table["a"] + table["b"]).mask(table.index == 100, 1e4))
+    parts = cut(table, 50, 120)
+    _, said = fitted(vecinos.dask.KNNRegressorCV, parts.drop(columns="y"), parts["y"])
+    assert "the sum of 'a' and 'b'" in said[0]
+    assert "10000 in row 100" in said[1] and "on a cluster" in said[1]
 
 
 @pytest.mark.parametrize("fault", FAULTS)

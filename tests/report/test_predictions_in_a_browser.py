@@ -222,6 +222,15 @@ def test_a_mistyped_row_rounds_no_other_rows_numbers_away(written):
     assert (grid["Distance"], grid["x0"][0]) == (["", "0.001", "0.999"], "1.0012")
 
 
+def test_a_capped_target_is_shown_as_typed_and_as_counted(written):
+    targets = [100_000 if at == 7 else 100 + at for at in range(40)]
+    model = vecinos.KNNRegressor(2).fit([[at] for at in range(40)], targets)
+    page = written(model, [[7.2]])
+    grid = opened(page)
+    assert numbers(grid["Target"][1:]).tolist() == [100_000, 108]
+    assert numbers(grid["Counted as"][1:]).tolist() == [139, 108]
+
+
 def test_a_phone_shows_each_rows_note(watched, files):
     page = watched(files / "es.html")
     page.set_viewport_size({"width": 375, "height": 800})
