@@ -86,6 +86,8 @@ def test_the_vote(task, estimates, adjust, weighted, one_search, monkeypatch):
     outcomes = (y[:, None] == model.classes_) * 1.0 if is_classifier else y[:, None]
     weights = {name: weight for name, weight in model.column_weights_.items() if weight}
     gaps, terms = gaps_and_terms(X, queries, weights)
+    # Few rows lack an age, so each is charged for its blank, even by a query that lacks one too.
+    gaps += 0.8 * X[list(weights)].isna().to_numpy()
 
     weights = np.array(list(weights.values()))
     places = rankdata(-weights).astype(int) - 1
@@ -123,7 +125,8 @@ def test_kriging(houses, names, k):
     trend += sum(np.clip(z, z[:240].min(), z[:240].max()) * next(slopes) for z, _ in scaled)
     trend += sum(rank * next(slopes) for _, rank in scaled)
     for cells, (z, rank), weights in zip(numbers, scaled, learned.weights.T, strict=False):
-        coordinates = zip((z, rank, np.isnan(cells) * 1.0), weights, strict=True)
+        flags = np.isnan(cells) * (np.arange(300) < 240) * 1.0  # A rare blank matches no query's.
+        coordinates = zip((z, rank, flags), weights, strict=True)
         gaps += [weight * abs(x[:, None] - x) for x, weight in coordinates]
     if "district" in names:
         districts = np.append(X["district"], queries["district"])

@@ -24,7 +24,7 @@ KEYS = {
     "constraints idle_columns",
     "Constraints": "same earlier",
     "Decision": "cutoff boosts",
-    "Vote": "kind=vote perturbations n_candidates trend smoothing",
+    "Vote": "kind=vote perturbations n_candidates trend smoothing blank_cost",
     "Kriging": "kind=kriging weights trend trend_spread trend_weight rate mix noise",
     "Trend": "terms slopes strength",
     "Terms": "numbers level_columns level_codes",

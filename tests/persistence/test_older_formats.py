@@ -190,3 +190,19 @@ def test_an_older_model_gets_the_notices_of_its_table_without_a_warning(cv, tmp_
     kinds = {"identifier", "missing_code", "outliers", "leak", "empty_column", "blank_means_absent"}
     assert {notice.kind for notice in derived} > kinds
     assert not notices(vecinos.load, tmp_path / "m")
+
+
+@pytest.mark.parametrize("name", ["v1-auto", "v2-regressor", "v2-kriging"])
+def test_an_older_model_covers_rows_that_lack_their_measurements(name, table):
+    new = table.filter(np.arange(len(table)) % 3 > 0).drop_nulls("body_mass_g")
+    blanks = [pl.lit(None).alias(column) for column in ("flipper_length_mm", "species", "sex")]
+    low, high = (
+        vecinos.load(FIXTURES / f"{name}.vecinos").predict_interval(new.with_columns(blanks)).T
+    )
+    mass = new["body_mass_g"].to_numpy()
+    assert np.mean((low <= mass) & (mass <= high)) > 0.83
+
+
+@pytest.mark.parametrize("name", ["v1-auto", "v2-auto-classes"])
+def test_an_older_vote_keeps_its_distance(name):
+    assert vecinos.load(FIXTURES / f"{name}.vecinos").fitted_.learned.blank_cost == 0

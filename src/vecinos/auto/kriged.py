@@ -1,7 +1,8 @@
 """Auto's regression: the neighbours' adjusted values, kriged under a learned distance."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from vecinos.engine.distances.base import CoarseMetric, Metric, MetricSpec, in_b
 from vecinos.engine.distances.minkowski import Minkowski
 from vecinos.engine.distances.statistics import ColumnStatistics
 from vecinos.engine.kriging import Covariance, Kriging
+from vecinos.engine.points import Points, widened
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.language import N_
 from vecinos.model.index import LocalIndex
@@ -60,14 +62,19 @@ class LearnedMetric(Metric):
         self.kernel_params = self.manhattan.kernel_params
 
     def embed(self, values: np.ndarray) -> np.ndarray:
-        return in_batches(self._coordinates, values)
+        return in_batches(partial(self._coordinates, flag=self.blend.matching_blanks), values)
 
-    def _coordinates(self, values: np.ndarray) -> np.ndarray:
+    def points(self, values: np.ndarray) -> Points:
+        return Points(self.for_gaps(widened(values)))
+
+    def _coordinates(
+        self, values: np.ndarray, flag: Callable[[np.ndarray], np.ndarray]
+    ) -> np.ndarray:
         rows = self.blend.standardised(values)
         # Unlike the trend, the distance sees how far a number lies beyond the training range.
         z = np.where(np.isfinite(rows.points), 2 * rows.points - rows.ranks, 0)
         by_kind = np.hstack(
-            [np.where(self.blend.metric.nominal, rows.points, z), rows.ranks, np.isnan(values)]
+            [np.where(self.blend.metric.nominal, rows.points, z), rows.ranks, flag(values)]
         )
         kept = by_kind.take(self.kinds * values.shape[1] + self.columns, axis=1)
         return np.hstack([self._trend.terms.times(self._trend.slopes, rows), kept])
@@ -76,7 +83,8 @@ class LearnedMetric(Metric):
         return self.manhattan.coarse_metric(typical)
 
     def for_gaps(self, values: np.ndarray) -> np.ndarray:
-        return self.embed(values)
+        """Embed rows with a flag for every blank, as the training rows are."""
+        return in_batches(partial(self._coordinates, flag=np.isnan), values)
 
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
         """Sum the gaps of each column's coordinates. The trend belongs to none, and is omitted."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from vecinos.auto.descent import learn_kriging
+from vecinos.auto.flags import BLANK_COST, vote_metric
 from vecinos.auto.kriged import MOST_K, default_k
 from vecinos.auto.order import content_order
 from vecinos.auto.relevance import relevance
@@ -91,7 +92,7 @@ def _learn_vote(
     """Learn the trend, the kernel, k and the pool. `columns` are in content order."""
     target, weights = dataset.schema.y, np.array(parameters.column_weights)
     blend = Blend(dataset, parameters)
-    index = LocalIndex(sample, parameters, blend.metric, by_group=True)
+    index = LocalIndex(sample, parameters, vote_metric(blend, BLANK_COST), by_group=True)
     vote, fitted = AdjustedVote(index, blend), None
     if options.adjust and target.n_outputs <= MOST_CLASSES_ADJUSTED:
         rows, outputs = blend.standardised(index.values), vote.outputs(np.arange(len(sample)))
@@ -107,7 +108,8 @@ def _learn_vote(
     pool = pool[:, np.argsort(columns)][:, weights[np.sort(columns)] > 0]
     k = asked_k or k
     parameters = replace(parameters, n_neighbors=k, weights=kernel)
-    learned = LearnedVote(pool, count_candidates(k, len(dataset)), trend, smoothing_at(k, target))
+    n_candidates = count_candidates(k, len(dataset))
+    learned = LearnedVote(pool, n_candidates, trend, smoothing_at(k, target), BLANK_COST)
     return FittedKNN.of(options, parameters, dataset, learned), held_out
 
 

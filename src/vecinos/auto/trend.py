@@ -18,6 +18,7 @@ from vecinos.model.parameters import Parameters
 
 _MOST_LEVELS = 100  # A column's rarer levels, beyond this many, get no term.
 _MOST_TERMS = 1500
+_MANY_BLANKS = 20
 _CELLS_PER_BATCH = 2**15  # Standardising makes several copies of a batch, which must fit the cache.
 
 
@@ -38,6 +39,38 @@ class Blend:
         assert isinstance(metric, Minkowski)
         self.metric, moments = metric, metric.statistics.moments
         self._ends = metric.embed(np.array([moments.low, moments.high]))
+
+    @cached_property
+    def with_blanks(self) -> np.ndarray:
+        """The numeric columns in which some training row is blank."""
+        metric = self.metric
+        found = np.flatnonzero(metric.statistics.with_blanks & ~metric.nominal)
+        return found[np.isnan(self.cells[:, found]).any(axis=0)]  # Statistics blank outliers too.
+
+    def matching_blanks(self, queries: np.ndarray) -> np.ndarray:
+        """Return a mask of the queries' blanks that match the same blank in a training row.
+
+        Many rows that lack a number show what its blank means. But a match would hand the vote to
+        them even if they were few, or nearly empty. So a blank matches only if many rows have it
+        that are no emptier than the query.
+        """
+        is_blank = np.isnan(queries)
+        if is_blank.any():
+            is_blank &= is_blank[:, self.with_blanks].sum(axis=1, keepdims=True) >= self._emptiness
+        return is_blank
+
+    @cached_property
+    def _emptiness(self) -> np.ndarray:
+        """For each column, how many blanks a query must have for its blank there to match."""
+        is_blank, least = (
+            np.isnan(self.cells[:, self.with_blanks]),
+            np.full(len(self._ends.T), np.inf),
+        )
+        counts = is_blank.sum(axis=1)
+        for at, rows in zip(self.with_blanks, is_blank.T, strict=True):
+            if rows.sum() >= _MANY_BLANKS:
+                least[at] = np.sort(counts[rows])[_MANY_BLANKS - 1]
+        return least
 
     def standardised(self, values: np.ndarray) -> Standardised:
         """Return some rows' points, z-scores and ranks.

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vecinos.auto.adjusted import Adjusted
+from vecinos.auto.flags import vote_metric
 from vecinos.auto.trend import Blend, Trend
 from vecinos.data.dataset import Dataset
 from vecinos.data.queries import Queries
-from vecinos.engine.distances.minkowski import Minkowski
 from vecinos.engine.search.candidates import Candidates
 from vecinos.engine.search.neighbors import Neighbors, Visit, count_with_ties
 from vecinos.engine.search.request import Request
@@ -35,6 +35,7 @@ class LearnedVote:
     n_candidates: int | None
     trend: Trend | None
     smoothing: float
+    blank_cost: float  # as in `FlaggedMetric`
 
     @property
     def adjustment(self) -> float:
@@ -42,7 +43,7 @@ class LearnedVote:
 
     def build(self, dataset: Dataset, parameters: Parameters) -> tuple[LocalIndex, "AdjustedVote"]:
         blend = Blend(dataset, parameters)
-        index = PooledIndex(dataset, parameters, blend.metric, self)
+        index = PooledIndex(dataset, parameters, blend, self)
         return index, AdjustedVote(index, blend, self.trend, self.smoothing)
 
 
@@ -137,8 +138,9 @@ class PooledIndex(LocalIndex):
     """
 
     def __init__(
-        self, dataset: Dataset, parameters: Parameters, metric: Minkowski, learned: LearnedVote
+        self, dataset: Dataset, parameters: Parameters, blend: Blend, learned: LearnedVote
     ) -> None:
+        metric = vote_metric(blend, learned.blank_cost)
         super().__init__(dataset, parameters, metric)
         self._pool = [self.engine.under(metric.reweighted(by)) for by in learned.perturbations]
         self.n_distances = len(self._pool)

@@ -93,7 +93,7 @@ def _check_learned(learned: Learned, parameters: Parameters, schema: Schema) -> 
         _check_kriging(learned, parameters, schema)
     else:
         pool = learned.perturbations
-        require(0 <= learned.smoothing < 1, "vote")
+        require(0 <= learned.smoothing < 1 and 0 <= learned.blank_cost <= 1, "vote")
         require((learned.n_candidates or np.inf) > parameters.n_neighbors, "pooled distances")
         _require_numbers(pool, (*pool.shape[:1], width), "pooled distances")
         require(0 < len(pool) <= _MOST_POOLED and (pool > 0).all(), "pooled distances")

@@ -39,6 +39,10 @@ def _model(old: Document, n_rows: int) -> Document:
     is_from_format_1 = parameters.pop("plain_calibration")
     if learned:
         learned = learned | {"kind": "kriging" if "noise" in learned else "vote"}
+        if (
+            learned["kind"] == "vote"
+        ):  # Its k and cut-off were chosen with blanks that cost nothing.
+            learned["blank_cost"] = 0.0
         if is_from_format_1:
             learned["n_candidates"] = count_candidates(parameters["n_neighbors"], n_rows)
     if validation:

@@ -95,6 +95,7 @@ class Vote(Part, tag_field="kind", tag="vote"):
     n_candidates: int | None
     trend: Trend | None
     smoothing: float
+    blank_cost: float
 
 
 class Kriging(Part, tag_field="kind", tag="kriging"):
