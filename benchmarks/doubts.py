@@ -176,7 +176,8 @@ def score(fitted: Any, rows: Rows, has_classes: bool) -> float:
 
 def coverage(fitted: Any, rows: Rows, has_classes: bool) -> float:
     if has_classes:
-        return fitted.predict_set(rows.X, 0.9)[np.arange(len(rows.y)), rows.y].mean()
+        sets = fitted.predict_set(rows.X, 0.9)
+        return np.mean([label in found for label, found in zip(rows.y, sets, strict=True)])
     low, high = fitted.predict_interval(rows.X, 0.9).T
     return ((low <= rows.y) & (rows.y <= high)).mean()
 

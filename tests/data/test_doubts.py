@@ -238,9 +238,12 @@ def test_a_query_file_may_lack_the_id(cli, tmp_path):
     X.assign(y=y + X.v0).to_csv(tmp_path / "train.csv", index=False)
     X[:5].drop(columns="patient_id").to_csv(tmp_path / "new.csv", index=False)
     cli("train", "train.csv", "-t", "y", "-o", "m.vecinos")
-    cli("predict", "m.vecinos", "new.csv", "-o", "out.csv")
-    cli("predict", "m.vecinos", "new.csv", "-o", "out.html")
-    cli("explain", "m.vecinos", "new.csv")
+    for command in (
+        ["predict", "-o", "out.csv", "--report", "out.html"],
+        ["explain", "--row", "1"],
+    ):
+        run = cli(command[0], "m.vecinos", "new.csv", *command[1:])
+        assert run.status == 0 and "no 'patient_id'" in run.err
     assert len(pd.read_csv(tmp_path / "out.csv").dropna()) == 5
 
 
@@ -268,3 +271,10 @@ def test_a_few_shared_identifiers_do_not_displace_the_subjects():
     X, y = visits(np.arange(200) % 8, name="shop_id")
     groups = doubts_of(X.assign(url=[f"a/{n % 192}" for n in range(200)]), y)[0].groups
     assert (groups.column, groups.codes.max(), groups.copies.max()) == ("shop_id", 7, 191)
+
+
+def test_a_blank_month_is_filled_with_a_month():
+    X = dated("month as text", pd.date_range("2015-01-01", "2016-12-31", 240).normalize())
+    X = X.assign(v0=np.arange(240.0), when=X["when"].where(X.index != 25))
+    filled = vecinos.KNNImputer().set_output(transform="pandas").fit_transform(X)
+    assert filled["when"][25] == "2015-03"

@@ -8,6 +8,7 @@ import numpy as np
 
 from vecinos.data.columns.base import NEARLY_ALL, Column
 from vecinos.data.columns.coordinates import refuse_blocks
+from vecinos.data.columns.quantities import MonthColumn
 from vecinos.data.dataset import Dataset
 from vecinos.data.partitions import Partitions
 from vecinos.data.queries import QueryReader
@@ -113,6 +114,8 @@ class FittedImputer:
     def _decoded(self, at: int, votes: np.ndarray) -> np.ndarray:
         donors = self.donors[at]
         column = self.schema.columns[donors.position]
+        if isinstance(column, MonthColumn):
+            return column.nearest_months(votes)
         if not column.is_temporal:
             return column.decode(votes).to_numpy()
         step = _time_step(self.index.dataset.column(donors.position)[donors.mask])

@@ -111,6 +111,11 @@ class MonthColumn(DateColumn):
         levels = cells.coded[1]
         return cls(cells.name) if len(levels) > _FEW_DATES and all(map(is_month, levels)) else None
 
+    def nearest_months(self, values: np.ndarray) -> np.ndarray:
+        """Return the text of the month that starts nearest to each value, or None for a blank."""
+        months = np.floor(values + 15).astype("M8[D]").astype("M8[M]")
+        return np.where(np.isnan(values), np.array(None), months.astype(str))
+
     @property
     def expected(self) -> Expectation:
         return Expectation("text")
