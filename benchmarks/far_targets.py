@@ -28,7 +28,6 @@ LONG_TAILS = {
     "credit_data": "Assets",
     "hpc_data": "compounds",
     "lending_club": "annual_inc",
-    "nassCDS": "weight",
     "page_blocks": "Area",
     "spam7": "crl.tot",
 }
