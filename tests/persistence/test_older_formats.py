@@ -192,15 +192,19 @@ def test_an_older_model_gets_the_notices_of_its_table_without_a_warning(cv, tmp_
     assert not notices(vecinos.load, tmp_path / "m")
 
 
-@pytest.mark.parametrize("name", ["v1-auto", "v2-regressor", "v2-kriging"])
-def test_an_older_model_covers_rows_that_lack_their_measurements(name, table):
-    new = table.filter(np.arange(len(table)) % 3 > 0).drop_nulls("body_mass_g")
+@pytest.mark.parametrize(("name", "step"), [("v1-auto", 3), ("v2-regressor", 2), ("v2-kriging", 2)])
+def test_an_older_model_covers_new_rows_with_blanks(name, step, table):
+    new = table.filter(np.arange(len(table)) % step > 0).drop_nulls(["body_mass_g", "sex"])
     blanks = [pl.lit(None).alias(column) for column in ("flipper_length_mm", "species", "sex")]
-    low, high = (
-        vecinos.load(FIXTURES / f"{name}.vecinos").predict_interval(new.with_columns(blanks)).T
-    )
-    mass = new["body_mass_g"].to_numpy()
-    assert np.mean((low <= mass) & (mass <= high)) > 0.83
+    model, mass = vecinos.load(FIXTURES / f"{name}.vecinos"), new["body_mass_g"].to_numpy()
+    low, high = model.predict_interval(new.with_columns(blanks)).T
+    # Every second penguin is nearly always a female, so new rows are weighted to training's mix.
+    weights = [
+        (table[::step]["sex"] == sex).sum() / (new["sex"] == sex).sum() for sex in new["sex"]
+    ]
+    effective_rows = np.sum(weights) ** 2 / np.square(weights).sum()
+    standard_error = np.sqrt(0.9 * 0.1 * (step / len(table) + 1 / effective_rows))
+    assert np.average((low <= mass) & (mass <= high), weights=weights) > 0.9 - 2 * standard_error
 
 
 @pytest.mark.parametrize("name", ["v1-auto", "v2-auto-classes"])
