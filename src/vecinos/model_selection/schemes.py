@@ -315,6 +315,8 @@ def _forward_folds(cv: Any, n_repeats: Any, dataset: Dataset) -> Folds:
             "every group has rows both early and late, so none can be held out forward in time; "
             "validate by groups or by time, not both"
         )
+    if groups and groups.source == "subject":
+        report_groups(groups, kept_together=True)
     is_grouped = groups is not None and groups.source in ("given", "subject")
     grouping: Grouping | None = "groups" if is_grouped else None
     return Folds(Scheme("forward", len(splits), grouping=grouping), len(time), tuple(splits))

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -78,15 +78,85 @@ def _rows_with_company(codes: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.bincount(codes)[codes] > 1)
 
 
-def checked_in_time(result: CVResult, trainer: Trainer, may_go_forward: bool) -> CVResult:
+class KnownRows(NamedTuple):
+    """What validates a model for rows of known groups."""
+
+    trainer: Trainer  # Its folds may part the groups, and its distance has the ids.
+    dataset: Dataset  # It still has the groups.
+
+    @property
+    def codes(self) -> np.ndarray:
+        assert self.dataset.groups is not None
+        return self.dataset.groups.codes
+
+    def within_the_period(self, new_rows: CVResult, asked: FoldMaker | None) -> CVResult | None:
+        """Return their result, or None for a tuned model that does no better on them."""
+        draw: FoldMaker = partial(
+            _folds_within_groups, codes=self.codes, count=self.trainer.n_folds
+        )
+        if asked and new_rows.resampling.forward:
+            draw = partial(_of_known_groups, draw=asked, codes=self.codes)
+        rows = _rows_with_company(self.codes)
+        found = self.trainer.validate(draw, rows[sample_rows(len(rows), _ROWS_SCORED)])
+        if self.trainer.is_tuned:
+            return found if found and _are_new_rows_worse(new_rows, found) else None
+        return found or new_rows
+
+    def forward_folds(self, dataset: Dataset, shuffled: bool = False) -> Folds | None:
+        draw = partial(_forward_folds, names=self.trainer.names, shuffled=shuffled)
+        return _of_known_groups(replace(dataset, groups=None), draw=draw, codes=self.codes)
+
+    def later(self, within: CVResult) -> CVResult | None:
+        """Return their result on later rows, if that is clearly worse."""
+        worse = _if_worse(within, self.trainer, self.forward_folds)
+        return worse and _chosen_again(worse, within, self.trainer, self.forward_folds)
+
+
+def validate_situations(
+    result: CVResult, new: Trainer, known: KnownRows | None, asked: FoldMaker | None
+) -> tuple[Setting, dict[Situation, Setting]]:
+    """Return the most cautious setting, and those of the familiar situations that need their own.
+
+    `result` is what `new` found on folds that keep the groups together. `asked` makes the folds
+    that the user asked for, if any. No others then go forward in their place.
+    """
+    with listening(ignore):
+        within = known.within_the_period(result, asked) if known else None
+        later = known.later(within) if known and within and not asked else None
+    cautious = _checked_in_time(result, new, may_go_forward=not asked, is_evident=bool(later))
+    goes_forward = bool(cautious.time_check and cautious.time_check.is_headline)
+    familiar = {}
+    if known and within:
+        # If no group outlasts its period, a later row can only be judged as a new one.
+        is_as_new = goes_forward and not later and not known.forward_folds(known.dataset)
+        if is_as_new and not known.trainer.is_tuned:
+            later = cautious
+        time = True if later or is_as_new else None
+        familiar[Situation(True, time)] = known.trainer.setting(within)
+        if later:
+            familiar[Situation(True, False)] = known.trainer.setting(later)
+    if goes_forward:
+        familiar[Situation(False if familiar else None, True)] = new.setting(result)
+    return new.setting(cautious), familiar
+
+
+def _checked_in_time(
+    result: CVResult, trainer: Trainer, may_go_forward: bool, is_evident: bool
+) -> CVResult:
     """Return the most cautious result, with a `TimeCheck` if later rows score clearly worse.
 
-    Without `may_go_forward` the user chose the folds, so a worse score is only reported.
+    `is_evident` says that they do for known groups. They then do for new ones too, though the
+    larger errors of those may hide it.
     """
     draw = partial(_forward_folds, names=trainer.names, n_parts=trainer.n_parts)
-    if (forward := _if_worse(result, trainer, draw)) is None:
+    if is_evident:
+        forward = chosen = trainer.validate(draw)
+        if forward is None or np.isnan(forward.best_score):
+            return result
+    elif forward := _if_worse(result, trainer, draw):
+        chosen = _chosen_again(forward, result, trainer, draw) if may_go_forward else None
+    else:
         return result
-    chosen = _chosen_again(forward, result, trainer, draw) if may_go_forward else None
     name, scoring = str(forward.resampling.scheme.column), result.scoring
     score = (chosen or forward).score(scoring)
     check = TimeCheck(name, scoring, result.best_score, score, is_headline=chosen is not None)
@@ -97,66 +167,6 @@ def checked_in_time(result: CVResult, trainer: Trainer, may_go_forward: bool) ->
         remedy = {"time": name}
         record(Notice("worse_on_later_rows", columns=(name,), details=details, remedy=remedy))
     return replace(chosen or result, time_check=check)
-
-
-def familiar_settings(
-    dataset: Dataset,
-    result: CVResult,
-    cautious: CVResult,
-    new: Trainer,
-    known: Trainer | None,
-    draw: FoldMaker | None,
-) -> dict[Situation, Setting]:
-    """Return the settings of the familiar situations that need their own.
-
-    `result` is what `new` found on folds that keep the groups together, and `cautious` is what
-    `checked_in_time` made of it. `known` validates without groups, if there are known rows. `draw`
-    makes the folds that the user asked for, if any.
-    """
-    later = cautious if cautious.time_check and cautious.time_check.is_headline else None
-    familiar = {}
-    if known:
-        with listening(ignore):
-            familiar = _for_known_rows(dataset, result, later, known, draw)
-    if later:
-        familiar[Situation(False if familiar else None, True)] = new.setting(result)
-    return familiar
-
-
-def _for_known_rows(
-    dataset: Dataset,
-    new_rows: CVResult,
-    new_and_later: CVResult | None,
-    known: Trainer,
-    asked: FoldMaker | None,
-) -> dict[Situation, Setting]:
-    """Return the settings for rows of a known group. A tuned model has none unless they help."""
-    assert dataset.groups is not None
-    codes = dataset.groups.codes
-    draw: FoldMaker = partial(_folds_within_groups, codes=codes, count=known.n_folds)
-    if asked and new_rows.resampling.forward:
-        draw = partial(_of_known_groups, draw=asked, codes=codes)
-    rows = _rows_with_company(codes)
-    within = known.validate(draw, rows[sample_rows(len(rows), _ROWS_SCORED)])
-    if known.is_tuned and not (within and _are_new_rows_worse(new_rows, within)):
-        return {}
-    within = within or new_rows
-    either = {Situation(True, None): known.setting(within)}
-    if asked:
-        return either
-
-    def forward(rows: Dataset, shuffled: bool = False) -> Folds | None:
-        draw = partial(_forward_folds, names=known.names, shuffled=shuffled)
-        return _of_known_groups(replace(rows, groups=None), draw=draw, codes=codes)
-
-    settings = {Situation(True, True): known.setting(within)}
-    if new_and_later and forward(dataset) is None:
-        # No group outlasts its period, so a later row can only be judged as a new one.
-        later = None if known.is_tuned else new_and_later
-        return settings | ({Situation(True, False): known.setting(later)} if later else {})
-    worse = _if_worse(within, known, forward)
-    later = worse and _chosen_again(worse, within, known, forward)
-    return settings | {Situation(True, False): known.setting(later)} if later else either
 
 
 def report_situations(model: FittedKNN) -> None:

@@ -31,13 +31,13 @@ from vecinos.model_selection.cross_validation import FoldMaker, Plan
 from vecinos.model_selection.far_targets import cap_mistyped_targets, report_score_as_typed
 from vecinos.model_selection.schemes import make_folds
 from vecinos.model_selection.situations import (
+    KnownRows,
     Trainer,
     are_in_doubt,
     are_own_folds,
-    checked_in_time,
-    familiar_settings,
     has_known_rows,
     report_situations,
+    validate_situations,
 )
 from vecinos.model_selection.tuning import choose_scoring, grid, report_choice, tune
 from vecinos.model_selection.validation import (
@@ -142,23 +142,23 @@ def _tuned(backend: Backend) -> FittedKNN:
     del validator  # This frees its search, which is large.
 
     asked = None if cv is None and not result.resampling.forward else draw
-    cautious = checked_in_time(result, new, may_go_forward=asked is None)
-    familiar = {}
-    if backend.data.is_local:
-        known = None
-        if has_known_rows(backend.dataset) and not are_own_folds(cv):
-            known = _Tuned(backend.without_groups(), with_ids, seed)
-        familiar = familiar_settings(backend.dataset, result, cautious, new, known, asked)
-    else:
-        _report_one_setting(backend, cautious, cv)
-    setting, familiar = _reading_alike(new.setting(cautious), familiar, ids)
+    known, is_local = None, backend.data.is_local
+    if is_local and has_known_rows(backend.dataset) and not are_own_folds(cv):
+        known = KnownRows(_Tuned(backend.without_groups(), with_ids, seed), backend.dataset)
+    setting, familiar = validate_situations(result, new, known, asked)
+    if not is_local:
+        _report_one_setting(backend, cv, goes_forward=bool(familiar))
+        familiar = {}
+    setting, familiar = _reading_alike(setting, familiar, ids)
+    cautious = setting.cv_result
+    assert cautious is not None
 
     report_scaling(options.scale, setting.parameters, schema, backend.data)
     report_choice(cautious)
     report_unscored(backend.keys, setting.parameters, schema)
     report_decision(options.asked_threshold, setting.decision, cautious.voted, schema.y)
     model = backend.fit(setting.parameters)
-    model = replace(model, decision=setting.decision, cv_result=setting.cv_result)
+    model = replace(model, decision=setting.decision, cv_result=cautious)
     model = model.with_familiar(familiar)
     report_situations(model)
     return model
@@ -186,11 +186,11 @@ def _reading_alike(
     return widened(cautious, columns), {at: widened(one, columns) for at, one in familiar.items()}
 
 
-def _report_one_setting(backend: Backend, cautious: CVResult, cv: Any) -> None:
+def _report_one_setting(backend: Backend, cv: Any, goes_forward: bool) -> None:
     """Say that a model on a cluster has no familiar settings, where one in memory might."""
-    data, check = backend.data, cautious.time_check
+    data = backend.data
     has_rows = not are_own_folds(cv) and data.result(data.call(are_in_doubt, backend.groups))
-    if has_rows or (check and check.is_headline):
+    if has_rows or goes_forward:
         record(Notice("one_setting_on_a_cluster", "changed"))
 
 
@@ -209,7 +209,7 @@ def _auto(backend: Backend) -> FittedKNN:
     dataset, cv, seed = backend.dataset, options.outer_cv, options.seed()
     is_default, folds, asked = isinstance(cv, str) and cv == "auto", None, None
     if cv is not None or dataset.time is not None:
-        cv = count_outer_folds(start, len(dataset)) if is_default else cv
+        cv = count_outer_folds(start, dataset) if is_default else cv
         draw = partial(make_folds, cv=cv, n_repeats=options.n_repeats, seed=seed)
         folds = draw(dataset)
         asked = None if is_default and folds.scheme.method != "forward" else draw

@@ -30,11 +30,11 @@ from vecinos.model_selection.backend import Backend
 from vecinos.model_selection.cross_validation import FoldMaker
 from vecinos.model_selection.schemes import FOLDS, own_folds
 from vecinos.model_selection.situations import (
+    KnownRows,
     Trainer,
-    checked_in_time,
-    familiar_settings,
     has_known_rows,
     report_situations,
+    validate_situations,
 )
 from vecinos.model_selection.tuning import choose_scoring
 from vecinos.notices import Notice, collecting, record
@@ -44,14 +44,14 @@ OUTER_FOLDS = 5
 _ROWS_FOR_TEN_FOLDS = range(100, 2001)
 
 
-def count_outer_folds(parameters: Parameters, n_rows: int) -> int:
+def count_outer_folds(parameters: Parameters, dataset: Dataset) -> int:
     """Return Auto's default number of outer folds.
 
     On a small table, kriging without a fifth of the rows scores well below the whole model, so it
-    gets twice as many.
+    gets twice as many, unless known groups need folds of their own too.
     """
-    is_small = parameters.weights == KRIGING and n_rows in _ROWS_FOR_TEN_FOLDS
-    return 2 * OUTER_FOLDS if is_small else OUTER_FOLDS
+    is_small = parameters.weights == KRIGING and len(dataset) in _ROWS_FOR_TEN_FOLDS
+    return 2 * OUTER_FOLDS if is_small and not has_known_rows(dataset) else OUTER_FOLDS
 
 
 def report_unscored(keys: Keys | None, parameters: Parameters, schema: Schema) -> None:
@@ -184,9 +184,9 @@ def _with_results(
     """Return a model that has nothing to choose, with a result for each of its situations."""
     if result is None:
         raise none_is_eligible(model.parameters.constraints, model.schema)
-    cautious = checked_in_time(result, new, may_go_forward=asked is None)
-    familiar = familiar_settings(model.dataset, result, cautious, new, known, asked)
-    model = replace(model, cv_result=cautious).with_familiar(familiar)
+    rows = KnownRows(known, model.dataset) if known else None
+    cautious, familiar = validate_situations(result, new, rows, asked)
+    model = replace(model, cv_result=cautious.cv_result).with_familiar(familiar)
     report_situations(model)
     return model
 
