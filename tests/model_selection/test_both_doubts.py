@@ -71,7 +71,7 @@ def test_a_new_id_is_predicted_as_if_the_table_had_none():
     new = new.filter(pl.col("date") < X["date"].max())
     for queries in (new, new.drop("patient_id")):
         np.testing.assert_allclose(model.predict(queries), declared.predict(new))
-    assert model.kneighbors(new)[1].tolist() == declared.kneighbors(new)[1].tolist()
+    assert model.kneighbors(new, 5)[1].tolist() == declared.kneighbors(new, 5)[1].tolist()
 
 
 def test_an_id_that_tells_nothing_is_left_out():
