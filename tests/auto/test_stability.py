@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from vecinos import AutoKNNRegressor, KNNRegressor
+from vecinos.auto.learning import learn
 from vecinos.auto.order import shuffles
 
 pytestmark = pytest.mark.usefixtures("quietly")
@@ -39,3 +40,17 @@ def test_few_predictions_move(real, name, target):
 
     whole = predicted(-1)
     assert np.mean([abs(predicted(row) / whole - 1) > 0.01 for row in range(5)]) < 0.07
+
+
+def test_the_rows_that_choose_k_are_nearly_the_same(monkeypatch):
+    monkeypatch.setattr("vecinos.auto.selection._USUAL_ROWS", 300)
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1000, 3))
+    y = X.sum(axis=1) + random.normal(size=1000)
+    X[0], y[0] = 0, 0
+
+    def targets_left_out(first):
+        model = AutoKNNRegressor(adjust=False).fit(X[first:], y[first:]).fitted_
+        return set(learn(model.options, model.parameters, model.dataset, 1)[1].y)
+
+    assert len(targets_left_out(0) ^ targets_left_out(1)) <= 2

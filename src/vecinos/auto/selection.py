@@ -6,21 +6,25 @@ to choose, and are never reported as a score.
 """
 
 import itertools
+import math
 
 import numpy as np
 
 from vecinos import progress
+from vecinos.auto.order import shuffles
 from vecinos.auto.ridge import LeftOutSlopes, Ridge, first_least
 from vecinos.auto.trend import error_unit
 from vecinos.auto.vote import AdjustedVote
 from vecinos.data.dataset import Dataset
-from vecinos.data.sampling import count_holding, evenly
+from vecinos.data.folds import splits_by_label
+from vecinos.data.sampling import count_holding
 from vecinos.data.schema import Target
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.engine.search.request import Request
 from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.cv_result import held_out_of
+from vecinos.model.index import LocalIndex
 
 KS = (1, 2, 3, 5, 8, 12, 18, 27, 40, 64, 100, 160, 256)
 KERNELS = ("quadratic", "uniform")
@@ -50,8 +54,7 @@ def choose(
     ks = np.array([min(asked_k, most)] if asked_k else [k for k in KS if k <= most])
     strengths, tolerance = STRENGTHS if ridge else STRENGTHS[:1], vote.parameters.tie_tolerance
     choices = list(itertools.product(strengths, KERNELS, ks.tolist()))
-    usable = index.rows_with_neighbors()
-    rows = usable[evenly(len(usable), _count_left_out(sample, len(choices)))]
+    rows = _rows_left_out(index, _count_left_out(sample, len(choices)))
     estimates = np.empty((len(strengths), len(KERNELS), len(ks), len(rows), target.n_outputs))
     totals = vote.by_point(ridge.whitened) if ridge else np.empty(0)
     slopes = None
@@ -101,6 +104,18 @@ def _losses(vote: AdjustedVote, estimates: np.ndarray, rows: np.ndarray) -> np.n
     if vote.target.has_classes:
         losses -= np.log(estimates[:, np.arange(len(rows)), sample.y[rows]]) / 2
     return losses @ (vote.row_weights[rows] / vote.row_weights.mean()) / len(rows)
+
+
+def _rows_left_out(index: LocalIndex, count: int) -> np.ndarray:
+    """Return about `count` rows, in the classes' proportions. One row more or less changes few."""
+    rows, sample = index.rows_with_neighbors(), index.dataset
+    if len(rows) <= count:
+        return rows
+    fraction = count / len(rows)
+    rows = rows[np.argsort(shuffles(sample, index.parameters.used, 1)[0][rows])]
+    classes = splits_by_label(sample.y[rows] * sample.schema.y.has_classes)
+    taken = [one.test[: math.ceil(fraction * len(one.test))] for one in classes]
+    return np.sort(rows[np.concatenate(taken)])
 
 
 def _count_left_out(sample: Dataset, choices: int) -> int:
