@@ -110,7 +110,8 @@ def test_a_large_table_is_learned_from_a_sample_and_all_rows_vote(houses, monkey
     monkeypatch.setattr(learning, "MOST_ROWS_LEARNED", 150)
     model = AutoKNNRegressor().fit(X[:250], price[:250])
     assert model.adjusted_ and model.score(X[250:], price[250:]) > 0.9
-    assert model.kneighbors(X[:250], 1)[0].max() == 0
+    complete = X[:250].dropna()  # A rare blank has a cost, even from the row itself.
+    assert model.kneighbors(complete, 1)[0].max() == 0
 
 
 def test_class_weights_move_the_probabilities(houses):
