@@ -145,3 +145,21 @@ def test_a_single_blank_among_many_columns_widens_as_much_as_its_column_matters(
 def test_a_coverage_that_a_complete_row_may_have_is_given_to_a_row_with_a_blank():
     model = vecinos.KNNRegressor().fit(*table(2500, 0))
     assert np.isfinite(model.predict_interval(table(5, 1)[0].assign(x0=np.nan), 0.9995)).all()
+
+
+def test_a_large_table_keeps_no_fold_and_gets_the_same_intervals(monkeypatch):
+    (X, y), new = table(200, 0, SLOPES), scattered(25, 0.2)[0]
+    expected = vecinos.KNNRegressor().fit(X, y).predict_interval(new)
+    monkeypatch.setattr("vecinos.uncertainty.blanks._MOST_CELLS_KEPT", 0)
+    np.testing.assert_array_equal(vecinos.KNNRegressor().fit(X, y).predict_interval(new), expected)
+
+
+@pytest.mark.parametrize("options", [{"same": "shop"}, {"earlier": "shop"}])
+def test_constraints_hold_for_the_rows_that_calibrate(options):
+    def with_shops(rows, seed):
+        X, y = table(rows, seed)
+        shop = 1 + np.arange(rows) % 60
+        return X.assign(shop=shop), y + shop / 5
+
+    model, (new, truth) = vecinos.KNNRegressor(3, **options), with_shops(1000, 1)
+    assert 0.85 < covered(model.fit(*with_shops(400, 0)), new.assign(x0=np.nan), truth) < 0.97

@@ -9,7 +9,7 @@ A table can have as many patterns as rows, so a rare pattern is rounded up to on
 hide at least as much. The rounding depends on the model alone, and never on the other queries.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -28,11 +28,13 @@ from vecinos.model_selection.validation import validation
 from vecinos.notices import Notice, record
 
 _KNOWN, _BLANK, _UNSEEN = range(3)
-_ROWS_TREATED, _LEAST_OF_A_CLASS = 1000, 20
+# A wide table has more patterns and slower searches, so fewer of its rows are given each pattern.
+_CELLS_TREATED, _ROWS_TREATED, _LEAST_OF_A_CLASS = 20_000, (400, 1000), 20
 # If this many held-out rows of a class already have a pattern, they calibrate it themselves. They
 # show what a blank means, which may be more than that a value was lost.
 _ENOUGH_WITH_A_PATTERN = 100
-_MOST_FOLDS, _MOST_ROWS_OF_A_FOLD = 10, 20_000
+_MOST_FOLDS = 10
+_MOST_CELLS_KEPT = 2**20  # A larger table builds its folds' models when needed, one at a time.
 _SLACK_IN_VOTES = 0.25
 # A column's effect is measured on about this many predictions in all, and on at least so many rows.
 _PREDICTIONS_FOR_EFFECTS, _LEAST_ROWS_FOR_EFFECTS = 4000, 20
@@ -89,6 +91,7 @@ class _Calibrator:
         self.ordinary = Calibration(self.held_out, np.arange(len(self.held_out)))
         self._coordinates = model.reader.encoder.coordinates
         self._made: dict[bytes, Calibration] = {}
+        self._kept_folds: list[tuple[FittedKNN, np.ndarray]] = []
 
     @cached_property
     def cautious(self) -> Calibration:
@@ -156,7 +159,7 @@ class _Calibrator:
         A row that has no eligible neighbour among the rows of its fold gets NaN.
         """
         estimates = np.full((len(patterns), len(places), self.held_out.n_outputs), np.nan)
-        for fold, tested in self._folds if len(patterns) else ():
+        for fold, tested in self._folds() if len(patterns) else ():
             if not len(at := np.flatnonzero(np.isin(places, tested))):
                 continue
             queries = self._queries_at(places[at])
@@ -195,19 +198,17 @@ class _Calibrator:
         return self.held_out.y if has_classes else np.zeros(len(self.held_out), int)
 
     @cached_property
-    def _order(self) -> np.ndarray:
-        """The training rows in content order, so that no sample depends on the table's order."""
-        return content_order(self.model.dataset, self.model.parameters.used)[0]
-
-    @cached_property
     def _places_by_class(self) -> list[np.ndarray]:
-        places = np.argsort(np.argsort(self._order)[self._rows])
+        """The held-out rows in content order, so that no sample depends on the table's order."""
+        order, _ = content_order(self.model.dataset, self.model.parameters.used)
+        places = np.argsort(np.argsort(order)[self._rows])
         return [places[split.test] for split in splits_by_label(self._strata[places])]
 
     @cached_property
     def _sample(self) -> np.ndarray:
         """The places of the held-out rows that are given each pattern."""
-        most = max(_ROWS_TREATED // len(self._places_by_class), _LEAST_OF_A_CLASS)
+        count = int(np.clip(_CELLS_TREATED // self._coordinates.count, *_ROWS_TREATED))
+        most = max(count // len(self._places_by_class), _LEAST_OF_A_CLASS)
         return np.concatenate([one[evenly(len(one), most)] for one in self._places_by_class])
 
     @cached_property
@@ -225,22 +226,20 @@ class _Calibrator:
                 )
         return {pattern: np.array(places) for pattern, places in found.items()}
 
-    @cached_property
-    def _folds(self) -> list[tuple[FittedKNN, np.ndarray]]:
-        """The model on each fold's training rows, with the places of the rows that it predicts."""
-        model, folds, found = self.model, validation(self.model).folds, []
+    def _folds(self) -> Iterable[tuple[FittedKNN, np.ndarray]]:
+        """Return the model of each fold, with the places of the rows that it predicts."""
+        if not self._kept_folds and self.model.dataset.cells.size <= _MOST_CELLS_KEPT:
+            self._kept_folds = list(self._built_folds())
+        return self._kept_folds or self._built_folds()
+
+    def _built_folds(self) -> Iterator[tuple[FittedKNN, np.ndarray]]:
+        model, folds = self.model, validation(self.model).folds
         assert folds is not None
         for at, is_trained_on in _merged_folds(folds, self._rows[self._sample]):
-            train = self._order[is_trained_on[self._order]]
-            if len(train := train[evenly(len(train), _MOST_ROWS_OF_A_FOLD)]):
-                k = min(model.parameters.n_neighbors, len(train))
-                parameters, rows = (
-                    replace(model.parameters, n_neighbors=k),
-                    model.dataset.take(train),
-                )
-                fitted = FittedKNN.of(model.options, parameters, rows, model.learned)
-                found.append((fitted, self._sample[at]))
-        return found
+            if len(rows := model.dataset.take(np.flatnonzero(is_trained_on))):
+                k = min(model.parameters.n_neighbors, len(rows))
+                parameters = replace(model.parameters, n_neighbors=k)
+                yield FittedKNN.of(model.options, parameters, rows, model.learned), self._sample[at]
 
 
 def _merged_folds(folds: Folds, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
