@@ -71,6 +71,7 @@ def test_a_new_id_is_predicted_as_if_the_table_had_none():
     new = new.filter(pl.col("date") < X["date"].max())
     for queries in (new, new.drop("patient_id")):
         np.testing.assert_allclose(model.predict(queries), declared.predict(new))
+    assert "trust the prediction less" not in str(model.explain(new[:1].drop("patient_id")))
     assert model.kneighbors(new, 5)[1].tolist() == declared.kneighbors(new, 5)[1].tolist()
 
 

@@ -116,6 +116,16 @@ def test_a_user_settles_a_doubt_by_groups_or_by_folds_of_their_own():
     assert not grouped.fitted_.familiar and not own.fitted_.familiar
 
 
+def test_the_score_for_copies_counts_the_twins_that_differ_in_their_target():
+    X, y = orders(500, 0)
+    items = np.unique(y, return_inverse=True)[1]
+    is_flipped = (items % 4 == 0) & (np.random.default_rng(1).random(500) < 0.15)
+    model = vecinos.KNNClassifierCV().fit(X, (y > 0) ^ is_flipped)
+    (familiar,) = model.fitted_.familiar.values()
+    has_twin = np.bincount(items)[items] > 1
+    assert set(np.flatnonzero(is_flipped & has_twin)) <= set(familiar.cv_result.held_out.rows)
+
+
 def test_a_few_copies_or_a_copied_class_keep_one_setting():
     random = np.random.default_rng(0)
     X = random.normal(size=(300, 3))

@@ -13,7 +13,7 @@ import numpy as np
 from vecinos.data.checks.copies import RARE, fingerprints, proportion_alike
 from vecinos.data.checks.near_copies import Likeness
 from vecinos.data.columns.coordinates import Coordinates
-from vecinos.data.dataset import Dataset, Groups
+from vecinos.data.dataset import Dataset, Groups, renumbered
 from vecinos.data.order import Order, find_order
 from vecinos.data.partitions import Partitions
 from vecinos.data.queries import Queries
@@ -56,10 +56,9 @@ class Doubts:
     def familiar(self, queries: Queries) -> Familiar:
         """Tell which queries are familiar. Their values must be those of the `used` columns."""
         rows, time = np.zeros((2, len(queries)), bool)
-        columns = [self.dataset.schema.columns[at] for at in self.used]
-        ids = [queries.values[:, self._places[one.name]] for one in columns if one.is_subject]
-        if self.groups and self.groups.source == "subject" and ids:
+        if self._ids:
             # A new patient of a known doctor is new, so every id must be known.
+            ids = [queries.values[:, self._places[name]] for name in self._ids]
             rows = np.logical_and.reduce(np.isfinite(ids))
         elif self.groups:
             likeness, known = self._originals
@@ -68,6 +67,28 @@ class Doubts:
             times = self.order.times_of(lambda name: queries.values[:, self._places[name]])
             time = times < self._last_period
         return Familiar(rows, time)
+
+    def familiar_codes(self) -> np.ndarray:
+        """Return a code for each training row, shared by rows that make one another familiar.
+
+        A query's target is unknown, so copies are here matched on their predictors alone. The
+        `groups` of copies also share a target, and would score perfectly by construction.
+        """
+        assert self.groups is not None
+        if self._ids:
+            return self.groups.codes
+        likeness, known = self._originals
+        hashes = fingerprints(likeness.applied(self.dataset.cells_of(self.used)))
+        alone = -1 - np.arange(len(hashes))
+        return renumbered(np.where(np.isin(hashes, known), renumbered(hashes), alone))
+
+    @cached_property
+    def _ids(self) -> list[str]:
+        """The names of the ids by which a query is known, if the groups are of subjects."""
+        if not self.groups or self.groups.source != "subject":
+            return []
+        columns = (self.dataset.schema.columns[at] for at in self.used)
+        return [column.name for column in columns if column.is_subject]
 
     @cached_property
     def _places(self) -> dict[str, int | slice]:

@@ -214,6 +214,13 @@ class ExplainedRow:
     voting: "Rule | None" = field(default=None, repr=False)  # that of its own setting
 
     @property
+    def has_blanks(self) -> bool:
+        """Whether a column that counts is blank. A blank id only makes the row a new one."""
+        schema = self.neighbours.source.dataset.schema
+        ids = {schema.names[at] for at in schema.subjects}
+        return any(value is None for name, value in self.values.items() if name not in ids)
+
+    @property
     def name(self) -> str:
         return _("row {row}", row=self.row if self.label is None else self.label)
 

@@ -6,16 +6,16 @@ become its `familiar` settings.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from vecinos.data.columns.base import LEAST_ROWS
 from vecinos.data.dataset import Dataset, Groups
-from vecinos.data.doubts import find_order
+from vecinos.data.doubts import Doubts, find_order
 from vecinos.data.folds import Folds, Scheme, Split, splits_by_label
 from vecinos.data.sampling import sample_rows
 from vecinos.metrics.predictions import Predictions
@@ -78,16 +78,17 @@ def _rows_with_company(codes: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.bincount(codes)[codes] > 1)
 
 
-class KnownRows(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class KnownRows:
     """What validates a model for rows of known groups."""
 
     trainer: Trainer  # Its folds may part the groups, and its distance has the ids.
     dataset: Dataset  # It still has the groups.
 
-    @property
+    @cached_property
     def codes(self) -> np.ndarray:
-        assert self.dataset.groups is not None
-        return self.dataset.groups.codes
+        used = np.flatnonzero(np.isin(self.dataset.schema.names, self.trainer.names))
+        return Doubts.of(self.dataset, used).familiar_codes()
 
     def within_the_period(self, new_rows: CVResult, asked: FoldMaker | None) -> CVResult | None:
         """Return their result, or None for a tuned model that does no better on them."""
@@ -96,8 +97,9 @@ class KnownRows(NamedTuple):
         )
         if asked and new_rows.resampling.forward:
             draw = partial(_of_known_groups, draw=asked, codes=self.codes)
-        rows = _rows_with_company(self.codes)
-        found = self.trainer.validate(draw, rows[sample_rows(len(rows), _ROWS_SCORED)])
+        rows, found = _rows_with_company(self.codes), None
+        if len(rows) >= LEAST_ROWS:
+            found = self.trainer.validate(draw, rows[sample_rows(len(rows), _ROWS_SCORED)])
         if self.trainer.is_tuned:
             return found if found and _are_new_rows_worse(new_rows, found) else None
         return found or new_rows

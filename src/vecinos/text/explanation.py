@@ -69,7 +69,7 @@ def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
     )
     if row.far_from_training:
         blocks.append(_("This row is far from every training row, so trust the prediction less."))
-    if None in row.values.values():
+    if row.has_blanks:
         blocks.append(_(HAS_BLANKS))
     names = _shown_columns(row, voters)
     blocks += ["", _voter_table(row, voters, rest, names, in_units)]
