@@ -160,12 +160,15 @@ def declared(case: Case, model: str, rows: Rows, are_known: bool, are_later: boo
         X = X.drop(columns="subject_id", errors="ignore")
     if are_later:
         given["time"] = rows.days
-    options = {"cv": 10, "n_repeats": 5} if model == "Tuned" and not are_later else {}
+    n_folds = 10 if are_known else min(10, case.shape[0])
+    options = {"cv": n_folds, "n_repeats": 5} if model == "Tuned" and not are_later else {}
     estimator = MODELS[model][case.has_classes](column_types=types, n_jobs=1, **options)
     try:
         return estimator.fit(X, rows.y, **given)
-    except vecinos.VecinosError:  # Every subject has rows both early and late.
-        return estimator.fit(X, rows.y, groups=rows.subjects)
+    except vecinos.VecinosError:
+        # Every subject has rows both early and late, so the user can declare only the groups.
+        options = {"cv": n_folds, "n_repeats": 5} if model == "Tuned" else {}
+        return estimator.set_params(**options).fit(X, rows.y, groups=rows.subjects)
 
 
 def score(fitted: Any, rows: Rows, has_classes: bool) -> float:
