@@ -27,8 +27,15 @@ def assert_same_model(name, table, target, cut, **others):
     sharded, said = fitted(
         getattr(vecinos.dask, name), parts.drop(columns=target), parts[target], **others
     )
-    assert said == expected
-    assert str(sharded.summary()) == str(local.summary())
+    if local.fitted_.familiar:
+        # A cluster keeps only the cautious setting, and says so in place of each situation's score.
+        (skipped,) = set(said) - set(expected)
+        assert skipped.startswith("on a cluster")
+        assert all("each row is predicted" in one for one in set(expected) - set(said))
+        assert sharded.best_params_ == local.best_params_
+    else:
+        assert said == expected
+        assert str(sharded.summary()) == str(local.summary())
     assert_allclose(sharded.best_score_, local.best_score_, rtol=1e-12)
     return said
 
