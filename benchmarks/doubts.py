@@ -20,6 +20,7 @@ from accuracy_tables import read_problems
 from sklearn.metrics import r2_score, roc_auc_score
 
 import vecinos
+from vecinos.metrics.scores import all_scores
 from vecinos.model_selection.validation import validated
 
 MODELS = {
@@ -186,9 +187,9 @@ def coverage(fitted: Any, rows: Rows, has_classes: bool) -> float:
 
 
 def reported(fitted: Any, are_known: bool, are_later: bool, has_classes: bool) -> float:
-    """Return the held-out score that the model gives for this situation."""
+    """Return the score of this situation's held-out rows together, as `evaluate_held_out` does."""
     return next(
-        one.cv_result.score("roc_auc" if has_classes else "r2")
+        float(all_scores(one.cv_result.held_out)["roc_auc" if has_classes else "r2"])
         for situation, one in validated(fitted.fitted_).situations()
         if situation.rows in (None, are_known) and situation.time in (None, not are_later)
     )

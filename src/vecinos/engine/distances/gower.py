@@ -109,7 +109,8 @@ class Gower(Metric):
         # The bound is tightest for a discount near the distances sought. It may not exceed the
         # cost of a blank in a binary column, since it is taken off that cost.
         blank_binary = (self.roles == kp.PRESENCE) & self.statistics.with_blanks
-        discount = (self.blank_costs / weights)[blank_binary].min(initial=min(1.5 * typical, 0.9))
+        costs = self.blank_costs[blank_binary] / weights[blank_binary]
+        discount = costs.min(initial=min(1.5 * typical, 0.9))
         categories, typical = self.roles != kp.NUMBER, typical * weights.sum()
         return _CoarseGower(CAPPED_L1, self.factors, categories, typical, self, float(discount))
 
