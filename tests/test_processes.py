@@ -259,6 +259,7 @@ def files_in(folder):
         ("out.csv", "InAFinalizer(); threading.Event().wait()", 143),
     ],
 )
+@pytest.mark.slow
 def test_a_signal_leaves_no_temporary_file(tmp_path, output, interruption, status):
     vecinos.save(vecinos.KNNRegressor(1).fit([[1], [2]], [4, 6]), tmp_path / "m")
     (tmp_path / output).write_text("kept")

@@ -25,6 +25,7 @@ def test_each_outer_fold_is_a_whole_new_model_with_its_own_cut_off():
 
 
 @pytest.mark.parametrize("shape", [(50, 80), (200, 8)])
+@pytest.mark.slow
 def test_shuffled_targets_score_no_better_than_chance(shape):
     random = np.random.default_rng(0)
     X, y = random.normal(size=shape), np.arange(shape[0]) % 2
@@ -45,6 +46,7 @@ def test_outer_folds_change_no_prediction_and_without_them_there_is_no_score(tas
 
 
 @pytest.mark.parametrize(("scheme", "repeats"), [(0.3, 3), ("loo", None), ("bootstrap", 3)])
+@pytest.mark.slow
 def test_other_schemes(houses, scheme, repeats):
     X, price = houses
     model = AutoKNNRegressor(outer_cv=scheme, n_repeats=repeats, scoring="r2").fit(

@@ -33,6 +33,7 @@ def test_penguins_with_no_measurements(penguins_path, model, lacking):
 @pytest.mark.parametrize("width", [4, 20])
 @pytest.mark.parametrize("lacking", [0, 0.5])
 @pytest.mark.parametrize("n_empty", [2, 19, 40])
+@pytest.mark.slow
 def test_rows_with_one_number_get_no_more_than_their_part(model, width, lacking, n_empty):
     random = np.random.default_rng(width)
     X = random.normal(size=(800, width))

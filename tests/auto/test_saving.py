@@ -9,6 +9,7 @@ from vecinos.persistence.writing import write_model
 
 
 @pytest.mark.parametrize("options", [{}, {"adjust": False, "outer_cv": 2}, {"outer_cv": KFold(2)}])
+@pytest.mark.slow
 def test_a_saved_or_pickled_model_is_the_same_model(task, tmp_path, options):
     kind, X, y = task
     model = kind(**options).fit(X, y)

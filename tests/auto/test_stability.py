@@ -31,6 +31,7 @@ def test_equal_rows_are_spread_out():
 
 
 @pytest.mark.parametrize(("name", "target"), [("Sacramento", "price"), ("car_prices", "Price")])
+@pytest.mark.slow
 def test_few_predictions_move(real, name, target):
     rows, new = real(name)
 

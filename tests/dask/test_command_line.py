@@ -38,6 +38,7 @@ def test_parquet_files_are_read_under_any_name_and_others_are_named(cli, rows):
 
 
 @pytest.mark.parametrize("options", [(), ("--na", "Dream"), ("--nominal", "year")])
+@pytest.mark.slow
 def test_a_file_and_a_folder_that_holds_only_it_give_one_model(cli, rows, options):
     codes = pl.Series([28001, 8002, 41003, 46004] * 86)
     table = rows.with_columns(zip=codes, share=pl.format("{}%", "flipper_length_mm"))
@@ -52,6 +53,7 @@ def test_a_file_and_a_folder_that_holds_only_it_give_one_model(cli, rows, option
     assert folder["columns"]["zip"] == "nominal"
 
 
+@pytest.mark.slow
 def test_every_command_on_a_running_cluster(cli, rows, cluster):
     there = ("--scheduler", cluster.scheduler.address)
     local = cli("train", "all.parquet", "-t", "species", *QUICK, "-o", "one.vecinos")

@@ -42,6 +42,7 @@ def contents(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir() if file.name != ".lock"}
 
 
+@pytest.mark.slow
 def test_it_loads_as_it_was_and_saves_over_itself(tuned, table, saved):
     loaded, before = vecinos.dask.load(saved), contents(saved)
     assert type(loaded) is vecinos.dask.KNNClassifierCV

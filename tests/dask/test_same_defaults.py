@@ -70,6 +70,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.slow
 def test_a_far_target_and_a_leaking_pair_are_only_named(cut):
     table = visits(patients=240, each=1)
     table = table.assign(y=(table["a"] + table["b"]).mask(table.index == 100, 1e4))

@@ -43,6 +43,7 @@ def test_given_folds_on_ragged_partitions(mixed, cut, metric):
     tuned_alike("KNNClassifierCV", table, parts, metric=metric, cv=folds)
 
 
+@pytest.mark.slow
 def test_the_default_folds_and_the_threshold_for_a_rare_class(mixed, cut):
     table = mixed(150, seed=1, blanks=False)
     table["label"] = np.random.default_rng(0).random(150) < 0.1 + 0.2 * (table["smokes"] == "yes")
@@ -65,6 +66,7 @@ def test_the_default_folds_and_the_threshold_for_a_rare_class(mixed, cut):
     ],
     ids=["splitter", "bootstrap", "grouped hold-out"],
 )
+@pytest.mark.slow
 def test_other_schemes_in_regression(mixed, cut, parameters):
     table = mixed(120, seed=2)
     local, sharded = tuned_alike("KNNRegressorCV", table, cut(table, 30), **parameters)

@@ -16,6 +16,7 @@ def stays(starts, nights):
 
 @pytest.mark.parametrize("model", [vecinos.AutoKNNRegressor(), vecinos.KNNRegressor(3)], ids=repr)
 @pytest.mark.parametrize("start", [-400, 100, 130, 4000])
+@pytest.mark.slow
 def test_a_stay_keeps_its_length(model, start):
     random = np.random.default_rng(0)
     nights = random.integers(1, 30, 1000)

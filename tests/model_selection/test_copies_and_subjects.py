@@ -31,6 +31,7 @@ def covered(model, table, target="y"):
     return ((low <= table[target].to_numpy()) & (table[target].to_numpy() <= high)).mean()
 
 
+@pytest.mark.slow
 def test_a_doubled_table_scores_as_the_clean_one(train):
     table, new = noisy(800), noisy(2000, 1)
     clean, doubled = train(table, "y"), train(pl.concat([table, table]), "y")
@@ -151,6 +152,7 @@ def test_the_repeats_of_spam7_cost_its_reported_score_little(real):
 
 
 @pytest.mark.parametrize(("name", "groups"), [("patient_id", None), ("ward", "ward")])
+@pytest.mark.slow
 def test_whole_patients_are_held_out(train, name, groups):
     trained, new = train(patients(150, 1, name), "y", groups), patients(600, 2, name)
     on_new_patients = trained.model.score(new, new["y"])

@@ -108,6 +108,7 @@ def test_leave_one_out_learns_without_each_row(metric, scale, kinds, lattice):
         [False, False, True, True],
     ),
 )
+@pytest.mark.slow
 def test_leave_one_out_ranks_without_each_row(metric, kinds, blank, lattice):
     random = np.random.default_rng(0)
     table, y = oracle.mixed_table(random, 300, kinds, blank, lattice), random.normal(size=300)

@@ -85,6 +85,7 @@ def test_a_query_gets_the_same_answers_in_any_batch(estimator):
     "model",
     [vecinos.KNNRegressorCV(), vecinos.AutoKNNRegressor(), vecinos.AutoKNNRegressor(outer_cv=3)],
 )
+@pytest.mark.slow
 def test_the_settings_are_saved(model, tmp_path):
     model, X = model.fit(*orders(300, 0)), mixed_orders()
     vecinos.save(model, tmp_path / "m")

@@ -50,6 +50,7 @@ def mostly_zeros(kind, count, random):
         if (metric, kind) != ("cosine", "large offset")
     ],
 )
+@pytest.mark.slow
 def test_rows_that_are_mostly_zeros(metric, kind, stored):
     train, queries = np.split(mostly_zeros(kind, 760, np.random.default_rng(0)), [650])
     model = NearestNeighbors(metric=metric, n_jobs=2).fit(stored(train))

@@ -35,6 +35,7 @@ def width(model, X):
 
 @pytest.mark.parametrize("kind", REGRESSORS + CLASSIFIERS)
 @pytest.mark.parametrize("blanks", [0, 30, 99, 100, 400])
+@pytest.mark.slow
 def test_a_blank_in_the_main_column_is_covered_however_many_training_had(kind, blanks):
     (X, y), (new, truth) = table(800, blanks), table(1000, 1)
     X.iloc[:blanks, 0] = np.nan
