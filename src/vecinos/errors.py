@@ -14,7 +14,13 @@ from vecinos.phrase import N_
 on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
 # A warning skips the stack frames of these packages, to point at the line that the user wrote.
 _NOT_THE_USERS = {"vecinos", "contextlib", "functools", "sklearn", "joblib"}
-_FLAGS = {"cv": "folds", "groups": "group"}  # These flags differ from their parameters.
+# These parameters have a flag with another name.
+_FLAGS = {
+    "column_weights": "--column-weight",
+    "cv": "--folds",
+    "groups": "--group",
+    "n_neighbors": "-k",
+}
 
 
 class VecinosError(ValueError):
@@ -56,24 +62,28 @@ def spelled(in_python: str, as_flag: str) -> str:
 
 def option_name(name: str) -> str:
     """Write an option's name: `folds_file` in Python, and `--folds-file` on the command line."""
-    return spelled(name, "--" + name.replace("_", "-"))
+    return spelled(name, _flag_of(name))
 
 
 def option(name: str, value: Any) -> str:
     """Write an option with its value, as this user would type it."""
-    flag = _FLAGS.get(name) or name.replace("_", "-")
+    flag = _flag_of(name)
     if isinstance(value, bool):
-        flags = [f"--{flag}" if value else f"--no-{flag}"]
+        flags = [flag if value else flag.replace("--", "--no-", 1)]
     elif name == "column_types":
         flags = [f"--{kind} {_as_argument(column)}" for column, kind in value.items()]
     else:
         values = value if isinstance(value, list) else ["none" if value is None else value]
-        flags = [f"--{flag} {_as_argument(str(one))}" for one in values]
+        flags = [f"{flag} {_as_argument(str(one))}" for one in values]
     return spelled(f"{name}={value!r}", " ".join(flags))
 
 
 def type_option(column: str, kind: str) -> str:
     return option("column_types", {column: kind})
+
+
+def _flag_of(name: str) -> str:
+    return _FLAGS.get(name) or "--" + name.replace("_", "-")
 
 
 def _as_argument(word: str) -> str:

@@ -3,10 +3,8 @@
 from typing import Any
 
 from vecinos.data.targets import infer_task
-from vecinos.errors import VecinosError, option_name, spelled
+from vecinos.errors import VecinosError, option_name
 from vecinos.model.options import OPTIONS_OF, Options
-
-_FLAGS = {"n_neighbors": "-k", "column_weights": "--column-weight"}
 
 
 def options_for(y: Any, task: str | None, auto: bool, given: dict[str, Any]) -> Options:
@@ -20,7 +18,6 @@ def options_for(y: Any, task: str | None, auto: bool, given: dict[str, Any]) -> 
         if isinstance(ks := given.get("n_neighbors"), list) and len(ks) == 1:
             given["n_neighbors"] = ks[0]
     for name in sorted(given.keys() - set(OPTIONS_OF[estimator])):
-        flag = spelled(name, _FLAGS.get(name) or option_name(name))
         where = f"with {option_name('auto')}" if name in OPTIONS_OF[f"{kind}CV"] else f"to {task}"
-        raise VecinosError(f"{flag} does not apply {where}")
+        raise VecinosError(f"{option_name(name)} does not apply {where}")
     return Options(estimator, **given)
