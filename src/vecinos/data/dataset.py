@@ -28,13 +28,17 @@ class Groups:
     source: Literal["given", "subject", "copies", "counts"]
     column: str | None = None
     crossing: tuple[str, ...] = ()  # Other columns of subjects, which cut across these groups.
-    copies: np.ndarray | None = (
-        None  # Codes for the rows that stay together even if they are known.
-    )
+    # These codes mark the rows that stay together even if they are known.
+    copies: np.ndarray | None = None
 
     @property
     def are_given(self) -> bool:
         return self.source == "given"
+
+    @property
+    def may_recur(self) -> bool:
+        """Whether later rows may belong to these groups, which the user has not ruled out."""
+        return self.source in ("subject", "copies")
 
     def take(self, rows: np.ndarray) -> "Groups":
         copies = None if self.copies is None else renumbered(self.copies[rows])

@@ -46,7 +46,7 @@ class Doubts:
         The same rows and columns give the same doubts, so a loaded model calls this again.
         """
         groups = dataset.groups
-        is_open = groups is not None and groups.source in ("subject", "copies")
+        is_open = groups is not None and groups.may_recur
         order = find_order(dataset, {dataset.schema.columns[at].name for at in used})
         return cls(dataset, used, groups if is_open else None, order)
 

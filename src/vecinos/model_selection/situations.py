@@ -61,7 +61,7 @@ def are_own_folds(cv: Any) -> bool:
 
 def are_in_doubt(groups: Groups | None) -> bool:
     """Return whether later rows may be of these groups, with enough rows to validate that."""
-    if groups is None or groups.source not in ("subject", "copies"):
+    if groups is None or not groups.may_recur:
         return False
     return len(_rows_with_company(groups.codes)) >= LEAST_ROWS
 
