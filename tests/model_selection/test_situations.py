@@ -2,10 +2,12 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 import pytest
+from doubtful_tables import hires, orders_of
 from sklearn.model_selection import KFold
 
 import vecinos
@@ -15,24 +17,7 @@ from vecinos.model_selection.schemes import forward_splits, with_new_groups_only
 from vecinos.model_selection.situations import _folds_within_groups
 
 pytestmark = pytest.mark.usefixtures("quietly")
-START = np.datetime64("2020-01-01")
-
-
-def orders(rows, seed, first_item=0):
-    """Return orders of 80 items. An item's fee has little to do with its columns."""
-    random = np.random.default_rng(0)
-    items = random.normal(size=(480, 3)).round(3)
-    fees = (items[:, 0] + random.normal(0, 1.5, 480)).round(2)
-    n_items = 400 if first_item else 80
-    chosen = first_item + np.random.default_rng(seed).integers(0, n_items, rows)
-    return pl.DataFrame(items[chosen], schema=["a", "b", "c"]), fees[chosen]
-
-
-def hires(rows, seed, days=(0, 3000)):
-    random = np.random.default_rng(seed)
-    day, grade = random.integers(*days, rows), random.normal(size=rows)
-    X = pl.DataFrame({"hired": START + day, "grade": grade})
-    return X, 90 - day / 60 + 3 * grade + random.normal(0, 2, rows)
+orders = partial(orders_of, 80)
 
 
 def kinds(model):
