@@ -139,6 +139,36 @@ def fitted(X, y, estimator=vecinos.KNNRegressor, **options):
     return estimator(column_types=TYPES, **options).fit(X, y)
 
 
+@pytest.mark.parametrize("has_classes", [False, True])
+def test_auto_learns_a_block_as_it_would_its_coordinates(has_classes, tmp_path):
+    (X, y), (new, _) = weather(200), weather(30, seed=1)
+    X, new = (table.with_columns(site=pl.col("id") % 2).drop("id") for table in (X, new))
+    estimator = vecinos.AutoKNNClassifier if has_classes else vecinos.AutoKNNRegressor
+    y, predict = (y > 2, "predict_proba") if has_classes else (y, "predict")
+
+    def apart(table):
+        angles = np.radians(table["wind"].to_numpy())
+        return table.drop("wind").with_columns(east=np.cos(angles), north=np.sin(angles))
+
+    vecinos.save(fitted(X, y, estimator, same="site"), tmp_path / "m.vecinos")
+    model, expected = vecinos.load(tmp_path / "m.vecinos"), estimator(same="site").fit(apart(X), y)
+    found = getattr(model, predict)(new)
+    np.testing.assert_allclose(found, getattr(expected, predict)(apart(new)), atol=1e-6)
+    assert list(model.column_weights_) == X.columns and max(model.column_weights_.values()) == 1
+    assert model.explain(new[:1])[0].values["wind"] == new["wind"][0]
+
+
+def test_the_imputer_measures_a_block_and_the_check_passes_over_one():
+    X, y = weather(300)
+    X = X.with_columns(heat=10 * np.cos(np.radians(X["wind"].to_numpy())))
+    blanked = X.with_columns(heat=pl.when(pl.col("id") >= 20).then("heat"))
+    filled = vecinos.KNNImputer(column_types=TYPES).fit_transform(blanked)
+    np.testing.assert_allclose(filled["heat"], X["heat"], atol=1)
+    X[7, "heat"] = 9000
+    found = vecinos.check_table(X, y, column_types=TYPES).to_frame().row(0)
+    assert found[:3] == ("wild_cell", 7, "heat")
+
+
 def on_a_cluster(X, y):
     import dask.dataframe as dd
 
@@ -152,13 +182,9 @@ def on_a_cluster(X, y):
 @pytest.mark.parametrize(
     ("feature", "use"),
     [
-        ("Auto", lambda X, y: fitted(X, y, vecinos.AutoKNNRegressor)),
-        ("Auto", lambda X, y: fitted(X, y > 2, vecinos.AutoKNNClassifier)),
-        ("the imputer", lambda X, y: fitted(X, None, vecinos.KNNImputer)),
         ("same", lambda X, y: fitted(X, y, same="wind")),
         ("same", lambda X, y: fitted(X, y, vecinos.KNNRegressorCV, same="wind")),
         ("earlier", lambda X, y: fitted(X, y, earlier="wind")),
-        ("the check of a table", lambda X, y: vecinos.check_table(X, y, column_types=TYPES)),
         ("the plot of neighbourhoods", lambda X, y: plots.neighbourhoods(fitted(X, y))),
         pytest.param("a model on a cluster", on_a_cluster, marks=pytest.mark.slow),
     ],

@@ -21,7 +21,7 @@ KEYS = {
     "Target": "name labels dtype positive missing_code low_value order capped",
     "FileFormat": "separator decimal date_order missing percents headerless_width",
     "Parameters": f"{CANDIDATE} column_weights p tie_tolerance aggregate class_weights balanced "
-    "constraints idle_columns",
+    "constraints idle_columns proportions",
     "Constraints": "same earlier",
     "Decision": "cutoff boosts",
     "Vote": "kind=vote perturbations n_candidates trend smoothing blank_cost",

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.auto.blocks import by_column, by_coordinate, with_scalar_columns
 from vecinos.auto.descent import learn_kriging
 from vecinos.auto.flags import BLANK_COST, vote_metric
 from vecinos.auto.kriged import MOST_K, default_k
@@ -13,6 +14,7 @@ from vecinos.auto.relevance import relevance
 from vecinos.auto.selection import choose, smoothing_at
 from vecinos.auto.trend import Blend, fit_trend
 from vecinos.auto.vote import AdjustedVote, LearnedVote, count_candidates, perturbations_of
+from vecinos.auto.widening import with_coordinates
 from vecinos.data.dataset import Dataset
 from vecinos.data.folds import splits_by_label
 from vecinos.data.queries import Queries
@@ -58,6 +60,8 @@ def learn(
             f"{'is' if len(dataset) == 1 else 'are'} only {counted(len(dataset), 'row')}"
             + spelled(f" (n_samples={len(dataset)})", "")
         )
+    if dataset.schema.coordinates.has_blocks:
+        return _learn_by_coordinate(options, start, dataset, threads, may_ignore)
     order, columns = content_order(dataset, start.used)
     rows, sample = _sample(dataset, order)
     sample, weights = _with_usable_groups(sample), np.zeros(len(dataset.schema.columns))
@@ -79,6 +83,20 @@ def learn(
         if not _is_separable_when_held_out(options, start, sample, rare, threads):
             decision = Decision()
     return replace(model, decision=decision), held_out
+
+
+def _learn_by_coordinate(
+    options: Options, start: Parameters, dataset: Dataset, threads: int, may_ignore: bool
+) -> tuple[FittedKNN, Predictions | None]:
+    schema, scalars = dataset.schema, with_scalar_columns(dataset)
+    first = by_coordinate(replace(start, proportions=()), schema)
+    found, held_out = learn(options, first, scalars, threads, may_ignore)
+    assert found.learned is not None
+    parameters = by_column(found.parameters, start.constraints, schema)
+    read = np.array(schema.coordinates.of(parameters.used))
+    learned, decision = with_coordinates(found.learned, found.parameters.used, read), found.decision
+    del found  # This frees its index, which is as large as the next.
+    return replace(FittedKNN.of(options, parameters, dataset, learned), decision=decision), held_out
 
 
 def _learn_vote(

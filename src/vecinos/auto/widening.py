@@ -9,21 +9,28 @@ import numpy as np
 
 from vecinos.auto.kriged import LearnedKriging
 from vecinos.auto.vote import LearnedVote
-from vecinos.model.fitted import Setting
+from vecinos.data.schema import Schema
+from vecinos.model.fitted import Learned, Setting
 
 
-def widened(setting: Setting, columns: np.ndarray) -> Setting:
+def widened(setting: Setting, columns: np.ndarray, schema: Schema) -> Setting:
     """Return the setting that reads these sorted columns, which include its own."""
     parameters, learned = setting.parameters, setting.learned
     idle = np.setdiff1d(columns, np.flatnonzero(parameters.column_weights))
     setting = setting._replace(parameters=replace(parameters, idle_columns=tuple(idle.tolist())))
-    if learned is None or len(columns) == len(parameters.used):
-        return setting
+    own, wanted = (np.array(schema.coordinates.of(at)) for at in (parameters.used, columns))
+    return setting._replace(learned=learned and with_coordinates(learned, own, wanted))
+
+
+def with_coordinates(learned: Learned, own: np.ndarray, wanted: np.ndarray) -> Learned:
+    """Return what was learned on its `own` coordinates, for the `wanted` ones that include them."""
+    if len(own) == len(wanted):
+        return learned
     assert isinstance(learned, LearnedVote | LearnedKriging)
-    places = np.searchsorted(columns, parameters.used)
+    places = np.searchsorted(wanted, own)
 
     def spread(by_column: np.ndarray, others: float) -> np.ndarray:
-        wider = np.full((len(by_column), len(columns)), others)
+        wider = np.full((len(by_column), len(wanted)), others)
         wider[:, places] = by_column
         return wider
 
@@ -35,4 +42,4 @@ def widened(setting: Setting, columns: np.ndarray) -> Setting:
         learned = replace(learned, perturbations=spread(learned.perturbations, 1.0))
     else:
         learned = replace(learned, weights=spread(learned.weights, 0.0))
-    return setting._replace(learned=learned)
+    return learned

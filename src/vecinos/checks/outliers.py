@@ -9,6 +9,7 @@ import numpy as np
 from vecinos import progress
 from vecinos.checks.findings import Finding
 from vecinos.data.columns.base import LEAST_ROWS
+from vecinos.data.columns.coordinates import Coordinates
 from vecinos.data.columns.quantities import NumberColumn
 from vecinos.data.dataset import Dataset
 from vecinos.data.queries import all_blank
@@ -129,21 +130,23 @@ def _far_rows(index: LocalIndex, distances: np.ndarray, threads: int) -> Iterato
     if not len(rows):
         return
     metric, schema, values = index.metric, index.dataset.schema, index.values_at(rows)
+    columns = [schema.columns[at] for at in index.parameters.used]
+    coordinates = Coordinates(columns)
     points, others_only = index.embed(values), index.engine.leaving_out(rows)
     nearest = nearest_rows(index.engine, points, _FEW_NEIGHBORS, threads, others_only)[1]
     for row, own, others in zip(rows.tolist(), values, index.values_at(nearest), strict=True):
         gaps = metric.column_gaps(metric.for_gaps(others), metric.for_gaps(own[None]))
-        at = int(gaps.sum(axis=0).argmax())
-        column = schema.columns[index.parameters.used[at]]
-        theirs = column.cell(_typical(others[:, at]))
+        at = int(coordinates.summed(gaps.sum(axis=0)).argmax())
+        column, place = columns[at], coordinates.place(at)
+        theirs = column.cell(others[_typical(coordinates.first(others)[:, at]), place])
         times = float(distances[row] / median)
-        yield Finding("far_row", row, column.name, column.cell(float(own[at])), theirs, times)
+        yield Finding("far_row", row, column.name, column.cell(own[place]), theirs, times)
 
 
-def _typical(cells: np.ndarray) -> float:
-    """Return the median cell, or NaN if all are blank. Of three categories, it is the commonest."""
-    filled = np.sort(cells[~np.isnan(cells)])
-    return float(filled[(len(filled) - 1) // 2]) if len(filled) else np.nan
+def _typical(cells: np.ndarray) -> int:
+    """Return the position of the median filled cell. Of three categories, it is the commonest."""
+    n_filled = int(np.count_nonzero(~np.isnan(cells)))
+    return int(np.argsort(cells)[max(n_filled - 1, 0) // 2])
 
 
 def _contradicted_classes(

@@ -11,9 +11,8 @@ from vecinos.checks.outliers import N_NEIGHBORS, unlike_their_neighbors
 from vecinos.data.checks.numbers import find_extremes
 from vecinos.data.columns import ColumnType, declared_target_type
 from vecinos.data.columns.base import Column
-from vecinos.data.columns.coordinates import refuse_blocks
 from vecinos.data.columns.quantities import NumberColumn
-from vecinos.data.dataset import Dataset
+from vecinos.data.dataset import Dataset, Totals
 from vecinos.data.partitions import Partitions
 from vecinos.data.tables.frames import Frame, aligned
 from vecinos.data.targets import infer_task
@@ -68,7 +67,6 @@ def check_table(
         raise VecinosError(f"{option_name('task')} only applies with a target")
     raw = RawPartition(X, y, has_classes=y is not None and infer_task(y, task) == "classification")
     schema, data = read_dataset(Partitions([raw]), column_types, report=False)
-    refuse_blocks(schema.columns, "the check of a table")
     dataset, target = data.dataset, schema.target
     checks_target = declared_target_type(column_types, schema.names, target) != "numeric"
     found = [*_outlying_cells(dataset, checks_target), *_column_findings(dataset, raw.frame)]
@@ -98,7 +96,7 @@ def _outlying_cells(dataset: Dataset, checks_target: bool) -> list[Finding]:
     schema, found = dataset.schema, list[Finding]()
     for at, column in enumerate(schema.columns):
         if column.is_quantity and not column.declared:
-            found += _outliers_in(column, dataset.column(at))
+            found += _outliers_in(column.scalars[0], dataset.first_coordinate(at))
     if checks_target and schema.target and not schema.target.has_classes:
         found += _outliers_in(NumberColumn(schema.target.name or "y"), dataset.y)
     return sorted(found, key=lambda one: -(one.amount or 0))
@@ -113,7 +111,7 @@ def _outliers_in(column: Column, cells: np.ndarray) -> Iterator[Finding]:
 
 
 def _column_findings(dataset: Dataset, frame: Frame) -> Iterator[Finding]:
-    filled = dataset.statistics.moments.filled.astype(int).tolist()
+    filled = (len(dataset) - Totals.of(dataset).blanks).tolist()
     for at, column in enumerate(dataset.schema.columns):
         name, count = column.name, len(column.levels)
         if column.is_empty:

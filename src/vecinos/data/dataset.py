@@ -111,6 +111,10 @@ class Dataset:
     def column(self, position: int) -> np.ndarray:
         return widened(self.cells[:, self.schema.coordinates.place(position)])
 
+    def first_coordinate(self, position: int) -> np.ndarray:
+        """Return a column's values or, if it is a block, the first of each row's."""
+        return widened(self.cells[:, self.schema.coordinates.of([position])[0]])
+
     def values_in(self, rows: np.ndarray, columns: Sequence[int]) -> np.ndarray:
         """Return the values of some rows, in columns that may come in any order."""
         return widened(self.cells[rows].take(self.schema.coordinates.of(columns), axis=1))

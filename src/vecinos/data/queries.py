@@ -101,13 +101,13 @@ class QueryReader:
         self.schema, self.used, self.owner = schema, used, owner
         self.encoder = Encoder([schema.columns[at] for at in used])
         self.key_encoder = key_encoder
-        self._owners = self.encoder.coordinates.owners
+        self._scalars = self.encoder.coordinates.scalars
         # The moments may lack a column's low value, which is nonetheless within its range.
-        low_values = np.array([column.low_value for column in self._owners], float)
+        low_values = np.array([column.low_value for column in self._scalars], float)
         moments = moments._replace(low=np.fmin(moments.low, low_values))
         self.low, self.high = moments.low, moments.high
-        self.dates = [at for at, column in enumerate(self._owners) if column.is_time]
-        self._subjects = [at for at, column in enumerate(self._owners) if column.is_subject]
+        self.dates = [at for at, column in enumerate(self._scalars) if column.is_time]
+        self._subjects = [at for at, column in enumerate(self._scalars) if column.is_subject]
         affordable = max(_CELLS_PROFILED // len(used), _LEAST_ROWS_PROFILED)
         self._n_profiled = min(affordable, _MOST_ROWS_PROFILED)
         most = self._n_profiled // len(data) + 1
@@ -119,7 +119,7 @@ class QueryReader:
         if not (self.schema.named and frame.named):
             return frame
         if not frame.dict_rows:
-            ids = (self._owners[at].name for at in self._subjects)
+            ids = (self._scalars[at].name for at in self._subjects)
             if lacking := tuple(name for name in ids if name not in frame.names):
                 frame = frame.with_blank_columns(lacking)
             return frame
@@ -148,7 +148,7 @@ class QueryReader:
             for at in self._subjects:  # A row without an id is as new as one with an unknown id.
                 if len(rows := np.flatnonzero(np.isnan(values[:, at]) & ~blank)):
                     values[rows, at] = UNSEEN
-                    gathered.without_id[self._owners[at].name] += len(rows)
+                    gathered.without_id[self._scalars[at].name] += len(rows)
             if compare and len(values):
                 self._compare(values, gathered)
             constraint_values = None
@@ -162,7 +162,7 @@ class QueryReader:
             gathered.add_rows("blank_rows", np.flatnonzero(blank))
             if gathered.lists_incomplete:
                 blanks = np.isnan(values) & (has_neighbors & ~blank)[:, None]
-                gathered.add_incomplete(self._owners, blanks)
+                gathered.add_incomplete(self._scalars, blanks)
         return Queries(values, constraint_values)
 
     def _read_columns(self, frame: Frame, wanted: list[int]) -> np.ndarray:
@@ -170,7 +170,7 @@ class QueryReader:
         return encoder.table(frame, self.positions(frame, wanted))
 
     def _compare(self, values: np.ndarray, gathered: QueryNotices) -> None:
-        columns, some = self._owners, values[:: len(values) // self._n_profiled + 1]
+        columns, some = self._scalars, values[:: len(values) // self._n_profiled + 1]
         gathered.add_profile(columns, Profile.of(some, self.low, self.high), self.training)
         for at in self.dates:
             is_beyond = (values[:, at] < self.low[at]) | (values[:, at] > self.high[at])

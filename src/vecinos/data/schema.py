@@ -111,6 +111,11 @@ class Schema:
         return np.flatnonzero([column.is_usable for column in self.columns])
 
     @property
+    def fillable(self) -> np.ndarray:
+        """The positions of the usable columns on whose values neighbours can vote."""
+        return np.flatnonzero([c.is_usable and not c.is_vector for c in self.columns])
+
+    @property
     def identifiers(self) -> list[int]:
         return [at for at, column in enumerate(self.columns) if column.is_identifier]
 

@@ -42,7 +42,7 @@ Lists = tuple[np.ndarray, Neighbors]  # some queries' positions, and their neigh
 
 def are_donors(dataset: Dataset, position: int) -> np.ndarray:
     """Return a mask of the rows whose cell is neither blank nor an outlier, which spoils a mean."""
-    cells = dataset.column(position)
+    cells = dataset.first_coordinate(position)
     return ~(np.isnan(cells) | np.isin(cells, dataset.schema.columns[position].outliers))
 
 
@@ -65,7 +65,7 @@ class Donors:
         self._batch_size = max(_PROBA_PER_BATCH // self.target.n_outputs, 1)
 
     def _y(self) -> np.ndarray:
-        cells = np.where(self.mask, self.index.dataset.cells[:, self.position], 0)
+        cells = np.where(self.mask, self.index.dataset.first_coordinate(self.position), 0)
         return cells.astype(np.int32 if self.target.has_classes else np.float64)
 
     def _aggregator(self) -> Aggregator:

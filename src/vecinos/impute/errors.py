@@ -81,20 +81,21 @@ def _errors(
     A column's result has a row for each hidden cell, with the error of the neighbours and the error
     of the median or the mode.
     """
-    usable = dataset.schema.usable
-    cells, wanted = dataset.cells.astype(np.float64), np.zeros(dataset.cells.shape, bool)
+    schema, cells = dataset.schema, dataset.cells.astype(np.float64)
+    wanted = np.zeros((len(cells), len(schema.columns)), bool)
     for at, rows in hidden.items():
-        cells[rows, at], wanted[rows, at] = np.nan, True
+        cells[rows, schema.coordinates.place(at)], wanted[rows, at] = np.nan, True
     refitted = FittedImputer.of(replace(dataset, cells=cells), parameters)
     asked = np.flatnonzero(wanted.any(axis=1))
-    values = np.ascontiguousarray(cells[asked][:, usable])
-    votes = refitted.votes(values, wanted[asked][:, usable], threads)
+    values = np.ascontiguousarray(cells[asked][:, schema.coordinates.of(schema.usable)])
+    votes = refitted.votes(values, wanted[asked][:, schema.fillable], threads)
 
     errors = {}
     for at, rows in hidden.items():
-        voted, rows = votes[np.searchsorted(usable, at)], np.sort(rows)
-        known, truth = cells[~np.isnan(cells[:, at]), at], dataset.values_at(rows)[:, at]
-        if (column := dataset.schema.columns[at]).levels:
+        voted, rows = votes[np.searchsorted(schema.fillable, at)], np.sort(rows)
+        left = schema.coordinates.first(cells)[:, at]
+        known, truth = left[~np.isnan(left)], dataset.first_coordinate(at)[rows]
+        if (column := schema.columns[at]).levels:
             mode = np.bincount(known.astype(np.intp)).argmax()
             usual = np.floor(np.median(known)) if column.measured_as == "ordinal" else mode
             errors[at] = np.column_stack([voted != truth, usual != truth])

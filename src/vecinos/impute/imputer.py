@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from vecinos.data.columns.base import NEARLY_ALL, Column
-from vecinos.data.columns.coordinates import refuse_blocks
 from vecinos.data.columns.quantities import MonthColumn
-from vecinos.data.dataset import Dataset
+from vecinos.data.dataset import Dataset, Totals
 from vecinos.data.partitions import Partitions
 from vecinos.data.queries import QueryReader
 from vecinos.data.schema import Schema
@@ -35,7 +34,7 @@ _MOST_BLANKS, _MOST_BLANKS_BESIDE_ONE_LEVEL = 0.5, 0.2
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FittedImputer:
-    """Fills the usable columns, even one that has a weight of 0 in the distance."""
+    """Fills the `fillable` columns, even one that has a weight of 0 in the distance."""
 
     index: LocalIndex
     unfilled: tuple[str, ...] = ()  # The columns in which a blank may mean "none".
@@ -50,8 +49,7 @@ class FittedImputer:
         column_weights: Any = None,
     ) -> "FittedImputer":
         schema, data = read_dataset(Partitions([RawPartition(X)]), column_types, report=False)
-        refuse_blocks(schema.columns, "the imputer")
-        has_blanks = data.dataset.statistics.moments.filled < len(data.dataset)
+        has_blanks = Totals.of(data.dataset).blanks > 0
         notices.report_unfilled(schema.columns, has_blanks.tolist())
         with_blanks = np.flatnonzero(has_blanks).tolist()
         unfilled = tuple(
@@ -75,7 +73,7 @@ class FittedImputer:
 
     @cached_property
     def donors(self) -> list[Donors]:
-        return [Donors(self.index, at) for at in self.schema.usable.tolist()]
+        return [Donors(self.index, at) for at in self.schema.fillable.tolist()]
 
     @cached_property
     def _reader(self) -> QueryReader:
@@ -84,16 +82,24 @@ class FittedImputer:
         return QueryReader(self.schema, usable, Partitions([dataset]), moments, "KNNImputer")
 
     def votes(self, values: np.ndarray, wanted: np.ndarray, threads: int) -> list[np.ndarray]:
-        """Return the `donor_votes` for `values`, which like `wanted` has every usable column."""
-        in_distance = np.isin(self.schema.usable, self.index.parameters.used)
+        """Return the `donor_votes` for the usable columns' `values`.
+
+        `wanted` has a column for each fillable one.
+        """
+        is_used = np.isin(self.schema.usable, self.index.parameters.used)
+        in_distance = self._reader.encoder.coordinates.repeated(is_used)
         queries = values if in_distance.all() else np.ascontiguousarray(values[:, in_distance])
         return donor_votes(self.donors, queries, wanted, threads)
 
     def fills(self, frame: Frame, threads: int) -> list[Fill]:
         """Return the new values for each of the frame's columns that has blanks to fill."""
-        positions, columns = self._reader.positions(frame), self._reader.encoder.columns
-        values = self._reader.encoder.table(frame, positions)
-        wanted = np.isnan(values)
+        encoder, fillable = self._reader.encoder, self.schema.fillable
+        values = encoder.table(frame, self._reader.positions(frame))
+        positions = self._reader.positions(frame, fillable.tolist())
+        columns = [self.schema.columns[at] for at in fillable]
+        wanted = np.isnan(encoder.coordinates.first(values))[
+            :, np.isin(self.schema.usable, fillable)
+        ]
         for at, column in enumerate(columns):
             # The encoder turns a code like -999 into NaN, and a blank that means "absent" into 0.
             # Only the cells that the user left blank are to be filled.
@@ -118,7 +124,7 @@ class FittedImputer:
             return column.nearest_months(votes)
         if not column.is_temporal:
             return column.decode(votes).to_numpy()
-        step = _time_step(self.index.dataset.column(donors.position)[donors.mask])
+        step = _time_step(self.index.dataset.first_coordinate(donors.position)[donors.mask])
         times = column.decode(np.rint(votes * (_DAY / step)) * step / _DAY).to_numpy()
         # If the column has times of day, votes that all fall on midnight keep theirs too.
         if times.dtype.kind == "M" and step < _DAY:
@@ -135,7 +141,7 @@ def _metric(dataset: Dataset, parameters: Parameters) -> Metric:
     spec = parameters.metric_spec(dataset.schema)
     statistics = dataset.statistics_of(spec.without_outliers(dataset.cells_of(parameters.used)))
     _, low, high, _, deviation = statistics.moments
-    varies = ~spec.of_kind("nominal") & (deviation > 1e-300)
+    varies = ~spec.of_kind("nominal") & ~spec.in_vectors & (deviation > 1e-300)
     weights = spec.weights * np.where(varies, (high - low) * inverse(deviation), 1)
     kinds = tuple("nominal" if kind == "binary" else kind for kind in spec.kinds)
     return fit_metric(replace(spec, kinds=kinds, weights=weights), statistics)

@@ -13,7 +13,7 @@ from vecinos.data.checks.numbers import has_unit_rows
 from vecinos.data.columns import by_position
 from vecinos.data.columns.coordinates import Coordinates
 from vecinos.data.constraints import Constraints
-from vecinos.data.dataset import Dataset
+from vecinos.data.dataset import Dataset, Totals
 from vecinos.data.partitions import Partitions
 from vecinos.data.schema import Schema, Target
 from vecinos.data.tables.names import coordinate_named
@@ -45,6 +45,8 @@ class Parameters:
     constraints: Constraints = field(default_factory=Constraints)
     # These have a weight of 0, and are still read, since another of the model's settings uses them.
     idle_columns: tuple[int, ...] = ()
+    # If Auto learned how each block's weight divides, each coordinate's proportion of its column's.
+    proportions: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         check_k(self.n_neighbors)
@@ -54,7 +56,8 @@ class Parameters:
         check_choice("aggregate", self.aggregate, ["mean", "median"])
         if not isinstance(self.p, Real) or not self.p >= 0.1:
             raise VecinosError(f"p must be a number of at least 0.1; got {self.p!r}")
-        for amount in {self.tie_tolerance, *self.column_weights, *(self.class_weights or ())}:
+        weights = *self.column_weights, *self.proportions, *(self.class_weights or ())
+        for amount in {self.tie_tolerance, *weights}:
             check_amount("a tolerance or weight", amount)
         if not any(self.column_weights):
             raise VecinosError(
@@ -76,15 +79,24 @@ class Parameters:
         """Return how many neighbours a vote of k needs. Some kernels look at one more."""
         return k + (self.weights != KRIGING and WEIGHTINGS[self.weights].depends_on_k)
 
+    def coordinate_weights(self, schema: Schema) -> np.ndarray:
+        """Divide each column's weight among its coordinates, so that a block weighs as one."""
+        weights = schema.coordinates.repeated(np.array(self.column_weights))
+        return weights * (self.proportions or schema.coordinates.proportions)
+
     def metric_spec(self, schema: Schema) -> MetricSpec:
         coordinates = Coordinates([schema.columns[at] for at in self.used])
-        columns = coordinates.owners  # What the engine calls a column is one coordinate.
+        columns = coordinates.scalars  # What the engine calls a column is one coordinate.
+        weights = self.coordinate_weights(schema)[schema.coordinates.of(self.used)]
+        vectors = () if self.proportions else coordinates.vectors
+        for vector in vectors if self.scale is None and self.metric != "gower" else ():
+            weights[vector] *= len(vector)  # Unscaled, a vector keeps its own distances.
         names = tuple(column.name for column in columns)
         return MetricSpec(
             name=self.metric,
             scale=self.scale,
             p=self.p,
-            weights=coordinates.shared_out(np.array(self.column_weights)[self.used]),
+            weights=weights,
             kinds=tuple(column.measured_as for column in columns),
             column_names=names,
             longitude_first=self.metric == "haversine" and _is_longitude_first(names),
@@ -93,6 +105,7 @@ class Parameters:
             outliers={
                 at: c.outside_the_scale for at, c in enumerate(columns) if c.outside_the_scale
             },
+            vectors=vectors,
         )
 
 
@@ -105,8 +118,7 @@ def resolve(
     weights = column_weights(options.column_weights, schema, constraints, left_out)
     metric, scale, p, class_weight = options.metric, options.scale, options.p, options.class_weight
     if isinstance(metric, str) and metric == "auto":
-        kinds = {column.measured_as for column, w in zip(schema.columns, weights, strict=True) if w}
-        metric = "euclidean" if kinds <= {"numeric", "binary"} else "gower"
+        metric = _default_metric(schema, data, np.flatnonzero(weights).tolist())
         if p != 2:  # As in scikit-learn, p alone is enough to choose this distance.
             metric = "minkowski"
     balanced = isinstance(class_weight, str) and class_weight == "balanced"
@@ -130,7 +142,8 @@ def resolve(
         _check_coordinate_names([schema.names[at] for at in parameters.used])
     if parameters.scale != "auto":
         return parameters
-    kind, columns = METRICS[parameters.metric].kind, [schema.columns[at] for at in parameters.used]
+    kind = METRICS[parameters.metric].kind
+    columns = Coordinates([schema.columns[at] for at in parameters.used]).scalars
     may_be_vectors = not kind.ignores_linear_scaling and all(
         c.measured_as != "nominal" for c in columns
     )
@@ -140,6 +153,19 @@ def resolve(
         return replace(parameters, scale=None)
     skips_some = any(column.outside_the_scale for column in columns)
     return parameters if skips_some else replace(parameters, scale="standard")
+
+
+def _default_metric(schema: Schema, data: Partitions, used: list[int]) -> str:
+    """Return "euclidean" for a table of numbers, and "gower" for any other.
+
+    The Euclidean distance puts a blank vector at the centre, which is nearer to each vector than
+    the others are. Gower's charges the usual gap for it.
+    """
+    columns = [schema.columns[at] for at in used]
+    kinds = {column.measured_as for column in Coordinates(columns).scalars}
+    vectors = [at for at in used if schema.columns[at].is_vector]
+    has_blank_vectors = vectors and data.reduce(Totals.of, Totals.merged).blanks[vectors].any()
+    return "euclidean" if kinds <= {"numeric", "binary"} and not has_blank_vectors else "gower"
 
 
 def _is_longitude_first(names: tuple[str, ...]) -> bool:

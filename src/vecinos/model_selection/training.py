@@ -9,11 +9,10 @@ import numpy as np
 
 from vecinos.auto.learning import check_asked_k, learn
 from vecinos.auto.widening import widened
-from vecinos.data.columns.coordinates import refuse_blocks
 from vecinos.data.constraints import none_is_eligible, types_under
 from vecinos.data.folds import Folds
 from vecinos.data.partitions import Partitions
-from vecinos.data.schema import FileFormat
+from vecinos.data.schema import FileFormat, Schema
 from vecinos.data.tables.frames import aligned
 from vecinos.data.training.notices import report_groups
 from vecinos.data.training.raw import RawPartition
@@ -149,7 +148,7 @@ def _tuned(backend: Backend) -> FittedKNN:
     if not is_local:
         _report_one_setting(backend, cv, goes_forward=bool(familiar))
         familiar = {}
-    setting, familiar = _reading_alike(setting, familiar, ids)
+    setting, familiar = _reading_alike(setting, familiar, ids, schema)
     cautious = setting.cv_result
     assert cautious is not None
 
@@ -176,14 +175,15 @@ def _ids_left_out(backend: Backend, start: Parameters, cv: Any, folds: Folds | N
 
 
 def _reading_alike(
-    cautious: Setting, familiar: dict[Situation, Setting], ids: list[int]
+    cautious: Setting, familiar: dict[Situation, Setting], ids: list[int], schema: Schema
 ) -> tuple[Setting, dict[Situation, Setting]]:
     """Make all settings read the same columns: those of any, and the ids that tell them apart."""
     if not any(situation.rows for situation in familiar):
         return cautious, familiar
     used = [setting.parameters.used for setting in (cautious, *familiar.values())]
     columns = np.union1d(np.concatenate(used), np.array(ids, int))
-    return widened(cautious, columns), {at: widened(one, columns) for at, one in familiar.items()}
+    familiar = {at: widened(one, columns, schema) for at, one in familiar.items()}
+    return widened(cautious, columns, schema), familiar
 
 
 def _report_one_setting(backend: Backend, cv: Any, goes_forward: bool) -> None:
@@ -196,7 +196,6 @@ def _report_one_setting(backend: Backend, cv: Any, goes_forward: bool) -> None:
 
 def _auto(backend: Backend) -> FittedKNN:
     options, schema = backend.options, backend.schema
-    refuse_blocks(schema.columns, "Auto")
     if not isinstance(options.adjust, bool | np.bool_):
         raise VecinosError(f"adjust must be True or False; got {options.adjust!r}")
     check_threshold(options.asked_threshold, schema.y)
@@ -228,7 +227,7 @@ def _auto(backend: Backend) -> FittedKNN:
     if has_known_rows(dataset) and not are_own_folds(cv):
         known, _ = learn(options, start, dataset.for_known_groups(), backend.threads)
         setting, familiar = _reading_alike(
-            model.setting, {Situation(True, None): known.setting}, ids
+            model.setting, {Situation(True, None): known.setting}, ids, schema
         )
         if setting.parameters != model.parameters:
             model = FittedKNN.of(options, setting.parameters, dataset, setting.learned)

@@ -60,6 +60,7 @@ def check_model(
     thread_count(options.n_jobs)
     require(len(set(schema.names)) == len(schema.columns), "column names")
     require(len(parameters.column_weights) == len(schema.columns), "column weights")
+    require(len(parameters.proportions) in (0, schema.coordinates.count), "column weights")
     require(all(0 <= at < len(schema.columns) for at in parameters.idle_columns), "idle columns")
     require(parameters.metric != "auto", "metric")
     require(parameters.constraints == options.constraints(schema.names), "constraints")
@@ -88,9 +89,9 @@ def _check_learned(learned: Learned, parameters: Parameters, schema: Schema) -> 
     require((parameters.metric, parameters.scale) == ("manhattan", "blend"), "metric")
     require(parameters.aggregate == "mean", "vote")
     assert isinstance(learned, LearnedKriging | LearnedVote)
-    width = len(parameters.used)
+    width = len(schema.coordinates.of(parameters.used))
     if isinstance(learned, LearnedKriging):
-        _check_kriging(learned, parameters, schema)
+        _check_kriging(learned, parameters, schema, width)
     else:
         pool = learned.perturbations
         require(0 <= learned.smoothing < 1 and 0 <= learned.blank_cost <= 1, "vote")
@@ -107,9 +108,11 @@ def _check_learned(learned: Learned, parameters: Parameters, schema: Schema) -> 
         _require_numbers(trend.slopes, (len(terms.columns), schema.y.n_outputs), "trend")
 
 
-def _check_kriging(learned: LearnedKriging, parameters: Parameters, schema: Schema) -> None:
+def _check_kriging(
+    learned: LearnedKriging, parameters: Parameters, schema: Schema, width: int
+) -> None:
     require(not schema.y.has_classes and parameters.n_neighbors <= MOST_K, "vote")
-    _require_numbers(learned.weights, (N_KINDS, len(parameters.used)), "learned distance")
+    _require_numbers(learned.weights, (N_KINDS, width), "learned distance")
     require((learned.weights >= 0).all() and learned.weights.any(), "learned distance")
     amounts = learned.trend_spread, learned.trend_weight, learned.rate, learned.noise
     require(all(0 < amount < np.inf for amount in amounts) and 0 <= learned.mix <= 1, "covariance")

@@ -71,6 +71,7 @@ class Parameters(Candidate):
     balanced: bool
     constraints: Constraints
     idle_columns: tuple[int, ...]
+    proportions: tuple[float, ...] = ()
 
 
 class Decision(Part):

@@ -133,7 +133,7 @@ def _preparation(model: FittedKNN) -> str:
         steps.append(
             ngettext("{n:,} blank {treated}", "{n:,} blanks {treated}", blanks, treated=treated)
         )
-    if len(set(spec.weights) - {0}) > 1:
+    if len(set(model.parameters.column_weights) - {0}) > 1:
         steps.append(_("columns weighted"))
     return "; ".join(steps)
 

@@ -82,8 +82,6 @@ class Column:
     outliers: tuple[float, ...] = ()
     blank_is_absent: bool = False
 
-    # How many coordinates a cell becomes. With more than one, values have shape (rows, width).
-    width: ClassVar[int] = 1
     # How the engine compares two values: as "numeric", "binary", "ordinal" or "nominal".
     measured_as: ClassVar[str] = "numeric"
     # The types of cell that `recognise` is asked about. With none, the kind must be declared.
@@ -100,6 +98,22 @@ class Column:
     is_temporal: ClassVar[bool] = False  # Its values are days: it holds dates or durations.
     is_date: ClassVar[bool] = False
     is_sequence: ClassVar[bool] = False  # Its numbers count the rows or the time.
+    is_vector: ClassVar[bool] = False  # Its coordinates span one space, and so share one scale.
+
+    @property
+    def width(self) -> int:
+        """How many coordinates a cell becomes. With several, values have shape (rows, width)."""
+        return 1
+
+    @property
+    def scalars(self) -> tuple["Column", ...]:
+        """For each coordinate, a column of that one alone, which says how it is measured."""
+        return (self,) if self.width == 1 else (Column(self.name),) * self.width
+
+    @property
+    def proportions(self) -> tuple[float, ...]:
+        """The proportion of the column's weight that each coordinate has."""
+        return (1 / self.width,) * self.width
 
     @classmethod
     def recognise(cls, cells: Cells) -> "Column | None":

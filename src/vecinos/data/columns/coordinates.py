@@ -21,11 +21,11 @@ class Coordinates:
         self.count = sum(self.widths)
         self.has_blocks = self.count != len(columns)
         self._starts: Any = range(self.count)
-        # For each coordinate, the column that it belongs to.
-        self.owners = columns
+        # For each coordinate, a column of that one alone, with the name of the whole.
+        self.scalars = self._columns = columns
         if self.has_blocks:
             self._starts = np.cumsum([0, *self.widths[:-1]])
-            self.owners = [column for column in columns for _ in range(column.width)]
+            self.scalars = [scalar for column in columns for scalar in column.scalars]
 
     def place(self, position: int) -> int | slice:
         """Return the index of one column: its only coordinate, or the slice of its block."""
@@ -57,9 +57,27 @@ class Coordinates:
             return by_coordinate
         return np.add.reduceat(by_coordinate, self._starts, axis=-1)
 
-    def shared_out(self, weights: np.ndarray) -> np.ndarray:
-        """Divide each column's weight among its coordinates, so that a block weighs as one."""
-        return np.repeat(weights / self.widths, self.widths) if self.has_blocks else weights
+    def repeated(self, by_column: np.ndarray) -> np.ndarray:
+        """Repeat, along the last axis, each column's entry for each of its coordinates."""
+        return np.repeat(by_column, self.widths, axis=-1) if self.has_blocks else by_column
+
+    def column_of(self, coordinate: int) -> int:
+        return int(np.searchsorted(self._starts, coordinate, "right")) - 1
+
+    @property
+    def proportions(self) -> np.ndarray:
+        """The proportion of its column's weight that each coordinate has."""
+        if not self.has_blocks:
+            return np.ones(self.count)
+        return np.concatenate([column.proportions for column in self._columns])
+
+    @property
+    def vectors(self) -> tuple[np.ndarray, ...]:
+        """For each column whose coordinates share one scale, those that have a weight."""
+        columns = enumerate(self._columns if self.has_blocks else ())
+        return tuple(
+            self._starts[at] + np.flatnonzero(c.proportions) for at, c in columns if c.is_vector
+        )
 
 
 def refuse_blocks(columns: Iterable[Column], feature: str) -> None:

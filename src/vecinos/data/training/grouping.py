@@ -119,7 +119,7 @@ def _most_expected(repeats: Repeats | None) -> float:
 
 
 def _allowing_for(repeats: Repeats, column: Dataset) -> Repeats:
-    return repeats.allowing_for(column.values[:, 0])
+    return repeats.allowing_for(column.first_coordinate(0))
 
 
 def _all_groups(rows: Dataset, predictors: np.ndarray, repeats: Repeats | None) -> Groups | None:

@@ -38,10 +38,20 @@ class MetricSpec:
     longitude_first: bool = False  # the order of the haversine distance's two columns
     # For each column position, the outlying values that must not set that column's scale.
     outliers: dict[int, tuple[float, ...]] = field(default_factory=dict)
+    # The positions of each set of columns that are one vector, and so share one linear scale.
+    vectors: tuple[np.ndarray, ...] = ()
 
     def of_kind(self, *kinds: str) -> np.ndarray:
         """Return a mask of the columns that are of any of these kinds."""
         return np.array([kind in kinds for kind in self.kinds])
+
+    @property
+    def in_vectors(self) -> np.ndarray:
+        """A mask of the columns that belong to a vector."""
+        mask = np.zeros(len(self.kinds), bool)
+        for vector in self.vectors:
+            mask[vector] = True
+        return mask
 
     def require(self, *kinds: str) -> None:
         """Raise an error for the user unless every column is of one of these kinds."""

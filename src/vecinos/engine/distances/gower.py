@@ -58,6 +58,16 @@ def _scaler(spec: MetricSpec) -> Scaler:
     return SCALINGS["range" if SCALINGS[spec.scale].is_linear else spec.scale]
 
 
+def _range_of_vector(deviations: np.ndarray) -> np.ndarray:
+    """Return about the largest mean gap between the coordinates of two vectors.
+
+    No two rows span every coordinate's range at once. So this is the usual mean gap plus three of
+    its standard deviations, which for a normal coordinate are 1.13 and 0.85 times its own.
+    """
+    spread = 0.85 * np.linalg.norm(deviations, axis=-1, keepdims=True) / deviations.shape[-1]
+    return 1.13 * deviations.mean(axis=-1, keepdims=True) + 3 * spread
+
+
 class Gower(Metric):
     """Gower's distance. Without `counts_blanks` it is exactly R's daisy, which is symmetric."""
 
@@ -73,9 +83,12 @@ class Gower(Metric):
         self.roles = np.where(
             ordered, kp.NUMBER, np.where(spec.of_kind("binary"), kp.PRESENCE, kp.CATEGORY)
         )
-        self.scaling = _scaler(spec).fit(statistics, ordered)
+        self.scaling = _scaler(spec).fit(statistics, ordered & ~spec.in_vectors)
         low, high = self.embed(np.array([statistics.moments.low, statistics.moments.high]))
-        self.factors = np.where(ordered, inverse(high - low), 1.0) * spec.weights
+        ranges = high - low
+        for vector in spec.vectors:
+            ranges[..., vector] = _range_of_vector(statistics.moments.deviation[..., vector])
+        self.factors = np.where(ordered, inverse(ranges), 1.0) * spec.weights
         gaps = np.zeros_like(self.factors)
         for j in np.flatnonzero(statistics.with_blanks & counts_blanks).tolist():
             gaps[..., j] = statistics.mean_gap(j, spec.kinds[j], self.scaling.transforms.get(j))

@@ -98,7 +98,9 @@ class Minkowski(Metric):
         self.p = _POWER_OF_NAME.get(spec.name, spec.p)
         self.supports_leave_one_out = SCALINGS[spec.scale].is_linear and self.p >= 1
         self.nominal = spec.of_kind("nominal")
-        self.scaling: Scaling = SCALINGS[spec.scale].fit(statistics, ~self.nominal)
+        scaler = SCALINGS[spec.scale]
+        scaling = scaler.fit(statistics, ~self.nominal & ~spec.in_vectors)
+        self.scaling: Scaling = scaler.with_vectors(scaling, statistics, spec.vectors)
         spans = self.scaling.factors * (statistics.moments.high - statistics.moments.low)
         self.set_factors(self.scaling.factors, float(spans.max()))
 

@@ -8,8 +8,8 @@ To add a scaling, write a function like `_standard` and give it a line in `SCALI
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -137,6 +137,21 @@ class Scaler:
     meaning: str
     is_linear: bool = True
     skips_outliers: bool = False  # whether it is fitted without `MetricSpec.outliers`
+    # About how many standard deviations of a normal column become 1. None if nothing is scaled.
+    deviations: float | None = 1.0
+
+    def with_vectors(
+        self, scaling: Scaling, statistics: Statistics, vectors: Sequence[np.ndarray]
+    ) -> Scaling:
+        """Give all the coordinates of each vector one factor, which keeps its distances' ratios."""
+        if not vectors or self.deviations is None:
+            return scaling
+        factors = scaling.factors.copy()
+        for vector in vectors:
+            variances = np.square(statistics.moments.deviation[..., vector])
+            spread = self.deviations * np.sqrt(variances.mean(axis=-1, keepdims=True))
+            factors[..., vector] = inverse(spread)
+        return replace(scaling, factors=factors)
 
 
 SCALINGS: dict[str | None, Scaler] = {
@@ -146,13 +161,16 @@ SCALINGS: dict[str | None, Scaler] = {
         skips_outliers=True,
     ),
     "standard": Scaler(_standard, N_("numbers centred and divided by the standard deviation")),
-    "range": Scaler(_range, N_("numbers divided by the range")),
-    "robust": Scaler(_robust, N_("numbers divided by the interquartile range")),
-    "rank": Scaler(_rank, N_("numbers replaced by their ranks, from 0 to 1"), is_linear=False),
+    "range": Scaler(_range, N_("numbers divided by the range"), deviations=5.0),
+    "robust": Scaler(_robust, N_("numbers divided by the interquartile range"), deviations=1.35),
+    "rank": Scaler(
+        _rank, N_("numbers replaced by their ranks, from 0 to 1"), is_linear=False, deviations=3.5
+    ),
     "bins": Scaler(
         partial(_rank, binned=True),
         N_("numbers cut into {n} quantile bins, from 0 to 1", n=BINS),
         is_linear=False,
+        deviations=3.5,
     ),
     "blend": Scaler(
         _blend,
@@ -160,5 +178,5 @@ SCALINGS: dict[str | None, Scaler] = {
         is_linear=False,
         skips_outliers=True,
     ),
-    None: Scaler(_unscaled, N_("numbers not scaled")),
+    None: Scaler(_unscaled, N_("numbers not scaled"), deviations=None),
 }
