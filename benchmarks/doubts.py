@@ -1,6 +1,6 @@
 """Compare the default models with rightly declared ones, on tables that can be read in two ways.
 
-    python benchmarks/doubts.py TABLES_DIR [--quick] [--only KIND]
+    python benchmarks/doubts.py TABLES_DIR [--quick] [--only KIND] [--models Tuned Auto] [--seed N]
 
 Each table is a real or a generated one, to which subjects, copies or a time were added. New rows
 are drawn for each situation: of known subjects or new ones, and within the period or after it.
@@ -10,7 +10,6 @@ import argparse
 import itertools
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,8 +30,9 @@ SOURCES = ("generated", "concrete", "generated", "biomass", "generated", "car_pr
 # These are numbers of groups and rows in each, on both sides of the 10 folds that groups are dealt
 # to, and of the 30 values from which an id names the neighbours.
 SHAPES = ((40, 25), (300, 2), (8, 100), (100, 6), (12, 60), (500, 2), (9, 200), (29, 10))
-# These are the score on new rows less the declared model's, and the reported score less that score.
-GAPS = ("ahead", "flattered")
+# These are the score on new rows less the declared model's, the reported score less that on new
+# rows, and the same for the declared model, which shows how much of that gap is chance.
+GAPS = ("ahead", "flattered", "declared flattered")
 N_NEW_ROWS, DAYS, LATER_DAYS = 1500, 1800, 300
 TIME_FORMS: dict[str, Callable[[pd.DatetimeIndex], dict[str, Any]]] = {
     "date": lambda days: {"date": days},
@@ -132,7 +132,7 @@ class World:
         return Rows(X, (y > 0).astype(int) if case.has_classes else y, subjects, days)
 
 
-def cases(quick: bool) -> Iterator[Case]:
+def cases(quick: bool, seed: int = 0) -> Iterator[Case]:
     """Yield cases of each kind, with the sources, shapes, forms and tasks taken in turn."""
     kinds = [
         *[("patients", None), ("products", None)] * 2,
@@ -147,7 +147,8 @@ def cases(quick: bool) -> Iterator[Case]:
         if subjects not in ("patients", "products"):
             shape = (250, 4 if subjects in (None, "catalogue") else 2)
         source, form = SOURCES[(at + turn) % len(SOURCES)], forms[(at + turn) % len(forms)]
-        yield Case(subjects, time, source, shape, form, (at + turn) % 4 == 3, 100 * turn + at)
+        has_classes = (at + turn) % 4 == 3
+        yield Case(subjects, time, source, shape, form, has_classes, 1000 * seed + 100 * turn + at)
 
 
 def declared(case: Case, model: str, rows: Rows, are_known: bool, are_later: bool) -> Any:
@@ -195,18 +196,27 @@ def reported(fitted: Any, are_known: bool, are_later: bool, has_classes: bool) -
     )
 
 
-def measure(case: Case, X: pd.DataFrame, y: np.ndarray) -> list[dict[str, Any]]:
+def declared_scores(
+    case: Case, model: str, training: Rows, new: Rows, *situation: bool
+) -> tuple[float, float]:
+    """Return the declared model's score on the new rows, and the score that it reports."""
+    right = declared(case, model, training, *situation)
+    return score(right, new, case.has_classes), reported(right, *situation, case.has_classes)
+
+
+def measure(case: Case, X: pd.DataFrame, y: np.ndarray, models: list[str]) -> list[dict[str, Any]]:
     warnings.simplefilter("ignore", vecinos.VecinosWarning)
     world = World(case, X, y)
     training, found = world.training_rows(), []
     knowns = (False, True) if case.subjects in ("patients", "products", "catalogue") else (False,)
     situations = itertools.product(knowns, (False, True) if case.time else (False,))
     new = {one: world.new_rows(*one, training.subjects) for one in situations}
-    for model, kinds in MODELS.items():
-        fitted = kinds[case.has_classes](n_jobs=1).fit(training.X, training.y)
+    for model in models:
+        fitted = MODELS[model][case.has_classes](n_jobs=1).fit(training.X, training.y)
         for (are_known, are_later), rows in new.items():
             own = score(fitted, rows, case.has_classes)
-            right = declared(case, model, training, are_known, are_later)
+            situation = are_known, are_later
+            right, right_reported = declared_scores(case, model, training, rows, *situation)
             words = [
                 case.subjects and ("known" if are_known else "new"),
                 case.time and ("later" if are_later else "within"),
@@ -218,8 +228,9 @@ def measure(case: Case, X: pd.DataFrame, y: np.ndarray) -> list[dict[str, Any]]:
                     "situation": ", ".join(filter(None, words)),
                     "table": case.name,
                     "score": own,
-                    "ahead": own - score(right, rows, case.has_classes),
-                    "flattered": reported(fitted, are_known, are_later, case.has_classes) - own,
+                    "ahead": own - right,
+                    "flattered": reported(fitted, *situation, case.has_classes) - own,
+                    "declared flattered": right_reported - right,
                     "covered": coverage(fitted, rows, case.has_classes),
                 }
             )
@@ -233,15 +244,16 @@ def generated() -> tuple[pd.DataFrame, np.ndarray]:
 
 
 def show(results: pd.DataFrame) -> None:
-    print("| Model | Table | New rows | Score | Gap to declared | Gap to reported | Covered |")
-    print("| --- | --- | --- | ---: | ---: | ---: | ---: |")
+    gaps = "Gap to declared | Gap to reported | Declared model's own"
+    print(f"| Model | Table | New rows | Score | {gaps} | Covered |")
+    print("| --- | --- | --- | ---: | ---: | ---: | ---: | ---: |")
     for keys, part in results.groupby(["model", "kind", "situation"]):
         gaps = (f"{abs(part[name]).mean():.3f} ({part[name].mean():+.3f})" for name in GAPS)
         cells = (*keys, f"{part.score.mean():.3f}", *gaps, f"{part.covered.mean():.1%}")
         print("|", " | ".join(cells), "|")
     print()
     worst = (results.ahead.idxmin(), results.flattered.abs().idxmax(), results.covered.idxmin())
-    for name, at in zip((*GAPS, "covered"), worst, strict=True):
+    for name, at in zip((*GAPS[:2], "covered"), worst, strict=True):
         row = results.loc[at]
         where = f"{row.model} on {row.kind} ({row.table}), {row.situation}"
         print(f"Worst {name}: {row[name]:.3f}, {where}")
@@ -252,13 +264,15 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--quick", action="store_true", help="run a quarter of the tables")
     parser.add_argument("--only", help="run the kinds of table whose names contain this")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--seed", type=int, default=0, help="draw other tables")
     arguments = parser.parse_args()
     sources = {one.name: (one.X, one.y) for one in read_problems(arguments.folder)}
     sources["generated"] = generated()
-    chosen = [case for case in cases(arguments.quick) if (arguments.only or "") in case.kind]
-    with ProcessPoolExecutor(2) as pool:
-        jobs = [pool.submit(measure, case, *sources[case.source]) for case in chosen]
-        show(pd.DataFrame([row for job in jobs for row in job.result()]))
+    drawn = cases(arguments.quick, arguments.seed)
+    chosen = [case for case in drawn if (arguments.only or "") in case.kind]
+    found = [measure(case, *sources[case.source], arguments.models) for case in chosen]
+    show(pd.DataFrame([row for rows in found for row in rows]))
 
 
 if __name__ == "__main__":

@@ -124,3 +124,10 @@ def test_training_and_check_name_the_pair(train):
     findings = vecinos.check_table(sales().drop("price"), sales()["price"])
     (leak,) = (finding for finding in findings if finding.kind == "leak")
     assert leak.column == "area" and "with 'per_m2'" in leak.detail
+
+
+def test_a_number_that_only_breaks_the_ties_of_a_date_is_no_leak(notices):
+    random, months = np.random.default_rng(0), np.arange(96) // 8
+    X = {"month": np.datetime64("2023-01-01") + 30 * months, "x": random.random(96)}
+    found = notices(vecinos.KNNRegressor().fit, X, 5 * months + X["x"])
+    assert not [one for one in found if "leak" in one]

@@ -35,7 +35,7 @@ KEYS = {
     "Scheme": "method n_folds n_repeats proportion grouping column splitter",
     "Folds": "splits leaves_one_out",
     "Split": "test train",
-    "HeldOut": "estimates classes truth weights rows groups",
+    "HeldOut": "estimates classes truth weights rows groups variance",
     "TimeCheck": "column scoring random_score forward_score is_headline",
     "Notice": "kind action columns rows count cells details remedy",
     "Rows": "values row_numbers n_rows_given y sample_weight groups row_names row_ids",

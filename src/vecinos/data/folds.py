@@ -111,6 +111,7 @@ class Split:
 
     test: np.ndarray
     train: np.ndarray | None = None  # None means every other row, which would be bulky to keep.
+    period: int = 0  # Forward in time, this numbers the period that the held-out rows are of.
 
     def training_rows(self, rows: int) -> np.ndarray:
         if self.train is not None:
@@ -165,6 +166,25 @@ class Folds:
             np.isin(groups[test], groups[train]).any()
             for train, test in islice(self, _FOLDS_CHECKED)
         )
+
+    def target_variance(self, y: np.ndarray, weights: np.ndarray) -> float | None:
+        """Return the variance against which every fold's R² is measured, or None for its own.
+
+        A fold of a few groups, or of a short period, may hardly vary, and its own R² then has no
+        lower limit. So the variance is that of all the held-out rows, each within its own period,
+        since later rows are scored a period at a time too.
+        """
+        if self.scheme.grouping != "groups" and self.scheme.method != "forward":
+            return None
+        periods = np.where(self.leaves_one_out, 0, np.full(self.rows, -1))
+        for split in self.splits:
+            periods[split.test] = split.period
+        rows = np.flatnonzero(periods >= 0)
+        periods, y, weights = periods[rows], y[rows] - y[rows[0]], weights[rows]
+        means = np.bincount(periods, weights * y)[periods] / np.bincount(periods, weights)[periods]
+        with np.errstate(over="ignore"):
+            variance = float(np.average(np.square(y - means), weights=weights))
+        return variance if 0 < variance < np.inf else None
 
     def summary(self, n_rows_scored: int) -> Resampling:
         return Resampling(self.scheme, self.rows, n_rows_scored, self.count, self.is_pooled)

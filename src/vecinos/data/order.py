@@ -21,6 +21,7 @@ class Order(NamedTuple):
     name: str
     columns: tuple[str, ...]  # The column that gives the time, and then any month of its year.
     times: np.ndarray  # Each training row's time, or NaN.
+    has_periods: bool = True  # A bare counter may be a rank, whose rows come in no periods.
 
     def times_of(self, values_in: Callable[[str], np.ndarray]) -> np.ndarray:
         """Return the times of other rows, given a way to get their values in a named column."""
@@ -81,6 +82,7 @@ def find_order(dataset: Dataset, names: Collection[str]) -> Order | None:
             year = int(str(column.levels[int(np.median(filled))])[:4])
         else:
             year = calendar_year(name, filled) or 0
+            order = order._replace(has_periods=holds_times(name, filled))
         if np.fmin.reduce(order.times) < np.fmax.reduce(order.times):
             # Half a year is added to a bare year, so that it compares fairly with a date.
             found.append((year + 0.5 * (0 < year == int(year)), name, order))

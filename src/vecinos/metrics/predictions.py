@@ -29,6 +29,7 @@ class Predictions:
     weights: np.ndarray | None = None
     rows: np.ndarray | None = None  # positions among the training rows, if they were held out
     groups: np.ndarray | None = None  # the group of each of those rows
+    variance: float | None = None  # what R² compares their errors with, if not their own variance
 
     def __len__(self) -> int:
         return self.estimates.shape[-2]

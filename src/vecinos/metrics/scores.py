@@ -49,6 +49,8 @@ def _log_loss(p: Predictions) -> np.ndarray:
 
 
 def _r2(p: Predictions) -> np.ndarray:
+    if p.variance:
+        return 1 - p.mean(np.square(p.errors)) / p.variance
     variance = p.mean(np.square(p.y - p.mean(p.y)[..., None]))
     return 1 - ratio(p.mean(np.square(p.errors)), variance * (np.ptp(p.y, axis=-1) > 0))
 

@@ -39,6 +39,7 @@ class Plan:
     scored: np.ndarray  # sorted positions among the training rows
     known: Dataset  # those rows, without their columns
     test_rows: list[np.ndarray]  # positions in `scored`, for each split and then the lone rows
+    variance: float | None  # what every fold's R² is measured against, if not its own variance
 
     @classmethod
     def of(
@@ -62,8 +63,23 @@ class Plan:
         tests = [places[places >= 0] for places in (place[rows] for rows in held_out)]
         known = dataset.select([]).take(scored)
         n_held_out = sum(map(len, held_out))
-        resampling = folds.summary(len(scored))
-        return cls(resampling, folds.smallest_training, n_held_out, scored, known, tests)
+        resampling, variance = scoring_of(dataset, folds, len(scored))
+        return cls(resampling, folds.smallest_training, n_held_out, scored, known, tests, variance)
+
+
+def scoring_of(dataset: Dataset, folds: Folds, n_scored: int) -> tuple[Resampling, float | None]:
+    """Return the folds' summary, which says whether they are pooled, and the variance for R²."""
+    resampling, groups = folds.summary(n_scored), dataset.groups
+    if not dataset.schema.y.has_classes:
+        return resampling, folds.target_variance(dataset.y, dataset.weights)
+    # The AUC of one group only compares its rows with one another, and is often undefined.
+    if (
+        groups
+        and folds.scheme.method == "k_fold"
+        and groups.codes.max() < 2 * folds.scheme.n_folds - 1
+    ):
+        resampling = resampling._replace(is_pooled=True)
+    return resampling, None
 
 
 def _with_neighbors(held_out: list[np.ndarray], folds: Folds, keys: Keys) -> list[np.ndarray]:
@@ -96,7 +112,8 @@ class CrossValidator(ABC):
         plan, folds = self.plan, self.predict(parameters, ks, fold_indices)
         for found, fold_index in zip(folds, fold_indices, strict=True):
             test = plan.test_rows[fold_index]
-            yield replace(held_out_of(plan.known, test, found), rows=plan.scored[test])
+            held_out = held_out_of(plan.known, test, found)
+            yield replace(held_out, rows=plan.scored[test], variance=plan.variance)
 
     def score(self, parameters: Parameters, ks: list[int]) -> ScoreTable:
         """Return the scores of each fold at each k. There are none if no fold scores a row."""

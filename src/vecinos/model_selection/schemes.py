@@ -15,6 +15,7 @@ from vecinos.errors import VecinosError, counted, listing, spelled
 from vecinos.notices import Notice, record
 
 FOLDS, REPEATS, BOOTSTRAPS = 10, 5, 25
+_REPEATS_FOR_SUBJECTS = 1
 _FORWARD_FOLDS = 5
 PARTS = 5  # A fold that is forward and grouped gives up about one part of its training rows.
 _QUANTILE_STRATA = 5
@@ -58,7 +59,7 @@ def own_folds(dataset: Dataset, *, folds: int, seed: int = 0) -> Folds:
 def _drawn_folds(cv: Any, n_repeats: Any, units: "_Units") -> Folds:
     repeats = int(n_repeats or 0)
     if cv is None:
-        return units.k_fold(FOLDS, repeats or REPEATS)
+        return units.k_fold(FOLDS, repeats or units.default_repeats)
     if isinstance(cv, Integral):
         return units.k_fold(int(cv), repeats or 1)
     if isinstance(cv, Real):
@@ -95,6 +96,17 @@ class _Units:
             rarity = np.argsort(np.argsort(np.bincount(self.y), kind="stable"))
             self.strata = np.full(len(self.sizes), len(rarity))
             np.minimum.at(self.strata, self.unit_of, rarity[self.y])
+
+    @property
+    def default_repeats(self) -> int:
+        """With no more groups than folds, every repeat would hold out the same rows.
+
+        Subjects leave time for the folds of known ones. Their scores depend on which subjects the
+        table happens to have far more than on how those are dealt, so little is lost.
+        """
+        if self.groups and len(self.sizes) <= FOLDS:
+            return 1
+        return _REPEATS_FOR_SUBJECTS if self.groups and self.groups.source == "subject" else REPEATS
 
     def _folds(
         self, scheme: Scheme, splits: Iterable[Split], leaves_one_out: bool = False
@@ -285,8 +297,8 @@ def forward_splits(time: np.ndarray, cv: int | float = _FORWARD_FOLDS) -> list[S
     nearest = [abs(rows_before - one * counts.sum()).argmin() for one in proportions]
     starts = moments[1 + np.unique(nearest)]
     return [
-        Split(np.flatnonzero((time >= start) & (time < end)), np.flatnonzero(time < start))
-        for start, end in zip(starts, [*starts[1:], np.inf], strict=True)
+        Split(np.flatnonzero((time >= start) & (time < end)), np.flatnonzero(time < start), period)
+        for period, (start, end) in enumerate(zip(starts, [*starts[1:], np.inf], strict=True))
     ]
 
 
@@ -344,5 +356,5 @@ def with_new_groups_only(splits: list[Split], codes: np.ndarray, n_parts: int) -
         for part in splits_by_label(places % count):
             test = split.test[part.test]
             if len(others := train[~np.isin(codes[train], codes[test])]):
-                kept.append(Split(test, others))
+                kept.append(Split(test, others, split.period))
     return kept

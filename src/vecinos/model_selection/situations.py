@@ -16,7 +16,7 @@ import numpy as np
 from vecinos.data.columns.base import LEAST_ROWS
 from vecinos.data.dataset import Dataset, Groups
 from vecinos.data.doubts import Doubts, find_order
-from vecinos.data.folds import Folds, Scheme, Split, splits_by_label
+from vecinos.data.folds import Folds, Scheme, splits_by_label
 from vecinos.data.sampling import sample_rows
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.cv_result import CVResult, TimeCheck
@@ -31,6 +31,8 @@ _LEAST_TRAINING_ROWS = 5
 # That for time is the larger, since forward folds train on fewer rows, and so choose less well.
 _STANDARD_ERRORS = 2.5
 _RATIO_FOR_ROWS, _RATIO_FOR_TIME = 1.03, 1.15
+# A new group has a large error anyway, so the same drift is a smaller part of it.
+_RATIO_FOR_NEW_GROUPS = 1.1
 
 
 class Trainer(ABC):
@@ -108,11 +110,6 @@ class KnownRows:
         draw = partial(_forward_folds, names=self.trainer.names, shuffled=shuffled)
         return _of_known_groups(replace(dataset, groups=None), draw=draw, codes=self.codes)
 
-    def later(self, within: CVResult) -> CVResult | None:
-        """Return their result on later rows, if that is clearly worse."""
-        worse = _if_worse(within, self.trainer, self.forward_folds)
-        return worse and _chosen_again(worse, within, self.trainer, self.forward_folds)
-
 
 def validate_situations(
     result: CVResult, new: Trainer, known: KnownRows | None, asked: FoldMaker | None
@@ -124,13 +121,20 @@ def validate_situations(
     """
     with listening(ignore):
         within = known.within_the_period(result, asked) if known else None
-        later = known.later(within) if known and within and not asked else None
-    cautious = _checked_in_time(result, new, may_go_forward=not asked, is_evident=bool(later))
+        worse = None
+        if known and within and not asked:
+            worse = _if_worse(within, known.trainer, known.forward_folds)
+    is_evident = bool(worse and not np.isnan(worse.best_score))
+    cautious = _checked_in_time(result, new, may_go_forward=not asked, is_evident=is_evident)
     goes_forward = bool(cautious.time_check and cautious.time_check.is_headline)
     familiar = {}
     if known and within:
+        later = None
+        if goes_forward:  # What time does to new groups it does to known ones, and the reverse.
+            with listening(ignore):
+                later = _on_later_rows(worse, within, known.trainer, known.forward_folds)
         # If no group outlasts its period, a later row can only be judged as a new one.
-        is_as_new = goes_forward and not later and not known.forward_folds(known.dataset)
+        is_as_new = goes_forward and not later
         if is_as_new and not known.trainer.is_tuned:
             later = cautious
         time = True if later or is_as_new else None
@@ -152,11 +156,11 @@ def _checked_in_time(
     """
     draw = partial(_forward_folds, names=trainer.names, n_parts=trainer.n_parts)
     if is_evident:
-        forward = chosen = trainer.validate(draw)
-        if forward is None or np.isnan(forward.best_score):
+        forward = chosen = _on_later_rows(None, result, trainer, draw)
+        if forward is None:
             return result
     elif forward := _if_worse(result, trainer, draw):
-        chosen = _chosen_again(forward, result, trainer, draw) if may_go_forward else None
+        chosen = _on_later_rows(forward, result, trainer, draw) if may_go_forward else None
     else:
         return result
     name, scoring = str(forward.resampling.scheme.column), result.scoring
@@ -204,7 +208,10 @@ def _of_known_groups(dataset: Dataset, *, draw: FoldMaker, codes: np.ndarray) ->
     """Return forward folds that hold out only the rows of groups that they also train on."""
     if (folds := draw(dataset)) is None:
         return None
-    splits = [Split(test[np.isin(codes[test], codes[train])], train) for train, test in folds]
+    splits = [
+        replace(split, test=test[np.isin(codes[test], codes[train])])
+        for split, (train, test) in zip(folds.splits, folds, strict=True)
+    ]
     if sum(len(split.test) for split in splits) < LEAST_ROWS:
         return None
     return replace(folds, splits=tuple(split for split in splits if len(split.test)))
@@ -224,6 +231,8 @@ def _forward_folds(
     if shuffled:
         times = np.random.default_rng(0).permutation(times)
     splits = forward_splits(times)
+    if not order.has_periods:
+        splits = [replace(split, period=0) for split in splits]
     if groups:
         splits = with_new_groups_only(splits, groups.codes, n_parts)
     splits = [split for split in splits if len(split.training_rows(rows)) >= _LEAST_TRAINING_ROWS]
@@ -243,18 +252,21 @@ def _if_worse(result: CVResult, trainer: Trainer, draw: Any) -> CVResult | None:
         return None
     # Forward folds also train on fewer rows. Folds of the same sizes, shuffled, control for that.
     control = trainer.validate(partial(draw, shuffled=True), scored, like=result)
-    is_worse = control and _is_clearly_worse(forward.voted, control.voted, _RATIO_FOR_TIME)
-    return forward if is_worse else None
+    ratio = _RATIO_FOR_NEW_GROUPS if forward.resampling.scheme.grouping else _RATIO_FOR_TIME
+    return forward if control and _is_clearly_worse(forward.voted, control.voted, ratio) else None
 
 
-def _chosen_again(
-    forward: CVResult, result: CVResult, trainer: Trainer, draw: FoldMaker
+def _on_later_rows(
+    forward: CVResult | None, result: CVResult, trainer: Trainer, draw: FoldMaker
 ) -> CVResult | None:
-    """Return a full result on the forward folds, or None if they cannot stand for the model."""
-    if np.isnan(forward.best_score):  # Each class has a period of its own.
-        return None
-    is_full = not trainer.is_tuned and len(result.voted) <= _ROWS_SCORED
-    return forward if is_full else trainer.validate(draw)
+    """Return a full result on the forward folds, or None if they cannot stand for the model.
+
+    `forward` is any result that they have given already, for the choice of `result`.
+    """
+    if forward is None or trainer.is_tuned or len(result.voted) > _ROWS_SCORED:
+        forward = trainer.validate(draw)
+    # There is no score if each class has a period of its own.
+    return None if forward is None or np.isnan(forward.best_score) else forward
 
 
 def _are_new_rows_worse(new: CVResult, known: CVResult) -> bool:

@@ -40,6 +40,9 @@ def tune(
 ) -> CVResult:
     """Score each of the `settings` at each k, and choose. No `Decision` is applied yet."""
     plan, one_se = validator.plan, options.select == "one_se"
+    if one_se and plan.resampling.scheme.grouping and plan.resampling.scheme.method == "k_fold":
+        # The rule needs a score for each fold, however few groups a fold has.
+        plan = validator.plan = replace(plan, resampling=plan.resampling._replace(is_pooled=False))
     check_choice("select", options.select, ["best", "one_se"])
     check_threshold(options.asked_threshold, target)
     scoring = choose_scoring(options.scoring, target, plan)

@@ -27,7 +27,7 @@ from vecinos.model.fitted import FittedKNN, Setting, Situation, once, vote_of
 from vecinos.model.parameters import Parameters, check_k, column_weights
 from vecinos.model.voting.weights import KRIGING
 from vecinos.model_selection.backend import Backend
-from vecinos.model_selection.cross_validation import FoldMaker
+from vecinos.model_selection.cross_validation import FoldMaker, scoring_of
 from vecinos.model_selection.schemes import FOLDS, own_folds
 from vecinos.model_selection.situations import (
     KnownRows,
@@ -131,7 +131,7 @@ class _Auto(Trainer):
                 advance(1)
         if not voted:
             return None
-        return _result(model.parameters, self.scoring, folds, len(scored), voted, decided)
+        return _result(model, self.scoring, folds, len(scored), voted, decided)
 
     def setting(self, result: CVResult) -> Setting:
         # The result may be that of the other rows' setting, where no folds can validate this one.
@@ -147,19 +147,21 @@ def _without_repeats(dataset: Dataset, rows: np.ndarray) -> Dataset:
 
 
 def _result(
-    parameters: Parameters,
+    model: FittedKNN,
     scoring: str,
     folds: Folds,
     n_scored: int,
     voted: list[Predictions],
     decided: list[Predictions],
 ) -> CVResult:
-    scored = [Predictions.concatenate(decided)] if folds.is_pooled else decided
+    resampling, variance = scoring_of(model.dataset, folds, n_scored)
+    voted, decided = ([replace(p, variance=variance) for p in part] for part in (voted, decided))
+    scored = [Predictions.concatenate(decided)] if resampling.is_pooled else decided
     by_fold = [all_scores(fold) for fold in scored]
     scores = {name: np.array([[fold[name] for fold in by_fold]]) for name in by_fold[0]}
-    table = ScoreTable((Candidate.of(parameters),), scores)
+    table = ScoreTable((Candidate.of(model.parameters),), scores)
     votes, held_out = (Predictions.concatenate(found).once_each() for found in (voted, decided))
-    return CVResult(table, 0, scoring, folds.summary(n_scored), folds, votes, held_out)
+    return CVResult(table, 0, scoring, resampling, folds, votes, held_out)
 
 
 def outer_validation(
@@ -261,7 +263,7 @@ def _leave_one_out(model: FittedKNN, scoring: str) -> CVResult | None:
     found = vote_of(index, model.aggregator, queries, request, model.threads)
     folds = Folds(Scheme("leave_one_out"), len(dataset), leaves_one_out=True)
     voted = [held_out_of(dataset, rows, found)]
-    return _result(model.parameters, scoring, folds, len(scored), voted, voted)
+    return _result(model, scoring, folds, len(scored), voted, voted)
 
 
 def _folds_by_content(dataset: Dataset) -> Folds:

@@ -153,6 +153,7 @@ class HeldOut(Part):
     weights: ndarray | None
     rows: ndarray
     groups: ndarray | None
+    variance: float | None = None
 
 
 class TimeCheck(Part):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -26,13 +27,36 @@ def _rows_needed(coverage: float) -> int:
     return math.ceil(coverage / (1 - coverage) - 1e-9)
 
 
-def _quantile(errors: np.ndarray, coverage: float, weights: np.ndarray | None) -> float:
-    """Return the error that a new row stays within, with probability `coverage` or more."""
-    order, wanted = np.argsort(errors), (len(errors) + 1) * coverage - 1e-9
-    if wanted > len(errors):
+def _quantile(errors: np.ndarray, coverage: float, rows: Predictions) -> float:
+    """Return the error that a new row stays within, with probability `coverage` or more.
+
+    Of n independent errors, that is the quantile at (n + 1) / n times the coverage. Here n is the
+    effective number, and the largest error serves if that is too few.
+    """
+    if (len(errors) + 1) * coverage - 1e-9 > len(errors):
         return math.inf
-    rows = np.ones(len(errors)) if weights is None else weights[order] / weights.mean()
-    return float(errors[order].take(np.searchsorted(rows.cumsum(), wanted), mode="clip"))
+    order = np.argsort(errors)
+    weights = np.ones(len(errors)) if rows.weights is None else rows.weights / rows.weights.mean()
+    wanted = (len(errors) + _design_effect(errors, weights, rows.groups)) * coverage - 1e-9
+    return float(errors[order].take(np.searchsorted(weights[order].cumsum(), wanted), mode="clip"))
+
+
+def _design_effect(errors: np.ndarray, weights: np.ndarray, groups: np.ndarray | None) -> float:
+    """Return how many of the rows tell as much as one independent row. The weights average 1.
+
+    Uneven weights raise it, and so do groups whose rows share their errors: 800 rows of 8 patients
+    may say little more about a new patient than 8 rows would.
+    """
+    by_weights = float(np.square(weights).mean())
+    if groups is None or not np.ptp(errors):
+        return by_weights
+    ordered = np.sort(errors)
+    ranks = np.searchsorted(ordered, errors) + np.searchsorted(ordered, errors, "right")
+    offsets = weights * (ranks - np.average(ranks, weights=weights))
+    totals = np.bincount(groups, offsets)
+    n_groups = np.count_nonzero(np.bincount(groups))
+    by_groups = np.square(totals).sum() / np.square(offsets).sum() * n_groups / max(n_groups - 1, 1)
+    return by_weights * max(float(by_groups), 1.0)
 
 
 def _require(coverage: float, rows: int, of_what: str) -> None:
@@ -44,10 +68,10 @@ def _require(coverage: float, rows: int, of_what: str) -> None:
         )
 
 
-def interval_radius(errors: np.ndarray, coverage: float, weights: np.ndarray | None) -> float:
+def interval_radius(errors: np.ndarray, coverage: float, rows: Predictions) -> float:
     """Return the half-width of an interval that covers this proportion of new rows."""
     _require(coverage, len(errors), "")
-    return _quantile(abs(errors), coverage, weights)
+    return _quantile(abs(errors), coverage, rows)
 
 
 def _check_class_sizes(held_out: Predictions, coverage: float, labels: list[Any]) -> None:
@@ -66,9 +90,9 @@ def _least_probabilities(held_out: Predictions, coverage: float) -> np.ndarray:
     """
     least = np.empty(held_out.n_outputs)
     for at in range(len(least)):
-        own = held_out.y == at
-        weights = None if held_out.weights is None else held_out.weights[own]
-        least[at] = -_quantile(-held_out.estimates[own, at], coverage, weights)
+        own = np.flatnonzero(held_out.y == at)
+        rows = replace(held_out, estimates=held_out.estimates[:, at, None]).take(own)
+        least[at] = -_quantile(-rows.estimates[:, 0], coverage, rows)
     return least - _ROUNDING
 
 

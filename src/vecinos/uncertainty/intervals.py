@@ -67,7 +67,7 @@ class Intervals:
             # A sample may be too small for a coverage that all the held-out rows allow.
             most = len(errors) / (len(errors) + 1)
             reached = min(coverage, most) if len(errors) < len(self._groups) else coverage
-            radii[rows] = interval_radius(errors, reached, calibration.held_out.weights)
+            radii[rows] = interval_radius(errors, reached, calibration.held_out)
             if similar:
                 radii[rows] *= similar.scales(predicted[rows])
         if self._nearby:

@@ -35,8 +35,11 @@ def find_leaks(
     leaks = _single_leaks(columns, suspects, values, targets, are_classes)
     known = {leak.column for leak in leaks}
     amounts = [at for at in suspects if columns[at].is_quantity and at not in known]
-    if pair := find_leaking_pair(values, amounts, targets, are_classes):
-        leaks.append(Leak(pair.first, None, pair.second, pair.operation))
+    # A date combines only with another date. Beside one, a small number would merely break ties.
+    dates = [at for at in amounts if columns[at].is_date]
+    for alike in ([at for at in amounts if at not in dates], dates):
+        if pair := find_leaking_pair(values, alike, targets, are_classes):
+            return [*leaks, Leak(pair.first, None, pair.second, pair.operation)]
     return leaks
 
 
