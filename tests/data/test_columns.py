@@ -190,7 +190,7 @@ def test_the_positive_class(labels, positive):
         ({"age": [2, 3]}, "ab", {"n_neighbors": 0}, "at least 1; got 0"),
         ({"age": [2, 3]}, "ab", {"positive": "c"}, "positive 'c' is not a class"),
         ({"age": [2, 3]}, "ab", {"column_types": {"agee": "numeric"}}, "did you mean 'age'"),
-        ({"age": [2, 3]}, "ab", {"column_types": {"age": "text"}}, "unknown type for column 'age'"),
+        ({"age": [2, 3]}, "ab", {"column_types": {"age": "word"}}, "unknown type for column 'age'"),
         (
             {"age": [2, 3]},
             "ab",

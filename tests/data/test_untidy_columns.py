@@ -94,11 +94,6 @@ def test_what_is_never_dropped():
     assert kind_of("id", counter, column_types={"id": "numeric"}) == "numeric"
 
 
-def test_free_text_alone_is_refused(train):
-    with pytest.raises(vecinos.VecinosError, match="no column is left"):
-        train("free_text.csv", "label")
-
-
 def test_a_code_is_a_blank_in_training_and_in_queries(train):
     table = pl.read_csv(CASES / "sentinel.csv")
     blanked = table.with_columns(pl.col("temp").replace(-999, None))

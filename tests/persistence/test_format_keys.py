@@ -17,7 +17,9 @@ KEYS = {
     "Model": "estimator options columns named target file_format parameters decision learned "
     "validation familiar notices",
     "Familiar": "rows time parameters decision learned validation",
-    "Column": "name kind levels unit declared missing_code low_value outliers blank_is_absent",
+    "Column": "name kind levels unit declared missing_code low_value outliers blank_is_absent "
+    "holds_phrases length embedding",
+    "Embedding": "hashes rarities axes slopes",
     "Target": "name labels dtype positive missing_code low_value order capped",
     "FileFormat": "separator decimal date_order missing percents headerless_width",
     "Parameters": f"{CANDIDATE} column_weights p tie_tolerance aggregate class_weights balanced "

@@ -12,6 +12,7 @@ from vecinos.auto.kriged import MOST_K, default_k
 from vecinos.auto.order import content_order
 from vecinos.auto.relevance import relevance
 from vecinos.auto.selection import choose, smoothing_at
+from vecinos.auto.texts import starting_proportions, with_texts_learned_again
 from vecinos.auto.trend import Blend, fit_trend
 from vecinos.auto.vote import AdjustedVote, LearnedVote, count_candidates, perturbations_of
 from vecinos.auto.widening import with_coordinates
@@ -61,7 +62,8 @@ def learn(
             + spelled(f" (n_samples={len(dataset)})", "")
         )
     if dataset.schema.coordinates.has_blocks:
-        return _learn_by_coordinate(options, start, dataset, threads, may_ignore)
+        dataset = with_texts_learned_again(dataset, start.used)
+        return learn_embedded(options, start, dataset, threads, may_ignore)
     order, columns = content_order(dataset, start.used)
     rows, sample = _sample(dataset, order)
     sample, weights = _with_usable_groups(sample), np.zeros(len(dataset.schema.columns))
@@ -85,11 +87,24 @@ def learn(
     return replace(model, decision=decision), held_out
 
 
-def _learn_by_coordinate(
-    options: Options, start: Parameters, dataset: Dataset, threads: int, may_ignore: bool
+def learn_embedded(
+    options: Options,
+    start: Parameters,
+    dataset: Dataset,
+    threads: int,
+    may_ignore: bool = True,
+    are_known: bool = False,
 ) -> tuple[FittedKNN, Predictions | None]:
+    """Do what `learn` does, with the regressions on text that the dataset has already.
+
+    `are_known` says that the model is for rows of known groups.
+    """
+    if not dataset.schema.coordinates.has_blocks:
+        return learn(options, start, dataset, threads, may_ignore)
     schema, scalars = dataset.schema, with_scalar_columns(dataset)
-    first = by_coordinate(replace(start, proportions=()), schema)
+    first = by_coordinate(
+        replace(start, proportions=starting_proportions(schema, are_known)), schema
+    )
     found, held_out = learn(options, first, scalars, threads, may_ignore)
     assert found.learned is not None
     parameters = by_column(found.parameters, start.constraints, schema)
@@ -154,9 +169,16 @@ def _is_separable_when_held_out(
     return any(is_better_than_chance(Predictions.concatenate(found), at) for at in rare)
 
 
+def queries_for(model: FittedKNN, dataset: Dataset, rows: np.ndarray) -> Queries:
+    """Return some rows as queries for a model that was fitted without them."""
+    if dataset.schema is not model.schema:
+        dataset, rows = dataset.take(rows).encoded_as(model.schema), np.arange(len(rows))
+    return Queries.of_rows(dataset, rows, model.parameters.used, model.parameters.constraints)
+
+
 def vote_on_held_out(model: FittedKNN, dataset: Dataset, rows: np.ndarray) -> Predictions:
     """Predict those of the held-out `rows` that have an eligible neighbour."""
-    queries = Queries.of_rows(dataset, rows, model.parameters.used, model.parameters.constraints)
+    queries = queries_for(model, dataset, rows)
     asked = model.has_neighbors(queries)
     return held_out_of(dataset, rows[asked], model.vote(queries.take(asked)))
 

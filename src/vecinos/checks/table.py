@@ -9,6 +9,7 @@ import numpy as np
 from vecinos.checks.findings import Finding, Findings, Kind
 from vecinos.checks.outliers import N_NEIGHBORS, unlike_their_neighbors
 from vecinos.data.checks.numbers import find_extremes
+from vecinos.data.checks.quotes import quotes_target
 from vecinos.data.columns import ColumnType, declared_target_type
 from vecinos.data.columns.base import Column
 from vecinos.data.columns.quantities import NumberColumn
@@ -72,6 +73,8 @@ def check_table(
     found = [*_outlying_cells(dataset, checks_target), *_column_findings(dataset, raw.frame)]
     if target:
         found += _leaks(data)
+        quoting = (at for at in schema.texts if quotes_target(dataset, at))
+        found += [Finding("leak", column=schema.names[at], amount=1) for at in quoting]
     if len(schema.usable):
         options = Options("KNNRegressor", N_NEIGHBORS, aggregate="median")
         parameters = resolve(replace(options, column_weights=column_weights), schema, data)
@@ -119,6 +122,8 @@ def _column_findings(dataset: Dataset, frame: Frame) -> Iterator[Finding]:
         elif column.missing_code is not None:
             coded = frame.cells(at).take(dataset.row_numbers).n_filled - filled[at]
             yield Finding("missing_code", column=name, value=column.missing_code, amount=coded)
+        elif column.holds_phrases:
+            continue
         elif column.is_subject or (column.is_identifier and not column.declared):
             example = column.levels[0] if column.is_subject else None
             yield Finding("identifier", column=name, value=example, amount=count)

@@ -26,6 +26,8 @@ class ColumnTypeOptions:
     numeric: Annotated[Names, _columns(help="Treat as numbers.")] = None
     nominal: Annotated[Names, _columns(help="Treat as unordered categories.")] = None
     binary: Annotated[Names, _columns(help="Treat as present or absent.")] = None
+    text: Annotated[Names, _columns(help="Treat as free text, and compare the words.")] = None
+    vector: Annotated[Names, _columns(help="Treat as lists of numbers, such as [0.5, 2].")] = None
     identifier: Annotated[
         Names, _columns(help="Treat as names of the rows, outside the distance.")
     ] = None
@@ -37,7 +39,7 @@ class ColumnTypeOptions:
     ] = None
 
     def chosen(self) -> "workflows.Columns":
-        kinds = ("numeric", "nominal", "binary", "identifier")
+        kinds = ("numeric", "nominal", "binary", "text", "vector", "identifier")
         types: list[tuple[str, Any]] = [
             (n, kind) for kind in kinds for n in getattr(self, kind) or ()
         ]

@@ -1,19 +1,20 @@
 """The training rows as a model keeps them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from vecinos.data.columns.base import LEAST_ROWS, NEARLY_ALL
+from vecinos.data.columns.base import LEAST_ROWS, NEARLY_ALL, Column
 from vecinos.data.schema import Schema
 from vecinos.data.tables.cells import Cells
 from vecinos.data.tables.names import (
     is_id_name,
     is_personal_name,
     is_saved_index_name,
+    is_title_name,
     may_name_rows,
 )
 from vecinos.engine.distances.statistics import ColumnStatistics
@@ -160,6 +161,27 @@ class Dataset:
         schema = replace(self.schema, columns=tuple(self.schema.columns[at] for at in columns))
         return replace(self, schema=schema, cells=self.cells_of(columns))
 
+    def with_columns(self, changed: Mapping[int, tuple[Column, np.ndarray]]) -> "Dataset":
+        """Return the rows with other columns at some positions, each given with its values."""
+        if not changed:
+            return self
+        parts = self.schema.coordinates.split(self.cells)
+        for at, (_, values) in changed.items():
+            parts[at] = values
+        schema = self.schema.with_columns({at: column for at, (column, _) in changed.items()})
+        return replace(self, schema=schema, cells=np.column_stack(parts))
+
+    def encoded_as(self, schema: Schema) -> "Dataset":
+        """Return the rows as they would be read by a model that has learned other encodings."""
+        pairs = enumerate(zip(self.schema.columns, schema.columns, strict=True))
+        return self.with_columns(
+            {
+                at: (new, new.encode(old.decode(self.column(at))))
+                for at, (old, new) in pairs
+                if new != old
+            }
+        )
+
     @staticmethod
     def concatenate(parts: Sequence["Dataset"]) -> "Dataset":
         first = parts[0]
@@ -186,6 +208,11 @@ class Dataset:
             if len(columns[at].levels) >= LEAST_ROWS and is_id_name(columns[at].name)
         ]
 
+        # A description is no name, and must not be saved unless the model uses it.
+        found = [
+            at for at in found if not columns[at].holds_phrases or is_title_name(columns[at].name)
+        ]
+
         def drawbacks(at: int) -> tuple[bool, ...]:
             name, repeats = columns[at].name, len(columns[at].levels) < NEARLY_ALL * len(self)
             is_personal = is_personal_name(name)
@@ -194,10 +221,10 @@ class Dataset:
         return [at for at in found if columns[at].declared] or sorted(found, key=drawbacks)[:1]
 
     def without_names(self, columns: Sequence[int]) -> "Dataset":
-        """Return the rows with these identifiers erased, except for which cells are blank."""
+        """Return the rows with these columns erased, except for which cells are blank."""
         if not columns:
             return self
-        nameless = {at: replace(self.schema.columns[at], levels=()) for at in columns}
+        nameless = {at: self.schema.columns[at].erased() for at in columns}
         cells = self.cells.copy()
         cells[:, self.schema.coordinates.of(columns)] *= 0
         return replace(self, schema=self.schema.with_columns(nameless), cells=cells)

@@ -62,7 +62,7 @@ class Doubts:
             rows = np.logical_and.reduce(np.isfinite(ids))
         elif self.groups:
             likeness, known = self._originals
-            rows = np.isin(fingerprints(likeness.applied(queries.values)), known)
+            rows = np.isin(fingerprints(likeness.applied(self._defining(queries.values))), known)
         if self.order:
             times = self.order.times_of(lambda name: queries.values[:, self._places[name]])
             time = times < self._last_period
@@ -78,9 +78,12 @@ class Doubts:
         if self._ids:
             return self.groups.codes
         likeness, known = self._originals
-        hashes = fingerprints(likeness.applied(self.dataset.cells_of(self.used)))
+        hashes = fingerprints(likeness.applied(self._defining(self.dataset.cells_of(self.used))))
         alone = -1 - np.arange(len(hashes))
         return renumbered(np.where(np.isin(hashes, known), renumbered(hashes), alone))
+
+    def _defining(self, values: np.ndarray) -> np.ndarray:
+        return Coordinates([self.dataset.schema.columns[at] for at in self.used]).defining(values)
 
     @cached_property
     def _ids(self) -> list[str]:
@@ -109,7 +112,7 @@ class Doubts:
         A query that equals a row of common values may well do so by chance, and is no copy of it.
         """
         likeness = likeness_of(Partitions([self.dataset]), self.used, len(self.dataset))
-        values = likeness.applied(self.dataset.cells_of(self.used))
+        values = likeness.applied(self._defining(self.dataset.cells_of(self.used)))
         hashes = fingerprints(values)
         known, first, counts = np.unique(hashes, return_index=True, return_counts=True)
         expected = np.full(len(known), float(len(values)))

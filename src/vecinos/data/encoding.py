@@ -91,6 +91,11 @@ class Encoder:
 
 def _encoded(column: Column, cells: Cells, gathered: QueryNotices | None) -> np.ndarray:
     """Encode one column, and count its cells that hold a category that training never saw."""
+    if cells.type == "vector" and column.kind != "vector" and cells.n_filled:
+        raise VecinosError(
+            f"column {column.name!r} holds a list in {cells.first_row_of(0)}, and held single "
+            "values in training"
+        )
     values = column.encode(cells)
     is_checked = values is not cells.data and not column.is_subject  # A new id is no surprise.
     if gathered and is_checked and (is_unseen := values == UNSEEN).any():
@@ -228,7 +233,7 @@ def missing_columns(
 def decode_as_given(column: Column, values: np.ndarray, given: Cells) -> Cells:
     """Decode a query's values. A category that training never saw is taken from `given`."""
     cells = column.decode(values)
-    if not (is_unseen := values == UNSEEN).any():
+    if not (is_unseen := column.is_unseen(values)).any():
         return cells
     (codes, known), (given_codes, given_levels) = cells.coded, given.coded
     codes = np.where(is_unseen & (given_codes >= 0), len(known) + given_codes, codes)

@@ -1,8 +1,11 @@
 """Choosing samples of rows, such as those on which a large table's model is scored."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from vecinos.data.schema import Target
+if TYPE_CHECKING:
+    from vecinos.data.schema import Target
 
 USUAL_ROWS_SCORED, _MOST_ROWS_SCORED = 50_000, 200_000
 _ROWS_OF_THE_RAREST_CLASS = 30
@@ -26,7 +29,7 @@ def count_holding(classes: np.ndarray, of_the_rarest: int) -> int:
     return of_the_rarest * len(classes) // int(np.unique(classes, return_counts=True)[1].min())
 
 
-def count_to_score(y: np.ndarray, target: Target, usual: int) -> int:
+def count_to_score(y: np.ndarray, target: "Target", usual: int) -> int:
     """Return how many rows to score: `usual`, or more if a rare class needs them.
 
     The whole sample grows, since taking more of the rare class alone would flatter its precision.
@@ -36,7 +39,7 @@ def count_to_score(y: np.ndarray, target: Target, usual: int) -> int:
     return max(usual, min(count_holding(y, _ROWS_OF_THE_RAREST_CLASS), _MOST_ROWS_SCORED))
 
 
-def rows_to_score(y: np.ndarray, target: Target, seed: int = 0) -> np.ndarray:
+def rows_to_score(y: np.ndarray, target: "Target", seed: int = 0) -> np.ndarray:
     """Return the sorted positions of the rows to score. A sample of classes is stratified."""
     if not target.has_classes or len(y) <= USUAL_ROWS_SCORED:
         return sample_rows(len(y), USUAL_ROWS_SCORED, seed)

@@ -123,9 +123,15 @@ class Schema:
     def subjects(self) -> list[int]:
         return [at for at, column in enumerate(self.columns) if column.is_subject]
 
+    @property
+    def texts(self) -> list[int]:
+        return [at for at, c in enumerate(self.columns) if c.is_text or c.holds_phrases]
+
     def unread_ids(self, used: np.ndarray) -> list[int]:
-        """Return the identifiers, and the columns of subjects that are not `used`."""
-        return sorted(self.identifiers + [at for at in self.subjects if at not in used])
+        """Return the identifiers, and the columns of subjects or of text that are not `used`."""
+        return sorted(
+            {*self.identifiers, *(at for at in self.subjects + self.texts if at not in used)}
+        )
 
     @property
     def dates(self) -> list[int]:

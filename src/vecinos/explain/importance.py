@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vecinos import progress
-from vecinos.auto.learning import learn
+from vecinos.auto.learning import learn, queries_for
 from vecinos.data.dataset import Dataset
 from vecinos.data.queries import Queries
 from vecinos.data.sampling import sample_rows
@@ -196,7 +196,7 @@ def _own_folds(model: FittedKNN, seed: int) -> Iterator[tuple[FittedKNN, Labelle
             unseen[test], n_left = False, n_left - len(test)
             refitted = _refitted(model, dataset.take(train))
             test = test[refitted.has_neighbors(index.queries_at(test))]
-            queries = index.queries_at(test)
+            queries = queries_for(refitted, dataset, test)
             yield refitted, LabelledRows(queries, dataset.y[test], dataset.weights[test], None)
 
 

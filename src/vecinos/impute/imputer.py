@@ -17,6 +17,7 @@ from vecinos.data.tables.spelling import yes_or_no
 from vecinos.data.training import notices
 from vecinos.data.training.raw import RawPartition
 from vecinos.data.training.reading import read_dataset
+from vecinos.data.training.texts import report_phrases
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.distances.registry import fit_metric
 from vecinos.engine.distances.statistics import inverse
@@ -51,6 +52,7 @@ class FittedImputer:
         schema, data = read_dataset(Partitions([RawPartition(X)]), column_types, report=False)
         has_blanks = Totals.of(data.dataset).blanks > 0
         notices.report_unfilled(schema.columns, has_blanks.tolist())
+        report_phrases("phrases_not_used", [c for c in schema.columns if c.holds_phrases])
         with_blanks = np.flatnonzero(has_blanks).tolist()
         unfilled = tuple(
             schema.columns[at].name for at in with_blanks if _blank_may_mean_none(data.dataset, at)

@@ -172,7 +172,9 @@ def _count_training_rows(model: FittedKNN, rows: LabelledRows) -> tuple[int, boo
     """
     data = model.data
     one_in = model.n_rows // data.gather_limit(_MOST_GATHERED) + 1
-    asked = _fingerprints(rows.queries.values, rows.truth, one_in)
+    asked = _fingerprints(
+        model.reader.encoder.coordinates.defining(rows.queries.values), rows.truth, one_in
+    )
     if not len(asked):
         return 0, False
     trained = data.each(_training_fingerprints, used=model.parameters.used, one_in=one_in)
@@ -188,7 +190,8 @@ def _fingerprints(values: np.ndarray, targets: np.ndarray, one_in: int) -> np.nd
 
 
 def _training_fingerprints(dataset: Dataset, *, used: np.ndarray, one_in: int) -> np.ndarray:
-    return _fingerprints(dataset.values_of(used), dataset.typed_y, one_in)
+    rows = dataset.select(used.tolist())
+    return _fingerprints(rows.schema.coordinates.defining(rows.values), dataset.typed_y, one_in)
 
 
 def _compare(

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.auto.learning import check_asked_k, learn
+from vecinos.auto.learning import check_asked_k, learn_embedded
+from vecinos.auto.texts import with_useful_texts
 from vecinos.auto.widening import widened
 from vecinos.data.constraints import none_is_eligible, types_under
 from vecinos.data.folds import Folds
@@ -67,7 +68,12 @@ def in_memory(
         types = types_under(options.constraints(raw.frame.names), options.column_types, raw)
         threads = thread_count(options.n_jobs)
         schema, data = read_dataset(
-            Partitions([raw]), types, options.positive, file_format, threads=threads
+            Partitions([raw]),
+            types,
+            options.positive,
+            file_format,
+            threads=threads,
+            sketches=not options.is_auto,
         )
     if (names := raw.frame.row_names) is not None:
         data = Partitions([replace(data.dataset, row_names=names)])
@@ -206,6 +212,12 @@ def _auto(backend: Backend) -> FittedKNN:
         start = replace(start, weights=KRIGING)
     backend.group_rows(np.unique(start.input_columns))
     dataset, cv, seed = backend.dataset, options.outer_cv, options.seed()
+    knows_rows = has_known_rows(dataset) and not are_own_folds(cv)
+    if schema.texts:
+        dataset = with_useful_texts(dataset, start, knows_rows)
+        schema = dataset.schema
+        backend = Backend(options, schema, Partitions([dataset]))
+        start = replace(start, column_weights=column_weights(None, schema, start.constraints))
     is_default, folds, asked = isinstance(cv, str) and cv == "auto", None, None
     if cv is not None or dataset.time is not None:
         cv = count_outer_folds(start, dataset) if is_default else cv
@@ -221,11 +233,12 @@ def _auto(backend: Backend) -> FittedKNN:
 
     ids = _ids_left_out(backend, start, cv, folds)
     weights = column_weights(None, schema, start.constraints, ids)
-    model, held_out = learn(
+    model, held_out = learn_embedded(
         options, replace(start, column_weights=weights), dataset, backend.threads
     )
-    if has_known_rows(dataset) and not are_own_folds(cv):
-        known, _ = learn(options, start, dataset.for_known_groups(), backend.threads)
+    if knows_rows:
+        ungrouped = dataset.for_known_groups()
+        known, _ = learn_embedded(options, start, ungrouped, backend.threads, are_known=True)
         setting, familiar = _reading_alike(
             model.setting, {Situation(True, None): known.setting}, ids, schema
         )

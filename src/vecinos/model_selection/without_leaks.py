@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from vecinos.data.columns.base import Column
 from vecinos.data.columns.quantities import EmptyColumn
 from vecinos.data.dataset import Dataset
 from vecinos.data.partitions import Partitions
@@ -27,7 +26,9 @@ def report_scores_without_leaks(backend: Backend, train: Callable[[Backend], Fit
     Either column of a pair may be the one that leaks, so each is left out in turn.
     """
     suspects: list[tuple[str, ...]] = [
-        (name,) for name in _named_in(backend.notices, "leaking_pair")
+        (name,)
+        for kind in ("leaking_pair", "quotes_target")
+        for name in _named_in(backend.notices, kind)
     ]
     if filled := _named_in(backend.notices, "filled_for_one_class"):
         suspects.append(filled)
@@ -60,9 +61,5 @@ def _named_in(notices: Sequence[Notice], kind: str) -> tuple[str, ...]:
 
 def _without(rows: Dataset, names: Sequence[str]) -> Dataset:
     """Blank some columns. They keep their places, since the options may name or count them."""
-    emptied: dict[int, Column] = {
-        rows.schema.names.index(name): EmptyColumn(name) for name in names
-    }
-    cells = rows.cells.astype(np.float64)
-    cells[:, rows.schema.coordinates.of(list(emptied))] = np.nan
-    return replace(rows, schema=rows.schema.with_columns(emptied), cells=cells)
+    blanks = np.full(len(rows), np.nan)
+    return rows.with_columns({rows.schema.names.index(n): (EmptyColumn(n), blanks) for n in names})

@@ -61,7 +61,10 @@ def save_file(model: FittedKNN, path: str | os.PathLike[str]) -> None:
 
 def _report_identifiers(dataset: Dataset, kept: list[int], erased: list[int]) -> None:
     names = dataset.schema.names
-    if subjects := tuple(names[at] for at in dataset.schema.subjects if at not in kept + erased):
+    if texts := [at for at in dataset.schema.texts if at not in kept + erased]:
+        record(Notice("text_saved", columns=tuple(names[at] for at in texts)))
+    others = (at for at in dataset.schema.subjects if at not in kept + erased + texts)
+    if subjects := tuple(names[at] for at in others):
         record(
             Notice(
                 "subjects_saved",
@@ -69,12 +72,11 @@ def _report_identifiers(dataset: Dataset, kept: list[int], erased: list[int]) ->
                 remedy={"column_weights": dict.fromkeys(subjects, 0)},
             )
         )
-    others = [names[at] for at in erased]
     if dataset.row_names is not None and dataset.row_names.dtype == object:
         record(Notice("index_saved"))
     if kept:
-        columns = tuple(names[at] for at in kept)
-        record(Notice("identifier_saved", columns=columns, details={"others": others}))
+        columns, details = tuple(names[at] for at in kept), {"others": [names[at] for at in erased]}
+        record(Notice("identifier_saved", columns=columns, details=details))
 
 
 def is_model_file(path: str | os.PathLike[str]) -> bool:

@@ -18,6 +18,13 @@ class Part(Struct, forbid_unknown_fields=True):
     pass
 
 
+class Embedding(Part):
+    hashes: ndarray
+    rarities: ndarray
+    axes: ndarray | None
+    slopes: ndarray | None
+
+
 class Column(Part):
     name: str
     kind: str  # With `unit`, it names one of the kinds of column, and the reader refuses any other.
@@ -28,6 +35,9 @@ class Column(Part):
     low_value: float | None
     outliers: tuple[float, ...]
     blank_is_absent: bool
+    holds_phrases: bool = False
+    length: int | None = None  # Only a vector has it.
+    embedding: Embedding | None = None  # Only a text has it.
 
 
 class Target(Part):

@@ -12,8 +12,11 @@ from vecinos.auto.kriged import LearnedKriging
 from vecinos.auto.trend import Terms, Trend
 from vecinos.auto.vote import LearnedVote
 from vecinos.data.columns import saved_column
+from vecinos.data.columns.base import Column
 from vecinos.data.constraints import Constraints
 from vecinos.data.dataset import Dataset, Groups, Totals
+from vecinos.data.embedding.embedding import Embedding
+from vecinos.data.embedding.ngrams import Vocabulary
 from vecinos.data.folds import Folds, Resampling, Scheme, Split
 from vecinos.data.schema import FileFormat, Schema, Target
 from vecinos.metrics.predictions import Predictions
@@ -89,10 +92,19 @@ def read_totals(data: Any, schema: Schema) -> Totals:
 
 
 def _schema(model: saved.Model) -> Schema:
-    columns = [_built(saved_column, column) for column in model.columns]
+    columns: list[Any] = list(map(_column, model.columns))
     require(all(columns), "levels")
     target, file_format = _built(Target, model.target), _built(FileFormat, model.file_format)
     return Schema(tuple(columns), model.named, target, file_format)
+
+
+def _column(column: saved.Column) -> Column | None:
+    fields = asdict(column)
+    if found := column.embedding:
+        vocabulary = Vocabulary(found.hashes, found.rarities)
+        fields["embedding"] = Embedding(vocabulary, found.axes, found.slopes)
+    # A field that only some kinds have is None in the others.
+    return saved_column(**{name: value for name, value in fields.items() if value is not None})
 
 
 def _learned(learned: saved.Vote | saved.Kriging) -> Learned:

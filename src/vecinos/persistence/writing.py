@@ -9,6 +9,9 @@ from msgspec import Struct
 
 from vecinos.auto.kriged import LearnedKriging
 from vecinos.auto.vote import LearnedVote
+from vecinos.data.columns.base import Column
+from vecinos.data.columns.text import TextColumn
+from vecinos.data.columns.vector import VectorColumn
 from vecinos.data.dataset import Dataset, Totals
 from vecinos.data.schema import Schema
 from vecinos.model.cv_result import CVResult
@@ -32,7 +35,7 @@ def write_model(model: FittedKNN, schema: Schema) -> saved.Model:
     return saved.Model(
         estimator=model.options.estimator,
         options=_options(model.options),
-        columns=tuple(_saved(saved.Column, one) for one in schema.columns),
+        columns=tuple(map(_column, schema.columns)),
         named=schema.named,
         target=_saved(saved.Target, schema.target),
         file_format=_saved(saved.FileFormat, schema.file_format),
@@ -42,6 +45,13 @@ def write_model(model: FittedKNN, schema: Schema) -> saved.Model:
         ),
         notices=tuple(_saved(saved.Notice, notice) for notice in notices),
     )
+
+
+def _column(column: Column) -> saved.Column:
+    found = column.embedding if isinstance(column, TextColumn) else None
+    embedding = found and _saved(saved.Embedding, found, **vars(found.vocabulary))
+    length = column.length if isinstance(column, VectorColumn) else None
+    return _saved(saved.Column, column, length=length, embedding=embedding)
 
 
 def _setting(model: FittedKNN) -> dict[str, Any]:

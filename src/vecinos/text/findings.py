@@ -56,6 +56,10 @@ def _detail(finding: Finding) -> str:
                 "only known afterwards",
                 other=value,
             )
+        case "leak" if amount:
+            return _(
+                "its text often quotes the target; leave it out if it is only known afterwards"
+            )
         case "leak" if expected is None:
             return _(
                 "it alone all but settles the target; leave it out if it is only known afterwards"

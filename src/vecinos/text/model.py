@@ -30,7 +30,7 @@ def settings_table(model: FittedKNN) -> Table:
             "{rows} ({n:,} more left out)", "{rows} ({n:,} more left out)", left_out, rows=rows
         )
     weighted = zip(model.schema.columns, parameters.column_weights, strict=True)
-    kinds = Counter(column.measured_as for column, weight in weighted if weight)
+    kinds = Counter(c.kind if c.is_vector else c.measured_as for c, weight in weighted if weight)
     by_kind = ", ".join(_counted_kind(kind, n) for kind, n in kinds.items())
     lines = [
         [_("Rows"), rows],
@@ -53,6 +53,8 @@ def _counted_kind(kind: str, n: int) -> str:
         "binary": ngettext("{n:,} binary", "{n:,} binary", n),
         "ordinal": ngettext("{n:,} ordinal", "{n:,} ordinal", n),
         "nominal": ngettext("{n:,} nominal", "{n:,} nominal", n),
+        "text": ngettext("{n:,} text", "{n:,} texts", n),
+        "vector": ngettext("{n:,} vector", "{n:,} vectors", n),
     }[kind]
 
 

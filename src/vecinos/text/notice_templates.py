@@ -109,6 +109,26 @@ TEMPLATES: dict[str, Template] = {
     "identifier_kept": N_(
         "column {column!r} seems only to name the rows, but is kept as the only predictor"
     ),
+    "phrases_not_used": N_(
+        "the words of free text are not compared: {columns}; to compare them, pass {option}"
+    ),
+    "phrases_did_not_help": N_(
+        "the words of free text did not help to predict held-out rows, and are not compared: "
+        "{columns}; to compare them anyway, pass {option}"
+    ),
+    "phrases_quote_target": N_(
+        "the words of free text are not compared, since they often quote {target}: {columns}; if "
+        "new rows will quote it too, pass {option}"
+    ),
+    "phrases_helped": N_(
+        "compared as free text, since its words help to predict held-out rows: {columns}"
+    ),
+    "only_text": N_("compared as free text, since there is no other predictor: {columns}"),
+    "quotes_target": N_(
+        "the text of column {column!r} often quotes {target}; if new rows will not, the scores "
+        "flatter the model, so remove that from the text or leave the column out"
+    ),
+    "text_saved": N_("the model file holds every text of {columns}, since the model uses them"),
     "empty_column": N_("left out of the distance, since it is blank in every row: {columns}"),
     "blank_means_absent": N_(
         "taken as binary, since it holds one value or nothing, so a blank means absent: "

@@ -29,6 +29,8 @@ from vecinos.data.columns.quantities import (
     NumberColumn,
 )
 from vecinos.data.columns.sequence import SequenceColumn
+from vecinos.data.columns.text import TextColumn
+from vecinos.data.columns.vector import VectorColumn
 from vecinos.data.tables.cells import Cells
 from vecinos.data.tables.spelling import Level
 from vecinos.errors import VecinosError, check_choice, spelled, suggestion
@@ -42,6 +44,7 @@ ColumnType = str | Sequence[Level]
 # The first kind that accepts a column's cells is that column's kind.
 KINDS: list[type[Column]] = [
     EmptyColumn,
+    VectorColumn,
     DateColumn,
     MonthColumn,
     DurationColumn,
@@ -52,6 +55,7 @@ KINDS: list[type[Column]] = [
     SequenceColumn,
     NumberColumn,
     NominalColumn,
+    TextColumn,
 ]
 
 
@@ -66,6 +70,8 @@ def infer_column(
             if is_asked and (column := kind.recognise(cells)):
                 return column
         raise AssertionError("each type of cell has a kind that accepts any such cells")
+    if cells.type == "vector" and not (isinstance(declared, str) and declared == "vector"):
+        raise VecinosError(f"column {cells.name!r} holds lists, so its type can only be 'vector'")
     if not isinstance(declared, str):
         return replace(OrdinalColumn.with_order(cells, declared), declared=True)
     check_choice(f"type for column {cells.name!r}:", declared, type_names())

@@ -1,7 +1,7 @@
 """What every kind of column can do, and the questions that each kind answers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -51,7 +51,7 @@ class Column:
     Attributes
     ----------
     name : str
-    kind : {"numeric", "binary", "ordinal", "nominal", "identifier"}
+    kind : {"numeric", "binary", "ordinal", "nominal", "text", "vector", "identifier"}
     levels : tuple
         The categories: sorted if nominal, lowest first if ordinal, and (absent, present) if binary.
         An identifier's levels are its distinct cells, if they were kept.
@@ -69,6 +69,8 @@ class Column:
         The values that are too far out to set the column's scale.
     blank_is_absent : bool
         Whether it is a binary column that holds one value or nothing.
+    holds_phrases : bool
+        Whether its levels are free text, although they are compared as categories or not at all.
     """
 
     name: str
@@ -81,6 +83,7 @@ class Column:
     low_value: float | None = None
     outliers: tuple[float, ...] = ()
     blank_is_absent: bool = False
+    holds_phrases: bool = False
 
     # How the engine compares two values: as "numeric", "binary", "ordinal" or "nominal".
     measured_as: ClassVar[str] = "numeric"
@@ -99,11 +102,17 @@ class Column:
     is_date: ClassVar[bool] = False
     is_sequence: ClassVar[bool] = False  # Its numbers count the rows or the time.
     is_vector: ClassVar[bool] = False  # Its coordinates span one space, and so share one scale.
+    is_text: ClassVar[bool] = False  # It is compared by its words.
 
     @property
     def width(self) -> int:
         """How many coordinates a cell becomes. With several, values have shape (rows, width)."""
         return 1
+
+    @property
+    def defining_width(self) -> int:
+        """How many of the first coordinates tell which cell it is. Any others may be learned."""
+        return self.width
 
     @property
     def scalars(self) -> tuple["Column", ...]:
@@ -139,6 +148,14 @@ class Column:
     def cell(self, value: float | np.ndarray) -> Any:
         """Decode one value to a Python object, which is None for a blank."""
         return self.decode(np.array([value], float)).to_list()[0]
+
+    def is_unseen(self, values: np.ndarray) -> np.ndarray:
+        """Return a mask of the rows that `decode` cannot restore, since training lacks them."""
+        return (values == UNSEEN).reshape(len(values), self.width).any(axis=1)
+
+    def erased(self) -> "Column":
+        """Return the column without what it knows of its cells, for values that are all 0."""
+        return replace(self, levels=())
 
     def recoded(self, values: np.ndarray) -> np.ndarray:
         """Apply `missing_code` and `blank_is_absent` to the values that `encode` gave."""

@@ -58,7 +58,8 @@ class CategoricalColumn(Column):
         return True
 
     def can_hold(self, values: np.ndarray) -> bool:
-        return bool(np.isin(values[~np.isnan(values)], np.arange(len(self.levels))).all())
+        """A model file drops levels that the model does not read. Every filled cell is then 0."""
+        return bool(np.isin(values[~np.isnan(values)], np.arange(len(self.levels) or 1)).all())
 
 
 class NominalColumn(CategoricalColumn):
@@ -106,10 +107,6 @@ class SubjectColumn(NominalColumn):
             return None
         refuse_stray_words(cells)
         return cls.declare(cells)
-
-    def can_hold(self, values: np.ndarray) -> bool:
-        """A model file drops the levels if no setting reads them. Every filled cell is then 0."""
-        return super().can_hold(values) if self.levels else not np.nan_to_num(values).any()
 
 
 class OrdinalColumn(CategoricalColumn):

@@ -51,6 +51,15 @@ class Coordinates:
         """Keep, along the last axis, the first coordinate of each column."""
         return by_coordinate[..., self._starts] if self.has_blocks else by_coordinate
 
+    def defining(self, values: np.ndarray) -> np.ndarray:
+        """Return a table of values with 0 for what was learned, so that equal cells are equal."""
+        columns = enumerate(self._columns if self.has_blocks else ())
+        learned = [at for place, c in columns for at in self.of([place])[c.defining_width :]]
+        if learned:
+            values = values.copy()
+            values[:, learned] = 0
+        return values
+
     def summed(self, by_coordinate: np.ndarray) -> np.ndarray:
         """Add up, along the last axis, the coordinates of each column."""
         if not self.has_blocks:
@@ -86,8 +95,8 @@ def refuse_blocks(columns: Iterable[Column], feature: str) -> None:
     A feature that takes each column for one coordinate calls this once, at its entry.
     """
     for column in columns:
-        if column.width > 1:
+        if column.width > 1 or column.is_vector:
             raise VecinosError(
                 f"{feature} cannot use column {column.name!r}, whose type {column.kind!r} makes "
-                f"{column.width} numbers of each cell; drop the column, or change its type"
+                "several numbers of each cell; drop the column, or change its type"
             )

@@ -70,9 +70,6 @@ class IdentifierColumn(CategoricalColumn):
         is_text = any(isinstance(level, str) for level in self.levels[:1])
         return Expectation("text" if is_text else None, is_optional=True)
 
-    def can_hold(self, values: np.ndarray) -> bool:
-        return super().can_hold(values) if self.levels else not np.nan_to_num(values).any()
-
 
 def may_be_identifier(cells: Cells) -> bool:
     """Screen a column of numbers by a few cells, which rule out nearly every non-identifier."""

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -14,10 +14,12 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from vecinos.data.tables.spelling import Level, tidy
+from vecinos.data.tables.vectors import Vectors, as_vector
 from vecinos.errors import VecinosError, row_name
 
 # A "category" is a label that its frame's dtype marks as one, and an "ordered" one has a rank too.
-CellType = Literal["number", "boolean", "date", "duration", "text", "category", "ordered"]
+# A "vector" is a list of numbers, and the levels of such cells are `Vectors`.
+CellType = Literal["number", "boolean", "date", "duration", "text", "category", "ordered", "vector"]
 # How a message says what a column holds.
 CONTENTS: dict[CellType, str] = {
     "number": "numbers",
@@ -27,13 +29,14 @@ CONTENTS: dict[CellType, str] = {
     "text": "text",
     "category": "text",
     "ordered": "ordered categories",
+    "vector": "lists of numbers",
 }
 EPOCH, DAY = dt.datetime(1970, 1, 1), dt.timedelta(days=1)
 MILLISECONDS_A_DAY = 86_400_000
 
 
 class UnusableCell(VecinosError, TypeError):
-    """A cell such as a list or a dict, which no kind of column can hold."""
+    """A cell such as a dict, which no kind of column can hold."""
 
 
 # Where the rows being read start in the whole table, so that messages name the right row.
@@ -116,7 +119,11 @@ class Cells:
             exact = None if self.exact is None else self.exact[rows]
             return replace(self, data=self.data[rows], rows=rows, exact=exact)
         used, codes = np.unique(np.append(self.data[rows], -1), return_inverse=True)
-        levels = [self.levels[code] for code in used[1:]]
+        levels: Sequence[Level]
+        if isinstance(self.levels, Vectors):
+            levels = self.levels.take(used[1:])
+        else:
+            levels = [self.levels[code] for code in used[1:]]
         return replace(self, data=codes[:-1] - 1, levels=levels, rows=rows)
 
     def first_row_of(self, code: int) -> str:
@@ -184,6 +191,8 @@ def from_series(name: str, series: nw.Series[Any]) -> Cells:
         if getattr(dtype, "time_zone", None):
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         return from_array(name, series.to_numpy())
+    if isinstance(dtype, nw.List | nw.Array) and series.implementation.is_polars():
+        return _from_polars_lists(name, series.to_native())
     if dtype not in (nw.Categorical, nw.Enum):
         return from_objects(name, series.to_list())
     if hasattr(getattr(series.to_native(), "dtype", None), "pyarrow_dtype"):
@@ -200,6 +209,34 @@ def from_series(name: str, series: nw.Series[Any]) -> Cells:
     place = {level: at for at, level in enumerate(order)}
     codes = np.array([*(place[level] for level in levels), -1])[codes]
     return Cells(name, "ordered", codes, [_as_level(level) for level in order])
+
+
+def _from_polars_lists(name: str, series: Any) -> Cells:
+    """Read lists of numbers without making a Python object of each number."""
+    import polars as pl
+
+    if not series.dtype.inner.is_numeric():
+        return from_objects(name, series.to_list())
+    inner = pl.Float32 if series.dtype.inner == pl.Float32 else pl.Float64
+    lists = series.cast(pl.List(inner))
+    lengths = lists.list.len().fill_null(0).to_numpy().astype(np.int64)
+    numbers = lists.filter(lengths > 0).explode().to_numpy()
+    return _vector_cells(name, lengths > 0, Vectors(numbers, lengths[lengths > 0]))
+
+
+def _from_lists(name: str, values: list[Any]) -> Cells | None:
+    """Read cells that are each a list of numbers or a blank. An empty list is a blank too."""
+    vectors = list(map(as_vector, values))
+    others = (value for value, vector in zip(values, vectors, strict=True) if vector is None)
+    if not all(not isinstance(value, Collection) and _is_blank(value) for value in others):
+        return None
+    is_filled = np.array([vector is not None and len(vector) > 0 for vector in vectors])
+    filled = [vector for vector in vectors if vector is not None and len(vector)]
+    return _vector_cells(name, is_filled, Vectors.of_rows(filled))
+
+
+def _vector_cells(name: str, is_filled: np.ndarray, vectors: Vectors) -> Cells:
+    return Cells(name, "vector", np.where(is_filled, np.cumsum(is_filled) - 1, -1), vectors)
 
 
 def _from_numbers(name: str, series: nw.Series[Any]) -> Cells:
@@ -233,6 +270,9 @@ def from_array(name: str, array: np.ndarray) -> Cells:
 
 def from_objects(name: str, values: list[Any]) -> Cells:
     """Read Python objects. They are text unless all the filled ones are of one other type."""
+    first = next((v for v in values if isinstance(v, Collection) or not _is_blank(v)), None)
+    if isinstance(first, list | tuple | np.ndarray) and (cells := _from_lists(name, values)):
+        return cells
     codes, levels = _factorised(name, values)
     for cell_type, kind, to_number in _READINGS if levels and type(levels[0]) is not str else ():
         if all(isinstance(level, kind) for level in levels):
@@ -261,7 +301,8 @@ def _factorised(name: str, values: list[Any]) -> tuple[np.ndarray, list[Any]]:
         )
         raise UnusableCell(
             f"column {name!r} holds a {type(values[row]).__name__} in {row_label(row)}; every cell "
-            "of the argument must be a string, a number, a date or blank"
+            "of the argument must be a string, a number, a date or blank, unless all are lists of "
+            "numbers"
         ) from None
     levels = [value for value in code_of if not _is_blank(value)]
     code_of.update(zip(levels, range(len(levels)), strict=True))

@@ -173,11 +173,14 @@ def as_frame(table: Any) -> Frame:
 
 
 def _from_dicts(table: Any) -> Frame:
-    """Read one row, a list of rows, or a dict of columns. A key that a row lacks is blank."""
+    """Read one row, a list of rows, or a dict of columns. A key that a row lacks is blank.
+
+    A dict is one row if some value is not a list. Any list in it is then a vector.
+    """
     is_one_dict = isinstance(table, Mapping)
     rows = [table] if is_one_dict else table
-    if is_one_dict and any(map(np.ndim, table.values())):
-        rows, columns = (), {key: list(c) if np.ndim(c) else [c] for key, c in table.items()}
+    if is_one_dict and all(map(_is_sequence, table.values())) and table:
+        rows, columns = (), {key: list(column) for key, column in table.items()}
     elif all(isinstance(row, Mapping) for row in rows):
         keys = dict.fromkeys(key for row in rows for key in row)
         columns = {key: [row.get(key) for row in rows] for key in keys}
@@ -191,6 +194,10 @@ def _from_dicts(table: Any) -> Frame:
         raise _repeated_name(names)
     cells = [np.fromiter(column, object, len(column)) for column in columns.values()]
     return Frame(np.column_stack(cells), names, named=True, dict_rows=rows)
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple) or np.ndim(value) > 0
 
 
 def _repeated_name(names: Sequence[Any]) -> VecinosError:

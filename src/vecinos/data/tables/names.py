@@ -28,6 +28,18 @@ _ROWS = _words(
     "index idx indice row rowname rownames names fila obs registro consecutivo correlativo"
 )
 _PEOPLE = _words("patient paciente subject sujeto participant participante customer client cliente")
+_ROLES = _PEOPLE | _words(
+    "person user student employee member passenger author artist owner host agent seller buyer "
+    "manager doctor teacher driver player contact director actor persona usuario alumno estudiante "
+    "empleado socio pasajero autor artista propietario dueno anfitrion agente vendedor comprador "
+    "gerente medico profesor conductor jugador contacto titular responsable"
+)
+_NAMES = _words("name names nombre nombres")
+_PARTS_OF_NAMES = _words(
+    "full first last middle given family surname fullname firstname lastname completo apellido "
+    "apellidos y and"
+)
+_ADDRESSES, _TITLES = _words("address direccion domicilio"), _words("title titulo")
 _ENTITIES = _PEOPLE | _words(
     "cust cli pat usubj hh session store medical user student employee emp member person "
     "respondent household account acct order invoice record rec case sample policy contract "
@@ -131,6 +143,25 @@ def may_name_rows(name: str) -> bool:
 def is_personal_name(name: str) -> bool:
     """Return whether a name suggests a national id, or a way to reach a person."""
     return bool(_PERSONAL & set(_plain_words(name)))
+
+
+def is_contact_name(name: str) -> bool:
+    """Return whether a name is personal, and not that of an address, which describes a place."""
+    return bool((_PERSONAL - _ADDRESSES) & set(_plain_words(name)))
+
+
+def is_person_name(name: str) -> bool:
+    """Return whether a column of a few words would hold people's names, as `author` does.
+
+    `name` and `client_name` would, and `product_name` would not.
+    """
+    words = set(_plain_words(name)) - _NAMES
+    return words <= _PARTS_OF_NAMES or bool(words & _ROLES)
+
+
+def is_title_name(name: str) -> bool:
+    """Return whether a column of phrases names its rows, as a title or an address does."""
+    return bool((_NAMES | _ADDRESSES | _TITLES) & set(_plain_words(name)))
 
 
 def is_year_name(name: str) -> bool:

@@ -154,7 +154,8 @@ def _as_identifier(whole: Dataset, distinct_rows: np.ndarray) -> Column | None:
     (column,), some = whole.schema.columns, whole.values[distinct_rows[:_ROWS_FOR_SCREENING], 0]
     if 2 * len(np.unique(some)) <= len(some) or (some % 1 > 0).any():
         return None
-    return IdentifierColumn.in_place_of(column, whole.values[distinct_rows, 0])
+    found = IdentifierColumn.in_place_of(column, whole.values[distinct_rows, 0])
+    return found and replace(found, holds_phrases=column.holds_phrases)
 
 
 def _first_rows(dataset: Dataset) -> np.ndarray:

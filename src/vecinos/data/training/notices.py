@@ -29,7 +29,9 @@ def _found_flags(columns: Sequence[Column]) -> list[Column]:
 
 
 def report_columns(columns: Sequence[Column]) -> None:
-    _report_each("identifier", "left_out", _found_identifiers(columns))
+    _report_each(
+        "identifier", "left_out", [c for c in _found_identifiers(columns) if not c.holds_phrases]
+    )
     _report_each("empty_column", "left_out", [c for c in columns if c.is_empty])
     _report_each("blank_means_absent", "read_as", _found_flags(columns), "nominal")
     for column in columns:

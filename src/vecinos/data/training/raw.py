@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vecinos.data.columns import ColumnType, declared_types
+from vecinos.data.columns.coordinates import refuse_blocks
 from vecinos.data.columns.identifier import may_be_identifier
+from vecinos.data.columns.vector import VectorColumn
 from vecinos.data.dataset import Dataset, Groups
 from vecinos.data.encoding import Encoder, is_missing, positions_in
 from vecinos.data.schema import FileFormat, Schema, Target
@@ -223,6 +225,8 @@ class RawPartition:
 
 def _for_counting(cells: Cells, declared: ColumnType | None) -> tuple[Cells, int | None]:
     """Return the cells to count, and how many values are enough to type them, or None for all."""
+    if cells.type == "vector":
+        refuse_blocks([VectorColumn(cells.name)], "a model on a cluster")
     if declared is None:
         needs_all = cells.levels is not None or may_be_identifier(cells)
     else:

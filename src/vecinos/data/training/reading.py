@@ -23,6 +23,12 @@ from vecinos.data.targets import check_some_weight, describe_classes, with_posit
 from vecinos.data.training import notices
 from vecinos.data.training.cleaning import cleaned, report_table
 from vecinos.data.training.raw import Contents, RawPartition
+from vecinos.data.training.texts import (
+    report_phrases,
+    report_texts,
+    with_phrases_marked,
+    with_texts_sketched,
+)
 from vecinos.errors import VecinosError, listing
 from vecinos.notices import Notice, record
 
@@ -34,12 +40,13 @@ def read_dataset(
     file_format: FileFormat | None = None,
     report: bool = True,
     threads: int = 1,
+    sketches: bool = True,
 ) -> tuple[Schema, Partitions]:
     """Turn partitions of `RawPartition` into partitions of `Dataset`, dropping any left empty.
 
     A cluster computes the source twice, so that it never holds it beside the encoded rows.
     `file_format` is given for rows that come straight from a file's reader. With `report`, give
-    notice of what the checks of the table found.
+    notice of what the checks of the table found. Without `sketches`, texts are left to the caller.
     """
 
     def lay_out(missing_code: float | None) -> _Layout:
@@ -70,6 +77,14 @@ def read_dataset(
     schema, data = _encoded(raw, layout._replace(schema=schema), threads)
     if report:
         report_table(schema, data, sum(layout.n_kept))
+    if schema.texts and report and sketches:
+        report_phrases("phrases_not_used", [c for c in schema.columns if c.holds_phrases])
+    if schema.texts and raw.is_local:
+        if report:
+            report_texts(data.dataset)
+        if sketches:
+            data = Partitions([with_texts_sketched(data.dataset)])
+            schema = data.dataset.schema
     return schema, data
 
 
@@ -125,6 +140,7 @@ def _lay_out(
         infer_column(cells, declared.get(cells.name), table.named and cells.n_rows == table.n_kept)
         for cells in predictors
     ]
+    columns = with_phrases_marked(columns, predictors)
     if (only := _only_predictor(columns)) is not None:
         columns[only] = infer_column(predictors[only], find_identifier=False)
         found.append(Notice("identifier_kept", "read_as", (names[only],)))
@@ -175,7 +191,7 @@ def _check_some_row_is_kept(parts: Sequence[Contents]) -> None:
 def _only_predictor(columns: Sequence[Column]) -> int | None:
     """Return the position of an identifier to use after all, since no other column is usable.
 
-    Numbers or an id may still predict something, but free text or people's names cannot.
+    Numbers or an id may still predict something, but people's names cannot.
     """
     if any(column.is_usable for column in columns):
         return None

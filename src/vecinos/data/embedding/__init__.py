@@ -1,0 +1,1 @@
+"""From free text and long vectors to a few coordinates."""
