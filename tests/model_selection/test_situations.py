@@ -145,7 +145,7 @@ def test_an_idle_column_changes_no_prediction(model):
     wide = model.__sklearn_clone__().fit(X, y).fitted_
     weights = (0.0, 0.0, *narrow.parameters.column_weights)
     setting = narrow.setting._replace(parameters=replace(narrow.parameters, column_weights=weights))
-    parameters, learned, *_ = widened(setting, np.arange(4))
+    parameters, learned, *_ = widened(setting, np.arange(4), wide.schema)
     idle = FittedKNN.of(wide.options, parameters, wide.dataset, learned)
     np.testing.assert_allclose(
         idle.predicted(idle.reader.read(queries)), narrow.predicted(narrow.reader.read(queries))

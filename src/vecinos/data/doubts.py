@@ -27,6 +27,18 @@ class Familiar(NamedTuple):
     time: np.ndarray  # Its time is filled, and before the last period of training.
 
 
+def recurring_identifier(dataset: Dataset) -> int | None:
+    """Return the position of an identifier that some rows share, by which a query can be known.
+
+    It must be one that names the neighbours, since a saved model keeps the values of no other.
+    """
+    for at in dataset.naming_columns:
+        column = dataset.schema.columns[at]
+        if column.is_identifier and len(column.levels) < np.isfinite(dataset.column(at)).sum():
+            return at
+    return None
+
+
 @dataclass(frozen=True, eq=False)
 class Doubts:
     """The doubts that a table raises. Each is None if there is none, or if the user settled it.
@@ -60,9 +72,12 @@ class Doubts:
             # A new patient of a known doctor is new, so every id must be known.
             ids = [queries.values[:, self._places[name]] for name in self._ids]
             rows = np.logical_and.reduce(np.isfinite(ids))
+        elif self._has_identifier:
+            rows = rows if queries.is_named_in_training is None else queries.is_named_in_training
         elif self.groups:
             likeness, known = self._originals
-            rows = np.isin(fingerprints(likeness.applied(self._defining(queries.values))), known)
+            hashes = fingerprints(likeness.applied(self._defining(queries.values)))
+            rows = np.searchsorted(known, hashes) < np.searchsorted(known, hashes, "right")
         if self.order:
             times = self.order.times_of(lambda name: queries.values[:, self._places[name]])
             time = times < self._last_period
@@ -75,7 +90,7 @@ class Doubts:
         `groups` of copies also share a target, and would score perfectly by construction.
         """
         assert self.groups is not None
-        if self._ids:
+        if self._ids or self._has_identifier:
             return self.groups.codes
         likeness, known = self._originals
         hashes = fingerprints(likeness.applied(self._defining(self.dataset.cells_of(self.used))))
@@ -92,6 +107,13 @@ class Doubts:
             return []
         columns = (self.dataset.schema.columns[at] for at in self.used)
         return [column.name for column in columns if column.is_subject]
+
+    @cached_property
+    def _has_identifier(self) -> bool:
+        """Whether the groups are of rows that share an identifier, which queries may have too."""
+        if not self.groups or (at := recurring_identifier(self.dataset)) is None:
+            return False
+        return self.groups.column == self.dataset.schema.names[at]
 
     @cached_property
     def _places(self) -> dict[str, int | slice]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from vecinos.data.columns.base import encode_levels
 from vecinos.data.constraints import Constraints, KeyEncoder
 from vecinos.data.dataset import Dataset
 from vecinos.data.encoding import Encoder, positions_in, with_missing_keys
@@ -14,6 +16,7 @@ from vecinos.data.query_notices import Profile, QueryNotices, gathering_notices
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Schema
 from vecinos.data.tables.frames import Frame, as_frame
+from vecinos.data.tables.spelling import LabelMatcher
 from vecinos.engine.distances.base import UNSEEN
 from vecinos.engine.distances.statistics import Moments
 from vecinos.errors import VecinosError
@@ -37,10 +40,12 @@ class Queries:
     ----------
     values : (queries, columns that count in the distance).
     constraint_values : (queries, `Constraints.columns`), or None if there are no constraints.
+    is_named_in_training : whether a training row has each query's identifier, if that was read.
     """
 
     values: np.ndarray
     constraint_values: np.ndarray | None = None
+    is_named_in_training: np.ndarray | None = None
 
     @classmethod
     def of_rows(
@@ -66,8 +71,8 @@ class Queries:
 
     def take(self, rows: np.ndarray | slice) -> "Queries":
         """Return the queries that some positions, a mask or a slice select."""
-        table = self.constraint_values
-        return Queries(self.values[rows], None if table is None else table[rows])
+        others = self.constraint_values, self.is_named_in_training
+        return Queries(self.values[rows], *(None if one is None else one[rows] for one in others))
 
     @property
     def is_blank(self) -> np.ndarray:
@@ -86,7 +91,8 @@ class Queries:
 class QueryReader:
     """Reads the `used` columns of a table, and those of any constraints, as `Queries`.
 
-    It keeps a profile of the training rows, in order to notice queries that are unlike them.
+    It keeps a profile of the training rows, in order to notice queries that are unlike them. If
+    a table has the `identifier` column, it also tells which queries training has named.
     """
 
     def __init__(
@@ -97,10 +103,12 @@ class QueryReader:
         moments: Moments,
         owner: str,
         key_encoder: KeyEncoder | None = None,
+        identifier: int | None = None,
     ) -> None:
         self.schema, self.used, self.owner = schema, used, owner
         self.encoder = Encoder([schema.columns[at] for at in used])
         self.key_encoder = key_encoder
+        self.identifier = None if identifier is None else schema.columns[identifier]
         self._scalars = self.encoder.coordinates.scalars
         # The moments may lack a column's low value, which is nonetheless within its range.
         low_values = np.array([column.low_value for column in self._scalars], float)
@@ -163,7 +171,18 @@ class QueryReader:
             if gathered.lists_incomplete:
                 blanks = np.isnan(values) & (has_neighbors & ~blank)[:, None]
                 gathered.add_incomplete(self._scalars, blanks)
-        return Queries(values, constraint_values)
+        return Queries(values, constraint_values, self._is_named_in_training(frame))
+
+    def _is_named_in_training(self, frame: Frame) -> np.ndarray | None:
+        if not (self.identifier and frame.named and self.identifier.name in frame.names):
+            return None
+        cells = frame.cells(frame.names.index(self.identifier.name))
+        return np.isfinite(encode_levels(cells, self._identifiers.find))
+
+    @cached_property
+    def _identifiers(self) -> LabelMatcher:
+        assert self.identifier is not None
+        return LabelMatcher(self.identifier.levels)
 
     def _read_columns(self, frame: Frame, wanted: list[int]) -> np.ndarray:
         encoder = Encoder([self.schema.columns[at] for at in wanted])

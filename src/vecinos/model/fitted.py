@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, cast
 import numpy as np
 
 from vecinos.data.dataset import Dataset, Groups, Totals
-from vecinos.data.doubts import Doubts
+from vecinos.data.doubts import Doubts, recurring_identifier
 from vecinos.data.partitions import Partitions
 from vecinos.data.queries import Queries, QueryReader
 from vecinos.data.schema import Schema
@@ -22,12 +22,12 @@ from vecinos.model.decision import Decision
 from vecinos.model.index import LocalIndex, NeighborIndex
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters, check_k
+from vecinos.model.routing import Answer, Situation, deal, in_order, most_familiar_first
 from vecinos.model.voting.aggregators import Aggregator, make_aggregator
 from vecinos.model.voting.voters import Voters, find_voters
 from vecinos.notices import Notice
 
 Derived = TypeVar("Derived")
-Answer = TypeVar("Answer", np.ndarray, Predictions, list[Any])
 # `predicted` holds this many probabilities at a time. Each batch is a search, so it must be large.
 _PROBA_PER_BATCH = 2**22
 
@@ -41,13 +41,6 @@ class Learned(Protocol):
 
     def build(self, dataset: Dataset, parameters: Parameters) -> tuple[LocalIndex, Aggregator]:
         """Make the index and the aggregator that predict from these rows."""
-
-
-class Situation(NamedTuple):
-    """Which queries a setting serves. Each field is None where that makes no difference."""
-
-    rows: bool | None  # whether training has the query's id, or a row that it is a copy of
-    time: bool | None  # whether the query's time lies before the last period of training
 
 
 class Setting(NamedTuple):
@@ -173,10 +166,8 @@ class FittedKNN:
 
     def situations(self) -> list[tuple[Situation, "FittedKNN"]]:
         """List each situation with its model, from the most familiar to the most cautious."""
-        rows = False if any(at.rows for at in self.familiar) else None
-        time = False if Situation(rows, True) in self.familiar else None
-        listed = sorted(self.familiar.items(), key=lambda item: [not part for part in item[0]])
-        return [*listed, (Situation(rows, time), self.alone)]
+        *familiar, cautious = most_familiar_first(self.familiar)
+        return [*((at, self.familiar[at]) for at in familiar), (cautious, self.alone)]
 
     @property
     @once
@@ -197,19 +188,12 @@ class FittedKNN:
 
         Each has a single setting. There is one model even if there is no query.
         """
-        routes, is_left = [], np.ones(len(queries), bool)
-        found = self.doubts.familiar(queries) if self.familiar else ()
-        for situation, model in self.familiar.items():
-            fits = is_left.copy()
-            for wanted, is_familiar in zip(situation, found, strict=True):
-                if wanted is not None:
-                    fits &= is_familiar == wanted
-            if fits.any():
-                routes.append((replace(model, options=self.options), np.flatnonzero(fits)))
-                is_left &= ~fits
-        if is_left.any() or not routes:
-            routes.append((self.alone, np.flatnonzero(is_left)))
-        return routes
+        if not (self.familiar and len(queries)):
+            return [(self.alone, np.arange(len(queries)))]
+        return [
+            (replace(self.familiar[at], options=self.options) if at else self.alone, rows)
+            for at, rows in deal(self.familiar, self.doubts.familiar(queries))
+        ]
 
     def routed(
         self, queries: Queries, answer: Callable[["FittedKNN", Queries, np.ndarray], Answer]
@@ -218,14 +202,8 @@ class FittedKNN:
         routes = self.routes(queries)
         if len(routes) == 1:
             return answer(routes[0][0], queries, routes[0][1])
-        parts: list[Any] = [answer(model, queries.take(rows), rows) for model, rows in routes]
-        order = np.argsort(np.concatenate([rows for _, rows in routes]))
-        if isinstance(parts[0], list):
-            joined = [one for part in parts for one in part]
-            return cast(Answer, [joined[at] for at in order.tolist()])
-        if isinstance(parts[0], Predictions):
-            return cast(Answer, Predictions.concatenate(parts).take(order))
-        return cast(Answer, np.concatenate(parts)[order])
+        parts = [answer(model, queries.take(rows), rows) for model, rows in routes]
+        return in_order(parts, [rows for _, rows in routes])
 
     def with_n_jobs(self, n_jobs: int | None) -> "FittedKNN":
         thread_count(n_jobs)  # This raises an error for an invalid value.
@@ -265,7 +243,12 @@ class FittedKNN:
     def reader(self) -> QueryReader:
         moments, used = self.index.metric.statistics.moments, self.parameters.used
         owner, key_encoder = self.options.estimator, self.index.key_encoder
-        return QueryReader(self.schema, used, self.data, moments, owner, key_encoder)
+        # A model without folds finds its situations later, so it must already read the identifier.
+        may_need = (
+            self.data.is_local and self.schema.target and (self.familiar or not self.cv_result)
+        )
+        identifier = recurring_identifier(self.dataset) if may_need else None
+        return QueryReader(self.schema, used, self.data, moments, owner, key_encoder, identifier)
 
     @property
     @once

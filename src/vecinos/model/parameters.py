@@ -158,14 +158,25 @@ def resolve(
 def _default_metric(schema: Schema, data: Partitions, used: list[int]) -> str:
     """Return "euclidean" for a table of numbers, and "gower" for any other.
 
-    The Euclidean distance puts a blank vector at the centre, which is nearer to each vector than
-    the others are. Gower's charges the usual gap for it.
+    The Euclidean distance puts a blank vector, or a nearly empty row, at the centre, which is
+    nearer to each of the others than they are to one another. Gower's charges the usual gap.
     """
     columns = [schema.columns[at] for at in used]
-    kinds = {column.measured_as for column in Coordinates(columns).scalars}
+    if {column.measured_as for column in Coordinates(columns).scalars} - {"numeric", "binary"}:
+        return "gower"
     vectors = [at for at in used if schema.columns[at].is_vector]
-    has_blank_vectors = vectors and data.reduce(Totals.of, Totals.merged).blanks[vectors].any()
-    return "euclidean" if kinds <= {"numeric", "binary"} and not has_blank_vectors else "gower"
+    if vectors and data.reduce(Totals.of, Totals.merged).blanks[vectors].any():
+        return "gower"
+    return "gower" if data.reduce(_has_a_nearly_empty_row, any, used=used) else "euclidean"
+
+
+def _has_a_nearly_empty_row(dataset: Dataset, *, used: list[int]) -> bool:
+    """Return whether some row is blank in over half of the `used` columns."""
+    firsts = dataset.schema.coordinates.first(np.arange(dataset.cells.shape[1]))[used]
+    with_blanks = firsts[dataset.statistics.with_blanks[firsts]]
+    if 2 * len(with_blanks) <= len(used):
+        return False
+    return bool(2 * np.isnan(dataset.cells[:, with_blanks]).sum(axis=1).max() > len(used))
 
 
 def _is_longitude_first(names: tuple[str, ...]) -> bool:

@@ -33,6 +33,8 @@ _STANDARD_ERRORS = 2.5
 _RATIO_FOR_ROWS, _RATIO_FOR_TIME = 1.03, 1.15
 # A new group has a large error anyway, so the same drift is a smaller part of it.
 _RATIO_FOR_NEW_GROUPS = 1.1
+# A needless setting for known rows does no harm, so it takes less evidence than its notice does.
+_STANDARD_ERRORS_TO_KEEP = 1.0
 
 
 class Trainer(ABC):
@@ -103,7 +105,8 @@ class KnownRows:
         if len(rows) >= LEAST_ROWS:
             found = self.trainer.validate(draw, rows[sample_rows(len(rows), _ROWS_SCORED)])
         if self.trainer.is_tuned:
-            return found if found and _are_new_rows_worse(new_rows, found) else None
+            is_better = found and _are_new_rows_worse(new_rows, found, _STANDARD_ERRORS_TO_KEEP)
+            return found if is_better else None
         return found or new_rows
 
     def forward_folds(self, dataset: Dataset, shuffled: bool = False) -> Folds | None:
@@ -269,11 +272,18 @@ def _on_later_rows(
     return None if forward is None or np.isnan(forward.best_score) else forward
 
 
-def _are_new_rows_worse(new: CVResult, known: CVResult) -> bool:
-    return _is_clearly_worse(new.voted, known.voted, _RATIO_FOR_ROWS)
+def _are_new_rows_worse(
+    new: CVResult, known: CVResult, standard_errors: float = _STANDARD_ERRORS
+) -> bool:
+    return _is_clearly_worse(new.voted, known.voted, _RATIO_FOR_ROWS, standard_errors)
 
 
-def _is_clearly_worse(one: Predictions, other: Predictions, least_ratio: float) -> bool:
+def _is_clearly_worse(
+    one: Predictions,
+    other: Predictions,
+    least_ratio: float,
+    standard_errors: float = _STANDARD_ERRORS,
+) -> bool:
     """Compare the squared errors, or Brier's scores, of the rows that both hold out."""
     assert one.rows is not None and other.rows is not None
     rows, mine, theirs = np.intersect1d(one.rows, other.rows, return_indices=True)
@@ -285,5 +295,5 @@ def _is_clearly_worse(one: Predictions, other: Predictions, least_ratio: float) 
     errors, others = (
         np.square((p.estimates - truth) / unit).sum(axis=1) * weights for p in (one, other)
     )
-    margin = _STANDARD_ERRORS * np.std(errors - others, ddof=1) / np.sqrt(len(rows))
+    margin = standard_errors * np.std(errors - others, ddof=1) / np.sqrt(len(rows))
     return bool(errors.mean() > max(least_ratio * others.mean(), others.mean() + margin))

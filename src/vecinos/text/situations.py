@@ -43,7 +43,6 @@ def situation_blocks(model: FittedKNN) -> list[Block]:
         columns.append(figures([result.score(scoring) for result in results]))
         plain = "accuracy" if model.schema.y.has_classes else "r2"
         if plain != scoring:
-            # A fold of a few groups has a poor R² of its own, so all rows are scored together.
             header.append(SCORES[plain].label)
             columns.append(figures([float(all_scores(one.held_out)[plain]) for one in results]))
         intro += " " + _("The other scores shown are those of the last, the most cautious.")

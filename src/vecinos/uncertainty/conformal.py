@@ -11,7 +11,8 @@ import numpy as np
 from vecinos.data.queries import Queries
 from vecinos.errors import VecinosError, counted, spelled
 from vecinos.metrics.predictions import Predictions
-from vecinos.model.fitted import Answer, FittedKNN
+from vecinos.model.fitted import FittedKNN
+from vecinos.model.routing import Answer
 from vecinos.model_selection.validation import validated, validation
 from vecinos.notices import Notice, record
 from vecinos.uncertainty.blanks import calibrations

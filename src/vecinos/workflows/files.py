@@ -67,7 +67,8 @@ def model_columns(model: FittedKNN, source: Source, besides: str | None = None) 
     wanted = [one.name for one in columns if one.name in source.names or not one.is_subject]
     if missing := [name for name in wanted if name not in source.names]:
         raise missing_columns(missing, [name for name in source.names if name not in wanted])
-    return wanted
+    identifier = model.reader.identifier
+    return wanted + [name for name in source.names if identifier and name == identifier.name]
 
 
 def check_rows(rows: Sequence[int], n_rows: int, source: Source) -> None:
