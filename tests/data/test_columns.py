@@ -173,12 +173,7 @@ def test_the_positive_class(labels, positive):
         ({"age": []}, "", {}, "the table is empty"),
         ({"age": [2, 3]}, "aa", {}, "only one class, 'a'"),
         ({"age": [2, 3]}, "abb", {}, "2 rows, and the target has 3"),
-        (
-            {"age": [*range(2, 13), "forty"]},
-            "ab" * 6,
-            {},
-            "'age' is numeric, but holds 'forty' in row 11",
-        ),
+        ({"age": ["two", "forty"]}, "ab", {"column_types": {"age": "numeric"}}, "'two' in row 0"),
         (
             {"age": [2, 3]},
             "ab",
@@ -222,7 +217,6 @@ def test_a_repeated_column_name_is_refused():
 @pytest.mark.parametrize(
     ("cell", "message"),
     [
-        ("forty", "holds 'forty' in row 0"),
         (-np.inf, "infinity in row 0"),
         (dt.date(2024, 1, 1), "here it holds dates"),
     ],
@@ -265,7 +259,7 @@ def test_the_usual_names_of_a_row_counter(name):
     ("table", "message"),
     [
         ({"id": range(1, 41)}, "'id' seems only to name the rows"),
-        ({"X": [*map(str, range(20)), *"?" * 20]}, "only numbers besides '\\?'"),
+        ({"X": [*map(str, range(20)), *"-" * 20]}, "only numbers besides '-'"),
     ],
 )
 def test_a_doubtful_type_gets_a_notice(table, message):

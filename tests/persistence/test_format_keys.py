@@ -18,9 +18,9 @@ KEYS = {
     "validation familiar notices",
     "Familiar": "rows time parameters decision learned validation",
     "Column": "name kind levels unit declared missing_code low_value outliers blank_is_absent "
-    "holds_phrases length embedding",
+    "symbol notation holds_phrases word_value length embedding",
     "Embedding": "hashes rarities axes slopes",
-    "Target": "name labels dtype positive missing_code low_value order capped",
+    "Target": "name labels dtype positive missing_code low_value order capped symbol notation",
     "FileFormat": "separator decimal date_order missing percents headerless_width",
     "Parameters": f"{CANDIDATE} column_weights p tie_tolerance aggregate class_weights balanced "
     "constraints idle_columns proportions",

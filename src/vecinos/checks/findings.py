@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # Findings are listed in the order of these kinds.
 Kind = Literal[
+    "stray_cell",
     "wild_cell",
     "leak",
     "contradicted_label",
@@ -31,6 +32,7 @@ class Finding:
     `row` counts from 0, and is None for a whole column. What `expected` and `amount` hold depends
     on the kind:
 
+    - stray_cell: the kind of the notice that says how training reads it, such as "bounds".
     - wild_cell: the (lowest, highest) of the other cells; and how many margins beyond them it is.
     - far_row: the neighbours' value; and the row's distance over the median distance.
     - contradicted_label: the neighbours' prediction; and the proportion of them in that class, or

@@ -15,8 +15,10 @@ from vecinos.data.columns.base import Column
 from vecinos.data.columns.quantities import NumberColumn
 from vecinos.data.dataset import Dataset, Totals
 from vecinos.data.partitions import Partitions
+from vecinos.data.tables.cells import Cells
 from vecinos.data.tables.frames import Frame, aligned
-from vecinos.data.targets import infer_task
+from vecinos.data.tables.strays import stray_rows
+from vecinos.data.targets import column_cells, infer_task, number_column, target_text
 from vecinos.data.training.cleaning import leaks_in
 from vecinos.data.training.grouping import find_copies
 from vecinos.data.training.raw import RawPartition
@@ -36,7 +38,7 @@ def check_table(
     column_weights: Mapping[Any, float] | None = None,
     n_jobs: int | None = None,
 ) -> Findings:
-    """List what to look at in a table: wild cells, far rows, copies, ids and codes for a blank.
+    """List what to look at in a table: stray and wild cells, far rows, copies, ids and codes.
 
     Parameters
     ----------
@@ -66,7 +68,9 @@ def check_table(
     threads, (X, y) = thread_count(n_jobs), aligned(X, y=y)
     if y is None and task is not None:
         raise VecinosError(f"{option_name('task')} only applies with a target")
-    raw = RawPartition(X, y, has_classes=y is not None and infer_task(y, task) == "classification")
+    has_classes = y is not None and infer_task(y, task) == "classification"
+    y, strays = (None, []) if y is None else _without_strays(y, has_classes)
+    raw = RawPartition(X, y, has_classes=has_classes)
     schema, data = read_dataset(Partitions([raw]), column_types, report=False)
     dataset, target = data.dataset, schema.target
     checks_target = declared_target_type(column_types, schema.names, target) != "numeric"
@@ -88,10 +92,39 @@ def check_table(
         # An outlier makes its row far and its neighbours wrong, which needs no second finding.
         rows = np.setdiff1d(rows, [one.row for one in found if one.kind == "wild_cell"]).astype(int)
         found += unlike_their_neighbors(dataset, rows, parameters, threads)
-    found.sort(key=lambda one: get_args(Kind).index(one.kind))
     # So far, a row has been a position among the rows that were kept.
-    numbered = (one.renumbered(dataset.row_numbers.item) for one in found)
-    return Findings(tuple(numbered), dataset.n_rows_given)
+    found = [one.renumbered(dataset.row_numbers.item) for one in found]
+    for column, cells in zip(schema.columns, raw.columns, strict=True):
+        if cells.levels and (reading := column.read(cells)):
+            strays += _stray_cells(cells, reading.strays)
+    found += sorted(strays, key=lambda one: one.row or 0)
+    found.sort(key=lambda one: get_args(Kind).index(one.kind))
+    return Findings(tuple(found), dataset.n_rows_given)
+
+
+def _stray_cells(cells: Cells, kinds: Mapping[int, str]) -> Iterator[Finding]:
+    # A doubt about the decimal mark concerns the whole column, and has its notice.
+    listed = [code for code, kind in kinds.items() if kind != "assumed_points"]
+    for row in stray_rows(cells, listed).tolist():
+        code = cells.data[row]
+        yield Finding("stray_cell", row, cells.name, cells.coded[1][code], kinds[code])
+
+
+def _without_strays(y: Any, has_classes: bool) -> tuple[Any, list[Finding]]:
+    """Return the target with its stray cells blank, so that the check can go on, and those."""
+    name, cells = column_cells(y, "y")
+    if not cells.levels or (has_classes and not target_text(cells)):
+        return y, []
+    reading = number_column(cells).read(cells)
+    if np.isnan(reading.values).all():
+        return y, []
+    kinds = {
+        code: kind if kind in ("error_markers", "assumed_points") else "in_target"
+        for code, kind in reading.strays.items()
+    }
+    reading.values[[code for code in kinds if kinds[code] == "in_target"]] = np.nan
+    numbers = Cells(name or "", "number", np.append(reading.values, np.nan)[cells.data])
+    return numbers, list(_stray_cells(cells, kinds))
 
 
 def _outlying_cells(dataset: Dataset, checks_target: bool) -> list[Finding]:

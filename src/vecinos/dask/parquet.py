@@ -12,6 +12,7 @@ from dask.utils import natural_sort_key
 
 from vecinos.dask.partitions import Pieces
 from vecinos.dask.tasks import compute, later, sent
+from vecinos.data.tables.names import is_code_name
 from vecinos.data.training.raw import check_names
 from vecinos.engine.search.threads import slices
 from vecinos.errors import VecinosError
@@ -20,7 +21,7 @@ from vecinos.io.readers.column_typing import Typing
 from vecinos.io.readers.formats import is_parquet
 from vecinos.io.readers.formats.parquet import ParquetGrid, with_plain_types
 from vecinos.io.readers.grid import Chunk, Grid
-from vecinos.io.readers.spellings import is_code_name, whole_as_integers
+from vecinos.io.readers.spellings import whole_as_integers
 from vecinos.notices import Notice, record
 
 _CELLS_IN_A_PARTITION = 2**23

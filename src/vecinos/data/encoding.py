@@ -10,12 +10,13 @@ import numpy as np
 
 from vecinos.data.columns.base import Column
 from vecinos.data.columns.coordinates import Coordinates
-from vecinos.data.columns.quantities import LARGEST
+from vecinos.data.columns.quantities import check_finite, is_within_bounds
 from vecinos.data.query_notices import QueryNotices
 from vecinos.data.schema import Schema
 from vecinos.data.tables.cells import Cells, row_in_table, row_label
 from vecinos.data.tables.frames import Frame
 from vecinos.data.tables.spelling import tidy
+from vecinos.data.tables.strays import stray_notices
 from vecinos.engine.distances.base import UNSEEN
 from vecinos.engine.points import narrower_types, storage_type
 from vecinos.engine.search.threads import run_all, slices
@@ -62,10 +63,10 @@ class Encoder:
         if numbers is not None and self._keeps_numbers:
             chosen = numbers if len(positions) == numbers.shape[1] else numbers[:, positions]
             if narrow and (smaller := _narrowed(chosen, threads)) is not None:
-                values, is_within_bounds = smaller, True
+                values, is_bounded = smaller, True
             else:
-                values, is_within_bounds = _copied(
-                    chosen, type_for(chosen), lambda copy, _: _is_within_bounds(copy), threads
+                values, is_bounded = _copied(
+                    chosen, type_for(chosen), lambda copy, _: is_within_bounds(copy), threads
                 )
             unchecked: Iterable[int] = range(len(positions))
         else:
@@ -77,10 +78,10 @@ class Encoder:
             if self.coordinates.has_blocks:
                 columns = [one for block in columns for one in np.atleast_2d(block.T)]
             values = _side_by_side(columns, len(table), type_for(*columns))
-            is_within_bounds = _is_within_bounds(values)
+            is_bounded = is_within_bounds(values)
             unchecked = (at for at, one in enumerate(given) if one.levels is None)
         place = self.coordinates.place
-        if not is_within_bounds:
+        if not is_bounded:
             for at in unchecked:
                 if self.columns[at].keeps_numbers:
                     check_finite(self.columns[at].name, values[:, place(at)])
@@ -97,6 +98,9 @@ def _encoded(column: Column, cells: Cells, gathered: QueryNotices | None) -> np.
             "values in training"
         )
     values = column.encode(cells)
+    if gathered and cells.levels and (reading := column.read(cells)):
+        gathered.add_strays(stray_notices(cells, reading, column.symbol))
+        return values
     is_checked = values is not cells.data and not column.is_subject  # A new id is no surprise.
     if gathered and is_checked and (is_unseen := values == UNSEEN).any():
         codes, levels = cells.coded
@@ -111,7 +115,7 @@ def _narrowed(numbers: np.ndarray, threads: int) -> np.ndarray | None:
 
     def is_exact(copy: np.ndarray, given: np.ndarray) -> bool:
         same = np.array_equal(copy, given) or np.array_equal(copy, given, equal_nan=True)
-        return same and _is_within_bounds(copy)
+        return same and is_within_bounds(copy)
 
     for kind in narrower_types(numbers):
         # A few rows rule out most types before any memory is taken.
@@ -157,25 +161,6 @@ def _side_by_side(columns: Sequence[np.ndarray], rows: int, dtype: np.dtype) -> 
 def is_missing(targets: np.ndarray, code: float | None) -> np.ndarray:
     """Return a mask of the targets that are blank, or hold the missing-value code."""
     return np.isnan(targets) if code is None else np.isnan(targets) | (targets == code)
-
-
-def _is_within_bounds(numbers: np.ndarray) -> bool:
-    if numbers.dtype.kind != "f" or not numbers.size:
-        return True
-    low, high = float(np.fmin.reduce(numbers, axis=None)), float(np.fmax.reduce(numbers, axis=None))
-    return not (low < -LARGEST or high > LARGEST)
-
-
-def check_finite(name: str, numbers: np.ndarray) -> np.ndarray:
-    """Return a column's numbers, unless one is too large to measure a distance by."""
-    if not _is_within_bounds(numbers):
-        row = int(np.argmax(abs(numbers.astype(np.float64)) > LARGEST))
-        found = "infinity" if np.isinf(numbers[row]) else f"{numbers[row]:g}, too large to measure,"
-        raise VecinosError(
-            f"column {name!r} holds {found} in {row_label(row)}; put a number there, or leave it "
-            "blank"
-        )
-    return numbers
 
 
 def positions_in(table: Frame, wanted: Sequence[Column]) -> list[int]:

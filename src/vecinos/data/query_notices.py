@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
@@ -13,6 +13,7 @@ import numpy as np
 
 from vecinos.data.columns.base import NEARLY_ALL, Column
 from vecinos.data.tables.cells import batch_start, row_in_table
+from vecinos.data.tables.strays import combined
 from vecinos.engine.simd.compiler import Floats, FloatTable, inlined, kernel
 from vecinos.engine.simd.scalars import at, bits_of
 from vecinos.notices import Notice, record
@@ -112,6 +113,7 @@ class QueryNotices:
         self.beyond: Counter[Column] = Counter()  # By column, the times beyond those of training.
         self.without_id: Counter[str] = Counter()  # By column of subjects, the blank cells.
         self._rows: dict[str, Notice] = {}  # The notices that name rows, by their kind.
+        self._strays: dict[tuple[str, ...], Notice] = {}  # by their kind and column
         self._unseen: Counter[str] = Counter()
         self._unseen_example: dict[str, object] = {}
         self._incomplete_columns: dict[str, None] = {}
@@ -129,6 +131,13 @@ class QueryNotices:
             rows = (*so_far.rows, *map(row_in_table, positions[:_NAMED]))[:_NAMED]
             self._rows[kind] = Notice(kind, rows=rows, count=so_far.count + len(positions))
 
+    def add_strays(self, notices: Iterable[Notice]) -> None:
+        for notice in notices:
+            key = notice.kind, *notice.columns
+            self._strays[key] = (
+                combined(self._strays[key], notice) if key in self._strays else notice
+            )
+
     def add_unseen(self, column: str, example: object, cells: int) -> None:
         self._unseen[column] += cells
         self._unseen_example.setdefault(column, example)
@@ -144,6 +153,7 @@ class QueryNotices:
         self._profiles = columns, queries, training
 
     def notices(self) -> Iterator[Notice]:
+        yield from self._strays.values()
         if self._unseen:
             names, counts = zip(*self._unseen.most_common(_NAMED), strict=True)
             examples = tuple(self._unseen_example[name] for name in names)

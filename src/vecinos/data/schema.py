@@ -8,6 +8,7 @@ import numpy as np
 
 from vecinos.data.columns.base import Column
 from vecinos.data.columns.coordinates import Coordinates
+from vecinos.data.columns.quantities import NumberColumn
 from vecinos.data.tables.names import is_month_of
 from vecinos.data.tables.spelling import Level
 from vecinos.language import N_
@@ -32,6 +33,13 @@ class Target:
     low_value: float | None = None  # A real one that repeats far below the rest, such as -100.
     order: tuple[int, ...] | None = None  # For ordered classes, their positions from the lowest.
     capped: tuple[Capped, ...] = ()
+    symbol: str | None = None  # This and `notation` are as in `Column`.
+    notation: str | None = None
+
+    @property
+    def column(self) -> Column:
+        """The column that reads a numeric target's cells."""
+        return NumberColumn(self.name or "y", symbol=self.symbol, notation=self.notation)
 
     @property
     def shown(self) -> list[int]:
@@ -63,6 +71,14 @@ class Target:
         return self.classes[y] if (y >= 0).all() else np.array([*self.classes.tolist(), None])[y]
 
 
+class Written(NamedTuple):
+    """What a file's reader found in a column, and its values no longer show. See `Column`."""
+
+    name: str
+    symbol: str | None
+    notation: str | None
+
+
 @dataclass(frozen=True)
 class FileFormat:
     """How the training file was written, for later files that do not show it themselves.
@@ -76,6 +92,7 @@ class FileFormat:
     missing: tuple[str, ...] = ()
     percents: tuple[str, ...] = ()  # The columns that were written as percentages.
     headerless_width: int | None = None  # If it had no header, how many columns it had.
+    written: tuple[Written, ...] = ()  # Training moves these into the columns and the target.
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Reading the columns that go with the predictors: the target, the weights and the times."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,13 +8,23 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from vecinos.data.columns.base import FEW_VALUES
-from vecinos.data.encoding import check_finite
+from vecinos.data.columns.base import FEW_VALUES, Column
+from vecinos.data.columns.number_or_word import numbers_in, text_notices
+from vecinos.data.columns.quantities import (
+    DateColumn,
+    NumberColumn,
+    check_finite,
+    dates_in,
+    mixed_units_error,
+)
 from vecinos.data.schema import Target
 from vecinos.data.tables.cells import Cells, from_array, from_series
+from vecinos.data.tables.date_text import is_iso_date, is_iso_month
 from vecinos.data.tables.frames import array_of, as_array, from_pandas
 from vecinos.data.tables.names import is_class_name
+from vecinos.data.tables.number_text import NumberText
 from vecinos.data.tables.spelling import LabelMatcher, Level, level_key, positive_position
+from vecinos.data.tables.strays import stray_notices
 from vecinos.errors import (
     VecinosError,
     check_choice,
@@ -26,6 +37,7 @@ from vecinos.errors import (
     suggestion,
     warn,
 )
+from vecinos.notices import record
 
 MOST_CLASSES = 2000
 _MOST_FRACTIONAL_CLASSES = 20
@@ -33,6 +45,8 @@ _MOST_FRACTIONAL_CLASSES = 20
 
 def column_cells(column: Any, role: str) -> tuple[str | None, Cells]:
     """Return a column's own name, or None, and its cells. Unnamed cells are called `role`."""
+    if isinstance(column, Cells):
+        return column.name or None, replace(column, name=column.name or role)
     if nw.dependencies.is_pandas_series(column):
         name = column.name if isinstance(column.name, str) and column.name else None
         return name, from_pandas(name or role, array_of(column))
@@ -66,22 +80,42 @@ def check_length(role: str, length: int, rows: int) -> None:
         )
 
 
-def as_numbers(cells: Cells) -> np.ndarray:
-    """Return cells as finite floats, with NaN for a blank. Any other cell is an error."""
+def number_column(cells: Cells) -> NumberColumn:
+    """Return the column that reads a target's numbers, with their unit if they are text."""
+    if cells.levels is None:
+        return NumberColumn(cells.name)
+    text = NumberText(cells.levels, cells.level_counts)
+    if text.mixes_units:
+        raise mixed_units_error(cells.name, text)
+    return NumberColumn(cells.name, symbol=text.symbol, notation=text.own_mark)
+
+
+def as_numbers(cells: Cells, column: Column | None = None) -> np.ndarray:
+    """Return cells as finite floats, with NaN for a blank or an error marker.
+
+    Any other stray cell is an error. `column` says how text is read, if a model knows that.
+    """
     if cells.type in ("date", "duration"):
         raise VecinosError(f"{cells.name!r} holds {cells.type}s; turn them into numbers first")
     if cells.levels is None:
         return check_finite(cells.name, cells.data).astype(np.float64)
-    numbers = []
-    for code, level in enumerate(cells.levels):
-        try:
-            numbers.append(float(level))
-        except ValueError:
+    column = column or number_column(cells)
+    reading = column.read(cells)
+    assert reading is not None
+    for code, kind in reading.strays.items():
+        if kind not in ("error_markers", "assumed_points", "unknown_units"):
             raise VecinosError(
-                f"{cells.name!r} must hold numbers, but holds {level!r} in "
-                f"{cells.first_row_of(code)}"
-            ) from None
-    return check_finite(cells.name, np.array([*numbers, np.nan])[cells.data])
+                f"{cells.name!r} must hold numbers{f' in {column.symbol}' * bool(column.symbol)}, "
+                f"but holds {cells.levels[code]!r} in {cells.first_row_of(code)}"
+            )
+    record(*stray_notices(cells, reading, column.symbol))
+    return np.append(reading.values, np.nan)[cells.data]
+
+
+def target_text(cells: Cells) -> NumberText | None:
+    """Parse a target's text, if it spells amounts and not classes."""
+    text = numbers_in(cells) if cells.type == "text" else None
+    return text if text and text.suits_a_target else None
 
 
 def as_times(cells: Cells) -> np.ndarray:
@@ -90,14 +124,18 @@ def as_times(cells: Cells) -> np.ndarray:
         return cells.data.astype(np.float64)
     if cells.type == "ordered":
         return np.where(cells.data < 0, np.nan, cells.data)
-    try:
-        dates = np.array([*map(str, cells.levels), "NaT"], "datetime64[us]")
-    except ValueError:
+    if all(map(is_iso_date, cells.levels)) or all(map(is_iso_month, cells.levels)):
+        return DateColumn(cells.name).encode(cells)
+    if all(re.fullmatch("[0-9]{4}", str(level)) for level in cells.levels):
+        return NumberColumn(cells.name).encode(cells)
+    if (dates := dates_in(cells)) is None:
         raise VecinosError(
             f"the time {cells.name!r} holds text, such as {cells.levels[0]!r}; give dates, "
             "numbers or ordered levels"
-        ) from None
-    return from_array(cells.name, dates).data[cells.data]
+        )
+    column = DateColumn(cells.name, notation=dates.own_order)
+    record(*text_notices(column, cells))
+    return column.encode(cells)
 
 
 def read_weights(sample_weight: Any, rows: int) -> np.ndarray:
@@ -129,9 +167,12 @@ def infer_task(y: Any, task: str | None = None) -> str:
         check_choice(option_name("task"), task, ["classification", "regression"])
         return task
     name, cells = column_cells(y, "y")
-    if cells.type != "number":
+    if text := target_text(cells):
+        values = np.unique([amount.value(text.own_mark or ".") for amount in text.amounts])
+    elif cells.type == "number":
+        values = np.unique(cells.numbers)
+    else:
         return "regression" if cells.type in ("date", "duration") else "classification"
-    values = np.unique(cells.numbers)
     if len(values) <= 2:
         return "classification"
     most = MOST_CLASSES if is_class_name(name or "") else FEW_VALUES

@@ -16,6 +16,7 @@ from dataclasses import replace
 import numpy as np
 
 from vecinos import progress
+from vecinos.data.columns.number_or_word import NumberOrWordColumn
 from vecinos.data.dataset import Dataset
 from vecinos.data.queries import Queries, all_blank
 from vecinos.data.schema import Target
@@ -42,8 +43,11 @@ Lists = tuple[np.ndarray, Neighbors]  # some queries' positions, and their neigh
 
 def are_donors(dataset: Dataset, position: int) -> np.ndarray:
     """Return a mask of the rows whose cell is neither blank nor an outlier, which spoils a mean."""
-    cells = dataset.first_coordinate(position)
-    return ~(np.isnan(cells) | np.isin(cells, dataset.schema.columns[position].outliers))
+    cells, column = dataset.first_coordinate(position), dataset.schema.columns[position]
+    is_donor = ~(np.isnan(cells) | np.isin(cells, column.outliers))
+    if isinstance(column, NumberOrWordColumn):  # Its blanks are filled with numbers.
+        is_donor &= dataset.column(position)[:, 1] == 0
+    return is_donor
 
 
 class Donors:
@@ -51,7 +55,7 @@ class Donors:
 
     def __init__(self, index: LocalIndex, position: int) -> None:
         self.index, self.position = index, position
-        column = index.dataset.schema.columns[position]
+        column = index.dataset.schema.columns[position].scalars[0]
         # Ordered levels vote as numbers, by the median of their positions.
         self.is_ordered = column.measured_as == "ordinal"
         self.target = Target(column.name, None if self.is_ordered else column.levels or None)

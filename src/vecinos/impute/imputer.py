@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from vecinos.data.columns.base import NEARLY_ALL, Column
-from vecinos.data.columns.quantities import MonthColumn
+from vecinos.data.columns.quantities import MonthColumn, NumberColumn
 from vecinos.data.dataset import Dataset, Totals
 from vecinos.data.partitions import Partitions
 from vecinos.data.queries import QueryReader
 from vecinos.data.schema import Schema
 from vecinos.data.tables.frames import Frame
 from vecinos.data.tables.spelling import yes_or_no
+from vecinos.data.tables.strays import stray_rows
 from vecinos.data.training import notices
 from vecinos.data.training.raw import RawPartition
 from vecinos.data.training.reading import read_dataset
@@ -102,11 +103,18 @@ class FittedImputer:
         wanted = np.isnan(encoder.coordinates.first(values))[
             :, np.isin(self.schema.usable, fillable)
         ]
+        is_text = [False] * len(columns)
         for at, column in enumerate(columns):
             # The encoder turns a code like -999 into NaN, and a blank that means "absent" into 0.
             # Only the cells that the user left blank are to be filled.
             if column.missing_code is not None or column.blank_is_absent:
                 wanted[:, at] = frame.cells(positions[at]).blank
+            # Nor is a stray cell, though it counts as a blank in the distance.
+            if wanted[:, at].any() and column.scalars[0].is_quantity:
+                cells = frame.cells(positions[at])
+                if cells.levels and (reading := column.read(cells)):
+                    wanted[stray_rows(cells, list(reading.strays)), at] = False
+                    is_text[at] = any(isinstance(level, str) for level in cells.levels)
             if column.name in self.unfilled:
                 wanted[:, at] = False
         if not wanted.any():
@@ -116,12 +124,15 @@ class FittedImputer:
         for at, column in enumerate(columns):
             if len(rows := np.flatnonzero(wanted[:, at])) and not _absence_stays_blank(column):
                 found = np.zeros(len(rows)) if means_absent[at] else votes[at]
-                fills.append(Fill(positions[at], rows, self._decoded(at, found)))
+                fills.append(Fill(positions[at], rows, self._decoded(at, found, is_text[at])))
         return fills
 
-    def _decoded(self, at: int, votes: np.ndarray) -> np.ndarray:
+    def _decoded(self, at: int, votes: np.ndarray, as_text: bool) -> np.ndarray:
         donors = self.donors[at]
-        column = self.schema.columns[donors.position]
+        column = self.schema.columns[donors.position].scalars[0]
+        if as_text and isinstance(column, NumberColumn):
+            filled = self.index.dataset.first_coordinate(donors.position)[donors.mask]
+            return column.as_text(votes if (filled % 1).any() else np.rint(votes))
         if isinstance(column, MonthColumn):
             return column.nearest_months(votes)
         if not column.is_temporal:

@@ -101,7 +101,7 @@ class LabelledRows:
         queries, (name, cells), target = model.reader.read(X), column_cells(y, "y"), model.schema.y
         called = Target(name).called
         check_length(called, len(cells.data), len(queries))
-        numbers = None if target.has_classes else as_numbers(cells)
+        numbers = None if target.has_classes else as_numbers(cells, target.column)
         blank = cells.blank if numbers is None else is_missing(numbers, target.missing_code)
         if blank.all():
             raise VecinosError(f"there is nothing to score: no row has a value for {called}")

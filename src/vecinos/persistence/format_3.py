@@ -10,6 +10,7 @@ from msgspec import Struct
 from numpy import ndarray
 
 Level = str | int | float | bool
+Notation = Literal[".", ",", "dmy", "mdy"] | None
 # A splitter is code, so an option that held one has this value, and is loaded as the saved folds.
 SAVED_FOLDS = "the saved folds"
 
@@ -35,7 +36,10 @@ class Column(Part):
     low_value: float | None
     outliers: tuple[float, ...]
     blank_is_absent: bool
+    symbol: str | None = None
+    notation: Notation = None
     holds_phrases: bool = False
+    word_value: float | None = None  # Only a column of numbers and words has it.
     length: int | None = None  # Only a vector has it.
     embedding: Embedding | None = None  # Only a text has it.
 
@@ -49,6 +53,8 @@ class Target(Part):
     low_value: float | None
     order: tuple[int, ...] | None
     capped: tuple[tuple[int, float], ...]  # Each is a row's number, and its target as typed.
+    symbol: str | None = None
+    notation: Notation = None
 
 
 class FileFormat(Part):

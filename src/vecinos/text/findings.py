@@ -5,10 +5,19 @@ from itertools import groupby
 from vecinos.checks.findings import Finding, Findings
 from vecinos.display import Block, Table, Text
 from vecinos.errors import spelled
-from vecinos.language import _, ngettext, number, pgettext
+from vecinos.language import N_, _, ngettext, number, pgettext
 
 _PRINTED = 10  # Only this many findings of each kind are printed.
 _LONGEST_VALUE = 60
+_STRAYS = {
+    "bounds": N_("{value} is a bound, and is read as its number"),
+    "repeated_words": N_("{value} is a word that repeats, and is read as a value of its own"),
+    "error_markers": N_("{value} is a spreadsheet's error, and is read as a blank"),
+    "stray_texts": N_("{value} is stray text, and is read as a blank"),
+    "other_units": N_("{value} is not in the column's unit, and is read as a blank"),
+    "date_serials": N_("{value} is read as Excel's count of days"),
+    "in_target": N_("{value} is not a plain number in the target's unit, which stops training"),
+}
 
 
 def findings_text(findings: Findings) -> Text:
@@ -42,6 +51,8 @@ def finding_text(finding: Finding) -> Text:
 def _detail(finding: Finding) -> str:
     value, expected, amount = _shown(finding.value), finding.expected, finding.amount or 0
     match finding.kind:
+        case "stray_cell":
+            return _(_STRAYS[expected], value=value)
         case "wild_cell":
             low, high = map(_shown, expected)
             return _(

@@ -65,6 +65,8 @@ def _target_lines(model: FittedKNN) -> list[list[str]]:
             [totals.target_low, totals.target_high, totals.target_sum / totals.n_rows]
         )
         spread = _("from {low} to {high}, with mean {mean}", low=low, high=high, mean=mean)
+        if target.symbol:
+            spread = _("{spread}, in {unit}", spread=spread, unit=as_text(target.symbol))
         return [[_("Target"), spread]]
     labels, sizes = target.classes.tolist(), totals.class_sizes.tolist()
     named = [f"{labels[at]} ({number(sizes[at], ',')})" for at in target.shown]

@@ -79,6 +79,14 @@ TEMPLATES: dict[str, Template] = {
         "tenth are not, such as {cell!r}; correct those, or pass {option} if they are all "
         "codes"
     ),
+    "borrowed_mark": N_(
+        "column {column!r}: {cell!r} can be read two ways, and is read with the file's decimal "
+        "mark, {mark!r}; if that is wrong here, pass {option}"
+    ),
+    "maybe_serials": N_(
+        "column {column!r} is read as numbers, but {cell:g} may be Excel's count of days; if so, "
+        "format the column as dates and save the file again"
+    ),
     "name_in_use": N_("the table already has a column {column!r}, so the new one is {new!r}"),
     "column_not_shown": N_("the page leaves out {column!r}, whose cells it cannot show"),
     "index_saved": N_(
@@ -86,6 +94,58 @@ TEMPLATES: dict[str, Template] = {
         "without them, fit on X.reset_index(drop=True)"
     ),
     "no_workers": N_("the scheduler has no workers yet; waiting for one: dask worker {address}"),
+    # Units and stray cells, in training rows and in queries
+    "bounds": plural(
+        "column {column!r}: {n:,} cell is a bound, and is read as its number: {cells}, in {rows}",
+        "column {column!r}: {n:,} cells are bounds, and each is read as its number: {cells}, in "
+        "{rows}",
+    ),
+    "repeated_words": plural(
+        "column {column!r}: {n:,} cell holds a word that is a value of its own, near only to "
+        "itself: {cells}, in {rows}",
+        "column {column!r}: {n:,} cells hold a word that is a value of its own, near only to "
+        "itself: {cells}, in {rows}",
+    ),
+    "error_markers": plural(
+        "column {column!r}: {n:,} cell holds a spreadsheet's error, and is read as a blank: "
+        "{cells}, in {rows}",
+        "column {column!r}: {n:,} cells hold a spreadsheet's error, and are read as blanks: "
+        "{cells}, in {rows}",
+    ),
+    "stray_texts": plural(
+        "column {column!r}: {n:,} cell holds stray text, and is read as a blank: {cells}, in "
+        "{rows}",
+        "column {column!r}: {n:,} cells hold stray text, and are read as blanks: {cells}, in "
+        "{rows}",
+    ),
+    "other_units": plural(
+        "column {column!r} is in {unit!r}, so {n:,} cell in another unit is read as a blank: "
+        "{units}, in {rows}; to use it, convert it",
+        "column {column!r} is in {unit!r}, so {n:,} cells in other units are read as blanks: "
+        "{units}, in {rows}; to use them, convert them",
+    ),
+    "unknown_units": N_(
+        "column {column!r} had no unit in training, and here has {units}; the numbers are read as "
+        "they are, so check that the unit is the same"
+    ),
+    "assumed_points": N_(
+        "column {column!r}: {cell!r} can be read two ways, and a point is taken for the decimal "
+        "mark and a comma for the thousands; if that is wrong, convert the column to numbers"
+    ),
+    "date_serials": plural(
+        "column {column!r}: {n:,} cell holds a number, and is read as Excel's count of days: "
+        "{cells}, in {rows}",
+        "column {column!r}: {n:,} cells hold numbers, and are read as Excel's count of days: "
+        "{cells}, in {rows}",
+    ),
+    "mixed_units": N_(
+        "column {column!r} is not read as numbers, since it mixes the units {units}; convert its "
+        "cells to one unit, or pass {option} if they are categories"
+    ),
+    "unknown_date_order": N_(
+        "column {column!r} is not read as dates, since {cell!r} may have the day or the month "
+        "first; convert it to dates"
+    ),
     # The columns and cells of a training table
     "index_order": N_(
         "X and {role} have the same index labels in different orders, and are paired by "

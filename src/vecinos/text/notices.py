@@ -9,7 +9,7 @@ from vecinos.data.tables.spelling import level_key
 from vecinos.display import Text
 from vecinos.engine.distances.registry import METRICS
 from vecinos.errors import first_few, listing, option, row_name, spelled
-from vecinos.language import N_, _, ngettext, pgettext
+from vecinos.language import N_, _, ngettext, number, pgettext
 from vecinos.metrics.scores import SCORES
 from vecinos.model.cv_result import TimeCheck
 from vecinos.notices import Notice
@@ -67,6 +67,9 @@ def _own_values(notice: Notice) -> dict[str, Any]:
             return {"amounts": _("dates") if details["are_dates"] else _("numbers")}
         case "subjects_saved":
             return {"option": spelled("column_weights", "--column-weight")}
+        case "other_units" | "unknown_units" | "mixed_units":
+            counted = zip(details["units"], details["counts"], strict=True)
+            return {"units": first_few([f"{unit!r} ({number(n, ',')})" for unit, n in counted], 8)}
         case "lost_order":
             return {"option": spelled("column_types", "--ordinal")}
         case "identifier" | "identifier_unfilled":
@@ -133,6 +136,11 @@ def _merged_spellings(notice: Notice) -> str:
         "column {column!r}: merged spellings that differ only in letter case, reading {words} "
         "as {kept}"
     )
+    if notice.details.get("accents"):
+        template = N_(
+            "column {column!r}: merged spellings that differ only in accents or letter case, "
+            "reading {words} as {kept}"
+        )
     # The first half of the cells are the spellings that were merged, and the rest what they became.
     half = len(notice.cells) // 2
     words, kept = listing(notice.cells[:half], 4), listing(notice.cells[half:], 4)

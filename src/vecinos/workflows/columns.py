@@ -101,7 +101,7 @@ class Columns:
         names = self.predictors_in(source, {} if target is None else {target: "target"})
         if not names:
             raise VecinosError("no column is left to work on")
-        source.declare(types := self.types_in(source))
+        source.declare(types := self.types_in(source), target, is_strict=False)
         read = names if target is None else [*names, target]
         typed = read if target and types.get(target) in ("numeric", "nominal") else names
         return source.read(read), self.options_in(source, typed)

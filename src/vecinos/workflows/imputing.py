@@ -1,6 +1,7 @@
 """From a table's file to one with its blanks filled."""
 
 import datetime as dt
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ import polars as pl
 
 from vecinos.data.tables.frames import as_frame
 from vecinos.data.tables.spelling import level_key
+from vecinos.data.tables.units import with_unit
 from vecinos.engine.search.threads import thread_count
 from vecinos.impute.errors import Imputation, measure_imputation
 from vecinos.impute.filling import Fill, filled_series
@@ -121,14 +123,18 @@ def _filled(batch: Batch, fills: Sequence[Fill], names: list[str], source: Sourc
 
 
 def _as_words(values: np.ndarray, name: str, batch: Batch, source: Source) -> np.ndarray:
-    """Write values as the file would: with its decimal mark, percent sign and order of dates."""
-    known, sign = source.file_format, "%" * (name in source.file_format.percents)
-    spellings = {}
+    """Write values as the file would: with its decimal mark, unit and order of dates."""
+    known = source.file_format
+    _, symbol, notation = next((w for w in known.written if w.name == name), (name, None, None))
+    amounts = {one.name for one in known.written}
+    mark, spellings = notation if notation in (".", ",") else source.decimal, {}
     if batch.typed[name].dtype == pl.Boolean:
         cells = batch.cells.to_series(source.names.index(name))
         spellings = dict(zip(batch.typed[name], cells, strict=True))
 
     def word(value: Any) -> str:
+        if isinstance(value, str) and name in amounts:  # It has its unit, and the reader's marks.
+            return re.sub(r"(?<=[0-9])[.,](?=[0-9])", mark, value)
         if isinstance(value, str | bool):
             return spellings.get(value, str(value))
         if isinstance(value, dt.date):
@@ -136,6 +142,6 @@ def _as_words(values: np.ndarray, name: str, batch: Batch, source: Source) -> np
             return value.strftime(_DATE_FORMS[known.date_order]) + time
         if isinstance(value, dt.timedelta):
             return str(value)
-        return level_key(value).replace(".", source.decimal) + sign
+        return with_unit(level_key(value).replace(".", mark), symbol)
 
     return np.array(list(map(word, values.tolist())), object)

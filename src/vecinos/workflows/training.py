@@ -164,7 +164,7 @@ class _Table:
         """Read and encode the rows. The file's own table is freed on return, before training."""
         source, target = self.source, self.target
         names = list(dict.fromkeys([*self.predictors, *filter(None, self.beside.values())]))
-        source.declare(self.types)
+        source.declare(self.types, target)
         frame: Any
         make_backend: Any = training.in_memory
         if on_a_cluster:

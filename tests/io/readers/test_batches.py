@@ -40,7 +40,7 @@ def test_batches_add_up_to_the_whole(saved, tmp_path, small_batches, kind):
 
 @pytest.mark.parametrize(
     ("last", "message"),
-    [("x,oops", r"line 303: column 'b' holds 'oops'"), ("x", "line 303: too few")],
+    [('x,"1,234"', r"line 303: column 'b' holds '1,234'"), ("x", "line 303: too few")],
 )
 def test_late_fault_names_its_line(saved, small_batches, last, message):
     path = saved("a,b\n" + 'x,1\n"two\nlines",2\n' * 100 + f"\n{last}\n")

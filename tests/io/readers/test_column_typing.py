@@ -6,21 +6,9 @@ import polars as pl
 import pytest
 
 from vecinos import VecinosError, VecinosWarning
-from vecinos.errors import on_command_line
 
 pytestmark = pytest.mark.filterwarnings("error::vecinos.VecinosWarning")
 NINE = [str(number) for number in range(1, 10)]
-
-
-def test_stray_word_names_cause_place_and_option(column):
-    with pytest.raises(VecinosError, match=r"line 11: column 'age' holds 'forty'.*na=\['forty'\]"):
-        column(*NINE, "forty", name="age")
-    token = on_command_line.set(True)
-    try:
-        with pytest.raises(VecinosError, match=r"--na forty.*--nominal age"):
-            column(*NINE, "forty", name="age")
-    finally:
-        on_command_line.reset(token)
 
 
 def test_options_mend_a_stray_word(column, read):
@@ -33,13 +21,13 @@ def test_options_mend_a_stray_word(column, read):
 def test_under_nine_tenths_of_numbers_are_categories_with_a_notice(column):
     with pytest.warns(VecinosWarning, match=r"read as categories.*'more'"):
         assert column(*NINE[:8], "more").dtype == pl.String
-    with pytest.warns(VecinosWarning, match="'39 mm'"):
-        assert column("39 mm", "40.5 mm").dtype == pl.String
+    with pytest.warns(VecinosWarning, match="'10 varas'"):
+        assert column(*(f"{n} varas" for n in range(10, 20))).dtype == pl.String
 
 
 def test_failed_formulas_are_never_categories(column):
-    with pytest.raises(VecinosError, match=r"line 3.*#DIV/0!"):
-        column("1", "#DIV/0!", "#¡VALOR!")
+    with pytest.warns(VecinosWarning, match="2 cells hold a spreadsheet's error"):
+        assert column("1", "#DIV/0!", "#¡VALOR!").to_list() == [1, None, None]
 
 
 @pytest.mark.parametrize(
@@ -51,7 +39,7 @@ def test_failed_formulas_are_never_categories(column):
         (["12.500", "2,5"], ",", [12500, 2.5]),
         (["1,234", "2.5"], "\t", [1234, 2.5]),
         (["1,5E-3", "\u22122", "+3", ",5"], ";", [0.0015, -2, 3, 0.5]),
-        (["S/. 12,5", "R$3", "4 EUR", "$-5"], ";", [12.5, 3, 4, -5]),
+        (["S/. 12,5", "S/3", "4 PEN", "S/-5"], ";", [12.5, 3, 4, -5]),
         (["1'234.5", "-Inf"], ";", [1234.5, float("-inf")]),
         (["9007199254740993", "1"], ";", [9007199254740993, 1]),
     ],
@@ -88,11 +76,11 @@ def test_the_last_of_many_cells_decides_the_mark(column, last, first):
     assert column(*["12.500", "7"] * 500, "", last).gather([0, 1, -1]).to_list() == [first, 7, 0.5]
 
 
-def test_two_decimal_marks_are_refused(read):
+def test_two_decimal_marks_in_a_column_are_refused(read):
     with pytest.raises(VecinosError, match=r"line 3: column 'b' holds '2.5'.*'1,5' on line 2"):
-        read("a;b\n1,5;1\n2;2.5\n")
+        read("a;b\n1;1,5\n2;2.5\n")
     with pytest.raises(VecinosError, match=r"'2.5'.*with the decimal mark ','"):
-        read("a;b\n1;2.5\n", decimal=",")
+        read("a;b\n1;2.5\n1;1,5\n", decimal=",")
 
 
 @pytest.mark.parametrize("name", ["zip", "ZipCode", "Código Postal", "cod_postal", "CP"])
@@ -188,7 +176,7 @@ def test_ordered_levels(column):
         ({"decimal": ";"}, "unknown decimal mark"),
         ({"encoding": "zip"}, "unknown encoding"),
         ({"skip_rows": -1}, "whole number"),
-        ({"column_types": {"x": "text"}}, "unknown column type"),
+        ({"column_types": {"x": "prose"}}, "unknown column type"),
         ({"column_types": {"x": ["a", "a"]}}, "once"),
         ({"column_types": {"otter": "nominal"}}, "did you mean 'other'"),
         ({"column_types": {"other": "numeric"}}, "'a', which is not a number"),

@@ -35,8 +35,8 @@ def test_excel_table_away_from_the_corner(workbook):
 @pytest.mark.parametrize("cell", ["forty", "#DIV/0!"])
 def test_excel_late_stray_cell_names_its_row(workbook, cell):
     rows = [[], [None, "a", "b"], *[[None, "x", 1.5]] * 1200, [None, "x", cell]]
-    with pytest.raises(VecinosError, match=f"sheet 'data', row 1203: column 'b' holds '{cell}'"):
-        read_table(workbook(data=rows))
+    with pytest.warns(VecinosWarning, match=f"column 'b': 1 cell .* '{cell}', in row 1200"):
+        assert read_table(workbook(data=rows))["b"].to_list() == [1.5] * 1200 + [None]
 
 
 def test_excel_not_available_is_missing(workbook):

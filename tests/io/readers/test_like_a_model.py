@@ -3,7 +3,7 @@ from datetime import date
 import polars as pl
 import pytest
 
-from vecinos import VecinosError, read_table
+from vecinos import VecinosError, VecinosWarning, read_table
 from vecinos.io.readers import open_table
 
 pytestmark = pytest.mark.filterwarnings("error::vecinos.VecinosWarning")
@@ -42,11 +42,12 @@ def test_missing_column_is_left_for_the_model_to_report(read, fitted):
         model.predict(table)
 
 
-def test_any_word_among_a_models_numbers_is_refused(read, fitted):
-    with pytest.raises(VecinosError, match="line 2: column 'x' holds 'ten'"):
-        read("x,z\nten,1\n", like=fitted(x=[1, 5]))
-    with pytest.raises(VecinosError, match="'45000', which is not a date"):
-        read("x,z\n45000,1\n", like=fitted(x=[date(2024, 1, 1), date(2024, 2, 1)]))
+def test_a_stray_cell_is_judged_by_itself(read, fitted):
+    with pytest.warns(VecinosWarning, match="read as a blank: 'ten'"):
+        assert read("x,z\nten,1\n", like=fitted(x=[1, 5]))["x"].to_list() == [None]
+    with pytest.warns(VecinosWarning, match="Excel's count of days: '45000'"):
+        table = read("x,z\n45000,1\n", like=fitted(x=[date(2024, 1, 1), date(2024, 2, 1)]))
+    assert table["x"].to_list() == [date(2023, 3, 15)]
 
 
 def test_short_codes_keep_their_case_and_new_categories_pass(column, fitted):
@@ -90,7 +91,7 @@ def test_stored_types_yield_to_the_model(tmp_path, fitted):
     pl.DataFrame({"area": [8001.0], "size": ["2,5"], "member": [1]}).write_parquet(path)
     model = fitted(area=["08001", "28001"], size=[1.5, 2.5], member=[True, False])
     assert read_table(path, like=model).row(0) == ("08001", 2.5, True)
-    with pytest.raises(VecinosError, match="row 0: column 'member' holds '1', which is not a date"):
+    with pytest.warns(VecinosWarning, match="column 'member': 1 cell holds stray text"):
         read_table(path, like=fitted(member=[date(2024, 1, 1), date(2024, 2, 1)]))
 
 

@@ -160,7 +160,7 @@ def test_a_models_own_spelling_comes_before_tidying(fitted, column):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ([*range(12), *["sin dato"] * 20], "only numbers besides 'sin dato'"),
+        ([*range(12), *["sin dato"] * 20], "near only to itself: 'sin dato'"),
         (["31/01/55", "13/02/72"], "'31/01/55' is read as 20xx"),
     ],
 )

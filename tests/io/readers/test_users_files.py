@@ -144,7 +144,7 @@ def test_durations_in_a_workbook(tmp_path):
 
 def test_xml_with_a_namespace_prefix():
     assert read_table(CASES / "prefixed_xml.xlsx", columns=["p"])["p"].to_list() == [*range(1, 13)]
-    with pytest.raises(VecinosError, match="row 3: column 'e' holds '#DIV/0!'"):
+    with pytest.warns(VecinosWarning, match="column 'e'.*'#DIV/0!', in row 1"):
         read_table(CASES / "prefixed_xml.xlsx")
 
 
@@ -260,8 +260,7 @@ def test_advice_about_categories_fits_them(column):
     with pytest.warns(VecinosWarning, match="'nominal'} if they are all codes") as notices:
         column(*tickets)
     assert "na=" not in str(notices[0].message)
-    with pytest.raises(VecinosError, match="fix it, or pass column_types"):
-        column(*tickets[1:], *map(str, range(20)))
+    assert column(*tickets[1:], *map(str, range(20)), name="ticket_no").dtype == pl.String
     with pytest.warns(VecinosWarning, match="'size' is read as categories.* such as '10M'"):
         read_table(CASES / "units_and_word.csv")
 
@@ -279,8 +278,6 @@ ADVICE = {
     "repeated header": ("k,j,y\n" + "u,v,p\nv,v,q\n" * 5 + "k,j,y\n", {"--as-is": 11}),
     "first row as data": (ROWS, {"--header": 19}),
     "first row as names": ("10,20,30\n" + "25,15,30\n12,30,9\n" * 9, {"--no-header": 19}),
-    "a word": (with_cell("it's out"), {"--na": 21, "--nominal": 21}),
-    "two words": (with_cell("sin dato", 3) + "u,-,1,p\n", {"--na": 24}),
     "letter case": (
         with_cell(1).replace("u,", "Lugo,", 2).replace("v,", "LUGO,"),
         {"--nominal": 21},

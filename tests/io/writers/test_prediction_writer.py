@@ -142,8 +142,8 @@ def test_control_codes_stay_text_in_a_terminal(predict, capsys, monkeypatch, ter
 def test_bad_row_halfway_leaves_the_earlier_output(predict, tmp_path, small_batches, kind):
     output = tmp_path / f"out.{kind}"
     output.write_text("earlier")
-    with pytest.raises(VecinosError, match="oops"):
-        predict("a,b\n" + "1,x\n" * 300 + "oops,x\n", output.name, ["a"])
+    with pytest.raises(VecinosError, match="too many fields"):
+        predict("a,b\n" + "1,x\n" * 300 + "1,x,oops\n", output.name, ["a"])
     assert output.read_text() == "earlier"
     assert {path.name for path in tmp_path.iterdir()} == {"in.csv", output.name}
 

@@ -21,6 +21,7 @@ from vecinos.data.columns.categories import (
     SubjectColumn,
 )
 from vecinos.data.columns.identifier import IdentifierColumn
+from vecinos.data.columns.number_or_word import NumberOrWordColumn
 from vecinos.data.columns.quantities import (
     DateColumn,
     DurationColumn,
@@ -48,6 +49,7 @@ KINDS: list[type[Column]] = [
     DateColumn,
     MonthColumn,
     DurationColumn,
+    NumberOrWordColumn,
     OrdinalColumn,
     BinaryColumn,
     IdentifierColumn,

@@ -8,6 +8,7 @@ import numpy as np
 
 from vecinos.data.tables.cells import Cells, CellType
 from vecinos.data.tables.spelling import Level
+from vecinos.data.tables.strays import Reading
 from vecinos.engine.distances.base import UNSEEN
 
 # The kinds of column and the checks of a table share these thresholds.
@@ -26,6 +27,9 @@ class Expectation:
     is_quantity: bool = False  # The cells decide only between numbers, dates and durations.
     takes_yes_no: bool = False  # Among numbers, yes and no stand for 1 and 0.
     keeps_case: bool = False  # Labels that differ in letter case stay apart.
+    keeps_accents: bool = False  # So do labels that differ in an accent.
+    is_target: bool = False  # Among numbers, any stray cell but an error marker is an error.
+    column: "Column | None" = None  # A model's column of amounts, which reads units and strays.
     is_optional: bool = False  # Cells that cannot be typed stay text, with no error or notice.
     # If training saw only numbers between -1 and 1, the largest size among them.
     largest_proportion: float | None = None
@@ -67,6 +71,10 @@ class Column:
         A real value that repeats far below the rest, such as a freezer's -20. It sets no scale.
     outliers : tuple of float
         The values that are too far out to set the column's scale.
+    symbol : str or None
+        The unit or the currency of its numbers, as it was typed, such as "m²".
+    notation : str or None
+        How to take text that has two readings: a decimal mark, or "dmy" or "mdy" for a date.
     blank_is_absent : bool
         Whether it is a binary column that holds one value or nothing.
     holds_phrases : bool
@@ -83,6 +91,8 @@ class Column:
     low_value: float | None = None
     outliers: tuple[float, ...] = ()
     blank_is_absent: bool = False
+    symbol: str | None = None
+    notation: str | None = None
     holds_phrases: bool = False
 
     # How the engine compares two values: as "numeric", "binary", "ordinal" or "nominal".
@@ -140,6 +150,10 @@ class Column:
     def encode(self, cells: Cells) -> np.ndarray:
         """Return the values of some cells, from training or from later rows."""
         raise NotImplementedError
+
+    def read(self, cells: Cells) -> Reading | None:
+        """If it holds amounts, say how it reads each distinct cell of some text."""
+        return None
 
     def decode(self, values: np.ndarray) -> Cells:
         """Return the cells that some values stand for."""

@@ -10,13 +10,12 @@ import numpy as np
 from vecinos.data.columns.base import Column, Expectation, encode_levels
 from vecinos.data.columns.quantities import (
     checked_amounts,
-    is_iso_date,
-    is_month,
     parse_number,
     refuse_stray_words,
 )
 from vecinos.data.columns.sequence import are_enough, distinct_whole_numbers, may_be_whole
 from vecinos.data.tables.cells import Cells, CellType
+from vecinos.data.tables.date_text import is_iso_date, is_iso_month
 from vecinos.data.tables.names import is_id_name
 from vecinos.data.tables.spelling import (
     LabelMatcher,
@@ -38,7 +37,7 @@ class CategoricalColumn(Column):
 
     @cached_property
     def _matcher(self) -> LabelMatcher:
-        return LabelMatcher(self.levels)
+        return LabelMatcher(self.levels, keeps_accents=self.is_subject)
 
     @classmethod
     def declare(cls, cells: Cells) -> Column:
@@ -73,12 +72,12 @@ class NominalColumn(CategoricalColumn):
     @property
     def orders_rows(self) -> bool:
         """A few dates or months stay categories, and their sorted levels are in order of time."""
-        are_times = all(map(is_iso_date, self.levels)) or all(map(is_month, self.levels))
+        are_times = all(map(is_iso_date, self.levels)) or all(map(is_iso_month, self.levels))
         return are_times and len(self.levels) > 1 and not self.declared
 
     @property
     def expected(self) -> Expectation:
-        return Expectation("text", self.levels)
+        return Expectation("text", self.levels, keeps_accents=self.is_subject)
 
     @property
     def detail(self) -> str:

@@ -1,19 +1,23 @@
 """The kinds of column that hold amounts: numbers, dates and durations, or nothing at all."""
 
-import datetime as dt
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import ClassVar, get_args
 
 import numpy as np
 
-from vecinos.data.columns.base import Column, Expectation, encode_levels
-from vecinos.data.tables.cells import CONTENTS, Cells, CellType, days_of
-from vecinos.data.tables.spelling import Level
-from vecinos.engine.distances.base import UNSEEN
-from vecinos.errors import VecinosError, listing, spelled
+from vecinos.data.columns.base import Column, Expectation
+from vecinos.data.tables.cells import CONTENTS, Cells, CellType, row_label
+from vecinos.data.tables.date_text import DateText, is_iso_date, is_iso_month, may_be_date
+from vecinos.data.tables.number_text import NumberText
+from vecinos.data.tables.numbers import LARGEST
+from vecinos.data.tables.spelling import Level, level_key
+from vecinos.data.tables.strays import Reading, holds_amounts, sampled_levels, unread_kind
+from vecinos.data.tables.units import with_unit
+from vecinos.errors import VecinosError, first_few, listing, spelled
 from vecinos.language import _
 
-LARGEST = 1e300  # The difference of two numbers up to this size still fits in a float64.
 _MOST_STRAY_WORDS = 0.1  # With a larger proportion of words, a column holds categories.
 _FEW_DATES = 10  # Text with no more distinct dates than this more likely names some batches.
 
@@ -32,37 +36,27 @@ class QuantityColumn(Column):
     def encode(self, cells: Cells) -> np.ndarray:
         if cells.levels is None:
             return checked_amounts(cells, self.cell_type)
-        values = encode_levels(cells, self._parse)
-        if (is_unread := values == UNSEEN).any():
-            raise self._text_error(cells, cells.data[is_unread.argmax()])
-        return values
+        reading = self.read(cells)
+        assert reading is not None
+        return np.append(reading.values, np.nan)[cells.data]
 
     def decode(self, values: np.ndarray) -> Cells:
         return Cells(self.name, self.cell_type, values)
 
     @property
     def expected(self) -> Expectation:
-        return Expectation(self.cell_type)
-
-    def _parse(self, text: Level) -> float | None:
-        return parse_number(text)
-
-    def _text_error(self, cells: Cells, code: int) -> VecinosError:
-        return VecinosError(
-            f"column {self.name!r} held {CONTENTS[self.cell_type]} in training, but holds the text "
-            f"{listing([cells.coded[1][code]])} in {cells.first_row_of(code)}; convert it, or read "
-            "the file with read_table(path, like=model)"
-        )
+        return Expectation(self.cell_type, column=self)
 
 
 class NumberColumn(QuantityColumn):
+    """Numbers. Text such as `85 m²` is recognised in `number_or_word.py`, and read here."""
+
     cell_type = "number"
     recognises: ClassVar[tuple[CellType, ...]] = ("number", "text")
     is_number = True
 
     @classmethod
     def recognise(cls, cells: Cells) -> Column | None:
-        """Text is never taken for numbers, but is refused if it is nearly all numbers."""
         if cells.levels is None:
             return cls(cells.name)
         refuse_stray_words(cells)
@@ -70,10 +64,30 @@ class NumberColumn(QuantityColumn):
 
     @classmethod
     def declare(cls, cells: Cells) -> Column | None:
-        return cls(cells.name)
+        if cells.levels is None:
+            return cls(cells.name)
+        text = NumberText(cells.levels, cells.level_counts)
+        if text.mixes_units:
+            raise mixed_units_error(cells.name, text)
+        column = cls(cells.name, symbol=text.symbol, notation=text.own_mark)
+        reading = text.reading(column.symbol, column.notation)
+        unread = [code for code, kind in reading.strays.items() if kind == "stray_texts"]
+        if 2 * cells.count(np.isin(cells.data, unread)) >= cells.n_filled > 0:
+            raise _stray_word_error(cells, unread[0])
+        return column
 
-    def _text_error(self, cells: Cells, code: int) -> VecinosError:
-        return _stray_word_error(cells, code)
+    def read(self, cells: Cells) -> Reading:
+        return NumberText(cells.coded[1]).reading(self.symbol, self.notation)
+
+    def as_text(self, values: np.ndarray) -> np.ndarray:
+        """Write numbers as this column's text cells are, with its unit and its decimal mark."""
+        mark = self.notation or "."
+        numbers = (level_key(float(f"{x:.14g}")).replace(".", mark) for x in values.tolist())
+        return np.array([with_unit(number, self.symbol) for number in numbers], object)
+
+    @property
+    def detail(self) -> str:
+        return self.symbol or ""
 
 
 class DateColumn(QuantityColumn):
@@ -87,41 +101,65 @@ class DateColumn(QuantityColumn):
 
     @classmethod
     def recognise(cls, cells: Cells) -> Column | None:
-        """Text such as 2024-03-01 counts too, since pandas leaves a file's dates in that form."""
-        if cells.levels is None or len(cells.levels) <= _FEW_DATES:
-            return cls.declare(cells)
-        return cls(cells.name) if all(map(is_iso_date, cells.levels)) else None
+        """Text counts too, since pandas leaves a file's dates in that form."""
+        if not cells.levels:
+            return cls(cells.name) if cells.type == "date" else None
+        if all(map(is_iso_date, cells.levels)) or all(map(is_iso_month, cells.levels)):
+            kind = DateColumn if is_iso_date(cells.levels[0]) else MonthColumn
+            return kind(cells.name) if len(cells.levels) > _FEW_DATES else None
+        text = dates_in(cells)
+        if text is None or (text.own_order is None and text.first_ambiguous is not None):
+            return None
+        is_dated = ~np.isnan(text.reading(None).values)
+        kind = MonthColumn if text.is_month[is_dated].all() else DateColumn
+        return kind(cells.name, notation=text.own_order)
+
+    @classmethod
+    def declare(cls, cells: Cells) -> Column | None:
+        return DateColumn.recognise(cells)
+
+    def read(self, cells: Cells) -> Reading:
+        text = DateText(cells.coded[1])
+        if self.notation is None and (code := text.first_ambiguous) is not None:
+            raise VecinosError(
+                f"column {self.name!r} holds {text.cells[code]!r} in {cells.first_row_of(code)}, "
+                "which can be read two ways, day first or month first; write the year first, or "
+                "read the file with read_table(path, like=model)"
+            )
+        return text.reading(self.notation)
 
     @property
     def detail(self) -> str:
         return _("date")
 
-    def _parse(self, text: Level) -> float | None:
-        return _parse_iso_date(text)
-
 
 class MonthColumn(DateColumn):
-    """Text such as 2024-03, which stands for the first day of that month."""
+    """Text such as 2024-03 or `ene-23`, which stands for the first day of that month."""
 
     unit = "month"
-    recognises = ("text", "category")
-
-    @classmethod
-    def recognise(cls, cells: Cells) -> Column | None:
-        levels = cells.coded[1]
-        return cls(cells.name) if len(levels) > _FEW_DATES and all(map(is_month, levels)) else None
+    recognises = ()  # `DateColumn` finds it.
 
     def nearest_months(self, values: np.ndarray) -> np.ndarray:
         """Return the text of the month that starts nearest to each value, or None for a blank."""
         months = np.floor(values + 15).astype("M8[D]").astype("M8[M]")
         return np.where(np.isnan(values), np.array(None), months.astype(str))
 
-    @property
-    def expected(self) -> Expectation:
-        return Expectation("text")
 
-    def _parse(self, text: Level) -> float | None:
-        return _parse_iso_date(f"{text}-01" if is_month(text) else text)
+def dates_in(cells: Cells) -> DateText | None:
+    """Parse a column of text, if it holds dates or months and few other cells."""
+    if not any(map(may_be_date, sampled_levels(cells))):
+        return None
+    text = DateText(levels := cells.coded[1])
+    reading = text.reading(None)
+    if not holds_amounts(cells, reading):
+        return None
+    # Of seasons such as 2011-12 and 2012-13, only some pass for months.
+    return None if text.is_month.any() and _are_seasons(levels) else text
+
+
+def _are_seasons(levels: Sequence[Level]) -> bool:
+    found = [m for level in levels if (m := re.fullmatch(r"\d\d(\d\d)[-/](\d\d)", str(level)))]
+    return len(found) > 1 and all((int(m[1]) + 1) % 100 == int(m[2]) for m in found)
 
 
 class DurationColumn(QuantityColumn):
@@ -131,6 +169,21 @@ class DurationColumn(QuantityColumn):
     cell_type = "duration"
     recognises = ("duration",)
     is_temporal = True
+
+    def read(self, cells: Cells) -> Reading:
+        levels = cells.coded[1]
+        strays = {code: kind for code, cell in enumerate(levels) if (kind := unread_kind(cell))}
+        for code in (code for code, kind in strays.items() if kind == "stray_texts"):
+            raise VecinosError(
+                f"column {self.name!r} held durations in training, but holds the text "
+                f"{listing([levels[code]])} in {cells.first_row_of(code)}; convert it, or read "
+                "the file with read_table(path, like=model)"
+            )
+        return Reading(np.full(len(levels), np.nan), strays)
+
+    @property
+    def expected(self) -> Expectation:
+        return Expectation("duration")
 
     @property
     def detail(self) -> str:
@@ -189,6 +242,25 @@ def checked_amounts(cells: Cells, trained: CellType) -> np.ndarray:
     return cells.data
 
 
+def is_within_bounds(numbers: np.ndarray) -> bool:
+    if numbers.dtype.kind != "f" or not numbers.size:
+        return True
+    low, high = float(np.fmin.reduce(numbers, axis=None)), float(np.fmax.reduce(numbers, axis=None))
+    return not (low < -LARGEST or high > LARGEST)
+
+
+def check_finite(name: str, numbers: np.ndarray) -> np.ndarray:
+    """Return a column's numbers, unless one is too large to measure a distance by."""
+    if not is_within_bounds(numbers):
+        row = int(np.argmax(abs(numbers.astype(np.float64)) > LARGEST))
+        found = "infinity" if np.isinf(numbers[row]) else f"{numbers[row]:g}, too large to measure,"
+        raise VecinosError(
+            f"column {name!r} holds {found} in {row_label(row)}; put a number there, or leave it "
+            "blank"
+        )
+    return numbers
+
+
 def refuse_stray_words(cells: Cells) -> None:
     """Refuse Python objects that are nearly all numbers, or one word would make them categories."""
     codes, levels = cells.coded
@@ -209,16 +281,8 @@ def _stray_word_error(cells: Cells, code: int) -> VecinosError:
     )
 
 
-def _parse_iso_date(text: Level) -> float | None:
-    with suppress(ValueError, OverflowError):
-        return days_of(dt.datetime.fromisoformat(str(text)))
-    return None
-
-
-def is_month(text: Level) -> bool:
-    return isinstance(text, str) and is_iso_date(f"{text}-01") and len(text) == len("2024-03")
-
-
-def is_iso_date(text: Level) -> bool:
-    """Without its two hyphens, a date such as 20240301 could as well be a code."""
-    return isinstance(text, str) and text[4:8:3] == "--" and _parse_iso_date(text) is not None
+def mixed_units_error(name: str, text: NumberText) -> VecinosError:
+    counted = [f"{symbol!r} ({count:,})" for symbol, count in text.unit_counts().most_common()]
+    return VecinosError(
+        f"column {name!r} mixes the units {first_few(counted, 8)}; convert its cells to one unit"
+    )

@@ -61,6 +61,7 @@ _POSTCODES = _words("zip zipcode postal postcode cp pin")
 _YEARS = _words("year yr ano anio anyo ejercicio")
 _MONTHS = _words("month mo mnth mes")
 _DAYS = _words("day dia")
+_DATES = _words("date fecha")
 _CLASSES = _words(
     "class label category cat type kind group species cluster segment code id digit diagnosis "
     "clase etiqueta categoria tipo grupo especie segmento codigo cod diagnostico"
@@ -74,6 +75,10 @@ _COMPOUNDS = {
     for entity in _ENTITIES
     for first, second in ((mark, entity), (entity, mark))
 }
+_CODE_NAME = re.compile(
+    r"(.* )?(zip|zip ?code|post ?code|postal|postal code|(?<!of )code)"
+    r"|(.* )?c[oó]d(igo)? ?postal( .*)?|c[oó]d(igo)?( .*)?"
+)
 
 
 def name_words(name: str) -> list[str]:
@@ -162,6 +167,23 @@ def is_person_name(name: str) -> bool:
 def is_title_name(name: str) -> bool:
     """Return whether a column of phrases names its rows, as a title or an address does."""
     return bool((_NAMES | _ADDRESSES | _TITLES) & set(_plain_words(name)))
+
+
+def is_code_name(name: str, n_digits: int = 5) -> bool:
+    """Return whether digits under this name are labels, such as postcodes.
+
+    `CP` has meanings besides "código postal", so under it the numbers must have five digits.
+    """
+    words = " ".join(name_words(name))
+    return bool(_CODE_NAME.fullmatch(words)) or (words in ("cp", "c p") and n_digits == 5)
+
+
+def is_date_name(name: str) -> bool:
+    """Return whether a name is a date's, as `sale_date` is and `sales_to_date` is not."""
+    words = _plain_words(name)
+    return (
+        bool(_DATES & {*words[:1], *words[-1:]}) and "to" not in words and not _AMOUNTS & {*words}
+    )
 
 
 def is_year_name(name: str) -> bool:

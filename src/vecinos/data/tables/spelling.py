@@ -1,9 +1,10 @@
 """Which spellings of a label are the same label, in files, frames and dicts alike.
 
-Stray spaces and Unicode form never matter. Letter case does not matter either, except in short
-codes such as `AA` and `Aa`. `merge_spellings` applies this to a file's column, and `LabelMatcher`
-to the labels that a model is given after training. A frame's own labels are never merged, since
-scikit-learn expects `classes_` to be those of `y`.
+Stray spaces and Unicode form never matter. Letter case and accents do not matter either, except in
+short codes such as `AA` and `Aa`. Accents also count in a target and in an identifier.
+`merge_spellings` applies this to a file's column, and `LabelMatcher` to the labels that a model is
+given after training. A frame's own labels are never merged, since scikit-learn expects `classes_`
+to be those of `y`.
 """
 
 import re
@@ -25,6 +26,14 @@ TIDYING = {
 _YES = {"1", "true", "yes", "y", "sí", "si", "s", "verdadero"}
 _NO = {"0", "false", "no", "n", "falso"}
 _LETTERS_IN_A_WORD = 4  # A label with fewer letters is a code, whose case may carry meaning.
+_UNACCENTED = str.maketrans(
+    "áàâäéèêëíìîïóòôöúùûüÁÀÂÄÉÈÊËÍÌÎÏÓÒÔÖÚÙÛÜ", "aaaaeeeeiiiioooouuuu" + "AAAAEEEEIIIIOOOOUUUU"
+)
+
+
+def without_accents(text: str) -> str:
+    """Take the accents off the vowels of tidy text. `ñ` is a letter of its own, and stays."""
+    return text if text.isascii() else text.translate(_UNACCENTED)
 
 
 def level_key(value: object) -> str:
@@ -73,6 +82,12 @@ def _without_case(word: str) -> str:
     return "sí" if lower == "si" else lower if _ignores_case(word) else word
 
 
+def label_key(word: str) -> str:
+    """Return a key that tidy words share if they differ only in a case or accents of no account."""
+    key = _without_case(word)
+    return without_accents(key) if not key.isascii() and _ignores_case(word) else key
+
+
 def has_variants(labels: Sequence[Level]) -> bool:
     """Return whether two of some labels may be spellings of one. It is a quick screen."""
     words = [label for label in labels if type(label) is str]
@@ -80,14 +95,14 @@ def has_variants(labels: Sequence[Level]) -> bool:
     together = " ".join(words)
     if not together.isprintable() or tidy(together) != together:
         words = list(map(tidy, words))
-    lower = set(map(str.lower, words))
-    return len(lower) < len(words) or lower >= {"si", "sí"}
+    lower = map(str.lower, words)
+    return len(set(lower if together.isascii() else map(without_accents, lower))) < len(words)
 
 
 def merge_spellings(
-    column: str, counts: Mapping[str, int], keeps_case: bool
+    column: str, counts: Mapping[str, int], keeps_case: bool, keeps_accents: bool = True
 ) -> tuple[dict[str, str], list[Notice]]:
-    """Map each tidy word that differs only in case from a commoner one to that one.
+    """Map each tidy word that differs only in case or accents from a commoner one to that one.
 
     Also return the notice of that, if any. With `keeps_case`, only a column of nothing but yes and
     no is merged.
@@ -95,17 +110,22 @@ def merge_spellings(
     are_answers = None not in map(yes_or_no, counts)
     if keeps_case and not are_answers:
         return {}, []
-    n_alike = Counter(map(_without_case, counts))
-    variants = [word for word in counts if n_alike[_without_case(word)] > 1]
+    key = _without_case if keeps_accents else label_key
+    n_alike = Counter(map(key, counts))
+    variants = [word for word in counts if n_alike[key(word)] > 1]
     commonest: dict[str, str] = {}
     merged = {}
-    for word in sorted(variants, key=lambda word: (-counts[word], word.isupper(), word)):
-        if (kept := commonest.setdefault(_without_case(word), word)) != word:
+    for word in sorted(
+        variants, key=lambda word: (-counts[word], word.isupper(), word.isascii(), word)
+    ):
+        if (kept := commonest.setdefault(key(word), word)) != word:
             merged[word] = kept
     if not merged:
         return {}, []
     cells, remedy = (*merged, *merged.values()), {} if are_answers else typed(column, "nominal")
-    return merged, [Notice("merged_spellings", "merged", (column,), cells=cells, remedy=remedy)]
+    has_accents = any(_without_case(word) != _without_case(merged[word]) for word in merged)
+    details = {"accents": True} if has_accents else {}
+    return merged, [Notice("merged_spellings", "merged", (column,), (), 0, cells, details, remedy)]
 
 
 class LabelMatcher:
@@ -115,11 +135,13 @@ class LabelMatcher:
     only if it fits exactly one level.
     """
 
-    def __init__(self, levels: Iterable[Level]) -> None:
+    def __init__(self, levels: Iterable[Level], keeps_accents: bool = True) -> None:
         self.names = list(map(level_key, levels))
         self.is_yes_no = len(self.names) == 2 and is_yes_no_pair(self.names)
         self._exact = dict(zip(self.names, range(len(self.names)), strict=True))
         self._comparisons: list[Callable[[str], Hashable]] = [str, _without_case, self._meaning]
+        if not keeps_accents:
+            self._comparisons.append(label_key)
         self._tables: dict[int, dict[Hashable, int]] = {}
 
     def find(self, label: object) -> int | None:

@@ -82,6 +82,7 @@ def _copied_identifiers(
         for at in np.flatnonzero(has_room & ~(np.floor(head) < head).any(axis=0)).tolist()
         if isinstance(schema.columns[at], NumberColumn | NominalColumn)
         and not (schema.columns[at].declared or schema.columns[at].is_sequence)
+        and schema.columns[at].symbol is None
     ]
     if not suspects:
         return {}
@@ -105,7 +106,7 @@ def _times_and_counters(
         if not isinstance(column, NumberColumn) or column.declared or column.missing_code:
             continue
         numbers = np.append(head[:, at], [moments.low[at], moments.high[at]])
-        if holds_times(column.name, numbers[numbers == numbers]):
+        if column.symbol is None and holds_times(column.name, numbers[numbers == numbers]):
             times[at] = SequenceColumn(column.name, outliers=column.outliers)
         elif column.is_sequence:
             counters.append(at)

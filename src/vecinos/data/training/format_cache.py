@@ -52,7 +52,8 @@ def remember_format(file_format: FileFormat, table: "pl.DataFrame") -> None:
     # The last column is always among them, since it is often the target.
     chosen = [names[-1 - at] for at in evenly(len(names), n_hashed)]
     hashes = {}
-    for name in dict.fromkeys([*chosen, *(name for name in file_format.percents if name in names)]):
+    described = [*file_format.percents, *(one.name for one in file_format.written if one.symbol)]
+    for name in dict.fromkeys([*chosen, *(name for name in described if name in names)]):
         if (column := table[name]).dtype in (pl.String, pl.Categorical, pl.Enum):
             hashes[name] = _hashed_text(column.cast(pl.String).fill_null(""))
         elif column.dtype in (pl.Int64, pl.Float64):
@@ -78,9 +79,10 @@ def remembered_format(columns: Sequence[Cells]) -> FileFormat | None:
         # The file's reader left its missing markers blank, so its frames cannot hold one.
         held = (marker in (c.levels or ()) for marker in file_format.missing for c in columns)
         if unchanged and not any(held):
-            # A column that was rescaled since, as from 80 to 0.8, no longer holds percentages.
+            # A column that was rescaled since, as from 80 to 0.8, no longer has its unit.
             percents = [n for n in file_format.percents if n in unchanged or n not in by_name]
-            return replace(file_format, percents=tuple(percents))
+            written = [one for one in file_format.written if one.name in unchanged]
+            return replace(file_format, percents=tuple(percents), written=tuple(written))
     return None
 
 

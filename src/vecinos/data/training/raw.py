@@ -21,12 +21,14 @@ from vecinos.data.schema import FileFormat, Schema, Target
 from vecinos.data.tables.cells import CONTENTS, Cells
 from vecinos.data.tables.frames import as_frame
 from vecinos.data.tables.spelling import Level
+from vecinos.data.tables.units import unit_of
 from vecinos.data.targets import (
     as_numbers,
     as_times,
     check_length,
     class_codes,
     column_cells,
+    number_column,
     read_weights,
 )
 from vecinos.data.training.format_cache import remembered_format
@@ -50,7 +52,7 @@ class Contents(NamedTuple):
     n_unlabelled: int
     any_weight: bool  # Some row has a weight above zero.
     columns: dict[str, Cells]
-    target: Target | None  # Only its name is known so far.
+    target: Target | None  # Only its name and how it is written are known so far.
     labels: Cells | None
     n_labels_given: int  # This counts the classes in rows of weight zero too.
     negative_targets: set[float]  # Each partition gives its lowest two, to screen for a code.
@@ -67,6 +69,7 @@ class Contents(NamedTuple):
         first, *others = kept.values()
         for other in others:
             check_names(list(first.columns), first.place, list(other.columns), other.place)
+        target = first.target and _merged_target(list(kept.values()))
 
         def added(pieces: list[Any]) -> Cells:
             return _merge_counts(pieces, list(kept), [part.place for part in kept.values()])
@@ -76,6 +79,7 @@ class Contents(NamedTuple):
             n_kept=sum(part.n_kept for part in parts),
             n_unlabelled=sum(part.n_unlabelled for part in parts),
             any_weight=any(part.any_weight for part in parts),
+            target=target,
             columns={n: added([part.columns[n] for part in kept.values()]) for n in first.columns},
             labels=first.labels and added([part.labels for part in kept.values()]),
             n_labels_given=max(part.n_labels_given for part in parts),
@@ -108,7 +112,12 @@ class RawPartition:
         if y is not None:
             name, cells = column_cells(y, "y")
             self.target, self._target_cells = Target(name), [replace(cells, name=name or "")]
-            self.labels, self.numbers = (cells, None) if has_classes else (None, as_numbers(cells))
+            if has_classes:
+                self.labels = cells
+            else:
+                column = number_column(cells)
+                self.target = Target(name, symbol=column.symbol, notation=column.notation)
+                self.numbers = as_numbers(cells, column)
         self.frame, self.place = as_frame(X), place
         rows = len(self.frame)
         if not self.frame.names:
@@ -279,6 +288,21 @@ def _merge_counts(columns: Sequence[Cells], starts: Sequence[int], places: Seque
         exact=None,
         counts=np.bincount(inverse, np.concatenate(counts)).astype(np.int64),
     )
+
+
+def _merged_target(parts: Sequence[Contents]) -> Target:
+    """Each partition reads its own targets, so they must agree on the unit and the decimal mark."""
+    targets = [part.target for part in parts if part.target]
+    symbols = {unit_of(target.symbol): target.symbol for target in targets if target.symbol}
+    marks = {target.notation for target in targets} - {None}
+    if len(symbols) > 1 or (marks - {"."} and len({one.notation for one in targets}) > 1):
+        found = f"the units {listing(symbols.values())}" if len(symbols) > 1 else "decimal marks"
+        raise VecinosError(
+            f"the partitions' columns disagree: {targets[0].called} is text with {found} that "
+            "differ between them; convert it to numbers in one unit"
+        )
+    symbol, mark = next(iter(symbols.values()), None), next(iter(marks), None)
+    return replace(targets[0], symbol=symbol, notation=mark)
 
 
 def _check_alike(first: Cells, first_place: str, other: Cells, other_place: str) -> None:

@@ -14,6 +14,8 @@ from vecinos.data.columns import (
     infer_column,
 )
 from vecinos.data.columns.base import Column
+from vecinos.data.columns.number_or_word import text_notices
+from vecinos.data.columns.quantities import NumberColumn
 from vecinos.data.partitions import Partitions
 from vecinos.data.schema import FileFormat, Schema
 from vecinos.data.tables.cells import Cells
@@ -71,9 +73,8 @@ def read_dataset(
     record(*layout.notices)
     if file_format is None and raw.is_local:
         file_format = raw.parts[0].remembered_format()
-    schema = replace(
-        layout.schema, target=target and with_positive(target, positive), file_format=file_format
-    )
+    schema = replace(layout.schema, target=target and with_positive(target, positive))
+    schema = _with_format(schema, file_format) if file_format else schema
     schema, data = _encoded(raw, layout._replace(schema=schema), threads)
     if report:
         report_table(schema, data, sum(layout.n_kept))
@@ -86,6 +87,25 @@ def read_dataset(
             data = Partitions([with_texts_sketched(data.dataset)])
             schema = data.dataset.schema
     return schema, data
+
+
+def _with_format(schema: Schema, file_format: FileFormat) -> Schema:
+    """Give the columns and the target the units and the marks that their file's reader took off."""
+    written, changed, target = {one.name: one for one in file_format.written}, {}, schema.target
+    for at, column in enumerate(schema.columns):
+        if one := written.get(column.name):
+            is_coded = column.levels and column.width == 1 and not column.declared
+            if one.symbol not in (None, "%") and (is_coded or column.is_sequence):
+                column = NumberColumn(column.name)  # With a unit, even 0 and 1 are amounts.
+            if column.measured_as == "numeric" and column.is_date == (
+                one.notation in ("dmy", "mdy")
+            ):
+                symbol = column.symbol or one.symbol
+                changed[at] = replace(column, symbol=symbol, notation=one.notation)
+    if target and not target.has_classes and (one := written.get(target.name or "")):
+        target = replace(target, symbol=one.symbol, notation=one.notation)
+    file_format = replace(file_format, written=())
+    return replace(schema.with_columns(changed), target=target, file_format=file_format)
 
 
 def _encoded(raw: Partitions, layout: "_Layout", threads: int) -> tuple[Schema, Partitions]:
@@ -144,6 +164,8 @@ def _lay_out(
     if (only := _only_predictor(columns)) is not None:
         columns[only] = infer_column(predictors[only], find_identifier=False)
         found.append(Notice("identifier_kept", "read_as", (names[only],)))
+    for column, cells in zip(columns, predictors, strict=True):
+        found += text_notices(column, cells) if cells.levels else ()
     if not keeps_names:
         columns = list(map(_without_row_names, columns, predictors))
 

@@ -104,7 +104,7 @@ def read_table(
     )
     columns = [columns] if isinstance(columns, str) else columns
     with open_table(path, options, like, columns or ()) as source:
-        table = source.read(columns)
+        table = source.read(columns, keeps_strays=False)
     if like is None:
         remember_format(source.file_format, table)
     return table

@@ -54,11 +54,22 @@ class Source:
         self.declare(options.column_types or {})
         self._found, self._mark = FileFormat(), "."
 
-    def declare(self, column_types: Mapping[str, ColumnType]) -> None:
-        """Say how some columns are to be read, in place of the options' `column_types`."""
+    def declare(
+        self,
+        column_types: Mapping[str, ColumnType],
+        target: str | None = None,
+        is_strict: bool = True,
+    ) -> None:
+        """Say how some columns are to be read, in place of the options' `column_types`.
+
+        If `is_strict`, a stray cell in the `target` is an error.
+        """
         self._declared = {
             self.find(name): declared_expectation(kind) for name, kind in column_types.items()
         }
+        if target is not None:
+            declared = self._declared.get(target, Expectation())
+            self._declared[target] = replace(declared, keeps_accents=True, is_target=is_strict)
 
     def expect(self, model: FittedKNN) -> None:
         """Type the columns as this model has them, in place of the one given at opening."""
@@ -73,15 +84,21 @@ class Source:
             return places[name]
         return find_name(self.grid.label, "column", name, self.names)
 
-    def read(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
-        """Return all rows of the named columns, typed. The other columns are not checked."""
+    def read(self, columns: Sequence[str] | None = None, keeps_strays: bool = True) -> pl.DataFrame:
+        """Return all rows of the named columns, typed. The other columns are not checked.
+
+        With `keeps_strays`, a column of amounts that has stray cells stays text.
+        """
         whole = self.grid.whole()
-        typed = self.settle(columns, lambda: [whole]).convert(whole, whole=True)
+        typing = self.settle(columns, lambda: [whole])
+        typed = typing.convert(whole, whole=True)
+        typed = typed if keeps_strays else typing.finished(typed)
         return pl.DataFrame({column.name: whole_as_integers(column) for column in typed})
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
         """Yield the rows in batches. A first pass over the file settles how cells are read."""
         typing = self.settle(columns, self.grid.chunks)
+        as_typed = typing.as_typed
         for chunk in self.grid.chunks():
             cells = chunk.cells[list(self.keys.values())]
             cells.columns = list(self._cell_names)
@@ -91,6 +108,7 @@ class Source:
                 for cell_name, name in self._cell_names.items()
                 if name in typed and cells[cell_name].dtype == pl.String
                 if typed[name].dtype not in (pl.String, pl.Enum, pl.Duration)
+                and name not in as_typed
             )
             yield Batch(cells, typed, values, chunk.first_row)
         if self._model and self.grid.empty_rows:
@@ -135,7 +153,8 @@ def _expectations(model: FittedKNN) -> dict[str, Expectation]:
         expected[column.name] = replace(column.expected, largest_proportion=proportion)
     if (target := model.schema.target) and target.name is not None:
         labels = tuple(target.classes.tolist())
-        expected[target.name] = Expectation.of_labels(labels) if labels else Expectation("number")
+        of_target = Expectation.of_labels(labels) if labels else target.column.expected
+        expected[target.name] = replace(of_target, keeps_accents=True, is_target=True)
     return expected
 
 

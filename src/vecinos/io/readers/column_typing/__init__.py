@@ -1,24 +1,46 @@
 """Turning a file's cells into typed columns: survey every row, decide, and only then convert.
 
 This settles only how cells are spelled and what `CellType` they have. Which kind of column they
-make is decided later, in `vecinos.data.columns`, in the same way as for a frame.
+make is decided later, in `vecinos.data.columns`, in the same way as for a frame. That package also
+judges units and stray cells, for which see `irregular`.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from vecinos.data.columns.base import Expectation
-from vecinos.data.schema import FileFormat
-from vecinos.data.tables.cells import CellType
+from vecinos.data.columns.base import Column, Expectation
+from vecinos.data.columns.number_or_word import NumberOrWordColumn, numbers_in, text_notices
+from vecinos.data.columns.quantities import (
+    DateColumn,
+    NumberColumn,
+    dates_in,
+    mixed_units_error,
+)
+from vecinos.data.schema import FileFormat, Written
+from vecinos.data.tables.cells import Cells, CellType
+from vecinos.data.tables.date_text import EXCEL_SERIALS
+from vecinos.data.tables.names import is_code_name, is_date_name
+from vecinos.data.tables.number_text import NumberText
+from vecinos.data.tables.units import unit_of
 from vecinos.errors import VecinosError, listing, option, spelled, type_option
 from vecinos.io.readers import spellings
 from vecinos.io.readers.column_typing import converters, extra_rows
 from vecinos.io.readers.column_typing.converters import BadCell, Converter, Numbers, check_percents
+from vecinos.io.readers.column_typing.irregular import (
+    Shapes,
+    counted_cells,
+    to_numbers,
+    to_settled_text,
+    to_values,
+    with_stored,
+)
 from vecinos.io.readers.column_typing.survey import (
     DATES,
     EITHER_MARK,
@@ -30,10 +52,11 @@ from vecinos.io.readers.column_typing.survey import (
     date_order,
     decimal_mark,
     first_example,
+    own_mark,
 )
 from vecinos.io.readers.grid import Chunk, Grid
 from vecinos.io.readers.options import ReadOptions
-from vecinos.io.readers.spellings import MISSING_TEXT, as_words, is_code_name, tidy_all
+from vecinos.io.readers.spellings import MISSING_TEXT, as_words, tidy_all
 from vecinos.notices import Notice, record, typed
 
 # For each type of quantity, the forms in which its cells may be spelled.
@@ -71,7 +94,7 @@ class Typing:
         self._grid, self._chunks, self._keys = grid, chunks, keys
         self._expected, self._options = expected, options
         self._checks_rows = grid.typed_by_hand and not options.as_is
-        self._trained_percents = trained.percents
+        self._trained_percents, self._was_like_training = trained.percents, self._trained is trained
         unknown = [name for name in expected if expected[name].type not in ("text", "ordered")]
         self._surveys, first, last = self._survey(unknown)
         self._other_surveys: dict[str, Survey] | None = None
@@ -80,23 +103,65 @@ class Typing:
         if self._checks_rows and grid.has_header:
             extra_rows.refuse_units_row(grid, used)
         self._types = {name: self._type_of(name) for name in expected}
-        numeric = {n: s for n, s in used.items() if self._types[n] == "number"}
-        self.mark = options.decimal or decimal_mark(
-            grid, numeric, self._all_surveys, self._trained.decimal
+        self._word_counts = self._count_words(
+            name
+            for name, one in expected.items()
+            if self._types[name] == "text" and one.levels is None and not one.is_optional
+        )
+        # These are the columns that `vecinos.data` reads, and those of them that stay text.
+        self._spelled: dict[str, Column] = {}
+        self._with_strays: set[str] = set()
+        self._mixed: dict[str, Cells] = {}  # The columns that are categories for their many units.
+        for name in used:
+            if column := self._spelled_column(name):
+                self._spelled[name] = column
+                self._types[name] = "date" if column.is_date else "number"
+        self._shapes = {
+            name: Shapes.of((chunk.first_row, self._tidy(name, chunk)) for chunk in chunks())
+            for name, column in self._spelled.items()
+            if not column.is_date
+        }
+        self.mark, self._marks = self._decimal_marks(
+            {name: survey for name, survey in used.items() if self._types[name] == "number"}
         )
         if self._checks_rows:
             extra_rows.refuse_totals(grid, first, last, chunks, self._numbers_of)
-        self._word_counts = self._count_words()
-        self._date_orders: set[str] = set()
+        self._date_orders: dict[str, str] = {}
         self._converters = {name: self._converter(name) for name in expected}
+        self._word_counts.clear()
 
     def file_format(self) -> FileFormat:
         """Return how the file was written, as far as its cells or the options show."""
         has_marks = first_example(self._surveys, ".", ",", *EITHER_MARK)
         mark = self.mark if has_marks else None
-        order = min(self._date_orders) if len(self._date_orders) == 1 else None
+        orders = set(self._date_orders.values())
         percents = tuple(name for name, survey in self._surveys.items() if survey.has_percents)
-        return FileFormat(self._grid.separator, mark, order, tuple(self._missing), percents)
+        written = [Written(name, None, order) for name, order in self._date_orders.items()]
+        for name in self._expected:
+            if self._types[name] == "number" and name in self._surveys:
+                symbol, own = self._symbol(name), self._marks.get(name)
+                if symbol or name in self._spelled or own not in (None, self.mark):
+                    written.append(Written(name, symbol, own))
+        order = orders.pop() if len(orders) == 1 else None
+        missing = tuple(self._missing)
+        return FileFormat(
+            self._grid.separator, mark, order, missing, percents, None, tuple(written)
+        )
+
+    def finished(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Turn the converted columns that stayed text, for their stray cells, into values."""
+        for name, cells in self._mixed.items():
+            record(*text_notices(Column(name), cells))
+        return table.with_columns(
+            to_values(replace(column, notation=self._marks.get(name)), table[name])
+            for name, column in self._spelled.items()
+            if name in self._with_strays
+        )
+
+    @property
+    def as_typed(self) -> set[str]:
+        """The columns that an output keeps as text, since a number would lose their unit."""
+        return set(self._spelled) - {n for n in self._spelled if self._holds_only_numbers(n)}
 
     def convert(self, chunk: Chunk, whole: bool = False, names: Sequence[str] = ()) -> pl.DataFrame:
         """Return a chunk's typed columns, or only the named ones.
@@ -113,7 +178,7 @@ class Typing:
             if isinstance(converter, Numbers):
                 column = converter(cells, self._parsed_numbers(name, chunk, whole))
             else:
-                column = converter(cells)
+                column = converter(self._tidy(name, chunk) if name in self._shapes else cells)
             has_signs = name in self._surveys and self._surveys[name].has_percents
             had_signs = name in self._trained_percents
             is_checked = not (self._expected[name].is_optional or self._options.as_is)
@@ -130,7 +195,7 @@ class Typing:
         """Return the numbers that a spreadsheet stored or the survey parsed, if there are any."""
         if (stored := chunk.stored.get(self._keys[name])) is not None:
             return stored.set(self._cells(name, chunk).is_null(), None)
-        is_parsed = whole and self._surveys[name].parsed_mark in (None, self.mark)
+        is_parsed = whole and self._surveys[name].parsed_mark in (None, self._mark_of(name))
         return self._surveys[name].parsed if is_parsed else None
 
     def _cells(self, name: str, chunk: Chunk) -> pl.Series:
@@ -150,6 +215,9 @@ class Typing:
                 marked |= as_words(stored).is_in(self._missing).fill_null(False)
             cells = pl.select(pl.when(~marked).then(cells)).to_series()
         return cells
+
+    def _tidy(self, name: str, chunk: Chunk) -> pl.Series:
+        return with_stored(self._cells(name, chunk), chunk.stored.get(self._keys[name]))
 
     def _survey(self, names: list[str]) -> tuple[dict[str, Survey], Chunk, Chunk]:
         """Survey some text columns. Also return the file's first row and its last chunk."""
@@ -189,10 +257,110 @@ class Typing:
         count = survey.count(*_FORMS[best])
         if expected.is_quantity:
             return best
-        if dtype != pl.Categorical and survey.mostly(count):
+        # A column of numbers or dates with stray cells is text until `_spelled_column` judges it.
+        has_no_stray = count == sum(survey.counts.values())
+        if (
+            dtype != pl.Categorical
+            and survey.mostly(count)
+            and (has_no_stray or best == "duration")
+        ):
             return "text" if best == "number" and self._holds_codes(name) else best
         is_boolean = dtype != pl.Categorical and survey.count("boolean") == survey.filled > 0
         return "boolean" if is_boolean else "text"
+
+    def _holds_only_numbers(self, name: str) -> bool:
+        survey = self._surveys[name]
+        return survey.count(*NUMBERS) == sum(survey.counts.values())
+
+    def _is_plain(self, name: str) -> bool:
+        """Return whether a column holds only dates, or only numbers with at most one known sign."""
+        survey, trained = self._surveys[name], self._expected[name].column
+        if self._types[name] == "date":
+            return survey.count(*DATES) == sum(survey.counts.values())
+        if not (self._types[name] == "number" and self._holds_only_numbers(name)):
+            return False
+        symbols = list(NumberText(list(survey.signed.values())).unit_counts())
+        is_doubtful = survey.first(*EITHER_MARK) and not survey.first(".", ",")
+        if symbols and is_doubtful and symbols != ["%"]:
+            return False  # Their currency may show the decimal mark.
+        expected = [trained.symbol] if trained and trained.symbol else []
+        return len(set(map(unit_of, symbols + expected))) <= 1
+
+    def _spelled_column(self, name: str) -> Column | None:
+        """Return the column that `vecinos.data` makes of cells with units or of stray ones."""
+        expected, survey = self._expected[name], self._surveys[name]
+        if self._dtypes[name] == pl.Boolean or self._is_plain(name):
+            return None
+        if expected.type is not None or self._types[name] in ("duration", "boolean"):
+            return expected.column
+        if not (survey.has_digits or survey.count(*NUMBERS)):
+            return None
+        if self._dtypes[name] == pl.Categorical and not expected.is_quantity:
+            return None
+        counts = self._word_counts.get(name)
+        cells = counted_cells(name, self._words_in(name) if counts is None else counts)
+        if cells is None:
+            return None
+        if not expected.is_target and (dates := dates_in(cells)):
+            return DateColumn.recognise(cells) if dates.is_month.any() else DateColumn(name)
+        if expected.is_quantity:
+            text = NumberText(cells.coded[1], cells.level_counts)
+            if text.mixes_units:
+                raise mixed_units_error(name, text)
+            with suppress(
+                VecinosError
+            ):  # The converter names the line of a cell that is no number.
+                return NumberColumn.declare(cells)
+            return None
+        if (found := numbers_in(cells)) is None:
+            return None
+        if expected.is_target and not (found.suits_a_target or self._holds_only_numbers(name)):
+            return None
+        if found.mixes_units:
+            if expected.is_target:
+                raise mixed_units_error(name, found)
+            self._mixed[name], self._types[name] = cells, "text"
+        return NumberOrWordColumn.recognise(cells)
+
+    def _symbol(self, name: str) -> str | None:
+        if name in self._spelled:
+            return self._spelled[name].symbol
+        return NumberText(sorted(self._surveys[name].signed.values())).symbol
+
+    def _decimal_marks(self, numeric: dict[str, Survey]) -> tuple[str, dict[str, str]]:
+        """Return the file's decimal mark, and that of each column in which a mark occurs."""
+        marks, undecided, given = {}, {}, self._options.decimal
+        for name, survey in numeric.items():
+            shapes, trained = self._shapes.get(name), self._expected[name].column
+            survey = shapes.survey() if shapes else survey
+            has_both = survey.first(".") and survey.first(",")
+            mark = given if given and has_both else own_mark(self._grid, name, survey) or given
+            mark = mark or (shapes.text.own_mark if shapes else None)
+            if not mark and trained and trained.notation and survey.first(*EITHER_MARK):
+                was_its_own = self._was_like_training and trained.notation != self._trained.decimal
+                mark = trained.notation if was_its_own or (shapes and shapes.text.symbol) else None
+            if mark and survey.first(".", ",", *EITHER_MARK):
+                marks[name] = mark
+            elif survey.first(*EITHER_MARK):
+                undecided[name] = survey
+        of_file = given or decimal_mark(
+            self._grid, numeric, undecided, self._all_surveys, self._trained.decimal
+        )
+        for name in undecided.keys() & self._shapes.keys():
+            # Text with a unit often comes from elsewhere, and need not have the file's marks.
+            if not self._holds_only_numbers(name) and self._shapes[name].text.symbol:
+                example = undecided[name].first(*EITHER_MARK)
+                assert example is not None
+                details, other = {"mark": of_file}, {"decimal": "," if of_file == "." else "."}
+                record(
+                    Notice(
+                        "borrowed_mark", "read_as", (name,), (), 0, (example.cell,), details, other
+                    )
+                )
+        return of_file, marks | dict.fromkeys(undecided, of_file)
+
+    def _mark_of(self, name: str) -> str:
+        return self._marks.get(name, self.mark)
 
     def _holds_codes(self, name: str) -> bool:
         """Return whether whole numbers are labels, going by their leading zeros or their name."""
@@ -223,21 +391,28 @@ class Typing:
             cells, survey = self._cells(name, chunk), self._surveys.get(name)
             if cells.dtype.is_numeric():
                 columns.append(cells.cast(pl.Float64).to_numpy())
+            elif name in self._shapes:
+                tidied = self._tidy(name, chunk)
+                columns.append(
+                    to_numbers(self._symbol(name), self._mark_of(name), tidied).to_numpy()
+                )
             elif survey and 2 * survey.count(*NUMBERS) > survey.filled:
                 known = self._parsed_numbers(name, chunk, whole=False)
-                columns.append(Numbers(self.mark, pl.Float64).lenient(cells, known).to_numpy())
+                columns.append(
+                    Numbers(self._mark_of(name), pl.Float64).lenient(cells, known).to_numpy()
+                )
         return np.column_stack(columns)
 
-    def _count_words(self) -> dict[str, pl.DataFrame]:
-        """Count the tidy words of each text column whose levels are not known beforehand."""
-        parts: dict[str, list[pl.DataFrame]] = {
-            name: []
-            for name, expected in self._expected.items()
-            if self._types[name] == "text" and expected.levels is None and not expected.is_optional
-        }
+    def _words_in(self, name: str) -> pl.DataFrame:
+        return self._count_words([name])[name]
+
+    def _count_words(self, names: Iterable[str]) -> dict[str, pl.DataFrame]:
+        """Count the tidy words of some columns."""
+        parts: dict[str, list[pl.DataFrame]] = {name: [] for name in names}
         for chunk in self._chunks() if parts else ():
             for name, found in parts.items():
-                counts = as_words(self._cells(name, chunk)).alias("word").value_counts()
+                cells = self._cells(name, chunk)
+                counts = as_words(cells).alias("word").value_counts()
                 found.append(counts.with_columns(tidy_all(counts["word"])).drop_nulls())
         return {name: pl.concat(found).group_by("word").sum() for name, found in parts.items()}
 
@@ -251,8 +426,12 @@ class Typing:
             return partial(converters.to_words, dict.fromkeys(MISSING_TEXT))
         if found == "text":
             return self._word_converter(name, survey)
+        if found == "number" and expected == Expectation() and is_date_name(name):
+            self._report_serials(name)
         if survey is None:
             return converters.widened
+        if name in self._shapes:
+            return self._spelled_converter(name, self._shapes[name])
         if found == "date":
             return self._date_converter(name, survey)
         if found == "duration":
@@ -263,7 +442,27 @@ class Typing:
         # A column that was declared numeric, and holds no number, may hold yes and no instead.
         yes_no = expected.takes_yes_no or (expected.is_quantity and not survey.count(*NUMBERS))
         yes_no |= self._dtypes[name] == pl.Boolean
-        return Numbers(self.mark, pl.Int64 if whole else pl.Float64, yes_no)
+        return Numbers(self._mark_of(name), pl.Int64 if whole else pl.Float64, yes_no)
+
+    def _report_serials(self, name: str) -> None:
+        """Give notice of numbers that may be Excel's dates. Other programs count days otherwise."""
+        convert = Numbers(self._mark_of(name), pl.Float64).lenient
+        numbers = pl.concat(convert(self._cells(name, chunk)) for chunk in self._chunks())
+        if numbers.count() and numbers.is_between(*EXCEL_SERIALS).all():
+            record(Notice("maybe_serials", "read_as", (name,), cells=(numbers.min(),)))
+
+    def _spelled_converter(self, name: str, shapes: Shapes) -> Converter:
+        symbol, mark = self._symbol(name), self._mark_of(name)
+        strays = shapes.text.reading(symbol, mark).strays
+        if self._expected[name].is_target:
+            for at in (at for at, kind in strays.items() if kind != "error_markers"):
+                example, unit = shapes.examples[at], f" in {symbol}" * bool(symbol)
+                complaint = self._complaint(name, example.cell).replace(";", f"{unit};", 1)
+                raise cell_error(self._grid, name, example, complaint)
+        elif strays:
+            self._with_strays.add(name)
+            return partial(to_settled_text, mark)
+        return partial(to_numbers, symbol, mark)
 
     def _date_converter(self, name: str, survey: Survey) -> Converter:
         order = self._options.date_order or date_order(
@@ -272,7 +471,10 @@ class Typing:
         if survey.far_date and not self._expected[name].is_optional:
             record(Notice("two_digit_year", "read_as", (name,), cells=(survey.far_date,)))
         if survey.count("dmy", "mdy", "either date"):
-            self._date_orders.add(order)
+            self._date_orders[name] = order
+        if name in self._spelled:
+            self._with_strays.add(name)
+            return partial(converters.to_iso_text, order)
         return partial(converters.to_dates, order, survey.has_times)
 
     def _is_unambiguous(self, survey: Survey) -> bool:
@@ -288,14 +490,14 @@ class Typing:
         return forms <= numbers or forms <= dates or forms in ({"boolean"}, {"duration"})
 
     def _word_converter(self, name: str, survey: Survey | None) -> Converter:
-        counts = self._word_counts.pop(name)
+        counts = self._word_counts[name] if name in self._word_counts else self._words_in(name)
         if survey and counts["word"].is_in(MISSING_TEXT).all():
             return Numbers(self.mark, pl.Float64)
-        if survey and self._dtypes[name] == pl.String:
+        if survey and self._dtypes[name] == pl.String and name not in self._mixed:
             converters.report_doubtful_categories(name, survey, counts["word"])
         if survey and name in self._grid.lost_orders:
             record(Notice("lost_order", "read_as", (name,)))
-        changes = converters.respellings(name, counts, self._expected[name].keeps_case)
+        changes = converters.respellings(name, counts, self._expected[name])
         return partial(converters.to_words, changes)
 
     def _complaint(self, name: str, cell: str) -> str:
@@ -309,9 +511,13 @@ class Typing:
             remedy += f", or add it to {spelled('column_types', '--ordinal')}"
         elif expected.type is None and not expected.is_quantity:
             remedy += f", or pass {type_option(name, 'nominal')} if the column holds categories"
-        if self._types[name] == "number" and spellings.marks_that_fit(cell):
-            noun += f" with the decimal mark {self.mark!r}"
-            remedy = f"fix it, or pass {option('decimal', ',' if self.mark == '.' else '.')}"
+        if (
+            name not in self._shapes
+            and self._types[name] == "number"
+            and spellings.marks_that_fit(cell)
+        ):
+            noun += f" with the decimal mark {self._mark_of(name)!r}"
+            remedy = "fix it"
         return f"which is not {noun}; {remedy}"
 
 

@@ -11,7 +11,8 @@ from functools import partial
 
 import polars as pl
 
-from vecinos.data.columns.base import Expectation
+from vecinos.data.columns.base import LEAST_ROWS, Expectation
+from vecinos.data.tables.dates import ANY_DATE, parse_dates
 from vecinos.data.tables.names import is_id_name
 from vecinos.data.tables.spelling import (
     LabelMatcher,
@@ -20,13 +21,14 @@ from vecinos.data.tables.spelling import (
     tidy,
     yes_or_no,
 )
+from vecinos.data.tables.strays import MISSING_NUMBERS
 from vecinos.io.readers import spellings
 from vecinos.io.readers.column_typing.survey import DATES, NUMBERS, Survey
-from vecinos.io.readers.spellings import MISSING_NUMBERS, MISSING_TEXT, as_words, tidy_all
+from vecinos.io.readers.spellings import MISSING_TEXT, as_words, tidy_all
 from vecinos.notices import Notice, record, typed
 
 Converter = Callable[[pl.Series], pl.Series]
-# This matches a number with a unit, such as "39 mm", and captures the unit.
+# This matches a number with a word that may be a unit, such as "39 fanegas", and captures the word.
 _MEASURE = "^-?[0-9]+(?:[.,][0-9]+)* ?([A-Za-zñµ°º²³/]{1,6})$"
 _MANY = 10  # This many distinct amounts are too many to be meant as categories.
 
@@ -90,9 +92,23 @@ class Numbers:
 def to_dates(order: str, has_times: bool, cells: pl.Series) -> pl.Series:
     tidied = tidy_all(cells)
     distinct = tidied.drop_nulls().unique()
-    instants = spellings.parse_dates(distinct)[order]
+    instants = parse_dates(distinct)[order]
     values = tidied.replace_strict(distinct, instants, default=None).cast(instants.dtype)
     return _checked(values, tidied).cast(instants.dtype if has_times else pl.Date)
+
+
+def to_iso_text(order: str, cells: pl.Series) -> pl.Series:
+    """Write each date with its year first, and leave stray cells as they are."""
+    tidied = tidy_all(cells)
+    distinct = tidied.drop_nulls().unique()
+    both = parse_dates(distinct)
+    in_other_order = distinct.filter(
+        both[order].is_null() & both.select(pl.coalesce(pl.all())).to_series().is_not_null()
+    )
+    if len(positions := tidied.is_in(in_other_order.implode()).arg_true()):
+        raise BadCell(positions[0], tidied[positions[0]])
+    written = both[order].dt.to_string("%F %T%.f").str.strip_suffix(" 00:00:00")
+    return tidied.replace(distinct, written.fill_null(distinct)).replace("", None)
 
 
 def to_durations(cells: pl.Series) -> pl.Series:
@@ -111,7 +127,10 @@ def to_levels(expected: Expectation, cells: pl.Series) -> pl.Series:
 
     A new label has no rank, so an ordered column that holds one comes back as plain text.
     """
-    levels, found = LabelMatcher(expected.levels or ()), cells.drop_nulls().unique()
+    levels, found = (
+        LabelMatcher(expected.levels or (), expected.keeps_accents),
+        cells.drop_nulls().unique(),
+    )
     matched = pl.Series([_spelling(levels, cell) for cell in found], dtype=pl.String)
     words = cells.replace(found, matched)
     if expected.type != "ordered":
@@ -169,7 +188,7 @@ def check_percents(
         )
 
 
-def respellings(name: str, counts: pl.DataFrame, keeps_case: bool) -> dict[str, str | None]:
+def respellings(name: str, counts: pl.DataFrame, expected: Expectation) -> dict[str, str | None]:
     """Map each word that means missing to None, and each variant spelling to the commonest one.
 
     `counts` has a row for each tidy `word`, with its `count`.
@@ -181,7 +200,10 @@ def respellings(name: str, counts: pl.DataFrame, keeps_case: bool) -> dict[str, 
         record(Notice("na_is_a_level", "read_as", (name,), remedy={"na": ["NA"]}))
     if not has_variants(words):
         return missing
-    merged, notices = merge_spellings(name, dict(filled.iter_rows()), keeps_case)
+    # Two people may well differ only in an accent.
+    names_rows = len(words) >= max(LEAST_ROWS, filled["count"].sum() / 2) or is_id_name(name)
+    keeps = expected.keeps_case, expected.keeps_accents or names_rows
+    merged, notices = merge_spellings(name, dict(filled.iter_rows()), *keeps)
     record(*notices)
     return missing | merged
 
@@ -202,7 +224,7 @@ def report_doubtful_categories(name: str, survey: Survey, words: pl.Series) -> N
     if survey.mostly(amounts) or is_id_name(name):
         return  # The numbers were read as codes on purpose.
     others = (
-        words.filter(~words.str.contains(f"{spellings.ANY_NUMBER}|{spellings.DATE}"))
+        words.filter(~words.str.contains(f"{spellings.ANY_NUMBER}|{ANY_DATE}"))
         if amounts
         else words
     )

@@ -6,11 +6,13 @@ from typing import Literal
 
 import polars as pl
 
+from vecinos.data.tables.dates import ANY_DATE, parse_dates
 from vecinos.data.tables.spelling import BOOLEANS
+from vecinos.data.tables.strays import ERROR_MARKER, MISSING_NUMBERS
 from vecinos.errors import VecinosError, option, type_option
 from vecinos.io.readers import spellings
 from vecinos.io.readers.grid import Grid
-from vecinos.io.readers.spellings import ANY_NUMBER, DATE, DURATION, MISSING_NUMBERS, NUMBER
+from vecinos.io.readers.spellings import ANY_NUMBER, DURATION, NUMBER, SIGNS
 from vecinos.notices import Notice, record
 
 Form = Literal[
@@ -57,6 +59,8 @@ class Survey:
     examples: dict[Form, Example] = field(default_factory=dict)
     has_times: bool = False
     has_percents: bool = False
+    has_digits: bool = False  # Some cell that is not a bare number has a digit.
+    signed: dict[str, str] = field(default_factory=dict)  # a number with each currency, or with %
     far_date: object = None  # a cell whose two-digit year is read as far in the future
     parsed: pl.Series | None = None
     parsed_mark: str | None = None
@@ -81,17 +85,18 @@ class Survey:
         if stored is not None:
             is_stored = stored.is_not_null()
             if len(rows := is_stored.arg_true()):
-                self.has_percents |= cells.gather(rows).str.contains("[0-9]%$").any()
+                if cells.gather(rows).str.contains("[0-9]%$").any():
+                    self.has_percents, self.signed["%"] = True, "1%"
                 is_whole = spellings.whole_as_integers(stored).dtype.is_integer()
                 example = Example(first_row + rows[0], cells[rows[0]])
-                self._record("integer" if is_whole else "number", len(rows), example)
+                self.record("integer" if is_whole else "number", len(rows), example)
             cells = cells.set(is_stored, None)
         self.parsed = self.parsed_mark = None
         rest = self._add_bare_numbers(cells, first_row)
         if rest is not None and rest.any():
             self._add_any(cells, rest, first_row)
 
-    def _record(self, form: Form, count: int, example: Example) -> None:
+    def record(self, form: Form, count: int, example: Example) -> None:
         self.counts[form] = self.count(form) + count
         self.examples[form] = min(example, self.examples.get(form, example))
 
@@ -115,7 +120,7 @@ class Survey:
             if form != mark:
                 is_ambiguous = cells.str.contains(f"^-?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$")
                 counted = counted.set(~is_ambiguous.fill_null(False), None)
-        self._record(form, counted.count(), Example(first_row + example.row, example.cell))
+        self.record(form, counted.count(), Example(first_row + example.row, example.cell))
         if counted.null_count() == cells.null_count():
             return None
         return cells.is_not_null() & counted.is_null()
@@ -130,25 +135,31 @@ class Survey:
             return
         self.has_percents |= found["cell"].str.contains("%", literal=True).any()
         found = found.with_columns(form=self._forms(found["cell"]))
+        numbers = found["cell"].filter(found["form"].is_in(NUMBERS)) if self.has_digits else None
+        if numbers is not None and len(signed := numbers.filter(numbers.str.contains(SIGNS))):
+            signs = signed.str.replace_all("[0-9., ]", "")
+            first = signs.is_first_distinct()
+            self.signed.update(zip(signs.filter(first), signed.filter(first), strict=True))
         totals = found.group_by("form").agg(
             pl.col("count").sum(), pl.col("row").min(), _CELL.get(pl.col("row").arg_min())
         )
         for form, count, row, cell in totals.iter_rows():
-            self._record(form, count, Example(first_row + row, cell))
+            self.record(form, count, Example(first_row + row, cell))
 
     def _forms(self, cells: pl.Series) -> pl.Series:
         """Return the form of each cell, which is that of the first rule that it passes."""
         table = cells.to_frame()
         rules: dict[Form, pl.Expr] = {
             "boolean": _CELL.str.to_lowercase().is_in(list(BOOLEANS)),
-            "failure": _CELL.str.contains(r"^#(?:[A-Z¡¿/0]+[!?])$"),
+            "failure": _CELL.str.contains(ERROR_MARKER),
         }
         if cells.str.contains("[0-9]|^[-+]?(?i:inf)").any():
+            self.has_digits = True
             if cells.str.contains(ANY_NUMBER).any():
                 rules |= _number_rules()
             rules["duration"] = _CELL.str.contains(DURATION)
-            if cells.str.contains(DATE).any():
-                table = table.hstack(spellings.parse_dates(cells))
+            if cells.str.contains(ANY_DATE).any():
+                table = table.hstack(parse_dates(cells))
                 instant = pl.coalesce("dmy", "mdy")
                 self.has_times |= table.select((instant != instant.dt.truncate("1d")).any()).item()
                 guessed = (instant.dt.year() >= _FAR_YEAR) & ~_CELL.str.contains("[0-9]{4}")
@@ -214,22 +225,30 @@ def first_example(surveys: Surveys, *forms: Form) -> tuple[Example, str] | None:
     return min(((example, name) for example, name in found if example), default=None)
 
 
-def decimal_mark(grid: Grid, used: Surveys, survey_all: SurveyAll, trained: str | None) -> str:
-    """Decide a file's decimal mark.
-
-    The first of these that settles it wins: the `used` columns of numbers, the file's other
-    columns, the mark of the file that the model was `trained` on, and the separator.
-    """
-    point, comma = first_example(used, "."), first_example(used, ",")
+def own_mark(grid: Grid, name: str, survey: Survey) -> str | None:
+    """Return the decimal mark that some cell of a column proves. Refuse a column that has both."""
+    point, comma = survey.first("."), survey.first(",")
     if point and comma:
-        (first, first_name), (later, name) = sorted([point, comma])
+        first, later = sorted([point, comma])
         complaint = (
-            f"but column {first_name!r} holds {first.cell!r} on {grid.place(first.row)}, with the "
-            f"other decimal mark; use one mark in the file, or pass {type_option(name, 'nominal')}"
+            f"but it holds {first.cell!r} on {grid.place(first.row)}, with the other decimal "
+            f"mark; use one mark in the column, or pass {type_option(name, 'nominal')}"
         )
         raise cell_error(grid, name, later, complaint)
+    return "." if point else "," if comma else None
+
+
+def decimal_mark(
+    grid: Grid, used: Surveys, undecided: Surveys, survey_all: SurveyAll, trained: str | None
+) -> str:
+    """Decide a file's decimal mark, which serves the `undecided` columns: those that show none.
+
+    The first of these that settles it wins: the `used` columns of numbers if they agree, the file's
+    other columns, the mark of the file that the model was `trained` on, and the separator.
+    """
+    point, comma = first_example(used, "."), first_example(used, ",")
     # Even if the used numbers are all whole, the mark matters for writing results beside them.
-    matters = first_example(used, *EITHER_MARK) or grid.separator not in (",", None)
+    matters = first_example(undecided, *EITHER_MARK) or grid.separator not in (",", None)
     if matters and not point and not comma:
         others = {name: s for name, s in survey_all().items() if s.mostly(s.count(*NUMBERS))}
         point, comma = first_example(others, "."), first_example(others, ",")
@@ -240,13 +259,15 @@ def decimal_mark(grid: Grid, used: Surveys, survey_all: SurveyAll, trained: str 
 
     # A separator implies a decimal mark, but is too weak a sign that the other one marks thousands.
     implied = {",": ".", " ": ".", ";": ","}.get(grid.separator or "")
-    if ambiguous := first_example(used, *(form for form in EITHER_MARK if form[-1] != implied)):
+    has_both = first_example(used, ".") and first_example(used, ",")
+    doubtful = (form for form in EITHER_MARK if form[-1] != implied or has_both)
+    if ambiguous := first_example(undecided, *doubtful):
         complaint = (
             "which can be read two ways, with a decimal mark or a thousands mark, and nothing in "
             f"the file decides; pass {option('decimal', '.')} or {option('decimal', ',')}"
         )
         raise cell_error(grid, ambiguous[1], ambiguous[0], complaint)
-    if ambiguous := first_example(used, "either ,"):
+    if ambiguous := first_example(undecided, "either ,"):
         record(
             Notice(
                 "decimal_comma",

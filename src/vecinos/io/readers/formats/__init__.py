@@ -62,7 +62,7 @@ _FORMATS = (
 _BY_EXTENSION = {extension: one for one in _FORMATS for extension in one.extensions}
 _COMPRESSIONS: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
+    b"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
 _DECOMPRESSION_ERRORS = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile)
@@ -79,7 +79,7 @@ def open_grid(
     try:
         file = TableFile(_rereadable(path, cleanup), label, options, asked, trained)
         for signature, opener in _COMPRESSIONS.items():
-            if _first_bytes(file.path).startswith(signature):
+            if re.match(signature, _first_bytes(file.path)):
                 with refusing_damage(label, *_DECOMPRESSION_ERRORS), opener(file.path) as source:
                     file = replace(file, path=_copied(source, cleanup, file.check_unpacked))
         if not (start := _first_bytes(file.path)):

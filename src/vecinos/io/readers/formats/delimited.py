@@ -8,6 +8,7 @@ from statistics import mode
 
 import polars as pl
 
+from vecinos.data.tables.dates import parse_dates
 from vecinos.errors import VecinosError, counted, option_name
 from vecinos.io.readers.formats.header import (
     SAMPLE_ROWS,
@@ -19,7 +20,7 @@ from vecinos.io.readers.formats.header import (
 from vecinos.io.readers.formats.table_file import MAX_LINE_LENGTH, ReadLines, TableFile, check_width
 from vecinos.io.readers.grid import LAST_ROWS, Chunk, Grid, keys
 from vecinos.io.readers.options import SEPARATORS
-from vecinos.io.readers.spellings import marks_that_fit, parse_dates
+from vecinos.io.readers.spellings import marks_that_fit
 from vecinos.language import N_
 from vecinos.notices import Notice, record
 
@@ -27,6 +28,8 @@ BLOCK_SIZE = 4 << 20
 _SAMPLE_SIZE = 1 << 16
 _SNIFFED_SIZE = 1 << 12
 _QUOTED = '"(?:[^"]++|"")*+"'
+_SINGLE_QUOTED = re.compile(r"(?<![^,;|\t\n]) *'((?:[^'\\\n]|\\.|'')*+)' *(?=[,;|\t\n])")
+_BARE_NAN = re.compile(r"(?<![^,;|\t\n])nan(?=[,;|\t\n])")
 # This field is added to the end of each line to detect short rows, which polars silently pads.
 _END = "\x1e"
 
@@ -47,8 +50,10 @@ class DelimitedGrid(Grid):
         with file.open_text(top) as read:
             sample = read(_SAMPLE_SIZE)
             sample += "".join(read(0) for _ in range(10 - sample.count("\n")))
+            self._has_single_quotes = _has_single_quotes(sample)
+            plain = _double_quoted(sample) if self._has_single_quotes else sample
             given = SEPARATORS.get(file.options.sep or "") or (declared and declared[1])
-            self.separator = given or _find_separator(sample, file.trained)
+            self.separator = given or _find_separator(plain, file.trained)
             self._find_table(self._normalised(sample, read, top), top)
 
     def _find_table(self, sample: str, top: int) -> None:
@@ -84,6 +89,8 @@ class DelimitedGrid(Grid):
         cell with a bare quote, such as an inch mark, is quoted. If spaces are the separator, each
         run of them becomes one.
         """
+        if self._has_single_quotes:
+            block = _double_quoted(block)
         edge = re.escape(self.separator) + ("\t\n" if self.separator == " " else "\n")
         up_to_odd_cell = re.compile(
             f'((?:[^"]*[{edge}]|{_QUOTED}[{edge}])*+)(?: *({_QUOTED}) *(?=[{edge}])|([^{edge}]*))'
@@ -191,6 +198,25 @@ class DelimitedGrid(Grid):
 
 
 read = DelimitedGrid
+
+
+def _has_single_quotes(sample: str) -> bool:
+    """Return whether cells are in single quotes, as Weka writes them, and never in double ones."""
+    if "'" not in sample:
+        return False
+    lines = later_rows(sample.splitlines(keepends=True)[:SAMPLE_ROWS])
+    n_quoted = sum(bool(_SINGLE_QUOTED.search(line)) for line in lines)
+    return 2 * n_quoted > len(lines) and '"' not in _SINGLE_QUOTED.sub("", sample)
+
+
+def _double_quoted(block: str) -> str:
+    """Respell single quotes as double ones. Among quoted text, a bare `nan` is a blank."""
+
+    def respelled(found: re.Match[str]) -> str:
+        text = re.sub(r"\\(['\\])|'(')", r"\1\2", found[1])
+        return '"' + text.replace('"', '""') + '"'
+
+    return _SINGLE_QUOTED.sub(respelled, _BARE_NAN.sub("", block))
 
 
 def _are_empty(cells: pl.DataFrame) -> pl.Series:

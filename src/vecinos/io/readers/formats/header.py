@@ -7,10 +7,11 @@ from statistics import mode
 from typing import Literal, TypeVar
 
 from vecinos.data.tables.spelling import tidy
+from vecinos.data.tables.strays import MISSING_NUMBERS
 from vecinos.errors import VecinosError, counted, option
 from vecinos.io.readers.formats.table_file import TableFile
 from vecinos.io.readers.names import folded
-from vecinos.io.readers.spellings import MISSING_NUMBERS, rough_value
+from vecinos.io.readers.spellings import rough_value
 from vecinos.notices import Notice, record
 
 SAMPLE_ROWS = 100

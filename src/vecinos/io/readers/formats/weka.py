@@ -31,9 +31,11 @@ def read(file: TableFile) -> Grid:
     header, width = _ATTRIBUTE.subn(_plain_attribute, text[: data.start()])
     check_width(file.label, width)
     file.check_unpacked(8 * width * text.count("\n", data.end()))
+    # Weka ignores a comma at the end of a row.
+    rows = re.sub(r"(?m),[ \t]*$", "", text[data.start() :])
     with refusing_damage(file.label, ValueError, LookupError):
         try:
-            content = arff.loads(header + text[data.start() :])
+            content = arff.loads(header + rows)
         except arff.ArffException as error:
             fault = _FAULTS.get(type(error), "this is not valid ARFF")
             raise VecinosError(

@@ -1,0 +1,163 @@
+"""Recognising text that spells numbers, and the kind of column that also holds a few words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from vecinos.data.columns.base import Column, Expectation
+from vecinos.data.columns.categories import NominalColumn
+from vecinos.data.columns.quantities import NumberColumn, check_finite, checked_amounts, dates_in
+from vecinos.data.tables.cells import Cells
+from vecinos.data.tables.names import is_code_name, is_id_name, is_personal_name
+from vecinos.data.tables.number_text import NumberText, are_bare_numbers
+from vecinos.data.tables.numbers import amounts_in
+from vecinos.data.tables.spelling import LabelMatcher
+from vecinos.data.tables.strays import (
+    Reading,
+    holds_amounts,
+    repeated_words,
+    sampled_levels,
+    stray_notices,
+    unit_counts,
+)
+from vecinos.errors import first_few
+from vecinos.language import _
+from vecinos.notices import Notice, typed
+
+_PHONE = 7  # A telephone or a card has a number of at least this length.
+
+
+def numbers_in(cells: Cells) -> NumberText | None:
+    """Parse a column of text, if it holds numbers and few other cells.
+
+    Text in which every cell is a bare number was made text on purpose, and is left so.
+    """
+    name, levels = cells.name, cells.coded[1]
+    if not any(amounts_in(sampled_levels(cells))) or are_bare_numbers(levels) or is_id_name(name):
+        return None
+    text = NumberText(levels, cells.level_counts)
+    if (symbol := text.symbol) is None:
+        n_digits = max(len(amount.digits) for amount in text.amounts)
+        if (
+            text.are_codes
+            or is_code_name(name, n_digits)
+            or (n_digits >= _PHONE and is_personal_name(name))
+        ):
+            return None
+    return text if holds_amounts(cells, text.reading(symbol, text.own_mark)) else None
+
+
+@dataclass(frozen=True)
+class NumberOrWordColumn(Column):
+    """Numbers among which some words repeat, as `Studio` does among counts of bedrooms.
+
+    A cell has two coordinates. The first is its number, and the second a category: 0 for any
+    number, and otherwise one more than the word's position in `levels`. Every word has the median,
+    `word_value`, as its number. So it is at no distance from itself, and a whole category away from
+    all else.
+    """
+
+    word_value: float | None = None
+    unit: str = field(init=False, default="number_or_word")
+    recognises = ("text",)
+
+    @classmethod
+    def recognise(cls, cells: Cells) -> Column | None:
+        """Recognise any text that spells numbers. With no repeated word it is a `NumberColumn`."""
+        if (text := numbers_in(cells)) is None or text.mixes_units:
+            return None
+        symbol, mark = text.symbol, text.own_mark
+        reading = text.reading(symbol, mark)
+        if not (words := repeated_words(cells, reading)):
+            return NumberColumn(cells.name, symbol=symbol, notation=mark)
+        order = np.argsort(reading.values)[: np.count_nonzero(~np.isnan(reading.values))]
+        ranks = np.cumsum(np.take(text.counts, order))
+        median = float(reading.values[order[ranks.searchsorted(ranks[-1] / 2)]])
+        return cls(cells.name, tuple(words), symbol=symbol, notation=mark, word_value=median)
+
+    @classmethod
+    def declare(cls, cells: Cells) -> Column | None:
+        return None
+
+    @property
+    def width(self) -> int:
+        return 2
+
+    @cached_property
+    def number(self) -> NumberColumn:
+        return NumberColumn(
+            self.name, outliers=self.outliers, symbol=self.symbol, notation=self.notation
+        )
+
+    @property
+    def scalars(self) -> tuple[Column, ...]:
+        return self.number, NominalColumn(self.name, (_("a number"), *self.levels))
+
+    @property
+    def proportions(self) -> tuple[float, ...]:
+        """Two numbers are as far apart as they would be without the words, which few rows have."""
+        return 1.0, 1.0
+
+    def _read_words(self, cells: Cells) -> tuple[Reading, np.ndarray]:
+        """Return the reading of the distinct cells, and the category of each."""
+        reading, words = self.number.read(cells), LabelMatcher(self.levels, keeps_accents=False)
+        categories = 0 * reading.values
+        for code, kind in reading.strays.items():
+            if kind == "stray_texts" and (at := words.find(cells.coded[1][code])) is not None:
+                reading.values[code], categories[code] = self.word_value, at + 1
+                reading.strays[code] = "repeated_words"
+        return reading, abs(categories)
+
+    def read(self, cells: Cells) -> Reading:
+        return self._read_words(cells)[0]
+
+    def encode(self, cells: Cells) -> np.ndarray:
+        if cells.levels is None:
+            numbers = check_finite(self.name, checked_amounts(cells, "number")).astype(float)
+            return np.column_stack([numbers, np.where(numbers == numbers, 0.0, np.nan)])
+        reading, categories = self._read_words(cells)
+        return np.vstack([np.column_stack([reading.values, categories]), [np.nan] * 2])[cells.data]
+
+    def decode(self, values: np.ndarray) -> Cells:
+        is_word = values[:, 1] > 0
+        numbers = Cells(self.name, "number", np.where(is_word, np.nan, values[:, 0]))
+        codes, levels = numbers.coded
+        codes[is_word] = len(levels) - 1 + values[is_word, 1]
+        return replace(numbers, type="text", data=codes, levels=[*levels, *self.levels])
+
+    @property
+    def expected(self) -> Expectation:
+        return replace(self.number.expected, column=self)
+
+    @property
+    def detail(self) -> str:
+        words = first_few(list(map(str, self.levels)), 3)
+        return _("{number}, or {words}", number=self.symbol or _("a number"), words=words)
+
+    @property
+    def is_valid(self) -> bool:
+        return bool(self.levels) and self.word_value is not None
+
+    def can_hold(self, values: np.ndarray) -> bool:
+        categories = values[:, 1][~np.isnan(values[:, 1])]
+        return bool(np.isin(categories, np.arange(len(self.levels) + 1)).all())
+
+
+def text_notices(column: Column, cells: Cells) -> Iterator[Notice]:
+    """Say how a training column's text was read as amounts, or why it could not be."""
+    name = cells.name
+    if reading := column.read(cells):
+        yield from stray_notices(cells, reading, column.symbol)
+    elif column.declared or cells.type != "text":
+        return
+    elif (numbers := numbers_in(cells)) and numbers.mixes_units:
+        details, remedy = unit_counts(numbers.unit_counts()), typed(name, "nominal")
+        yield Notice("mixed_units", "read_as", (name,), details=details, remedy=remedy)
+    elif (
+        not column.orders_rows and (dates := dates_in(cells)) and dates.first_ambiguous is not None
+    ):
+        yield Notice(
+            "unknown_date_order", "read_as", (name,), cells=(dates.cells[dates.first_ambiguous],)
+        )
