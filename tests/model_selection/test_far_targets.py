@@ -39,19 +39,21 @@ def test_mistyped_targets_cost_little_and_the_reported_score_holds(train, rows, 
     score = trained.model.score(new, new["price"])
     assert score > clean.model.score(new, new["price"]) - 0.03
     assert score - 0.1 < trained.score("r2") < score + 0.03
-    assert trained.said("in row 7", "nearest other") or trained.said("in row 8", "nearest other")
+    assert trained.said("in row 7", "median of") or trained.said("in row 8", "median of")
 
 
 @pytest.mark.parametrize("size", [40, 200, 3000])
 @pytest.mark.parametrize("factor", [100, 1000, -100])
 @pytest.mark.parametrize("count", [1, 2, 5])
-def test_up_to_five_are_capped_at_the_nearest_other_value(size, factor, count):
+def test_up_to_five_count_as_the_median_of_their_neighbours(size, factor, count):
     rows = sorted(np.random.default_rng(count).choice(size, count, replace=False).tolist())
     table = times(houses(size, count), rows, factor)
     assert named(table, "capped_targets") == rows
-    others = np.delete(table["price"].to_numpy(), rows)
-    nearest = others.max() if factor > 0 else others.min()
-    assert fitted(table, n_neighbors=1).predict(table[rows]).tolist() == [nearest] * count
+    model = fitted(table, n_neighbors=1)
+    nearest = model.kneighbors(n_neighbors=10, return_distance=False)[rows]
+    assert model.predict(table[rows]) == pytest.approx(
+        np.median(table["price"].to_numpy()[nearest], 1)
+    )
 
 
 def test_more_than_five_are_named_and_kept():
@@ -124,7 +126,8 @@ def test_explanations_and_the_file_keep_the_target_as_typed(estimator, tmp_path)
     vecinos.save(trained, tmp_path / "m")
     loaded, query = vecinos.load(tmp_path / "m"), table[7].drop("price")
     assert list(map(str, loaded.notices_)) == list(map(str, trained.notices_))
-    both = table["price"][7], table["price"].top_k(2).min()
+    both = table["price"][7], trained.fitted_.dataset.y[6]
+    assert both[1] < table["price"].top_k(2).min()
     for model in (trained, loaded):
         explanation = model.explain(query)
         own, *others = explanation[0].neighbours
@@ -155,3 +158,8 @@ def test_declaring_the_target_keeps_it():
     table = times(houses(), [7], 100)
     model = fitted(table, n_neighbors=1, **fitted(table).notices_[0].remedy)
     assert (model.predict(table[7])[0], model.notices_) == (table["price"][7], ())
+
+
+def test_a_regression_refuses_a_target_that_is_declared_nominal():
+    with pytest.raises(vecinos.VecinosError, match=r"declared nominal.*use a classifier"):
+        fitted(houses(), column_types={"price": "nominal"})

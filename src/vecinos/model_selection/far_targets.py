@@ -45,10 +45,11 @@ def cap_mistyped_targets(backend: Backend) -> None:
     rows = data.dataset if data.is_local else data.result(data.gather([]))
     if not len(far := far_targets(rows.y, target.low_value)):
         return
-    mistyped = _mistyped(rows, far, options, backend.threads) if data.is_local else far[:0]
+    mistyped, y = far[:0], rows.y.copy()
+    if data.is_local:
+        mistyped, likely = _mistyped(rows, far, options, backend.threads)
+        y[mistyped] = likely
     if len(mistyped):
-        others = np.delete(rows.y, mistyped)
-        y = np.clip(rows.y, others.min(), others.max())
         capped = zip(*(a[mistyped].tolist() for a in (rows.row_numbers, rows.y)), strict=True)
         target = replace(target, capped=tuple(Capped(*one) for one in capped))
         backend.schema = replace(schema, target=target)
@@ -95,8 +96,13 @@ def far_targets(y: np.ndarray, low_value: float | None) -> np.ndarray:
     return none if found is None else found.rows[y[found.rows] != low_value][::-1]
 
 
-def _mistyped(dataset: Dataset, far: np.ndarray, options: Options, threads: int) -> np.ndarray:
-    """Return those of the `far` rows whose targets nothing accounts for."""
+def _mistyped(
+    dataset: Dataset, far: np.ndarray, options: Options, threads: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return those of the `far` rows whose targets nothing accounts for, and what each counts as.
+
+    That is the median of its neighbours. The largest other target would still mislead them.
+    """
     y, is_far = dataset.y, np.isin(np.arange(len(dataset)), far)
     ordinary = np.flatnonzero(~is_far)
     offsets = abs(y[ordinary] - np.median(y[ordinary]))
@@ -117,7 +123,9 @@ def _mistyped(dataset: Dataset, far: np.ndarray, options: Options, threads: int)
     # A suspect that lies among far targets which are kept is not far outside the others after all.
     others = np.delete(y, suspects)
     deviation = ColumnStatistics(others[:, None]).moments.deviation
-    return suspects[times_beyond(y[suspects], others.min(), others.max(), deviation) > 1]
+    is_beyond = times_beyond(y[suspects], others.min(), others.max(), deviation) > 1
+    likely = predicted[np.flatnonzero(is_suspect)[:_MOST_CAPPED]].clip(others.min(), others.max())
+    return suspects[is_beyond], likely[is_beyond]
 
 
 def _largest_real_error(errors: np.ndarray) -> float:

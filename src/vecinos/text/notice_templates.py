@@ -214,14 +214,13 @@ TEMPLATES: dict[str, Template] = {
     ),
     "capped_targets": plural(
         "{target} is {cells}, far beyond its other values and its neighbours', so the model and "
-        "its scores count it as the nearest other value; correct it, or if it is real, pass "
-        "{option}",
+        "its scores count it as the median of those; correct it, or if it is real, pass {option}",
         "{target} is {cells}, far beyond its other values and their neighbours', so the model and "
-        "its scores count each as the nearest other value; correct them, or if they are real, "
+        "its scores count each as the median of those; correct them, or if they are real, "
         "pass {option}",
     ),
     "score_as_typed": N_(
-        "if the capped targets are real, the RMSE on held-out rows is {typed:.4g} and not "
+        "if the replaced targets are real, the RMSE on held-out rows is {typed:.4g} and not "
         "{capped:.4g}"
     ),
     "far_targets": N_(
@@ -353,8 +352,9 @@ TEMPLATES: dict[str, Template] = {
         "{constraints}: {rows}",
     ),
     "far_rows": plural(
-        "{n:,} row is far from every training row, so trust its prediction less: {rows}",
-        "{n:,} rows are far from every training row, so trust their predictions less: {rows}",
+        "{n:,} row is far even from its nearest neighbour, so trust its prediction less: {rows}",
+        "{n:,} rows are far even from their nearest neighbours, so trust their predictions less: "
+        "{rows}",
     ),
     "dates_beyond_training": plural(
         "{n:,} date in {column!r} lies beyond the training range, and a date there counts as "

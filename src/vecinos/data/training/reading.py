@@ -31,7 +31,7 @@ from vecinos.data.training.texts import (
     with_phrases_marked,
     with_texts_sketched,
 )
-from vecinos.errors import VecinosError, listing
+from vecinos.errors import VecinosError, listing, spelled
 from vecinos.notices import Notice, record
 
 
@@ -153,6 +153,11 @@ def _lay_out(
     names, found = list(table.columns), list[Notice]()
     declared = {names[at]: t for at, t in declared_types(column_types, names, table.target).items()}
     target_type = declared_target_type(column_types, names, table.target)
+    if table.target and target_type == "nominal" and table.labels is None:
+        raise VecinosError(
+            f"{table.target.called} is declared nominal, and a regression needs numbers; leave "
+            f"that type out, or {spelled('use a classifier', 'pass --task classification')}"
+        )
 
     predictors = list(table.columns.values())
     # A partition gives only a few values of a column that it knows to be no identifier.
