@@ -1,20 +1,16 @@
 """The recipe, written out plainly."""
 
-from dataclasses import replace
-
 import numpy as np
 import oracle
 import pytest
+from scipy.special import expit
 from scipy.stats import rankdata
 from sklearn.linear_model import Ridge
 from sklearn.metrics import mutual_info_score
 
 from vecinos import AutoKNNClassifier, AutoKNNRegressor
-from vecinos.auto import relevance, selection
+from vecinos.auto import relevance
 from vecinos.auto.ridge import PENALTIES, fit_ridge
-from vecinos.auto.trend import Blend, fit_trend
-from vecinos.auto.vote import AdjustedVote
-from vecinos.model.index import LocalIndex
 
 
 def z_and_rank(trained, cells):
@@ -24,20 +20,17 @@ def z_and_rank(trained, cells):
     return (cells - known.mean()) / known.std(ddof=1), rank
 
 
-def gaps_and_terms(X, queries, weights):
-    """(queries, rows, columns) gaps, and the trend's terms for the rows and then the queries."""
-    gaps, terms, rows = [], [], len(X)
-    for name, weight in weights.items():
+def gaps_of(X, queries, names):
+    """(queries, rows, columns) gaps."""
+    gaps, rows = [], len(X)
+    for name in names:
         cells = np.concatenate([X[name], queries[name]])
         if name == "district":
             gaps.append(cells[rows:, None] != cells[:rows])
-            columns = [cells == level for level in set(cells[:rows])]
         else:
             z, rank = z_and_rank(cells[:rows].astype(float), cells.astype(float))
             gaps.append(abs((z + rank)[rows:, None] - (z + rank)[:rows]) / 2)
-            columns = [np.clip(z, z[:rows].min(), z[:rows].max()), rank]
-        terms += [column * weight**0.5 for column in columns]
-    return np.stack(gaps, axis=-1), np.column_stack(terms)
+    return np.stack(gaps, axis=-1)
 
 
 def vote_shares(distances, k, kernel, row_weights):
@@ -65,44 +58,24 @@ def best_penalty(terms, outcomes, row_weights):
     return PENALTIES[np.argmin(losses)]
 
 
-@pytest.mark.parametrize(
-    ("task", "adjust"),
-    [("classes", True), ("classes", False), ("numbers", False)],
-    indirect=["task"],
-)
 @pytest.mark.parametrize("weighted", [True, False])
-@pytest.mark.parametrize("one_search", [True, False])
-def test_the_vote(task, estimates, adjust, weighted, one_search, monkeypatch):
-    if one_search:
-        monkeypatch.setattr("vecinos.auto.vote.ROWS_FOR_A_CANDIDATE", 1)
-        monkeypatch.setattr("vecinos.auto.vote._SPARE_CANDIDATES", 0)
+def test_the_vote(task, estimates, weighted):
     kind, X, y = task
     X, y, queries = X[:240], y[:240], X[240:].assign(area=X["area"][240:] * 1.5)
     row_weights = np.random.default_rng(1).uniform(0.5, 2, 240) if weighted else np.ones(240)
-    model = kind(adjust=adjust).fit(X, y, row_weights)
-    assert model.adjusted_ == adjust
+    model = kind(adjust=False).fit(X, y, row_weights)
+    assert not model.adjusted_
     is_classifier = kind is AutoKNNClassifier
-    (k, _, _, kernel, strength) = model.best_params_.values()
+    (k, _, _, kernel, _) = model.best_params_.values()
     outcomes = (y[:, None] == model.classes_) * 1.0 if is_classifier else y[:, None]
     weights = {name: weight for name, weight in model.column_weights_.items() if weight}
-    gaps, terms = gaps_and_terms(X, queries, weights)
+    gaps = gaps_of(X, queries, weights)
     # Few rows lack an age, so each is charged for its blank, even by a query that lacks one too.
     gaps += 0.8 * X[list(weights)].isna().to_numpy()
 
     weights = np.array(list(weights.values()))
-    places = rankdata(-weights).astype(int) - 1
-    halves = [places % 2 == 0, places % 2 == 1, places % 4 < 2, places % 4 >= 2]
-    pool = [gaps @ (weights * np.where(half, 2, 0.5)) for half in halves]
-    if one_search:
-        is_candidate = vote_shares(gaps @ weights, 2 * k, "uniform", 1) > 0
-        pool = [np.where(is_candidate, distances, 1e9) for distances in pool]
-    shares = np.mean([vote_shares(distances, k, kernel, row_weights) for distances in pool], axis=0)
-    penalty = best_penalty(terms[:240], outcomes, row_weights)
-    ridge = ridge_without(None, terms[:240], outcomes, row_weights, penalty)
-    trend = ridge.predict(terms).reshape(len(terms), -1)
-    expected = np.maximum(shares @ outcomes + strength * (trend[240:] - shares @ trend[:240]), 0)
+    expected = vote_shares(gaps @ weights, k, kernel, row_weights) @ outcomes
     if is_classifier:
-        expected /= expected.sum(axis=1, keepdims=True)
         expected += 0.1 / (k + 0.5) * (np.average(outcomes, axis=0, weights=row_weights) - expected)
 
     np.testing.assert_allclose(estimates(model, queries), expected, rtol=1e-7, atol=1e-9)
@@ -147,31 +120,54 @@ def test_kriging(houses, names, k):
     np.testing.assert_allclose(model.kneighbors(queries, 3)[0], nearest, atol=1e-12)
 
 
-@pytest.mark.parametrize("names", [["area", "age", "district"], ["rooms", "garden"]])
+@pytest.mark.parametrize("cuts", [[0.7], [0.45, 0.8]])
+@pytest.mark.parametrize("names", [["area", "rooms", "age", "district"], ["rooms", "garden"]])
 @pytest.mark.usefixtures("quietly")
-def test_leave_one_out_equals_refitting_the_trend_without_each_row(houses, monkeypatch, names):
-    X, y = houses[0][names][:90], houses[1][:90]
-    row_weights = np.random.default_rng(1).uniform(0.5, 2, 90)
-    fitted = AutoKNNRegressor(adjust=False).fit(X, y, row_weights).fitted_
-    index = LocalIndex(replace(fitted.index.dataset, groups=None), fitted.parameters)
-    assert index.engine.duplicates.merged == ("rooms" in names)
-    blend = Blend(index.dataset, index.parameters)
-    rows = blend.standardised(index.values)
-    trend, ridge, terms = fit_trend(blend, index.dataset, rows, y[:, None], row_weights)
-    terms = terms * np.sqrt(blend.metric.spec.weights[trend.terms.columns])
-    for name, only in {"KS": (8,), "KERNELS": ("quadratic",), "STRENGTHS": (1.0,)}.items():
-        monkeypatch.setattr(selection, name, only)
-    _, held_out = selection.choose(AdjustedVote(index, blend, trend), ridge, None, 1)
+def test_kriged_classes(houses, names, cuts):
+    X, y = houses[0][names], np.searchsorted(np.quantile(houses[1], cuts), houses[1])[:240]
+    X = X.assign(age=X["age"].mask(X.index % 7 == 0)) if "age" in names else X
+    row_weights, flags = np.random.default_rng(1).uniform(0.5, 2, 240), np.eye(len(cuts) + 1)[y]
+    model = AutoKNNClassifier(n_neighbors=9, class_weight={1: 3}).fit(X[:240], y, row_weights)
+    learned, gaps, terms = model.fitted_.learned, [], [[] for _ in range(8)]
+    assert not model.ignored_columns_
+    for name, weights in zip(names, learned.weights.T, strict=True):
+        cells = X[name].to_numpy()
+        if name == "district":
+            gaps.append(weights[0] * (cells[:, None] != cells))
+            terms[7] += [cells == level for level in sorted(set(cells))]
+            continue
+        z, rank = z_and_rank(cells[:240] * 1.0, cells * 1.0)
+        coordinates = zip((z, rank, np.isnan(cells) * 1.0), weights, strict=True)
+        gaps += [weight * abs(x[:, None] - x) for x, weight in coordinates]
+        terms[0].append(np.clip(z, z[:240].min(), z[:240].max()))
+        terms[1].append(rank)
+        if name != "garden":
+            knots = np.linspace(rank[:240].min(), rank[:240].max(), 6)
+            for knot in range(1, 5):
+                terms[1 + knot].append(np.interp(rank, knots, np.eye(6)[knot]))
+        terms[6] += [np.isnan(cells)] * (name == "age")
+    terms = np.column_stack([term for kind in terms for term in kind])
+    trend = expit(terms @ learned.trend.slopes + learned.trend.intercepts)
+    trend /= trend.sum(axis=1, keepdims=True)
+    covariances = oracle.covariance(np.stack(gaps, axis=-1), learned.rate, learned.mix)
 
-    weights = dict(zip(names, fitted.parameters.column_weights, strict=True))
-    distances = gaps_and_terms(X, X, weights)[0] @ list(weights.values()) + np.diag([1e9] * 90)
-    shares = vote_shares(distances, 8, "quadratic", row_weights)
-    penalty = best_penalty(terms, y[:, None], row_weights)
-    trends = [
-        ridge_without(row, terms, y, row_weights, penalty).predict(terms) for row in range(90)
-    ]
-    expected = [shares[row] @ (y + trend[row] - trend) for row, trend in enumerate(trends)]
-    np.testing.assert_allclose(held_out.estimates[:, 0], expected, rtol=1e-8)
+    voted, steps = [], learned.calibration
+    for query, apart in enumerate(np.sum(gaps, axis=0)[240:, :240], 240):
+        near = np.flatnonzero(apart <= np.sort(apart)[8] * 1.0001**0.5 + 1e-12)
+        noises = learned.noise * row_weights.mean() / row_weights[near]
+        among = covariances[np.ix_(near, near)] + np.diag(noises)
+        shares = oracle.kriging_weights(among, covariances[query, near])
+        voted.append(shares @ (flags[near] + learned.adjustment * (trend[query] - trend[near])))
+
+    def rescaled(amounts):
+        return amounts / amounts.sum(axis=1, keepdims=True)
+
+    voted = rescaled(np.maximum(voted, 0))
+    mixed = (1 - steps.trend_weight) * voted + steps.trend_weight * trend[240:]
+    prior = np.average(flags, axis=0, weights=row_weights)
+    proba = (1 - steps.smoothing) * rescaled(mixed**steps.power) + steps.smoothing * prior
+    expected = rescaled(proba * [1, 3, 1][: len(prior)])
+    np.testing.assert_allclose(model.predict_proba(X[240:]), expected, rtol=1e-7)
 
 
 def test_a_wide_ridge_equals_scikit_learns():

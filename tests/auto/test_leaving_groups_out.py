@@ -49,27 +49,28 @@ def grouped_table(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_vote_is_chosen_from_predictions_without_the_group(seed, seen, monkeypatch):
+def test_the_vote_is_chosen_from_predictions_without_the_group(seed, monkeypatch):
+    seen = {}
+
     def spy(vote, *others):
         seen["choice"] = vote.index, selection.choose(vote, *others)
         return seen["choice"][1]
 
     monkeypatch.setattr(learning, "choose", spy)
-    for name, only in {"KS": (5,), "KERNELS": ("uniform",), "STRENGTHS": (0.5,)}.items():
+    for name, only in {"KS": (5,), "KERNELS": ("uniform",)}.items():
         monkeypatch.setattr(selection, name, only)
     X, y, row_weights, groups = grouped_table(seed)
-    vecinos.AutoKNNClassifier().fit(X, y > np.median(y), row_weights, groups)
+    vecinos.AutoKNNClassifier(adjust=False).fit(X, y > np.median(y), row_weights, groups)
 
-    (_, outcomes, shares, _), (index, (_, held_out)) = seen["ridge"], seen["choice"]
+    index, (_, held_out) = seen["choice"]
+    outcomes, shares = np.eye(2)[index.dataset.y], index.dataset.weights / row_weights.sum()
     codes = index.dataset.groups.codes
     points = index.engine.points_at(np.arange(len(codes))) * index.metric.factors
     for row, found in zip(held_out.rows, held_out.estimates, strict=True):
         others = np.flatnonzero(codes != codes[row])
-        line = trend_without(codes == codes[row], *seen["ridge"])
         distances = abs(points[others] - points[row]).sum(axis=1)
         near = others[distances <= np.sort(distances)[4] * (1 + 1e-4) ** 0.5]
-        votes = outcomes[near] + 0.5 * (line[row] - line[near])
-        expected = np.average(votes, axis=0, weights=shares[near]).clip(0, 1)
+        expected = np.average(outcomes[near], axis=0, weights=shares[near])
         assert found == pytest.approx(expected + 0.1 / 5.5 * (shares @ outcomes - expected))
 
 
@@ -78,7 +79,7 @@ def test_the_descent_sees_each_row_as_a_model_without_its_group_would(kind, seen
     gradient = descent.Descent.gradient
 
     def spy(self, vector, batch):
-        seen.setdefault("step", (self, batch))
+        seen.setdefault("step", (self.left_out, batch))
         return gradient(self, vector, batch)
 
     monkeypatch.setattr(descent.Descent, "gradient", spy)
@@ -100,6 +101,6 @@ def test_the_descent_sees_each_row_as_a_model_without_its_group_would(kind, seen
         for place in np.flatnonzero(listed):
             rows = near & (point_of == batch.voters.points[at, place])
             mean = np.average(y[rows], weights=shares[rows])
-            assert batch.targets[at, place] * run.unit == pytest.approx(mean - y[row])
-            assert batch.gaps[at, place] * run.unit == pytest.approx(line[row] - line[rows][0])
+            assert batch.targets[at, place, 0] * run.unit == pytest.approx(mean - y[row])
+            assert batch.gaps[at, place, 0] * run.unit == pytest.approx(line[row] - line[rows][0])
             assert batch.weights[at, place] == pytest.approx(shares[rows].sum() * row_weights.sum())

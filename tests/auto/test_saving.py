@@ -33,14 +33,23 @@ def test_a_saved_or_pickled_model_is_the_same_model(task, tmp_path, options):
         ("learned.weights", lambda weights: -weights, "learned distance"),
         ("learned.noise", lambda _: 0.0, "covariance"),
         ("parameters.weights", lambda _: "uniform", "vote"),
-        ("learned.perturbations", lambda factors: factors[:, 1:], "pooled distances"),
-        ("learned.perturbations", lambda factors: -factors, "pooled distances"),
+        ("learned.calibration", lambda _: None, "calibration"),
+        ("learned.calibration.power", lambda _: 1e6, "calibration"),
+        ("learned.calibration.trend_weight", lambda _: 2.0, "calibration"),
+        ("learned.trend.intercepts", lambda intercepts: intercepts[1:], "trend"),
+        ("learned.trend.intercepts", lambda _: None, "trend"),
+        ("learned.trend.terms.curved", lambda columns: columns + 50, "trend"),
+        ("learned.trend.terms.rank_ends", lambda ends: ends * 0, "trend"),
         ("parameters.metric", lambda _: "gower", "metric"),
         ("validation.held_out.rows", lambda rows: rows + 5, "held-out"),
     ],
 )
 def test_a_damaged_file_is_refused(houses, tmp_path, monkeypatch, path, damage, message):
-    model = vecinos.AutoKNNRegressor(outer_cv=2, adjust="perturbations" not in path).fit(*houses)
+    X, price = houses
+    if any(key in path for key in ("calibration", "intercepts", "curved", "rank_ends")):
+        model = vecinos.AutoKNNClassifier().fit(X, price > np.median(price))
+    else:
+        model = vecinos.AutoKNNRegressor(outer_cv=2).fit(X, price)
     document = part = write_model(model.fitted_, model.fitted_.schema)
     *parents, key = path.split(".")
     for parent in parents:

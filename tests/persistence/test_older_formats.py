@@ -14,13 +14,14 @@ from sklearn.model_selection import KFold, ShuffleSplit
 
 import vecinos
 from vecinos.auto.learning import learn
-from vecinos.auto.vote import count_candidates
 
 pytestmark = pytest.mark.usefixtures("quietly")
 FIXTURES = Path(__file__).parent / "fixtures"
 MODELS = sorted(path for path in FIXTURES.iterdir() if path.suffix != ".json")
 # Format 1 gave every interval one width. These models' intervals are now sized as a new model's.
 RESIZED = ["v1-auto", "v1-plain-weighted", "v1-regressor"]
+# These averaged the votes of four distances, and now vote under the one that those lay around.
+POOLED = ["v1-auto", "v1-auto-weighted", "v2-auto-classes"]
 
 
 @pytest.fixture(scope="module")
@@ -41,9 +42,12 @@ def test_a_file_of_every_released_format_opens_whole(path, table, tmp_path):
         found = model.predict_table(table[1::40], coverage=0.9).to_dict(as_series=False)
         assert found.keys() == expected["predictions"].keys()
         for name, cells in expected["predictions"].items():
-            if path.stem not in RESIZED or name not in ("lower", "upper"):
-                is_text = isinstance(cells[0], str)
-                assert found[name] == (cells if is_text else pytest.approx(cells, rel=1e-9))
+            is_text = isinstance(cells[0], str)
+            if path.stem in POOLED and is_text:
+                assert np.mean(np.equal(found[name], cells)) > 0.7
+            elif path.stem not in RESIZED or name not in ("lower", "upper"):
+                close = {"rel": 0.03, "abs": 0.15} if path.stem in POOLED else {"rel": 1e-9}
+                assert found[name] == (cells if is_text else pytest.approx(cells, **close))
         assert model.column_types_ == expected["columns"]
         best_score = pytest.approx(expected["best_score"] or 0, rel=1e-12)
         assert getattr(model, "best_score_", 0) == best_score
@@ -86,19 +90,19 @@ def test_the_folds_of_a_format_1_auto_regressor_learn_a_vote_as_it_did():
     """Kriging's smaller errors would make its intervals too narrow."""
     model = vecinos.load(FIXTURES / "v1-auto.vecinos").fitted_
     again, _ = learn(model.options, model.parameters, model.index.dataset, 1)
-    assert again.best_params == model.best_params
+    assert again.best_params["weights"] == model.best_params["weights"] != "kriging"
 
 
-def test_a_format_1_pool_follows_todays_rule_and_a_format_2_pool_stays(monkeypatch):
-    def pool(name):
-        model = vecinos.load(FIXTURES / f"{name}.vecinos").fitted_
-        return model.learned.n_candidates, count_candidates(model.parameters.n_neighbors, 10**6)
-
-    assert pool("v1-auto")[0] is None  # The table is too small for a shared search.
-    assert pool("v2-auto-classes")[0] == 40
-    monkeypatch.setattr("vecinos.auto.vote.ROWS_FOR_A_CANDIDATE", 1)
-    loaded, on_a_large_table = pool("v1-auto")
-    assert loaded == on_a_large_table
+@pytest.mark.parametrize("name", POOLED)
+def test_a_pooled_model_keeps_its_trend_and_its_k_nearest_rows_vote(name, table):
+    model, queries = vecinos.load(FIXTURES / f"{name}.vecinos"), table[1::40]
+    rows, nearest = model.explain(queries), model.kneighbors(queries)[0]
+    for row, distances in zip(rows, nearest, strict=True):
+        found = sorted(voter.distance for voter in row.neighbours)
+        assert found[: len(distances)] == pytest.approx(distances)
+        assert found[-1] == pytest.approx(distances[-1], rel=1e-3)
+    is_moved = any(np.any(row.parts["adjustment"]) for row in rows)
+    assert is_moved == (recorded(name)["best_params"]["adjustment"] > 0)
 
 
 def as_format_2(model, path, sentence=None):
@@ -207,6 +211,6 @@ def test_an_older_model_covers_new_rows_with_blanks(name, step, table):
     assert np.average((low <= mass) & (mass <= high), weights=weights) > 0.9 - 2 * standard_error
 
 
-@pytest.mark.parametrize("name", ["v1-auto", "v2-auto-classes"])
+@pytest.mark.parametrize("name", ["v1-auto", "v1-auto-weighted", "v2-auto-classes"])
 def test_an_older_vote_keeps_its_distance(name):
     assert vecinos.load(FIXTURES / f"{name}.vecinos").fitted_.learned.blank_cost == 0

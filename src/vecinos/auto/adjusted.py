@@ -5,7 +5,9 @@ from abc import abstractmethod
 import numpy as np
 
 from vecinos.auto.bounds import prediction_bounds
+from vecinos.auto.calibration import rescaled
 from vecinos.data.queries import Queries
+from vecinos.data.schema import Target
 from vecinos.engine.search.neighbors import ROUNDING, Neighbors
 from vecinos.engine.search.request import Request
 from vecinos.metrics.predictions import Predictions
@@ -15,14 +17,35 @@ from vecinos.model.voting.targets import Votes
 from vecinos.model.voting.voters import Voters
 
 
+def outputs_of(y: np.ndarray, target: Target) -> np.ndarray:
+    """Return some targets with shape (rows, outputs). A class is one-hot encoded."""
+    return 1.0 * (y[:, None] == np.arange(target.n_outputs)) if target.has_classes else y[:, None]
+
+
+def summed_by_point(index: LocalIndex, weights: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    """Return each point's weighted sums of `amounts`, which has a row for each training row."""
+    from scipy.sparse import csr_array
+
+    places = index.engine.duplicates.group_of, np.arange(len(weights))
+    return csr_array((weights, places)) @ amounts
+
+
+def weighted_sums(weights: np.ndarray, points: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    """Return each query's weighted sums of the `amounts` at its points, without gathering them."""
+    from scipy.sparse import csr_array
+
+    starts, shape = np.arange(len(points) + 1) * points.shape[1], (len(points), len(amounts))
+    return csr_array((weights.ravel(), points.ravel(), starts), shape=shape) @ amounts
+
+
 class Adjusted(Aggregator):
     """Adds to each voter's target the trend at the query less the trend at that voter.
 
     A class is one-hot encoded, with an output for each class, so that it can be adjusted too.
     """
 
-    trends: np.ndarray  # (training rows, outputs), times the strength
-    smoothing = 0.0  # the weight that the classes' overall proportions get in a probability
+    trends: np.ndarray  # (training rows, outputs)
+    strength: float  # the fraction of the gap in trend that is added
 
     def __init__(self, index: LocalIndex) -> None:
         super().__init__(index.parameters, index.dataset.schema.y, index.targets)
@@ -45,6 +68,10 @@ class Adjusted(Aggregator):
     ) -> np.ndarray:
         """Return the estimates of some embedded queries, before clipping and smoothing."""
 
+    def smoothed(self, estimates: np.ndarray, trends: np.ndarray) -> np.ndarray:
+        """Return the final estimates of some queries, from their clipped ones and their trends."""
+        return estimates
+
     def tally(self, votes: Votes) -> Tally:
         return self.vote.tally(votes)
 
@@ -59,33 +86,28 @@ class Adjusted(Aggregator):
     ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         trends = self.trend_of(queries, request.queries)
         adjustments = np.zeros((len(voters.rows), self.target.n_outputs))
-        adjustments += trends[voters.queries] - self.trends[voters.rows]
+        adjustments += self.strength * (trends[voters.queries] - self.trends[voters.rows])
         adjustments[request.is_skipped[voters.queries]] = 0
         vote, adjustment = voters.mean(self.outputs(voters.rows)), voters.mean(adjustments)
         adjusted = vote + adjustment
         clipped = self.clipped(adjusted)
         # Rescaling probabilities that need no clipping changes them only by rounding.
         is_outside = (adjusted.clip(*self._bounds) != adjusted).any(axis=1, keepdims=True)
+        final = np.where(request.is_skipped[:, None], self.mean, self.smoothed(clipped, trends))
         return adjustments, {
             "vote": vote,
             "adjustment": adjustment,
             "clipping": (clipped - adjusted) * is_outside,
-            "smoothing": self.smoothed(clipped, self.smoothing) - clipped,
+            "smoothing": (final - clipped) * self.target.has_classes,
         }
 
     def outputs(self, rows: np.ndarray) -> np.ndarray:
         """Return the targets of some training rows, with shape (rows, outputs)."""
-        y = self.targets.row_values[rows, None]
-        classes = np.arange(self.target.n_outputs)
-        return (y == classes).astype(float) if self.target.has_classes else y
+        return outputs_of(self.targets.row_values[rows], self.target)
 
     def clipped(self, estimates: np.ndarray) -> np.ndarray:
         """Keep numbers within their bounds, and make probabilities valid."""
-        kept = estimates.clip(*self._bounds)
-        return kept / kept.sum(axis=-1, keepdims=True) if self.target.has_classes else kept
-
-    def smoothed(self, estimates: np.ndarray, smoothing: float) -> np.ndarray:
-        return estimates + smoothing * (self.mean - estimates)
+        return rescaled(estimates) if self.target.has_classes else estimates.clip(*self._bounds)
 
     def likeliest(self, estimates: np.ndarray) -> Predictions:
         """Return predictions from estimates. Of equally likely classes, the first wins."""
@@ -94,20 +116,15 @@ class Adjusted(Aggregator):
 
 
 class _AdjustedCollector:
-    """Averages each query's adjusted means over the distances under which it is searched."""
-
     def __init__(self, aggregator: Adjusted, queries: Queries, request: Request) -> None:
-        self.aggregator, self.request = aggregator, request
+        self.aggregator, self._points = aggregator, request.queries
         self._trends = aggregator.trend_of(queries, request.queries)
-        self._totals = np.zeros((len(queries), aggregator.target.n_outputs))
+        self._estimates = np.tile(aggregator.mean, (len(queries), 1))
 
     def add(self, positions: np.ndarray, neighbors: Neighbors) -> None:
-        points, trends = self.request.queries[positions], self._trends[positions]
-        self._totals[positions] += self.aggregator.adjusted_means(points, trends, neighbors)
+        aggregator, trends = self.aggregator, self._trends[positions]
+        means = aggregator.adjusted_means(self._points[positions], trends, neighbors)
+        self._estimates[positions] = aggregator.smoothed(aggregator.clipped(means), trends)
 
     def predictions(self) -> Predictions:
-        aggregator, searched = self.aggregator, self.request.positions
-        means = aggregator.clipped(self._totals[searched] / aggregator.index.n_distances)
-        estimates = np.tile(aggregator.mean, (len(self._totals), 1))
-        estimates[searched] = aggregator.smoothed(means, aggregator.smoothing)
-        return aggregator.likeliest(estimates)
+        return self.aggregator.likeliest(self._estimates)

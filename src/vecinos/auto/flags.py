@@ -54,10 +54,6 @@ class FlaggedMetric(Metric):
     def coarse_metric(self, typical: float) -> CoarseMetric:
         return self.manhattan.coarse_metric(typical)
 
-    def reweighted(self, multipliers: np.ndarray) -> Minkowski:
-        """Return a metric over the same points, with each column's weight multiplied."""
-        return self.manhattan.reweighted(np.append(multipliers, multipliers[self.columns]))
-
 
 def vote_metric(blend: Blend, blank_cost: float) -> Minkowski | FlaggedMetric:
     return (

@@ -1,12 +1,12 @@
-"""Auto's regression: the neighbours' adjusted values, kriged under a learned distance."""
+"""The neighbours' adjusted values or class flags, kriged under a learned distance."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from vecinos.auto.adjusted import Adjusted
+from vecinos.auto.adjusted import Adjusted, summed_by_point, weighted_sums
+from vecinos.auto.calibration import Calibration, rescaled
 from vecinos.auto.order import content_order
 from vecinos.auto.trend import Blend, Trend
 from vecinos.data.dataset import Dataset, usual_group_size
@@ -14,7 +14,7 @@ from vecinos.data.queries import Queries
 from vecinos.data.sampling import evenly
 from vecinos.engine.distances.base import CoarseMetric, Metric, MetricSpec, in_batches
 from vecinos.engine.distances.minkowski import Minkowski
-from vecinos.engine.distances.statistics import ColumnStatistics
+from vecinos.engine.distances.statistics import ColumnStatistics, inverse
 from vecinos.engine.kriging import Covariance, Kriging
 from vecinos.engine.points import Points, widened
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
@@ -36,11 +36,12 @@ class LearnedMetric(Metric):
     """A weighted Manhattan distance over coordinates that are derived from the columns.
 
     A point is the trend, then the numbers' z-scores, ranks and flags for a blank, and then the
-    categories. A coordinate of weight 0 is left out.
+    categories. A coordinate of weight 0 is left out, as the trend is for classes.
 
     Attributes
     ----------
     kinds, columns : the kind and the source column of each coordinate after the trend.
+    n_trends : 1 if the trend is a coordinate, or 0.
     weights : the weight of each coordinate.
     n_numbers : how many coordinates come before the categories.
     """
@@ -56,27 +57,29 @@ class LearnedMetric(Metric):
         is_category = blend.metric.nominal[columns]
         order = np.argsort(is_category, kind="stable")
         self.kinds, self.columns = kinds[order], columns[order]
-        self.weights = np.append(trend_weight, weights[self.kinds, self.columns])
+        self.n_trends = int(trend_weight > 0)
+        self.weights = np.append([trend_weight][: self.n_trends], weights[self.kinds, self.columns])
         self.n_numbers = len(self.weights) - int(is_category.sum())
         self.manhattan = _manhattan(self.weights, self.n_numbers)
         self.kernel_params = self.manhattan.kernel_params
 
     def embed(self, values: np.ndarray) -> np.ndarray:
-        return in_batches(partial(self._coordinates, flag=self.blend.matching_blanks), values)
+        return in_batches(self._coordinates, values)
 
     def points(self, values: np.ndarray) -> Points:
         return Points(self.for_gaps(widened(values)))
 
-    def _coordinates(
-        self, values: np.ndarray, flag: Callable[[np.ndarray], np.ndarray]
-    ) -> np.ndarray:
+    def _coordinates(self, values: np.ndarray, every_blank: bool = False) -> np.ndarray:
         rows = self.blend.standardised(values)
         # Unlike the trend, the distance sees how far a number lies beyond the training range.
         z = np.where(np.isfinite(rows.points), 2 * rows.points - rows.ranks, 0)
+        flags = np.isnan(values) if every_blank else rows.blanks
         by_kind = np.hstack(
-            [np.where(self.blend.metric.nominal, rows.points, z), rows.ranks, flag(values)]
+            [np.where(self.blend.metric.nominal, rows.points, z), rows.ranks, flags]
         )
         kept = by_kind.take(self.kinds * values.shape[1] + self.columns, axis=1)
+        if not self.n_trends:
+            return kept
         return np.hstack([self._trend.terms.times(self._trend.slopes, rows), kept])
 
     def coarse_metric(self, typical: float) -> CoarseMetric:
@@ -84,11 +87,11 @@ class LearnedMetric(Metric):
 
     def for_gaps(self, values: np.ndarray) -> np.ndarray:
         """Embed rows with a flag for every blank, as the training rows are."""
-        return in_batches(partial(self._coordinates, flag=np.isnan), values)
+        return in_batches(partial(self._coordinates, every_blank=True), values)
 
     def column_gaps(self, values: np.ndarray, query: np.ndarray) -> np.ndarray:
         """Sum the gaps of each column's coordinates. The trend belongs to none, and is omitted."""
-        gaps = self.manhattan.column_gaps(values, query)[:, 1:]
+        gaps = self.manhattan.column_gaps(values, query)[:, self.n_trends :]
         by_column = np.zeros((len(gaps), len(self.spec.kinds)))
         for kind in range(N_KINDS):
             by_column[:, self.columns[self.kinds == kind]] += gaps[:, self.kinds == kind]
@@ -120,14 +123,15 @@ def default_k(dataset: Dataset) -> int:
 
 @dataclass(frozen=True, eq=False)
 class LearnedKriging:
-    """What Auto's regression learns beyond the `Parameters`.
+    """What Auto's kriging learns beyond the `Parameters`.
 
     Attributes
     ----------
     weights : of the coordinates, with shape (kinds of coordinate, columns that count).
-    trend_spread, trend_weight : the unit and the weight of the trend, which is a coordinate too.
+    trend_spread, trend_weight : the unit and the weight of the trend as a coordinate.
     rate, mix : as in `Covariance`.
     noise : the variance of a row of mean weight, where the covariance is at most 1.
+    calibration : for classes, how the kriged flags become probabilities.
     """
 
     weights: np.ndarray
@@ -137,6 +141,7 @@ class LearnedKriging:
     rate: float
     mix: float
     noise: float
+    calibration: Calibration | None = None
 
     def metric(self, blend: Blend) -> LearnedMetric:
         return LearnedMetric(blend, self.weights, self.trend, self.trend_spread, self.trend_weight)
@@ -145,18 +150,24 @@ class LearnedKriging:
     def adjustment(self) -> float:
         return self.trend.strength
 
-    def build(self, dataset: Dataset, parameters: Parameters) -> tuple[LocalIndex, "KrigedMean"]:
+    def build(self, dataset: Dataset, parameters: Parameters) -> tuple[LocalIndex, "Kriged"]:
         metric = self.metric(Blend(dataset, parameters))
         covariance = Covariance(metric.weights, metric.n_numbers, self.rate, self.mix)
         index = LocalIndex(dataset, parameters, metric)
-        return index, KrigedMean(index, covariance, self)
+        return index, (KrigedVote if self.calibration else KrigedMean)(index, covariance, self)
 
 
 class VoterChoice:
     """Chooses which points of an index enter a query's system, and with what noise."""
 
     def __init__(self, index: LocalIndex) -> None:
-        self.index, self.mean_weight = index, index.targets.row_weights.mean()
+        self.index, self.mean_weight = index, index.dataset.weights.mean()
+        self.point_weights = np.bincount(index.engine.duplicates.group_of, index.dataset.weights)
+
+    def means(self, amounts: np.ndarray) -> np.ndarray:
+        """Return each point's means of `amounts`, which has a row for each training row."""
+        totals = self.point_weights[self.index.engine.duplicates.group_of]
+        return summed_by_point(self.index, self.index.dataset.weights / totals, amounts)
 
     def voters(self, found: Neighbors, k: int) -> Neighbors:
         """Return the k nearest rows and their ties, padded with counts of 0.
@@ -189,32 +200,69 @@ class VoterChoice:
         return np.where(voters.counts > 0, noises, np.inf)
 
 
-class KrigedMean(Adjusted):
+class Kriged(Adjusted):
     """Neighbours that repeat one another share a weight, and some weights are negative."""
 
     def __init__(self, index: LocalIndex, covariance: Covariance, learned: LearnedKriging) -> None:
         super().__init__(index)
         self.covariance, self.noise, self.choice = covariance, learned.noise, VoterChoice(index)
-        self._points = index.engine.points.cells
-        self._slope = learned.trend.strength * learned.trend_spread  # The trend is coordinate 0.
-        self.trends = self._slope * self._points[index.engine.duplicates.group_of, :1]
+        self.strength, self._points = learned.trend.strength, index.engine.points.cells
+
+    def weigh(self, points: np.ndarray, found: Neighbors) -> tuple[Neighbors, np.ndarray]:
+        voters, weights = self._kriged(points, found)
+        return voters, weights / self.choice.point_weights[voters.points]
+
+    def _kriged(self, points: np.ndarray, found: Neighbors) -> tuple[Neighbors, np.ndarray]:
+        voters = self.choice.voters(found, self.parameters.n_neighbors)
+        noises = self.choice.noises(self.noise, voters, self.choice.point_weights[voters.points])
+        return voters, Kriging(self.covariance, self._points, points, voters.points, noises).weights
+
+
+class KrigedMean(Kriged):
+    def __init__(self, index: LocalIndex, covariance: Covariance, learned: LearnedKriging) -> None:
+        super().__init__(index, covariance, learned)
+        self._spread = learned.trend_spread  # The trend is coordinate 0.
+        self.trends = self._spread * self._points[index.engine.duplicates.group_of, :1]
 
     def trend_of(self, queries: Queries, points: np.ndarray) -> np.ndarray:
-        return self._slope * points[:, :1]
+        return self._spread * points[:, :1]
 
     def adjusted_means(
         self, points: np.ndarray, trends: np.ndarray, neighbors: Neighbors
     ) -> np.ndarray:
         voters, weights = self._kriged(points, neighbors)
         gaps = points[:, :1] - self._points[voters.points, 0]
-        adjusted = self.targets.values[voters.points] + self._slope * gaps
+        adjusted = self.targets.values[voters.points] + self.strength * self._spread * gaps
         return (weights * adjusted).sum(axis=1, keepdims=True)
 
-    def weigh(self, points: np.ndarray, found: Neighbors) -> tuple[Neighbors, np.ndarray]:
-        voters, weights = self._kriged(points, found)
-        return voters, weights / self.targets.weights[voters.points]
 
-    def _kriged(self, points: np.ndarray, found: Neighbors) -> tuple[Neighbors, np.ndarray]:
-        voters = self.choice.voters(found, self.parameters.n_neighbors)
-        noises = self.choice.noises(self.noise, voters, self.targets.weights[voters.points])
-        return voters, Kriging(self.covariance, self._points, points, voters.points, noises).weights
+class KrigedVote(Kriged):
+    """The weights do not depend on the targets, so one system serves every class.
+
+    Class weights therefore multiply the final probabilities, and not the voters.
+    """
+
+    def __init__(self, index: LocalIndex, covariance: Covariance, learned: LearnedKriging) -> None:
+        super().__init__(index, covariance, learned)
+        assert isinstance(index.metric, LearnedMetric) and learned.calibration
+        self._blend, self._trend = index.metric.blend, learned.trend
+        self.row_weights, self.calibration = index.dataset.weights, learned.calibration
+        sizes = np.bincount(index.dataset.y, self.row_weights, self.target.n_outputs)
+        self._prior = sizes / sizes.sum()
+        self._class_weights = self.mean * inverse(self._prior)
+        self.trends = self._trend.at(self._blend, index.cells)
+        flags = self.outputs(np.arange(len(self.trends)))
+        self._residuals = self.choice.means(flags - self.strength * self.trends)
+
+    def trend_of(self, queries: Queries, points: np.ndarray) -> np.ndarray:
+        return self._trend.at(self._blend, self._blend.metric.clamped(queries.values))
+
+    def adjusted_means(
+        self, points: np.ndarray, trends: np.ndarray, neighbors: Neighbors
+    ) -> np.ndarray:
+        voters, weights = self._kriged(points, neighbors)
+        return weighted_sums(weights, voters.points, self._residuals) + self.strength * trends
+
+    def smoothed(self, estimates: np.ndarray, trends: np.ndarray) -> np.ndarray:
+        proba = self.calibration.apply(estimates, trends, self._prior)
+        return rescaled(proba * self._class_weights)

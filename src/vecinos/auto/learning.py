@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from vecinos.auto.blocks import by_column, by_coordinate, with_scalar_columns
-from vecinos.auto.descent import learn_kriging
+from vecinos.auto.fitting import learn_classes, learn_numbers
 from vecinos.auto.flags import BLANK_COST, vote_metric
 from vecinos.auto.kriged import MOST_K, default_k
 from vecinos.auto.order import content_order
 from vecinos.auto.relevance import relevance
 from vecinos.auto.selection import choose, smoothing_at
 from vecinos.auto.texts import starting_proportions, with_texts_learned_again
-from vecinos.auto.trend import Blend, fit_trend
-from vecinos.auto.vote import AdjustedVote, LearnedVote, count_candidates, perturbations_of
+from vecinos.auto.trend import Blend
+from vecinos.auto.vote import AdjustedVote, LearnedVote
 from vecinos.auto.widening import with_coordinates
 from vecinos.data.dataset import Dataset
 from vecinos.data.folds import splits_by_label
@@ -49,7 +49,7 @@ def check_asked_k(k: Any, n_rows: int) -> None:
 def learn(
     options: Options, start: Parameters, dataset: Dataset, threads: int, may_ignore: bool = True
 ) -> tuple[FittedKNN, Predictions | None]:
-    """Learn a model. For a vote, also return the leave-one-out predictions that chose it.
+    """Learn a model. For classes or a vote, also return its leave-one-out predictions.
 
     `start` fixes the metric, the scale, the class weights, which columns may count, and whether
     to krige. A fitted model's parameters can therefore be the start for each of its folds.
@@ -69,16 +69,17 @@ def learn(
     sample, weights = _with_usable_groups(sample), np.zeros(len(dataset.schema.columns))
     is_weighted = dataset.sample_weight is not None
     as_given = replace(sample, sample_weight=dataset.weights[rows] if is_weighted else None)
-    is_kriged = start.weights == KRIGING
-    least = 0 if may_ignore and not is_kriged else _NEGLIGIBLE_WEIGHT
+    is_kriged, has_classes = start.weights == KRIGING, dataset.schema.y.has_classes
+    least = 0 if may_ignore and (has_classes or not is_kriged) else _NEGLIGIBLE_WEIGHT
     weights[columns] = np.maximum(relevance(as_given, columns), least)
     k = min(int(options.n_neighbors or default_k(dataset)), len(dataset))
     parameters = replace(start, n_neighbors=k, column_weights=tuple(weights.tolist()))
 
-    if is_kriged:
-        parameters, learned = learn_kriging(dataset, sample, parameters, may_ignore, threads)
+    if is_kriged and not has_classes:
+        parameters, learned = learn_numbers(dataset, sample, parameters, may_ignore, threads)
         return FittedKNN.of(options, parameters, dataset, learned), None
-    model, held_out = _learn_vote(options, parameters, dataset, sample, columns, threads)
+    method = learn_classes if is_kriged else _learn_vote
+    model, held_out = method(options, parameters, dataset, sample, threads)
     decision = decide(options.asked_threshold, held_out)
     if options.asked_threshold == "auto" and not decision.is_plain:
         rare = neglected_classes(held_out)
@@ -115,34 +116,15 @@ def learn_embedded(
 
 
 def _learn_vote(
-    options: Options,
-    parameters: Parameters,
-    dataset: Dataset,
-    sample: Dataset,
-    columns: np.ndarray,
-    threads: int,
+    options: Options, parameters: Parameters, dataset: Dataset, sample: Dataset, threads: int
 ) -> tuple[FittedKNN, Predictions]:
-    """Learn the trend, the kernel, k and the pool. `columns` are in content order."""
-    target, weights = dataset.schema.y, np.array(parameters.column_weights)
+    """Learn the kernel and k of a pure vote."""
     blend = Blend(dataset, parameters)
     index = LocalIndex(sample, parameters, vote_metric(blend, BLANK_COST), by_group=True)
-    vote, fitted = AdjustedVote(index, blend), None
-    if options.adjust and target.n_outputs <= MOST_CLASSES_ADJUSTED:
-        rows, outputs = blend.standardised(index.values), vote.outputs(np.arange(len(sample)))
-        fitted = fit_trend(blend, sample, rows, outputs, vote.row_weights)
-        vote = AdjustedVote(index, blend, fitted.trend)
-
     asked_k = parameters.n_neighbors if options.n_neighbors else None
-    ridge = fitted.ridge if fitted else None
-    (strength, kernel, k), held_out = choose(vote, ridge, asked_k, threads)
-    trend = replace(fitted.trend, strength=strength) if fitted and strength else None
-    # A pool lists more than k rows, so a k that was asked for has none.
-    pool = np.ones((1, len(columns))) if asked_k else perturbations_of(weights[columns])
-    pool = pool[:, np.argsort(columns)][:, weights[np.sort(columns)] > 0]
-    k = asked_k or k
-    parameters = replace(parameters, n_neighbors=k, weights=kernel)
-    n_candidates = count_candidates(k, len(dataset))
-    learned = LearnedVote(pool, n_candidates, trend, smoothing_at(k, target), BLANK_COST)
+    (kernel, k), held_out = choose(AdjustedVote(index, blend), asked_k, threads)
+    parameters = replace(parameters, n_neighbors=asked_k or k, weights=kernel)
+    learned = LearnedVote(None, smoothing_at(parameters.n_neighbors, dataset.schema.y), BLANK_COST)
     return FittedKNN.of(options, parameters, dataset, learned), held_out
 
 

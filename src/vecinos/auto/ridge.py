@@ -32,14 +32,11 @@ class LeftOutSlopes:
         self._whitened, self._groups, places = whitened, groups, (groups, np.arange(len(groups)))
         self._influence_by_group = [csr_array((output, places)) for output in influence.T]
 
-    def changes(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the changes without these rows' groups, and which of them is each row's.
-
-        The changes have shape (distinct groups, directions, outputs).
-        """
+    def changes(self, rows: np.ndarray) -> np.ndarray:
+        """Return the change without each row's group, as (rows, directions, outputs)."""
         groups, positions = np.unique(self._groups[rows], return_inverse=True)
         by_output = [influence[groups] @ self._whitened for influence in self._influence_by_group]
-        return np.stack(by_output, axis=-1), positions
+        return np.stack(by_output, axis=-1)[positions]
 
 
 def fit_ridge(
@@ -51,11 +48,11 @@ def fit_ridge(
 ) -> Ridge:
     proportions = weights / weights.sum()
     terms, outputs = terms - proportions @ terms, (outputs - proportions @ outputs) / unit
-    variances, directions = _principal(terms * np.sqrt(proportions)[:, None])
+    variances, directions = principal(terms * np.sqrt(proportions)[:, None])
     rotated = terms @ directions
     squares, covariances = np.square(rotated), rotated.T @ (outputs * proportions[:, None])
 
-    blocks = [] if groups is None else _rows_of_groups(groups)
+    blocks = [] if groups is None else rows_of_groups(groups)
 
     def left_out_errors(penalty: float) -> np.ndarray:
         inverse = 1 / (variances + penalty)
@@ -64,7 +61,7 @@ def fit_ridge(
         left_out = errors / np.maximum(1 - leverage, 1e-12)[:, None]
         for rows in blocks:
             whitened = np.insert(rotated[rows] * np.sqrt(inverse), 0, 1.0, axis=2)
-            left_out[rows] = _without_the_group(whitened, proportions[rows], errors[rows])
+            left_out[rows] = without_the_group(whitened, proportions[rows], errors[rows])
         return left_out
 
     losses = np.array([proportions @ np.square(left_out_errors(p)).sum(axis=1) for p in PENALTIES])
@@ -77,14 +74,14 @@ def fit_ridge(
     )
 
 
-def _rows_of_groups(groups: np.ndarray) -> list[np.ndarray]:
+def rows_of_groups(groups: np.ndarray) -> list[np.ndarray]:
     """Return, for each group size above 1, the groups' rows as an array of (groups, size)."""
     order = np.argsort(groups, kind="stable")
     sizes = np.bincount(groups)[groups[order]]
     return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes[sizes > 1])]
 
 
-def _without_the_group(
+def without_the_group(
     whitened: np.ndarray, proportions: np.ndarray, errors: np.ndarray
 ) -> np.ndarray:
     """Solve (I - H) e = errors for each group's block H of the hat matrix.
@@ -104,8 +101,14 @@ def first_least(losses: np.ndarray) -> int:
     return int(np.argmax(losses <= losses.min() * (1 + 1e-8) + 1e-20))
 
 
-def _principal(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the eigenvalues and vectors of table.T @ table, from the smaller Gram matrix."""
+def near_least(losses: np.ndarray, margin: float) -> np.ndarray:
+    """Return weights that sum to 1, and fall smoothly to 0 at `margin` above the least loss."""
+    weights = np.maximum(1 - (losses - losses.min()) / margin, 0) ** 4
+    return weights / weights.sum()
+
+
+def principal(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rising eigenvalues and the vectors of table.T @ table, by the smaller Gram."""
     is_wide = table.shape[1] > len(table)
     variances, vectors = np.linalg.eigh(table @ table.T if is_wide else table.T @ table)
     kept = variances > 1e-12 * max(variances.max(initial=0), 1)

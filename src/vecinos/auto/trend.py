@@ -1,11 +1,12 @@
-"""A linear trend, and the z-scores and ranks that both it and Auto's distances are made from."""
+"""A trend, and the z-scores and ranks that both it and Auto's distances are made from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from vecinos.auto.logistic import Logistic, by_class, fit_logistic, proba_of
 from vecinos.auto.ridge import Ridge, fit_ridge
 from vecinos.data.constraints import KeyEncoder
 from vecinos.data.dataset import Dataset
@@ -19,15 +20,17 @@ from vecinos.model.parameters import Parameters
 _MOST_LEVELS = 100  # A column's rarer levels, beyond this many, get no term.
 _MOST_TERMS = 1500
 _MANY_BLANKS = 20
+KNOTS, _MOST_CURVE_TERMS = 4, 200
 _CELLS_PER_BATCH = 2**15  # Standardising makes several copies of a batch, which must fit the cache.
 
 
 class Standardised(NamedTuple):
-    """Some rows in three forms, each of shape (rows, columns that count)."""
+    """Some rows in four forms, each of shape (rows, columns that count)."""
 
     points: np.ndarray  # under the "blend" scaling; for a category, its code
     z: np.ndarray  # z-scores, after clamping to the training range
     ranks: np.ndarray  # ranks, standardised as the z-scores are
+    blanks: np.ndarray  # as in `Blend.matching_blanks`
 
 
 class Blend:
@@ -83,22 +86,29 @@ class Blend:
         seen = np.isfinite(cells) & ~metric.nominal & (metric.scaling.factors > 0)
         z = (np.clip(cells, moments.low, moments.high) - moments.mean) * inverse(moments.deviation)
         ranks = 2 * np.clip(points, *self._ends) - z
-        return Standardised(points, np.where(seen, z, 0), np.where(seen, ranks, 0))
+        blanks = self.matching_blanks(values)
+        return Standardised(points, np.where(seen, z, 0), np.where(seen, ranks, 0), blanks)
 
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """The terms of the regression: first all z-scores, then ranks, then one-hot levels.
+    """The terms of the regression: z-scores, ranks, curves, flags for a blank, one-hot levels.
 
     Attributes
     ----------
     numbers : the columns that have a z-score and a rank, among those that count.
     level_columns, level_codes : the column and the level of each one-hot term. -1 is a blank.
+    curved : the columns that also have a broken line over their ranks, with a term for each knot.
+    rank_ends : the least and the greatest rank of each of those, with shape (2, curved).
+    flagged : the numeric columns whose blank has a term.
     """
 
     numbers: np.ndarray
     level_columns: np.ndarray
     level_codes: np.ndarray
+    curved: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    rank_ends: np.ndarray = field(default_factory=lambda: np.empty((2, 0)))
+    flagged: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
     @classmethod
     def chosen(cls, blend: Blend) -> "Terms":
@@ -110,15 +120,46 @@ class Terms:
         }
         sizes = 2 * (metric.scaling.factors > 0)
         sizes[list(levels)] = [len(codes) for codes in levels.values()]
-        kept = (sizes > 0) & _affordable(metric.spec.weights, sizes)
+        kept = (sizes > 0) & _affordable(metric.spec.weights, sizes, _MOST_TERMS)
         flags = [(at, code) for at, codes in levels.items() if kept[at] for code in codes]
         columns, codes = np.array(flags, np.int64).reshape(-1, 2).T
         return cls(np.flatnonzero(kept & ~metric.nominal), columns, codes)
 
+    def with_curves(self, blend: Blend, rows: Standardised) -> "Terms":
+        """Add curves for the heaviest numbers with over two values, and flags for common blanks."""
+        ranks = rows.ranks[:, self.numbers]
+        ends = np.array([ranks.min(axis=0), ranks.max(axis=0)])
+        sizes = KNOTS * ((ranks > ends[0]) & (ranks < ends[1])).any(axis=0)
+        weights = blend.metric.spec.weights[self.numbers]
+        kept = (sizes > 0) & _affordable(weights, sizes, _MOST_CURVE_TERMS)
+        flagged = np.flatnonzero(rows.blanks.any(axis=0))
+        return replace(self, curved=self.numbers[kept], rank_ends=ends[:, kept], flagged=flagged)
+
+    def moved(self, places: np.ndarray) -> "Terms":
+        """Return the same terms for a table in which column i is at `places[i]`."""
+        return replace(
+            self,
+            numbers=places[self.numbers],
+            level_columns=places[self.level_columns],
+            curved=places[self.curved],
+            flagged=places[self.flagged],
+        )
+
+    def shrinkage(self, weights: np.ndarray) -> np.ndarray:
+        """Return a factor for each term, from the columns' weights.
+
+        Shrinking a term raises its penalty, so a weak column needs more evidence, and its curve
+        still more.
+        """
+        factors, first = np.sqrt(weights[self.columns]), 2 * len(self.numbers)
+        factors[first : first + KNOTS * len(self.curved)] **= 2
+        return factors
+
     @property
     def columns(self) -> np.ndarray:
         """The column that each term comes from."""
-        return np.concatenate([self.numbers, self.numbers, self.level_columns])
+        numbers = [self.numbers] * 2 + [self.curved] * KNOTS
+        return np.concatenate([*numbers, self.flagged, self.level_columns])
 
     @cached_property
     def _codes_of(self) -> dict[int, np.ndarray]:
@@ -132,7 +173,7 @@ class Terms:
 
     def times(self, slopes: np.ndarray, rows: Standardised) -> np.ndarray:
         """Return `table(rows) @ slopes`, looking each level's slope up instead of encoding it."""
-        first = 2 * len(self.numbers)
+        first = len(slopes) - len(self.level_codes)
         # BLAS is avoided, since it rounds by a row's place, and identical rows must stay identical.
         total = np.einsum("rt,ot->ro", self._of_numbers(rows), slopes[:first].T.copy())
         for at, codes in self._codes_of.items():
@@ -144,7 +185,11 @@ class Terms:
         return total
 
     def _of_numbers(self, rows: Standardised) -> np.ndarray:
-        return np.hstack([part.take(self.numbers, axis=1) for part in (rows.z, rows.ranks)])
+        lines = [part.take(self.numbers, axis=1) for part in (rows.z, rows.ranks)]
+        low, high = self.rank_ends
+        places = (rows.ranks[:, self.curved] - low) * ((KNOTS + 1) / (high - low))
+        curves = [np.maximum(1 - abs(places - knot), 0) for knot in range(1, KNOTS + 1)]
+        return np.hstack([*lines, *curves, rows.blanks[:, self.flagged]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,13 +197,14 @@ class Trend:
     terms: Terms
     slopes: np.ndarray  # (terms, outputs)
     strength: float  # the fraction of the gap in trend by which a voter's target is adjusted
+    intercepts: np.ndarray | None = None  # Only a logistic trend has them.
 
     def at(self, blend: Blend, values: np.ndarray) -> np.ndarray:
-        """Return the trend at these rows times the strength, with shape (rows, outputs)."""
+        """Return the trend at these rows, with shape (rows, outputs)."""
         trend = np.empty((len(values), self.slopes.shape[1]))
         for part in batches(len(values), values.shape[1], _CELLS_PER_BATCH):
             trend[part] = self.terms.times(self.slopes, blend.standardised(widened(values[part])))
-        return self.strength * trend
+        return trend if self.intercepts is None else proba_of(trend + self.intercepts)
 
 
 class FittedTrend(NamedTuple):
@@ -174,10 +220,9 @@ class FittedTrend(NamedTuple):
 def fit_trend(
     blend: Blend, sample: Dataset, rows: Standardised, outputs: np.ndarray, weights: np.ndarray
 ) -> FittedTrend:
-    """Fit a trend to a sample, with terms that are chosen and scaled on the whole table."""
+    """Fit a linear trend to a sample, with terms that are chosen and scaled on the whole table."""
     terms = Terms.chosen(blend)
-    # Shrinking a term raises its penalty, so a weak column needs more evidence.
-    table, shrinkage = terms.table(rows), np.sqrt(blend.metric.spec.weights[terms.columns])
+    table, shrinkage = terms.table(rows), terms.shrinkage(blend.metric.spec.weights)
     if blend.constraints.same:
         # Neighbours share these values, so only differences among rows that share them count.
         keys = KeyEncoder(blend.constraints, sample).keys
@@ -186,6 +231,16 @@ def fit_trend(
     groups = sample.groups.codes if sample.groups else None
     ridge = fit_ridge(table * shrinkage, outputs, weights, error_unit(sample), groups)
     return FittedTrend(Trend(terms, ridge.slopes * shrinkage[:, None], 1.0), ridge, table)
+
+
+def fit_class_trend(blend: Blend, sample: Dataset, rows: Standardised) -> tuple[Trend, Logistic]:
+    """Fit a logistic trend to a sample, at full strength."""
+    terms, n_classes = Terms.chosen(blend).with_curves(blend, rows), sample.schema.y.n_outputs
+    shrinkage = terms.shrinkage(blend.metric.spec.weights)
+    groups = sample.groups.codes if sample.groups else None
+    found = fit_logistic(terms.table(rows) * shrinkage, sample.y, n_classes, sample.weights, groups)
+    slopes = by_class(found.slopes * shrinkage[:, None], n_classes)
+    return Trend(terms, slopes, 1.0, by_class(found.intercepts, n_classes)), found
 
 
 def _within(labels: np.ndarray, table: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -207,8 +262,8 @@ def _common_levels(cells: np.ndarray) -> np.ndarray:
     return codes[(counts > too_rare) & (counts < len(cells))]
 
 
-def _affordable(weights: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def _affordable(weights: np.ndarray, sizes: np.ndarray, most: int) -> np.ndarray:
     """Return a mask of the heaviest columns whose terms fit. Equal weights are treated alike."""
     order = np.argsort(-weights)
-    beyond = weights[order][np.cumsum(sizes[order]) > _MOST_TERMS]
+    beyond = weights[order][np.cumsum(sizes[order]) > most]
     return weights > beyond.max(initial=0)

@@ -28,18 +28,10 @@ def with_coordinates(learned: Learned, own: np.ndarray, wanted: np.ndarray) -> L
         return learned
     assert isinstance(learned, LearnedVote | LearnedKriging)
     places = np.searchsorted(wanted, own)
-
-    def spread(by_column: np.ndarray, others: float) -> np.ndarray:
-        wider = np.full((len(by_column), len(wanted)), others)
-        wider[:, places] = by_column
-        return wider
-
     if trend := learned.trend:
-        numbers, levels = places[trend.terms.numbers], places[trend.terms.level_columns]
-        terms = replace(trend.terms, numbers=numbers, level_columns=levels)
-        learned = replace(learned, trend=replace(trend, terms=terms))
+        learned = replace(learned, trend=replace(trend, terms=trend.terms.moved(places)))
     if isinstance(learned, LearnedVote):
-        learned = replace(learned, perturbations=spread(learned.perturbations, 1.0))
-    else:
-        learned = replace(learned, weights=spread(learned.weights, 0.0))
-    return learned
+        return learned
+    weights = np.zeros((len(learned.weights), len(wanted)))
+    weights[:, places] = learned.weights
+    return replace(learned, weights=weights)

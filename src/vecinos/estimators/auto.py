@@ -8,21 +8,21 @@ from vecinos.estimators.base import Classifier, ColumnKey, Regressor, ValidatedE
 
 
 class AutoKNNClassifier(ValidatedEstimator, Classifier):
-    """A kNN that learns its column weights, its kernel, k, and whether to adjust along a trend.
+    """A kNN that learns its column weights, and weighs the neighbours by kriging.
 
     Parameters
     ----------
     n_neighbors : int, optional
         How many rows stand behind a prediction, with any that tie with the last; at most 256.
-        By default it is learned.
+        By default it is 32, or more for grouped rows. The pure vote learns it.
     adjust : bool, default=True
-        True adjusts the neighbours along a linear trend where that helps. False keeps to the
-        pure vote.
+        True adjusts the neighbours along a trend, and smooths the probabilities toward it, as far
+        as that helps. False keeps to the pure vote.
     column_types, class_weight, positive, threshold, same, earlier
         As in `KNNClassifierCV`.
     outer_cv : optional
         Folds that score the model, each learning everything again. Anything that `KNNClassifierCV`
-        takes as `cv`, or "auto": five folds (ten to krige a small table), or folds forward in time
+        takes as `cv`, or "auto": five folds (ten for small regressions), or folds forward in time
         if a date calls for them. With None, nothing is scored. They never change the model, except
         that a splitter or pairs leave it one setting for known and new ids.
     n_repeats : int, optional

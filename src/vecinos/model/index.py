@@ -63,8 +63,6 @@ def metric_of(dataset: Dataset, parameters: Parameters, cells: np.ndarray) -> Me
 class LocalIndex:
     """Training rows in memory. It turns `Queries` into a `Request`, and answers that."""
 
-    n_distances = 1  # A search visits every query once under each distance.
-
     def __init__(
         self,
         dataset: Dataset,
@@ -141,11 +139,8 @@ class LocalIndex:
 
     def search(self, request: Request, visit: Visit, threads: int) -> None:
         """Answer a request, by giving `visit` the neighbours of a chunk of queries at a time."""
-        with progress.task(N_("Predicting"), len(request.positions) * self.n_distances) as advance:
-            self._answer(request, progress.counting(visit, advance), threads)
-
-    def _answer(self, request: Request, visit: Visit, threads: int) -> None:
-        self.engine.search(request, visit, threads)
+        with progress.task(N_("Predicting"), len(request.positions)) as advance:
+            self.engine.search(request, progress.counting(visit, advance), threads)
 
     def nearest(self, queries: Queries, k: int, threads: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the distances and positions of each query's k nearest eligible rows."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.auto.learning import check_asked_k, learn_embedded
+from vecinos.auto.learning import MOST_CLASSES_ADJUSTED, check_asked_k, learn_embedded
 from vecinos.auto.texts import with_useful_texts
 from vecinos.auto.widening import widened
 from vecinos.data.constraints import none_is_eligible, types_under
@@ -208,7 +208,7 @@ def _auto(backend: Backend) -> FittedKNN:
     check_asked_k(options.n_neighbors, len(backend.dataset))
     fixed = replace(options, n_neighbors=1, metric="manhattan", scale="blend")
     start = resolve(fixed, schema, backend.data)
-    if options.adjust and not options.has_classes:
+    if options.adjust and schema.y.n_outputs <= MOST_CLASSES_ADJUSTED:
         start = replace(start, weights=KRIGING)
     backend.group_rows(np.unique(start.input_columns))
     dataset, cv, seed = backend.dataset, options.outer_cv, options.seed()

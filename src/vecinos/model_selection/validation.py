@@ -47,10 +47,11 @@ _ROWS_FOR_TEN_FOLDS = range(100, 2001)
 def count_outer_folds(parameters: Parameters, dataset: Dataset) -> int:
     """Return Auto's default number of outer folds.
 
-    On a small table, kriging without a fifth of the rows scores well below the whole model, so it
-    gets twice as many, unless known groups need folds of their own too.
+    On a small table, a regression without a fifth of the rows scores well below the whole model,
+    so it gets twice as many, unless known groups need folds of their own too.
     """
-    is_small = parameters.weights == KRIGING and len(dataset) in _ROWS_FOR_TEN_FOLDS
+    is_kriged = parameters.weights == KRIGING and not dataset.schema.y.has_classes
+    is_small = is_kriged and len(dataset) in _ROWS_FOR_TEN_FOLDS
     return 2 * OUTER_FOLDS if is_small and not has_known_rows(dataset) else OUTER_FOLDS
 
 

@@ -19,7 +19,7 @@ from vecinos.model.voting.weights import KRIGING
 from vecinos.persistence.document import require
 
 _LABEL_DTYPES = {"object", "str", "bool"} | {np.dtype(code).name for code in "bhilqBHILQefd"}
-_MOST_POOLED = 16
+_MOST_POWER = 10  # A far greater one could round every probability to 0.
 
 
 def _require_numbers(array: np.ndarray | None, shape: tuple[int, ...], part: str) -> None:
@@ -93,11 +93,7 @@ def _check_learned(learned: Learned, parameters: Parameters, schema: Schema) -> 
     if isinstance(learned, LearnedKriging):
         _check_kriging(learned, parameters, schema, width)
     else:
-        pool = learned.perturbations
         require(0 <= learned.smoothing < 1 and 0 <= learned.blank_cost <= 1, "vote")
-        require((learned.n_candidates or np.inf) > parameters.n_neighbors, "pooled distances")
-        _require_numbers(pool, (*pool.shape[:1], width), "pooled distances")
-        require(0 < len(pool) <= _MOST_POOLED and (pool > 0).all(), "pooled distances")
     if trend := learned.trend:
         terms = trend.terms
         require(0 <= trend.strength <= 1, "trend")
@@ -106,15 +102,29 @@ def _check_learned(learned: Learned, parameters: Parameters, schema: Schema) -> 
         n_levels = max(len(column.levels) for column in schema.columns)
         _require_positions(terms.level_codes + 1, n_levels + 1, "trend", terms.level_codes.size)
         _require_numbers(trend.slopes, (len(terms.columns), schema.y.n_outputs), "trend")
+        for columns in (terms.curved, terms.flagged):
+            _require_positions(columns, width, "trend", columns.size)
+        _require_numbers(terms.rank_ends, (2, terms.curved.size), "trend")
+        require((terms.rank_ends[0] < terms.rank_ends[1]).all(), "trend")
+        is_logistic = isinstance(learned, LearnedKriging) and schema.y.has_classes
+        require((trend.intercepts is not None) == is_logistic, "trend")
+        if trend.intercepts is not None:
+            _require_numbers(trend.intercepts, (schema.y.n_outputs,), "trend")
 
 
 def _check_kriging(
     learned: LearnedKriging, parameters: Parameters, schema: Schema, width: int
 ) -> None:
-    require(not schema.y.has_classes and parameters.n_neighbors <= MOST_K, "vote")
+    require(parameters.n_neighbors <= MOST_K, "vote")
+    require((learned.calibration is not None) == schema.y.has_classes, "calibration")
+    if found := learned.calibration:
+        require(0 <= found.trend_weight <= 1 and 0 <= found.smoothing < 1, "calibration")
+        require(0 < found.power <= _MOST_POWER and learned.trend_weight == 0, "calibration")
+    else:
+        require(0 < learned.trend_weight < np.inf, "covariance")
     _require_numbers(learned.weights, (N_KINDS, width), "learned distance")
     require((learned.weights >= 0).all() and learned.weights.any(), "learned distance")
-    amounts = learned.trend_spread, learned.trend_weight, learned.rate, learned.noise
+    amounts = learned.trend_spread, learned.rate, learned.noise
     require(all(0 < amount < np.inf for amount in amounts) and 0 <= learned.mix <= 1, "covariance")
 
 

@@ -114,12 +114,7 @@ def _learned(old: Document, setting: Document, training: Document) -> Document:
         slopes = old["slopes"] * np.sqrt(weights[weights != 0][columns])[:, None]
         trend = {"terms": terms, "slopes": slopes, "strength": old["strength"]}
     smoothing = 0.1 / (setting["n_neighbors"] + 0.5) if has_classes else 0.0
-    return {
-        "perturbations": old["tilts"],
-        "n_candidates": None,
-        "trend": trend,
-        "smoothing": smoothing,
-    }
+    return {"trend": trend, "smoothing": smoothing}
 
 
 def _terms(setting: Document, training: Document) -> Document:

@@ -6,7 +6,6 @@ one. Most other keys are unchanged, and are checked once they are read as format
 
 import re
 
-from vecinos.auto.vote import count_candidates
 from vecinos.persistence.document import Document
 
 _ENDINGS = (
@@ -27,24 +26,22 @@ _SENTENCES = {
 def upgraded(old: Document) -> Document:
     """Upgrade the document of a file, which has "rows", or of a folder, which has "shards"."""
     if "shards" in old:
-        model = _model(old["model"], old["totals"]["n_rows"])
+        model = _model(old["model"])
         return old | {"model": model, "shards": list(map(_rows, old["shards"]))}
-    model = _model(old["model"], len(old["rows"]["values"]))
+    model = _model(old["model"])
     return old | {"model": model, "rows": _rows(old["rows"])}
 
 
-def _model(old: Document, n_rows: int) -> Document:
+def _model(old: Document) -> Document:
     parameters, learned, validation = dict(old["parameters"]), old["learned"], old["validation"]
-    # This flag marked a model that was fitted under format 1, whose pool always made four searches.
-    is_from_format_1 = parameters.pop("plain_calibration")
-    if learned:
-        learned = learned | {"kind": "kriging" if "noise" in learned else "vote"}
-        if (
-            learned["kind"] == "vote"
-        ):  # Its k and cut-off were chosen with blanks that cost nothing.
-            learned["blank_cost"] = 0.0
-        if is_from_format_1:
-            learned["n_candidates"] = count_candidates(parameters["n_neighbors"], n_rows)
+    del parameters["plain_calibration"]
+    if learned and "noise" in learned:
+        learned = learned | {"kind": "kriging"}
+    elif learned:
+        # Its pool of distances gives way to the one that they lay around. Its k and cut-off were
+        # chosen with blanks that cost nothing.
+        kept = {key: learned[key] for key in ("trend", "smoothing")}
+        learned = kept | {"kind": "vote", "blank_cost": 0.0}
     if validation:
         resampling = dict(validation["resampling"])
         del resampling["forward"]  # The sentence says so too.

@@ -6,8 +6,8 @@ is released, takes a new version and a migration.
 
 from typing import Any, Literal
 
-from msgspec import Struct
-from numpy import ndarray
+from msgspec import Struct, field
+from numpy import empty, int64, ndarray
 
 Level = str | int | float | bool
 Notation = Literal[".", ",", "dmy", "mdy"] | None
@@ -99,20 +99,28 @@ class Terms(Part):
     numbers: ndarray
     level_columns: ndarray
     level_codes: ndarray
+    curved: ndarray = field(default_factory=lambda: empty(0, int64))
+    rank_ends: ndarray = field(default_factory=lambda: empty((2, 0)))
+    flagged: ndarray = field(default_factory=lambda: empty(0, int64))
 
 
 class Trend(Part):
     terms: Terms
     slopes: ndarray
     strength: float
+    intercepts: ndarray | None = None
 
 
 class Vote(Part, tag_field="kind", tag="vote"):
-    perturbations: ndarray
-    n_candidates: int | None
     trend: Trend | None
     smoothing: float
     blank_cost: float
+
+
+class Calibration(Part):
+    trend_weight: float
+    power: float
+    smoothing: float
 
 
 class Kriging(Part, tag_field="kind", tag="kriging"):
@@ -123,6 +131,7 @@ class Kriging(Part, tag_field="kind", tag="kriging"):
     rate: float
     mix: float
     noise: float
+    calibration: Calibration | None = None
 
 
 class Scheme(Part):

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from vecinos.auto.calibration import Calibration
 from vecinos.auto.kriged import LearnedKriging
 from vecinos.auto.trend import Terms, Trend
 from vecinos.auto.vote import LearnedVote
@@ -109,8 +110,10 @@ def _column(column: saved.Column) -> Column | None:
 
 def _learned(learned: saved.Vote | saved.Kriging) -> Learned:
     trend = learned.trend and _built(Trend, learned.trend, terms=_built(Terms, learned.trend.terms))
-    kind = LearnedVote if isinstance(learned, saved.Vote) else LearnedKriging
-    return _built(kind, learned, trend=trend)
+    if isinstance(learned, saved.Vote):
+        return _built(LearnedVote, learned, trend=trend)
+    calibration = _built(Calibration, learned.calibration)
+    return _built(LearnedKriging, learned, trend=trend, calibration=calibration)
 
 
 def _validation(validation: saved.Validation, target: Target, decision: Decision) -> CVResult:

@@ -87,8 +87,10 @@ def _learned(learned: Learned) -> saved.Vote | saved.Kriging:
     assert isinstance(learned, LearnedVote | LearnedKriging)
     trend = learned.trend
     trend = trend and _saved(saved.Trend, trend, terms=_saved(saved.Terms, trend.terms))
-    part = saved.Vote if isinstance(learned, LearnedVote) else saved.Kriging
-    return _saved(part, learned, trend=trend)
+    if isinstance(learned, LearnedVote):
+        return _saved(saved.Vote, learned, trend=trend)
+    calibration = _saved(saved.Calibration, learned.calibration)
+    return _saved(saved.Kriging, learned, trend=trend, calibration=calibration)
 
 
 def _validation(result: CVResult, is_auto: bool) -> saved.Validation:

@@ -167,7 +167,7 @@ def _with_k(model: FittedKNN, k: int) -> FittedKNN:
 
 
 def _plain_vote(model: FittedKNN, **changes: Any) -> FittedKNN:
-    """Return a model of the same rows and cut-off with these changes, without pool or trend."""
+    """Return a model of the same rows and cut-off with these changes, without a trend."""
     weights = "uniform" if model.parameters.weights == KRIGING else model.parameters.weights
     parameters = replace(model.parameters, weights=weights, **changes)
     other = FittedKNN.of(model.options, parameters, rows_of(model).dataset)

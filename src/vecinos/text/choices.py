@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from vecinos.auto.kriged import LearnedKriging
 from vecinos.auto.learning import MOST_CLASSES_ADJUSTED, MOST_ROWS_LEARNED
-from vecinos.auto.vote import LearnedVote
 from vecinos.data.schema import Target
 from vecinos.display import Bar, Block, Format, Table, figure, figures, format_for
 from vecinos.errors import listing
@@ -150,7 +150,7 @@ def _both_decisions(model: FittedKNN, result: CVResult) -> list[Block]:
 
 
 def _learned(model: FittedKNN) -> list[Block]:
-    """Show the column weights that Auto learned, its adjustment, and its pool of distances."""
+    """Show the column weights that Auto learned, its adjustment and its smoothing."""
     weights = np.array(model.parameters.column_weights)
     used = np.flatnonzero(weights)
     names = model.schema.names
@@ -162,8 +162,9 @@ def _learned(model: FittedKNN) -> list[Block]:
         [_("Ignored"), listing(model.ignored_columns, 12) or _("no column")],
         [_("Adjustment"), _adjustment(model)],
     ]
-    if isinstance(model.learned, LearnedVote) and (pooled := len(model.learned.perturbations)) > 1:
-        lines.append([_("Pool"), _("the votes of {n} distances around these weights", n=pooled)])
+    if isinstance(model.learned, LearnedKriging) and (found := model.learned.calibration):
+        words = _("the trend counts {share:.0%}, and the voters the rest", share=found.trend_weight)
+        lines.append([_("Smoothing"), words])
     source = _("Learned from all rows:")
     if model.totals.n_rows > MOST_ROWS_LEARNED:
         source = _("Learned from a sample of {n:,} rows; all rows vote:", n=MOST_ROWS_LEARNED)
@@ -173,10 +174,10 @@ def _learned(model: FittedKNN) -> list[Block]:
 
 def _adjustment(model: FittedKNN) -> str:
     if model.adjustment == 1:
-        return _("on: each voter moves by all of its gap from the query along a linear trend")
+        return _("on: each voter moves by all of its gap from the query along the trend")
     if model.adjustment:
         return _(
-            "on: each voter moves by {share:.0%} of its gap from the query along a linear trend",
+            "on: each voter moves by {share:.0%} of its gap from the query along the trend",
             share=model.adjustment,
         )
     if not model.options.adjust:

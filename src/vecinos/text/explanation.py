@@ -17,7 +17,7 @@ _PARTS = {
     "vote": N_("Weighted mean of the targets"),
     "adjustment": N_("Weighted mean of the adjustments"),
     "clipping": N_("Clipping"),
-    "smoothing": N_("Smoothing toward the class shares"),
+    "smoothing": N_("Smoothing"),
 }
 NEGATIVE_WEIGHTS = N_(
     "A neighbour gets a negative weight when it lies beyond nearer ones, in the same direction. "

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from vecinos.engine.distances.measure import distance_matrix
 from vecinos.engine.search.neighbors import Neighbors
 from vecinos.engine.search.request import Request
 from vecinos.model.index import LocalIndex
@@ -55,8 +54,7 @@ def find_voters(
 ) -> Voters:
     """Return the voters of each query, for all of which some training row must be eligible.
 
-    Every row votes for a query that the request skips. Under Auto's pool of distances, a voter's
-    weight is its mean over the pool, and its distance is measured by the index's own metric.
+    Every row votes for a query that the request skips.
     """
     blank, n_rows = request.is_skipped, len(index.cells)
     everyone = np.tile(np.arange(n_rows), np.count_nonzero(blank))
@@ -75,16 +73,5 @@ def find_voters(
 
     index.search(request, visit, threads)
     query, rows, distances, weights = map(np.concatenate, zip(*parts, strict=True))
-    # A row that votes under several distances is listed once, with the sum of its weights.
-    order = np.argsort(keys := query * n_rows + rows)
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    first = order[starts]
-    weights = np.add.reduceat(weights[order], starts) / np.bincount(query, weights)[query[first]]
-    voters = Voters(query[first], rows[first], distances[first], weights)
-    if index.n_distances > 1:
-        for at in request.positions.tolist():
-            own = slice(*voters.starts[at : at + 2])
-            points, query_point = index.engine.points_at(voters.rows[own]), request.queries[[at]]
-            voters.distances[own] = distance_matrix(index.metric, points, query_point)[0]
-    order = np.lexsort((voters.distances, voters.queries))
-    return Voters(voters.queries, voters.rows[order], voters.distances[order], weights[order])
+    order = np.lexsort((rows, distances, query))
+    return Voters(query[order], rows[order], distances[order], weights[order])
