@@ -143,7 +143,7 @@ class Vocabulary:
         return Product(words.sorted_indices(), ngrams)
 
     def sketch(self, counts: Counts, width: int) -> np.ndarray:
-        """Return unit vectors with about the angles of the texts' TF-IDF, by the hashing trick.
+        """Return vectors with about the angles of the texts' TF-IDF, by the hashing trick.
 
         Unknown n-grams count too, since a rare name is what best tells two texts apart.
         """
@@ -152,6 +152,4 @@ class Vocabulary:
         hashes, rows = counts.hashes, np.arange(len(counts.hashes))
         signed = self.rarities[self._places(hashes)] * np.where(hashes >> 40 & 1, 1, -1).astype("f")
         buckets = csr_array((signed, (rows, hashes % width)), (len(rows), width))
-        sums = (counts.words @ (counts.ngrams @ buckets)).toarray()
-        lengths = np.linalg.norm(sums, axis=1, keepdims=True)
-        return sums / np.where(lengths > 0, lengths, 1)
+        return (counts.words @ (counts.ngrams @ buckets)).toarray()
