@@ -179,6 +179,18 @@ def test_notes_that_only_tell_the_patient_do_not_flatter_the_score():
     assert model.best_score_ < 0.1 and r2_score(y, model.predict(X)) > 0.9
 
 
+@pytest.mark.slow
+def test_a_text_that_training_has_gets_the_setting_of_known_rows():
+    X, y = listings(300)
+    y = y + np.random.default_rng(1).normal(0, 2, 300)
+    twice = pl.concat([X, X.with_columns(pl.col("area") + 1)])
+    model = vecinos.AutoKNNRegressor().fit(twice, np.append(y, y + 1))
+    assert model.column_types_["notes"] == "text"
+    assert r2_score(y + 0.5, model.predict(X.with_columns(pl.col("area") + 0.5))) > 0.95
+    new, truth = listings(200, seed=2)
+    assert r2_score(truth, model.predict(new)) > 0.5
+
+
 @pytest.mark.parametrize("form", ["{:,.0f} €", "${:.2f}", "precio {:_.0f}", "{k:.0f}k"])
 def test_a_text_that_quotes_the_target_is_a_leak(form):
     X, y = listings(200)

@@ -6,6 +6,8 @@ about chi-squared: its mean is the degrees of freedom, and its variance twice th
 a group repeat one another, so G is first divided by Rao and Scott's design effect.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from vecinos.auto.order import shuffles
@@ -27,6 +29,11 @@ _WITH_TAILS = np.searchsorted([1, 3, *range(10, 100, 10), 97, 99, 100], range(10
 
 def relevance(dataset: Dataset, used: np.ndarray) -> np.ndarray:
     """Return a weight from 0 to 1 for each of the `used` columns."""
+    if dataset.groups and dataset.groups.source == "copies":
+        # One row stands for its copies exactly, whereas a design effect would be set by the row
+        # that is copied most, and hide a column of many levels.
+        originals = np.unique(dataset.groups.codes, return_index=True)[1]
+        dataset = replace(dataset.take(np.sort(originals)), groups=None)
     has_classes = dataset.schema.y.has_classes
     y, weights = dataset.y, dataset.weights
     if dataset.sample_weight is not None:

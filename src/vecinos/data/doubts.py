@@ -12,6 +12,7 @@ import numpy as np
 
 from vecinos.data.checks.copies import RARE, fingerprints, proportion_alike
 from vecinos.data.checks.near_copies import Likeness
+from vecinos.data.columns.base import Column
 from vecinos.data.columns.coordinates import Coordinates
 from vecinos.data.dataset import Dataset, Groups, renumbered
 from vecinos.data.order import Order, find_order
@@ -70,8 +71,8 @@ class Doubts:
         rows, time = np.zeros((2, len(queries)), bool)
         if self._ids:
             # A new patient of a known doctor is new, so every id must be known.
-            ids = [queries.values[:, self._places[name]] for name in self._ids]
-            rows = np.logical_and.reduce(np.isfinite(ids))
+            ids = ((column, queries.values[:, self._places[column.name]]) for column in self._ids)
+            rows = np.logical_and.reduce([~column.decode(values).blank for column, values in ids])
         elif self._has_identifier:
             rows = rows if queries.is_named_in_training is None else queries.is_named_in_training
         elif self.groups:
@@ -101,12 +102,12 @@ class Doubts:
         return Coordinates([self.dataset.schema.columns[at] for at in self.used]).defining(values)
 
     @cached_property
-    def _ids(self) -> list[str]:
-        """The names of the ids by which a query is known, if the groups are of subjects."""
+    def _ids(self) -> list[Column]:
+        """The ids by which a query is known, if the groups are of subjects."""
         if not self.groups or self.groups.source != "subject":
             return []
         columns = (self.dataset.schema.columns[at] for at in self.used)
-        return [column.name for column in columns if column.is_subject]
+        return [c for c in columns if c.is_subject or (c.is_text and c.name == self.groups.column)]
 
     @cached_property
     def _has_identifier(self) -> bool:

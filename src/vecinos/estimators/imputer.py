@@ -31,7 +31,8 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     weights : str, default="uniform"
         Or "distance", or any other weighting of `KNNClassifier`.
     column_types : dict, optional
-        A name to "numeric", "nominal", "binary", "identifier", or a list of ordered levels.
+        A name to "numeric", "nominal", "binary", "text", "vector", "identifier", or a list of
+        ordered levels.
         An identifier is neither filled nor counted in the distance.
     column_weights : dict, optional
         A name to a number that multiplies that column's term in the distance. A column of

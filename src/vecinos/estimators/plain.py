@@ -23,7 +23,8 @@ class KNNClassifier(Classifier):
     weights : str, default="uniform"
         Or "distance", "triangular", "quadratic", "epanechnikov", "gaussian" or "rank".
     column_types : dict, optional
-        A name to "numeric", "nominal", "binary", "identifier", or a list of ordered levels.
+        A name to "numeric", "nominal", "binary", "text", "vector", "identifier", or a list of
+        ordered levels.
     column_weights : dict, optional
         A name to a number that multiplies that column's term in the distance.
     class_weight : "balanced" or dict, optional
