@@ -22,7 +22,7 @@ class Part(Struct, forbid_unknown_fields=True):
 class Embedding(Part):
     hashes: ndarray
     rarities: ndarray
-    axes: ndarray | None
+    axes: ndarray
     slopes: ndarray | None
 
 
