@@ -289,6 +289,13 @@ def test_what_is_taken_for_text_unasked(name, cells, expected):
     assert are_phrases(name, cells) == expected
 
 
+def test_a_printed_explanation_cuts_a_long_text_short():
+    X, y = listings(50)
+    X = X.with_columns(pl.col("notes") + " and more" * 40)
+    found = vecinos.KNNRegressor(column_types=TEXT).fit(X, y).explain(X[:1])
+    assert X["notes"][0][:67] + "..." in str(found) and found[0].values["notes"] == X["notes"][0]
+
+
 def test_bad_text_gets_one_clear_message():
     X, y = listings(100)
     model = vecinos.KNNRegressor(column_types=TEXT).fit(X, y)

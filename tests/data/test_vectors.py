@@ -75,6 +75,7 @@ def test_each_fold_scales_it_by_its_own_rows(cv, metric):
         np.testing.assert_allclose(np.sort(found), np.sort(expected))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [12, 100])
 def test_auto_learns_from_a_vector_in_parquet(length, tmp_path):
     (known, size, y), (asked, sizes, truth) = rows(300, 0, length), rows(100, 1, length)
@@ -113,6 +114,13 @@ def test_a_blank_or_empty_cell_is_a_blank_and_nobodys_neighbour(library):
     vectors /= vectors.std(axis=0)
     X = library.DataFrame({"v": [None, [], *vectors[2:].tolist()]})
     assert vecinos.KNNRegressor(2).fit(X, y).kneighbors(X[2:])[1].min() >= 2
+
+
+def test_a_vector_is_far_only_as_a_whole():
+    (known, size, y), (asked, sizes, _) = rows(200), rows(2, seed=1)
+    asked[0, -1], asked[1] = 1.5, 30
+    model = vecinos.KNNRegressor().fit(frame(known, size), y)
+    assert model.is_far(frame(asked, sizes)).tolist() == [False, True]
 
 
 def test_lists_where_there_were_none_and_none_where_there_were():

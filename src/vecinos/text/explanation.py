@@ -25,6 +25,7 @@ NEGATIVE_WEIGHTS = N_(
     "still add up to 100%."
 )
 HAS_BLANKS = N_("This row has a blank in a column that counts, so trust the prediction less.")
+_LONGEST_CELL = 70  # A longer text is cut short, so that each voter fits on a line.
 
 
 def explanation_text(explanation: Explanation) -> Text:
@@ -192,4 +193,5 @@ def _target(row: ExplainedRow, value: Any, in_units: Format) -> str:
 def _as_typed(value: Any) -> str:
     if value is None:
         return _("(blank)")
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    text = f"{value:.6g}" if isinstance(value, float) else str(value)
+    return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 3] + "..."

@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 
 from vecinos.data.checks.numbers import times_beyond
-from vecinos.data.queries import Queries
+from vecinos.data.queries import Queries, QueryReader
 from vecinos.data.sampling import sample_rows
 from vecinos.engine.distances.base import UNSEEN, Metric
 from vecinos.engine.search.constrained import Keys, SortedKeys, count_outside_own_group
@@ -26,7 +26,7 @@ def is_far(model: FittedKNN, queries: Queries) -> np.ndarray:
     index = model.local_index
     points = index.metric.embed(queries.values)  # Dates are not clamped, so a distant one is far.
     is_distant = _to_nearest(model, queries, points) > _apart(model, _FAR_QUANTILE) * (1 + 1e-9)
-    return is_distant | _has_impossible_value(index.metric, model.reader.low, queries.values)
+    return is_distant | _has_impossible_value(index.metric, model.reader, queries.values)
 
 
 def is_unusual(model: FittedKNN, queries: Queries) -> np.ndarray:
@@ -57,16 +57,19 @@ def _to_nearest(model: FittedKNN, queries: Queries, points: np.ndarray) -> np.nd
     return nearest_rows(index.engine, points, 1, model.threads, eligibility)[0][:, 0]
 
 
-def _has_impossible_value(metric: Metric, low: np.ndarray, queries: np.ndarray) -> np.ndarray:
+def _has_impossible_value(metric: Metric, reader: QueryReader, queries: np.ndarray) -> np.ndarray:
     """Return a mask of the queries with a number far beyond its column's training range.
 
-    A distance can hide such a number, if it is a mean over many columns or compares ranks. `low`
-    is where each range starts, which may be at a low value that the metric was fitted without.
+    A distance can hide such a number, if it is a mean over many columns or compares ranks. A range
+    may start at a low value that the metric was fitted without.
     """
     if metric.spoilt_by_scaling:  # It measures angles, so a row may be of any length.
         return np.zeros(len(queries), bool)
     numeric, found = metric.spec.of_kind("numeric", "binary"), np.zeros(len(queries), bool)
-    moments = metric.statistics.moments._replace(low=low)
+    # One number of a text or a vector means nothing by itself.
+    encoder = reader.encoder
+    numeric &= ~encoder.coordinates.repeated(np.array([c.is_vector for c in encoder.columns]))
+    moments = metric.statistics.moments._replace(low=reader.low)
     _, low, high, _, deviation = (part[numeric] for part in moments)
     for part in batches(len(queries), queries.shape[1]):
         cells = queries[part][:, numeric]

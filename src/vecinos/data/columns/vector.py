@@ -66,7 +66,7 @@ class VectorColumn(Column):
                 "all have one length"
             )
         table = vectors.numbers.reshape(-1, self.length)
-        if not (is_usable := (abs(table) <= min(LARGEST, np.finfo(table.dtype).max)).all(1)).all():
+        if not (is_usable := (abs(table) <= np.float64(LARGEST)).all(1)).all():
             raise VecinosError(
                 f"column {self.name!r} has a blank or an infinity inside its list in "
                 f"{cells.first_row_of(int(is_usable.argmin()))}; fill it in, or leave the whole "
