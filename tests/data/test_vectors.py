@@ -117,7 +117,8 @@ def test_a_blank_or_empty_cell_is_a_blank_and_nobodys_neighbour(library):
 
 
 def test_a_vector_is_far_only_as_a_whole():
-    (known, size, y), (asked, sizes, _) = rows(200), rows(2, seed=1)
+    known, size, y = rows(200)
+    asked, sizes = known[:2].copy(), size[:2]
     asked[0, -1], asked[1] = 1.5, 30
     model = vecinos.KNNRegressor().fit(frame(known, size), y)
     assert model.is_far(frame(asked, sizes)).tolist() == [False, True]
