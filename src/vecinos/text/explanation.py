@@ -69,7 +69,9 @@ def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
         )
     )
     if row.far_from_training:
-        blocks.append(_("This row is far from every training row, so trust the prediction less."))
+        blocks.append(
+            _("This row is far even from its nearest neighbour, so trust the prediction less.")
+        )
     if row.has_blanks:
         blocks.append(_(HAS_BLANKS))
     names = _shown_columns(row, voters)
