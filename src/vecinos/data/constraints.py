@@ -9,6 +9,7 @@ import numpy as np
 
 from vecinos.data.columns import by_position, declared_types, infer_column
 from vecinos.data.columns.coordinates import refuse_blocks
+from vecinos.data.columns.number_or_word import AmountOrWordColumn
 from vecinos.data.dataset import Dataset
 from vecinos.data.schema import Schema
 from vecinos.data.training.raw import RawPartition
@@ -99,7 +100,10 @@ def types_under(constraints: Constraints, column_types: Any, raw: RawPartition) 
     declared, types = declared_types(column_types, raw.frame.names, raw.target), {}
     for at in set(constraints.columns) - declared.keys():
         cells = raw.columns[at]
-        if (column := infer_column(cells)).is_identifier or column.is_subject or column.is_sequence:
+        if isinstance(column := infer_column(cells), AmountOrWordColumn):
+            # A constraint takes one value for each cell, and a word has no place in time.
+            types[cells.name] = "numeric" if at == constraints.earlier else "nominal"
+        elif column.is_identifier or column.is_subject or column.is_sequence:
             is_number = at == constraints.earlier and cells.levels is None
             types[cells.name] = "numeric" if is_number else "nominal"
     return {**(column_types or {}), **types} if types else column_types

@@ -80,7 +80,9 @@ class Doubts:
             hashes = fingerprints(likeness.applied(self._defining(queries.values)))
             rows = np.searchsorted(known, hashes) < np.searchsorted(known, hashes, "right")
         if self.order:
-            times = self.order.times_of(lambda name: queries.values[:, self._places[name]])
+            # Of dates with words among them, the first coordinate is the date.
+            first = {name: np.r_[self._places[name]][0] for name in self.order.columns}
+            times = self.order.times_of(lambda name: queries.values[:, first[name]])
             time = times < self._last_period
         return Familiar(rows, time)
 

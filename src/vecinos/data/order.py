@@ -63,7 +63,7 @@ def find_order(dataset: Dataset, names: Collection[str]) -> Order | None:
         return None
     schema, found = dataset.schema, []
     values = {
-        schema.columns[at].name: dataset.column(at)
+        schema.columns[at].name: dataset.first_coordinate(at)
         for at in schema.dates
         if schema.columns[at].name in names
     }

@@ -116,24 +116,43 @@ class QueryReader:
         self.low, self.high = moments.low, moments.high
         self.dates = [at for at, column in enumerate(self._scalars) if column.is_time]
         self._subjects = [at for at, column in enumerate(self._scalars) if column.is_subject]
+        # The columns that never varied, by coordinate. A query that lacks one has its value.
+        coordinates = self.encoder.coordinates
+        is_constant = (self.low == self.high) & (
+            coordinates.repeated(np.array(coordinates.widths)) == 1
+        )
+        self._constants = {
+            at: self._scalars[at].name
+            for at in np.flatnonzero(is_constant).tolist()
+            if not self._scalars[at].outside_the_scale
+        }
         affordable = max(_CELLS_PROFILED // len(used), _LEAST_ROWS_PROFILED)
         self._n_profiled = min(affordable, _MOST_ROWS_PROFILED)
         most = self._n_profiled // len(data) + 1
         self.training = data.reduce(_profile, Profile.merged, used=used, moments=moments, most=most)
 
+    @cached_property
+    def optional(self) -> list[str]:
+        """The columns that a table may lack: ids, and those that never varied in training."""
+        constraints = self.key_encoder.constraints.columns if self.key_encoder else []
+        needed = {self.schema.columns[at].name for at in constraints}
+        constants = (name for name in self._constants.values() if name not in needed)
+        return list(dict.fromkeys([*(self._scalars[at].name for at in self._subjects), *constants]))
+
     def frame(self, X: Any) -> Frame:
-        """Return a table as a frame. A missing id is blank, and so is a key that a dict lacks."""
+        """Return a table as a frame, with blanks for any `optional` column or key it lacks."""
         frame = as_frame(X)
         if not (self.schema.named and frame.named):
             return frame
-        if not frame.dict_rows:
-            ids = (self._scalars[at].name for at in self._subjects)
-            if lacking := tuple(name for name in ids if name not in frame.names):
-                frame = frame.with_blank_columns(lacking)
-            return frame
-        constraints = self.key_encoder.constraints.columns if self.key_encoder else []
-        read = [self.schema.columns[at].name for at in sorted({*self.used.tolist(), *constraints})]
-        return with_missing_keys(frame, read, self.schema)
+        if frame.dict_rows:
+            constraints = self.key_encoder.constraints.columns if self.key_encoder else []
+            read = (
+                self.schema.columns[at].name for at in sorted({*self.used.tolist(), *constraints})
+            )
+            unneeded = set(self._constants.values()).intersection(self.optional) - set(frame.names)
+            frame = with_missing_keys(frame, [n for n in read if n not in unneeded], self.schema)
+        lacking = [name for name in self.optional if name not in frame.names]
+        return frame.with_blank_columns(lacking) if lacking else frame
 
     def positions(self, frame: Frame, wanted: list[int] | None = None) -> list[int]:
         """Find the `wanted` or `used` columns in a frame: by name if both tables have names."""
@@ -153,6 +172,9 @@ class QueryReader:
         with gathering_notices() as gathered:
             values = self.encoder.table(frame, self.positions(frame), gathered)
             blank, has_neighbors = all_blank(values), np.ones(len(values), bool)
+            for at, name in self._constants.items():
+                if name in frame.names[len(frame.names) - frame.n_added :]:
+                    values[~blank, at] = self.low[at]
             for at in self._subjects:  # A row without an id is as new as one with an unknown id.
                 if len(rows := np.flatnonzero(np.isnan(values[:, at]) & ~blank)):
                     values[rows, at] = UNSEEN

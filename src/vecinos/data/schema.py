@@ -93,6 +93,7 @@ class FileFormat:
     percents: tuple[str, ...] = ()  # The columns that were written as percentages.
     headerless_width: int | None = None  # If it had no header, how many columns it had.
     written: tuple[Written, ...] = ()  # Training moves these into the columns and the target.
+    codes: tuple[str, ...] = ()  # The columns that were declared text, and would pass for amounts.
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from dataclasses import replace
 import numpy as np
 
 from vecinos import progress
-from vecinos.data.columns.number_or_word import NumberOrWordColumn
+from vecinos.data.columns.number_or_word import AmountOrWordColumn
 from vecinos.data.dataset import Dataset
 from vecinos.data.queries import Queries, all_blank
 from vecinos.data.schema import Target
@@ -45,7 +45,7 @@ def are_donors(dataset: Dataset, position: int) -> np.ndarray:
     """Return a mask of the rows whose cell is neither blank nor an outlier, which spoils a mean."""
     cells, column = dataset.first_coordinate(position), dataset.schema.columns[position]
     is_donor = ~(np.isnan(cells) | np.isin(cells, column.outliers))
-    if isinstance(column, NumberOrWordColumn):  # Its blanks are filled with numbers.
+    if isinstance(column, AmountOrWordColumn):  # Its blanks are filled with amounts.
         is_donor &= dataset.column(position)[:, 1] == 0
     return is_donor
 

@@ -51,11 +51,12 @@ class Evaluation(Shown):
     n_training_rows: int = 0
     order: tuple[int, ...] | None = None  # of the model's classes, if they are ordered
     notices: tuple[Notice, ...] = ()
+    symbol: str | None = None  # the unit of a numeric target
 
     @classmethod
     def of(cls, predictions: Predictions, target: Target) -> "Evaluation":
         labels = target.classes.tolist() if target.has_classes else None
-        return cls(predictions, labels, order=target.order)
+        return cls(predictions, labels, order=target.order, symbol=target.symbol)
 
     @property
     def shown(self) -> list[int]:
@@ -156,7 +157,15 @@ def evaluate(model: FittedKNN, X: Any, y: Any) -> Evaluation:
     optimistic &= model.parameters.constraints.earlier is None  # No row is earlier than itself.
     predictions = rows.beside(model.predict(rows.queries))
     order = model.schema.y.order
-    return Evaluation(predictions, rows.labels, optimistic, n_training_rows, order, tuple(notices))
+    return Evaluation(
+        predictions,
+        rows.labels,
+        optimistic,
+        n_training_rows,
+        order,
+        tuple(notices),
+        model.schema.y.symbol,
+    )
 
 
 def evaluate_held_out(model: FittedKNN) -> Evaluation:

@@ -339,7 +339,7 @@ def _only_date(dataset: Dataset) -> np.ndarray:
     if len(dates) != 1:
         found = f"has several dates, {listing(dates)}" if dates else "has no column of dates"
         raise VecinosError(f"the table {found}; say what orders the rows, with fit(X, y, time=...)")
-    return dataset.column(dates.popitem()[1])
+    return dataset.first_coordinate(dates.popitem()[1])
 
 
 def with_new_groups_only(splits: list[Split], codes: np.ndarray, n_parts: int) -> list[Split]:

@@ -99,7 +99,7 @@ def _check_learned(learned: Learned, parameters: Parameters, schema: Schema) -> 
         require(0 <= trend.strength <= 1, "trend")
         _require_positions(terms.numbers, width, "trend", terms.numbers.size)
         _require_positions(terms.level_columns, width, "trend", terms.level_codes.size)
-        n_levels = max(len(column.levels) for column in schema.columns)
+        n_levels = max(len(column.levels) for column in schema.coordinates.scalars)
         _require_positions(terms.level_codes + 1, n_levels + 1, "trend", terms.level_codes.size)
         _require_numbers(trend.slopes, (len(terms.columns), schema.y.n_outputs), "trend")
         for columns in (terms.curved, terms.flagged):

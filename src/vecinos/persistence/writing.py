@@ -10,7 +10,7 @@ from msgspec import Struct
 from vecinos.auto.kriged import LearnedKriging
 from vecinos.auto.vote import LearnedVote
 from vecinos.data.columns.base import Column
-from vecinos.data.columns.number_or_word import NumberOrWordColumn
+from vecinos.data.columns.number_or_word import AmountOrWordColumn
 from vecinos.data.columns.text import TextColumn
 from vecinos.data.columns.vector import VectorColumn
 from vecinos.data.dataset import Dataset, Totals
@@ -52,7 +52,7 @@ def _column(column: Column) -> saved.Column:
     found = column.embedding if isinstance(column, TextColumn) else None
     embedding = found and _saved(saved.Embedding, found, **vars(found.vocabulary))
     length = column.length if isinstance(column, VectorColumn) else None
-    word_value = column.word_value if isinstance(column, NumberOrWordColumn) else None
+    word_value = column.word_value if isinstance(column, AmountOrWordColumn) else None
     return _saved(saved.Column, column, word_value=word_value, length=length, embedding=embedding)
 
 

@@ -283,6 +283,8 @@ def predicted_vs_observed(
     ax.locator_params(nbins=5)
     rmse, r2 = figure(scores["rmse"]), figure(scores["r2"])
     note = f"{_rows_scored(evaluation)}; RMSE {rmse}; R² {r2}"
-    canvas.caption(ax, _("Predicted against observed"), note, _("Observed"), _("Predicted"))
+    unit = f" ({evaluation.symbol})" if evaluation.symbol else ""
+    labels = _("Observed") + unit, _("Predicted") + unit
+    canvas.caption(ax, _("Predicted against observed"), note, *labels)
     canvas.legend(ax, [(diagonal(ax), _("Perfect"))])
     return ax

@@ -181,7 +181,9 @@ class PredictedRows:
         column = None if position is None else self.model.schema.columns[position]
         if column and name in self._read:
             place = self.model.parameters.input_columns.index(self._in_schema[name])
-            cells = replace(decode_as_given(column, self._read[name], cells), name=name)
+            # A column with stray cells is shown as it was typed.
+            if not (cells.levels and (reading := column.read(cells)) and reading.strays):
+                cells = replace(decode_as_given(column, self._read[name], cells), name=name)
         elif is_identifier or (column and column.is_identifier):
             return script_column(cells.as_levels()) | {"isIdentifier": is_identifier}
         unit = self._unit(name)
@@ -195,7 +197,10 @@ class PredictedRows:
     def _unit(self, name: str | None) -> str | None:
         trained = self.model.schema.file_format
         is_percent = name in self.percents or (trained and name in trained.percents)
-        return "percent" if is_percent else None
+        position, target = self._in_schema.get(name or ""), self.model.schema.y
+        symbol = None if position is None else self.model.schema.columns[position].symbol
+        symbol = target.symbol if name == target.name else symbol
+        return "percent" if is_percent or symbol == "%" else symbol
 
     def _results(self) -> Json:
         """Return the predictions, with their intervals, or their probabilities and sets."""

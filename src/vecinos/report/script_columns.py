@@ -9,6 +9,7 @@ import polars as pl
 from vecinos.data.schema import Target
 from vecinos.data.tables.cells import Cells
 from vecinos.data.tables.spelling import level_key
+from vecinos.data.tables.units import with_unit
 from vecinos.display import as_text
 
 Json = dict[str, Any]
@@ -69,7 +70,12 @@ def estimate_style(targets: np.ndarray, unit: str | None) -> Json:
 
 
 def _style(sizes: np.ndarray, decimals: int, unit: str | None) -> Json:
-    return {"decimals": decimals, "grouped": bool((sizes >= _GROUPED_FROM).any()), "unit": unit}
+    """`unit` is "percent", or else the symbol of any other unit."""
+    style: Json = {"decimals": decimals, "grouped": bool((sizes >= _GROUPED_FROM).any())}
+    if unit in (None, "percent"):
+        return style | {"unit": unit}
+    before, after = with_unit("\0", as_text(unit)).replace(" ", "\u00a0").split("\0")
+    return style | {"unit": None, "before": before, "after": after}
 
 
 def _decimals_for(numbers: np.ndarray, digits: int) -> int:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from vecinos.display import Format, Table, figures, format_for
+from vecinos.data.tables.units import with_unit
+from vecinos.display import Format, Table, as_text, figures, format_for
 from vecinos.language import N_, _, ngettext
 from vecinos.metrics.counts import effective_rows
 from vecinos.metrics.predictions import Predictions
@@ -49,7 +51,8 @@ def judge(evaluation: Evaluation) -> Verdict:
     both, in_units = (evaluation, baseline), None
     if evaluation.labels is None:
         names = ["rmse", "mae", "r2"]
-        in_units = format_for((one.scores["rmse"] for one in both), thousands=",")
+        plain = format_for((one.scores["rmse"] for one in both), thousands=",")
+        in_units = partial(_with_unit, plain, evaluation.symbol)
         grade = _grade_values(evaluation.predictions)
         sentences = _about_values(evaluation, baseline, in_units)
     else:
@@ -101,6 +104,10 @@ def _grade_classes(evaluation: Evaluation) -> Grade:
     rates = (hits + 1) / (sizes + 2)
     luck = _STANDARD_ERRORS * np.sqrt((rates * (1 - rates) / sizes).sum())
     return "mixed" if (hits / sizes).sum() - 1 > luck else "unproven"
+
+
+def _with_unit(plain: Format, symbol: str | None, amount: float) -> str:
+    return with_unit(plain(amount), symbol and as_text(symbol))
 
 
 def _about_values(evaluation: Evaluation, baseline: Evaluation, in_units: Format) -> list[str]:

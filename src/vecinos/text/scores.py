@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vecinos.display import Block, Table, Text, figure, figures
+from vecinos.display import Block, Table, Text, as_text, figure, figures
 from vecinos.errors import first_few
 from vecinos.explain.importance import Importance
 from vecinos.impute.errors import ColumnImputation, Imputation
@@ -118,6 +118,8 @@ def evaluation_text(evaluation: Evaluation) -> Text:
 
 def evaluation_heading(evaluation: Evaluation) -> str:
     heading = ngettext("Scores on {n:,} row", "Scores on {n:,} rows", evaluation.n_rows)
+    if evaluation.symbol:
+        heading = _("{spread}, in {unit}", spread=heading, unit=as_text(evaluation.symbol))
     known = evaluation.n_training_rows
     if not evaluation.optimistic:
         return heading

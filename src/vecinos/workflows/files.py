@@ -64,7 +64,9 @@ def model_columns(model: FittedKNN, source: Source, besides: str | None = None) 
     if not model.schema.named:
         return [name for name in source.names if name != besides]
     columns = [model.schema.columns[at] for at in model.parameters.input_columns]
-    wanted = [one.name for one in columns if one.name in source.names or not one.is_subject]
+    lacking = [one for one in columns if one.name not in source.names]
+    optional = {one.name for one in lacking if one.is_subject or one.name in model.reader.optional}
+    wanted = [one.name for one in columns if one.name not in optional]
     if missing := [name for name in wanted if name not in source.names]:
         raise missing_columns(missing, [name for name in source.names if name not in wanted])
     identifier = model.reader.identifier

@@ -21,7 +21,7 @@ from vecinos.data.columns.categories import (
     SubjectColumn,
 )
 from vecinos.data.columns.identifier import IdentifierColumn
-from vecinos.data.columns.number_or_word import NumberOrWordColumn
+from vecinos.data.columns.number_or_word import DateOrWordColumn, NumberOrWordColumn
 from vecinos.data.columns.quantities import (
     DateColumn,
     DurationColumn,
@@ -46,6 +46,7 @@ ColumnType = str | Sequence[Level]
 KINDS: list[type[Column]] = [
     EmptyColumn,
     VectorColumn,
+    DateOrWordColumn,
     DateColumn,
     MonthColumn,
     DurationColumn,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vecinos.data.columns.base import Column
-from vecinos.errors import VecinosError
+from vecinos.errors import VecinosError, type_option
 
 
 class Coordinates:
@@ -95,6 +95,12 @@ def refuse_blocks(columns: Iterable[Column], feature: str) -> None:
     A feature that takes each column for one coordinate calls this once, at its entry.
     """
     for column in columns:
+        if column.width > 1 and column.kind == "numeric" and column.levels:
+            raise VecinosError(
+                f"{feature} cannot use column {column.name!r}, which also holds words such as "
+                f"{column.levels[0]!r}; to read those as blanks, pass "
+                f"{type_option(column.name, 'numeric')}"
+            )
         if column.width > 1 or column.is_vector:
             raise VecinosError(
                 f"{feature} cannot use column {column.name!r}, whose type {column.kind!r} makes "

@@ -36,9 +36,10 @@ class QuantityColumn(Column):
     def encode(self, cells: Cells) -> np.ndarray:
         if cells.levels is None:
             return checked_amounts(cells, self.cell_type)
-        reading = self.read(cells)
-        assert reading is not None
-        return np.append(reading.values, np.nan)[cells.data]
+        return np.append(self.read(cells).values, np.nan)[cells.data]
+
+    def read(self, cells: Cells) -> Reading:
+        raise NotImplementedError
 
     def decode(self, values: np.ndarray) -> Cells:
         return Cells(self.name, self.cell_type, values)
@@ -108,7 +109,7 @@ class DateColumn(QuantityColumn):
             kind = DateColumn if is_iso_date(cells.levels[0]) else MonthColumn
             return kind(cells.name) if len(cells.levels) > _FEW_DATES else None
         text = dates_in(cells)
-        if text is None or (text.own_order is None and text.first_ambiguous is not None):
+        if text is None or text.is_ambiguous:
             return None
         is_dated = ~np.isnan(text.reading(None).values)
         kind = MonthColumn if text.is_month[is_dated].all() else DateColumn

@@ -49,6 +49,11 @@ class DateText:
         differ = np.flatnonzero(abs(self._day_first - self._month_first) > 0)
         return int(differ[0]) if len(differ) else None
 
+    @property
+    def is_ambiguous(self) -> bool:
+        """Whether the order matters, and the cells do not show it."""
+        return self.own_order is None and self.first_ambiguous is not None
+
     def reading(self, order: str | None) -> Reading:
         """Read each cell by itself. The `order` matters only for one that has two readings."""
         first, second = (self._day_first, self._month_first)[:: -1 if order == "mdy" else 1]

@@ -56,6 +56,13 @@ def unread_kind(cell: Level) -> Stray | None:
     return "error_markers" if re.match(ERROR_MARKER, text) else "stray_texts"
 
 
+def sampled_positions(counts: np.ndarray) -> np.ndarray:
+    """Choose a few distinct cells, each with a chance that grows with its count."""
+    if not len(ends := np.cumsum(counts)) or not ends[-1]:
+        return np.zeros(0, int)
+    return np.unique(ends.searchsorted(np.linspace(1, ends[-1], _N_SAMPLED)))
+
+
 def sampled_levels(cells: Cells) -> list[Level]:
     """Return the text of a few filled cells from all over a column, by which to screen it."""
     if cells.counts is None:
@@ -64,10 +71,7 @@ def sampled_levels(cells: Cells) -> list[Level]:
             codes = cells.data[cells.data >= 0]
             codes = codes[:: len(codes) // _N_SAMPLED + 1]
     else:
-        ends = np.cumsum(cells.counts * (cells.data >= 0))
-        codes = cells.data[
-            ends.searchsorted(np.linspace(1, ends[-1], _N_SAMPLED).clip(max=ends[-1]))
-        ]
+        codes = cells.data[sampled_positions(cells.counts * (cells.data >= 0))]
     return [cells.coded[1][code] for code in set(codes.tolist()) if code >= 0]
 
 

@@ -5,6 +5,7 @@ The units are CLDR's, in English and Spanish, and some common ones that it lacks
 
 import re
 from functools import cache
+from typing import Any, cast
 
 from vecinos.data.tables.spelling import without_accents
 
@@ -18,8 +19,8 @@ _CURRENCIES = """
 """
 _OTHER_UNITS = """
     m²|mt2|mts2|sqm|sq m|sq meter|sq meters; m|mt|mts; km|kms; kg|kgs|kilo|kilos; g|gr|grs; lb|lbs;
-    sq ft|sqft|sq feet|sf; yd²|sq yd|sq yards|sqyd; cm³|cc; L|lt|lts|ltr; hr|hrs|hs; min|mins;
-    sec|secs|seg; mth|mo|mos; km/h|kph|kmh|kmph; km/l|kmpl; bhp; CV; PS; rpm; bpm; ppm; mAh; Ah; Wh;
+    sq ft|sqft|sq feet|sf; yd²|sq yd|sq yards|sqyd; cm³|cc; L|lt|lts|ltr; hr|h|hrs|hs; min|mins;
+    sec|s|secs|seg; mth|mo|mos; km/h|kph|kmh|kmph; km/l|kmpl; bhp; CV; PS; rpm; bpm; mAh; Ah; Wh;
     MWh; kVA; kV; dB; Mbps; Gbps; kbps; fps; kgm; IU|UI; mcg; mmol; °C|ºC; °F|ºF; °|º; mL; MB; kB;
     bedrooms|bedroom|beds|bed|bd|bds|br|BHK|dormitorios|dormitorio|dorm|dorms|recámaras|recámara;
     bathrooms|bathroom|baths|bath|ba|baños|baño; rooms|room|habitaciones|habitación|hab;
@@ -59,15 +60,17 @@ def _known_units() -> dict[str, str]:
     known = {_plain(one): group[0] for group in _groups(_OTHER_UNITS) for one in group}
     usual: dict[str, str] = {}
     for language in ("en", "es"):
-        for unit, widths in localedata.load(language)["unit_patterns"].items():
-            if not isinstance(widths, dict):  # An entry that is no dict only points to another.
-                continue
-            forms = [widths[w] for w in ("short", "long") if isinstance(widths.get(w), dict)]
+        data = localedata.LocaleDataDict(cast("Any", localedata.load(language)))
+        for unit, widths in data["unit_patterns"].items():
+            forms = [widths.get(width, {}) for width in ("short", "long")]
             patterns = [form[n] for form in forms for n in ("one", "other") if n in form]
             spellings = [pattern[3:].strip() for pattern in patterns if pattern.startswith("{0}")]
+            if spellings and unit not in usual:
+                symbol = known.get(_plain(spellings[0]), spellings[0])
+                # A grain is no gram, though both are written "gr".
+                usual[unit] = unit if symbol in usual.values() else symbol
             for spelling in spellings:
-                symbol = usual.setdefault(unit, known.get(_plain(spelling), spelling))
-                known.setdefault(_plain(spelling), symbol)
+                known.setdefault(_plain(spelling), usual[unit])
     known |= {"Nm": "N⋅m", "l": "L"}
     # Where case tells two units apart, as in mW and MW, the first listed serves any other case.
     return {spelling.lower(): known[spelling] for spelling in reversed(known)} | known
@@ -133,5 +136,6 @@ def with_unit(number: str, symbol: str | None) -> str:
     if symbol is None or symbol == "%":
         return number + (symbol or "")
     if currency_of(symbol) and symbol != "€" and not symbol.islower():
-        return f"{symbol} {number}" if symbol[-1].isalpha() else symbol + number
+        sign, size = ("-", number[1:]) if number.startswith("-") else ("", number)
+        return f"{sign}{symbol} {size}" if symbol[-1].isalpha() else sign + symbol + size
     return f"{number} {symbol}"

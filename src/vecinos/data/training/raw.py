@@ -14,6 +14,7 @@ import numpy as np
 from vecinos.data.columns import ColumnType, declared_types
 from vecinos.data.columns.coordinates import refuse_blocks
 from vecinos.data.columns.identifier import may_be_identifier
+from vecinos.data.columns.number_or_word import still_numbers
 from vecinos.data.columns.vector import VectorColumn
 from vecinos.data.dataset import Dataset, Groups
 from vecinos.data.encoding import Encoder, is_missing, positions_in
@@ -177,10 +178,12 @@ class RawPartition:
             raise VecinosError(f"{self.groups.name!r} is blank in {row}; every row needs a group")
         columns, names = list(self.columns), self.frame.names
         limits: list[int | None] = [None] * len(columns)
-        if counted and len(kept):
-            declared = declared_types(column_types, names, self.target)
-            for at, cells in enumerate(columns):
-                columns[at], limits[at] = _for_counting(cells, declared.get(at))
+        declared = declared_types(column_types, names, self.target) if len(kept) else {}
+        for at, cells in enumerate(columns) if counted and len(kept) else ():
+            columns[at], limits[at] = _for_counting(cells, declared.get(at))
+        parts = list(map(part_of, columns, limits))
+        for at, cells in enumerate(columns) if 0 < len(kept) < len(self.frame) else ():
+            parts[at] = parts[at] if at in declared else still_numbers(parts[at], cells)
         numbers = self.numbers
         return Contents(
             self.place,
@@ -189,7 +192,7 @@ class RawPartition:
             len(kept),
             int(self._unlabelled(missing_code).sum()),
             self.weights is None or bool(self.weights.any()),
-            dict(zip(names, map(part_of, columns, limits), strict=True)),
+            dict(zip(names, parts, strict=True)),
             self.target,
             None if self.labels is None else part_of(self.labels, _MOST_LABELS),
             0 if self.labels is None else len(self.labels.coded[1]),

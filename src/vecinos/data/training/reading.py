@@ -56,6 +56,11 @@ def read_dataset(
         contents = raw.each(RawPartition.contents, counted=not raw.is_local, **options)
         return raw.result(raw.call(_lay_out, contents, keeps_names=raw.is_local, **options))
 
+    if file_format is None and raw.is_local and len(raw.parts[0].frame):
+        file_format = raw.parts[0].remembered_format()
+    if file_format and file_format.codes and raw.is_local and isinstance(column_types or {}, dict):
+        codes = set(file_format.codes).intersection(raw.parts[0].frame.names)
+        column_types = dict.fromkeys(sorted(codes), "nominal") | (column_types or {})
     layout = lay_out(None)
     target, n_blank = layout.schema.target, layout.n_unlabelled
     if target and n_blank:
@@ -71,8 +76,6 @@ def read_dataset(
             target = replace(target, low_value=lone.value)
             record(Notice("low_target", cells=(lone.value,), details={"target": target.name}))
     record(*layout.notices)
-    if file_format is None and raw.is_local:
-        file_format = raw.parts[0].remembered_format()
     schema = replace(layout.schema, target=target and with_positive(target, positive))
     schema = _with_format(schema, file_format) if file_format else schema
     schema, data = _encoded(raw, layout._replace(schema=schema), threads)
@@ -104,7 +107,7 @@ def _with_format(schema: Schema, file_format: FileFormat) -> Schema:
                 changed[at] = replace(column, symbol=symbol, notation=one.notation)
     if target and not target.has_classes and (one := written.get(target.name or "")):
         target = replace(target, symbol=one.symbol, notation=one.notation)
-    file_format = replace(file_format, written=())
+    file_format = replace(file_format, written=(), codes=())
     return replace(schema.with_columns(changed), target=target, file_format=file_format)
 
 

@@ -50,8 +50,10 @@ def _number_pattern(mark: str) -> str:
     """Return a pattern for a number with this decimal mark, and any grouping, currency or %."""
     digits = digits_pattern(mark)
     sign, before, after = f"[+{_MINUS}]", f"(?:{SIGNS}{GAP}?)", f"(?:{GAP}?{SIGNS})"
+    # A hyphen that touches letters is part of a code, as in COP-21.
+    symbol = f"(?:(?:US|R)?[$€£¥₡₲%]|S/[.]?|{SIGNS}{GAP})"
     return (
-        f"^(?:(?:{sign}?{before}?|{before}{sign}){digits}{after}?"
+        f"^(?:(?:{sign}?{before}?|{symbol}{sign}){digits}{after}?"
         rf"|{before}?\({before}?{digits}{after}?\)|[-+]?(?i:inf|infinity))$"
     )
 

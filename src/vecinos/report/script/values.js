@@ -29,7 +29,7 @@ function element(tag, attributes, ...children) {
 }
 
 /** Format a number. Intl is slow for a million cells, and its marks may differ from Python's. */
-function numberText(value, { decimals, grouped, unit }, signed = false) {
+function numberText(value, { decimals, grouped, unit, before = "", after = "" }, signed = false) {
   const size = Math.abs(unit === "proportion" ? 100 * value : value);
   const isExtreme = decimals > MOST_DECIMALS || size >= 1e15;
   const digits = isExtreme ? size.toExponential(3) : size.toFixed(decimals);
@@ -37,7 +37,8 @@ function numberText(value, { decimals, grouped, unit }, signed = false) {
   // A line may break at an exponent's hyphen, and not at a minus sign.
   const [whole, fraction] = (isExtreme ? digits.replace("-", "−") : digits).split(".");
   const thousands = grouped ? whole.replace(/\B(?=(\d{3})+$)/g, marks[","]) : whole;
-  return sign + thousands + (fraction ? marks["."] + fraction : "") + (unit ? marks["%"] : "");
+  const decimal = fraction ? marks["."] + fraction : "";
+  return sign + before + thousands + decimal + (unit ? marks["%"] : after);
 }
 
 const dates = new Intl.DateTimeFormat(language, { dateStyle: "medium", timeZone: "UTC" });

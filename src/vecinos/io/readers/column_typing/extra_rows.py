@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 import polars as pl
 
+from vecinos.data.tables.numbers import amounts_in
 from vecinos.data.tables.spelling import tidy
 from vecinos.errors import VecinosError, listing, option
 from vecinos.io.readers.column_typing.survey import NUMBERS, Survey
@@ -27,7 +28,8 @@ def refuse_units_row(grid: Grid, surveys: Mapping[str, Survey]) -> None:
     units, most = [], 0
     for survey in surveys.values():
         number, word = survey.first(*NUMBERS), survey.first("word")
-        if number and word and word.row == 0 and survey.count(*NUMBERS) == survey.filled - 1:
+        is_first = word and word.row == 0 and not any(amounts_in([word.cell]))
+        if number and word and is_first and survey.count(*NUMBERS) == survey.filled - 1:
             units.append(word.cell)
             most = max(most, survey.count(*NUMBERS))
     if (len(units) > 1 and most > 1) or any(map(UNIT.fullmatch, units)):

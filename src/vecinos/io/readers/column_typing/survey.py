@@ -1,6 +1,6 @@
-"""Counting what a file's cells look like, and so settling its decimal mark and date order."""
+"""Counting what a file's cells look like."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,11 +9,10 @@ import polars as pl
 from vecinos.data.tables.dates import ANY_DATE, parse_dates
 from vecinos.data.tables.spelling import BOOLEANS
 from vecinos.data.tables.strays import ERROR_MARKER, MISSING_NUMBERS
-from vecinos.errors import VecinosError, option, type_option
+from vecinos.errors import VecinosError
 from vecinos.io.readers import spellings
 from vecinos.io.readers.grid import Grid
 from vecinos.io.readers.spellings import ANY_NUMBER, DURATION, NUMBER, SIGNS
-from vecinos.notices import Notice, record
 
 Form = Literal[
     "integer",  # 12
@@ -75,6 +74,9 @@ class Survey:
     def filled(self) -> int:
         """The number of filled cells, less failed formulas, which do not show a column's type."""
         return sum(self.counts.values()) - self.count("failure")
+
+    def holds_only(self, *forms: Form) -> bool:
+        return self.count(*forms) == sum(self.counts.values())
 
     def mostly(self, count: int) -> bool:
         """Return whether `count` cells of one type are enough to give the column that type."""
@@ -209,7 +211,6 @@ def _likely_form(cells: pl.Series) -> tuple[Form, Example]:
 
 
 Surveys = Mapping[str, Survey]
-SurveyAll = Callable[[], Surveys]  # It surveys every column of the file, which takes another pass.
 
 
 def cell_error(grid: Grid, name: str, example: Example, complaint: str) -> VecinosError:
@@ -223,82 +224,3 @@ def first_example(surveys: Surveys, *forms: Form) -> tuple[Example, str] | None:
     """Return the first cell that has one of these forms, with the name of its column."""
     found = ((survey.first(*forms), name) for name, survey in surveys.items())
     return min(((example, name) for example, name in found if example), default=None)
-
-
-def own_mark(grid: Grid, name: str, survey: Survey) -> str | None:
-    """Return the decimal mark that some cell of a column proves. Refuse a column that has both."""
-    point, comma = survey.first("."), survey.first(",")
-    if point and comma:
-        first, later = sorted([point, comma])
-        complaint = (
-            f"but it holds {first.cell!r} on {grid.place(first.row)}, with the other decimal "
-            f"mark; use one mark in the column, or pass {type_option(name, 'nominal')}"
-        )
-        raise cell_error(grid, name, later, complaint)
-    return "." if point else "," if comma else None
-
-
-def decimal_mark(
-    grid: Grid, used: Surveys, undecided: Surveys, survey_all: SurveyAll, trained: str | None
-) -> str:
-    """Decide a file's decimal mark, which serves the `undecided` columns: those that show none.
-
-    The first of these that settles it wins: the `used` columns of numbers if they agree, the file's
-    other columns, the mark of the file that the model was `trained` on, and the separator.
-    """
-    point, comma = first_example(used, "."), first_example(used, ",")
-    # Even if the used numbers are all whole, the mark matters for writing results beside them.
-    matters = first_example(undecided, *EITHER_MARK) or grid.separator not in (",", None)
-    if matters and not point and not comma:
-        others = {name: s for name, s in survey_all().items() if s.mostly(s.count(*NUMBERS))}
-        point, comma = first_example(others, "."), first_example(others, ",")
-    if bool(point) != bool(comma):
-        return "." if point else ","
-    if trained:
-        return trained
-
-    # A separator implies a decimal mark, but is too weak a sign that the other one marks thousands.
-    implied = {",": ".", " ": ".", ";": ","}.get(grid.separator or "")
-    has_both = first_example(used, ".") and first_example(used, ",")
-    doubtful = (form for form in EITHER_MARK if form[-1] != implied or has_both)
-    if ambiguous := first_example(undecided, *doubtful):
-        complaint = (
-            "which can be read two ways, with a decimal mark or a thousands mark, and nothing in "
-            f"the file decides; pass {option('decimal', '.')} or {option('decimal', ',')}"
-        )
-        raise cell_error(grid, ambiguous[1], ambiguous[0], complaint)
-    if ambiguous := first_example(undecided, "either ,"):
-        record(
-            Notice(
-                "decimal_comma",
-                "read_as",
-                cells=(ambiguous[0].cell,),
-                details={"file": grid.label},
-                remedy={"decimal": "."},
-            )
-        )
-    return implied or "."
-
-
-def date_order(
-    grid: Grid, name: str, survey: Survey, survey_all: SurveyAll, trained: str | None
-) -> str:
-    """Decide whether a column's dates have the day first ("dmy") or the month first ("mdy").
-
-    The first of these that settles it wins: the column's own dates, the file's other dates if they
-    agree, and the order of the file that the model was `trained` on.
-    """
-    day_first, month_first = survey.count("dmy"), survey.count("mdy")
-    ambiguous = survey.first("either date")
-    if day_first or month_first or not ambiguous:
-        return "mdy" if month_first > day_first else "dmy"
-    day_proof, month_proof = first_example(survey_all(), "dmy"), first_example(survey_all(), "mdy")
-    if bool(day_proof) != bool(month_proof):
-        return "dmy" if day_proof else "mdy"
-    if trained:
-        return trained
-    complaint = (
-        "which can be read two ways, day first or month first, and nothing in the file decides; "
-        f"pass {option('date_order', 'dmy')} or {option('date_order', 'mdy')}"
-    )
-    raise cell_error(grid, name, ambiguous, complaint)

@@ -9,6 +9,7 @@ from statistics import mode
 import polars as pl
 
 from vecinos.data.tables.dates import parse_dates
+from vecinos.data.tables.numbers import amounts_in
 from vecinos.errors import VecinosError, counted, option_name
 from vecinos.io.readers.formats.header import (
     SAMPLE_ROWS,
@@ -206,7 +207,14 @@ def _has_single_quotes(sample: str) -> bool:
         return False
     lines = later_rows(sample.splitlines(keepends=True)[:SAMPLE_ROWS])
     n_quoted = sum(bool(_SINGLE_QUOTED.search(line)) for line in lines)
-    return 2 * n_quoted > len(lines) and '"' not in _SINGLE_QUOTED.sub("", sample)
+    if 2 * n_quoted <= len(lines) or '"' in _SINGLE_QUOTED.sub("", sample):
+        return False
+    # Two apostrophes, as in `'Tis,Jones'`, may only seem to enclose a cell.
+    respelled = [re.sub(_QUOTED, "", _double_quoted(line)) for line in sample.splitlines(True)]
+    return any(
+        mark in respelled[0] and respelled[0].count(mark) == respelled[-1].count(mark)
+        for mark in ",;|\t"
+    ) or not re.search("[,;|\t]", respelled[0])
 
 
 def _double_quoted(block: str) -> str:
@@ -283,7 +291,8 @@ def _are_space_separated(lines: list[str]) -> bool:
         return False
     if first != width and marks_that_fit(later[-1]):
         return False
-    if parse_dates(pl.Series(later))["dmy"].count():
+    have_units = all(amount and amount.affixes.unit for amount in amounts_in(later))
+    if have_units or parse_dates(pl.Series(later))["dmy"].count():
         return False
     has_values = any(word == '""' or marks_that_fit(word) for word in later[-1].split())
     return has_values or "  " in later[-1] or first == width > 2
