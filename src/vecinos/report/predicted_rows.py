@@ -258,7 +258,9 @@ class PredictedRows:
         notes = {
             _("No neighbours"): _("No known row may be its neighbour, so it has no prediction."),
             _("Blank"): _("Every column that the model measures is blank, so this is a guess."),
-            _("Unusual"): _("This row is far from every known row, so trust the prediction less."),
+            _("Unusual"): _(
+                "This row is far even from its nearest neighbour, so trust the prediction less."
+            ),
             _("Incomplete"): _(HAS_BLANKS),
         }
         model, queries = self.model, self.queries
