@@ -126,6 +126,14 @@ def test_auto_uses_phrases_that_help_and_shows_them_as_one_column(tmp_path):
     assert all(voter.values == X.row(voter.row, named=True) for voter in row.neighbours)
 
 
+def test_rows_that_differ_only_in_a_useful_text_are_no_copies():
+    (X, y), (new, truth) = listings(300), listings(200, seed=1)
+    X, new = (table.with_columns(pl.col("area") > 0) for table in (X, new))
+    model = vecinos.AutoKNNClassifier().fit(X, y > 0)
+    assert kinds(model) == ["phrases_helped"]
+    assert roc_auc_score(truth > 0, model.predict_proba(new)[:, 1]) > 0.8
+
+
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_auto_classifies_by_text(n_classes):
     (X, y), (new, truth) = listings(400), listings(200, seed=1)

@@ -200,6 +200,21 @@ def _report_one_setting(backend: Backend, cv: Any, goes_forward: bool) -> None:
         record(Notice("one_setting_on_a_cluster", "changed"))
 
 
+def _grouped_with_texts(backend: Backend, start: Parameters) -> Backend:
+    """Return the rows in their groups, with the texts embedded that Auto will use.
+
+    Rows with different texts are no copies, unless those texts turn out not to count.
+    """
+    options, schema, ungrouped = backend.options, backend.schema, backend.data
+    backend.group_rows(tried := np.union1d(start.input_columns, schema.texts))
+    dataset = with_useful_texts(backend.dataset, start, has_known_rows(backend.dataset))
+    if len(counted := np.intersect1d(tried, dataset.schema.usable)) < len(tried):
+        backend.data = ungrouped
+        backend.group_rows(counted)
+        dataset = replace(dataset, groups=backend.groups)
+    return Backend(options, dataset.schema, Partitions([dataset]))
+
+
 def _auto(backend: Backend) -> FittedKNN:
     options, schema = backend.options, backend.schema
     if not isinstance(options.adjust, bool | np.bool_):
@@ -210,14 +225,13 @@ def _auto(backend: Backend) -> FittedKNN:
     start = resolve(fixed, schema, backend.data)
     if options.adjust and schema.y.n_outputs <= MOST_CLASSES_ADJUSTED:
         start = replace(start, weights=KRIGING)
-    backend.group_rows(np.unique(start.input_columns))
-    dataset, cv, seed = backend.dataset, options.outer_cv, options.seed()
-    knows_rows = has_known_rows(dataset) and not are_own_folds(cv)
     if schema.texts:
-        dataset = with_useful_texts(dataset, start, knows_rows)
-        schema = dataset.schema
-        backend = Backend(options, schema, Partitions([dataset]))
+        backend = _grouped_with_texts(backend, start)
+        schema = backend.schema
         start = replace(start, column_weights=column_weights(None, schema, start.constraints))
+    else:
+        backend.group_rows(np.unique(start.input_columns))
+    dataset, cv, seed = backend.dataset, options.outer_cv, options.seed()
     is_default, folds, asked = isinstance(cv, str) and cv == "auto", None, None
     if cv is not None or dataset.time is not None:
         cv = count_outer_folds(start, dataset) if is_default else cv
@@ -236,7 +250,7 @@ def _auto(backend: Backend) -> FittedKNN:
     model, held_out = learn_embedded(
         options, replace(start, column_weights=weights), dataset, backend.threads
     )
-    if knows_rows:
+    if has_known_rows(dataset) and not are_own_folds(cv):
         ungrouped = dataset.for_known_groups()
         known, _ = learn_embedded(options, start, ungrouped, backend.threads, are_known=True)
         setting, familiar = _reading_alike(

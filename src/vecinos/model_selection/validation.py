@@ -129,6 +129,7 @@ class _Auto(Trainer):
                     if len(found := vote_on_held_out(fitted, dataset, rows)):
                         voted.append(found)
                         decided.append(fitted.decision.apply(found))
+                    del fitted, trained_on  # The next fold needs their memory.
                 advance(1)
         if not voted:
             return None

@@ -74,7 +74,7 @@ def _own_values(notice: Notice) -> dict[str, Any]:
             return {"option": spelled("column_types", "--ordinal")}
         case "identifier" | "identifier_unfilled":
             in_python = _("give it a type in column_types")
-            return {"advice": spelled(in_python, _("pass --numeric or --nominal"))}
+            return {"advice": spelled(in_python, _("pass --numeric, --nominal or --text"))}
         case "missing_code":
             place = _("column {column!r}", column=notice.columns[0])
             return {"code": f"{details['code']:g}", "place": place}

@@ -31,6 +31,7 @@ Converter = Callable[[pl.Series], pl.Series]
 # This matches a number with a word that may be a unit, such as "39 fanegas", and captures the word.
 _MEASURE = "^-?[0-9]+(?:[.,][0-9]+)* ?([A-Za-zñµ°º²³/]{1,6})$"
 _MANY = 10  # This many distinct amounts are too many to be meant as categories.
+_LONGEST_LABEL = 60  # Cells that average more characters are prose, and stay as they were typed.
 
 
 class BadCell(Exception):
@@ -198,7 +199,9 @@ def respellings(name: str, counts: pl.DataFrame, expected: Expectation) -> dict[
     if "NA" in counts["word"] and _are_codes(words):
         del missing["NA"]
         record(Notice("na_is_a_level", "read_as", (name,), remedy={"na": ["NA"]}))
-    if not has_variants(words):
+    if filled["word"].str.len_chars().sum() > _LONGEST_LABEL * len(words) or not has_variants(
+        words
+    ):
         return missing
     # Two people may well differ only in an accent.
     names_rows = len(words) >= max(LEAST_ROWS, filled["count"].sum() / 2) or is_id_name(name)
