@@ -41,6 +41,11 @@ def test_a_stray_cell_is_read_with_a_notice(learned, cell, value, kind):
         assert (values, notices[kind].count) == ([value], 1)
 
 
+def test_full_width_digits_are_digits(learned):
+    found = learned(["\uff11", *PLAIN[1:]])
+    assert (found.values, found.kinds) == (list(range(1, 21)), [])
+
+
 def test_bounds_may_have_the_unit(learned):
     found = learned(["< 1 year", "1 year", "2 years", "3 years", "4 years", "10+ years"])
     assert (found.values, found.column.symbol) == ([1, 1, 2, 3, 4, 10], "years")
@@ -52,6 +57,7 @@ def test_bounds_may_have_the_unit(learned):
         ["<18", "18-25", "26-65", ">65"] * 5,
         ["<=50", ">50"] * 5,
         ["08001", "28001", "41003", "46001"] * 5 + ["unknown"],
+        [*PLAIN, "C168", "136A"],
         [*PLAIN[:8], "red", "green", "blue", "2x"],
     ],
 )

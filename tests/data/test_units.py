@@ -89,6 +89,18 @@ def test_a_rare_second_unit_is_a_blank(learned):
     assert "is in 'kmpl'" in found.said and "'km/kg' (2)" in found.said
 
 
+def test_a_rare_unit_among_bare_numbers_is_not_theirs(learned):
+    found = learned([*map(str, range(1000, 1030)), "34.46Sq. Meter", "1100Sq. Yards", "5 Acres"])
+    assert found.values == [*range(1000, 1030), None, None, None]
+    assert "holds bare numbers, so 3 cells with a unit" in found.said
+    assert found.query(["1200", "90 m²"])[0] == [1200, None]
+    assert learned([*map(str, range(30)), "$30"]).values == list(range(31))
+
+
+def test_one_amount_or_nothing_is_a_flag(learned):
+    assert learned(["$70/mo", None, None, "$70/mo"]).column.kind == "binary"
+
+
 @pytest.mark.parametrize("units", [("{} m²", "{} sqft"), ("${}", "€{}")])
 def test_a_common_second_unit_is_named_and_counted(learned, units):
     cells = [units[n < 3].format(n % 5 + 1) for n in range(20)]
@@ -168,6 +180,8 @@ def test_the_commands_show_the_unit(rents, cli, tmp_path):
     run = cli("train", "rents.csv", "-t", "price", "-o", "m.vecinos", "--folds", "3")
     assert "regression of price" in run.out and ", in UF" in run.out and "area (m²)" in run.out
     assert "rows, in UF" in cli("evaluate", "m.vecinos", "rents.csv").out
+    explained = str(vecinos.load("m.vecinos").explain({"area": 80, "baths": 1}))
+    assert re.search(r"Prediction for .*: UF \d", explained) and "area (m²)" in explained
     cli("predict", "m.vecinos", "rents.csv", "-o", "out.parquet", "--report", "p.html")
     assert pl.read_parquet(tmp_path / "out.parquet")["area"].equals(rents[1]["area"])
     assert re.search(r'"before": ?"UF', (tmp_path / "p.html").read_text())

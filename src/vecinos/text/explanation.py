@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.display import Block, Format, Table, Text, format_for
+from vecinos.data.tables.units import with_unit
+from vecinos.display import Block, Format, Table, Text, as_text, format_for
 from vecinos.errors import spelled
 from vecinos.explain.explanation import Amount, ExplainedRow, Explanation, Rule, Voter
 from vecinos.language import N_, _, joined, ngettext, number
@@ -52,7 +53,9 @@ def rule_text(rule: Rule) -> Text:
 def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
     voters, rest = row.neighbours.listed(_VOTERS_PRINTED), explanation.rest(row)
     in_units = _amount_format(row, voters)
+    schema = row.neighbours.source.dataset.schema
     shown = _target(row, row.prediction, in_units)
+    shown = shown if row.prediction is None else with_unit(shown, as_text(schema.y.symbol or ""))
     blocks: list[Block] = [_("Prediction for {row}: {prediction}", row=row.name, prediction=shown)]
     if not row.neighbours:
         return [*blocks, _("No training row is eligible to be its neighbour.")]
@@ -152,7 +155,9 @@ def _voter_table(
         amounts = ["", weight(rest["weight"]), in_units(rest["target"]) if "target" in rest else ""]
         amounts += [_signed(rest.get("adjustment", 0.0), output, in_units)] * is_adjusted
         lines.append([*words, *amounts, *[""] * len(names)])
-    return Table([*header, *names], lines, left=2 + has_names)
+    units = {c.name: c.symbol for c in row.neighbours.source.dataset.schema.columns if c.symbol}
+    header += [f"{name} ({units[name]})" if name in units else name for name in names]
+    return Table(header, lines, left=2 + has_names)
 
 
 def _sum_table(row: ExplainedRow, parts: dict[str, Amount], in_units: Format) -> Table:

@@ -150,6 +150,16 @@ def _merged_spellings(notice: Notice) -> str:
     return sentence
 
 
+def _other_units(notice: Notice) -> str:
+    among_bare_numbers = plural(
+        "column {column!r} holds bare numbers, so {n:,} cell with a unit is read as a blank: "
+        "{units}, in {rows}; to use it, convert it",
+        "column {column!r} holds bare numbers, so {n:,} cells with a unit are read as blanks: "
+        "{units}, in {rows}; to use them, convert them",
+    )
+    return _filled(TEMPLATES[notice.kind] if notice.details["unit"] else among_bare_numbers, notice)
+
+
 def _identifier_saved(notice: Notice) -> str:
     if not notice.details["others"]:
         return _filled(N_("the model file keeps {columns}, to name the neighbours"), notice)
@@ -221,6 +231,7 @@ def _blank_rows(notice: Notice) -> str:
 WORDING: dict[str, Template | Callable[[Notice], str]] = {
     **TEMPLATES,
     "merged_spellings": _merged_spellings,
+    "other_units": _other_units,
     "identifier_saved": _identifier_saved,
     "held_out_together": _groups,
     "groups_split_by_folds": _groups,

@@ -43,3 +43,8 @@ def test_bzip2_at_any_level(saved, level):
 
 def test_one_column_with_a_unit_is_not_split_at_its_spaces(read):
     assert read("floor area\n85 m2\n90 m2\n70 m2\n")["floor area"].to_list() == [85, 90, 70]
+
+
+def test_single_quotes_inside_double_ones_or_before_blank_lines(read):
+    for content in ("a,b\n\"'u'\",1\nnan,2\n\"'v'\",3\n", "a,b\n'u',1\n nan,2\n'v',3\n\n\n\n\n"):
+        assert read(content)["a"].to_list() == ["u", None, "v"]

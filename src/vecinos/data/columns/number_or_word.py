@@ -45,8 +45,10 @@ def numbers_in(cells: Cells) -> NumberText | None:
     name, levels = cells.name, cells.coded[1]
     if not any(amounts_in(sampled_levels(cells))) or are_bare_numbers(levels) or is_id_name(name):
         return None
+    if len(levels) == 1:  # One label or nothing says whether something is present.
+        return None
     text = NumberText(levels, cells.level_counts)
-    if (symbol := text.symbol) is None:
+    if not (symbol := text.symbol):
         n_digits = max(len(amount.digits) for amount in text.amounts)
         if (
             text.are_codes

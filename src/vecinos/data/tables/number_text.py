@@ -10,10 +10,12 @@ import numpy as np
 from vecinos.data.tables.numbers import Affixes, Amount, amounts_in, implied_mark, proven_marks
 from vecinos.data.tables.spelling import Level
 from vecinos.data.tables.strays import Reading, Stray, unread_kind
-from vecinos.data.tables.units import is_time, seconds_in, unit_of
+from vecinos.data.tables.units import currency_of, is_time, seconds_in, unit_of
 
 _MOST_IN_OTHER_UNITS = 0.1  # With a larger proportion, a column has no unit of its own.
 _MOST_CLASSES = 10
+_CODE = re.compile("[A-Za-z]{1,3}-?[0-9]+|[0-9]+-?[A-Z]").fullmatch
+_LEAST_LETTERED = 0.01  # Fewer cells of that shape are slips of the finger.
 
 
 class NumberText:
@@ -50,21 +52,39 @@ class NumberText:
 
     @property
     def symbol(self) -> str | None:
-        """The commonest unit, as it was typed."""
-        return next((symbol for symbol, _ in self.unit_counts().most_common(1)), None)
+        """The commonest unit, as it was typed.
+
+        It is "" if nearly all the numbers are bare. A unit then marks an exception to the usual
+        one, which has no name. A currency or a percent sign alone may just have been typed once.
+        """
+        counts = self.unit_counts()
+        if not counts:
+            return None
+        symbol = counts.most_common(1)[0][0]
+        n_amounts = sum(n for amount, n in zip(self._parsed, self.counts, strict=True) if amount)
+        is_sign = len(counts) == 1 and (symbol == "%" or currency_of(symbol))
+        is_rare = counts.total() <= _MOST_IN_OTHER_UNITS * n_amounts
+        return "" if is_rare and not is_sign else symbol
 
     @property
     def mixes_units(self) -> bool:
         """Whether too many cells are in other units than the commonest to be left blank."""
         counts = self.unit_counts()
         in_others = counts.total() - max(counts.values(), default=0)
-        return in_others > _MOST_IN_OTHER_UNITS * counts.total()
+        return in_others > _MOST_IN_OTHER_UNITS * counts.total() and bool(self.symbol)
 
     @property
     def are_codes(self) -> bool:
-        """Whether the numbers are bare digits, of which some begin with a zero or are very long."""
+        """Whether the numbers are bare digits, and yet look like codes.
+
+        Some then begin with a zero or are very long, or several cells are like `C536` and `136A`.
+        """
         if any(a.affixes.unit or not a.digits.isdigit() for a in self.amounts):
             return False
+        counted = zip(self._parsed, self.cells, self.counts, strict=True)
+        lettered = [n for amount, cell, n in counted if not amount and _CODE(str(cell))]
+        if len(lettered) > 1 and sum(lettered) >= _LEAST_LETTERED * sum(self.counts):
+            return True
         return any(re.match("0.|.{19}", amount.digits) for amount in self.amounts)
 
     @property
@@ -119,9 +139,10 @@ def _shape(amount: Amount | None, cell: Level) -> object:
 
 
 def are_bare_numbers(cells: Sequence[Level]) -> bool:
-    """Return whether Python itself reads every cell as a number."""
+    """Return whether every cell is a number as Python writes them."""
     with suppress(ValueError, OverflowError):
         for cell in cells:
             float(cell)
-        return True
+        together = "".join(map(str, cells))
+        return together.isascii() and "_" not in together
     return False

@@ -45,6 +45,7 @@ _UNGROUPED = {
     ".": str.maketrans("", "", f", {APOSTROPHES}"),
     ",": str.maketrans(",", ".", f". {APOSTROPHES}"),
 }
+_FROM_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _LONGEST = 400  # No longer cell is parsed.
 
 
@@ -84,7 +85,10 @@ def amounts_in(cells: Iterable[Level]) -> list[Amount | None]:
     def parse(cell: Level) -> Amount | None:
         if not isinstance(cell, str):
             return _of_number(cell)
-        if len(cell) > _LONGEST or not (parts := _PARTS(text := tidy(cell))):
+        if len(cell) > _LONGEST:
+            return None
+        text = tidy(cell if cell.isascii() else cell.translate(_FROM_FULL_WIDTH))
+        if not (parts := _PARTS(text)):
             return None
         before, digits, after = parts.groups()
         if (before, after) not in known:

@@ -133,7 +133,7 @@ def has_decimal_comma(unit: str | None) -> bool:
 
 def with_unit(number: str, symbol: str | None) -> str:
     """Write a number with its unit, on the side where that is usual."""
-    if symbol is None or symbol == "%":
+    if not symbol or symbol == "%":
         return number + (symbol or "")
     if currency_of(symbol) and symbol != "€" and not symbol.islower():
         sign, size = ("-", number[1:]) if number.startswith("-") else ("", number)

@@ -199,6 +199,8 @@ def respellings(name: str, counts: pl.DataFrame, expected: Expectation) -> dict[
     if "NA" in counts["word"] and _are_codes(words):
         del missing["NA"]
         record(Notice("na_is_a_level", "read_as", (name,), remedy={"na": ["NA"]}))
+    if unquoted := _without_quotes(words):
+        return missing | unquoted
     if filled["word"].str.len_chars().sum() > _LONGEST_LABEL * len(words) or not has_variants(
         words
     ):
@@ -209,6 +211,14 @@ def respellings(name: str, counts: pl.DataFrame, expected: Expectation) -> dict[
     merged, notices = merge_spellings(name, dict(filled.iter_rows()), *keeps)
     record(*notices)
     return missing | merged
+
+
+def _without_quotes(words: list[str]) -> dict[str, str | None]:
+    """If every word is in single quotes, as when such a file was saved again, take them off."""
+    if len(words) < 2 or not all(word == "nan" or word[0] == word[-1] == "'" for word in words):
+        return {}
+    inner = {word: word[1:-1] if word != "nan" else "" for word in words}
+    return {word: None if text in MISSING_TEXT else text for word, text in inner.items()}
 
 
 def _are_codes(words: list[str]) -> bool:

@@ -30,7 +30,7 @@ _SAMPLE_SIZE = 1 << 16
 _SNIFFED_SIZE = 1 << 12
 _QUOTED = '"(?:[^"]++|"")*+"'
 _SINGLE_QUOTED = re.compile(r"(?<![^,;|\t\n]) *'((?:[^'\\\n]|\\.|'')*+)' *(?=[,;|\t\n])")
-_BARE_NAN = re.compile(r"(?<![^,;|\t\n])nan(?=[,;|\t\n])")
+_BARE_NAN = re.compile(r"(?<![^,;|\t\n]) *nan(?=[,;|\t\n])")
 # This field is added to the end of each line to detect short rows, which polars silently pads.
 _END = "\x1e"
 
@@ -205,16 +205,15 @@ def _has_single_quotes(sample: str) -> bool:
     """Return whether cells are in single quotes, as Weka writes them, and never in double ones."""
     if "'" not in sample:
         return False
-    lines = later_rows(sample.splitlines(keepends=True)[:SAMPLE_ROWS])
+    filled = list(filter(str.strip, sample.splitlines(keepends=True)))[:SAMPLE_ROWS]
+    lines = later_rows(filled)
     n_quoted = sum(bool(_SINGLE_QUOTED.search(line)) for line in lines)
     if 2 * n_quoted <= len(lines) or '"' in _SINGLE_QUOTED.sub("", sample):
         return False
     # Two apostrophes, as in `'Tis,Jones'`, may only seem to enclose a cell.
-    respelled = [re.sub(_QUOTED, "", _double_quoted(line)) for line in sample.splitlines(True)]
-    return any(
-        mark in respelled[0] and respelled[0].count(mark) == respelled[-1].count(mark)
-        for mark in ",;|\t"
-    ) or not re.search("[,;|\t]", respelled[0])
+    respelled = (re.sub(_QUOTED, "", _double_quoted(line)) for line in filled)
+    n_fields = [len(re.findall("[,;|\t]", line)) for line in respelled]
+    return mode(later_rows(n_fields)) >= n_fields[0]
 
 
 def _double_quoted(block: str) -> str:
