@@ -4,9 +4,8 @@ import numpy as np
 import oracle
 import pytest
 from scipy.special import expit
-from scipy.stats import rankdata
+from scipy.stats import chi2_contingency, rankdata
 from sklearn.linear_model import Ridge
-from sklearn.metrics import mutual_info_score
 
 from vecinos import AutoKNNClassifier, AutoKNNRegressor
 from vecinos.auto import relevance
@@ -55,7 +54,8 @@ def best_penalty(terms, outcomes, row_weights):
         hat = design @ np.linalg.solve(weighted @ design + shrinking, weighted)
         errors = (outcomes - hat @ outcomes) / (1 - hat.diagonal())[:, None]
         losses.append(row_weights @ (errors**2).sum(axis=1))
-    return PENALTIES[np.argmin(losses)]
+    worse = len(terms) / 2 * np.log(losses / np.min(losses))
+    return np.exp(np.average(np.log(PENALTIES), weights=np.maximum(4 - worse, 0) ** 4))
 
 
 @pytest.mark.parametrize("weighted", [True, False])
@@ -189,9 +189,13 @@ def test_weights_are_the_root_of_mutual_information_less_its_bias(monkeypatch):
     random = np.random.default_rng(0)
     X = random.normal(size=(1000, 3))
     y = X @ [0.9, 0.6, 0.3] + random.normal(size=1000)
-    told = [
-        mutual_info_score((rankdata(x) - 1) // 100, (rankdata(y) - 1) // 100) - 81 / 2000
-        for x in X.T
-    ]
+
+    def shared(cells):
+        return np.maximum(1 - abs((rankdata(cells)[:, None] - 0.5) / 1000 * 12 - np.arange(13)), 0)
+
+    freedom = ((shared(y) ** 2 / shared(y).sum(axis=0)).sum() - 1) ** 2
+    tables = [shared(x).T @ shared(y) for x in X.T]
+    g = np.array([chi2_contingency(table, lambda_=0).statistic for table in tables]) - freedom
+    roots = g / np.sqrt(g + np.sqrt(2 * freedom))
     weights = list(AutoKNNRegressor(adjust=False).fit(X, y).column_weights_.values())
-    np.testing.assert_allclose(weights, np.sqrt(told / np.max(told)))
+    np.testing.assert_allclose(weights, roots / roots.max())

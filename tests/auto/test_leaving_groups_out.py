@@ -5,7 +5,7 @@ import pytest
 
 import vecinos
 from vecinos.auto import descent, learning, selection, trend
-from vecinos.auto.ridge import PENALTIES, fit_ridge
+from vecinos.auto.ridge import fit_ridge
 
 pytestmark = pytest.mark.usefixtures("quietly")
 
@@ -17,8 +17,9 @@ def slopes_of(terms, outcomes, shares, penalty):
 
 
 def penalty_of(ridge, terms, outcomes, shares):
-    gaps = [abs(slopes_of(terms, outcomes, shares, p) - ridge.slopes).max() for p in PENALTIES]
-    return PENALTIES[np.argmin(gaps)]
+    """At the optimum, the errors' covariance with the terms is the penalty times the slopes."""
+    terms = terms - shares @ terms
+    return (terms.T * shares @ (outcomes - terms @ ridge.slopes) / ridge.slopes).mean()
 
 
 @pytest.fixture

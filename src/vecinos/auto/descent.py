@@ -54,6 +54,8 @@ class Descent:
         usable = self.index.rows_with_neighbors()
         # A row with many neighbours takes long to krige, so a batch then has fewer rows.
         size, steps = min(_BATCH, _BATCH * USUAL_K // self.k), _SEARCHES * _STEPS_A_SEARCH
+        if len(usable) <= 2 * size:  # One batch makes the rows' order irrelevant, and costs little.
+            size = len(usable)
         # Every pass has the same batches, so one row more or less changes few of their rows.
         batches = np.array_split(usable[: steps * size], min(-(-len(usable) // size), steps))
 

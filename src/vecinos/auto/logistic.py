@@ -8,12 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.auto.ridge import near_least, principal, rows_of_groups, without_the_group
+from vecinos.auto.ridge import (
+    CLEARLY_WORSE,
+    near_least,
+    principal,
+    rows_of_groups,
+    without_the_group,
+)
 from vecinos.metrics.counts import effective_rows
 
 PENALTIES = 10.0 ** np.arange(2.5, -2.1, -0.5)
 _INTERCEPT_PENALTY = 0.01  # This keeps the intercept of a class with no rows finite.
-_CLEARLY_WORSE = 4.0  # A penalty whose total log-loss is this far above the least has no say.
 # A step of Newton's method takes rows * classes * directions² operations. Beyond this many, only
 # the terms' main principal directions are used.
 _MOST_WORK = 5e8
@@ -71,9 +76,9 @@ def fit_logistic(
         proba = proba_of(by_class(scores, n_classes))[np.arange(len(y)), y]
         losses.append(-weights @ np.log(proba))
         starts.append([one.coefficients for one in regressions])
-        if losses[-1] > min(losses) + _CLEARLY_WORSE:
+        if losses[-1] > min(losses) + CLEARLY_WORSE:
             break
-    says = near_least(np.array(losses), _CLEARLY_WORSE)
+    says = near_least(np.array(losses), CLEARLY_WORSE)
     for one, start in zip(regressions, np.tensordot(says, starts, 1), strict=True):
         one.coefficients = start
         one.fit(np.exp(says @ np.log(PENALTIES[: len(says)])), _EXACT)

@@ -4,9 +4,13 @@ A weight is the root of that information, alone or with another column. Informat
 measured by the G statistic, which is 2 * rows * mutual information. By chance alone, G is
 about chi-squared: its mean is the degrees of freedom, and its variance twice that. The rows of
 a group repeat one another, so G is first divided by Rao and Scott's design effect.
+
+A number is shared between the two nearest bins of its rank. With sharp edges, one training row more
+or less would push a row across half of them, in every column.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,9 +26,38 @@ _MOST_PAIRED = 300  # With more columns, pairs are not tried, since the work is 
 _FALSE_PAIRS = 0.05  # the chance that any pair seems to interact when none does
 _SHUFFLES = 8
 _CLEAR = 3  # Some column must be this many standard deviations above chance.
-_FINE_BINS = 100
-# This maps percentiles to deciles, with extra bins for the outer 1% and 3%, and one for blanks.
-_WITH_TAILS = np.searchsorted([1, 3, *range(10, 100, 10), 97, 99, 100], range(101), side="right")
+_CENTRES = np.linspace(0, 1, 13)  # Shared bins tell less apart, so these are worth about 9 others.
+# A large effect on a few rows shows best with further bins for the outer 1% and 3%.
+_WITH_TAILS = np.union1d(_CENTRES, [0.01, 0.03, 0.97, 0.99])
+
+
+class _Bins(NamedTuple):
+    """Each row's bins, and the proportion of it in each. Both have shape (1 or 2, rows)."""
+
+    codes: np.ndarray
+    parts: np.ndarray
+
+    @classmethod
+    def of_levels(cls, codes: np.ndarray) -> "_Bins":
+        return cls(codes[None], np.ones((1, len(codes))))
+
+    @classmethod
+    def of_ranks(cls, ranks: np.ndarray, centres: np.ndarray) -> "_Bins":
+        """Share each rank between the centres on its two sides. Blanks get a further bin."""
+        places = np.nan_to_num(np.interp(ranks, centres, range(len(centres))), nan=len(centres) + 1)
+        below = places.astype(np.int64)
+        return cls(np.array([below, below + 1]), np.array([1 - places + below, places - below]))
+
+    def take(self, rows: np.ndarray) -> "_Bins":
+        return _Bins(self.codes[:, rows], self.parts[:, rows])
+
+    def sums(self, amounts: np.ndarray | float) -> np.ndarray:
+        return np.bincount(self.codes.ravel(), (self.parts * amounts).ravel())
+
+    def freedom(self) -> float:
+        """Return the degrees of freedom. If no row is shared, that is one less than the bins."""
+        freedom = float(self.sums(self.parts) @ inverse(self.sums(1.0))) - 1
+        return freedom if freedom > ROUNDING else 0.0
 
 
 def relevance(dataset: Dataset, used: np.ndarray) -> np.ndarray:
@@ -42,39 +75,47 @@ def relevance(dataset: Dataset, used: np.ndarray) -> np.ndarray:
     def outcomes(bins: int) -> np.ndarray:
         return y if has_classes else _by_rank(y, bins)
 
+    def is_category(position: int) -> bool:
+        return dataset.schema.columns[position].measured_as in ("nominal", "binary")
+
     def codes(position: int, bins: int | None) -> np.ndarray:
         cells = dataset.column(position)
-        if dataset.schema.columns[position].measured_as not in ("nominal", "binary"):
+        if not is_category(position):
             return _by_rank(cells, bins or BINS)
         levels = np.nan_to_num(cells, nan=-1).astype(np.int64) + 1
         return _commonest(levels, bins) if bins else levels
 
-    fine = outcomes(BINS)
+    target = _Bins.of_levels(y) if has_classes else _Bins.of_ranks(_ranks(y), _CENTRES)
     # These index the rows by target, so a shift by one place gives a row nearly the same target.
     shuffled = np.argsort(y, kind="stable")[shuffles(dataset, np.sort(used), _SHUFFLES)]
     # The design effects: one row for the binned target, and one for its raw values.
     effects = np.ones((2, len(used)))
     if groups := dataset.groups:
         of_columns = [_agreement(codes(at, None), groups.codes) for at in used]
-        of_target = _agreement(fine, groups.codes), _correlation(y, groups.codes)
+        of_target = _agreement(outcomes(BINS), groups.codes), _correlation(y, groups.codes)
         effects += (usual_group_size(groups.codes) - 1) * np.outer(of_target, of_columns)
-    alone = zip(used, effects[0], strict=True)
-    g, freedom = np.array(
-        [_g_alone(codes(at, None), fine, shuffled, weights, e) for at, e in alone]
-    ).T
+    g, freedom = np.zeros((2, len(used)))
+    amounts = None if has_classes or not np.ptp(y) else _with_shuffles(y, shuffled, weights)
+    for place, at in enumerate(used):
+        if is_category(at):
+            bins = with_tails = _Bins.of_levels(codes(at, None))
+        else:
+            ranks = _ranks(dataset.column(at))
+            bins = _Bins.of_ranks(ranks, _CENTRES)
+            with_tails = bins if amounts is None else _Bins.of_ranks(ranks, _WITH_TAILS)
+        g[place], freedom[place] = _g_alone(bins, target, shuffled, weights, effects[0, place])
+        if amounts is not None and freedom[place]:
+            g[place] = max(g[place], _g_of_amounts(with_tails, amounts, weights, effects[1, place]))
     varies = freedom > 0
-    if not has_classes and varies.any():
-        amounts = _with_shuffles(y, shuffled, weights)
-        for place, at in enumerate(used):
-            is_category = dataset.schema.columns[at].measured_as in ("nominal", "binary")
-            bins = codes(at, None) if is_category else _WITH_TAILS[codes(at, _FINE_BINS)]
-            g[place] = max(g[place], _g_of_amounts(bins, amounts, weights, effects[1, place]))
     if 1 < varies.sum() <= _MOST_PAIRED:
         coarse = np.column_stack([codes(at, _PAIR_BINS) for at in used[varies]])
         coarse_outcomes = _commonest(outcomes(_PAIR_BINS), BINS)
         g[varies] += _g_in_pairs(coarse, coarse_outcomes, weights, effects[:, varies].max(axis=0))
-    if (g > _CLEAR * np.sqrt(2 * freedom)).any():
-        return np.sqrt(g / g.max())
+    deviations = np.sqrt(2 * freedom)
+    if (g > _CLEAR * deviations).any():
+        # A root is steep near 0, so within the reach of chance the weight rises in a line instead.
+        roots = g * inverse(np.sqrt(g + deviations))
+        return roots / roots.max()
     # No column is clearly relevant, so weights would be noise. Neighbours may still find a pattern.
     return varies * 1.0 if varies.any() else np.ones(len(used))
 
@@ -94,13 +135,17 @@ def _correlation(values: np.ndarray, groups: np.ndarray) -> float:
     return float(np.clip(products / (sizes @ (sizes - 1.0)) / (centred.var() or 1), 0, 1))
 
 
+def _ranks(cells: np.ndarray) -> np.ndarray:
+    """Return each cell's mid-rank, between 0 and 1, or NaN for a blank."""
+    known, ranks = ~np.isnan(cells), np.full(len(cells), np.nan)
+    _, places, counts = np.unique(cells[known], return_inverse=True, return_counts=True)
+    ranks[known] = ((np.cumsum(counts) - counts / 2) / max(len(places), 1))[places]
+    return ranks
+
+
 def _by_rank(cells: np.ndarray, bins: int) -> np.ndarray:
     """Bin cells by mid-rank, so that equal values share a bin. Blanks get a further bin."""
-    known = ~np.isnan(cells)
-    _, places, counts = np.unique(cells[known], return_inverse=True, return_counts=True)
-    codes = np.full(len(cells), bins)
-    codes[known] = ((2 * np.cumsum(counts) - counts) * bins // max(2 * len(places), 1))[places]
-    return codes
+    return np.nan_to_num(_ranks(cells) * bins + ROUNDING, nan=bins).astype(np.int64)
 
 
 def _commonest(codes: np.ndarray, bins: int) -> np.ndarray:
@@ -115,31 +160,25 @@ def _log_terms(counts: np.ndarray | float) -> np.ndarray:
     return xlogy(counts, counts, dtype=np.float64)
 
 
-def _g(codes: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> float:
-    cells = codes * (outcomes.max() + 1) + outcomes
+def _g(bins: _Bins, target: _Bins, weights: np.ndarray) -> float:
+    cells = (bins.codes[:, None] * (target.codes.max() + 1) + target.codes).ravel()
     if cells.max() > 4 * len(cells):
         cells = np.unique(cells, return_inverse=True)[1]
-    both, down, across = (
-        _log_terms(np.bincount(part, weights)).sum() for part in (cells, codes, outcomes)
-    )
-    return 2 * float(both - down - across + _log_terms(weights.sum()))
+    both = np.bincount(cells, (bins.parts[:, None] * (target.parts * weights)).ravel())
+    down, across = (_log_terms(part.sums(weights)).sum() for part in (bins, target))
+    return 2 * float(_log_terms(both).sum() - down - across + _log_terms(weights.sum()))
 
 
 def _g_alone(
-    codes: np.ndarray,
-    outcomes: np.ndarray,
-    shuffled: np.ndarray,
-    weights: np.ndarray,
-    design_effect: float,
+    bins: _Bins, target: _Bins, shuffled: np.ndarray, weights: np.ndarray, design_effect: float
 ) -> tuple[float, float]:
     """Return a column's G less what chance would give, and its degrees of freedom."""
-    levels, classes = (np.count_nonzero(np.bincount(part)) for part in (codes, outcomes))
-    chance = freedom = float((levels - 1) * (classes - 1))
+    chance = freedom = bins.freedom() * target.freedom()
     # With few rows in a cell, G is far from chi-squared.
-    if levels > BINS + 1 or freedom > len(codes):
-        by_chance = [_g(codes, outcomes[rows], weights) for rows in shuffled]
+    if bins.freedom() > BINS + ROUNDING or freedom > len(weights):
+        by_chance = [_g(bins, target.take(rows), weights) for rows in shuffled]
         chance = float(np.mean(by_chance)) * (1 + ROUNDING)
-    g = _g(codes, outcomes, weights) / design_effect - chance
+    g = _g(bins, target, weights) / design_effect - chance
     return max(g, 0.0) if freedom else 0.0, freedom
 
 
@@ -152,15 +191,15 @@ def _with_shuffles(values: np.ndarray, shuffled: np.ndarray, weights: np.ndarray
 
 
 def _g_of_amounts(
-    bins: np.ndarray, amounts: np.ndarray, weights: np.ndarray, design_effect: float
+    bins: _Bins, amounts: np.ndarray, weights: np.ndarray, design_effect: float
 ) -> float:
     """Return G from the variance of the target that the bins' means explain.
 
     This catches a large effect on a few rows, which the binned target misses.
     One outlier can make it large, so it must be well beyond what any shuffle shows.
     """
-    inverse_sizes = inverse(np.bincount(bins, weights))
-    explained = np.array([np.square(np.bincount(bins, one)) @ inverse_sizes for one in amounts])
+    inverse_sizes = inverse(bins.sums(weights))
+    explained = np.array([np.square(bins.sums(one)) @ inverse_sizes for one in amounts])
     g = -weights.sum() * np.log(np.maximum(1 - explained, 1 / BINS**2))
     return max(float(g[0] / design_effect - 2 * g[1:].max()), 0.0)
 

@@ -4,7 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-PENALTIES = 10.0 ** np.arange(1.5, -6.1, -0.5)  # Of penalties that do equally well, the first wins.
+from vecinos.metrics.counts import effective_rows
+
+PENALTIES = 10.0 ** np.arange(1.5, -6.1, -0.5)
+CLEARLY_WORSE = 4.0  # A penalty whose log-likelihood is this far below the best has no say.
+_NO_ERROR = 1e-20
 
 
 class Ridge(NamedTuple):
@@ -65,7 +69,10 @@ def fit_ridge(
         return left_out
 
     losses = np.array([proportions @ np.square(left_out_errors(p)).sum(axis=1) for p in PENALTIES])
-    penalty = PENALTIES[first_least(losses)]
+    # The penalties that do about as well as the best are averaged, so that no row tips the choice.
+    size = effective_rows(np.bincount(groups, weights) if groups is not None else weights)
+    says = near_least(size / 2 * np.log(losses + _NO_ERROR), CLEARLY_WORSE)
+    penalty = np.exp(says @ np.log(PENALTIES))
     inverse = 1 / (variances + penalty)
     return Ridge(
         directions @ (covariances * inverse[:, None]) * unit,
