@@ -47,7 +47,7 @@ KEYS = {
     "weighted",
 }
 OPTIONS = (
-    "adjust aggregate class_weight column_types column_weights cv earlier metric n_jobs "
+    "adjust aggregate class_weight column_types column_weights cv earlier location metric n_jobs "
     "n_neighbors n_repeats outer_cv p positive random_state same scale scoring select threshold "
     "tie_tolerance weights"
 )

@@ -62,6 +62,10 @@ class ColumnOptions(ColumnTypeOptions):
         str | None,
         _columns(metavar="COLUMN", help="A row's neighbours must be earlier in this column."),
     ] = None
+    location: Annotated[
+        str | None,
+        _columns(metavar="LAT,LON", help="The columns of a place, if their names do not say."),
+    ] = None
 
     def columns(
         self, sample_weight: str | None = None, group: str | None = None, time: str | None = None
@@ -73,6 +77,7 @@ class ColumnOptions(ColumnTypeOptions):
             time=time,
             same=self.same or (),
             earlier=self.earlier,
+            location=self.location or (),
         )
 
 

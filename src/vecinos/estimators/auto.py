@@ -18,7 +18,7 @@ class AutoKNNClassifier(ValidatedEstimator, Classifier):
     adjust : bool, default=True
         True adjusts the neighbours along a trend, and smooths the probabilities toward it, as far
         as that helps. False keeps to the pure vote.
-    column_types, class_weight, positive, threshold, same, earlier
+    column_types, class_weight, positive, threshold, same, earlier, location
         As in `KNNClassifierCV`.
     outer_cv : optional
         Folds that score the model, each learning everything again. Anything that `KNNClassifierCV`
@@ -75,6 +75,7 @@ class AutoKNNClassifier(ValidatedEstimator, Classifier):
         random_state: Any = 0,
         same: ColumnKey | Sequence[ColumnKey] | None = None,
         earlier: ColumnKey | None = None,
+        location: Sequence[ColumnKey] | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
@@ -91,7 +92,7 @@ class AutoKNNRegressor(ValidatedEstimator, Regressor):
         By default 32, or without `adjust` a number that is learned.
     adjust : bool, default=True
         False keeps to the pure vote: a mean of the neighbours' own values, with no negative weight.
-    column_types, same, earlier, outer_cv, n_repeats
+    column_types, same, earlier, location, outer_cv, n_repeats
         As in `AutoKNNClassifier`.
     scoring : {"rmse", "mae", "r2", "mape"}, optional
         The score that `best_score_` reports; by default "rmse".
@@ -129,6 +130,7 @@ class AutoKNNRegressor(ValidatedEstimator, Regressor):
         random_state: Any = 0,
         same: ColumnKey | Sequence[ColumnKey] | None = None,
         earlier: ColumnKey | None = None,
+        location: Sequence[ColumnKey] | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())

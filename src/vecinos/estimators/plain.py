@@ -39,6 +39,9 @@ class KNNClassifier(Classifier):
         prediction is blank. These columns are then no part of the distance.
     earlier : str, optional
         Only rows with a lower value than the query's in this column are neighbours.
+    location : pair of str, optional
+        The columns of a row's latitude and longitude, in degrees. By default they are found by
+        name.
     n_jobs : int, optional
         Threads; by default, every core that the process may use.
 
@@ -77,6 +80,7 @@ class KNNClassifier(Classifier):
         tie_tolerance: float = 1e-4,
         same: ColumnKey | Sequence[ColumnKey] | None = None,
         earlier: ColumnKey | None = None,
+        location: Sequence[ColumnKey] | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
@@ -91,7 +95,7 @@ class KNNRegressor(Regressor):
     metric, p, scale, weights
         The distance and the votes' weights, as in `KNNClassifier`.
     aggregate : {"mean", "median"}, default="mean"
-    column_types, column_weights, tie_tolerance, same, earlier, n_jobs
+    column_types, column_weights, tie_tolerance, same, earlier, location, n_jobs
         As in `KNNClassifier`.
 
     Attributes
@@ -120,6 +124,7 @@ class KNNRegressor(Regressor):
         tie_tolerance: float = 1e-4,
         same: ColumnKey | Sequence[ColumnKey] | None = None,
         earlier: ColumnKey | None = None,
+        location: Sequence[ColumnKey] | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
@@ -131,7 +136,7 @@ class NearestNeighbors(KNNEstimator):
     Parameters
     ----------
     n_neighbors : int, default=5
-    metric, p, scale, column_types, column_weights, same, earlier, n_jobs
+    metric, p, scale, column_types, column_weights, same, earlier, location, n_jobs
         As in `KNNClassifier`, so columns are scaled unless `scale=None`.
 
     Attributes
@@ -157,6 +162,7 @@ class NearestNeighbors(KNNEstimator):
         column_weights: Mapping[Any, float] | None = None,
         same: ColumnKey | Sequence[ColumnKey] | None = None,
         earlier: ColumnKey | None = None,
+        location: Sequence[ColumnKey] | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_parameters(locals())

@@ -10,6 +10,7 @@ import numpy as np
 from vecinos.data.dataset import Dataset, Groups, Totals
 from vecinos.data.doubts import Doubts, recurring_identifier
 from vecinos.data.partitions import Partitions
+from vecinos.data.places import Location, location_in
 from vecinos.data.queries import Queries, QueryReader
 from vecinos.data.schema import Schema
 from vecinos.data.training.grouping import find_groups
@@ -259,6 +260,12 @@ class FittedKNN:
         if found or has_looked or not self.schema.target:
             return found
         return find_groups(self.schema, self.data, np.unique(self.parameters.input_columns))
+
+    @property
+    @once
+    def location(self) -> Location | None:
+        """The positions of the latitude and the longitude: those given, or else found by name."""
+        return location_in(self.dataset, self.options.location) if self.data.is_local else None
 
     @property
     def column_weights(self) -> dict[str, float]:

@@ -9,7 +9,7 @@ import numpy as np
 from vecinos.data.constraints import Constraints
 from vecinos.errors import VecinosError, spelled
 
-_TABLE = ("column_types", "same", "earlier", "n_jobs")
+_TABLE = ("column_types", "same", "earlier", "location", "n_jobs")
 _DISTANCE = (*_TABLE, "n_neighbors", "metric", "p", "scale", "column_weights")
 _VOTE = (*_DISTANCE, "weights", "tie_tolerance")
 _FOLDS = ("n_repeats", "scoring", "random_state")
@@ -44,6 +44,7 @@ class Options:
     column_weights: Any = None
     same: Any = None
     earlier: Any = None
+    location: Any = None
     class_weight: Any = None
     positive: Any = None
     tie_tolerance: Any = 1e-4

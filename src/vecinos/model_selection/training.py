@@ -13,6 +13,7 @@ from vecinos.auto.widening import widened
 from vecinos.data.constraints import none_is_eligible, types_under
 from vecinos.data.folds import Folds
 from vecinos.data.partitions import Partitions
+from vecinos.data.places import location_in
 from vecinos.data.schema import FileFormat, Schema
 from vecinos.data.tables.frames import aligned
 from vecinos.data.training.notices import report_groups
@@ -77,6 +78,8 @@ def in_memory(
         )
     if (names := raw.frame.row_names) is not None:
         data = Partitions([replace(data.dataset, row_names=names)])
+    if options.location is not None:
+        location_in(data.dataset, options.location)  # This raises an error for a bad one.
     backend = Backend(options, schema, data)
     backend.notices = tuple(notices)
     return backend

@@ -33,6 +33,8 @@ class Columns:
         Only rows that share these columns' values are neighbours.
     earlier : str, optional
         Only rows with a lower value in this column are neighbours.
+    location : pair of str, optional
+        The columns of the latitude and the longitude. By default they are found by name.
 
     Examples
     --------
@@ -52,11 +54,13 @@ class Columns:
     time: str | None = None
     same: Sequence[str] = ()
     earlier: str | None = None
+    location: Sequence[str] = ()
 
     def names(self) -> list[str]:
         """List every column that is referred to, as the user spelled it."""
         jobs = filter(None, (self.sample_weight, self.group, self.time, self.earlier))
         given = [*self.features, *self.drop, *dict(self.types), *self.weights, *self.same, *jobs]
+        given += _listed(self.location)
         return [name for text in given for name in (text, *text.split(","))]
 
     def types_in(self, source: Source) -> dict[str, ColumnType]:
@@ -95,7 +99,7 @@ class Columns:
 
         Return the table, and the options that give those columns' types and weights.
         """
-        for job in ("sample_weight", "group", "time", "same", "earlier"):
+        for job in ("sample_weight", "group", "time", "same", "earlier", "location"):
             if getattr(self, job):
                 raise VecinosError(f"{option_name(job)} does not apply to this job")
         names = self.predictors_in(source, {} if target is None else {target: "target"})
@@ -108,25 +112,34 @@ class Columns:
 
     def _constraints_in(self, source: Source) -> dict[str, str]:
         """Map each column that constrains the neighbours to the option that names it."""
-        same = dict.fromkeys(self._same_in(source), "same")
-        return same | ({source.find(self.earlier): "earlier"} if self.earlier else {})
+        return dict.fromkeys(self._same_in(source), "same") | self.filters_in(source)
+
+    def filters_in(self, source: Source) -> dict[str, str]:
+        """Map the columns that are read even if they are no `features` to their options."""
+        location = dict.fromkeys(found_in(source, _listed(self.location)), "location")
+        return location | ({source.find(self.earlier): "earlier"} if self.earlier else {})
 
     def _same_in(self, source: Source) -> list[str]:
-        return found_in(source, [self.same] if isinstance(self.same, str) else self.same)
+        return found_in(source, _listed(self.same))
 
     def options_in(self, source: Source, typed: Sequence[str]) -> dict[str, Any]:
         """Return these choices as an estimator's parameters, typing only the `typed` columns."""
         weights = {source.find(name): weight for name, weight in self.weights.items()}
-        earlier = self.earlier and source.find(self.earlier)
-        if earlier and self.features and earlier not in found_in(source, self.features):
-            weights = {earlier: 0.0} | weights  # It filters, but is no predictor.
+        if features := found_in(source, self.features):
+            only_filters = (name for name in self.filters_in(source) if name not in features)
+            weights = dict.fromkeys(only_filters, 0.0) | weights
         options = {
             "column_types": {n: kind for n, kind in self.types_in(source).items() if n in typed},
             "column_weights": weights,
             "same": self._same_in(source),
-            "earlier": earlier,
+            "earlier": self.earlier and source.find(self.earlier),
+            "location": found_in(source, _listed(self.location)),
         }
         return {name: value for name, value in options.items() if value}
+
+
+def _listed(names: Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
 
 
 def found_in(source: Source, given: Sequence[str]) -> list[str]:

@@ -90,14 +90,15 @@ def train(
         data, report=reports.report, plots=reports.plots, auto=auto, importance=importance
     )
     refuse_for_shards(data, same=columns.same or None, earlier=columns.earlier)
+    refuse_for_shards(data, location=columns.location or None)
     refuse_overwriting(output, [data, folds_file])
     reports.check([data, folds_file, output])
     with (
         collecting() as notices,
         open_data(data, reading, names=[target, *columns.names()]) as source,
     ):
-        if auto and columns.earlier and columns.features:  # Auto weighs every column that it reads
-            columns = replace(columns, features=[*columns.features, columns.earlier])
+        if auto and columns.features:  # Auto weighs every column that it reads.
+            columns = replace(columns, features=[*columns.features, *columns.filters_in(source)])
         table = _Table(source, target, columns)
         with cluster.running():
             backend = table.read(is_folder(data), task, auto, folds_file, options)
