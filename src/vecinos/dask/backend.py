@@ -153,7 +153,8 @@ class DrawnFolds:
 
 
 def _transformed(split: Split, change: Callable[[np.ndarray], np.ndarray]) -> Split:
-    return Split(change(split.test), None if split.train is None else change(split.train))
+    train = None if split.train is None else change(split.train)
+    return replace(split, test=change(split.test), train=train)
 
 
 def _within(rows: np.ndarray, start: int, end: int) -> np.ndarray:
