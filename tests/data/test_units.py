@@ -9,6 +9,7 @@ import pytest
 
 import vecinos
 from vecinos import VecinosError, workflows
+from vecinos.data.tables.number_text import NumberText
 from vecinos.workflows import frames
 
 pytestmark = pytest.mark.usefixtures("quietly")
@@ -257,3 +258,33 @@ def test_any_spelling_gives_the_true_numbers(learned, seed):
         f"{value:_.{places}f}".replace(".", mark).replace("_", thousands) for value in values
     )
     assert learned([form.format(one) for one in spelled]).values == values.tolist()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_column_reads_each_cell_as_it_would_that_cell_alone(seed):
+    rng = np.random.default_rng(seed)
+    numbers = ["{a}", "-{a}", "{a}.{a}", "{a},{b}", "{a}.{b}", "0{a}", "{a} {b}", "{a}e{b}", ".{a}"]
+    forms = [
+        "{}",
+        " {}",
+        "{} m2",
+        "{} m3",
+        "${}",
+        "<{}",
+        "({})",
+        "{}h 35m",
+        "{}h 25m",
+        "{} %",
+        "x{}",
+    ]
+    cells = list(
+        dict.fromkeys(
+            form.format(number.format(a=rng.integers(120), b=rng.integers(100, 999)))
+            for form, number in zip(rng.choice(forms, 600), rng.choice(numbers, 600), strict=True)
+        )
+    )
+    for symbol, mark in [("m²", ","), ("min", "."), ("%", "."), (None, None)]:
+        whole = NumberText(cells).reading(symbol, mark)
+        alone = [NumberText([cell]).reading(symbol, mark) for cell in cells]
+        np.testing.assert_array_equal(whole.values, [one.values[0] for one in alone])
+        assert whole.strays == {at: one.strays[0] for at, one in enumerate(alone) if one.strays}

@@ -168,7 +168,8 @@ def infer_task(y: Any, task: str | None = None) -> str:
         return task
     name, cells = column_cells(y, "y")
     if text := target_text(cells):
-        values = np.unique([amount.value(text.own_mark or ".") for amount in text.amounts])
+        values = text.reading(None, text.own_mark).values
+        values = np.unique(values[~np.isnan(values)])
     elif cells.type == "number":
         values = np.unique(cells.numbers)
     else:

@@ -1,30 +1,67 @@
 """A column of text as numbers: its unit, its decimal mark, and how each of its cells is read."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.data.tables.numbers import Affixes, Amount, amounts_in, implied_mark, proven_marks
+from vecinos.data.tables.numbers import (
+    LARGEST,
+    Affixes,
+    Amount,
+    amounts_in,
+    implied_mark,
+    proven_marks,
+    settled,
+)
 from vecinos.data.tables.spelling import Level
 from vecinos.data.tables.strays import Reading, Stray, unread_kind
 from vecinos.data.tables.units import currency_of, is_time, seconds_in, unit_of
 
 _MOST_IN_OTHER_UNITS = 0.1  # With a larger proportion, a column has no unit of its own.
 _MOST_CLASSES = 10
+_DIGITS_IN_A_UNIT = re.compile(r"(?<=[0-9]) ?[^0-9 .,'][^0-9]*[0-9].*").search
+_BARE = re.compile(r"-?[1-9][0-9]{0,17}|-?[0-9]+([.])(?:[0-9]{1,2}|[0-9]{4,})").fullmatch
+_ONES = str.maketrans("23456789", "1" * 8)
 _CODE = re.compile("[A-Za-z]{1,3}-?[0-9]+|[0-9]+-?[A-Z]").fullmatch
 _LEAST_LETTERED = 0.01  # Fewer cells of that shape are slips of the finger.
 
 
+def _shape_of(cell: str) -> object:
+    """Return a key that cells share if they differ only in a number's digits from 1 to 9."""
+    if bare := _BARE(cell):  # A column may have millions of these, which need only a cast.
+        return "fraction" if bare.lastindex else "whole"
+    # Digits that come after a number's own are kept, since they tell m2 from m3.
+    return cell.translate(_ONES), found[0] if (found := _DIGITS_IN_A_UNIT(cell)) else ""
+
+
+class _Shape(NamedTuple):
+    amount: Amount | None  # that of its first cell
+    positions: list[int]  # of its distinct cells
+    n_cells: int
+
+
 class NumberText:
-    """Some distinct cells, parsed as numbers. `counts` says how often each occurs."""
+    """Some distinct cells, parsed as numbers. `counts` says how often each occurs.
+
+    Only the first cell of each shape is parsed in full. `amounts` has those that are numbers.
+    """
 
     def __init__(self, cells: Sequence[Level], counts: Sequence[int] | None = None) -> None:
         self.cells, self.counts = cells, counts or [1] * len(cells)
-        self._parsed = amounts_in(cells)
-        self.amounts = [amount for amount in self._parsed if amount]
+        shapes: dict[object, list[int]] = defaultdict(list)
+        for at, cell in enumerate(cells):
+            shapes[_shape_of(cell) if isinstance(cell, str) else at].append(at)
+        parsed = amounts_in(cells[positions[0]] for positions in shapes.values())
+        self._shapes = [
+            _Shape(amount, positions, sum(map(self.counts.__getitem__, positions)))
+            for amount, positions in zip(parsed, shapes.values(), strict=True)
+        ]
+        self.amounts = [amount for amount in parsed if amount]
 
     @property
     def own_mark(self) -> str | None:
@@ -35,12 +72,12 @@ class NumberText:
     @property
     def first_ambiguous(self) -> int | None:
         """The position of the first cell that is a different number under each decimal mark."""
-        return next((at for at, a in enumerate(self._parsed) if a and a.mark == "either"), None)
+        return next((at[0] for a, at, _ in self._shapes if a and a.mark == "either"), None)
 
     def unit_counts(self) -> Counter[str]:
         """Count the cells in each unit, under its commonest spelling. Times count as minutes."""
         spellings: dict[str, Counter[str]] = {}
-        for amount, count in zip(self._parsed, self.counts, strict=True):
+        for amount, _, count in self._shapes:
             if amount and amount.affixes.unit and amount.affixes.symbol:
                 spellings.setdefault(amount.affixes.unit, Counter())[amount.affixes.symbol] += count
         times = [unit for unit in spellings if seconds_in(unit)]
@@ -61,7 +98,7 @@ class NumberText:
         if not counts:
             return None
         symbol = counts.most_common(1)[0][0]
-        n_amounts = sum(n for amount, n in zip(self._parsed, self.counts, strict=True) if amount)
+        n_amounts = sum(n for amount, _, n in self._shapes if amount)
         is_sign = len(counts) == 1 and (symbol == "%" or currency_of(symbol))
         is_rare = counts.total() <= _MOST_IN_OTHER_UNITS * n_amounts
         return "" if is_rare and not is_sign else symbol
@@ -81,8 +118,8 @@ class NumberText:
         """
         if any(a.affixes.unit or not a.digits.isdigit() for a in self.amounts):
             return False
-        counted = zip(self._parsed, self.cells, self.counts, strict=True)
-        lettered = [n for amount, cell, n in counted if not amount and _CODE(str(cell))]
+        texts = (at for amount, positions, _ in self._shapes if not amount for at in positions)
+        lettered = [self.counts[at] for at in texts if _CODE(str(self.cells[at]))]
         if len(lettered) > 1 and sum(lettered) >= _LEAST_LETTERED * sum(self.counts):
             return True
         return any(re.match("0.|.{19}", amount.digits) for amount in self.amounts)
@@ -90,52 +127,60 @@ class NumberText:
     @property
     def suits_a_target(self) -> bool:
         """Whether a target of these cells holds amounts. A few, as `36 months`, are classes."""
-        counted = zip(self._parsed, self.counts, strict=True)
-        n_bare = sum(n for amount, n in counted if amount and amount.affixes[1:] == Affixes()[1:])
-        return len(self.amounts) > _MOST_CLASSES or n_bare >= 0.9 * sum(self.counts)
+        n_bare = sum(n for a, _, n in self._shapes if a and a.affixes[1:] == Affixes()[1:])
+        n_distinct = sum(len(positions) for amount, positions, _ in self._shapes if amount)
+        return n_distinct > _MOST_CLASSES or n_bare >= 0.9 * sum(self.counts)
 
     def reading(self, symbol: str | None, mark: str | None) -> Reading:
         """Read each cell by itself, for a column whose unit is `symbol`."""
         unit = symbol and unit_of(symbol)
-        values, strays, units = np.full(len(self.cells), np.nan), dict[int, Stray](), {}
-        for at, amount in enumerate(self._parsed):
+        values = np.full(len(self.cells), np.nan)
+        strays, units = dict[int, Stray](), dict[int, str]()
+        for amount, positions, _ in self._shapes:
+            cells = [self.cells[at] for at in positions]
             if amount is None:
-                if kind := unread_kind(self.cells[at]):
-                    strays[at] = kind
+                kinds = zip(positions, map(unread_kind, cells), strict=True)
+                strays |= {at: unread for at, unread in kinds if unread}
                 continue
-            own, value = amount.affixes, amount.value(mark or ".")
+            if isinstance(cells[0], str) and _BARE(cells[0]):
+                own, found = Affixes(), np.array(list(map(float, cells)))
+            else:
+                own, found = amount.affixes, np.array(amount.values_of(cells, mark or "."))
+            kind: Stray | None = "bounds" if own.is_bound else None
             if amount.mark == "either" and not mark and (own.unit or "," in amount.digits):
-                strays[at] = "assumed_points"
-            if own.is_bound:
-                strays[at] = "bounds"
+                kind = kind or "assumed_points"
             if own.unit and own.unit != unit:
                 if is_time(unit) and (seconds := seconds_in(own.unit)):
-                    value = value * seconds / (seconds_in(unit) or 1)
+                    found = found * seconds / (seconds_in(unit) or 1)
                 else:
-                    strays[at] = "unknown_units" if symbol is None else "other_units"
-                    value, units[at] = value if symbol is None else np.nan, own.symbol or ""
-            elif unit == "%" and not own.unit and 0 < abs(value) < 1:
-                # Among percentages, 0.8 may as well mean 80% as 0.8%.
-                value, strays[at] = np.nan, "stray_texts"
-            values[at] = value
+                    kind = "unknown_units" if symbol is None else "other_units"
+                    units |= dict.fromkeys(positions, own.symbol or "")
+            if kind:
+                strays |= dict.fromkeys(positions, kind)
+            is_unread = abs(found) > LARGEST
+            if unit == "%" and not own.unit:  # Among percentages, 0.8 may mean 80% or 0.8%.
+                is_unread |= (found != 0) & (abs(found) < 1)
+            strays |= dict.fromkeys(compress(positions, is_unread.tolist()), "stray_texts")
+            values[positions] = np.where(is_unread | (kind == "other_units"), np.nan, found)
         return Reading(values, strays, units)
 
     def settled(self, mark: str) -> list[str]:
         """Return the cells, respelled where they have two readings so that they have one."""
-        pairs = zip(self._parsed, map(str, self.cells), strict=True)
-        return [amount.settled(cell, mark) if amount else cell for amount, cell in pairs]
+        cells = list(map(str, self.cells))
+        for amount, positions, _ in self._shapes:
+            for at in positions if amount and amount.mark == "either" else ():
+                cells[at] = settled(cells[at], mark)
+        return cells
 
-    def shapes(self) -> list[object]:
-        """Return a key for each cell. Cells with the same key tell the same about their column."""
-        return [_shape(amount, cell) for amount, cell in zip(self._parsed, self.cells, strict=True)]
-
-
-def _shape(amount: Amount | None, cell: Level) -> object:
-    if amount is None:
-        return unread_kind(cell)
-    digits = amount.digits
-    ending = (digits[-4], digits[-1] == "0") if amount.mark == "either" else None
-    return amount.mark, amount.affixes, ending, digits.isdigit(), digits[0] == "0"
+    def examples(self) -> Iterator[tuple[object, int]]:
+        """Yield a key and a position for each shape. One cell for each key shows as much as all."""
+        for amount, (first, *_), _ in self._shapes:
+            if amount is None:
+                yield unread_kind(self.cells[first]), first
+                continue
+            digits = amount.digits
+            ending = (digits[-4], digits[-1] == "0") if amount.mark == "either" else None
+            yield (amount.mark, amount.affixes, ending, digits.isdigit(), digits[0] == "0"), first
 
 
 def are_bare_numbers(cells: Sequence[Level]) -> bool:

@@ -1,5 +1,6 @@
 """How one cell spells a number: its marks, its unit or currency, and whether it is a bound."""
 
+import math
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -70,12 +71,24 @@ class Amount(NamedTuple):
         own = self.mark if self.mark in _UNGROUPED else mark
         return self.affixes.sign * float(self.digits.translate(_UNGROUPED[own]))
 
-    def settled(self, cell: str, mark: str) -> str:
-        """Respell the cell so that it has one reading, which is the one under `mark`."""
-        if self.mark != "either":
-            return cell
-        clear = f"{self.digits}0" if mark in self.digits else re.sub("[.,]", "", self.digits)
-        return cell.replace(self.digits, clear, 1)
+    def values_of(self, cells: list[Level], mark: str) -> list[float]:
+        """Return the numbers in its own cell, and in others that differ from it only in digits."""
+        start = str(cells[0]).find(self.digits)
+        if len(cells) == 1 or start < 0:
+            parsed = [self] if len(cells) == 1 else amounts_in(cells)
+            return [amount.value(mark) if amount else math.inf for amount in parsed]
+        span, sign = slice(start, start + len(self.digits)), self.affixes.sign
+        ungrouped = _UNGROUPED.get(self.mark) or _UNGROUPED[mark]
+        return [sign * float(str(cell)[span].translate(ungrouped)) for cell in cells]
+
+
+def settled(cell: str, mark: str) -> str:
+    """Respell a number that has two readings, so that it has only the one under `mark`."""
+
+    def respelled(found: re.Match[str]) -> str:
+        return f"{found[0]}0" if found[1] == mark else found[2]
+
+    return re.sub("(?<=[0-9])([.,])([0-9]{3})", respelled, cell, count=1)
 
 
 def amounts_in(cells: Iterable[Level]) -> list[Amount | None]:
@@ -95,15 +108,13 @@ def amounts_in(cells: Iterable[Level]) -> list[Amount | None]:
             known[before, after] = _affixes(before, after)
         if (affixes := known[before, after]) is None:
             return _hours_and_minutes(text)
-        if digits.isdigit() and len(digits) < 300:
+        if digits.isdigit():
             return Amount(digits, "", affixes)
         point, comma = _POINT(digits), _COMMA(digits)
         if not (point or comma):
             return None
         either = "either" if "." in digits or "," in digits else ""
-        amount = Amount(digits, either if point and comma else "." if point else ",", affixes)
-        may_overflow = len(digits) >= 300 or "e" in digits or "E" in digits
-        return None if may_overflow and abs(amount.value(".")) > LARGEST else amount
+        return Amount(digits, either if point and comma else "." if point else ",", affixes)
 
     return list(map(parse, cells))
 

@@ -22,7 +22,8 @@ _NAMED, _LONGEST_QUOTED = 5, 60
 _LEAST_PROPORTION = 0.9  # A column holds amounts if this proportion of its cells do.
 _MOST_COMMON_WORDS = 3  # This many repeated words may count towards that proportion.
 _FEW_AMOUNTS, _MANY_AMOUNTS = 3, 10
-_N_SAMPLED = 16
+_N_SAMPLED, _MOST_SCREENED_WHOLE = 16, 64
+_DIGIT = re.compile(r"\d").search
 
 # Each is also the kind of the notice that reports such cells.
 Stray = Literal[
@@ -64,7 +65,10 @@ def sampled_positions(counts: np.ndarray) -> np.ndarray:
 
 
 def sampled_levels(cells: Cells) -> list[Level]:
-    """Return the text of a few filled cells from all over a column, by which to screen it."""
+    """Return a few cells from all over a column, by which to screen it. None lacks a digit."""
+    levels = cells.coded[1]
+    if len(levels) <= _MOST_SCREENED_WHOLE and not _DIGIT("".join(map(str, levels))):
+        return []
     if cells.counts is None:
         codes = cells.data[:: len(cells.data) // _N_SAMPLED + 1]
         if 2 * np.count_nonzero(codes >= 0) < len(codes):
@@ -72,7 +76,7 @@ def sampled_levels(cells: Cells) -> list[Level]:
             codes = codes[:: len(codes) // _N_SAMPLED + 1]
     else:
         codes = cells.data[sampled_positions(cells.counts * (cells.data >= 0))]
-    return [cells.coded[1][code] for code in set(codes.tolist()) if code >= 0]
+    return [levels[code] for code in set(codes.tolist()) if code >= 0 and _DIGIT(str(levels[code]))]
 
 
 def repeated_words(cells: Cells, reading: Reading) -> Counter[str]:

@@ -201,9 +201,8 @@ def respellings(name: str, counts: pl.DataFrame, expected: Expectation) -> dict[
         record(Notice("na_is_a_level", "read_as", (name,), remedy={"na": ["NA"]}))
     if unquoted := _without_quotes(words):
         return missing | unquoted
-    if filled["word"].str.len_chars().sum() > _LONGEST_LABEL * len(words) or not has_variants(
-        words
-    ):
+    are_long = filled["word"].str.len_chars().sum() > _LONGEST_LABEL * len(words)
+    if are_long or not has_variants(words):
         return missing
     # Two people may well differ only in an accent.
     names_rows = len(words) >= max(LEAST_ROWS, filled["count"].sum() / 2) or is_id_name(name)

@@ -91,12 +91,10 @@ class Shapes:
         """Go through a column's tidy cells, given in chunks with the first row of each."""
         first: dict[object, Example] = {}
         for first_row, cells in chunks:
-            # Cells that differ only in their digits from 1 to 9 are of one shape.
-            is_first = cells.str.replace_all("[1-9]", "1").is_first_distinct()
-            rows = (is_first & cells.is_not_null()).arg_true()
+            rows = (cells.is_first_distinct() & cells.is_not_null()).arg_true()
             distinct = cells.gather(rows).to_list()
-            for shape, row, cell in zip(NumberText(distinct).shapes(), rows, distinct, strict=True):
-                first.setdefault(shape, Example(first_row + row, cell))
+            for key, at in NumberText(distinct).examples():
+                first.setdefault(key, Example(first_row + rows[at], distinct[at]))
         examples = sorted(first.values())
         return cls(examples, NumberText([example.cell for example in examples]))
 
