@@ -6,6 +6,7 @@ import numpy as np
 
 from vecinos.auto.bounds import prediction_bounds
 from vecinos.auto.calibration import rescaled
+from vecinos.auto.trend import Blend, Trend
 from vecinos.data.queries import Queries
 from vecinos.data.schema import Target
 from vecinos.engine.search.neighbors import ROUNDING, Neighbors
@@ -44,6 +45,8 @@ class Adjusted(Aggregator):
     A class is one-hot encoded, with an output for each class, so that it can be adjusted too.
     """
 
+    blend: Blend
+    trend: Trend | None
     trends: np.ndarray  # (training rows, outputs)
     strength: float  # the fraction of the gap in trend that is added
 

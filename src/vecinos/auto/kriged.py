@@ -203,8 +203,12 @@ class VoterChoice:
 class Kriged(Adjusted):
     """Neighbours that repeat one another share a weight, and some weights are negative."""
 
+    trend: Trend
+
     def __init__(self, index: LocalIndex, covariance: Covariance, learned: LearnedKriging) -> None:
         super().__init__(index)
+        assert isinstance(index.metric, LearnedMetric)
+        self.blend, self.trend = index.metric.blend, learned.trend
         self.covariance, self.noise, self.choice = covariance, learned.noise, VoterChoice(index)
         self.strength, self._points = learned.trend.strength, index.engine.points.cells
 
@@ -244,18 +248,17 @@ class KrigedVote(Kriged):
 
     def __init__(self, index: LocalIndex, covariance: Covariance, learned: LearnedKriging) -> None:
         super().__init__(index, covariance, learned)
-        assert isinstance(index.metric, LearnedMetric) and learned.calibration
-        self._blend, self._trend = index.metric.blend, learned.trend
+        assert learned.calibration
         self.row_weights, self.calibration = index.dataset.weights, learned.calibration
         sizes = np.bincount(index.dataset.y, self.row_weights, self.target.n_outputs)
         self._prior = sizes / sizes.sum()
         self._class_weights = self.mean * inverse(self._prior)
-        self.trends = self._trend.at(self._blend, index.cells)
+        self.trends = self.trend.at(self.blend, index.cells)
         flags = self.outputs(np.arange(len(self.trends)))
         self._residuals = self.choice.means(flags - self.strength * self.trends)
 
     def trend_of(self, queries: Queries, points: np.ndarray) -> np.ndarray:
-        return self._trend.at(self._blend, self._blend.metric.clamped(queries.values))
+        return self.trend.at(self.blend, self.blend.metric.clamped(queries.values))
 
     def adjusted_means(
         self, points: np.ndarray, trends: np.ndarray, neighbors: Neighbors

@@ -140,6 +140,10 @@ def explain(
     ] = None,
     coverage: Coverage = None,
     keep: Keep = None,
+    adjustments: Annotated[
+        bool,
+        option("--adjustments", help="Give every column's part of each neighbour's adjustment."),
+    ] = False,
     as_json: AsJson = False,
     jobs: Jobs = None,
 ) -> None:
@@ -159,6 +163,7 @@ def explain(
             top=top,
             coverage=share("--coverage", coverage),
             keep=keep,
+            adjustments=adjustments,
             reading=reading.options(),
             n_jobs=jobs,
             writer=writer_for(output, as_json),
@@ -174,7 +179,13 @@ def explain(
         flag = "--coverage" if coverage else "--keep"
         raise VecinosError(f"{flag} adds columns to a table of comparables; add -o FILE")
     explanations = vecinos.workflows.explain(
-        model_path, data, rows, top=top, reading=reading.options(), n_jobs=jobs
+        model_path,
+        data,
+        rows,
+        top=top,
+        adjustments=adjustments,
+        reading=reading.options(),
+        n_jobs=jobs,
     )
     if as_json:
         print_json([explanation.to_dicts()[0] for explanation in explanations])

@@ -13,6 +13,7 @@ from vecinos import text
 from vecinos.data.columns.base import Column
 from vecinos.display import Text
 from vecinos.errors import check_choice
+from vecinos.explain.adjustments import report_if_unadjusted
 from vecinos.explain.explanation import Explanation, explain
 from vecinos.model.cv_result import TimeCheck
 from vecinos.model.fitted import FittedKNN
@@ -256,12 +257,22 @@ class SupervisedEstimator(KNNEstimator):
         """Score the training rows, each predicted once by a model that had not seen it."""
         return evaluate_held_out(self.fitted_)
 
-    def explain(self, X: Any) -> Explanation:
-        """For each row, the training rows that voted: their values, distances and weights."""
-        return explain(self.fitted_, X)
+    def explain(self, X: Any, *, adjustments: bool = False) -> Explanation:
+        """For each row, the training rows that voted: their values, distances and weights.
+
+        With `adjustments`, each voter also has its adjustment for each column.
+        """
+        if adjustments:
+            report_if_unadjusted(self.fitted_)
+        return explain(self.fitted_, X, adjustments=adjustments)
 
     def explain_table(
-        self, X: Any, *, top: int | None = None, coverage: float | None = None
+        self,
+        X: Any,
+        *,
+        top: int | None = None,
+        coverage: float | None = None,
+        adjustments: bool = False,
     ) -> "pl.DataFrame":
         """The comparables: a flat table with a row for each query and each row that voted.
 
@@ -272,6 +283,8 @@ class SupervisedEstimator(KNNEstimator):
             Keeps the heaviest voters. One more row then stands for the rest.
         coverage : float, optional
             As in `predict_table`.
+        adjustments : bool, default=False
+            Adds `adjustment_NAME` for each predictor. These sum to `adjustment`.
 
         Returns
         -------
@@ -291,7 +304,7 @@ class SupervisedEstimator(KNNEstimator):
         """
         from vecinos.explain.comparables import explanation_table
 
-        return explanation_table(self.fitted_, X, top, coverage)
+        return explanation_table(self.fitted_, X, top, coverage, adjustments)
 
     def summary(self) -> Text:
         """The rows, the columns and how they are treated, and how the settings came about."""

@@ -1,6 +1,8 @@
 """Flat tables with a row for each query and each of its voters, or each of its nearest rows."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from vecinos.data.tables.frames import as_frame
 from vecinos.engine.search.neighbors import ROUNDING
 from vecinos.engine.search.threads import slices
 from vecinos.errors import counted
+from vecinos.explain.adjustments import column_adjustments, report_if_unadjusted
 from vecinos.explain.voter_table import VoterTable, voter_tables
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.fitted import FittedKNN
@@ -33,13 +36,15 @@ NEIGHBORS_PER_BATCH = 2**16
 
 
 def explanation_table(
-    model: FittedKNN, X: Any, top: int | None, coverage: float | None
+    model: FittedKNN, X: Any, top: int | None, coverage: float | None, adjustments: bool = False
 ) -> pl.DataFrame:
     """Return the table of an estimator's `explain_table`."""
     model.data.require_local("explain")
+    if adjustments:
+        report_if_unadjusted(model)
     frame = as_frame(X)
-    _, batches = comparables(model, frame, top, coverage, first_row=0)
-    table = pl.concat(batches)
+    found = Comparables.of(model, frame, coverage)
+    table = pl.concat(found.lines(one, 0, adjustments) for one in found.voter_tables(top))
     positions = table["query"].to_numpy()
     for name in reversed(identifiers_among(model, frame.names)):
         if f"query_{name}" not in table:
@@ -47,39 +52,62 @@ def explanation_table(
     return table.with_columns(query=row_labels(frame.row_names, positions))
 
 
-def comparables(
-    model: FittedKNN, X: Any, top: int | None, coverage: float | None, first_row: int
-) -> tuple[pl.DataFrame, Iterator[pl.DataFrame]]:
-    """Return the table of predictions, and the comparables in batches.
+@dataclass(frozen=True, eq=False)
+class Comparables:
+    """Some queries with their predictions, whose voters are found and tabulated in batches."""
 
-    In a batch, `query` is a position among the queries, and each query has at least one row. The
-    training rows are numbered from `first_row`.
-    """
-    with gathering_notices() as gathered:
-        gathered.lists_incomplete = True
-        queries = model.reader.read(X)
-        is_far = is_unusual(model, queries)
-        gathered.add_rows("far_rows", np.flatnonzero(is_far))
-    predictions = model.predict(queries)
-    predicted = prediction_frame(model, queries, predictions, coverage)
-    predicted = predicted.with_columns(far_from_training=is_far)
-    repeated = _with_one_probability(predicted, predictions)
+    model: FittedKNN
+    queries: Queries
+    predictions: Predictions
+    predicted: pl.DataFrame  # the table of predictions
 
-    def batch(table: VoterTable) -> pl.DataFrame:
-        amounts = amounts_frame(table)
-        voters = _voter_columns(model, amounts, top, first_row, ["query", *repeated.columns])
+    @classmethod
+    def of(cls, model: FittedKNN, X: Any, coverage: float | None) -> "Comparables":
+        with gathering_notices() as gathered:
+            gathered.lists_incomplete = True
+            queries = model.reader.read(X)
+            is_far = is_unusual(model, queries)
+            gathered.add_rows("far_rows", np.flatnonzero(is_far))
+        predictions = model.predict(queries)
+        predicted = prediction_frame(model, queries, predictions, coverage)
+        return cls(model, queries, predictions, predicted.with_columns(far_from_training=is_far))
+
+    def voter_tables(self, top: int | None) -> Iterator[VoterTable]:
+        return voter_tables(self.model, self.queries, self.predictions, top)
+
+    def amounts(self, table: VoterTable, by_column: bool) -> pl.DataFrame:
+        """Return the `amounts_frame` of one of the `voter_tables`."""
+        if not by_column:
+            return amounts_frame(table)
+        queries = self.queries.take(
+            slice(table.first_query, table.first_query + len(table.outputs))
+        )
+        parts = column_adjustments(self.model, queries, table.voters, table.outputs)
+        return amounts_frame(table, parts)
+
+    def lines(self, table: VoterTable, first_row: int, adjustments: bool) -> pl.DataFrame:
+        """Return the comparables of one of the `voter_tables`, with a line or more for each query.
+
+        `query` is a position among the queries. The training rows are numbered from `first_row`.
+        """
+        amounts, repeated = self.amounts(table, adjustments), self._repeated
+        taken = ["query", *repeated.columns]
+        voters = _voter_columns(self.model, amounts, table.top, first_row, taken)
         results = rows_at(repeated, amounts["query"].to_numpy())
         return amounts.select("query").hstack(results).hstack(voters)
 
-    return predicted, map(batch, voter_tables(model, queries, predictions, top))
+    @cached_property
+    def _repeated(self) -> pl.DataFrame:
+        return _with_one_probability(self.predicted, self.predictions)
 
 
-def amounts_frame(table: VoterTable) -> pl.DataFrame:
+def amounts_frame(table: VoterTable, by_column: np.ndarray | None = None) -> pl.DataFrame:
     """Return each query's listed voters, heaviest first, and then a row for what remains.
 
     `row` is a position among the training rows. Where it is null, the frame's row stands for
     `n_rest` other voters, and for Auto's clipping and smoothing if `is_corrected`. A query with no
-    eligible neighbour has one row, in which all but `query` is null.
+    eligible neighbour has one row, in which all but `query` is null. Given the voters'
+    `column_adjustments`, the frame has them as the array column `by_column`.
     """
     voters, rest, corrections = table.voters, table.rest, table.corrections
     listed = {
@@ -105,6 +133,9 @@ def amounts_frame(table: VoterTable) -> pl.DataFrame:
         "n_rest": rest.n_rows,
         "is_corrected": corrections != 0,
     }
+    if by_column is not None:
+        listed["by_column"] = by_column
+        remainders["by_column"] = np.where(has_means[:, None], table.rest_means(by_column), np.nan)
     frames = [
         pl.DataFrame(listed, nan_to_null=True).filter(table.is_listed),
         pl.DataFrame(remainders, nan_to_null=True).filter((rest.n_rows > 0) | (corrections != 0)),
@@ -149,8 +180,10 @@ def _voter_columns(
         is_capped = is_voter & (typed != counted)
         columns["target"] = columns["target"].zip_with(pl.Series(~is_capped), pl.Series(typed))
         columns["counted_as"] = pl.Series(np.where(is_capped, counted, np.nan), nan_to_null=True)
-    if model.is_adjusted:
+    if model.is_adjusted or "by_column" in amounts:
         columns["adjustment"] = amounts["adjustment"]
+    if "by_column" in amounts:
+        columns |= _adjustment_columns(model, amounts)
     if not is_median:
         columns["contribution"] = amounts["contribution"]
     if top or model.learned or model.parameters.constraints:
@@ -159,6 +192,18 @@ def _voter_columns(
     if target.name and target.name.casefold() not in used:
         columns = {target.name if name == "target" else name: c for name, c in columns.items()}
     return beside(columns, (column for column in cells if column.name not in identifiers), taken)
+
+
+def _adjustment_columns(model: FittedKNN, amounts: pl.DataFrame) -> dict[str, pl.Series]:
+    """Return a column of adjustments for each predictor. One outside the distance has only 0."""
+    schema = model.schema
+    parts = np.zeros((len(amounts), len(schema.columns)))
+    parts[:, model.parameters.used] = amounts["by_column"].to_numpy()
+    parts[amounts["adjustment"].is_null().to_numpy()] = np.nan
+    return {
+        f"adjustment_{schema.columns[at].name}": pl.Series(parts[:, at], nan_to_null=True)
+        for at in schema.usable
+    }
 
 
 def _notes(amounts: pl.DataFrame, has_classes: bool) -> pl.Series:

@@ -13,6 +13,7 @@ from vecinos.data.schema import Target
 from vecinos.data.tables.frames import Frame
 from vecinos.display import Shown, plain_data
 from vecinos.engine.search.threads import slices
+from vecinos.explain.adjustments import amount_columns, column_adjustments
 from vecinos.explain.voter_table import VoterTable, distinct_rows, voter_tables, widest_gaps
 from vecinos.language import _, using_language
 from vecinos.model.decision import Decision
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 # its class and 0 for the others.
 Amount = float | list[float]
 _COLUMNS_NAMED = 3
+_VOTERS_ITEMISED = 5  # Without a `top`, printing itemises the adjustments of this many voters.
 _ROWS_DECODED_TOGETHER = 64
 _VOTERS_PER_FRAME = 2**18
 
@@ -43,9 +45,11 @@ class Voter:
     set_apart_by: list[str]  # the columns that add most to its distance, largest first
     adjustment: Amount | None = None  # under Auto, what the trend adds to its target
     counted_as: float | None = None  # what the model uses, if the target seemed mistyped
+    # If asked for, each column's part of the adjustment: for classes, of the predicted class's.
+    adjustments: dict[str, float] | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        optional = "adjustment", "counted_as"
+        optional = "adjustment", "counted_as", "adjustments"
         return {
             k: v for k, v in plain_data(vars(self)).items() if v is not None or k not in optional
         }
@@ -60,9 +64,13 @@ class _AllVoters:
     dataset: Dataset
     positions: np.ndarray  # for each voter, its row of `dataset`
     first_row: int  # the number that the first of all training rows is shown with
-    identifier: str | None  # the name of the column that identifies a row
+    identifiers: Sequence[str]  # the names of the columns that identify a row
     names: Sequence[str]  # of the columns in the distance
     widest: np.ndarray  # see `widest_gaps`
+    itemised: np.ndarray  # the entries whose `column_adjustments` are known, in order
+    by_column: np.ndarray  # a row for each of those
+    has_adjustments: bool  # Whether they were asked for, so that every entry is itemised.
+    amounts: frozenset[str]  # see `amount_columns`
     # A row votes many times, so its own fields are cached: as they are, and as plain data.
     _decoded: dict[int, dict[str, Any]] = field(default_factory=dict)
     _plain: dict[int, dict[str, Any]] = field(default_factory=dict)
@@ -91,7 +99,14 @@ class _AllVoters:
             found["adjustment"] = self.amount(self.table.adjustments[entry])
         if own["counted_as"] is not None:
             found["counted_as"] = own["counted_as"]
+        if self.has_adjustments:
+            found["adjustments"] = self.adjustments(entry)
         return found
+
+    def adjustments(self, entry: int) -> dict[str, float]:
+        """Return each column's part of the adjustment of one of the `itemised` entries."""
+        parts = self.by_column[self.itemised.searchsorted(entry)]
+        return dict(zip(self.names, parts.tolist(), strict=True))
 
     def _cached_row(self, row: int) -> dict[str, Any]:
         if row not in self._decoded:
@@ -130,7 +145,7 @@ class _AllVoters:
         label = None if labels is None else labels.item(number)
         return {
             "row": number + self.first_row,
-            "identifier": label if self.identifier is None else values[self.identifier],
+            "identifier": values[self.identifiers[0]] if self.identifiers else label,
             "target": schema.y.classes.item(y) if schema.y.has_classes else y,
             "values": values,
             "counted_as": None if counted == y else counted,
@@ -146,9 +161,12 @@ class _AllVoters:
             distance=self.table.voters.distances[entries],
             weight=self.table.voters.weights[entries],
             set_apart_by=widest.reshape((len(entries), -1)).arr.to_list().list.filter(is_named),
-        ).select(field.name for field in fields(Voter)[:-2])
+        ).select(field.name for field in fields(Voter)[:-3])
         if self.dataset.schema.y.capped:
             frame = frame.with_columns(own["counted_as"].cast(pl.Float64))
+        if self.has_adjustments:
+            parts = pl.DataFrame(self.by_column[entries], list(self.names), orient="row")
+            frame = frame.with_columns(parts.to_struct("adjustments"))
         if self.table.adjustments is None:
             return frame
         adjustments = self.table.adjustments[entries]
@@ -185,8 +203,19 @@ class VoterList(Sequence[Voter]):
         table, entries = self.source.table, self.entries
         if table.top is None:
             return entries[:most]
-        heaviest = np.argsort(table.voters.ranks[entries.start : entries.stop])[: table.top]
-        return (heaviest + entries.start).tolist()
+        return self._heaviest(table.top)
+
+    def itemised(self) -> list[tuple[Voter, dict[str, float]]]:
+        """Return the heaviest few voters, or the `top`, with their adjustments for each column."""
+        source = self.source
+        entries = (
+            self._heaviest(source.table.top or _VOTERS_ITEMISED) if len(source.itemised) else []
+        )
+        return [(source.voter(entry), source.adjustments(entry)) for entry in entries]
+
+    def _heaviest(self, count: int) -> list[int]:
+        ranks = self.source.table.voters.ranks[self.entries.start : self.entries.stop]
+        return (np.argsort(ranks)[:count] + self.entries.start).tolist()
 
     def __iter__(self) -> Iterator[Voter]:
         return map(self.source.voter, self.entries)
@@ -302,12 +331,18 @@ class Explanation(Shown):
 
 
 def explain(
-    model: FittedKNN, X: Any, first_query: int = 0, first_row: int = 0, top: int | None = None
+    model: FittedKNN,
+    X: Any,
+    first_query: int = 0,
+    first_row: int = 0,
+    top: int | None = None,
+    adjustments: bool = False,
 ) -> Explanation:
     """Explain the prediction for each row of `X`.
 
     The queries are numbered from `first_query`, and the training rows from `first_row`. With `top`,
-    printing and `to_dicts` list that many of the heaviest voters, and sum up the rest.
+    printing and `to_dicts` list that many of the heaviest voters, and sum up the rest. With
+    `adjustments`, each voter has its adjustment for each column.
     """
     model.data.require_local("explain")
     frame, target = model.reader.frame(X), model.schema.y
@@ -316,10 +351,25 @@ def explain(
     table = VoterTable.concatenate(list(voter_tables(model, queries, predictions, top)))
     widest, mean_gaps = widest_gaps(model, queries, table.voters, _COLUMNS_NAMED)
     distinct, positions = distinct_rows(table.voters.rows)
-    identifier = next((model.schema.names[at] for at in model.naming_columns), None)
+    identifiers = [model.schema.names[at] for at in model.naming_columns]
+    if adjustments or not model.is_adjusted:
+        itemised = np.arange(len(table.targets) * bool(adjustments))
+    else:
+        itemised = np.flatnonzero(table.voters.ranks <= (top or _VOTERS_ITEMISED))
+    by_column = column_adjustments(model, queries, table.voters.take(itemised), table.outputs)
     names = [column.name for column in model.reader.encoder.columns]
     source = _AllVoters(
-        table, model.dataset.take(distinct), positions, first_row, identifier, names, widest
+        table,
+        model.dataset.take(distinct),
+        positions,
+        first_row,
+        identifiers,
+        names,
+        widest,
+        itemised,
+        by_column,
+        adjustments,
+        amount_columns(model),
     )
 
     classes, predicted = target.classes.tolist(), target.decoded(predictions.predicted).tolist()

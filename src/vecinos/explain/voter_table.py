@@ -105,22 +105,27 @@ class VoterTable:
 
     @cached_property
     def rest(self) -> Rest:
-        others = np.flatnonzero(~self.is_listed)
-        queries, weights = self.voters.queries[others], self.voters.weights[others]
-
-        def total(amounts: np.ndarray) -> np.ndarray:
-            return np.bincount(queries, amounts, len(self.outputs)).astype(float)
-
-        weight = total(weights)
-        divisor = np.where(weight == 0, np.nan, weight)
-        by_output = np.zeros((1, 1)) if self.adjustments is None else self.adjustments[others].T
-        return Rest(
-            n_rows=np.bincount(queries, minlength=len(self.outputs)),
-            weight=weight,
-            target=total(weights * self.targets[others]) / divisor,
-            adjustments=np.column_stack([total(weights * one) / divisor for one in by_output]),
-            contribution=total(self.contributions[others]),
+        by_output = (
+            np.zeros((len(self.targets), 1)) if self.adjustments is None else self.adjustments
         )
+        return Rest(
+            n_rows=np.bincount(self.voters.queries[~self.is_listed], minlength=len(self.outputs)),
+            weight=self._rest_total(self.voters.weights),
+            target=self.rest_means(self.targets[:, None])[:, 0],
+            adjustments=self.rest_means(by_output),
+            contribution=self._rest_total(self.contributions),
+        )
+
+    def rest_means(self, amounts: np.ndarray) -> np.ndarray:
+        """Return each query's weighted means over its unlisted voters, from a row for each."""
+        weights = self.voters.weights
+        totals = np.column_stack([self._rest_total(weights * one) for one in amounts.T])
+        weight = self._rest_total(weights)[:, None]
+        return totals / np.where(weight == 0, np.nan, weight)
+
+    def _rest_total(self, amounts: np.ndarray) -> np.ndarray:
+        others = ~self.is_listed
+        return np.bincount(self.voters.queries[others], amounts[others], len(self.outputs)) + 0.0
 
 
 def voter_tables(

@@ -10,6 +10,7 @@ from vecinos.display import Block, Format, Table, Text, as_text, format_for
 from vecinos.errors import spelled
 from vecinos.explain.explanation import Amount, ExplainedRow, Explanation, Rule, Voter
 from vecinos.language import N_, _, joined, ngettext, number
+from vecinos.text.adjustments import adjustment_blocks, as_typed
 from vecinos.text.model import decision_rule
 
 _QUERIES_PRINTED, _VOTERS_PRINTED, _COLUMNS_PRINTED, _CLASSES_PRINTED = 20, 100, 8, 6
@@ -26,7 +27,6 @@ NEGATIVE_WEIGHTS = N_(
     "still add up to 100%."
 )
 HAS_BLANKS = N_("This row has a blank in a column that counts, so trust the prediction less.")
-_LONGEST_CELL = 70  # A longer text is cut short, so that each voter fits on a line.
 
 
 def explanation_text(explanation: Explanation) -> Text:
@@ -100,14 +100,15 @@ def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
                 option=spelled("to_frame()", "--json"),
             )
         )
+    blocks += adjustment_blocks(row, _amount_format(row, voters, thousands=","))
     return [*blocks, "", _sum_table(row, row.parts, in_units)] if row.parts else blocks
 
 
-def _amount_format(row: ExplainedRow, voters: list[Voter]) -> Format:
+def _amount_format(row: ExplainedRow, voters: list[Voter], thousands: str = "") -> Format:
     """Return one format for all the amounts that add up to the estimate or the probability."""
     if row.probabilities or not voters:
         return format_for([1.0])
-    return format_for([row.prediction, *(voter.target for voter in voters)])
+    return format_for([row.prediction, *(voter.target for voter in voters)], thousands=thousands)
 
 
 def _shown_columns(row: ExplainedRow, voters: list[Voter]) -> list[str]:
@@ -131,13 +132,15 @@ def _voter_table(
     in_units: Format,
 ) -> Table:
     """Tabulate the query, its listed voters, and then the `rest`, with the columns in `names`."""
-    has_names = any(voter.identifier is not None for voter in voters)
+    identifiers = row.neighbours.source.identifiers
+    has_names = any(voter.identifier is not None for voter in voters) or len(identifiers) > 1
+    naming = list(identifiers) if len(identifiers) > 1 else [_("Name")] * has_names
     is_adjusted = bool(row.parts and np.any(row.parts["adjustment"]))
     output, adjustment = 0, _("Adjustment")
     if row.probabilities:
         output = list(row.probabilities).index(row.prediction)
         adjustment = _("Adjustment to {label}", label=row.prediction)
-    header = [_("Row"), *[_("Name")] * has_names, _("Set apart by")]
+    header = [_("Row"), *naming, _("Set apart by")]
     header += [_("Distance"), _("Weight"), _("Target"), *[adjustment] * is_adjusted]
     columns = [_cells([row.values[n], *(voter.values[n] for voter in voters)]) for n in names]
     own, *theirs = zip(*columns, strict=True)
@@ -145,19 +148,20 @@ def _voter_table(
     distance, weight = format_for(voter.distance for voter in voters), format_for([1.0])
     for voter, cells in zip(voters, theirs, strict=True):
         causes = ", ".join(takewhile(names.__contains__, voter.set_apart_by)) or "-"
-        words = [voter.row, *[_as_typed(voter.identifier)] * has_names, causes]
+        own_names = [voter.identifier, *(voter.values[name] for name in identifiers[1:])]
+        words = [voter.row, *map(as_typed, own_names[: len(naming)]), causes]
         target = _target(row, voter.target, in_units)
         amounts = [distance(voter.distance), weight(voter.weight), target]
         amounts += [_signed(voter.adjustment or 0.0, output, in_units)] * is_adjusted
         lines.append([*words, *amounts, *cells])
     if rest:
-        words = [_("{n:,} more", n=rest["n_rows"]), *[""] * has_names, ""]
+        words = [_("{n:,} more", n=rest["n_rows"]), *[""] * len(naming), ""]
         amounts = ["", weight(rest["weight"]), in_units(rest["target"]) if "target" in rest else ""]
         amounts += [_signed(rest.get("adjustment", 0.0), output, in_units)] * is_adjusted
         lines.append([*words, *amounts, *[""] * len(names)])
     units = {c.name: c.symbol for c in row.neighbours.source.dataset.schema.columns if c.symbol}
     header += [f"{name} ({units[name]})" if name in units else name for name in names]
-    return Table(header, lines, left=2 + has_names)
+    return Table(header, lines, left=2 + len(naming))
 
 
 def _sum_table(row: ExplainedRow, parts: dict[str, Amount], in_units: Format) -> Table:
@@ -183,22 +187,15 @@ def _signed(amount: Amount, output: int, in_units: Format) -> str:
 def _cells(column: list[Any]) -> list[str]:
     """Format a column's cells. Its numbers all get enough decimals to show six digits of each."""
     if not any(isinstance(cell, float) for cell in column):
-        return list(map(_as_typed, column))
+        return list(map(as_typed, column))
     numbers = [float(cell) for cell in column if isinstance(cell, int | float)]
     written = (np.format_float_positional(n, 6, fractional=False) for n in numbers)
     decimals = max((len(text.partition(".")[2].rstrip("0")) for text in written), default=0)
     is_extreme = decimals > _MOST_DECIMALS or any(abs(n) >= 1e15 for n in numbers)
     spec = ".6g" if is_extreme else f".{decimals}f"
-    return [number(c, spec) if isinstance(c, int | float) else _as_typed(c) for c in column]
+    return [number(c, spec) if isinstance(c, int | float) else as_typed(c) for c in column]
 
 
 def _target(row: ExplainedRow, value: Any, in_units: Format) -> str:
     """Format a target. A class is shown as a label, even if it is a number."""
-    return _as_typed(value) if row.probabilities or value is None else in_units(value)
-
-
-def _as_typed(value: Any) -> str:
-    if value is None:
-        return _("(blank)")
-    text = f"{value:.6g}" if isinstance(value, float) else str(value)
-    return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 3] + "..."
+    return as_typed(value) if row.probabilities or value is None else in_units(value)

@@ -93,6 +93,10 @@ TEMPLATES: dict[str, Template] = {
         "the model file keeps the labels of the frame's index, to name the neighbours; to do "
         "without them, fit on X.reset_index(drop=True)"
     ),
+    "not_adjusted": N_(
+        "this model does not adjust its neighbours, so every adjustment is 0; only Auto does, and "
+        "only where a trend helps"
+    ),
     "no_workers": N_("the scheduler has no workers yet; waiting for one: dask worker {address}"),
     # Units and stray cells, in training rows and in queries
     "bounds": plural(

@@ -8,7 +8,8 @@ from vecinos.atomic import check_writable, write_file
 from vecinos.data.query_notices import gathering_notices
 from vecinos.errors import VecinosError
 from vecinos.explain import explanation
-from vecinos.explain.comparables import comparables as find_comparables
+from vecinos.explain.adjustments import report_if_unadjusted
+from vecinos.explain.comparables import Comparables
 from vecinos.explain.explanation import Explanation
 from vecinos.explain.voter_table import check_top
 from vecinos.io.readers import Batch, ReadOptions
@@ -27,6 +28,7 @@ def explain(
     rows: Sequence[int] | None = None,
     *,
     top: int | None = None,
+    adjustments: bool = False,
     reading: ReadOptions | None = None,
     n_jobs: int | None = None,
 ) -> list[Explanation]:
@@ -40,6 +42,8 @@ def explain(
         the result.
     top : int, optional
         How many of the heaviest voters an explanation prints, before one line for the rest.
+    adjustments : bool, default=False
+        As in an estimator's `explain`.
     reading : ReadOptions, optional
     n_jobs : int, optional
 
@@ -62,10 +66,12 @@ def explain(
         table = source.read(model_columns(fitted, source))
     rows = range(1, len(table) + 1) if rows is None else rows
     check_rows(rows, len(table), source)
+    if adjustments:
+        report_if_unadjusted(fitted)
     found = []
     with gathering_notices() as gathered:
         for first, run in runs_of(table, rows, gathered):
-            whole = explanation.explain(fitted, run, first, first_row=1, top=top)
+            whole = explanation.explain(fitted, run, first, 1, top, adjustments)
             found += [replace(whole, rows=[row]) for row in whole.rows]
     return found
 
@@ -87,6 +93,7 @@ def comparables(
     top: int | None = None,
     coverage: float | None = None,
     keep: Sequence[str] | None = None,
+    adjustments: bool = False,
     reading: ReadOptions | None = None,
     n_jobs: int | None = None,
     writer: OpenWriter = table_writer,
@@ -102,7 +109,7 @@ def comparables(
         output.
     rows : list of int, optional
         By default all. Rows of a file count from 1, as do those in the output.
-    top, coverage
+    top, coverage, adjustments
         As in an estimator's `explain_table`.
     keep : list of str, optional
         The columns of `data` to repeat on each line; by default its identifier. A page's table
@@ -128,6 +135,8 @@ def comparables(
     check_top(top)
     check_output(output, data, model)
     with opened_inputs(model, data, reading, n_jobs) as (fitted, source):
+        if adjustments:
+            report_if_unadjusted(fitted)
         if output is not None and names_a_page(output):
             check_writable(output)
             page, n_rows = page_of(fitted, source, rows, top, coverage, keep, reading)
@@ -140,7 +149,7 @@ def comparables(
                 lines_a_row = 1 if fitted.parameters.constraints else min(k, top or k)
                 check_room(job.written, source, lines_a_row)
             for batch in job.batches(fitted, source, rows):
-                _write_batch(job, fitted, layout, batch, top, coverage)
+                _write_batch(job, fitted, layout, batch, top, coverage, adjustments)
                 n_rows += len(batch.cells)
     return n_rows
 
@@ -152,13 +161,15 @@ def _write_batch(
     batch: Batch,
     top: int | None,
     coverage: float | None,
+    adjustments: bool,
 ) -> None:
-    predicted, batches = find_comparables(model, batch.typed, top, coverage, first_row=1)
+    found = Comparables.of(model, batch.typed, coverage)
     of_queries = layout.of_queries(batch)
     if job.written.has_sheets:
-        sheet = layout.predictions(batch, predicted, by_eye=True)
+        sheet = layout.predictions(batch, found.predicted, by_eye=True)
         job.written.write(layout.numbered(batch, sheet), "predictions")
-    for lines in batches:
+    for table in found.voter_tables(top):
+        lines = found.lines(table, 1, adjustments)
         own = [column.take(lines["query"]) for column in of_queries]
         numbered = lines.with_columns(lines["query"] + batch.first_row + 1)
         # A target whose name one of our columns has is headed "target" instead.

@@ -25,6 +25,7 @@ from vecinos.checks.table import check_table
 from vecinos.data.tables.frames import as_frame
 from vecinos.engine.search.threads import thread_count
 from vecinos.explain import explanation
+from vecinos.explain.adjustments import report_if_unadjusted
 from vecinos.explain.comparables import explanation_table, neighbors_table
 from vecinos.explain.explanation import Explanation
 from vecinos.explain.voter_table import check_top
@@ -89,18 +90,27 @@ def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
 
 
 @_job
-def explain(model: Any, X: Any, *, top: int | None = None) -> Explanation:
+def explain(
+    model: Any, X: Any, *, top: int | None = None, adjustments: bool = False
+) -> Explanation:
     """List the training rows behind each prediction, or only the `top` heaviest."""
     check_top(top)
-    return explanation.explain(fitted_model(model), X, top=top)
+    if adjustments:
+        report_if_unadjusted(fitted_model(model))
+    return explanation.explain(fitted_model(model), X, top=top, adjustments=adjustments)
 
 
 @_job
 def comparables(
-    model: Any, X: Any, *, top: int | None = None, coverage: float | None = None
+    model: Any,
+    X: Any,
+    *,
+    top: int | None = None,
+    coverage: float | None = None,
+    adjustments: bool = False,
 ) -> pl.DataFrame:
     """Return the table of an estimator's `explain_table`."""
-    return explanation_table(fitted_model(model), X, top, coverage)
+    return explanation_table(fitted_model(model), X, top, coverage, adjustments)
 
 
 @_job
