@@ -31,6 +31,14 @@ def test_check_names_them(places, cli):
     assert "'chamberi' as 'Chamberí'" in said and "'y':" not in said
 
 
+def test_check_lists_them_in_a_frame(frame):
+    findings = vecinos.check_table(frame({"place": PLACES * 3, "x": np.arange(21) / 7}))
+    assert [(one.kind, one.value, one.expected) for one in findings] == [
+        ("variant_spelling", "chamberi", "Chamberí")
+    ]
+    assert "count as two categories" in str(findings)
+
+
 def test_a_new_label_matches_despite_its_accents(learned):
     found = learned(["Chamberí", "Peña", "Lugo"])
     assert found.query(["CHAMBERI", "Lúgo", "Pena"])[0] == ["Chamberí", "Lugo", None]
