@@ -154,7 +154,8 @@ def test_kriged_classes(houses, names, cuts):
     voted, steps = [], learned.calibration
     for query, apart in enumerate(np.sum(gaps, axis=0)[240:, :240], 240):
         near = np.flatnonzero(apart <= np.sort(apart)[8] * 1.0001**0.5 + 1e-12)
-        noises = learned.noise * row_weights.mean() / row_weights[near]
+        fading = np.minimum(rankdata(-apart[near].round(12)) / 4.5, 1)
+        noises = learned.noise * row_weights.mean() / (row_weights[near] * fading)
         among = covariances[np.ix_(near, near)] + np.diag(noises)
         shares = oracle.kriging_weights(among, covariances[query, near])
         voted.append(shares @ (flags[near] + learned.adjustment * (trend[query] - trend[near])))

@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from vecinos import AutoKNNRegressor, KNNRegressor
+from vecinos import AutoKNNClassifier, AutoKNNRegressor, KNNRegressor
 from vecinos.auto.learning import learn
 from vecinos.auto.order import shuffles
+from vecinos.auto.relevance import relevance
 
 pytestmark = pytest.mark.usefixtures("quietly")
 
@@ -41,6 +42,29 @@ def test_few_predictions_move(real, name, target):
 
     whole = predicted(-1)
     assert np.mean([abs(predicted(row) / whole - 1) > 0.01 for row in range(5)]) < 0.07
+
+
+def test_the_first_weights_of_weak_columns_hardly_move():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 12))
+    dataset = KNNRegressor().fit(X, X[:, 0] + random.normal(size=300)).fitted_.dataset
+    whole, *others = (
+        relevance(dataset.take(np.flatnonzero(np.arange(300) != row)), np.arange(12))
+        for row in range(-1, 20)
+    )
+    assert abs(others - whole).max(axis=1).mean() < 0.02
+
+
+@pytest.mark.slow
+def test_few_probabilities_move():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(900, 5))
+    y = X @ [1, 0.7, 0.4, 0.2, 0] + X[:, 0] * X[:, 1] > random.logistic(size=900)
+    whole, *others = (
+        AutoKNNClassifier().fit(X[:600][kept], y[:600][kept]).predict_proba(X[600:])
+        for kept in np.arange(600) != np.arange(-1, 5)[:, None]
+    )
+    assert np.mean(abs(others - whole) > 0.01) < 0.16  # It is 0.28 if the last voters do not fade.
 
 
 def test_the_rows_that_choose_k_are_nearly_the_same(monkeypatch):

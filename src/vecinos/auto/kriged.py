@@ -21,6 +21,7 @@ from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.language import N_
 from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import Parameters
+from vecinos.model.voting.weights import WEIGHTINGS
 
 # The kinds of coordinate. A category has only its value: two of them are 0 or 1 apart.
 VALUE, RANK, BLANK = range(3)
@@ -194,7 +195,15 @@ class VoterChoice:
         return np.unique(self.index.engine.duplicates.group_of[order], return_index=True)[1]
 
     def noises(self, noise: float, voters: Neighbors, weights: np.ndarray) -> np.ndarray:
-        """Return each voter's noise. A point with the weight of n rows has 1/n of a row's."""
+        """Return each voter's noise. A point with the weight of n rows has 1/n of a row's.
+
+        A class flag is all or nothing, so one voter in place of another would move a probability by
+        its whole weight. For classes, the farther half of the voters therefore fades out by rank.
+        """
+        if self.index.dataset.schema.y.has_classes:
+            k, n_voters = self.index.parameters.n_neighbors, np.count_nonzero(voters.counts, axis=1)
+            from_last, weights = WEIGHTINGS["rank"].weigh(voters, k, n_voters), weights.copy()
+            weights[:, : n_voters.max()] *= np.clip(2 * from_last / k, 1 / k, 1)
         with np.errstate(divide="ignore", over="ignore"):
             noises = np.clip(noise * (self.mean_weight / weights), *_NOISE_RANGE)
         return np.where(voters.counts > 0, noises, np.inf)
