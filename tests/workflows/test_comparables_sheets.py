@@ -189,7 +189,7 @@ def test_far_rows_are_flagged_and_those_with_a_blank_are_named(cli, houses):
     blank = "1 row has a blank in 'sqft', so trust its prediction less: row 3"
     assert blank in cli("predict", "m.vecinos", "houses.csv").err
     said = cli(*EXPLAIN, "2-4", "-o", "c.xlsx").err
-    assert blank in said and "every training row, so trust its prediction less: row 4" in said
+    assert blank in said and "nearest neighbour, so trust its prediction less: row 4" in said
     for header, *rows in (list(sheet.values) for sheet in openpyxl.load_workbook("c.xlsx")):
         flags = [row[header.index("far_from_training")] for row in rows]
         assert (flags[0], flags[-1]) == (False, True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from vecinos.auto.calibration import CANDIDATES, calibrate, rescaled
 from vecinos.auto.descent import Descent
+from vecinos.auto.factors import scaled_kriging
 from vecinos.auto.kriged import BLANK, N_KINDS, RANK, VALUE, KrigedVote, LearnedKriging
 from vecinos.auto.left_out import LeftOutClasses, LeftOutNumbers
 from vecinos.auto.order import shuffles
@@ -42,7 +43,12 @@ _ROWS_KRIGED = 512  # A classifier leaves this many rows out at a time.
 
 
 def learn_classes(
-    options: Options, parameters: Parameters, dataset: Dataset, sample: Dataset, threads: int
+    options: Options,
+    parameters: Parameters,
+    dataset: Dataset,
+    sample: Dataset,
+    factors: np.ndarray,
+    threads: int,
 ) -> tuple[FittedKNN, Predictions]:
     """Learn a classifier from a sample, and return its leave-one-out predictions too."""
     sample, blend = _shuffled(sample, parameters), Blend(dataset, parameters)
@@ -52,7 +58,7 @@ def learn_classes(
     start = LearnedKriging(_first_weights(blend, rows, values), trend, 1.0, 0.0, 1.0, 1.0, 1.0)
     index = LocalIndex(sample, parameters, start.metric(blend), by_group=True)
     left_out = LeftOutClasses(index, logistic, threads)
-    learned = Descent(left_out, start).run()
+    learned = scaled_kriging(Descent(left_out, start).run(), factors, parameters.used)
 
     judges = rows_left_out(index, len(CANDIDATES))
     votes, gaps, trends = _left_out_parts(left_out, learned, judges)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from vecinos.auto.blocks import by_column, by_coordinate, with_scalar_columns
+from vecinos.auto.factors import factors_of, scaled_kriging, scaled_parameters
 from vecinos.auto.fitting import learn_classes, learn_numbers
 from vecinos.auto.flags import BLANK_COST, vote_metric
 from vecinos.auto.kriged import MOST_K, default_k
@@ -47,13 +48,19 @@ def check_asked_k(k: Any, n_rows: int) -> None:
 
 
 def learn(
-    options: Options, start: Parameters, dataset: Dataset, threads: int, may_ignore: bool = True
+    options: Options,
+    start: Parameters,
+    dataset: Dataset,
+    threads: int,
+    may_ignore: bool = True,
+    factors: np.ndarray | None = None,
 ) -> tuple[FittedKNN, Predictions | None]:
     """Learn a model. For classes or a vote, also return its leave-one-out predictions.
 
     `start` fixes the metric, the scale, the class weights, which columns may count, and whether
     to krige. A fitted model's parameters can therefore be the start for each of its folds.
-    Without `may_ignore`, no column is given a weight of 0.
+    Without `may_ignore`, no column is given a weight of 0. The learned weights are multiplied by
+    the `factors`, which by default are the column weights of the `options`.
     """
     if len(dataset) < _LEAST_ROWS:
         raise VecinosError(
@@ -64,6 +71,7 @@ def learn(
     if dataset.schema.coordinates.has_blocks:
         dataset = with_texts_learned_again(dataset, start.used)
         return learn_embedded(options, start, dataset, threads, may_ignore)
+    factors = factors_of(options, dataset.schema) if factors is None else factors
     order, columns = content_order(dataset, start.used)
     rows, sample = _sample(dataset, order)
     sample, weights = _with_usable_groups(sample), np.zeros(len(dataset.schema.columns))
@@ -77,13 +85,14 @@ def learn(
 
     if is_kriged and not has_classes:
         parameters, learned = learn_numbers(dataset, sample, parameters, may_ignore, threads)
-        return FittedKNN.of(options, parameters, dataset, learned), None
+        learned = scaled_kriging(learned, factors, parameters.used)
+        return FittedKNN.of(options, scaled_parameters(parameters, factors), dataset, learned), None
     method = learn_classes if is_kriged else _learn_vote
-    model, held_out = method(options, parameters, dataset, sample, threads)
+    model, held_out = method(options, parameters, dataset, sample, factors, threads)
     decision = decide(options.asked_threshold, held_out)
     if options.asked_threshold == "auto" and not decision.is_plain:
         rare = neglected_classes(held_out)
-        if not _is_separable_when_held_out(options, start, sample, rare, threads):
+        if not _is_separable_when_held_out(options, start, sample, rare, factors, threads):
             decision = Decision()
     return replace(model, decision=decision), held_out
 
@@ -106,7 +115,9 @@ def learn_embedded(
     first = by_coordinate(
         replace(start, proportions=starting_proportions(schema, are_known)), schema
     )
-    found, held_out = learn(options, first, scalars, threads, may_ignore)
+    found, held_out = learn(
+        options, first, scalars, threads, may_ignore, factors_of(options, schema)
+    )
     assert found.learned is not None
     parameters = by_column(found.parameters, start.constraints, schema)
     read = np.array(schema.coordinates.of(parameters.used))
@@ -116,9 +127,15 @@ def learn_embedded(
 
 
 def _learn_vote(
-    options: Options, parameters: Parameters, dataset: Dataset, sample: Dataset, threads: int
+    options: Options,
+    parameters: Parameters,
+    dataset: Dataset,
+    sample: Dataset,
+    factors: np.ndarray,
+    threads: int,
 ) -> tuple[FittedKNN, Predictions]:
     """Learn the kernel and k of a pure vote."""
+    parameters = scaled_parameters(parameters, factors)
     blend = Blend(dataset, parameters)
     index = LocalIndex(sample, parameters, vote_metric(blend, BLANK_COST), by_group=True)
     asked_k = parameters.n_neighbors if options.n_neighbors else None
@@ -129,7 +146,12 @@ def _learn_vote(
 
 
 def _is_separable_when_held_out(
-    options: Options, start: Parameters, sample: Dataset, rare: np.ndarray, threads: int
+    options: Options,
+    start: Parameters,
+    sample: Dataset,
+    rare: np.ndarray,
+    factors: np.ndarray,
+    threads: int,
 ) -> bool:
     """Return whether held-out rows confirm that some `rare` class can be predicted.
 
@@ -146,7 +168,7 @@ def _is_separable_when_held_out(
         rows = sample.take(fold.training_rows(len(sample)))
         if len(rows) < _LEAST_ROWS:
             return False
-        model, _ = learn(replace(options, threshold=None), start, rows, threads)
+        model, _ = learn(replace(options, threshold=None), start, rows, threads, factors=factors)
         found.append(vote_on_held_out(model, sample, fold.test))
     return any(is_better_than_chance(Predictions.concatenate(found), at) for at in rare)
 

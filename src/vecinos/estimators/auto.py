@@ -18,6 +18,8 @@ class AutoKNNClassifier(ValidatedEstimator, Classifier):
     adjust : bool, default=True
         True adjusts the neighbours along a trend, and smooths the probabilities toward it, as far
         as that helps. False keeps to the pure vote.
+    column_weights : dict, optional
+        A column's name to a factor on the weight that is learned for it. 0 leaves it out.
     column_types, class_weight, positive, threshold, same, earlier, location
         As in `KNNClassifierCV`.
     outer_cv : optional
@@ -66,6 +68,7 @@ class AutoKNNClassifier(ValidatedEstimator, Classifier):
         n_neighbors: int | None = None,
         adjust: bool = True,
         column_types: Mapping[Any, ColumnType] | None = None,
+        column_weights: Mapping[Any, float] | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
         positive: Any = None,
         threshold: float | str | None = "auto",
@@ -92,7 +95,7 @@ class AutoKNNRegressor(ValidatedEstimator, Regressor):
         By default 32, or without `adjust` a number that is learned.
     adjust : bool, default=True
         False keeps to the pure vote: a mean of the neighbours' own values, with no negative weight.
-    column_types, same, earlier, location, outer_cv, n_repeats
+    column_types, column_weights, same, earlier, location, outer_cv, n_repeats
         As in `AutoKNNClassifier`.
     scoring : {"rmse", "mae", "r2", "mape"}, optional
         The score that `best_score_` reports; by default "rmse".
@@ -124,6 +127,7 @@ class AutoKNNRegressor(ValidatedEstimator, Regressor):
         n_neighbors: int | None = None,
         adjust: bool = True,
         column_types: Mapping[Any, ColumnType] | None = None,
+        column_weights: Mapping[Any, float] | None = None,
         outer_cv: Any = None,
         n_repeats: int | None = None,
         scoring: str | None = None,

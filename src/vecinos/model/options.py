@@ -14,7 +14,7 @@ _DISTANCE = (*_TABLE, "n_neighbors", "metric", "p", "scale", "column_weights")
 _VOTE = (*_DISTANCE, "weights", "tie_tolerance")
 _FOLDS = ("n_repeats", "scoring", "random_state")
 _TUNED = (*_VOTE, *_FOLDS, "cv", "select")
-_AUTO = (*_TABLE, *_FOLDS, "n_neighbors", "adjust", "outer_cv")
+_AUTO = (*_TABLE, *_FOLDS, "n_neighbors", "column_weights", "adjust", "outer_cv")
 _CLASSES = ("class_weight", "positive")
 
 # Each estimator's parameters, known here so that a command need not import scikit-learn.

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.auto.factors import report_idle_factors
 from vecinos.auto.learning import MOST_CLASSES_ADJUSTED, check_asked_k, learn_embedded
 from vecinos.auto.texts import with_useful_texts
 from vecinos.auto.widening import widened
@@ -231,7 +232,8 @@ def _auto(backend: Backend) -> FittedKNN:
     if schema.texts:
         backend = _grouped_with_texts(backend, start)
         schema = backend.schema
-        start = replace(start, column_weights=column_weights(None, schema, start.constraints))
+        weights = column_weights(options.column_weights, schema, start.constraints)
+        start = replace(start, column_weights=weights)
     else:
         backend.group_rows(np.unique(start.input_columns))
     dataset, cv, seed = backend.dataset, options.outer_cv, options.seed()
@@ -249,7 +251,7 @@ def _auto(backend: Backend) -> FittedKNN:
         report_groups(dataset.groups, kept_together=True)
 
     ids = _ids_left_out(backend, start, cv, folds)
-    weights = column_weights(None, schema, start.constraints, ids)
+    weights = column_weights(options.column_weights, schema, start.constraints, ids)
     model, held_out = learn_embedded(
         options, replace(start, column_weights=weights), dataset, backend.threads
     )
@@ -264,6 +266,7 @@ def _auto(backend: Backend) -> FittedKNN:
         model = replace(model, decision=setting.decision).with_familiar(familiar)
     if held_out is not None:
         report_decision(options.asked_threshold, model.decision, held_out, schema.y)
+    report_idle_factors(model)
     report_scaling(start.scale, start, schema, backend.data)
     report_unscored(backend.keys, start, schema)
     return model if folds is None else outer_validation(model, scoring, folds, ids, asked)

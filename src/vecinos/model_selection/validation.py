@@ -107,7 +107,8 @@ class _Auto(Trainer):
     def __init__(self, model: FittedKNN, scoring: str, left_out: Sequence[int] = ()) -> None:
         self.model, self.scoring, schema = model, scoring, model.schema
         self.names = names_in_distance(model.parameters, schema)
-        weights = column_weights(None, schema, model.parameters.constraints, left_out)
+        given, constraints = model.options.column_weights, model.parameters.constraints
+        weights = column_weights(given, schema, constraints, left_out)
         self.start = replace(model.parameters, column_weights=weights, idle_columns=())
 
     def validate(
@@ -227,7 +228,8 @@ def _validate(model: FittedKNN) -> FittedKNN:
         )
     scoring = choose_scoring(None, model.schema.y, None)
     if model.learned:
-        every_column = column_weights(None, model.schema, model.parameters.constraints)
+        given, constraints = model.options.column_weights, model.parameters.constraints
+        every_column = column_weights(given, model.schema, constraints)
         start = replace(model.parameters, column_weights=every_column)
         ids = Backend(model.options, model.schema, model.data).ids(start)
         return outer_validation(model, scoring, _folds_by_content(model.dataset), ids, asked=None)

@@ -93,6 +93,9 @@ TEMPLATES: dict[str, Template] = {
         "the model file keeps the labels of the frame's index, to name the neighbours; to do "
         "without them, fit on X.reset_index(drop=True)"
     ),
+    "factor_without_effect": N_(
+        "Auto gives no weight to {columns}, so the column weight that multiplies it does nothing"
+    ),
     "not_adjusted": N_(
         "this model does not adjust its neighbours, so every adjustment is 0; only Auto does, and "
         "only where a trend helps"
