@@ -3,8 +3,9 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -41,6 +42,49 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise VecinosError(f"cannot write {str(path)!r}: {error.strerror or error}") from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def editing(
+    path: str | os.PathLike[str], output: str | os.PathLike[str]
+) -> Iterator[Callable[[], None]]:
+    """Make other edits wait while a file is read and then replaced, if `output` is that file.
+
+    Call what it yields just before replacing. That raises an error if the file has changed all the
+    same, as it can where there are no locks, or when its writer took none.
+    """
+    file = located(path).resolve()
+    if file != located(output).resolve() or not file.is_file():
+        yield lambda: None
+        return
+    with ExitStack() as stack:
+        with suppress(OSError):  # Some network drives have no locks.
+            while sys.platform != "win32":
+                import fcntl
+
+                stream = stack.enter_context(file.open("r+b"))
+                fcntl.flock(stream, fcntl.LOCK_EX)
+                # The edit that this one waited for has put another file in its place.
+                if os.path.samestat(os.fstat(stream.fileno()), file.stat()):
+                    break
+                stream.close()
+        before = _version(file)
+
+        def check_unchanged() -> None:
+            if _version(file) != before:
+                raise VecinosError(
+                    f"{os.fspath(path)!r} was changed by another program meanwhile, and is left "
+                    "as that one wrote it; try again"
+                )
+
+        yield check_unchanged
+
+
+def _version(file: Path) -> tuple[int, ...]:
+    with suppress(OSError):
+        found = file.stat()
+        return found.st_ino, found.st_size, found.st_mtime_ns
+    return ()
 
 
 def write_file(path: str | os.PathLike[str], data: bytes) -> None:

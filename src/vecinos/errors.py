@@ -62,12 +62,12 @@ def spelled(in_python: str, as_flag: str) -> str:
 
 def option_name(name: str) -> str:
     """Write an option's name: `folds_file` in Python, and `--folds-file` on the command line."""
-    return spelled(name, _flag_of(name))
+    return spelled(name, flag_of(name))
 
 
 def option(name: str, value: Any) -> str:
     """Write an option with its value, as this user would type it."""
-    flag = _flag_of(name)
+    flag = flag_of(name)
     if isinstance(value, bool):
         flags = [flag if value else flag.replace("--", "--no-", 1)]
     elif name == "column_types":
@@ -82,7 +82,7 @@ def type_option(column: str, kind: str) -> str:
     return option("column_types", {column: kind})
 
 
-def _flag_of(name: str) -> str:
+def flag_of(name: str) -> str:
     return _FLAGS.get(name) or "--" + name.replace("_", "-")
 
 

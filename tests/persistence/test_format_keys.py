@@ -18,7 +18,7 @@ KEYS = {
     "validation familiar notices",
     "Familiar": "rows time parameters decision learned validation",
     "Column": "name kind levels unit declared missing_code low_value outliers blank_is_absent "
-    "symbol notation holds_phrases word_value length embedding",
+    "symbol notation holds_phrases word_value length embedding places",
     "Embedding": "hashes rarities axes slopes",
     "Target": "name labels dtype positive missing_code low_value order capped symbol notation",
     "FileFormat": "separator decimal date_order missing percents headerless_width",
@@ -41,7 +41,12 @@ KEYS = {
     "HeldOut": "estimates classes truth weights rows groups variance",
     "TimeCheck": "column scoring random_score forward_score is_headline",
     "Notice": "kind action columns rows count cells details remedy",
-    "Rows": "values row_numbers n_rows_given y sample_weight groups row_names row_ids",
+    "Rows": "values row_numbers n_rows_given y sample_weight groups row_names row_ids as_trained",
+    "AsTrained": "scales class_sizes mean_weight bounds naming_columns n_levels order_columns "
+    "last_period tie_order batches",
+    "Scale": "columns metric scale moments quartiles with_blanks mean_gaps ranks whitening "
+    "blank_columns emptiness",
+    "Ranks": "column knots counts",
     "Groups": "codes source column copies",
     "Totals": "n_rows n_rows_given blanks largest class_sizes target_low target_high target_sum "
     "weighted",

@@ -13,7 +13,13 @@ from vecinos.engine.search.neighbors import ROUNDING, Neighbors
 from vecinos.engine.search.request import Request
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.index import LocalIndex
-from vecinos.model.voting.aggregators import Aggregator, Collector, Tally, make_aggregator
+from vecinos.model.voting.aggregators import (
+    Aggregator,
+    ClassVote,
+    Collector,
+    Tally,
+    make_aggregator,
+)
 from vecinos.model.voting.targets import Votes
 from vecinos.model.voting.voters import Voters
 
@@ -59,7 +65,15 @@ class Adjusted(Aggregator):
             self.mean = np.bincount(y, proportions, self.target.n_outputs)
         else:
             self.mean = proportions @ y
-        self._bounds = (0.0, np.inf) if self.target.has_classes else prediction_bounds(y)
+        # Every prediction is smoothed and clipped by these, so they stay as they were in training.
+        self.trained_mean, as_trained = self.mean, index.dataset.as_trained
+        if as_trained and isinstance(self.vote, ClassVote):
+            votes = self.vote.sizes * self.vote.class_weights
+            self.trained_mean = votes / votes.sum()
+        if as_trained and as_trained.bounds is not None:
+            self._bounds = as_trained.bounds[0], as_trained.bounds[1]
+        else:
+            self._bounds = (0.0, np.inf) if self.target.has_classes else prediction_bounds(y)
 
     @abstractmethod
     def trend_of(self, queries: Queries, points: np.ndarray) -> np.ndarray:

@@ -52,7 +52,7 @@ class LearnedMetric(Metric):
     ) -> None:
         """`weights` is (kinds, columns). The trend's coordinate is in units of its `spread`."""
         super().__init__(blend.metric.spec, blend.metric.statistics)
-        self.blend = blend
+        self.blend, self.date_ranges = blend, blend.metric.date_ranges
         self._trend = replace(trend, slopes=trend.slopes / spread)
         kinds, columns = np.nonzero(weights)
         is_category = blend.metric.nominal[columns]
@@ -162,7 +162,7 @@ class VoterChoice:
     """Chooses which points of an index enter a query's system, and with what noise."""
 
     def __init__(self, index: LocalIndex) -> None:
-        self.index, self.mean_weight = index, index.dataset.weights.mean()
+        self.index, self.mean_weight = index, index.dataset.mean_weight
         self.point_weights = np.bincount(index.engine.duplicates.group_of, index.dataset.weights)
 
     def means(self, amounts: np.ndarray) -> np.ndarray:
@@ -191,7 +191,11 @@ class VoterChoice:
     @cached_property
     def _content_ranks(self) -> np.ndarray:
         """For each point, the place in content order of the first of its rows."""
-        order, _ = content_order(self.index.dataset, self.index.parameters.used)
+        dataset = self.index.dataset
+        if dataset.as_trained and (places := dataset.as_trained.tie_order) is not None:
+            order = np.append(np.argsort(places), np.arange(len(places), len(dataset)))
+        else:
+            order, _ = content_order(dataset, self.index.parameters.used)
         return np.unique(self.index.engine.duplicates.group_of[order], return_index=True)[1]
 
     def noises(self, noise: float, voters: Neighbors, weights: np.ndarray) -> np.ndarray:
@@ -259,9 +263,9 @@ class KrigedVote(Kriged):
         super().__init__(index, covariance, learned)
         assert learned.calibration
         self.row_weights, self.calibration = index.dataset.weights, learned.calibration
-        sizes = np.bincount(index.dataset.y, self.row_weights, self.target.n_outputs)
+        sizes = index.dataset.class_sizes
         self._prior = sizes / sizes.sum()
-        self._class_weights = self.mean * inverse(self._prior)
+        self._class_weights = self.trained_mean * inverse(self._prior)
         self.trends = self.trend.at(self.blend, index.cells)
         flags = self.outputs(np.arange(len(self.trends)))
         self._residuals = self.choice.means(flags - self.strength * self.trends)

@@ -42,13 +42,15 @@ class Blend:
         assert isinstance(metric, Minkowski)
         self.metric, moments = metric, metric.statistics.moments
         self._ends = metric.embed(np.array([moments.low, moments.high]))
+        self._saved = parameters.scale_as_trained(dataset)
 
     @cached_property
     def with_blanks(self) -> np.ndarray:
-        """The numeric columns in which some training row is blank."""
+        """The numeric columns in which some training row is blank, or was in training."""
         metric = self.metric
         found = np.flatnonzero(metric.statistics.with_blanks & ~metric.nominal)
-        return found[np.isnan(self.cells[:, found]).any(axis=0)]  # Statistics blank outliers too.
+        found = found[np.isnan(self.cells[:, found]).any(axis=0)]  # Statistics blank outliers too.
+        return np.union1d(found, self.blanks_that_match[0]) if self._saved else found
 
     def matching_blanks(self, queries: np.ndarray) -> np.ndarray:
         """Return a mask of the queries' blanks that match the same blank in a training row.
@@ -59,12 +61,16 @@ class Blend:
         """
         is_blank = np.isnan(queries)
         if is_blank.any():
-            is_blank &= is_blank[:, self.with_blanks].sum(axis=1, keepdims=True) >= self._emptiness
+            counted, emptiness = self.blanks_that_match
+            is_blank &= is_blank[:, counted].sum(axis=1, keepdims=True) >= emptiness
         return is_blank
 
     @cached_property
-    def _emptiness(self) -> np.ndarray:
-        """For each column, how many blanks a query must have for its blank there to match."""
+    def blanks_that_match(self) -> tuple[np.ndarray, np.ndarray]:
+        """The columns whose blanks count, and how many a query needs for each column's to match."""
+        if saved := self._saved:
+            assert saved.blank_columns is not None and saved.emptiness is not None
+            return saved.blank_columns, saved.emptiness
         is_blank, least = (
             np.isnan(self.cells[:, self.with_blanks]),
             np.full(len(self._ends.T), np.inf),
@@ -73,7 +79,7 @@ class Blend:
         for at, rows in zip(self.with_blanks, is_blank.T, strict=True):
             if rows.sum() >= _MANY_BLANKS:
                 least[at] = np.sort(counts[rows])[_MANY_BLANKS - 1]
-        return least
+        return self.with_blanks, least
 
     def standardised(self, values: np.ndarray) -> Standardised:
         """Return some rows' points, z-scores and ranks.

@@ -60,7 +60,7 @@ class AdjustedVote(Adjusted):
         return self.tally(votes)[0][:, 0] + self.strength * (trends - sums[:, 1:] / sums[:, :1])
 
     def smoothed(self, estimates: np.ndarray, trends: np.ndarray) -> np.ndarray:
-        return estimates + self.smoothing * (self.mean - estimates)
+        return estimates + self.smoothing * (self.trained_mean - estimates)
 
     def votes(
         self,

@@ -17,6 +17,7 @@ from vecinos.cli.signals import unwinding_on_signals
 from vecinos.cli.table_commands import check, impute, neighbors
 from vecinos.cli.terminal import command_line, speaking_to_the_terminal, tell
 from vecinos.cli.train import train
+from vecinos.cli.update import update
 from vecinos.errors import VecinosError
 
 
@@ -39,7 +40,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, predict, evaluate, explain, neighbors, check, impute, info):
+for command in (train, predict, evaluate, explain, update, neighbors, check, impute, info):
     app.command(cls=_Command)(with_option_groups(command))
 
 

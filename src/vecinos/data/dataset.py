@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from vecinos.data.as_trained import AsTrained
 from vecinos.data.columns.base import LEAST_ROWS, NEARLY_ALL, Column
 from vecinos.data.schema import Schema
 from vecinos.data.tables.cells import Cells
@@ -73,6 +74,7 @@ class Dataset:
     groups: Groups | None = None
     time: np.ndarray | None = None  # The times that the user gave, to validate forward in time.
     row_names: np.ndarray | None = None  # A pandas index's labels, for each row that was given.
+    as_trained: AsTrained | None = None  # It is there once rows have been added or removed.
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -84,6 +86,36 @@ class Dataset:
     @property
     def weights(self) -> np.ndarray:
         return np.ones(len(self)) if self.sample_weight is None else self.sample_weight
+
+    @property
+    def mean_weight(self) -> float:
+        """The mean weight of a row in training."""
+        return self.as_trained.mean_weight if self.as_trained else float(self.weights.mean())
+
+    @property
+    def class_sizes(self) -> np.ndarray:
+        """The total weight of each class in training."""
+        if self.as_trained:
+            return self.as_trained.class_sizes
+        return np.bincount(self.y, self.weights, self.schema.y.n_outputs)
+
+    @property
+    def n_added(self) -> int:
+        """How many of the rows were added after training. They are the last ones."""
+        end = self.as_trained.batches[0].end if self.as_trained else self.n_rows_given
+        return int(np.count_nonzero(self.row_numbers >= end))
+
+    @property
+    def n_removed(self) -> int:
+        """How many of the rows that were trained on have been removed."""
+        n_left = len(self) - self.n_added
+        return self.as_trained.batches[0].n_rows - n_left if self.as_trained else 0
+
+    @property
+    def n_left_out(self) -> int:
+        """How many of the rows that were given never joined the model."""
+        batches = self.as_trained.batches if self.as_trained else ()
+        return self.n_rows_given - (sum(batch.n_rows for batch in batches) or len(self))
 
     @cached_property
     def typed_y(self) -> np.ndarray:
@@ -137,7 +169,7 @@ class Dataset:
         ]
 
     def take(self, rows: np.ndarray) -> "Dataset":
-        """Return some rows, which keep the schema of the whole table."""
+        """Return some rows, which keep the schema of the whole table, and are scaled afresh."""
         return replace(
             self,
             cells=self.cells[rows],
@@ -146,6 +178,7 @@ class Dataset:
             sample_weight=None if self.sample_weight is None else self.sample_weight[rows],
             groups=self.groups and self.groups.take(rows),
             time=None if self.time is None else self.time[rows],
+            as_trained=None,
         )
 
     def for_known_groups(self) -> "Dataset":
@@ -159,7 +192,7 @@ class Dataset:
     def select(self, columns: Sequence[int]) -> "Dataset":
         """Return some columns, in increasing order, with the target, weights and groups."""
         schema = replace(self.schema, columns=tuple(self.schema.columns[at] for at in columns))
-        return replace(self, schema=schema, cells=self.cells_of(columns))
+        return replace(self, schema=schema, cells=self.cells_of(columns), as_trained=None)
 
     def with_columns(self, changed: Mapping[int, tuple[Column, np.ndarray]]) -> "Dataset":
         """Return the rows with other columns at some positions, each given with its values."""
@@ -169,7 +202,7 @@ class Dataset:
         for at, (_, values) in changed.items():
             parts[at] = values
         schema = self.schema.with_columns({at: column for at, (column, _) in changed.items()})
-        return replace(self, schema=schema, cells=np.column_stack(parts))
+        return replace(self, schema=schema, cells=np.column_stack(parts), as_trained=None)
 
     def encoded_as(self, schema: Schema) -> "Dataset":
         """Return the rows as they would be read by a model that has learned other encodings."""
@@ -201,6 +234,8 @@ class Dataset:
         The best is one that says little about a person and, among those, one that does not repeat.
         """
         columns = self.schema.columns
+        if self.as_trained:
+            return list(self.as_trained.naming_columns)
         found = [at for at in self.schema.identifiers if columns[at].levels]
         found += [
             at

@@ -60,7 +60,10 @@ class Doubts:
         """
         groups = dataset.groups
         is_open = groups is not None and groups.may_recur
-        order = find_order(dataset, {dataset.schema.columns[at].name for at in used})
+        names = {dataset.schema.columns[at].name for at in used}
+        order = find_order(
+            dataset, dataset.as_trained.order_columns if dataset.as_trained else names
+        )
         return cls(dataset, used, groups if is_open else None, order)
 
     def __bool__(self) -> bool:
@@ -128,7 +131,11 @@ class Doubts:
     @cached_property
     def _last_period(self) -> float:
         assert self.order is not None
-        return float(np.nanmax(self.order.times))
+        as_trained, last = self.dataset.as_trained, float(np.nanmax(self.order.times))
+        # Later rows make the last period familiar. Removing rows makes no period unfamiliar.
+        if as_trained and as_trained.last_period is not None:
+            return max(last, as_trained.last_period)
+        return last
 
     @cached_property
     def _originals(self) -> tuple[Likeness, np.ndarray]:

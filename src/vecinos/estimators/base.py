@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from vecinos import text
 from vecinos.data.columns.base import Column
 from vecinos.display import Text
-from vecinos.errors import check_choice
+from vecinos.errors import VecinosError, check_choice
 from vecinos.explain.adjustments import report_if_unadjusted
 from vecinos.explain.explanation import Explanation, explain
 from vecinos.model.cv_result import TimeCheck
@@ -26,6 +26,8 @@ from vecinos.uncertainty.conformal import prediction_sets
 from vecinos.uncertainty.far import is_far
 from vecinos.uncertainty.intervals import prediction_intervals
 from vecinos.uncertainty.prediction_table import prediction_table
+from vecinos.update.removing import find_rows
+from vecinos.update.updating import Update, update
 
 if TYPE_CHECKING:
     import polars as pl
@@ -45,6 +47,7 @@ class KNNEstimator(BaseEstimator):
     feature_names_in_: np.ndarray
     target_name_: str | None
     notices_: tuple[Notice, ...]
+    update_: Update
 
     def _keep_parameters(self, given: dict[str, Any]) -> None:
         """Store `__init__`'s arguments untouched, as scikit-learn asks; `fit` checks them."""
@@ -81,6 +84,66 @@ class KNNEstimator(BaseEstimator):
             delattr(self, name)
         self._model = model
         self.__dict__ |= _attributes(model)
+        return self
+
+    def add_rows(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Predict and score some rows, and then add them. All that was learned stays as it is.
+
+        Parameters
+        ----------
+        X : table
+            It may hold new levels. Its rows are numbered on from those that `fit` was given.
+        y : column
+            Rows where it is blank are left out. A model with no target takes none.
+        sample_weight : column, optional
+            It is needed if `fit` was given weights.
+
+        Returns
+        -------
+        self
+            Its `update_` has the scores. After an error, it is unchanged.
+
+        Examples
+        --------
+        >>> import vecinos
+        >>> model = vecinos.KNNRegressor(1).fit([[1], [2], [3], [4]], [10, 20, 30, 40])
+        >>> model.add_rows([[9]], [90]).predict([[8]])
+        array([90.])
+        >>> model.update_.evaluation.scores["mae"]
+        50.0
+        """
+        if X is None:
+            raise VecinosError("add_rows needs a table of rows to add; got None")
+        return self._updated(*update(self.fitted_, X, y, sample_weight))
+
+    def remove_rows(self, rows: Any, *, by_number: bool = False) -> Self:
+        """Remove training rows. All that was learned stays as it is, and so do the rows' numbers.
+
+        Parameters
+        ----------
+        rows : one value, or a column of them
+            The rows' identifiers. If the model has none, their labels in a pandas index, or else
+            their numbers from 0.
+        by_number : bool, default=False
+            Takes `rows` as numbers in any case, which tells apart rows that share an identifier.
+
+        Returns
+        -------
+        self
+            After an error, it is unchanged.
+
+        Examples
+        --------
+        >>> import vecinos
+        >>> model = vecinos.KNNRegressor(1).fit([[1], [2], [4], [8]], [10, 20, 40, 80])
+        >>> model.remove_rows([1]).kneighbors([[3.1]], return_distance=False)
+        array([[2]])
+        """
+        model = self.fitted_
+        return self._updated(*update(model, remove=find_rows(model, rows, by_number)))
+
+    def _updated(self, model: FittedKNN, done: Update) -> Self:
+        self._become(model).update_ = done
         return self
 
     def kneighbors(

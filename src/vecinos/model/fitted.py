@@ -14,6 +14,7 @@ from vecinos.data.places import Location, location_in
 from vecinos.data.queries import Queries, QueryReader
 from vecinos.data.schema import Schema
 from vecinos.data.training.grouping import find_groups
+from vecinos.engine.distances.statistics import Moments, extent_of
 from vecinos.engine.search.request import Request
 from vecinos.engine.search.threads import slices, thread_count
 from vecinos.errors import VecinosError
@@ -242,7 +243,10 @@ class FittedKNN:
     @property
     @once
     def reader(self) -> QueryReader:
-        moments, used = self.index.metric.statistics.moments, self.parameters.used
+        statistics, used = self.index.metric.statistics, self.parameters.used
+        moments, extent = statistics.moments, extent_of(statistics)
+        # A column that never varied in training stays one that a query may lack.
+        moments = Moments(*np.where(moments.low == moments.high, moments, extent))
         owner, key_encoder = self.options.estimator, self.index.key_encoder
         # A model without folds finds its situations later, so it must already read the identifier.
         may_need = (

@@ -1,6 +1,7 @@
 """Finding the neighbours of queries among the training rows."""
 
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -51,13 +52,21 @@ def targets_of(
     dataset: Dataset, parameters: Parameters, duplicates: DuplicateGroups
 ) -> PointTargets:
     averaged = not dataset.schema.y.has_classes and parameters.aggregate == "mean"
-    return PointTargets.of(dataset.y, dataset.weights, averaged, duplicates)
+    targets = PointTargets.of(dataset.y, dataset.weights, averaged, duplicates)
+    if dataset.as_trained and dataset.schema.y.has_classes:
+        return replace(targets, trained_sizes=dataset.class_sizes)
+    return targets
 
 
 def metric_of(dataset: Dataset, parameters: Parameters, cells: np.ndarray) -> Metric:
-    """Fit the metric to `cells`, which are the dataset's columns that count in the distance."""
+    """Fit the metric to `cells`, which are the dataset's columns that count in the distance.
+
+    Once rows have been added or removed, it is fitted to the statistics of training.
+    """
     spec = parameters.metric_spec(dataset.schema)
-    return fit_metric(spec, dataset.statistics_of(spec.without_outliers(cells)))
+    statistics = dataset.statistics_of(spec.without_outliers(cells))
+    saved = parameters.scale_as_trained(dataset)
+    return fit_metric(spec, saved.statistics.beside(statistics) if saved else statistics)
 
 
 class LocalIndex:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.data.as_trained import Scale
 from vecinos.data.checks.numbers import has_unit_rows
 from vecinos.data.columns import by_position
 from vecinos.data.columns.coordinates import Coordinates
@@ -83,6 +84,11 @@ class Parameters:
         """Divide each column's weight among its coordinates, so that a block weighs as one."""
         weights = schema.coordinates.repeated(np.array(self.column_weights))
         return weights * (self.proportions or schema.coordinates.proportions)
+
+    def scale_as_trained(self, dataset: Dataset) -> Scale | None:
+        """Return what this distance was fitted from, if the rows have changed since."""
+        as_trained = dataset.as_trained
+        return as_trained.scale_of(self.used, self.metric, self.scale) if as_trained else None
 
     def metric_spec(self, schema: Schema) -> MetricSpec:
         coordinates = Coordinates([schema.columns[at] for at in self.used])

@@ -173,15 +173,23 @@ def check_settings(cautious: Setting, familiar: dict[Situation, Setting], model:
     for setting in (cautious, *familiar.values()):
         require(np.array_equal(setting.parameters.used, cautious.parameters.used), "situations")
         require((setting.cv_result is None) == (cautious.cv_result is None), "situations")
+        if model.data.is_local and model.dataset.as_trained:
+            _check_scale(setting, model.dataset)
         if setting.cv_result:
             _check_held_out_rows(setting.cv_result, model)
+
+
+def _check_scale(setting: Setting, dataset: Dataset) -> None:
+    scale = setting.parameters.scale_as_trained(dataset)
+    width = len(dataset.schema.coordinates.of(setting.parameters.used))
+    require(scale and len(scale.statistics.with_blanks) == width, "record of training")
 
 
 def _check_held_out_rows(result: CVResult, model: FittedKNN) -> None:
     """Check the folds and held-out rows against the training rows, if those are in memory."""
     if not model.data.is_local:
         return
-    rows = len(model.dataset)
+    rows = len(model.dataset) - model.dataset.n_added  # No fold has a row that was added later.
     _require_positions(result.voted.rows, rows, "held-out rows")
     require(result.resampling.n_rows == rows and result.folds and result.folds.count, "folds")
     for split in result.folds.splits if result.folds else ():

@@ -42,6 +42,7 @@ class Column(Part):
     word_value: float | None = None  # Only a column of numbers and words has it.
     length: int | None = None  # Only a vector has it.
     embedding: Embedding | None = None  # Only a text has it.
+    places: tuple[float, ...] | None = None  # Only an ordinal column that gained a level has them.
 
 
 class Target(Part):
@@ -247,6 +248,39 @@ class Groups(Part):
     copies: ndarray | None
 
 
+class Ranks(Part):
+    column: int
+    knots: ndarray
+    counts: ndarray
+
+
+class Scale(Part):
+    columns: tuple[int, ...]
+    metric: str
+    scale: str | None
+    moments: ndarray  # Its rows are the count, minimum, maximum, mean and standard deviation.
+    quartiles: ndarray
+    with_blanks: ndarray
+    mean_gaps: ndarray
+    ranks: tuple[Ranks, ...]
+    whitening: ndarray | None
+    blank_columns: ndarray | None
+    emptiness: ndarray | None
+
+
+class AsTrained(Part):
+    scales: tuple[Scale, ...]
+    class_sizes: ndarray
+    mean_weight: float
+    bounds: ndarray | None
+    naming_columns: tuple[int, ...]
+    n_levels: tuple[int, ...]
+    order_columns: tuple[str, ...]
+    last_period: float | None
+    tie_order: ndarray | None
+    batches: tuple[tuple[int, int], ...]  # Each is the end of its row numbers, and its size.
+
+
 class Rows(Part):
     """All the training rows of a file, or one shard of a folder."""
 
@@ -259,6 +293,7 @@ class Rows(Part):
     # The labels of a pandas index are in the first of these if they are text, or else the second.
     row_names: list[str] | None
     row_ids: ndarray | None
+    as_trained: AsTrained | None = None  # It is there once rows have been added or removed.
 
 
 class Totals(Part):

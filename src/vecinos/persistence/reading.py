@@ -30,6 +30,7 @@ from vecinos.model.parameters import Parameters
 from vecinos.notices import Notice
 from vecinos.persistence import checks
 from vecinos.persistence import format_3 as saved
+from vecinos.persistence.as_trained import with_as_trained
 from vecinos.persistence.document import parsed, require
 
 # Reads the training rows, from a file or from shards, and builds the model on them.
@@ -82,7 +83,7 @@ def read_rows(data: Any, schema: Schema) -> Dataset:
         row_names=rows.row_ids if rows.row_names is None else np.array(rows.row_names, object),
     )
     checks.check_rows(dataset)
-    return dataset
+    return with_as_trained(dataset, rows.as_trained)
 
 
 def read_totals(data: Any, schema: Schema) -> Totals:

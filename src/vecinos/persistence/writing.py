@@ -10,6 +10,7 @@ from msgspec import Struct
 from vecinos.auto.kriged import LearnedKriging
 from vecinos.auto.vote import LearnedVote
 from vecinos.data.columns.base import Column
+from vecinos.data.columns.categories import OrdinalColumn
 from vecinos.data.columns.number_or_word import AmountOrWordColumn
 from vecinos.data.columns.text import TextColumn
 from vecinos.data.columns.vector import VectorColumn
@@ -20,6 +21,7 @@ from vecinos.model.fitted import FittedKNN, Learned
 from vecinos.model.options import Options
 from vecinos.notices import Notice
 from vecinos.persistence import format_3 as saved
+from vecinos.persistence.as_trained import write_as_trained
 
 
 def _saved(part: type[Struct], value: Any, **others: Any) -> Any:
@@ -53,7 +55,15 @@ def _column(column: Column) -> saved.Column:
     embedding = found and _saved(saved.Embedding, found, **vars(found.vocabulary))
     length = column.length if isinstance(column, VectorColumn) else None
     word_value = column.word_value if isinstance(column, AmountOrWordColumn) else None
-    return _saved(saved.Column, column, word_value=word_value, length=length, embedding=embedding)
+    places = column.places if isinstance(column, OrdinalColumn) else None
+    return _saved(
+        saved.Column,
+        column,
+        word_value=word_value,
+        length=length,
+        embedding=embedding,
+        places=places,
+    )
 
 
 def _setting(model: FittedKNN) -> dict[str, Any]:
@@ -76,6 +86,7 @@ def write_rows(dataset: Dataset) -> saved.Rows:
         groups=_saved(saved.Groups, dataset.groups),
         row_names=text,
         row_ids=names if text is None else None,
+        as_trained=write_as_trained(dataset.as_trained),
     )
 
 

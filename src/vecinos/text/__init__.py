@@ -4,7 +4,7 @@ Importing this package tells `display.describe` how each type of result prints.
 """
 
 from vecinos.display import describe
-from vecinos.text import explanation, findings, notices, scores
+from vecinos.text import explanation, findings, notices, scores, updates
 from vecinos.text.commands import summary
 
 __all__ = ["summary"]
@@ -19,5 +19,6 @@ for _words in (
     findings.finding_text,
     scores.imputation_text,
     notices.notice_text,
+    updates.update_text,
 ):
     describe.register(_words)

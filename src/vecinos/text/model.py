@@ -25,7 +25,15 @@ def title(model: FittedKNN) -> str:
 def settings_table(model: FittedKNN) -> Table:
     parameters, totals = model.parameters, model.totals
     rows = number(totals.n_rows, ",")
-    if left_out := totals.n_rows_given - totals.n_rows:
+    changed = model.dataset if model.data.is_local and model.dataset.as_trained else None
+    if changed:
+        rows = _(
+            "{rows} (since training, {added:,} added and {removed:,} removed)",
+            rows=rows,
+            added=changed.n_added,
+            removed=changed.n_removed,
+        )
+    elif left_out := totals.n_rows_given - totals.n_rows:
         rows = ngettext(
             "{rows} ({n:,} more left out)", "{rows} ({n:,} more left out)", left_out, rows=rows
         )

@@ -389,6 +389,23 @@ TEMPLATES: dict[str, Template] = {
         "much larger or smaller in these rows than in training: {columns}; check that the "
         "unit is the same"
     ),
+    # Adding rows
+    "level_without_place": N_(
+        "column {column!r}: {cells} has no place in the order of its levels, so it is blank in "
+        "{rows}; to keep it, remove those rows and add them again, and {advice}"
+    ),
+    "third_value": N_(
+        "column {column!r} had two values in training, so {cells} is blank in {rows}; to keep it, "
+        "train the model again"
+    ),
+    "rows_repeated": N_(
+        "{n:,} of the new rows equal rows that the model has, so they now vote twice, and their "
+        "scores flatter; if they are the same records, remove them again"
+    ),
+    "labels_in_use": N_(
+        "the model already has some labels of the new rows' index, so those rows are labelled from "
+        "{first} on"
+    ),
 }
 TEMPLATES["missing_code_in_target"] = TEMPLATES["missing_code"]
 TEMPLATES["low_target"] = TEMPLATES["low_value"]

@@ -15,6 +15,7 @@ from vecinos.model.cv_result import TimeCheck
 from vecinos.notices import Notice
 from vecinos.text.notice_templates import TEMPLATES, Template, plural
 from vecinos.text.situations import both_ways_notice
+from vecinos.text.updates import training_advice
 
 OPERATIONS = {
     "product": N_("the product"),
@@ -70,6 +71,9 @@ def _own_values(notice: Notice) -> dict[str, Any]:
         case "other_units" | "unknown_units" | "mixed_units":
             counted = zip(details["units"], details["counts"], strict=True)
             return {"units": first_few([f"{unit!r} ({number(n, ',')})" for unit, n in counted], 8)}
+        case "level_without_place":
+            in_python = _("give the column as an ordered categorical")
+            return {"advice": spelled(in_python, _("list all its levels with --ordinal"))}
         case "lost_order":
             return {"option": spelled("column_types", "--ordinal")}
         case "identifier" | "identifier_unfilled":
@@ -240,4 +244,6 @@ WORDING: dict[str, Template | Callable[[Notice], str]] = {
     "validated_forward": _later_rows,
     "worse_on_later_rows": _later_rows,
     "blank_rows": _blank_rows,
+    "drifted": training_advice,
+    "much_changed": training_advice,
 }

@@ -200,7 +200,10 @@ class _Calibrator:
     @cached_property
     def _places_by_class(self) -> list[np.ndarray]:
         """The held-out rows in content order, so that no sample depends on the table's order."""
-        order, _ = content_order(self.model.dataset, self.model.parameters.used)
+        dataset = self.model.dataset
+        if dataset.as_trained:  # Rows that were added since the folds were drawn must not move it.
+            dataset = dataset.take(np.arange(validation(self.model).resampling.n_rows))
+        order, _ = content_order(dataset, self.model.parameters.used)
         places = np.argsort(np.argsort(order)[self._rows])
         return [places[split.test] for split in splits_by_label(self._strata[places])]
 

@@ -69,7 +69,7 @@ def _has_impossible_value(metric: Metric, reader: QueryReader, queries: np.ndarr
     # One number of a text or a vector means nothing by itself.
     encoder = reader.encoder
     numeric &= ~encoder.coordinates.repeated(np.array([c.is_vector for c in encoder.columns]))
-    moments = metric.statistics.moments._replace(low=reader.low)
+    moments = metric.statistics.moments._replace(low=reader.low, high=reader.high)
     _, low, high, _, deviation = (part[numeric] for part in moments)
     for part in batches(len(queries), queries.shape[1]):
         cells = queries[part][:, numeric]

@@ -12,3 +12,4 @@ from .predicting import predict as predict
 from .reports import Reports as Reports
 from .searching import neighbors as neighbors
 from .training import train as train
+from .updating import update as update

@@ -1,7 +1,7 @@
 """The kinds of column that hold categories: nominal, ordinal and binary."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -108,8 +108,14 @@ class SubjectColumn(NominalColumn):
         return cls.declare(cells)
 
 
+@dataclass(frozen=True)
 class OrdinalColumn(CategoricalColumn):
-    """Categories that run from a lowest level to a highest."""
+    """Categories that run from a lowest level to a highest.
+
+    A level that is added after training moves no other, so `places` then gives each one's value.
+    """
+
+    places: tuple[float, ...] | None = None
 
     kind = "ordinal"
     measured_as = "ordinal"
@@ -144,8 +150,28 @@ class OrdinalColumn(CategoricalColumn):
             )
         return column
 
+    @property
+    def values(self) -> np.ndarray:
+        """The value of each level."""
+        return np.array(self.places or range(len(self.levels)), float)
+
+    def encode(self, cells: Cells) -> np.ndarray:
+        values = super().encode(cells)
+        if self.places:
+            values[np.isfinite(values)] = self.values[values[np.isfinite(values)].astype(np.intp)]
+        return values
+
     def decode(self, values: np.ndarray) -> Cells:
+        if self.places:
+            values = np.where(np.isfinite(values), self.values.searchsorted(values), values)
         return replace(super().decode(values), type="ordered")
+
+    @property
+    def is_valid(self) -> bool:
+        return len(self.values) == len(self.levels) and bool((np.diff(self.values) > 0).all())
+
+    def can_hold(self, values: np.ndarray) -> bool:
+        return bool(np.isin(values[~np.isnan(values)], self.values).all())
 
     @property
     def expected(self) -> Expectation:

@@ -1,5 +1,6 @@
 """The distances by name. The package's docstring says how to add one."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,14 @@ from vecinos.engine.distances.binary import Binary
 from vecinos.engine.distances.embedded import Cosine, Haversine, Pearson, Spearman
 from vecinos.engine.distances.gower import Gower
 from vecinos.engine.distances.minkowski import Mahalanobis, Minkowski
-from vecinos.engine.distances.statistics import MEDIAN, QUARTERS, Statistics
+from vecinos.engine.distances.scaling import SCALINGS
+from vecinos.engine.distances.statistics import (
+    MEDIAN,
+    QUARTERS,
+    SavedStatistics,
+    Statistics,
+    extent_of,
+)
 from vecinos.language import N_
 
 
@@ -53,7 +61,46 @@ SYNONYMS = {
 
 def fit_metric(spec: MetricSpec, statistics: Statistics) -> Metric:
     """Fit the metric that `spec` names, to statistics of `spec.without_outliers(values)`."""
-    return METRICS[spec.name].kind(spec, statistics)
+    kind = METRICS[spec.name].kind
+    if not isinstance(statistics, SavedStatistics):
+        return kind(spec, statistics)
+    metric = (_SavedMahalanobis if kind is Mahalanobis else kind)(spec, statistics)
+    # A query's date is clamped to the rows that are searched, which may now reach further.
+    filled, low, high, *_ = extent_of(statistics)
+    metric.date_ranges = [(j, low[j], high[j]) for j in spec.dates if filled[j]]
+    return metric
+
+
+class _SavedMahalanobis(Mahalanobis):
+    def __init__(self, spec: MetricSpec, statistics: SavedStatistics) -> None:
+        Minkowski.__init__(self, replace(spec, name="euclidean", scale="standard"), statistics)
+        assert statistics.whitening is not None
+        self.spec, self.whitening, self.supports_leave_one_out = spec, statistics.whitening, False
+        self.set_factors((self.scaling.factors > 0).astype(float), widest_span=1.0)
+
+
+def saved_statistics(metric: Metric) -> SavedStatistics:
+    """Return what fits a metric again without its rows, for rows with a blank in any column.
+
+    It holds no more of their cells than the metric does: only a scaling that ranks needs them all.
+    """
+    spec, statistics = metric.spec, metric.statistics
+    width, is_scaled = len(spec.kinds), ~spec.of_kind("nominal")
+    quartiles, gaps, knots, counts = np.zeros((3, width)), np.empty(0), {}, {}
+    for place in quartiles_needed(spec, np.ones(width, bool)):
+        quartiles[place] = statistics.quartiles[place]
+    if isinstance(metric, Gower):
+        transforms = metric.scaling.transforms
+        gaps = np.array(
+            [statistics.mean_gap(j, spec.kinds[j], transforms.get(j)) for j in range(width)]
+        )
+    if not SCALINGS[spec.scale].is_linear:
+        for j in np.flatnonzero(is_scaled & ~spec.in_vectors).tolist():
+            knots[j], found = np.unique(statistics.column(j), return_counts=True)
+            counts[j] = found.astype(np.uint8 if found.max(initial=0) < 256 else np.int64)
+    whitening = metric.whitening if isinstance(metric, Mahalanobis) else None
+    moments, with_blanks = statistics.moments, statistics.with_blanks
+    return SavedStatistics(moments, quartiles, with_blanks, gaps, knots, counts, whitening)
 
 
 def quartiles_needed(spec: MetricSpec, with_blanks: np.ndarray) -> list[tuple[int, int]]:

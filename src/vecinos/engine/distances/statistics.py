@@ -2,11 +2,12 @@
 
 `ColumnStatistics` computes them from rows in memory, and `LeaveOneOutStatistics` derives from it
 those of many leave-one-out folds at once. For rows in partitions, the caller merges each
-partition's `PartialMoments` and passes the result as `MergedStatistics`.
+partition's `PartialMoments` and passes the result as `MergedStatistics`. A model whose rows have
+changed keeps those of its training as `SavedStatistics`.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
@@ -199,6 +200,49 @@ class MergedStatistics:
 
     def mean_gap(self, position: int, kind: str, transform: Transform | None = None) -> float:
         return self.mean_gaps[position]
+
+
+@dataclass(frozen=True, eq=False)
+class SavedStatistics:
+    """The statistics that one metric was fitted from, without the rows. They fit it again exactly.
+
+    Attributes
+    ----------
+    mean_gaps : one for each column under Gower's distance, and otherwise none.
+    knots, counts : the distinct cells of each column that a scaling ranks, and how often each came.
+    whitening : that of the Mahalanobis distance.
+    extent : the moments, with a range that also takes in the rows that the model has now.
+    """
+
+    moments: Moments
+    quartiles: np.ndarray
+    with_blanks: np.ndarray
+    mean_gaps: np.ndarray
+    knots: dict[int, np.ndarray]
+    counts: dict[int, np.ndarray]
+    whitening: np.ndarray | None = None
+    extent: Moments | None = None
+
+    def beside(self, rows: ColumnStatistics) -> "SavedStatistics":
+        """Return the same statistics, for a metric that must also measure some other rows."""
+        old, new = self.moments, rows.moments
+        is_known = (old.filled > 0) & (new.filled > 0)
+        low = np.where(is_known, np.minimum(old.low, new.low), old.low)
+        high = np.where(is_known, np.maximum(old.high, new.high), old.high)
+        extent = old._replace(low=low, high=high)
+        return replace(self, with_blanks=self.with_blanks | rows.with_blanks, extent=extent)
+
+    def column(self, position: int) -> np.ndarray:
+        return np.repeat(self.knots[position], self.counts[position])
+
+    def mean_gap(self, position: int, kind: str, transform: Transform | None = None) -> float:
+        return float(self.mean_gaps[position])
+
+
+def extent_of(statistics: Statistics) -> Moments:
+    """Return the moments, with the range of all the rows that are searched."""
+    extent = statistics.extent if isinstance(statistics, SavedStatistics) else None
+    return extent or statistics.moments
 
 
 class PartialMoments(NamedTuple):

@@ -105,7 +105,10 @@ class ClassVote(Aggregator):
 
     def __init__(self, parameters: Parameters, target: Target, targets: PointTargets) -> None:
         super().__init__(parameters, target, targets)
-        self.sizes = np.bincount(targets.values, targets.weights, minlength=target.n_outputs)
+        sizes = np.bincount(targets.values, targets.weights, minlength=target.n_outputs)
+        # The sizes in training balance the classes and break ties, whatever rows have changed.
+        self.sizes = sizes if targets.trained_sizes is None else targets.trained_sizes
+        self._change = sizes - self.sizes
 
     def _sizes_and_weights(self, own_rows: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """Return the classes' sizes and weights: one row, or with `own_rows` one for each."""
@@ -147,15 +150,18 @@ class ClassVote(Aggregator):
 
     def overall(self, own_rows: np.ndarray | None) -> Tally:
         sizes, weights = self._sizes_and_weights(own_rows)
-        votes = sizes * weights
+        votes = (sizes + self._change) * weights
         leading = votes >= votes.max(axis=1, keepdims=True) * (1 - ROUNDING)
         proba = votes / votes.sum(axis=1, keepdims=True)
         return proba[:, None], (sizes * leading).argmax(axis=1)[:, None]
 
+    @property
+    def class_weights(self) -> np.ndarray:
+        return self._sizes_and_weights(None)[1][0]
+
     @cached_property
     def row_weights(self) -> np.ndarray:
-        class_weights = self._sizes_and_weights(None)[1][0]
-        return self.targets.row_weights * class_weights[self.targets.row_values]
+        return self.targets.row_weights * self.class_weights[self.targets.row_values]
 
     def predictions(self, estimates: np.ndarray, classes: np.ndarray) -> Predictions:
         return Predictions(estimates, classes, self.target.positive)

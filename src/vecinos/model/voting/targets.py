@@ -27,6 +27,7 @@ class PointTargets:
     row_values: np.ndarray
     row_weights: np.ndarray
     averaged: bool
+    trained_sizes: np.ndarray | None = None  # the classes' sizes, if rows have since changed
 
     @classmethod
     def of(
