@@ -5,8 +5,8 @@ import numpy as np
 from vecinos.auto.adjusted import Adjusted
 from vecinos.auto.attribution import gaps_by_coordinate
 from vecinos.data.queries import Queries
-from vecinos.data.tables.names import coordinate_named
 from vecinos.engine.search.threads import batches
+from vecinos.explain.places import place_names
 from vecinos.model.fitted import FittedKNN, once
 from vecinos.model.voting.voters import Voters
 from vecinos.notices import Notice, record
@@ -48,7 +48,7 @@ def amount_columns(model: FittedKNN) -> frozenset[str]:
         column.name
         for column, low, high in zip(encoder.columns, lows, highs, strict=True)
         if column.measured_as == "numeric"
-        and not (coordinate_named(column.name) or _YEARS[0] <= low <= high <= _YEARS[1])
+        and not (column.name in place_names(model) or _YEARS[0] <= low <= high <= _YEARS[1])
     )
 
 

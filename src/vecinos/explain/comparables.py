@@ -15,6 +15,7 @@ from vecinos.engine.search.neighbors import ROUNDING
 from vecinos.engine.search.threads import slices
 from vecinos.errors import counted
 from vecinos.explain.adjustments import column_adjustments, report_if_unadjusted
+from vecinos.explain.places import kilometres_to, query_places
 from vecinos.explain.voter_table import VoterTable, voter_tables
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.fitted import FittedKNN
@@ -60,30 +61,36 @@ class Comparables:
     queries: Queries
     predictions: Predictions
     predicted: pl.DataFrame  # the table of predictions
+    places: np.ndarray | None  # see `query_places`
 
     @classmethod
     def of(cls, model: FittedKNN, X: Any, coverage: float | None) -> "Comparables":
         with gathering_notices() as gathered:
             gathered.lists_incomplete = True
             queries = model.reader.read(X)
+            places = query_places(model, as_frame(X))
             is_far = is_unusual(model, queries)
             gathered.add_rows("far_rows", np.flatnonzero(is_far))
         predictions = model.predict(queries)
         predicted = prediction_frame(model, queries, predictions, coverage)
-        return cls(model, queries, predictions, predicted.with_columns(far_from_training=is_far))
+        predicted = predicted.with_columns(far_from_training=is_far)
+        return cls(model, queries, predictions, predicted, places)
 
     def voter_tables(self, top: int | None) -> Iterator[VoterTable]:
         return voter_tables(self.model, self.queries, self.predictions, top)
 
     def amounts(self, table: VoterTable, by_column: bool) -> pl.DataFrame:
-        """Return the `amounts_frame` of one of the `voter_tables`."""
-        if not by_column:
-            return amounts_frame(table)
-        queries = self.queries.take(
-            slice(table.first_query, table.first_query + len(table.outputs))
-        )
-        parts = column_adjustments(self.model, queries, table.voters, table.outputs)
-        return amounts_frame(table, parts)
+        """Return the `amounts_frame` of one of the `voter_tables`, and any `distance_km`."""
+        model, parts = self.model, None
+        if by_column:
+            queries = self.queries.take(np.arange(len(table.outputs)) + table.first_query)
+            parts = column_adjustments(model, queries, table.voters, table.outputs)
+        amounts = amounts_frame(table, parts)
+        if self.places is None:
+            return amounts
+        own, rows = self.places[amounts["query"].to_numpy()], amounts["row"].fill_null(-1)
+        apart = kilometres_to(model, own, rows.to_numpy())
+        return amounts.with_columns(distance_km=pl.Series(apart, nan_to_null=True))
 
     def lines(self, table: VoterTable, first_row: int, adjustments: bool) -> pl.DataFrame:
         """Return the comparables of one of the `voter_tables`, with a line or more for each query.
@@ -167,7 +174,8 @@ def _voter_columns(
     labels = training_labels(model, rows, first_row).scatter(np.flatnonzero(~is_voter), None)
     columns = {"rank": amounts["rank"], "neighbor": labels}
     columns |= {f"neighbor_{name}": cells[name] for name in identifiers}
-    columns |= {name: amounts[name] for name in ("distance", "weight", "target")}
+    measures = "distance_km", "distance", "weight", "target"
+    columns |= {name: amounts[name] for name in measures if name in amounts}
     is_median = model.parameters.aggregate == "median"
     if target.has_classes or is_median:
         # A mean target would say nothing here, so the row for the other voters has a blank.

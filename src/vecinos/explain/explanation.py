@@ -14,10 +14,12 @@ from vecinos.data.tables.frames import Frame
 from vecinos.display import Shown, plain_data
 from vecinos.engine.search.threads import slices
 from vecinos.explain.adjustments import amount_columns, column_adjustments
+from vecinos.explain.places import kilometres_to, query_places
 from vecinos.explain.voter_table import VoterTable, distinct_rows, voter_tables, widest_gaps
 from vecinos.language import _, using_language
 from vecinos.model.decision import Decision
 from vecinos.model.fitted import FittedKNN
+from vecinos.model.row_frames import given_column
 from vecinos.uncertainty import far
 
 if TYPE_CHECKING:
@@ -47,9 +49,10 @@ class Voter:
     counted_as: float | None = None  # what the model uses, if the target seemed mistyped
     # If asked for, each column's part of the adjustment: for classes, of the predicted class's.
     adjustments: dict[str, float] | None = None
+    distance_km: float | None = None  # from the query, if both have a location
 
     def to_dict(self) -> dict[str, Any]:
-        optional = "adjustment", "counted_as", "adjustments"
+        optional = "adjustment", "counted_as", "adjustments", "distance_km"
         return {
             k: v for k, v in plain_data(vars(self)).items() if v is not None or k not in optional
         }
@@ -71,6 +74,7 @@ class _AllVoters:
     by_column: np.ndarray  # a row for each of those
     has_adjustments: bool  # Whether they were asked for, so that every entry is itemised.
     amounts: frozenset[str]  # see `amount_columns`
+    kilometres: np.ndarray | None
     # A row votes many times, so its own fields are cached: as they are, and as plain data.
     _decoded: dict[int, dict[str, Any]] = field(default_factory=dict)
     _plain: dict[int, dict[str, Any]] = field(default_factory=dict)
@@ -101,6 +105,8 @@ class _AllVoters:
             found["counted_as"] = own["counted_as"]
         if self.has_adjustments:
             found["adjustments"] = self.adjustments(entry)
+        if self.kilometres is not None and np.isfinite(self.kilometres[entry]):
+            found["distance_km"] = self.kilometres.item(entry)
         return found
 
     def adjustments(self, entry: int) -> dict[str, float]:
@@ -161,9 +167,12 @@ class _AllVoters:
             distance=self.table.voters.distances[entries],
             weight=self.table.voters.weights[entries],
             set_apart_by=widest.reshape((len(entries), -1)).arr.to_list().list.filter(is_named),
-        ).select(field.name for field in fields(Voter)[:-3])
+        ).select(field.name for field in fields(Voter)[:-4])
         if self.dataset.schema.y.capped:
             frame = frame.with_columns(own["counted_as"].cast(pl.Float64))
+        if self.kilometres is not None:
+            apart = pl.Series(self.kilometres[entries], nan_to_null=True)
+            frame = frame.with_columns(distance_km=apart)
         if self.has_adjustments:
             parts = pl.DataFrame(self.by_column[entries], list(self.names), orient="row")
             frame = frame.with_columns(parts.to_struct("adjustments"))
@@ -241,6 +250,7 @@ class ExplainedRow:
     parts: dict[str, Amount] | None = None  # under Auto, the amounts that sum to the estimate
     label: Any = None  # in the queries' pandas index
     voting: "Rule | None" = field(default=None, repr=False)  # that of its own setting
+    identifiers: dict[str, Any] = field(default_factory=dict)  # its cells in those that it has
 
     @property
     def has_blanks(self) -> bool:
@@ -358,6 +368,8 @@ def explain(
         itemised = np.flatnonzero(table.voters.ranks <= (top or _VOTERS_ITEMISED))
     by_column = column_adjustments(model, queries, table.voters.take(itemised), table.outputs)
     names = [column.name for column in model.reader.encoder.columns]
+    places, voters_of = query_places(model, frame), table.voters.queries
+    apart = None if places is None else kilometres_to(model, places[voters_of], table.voters.rows)
     source = _AllVoters(
         table,
         model.dataset.take(distinct),
@@ -370,12 +382,14 @@ def explain(
         by_column,
         adjustments,
         amount_columns(model),
+        apart,
     )
 
     classes, predicted = target.classes.tolist(), target.decoded(predictions.predicted).tolist()
     are_far, starts = far.is_unusual(model, queries).tolist(), table.starts.tolist()
     labels = [None] * len(queries) if frame.row_names is None else frame.row_names.tolist()
     rules = model.routed(queries, lambda setting, own, _: [_rule(setting)] * len(own))
+    naming = {n: given_column(frame, n).to_list() for n in identifiers if n in frame.names}
     notable, rows = np.argsort(-mean_gaps, kind="stable"), []
     for at, values in enumerate(_query_values(model, frame, queries)):
         voters = VoterList(source, at, range(starts[at], starts[at + 1]))
@@ -393,6 +407,7 @@ def explain(
                 parts=parts if voters and parts else None,
                 label=labels[at],
                 voting=rules[at],
+                identifiers={name: cells[at] for name, cells in naming.items()},
             )
         )
     return Explanation(rows, _rule(model))

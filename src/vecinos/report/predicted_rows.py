@@ -11,8 +11,11 @@ from vecinos.data.encoding import decode_as_given
 from vecinos.data.queries import Queries
 from vecinos.data.tables.cells import Cells, UnusableCell
 from vecinos.data.tables.frames import Frame
+from vecinos.engine.search.threads import batches
 from vecinos.errors import VecinosError, first_few, option_name, spelled
+from vecinos.explain.adjustments import amount_columns, column_adjustments
 from vecinos.explain.comparables import amounts_frame
+from vecinos.explain.places import offsets, query_places, training_places
 from vecinos.explain.voter_table import distinct_rows, voter_tables, widest_gaps
 from vecinos.language import _, with_marks
 from vecinos.metrics.predictions import Predictions
@@ -39,6 +42,7 @@ MAX_ROWS, MAX_VALUES, MAX_MEGABYTES = 20_000, 5_000_000, 50
 _VALUES_PER_VOTER = 6
 _USUAL_TOP, _USUAL_COVERAGE = 10, 0.9
 _CLASSES_SHOWN = 8
+_REASONS_SHOWN, _ADJUSTMENTS_PER_BATCH = 5, 2**22
 _PROPORTION = {"decimals": 1, "grouped": False, "unit": "proportion"}
 _COUNT = {"decimals": 0, "grouped": False, "unit": None}
 
@@ -76,6 +80,7 @@ class PredictedRows:
     top: int | None
     coverage: float | None
     percents: Collection[str] = ()  # the frame's columns that were written as percentages
+    adjustments: bool = False  # Whether to name every column that adjusts a voter, or the largest.
 
     def script_data(self) -> Json:
         least_k = min(one.parameters.n_neighbors for _, one in self.model.situations())
@@ -95,9 +100,11 @@ class PredictedRows:
         }
 
     def _check_size(self, n_voters: int, n_known: int = 0) -> None:
-        width = len({*self.kept, *self._read})
-        n_cells = (len(self.frame) + n_known) * width
-        check_size(len(self.frame), n_cells + n_voters * _VALUES_PER_VOTER)
+        check_size(len(self.frame), self._count_values(n_voters, n_known))
+
+    def _count_values(self, n_voters: int, n_known: int) -> int:
+        n_cells = (len(self.frame) + n_known) * len({*self.kept, *self._read})
+        return n_cells + n_voters * _VALUES_PER_VOTER
 
     @cached_property
     def _predictions(self) -> Predictions:
@@ -192,7 +199,12 @@ class PredictedRows:
             return script_column(cells, style)
         known = self._known_cells(position)
         style = number_style(*(c.data for c in (cells, known) if is_quantity(c)), unit=unit)
-        return script_column(cells, style) | {"known": script_column(known, style), "place": place}
+        about: Json = {
+            "isAmount": column.name in amount_columns(self.model),
+            "isVector": column.is_vector and not column.is_text,
+        }
+        about |= {"known": script_column(known, style), "place": place}
+        return script_column(cells, style) | about
 
     def _unit(self, name: str | None) -> str | None:
         trained = self.model.schema.file_format
@@ -283,9 +295,35 @@ class PredictedRows:
         }
         if model.is_adjusted:
             data["adjustment"] = listed(table["adjustment"].to_numpy(), 10)
+            data["reasons"] = self._reasons(voters)
         if model.parameters.aggregate != "median":
             data["contribution"] = listed(table["contribution"].to_numpy(), 10)
+        if (places := query_places(model, self.frame)) is not None:
+            around = offsets(places[voters.queries], training_places(model, voters.rows))
+            data["east"], data["north"] = (listed(part.round(4)) for part in around.T)
         return data
+
+    def _reasons(self, voters: Voters) -> Json | None:
+        """Return each voter's `count` largest adjustments, as far as the page has room for them."""
+        n_voters, width = len(voters.rows), len(self.model.parameters.used)
+        room = MAX_VALUES - self._count_values(n_voters, len(self._known_rows))
+        count = min(
+            width if self.adjustments else _REASONS_SHOWN, width, room // (2 * n_voters or 1)
+        )
+        if not (count and n_voters):
+            return None
+        classes, places, amounts = self._predictions.classes, [], []
+        outputs = np.zeros(len(self.queries), int) if classes is None else classes
+        for batch in batches(n_voters, width, _ADJUSTMENTS_PER_BATCH):
+            some = voters.take(np.arange(n_voters)[batch])
+            parts = column_adjustments(self.model, self.queries, some, outputs)
+            places.append(np.argsort(-abs(parts), kind="stable")[:, :count].copy())
+            amounts.append(np.take_along_axis(parts, places[-1], axis=1))
+        return {
+            "count": count,
+            "places": np.concatenate(places).ravel().tolist(),
+            "amounts": listed(np.concatenate(amounts).ravel(), 8),
+        }
 
     def _rest(self) -> Json:
         """Return each row's totals over the voters that are not listed."""

@@ -20,10 +20,12 @@ from vecinos.language import N_
 from vecinos.model.fitted import fitted_model
 from vecinos.report.predicted_rows import PredictedRows, check_size
 from vecinos.report.templates import render
+from vecinos.text.adjustments import REASONS
 from vecinos.text.explanation import NEGATIVE_WEIGHTS
 from vecinos.text.model import settings_table, who_may_be_a_neighbour
 
-_SCRIPTS = ("values", "finding", "result", "neighbours", "table")  # in the order that they run
+# The scripts run in this order.
+_SCRIPTS = ("values", "finding", "result", "neighbours", "reasons", "map", "table")
 # The script fills in the values, and has no plurals: each sentence must suit any count.
 _SCRIPT_WORDS = {
     "status": N_("Rows {first} to {last} of {count}"),
@@ -60,6 +62,12 @@ _SCRIPT_WORDS = {
     "unused": N_("Not used by the model"),
     "differs": N_("Differs from this row"),
     "widest": N_("Adds most to the distance"),
+    "kilometres": N_("Distance (km)"),
+    "map": N_("The neighbours around this row, which is at the centre, to scale."),
+    "unplaced": N_("Those without a location are left out."),
+    "north": N_("North"),
+    "reasons": N_("Each is adjusted for how this row differs from it"),
+    **REASONS,
 }
 
 

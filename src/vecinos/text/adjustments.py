@@ -10,7 +10,7 @@ from vecinos.display import Block, Format, Table
 from vecinos.explain.explanation import ExplainedRow, Voter
 from vecinos.language import N_, _, ngettext, number
 
-_LARGEST_NAMED = 3  # Unless all were asked for, a voter's smaller adjustments are summed.
+_LARGEST_NAMED = 5  # Unless all were asked for, a voter's smaller adjustments are summed.
 _LONGEST_CELL = 70  # A longer text is cut short, so that each voter fits on a line.
 # The page of predictions words its adjustments with these too.
 REASONS = {

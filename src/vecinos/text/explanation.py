@@ -141,21 +141,28 @@ def _voter_table(
         output = list(row.probabilities).index(row.prediction)
         adjustment = _("Adjustment to {label}", label=row.prediction)
     header = [_("Row"), *naming, _("Set apart by")]
+    has_places = any(voter.distance_km is not None for voter in voters)
+    header += [_("km")] * has_places
     header += [_("Distance"), _("Weight"), _("Target"), *[adjustment] * is_adjusted]
     columns = [_cells([row.values[n], *(voter.values[n] for voter in voters)]) for n in names]
     own, *theirs = zip(*columns, strict=True)
-    lines: list[list[object]] = [[_("query"), *[""] * (len(header) - 1), *own]]
+    own_names = [row.identifiers.get(name) for name in identifiers[: len(naming)]]
+    first = [_("query"), *("" if name is None else as_typed(name) for name in own_names)]
+    lines: list[list[object]] = [[*first, *[""] * (len(header) - len(first)), *own]]
     distance, weight = format_for(voter.distance for voter in voters), format_for([1.0])
     for voter, cells in zip(voters, theirs, strict=True):
         causes = ", ".join(takewhile(names.__contains__, voter.set_apart_by)) or "-"
         own_names = [voter.identifier, *(voter.values[name] for name in identifiers[1:])]
         words = [voter.row, *map(as_typed, own_names[: len(naming)]), causes]
         target = _target(row, voter.target, in_units)
+        words += [
+            "" if voter.distance_km is None else number(voter.distance_km, ".2f")
+        ] * has_places
         amounts = [distance(voter.distance), weight(voter.weight), target]
         amounts += [_signed(voter.adjustment or 0.0, output, in_units)] * is_adjusted
         lines.append([*words, *amounts, *cells])
     if rest:
-        words = [_("{n:,} more", n=rest["n_rows"]), *[""] * len(naming), ""]
+        words = [_("{n:,} more", n=rest["n_rows"]), *[""] * (len(naming) + 1 + has_places)]
         amounts = ["", weight(rest["weight"]), in_units(rest["target"]) if "target" in rest else ""]
         amounts += [_signed(rest.get("adjustment", 0.0), output, in_units)] * is_adjusted
         lines.append([*words, *amounts, *[""] * len(names)])

@@ -26,14 +26,19 @@ class BatchJob:
     gathered: QueryNotices
 
     def batches(
-        self, model: FittedKNN, source: Source, rows: Sequence[int] | None = None
+        self,
+        model: FittedKNN,
+        source: Source,
+        rows: Sequence[int] | None = None,
+        columns: list[str] | None = None,
     ) -> Iterator[Batch]:
         """Yield all rows, or only those whose numbers are in `rows`, in batches.
 
-        Notices then name each row by its place in the whole file.
+        Notices then name each row by its place in the whole file. The `columns` are typed, which
+        by default are those that the model reads.
         """
         n_read = 0
-        for whole in source.batches(model_columns(model, source)):
+        for whole in source.batches(columns or model_columns(model, source)):
             n_read += len(whole.cells)
             for batch in [whole] if rows is None else _stretches(whole, rows):
                 self.gathered.start_batch(batch.first_row)

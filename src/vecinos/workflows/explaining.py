@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from vecinos.atomic import check_writable, write_file
 from vecinos.data.query_notices import gathering_notices
@@ -17,9 +18,12 @@ from vecinos.io.writers import OpenWriter, check_room, computed, table_writer
 from vecinos.language import N_
 from vecinos.model.fitted import FittedKNN
 from vecinos.workflows.batches import BatchJob, Layout, batch_job, runs_of, with_queries
-from vecinos.workflows.files import FilePath, check_output, check_rows, is_folder, model_columns
+from vecinos.workflows.files import FilePath, check_output, check_rows, explained_columns, is_folder
 from vecinos.workflows.opening import opened_inputs
 from vecinos.workflows.predictions_page import names_a_page, page_of
+
+if TYPE_CHECKING:
+    from vecinos.workflows.appraisal_grid import AppraisalGrid
 
 
 def explain(
@@ -63,7 +67,9 @@ def explain(
     check_explainable(model)
     check_top(top)
     with opened_inputs(model, data, reading, n_jobs) as (fitted, source):
-        table = source.read(model_columns(fitted, source))
+        naming = (fitted.schema.names[at] for at in fitted.naming_columns)
+        read = [*explained_columns(fitted, source), *(n for n in naming if n in source.names)]
+        table = source.read(list(dict.fromkeys(read)))
     rows = range(1, len(table) + 1) if rows is None else rows
     check_rows(rows, len(table), source)
     if adjustments:
@@ -104,9 +110,9 @@ def comparables(
     ----------
     model, data : str or path
     output : str or path, optional
-        Its extension chooses the format. A workbook also gets a sheet of the predictions, and
-        .html is the page that `report.write_predictions` writes. By default, CSV goes to standard
-        output.
+        Its extension chooses the format. A workbook also gets a sheet of the predictions and, if
+        a number is adjusted, an appraisal grid. .html is the page that `report.write_predictions`
+        writes. By default, CSV goes to standard output.
     rows : list of int, optional
         By default all. Rows of a file count from 1, as do those in the output.
     top, coverage, adjustments
@@ -139,7 +145,7 @@ def comparables(
             report_if_unadjusted(fitted)
         if output is not None and names_a_page(output):
             check_writable(output)
-            page, n_rows = page_of(fitted, source, rows, top, coverage, keep, reading)
+            page, n_rows = page_of(fitted, source, rows, top, coverage, keep, reading, adjustments)
             write_file(output, page)
             return n_rows
         layout, n_rows = Layout(fitted, source, keep), 0
@@ -148,8 +154,13 @@ def comparables(
             if rows is None:
                 lines_a_row = 1 if fitted.parameters.constraints else min(k, top or k)
                 check_room(job.written, source, lines_a_row)
-            for batch in job.batches(fitted, source, rows):
-                _write_batch(job, fitted, layout, batch, top, coverage, adjustments)
+            grid = None
+            if job.written.has_sheets:  # Only a workbook needs its library to be imported.
+                from vecinos.workflows.appraisal_grid import AppraisalGrid
+
+                grid = AppraisalGrid.of(job.written, fitted, source, adjustments)
+            for batch in job.batches(fitted, source, rows, explained_columns(fitted, source)):
+                _write_batch(job, fitted, layout, grid, batch, top, coverage, adjustments)
                 n_rows += len(batch.cells)
     return n_rows
 
@@ -158,6 +169,7 @@ def _write_batch(
     job: BatchJob,
     model: FittedKNN,
     layout: Layout,
+    grid: "AppraisalGrid | None",
     batch: Batch,
     top: int | None,
     coverage: float | None,
@@ -176,6 +188,8 @@ def _write_batch(
         users = model.schema.names if "target" in lines else model.schema.all_names
         columns = computed(numbered, _estimates(lines.columns, model), users)
         job.written.write(with_queries(columns, own), "comparables")
+        if grid:
+            grid.write(batch, found, table)
         job.advance(lines["query"].n_unique())
 
 
@@ -183,4 +197,5 @@ def _estimates(names: list[str], model: FittedKNN) -> list[str]:
     """Name the columns that the vote computed, as opposed to the voters' own cells."""
     weight = names.index("weight")
     last = weight + 1 if model.parameters.aggregate == "median" else names.index("contribution")
-    return names[1 : names.index("far_from_training")] + names[weight - 1 : last + 1]
+    first = weight - (2 if names[weight - 2] == "distance_km" else 1)
+    return names[1 : names.index("far_from_training")] + names[first : last + 1]

@@ -73,6 +73,13 @@ def model_columns(model: FittedKNN, source: Source, besides: str | None = None) 
     return wanted + [name for name in source.names if identifier and name == identifier.name]
 
 
+def explained_columns(model: FittedKNN, source: Source) -> list[str]:
+    """List the `model_columns`, and those of the location if the file has them."""
+    places = [model.schema.names[at] for at in model.location or ()]
+    shown = [name for name in places if name in source.names]
+    return list(dict.fromkeys([*model_columns(model, source), *shown]))
+
+
 def check_rows(rows: Sequence[int], n_rows: int, source: Source) -> None:
     for number in rows:
         if not 1 <= number <= n_rows:

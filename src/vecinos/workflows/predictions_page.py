@@ -15,7 +15,7 @@ from vecinos.io.readers.grid import LoadedGrid
 from vecinos.model.fitted import FittedKNN
 from vecinos.notices import ignore, listening
 from vecinos.workflows.batches import Layout, runs_of
-from vecinos.workflows.files import FilePath, check_rows, model_columns
+from vecinos.workflows.files import FilePath, check_rows, explained_columns
 
 
 def names_a_page(path: FilePath | None) -> bool:
@@ -30,12 +30,13 @@ def page_of(
     coverage: float | None,
     keep: Sequence[str] | None,
     reading: ReadOptions | None,
+    adjustments: bool = False,
 ) -> tuple[bytes, int]:
     """Return the page of predictions, and how many rows it has. `rows` count from 1."""
     from vecinos.report.predicted_rows import PredictedRows, check_size
     from vecinos.report.predictions import predictions_page
 
-    read, kept = model_columns(model, source), Layout(model, source, keep).kept
+    read, kept = explained_columns(model, source), Layout(model, source, keep).kept
     kept = source.names if kept is None else kept
     names, n_rows = sorted({*read, *kept}, key=source.names.index), 0
     chosen = None if rows is None else sorted(set(rows))
@@ -61,6 +62,7 @@ def page_of(
         top=top,
         coverage=coverage,
         percents=source.file_format.percents,
+        adjustments=adjustments,
     )
     return predictions_page(predicted), len(table)
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
+from functools import cache
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
@@ -18,6 +19,7 @@ from vecinos.engine.search.threads import slices
 from vecinos.errors import VecinosError
 from vecinos.io.readers import Source
 from vecinos.io.writers.columns import OutputColumn
+from vecinos.io.writers.form import Form, Formula
 from vecinos.language import ENGLISH, N_, _, current, with_marks
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELL_LENGTH = 1_048_576, 16_384, 32_767
@@ -27,6 +29,12 @@ _WIDEST, _ROOM_FOR_A_FILTER = 40, 5  # in characters
 _FIRST_DAY = datetime.datetime(1900, 1, 1)  # Excel numbers the days from this one, which is 1.
 _HEADER = {"bold": True, "bottom": 1, "bg_color": "#E8EEF4"}
 _LEFT = {"align": "left", "indent": 1}
+_RULED = {"text_wrap": True, "bottom": 1, "bottom_color": "#D0D5DB", "left_color": "#808890"}
+_ROLES: dict[str, dict[str, Any]] = {
+    "plain": {},
+    "heading": _HEADER,
+    "total": {"bold": True, "bg_color": "#F4F6F8"},
+}
 _TIMES = {
     datetime.date: "yyyy-mm-dd",
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
@@ -40,9 +48,10 @@ _HEADINGS = (
     *(N_("prediction"), N_("prediction_set"), N_("probability"), N_("lower"), N_("upper")),
     *(N_("far_from_training"), N_("query"), N_("rank"), N_("neighbor"), N_("distance")),
     *(N_("weight"), N_("target"), N_("adjustment"), N_("contribution"), N_("note")),
-    *(N_("kind"), N_("row"), N_("column"), N_("detail")),
+    *(N_("kind"), N_("row"), N_("column"), N_("detail"), N_("distance_km")),
 )
-_PREFIXES = ("probability", "query", "neighbor")  # A user's label or column name may follow these.
+# A user's label or column name may follow these.
+_PREFIXES = ("probability", "query", "neighbor", "adjustment")
 _NOTES = (N_("clipping"), N_("smoothing and clipping"), N_("1 more row"), N_("no eligible row"))
 
 
@@ -52,6 +61,7 @@ class ExcelWriter:
     def __init__(self, book: xlsxwriter.Workbook, source: Source | None) -> None:
         self._book, self._source = book, source
         self.sheets: dict[str, _Sheet] = {}
+        self._forms: dict[str, _FormSheet] = {}
 
     def write(self, columns: Sequence[OutputColumn], sheet: str) -> None:
         columns, sheet = _translated(columns), _(sheet) if sheet in _SHEETS else sheet
@@ -63,6 +73,12 @@ class ExcelWriter:
                 self.sheets[sheet] = _Sheet(self._book, sheet, columns, values)
             for row in zip(*values, strict=True):
                 self.sheets[sheet].write_row(row)
+
+    def write_form(self, form: Form, sheet: str) -> None:
+        """Add a form below those that the sheet has."""
+        if sheet not in self._forms:
+            self._forms[sheet] = _FormSheet(self._book, sheet, form.typical_amount)
+        self._forms[sheet].add(form)
 
     def _values(self, column: OutputColumn, rows: slice) -> list[Any]:
         """Return the cells to write for some rows of a column.
@@ -104,8 +120,7 @@ class _Sheet:
         self._sheet.freeze_panes(1, 0)
         for at, (column, values) in enumerate(zip(columns, first_values, strict=True)):
             decimals = _decimals(column.values) if column.kind == "estimate" else None
-            pattern = "General" if decimals is None else f"#,##0.{'0' * decimals}".rstrip(".")
-            pattern = "0.00%" if column.kind == "percent" else pattern
+            pattern = "0.00%" if column.kind == "percent" else _pattern(decimals)
             self._formats.append(book.add_format({"num_format": pattern}))
             longest = max((_shown_length(value, decimals) for value in values), default=0)
             width = max(longest + 3, len(column.header) + _ROOM_FOR_A_FILTER)
@@ -113,39 +128,98 @@ class _Sheet:
             # Numbers align to the right, where their header must clear the filter's button.
             is_text = any(isinstance(v, str) for v in values) or all(v is None for v in values)
             alignment = _LEFT if is_text else {"align": "right", "indent": 2}
-            self._write_text(at, column.header, book.add_format(_HEADER | alignment))
+            _write_text(self._sheet, 0, at, column.header, book.add_format(_HEADER | alignment))
         self.n_rows = 1
 
     def write_row(self, values: Sequence[Any]) -> None:
-        sheet, row = self._sheet, self.n_rows
         for column, value in enumerate(values):
-            if value is None or value == "":
-                continue
-            if isinstance(value, bool):
-                sheet.write_boolean(row, column, value)
-            elif _fits_a_number(value):
-                sheet.write_number(row, column, value, self._formats[column])
-            elif isinstance(value, datetime.datetime) and value.date() == _FIRST_DAY.date():
-                # xlsxwriter takes any time on this day for a time without a date.
-                serial = 1 + (value.replace(tzinfo=None) - _FIRST_DAY) / datetime.timedelta(days=1)
-                sheet.write_number(row, column, serial, self._times[datetime.datetime])
-            elif type(value) in self._times and getattr(value, "year", 1900) >= 1900:
-                sheet.write_datetime(row, column, value, self._times[type(value)])
-            else:
-                self._write_text(column, str(value), self._indented)
+            if value is not None and value != "":
+                styles = self._formats[column], self._indented, self._times
+                _write_value(self._sheet, self.n_rows, column, value, *styles)
         self.n_rows += 1
-
-    def _write_text(self, column: int, text: str, style: Any) -> None:
-        if len(text) > MAX_CELL_LENGTH:
-            raise _too_large(f"{MAX_CELL_LENGTH:,} characters in a cell")
-        if text.startswith("<r>") and text.endswith("</r>"):
-            # xlsxwriter would copy such text into the file as markup.
-            self._sheet.write_rich_string(self.n_rows, column, text[0], text[1], text[2:], style)
-        elif text:
-            self._sheet.write_string(self.n_rows, column, text, style)
 
     def add_filter(self) -> None:
         self._sheet.autofilter(0, 0, self.n_rows - 1, len(self._formats) - 1)
+
+
+class _FormSheet:
+    """A worksheet of forms, one below another, each of which prints on a page of its own."""
+
+    def __init__(self, book: xlsxwriter.Workbook, name: str, typical_amount: float) -> None:
+        self._book, self._sheet, self._n_rows = book, book.add_worksheet(name), 0
+        self._page_breaks: list[int] = []
+        amount = _pattern(_decimals(pl.Series([typical_amount])))
+        self._patterns = {
+            "amount": amount,
+            "signed": f"+{amount};-{amount};{amount}",
+            "proportion": "0.0%",
+            "kilometres": "#,##0.00",
+        }
+        self._styles = cache(self._styles_of)
+        self._sheet.hide_gridlines(2)
+        self._sheet.freeze_panes(0, 2)
+        self._sheet.set_landscape()
+        self._sheet.fit_to_pages(1, 0)
+
+    def add(self, form: Form) -> None:
+        sheet = self._sheet
+        for at, width in enumerate(form.widths):
+            sheet.set_column(at, at, width)
+        for row, line in enumerate(form.lines, self._n_rows):
+            for at, (value, kind) in enumerate(line.cells):
+                is_sentence, is_first_of_a_pair = len(line.cells) == 1, at > 0 and at % 2 == 0
+                style, times = self._styles(kind, line.role, is_sentence, is_first_of_a_pair)
+                if isinstance(value, Formula):
+                    sheet.write_formula(row, at, value.text, style, value.value)
+                elif value is None or value == "":
+                    sheet.write_blank(row, at, None, style)
+                else:
+                    _write_value(sheet, row, at, value, style, style, times)
+        self._n_rows += len(form.lines)
+        self._page_breaks.append(self._n_rows)
+        sheet.set_h_pagebreaks(self._page_breaks)
+
+    def _styles_of(
+        self, kind: str, role: str, is_sentence: bool, has_left_border: bool
+    ) -> tuple[Any, dict[type, Any]]:
+        """Return a cell's format, and those for each type of time."""
+        style: dict[str, Any] = {"align": "left" if kind == "label" else "right", "valign": "top"}
+        style |= {"num_format": self._patterns.get(kind, "General"), "left": has_left_border}
+        style |= {} if is_sentence else _RULED | _ROLES[role]
+        times = {t: self._book.add_format(style | {"num_format": f}) for t, f in _TIMES.items()}
+        return self._book.add_format(style), times
+
+
+def _write_value(
+    sheet: Any, row: int, column: int, value: Any, of_number: Any, of_text: Any, times: Any
+) -> None:
+    """Write a value in the format for its type. `times` has one for each type in `_TIMES`."""
+    if isinstance(value, bool):
+        sheet.write_boolean(row, column, value, of_number)
+    elif _fits_a_number(value):
+        sheet.write_number(row, column, value, of_number)
+    elif isinstance(value, datetime.datetime) and value.date() == _FIRST_DAY.date():
+        # xlsxwriter takes any time on this day for a time without a date.
+        serial = 1 + (value.replace(tzinfo=None) - _FIRST_DAY) / datetime.timedelta(days=1)
+        sheet.write_number(row, column, serial, times[datetime.datetime])
+    elif type(value) in times and getattr(value, "year", 1900) >= 1900:
+        sheet.write_datetime(row, column, value, times[type(value)])
+    else:
+        _write_text(sheet, row, column, str(value), of_text)
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
+    if len(text) > MAX_CELL_LENGTH:
+        raise _too_large(f"{MAX_CELL_LENGTH:,} characters in a cell")
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # xlsxwriter would copy such text into the file as markup.
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], style)
+    elif text:
+        sheet.write_string(row, column, text, style)
+
+
+def _pattern(decimals: int | None) -> str:
+    return "General" if decimals is None else f"#,##0.{'0' * decimals}".rstrip(".")
 
 
 def _translated(columns: Sequence[OutputColumn]) -> Sequence[OutputColumn]:

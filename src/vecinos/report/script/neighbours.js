@@ -2,6 +2,13 @@
 
 const compared = data.inputs.filter((column) => column.known);
 const isUsed = (column) => column.place !== null;
+const rankOf = (row, voter) => String(voter - voters.starts[row] + 1);
+
+function neighbourName(row, voter) {
+  const names = data.knownNames.map((column) => textAt(column, voters.known[voter]));
+  const number = say(words.row, { label: textAt(data.row.known, voters.known[voter]) });
+  return `${rankOf(row, voter)}. ${names.filter(Boolean).join(", ") || number}`;
+}
 
 /** The neighbour's value less the row's, "≠" where that has no meaning, or "" if they agree. */
 function difference(column, row, voter) {
@@ -49,6 +56,8 @@ function amountRows(row) {
     prediction.counted && voteOf(row, voter) !== prediction.known.values[voters.known[voter]];
   const ofDistances = distanceStyle(row);
   const distance = (voter) => numberText(voters.distance[voter], ofDistances);
+  const kilometres = (voter) =>
+    hasPlace(voter) ? numberText(kilometresOf(voter), { decimals: 2, grouped: true }) : "–";
   return [
     [data.row.name, inGrid(textAt(data.row, row)), known(data.row.known)],
     [prediction.known.name, predicted, known(prediction.known)],
@@ -69,6 +78,7 @@ function amountRows(row) {
       numberText(rest.contribution[row], style),
     ],
     [words.distance, "", distance],
+    votersOf(row).some(hasPlace) && [words.kilometres, "", kilometres],
   ].filter(Boolean);
 }
 
@@ -104,7 +114,7 @@ function grid(row, shown, withRest) {
     element(
       "th",
       { scope: "col" },
-      String(voter - voters.starts[row] + 1),
+      rankOf(row, voter),
       data.knownNames.map((column) =>
         element("small", {}, inGrid(textAt(column, voters.known[voter]))),
       ),
@@ -167,5 +177,6 @@ function neighbours(row, abreast) {
       element("span", { class: "differs" }, words.differs),
       element("span", { class: "widest" }, words.widest),
     ),
+    element("div", { class: "around" }, map(row), reasons(row)),
   ];
 }

@@ -12,7 +12,8 @@ function voteOf(row, voter) {
 const adjustedOf = (row, voter) => voteOf(row, voter) + (voters.adjustment?.[voter] ?? 0);
 
 function headline(row) {
-  const name = columns[1].isIdentifier && textAt(columns[1], row);
+  const names = columns.filter((column) => column.isIdentifier).map((one) => textAt(one, row));
+  const name = names.filter(Boolean).join(", ");
   const title = element("small", {}, name || say(words.row, { label: textAt(data.row, row) }));
   const values = { coverage: data.coverage };
   let sentence;
