@@ -62,7 +62,8 @@ def test_distinct_text_is_an_identifier_from_thirty_rows(rows, kind):
     ],
 )
 def test_numbers_and_dates_of_any_pandas_dtype(cells):
-    assert pairwise_distances(pd.DataFrame({"x": cells}))[0].tolist() == [0, 2.5, 5]
+    distances = pairwise_distances(pd.DataFrame({"x": cells}), metric="euclidean")
+    assert distances[0].tolist() == [0, 2.5, 5]
 
 
 @pytest.mark.usefixtures("quietly")

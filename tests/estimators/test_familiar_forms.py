@@ -141,7 +141,8 @@ def test_dicts_are_rows_or_columns(penguins):
     ("rows", "message"),
     [
         ({"lat": 1.0, "lom": 2.0}, "lon"),
-        ({"lat": [1.0, 2.0], "lon": 2.0}, "columns of 1 and 2 values"),
+        ({"lat": [1.0, 2.0], "lon": [2.0]}, "columns of 1 and 2 values"),
+        ({"lat": [1.0, 2.0], "lon": 2.0}, "'lat' holds a list"),
         ({}, "no keys"),
         ([{"lat": 1.0, "lon": 2.0}, [1.0, 2.0]], "some rows are dicts"),
         (sparse.csr_array(np.eye(2)), "vecinos.neighbors"),

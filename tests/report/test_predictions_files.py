@@ -119,7 +119,8 @@ def test_columns_that_the_model_does_not_read_may_hold_anything(frame, tmp_path)
         "flag": [True, False],
         "time": [dt.datetime(2024, 1, 1, 12), None],
         "nothing": [None, None],
-        "nested": [[1], [2, 3]],
+        "vector": [[1], [2, 3]],
+        "nested": [["a"], ["b", "c"]],
     }
     write_predictions(model, tmp_path / "page.html", frame({"x": [1.0, 2.0]} | others))
     data = data_in(tmp_path / "page.html")
@@ -129,6 +130,7 @@ def test_columns_that_the_model_does_not_read_may_hold_anything(frame, tmp_path)
     assert inputs["flag"]["levels"] == ["False", "True"]
     assert inputs["time"]["values"] == [19723.5, None]
     assert inputs["nothing"]["values"] == [None, None]
+    assert inputs["vector"]["levels"] == ["[1]", "[2, 3]"]
     assert "nested" not in inputs
     assert "lower" not in data  # two rows are too few for an interval that nobody asked for
 
