@@ -1,5 +1,7 @@
 """What `add_rows` and `remove_rows` accept, say and refuse."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,8 +10,10 @@ from doubtful_tables import hires
 
 import vecinos
 from vecinos import VecinosError
+from vecinos.model.row_frames import training_frame
 
 pytestmark = pytest.mark.usefixtures("quietly")
+FIXTURES = sorted((Path(__file__).parents[1] / "persistence" / "fixtures").rglob("*.vecinos"))
 
 
 def sales(rows, start=0, shift=0.0):
@@ -293,3 +297,26 @@ def test_kriging_picks_the_same_of_many_tied_rows():
     before = model.predict(queries)
     model.remove_rows(0).add_rows([{"a": "new", "b": "new"}], [3])
     np.testing.assert_allclose(model.predict(queries), before, rtol=1e-12)
+
+
+def test_rows_that_would_spoil_many_predictions_get_a_notice(model):
+    X, y = sales(4, 200)
+    y[2] = 90_000
+    (notice,) = model.add_rows(X, y).update_.notices
+    assert (notice.kind, notice.rows, notice.cells) == ("far_targets", (2,), (90_000,))
+    (notice,) = model.add_rows([{"id": "new", "x": None, "z": None}], [0]).update_.notices
+    assert "over half of the columns are blank in row 0" in str(notice)
+
+
+@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.name)
+@pytest.mark.slow
+def test_a_model_of_an_older_format_takes_changes(path, tmp_path):
+    model = vecinos.load(path)
+    rows, numbers = training_frame(model.fitted_), model.fitted_.dataset.row_numbers
+    target = model.fitted_.schema.target
+    y = target and target.decoded(model.fitted_.dataset.y[:1])
+    X = rows if model.fitted_.schema.named else rows.rows()
+    before = model.kneighbors(X[5:9], 2)
+    model = reloaded(model.remove_rows(numbers[0], by_number=True), tmp_path)
+    model = reloaded(model.add_rows(X[:1], y, sample_weight=[1]), tmp_path)
+    np.testing.assert_allclose(model.kneighbors(X[5:9], 2)[0], before[0], rtol=1e-12)

@@ -123,7 +123,8 @@ def test_a_folder_of_shards_is_refused_by_name(cli):
     Path("shards").mkdir()
     run = cli("update", "shards", "--remove", "1")
     assert (
-        run.status == 2 and "update is not available for a model whose rows are in shards" in run.err
+        run.status == 2
+        and "update is not available for a model whose rows are in shards" in run.err
     )
 
 

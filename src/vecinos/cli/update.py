@@ -1,5 +1,6 @@
 """`vecinos update`"""
 
+import csv
 from typing import Annotated
 
 import vecinos
@@ -66,7 +67,7 @@ def update(
         model_path,
         output,
         add=add[0] if add else None,
-        remove=[name for text in remove or () for name in split_list(text)],
+        remove=[name for text in remove or () for name in _names(text)],
         remove_rows=[n for text in remove_rows or () for n in whole_numbers("--remove-rows", text)],
         target=target,
         sample_weight=sample_weight,
@@ -76,3 +77,9 @@ def update(
     )
     print_result(done, None, done.to_dict() if as_json else None)
     tell(_("Saved the model to {file}", file=output or model_path))
+
+
+def _names(text: str) -> list[str]:
+    """Split identifiers as a line of CSV, in which one that holds a comma has double quotes."""
+    lines = csv.reader(text.splitlines(), skipinitialspace=True)
+    return [name.strip() for line in lines for name in line if name.strip()]

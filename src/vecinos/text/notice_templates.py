@@ -402,6 +402,10 @@ TEMPLATES: dict[str, Template] = {
         "{n:,} of the new rows equal rows that the model has, so they now vote twice, and their "
         "scores flatter; if they are the same records, remove them again"
     ),
+    "nearly_empty_rows": N_(
+        "over half of the columns are blank in {rows}, and this distance puts such a row near to "
+        "all others; fill it in or remove it, or train the model again"
+    ),
     "labels_in_use": N_(
         "the model already has some labels of the new rows' index, so those rows are labelled from "
         "{first} on"

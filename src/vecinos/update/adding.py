@@ -19,6 +19,7 @@ from vecinos.data.training.notices import report_coded, report_unlabelled
 from vecinos.engine.points import storage_type
 from vecinos.errors import VecinosError, counted, listing, option_name, row_name
 from vecinos.model.fitted import FittedKNN
+from vecinos.model_selection.far_targets import far_targets
 from vecinos.notices import Notice, record
 from vecinos.update.levels import find_ids, is_erased, levels_like, with_new_levels
 from vecinos.update.rebuilding import recorded
@@ -39,10 +40,10 @@ def with_rows(model: FittedKNN, frame: Frame, y: Any, sample_weight: Any) -> Dat
     if not len(kept):
         raise VecinosError("there is nothing to add: no row has a target and a weight above zero")
 
-    pairs = zip(schema.columns, _cells(model, frame), strict=True)
+    pairs, naming = zip(schema.columns, _cells(model, frame), strict=True), old.naming_columns
     encoded = [
-        _encoded(column, cells if len(kept) == len(frame) else cells.take(kept), kept)
-        for column, cells in pairs
+        _encoded(column, cells if len(kept) == len(frame) else cells.take(kept), kept, at in naming)
+        for at, (column, cells) in enumerate(pairs)
     ]
     schema = replace(schema, columns=tuple(column for column, _ in encoded))
     values = np.column_stack([values for _, values in encoded])
@@ -67,6 +68,7 @@ def with_rows(model: FittedKNN, frame: Frame, y: Any, sample_weight: Any) -> Dat
         row_names=_row_names(old, frame),
         as_trained=replace(old.as_trained, batches=batches),
     )
+    _report_odd_rows(model, joined, kept)
     return replace(joined, groups=old.groups and _groups(old.groups, joined, model.parameters.used))
 
 
@@ -126,9 +128,11 @@ def _cells(model: FittedKNN, frame: Frame) -> list[Cells]:
     return [frame.cells(at) for at in positions_in(frame, columns)]
 
 
-def _encoded(column: Column, cells: Cells, rows: np.ndarray) -> tuple[Column, np.ndarray]:
+def _encoded(
+    column: Column, cells: Cells, rows: np.ndarray, is_naming: bool
+) -> tuple[Column, np.ndarray]:
     """Return the column with any new levels, and the values of the cells, which are of `rows`."""
-    if is_erased(column):
+    if is_erased(column) and not is_naming:
         values = np.outer(np.where(cells.blank, np.nan, 0), np.ones(column.width))
         return column, values
     if column.is_identifier:
@@ -235,6 +239,23 @@ def _refuse_repeated_ids(old: Dataset, new: Dataset, hashes: np.ndarray) -> None
                 f"{row}, whose {column.name!r} is {column.cell(ids[repeats[0]])!r}, is the same as "
                 f"{'a row that the model has' if is_known else 'a row above it'}{more}; no row was "
                 "added, so leave out those that repeat"
+            )
+
+
+def _report_odd_rows(model: FittedKNN, joined: Dataset, rows: np.ndarray) -> None:
+    """Give notice of the new `rows` that would spoil many predictions, which training guards."""
+    target, n_old = joined.schema.target, model.n_rows
+    if target and not target.has_classes:
+        far = np.sort(far_targets(joined.y, target.low_value))
+        if len(far := far[far >= n_old]):
+            named, cells = rows[far[:_NAMED] - n_old].tolist(), joined.y[far[:_NAMED]].tolist()
+            details = {"target": target.name}
+            record(Notice("far_targets", "none", (), tuple(named), len(far), tuple(cells), details))
+    if not model.learned and model.index.metric.blank_rule == "median":
+        firsts = joined.schema.coordinates.first(joined.cells[n_old:])[:, model.parameters.used]
+        if len(empty := rows[np.isnan(firsts).mean(axis=1) > 0.5]):
+            record(
+                Notice("nearly_empty_rows", rows=tuple(empty[:_NAMED].tolist()), count=len(empty))
             )
 
 

@@ -1,6 +1,6 @@
 """Giving columns the levels of rows that are added, and taking away those of rows that go."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import compress, pairwise
 
@@ -28,16 +28,21 @@ def find_ids(levels: Sequence[Level], labels: Sequence[object]) -> list[int | No
 
     Its loose comparisons are slow, so they see only the levels that could pass them.
     """
-    wanted = {_rough(tidy(level_key(label))) for label in labels}
-    places = [at for at, level in enumerate(levels) if _rough(str(level)) in wanted]
+    if not len(labels):
+        return []
+    wanted = set(_rough(tidy(level_key(label)) for label in labels))
+    places = [at for at, key in enumerate(_rough(map(str, levels))) if key in wanted]
     found = map(LabelMatcher([levels[at] for at in places]).find, labels)
     return [None if at is None else places[at] for at in found]
 
 
-def _rough(word: str) -> str:
-    """Return a key that ignores letter case, outer spaces, and the zeros around a number."""
-    word = word.strip("0'., ").lower()
-    return word if word.isascii() and "  " not in word else tidy(word)
+def _rough(words: Iterable[str]) -> list[str]:
+    """Return keys that ignore letter case, stray spaces, and the zeros around a number."""
+    words = list(words)
+    together = "|".join(words)
+    if not (together.isascii() and together.isprintable()) or "  " in together:
+        words = list(map(tidy, words))
+    return [word.strip("0'., ").lower() for word in words]
 
 
 def with_new_levels(column: Column, cells: Cells) -> Column:

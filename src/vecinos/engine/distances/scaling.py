@@ -18,6 +18,7 @@ from vecinos.engine.distances.statistics import Statistics, Transform, inverse
 from vecinos.language import N_
 
 BINS = 10
+_MANY = 1000
 _MAX_Z = 1e100  # Z-scores are clipped to this, so that their squares stay finite.
 
 
@@ -91,7 +92,12 @@ class _MidRank:
             if (inside == np.rint(inside)).all():
                 whole = np.arange(math.floor(low), high + 1)
                 return np.interp(whole, self.knots, self.ranks)[(inside - whole[0]).astype(np.intp)]
-        return np.interp(cells, self.knots, self.ranks)
+        if cells.ndim > 1 or min(cells.size, len(self.knots)) < _MANY:
+            return np.interp(cells, self.knots, self.ranks)
+        # In order, each cell lies among the knots near the last one, and needs no long search.
+        order, ranks = np.argsort(cells), np.empty(len(cells))
+        ranks[order] = np.interp(cells[order], self.knots, self.ranks)
+        return ranks
 
 
 def _rank(statistics: Statistics, ordered: np.ndarray, binned: bool = False) -> Scaling:
