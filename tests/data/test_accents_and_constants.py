@@ -31,12 +31,28 @@ def test_check_names_them(places, cli):
     assert "'chamberi' as 'Chamberí'" in said and "'y':" not in said
 
 
-def test_check_lists_them_in_a_frame(frame):
-    findings = vecinos.check_table(frame({"place": PLACES * 3, "x": np.arange(21) / 7}))
-    assert [(one.kind, one.value, one.expected) for one in findings] == [
-        ("variant_spelling", "chamberi", "Chamberí")
-    ]
-    assert "count as two categories" in str(findings)
+def test_a_frames_predictors_are_merged_as_a_files_are(learned):
+    found = learned([*PLACES, "CHAMBERÍ", "Peña "])
+    assert found.values == [*["Chamberí"] * 3, "Peña", "Pena", "té", "te", "Chamberí", "Peña"]
+    assert "'chamberi'" in found.said and "'Peña'" not in found.said
+
+
+def test_fit_merges_neither_the_target_nor_an_identifier(frame):
+    X = frame(dict.fromkeys(("place", "client_id"), PLACES * 2))
+    model = vecinos.KNNClassifier(1).fit(X, PLACES * 2)
+    assert [len(column.levels) for column in model.columns_] == [5, 6]
+    assert model.classes_.tolist() == sorted(set(PLACES))
+
+
+def test_read_table_keeps_accents_since_any_column_may_be_the_target(places):
+    assert vecinos.read_table(places)["y"].to_list() == PLACES * 2
+
+
+def test_a_column_declared_nominal_keeps_them_apart(places):
+    types = {"place": "nominal"}
+    declared = vecinos.NearestNeighbors(column_types=types).fit({"place": PLACES})
+    as_read = vecinos.NearestNeighbors().fit(vecinos.read_table(places, column_types=types))
+    assert declared.columns_[0].levels == as_read.columns_[0].levels == tuple(sorted(set(PLACES)))
 
 
 def test_a_new_label_matches_despite_its_accents(learned):

@@ -77,3 +77,8 @@ def test_numbers_that_may_be_excels_dates_get_a_notice(tmp_path):
     with pytest.warns(vecinos.VecinosWarning, match="'fecha'.*45292 may be Excel's") as caught:
         vecinos.read_table(tmp_path / "t.csv")
     assert len(caught) == 1
+
+
+def test_days_of_a_month_are_not_its_years(learned):
+    assert not learned([f"Mar-{day:02}" for day in range(1, 32)] * 3).column.is_date
+    assert learned([f"Mar-{year:02}" for year in range(1, 27)] * 3).column.is_date

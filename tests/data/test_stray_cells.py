@@ -195,3 +195,24 @@ def test_batches_give_one_notice(tmp_path, monkeypatch, cli):
     cli("train", "t.csv", "-t", "y", "-o", "m.vecinos", "--folds", "2")
     said = " ".join(cli("predict", "m.vecinos", "new.csv", "-o", "out.csv").err.split())
     assert said.count("other units") == 1 and "'lb' (30), in row 2, row 5" in said
+
+
+@pytest.mark.parametrize("dash", ["-", "--", "\u2014"])
+def test_any_number_of_dashes_are_blanks(learned, dash):
+    found = learned([*PLAIN, *[dash] * 15])
+    assert found.values == [*range(1, 21), *[None] * 15] and found.kinds == ["stray_texts"]
+
+
+@pytest.mark.parametrize(("name", "form"), [("x", "+34 600 123 4{}"), ("fono", "9123456{}")])
+def test_telephones_beside_a_word_are_no_amounts(name, form):
+    phones = [*map(form.format, range(40, 99)), "no tiene", "no tiene"]
+    model = vecinos.NearestNeighbors().fit({name: phones, "z": np.arange(61) / 7})
+    assert model.columns_[0].is_identifier
+
+
+def test_a_line_under_the_header_is_refused(tmp_path):
+    rows = "".join(f"{n} m2,{'xy'[n % 2]}\n" for n in range(20))
+    (tmp_path / "t.csv").write_text(f"area,y\n----,-\n{rows}")
+    with pytest.raises(VecinosError, match="line 2: this looks like a line under the header"):
+        vecinos.read_table(tmp_path / "t.csv")
+    assert vecinos.read_table(tmp_path / "t.csv", as_is=True).row(0) == (None, "-")

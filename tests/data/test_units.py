@@ -288,3 +288,41 @@ def test_a_column_reads_each_cell_as_it_would_that_cell_alone(seed):
         alone = [NumberText([cell]).reading(symbol, mark) for cell in cells]
         np.testing.assert_array_equal(whole.values, [one.values[0] for one in alone])
         assert whole.strays == {at: one.strays[0] for at, one in enumerate(alone) if one.strays}
+
+
+@pytest.mark.parametrize("usual", ["{} m²", "{}", "{} km del centro"])
+def test_a_remark_after_a_unit_is_stray_text(learned, usual):
+    found = learned([*(usual.format(n) for n in range(20, 50)), "90 m2 call Zoraida"])
+    assert found.values == [*range(20, 50), None] and found.kinds == ["stray_texts"]
+
+
+def test_unused_words_after_a_unit_reach_neither_the_model_file_nor_the_report(tmp_path):
+    notes = [
+        f"{n % 4 + 1} hab llamar a Zoraida {chr(97 + n % 26) * (n // 26 + 2)}" for n in range(60)
+    ]
+    areas = [*(f"{n} m²" for n in range(59)), "90 m2 Eustaquio"]
+    table = pl.DataFrame({"notes": notes, "area": areas})
+    trained = frames.train(table, np.arange(60) / 7, cv=2)
+    vecinos.save(trained.value, tmp_path / "m.vecinos")
+    kept = [
+        *vecinos.load(tmp_path / "m.vecinos").notices_,
+        *(n.without_cells() for n in trained.notices),
+    ]
+    assert not re.search("Zoraida|Eustaquio", repr(kept))
+    assert "mixed_units" not in [notice.kind for notice in kept]
+
+
+def test_words_that_many_cells_share_are_named_as_units(learned):
+    found = learned([f"USD {n} {'mil' if n % 2 else 'millones'}" for n in range(1, 21)])
+    assert "'USD mil' (10), 'USD millones' (10)" in found.said
+
+
+@pytest.mark.parametrize("form", ["{} €", "${}", "{} €/mes"])
+@pytest.mark.parametrize("gap", ".,")
+def test_round_sums_of_money_have_thousands(learned, form, gap):
+    sums = [189_500, 250_000, 99_990]
+    assert learned([form.format(f"{n:,}".replace(",", gap)) for n in sums]).values == sums
+
+
+def test_money_that_uses_its_third_decimal_keeps_it(learned):
+    assert learned(["1.459 €", "2.000 €", "1.530 €"]).values == [1.459, 2, 1.53]

@@ -18,7 +18,6 @@ Kind = Literal[
     "contradicted_label",
     "far_row",
     "missing_code",
-    "variant_spelling",
     "empty_column",
     "identifier",
     "copy",
@@ -40,7 +39,6 @@ class Finding:
       for a number the row's error over the median error.
     - leak: the class, if the column is filled almost only for one. If the leak takes two columns,
       `value` names the other.
-    - variant_spelling: the commoner spelling of the label; and the number of its own cells.
     - copy: the row that it repeats.
     - missing_code, identifier: as `amount`, the number of coded cells or of distinct values.
     """

@@ -17,7 +17,6 @@ from vecinos.data.dataset import Dataset, Totals
 from vecinos.data.partitions import Partitions
 from vecinos.data.tables.cells import Cells
 from vecinos.data.tables.frames import Frame, aligned
-from vecinos.data.tables.spelling import has_variants, merge_spellings
 from vecinos.data.tables.strays import stray_rows
 from vecinos.data.targets import column_cells, infer_task, number_column, target_text
 from vecinos.data.training.cleaning import leaks_in
@@ -98,8 +97,6 @@ def check_table(
     for column, cells in zip(schema.columns, raw.columns, strict=True):
         if cells.levels and (reading := column.read(cells)):
             strays += _stray_cells(cells, reading.strays)
-        elif column.measured_as == "nominal" and not (column.declared or column.is_subject):
-            found += _variant_spellings(cells)
     found += sorted(strays, key=lambda one: one.row or 0)
     found.sort(key=lambda one: get_args(Kind).index(one.kind))
     return Findings(tuple(found), dataset.n_rows_given)
@@ -111,15 +108,6 @@ def _stray_cells(cells: Cells, kinds: Mapping[int, str]) -> Iterator[Finding]:
     for row in stray_rows(cells, listed).tolist():
         code = cells.data[row]
         yield Finding("stray_cell", row, cells.name, cells.coded[1][code], kinds[code])
-
-
-def _variant_spellings(cells: Cells) -> Iterator[Finding]:
-    """Yield the labels that a file's reader would have merged, since a frame's are left apart."""
-    if cells.levels and has_variants(cells.levels):
-        counted = zip(cells.levels, cells.level_counts, strict=True)
-        counts = {label: n for label, n in counted if isinstance(label, str)}
-        for label, usual in merge_spellings(cells.name, counts, False, False)[0].items():
-            yield Finding("variant_spelling", None, cells.name, label, usual, counts[label])
 
 
 def _without_strays(y: Any, has_classes: bool) -> tuple[Any, list[Finding]]:

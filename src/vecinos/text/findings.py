@@ -108,13 +108,6 @@ def _detail(finding: Finding) -> str:
                 int(amount),
                 value=value,
             )
-        case "variant_spelling":
-            return _(
-                "{value} and {expected} differ only in accents or letter case, and count as two "
-                "categories",
-                value=value,
-                expected=_shown(expected),
-            )
         case "empty_column":
             return _("it is blank in every row")
         case "identifier" if finding.value is not None:

@@ -1,7 +1,5 @@
 """The kinds of column that hold amounts: numbers, dates and durations, or nothing at all."""
 
-import re
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import ClassVar, get_args
 
@@ -78,7 +76,7 @@ class NumberColumn(QuantityColumn):
         return column
 
     def read(self, cells: Cells) -> Reading:
-        return NumberText(cells.coded[1]).reading(self.symbol, self.notation)
+        return NumberText(cells.coded[1], cells.level_counts).reading(self.symbol, self.notation)
 
     def as_text(self, values: np.ndarray) -> np.ndarray:
         """Write numbers as this column's text cells are, with its unit and its decimal mark."""
@@ -150,17 +148,8 @@ def dates_in(cells: Cells) -> DateText | None:
     """Parse a column of text, if it holds dates or months and few other cells."""
     if not any(map(may_be_date, sampled_levels(cells))):
         return None
-    text = DateText(levels := cells.coded[1])
-    reading = text.reading(None)
-    if not holds_amounts(cells, reading):
-        return None
-    # Of seasons such as 2011-12 and 2012-13, only some pass for months.
-    return None if text.is_month.any() and _are_seasons(levels) else text
-
-
-def _are_seasons(levels: Sequence[Level]) -> bool:
-    found = [m for level in levels if (m := re.fullmatch(r"\d\d(\d\d)[-/](\d\d)", str(level)))]
-    return len(found) > 1 and all((int(m[1]) + 1) % 100 == int(m[2]) for m in found)
+    text = DateText(cells.coded[1])
+    return text if holds_amounts(cells, text.reading(None)) and not text.mimics_months else None
 
 
 class DurationColumn(QuantityColumn):

@@ -63,7 +63,7 @@ class VectorColumn(Column):
             raise VecinosError(
                 f"column {self.name!r} holds a list of {counted(vectors.lengths[code], 'number')} "
                 f"in {cells.first_row_of(code)}, where its lists have {self.length:,}; they must "
-                "all have one length"
+                "all have one length, or else leave the column out"
             )
         table = vectors.numbers.reshape(-1, self.length)
         if not (is_usable := (abs(table) <= np.float64(LARGEST)).all(1)).all():

@@ -15,6 +15,8 @@ from vecinos.data.tables.strays import Reading, Stray, unread_kind
 # Excel counts days from this one. Its numbers from 1954 to 2064 cannot be taken for years.
 _EXCEL_EPOCH = days_of(dt.date(1899, 12, 30))
 EXCEL_SERIALS = (20_000, 60_000)
+_SEASON = re.compile("[0-9]{2}([0-9]{2})[-/]([0-9]{2})").fullmatch
+_MONTH_AND_DAY = re.compile("[A-Za-z]{3,10}[.]?[-/]([0-9]{1,2})").fullmatch
 
 
 class DateText:
@@ -53,6 +55,17 @@ class DateText:
     def is_ambiguous(self) -> bool:
         """Whether the order matters, and the cells do not show it."""
         return self.own_order is None and self.first_ambiguous is not None
+
+    @property
+    def mimics_months(self) -> bool:
+        """Whether the cells that pass for months are seasons (`2011-12`), or days (`Mar-31`)."""
+        texts = [tidy(str(cell)) for cell in self.cells] if self.is_month.any() else []
+        seasons = [(int(found[1]), int(found[2])) for found in map(_SEASON, texts) if found]
+        if len(seasons) > 1 and all((start + 1) % 100 == end for start, end in seasons):
+            return True
+        # As years, the days of a month would run from the start of the century to 2030 or 2031.
+        days = [int(found[1]) for found in map(_MONTH_AND_DAY, texts) if found]
+        return bool(days) and 1 <= min(days) <= 9 and max(days) in (30, 31)
 
     def reading(self, order: str | None) -> Reading:
         """Read each cell by itself. The `order` matters only for one that has two readings."""

@@ -13,7 +13,7 @@ _ID = _words("id identifier identificador identificacion identidad uuid guid uid
 _PERSONAL = _words(
     "dni nif nie cif curp rfc rut cuit cuil cedula ssn nss passport pasaporte email mail correo "
     "phone telephone telefono tel mobile movil celular address direccion iban card tarjeta "
-    "national"
+    "national fono tfno tlf whatsapp fax contact contacto"
 )
 _DOCUMENTS = _words(
     "dni nif nie cif curp rfc rut cuit cuil nit ruc cedula ssn nss mrn nhc expediente legajo "

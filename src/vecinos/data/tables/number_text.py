@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import compress
 from typing import NamedTuple
 
@@ -20,14 +21,16 @@ from vecinos.data.tables.numbers import (
 )
 from vecinos.data.tables.spelling import Level
 from vecinos.data.tables.strays import Reading, Stray, unread_kind
-from vecinos.data.tables.units import currency_of, is_time, seconds_in, unit_of
+from vecinos.data.tables.units import currency_of, is_listed, is_time, seconds_in, unit_of
 
 _MOST_IN_OTHER_UNITS = 0.1  # With a larger proportion, a column has no unit of its own.
+_LEAST_SHARING_WORDS = 0.1
 _MOST_CLASSES = 10
 _DIGITS_IN_A_UNIT = re.compile(r"(?<=[0-9]) ?[^0-9 .,'][^0-9]*[0-9].*").search
 _BARE = re.compile(r"-?[1-9][0-9]{0,17}|-?[0-9]+([.])(?:[0-9]{1,2}|[0-9]{4,})").fullmatch
 _ONES = str.maketrans("23456789", "1" * 8)
 _CODE = re.compile("[A-Za-z]{1,3}-?[0-9]+|[0-9]+-?[A-Z]").fullmatch
+_PHONE = re.compile(r"\+(?: ?[0-9]){9,15}").fullmatch
 _LEAST_LETTERED = 0.01  # Fewer cells of that shape are slips of the finger.
 
 
@@ -74,12 +77,24 @@ class NumberText:
         """The position of the first cell that is a different number under each decimal mark."""
         return next((at[0] for a, at, _ in self._shapes if a and a.mark == "either"), None)
 
-    def unit_counts(self) -> Counter[str]:
-        """Count the cells in each unit, under its commonest spelling. Times count as minutes."""
-        spellings: dict[str, Counter[str]] = {}
+    @cached_property
+    def _spellings(self) -> dict[str, Counter[str]]:
+        """For each unit, how many cells spell it in each way.
+
+        Other words belong to a unit only if many cells share them, as in `km del centro`. Otherwise
+        they are a remark, as in `90 m2 call Ana`, which a notice must not name as a unit: reports
+        and model files keep the names of units, and drop the cells that a notice quotes.
+        """
+        found: dict[str, Counter[str]] = {}
         for amount, _, count in self._shapes:
             if amount and amount.affixes.unit and amount.affixes.symbol:
-                spellings.setdefault(amount.affixes.unit, Counter())[amount.affixes.symbol] += count
+                found.setdefault(amount.affixes.unit, Counter())[amount.affixes.symbol] += count
+        least = _LEAST_SHARING_WORDS * sum(self.counts)
+        return {u: c for u, c in found.items() if c.total() > least or is_listed(min(c))}
+
+    def unit_counts(self) -> Counter[str]:
+        """Count the cells in each unit, under its commonest spelling. Times count as minutes."""
+        spellings = dict(self._spellings)
         times = [unit for unit in spellings if seconds_in(unit)]
         if len(times) > 1:
             spellings["min"] = Counter(min=sum(spellings.pop(unit).total() for unit in times))
@@ -96,7 +111,7 @@ class NumberText:
         """
         counts = self.unit_counts()
         if not counts:
-            return None
+            return "" if any(amount.affixes.unit for amount in self.amounts) else None
         symbol = counts.most_common(1)[0][0]
         n_amounts = sum(n for amount, _, n in self._shapes if amount)
         is_sign = len(counts) == 1 and (symbol == "%" or currency_of(symbol))
@@ -114,8 +129,11 @@ class NumberText:
     def are_codes(self) -> bool:
         """Whether the numbers are bare digits, and yet look like codes.
 
-        Some then begin with a zero or are very long, or several cells are like `C536` and `136A`.
+        Some then begin with a zero or are very long, or several cells are like `C536` and `136A`,
+        or all are telephone numbers with a country's prefix.
         """
+        if all(_PHONE(str(self.cells[at[0]])) for amount, at, _ in self._shapes if amount):
+            return True
         if any(a.affixes.unit or not a.digits.isdigit() for a in self.amounts):
             return False
         texts = (at for amount, positions, _ in self._shapes if not amount for at in positions)
@@ -152,6 +170,8 @@ class NumberText:
             if own.unit and own.unit != unit:
                 if is_time(unit) and (seconds := seconds_in(own.unit)):
                     found = found * seconds / (seconds_in(unit) or 1)
+                elif symbol is not None and own.unit not in self._spellings:
+                    kind = "stray_texts"
                 else:
                     kind = "unknown_units" if symbol is None else "other_units"
                     units |= dict.fromkeys(positions, own.symbol or "")
@@ -161,7 +181,8 @@ class NumberText:
             if unit == "%" and not own.unit:  # Among percentages, 0.8 may mean 80% or 0.8%.
                 is_unread |= (found != 0) & (abs(found) < 1)
             strays |= dict.fromkeys(compress(positions, is_unread.tolist()), "stray_texts")
-            values[positions] = np.where(is_unread | (kind == "other_units"), np.nan, found)
+            is_blank = is_unread | (kind in ("other_units", "stray_texts"))
+            values[positions] = np.where(is_blank, np.nan, found)
         return Reading(values, strays, units)
 
     def settled(self, mark: str) -> list[str]:
@@ -179,7 +200,7 @@ class NumberText:
                 yield unread_kind(self.cells[first]), first
                 continue
             digits = amount.digits
-            ending = (digits[-4], digits[-1] == "0") if amount.mark == "either" else None
+            ending = digits[-4:].translate(_ONES) if amount.mark == "either" else None
             yield (amount.mark, amount.affixes, ending, digits.isdigit(), digits[0] == "0"), first
 
 

@@ -172,12 +172,17 @@ def implied_mark(amounts: list[Amount]) -> str | None:
     """Return the decimal mark that a column with a unit implies, though no one cell proves it.
 
     A currency may imply it. So does `1.200 m²` beside `85 m²`: whoever pads 1.2 to three decimals
-    would have padded 85 too, so that point marks the thousands.
+    would have padded 85 too, so that point marks the thousands. And so do sums of money such as
+    `250.000 €` and `189.500 €`, since no one writes a third decimal that is always zero.
     """
     with_units = [amount for amount in amounts if amount.affixes.unit]
     if any(has_decimal_comma(amount.affixes.unit) for amount in with_units):
         return ","
-    padded = {a.digits[-4] for a in with_units if a.mark == "either" and a.digits[-1] == "0"}
-    if len(padded) == 1 and any(a.digits.isdigit() and int(a.digits) for a in with_units):
+    endings = {a.digits[-4:] for a in with_units if a.mark == "either"}
+    padded = {ending[0] for ending in endings if ending[-1] == "0"}
+    has_whole = any(a.digits.isdigit() and int(a.digits) for a in with_units)
+    is_money = any(currency_of((a.affixes.unit or "").split("/")[0]) for a in with_units)
+    are_round = all(e[-1] == "0" for e in endings) and any(e[1:] == "000" for e in endings)
+    if len(padded) == 1 and (has_whole or (is_money and are_round)):
         return "," if padded == {"."} else "."
     return None

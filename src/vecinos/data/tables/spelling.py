@@ -2,9 +2,8 @@
 
 Stray spaces and Unicode form never matter. Letter case and accents do not matter either, except in
 short codes such as `AA` and `Aa`. Accents also count in a target and in an identifier.
-`merge_spellings` applies this to a file's column, and `LabelMatcher` to the labels that a model is
-given after training. A frame's own labels are never merged, since scikit-learn expects `classes_`
-to be those of `y`.
+`merge_spellings` applies this to a column, and `LabelMatcher` to the labels that a model is given
+after training. A file's reader merges only letter case, since any column may be the target.
 """
 
 import re
@@ -100,9 +99,9 @@ def has_variants(labels: Sequence[Level]) -> bool:
 
 
 def merge_spellings(
-    column: str, counts: Mapping[str, int], keeps_case: bool, keeps_accents: bool = True
+    column: str, counts: Mapping[str, int], keeps_case: bool = False, keeps_accents: bool = True
 ) -> tuple[dict[str, str], list[Notice]]:
-    """Map each tidy word that differs only in case or accents from a commoner one to that one.
+    """Map each word that differs only in spaces, case or accents from a commoner one to that.
 
     Also return the notice of that, if any. With `keeps_case`, only a column of nothing but yes and
     no is merged.
@@ -110,20 +109,23 @@ def merge_spellings(
     are_answers = None not in map(yes_or_no, counts)
     if keeps_case and not are_answers:
         return {}, []
-    key = _without_case if keeps_accents else label_key
-    n_alike = Counter(map(key, counts))
-    variants = [word for word in counts if n_alike[key(word)] > 1]
+    tidied = map(tidy, counts)
+    key = dict(zip(counts, map(_without_case if keeps_accents else label_key, tidied), strict=True))
+    n_alike = Counter(key.values())
+    variants = [word for word in counts if n_alike[key[word]] > 1]
     commonest: dict[str, str] = {}
     merged = {}
     for word in sorted(
         variants, key=lambda word: (-counts[word], word.isupper(), word.isascii(), word)
     ):
-        if (kept := commonest.setdefault(key(word), word)) != word:
+        if (kept := commonest.setdefault(key[word], word)) != word:
             merged[word] = kept
-    if not merged:
-        return {}, []
-    cells, remedy = (*merged, *merged.values()), {} if are_answers else typed(column, "nominal")
-    has_accents = any(_without_case(word) != _without_case(merged[word]) for word in merged)
+    # Stray spaces are dropped without a notice, as they are in a file.
+    named = {tidy(word): tidy(kept) for word, kept in merged.items() if tidy(word) != tidy(kept)}
+    if not named:
+        return merged, []
+    cells, remedy = (*named, *named.values()), {} if are_answers else typed(column, "nominal")
+    has_accents = any(_without_case(word) != _without_case(kept) for word, kept in named.items())
     details = {"accents": True} if has_accents else {}
     return merged, [Notice("merged_spellings", "merged", (column,), (), 0, cells, details, remedy)]
 

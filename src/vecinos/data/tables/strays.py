@@ -24,6 +24,7 @@ _MOST_COMMON_WORDS = 3  # This many repeated words may count towards that propor
 _FEW_AMOUNTS, _MANY_AMOUNTS = 3, 10
 _N_SAMPLED, _MOST_SCREENED_WHOLE = 16, 64
 _DIGIT = re.compile(r"\d").search
+_DASH = re.compile("\\s*[-\u2013\u2014]+\\s*").fullmatch
 
 # Each is also the kind of the notice that reports such cells.
 Stray = Literal[
@@ -98,9 +99,10 @@ def repeated_words(cells: Cells, reading: Reading) -> Counter[str]:
 def holds_amounts(cells: Cells, reading: Reading) -> bool:
     """Return whether so few cells are stray that a column is one of numbers, or of dates."""
     counts, by_kind = np.array(cells.level_counts, int), Counter[Stray]()
-    is_plain = ~np.isnan(reading.values)
+    is_plain, levels = ~np.isnan(reading.values), cells.coded[1]
     for code, kind in reading.strays.items():
-        by_kind[kind] += counts[code]
+        # A dash only fills an empty cell, so like an error marker it says nothing of the type.
+        by_kind["error_markers" if _DASH(str(levels[code])) else kind] += counts[code]
         is_plain[code] = kind in ("other_units", "assumed_points")
     n_plain, n_distinct = counts[is_plain].sum(), np.count_nonzero(counts[is_plain])
     n_filled = n_plain + by_kind["bounds"] + by_kind["stray_texts"] + by_kind["date_serials"]

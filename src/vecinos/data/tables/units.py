@@ -118,6 +118,12 @@ def unit_of(spelling: str, is_attached: bool = False) -> str | None:
     return None
 
 
+def is_listed(spelling: str) -> bool:
+    """Return whether a unit, or a ratio of two, is spelled with no word from outside the list."""
+    parts = [spelling] if _simple_unit(spelling, False) else _PER.split(spelling)
+    return all(_simple_unit(part, False) for part in parts)
+
+
 def seconds_in(unit: str | None) -> int | None:
     """Return the length of an hour, a minute or a second. Beside those, `m` is a minute."""
     return _SECONDS.get("min" if unit == "m" else unit or "")

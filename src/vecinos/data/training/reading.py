@@ -25,6 +25,7 @@ from vecinos.data.targets import check_some_weight, describe_classes, with_posit
 from vecinos.data.training import notices
 from vecinos.data.training.cleaning import cleaned, report_table
 from vecinos.data.training.raw import Contents, RawPartition
+from vecinos.data.training.spellings import with_spellings_merged
 from vecinos.data.training.texts import (
     report_phrases,
     report_texts,
@@ -172,8 +173,10 @@ def _lay_out(
     if (only := _only_predictor(columns)) is not None:
         columns[only] = infer_column(predictors[only], find_identifier=False)
         found.append(Notice("identifier_kept", "read_as", (names[only],)))
-    for column, cells in zip(columns, predictors, strict=True):
-        found += text_notices(column, cells) if cells.levels else ()
+    for at, cells in enumerate(predictors):
+        if cells.levels:
+            columns[at], merges = with_spellings_merged(columns[at], cells)
+            found += [*merges, *text_notices(columns[at], cells)]
     if not keeps_names:
         columns = list(map(_without_row_names, columns, predictors))
 

@@ -69,7 +69,7 @@ class Source:
         }
         if target is not None:
             declared = self._declared.get(target, Expectation())
-            self._declared[target] = replace(declared, keeps_accents=True, is_target=is_strict)
+            self._declared[target] = replace(declared, is_target=is_strict)
 
     def expect(self, model: FittedKNN) -> None:
         """Type the columns as this model has them, in place of the one given at opening."""

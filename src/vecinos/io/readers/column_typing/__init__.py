@@ -81,6 +81,7 @@ class Typing:
         self._dtypes = {name: last.cells[keys[name]].dtype for name in expected}
         used = {name: s for name, s in self._surveys.items() if not expected[name].is_optional}
         if checks_rows and grid.has_header:
+            extra_rows.refuse_underline(grid, first)
             extra_rows.refuse_units_row(grid, used)
         self._types = {name: self._type_of(name) for name in expected}
         self._word_counts = file.count_words(
@@ -103,7 +104,7 @@ class Typing:
             extra_rows.refuse_totals(grid, first, last, chunks, self._numbers_of)
         self._date_orders: dict[str, str] = {}
         self._with_strays: set[str] = set()  # These irregular columns stay text.
-        self._codes: list[str] = []  # These were declared text, and would pass for numbers.
+        self._codes: list[str] = []  # These were declared text, and `fit` must take them so too.
         self._converters = {name: self._converter(name) for name in expected}
 
     def file_format(self) -> FileFormat:
@@ -346,12 +347,7 @@ class Typing:
     def _word_converter(self, name: str, survey: Survey | None) -> Converter:
         counts = self._words_in(name)
         self._word_counts.pop(name, None)
-        is_declared = self._expected[name].keeps_case
-        if (
-            is_declared
-            and (cells := irregular.counted_cells(name, counts))
-            and irregular.holds_amounts(cells)
-        ):
+        if self._expected[name].keeps_case and irregular.needs_declaring(name, counts):
             self._codes.append(name)
         if survey and counts["word"].is_in(MISSING_TEXT).all():
             return Numbers(self.mark, pl.Float64)

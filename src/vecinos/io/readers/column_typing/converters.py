@@ -11,7 +11,7 @@ from functools import partial
 
 import polars as pl
 
-from vecinos.data.columns.base import LEAST_ROWS, Expectation
+from vecinos.data.columns.base import Expectation
 from vecinos.data.tables.dates import ANY_DATE, parse_dates
 from vecinos.data.tables.names import is_id_name
 from vecinos.data.tables.spelling import (
@@ -204,10 +204,7 @@ def respellings(name: str, counts: pl.DataFrame, expected: Expectation) -> dict[
     are_long = filled["word"].str.len_chars().sum() > _LONGEST_LABEL * len(words)
     if are_long or not has_variants(words):
         return missing
-    # Two people may well differ only in an accent.
-    names_rows = len(words) >= max(LEAST_ROWS, filled["count"].sum() / 2) or is_id_name(name)
-    keeps = expected.keeps_case, expected.keeps_accents or names_rows
-    merged, notices = merge_spellings(name, dict(filled.iter_rows()), *keeps)
+    merged, notices = merge_spellings(name, dict(filled.iter_rows()), expected.keeps_case)
     record(*notices)
     return missing | merged
 

@@ -1,4 +1,4 @@
-"""Refusing the rows that people add to a table and that are not data: units, headers and totals."""
+"""Refusing the rows that people add to a table and that are not data, such as units and totals."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -21,6 +21,16 @@ _TOTAL = re.compile(
     r"|(?P<group>sub ?total.*|total .+|.+ total)",
     re.IGNORECASE,
 )
+
+
+def refuse_underline(grid: Grid, first: Chunk) -> None:
+    """Refuse a first row that is only a line under the names, as a database's console prints."""
+    line = "".join(str(cell) for cell in first.cells.row(0) if cell is not None)
+    if re.fullmatch(r"[-=_:+\s]*", line) and re.search("---|===|___", line):
+        raise VecinosError(
+            f"{grid.label}, {grid.place(0)}: this looks like a line under the header, not data; "
+            f"delete it, or pass {option('as_is', True)} if it is data"
+        )
 
 
 def refuse_units_row(grid: Grid, surveys: Mapping[str, Survey]) -> None:

@@ -19,6 +19,7 @@ from vecinos.data.tables.date_text import may_be_date
 from vecinos.data.tables.frames import as_frame
 from vecinos.data.tables.number_text import NumberText
 from vecinos.data.tables.numbers import amounts_in
+from vecinos.data.tables.spelling import has_variants
 from vecinos.data.tables.strays import sampled_positions, stray_notices
 from vecinos.data.tables.units import unit_of
 from vecinos.errors import VecinosError
@@ -140,5 +141,9 @@ def to_values(column: Column, text: pl.Series) -> pl.Series:
     )
 
 
-def holds_amounts(cells: Cells) -> bool:
-    return numbers_in(cells) is not None or dates_in(cells) is not None
+def needs_declaring(name: str, counts: pl.DataFrame) -> bool:
+    """Return whether `fit` would read some counted words as amounts, or merge them, unasked."""
+    if 2 * len(counts) <= counts["count"].sum() and has_variants(counts["word"].to_list()):
+        return True
+    cells = counted_cells(name, counts)
+    return cells is not None and bool(numbers_in(cells) or dates_in(cells))

@@ -36,6 +36,7 @@ def decimal_marks(
     if that had the same separator.
     """
     marks, undecided, trained_mark = {}, {}, trained.decimal if trained else None
+    with_units = {name for name, one in shapes.items() if one.text.symbol is not None}
     for name, survey in numeric.items():
         text, column = shapes[name].text if name in shapes else None, trained_columns[name]
         survey = shapes[name].survey() if text else survey
@@ -44,12 +45,8 @@ def decimal_marks(
         has_both = survey.first(".") and survey.first(",")
         mark = given if given and has_both else _own_mark(grid, name, survey) or given
         mark = mark or (text.own_mark if text else None)
-        if (
-            not mark
-            and column
-            and ((text and text.symbol) or (trained and column.notation != trained_mark))
-        ):
-            mark = column.notation
+        if column and (name in with_units or (trained and column.notation != trained_mark)):
+            mark = mark or column.notation
         if mark:
             marks[name] = mark
         else:
@@ -57,9 +54,7 @@ def decimal_marks(
     of_file = given or _file_mark(grid, numeric, undecided, survey_all, trained_mark)
     for name, survey in undecided.items():
         # Text with a unit often comes from elsewhere, and need not have the file's marks.
-        has_unit = (
-            name in shapes and shapes[name].text.symbol and not numeric[name].holds_only(*NUMBERS)
-        )
+        has_unit = name in with_units and not numeric[name].holds_only(*NUMBERS)
         if has_unit and (example := survey.first(*EITHER_MARK)):
             details, remedy = {"mark": of_file}, {"decimal": "," if of_file == "." else "."}
             cells = (example.cell,)
