@@ -120,6 +120,8 @@ def test_what_a_sharded_model_refuses(cut, tmp_path):
             getattr(model, name)(GOOD)
     for feature, use in {
         "explain": lambda: model.explain_table(GOOD),
+        r"adding rows \(add_rows\)": lambda: model.add_rows(GOOD, GOOD["y"]),
+        r"removing rows \(remove_rows\)": lambda: model.remove_rows([0]),
         "listing neighbours": model.neighbors_table,
         r"listing neighbours \(kneighbors\)": model.kneighbors_graph,
         "flagging far rows .*": lambda: model.predict_table(GOOD, flag_far=True),

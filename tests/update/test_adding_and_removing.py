@@ -320,3 +320,12 @@ def test_a_model_of_an_older_format_takes_changes(path, tmp_path):
     model = reloaded(model.remove_rows(numbers[0], by_number=True), tmp_path)
     model = reloaded(model.add_rows(X[:1], y, sample_weight=[1]), tmp_path)
     np.testing.assert_allclose(model.kneighbors(X[5:9], 2)[0], before[0], rtol=1e-12)
+
+
+def test_a_place_off_the_globe_is_refused():
+    X, y = sales(42)
+    X = X.rename({"x": "lat", "z": "lon"})
+    model = vecinos.KNNRegressor().fit(X[:40], y[:40])
+    refuses(
+        model, "'lat' .*95.* row 1", "add_rows", X[40:].with_columns(lat=pl.Series([1, 95])), y[40:]
+    )

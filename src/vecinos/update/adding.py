@@ -10,6 +10,7 @@ from vecinos.data.checks.copies import fingerprints
 from vecinos.data.columns.base import Column, encode_levels
 from vecinos.data.dataset import Dataset, Groups, renumbered
 from vecinos.data.encoding import Encoder, is_missing, positions_in
+from vecinos.data.places import check_on_the_globe
 from vecinos.data.query_notices import gathering_notices
 from vecinos.data.schema import Target
 from vecinos.data.tables.cells import Cells
@@ -49,6 +50,9 @@ def with_rows(model: FittedKNN, frame: Frame, y: Any, sample_weight: Any) -> Dat
     values = np.column_stack([values for _, values in encoded])
     n_given = old.n_rows_given + len(frame)
     new = Dataset(schema, values, old.n_rows_given + kept, n_given, targets[kept])
+    if model.location:
+        places = np.column_stack([new.column(at) for at in model.location])
+        check_on_the_globe(places, [schema.names[at] for at in model.location], kept)
     known, added = _fingerprints(old), _fingerprints(new)
     _refuse_an_earlier_batch(old, known, added)
     _refuse_repeated_ids(old, new, np.append(known, added))
