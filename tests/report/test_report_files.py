@@ -136,3 +136,18 @@ def test_a_bad_destination_is_refused_beforehand(options, message, tmp_path, mon
     (tmp_path / "data.csv").write_text("a,b\n")
     with pytest.raises(vecinos.VecinosError, match=message):
         Reports(**options).check(["data.csv", None, "model"])
+
+
+@pytest.mark.usefixtures("quietly")
+@pytest.mark.parametrize(("n_filled", "is_shown"), [(1, False), (4, False), (5, True)])
+def test_a_cell_that_few_rows_have_is_not_in_the_report(page_of, n_filled, is_shown):
+    remarks = ["Call Ana on 600123456"] * n_filled + [None] * (40 - n_filled)
+    X = pl.DataFrame({"size": np.sqrt(np.arange(40.0)), "remark": remarks})
+    model = vecinos.KNNRegressor().fit(X, np.sin(np.arange(40)))
+    assert ("600123456" in page_of(model)) == is_shown
+
+
+@pytest.mark.parametrize("name", ["r.pdf", "r.docx", "r.csv", "r.vecinos"])
+def test_a_report_is_not_written_under_the_name_of_another_format(name, tmp_path):
+    with pytest.raises(vecinos.VecinosError, match="names a web page"):
+        Reports(tmp_path / name).check([])

@@ -35,6 +35,8 @@ def test_two_classes_in_plain_words():
     ("counts", "grade"),
     [
         ([[27, 23], [23, 27]], "unproven"),  # ahead, but within luck
+        ([[23, 27], [27, 23]], "unproven"),  # behind, but within luck
+        ([[15, 35], [35, 15]], "worse"),
         ([[950, 0], [50, 0]], "unproven"),  # 95% right, and useless
         ([[760, 190], [10, 40]], "mixed"),  # 80% right, and finds the rare class
         ([[0, 0], [0, 9]], "unproven"),  # nothing beats the baseline on rows of one class
@@ -63,7 +65,7 @@ def test_numbers_are_set_beside_the_mean():
         "their mean of 15.0000, is off by 5.0000.",
         "The model accounts for 96.0% of the variation in the target.",
     ]
-    assert judge(Evaluation(Predictions(truth[::-1, None], truth=truth), None)).grade == "unproven"
+    assert judge(Evaluation(Predictions(truth[::-1, None], truth=truth), None)).grade == "worse"
 
 
 def test_amounts_in_the_targets_units_share_a_format():

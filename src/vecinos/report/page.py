@@ -5,15 +5,18 @@ import os
 import threading
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import matplotlib.style
+import numpy as np
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from vecinos.atomic import check_writable, write_file
 from vecinos.explain.importance import Importance
 from vecinos.language import _
+from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
 from vecinos.model_selection.evaluation import Evaluation
 from vecinos.notices import Notice
@@ -28,6 +31,7 @@ from vecinos.text.scores import evaluation_heading
 
 # Keeping text as text in the SVG lets the browser search it, read it aloud and choose its fonts.
 _SVG_STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "vecinos"}]
+_FEW_ROWS = 5
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 # Matplotlib's style belongs to the whole process, so only one thread at a time may change it.
 _drawing = threading.Lock()
@@ -89,12 +93,26 @@ def _render(results: Results, command: str | None, notices: Sequence[Notice]) ->
         scores_heading=evaluation_heading(results.evaluation),
         sections=sections(results.evaluation),
         pictures=_pictures(results),
-        settings=[settings_table(model)],
+        settings=[settings_table(shown := _without_rare_levels(model))],
         choices=choice_blocks(model),
-        columns=column_table(model),
+        columns=column_table(shown),
         command=command,
         estimator=_estimator(model.options),
     )
+
+
+def _without_rare_levels(model: FittedKNN) -> FittedKNN:
+    """Hide each level that few rows have, since it may be a person's name or phone number."""
+    hidden = {}
+    for at, column in enumerate(model.schema.columns):
+        if column.measured_as in ("binary", "ordinal"):
+            cells = model.dataset.column(at)
+            levels = [
+                "…" if 0 < np.count_nonzero(cells == code) < _FEW_ROWS else level
+                for code, level in enumerate(column.levels)
+            ]
+            hidden[at] = replace(column, levels=tuple(levels))
+    return replace(model, schema=model.schema.with_columns(hidden))
 
 
 def _estimator(options: Options) -> str:

@@ -21,13 +21,14 @@ from vecinos.text.model import distance_name, who_may_be_a_neighbour
 _STANDARD_ERRORS = 2  # A smaller gain over the baseline may be luck.
 _SIGNIFICANCE = 0.025  # This one-sided p-value matches two standard errors.
 
-Grade = Literal["better", "mixed", "unproven", "optimistic"]
+Grade = Literal["better", "mixed", "unproven", "worse", "optimistic"]
 HEADLINES: dict[Grade, str] = {
     "better": N_("The model clearly beats the baseline."),
     "mixed": N_(
         "The model tells the classes apart, but is not clearly right more often than the baseline."
     ),
     "unproven": N_("The model does not clearly beat the baseline."),
+    "worse": N_("The model is clearly worse than the baseline."),
     "optimistic": N_(
         "These scores are optimistic: they come from training rows, and each votes for itself."
     ),
@@ -85,7 +86,7 @@ def _grade_values(found: Predictions) -> Grade:
     if found.weights is not None:
         gains *= found.weights / found.weights.mean()
     luck = _STANDARD_ERRORS * gains.std() / np.sqrt(max(len(gains) - 1, 1))
-    return "better" if gains.mean() > luck else "unproven"
+    return "better" if gains.mean() > luck else "worse" if gains.mean() < -luck else "unproven"
 
 
 def _grade_classes(evaluation: Evaluation) -> Grade:
@@ -103,7 +104,11 @@ def _grade_classes(evaluation: Evaluation) -> Grade:
     # Laplace's smoothing keeps the standard error above 0 when a class is never or always found.
     rates = (hits + 1) / (sizes + 2)
     luck = _STANDARD_ERRORS * np.sqrt((rates * (1 - rates) / sizes).sum())
-    return "mixed" if (hits / sizes).sum() - 1 > luck else "unproven"
+    if (hits / sizes).sum() - 1 > luck:
+        return "mixed"
+    accuracy, baseline = hits.sum() / sizes.sum(), sizes.max() / sizes.sum()
+    luck = _STANDARD_ERRORS * np.sqrt(baseline * (1 - baseline) / sizes.sum())
+    return "worse" if accuracy < baseline - luck else "unproven"
 
 
 def _with_unit(plain: Format, symbol: str | None, amount: float) -> str:

@@ -8,7 +8,6 @@ from pathlib import Path
 from vecinos.atomic import check_writable, located
 from vecinos.errors import VecinosError, option_name
 from vecinos.explain.importance import Importance
-from vecinos.io.readers import names_a_table
 from vecinos.io.writers import refuse_overwriting
 from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.evaluation import Evaluation
@@ -60,7 +59,7 @@ class Reports:
             if located(output).resolve() in taken:
                 raise VecinosError(f"{output!r} is named for two files; choose another name")
             taken.add(located(output).resolve())
-        if self.report and (names_a_table(files[0]) or files[0].endswith(".vecinos")):
+        if self.report and Path(files[0]).suffix.lower() not in ("", ".html", ".htm"):
             raise VecinosError(
                 f"{option_name('report')} names a web page, such as report.html; got {files[0]!r}"
             )
