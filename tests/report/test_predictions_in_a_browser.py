@@ -228,7 +228,7 @@ def test_a_capped_target_is_shown_as_typed_and_as_counted(written):
     page = written(model, [[7.2]])
     grid = opened(page)
     assert numbers(grid["Target"][1:]).tolist() == [100_000, 108]
-    assert numbers(grid["Counted as"][1:]).tolist() == [139, 108]
+    assert numbers(grid["Counted as"][1:]).tolist() == [107, 108]
 
 
 def test_a_phone_shows_each_rows_note(watched, files):

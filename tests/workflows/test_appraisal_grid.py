@@ -99,7 +99,7 @@ def test_libreoffice_calculates_the_saved_values(cli, houses, tmp_path, monkeypa
 
 
 def test_the_grid_says_where_it_ends(cli, houses, monkeypatch):
-    monkeypatch.setattr("vecinos.workflows.appraisal_grid.MOST_QUERIES", 2)
+    monkeypatch.setattr("vecinos.workflows.appraisal_grid.MOST_QUERIES_UNASKED", 2)
     assert cli(*EXPLAIN, "--row", "1,4-6", "--lang", "es").status == 0
     *shown, last = forms("c.xlsx", "cuadro")
     assert [form["Fila"][0] for form in shown] == [1, 4] and "tras 2 filas" in next(iter(last))
@@ -114,3 +114,14 @@ def test_a_plain_model_has_a_grid_if_it_is_asked_for(cli):
     workflows.comparables("m.vecinos", "houses.csv", "c.xlsx", reading=reading, adjustments=True)
     form = forms("c.xlsx")[2]
     assert (form["Prediction"][0], form["x1"]) == (6, [40, 20, None, 10, None])
+
+
+def test_a_query_is_in_its_comparables_units(cli):
+    Path("s.csv").write_text("walk,view,price\n1h 5m,sea,$10\n2h 0m,park,$20\n0h 30m,sea,$40\n")
+    Path("houses.csv").write_text("walk,view\n1h 10m,lake\n")
+    sales = vecinos.read_table("s.csv")
+    vecinos.save(vecinos.KNNRegressor(1).fit(sales.drop("price"), sales["price"]), "m.vecinos")
+    assert cli(*EXPLAIN, "--adjustments").status == 0
+    (form,) = forms("c.xlsx")
+    assert (form["walk (min)"][:2], form["view"][:2]) == ([70, 65], ["lake", "sea"])
+    assert form["price ($)"][1] == 10

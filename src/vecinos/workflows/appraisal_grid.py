@@ -22,6 +22,7 @@ from vecinos.model.row_frames import identifiers_among, rows_at, training_frame,
 
 SHEET = N_("grid")
 MOST_QUERIES, MOST_LINES = 1000, 100_000  # Excel takes only 1,023 page breaks in a sheet.
+MOST_QUERIES_UNASKED = 200  # A query's grid takes twice as long to write as its other lines.
 _USUAL_TOP, _MOST_ABREAST = 5, 20
 _LONGEST_TEXT = 120
 _LABEL_WIDTH, _VALUE_WIDTH, _AMOUNT_WIDTH = 24, 17, 12
@@ -31,8 +32,10 @@ Entry = dict[str, Any]  # A row of `Comparables.amounts`, and the `cells` of its
 class AppraisalGrid:
     """Writes a form for each query of a job, until the sheet has enough of them."""
 
-    def __init__(self, writer: ExcelWriter, model: FittedKNN, source: Source) -> None:
-        self._writer, self._model, self._source = writer, model, source
+    def __init__(
+        self, writer: ExcelWriter, model: FittedKNN, source: Source, most_queries: int
+    ) -> None:
+        self._writer, self._model, self._most_queries = writer, model, most_queries
         self._n_queries, self._n_lines, self._is_full = 0, 0, False
         names, known = model.schema.names, training_frame(model).columns
         naming = [*identifiers_among(model, known), *identifiers_among(model, source.names)]
@@ -40,6 +43,9 @@ class AppraisalGrid:
         self._used = [names[at] for at in model.parameters.used]
         read = {*(names[at] for at in model.parameters.input_columns), *place_names(model)}
         self._features = [name for name in names if name in read and name not in naming]
+        self._units = {
+            one.name: one.symbol for one in (*model.schema.columns, model.schema.y.column)
+        }
         self._typical = float(np.quantile(abs(model.dataset.y), 0.75))
 
     @classmethod
@@ -48,8 +54,9 @@ class AppraisalGrid:
     ) -> "AppraisalGrid | None":
         """Return a grid for a workbook of weighted means, if they are adjusted or it was asked."""
         is_mean = not model.schema.y.has_classes and model.parameters.aggregate == "mean"
-        is_wanted = is_mean and (adjustments or model.is_adjusted)
-        return cls(writer, model, source) if isinstance(writer, ExcelWriter) and is_wanted else None
+        if not (isinstance(writer, ExcelWriter) and is_mean and (adjustments or model.is_adjusted)):
+            return None
+        return cls(writer, model, source, MOST_QUERIES if adjustments else MOST_QUERIES_UNASKED)
 
     def write(self, batch: Batch, found: Comparables, table: VoterTable) -> None:
         """Add the queries of one of the batch's tables of voters."""
@@ -57,19 +64,30 @@ class AppraisalGrid:
             return
         table = replace(table, top=min(table.top or _USUAL_TOP, _MOST_ABREAST))
         for query, entries in self._entries(found.amounts(table, by_column=True)):
-            if self._n_queries >= MOST_QUERIES or self._n_lines >= MOST_LINES:
+            if self._n_queries >= self._most_queries or self._n_lines >= MOST_LINES:
                 words = _(
                     "The grid ends after {n:,} rows. Choose others with --row.", n=self._n_queries
                 )
                 self._add([Line([Cell(words, "label")])], 0)
                 self._is_full = True
                 return
-            own = batch.values.row(query, named=True)
-            if not self._model.schema.named:
-                own = dict(zip(self._model.schema.names, own.values(), strict=False))
-            result = found.predicted.row(query, named=True)
+            own, result = self._cells(batch, found, query), found.predicted.row(query, named=True)
             self._add(self._form(batch.first_row + query + 1, own, result, entries), len(entries))
             self._n_queries += 1
+
+    def _cells(self, batch: Batch, found: Comparables, query: int) -> dict[str, Any]:
+        """Return a query's cells. Those that the model can decode are in its voters' units."""
+        schema, encoder = self._model.schema, self._model.reader.encoder
+        names = batch.values.columns if schema.named else schema.names
+        cells = dict(zip(names, batch.values.row(query), strict=False))
+        by_column = encoder.coordinates.split(found.queries.values[[query]])
+        for column, values in zip(encoder.columns, by_column, strict=True):
+            if not column.is_unseen(values).any():
+                cells[column.name] = column.decode(values).to_list()[0]
+        return cells
+
+    def _label(self, name: str) -> str:
+        return f"{name} ({self._units[name]})" if self._units.get(name) else name
 
     def _add(self, lines: list[Line], n_entries: int) -> None:
         widths = [_LABEL_WIDTH, _VALUE_WIDTH, *[_VALUE_WIDTH, _AMOUNT_WIDTH] * n_entries]
@@ -115,14 +133,15 @@ class AppraisalGrid:
 
         targets = [entry["target"] for entry in shown]
         typed = [entry["typed"] for entry in voters] + targets[len(voters) :]
-        target = form.add(self._model.schema.y.name or _("Target"), None, typed, kind="amount")
+        label = self._label(self._model.schema.y.name or _("Target"))
+        target = form.add(label, None, typed, kind="amount")
         if typed != targets:
             target = form.add(_("Counted as"), None, targets, kind="amount")
         for name in self._features:
             at = self._used.index(name) if name in self._used else None
             parts = [None if at is None else e["by_column"][at] or None for e in shown]
             cells = [_cut(entry["cells"].get(name)) for entry in voters]
-            form.add(name, _cut(own.get(name)), cells, parts, amount_kind="signed")
+            form.add(self._label(name), _cut(own.get(name)), cells, parts, amount_kind="signed")
         _add_totals(form, target, shown, result["prediction"], entries[-1]["is_corrected"])
         if "lower" in result:
             form.add(_("From"), result["lower"], kind="amount")
