@@ -56,19 +56,26 @@ def line(rows: int, added: int, update: float, refit: float) -> list[str]:
     return [f"{rows:,}", f"{added:,}", f"{update:.2f} s", f"{refit:.1f} s", f"{update / refit:.3f}"]
 
 
-def in_the_library(rows: int) -> list[str]:
+def in_the_library(rows: int, outer_cv: str | None = None) -> list[str]:
     old, new, queries = tables(rows)
-    model = vecinos.AutoKNNRegressor(n_jobs=1)
+    model = vecinos.AutoKNNRegressor(outer_cv=outer_cv, n_jobs=1)
     # The first fit is the one that is timed, since a thousand rows more make no difference to it.
     refit = seconds(lambda: model.fit(old.drop("y"), old["y"]).predict(queries))
     update = seconds(lambda: copy.copy(model).add_rows(new, new["y"]).predict(queries), runs=3)
-    return line(rows, len(new), update, refit)
+    return [repr(outer_cv), *line(rows, len(new), update, refit)]
 
 
 def library(options: argparse.Namespace) -> Lines:
-    yield ["Rows", "Added", "`add_rows` and `predict`", "`fit` and `predict`", "Ratio"]
+    yield [
+        "`outer_cv`",
+        "Rows",
+        "Added",
+        "`add_rows` and `predict`",
+        "`fit` and `predict`",
+        "Ratio",
+    ]
     in_the_library(600)  # This loads the engine.
-    yield from map(in_the_library, options.rows)
+    yield from (in_the_library(rows, cv) for cv in (None, "auto") for rows in options.rows)
 
 
 def by_commands(rows: int, folder: Path) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from vecinos.auto.adjusted import Adjusted, summed_by_point, weighted_sums
 from vecinos.auto.calibration import Calibration, rescaled
-from vecinos.auto.order import content_order
+from vecinos.auto.order import trained_order
 from vecinos.auto.trend import Blend, Trend
 from vecinos.data.dataset import Dataset, usual_group_size
 from vecinos.data.queries import Queries
@@ -21,6 +21,7 @@ from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.language import N_
 from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import Parameters
+from vecinos.model.voting.aggregators import Aggregator
 from vecinos.model.voting.weights import WEIGHTINGS
 
 # The kinds of coordinate. A category has only its value: two of them are 0 or 1 apart.
@@ -151,11 +152,20 @@ class LearnedKriging:
     def adjustment(self) -> float:
         return self.trend.strength
 
-    def build(self, dataset: Dataset, parameters: Parameters) -> tuple[LocalIndex, "Kriged"]:
+    def build(
+        self, dataset: Dataset, parameters: Parameters, before: Aggregator | None = None
+    ) -> tuple[LocalIndex, "Kriged"]:
         metric = self.metric(Blend(dataset, parameters))
         covariance = Covariance(metric.weights, metric.n_numbers, self.rate, self.mix)
-        index = LocalIndex(dataset, parameters, metric)
-        return index, (KrigedVote if self.calibration else KrigedMean)(index, covariance, self)
+        known = trends = None
+        if isinstance(before, Kriged):
+            engine, trends = before.index.engine, before.trends
+            cells, duplicates = engine.points.cells, engine.duplicates
+            known = cells[duplicates.group_of] if duplicates.merged else cells
+        index = LocalIndex(dataset, parameters, metric, known=known)
+        if self.calibration:
+            return index, KrigedVote(index, covariance, self, trends)
+        return index, KrigedMean(index, covariance, self)
 
 
 class VoterChoice:
@@ -192,10 +202,8 @@ class VoterChoice:
     def _content_ranks(self) -> np.ndarray:
         """For each point, the place in content order of the first of its rows."""
         dataset = self.index.dataset
-        if dataset.as_trained and (places := dataset.as_trained.tie_order) is not None:
-            order = np.append(np.argsort(places), np.arange(len(places), len(dataset)))
-        else:
-            order, _ = content_order(dataset, self.index.parameters.used)
+        order = trained_order(dataset, self.index.parameters.used)
+        order = np.append(order, np.arange(len(order), len(dataset)))
         return np.unique(self.index.engine.duplicates.group_of[order], return_index=True)[1]
 
     def noises(self, noise: float, voters: Neighbors, weights: np.ndarray) -> np.ndarray:
@@ -259,14 +267,22 @@ class KrigedVote(Kriged):
     Class weights therefore multiply the final probabilities, and not the voters.
     """
 
-    def __init__(self, index: LocalIndex, covariance: Covariance, learned: LearnedKriging) -> None:
+    def __init__(
+        self,
+        index: LocalIndex,
+        covariance: Covariance,
+        learned: LearnedKriging,
+        known: np.ndarray | None = None,
+    ) -> None:
+        """`known` are the trends of the first rows, if they have been worked out before."""
         super().__init__(index, covariance, learned)
         assert learned.calibration
         self.row_weights, self.calibration = index.dataset.weights, learned.calibration
         sizes = index.dataset.class_sizes
         self._prior = sizes / sizes.sum()
         self._class_weights = self.trained_mean * inverse(self._prior)
-        self.trends = self.trend.at(self.blend, index.cells)
+        known = np.empty((0, self.target.n_outputs)) if known is None else known
+        self.trends = np.vstack([known, self.trend.at(self.blend, index.cells[len(known) :])])
         flags = self.outputs(np.arange(len(self.trends)))
         self._residuals = self.choice.means(flags - self.strength * self.trends)
 

@@ -39,6 +39,15 @@ def content_order(dataset: Dataset, used: np.ndarray) -> tuple[np.ndarray, np.nd
     return np.lexsort(keys), used[np.lexsort((names, column_keys))]
 
 
+def trained_order(dataset: Dataset, used: np.ndarray) -> np.ndarray:
+    """Return the content order of the rows that were trained on, as it was in training."""
+    if (as_trained := dataset.as_trained) is None:
+        return content_order(dataset, used)[0]
+    if as_trained.tie_order is not None:
+        return np.argsort(as_trained.tie_order)
+    return content_order(dataset.take(np.arange(len(dataset) - dataset.n_added)), used)[0]
+
+
 def shuffles(dataset: Dataset, used: np.ndarray, count: int) -> np.ndarray:
     """Return each row's place in some random orders, with shape (count, rows).
 

@@ -12,6 +12,7 @@ from vecinos.data.queries import Queries
 from vecinos.engine.search.neighbors import Neighbors, count_with_ties
 from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import Parameters
+from vecinos.model.voting.aggregators import Aggregator
 from vecinos.model.voting.targets import Votes
 from vecinos.model.voting.weights import WEIGHTINGS
 
@@ -28,7 +29,9 @@ class LearnedVote:
     def adjustment(self) -> float:
         return self.trend.strength if self.trend else 0.0
 
-    def build(self, dataset: Dataset, parameters: Parameters) -> tuple[LocalIndex, "AdjustedVote"]:
+    def build(
+        self, dataset: Dataset, parameters: Parameters, before: Aggregator | None = None
+    ) -> tuple[LocalIndex, "AdjustedVote"]:
         blend = Blend(dataset, parameters)
         index = LocalIndex(dataset, parameters, vote_metric(blend, self.blank_cost))
         return index, AdjustedVote(index, blend, self.trend, self.smoothing)

@@ -45,7 +45,8 @@ class AsTrained:
     naming_columns : as in `Dataset`.
     n_levels : how many levels each column had.
     order_columns, last_period : the columns that order the rows in time, and the latest time.
-    tie_order : for kriging, the place in content order of each trained row that is left.
+    tie_order : for kriging, the place in content order of each trained row that is left. It is
+        None until rows are removed, since those that are there still give it.
     batches : the training table, and then each addition.
     """
 

@@ -41,8 +41,13 @@ class Learned(Protocol):
     def adjustment(self) -> float:
         """How far each voter moves along the trend, from 0 to 1."""
 
-    def build(self, dataset: Dataset, parameters: Parameters) -> tuple[LocalIndex, Aggregator]:
-        """Make the index and the aggregator that predict from these rows."""
+    def build(
+        self, dataset: Dataset, parameters: Parameters, before: Aggregator | None = None
+    ) -> tuple[LocalIndex, Aggregator]:
+        """Make the index and the aggregator that predict from these rows.
+
+        `before` is the aggregator of the first of them, whose work need not be done again.
+        """
 
 
 class Setting(NamedTuple):
@@ -103,14 +108,15 @@ class FittedKNN:
         parameters: Parameters,
         dataset: Dataset,
         learned: Learned | None = None,
+        before: Aggregator | None = None,
     ) -> "FittedKNN":
-        """Build a model on rows that are in memory."""
+        """Build a model on rows that are in memory. `before` is as in `Learned.build`."""
         schema = dataset.schema
         aggregator: Aggregator | None = None
         # Without a target nothing votes, and a search may yet be asked for a smaller k.
         check_k(parameters.n_neighbors, len(dataset) if schema.target else None)
         if learned:
-            index, aggregator = learned.build(dataset, parameters)
+            index, aggregator = learned.build(dataset, parameters, before)
         else:
             index = LocalIndex(dataset, parameters)
             if schema.target:

@@ -13,7 +13,7 @@ from vecinos.data.dataset import Dataset
 from vecinos.data.queries import Queries
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.distances.registry import fit_metric
-from vecinos.engine.points import widened
+from vecinos.engine.points import Points, widened
 from vecinos.engine.search.constrained import Keys, count_outside_own_group
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index
@@ -78,19 +78,22 @@ class LocalIndex:
         parameters: Parameters,
         metric: Metric | None = None,
         by_group: bool = False,
+        known: np.ndarray | None = None,
     ) -> None:
         """Index a dataset. A shard or a sample is given the `metric` of the whole table.
 
         With `by_group`, a training row that is left out of a search takes its group with it.
+        `known` are the points of the first rows, if an earlier index has embedded those.
         """
         self.dataset, self.parameters = dataset, parameters
         self.cells = dataset.cells_of(parameters.used)
         self.metric = metric or metric_of(dataset, parameters, self.cells)
         constraints = parameters.constraints
         self.key_encoder = KeyEncoder(constraints, dataset) if constraints else None
+        points = self.metric.points(self.cells if known is None else self.cells[len(known) :])
         self.engine = Index(
             self.metric,
-            self.metric.points(self.cells),
+            points if known is None else Points(np.concatenate([known, points.cells])),
             keys=self.key_encoder.keys if self.key_encoder else None,
             groups=dataset.groups.codes if by_group and dataset.groups else None,
         )

@@ -1,10 +1,11 @@
 """Giving columns the levels of rows that are added, and taking away those of rows that go."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress, pairwise
 
 import numpy as np
+import polars as pl
 
 from vecinos.data.columns.base import Column
 from vecinos.data.columns.categories import NominalColumn, OrdinalColumn
@@ -30,19 +31,21 @@ def find_ids(levels: Sequence[Level], labels: Sequence[object]) -> list[int | No
     """
     if not len(labels):
         return []
-    wanted = set(_rough(tidy(level_key(label)) for label in labels))
-    places = [at for at, key in enumerate(_rough(map(str, levels))) if key in wanted]
+    wanted = _rough([tidy(level_key(label)) for label in labels])
+    places = _rough(levels).is_in(wanted.implode()).arg_true().to_list()
     found = map(LabelMatcher([levels[at] for at in places]).find, labels)
     return [None if at is None else places[at] for at in found]
 
 
-def _rough(words: Iterable[str]) -> list[str]:
+def _rough(levels: Sequence[Level]) -> pl.Series:
     """Return keys that ignore letter case, stray spaces, and the zeros around a number."""
-    words = list(words)
-    together = "|".join(words)
-    if not (together.isascii() and together.isprintable()) or "  " in together:
-        words = list(map(tidy, words))
-    return [word.strip("0'., ").lower() for word in words]
+    try:
+        words = pl.Series(levels, dtype=pl.String)
+    except TypeError:
+        words = pl.Series(list(map(str, levels)), dtype=pl.String)
+    if len(untidy := words.str.contains("[^ -~]|  ").arg_true()):
+        words.scatter(untidy, list(map(tidy, words.gather(untidy))))
+    return words.str.strip_chars("0'., ").str.to_lowercase()
 
 
 def with_new_levels(column: Column, cells: Cells) -> Column:

@@ -8,10 +8,11 @@ import numpy as np
 from vecinos.auto.adjusted import Adjusted
 from vecinos.auto.bounds import prediction_bounds
 from vecinos.auto.kriged import LearnedKriging
-from vecinos.auto.order import content_order
+from vecinos.auto.order import trained_order
 from vecinos.data.as_trained import AsTrained, Batch, Scale
 from vecinos.data.dataset import Dataset
 from vecinos.data.order import find_order
+from vecinos.data.partitions import Partitions
 from vecinos.engine.distances.registry import saved_statistics
 from vecinos.model.fitted import FittedKNN, Setting
 
@@ -28,7 +29,6 @@ def recorded(model: FittedKNN) -> Dataset:
     order = find_order(dataset, {model.schema.names[at] for at in used})
     # The times of a few dates are the codes of their levels, which removing a row can change.
     has_times = order and not model.schema.columns[model.schema.names.index(order.name)].levels
-    is_kriged = isinstance(model.learned, LearnedKriging)
     has_bounds = model.learned and not model.schema.y.has_classes
     as_trained = AsTrained(
         scales=tuple(map(_scale, settings.values())),
@@ -39,7 +39,7 @@ def recorded(model: FittedKNN) -> Dataset:
         n_levels=tuple(len(column.levels) for column in model.schema.columns),
         order_columns=order.columns if order else (),
         last_period=float(np.nanmax(order.times)) if order and has_times else None,
-        tie_order=_places(content_order(dataset, used)[0]) if is_kriged else None,
+        tie_order=None,
         batches=(Batch(dataset.n_rows_given, len(dataset)),),
     )
     return replace(dataset, as_trained=as_trained)
@@ -53,17 +53,28 @@ def _scale(model: FittedKNN) -> Scale:
     return Scale(*names, saved_statistics(vote.blend.metric), *vote.blend.blanks_that_match)
 
 
-def _places(order: np.ndarray) -> np.ndarray:
+def with_tie_order(model: FittedKNN) -> FittedKNN:
+    """Return a kriging model with its `tie_order`, which must be recorded before rows go."""
+    if not isinstance(model.learned, LearnedKriging):
+        return model
+    dataset = recorded(model)
+    assert dataset.as_trained is not None
+    order = trained_order(dataset, model.parameters.used)
     places = np.empty(len(order), np.int32)
     places[order] = np.arange(len(order))
-    return places
+    dataset = replace(dataset, as_trained=replace(dataset.as_trained, tie_order=places))
+    return replace(model, data=Partitions([dataset]))
 
 
 def rebuilt(
-    model: FittedKNN, dataset: Dataset, change: Callable[[Setting], Setting] = lambda one: one
+    model: FittedKNN, dataset: Dataset, change: Callable[[Setting], Setting] | None = None
 ) -> FittedKNN:
-    """Return the model on other rows, with each of its settings passed through `change`."""
+    """Return the model on other rows, with each of its settings passed through `change`.
+
+    Without one, the rows must be the model's own followed by new ones.
+    """
+    before, change = None if change else model.aggregator, change or (lambda setting: setting)
     parameters, learned, decision, result = change(model.setting)
-    fitted = FittedKNN.of(model.options, parameters, dataset, learned)
+    fitted = FittedKNN.of(model.options, parameters, dataset, learned, before)
     fitted = replace(fitted, decision=decision, cv_result=result, notices=model.notices)
     return fitted.with_familiar({at: change(one.setting) for at, one in model.familiar.items()})

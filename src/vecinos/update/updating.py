@@ -13,7 +13,7 @@ from vecinos.model_selection.evaluation import Evaluation, LabelledRows
 from vecinos.notices import Notice, collecting, ignore, listening, record
 from vecinos.update.adding import with_rows
 from vecinos.update.drift import Comparison, compared
-from vecinos.update.rebuilding import rebuilt
+from vecinos.update.rebuilding import rebuilt, with_tie_order
 from vecinos.update.removing import without_rows
 
 MOST_CHANGED = 0.25  # Past this proportion of the trained rows, it is time to train again.
@@ -86,7 +86,7 @@ def update(
     remove = np.empty(0, np.intp) if remove is None else remove
     removed, evaluation, comparison = model.dataset.row_numbers[remove], None, None
     with collecting() as notices:
-        model = without_rows(model, remove)
+        model = without_rows(with_tie_order(model), remove) if len(remove) else model
         n_before = model.n_rows
         if X is not None:
             X, y, sample_weight = aligned(X, y=y, sample_weight=sample_weight)

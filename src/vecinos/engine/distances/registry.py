@@ -17,6 +17,7 @@ from vecinos.engine.distances.statistics import (
     SavedStatistics,
     Statistics,
     extent_of,
+    runs_of,
 )
 from vecinos.language import N_
 
@@ -96,7 +97,7 @@ def saved_statistics(metric: Metric) -> SavedStatistics:
         )
     if not SCALINGS[spec.scale].is_linear:
         for j in np.flatnonzero(is_scaled & ~spec.in_vectors).tolist():
-            knots[j], found = np.unique(statistics.column(j), return_counts=True)
+            knots[j], _, found = runs_of(statistics.column(j))
             counts[j] = found.astype(np.uint8 if found.max(initial=0) < 256 else np.int64)
     whitening = metric.whitening if isinstance(metric, Mahalanobis) else None
     moments, with_blanks = statistics.moments, statistics.with_blanks

@@ -14,7 +14,7 @@ from functools import partial
 
 import numpy as np
 
-from vecinos.engine.distances.statistics import Statistics, Transform, inverse
+from vecinos.engine.distances.statistics import Statistics, Transform, inverse, runs_of
 from vecinos.language import N_
 
 BINS = 10
@@ -74,8 +74,8 @@ class _MidRank:
     """
 
     def __init__(self, cells: np.ndarray, binned: bool = False) -> None:
-        self.knots, first, counts = np.unique(cells, return_index=True, return_counts=True)
-        self.ranks = (first + (counts - 1) / 2) / (len(cells) - 1)
+        self.knots, first, self.counts = runs_of(cells)
+        self.ranks = (first + (self.counts - 1) / 2) / (len(cells) - 1)
         self.binned = binned
 
     def __call__(self, cells: np.ndarray) -> np.ndarray:
@@ -129,9 +129,9 @@ def _blend(statistics: Statistics, ordered: np.ndarray) -> Scaling:
     means, factors = statistics.moments.mean, inverse(statistics.moments.deviation)
     transforms: dict[int, Transform] = {}
     for at in np.flatnonzero(ordered & (factors > 0)).tolist():
-        cells = statistics.column(at)
-        rank = _MidRank(cells)
-        transforms[at] = _Blend(rank, 1 / float(rank(cells).std(ddof=1)), means[at], factors[at])
+        rank = _MidRank(statistics.column(at))
+        deviation = float(np.repeat(rank.ranks, rank.counts).std(ddof=1))
+        transforms[at] = _Blend(rank, 1 / deviation, means[at], factors[at])
     return Scaling(np.zeros(len(factors)), (factors > 0).astype(float), transforms)
 
 

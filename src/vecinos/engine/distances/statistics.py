@@ -299,6 +299,12 @@ def merge_moments(partials: Sequence[PartialMoments]) -> Moments:
     return Moments(filled, low, high, mean, deviation)
 
 
+def runs_of(sorted_cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the distinct values of sorted cells, where each starts, and how often it comes."""
+    starts = np.flatnonzero(np.diff(sorted_cells, prepend=-np.inf))
+    return sorted_cells[starts], starts, np.diff(starts, append=len(sorted_cells))
+
+
 def inverse(spreads: np.ndarray) -> np.ndarray:
     """Return 1 / spread, or 0 for a constant column, which then adds nothing to a distance."""
     return np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-300)
