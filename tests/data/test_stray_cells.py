@@ -216,3 +216,31 @@ def test_a_line_under_the_header_is_refused(tmp_path):
     with pytest.raises(VecinosError, match="line 2: this looks like a line under the header"):
         vecinos.read_table(tmp_path / "t.csv")
     assert vecinos.read_table(tmp_path / "t.csv", as_is=True).row(0) == (None, "-")
+
+
+@pytest.fixture
+def with_bounds(tmp_path):
+    """A saved and loaded model in which `5+` stands beside a plain 5, below an unlabelled row."""
+    X = pl.DataFrame({"beds": ["9+", *["1", "2,5", "5", "5+", "<1"] * 4], "z": range(0, 2100, 100)})
+    model = vecinos.KNNRegressor(1, scale=None).fit(X, [None, *np.arange(20) / 2])
+    vecinos.save(model, tmp_path / "m.vecinos")
+    return vecinos.load(tmp_path / "m.vecinos"), X[1:6]
+
+
+def test_explanations_and_neighbours_show_bounds_as_typed(with_bounds):
+    model, X = with_bounds
+    explained = model.explain(X).to_dicts()
+    typed = [1, 2.5, 5, "5+", "<1"]
+    assert [one["values"]["beds"] for one in explained] == typed
+    assert [one["neighbours"][0]["values"]["beds"] for one in explained] == typed
+    assert model.explain_table(X)["beds"].equals(X["beds"])
+    assert "5+" in str(model.explain(X[3]))
+
+
+def test_bounds_come_and_go_with_their_rows(with_bounds):
+    model, _ = with_bounds
+    model.remove_rows([4, 5, 10, 15, 20])
+    assert model.columns_[0].bounds == (("5+", (9, 14, 19)),)
+    added = pl.DataFrame({"beds": ["7", "5+", "6+"], "z": [2100, 2200, 2300]})
+    model.add_rows(added, [None, 1.5, 2.5])
+    assert model.explain_table(added[1:])["beds"].to_list() == ["5+", "6+"]

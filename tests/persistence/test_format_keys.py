@@ -18,7 +18,7 @@ KEYS = {
     "validation familiar notices",
     "Familiar": "rows time parameters decision learned validation",
     "Column": "name kind levels unit declared missing_code low_value outliers blank_is_absent "
-    "symbol notation holds_phrases word_value length embedding places",
+    "symbol notation holds_phrases bounds word_value length embedding places",
     "Embedding": "hashes rarities axes slopes",
     "Target": "name labels dtype positive missing_code low_value order capped symbol notation",
     "FileFormat": "separator decimal date_order missing percents headerless_width",

@@ -9,6 +9,7 @@ import numpy as np
 
 from vecinos.data.as_trained import AsTrained
 from vecinos.data.columns.base import LEAST_ROWS, NEARLY_ALL, Column
+from vecinos.data.columns.bounds import as_typed, bounds_in_rows
 from vecinos.data.schema import Schema
 from vecinos.data.tables.cells import Cells
 from vecinos.data.tables.names import (
@@ -163,10 +164,12 @@ class Dataset:
 
     def decoded(self, rows: np.ndarray | slice = slice(None)) -> list[Cells]:
         """Return each column's cells in some rows, as the user gave them."""
-        values = self.schema.coordinates.split(self.values_at(rows))
-        return [
-            column.decode(part) for column, part in zip(self.schema.columns, values, strict=True)
-        ]
+        return [self.decoded_column(at, rows) for at in range(len(self.schema.columns))]
+
+    def decoded_column(self, position: int, rows: np.ndarray | slice = slice(None)) -> Cells:
+        column = self.schema.columns[position]
+        cells = column.decode(widened(self.cells[rows, self.schema.coordinates.place(position)]))
+        return as_typed(cells, bounds_in_rows(column, self.row_numbers[rows]))
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """Return some rows, which keep the schema of the whole table, and are scaled afresh."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from vecinos.data.columns.base import Column
+from vecinos.data.columns.bounds import as_typed, bounds_among
 from vecinos.data.columns.coordinates import Coordinates
 from vecinos.data.columns.quantities import check_finite, is_within_bounds
 from vecinos.data.query_notices import QueryNotices
@@ -216,8 +217,10 @@ def missing_columns(
 
 
 def decode_as_given(column: Column, values: np.ndarray, given: Cells) -> Cells:
-    """Decode a query's values. A category that training never saw is taken from `given`."""
+    """Decode a query's values. Bounds and categories that training never saw are as `given`."""
     cells = column.decode(values)
+    if given.levels and (reading := column.read(given)):
+        return as_typed(cells, bounds_among(given, reading))
     if not (is_unseen := column.is_unseen(values)).any():
         return cells
     (codes, known), (given_codes, given_levels) = cells.coded, given.coded

@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from vecinos.data.columns.base import FEW_VALUES, Column
-from vecinos.data.columns.number_or_word import numbers_in, text_notices
+from vecinos.data.columns.number_or_word import numbers_in
 from vecinos.data.columns.quantities import (
     DateColumn,
     NumberColumn,
@@ -134,7 +134,7 @@ def as_times(cells: Cells) -> np.ndarray:
             "numbers or ordered levels"
         )
     column = DateColumn(cells.name, notation=dates.own_order)
-    record(*text_notices(column, cells))
+    record(*stray_notices(cells, column.read(cells), None))
     return column.encode(cells)
 
 

@@ -16,18 +16,22 @@ from vecinos.model.fitted import FittedKNN, once
 @once
 def training_frame(model: FittedKNN) -> pl.DataFrame:
     """Return the training table, without the identifiers that a model file did not keep."""
-    dataset = model.dataset
     return pl.DataFrame(
-        _as_series(column.decode(dataset.column(at))).alias(column.name)
+        _as_series(model.dataset.decoded_column(at), column.notation).alias(column.name)
         for at, column in enumerate(model.schema.columns)
         if column.levels or not (column.is_identifier or column.is_subject)
     )
 
 
-def _as_series(cells: Cells) -> pl.Series:
-    """Return decoded cells in polars. Numbers are integers if they are all whole."""
-    if cells.levels is not None:
-        return levels_at(cells.levels, cells.data)
+def _as_series(cells: Cells, notation: str | None) -> pl.Series:
+    """Return decoded cells in polars. Numbers are integers if they are all whole.
+
+    Beside words or bounds they become text, with the decimal mark that their column was typed with.
+    """
+    if (levels := cells.levels) is not None:
+        if notation == ",":
+            levels = [str(x).replace(".", ",") if isinstance(x, float) else x for x in levels]
+        return levels_at(levels, cells.data)
     series, filled = pl.Series(cells.to_numpy(), nan_to_null=True), cells.numbers
     if cells.type == "duration":
         return series.dt.cast_time_unit("ms")

@@ -39,6 +39,7 @@ class Column(Part):
     symbol: str | None = None
     notation: Notation = None
     holds_phrases: bool = False
+    bounds: tuple[tuple[str, tuple[int, ...]], ...] = ()  # Each is a cell, and its rows' numbers.
     word_value: float | None = None  # Only a column of numbers and words has it.
     length: int | None = None  # Only a vector has it.
     embedding: Embedding | None = None  # Only a text has it.

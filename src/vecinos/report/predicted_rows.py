@@ -165,8 +165,7 @@ class PredictedRows:
         return [script_column(self._known_cells(at)) for at in naming if columns[at].levels]
 
     def _known_cells(self, position: int) -> Cells:
-        values = self.model.dataset.column(position)[self._known_rows]
-        return self.model.schema.columns[position].decode(values)
+        return self.model.dataset.decoded_column(position, self._known_rows)
 
     def _inputs(self) -> list[Json]:
         """Return the columns that the page's table lists, and any others that the model reads."""

@@ -8,6 +8,7 @@ import numpy as np
 from vecinos.data.as_trained import Batch
 from vecinos.data.checks.copies import fingerprints
 from vecinos.data.columns.base import Column, encode_levels
+from vecinos.data.columns.bounds import with_bounds
 from vecinos.data.dataset import Dataset, Groups, renumbered
 from vecinos.data.encoding import Encoder, is_missing, positions_in
 from vecinos.data.places import check_on_the_globe
@@ -42,10 +43,12 @@ def with_rows(model: FittedKNN, frame: Frame, y: Any, sample_weight: Any) -> Dat
         raise VecinosError("there is nothing to add: no row has a target and a weight above zero")
 
     pairs, naming = zip(schema.columns, _cells(model, frame), strict=True), old.naming_columns
-    encoded = [
-        _encoded(column, cells if len(kept) == len(frame) else cells.take(kept), kept, at in naming)
-        for at, (column, cells) in enumerate(pairs)
-    ]
+    encoded = []
+    for at, (column, given) in enumerate(pairs):
+        cells = given if len(kept) == len(frame) else given.take(kept)
+        reading = column.read(cells) if cells.levels else None
+        column = with_bounds(column, cells, reading, old.n_rows_given)
+        encoded.append(_encoded(column, cells, kept, at in naming))
     schema = replace(schema, columns=tuple(column for column, _ in encoded))
     values = np.column_stack([values for _, values in encoded])
     n_given = old.n_rows_given + len(frame)

@@ -10,6 +10,7 @@ import numpy as np
 from vecinos.auto.kriged import LearnedKriging
 from vecinos.auto.trend import Trend
 from vecinos.auto.vote import LearnedVote
+from vecinos.data.columns.bounds import without_bounds
 from vecinos.data.dataset import Dataset, renumbered
 from vecinos.data.folds import Folds
 from vecinos.errors import VecinosError, counted, first_few, listing, on_command_line, spelled
@@ -164,6 +165,8 @@ def _without_cells(
     assert as_trained is not None
     changed, recodings = {}, {}
     for at, column in enumerate(schema.columns):
+        if column.bounds:
+            changed[at] = column = without_bounds(column, numbers)
         if not (column.levels or column.outside_the_scale):
             continue
         values = dataset.first_coordinate(at)

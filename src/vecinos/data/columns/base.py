@@ -79,6 +79,8 @@ class Column:
         Whether it is a binary column that holds one value or nothing.
     holds_phrases : bool
         Whether its levels are free text, although they are compared as categories or not at all.
+    bounds : tuple
+        Each cell such as "5+" that counts as its number, with the numbers of its training rows.
     """
 
     name: str
@@ -94,6 +96,7 @@ class Column:
     symbol: str | None = None
     notation: str | None = None
     holds_phrases: bool = False
+    bounds: tuple[tuple[str, tuple[int, ...]], ...] = field(default=(), compare=False, repr=False)
 
     # How the engine compares two values: as "numeric", "binary", "ordinal" or "nominal".
     measured_as: ClassVar[str] = "numeric"

@@ -27,7 +27,6 @@ from vecinos.data.tables.strays import (
     holds_amounts,
     repeated_words,
     sampled_levels,
-    stray_notices,
     unit_counts,
 )
 from vecinos.errors import first_few
@@ -199,14 +198,10 @@ class DateOrWordColumn(AmountOrWordColumn):
         return cls.beside(date, cells, text.reading(date.notation))
 
 
-def text_notices(column: Column, cells: Cells) -> Iterator[Notice]:
-    """Say how a training column's text was read as amounts, or why it could not be."""
+def why_not_amounts(cells: Cells) -> Iterator[Notice]:
+    """Say why a column of text that seems to hold numbers or dates could not be read as such."""
     name = cells.name
-    if reading := column.read(cells):
-        yield from stray_notices(cells, reading, column.symbol)
-    elif column.declared or cells.type != "text":
-        return
-    elif (numbers := numbers_in(cells)) and numbers.mixes_units:
+    if (numbers := numbers_in(cells)) and numbers.mixes_units:
         details, remedy = unit_counts(numbers.unit_counts()), typed(name, "nominal")
         yield Notice("mixed_units", "read_as", (name,), details=details, remedy=remedy)
     elif (dates := dates_in(cells)) and dates.is_ambiguous:

@@ -28,18 +28,30 @@ _LEAST_SHARING_WORDS = 0.1
 _MOST_CLASSES = 10
 _DIGITS_IN_A_UNIT = re.compile(r"(?<=[0-9]) ?[^0-9 .,'][^0-9]*[0-9].*").search
 _BARE = re.compile(r"-?[1-9][0-9]{0,17}|-?[0-9]+([.])(?:[0-9]{1,2}|[0-9]{4,})").fullmatch
-_ONES = str.maketrans("23456789", "1" * 8)
+_ONES = bytes.maketrans(b"23456789", b"1" * 8)
 _CODE = re.compile("[A-Za-z]{1,3}-?[0-9]+|[0-9]+-?[A-Z]").fullmatch
 _PHONE = re.compile(r"\+(?: ?[0-9]){9,15}").fullmatch
 _LEAST_LETTERED = 0.01  # Fewer cells of that shape are slips of the finger.
 
 
-def _shape_of(cell: str) -> object:
-    """Return a key that cells share if they differ only in a number's digits from 1 to 9."""
-    if bare := _BARE(cell):  # A column may have millions of these, which need only a cast.
-        return "fraction" if bare.lastindex else "whole"
-    # Digits that come after a number's own are kept, since they tell m2 from m3.
-    return cell.translate(_ONES), found[0] if (found := _DIGITS_IN_A_UNIT(cell)) else ""
+def _by_shape(cells: Sequence[Level]) -> list[list[int]]:
+    """Group the positions of the cells that differ only in a number's digits from 1 to 9."""
+    # A column may have millions of distinct cells, so each gets no pattern of its own to match.
+    alike: dict[object, list[int]] = defaultdict(list)
+    for at, cell in enumerate(cells):
+        key = cell.encode(errors="surrogatepass").translate(_ONES) if type(cell) is str else at
+        alike[key].append(at)
+    shapes: dict[object, list[int]] = defaultdict(list)
+    for key, positions in alike.items():
+        first = cell if isinstance(cell := cells[positions[0]], str) else ""
+        if bare := _BARE(first):  # These need only a cast, whatever their length.
+            shapes["fraction" if bare.lastindex else "whole"] += positions
+        elif later := _DIGITS_IN_A_UNIT(first):  # These digits tell m2 from m3.
+            for at in positions:
+                shapes[key, str(cells[at])[later.start() :]].append(at)
+        else:
+            shapes[key] = positions
+    return sorted(shapes.values())
 
 
 class _Shape(NamedTuple):
@@ -56,13 +68,11 @@ class NumberText:
 
     def __init__(self, cells: Sequence[Level], counts: Sequence[int] | None = None) -> None:
         self.cells, self.counts = cells, counts or [1] * len(cells)
-        shapes: dict[object, list[int]] = defaultdict(list)
-        for at, cell in enumerate(cells):
-            shapes[_shape_of(cell) if isinstance(cell, str) else at].append(at)
-        parsed = amounts_in(cells[positions[0]] for positions in shapes.values())
+        shapes = _by_shape(cells)
+        parsed = amounts_in(cells[positions[0]] for positions in shapes)
         self._shapes = [
             _Shape(amount, positions, sum(map(self.counts.__getitem__, positions)))
-            for amount, positions in zip(parsed, shapes.values(), strict=True)
+            for amount, positions in zip(parsed, shapes, strict=True)
         ]
         self.amounts = [amount for amount in parsed if amount]
 
@@ -163,7 +173,7 @@ class NumberText:
             if isinstance(cells[0], str) and _BARE(cells[0]):
                 own, found = Affixes(), np.array(list(map(float, cells)))
             else:
-                own, found = amount.affixes, np.array(amount.values_of(cells, mark or "."))
+                own, found = amount.affixes, amount.values_of(cells, mark or ".")
             kind: Stray | None = "bounds" if own.is_bound else None
             if amount.mark == "either" and not mark and (own.unit or "," in amount.digits):
                 kind = kind or "assumed_points"
@@ -200,7 +210,7 @@ class NumberText:
                 yield unread_kind(self.cells[first]), first
                 continue
             digits = amount.digits
-            ending = digits[-4:].translate(_ONES) if amount.mark == "either" else None
+            ending = digits[-4:].encode().translate(_ONES) if amount.mark == "either" else None
             yield (amount.mark, amount.affixes, ending, digits.isdigit(), digits[0] == "0"), first
 
 

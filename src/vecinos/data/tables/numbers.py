@@ -1,9 +1,11 @@
 """How one cell spells a number: its marks, its unit or currency, and whether it is a bound."""
 
-import math
 import re
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import NamedTuple
+
+import numpy as np
 
 from vecinos.data.tables.spelling import Level, tidy
 from vecinos.data.tables.units import (
@@ -71,15 +73,15 @@ class Amount(NamedTuple):
         own = self.mark if self.mark in _UNGROUPED else mark
         return self.affixes.sign * float(self.digits.translate(_UNGROUPED[own]))
 
-    def values_of(self, cells: list[Level], mark: str) -> list[float]:
+    def values_of(self, cells: list[Level], mark: str) -> np.ndarray:
         """Return the numbers in its own cell, and in others that differ from it only in digits."""
         start = str(cells[0]).find(self.digits)
         if len(cells) == 1 or start < 0:
             parsed = [self] if len(cells) == 1 else amounts_in(cells)
-            return [amount.value(mark) if amount else math.inf for amount in parsed]
-        span, sign = slice(start, start + len(self.digits)), self.affixes.sign
-        ungrouped = _UNGROUPED.get(self.mark) or _UNGROUPED[mark]
-        return [sign * float(str(cell)[span].translate(ungrouped)) for cell in cells]
+            return np.array([amount.value(mark) if amount else np.inf for amount in parsed])
+        digits = "|".join(map(itemgetter(slice(start, start + len(self.digits))), map(str, cells)))
+        plain = digits.translate(_UNGROUPED.get(self.mark) or _UNGROUPED[mark]).split("|")
+        return self.affixes.sign * np.fromiter(map(float, plain), float, len(cells))
 
 
 def settled(cell: str, mark: str) -> str:

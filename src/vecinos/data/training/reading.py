@@ -14,13 +14,15 @@ from vecinos.data.columns import (
     infer_column,
 )
 from vecinos.data.columns.base import Column
-from vecinos.data.columns.number_or_word import text_notices
+from vecinos.data.columns.bounds import with_bounds
+from vecinos.data.columns.number_or_word import why_not_amounts
 from vecinos.data.columns.quantities import NumberColumn
 from vecinos.data.partitions import Partitions
 from vecinos.data.schema import FileFormat, Schema
 from vecinos.data.tables.cells import Cells
 from vecinos.data.tables.names import is_id_name, may_name_rows
 from vecinos.data.tables.spelling import Level
+from vecinos.data.tables.strays import stray_notices
 from vecinos.data.targets import check_some_weight, describe_classes, with_positive
 from vecinos.data.training import notices
 from vecinos.data.training.cleaning import cleaned, report_table
@@ -175,8 +177,8 @@ def _lay_out(
         found.append(Notice("identifier_kept", "read_as", (names[only],)))
     for at, cells in enumerate(predictors):
         if cells.levels:
-            columns[at], merges = with_spellings_merged(columns[at], cells)
-            found += [*merges, *text_notices(columns[at], cells)]
+            columns[at], about_text = _with_text_read(columns[at], cells)
+            found += about_text
     if not keeps_names:
         columns = list(map(_without_row_names, columns, predictors))
 
@@ -201,6 +203,18 @@ def _lay_out(
         bool(may_be_code) and target_type != "numeric",
         found,
     )
+
+
+def _with_text_read(column: Column, cells: Cells) -> tuple[Column, list[Notice]]:
+    """Return a column with what it learns from its text, and notices of how that was read."""
+    if reading := column.read(cells):
+        found = list(stray_notices(cells, reading, column.symbol))
+        # A cluster gives only the distinct cells, so the rows of its bounds are not known.
+        return with_bounds(column, cells, reading) if cells.counts is None else column, found
+    column, found = with_spellings_merged(column, cells)
+    if cells.type == "text" and not column.declared:
+        found += why_not_amounts(cells)
+    return column, found
 
 
 def _without_row_names(column: Column, cells: Cells) -> Column:

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from vecinos.data.columns.base import Column, Expectation
-from vecinos.data.columns.number_or_word import numbers_in, text_notices
+from vecinos.data.columns.number_or_word import numbers_in, why_not_amounts
 from vecinos.data.schema import FileFormat, Written
 from vecinos.data.tables.cells import Cells, CellType
 from vecinos.data.tables.date_text import EXCEL_SERIALS
@@ -133,8 +133,8 @@ class Typing:
 
     def finished(self, table: pl.DataFrame) -> pl.DataFrame:
         """Turn the converted columns that stayed text, for their stray cells, into values."""
-        for name, cells in self._mixed.items():
-            record(*text_notices(Column(name), cells))
+        for cells in self._mixed.values():
+            record(*why_not_amounts(cells))
         return table.with_columns(
             irregular.to_values(replace(column, notation=self._marks.get(name)), table[name])
             for name, column in self._irregular.items()
