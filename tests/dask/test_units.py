@@ -58,3 +58,12 @@ def test_repeated_words_and_targets_in_two_units_are_refused_by_name(flats, cut)
     parts = cut(flats.assign(price=[*flats["price"][:30], *["$5"] * 30]), 30)
     with pytest.raises(VecinosError, match=r"'price' is text with the units 'UF', '\$'"):
         vecinos.dask.KNNRegressor(3).fit(parts[["area"]], parts["price"])
+
+
+@pytest.mark.slow
+def test_a_cluster_does_not_advise_declaring_text(flats, cut):
+    parts = cut(flats.assign(notes=[f"a bright flat near stop {n}" for n in range(60)]), 1, 30)
+    with collecting() as notices:
+        vecinos.dask.KNNRegressor(3).fit(parts[["area", "notes"]], parts["price"])
+    (notice,) = [one for one in notices if one.kind.startswith("phrases")]
+    assert "a model on a cluster cannot" in str(notice) and not notice.remedy

@@ -284,6 +284,12 @@ PAIRS = [f"{first} {last}" for first in SURNAMES for last in SURNAMES]
         ("who", [f"{one} <{one.split()[0]}@example.com>" for one in PAIRS], False),
         ("info", [f"{one} +34 600 12 34 {at + 10}" for at, one in enumerate(PAIRS)], False),
         ("order_id", PAIRS, False),
+        ("Nombre del inquilino", PAIRS, False),
+        ("created_by", PAIRS, False),
+        ("assigned_to", PAIRS, False),
+        ("nombre", [f"Sra. María de los Ángeles {one}" for one in PAIRS], False),
+        ("nombre", [f"Ana {one} ({at}Z)" for at, one in enumerate(PAIRS)], False),
+        ("client_address", [f"Calle Juan {one} {at}" for at, one in enumerate(PAIRS)], True),
         ("shop", [f"Tienda {at}" for at in range(60)], False),
         ("address", [f"{at} {one}" for at, one in enumerate(PAIRS)], True),
         (
@@ -295,6 +301,14 @@ PAIRS = [f"{first} {last}" for first in SURNAMES for last in SURNAMES]
 )
 def test_what_is_taken_for_text_unasked(name, cells, expected):
     assert are_phrases(name, cells) == expected
+
+
+def test_a_text_that_the_model_file_dropped_is_no_column_of_its_tables(tmp_path):
+    X, y = listings(50)
+    model = vecinos.KNNRegressor(column_types=TEXT, column_weights={"notes": 0}).fit(X, y)
+    vecinos.save(model, tmp_path / "m.vecinos")
+    assert "notes" in model.explain_table(X[:1]).columns
+    assert "notes" not in vecinos.load(tmp_path / "m.vecinos").explain_table(X[:1]).columns
 
 
 def test_a_printed_explanation_cuts_a_long_text_short():

@@ -15,11 +15,13 @@ from vecinos.model.fitted import FittedKNN, once
 
 @once
 def training_frame(model: FittedKNN) -> pl.DataFrame:
-    """Return the training table, without the identifiers that a model file did not keep."""
+    """Return the training table, without the ids and texts that a model file did not keep."""
+    schema = model.schema
+    droppable = {*schema.identifiers, *schema.subjects, *schema.texts}
     return pl.DataFrame(
         _as_series(model.dataset.decoded_column(at), column.notation).alias(column.name)
-        for at, column in enumerate(model.schema.columns)
-        if column.levels or not (column.is_identifier or column.is_subject)
+        for at, column in enumerate(schema.columns)
+        if column.levels or at not in droppable
     )
 
 

@@ -179,6 +179,10 @@ TEMPLATES: dict[str, Template] = {
     "phrases_not_used": N_(
         "the words of free text are not compared: {columns}; to compare them, pass {option}"
     ),
+    "phrases_on_a_cluster": N_(
+        "the words of free text are not compared, since a model on a cluster cannot do that: "
+        "{columns}"
+    ),
     "phrases_did_not_help": N_(
         "the words of free text did not help to predict held-out rows, and are not compared: "
         "{columns}; to compare them anyway, pass {option}"

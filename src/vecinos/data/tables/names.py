@@ -32,9 +32,13 @@ _ROLES = _PEOPLE | _words(
     "person user student employee member passenger author artist owner host agent seller buyer "
     "manager doctor teacher driver player contact director actor persona usuario alumno estudiante "
     "empleado socio pasajero autor artista propietario dueno anfitrion agente vendedor comprador "
-    "gerente medico profesor conductor jugador contacto titular responsable"
+    "gerente medico profesor conductor jugador contacto titular responsable tenant landlord "
+    "guest applicant borrower broker advisor worker staff reviewer candidate beneficiary holder "
+    "parent guardian spouse sender recipient assignee inquilino arrendatario arrendador huesped "
+    "solicitante deudor corredor asesor trabajador candidato beneficiario apoderado tutor padre "
+    "madre conyuge remitente destinatario encargado"
 )
-_NAMES = _words("name names nombre nombres")
+_NAMES, _ASSIGNED = _words("name names nombre nombres"), _words("assigned asignado")
 _PARTS_OF_NAMES = _words(
     "full first last middle given family surname fullname firstname lastname completo apellido "
     "apellidos y and"
@@ -158,10 +162,13 @@ def is_contact_name(name: str) -> bool:
 def is_person_name(name: str) -> bool:
     """Return whether a column of a few words would hold people's names, as `author` does.
 
-    `name` and `client_name` would, and `product_name` would not.
+    `name`, `client_name` and `created_by` would, and `product_name` would not.
     """
-    words = set(_plain_words(name)) - _NAMES
-    return words <= _PARTS_OF_NAMES or bool(words & _ROLES)
+    words = _plain_words(name)
+    others = set(words) - _NAMES
+    if others <= _PARTS_OF_NAMES or words[-1] in ("by", "por") or words[0] in _ASSIGNED:
+        return True
+    return bool(others & _ROLES) and not others & _ADDRESSES
 
 
 def is_title_name(name: str) -> bool:

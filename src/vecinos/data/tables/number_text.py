@@ -39,8 +39,8 @@ def _by_shape(cells: Sequence[Level]) -> list[list[int]]:
     # A column may have millions of distinct cells, so each gets no pattern of its own to match.
     alike: dict[object, list[int]] = defaultdict(list)
     for at, cell in enumerate(cells):
-        key = cell.encode(errors="surrogatepass").translate(_ONES) if type(cell) is str else at
-        alike[key].append(at)
+        ones = cell.encode(errors="surrogatepass").translate(_ONES) if type(cell) is str else at
+        alike[ones].append(at)
     shapes: dict[object, list[int]] = defaultdict(list)
     for key, positions in alike.items():
         first = cell if isinstance(cell := cells[positions[0]], str) else ""

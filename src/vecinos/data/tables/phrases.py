@@ -47,6 +47,11 @@ def are_phrases(name: str, levels: Sequence[Level]) -> bool:
     words = list(map(_plain_words, texts))
     if length < 2 or len(set().union(*words)) < _LEAST_WORDS:
         return False
+    given_names = set(_GIVEN_NAMES.split())
+    has_names = np.mean([not some.isdisjoint(given_names) for some in words]) >= _WITH_GIVEN_NAMES
+    # Where the heading and the cells agree, even long names or those with a number are people's.
+    if has_names and is_person_name(name) and length <= 2 * _LONGEST_NAME:
+        return False
     if length > _LONGEST_NAME:
         return True
     has_contacts = np.mean([bool(_CONTACT.search(text)) for text in texts]) >= 0.5
@@ -54,9 +59,7 @@ def are_phrases(name: str, levels: Sequence[Level]) -> bool:
         return False
     if np.mean([bool(re.search(r"\d", text)) for text in texts]) >= _WITH_DIGITS:
         return True
-    given_names = set(_GIVEN_NAMES.split())
-    with_given_names = np.mean([not some.isdisjoint(given_names) for some in words])
-    return not (is_person_name(name) or with_given_names >= _WITH_GIVEN_NAMES)
+    return not (has_names or is_person_name(name))
 
 
 def _plain_words(text: str) -> set[str]:

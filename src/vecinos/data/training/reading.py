@@ -85,7 +85,8 @@ def read_dataset(
     if report:
         report_table(schema, data, sum(layout.n_kept))
     if schema.texts and report and sketches:
-        report_phrases("phrases_not_used", [c for c in schema.columns if c.holds_phrases])
+        phrases = [column for column in schema.columns if column.holds_phrases]
+        report_phrases("phrases_not_used" if raw.is_local else "phrases_on_a_cluster", phrases)
     if schema.texts and raw.is_local:
         if report:
             report_texts(data.dataset)

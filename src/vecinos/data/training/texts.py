@@ -51,7 +51,8 @@ def report_texts(dataset: Dataset) -> None:
 def report_phrases(kind: str, columns: Sequence[Column], **details: str | None) -> None:
     """Say that the words of some phrases are not used, and how to use them."""
     if names := tuple(column.name for column in columns):
-        remedy = {"column_types": dict.fromkeys(names, "text")}
+        can_be_used = kind != "phrases_on_a_cluster"
+        remedy = {"column_types": dict.fromkeys(names, "text")} if can_be_used else {}
         record(Notice(kind, "left_out", names, details=details, remedy=remedy))
 
 
