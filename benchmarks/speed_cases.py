@@ -54,7 +54,7 @@ def table(shape: str, rows: int, queries: int, width: int) -> tuple[np.ndarray, 
         return numbers(shape, rows, queries, width)
     import real_data
 
-    X, Q = getattr(real_data, shape)()
+    X, Q = real_data.load(shape)
     return X, Q[: queries or None]
 
 

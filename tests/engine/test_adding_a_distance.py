@@ -12,8 +12,6 @@ import vecinos
 from vecinos.engine import distances
 from vecinos.engine.distances.registry import METRICS, MetricEntry
 from vecinos.engine.search.index import Index
-from vecinos.engine.search.methods.kd_tree import KDTree, QuantizedTree
-from vecinos.engine.search.methods.quantized_scan import QuantizedScan
 from vecinos.engine.search.nearest import nearest_rows
 
 pytestmark = pytest.mark.usefixtures("quietly")
@@ -65,17 +63,15 @@ def test_tuning_and_leave_one_out(cv, rows, scale, blank):
     np.testing.assert_allclose(model.cv_results_["mean_test_mae"], np.mean(errors, axis=0))
 
 
-@pytest.mark.parametrize(
-    ("width", "method"), [(2, KDTree), (3, QuantizedTree), (12, QuantizedScan)]
-)
-def test_the_fast_methods_serve_it(fitted, width, method):
+@pytest.mark.parametrize("width", [2, 3, 12])
+def test_the_tree_serves_it(fitted, width):
     train, queries = np.split(np.random.default_rng(0).normal(size=(14_000, width)), [6000])
     metric = fitted(train, "roots")
     index = Index(metric, metric.points(train))
     _, rows = nearest_rows(index, metric.embed(queries), 5, 2)
     expected = numpy_distances(train, queries[:300], None).argsort()[:, :5]
     np.testing.assert_array_equal(rows[:300], expected)
-    assert method in index.searcher.planner.methods
+    assert index.searcher.planner.tree
 
 
 def test_each_column_gets_its_share_of_the_distance(fitted):

@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import oracle
@@ -9,19 +10,16 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from vecinos import KNNRegressor, NearestNeighbors
+from vecinos.engine.distances.measure import distance_matrix
 from vecinos.engine.points import Points
+from vecinos.engine.search.candidates import Wanted
+from vecinos.engine.search.constrained import Keys
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.methods.brute_force import BruteForce
-from vecinos.engine.search.methods.filtered_scan import (
-    ByteFilter,
-    ProjectionFilter,
-    principal_axes,
-)
-from vecinos.engine.search.methods.kd_tree import KDTree, QuantizedTree
-from vecinos.engine.search.methods.planner import Estimator
-from vecinos.engine.search.methods.quantized_scan import QuantizedScan
-from vecinos.engine.search.methods.quantizer import Codebook, ScalarQuantizer
-from vecinos.engine.search.nearest import nearest_rows
+from vecinos.engine.search.methods.kd_tree import Coding, KDTree
+from vecinos.engine.search.methods.rotation import Rotation, principal_axes
+from vecinos.engine.search.nearest import nearest_rows, rows_within
+from vecinos.engine.search.request import Eligibility
 from vecinos.engine.simd.tiles import HAS_BYTE_DOT
 
 pytestmark = pytest.mark.usefixtures("quietly")
@@ -29,34 +27,32 @@ pytestmark = pytest.mark.usefixtures("quietly")
 
 def every_method(metric, points):
     """All that can serve the metric, whether or not the planner would choose them."""
-    estimator = Estimator(metric, points)
-    codebook, order = estimator.codebook, estimator.shuffled
-    methods = [
-        BruteForce(metric, points),
-        QuantizedScan(codebook, points, order, 2),
-        QuantizedTree(codebook, points, 2),
-    ]
-    if KDTree.supports(metric):
-        methods.append(KDTree(metric, points, 2))
-    if (coarse := codebook.coarse).is_euclidean:
-        in_bytes = ScalarQuantizer.fit_bytes(coarse.factors, estimator.sample)
-        codes = codebook.quantizer.quantize(points, order[:200]).codes
-        axes = principal_axes(codes, min(points.width * 3 // 4, 30))
-        methods += [
-            ByteFilter(Codebook(coarse, in_bytes), points, order, 2),
-            ProjectionFilter(codebook, axes, points, order, 2),
+    sample = points[:200]
+    apart = distance_matrix(metric, sample, sample[:9])
+    coarse = metric.coarse_metric(np.quantile(apart[apart > 0], 0.03))
+    codings = [Coding(), Coding(is_flat=True)]
+    if coarse.is_euclidean:
+        centre = sample.mean(axis=0)
+        centred = ((sample - centre) * coarse.factors / coarse.typical).astype(np.float32)
+        axes = principal_axes(centred, 16 if points.width > 16 else points.width)
+        codings += [
+            Coding(None, True, True),
+            Coding(Rotation(axes, centre, coarse.factors, coarse.typical)),
         ]
-    return methods
+    return [BruteForce(metric, points), *(KDTree(coarse, points, coding, 2) for coding in codings)]
 
 
-def nearest_left_off(method, queries, size, matrix, radii=None):
+def nearest_left_off(method, queries, size, matrix, radii=None, stops=None):
     """Check the method's lower bounds, and give them with the distances that they bound."""
-    rows, bounds = method.candidates(queries, size, radii)
-    left_off = matrix.copy()
+    rows, bounds = method.candidates(queries, Wanted(size, radii=radii, stops=stops))
+    bounds, left_off = np.nan_to_num(bounds, posinf=np.inf), matrix.copy()
+    if stops is not None:
+        assert (rows < stops[:, None]).all()
+        left_off[np.arange(matrix.shape[1]) >= stops[:, None]] = np.inf
     for line, listed in zip(left_off, rows, strict=True):
         assert len(set(listed[listed >= 0])) == np.count_nonzero(listed >= 0)
         line[listed[listed >= 0]] = np.inf
-    assert (left_off.min(axis=1) >= bounds * (1 - 1e-11)).all(), type(method)
+    assert (left_off.min(axis=1) >= bounds * (1 - 1e-11)).all(), getattr(method, "coding", method)
     return bounds, left_off.min(axis=1)
 
 
@@ -243,23 +239,102 @@ def test_trees_of_several_levels_and_scans_of_several_blocks(fitted, metric):
 
 
 @pytest.mark.parametrize(
-    ("rank", "width", "n_queries", "method"),
+    ("rank", "width", "n_queries", "kind"),
     [
-        (2, 2, 12_000, KDTree),
-        (4, 24, 3000, QuantizedTree),
-        (48, 48, 3000, ByteFilter if HAS_BYTE_DOT else QuantizedScan),
-        (30, 600, 3000, ProjectionFilter),
+        (2, 2, 12_000, (0, False, False)),
+        (8, 24, 12_000, (24, False, False)),
+        (48, 48, 3000, (0, True, HAS_BYTE_DOT)),
+        (30, 600, 3000, (32, False, False)),
         (4, 24, 2, None),
     ],
 )
-def test_the_method_follows_the_data_and_not_its_shape(fitted, rank, width, n_queries, method):
+def test_the_coding_follows_the_data_and_not_its_shape(fitted, rank, width, n_queries, kind):
     random = np.random.default_rng(0)
     axes = np.linalg.qr(random.normal(size=(width, rank)))[0].T
     train, queries = (random.normal(size=(n, rank)) @ axes for n in (30_000, n_queries))
     index = Index(fitted(train, "euclidean"), Points(train))
     _, rows = nearest_rows(index, queries, 10, 2)
-    assert list(index.searcher.planner.methods)[1:2] == ([method] if method else [])
+    tree = index.searcher.planner.tree
+    assert (tree and tree.coding.kind) == kind
     np.testing.assert_array_equal(rows[:40], cdist(queries[:40], train).argsort()[:, :10])
+
+
+@pytest.mark.parametrize("name", HARD)
+@pytest.mark.parametrize("width", [1, 3, 21, 150, 301])
+def test_one_pass_finds_the_nearest_points_and_their_ties(fitted, name, width):
+    random = np.random.default_rng(width)
+    train, queries = hard_table(name, random, 2100, width), hard_table(name, random, 45, width)
+    queries[:5], queries[5:10] = train[:5], queries[5:10] + 300 * train.std(axis=0)
+    matrix = oracle.distances(train, queries, metric="euclidean")
+    kth = np.sort(matrix)[:, 6]
+    is_easy = (matrix <= kth[:, None] * 1.001).sum(axis=1) < 50
+    for method in every_method(fitted(train, "euclidean"), Points(train)):
+        rows, bounds = method.candidates(queries, Wanted(7, tolerance=1e-3))
+        listed = (rows[:, :, None] == np.arange(len(train))).any(axis=1)
+        assert listed[matrix < bounds[:, None] * (1 - 1e-11)].all()
+        # A flat tree guesses its thresholds, and any tree may leave a query to brute force.
+        assert np.count_nonzero(bounds[is_easy] <= kth[is_easy] * 1.00049) <= 1
+        assert name != "normal" or not np.isnan(bounds[10:]).any()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "gower"])
+def test_rows_beyond_a_stop_are_skipped_inside_the_search(fitted, metric):
+    random = np.random.default_rng(0)
+    train, queries = random.normal(size=(20_000, 4)), random.normal(size=(70, 4))
+    train, stops = train[train[:, 0].argsort()], np.geomspace(1, 20_000, 70).astype(np.int64)
+    matrix = oracle.distances(train, queries, metric=metric)
+    for method in every_method(fitted(train, metric), Points(train)):
+        bounds, left_off = nearest_left_off(method, queries, 10, matrix, stops=stops)
+        assert (bounds[stops < 3] == np.inf).all()
+        assert np.median(bounds[stops > 20] / left_off[stops > 20]) > 0.9
+
+
+def test_distant_queries_are_not_measured_against_every_row(fitted):
+    random = np.random.default_rng(0)
+    train, queries = random.normal(size=(20_000, 60)), random.normal(size=(300, 60)) + 30
+    index = Index(fitted(train, "euclidean"), Points(train))
+    _, rows = nearest_rows(index, queries, 10, 2)
+    np.testing.assert_array_equal(rows, cdist(queries, train).argsort()[:, :10])
+    assert index.searcher.planner.tree.work[-1] < 0.02 * len(train) * len(queries)
+
+
+@pytest.mark.parametrize("has_copies", [False, True])
+def test_of_thousands_of_ties_the_first_rows_are_taken(has_copies):
+    random = np.random.default_rng(0)
+    table = random.integers(3, size=(6100, 30)).astype(float)
+    train, queries = (
+        table[random.integers(3000, size=6000) if has_copies else slice(6000)],
+        table[6000:],
+    )
+    model = NearestNeighbors(10, metric="chebyshev", scale=None).fit(train)
+    expected = cdist(queries, train, "chebyshev").argsort(kind="stable")[:, :10]
+    np.testing.assert_array_equal(model.kneighbors(queries)[1], expected)
+
+
+@pytest.mark.parametrize("has_keys", [False, True])
+def test_an_index_built_ahead_builds_nothing_more_for_any_thread(fitted, monkeypatch, has_keys):
+    random = np.random.default_rng(0)
+    train, queries = random.normal(size=(9000, 5)), random.normal(size=(4, 600, 5))
+    keys = Keys(np.zeros(9000, int), np.arange(9000.0)) if has_keys else None
+    index = Index(fitted(train, "euclidean"), Points(train), keys=keys)
+    index.build(2)
+    monkeypatch.delattr(KDTree, "_built")
+    stops = random.integers(5, 9000, 600) if has_keys else np.full(600, 9000)
+    rules = Eligibility(keys and keys.take(stops))
+    with ThreadPoolExecutor(4) as pool:
+        answers = pool.map(lambda some: nearest_rows(index, some, 5, 1, rules)[1], queries)
+    for some, rows in zip(queries, answers, strict=True):
+        matrix = np.where(np.arange(9000) < stops[:, None], cdist(some, train), np.inf)
+        np.testing.assert_array_equal(rows, matrix.argsort()[:, :5])
+
+
+@pytest.mark.parametrize("n_rows", [60, 6000])
+def test_rows_that_differ_only_by_rounding_tie_even_beyond_k_exact_copies(n_rows):
+    lengths = np.random.default_rng(0).uniform(1, 9, n_rows)
+    lengths[::4] = 1
+    train = np.array([[1.0, 3.0], [2.0, -1.0]])[np.arange(n_rows) % 2] * lengths[:, None]
+    model = KNNRegressor(2, metric="cosine").fit(train, lengths)
+    assert model.predict(train[[0] * 300]) == pytest.approx([lengths[::2].mean()] * 300)
 
 
 def test_a_model_that_is_dropped_frees_its_rows_at_once():
@@ -333,6 +408,34 @@ def test_near_copies_do_not_set_the_precision(fitted):
     train = (
         np.repeat(random.normal(size=(200, 12)), 4, axis=0) + random.normal(size=(800, 12)) / 1e3
     )
-    for method in every_method(fitted(train, "euclidean"), Points(train))[:3]:
+    for method in every_method(fitted(train, "euclidean"), Points(train)):
         bounds, left_off = nearest_left_off(method, train[:60], 15, cdist(train[:60], train))
         assert np.median(bounds / left_off) > 0.98, type(method)
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(12, 150))]
+)
+def test_every_coding_gives_the_answer_of_brute_force(fitted, seed):
+    random = np.random.default_rng(seed)
+    metric = ["euclidean", "gower", "manhattan", "euclidean", "chebyshev", "cosine"][seed % 6]
+    n_rows, width = int(random.choice([300, 1025, 5000, 18_000])), int(random.choice([2, 9, 70]))
+    table = hard_table(random.choice(HARD), random, n_rows + 70, width)
+    kinds = "n" * width
+    if metric == "gower" or (metric != "cosine" and random.random() < 0.3):
+        others = oracle.mixed_table(random, len(table), "nbcc", random.choice([0, 0.1]))
+        table, kinds = np.hstack([table, others]), kinds + "nbcc"
+    elif random.random() < 0.5 and 1e-20 < abs(table).max() < 1e8:
+        table = table.astype(np.float32)
+    train = table[random.integers(n_rows // 3, size=n_rows) if seed % 5 == 0 else slice(n_rows)]
+    distance = fitted(train.astype(float), metric, None, kinds)
+    queries = distance.embed(np.concatenate([table[n_rows:], train[:9]]).astype(float))
+    index, k = Index(distance, distance.points(train)), int(random.choice([1, 10, 33]))
+    answers = []
+    for method in every_method(distance, index.points):
+        index.searcher.planner.choose = lambda *_, method=method: method
+        apart, rows = nearest_rows(index, queries, k, 2)
+        within = rows_within(index, queries[:20], apart[:20, -1], 2, by_distance=True).rows
+        answers.append((apart, rows, np.concatenate(within)))
+    for answer in answers[1:]:
+        np.testing.assert_equal(answer, answers[0])

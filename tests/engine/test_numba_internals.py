@@ -17,7 +17,14 @@ ADVICE = f"in Numba {numba.__version__}; update engine/simd/numba_internals.py"
 # By module, each name with its number of parameters where the engine overrides or relies on them.
 USED = {
     "cgutils": {"pack_array": None, "get_or_insert_function": 3},
-    "codegen": {"get_host_cpu_features": 0},
+    "codegen": {
+        "get_host_cpu_features": 0,
+        "CPUCodeLibrary._optimize_final_module": 1,
+        "CPUCodeLibrary._get_module_for_linking": 1,
+        "JITCodeLibrary.__init__": 3,
+        "CPUCodeLibrary._finalize_final_module": 1,
+    },
+    "compiler": {"Compiler.__init__": 8},
     "config": {"DISABLE_JIT": None, "CPU_FEATURES": None},
     "compiler_lock": {"global_compiler_lock": None},
     "typing.templates": {"AbstractTemplate": None, "infer_global": None, "signature": None},

@@ -124,7 +124,10 @@ def test_the_answer_is_the_nearest_eligible_rows(fitted, rules, has_copies, by_r
         # Without this, such small tables would never give a block a searcher of its own.
         monkeypatch.setattr(constrained, "_PAIRS_WORTH_A_SEARCH", [2**17, 1, 2**17][seed])
         problem = Problem(rules, seed, has_copies)
-        assert_equals_the_loop(problem, problem.index(fitted), by_radius)
+        index = problem.index(fitted)
+        if seed == 1:
+            index.build(2)
+        assert_equals_the_loop(problem, index, by_radius)
 
 
 def test_a_pickled_index_gives_the_same_answer(fitted):

@@ -15,7 +15,7 @@ A search has three independent steps.
 2. The candidates are *verified*: measured in float64, by the same loop whatever the method, and
    sorted.
 3. If the k-th neighbour and all that tie with it are nearer than the lower bound, none can be
-   missing. Otherwise the query is searched again for more candidates, and in the end for all.
+   missing. Otherwise the query is searched again, within the distance of its k-th candidate.
 
 So a method is free to round, guess and skip, provided that its lower bound is true. The choice of
 method changes the time and never the answer, and no distance matrix is ever held.
@@ -31,9 +31,12 @@ score             a method's integer stand-in for a distance, by which it ranks 
 kernel            a compiled function that Python calls; see `simd.compiler`
 lane              one element of a vector register; each lane works on a different point
 panel             a few points stored column by column, so that a vector load reads one column
-strip             32 points or boxes stored in the same way: a leaf or a node of a tree
-tile              the scores of a few queries against one panel, held in registers
-pilot             a sample query, searched only in order to count a method's work
+strip             32 points or boxes stored in the same way, as codes
+tile              the scores of two queries against one strip, held in registers
+leaf, block       a tree's strip of points, and 32 of those, which share a frame
+frame             the origin and the step from which a block's codes are taken
+hit               a point that its codes cannot rule out
+pilot             a sample query, measured only in order to plan a tree
 
 To add a distance, see the docstring of `distances`.
 """

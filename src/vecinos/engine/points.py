@@ -118,24 +118,25 @@ def read_cell(points: Stored, row: int, column: int) -> float:
 
 
 @subroutine
-def _widen(points: Stored, row: int, out: Pointer) -> None:
-    """Write a point to `out`, in float64."""
+def widen_row(points: Stored, row: int, out: Pointer, count: int) -> None:
+    """Write a point to `out` in float64, or at least its first `count` coordinates."""
     cells, cell_bytes, columns, inverse_lengths = points
     first, factor = at(cells, row * columns * cell_bytes), 1.0
     if len(inverse_lengths):
         factor = at(inverse_lengths, row)[0]
         out[columns] = factor == 0
+    count = min(count, columns)
     if cell_bytes == 8:
-        for j in range(columns):
+        for j in range(count):
             out[j] = as_float64(first)[j] * factor
     elif cell_bytes == 4:
-        for j in range(columns):
+        for j in range(count):
             out[j] = as_float32(first)[j] * factor
     elif cell_bytes == 2:
-        for j in range(columns):
+        for j in range(count):
             out[j] = as_int16(first)[j] * factor
     else:
-        for j in range(columns):
+        for j in range(count):
             out[j] = first[j] * factor
 
 
@@ -145,7 +146,7 @@ def read_row(points: Stored, row: int, scratch: Pointer) -> Pointer:
     cells, _, columns, _ = points
     if is_float64(points):
         return at(as_float64(cells), row * columns)
-    _widen(points, np.int64(row), scratch)
+    widen_row(points, np.int64(row), scratch, columns)
     return scratch
 
 
@@ -163,7 +164,7 @@ def read_panel(
     for lane in range(count):
         offsets[lane] = (rows[lane] if in_place else lane) * width
         if not in_place:
-            _widen(points, np.int64(rows[lane]), at(scratch, lane * width))
+            widen_row(points, np.int64(rows[lane]), at(scratch, lane * width), width)
     for lane in range(count, PANEL):
         offsets[lane] = offsets[0]
     source = as_float64(cells) if in_place else scratch

@@ -116,7 +116,7 @@ class CoarseMetric:
         """Return each query's least true distance to a point at coarse distance >= `coarse`."""
         return coarse
 
-    def coarse_radii(self, radii: np.ndarray) -> np.ndarray:
+    def coarse_radii(self, queries: np.ndarray, radii: np.ndarray) -> np.ndarray:
         """Invert `lower_bounds`. A result that is too small only makes a radius search slower."""
         return radii
 

@@ -84,7 +84,7 @@ class _CoarseEuclidean(CoarseMetric):
     def lower_bounds(self, queries: np.ndarray, coarse: np.ndarray) -> np.ndarray:
         return self.metric.from_reduced(coarse**2)
 
-    def coarse_radii(self, radii: np.ndarray) -> np.ndarray:
+    def coarse_radii(self, queries: np.ndarray, radii: np.ndarray) -> np.ndarray:
         return np.sqrt(self.metric.to_reduced(radii))
 
 

@@ -179,10 +179,18 @@ class _CoarseGower(CoarseMetric):
     def _absent(self, queries: np.ndarray) -> np.ndarray:
         return (self.metric.roles == kp.PRESENCE) & (queries == 0)
 
-    def lower_bounds(self, queries: np.ndarray, coarse: np.ndarray) -> np.ndarray:
+    def _weights(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return, for each query, the weight of the columns that must count, and that may."""
         absent, weights = self._absent(queries), self.metric.spec.weights
-        may_count = (absent * weights).sum(axis=1)
-        must_count = (~(absent | np.isnan(queries)) * weights).sum(axis=1)
+        return (~(absent | np.isnan(queries)) * weights).sum(axis=1), (absent * weights).sum(axis=1)
+
+    def coarse_radii(self, queries: np.ndarray, radii: np.ndarray) -> np.ndarray:
+        must_count, may_count = self._weights(queries)
+        radii = np.minimum(radii, 1e150)
+        return radii * must_count + np.maximum(radii - self.discount, 0) * may_count
+
+    def lower_bounds(self, queries: np.ndarray, coarse: np.ndarray) -> np.ndarray:
+        must_count, may_count = self._weights(queries)
         with np.errstate(divide="ignore", invalid="ignore"):
             if_all_count = (coarse + self.discount * may_count) / (must_count + may_count)
             bounds = np.minimum(coarse / must_count, if_all_count)

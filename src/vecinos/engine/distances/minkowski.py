@@ -214,7 +214,7 @@ class _CoarseNorm(CoarseMetric):
         has_unseen = ((queries == UNSEEN) & ~self.categories).any(axis=1)
         return np.where(has_unseen, 0, coarse * self.ratio)
 
-    def coarse_radii(self, radii: np.ndarray) -> np.ndarray:
+    def coarse_radii(self, queries: np.ndarray, radii: np.ndarray) -> np.ndarray:
         return radii / self.ratio
 
 

@@ -2,7 +2,7 @@
 
 request         `Request`: the queries, k or a radius, and the `Eligibility` of the training rows
 index           `Index`, which answers a request
-rounds          `Searcher`, which asks for more candidates until every query is verified
+rounds          `Searcher`, which searches again for any query that is not verified
 constrained     the same among the rows that have a query's label, and an earlier time
 methods         the ways to propose candidates, and the planner that chooses one
 folds           `FoldSearch`, one search that serves every fold of a cross-validation

@@ -2,13 +2,13 @@
 
 With the points sorted by label and then by time, a query's eligible points are one range. A short
 range is measured whole. A long one is searched in a block, which has a `Searcher` of its own. A
-block is all of a label's points, or the first half, quarter, ... of them, so the smallest block
-that holds a range is at least half eligible. Candidates beyond the range are dropped, and the
-block's lower bound still holds for the points that were not proposed.
+block is all of a label's points, or the first quarter, sixteenth, ... of them, so a query has at
+least a quarter of the smallest block that holds its range. The search itself skips the others.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ import numpy as np
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import Candidates
+from vecinos.engine.search.methods.planner import MIN_POINTS_FOR_A_TREE
 from vecinos.engine.search.neighbors import Visit
 from vecinos.engine.search.rounds import Searcher
 from vecinos.engine.search.threads import query_chunks, run_all
@@ -25,10 +26,8 @@ _SHORT_RANGE = 48  # Measuring this many points takes a query about as long as a
 # The work of a block is counted in pairs of a query and a point. Below the first limit, the
 # overhead of a search outweighs that work. Below the second, it is not worth sharing among threads.
 _PAIRS_WORTH_A_SEARCH, _PAIRS_WORTH_THREADS = 2**17, 2**24
-_SPARE_CANDIDATES = 4
 _LISTED_PER_BATCH = 2**14  # Small blocks share a call of the verifier, up to this many candidates.
-# If time is part of the distance too, half of the nearest rows are later, and so are not eligible.
-CANDIDATES_FOR_AN_EARLIER_ONE = 3
+_HALVINGS_PER_BLOCK = 2  # More would build fewer blocks, and leave more of each one ineligible.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,28 +57,45 @@ class SortedKeys:
     """`order` lists the rows that can be eligible, by label and then by time."""
 
     def __init__(self, keys: Keys) -> None:
-        self._times = np.empty(0) if keys.times is None else np.unique(keys.times)
-        ranks = self._ranks(keys)
-        self.order = np.argsort(ranks, kind="stable")[np.count_nonzero(ranks < 0) :]
+        self._times, ranks = np.empty(0), keys.labels.astype(np.int64)
+        if keys.times is not None:
+            self._times, places = np.unique(keys.times, return_inverse=True)
+            ranks = np.where(np.isnan(keys.times), -1, ranks * (len(self._times) + 1) + places)
+        self.order = _stable_order(ranks)[np.count_nonzero(ranks < 0) :]
         self._sorted = ranks[self.order]
 
     def _ranks(self, keys: Keys) -> np.ndarray:
         """Combine label and time into one sort key, which is negative if a row matches none."""
         if keys.times is None:
             return keys.labels
-        ranks = keys.labels * (len(self._times) + 1) + np.searchsorted(self._times, keys.times)
+        ranks = keys.labels * (len(self._times) + 1) + _places(self._times, keys.times)
         return np.where(np.isnan(keys.times), -1, ranks)
 
     def ranges(self, queries: Keys) -> Ranges:
         span = len(self._times) + 1
         first = queries.labels * span
-        starts, ends = np.searchsorted(self._sorted, [first, first + span])
-        stops = ends if queries.times is None else self._sorted.searchsorted(self._ranks(queries))
+        starts, ends = _places(self._sorted, first), _places(self._sorted, first + span)
+        stops = ends if queries.times is None else _places(self._sorted, self._ranks(queries))
         return Ranges(starts, np.maximum(stops - starts, 0), ends - starts)
 
     def count(self, queries: Keys) -> np.ndarray:
         """Return how many rows are eligible for each query."""
         return self.ranges(queries).lengths
+
+
+def _places(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Do what `np.searchsorted` does, which is several times faster for values in order."""
+    places, order = np.empty(len(values), np.int64), np.argsort(values)
+    places[order] = ordered.searchsorted(values[order])
+    return places
+
+
+def _stable_order(values: np.ndarray) -> np.ndarray:
+    """Return a stable argsort of some integers. NumPy sorts plain ones much faster, if they fit."""
+    shift = len(values).bit_length()
+    if int(abs(values).max(initial=0)).bit_length() + shift > 62:
+        return np.argsort(values, kind="stable")
+    return np.sort(values.astype(np.int64) << shift | np.arange(len(values))) & (1 << shift) - 1
 
 
 def count_outside_own_group(keys: Keys, groups: np.ndarray | None = None) -> np.ndarray:
@@ -95,13 +111,23 @@ class Blocks:
 
     def __init__(self, metric: Metric, points: Points, keys: Keys) -> None:
         self.metric, self.points, self.sorted = metric, points, SortedKeys(keys)
+        self._keys = keys
         self._searchers: dict[tuple[int, int], Searcher] = {}
 
     def searcher(self, start: int, size: int) -> Searcher:
         if (start, size) not in self._searchers:
             points = self.points.take(self.sorted.order[start : start + size])
-            self._searchers[start, size] = Searcher(self.metric, points)
+            self._searchers.setdefault((start, size), Searcher(self.metric, points))
         return self._searchers[start, size]
+
+    def large_searchers(self) -> Iterator[Searcher]:
+        """Yield the searcher of every block that may repay a tree."""
+        labels = self._keys.labels[self.sorted.order]
+        _, starts, sizes = np.unique(labels, return_index=True, return_counts=True)
+        for start, size in zip(starts.tolist(), sizes.tolist(), strict=True):
+            while size >= MIN_POINTS_FOR_A_TREE:
+                yield self.searcher(start, size)
+                size = 0 if self._keys.times is None else size >> _HALVINGS_PER_BLOCK
 
 
 class _Block(NamedTuple):
@@ -144,9 +170,8 @@ class ConstrainedSearcher:
         blocks = [block for block in blocks if block.pairs >= _PAIRS_WORTH_A_SEARCH]
 
         def search(block: _Block, threads: int = 1) -> None:
-            deeper = self._depth_for(block, depth)
             self._blocks.searcher(block.start, block.size).search_until_verified(
-                verifier, queries, block.positions, deeper, visit, threads, self._in_range
+                verifier, queries, block.positions, depth, visit, threads, self
             )
 
         for block in blocks:
@@ -155,9 +180,8 @@ class ConstrainedSearcher:
         blocks = [block for block in blocks if block.pairs < _PAIRS_WORTH_THREADS]
         run_all(search, [*blocks, *self._by_block(failed)], threads)
 
-    def _depth_for(self, block: _Block, depth: int) -> int:
-        is_all_eligible = (self._ranges.lengths[block.positions] == block.size).all()
-        return depth if is_all_eligible else int(CANDIDATES_FOR_AN_EARLIER_ONE * depth)
+    def stops(self, positions: np.ndarray) -> np.ndarray:
+        return self._ranges.lengths[positions]
 
     def _scan_together(
         self,
@@ -174,14 +198,19 @@ class ConstrainedSearcher:
         """
 
         def scan(some: list[_Block]) -> np.ndarray:
-            size = max(self._depth_for(block, depth) for block in some) + _SPARE_CANDIDATES
             found = []
             for start, n_points, positions in some:
                 brute_force = self._blocks.searcher(start, n_points).planner.brute_force
-                found.append(brute_force.candidates(queries[positions], size))
+                wanted = verifier.wanted(positions, depth)._replace(stops=self.stops(positions))
+                found.append(brute_force.candidates(queries[positions], wanted))
             positions = np.concatenate([block.positions for block in some])
-            joined = Candidates(*map(np.concatenate, zip(*found, strict=True)))
-            return verifier.verify(positions, self._in_range(positions, joined), visit)
+            points = np.full((len(positions), max(one.points.shape[1] for one in found)), -1)
+            for end, (listed, _) in zip(
+                accumulate(len(one.points) for one in found), found, strict=True
+            ):
+                points[end - len(listed) : end, : listed.shape[1]] = listed
+            joined = Candidates(points, np.concatenate([one.lower_bounds for one in found]))
+            return verifier.verify(positions, self.renumbered(positions, joined), visit)
 
         listed = np.cumsum([len(block.positions) * depth for block in blocks], dtype=int)
         runs = _positions_by_value(listed // _LISTED_PER_BATCH)
@@ -196,8 +225,10 @@ class ConstrainedSearcher:
         advance(int(is_short.sum()))
         for start, n_points, positions in self._by_block(np.flatnonzero(~is_short)):
             searcher = self._blocks.searcher(start, n_points)
-            nearest = searcher.candidates(queries[positions], size, threads, advance)
-            found.points[positions], found.lower_bounds[positions] = self._in_range(
+            nearest = searcher.candidates(
+                queries[positions], size, threads, advance, self.stops(positions)
+            )
+            found.points[positions], found.lower_bounds[positions] = self.renumbered(
                 positions, nearest
             )
         return found
@@ -205,7 +236,8 @@ class ConstrainedSearcher:
     def _by_block(self, positions: np.ndarray) -> Iterator[_Block]:
         """Group the queries by the smallest block that holds their range."""
         starts, lengths, label_sizes = (part[positions] for part in self._ranges)
-        sizes = label_sizes >> np.frexp(label_sizes // lengths)[1] - 1
+        halvings = np.frexp(label_sizes // lengths)[1] - 1
+        sizes = label_sizes >> halvings - halvings % _HALVINGS_PER_BLOCK
         for alike in _positions_by_value(starts * (len(self._order) + 1) + sizes):
             yield _Block(int(starts[alike[0]]), int(sizes[alike[0]]), positions[alike])
 
@@ -227,9 +259,9 @@ class ConstrainedSearcher:
 
     def _whole_ranges(self, positions: np.ndarray, size: int) -> Candidates:
         places = np.arange(size)[None]
-        return self._in_range(positions, Candidates(places, np.full(len(positions), np.inf)))
+        return self.renumbered(positions, Candidates(places, np.full(len(positions), np.inf)))
 
-    def _in_range(self, positions: np.ndarray, candidates: Candidates) -> Candidates:
+    def renumbered(self, positions: np.ndarray, candidates: Candidates) -> Candidates:
         """Turn places in a block into points, and drop those beyond each query's range."""
         places, (starts, lengths, _) = candidates.points, self._ranges
         points = self._order.take(starts[positions, None] + places, mode="clip").astype(np.int32)
@@ -239,5 +271,5 @@ class ConstrainedSearcher:
 
 def _positions_by_value(values: np.ndarray) -> list[np.ndarray]:
     """Return, for each distinct value, the positions that hold it."""
-    order = np.argsort(values, kind="stable")
+    order = _stable_order(values)
     return np.split(order, np.flatnonzero(np.diff(values[order])) + 1) if len(values) else []

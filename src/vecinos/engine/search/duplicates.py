@@ -7,11 +7,12 @@ import numpy as np
 
 from vecinos.engine.points import Points
 from vecinos.engine.search.threads import batches
-from vecinos.engine.simd.compiler import FloatTable, Longs, kernel
-from vecinos.engine.simd.scalars import at, bits_of
+from vecinos.engine.simd.compiler import Bytes, FloatTable, Ints, Longs, kernel
+from vecinos.engine.simd.scalars import as_int32, at, bits_of, prefetch
 
 _DUPLICATES_WORTH_MERGING = 8  # Rows are merged if a sample of them has this many duplicates.
 _CELLS_PER_BATCH = 2**16  # Rows are widened and hashed in batches that stay in the cache.
+_MIXER = 0x2545F4914F6CDD1D  # Multiplying by this carries every bit of a sum into the upper ones.
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,12 @@ class DuplicateGroups:
         )
         if sample_size - len(np.unique(sample)) < _DUPLICATES_WORTH_MERGING:
             return cls.unmerged(len(table))
-        rows = np.arange(len(table))
-        _, first, inverse = np.unique(row_hashes(table), return_index=True, return_inverse=True)
-        first_equal = first[inverse]
-        bits = table.view(f"u{table.itemsize}")
-        for column in bits.T:  # A row whose hash matches by accident stays alone.
-            first_equal = np.where(column[first_equal] == column, first_equal, rows)
-        is_first = first_equal == rows
-        return cls((np.cumsum(is_first) - 1)[first_equal], np.flatnonzero(is_first))
+        group_of, firsts = np.empty((2, len(table)), np.int64)
+        cells = np.ascontiguousarray(table).view(np.uint8).ravel()
+        slots, hashes = np.full(2 << len(table).bit_length(), -1, np.int32), np.empty_like(firsts)
+        salts = (_salts(len(cells) // len(table)) >> 16).astype(np.int32)
+        n_groups = _group(cells, salts, hashes, slots, group_of, firsts)
+        return cls(group_of, firsts[:n_groups].copy())
 
     @property
     def merged(self) -> bool:
@@ -57,18 +56,24 @@ class DuplicateGroups:
 
     def counts(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Return how many of `rows` each group holds."""
+        if not self.merged and isinstance(rows, slice) and rows == slice(None):
+            return np.ones(len(self.group_of), np.int32)
         counts = np.bincount(self.group_of[rows], minlength=len(self.representatives))
         return counts.astype(np.int32)
 
     @cached_property
-    def _by_group(self) -> tuple[np.ndarray, np.ndarray]:
-        """The rows in order of group, and where each group starts among them."""
-        sizes = self.counts()
-        return np.argsort(self.group_of, kind="stable"), np.cumsum(sizes) - sizes
+    def by_group(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows in order of group, and where each group starts among them, or the last ends."""
+        rows, starts = (
+            np.empty(len(self.group_of), np.int64),
+            np.append(0, np.cumsum(self.counts())),
+        )
+        _counting_sort(np.ascontiguousarray(self.group_of, np.int64), starts.copy(), rows)
+        return rows, starts
 
     def members(self, groups: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Return the first `counts` rows of each of `groups`, one group after another."""
-        rows, starts = self._by_group
+        rows, starts = self.by_group
         offsets = np.repeat(starts[groups] - (np.cumsum(counts) - counts), counts)
         return rows[offsets + np.arange(len(offsets))]
 
@@ -101,3 +106,56 @@ def _hash_rows(cells: FloatTable, salts: Longs, by_value: bool, hashes: Longs) -
             mixed = (bits ^ bits >> np.uint64(32)) * salt
             total += (mixed ^ mixed >> np.uint64(29)) * salt
         at(hashes, i)[0] = total
+
+
+@kernel
+def _group(
+    cells: Bytes,
+    all_salts: Ints,
+    all_hashes: Longs,
+    table: Ints,
+    group_of: Longs,
+    all_firsts: Longs,
+) -> int:
+    """Number the distinct rows in order, through a hash table, and return how many there are."""
+    hashes, firsts, salts, count = (
+        at(all_hashes, 0),
+        at(all_firsts, 0),
+        at(all_salts, 0),
+        len(group_of),
+    )
+    slots, groups = at(table, 0), at(group_of, 0)
+    size, mask, n_groups = len(cells) // count, len(table) - 1, 0
+    for i in range(count):
+        row, total = at(cells, i * size), 0
+        for j in range(size >> 2):
+            total += as_int32(row)[j] * salts[j]
+        for j in range(size & -4, size):
+            total += row[j] * salts[j]
+        hashes[i] = (total ^ total >> 29) * _MIXER
+    for i in range(count):
+        prefetch(at(table, hashes[min(i + 8, count - 1)] >> 32 & mask))
+        slot, row = hashes[i] >> 32 & mask, at(cells, i * size)
+        while True:
+            first, differences = np.int64(slots[slot]), 1
+            if first >= 0 and hashes[first] == hashes[i]:
+                other, differences = at(cells, first * size), 0
+                for j in range(size):
+                    differences += row[j] != other[j]
+            if first < 0 or not differences:
+                break
+            slot = slot + 1 & mask
+        if first < 0:
+            slots[slot], firsts[n_groups], groups[i] = i, i, n_groups
+            n_groups += 1
+        else:
+            groups[i] = groups[first]
+    return n_groups
+
+
+@kernel
+def _counting_sort(group_of: Longs, next_places: Longs, rows: Longs) -> None:
+    for row in range(len(rows)):
+        place = at(next_places, at(group_of, row)[0])
+        at(rows, place[0])[0] = row
+        place[0] += 1

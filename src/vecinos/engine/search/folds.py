@@ -19,7 +19,7 @@ from vecinos.engine.distances.registry import fit_metric
 from vecinos.engine.distances.statistics import ColumnStatistics, LeaveOneOutStatistics
 from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import Candidates
-from vecinos.engine.search.constrained import CANDIDATES_FOR_AN_EARLIER_ONE, Keys
+from vecinos.engine.search.constrained import Keys
 from vecinos.engine.search.duplicates import DuplicateGroups
 from vecinos.engine.search.index import Index, duplicates_among
 from vecinos.engine.search.neighbors import Neighbors, Visit, count_with_ties, visiting_among
@@ -83,8 +83,6 @@ class FoldSearch:
         is_worth_sharing = min(size, n_points) * _MIN_ROWS_PER_CANDIDATE <= len(self.values)
         if is_worth_sharing and size < n_points:
             size = max(size, self._usual_ties(rows, int(k / fraction) + 1) * 9 // 8 + 4)
-        if self.keys and self.keys.times is not None:
-            size *= CANDIDATES_FOR_AN_EARLIER_ONE
         size = min(size, n_points)
         is_worth_sharing &= size * len(rows) <= _MAX_SHARED_CANDIDATES
         is_new = self._expected is None or not np.array_equal(rows, self._expected[0])

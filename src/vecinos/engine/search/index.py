@@ -15,7 +15,7 @@ from vecinos.engine.search.request import Eligibility, Request
 from vecinos.engine.search.rounds import Searcher
 from vecinos.engine.search.verify import RadiusVerifier, Verifier
 
-_EXPECTED_IN_A_RADIUS = 16  # The first round of a radius search allows for this many points.
+_EXPECTED_IN_A_RADIUS = 16  # A radius search is planned for this many points.
 
 
 def duplicates_among(
@@ -61,6 +61,12 @@ class Index:
         index.metric, index.searcher = metric, Searcher(metric, self.points)
         return index
 
+    def build(self, threads: int) -> None:
+        """Build now whatever a search would build, so that no later query waits for it."""
+        searchers = [self.searcher] if self.keys is None else self._blocks.large_searchers()
+        for searcher in searchers:
+            searcher.planner.build(threads)
+
     def points_at(self, rows: np.ndarray) -> np.ndarray:
         """Return the points of some training rows."""
         return self.points[self.duplicates.group_of[rows]]
@@ -95,7 +101,11 @@ class Index:
         question = self.metric, self.points, self.counts, request.queries
         ineligible = partial(self.ineligible, rules)
         if request.radii is None:
-            return Verifier(*question, request.k, request.tolerance, own, ineligible=ineligible)
+            verifier = Verifier(*question, request.k, request.tolerance, own, ineligible=ineligible)
+            if rules.keys is None and rules.own_groups is None:
+                verifier.needs_every_tie = request.needs_every_tie
+                verifier.has_copies = self.duplicates.merged
+            return verifier
         return RadiusVerifier(*question, 0, 0.0, own, ineligible=ineligible, radii=request.radii)
 
     def ineligible(

@@ -5,8 +5,10 @@ from itertools import pairwise
 import numpy as np
 
 from vecinos.engine.search.index import Index
-from vecinos.engine.search.neighbors import Neighbors, count_with_ties
+from vecinos.engine.search.neighbors import Neighbors
 from vecinos.engine.search.request import EVERY_ROW, Eligibility, Request
+from vecinos.engine.simd.compiler import FloatTable, IntTable, Longs, LongTable, kernel
+from vecinos.engine.simd.scalars import at, prefetch
 
 
 def nearest_rows(
@@ -16,43 +18,69 @@ def nearest_rows(
 
     So ties are broken by row number. Where fewer than k rows are eligible, NaN and -1 follow them.
     """
-    distances, rows = np.full((len(queries), k), np.nan), np.full((len(queries), k), -1, np.intp)
-    own_rows = eligibility.own_rows
+    distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
+    if eligibility.keys is not None:  # A query that matches no row is not visited.
+        distances[:], rows[:] = np.nan, -1
+    own_rows, duplicates = eligibility.own_rows, index.duplicates
+    members = duplicates.by_group if duplicates.merged else (np.empty(0, np.int64),) * 2
 
     def visit(positions: np.ndarray, found: Neighbors) -> None:
-        # Lists are sorted by reduced distance. A square root can make two of those equal, and
-        # then their rows may be out of order.
-        apart, points = found.distances.ravel(), found.points.ravel()
-        tied = np.flatnonzero(apart[1:] == apart[:-1])
-        is_swapped = (points[tied + 1] < points[tied]) & (apart[tied] < np.inf)
-        are_few = found.counts.shape[1] < k or not found.counts[:, k - 1].all()
-        if index.duplicates.merged or are_few or is_swapped.any():
-            own = None if own_rows is None else own_rows[positions]
-            distances[positions], rows[positions] = _first_rows(index, found, k, own)
-        else:
-            distances[positions], rows[positions] = found.distances[:, :k], found.points[:, :k]
+        own = (
+            np.full(len(positions), -1)
+            if own_rows is None
+            else own_rows[positions].astype(np.int64)
+        )
+        _first_rows(*found, *members, own, positions, distances, rows)
 
-    index.search(Request(queries, k, 0.0, eligibility), visit, threads)
+    index.search(Request(queries, k, 0.0, eligibility, needs_every_tie=False), visit, threads)
     return distances, rows
 
 
+@kernel
 def _first_rows(
-    index: Index, found: Neighbors, k: int, own_rows: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Expand each point into its rows, sort them, and keep the first k of each query."""
-    near = np.arange(found.points.shape[1]) < count_with_ties(found, np.array([k]), 0.0)
-    near &= found.counts > 0
-    points = found.points[near]
-    counts = np.minimum(index.counts[points], k + 1)  # one to spare for the query's own row
-    rows = index.duplicates.members(points, counts)
-    queries = np.repeat(np.nonzero(near)[0], counts)
-    distances = np.repeat(found.distances[near], counts)
-    is_own = np.zeros(len(rows), bool) if own_rows is None else rows == own_rows[queries]
-    order = np.lexsort((rows, distances, is_own, queries))
-    places = np.searchsorted(queries, np.arange(len(near)))[:, None] + np.arange(k)
-    is_listed = np.arange(k) < np.bincount(queries[~is_own], minlength=len(near))[:, None]
-    first = np.append(order, -1)[np.where(is_listed, places, -1)]
-    return np.append(distances, np.nan)[first], np.append(rows, -1)[first]
+    points: IntTable,
+    all_distances: FloatTable,
+    counts: IntTable,
+    members: Longs,
+    starts: Longs,
+    own_rows: Longs,
+    positions: Longs,
+    out_distances: FloatTable,
+    out_rows: LongTable,
+) -> None:
+    """Expand each point into its rows, and write each query's first k at its position.
+
+    The lists are nearly in order already. But the rows of tied points interleave, and a square root
+    can make two distances equal. Without `members`, each point is one row.
+    """
+    size, k = points.shape[1], out_rows.shape[1]
+    for q in range(len(points)):
+        distances, rows = (
+            at(out_distances, at(positions, q)[0] * k),
+            at(out_rows, at(positions, q)[0] * k),
+        )
+        length, ahead = 0, min(q + 4, len(points) - 1)
+        for j in range(0, k + 7, 8):
+            prefetch(at(out_distances, at(positions, ahead)[0] * k + j))
+            prefetch(at(out_rows, at(positions, ahead)[0] * k + j))
+        for i in range(q * size, (q + 1) * size):
+            point, distance = np.int64(at(points, i)[0]), at(all_distances, i)[0]
+            if not at(counts, i)[0] or (length == k and distance > distances[k - 1]):
+                break
+            first, stop = (at(starts, point)[0], at(starts, point)[1]) if len(members) else (0, 1)
+            for member in range(first, stop):
+                row, place = at(members, member)[0] if len(members) else point, length
+                if row == at(own_rows, q)[0]:
+                    continue
+                while place and distances[place - 1] == distance and rows[place - 1] > row:
+                    if place < k:
+                        distances[place], rows[place] = distance, rows[place - 1]
+                    place -= 1
+                if place == k:
+                    break
+                distances[place], rows[place], length = distance, row, min(length + 1, k)
+        for place in range(length, k):
+            distances[place], rows[place] = np.nan, -1
 
 
 class RowLists:

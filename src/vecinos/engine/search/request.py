@@ -40,6 +40,7 @@ class Request:
         and are neighbours too.
     radii : a radius for each query, given in place of `k`.
     skipped : a mask of queries that need no answer. The others keep their positions.
+    needs_every_tie : if False, then of the rows at one distance only the first k need be listed.
     """
 
     queries: np.ndarray
@@ -48,6 +49,7 @@ class Request:
     eligibility: Eligibility = EVERY_ROW
     radii: np.ndarray | None = None
     skipped: np.ndarray | None = None
+    needs_every_tie: bool = True
 
     def __sizeof__(self) -> int:
         """Report the bytes of the queries, by which Dask decides whether to move them."""

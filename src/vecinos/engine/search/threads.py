@@ -15,8 +15,6 @@ from typing import TypeVar
 
 import joblib
 
-from vecinos.engine.simd.layout import rounded_up
-from vecinos.engine.simd.tiles import TILE_QUERIES
 from vecinos.errors import VecinosError, spelled
 
 Part = TypeVar("Part")
@@ -35,7 +33,7 @@ _LISTED_PER_CHUNK = 2**17
 _MAX_NS_PER_CHUNK = 1e8
 # Within those limits a chunk has this many queries, or more if it needs them to last this long,
 # so that Python's overhead is small beside it.
-_QUERIES_PER_CHUNK, _MIN_NS_PER_CHUNK = 256, 4e6
+_QUERIES_PER_CHUNK, _MIN_NS_PER_CHUNK = 1024, 4e6
 # Work is shared among the threads if each would get at least this much.
 _MIN_NS_PER_THREAD = 7e5
 
@@ -94,13 +92,11 @@ def _next_of(waiting: deque[Part]) -> Part | None:
 def query_chunks(queries: int, cost: float, listed: int, threads: int) -> list[slice]:
     """Split `queries` queries, each of which takes `cost` nanoseconds and lists `listed` points.
 
-    Work that is worth sharing is split evenly among the threads, and a chunk that is not tiny is a
-    whole number of tiles.
+    Work that is worth sharing is split evenly among the threads.
     """
     wanted = max(_QUERIES_PER_CHUNK, _MIN_NS_PER_CHUNK / cost)
     max_size = min(wanted, _LISTED_PER_CHUNK / listed, _MAX_NS_PER_CHUNK / cost)
     count = math.ceil(queries / max(max_size, 1))
     if queries * cost > _MIN_NS_PER_THREAD * threads:
         count = math.ceil(count / threads) * threads
-    size = math.ceil(queries / max(count, 1))
-    return slices(queries, rounded_up(size, TILE_QUERIES) if size > 16 else max(size, 1))
+    return slices(queries, max(math.ceil(queries / max(count, 1)), 1))

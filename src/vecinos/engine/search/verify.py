@@ -9,7 +9,7 @@ from vecinos.engine.distances import kernel_params as kp
 from vecinos.engine.distances.base import Metric, RelativeBound
 from vecinos.engine.distances.measure import measure
 from vecinos.engine.points import Points, Stored, prefetch_row, read_panel
-from vecinos.engine.search.candidates import LARGEST_REDUCED, Candidates, SearchMethod
+from vecinos.engine.search.candidates import LARGEST_REDUCED, NO_WEIGHTS, Candidates, Wanted
 from vecinos.engine.search.neighbors import Neighbors, Visit, tie_radius
 from vecinos.engine.simd.compiler import (
     Floats,
@@ -23,16 +23,16 @@ from vecinos.engine.simd.compiler import (
 )
 from vecinos.engine.simd.lanes import PANEL, is_blank, load, store, where
 from vecinos.engine.simd.layout import empty_panels
-from vecinos.engine.simd.scalars import at, prefetch
+from vecinos.engine.simd.scalars import add_in_any_order, at, prefetch, row_of
 
 _BOUND_MARGIN = 1 - 1e-11  # Lower bounds shrink by this, to allow for the rounding of float64.
 _RADIUS_MARGIN = 1 + 1e-9  # A method searches this far past a radius, so that its bound clears it.
-# A radius search's buffers hold this many times the expected points. Unused space costs no time.
-_BUFFER_FACTOR = 32
+# A search within radii allows for at least this many points. Unused space costs no time.
+_MIN_WITHIN_RADII = 512
 _SHORT_LIST = 256  # A longer list is roughly sorted by `_bucket_sort` before it is sorted exactly.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Verifier:
     """Measures queries' candidates, and decides whether they include the k nearest and all ties.
 
@@ -49,6 +49,17 @@ class Verifier:
     bound: RelativeBound = field(default_factory=RelativeBound)
     # Given some queries' positions and their candidates, this returns a mask of those to drop.
     ineligible: Callable[[np.ndarray, np.ndarray], np.ndarray | None] | None = None
+    needs_every_tie: bool = True  # If not, only the first k points at one distance are listed.
+    has_copies: bool = False  # If so, a method may use the `counts` to stop at k rows.
+
+    def __post_init__(self) -> None:
+        # A query that fails leaves the reduced distance of its k-th candidate. No neighbour is
+        # farther than that, so one search within that radius finishes the query.
+        self._kth = np.full(len(self.queries), np.inf)
+        # A point that equals a query but for rounding is put at distance zero. It really measures
+        # at most this, so a lower bound must clear this too.
+        self._floors, params = np.empty(len(self.queries)), np.atleast_2d(self.metric.kernel_params)
+        _bound_rounding(np.ascontiguousarray(self.queries), params, self._floors)
 
     def verify(self, positions: np.ndarray, candidates: Candidates, visit: Visit) -> np.ndarray:
         """Check the candidates of the queries at `positions`.
@@ -56,34 +67,39 @@ class Verifier:
         Queries whose neighbours are proven complete go to `visit`. Return the others' positions.
         """
         points, reduced, counts, kth = self._measure(positions, candidates.points)
+        kth = np.maximum(kth, self._floors[positions])
         needed = tie_radius(self.metric.from_reduced(kth), self.tolerance)
         complete = self._is_proven(positions, needed, candidates.lower_bounds)
         if not complete.all():
+            self._kth[positions] = np.minimum(self._kth[positions], kth)
             points, reduced, counts = points[complete], reduced[complete], counts[complete]
         if len(points):
             visit(positions[complete], Neighbors(points, self.metric.from_reduced(reduced), counts))
         return positions[~complete]
 
-    def sizes(
-        self, method: SearchMethod, depth: int, n_points: int, is_first_round: bool
-    ) -> tuple[int, int]:
-        """Return how many candidates to ask a method for, and about how many it will list."""
-        size = min(method.first_size(depth), n_points)
-        return size, size
+    def wanted(self, positions: np.ndarray, count: int) -> Wanted:
+        """Return what to ask a method for: `count` points, or all within a known radius."""
+        kth = self._kth[positions]
+        if (kth == np.inf).all():
+            # Distances may be the squares of the method's, so the tolerance is only ever too large.
+            floors = 2 * self.metric.from_reduced(self._floors[positions])
+            return Wanted(
+                count, self.tolerance, floors, self.counts if self.has_copies else NO_WEIGHTS
+            )
+        ratio, slack = self._bound_at(positions)
+        with np.errstate(all="ignore"):
+            radii = (tie_radius(self.metric.from_reduced(kth), self.tolerance) + slack) / ratio
+        wanted = Wanted(max(count, _MIN_WITHIN_RADII), radii=radii * _RADIUS_MARGIN)
+        return wanted if self.needs_every_tie else wanted._replace(tied=kth, n_tied=self.k + 1)
 
-    def ask(
-        self, method: SearchMethod, queries: np.ndarray, positions: np.ndarray, size: int
-    ) -> Candidates:
-        """Return the method's candidates for the `queries` at `positions`."""
-        return method.candidates(queries.take(positions, axis=0), size)
+    def _bound_at(self, positions: np.ndarray) -> list[np.ndarray | float]:
+        return [part[positions] if isinstance(part, np.ndarray) else part for part in self.bound]
 
     def _is_proven(
         self, positions: np.ndarray, needed: np.ndarray, lower_bounds: np.ndarray
     ) -> np.ndarray:
         """Return, for each query, whether every point within `needed` must be a candidate."""
-        ratio, slack = (
-            part[positions] if isinstance(part, np.ndarray) else part for part in self.bound
-        )
+        ratio, slack = self._bound_at(positions)
         proven = np.minimum(lower_bounds, 1e300) * ratio * _BOUND_MARGIN
         return (lower_bounds == np.inf) | (needed + slack < proven)
 
@@ -119,11 +135,15 @@ class Verifier:
         return size * (20 + self.points.width * (0.5 + self.metric.ns_per_cell))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class RadiusVerifier(Verifier):
     """Decides whether the candidates include every point within a radius. Its `k` is 0."""
 
     radii: np.ndarray
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.radii = np.maximum(self.radii, self.metric.from_reduced(self._floors))
 
     def verify(self, positions: np.ndarray, candidates: Candidates, visit: Visit) -> np.ndarray:
         # The proof needs no distances, so lists that fail it are never measured.
@@ -138,20 +158,8 @@ class RadiusVerifier(Verifier):
             visit(positions[complete], Neighbors(points, self.metric.from_reduced(reduced), counts))
         return positions[~complete]
 
-    def sizes(
-        self, method: SearchMethod, depth: int, n_points: int, is_first_round: bool
-    ) -> tuple[int, int]:
-        """Expect the buffers to be mostly empty in the first round, and full in later ones."""
-        size = depth * _BUFFER_FACTOR
-        return size, min(size // 8 if is_first_round else size, n_points)
-
-    def ask(
-        self, method: SearchMethod, queries: np.ndarray, positions: np.ndarray, size: int
-    ) -> Candidates:
-        # The last resort lists every point, so the search ends even if no bound clears a radius.
-        is_last_resort = size >= _BUFFER_FACTOR * len(self.points)
-        radii = np.where(is_last_resort, np.inf, self.radii[positions] * _RADIUS_MARGIN)
-        return method.candidates(queries.take(positions, axis=0), size, radii)
+    def wanted(self, positions: np.ndarray, count: int) -> Wanted:
+        return Wanted(max(count, _MIN_WITHIN_RADII), radii=self.radii[positions] * _RADIUS_MARGIN)
 
 
 @inlined
@@ -175,6 +183,24 @@ def _equal_but_for_rounding(lane: Pointer, query: Pointer, params: Pointer, widt
         ):
             return False
     return True
+
+
+@kernel
+def _bound_rounding(queries: FloatTable, all_params: FloatTable, out: Floats) -> None:
+    """Write the most reduced distance at which a point can be `_equal_but_for_rounding`."""
+    width = queries.shape[1]
+    for q in range(len(queries)):
+        query, params, total = row_of(queries, q), row_of(all_params, q % len(all_params)), 0.0
+        for j in range(width):
+            column = at(params, kp.HEADER_SIZE + kp.COLUMN_SIZE * j)
+            gap = (abs(query[j]) + params[kp.RTOL_OFFSET]) * column[kp.FACTOR]
+            # Gower's distance is a mean, which is no more than the sum without the weights.
+            gap = gap / column[kp.WEIGHT] if params[kp.LOOP] == kp.GOWER else gap
+            total = add_in_any_order(total, gap if gap < np.inf else 0.0)
+        total *= 1.01 * max(params[kp.RTOL], 0.0)
+        at(out, q)[0] = min(
+            total * total if params[kp.LOOP] == kp.EUCLIDEAN else total, LARGEST_REDUCED
+        )
 
 
 @inlined
@@ -244,8 +270,7 @@ def _measure_and_sort(
     `out_kth` gets the reduced distance of the k-th row, or infinity if there are fewer rows. With a
     k of 0, the candidates keep their order.
 
-    A point that equals the query but for rounding is put at distance zero. `out_kth` is never
-    less than what such a point really measured, so that the lower bound must clear that too.
+    A point that equals the query but for rounding is put at distance zero.
     """
     width, size, count_of = queries.shape[1], candidates.shape[1], at(all_counts, 0)
     scores, panel, offsets = at(scratch, 0), at(scratch, PANEL), at(scratch_offsets, 0)
@@ -255,7 +280,7 @@ def _measure_and_sort(
         params = at(all_params, q % len(all_params) * all_params.shape[1])
         points, counts = at(out_points, q * size), at(out_counts, q * size)
         reduced = at(out_reduced, q * size)
-        own, n_kept, max_zeroed = own_points[q], 0, 0.0
+        own, n_kept = own_points[q], 0
 
         # Candidates are scattered in memory, so start loading the next query's first ones now.
         for i in range(min(size, PANEL) if q + 1 < len(queries) else 0):
@@ -282,7 +307,7 @@ def _measure_and_sort(
             for lane in range(lanes):
                 score = scores[lane] if scores[lane] < LARGEST_REDUCED else LARGEST_REDUCED
                 if _equal_but_for_rounding(at(panel, lane), query, params, width):
-                    max_zeroed, score = score if score > max_zeroed else max_zeroed, 0.0
+                    score = 0.0
                 reduced[start + lane] = score
 
         # Sort them, find the k-th row, and pad the rest of the list.
@@ -295,6 +320,6 @@ def _measure_and_sort(
             counts[i] = count_of[points[i]] - (points[i] == own)
             kth = reduced[i] if seen < k else kth
             seen += counts[i]
-        at(out_kth, q)[0] = np.inf if seen < k else kth if kth > max_zeroed else max_zeroed
+        at(out_kth, q)[0] = np.inf if seen < k else kth
         for i in range(n_kept, size):
             points[i], counts[i], reduced[i] = 0, 0, np.inf

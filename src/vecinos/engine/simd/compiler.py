@@ -36,7 +36,8 @@ IntTable = Annotated[np.ndarray, types.Array(types.int32, 2, "C", readonly=True)
 Longs = Annotated[np.ndarray, types.Array(types.int64, 1, "C", readonly=True)]
 LongTable = Annotated[np.ndarray, types.Array(types.int64, 2, "C", readonly=True)]
 Bytes = Annotated[np.ndarray, types.Array(types.uint8, 1, "C", readonly=True)]
-Shorts = Annotated[np.ndarray, types.Array(types.int16, 1, "C", readonly=True)]
+Singles = Annotated[np.ndarray, types.Array(types.float32, 1, "C", readonly=True)]
+SingleTable = Annotated[np.ndarray, types.Array(types.float32, 2, "C", readonly=True)]
 
 # For the annotations of subroutines, whose types Numba infers.
 Pointer = Any  # what `scalars.at` returns
@@ -57,10 +58,14 @@ _lock = threading.Lock()
 def _numba_type(hint: Any) -> Any:
     if get_origin(hint) is tuple:
         return types.Tuple([_numba_type(part) for part in get_args(hint)])
+    if hasattr(hint, "_fields"):  # Numba converts nothing in a named tuple, so it is writable.
+        kinds = map(_numba_type, hint.__annotations__.values())
+        fields = [k.copy(readonly=False) if isinstance(k, types.Array) else k for k in kinds]
+        return types.BaseTuple.from_types(fields, hint)
     return _SCALARS.get(hint) or hint.__metadata__[0]
 
 
-def _jitted(function: Function, **options: bool) -> Any:
+def _jitted(function: Function, **options: Any) -> Any:
     # This is raised at import. At a kernel's first call it could come while a model is being
     # loaded, and would then be reported as damage to the model's file.
     if numba_internals.jit_is_disabled():

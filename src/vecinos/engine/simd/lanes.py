@@ -5,8 +5,8 @@ distance loop is written as if for one point, and measures a whole panel. No ope
 reordered, so each lane gets exactly what scalar float64 code would give.
 """
 
+import functools
 import operator
-from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -19,12 +19,14 @@ from vecinos.engine.simd.vector import (
     REGISTER_BYTES,
     Emit,
     Vector,
+    broadcast,
     call_llvm,
     elementwise,
     joined,
     primitive,
     register_address,
     registers,
+    shuffled,
 )
 
 PANEL = 32 if REGISTER_BYTES == 64 else 16
@@ -74,22 +76,60 @@ def gather_two(builder: IRBuilder, pointer: Value, offsets: Value, out: Value) -
         while len(pairs) > 2:
             both = range(2 * pairs[0].type.count)
             pairs = [
-                _shuffled(builder, pairs[i], pairs[i + 1], both) for i in range(0, len(pairs), 2)
+                shuffled(builder, pairs[i], pairs[i + 1], both) for i in range(0, len(pairs), 2)
             ]
         for column in range(2):
             places = [lane % 2 * _WIDTH + lane // 2 * 2 + column for lane in range(_WIDTH)]
             address = register_address(builder, out, _LANES, column * _LANES.parts + part)
-            builder.store(_shuffled(builder, pairs[0], pairs[1], places), address, align=8)
-
-
-def _shuffled(builder: IRBuilder, a: Value, b: Value, places: Sequence[int]) -> Value:
-    return builder.shuffle_vector(a, b, ir.VectorType(I32, len(places))(list(places)))
+            builder.store(shuffled(builder, pairs[0], pairs[1], places), address, align=8)
 
 
 @primitive(types.none)
 def store(builder: IRBuilder, pointer: Value, lanes: Value) -> None:
     for part, register in enumerate(registers(builder, lanes)):
         builder.store(register, register_address(builder, pointer, _LANES, part), align=8)
+
+
+@primitive(types.none)
+def store_as_int16(builder: IRBuilder, pointer: Value, lanes: Value) -> None:
+    """Store whole numbers, each of which must fit an int16."""
+    parts = [builder.fptosi(part, ir.VectorType(I32, _WIDTH)) for part in registers(builder, lanes)]
+    while len(parts) > 1:
+        both = range(2 * parts[0].type.count)
+        parts = [shuffled(builder, parts[i], parts[i + 1], both) for i in range(0, len(parts), 2)]
+    codes = builder.trunc(parts[0], ir.VectorType(ir.IntType(16), PANEL))
+    builder.store(codes, builder.bitcast(pointer, codes.type.as_pointer()), align=2)
+
+
+def _reduced(builder: IRBuilder, lanes: Value, combine: Emit) -> Value:
+    total = functools.reduce(combine, registers(builder, lanes))
+    while (half := total.type.count // 2) >= 1:
+        parts = range(half), range(half, 2 * half)
+        total = combine(*(shuffled(builder, total, total, part) for part in parts))
+    return builder.extract_element(total, I32(0))
+
+
+@primitive(types.float64)
+def sum_of_lanes(builder: IRBuilder, lanes: Value) -> Value:
+    """Add up the lanes. The order depends on the processor, so use it only for bounds."""
+    return _reduced(builder, lanes, builder.fadd)
+
+
+@primitive(types.float64)
+def least_of_lanes(builder: IRBuilder, lanes: Value) -> Value:
+    return _reduced(
+        builder, lanes, lambda a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b)
+    )
+
+
+@primitive(types.int64)
+def lanes_below(builder: IRBuilder, lanes: Value, limit: Value) -> Value:
+    """Return a bit mask, in which bit i is set if lane i is below the limit."""
+    limits, bits = broadcast(builder, limit, _WIDTH), I64(0)
+    for part, register in enumerate(registers(builder, lanes)):
+        mask = builder.bitcast(builder.fcmp_ordered("<", register, limits), ir.IntType(_WIDTH))
+        bits = builder.or_(bits, builder.shl(builder.zext(mask, I64), I64(part * _WIDTH)))
+    return bits
 
 
 @elementwise(_LANES)
@@ -137,6 +177,11 @@ def smaller(builder: IRBuilder, a: Value, b: Value) -> Value:
 @elementwise(_MASK)
 def equal(builder: IRBuilder, a: Value, b: Value) -> Value:
     return builder.fcmp_ordered("==", a, b)
+
+
+@elementwise(_MASK)
+def is_below(builder: IRBuilder, a: Value, b: Value) -> Value:
+    return builder.fcmp_ordered("<", a, b)
 
 
 @elementwise(_MASK)

@@ -14,6 +14,7 @@ from typing import Any
 from numba import types
 from numba.core import cgutils, codegen, config
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 
@@ -24,7 +25,35 @@ get_or_insert_function = cgutils.get_or_insert_function
 # Options of `njit`. These leave out reference counting, and passes and wrappers that kernels do
 # not need, which shortens compiling.
 LEAN_OPTIONS = {"_nrt": False, "no_rewrites": True, "no_cfunc_wrapper": True}
-NOT_CALLED_FROM_PYTHON = {"no_cpython_wrapper": True}
+
+
+class _SubroutineLibrary(codegen.JITCodeLibrary):
+    """Leaves a subroutine as LLVM's intermediate code, which is all that its callers link.
+
+    Numba would optimise it and make machine code, and then do both again in every caller.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # This keeps a copy for the callers.
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_final_module()
+
+
+class _SubroutineCompiler(Compiler):
+    def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
+        super().__init__(typing, target, _SubroutineLibrary(target.codegen(), "part"), *others)
+
+
+NOT_CALLED_FROM_PYTHON: dict[str, Any] = {
+    "no_cpython_wrapper": True,
+    "pipeline_class": _SubroutineCompiler,
+}
 
 
 def jit_is_disabled() -> bool:

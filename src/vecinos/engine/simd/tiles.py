@@ -1,26 +1,22 @@
-"""Integer tiles: the running scores of some queries against some points, held in registers.
+"""Integer tiles: the running scores of two queries against `STRIP_ROWS` points, held in registers.
 
-A tile has an int32 element for each pair of a query and a point, which is called a row here. It
-has one of two shapes:
+A *strip* has an int32 element for each point, which is called a row here, and a tile is a strip for
+each query. As in a matrix product, each load of rows then serves both queries. An element holds one
+int32, a *pair* of int16, or four bytes. The last two are usually the codes of adjacent columns. A
+*line* is a strip of those, and the points are stored line by line.
 
-- `TILE_QUERIES` queries by `TILE_ROWS` rows, for the scans. As in a matrix product, each load of
-  rows then serves several queries, so the loop is limited by arithmetic and not by memory.
-- One query by `STRIP_ROWS` rows, for the trees, in which each query takes its own path.
-
-An element holds either one int32 total or a *pair* of int16, which are usually the codes of two
-adjacent columns. Operations with `pair` in their names treat it as a pair. A *line* of a panel is
-one such pair of columns, with an element for each row. A parameter named `like` is any tile of the
-wanted shape; its contents are ignored.
+x86 multiplies int16 with `pmaddwd`, and bytes with `pmaddubsw`. Arm uses `smlal` and `sdot`.
 """
 
 import functools
-from typing import Any
+import itertools
 
 from llvmlite import ir
 from llvmlite.ir import IRBuilder, Value
 from numba import types
 
 from vecinos.engine.simd.vector import (
+    HAS_SDOT,
     I32,
     I64,
     IS_X86,
@@ -33,35 +29,31 @@ from vecinos.engine.simd.vector import (
     primitive,
     register_address,
     registers,
+    shuffled,
 )
 
-_WIDTH = REGISTER_BYTES // 4  # the int32 elements in a register
-# A tile is 3 registers of rows by 3 queries. Its 9 totals, the 3 registers of rows and one for a
-# query take 13 of the 16 registers of AVX2, which leaves a few for temporary values.
-_ROW_PARTS = 3
-TILE_QUERIES = 3
-TILE_ROWS = _ROW_PARTS * _WIDTH
 STRIP_ROWS = 32
+MAX_SCORE = 2**31 - 1
 
-_TILE = Vector(I32, _WIDTH, TILE_QUERIES * _ROW_PARTS)
-_STRIP = Vector(I32, _WIDTH, STRIP_ROWS // _WIDTH)
+_WIDTH = REGISTER_BYTES // 4  # the int32 elements in a register
+_PARTS = STRIP_ROWS // _WIDTH
+_TILE, _STRIP = Vector(I32, _WIDTH, 2 * _PARTS), ir.VectorType(I32, STRIP_ROWS)
 _REGISTER = _TILE.register
 _PAIRS = ir.VectorType(ir.IntType(16), 2 * _WIDTH)
 _BYTES = ir.VectorType(ir.IntType(8), 4 * _WIDTH)
 _X86_PAIR_DOT = {16: "sse2.pmadd.wd", 32: "avx2.pmadd.wd", 64: "avx512.pmaddw.d.512"}
 _X86_BYTE_DOT = {32: "avx2.pmadd.ub.sw", 64: "avx512.pmaddubs.w.512"}
-# Without an instruction that multiplies bytes, a scan of bytes is no faster than one of int16.
-HAS_BYTE_DOT = IS_X86 and REGISTER_BYTES in _X86_BYTE_DOT
+_HAS_PMADDUBSW = IS_X86 and REGISTER_BYTES in _X86_BYTE_DOT
+# Without an instruction that multiplies bytes, they are no faster than int16.
+HAS_BYTE_DOT = _HAS_PMADDUBSW or HAS_SDOT
+# x86 adds two products in an int16, each of a code and of a code shifted up to be unsigned.
+MAX_BYTE_CODE = 90 if _HAS_PMADDUBSW else 127
+_BYTE_SHIFT = MAX_BYTE_CODE if _HAS_PMADDUBSW else 0
+# `summed_bytes` is this much too low, since x86 sums each half as if it were signed.
+BYTE_BIAS = 2**16 if _HAS_PMADDUBSW else 0
+BYTES_PER_PACK = 32  # `pack_bytes` converts this many codes.
 
-# These decorate an operation whose result has the shape of its first argument. The second turns an
-# operation on single registers into one on whole tiles of either shape.
-_of_first_shape = primitive(lambda first, *_: first)
-_elementwise = elementwise(lambda first, *_: first)
-
-
-def _shape(tile: Value) -> tuple[int, int]:
-    """Return a tile's number of queries, and its number of registers for each query."""
-    return (TILE_QUERIES, _ROW_PARTS) if tile.type.count == _TILE.parts else (1, _STRIP.parts)
+_elementwise = elementwise(_TILE)
 
 
 @primitive(_TILE)
@@ -69,39 +61,46 @@ def zero_tile(builder: IRBuilder) -> Value:
     return joined(builder, [_REGISTER(None)] * _TILE.parts)
 
 
-@primitive(_STRIP)
-def zero_strip(builder: IRBuilder) -> Value:
-    return joined(builder, [_REGISTER(None)] * _STRIP.parts)
-
-
-@_of_first_shape
-def load_rows(builder: IRBuilder, like: Value, panel: Value, line: Value) -> Value:
-    """Load a line of a panel, which has an element for each row, and repeat it for every query."""
-    n_queries, parts = _shape(like)
-    start = builder.gep(panel, [builder.mul(line, I64(parts * _WIDTH))])
-    places = [register_address(builder, start, _TILE, part) for part in range(parts)]
-    return joined(builder, [builder.load(place, align=4) for place in places] * n_queries)
-
-
-@_of_first_shape
-def load_queries(builder: IRBuilder, like: Value, first: Value, stride: Value) -> Value:
-    """Load an element for each query, `stride` apart, and repeat them for every row."""
-    n_queries, parts = _shape(like)
-    places = [builder.gep(first, [builder.mul(stride, I64(query))]) for query in range(n_queries)]
-    spread = [broadcast(builder, builder.load(place), _WIDTH) for place in places]
-    return joined(builder, [register for register in spread for _ in range(parts)])
+def _loaded(builder: IRBuilder, pointer: Value) -> list[Value]:
+    places = [register_address(builder, pointer, _TILE, part) for part in range(_PARTS)]
+    return [builder.load(place, align=4) for place in places]
 
 
 @primitive(_TILE)
-def load_tile(builder: IRBuilder, pointer: Value) -> Value:
-    places = [register_address(builder, pointer, _TILE, part) for part in range(_TILE.parts)]
-    return joined(builder, [builder.load(place, align=4) for place in places])
+def load_line(builder: IRBuilder, lines: Value, line: Value) -> Value:
+    """Load a line of points, and repeat it for both queries."""
+    start = builder.gep(lines, [builder.mul(line, I64(STRIP_ROWS))])
+    return joined(builder, _loaded(builder, start) * 2)
+
+
+@primitive(_TILE)
+def load_queries(builder: IRBuilder, queries: Value, position: Value) -> Value:
+    """Load an element from each of two pointers, and repeat it for every row."""
+    places = [builder.gep(builder.extract_value(queries, i), [position]) for i in (0, 1)]
+    first, second = (broadcast(builder, builder.load(place), _WIDTH) for place in places)
+    return joined(builder, [first] * _PARTS + [second] * _PARTS)
+
+
+@primitive(_TILE)
+def load_tile(builder: IRBuilder, strips: Value) -> Value:
+    first, second = (_loaded(builder, builder.extract_value(strips, i)) for i in (0, 1))
+    return joined(builder, first + second)
 
 
 @primitive(types.none)
-def store_tile(builder: IRBuilder, pointer: Value, tile: Value) -> None:
+def store_tile(builder: IRBuilder, strips: Value, tile: Value) -> None:
+    """Store each query's strip at its own pointer."""
     for part, register in enumerate(registers(builder, tile)):
-        builder.store(register, register_address(builder, pointer, _TILE, part), align=4)
+        strip = builder.extract_value(strips, part // _PARTS)
+        builder.store(register, register_address(builder, strip, _TILE, part % _PARTS), align=4)
+
+
+def _load(builder: IRBuilder, pointer: Value, kind: ir.VectorType = _STRIP) -> Value:
+    return builder.load(builder.bitcast(pointer, kind.as_pointer()), align=2)
+
+
+def _repeated(builder: IRBuilder, number: Value, count: int = STRIP_ROWS) -> Value:
+    return broadcast(builder, builder.trunc(number, I32), count)
 
 
 def _bits(builder: IRBuilder, mask: Value) -> Value:
@@ -109,58 +108,75 @@ def _bits(builder: IRBuilder, mask: Value) -> Value:
     return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), I64)
 
 
-def _load(builder: IRBuilder, pointer: Value, count: int) -> Value:
-    return builder.load(builder.bitcast(pointer, ir.VectorType(I32, count).as_pointer()), align=4)
+@primitive(types.UniTuple(types.boolean, 2))
+def any_below(builder: IRBuilder, tile: Value, first_limit: Value, second_limit: Value) -> Value:
+    """Return, for each query, whether any of its scores is below its limit."""
+
+    def lower(a: Value, b: Value) -> Value:
+        return builder.select(builder.icmp_signed("<", a, b), a, b)
+
+    answers, parts = [], registers(builder, tile)
+    for strip, limit in (parts[:_PARTS], first_limit), (parts[_PARTS:], second_limit):
+        least, limits = functools.reduce(lower, strip), _repeated(builder, limit, _WIDTH)
+        bits = _bits(builder, builder.icmp_signed("<", least, limits))
+        answers.append(builder.icmp_unsigned("!=", bits, I64(0)))
+    return joined(builder, answers)
 
 
-@primitive(types.boolean)
-def any_negative(builder: IRBuilder, tile: Value) -> Value:
-    merged = functools.reduce(builder.or_, registers(builder, tile))
-    signs = _bits(builder, builder.icmp_signed("<", merged, _REGISTER(None)))
-    return builder.icmp_unsigned("!=", signs, I64(0))
-
-
-def _below(count: int) -> Any:
-    """Return a primitive that compares `count` stored int32 with a limit.
-
-    The primitive returns a bit mask, in which bit i is set if element i is below the limit.
-    """
-
-    def bits(builder: IRBuilder, pointer: Value, limit: Value) -> Value:
-        limits = broadcast(builder, builder.trunc(limit, I32), count)
-        return _bits(builder, builder.icmp_signed("<", _load(builder, pointer, count), limits))
-
-    return primitive(types.int64)(bits)
-
-
-rows_below, strip_below = _below(TILE_ROWS), _below(STRIP_ROWS)
+# The next three test a stored strip, and return a mask with bit i set if element i passes.
 
 
 @primitive(types.int64)
-def least_key_from(builder: IRBuilder, pointer: Value, start: Value) -> Value:
-    """Return the least key of a strip that is at least `start`, or else 2^31 or more.
+def rows_below(builder: IRBuilder, strip: Value, limit: Value) -> Value:
+    return _bits(
+        builder, builder.icmp_signed("<", _load(builder, strip), _repeated(builder, limit))
+    )
 
-    `pointer` holds `STRIP_ROWS` scores, none negative. A score's key is the score with its lowest
-    bits replaced by its position, so all keys differ. Starting each call just above the last result
-    visits the scores in increasing order, without sorting them.
-    """
-    elements = _load(builder, pointer, STRIP_ROWS)
-    high = builder.and_(elements, elements.type([-STRIP_ROWS] * STRIP_ROWS))
-    keys = builder.or_(high, elements.type(list(range(STRIP_ROWS))))
-    # In unsigned arithmetic, the keys below `start` wrap round and become the largest.
-    above = builder.sub(keys, broadcast(builder, builder.trunc(start, I32), STRIP_ROWS))
-    least = call_llvm(builder, f"llvm.vector.reduce.umin.v{STRIP_ROWS}i32", I32, above)
-    return builder.add(builder.zext(least, I64), start)
+
+@primitive(types.int64)
+def rows_in_range(builder: IRBuilder, strip: Value, stop: Value) -> Value:
+    elements, stops = _load(builder, strip), _repeated(builder, stop)
+    return _bits(builder, builder.icmp_unsigned("<", elements, stops))
+
+
+@primitive(types.int64)
+def rows_with_bit(builder: IRBuilder, strip: Value, bit: Value) -> Value:
+    shifted = builder.shl(_load(builder, strip), _repeated(builder, builder.sub(I64(31), bit)))
+    return _bits(builder, builder.icmp_signed("<", shifted, _STRIP(None)))
+
+
+def _keys(builder: IRBuilder, scores: Value) -> Value:
+    """Replace each score's lowest bits by its position, so that all differ."""
+    high = builder.and_(_load(builder, scores), _STRIP([-STRIP_ROWS] * STRIP_ROWS))
+    return builder.or_(high, _STRIP(list(range(STRIP_ROWS))))
+
+
+@primitive(types.none)
+def store_ranks(builder: IRBuilder, ranks: Value, scores: Value) -> None:
+    """Store each score's position in their sorted order, or nearly. It takes no branch."""
+    keys, out = _keys(builder, scores), builder.bitcast(ranks, _STRIP.as_pointer())
+    builder.store(keys, out, align=4)
+    total = _STRIP(None)
+    for i in range(STRIP_ROWS):
+        key = builder.load_atomic(builder.gep(ranks, [I64(i)]), "monotonic", align=4)
+        is_after = builder.icmp_signed(">", keys, broadcast(builder, key, STRIP_ROWS))
+        total = builder.sub(total, builder.sext(is_after, _STRIP))
+    builder.store(total, out, align=4)
+
+
+@primitive(types.int64)
+def least_row(builder: IRBuilder, scores: Value, rows: Value) -> Value:
+    """Return which of the `rows`, a bit mask, has the least score, or nearly."""
+    flags = _STRIP([1 << i if i < 31 else -(2**31) for i in range(STRIP_ROWS)])
+    is_out = builder.icmp_signed("==", builder.and_(_repeated(builder, rows), flags), _STRIP(None))
+    keys = builder.or_(_keys(builder, scores), builder.sext(is_out, _STRIP))
+    least = call_llvm(builder, f"llvm.vector.reduce.umin.v{STRIP_ROWS}i32", I32, keys)
+    return builder.and_(builder.zext(least, I64), I64(STRIP_ROWS - 1))
 
 
 @_elementwise
 def add(builder: IRBuilder, a: Value, b: Value) -> Value:
     return builder.add(a, b)
-
-
-@_elementwise
-def minimum(builder: IRBuilder, a: Value, b: Value) -> Value:
-    return builder.select(builder.icmp_signed("<", a, b), a, b)
 
 
 def _constant(value: int) -> Value:
@@ -177,39 +193,127 @@ def _on_pairs(builder: IRBuilder, operation: str, a: Value, b: Value) -> Value:
     return builder.bitcast(call_llvm(builder, name, _PAIRS, *_pairs(builder, a, b)), _REGISTER)
 
 
-@_elementwise
-def pair_dot(builder: IRBuilder, a: Value, b: Value) -> Value:
+def _every_other(builder: IRBuilder, two: list[Value], first: int) -> Value:
+    a, b = two
+    return shuffled(builder, a, b, range(first, 2 * a.type.count, 2))
+
+
+def _half_products(builder: IRBuilder, a: Value, b: Value) -> list[Value]:
+    """Return the int32 products of two registers' int16: their first halves, then the others."""
+    products = []
+    for half in range(_WIDTH), range(_WIDTH, 2 * _WIDTH):
+        narrow = [shuffled(builder, one, one, half) for one in _pairs(builder, a, b)]
+        products.append(builder.mul(*(builder.sext(one, _REGISTER) for one in narrow)))
+    return products
+
+
+def _pair_dot(builder: IRBuilder, a: Value, b: Value) -> Value:
     """Return a0 * b0 + a1 * b1 for each two pairs of signed int16, as an int32."""
     if IS_X86:
         name = f"llvm.x86.{_X86_PAIR_DOT[REGISTER_BYTES]}"
         return call_llvm(builder, name, _REGISTER, *_pairs(builder, a, b))
-    half = _constant(16)
-    firsts = [builder.ashr(builder.shl(register, half), half) for register in (a, b)]
-    seconds = [builder.ashr(register, half) for register in (a, b)]
-    return builder.add(builder.mul(*firsts), builder.mul(*seconds))
+    products = _half_products(builder, a, b)
+    return builder.add(*(_every_other(builder, products, first) for first in (0, 1)))
 
 
-@_elementwise
-def byte_dot(builder: IRBuilder, a: Value, b: Value) -> Value:
-    """Return a dot product of two bytes in each half of an element, as an int16.
+def _add_products(builder: IRBuilder, total: Value, a: Value, b: Value, of_gaps: bool) -> Value:
+    def factors(x: Value, y: Value) -> list[Value]:
+        return [builder.sub(x, y)] * 2 if of_gaps else [x, y]
 
-    The bytes of `a` are unsigned and those of `b` are signed, as the x86 instruction requires. The
-    caller must make sure that the result fits.
+    totals = registers(builder, total)
+    xs, ys = (_pairs(builder, *registers(builder, tile)) for tile in (a, b))
+    for i, half in itertools.product(range(0, len(totals), 2), (0, 1)):
+        if IS_X86:
+            dots = _pair_dot(builder, *factors(xs[i + half], ys[i + half]))
+            totals[i + half] = builder.add(totals[i + half], dots)
+        else:  # `smlal` adds one product to each total, so the two columns are taken apart.
+            x, y = (_every_other(builder, v[i : i + 2], half) for v in (xs, ys))
+            products = _half_products(builder, *factors(x, y))
+            totals[i : i + 2] = map(builder.add, totals[i : i + 2], products)
+    return joined(builder, totals)
+
+
+@primitive(_TILE)
+def add_products(builder: IRBuilder, total: Value, a: Value, b: Value) -> Value:
+    """Add a0 * b0 + a1 * b1 to each int32 total."""
+    return _add_products(builder, total, a, b, of_gaps=False)
+
+
+@primitive(_TILE)
+def add_squared_gaps(builder: IRBuilder, total: Value, a: Value, b: Value) -> Value:
+    """Add (a0 - b0)^2 + (a1 - b1)^2 to each int32 total."""
+    return _add_products(builder, total, a, b, of_gaps=True)
+
+
+@primitive(types.int64)
+def pack_bytes(builder: IRBuilder, codes: Value, out: Value, is_query: Value) -> Value:
+    """Store `BYTES_PER_PACK` int16 codes as the bytes that `add_byte_products` takes.
+
+    Return twice what they add to the `byte_terms`: for the first two columns of every four in the
+    lower 32 bits, and for the other two in the upper. The results of several calls may be added.
     """
-    if HAS_BYTE_DOT:
-        name = f"llvm.x86.{_X86_BYTE_DOT[REGISTER_BYTES]}"
-        dots = call_llvm(builder, name, _PAIRS, *(builder.bitcast(x, _BYTES) for x in (a, b)))
-    else:
-        (a, b), half = _pairs(builder, a, b), _PAIRS([8] * _PAIRS.count)
-        firsts = builder.lshr(builder.shl(a, half), half), builder.ashr(builder.shl(b, half), half)
-        seconds = builder.lshr(a, half), builder.ashr(b, half)
-        dots = builder.add(builder.mul(*firsts), builder.mul(*seconds))
-    return builder.bitcast(dots, _REGISTER)
+    wide = ir.VectorType(ir.IntType(16), BYTES_PER_PACK)
+    x, shift = _load(builder, codes, wide), wide([_BYTE_SHIFT] * wide.count)
+    stored = builder.select(is_query, builder.neg(x), builder.add(x, shift))
+    stored = builder.trunc(stored, ir.VectorType(ir.IntType(8), wide.count))
+    builder.store(stored, builder.bitcast(out, stored.type.as_pointer()), align=4)
+    # The query's term also cancels the shift of the points' codes.
+    other = builder.select(is_query, builder.add(x, builder.add(shift, shift)), x)
+    terms = []
+    for start in range(0, wide.count, _PAIRS.count):
+        part = range(start, start + _PAIRS.count)
+        terms.append(_pair_dot(builder, *(shuffled(builder, v, v, part) for v in (x, other))))
+    total = functools.reduce(builder.add, terms)
+    while (half := total.type.count // 2) >= 2:
+        parts = range(half), range(half, 2 * half)
+        total = builder.add(*(shuffled(builder, total, total, part) for part in parts))
+    low, high = (builder.sext(builder.extract_element(total, I32(i)), I64) for i in (0, 1))
+    return builder.add(low, builder.shl(high, I64(32)))
+
+
+@primitive(types.int32)
+def byte_terms(builder: IRBuilder, packed: Value, is_query: Value) -> Value:
+    """Turn a sum of `pack_bytes` into an element: half of the squared length, rounded up."""
+    low = builder.trunc(packed, I32)
+    high = builder.trunc(builder.ashr(builder.sub(packed, builder.sext(low, I64)), I64(32)), I32)
+    low, high = (builder.ashr(builder.add(part, I32(1)), I32(1)) for part in (low, high))
+    if not _HAS_PMADDUBSW:
+        return builder.add(low, high)
+    both = builder.or_(builder.and_(low, I32(0xFFFF)), builder.shl(high, I32(16)))
+    return builder.xor(both, builder.select(is_query, I32(-0x7FFF8000), I32(0)))  # the bias
+
+
+def _add_byte_totals(builder: IRBuilder, a: Value, b: Value) -> Value:
+    if not _HAS_PMADDUBSW:
+        return builder.add(a, b)
+    return builder.bitcast(builder.add(*_pairs(builder, a, b)), _REGISTER)
+
+
+add_byte_terms = _elementwise(_add_byte_totals)
 
 
 @_elementwise
-def pair_sub(builder: IRBuilder, a: Value, b: Value) -> Value:
-    return builder.bitcast(builder.sub(*_pairs(builder, a, b)), _REGISTER)
+def add_byte_products(builder: IRBuilder, total: Value, rows: Value, query: Value) -> Value:
+    """Add the products of four bytes of each row with four of the query.
+
+    On x86 an element holds two totals, of 16 bits each, which wrap round.
+    """
+    a, b = (builder.bitcast(register, _BYTES) for register in (rows, query))
+    if HAS_SDOT:
+        return call_llvm(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", _REGISTER, total, a, b)
+    if _HAS_PMADDUBSW:
+        dots = call_llvm(builder, f"llvm.x86.{_X86_BYTE_DOT[REGISTER_BYTES]}", _PAIRS, a, b)
+        return _add_byte_totals(builder, total, dots)
+    for first in range(4):
+        narrow = (shuffled(builder, x, x, range(first, _BYTES.count, 4)) for x in (a, b))
+        total = builder.add(total, builder.mul(*(builder.sext(x, _REGISTER) for x in narrow)))
+    return total
+
+
+@_elementwise
+def summed_bytes(builder: IRBuilder, total: Value) -> Value:
+    """Return each row's total from `add_byte_products`. One that wrapped round comes out lower."""
+    return _pair_dot(builder, total, _constant(0x10001)) if _HAS_PMADDUBSW else total
 
 
 def _gap(builder: IRBuilder, a: Value, b: Value) -> Value:
@@ -234,10 +338,6 @@ def _add_capped(builder: IRBuilder, total: Value, term: Value, *caps: Value) -> 
 
 pair_mismatch = _elementwise(_mismatch)
 
-# Each of the next three operations fuses several steps, and finishes one register of the tile
-# before it starts the next. Doing each step to the whole tile would need more registers than AVX2
-# has.
-
 
 @_elementwise
 def add_gap(builder: IRBuilder, total: Value, a: Value, b: Value, *caps: Value) -> Value:
@@ -260,12 +360,6 @@ def max_gap(builder: IRBuilder, total: Value, a: Value, b: Value) -> Value:
 
 
 @_elementwise
-def pair_add_wrapping(builder: IRBuilder, a: Value, b: Value) -> Value:
-    """Add each two int16, modulo 65,536."""
-    return builder.bitcast(builder.add(*_pairs(builder, a, b)), _REGISTER)
-
-
-@_elementwise
 def pair_min(builder: IRBuilder, a: Value, b: Value) -> Value:
     return _on_pairs(builder, "smin", a, b)
 
@@ -281,16 +375,6 @@ def _halves(builder: IRBuilder, a: Value) -> tuple[Value, Value]:
 
 
 @_elementwise
-def first_of_pair(builder: IRBuilder, a: Value) -> Value:
-    return _halves(builder, a)[0]
-
-
-@_elementwise
-def second_of_pair(builder: IRBuilder, a: Value) -> Value:
-    return _halves(builder, a)[1]
-
-
-@_elementwise
 def sum_of_pair(builder: IRBuilder, a: Value) -> Value:
     return builder.add(*_halves(builder, a))
 
@@ -298,18 +382,3 @@ def sum_of_pair(builder: IRBuilder, a: Value) -> Value:
 @_elementwise
 def max_of_pair(builder: IRBuilder, a: Value) -> Value:
     return _on_pairs(builder, "smax", *_halves(builder, a))
-
-
-@_of_first_shape
-def least_of_pairs(builder: IRBuilder, tile: Value) -> Value:
-    """Reduce a tile of unsigned int16 to int32 minima, for a quick test against a threshold.
-
-    Each element becomes the minimum of several of its query's int16, and every int16 is covered.
-    So some element is below a threshold exactly if some int16 of that query is.
-    """
-    (n_queries, parts), every = _shape(tile), registers(builder, tile)
-    lower, least = functools.partial(_on_pairs, builder, "umin"), []
-    for query in range(n_queries):
-        pairs = functools.reduce(lower, every[query * parts : (query + 1) * parts])
-        least += [lower(pairs, builder.lshr(pairs, _constant(16)))] * parts
-    return joined(builder, least)

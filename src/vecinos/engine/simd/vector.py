@@ -17,6 +17,7 @@ from vecinos.engine.simd import numba_internals
 _FEATURES = numba_internals.cpu_features()
 REGISTER_BYTES = 64 if "avx512bw" in _FEATURES else 32 if "avx2" in _FEATURES else 16
 IS_X86 = platform.machine().lower() in {"x86_64", "amd64"} and "sse2" in _FEATURES
+HAS_SDOT = "dotprod" in _FEATURES  # Arm's dot product of bytes
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
 Emit = Callable[..., Any]  # writes LLVM instructions with a builder, and returns their result
@@ -58,6 +59,11 @@ def broadcast(builder: ir.IRBuilder, scalar: ir.Value, width: int) -> ir.Value:
     """Return a register with `scalar` in each of its `width` lanes."""
     first = builder.insert_element(ir.VectorType(scalar.type, width)(None), scalar, I32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(I32, width)(None))
+
+
+def shuffled(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, places: Sequence[int]) -> ir.Value:
+    """Return the elements at these `places` of two registers laid end to end."""
+    return builder.shuffle_vector(a, b, ir.VectorType(I32, len(places))(list(places)))
 
 
 def register_address(builder: ir.IRBuilder, pointer: ir.Value, kind: Vector, part: int) -> ir.Value:

@@ -9,20 +9,35 @@ import math
 import numpy as np
 
 from vecinos.engine.distances.base import Metric
+from vecinos.engine.distances.measure import measure
 from vecinos.engine.points import Points, Stored, read_panel
 from vecinos.engine.search.candidates import (
+    NO_THRESHOLD,
+    SLACK,
+    THRESHOLD,
     Candidates,
+    Quota,
     SearchMethod,
-    exact_buffers,
-    exact_candidates,
-    offer_strip,
-    score_panels,
+    Wanted,
+    new_buffers,
+    offer,
+    read_buffers,
+    score_of,
+    settle,
 )
-from vecinos.engine.simd.compiler import Floats, FloatTable, IntTable, Longs, LongTable, kernel
+from vecinos.engine.simd.compiler import (
+    Floats,
+    FloatTable,
+    Ints,
+    IntTable,
+    Longs,
+    LongTable,
+    kernel,
+)
 from vecinos.engine.simd.lanes import PANEL
 from vecinos.engine.simd.layout import empty_panels
-from vecinos.engine.simd.scalars import at
-from vecinos.engine.simd.tiles import STRIP_ROWS
+from vecinos.engine.simd.scalars import at, lowest_bit
+from vecinos.engine.simd.tiles import STRIP_ROWS, rows_below
 
 _CELLS_PER_BLOCK = 2048  # A block of points stays in the L1 cache while every query measures it.
 _GOLDEN_SECTION = 0.382  # Steps of this fraction of a table spread most evenly over it.
@@ -39,28 +54,34 @@ class BruteForce(SearchMethod):
         self.step = next(step for step in steps if math.gcd(step, n_strips) == 1)
         self.block_size = max(1, _CELLS_PER_BLOCK // (STRIP_ROWS * points.width)) * STRIP_ROWS
 
-    def cost(self, size: int) -> float:
+    def cost(self, count: int) -> float:
         per_point = 0.3 + self.points.width * self.metric.ns_per_cell
-        return len(self.points) * per_point + size * _NS_PER_CANDIDATE
+        return len(self.points) * per_point + count * _NS_PER_CANDIDATE
 
-    def candidates(
-        self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
-    ) -> Candidates:
-        buffers = exact_buffers(self.metric, len(queries), size, radii)
-        block = self.block_size
+    def candidates(self, queries: np.ndarray, wanted: Wanted) -> Candidates:
+        count, block, radii = len(queries), self.block_size, wanted.radii
+        reduced_radii = None if radii is None else self.metric.to_reduced(radii)
+        buffers = new_buffers(count, wanted.quota, reduced_radii)
+        if wanted.floors is not None:
+            buffers[:, SLACK] = self.metric.to_reduced(wanted.floors).view(np.int64)
         _brute_force(
             self.points.stored,
             len(self.points),
-            self.step,
+            self.step if wanted.tied is None else 1,
             queries,
             self.metric.kernel_params,
-            size,
+            wanted.quota,
+            wanted.weights,
+            wanted.stops_among(len(self.points), count),
+            np.full(count, np.nan) if wanted.tied is None else wanted.tied,
+            np.full(count, wanted.n_tied),
             buffers,
             empty_panels(block + PANEL, self.points.width + 1).ravel(),
             np.empty((2, block), np.int32),
             np.empty(PANEL, np.int64),
         )
-        return exact_candidates(self.metric, buffers, size, by_number=radii is not None)
+        points, bounds = read_buffers(buffers, wanted)
+        return Candidates(points, self.metric.from_reduced(bounds))
 
 
 @kernel
@@ -70,7 +91,11 @@ def _brute_force(
     step: int,
     queries: FloatTable,
     params: Floats,
-    size: int,
+    quota: Quota,
+    weights: Ints,
+    stops: Longs,
+    all_tied: Floats,
+    ties_left: Longs,
     buffers: LongTable,
     scratch: Floats,
     int_scratch: IntTable,
@@ -95,10 +120,23 @@ def _brute_force(
                 panel = at(panels, i * width)
                 read_panel(points, at(rows, i), np.int64(PANEL), panel, widened, at(offsets, 0))
             for i in range(n_points - start, STRIP_ROWS):
-                rows[strip + i] = -1
+                rows[strip + i] = n_points
             start = (start + step * STRIP_ROWS) % padded
         for q in range(len(queries)):
             buffer = at(buffers, q * buffers.shape[1])
-            score_panels(panels, count, at(queries, q * width), at(params, 0), reduced, scores)
-            for i in range(0, count, STRIP_ROWS):
-                offer_strip(buffer, at(scores, i), at(rows, i), size)
+            stop, tied, n_left = at(stops, q)[0], at(all_tied, q)[0], at(ties_left, q)
+            measure(panels, count // PANEL, at(queries, q * width), at(params, 0), reduced)
+            for i in range(count):
+                is_spare = (reduced[i] == tied) & (n_left[0] <= 0)
+                scores[i] = NO_THRESHOLD if (rows[i] >= stop) | is_spare else score_of(reduced[i])
+            for strip in range(0, count, STRIP_ROWS):
+                hits = rows_below(at(scores, strip), buffer[THRESHOLD])
+                has_hits = hits != 0
+                while hits:
+                    i = strip + lowest_bit(hits)
+                    hits &= hits - 1
+                    n_left[0] -= reduced[i] == tied
+                    if reduced[i] != tied or n_left[0] >= 0:
+                        offer(buffer, scores[i], rows[i], quota)
+                if has_hits:
+                    settle(buffer, quota, weights)

@@ -1,4 +1,4 @@
-"""The inner loops of the quantised methods, which score a tile's queries against a panel of points.
+"""The inner loops of the tree, which score two queries against a strip of points or of boxes.
 
 Codes are int16, packed in pairs of adjacent columns, so every count here is in pairs:
 
@@ -6,158 +6,145 @@ Codes are int16, packed in pairs of adjacent columns, so every count here is in 
     a query:  numbers | categories | caps of all of its pairs
 
 A cap is the most that a cell can add to the distance, and a category's cap in the query is what a
-mismatch costs. Consecutive queries are `stride` elements apart. See `simd.tiles` for tiles.
+mismatch costs. See `simd.tiles` for strips and lines.
 """
 
 from vecinos.engine.distances.base import CAPPED_L1, L1, L2, MAX_NORM
 from vecinos.engine.simd.compiler import Pointer, Registers, inlined
-from vecinos.engine.simd.scalars import at, do_not_unroll
+from vecinos.engine.simd.scalars import do_not_unroll
 from vecinos.engine.simd.tiles import (
     add,
+    add_byte_products,
+    add_byte_terms,
     add_gap,
     add_mismatch,
-    byte_dot,
+    add_products,
+    add_squared_gaps,
+    any_below,
+    load_line,
     load_queries,
-    load_rows,
     max_gap,
     max_of_pair,
-    pair_add_wrapping,
-    pair_dot,
     pair_max,
     pair_min,
     pair_mismatch,
-    pair_sub,
     sum_of_pair,
+    summed_bytes,
+    zero_tile,
 )
 
 # A layout is (norm, numbers, pairs, capped): the norm, how many pairs hold numbers, how many hold
 # numbers or categories, and how many have caps in the points.
 Layout = tuple[int, int, int, int]
+Pointers = tuple[Pointer, Pointer]  # one for each query of a tile
 
 
 @inlined
-def _nearest(like: Registers, panel: Pointer, line: int, highs: int, q: Registers) -> Registers:
+def _nearest(lines: Pointer, line: int, highs: int, q: Registers) -> Registers:
     """Load a line of points' codes, or for boxes, the code in each box that is nearest to `q`."""
-    x = load_rows(like, panel, line)
-    return pair_max(x, pair_min(load_rows(like, panel, highs + line), q)) if highs else x
+    x = load_line(lines, line)
+    return pair_max(x, pair_min(load_line(lines, highs + line), q)) if highs else x
 
 
 @inlined
-def _cells_and_caps(like: Registers, cells: Pointer, pairs: int, stride: int) -> Registers:
-    return load_queries(like, cells, stride), load_queries(like, at(cells, pairs), stride)
+def scores(layout: Layout, lines: Pointer, highs: int, queries: Pointers) -> Registers:
+    """Return the integer distances, squared for L2. A sum that saturates is still a lower bound.
 
+    If `highs` is not 0, the lines hold boxes: first their lowest codes, and from line `highs` on
+    their highest. The distance to a box is the distance to the nearest place in it.
 
-@inlined
-def _add_columns(
-    total: Registers,
-    layout: Layout,
-    first: int,
-    panel: Pointer,
-    highs: int,
-    queries: Pointer,
-    stride: int,
-) -> Registers:
-    """Add to `total` the gaps of the numbers from pair `first` on, and of all the categories.
-
-    A sum that saturates is still a lower bound. There are four loops, for numbers and categories
-    with and without points' caps, since a branch within one loop would force the tile out of the
-    registers. The tests of `norm` cost nothing, because every caller passes a constant.
+    Each case has its own loop, since a branch within one would force the tile out of registers.
     """
-    norm, numbers, pairs, capped = layout
+    (norm, numbers, pairs, capped), total = layout, zero_tile()
+    if norm == L2:
+        for j in range(numbers):
+            do_not_unroll()
+            q = load_queries(queries, j)
+            total = add_squared_gaps(total, q, _nearest(lines, j, highs, q))
+        for j in range(numbers, pairs):
+            do_not_unroll()
+            q, cost = load_queries(queries, j), load_queries(queries, pairs + j)
+            gaps = pair_mismatch(_nearest(lines, j, highs, q), q, cost)
+            total = add_squared_gaps(total, gaps, zero_tile())
+        return total
+    if norm == MAX_NORM:
+        for j in range(numbers):
+            do_not_unroll()
+            q = load_queries(queries, j)
+            total = max_gap(total, _nearest(lines, j, highs, q), q)
+        for j in range(numbers, pairs):
+            do_not_unroll()
+            q, cost = load_queries(queries, j), load_queries(queries, pairs + j)
+            total = pair_max(total, pair_mismatch(_nearest(lines, j, highs, q), q, cost))
+        return max_of_pair(total)
+    for j in range(numbers if norm == L1 else 0):
+        do_not_unroll()
+        q = load_queries(queries, j)
+        total = add_gap(total, _nearest(lines, j, highs, q), q)
     for j in range(min(numbers, capped)):
         do_not_unroll()
-        q, cap = _cells_and_caps(total, at(queries, j), pairs, stride)
-        x = _nearest(total, panel, j, highs, q)
-        total = add_gap(total, x, q, cap, load_rows(total, panel, pairs + j))
-    for j in range(max(first, capped), numbers):
+        q, cap = load_queries(queries, j), load_queries(queries, pairs + j)
+        total = add_gap(total, _nearest(lines, j, highs, q), q, cap, load_line(lines, pairs + j))
+    for j in range(capped, numbers if norm == CAPPED_L1 else 0):
         do_not_unroll()
-        q = load_queries(total, at(queries, j), stride)
-        x = _nearest(total, panel, j, highs, q)
-        if norm == L2:
-            total = add(total, pair_dot(pair_sub(x, q), pair_sub(x, q)))
-        elif norm == MAX_NORM:
-            total = max_gap(total, x, q)
-        elif norm == L1:
-            total = add_gap(total, x, q)
-        else:
-            total = add_gap(total, x, q, load_queries(total, at(queries, pairs + j), stride))
-    for j in range(numbers, capped if norm == CAPPED_L1 else 0):
+        q, cap = load_queries(queries, j), load_queries(queries, pairs + j)
+        total = add_gap(total, _nearest(lines, j, highs, q), q, cap)
+    for j in range(numbers, capped):
         do_not_unroll()
-        q, cost = _cells_and_caps(total, at(queries, j), pairs, stride)
-        x = _nearest(total, panel, j, highs, q)
-        total = add_mismatch(total, x, q, cost, load_rows(total, panel, pairs + j))
+        q, cost = load_queries(queries, j), load_queries(queries, pairs + j)
+        x = _nearest(lines, j, highs, q)
+        total = add_mismatch(total, x, q, cost, load_line(lines, pairs + j))
     for j in range(max(numbers, capped), pairs):
         do_not_unroll()
-        q, cost = _cells_and_caps(total, at(queries, j), pairs, stride)
-        x = _nearest(total, panel, j, highs, q)
-        if norm == L2:
-            total = add(total, pair_dot(pair_mismatch(x, q, cost), cost))
-        elif norm == MAX_NORM:
-            total = pair_max(total, pair_mismatch(x, q, cost))
-        else:
-            total = add_mismatch(total, x, q, cost)
+        q, cost = load_queries(queries, j), load_queries(queries, pairs + j)
+        total = add_mismatch(total, _nearest(lines, j, highs, q), q, cost)
+    return sum_of_pair(total)
+
+
+@inlined
+def squared_l2(
+    lines: Pointer, queries: Pointers, count: int, segment: int, limits: tuple[int, int]
+) -> Registers:
+    """Return the squared distances over `count` lines, or stop once all reach the `limits`."""
+    total, j = zero_tile(), 0
+    while True:
+        end = min(j + segment, count)
+        while True:
+            do_not_unroll()
+            total = add_squared_gaps(total, load_queries(queries, j), load_line(lines, j))
+            j += 1
+            if j == end:
+                break
+        if j == count:
+            return total
+        first, second = any_below(total, *limits)
+        if not first | second:
+            return total
+
+
+@inlined
+def expanded_squared_l2(lines: Pointer, queries: Pointers, count: int) -> Registers:
+    """Return |x|^2 + |q|^2 - 2 q.x, which takes fewer instructions. See `quantizer.expand`."""
+    total = add(load_line(lines, count), load_queries(queries, count))
+    for j in range(count):
+        do_not_unroll()
+        total = add_products(total, load_line(lines, j), load_queries(queries, j))
     return total
-
-
-@inlined
-def scores(
-    zero: Registers, layout: Layout, panel: Pointer, highs: int, queries: Pointer, stride: int
-) -> Registers:
-    """Return the integer distances, squared for L2, in a tile of the shape of `zero`.
-
-    If `highs` is not 0, the panel holds boxes: first their lowest codes, and from line `highs` on
-    their highest. The distance to a box is the distance to the nearest place in it.
-    """
-    # Each call names its norm, so that it compiles to a loop for that norm alone.
-    (norm, numbers, pairs, capped), cells = layout, (panel, highs, queries, stride)
-    if norm == L2:
-        return _add_columns(zero, (L2, numbers, pairs, 0), 0, *cells)
-    if norm == MAX_NORM:
-        return max_of_pair(_add_columns(zero, (MAX_NORM, numbers, pairs, 0), 0, *cells))
-    if norm == L1:
-        return sum_of_pair(_add_columns(zero, (L1, numbers, pairs, 0), 0, *cells))
-    return sum_of_pair(_add_columns(zero, (CAPPED_L1, numbers, pairs, capped), 0, *cells))
-
-
-@inlined
-def add_products(
-    total: Registers, panel: Pointer, queries: Pointer, stride: int, pairs: int
-) -> Registers:
-    """Add to `total` the dot product of each query with each point, over the first `pairs`."""
-    for j in range(pairs):
-        x, q = load_rows(total, panel, j), load_queries(total, at(queries, j), stride)
-        total = add(total, pair_dot(x, q))
-    return total
-
-
-@inlined
-def add_squared_l2(
-    total: Registers, layout: Layout, panel: Pointer, queries: Pointer, stride: int
-) -> Registers:
-    """Add |x|^2 - 2 q.x to `total`, which takes fewer instructions than squaring differences.
-
-    The caller supplies |q|^2 in `total`. The panel's last line must hold |x|^2, and the queries'
-    numbers must already be multiplied by -2.
-    """
-    _, numbers, pairs, _ = layout
-    total = add_products(
-        add(total, load_rows(total, panel, pairs)), panel, queries, stride, numbers
-    )
-    return _add_columns(total, (L2, numbers, pairs, 0), numbers, panel, 0, queries, stride)
 
 
 @inlined
 def halved_squared_l2(
-    like: Registers, panel: Pointer, queries: Pointer, stride: int, pairs: int
+    lines: Pointer, queries: Pointers, start: int, end: int, terms: int
 ) -> Registers:
-    """Return half the squared distances between byte codes, modulo 65,536.
+    """Return half the squared distances over one segment of bytes, less `BYTE_BIAS`.
 
-    Each half of an element is a different point, so a panel holds twice as many. The last line of
-    the points and the last element of each query hold the terms that depend on them alone.
+    That is |x|^2 / 2 + |q|^2 / 2 - q.x. The first two terms are in line `terms`, and are rounded
+    up. So the result may be 2 too high, or far too low if it wraps round.
     """
-    own_terms = load_rows(like, panel, pairs), load_queries(like, at(queries, pairs), stride)
-    total = pair_add_wrapping(*own_terms)
-    for j in range(pairs):
-        x, q = load_rows(like, panel, j), load_queries(like, at(queries, j), stride)
-        total = pair_add_wrapping(total, byte_dot(x, q))
-    return total
+    total, j = add_byte_terms(load_line(lines, terms), load_queries(queries, terms)), start
+    while True:
+        do_not_unroll()
+        total = add_byte_products(total, load_line(lines, j), load_queries(queries, j))
+        j += 1
+        if j == end:
+            return summed_bytes(total)

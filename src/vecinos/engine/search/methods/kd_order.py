@@ -1,7 +1,7 @@
 """Ordering points as the leaves of a k-d tree, so that points close in the order are close by.
 
-Every aligned run of 2^i leaves is one cell of the tree. Cells are split by sorting, and not by
-selecting medians: NumPy's vectorised sort is faster, and one sort makes several splits at once.
+Every aligned run of 2^i leaves is one cell of the tree. A cell is halved by NumPy's vectorised
+selection. With few columns it is sorted instead, since one sort makes several splits at once.
 """
 
 import math
@@ -10,15 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.engine.distances import kernel_params as kp
-from vecinos.engine.distances.base import Metric
-from vecinos.engine.points import Points, Stored, read_cell, read_row
+from vecinos.engine.points import Points, Stored, read_cell, widen_row
 from vecinos.engine.search.threads import run_all, slices
 from vecinos.engine.simd.compiler import Floats, FloatTable, Longs, kernel
-from vecinos.engine.simd.scalars import at
+from vecinos.engine.simd.scalars import at, prefetch
 
 _MAX_HALVINGS_PER_SORT = 5  # One sort cuts a cell into at most 32 slabs along one column.
-_POINTS_PER_TASK = 2**15  # One thread finishes a cell of this size, which stays in its cache.
+# One thread finishes a cell of up to this many points, which stay in its cache.
+_MIN_POINTS_PER_TASK, _POINTS_PER_TASK = 2**12, 2**15
 _N_PROBES = 24  # This many points of a cell are sampled to find its widest column.
 _POINT_MASK = 2**32 - 1  # The lower half of a sort key is the point's number.
 _HUGE = 1e100  # As a category's factor, it takes any mismatch up to the cap. As a cap, it is none.
@@ -32,50 +31,51 @@ class Gaps(NamedTuple):
 
     factors: np.ndarray
     caps: np.ndarray
-    blank: float = np.nan  # the value that marks a blank, which adds nothing to a spread
 
     @classmethod
-    def of(cls, weights: np.ndarray, categories: np.ndarray, blank: float = np.nan) -> "Gaps":
-        factors, caps = np.where(categories, _HUGE, weights), np.where(categories, weights, _HUGE)
-        return cls(factors, caps, blank)
-
-    @classmethod
-    def under(cls, metric: Metric) -> "Gaps":
-        categories = kp.column_field(metric.kernel_params, kp.ROLE) == kp.CATEGORY
-        return cls.of(kp.column_field(metric.kernel_params, kp.FACTOR), categories)
+    def of(cls, weights: np.ndarray, categories: np.ndarray) -> "Gaps":
+        return cls(np.where(categories, _HUGE, weights), np.where(categories, weights, _HUGE))
 
 
 def kd_order(points: Points, gaps: Gaps, threads: int, leaf: int) -> np.ndarray:
-    """Return a permutation of the points in which each run of `leaf` points is one leaf."""
-    count, width = len(points), max(int(np.count_nonzero(gaps.factors * gaps.caps)), 1)
-    keys = np.arange(count)
+    """Return a permutation of the points in which each run of `leaf` points is one leaf.
 
-    def sort_runs(run: int, part: slice) -> None:
-        """Sort each `run` consecutive points by the column in which they spread most."""
+    Only the first columns, those that `gaps` describes, are split.
+    """
+    count, width = len(points), max(int(np.count_nonzero(gaps.factors * gaps.caps)), 1)
+    keys, stored = np.arange(count), points.stored
+
+    def split_runs(run: int, cuts: int, part: slice) -> None:
+        """Halve each `run` consecutive points `cuts` times, along their widest column."""
         own_keys = keys[part]
-        _key_by_widest_column(points.stored, *gaps, own_keys, run, np.empty((3, points.width)))
+        _key_by_widest_column(stored, *gaps, own_keys, run, np.empty((3, points.width)))
         whole = len(own_keys) // run * run
-        own_keys[:whole].reshape(-1, run).sort(axis=1)
-        own_keys[whole:].sort()
+        for runs in own_keys[:whole].reshape(-1, run), own_keys[None, whole:]:
+            if cuts > 1:
+                runs.sort(axis=1)
+            elif runs.shape[1] > run // 2:
+                runs.partition(run // 2, axis=1)
 
     # Cells come out nearest to cubes when every column is cut equally often.
     halvings = ((count - 1) // leaf).bit_length()
-    sorts = min(halvings, width * math.ceil(halvings / (_MAX_HALVINGS_PER_SORT * width)))
-    runs = []
-    for left in range(sorts, 0, -1):
-        runs.append(leaf << halvings)
-        halvings -= math.ceil(halvings / left)
-    for run in runs:
-        if run > _POINTS_PER_TASK:
-            run_all(partial(sort_runs, run), slices(count, run), threads)
+    sorts = width * math.ceil(halvings / (_MAX_HALVINGS_PER_SORT * width))
+    splits = []
+    for left in range(sorts if halvings > 2 * sorts else halvings, 0, -1):
+        splits.append((leaf << halvings, math.ceil(halvings / left)))
+        halvings -= splits[-1][1]
+    task = 1 << (count // (2 * threads)).bit_length()
+    task = min(max(task, _MIN_POINTS_PER_TASK), _POINTS_PER_TASK)
+    for run, cuts in splits:
+        if run > task:
+            run_all(partial(split_runs, run, cuts), slices(count, run), threads)
 
     def finish(part: slice) -> None:
-        """Make all the remaining sorts of one small cell, while its points are in the cache."""
-        for run in runs:
-            if run <= _POINTS_PER_TASK:
-                sort_runs(run, part)
+        """Make all the remaining splits of one small cell, while its points are in the cache."""
+        for run, cuts in splits:
+            if run <= task:
+                split_runs(run, cuts, part)
 
-    run_all(finish, slices(count, _POINTS_PER_TASK), threads)
+    run_all(finish, slices(count, task), threads)
     return keys.astype(np.int32)
 
 
@@ -84,7 +84,6 @@ def _key_by_widest_column(
     points: Stored,
     all_factors: Floats,
     all_caps: Floats,
-    blank: float,
     all_keys: Longs,
     run: int,
     scratch: FloatTable,
@@ -94,24 +93,25 @@ def _key_by_widest_column(
     The lower half of a key is a point's number. The upper half is set to the point's value in that
     column, as an integer. The order only guides the search, so about 30 bits of a value are enough.
     """
-    width, factors, caps = scratch.shape[1], at(all_factors, 0), at(all_caps, 0)
-    spreads, n_probes = at(scratch, 2 * width), min(_N_PROBES, run // 8 + 2)
+    width, factors, caps = len(all_factors), at(all_factors, 0), at(all_caps, 0)
+    spreads, n_probes = at(scratch, 2 * scratch.shape[1]), min(_N_PROBES, run // 8 + 2)
+    cells, cell_bytes, columns, _ = points
     for start in range(0, len(all_keys), run):
         keys, count = at(all_keys, start), min(run, len(all_keys) - start)
         for j in range(width):
             spreads[j] = 0.0
         # The spread is estimated from the gaps between consecutive probes. They jump about the run,
         # since its last sort has left adjacent points close together in one column.
-        last = read_row(points, keys[0] & _POINT_MASK, at(scratch, 0))
+        last = at(scratch, 0)
+        widen_row(points, keys[0] & _POINT_MASK, last, width)
         for probe in range(1, n_probes + 1):
             point = keys[(probe * probe * 40503 & 0xFFFF) * count >> 16] & _POINT_MASK
-            row = read_row(points, point, at(scratch, probe % 2 * width))
+            row = at(scratch, probe % 2 * scratch.shape[1])
+            widen_row(points, point, row, width)
             for j in range(width):
                 gap = abs(row[j] - last[j]) * factors[j]
                 gap = caps[j] if gap > caps[j] else gap
-                spreads[j] += (
-                    gap * gap if (gap == gap) & (row[j] != blank) & (last[j] != blank) else 0
-                )
+                spreads[j] += gap * gap if gap == gap else 0
             last = row
         column = 0
         for j in range(width):
@@ -120,6 +120,8 @@ def _key_by_widest_column(
         origin = origin if abs(origin) < np.inf else 0.0
         gain = 2.0**26 / span if span > 1e-290 and caps[column] == _HUGE else 1.0
         for i in range(count):
+            ahead = keys[min(i + 16, count - 1)] & _POINT_MASK
+            prefetch(at(cells, (ahead * columns + column) * cell_bytes))
             point = keys[i] & _POINT_MASK
             x = (read_cell(points, point, column) - origin) * gain
             x = x if x < 2.0**30 else 2.0**30

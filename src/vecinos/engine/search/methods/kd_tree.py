@@ -1,307 +1,397 @@
-"""A k-d tree with wide nodes: one strip holds the bounding boxes of all 32 children of a node.
+"""A k-d tree with wide nodes, whose leaves hold small integer codes. `traversal` searches it.
 
-The distance to a box is the distance to the nearest place in it, so the vector loop that measures
-a leaf's points measures a node's boxes too. A box that is beyond the query's threshold is skipped.
+The tree has no pointers. A *leaf* is `LEAF` consecutive points of `kd_order`, a *block* is `LEAF`
+consecutive leaves, and a *branch* is `PANEL` consecutive blocks. Each has a bounding box. Those of
+branches and blocks are in float64. A block's leaves and their boxes are in its own frame of codes;
+see `quantizer`.
 
-The tree has no pointers. A box at level 0 covers `LEAF` consecutive points of `kd_order`, and a box
-at each higher level covers `LEAF` consecutive boxes of the level below.
-
-`QuantizedTree` holds int16 codes, and serves any metric that has a `CoarseMetric`. `KDTree` holds
-float64, for data that int16 is too coarse for.
+Where boxes would skip little, the tree is *flat*: its points are shuffled, and form one block that
+has no boxes. Only a flat tree may hold bytes, which are twice as fast as int16 but coarse.
 """
 
-from abc import abstractmethod
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.engine.distances import kernel_params as kp
-from vecinos.engine.distances.base import Metric
-from vecinos.engine.points import Points
+from vecinos.engine.distances.base import CAPPED_L1, L1, L2, CoarseMetric
+from vecinos.engine.points import Points, Stored, prefetch_row, widen_row
 from vecinos.engine.search.candidates import (
-    THRESHOLD,
+    NO_WEIGHTS,
+    SLACK,
     Candidates,
     SearchMethod,
-    exact_buffers,
-    exact_candidates,
-    listed_points,
+    Wanted,
     new_buffers,
-    offer_strip,
-    score_panels,
-    with_padding,
+    read_buffers,
 )
-from vecinos.engine.search.methods import integer_loops
-from vecinos.engine.search.methods.integer_loops import Layout
+from vecinos.engine.search.methods import quantizer, traversal
 from vecinos.engine.search.methods.kd_order import Gaps, kd_order
-from vecinos.engine.search.methods.quantizer import BLANK_CODE, Codebook
-from vecinos.engine.search.threads import batches, run_all
-from vecinos.engine.simd.compiler import (
-    Floats,
-    Ints,
-    IntTable,
-    Longs,
-    LongTable,
-    Pointer,
-    kernel,
-    subroutine,
+from vecinos.engine.search.methods.quantizer import (
+    BLANK_CODE,
+    ERROR,
+    GAIN,
+    LONGEST,
+    N_PROBES,
+    Codebook,
 )
-from vecinos.engine.simd.lanes import PANEL, larger, load, smaller, store
-from vecinos.engine.simd.layout import aligned_zeros, empty_panels, interleaved, padded_rows
-from vecinos.engine.simd.scalars import as_float64, at
-from vecinos.engine.simd.tiles import STRIP_ROWS, least_key_from, store_tile, zero_strip
+from vecinos.engine.search.methods.rotation import Rotation
+from vecinos.engine.search.methods.tree_arrays import (
+    BLOCK,
+    LEAF,
+    Exact,
+    Nodes,
+    Queries,
+    new_scratch,
+)
+from vecinos.engine.search.threads import batches, run_all, slices
+from vecinos.engine.simd.compiler import Floats, FloatTable, IntTable, Pointer, inlined, kernel
+from vecinos.engine.simd.lanes import PANEL, is_blank, larger, load, smaller, store, where
+from vecinos.engine.simd.layout import aligned_zeros, padded_rows, rounded_up
+from vecinos.engine.simd.scalars import as_int16, at, row_of
 
-LEAF = STRIP_ROWS
-_NODE, _NEXT_KEY = range(2)  # the columns of `path` in `_descend`
-_FLOAT64 = -1  # This takes the place of the norm in the layout of a float64 tree.
-_FLOAT64_LAYOUT = _FLOAT64, 0, 0, 0
-_CELLS_PER_TASK = 2**17  # A thread encodes or packs this many cells at a time.
-_NS_PER_CANDIDATE = 100
+# Boxes of rotated points, or of bytes, cover only this many columns. More would skip little more.
+_BOX_COLUMNS = 32
+_NARROW = 48  # With no more columns than this, measuring a point twice would not pay.
+# The codes are trusted for a distance of this many times their error. With more columns, more
+# points lie within that error of a query's last neighbour, and all of those must be verified.
+_MIN_TRUST, _TRUST_PER_COLUMN = 40, 3
+FLAT_PROBES = 128  # The one frame of a flat tree is fitted to this many points.
+_CELLS_PER_TASK = 2**20  # A thread encodes at most about this many cells at a time.
+_NS_PER_QUERY, _NS_PER_LINE, _NS_PER_CANDIDATE = 500, 1, 60
 
 
-class Tree(SearchMethod):
-    """The structure and the search that both kinds of tree share.
+class Coding(NamedTuple):
+    """What a tree's leaves hold."""
+
+    rotation: Rotation | None = None
+    is_flat: bool = False
+    in_bytes: bool = False
+
+    @property
+    def kind(self) -> tuple[int, bool, bool]:
+        """The same, with the number of axes in place of the rotation."""
+        return self.rotation.width if self.rotation else 0, self.is_flat, self.in_bytes
+
+
+class KDTree(SearchMethod):
+    """Serves any metric that has a `CoarseMetric`.
 
     Attributes
     ----------
-    leaves, nodes : the strips of points and of boxes, as rows of int32 whatever they hold.
-    level_starts, box_counts : each level's first row in `nodes`, and its number of boxes.
-    strips : how many leaves and nodes a query visits on average, as `count_work` last found.
+    work : the queries searched so far, and the blocks, leaves and points that they measured.
     """
 
-    ns_per_strip: float
-    params = np.empty(0)
+    def __init__(self, coarse: CoarseMetric, points: Points, coding: Coding, threads: int) -> None:
+        self.coarse, self.coding, self.n_points = coarse, coding, len(points)
+        self.work = np.zeros(4, np.int64)
+        blank_costs = np.full(points.width, np.nan)  # NaN marks a column that has no blanks.
+        if coarse.has_point_caps.any():
+            costs = coarse.point_caps(blank_costs[None])[0]
+            blank_costs = np.where(coarse.has_point_caps, costs, np.nan)
+        stretch, table, space = 1.0, points, coarse
+        if rotation := coding.rotation:
+            table, stretch = Points(rotation.rotated(points, threads)), rotation.stretch
+            ones = np.ones(rotation.width)
+            space = CoarseMetric(L2, ones, ones == 0, coarse.typical * stretch)
+        factors = Gaps.of(coarse.factors, coarse.categories).factors
+        singles = np.empty(0, np.float32)
+        is_single = points.cells.dtype == np.float32 and not len(points.inverse_lengths)
+        is_in_range = (factors < 1e15) & ((factors > 1e-15) | (factors == 0))
+        if is_single and coarse.is_euclidean and points.width > _NARROW and is_in_range.all():
+            singles = factors.astype(np.float32)
+        is_whole = len(space.factors) == points.width and not coding.in_bytes
+        trust = max(_MIN_TRUST, _TRUST_PER_COLUMN * points.width) if is_whole else np.inf
+        self.exact = Exact(
+            factors,
+            singles,
+            blank_costs,
+            stretch,
+            float(trust),
+            len(points) // 4 + BLOCK,
+            NO_WEIGHTS,
+        )
+        self.points, width = points, len(space.factors)
+        self.codebook = quantizer.codebook_for(space, rotation is not None, *coding[1:])
+        n_boxed = min(width, _BOX_COLUMNS) if rotation else width
+        n_boxed *= not coding.is_flat
+        gaps = Gaps.of(space.factors[:n_boxed], space.categories[:n_boxed])
+        self.nodes = self._built(table, space, gaps, threads)
 
-    def __init__(self, table: Points, gaps: Gaps, threads: int) -> None:
-        order = kd_order(table, gaps, threads, LEAF)
-        self.order = with_padding(order, LEAF)
-        padded, width = padded_rows(order, LEAF), table.width
-        strip_size = self._strips(table, padded[:LEAF]).size
-        self.leaves = aligned_zeros((len(padded) // LEAF, strip_size), np.int32)
-        boxes = np.empty((len(self.leaves), 2 * width))
+    def _built(self, table: Points, space: CoarseMetric, gaps: Gaps, threads: int) -> Nodes:
+        book, count, n_boxed = self.codebook, len(table), len(gaps.factors)
+        (_, numbers, pairs, capped), n_blocks = book.layout, math.ceil(count / BLOCK)
+        order = np.full(n_blocks * BLOCK, -1, np.int32)
+        is_flat = self.coding.is_flat
+        order[:count] = (
+            np.random.default_rng(0).permutation(count)
+            if is_flat
+            else kd_order(table, gaps, threads, LEAF)
+        )
+        lines, box_lines = pairs + capped + book.is_expanded, pairs + capped
+        if book.in_bytes:
+            lines = (numbers + 1) // 2
+            lines += math.ceil(lines / book.segment)
+        if n_boxed < len(space.factors):
+            box_lines = n_boxed // 2
+        leaves = aligned_zeros((math.ceil(count / LEAF), lines * LEAF), np.int32)
+        leaf_boxes = aligned_zeros((n_blocks, (2 * box_lines + 1) * LEAF), np.int32)
+        leaf_boxes[:, -LEAF:] = order.view(np.uint32).reshape(n_blocks, LEAF, LEAF).min(axis=2)
+        boxes = np.empty((n_blocks, 3, rounded_up(n_boxed, PANEL)))
+        boxes[:] = np.array([[np.inf], [-np.inf], [np.inf]])
+        padded = rounded_up(table.width, PANEL)
+        blank_costs = np.full(max(padded, self.points.width), np.inf)
+        blank_costs[: self.points.width] = self.exact.blank_costs
+        sizes = np.minimum(count - BLOCK * np.arange(n_blocks), BLOCK)[:, None]
+        probes = BLOCK * np.arange(n_blocks)[:, None] + (2 * np.arange(N_PROBES) + 1) * sizes // (
+            2 * N_PROBES
+        )
 
-        def pack(part: slice) -> None:
-            rows = padded[part.start * LEAF : part.stop * LEAF]
-            self.leaves[part] = self._strips(table, rows)
-            boxes[part] = np.hstack(self._bounding_boxes(table, rows.reshape(-1, LEAF).T))
+        def fitted(rows: np.ndarray) -> np.ndarray:
+            cells = table[order[rows.ravel()]][:, : len(space.factors)]
+            return quantizer.fit_frames(
+                book, space, self.exact.blank_costs, cells.reshape(*rows.shape, -1)
+            )
 
-        run_all(pack, batches(len(boxes), LEAF * width, _CELLS_PER_TASK), threads)
-        levels, counts = list[np.ndarray](), [len(boxes)]
-        while not levels or counts[-1] > 1:
-            levels.append(padded_rows(boxes, LEAF))
-            children = levels[-1].reshape(-1, LEAF, 2 * width)
-            low, high = children[..., :width].min(axis=1), children[..., width:].max(axis=1)
-            boxes = np.hstack([low, high])
-            counts.append(len(boxes))
-        self.box_counts = np.array(counts[:-1])
-        self.level_starts = np.cumsum([0, *counts[1:]])
-        self.nodes = self._box_strips(np.concatenate(levels))
-        self.strips, self._counted_size = float(len(self.leaves)), 1
+        shared = fitted(np.arange(min(count, FLAT_PROBES))[None]) if is_flat else None
 
-    @abstractmethod
-    def _strips(self, table: Points, rows: np.ndarray) -> np.ndarray:
-        """Return the leaves for these rows: a row of int32 for each `LEAF` of them."""
+        def fill(part: slice) -> np.ndarray:
+            frames = (
+                fitted(probes[part])
+                if shared is None
+                else shared.repeat(part.stop - part.start, axis=0)
+            )
+            own = slice(part.start * LEAF, part.stop * LEAF)
+            _encode_blocks(
+                book,
+                table.stored,
+                order.reshape(-1, LEAF)[own],
+                blank_costs,
+                frames,
+                leaves[own],
+                leaf_boxes[part],
+                boxes[part].reshape(len(frames), boxes[0].size),
+                aligned_zeros((LEAF, padded), np.float64),
+                aligned_zeros((3, len(book.arranged)), np.float64),
+                aligned_zeros((2 * LEAF, quantizer.room_for_codes(book)), np.int32),
+            )
+            return frames
 
-    @abstractmethod
-    def _bounding_boxes(self, table: Points, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the lowest and the highest cells of some leaves. Each column of `rows` is one."""
+        size = min(
+            _CELLS_PER_TASK // (BLOCK * padded) + 1,
+            max(math.ceil(n_blocks / threads), 16384 // BLOCK),
+        )
+        frames = np.concatenate(run_all(fill, slices(n_blocks, size), threads))
+        frames = frames.max(axis=0, keepdims=True) if is_flat else frames
+        firsts = leaf_boxes[:, -LEAF:].view(np.uint32).min(axis=1)
+        blocks = np.column_stack([boxes[..., :n_boxed].reshape(n_blocks, 3 * n_boxed), firsts])
+        block_boxes, branches = _in_panels(blocks, n_boxed)
+        branch_boxes = _in_panels(branches, n_boxed)[0]
+        return Nodes(order, leaves, leaf_boxes, frames, block_boxes, branch_boxes, gaps.factors)
 
-    @abstractmethod
-    def _box_strips(self, boxes: np.ndarray) -> np.ndarray:
-        """Return the nodes for these boxes, each given as its lowest cells and then its highest."""
+    def cost(self, count: int) -> float:
+        n_queries, _, n_leaves, _ = self.work.tolist()
+        # Before any query, the guess is that a tree measures the square root of its leaves.
+        guess = len(self.nodes.leaves) ** (1 if self.coding.is_flat else 0.5)
+        visited = n_leaves / n_queries if n_queries else guess
+        lines = self.nodes.leaves.shape[1] // LEAF
+        return _NS_PER_QUERY + visited * (lines + 4) * _NS_PER_LINE + count * _NS_PER_CANDIDATE
 
-    @abstractmethod
-    def _search(
-        self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
-    ) -> tuple[Candidates, int]:
-        """Return the candidates, and the number of strips that were visited."""
+    def in_order(self, queries: np.ndarray, positions: np.ndarray, threads: int) -> np.ndarray:
+        """Sort the queries by their nearest block, so that adjacent ones read the same memory."""
+        if len(positions) <= LEAF or len(self.nodes.frames) == 1:
+            return positions
 
-    def count_work(self, pilots: np.ndarray, size: int) -> None:
-        """Search for the pilot queries, so that `cost` rests on a count and not on a guess."""
-        self.strips, self._counted_size = self._search(pilots, size)[1] / len(pilots), size
+        def homes(part: slice) -> np.ndarray:
+            return self._located(
+                queries.take(positions[part], axis=0), Wanted(0), np.empty((0, 0), np.int64)
+            ).homes
 
-    def cost(self, size: int) -> float:
-        strips = min(self.strips * (size / self._counted_size) ** 0.5, 1.1 * len(self.leaves))
-        return strips * self.ns_per_strip + size * _NS_PER_CANDIDATE
+        parts = batches(len(positions), queries.shape[1] + PANEL, _CELLS_PER_TASK // 16)
+        found = np.concatenate(run_all(homes, parts, threads))
+        # NumPy sorts 16 bits by radix. With more blocks than that, adjacent ones share a key.
+        shift = max(len(self.nodes.frames).bit_length() - 16, 0)
+        return positions[np.argsort((found >> shift).astype(np.uint16), kind="stable")]
 
-    def candidates(
-        self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
-    ) -> Candidates:
-        return self._search(queries, size, radii)[0]
+    def _located(self, queries: np.ndarray, wanted: Wanted, buffers: np.ndarray) -> Queries:
+        """Return the queries as the kernels take them, with the nearest block of each."""
+        count, coarse, rotation, book = (
+            len(queries),
+            self.coarse,
+            self.coding.rotation,
+            self.codebook,
+        )
+        cells = rotation.rotated(Points(queries)) if rotation else queries
+        coordinates = np.zeros((count, rounded_up(cells.shape[1], PANEL)))
+        coordinates[:, : cells.shape[1]] = cells
+        # Only the Gower distance has caps that differ from query to query.
+        caps = np.array(
+            coarse.query_caps(queries if coarse.norm == CAPPED_L1 else queries[:1]), order="C"
+        )
+        with np.errstate(over="ignore"):
+            singles = queries[
+                : count if len(self.exact.single_factors) and len(buffers) else 0
+            ].astype(np.float32)
+        located = Queries(
+            np.require(queries, requirements=["C", "W"]),
+            singles if np.array_equal(singles, queries) else singles[:0],
+            coordinates,
+            quantizer.in_columns(queries, book.arranged)
+            if book.layout[1] < book.layout[2] and len(buffers)
+            else coordinates,
+            caps,
+            quantizer.in_columns(caps[: len(buffers)], book.columns),
+            rotation.errors(queries) if rotation and wanted.size else np.zeros(count),
+            wanted.stops_among(self.n_points, count),
+            np.zeros(count, np.int64),
+            np.empty((count, len(self.nodes.branch_boxes) * PANEL)),
+            buffers,
+        )
+        if not self.coding.is_flat:
+            traversal.locate(coarse.norm, self.nodes, located, np.empty(PANEL))
+        return located
 
-    def _descend(self, layout: Layout, queries: np.ndarray, size: int, buffers: np.ndarray) -> int:
-        """Fill the queries' buffers, and return how many strips were visited."""
-        path = np.empty((len(self.box_counts), 2), np.int64)
-        scores = aligned_zeros(((len(path) + 1) * LEAF,), np.int32)
-        scratch = empty_panels(LEAF, queries.shape[1] + 1).ravel()
-        tree = self.leaves, self.order, self.nodes, self.level_starts, self.box_counts
-        workspace = path, scores, scratch
-        return _descend(*tree, layout, self.params, queries, size, buffers, *workspace)
-
-
-class KDTree(Tree):
-    """A tree of float64 points, which are measured by the metric's own loop."""
-
-    @staticmethod
-    def supports(metric: Metric) -> bool:
-        """Return whether no point in a box can be nearer than the box is, under this metric."""
-        return metric.kernel_params[kp.LOOP] in kp.NORM_LOOPS
-
-    def __init__(self, metric: Metric, points: Points, threads: int) -> None:
-        self.metric, self.params = metric, metric.kernel_params
-        self.ns_per_strip = 30 + 2 * LEAF * points.width * metric.ns_per_cell
-        super().__init__(points, Gaps.under(metric), threads)
-
-    def _strips(self, table: Points, rows: np.ndarray) -> np.ndarray:
-        return self._box_strips(table[rows])
-
-    def _bounding_boxes(self, table: Points, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        cells = table[rows.ravel()].reshape(*rows.shape, -1)
-        return cells.min(axis=0), cells.max(axis=0)
-
-    def _box_strips(self, boxes: np.ndarray) -> np.ndarray:
-        return interleaved(boxes, PANEL).reshape(len(boxes) // LEAF, -1).view(np.int32)
-
-    def _search(
-        self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
-    ) -> tuple[Candidates, int]:
-        buffers = exact_buffers(self.metric, len(queries), size, radii)
-        n_visited = self._descend(_FLOAT64_LAYOUT, queries.view(np.int32), size, buffers)
-        return exact_candidates(self.metric, buffers, size, by_number=radii is not None), n_visited
-
-
-class QuantizedTree(Tree):
-    """A tree of int16 codes, which are measured by `integer_loops`."""
-
-    def __init__(self, codebook: Codebook, points: Points, threads: int) -> None:
-        self.codebook = codebook
-        _, numbers, pairs, capped = codebook.layout
-        self.ns_per_strip = 25 + 2.5 * (pairs + capped)
-        codes = np.empty((len(points), 2 * (pairs + capped)), np.int16)
-
-        def encode(part: slice) -> float:
-            rows = np.arange(part.start, part.stop, dtype=np.int32)
-            codes[part], _, error = codebook.encode_points(points, rows)
-            return error
-
-        parts = batches(len(points), points.width, _CELLS_PER_TASK)
-        self.error = max(run_all(encode, parts, threads))
-        coarse, columns = codebook.coarse, np.arange(codes.shape[1])
-        weights = (columns < np.count_nonzero(~coarse.categories)).astype(float)
-        mismatches = coarse.factors[coarse.categories] * codebook.quantizer.gain
-        weights[2 * numbers : 2 * numbers + len(mismatches)] = mismatches
-        gaps = Gaps.of(weights, columns >= 2 * numbers, BLANK_CODE)
-        super().__init__(Points(codes), gaps, threads)
-
-    def _strips(self, table: Points, rows: np.ndarray) -> np.ndarray:
-        return interleaved(table.cells.take(rows, axis=0).view(np.int32), LEAF)
-
-    def _bounding_boxes(self, table: Points, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Leave blanks out of the boxes, which their code would otherwise stretch very far.
-
-        The bound stays true, because a blank costs its cap, and a box takes its points' lowest cap.
-        """
-        codes = table.cells.take(rows, axis=0)
-        lows = codes.min(axis=0)
-        if self.codebook.layout[3]:
-            codes[codes == BLANK_CODE] = -(2**15)
-        return lows, codes.max(axis=0)
-
-    def _box_strips(self, boxes: np.ndarray) -> np.ndarray:
-        return interleaved(boxes.astype(np.int16).view(np.int32), LEAF)
-
-    def _search(
-        self, queries: np.ndarray, size: int, radii: np.ndarray | None = None
-    ) -> tuple[Candidates, int]:
-        coarse, quantizer = self.codebook.coarse, self.codebook.quantizer
-        encoded, layout = self.codebook.encode_queries(queries)
-        error, thresholds = self.error + encoded.error, None
+    def candidates(self, queries: np.ndarray, wanted: Wanted) -> Candidates:
+        coarse, book, count, radii = self.coarse, self.codebook, len(queries), wanted.radii
+        power = 2 if coarse.norm == L2 else 1
         if radii is not None:
-            thresholds = quantizer.scores_beyond(coarse.coarse_radii(radii), error)
-        buffers = new_buffers(len(queries), size, thresholds)
-        n_visited = self._descend(layout, encoded.codes.view(np.int32), size, buffers)
-        points = listed_points(buffers, size, by_number=radii is not None)
-        bounds = coarse.lower_bounds(queries, quantizer.lower_bounds(buffers[:, THRESHOLD], error))
-        return Candidates(points, bounds), n_visited
+            with np.errstate(over="ignore"):
+                radii = coarse.coarse_radii(queries, radii) ** power
+        located = self._located(queries, wanted, new_buffers(count, wanted.quota, radii))
+        if wanted.floors is not None:
+            slack = coarse.coarse_radii(queries, wanted.floors) * (-1.0 if power == 2 else 1.0)
+            located.buffers[:, SLACK] = slack.view(np.int64)
+        # Only a blank or an unseen level gives a number a cap, so most tables need none.
+        norm, numbers, pairs, capped = book.layout
+        if norm == CAPPED_L1 and not capped and np.isinf(located.caps[:, ~coarse.categories]).all():
+            book = book._replace(layout=(L1, numbers, pairs, 0))
+        exact = self.exact if self.coding.is_flat else self.exact._replace(weights=wanted.weights)
+        guesses = self.coding.is_flat and radii is None and wanted.size < self.n_points
+        scratch, lists = (
+            new_scratch(book, located),
+            (np.empty((count, PANEL)), np.empty((PANEL, count + 1), np.int64)),
+        )
+        traversal.search(
+            book,
+            self.nodes,
+            self.points.stored,
+            exact,
+            located,
+            scratch,
+            wanted.quota,
+            guesses,
+            *lists,
+        )
+        self.work += scratch.work
+        points, bounds = read_buffers(located.buffers, wanted)
+        # The verifier adds the same terms in another order.
+        bounds = (np.sqrt(bounds) if power == 2 else bounds) * (1 - 1e-12)
+        true_bounds = coarse.lower_bounds(queries, bounds)
+        true_bounds[np.isnan(bounds) | (true_bounds == 0) & (bounds > 0)] = np.nan
+        return Candidates(points, true_bounds)
 
 
-@subroutine
-def _score_float64(
-    strip: Pointer,
-    are_boxes: bool,
-    query: Pointer,
-    width: int,
-    params: Pointer,
-    scores: Pointer,
-    scratch: Pointer,
-) -> None:
-    """Score a strip of float64 points, or of boxes, each through its place nearest the query."""
-    panels = at(scratch, LEAF) if are_boxes else strip
-    for panel in range(LEAF // PANEL if are_boxes else 0):
-        for j in range(width):
-            lows = at(strip, (2 * panel * width + j) * PANEL)
-            nearest = larger(load(lows), smaller(load(at(lows, width * PANEL)), query[j]))
-            store(at(panels, (panel * width + j) * PANEL), nearest)
-    score_panels(panels, np.int64(LEAF), query, params, scratch, scores)
+def _in_panels(boxes: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return boxes in panels, and the box around each panel.
+
+    A box is its lowest cells, its highest cells, the least cost of a blank in each column, and the
+    number of its first point. Padding has no first point.
+    """
+    padded = padded_rows(boxes, PANEL).copy()
+    padded[len(boxes) :, -1] = np.inf
+    panels = padded.reshape(-1, PANEL, boxes.shape[1])
+    around = panels.min(axis=1)
+    around[:, width : 2 * width] = panels[..., width : 2 * width].max(axis=1)
+    return np.ascontiguousarray(panels.transpose(0, 2, 1)).reshape(len(panels), -1), around
+
+
+@inlined
+def _transpose(rows: Pointer, stride: int, count: int, lines: Pointer) -> None:
+    for j in range(count):
+        for i in range(LEAF):
+            lines[j * LEAF + i] = rows[i * stride + j]
+
+
+@inlined
+def _bound_codes(codes: Pointer, stride: int, count: int, lows: Pointer, highs: Pointer) -> None:
+    """Write the lowest and the highest of a leaf's codes, into the lines of its block's boxes.
+
+    Blanks are left out, since their code would stretch a box very far. The bound stays true,
+    because a blank costs its cap, and a box takes its points' lowest cap.
+    """
+    for j in range(count):
+        low, high = 2**15 - 1, -(2**15)
+        for i in range(LEAF):
+            code = codes[i * stride + j]
+            low, high = min(low, code), max(high, code if code != BLANK_CODE else -(2**15))
+        place = (j >> 1) * 2 * LEAF + (j & 1)
+        lows[place], highs[place] = low, high
 
 
 @kernel
-def _descend(
+def _encode_blocks(
+    book: Codebook,
+    table: Stored,
+    order: IntTable,
+    all_blank_costs: Floats,
+    frames: FloatTable,
     leaves: IntTable,
-    order: Ints,
-    nodes: IntTable,
-    level_starts: Longs,
-    box_counts: Longs,
-    layout: Layout,
-    params: Floats,
-    queries: IntTable,
-    size: int,
-    buffers: LongTable,
-    path: LongTable,
-    all_scores: Ints,
-    scratch: Floats,
-) -> int:
-    """Search the tree for each query, and return how many strips were visited in all.
-
-    The search is depth first and nearest box first. It leaves a node when none of the remaining
-    boxes is nearer than the query's threshold. A leaf counts as level -1.
-
-    There is no recursion. `all_scores` holds the scores of the current leaf, and then those of the
-    current node at each level. For each level, `path` holds that node's number and the key from
-    which to look for its next child. A child's key is its score with its own position in the lowest
-    bits, as `least_key_from` makes it.
-    """
-    stride, top, n_visited = queries.shape[1], len(box_counts) - 1, 0
-    lines = leaves.shape[1] // LEAF
-    for q in range(len(queries)):
-        query, buffer = at(queries, q * stride), at(buffers, q * buffers.shape[1])
-        level, node = top, 0
-        while level <= top:
-            n_visited, scores = n_visited + 1, at(all_scores, (level + 1) * LEAF)
-            if level < 0:
-                strip, highs = at(leaves, node * leaves.shape[1]), 0
-            else:
-                first_node = at(level_starts, level)[0]
-                strip, highs = at(nodes, (first_node + node) * nodes.shape[1]), lines
-            if layout[0] == _FLOAT64:
-                point, boxes = as_float64(query), as_float64(strip)
-                _score_float64(
-                    boxes, level >= 0, point, stride // 2, at(params, 0), scores, at(scratch, 0)
-                )
-            else:
-                found = integer_loops.scores(zero_strip(), layout, strip, highs, query, stride)
-                store_tile(scores, found)
-            if level < 0:
-                offer_strip(buffer, scores, at(order, node * LEAF), size)
-                level = 0
-            else:
-                at(path, 2 * level)[_NODE], at(path, 2 * level)[_NEXT_KEY] = node, 0
-            # Go up to the first level that has a child left to visit.
-            while level <= top:
-                cursor = at(path, 2 * level)
-                key = least_key_from(at(all_scores, (level + 1) * LEAF), cursor[_NEXT_KEY])
-                cursor[_NEXT_KEY], node = key + 1, cursor[_NODE] * LEAF + (key & LEAF - 1)
-                if key & -LEAF >= buffer[THRESHOLD]:
-                    level += 1
-                elif node < at(box_counts, level)[0]:  # Any later box is only padding.
-                    level -= 1
-                    break
-    return n_visited
+    leaf_boxes: IntTable,
+    boxes: FloatTable,
+    rows: FloatTable,
+    cell_scratch: FloatTable,
+    scratch: IntTable,
+) -> None:
+    """Fill some blocks' leaves and boxes, and complete their frames. `order` has a row a leaf."""
+    (_, numbers, pairs, capped), columns, arranged = (
+        book.layout,
+        at(book.columns, 0),
+        at(book.arranged, 0),
+    )
+    padded, stride, n_boxed = rows.shape[1], scratch.shape[1], boxes.shape[1] // 3
+    box_lines, blank_costs = leaf_boxes.shape[1] // (2 * LEAF), at(all_blank_costs, 0)
+    steps, cells, caps = row_of(cell_scratch, 0), row_of(cell_scratch, 1), row_of(cell_scratch, 2)
+    for leaf in range(len(leaves)):
+        block, own = leaf // LEAF, at(order, leaf * LEAF)
+        frame, box = at(frames, block * frames.shape[1]), at(boxes, block * 3 * n_boxed)
+        for i in range(LEAF):
+            ahead = min(leaf * LEAF + i + 1 + 256 // padded, len(leaves) * LEAF - 1)
+            prefetch_row(table, max(at(order, ahead)[0], 0), 4096)
+            widen_row(
+                table, np.int64(own[i] if own[i] >= 0 else own[0]), at(rows, i * padded), padded
+            )
+        longest = worst = 0.0
+        for i in range(LEAF):
+            row, codes = at(rows, i * padded), at(scratch, i * stride)
+            for j in range(len(book.arranged) if pairs > numbers else 0):
+                cells[j] = row[arranged[j]] if arranged[j] >= 0 else 0.0
+            squares, moved = quantizer.encode(
+                book, cells if pairs > numbers else row, frame, book.radius, steps, codes
+            )
+            longest, worst = max(longest, squares), max(worst, moved)
+            if book.is_expanded:
+                quantizer.expand(codes, pairs, 1)
+            for j in range(2 * capped):
+                is_capped = columns[j] >= 0 and row[columns[j]] != row[columns[j]]
+                caps[j] = blank_costs[columns[j]] if is_capped else np.inf
+            quantizer.encode_caps(caps, 2 * capped, frame[GAIN], at(codes, pairs))
+        frame[LONGEST] = max(frame[LONGEST], longest)
+        frame[ERROR] = max(frame[ERROR], quantizer.error_of(book, worst))
+        for j in range(0, n_boxed, PANEL):
+            low, high = load(at(box, j)), load(at(box, n_boxed + j))
+            for i in range(LEAF):
+                x = load(at(rows, i * padded + j))
+                low, high = smaller(x, low), larger(x, high)
+            store(at(box, j), low)
+            store(at(box, n_boxed + j), high)
+            for i in range(LEAF if capped else 0):
+                costs, x = at(box, 2 * n_boxed + j), load(at(rows, i * padded + j))
+                store(costs, where(is_blank(x), load(at(blank_costs, j)), load(costs)))
+        lows, codes = at(leaf_boxes, block * leaf_boxes.shape[1] + leaf % LEAF), at(scratch, 0)
+        highs = as_int16(at(lows, box_lines * LEAF))
+        _bound_codes(as_int16(codes), 2 * stride, 2 * box_lines, as_int16(lows), highs)
+        if book.in_bytes:
+            codes = at(scratch, LEAF * stride)
+            for i in range(LEAF):
+                quantizer.as_bytes(at(scratch, i * stride), book, False, at(codes, i * stride))
+        _transpose(codes, stride, leaves.shape[1] // LEAF, at(leaves, leaf * leaves.shape[1]))

@@ -1,346 +1,237 @@
-"""Choosing a search method, from the work that a few pilot queries do on a sample of the points.
+"""Deciding whether the queries repay a tree, and how that tree should hold its points.
 
-Costs are nanoseconds of one core, worked out from counts and never from a clock, so the choice is
-repeatable. A method is built only if the queries repay it. The constants are empirical, and need
-only be roughly right, since a poor choice of method costs time and never changes an answer.
+A few pilot queries are measured against a sample of the points, which shows how near their
+neighbours will be and how many points each kind of code would let through. Costs are nanoseconds of
+one core, worked out from those counts and never from a clock, so the choice is repeatable. It need
+only be roughly right: near a tie either choice is as good, and no choice changes an answer.
 """
 
-from collections.abc import Callable, Iterator
-from functools import cached_property, partial
-from typing import NamedTuple
+import math
+import threading
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
-from vecinos.engine.distances.base import L2, Metric
+from vecinos.engine.distances.base import CoarseMetric, Metric
 from vecinos.engine.distances.measure import distance_matrix
 from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import SearchMethod
 from vecinos.engine.search.methods.brute_force import BruteForce
-from vecinos.engine.search.methods.filtered_scan import (
-    ByteFilter,
-    FilteredScan,
-    Projection,
-    ProjectionFilter,
-    principal_axes,
-)
-from vecinos.engine.search.methods.kd_tree import LEAF, KDTree, QuantizedTree, Tree
-from vecinos.engine.search.methods.quantized_scan import ByteScan, QuantizedScan
-from vecinos.engine.search.methods.quantizer import Codebook, ScalarQuantizer
-from vecinos.engine.simd.tiles import HAS_BYTE_DOT, TILE_ROWS
+from vecinos.engine.search.methods.kd_tree import FLAT_PROBES, Coding, KDTree
+from vecinos.engine.search.methods.quantizer import byte_gain
+from vecinos.engine.search.methods.rotation import Rotation, one_blas_thread, principal_axes
+from vecinos.engine.simd.tiles import HAS_BYTE_DOT, MAX_BYTE_CODE
 
-_N_PILOTS = 16
-# The sample has about `_SAMPLE_CELLS` cells, within these limits on its number of points.
-_SAMPLE_SIZE, _MIN_SAMPLE_SIZE, _SAMPLE_CELLS = 1024, 256, 2**14
-# A trial tree holds one point in 16, up to this many cells.
-_TREE_SUBSAMPLING, _TREE_SAMPLE_CELLS = 16, 2**20
-_MAX_AXES = 144
-# A pilot's farthest neighbour is represented by the point of this rank within the sample.
-_RANK = 3
-# The codes must be precise at the distance of a usual list's last candidate, which has this rank.
-_USUAL_LIST = 12
-# With a lower `_contrast`, a tree seldom skips anything, so only a much larger job tries one.
-_MIN_CONTRAST = 1.6
-# A trial is made only for a job that costs this many times as much as the trial.
-_WORK_PER_TRIAL = 12
+MIN_POINTS_FOR_A_TREE = 256
+_MIN_POINTS_PER_CANDIDATE = 8  # With fewer, a tree is little faster than brute force.
+_GROWTH_TO_PLAN_AGAIN = 8  # A tree is planned again once it has had this many times the queries.
+_USUAL_COUNT = 10  # A tree that is built ahead is planned for this many neighbours.
+_N_PILOTS, _SAMPLE_SIZE = 16, 512
+_MAX_AXES, _AXES_STEP = 144, 16
 
-_NS_TO_SAMPLE = 1e6  # to fit a codebook, or to make a small trial
-_NS_TO_ENCODE_POINT, _NS_TO_ENCODE_CELL = 20, 1.5
-_NS_TO_ORDER_POINT = 150
-_NS_TO_PROJECT_CELL = 0.013  # onto one axis
-_NS_TO_FIND_AXES, _NS_TO_FIND_AXES_PER_CELL = 1.5e7, 15  # a fixed cost, plus one per sampled cell
-
-_QUANTIZED_ROUNDS = 3  # After this many failed rounds, only float64 methods are used.
-# Rounding may be why a round failed, so a method is used again only if it is this many times as
-# fast as brute force.
-_MIN_SPEEDUP_TO_RETRY = 3
-_MIN_POINTS_PER_CANDIDATE = 8  # With fewer, no method is much faster than brute force.
-
-
-class Job(NamedTuple):
-    """A batch of queries for which a method must be chosen."""
-
-    pilots: np.ndarray
-    n_queries: int
-    size: int  # the number of candidates for each query
-    threads: int
-    exact: bool  # whether only float64 methods are allowed
-
-    def total(self, estimate: "Estimate") -> float:
-        return estimate.build_cost + self.n_queries * estimate.query_cost
-
-
-class Estimate(NamedTuple):
-    """A method's predicted costs, and a function that builds it."""
-
-    build_cost: float
-    query_cost: float
-    build: Callable[[Job], SearchMethod]
-
-
-Trial = Callable[[Job], Estimate]
+_NS_TO_PLAN, _NS_TO_ORDER_POINT, _NS_TO_ENCODE_CELL = 8e5, 150, 2
+_NS_PER_QUERY = 500  # what a tree takes for a query beyond what brute force does
+_NS_TO_ROTATE_CELL = 0.03  # onto one axis
+_NS_PER_BYTE, _NS_PER_INT16 = 0.008, 0.02  # to score one cell of one point
+_NS_PER_POINT, _NS_PER_POINT_IN_A_BOX = 0.1, 0.4  # the rest of scoring a point, flat and in a tree
+_NS_PER_HIT, _NS_PER_BYTE_HIT = 25, 0.07  # to measure a point that the codes let through
+_HITS_PER_NEIGHBOR = 3  # Thresholds start high, so this many times the final hits are measured.
 
 
 class Planner:
-    """Chooses and builds methods. `methods` holds those that have been built, by class."""
+    """Holds the brute force of some points and, once it is built, their `tree`."""
 
     def __init__(self, metric: Metric, points: Points) -> None:
-        self.points, self.estimator = points, Estimator(metric, points)
-        self.brute_force = BruteForce(metric, points)
-        self.methods: dict[type, SearchMethod] = {BruteForce: self.brute_force}
-        # If the estimator kept the trials, a reference cycle would hold the points in memory until
-        # the next garbage collection.
-        self._trials: dict[int, dict[type, Estimate]] = {}
-        self._choices: dict[tuple[int, int, bool], SearchMethod] = {}
+        self.metric, self.points, self.brute_force = metric, points, BruteForce(metric, points)
+        self.tree: KDTree | None = None
+        self._n_queries, self._planned_for, self._spent = 0, 0.0, 0.0
+        self._lock = threading.Lock()  # Threads that share a model build its tree only once.
 
     def choose(
-        self, queries: np.ndarray, n_queries: int, size: int, threads: int, failures: int = 0
+        self, queries: np.ndarray, positions: np.ndarray, count: int, threads: int
     ) -> SearchMethod:
-        """Return the fastest method for `n_queries` like these, after `failures` failed rounds."""
-        exact = failures >= _QUANTIZED_ROUNDS
-        # A choice is reused for every job whose sizes are within the same powers of two.
-        key = n_queries.bit_length(), size.bit_length(), exact
-        if key not in self._choices:
-            job = Job(self._pilots(queries), n_queries, size, threads, exact)
-            self._choices[key] = self._fastest(job)
-        chosen = self._choices[key]
-        if failures and self.brute_force.cost(size) < _MIN_SPEEDUP_TO_RETRY * chosen.cost(size):
-            return self.brute_force
-        return chosen
+        """Return the method by which to find `count` candidates for the queries at `positions`."""
+        points, brute_force = self.points, self.brute_force
+        if len(points) < max(count * _MIN_POINTS_PER_CANDIDATE, MIN_POINTS_FOR_A_TREE):
+            return brute_force
+        with self._lock:
+            self._n_queries += len(positions)
+            self._spent += (
+                max(brute_force.cost(0) - _NS_PER_QUERY, 0) * len(positions)
+                + brute_force.cost_of_a_call
+            )
+            per_point = _NS_TO_ORDER_POINT / 2 + points.width * _NS_TO_ENCODE_CELL
+            is_repaid = self._spent > 3 * _NS_TO_PLAN + len(points) * per_point
+            if is_repaid and self._n_queries > _GROWTH_TO_PLAN_AGAIN * self._planned_for:
+                pilots = queries[positions[:: math.ceil(len(positions) / _N_PILOTS)]]
+                self._plan(pilots, self._n_queries, count, threads)
+        return self.tree or brute_force
 
-    def _pilots(self, queries: np.ndarray) -> np.ndarray:
-        """Return `_N_PILOTS` of the queries, adding training points if there are too few."""
-        some = queries[:: max(len(queries) // _N_PILOTS, 1)][:_N_PILOTS]
-        missing = _N_PILOTS - len(some)
-        others = np.arange(missing) * len(self.points) // max(missing, 1)
-        return np.concatenate([some, self.points[others]])
+    def build(self, threads: int) -> None:
+        """Build the tree that is best for many queries, and keep it for good."""
+        with self._lock:
+            if self._planned_for < math.inf and len(self.points) >= MIN_POINTS_FOR_A_TREE:
+                self._plan(self.points[:0], 100 * len(self.points), _USUAL_COUNT, threads)
+                self._planned_for = math.inf
 
-    def _fastest(self, job: Job) -> SearchMethod:
-        if job.size * _MIN_POINTS_PER_CANDIDATE > len(self.points):
-            return self.brute_force
-
-        def total(method: SearchMethod) -> float:
-            return method.cost_of_a_call + job.n_queries * method.cost(job.size)
-
-        allowed = (BruteForce, KDTree) if job.exact else SearchMethod
-        best = min((m for m in list(self.methods.values()) if isinstance(m, allowed)), key=total)
-        trials = self._trials.setdefault(job.size.bit_length(), {})
-        to_beat, estimates = total(best), list[Estimate]()
-        for kind, min_job_cost, trial in self.estimator.possible(job, to_beat):
-            if kind not in self.methods and min_job_cost <= to_beat:
-                trials[kind] = trials.get(kind) or trial(job)
-                estimates.append(trials[kind])
-                to_beat = min(to_beat, job.total(trials[kind]))
-        # Once built, a method counts its real work. If that is worse than the next method's
-        # estimate, the next one is built too.
-        for estimate in sorted(estimates, key=job.total):
-            if job.total(estimate) < total(best):
-                method = estimate.build(job)
-                self.methods[type(method)], best = method, min(best, method, key=total)
-        return best
+    def _plan(self, pilots: np.ndarray, n_queries: int, count: int, threads: int) -> None:
+        self._planned_for = n_queries
+        with np.errstate(all="ignore"):  # A pilot may be infinite, or far enough to overflow.
+            trial = _Trial(self.metric, self.points, pilots, n_queries, count)
+            if trial.coarse is None:
+                return
+            coding = min(trial.estimates(), key=lambda estimate: estimate[0])[1]
+        if self.tree is None or self.tree.coding.kind != coding.kind:
+            self.tree = KDTree(trial.coarse, self.points, coding, threads)
 
 
-class Estimator:
-    """Predicts what each method would cost on these points, by a trial on a sample of them."""
+class _Trial:
+    """Some pilot queries, measured against a random sample of the points."""
 
-    def __init__(self, metric: Metric, points: Points) -> None:
-        self.metric, self.points = metric, points
-        per_point = _NS_TO_ENCODE_POINT + points.width * _NS_TO_ENCODE_CELL
-        self._encoding_cost = len(points) * per_point
-        self._max_axes = min(_MAX_AXES, points.width // 3) // TILE_ROWS * TILE_ROWS
-
-    def possible(self, job: Job, to_beat: float) -> Iterator[tuple[type, float, Trial]]:
-        """Yield each suitable method, the least job cost that repays a trial, and the trial."""
-        if to_beat < self._encoding_cost + _NS_TO_SAMPLE:
-            return
-        codebook, width = None if job.exact else self.codebook, self.points.width
-        small_trial = self._encoding_cost + _WORK_PER_TRIAL * _NS_TO_SAMPLE
-        tree_trial = small_trial + 2 * len(self.points) * _NS_TO_ORDER_POINT
-        if codebook:
-            yield QuantizedScan, 0, self._scan
-            if to_beat > tree_trial and self._contrast < _MIN_CONTRAST:
-                tree_trial *= _WORK_PER_TRIAL
-
-        lacks_range = not codebook or codebook.quantizer.lacks_range
-        # In one or two dimensions, neighbours are often closer together than int16 can tell.
-        if KDTree.supports(self.metric) and (lacks_range or width < 3):
-            yield KDTree, tree_trial, partial(self._tree, KDTree)
-        elif codebook:
-            yield QuantizedTree, tree_trial, partial(self._tree, QuantizedTree)
-
-        if lacks_range or not self._fitted.coarse.is_euclidean:
-            return
-        if HAS_BYTE_DOT:
-            yield ByteFilter, 2 * small_trial, self._bytes
-        finding_axes = _NS_TO_FIND_AXES + _SAMPLE_SIZE * width * _NS_TO_FIND_AXES_PER_CELL
-        min_job_cost = _WORK_PER_TRIAL * finding_axes
-        if self._max_axes and to_beat > min_job_cost and 2 * self._dimension < self._max_axes:
-            yield ProjectionFilter, min_job_cost, self._projection
-
-    @cached_property
-    def shuffled(self) -> np.ndarray:
-        return np.random.default_rng(0).permutation(len(self.points)).astype(np.int32)
-
-    @cached_property
-    def sample(self) -> np.ndarray:
-        count = min(max(_SAMPLE_CELLS // self.points.width, _MIN_SAMPLE_SIZE), _SAMPLE_SIZE)
-        affordable = max(len(self.points) // 4, _MIN_SAMPLE_SIZE // 2)
-        return self.points[self._sample_rows(min(count, affordable))]
-
-    @cached_property
-    def _sample_distances(self) -> np.ndarray:
-        """The sorted distances from a few sampled points to the others. A 0 counts as infinite."""
-        distances = distance_matrix(self.metric, self.sample, self.sample[:_N_PILOTS])
-        np.fill_diagonal(distances, 0)
-        return np.sort(np.where(distances > 0, distances, np.inf))
-
-    def _usual_distance(self, rank: int) -> float:
-        """Return the median distance to the sampled point of this rank, or else to the farthest."""
-        nearer = self._sample_distances[:, : rank + 1]
-        distances = np.sort(np.where(nearer < np.inf, nearer, 0).max(axis=1))
-        return float(distances[len(distances) // 2])
-
-    @cached_property
-    def codebook(self) -> Codebook | None:
-        """The int16 codebook, or None without a coarse metric or a usable typical distance."""
-        typical = self._usual_distance(_USUAL_LIST * len(self.sample) // len(self.points))
-        coarse = self.metric.coarse_metric(typical) if 1e-100 < typical < 1e100 else None
-        return Codebook.fit(coarse, self.sample) if coarse else None
-
-    @cached_property
-    def _contrast(self) -> float:
-        """The ratio of the distance to a usual point to the distance to the nearest."""
-        return self._usual_distance(len(self.sample) // 2) / self._usual_distance(0)
-
-    @cached_property
-    def _dimension(self) -> float:
-        """The participation ratio: about how many principal components hold the variance."""
-        centred = (self.sample - self.sample.mean(axis=0)) * self._fitted.coarse.factors
-        centred /= abs(centred).max()
-        products = np.einsum("qj,pj->qp", centred[:_N_PILOTS], centred[_N_PILOTS:])
-        return np.square(centred).sum(axis=1).mean() ** 2 / max(np.square(products).mean(), 1e-100)
+    def __init__(
+        self, metric: Metric, points: Points, pilots: np.ndarray, n_queries: int, count: int
+    ) -> None:
+        self.points, self.n_queries, self.count = points, n_queries, count
+        size = min(_SAMPLE_SIZE + _N_PILOTS, len(points) // 2)
+        rows = points[np.random.default_rng(0).choice(len(points), size, replace=False)]
+        self.sample, stand_ins = rows[_N_PILOTS:], rows[:_N_PILOTS]
+        every = np.concatenate([pilots, stand_ins])
+        distances = distance_matrix(metric, self.sample, every)
+        distances = np.sort(np.where(distances > 0, distances, np.inf))
+        # The metric is described from the points alone, since later queries may differ from these.
+        typical = _middle(distances[len(pilots) :, _USUAL_COUNT * size // len(points)])
+        self.coarse = metric.coarse_metric(typical) if 1e-100 < typical < 1e100 else None
+        self.pilots, self._distances = every[:_N_PILOTS], distances[:_N_PILOTS]
 
     @property
-    def _fitted(self) -> Codebook:
-        assert self.codebook is not None
-        return self.codebook
+    def _coarse(self) -> CoarseMetric:
+        assert self.coarse is not None
+        return self.coarse
 
-    def _sample_rows(self, count: int) -> np.ndarray:
-        """Return a row from each of `count` equal stretches of the table, in random order."""
-        total, random = len(self.points), np.random.default_rng(0)
-        count = min(count, total)
-        starts = random.permutation(count) * total // count
-        return starts + random.integers(total // count, size=count)
+    def _coarse_at(self, rank: int) -> np.ndarray:
+        return self._coarse.coarse_radii(self.pilots, self._distances[:, rank])
 
-    def _scan(self, job: Job) -> Estimate:
-        return Estimate(
-            self._encoding_cost,
-            QuantizedScan.cost_of(self._fitted.layout, len(self.points), job.size),
-            lambda job: QuantizedScan(self._fitted, self.points, self.shuffled, job.threads),
+    @cached_property
+    def _radii(self) -> np.ndarray:
+        """The coarse distance of each pilot's last neighbour, in the whole table.
+
+        The number of points within a distance is taken to grow as a power of that distance.
+        """
+        rank = self.count * len(self.sample) / len(self.points)
+        near, far = self._coarse_at(2), self._coarse_at(31)
+        return near * (far / near) ** (math.log(rank / 2.5) / math.log(31.5 / 2.5))
+
+    def estimates(self) -> Iterator[tuple[float, Coding]]:
+        """Yield the cost of the job under each coding that is worth a trial."""
+        n_points, width, n_pairs = (
+            len(self.points),
+            self.points.width,
+            self.n_queries * len(self.points),
         )
+        # The nearer the neighbours are, beside a usual point, the more leaves the boxes skip. The
+        # two constants fit the counts on real and on normal tables.
+        contrasts = self._radii / self._coarse_at(len(self.sample) // 2)
+        visited = float(np.fmin((contrasts / 0.55) ** 3.5, 1).mean())
+        ordering = n_points * _NS_TO_ORDER_POINT
+        encoding = n_points * width * _NS_TO_ENCODE_CELL
+        best = (
+            encoding
+            + ordering
+            + n_pairs * visited * (_NS_PER_POINT_IN_A_BOX + width * _NS_PER_INT16)
+        )
+        yield best, Coding()
+        if visited > 0.05:  # Otherwise one frame may be too coarse for the whole table.
+            flat = encoding + n_pairs * (_NS_PER_POINT + width * 2 * _NS_PER_BYTE)
+            yield flat, Coding(is_flat=True)
+            best = min(best, flat)
+        if not self._coarse.is_euclidean:
+            return
+        in_bytes = encoding / 2 + n_pairs * (_NS_PER_POINT + width * _NS_PER_BYTE)
+        if HAS_BYTE_DOT and visited > 0.05 and in_bytes + _NS_TO_PLAN < best:
+            in_bytes += self._cost_of_hits(self._byte_bounds(), True)
+            yield in_bytes, Coding(is_flat=True, in_bytes=True)
+            best = min(best, in_bytes)
+        n_axes = width if width <= 2 * _AXES_STEP else min(width // 2, _MAX_AXES)
+        finding_axes = _NS_TO_PLAN + _SAMPLE_SIZE * width * n_axes * 10 * _NS_TO_ROTATE_CELL
+        best += self.n_queries * self.count * _HITS_PER_NEIGHBOR * self._cost_of_a_hit
+        if width > 3 and best > ordering + 6 * finding_axes and self._is_correlated(n_axes):
+            for cost, rotation in self._rotations(n_axes):
+                # Boxes on the principal axes skip more, and later axes are seldom reached.
+                scoring = (
+                    _NS_PER_POINT_IN_A_BOX
+                    + min(rotation.width, 8 + rotation.width / 2) * _NS_PER_INT16
+                )
+                yield cost + ordering + n_pairs * 0.7 * visited * scoring, Coding(rotation)
 
-    def _tree(self, kind: type[Tree], job: Job) -> Estimate:
-        """Estimate a tree's cost by counting the strips visited in a tree of a sample."""
+    @property
+    def _cost_of_a_hit(self) -> float:
+        return _NS_PER_HIT + self.points.width * (2 + self.points.cells.itemsize) * _NS_PER_BYTE_HIT
 
-        def build(job: Job, points: Points = self.points) -> Tree:
-            if kind is KDTree:
-                tree: Tree = KDTree(self.metric, points, job.threads)
-            else:
-                tree = QuantizedTree(self._fitted, points, job.threads)
-            tree.count_work(job.pilots, job.size)
-            return tree
+    @cached_property
+    def _centred(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The sample's mean, and the pilots and the sample about it, in typical distances."""
+        centre, factors = self.sample.mean(axis=0), self._coarse.factors / self._coarse.typical
+        pilots, sample = (
+            np.clip((part - centre) * factors, -1e15, 1e15) for part in (self.pilots, self.sample)
+        )
+        return centre, pilots.astype(np.float32), sample.astype(np.float32)
 
-        count = len(self.points)
-        build_cost = self._encoding_cost + count * _NS_TO_ORDER_POINT + _NS_TO_SAMPLE
-        affordable = _TREE_SAMPLE_CELLS // self.points.width
-        n_tried = max(min(count // _TREE_SUBSAMPLING, affordable), _SAMPLE_SIZE)
-        if 4 * n_tried > count:  # The table is so small that building the real tree is the trial.
-            return Estimate(build_cost, 0, build)
-        # The sample is asked for fewer neighbours, so that the last is about as far away.
-        fewer = job._replace(size=max(job.size * n_tried // count, 2))
-        trial = build(fewer, self.points.take(self._sample_rows(n_tried)))
-        # More points make smaller leaves, so a larger fraction of them is skipped. The two
-        # constants fit the counts of whole trees, on real and normal tables, within about a half.
-        visited = min(trial.strips / len(trial.leaves), 1) ** 1.25 * 0.7
-        return Estimate(build_cost, visited * count / LEAF * trial.ns_per_strip, build)
+    def _cost_of_hits(self, bounds: np.ndarray, measures_all: bool) -> float:
+        """Return the cost of the hits, given lower bounds from each pilot to the sample."""
+        passing = np.mean(~(bounds > self._radii[:, None] / self._coarse.typical))
+        hits = _HITS_PER_NEIGHBOR * max(passing * len(self.points) - self.count, 0)
+        measuring = (
+            measures_all * _HITS_PER_NEIGHBOR * self.count * (self._cost_of_a_hit - _NS_PER_HIT)
+        )
+        return self.n_queries * (hits * self._cost_of_a_hit + measuring)
 
-    def _bytes(self, job: Job) -> Estimate:
-        """Estimate the byte filter's cost from how many sampled points its bounds would pass."""
-        coarse = self._fitted.coarse
-        quantizer = ScalarQuantizer.fit_bytes(coarse.factors, self.sample)
-        distances = self._to_sample(job.pilots)
+    def _byte_bounds(self) -> np.ndarray:
+        _, pilots, sample = self._centred
+        gain, limit = byte_gain(sample[:FLAT_PROBES]), MAX_BYTE_CODE
         # Rounding has a variance of 1/12 in each column, and moves both the point and the query.
-        error = 2.3 * (np.count_nonzero(coarse.factors) / 12) ** 0.5 / quantizer.gain
-        oversampling = _passed_per_neighbor(distances - error, distances, power=1.5)
-        listed = 2 * oversampling * job.size
-        scanning = ByteScan.cost_of(self._fitted.layout, len(self.points), listed)
-        make = partial(ByteFilter, Codebook(coarse, quantizer))
-        return self._filter(job, self._encoding_cost, scanning, oversampling, make)
+        error = 2.1 * (self.points.width / 12) ** 0.5 / gain
+        with one_blas_thread():
+            squares = _squared_distances(
+                *(np.clip(t, -limit / gain, limit / gain) for t in (pilots, sample))
+            )
+        return np.sqrt(np.maximum(squares, 0)) - error
 
-    def _projection(self, job: Job) -> Estimate:
-        """Estimate the projection filter's cost, with the number of axes that makes it lowest."""
-        codebook, points, distances = self._fitted, self.points, self._to_sample(job.pilots)
-        codes = codebook.quantizer.quantize(points, self.shuffled[-_SAMPLE_SIZE:]).codes
-        axes = principal_axes(codes, self._max_axes)
-        widest = Projection(axes, codebook.quantizer)
-        projected = [widest.project(Points(table))[0][:] for table in (job.pilots, self.sample)]
-        # The points within a distance are taken to grow as a power of that distance.
-        power = np.log(len(points) / _RANK) / np.log(len(self.sample) / _RANK)
+    def _is_correlated(self, n_axes: int) -> bool:
+        """Return whether the variance is in few principal components, and fewer than columns."""
+        sample = self._centred[2].astype(np.float64)
+        variances, half = np.einsum("ij,ij->j", sample, sample) / len(sample), len(sample) // 2
+        with one_blas_thread():  # This is the sum of the squared variances of the components.
+            squares = np.square(sample[:half] @ sample[half:].T).mean()
+        is_few = n_axes == self.points.width or variances.sum() ** 2 / squares < n_axes / 2
+        return is_few and squares > 1.15 * np.square(variances).sum()
 
-        def with_width(width: int) -> Estimate:
-            make = partial(ProjectionFilter, codebook, axes[: width - 1])
-            pilots, sample = (_shortened(table, width) for table in projected)
-            bounds = widest.lower_bounds(_euclidean(pilots, sample), 0)
-            oversampling = _passed_per_neighbor(bounds, distances, power)
-            layout = L2, width // 2, width // 2, 0
-            projecting = len(points) * points.width * width * _NS_TO_PROJECT_CELL
-            scanning = QuantizedScan.cost_of(layout, len(points), 2 * oversampling * job.size)
-            return self._filter(job, self._encoding_cost + projecting, scanning, oversampling, make)
-
-        return min(map(with_width, range(TILE_ROWS, self._max_axes + 1, TILE_ROWS)), key=job.total)
-
-    def _filter(
-        self,
-        job: Job,
-        build_cost: float,
-        scanning: float,
-        oversampling: float,
-        make: Callable[[Points, np.ndarray, int], FilteredScan],
-    ) -> Estimate:
-        """Complete a filter's estimate by adding the cost of measuring the points that pass."""
-
-        def build(job: Job) -> FilteredScan:
-            method = make(self.points, self.shuffled, job.threads)
-            method.count_work(job.pilots, job.size, oversampling)
-            return method
-
-        measuring = oversampling * job.size * FilteredScan.cost_of_measuring(self.points)
-        return Estimate(build_cost + _NS_TO_SAMPLE, scanning + measuring, build)
-
-    def _to_sample(self, pilots: np.ndarray) -> np.ndarray:
-        """Return the Euclidean coarse distance from each pilot to each sampled point."""
-        origin, factors = self.sample[0], self._fitted.coarse.factors
-        with np.errstate(all="ignore"):  # A pilot may be infinite, or far enough to overflow.
-            return _euclidean((pilots - origin) * factors, (self.sample - origin) * factors)
+    def _rotations(self, n_axes: int) -> Iterator[tuple[float, Rotation]]:
+        """Yield rotations to more and more axes, with the cost of rotating and of the hits."""
+        (centre, pilots, sample), coarse, width = self._centred, self._coarse, self.points.width
+        with one_blas_thread():
+            axes = principal_axes(sample, n_axes)
+            widest = Rotation(axes, centre, coarse.factors, coarse.typical)
+            pilots, sample = ((part @ axes.T).astype(np.float64) for part in (pilots, sample))
+            counts = [width] if n_axes == width else range(_AXES_STEP, n_axes + 1, _AXES_STEP)
+            squares = [_squared_distances(pilots[:, :count], sample[:, :count]) for count in counts]
+        errors = widest.errors(self.pilots)[:, None]
+        for count, some in zip(counts, squares, strict=True):
+            rotating = (len(self.points) + self.n_queries) * (
+                width * (count + 16) * _NS_TO_ROTATE_CELL + count * _NS_TO_ENCODE_CELL
+            )
+            yield (
+                rotating + self._cost_of_hits(np.sqrt(np.maximum(some, 0)) - errors, count < width),
+                widest.first(count),
+            )
 
 
-def _euclidean(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
-    # For a matrix product, BLAS would start threads that go on spinning beside ours.
-    products = np.einsum("qj,pj->qp", queries, points)
+def _middle(values: np.ndarray) -> float:
+    """Return a median, of the finite values if there are any."""
+    values = np.sort(values)
+    return float(values[np.count_nonzero(values < np.inf) // 2])
+
+
+def _squared_distances(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
     squares = [np.einsum("ij,ij->i", table, table) for table in (queries, points)]
-    return np.sqrt(np.maximum(squares[0][:, None] + squares[1] - 2 * products, 0))
-
-
-def _shortened(projected: np.ndarray, width: int) -> np.ndarray:
-    """Return projected points as they would be with only the first `width` - 1 axes."""
-    rest = np.linalg.norm(projected[:, width - 1 :], axis=1)
-    return np.column_stack([projected[:, : width - 1], rest])
-
-
-def _passed_per_neighbor(bounds: np.ndarray, distances: np.ndarray, power: float) -> float:
-    """Estimate how many points a filter passes for each neighbour, from (pilots, sample) tables.
-
-    In the whole table the neighbours are nearer than in the sample, so the same bounds rule out a
-    smaller proportion. The sample's count is raised to a `power` to allow for that.
-    """
-    radii = np.partition(distances, _RANK, axis=1)[:, _RANK, None]
-    return max(float((bounds <= radii).sum(axis=1).mean()) / (_RANK + 1), 1) ** power
+    return squares[0][:, None] + squares[1] - 2 * queries @ points.T

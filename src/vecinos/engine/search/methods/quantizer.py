@@ -1,311 +1,311 @@
 """Scalar quantisation: rounding numbers to small integers, which changes a distance only slightly.
 
-A coordinate becomes the code `round((value - centre) * gain)`, and one unit of a code is a *step*.
+Each block of a tree has its own *frame*: an origin and a gain, fitted to the block's points. A
+coordinate becomes the code `round((value - origin) * gain)`, and one unit of a code is a *step*. So
+steps are small where points are dense. A query is encoded again for each block that it visits.
+
 Rounding moves a point by a known number of steps, its *error*. By the triangle inequality, the
 distance between two points' codes, less both errors, is a lower bound on their real distance.
 
-That bound is useful only if near neighbours are many steps apart. So the gain is chosen from the
-distance between neighbours, however widely the data spreads, and some points may then not fit in
-an int16. Two operations bring them into range:
-
-- Under the L2 norm, a point outside a sphere is pulled in to the sphere's surface.
-- A coordinate that is still too large is reflected from the ends of its range, as often as needed.
-
-Neither ever moves two points apart, so the lower bounds stay true. They can bring distant points
-together, which only adds false candidates that verification then rejects.
+A block's outliers, and distant queries, do not fit in a code. Under the L2 norm they are pulled in
+to a sphere, and a coordinate that is still too large is clipped. Neither ever moves two points
+apart, so the lower bounds stay true.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from vecinos.engine.distances.base import CAPPED_L1, L1, L2, MAX_NORM, CoarseMetric
-from vecinos.engine.points import Points, Stored, prefetch_row, read_row
+from vecinos.engine.distances.base import CAPPED_L1, L2, MAX_NORM, CoarseMetric
 from vecinos.engine.search.methods.integer_loops import Layout
-from vecinos.engine.simd.compiler import Floats, FloatTable, Ints, Shorts, inlined, kernel
-from vecinos.engine.simd.scalars import add_in_any_order, at
+from vecinos.engine.simd.compiler import Floats, Longs, Pointer, inlined, subroutine
+from vecinos.engine.simd.lanes import (
+    PANEL,
+    is_blank,
+    larger,
+    least_of_lanes,
+    load,
+    smaller,
+    splat,
+    store,
+    store_as_int16,
+    sum_of_lanes,
+    where,
+)
+from vecinos.engine.simd.layout import rounded_up
+from vecinos.engine.simd.scalars import as_int16, at
+from vecinos.engine.simd.tiles import (
+    BYTE_BIAS,
+    BYTES_PER_PACK,
+    MAX_BYTE_CODE,
+    byte_terms,
+    pack_bytes,
+)
+
+# Positions in a frame. Its points' largest error and squared length are set as they are encoded.
+# After the header come the origin, and then the steps for one unit of each coordinate.
+GAIN, ERROR, LONGEST, _HEADER = 0, 1, 2, 4
+N_PROBES = 16  # A frame is fitted to this many of its block's points.
+# A sum of rotated columns is tested after each run of this many lines, and any other less often.
+_ROTATED_SEGMENT, _SEGMENT = 8, 32
 
 # The limits below are in steps. They keep the integer loops from overflowing.
 
-# Twice a code, and any difference of two codes, must fit in an int16.
-_MAX_CODE = 16383
+# Any difference of two codes must fit in an int16.
+_MAX_CODE = 16000
 # Where blanks have a code, the others are kept far below it, so that a blank's gap nearly always
 # reaches its cap. The greatest difference, 22767 + 10000, still fits in an int16.
 BLANK_CODE = 22767
 _MAX_CODE_WITH_BLANKS = 10000
-# The squared distance between two vectors of this length fits in an int32.
-_MAX_LENGTH = 23000
-# Outliers are pulled in to a sphere of this radius, which is within both of those limits.
-_RADIUS = 16000.0
 # The mismatches of categories may have this L2 norm in all. Added to the squared distance of two
-# points in the sphere, its square still fits in an int32.
-MAX_MISMATCH_NORM = 31000
-# Near neighbours are at most this far apart under L1, well below where a 16-bit sum saturates.
-_MAX_TYPICAL_L1 = 24000
-# The byte scan adds two products, each of a code and a code shifted up by this limit, in an int16.
-MAX_BYTE_CODE = 90
-# The byte scan holds half a squared distance in 16 bits, which wraps round soon after this.
-_MAX_BYTE_DISTANCE = 350
-# Coordinates are clipped to this, below which float64 itself errs by under 0.0005 of a step.
-_MAX_STEPS = 1e12
-
-# Near neighbours should be at least this many rounding errors apart.
-_PRECISION = 150
-# If that precision needs more than this many times the range of a code, too many points are
-# reflected for the codes to be of much use.
-_MAX_RANGE_EXCESS = 4
-# The range is made this much wider than the sample's, since a reflected query gets a poor bound.
-_HEADROOM = 1.5
-
-_MIN_CODE, _MAX_CAP = -(2**15), 2**15 - 1
-# A column with more levels than this reuses codes. That can hide a mismatch, which only makes the
-# lower bound lower.
-_N_LEVEL_CODES = BLANK_CODE - _MIN_CODE
+# points within `_MAX_CODE` of the origin, its square still fits in an int32.
+_MAX_MISMATCH_NORM = 31000
+_MAX_CAP = 2**15 - 1
+# A block's usual points are within this of its origin, which leaves room for queries around it.
+_USUAL_LENGTH = 4000
+# Under L1 they are within this many times that, well below where two 16-bit sums saturate.
+_L1_LENGTHS = 6
+# A probe may make the steps at most this many times as large as the median probe would.
+_MAX_OUTLIER = 12
+# On x86, half a squared distance is summed in 16 bits, which wrap round beyond this distance.
+_MAX_BYTE_DISTANCE = 362
+_FAR = 1e90  # Even bytes are pulled in to this, so that their squares stay finite.
+_ROUNDER = 1.5 * 2**52  # Adding and subtracting this rounds a float64 to a whole number.
 
 
-class Quantized(NamedTuple):
-    codes: np.ndarray  # int16, padded to an even width
-    squares: np.ndarray  # each row's sum of squared codes
-    error: float  # the most steps that rounding has moved a row, in the quantiser's norm
+class Codebook(NamedTuple):
+    """How the points of a tree are encoded, in every frame.
+
+    Attributes
+    ----------
+    layout : see `integer_loops`.
+    in_bytes : whether the leaves hold bytes, which only the Euclidean distance can use.
+    is_expanded : whether they hold int16 that have been through `expand`, and have no boxes.
+    segment : a Euclidean sum may be abandoned after each run of this many lines.
+    columns : the column of each code: first the numbers, and then the categories. Each part is
+        padded with -1 to an even length, since the loops read two codes at a time.
+    arranged : the same, but with each part padded to whole panels, as `encode` reads a row.
+    factors : those of the numbers, padded with zeros to whole panels.
+    max_error, max_code, radius : the limits, in steps, on a point's rounding error, on a code, and
+        on the length of a point.
+    """
+
+    layout: Layout
+    in_bytes: bool
+    is_expanded: bool
+    segment: int
+    columns: Longs
+    arranged: Longs
+    factors: Floats
+    max_error: float
+    max_code: float
+    radius: float
 
 
-@dataclass(frozen=True)
-class ScalarQuantizer:
-    norm: int
-    centres: np.ndarray
-    gains: np.ndarray  # steps for one unit of each coordinate
-    limits: np.ndarray  # each code is reflected into the range from -limit to limit
-    radius: float  # longer vectors are shortened to this; 0 for never
-    gain: float  # steps for one unit of coarse distance
-    lacks_range: bool = False  # whether the step had to be so small that many points are reflected
-
-    @classmethod
-    def fit(cls, coarse: CoarseMetric, sample: np.ndarray) -> "ScalarQuantizer":
-        """Fit an int16 quantiser to the numeric columns of a sample of the points.
-
-        The gain is the largest at which nearly all of the sample fits in range, but never less than
-        `min_gain`, which gives near neighbours enough precision. A poor sample only costs speed.
-        """
-        factors, mismatches = coarse.factors[~coarse.categories], coarse.factors[coarse.categories]
-        centres, extents = _centres_and_extents(sample)
-        extents = np.maximum(_HEADROOM * extents * factors, 1e-6 * coarse.typical)
-        width = len(extents)
-        error = 2 * _max_rounding_error(coarse.norm, max(width, 1))
-        largest = _MAX_CODE_WITH_BLANKS if coarse.norm == CAPPED_L1 else _MAX_CODE
-        min_gain, limits = _PRECISION * error / coarse.typical, np.full(width, float(largest))
-        gain, radius = largest / np.append(extents, mismatches / 2).max(), 0.0
-        if coarse.norm == L2:
-            # Squares are summed in an int32, so whole vectors must be short, and not only cells.
-            lengths = np.sort(_lengths((sample - centres) * factors)) + coarse.typical
-            length_90, length_99 = (lengths[len(lengths) * percent // 100] for percent in (90, 99))
-            for_mismatches = _RADIUS / MAX_MISMATCH_NORM * _lengths(mismatches)
-            gain = _RADIUS / max(_HEADROOM * length_99, for_mismatches)
-            if length_90 * max(gain, min_gain) <= _RADIUS:
-                radius = _RADIUS
-            else:
-                # Too many points lie outside the sphere. Reflect them all into a box instead.
-                wanted = np.minimum(extents * min_gain, largest) + 1
-                longest = _RADIUS if len(mismatches) else _MAX_LENGTH
-                shrink = (longest - width**0.5) / max(_lengths(wanted), 1)
-                limits = np.ceil(np.minimum(wanted * shrink, largest))
-        elif coarse.norm != MAX_NORM:
-            gain = min(gain, _MAX_TYPICAL_L1 / coarse.typical)
-            min_gain = min(min_gain, _MAX_TYPICAL_L1 / coarse.typical)
-        lacks_range, gain = min_gain > _MAX_RANGE_EXCESS * gain and not radius, max(gain, min_gain)
-        return cls(coarse.norm, centres, factors * gain, limits, radius, gain, lacks_range)
-
-    @classmethod
-    def fit_bytes(cls, factors: np.ndarray, sample: np.ndarray) -> "ScalarQuantizer":
-        """Fit a byte quantiser for the L2 norm, as fine as keeps nearly every distance in range."""
-        centres = sample.mean(axis=0)
-        scaled = (sample - centres) * factors
-        distances, last = _lengths(scaled - scaled[::-1]), len(sample) * 99 // 100
-        extent = np.partition(abs(scaled).max(axis=1), last)[last]
-        longest = distances.mean() + 5 * distances.std()
-        gain = min(MAX_BYTE_CODE / extent, _MAX_BYTE_DISTANCE / longest)
-        limits = np.full(len(factors), float(MAX_BYTE_CODE))
-        return cls(L2, centres, factors * gain, limits, 0.0, gain)
-
-    def quantize(self, points: Points, rows: np.ndarray) -> Quantized:
-        """Return the codes of the points numbered in `rows`, which must be an int32 array."""
-        count, width = len(rows), points.width
-        codes, squares = np.zeros((count, width + width % 2), np.int16), np.empty(count, np.int32)
-        settings = self.centres, self.gains, self.limits, self.radius
-        scratch = np.empty((2, width))
-        moved = _quantize(points.stored, rows, *settings, codes.ravel(), squares, scratch)
-        error = moved**0.5 if self.norm == L2 else _max_rounding_error(self.norm, width)
-        # The small addition covers the rounding of float64 itself; see `_MAX_STEPS`.
-        return Quantized(codes, squares, error + 0.001 * _max_rounding_error(self.norm, width))
-
-    def lower_bounds(self, scores: np.ndarray, error: float) -> np.ndarray:
-        """Convert integer scores to lower bounds on coarse distances.
-
-        `error` is the sum of the point's rounding error and the query's.
-        """
-        steps = np.sqrt(scores) if self.norm == L2 else scores
-        return np.maximum(steps - error, 0) / self.gain
-
-    def scores_beyond(self, distances: np.ndarray, error: float) -> np.ndarray:
-        """Return scores that no point within these coarse distances can reach."""
-        steps = np.minimum(distances * self.gain + error, _MAX_STEPS)
-        return np.floor(steps**2 if self.norm == L2 else steps) + 1
+def _padded(columns: np.ndarray, multiple: int) -> np.ndarray:
+    return np.array(columns.tolist() + [-1] * (-len(columns) % multiple), np.int64)
 
 
-def _max_rounding_error(norm: int, width: int) -> float:
-    """Return how far a point moves if each of its coordinates is rounded by half a step."""
-    return {L2: width**0.5, L1: width, CAPPED_L1: width, MAX_NORM: 1}[norm] / 2
+def in_columns(table: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return these columns of a table, padded to whole panels. Column -1 is zeros."""
+    out = np.zeros((len(table), rounded_up(len(columns), PANEL)))
+    out[:, : len(columns)] = table.take(columns, axis=1)
+    out[:, np.flatnonzero(columns < 0)] = 0
+    return out
 
 
-def _lengths(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("...j,...j->...", vectors, vectors))
+def codebook_for(coarse: CoarseMetric, is_rotated: bool, is_flat: bool, in_bytes: bool) -> Codebook:
+    numbers, categories = np.flatnonzero(~coarse.categories), np.flatnonzero(coarse.categories)
+    columns, arranged = (
+        np.concatenate([_padded(numbers, by), _padded(categories, by)]) for by in (2, PANEL)
+    )
+    has_caps = coarse.has_point_caps[columns] & (columns >= 0)
+    capped = np.flatnonzero(has_caps).max(initial=-1) // 2 + 1
+    layout = coarse.norm, (len(numbers) + 1) // 2, len(columns) // 2, int(capped)
+    factors = np.zeros(rounded_up(len(numbers), PANEL))
+    factors[: len(numbers)] = coarse.factors[numbers]
+    max_code = _MAX_CODE_WITH_BLANKS if coarse.norm == CAPPED_L1 else _MAX_CODE
+    limits = (MAX_BYTE_CODE, _FAR) if in_bytes else (max_code, _MAX_CODE)
+    error = {L2: len(numbers) ** 0.5, MAX_NORM: 1}.get(coarse.norm, len(numbers)) / 2
+    segment = _ROTATED_SEGMENT if is_rotated else _SEGMENT
+    is_expanded = is_flat and coarse.is_euclidean and not in_bytes
+    return Codebook(
+        layout,
+        in_bytes,
+        is_expanded,
+        segment,
+        columns,
+        arranged,
+        factors,
+        error,
+        *map(float, limits),
+    )
 
 
-def _centres_and_extents(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each column's median, and its distance to the farther of two extreme quantiles."""
-    ordered = np.sort(sample, axis=0)
-    last_filled = np.maximum(np.isfinite(ordered).sum(axis=0) - 1, 0)
-    places = np.rint(np.array([[0.002], [0.5], [0.998]]) * last_filled).astype(int)
-    low, centres, high = np.nan_to_num(np.take_along_axis(ordered, places, 0))
-    return centres, np.maximum(high - centres, centres - low)
+def room_for_codes(book: Codebook) -> int:
+    """Return the int32 of scratch space for one row: whole panels of codes, and then its caps."""
+    return rounded_up(2 * book.layout[2], BYTES_PER_PACK) + PANEL // 2
+
+
+def fit_frames(
+    codebook: Codebook, coarse: CoarseMetric, blank_costs: np.ndarray, probes: np.ndarray
+) -> np.ndarray:
+    """Return a frame for each block, from `probes` of shape (blocks, `N_PROBES`, columns).
+
+    A poor frame only costs speed.
+    """
+    categories, norm = coarse.categories, coarse.norm
+    numbers, costs = probes[..., ~categories], coarse.factors[categories]
+    width, padded = numbers.shape[2], len(codebook.factors)
+    with np.errstate(all="ignore"):
+        origins = numbers.mean(axis=1) if codebook.in_bytes else _medians(numbers)
+        origins[~np.isfinite(origins)] = 0
+        centred = (numbers - origins[:, None]) * codebook.factors[:width]
+        gaps = np.fmax(abs(centred), 0)
+        if len(costs):
+            levels = probes[..., categories]
+            gaps = np.concatenate([gaps, (levels != levels[:, ::-1]) * costs], axis=2)
+        gains = np.array([byte_gain(centred[0])]) if codebook.in_bytes else _gains(gaps, norm)
+    # If a block's probes are all alike, the distance between near neighbours sets its scale.
+    gains[~((gains > 1e-120) & (gains < 1e120))] = codebook.max_code / 4 / coarse.typical
+    # The cost of a mismatch or a blank must fit, even if the block has none within it.
+    if norm == L2 and len(costs):
+        gains = np.minimum(gains, _MAX_MISMATCH_NORM / math.hypot(*costs))
+    elif most := max(costs.max(initial=0), np.fmax.reduce(blank_costs, initial=0)):
+        gains = np.minimum(gains, codebook.max_code / most)
+    frames = np.zeros((len(probes), _HEADER + 2 * padded))
+    frames[:, GAIN], frames[:, _HEADER : _HEADER + width] = gains, origins
+    frames[:, _HEADER + padded :] = gains[:, None] * codebook.factors
+    return frames
+
+
+def _medians(probes: np.ndarray) -> np.ndarray:
+    """Return a middle value of each block's probes, in each column. Blanks sort last."""
+    ordered = np.sort(probes, axis=1)
+    middle = ordered[:, probes.shape[1] // 2]
+    return np.where(middle == middle, middle, ordered[:, 0])
+
+
+def _gains(gaps: np.ndarray, norm: int) -> np.ndarray:
+    if norm == L2:
+        lengths = np.sqrt(np.einsum("bpj,bpj->bp", gaps, gaps))
+    else:
+        lengths = gaps.max(axis=2)
+        if norm != MAX_NORM:
+            lengths = np.maximum(lengths, gaps.sum(axis=2) / _L1_LENGTHS)
+    lengths.sort(axis=1)
+    medians, longest = lengths[:, gaps.shape[1] // 2], lengths[:, -1]
+    most = np.where(medians > 0, _MAX_OUTLIER * medians, np.inf)
+    return _USUAL_LENGTH / np.maximum(np.minimum(longest / 2, most), medians)
+
+
+def byte_gain(centred: np.ndarray) -> float:
+    """Return the largest gain at which few cells are clipped, and few sums wrap round."""
+    count, width = centred.shape
+    gain = MAX_BYTE_CODE / np.sort(abs(centred).max(axis=1))[count * 9 // 10]
+    if not BYTE_BIAS:
+        return gain
+    # Each sum takes two of every four columns of a segment.
+    squares = np.zeros((count, rounded_up(width, 4 * _SEGMENT)))
+    squares[:, :width] = np.square(centred - np.roll(centred, 1, axis=0))
+    distances = np.sqrt(np.einsum("psjhc->psh", squares.reshape(count, -1, _SEGMENT, 2, 2)))
+    return min(
+        gain, _MAX_BYTE_DISTANCE / (distances.mean(axis=0) + 3.5 * distances.std(axis=0)).max()
+    )
+
+
+@subroutine
+def _pull_in(steps: Pointer, count: int, radius: float) -> float:
+    """Shorten a vector to `radius`, and return its squared length before that."""
+    total = splat(0.0)
+    for j in range(0, count, PANEL):
+        x = larger(smaller(load(at(steps, j)), 10 * _FAR), -10 * _FAR)
+        store(at(steps, j), x)
+        total += x * x
+    squares = sum_of_lanes(total)
+    shrink = radius / np.sqrt(squares)
+    for j in range(0, count, PANEL):
+        store(at(steps, j), load(at(steps, j)) * shrink)
+    return squares
 
 
 @inlined
-def _clamped(x: float) -> float:
-    """Clip to `_MAX_STEPS` either way. NaN becomes the upper limit, and so is out of range."""
-    x = x if x < _MAX_STEPS else _MAX_STEPS
-    return x if x > -_MAX_STEPS else -_MAX_STEPS
+def encode(
+    book: Codebook, row: Pointer, frame: Pointer, radius: float, steps: Pointer, out: Pointer
+) -> tuple[float, float]:
+    """Write the int16 codes of a row that is `arranged`. `steps` must have room for its numbers.
 
-
-@kernel
-def _quantize(
-    points: Stored,
-    rows: Ints,
-    centres: Floats,
-    gains: Floats,
-    limits: Floats,
-    radius: float,
-    codes: Shorts,
-    sums_of_squares: Ints,
-    scratch: FloatTable,
-) -> float:
-    """Write the rows' codes and sums of squares. Return the largest squared rounding error.
-
-    Each row is scaled, pulled in to the sphere, rounded, and reflected if it is out of range. The
-    steps are separate loops so that LLVM can vectorise each. Reflection comes after rounding and
-    maps integers to integers, so it adds no error.
+    Return the square of its length, or under other norms of its largest cell, and its squared
+    rounding error.
     """
-    width, max_moved = scratch.shape[1], 0.0
-    ahead = 1 + 256 // (width + 16)
-    centre, gain, limit, steps = at(centres, 0), at(gains, 0), at(limits, 0), at(scratch, width)
-    for i in range(len(rows)):
-        prefetch_row(points, at(rows, min(i + ahead, len(rows) - 1))[0], 4096)
-        row, out = read_row(points, at(rows, i)[0], at(scratch, 0)), at(codes, i * (width + 1 & -2))
-        squares = 0.0
-        for j in range(width):
-            steps[j] = _clamped((row[j] - centre[j]) * gain[j])
-            squares = add_in_any_order(squares, steps[j] * steps[j])
-        shrink = radius / np.sqrt(squares) if radius and squares > radius * radius else 1.0
-        moved, outside = 0.0, 0
-        for j in range(width):
-            x = steps[j] * shrink
-            steps[j] = t = np.rint(x)
-            moved = add_in_any_order(moved, (t - x) * (t - x))
-            outside += abs(t) > limit[j]
-        max_moved = moved if moved > max_moved else max_moved
-        for j in range(width if outside else 0):
-            # Reflecting at -a and a is a triangle wave with a period of 4 a. A blank is always out
-            # of range, so it gets its code here.
-            a = limit[j]
-            t = steps[j] - 4 * a * np.floor(steps[j] / (4 * a) + 0.5)
-            t = 2 * a - t if t > a else -2 * a - t if t < -a else t
-            steps[j] = t if row[j] == row[j] else BLANK_CODE
-        total = np.int32(0)
-        for j in range(width):
-            code = np.int32(steps[j])
-            out[j] = code
-            total = np.int32(total + np.int32(code * code))
-        at(sums_of_squares, i)[0] = total
-    return max_moved
+    (norm, numbers, pairs, _), count = book.layout, len(book.factors)
+    codes, total = as_int16(out), splat(0.0)
+    for j in range(0, count, PANEL):
+        origin = at(frame, _HEADER + j)
+        x = (load(at(row, j)) - load(origin)) * load(at(origin, count))
+        store(at(steps, j), x)
+        total = total + x * x if norm == L2 else larger(x * x, total)
+    squares = sum_of_lanes(total) if norm == L2 else -least_of_lanes(splat(0.0) - total)
+    if norm == L2 and not squares <= radius * radius:
+        squares = _pull_in(steps, count, radius)
+    total = splat(0.0)
+    for j in range(0, count, PANEL):
+        x = larger(smaller(load(at(steps, j)), book.max_code), -book.max_code)
+        rounded = x + _ROUNDER - _ROUNDER
+        if book.in_bytes:
+            total += (rounded - x) * (rounded - x)
+        elif norm == CAPPED_L1:
+            rounded = where(is_blank(load(at(row, j))), float(BLANK_CODE), rounded)
+        store_as_int16(at(codes, j), rounded)
+    for j in range(0, 2 * (pairs - numbers), PANEL):
+        # Levels beyond the range share a code. That can hide a mismatch, which lowers the bound.
+        levels = load(at(row, count + j))
+        x = smaller(levels - float(_MAX_CAP), BLANK_CODE - 1.0)
+        store_as_int16(at(codes, 2 * numbers + j), where(is_blank(levels), float(BLANK_CODE), x))
+    return squares, sum_of_lanes(total) if book.in_bytes else 0.0
 
 
-@dataclass(frozen=True)
-class Codebook:
-    """Encodes whole points and queries as the rows of int16 that `integer_loops` reads.
+@inlined
+def error_of(book: Codebook, squared_error: float) -> float:
+    """Return the most steps that rounding has moved a point, with a little for float64's own."""
+    return (np.sqrt(squared_error) if book.in_bytes else book.max_error) * 1.001 + 0.001
 
-    The quantiser rounds the numbers. The codebook adds the codes of the categories, and the caps
-    that limit what a cell can add to a distance. Each of those parts is padded to an even width,
-    since the loops read two columns at a time.
+
+@inlined
+def encode_caps(caps: Pointer, count: int, gain: float, out: Pointer) -> None:
+    """Convert caps, padded to whole panels, to steps. Rounding down keeps the bounds true."""
+    for j in range(0, count, PANEL):
+        store_as_int16(at(as_int16(out), j), smaller(load(at(caps, j)) * gain, float(_MAX_CAP)))
+
+
+@inlined
+def expand(codes: Pointer, pairs: int, factor: int) -> None:
+    """Append the codes' sum of squares, and multiply them: a point's by 1, a query's by -2."""
+    cells, total = as_int16(codes), 0
+    for j in range(2 * pairs):
+        total += cells[j] * cells[j]
+        cells[j] *= factor
+    codes[pairs] = total
+
+
+@inlined
+def byte_lines(book: Codebook) -> int:
+    return book.layout[1] + 1 >> 1
+
+
+@inlined
+def as_bytes(codes: Pointer, book: Codebook, is_query: bool, out: Pointer) -> None:
+    """Convert codes to `byte_lines` elements of four bytes, followed by each segment's own term.
+
+    The codes must be padded with zeros to a whole `BYTES_PER_PACK`, and are overwritten.
     """
-
-    coarse: CoarseMetric
-    quantizer: ScalarQuantizer
-
-    @classmethod
-    def fit(cls, coarse: CoarseMetric, sample: np.ndarray) -> "Codebook":
-        return cls(coarse, ScalarQuantizer.fit(coarse, sample[:, ~coarse.categories]))
-
-    @cached_property
-    def layout(self) -> Layout:
-        coarse = self.coarse
-        n_categories = int(np.count_nonzero(coarse.categories))
-        numbers = (len(coarse.factors) - n_categories + 1) // 2
-        capped = self._in_order_of_codes(coarse.has_point_caps[None])[0].nonzero()[0]
-        n_capped = int(capped.max(initial=-1)) // 2 + 1
-        return coarse.norm, numbers, numbers + (n_categories + 1) // 2, n_capped
-
-    def encode_points(self, points: Points, rows: np.ndarray) -> Quantized:
-        """Return the codes of the points in `rows`, followed by their caps if there are any."""
-        encoded, capped = self._codes(points, rows), self.layout[3]
-        if not capped:
-            return encoded
-        caps = self._caps(self.coarse.point_caps(points[rows]))[:, : 2 * capped]
-        return encoded._replace(codes=np.hstack([encoded.codes, caps]))
-
-    def encode_queries(self, queries: np.ndarray) -> tuple[Quantized, Layout]:
-        """Return the queries' codes and caps, and the layout of the fastest loop for them."""
-        norm, numbers, pairs, capped = self.layout
-        encoded = self._codes(Points(queries), np.arange(len(queries), dtype=np.int32))
-        if self.coarse.is_euclidean:  # The Euclidean loop reads no caps.
-            return encoded, self.layout
-        # Only a blank or an unseen level changes a number's cap, so most tables need none.
-        caps = self._caps(self.coarse.query_caps(queries))
-        n_numbers = np.count_nonzero(~self.coarse.categories)
-        if norm == CAPPED_L1 and not capped and (caps[:, :n_numbers] == _MAX_CAP).all():
-            norm = L1
-        with_caps = encoded._replace(codes=np.hstack([encoded.codes, caps]))
-        return with_caps, (norm, numbers, pairs, capped)
-
-    def _codes(self, points: Points, rows: np.ndarray) -> Quantized:
-        """Return the codes of the numbers, followed by those of the categories."""
-        categories = self.coarse.categories
-        if not categories.any():
-            return self.quantizer.quantize(points, rows)
-        cells = points[rows]
-        numbers = Points(cells.compress(~categories, axis=1))
-        encoded = self.quantizer.quantize(numbers, np.arange(len(rows), dtype=np.int32))
-        levels = cells.compress(categories, axis=1)
-        codes = np.fmin(levels, 2**31 - 1).astype(np.int32) % _N_LEVEL_CODES + _MIN_CODE
-        codes[levels != levels] = BLANK_CODE
-        return encoded._replace(codes=np.hstack([encoded.codes, _as_pairs(codes)]))
-
-    def _caps(self, caps: np.ndarray) -> np.ndarray:
-        """Convert caps to steps and to the codes' order. Rounding down keeps the bounds true."""
-        categories, gain, max_cap = self.coarse.categories, self.quantizer.gain, float(_MAX_CAP)
-        mismatches = self.coarse.factors[categories] * gain
-        if self.coarse.norm == L2 and np.linalg.norm(mismatches) > MAX_MISMATCH_NORM + 1:
-            max_cap = MAX_MISMATCH_NORM / len(mismatches) ** 0.5
-        return self._in_order_of_codes(np.minimum(caps * gain, max_cap).astype(np.int16))
-
-    def _in_order_of_codes(self, table: np.ndarray) -> np.ndarray:
-        categories = self.coarse.categories
-        return np.hstack([_as_pairs(table[:, ~categories]), _as_pairs(table[:, categories])])
-
-
-def _as_pairs(table: np.ndarray) -> np.ndarray:
-    """Return the table as int16, padded with zeros to an even width."""
-    count, width = table.shape
-    padded = np.zeros((count, width + width % 2), np.int16)
-    padded[:, :width] = table
-    return padded
+    lines, segment, n_segments = byte_lines(book), book.segment, 0
+    for start in range(0, lines, segment):
+        packed = 0
+        for j in range(start, min(start + segment, lines), BYTES_PER_PACK // 4):
+            packed += pack_bytes(at(codes, 2 * j), at(out, j), is_query)
+        codes[n_segments] = byte_terms(packed, is_query)
+        n_segments += 1
+    for j in range(n_segments):
+        out[lines + j] = codes[j]

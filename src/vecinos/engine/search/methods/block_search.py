@@ -1,0 +1,344 @@
+"""The search of one block of a tree, by a few queries together."""
+
+from typing import Any
+
+import numpy as np
+
+from vecinos.engine.distances.base import CAPPED_L1, L2
+from vecinos.engine.search.candidates import (
+    GAVE_UP,
+    MAX_OFFERS,
+    NO_THRESHOLD,
+    THRESHOLD,
+    Quota,
+    settle,
+)
+from vecinos.engine.search.methods import integer_loops, quantizer
+from vecinos.engine.search.methods.hits import list_hits, offer_batch
+from vecinos.engine.search.methods.quantizer import ERROR, GAIN, LONGEST
+from vecinos.engine.search.methods.tree_arrays import (
+    BLOCK,
+    BOX_LIMIT,
+    BOX_SCORES,
+    CLIPPED,
+    CODES,
+    LEAF,
+    LEAVES,
+    LIMIT,
+    MARGIN,
+    N_HITS,
+    OFFSET,
+    QUERY,
+    QUERY_ERROR,
+    RANKS,
+    REACH,
+    SCORES,
+    SHRINK,
+    Job,
+    Nodes,
+    caps_of,
+)
+from vecinos.engine.simd.compiler import IntTable, Pointer, Registers, inlined
+from vecinos.engine.simd.scalars import at, count_bits, do_not_unroll, from_bits, lowest_bit, row_of
+from vecinos.engine.simd.tiles import (
+    BYTE_BIAS,
+    MAX_SCORE,
+    add,
+    any_below,
+    least_row,
+    load_tile,
+    rows_below,
+    rows_in_range,
+    rows_with_bit,
+    store_tile,
+)
+
+_FIRST_LEAVES = 4  # A query starts with this many leaves, nearest first, to get a low threshold.
+_SURE = 3.0  # A guessed threshold allows for this many standard deviations.
+_BYTE_RADIUS = 1.25  # A distant query is pulled in to this many times the longest point's bytes.
+_SATURATED = 2.0**16 - 1
+
+
+@inlined
+def set_reach(state: Pointer, threshold: int, norm: int, stretch: float, error: float) -> None:
+    reduced = from_bits(max(threshold, 0) << 32)
+    reach = ((np.sqrt(reduced) if norm == L2 else reduced) * stretch + error) * MARGIN
+    box_limit = reach * reach if norm == L2 else reach
+    state[REACH], state[BOX_LIMIT] = reach, box_limit if threshold > 0 else 0.0
+
+
+@inlined
+def _limit(state: Pointer, norm: int, gain: float) -> Any:
+    """Return an integer score that no point within a query's reach can have.
+
+    If the query is s u, where u is what was encoded and no point is longer than r, then
+    |s u - x|^2 >= s |u - x|^2 + (s - 1) (s |u|^2 - r^2). So a distant query keeps a close bound.
+    """
+    steps = state[REACH] * gain
+    if state[SHRINK] < 1:
+        steps = np.sqrt(max((steps * steps - state[OFFSET]) * state[SHRINK], 0.0))
+    steps += state[QUERY_ERROR]
+    score = steps * steps if norm == L2 else steps
+    return np.int64(score) + 1 if score < MAX_SCORE - 1 else MAX_SCORE
+
+
+@inlined
+def _two_of(bits: int) -> tuple[int, int, int]:
+    """Return the positions of the two lowest bits, or of the only one twice, and the other bits."""
+    rest = bits & bits - 1
+    return lowest_bit(bits), lowest_bit(rest if rest else bits), rest & rest - 1
+
+
+@inlined
+def _both(first: Pointer, a: int, b: int, stride: int) -> tuple[Pointer, Pointer]:
+    return at(first, a * stride), at(first, b * stride)
+
+
+@inlined
+def _stored(tile: Registers, scores: Pointer, stride: int, limits: Pointer, a: int, b: int) -> int:
+    """Store the scores of slots `a` and `b`, and return a mask of those that have a hit."""
+    store_tile(_both(scores, a, b, stride), tile)
+    first, second = any_below(tile, np.int64(limits[a]), np.int64(limits[b]))
+    return first << a | second << b
+
+
+@inlined
+def _score_bytes(
+    lines: Pointer, count: int, segment: int, slots: IntTable, limits: Pointer, n_slots: int
+) -> int:
+    """Score a leaf of `count` lines for every slot, and return a mask of those that have a hit.
+
+    No branch depends on that, since hits are rare and would be mispredicted.
+    """
+    stride = slots.shape[1]
+    codes, with_hits = at(slots, (stride + CODES) // 2), 0
+    if count <= segment:
+        for a in range(0, n_slots, 2):
+            do_not_unroll()
+            found = integer_loops.halved_squared_l2(
+                lines, _both(codes, a, a + 1, stride), 0, count, count
+            )
+            with_hits |= _stored(found, at(slots, SCORES), stride, limits, a, a + 1)
+        return with_hits
+    first_bias = (count - 1) // segment * BYTE_BIAS
+    for a in range(0, n_slots, 2):
+        queries, out = _both(codes, a, a + 1, stride), _both(at(slots, SCORES), a, a + 1, stride)
+        start, terms, bias, below = 0, count, first_bias, 1
+        while below and start < count:
+            found = integer_loops.halved_squared_l2(
+                lines, queries, start, min(start + segment, count), terms
+            )
+            if start:  # There are too few registers to hold the total too.
+                found = add(found, load_tile(out))
+            store_tile(out, found)
+            first, second = any_below(found, limits[a] + bias, limits[a + 1] + bias)
+            start, terms, bias, below = (
+                start + segment,
+                terms + 1,
+                bias - BYTE_BIAS,
+                first + 2 * second,
+            )
+        with_hits |= below << a
+    return with_hits
+
+
+@inlined
+def _score_expanded(
+    lines: Pointer, count: int, slots: IntTable, limits: Pointer, n_slots: int
+) -> int:
+    stride, with_hits = slots.shape[1], 0
+    for a in range(0, n_slots, 2):
+        do_not_unroll()
+        queries = _both(at(slots, CODES), a, a + 1, stride)
+        found = integer_loops.expanded_squared_l2(lines, queries, count)
+        with_hits |= _stored(found, at(slots, SCORES), stride, limits, a, a + 1)
+    return with_hits
+
+
+@inlined
+def _score_int16(
+    layout: integer_loops.Layout,
+    segment: int,
+    lines: Pointer,
+    slots: IntTable,
+    limits: Pointer,
+    visitors: int,
+) -> int:
+    """Do the same for a leaf of int16, and for only the slots in the bit mask `visitors`."""
+    (norm, numbers, pairs, _), stride, with_hits = layout, slots.shape[1], 0
+    is_euclidean = norm == L2 and pairs == numbers
+    while visitors and is_euclidean:
+        a, b, visitors = _two_of(visitors)
+        queries, own_limits = (
+            _both(at(slots, CODES), a, b, stride),
+            (np.int64(limits[a]), np.int64(limits[b])),
+        )
+        found = integer_loops.squared_l2(lines, queries, pairs, segment, own_limits)
+        with_hits |= _stored(found, at(slots, SCORES), stride, limits, a, b)
+    while visitors:
+        a, b, visitors = _two_of(visitors)
+        found = integer_loops.scores(layout, lines, 0, _both(at(slots, CODES), a, b, stride))
+        with_hits |= _stored(found, at(slots, SCORES), stride, limits, a, b)
+    return with_hits
+
+
+@inlined
+def _guessed(quota: Quota, fraction: float) -> Any:
+    """Return the quota for the first `fraction` of a flat tree.
+
+    Its points are shuffled, so a tenth of them holds about a tenth of the nearest, and so on.
+    Keeping few more than that makes the threshold fall early. If the guess is too low, the lower
+    bound is still true, and the query is searched again.
+    """
+    keep, spare, room, is_sorted = quota
+    expected = keep * fraction
+    return min(keep, np.int64(expected + _SURE * np.sqrt(expected)) + 3), spare, room, is_sorted
+
+
+@inlined
+def _set_limit(job: Job, slot: int, gain: float) -> None:
+    """Convert a slot's reach to a limit on scores, and drop the leaves whose boxes are beyond."""
+    book, scratch, strips = job.book, job.scratch, at(job.scratch.strips, 0)
+    limit = _limit(row_of(scratch.states, np.int64(strips[QUERY + slot])), book.layout[0], gain)
+    if book.in_bytes:
+        n_segments = (quantizer.byte_lines(book) - 1) // book.segment + 1
+        strips[LIMIT + slot] = (limit >> 1) + (2 - BYTE_BIAS) * n_segments + 1
+    else:
+        strips[LIMIT + slot] = limit
+        strips[LEAVES + slot] &= rows_below(row_of(scratch.slots, slot), limit)
+
+
+@inlined
+def _enter(job: Job, frame: Pointer, q: int, codes: Pointer) -> None:
+    """Encode a query in a block's frame, and note in its state what that has lost."""
+    book, _, _, queries, scratch = job
+    (norm, numbers, pairs, _), radius, state = book.layout, book.radius, row_of(scratch.states, q)
+    if book.in_bytes:
+        radius = min(_BYTE_RADIUS * np.sqrt(frame[LONGEST]) + 1, radius)
+    row, steps = row_of(queries.arranged, q), at(scratch.cells, 0)
+    squares, moved = quantizer.encode(book, row, frame, radius, steps, codes)
+    state[QUERY_ERROR], state[SHRINK] = frame[ERROR] + quantizer.error_of(book, moved), 1.0
+    if norm == L2 and frame[LONGEST] <= radius * radius < squares:
+        scale = np.sqrt(squares) / radius
+        state[SHRINK] = 1 / scale
+        state[OFFSET] = (scale - 1) * (scale * radius * radius - frame[LONGEST])
+    if norm == CAPPED_L1 or pairs > numbers:
+        caps = caps_of(queries.code_caps, q)
+        quantizer.encode_caps(caps, 2 * pairs, frame[GAIN], at(codes, pairs))
+    if book.is_expanded:
+        quantizer.expand(codes, pairs, -2)
+    # Beyond this many steps, a distance may have been shortened by clipping, or have saturated.
+    state[CLIPPED] = _SATURATED
+    if max(squares, frame[LONGEST]) > book.max_code**2:
+        state[CLIPPED] = book.max_code - np.sqrt(squares)
+
+
+@inlined
+def _admit(job: Job, frame: Pointer, boxes: Pointer, highs: int, n_slots: int) -> tuple[int, int]:
+    """Encode the slots' queries, and find the leaves whose boxes are within the reach of each.
+
+    Return a bit mask of all those leaves, and one of the slots that have no threshold yet.
+    """
+    book, _, _, queries, scratch = job
+    (norm, numbers, pairs, capped), slots = book.layout, scratch.slots
+    strips, stride, leaves, starters = at(scratch.strips, 0), slots.shape[1], 0, 0
+    for slot in range(n_slots):
+        _enter(job, frame, np.int64(strips[QUERY + slot]), at(row_of(slots, slot), CODES))
+    layout = norm, min(numbers, highs), min(pairs, highs), capped
+    for a in range(0, n_slots if highs else 0, 2):
+        codes, out = (
+            _both(at(slots, CODES), a, a + 1, stride),
+            _both(at(slots, BOX_SCORES), a, a + 1, stride),
+        )
+        store_tile(out, integer_loops.scores(layout, boxes, highs, codes))
+    for slot in range(LEAF):
+        strips[LEAVES + slot] = 0
+    for slot in range(n_slots):
+        q, own = np.int64(strips[QUERY + slot]), row_of(slots, slot)
+        strips[LEAVES + slot] = rows_in_range(at(boxes, 2 * highs * LEAF), at(queries.stops, q)[0])
+        _set_limit(job, slot, frame[GAIN])
+        leaves |= strips[LEAVES + slot] & 0xFFFFFFFF
+        starters |= (row_of(queries.buffers, q)[THRESHOLD] == NO_THRESHOLD) << slot
+        if book.in_bytes:
+            quantizer.as_bytes(at(own, CODES), book, True, at(own, (stride + CODES) // 2))
+    return leaves, starters
+
+
+@inlined
+def _settle(job: Job, slot: int, gain: float, quota: Quota) -> bool:
+    """Lower a slot's threshold and its limits after some offers. Return whether it has given up."""
+    book, _, exact, queries, scratch = job
+    q = np.int64(at(scratch.strips, QUERY)[slot])
+    state, buffer = row_of(scratch.states, q), row_of(queries.buffers, q)
+    before = buffer[THRESHOLD]
+    settle(buffer, quota, exact.weights)
+    if state[N_HITS] > exact.max_hits + 16 * quota[2]:
+        buffer[THRESHOLD] = GAVE_UP
+    if buffer[THRESHOLD] < before:
+        set_reach(state, buffer[THRESHOLD], book.layout[0], exact.stretch, at(queries.errors, q)[0])
+        _set_limit(job, slot, gain)
+    return buffer[THRESHOLD] == GAVE_UP
+
+
+@inlined
+def search_block(
+    job: Job, nodes: Nodes, block: int, n_slots: int, whole_quota: Quota, guesses: bool
+) -> None:
+    """Search a block for the queries in the first slots. A flat tree is one block."""
+    book, _, _, queries, scratch = job
+    frame, boxes = row_of(nodes.frames, block), row_of(nodes.leaf_boxes, block)
+    highs, slots, strips = (
+        nodes.leaf_boxes.shape[1] // (2 * LEAF),
+        scratch.slots,
+        at(scratch.strips, 0),
+    )
+    limits, work, quota = at(strips, LIMIT), at(scratch.work, 0), whole_quota
+    leaves, starters = _admit(job, frame, boxes, highs, n_slots)
+    leaves, starters = (leaves, starters) if highs else (1, 0)
+    leaf, n_first, n_hits, active = -1, 0, 0, (1 << n_slots) - 1
+    work[1] += n_slots
+    while leaves:
+        # A query with no threshold takes its nearest leaves alone. Then each leaf is taken once.
+        is_first = starters != 0
+        if is_first:
+            slot = lowest_bit(starters)
+            left = strips[LEAVES + slot] & 0xFFFFFFFF
+            if not left or n_first >= _FIRST_LEAVES + quota[0] // 8:
+                starters, n_first = starters & starters - 1, 0
+                continue
+            leaf, visitors, n_first = least_row(row_of(slots, slot), left), 1 << slot, n_first + 1
+            strips[LEAVES + slot] = left & ~(1 << leaf)
+        elif highs:
+            leaf, leaves = lowest_bit(leaves), leaves & leaves - 1
+            visitors = rows_with_bit(at(strips, LEAVES), leaf) & active
+        else:
+            leaf, visitors = leaf + 1, active
+            leaves = 1 if leaf + 1 < len(nodes.leaves) and active else 0
+            quota = _guessed(whole_quota, (leaf + 1) / len(nodes.leaves)) if guesses else quota
+        work[2] += count_bits(visitors)
+
+        lines, batch_size = row_of(nodes.leaves, block * LEAF + leaf), min(quota[0] + 1, MAX_OFFERS)
+        if book.in_bytes:
+            count = quantizer.byte_lines(book)
+            with_hits = visitors & _score_bytes(lines, count, book.segment, slots, limits, n_slots)
+        elif book.is_expanded:
+            with_hits = visitors & _score_expanded(lines, book.layout[2], slots, limits, n_slots)
+        else:
+            with_hits = _score_int16(book.layout, book.segment, lines, slots, limits, visitors)
+        points, ranks = at(nodes.order, block * BLOCK + leaf * LEAF), at(strips, RANKS)
+        while with_hits:
+            slot, with_hits = lowest_bit(with_hits), with_hits & with_hits - 1
+            scores, out = at(row_of(slots, slot), SCORES), row_of(scratch.hits, n_hits)
+            stop = at(queries.stops, np.int64(strips[QUERY + slot]))[0]
+            rows = rows_below(scores, np.int64(limits[slot])) & rows_in_range(points, stop)
+            n_hits += list_hits(scores, rows, points, slot, batch_size, ranks, out)
+        if not is_first and leaves and n_hits < batch_size:
+            continue
+
+        done = np.int64(0)
+        while done < n_hits:
+            done, offered = offer_batch(job, frame[GAIN], done, n_hits, batch_size, quota)
+            while offered:
+                slot, offered = lowest_bit(offered), offered & offered - 1
+                active &= ~(_settle(job, slot, frame[GAIN], quota) << slot)
+        n_hits = 0
