@@ -37,6 +37,7 @@ lint: .venv/dev
 bench: .venv/bench
 	$(BIN)/python benchmarks/speed.py --shared $(SHARED)
 	$(BIN)/python benchmarks/jobs.py --shared $(SHARED)
+	$(BIN)/python benchmarks/updating.py --shared $(SHARED)
 	$(BIN)/python benchmarks/reading.py
 	$(BIN)/python benchmarks/family.py
 
