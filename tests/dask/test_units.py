@@ -62,7 +62,7 @@ def test_repeated_words_and_targets_in_two_units_are_refused_by_name(flats, cut)
 
 @pytest.mark.slow
 def test_a_cluster_does_not_advise_declaring_text(flats, cut):
-    parts = cut(flats.assign(notes=[f"a bright flat near stop {n}" for n in range(60)]), 1, 30)
+    parts = cut(flats.assign(notes=[f"bright flat near the stop {n}" for n in range(60)]), 1, 30)
     with collecting() as notices:
         vecinos.dask.KNNRegressor(3).fit(parts[["area", "notes"]], parts["price"])
     (notice,) = [one for one in notices if one.kind.startswith("phrases")]

@@ -260,7 +260,7 @@ def test_the_usual_names_of_a_row_counter(name):
     ("table", "message"),
     [
         ({"id": range(1, 41)}, "'id' seems only to name the rows"),
-        ({"X": [*map(str, range(20)), *"-" * 20]}, "only numbers besides '-'"),
+        ({"X": [*map(str, range(20)), *"*" * 20]}, r"only numbers besides '\*'"),
     ],
 )
 def test_a_doubtful_type_gets_a_notice(table, message):

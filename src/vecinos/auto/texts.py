@@ -41,7 +41,8 @@ def with_useful_texts(dataset: Dataset, start: Parameters, has_known_rows: bool)
     unasked = [at for at in unasked if at not in start.constraints.columns]
     quoting = [at for at in unasked if quotes_target(dataset, at)]
     report_phrases("phrases_quote_target", [columns[at] for at in quoting], target=target.name)
-    tried = [at for at, c in enumerate(columns) if c.is_text or at in set(unasked) - set(quoting)]
+    unasked = [at for at in unasked if at not in quoting]
+    tried = [at for at, column in enumerate(columns) if column.is_text or at in unasked]
     if not tried:
         return dataset
     rows, changed = _rows_learned(dataset), {}

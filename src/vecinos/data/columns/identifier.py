@@ -62,6 +62,12 @@ class IdentifierColumn(CategoricalColumn):
     def encode(self, cells: Cells) -> np.ndarray:
         if not self.levels:
             return np.where(cells.blank, np.nan, 0.0)
+        # Training's cells are the levels themselves, and a dict finds those far faster.
+        codes, given = cells.coded
+        if isinstance(self.levels[0], str):
+            exact = dict(zip(self.levels, range(len(self.levels)), strict=True))
+            if None not in (places := list(map(exact.get, given))):
+                return np.array([*places, np.nan])[codes]
         # There is about a level for each row, so the matcher is not kept with the model.
         return encode_levels(cells, LabelMatcher(self.levels).find)
 
