@@ -23,7 +23,7 @@ class FlaggedMetric(Metric):
     def __init__(self, blend: Blend, cost: float) -> None:
         super().__init__(blend.metric.spec, blend.metric.statistics)
         self.blend, spec, factors = blend, self.spec, blend.metric.scaling.factors
-        self.columns, self.date_ranges = blend.with_blanks, blend.metric.date_ranges
+        self.columns = blend.with_blanks
         added = len(self.columns)
         spec = replace(
             spec,

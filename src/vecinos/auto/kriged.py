@@ -53,7 +53,7 @@ class LearnedMetric(Metric):
     ) -> None:
         """`weights` is (kinds, columns). The trend's coordinate is in units of its `spread`."""
         super().__init__(blend.metric.spec, blend.metric.statistics)
-        self.blend, self.date_ranges = blend, blend.metric.date_ranges
+        self.blend = blend
         self._trend = replace(trend, slopes=trend.slopes / spread)
         kinds, columns = np.nonzero(weights)
         is_category = blend.metric.nominal[columns]

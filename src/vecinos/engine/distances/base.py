@@ -10,7 +10,7 @@ import numpy as np
 
 from vecinos.engine.distances import kernel_params as kp
 from vecinos.engine.distances.scaling import SCALINGS
-from vecinos.engine.distances.statistics import Statistics
+from vecinos.engine.distances.statistics import Moments, Statistics, extent_of
 from vecinos.engine.points import Points, widened
 from vecinos.engine.search.threads import CELLS_PER_BATCH
 from vecinos.errors import VecinosError, spelled
@@ -182,19 +182,24 @@ class Metric(ABC):
     @cached_property
     def date_ranges(self) -> list[tuple[int, float, float]]:
         """The position, first day and last day of each date column that is not wholly blank."""
-        filled, low, high, *_ = self.statistics.moments
-        return [(j, low[j], high[j]) for j in self.spec.dates if filled[j]]
+        return self._date_ranges_in(extent_of(self.statistics))
 
-    def clamped(self, queries: np.ndarray) -> np.ndarray:
+    def _date_ranges_in(self, moments: Moments) -> list[tuple[int, float, float]]:
+        return [(j, moments.low[j], moments.high[j]) for j in self.spec.dates if moments.filled[j]]
+
+    def clamped(self, queries: np.ndarray, as_trained: bool = False) -> np.ndarray:
         """Return the queries with their dates moved into the training range.
 
         Otherwise a date far in the future would outweigh every other column. A row's dates move
         together, by as little as they can, which keeps the length of a stay or a person's age. If
         no one move brings them all in, those that are still outside go to their nearer ends.
+
+        The range takes in any rows that were added after training, unless `as_trained`.
         """
-        if self.date_ranges:
+        ranges = self._date_ranges_in(self.statistics.moments) if as_trained else self.date_ranges
+        if ranges:
             queries = queries.copy()
-        together = [one for one in self.date_ranges if one[0] in self.spec.moved_together]
+        together = [one for one in ranges if one[0] in self.spec.moved_together]
         if len(together) > 1:
             positions, firsts, lasts = map(list, zip(*together, strict=True))
             dates = queries[:, positions]
@@ -202,7 +207,7 @@ class Metric(ABC):
             most = np.fmin.reduce(lasts - dates, axis=1, initial=np.inf)
             moves = np.clip(0, np.minimum(least, most), np.maximum(least, most))
             queries[:, positions] = dates + moves[:, None]
-        for position, first, last in self.date_ranges:
+        for position, first, last in ranges:
             queries[:, position] = np.clip(queries[:, position], first, last)
         return queries
 

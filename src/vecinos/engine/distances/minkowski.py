@@ -26,7 +26,12 @@ from vecinos.engine.distances.base import (
     row_batches,
 )
 from vecinos.engine.distances.scaling import SCALINGS, Scaling
-from vecinos.engine.distances.statistics import MEDIAN, ColumnStatistics, Statistics
+from vecinos.engine.distances.statistics import (
+    MEDIAN,
+    ColumnStatistics,
+    SavedStatistics,
+    Statistics,
+)
 from vecinos.engine.points import Points, widened
 from vecinos.engine.simd.compiler import FloatTable, Pointer, Registers, inlined, kernel
 from vecinos.engine.simd.lanes import PANEL, equal, larger, load, smaller, splat, where
@@ -221,7 +226,7 @@ class _CoarseNorm(CoarseMetric):
 class Mahalanobis(Minkowski):
     """The whitening is symmetric (ZCA), so each coordinate keeps its own column and weight.
 
-    The covariance needs whole rows, so only `ColumnStatistics` can fit this metric.
+    The covariance needs whole rows, so `ColumnStatistics` must fit this metric the first time.
     """
 
     # Whitening mixes the columns, so even a coordinate near 0 carries their rounding errors.
@@ -229,9 +234,14 @@ class Mahalanobis(Minkowski):
 
     def __init__(self, spec: MetricSpec, statistics: Statistics) -> None:
         super().__init__(replace(spec, name="euclidean", scale="standard"), statistics)
-        assert isinstance(statistics, ColumnStatistics)
         self.spec = spec
         self.supports_leave_one_out = False
+        saved = statistics.whitening if isinstance(statistics, SavedStatistics) else None
+        self.whitening = self._fit_whitening(statistics) if saved is None else saved
+        self.set_factors((self.scaling.factors > 0).astype(float), widest_span=1.0)
+
+    def _fit_whitening(self, statistics: Statistics) -> np.ndarray:
+        assert isinstance(statistics, ColumnStatistics)
         count, width = len(statistics.rows), np.count_nonzero(~self.nominal)
         sums, products = np.zeros(width), np.zeros((width, width))
         for rows in row_batches(statistics.rows, len(self.nominal)):
@@ -241,8 +251,7 @@ class Mahalanobis(Minkowski):
         covariance = (products - np.outer(sums, sums) / count) / max(count - 1, 1)
         variances, axes = np.linalg.eigh(covariance)
         kept = variances > _MIN_VARIANCE * variances.max(initial=0)
-        self.whitening = (axes[:, kept] / np.sqrt(variances[kept])) @ axes[:, kept].T
-        self.set_factors((self.scaling.factors > 0).astype(float), widest_span=1.0)
+        return (axes[:, kept] / np.sqrt(variances[kept])) @ axes[:, kept].T
 
     def _standardised(self, values: np.ndarray) -> np.ndarray:
         known = self.filled(np.where(np.isinf(values), np.nan, values))

@@ -1,6 +1,5 @@
 """The distances by name. The package's docstring says how to add one."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,6 @@ from vecinos.engine.distances.statistics import (
     QUARTERS,
     SavedStatistics,
     Statistics,
-    extent_of,
     runs_of,
 )
 from vecinos.language import N_
@@ -62,22 +60,7 @@ SYNONYMS = {
 
 def fit_metric(spec: MetricSpec, statistics: Statistics) -> Metric:
     """Fit the metric that `spec` names, to statistics of `spec.without_outliers(values)`."""
-    kind = METRICS[spec.name].kind
-    if not isinstance(statistics, SavedStatistics):
-        return kind(spec, statistics)
-    metric = (_SavedMahalanobis if kind is Mahalanobis else kind)(spec, statistics)
-    # A query's date is clamped to the rows that are searched, which may now reach further.
-    filled, low, high, *_ = extent_of(statistics)
-    metric.date_ranges = [(j, low[j], high[j]) for j in spec.dates if filled[j]]
-    return metric
-
-
-class _SavedMahalanobis(Mahalanobis):
-    def __init__(self, spec: MetricSpec, statistics: SavedStatistics) -> None:
-        Minkowski.__init__(self, replace(spec, name="euclidean", scale="standard"), statistics)
-        assert statistics.whitening is not None
-        self.spec, self.whitening, self.supports_leave_one_out = spec, statistics.whitening, False
-        self.set_factors((self.scaling.factors > 0).astype(float), widest_span=1.0)
+    return METRICS[spec.name].kind(spec, statistics)
 
 
 def saved_statistics(metric: Metric) -> SavedStatistics:
