@@ -111,6 +111,15 @@ def test_tables_that_cannot_be_learned_from(cut):
         vecinos.dask.KNNClassifier().fit(X, GOOD["y"])
 
 
+def test_limits_are_refused_on_a_cluster(cut):
+    for name, value in {"within": {"a": 1}, "location": ("a", "b")}.items():
+        with pytest.raises(VecinosError, match=f"^{name} is not available .* in shards"):
+            fit(cut(GOOD, 2), **{name: value})
+    local = vecinos.KNNRegressor(1, within={"a": 1}).fit(GOOD[["a"]], GOOD["b"])
+    with pytest.raises(VecinosError, match="same, earlier or within"):
+        vecinos.dask.predict(local, cut(GOOD, 2))
+
+
 def test_what_a_sharded_model_refuses(cut, tmp_path):
     model = fit(cut(GOOD, 2))
     with pytest.raises(VecinosError, match="a report, a plot or column importance on the"):
@@ -122,6 +131,8 @@ def test_what_a_sharded_model_refuses(cut, tmp_path):
         "explain": lambda: model.explain_table(GOOD),
         r"adding rows \(add_rows\)": lambda: model.add_rows(GOOD, GOOD["y"]),
         r"removing rows \(remove_rows\)": lambda: model.remove_rows([0]),
+        "exclude": lambda: model.predict_table(GOOD, exclude=[(0, 1)]),
+        "only": lambda: model.predict_table(GOOD, only=[(0, 1)]),
         "listing neighbours": model.neighbors_table,
         r"listing neighbours \(kneighbors\)": model.kneighbors_graph,
         "flagging far rows .*": lambda: model.predict_table(GOOD, flag_far=True),

@@ -247,9 +247,9 @@ def test_what_cannot_honour_them_refuses():
     model = vecinos.KNNRegressor(same="city").fit(X, y)
     with pytest.raises(VecinosError, match="lacks column 'city'"):
         model.predict(X.drop(columns="city"))
-    with pytest.raises(VecinosError, match="same or earlier"):
+    with pytest.raises(VecinosError, match="same, earlier or within"):
         vecinos.plots.neighbourhoods(model)
-    with pytest.raises(VecinosError, match="same or earlier"):
+    with pytest.raises(VecinosError, match="same, earlier or within"):
         vecinos.dask.predict(model, X)
     with pytest.raises(VecinosError, match="earlier is not available"):
         vecinos.dask.KNNRegressor(earlier="day").fit(X, y)

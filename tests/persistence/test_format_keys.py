@@ -24,7 +24,8 @@ KEYS = {
     "FileFormat": "separator decimal date_order missing percents headerless_width",
     "Parameters": f"{CANDIDATE} column_weights p tie_tolerance aggregate class_weights balanced "
     "constraints idle_columns proportions",
-    "Constraints": "same earlier",
+    "Limit": "columns amount unit",
+    "Constraints": "same earlier within",
     "Decision": "cutoff boosts",
     "Vote": "kind=vote trend smoothing blank_cost",
     "Kriging": "kind=kriging weights trend trend_spread trend_weight rate mix noise calibration",
@@ -43,7 +44,7 @@ KEYS = {
     "Notice": "kind action columns rows count cells details remedy",
     "Rows": "values row_numbers n_rows_given y sample_weight groups row_names row_ids as_trained",
     "AsTrained": "scales class_sizes mean_weight bounds naming_columns n_levels order_columns "
-    "last_period tie_order batches",
+    "last_period tie_order batches model_id",
     "Scale": "columns metric scale moments quartiles with_blanks mean_gaps ranks whitening "
     "blank_columns emptiness",
     "Ranks": "column knots counts",
@@ -54,7 +55,7 @@ KEYS = {
 OPTIONS = (
     "adjust aggregate class_weight column_types column_weights cv earlier location metric n_jobs "
     "n_neighbors n_repeats outer_cv p positive random_state same scale scoring select threshold "
-    "tie_tolerance weights"
+    "tie_tolerance weights within"
 )
 
 

@@ -1,6 +1,6 @@
 """Handing Auto each coordinate of a block as a column of its own, and joining what it learns."""
 
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,14 +19,10 @@ def with_scalar_columns(dataset: Dataset) -> Dataset:
 
 def by_coordinate(parameters: Parameters, schema: Schema) -> Parameters:
     """Return the parameters for the dataset that `with_scalar_columns` makes."""
-    coordinates, (same, earlier) = schema.coordinates, astuple(parameters.constraints)
-    earlier = earlier and coordinates.of([earlier])[0]
     return replace(
         parameters,
         column_weights=tuple(parameters.coordinate_weights(schema).tolist()),
-        constraints=Constraints(
-            tuple(coordinates.of(same)), earlier and coordinates.of([earlier])[0]
-        ),
+        constraints=parameters.constraints.renumbered(schema.coordinates.of),
         idle_columns=(),
         proportions=(),
     )

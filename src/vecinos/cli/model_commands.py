@@ -25,6 +25,19 @@ from vecinos.cli.terminal import print_json, print_result, tell, tell_written, w
 from vecinos.errors import VecinosError
 from vecinos.language import _, ngettext
 
+Exclude = Annotated[
+    str | None,
+    option(
+        metavar="FILE",
+        help="Reject some rows' neighbours: a table of query and neighbor, or a workbook of "
+        "comparables in which they are marked.",
+    ),
+]
+Only = Annotated[
+    str | None,
+    option(metavar="FILE", help="Name some rows' neighbours, in a table of query and neighbor."),
+]
+
 
 def predict(
     model_path: ModelPath,
@@ -34,6 +47,8 @@ def predict(
     output: Output = None,
     coverage: Coverage = None,
     keep: Keep = None,
+    exclude: Exclude = None,
+    only: Only = None,
     flag_far: Annotated[
         bool, option("--flag-far", help="Add a column that marks rows far from all training rows.")
     ] = False,
@@ -65,6 +80,8 @@ def predict(
         flag_far=flag_far,
         report=report,
         top=top,
+        exclude=exclude,
+        only=only,
         reading=reading.options(),
         cluster=cluster.cluster(),
         n_jobs=jobs,
@@ -140,6 +157,8 @@ def explain(
     ] = None,
     coverage: Coverage = None,
     keep: Keep = None,
+    exclude: Exclude = None,
+    only: Only = None,
     adjustments: Annotated[
         bool,
         option("--adjustments", help="Give every column's part of each neighbour's adjustment."),
@@ -164,6 +183,8 @@ def explain(
             coverage=share("--coverage", coverage),
             keep=keep,
             adjustments=adjustments,
+            exclude=exclude,
+            only=only,
             reading=reading.options(),
             n_jobs=jobs,
             writer=writer_for(output, as_json),
@@ -184,6 +205,8 @@ def explain(
         rows,
         top=top,
         adjustments=adjustments,
+        exclude=exclude,
+        only=only,
         reading=reading.options(),
         n_jobs=jobs,
     )

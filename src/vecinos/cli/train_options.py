@@ -1,5 +1,6 @@
 """The options of `train`, in groups, and what they mean to an estimator."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -62,6 +63,14 @@ class ColumnOptions(ColumnTypeOptions):
         str | None,
         _columns(metavar="COLUMN", help="A row's neighbours must be earlier in this column."),
     ] = None
+    within: Annotated[
+        Names,
+        _columns(
+            metavar="A=20%",
+            help="A row's neighbours must be this near in a column: sqft=20%, beds=1, sold=365d "
+            "or location=2km.",
+        ),
+    ] = None
     location: Annotated[
         str | None,
         _columns(metavar="LAT,LON", help="The columns of a place, if their names do not say."),
@@ -70,6 +79,13 @@ class ColumnOptions(ColumnTypeOptions):
     def columns(
         self, sample_weight: str | None = None, group: str | None = None, time: str | None = None
     ) -> "workflows.Columns":
+        within: dict[str, str] = {}
+        for text in self.within or ():
+            # A comma separates two limits, unless it is the decimal mark of one.
+            for one in re.split(r"(?<!\d),|,(?!\d)", text) if text.count("=") > 1 else [text]:
+                name, limit = split_pair("--within", one, "sqft=20%")
+                if within.setdefault(name, limit) != limit:
+                    raise VecinosError(f"--within limits {name!r} twice")
         return replace(
             self.chosen(),
             sample_weight=sample_weight,
@@ -78,6 +94,7 @@ class ColumnOptions(ColumnTypeOptions):
             same=self.same or (),
             earlier=self.earlier,
             location=self.location or (),
+            within=within,
         )
 
 

@@ -86,7 +86,7 @@ def on_the_cluster(
 ) -> ClusterBackend:
     """Read and check a table on the workers, and return the backend that trains on it."""
     check_target_is_given(options, y)
-    for name in ("same", "earlier", "location"):
+    for name in ("same", "earlier", "within", "location"):
         if getattr(options, name) is not None:
             raise VecinosError(
                 f"{option_name(name)} is not available for a model whose rows are in shards; "

@@ -54,8 +54,8 @@ def predict(model: Any, frame: Any, method: str = "predict", keep_columns: bool 
     if model.parameters.constraints:
         # A row with no eligible neighbour has a blank class, which would change a partition's type.
         raise VecinosError(
-            "lazy predictions are not available for a model with same or earlier; use its own "
-            "predict or predict_table"
+            "lazy predictions are not available for a model with same, earlier or within; use its "
+            "own predict or predict_table"
         )
     vote, decision = ClusterModel.like(model).voting_task, model.decision
     if model.familiar:  # Each setting has its own decision, so the workers make it as they vote.

@@ -48,6 +48,7 @@ class AsTrained:
     tie_order : for kriging, the place in content order of each trained row that is left. It is
         None until rows are removed, since those that are there still give it.
     batches : the training table, and then each addition.
+    model_id : what `model.identity.model_id` gave before the first change.
     """
 
     scales: tuple[Scale, ...]
@@ -60,6 +61,7 @@ class AsTrained:
     last_period: float | None
     tie_order: np.ndarray | None
     batches: tuple[Batch, ...]
+    model_id: str = ""
 
     def scale_of(self, columns: np.ndarray, metric: str, scale: str | None) -> Scale | None:
         """Return the record of a distance, or None for one that no setting has, as in a plot."""

@@ -1,32 +1,38 @@
-"""Who may be a neighbour: the columns that `same` and `earlier` name, and the rows' keys."""
+"""Who may be a neighbour: the columns that `same`, `earlier` and `within` name, and the keys."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from vecinos.data.choices import Choices, eligible_counts
 from vecinos.data.columns import by_position, declared_types, infer_column
 from vecinos.data.columns.coordinates import refuse_blocks
 from vecinos.data.columns.number_or_word import AmountOrWordColumn
 from vecinos.data.dataset import Dataset
+from vecinos.data.limits import Limit, described_limit, limited, limits_named
+from vecinos.data.places import Location, check_on_the_globe
 from vecinos.data.schema import Schema
 from vecinos.data.training.raw import RawPartition
-from vecinos.engine.search.constrained import Keys, SortedKeys
+from vecinos.engine.search.constrained import Keys
 from vecinos.errors import VecinosError, listing, option_name, spelled
 from vecinos.language import N_
 
 
 @dataclass(frozen=True)
 class Constraints:
-    """The columns that `same` and `earlier` name, as positions among the table's columns."""
+    """What `same`, `earlier` and `within` ask, with the columns by their positions."""
 
     same: tuple[int, ...] = ()
     earlier: int | None = None
+    within: tuple[Limit, ...] = ()
 
     @classmethod
-    def named(cls, same: Any, earlier: Any, names: list[str]) -> "Constraints":
+    def named(
+        cls, same: Any, earlier: Any, names: list[str], within: Any = None, location: Any = None
+    ) -> "Constraints":
         """Return the constraints that the user gave, by the columns' names or positions."""
         shared, times = _positions("same", same, names), _positions("earlier", earlier, names)
         if len(times) > 1:
@@ -35,24 +41,44 @@ class Constraints:
             raise VecinosError(
                 f"column {names[times[0]]!r} cannot be both the same and earlier; choose one"
             )
-        return cls(shared, times[0] if times else None)
+        limits = limits_named(within, location, names)
+        for at in {at for limit in limits for at in limit.columns} & set(shared):
+            raise VecinosError(
+                f"column {names[at]!r} cannot be both the same and within a limit; choose one"
+            )
+        return cls(shared, times[0] if times else None, limits)
 
     def __bool__(self) -> bool:
         return bool(self.columns)
 
     @property
     def columns(self) -> list[int]:
-        return [*self.same] if self.earlier is None else [*self.same, self.earlier]
+        limited = (at for limit in self.within for at in limit.columns)
+        earlier = [] if self.earlier is None else [self.earlier]
+        return list(dict.fromkeys([*self.same, *earlier, *limited]))
+
+    @property
+    def location(self) -> Location | None:
+        """The latitude and the longitude, if the location is limited."""
+        places = (limit.columns for limit in self.within if limit.is_location)
+        return next(((north, east) for north, east in places), None)
+
+    def renumbered(self, moved: Callable[[Sequence[int]], Sequence[int]]) -> "Constraints":
+        """Return the same constraints, given a function that says where some columns are now."""
+        earlier = None if self.earlier is None else moved([self.earlier])[0]
+        within = (replace(limit, columns=tuple(moved(limit.columns))) for limit in self.within)
+        return Constraints(tuple(moved(self.same)), earlier, tuple(within))
 
     def check(self, schema: Schema) -> None:
         for at in self.columns:
-            column, option = schema.columns[at], "earlier" if at == self.earlier else "same"
+            column = schema.columns[at]
+            option = "same" if at in self.same else "earlier" if at == self.earlier else "within"
             refuse_blocks([column], option_name(option))
             about = f"{option_name(option)} names {column.name!r}, which"
             if column.is_empty or (column.measured_as == "nominal" and not column.levels):
                 raise VecinosError(f"{about} is blank in every row")
             if column.is_identifier:
-                kind = "numeric" if at == self.earlier else "nominal"
+                kind = "nominal" if at in self.same else "numeric"
                 advice = spelled(f"declare it {kind!r} in column_types", f"pass it to --{kind}")
                 raise VecinosError(f"{about} is an identifier; {advice}")
             if at == self.earlier and column.measured_as == "nominal":
@@ -60,22 +86,27 @@ class Constraints:
                     f"{about} holds text with no order, such as {listing(column.levels[:1])}; "
                     "give dates, numbers or ordered levels"
                 )
+        for limit in self.within:
+            limit.check(schema.columns[limit.columns[0]])
 
     def named_in(self, schema: Schema) -> dict[str, Any]:
-        """Return the options `same` and `earlier`, with the columns by name."""
+        """Return the arguments of `described`, with the columns by name."""
         names = schema.names
         earlier = None if self.earlier is None else names[self.earlier]
-        return {"same": [names[at] for at in self.same], "earlier": earlier}
+        within = [[limit.name_in(names), limit.text] for limit in self.within]
+        named = {"same": [names[at] for at in self.same], "earlier": earlier}
+        return named | {"within": within} if within else named
 
     def described(self, schema: Schema) -> str:
         return described(**self.named_in(schema))
 
 
-def described(same: list[str], earlier: str | None) -> str:
+def described(same: list[str], earlier: str | None, within: Sequence[Any] = ()) -> str:
     """Put constraints in words that complete "rows with ..."."""
     parts = [N_("the same {column!r}", column=name) for name in same]
     if earlier is not None:
         parts.append(N_("an earlier {column!r}", column=earlier))
+    parts += [described_limit(*limit) for limit in within]
     if not parts:
         return ""
     return reduce(lambda a, b: N_("{first} and {second}", first=a, second=b), parts)
@@ -102,9 +133,9 @@ def types_under(constraints: Constraints, column_types: Any, raw: RawPartition) 
         cells = raw.columns[at]
         if isinstance(column := infer_column(cells), AmountOrWordColumn):
             # A constraint takes one value for each cell, and a word has no place in time.
-            types[cells.name] = "numeric" if at == constraints.earlier else "nominal"
+            types[cells.name] = "nominal" if at in constraints.same else "numeric"
         elif column.is_identifier or column.is_subject or column.is_sequence:
-            is_number = at == constraints.earlier and cells.levels is None
+            is_number = at not in constraints.same and cells.levels is None
             types[cells.name] = "numeric" if is_number else "nominal"
     return {**(column_types or {}), **types} if types else column_types
 
@@ -116,7 +147,7 @@ class KeyEncoder:
     """
 
     def __init__(self, constraints: Constraints, dataset: Dataset) -> None:
-        self.constraints = constraints
+        self.constraints, self._schema = constraints, dataset.schema
         # Each `same` column has its distinct values, and its combinations with the columns before.
         self._known: list[tuple[np.ndarray, np.ndarray]] = []
         labels = np.zeros(len(dataset), np.int64)
@@ -125,8 +156,21 @@ class KeyEncoder:
             pairs = _paired(labels, values, cells)
             self._known.append((values, np.unique(pairs[pairs >= 0])))
             labels = _places(self._known[-1][1], pairs)
-        earlier = constraints.earlier
-        self.keys = Keys(labels, None if earlier is None else dataset.column(earlier))
+        self.keys = self._keys(labels, {at: dataset.column(at) for at in constraints.columns})
+
+    def _keys(self, labels: np.ndarray, cells: dict[int, np.ndarray]) -> Keys:
+        earlier, limits = self.constraints.earlier, self.constraints.within
+        # An ordered level that training never saw is infinity, but has no place in the order.
+        times = (
+            None if earlier is None else np.where(np.isinf(cells[earlier]), np.nan, cells[earlier])
+        )
+        return Keys(labels, times, limited(limits, self._schema.columns, cells) if limits else None)
+
+    def check(self, values: np.ndarray) -> None:
+        """Raise an error if a query's location is limited, and is off the globe."""
+        if location := self.constraints.location:
+            places = values[:, [*map(self.constraints.columns.index, location)]]
+            check_on_the_globe(places, [self._schema.names[at] for at in location])
 
     def encode(self, values: np.ndarray | None) -> Keys:
         """Return the keys of some queries, from their `Queries.constraint_values`."""
@@ -134,18 +178,15 @@ class KeyEncoder:
         columns, labels = values.T, np.zeros(len(values), np.int64)
         for (known, combinations), cells in zip(self._known, columns, strict=False):
             labels = _places(combinations, _paired(labels, known, cells))
-        if self.constraints.earlier is None:
-            return Keys(labels)
-        # An ordered level that training never saw is infinity, but has no place in the order.
-        return Keys(labels, np.where(np.isinf(columns[-1]), np.nan, columns[-1]))
+        return self._keys(labels, dict(zip(self.constraints.columns, columns, strict=True)))
 
-    @cached_property
-    def _sorted(self) -> SortedKeys:
-        return SortedKeys(self.keys)
-
-    def has_neighbors(self, values: np.ndarray | None) -> np.ndarray:
+    def has_neighbors(
+        self, values: np.ndarray | None, choices: Choices | None = None
+    ) -> np.ndarray:
         """Return a mask of the queries whose keys match some training row."""
-        return self._sorted.count(self.encode(values)) > 0
+        return (
+            eligible_counts(self.keys, self.encode(values), choices, len(self.keys.labels), 1) > 0
+        )
 
 
 def _paired(labels: np.ndarray, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
@@ -161,7 +202,12 @@ def _places(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 
 def none_is_eligible(constraints: Constraints, schema: Schema) -> VecinosError:
+    advice = (
+        "widen the limits"
+        if constraints.within
+        else "constrain by a column whose values more rows share"
+    )
     return VecinosError(
         f"no held-out row has a training row with {constraints.described(schema)}, so nothing can "
-        "be scored; constrain by a column whose values more rows share"
+        f"be scored; {advice}"
     )

@@ -1,12 +1,13 @@
 """Queries: new rows, read in the same way as the training rows were."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from vecinos.data.choices import Choices
 from vecinos.data.columns.base import encode_levels
 from vecinos.data.constraints import Constraints, KeyEncoder
 from vecinos.data.dataset import Dataset
@@ -15,11 +16,12 @@ from vecinos.data.partitions import Partitions
 from vecinos.data.query_notices import Profile, QueryNotices, gathering_notices
 from vecinos.data.sampling import sample_rows
 from vecinos.data.schema import Schema
+from vecinos.data.tables.cells import row_label
 from vecinos.data.tables.frames import Frame, as_frame
 from vecinos.data.tables.spelling import LabelMatcher
 from vecinos.engine.distances.base import UNSEEN
 from vecinos.engine.distances.statistics import Moments
-from vecinos.errors import VecinosError
+from vecinos.errors import VecinosError, option_name
 
 _MOST_ROWS_PROFILED, _LEAST_ROWS_PROFILED, _CELLS_PROFILED = 1000, 100, 2**15
 
@@ -41,11 +43,13 @@ class Queries:
     values : (queries, columns that count in the distance).
     constraint_values : (queries, `Constraints.columns`), or None if there are no constraints.
     is_named_in_training : whether a training row has each query's identifier, if that was read.
+    choices : the neighbours that the user has rejected or named, if that was asked.
     """
 
     values: np.ndarray
     constraint_values: np.ndarray | None = None
     is_named_in_training: np.ndarray | None = None
+    choices: Choices | None = None
 
     @classmethod
     def of_rows(
@@ -72,7 +76,15 @@ class Queries:
     def take(self, rows: np.ndarray | slice) -> "Queries":
         """Return the queries that some positions, a mask or a slice select."""
         others = self.constraint_values, self.is_named_in_training
-        return Queries(self.values[rows], *(None if one is None else one[rows] for one in others))
+        values, is_named = (None if one is None else one[rows] for one in others)
+        return Queries(
+            self.values[rows], values, is_named, self.choices and self.choices.take(rows)
+        )
+
+    @property
+    def unchanged(self) -> "Queries":
+        """The same queries, without the user's choices of neighbours."""
+        return replace(self, choices=None) if self.choices else self
 
     @property
     def is_blank(self) -> np.ndarray:
@@ -85,7 +97,9 @@ class Queries:
 
         These are the blank ones. Under constraints there are none, since not every row is eligible.
         """
-        return self.is_blank if self.constraint_values is None else np.zeros(len(self), bool)
+        if self.constraint_values is not None:
+            return np.zeros(len(self), bool)
+        return self.is_blank & ~self.choices.is_changed if self.choices else self.is_blank
 
 
 class QueryReader:
@@ -166,7 +180,7 @@ class QueryReader:
             )
         return wanted
 
-    def read(self, X: Any, compare: bool = True) -> Queries:
+    def read(self, X: Any, compare: bool = True, choices: Choices | None = None) -> Queries:
         """Read a table. With `compare`, give notice of columns unlike those of training."""
         frame = self.frame(X).by_value()
         with gathering_notices() as gathered:
@@ -185,15 +199,20 @@ class QueryReader:
             if self.key_encoder:
                 constraints = self.key_encoder.constraints
                 constraint_values = self._read_columns(frame, constraints.columns)
-                has_neighbors = self.key_encoder.has_neighbors(constraint_values)
+                self.key_encoder.check(constraint_values)
+                has_neighbors = self.key_encoder.has_neighbors(constraint_values, choices)
                 gathered.constraints = constraints.described(self.schema)
                 gathered.add_rows("no_neighbors", np.flatnonzero(~has_neighbors & compare))
                 blank &= has_neighbors
+            if choices:
+                blank &= choices.counts("only") == 0
+            if choices and not self.key_encoder:
+                _refuse_rejections(np.flatnonzero(blank & choices.is_changed))
             gathered.add_rows("blank_rows", np.flatnonzero(blank))
             if gathered.lists_incomplete:
                 blanks = np.isnan(values) & (has_neighbors & ~blank)[:, None]
                 gathered.add_incomplete(self._scalars, blanks)
-        return Queries(values, constraint_values, self._is_named_in_training(frame))
+        return Queries(values, constraint_values, self._is_named_in_training(frame), choices)
 
     def _is_named_in_training(self, frame: Frame) -> np.ndarray | None:
         if not (self.identifier and frame.named and self.identifier.name in frame.names):
@@ -217,6 +236,14 @@ class QueryReader:
             is_beyond = (values[:, at] < self.low[at]) | (values[:, at] > self.high[at])
             if is_beyond.any():
                 gathered.beyond[columns[at]] += int(is_beyond.sum())
+
+
+def _refuse_rejections(blank_rows: np.ndarray) -> None:
+    for at in blank_rows[:1].tolist():
+        raise VecinosError(
+            f"{row_label(at)} is blank in every column that the model measures, so it has no next "
+            f"neighbour to take; fill it in, or name its neighbours with {option_name('only')}"
+        )
 
 
 def _profile(dataset: Dataset, *, used: np.ndarray, moments: Moments, most: int) -> Profile:

@@ -20,7 +20,7 @@ class AutoKNNClassifier(ValidatedEstimator, Classifier):
         as that helps. False keeps to the pure vote.
     column_weights : dict, optional
         A column's name to a factor on the weight that is learned for it. 0 leaves it out.
-    column_types, class_weight, positive, threshold, same, earlier, location
+    column_types, class_weight, positive, threshold, same, earlier, within, location
         As in `KNNClassifierCV`.
     outer_cv : optional
         Folds that score the model, each learning everything again. Anything that `KNNClassifierCV`
@@ -78,6 +78,7 @@ class AutoKNNClassifier(ValidatedEstimator, Classifier):
         random_state: Any = 0,
         same: ColumnKey | Sequence[ColumnKey] | None = None,
         earlier: ColumnKey | None = None,
+        within: Mapping[Any, Any] | None = None,
         location: Sequence[ColumnKey] | None = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -95,7 +96,7 @@ class AutoKNNRegressor(ValidatedEstimator, Regressor):
         By default 32, or without `adjust` a number that is learned.
     adjust : bool, default=True
         False keeps to the pure vote: a mean of the neighbours' own values, with no negative weight.
-    column_types, column_weights, same, earlier, location, outer_cv, n_repeats
+    column_types, column_weights, same, earlier, within, location, outer_cv, n_repeats
         As in `AutoKNNClassifier`.
     scoring : {"rmse", "mae", "r2", "mape"}, optional
         The score that `best_score_` reports; by default "rmse".
@@ -134,6 +135,7 @@ class AutoKNNRegressor(ValidatedEstimator, Regressor):
         random_state: Any = 0,
         same: ColumnKey | Sequence[ColumnKey] | None = None,
         earlier: ColumnKey | None = None,
+        within: Mapping[Any, Any] | None = None,
         location: Sequence[ColumnKey] | None = None,
         n_jobs: int | None = None,
     ) -> None:

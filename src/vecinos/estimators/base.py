@@ -293,7 +293,13 @@ class SupervisedEstimator(KNNEstimator):
         return model.schema.y.decoded(model.predicted(model.reader.read(X)))
 
     def predict_table(
-        self, X: Any, *, coverage: float | None = None, flag_far: bool = False
+        self,
+        X: Any,
+        *,
+        coverage: float | None = None,
+        flag_far: bool = False,
+        exclude: Any = None,
+        only: Any = None,
     ) -> "pl.DataFrame":
         """Every kind of prediction from one search.
 
@@ -304,13 +310,20 @@ class SupervisedEstimator(KNNEstimator):
             Adds `prediction_set`, or `lower` and `upper`.
         flag_far : bool, default=False
             Adds `far_from_training`.
+        exclude, only : table, optional
+            Pairs of a `query` and a `neighbor`, as `explain_table` names them. A query takes the
+            next row in place of one in `exclude`, and has no neighbours but those in `only`.
 
         Returns
         -------
         polars.DataFrame
-            With `prediction`, and `probability_LABEL` for each class.
+            With `prediction`, and `probability_LABEL` for each class. The columns `excluded` and
+            `only` record any changes.
         """
-        return prediction_table(self.fitted_, X, coverage, flag_far)
+        from vecinos.model.pairs import choices_in
+
+        choices = choices_in(self.fitted_, X, exclude, only)
+        return prediction_table(self.fitted_, X, coverage, flag_far, choices)
 
     def evaluate(self, X: Any, y: Any) -> Evaluation:
         """Every score, and for classes the confusion matrix, on rows whose target is known."""
@@ -336,6 +349,8 @@ class SupervisedEstimator(KNNEstimator):
         top: int | None = None,
         coverage: float | None = None,
         adjustments: bool = False,
+        exclude: Any = None,
+        only: Any = None,
     ) -> "pl.DataFrame":
         """The comparables: a flat table with a row for each query and each row that voted.
 
@@ -348,6 +363,8 @@ class SupervisedEstimator(KNNEstimator):
             As in `predict_table`.
         adjustments : bool, default=False
             Adds `adjustment_NAME` for each predictor. These sum to `adjustment`.
+        exclude, only : table, optional
+            As in `predict_table`.
 
         Returns
         -------
@@ -366,8 +383,10 @@ class SupervisedEstimator(KNNEstimator):
         [(37.5, 0, 0.25, 2.5, None), (37.5, None, 0.75, 35.0, '3 more rows')]
         """
         from vecinos.explain.comparables import explanation_table
+        from vecinos.model.pairs import choices_in
 
-        return explanation_table(self.fitted_, X, top, coverage, adjustments)
+        choices = choices_in(self.fitted_, X, exclude, only)
+        return explanation_table(self.fitted_, X, top, coverage, adjustments, choices)
 
     def summary(self) -> Text:
         """The rows, the columns and how they are treated, and how the settings came about."""

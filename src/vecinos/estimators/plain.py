@@ -39,6 +39,9 @@ class KNNClassifier(Classifier):
         prediction is blank. These columns are then no part of the distance.
     earlier : str, optional
         Only rows with a lower value than the query's in this column are neighbours.
+    within : dict, optional
+        A name to how far a neighbour's value may be from the query's: an amount, "20%" of the
+        query's, or a duration such as "365d". The name "location" takes a distance, such as "2km".
     location : pair of str, optional
         The columns of a row's latitude and longitude, in degrees. By default they are found by
         name.
@@ -80,6 +83,7 @@ class KNNClassifier(Classifier):
         tie_tolerance: float = 1e-4,
         same: ColumnKey | Sequence[ColumnKey] | None = None,
         earlier: ColumnKey | None = None,
+        within: Mapping[Any, Any] | None = None,
         location: Sequence[ColumnKey] | None = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -95,7 +99,7 @@ class KNNRegressor(Regressor):
     metric, p, scale, weights
         The distance and the votes' weights, as in `KNNClassifier`.
     aggregate : {"mean", "median"}, default="mean"
-    column_types, column_weights, tie_tolerance, same, earlier, location, n_jobs
+    column_types, column_weights, tie_tolerance, same, earlier, within, location, n_jobs
         As in `KNNClassifier`.
 
     Attributes
@@ -124,6 +128,7 @@ class KNNRegressor(Regressor):
         tie_tolerance: float = 1e-4,
         same: ColumnKey | Sequence[ColumnKey] | None = None,
         earlier: ColumnKey | None = None,
+        within: Mapping[Any, Any] | None = None,
         location: Sequence[ColumnKey] | None = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -136,7 +141,7 @@ class NearestNeighbors(KNNEstimator):
     Parameters
     ----------
     n_neighbors : int, default=5
-    metric, p, scale, column_types, column_weights, same, earlier, location, n_jobs
+    metric, p, scale, column_types, column_weights, same, earlier, within, location, n_jobs
         As in `KNNClassifier`, so columns are scaled unless `scale=None`.
 
     Attributes
@@ -162,6 +167,7 @@ class NearestNeighbors(KNNEstimator):
         column_weights: Mapping[Any, float] | None = None,
         same: ColumnKey | Sequence[ColumnKey] | None = None,
         earlier: ColumnKey | None = None,
+        within: Mapping[Any, Any] | None = None,
         location: Sequence[ColumnKey] | None = None,
         n_jobs: int | None = None,
     ) -> None:

@@ -16,7 +16,7 @@ class KNNClassifierCV(ValidatedEstimator, Classifier):
         By default 1-10, 15, 20, 30, 50, 75 and 100, and on upward while that helps.
     metric, scale, weights : str or list of str
         As in `KNNClassifier`. A list is a grid.
-    p, column_types, column_weights, class_weight, tie_tolerance, same, earlier, location
+    p, column_types, column_weights, class_weight, tie_tolerance, same, earlier, within, location
         As in `KNNClassifier`.
     cv : int, float, str, splitter or pairs, optional
         By default 10 stratified folds, 5 times. Or a number of folds; a share to hold out; "loo",
@@ -85,6 +85,7 @@ class KNNClassifierCV(ValidatedEstimator, Classifier):
         random_state: Any = 0,
         same: ColumnKey | Sequence[ColumnKey] | None = None,
         earlier: ColumnKey | None = None,
+        within: Mapping[Any, Any] | None = None,
         location: Sequence[ColumnKey] | None = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -99,7 +100,7 @@ class KNNRegressorCV(ValidatedEstimator, Regressor):
     n_neighbors, metric, p, scale, weights
         As in `KNNClassifierCV`. A list is a grid.
     aggregate : {"mean", "median"}, default="mean"
-    column_types, column_weights, tie_tolerance, same, earlier, location, cv, n_repeats
+    column_types, column_weights, tie_tolerance, same, earlier, within, location, cv, n_repeats
         As in `KNNClassifierCV`. Folds are stratified by quantiles of the target.
     scoring : {"rmse", "mae", "r2", "mape"}, optional
         The score that chooses; by default "rmse".
@@ -140,6 +141,7 @@ class KNNRegressorCV(ValidatedEstimator, Regressor):
         random_state: Any = 0,
         same: ColumnKey | Sequence[ColumnKey] | None = None,
         earlier: ColumnKey | None = None,
+        within: Mapping[Any, Any] | None = None,
         location: Sequence[ColumnKey] | None = None,
         n_jobs: int | None = None,
     ) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from vecinos.data.choices import Choices
 from vecinos.data.queries import Queries
 from vecinos.data.query_notices import gathering_notices
 from vecinos.data.tables.frames import as_frame
@@ -37,14 +38,19 @@ NEIGHBORS_PER_BATCH = 2**16
 
 
 def explanation_table(
-    model: FittedKNN, X: Any, top: int | None, coverage: float | None, adjustments: bool = False
+    model: FittedKNN,
+    X: Any,
+    top: int | None,
+    coverage: float | None,
+    adjustments: bool = False,
+    choices: Choices | None = None,
 ) -> pl.DataFrame:
     """Return the table of an estimator's `explain_table`."""
     model.data.require_local("explain")
     if adjustments:
         report_if_unadjusted(model)
     frame = as_frame(X)
-    found = Comparables.of(model, frame, coverage)
+    found = Comparables.of(model, frame, coverage, choices)
     table = pl.concat(found.lines(one, 0, adjustments) for one in found.voter_tables(top))
     positions = table["query"].to_numpy()
     for name in reversed(identifiers_among(model, frame.names)):
@@ -64,10 +70,12 @@ class Comparables:
     places: np.ndarray | None  # see `query_places`
 
     @classmethod
-    def of(cls, model: FittedKNN, X: Any, coverage: float | None) -> "Comparables":
+    def of(
+        cls, model: FittedKNN, X: Any, coverage: float | None, choices: Choices | None = None
+    ) -> "Comparables":
         with gathering_notices() as gathered:
             gathered.lists_incomplete = True
-            queries = model.reader.read(X)
+            queries = model.reader.read(X, choices=choices)
             places = query_places(model, as_frame(X))
             is_far = is_unusual(model, queries)
             gathered.add_rows("far_rows", np.flatnonzero(is_far))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
+from vecinos.data.choices import Choices
 from vecinos.data.dataset import Dataset
 from vecinos.data.encoding import as_dicts, decode_as_given
 from vecinos.data.queries import Queries
@@ -251,6 +252,8 @@ class ExplainedRow:
     label: Any = None  # in the queries' pandas index
     voting: "Rule | None" = field(default=None, repr=False)  # that of its own setting
     identifiers: dict[str, Any] = field(default_factory=dict)  # its cells in those that it has
+    # The training rows that the user has rejected or named, under "excluded" and "only".
+    changes: dict[str, list[Any]] = field(default_factory=dict)
 
     @property
     def has_blanks(self) -> bool:
@@ -324,7 +327,7 @@ class Explanation(Shown):
         }
         entries, source = row.neighbours.listed_entries(), row.neighbours.source
         voters = {"neighbours": list(map(source.voter_dict, entries))}
-        totals = {"rest": self.rest(row), "parts": row.parts}
+        totals = {"rest": self.rest(row), "parts": row.parts, **row.changes}
         return plain_data(query) | voters | plain_data({k: v for k, v in totals.items() if v})
 
     def to_frame(self) -> "pl.DataFrame":
@@ -347,6 +350,7 @@ def explain(
     first_row: int = 0,
     top: int | None = None,
     adjustments: bool = False,
+    choices: Choices | None = None,
 ) -> Explanation:
     """Explain the prediction for each row of `X`.
 
@@ -356,7 +360,7 @@ def explain(
     """
     model.data.require_local("explain")
     frame, target = model.reader.frame(X), model.schema.y
-    queries = model.reader.read(frame)
+    queries = model.reader.read(frame, choices=choices)
     predictions = model.predict(queries)
     table = VoterTable.concatenate(list(voter_tables(model, queries, predictions, top)))
     widest, mean_gaps = widest_gaps(model, queries, table.voters, _COLUMNS_NAMED)
@@ -390,6 +394,7 @@ def explain(
     labels = [None] * len(queries) if frame.row_names is None else frame.row_names.tolist()
     rules = model.routed(queries, lambda setting, own, _: [_rule(setting)] * len(own))
     naming = {n: given_column(frame, n).to_list() for n in identifiers if n in frame.names}
+    changes = {name: choices.named(name) for name in choices.tables} if choices else {}
     notable, rows = np.argsort(-mean_gaps, kind="stable"), []
     for at, values in enumerate(_query_values(model, frame, queries)):
         voters = VoterList(source, at, range(starts[at], starts[at + 1]))
@@ -407,6 +412,7 @@ def explain(
                 parts=parts if voters and parts else None,
                 label=labels[at],
                 voting=rules[at],
+                changes={name: lists[at] for name, lists in changes.items() if lists[at]},
                 identifiers={name: cells[at] for name, cells in naming.items()},
             )
         )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
+from vecinos.data.choices import Choices
 from vecinos.data.dataset import Dataset, Groups, Totals
 from vecinos.data.doubts import Doubts, recurring_identifier
 from vecinos.data.partitions import Partitions
@@ -27,6 +28,7 @@ from vecinos.model.parameters import Parameters, check_k
 from vecinos.model.routing import Answer, Situation, deal, in_order, most_familiar_first
 from vecinos.model.voting.aggregators import Aggregator, make_aggregator
 from vecinos.model.voting.voters import Voters, find_voters
+from vecinos.model.voting.weights import WEIGHTINGS
 from vecinos.notices import Notice
 
 Derived = TypeVar("Derived")
@@ -196,6 +198,47 @@ class FittedKNN:
 
         Each has a single setting. There is one model even if there is no query.
         """
+        routes = self._by_situation(queries)
+        if not (queries.choices and queries.choices.is_changed.any()):
+            return routes
+        # This is -1 for a query with no change, and otherwise how many neighbours it names.
+        kinds = np.where(queries.choices.is_changed, queries.choices.counts("only"), -1)
+        return [
+            (model if kind < 0 else model.serving(queries.choices, kind), rows[kinds[rows] == kind])
+            for model, rows in routes
+            for kind in np.unique(kinds[rows]).tolist()
+        ]
+
+    def serving(self, choices: Choices, n_named: int = 0) -> "FittedKNN":
+        """Return this setting as it serves queries that reject neighbours, or name this many.
+
+        The rows in `choices` must stand apart from their copies. Named rows all vote, and have no
+        neighbour k + 1 to give a kernel its width, so they are then weighed by rank.
+        """
+        parameters, engine = self.parameters, self.local_index.engine
+        if engine.duplicates.merged:
+            rows = np.fromiter(choices.labels, np.intp)
+            rows = rows[engine.counts[engine.duplicates.group_of[rows]] > 1]
+            parameters = replace(parameters, unmerged_rows=tuple(rows.tolist()))
+        if n_named:
+            is_kernel = (
+                parameters.weights in WEIGHTINGS and WEIGHTINGS[parameters.weights].depends_on_k
+            )
+            weights = "rank" if is_kernel else parameters.weights
+            k = max(parameters.n_neighbors, n_named)
+            parameters = replace(parameters, n_neighbors=k, weights=weights)
+        if parameters == self.parameters:
+            return self
+        if not (self.learned or parameters.unmerged_rows):
+            return replace(self.with_vote(parameters), derived={})
+        if (key := (id(self.index), parameters)) not in choices.models:
+            choices.models[key] = FittedKNN.of(self.options, parameters, self.dataset, self.learned)
+        built = choices.models[key]
+        return replace(
+            self, parameters=parameters, index=built.index, aggregator=built.aggregator, derived={}
+        )
+
+    def _by_situation(self, queries: Queries) -> list[tuple["FittedKNN", np.ndarray]]:
         if not (self.familiar and len(queries)):
             return [(self.alone, np.arange(len(queries)))]
         return [
@@ -305,8 +348,12 @@ class FittedKNN:
 
     def vote(self, queries: Queries) -> Predictions:
         """Predict without the `decision`. A query with no eligible row gets a blank prediction."""
-        if self.familiar:
-            return self.routed(queries, lambda model, own, _: model.vote(own))
+        if self.familiar or queries.choices:
+            return self.routed(queries, lambda model, own, _: model.own_vote(own))
+        return self.own_vote(queries)
+
+    def own_vote(self, queries: Queries) -> Predictions:
+        """Do the same by this setting, for queries that `routes` has already dealt to it."""
         assert self.aggregator is not None
         answered = self.has_neighbors(queries) if self.parameters.constraints else None
         if answered is not None:
@@ -319,11 +366,11 @@ class FittedKNN:
         """Return a mask of the queries for which some training row is eligible."""
         if (key_encoder := self.index.key_encoder) is None:
             return np.ones(len(queries), bool)
-        return key_encoder.has_neighbors(queries.constraint_values)
+        return key_encoder.has_neighbors(queries.constraint_values, queries.choices)
 
     def predict(self, queries: Queries) -> Predictions:
-        if self.familiar:
-            return self.routed(queries, lambda model, own, _: model.predict(own))
+        if self.familiar or queries.choices:
+            return self.routed(queries, lambda one, own, _: one.decision.apply(one.own_vote(own)))
         return self.decision.apply(self.vote(queries))
 
     def predicted(self, queries: Queries) -> np.ndarray:

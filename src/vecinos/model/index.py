@@ -96,6 +96,7 @@ class LocalIndex:
             points if known is None else Points(np.concatenate([known, points.cells])),
             keys=self.key_encoder.keys if self.key_encoder else None,
             groups=dataset.groups.codes if by_group and dataset.groups else None,
+            unmerged=parameters.unmerged_rows,
         )
 
     def with_vote(self, parameters: Parameters) -> "LocalIndex":
@@ -135,6 +136,13 @@ class LocalIndex:
     def query_keys(self, queries: Queries) -> Keys | None:
         return self.key_encoder.encode(queries.constraint_values) if self.key_encoder else None
 
+    def eligibility(self, queries: Queries, own_rows: np.ndarray | None = None) -> Eligibility:
+        """Return the queries' rules. Choices need the index that `FittedKNN.serving` gives."""
+        if (choices := queries.choices) is None:
+            return Eligibility(self.query_keys(queries), own_rows)
+        excluded, only = choices.rows("excluded"), choices.rows("only")
+        return Eligibility(self.query_keys(queries), own_rows, excluded=excluded, only=only)
+
     def rows_with_neighbors(self) -> np.ndarray:
         """Return the training rows that still have an eligible row when they are left out."""
         if self.engine.keys is None:
@@ -146,7 +154,7 @@ class LocalIndex:
 
     def request(self, queries: Queries, own_rows: np.ndarray | None = None) -> Request:
         """Return the request for the queries' voters, leaving out any `own_rows`."""
-        eligibility = Eligibility(self.query_keys(queries), own_rows)
+        eligibility = self.eligibility(queries, own_rows)
         return voting_request(self.metric, queries, self.parameters, eligibility)
 
     def search(self, request: Request, visit: Visit, threads: int) -> None:

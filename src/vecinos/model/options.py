@@ -9,7 +9,7 @@ import numpy as np
 from vecinos.data.constraints import Constraints
 from vecinos.errors import VecinosError, spelled
 
-_TABLE = ("column_types", "same", "earlier", "location", "n_jobs")
+_TABLE = ("column_types", "same", "earlier", "within", "location", "n_jobs")
 _DISTANCE = (*_TABLE, "n_neighbors", "metric", "p", "scale", "column_weights")
 _VOTE = (*_DISTANCE, "weights", "tie_tolerance")
 _FOLDS = ("n_repeats", "scoring", "random_state")
@@ -44,6 +44,7 @@ class Options:
     column_weights: Any = None
     same: Any = None
     earlier: Any = None
+    within: Any = None
     location: Any = None
     class_weight: Any = None
     positive: Any = None
@@ -79,7 +80,7 @@ class Options:
         return self.threshold if "threshold" in OPTIONS_OF[self.estimator] else None
 
     def constraints(self, names: list[str]) -> Constraints:
-        return Constraints.named(self.same, self.earlier, names)
+        return Constraints.named(self.same, self.earlier, names, self.within, self.location)
 
     def as_dict(self) -> dict[str, Any]:
         """Return the options that this estimator takes, by name."""

@@ -48,6 +48,8 @@ class Parameters:
     idle_columns: tuple[int, ...] = ()
     # If Auto learned how each block's weight divides, each coordinate's proportion of its column's.
     proportions: tuple[float, ...] = ()
+    # These training rows are not merged with their copies, since some query rejects or names them.
+    unmerged_rows: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         check_k(self.n_neighbors)

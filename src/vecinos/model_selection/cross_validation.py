@@ -11,7 +11,7 @@ from vecinos.data.dataset import Dataset
 from vecinos.data.folds import Folds, Resampling
 from vecinos.data.queries import all_blank
 from vecinos.data.sampling import rows_to_score
-from vecinos.engine.search.constrained import Keys, SortedKeys, count_outside_own_group
+from vecinos.engine.search.constrained import Keys, count_outside_own_group
 from vecinos.engine.search.folds import FoldSearch
 from vecinos.engine.search.neighbors import visiting_among
 from vecinos.engine.search.threads import CELLS_PER_BATCH
@@ -84,7 +84,7 @@ def scoring_of(dataset: Dataset, folds: Folds, n_scored: int) -> tuple[Resamplin
 
 def _with_neighbors(held_out: list[np.ndarray], folds: Folds, keys: Keys) -> list[np.ndarray]:
     kept = [
-        test[SortedKeys(keys.take(split.training_rows(folds.rows))).count(keys.take(test)) > 0]
+        test[keys.take(split.training_rows(folds.rows)).count(keys.take(test)) > 0]
         for test, split in zip(held_out, folds.splits, strict=False)
     ]
     return kept + [lone[count_outside_own_group(keys)[lone] > 0] for lone in held_out[len(kept) :]]

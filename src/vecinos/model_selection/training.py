@@ -14,7 +14,7 @@ from vecinos.auto.widening import widened
 from vecinos.data.constraints import none_is_eligible, types_under
 from vecinos.data.folds import Folds
 from vecinos.data.partitions import Partitions
-from vecinos.data.places import location_in
+from vecinos.data.places import check_location, location_in
 from vecinos.data.schema import FileFormat, Schema
 from vecinos.data.tables.frames import aligned
 from vecinos.data.training.notices import report_groups
@@ -67,7 +67,8 @@ def in_memory(
     with collecting() as notices:
         given = aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
         raw = RawPartition(*given, has_classes=options.has_classes)
-        types = types_under(options.constraints(raw.frame.names), options.column_types, raw)
+        constraints = options.constraints(raw.frame.names)
+        types = types_under(constraints, options.column_types, raw)
         threads = thread_count(options.n_jobs)
         schema, data = read_dataset(
             Partitions([raw]),
@@ -79,7 +80,9 @@ def in_memory(
         )
     if (names := raw.frame.row_names) is not None:
         data = Partitions([replace(data.dataset, row_names=names)])
-    if options.location is not None:
+    if constraints.location:
+        check_location(constraints.location, data.dataset)
+    elif options.location is not None:
         location_in(data.dataset, options.location)  # This raises an error for a bad one.
     backend = Backend(options, schema, data)
     backend.notices = tuple(notices)

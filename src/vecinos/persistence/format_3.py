@@ -75,9 +75,16 @@ class Candidate(Part):
     weights: str
 
 
+class Limit(Part):
+    columns: tuple[int, ...]
+    amount: float
+    unit: str
+
+
 class Constraints(Part):
     same: tuple[int, ...]
     earlier: int | None
+    within: tuple[Limit, ...] = ()
 
 
 class Parameters(Candidate):
@@ -280,6 +287,7 @@ class AsTrained(Part):
     last_period: float | None
     tie_order: ndarray | None
     batches: tuple[tuple[int, int], ...]  # Each is the end of its row numbers, and its size.
+    model_id: str = ""
 
 
 class Rows(Part):

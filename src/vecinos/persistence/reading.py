@@ -19,6 +19,7 @@ from vecinos.data.dataset import Dataset, Groups, Totals
 from vecinos.data.embedding.embedding import Embedding
 from vecinos.data.embedding.ngrams import Vocabulary
 from vecinos.data.folds import Folds, Resampling, Scheme, Split
+from vecinos.data.limits import Limit
 from vecinos.data.schema import FileFormat, Schema, Target
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import scores_for
@@ -60,7 +61,8 @@ def read_model(data: Any, with_rows: WithRows) -> FittedKNN:
 
 
 def _setting(part: saved.Model | saved.Familiar, options: Options, schema: Schema) -> Setting:
-    constraints = _built(Constraints, part.parameters.constraints)
+    within = tuple(_built(Limit, limit) for limit in part.parameters.constraints.within)
+    constraints = _built(Constraints, part.parameters.constraints, within=within)
     parameters = _built(Parameters, part.parameters, constraints=constraints)
     decision = _built(Decision, part.decision)
     learned = _learned(part.learned) if part.learned else None

@@ -15,6 +15,7 @@ from vecinos.data.columns.number_or_word import AmountOrWordColumn
 from vecinos.data.columns.text import TextColumn
 from vecinos.data.columns.vector import VectorColumn
 from vecinos.data.dataset import Dataset, Totals
+from vecinos.data.limits import as_text
 from vecinos.data.schema import Schema
 from vecinos.model.cv_result import CVResult
 from vecinos.model.fitted import FittedKNN, Learned
@@ -67,7 +68,9 @@ def _column(column: Column) -> saved.Column:
 
 
 def _setting(model: FittedKNN) -> dict[str, Any]:
-    result, constraints = model.cv_result, _saved(saved.Constraints, model.parameters.constraints)
+    result, given = model.cv_result, model.parameters.constraints
+    within = tuple(_saved(saved.Limit, limit) for limit in given.within)
+    constraints = _saved(saved.Constraints, given, within=within)
     return {
         "parameters": _saved(saved.Parameters, model.parameters, constraints=constraints),
         "decision": _saved(saved.Decision, model.decision),
@@ -127,6 +130,8 @@ def _options(options: Options) -> dict[str, Any]:
             given[name] = saved.SAVED_FOLDS
     if not isinstance(given.get("random_state", 0), Real):
         given["random_state"] = None
+    if given["within"]:
+        given["within"] = {name: as_text(limit) for name, limit in given["within"].items()}
     return {name: _option(value) for name, value in given.items()}
 
 

@@ -50,7 +50,7 @@ class Plane:
         if whole.parameters.constraints:
             raise VecinosError(
                 "this plot draws every row as a possible neighbour, so it is not available for a "
-                "model with same or earlier"
+                "model with same, earlier or within"
             )
         refuse_blocks(whole.reader.encoder.columns, "the plot of neighbourhoods")
         is_row = len(getattr(point, "shape", ())) == 2

@@ -7,7 +7,7 @@ import numpy as np
 
 from vecinos.data.tables.units import with_unit
 from vecinos.display import Block, Format, Table, Text, as_text, format_for
-from vecinos.errors import spelled
+from vecinos.errors import first_few, spelled
 from vecinos.explain.explanation import Amount, ExplainedRow, Explanation, Rule, Voter
 from vecinos.language import N_, _, joined, ngettext, number
 from vecinos.text.adjustments import adjustment_blocks, as_typed
@@ -57,6 +57,13 @@ def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
     shown = _target(row, row.prediction, in_units)
     shown = shown if row.prediction is None else with_unit(shown, as_text(schema.y.symbol or ""))
     blocks: list[Block] = [_("Prediction for {row}: {prediction}", row=row.name, prediction=shown)]
+    changed = {name: first_few(list(map(str, rows))) for name, rows in row.changes.items()}
+    if "excluded" in changed:
+        blocks.append(_("Training rows that were rejected: {rows}.", rows=changed["excluded"]))
+    if "only" in changed:
+        blocks.append(
+            _("Its neighbours were named, not searched for: {rows}.", rows=changed["only"])
+        )
     if not row.neighbours:
         return [*blocks, _("No training row is eligible to be its neighbour.")]
     if row.probabilities:

@@ -119,7 +119,8 @@ def _own_values(notice: Notice) -> dict[str, Any]:
             held_by = details["held_by"]
             return {"groups": _("the groups that were given") if held_by is None else repr(held_by)}
         case "rows_not_scored":
-            return {"constraints": described(details["same"], details["earlier"])}
+            limits = details.get("within", ())
+            return {"constraints": described(details["same"], details["earlier"], limits)}
         case "unseen_levels":
             found = zip(notice.columns, details["counts"], notice.cells, strict=True)
             template = N_("{n:,} in {column!r}, such as {example}")

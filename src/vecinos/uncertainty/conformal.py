@@ -116,7 +116,10 @@ def by_situation(
         setting = setting if count >= _rows_needed(coverage) else whole.alone
         return calibrated(setting, own, predictions.take(rows), coverage)
 
-    return whole.routed(queries, answer)
+    # A query is calibrated by its situation's own setting, whichever neighbours the user chose.
+    return whole.routed(
+        queries.unchanged, lambda one, _, rows: answer(one, queries.take(rows), rows)
+    )
 
 
 def prediction_sets(

@@ -1,17 +1,15 @@
 """Rows that are unlike every training row that may be their neighbour."""
 
-from typing import cast
-
 import numpy as np
 
 from vecinos.data.checks.numbers import times_beyond
+from vecinos.data.choices import eligible_counts
 from vecinos.data.queries import Queries, QueryReader
 from vecinos.data.sampling import sample_rows
 from vecinos.engine.distances.base import UNSEEN, Metric
-from vecinos.engine.search.constrained import Keys, SortedKeys, count_outside_own_group
+from vecinos.engine.search.constrained import count_outside_own_group
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.nearest import nearest_rows
-from vecinos.engine.search.request import Eligibility
 from vecinos.engine.search.threads import batches
 from vecinos.model.fitted import FittedKNN, once
 
@@ -45,15 +43,15 @@ def widening_under_constraints(model: FittedKNN, queries: Queries) -> np.ndarray
     usual_distance = _apart(model, _USUAL_QUANTILE)
     beyond = np.maximum(nearest - _apart(model, _FAR_QUANTILE), 0)
     by_distance = 1 + beyond / usual_distance if usual_distance else 1.0
-    sorted_keys, usual_count = _eligible_counts(model)
-    counts = sorted_keys.count(cast(Keys, index.query_keys(queries))).clip(1, usual_count)
+    usual_count, keys = _usual_count(model), (index.engine.keys, index.query_keys(queries))
+    counts = eligible_counts(*keys, queries.choices, model.n_rows, usual_count).clip(1)
     return by_distance * np.sqrt((1 + 1 / counts) / (1 + 1 / usual_count))
 
 
 def _to_nearest(model: FittedKNN, queries: Queries, points: np.ndarray) -> np.ndarray:
     """Return each query's distance to its nearest eligible row, or NaN if it has none."""
-    index = model.local_index
-    eligibility = Eligibility(index.query_keys(queries))
+    index = (model.alone.serving(queries.choices) if queries.choices else model).local_index
+    eligibility = index.eligibility(queries)
     return nearest_rows(index.engine, points, 1, model.threads, eligibility)[0][:, 0]
 
 
@@ -80,12 +78,12 @@ def _has_impossible_value(metric: Metric, reader: QueryReader, queries: np.ndarr
 
 
 @once
-def _eligible_counts(model: FittedKNN) -> tuple[SortedKeys, int]:
-    """Return what counts a query's eligible rows, and how many voters most training rows have."""
-    keys = cast(Keys, model.local_index.engine.keys)
-    counts = count_outside_own_group(keys)
-    usual = np.quantile(counts[counts > 0], 1 - _USUAL_QUANTILE) if counts.any() else 1
-    return SortedKeys(keys), min(int(usual), model.parameters.n_neighbors)
+def _usual_count(model: FittedKNN) -> int:
+    """Return how many voters most training rows have."""
+    if (keys := model.local_index.engine.keys) is None:
+        return model.parameters.n_neighbors
+    counts = count_outside_own_group(keys, most=model.parameters.n_neighbors)
+    return int(np.quantile(counts[counts > 0], 1 - _USUAL_QUANTILE)) if counts.any() else 1
 
 
 def _apart(model: FittedKNN, quantile: float) -> float:
@@ -99,13 +97,13 @@ def _distances_between_rows(model: FittedKNN) -> np.ndarray:
     engine = model.local_index.engine
     keys = engine.keys and engine.keys.take(engine.duplicates.representatives)
     cells, order = engine.points.cells, np.arange(len(engine.points))
-    if keys:  # Of equal rows with one label, the earliest stands for all.
-        order = np.lexsort(keys.columns)
-        cells = np.ascontiguousarray(np.column_stack([cells, keys.labels])[order])
+    if keys:  # Of equal rows with one label and the same limits, the earliest stands for all.
+        order, limited = np.lexsort(keys.columns), [keys.limited.values] if keys.limited else []
+        cells = np.ascontiguousarray(np.column_stack([cells, keys.labels, *limited])[order])
     kept = order[np.unique(cells.view(f"V{cells[0].nbytes}"), return_index=True)[1]]
     if len(kept) == 1:
         return np.empty(0)
     points, rows = engine.points.take(kept), sample_rows(len(kept), _ROWS_FOR_FAR)
     distinct = Index(engine.metric, points, keys=keys and keys.take(kept))
     apart, _ = nearest_rows(distinct, points[rows], 1, 1, distinct.leaving_out(rows))
-    return apart[~np.isnan(apart)]
+    return apart[apart > 0 if keys and keys.limited else ~np.isnan(apart)]

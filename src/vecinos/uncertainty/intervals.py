@@ -59,7 +59,7 @@ class Intervals:
         self, predicted: np.ndarray, queries: Queries, coverage: float, threads: int
     ) -> np.ndarray:
         """Return the lower and upper bounds, with shape (rows, 2)."""
-        radii = np.empty(len(predicted))
+        radii, asked, queries = np.empty(len(predicted)), queries, queries.unchanged
         for rows, calibration in calibrations(self.model, queries):
             if calibration not in self._scaled:
                 self._scaled[calibration] = self._scaled_errors(calibration, threads)
@@ -72,11 +72,15 @@ class Intervals:
                 radii[rows] *= similar.scales(predicted[rows])
         if self._nearby:
             radii *= self._nearby.scales(queries, threads)
-        if self.model.parameters.constraints:
+        is_narrowed = np.full(len(queries), bool(self.model.parameters.constraints))
+        if asked.choices:
+            is_narrowed |= asked.choices.counts("only") > 0
+        if is_narrowed.any():
             # However little the eligible rows tell, it is enough to reach most of the targets.
             middle = np.quantile(self.model.dataset.y, [(1 - coverage) / 2, (1 + coverage) / 2])
             enough = np.maximum(abs(predicted[:, None] - middle).max(axis=1), radii)
-            radii = np.minimum(radii * widening_under_constraints(self.model, queries), enough)
+            widened = np.minimum(radii * widening_under_constraints(self.model, asked), enough)
+            radii = np.where(is_narrowed, widened, radii)
         return (predicted[:, None] + np.outer(radii, [-1, 1])).clip(self.lowest, self.highest)
 
     def _scaled_errors(

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from vecinos.data.choices import Choices
 from vecinos.data.queries import Queries
 from vecinos.data.query_notices import gathering_notices
 from vecinos.metrics.predictions import Predictions
@@ -15,11 +16,15 @@ if TYPE_CHECKING:
 
 
 def prediction_table(
-    model: FittedKNN, X: Any, coverage: float | None = None, flag_far: bool = False
+    model: FittedKNN,
+    X: Any,
+    coverage: float | None = None,
+    flag_far: bool = False,
+    choices: Choices | None = None,
 ) -> "pl.DataFrame":
     with gathering_notices() as gathered:
         gathered.lists_incomplete = True
-        queries = model.reader.read(X)
+        queries = model.reader.read(X, choices=choices)
     table = prediction_frame(model, queries, model.predict(queries), coverage)
     return table.with_columns(far_from_training=is_far(model, queries)) if flag_far else table
 
@@ -38,7 +43,7 @@ def prediction_frame(
         labels = target.classes.tolist()
         columns |= {f"probability_{labels[n]}": predictions.estimates[:, n] for n in target.shown}
         if coverage is not None:
-            sets = prediction_sets(model, queries, predictions, coverage)
+            sets = prediction_sets(model, queries.unchanged, predictions, coverage)
             columns["prediction_set"] = pl.Series(
                 [" | ".join(map(str, s)) if s else None for s in sets], dtype=pl.String
             )
@@ -46,4 +51,6 @@ def prediction_frame(
         columns["lower"], columns["upper"] = prediction_intervals(
             model, queries, predictions, coverage
         ).T
+    changes = queries.choices.as_text() if queries.choices else {}
+    columns |= {name: pl.Series(cells, dtype=pl.String) for name, cells in changes.items()}
     return pl.DataFrame(columns, nan_to_null=True)

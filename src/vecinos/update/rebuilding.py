@@ -15,6 +15,7 @@ from vecinos.data.order import find_order
 from vecinos.data.partitions import Partitions
 from vecinos.engine.distances.registry import saved_statistics
 from vecinos.model.fitted import FittedKNN, Setting
+from vecinos.model.identity import model_id
 
 
 def recorded(model: FittedKNN) -> Dataset:
@@ -41,6 +42,7 @@ def recorded(model: FittedKNN) -> Dataset:
         last_period=float(np.nanmax(order.times)) if order and has_times else None,
         tie_order=None,
         batches=(Batch(dataset.n_rows_given, len(dataset)),),
+        model_id=model_id(model),
     )
     return replace(dataset, as_trained=as_trained)
 

@@ -105,7 +105,7 @@ class Layout:
         A sheet that people read by eye should show the prediction without scrolling.
         """
         columns = copied(batch, self.source, self.kept)
-        ours = _with_free_names(computed(added), columns)
+        ours = with_free_names(computed(added), columns)
         if ours[0].header != added.columns[0]:
             record(
                 Notice(
@@ -124,7 +124,7 @@ class Layout:
         if self.identifiers and (self.kept is None or set(self.identifiers) <= set(self.kept)):
             return columns
         numbers = pl.int_range(1, len(batch.cells) + 1, eager=True) + batch.first_row
-        return _with_free_names(computed(numbers.to_frame("query"), ()), columns) + columns
+        return with_free_names(computed(numbers.to_frame("query"), ()), columns) + columns
 
     def of_queries(self, batch: Batch) -> list[OutputColumn]:
         """Return the input's columns that are repeated beside each neighbour."""
@@ -134,12 +134,15 @@ class Layout:
 def with_queries(lines: list[OutputColumn], of_queries: list[OutputColumn]) -> list[OutputColumn]:
     """Insert the queries' own columns, renamed `query_NAME`, after the first of `lines`."""
     renamed = [column.renamed(f"query_{column.values.name}") for column in of_queries]
-    return [lines[0], *_with_free_names(renamed, lines), *lines[1:]]
+    return [lines[0], *with_free_names(renamed, lines), *lines[1:]]
 
 
-def _with_free_names(ours: list[OutputColumn], others: list[OutputColumn]) -> list[OutputColumn]:
-    """Add a suffix to each of our columns whose name one of the `others` has."""
+def with_free_names(
+    ours: list[OutputColumn], others: list[OutputColumn], taken: Sequence[str] = ()
+) -> list[OutputColumn]:
+    """Add a suffix to each of our columns whose name one of the `others` has, or is `taken`."""
     used, free = {column.values.name.casefold() for column in others}, []
+    used.update(map(str.casefold, taken))
     for column in ours:
         name = column.header
         candidates = (name if n == 1 else f"{name}_{n}" for n in range(1, len(used) + 3))

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from vecinos.data.columns import ColumnType
+from vecinos.data.limits import LOCATION, limits_named, means_the_place
 from vecinos.errors import VecinosError, option_name
 from vecinos.io.readers import Source
 
@@ -33,6 +34,8 @@ class Columns:
         Only rows that share these columns' values are neighbours.
     earlier : str, optional
         Only rows with a lower value in this column are neighbours.
+    within : dict
+        A name, or "location", to how far a neighbour's value may be from the query's.
     location : pair of str, optional
         The columns of the latitude and the longitude. By default they are found by name.
 
@@ -55,12 +58,13 @@ class Columns:
     same: Sequence[str] = ()
     earlier: str | None = None
     location: Sequence[str] = ()
+    within: Mapping[str, Any] = field(default_factory=dict)
 
     def names(self) -> list[str]:
         """List every column that is referred to, as the user spelled it."""
         jobs = filter(None, (self.sample_weight, self.group, self.time, self.earlier))
         given = [*self.features, *self.drop, *dict(self.types), *self.weights, *self.same, *jobs]
-        given += _listed(self.location)
+        given += [*_listed(self.location), *self.within]
         return [name for text in given for name in (text, *text.split(","))]
 
     def types_in(self, source: Source) -> dict[str, ColumnType]:
@@ -99,7 +103,7 @@ class Columns:
 
         Return the table, and the options that give those columns' types and weights.
         """
-        for job in ("sample_weight", "group", "time", "same", "earlier", "location"):
+        for job in ("sample_weight", "group", "time", "same", "earlier", "within", "location"):
             if getattr(self, job):
                 raise VecinosError(f"{option_name(job)} does not apply to this job")
         names = self.predictors_in(source, {} if target is None else {target: "target"})
@@ -117,7 +121,18 @@ class Columns:
     def filters_in(self, source: Source) -> dict[str, str]:
         """Map the columns that are read even if they are no `features` to their options."""
         location = dict.fromkeys(found_in(source, _listed(self.location)), "location")
-        return location | ({source.find(self.earlier): "earlier"} if self.earlier else {})
+        limits = limits_named(self._within_in(source), [*location] or None, source.names)
+        limited = {source.names[at]: "within" for limit in limits for at in limit.columns}
+        return limited | location | ({source.find(self.earlier): "earlier"} if self.earlier else {})
+
+    def _within_in(self, source: Source) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for given, limit in self.within.items():
+            is_place = means_the_place(given.casefold(), limit, map(str.casefold, source.names))
+            if (name := LOCATION if is_place else source.find(given)) in found:
+                raise VecinosError(f"{option_name('within')} limits {name!r} twice")
+            found[name] = limit
+        return found
 
     def _same_in(self, source: Source) -> list[str]:
         return found_in(source, _listed(self.same))
@@ -133,6 +148,7 @@ class Columns:
             "column_weights": weights,
             "same": self._same_in(source),
             "earlier": self.earlier and source.find(self.earlier),
+            "within": self._within_in(source),
             "location": found_in(source, _listed(self.location)),
         }
         return {name: value for name, value in options.items() if value}

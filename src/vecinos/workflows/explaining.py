@@ -21,6 +21,7 @@ from vecinos.workflows.batches import BatchJob, Layout, batch_job, runs_of, with
 from vecinos.workflows.files import FilePath, check_output, check_rows, explained_columns, is_folder
 from vecinos.workflows.opening import opened_inputs
 from vecinos.workflows.predictions_page import names_a_page, page_of
+from vecinos.workflows.rejections import MARK, read_choices, rejected_lines, with_marks
 
 if TYPE_CHECKING:
     from vecinos.workflows.appraisal_grid import AppraisalGrid
@@ -33,6 +34,8 @@ def explain(
     *,
     top: int | None = None,
     adjustments: bool = False,
+    exclude: FilePath | None = None,
+    only: FilePath | None = None,
     reading: ReadOptions | None = None,
     n_jobs: int | None = None,
 ) -> list[Explanation]:
@@ -48,6 +51,8 @@ def explain(
         How many of the heaviest voters an explanation prints, before one line for the rest.
     adjustments : bool, default=False
         As in an estimator's `explain`.
+    exclude, only : str or path, optional
+        As in `predict`.
     reading : ReadOptions, optional
     n_jobs : int, optional
 
@@ -67,6 +72,7 @@ def explain(
     check_explainable(model)
     check_top(top)
     with opened_inputs(model, data, reading, n_jobs) as (fitted, source):
+        choices = read_choices(fitted, source, exclude, only)
         naming = (fitted.schema.names[at] for at in fitted.naming_columns)
         read = [*explained_columns(fitted, source), *(n for n in naming if n in source.names)]
         table = source.read(list(dict.fromkeys(read)))
@@ -77,7 +83,8 @@ def explain(
     found = []
     with gathering_notices() as gathered:
         for first, run in runs_of(table, rows, gathered):
-            whole = explanation.explain(fitted, run, first, 1, top, adjustments)
+            own = choices and choices.take(slice(first - 1, first - 1 + len(run)))
+            whole = explanation.explain(fitted, run, first, 1, top, adjustments, own)
             found += [replace(whole, rows=[row]) for row in whole.rows]
     return found
 
@@ -100,6 +107,8 @@ def comparables(
     coverage: float | None = None,
     keep: Sequence[str] | None = None,
     adjustments: bool = False,
+    exclude: FilePath | None = None,
+    only: FilePath | None = None,
     reading: ReadOptions | None = None,
     n_jobs: int | None = None,
     writer: OpenWriter = table_writer,
@@ -120,6 +129,8 @@ def comparables(
     keep : list of str, optional
         The columns of `data` to repeat on each line; by default its identifier. A page's table
         lists them, and by default all.
+    exclude, only : str or path, optional
+        As in `predict`.
     reading : ReadOptions, optional
     n_jobs : int, optional
     writer : callable, optional
@@ -139,20 +150,23 @@ def comparables(
     """
     check_explainable(model)
     check_top(top)
-    check_output(output, data, model)
+    check_output(output, data, model, exclude, only)
     with opened_inputs(model, data, reading, n_jobs) as (fitted, source):
         if adjustments:
             report_if_unadjusted(fitted)
+        choices = read_choices(fitted, source, exclude, only)
         if output is not None and names_a_page(output):
             check_writable(output)
-            page, n_rows = page_of(fitted, source, rows, top, coverage, keep, reading, adjustments)
+            page, n_rows = page_of(
+                fitted, source, rows, top, coverage, keep, reading, adjustments, choices
+            )
             write_file(output, page)
             return n_rows
         layout, n_rows = Layout(fitted, source, keep), 0
         k = min(one.parameters.n_neighbors for _, one in fitted.situations())
         with batch_job(N_("Rows explained"), writer, output, source) as job:
             if rows is None:
-                lines_a_row = 1 if fitted.parameters.constraints else min(k, top or k)
+                lines_a_row = 1 if fitted.parameters.constraints or only else min(k, top or k)
                 check_room(job.written, source, lines_a_row)
             grid = None
             if job.written.has_sheets:  # Only a workbook needs its library to be imported.
@@ -160,23 +174,25 @@ def comparables(
 
                 grid = AppraisalGrid.of(job.written, fitted, source, adjustments)
             for batch in job.batches(fitted, source, rows, explained_columns(fitted, source)):
-                _write_batch(job, fitted, layout, grid, batch, top, coverage, adjustments)
+                own = choices and choices.take(
+                    slice(batch.first_row, batch.first_row + len(batch.cells))
+                )
+                found = Comparables.of(fitted, batch.typed, coverage, own)
+                _write_batch(job, found, layout, grid, batch, top, adjustments)
                 n_rows += len(batch.cells)
     return n_rows
 
 
 def _write_batch(
     job: BatchJob,
-    model: FittedKNN,
+    found: Comparables,
     layout: Layout,
     grid: "AppraisalGrid | None",
     batch: Batch,
     top: int | None,
-    coverage: float | None,
     adjustments: bool,
 ) -> None:
-    found = Comparables.of(model, batch.typed, coverage)
-    of_queries = layout.of_queries(batch)
+    model, choices, of_queries = found.model, found.queries.choices, layout.of_queries(batch)
     if job.written.has_sheets:
         sheet = layout.predictions(batch, found.predicted, by_eye=True)
         job.written.write(layout.numbered(batch, sheet), "predictions")
@@ -187,10 +203,18 @@ def _write_batch(
         # A target whose name one of our columns has is headed "target" instead.
         users = model.schema.names if "target" in lines else model.schema.all_names
         columns = computed(numbered, _estimates(lines.columns, model), users)
-        job.written.write(with_queries(columns, own), "comparables")
+        columns = with_queries(columns, own)
+        job.written.write(
+            with_marks(columns, model) if job.written.has_sheets else columns, "comparables"
+        )
         if grid:
             grid.write(batch, found, table)
         job.advance(lines["query"].n_unique())
+    if job.written.has_sheets and choices and choices.counts("excluded").any():
+        lines = rejected_lines(choices)
+        own = [column.take(lines["query"]) for column in of_queries]
+        columns = computed(lines.with_columns(lines["query"] + batch.first_row + 1), ())
+        job.written.write(with_marks(with_queries(columns, own), model, MARK), "rejected")
 
 
 def _estimates(names: list[str], model: FittedKNN) -> list[str]:

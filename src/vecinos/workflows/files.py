@@ -23,9 +23,9 @@ def files_of(*paths: FilePath) -> list[FilePath]:
     return [*paths, *(str(file) for p in paths if is_folder(p) for file in located(p).rglob("*"))]
 
 
-def check_output(output: FilePath | None, data: FilePath, *others: FilePath) -> None:
+def check_output(output: FilePath | None, data: FilePath, *others: FilePath | None) -> None:
     """Refuse to write over an input, or into the folder that the table is."""
-    refuse_overwriting(output, files_of(*others, data))
+    refuse_overwriting(output, files_of(*filter(None, others), data))
     if output and is_folder(data) and located(data).resolve() in located(output).resolve().parents:
         raise VecinosError(
             f"{os.fspath(output)!r} would become part of the table {os.fspath(data)!r}; "

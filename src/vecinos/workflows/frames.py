@@ -32,6 +32,7 @@ from vecinos.explain.voter_table import check_top
 from vecinos.impute.filling import filled
 from vecinos.impute.imputer import FittedImputer
 from vecinos.model.fitted import FittedKNN, fitted_model
+from vecinos.model.pairs import choices_in
 from vecinos.model_selection import evaluation, training
 from vecinos.model_selection.evaluation import Evaluation
 from vecinos.notices import Notice, collecting
@@ -77,10 +78,17 @@ def train(
 
 @_job
 def predict(
-    model: Any, X: Any, *, coverage: float | None = None, flag_far: bool = False
+    model: Any,
+    X: Any,
+    *,
+    coverage: float | None = None,
+    flag_far: bool = False,
+    exclude: Any = None,
+    only: Any = None,
 ) -> pl.DataFrame:
     """Return the table of an estimator's `predict_table`."""
-    return prediction_table(fitted_model(model), X, coverage, flag_far)
+    choices = choices_in(fitted := fitted_model(model), X, exclude, only)
+    return prediction_table(fitted, X, coverage, flag_far, choices)
 
 
 @_job
@@ -108,9 +116,12 @@ def comparables(
     top: int | None = None,
     coverage: float | None = None,
     adjustments: bool = False,
+    exclude: Any = None,
+    only: Any = None,
 ) -> pl.DataFrame:
     """Return the table of an estimator's `explain_table`."""
-    return explanation_table(fitted_model(model), X, top, coverage, adjustments)
+    choices = choices_in(fitted := fitted_model(model), X, exclude, only)
+    return explanation_table(fitted, X, top, coverage, adjustments, choices)
 
 
 @_job

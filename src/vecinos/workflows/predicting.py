@@ -14,6 +14,7 @@ from vecinos.workflows.cluster import Cluster
 from vecinos.workflows.files import FilePath, check_output, files_of, refuse_for_shards
 from vecinos.workflows.opening import opened_inputs
 from vecinos.workflows.predictions_page import names_a_page, page_of
+from vecinos.workflows.rejections import read_choices
 from vecinos.workflows.reports import Reports
 
 
@@ -27,6 +28,8 @@ def predict(
     keep: Sequence[str] | None = None,
     report: FilePath | None = None,
     top: int | None = None,
+    exclude: FilePath | None = None,
+    only: FilePath | None = None,
     reading: ReadOptions | None = None,
     cluster: Cluster | None = None,
     n_jobs: int | None = None,
@@ -47,6 +50,9 @@ def predict(
         Also writes the page of `report.write_predictions`, which holds at most 20,000 rows.
     top : int, optional
         How many of each row's neighbours that page shows; by default 10.
+    exclude, only : str or path, optional
+        Tables of `query` and `neighbor`, which count from 1, as in an estimator's `predict_table`.
+        Of a workbook of comparables, `exclude` takes the marked lines, and `only` the others.
     reading : ReadOptions, optional
     cluster : Cluster, optional
     n_jobs : int, optional
@@ -65,21 +71,31 @@ def predict(
     >>> workflows.predict("penguins.vecinos", "examples/penguins.csv", "predictions.xlsx")
     344
     """
-    check_output(output, data, model)
-    refuse_for_shards(model, flag_far=flag_far, report=report)
+    check_output(output, data, model, exclude, only)
+    refuse_for_shards(model, flag_far=flag_far, report=report, exclude=exclude, only=only)
+    if cluster and cluster.is_asked_for and (exclude or only):
+        option = option_name("exclude" if exclude else "only")
+        raise VecinosError(f"{option} is not available on a cluster; predict without one")
     _check_report(report, top, output)
-    Reports(report).check([*files_of(model, data), output])
+    Reports(report).check([*files_of(model, data), exclude, only, output])
     check_output(report, data)
     with opened_inputs(model, data, reading, n_jobs, cluster) as (fitted, source):
         layout, rows = Layout(fitted, source, keep), 0
+        choices = read_choices(fitted, source, exclude, only)
         # The page is made first, so that nothing is written if it is refused.
-        page = report and page_of(fitted, source, None, top, coverage, keep, reading)[0]
+        page = (
+            report
+            and page_of(fitted, source, None, top, coverage, keep, reading, choices=choices)[0]
+        )
         with batch_job(N_("Rows predicted"), writer, output, source) as job:
             check_room(job.written, source, 1)
             if report and page:
                 write_file(report, page)
             for batch in job.batches(fitted, source):
-                added = prediction_table(fitted, batch.typed, coverage, flag_far)
+                own = choices and choices.take(
+                    slice(batch.first_row, batch.first_row + len(batch.cells))
+                )
+                added = prediction_table(fitted, batch.typed, coverage, flag_far, own)
                 columns = layout.predictions(batch, added, job.written.has_sheets)
                 job.written.write(columns, "predictions")
                 rows += len(added)

@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from vecinos.data.choices import Choices
 from vecinos.data.queries import Queries
 from vecinos.data.query_notices import gathering_notices
 from vecinos.data.tables.frames import as_frame
 from vecinos.errors import VecinosError
 from vecinos.io.readers import ReadOptions, Source
 from vecinos.io.readers.grid import LoadedGrid
+from vecinos.language import _
 from vecinos.model.fitted import FittedKNN
 from vecinos.notices import ignore, listening
 from vecinos.workflows.batches import Layout, runs_of
@@ -31,6 +34,7 @@ def page_of(
     keep: Sequence[str] | None,
     reading: ReadOptions | None,
     adjustments: bool = False,
+    choices: Choices | None = None,
 ) -> tuple[bytes, int]:
     """Return the page of predictions, and how many rows it has. `rows` count from 1."""
     from vecinos.report.predicted_rows import PredictedRows, check_size
@@ -48,14 +52,23 @@ def page_of(
     table = source.read(names)
     check_rows(chosen := chosen or list(range(1, len(table) + 1)), len(table), source)
     with gathering_notices() as gathered:
-        queries = [model.reader.read(run) for _, run in runs_of(table[read], chosen, gathered)]
+        queries = []
+        for first, run in runs_of(table[read], chosen, gathered):
+            own = choices and choices.take(slice(first - 1, first - 1 + len(run)))
+            queries.append(model.reader.read(run, choices=own))
     table = table[np.array(chosen) - 1]
     texts = [table[name] for name in names if name not in read and table[name].dtype == pl.String]
     table = table.with_columns(_in_order(text, source, reading) for text in texts)
+    choices = choices and choices.take(np.array(chosen) - 1)
+    for name, cells in choices.as_text().items() if choices else ():
+        heading = _(name)
+        while heading in table or heading in model.schema.all_names:
+            heading += "_"
+        table, kept = table.with_columns(pl.Series(heading, cells, pl.String)), [*kept, heading]
     predicted = PredictedRows(
         model,
         as_frame(table),
-        Queries.concatenate(queries),
+        replace(Queries.concatenate(queries), choices=choices),
         numbers=np.array(chosen),
         first_row=1,
         kept=kept,

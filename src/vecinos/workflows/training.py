@@ -90,7 +90,7 @@ def train(
         data, report=reports.report, plots=reports.plots, auto=auto, importance=importance
     )
     refuse_for_shards(data, same=columns.same or None, earlier=columns.earlier)
-    refuse_for_shards(data, location=columns.location or None)
+    refuse_for_shards(data, within=columns.within or None, location=columns.location or None)
     refuse_overwriting(output, [data, folds_file])
     reports.check([data, folds_file, output])
     with (

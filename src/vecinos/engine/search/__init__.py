@@ -4,6 +4,8 @@ request         `Request`: the queries, k or a radius, and the `Eligibility` of 
 index           `Index`, which answers a request
 rounds          `Searcher`, which searches again for any query that is not verified
 constrained     the same among the rows that have a query's label, and an earlier time
+limited         the same within the query's limits, by a scan of its window or by a filtered search
+windows         the limits as intervals, and a tree that finds the rows within them
 methods         the ways to propose candidates, and the planner that chooses one
 folds           `FoldSearch`, one search that serves every fold of a cross-validation
 changed_cells   the neighbours of queries in which one cell has changed

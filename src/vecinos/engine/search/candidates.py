@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vecinos.engine.search.windows import NO_FILTER, Filter
 from vecinos.engine.simd.compiler import Ints, LongTable, Pointer, inlined, kernel, subroutine
 from vecinos.engine.simd.scalars import SORTED_IN_REGISTERS, at, bits_of, from_bits, insert_sorted
 
@@ -56,6 +57,7 @@ class Wanted(NamedTuple):
     weights : unless empty, how many each point may count as, towards `size`.
     radii : only points within these distances, which are then listed in order of their numbers.
     stops : only points whose numbers are below these. The lower bound says nothing of the others.
+    filter : only points in the queries' windows, with the same proviso.
     tied, n_tied : of the points at exactly this reduced distance, only the first `n_tied` by number
         need be listed, and the lower bound may ignore the rest. It applies only with `radii`.
     """
@@ -68,6 +70,7 @@ class Wanted(NamedTuple):
     stops: np.ndarray | None = None
     tied: np.ndarray | None = None
     n_tied: int = 0
+    filter: Filter = NO_FILTER
 
     @property
     def quota(self) -> Quota:

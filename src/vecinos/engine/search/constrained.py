@@ -7,20 +7,22 @@ least a quarter of the smallest block that holds its range. The search itself sk
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.points import Points
-from vecinos.engine.search.candidates import Candidates
+from vecinos.engine.search.candidates import Candidates, Wanted
 from vecinos.engine.search.methods.planner import MIN_POINTS_FOR_A_TREE
 from vecinos.engine.search.neighbors import Visit
 from vecinos.engine.search.rounds import Searcher
 from vecinos.engine.search.threads import query_chunks, run_all
 from vecinos.engine.search.verify import Verifier
+from vecinos.engine.search.windows import Limited, WindowTree
 
 _SHORT_RANGE = 48  # Measuring this many points takes a query about as long as a search does.
 # The work of a block is counted in pairs of a query and a point. Below the first limit, the
@@ -32,17 +34,65 @@ _HALVINGS_PER_BLOCK = 2  # More would build fewer blocks, and leave more of each
 
 @dataclass(frozen=True, eq=False)
 class Keys:
-    """Each row's label and time. A row with a label of -1 or a time of NaN matches no other."""
+    """Each row's label, time and limits. With a label of -1 or a NaN, it matches no other row."""
 
     labels: np.ndarray
     times: np.ndarray | None = None  # None if time is no constraint
+    limited: Limited | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The tree is laid out for this processor's registers, so it is not pickled.
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def take(self, rows: np.ndarray | slice) -> "Keys":
-        return Keys(self.labels[rows], None if self.times is None else self.times[rows])
+        times = None if self.times is None else self.times[rows]
+        return Keys(self.labels[rows], times, self.limited and self.limited.take(rows))
 
     @property
     def columns(self) -> list[np.ndarray]:
-        return [self.labels] if self.times is None else [self.labels, self.times]
+        times = [] if self.times is None else [self.times]
+        return [self.labels, *times, *(self.limited.values.T if self.limited else ())]
+
+    @cached_property
+    def sorted(self) -> "SortedKeys":
+        return SortedKeys(self)
+
+    @cached_property
+    def tree(self) -> WindowTree:
+        """The rows by their limited values, which must exist, and by their labels and times too."""
+        return WindowTree(self._as_limits(self))
+
+    def windows_of(self, queries: "Keys") -> np.ndarray:
+        """Return the windows of some queries, over the columns of the `tree`."""
+        return self._as_limits(queries).windows()
+
+    @cached_property
+    def _has_labels(self) -> bool:
+        return bool(self.labels.any())
+
+    def _as_limits(self, keys: "Keys") -> Limited:
+        limited, labels = keys.limited, np.where(keys.labels < 0, np.nan, keys.labels)
+        assert limited is not None
+        if keys.times is not None:
+            limited = limited.after(keys.times, np.full(len(labels), -np.inf), keys.times)
+        if self._has_labels:
+            return limited.after(labels, labels, labels + 1)
+        if keys.labels.any():  # Every row has the label 0, so a query with another matches none.
+            limited = replace(limited, highs=np.where(labels[:, None] == 0, limited.highs, np.nan))
+        return limited
+
+    def count(self, queries: "Keys", most: int = 1) -> np.ndarray:
+        """Return how many of these rows are eligible for each query, but no more than `most`."""
+        if self.limited:
+            return self.tree.count(self.windows_of(queries), most)
+        return np.minimum(self.sorted.count(queries), most)
+
+    def admits(self, rows: "Keys") -> np.ndarray:
+        """Return whether each of some rows is eligible for the query at its position."""
+        found = (rows.labels == self.labels) & (self.labels >= 0)
+        if self.times is not None and rows.times is not None:
+            found &= rows.times < self.times
+        return found & self.limited.admits(rows.limited) if self.limited and rows.limited else found
 
 
 class Ranges(NamedTuple):
@@ -98,19 +148,23 @@ def _stable_order(values: np.ndarray) -> np.ndarray:
     return np.sort(values.astype(np.int64) << shift | np.arange(len(values))) & (1 << shift) - 1
 
 
-def count_outside_own_group(keys: Keys, groups: np.ndarray | None = None) -> np.ndarray:
-    """Count the rows that are eligible for each row, not counting itself or its own group."""
+def count_outside_own_group(
+    keys: Keys, groups: np.ndarray | None = None, most: int = 1
+) -> np.ndarray:
+    """Count, up to `most`, the rows that are eligible for each row, but for its own group."""
     groups = np.arange(len(keys.labels)) if groups is None else groups
+    if keys.limited:
+        return keys.tree.count(keys.windows_of(keys), most, groups, groups)
     # Under these keys, two rows match only if they are in the same group too.
     own = Keys(np.where(keys.labels < 0, -1, keys.labels * (groups.max() + 1) + groups), keys.times)
-    return SortedKeys(keys).count(keys) - SortedKeys(own).count(own)
+    return np.minimum(keys.sorted.count(keys) - own.sorted.count(own), most)
 
 
 class Blocks:
     """The points of an index in the order of their keys. Each block is built when first needed."""
 
     def __init__(self, metric: Metric, points: Points, keys: Keys) -> None:
-        self.metric, self.points, self.sorted = metric, points, SortedKeys(keys)
+        self.metric, self.points, self.sorted = metric, points, keys.sorted
         self._keys = keys
         self._searchers: dict[tuple[int, int], Searcher] = {}
 
@@ -180,8 +234,8 @@ class ConstrainedSearcher:
         blocks = [block for block in blocks if block.pairs < _PAIRS_WORTH_THREADS]
         run_all(search, [*blocks, *self._by_block(failed)], threads)
 
-    def stops(self, positions: np.ndarray) -> np.ndarray:
-        return self._ranges.lengths[positions]
+    def narrowed(self, positions: np.ndarray, wanted: Wanted) -> Wanted:
+        return wanted._replace(stops=self._ranges.lengths[positions])
 
     def _scan_together(
         self,
@@ -201,7 +255,7 @@ class ConstrainedSearcher:
             found = []
             for start, n_points, positions in some:
                 brute_force = self._blocks.searcher(start, n_points).planner.brute_force
-                wanted = verifier.wanted(positions, depth)._replace(stops=self.stops(positions))
+                wanted = self.narrowed(positions, verifier.wanted(positions, depth))
                 found.append(brute_force.candidates(queries[positions], wanted))
             positions = np.concatenate([block.positions for block in some])
             points = np.full((len(positions), max(one.points.shape[1] for one in found)), -1)
@@ -225,12 +279,8 @@ class ConstrainedSearcher:
         advance(int(is_short.sum()))
         for start, n_points, positions in self._by_block(np.flatnonzero(~is_short)):
             searcher = self._blocks.searcher(start, n_points)
-            nearest = searcher.candidates(
-                queries[positions], size, threads, advance, self.stops(positions)
-            )
-            found.points[positions], found.lower_bounds[positions] = self.renumbered(
-                positions, nearest
-            )
+            nearest = searcher.candidates(queries, size, threads, advance, self, positions)
+            found.points[positions], found.lower_bounds[positions] = nearest
         return found
 
     def _by_block(self, positions: np.ndarray) -> Iterator[_Block]:

@@ -50,6 +50,14 @@ class DuplicateGroups:
         """Whether any group has more than one row."""
         return len(self.representatives) < len(self.group_of)
 
+    def apart(self, rows: np.ndarray) -> "DuplicateGroups":
+        """Return these groups, but with each of `rows` in a group of its own."""
+        labels = self.group_of.copy()
+        labels[rows] = len(self.representatives) + rows
+        _, firsts, codes = np.unique(labels, return_index=True, return_inverse=True)
+        representatives = np.sort(firsts)
+        return DuplicateGroups(representatives.searchsorted(firsts)[codes], representatives)
+
     def distinct(self, points: Points) -> Points:
         """Return one point for each group, given one for each row."""
         return points.take(self.representatives) if self.merged else points

@@ -1,5 +1,6 @@
 """The index, which answers a `Request` for the neighbours of some queries."""
 
+from collections.abc import Sequence
 from copy import copy
 from functools import cached_property, partial
 from typing import Any
@@ -8,11 +9,14 @@ import numpy as np
 
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.points import Points
+from vecinos.engine.search.candidates import Candidates
 from vecinos.engine.search.constrained import Blocks, ConstrainedSearcher, Keys
 from vecinos.engine.search.duplicates import DuplicateGroups
+from vecinos.engine.search.limited import LimitedSearcher
 from vecinos.engine.search.neighbors import Visit
 from vecinos.engine.search.request import Eligibility, Request
 from vecinos.engine.search.rounds import Searcher
+from vecinos.engine.search.threads import batches
 from vecinos.engine.search.verify import RadiusVerifier, Verifier
 
 _EXPECTED_IN_A_RADIUS = 16  # A radius search is planned for this many points.
@@ -31,6 +35,7 @@ class Index:
 
     The rows' `keys` and `groups` are needed only by requests whose `Eligibility` refers to them.
     Identical rows with the same keys and group become one point, unless `duplicates` is given.
+    The rows in `unmerged` stay apart, so that a request can name them.
 
     Attributes
     ----------
@@ -45,10 +50,17 @@ class Index:
         duplicates: DuplicateGroups | None = None,
         keys: Keys | None = None,
         groups: np.ndarray | None = None,
+        unmerged: Sequence[int] = (),
     ) -> None:
         self.metric, self.keys, self.groups = metric, keys, groups
         self.duplicates = duplicates or duplicates_among(points.cells, keys, groups)
+        if len(unmerged) and self.duplicates.merged:
+            self.duplicates = self.duplicates.apart(np.asarray(unmerged))
         self.points, self.counts = self.duplicates.distinct(points), self.duplicates.counts()
+        is_merged = self.duplicates.merged
+        self._point_keys = (
+            keys.take(self.duplicates.representatives) if keys and is_merged else keys
+        )
         self.searcher = Searcher(metric, self.points)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -63,7 +75,10 @@ class Index:
 
     def build(self, threads: int) -> None:
         """Build now whatever a search would build, so that no later query waits for it."""
-        searchers = [self.searcher] if self.keys is None else self._blocks.large_searchers()
+        keys = self._point_keys
+        searchers = (
+            [self.searcher] if keys is None or keys.limited else self._blocks.large_searchers()
+        )
         for searcher in searchers:
             searcher.planner.build(threads)
 
@@ -84,15 +99,24 @@ class Index:
         A query whose keys match no row is not visited.
         """
         verifier, searcher = self.verifier(request), self.searcher_for(request)
-        for positions, depth in self._first_depths(request):
-            searcher.search_until_verified(
-                verifier, request.queries, positions, depth, visit, threads
-            )
+        positions = request.positions
+        if (only := request.eligibility.only) is not None:
+            named, positions = positions[only[positions, 0] >= 0], positions[only[positions, 0] < 0]
+            for part in batches(len(named), only.shape[1]):
+                points = self._points_of(only[named[part]])
+                verifier.verify(
+                    named[part], Candidates(points, np.full(len(points), np.inf)), visit
+                )
+        for some, depth in self._first_depths(request, positions):
+            searcher.search_until_verified(verifier, request.queries, some, depth, visit, threads)
 
-    def searcher_for(self, request: Request) -> Searcher | ConstrainedSearcher:
+    def searcher_for(self, request: Request) -> Searcher | ConstrainedSearcher | LimitedSearcher:
         """Return what proposes the request's candidates, all of which match its keys."""
-        keys = request.eligibility.keys
-        return self.searcher if keys is None else ConstrainedSearcher(self._blocks, keys)
+        if (keys := request.eligibility.keys) is None:
+            return self.searcher
+        if keys.limited and self._point_keys:
+            return LimitedSearcher(self.searcher, self._point_keys, keys)
+        return ConstrainedSearcher(self._blocks, keys)
 
     def verifier(self, request: Request) -> Verifier:
         """Return what measures the request's candidates, once it has dropped the ineligible."""
@@ -102,7 +126,7 @@ class Index:
         ineligible = partial(self.ineligible, rules)
         if request.radii is None:
             verifier = Verifier(*question, request.k, request.tolerance, own, ineligible=ineligible)
-            if rules.keys is None and rules.own_groups is None:
+            if rules.keys is None and rules.own_groups is None and rules.excluded is None:
                 verifier.needs_every_tie = request.needs_every_tie
                 verifier.has_copies = self.duplicates.merged
             return verifier
@@ -116,32 +140,51 @@ class Index:
         Two rules need no mask: the searcher proposes only points that match the keys, and the
         verifier counts one row fewer at the point of a query's own row.
         """
-        if rules.own_groups is None:
-            return None
-        return self._group_of_point[candidates] == rules.own_groups[positions, None]
+        dropped = None
+        if rules.own_groups is not None:
+            dropped = self._group_of_point[candidates] == rules.own_groups[positions, None]
+        if rules.excluded is not None:
+            # One number stands for a query and a point, so that one call compares all the pairs.
+            firsts = np.arange(len(positions))[:, None] * (len(self.points) + 1)
+            excluded = firsts + self._points_of(rules.excluded[positions])
+            is_excluded = np.isin(firsts + candidates, excluded)
+            dropped = is_excluded if dropped is None else dropped | is_excluded
+        return dropped
 
-    def _first_depths(self, request: Request) -> list[tuple[np.ndarray, int]]:
+    def _points_of(self, rows: np.ndarray) -> np.ndarray:
+        """Return the points of some rows that a request names, keeping their padding of -1."""
+        points = np.where(rows >= 0, self.duplicates.group_of[rows], -1).astype(np.int32)
+        assert (self.counts[points[rows >= 0]] == 1).all()
+        return points
+
+    def _first_depths(
+        self, request: Request, positions: np.ndarray
+    ) -> list[tuple[np.ndarray, int]]:
         """Split the queries into batches, each with how many candidates to ask for at first."""
-        rules, positions = request.eligibility, request.positions
+        rules = request.eligibility
         if request.radii is not None:
             return [(positions, _EXPECTED_IN_A_RADIUS)]
         depth = request.k + (rules.own_rows is not None)
-        if rules.own_groups is None:
+        if rules.own_groups is None and rules.excluded is None:
             return [(positions, depth)]
-        # A query's whole group may be nearer than any eligible row. Queries are batched by the
-        # size of their group, so that one large group does not deepen every search.
-        sizes = np.bincount(self._group_of_point)[rules.own_groups[positions]]
+        # All the rows that a query leaves out may be nearer than any eligible row. Queries are
+        # batched by their number, so that one large group does not deepen every search.
+        sizes = np.zeros(len(positions), int)
+        if rules.own_groups is not None:
+            sizes += np.bincount(self._group_of_point)[rules.own_groups[positions]]
+        if rules.excluded is not None:
+            sizes += np.count_nonzero(rules.excluded[positions] >= 0, axis=1)
         magnitudes = np.frexp(sizes // max(depth // 4, 1))[1]
-        batches = (magnitudes == magnitude for magnitude in np.unique(magnitudes))
+        alike = (magnitudes == magnitude for magnitude in np.unique(magnitudes))
         return [
             (positions[batch], min(depth + int(sizes[batch].max()), len(self.points)))
-            for batch in batches
+            for batch in alike
         ]
 
     @cached_property
     def _blocks(self) -> Blocks:
-        assert self.keys is not None
-        return Blocks(self.metric, self.points, self.keys.take(self.duplicates.representatives))
+        assert self._point_keys is not None
+        return Blocks(self.metric, self.points, self._point_keys)
 
     @cached_property
     def _group_of_point(self) -> np.ndarray:

@@ -16,14 +16,19 @@ class Eligibility:
 
     Attributes
     ----------
-    keys : a neighbour must have the query's label, and an earlier time.
+    keys : a neighbour must have the query's label and an earlier time, and be within its limits.
     own_rows : a training row that is left out, usually the query itself.
     own_groups : the code of a group of training rows, all of which are left out.
+    excluded : (queries, most) training rows that are left out, padded with -1.
+    only : the same for the rows that are a query's only candidates, if it has any, whatever its
+        keys. The index must have merged no row of these two with another.
     """
 
     keys: Keys | None = None
     own_rows: np.ndarray | None = None
     own_groups: np.ndarray | None = None
+    excluded: np.ndarray | None = None
+    only: np.ndarray | None = None
 
 
 EVERY_ROW = Eligibility()

@@ -22,16 +22,29 @@ _MAX_EXTRA = 4  # up to this many times as many.
 class Subset(Protocol):
     """Says which of a searcher's points each query may have, and what the verifier calls them."""
 
-    def stops(self, positions: np.ndarray) -> np.ndarray: ...
+    def narrowed(self, positions: np.ndarray, wanted: Wanted) -> Wanted: ...
 
     def renumbered(self, positions: np.ndarray, candidates: Candidates) -> Candidates: ...
+
+
+class Chooser(Protocol):
+    """Chooses the method for some queries, as a `Planner` does."""
+
+    @property
+    def brute_force(self) -> SearchMethod:
+        """The method that never gives up."""
+
+    def choose(
+        self, queries: np.ndarray, positions: np.ndarray, count: int, threads: int
+    ) -> SearchMethod: ...
 
 
 class Searcher:
     """Proposes candidates among some points, by brute force or, if that repays it, by a tree."""
 
-    def __init__(self, metric: Metric, points: Points) -> None:
+    def __init__(self, metric: Metric, points: Points, chooser: Chooser | None = None) -> None:
         self.metric, self.points, self.planner = metric, points, Planner(metric, points)
+        self._chooser = chooser or self.planner
 
     def __getstate__(self) -> dict[str, Any]:
         # The tree lays its data out for this processor's registers, so it is not pickled.
@@ -54,7 +67,7 @@ class Searcher:
 
         `queries` are embedded by this searcher's metric, which need not be the verifier's.
         """
-        n_points, planner = len(self.points), self.planner
+        n_points, planner = len(self.points), self._chooser
         gave_up, is_last_resort = np.zeros(len(queries), bool), False
 
         def attempt(method: SearchMethod, positions: np.ndarray, count: int) -> np.ndarray:
@@ -64,7 +77,7 @@ class Searcher:
             if wanted.size >= n_points:
                 wanted = wanted._replace(size=n_points + 1)
             if subset:
-                wanted = wanted._replace(stops=subset.stops(positions))
+                wanted = subset.narrowed(positions, wanted)
             found = method.candidates(queries.take(positions, axis=0), wanted)
             gave_up[positions] |= np.isnan(found.lower_bounds)
             found = subset.renumbered(positions, found) if subset else found
@@ -109,17 +122,22 @@ class Searcher:
         size: int,
         threads: int,
         advance: Callable[[int], None],
-        stops: np.ndarray | None = None,
+        subset: Subset | None = None,
+        positions: np.ndarray | None = None,
     ) -> Candidates:
-        """Return about the `size` nearest points of each query, without verifying them."""
-        count, positions = len(queries), np.arange(len(queries))
-        method = self.planner.choose(queries, positions, size, threads)
+        """Return about the `size` nearest points of each query, without verifying them.
+
+        With `positions`, there is a list for each of those queries alone.
+        """
+        positions = np.arange(len(queries)) if positions is None else positions
+        count, queries = len(positions), queries.take(positions, axis=0)
+        method = self._chooser.choose(queries, np.arange(count), size, threads)
         found = Candidates(np.full((count, size), -1, np.int32), np.empty(count))
-        order = method.in_order(queries, positions, threads)
+        order = method.in_order(queries, np.arange(count), threads)
 
         def fill(part: slice) -> None:
             chunk = order[part]
-            wanted = Wanted(size, stops=None if stops is None else stops[chunk])
+            wanted = subset.narrowed(positions[chunk], Wanted(size)) if subset else Wanted(size)
             points, found.lower_bounds[chunk] = method.candidates(queries[chunk], wanted)
             found.points[chunk, : points.shape[1]] = points
             advance(part.stop - part.start)
@@ -128,4 +146,4 @@ class Searcher:
         run_all(fill, query_chunks(count, method.cost(size), width, threads), threads)
         if size >= len(self.points):
             found.lower_bounds[:] = np.inf
-        return found
+        return subset.renumbered(positions, found) if subset else found

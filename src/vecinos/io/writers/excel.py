@@ -43,12 +43,20 @@ _TIMES = {
 }
 
 # People read a workbook, so our sheet names, headings and notes follow the language of results.
-_SHEETS = (N_("predictions"), N_("comparables"), N_("neighbors"), N_("findings"), N_("filled"))
+_SHEETS = (
+    N_("predictions"),
+    N_("comparables"),
+    N_("neighbors"),
+    N_("findings"),
+    N_("filled"),
+    N_("rejected"),
+)
 _HEADINGS = (
     *(N_("prediction"), N_("prediction_set"), N_("probability"), N_("lower"), N_("upper")),
     *(N_("far_from_training"), N_("query"), N_("rank"), N_("neighbor"), N_("distance")),
     *(N_("weight"), N_("target"), N_("adjustment"), N_("contribution"), N_("note")),
     *(N_("kind"), N_("row"), N_("column"), N_("detail"), N_("distance_km")),
+    *(N_("excluded"), N_("only"), N_("reject"), N_("model_id")),
 )
 # A user's label or column name may follow these.
 _PREFIXES = ("probability", "query", "neighbor", "adjustment")

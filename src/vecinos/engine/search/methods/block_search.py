@@ -38,6 +38,7 @@ from vecinos.engine.search.methods.tree_arrays import (
     Nodes,
     caps_of,
 )
+from vecinos.engine.search.windows import Filter, passes
 from vecinos.engine.simd.compiler import IntTable, Pointer, Registers, inlined
 from vecinos.engine.simd.scalars import at, count_bits, do_not_unroll, from_bits, lowest_bit, row_of
 from vecinos.engine.simd.tiles import (
@@ -281,6 +282,17 @@ def _settle(job: Job, slot: int, gain: float, quota: Quota) -> bool:
 
 
 @inlined
+def _passing(test: Filter, q: int, points: Pointer, rows: int, work: Pointer) -> int:
+    """Return those of a leaf's `rows`, which are a bit mask, that lie in a query's window."""
+    kept = 0
+    work[3] += count_bits(rows)
+    while rows:
+        i, rows = lowest_bit(rows), rows & rows - 1
+        kept |= np.int64(passes(test, q, np.int64(points[i]))) << i
+    return kept
+
+
+@inlined
 def search_block(
     job: Job, nodes: Nodes, block: int, n_slots: int, whole_quota: Quota, guesses: bool
 ) -> None:
@@ -329,8 +341,11 @@ def search_block(
         while with_hits:
             slot, with_hits = lowest_bit(with_hits), with_hits & with_hits - 1
             scores, out = at(row_of(slots, slot), SCORES), row_of(scratch.hits, n_hits)
-            stop = at(queries.stops, np.int64(strips[QUERY + slot]))[0]
+            q = np.int64(strips[QUERY + slot])
+            stop = at(queries.stops, q)[0]
             rows = rows_below(scores, np.int64(limits[slot])) & rows_in_range(points, stop)
+            if len(queries.filter.windows):
+                rows = _passing(queries.filter, q, points, rows, work)
             n_hits += list_hits(scores, rows, points, slot, batch_size, ranks, out)
         if not is_first and leaves and n_hits < batch_size:
             continue

@@ -25,6 +25,7 @@ from vecinos.engine.search.candidates import (
     score_of,
     settle,
 )
+from vecinos.engine.search.windows import Filter, passes
 from vecinos.engine.simd.compiler import (
     Floats,
     FloatTable,
@@ -73,6 +74,7 @@ class BruteForce(SearchMethod):
             wanted.quota,
             wanted.weights,
             wanted.stops_among(len(self.points), count),
+            wanted.filter,
             np.full(count, np.nan) if wanted.tied is None else wanted.tied,
             np.full(count, wanted.n_tied),
             buffers,
@@ -94,6 +96,7 @@ def _brute_force(
     quota: Quota,
     weights: Ints,
     stops: Longs,
+    test: Filter,
     all_tied: Floats,
     ties_left: Longs,
     buffers: LongTable,
@@ -135,6 +138,8 @@ def _brute_force(
                 while hits:
                     i = strip + lowest_bit(hits)
                     hits &= hits - 1
+                    if len(test.windows) and not passes(test, q, np.int64(rows[i])):
+                        continue
                     n_left[0] -= reduced[i] == tied
                     if reduced[i] != tied or n_left[0] >= 0:
                         offer(buffer, scores[i], rows[i], quota)

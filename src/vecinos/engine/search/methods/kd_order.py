@@ -37,10 +37,13 @@ class Gaps(NamedTuple):
         return cls(np.where(categories, _HUGE, weights), np.where(categories, weights, _HUGE))
 
 
-def kd_order(points: Points, gaps: Gaps, threads: int, leaf: int) -> np.ndarray:
+def kd_order(
+    points: Points, gaps: Gaps, threads: int, leaf: int, in_halves: bool = False
+) -> np.ndarray:
     """Return a permutation of the points in which each run of `leaf` points is one leaf.
 
-    Only the first columns, those that `gaps` describes, are split.
+    Only the first columns, those that `gaps` describes, are split. With `in_halves`, which is
+    slower, no cell is cut into slabs, so that the larger cells are near to cubes too.
     """
     count, width = len(points), max(int(np.count_nonzero(gaps.factors * gaps.caps)), 1)
     keys, stored = np.arange(count), points.stored
@@ -60,7 +63,7 @@ def kd_order(points: Points, gaps: Gaps, threads: int, leaf: int) -> np.ndarray:
     halvings = ((count - 1) // leaf).bit_length()
     sorts = width * math.ceil(halvings / (_MAX_HALVINGS_PER_SORT * width))
     splits = []
-    for left in range(sorts if halvings > 2 * sorts else halvings, 0, -1):
+    for left in range(sorts if halvings > 2 * sorts and not in_halves else halvings, 0, -1):
         splits.append((leaf << halvings, math.ceil(halvings / left)))
         halvings -= splits[-1][1]
     task = 1 << (count // (2 * threads)).bit_length()

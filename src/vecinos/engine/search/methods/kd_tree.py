@@ -59,6 +59,7 @@ _MIN_TRUST, _TRUST_PER_COLUMN = 40, 3
 FLAT_PROBES = 128  # The one frame of a flat tree is fitted to this many points.
 _CELLS_PER_TASK = 2**20  # A thread encodes at most about this many cells at a time.
 _NS_PER_QUERY, _NS_PER_LINE, _NS_PER_CANDIDATE = 500, 1, 60
+_NS_PER_HIT = 12  # to test a point against a window, or to measure it
 
 
 class Coding(NamedTuple):
@@ -197,6 +198,14 @@ class KDTree(SearchMethod):
         lines = self.nodes.leaves.shape[1] // LEAF
         return _NS_PER_QUERY + visited * (lines + 4) * _NS_PER_LINE + count * _NS_PER_CANDIDATE
 
+    def trial_cost(self, queries: np.ndarray, wanted: Wanted) -> float:
+        """Search for some queries, and estimate from the work done what one of them costs."""
+        before = self.work.copy()
+        self.candidates(queries, wanted)
+        _, _, n_leaves, n_hits = ((self.work - before) / len(queries)).tolist()
+        scoring = n_leaves * (self.nodes.leaves.shape[1] // LEAF + 4) * _NS_PER_LINE
+        return _NS_PER_QUERY + scoring + n_hits * _NS_PER_HIT + wanted.size * _NS_PER_CANDIDATE
+
     def in_order(self, queries: np.ndarray, positions: np.ndarray, threads: int) -> np.ndarray:
         """Sort the queries by their nearest block, so that adjacent ones read the same memory."""
         if len(positions) <= LEAF or len(self.nodes.frames) == 1:
@@ -243,6 +252,7 @@ class KDTree(SearchMethod):
             quantizer.in_columns(caps[: len(buffers)], book.columns),
             rotation.errors(queries) if rotation and wanted.size else np.zeros(count),
             wanted.stops_among(self.n_points, count),
+            wanted.filter,
             np.zeros(count, np.int64),
             np.empty((count, len(self.nodes.branch_boxes) * PANEL)),
             buffers,

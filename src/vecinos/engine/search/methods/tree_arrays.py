@@ -8,6 +8,7 @@ from vecinos.engine.points import Stored
 from vecinos.engine.search.candidates import MAX_OFFERS
 from vecinos.engine.search.methods import quantizer
 from vecinos.engine.search.methods.quantizer import Codebook
+from vecinos.engine.search.windows import Filter
 from vecinos.engine.simd.compiler import (
     Floats,
     FloatTable,
@@ -72,6 +73,7 @@ class Queries(NamedTuple):
     code_caps: FloatTable  # the same, in the order of the codes
     errors: Floats  # of the rotation
     stops: Longs  # Only points with lower numbers are eligible.
+    filter: Filter  # They must also pass this, if it has windows.
     homes: Longs  # each query's nearest block
     branch_scores: FloatTable
     buffers: LongTable
