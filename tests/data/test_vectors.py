@@ -133,3 +133,10 @@ def test_lists_where_there_were_none_and_none_where_there_were():
         model.predict([{"embedding": vectors[0], "size": [4, 5]}])
     with pytest.raises(vecinos.VecinosError, match="can only be 'vector'"):
         vecinos.KNNRegressor(column_types={"embedding": "numeric"}).fit(frame(vectors, size), y)
+
+
+def test_auto_finds_the_column_of_earlier_after_a_vector():
+    vectors, size, y = rows(80, length=3)
+    X = frame(vectors, size).with_columns(day=np.arange(80) * 1.5)
+    voters = vecinos.AutoKNNRegressor(earlier="day").fit(X, y).explain_table(X[40])
+    assert len(voters) > 1 and voters["day"].max() < X["day"][40]
