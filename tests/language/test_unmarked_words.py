@@ -76,7 +76,7 @@ def run(cli, made_up, monkeypatch):
 
 def text_of(name):
     if name.endswith(".xlsx"):
-        book = openpyxl.load_workbook(name)
+        book = openpyxl.load_workbook(name, data_only=True)
         cells = [cell for sheet in book for row in sheet.values for cell in row]
         return "\n".join([*book.sheetnames, *(cell for cell in cells if isinstance(cell, str))])
     with open(name, encoding="utf-8") as page:  # noqa: PTH123

@@ -44,7 +44,9 @@ def test_a_file_of_every_released_format_opens_whole(path, table, tmp_path):
         for name, cells in expected["predictions"].items():
             is_text = isinstance(cells[0], str)
             if path.stem in POOLED and is_text:
-                assert np.mean(np.equal(found[name], cells)) > 0.7
+                # A set lists its likeliest class first, and that order may change too.
+                new, known = ([set(c.split(" | ")) for c in one] for one in (found[name], cells))
+                assert np.mean(np.equal(new, known)) > 0.7
             elif path.stem not in RESIZED or name not in ("lower", "upper"):
                 close = {"rel": 0.03, "abs": 0.15} if path.stem in POOLED else {"rel": 1e-9}
                 assert found[name] == (cells if is_text else pytest.approx(cells, **close))
