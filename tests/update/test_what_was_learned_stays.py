@@ -120,6 +120,30 @@ def test_only_predictions_that_use_the_rows_change(name, tmp_path):
     assert not np.allclose(after[is_used], before[is_used], equal_nan=True)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("make", [vecinos.AutoKNNRegressor, vecinos.AutoKNNClassifier])
+def test_later_rows_move_no_later_query_that_has_none_of_them_as_a_neighbor(make):
+    def stays(rows, seed, days):
+        X, y = houses(rows, seed, days=days)
+        X = X.select("area", "zone", "sold", listed=pl.col("sold") - pl.duration(days=30))
+        return X, targets(make(), y + X["sold"].cast(int).to_numpy() % 1e4 / 5 - 1850)
+
+    model, queries = make(n_neighbors=8).fit(*stays(300, 0, (0, 700))), stays(80, 1, (750, 760))[0]
+    assert {"sold", "listed"} - set(model.ignored_columns_)
+    before = estimates(model, queries)
+    model.add_rows(*stays(4, 2, (700, 730)))
+    is_used = (voters(model, queries) >= 300).any(axis=1)
+    assert 5 < is_used.sum() < 75
+    after = estimates(model, queries)
+    np.testing.assert_allclose(after[~is_used], before[~is_used], rtol=1e-12)
+    assert not np.allclose(after[is_used], before[is_used])
+    pairs = model.explain_table(queries, top=1).drop_nulls("neighbor")[::2]
+    for choice in ({"exclude": pairs}, {"only": pairs}):
+        table = model.explain_table(queries, adjustments=True, **choice).drop_nulls("neighbor")
+        parts = table.select(pl.sum_horizontal("^adjustment_.*$")).to_series()
+        np.testing.assert_allclose(parts, table["adjustment"], atol=1e-9)
+
+
 @pytest.mark.parametrize("name", ["tuned", pytest.param("auto", marks=pytest.mark.slow)])
 def test_taking_away_a_level_moves_no_prediction_that_used_none_of_its_rows(name, tmp_path):
     model, (queries, _) = fitted(name), houses(300, 1, "bcd")

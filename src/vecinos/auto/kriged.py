@@ -287,7 +287,7 @@ class KrigedVote(Kriged):
         self._residuals = self.choice.means(flags - self.strength * self.trends)
 
     def trend_of(self, queries: Queries, points: np.ndarray) -> np.ndarray:
-        return self.trend.at(self.blend, self.blend.metric.clamped(queries.values))
+        return self.trend.at(self.blend, self.index.clamped(queries))
 
     def adjusted_means(
         self, points: np.ndarray, trends: np.ndarray, neighbors: Neighbors

@@ -48,7 +48,7 @@ class AdjustedVote(Adjusted):
         self._sums = summed_by_point(index, self.row_weights, totals)
 
     def trend_of(self, queries: Queries, points: np.ndarray) -> np.ndarray:
-        return self._trend_at(self.blend.metric.clamped(queries.values))
+        return self._trend_at(self.index.clamped(queries))
 
     def _trend_at(self, values: np.ndarray) -> np.ndarray:
         return self.trend.at(self.blend, values) if self.trend else np.zeros((len(values), 1))

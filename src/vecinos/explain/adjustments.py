@@ -29,7 +29,8 @@ def column_adjustments(
         aggregator, index = setting.aggregator, setting.local_index
         if not (isinstance(aggregator, Adjusted) and aggregator.trend and aggregator.strength):
             continue
-        trend, values = aggregator.trend, index.metric.clamped(queries.values)
+        trend, values = aggregator.trend, queries.values.copy()
+        values[rows] = index.clamped(queries.take(rows))
         entries = np.flatnonzero(np.isin(voters.queries, rows) & is_measured)
         width = max(*trend.slopes.shape, values.shape[1])
         for part in batches(len(entries), width, _TERMS_PER_BATCH):

@@ -224,7 +224,7 @@ def _widest_gaps(
     index = model.local_index
     metric, (distinct, positions) = index.metric, distinct_rows(voters.rows)
     values = metric.for_gaps(index.values_at(distinct))
-    query_values = metric.for_gaps(metric.clamped(queries.values))
+    query_values = metric.for_gaps(index.clamped(replace(queries, choices=None)))
     coordinates, starts = model.reader.encoder.coordinates, voters.starts
     width = len(coordinates.widths)
     widest = np.empty((len(voters.rows), min(width, count)), np.int32)

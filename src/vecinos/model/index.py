@@ -133,6 +133,24 @@ class LocalIndex:
         """Return the points from which queries with these values are searched."""
         return self.metric.embed(self.metric.clamped(values))
 
+    def clamped(self, queries: Queries) -> np.ndarray:
+        """Return the queries' values, with their dates moved into the range of the rows.
+
+        Rows with later dates extend that range, which would move every later query a little. So
+        it is extended only for the queries that then have an added row among their neighbours.
+        """
+        values = self.metric.clamped(queries.values)
+        if not (self.dataset.as_trained and self.metric.date_ranges):
+            return values
+        trained = self.metric.clamped(queries.values, as_trained=True)
+        if len(moved := np.flatnonzero(((values < trained) | (values > trained)).any(axis=1))):
+            k = min(self.parameters.depth(self.parameters.n_neighbors), len(self.cells))
+            points, rules = self.metric.embed(values[moved]), self.eligibility(queries.take(moved))
+            rows = nearest_rows(self.engine, points, k, 1, rules)[1]
+            kept = moved[rows.max(axis=1) < len(self.cells) - self.dataset.n_added]
+            values[kept] = trained[kept]
+        return values
+
     def query_keys(self, queries: Queries) -> Keys | None:
         return self.key_encoder.encode(queries.constraint_values) if self.key_encoder else None
 
@@ -155,6 +173,8 @@ class LocalIndex:
     def request(self, queries: Queries, own_rows: np.ndarray | None = None) -> Request:
         """Return the request for the queries' voters, leaving out any `own_rows`."""
         eligibility = self.eligibility(queries, own_rows)
+        if self.dataset.as_trained:
+            queries = replace(queries, values=self.clamped(queries))
         return voting_request(self.metric, queries, self.parameters, eligibility)
 
     def search(self, request: Request, visit: Visit, threads: int) -> None:
@@ -166,7 +186,9 @@ class LocalIndex:
         """Return the distances and positions of each query's k nearest eligible rows."""
         check_k(k, len(self.cells))
         eligibility = Eligibility(self.query_keys(queries))
-        return nearest_rows(self.engine, self.embed(queries.values), k, threads, eligibility)
+        return nearest_rows(
+            self.engine, self.metric.embed(self.clamped(queries)), k, threads, eligibility
+        )
 
     def nearest_others(
         self, rows: np.ndarray, k: int, threads: int
