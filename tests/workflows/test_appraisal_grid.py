@@ -125,3 +125,14 @@ def test_a_query_is_in_its_comparables_units(cli):
     (form,) = forms("c.xlsx")
     assert (form["walk (min)"][:2], form["view"][:2]) == ([70, 65], ["lake", "sea"])
     assert form["price ($)"][1] == 10
+
+
+def test_the_grid_records_what_the_user_changed(cli, houses):
+    Path("no.csv").write_text("query,neighbor\n4,1\n")
+    Path("yes.csv").write_text("query,neighbor\n1,5\n1,9\n")
+    assert cli(*EXPLAIN, "--exclude", "no.csv", "--only", "yes.csv").status == 0
+    named, _, _, without, *_ = forms("c.xlsx")
+    assert "Training rows that were rejected: 1." in without and 1 not in without["Row"]
+    assert "Its neighbours were named, not searched for: 5, 9." in named
+    parts = [named[name][2] or 0 for name in named if name in houses.columns]
+    assert sum(parts) == pytest.approx(named["Net adjustment"][2])

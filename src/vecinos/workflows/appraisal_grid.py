@@ -68,7 +68,7 @@ class AppraisalGrid:
                 words = _(
                     "The grid ends after {n:,} rows. Choose others with --row.", n=self._n_queries
                 )
-                self._add([Line([Cell(words, "label")])], 0)
+                self._add([_sentence(words)], 0)
                 self._is_full = True
                 return
             own, result = self._cells(batch, found, query), found.predicted.row(query, named=True)
@@ -122,10 +122,8 @@ class AppraisalGrid:
         for name in self._identifiers:
             form.add(name, _cut(own.get(name)), [_cut(e["cells"].get(name)) for e in voters])
         if not shown:
-            return [
-                *form.lines,
-                Line([Cell(_("No training row is eligible to be its neighbour."), "label")]),
-            ]
+            words = _("No training row is eligible to be its neighbour.")
+            return [*form.lines, _sentence(words), *_remarks(result)]
         if "distance_km" in shown[0]:
             form.add(
                 _("Distance (km)"), None, [e["distance_km"] for e in voters], kind="kilometres"
@@ -146,12 +144,7 @@ class AppraisalGrid:
         if "lower" in result:
             form.add(_("From"), result["lower"], kind="amount")
             form.add(_("To"), result["upper"], kind="amount")
-        if result["far_from_training"]:
-            words = _(
-                "This row is far even from its nearest neighbour, so trust the prediction less."
-            )
-            form.lines.append(Line([Cell(words, "label")]))
-        return form.lines
+        return [*form.lines, *_remarks(result)]
 
 
 class _Lines:
@@ -216,6 +209,22 @@ def _add_totals(
     if is_clipped:
         mean += "+" + _cell(form.add(_("Clipping"), prediction - total, kind="signed"), 1)
     form.add(_("Prediction"), Formula(mean, prediction), kind="amount", role="total")
+
+
+def _remarks(result: dict[str, Any]) -> Iterator[Line]:
+    """Say what the user changed for a query, and whether it is far from the training rows."""
+    if rows := _cut(result.get("excluded")):
+        yield _sentence(_("Training rows that were rejected: {rows}.", rows=rows))
+    if rows := _cut(result.get("only")):
+        yield _sentence(_("Its neighbours were named, not searched for: {rows}.", rows=rows))
+    if result["far_from_training"]:
+        yield _sentence(
+            _("This row is far even from its nearest neighbour, so trust the prediction less.")
+        )
+
+
+def _sentence(words: str) -> Line:
+    return Line([Cell(words, "label")])
 
 
 def _cut(value: Any) -> Any:
