@@ -171,7 +171,9 @@ class LimitedSearcher:
             return None
         cost = tree.cost(depth)
         if len(costly) >= _MIN_QUERIES_FOR_PILOTS:
-            pilots = positions[costly[:: len(costly) // _N_PILOTS]]
+            # The first query has the most extreme window, so each pilot is the middle of its run.
+            step = len(costly) // _N_PILOTS
+            pilots = positions[costly[step // 2 :: step]]
             cost = tree.trial_cost(queries[pilots], self._whole.narrowed(pilots, Wanted(depth)))
         # The fewer rows a window holds, the farther a query must search to find its neighbours.
         rarities = n_leaves**-0.5
