@@ -23,8 +23,8 @@ FILTERS = {"column_weights": {"sold": 0, "lat": 0, "lon": 0}}
 CASES = [
     {},
     {"sqft": "20%"},
-    *({"sold": f"{days}d"} for days in (2000, 730, 365, 180, 60, 7)),
-    *({"location": f"{km}km"} for km in (10, 5, 2)),
+    *({"sold": f"{days}d"} for days in (365, 60, 7)),
+    *({"location": f"{km}km"} for km in (10, 2)),
     {"sold": "365d", "location": "2km"},
     {"sold": "365d", "location": "10km", "sqft": "20%"},
 ]
@@ -56,7 +56,7 @@ def compare(size: str, job) -> None:
             )
             counts = encoder.keys.count(encoder.encode(some.constraint_values), len(X))
             eligible = counts.mean() / len(X)
-        taken = best_of(job(model, X, y, queries), 2 if size == "large" else 5)
+        taken = best_of(job(model, X, y, queries), 2 if size == "large" else 3)
         free = free or taken
         name = " ".join(f"{name}={limit}" for name, limit in within.items()) or "free"
         print(f"{size:6}{name:36}{eligible:7.1%}{taken:8.4f} s{taken / free:6.2f} x", flush=True)

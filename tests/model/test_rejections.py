@@ -51,6 +51,7 @@ def test_any_limits_and_rejections_match_a_loop_through_saving(seed, tmp_path):
     np.testing.assert_allclose(totals, np.nan_to_num(expected))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copies", [False, True])
 @pytest.mark.parametrize(
     "model",

@@ -82,6 +82,7 @@ def test_any_sequence_matches_a_numpy_loop(cli, seed):
         np.testing.assert_allclose(table["prediction"], expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [vecinos.KNNRegressorCV([6], cv=3), vecinos.AutoKNNRegressor()])
 def test_added_rows_move_only_the_queries_that_they_are_near(model):
     random = np.random.default_rng(0)
