@@ -121,8 +121,9 @@ def test_a_workbook_has_our_headings_in_spanish_and_the_users_as_typed(cli):
     book = openpyxl.load_workbook("e.xlsx")
     assert book.sheetnames == ["predicciones", "comparables"]
     assert next(book["comparables"].values) == (
-        *("consulta", "predicción", "lejos_del_entrenamiento", "puesto", "vecino", "distancia_2"),
-        *("peso_del_voto", "y", "contribución", "note", "vecino_weight", "distancia"),
+        *("consulta", "predicción", "lejos_del_entrenamiento", "puesto", "vecino", "rechazar"),
+        *("distancia_2", "peso_del_voto", "y", "contribución", "note", "vecino_weight"),
+        *("distancia", "id_del_modelo"),
     )
 
 
@@ -131,7 +132,7 @@ def test_our_heading_is_translated_though_the_target_has_its_name(cli):
     cli("train", "t.csv", "-t", "weight", "-k", "2", "--folds", "2", "-o", "m")
     assert cli("explain", "m", "t.csv", "--row", "1", "-o", "e.xlsx", "--lang", "es").status == 0
     headings = next(openpyxl.load_workbook("e.xlsx")["comparables"].values)
-    assert headings[-4:] == ("peso_del_voto", "variable_objetivo", "contribución", "x")
+    assert headings[-5:-1] == ("peso_del_voto", "variable_objetivo", "contribución", "x")
 
 
 def test_a_plot_keeps_the_language_that_it_was_made_in(penguins):
