@@ -3,7 +3,7 @@
     python benchmarks/speed.py [--shared FOLDER] [--plot PNG] [SECTION ...]
 
 `--shared` names a folder with `chapter/`; without it those rows are left out.
-Run it on a Linux machine that is doing nothing else. It takes about 20 minutes on two cores.
+Run it on a Linux machine that is doing nothing else. It takes about 40 minutes on two cores.
 """
 
 import argparse
@@ -17,11 +17,13 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import real_data
+
 HERE = Path(__file__).parent
-RELEASE = "07a6bb9"  # the commit of the first release
 INTELEX = ["intelex float32"] if platform.machine() == "x86_64" else []
 FLAT = ["FAISS", "scikit-learn", "scikit-learn float32", *INTELEX]
 TREES = [
@@ -70,19 +72,46 @@ def race(work: str, job: str, peers: list[str], **arguments: Any) -> list[Any]:
 RACE_HEADER = ["Work", "vecinos", "Fastest peer", "Its time", "Ratio"]
 
 
-def real_data(_: argparse.Namespace) -> Lines:
+def _real_sets(names: list[str]) -> Lines:
+    """Race each set, and end with the geometric mean and the worst of the ratios."""
     yield RACE_HEADER
-    wide, narrow = ["FAISS", "scikit-learn float32", *INTELEX], [*TREES, "FAISS", *INTELEX]
-    sentences = "Sentences, 27,035 x 384"
-    for work, peers, arguments in [
-        ("Flights, 277,346 x 12, 50,000 queries", narrow, {"shape": "flights"}),
-        ("Digits, 59,800 x 784, 2,000 queries", wide, {"shape": "digits"}),
-        ("The same, divided by 255", wide, {"shape": "grey_digits"}),
-        (f"{sentences}, 2,000 queries", wide, {"shape": "sentences"}),
-        ("The same, by cosine", wide, {"shape": "sentences", "metric": "cosine"}),
-        (f"{sentences}, 100 queries", ["FAISS"], {"shape": "sentences", "queries": 100}),
-    ]:
-        yield race(work, "search", peers, **arguments)
+    ratios = []
+    for name in names:
+        # A child inherits its parent's peak memory, so another process reads the set.
+        rows, width, queries = measure("dimensions", "", shape=name).values()
+        # A k-d tree takes many times as long as a scan on the widest sets.
+        peers = [*TREES * (width <= 40), "FAISS", "scikit-learn float32", *INTELEX]
+        work = f"`{name}`, {rows:,} x {width}, {queries:,} queries"
+        yield (row := race(work, "search", peers, shape=name))
+        ratios.append(float(row[-1].removesuffix("x")))
+    yield [
+        "Geometric mean; the worst",
+        "",
+        "",
+        "",
+        f"{geometric_mean(ratios):.1f}x; {min(ratios)}x",
+    ]
+
+
+def tuned(_: argparse.Namespace) -> Lines:
+    yield from _real_sets(real_data.TUNED)
+
+
+def set_aside(_: argparse.Namespace) -> Lines:
+    yield from _real_sets(real_data.SET_ASIDE)
+
+
+def small_tables(_: argparse.Namespace) -> Lines:
+    yield from _real_sets(
+        [name + end for name in real_data.SMALL_TABLES for end in ("", " scaled")]
+    )
+
+
+def sentences(_: argparse.Namespace) -> Lines:
+    yield RACE_HEADER
+    peers = ["FAISS", "scikit-learn float32", *INTELEX]
+    yield race("`sentences`, by cosine", "search", peers, shape="sentences", metric="cosine")
+    yield race("`sentences`, 100 queries", "search", peers, shape="sentences", queries=100)
 
 
 def sizes(_: argparse.Namespace) -> Lines:
@@ -102,29 +131,19 @@ def sizes(_: argparse.Namespace) -> Lines:
 
 
 def mixed_flights(_: argparse.Namespace) -> Lines:
-    """Compare with the first release, which is taken from the repository's history."""
-    yield ["Mixed flights", "vecinos", RELEASE, "Ratio"]
+    yield ["Mixed flights", "Time"]
+    yield ["Gower search", duration(measure("gower_flights", "vecinos")["seconds"])]
     with TemporaryDirectory() as name:
         folder = Path(name)
-        source = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=HERE.parent)
-        subprocess.run(["tar", "x", "-C", name], input=source, check=True)
         subprocess.run([sys.executable, HERE / "real_data.py", folder], check=True)
-        training, queries = folder / "training.csv", folder / "queries.csv"
-
-        def timed(environment: dict[str, str]) -> list[float]:
-            def command(*arguments: Any) -> float:
-                return run_process(sys.executable, "-m", "vecinos", *arguments, **environment)[0]
-
-            search = run_job("gower_flights", "vecinos", {}, environment)["seconds"]
-            train = "train", training, "--target", "arr_delay", "-o", folder / "model"
-            plain, auto = command(*train), command(*train, "--auto")
-            predict = "predict", folder / "model", queries, "-o", folder / "out.csv"
-            return [search, plain, auto, command(*predict)]
-
-        works = "Gower search", "`train`", "`train --auto`", "An Auto model's `predict`"
-        both = timed({}), timed({"PYTHONPATH": str(folder / "src")})
-        for work, ours, old in zip(works, *both, strict=True):
-            yield [work, duration(ours), duration(old), f"{old / ours:.1f}x"]
+        train = "train", folder / "training.csv", "--target", "arr_delay", "-o", folder / "model"
+        predict = "predict", folder / "model", folder / "queries.csv", "-o", folder / "out.csv"
+        for work, arguments in [
+            ("`train`", train),
+            ("`train --auto`", (*train, "--auto")),
+            ("An Auto model's `predict`", predict),
+        ]:
+            yield [work, duration(run_process(sys.executable, "-m", "vecinos", *arguments)[0])]
 
 
 def searches(_: argparse.Namespace) -> Lines:
@@ -277,7 +296,10 @@ def others(_: argparse.Namespace) -> Lines:
 SECTIONS = {
     f.__name__: f
     for f in (
-        real_data,
+        tuned,
+        set_aside,
+        small_tables,
+        sentences,
         sizes,
         mixed_flights,
         searches,

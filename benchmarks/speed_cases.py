@@ -58,6 +58,11 @@ def table(shape: str, rows: int, queries: int, width: int) -> tuple[np.ndarray, 
     return X, Q[: queries or None]
 
 
+def dimensions(tool: str, shape: str) -> dict[str, float]:
+    X, Q = table(shape, 0, 0, 0)
+    return {"rows": len(X), "width": X.shape[1], "queries": len(Q)}
+
+
 def search(
     tool: str,
     rows: int = 0,

@@ -172,17 +172,27 @@ class _CoarseGower(CoarseMetric):
     def query_caps(self, queries: np.ndarray) -> np.ndarray:
         """Cap a mismatch at its column's weight, less any discount, and a blank at 0."""
         weights = self.metric.spec.weights
+        if self._is_plain(queries):
+            return np.broadcast_to(np.where(self.categories, weights, np.inf), queries.shape)
         caps = np.where(self.categories | (queries == UNSEEN), weights, np.inf)
         caps = np.where(self._absent(queries), (1 - self.discount) * weights, caps)
         return np.where(np.isnan(queries), 0, caps)
+
+    def _is_plain(self, queries: np.ndarray) -> bool:
+        """Return whether every column counts in full for every query, to save several passes."""
+        return kp.PRESENCE not in self.metric.roles and bool(queries.max(initial=0) < UNSEEN)
 
     def _absent(self, queries: np.ndarray) -> np.ndarray:
         return (self.metric.roles == kp.PRESENCE) & (queries == 0)
 
     def _weights(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return, for each query, the weight of the columns that must count, and that may."""
-        absent, weights = self._absent(queries), self.metric.spec.weights
-        return (~(absent | np.isnan(queries)) * weights).sum(axis=1), (absent * weights).sum(axis=1)
+        weights = self.metric.spec.weights
+        if self._is_plain(queries):
+            return np.full(len(queries), weights.sum()), np.zeros(len(queries))
+        absent = self._absent(queries)
+        must_count = np.einsum("ij,j->i", ~(absent | np.isnan(queries)), weights)
+        return must_count, np.einsum("ij,j->i", absent, weights)
 
     def coarse_radii(self, queries: np.ndarray, radii: np.ndarray) -> np.ndarray:
         must_count, may_count = self._weights(queries)

@@ -28,10 +28,12 @@ _MIN_POINTS_PER_CANDIDATE = 8  # With fewer, a tree is little faster than brute 
 _GROWTH_TO_PLAN_AGAIN = 8  # A tree is planned again once it has had this many times the queries.
 _USUAL_COUNT = 10  # A tree that is built ahead is planned for this many neighbours.
 _N_PILOTS, _SAMPLE_SIZE = 16, 512
+_MAX_FLAT_RANGE = 200  # Distant rows may be this many times as far as a pilot's neighbours.
 _MAX_AXES, _AXES_STEP = 144, 16
 
 _NS_TO_PLAN, _NS_TO_ORDER_POINT, _NS_TO_ENCODE_CELL = 8e5, 150, 2
 _NS_PER_QUERY = 500  # what a tree takes for a query beyond what brute force does
+_NS_TO_DESCEND = 700  # to find a query's home, and search its first leaves
 _NS_TO_ROTATE_CELL = 0.03  # onto one axis
 _NS_PER_BYTE, _NS_PER_INT16 = 0.008, 0.02  # to score one cell of one point
 _NS_PER_POINT, _NS_PER_POINT_IN_A_BOX = 0.1, 0.4  # the rest of scoring a point, flat and in a tree
@@ -131,31 +133,37 @@ class _Trial:
         )
         # The nearer the neighbours are, beside a usual point, the more leaves the boxes skip. The
         # two constants fit the counts on real and on normal tables.
-        contrasts = self._radii / self._coarse_at(len(self.sample) // 2)
-        visited = float(np.fmin((contrasts / 0.55) ** 3.5, 1).mean())
-        ordering = n_points * _NS_TO_ORDER_POINT
+        contrasts = self._radii / self._coarse_at(len(self.sample) // 4)
+        visited = float(np.fmin((contrasts / 0.6) ** 3.3, 1).mean())
+        ordering = n_points * _NS_TO_ORDER_POINT + self.n_queries * _NS_TO_DESCEND
         encoding = n_points * width * _NS_TO_ENCODE_CELL
-        best = (
-            encoding
-            + ordering
-            + n_pairs * visited * (_NS_PER_POINT_IN_A_BOX + width * _NS_PER_INT16)
-        )
+        scoring = _NS_PER_POINT_IN_A_BOX + width * _NS_PER_INT16
+        best = encoding + ordering + n_pairs * visited * scoring
         yield best, Coding()
-        if visited > 0.05:  # Otherwise one frame may be too coarse for the whole table.
+        # A flat tree has one step, which cannot tell apart the points of a tight cluster.
+        spreads = self._coarse_at(len(self.sample) * 3 // 4)
+        may_be_flat = visited > 0.05 and not (self._radii < spreads / _MAX_FLAT_RANGE).any()
+        if may_be_flat:
             flat = encoding + n_pairs * (_NS_PER_POINT + width * 2 * _NS_PER_BYTE)
             yield flat, Coding(is_flat=True)
             best = min(best, flat)
         if not self._coarse.is_euclidean:
             return
-        in_bytes = encoding / 2 + n_pairs * (_NS_PER_POINT + width * _NS_PER_BYTE)
-        if HAS_BYTE_DOT and visited > 0.05 and in_bytes + _NS_TO_PLAN < best:
+        # Every hit of bytes must be measured, and there are more of them.
+        in_bytes = encoding / 2 + n_pairs * (1.4 * _NS_PER_POINT + width * _NS_PER_BYTE)
+        in_bytes += self.n_queries * (self.count + _USUAL_COUNT) * _NS_PER_HIT
+        if HAS_BYTE_DOT and may_be_flat and in_bytes + 4 * _NS_TO_PLAN < best:
             in_bytes += self._cost_of_hits(self._byte_bounds(), True)
             yield in_bytes, Coding(is_flat=True, in_bytes=True)
             best = min(best, in_bytes)
         n_axes = width if width <= 2 * _AXES_STEP else min(width // 2, _MAX_AXES)
         finding_axes = _NS_TO_PLAN + _SAMPLE_SIZE * width * n_axes * 10 * _NS_TO_ROTATE_CELL
         best += self.n_queries * self.count * _HITS_PER_NEIGHBOR * self._cost_of_a_hit
-        if width > 3 and best > ordering + 6 * finding_axes and self._is_correlated(n_axes):
+        if (
+            width > 3
+            and best > ordering + 6 * (finding_axes + _NS_TO_PLAN)
+            and self._is_correlated(n_axes)
+        ):
             for cost, rotation in self._rotations(n_axes):
                 # Boxes on the principal axes skip more, and later axes are seldom reached.
                 scoring = (
