@@ -104,6 +104,13 @@ def kernel(function: Function) -> Function:
     return call
 
 
+def large_kernel(function: Function) -> Function:
+    """Declare a kernel that takes long to compile, so that the helper process starts with it."""
+    call = kernel(function)
+    _uncompiled.insert(0, _uncompiled.pop())
+    return call
+
+
 def _compile_all(wants_helper: bool = True) -> None:
     """Load or compile every kernel at once, so that no later run has any left to compile."""
     with _lock, numba_internals.compiler_lock, ExitStack() as helpers:

@@ -28,7 +28,15 @@ from vecinos.engine.search.methods.tree_arrays import (
     Scratch,
     caps_of,
 )
-from vecinos.engine.simd.compiler import Floats, FloatTable, LongTable, Pointer, inlined, kernel
+from vecinos.engine.simd.compiler import (
+    Floats,
+    FloatTable,
+    LongTable,
+    Pointer,
+    inlined,
+    kernel,
+    large_kernel,
+)
 from vecinos.engine.simd.lanes import (
     PANEL,
     is_below,
@@ -109,7 +117,7 @@ def _append(listed: Pointer, q: int) -> None:
     listed[listed[0]] = q
 
 
-@kernel
+@large_kernel
 def search(
     book: Codebook,
     nodes: Nodes,
