@@ -204,8 +204,9 @@ def settle(buffer: Pointer, quota: Quota, weights: Ints) -> None:
         keep = needed
     if length >= keep:
         threshold = min(buffer[THRESHOLD], _beyond_ties(buffer, keys[keep - 1], spare))
-        if length > room:
-            threshold = min(threshold, keys[room] >> 32)
+        if length >= room and keys[room - 1] >> 32 <= threshold:
+            # Too many tie. They stay listed, since they show how far a second search must look.
+            threshold, keep = keys[room - 1] >> 32, room
         while keep < length and keys[keep] >> 32 < threshold:
             keep += 1
         buffer[THRESHOLD], buffer[_LENGTH] = threshold, keep
