@@ -80,6 +80,10 @@ class Searcher:
                 wanted = subset.narrowed(positions, wanted)
             found = method.candidates(queries.take(positions, axis=0), wanted)
             gave_up[positions] |= np.isnan(found.lower_bounds)
+            if wanted.tied is not None:  # Only brute force can stop at the first of many ties.
+                more = _GROWTH * wanted.size
+                listing = method.cost(more) + verifier.cost(more)
+                gave_up[positions] |= listing > planner.brute_force.cost(0)
             found = subset.renumbered(positions, found) if subset else found
             return verifier.verify(positions, found, visit)
 
