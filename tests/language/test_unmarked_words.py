@@ -13,9 +13,9 @@ from language.catalogue import marked
 import vecinos
 from vecinos import language
 
-# Symbols, the command's own options, and the names of files in these tests.
+# Symbols, the command's own options, a model's id, and the names of files in these tests.
 KEPT = re.compile(
-    r"\b(\w\.(csv|html|xlsx|vecinos)|k|p|x\d[\d.]*|AUC|RMSE|R²|NaN|\d+e[-+]\d+)\b"
+    r"\b(\w\.(csv|html|xlsx|vecinos)|k|p|x\d[\d.]*|AUC|RMSE|R²|NaN|\d+e[-+]\d+|m[0-9a-f]{10})\b"
     r"|--[a-z-]+( [a-z_]+)?"
 )
 

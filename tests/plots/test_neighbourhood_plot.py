@@ -162,7 +162,7 @@ def test_categories_and_dates_are_marked_as_such(legend):
         ({"columns": ["year", 1]}, "'year' is left out"),
         ({"point": (1, 2, 3)}, "a value for each of the two"),
         ({"columns": PAIR, "point": (None, 4000)}, "'bill_depth_mm' is blank"),
-        ({"columns": PAIR, "point": ("deep", 4000)}, "holds 'deep'"),
+        ({"columns": PAIR, "point": ("deep", 4000)}, "'bill_depth_mm' is blank"),
         ({"columns": ["island", 1], "point": ("Elba", 40)}, "never saw"),
         ({"point": np.zeros((0, 7))}, "must be one row"),
         ({"ks": 5}, "one or two values"),

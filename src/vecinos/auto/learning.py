@@ -36,7 +36,7 @@ MOST_CLASSES_ADJUSTED = 100
 _LEAST_ROWS = 3
 _LEAST_ROWS_OF_A_CLASS = 100
 _NEGLIGIBLE_WEIGHT = 1e-12  # This keeps a column among those that count, and adds nothing.
-_ROWS_FOR_A_COLUMN, _CHECKING_FOLDS = 3, 4
+_ROWS_FOR_A_COLUMN, _CHECKING_FOLDS, _WIDE_MARGIN = 3, 4, 1.5
 
 
 def check_asked_k(k: Any, n_rows: int) -> None:
@@ -91,8 +91,7 @@ def learn(
     model, held_out = method(options, parameters, dataset, sample, factors, threads)
     decision = decide(options.asked_threshold, held_out)
     if options.asked_threshold == "auto" and not decision.is_plain:
-        rare = neglected_classes(held_out)
-        if not _is_separable_when_held_out(options, start, sample, rare, factors, threads):
+        if not _is_separable_when_held_out(options, start, sample, held_out, factors, threads):
             decision = Decision()
     return replace(model, decision=decision), held_out
 
@@ -149,17 +148,19 @@ def _is_separable_when_held_out(
     options: Options,
     start: Parameters,
     sample: Dataset,
-    rare: np.ndarray,
+    left_out: Predictions,
     factors: np.ndarray,
     threads: int,
 ) -> bool:
-    """Return whether held-out rows confirm that some `rare` class can be predicted.
+    """Return whether held-out rows confirm that some rare class can be predicted.
 
     The column weights were learned on all rows, and among many columns some fit a few rows by
-    chance. Where a class has few rows for each column, the test is therefore repeated with weights
-    that were learned without the rows being tested.
+    chance. Where a class has few rows for each column, or the `left_out` rows passed narrowly, the
+    test is therefore repeated with weights that were learned without the rows being tested.
     """
-    if np.bincount(sample.y)[rare].min() >= _ROWS_FOR_A_COLUMN * len(start.used):
+    rare = neglected_classes(left_out)
+    has_rows = np.bincount(sample.y)[rare].min() >= _ROWS_FOR_A_COLUMN * len(start.used)
+    if has_rows and any(is_better_than_chance(left_out, at, _WIDE_MARGIN) for at in rare):
         return True
     places = np.argsort(np.argsort(sample.y, kind="stable"))
     fold_of = (sample.groups.codes if sample.groups else places) % _CHECKING_FOLDS

@@ -108,15 +108,18 @@ def neglected_classes(held_out: Predictions) -> np.ndarray:
     return np.flatnonzero(rare & (2 * counts.hits < counts.actual))
 
 
-def is_better_than_chance(held_out: Predictions, at: int) -> bool:
-    """Return whether a class's AUC is clearly above 0.5. A group's rows count as one."""
+def is_better_than_chance(held_out: Predictions, at: int, margin: float = 1) -> bool:
+    """Return whether a class's AUC is clearly above 0.5. A group's rows count as one.
+
+    `margin` multiplies the evidence that this takes.
+    """
     events = held_out.y == at
     weights = np.ones(len(events)) if held_out.weights is None else held_out.weights
     groups = np.arange(len(events)) if held_out.groups is None else held_out.groups
     sizes = [effective_rows(np.bincount(groups[side], weights[side])) for side in (events, ~events)]
     standard_error = np.sqrt((sum(sizes) + 1) / (12 * np.prod(sizes)))
     auc = Ranked(events, held_out.estimates[:, at], held_out.weights).auc()
-    return bool(auc > min(0.5 + _STANDARD_ERRORS * standard_error, 1 - ROUNDING))
+    return bool(auc > min(0.5 + margin * _STANDARD_ERRORS * standard_error, 1 - ROUNDING))
 
 
 def _best_decision(held_out: Predictions, score: str, least_accuracy: float) -> Decision:

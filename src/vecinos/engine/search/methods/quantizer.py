@@ -170,7 +170,7 @@ def fit_frames(
     # If a block's probes are all alike, the distance between near neighbours sets its scale.
     gains[~((gains > 1e-120) & (gains < 1e120))] = codebook.max_code / 4 / coarse.typical
     # The cost of a mismatch or a blank must fit, even if the block has none within it.
-    if norm == L2 and len(costs):
+    if norm == L2 and costs.any():
         gains = np.minimum(gains, _MAX_MISMATCH_NORM / math.hypot(*costs))
     elif most := max(costs.max(initial=0), np.fmax.reduce(blank_costs, initial=0)):
         gains = np.minimum(gains, codebook.max_code / most)
