@@ -90,9 +90,11 @@ def learn(
     method = learn_classes if is_kriged else _learn_vote
     model, held_out = method(options, parameters, dataset, sample, factors, threads)
     decision = decide(options.asked_threshold, held_out)
-    if options.asked_threshold == "auto" and not decision.is_plain:
-        if not _is_separable_when_held_out(options, start, sample, held_out, factors, threads):
-            decision = Decision()
+    is_unasked = options.asked_threshold == "auto" and not decision.is_plain
+    if is_unasked and not _is_separable_when_held_out(
+        options, start, sample, held_out, factors, threads
+    ):
+        decision = Decision()
     return replace(model, decision=decision), held_out
 
 
