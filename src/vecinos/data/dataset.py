@@ -147,7 +147,7 @@ class Dataset:
 
     def first_coordinate(self, position: int) -> np.ndarray:
         """Return a column's values or, if it is a block, the first of each row's."""
-        return widened(self.cells[:, self.schema.coordinates.of([position])[0]])
+        return widened(self.cells[:, self.schema.coordinates.start(position)])
 
     def values_in(self, rows: np.ndarray, columns: Sequence[int]) -> np.ndarray:
         """Return the values of some rows, in columns that may come in any order."""

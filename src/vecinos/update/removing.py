@@ -172,7 +172,7 @@ def _without_cells(
         values = dataset.first_coordinate(at)
         changed[at], codes = without_unheld(column, values, as_trained.n_levels[at])
         if codes is not None:
-            place, is_filled = int(schema.coordinates.of([at])[0]), values == values
+            place, is_filled = schema.coordinates.start(at), values == values
             dataset.cells[is_filled, place] = codes[values[is_filled].astype(np.intp)]
             recodings[place] = codes
     schema = schema.with_columns(changed)

@@ -27,6 +27,10 @@ class Coordinates:
             self._starts = np.cumsum([0, *self.widths[:-1]])
             self.scalars = [scalar for column in columns for scalar in column.scalars]
 
+    def start(self, position: int) -> int:
+        """Return the index of one column's first coordinate."""
+        return int(self._starts[position])
+
     def place(self, position: int) -> int | slice:
         """Return the index of one column: its only coordinate, or the slice of its block."""
         start, width = self._starts[position], self.widths[position]
@@ -69,9 +73,6 @@ class Coordinates:
     def repeated(self, by_column: np.ndarray) -> np.ndarray:
         """Repeat, along the last axis, each column's entry for each of its coordinates."""
         return np.repeat(by_column, self.widths, axis=-1) if self.has_blocks else by_column
-
-    def column_of(self, coordinate: int) -> int:
-        return int(np.searchsorted(self._starts, coordinate, "right")) - 1
 
     @property
     def proportions(self) -> np.ndarray:

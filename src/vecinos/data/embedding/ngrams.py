@@ -56,9 +56,14 @@ class Counts(NamedTuple):
         return cls(words, csr_array((ones, (owners, places)), (len(distinct), len(hashes))), hashes)
 
 
+def folded(text: str) -> str:
+    """Return a text in lower case, with no mark on any letter."""
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text).lower())
+
+
 def _ngrams_in(words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """Return the position of each n-gram's word, and its hash. Case and accents are ignored."""
-    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", "\n".join(words)).lower())
+    plain = folded("\n".join(words))
     # Punctuation is a word of its own, except between digits.
     spaced = re.sub(r"(?<!\d)[.,]|[.,](?!\d)|[^\w\n .,]|_", r" \g<0> ", plain)
     padded = f" {spaced} ".replace("\n", " \n ").encode("utf-32-le", "surrogatepass")

@@ -1,11 +1,11 @@
 """Telling free text from labels, and from ids, people's names and ways to reach a person."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
 
+from vecinos.data.embedding.ngrams import folded
 from vecinos.data.sampling import evenly
 from vecinos.data.tables.names import is_contact_name, is_id_name, is_person_name
 from vecinos.data.tables.spelling import Level
@@ -63,5 +63,4 @@ def are_phrases(name: str, levels: Sequence[Level]) -> bool:
 
 
 def _plain_words(text: str) -> set[str]:
-    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text).lower())
-    return set(re.findall(r"\b[^\W\d_]{2,}\b", plain))
+    return set(re.findall(r"\b[^\W\d_]{2,}\b", folded(text)))

@@ -18,9 +18,6 @@ COLUMN_SIZE = 4
 # The values of LOOP, each a branch of `measure.measure`.
 EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI, GOWER, BIT_RATIO = range(6)
 
-# These loops take a norm of the coordinates' differences. Under them, moving a point away along
-# one coordinate never brings it nearer, which is what a k-d tree needs in order to skip a box.
-NORM_LOOPS = EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI
 
 # The planner's estimates of how many nanoseconds a loop takes for one coordinate of one point.
 USUAL_NS_PER_CELL = 0.15
