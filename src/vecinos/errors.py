@@ -6,9 +6,10 @@ import re
 import warnings
 from collections.abc import Collection, Iterable, Sequence
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
-from vecinos.phrase import N_
+from vecinos import locales
+from vecinos.phrase import N_, Phrase, join
 
 # This only decides how messages spell options and count rows. No result depends on it.
 on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
@@ -23,8 +24,30 @@ _FLAGS = {
 }
 
 
+class Answer(NamedTuple):
+    """One way to settle an ambiguous refusal."""
+
+    label: str  # a `Phrase`, or the user's own text, such as a sheet's name
+    options: dict[str, Any]  # what to add to the call, by the options' names in Python
+
+    def spelled(self) -> str:
+        """Write the options as this user would type them."""
+        return spelled(", ", " ").join(option(*pair) for pair in self.options.items())
+
+
 class VecinosError(ValueError):
     """A mistake in the user's data, files or options. Its message names the cause.
+
+    It prints in the language in which it was raised, or in that of a `using_language` block.
+
+    Attributes
+    ----------
+    message : str
+        The message in English, whatever the language.
+    question : str or None
+        If the input was refused as ambiguous, what the user must decide, in English.
+    answers : tuple
+        The answers to `question`. Each has a `label`, and the `options` that settle it.
 
     Examples
     --------
@@ -33,6 +56,25 @@ class VecinosError(ValueError):
     Traceback (most recent call last):
     vecinos.errors.VecinosError: k (n_neighbors) is 5, but the training table has only 2 rows...
     """
+
+    def __init__(
+        self,
+        message: str = "",
+        /,
+        *,
+        question: Phrase | None = None,
+        answers: Iterable[Answer] = (),
+        **values: Any,
+    ) -> None:
+        self.message = message if isinstance(message, Phrase) else N_(message, **values)
+        self.question, self.answers = question, tuple(answers)
+        # A traceback is printed after the `using_language` block that raised it has ended.
+        self._language = locales.name_in_use()
+        super().__init__(self.message)
+
+    def __str__(self) -> str:
+        language = locales.load(locales.in_block.get() or self._language)
+        return (language or locales.ENGLISH).translate(self.message)
 
 
 class VecinosWarning(UserWarning):
@@ -111,15 +153,27 @@ def first_few(names: Sequence[str], most: int = 12, total: int = 0) -> str:
     return N_("{names} and {n:,} more", names=shown, n=rest) if rest else shown
 
 
+def either(choices: Sequence[str]) -> str:
+    """Join alternatives, as in "a, b or c"."""
+    if len(choices) == 1:
+        return choices[0]
+    return N_("{first} or {last}", first=join(", ", choices[:-1]), last=choices[-1])
+
+
 def suggestion(wanted: object, names: Iterable[str]) -> str:
     """End a message about an unknown name with the nearest known one, or else with the choices."""
     by_fold = {name.casefold(): name for name in names}
     near = difflib.get_close_matches(str(wanted).casefold(), by_fold, n=1)
     if near:
-        return f"did you mean {by_fold[near[0]]!r}?"
-    return f"choose from {listing(by_fold.values(), 20)}"
+        return N_("did you mean {name!r}?", name=by_fold[near[0]])
+    return N_("choose from {choices}", choices=listing(by_fold.values(), 20))
 
 
 def check_choice(option: str, value: object, choices: Collection[str | None]) -> None:
     if not isinstance(value, str | None) or value not in choices:
-        raise VecinosError(f"unknown {option} {value!r}; choose from {listing(choices, 20)}")
+        raise VecinosError(
+            "unknown {option} {value!r}; choose from {choices}",
+            option=option,
+            value=value,
+            choices=listing(choices, 20),
+        )

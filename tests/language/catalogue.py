@@ -2,7 +2,8 @@
 
     python tests/language/catalogue.py
 
-gives each catalogue an empty entry for every new string, and drops those that are gone.
+gives each language an empty entry for every new string, and drops those that are gone. A string
+goes in the catalogue named for the package that uses it, and only changed files are written.
 """
 
 import ast
@@ -17,13 +18,15 @@ from vecinos.checks import findings
 from vecinos.data.columns import KINDS
 from vecinos.engine.distances.registry import METRICS
 from vecinos.engine.distances.scaling import SCALINGS
-from vecinos.language import CATALOGUES
+from vecinos.locales import CATALOGUES, codes
 from vecinos.model.voting.weights import KRIGING, WEIGHTINGS
 
 PACKAGE = CATALOGUES.parent
-PATHS = sorted(CATALOGUES.glob("*.po"))
+FOLDERS = [CATALOGUES / code for code in codes()]
+ERRORS = ("VecinosError", "UnusableCell", "MissingExtra")
 # Babel's own extraction misses a call that is among the values of another.
-_MARKERS = ("_", "N_", "ngettext", "plural")
+_PLURALS = ("ngettext", "Nn_", "plural")
+_MARKERS = ("_", "N_", *_PLURALS, *ERRORS)
 # `pgettext` is given these by variable, so no scan of the source could find them.
 _NAMES = {
     "metric": METRICS,
@@ -37,43 +40,76 @@ _NAMES = {
 
 
 def marked() -> Catalog:
+    """Every marked string. Its locations are the packages that use it."""
     found = Catalog()
     for path in sorted(PACKAGE.rglob("*.py")):
         for call in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(call, ast.Call) and getattr(call.func, "id", None) in _MARKERS:
-                _add(found, [getattr(given, "value", None) for given in call.args], call.func.id)
+                if call.func.id in ERRORS and not call.keywords and _area(path) not in _NEW:
+                    continue
+                _add(found, path, call.func.id, call.args)
     for path in sorted(PACKAGE.rglob("*.html")):
         for call in jinja2.Environment().parse(path.read_text("utf-8")).find_all(nodes.Call):
             if getattr(call.node, "name", None) in _MARKERS:
-                _add(found, [getattr(given, "value", None) for given in call.args], call.node.name)
+                _add(found, path, call.node.name, call.args)
     for context, names in _NAMES.items():
         for name in names:
-            found.add(name, context=context)
+            found.add(name, context=context, locations=[("names", 0)])
     return found
 
 
-def _add(found: Catalog, arguments: list, marker: str) -> None:
-    if isinstance(arguments[0], str):  # or else it was marked elsewhere
-        found.add(tuple(arguments[:2]) if marker in ("ngettext", "plural") else arguments[0])
+_NEW = ("server", "app", "examples")
 
 
-def read(path: Path) -> Catalog:
-    with path.open("rb") as source:
-        return pofile.read_po(source, abort_invalid=True)
+def _area(path: Path) -> str:
+    package, *inside = path.relative_to(PACKAGE).parts
+    return package if inside else "common"
 
 
-def update(path: Path) -> None:
+def _add(found: Catalog, path: Path, marker: str, arguments: list) -> None:
+    texts = [getattr(given, "value", None) for given in arguments]
+    if texts and isinstance(texts[0], str):  # or else it was marked elsewhere
+        key = tuple(texts[:2]) if marker in _PLURALS else texts[0]
+        found.add(key, locations=[(_area(path), 0)])
+
+
+def read(folder: Path) -> Catalog:
+    """A language's catalogues as one. Each entry's location is the file that holds it."""
+    whole = Catalog()
+    for path in sorted(folder.glob("*.po")):
+        with path.open("rb") as source:
+            part = pofile.read_po(source, abort_invalid=True)
+        whole.mime_headers = part.mime_headers  # for its plural forms
+        whole.obsolete.update(part.obsolete)
+        for message in filter(lambda m: m.id, part):
+            message.locations = [(path.stem, 0)]
+            whole[message.id] = message
+    return whole
+
+
+def update(folder: Path) -> None:
     """Sorted, and with no line numbers or dates, so that two people's changes merge."""
-    old, new = read(path), Catalog()
-    new.mime_headers = old.mime_headers  # for its plural forms
+    old, parts = read(folder), {}
     for message in sorted(filter(lambda m: m.id, marked()), key=_order):
         known = old.get(message.id, message.context)
+        areas = [area for area, _ in message.locations]
+        area = known.locations[0][0] if known and known.locations[0][0] in areas else areas[0]
+        if area not in parts:
+            parts[area] = Catalog()
+            parts[area].mime_headers = old.mime_headers
         string = known.string if known and known.id == message.id else None
-        string = string or (("",) * new.num_plurals if message.pluralizable else "")
-        new.add(message.id, string, context=message.context).flags.clear()
-    header = path.read_text("utf-8").partition("\n\n")[0]
-    entries = "".join(pofile.generate_po(new, omit_header=True, width=100))
-    path.write_text(f"{header}\n\n{entries.rstrip()}\n", "utf-8")
+        string = string or (("",) * old.num_plurals if message.pluralizable else "")
+        parts[area].add(message.id, string, context=message.context).flags.clear()
+    header = (folder / "common.po").read_text("utf-8").partition("\n\n")[0]
+    for path in folder.glob("*.po"):
+        if path.stem not in parts:
+            path.unlink()
+    for area, part in parts.items():
+        entries = "".join(pofile.generate_po(part, omit_header=True, width=100))
+        path, text = folder / f"{area}.po", f"{header}\n\n{entries.rstrip()}\n"
+        if not path.exists() or path.read_text("utf-8") != text:
+            path.write_text(text, "utf-8", newline="\n")
+            print("wrote", path.relative_to(PACKAGE))
 
 
 def _order(message):
@@ -81,5 +117,5 @@ def _order(message):
 
 
 if __name__ == "__main__":
-    for one in PATHS:
+    for one in FOLDERS:
         update(one)

@@ -5,7 +5,9 @@ import re
 import string
 
 import pytest
-from language.catalogue import PACKAGE, PATHS, marked, read
+from language.catalogue import FOLDERS, PACKAGE, marked, read
+
+from vecinos.locales import Translations
 
 UPDATE = "run `python tests/language/catalogue.py`, and fill in the empty entries"
 
@@ -27,7 +29,7 @@ def calls(tree, *names):
     return [call for call in found if getattr(call.func, "id", None) in names]
 
 
-@pytest.fixture(scope="module", params=PATHS, ids=lambda path: path.stem)
+@pytest.fixture(scope="module", params=FOLDERS, ids=lambda path: path.stem)
 def catalogue(request):
     return read(request.param)
 
@@ -44,6 +46,14 @@ def test_it_holds_the_marked_strings_and_no_others(catalogue):
     wanted = keys(marked())
     assert {("", "Plots"), ("", "{n:,} row", "{n:,} rows"), ("metric", "gower")} <= wanted
     assert keys(catalogue) == wanted and not catalogue.obsolete, UPDATE
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: path.stem)
+def test_our_reader_agrees_with_babel(folder):
+    wanted = {
+        (m.context or "", forms(m.id)[0]): list(forms(m.string)) for m in read(folder) if m.id
+    }
+    assert Translations(folder).forms == wanted
 
 
 def test_each_is_translated(catalogue):

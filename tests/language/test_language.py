@@ -67,7 +67,7 @@ def test_a_shared_part_is_english_in_an_error_and_spanish_in_a_result():
     assert _("note: {message}", message=part) == "nota: '{a}' y 2 más"
 
 
-def test_json_data_files_models_and_errors_are_the_same_in_both(cli, penguins_path):
+def test_json_data_files_and_models_are_the_same_in_both(cli, penguins_path):
     def outputs(language):
         def run(*arguments):
             return cli(*arguments, "--lang", language)
@@ -86,9 +86,7 @@ def test_json_data_files_models_and_errors_are_the_same_in_both(cli, penguins_pa
             run("impute", penguins_path, "-o", "filled.csv", "--json"),
         ]
         assert [one.err for one in printed if one.status] == []
-        error = run("train", penguins_path, "-t", "species", "--positive", "Emperor").err
-        assert "the target 'species'" in error
-        return [one.out for one in printed], error, Path("m").read_bytes()
+        return [one.out for one in printed], Path("m").read_bytes()
 
     assert outputs("es") == outputs("en")
 

@@ -11,7 +11,7 @@ import pytest
 from language.catalogue import marked
 
 import vecinos
-from vecinos import language
+from vecinos import locales
 
 # Symbols, the command's own options, a model's id, and the names of files in these tests.
 KEPT = re.compile(
@@ -27,34 +27,29 @@ def without_letters(text):
     )
 
 
-class MadeUp:
+class MadeUp(locales.Translations):
     """A string that is missing from the catalogue stays in English, as in a real language."""
 
     def __init__(self):
         self.known = marked()
 
-    def gettext(self, message):
-        return self.pgettext(None, message)
-
     def pgettext(self, context, message):
-        return without_letters(message) if self.known.get(message, context) else message
+        return without_letters(message) if self.known.get(message, context or None) else message
 
     def ngettext(self, singular, plural, n):
-        return self.gettext(singular)
+        return self.pgettext("", singular)
 
 
 @pytest.fixture(scope="module")
 def made_up():
-    return language.Language("xx", MadeUp(), ",", ".", " %")
+    return locales.Language("xx", MadeUp(), ",", ".", " %")
 
 
 @pytest.fixture
 def run(cli, made_up, monkeypatch):
     """Runs a command, and fails on any English word in what it prints or writes."""
-    monkeypatch.setattr(language, "_default", made_up)
-    monkeypatch.setattr(
-        language, "_load", lambda name, _: {"xx": made_up}.get(name, language.ENGLISH)
-    )
+    monkeypatch.setattr(locales, "default", "xx")
+    monkeypatch.setattr(locales, "load", lambda name: made_up if name == "xx" else locales.ENGLISH)
     table().write_csv("t.csv")
     new = table().head(4).with_columns(цвет=pl.Series(["новый", "синий", None, "синий"]))
     new.with_columns(pl.col("рост") * pl.Series([1, 500, 1, 1])).write_csv("n.csv")

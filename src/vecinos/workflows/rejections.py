@@ -16,7 +16,8 @@ from vecinos.data.tables.spelling import level_key, yes_or_no
 from vecinos.errors import VecinosError, option_name
 from vecinos.io.readers import ReadOptions, Source, open_table
 from vecinos.io.writers import OutputColumn, computed
-from vecinos.language import CATALOGUES, _, using_language
+from vecinos.language import _, using_language
+from vecinos.locales import codes
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.identity import model_id
 from vecinos.model.pairs import Coded, Naming, choices_of, require_rows_in_memory
@@ -110,8 +111,8 @@ def _our_sheets(path: FilePath) -> list[str]:
 def _spellings(word: str) -> tuple[str, ...]:
     """Return a heading in every language, since a workbook may have been written in any."""
     found = [word, word.replace("neighbor", "neighbour")]
-    for catalogue in CATALOGUES.glob("*.po"):
-        with using_language(catalogue.stem):
+    for code in codes():
+        with using_language(code):
             found.append(_(word).casefold())
     return tuple(found)
 
