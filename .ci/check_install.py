@@ -1,10 +1,9 @@
 """Install from a built wheel and from a git URL, outside the checkout; then train and predict.
 
-Both write their page in Spanish, which needs the catalogue, the templates, the styles and the
-script to have been installed too.
+Both write their page in Spanish, from the example table. So that table, the catalogue, the
+templates, the styles and the script must have been installed too.
 """
 
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,6 +11,12 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+COPY_EXAMPLE = """
+from vecinos import examples
+assert all(examples.path(name).is_file() for name in examples.NAMES)
+assert "CC0" in examples.path("penguins").with_name("README.md").read_text(encoding="utf-8")
+examples.penguins().write_csv("penguins.csv")
+"""
 TRAIN = "train penguins.csv --target species -o model --lang es --report report.html"
 PREDICT = "predict model penguins.csv --lang es --report page.html"
 EXPECTED = {
@@ -27,6 +32,7 @@ def run(*command: object, cwd: Path) -> str:
 
 
 def check(vecinos: Path, folder: Path, source: object) -> None:
+    run(vecinos.with_name("python"), "-c", COPY_EXAMPLE, cwd=folder)
     run(vecinos, *TRAIN.split(), cwd=folder)
     lines = run(vecinos, *PREDICT.split(), cwd=folder).splitlines()
     right = sum(line.split(",")[0] == line.split(",")[8] for line in lines[1:])
@@ -43,7 +49,6 @@ def check(vecinos: Path, folder: Path, source: object) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        shutil.copy(ROOT / "examples" / "penguins.csv", folder)
         run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", ROOT, cwd=folder)
         venv.create(folder / "env", with_pip=True)
         pip, vecinos = folder / "env" / "bin" / "pip", folder / "env" / "bin" / "vecinos"

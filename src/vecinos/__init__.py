@@ -14,7 +14,7 @@ __version__ = "0.2.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 # A star import must not load the packages, since `dask` needs an extra.
-_PACKAGES = ("dask", "neighbors", "plots", "report", "workflows")
+_PACKAGES = ("dask", "examples", "neighbors", "plots", "report", "workflows")
 __all__ = [name for name in __all__ if name not in _PACKAGES]
 
 # Results are plain data, and their words load when one is first printed.

@@ -1,4 +1,5 @@
 from . import dask as dask
+from . import examples as examples
 from . import neighbors as neighbors
 from . import plots as plots
 from . import report as report
