@@ -15,7 +15,9 @@ pytestmark = pytest.mark.usefixtures("quietly")
 CANDIDATE = "n_neighbors metric scale weights"
 KEYS = {
     "Model": "estimator options columns named target file_format parameters decision learned "
-    "validation familiar notices",
+    "validation familiar notices test peers",
+    "FinalTest": "scores n_rows scheme n_set_aside n_training_rows",
+    "Peer": "name validation fold_scores test",
     "Familiar": "rows time parameters decision learned validation",
     "Column": "name kind levels unit declared missing_code low_value outliers blank_is_absent "
     "symbol notation holds_phrases bounds word_value length embedding places",

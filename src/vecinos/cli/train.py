@@ -93,6 +93,8 @@ def train(
         auto=auto,
         columns=columns.columns(sample_weight, validation.group, validation.time),
         folds_file=validation.folds_file,
+        test=validation.test_rows(),
+        compare=validation.compare,
         importance=importance,
         reading=reading.options(),
         reports=reporting.reports(),

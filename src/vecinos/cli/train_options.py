@@ -204,6 +204,21 @@ class ModelOptions:
 
 @dataclass(frozen=True)
 class ValidationOptions:
+    test: Annotated[
+        str | None,
+        _validation(
+            metavar="SHARE|FILE",
+            help="Test rows, which choose nothing and are scored once at the end: a share to set "
+            "aside, such as 0.2, or another file. The model does not hold them.",
+        ),
+    ] = None
+    compare: Annotated[
+        bool,
+        _validation(
+            "--compare",
+            help="Also score a linear model and gradient boosting on the same folds and test rows.",
+        ),
+    ] = False
     folds: Annotated[
         int | None,
         _validation(
@@ -261,8 +276,16 @@ class ValidationOptions:
         ),
     ] = None
     seed: Annotated[
-        int | None, _validation(metavar="N", help="The seed of the random folds. Default: 0.")
+        int | None,
+        _validation(metavar="N", help="The seed of the random folds and test rows. Default: 0."),
     ] = None
+
+    def test_rows(self) -> float | str | None:
+        """Return a share, such as 0.2, 0,2 or 20%, or else the name of a file."""
+        found = re.fullmatch(r"(-?\d*[.,]?\d+) ?(%?)", self.test or "")
+        if not found:
+            return self.test
+        return float(found[1].replace(",", ".")) / (100 if found[2] else 1)
 
     def options(self, auto: bool) -> dict[str, Any]:
         given = {"scoring": self.scoring, "select": self.select, "random_state": self.seed}

@@ -1,7 +1,7 @@
 """The estimators, with the local ones' parameters, on Dask frames and arrays."""
 
 import os
-from typing import Any
+from typing import Any, Self
 
 from vecinos.dask.backend import on_the_cluster
 from vecinos.dask.lazy import predict
@@ -15,8 +15,17 @@ from vecinos.model_selection.backend import Backend
 
 
 class ShardedEstimator(SupervisedEstimator):
-    def _read(self, options: Options, *table: Any) -> Backend:
-        return on_the_cluster(options, *table)
+    def _read(self, options: Options, *table: Any, **others: Any) -> Backend:
+        return on_the_cluster(options, *table, **others)
+
+    def _fit(self, table: list[Any], test: Any = None, compare: bool = False) -> Self:
+        if test is not None or compare:
+            raise VecinosError(
+                "{option} is not available for a model whose rows are in shards; train on a "
+                "table in memory",
+                option="compare" if compare else "test",
+            )
+        return super()._fit(table)
 
     def predict(self, X: Any) -> Any:
         """Return lazy predictions: a Dask series for a Dask frame, and otherwise a Dask array."""

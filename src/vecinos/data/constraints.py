@@ -130,7 +130,7 @@ def types_under(constraints: Constraints, column_types: Any, raw: RawPartition) 
         return column_types
     declared, types = declared_types(column_types, raw.frame.names, raw.target), {}
     for at in set(constraints.columns) - declared.keys():
-        cells = raw.columns[at]
+        cells = raw.offered(at)
         if isinstance(column := infer_column(cells), AmountOrWordColumn):
             # A constraint takes one value for each cell, and a word has no place in time.
             types[cells.name] = "nominal" if at in constraints.same else "numeric"

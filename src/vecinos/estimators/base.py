@@ -18,10 +18,12 @@ from vecinos.explain.explanation import Explanation, explain
 from vecinos.model.cv_result import TimeCheck
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import OPTIONS_OF, Options
+from vecinos.model_selection.assessing import evaluate_test, train_on_frames
 from vecinos.model_selection.backend import Backend
 from vecinos.model_selection.evaluation import Evaluation, LabelledRows, evaluate, evaluate_held_out
-from vecinos.model_selection.training import in_memory, train
+from vecinos.model_selection.training import in_memory
 from vecinos.notices import Notice
+from vecinos.text.assessment import comparison_data
 from vecinos.uncertainty.conformal import prediction_sets
 from vecinos.uncertainty.far import is_far
 from vecinos.uncertainty.intervals import prediction_intervals
@@ -71,13 +73,13 @@ class KNNEstimator(BaseEstimator):
         model = self._model
         return model if model.options.n_jobs is self.n_jobs else model.with_n_jobs(self.n_jobs)
 
-    def _read(self, options: Options, *table: Any) -> Backend:
-        return in_memory(options, *table)
+    def _read(self, options: Options, *table: Any, **others: Any) -> Backend:
+        return in_memory(options, *table, **others)
 
-    def _fit(self, table: list[Any]) -> Self:
+    def _fit(self, table: list[Any], test: Any = None, compare: bool = False) -> Self:
         name = next(kind.__name__ for kind in type(self).__mro__ if kind.__name__ in OPTIONS_OF)
         options = Options(name, **{option: getattr(self, option) for option in OPTIONS_OF[name]})
-        return self._become(train(self._read(options, *table)))
+        return self._become(train_on_frames(options, table, test, compare, self._read))
 
     def _become(self, model: FittedKNN) -> Self:
         for name in [name for name in vars(self) if name.endswith("_")]:
@@ -265,6 +267,11 @@ def _attributes(model: FittedKNN) -> dict[str, Any]:
         found |= {"cv_results_": result.table.as_cv_results(), "scoring_": result.scoring}
         found |= {"best_index_": result.chosen, "best_score_": result.best_score}
         found |= {"n_splits_": result.resampling.n_splits, "time_check_": result.time_check}
+    if result and model.test:
+        found |= {"test_score_": model.test.scores[result.scoring]}
+        found |= {"test_scores_": model.test.scores}
+    if result and model.peers:
+        found["comparison_"] = comparison_data(model, result)
     return found
 
 
@@ -403,11 +410,22 @@ class ValidatedEstimator(SupervisedEstimator):
     n_splits_: int
     cv_results_: dict[str, Any]
     time_check_: TimeCheck | None
+    test_score_: float
+    test_scores_: dict[str, float]
+    comparison_: list[dict[str, Any]]
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        *,
+        test: Any = None,
+        compare: bool = False,
     ) -> Self:
-        """Choose the settings on held-out rows, and learn from all rows.
+        """Choose the settings on held-out rows, and learn from all rows but those of a `test`.
 
         Parameters
         ----------
@@ -421,12 +439,37 @@ class ValidatedEstimator(SupervisedEstimator):
             The rows of a group are always held out together.
         time : str or column, optional
             A column's name or its values. Later rows are then predicted from earlier ones.
+        test : float or tuple, optional
+            A share of the rows to set aside, or `(X_test, y_test)` with any weights as a third
+            item. They choose nothing, and are scored once, as `test_score_` and `test_scores_`.
+        compare : bool, default=False
+            Also scores scikit-learn's linear model and gradient boosting on the same folds and
+            test rows, as `comparison_`.
 
         Returns
         -------
         self
+
+        Examples
+        --------
+        >>> import vecinos
+        >>> table = vecinos.read_table("examples/penguins.csv")
+        >>> X, y = table.drop("species"), table["species"]
+        >>> model = vecinos.KNNClassifierCV(cv=3).fit(X, y, test=0.2, compare=True)
+        >>> model.n_samples_fit_, model.test_score_ > 0.95
+        (275, True)
+        >>> [line["model"] for line in model.comparison_]
+        ['knn', 'linear', 'boosting']
         """
-        return self._fit([X, y, sample_weight, groups, time])
+        return self._fit([X, y, sample_weight, groups, time], test, compare)
+
+    def evaluate_test(self) -> Evaluation:
+        """Every score, and for classes the confusion matrix, on the `test` rows of `fit`."""
+        if found := evaluate_test(self.fitted_):
+            return found
+        if self.fitted_.test:
+            raise VecinosError("a saved model holds no test rows; their scores are in test_scores_")
+        raise VecinosError("this model has no test rows; fit it with test=0.2")
 
 
 class Classifier(ClassifierMixin, SupervisedEstimator):

@@ -12,7 +12,7 @@ from vecinos.engine.search.neighbors import ROUNDING
 from vecinos.language import _
 from vecinos.metrics.counts import defined_mean, ratio
 from vecinos.metrics.predictions import Predictions
-from vecinos.metrics.scores import SCORES
+from vecinos.metrics.scores import SCORES, all_scores
 from vecinos.model.parameters import Parameters
 
 _BRIER_MARGIN = 1.1
@@ -155,6 +155,21 @@ class CVResult:
     def score(self, name: str) -> float:
         """Return the chosen candidate's mean over the folds of any score."""
         return float(self.table.mean(name)[self.chosen])
+
+    @property
+    def fold_scores(self) -> np.ndarray:
+        """The chosen candidate's score in each fold."""
+        return self.table.scores[self.scoring][self.chosen]
+
+    def scores(self) -> dict[str, float]:
+        return {name: self.score(name) for name in self.table.scores}
+
+    def decided_scores(self) -> dict[str, float]:
+        """Return `scores`, with those of the predicted classes taken after any `Decision`."""
+        if np.array_equal(self.voted.predicted, self.held_out.predicted):
+            return self.scores()
+        decided = all_scores(self.held_out).items()
+        return self.scores() | {n: float(value) for n, value in decided if SCORES[n].of_counts}
 
     @property
     def has_spread(self) -> bool:

@@ -20,6 +20,7 @@ from vecinos.engine.search.request import Request
 from vecinos.engine.search.threads import slices, thread_count
 from vecinos.errors import VecinosError
 from vecinos.metrics.predictions import Predictions
+from vecinos.model.assessment import FinalTest, Peer
 from vecinos.model.cv_result import Candidate, CVResult
 from vecinos.model.decision import Decision
 from vecinos.model.index import LocalIndex, NeighborIndex
@@ -87,6 +88,7 @@ class FittedKNN:
     notices : those that were given while it was fitted.
     familiar : a model for each situation that needs another setting or calibration. This model
         has the most cautious one, and serves all other queries.
+    test, peers : its scores on test rows, and those of other models, if they were asked for.
     derived : the cache of `once`.
     """
 
@@ -102,6 +104,8 @@ class FittedKNN:
     notices: tuple[Notice, ...] = ()
     familiar: Mapping[Situation, "FittedKNN"] = field(default_factory=dict)
     derived: dict[str, Any] = field(default_factory=dict)
+    test: FinalTest | None = None
+    peers: tuple[Peer, ...] = ()
 
     @classmethod
     def of(
@@ -280,6 +284,14 @@ class FittedKNN:
         return len(self.dataset)
 
     @property
+    def n_left_out(self) -> int:
+        """How many of the rows that were given had no target or no weight."""
+        totals, n_set_aside = self.totals, self.test.n_set_aside if self.test else 0
+        if not self.data.is_local:
+            return totals.n_rows_given - totals.n_rows
+        return self.dataset.n_left_out - n_set_aside
+
+    @property
     def naming_columns(self) -> Sequence[int]:
         """The positions of the identifier columns by which results name a row."""
         return self.dataset.naming_columns
@@ -345,6 +357,12 @@ class FittedKNN:
         """What tuning chose, or Auto learned."""
         chosen = asdict(Candidate.of(self.parameters))
         return chosen | ({"adjustment": self.adjustment} if self.learned else {})
+
+    @property
+    def validation_scores(self) -> dict[str, float]:
+        """Every held-out score, with the model's cut-off. Auto's folds each applied their own."""
+        assert self.cv_result is not None
+        return self.cv_result.scores() if self.learned else self.cv_result.decided_scores()
 
     def vote(self, queries: Queries) -> Predictions:
         """Predict without the `decision`. A query with no eligible row gets a blank prediction."""

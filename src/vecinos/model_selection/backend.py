@@ -14,7 +14,7 @@ from vecinos.data.training.grouping import find_groups
 from vecinos.engine.search.constrained import Keys
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
-from vecinos.model.parameters import Parameters
+from vecinos.model.parameters import Parameters, column_weights
 from vecinos.model_selection.cross_validation import (
     CrossValidator,
     FoldMaker,
@@ -41,6 +41,15 @@ class Backend:
     def keys(self) -> Keys | None:
         constraints = self.options.constraints(self.schema.names)
         return KeyEncoder(constraints, self.dataset).keys if constraints else None
+
+    @property
+    def asked_columns(self) -> np.ndarray:
+        """The positions of the columns that the user offers, to be measured or to constrain."""
+        options, schema = self.options, self.schema
+        constraints = options.constraints(schema.names)
+        offered = np.flatnonzero(column_weights(options.column_weights, schema, constraints))
+        texts = schema.texts if options.is_auto else []  # Auto tries phrases unasked.
+        return np.unique([*offered, *constraints.columns, *texts]).astype(int)
 
     def group_rows(self, used: np.ndarray) -> None:
         """Find the rows that belong together, which all later folds then hold out together."""

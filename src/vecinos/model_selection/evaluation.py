@@ -95,6 +95,7 @@ class LabelledRows:
     truth: np.ndarray
     weights: np.ndarray | None
     labels: list[Any] | None
+    rows: np.ndarray | None = None  # their positions in the table, if they were read from one
 
     @classmethod
     def read(cls, model: FittedKNN, X: Any, y: Any, sample_weight: Any = None) -> "LabelledRows":
@@ -118,12 +119,11 @@ class LabelledRows:
             weights = read_weights(sample_weight, len(queries))[rows]
             check_some_weight(bool(weights.any()))
         if numbers is not None:
-            return cls(queries.take(rows), numbers[rows], weights, None)
+            return cls(queries.take(rows), numbers[rows], weights, None, rows)
         found = describe_classes(name, cells := cells.take(rows))
         codes, labels = _among_the_classes(found, target)
-        return cls(
-            queries.take(rows), codes[class_codes(cells, found.labels or ())], weights, labels
-        )
+        truth = codes[class_codes(cells, found.labels or ())]
+        return cls(queries.take(rows), truth, weights, labels, rows)
 
     def beside(self, predictions: Predictions) -> Predictions:
         """Attach the truth to predictions. A class that the model never saw has probability 0."""
@@ -153,19 +153,15 @@ def _among_the_classes(found: Target, trained: Target) -> tuple[np.ndarray, list
 def evaluate(model: FittedKNN, X: Any, y: Any) -> Evaluation:
     with collecting() as notices:
         rows = LabelledRows.read(model, X, y)
+    return replace(evaluate_rows(model, rows), notices=tuple(notices))
+
+
+def evaluate_rows(model: FittedKNN, rows: LabelledRows) -> Evaluation:
     n_training_rows, optimistic = _count_training_rows(model, rows)
     optimistic &= model.parameters.constraints.earlier is None  # No row is earlier than itself.
     predictions = rows.beside(model.predict(rows.queries))
-    order = model.schema.y.order
-    return Evaluation(
-        predictions,
-        rows.labels,
-        optimistic,
-        n_training_rows,
-        order,
-        tuple(notices),
-        model.schema.y.symbol,
-    )
+    order, symbol = model.schema.y.order, model.schema.y.symbol
+    return Evaluation(predictions, rows.labels, optimistic, n_training_rows, order, symbol=symbol)
 
 
 def evaluate_held_out(model: FittedKNN) -> Evaluation:

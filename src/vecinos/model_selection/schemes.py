@@ -11,7 +11,7 @@ import numpy as np
 from vecinos.data.dataset import Dataset, Groups
 from vecinos.data.folds import Folds, Grouping, Scheme, Split, splits_by_label
 from vecinos.data.training.notices import report_groups
-from vecinos.errors import VecinosError, counted, listing, spelled
+from vecinos.errors import VecinosError, counted, listing, option_name, spelled
 from vecinos.notices import Notice, record
 
 FOLDS, REPEATS, BOOTSTRAPS = 10, 5, 25
@@ -54,6 +54,63 @@ def own_folds(dataset: Dataset, *, folds: int, seed: int = 0) -> Folds:
     units = _Units(dataset, dataset.groups, np.random.default_rng(seed))
     units.require_two()
     return units.deal(min(folds, len(units.sizes)), 1)
+
+
+def split_for_test(dataset: Dataset, share: float, seed: int, time: np.ndarray | None) -> Folds:
+    """Return one split that holds out about a `share` of the rows: the latest, given their `time`.
+
+    Groups stay whole, and every class keeps enough rows to be validated.
+    """
+    if time is not None:
+        return _latest(dataset, share, time)
+    units = _Units(dataset, dataset.groups, np.random.default_rng([seed, 1]))
+    least_kept = 2 * dataset.schema.y.has_classes
+    chosen = units.stratified(
+        min(round(share * len(units.sizes)), len(units.sizes) - 1), least_kept
+    )
+    if not len(chosen):
+        raise VecinosError(
+            "a test of {share:g} takes no row, since the table has too few rows or groups ({n:,}); "
+            "give a larger share, or test rows of their own",
+            share=share,
+            n=len(units.sizes),
+        )
+    return units.folds_of(Scheme("hold_out", proportion=share), [Split(units.rows_of(chosen))])
+
+
+def _latest(dataset: Dataset, share: float, time: np.ndarray) -> Folds:
+    """Hold out the latest rows, and train on all others, those with no time included."""
+    splits, groups = forward_splits(time, share), dataset.groups
+    if not splits:
+        raise VecinosError(
+            "{option} has fewer than two different values, so no row is later",
+            option=option_name("time"),
+        )
+    (split,) = splits
+    if groups is None or groups.source == "counts":
+        return Folds(Scheme("forward"), len(time), (Split(split.test),))
+    is_late = np.isin(np.arange(len(time)), split.test)
+    early, late = (np.bincount(groups.codes, side) for side in (~is_late, is_late))
+    # A group in the test loses its earlier rows. So groups are taken, from those that lose least,
+    # only until that has cost training one part of its rows, as in a forward fold.
+    order = np.flatnonzero(late)
+    order = order[np.argsort(early[order] / late[order], kind="stable")]
+    count = max(int((early[order].cumsum() <= early.sum() / PARTS).sum()), 1)
+    is_tested = np.isin(groups.codes, order[:count])
+    split = Split(np.flatnonzero(is_late & is_tested), np.flatnonzero(~is_late & ~is_tested))
+    if not len(split.training_rows(len(time))):
+        raise VecinosError(
+            "every group has rows both early and late, so none can be held out forward in time; "
+            "validate by groups or by time, not both"
+        )
+    grouping: Grouping | None = None if groups.source == "copies" else "groups"
+    return Folds(Scheme("forward", grouping=grouping), len(time), (split,))
+
+
+def asked_time(cv: Any, dataset: Dataset) -> np.ndarray | None:
+    """Return the times by which the user asked to validate, if any."""
+    is_by_date = dataset.time is None and isinstance(cv, str) and cv == "time"
+    return _only_date(dataset) if is_by_date else dataset.time
 
 
 def _drawn_folds(cv: Any, n_repeats: Any, units: "_Units") -> Folds:
@@ -108,7 +165,7 @@ class _Units:
             return 1
         return _REPEATS_FOR_SUBJECTS if self.groups and self.groups.source == "subject" else REPEATS
 
-    def _folds(
+    def folds_of(
         self, scheme: Scheme, splits: Iterable[Split], leaves_one_out: bool = False
     ) -> Folds:
         """Return folds whose scheme also says what was held out together."""
@@ -125,7 +182,7 @@ class _Units:
             order = order[np.argsort(-self.sizes[order], kind="stable")]
         return order[np.argsort(self.strata[order].astype(np.int16), kind="stable")]
 
-    def _rows_of(self, units: np.ndarray) -> np.ndarray:
+    def rows_of(self, units: np.ndarray) -> np.ndarray:
         chosen = np.zeros(len(self.sizes), bool)
         chosen[units] = True
         return np.flatnonzero(chosen[self.unit_of])
@@ -138,8 +195,8 @@ class _Units:
         splits = []
         for _repeat in range(repeats):
             order = self._shuffled()
-            splits += [Split(self._rows_of(order[fold::folds])) for fold in range(folds)]
-        return self._folds(Scheme("k_fold", folds, repeats), splits)
+            splits += [Split(self.rows_of(order[fold::folds])) for fold in range(folds)]
+        return self.folds_of(Scheme("k_fold", folds, repeats), splits)
 
     def _possible_folds(self, folds: int) -> int:
         """Return `folds`, or fewer with a notice if the table or its rarest class is too small."""
@@ -187,13 +244,18 @@ class _Units:
                 f"the {len(self.sizes):,} {'groups' if self.groups else 'rows'} on each side; got "
                 f"{proportion:g}"
             )
-        evenly = ((np.arange(count) + 0.5) * len(self.sizes) / count).astype(int)
-        splits = []
-        for _repeat in range(repeats):
-            order = self.random.permutation(len(self.sizes))
-            by_stratum = order[np.argsort(self.strata[order], kind="stable")]
-            splits.append(Split(self._rows_of(by_stratum[evenly])))
-        return self._folds(Scheme("hold_out", n_repeats=repeats, proportion=proportion), splits)
+        splits = [Split(self.rows_of(self.stratified(count))) for _repeat in range(repeats)]
+        return self.folds_of(Scheme("hold_out", n_repeats=repeats, proportion=proportion), splits)
+
+    def stratified(self, count: int, least_kept: int = 0) -> np.ndarray:
+        """Draw `count` units evenly from the strata, or fewer to leave `least_kept` in each."""
+        order = self.random.permutation(len(self.sizes))
+        order = order[np.argsort(self.strata[order], kind="stable")]
+        strata = self.strata[order]
+        places = ((np.arange(count) + 0.5) * len(order) / max(count, 1)).astype(int)
+        taken = strata[places]
+        n_before = np.arange(count) - np.searchsorted(taken, taken)
+        return order[places[n_before < np.bincount(strata)[taken] - least_kept]]
 
     def bootstrap(self, repeats: int) -> Folds:
         """Only rows that were never drawn are held out, so no row's copies vote for it."""
@@ -205,19 +267,19 @@ class _Units:
             if not copies.all():
                 train = np.repeat(np.arange(self.rows), copies)
                 splits.append(Split(np.flatnonzero(copies == 0), train))
-        return self._folds(Scheme("bootstrap", n_repeats=repeats), splits)
+        return self.folds_of(Scheme("bootstrap", n_repeats=repeats), splits)
 
     def leave_one_out(self) -> Folds:
         self.require_two()
         if self.groups_are_given:
-            return self._folds(Scheme("leave_one_group_out"), splits_by_label(self.unit_of))
+            return self.folds_of(Scheme("leave_one_group_out"), splits_by_label(self.unit_of))
         # One search serves all single rows, but each fold of groups needs its own, so groups that
         # were only found share a limited number of folds.
         several = self.random.permutation(np.flatnonzero(self.sizes > 1))
         count = min(len(several), _MOST_GROUP_FOLDS)
-        splits = [Split(self._rows_of(several[fold::count])) for fold in range(count)]
+        splits = [Split(self.rows_of(several[fold::count])) for fold in range(count)]
         alone = len(several) < len(self.sizes)
-        return self._folds(Scheme("leave_one_out"), splits, leaves_one_out=alone)
+        return self.folds_of(Scheme("leave_one_out"), splits, leaves_one_out=alone)
 
     def require_two(self) -> None:
         if len(self.sizes) < 2:
@@ -313,7 +375,8 @@ def _forward_folds(cv: Any, n_repeats: Any, dataset: Dataset) -> Folds:
         )
     if not (is_default or (int(cv) >= 2 if isinstance(cv, Integral) else 0 < cv < 1)):
         raise VecinosError(f"{option} takes 2 folds or more, or a share under 1; got {cv!r}")
-    time = _only_date(dataset) if dataset.time is None else dataset.time
+    time = asked_time(cv, dataset)
+    assert time is not None
     splits = forward_splits(time, _FORWARD_FOLDS if is_default else min(cv, len(time)))
     if not splits:
         raise VecinosError(f"{option} has fewer than two different values, so no row is later")

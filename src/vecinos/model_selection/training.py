@@ -61,12 +61,16 @@ def in_memory(
     groups: Any = None,
     time: Any = None,
     file_format: FileFormat | None = None,
+    set_aside: np.ndarray | None = None,
 ) -> Backend:
-    """Read and check a table. The result keeps no reference to `X`, which can then be freed."""
+    """Read and check a table, without the rows in the mask `set_aside`.
+
+    The result keeps no reference to `X`, which can then be freed.
+    """
     check_target_is_given(options, y)
     with collecting() as notices:
         given = aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
-        raw = RawPartition(*given, has_classes=options.has_classes)
+        raw = RawPartition(*given, has_classes=options.has_classes, set_aside=set_aside)
         constraints = options.constraints(raw.frame.names)
         types = types_under(constraints, options.column_types, raw)
         threads = thread_count(options.n_jobs)

@@ -234,6 +234,21 @@ class Familiar(Part):
     validation: Validation | None
 
 
+class FinalTest(Part):
+    scores: dict[str, float | None]  # Here and in `Peer`, None stands for an undefined score.
+    n_rows: int
+    scheme: Scheme | None
+    n_set_aside: int
+    n_training_rows: int
+
+
+class Peer(Part):
+    name: Literal["linear", "boosting"]
+    validation: dict[str, float | None]
+    fold_scores: ndarray
+    test: dict[str, float | None] | None
+
+
 class Model(Part):
     estimator: str
     options: dict[str, Any]  # keyed by the estimator's public parameters
@@ -247,6 +262,8 @@ class Model(Part):
     validation: Validation | None
     familiar: tuple[Familiar, ...]
     notices: tuple[Notice, ...]
+    test: FinalTest | None = None
+    peers: tuple[Peer, ...] = ()
 
 
 class Groups(Part):

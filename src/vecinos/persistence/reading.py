@@ -23,6 +23,7 @@ from vecinos.data.limits import Limit
 from vecinos.data.schema import FileFormat, Schema, Target
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import scores_for
+from vecinos.model.assessment import FinalTest, Peer
 from vecinos.model.cv_result import Candidate, CVResult, ScoreTable, TimeCheck
 from vecinos.model.decision import Decision
 from vecinos.model.fitted import FittedKNN, Learned, Setting, Situation
@@ -57,7 +58,33 @@ def read_model(data: Any, with_rows: WithRows) -> FittedKNN:
     checks.check_settings(cautious, familiar, fitted)
     notices = tuple(_built(Notice, notice) for notice in model.notices)
     fitted = replace(fitted, decision=decision, cv_result=result, notices=notices)
-    return fitted.with_familiar(familiar)
+    return _with_assessment(fitted, model).with_familiar(familiar)
+
+
+def _with_assessment(fitted: FittedKNN, model: saved.Model) -> FittedKNN:
+    if not (model.test or model.peers):
+        return fitted
+    require(fitted.cv_result and fitted.data.is_local, "test")
+
+    def known(scores: dict[str, float | None] | None) -> Any:
+        """As in `_score_table`, a score that the file lacks is NaN."""
+        names = scores_for(fitted.schema.y.has_classes)
+        return scores and {n: np.nan if scores.get(n) is None else scores[n] for n in names}
+
+    test = None
+    if part := model.test:
+        require(part.scores and 0 <= part.n_set_aside <= fitted.dataset.n_left_out, "test")
+        test = _built(
+            FinalTest, part, scores=known(part.scores), scheme=_built(Scheme, part.scheme)
+        )
+    for one in model.peers:
+        require(
+            one.validation and bool(one.test) == bool(test) and one.fold_scores.ndim == 1, "test"
+        )
+    peers = (
+        _built(Peer, p, validation=known(p.validation), test=known(p.test)) for p in model.peers
+    )
+    return replace(fitted, test=test, peers=tuple(peers))
 
 
 def _setting(part: saved.Model | saved.Familiar, options: Options, schema: Schema) -> Setting:

@@ -17,6 +17,7 @@ from vecinos.data.columns.vector import VectorColumn
 from vecinos.data.dataset import Dataset, Totals
 from vecinos.data.limits import as_text
 from vecinos.data.schema import Schema
+from vecinos.model.assessment import FinalTest
 from vecinos.model.cv_result import CVResult
 from vecinos.model.fitted import FittedKNN, Learned
 from vecinos.model.options import Options
@@ -48,7 +49,23 @@ def write_model(model: FittedKNN, schema: Schema) -> saved.Model:
             saved.Familiar(*situation, **_setting(one)) for situation, one in model.familiar.items()
         ),
         notices=tuple(_saved(saved.Notice, notice) for notice in notices),
+        test=_final_test(model.test) if model.test else None,
+        peers=tuple(
+            _saved(saved.Peer, one, validation=_scores(one.validation), test=_scores(one.test))
+            for one in model.peers
+        ),
     )
+
+
+def _final_test(test: FinalTest) -> saved.FinalTest:
+    scheme = _saved(saved.Scheme, test.scheme)
+    return _saved(saved.FinalTest, test, scores=_scores(test.scores), scheme=scheme)
+
+
+def _scores(scores: dict[str, float] | None) -> dict[str, float | None] | None:
+    if scores is None:
+        return None
+    return {name: value if np.isfinite(value) else None for name, value in scores.items()}
 
 
 def _column(column: Column) -> saved.Column:

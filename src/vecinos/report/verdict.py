@@ -207,9 +207,7 @@ def notes(model: FittedKNN, notices: Iterable[Notice]) -> Iterator[str]:
         yield f"{sentence[0].upper()}{sentence[1:]}."
     totals = model.totals
     n_unlabelled = sum(one.count for one in model.notices if one.kind == "unlabelled_rows")
-    is_local = model.data.is_local
-    left_out = model.dataset.n_left_out if is_local else totals.n_rows_given - totals.n_rows
-    if left_out > n_unlabelled:
+    if (left_out := model.n_left_out) > n_unlabelled:
         yield ngettext(
             "{n:,} row was left out, having no target or no weight.",
             "{n:,} rows were left out, having no target or no weight.",

@@ -40,7 +40,7 @@ def varied_parameters(result: CVResult) -> list[str]:
     return [name for name in _PARAMETERS if len({getattr(c, name) for c in candidates}) > 1]
 
 
-def _shown_scores(result: CVResult, target: Target) -> list[str]:
+def shown_scores(result: CVResult, target: Target) -> list[str]:
     """Name the scores to show, starting with the one that chooses."""
     usual = ["rmse", "r2", "mae"]
     if target.has_classes:
@@ -66,7 +66,7 @@ def setting_name(candidate: Candidate, parameter: str) -> str:
 
 
 def _candidates(result: CVResult, target: Target) -> Table:
-    table, varied, names = result.table, varied_parameters(result), _shown_scores(result, target)
+    table, varied, names = result.table, varied_parameters(result), shown_scores(result, target)
     header = [*(_PARAMETERS[name] for name in varied), "k", *(SCORES[name].label for name in names)]
     digits = 7 if "roc_auc" in names else 4  # Both caret and the book print seven.
     columns = [figures(table.mean(name), digits) for name in names]
@@ -188,7 +188,7 @@ def _adjustment(model: FittedKNN) -> str:
 
 
 def _outer_scores(result: CVResult, target: Target) -> list[Block]:
-    names = dict.fromkeys(_shown_scores(result, target) + ["log_loss"] * target.has_classes)
+    names = dict.fromkeys(shown_scores(result, target) + ["log_loss"] * target.has_classes)
     table, width = result.table, 3 if result.has_spread else 2
     lines = [
         [SCORES[name].label, *figures([table.mean(name)[0], table.deviation(name)[0]])][:width]

@@ -10,10 +10,17 @@ from vecinos.language import N_, _, pgettext
 from vecinos.metrics.scores import CLASSIFICATION_SCORES, SCORES
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.voting.weights import WEIGHTINGS
+from vecinos.model_selection.assessing import evaluate_test
 from vecinos.model_selection.evaluation import evaluate_held_out
+from vecinos.text.assessment import (
+    assessment_blocks,
+    assessment_data,
+    comparison_blocks,
+    final_test_blocks,
+)
 from vecinos.text.choices import choice_blocks, two_scores_note
 from vecinos.text.model import column_table, settings_table, title
-from vecinos.text.scores import evaluation_blocks
+from vecinos.text.scores import counts_table, evaluation_blocks
 from vecinos.text.situations import situation_data
 
 AUTO_HINT = N_(
@@ -23,16 +30,25 @@ AUTO_HINT = N_(
 
 def summary(model: FittedKNN) -> Text:
     """Describe the rows, the columns, the settings, and how those settings were chosen."""
+    return Text([*_settings_and_choices(model), *assessment_blocks(model)])
+
+
+def _settings_and_choices(model: FittedKNN) -> list[Block]:
     choices = choice_blocks(model)
-    return Text([title(model), "", settings_table(model), *([""] if choices else []), *choices])
+    return [title(model), "", settings_table(model), *([""] if choices else []), *choices]
 
 
 def training_text(model: FittedKNN) -> Text:
     held_out = evaluate_held_out(model)
     heading = _("Held-out predictions, each of {n:,} rows counted once:", n=held_out.n_rows)
-    blocks = [*summary(model).blocks, "", heading, "", *evaluation_blocks(held_out)]
+    blocks = [*_settings_and_choices(model), "", heading, "", *evaluation_blocks(held_out)]
     note = two_scores_note(model.cv_result, held_out) if model.cv_result else []
-    return Text([*blocks, "", *note] if note else blocks)
+    test = final_test_blocks(model)
+    if (found := evaluate_test(model)) and found.confusion:
+        test += ["", _("The test rows:"), "", counts_table(found.confusion)]
+    for part in (note, test, comparison_blocks(model)):
+        blocks += ["", *part] if part else []
+    return Text(blocks)
 
 
 def training_data(model: FittedKNN) -> dict[str, Any]:
@@ -53,6 +69,7 @@ def training_data(model: FittedKNN) -> dict[str, Any]:
         "best_params": model.best_params,
         "best_score": result.best_score,
         "held_out": held_out.to_dict(),
+        **assessment_data(model),
         "results": [
             dict(zip(results, line, strict=True)) for line in zip(*results.values(), strict=True)
         ],

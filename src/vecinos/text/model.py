@@ -33,7 +33,14 @@ def settings_table(model: FittedKNN) -> Table:
             added=changed.n_added,
             removed=changed.n_removed,
         )
-    elif left_out := totals.n_rows_given - totals.n_rows:
+    elif model.test and (n_set_aside := model.test.n_set_aside):
+        rows = ngettext(
+            "{rows} ({n:,} more set aside for the test)",
+            "{rows} ({n:,} more set aside for the test)",
+            n_set_aside,
+            rows=rows,
+        )
+    if not changed and (left_out := model.n_left_out):
         rows = ngettext(
             "{rows} ({n:,} more left out)", "{rows} ({n:,} more left out)", left_out, rows=rows
         )

@@ -301,6 +301,12 @@ TEMPLATES: dict[str, Template] = {
         "only one row of {target} is {labels}: too few to both learn from and test on, so "
         "such a row is always missed when it is held out"
     ),
+    "between_training_and_test": plural(
+        "left out {n:,} row from both training and the test, so that the test rows are later "
+        "and also of new groups",
+        "left out {n:,} rows from both training and the test, so that the test rows are later "
+        "and also of new groups",
+    ),
     "rows_without_time": plural(
         "{n:,} row has no time, and so a place in no fold",
         "{n:,} rows have no time, and so a place in no fold",

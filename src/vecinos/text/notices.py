@@ -32,6 +32,8 @@ def notice_text(notice: Notice) -> Text:
     message = wording(notice) if callable(wording) else _filled(wording, notice)
     if place := notice.details.get("partition"):  # The notice comes from a task on a cluster.
         message = _("in {place}: {message}", place=place, message=message)
+    if notice.details.get("in_test"):
+        message = _("in the test rows: {message}", message=message)
     return Text([message])
 
 

@@ -79,4 +79,5 @@ def rebuilt(
     parameters, learned, decision, result = change(model.setting)
     fitted = FittedKNN.of(model.options, parameters, dataset, learned, before)
     fitted = replace(fitted, decision=decision, cv_result=result, notices=model.notices)
+    fitted = replace(fitted, test=model.test, peers=model.peers)
     return fitted.with_familiar({at: change(one.setting) for at, one in model.familiar.items()})

@@ -33,7 +33,8 @@ from vecinos.impute.filling import filled
 from vecinos.impute.imputer import FittedImputer
 from vecinos.model.fitted import FittedKNN, fitted_model
 from vecinos.model.pairs import choices_in
-from vecinos.model_selection import evaluation, training
+from vecinos.model_selection import evaluation
+from vecinos.model_selection.assessing import train_on_frames
 from vecinos.model_selection.evaluation import Evaluation
 from vecinos.notices import Notice, collecting
 from vecinos.uncertainty.prediction_table import prediction_table
@@ -68,12 +69,16 @@ def train(
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
+    test: Any = None,
+    compare: bool = False,
     **options: Any,
 ) -> FittedKNN:
-    """Tune a model as `vecinos train` does. The `options` are those of the estimators."""
+    """Tune a model as `vecinos train` does. The `options` are those of the estimators.
+
+    `test` and `compare` are as in their `fit`, and give the model its `test` and its `peers`.
+    """
     chosen = options_for(y, task, auto, options)
-    backend = training.in_memory(chosen, X, y, sample_weight, groups, time)
-    return training.train(backend)
+    return train_on_frames(chosen, [X, y, sample_weight, groups, time], test, compare)
 
 
 @_job

@@ -2,7 +2,8 @@
 
 import datetime as dt
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -41,11 +42,23 @@ class UnusableCell(VecinosError, TypeError):
 
 # Where the rows being read start in the whole table, so that messages name the right row.
 batch_start: ContextVar[int] = ContextVar("batch_start", default=0)
+_numbers: ContextVar[np.ndarray | None] = ContextVar("row_numbers", default=None)
+
+
+@contextmanager
+def numbered_as(numbers: np.ndarray | None) -> Iterator[None]:
+    """Say that the rows read in this block were picked from a table, where they had `numbers`."""
+    token = _numbers.set(numbers)
+    try:
+        yield
+    finally:
+        _numbers.reset(token)
 
 
 def row_in_table(position: int) -> int:
     """Return the number, in the whole table, of the row at this position of the current batch."""
-    return int(position) + batch_start.get()
+    number, picked = int(position) + batch_start.get(), _numbers.get()
+    return number if picked is None else int(picked[number])
 
 
 def row_label(position: int) -> str:
@@ -125,6 +138,19 @@ class Cells:
         else:
             levels = [self.levels[code] for code in used[1:]]
         return replace(self, data=codes[:-1] - 1, levels=levels, rows=rows)
+
+    def blanked(self, mask: np.ndarray) -> "Cells":
+        """Return the cells with some made blank, and without the levels that only those had."""
+        kept = self.take(np.flatnonzero(~mask))
+        if self.levels is None:
+            is_whole = self.whole or self.data.dtype.kind in "iu"
+            exact = self.data if self.data.dtype.kind in "iu" else self.exact
+            return replace(
+                self, data=np.where(mask, np.nan, self.data), whole=is_whole, exact=exact
+            )
+        data = np.full(len(mask), -1)
+        data[~mask] = kept.data
+        return replace(kept, data=data, rows=self.rows)
 
     def first_row_of(self, code: int) -> str:
         """Name, for a message, the first row that has this position among the distinct values."""

@@ -60,6 +60,12 @@ class Frame:
         """
         return replace(self, needs_dtypes=False) if self.arrays and len(self) <= _FEW_ROWS else self
 
+    def take(self, rows: np.ndarray) -> "Frame":
+        if self.arrays:
+            return as_frame(self.table.iloc[rows])
+        dict_rows = [self.dict_rows[at] for at in rows] if self.dict_rows else ()
+        return replace(self, table=self.table[rows], dict_rows=dict_rows)
+
     def with_columns(self, names: Sequence[str]) -> "Frame":
         """Return rows that were given as dicts with these columns first, blank if none has one."""
         given = dict(zip(self.names, self.table.T, strict=True))

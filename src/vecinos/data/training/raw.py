@@ -93,7 +93,8 @@ class RawPartition:
     """The predictors of some training rows, with their target, weights, groups and times.
 
     `groups` and `time` are each a predictor's name, or a column of their own. `place` is what a
-    message calls the partition.
+    message calls the partition. The rows in the mask `set_aside` keep their numbers, and are not
+    used.
     """
 
     def __init__(
@@ -106,13 +107,17 @@ class RawPartition:
         *,
         has_classes: bool = False,
         place: str = "",
+        set_aside: np.ndarray | None = None,
     ) -> None:
+        self.set_aside = set_aside
         self.target: Target | None = None
         self.labels = self.numbers = None
         self._target_cells: list[Cells] = []
         if y is not None:
             name, cells = column_cells(y, "y")
             self.target, self._target_cells = Target(name), [replace(cells, name=name or "")]
+            if set_aside is not None:
+                cells = cells.blanked(set_aside)
             if has_classes:
                 self.labels = cells
             else:
@@ -146,9 +151,18 @@ class RawPartition:
     def columns(self) -> list[Cells]:
         return [self.frame.cells(at) for at in range(len(self.frame.names))]
 
+    def offered(self, position: int) -> Cells:
+        """Return a column's cells, without those that are set aside."""
+        cells = self.columns[position]
+        return cells if self.set_aside is None else cells.take(np.flatnonzero(~self.set_aside))
+
     def remembered_format(self) -> FileFormat | None:
         """Return the format of the file that `read_table` read these rows from, if it did."""
         return remembered_format([*self.columns, *self._target_cells]) if self.frame.named else None
+
+    @property
+    def _n_set_aside(self) -> int:
+        return 0 if self.set_aside is None else int(self.set_aside.sum())
 
     def _unlabelled(self, missing_code: float | None) -> np.ndarray:
         if self.numbers is not None:
@@ -190,7 +204,7 @@ class RawPartition:
             self.frame.named,
             len(self.frame),
             len(kept),
-            int(self._unlabelled(missing_code).sum()),
+            int(self._unlabelled(missing_code).sum()) - self._n_set_aside,
             self.weights is None or bool(self.weights.any()),
             dict(zip(names, parts, strict=True)),
             self.target,

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
 
+import numpy as np
 import polars as pl
 
 from vecinos.errors import row_name
@@ -28,6 +29,17 @@ class Chunk:
     def rows(self, start: int, height: int) -> "Chunk":
         stored = {key: column.slice(start, height) for key, column in self.stored.items()}
         return Chunk(self.cells.slice(start, height), self.first_row + start, stored)
+
+    def only(self, rows: np.ndarray, columns: Collection[str]) -> "Chunk":
+        """Return the chunk with some columns blank, but for the `rows` in a mask."""
+        mask = pl.Series(rows)
+
+        def blanked(column: pl.Series) -> pl.Series:
+            return pl.select(pl.when(mask).then(column).alias(column.name)).to_series()
+
+        stored = {k: blanked(one) if k in columns else one for k, one in self.stored.items()}
+        cells = self.cells.with_columns(blanked(self.cells[key]) for key in columns)
+        return Chunk(cells, self.first_row, stored)
 
 
 def keys(width: int) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from vecinos.data.columns import declared_expectation
@@ -84,12 +85,26 @@ class Source:
             return places[name]
         return find_name(self.grid.label, "column", name, self.names)
 
-    def read(self, columns: Sequence[str] | None = None, keeps_strays: bool = True) -> pl.DataFrame:
+    def keep_conventions(self) -> None:
+        """Let later readings fall back on the decimal mark and the order of dates of the last."""
+        found = self._found
+        self._trained = FileFormat(found.separator, found.decimal, found.date_order)
+
+    def read(
+        self,
+        columns: Sequence[str] | None = None,
+        keeps_strays: bool = True,
+        only: np.ndarray | None = None,
+    ) -> pl.DataFrame:
         """Return all rows of the named columns, typed. The other columns are not checked.
 
-        With `keeps_strays`, a column of amounts that has stray cells stays text.
+        With `keeps_strays`, a column of amounts that has stray cells stays text. With `only`, a
+        mask, the other rows are blank and have no part in the typing.
         """
         whole = self.grid.whole()
+        if only is not None:
+            names = self.names if columns is None else map(self.find, columns)
+            whole = whole.only(only, [self.keys[name] for name in names])
         typing = self.settle(columns, lambda: [whole])
         typed = typing.convert(whole, whole=True)
         typed = typed if keeps_strays else typing.finished(typed)

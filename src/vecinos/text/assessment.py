@@ -1,0 +1,167 @@
+"""The test's scores beside those of validation, and the comparison with other kinds of model."""
+
+from typing import Any
+
+import numpy as np
+
+from vecinos.display import Block, Table, figures
+from vecinos.language import N_, _, ngettext
+from vecinos.metrics.scores import SCORES
+from vecinos.model.assessment import FinalTest, Peer
+from vecinos.model.cv_result import CVResult
+from vecinos.model.fitted import FittedKNN
+from vecinos.model_selection.assessing import evaluate_test
+from vecinos.text.choices import shown_scores
+
+# Each peer's name when it predicts a number, and when it predicts a class.
+_NAMES = {
+    "linear": (N_("Ridge regression"), N_("Logistic regression")),
+    "boosting": (N_("Gradient boosting"), N_("Gradient boosting")),
+}
+
+
+def assessment_blocks(model: FittedKNN) -> list[Block]:
+    """Return what there is of the test and the comparison, each after a blank line."""
+    parts = final_test_blocks(model), comparison_blocks(model)
+    return [block for part in parts if part for block in ("", *part)]
+
+
+def final_test_blocks(model: FittedKNN) -> list[Block]:
+    test, result = model.test, model.cv_result
+    if not (test and result):
+        return []
+    validation = model.validation_scores
+    rows = [
+        [SCORES[name].label, *figures([validation[name], test.scores[name]])]
+        for name in shown_scores(result, model.schema.y)
+    ]
+    table = Table([_("Score"), _("Validation"), _("Test")], rows)
+    sentences = [_test_rows(test)]
+    if test.n_training_rows:
+        sentences.append(
+            ngettext(
+                "The test is optimistic: {n:,} of its rows is also a training row.",
+                "The test is optimistic: {n:,} of its rows are also training rows.",
+                test.n_training_rows,
+            )
+        )
+    elif model.dataset.as_trained:
+        sentences.append(_("The scores are from before rows were added or removed."))
+    else:
+        sentences.append(_("They had no part in any choice, and the model does not hold them."))
+    if model.familiar:
+        sentences.append(_("Each was predicted with the setting of its own situation."))
+    return [*sentences, "", table]
+
+
+def _test_rows(test: FinalTest) -> str:
+    scheme = test.scheme
+    if scheme is None:
+        how = _("given apart")
+    elif scheme.method == "forward":
+        how = (
+            _("the latest by {column}", column=scheme.column) if scheme.column else _("the latest")
+        )
+        if scheme.grouping == "groups":
+            how = _("{part}, of groups that training lacks", part=how)
+    else:
+        how = scheme.described()
+    return ngettext(
+        "Test: {n:,} row ({how}), scored once.",
+        "Test: {n:,} rows ({how}), scored once.",
+        test.n_rows,
+        how=how,
+    )
+
+
+def _own(model: FittedKNN, result: CVResult) -> Peer:
+    scores = model.test.scores if model.test else None
+    return Peer("knn", model.validation_scores, result.fold_scores, scores)
+
+
+def comparison_blocks(model: FittedKNN) -> list[Block]:
+    result, has_classes = model.cv_result, model.schema.y.has_classes
+    if not (model.peers and result):
+        return []
+    everyone, scoring = [_own(model, result), *model.peers], result.scoring
+    names = [_("kNN"), *(_(_NAMES[peer.name][has_classes]) for peer in model.peers)]
+    plain = ["accuracy", "balanced_accuracy"] if has_classes else ["r2", "mae"]
+    means = [one.validation[scoring] for one in everyone]
+    spreads = [_deviation(one.fold_scores) for one in everyone]
+    lines = figures([*means, *spreads])
+    rows = [[SCORES[scoring].label, *lines[: len(means)]]]
+    if result.has_spread:
+        rows.append([_("SD between folds"), *lines[len(means) :]])
+    shown = list(dict.fromkeys([scoring, *plain]))
+    rows += [[SCORES[n].label, *figures(one.validation[n] for one in everyone)] for n in shown[1:]]
+    for name in shown if model.test else ():
+        title = _("{score} on the test", score=SCORES[name].label)
+        rows.append([title, *figures(one.test[name] for one in everyone if one.test)])
+    return [
+        _("Compared on the same folds with scikit-learn's models, at their default settings:"),
+        "",
+        Table([_("Score"), *names], rows),
+        "",
+        _outcome(names, means, spreads[0], scoring),
+    ]
+
+
+def _deviation(scores: np.ndarray) -> float:
+    scores = scores[~np.isnan(scores)]
+    return float(scores.std(ddof=1)) if len(scores) > 1 else np.nan
+
+
+def _outcome(names: list[str], means: list[float], spread: float, scoring: str) -> str:
+    """Say how kNN, which comes first, fares against the better of the others."""
+    signed = np.nan_to_num(np.array(means) * SCORES[scoring].direction, nan=-np.inf)
+    rival = 1 + int(signed[1:].argmax())
+    values = {"score": SCORES[scoring].label, "other": names[rival]}
+    if len(set(figures([means[0], means[rival]]))) == 1:
+        return _("By {score} in validation, kNN ties with the best other model, {other}.", **values)
+    sentence = (
+        _("By {score} in validation, kNN beats the best other model, {other}.", **values)
+        if signed[0] > signed[rival]
+        else _("By {score} in validation, kNN loses to the best other model, {other}.", **values)
+    )
+    if abs(signed[0] - signed[rival]) < spread:
+        sentence += " " + _("The gap is less than kNN's SD between folds.")
+    return sentence
+
+
+def assessment_data(model: FittedKNN) -> dict[str, Any]:
+    """Return the keys `test` and `comparison` of the JSON, each None if it was not asked for."""
+    data: dict[str, Any] = {"test": None, "comparison": None}
+    if (result := model.cv_result) and (test := model.test):
+        matrix = (found := evaluate_test(model)) and found.confusion
+        data["test"] = {
+            "n_rows": test.n_rows,
+            "split": _split_name(test),
+            "n_set_aside": test.n_set_aside,
+            "optimistic": bool(test.n_training_rows),
+            "score": test.scores[result.scoring],
+            "scores": test.scores,
+            "validation_scores": model.validation_scores,
+            **({"confusion_matrix": matrix.to_dict()} if matrix else {}),
+        }
+    if result and model.peers:
+        data["comparison"] = comparison_data(model, result)
+    return data
+
+
+def _split_name(test: FinalTest) -> str:
+    if test.scheme is None:
+        return "given"
+    return "latest rows" if test.scheme.method == "forward" else str(test.scheme)
+
+
+def comparison_data(model: FittedKNN, result: CVResult) -> list[dict[str, Any]]:
+    """Return a flat record for kNN and for each peer, which any library can make a table of."""
+    return [
+        {
+            "model": one.name,
+            **{f"validation_{name}": score for name, score in one.validation.items()},
+            f"std_validation_{result.scoring}": _deviation(one.fold_scores),
+            **{f"test_{name}": score for name, score in (one.test or {}).items()},
+        }
+        for one in (_own(model, result), *model.peers)
+    ]
