@@ -23,7 +23,7 @@ from vecinos.model.voting.weights import KRIGING, WEIGHTINGS
 
 PACKAGE = CATALOGUES.parent
 FOLDERS = [CATALOGUES / code for code in codes()]
-ERRORS = ("VecinosError", "UnusableCell", "MissingExtra")
+ERRORS = ("VecinosError", "UnusableCell", "MissingExtra", "Malformed")
 # Babel's own extraction misses a call that is among the values of another.
 _PLURALS = ("ngettext", "Nn_", "plural")
 _MARKERS = ("_", "N_", *_PLURALS, *ERRORS)
