@@ -12,6 +12,8 @@ hide at least as much. The rounding depends on the model alone, and never on the
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -78,6 +80,12 @@ def calibrations(model: FittedKNN, queries: Queries) -> Iterator[tuple[np.ndarra
         yield rows[split.test], calibration
 
 
+def every_calibration(model: FittedKNN) -> list[Calibration]:
+    """Make each calibration that `calibrations` could ever yield for this setting."""
+    calibrator = _calibrator(model)
+    return [calibrator.ordinary, *calibrator.calibrate_all()]
+
+
 @once
 def _calibrator(model: FittedKNN) -> "_Calibrator":
     return _Calibrator(model)
@@ -111,17 +119,48 @@ class _Calibrator:
         if pattern.tobytes() in self._common or (is_single and len(pattern) <= _KEPT_ALONE):
             return pattern
         effects = self._effects
-        weaker = np.argsort(-effects, kind="stable")[_KEPT_ALONE if is_single else _KEPT_TOGETHER :]
+        weaker = self._strongest[_KEPT_ALONE if is_single else _KEPT_TOGETHER :]
         if not pattern[weaker].any():
             return pattern
         steps = _FRACTIONS * effects[weaker].sum()
         wanted = steps[np.searchsorted(steps[:-1], effects[weaker] @ (pattern[weaker] != _KNOWN))]
+        return self._with_gaps(pattern, weaker, wanted)
+
+    def _with_gaps(self, pattern: np.ndarray, weaker: np.ndarray, wanted: float) -> np.ndarray:
+        """Replace a pattern's gaps in the `weaker` columns with some of the `wanted` effect."""
+        effects = self._effects
         # The strongest columns that could be among its gaps stand in for them.
         possible = weaker[effects[weaker] <= wanted]
         rounded = pattern.copy()
         rounded[weaker] = _KNOWN
         rounded[possible[: np.searchsorted(effects[possible].cumsum(), wanted) + 1]] = _BLANK
         return rounded
+
+    def calibrate_all(self) -> list[Calibration]:
+        """Calibrate every pattern that `rounded` can return, and let go of the folds' models."""
+        columns, order = self.model.reader.encoder.columns, self._strongest
+        states = [range(3 if column.levels else 2) for column in columns]
+        complete = np.zeros(len(columns), np.int8)
+
+        def pattern_of(at: Any, values: Any) -> np.ndarray:
+            pattern = complete.copy()
+            pattern[at] = values
+            return pattern
+
+        def with_any_gaps(pattern: np.ndarray, weaker: np.ndarray) -> list[np.ndarray]:
+            steps = _FRACTIONS * self._effects[weaker].sum()
+            return [pattern, *(self._with_gaps(pattern, weaker, step) for step in steps)]
+
+        patterns = [np.frombuffer(common, np.int8) for common in self._common]
+        patterns += [pattern_of(at, state) for at in order[:_KEPT_ALONE] for state in states[at]]
+        patterns += with_any_gaps(complete, order[_KEPT_ALONE:])
+        strong, weaker = np.split(order, [_KEPT_TOGETHER])
+        for values in product(*(states[at] for at in strong)):
+            patterns += with_any_gaps(pattern_of(strong, values), weaker)
+        distinct = np.unique(patterns, axis=0)
+        found = self.calibrated(distinct[distinct.any(axis=1)])
+        self._kept_folds = []
+        return found
 
     def calibrated(self, patterns: np.ndarray) -> list[Calibration]:
         new = patterns[[pattern.tobytes() not in self._made for pattern in patterns]]
@@ -182,6 +221,10 @@ class _Calibrator:
         treated = self._estimates(_BLANK * np.eye(width, dtype=np.int8), self._sample[some])
         moves = np.nan_to_num(treated - self._untreated[some])
         return np.square(moves / (abs(moves).max() or 1)).sum(axis=(1, 2))
+
+    @property
+    def _strongest(self) -> np.ndarray:
+        return np.argsort(-self._effects, kind="stable")
 
     def _queries_at(self, places: np.ndarray) -> Queries:
         return self.model.local_index.queries_at(self._rows[places])

@@ -11,11 +11,11 @@ import numpy as np
 from vecinos.data.queries import Queries
 from vecinos.errors import VecinosError, counted, spelled
 from vecinos.metrics.predictions import Predictions
-from vecinos.model.fitted import FittedKNN
+from vecinos.model.fitted import FittedKNN, once
 from vecinos.model.routing import Answer
 from vecinos.model_selection.validation import validated, validation
 from vecinos.notices import Notice, record
-from vecinos.uncertainty.blanks import calibrations
+from vecinos.uncertainty.blanks import Calibration, calibrations
 
 _ROUNDING = 1e-12  # A probability that equals a threshold but for rounding still reaches it.
 
@@ -28,18 +28,29 @@ def _rows_needed(coverage: float) -> int:
     return math.ceil(coverage / (1 - coverage) - 1e-9)
 
 
-def _quantile(errors: np.ndarray, coverage: float, rows: Predictions) -> float:
-    """Return the error that a new row stays within, with probability `coverage` or more.
+class SortedErrors:
+    """The errors of some held-out `rows`, sorted once so that any coverage is a quick look-up."""
 
-    Of n independent errors, that is the quantile at (n + 1) / n times the coverage. Here n is the
-    effective number, and the largest error serves if that is too few.
-    """
-    if (len(errors) + 1) * coverage - 1e-9 > len(errors):
-        return math.inf
-    order = np.argsort(errors)
-    weights = np.ones(len(errors)) if rows.weights is None else rows.weights / rows.weights.mean()
-    wanted = (len(errors) + _design_effect(errors, weights, rows.groups)) * coverage - 1e-9
-    return float(errors[order].take(np.searchsorted(weights[order].cumsum(), wanted), mode="clip"))
+    def __init__(self, errors: np.ndarray, rows: Predictions) -> None:
+        order, weights = np.argsort(errors), np.ones(len(errors))
+        if rows.weights is not None and len(errors):
+            weights = rows.weights / rows.weights.mean()
+        self._errors, self._running_weights = errors[order], weights[order].cumsum()
+        self._effect = _design_effect(errors, weights, rows.groups) if len(errors) else 1.0
+
+    def __len__(self) -> int:
+        return len(self._errors)
+
+    def quantile(self, coverage: float) -> float:
+        """Return the error that a new row stays within, with probability `coverage` or more.
+
+        Of n independent errors, that is the quantile at (n + 1) / n times the coverage. Here n is
+        the effective number, and the largest error serves if that is too few.
+        """
+        if (len(self) + 1) * coverage - 1e-9 > len(self):
+            return math.inf
+        wanted = (len(self) + self._effect) * coverage - 1e-9
+        return float(self._errors.take(self._running_weights.searchsorted(wanted), mode="clip"))
 
 
 def _design_effect(errors: np.ndarray, weights: np.ndarray, groups: np.ndarray | None) -> float:
@@ -69,32 +80,48 @@ def _require(coverage: float, rows: int, of_what: str) -> None:
         )
 
 
-def interval_radius(errors: np.ndarray, coverage: float, rows: Predictions) -> float:
+def interval_radius(errors: SortedErrors, coverage: float) -> float:
     """Return the half-width of an interval that covers this proportion of new rows."""
     _require(coverage, len(errors), "")
-    return _quantile(abs(errors), coverage, rows)
+    return errors.quantile(coverage)
 
 
-def _check_class_sizes(held_out: Predictions, coverage: float, labels: list[Any]) -> None:
-    sizes = np.bincount(held_out.y, minlength=len(labels))
+def _check_class_sizes(model: FittedKNN, coverage: float, labels: list[Any]) -> None:
+    sizes = _held_out_sizes(model)
     _require(coverage, sizes.max(), " of one class")
     few = [labels[at] for at in np.flatnonzero(sizes < _rows_needed(coverage))]
     if few:
         record(Notice("always_in_the_set", details={"labels": few, "coverage": float(coverage)}))
 
 
-def _least_probabilities(held_out: Predictions, coverage: float) -> np.ndarray:
-    """Return, for each class, the lowest probability at which it is included in a set.
+@once
+def _held_out_sizes(model: FittedKNN) -> np.ndarray:
+    """Count the held-out rows of each class. In regression, all the rows are as one class."""
+    y, target = validation(model).held_out.y, model.schema.y
+    return np.bincount(y, minlength=target.n_outputs) if target.has_classes else np.array([len(y)])
+
+
+@once
+def _sorted_by_calibration(model: FittedKNN) -> dict[Calibration, list[SortedErrors]]:
+    return {}
+
+
+def errors_by_class(model: FittedKNN, calibration: Calibration) -> list[SortedErrors]:
+    """Return, for each class, the negated probabilities that its own rows were given.
 
     Each class is calibrated on its own rows. With one threshold for all, the overall coverage could
     be met while a rare class was seldom covered.
     """
-    least = np.empty(held_out.n_outputs)
-    for at in range(len(least)):
-        own = np.flatnonzero(held_out.y == at)
-        rows = replace(held_out, estimates=held_out.estimates[:, at, None]).take(own)
-        least[at] = -_quantile(-rows.estimates[:, 0], coverage, rows)
-    return least - _ROUNDING
+    kept, held_out = _sorted_by_calibration(model), calibration.held_out
+    if calibration not in kept:
+        classes = (
+            replace(held_out, estimates=held_out.estimates[:, at, None]).take(
+                np.flatnonzero(held_out.y == at)
+            )
+            for at in range(held_out.n_outputs)
+        )
+        kept[calibration] = [SortedErrors(-rows.estimates[:, 0], rows) for rows in classes]
+    return kept[calibration]
 
 
 def by_situation(
@@ -111,8 +138,7 @@ def by_situation(
 
     def answer(setting: FittedKNN, own: Queries, rows: np.ndarray) -> Answer:
         # A familiar situation may have too few held-out rows for this coverage.
-        y = validation(setting).held_out.y
-        count = np.bincount(y).max() if model.schema.y.has_classes else len(y)
+        count = _held_out_sizes(setting).max()
         setting = setting if count >= _rows_needed(coverage) else whole.alone
         return calibrated(setting, own, predictions.take(rows), coverage)
 
@@ -133,10 +159,11 @@ def _sets(
     model: FittedKNN, queries: Queries, predictions: Predictions, coverage: float
 ) -> list[list[Any]]:
     labels, proba = model.schema.y.classes.tolist(), predictions.estimates
-    _check_class_sizes(validation(model).held_out, coverage, labels)
+    _check_class_sizes(model, coverage, labels)
     inside = np.empty(proba.shape, bool)
     for rows, calibration in calibrations(model, queries):
-        inside[rows] = proba[rows] >= _least_probabilities(calibration.held_out, coverage)
+        least = [-errors.quantile(coverage) for errors in errors_by_class(model, calibration)]
+        inside[rows] = proba[rows] >= np.array(least) - _ROUNDING
     inside[np.arange(len(proba)), predictions.predicted] = predictions.predicted >= 0
     orders = np.argsort(np.where(inside, -proba, 1), axis=1, kind="stable").tolist()
     sizes = inside.sum(axis=1).tolist()

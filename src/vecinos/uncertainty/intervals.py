@@ -20,8 +20,8 @@ from vecinos.model.cv_result import CVResult
 from vecinos.model.fitted import FittedKNN, once
 from vecinos.model.index import LocalIndex
 from vecinos.model_selection.validation import validation
-from vecinos.uncertainty.blanks import Calibration, calibrations
-from vecinos.uncertainty.conformal import by_situation, interval_radius
+from vecinos.uncertainty.blanks import Calibration, calibrations, every_calibration
+from vecinos.uncertainty.conformal import SortedErrors, by_situation, interval_radius
 from vecinos.uncertainty.far import widening_under_constraints
 
 _NEIGHBORS = 50
@@ -53,7 +53,14 @@ class Intervals:
             self._nearby = _NearbyErrors(
                 index, index.queries_at(held_out.rows), errors, self._groups
             )
-        self._scaled: dict[Calibration, tuple[np.ndarray, _SimilarErrors | None]] = {}
+        self._scaled: dict[Calibration, tuple[SortedErrors, _SimilarErrors | None]] = {}
+
+    def build(self, threads: int) -> None:
+        """Do now what `around` would do for the first query with each pattern of blanks."""
+        if self._nearby:
+            self._nearby.held_out.build(threads)
+        for calibration in every_calibration(self.model):
+            self._calibrated(calibration, threads)
 
     def around(
         self, predicted: np.ndarray, queries: Queries, coverage: float, threads: int
@@ -61,13 +68,11 @@ class Intervals:
         """Return the lower and upper bounds, with shape (rows, 2)."""
         radii, asked, queries = np.empty(len(predicted)), queries, queries.unchanged
         for rows, calibration in calibrations(self.model, queries):
-            if calibration not in self._scaled:
-                self._scaled[calibration] = self._scaled_errors(calibration, threads)
-            errors, similar = self._scaled[calibration]
+            errors, similar = self._calibrated(calibration, threads)
             # A sample may be too small for a coverage that all the held-out rows allow.
             most = len(errors) / (len(errors) + 1)
             reached = min(coverage, most) if len(errors) < len(self._groups) else coverage
-            radii[rows] = interval_radius(errors, reached, calibration.held_out)
+            radii[rows] = interval_radius(errors, reached)
             if similar:
                 radii[rows] *= similar.scales(predicted[rows])
         if self._nearby:
@@ -82,6 +87,14 @@ class Intervals:
             widened = np.minimum(radii * widening_under_constraints(self.model, asked), enough)
             radii = np.where(is_narrowed, widened, radii)
         return (predicted[:, None] + np.outer(radii, [-1, 1])).clip(self.lowest, self.highest)
+
+    def _calibrated(
+        self, calibration: Calibration, threads: int
+    ) -> tuple[SortedErrors, "_SimilarErrors | None"]:
+        if calibration not in self._scaled:
+            errors, similar = self._scaled_errors(calibration, threads)
+            self._scaled[calibration] = SortedErrors(errors, calibration.held_out), similar
+        return self._scaled[calibration]
 
     def _scaled_errors(
         self, calibration: Calibration, threads: int
@@ -175,6 +188,11 @@ def _rounded(numbers: np.ndarray) -> np.ndarray:
 @once
 def _intervals(model: FittedKNN) -> Intervals:
     return Intervals(model, validation(model))
+
+
+def build_intervals(model: FittedKNN) -> None:
+    """Calibrate the intervals of one validated setting, for any query."""
+    _intervals(model).build(model.threads)
 
 
 def prediction_intervals(
