@@ -116,6 +116,27 @@ def test_odd_utf8_is_not_taken_for_another_encoding(read, cell):
     assert read(f"a;b\n{cell};1\n")["a"][0] == cell
 
 
+@pytest.mark.parametrize(
+    ("text", "row"),
+    [
+        ("peso, kg;talla, m\n70,5;1,8\n60,5;1,6\n", (70.5, 1.8)),
+        ("peso, kg|talla, m\n70,5|1,8\n60,5|1,6\n", (70.5, 1.8)),
+        ("Ventas, 2024\n\na;b\n70,5;1\n60,5;2\n", (70.5, 1)),
+        ("name|n\nLee, K|1\nPoe, E|2\n", ("Lee, K", 1)),
+        ("tags,n\na;b,1\nc;d,2\n", ("a;b", 1)),
+        ("tags,n\na|b,1\nc|d,2\n", ("a|b", 1)),
+    ],
+)
+@pytest.mark.usefixtures("quietly")
+def test_the_separator_is_the_mark_that_splits_most_lines_alike(read, text, row):
+    assert read(text).row(0) == row
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_utf16_longer_than_the_sample(read, encoding):
+    assert read(("a,b\n" + "ñ,1\n" * 20_000).encode(encoding))["a"].to_list() == ["ñ"] * 20_000
+
+
 def test_encoding_option(read):
     assert read("a,b\nŁódź,1\n".encode("cp1250"), encoding="cp1250")["a"][0] == "Łódź"
     with pytest.raises(VecinosError, match=r"not all utf-8 text.*encoding="):

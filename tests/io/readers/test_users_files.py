@@ -284,7 +284,7 @@ ADVICE = {
     ),
     "decimal mark": (with_cell('"1,250"').replace(".5", ""), {"--decimal": 21}),
     "date order": (re.sub("(?m)^[uv]", "01/02/2024", HEADER + ROWS), {"--date-order": 20}),
-    "separator": ("peso, kg;talla, m\n70,5;1,8\n60,5;1,6\n70,5;1,7\n60,5;1,9\n", {"--sep": 4}),
+    "separator": ("a\tb;talla\nu\tv;1,8\nu\tw;1,6\nu\tv;1,7\nu\tw;1,9\n", {"--sep": 4}),
     "encoding": (
         (HEADER + ROWS).replace("u,", "\x81\x8d\x8f,").encode("latin-1"),
         {"--encoding": 20},

@@ -27,7 +27,6 @@ from vecinos.notices import Notice, record
 
 BLOCK_SIZE = 4 << 20
 _SAMPLE_SIZE = 1 << 16
-_SNIFFED_SIZE = 1 << 12
 _QUOTED = '"(?:[^"]++|"")*+"'
 _SINGLE_QUOTED = re.compile(r"(?<![^,;|\t\n]) *'((?:[^'\\\n]|\\.|'')*+)' *(?=[,;|\t\n])")
 _BARE_NAN = re.compile(r"(?<![^,;|\t\n]) *nan(?=[,;|\t\n])")
@@ -248,8 +247,9 @@ def _find_separator(sample: str, trained_names: Collection[str]) -> str:
     """Return the separator of a sample of lines. A space stands for any run of spaces and tabs."""
     unquoted = re.sub(rf"(?<![^,;|\s]){_QUOTED}", '""', sample)
     lines = list(filter(str.strip, unquoted.split("\n")))[:SAMPLE_ROWS] or [""]
-    marks = [mark for mark in ",;\t|" if any(mark in line for line in lines)]
-    mark = _sniff(sample, marks) if len(marks) > 1 else "".join(marks)
+    # Of marks that fit equally well the first wins, so a decimal comma loses to a semicolon.
+    marks = [mark for mark in "\t;|," if any(mark in line for line in lines)]
+    mark = max(marks, key=lambda mark: _count_table_lines(mark, lines), default="")
     if mark and _is_separator(mark, lines):
         return mark
     if lines[0].strip() not in trained_names and _are_space_separated(lines):
@@ -259,13 +259,11 @@ def _find_separator(sample: str, trained_names: Collection[str]) -> str:
     return ";" if "," in marks else ","
 
 
-def _sniff(sample: str, marks: list[str]) -> str:
-    import clevercsv
-
-    lines = [line[:_SNIFFED_SIZE] for line in sample.replace("\0", "").split("\n") if line.strip()]
-    text = "\n".join(lines[: max(10, sample.count("\n", 0, _SNIFFED_SIZE))])
-    dialect = clevercsv.Sniffer().sniff(text, delimiters=marks)
-    return (dialect and dialect.delimiter) or marks[0]
+def _count_table_lines(mark: str, lines: list[str]) -> int:
+    """Count the lines that a mark would split into as many fields as it does the table's rows."""
+    counts = [line.count(mark) for line in lines]
+    usual = mode(later_rows(counts))
+    return counts.count(usual) if usual else 0
 
 
 def _is_separator(mark: str, lines: list[str]) -> bool:

@@ -1,5 +1,6 @@
 """A file that is being read: its text, the limits on its size, and the reporting of damage."""
 
+import json
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ MAX_LINE_LENGTH = 16 << 20
 UNPACKED_BYTES = 256 << 20
 UNPACKED_RATIO = 100
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_FITS_ANY_BYTES = "latin-1"
 ReadLines = Callable[[int], str]
 
 
@@ -41,9 +42,14 @@ class TableFile:
             sample = next((b for b in blocks if not b.isascii() or 4 * b.count(0) > len(b)), b"")
         if not sample:
             return "utf-8"
-        import chardet
+        from bs4 import UnicodeDammit
 
-        if found := chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]:
+        # This takes the first encoding that fits. Detectors that go by statistics misread short
+        # tables, but for chardet 7, beside which the `requests` of Google Colab warns.
+        sample += bytes(len(sample) % 2)  # A line of UTF-16 ends one byte after its line feed.
+        in_order = [json.detect_encoding(sample), "cp1252", _FITS_ANY_BYTES]
+        found = UnicodeDammit(sample, user_encodings=in_order).original_encoding
+        if found and found != _FITS_ANY_BYTES:
             return found
         raise VecinosError(
             f"{self.label} is not text in UTF-8, UTF-16 or Windows-1252; if it is a table, "
