@@ -83,9 +83,10 @@ def test_the_engine_compiles_once_and_again_after_an_upgrade(package_copy):
         "NUMBA_CACHE_DIR": str(package_copy.parent / "cache"),
     }
     distance = "import vecinos as v; print(v.pairwise_distances([[3]], [[10]], 'manhattan')[0, 0])"
-    first, later = python(PREDICT, **where), python(distance, **where)
-    assert (first.stdout, first.stderr.count("Compiling the engine")) == ("[5.]\n", 1)
-    assert (later.stdout, later.stderr) == ("7.0\n", "")
+    first = python(distance, **where)
+    assert (first.stdout, first.stderr.count("Compiling the engine")) == ("7.0\n", 1)
+    later = python(f"import vecinos.neighbors, vecinos.workflows.training; {PREDICT}", **where)
+    assert (later.stdout, later.stderr) == ("[5.]\n", "")
 
     # The kernel is in another file, and Numba's own cache would not see this edit.
     callee = package_copy / "engine" / "distances" / "minkowski.py"
@@ -308,7 +309,7 @@ def test_the_process_that_helps_to_compile_ends_with_a_killed_parent(tmp_path):
 import os, signal, subprocess, joblib, vecinos
 class Helper(subprocess.Popen):
     def __init__(self, *given, **options):
-        super().__init__(*given, **options | {"stdout": None})  # so that the test waits for it
+        super().__init__(*given, **options | {"stderr": None})  # so that the test waits for it
         os.kill(os.getpid(), signal.SIGKILL)
 model = vecinos.KNNRegressor(1)
 subprocess.Popen, joblib.cpu_count = Helper, lambda: 2

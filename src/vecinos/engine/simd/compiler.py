@@ -9,11 +9,13 @@ import hashlib
 import inspect
 import logging
 import os
+import re
 import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
@@ -50,6 +52,7 @@ _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 # - `parallel=True` is unsafe after a fork and under concurrent callers; see search/threads.py.
 _OPTIONS = {"nogil": True, "error_model": "numpy", **numba_internals.LEAN_OPTIONS}
 _ENGINE_FOLDER = Path(__file__).parent.parent
+_PACKAGE_FOLDER = _ENGINE_FOLDER.parent
 
 _uncompiled: list[tuple[Any, tuple[Any, ...]]] = []  # dispatchers, and their argument types
 _lock = threading.Lock()
@@ -111,26 +114,40 @@ def large_kernel(function: Function) -> Function:
     return call
 
 
-def _compile_all(wants_helper: bool = True) -> None:
+def _compile_all() -> None:
     """Load or compile every kernel at once, so that no later run has any left to compile."""
     with _lock, numba_internals.compiler_lock, ExitStack() as helpers:
+        has_helper = False
         while _uncompiled:
             dispatcher, signature = _uncompiled[-1]
-            digest = _source_digest(inspect.getfile(inspect.unwrap(dispatcher)))
             try:
-                is_cached = numba_internals.attach_cache(dispatcher, signature, digest)
+                is_cached = _attach_cache(dispatcher, signature)
             except RuntimeError:
                 _announce(_("No folder is writable, so the engine is compiled on every run."))
             else:
-                if not is_cached:
+                if not (is_cached or has_helper):
                     _announce(
                         _("Compiling the engine for this processor, once; later runs skip this.")
                     )
-                    if wants_helper:
-                        wants_helper = False
-                        helpers.enter_context(_helper_process())
+                    if dispatcher.__module__.startswith(f"{_PACKAGE_FOLDER.name}."):
+                        _declare_every_kernel()
+                    helpers.enter_context(_helper_process())
+                    has_helper = True
+                    continue
             numba_internals.compile_only_for(dispatcher, signature)
             _uncompiled.pop()
+
+
+def _attach_cache(dispatcher: Any, signature: tuple[Any, ...]) -> bool:
+    digest = _source_digest(inspect.getfile(inspect.unwrap(dispatcher)))
+    return numba_internals.attach_cache(dispatcher, signature, digest)
+
+
+def _declare_every_kernel() -> None:
+    """Import each module that has a kernel, since this run may need only some of them."""
+    for file in sorted(_PACKAGE_FOLDER.rglob("*.py")):
+        if re.search(rb"^@(large_)?kernel\b", file.read_bytes(), re.MULTILINE):
+            import_module(".".join(file.relative_to(_PACKAGE_FOLDER.parent).with_suffix("").parts))
 
 
 @functools.cache
@@ -167,8 +184,8 @@ def _helper_process() -> Iterator[None]:
             helper = subprocess.Popen(
                 [sys.executable, "-P", "-c", code],
                 env=environment,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
             )
             running.enter_context(helper)
@@ -178,14 +195,12 @@ def _helper_process() -> Iterator[None]:
 
 def _run_helper() -> None:
     """Compile the kernels from the other end of the list. The helper process runs this."""
-
-    def exit_with_the_parent() -> None:
-        os.read(0, 1)  # This returns when the pipe closes, even if the parent was killed.
-        os._exit(0)
-
-    threading.Thread(target=exit_with_the_parent, daemon=True).start()
-    _uncompiled.reverse()
-    _compile_all(wants_helper=False)
+    for dispatcher, signature in _uncompiled:
+        # This write fails, and so ends the helper, once the parent has gone. A thread that waited
+        # to read from the parent would, on Windows, keep this one from loading any library.
+        os.write(1, b".")
+        _attach_cache(dispatcher, signature)
+        numba_internals.compile_only_for(dispatcher, signature)
 
 
 @functools.cache
