@@ -104,3 +104,14 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise VecinosError(f"cannot write {str(path)!r}: its folder does not exist")
     if not os.access(final.parent, os.W_OK) or (final.exists() and not os.access(final, os.W_OK)):
         raise VecinosError(f"cannot write {str(path)!r}: it, or its folder, is read-only")
+    try:
+        # On Windows a program can keep others from writing a file, and only opening it shows that.
+        os.close(os.open(final, os.O_WRONLY))
+    except PermissionError as error:
+        raise VecinosError(
+            "cannot write {file!r}: it is open in another program, such as Excel; close it there, "
+            "or choose another name",
+            file=str(path),
+        ) from error
+    except OSError:
+        pass  # The file is new, or else the writing will report the fault.

@@ -3,6 +3,7 @@
 import difflib
 import inspect
 import re
+import sys
 import warnings
 from collections.abc import Collection, Iterable, Sequence
 from contextvars import ContextVar
@@ -129,7 +130,22 @@ def flag_of(name: str) -> str:
 
 
 def _as_argument(word: str) -> str:
-    return word if re.fullmatch(r"\w[-\w]*|-[\d.]+", word) else repr(word)
+    if re.fullmatch(r"\w[-\w]*|-[\d.]+", word):
+        return word
+    # Unlike a shell's quotes, `repr` shows control codes.
+    return _in_quotes(word) if word.isprintable() else repr(word)
+
+
+def as_command(words: Iterable[str]) -> str:
+    """Join words into a line that this computer's shell splits into the same words."""
+    return " ".join(w if re.fullmatch(r"[-\w+=:,./]+", w) else _in_quotes(w) for w in words)
+
+
+def _in_quotes(word: str) -> str:
+    # Windows' command prompt has no single quotes.
+    if sys.platform != "win32":
+        return "'" + word.replace("'", "'\\''") + "'"
+    return '"' + re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', '""') + '"'
 
 
 def row_name(position: int) -> str:

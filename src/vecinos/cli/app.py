@@ -3,7 +3,6 @@
 import atexit
 import gc
 import os
-import shlex
 import sys
 from typing import Annotated, Any
 
@@ -18,7 +17,7 @@ from vecinos.cli.table_commands import check, impute, neighbors
 from vecinos.cli.terminal import command_line, speaking_to_the_terminal, tell
 from vecinos.cli.train import train
 from vecinos.cli.update import update
-from vecinos.errors import VecinosError
+from vecinos.errors import VecinosError, as_command
 
 
 class _Command(TyperCommand):
@@ -71,7 +70,7 @@ def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     arguments = sys.argv[1:] if arguments is None else arguments
-    command_line.set(shlex.join(["vecinos", *arguments]))
+    command_line.set(as_command(["vecinos", *arguments]))
     try:
         with unwinding_on_signals(), speaking_to_the_terminal():
             try:

@@ -1,11 +1,10 @@
 """The command that trains a model like a saved one."""
 
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
-from vecinos.errors import flag_of, on_command_line
+from vecinos.errors import as_command, flag_of, on_command_line
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
 
@@ -43,7 +42,7 @@ def training_command(
     if result and result.resampling.forward and not result.time_check:
         beside["--time"] = result.resampling.scheme.column or "TIME"
     words += [word for pair in beside.items() for word in pair]
-    return shlex.join([*words, *_flags(options, schema.names), "-o", output])
+    return as_command([*words, *_flags(options, schema.names), "-o", output])
 
 
 def _flags(options: Options, names: list[str]) -> Iterator[str]:
