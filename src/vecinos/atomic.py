@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from vecinos.errors import VecinosError
+from vecinos.errors import VecinosError, os_reason
 
 
 def located(path: str | os.PathLike[str]) -> Path:
@@ -39,7 +39,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             os.fsync(stream.fileno())
         draft.replace(final)
     except OSError as error:
-        raise VecinosError(f"cannot write {str(path)!r}: {error.strerror or error}") from error
+        raise VecinosError(
+            "cannot write {path!r}: {reason}", path=str(path), reason=os_reason(error)
+        ) from error
     finally:
         draft.unlink(missing_ok=True)
 
@@ -73,8 +75,9 @@ def editing(
         def check_unchanged() -> None:
             if _version(file) != before:
                 raise VecinosError(
-                    f"{os.fspath(path)!r} was changed by another program meanwhile, and is left "
-                    "as that one wrote it; try again"
+                    "{path!r} was changed by another program meanwhile, and is left as that one "
+                    "wrote it; try again",
+                    path=os.fspath(path),
                 )
 
         yield check_unchanged
@@ -96,14 +99,18 @@ def write_file(path: str | os.PathLike[str], data: bytes) -> None:
 def check_writable(path: str | os.PathLike[str]) -> None:
     """Refuse a destination that cannot work, before any long work is spent on it."""
     if not isinstance(path, str | os.PathLike):
-        raise VecinosError(f"give the path of a file to write, not a {type(path).__name__}")
+        raise VecinosError(
+            "give the path of a file to write, not a {type}", type=type(path).__name__
+        )
     final = located(path).resolve()
     if final.exists() and not final.is_file():
-        raise VecinosError(f"cannot write {str(path)!r}: it is a folder or a device, not a file")
+        raise VecinosError(
+            "cannot write {path!r}: it is a folder or a device, not a file", path=str(path)
+        )
     if not final.parent.is_dir():
-        raise VecinosError(f"cannot write {str(path)!r}: its folder does not exist")
+        raise VecinosError("cannot write {path!r}: its folder does not exist", path=str(path))
     if not os.access(final.parent, os.W_OK) or (final.exists() and not os.access(final, os.W_OK)):
-        raise VecinosError(f"cannot write {str(path)!r}: it, or its folder, is read-only")
+        raise VecinosError("cannot write {path!r}: it, or its folder, is read-only", path=str(path))
     try:
         # On Windows a program can keep others from writing a file, and only opening it shows that.
         os.close(os.open(final, os.O_WRONLY))

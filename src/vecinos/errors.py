@@ -1,6 +1,7 @@
 """The one error and the one warning that users see, and the parts that messages share."""
 
 import difflib
+import errno
 import inspect
 import re
 import sys
@@ -22,6 +23,25 @@ _FLAGS = {
     "cv": "--folds",
     "groups": "--group",
     "n_neighbors": "-k",
+}
+
+
+_OS_REASONS = {
+    errno.ENOENT: N_("No such file or directory"),
+    errno.EACCES: N_("Permission denied"),
+    errno.EPERM: N_("Operation not permitted"),
+    errno.EEXIST: N_("File exists"),
+    errno.EISDIR: N_("Is a directory"),
+    errno.ENOTDIR: N_("Not a directory"),
+    errno.ENAMETOOLONG: N_("File name too long"),
+    errno.ELOOP: N_("Too many levels of symbolic links"),
+    errno.ENOSPC: N_("No space left on device"),
+    errno.EFBIG: N_("File too large"),
+    errno.EROFS: N_("Read-only file system"),
+    errno.EBUSY: N_("Device or resource busy"),
+    errno.EMFILE: N_("Too many open files"),
+    errno.EIO: N_("Input/output error"),
+    errno.EADDRINUSE: N_("Address already in use"),
 }
 
 
@@ -174,6 +194,16 @@ def either(choices: Sequence[str]) -> str:
     if len(choices) == 1:
         return choices[0]
     return N_("{first} or {last}", first=join(", ", choices[:-1]), last=choices[-1])
+
+
+def any_of(answers: Sequence[Answer]) -> str:
+    """Write the options of each answer, as the advice of a message."""
+    return either([answer.spelled() for answer in answers])
+
+
+def os_reason(error: OSError) -> str:
+    """Say why the system refused, in words that can be translated if the cause is a common one."""
+    return _OS_REASONS.get(error.errno or 0) or error.strerror or str(error)
 
 
 def suggestion(wanted: object, names: Iterable[str]) -> str:

@@ -21,7 +21,7 @@ from vecinos.data.dataset import Dataset
 from vecinos.data.folds import splits_by_label
 from vecinos.data.queries import Queries
 from vecinos.data.sampling import evenly
-from vecinos.errors import VecinosError, counted, spelled
+from vecinos.errors import VecinosError, spelled
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.cv_result import held_out_of
 from vecinos.model.decision import Decision, decide, is_better_than_chance, neglected_classes
@@ -30,6 +30,7 @@ from vecinos.model.index import LocalIndex
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters, check_k
 from vecinos.model.voting.weights import KRIGING
+from vecinos.phrase import Nn_
 
 MOST_ROWS_LEARNED = 20_000
 MOST_CLASSES_ADJUSTED = 100
@@ -42,9 +43,11 @@ _ROWS_FOR_A_COLUMN, _CHECKING_FOLDS, _WIDE_MARGIN = 3, 4, 1.5
 def check_asked_k(k: Any, n_rows: int) -> None:
     name = spelled("k (n_neighbors)", "k")
     if isinstance(k, list | tuple | range):
-        raise VecinosError(f"Auto takes one value of {name}, or none")
+        raise VecinosError("Auto takes one value of {name}, or none", name=name)
     if k is not None and check_k(k, n_rows) > MOST_K:
-        raise VecinosError(f"Auto takes a {name} of at most {MOST_K}; got {k}")
+        raise VecinosError(
+            "Auto takes a {name} of at most {most_k}; got {k}", name=name, most_k=MOST_K, k=k
+        )
 
 
 def learn(
@@ -63,10 +66,17 @@ def learn(
     the `factors`, which by default are the column weights of the `options`.
     """
     if len(dataset) < _LEAST_ROWS:
+        n, samples = len(dataset), spelled(f" (n_samples={len(dataset)})", "")
         raise VecinosError(
-            f"learning a distance takes {_LEAST_ROWS} rows or more, in every fold too, and there "
-            f"{'is' if len(dataset) == 1 else 'are'} only {counted(len(dataset), 'row')}"
-            + spelled(f" (n_samples={len(dataset)})", "")
+            Nn_(
+                "learning a distance takes {least_rows} rows or more, in every fold too, and "
+                "there is only {n:,} row{samples}",
+                "learning a distance takes {least_rows} rows or more, in every fold too, and "
+                "there are only {n:,} rows{samples}",
+                n,
+                least_rows=_LEAST_ROWS,
+                samples=samples,
+            )
         )
     if dataset.schema.coordinates.has_blocks:
         dataset = with_texts_learned_again(dataset, start.used)

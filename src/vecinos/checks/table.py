@@ -67,7 +67,7 @@ def check_table(
     """
     threads, (X, y) = thread_count(n_jobs), aligned(X, y=y)
     if y is None and task is not None:
-        raise VecinosError(f"{option_name('task')} only applies with a target")
+        raise VecinosError("{task} only applies with a target", task=option_name("task"))
     has_classes = y is not None and infer_task(y, task) == "classification"
     y, strays = (None, []) if y is None else _without_strays(y, has_classes)
     raw = RawPartition(X, y, has_classes=has_classes)

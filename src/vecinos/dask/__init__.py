@@ -24,8 +24,9 @@ class MissingExtra(VecinosError, ImportError):
 for _package in ("dask", "distributed", "pandas", "pyarrow"):
     if find_spec(_package) is None:
         raise MissingExtra(
-            f"a cluster, a folder of data or a folder of shards needs the dask extra, and "
-            f'{_package} is not installed; in a clone of vecinos, run: pip install ".[dask]"'
+            "a cluster, a folder of data or a folder of shards needs the dask extra, and "
+            '{package} is not installed; in a clone of vecinos, run: pip install ".[dask]"',
+            package=_package,
         )
 
 from vecinos.dask.connection import connect, local_cluster  # noqa: E402

@@ -89,8 +89,9 @@ def on_the_cluster(
     for name in ("same", "earlier", "within", "location"):
         if getattr(options, name) is not None:
             raise VecinosError(
-                f"{option_name(name)} is not available for a model whose rows are in shards; "
-                "train on a table in memory"
+                "{option} is not available for a model whose rows are in shards; train on a table "
+                "in memory",
+                option=option_name(name),
             )
     columns = {"y": y, "sample_weight": sample_weight, "groups": groups, "time": time}
     raw = raw_partitions(X, options.has_classes, **columns)
@@ -101,10 +102,12 @@ def on_the_cluster(
         raise
     except (KeyError, ValueError) as error:  # Dask may fail before our checks can run.
         raise VecinosError(
-            "Dask cannot compute a partition of the table, as happens when the partitions' columns "
-            f"disagree: {type(error).__name__}: {error}"
+            "Dask cannot compute a partition of the table, as happens when the partitions' "
+            "columns disagree: {type}: {error}",
+            type=type(error).__name__,
+            error=str(error),
         ) from error
-    refuse_blocks(schema.columns, "a model on a cluster")
+    refuse_blocks(schema.columns, N_("a model on a cluster"))
     return ClusterBackend(options, schema, data)
 
 
@@ -138,7 +141,8 @@ class DrawnFolds:
         if folds.leaves_one_out:
             raise VecinosError(
                 "leave-one-out is not available on a cluster, since each row would learn its own "
-                f"scales; use {spelled('cv=10', '--folds 10')}"
+                "scales; use {option}",
+                option=spelled("cv=10", "--folds 10"),
             )
         splits = tuple(_transformed(split, np.sort) for split in folds.splits)
         plan = Plan.of(rows, replace(folds, splits=splits), seed=seed, scored=scored)

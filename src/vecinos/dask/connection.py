@@ -16,6 +16,7 @@ import vecinos
 from vecinos.engine.search.threads import thread_count
 from vecinos.errors import VecinosError, spelled
 from vecinos.notices import Notice, record
+from vecinos.phrase import N_
 
 _LOOPBACK = "127.0.0.1"
 _SECONDS_TO_CONNECT = 5
@@ -43,7 +44,11 @@ def local_cluster(workers: int, **options: Any) -> Iterator[Client]:
     2
     """
     if not isinstance(workers, Integral) or workers < 1:
-        raise VecinosError(f"{spelled('workers', '--workers')} must be 1 or more; got {workers!r}")
+        raise VecinosError(
+            "{option} must be 1 or more; got {workers!r}",
+            option=spelled("workers", "--workers"),
+            workers=workers,
+        )
     security = options.get("security") or Security()
     defaults = {
         "threads_per_worker": max(1, thread_count(None) // workers),
@@ -96,12 +101,16 @@ def connect(address: str, timeout: float = _SECONDS_TO_CONNECT) -> Client:
         client = Client(address, timeout=timeout)
     except ValueError as error:
         raise VecinosError(
-            f"{address!r} is not a scheduler's address, such as tcp://127.0.0.1:8786: {error}"
+            "{address!r} is not a scheduler's address, such as tcp://127.0.0.1:8786: {error}",
+            address=address,
+            error=str(error),
         ) from error
     except OSError as error:
         raise VecinosError(
-            f"no Dask scheduler answered at {address!r} in {timeout:g} seconds; check the address, "
-            "or start one with: dask scheduler"
+            "no Dask scheduler answered at {address!r} in {timeout:g} seconds; check the address, "
+            "or start one with: dask scheduler",
+            address=address,
+            timeout=timeout,
         ) from error
     try:
         _check_workers(client, address)
@@ -117,8 +126,16 @@ def _check_workers(client: Client, address: str) -> None:
         client.wait_for_workers(1)
     for worker, found in client.run(version, "vecinos", on_error="return").items():
         if found != vecinos.__version__:
-            has = "no vecinos" if isinstance(found, PackageNotFoundError) else f"vecinos {found}"
+            has = (
+                N_("the worker at {worker} has no vecinos", worker=worker)
+                if isinstance(found, PackageNotFoundError)
+                else N_(
+                    "the worker at {worker} has vecinos {version}", worker=worker, version=found
+                )
+            )
             raise VecinosError(
-                f"the worker at {worker} has {has}; install vecinos {vecinos.__version__}, with "
-                "the dask extra, on the scheduler and on every worker"
+                "{cause}; install vecinos {version}, with the dask extra, on the scheduler and on "
+                "every worker",
+                cause=has,
+                version=vecinos.__version__,
             )

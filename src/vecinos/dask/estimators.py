@@ -116,7 +116,9 @@ def save(model: ShardedEstimator, path: str | os.PathLike[str]) -> None:
     if not isinstance(model, ShardedEstimator):
         raise VecinosError(
             "only the estimators of vecinos.dask are saved as shards, and this is a "
-            f"{type(model).__module__}.{type(model).__name__}; use vecinos.save"
+            "{module}.{type}; use vecinos.save",
+            module=type(model).__module__,
+            type=type(model).__name__,
         )
     save_folder(own_model(model), path)
 

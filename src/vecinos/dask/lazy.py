@@ -49,7 +49,9 @@ def predict(model: Any, frame: Any, method: str = "predict", keep_columns: bool 
     target = model.schema.y
     check_choice("method", method, ["predict", *["predict_proba"] * target.has_classes])
     if keep_columns and not isinstance(frame, dd.DataFrame):
-        raise VecinosError(f"keep_columns takes a Dask frame, not a {type(frame).__name__}")
+        raise VecinosError(
+            "keep_columns takes a Dask frame, not a {type}", type=type(frame).__name__
+        )
     X = frame if isinstance(frame, dd.DataFrame | da.Array) else as_frame(frame).table
     if model.parameters.constraints:
         # A row with no eligible neighbour has a blank class, which would change a partition's type.
@@ -122,5 +124,7 @@ def _as_pandas(results: np.ndarray, frame: pd.DataFrame, *, classes: Any, keep_c
         return added
     added = added.to_frame() if classes is None else added.add_prefix("probability_")
     if taken := [name for name in added.columns if name in frame.columns]:
-        raise VecinosError(f"the frame already has a column {listing(taken)}; rename it first")
+        raise VecinosError(
+            "the frame already has a column {values}; rename it first", values=listing(taken)
+        )
     return pd.concat([frame, added], axis=1)

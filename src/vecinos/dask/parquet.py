@@ -23,6 +23,7 @@ from vecinos.io.readers.formats.parquet import ParquetGrid, with_plain_types
 from vecinos.io.readers.grid import Chunk, Grid
 from vecinos.io.readers.spellings import whole_as_integers
 from vecinos.notices import Notice, record
+from vecinos.phrase import N_
 
 _CELLS_IN_A_PARTITION = 2**23
 
@@ -43,8 +44,8 @@ class Span(NamedTuple):
     @property
     def place(self) -> str:
         """What a message calls the partition."""
-        after = f" after row {self.rows.start:,}" if self.rows.start else ""
-        return f"{str(self.file)!r}{after}"
+        file, row = repr(str(self.file)), self.rows.start
+        return N_("{file} after row {row:,}", file=file, row=row) if row else file
 
     @property
     def n_rows(self) -> int:
@@ -59,7 +60,7 @@ class ParquetFolder(Grid):
         grids = {file: ParquetGrid(file, repr(str(file))) for file in _files(Path(folder))}
         self.files = {file: grid for file, grid in grids.items() if grid.height}
         if not self.files:
-            raise VecinosError(f"{self.label} holds no .parquet file with rows in it")
+            raise VecinosError("{label} holds no .parquet file with rows in it", label=self.label)
         first, *others = self.files.values()
         self.header, self.lost_orders = first.header, first.lost_orders
         self.schema = _schema_of(first)
@@ -82,8 +83,13 @@ class ParquetFolder(Grid):
                 self.schema[name] = pl.String()
             else:
                 raise VecinosError(
-                    f"the partitions' columns disagree: {name!r} holds {found} in {other.label}, "
-                    f"and {known} in the files from {first.label} on; give it one type throughout"
+                    "the partitions' columns disagree: {name!r} holds {found} in {label}, and "
+                    "{known} in the files from {other_label} on; give it one type throughout",
+                    name=name,
+                    found=found,
+                    label=other.label,
+                    known=known,
+                    other_label=first.label,
                 )
 
     def chunks(self) -> Iterator[Chunk]:
@@ -164,8 +170,9 @@ def _files(folder: Path) -> list[Path]:
     for file in parquet:
         if "=" in str(relative[file].parent):
             raise VecinosError(
-                f"{str(file.parent)!r} keeps a column in its name, which is not read; write the "
-                "files with every column in them, into one folder"
+                "{parent!r} keeps a column in its name, which is not read; write the files with "
+                "every column in them, into one folder",
+                parent=str(file.parent),
             )
     return sorted(parquet, key=lambda file: natural_sort_key(str(file)))
 
@@ -173,7 +180,9 @@ def _files(folder: Path) -> list[Path]:
 def _read(typing: Typing, *, span: Span, stored: dict[str, StoredColumn]) -> pl.DataFrame:
     file, rows, first_row = span
     if not file.is_file():
-        raise VecinosError(f"a worker cannot see {str(file)!r}; put it on a disk that all share")
+        raise VecinosError(
+            "a worker cannot see {file!r}; put it on a disk that all share", file=str(file)
+        )
     grid = ParquetGrid(file, repr(str(file)))
     with grid.reading():
         scan = grid.scan.slice(rows.start, span.n_rows)

@@ -22,8 +22,8 @@ from vecinos.engine.distances.statistics import (
     merge_moments,
     partial_moments,
 )
-from vecinos.errors import VecinosError, counted
-from vecinos.language import N_
+from vecinos.errors import VecinosError
+from vecinos.language import N_, Nn_
 
 
 class ClusterPartitions(Partitions):
@@ -68,13 +68,14 @@ class ClusterPartitions(Partitions):
 
     def require_local(self, feature: str) -> NoReturn:
         raise VecinosError(
-            f"{feature} is not available for a model whose rows are on a cluster; for that, "
-            "train on one machine, with a sample of the rows if need be"
+            "{feature} is not available for a model whose rows are on a cluster; for that, train "
+            "on one machine, with a sample of the rows if need be",
+            feature=feature,
         )
 
     @property
     def dataset(self) -> NoReturn:
-        self.require_local("work on all the training rows at once")
+        self.require_local(N_("work on all the training rows at once"))
 
 
 def _partial_moments(dataset: Dataset) -> PartialMoments:
@@ -131,13 +132,20 @@ def pieces_of(table: Any) -> Pieces:
 
 def _cut_like(table: Pieces, column: Any, role: str) -> list[Delayed]:
     """Cut a column into the same partitions as its table."""
-    role = "the target" if role == "y" else role
+    role = N_("the target") if role == "y" else role
     if isinstance(column, Pieces | dd.DataFrame | dd.Series):
         parts = pieces_of(column).parts
         if len(parts) != len(table.parts):
             raise VecinosError(
-                f"the table has {counted(len(table.parts), 'partition')}, and {role} has "
-                f"{len(parts):,}; take both from one frame"
+                Nn_(
+                    "the table has {n:,} partition, and {role} has {count:,}; take both from one "
+                    "frame",
+                    "the table has {n:,} partitions, and {role} has {count:,}; take both from one "
+                    "frame",
+                    len(table.parts),
+                    role=role,
+                    count=len(parts),
+                )
             )
         return parts
     sizes = table.sizes or compute(*(later(len, part) for part in table.parts))

@@ -23,13 +23,13 @@ from vecinos.model.parameters import Parameters
 from vecinos.persistence import folder, migration
 from vecinos.persistence.document import (
     Document,
-    Malformed,
     require,
     with_arrays_loaded,
     with_arrays_stored,
 )
 from vecinos.persistence.reading import read_model, read_rows, read_totals
 from vecinos.persistence.writing import write_model, write_rows, write_totals
+from vecinos.phrase import N_
 
 FilePath = str | os.PathLike[str]
 
@@ -108,9 +108,11 @@ def _read_shard(*, entry: Any, home: Path, schema: Schema) -> Dataset:
 def _reading(home: Path) -> Iterator[None]:
     try:
         yield
-    except (Malformed, LookupError, TypeError, ValueError, AttributeError) as error:
-        cause = error if isinstance(error, Malformed | VecinosError) else "its model.json is wrong"
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        cause = error.message if isinstance(error, VecinosError) else N_("its model.json is wrong")
         raise VecinosError(
-            f"the model folder {str(home)!r} is damaged, or not on a disk that all workers "
-            f"share: {cause}"
+            "the model folder {home!r} is damaged, or not on a disk that all workers share: "
+            "{cause}",
+            home=str(home),
+            cause=cause,
         ) from error

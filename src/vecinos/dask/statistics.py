@@ -63,13 +63,15 @@ def check_mergeable(parameters: Parameters) -> None:
     metric, scale = parameters.metric, parameters.scale
     if metric == "mahalanobis":
         raise VecinosError(
-            f"{spelled(f'metric={metric!r}', f'--metric {metric}')} is not available on a cluster, "
-            "since it learns from whole rows in one place; choose another distance"
+            "{option} is not available on a cluster, since it learns from whole rows in one "
+            "place; choose another distance",
+            option=spelled(f"metric={metric!r}", f"--metric {metric}"),
         )
     if not SCALINGS[scale].is_linear:
         raise VecinosError(
-            f"{spelled(f'scale={scale!r}', f'--scale {scale}')} is not available on a cluster, "
-            "since every worker would need every training value; 'robust' also tames outliers"
+            "{option} is not available on a cluster, since every worker would need every training "
+            "value; 'robust' also tames outliers",
+            option=spelled(f"scale={scale!r}", f"--scale {scale}"),
         )
 
 

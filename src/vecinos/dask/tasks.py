@@ -74,8 +74,9 @@ def compute(*tasks: Any) -> list[Any]:
             return flattened(later(list, list(tasks)))[0].compute()
     except distributed.KilledWorker as error:
         raise VecinosError(
-            f"the task {error.task!r} killed every worker that ran it, most likely for lack of "
-            "memory; use smaller partitions, or give the workers more memory"
+            "the task {task!r} killed every worker that ran it, most likely for lack of memory; "
+            "use smaller partitions, or give the workers more memory",
+            task=error.task,
         ) from error
     except CancelledError as error:
         raise VecinosError(
@@ -114,7 +115,13 @@ def in_partition(place: str) -> Iterator[None]:
         with listening(found.append):
             yield
     except VecinosError as error:
-        raise VecinosError(f"in {place}: {error}") from None
+        raise VecinosError(
+            "in {place}: {message}",
+            place=place,
+            message=error.message,
+            question=error.question,
+            answers=error.answers,
+        ) from None
     record(*(replace(one, details={**one.details, "partition": place}) for one in found))
 
 

@@ -126,7 +126,9 @@ def confusion_matrix(y_true: Any, y_pred: Any, positive: Any = None) -> Confusio
     truth, predicted = column_cells(y_true, "y_true")[1], column_cells(y_pred, "y_pred")[1]
     if truth.n_rows != predicted.n_rows:
         raise VecinosError(
-            f"y_true has {truth.n_rows:,} labels, and y_pred has {predicted.n_rows:,}"
+            "y_true has {true:,} labels, and y_pred has {predicted:,}",
+            true=truth.n_rows,
+            predicted=predicted.n_rows,
         )
     known = np.flatnonzero(~(truth.blank | predicted.blank))
     if not len(known):
@@ -137,7 +139,9 @@ def confusion_matrix(y_true: Any, y_pred: Any, positive: Any = None) -> Confusio
     given = [label for cells in both for label in describe_classes(None, cells).classes.tolist()]
     if len({isinstance(label, str) for label in given}) > 1:
         raise VecinosError(
-            f"y_true holds labels like {given[0]!r}, and y_pred labels like {given[-1]!r}"
+            "y_true holds labels like {given!r}, and y_pred labels like {other_given!r}",
+            given=given[0],
+            other_given=given[-1],
         )
     if positive is not None and len(set(given)) == 1 and find_label(positive, given[:1]) is None:
         given.append(positive)  # a class that was never true, nor predicted

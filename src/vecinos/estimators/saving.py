@@ -29,7 +29,8 @@ def own_model(model: Any) -> FittedKNN:
     """Return an estimator's model. A subclass is refused, since no file can hold its code."""
     if not type(model).__module__.startswith("vecinos."):
         raise VecinosError(
-            f"only vecinos' own estimators can be saved, and this is a {type(model).__name__}"
+            "only vecinos' own estimators can be saved, and this is a {type}",
+            type=type(model).__name__,
         )
     return fitted_model(model, needs_target=False)
 

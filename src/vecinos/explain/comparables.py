@@ -14,7 +14,6 @@ from vecinos.data.query_notices import gathering_notices
 from vecinos.data.tables.frames import as_frame
 from vecinos.engine.search.neighbors import ROUNDING
 from vecinos.engine.search.threads import slices
-from vecinos.errors import counted
 from vecinos.explain.adjustments import column_adjustments, report_if_unadjusted
 from vecinos.explain.places import kilometres_to, query_places
 from vecinos.explain.voter_table import VoterTable, voter_tables
@@ -31,6 +30,7 @@ from vecinos.model.row_frames import (
     training_frame,
     training_labels,
 )
+from vecinos.phrase import N_
 from vecinos.uncertainty.far import is_unusual
 from vecinos.uncertainty.prediction_table import prediction_frame
 
@@ -230,7 +230,8 @@ def _notes(amounts: pl.DataFrame, has_classes: bool) -> pl.Series:
     notes = {}
     for code in codes.drop_nulls().unique():
         count, is_corrected = divmod(code, 2)
-        phrases = [counted(count, "more row")] * bool(count) + [corrections] * is_corrected
+        rest = "1 more row" if count == 1 else f"{count:,} more rows"
+        phrases = [rest] * bool(count) + [corrections] * is_corrected
         notes[code] = "; ".join(phrases)
     worded = codes.replace_strict(notes, default=None, return_dtype=pl.String)
     return worded.set(codes.is_null() & amounts["row"].is_null(), "no eligible row")
@@ -255,7 +256,7 @@ def neighbor_batches(
     With no queries, each training row is searched for among the others. `query` is a position among
     the queries or the training rows, and the neighbours are numbered from `first_row`.
     """
-    model.data.require_local("listing neighbours")
+    model.data.require_local(N_("listing neighbours"))
     index, k = model.local_index, check_k(k)
     count = model.n_rows if queries is None else len(queries)
     unmatched: list[int] = []

@@ -182,7 +182,7 @@ def _updated_votes(
 
 def _own_folds(model: FittedKNN, seed: int) -> Iterator[tuple[FittedKNN, LabelledRows]]:
     """Yield a refitted model and its held-out rows for each fold, reusing the model's folds."""
-    model.data.require_local("column importance on the training rows")
+    model.data.require_local(N_("column importance on the training rows"))
     index = model.local_index
     dataset = replace(index.dataset, groups=model.groups)
     folds = model.cv_result.folds if model.cv_result else None

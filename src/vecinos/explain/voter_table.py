@@ -24,7 +24,11 @@ _GAPS_PER_BATCH = 2**17
 
 def check_top(top: Any) -> None:
     if top is not None and (not isinstance(top, Integral) or isinstance(top, bool) or top < 1):
-        raise VecinosError(f"{option_name('top')} must be a whole number, 1 or more; got {top!r}")
+        raise VecinosError(
+            "{top} must be a whole number, 1 or more; got {other_top!r}",
+            top=option_name("top"),
+            other_top=top,
+        )
 
 
 class Rest(NamedTuple):

@@ -55,8 +55,10 @@ def _checked(put: Any, column: Any, fill: Fill, name: str | None = None) -> Any:
         raise
     except Exception as error:
         raise VecinosError(
-            f"column {name or column.name!r} has a type that cannot hold the neighbours' values, "
-            f"such as {listing(fill.values[:3].tolist())}; give it the type that it had in training"
+            "column {name!r} has a type that cannot hold the neighbours' values, such as "
+            "{values}; give it the type that it had in training",
+            name=name or column.name,
+            values=listing(fill.values[:3].tolist()),
         ) from error
 
 

@@ -8,6 +8,8 @@ import msgspec
 import numpy as np
 
 import vecinos
+from vecinos.errors import VecinosError
+from vecinos.phrase import N_
 
 FORMAT_VERSION = 3
 _DTYPES = ("<f8", "<f4", "<i8", "<i4", "<i2", "|u1")
@@ -16,13 +18,13 @@ Document = dict[str, Any]
 Part = TypeVar("Part", bound=msgspec.Struct)
 
 
-class Malformed(Exception):
+class Malformed(VecinosError):
     """What is wrong with a saved model's content."""
 
 
 def require(holds: object, part: str) -> None:
     if not holds:
-        raise Malformed(f"its {part} cannot be right")
+        raise Malformed("its {part} cannot be right", part=part)
 
 
 def header(format_name: str) -> Document:
@@ -33,15 +35,18 @@ def header(format_name: str) -> Document:
     }
 
 
-def too_new(document: Document) -> str | None:
+def too_new(document: Document, name: str) -> str | None:
     """Return why the document cannot be read if a later release wrote it, and otherwise None."""
     version = document.get("format_version")
     require(type(version) is int and version >= 1, "format version")
     if document["format_version"] <= FORMAT_VERSION:
         return None
-    return (
-        f"has format version {version}, from a newer vecinos; this one reads up to version "
-        f"{FORMAT_VERSION}, so upgrade vecinos"
+    return N_(
+        "{name} has format version {version}, from a newer vecinos; this one reads up to version "
+        "{latest}, so upgrade vecinos",
+        name=name,
+        version=version,
+        latest=FORMAT_VERSION,
     )
 
 
@@ -74,4 +79,4 @@ def parsed(data: Any, struct: type[Part], name: str) -> Part:
     except msgspec.ValidationError as error:
         key = re.search(r"`\$\.(\w+)[^`]*`$", str(error))
         part = key[1].replace("_", " ") if key else name
-        raise Malformed(f"its {part} cannot be right") from error
+        raise Malformed("its {part} cannot be right", part=part) from error

@@ -11,7 +11,7 @@ import numpy as np
 from vecinos.atomic import located, replacing
 from vecinos.data.dataset import Dataset
 from vecinos.data.schema import Schema
-from vecinos.errors import VecinosError
+from vecinos.errors import VecinosError, os_reason
 from vecinos.model.fitted import FittedKNN, Learned
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters
@@ -19,7 +19,6 @@ from vecinos.notices import Notice, record
 from vecinos.persistence import migration
 from vecinos.persistence.document import (
     Document,
-    Malformed,
     header,
     require,
     too_new,
@@ -28,6 +27,7 @@ from vecinos.persistence.document import (
 )
 from vecinos.persistence.reading import read_model, read_rows
 from vecinos.persistence.writing import write_model, write_rows
+from vecinos.phrase import N_
 
 FORMAT, _DOCUMENT = "vecinos-model", "model.json"
 # We never compress, so only a file made to exhaust memory unpacks to much more than its size.
@@ -95,47 +95,56 @@ def is_model_file(path: str | os.PathLike[str]) -> bool:
 def load_file(path: str | os.PathLike[str]) -> FittedKNN:
     name = repr(os.fspath(path))
     if located(path).is_dir():
-        raise VecinosError(f"{name} is a folder; for a folder of shards, use vecinos.dask.load")
+        raise VecinosError(
+            "{name} is a folder; for a folder of shards, use vecinos.dask.load", name=name
+        )
     try:
         with located(path).open("rb") as stream:
             if stream.read(2) != b"PK":
-                raise VecinosError(f"{name} is not a vecinos model file")
+                raise VecinosError("{name} is not a vecinos model file", name=name)
             return _read(stream, name)
     except OSError as error:
-        raise VecinosError(f"cannot read the model {name}: {error.strerror or error}") from None
+        raise VecinosError(
+            "cannot read the model {name}: {reason}", name=name, reason=os_reason(error)
+        ) from None
 
 
 def _read(stream: BinaryIO, name: str) -> FittedKNN:
     try:
         with zipfile.ZipFile(stream) as archive:
-            found = _document(archive, os.fstat(stream.fileno()).st_size)
+            found = _document(archive, os.fstat(stream.fileno()).st_size, name)
             if not isinstance(found, str):
                 return _model(with_arrays_loaded(found, archive.read))
     except MemoryError:
         raise
     except Exception as error:  # Zip, JSON and NumPy report damage with many types of error.
         cause = (
-            error if isinstance(error, Malformed | VecinosError) else "it is cut short or corrupt"
+            error.message if isinstance(error, VecinosError) else N_("it is cut short or corrupt")
         )
         raise VecinosError(
-            f"the model file {name} is damaged: {cause}; train the model again"
+            "the model file {name} is damaged: {cause}; train the model again",
+            name=name,
+            cause=cause,
         ) from error
-    raise VecinosError(f"{name} {found}")
+    raise VecinosError(found)
 
 
-def _document(archive: zipfile.ZipFile, size: int) -> Document | str:
+def _document(archive: zipfile.ZipFile, size: int, name: str) -> Document | str:
     """Return the zip's document, or the reason why an intact zip cannot be opened as a model."""
     if _DOCUMENT not in archive.namelist():
-        return "is not a vecinos model file"
+        return N_("{name} is not a vecinos model file", name=name)
     unpacked = sum(member.file_size for member in archive.infolist())
     if unpacked > size + _MOST_GAINED_BY_UNPACKING:
-        return (
-            f"unpacks to {unpacked:,} bytes, and the limit for a model is its own size plus 64 MiB"
+        return N_(
+            "{name} unpacks to {unpacked:,} bytes, and the limit for a model is its own size plus "
+            "64 MiB",
+            name=name,
+            unpacked=unpacked,
         )
     document = json.loads(archive.read(_DOCUMENT))
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        return "is not a vecinos model file"
-    return too_new(document) or document
+        return N_("{name} is not a vecinos model file", name=name)
+    return too_new(document, name) or document
 
 
 def _model(document: Document) -> FittedKNN:

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from vecinos.atomic import replacing
-from vecinos.errors import VecinosError
+from vecinos.errors import VecinosError, os_reason
 from vecinos.persistence.document import Document, Malformed, header, too_new
 
 FORMAT = "vecinos-shards"
@@ -27,8 +27,8 @@ def store(folder: Path, array: np.ndarray) -> str:
     """Write an array to the folder, and return the name of its file."""
     if not folder.is_dir():
         raise VecinosError(
-            f"a worker cannot see {str(folder.parent)!r}; save to a disk that the client and all "
-            "workers share"
+            "a worker cannot see {parent!r}; save to a disk that the client and all workers share",
+            parent=str(folder.parent),
         )
     data = array.reshape(-1).view(np.uint8).data
     name = _name_of(data)
@@ -40,13 +40,15 @@ def store(folder: Path, array: np.ndarray) -> str:
 def fetch(folder: Path, name: str) -> bytes:
     """Return the bytes of an array, after checking them against the digest in its name."""
     if not _ARRAY.fullmatch(name):
-        raise Malformed(f"{name!r} is not the name of an array")
+        raise Malformed("{name!r} is not the name of an array", name=name)
     try:
         data = (folder / name).read_bytes()
     except OSError as error:
-        raise Malformed(f"its file {name} cannot be read ({error.strerror})") from error
+        raise Malformed(
+            "its file {name} cannot be read ({reason})", name=name, reason=os_reason(error)
+        ) from error
     if _name_of(data) != name:
-        raise Malformed(f"its file {name} is cut short or changed")
+        raise Malformed("its file {name} is cut short or changed", name=name)
     return data
 
 
@@ -65,13 +67,20 @@ def _document(folder: Path) -> Document | None:
 def read_document(folder: Path) -> Document:
     name, document = repr(str(folder)), _document(folder)
     if document is None:
-        cause = f"has no intact {_DOCUMENT} of vecinos" if folder.is_dir() else "is not a folder"
-        raise VecinosError(f"{name} is not a folder of shards: it {cause}")
+        if folder.is_dir():
+            raise VecinosError(
+                "{name} is not a folder of shards: it has no intact {document} of vecinos",
+                name=name,
+                document=_DOCUMENT,
+            )
+        raise VecinosError("{name} is not a folder of shards: it is not a folder", name=name)
     try:
-        if refusal := too_new(document):
-            raise VecinosError(f"{name} {refusal}")
+        if refusal := too_new(document, name):
+            raise VecinosError(refusal)
     except Malformed as error:
-        raise VecinosError(f"the model folder {name} is damaged: {error}") from error
+        raise VecinosError(
+            "the model folder {name} is damaged: {cause}", name=name, cause=error.message
+        ) from error
     return document
 
 
@@ -79,13 +88,16 @@ def check_destination(folder: Path) -> None:
     """Refuse a destination that cannot work, before any long work is spent on it."""
     name = repr(str(folder))
     if not folder.resolve().parent.is_dir():
-        raise VecinosError(f"cannot write {name}: its folder does not exist")
+        raise VecinosError("cannot write {name}: its folder does not exist", name=name)
     if folder.exists() and not folder.is_dir():
-        raise VecinosError(f"cannot write {name}: it is a file, and shards are saved as a folder")
+        raise VecinosError(
+            "cannot write {name}: it is a file, and shards are saved as a folder", name=name
+        )
     if folder.exists() and any(folder.iterdir()) and _document(folder) is None:
         raise VecinosError(
-            f"cannot write {name}: it is a folder that holds something other than a model; choose "
-            "another name"
+            "cannot write {name}: it is a folder that holds something other than a model; choose "
+            "another name",
+            name=name,
         )
 
 
@@ -115,7 +127,9 @@ def drafting(folder: Path) -> Iterator[tuple[Path, Document]]:
             with locket.lock_file(str(final / _LOCK)):
                 _publish(draft, final, text)
     except OSError as error:
-        raise VecinosError(f"cannot write {str(folder)!r}: {error.strerror or error}") from error
+        raise VecinosError(
+            "cannot write {folder!r}: {reason}", folder=str(folder), reason=os_reason(error)
+        ) from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 

@@ -64,7 +64,7 @@ class NumberTicks(ScalarFormatter):
 def axes(ax: Axes | None, height: float = 4.0, width: float = WIDTH) -> Axes:
     """Return the user's axes, or new ones of this size in inches."""
     if not isinstance(ax, Axes | None):
-        raise VecinosError(f"ax must be one Matplotlib Axes; got a {type(ax).__name__}")
+        raise VecinosError("ax must be one Matplotlib Axes; got a {type}", type=type(ax).__name__)
     if ax is None:
         ax = Figure((width, height), _DPI, layout="constrained").add_subplot(axes_class=OwnAxes)
         ax.spines[["top", "right"]].set_visible(False)

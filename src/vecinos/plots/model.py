@@ -98,7 +98,7 @@ def _bars(
 ) -> tuple[Axes, str]:
     """Draw the first `most` bars from the top down. Return the axes, and a note of how many."""
     if not isinstance(most, int) or most < 1:
-        raise VecinosError(f"most must be a whole number of at least 1; got {most!r}")
+        raise VecinosError("most must be a whole number of at least 1; got {most!r}", most=most)
     shown = [canvas.wrapped(name, 28) for name in names[:most]]
     step = max(0.22, 0.15 * canvas.line_count(shown))
     ax = canvas.axes(ax, 1.4 + step * max(len(shown), 4))
@@ -119,8 +119,9 @@ def _validated(given: Any) -> tuple[FittedKNN, CVResult]:
     model = fitted_model(given)
     if model.cv_result is None:
         raise VecinosError(
-            f"this {model.options.estimator} has no tuning run to draw; fit a KNNClassifierCV or a "
-            "KNNRegressorCV, or give Auto an outer_cv"
+            "this {estimator} has no tuning run to draw; fit a KNNClassifierCV or a "
+            "KNNRegressorCV, or give Auto an outer_cv",
+            estimator=model.options.estimator,
         )
     return model, model.cv_result
 

@@ -16,11 +16,12 @@ from vecinos.data.encoding import Encoder
 from vecinos.data.queries import Queries
 from vecinos.data.tables.frames import as_frame
 from vecinos.engine.distances.measure import distance_matrix
-from vecinos.errors import VecinosError, counted, suggestion
+from vecinos.errors import VecinosError, suggestion
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import check_k
 from vecinos.model.voting.weights import KRIGING
+from vecinos.phrase import N_
 
 MOST_LEVELS = 12  # An axis has room to name this many categories.
 _RADII_SEARCHED, _RADII_IN_VIEW = 8, 1.5
@@ -52,7 +53,7 @@ class Plane:
                 "this plot draws every row as a possible neighbour, so it is not available for a "
                 "model with same, earlier or within"
             )
-        refuse_blocks(whole.reader.encoder.columns, "the plot of neighbourhoods")
+        refuse_blocks(whole.reader.encoder.columns, N_("the plot of neighbourhoods"))
         is_row = len(getattr(point, "shape", ())) == 2
         queries = whole.reader.read(point) if is_row else None
         whole = model = whole.alone if queries is None else whole.routes(queries)[0][0]
@@ -63,7 +64,9 @@ class Plane:
         drawn = np.searchsorted(model.parameters.used, pair).tolist()
         if queries is not None:
             if len(queries) != 1:
-                raise VecinosError(f"the point must be one row; got {counted(len(queries), 'row')}")
+                raise VecinosError(
+                    "the point must be one row; got {count:,} rows", count=len(queries)
+                )
             query = queries.values[0]
         else:
             query = np.empty(2)
@@ -71,8 +74,9 @@ class Plane:
         for at, value in zip(pair, query[drawn], strict=True):
             if not np.isfinite(value):
                 raise VecinosError(
-                    f"the point cannot be drawn: its {model.schema.columns[at].name!r} is blank, "
-                    "or a category that training never saw"
+                    "the point cannot be drawn: its {name!r} is blank, or a category that "
+                    "training never saw",
+                    name=model.schema.columns[at].name,
                 )
         return cls(model, model is whole, drawn, query)
 
@@ -110,7 +114,9 @@ class Plane:
         if ks is None:
             ks = [own, own // 3 if own >= 9 else min(3 * own, rows)]
         if np.ndim(ks) != 1 or not 1 <= len(ks) <= 2:
-            raise VecinosError(f"ks must be one or two values of k, such as (3, 15); got {ks!r}")
+            raise VecinosError(
+                "ks must be one or two values of k, such as (3, 15); got {ks!r}", ks=ks
+            )
         return [self._neighbourhood(k) for k in sorted({check_k(k, rows) for k in ks})]
 
     def _neighbourhood(self, k: int) -> Neighbourhood:
@@ -153,7 +159,7 @@ class Plane:
 
 
 def rows_of(model: FittedKNN) -> LocalIndex:
-    model.data.require_local("a report, a plot or column importance on the training rows")
+    model.data.require_local(N_("a report, a plot or column importance on the training rows"))
     return model.local_index
 
 
@@ -177,17 +183,27 @@ def _plain_vote(model: FittedKNN, **changes: Any) -> FittedKNN:
 def _positions(model: FittedKNN, columns: Sequence[Any]) -> list[int]:
     names = model.schema.names
     if np.ndim(columns) != 1 or len(columns) != 2:
-        raise VecinosError(f"columns must be two names or positions; got {columns!r}")
+        raise VecinosError(
+            "columns must be two names or positions; got {columns!r}", columns=columns
+        )
     pair = []
     for given in columns:
         is_position = isinstance(given, Integral) and 0 <= int(given) < len(names)
         if not is_position and given not in names:
-            raise VecinosError(f"the model has no column {given!r}; {suggestion(given, names)}")
+            raise VecinosError(
+                "the model has no column {given!r}; {advice}",
+                given=given,
+                advice=suggestion(given, names),
+            )
         pair.append(int(given) if is_position else names.index(given))
         if not model.parameters.column_weights[pair[-1]]:
-            raise VecinosError(f"column {names[pair[-1]]!r} is left out of the model's distance")
+            raise VecinosError(
+                "column {name!r} is left out of the model's distance", name=names[pair[-1]]
+            )
     if pair[0] == pair[1]:
-        raise VecinosError(f"columns names {names[pair[0]]!r} twice; choose two different ones")
+        raise VecinosError(
+            "columns names {name!r} twice; choose two different ones", name=names[pair[0]]
+        )
     return pair
 
 
@@ -244,7 +260,8 @@ def _point(model: FittedKNN, pair: list[int], given: Any) -> np.ndarray:
         return np.array([round(m) if c.levels else m for c, m in zip(columns, means, strict=True)])
     if np.ndim(given) != 1 or len(given) != 2:
         raise VecinosError(
-            f"the point must be a value for each of the two columns, or a table of one row; got "
-            f"{given!r}"
+            "the point must be a value for each of the two columns, or a table of one row; got "
+            "{given!r}",
+            given=given,
         )
     return Encoder(columns).table(as_frame([list(given)]), range(2))[0]

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from vecinos.data.queries import Queries
-from vecinos.errors import VecinosError, counted, spelled
+from vecinos.errors import VecinosError, spelled
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.fitted import FittedKNN, once
 from vecinos.model.routing import Answer
 from vecinos.model_selection.validation import validated, validation
 from vecinos.notices import Notice, record
+from vecinos.phrase import Nn_
 from vecinos.uncertainty.blanks import Calibration, calibrations
 
 _ROUNDING = 1e-12  # A probability that equals a threshold but for rounding still reaches it.
@@ -24,7 +25,11 @@ def _rows_needed(coverage: float) -> int:
     """Return the fewest held-out rows that can guarantee this coverage."""
     if not isinstance(coverage, Real) or not 0 < coverage < 1:
         option = spelled("coverage", "--coverage")
-        raise VecinosError(f"{option} must lie between 0 and 1, such as 0.9; got {coverage!r}")
+        raise VecinosError(
+            "{option} must lie between 0 and 1, such as 0.9; got {coverage!r}",
+            option=option,
+            coverage=coverage,
+        )
     return math.ceil(coverage / (1 - coverage) - 1e-9)
 
 
@@ -71,24 +76,32 @@ def _design_effect(errors: np.ndarray, weights: np.ndarray, groups: np.ndarray |
     return by_weights * max(float(by_groups), 1.0)
 
 
-def _require(coverage: float, rows: int, of_what: str) -> None:
-    if rows < _rows_needed(coverage):
+def _require(coverage: float, rows: int, of_one_class: bool = False) -> None:
+    if rows < (n := _rows_needed(coverage)):
+        needed = (
+            Nn_("{n:,} held-out row of one class", "{n:,} held-out rows of one class", n)
+            if of_one_class
+            else Nn_("{n:,} held-out row", "{n:,} held-out rows", n)
+        )
         raise VecinosError(
-            f"a coverage of {coverage:g} needs {counted(_rows_needed(coverage), 'held-out row')}"
-            f"{of_what}, and there are {rows:,}; ask for "
-            f"{math.floor(1000 * rows / (rows + 1)) / 1000} or less"
+            "a coverage of {coverage:g} needs {needed}, and there are {rows:,}; ask for {most} or "
+            "less",
+            coverage=coverage,
+            needed=needed,
+            rows=rows,
+            most=math.floor(1000 * rows / (rows + 1)) / 1000,
         )
 
 
 def interval_radius(errors: SortedErrors, coverage: float) -> float:
     """Return the half-width of an interval that covers this proportion of new rows."""
-    _require(coverage, len(errors), "")
+    _require(coverage, len(errors))
     return errors.quantile(coverage)
 
 
 def _check_class_sizes(model: FittedKNN, coverage: float, labels: list[Any]) -> None:
     sizes = _held_out_sizes(model)
-    _require(coverage, sizes.max(), " of one class")
+    _require(coverage, sizes.max(), of_one_class=True)
     few = [labels[at] for at in np.flatnonzero(sizes < _rows_needed(coverage))]
     if few:
         record(Notice("always_in_the_set", details={"labels": few, "coverage": float(coverage)}))

@@ -19,10 +19,11 @@ from vecinos.data.tables.frames import Frame
 from vecinos.data.targets import as_numbers, check_length, class_codes, column_cells, read_weights
 from vecinos.data.training.notices import report_coded, report_unlabelled
 from vecinos.engine.points import storage_type
-from vecinos.errors import VecinosError, counted, listing, option_name, row_name
+from vecinos.errors import VecinosError, listing, option_name, row_name
 from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.far_targets import far_targets
 from vecinos.notices import Notice, record
+from vecinos.phrase import N_, Nn_, join
 from vecinos.update.levels import find_ids, is_erased, levels_like, with_new_levels
 from vecinos.update.rebuilding import recorded
 
@@ -84,7 +85,7 @@ def _targets(target: Target | None, y: Any, n_rows: int) -> tuple[np.ndarray, np
     if target is None:
         return np.zeros(n_rows), np.ones(n_rows, bool)
     if y is None:
-        raise VecinosError(f"the rows to add need {target.called}; pass it as y")
+        raise VecinosError("the rows to add need {target}; pass it as y", target=target.called)
     name, cells = column_cells(y, "y")
     check_length(Target(name).called, len(cells.data), n_rows)
     if target.labels is None:
@@ -96,9 +97,12 @@ def _targets(target: Target | None, y: Any, n_rows: int) -> tuple[np.ndarray, np
             codes, labels = cells.coded
             new = listing(labels[code] for code in np.unique(codes[is_new]))
             raise VecinosError(
-                f"{target.called} holds {new}, first in {row_name(int(is_new.argmax()))}, and the "
-                f"model's classes are {listing(target.labels)}; no row was added, since a new "
-                "class takes training the model again"
+                "{target} holds {new}, first in {row}, and the model's classes are {values}; no "
+                "row was added, since a new class takes training the model again",
+                target=target.called,
+                new=new,
+                row=row_name(int(is_new.argmax())),
+                values=listing(target.labels),
             )
         is_left_out = is_blank
     if is_blank.any() and not is_left_out.all():
@@ -113,8 +117,8 @@ def _weights(old: Dataset, sample_weight: Any, n_rows: int) -> np.ndarray | None
         return read_weights(sample_weight, n_rows)
     if (old.weights != 1).any():
         raise VecinosError(
-            "the model's rows have weights, so the rows to add need them too; pass "
-            f"{option_name('sample_weight')}"
+            "the model's rows have weights, so the rows to add need them too; pass {sample_weight}",
+            sample_weight=option_name("sample_weight"),
         )
     return None if old.sample_weight is None else np.ones(n_rows)
 
@@ -206,11 +210,29 @@ def _refuse_an_earlier_batch(old: Dataset, known: np.ndarray, added: np.ndarray)
                 is_whole or (len(held) >= _LEAST_INCLUDED and _chance(known) < 0.1)
             ):
                 first = row_name(int(old.row_numbers[start]))
-                which = f"added before, from {first} on" if at else "used in training"
+                n = batch.n_rows
+                rows = (
+                    Nn_(
+                        "the {n:,} row that was added before, from {first} on",
+                        "the {n:,} rows that were added before, from {first} on",
+                        n,
+                        first=first,
+                    )
+                    if at
+                    else Nn_(
+                        "the {n:,} row that was used in training",
+                        "the {n:,} rows that were used in training",
+                        n,
+                    )
+                )
+                if is_whole:
+                    raise VecinosError(
+                        "the table is {rows}; none was added, so give only the rows that are new",
+                        rows=rows,
+                    )
                 raise VecinosError(
-                    f"the table {'is' if is_whole else 'includes'} the "
-                    f"{counted(batch.n_rows, 'row')} that {'was' if batch.n_rows == 1 else 'were'} "
-                    f"{which}; none was added, so give only the rows that are new"
+                    "the table includes {rows}; none was added, so give only the rows that are new",
+                    rows=rows,
                 )
         start = end
 
@@ -241,11 +263,26 @@ def _refuse_repeated_ids(old: Dataset, new: Dataset, hashes: np.ndarray) -> None
         if len(repeats := rows[is_repeat & (rows >= len(old))]):
             row = row_name(int(new.row_numbers[repeats[0] - len(old)]) - old.n_rows_given)
             is_known = keys[rows == repeats[0]] in keys[rows < len(old)]
-            more = f", and so are {len(repeats) - 1:,} more" * (len(repeats) > 1)
+            name, cell, n = column.name, column.cell(ids[repeats[0]]), len(repeats) - 1
+            same = (
+                N_(
+                    "{row}, whose {name!r} is {cell!r}, is the same as a row that the model has",
+                    row=row,
+                    name=name,
+                    cell=cell,
+                )
+                if is_known
+                else N_(
+                    "{row}, whose {name!r} is {cell!r}, is the same as a row above it",
+                    row=row,
+                    name=name,
+                    cell=cell,
+                )
+            )
+            more = Nn_("and so is {n:,} more", "and so are {n:,} more", n) if n else ""
             raise VecinosError(
-                f"{row}, whose {column.name!r} is {column.cell(ids[repeats[0]])!r}, is the same as "
-                f"{'a row that the model has' if is_known else 'a row above it'}{more}; no row was "
-                "added, so leave out those that repeat"
+                "{repeats}; no row was added, so leave out those that repeat",
+                repeats=join(", ", [same, more]),
             )
 
 

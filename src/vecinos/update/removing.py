@@ -13,10 +13,18 @@ from vecinos.auto.vote import LearnedVote
 from vecinos.data.columns.bounds import without_bounds
 from vecinos.data.dataset import Dataset, renumbered
 from vecinos.data.folds import Folds
-from vecinos.errors import VecinosError, counted, first_few, listing, on_command_line, spelled
+from vecinos.errors import (
+    VecinosError,
+    either,
+    first_few,
+    listing,
+    on_command_line,
+    spelled,
+)
 from vecinos.model.cv_result import CVResult
 from vecinos.model.fitted import FittedKNN, Setting
 from vecinos.notices import Notice
+from vecinos.phrase import N_, Nn_
 from vecinos.update.levels import find_ids, without_unheld
 from vecinos.update.rebuilding import rebuilt, recorded
 
@@ -27,7 +35,7 @@ def find_rows(model: FittedKNN, rows: Any, by_number: bool = False, first: int =
     They are the labels of a pandas index if the model has no identifier, and row numbers if it has
     neither, or with `by_number`. Those count from `first`.
     """
-    model.data.require_local("removing rows (remove_rows)")
+    model.data.require_local(N_("removing rows (remove_rows)"))
     dataset, names = model.dataset, _listed(rows)
     if by_number or not (dataset.naming_columns or dataset.row_names is not None):
         return np.unique(np.array([_numbered(dataset, name, first) for name in names], np.intp))
@@ -35,10 +43,11 @@ def find_rows(model: FittedKNN, rows: Any, by_number: bool = False, first: int =
     sources = [
         (dataset.schema.columns[at].levels, dataset.column(at)) for at in dataset.naming_columns
     ]
-    called = " or ".join(repr(dataset.schema.names[at]) for at in dataset.naming_columns)
+    columns = [repr(dataset.schema.names[at]) for at in dataset.naming_columns]
+    called = either(columns) if columns else N_("index label")
     if not sources and dataset.row_names is not None:
         labels, codes = np.unique(dataset.row_names[dataset.row_numbers], return_inverse=True)
-        sources, called = [(tuple(labels.tolist()), codes)], "index label"
+        sources = [(tuple(labels.tolist()), codes)]
     for levels, codes in sources:
         wanted = find_ids(levels, names)
         holders: dict[int | None, list[int]] = {}
@@ -47,7 +56,11 @@ def find_rows(model: FittedKNN, rows: Any, by_number: bool = False, first: int =
         for own, code in zip(found, wanted, strict=True):
             own.update(holders.get(code, ()))
     if unknown := [name for name, own in zip(names, found, strict=True) if not own]:
-        raise VecinosError(f"no training row has the {called} {listing(unknown)}; none was removed")
+        raise VecinosError(
+            "no training row has the {identifier} {values}; none was removed",
+            identifier=called,
+            values=listing(unknown),
+        )
     for name, own in zip(names, found, strict=True):
         if len(own) > 1:
             numbers = (dataset.row_numbers[sorted(own)] + first).tolist()
@@ -55,9 +68,13 @@ def find_rows(model: FittedKNN, rows: Any, by_number: bool = False, first: int =
                 f"remove_rows({numbers[-1:]}, by_number=True)", f"--remove-rows {numbers[-1]}"
             )
             raise VecinosError(
-                f"{len(own):,} training rows have the {called} {name!r}: rows "
-                f"{first_few(list(map(str, numbers)), 50)}; none was removed, so say which by "
-                f"number, as in {call}"
+                "{count:,} training rows have the {identifier} {name!r}: rows {values}; none was "
+                "removed, so say which by number, as in {call}",
+                count=len(own),
+                identifier=called,
+                name=name,
+                values=first_few(list(map(str, numbers)), 50),
+                call=call,
             )
     return np.array(sorted(set[int]().union(*found)), np.intp)
 
@@ -72,7 +89,8 @@ def _listed(rows: Any) -> list[Any]:
     for name in names:
         if isinstance(name, bool) or not isinstance(name, str | int | float) or name != name:
             raise VecinosError(
-                f"give the rows to remove by their identifiers or numbers, and not as {name!r}"
+                "give the rows to remove by their identifiers or numbers, and not as {name!r}",
+                name=name,
             )
     return names
 
@@ -81,17 +99,24 @@ def _numbered(dataset: Dataset, name: Any, first: int) -> int:
     if isinstance(name, str) and on_command_line.get() and name.isascii() and name.isdigit():
         name = int(name)
     if not (isinstance(name, Integral) or (isinstance(name, float) and name.is_integer())):
-        why = "" if dataset.naming_columns else ", and the model has no identifier"
-        raise VecinosError(f"{name!r} is no row number{why}; none was removed")
+        if dataset.naming_columns:
+            raise VecinosError("{name!r} is no row number; none was removed", name=name)
+        raise VecinosError(
+            "{name!r} is no row number, and the model has no identifier; none was removed",
+            name=name,
+        )
     if not 0 <= (number := int(name) - first) < dataset.n_rows_given:
         raise VecinosError(
-            f"there is no row {int(name)}: the rows are numbered from {first} to "
-            f"{dataset.n_rows_given - 1 + first:,}; none was removed"
+            "there is no row {name}: the rows are numbered from {first} to {last:,}; none was "
+            "removed",
+            name=int(name),
+            first=first,
+            last=dataset.n_rows_given - 1 + first,
         )
     at = int(np.searchsorted(dataset.row_numbers, number))
     if dataset.row_numbers.take(at, mode="clip") != number:
         raise VecinosError(
-            f"row {int(name)} was removed before, or was never used; none was removed now"
+            "row {name} was removed before, or was never used; none was removed now", name=int(name)
         )
     return at
 
@@ -134,22 +159,30 @@ def _check_enough_is_left(model: FittedKNN, is_kept: np.ndarray) -> None:
         if not sizes.all():
             gone = listing(target.classes[sizes == 0].tolist())
             raise VecinosError(
-                f"that would remove every row of class {gone}, so none was removed; to do without "
-                "a class, train the model again"
+                "that would remove every row of class {gone}, so none was removed; to do without "
+                "a class, train the model again",
+                gone=gone,
             )
     k = max(one.parameters.n_neighbors for one in (model, *model.familiar.values()))
     if target and n_left < k:
         raise VecinosError(
-            f"that would leave {counted(n_left, 'row')}, and k is {k}, so none was removed; for a "
-            "smaller k, train the model again"
+            Nn_(
+                "that would leave {n:,} row, and k is {k}, so none was removed; for a smaller k, "
+                "train the model again",
+                "that would leave {n:,} rows, and k is {k}, so none was removed; for a smaller k, "
+                "train the model again",
+                n_left,
+                k=k,
+            )
         )
     for at in model.parameters.input_columns:
         if model.schema.columns[at].levels and model.schema.columns[at].measured_as != "binary":
             values = model.dataset.first_coordinate(at)
             if np.isnan(values[is_kept]).all() and not np.isnan(values).all():
                 raise VecinosError(
-                    f"that would leave column {model.schema.names[at]!r} blank in every row, so "
-                    "none was removed; to do without the column, train the model again"
+                    "that would leave column {name!r} blank in every row, so none was removed; to "
+                    "do without the column, train the model again",
+                    name=model.schema.names[at],
                 )
 
 

@@ -11,6 +11,7 @@ from vecinos.errors import VecinosError
 from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.evaluation import Evaluation, LabelledRows
 from vecinos.notices import Notice, collecting, ignore, listening, record
+from vecinos.phrase import N_
 from vecinos.update.adding import with_rows
 from vecinos.update.drift import Comparison, compared
 from vecinos.update.rebuilding import rebuilt, with_tie_order
@@ -82,7 +83,7 @@ def update(
 
     `command` trains the model again, and a notice gives it if that is due.
     """
-    model.data.require_local("adding rows (add_rows)")
+    model.data.require_local(N_("adding rows (add_rows)"))
     remove = np.empty(0, np.intp) if remove is None else remove
     removed, evaluation, comparison = model.dataset.row_numbers[remove], None, None
     with collecting() as notices:

@@ -32,8 +32,11 @@ class Cluster:
 
     def __post_init__(self) -> None:
         if self.workers is not None and self.scheduler is not None:
-            both = f"{option_name('workers')} and {option_name('scheduler')}"
-            raise VecinosError(f"{both} cannot be used together; choose one")
+            raise VecinosError(
+                "{first} and {second} cannot be used together; choose one",
+                first=option_name("workers"),
+                second=option_name("scheduler"),
+            )
 
     @property
     def is_asked_for(self) -> bool:

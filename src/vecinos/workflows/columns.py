@@ -10,6 +10,9 @@ from vecinos.data.columns import ColumnType
 from vecinos.data.limits import LOCATION, limits_named, means_the_place
 from vecinos.errors import VecinosError, option_name
 from vecinos.io.readers import Source
+from vecinos.phrase import N_
+
+_ROLES = {"target": N_("the target"), "row weight": N_("the row weight"), "group": N_("the group")}
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,10 @@ class Columns:
             for name in found_in(source, [given]):
                 if types.setdefault(name, kind) != kind:
                     raise VecinosError(
-                        f"column {name!r} is given two types: {types[name]} and {kind}"
+                        "column {name!r} is given two types: {types} and {kind}",
+                        name=name,
+                        types=types[name],
+                        kind=kind,
                     )
         return types
 
@@ -82,16 +88,26 @@ class Columns:
         chosen, dropped = found_in(source, self.features), found_in(source, self.drop)
         for name in set(chosen) & reserved.keys():
             raise VecinosError(
-                f"column {name!r} is the {reserved[name]}, "
-                f"so it cannot be in {option_name('features')}"
+                "column {name!r} is {role}, so it cannot be in {option}",
+                name=name,
+                role=_ROLES[reserved[name]],
+                option=option_name("features"),
             )
         identifiers = [name for name, kind in self.types_in(source).items() if kind == "identifier"]
         wanted = set(chosen + identifiers if chosen else source.names) - {*dropped, *reserved}
         for name, option in self._constraints_in(source).items():
             if name in dropped or name in reserved:
-                job = f"the {reserved[name]}" if name in reserved else "dropped"
+                if name in reserved:
+                    raise VecinosError(
+                        "column {name!r} is {role}, so it cannot be in {option}",
+                        name=name,
+                        role=_ROLES[reserved[name]],
+                        option=option_name(option),
+                    )
                 raise VecinosError(
-                    f"column {name!r} is {job}, so it cannot be in {option_name(option)}"
+                    "column {name!r} is dropped, so it cannot be in {option}",
+                    name=name,
+                    option=option_name(option),
                 )
             wanted.add(name)
         return [name for name in source.names if name in wanted]
@@ -105,7 +121,7 @@ class Columns:
         """
         for job in ("sample_weight", "group", "time", "same", "earlier", "within", "location"):
             if getattr(self, job):
-                raise VecinosError(f"{option_name(job)} does not apply to this job")
+                raise VecinosError("{option} does not apply to this job", option=option_name(job))
         names = self.predictors_in(source, {} if target is None else {target: "target"})
         if not names:
             raise VecinosError("no column is left to work on")
@@ -130,7 +146,9 @@ class Columns:
         for given, limit in self.within.items():
             is_place = means_the_place(given.casefold(), limit, map(str.casefold, source.names))
             if (name := LOCATION if is_place else source.find(given)) in found:
-                raise VecinosError(f"{option_name('within')} limits {name!r} twice")
+                raise VecinosError(
+                    "{within} limits {name!r} twice", within=option_name("within"), name=name
+                )
             found[name] = limit
         return found
 

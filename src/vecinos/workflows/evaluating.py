@@ -71,8 +71,8 @@ def evaluate(
         schema, target = fitted.schema, target or fitted.schema.y.name
         if target is None:
             raise VecinosError(
-                "the model's target had no name; "
-                f"say which column it is with {option_name('target')}"
+                "the model's target had no name; say which column it is with {target}",
+                target=option_name("target"),
             )
         with open_data(data, reading, fitted, [target]) as source:
             target = source.find(target)
@@ -81,7 +81,8 @@ def evaluate(
             predictors = model_columns(fitted, source, besides=target)
             if target in predictors:
                 raise VecinosError(
-                    f"column {target!r} is one of the model's predictors, not its target"
+                    "column {target!r} is one of the model's predictors, not its target",
+                    target=target,
                 )
             table = source.read([*predictors, target])
         X, y = table[predictors], table[target]

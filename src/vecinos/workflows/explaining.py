@@ -92,8 +92,9 @@ def explain(
 def check_explainable(model: FilePath) -> None:
     if is_folder(model):
         raise VecinosError(
-            "explain is not available for a model whose rows are in shards, and "
-            f"{os.fspath(model)!r} is a folder"
+            "explain is not available for a model whose rows are in shards, and {path!r} is a "
+            "folder",
+            path=os.fspath(model),
         )
 
 

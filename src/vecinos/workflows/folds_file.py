@@ -17,19 +17,26 @@ def read_folds(path: str, rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     table = read_table(path, header=has_header)
     if len(table) != rows:
         raise VecinosError(
-            f"the folds file {path!r} has {len(table):,} rows, and the data has {rows:,}"
+            "the folds file {path!r} has {count:,} rows, and the data has {rows:,}",
+            path=path,
+            count=len(table),
+            rows=rows,
         )
     repeats = [c for c in table if not (may_name_rows(c.name) and c.n_unique() == rows)]
     for repeat in repeats:
         if repeat.null_count():
             row = repeat.is_null().arg_max()
             raise VecinosError(
-                f"the folds file {path!r} has no fold in row {(row or 0) + 1} of column "
-                f"{repeat.name!r}"
+                "the folds file {path!r} has no fold in row {row} of column {name!r}",
+                path=path,
+                row=(row or 0) + 1,
+                name=repeat.name,
             )
         if repeat.n_unique() < 2:
             raise VecinosError(
-                f"column {repeat.name!r} of the folds file {path!r} puts every row in one fold"
+                "column {name!r} of the folds file {path!r} puts every row in one fold",
+                name=repeat.name,
+                path=path,
             )
     held_out = (
         (repeat == fold).to_numpy() for repeat in repeats for fold in repeat.unique().sort()

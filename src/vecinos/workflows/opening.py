@@ -47,7 +47,9 @@ def opened_model(
     model, cluster = describe(path), cluster or Cluster()
     if model.schema.target is None:
         raise VecinosError(
-            f"{os.fspath(path)!r} holds a {model.options.estimator}, which has no target to predict"
+            "{path!r} holds a {estimator}, which has no target to predict",
+            path=os.fspath(path),
+            estimator=model.options.estimator,
         )
     with cluster.running():
         if is_folder(path):

@@ -18,6 +18,12 @@ def options_for(y: Any, task: str | None, auto: bool, given: dict[str, Any]) -> 
         if isinstance(ks := given.get("n_neighbors"), list) and len(ks) == 1:
             given["n_neighbors"] = ks[0]
     for name in sorted(given.keys() - set(OPTIONS_OF[estimator])):
-        where = f"with {option_name('auto')}" if name in OPTIONS_OF[f"{kind}CV"] else f"to {task}"
-        raise VecinosError(f"{option_name(name)} does not apply {where}")
+        flag = option_name(name)
+        if name in OPTIONS_OF[f"{kind}CV"]:
+            raise VecinosError(
+                "{option} does not apply with {auto}", option=flag, auto=option_name("auto")
+            )
+        if task == "regression":
+            raise VecinosError("{option} does not apply to regression", option=flag)
+        raise VecinosError("{option} does not apply to classification", option=flag)
     return Options(estimator, **given)

@@ -75,7 +75,9 @@ def predict(
     refuse_for_shards(model, flag_far=flag_far, report=report, exclude=exclude, only=only)
     if cluster and cluster.is_asked_for and (exclude or only):
         option = option_name("exclude" if exclude else "only")
-        raise VecinosError(f"{option} is not available on a cluster; predict without one")
+        raise VecinosError(
+            "{option} is not available on a cluster; predict without one", option=option
+        )
     _check_report(report, top, output)
     Reports(report).check([*files_of(model, data), exclude, only, output])
     check_output(report, data)
@@ -107,7 +109,11 @@ def _check_report(report: FilePath | None, top: int | None, output: FilePath | N
     check_top(top)
     if top is not None and report is None:
         raise VecinosError(
-            f"{option_name('top')} counts the neighbours in a page; add {option_name('report')}"
+            "{top} counts the neighbours in a page; add {report}",
+            top=option_name("top"),
+            report=option_name("report"),
         )
     if names_a_page(output):
-        raise VecinosError(f"the output is a table; give a page's name to {option_name('report')}")
+        raise VecinosError(
+            "the output is a table; give a page's name to {report}", report=option_name("report")
+        )

@@ -45,7 +45,7 @@ class Reports:
         """Refuse a destination before the long work. `others` are the job's other files."""
         if "-" in (self.report, self.plots):
             option = option_name("report" if self.report == "-" else "plots")
-            raise VecinosError(f"{option} cannot go to standard output; give a name")
+            raise VecinosError("{option} cannot go to standard output; give a name", option=option)
         files = [] if self.report is None else [os.fspath(self.report)]
         folders = [] if self.plots is None else [os.fspath(self.plots)]
         for folder in folders:
@@ -57,11 +57,15 @@ class Reports:
         for output in (*folders, *files):
             refuse_overwriting(output, others)
             if located(output).resolve() in taken:
-                raise VecinosError(f"{output!r} is named for two files; choose another name")
+                raise VecinosError(
+                    "{output!r} is named for two files; choose another name", output=output
+                )
             taken.add(located(output).resolve())
         if self.report and Path(files[0]).suffix.lower() not in ("", ".html", ".htm"):
             raise VecinosError(
-                f"{option_name('report')} names a web page, such as report.html; got {files[0]!r}"
+                "{report} names a web page, such as report.html; got {file!r}",
+                report=option_name("report"),
+                file=files[0],
             )
         to_be_made = [
             path for folder in folders if not (path := located(folder).resolve()).exists()

@@ -106,10 +106,11 @@ def neighbors(
 def _refuse_for_a_model(columns: Columns, options: dict[str, Any]) -> None:
     given = [*options, *(name for name, value in vars(columns).items() if value)]
     if given:
-        named = {"types": "a column's type", "weights": spelled("weights", "--column-weight")}
+        named = {"types": N_("a column's type"), "weights": spelled("weights", "--column-weight")}
         raise VecinosError(
-            f"{named.get(given[0]) or option_name(given[0])} does not apply to a model, whose "
-            "columns and distance are settled; give the table in its place, or train again"
+            "{option} does not apply to a model, whose columns and distance are settled; give the "
+            "table in its place, or train again",
+            option=named.get(given[0]) or option_name(given[0]),
         )
 
 
@@ -117,7 +118,9 @@ def _indexed(source: Source, columns: Columns, options: dict[str, Any]) -> Fitte
     """Fit a model with no target to the file's rows, so that they can be searched."""
     for name in ("sample_weight", "group", "time"):
         if getattr(columns, name):
-            raise VecinosError(f"{option_name(name)} does not apply to a search with no target")
+            raise VecinosError(
+                "{option} does not apply to a search with no target", option=option_name(name)
+            )
     names = columns.predictors_in(source, {})
     source.declare(columns.types_in(source))
     table = source.read(names)
@@ -153,8 +156,10 @@ def _listed(keep: Sequence[str], names: list[str]) -> list[str]:
     for name in wanted:
         if name not in names:
             raise VecinosError(
-                f"{option_name('keep')} names {name!r}, which is not among the columns that are "
-                f"searched; {suggestion(name, names)}"
+                "{keep} names {name!r}, which is not among the columns that are searched; {advice}",
+                keep=option_name("keep"),
+                name=name,
+                advice=suggestion(name, names),
             )
     return list(dict.fromkeys(wanted))
 

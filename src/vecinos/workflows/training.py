@@ -153,13 +153,14 @@ def _check_paths(data: FilePath, output: FilePath | None, cluster: Cluster) -> N
     """Refuse what cannot work, before any long work is spent on it."""
     if output is not None and (output == "-" or names_a_table(os.fspath(output))):
         raise VecinosError(
-            f"{spelled('output', '-o')} names the model's file, such as model.vecinos; got "
-            f"{os.fspath(output)!r}"
+            "{option} names the model's file, such as model.vecinos; got {path!r}",
+            option=spelled("output", "-o"),
+            path=os.fspath(output),
         )
     if cluster.is_asked_for and not is_folder(data):
         raise VecinosError(
-            "training on a cluster takes a folder of Parquet files, "
-            f"and {os.fspath(data)!r} is not one"
+            "training on a cluster takes a folder of Parquet files, and {path!r} is not one",
+            path=os.fspath(data),
         )
     if output is not None and is_folder(data):
         check_destination(located(output))
@@ -175,12 +176,16 @@ class _Table:
         found = {job: source.find(name) for job, name in jobs.items() if name is not None}
         reserved = {name: job for job, name in found.items()}
         if len(reserved) < len(found):
-            options = map(option_name, ("target", "sample_weight", "group"))
-            raise VecinosError("{}, {} and {} must be different columns".format(*options))
+            raise VecinosError(
+                "{target}, {sample_weight} and {group} must be different columns",
+                target=option_name("target"),
+                sample_weight=option_name("sample_weight"),
+                group=option_name("group"),
+            )
         self.source, self.target, self.types = source, found["target"], columns.types_in(source)
         self.predictors = columns.predictors_in(source, reserved)
         if not self.predictors:
-            raise VecinosError(f"no column is left to predict {self.target!r} from")
+            raise VecinosError("no column is left to predict {target!r} from", target=self.target)
         self.beside = {
             "y": self.target,
             "sample_weight": found.get("row weight"),

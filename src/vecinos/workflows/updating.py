@@ -10,12 +10,13 @@ import polars as pl
 
 from vecinos.atomic import check_writable, editing
 from vecinos.data.encoding import missing_columns
-from vecinos.errors import VecinosError, option_name, spelled
+from vecinos.errors import VecinosError, either, option_name, spelled
 from vecinos.io.readers import ReadOptions, Source, names_a_table
 from vecinos.io.writers import refuse_overwriting
 from vecinos.model.fitted import FittedKNN
 from vecinos.notices import ignore, listening
 from vecinos.persistence.file import load_file, save_file
+from vecinos.phrase import N_
 from vecinos.update import updating
 from vecinos.update.adding import needed_columns
 from vecinos.update.removing import find_rows
@@ -77,15 +78,17 @@ def update(
     output = model if output is None else output
     _check_paths(model, output, add)
     if add is None and not (len(remove) or len(remove_rows)):
-        flags = spelled("add or remove", "--add FILE or --remove ID")
-        raise VecinosError(f"there is nothing to change; pass {flags}")
+        flags = spelled(either(["add", "remove"]), N_("--add FILE or --remove ID"))
+        raise VecinosError("there is nothing to change; pass {flags}", flags=flags)
     for name, value in {
         "target": target,
         "sample_weight": sample_weight,
         "ordinal": ordinal,
     }.items():
         if value and add is None:
-            raise VecinosError(f"{option_name(name)} only applies with {option_name('add')}")
+            raise VecinosError(
+                "{option} only applies with {add}", option=option_name(name), add=option_name("add")
+            )
     with editing(model, output) as check_unchanged:
         saved = load_file(model)
         fitted = saved.with_n_jobs(n_jobs)
@@ -108,13 +111,15 @@ def update(
 def _check_paths(model: FilePath, output: FilePath, add: FilePath | None) -> None:
     if is_folder(model):
         raise VecinosError(
-            f"update is not available for a model whose rows are in shards, and "
-            f"{os.fspath(model)!r} is a folder; train it again, on the rows that you want"
+            "update is not available for a model whose rows are in shards, and {path!r} is a "
+            "folder; train it again, on the rows that you want",
+            path=os.fspath(model),
         )
     if output is not model and (output == "-" or names_a_table(os.fspath(output))):
         raise VecinosError(
-            f"{spelled('output', '-o')} names the model's file, such as model.vecinos; got "
-            f"{os.fspath(output)!r}"
+            "{option} names the model's file, such as model.vecinos; got {path!r}",
+            option=spelled("output", "-o"),
+            path=os.fspath(output),
         )
     refuse_overwriting(output, files_of(add) if add else [])
     check_writable(output)
@@ -133,15 +138,15 @@ def _read(
     if schema.target:
         if (target := target or schema.y.name) is None:
             raise VecinosError(
-                "the model's target had no name; "
-                f"say which column it is with {option_name('target')}"
+                "the model's target had no name; say which column it is with {target}",
+                target=option_name("target"),
             )
         target = source.find(target)
         source.expect(replace(model, schema=replace(schema, target=replace(schema.y, name=target))))
     beside = [name for name in (target, weights) if name]
     if schema.named:
         for name in set(beside).intersection(schema.names):
-            raise VecinosError(f"column {name!r} is one of the model's predictors")
+            raise VecinosError("column {name!r} is one of the model's predictors", name=name)
         if lacking := [
             name for at in needed_columns(model) if (name := schema.names[at]) not in source.names
         ]:

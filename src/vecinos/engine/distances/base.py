@@ -59,8 +59,13 @@ class MetricSpec:
             if kind not in kinds:
                 gower = spelled("metric='gower'", "--metric gower")
                 raise VecinosError(
-                    f"the {self.name} distance takes {', '.join(kinds)} columns only, and column "
-                    f"{name!r} is {kind}; leave it out, or use {gower}"
+                    "the {name} distance takes {values} columns only, and column {other_name!r} "
+                    "is {kind}; leave it out, or use {gower}",
+                    name=self.name,
+                    values=", ".join(kinds),
+                    other_name=name,
+                    kind=kind,
+                    gower=gower,
                 )
 
     def without_outliers(self, values: np.ndarray) -> np.ndarray:

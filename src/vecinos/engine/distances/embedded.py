@@ -14,8 +14,8 @@ from vecinos.engine.distances.base import L2, CoarseMetric, Metric, MetricSpec, 
 from vecinos.engine.distances.minkowski import Minkowski
 from vecinos.engine.distances.statistics import Statistics, inverse
 from vecinos.engine.points import Points
-from vecinos.errors import VecinosError, counted
-from vecinos.language import N_
+from vecinos.errors import VecinosError
+from vecinos.language import N_, Nn_
 
 
 class EmbeddedEuclidean(Metric):
@@ -200,20 +200,29 @@ class Haversine(GreatCircle):
         names, moments = spec.column_names, statistics.moments
         if len(names) != 2:
             raise VecinosError(
-                "the haversine distance takes two columns, latitude and then longitude, and got "
-                f"{counted(len(names), 'column')}: {', '.join(map(repr, names[:8]))}; "
-                "keep only those two"
+                Nn_(
+                    "the haversine distance takes two columns, latitude and then longitude, and "
+                    "got {n:,} column: {names}; keep only those two",
+                    "the haversine distance takes two columns, latitude and then longitude, and "
+                    "got {n:,} columns: {names}; keep only those two",
+                    len(names),
+                    names=", ".join(map(repr, names[:8])),
+                )
             )
         for name, kind in zip(names, spec.kinds, strict=True):
             if kind != "numeric":
                 raise VecinosError(
-                    f"the haversine distance takes degrees, and column {name!r} is {kind}; "
-                    "if it holds degrees, give it the type 'numeric'"
+                    "the haversine distance takes degrees, and column {name!r} is {kind}; if it "
+                    "holds degrees, give it the type 'numeric'",
+                    name=name,
+                    kind=kind,
                 )
         if spec.weights[0] != spec.weights[1]:
             raise VecinosError(
-                f"the haversine distance cannot weigh {names[0]!r} and {names[1]!r} differently; "
-                "leave their weights out"
+                "the haversine distance cannot weigh {name!r} and {other_name!r} differently; "
+                "leave their weights out",
+                name=names[0],
+                other_name=names[1],
             )
         _checked_places(np.array([moments.low, moments.high]), spec)
         super().__init__(spec, statistics)
@@ -228,15 +237,20 @@ class Haversine(GreatCircle):
 
 def _checked_places(places: np.ndarray, spec: MetricSpec) -> np.ndarray:
     """Return the places with latitude first. Raise an error if a value is out of range."""
-    names, order = spec.column_names, "latitude and then longitude"
+    names, order = spec.column_names, N_("latitude and then longitude")
     if spec.longitude_first:
-        places, names, order = places[:, ::-1], names[::-1], "latitude and longitude"
+        places, names, order = places[:, ::-1], names[::-1], N_("latitude and longitude")
     for cells, name, role, limit in zip(
-        places.T, names, ("latitude", "longitude"), (90, 360), strict=True
+        places.T, names, (N_("latitude"), N_("longitude")), (90, 360), strict=True
     ):
         if len(outside := cells[abs(cells) > limit]):
             raise VecinosError(
-                f"column {name!r} holds {outside[0]:g}, and a {role} is from -{limit} to {limit}; "
-                f"the haversine distance takes {order}, in degrees"
+                "column {name!r} holds {outside:g}, and a {role} is from -{limit} to {limit}; the "
+                "haversine distance takes {order}, in degrees",
+                name=name,
+                outside=outside[0],
+                role=role,
+                limit=limit,
+                order=order,
             )
     return places

@@ -34,7 +34,7 @@ def open_table(
     to be the header.
     """
     if not isinstance(path, str | os.PathLike):
-        raise VecinosError(f"give the path of a file, not a {type(path).__name__}")
+        raise VecinosError("give the path of a file, not a {type}", type=type(path).__name__)
     options = options or ReadOptions()
     model = None if like is None else fitted_model(like, needs_target=False)
     asked = [str(name) for name in (*names, *(options.column_types or ()))]

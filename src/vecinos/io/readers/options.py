@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from vecinos.data.columns import ColumnType, type_names
 from vecinos.data.tables.spelling import level_key
 from vecinos.errors import VecinosError, check_choice, spelled
+from vecinos.phrase import N_
 
 SEPARATORS = {mark: mark for mark in ",;|:\t "} | {"tab": "\t", "space": " "}
 
@@ -42,29 +43,38 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.decimal is not None:
-            check_choice("decimal mark", self.decimal, (".", ","))
+            check_choice(N_("decimal mark"), self.decimal, (".", ","))
         if self.date_order is not None:
-            check_choice("date order", self.date_order, ("dmy", "mdy"))
+            check_choice(N_("date order"), self.date_order, ("dmy", "mdy"))
         if self.sep is not None:
-            check_choice("separator", self.sep, SEPARATORS)
+            check_choice(N_("separator"), self.sep, SEPARATORS)
         if not isinstance(self.header, bool | None):
-            raise VecinosError(f"header must be True, False or None, not {self.header!r}")
+            raise VecinosError(
+                "header must be True, False or None, not {header!r}", header=self.header
+            )
         if self.skip_rows is not None and (type(self.skip_rows) is not int or self.skip_rows < 0):
             option = spelled("skip_rows", "--skip-rows")
-            raise VecinosError(f"{option} must be a whole number from 0, not {self.skip_rows!r}")
+            raise VecinosError(
+                "{option} must be a whole number from 0, not {skip_rows!r}",
+                option=option,
+                skip_rows=self.skip_rows,
+            )
         if self.encoding is not None:
             try:
                 codecs.lookup(self.encoding)
                 " ".encode(self.encoding)  # This refuses codecs that are not for text, as zip is.
             except LookupError:
                 raise VecinosError(
-                    f"unknown encoding {self.encoding!r}; try 'utf-8', 'cp1252' or 'utf-16'"
+                    "unknown encoding {encoding!r}; try 'utf-8', 'cp1252' or 'utf-16'",
+                    encoding=self.encoding,
                 ) from None
         for name, wanted in (self.column_types or {}).items():
             if isinstance(wanted, str):
-                check_choice("column type", wanted, type_names())
+                check_choice(N_("column type"), wanted, type_names())
             elif not 0 < len(set(map(level_key, wanted))) == len(wanted):
-                raise VecinosError(f"list each ordered level of column {name!r} once, lowest first")
+                raise VecinosError(
+                    "list each ordered level of column {name!r} once, lowest first", name=name
+                )
 
     @property
     def missing_markers(self) -> list[str]:

@@ -43,8 +43,9 @@ def table_writer(path: FilePath | None, source: Source | None) -> Iterator[Table
     has_extension = name.endswith((".csv", ".tsv", ".txt", ".gz", ".xlsx", ".parquet"))
     if not has_extension or name.endswith((".xlsx.gz", ".parquet.gz")):
         raise VecinosError(
-            f"cannot tell the format of {str(path)!r}; end its name in .csv, .tsv, .csv.gz, "
-            ".tsv.gz, .xlsx or .parquet"
+            "cannot tell the format of {path!r}; end its name in .csv, .tsv, .csv.gz, .tsv.gz, "
+            ".xlsx or .parquet",
+            path=str(path),
         )
     with ExitStack() as stack:
         stream = stack.enter_context(replacing(path))
@@ -86,6 +87,7 @@ def refuse_overwriting(output: FilePath | None, inputs: Iterable[FilePath | None
             continue  # The code that reads this input will report the fault.
         if os.path.samestat(status, final.stat()):
             raise VecinosError(
-                f"the output {str(output)!r} would overwrite the input {str(given)!r}; "
-                "choose another name"
+                "the output {output!r} would overwrite the input {given!r}; choose another name",
+                output=str(output),
+                given=str(given),
             )

@@ -79,7 +79,9 @@ class FileColumns:
             each_column(add, names, last)
             first = first or last.rows(0, 1)
         if first is None or last is None:
-            raise VecinosError(f"{self.grid.label} is empty: it has column names but no rows")
+            raise VecinosError(
+                "{label} is empty: it has column names but no rows", label=self.grid.label
+            )
         return {name: surveys[name] for name in names if name in surveys}, first, last
 
     def count_words(self, names: Iterable[str]) -> dict[str, pl.DataFrame]:

@@ -26,6 +26,7 @@ from vecinos.io.readers import spellings
 from vecinos.io.readers.column_typing.survey import DATES, NUMBERS, Survey
 from vecinos.io.readers.spellings import MISSING_TEXT, as_words, tidy_all
 from vecinos.notices import Notice, record, typed
+from vecinos.phrase import N_
 
 Converter = Callable[[pl.Series], pl.Series]
 # This matches a number with a word that may be a unit, such as "39 fanegas", and captures the word.
@@ -170,22 +171,31 @@ def check_percents(
     one did in training. `largest` is the `largest_proportion` of the column's `Expectation`.
     """
 
-    def refuse(wrong: pl.Series, complaint: str) -> None:
+    def refuse(wrong: pl.Series, complaint: Callable[[float], str]) -> None:
         if len(rows := wrong.arg_true()):
-            x = numbers[rows[0]]
-            complaint = complaint.format(x=x, proportion=x / 100, percent=100 * x)
-            raise BadCell(rows[0], str(cells[rows[0]]), complaint)
+            raise BadCell(rows[0], str(cells[rows[0]]), complaint(numbers[rows[0]]))
+
+    def either_size(x: float) -> str:
+        reason = N_("among percentages") if has_signs else N_("but training had percentages here")
+        return N_(
+            "{reason}; write it as {percent:g}% or {x:g}%, whichever is meant",
+            reason=reason,
+            percent=100 * x,
+            x=x,
+        )
 
     size, signed = numbers.abs(), cells.cast(pl.String).str.contains("%").fill_null(False)
-    remedy = "write it as {percent:g}% or {x:g}%, whichever is meant"
     if has_signs or (had_signs and not (size > 1).any()):
-        reason = "among percentages" if has_signs else "but training had percentages here"
-        refuse(~signed & (size > 0) & (size < 1), f"{reason}; {remedy}")
+        refuse(~signed & (size > 0) & (size < 1), either_size)
     if largest is not None:
         refuse(
             signed & (size > max(5 * largest, 1)),
-            f"but its training values were shares of at most {largest:g}; write it as "
-            "{proportion:g}, with no percent sign or format",
+            lambda x: N_(
+                "but its training values were shares of at most {largest:g}; write it as "
+                "{proportion:g}, with no percent sign or format",
+                largest=largest,
+                proportion=x / 100,
+            ),
         )
 
 

@@ -8,13 +8,16 @@ import polars as pl
 
 from vecinos.data.tables.numbers import amounts_in
 from vecinos.data.tables.spelling import tidy
-from vecinos.errors import VecinosError, listing, option
+from vecinos.errors import Answer, VecinosError, listing
 from vecinos.io.readers.column_typing.survey import NUMBERS, Survey
 from vecinos.io.readers.grid import LAST_ROWS, Chunk, Grid
 from vecinos.io.readers.spellings import UNIT, marks_that_fit, tidy_all
 from vecinos.notices import Notice, record
+from vecinos.phrase import N_
 
 _SUBTOTAL_ROWS = 1000  # A subtotal may add up this many of the rows above it.
+_IS_IT_DATA = N_("Is this row part of the data?")
+_IS_DATA = Answer(N_("Yes, keep it"), {"as_is": True})
 _TOTAL = re.compile(
     r"((grand|gran|suma) ?)?(total(es|s)?|suma?)( general)?:?"
     r"|(?P<mean>promedio|mean|(?P<level>media|average)):?"
@@ -28,8 +31,13 @@ def refuse_underline(grid: Grid, first: Chunk) -> None:
     line = "".join(str(cell) for cell in first.cells.row(0) if cell is not None)
     if re.fullmatch(r"[-=_:+\s]*", line) and re.search("---|===|___", line):
         raise VecinosError(
-            f"{grid.label}, {grid.place(0)}: this looks like a line under the header, not data; "
-            f"delete it, or pass {option('as_is', True)} if it is data"
+            "{label}, {place}: this looks like a line under the header, not data; delete it, or "
+            "pass {option} if it is data",
+            label=grid.label,
+            place=grid.place(0),
+            option=_IS_DATA.spelled(),
+            question=_IS_IT_DATA,
+            answers=[_IS_DATA],
         )
 
 
@@ -43,11 +51,19 @@ def refuse_units_row(grid: Grid, surveys: Mapping[str, Survey]) -> None:
             units.append(word.cell)
             most = max(most, survey.count(*NUMBERS))
     if (len(units) > 1 and most > 1) or any(map(UNIT.fullmatch, units)):
+        header = Answer(N_("It holds the column names"), {"skip_rows": grid.first_line})
+        blank = Answer(N_("It is data, with those cells blank"), {"na": list(dict.fromkeys(units))})
         raise VecinosError(
-            f"{grid.label}, {grid.place(0)}: this looks like a row of units or a second header "
-            f"({listing(units, 4)}), not data; delete it, or pass "
-            f"{option('skip_rows', grid.first_line)} if it holds the column names, or "
-            f"{option('na', list(dict.fromkeys(units)))} to keep it with those cells blank"
+            "{label}, {place}: this looks like a row of units or a second header ({units}), not "
+            "data; delete it, or pass {skip_rows} if it holds the column names, or {na} to keep "
+            "it with those cells blank",
+            label=grid.label,
+            place=grid.place(0),
+            units=listing(units, 4),
+            skip_rows=header.spelled(),
+            na=blank.spelled(),
+            question=N_("What is this row?"),
+            answers=[header, blank],
         )
 
 
@@ -63,8 +79,13 @@ def refuse_repeated_header(grid: Grid, chunk: Chunk) -> None:
         if rows.is_empty():
             return
     raise VecinosError(
-        f"{grid.label}, {grid.place(chunk.first_row + rows[0])}: the header is repeated here, as "
-        f"when files are joined; delete that row, or pass {option('as_is', True)} if it is data"
+        "{label}, {place}: the header is repeated here, as when files are joined; delete that "
+        "row, or pass {option} if it is data",
+        label=grid.label,
+        place=grid.place(chunk.first_row + rows[0]),
+        option=_IS_DATA.spelled(),
+        question=_IS_IT_DATA,
+        answers=[_IS_DATA],
     )
 
 
@@ -101,9 +122,14 @@ def refuse_totals(
         if is_total:
             named = f" ({label[0]!r})" if label else ""
             raise VecinosError(
-                f"{grid.label}, {grid.place(row)}: this looks like a row of totals{named}, not "
-                f"data; delete it and any others like it, or pass {option('as_is', True)} if it is"
-                " data"
+                "{label}, {place}: this looks like a row of totals{named}, not data; delete it "
+                "and any others like it, or pass {option} if it is data",
+                label=grid.label,
+                place=grid.place(row),
+                named=named,
+                option=_IS_DATA.spelled(),
+                question=_IS_IT_DATA,
+                answers=[_IS_DATA],
             )
         if label and len(above) and (totals > 2 * above.max(0)).all():
             record(

@@ -4,18 +4,20 @@ from collections.abc import Callable, Mapping
 
 from vecinos.data.columns.base import Column
 from vecinos.data.schema import FileFormat
-from vecinos.errors import option, type_option
+from vecinos.errors import Answer, any_of
 from vecinos.io.readers.column_typing.irregular import Shapes
 from vecinos.io.readers.column_typing.survey import (
     EITHER_MARK,
     NUMBERS,
     Survey,
     Surveys,
+    as_categories,
     cell_error,
     first_example,
 )
 from vecinos.io.readers.grid import Grid
 from vecinos.notices import Notice, record
+from vecinos.phrase import N_
 
 SurveyAll = Callable[[], Surveys]  # It surveys every column of the file, which takes another pass.
 
@@ -67,11 +69,16 @@ def _own_mark(grid: Grid, name: str, survey: Survey) -> str | None:
     point, comma = survey.first("."), survey.first(",")
     if point and comma:
         first, later = sorted([point, comma])
-        complaint = (
-            f"but it holds {first.cell!r} on {grid.place(first.row)}, with the other decimal "
-            f"mark; use one mark in the column, or pass {type_option(name, 'nominal')}"
+        answer = as_categories(name)
+        complaint = N_(
+            "but it holds {cell!r} on {place}, with the other decimal mark; use one mark in the "
+            "column, or pass {option}",
+            cell=first.cell,
+            place=grid.place(first.row),
+            option=answer.spelled(),
         )
-        raise cell_error(grid, name, later, complaint)
+        question = N_("Does column {name!r} hold categories?", name=name)
+        raise cell_error(grid, name, later, complaint, question, [answer])
     return "." if point else "," if comma else None
 
 
@@ -99,11 +106,17 @@ def _file_mark(
     has_both = first_example(used, ".") and first_example(used, ",")
     doubtful = (form for form in EITHER_MARK if form[-1] != implied or has_both)
     if ambiguous := first_example(undecided, *doubtful):
-        complaint = (
+        answers = [
+            Answer(N_("The point, as in 1,234.5"), {"decimal": "."}),
+            Answer(N_("The comma, as in 1.234,5"), {"decimal": ","}),
+        ]
+        complaint = N_(
             "which can be read two ways, with a decimal mark or a thousands mark, and nothing in "
-            f"the file decides; pass {option('decimal', '.')} or {option('decimal', ',')}"
+            "the file decides; pass {options}",
+            options=any_of(answers),
         )
-        raise cell_error(grid, ambiguous[1], ambiguous[0], complaint)
+        question = N_("Which is the file's decimal mark?")
+        raise cell_error(grid, ambiguous[1], ambiguous[0], complaint, question, answers)
     if ambiguous := first_example(undecided, "either ,"):
         record(
             Notice(
@@ -134,8 +147,14 @@ def date_order(
         return "dmy" if day_proof else "mdy"
     if trained:
         return trained
-    complaint = (
+    answers = [
+        Answer(N_("The day, as in 31/12/2024"), {"date_order": "dmy"}),
+        Answer(N_("The month, as in 12/31/2024"), {"date_order": "mdy"}),
+    ]
+    complaint = N_(
         "which can be read two ways, day first or month first, and nothing in the file decides; "
-        f"pass {option('date_order', 'dmy')} or {option('date_order', 'mdy')}"
+        "pass {options}",
+        options=any_of(answers),
     )
-    raise cell_error(grid, name, ambiguous, complaint)
+    question = N_("Which comes first in the file's dates?")
+    raise cell_error(grid, name, ambiguous, complaint, question, answers)

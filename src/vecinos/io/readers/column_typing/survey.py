@@ -1,6 +1,6 @@
 """Counting what a file's cells look like."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,10 +9,11 @@ import polars as pl
 from vecinos.data.tables.dates import ANY_DATE, parse_dates
 from vecinos.data.tables.spelling import BOOLEANS
 from vecinos.data.tables.strays import ERROR_MARKER, MISSING_NUMBERS
-from vecinos.errors import VecinosError
+from vecinos.errors import Answer, VecinosError
 from vecinos.io.readers import spellings
 from vecinos.io.readers.grid import Grid
 from vecinos.io.readers.spellings import ANY_NUMBER, DURATION, NUMBER, SIGNS
+from vecinos.phrase import N_, Phrase
 
 Form = Literal[
     "integer",  # 12
@@ -213,10 +214,28 @@ def _likely_form(cells: pl.Series) -> tuple[Form, Example]:
 Surveys = Mapping[str, Survey]
 
 
-def cell_error(grid: Grid, name: str, example: Example, complaint: str) -> VecinosError:
+def as_categories(name: str) -> Answer:
+    return Answer(N_("The column holds categories"), {"column_types": {name: "nominal"}})
+
+
+def cell_error(
+    grid: Grid,
+    name: str,
+    example: Example,
+    complaint: str,
+    question: Phrase | None = None,
+    answers: Sequence[Answer] = (),
+) -> VecinosError:
     cell = example.cell if len(example.cell) <= 60 else example.cell[:60] + "..."
     return VecinosError(
-        f"{grid.label}, {grid.place(example.row)}: column {name!r} holds {cell!r}, {complaint}"
+        "{label}, {place}: column {name!r} holds {cell!r}, {complaint}",
+        label=grid.label,
+        place=grid.place(example.row),
+        name=name,
+        cell=cell,
+        complaint=complaint,
+        question=question,
+        answers=answers,
     )
 
 

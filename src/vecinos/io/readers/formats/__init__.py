@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, NamedTuple
 
 from vecinos.atomic import located
-from vecinos.errors import VecinosError
+from vecinos.errors import VecinosError, os_reason
 from vecinos.io.readers.formats.table_file import TableFile, refusing_damage
 from vecinos.io.readers.grid import Grid
 from vecinos.io.readers.options import ReadOptions
@@ -30,34 +30,36 @@ class Format(NamedTuple):
     extra: str = "all"  # the pip extra that installs the module's library
 
 
-_PARQUET = Format("a Parquet file", b"PAR1\x15", (".parquet", ".pq"), "parquet")
+_PARQUET = Format(N_("a Parquet file"), b"PAR1\x15", (".parquet", ".pq"), "parquet")
 _R_START = rb"RD[XA][23]\r?\n|X\n\0\0\0|A\r?\n[23](\r?\n\d{6}){2}\r?\n"
 _ARFF_START = rb"(\xef\xbb\xbf)?(\s++|%[^\r\n]*+)*+(?i:@relation)"
 _STATA_START = b"<stata_dta>|[h-s][\1\2]\1"
 # A file has the first of these formats whose signature it matches.
 _FORMATS = (
-    Format("an OpenDocument file", b"PK\3\4.{26}mimetype"),
-    Format("a Word document", b"PK\3\4.*word/(_rels/)?document[.]xml"),
-    Format("a binary Excel workbook (.xlsb)", b"PK\3\4.*workbook[.]bin"),
-    Format("a zip archive", b"PK\3\4(?!.*(xl/|_rels/|docProps/|Content_Types))"),
-    Format("an Excel workbook", b"PK\3\4|\xd0\xcf\x11\xe0", (".xlsx", ".xlsm", ".xls"), "excel"),
+    Format(N_("an OpenDocument file"), b"PK\3\4.{26}mimetype"),
+    Format(N_("a Word document"), b"PK\3\4.*word/(_rels/)?document[.]xml"),
+    Format(N_("a binary Excel workbook (.xlsb)"), b"PK\3\4.*workbook[.]bin"),
+    Format(N_("a zip archive"), b"PK\3\4(?!.*(xl/|_rels/|docProps/|Content_Types))"),
+    Format(
+        N_("an Excel workbook"), b"PK\3\4|\xd0\xcf\x11\xe0", (".xlsx", ".xlsm", ".xls"), "excel"
+    ),
     _PARQUET,
-    Format("an R data file", _R_START, (".rda", ".rdata", ".rds"), "r_data", "r"),
-    Format("an SPSS file", b"[$]FL[23]", (".sav", ".zsav"), "readstat", "readstat"),
-    Format("a Stata file", _STATA_START, (".dta",), "readstat", "readstat"),
-    Format("a Weka ARFF file", _ARFF_START, (".arff",), "weka"),
-    Format("a SAS file", b"\0{12}\xc2\xea\x81\x60|HEADER RECORD[*]{7}"),
-    Format("an SPSS portable file", b".{0,200}SPSS PORT FILE"),
-    Format("a Feather or Arrow file", b"ARROW1|FEA1"),
-    Format("an HDF5 or MATLAB file", b"\x89HDF|MATLAB .{4}MAT-file"),
-    Format("a NumPy array or a pickle", b"\x93NUMPY|\x80[\2-\5]"),
-    Format("an SQLite or Access database", b"SQLite format 3|\0\1\0\0Standard "),
-    Format("a tar, 7z, RAR or zstd archive", b".{257}ustar[ \0]|7z\xbc|Rar!\x1a|[(]\xb5/\xfd"),
-    Format("a PDF document", b"%PDF-"),
-    Format("a picture", b"\x89PNG|\xff\xd8\xff"),
-    Format("a web page or XML", rb"(\xef\xbb\xbf)?\s*<(?i:!doctype|html|table|\?xml)"),
-    Format("JSON", rb'(\xef\xbb\xbf)?(\[\s*)?\{\s*"|\[\s*[\[\n]'),
-    Format("delimited text", b"", (".csv", ".tsv", ".tab", ".txt"), "delimited"),
+    Format(N_("an R data file"), _R_START, (".rda", ".rdata", ".rds"), "r_data", "r"),
+    Format(N_("an SPSS file"), b"[$]FL[23]", (".sav", ".zsav"), "readstat", "readstat"),
+    Format(N_("a Stata file"), _STATA_START, (".dta",), "readstat", "readstat"),
+    Format(N_("a Weka ARFF file"), _ARFF_START, (".arff",), "weka"),
+    Format(N_("a SAS file"), b"\0{12}\xc2\xea\x81\x60|HEADER RECORD[*]{7}"),
+    Format(N_("an SPSS portable file"), b".{0,200}SPSS PORT FILE"),
+    Format(N_("a Feather or Arrow file"), b"ARROW1|FEA1"),
+    Format(N_("an HDF5 or MATLAB file"), b"\x89HDF|MATLAB .{4}MAT-file"),
+    Format(N_("a NumPy array or a pickle"), b"\x93NUMPY|\x80[\2-\5]"),
+    Format(N_("an SQLite or Access database"), b"SQLite format 3|\0\1\0\0Standard "),
+    Format(N_("a tar, 7z, RAR or zstd archive"), b".{257}ustar[ \0]|7z\xbc|Rar!\x1a|[(]\xb5/\xfd"),
+    Format(N_("a PDF document"), b"%PDF-"),
+    Format(N_("a picture"), b"\x89PNG|\xff\xd8\xff"),
+    Format(N_("a web page or XML"), rb"(\xef\xbb\xbf)?\s*<(?i:!doctype|html|table|\?xml)"),
+    Format(N_("JSON"), rb'(\xef\xbb\xbf)?(\[\s*)?\{\s*"|\[\s*[\[\n]'),
+    Format(N_("delimited text"), b"", (".csv", ".tsv", ".tab", ".txt"), "delimited"),
 )
 _BY_EXTENSION = {extension: one for one in _FORMATS for extension in one.extensions}
 _COMPRESSIONS: dict[bytes, Callable[[Path], Any]] = {
@@ -83,24 +85,40 @@ def open_grid(
                 with refusing_damage(label, *_DECOMPRESSION_ERRORS), opener(file.path) as source:
                     file = replace(file, path=_copied(source, cleanup, file.check_unpacked))
         if not (start := _first_bytes(file.path)):
-            raise VecinosError(f"{label} is empty")
+            raise VecinosError("{label} is empty", label=label)
     except OSError as error:
-        raise VecinosError(f"cannot read {label}: {error.strerror or error}") from error
+        raise VecinosError(
+            "cannot read {label}: {reason}", label=label, reason=os_reason(error)
+        ) from error
 
     found = next(one for one in _FORMATS if re.match(one.signature, start, re.DOTALL))
     if found.module is None:
-        remedy = "unpack it" if "archive" in found.name else "save the table as CSV or Excel"
-        raise VecinosError(f"{label} is {found.name}, which vecinos does not read; {remedy}")
+        remedy = (
+            N_("unpack it") if "archive" in found.name else N_("save the table as CSV or Excel")
+        )
+        raise VecinosError(
+            "{label} is {kind}, which vecinos does not read; {remedy}",
+            label=label,
+            kind=found.name,
+            remedy=remedy,
+        )
     if _BY_EXTENSION.get(extension, found) != found:
         raise VecinosError(
-            f"{label} is damaged, or is not what its extension {extension} says: it looks like "
-            f"{found.name}; if so, rename it to end in {found.extensions[0]}"
+            "{label} is damaged, or is not what its extension {extension} says: it looks like "
+            "{kind}; if so, rename it to end in {ending}",
+            label=label,
+            extension=extension,
+            kind=found.name,
+            ending=found.extensions[0],
         )
     try:
         reader = import_module(f"{__name__}.{found.module}")
     except ModuleNotFoundError as error:
         raise VecinosError(
-            f"{label} is {found.name}; to read it, run: pip install 'vecinos[{found.extra}]'"
+            "{label} is {kind}; to read it, run: pip install 'vecinos[{extra}]'",
+            label=label,
+            kind=found.name,
+            extra=found.extra,
         ) from error
     return reader.read(file)
 
@@ -126,7 +144,9 @@ def _rereadable(path: str, cleanup: ExitStack) -> Path:
     file = located(path)
     if path != "-" and not file.is_fifo():
         if file.exists() and not file.is_file():
-            raise VecinosError(f"cannot read {path!r}: it is a folder or a device, not a file")
+            raise VecinosError(
+                "cannot read {path!r}: it is a folder or a device, not a file", path=path
+            )
         return file
     source = sys.stdin.buffer if path == "-" else cleanup.enter_context(file.open("rb"))
     return _copied(source, cleanup, lambda size: None)

@@ -10,7 +10,7 @@ import polars as pl
 
 from vecinos.data.tables.dates import parse_dates
 from vecinos.data.tables.numbers import amounts_in
-from vecinos.errors import VecinosError, counted, option_name
+from vecinos.errors import VecinosError, option_name
 from vecinos.io.readers.formats.header import (
     SAMPLE_ROWS,
     count_notes,
@@ -22,7 +22,7 @@ from vecinos.io.readers.formats.table_file import MAX_LINE_LENGTH, ReadLines, Ta
 from vecinos.io.readers.grid import LAST_ROWS, Chunk, Grid, keys
 from vecinos.io.readers.options import SEPARATORS
 from vecinos.io.readers.spellings import marks_that_fit
-from vecinos.language import N_
+from vecinos.language import N_, Nn_
 from vecinos.notices import Notice, record
 
 BLOCK_SIZE = 4 << 20
@@ -108,8 +108,10 @@ class DelimitedGrid(Grid):
             if not (may_close and (more := read(len(block) - at))):
                 line = above + 1 + block.count("\n", 0, at)
                 raise VecinosError(
-                    f"{self.label}, line {line}: a quoted cell is not closed properly; "
-                    'end it with a quote, and double any quote inside it ("")'
+                    "{label}, line {line}: a quoted cell is not closed properly; "
+                    'end it with a quote, and double any quote inside it ("")',
+                    label=self.label,
+                    line=line,
                 )
             block += more
         block = "".join(parts) or block
@@ -171,15 +173,31 @@ class DelimitedGrid(Grid):
         width = len(self.header)
         if (ragged := records[str(width)].ne_missing(_END)).any():
             *cells, line = records.filter(ragged).row(0)
-            fault, remedy = "many", f"put quotes around any cell that holds {self.separator!r}"
+            fault, remedy = (
+                N_("too many fields"),
+                N_("put quotes around any cell that holds {separator!r}", separator=self.separator),
+            )
             if _END in cells:
-                fault, remedy = "few", "complete the row or delete it"
+                fault, remedy = N_("too few fields"), N_("complete the row or delete it")
             if cells[1] == _END and self.separator in cells[0]:
-                remedy = "the whole line is one quoted cell, so take away its outer quotes"
+                remedy = N_("the whole line is one quoted cell, so take away its outer quotes")
             raise VecinosError(
-                f"{self.label}, line {line}: too {fault} fields, where line {self.first_line} has "
-                f"{counted(width, 'field')}; {remedy}, or pass {option_name('skip_rows')} if the "
-                f"table starts further down, or {option_name('sep')} if it has another separator"
+                Nn_(
+                    "{label}, line {line}: {fault}, where line {first_line} has {n:,} field; "
+                    "{remedy}, or pass {skip_rows} if the table starts further down, or {sep} if "
+                    "it has another separator",
+                    "{label}, line {line}: {fault}, where line {first_line} has {n:,} fields; "
+                    "{remedy}, or pass {skip_rows} if the table starts further down, or {sep} if "
+                    "it has another separator",
+                    width,
+                    label=self.label,
+                    line=line,
+                    fault=fault,
+                    first_line=self.first_line,
+                    remedy=remedy,
+                    skip_rows=option_name("skip_rows"),
+                    sep=option_name("sep"),
+                )
             )
         return records
 
@@ -194,7 +212,7 @@ class DelimitedGrid(Grid):
             if row < records.height:
                 break
             row -= records.height
-        return f"line {records['line'][row]}"
+        return N_("line {line}", line=records["line"][row])
 
 
 read = DelimitedGrid

@@ -8,11 +8,12 @@ from typing import Literal, TypeVar
 
 from vecinos.data.tables.spelling import tidy
 from vecinos.data.tables.strays import MISSING_NUMBERS
-from vecinos.errors import VecinosError, counted, option
+from vecinos.errors import Answer, VecinosError
 from vecinos.io.readers.formats.table_file import TableFile
 from vecinos.io.readers.names import folded
 from vecinos.io.readers.spellings import rough_value
 from vecinos.notices import Notice, record
+from vecinos.phrase import N_, Nn_
 
 SAMPLE_ROWS = 100
 _NOTE = re.compile(r"(fuentes?|sources?|notas?|notes?) ?:", re.IGNORECASE)
@@ -43,8 +44,16 @@ def find_table(file: TableFile, rows: Rows, place: Callable[[int], str]) -> tupl
     label, options = file.label, file.options
     filled = [at for at, row in enumerate(rows) if not is_blank(row)]
     if not filled:
-        below = f" below the first {counted(options.skip_rows, 'row')}" if options.skip_rows else ""
-        raise VecinosError(f"{label} is empty{below}")
+        if n := options.skip_rows:
+            raise VecinosError(
+                Nn_(
+                    "{label} is empty below the first {n:,} row",
+                    "{label} is empty below the first {n:,} rows",
+                    n,
+                    label=label,
+                )
+            )
+        raise VecinosError("{label} is empty", label=label)
     width = max(mode(len(rows[at]) for at in later_rows(filled)), 2)
     rows = [[cell.strip() for cell in row[:width]] + [""] * (width - len(row)) for row in rows]
     is_start_given = options.skip_rows is not None or options.header is False
@@ -127,12 +136,23 @@ def _refuse_joined_fields(label: str, table: Rows) -> None:
     for cells, mark in product(columns, ";\t|," if len(columns) == 1 else ";\t"):
         is_joined = all(mark in cell for cell in cells) and rough_value(cells[-1]) is None
         if is_joined and len(cells) > 1 and cells[0] not in cells[1:]:
-            remedy = f"if that is the separator, pass {option('sep', mark)}"
+            split = Answer(N_("Several, separated by {mark!r}", mark=mark), {"sep": mark})
+            whole = Answer(N_("One column"), {"as_is": True})
+            remedy = N_("if that is the separator, pass {option}", option=split.spelled())
             if len(columns) == 1:
-                remedy = "each whole line is quoted as one cell, so split it with Text to Columns"
+                remedy = N_(
+                    "each whole line is quoted as one cell, so split it with Text to Columns"
+                )
             raise VecinosError(
-                f"{label}: {cells[0][:60]!r} and every cell below it hold {mark!r}; {remedy}; "
-                f"if it is one column, pass {option('as_is', True)}"
+                "{label}: {cell!r} and every cell below it hold {mark!r}; {remedy}; if it is one "
+                "column, pass {option}",
+                label=label,
+                cell=cells[0][:60],
+                mark=mark,
+                remedy=remedy,
+                option=whole.spelled(),
+                question=N_("Is this one column, or several?"),
+                answers=[whole] if len(columns) == 1 else [split, whole],
             )
 
 

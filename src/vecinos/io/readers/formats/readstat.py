@@ -7,9 +7,11 @@ import polars as pl
 import pyreadstat
 
 from vecinos.data.tables.spelling import level_key
+from vecinos.errors import VecinosError
 from vecinos.io.readers.formats.table_file import TableFile, check_width, refusing_damage
 from vecinos.io.readers.grid import Grid, LoadedGrid
 from vecinos.io.readers.spellings import as_words
+from vecinos.phrase import N_
 
 _DAMAGE = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError)
 
@@ -24,7 +26,13 @@ def read(file: TableFile) -> Grid:
     load = partial(reader, file.path, encoding=file.options.encoding, output_format="polars")
     with refusing_damage(file.label, *_DAMAGE):
         if start == b"<" and b"</stata_dta>" not in end:
-            raise ValueError("its end is missing")  # pyreadstat would silently lose labels.
+            raise VecinosError(
+                N_(
+                    "{label} is damaged or cut short: {cause}",
+                    label=file.label,
+                    cause=N_("its end is missing"),
+                )
+            )  # pyreadstat would silently lose labels.
         _, metadata = load(metadataonly=True)
         check_width(file.label, metadata.number_columns)
         row_size = 8 * max(metadata.number_columns, 1)

@@ -8,6 +8,7 @@ import polars as pl
 from vecinos.errors import VecinosError
 from vecinos.io.readers.formats.table_file import TableFile, check_width, refusing_damage
 from vecinos.io.readers.grid import Grid, LoadedGrid
+from vecinos.phrase import N_
 
 _WORD = r"""(?:'(?:\\.|[^'\n])*+'|"(?:\\.|[^"\n])*+"|[^\s{},]++)"""
 # Only well-formed levels reach liac-arff, whose own pattern may take hours on malformed ones.
@@ -17,9 +18,9 @@ _ATTRIBUTE = re.compile(rf"(?im)^[ \t]*@attribute[ \t]+({_WORD})[ \t]*(\w+|{_LEV
 _READ_AS = {"date": "string", "integer": "numeric"}
 _DTYPES = {"STRING": pl.String, "NUMERIC": pl.Float64, "REAL": pl.Float64}
 _FAULTS = {
-    arff.BadNominalValue: "a value is not among the levels that its attribute declares",
-    arff.BadNumericalValue: "a numeric attribute holds text",
-    arff.BadDataFormat: "the row has too many or too few values",
+    arff.BadNominalValue: N_("a value is not among the levels that its attribute declares"),
+    arff.BadNumericalValue: N_("a numeric attribute holds text"),
+    arff.BadDataFormat: N_("the row has too many or too few values"),
 }
 
 
@@ -27,7 +28,9 @@ def read(file: TableFile) -> Grid:
     with file.open_text() as read_lines:
         text = "".join(iter(lambda: read_lines(1 << 20), ""))
     if not (data := re.search(r"(?im)^[ \t]*@data\b", text)):
-        raise VecinosError(f"{file.label} is damaged or cut short: it has no @data line")
+        raise VecinosError(
+            "{label} is damaged or cut short: it has no @data line", label=file.label
+        )
     header, width = _ATTRIBUTE.subn(_plain_attribute, text[: data.start()])
     check_width(file.label, width)
     file.check_unpacked(8 * width * text.count("\n", data.end()))
@@ -37,9 +40,12 @@ def read(file: TableFile) -> Grid:
         try:
             content = arff.loads(header + rows)
         except arff.ArffException as error:
-            fault = _FAULTS.get(type(error), "this is not valid ARFF")
+            fault = _FAULTS.get(type(error), N_("this is not valid ARFF"))
             raise VecinosError(
-                f"{file.label}, line {error.line}: {fault}; the file may be damaged or cut short"
+                "{label}, line {line}: {fault}; the file may be damaged or cut short",
+                label=file.label,
+                line=error.line,
+                fault=fault,
             ) from None
     columns = []
     for at, (name, kind) in enumerate(content["attributes"]):
