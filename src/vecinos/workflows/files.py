@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from vecinos.atomic import located
 from vecinos.data.encoding import missing_columns
@@ -57,6 +57,18 @@ def open_data(
     else:
         with open_table(path, options, like, names) as source:
             yield source
+
+
+def sheet_names(path: FilePath) -> list[str]:
+    """Name a workbook's sheets. Any other file has none."""
+    if not os.fspath(path).lower().endswith((".xlsx", ".xlsm", ".xls")):
+        return []
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    # The reader of tables will say what is wrong with a file that cannot be opened.
+    with suppress(CalamineError, OSError), CalamineWorkbook.from_path(str(located(path))) as book:
+        return book.sheet_names
+    return []
 
 
 def model_columns(model: FittedKNN, source: Source, besides: str | None = None) -> list[str]:

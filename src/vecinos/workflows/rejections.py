@@ -1,15 +1,12 @@
 """The files of `--exclude` and `--only`, and the columns of a workbook that let it be one."""
 
-import os
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cache, partial
 
 import numpy as np
 import polars as pl
 
-from vecinos.atomic import located
 from vecinos.data.choices import Choices
 from vecinos.data.tables.frames import as_frame
 from vecinos.data.tables.spelling import level_key, yes_or_no
@@ -24,7 +21,7 @@ from vecinos.model.pairs import Coded, Naming, choices_of, require_rows_in_memor
 from vecinos.model.row_frames import identifiers_among
 from vecinos.notices import ignore, listening
 from vecinos.workflows.batches import with_free_names
-from vecinos.workflows.files import FilePath
+from vecinos.workflows.files import FilePath, sheet_names
 
 MARK = "x"
 _ROLES = "query", "neighbor"
@@ -96,15 +93,8 @@ def _pairs(model: FittedKNN, path: FilePath, option: str) -> pl.DataFrame:
 
 def _our_sheets(path: FilePath) -> list[str]:
     """Name the sheets of comparables and of earlier rejections, if the file is such a workbook."""
-    if not os.fspath(path).lower().endswith((".xlsx", ".xlsm", ".xls")):
-        return []
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    # The reader of tables will say what is wrong with a file that cannot be opened.
-    with suppress(CalamineError, OSError), CalamineWorkbook.from_path(str(located(path))) as book:
-        ours = {*_spellings("comparables"), *_spellings("rejected")}
-        return [name for name in book.sheet_names if name.casefold() in ours]
-    return []
+    ours = {*_spellings("comparables"), *_spellings("rejected")}
+    return [name for name in sheet_names(path) if name.casefold() in ours]
 
 
 @cache

@@ -237,7 +237,7 @@ def _translated(columns: Sequence[OutputColumn]) -> Sequence[OutputColumn]:
     taken = {column.header.casefold() for column in columns if not column.is_ours}
 
     def translated(column: OutputColumn) -> OutputColumn:
-        values, heading = column.values, _heading(column.header)
+        values, heading = column.values, translated_heading(column.header)
         if column.header == "note":
             values = values.replace({note: _note(note) for note in values.drop_nulls().unique()})
         header = f"{heading}_2" if heading.casefold() in taken else heading
@@ -246,7 +246,7 @@ def _translated(columns: Sequence[OutputColumn]) -> Sequence[OutputColumn]:
     return [translated(column) if column.is_ours else column for column in columns]
 
 
-def _heading(name: str) -> str:
+def translated_heading(name: str) -> str:
     """Translate a heading, but not the user's label or the number that it may end in."""
     prefix, unnumbered = name.partition("_")[0], re.sub(r"(_\d+)+$", "", name)
     ours = prefix if prefix in _PREFIXES else unnumbered
