@@ -8,7 +8,7 @@ import itertools
 
 import numpy as np
 import polars as pl
-from scipy.stats import norm, rankdata
+from scipy.stats import beta, norm, rankdata
 
 
 def mixed_table(random, rows, kinds="nnnbcc", blank=0.1, lattice=False):
@@ -108,7 +108,7 @@ def distances(train, queries, kinds=None, metric="euclidean", scale=None, weight
     return minkowski(train, queries, kinds, p, scale, weights)
 
 
-def vote_weights(apart, k, weights="uniform", tolerance=1e-4):
+def vote_weights(apart, k, weights="uniform", tolerance=1e-4, dimension=1):
     """For one query, each training row's weight."""
     ordered = np.sort(apart)
     votes = apart**2 <= ordered[k - 1] ** 2 * (1 + tolerance) * (1 + 1e-11)
@@ -120,17 +120,31 @@ def vote_weights(apart, k, weights="uniform", tolerance=1e-4):
         "triangular": lambda: 1 - ratio,
         "epanechnikov": lambda: 0.75 * (1 - ratio**2),
         "gaussian": lambda: norm.pdf(ratio * norm.ppf(1 / (2 * (k + 1)))),
+        "biweight": lambda: beta.pdf((ratio + 1) / 2, 3, 3),
+        "triweight": lambda: beta.pdf((ratio + 1) / 2, 4, 4),
+        "cos": lambda: np.cos(ratio * np.pi / 2),
         "rank": lambda: votes.sum() + 1 - ranks,
+        "optimal": lambda: samworth(ranks, votes, dimension),
     }
     return votes * formulas[weights]()
 
 
-def classify(matrix, labels, k, weights="uniform", row_weights=1.0):
+def samworth(ranks, votes, d):
+    """The weight of each place among the voters, averaged over rows that tie."""
+    k, i = votes.sum(), np.arange(1, votes.sum() + 1)
+    by_place = (1 + d / 2 - d / (2 * k ** (2 / d)) * np.diff(np.r_[0, i] ** (1 + 2 / d))) / k
+    ordered = np.sort(ranks[votes])
+    return np.array(
+        [by_place[ordered == r].mean() if v else 0 for r, v in zip(ranks, votes, strict=True)]
+    )
+
+
+def classify(matrix, labels, k, weights="uniform", row_weights=1.0, dimension=1):
     """Shares, and winners."""
     classes, sizes = np.unique(labels, return_counts=True)
     shares, winners = [], []
     for apart in matrix:
-        weight = vote_weights(apart, k, weights) * row_weights
+        weight = vote_weights(apart, k, weights, dimension=dimension) * row_weights
         votes = np.array([weight[labels == c].sum() for c in classes]) / weight.sum()
         spent = np.array(
             [(apart * row_weights)[(labels == c) & (weight > 0)].sum() for c in classes]
@@ -142,9 +156,14 @@ def classify(matrix, labels, k, weights="uniform", row_weights=1.0):
     return np.array(shares), np.array(winners)
 
 
-def regress(matrix, targets, k, weights="uniform", row_weights=1.0):
+def regress(matrix, targets, k, weights="uniform", row_weights=1.0, dimension=1):
     return np.array(
-        [np.average(targets, weights=vote_weights(d, k, weights) * row_weights) for d in matrix]
+        [
+            np.average(
+                targets, weights=vote_weights(d, k, weights, dimension=dimension) * row_weights
+            )
+            for d in matrix
+        ]
     )
 
 

@@ -61,6 +61,7 @@ def test_the_default_folds_and_the_threshold_for_a_rare_class(mixed, cut):
     "parameters",
     [
         {"cv": KFold(2), "weights": ["distance", "epanechnikov"], "n_neighbors": [1, 4, 9]},
+        {"cv": 2, "weights": ["optimal", "triweight"], "p": [1, 3], "n_neighbors": [2, 7]},
         {"cv": "bootstrap", "n_repeats": 2, "metric": "manhattan", "scale": "robust"},
         {"cv": 0.3, "aggregate": "median", "metric": "euclidean", "grouped": True},
     ],

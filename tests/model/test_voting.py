@@ -9,6 +9,7 @@ from vecinos import KNNClassifier, KNNRegressor, VecinosError
 
 pytestmark = pytest.mark.usefixtures("quietly")
 KERNELS = ["uniform", "distance", "triangular", "epanechnikov", "gaussian", "rank"]
+KERNELS += ["biweight", "triweight", "cos", "optimal"]
 KINDS = "nnbcc"
 
 
@@ -36,13 +37,15 @@ def test_votes_against_the_oracle(weights, metric, rows, lattice, kinds):
     X, Q = oracle.as_frame(train, kinds), oracle.as_frame(queries, kinds)
     matrix = oracle.distances(train, queries, kinds, metric, "standard")
     model = KNNClassifier(k, metric=metric, weights=weights).fit(X, labels)
-    shares, winners = oracle.classify(matrix, labels, k, weights)
+    shares, winners = oracle.classify(matrix, labels, k, weights, dimension=len(kinds))
     np.testing.assert_allclose(model.predict_proba(Q), shares, atol=1e-9)
     np.testing.assert_array_equal(model.predict(Q), winners)
     row_weights = random.uniform(0.1, 3, rows)
     model = KNNRegressor(k, metric=metric, weights=weights).fit(X, targets, row_weights)
     np.testing.assert_allclose(
-        model.predict(Q), oracle.regress(matrix, targets, k, weights, row_weights), atol=1e-9
+        model.predict(Q),
+        oracle.regress(matrix, targets, k, weights, row_weights, len(kinds)),
+        atol=1e-9,
     )
 
 

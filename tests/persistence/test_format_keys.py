@@ -36,7 +36,7 @@ KEYS = {
     "Terms": "numbers level_columns level_codes curved rank_ends flagged",
     "Validation": "candidates scores chosen scoring select limited_by_brier resampling folds "
     "held_out decided time_check",
-    "Candidate": CANDIDATE,
+    "Candidate": f"{CANDIDATE} p",
     "Resampling": "scheme n_rows n_rows_scored n_splits is_pooled",
     "Scheme": "method n_folds n_repeats proportion grouping column splitter",
     "Folds": "splits leaves_one_out",

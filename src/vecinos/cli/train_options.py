@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from vecinos import workflows
 
 _columns = partial(option, panel="Columns", metavar="A,B")
-_model = partial(option, panel="Model (list several k, metrics, scales or weights to try each)")
+_model = partial(option, panel="Model (list several k, metrics, p, scales or weights to try each)")
 _validation = partial(option, panel="Validation (how each candidate is scored)")
 Names = list[str] | None
 
@@ -124,7 +124,7 @@ class ModelOptions:
         ),
     ] = None
     p: Annotated[
-        float | None, _model("--p", metavar="P", help="The power of --metric minkowski.")
+        str | None, _model("--p", metavar="1,2,3", help="The power of the minkowski distance.")
     ] = None
     scale: Annotated[
         str | None,
@@ -139,7 +139,7 @@ class ModelOptions:
         _model(
             metavar="NAME",
             help="How a vote depends on distance: uniform, distance, triangular, quadratic, "
-            "epanechnikov, gaussian or rank. Default: uniform.",
+            "epanechnikov, biweight, triweight, cos, gaussian, rank or optimal. Default: uniform.",
         ),
     ] = None
     aggregate: Annotated[
@@ -188,7 +188,10 @@ class ModelOptions:
             given[name] = choices[0] if len(choices) == 1 else choices
         if "k" in given:
             given["n_neighbors"] = whole_numbers("-k", given.pop("k"))
-        check_power(self.p, self.metric)
+        if self.p is not None:
+            powers = [number("--p", text) for text in split_list(self.p) or [self.p]]
+            given = {"metric": "minkowski"} | given | {"p": powers if powers[1:] else powers[0]}
+            check_power(powers[0], self.metric or "minkowski")
         if self.class_weight not in (None, "balanced"):
             pairs = (
                 split_pair("--class-weight", t, "balanced, or yes=3")

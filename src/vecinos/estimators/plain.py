@@ -21,7 +21,8 @@ class KNNClassifier(Classifier):
     scale : {"auto", "standard", "range", "robust", "rank", "bins", "blend", None}, default="auto"
         "auto" is "standard", except for angles, rows of length 1 and wild cells.
     weights : str, default="uniform"
-        Or "distance", "triangular", "quadratic", "epanechnikov", "gaussian" or "rank".
+        Or "distance", "triangular", "quadratic", "epanechnikov", "biweight", "triweight", "cos",
+        "gaussian", "rank" or "optimal".
     column_types : dict, optional
         A name to "numeric", "nominal", "binary", "text", "vector", "identifier", or a list of
         ordered levels.

@@ -16,7 +16,9 @@ class KNNClassifierCV(ValidatedEstimator, Classifier):
         By default 1-10, 15, 20, 30, 50, 75 and 100, and on upward while that helps.
     metric, scale, weights : str or list of str
         As in `KNNClassifier`. A list is a grid.
-    p, column_types, column_weights, class_weight, tie_tolerance, same, earlier, within, location
+    p : float or list of float, default=2
+        The power of the "minkowski" metric. A list is a grid, and makes that the default metric.
+    column_types, column_weights, class_weight, tie_tolerance, same, earlier, within, location
         As in `KNNClassifier`.
     cv : int, float, str, splitter or pairs, optional
         By default 10 stratified folds, 5 times. Or a number of folds; a share to hold out; "loo",
@@ -42,7 +44,7 @@ class KNNClassifierCV(ValidatedEstimator, Classifier):
     Attributes
     ----------
     best_params_ : dict
-        The chosen `n_neighbors`, `metric`, `scale` and `weights`.
+        The chosen `n_neighbors`, `metric`, `scale` and `weights`, and any `p` of "minkowski".
     best_score_ : float
         Their mean held-out score, by `scoring_`. Where known ids, copies or dates within the
         training period have a setting of their own, each attribute is that of the most cautious.
@@ -69,7 +71,7 @@ class KNNClassifierCV(ValidatedEstimator, Classifier):
         n_neighbors: int | Sequence[int] | None = None,
         *,
         metric: str | Sequence[str] = "auto",
-        p: float = 2,
+        p: float | Sequence[float] = 2,
         scale: str | Sequence[str | None] | None = "auto",
         weights: str | Sequence[str] = "uniform",
         column_types: Mapping[Any, ColumnType] | None = None,
@@ -127,7 +129,7 @@ class KNNRegressorCV(ValidatedEstimator, Regressor):
         n_neighbors: int | Sequence[int] | None = None,
         *,
         metric: str | Sequence[str] = "auto",
-        p: float = 2,
+        p: float | Sequence[float] = 2,
         scale: str | Sequence[str | None] | None = "auto",
         weights: str | Sequence[str] = "uniform",
         aggregate: str = "mean",

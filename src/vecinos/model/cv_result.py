@@ -1,6 +1,6 @@
 """What cross-validation found, for tuned, Auto and Dask models alike."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -26,10 +26,16 @@ class Candidate:
     metric: str
     scale: str | None
     weights: str
+    p: float = 2.0
 
     @classmethod
     def of(cls, parameters: Parameters) -> "Candidate":
-        return cls(parameters.n_neighbors, parameters.metric, parameters.scale, parameters.weights)
+        return cls(*(getattr(parameters, one.name) for one in fields(cls)))
+
+    def as_params(self, with_p: bool = False) -> dict[str, Any]:
+        """Return an estimator's parameters, without a `p` that the metric does not use."""
+        has_p = with_p or self.metric == "minkowski"
+        return {name: value for name, value in vars(self).items() if has_p or name != "p"}
 
     def applied_to(self, parameters: Parameters) -> Parameters:
         return replace(parameters, **vars(self))
@@ -93,9 +99,22 @@ class ScoreTable:
         ks = np.array([self.candidates[at].n_neighbors for at in close])
         return self.best(score, close[ks == ks.max()])
 
+    def choose(self, score: str, select: str, limits_brier: bool) -> int:
+        """Return the candidate that the rule `select` takes."""
+        rule = self.within_one_standard_error if select == "one_se" else self.best
+        return rule(score, self.near_best_brier() if limits_brier else None)
+
+    def by_setting(self) -> list[list[int]]:
+        """Group the positions of the candidates that differ only in k."""
+        groups: dict[Candidate, list[int]] = {}
+        for at, candidate in enumerate(self.candidates):
+            groups.setdefault(replace(candidate, n_neighbors=1), []).append(at)
+        return list(groups.values())
+
     def as_cv_results(self) -> dict[str, Any]:
         """Return the scores with the keys of GridSearchCV's `cv_results_`."""
-        params = [dict(vars(candidate)) for candidate in self.candidates]
+        with_p = any(candidate.metric == "minkowski" for candidate in self.candidates)
+        params = [candidate.as_params(with_p) for candidate in self.candidates]
         results: dict[str, Any] = {"params": params}
         for name in params[0]:
             dtype = int if name == "n_neighbors" else object

@@ -1,7 +1,7 @@
 """The fitted model."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import wraps
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
@@ -228,7 +228,9 @@ class FittedKNN:
             is_kernel = (
                 parameters.weights in WEIGHTINGS and WEIGHTINGS[parameters.weights].depends_on_k
             )
-            weights = "rank" if is_kernel else parameters.weights
+            weights = (
+                "rank" if is_kernel and parameters.weights != "optimal" else parameters.weights
+            )
             k = max(parameters.n_neighbors, n_named)
             parameters = replace(parameters, n_neighbors=k, weights=weights)
         if parameters == self.parameters:
@@ -355,7 +357,7 @@ class FittedKNN:
     @property
     def best_params(self) -> dict[str, Any]:
         """What tuning chose, or Auto learned."""
-        chosen = asdict(Candidate.of(self.parameters))
+        chosen = Candidate.of(self.parameters).as_params()
         return chosen | ({"adjustment": self.adjustment} if self.learned else {})
 
     @property

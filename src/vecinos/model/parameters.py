@@ -25,7 +25,7 @@ from vecinos.engine.distances.registry import METRICS, SYNONYMS
 from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.errors import VecinosError, check_choice, counted, spelled, suggestion
 from vecinos.model.options import Options
-from vecinos.model.voting.weights import KRIGING, WEIGHTINGS
+from vecinos.model.voting.weights import KRIGING, WEIGHTINGS, Weighting, weighting_for
 from vecinos.notices import Notice, record
 
 
@@ -77,6 +77,10 @@ class Parameters:
     def input_columns(self) -> list[int]:
         """The positions of the columns that a query must have, for the distance or a constraint."""
         return list(dict.fromkeys([*self.used.tolist(), *self.constraints.columns]))
+
+    @property
+    def weighting(self) -> Weighting:
+        return weighting_for(self.weights, len(self.column_weights) - self.column_weights.count(0))
 
     def depth(self, k: int) -> int:
         """Return how many neighbours a vote of k needs. Some kernels look at one more."""

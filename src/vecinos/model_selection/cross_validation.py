@@ -163,11 +163,11 @@ class LocalCrossValidator(CrossValidator):
         super().__init__(plan)
         self.keys = keys
         self.folds, self.dataset, self.threads = folds, dataset, threads
-        self._searches: dict[tuple[str, str | None], FoldSearch] = {}
+        self._searches: dict[tuple[str, str | None, float], FoldSearch] = {}
 
     def _search_for(self, parameters: Parameters, values: np.ndarray) -> FoldSearch:
         """Return the search for a metric and scale. Only the latest is kept, as it is large."""
-        key = parameters.metric, parameters.scale
+        key = parameters.metric, parameters.scale, parameters.p
         if key not in self._searches:
             self._searches.clear()
             spec = parameters.metric_spec(self.dataset.schema)

@@ -1,13 +1,16 @@
 """Scoring a grid of candidates, and choosing one."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from vecinos.data.schema import Target
+from vecinos.data.schema import Schema, Target
+from vecinos.engine.distances.minkowski import POWER_OF_NAME
+from vecinos.engine.distances.registry import METRICS
+from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.errors import VecinosError, check_choice, spelled
 from vecinos.metrics.scores import score_name, scores_for
 from vecinos.model.cv_result import CVResult, ScoreTable
@@ -25,14 +28,56 @@ _MOST_VOTES = 1.5e8
 
 
 def grid(backend: Backend, left_out: Sequence[int] = ()) -> list[Parameters]:
-    """Return parameters for each combination of metric, scale and weights, with k still open."""
-    options, names = backend.options, ("metric", "scale", "weights")
-    combinations = itertools.product(*(listed(name, getattr(options, name)) for name in names))
-    each = (
-        replace(options, n_neighbors=1, metric=m, scale=s, weights=w) for m, s, w in combinations
-    )
-    resolved = (resolve(one, backend.schema, backend.data, left_out) for one in each)
-    return list(dict.fromkeys(resolved))
+    """Return parameters for each combination of metric, p, scale and weights, with k still open.
+
+    Of combinations that must give the same predictions, only the first is kept.
+    """
+    options, names = backend.options, ("metric", "p", "scale", "weights")
+    values = {name: listed(name, getattr(options, name)) for name in names}
+    if len(values["p"]) > 1:  # Otherwise "auto" would be another distance at p = 2.
+        values["metric"] = ["minkowski" if one == "auto" else one for one in values["metric"]]
+    settings = []
+    for combination in itertools.product(*values.values()):
+        asked = replace(options, n_neighbors=1, **dict(zip(names, combination, strict=True)))
+        found = resolve(asked, backend.schema, backend.data, left_out)
+        settings.append(found if found.metric == "minkowski" else replace(found, p=2.0))
+    if len(values["p"]) > 1 and all(one.metric != "minkowski" for one in settings):
+        raise VecinosError("p is the power of the minkowski metric; add that to the metrics")
+    distinct: dict[Hashable, Parameters] = {}
+    for one in (settings := list(dict.fromkeys(settings))):
+        distinct.setdefault(_what_decides(one, backend.schema) if settings[1:] else None, one)
+    if not left_out and (n_skipped := len(settings) - len(distinct)):
+        record(Notice("same_settings", "left_out", count=n_skipped))
+    return list(distinct.values())
+
+
+def _what_decides(parameters: Parameters, schema: Schema) -> Hashable:
+    """Return a key that two settings share only if they give the same distances and votes.
+
+    Gower's distance, for example, divides by the range after any linear scaling.
+    """
+    spec, kind = parameters.metric_spec(schema), METRICS[parameters.metric].kind
+    power = parameters.p if spec.name == "minkowski" else POWER_OF_NAME.get(spec.name)
+    skips_outliers = bool(spec.outliers) and SCALINGS[spec.scale].skips_outliers
+    is_scaled = not (spec.of_kind("nominal").all() and (power or spec.name == "gower"))
+    scaling = (kind.preparation(spec), skips_outliers, *spec.weights) if is_scaled else None
+    return power or spec.name, scaling, parameters.weights
+
+
+def limits_brier(options: Options, scoring: str) -> bool:
+    """Return whether the choice is only among the candidates with a good Brier score."""
+    return options.scoring is None and scoring == "roc_auc"
+
+
+def best_of_each_setting(options: Options, result: CVResult) -> list[int]:
+    """Return the candidate whose k would be chosen for each setting, or else the one that was."""
+    table, rule = result.table, (result.select, limits_brier(options, result.scoring))
+    return [
+        result.chosen
+        if result.chosen in own
+        else own[table.take(own).choose(result.scoring, *rule)]
+        for own in table.by_setting()
+    ]
 
 
 def tune(
@@ -46,7 +91,7 @@ def tune(
     check_choice("select", options.select, ["best", "one_se"])
     check_threshold(options.asked_threshold, target)
     scoring = choose_scoring(options.scoring, target, plan)
-    limits_brier = options.scoring is None and scoring == "roc_auc"
+    is_limited = limits_brier(options, scoring)
 
     ks = _ks(options, plan.smallest_training)
     table = validator.score(settings[0], ks)
@@ -58,19 +103,18 @@ def tune(
             f"{spelled('scoring', '--scoring')}"
         )
     if options.n_neighbors is None:
-        best = table.best(scoring, table.near_best_brier() if limits_brier else None)
+        best = table.choose(scoring, "best", is_limited)
         table = _extend_grid(validator, table, best, settings[0], scoring)
     if one_se and table.scores[scoring].shape[1] < 2:
         raise VecinosError(
             "the one-standard-error rule needs several folds, and "
             f"{plan.resampling.scheme} gives one score"
         )
-    choose = table.within_one_standard_error if one_se else table.best
-    chosen = choose(scoring, table.near_best_brier() if limits_brier else None)
+    chosen, unlimited = (table.choose(scoring, options.select, one) for one in (is_limited, False))
 
     voted = validator.held_out(table.candidates[chosen].applied_to(settings[0]))
     result = CVResult(table, chosen, scoring, plan.resampling, validator.folds, voted, voted)
-    return replace(result, select=options.select, limited_by_brier=chosen != choose(scoring))
+    return replace(result, select=options.select, limited_by_brier=chosen != unlimited)
 
 
 def choose_scoring(given: Any, target: Target, plan: Plan | None) -> str:

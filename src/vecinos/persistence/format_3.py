@@ -73,6 +73,7 @@ class Candidate(Part):
     metric: str
     scale: str | None
     weights: str
+    p: float | None = None  # Without it, every candidate has the model's own.
 
 
 class Limit(Part):
@@ -87,7 +88,11 @@ class Constraints(Part):
     within: tuple[Limit, ...] = ()
 
 
-class Parameters(Candidate):
+class Parameters(Part):
+    n_neighbors: int
+    metric: str
+    scale: str | None
+    weights: str
     column_weights: tuple[float, ...]
     p: float
     tie_tolerance: float

@@ -95,7 +95,8 @@ def _setting(part: saved.Model | saved.Familiar, options: Options, schema: Schem
     learned = _learned(part.learned) if part.learned else None
     checks.check_model(options, parameters, schema, decision, learned)
     require(part.validation or not options.is_tuned, "tuning")
-    result = _validation(part.validation, schema.y, decision) if part.validation else None
+    found = part.validation
+    result = _validation(found, schema.y, decision, parameters.p) if found else None
     return Setting(parameters, learned, decision, result)
 
 
@@ -146,7 +147,9 @@ def _learned(learned: saved.Vote | saved.Kriging) -> Learned:
     return _built(LearnedKriging, learned, trend=trend, calibration=calibration)
 
 
-def _validation(validation: saved.Validation, target: Target, decision: Decision) -> CVResult:
+def _validation(
+    validation: saved.Validation, target: Target, decision: Decision, p: float
+) -> CVResult:
     scheme, folds = _built(Scheme, validation.resampling.scheme), None
     if validation.folds:
         splits = tuple(_built(Split, split) for split in validation.folds.splits)
@@ -154,7 +157,7 @@ def _validation(validation: saved.Validation, target: Target, decision: Decision
     voted = _built(Predictions, validation.held_out, positive=target.positive)
     decided = voted if validation.decided is None else replace(voted, classes=validation.decided)
     result = CVResult(
-        table=_score_table(validation, target),
+        table=_score_table(validation, target, p),
         chosen=validation.chosen,
         scoring=validation.scoring,
         resampling=_built(Resampling, validation.resampling, scheme=scheme),
@@ -179,10 +182,10 @@ def _options(model: saved.Model) -> Options:
     return Options(model.estimator, **given)
 
 
-def _score_table(validation: saved.Validation, target: Target) -> ScoreTable:
+def _score_table(validation: saved.Validation, target: Target, p: float) -> ScoreTable:
     """A score that was added since the model was saved is NaN, and a retired one is dropped."""
     known, scores = scores_for(target.has_classes), validation.scores
     require(validation.scoring in known and validation.scoring in scores, "choice")
     undefined = np.full(scores[validation.scoring].shape, np.nan)
-    candidates = tuple(_built(Candidate, one) for one in validation.candidates)
+    candidates = tuple(_built(Candidate, one, p=one.p or p) for one in validation.candidates)
     return ScoreTable(candidates, {name: scores.get(name, undefined) for name in known})

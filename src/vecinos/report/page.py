@@ -25,7 +25,8 @@ from vecinos.report.gallery import Exhibit, Results, drawn
 from vecinos.report.statistics import sections
 from vecinos.report.templates import render
 from vecinos.report.verdict import about_the_model, judge, notes
-from vecinos.text.choices import choice_blocks, two_scores_note
+from vecinos.text.assessment import assessment_blocks
+from vecinos.text.choices import choice_blocks, two_scores_note, whole_grid
 from vecinos.text.model import column_table, settings_table, title
 from vecinos.text.scores import evaluation_heading
 
@@ -95,6 +96,8 @@ def _render(results: Results, command: str | None, notices: Sequence[Notice]) ->
         pictures=_pictures(results),
         settings=[settings_table(shown := _without_rare_levels(model))],
         choices=choice_blocks(model),
+        whole_grid=whole_grid(model),
+        assessment=assessment_blocks(model) if results.from_training else [],
         columns=column_table(shown),
         command=command,
         estimator=_estimator(model.options),

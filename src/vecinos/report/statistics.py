@@ -40,9 +40,7 @@ MEANINGS = {
     "r2": N_("The share of the target's variation that is accounted for: 1 is perfect."),
     "mape": N_("The mean error as a share of the true value."),
 }
-# Precision and recall are other names for two of the rest.
-_BY_CLASS = {name: title for name, title in BY_CLASS.items() if name not in ("precision", "recall")}
-_BY_CLASS |= {
+_BY_CLASS = BY_CLASS | {
     "pos_pred_value": N_("Positive predictive value (PPV)"),
     "neg_pred_value": N_("Negative predictive value (NPV)"),
 }

@@ -12,6 +12,7 @@ from vecinos.model.cv_result import CVResult
 from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.assessing import evaluate_test
 from vecinos.text.choices import shown_scores
+from vecinos.text.scores import counts_table
 
 # Each peer's name when it predicts a number, and when it predicts a class.
 _NAMES = {
@@ -21,21 +22,33 @@ _NAMES = {
 
 
 def assessment_blocks(model: FittedKNN) -> list[Block]:
-    """Return what there is of the test and the comparison, each after a blank line."""
-    parts = final_test_blocks(model), comparison_blocks(model)
-    return [block for part in parts if part for block in ("", *part)]
-
-
-def final_test_blocks(model: FittedKNN) -> list[Block]:
+    """Describe the test and the comparison, if there are any. A blank line comes first."""
     test, result = model.test, model.cv_result
-    if not (test and result):
+    if result is None:
         return []
-    validation = model.validation_scores
-    rows = [
-        [SCORES[name].label, *figures([validation[name], test.scores[name]])]
-        for name in shown_scores(result, model.schema.y)
-    ]
-    table = Table([_("Score"), _("Validation"), _("Test")], rows)
+    blocks: list[Block] = []
+    if test:
+        blocks += ["", *_about_the_test(model, test)]
+        if (found := evaluate_test(model)) and found.confusion:
+            blocks += ["", counts_table(found.confusion)]
+    if model.peers:
+        blocks += ["", *_comparison(model, result)]
+    elif test:
+        validation = model.validation_scores
+        rows = [
+            [SCORES[name].label, *_shown([validation[name], test.scores[name]])]
+            for name in shown_scores(result, model.schema.y)
+        ]
+        blocks += ["", Table([_("Score"), _("Validation"), _("Test")], rows)]
+    return blocks
+
+
+def _shown(scores: list[float]) -> list[str]:
+    """A score is undefined if, for example, the test has no row of the positive class."""
+    return ["-" if np.isnan(x) else text for x, text in zip(scores, figures(scores), strict=True)]
+
+
+def _about_the_test(model: FittedKNN, test: FinalTest) -> list[str]:
     sentences = [_test_rows(test)]
     if test.n_training_rows:
         sentences.append(
@@ -51,7 +64,7 @@ def final_test_blocks(model: FittedKNN) -> list[Block]:
         sentences.append(_("They had no part in any choice, and the model does not hold them."))
     if model.familiar:
         sentences.append(_("Each was predicted with the setting of its own situation."))
-    return [*sentences, "", table]
+    return sentences
 
 
 def _test_rows(test: FinalTest) -> str:
@@ -79,28 +92,26 @@ def _own(model: FittedKNN, result: CVResult) -> Peer:
     return Peer("knn", model.validation_scores, result.fold_scores, scores)
 
 
-def comparison_blocks(model: FittedKNN) -> list[Block]:
-    result, has_classes = model.cv_result, model.schema.y.has_classes
-    if not (model.peers and result):
-        return []
-    everyone, scoring = [_own(model, result), *model.peers], result.scoring
-    names = [_("kNN"), *(_(_NAMES[peer.name][has_classes]) for peer in model.peers)]
-    plain = ["accuracy", "balanced_accuracy"] if has_classes else ["r2", "mae"]
+def _comparison(model: FittedKNN, result: CVResult) -> list[Block]:
+    everyone, target = [_own(model, result), *model.peers], model.schema.y
+    names = [_("kNN"), *(_(_NAMES[peer.name][target.has_classes]) for peer in model.peers)]
+    scoring, *others = shown_scores(result, target)
     means = [one.validation[scoring] for one in everyone]
     spreads = [_deviation(one.fold_scores) for one in everyone]
-    lines = figures([*means, *spreads])
-    rows = [[SCORES[scoring].label, *lines[: len(means)]]]
+    first = _shown([*means, *spreads])
+    rows = [[_("Validation"), SCORES[scoring].label, *first[: len(means)]]]
     if result.has_spread:
-        rows.append([_("SD between folds"), *lines[len(means) :]])
-    shown = list(dict.fromkeys([scoring, *plain]))
-    rows += [[SCORES[n].label, *figures(one.validation[n] for one in everyone)] for n in shown[1:]]
-    for name in shown if model.test else ():
-        title = _("{score} on the test", score=SCORES[name].label)
-        rows.append([title, *figures(one.test[name] for one in everyone if one.test)])
+        rows.append(["", _("SD between folds"), *first[len(means) :]])
+    rows += [
+        ["", SCORES[n].label, *_shown([one.validation[n] for one in everyone])] for n in others
+    ]
+    for name in (scoring, *others) if model.test else ():
+        scores = _shown([one.test[name] for one in everyone if one.test])
+        rows.append([_("Test") if name == scoring else "", SCORES[name].label, *scores])
     return [
         _("Compared on the same folds with scikit-learn's models, at their default settings:"),
         "",
-        Table([_("Score"), *names], rows),
+        Table(["", _("Score"), *names], rows, left=2),
         "",
         _outcome(names, means, spreads[0], scoring),
     ]

@@ -1,5 +1,7 @@
 """How the settings were chosen: a tuning run as caret prints one, or what Auto learned."""
 
+from itertools import chain
+
 import numpy as np
 
 from vecinos.auto.kriged import LearnedKriging
@@ -12,6 +14,7 @@ from vecinos.metrics.scores import SCORES
 from vecinos.model.cv_result import Candidate, CVResult
 from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.evaluation import Evaluation
+from vecinos.model_selection.tuning import best_of_each_setting
 from vecinos.text.model import decision_rule
 from vecinos.text.situations import situation_blocks
 
@@ -27,7 +30,7 @@ def choice_blocks(model: FittedKNN) -> list[Block]:
     if model.learned:
         blocks = [*_learned(model), "", *_outer_scores(result, target)]
     else:
-        blocks = _tuning(result, target)
+        blocks = _tuning(model, result)
         blocks += [] if model.decision.is_plain else ["", *_both_decisions(model, result)]
     if check := result.time_check:
         blocks += ["", f"{check.described(check.column)}."]
@@ -37,7 +40,7 @@ def choice_blocks(model: FittedKNN) -> list[Block]:
 def varied_parameters(result: CVResult) -> list[str]:
     """Name the parameters, other than k, that differ among the candidates."""
     candidates = result.table.candidates
-    return [name for name in _PARAMETERS if len({getattr(c, name) for c in candidates}) > 1]
+    return [name for name in _PARAMETERS if len({setting_name(c, name) for c in candidates}) > 1]
 
 
 def shown_scores(result: CVResult, target: Target) -> list[str]:
@@ -49,7 +52,7 @@ def shown_scores(result: CVResult, target: Target) -> list[str]:
     return list(dict.fromkeys([result.scoring, *usual]))
 
 
-def _tuning(result: CVResult, target: Target) -> list[Block]:
+def _tuning(model: FittedKNN, result: CVResult) -> list[Block]:
     resampling, described = result.resampling, result.resampling.scheme.described()
     blocks: list[Block] = [
         _("Resampling: {scheme}; scaling is learned within each fold.", scheme=described)
@@ -58,17 +61,45 @@ def _tuning(result: CVResult, target: Target) -> list[Block]:
     ]
     if (scored := resampling.n_rows_scored) < resampling.n_rows:
         blocks.append(_("Scores come from a seeded sample of {n:,} held-out rows.", n=scored))
-    return [*blocks, "", _candidates(result, target), "", _choice(result)]
+    shown = list(range(len(result.table.candidates)))
+    if _is_abridged(result):
+        shown = best_of_each_setting(model.options, result)
+        blocks.append(
+            _(
+                "The best k of each setting, out of {n:,} candidates:",
+                n=len(result.table.candidates),
+            )
+        )
+    return [*blocks, "", _candidates(result, model.schema.y, shown), "", _choice(result)]
+
+
+def _is_abridged(result: CVResult) -> bool:
+    return 1 < len(result.table.by_setting()) < len(result.table.candidates)
+
+
+def whole_grid(model: FittedKNN) -> Table | None:
+    """Tabulate every candidate, if `choice_blocks` shows only the best of each setting."""
+    if not (result := model.cv_result) or not _is_abridged(result):
+        return None
+    return _candidates(result, model.schema.y, [*chain(*result.table.by_setting())])
+
+
+def _digits(result: CVResult) -> int:
+    """Folds are given row by row in order to match another program, and caret prints seven."""
+    scheme = result.resampling.scheme
+    return 7 if scheme.method == "given" and not scheme.splitter else 4
 
 
 def setting_name(candidate: Candidate, parameter: str) -> str:
-    return pgettext(parameter, getattr(candidate, parameter) or "none")
+    name = pgettext(parameter, getattr(candidate, parameter) or "none")
+    has_power = parameter == "metric" and candidate.metric == "minkowski"
+    return f"{name} (p = {number(candidate.p, 'g')})" if has_power else name
 
 
-def _candidates(result: CVResult, target: Target) -> Table:
-    table, varied, names = result.table, varied_parameters(result), shown_scores(result, target)
+def _candidates(result: CVResult, target: Target, shown: list[int]) -> Table:
+    table, digits = result.table.take(shown), _digits(result)
+    varied, names = varied_parameters(result), shown_scores(result, target)
     header = [*(_PARAMETERS[name] for name in varied), "k", *(SCORES[name].label for name in names)]
-    digits = 7 if "roc_auc" in names else 4  # Both caret and the book print seven.
     columns = [figures(table.mean(name), digits) for name in names]
     if result.has_spread:
         header.insert(len(varied) + 2, _("SD"))
@@ -78,7 +109,7 @@ def _candidates(result: CVResult, target: Target) -> Table:
         [*(setting_name(candidate, name) for name in varied), candidate.n_neighbors, *scores]
         for candidate, *scores in zip(table.candidates, *columns, strict=True)
     ]
-    return Table(header, rows, left=len(varied), marked=result.chosen)
+    return Table(header, rows, left=len(varied), marked=shown.index(result.chosen))
 
 
 def _choice(result: CVResult) -> str:
@@ -97,7 +128,7 @@ def _choice(result: CVResult) -> str:
         best = _("the largest k within one standard error of {best}", best=best)
     if result.limited_by_brier:
         best = _("{best} among those within 10% of the best Brier score", best=best)
-    value = figure(result.best_score, 7 if result.scoring == "roc_auc" else 4)
+    value = figure(result.best_score, _digits(result))
     values = {"settings": ", ".join(settings), "best": best, "value": value}
     if result.select == "one_se" or result.limited_by_brier:  # Here `best` ends with a number.
         return _(

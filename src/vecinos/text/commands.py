@@ -10,17 +10,15 @@ from vecinos.language import N_, _, pgettext
 from vecinos.metrics.scores import CLASSIFICATION_SCORES, SCORES
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.voting.weights import WEIGHTINGS
-from vecinos.model_selection.assessing import evaluate_test
 from vecinos.model_selection.evaluation import evaluate_held_out
+from vecinos.model_selection.tuning import best_of_each_setting
 from vecinos.text.assessment import (
     assessment_blocks,
     assessment_data,
-    comparison_blocks,
-    final_test_blocks,
 )
 from vecinos.text.choices import choice_blocks, two_scores_note
 from vecinos.text.model import column_table, settings_table, title
-from vecinos.text.scores import counts_table, evaluation_blocks
+from vecinos.text.scores import evaluation_blocks
 from vecinos.text.situations import situation_data
 
 AUTO_HINT = N_(
@@ -43,12 +41,7 @@ def training_text(model: FittedKNN) -> Text:
     heading = _("Held-out predictions, each of {n:,} rows counted once:", n=held_out.n_rows)
     blocks = [*_settings_and_choices(model), "", heading, "", *evaluation_blocks(held_out)]
     note = two_scores_note(model.cv_result, held_out) if model.cv_result else []
-    test = final_test_blocks(model)
-    if (found := evaluate_test(model)) and found.confusion:
-        test += ["", _("The test rows:"), "", counts_table(found.confusion)]
-    for part in (note, test, comparison_blocks(model)):
-        blocks += ["", *part] if part else []
-    return Text(blocks)
+    return Text([*blocks, *(["", *note] if note else []), *assessment_blocks(model)])
 
 
 def training_data(model: FittedKNN) -> dict[str, Any]:
@@ -70,6 +63,7 @@ def training_data(model: FittedKNN) -> dict[str, Any]:
         "best_score": result.best_score,
         "held_out": held_out.to_dict(),
         **assessment_data(model),
+        "best_of_each_setting": best_of_each_setting(model.options, result),
         "results": [
             dict(zip(results, line, strict=True)) for line in zip(*results.values(), strict=True)
         ],
@@ -134,7 +128,7 @@ def choices_data() -> dict[str, dict[str, str]]:
 def choices_text() -> Text:
     blocks: list[Block] = [
         _("k-nearest neighbours does classification, with class probabilities, and regression."),
-        _("train tunes k, and any list given to --metric, --scale or --weights, by --scoring."),
+        _("train tunes k, and any list in --metric, --p, --scale or --weights, by --scoring."),
     ]
     for name, meanings in choices_data().items():
         flag = "-k" if name == "k" else f"--{name}"

@@ -301,6 +301,10 @@ TEMPLATES: dict[str, Template] = {
         "only one row of {target} is {labels}: too few to both learn from and test on, so "
         "such a row is always missed when it is held out"
     ),
+    "same_settings": plural(
+        "skipped {n:,} setting of the grid, which gives the same distances as one before it",
+        "skipped {n:,} settings of the grid, which give the same distances as ones before them",
+    ),
     "between_training_and_test": plural(
         "left out {n:,} row from both training and the test, so that the test rows are later "
         "and also of new groups",

@@ -14,12 +14,10 @@ from vecinos.model_selection.evaluation import Evaluation
 _MOST_CLASSES_DRAWN = 30
 _WIDEST_TABLE = 70  # Columns of classes may take this many characters.
 BY_CLASS = {
-    "sensitivity": N_("Sensitivity"),
+    "sensitivity": N_("Sensitivity (recall)"),
     "specificity": N_("Specificity"),
-    "pos_pred_value": N_("Pos Pred Value"),
+    "pos_pred_value": N_("Pos Pred Value (precision)"),
     "neg_pred_value": N_("Neg Pred Value"),
-    "precision": N_("Precision"),
-    "recall": N_("Recall"),
     "f1": N_("F1"),
     "prevalence": N_("Prevalence"),
     "detection_rate": N_("Detection Rate"),
@@ -56,7 +54,7 @@ def confusion_text(matrix: ConfusionMatrix) -> Text:
         return Text(
             [counts_table(matrix), "", Table(None, lines, 2), "", class_table(by_class, BY_CLASS)]
         )
-    lines += [[BY_CLASS[name], figure(v)] for name, v in by_class[matrix.positive].items()]
+    lines += [[title, figure(by_class[matrix.positive][name])] for name, title in BY_CLASS.items()]
     return Text(
         [counts_table(matrix), "", Table(None, [*lines, [_("Positive class"), matrix.positive]], 2)]
     )

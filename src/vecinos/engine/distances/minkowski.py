@@ -38,7 +38,7 @@ from vecinos.engine.simd.lanes import PANEL, equal, larger, load, smaller, splat
 from vecinos.engine.simd.scalars import at
 from vecinos.language import N_
 
-_POWER_OF_NAME = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": math.inf}
+POWER_OF_NAME = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": math.inf}
 _LOOP_OF_POWER = {2.0: kp.EUCLIDEAN, 1.0: kp.MANHATTAN, math.inf: kp.CHEBYSHEV}
 _BLANK_CATEGORY = -1.0  # No real level has this code.
 # The positions of two constants in the kernel parameters: p, and whether any column is not numeric.
@@ -100,7 +100,7 @@ class Minkowski(Metric):
 
     def __init__(self, spec: MetricSpec, statistics: Statistics) -> None:
         super().__init__(spec, statistics)
-        self.p = _POWER_OF_NAME.get(spec.name, spec.p)
+        self.p = POWER_OF_NAME.get(spec.name, spec.p)
         self.supports_leave_one_out = SCALINGS[spec.scale].is_linear and self.p >= 1
         self.nominal = spec.of_kind("nominal")
         scaler = SCALINGS[spec.scale]

@@ -23,7 +23,6 @@ from vecinos.model.parameters import Parameters
 from vecinos.model.voting import tallies
 from vecinos.model.voting.targets import PointTargets, Votes
 from vecinos.model.voting.voters import Voters
-from vecinos.model.voting.weights import WEIGHTINGS
 
 # The estimates, of shape (queries, ks, outputs), and the classes, of shape (queries, ks).
 Tally = tuple[np.ndarray, np.ndarray]
@@ -90,7 +89,7 @@ class Aggregator(ABC):
         parameters, k = self.parameters, self.parameters.n_neighbors
         n_voters = count_with_ties(found, np.array([k]), parameters.tie_tolerance)
         counts = found.counts * (np.arange(found.counts.shape[1]) < n_voters)
-        weights = WEIGHTINGS[parameters.weights].weigh(found, k, n_voters[:, 0])
+        weights = parameters.weighting.weigh(found, k, n_voters[:, 0])
         return found._replace(counts=counts), weights
 
     def explain(
@@ -289,7 +288,7 @@ class VoteCollector:
         targets = targets or aggregator.targets
         own_rows = None if self.own_rows is None else self.own_rows[positions]
         n_voters = count_with_ties(neighbors, ks, parameters.tie_tolerance)
-        weighting = WEIGHTINGS[parameters.weights]
+        weighting = parameters.weighting
         # Weights that are the same at every k let running sums give all the ks in one pass.
         for some in slices(len(ks), 1 if weighting.depends_on_k else len(ks)):
             counts = np.ascontiguousarray(n_voters[:, some])

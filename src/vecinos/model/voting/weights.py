@@ -1,6 +1,7 @@
 """How much each neighbour's vote weighs."""
 
 from collections.abc import Callable
+from functools import partial
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -52,13 +53,25 @@ def _epanechnikov(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndar
     return 1 - _relative(neighbors, k, n_voters) ** 2
 
 
+def _biweight(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
+    return _epanechnikov(neighbors, k, n_voters) ** 2
+
+
+def _triweight(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
+    return _epanechnikov(neighbors, k, n_voters) ** 3
+
+
+def _cos(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
+    return np.cos(np.pi / 2 * _relative(neighbors, k, n_voters))
+
+
 def _gaussian(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
     z = NormalDist().inv_cdf(1 / (2 * (k + 1)))
     return np.exp(-0.5 * (z * _relative(neighbors, k, n_voters)) ** 2)
 
 
-def _rank(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
-    """Weigh the farthest voter 1, the next 2, and so on. Tied rows get their mean rank."""
+def _ranks(neighbors: Neighbors, n_voters: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return the first and last rank of the rows that tie with each voter, and how many vote."""
     distances, counts = (part[:, : n_voters.max()] for part in neighbors[1:])
     last = counts.cumsum(axis=1)
     opens, closes = np.ones((2, *distances.shape), bool)
@@ -66,8 +79,25 @@ def _rank(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
     first_tied = np.maximum.accumulate(np.where(opens, last - counts + 1, 0), axis=1)
     backwards = np.where(closes, last, last[:, -1:])[:, ::-1]
     last_tied = np.minimum.accumulate(backwards, axis=1)[:, ::-1]
-    n_rows = np.take_along_axis(last, n_voters[:, None] - 1, axis=1)
-    return n_rows + 1 - (first_tied + last_tied) / 2
+    return first_tied, last_tied, np.take_along_axis(last, n_voters[:, None] - 1, axis=1)
+
+
+def _rank(neighbors: Neighbors, k: int, n_voters: np.ndarray) -> np.ndarray:
+    """Weigh the farthest voter 1, the next 2, and so on. Tied rows get their mean rank."""
+    first, last, n_rows = _ranks(neighbors, n_voters)
+    return n_rows + 1 - (first + last) / 2
+
+
+def _optimal(neighbors: Neighbors, k: int, n_voters: np.ndarray, dimension: int = 1) -> np.ndarray:
+    """Return Samworth's weights for so many columns. Tied rows get the mean of their weights."""
+    first, last, n_rows = _ranks(neighbors, n_voters)
+
+    def up_to(rank: np.ndarray) -> np.ndarray:
+        """Return the total weight of the nearest `rank` rows. That of all the voters is 1."""
+        part = np.minimum(rank / np.maximum(n_rows, 1), 1)
+        return part * (1 + dimension / 2 * (1 - part ** (2 / dimension)))
+
+    return n_rows * (up_to(last) - up_to(first - 1)) / np.maximum(last - first + 1, 1)
 
 
 WEIGHTINGS = {
@@ -76,6 +106,17 @@ WEIGHTINGS = {
     "triangular": Weighting(_triangular, N_("1 - d/h, with h the distance of neighbour k + 1")),
     "quadratic": Weighting(_quadratic, N_("(1 - d/h)²")),
     "epanechnikov": Weighting(_epanechnikov, N_("1 - (d/h)²")),
+    "biweight": Weighting(_biweight, N_("(1 - (d/h)²)²")),
+    "triweight": Weighting(_triweight, N_("(1 - (d/h)²)³")),
+    "cos": Weighting(_cos, N_("the cosine of d/h quarter turns")),
     "gaussian": Weighting(_gaussian, N_("the normal density, narrower as k grows")),
     "rank": Weighting(_rank, N_("k for the nearest, down to 1 for the farthest")),
+    "optimal": Weighting(_optimal, N_("Samworth's, by rank and by the number of columns")),
 }
+
+
+def weighting_for(name: str, n_columns: int) -> Weighting:
+    """Return a weighting for a distance over so many columns, on which only "optimal" depends."""
+    found = WEIGHTINGS[name]
+    is_optimal = found.weigh is _optimal
+    return found._replace(weigh=partial(_optimal, dimension=n_columns)) if is_optimal else found
