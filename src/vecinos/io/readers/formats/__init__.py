@@ -115,7 +115,7 @@ def open_grid(
         reader = import_module(f"{__name__}.{found.module}")
     except ModuleNotFoundError as error:
         raise VecinosError(
-            "{label} is {kind}; to read it, run: pip install 'vecinos[{extra}]'",
+            '{label} is {kind}; to read it, run: pip install "vecinos[{extra}]"',
             label=label,
             kind=found.name,
             extra=found.extra,
