@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import vecinos
-from vecinos.explain.ahead import build
 from vecinos.uncertainty import blanks
+from vecinos.workflows import frames
 
 pytestmark = pytest.mark.filterwarnings("ignore::vecinos.VecinosWarning")
 
@@ -63,7 +63,7 @@ def test_a_built_model_gains_nothing_and_answers_the_same(make, has_classes):
     (X, y), (queries, _) = table(200, 0), table(80, 1, gaps=0.3)
     y = y > 1 if has_classes else y
     built, lazy = make().fit(X, y), make().fit(X, y)
-    build(built.fitted_)
+    assert built.build() is built
     before, lazy_before = parts_of(built.fitted_), parts_of(lazy.fitted_)
     for own, expected in zip(answers(built, queries), answers(lazy, queries), strict=True):
         for row, expected_row in zip(own, expected, strict=True):
@@ -76,7 +76,7 @@ def test_every_pattern_of_a_wide_table_is_calibrated(monkeypatch):
     monkeypatch.setattr(blanks, "_KEPT_ALONE", 5)
     X, y = table(100, 0, width=12)
     model = vecinos.KNNRegressor(3).fit(X.drop("patient_id"), y)
-    build(model.fitted_)
+    frames.build(model.fitted_)
     before = parts_of(model.fitted_)
     for gaps in (0.03, 0.2, 0.7):
         model.predict_interval(table(300, 1, 12, gaps)[0])
@@ -85,5 +85,5 @@ def test_every_pattern_of_a_wide_table_is_calibrated(monkeypatch):
 
 def test_a_model_that_cannot_be_calibrated_is_still_built():
     for model in (vecinos.KNNRegressor(2).fit([[1], [2]], [1, 2]), vecinos.NearestNeighbors(1)):
-        build(model.fit([[1], [2]], [1, 2]).fitted_)
+        model.fit([[1], [2]], [1, 2]).build()
         assert model.kneighbors([[1.2]], 1, return_distance=False).tolist() == [[0]]

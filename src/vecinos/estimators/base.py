@@ -88,6 +88,32 @@ class KNNEstimator(BaseEstimator):
         self.__dict__ |= _attributes(model)
         return self
 
+    def build(self, *, coverage: bool = True) -> Self:
+        """Do now all the work that would make a later query pause. No answer changes.
+
+        It loads the kernels and builds every index. Threads can then share the model and never
+        wait for one another. Call it again after loading, or after adding or removing rows.
+
+        Parameters
+        ----------
+        coverage : bool, default=True
+            Also calibrates intervals or sets for every pattern of blanks, which takes the longest.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import vecinos
+        >>> vecinos.KNNRegressor(1).fit([[1], [2], [3]], [10, 20, 30]).build().predict([[2.2]])
+        array([20.])
+        """
+        from vecinos.explain.ahead import build
+
+        build(self.fitted_, coverage)
+        return self
+
     def add_rows(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Predict and score some rows, and then add them. All that was learned stays as it is.
 

@@ -14,7 +14,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from vecinos.errors import VecinosError
-from vecinos.phrase import N_
+from vecinos.language import N_, current, using_language
 from vecinos.server.replies import log, without_message
 
 _SECONDS_TO_FINISH = 10
@@ -80,10 +80,15 @@ class Server:
         """Serve until `stop`, Ctrl-C, SIGTERM or SIGHUP. Then finish the open requests, and return.
 
         Requests start from an empty context, since the command's own would print their notices,
-        which quote cells. So their messages spell options as Python does.
+        which quote cells. So they keep its language, but spell options as Python does.
         """
+
+        def serve(language: str) -> None:
+            with using_language(language):
+                self._server.run([self._listener])
+
         with self._listener, _logging(), self._stopping_on_signals():
-            contextvars.Context().run(self._server.run, [self._listener])
+            contextvars.Context().run(serve, current().tag)
 
     def stop(self, *_signal: object) -> None:
         """Ask `run` to return. Any thread may call this."""

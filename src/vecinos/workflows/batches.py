@@ -1,6 +1,6 @@
 """Writing a job's results beside the columns of its input file, one batch of rows at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -141,11 +141,18 @@ def with_free_names(
     ours: list[OutputColumn], others: list[OutputColumn], taken: Sequence[str] = ()
 ) -> list[OutputColumn]:
     """Add a suffix to each of our columns whose name one of the `others` has, or is `taken`."""
-    used, free = {column.values.name.casefold() for column in others}, []
-    used.update(map(str.casefold, taken))
-    for column in ours:
-        name = column.header
-        candidates = (name if n == 1 else f"{name}_{n}" for n in range(1, len(used) + 3))
-        free.append(column.renamed(next(one for one in candidates if one.casefold() not in used)))
-        used.add(free[-1].header.casefold())
+    used = [*(column.values.name for column in others), *taken]
+    names = free_names([column.header for column in ours], used)
+    return [column.renamed(name) for column, name in zip(ours, names, strict=True)]
+
+
+def free_names(names: Iterable[str], taken: Iterable[str]) -> list[str]:
+    """Add a suffix to each of the `names` that is `taken`, in any letter case."""
+    used, free = set(map(str.casefold, taken)), []
+    for name in names:
+        candidate, n = name, 1
+        while candidate.casefold() in used:
+            candidate = f"{name}_{(n := n + 1)}"
+        used.add(candidate.casefold())
+        free.append(candidate)
     return free

@@ -24,7 +24,7 @@ from vecinos.checks.findings import Findings
 from vecinos.checks.table import check_table
 from vecinos.data.tables.frames import as_frame
 from vecinos.engine.search.threads import thread_count
-from vecinos.explain import explanation
+from vecinos.explain import ahead, explanation
 from vecinos.explain.adjustments import report_if_unadjusted
 from vecinos.explain.comparables import explanation_table, neighbors_table
 from vecinos.explain.explanation import Explanation
@@ -79,6 +79,13 @@ def train(
     """
     chosen = options_for(y, task, auto, options)
     return train_on_frames(chosen, [X, y, sample_weight, groups, time], test, compare)
+
+
+@_job
+def build(model: Any, *, coverage: bool = True) -> FittedKNN:
+    """Return the model once no query can make it pause, as an estimator's `build` does."""
+    ahead.build(fitted := fitted_model(model, needs_target=False), coverage)
+    return fitted
 
 
 @_job
