@@ -3,7 +3,8 @@
     python tests/language/catalogue.py
 
 gives each language an empty entry for every new string, and drops those that are gone. A string
-goes in the catalogue named for the package that uses it, and only changed files are written.
+goes in the catalogue named for the package that uses it, or in that of `--help`, and only changed
+files are written.
 """
 
 import ast
@@ -13,11 +14,15 @@ from typing import get_args
 import jinja2
 from babel.messages import Catalog, pofile
 from jinja2 import nodes
+from typer.main import get_command
 
 from vecinos.checks import findings
+from vecinos.cli.app import app
+from vecinos.cli.help import reword
 from vecinos.data.columns import KINDS
 from vecinos.engine.distances.registry import METRICS
 from vecinos.engine.distances.scaling import SCALINGS
+from vecinos.language import using_language
 from vecinos.locales import CATALOGUES, codes
 from vecinos.model.voting.weights import KRIGING, WEIGHTINGS
 
@@ -52,6 +57,10 @@ def marked() -> Catalog:
         for call in jinja2.Environment().parse(path.read_text("utf-8")).find_all(nodes.Call):
             if getattr(call.node, "name", None) in _MARKERS:
                 _add(found, path, call.node.name, call.args)
+    with using_language("en"):
+        commands = get_command(app)
+    for command in (commands, *commands.commands.values()):
+        reword(command, lambda text: found.add(text, locations=[("help", 0)]).id)
     for context, names in _NAMES.items():
         for name in names:
             found.add(name, context=context, locations=[("names", 0)])

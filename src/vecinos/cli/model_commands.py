@@ -198,7 +198,7 @@ def explain(
         return
     if coverage or keep:
         flag = "--coverage" if coverage else "--keep"
-        raise VecinosError(f"{flag} adds columns to a table of comparables; add -o FILE")
+        raise VecinosError("{flag} adds columns to a table of comparables; add -o FILE", flag=flag)
     explanations = vecinos.workflows.explain(
         model_path,
         data,

@@ -36,7 +36,9 @@ ModelPath = Annotated[
 Lang = Annotated[
     str | None,
     option(
-        "--lang", metavar="en|es", help="The language of results. Default: VECINOS_LANG, or en."
+        "--lang",
+        metavar="en|es",
+        help="The language of results, errors and help. Default: VECINOS_LANG, or en.",
     ),
 ]
 AsJson = Annotated[bool, option("--json", help="Print the result as JSON.")]
@@ -201,7 +203,9 @@ def split_list(text: str) -> list[str]:
 def split_pair(flag: str, text: str, example: str) -> tuple[str, str]:
     name, equals, value = text.rpartition("=")
     if not equals:
-        raise VecinosError(f"{flag} takes the form {example}; got {text!r}")
+        raise VecinosError(
+            "{flag} takes the form {example}; got {text!r}", flag=flag, example=example, text=text
+        )
     return name.strip(), value
 
 
@@ -209,7 +213,9 @@ def number(flag: str, text: str) -> float:
     try:
         return float(text)
     except ValueError:
-        raise VecinosError(f"{flag} needs a number, such as 0.5; got {text!r}") from None
+        raise VecinosError(
+            "{flag} needs a number, such as 0.5; got {text!r}", flag=flag, text=text
+        ) from None
 
 
 def share(flag: str, text: str | None) -> float | None:
@@ -219,7 +225,9 @@ def share(flag: str, text: str | None) -> float | None:
     try:
         return float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
     except ValueError:
-        raise VecinosError(f"{flag} needs a share, such as 0.9 or 90%; got {text!r}") from None
+        raise VecinosError(
+            "{flag} needs a share, such as 0.9 or 90%; got {text!r}", flag=flag, text=text
+        ) from None
 
 
 def whole_numbers(flag: str, text: str) -> list[int]:
@@ -230,6 +238,8 @@ def whole_numbers(flag: str, text: str) -> list[int]:
         spans = []
     if not spans or any(not 0 <= span[-1] - span[0] < 100_000 for span in spans):
         raise VecinosError(
-            f"{flag} takes whole numbers and rising ranges, such as 1-10,15; got {text!r}"
+            "{flag} takes whole numbers and rising ranges, such as 1-10,15; got {text!r}",
+            flag=flag,
+            text=text,
         )
     return [n for span in spans for n in range(span[0], span[-1] + 1)]

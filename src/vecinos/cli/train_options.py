@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import vecinos
 from vecinos.cli.options import number, option, split_list, split_pair, whole_numbers
 from vecinos.errors import VecinosError
+from vecinos.phrase import N_
 
 if TYPE_CHECKING:
     from vecinos import workflows
@@ -47,7 +48,9 @@ class ColumnTypeOptions:
         for text in self.ordinal or ():
             name, equals, levels = text.partition("=")  # A level, such as >=10, may hold = too.
             if not equals:
-                raise VecinosError(f"--ordinal takes the form size=low,mid,high; got {text!r}")
+                raise VecinosError(
+                    "--ordinal takes the form size=low,mid,high; got {text!r}", text=text
+                )
             types.append((name.strip(), split_list(levels)))
         pairs = (split_pair("--column-weight", text, "age=2") for text in self.column_weight or ())
         weights = {name: number("--column-weight", weight) for name, weight in pairs}
@@ -85,7 +88,7 @@ class ColumnOptions(ColumnTypeOptions):
             for one in re.split(r"(?<!\d),|,(?!\d)", text) if text.count("=") > 1 else [text]:
                 name, limit = split_pair("--within", one, "sqft=20%")
                 if within.setdefault(name, limit) != limit:
-                    raise VecinosError(f"--within limits {name!r} twice")
+                    raise VecinosError("--within limits {name!r} twice", name=name)
         return replace(
             self.chosen(),
             sample_weight=sample_weight,
@@ -194,7 +197,7 @@ class ModelOptions:
             check_power(powers[0], self.metric or "minkowski")
         if self.class_weight not in (None, "balanced"):
             pairs = (
-                split_pair("--class-weight", t, "balanced, or yes=3")
+                split_pair("--class-weight", t, N_("balanced, or yes=3"))
                 for t in split_list(self.class_weight)
             )
             given["class_weight"] = {label: number("--class-weight", w) for label, w in pairs}
@@ -306,14 +309,21 @@ class ValidationOptions:
         for names in clashes:
             flags = ["--" + name.replace("_", "-") for name in names if name in given]
             if len(flags) > 1:
-                raise VecinosError(f"{flags[0]} and {flags[1]} cannot be used together; choose one")
+                raise VecinosError(
+                    "{first} and {second} cannot be used together; choose one",
+                    first=flags[0],
+                    second=flags[1],
+                )
         if self.folds_file is not None:
             return {}
         if self.holdout is not None:
             return {"cv": self.holdout, "n_repeats": self.repeats}
         if self.bootstrap is not None:
             if self.bootstrap < 1:
-                raise VecinosError(f"--bootstrap must be 1 resample or more; got {self.bootstrap}")
+                raise VecinosError(
+                    "--bootstrap must be 1 resample or more; got {bootstrap}",
+                    bootstrap=self.bootstrap,
+                )
             return {"cv": "bootstrap", "n_repeats": self.bootstrap}
         if self.loo:
             return {"cv": "loo"}

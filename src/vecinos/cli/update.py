@@ -61,7 +61,9 @@ def update(
     for text in ordinal or ():
         name, equals, levels = text.partition("=")
         if not equals:
-            raise VecinosError(f"--ordinal takes the form size=low,mid,high; got {text!r}")
+            raise VecinosError(
+                "--ordinal takes the form size=low,mid,high; got {text!r}", text=text
+            )
         orders[name.strip()] = split_list(levels)
     _model, done = vecinos.workflows.update(
         model_path,

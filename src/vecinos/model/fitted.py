@@ -31,6 +31,7 @@ from vecinos.model.voting.aggregators import Aggregator, make_aggregator
 from vecinos.model.voting.voters import Voters, find_voters
 from vecinos.model.voting.weights import WEIGHTINGS
 from vecinos.notices import Notice
+from vecinos.phrase import N_
 
 Derived = TypeVar("Derived")
 # `predicted` holds this many probabilities at a time. Each batch is a search, so it must be large.
@@ -278,7 +279,7 @@ class FittedKNN:
     @property
     def local_index(self) -> LocalIndex:
         """The index of `dataset`."""
-        self.data.require_local("searching all the training rows at once")
+        self.data.require_local(N_("searching all the training rows at once"))
         return cast(LocalIndex, self.index)
 
     @property
@@ -418,7 +419,7 @@ class FittedKNN:
         With no queries, each row of the table that was given is searched for among the others.
         NaN and -1 fill in for a row that training dropped, and where too few rows are eligible.
         """
-        self.data.require_local("listing neighbours (kneighbors)")
+        self.data.require_local(N_("listing neighbours (kneighbors)"))
         index = self.local_index
         if queries is None:
             distances, rows = index.nearest_others(np.arange(self.n_rows), k, self.threads)
@@ -448,6 +449,12 @@ def fitted_model(model: Any, needs_target: bool = True) -> FittedKNN:
     """Return the `FittedKNN` of a vecinos estimator, or `model` itself if it is one."""
     fitted = model.fitted_ if hasattr(type(model), "fitted_") else model
     if not isinstance(fitted, FittedKNN) or (needs_target and not fitted.schema.target):
-        kind = "classifier or regressor" if needs_target else "model"
-        raise VecinosError(f"this needs a fitted vecinos {kind}; got a {type(model).__name__}")
+        if needs_target:
+            raise VecinosError(
+                "this needs a fitted vecinos classifier or regressor; got a {type}",
+                type=type(model).__name__,
+            )
+        raise VecinosError(
+            "this needs a fitted vecinos model; got a {type}", type=type(model).__name__
+        )
     return fitted

@@ -92,5 +92,9 @@ class Options:
             return int((state or np.random.default_rng()).random() * 2**32)
         if not isinstance(state, Integral) or int(state) < 0:
             option = spelled("random_state", "--seed")
-            raise VecinosError(f"{option} must be a whole number, 0 or more; got {state!r}")
+            raise VecinosError(
+                "{option} must be a whole number, 0 or more; got {state!r}",
+                option=option,
+                state=state,
+            )
         return int(state)

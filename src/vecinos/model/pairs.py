@@ -13,6 +13,7 @@ from vecinos.data.tables.spelling import LabelMatcher, Level, level_key
 from vecinos.errors import VecinosError, first_few, listing, option_name
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.row_frames import identifiers_among, training_labels
+from vecinos.phrase import N_
 
 Coded = tuple[np.ndarray, Sequence[Level]]  # Each row's position among some names, or -1; those.
 _BLANK, _UNKNOWN, _SEVERAL = -1, -2, -3
@@ -51,8 +52,11 @@ class Naming:
             found = np.full(len(pairs), _BLANK)
         else:
             raise VecinosError(
-                f"{option} takes a table with the columns 'query' and 'neighbor', and this one "
-                f"lacks {self.role!r}; it has {listing(pairs.names)}"
+                "{option} takes a table with the columns 'query' and 'neighbor', and this one "
+                "lacks {role!r}; it has {values}",
+                option=option,
+                role=self.role,
+                values=listing(pairs.names),
             )
         for name, (codes, levels) in by_id.items():
             own = self.identifiers[name]()
@@ -69,7 +73,9 @@ class Naming:
         if self.labels is not None:
             labels, places = np.unique(self.labels, return_inverse=True)
             found = _matches(levels, (places, labels.tolist()))
-            self._refuse_several(levels, found, (places, labels.tolist()), option, "index label")
+            self._refuse_several(
+                levels, found, (places, labels.tolist()), option, N_("index label")
+            )
         else:
             numbers = np.array([_whole_number(level) for level in levels], float) - self.first
             found = np.where((numbers >= 0) & (numbers < self.count), numbers, found).astype(int)
@@ -83,12 +89,20 @@ class Naming:
                 self._refuse_several(names, found[texts], own, option, repr(name))
         if unknown := [levels[at] for at in np.flatnonzero(found == _UNKNOWN).tolist()]:
             last = self.count - 1 + self.first
-            numbered = f"a row number from {self.first} to {last:,}"
-            ways = [numbered if self.labels is None else "a label of the table's index"]
-            ways += [f"its {n!r} in a column '{self.role}_{n}'" for n in self.identifiers][:1]
+            numbered = N_("a row number from {first} to {last:,}", first=self.first, last=last)
+            ways = [numbered if self.labels is None else N_("a label of the table's index")]
+            ways += [
+                N_("its {name!r} in a column '{role}_{name}'", name=name, role=self.role)
+                for name in self.identifiers
+            ][:1]
             raise VecinosError(
-                f"{option} names the {self.role} {listing(unknown)}, and there is none; give "
-                + ", or ".join(ways)
+                "{option} names the {role} {values}, and there is none; give {ways}",
+                option=option,
+                role=self.role,
+                values=listing(unknown),
+                ways=ways[0]
+                if len(ways) == 1
+                else N_("{first}, or {second}", first=ways[0], second=ways[1]),
             )
         return found
 
@@ -97,8 +111,11 @@ class Naming:
         self._refuse_several(names, found, own, option, called)
         if unknown := [names[at] for at in np.flatnonzero(found == _UNKNOWN).tolist()]:
             raise VecinosError(
-                f"{option} names a {self.role} with the {called} {listing(unknown)}, and there is "
-                "none"
+                "{option} names a {role} with the {called} {values}, and there is none",
+                option=option,
+                role=self.role,
+                called=called,
+                values=listing(unknown),
             )
         return found
 
@@ -108,13 +125,20 @@ class Naming:
         for at in np.flatnonzero(found == _SEVERAL)[:1].tolist():
             rows = np.flatnonzero(own[0] == LabelMatcher(own[1]).find(names[at])) + self.first
             advice = (
-                f"say which by its number, in the column {self.role!r}"
+                N_("say which by its number, in the column {role!r}", role=self.role)
                 if self.labels is None
-                else "give the table an index in which no label repeats"
+                else N_("give the table an index in which no label repeats")
             )
             raise VecinosError(
-                f"{option} names the {self.role} {names[at]!r}, and {len(rows):,} rows have that "
-                f"{called}: rows {first_few(list(map(str, rows)))}; {advice}"
+                "{option} names the {role} {name!r}, and {count:,} rows have that {called}: rows "
+                "{values}; {advice}",
+                option=option,
+                role=self.role,
+                name=names[at],
+                count=len(rows),
+                called=called,
+                values=first_few(list(map(str, rows))),
+                advice=advice,
             )
 
     def _check_agree(
@@ -126,11 +150,18 @@ class Naming:
         both = np.flatnonzero((found >= 0) & (codes >= 0))
         actual = own[0][found[both]]
         for at in both[(actual >= 0) & (actual != meant[codes[both]])][:1].tolist():
-            made_for = "other queries" if self.role == "query" else "another model"
+            made_for = N_("other queries") if self.role == "query" else N_("another model")
             number = found[at] + self.first if self.labels is None else self.labels[found[at]]
             raise VecinosError(
-                f"{option} was made for {made_for}: its {self.role} {number} has the {name!r} "
-                f"{levels[codes[at]]!r}, and here that row has {own[1][own[0][found[at]]]!r}"
+                "{option} was made for {made_for}: its {role} {number} has the {name!r} "
+                "{level!r}, and here that row has {actual!r}",
+                option=option,
+                made_for=made_for,
+                role=self.role,
+                number=number,
+                name=name,
+                level=levels[codes[at]],
+                actual=own[1][own[0][found[at]]],
             )
 
 
@@ -203,7 +234,9 @@ def choices_of(model: FittedKNN, queries: Naming, given: Mapping[str, Any]) -> C
     for query in left_with_none[:1].tolist():
         label = query + queries.first if queries.labels is None else queries.labels[query]
         raise VecinosError(
-            f"{option_name('exclude')} rejects every neighbour that query {label} could have"
+            "{exclude} rejects every neighbour that query {label} could have",
+            exclude=option_name("exclude"),
+            label=label,
         )
     every = np.concatenate(list(pairs.values()))
     changed, rows = np.unique(every // n_rows), np.unique(every % n_rows)
@@ -221,7 +254,9 @@ def _pairs(model: FittedKNN, table: Any, queries: Naming, rows: Naming, name: st
     option = option_name(name)
     if isinstance(table, str) or not hasattr(table, "__len__"):
         raise VecinosError(
-            f"{option} takes a table with the columns 'query' and 'neighbor'; got {table!r}"
+            "{option} takes a table with the columns 'query' and 'neighbor'; got {table!r}",
+            option=option,
+            table=table,
         )
     if not len(table) or not len(frame := as_frame(table)):
         return np.empty(0, int)
@@ -230,15 +265,21 @@ def _pairs(model: FittedKNN, table: Any, queries: Naming, rows: Naming, name: st
     # A line of comparables without a neighbour stands for the rest of them, or for none.
     numbers, positions = rows.find(frame, option), queries.find(frame, option)
     for at in np.flatnonzero((numbers >= 0) & (positions < 0))[:1].tolist():
-        raise VecinosError(f"{option} has a neighbor with no query: row {numbers[at] + rows.first}")
+        raise VecinosError(
+            "{option} has a neighbor with no query: row {numbers}",
+            option=option,
+            numbers=numbers[at] + rows.first,
+        )
     positions, numbers = positions[numbers >= 0], numbers[numbers >= 0]
     known = model.dataset.row_numbers
     places = known.searchsorted(numbers)
     is_held = known.take(places, mode="clip") == numbers
     if name == "only" and not is_held.all():  # To reject such a row changes nothing.
         raise VecinosError(
-            f"{option} names the training row {numbers[~is_held][0] + rows.first}, which was "
-            "removed from the model, or was left out of its training"
+            "{option} names the training row {numbers}, which was removed from the model, or was "
+            "left out of its training",
+            option=option,
+            numbers=numbers[~is_held][0] + rows.first,
         )
     return np.unique(positions[is_held] * model.n_rows + places[is_held])
 

@@ -11,8 +11,9 @@ import numpy as np
 from vecinos.data.dataset import Dataset, Groups
 from vecinos.data.folds import Folds, Grouping, Scheme, Split, splits_by_label
 from vecinos.data.training.notices import report_groups
-from vecinos.errors import VecinosError, counted, listing, option_name, spelled
+from vecinos.errors import Answer, VecinosError, listing, option_name, spelled
 from vecinos.notices import Notice, record
+from vecinos.phrase import N_, Nn_
 
 FOLDS, REPEATS, BOOTSTRAPS = 10, 5, 25
 _REPEATS_FOR_SUBJECTS = 1
@@ -27,7 +28,9 @@ def make_folds(dataset: Dataset, *, cv: Any, n_repeats: Any, seed: int) -> Folds
     """Return the folds that the user's `cv` and `n_repeats` ask for."""
     if n_repeats is not None and (not isinstance(n_repeats, Integral) or int(n_repeats) < 1):
         raise VecinosError(
-            f"{spelled('n_repeats', '--repeats')} must be 1 or more; got {n_repeats!r}"
+            "{option} must be 1 or more; got {n_repeats!r}",
+            option=spelled("n_repeats", "--repeats"),
+            n_repeats=n_repeats,
         )
     if len(dataset) < 2:
         raise VecinosError("the table has 1 sample (row); resampling takes two or more")
@@ -126,8 +129,9 @@ def _drawn_folds(cv: Any, n_repeats: Any, units: "_Units") -> Folds:
     if cv == "loo":
         return units.leave_one_out()
     raise VecinosError(
-        f"unknown cv {cv!r}; give a number of folds, a share to hold out, 'loo', 'bootstrap', "
-        "'time', a splitter or (train, test) pairs"
+        "unknown cv {cv!r}; give a number of folds, a share to hold out, 'loo', 'bootstrap', "
+        "'time', a splitter or (train, test) pairs",
+        cv=cv,
     )
 
 
@@ -201,12 +205,23 @@ class _Units:
     def _possible_folds(self, folds: int) -> int:
         """Return `folds`, or fewer with a notice if the table or its rarest class is too small."""
         if folds < 2:
-            raise VecinosError(f"{spelled('cv', '--folds')} must be 2 folds or more; got {folds}")
+            raise VecinosError(
+                "{option} must be 2 folds or more; got {folds}",
+                option=spelled("cv", "--folds"),
+                folds=folds,
+            )
         if self.groups_are_given and len(self.sizes) < folds:
             fewer = spelled(f"cv={len(self.sizes)}", f"--folds {len(self.sizes)}")
-            advice = f"pass {fewer}" if len(self.sizes) > 1 else "grouped folds take two or more"
+            advice = (
+                N_("pass {fewer}", fewer=fewer)
+                if len(self.sizes) > 1
+                else N_("grouped folds take two or more")
+            )
             raise VecinosError(
-                f"there are fewer groups ({len(self.sizes)}) than folds ({folds}); {advice}"
+                "there are fewer groups ({count}) than folds ({folds}); {advice}",
+                count=len(self.sizes),
+                folds=folds,
+                advice=advice,
             )
         self.require_two()
         folds = min(folds, len(self.sizes)) if self.groups else folds
@@ -223,13 +238,21 @@ class _Units:
         elif folds <= self.rows and most >= FOLDS:
             return folds
         if most < 2 and rarest:
-            which = "class" if len(rarest) == 1 else "each of the classes"
             raise VecinosError(
-                f"{which} {listing(rarest)} of {self.target.called} has only 1 row, too few to "
-                "both learn from and test on; add rows, or merge or drop the class"
+                Nn_(
+                    "class {labels} of {target} has only 1 row, too few to both learn from and "
+                    "test on; add rows, or merge or drop the class",
+                    "each of the classes {labels} of {target} has only 1 row, too few to both "
+                    "learn from and test on; add rows, or merge or drop the class",
+                    len(rarest),
+                    labels=listing(rarest),
+                    target=self.target.called,
+                )
             )
         if most < 2:
-            raise VecinosError(f"the table has only {self.rows} rows, too few for cross-validation")
+            raise VecinosError(
+                "the table has only {rows} rows, too few for cross-validation", rows=self.rows
+            )
         if most < folds:
             n_rows = most if rarest else self.rows
             details = {"target": self.target.name, "labels": rarest, "folds": most, "asked": folds}
@@ -239,10 +262,21 @@ class _Units:
     def hold_out(self, proportion: float, repeats: int) -> Folds:
         count = round(proportion * len(self.sizes)) if 0 < proportion < 1 else 0
         if not 0 < count < len(self.sizes):
+            flag, total = spelled("cv", "--holdout"), len(self.sizes)
+            if self.groups:
+                raise VecinosError(
+                    "{flag} must be a share between 0 and 1 that leaves some of the {total:,} "
+                    "groups on each side; got {proportion:g}",
+                    flag=flag,
+                    total=total,
+                    proportion=proportion,
+                )
             raise VecinosError(
-                f"{spelled('cv', '--holdout')} must be a share between 0 and 1 that leaves some of "
-                f"the {len(self.sizes):,} {'groups' if self.groups else 'rows'} on each side; got "
-                f"{proportion:g}"
+                "{flag} must be a share between 0 and 1 that leaves some of the {total:,} rows on "
+                "each side; got {proportion:g}",
+                flag=flag,
+                total=total,
+                proportion=proportion,
             )
         splits = [Split(self.rows_of(self.stratified(count))) for _repeat in range(repeats)]
         return self.folds_of(Scheme("hold_out", n_repeats=repeats, proportion=proportion), splits)
@@ -296,8 +330,10 @@ def _given_folds(cv: Any, dataset: Dataset, random: np.random.Generator) -> Fold
     if isinstance(cv, Folds):
         if cv.rows != rows:
             raise VecinosError(
-                f"this model's folds are those of a table of {counted(cv.rows, 'row')}, and this "
-                f"table has {rows:,}; give it a number of folds, or the splitter again"
+                "this model's folds are those of a table of {trained:,} rows, and this table has "
+                "{rows:,}; give it a number of folds, or the splitter again",
+                trained=cv.rows,
+                rows=rows,
             )
         return cv
     if type(cv).__name__ == "LeaveOneOut":
@@ -313,12 +349,14 @@ def _given_folds(cv: Any, dataset: Dataset, random: np.random.Generator) -> Fold
         positions[dataset.row_numbers] = np.arange(rows)
     else:
         raise VecinosError(
-            f"cv must be a number, a name, a splitter or (train, test) pairs; got {cv!r}"
+            "cv must be a number, a name, a splitter or (train, test) pairs; got {cv!r}", cv=cv
         )
     splits = []
     for number, pair in enumerate(pairs):
         if not hasattr(pair, "__len__") or len(pair) != 2:
-            raise VecinosError(f"fold {number} of cv is not a (train, test) pair of row numbers")
+            raise VecinosError(
+                "fold {number} of cv is not a (train, test) pair of row numbers", number=number
+            )
         train, test = (_rows(part, positions, number) for part in pair)
         is_rest = len(train) + len(test) == rows and np.bincount(np.append(train, test)).max() == 1
         if len(test):
@@ -338,7 +376,9 @@ def _rows(part: Any, positions: np.ndarray, number: int) -> np.ndarray:
     are_numbers = given.dtype.kind in "iu" and given.ndim == 1
     if given.size and not (are_numbers and given.min() >= 0 and given.max() < len(positions)):
         raise VecinosError(
-            f"fold {number} of cv must hold row numbers from 0 to {len(positions) - 1}"
+            "fold {number} of cv must hold row numbers from 0 to {count}",
+            number=number,
+            count=len(positions) - 1,
         )
     rows = positions[given.astype(np.intp)]
     return rows[rows >= 0]
@@ -370,16 +410,21 @@ def _forward_folds(cv: Any, n_repeats: Any, dataset: Dataset) -> Folds:
     is_default = cv is None or (isinstance(cv, str) and cv == "time")
     if n_repeats is not None or not (is_default or isinstance(cv, Real)):
         raise VecinosError(
-            f"{option} draws its own folds, once; give it a number of folds or a share to hold out "
-            "at the most"
+            "{option} draws its own folds, once; give it a number of folds or a share to hold out "
+            "at the most",
+            option=option,
         )
     if not (is_default or (int(cv) >= 2 if isinstance(cv, Integral) else 0 < cv < 1)):
-        raise VecinosError(f"{option} takes 2 folds or more, or a share under 1; got {cv!r}")
+        raise VecinosError(
+            "{option} takes 2 folds or more, or a share under 1; got {cv!r}", option=option, cv=cv
+        )
     time = asked_time(cv, dataset)
     assert time is not None
     splits = forward_splits(time, _FORWARD_FOLDS if is_default else min(cv, len(time)))
     if not splits:
-        raise VecinosError(f"{option} has fewer than two different values, so no row is later")
+        raise VecinosError(
+            "{option} has fewer than two different values, so no row is later", option=option
+        )
     if blank := int(np.isnan(time).sum()):
         record(Notice("rows_without_time", "left_out", count=blank))
     groups = dataset.groups
@@ -400,8 +445,17 @@ def _forward_folds(cv: Any, n_repeats: Any, dataset: Dataset) -> Folds:
 def _only_date(dataset: Dataset) -> np.ndarray:
     dates = {c.name: at for at, c in enumerate(dataset.schema.columns) if c.is_date}
     if len(dates) != 1:
-        found = f"has several dates, {listing(dates)}" if dates else "has no column of dates"
-        raise VecinosError(f"the table {found}; say what orders the rows, with fit(X, y, time=...)")
+        if dates:
+            raise VecinosError(
+                "the table has several dates, {names}; say what orders the rows, with fit(X, y, "
+                "time=...)",
+                names=listing(dates),
+                question=N_("Which column orders the rows?"),
+                answers=[Answer(name, {"time": name}) for name in dates],
+            )
+        raise VecinosError(
+            "the table has no column of dates; say what orders the rows, with fit(X, y, time=...)"
+        )
     return dataset.first_coordinate(dates.popitem()[1])
 
 

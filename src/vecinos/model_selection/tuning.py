@@ -20,6 +20,7 @@ from vecinos.model.parameters import Parameters, check_k, resolve
 from vecinos.model_selection.backend import Backend
 from vecinos.model_selection.cross_validation import CrossValidator, Plan
 from vecinos.notices import Notice, record
+from vecinos.phrase import N_
 
 DEFAULT_KS = (*range(1, 11), 15, 20, 30, 50, 75, 100)
 _LEAST_K_WITH_CLASS_WEIGHTS = 10
@@ -99,16 +100,17 @@ def tune(
         table += validator.score(parameters, ks)
     if np.isinf(table.signed_mean(scoring)).all():
         raise VecinosError(
-            f"{scoring} is undefined in every fold; choose another score with "
-            f"{spelled('scoring', '--scoring')}"
+            "{scoring} is undefined in every fold; choose another score with {option}",
+            scoring=scoring,
+            option=spelled("scoring", "--scoring"),
         )
     if options.n_neighbors is None:
         best = table.choose(scoring, "best", is_limited)
         table = _extend_grid(validator, table, best, settings[0], scoring)
     if one_se and table.scores[scoring].shape[1] < 2:
         raise VecinosError(
-            "the one-standard-error rule needs several folds, and "
-            f"{plan.resampling.scheme} gives one score"
+            "the one-standard-error rule needs several folds, and {scheme} gives one score",
+            scheme=plan.resampling.scheme,
         )
     chosen, unlimited = (table.choose(scoring, options.select, one) for one in (is_limited, False))
 
@@ -128,8 +130,10 @@ def choose_scoring(given: Any, target: Target, plan: Plan | None) -> str:
         )
         given = "roc_auc" if can_rank else "brier"
     given = score_name(given, len(target.labels or ()))
-    task = "classification" if target.has_classes else "regression"
-    check_choice(f"scoring for {task}:", given, scores_for(target.has_classes))
+    name = (
+        N_("scoring for classification:") if target.has_classes else N_("scoring for regression:")
+    )
+    check_choice(name, given, scores_for(target.has_classes))
     return str(given)
 
 
@@ -151,7 +155,7 @@ def report_choice(result: CVResult) -> None:
 def listed(name: str, given: Any) -> list[Any]:
     values = list(given) if isinstance(given, list | tuple | range | np.ndarray) else [given]
     if not values:
-        raise VecinosError(f"the grid of {name} is empty")
+        raise VecinosError("the grid of {name} is empty", name=name)
     return values
 
 
@@ -164,7 +168,7 @@ def _ks(options: Options, rows: int) -> list[int]:
             # At a small k most votes are unanimous, so class weights would have no effect. The AUC
             # would not show that, and might choose such a k.
             ks = [k for k in ks if k >= _LEAST_K_WITH_CLASS_WEIGHTS] or ks[-1:]
-    check_k(ks[-1], rows, "the smallest training fold")
+    check_k(ks[-1], rows, N_("the smallest training fold"))
     return ks
 
 

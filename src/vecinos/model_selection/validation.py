@@ -255,7 +255,7 @@ def _leave_one_out(model: FittedKNN, scoring: str) -> CVResult | None:
     """
     index, k = model.local_index, model.parameters.n_neighbors
     dataset = index.dataset
-    check_k(k, len(dataset) - 1, "the table less a held-out row")
+    check_k(k, len(dataset) - 1, N_("the table less a held-out row"))
     scored = rows_to_score(dataset.y, model.schema.y)
     keys = index.engine.keys
     rows = scored[count_outside_own_group(keys)[scored] > 0] if keys else scored

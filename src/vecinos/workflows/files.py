@@ -6,10 +6,11 @@ from contextlib import contextmanager, suppress
 
 from vecinos.atomic import located
 from vecinos.data.encoding import missing_columns
-from vecinos.errors import VecinosError, counted, option_name
+from vecinos.errors import VecinosError, option_name
 from vecinos.io.readers import ReadOptions, Source, open_table
 from vecinos.io.writers import refuse_overwriting
 from vecinos.model.fitted import FittedKNN
+from vecinos.phrase import Nn_
 
 FilePath = str | os.PathLike[str]
 
@@ -28,8 +29,9 @@ def check_output(output: FilePath | None, data: FilePath, *others: FilePath | No
     refuse_overwriting(output, files_of(*filter(None, others), data))
     if output and is_folder(data) and located(data).resolve() in located(output).resolve().parents:
         raise VecinosError(
-            f"{os.fspath(output)!r} would become part of the table {os.fspath(data)!r}; "
-            "write it elsewhere"
+            "{path!r} would become part of the table {table!r}; write it elsewhere",
+            path=os.fspath(output),
+            table=os.fspath(data),
         )
 
 
@@ -38,8 +40,10 @@ def refuse_for_shards(path: FilePath, **options: object) -> None:
     for name, value in options.items():
         if value is not None and value is not False and is_folder(path):
             raise VecinosError(
-                f"{option_name(name)} is not available for a model whose rows are in shards, and "
-                f"{os.fspath(path)!r} is a folder"
+                "{option} is not available for a model whose rows are in shards, and {path!r} is "
+                "a folder",
+                option=option_name(name),
+                path=os.fspath(path),
             )
 
 
@@ -96,6 +100,11 @@ def check_rows(rows: Sequence[int], n_rows: int, source: Source) -> None:
     for number in rows:
         if not 1 <= number <= n_rows:
             raise VecinosError(
-                f"there is no row {number}: {source.grid.label} has {counted(n_rows, 'row')}, "
-                "numbered from 1"
+                Nn_(
+                    "there is no row {number}: {label} has {n:,} row, numbered from 1",
+                    "there is no row {number}: {label} has {n:,} rows, numbered from 1",
+                    n_rows,
+                    number=number,
+                    label=source.grid.label,
+                )
             )

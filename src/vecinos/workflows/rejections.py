@@ -76,8 +76,11 @@ def _pairs(model: FittedKNN, path: FilePath, option: str) -> pl.DataFrame:
         table = pl.DataFrame(_naming_columns(columns))
         if lacking := [role for role in _ROLES if not any(map(_is_for(role), table.columns))]:
             raise VecinosError(
-                f"{label} has no column {lacking[0]!r}; {option_name(option)} takes a table with "
-                "the columns 'query' and 'neighbor', or a workbook of comparables"
+                "{label} has no column {lacking!r}; {option} takes a table with the columns "
+                "'query' and 'neighbor', or a workbook of comparables",
+                label=label,
+                lacking=lacking[0],
+                option=option_name(option),
             )
         if (made_for := _first_called("model_id", others)) and len(table):
             _check_model(model, columns[made_for], label)
@@ -86,7 +89,9 @@ def _pairs(model: FittedKNN, path: FilePath, option: str) -> pl.DataFrame:
             _check_marks(table.filter(is_marked), label)
             table = table.filter(is_marked if option == "exclude" else ~is_marked)
         elif made_for:
-            raise VecinosError(f"{label} has lost its column 'reject', so no line is marked")
+            raise VecinosError(
+                "{label} has lost its column 'reject', so no line is marked", label=label
+            )
         parts.append(table)
     return pl.concat(parts, how="diagonal")
 
@@ -140,16 +145,19 @@ def _check_marks(marked: pl.DataFrame, label: str) -> None:
     names = filter(_is_for("neighbor"), marked.columns)
     if marked.select(pl.all_horizontal(pl.col(*names).is_null()).any()).item():
         raise VecinosError(
-            f"{label} has a mark on a line that is no neighbour, but stands for the rest of them; "
-            f"to mark those, list them with a larger {option_name('top')}"
+            "{label} has a mark on a line that is no neighbour, but stands for the rest of them; "
+            "to mark those, list them with a larger {top}",
+            label=label,
+            top=option_name("top"),
         )
 
 
 def _check_model(model: FittedKNN, made_for: pl.Series, label: str) -> None:
     if (made_for.drop_nulls() != model_id(model)).any():
         raise VecinosError(
-            f"{label} was made for another model, in which its row numbers may be other rows; "
-            "give the model that wrote it, or write the comparables again and mark those"
+            "{label} was made for another model, in which its row numbers may be other rows; give "
+            "the model that wrote it, or write the comparables again and mark those",
+            label=label,
         )
 
 

@@ -218,7 +218,9 @@ def _write_value(
 
 def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
     if len(text) > MAX_CELL_LENGTH:
-        raise _too_large(f"{MAX_CELL_LENGTH:,} characters in a cell")
+        raise _too_large(
+            N_("{max_cell_length:,} characters in a cell", max_cell_length=MAX_CELL_LENGTH)
+        )
     if text.startswith("<r>") and text.endswith("</r>"):
         # xlsxwriter would copy such text into the file as markup.
         sheet.write_rich_string(row, column, text[0], text[1], text[2:], style)
@@ -286,7 +288,13 @@ def _shown_length(value: Any, decimals: int | None) -> int:
 
 def check_size(n_rows: int, n_columns: int) -> None:
     if n_rows > MAX_ROWS or n_columns > MAX_COLUMNS:
-        raise _too_large(f"{MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns")
+        raise _too_large(
+            N_(
+                "{max_rows:,} rows and {max_columns:,} columns",
+                max_rows=MAX_ROWS,
+                max_columns=MAX_COLUMNS,
+            )
+        )
 
 
 def _fits_a_number(value: object) -> bool:
@@ -299,7 +307,9 @@ def _fits_a_number(value: object) -> bool:
 
 
 def _too_large(limit: str) -> VecinosError:
-    return VecinosError(f"an Excel sheet holds at most {limit}; write .csv or .parquet instead")
+    return VecinosError(
+        "an Excel sheet holds at most {limit}; write .csv or .parquet instead", limit=limit
+    )
 
 
 @contextmanager
