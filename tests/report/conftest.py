@@ -2,6 +2,7 @@ import shutil
 from typing import Any, NamedTuple
 
 import pytest
+from browsers import Chromium, firefox
 from playwright.sync_api import sync_playwright
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -34,3 +35,15 @@ def browse():
 
         yield visit
         browser.close()
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request, tmp_path_factory):
+    """Each browser in turn, for the tests that need only `open`, `run` and `pdf`."""
+    if request.param == "chromium":
+        yield Chromium(request.getfixturevalue("browse"))
+    elif program := shutil.which("firefox-esr") or shutil.which("firefox"):
+        with firefox(program, tmp_path_factory.mktemp("profile")) as running:
+            yield running
+    else:
+        pytest.skip("firefox is not on PATH; install it to test the pages in it")

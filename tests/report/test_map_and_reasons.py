@@ -70,7 +70,8 @@ def test_the_page_has_the_terminals_words(browse, houses, tmp_path, language):
         found = workflows.explain(tmp_path / "m", tmp_path / "houses.csv", top=4, adjustments=True)
         printed = re.findall(r"[+-][\d.,]+ (?:for|por) .*", "\n".join(map(str, found)))
 
-    def without_padding(lines):  # The page gives a column's numbers the same decimals.
+    def without_padding(lines):  # The page keeps the file's decimals and its marks.
+        lines = [line.replace(",", ".") for line in lines]
         return [re.sub(r"(\d\d[.,]\d+?)0+\b(?! (for|por))", r"\1", line) for line in lines]
 
     listed = page.locator(".reasons li").all_text_contents()

@@ -10,8 +10,9 @@ import polars as pl
 import pytest
 
 import vecinos
+from vecinos.data.tables.cells import Cells
 from vecinos.report import predicted_rows, write_predictions, write_report
-from vecinos.report.script_columns import number_style
+from vecinos.report.script_columns import difference_style
 
 pytestmark = pytest.mark.usefixtures("quietly")
 PREDICT, EXPLAIN = ("predict", "m", "new.csv"), ("explain", "m", "new.csv")
@@ -147,7 +148,7 @@ def test_columns_that_the_model_does_not_read_may_hold_anything(frame, tmp_path)
     ],
 )
 def test_a_column_is_written_with_the_decimals_that_it_needs(numbers, decimals, grouped):
-    style = number_style(np.array(numbers))
+    style = difference_style(None, Cells("x", "number", np.array(numbers, float)))
     assert (style["decimals"], style["grouped"]) == (decimals, grouped)
 
 

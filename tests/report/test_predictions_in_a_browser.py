@@ -123,13 +123,30 @@ def test_columns_sort_by_their_values_with_blanks_last(watched, files, language)
             assert page.locator("[aria-sort]").get_attribute("aria-sort") == direction
 
 
-def test_values_are_written_in_the_pages_language(watched, files, page):
+def test_cells_stay_as_typed_and_our_numbers_take_the_pages_language(watched, files, page):
     spanish = watched(files / "es.html")
-    assert column(page, "sqft") == ["900", "10,000", "", "1,500"]
-    assert column(spanish, "sqft") == ["900", "10.000", "", "1.500"]
-    assert (column(page, "share")[1], column(spanish, "share")[1]) == ("80%", "80\xa0%")
-    assert (column(page, "sold")[0], column(spanish, "sold")[0]) == ("Dec 2, 2024", "2 dic 2024")
-    assert column(spanish, "asked")[0] == "$1,200"
+    for name, typed in {
+        "sqft": "900",
+        "share": "9%",
+        "sold": "2024-12-02",
+        "asked": "$1,200",
+    }.items():
+        assert column(page, name)[0] == column(spanish, name)[0] == typed
+    assert column(spanish, "Predicción")[0] == column(page, "Prediction")[0].replace(",", ".")
+
+
+def test_a_frames_numbers_get_no_thousands_mark_and_its_times_keep_their_zone(written):
+    times = pd.date_range("2024-12-31 23:30", periods=20, freq="10D", tz="Europe/Madrid")
+    X = pd.DataFrame({"built": [19_990, *range(1990, 2009)], "seen": times})
+    page = written(vecinos.KNNRegressor(1).fit(X, range(20)), X.assign(contact=600_123_456)[1:])
+    assert (column(page, "built")[0], column(page, "contact")[0]) == ("1990", "600123456")
+    assert opened(page)["seen"] == ["2025-01-10 23:30 +01:00"] * 2
+
+
+def test_a_frames_text_gives_the_predictions_their_currency(written):
+    X, y = [[at] for at in range(40)], [f"£{1_000_000 + 1000 * at:,}" for at in range(40)]
+    grid = opened(written(vecinos.KNNRegressor(2).fit(X, y), [[7.4]]))
+    assert grid["Target"] == ["£1,007,500", "£1,007,000", "£1,008,000"]
 
 
 def test_a_search_ignores_case_and_accents_and_needs_every_word(page):
@@ -171,13 +188,11 @@ def test_an_open_row_has_the_numbers_of_the_table_of_comparables(page, files):
     houses = vecinos.read_table(files / "houses.csv", like=model)
     lines = model.explain_table(houses, top=3, coverage=0.9).filter(query=0)
     grid, listed = opened(page), lines.drop_nulls("rank")
-    assert numbers(grid["price"]) == pytest.approx(
-        [lines["prediction"][0], *listed["price"]], abs=1
-    )
+    assert numbers(grid["price"]) == pytest.approx([lines["prediction"][0], *lines["price"]], abs=1)
     assert numbers(grid["Row"][1:]).tolist() == (listed["neighbor"] + 1).to_list()
     assert numbers(grid["Weight"]) == pytest.approx(100 * lines["weight"].to_numpy(), abs=0.051)
-    assert numbers(grid["Adjustment"]) == pytest.approx(listed["adjustment"].to_numpy(), abs=1)
-    adjusted = (listed["price"] + listed["adjustment"]).to_numpy()
+    assert numbers(grid["Adjustment"]) == pytest.approx(lines["adjustment"].to_numpy(), abs=1)
+    adjusted = (lines["price"] + lines["adjustment"]).to_numpy()
     assert numbers(grid["Adjusted value"]) == pytest.approx(adjusted, abs=1)
     total, *parts = numbers(grid["Contribution"])
     assert sum(parts) == pytest.approx(total, abs=3)
@@ -191,7 +206,44 @@ def test_a_row_with_no_eligible_neighbour_says_so(page):
     assert (column(page, "Prediction")[3], column(page, "Note")[3]) == ("", "No neighbours")
     assert column(page, "town")[3] == "Nowhere"
     assert opened(page, 3) == {}
-    assert page.inner_text(".detail").startswith("No known row may be its neighbour")
+    assert page.inner_text(".detail").startswith("No known row has the same 'town'.")
+
+
+def test_each_row_without_neighbours_has_its_own_reason(written):
+    X = pl.DataFrame({"town": ["a", "a", "b", "b"], "year": [1, 2, 5, 6], "x": [1.0, 2, 3, 4]})
+    model = vecinos.KNNRegressor(1, same="town", earlier="year").fit(X, [1, 2, 3, 4])
+    page = written(model, pl.DataFrame({"town": [None, "a", "b"], "year": [9, 0, 3], "x": 1.0}))
+    page.get_by_role("button", name="Open these rows").click()
+    assert [text.partition(". ")[0] for text in page.locator(".warning").all_inner_texts()] == [
+        "Its neighbours are chosen by 'town', which it leaves blank",
+        "No known row has an earlier 'year'",
+        "No known row has the same 'town' and an earlier 'year'",
+    ]
+
+
+def test_a_far_row_names_its_cause_and_its_blank(written):
+    X = pl.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), ["a", "b", "c"])
+    rows = pl.DataFrame({"a": [0.0, 6, 0], "b": [1e6, 0, 0], "c": [None, 0.0, 0]})
+    page = written(vecinos.KNNRegressor(3).fit(X, X["a"]), rows)
+    assert column(page, "Note") == ["Unusual\nIncomplete", "Unusual", ""]
+    page.get_by_role("button", name="Open these rows").click()
+    far, blank, less_far = page.locator(".warning").all_inner_texts()
+    assert far.endswith("most in 'b'.") and less_far.endswith("most in 'a'.")
+    assert "no value for 'c'" in blank
+
+
+def test_a_class_that_is_not_the_likeliest_is_explained(written):
+    model = vecinos.KNNClassifier(5, threshold=0.15).fit(
+        np.arange(40.0)[:, None], np.arange(40) == 9
+    )
+    page = written(model, [[9], [30]])
+    assert (column(page, "Prediction"), column(page, "Note")) == (
+        ["True", "False"],
+        ["By cut-off", ""],
+    )
+    assert "predicts True when its probability is 0.15 or more" in page.inner_text("header")
+    opened(page)
+    assert "whenever its probability is 15.0% or more" in page.inner_text(".warning")
 
 
 def test_differences_are_marked_and_the_widest_stands_out(written):
@@ -289,9 +341,10 @@ def test_rows_come_a_page_at_a_time_but_all_are_printed(written):
     page.get_by_role("button", name="Open these rows").click()
     assert page.locator(".grid").count() == 20
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    assert (page.locator(".row").count(), page.locator(".grid").count()) == (120, 40)
+    assert page.locator("#paper > table").first.locator(".line").count() == 120
+    assert page.locator("#paper .detail").count() == 20
     page.evaluate("dispatchEvent(new Event('afterprint'))")
-    assert page.locator(".row").count() == 20
+    assert (page.locator(".row").count(), page.locator(".line").count()) == (20, 0)
 
 
 @pytest.mark.parametrize("width", [360, 1280])

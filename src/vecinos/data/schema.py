@@ -1,6 +1,6 @@
 """What a model knows of its table: the columns, the target, and how the file was written."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,7 +10,8 @@ from vecinos.data.columns.base import Column
 from vecinos.data.columns.coordinates import Coordinates
 from vecinos.data.columns.quantities import NumberColumn
 from vecinos.data.tables.names import is_month_of
-from vecinos.data.tables.spelling import Level
+from vecinos.data.tables.spelling import Level, level_key
+from vecinos.data.tables.styles import NumberStyle, Style
 from vecinos.language import N_
 
 
@@ -33,13 +34,21 @@ class Target:
     low_value: float | None = None  # A real one that repeats far below the rest, such as -100.
     order: tuple[int, ...] | None = None  # For ordered classes, their positions from the lowest.
     capped: tuple[Capped, ...] = ()
-    symbol: str | None = None  # This and `notation` are as in `Column`.
+    symbol: str | None = None  # This, `notation` and `style` are as in `Column`.
     notation: str | None = None
+    style: Style | None = field(default=None, compare=False, repr=False)
 
     @property
     def column(self) -> Column:
         """The column that reads a numeric target's cells."""
-        return NumberColumn(self.name or "y", symbol=self.symbol, notation=self.notation)
+        name = self.name or "y"
+        return NumberColumn(name, symbol=self.symbol, notation=self.notation, style=self.style)
+
+    @property
+    def amount_style(self) -> NumberStyle:
+        """The style whose unit and marks a prediction takes, and so does an adjustment."""
+        style = self.style
+        return style if isinstance(style, NumberStyle) else NumberStyle.of_unit(self.symbol)
 
     @property
     def shown(self) -> list[int]:
@@ -58,6 +67,14 @@ class Target:
     @cached_property
     def classes(self) -> np.ndarray:
         return np.array(self.labels or (), dtype=self.dtype)
+
+    @property
+    def written_labels(self) -> list[str]:
+        """The labels as their owner wrote them, such as VERDADERO for True."""
+        style, labels = self.style, self.classes.tolist()
+        return [
+            style.write(x) if style and not isinstance(x, str) else level_key(x) for x in labels
+        ]
 
     @property
     def called(self) -> str:
@@ -94,6 +111,8 @@ class FileFormat:
     headerless_width: int | None = None  # If it had no header, how many columns it had.
     written: tuple[Written, ...] = ()  # Training moves these into the columns and the target.
     codes: tuple[str, ...] = ()  # The columns that were declared text, and would pass for amounts.
+    # By the columns' names. Training moves these as it does `written`.
+    styles: tuple[tuple[str, Style], ...] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """What the page of predictions holds: the rows, their results, and their neighbours."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from vecinos.data.columns.base import Column
+from vecinos.data.columns.bounds import bounds_in_rows
 from vecinos.data.encoding import decode_as_given
 from vecinos.data.queries import Queries
 from vecinos.data.tables.cells import Cells, UnusableCell
@@ -23,18 +25,19 @@ from vecinos.model.fitted import FittedKNN
 from vecinos.model.row_frames import identifiers_among
 from vecinos.model.voting.voters import Voters
 from vecinos.notices import Notice, record
+from vecinos.report.row_notes import row_notes
 from vecinos.report.script_columns import (
     Json,
+    Texts,
     decoded_target,
+    difference_style,
     estimate_style,
-    is_quantity,
+    frame_style,
+    given_texts,
     listed,
-    number_style,
     script_column,
 )
-from vecinos.text.explanation import HAS_BLANKS
 from vecinos.uncertainty.conformal import prediction_sets
-from vecinos.uncertainty.far import is_far
 from vecinos.uncertainty.intervals import prediction_intervals
 
 # A page holds no more than this, so that a browser opens it in seconds.
@@ -79,7 +82,8 @@ class PredictedRows:
     kept: Sequence[str]  # the frame's columns that the page's table lists
     top: int | None
     coverage: float | None
-    percents: Collection[str] = ()  # the frame's columns that were written as percentages
+    # The cells as they were typed, for those of the frame's columns that a file gave as text.
+    written: Mapping[str, Texts] = field(default_factory=dict)
     adjustments: bool = False  # Whether to name every column that adjusts a voter, or the largest.
 
     def script_data(self) -> Json:
@@ -94,7 +98,7 @@ class PredictedRows:
             "inputs": self._inputs(),
             "knownNames": self._known_names(),
             **results,
-            "notes": self._notes(),
+            "notes": row_notes(self.model, self.queries, self._predictions),
             "voters": self._voters(),
             "rest": self._rest(),
         }
@@ -162,10 +166,20 @@ class PredictedRows:
     def _known_names(self) -> list[Json]:
         """Return the identifiers of the known rows, if the model kept them."""
         columns, naming = self.model.schema.columns, self.model.dataset.naming_columns
-        return [script_column(self._known_cells(at)) for at in naming if columns[at].levels]
+        return [self._known(columns[at], at) for at in naming if columns[at].levels]
 
-    def _known_cells(self, position: int) -> Cells:
-        return self.model.dataset.decoded_column(position, self._known_rows)
+    def _known_values(self, position: int) -> np.ndarray:
+        values = self.model.dataset.values_in(self._known_rows, [position])
+        return values if self.model.schema.columns[position].width > 1 else values[:, 0]
+
+    def _known(self, column: Column, position: int) -> Json:
+        """Return a column of the known rows, written as the training table had it."""
+        values = self._known_values(position)
+        texts, numbers = column.shown(values), self.model.dataset.row_numbers[self._known_rows]
+        for typed, places in bounds_in_rows(column, numbers).items():
+            for place in places.tolist():
+                texts[place] = typed
+        return script_column(column.decode(values), texts=texts)
 
     def _inputs(self) -> list[Json]:
         """Return the columns that the page's table lists, and any others that the model reads."""
@@ -180,47 +194,60 @@ class PredictedRows:
                 inputs.append(self._input(cells, name in identifiers) | {"inTable": name in kept})
         return inputs
 
-    def _input(self, cells: Cells, is_identifier: bool) -> Json:
+    def _input(self, given: Cells, is_identifier: bool) -> Json:
         """Return one column, with the voters' values as `known` if the training table had it."""
-        name = cells.name
-        position, place = self._in_schema.get(name), None
+        name, cells, place = given.name, given, None
+        position, texts = self._in_schema.get(name), self.written.get(name)
         column = None if position is None else self.model.schema.columns[position]
         if column and name in self._read:
             place = self.model.parameters.input_columns.index(self._in_schema[name])
-            # A column with stray cells is shown as it was typed.
-            if not (cells.levels and (reading := column.read(cells)) and reading.strays):
-                cells = replace(decode_as_given(column, self._read[name], cells), name=name)
+            values = self._read[name]
+            read = (
+                column.decode(values)
+                if column.is_quantity
+                else decode_as_given(column, values, given)
+            )
+            cells = replace(read, name=name)
         elif is_identifier or (column and column.is_identifier):
-            return script_column(cells.as_levels()) | {"isIdentifier": is_identifier}
-        unit = self._unit(name)
+            texts = texts or given_texts(given, column.style if column else None)
+            return script_column(given.as_levels(), texts=texts) | {"isIdentifier": is_identifier}
         if position is None or not (column and column.is_usable):
-            style = number_style(cells.data, unit=unit) if is_quantity(cells) else None
-            return script_column(cells, style)
-        known = self._known_cells(position)
-        style = number_style(*(c.data for c in (cells, known) if is_quantity(c)), unit=unit)
-        about: Json = {
+            is_target = name == self.model.schema.y.name
+            style = self.model.schema.y.style if is_target else None
+            return script_column(given, texts=texts or given_texts(given, style))
+        known = column.decode(self._known_values(position))
+        if column.is_quantity and not column.style:
+            symbol = "%" if self._is_percent(name) else column.symbol
+            column = replace(column, style=frame_style(symbol, known, cells))
+        if column.is_vector and not column.is_text:
+            texts = given_texts(cells, None)  # No table has room for all of a vector's numbers.
+        return script_column(
+            cells,
+            difference_style(column.style, known, cells),
+            texts or given_texts(given, column.style),
+        ) | {
             "isAmount": column.name in amount_columns(self.model),
             "isVector": column.is_vector and not column.is_text,
+            "known": self._known(column, position),
+            "place": place,
         }
-        about |= {"known": script_column(known, style), "place": place}
-        return script_column(cells, style) | about
 
-    def _unit(self, name: str | None) -> str | None:
+    def _is_percent(self, name: str | None) -> bool:
+        """Older models know which columns were percentages, though they have no styles."""
         trained = self.model.schema.file_format
-        is_percent = name in self.percents or (trained and name in trained.percents)
-        position, target = self._in_schema.get(name or ""), self.model.schema.y
-        symbol = None if position is None else self.model.schema.columns[position].symbol
-        symbol = target.symbol if name == target.name else symbol
-        return "percent" if is_percent or symbol == "%" else symbol
+        return bool(trained and name in trained.percents)
 
     def _results(self) -> Json:
         """Return the predictions, with their intervals, or their probabilities and sets."""
         target, y = self.model.schema.y, self.model.dataset.y
-        style = None if target.has_classes else estimate_style(y, self._unit(target.name))
+        style = (
+            None if target.has_classes else estimate_style(y, target, self._is_percent(target.name))
+        )
         own = decoded_target(_("Prediction"), target, self._predictions.predicted)
         typed = self.model.dataset.typed_y[self._known_rows]
         known = decoded_target(target.name or _("Target"), target, typed)
-        prediction = script_column(own, style) | {"known": script_column(known, style)}
+        texts = target.column.shown(typed) if style and target.style else None
+        prediction = script_column(own, style) | {"known": script_column(known, style, texts)}
         if (typed != y[self._known_rows]).any():
             prediction["counted"] = y[self._known_rows].tolist()
         others = self._interval(style) if style else self._probabilities() | self._sets()
@@ -257,28 +284,14 @@ class PredictedRows:
             return {}
         levels: dict[str, int] = {}
         sets = prediction_sets(self.model, self.queries, self._predictions, self.coverage)
-        texts = (first_few(list(map(str, classes)), _CLASSES_SHOWN) for classes in sets)
+        target = self.model.schema.y
+        written = dict(zip(target.classes.tolist(), target.written_labels, strict=True))
+        texts = (first_few([written[one] for one in classes], _CLASSES_SHOWN) for classes in sets)
         codes = [levels.setdefault(text, len(levels)) if text else -1 for text in texts]
         return {
             "coverage": with_marks(f"{100 * self.coverage:g}%"),
             "set": script_column(Cells(_("Not ruled out"), "text", np.array(codes), [*levels])),
         }
-
-    def _notes(self) -> Json:
-        """Return each row's first warning: a word for the table, and a sentence for when open."""
-        notes = {
-            _("No neighbours"): _("No known row may be its neighbour, so it has no prediction."),
-            _("Blank"): _("Every column that the model measures is blank, so this is a guess."),
-            _("Unusual"): _(
-                "This row is far even from its nearest neighbour, so trust the prediction less."
-            ),
-            _("Incomplete"): _(HAS_BLANKS),
-        }
-        model, queries = self.model, self.queries
-        is_alone, has_blanks = ~model.has_neighbors(queries), np.isnan(queries.values).any(axis=1)
-        cases = [is_alone, queries.is_blank, is_far(model, queries), has_blanks]
-        codes = np.select(cases, range(len(notes)), -1)
-        return script_column(Cells(_("Note"), "text", codes, [*notes])) | {"sentences": notes}
 
     def _voters(self) -> Json:
         """Return the listed voters, heaviest first. Row i has those from starts[i] to the next."""
@@ -331,10 +344,11 @@ class PredictedRows:
         rest = every.join(totals, on="query", how="left", maintain_order="left")
         names = {"n_rest": "count", "is_corrected": "isCorrected"}
         names |= {"weight": "weight", "contribution": "contribution"}
-        return {
+        sums = {
             key: listed(rest[name].cast(pl.Float64).fill_null(0).to_numpy(), 10)
             for name, key in names.items()
         }
+        return sums | {mean: listed(rest[mean].to_numpy(), 10) for mean in ("target", "adjustment")}
 
 
 def _labels(names: np.ndarray | None, numbers: np.ndarray) -> Json:

@@ -19,13 +19,14 @@ from vecinos.explain.voter_table import check_top
 from vecinos.language import N_
 from vecinos.model.fitted import fitted_model
 from vecinos.report.predicted_rows import PredictedRows, check_size
+from vecinos.report.row_notes import decision_sentence
 from vecinos.report.templates import render
 from vecinos.text.adjustments import REASONS
 from vecinos.text.explanation import NEGATIVE_WEIGHTS
 from vecinos.text.model import settings_table, who_may_be_a_neighbour
 
 # The scripts run in this order.
-_SCRIPTS = ("values", "finding", "result", "neighbours", "reasons", "map", "table")
+_SCRIPTS = ("values", "finding", "result", "neighbours", "reasons", "map", "paper", "table")
 # The script fills in the values, and has no plurals: each sentence must suit any count.
 _SCRIPT_WORDS = {
     "status": N_("Rows {first} to {last} of {count}"),
@@ -49,6 +50,8 @@ _SCRIPT_WORDS = {
     "correction": N_("Correction"),
     "thisRow": N_("This row"),
     "others": N_("Others ({count})"),
+    "mean": N_("mean"),
+    "continued": N_("More columns of the same rows"),
     "vote": N_("Vote for {label}"),
     "adjustment": N_("Adjustment"),
     "adjusted": N_("Adjusted value"),
@@ -145,6 +148,7 @@ def predictions_page(rows: PredictedRows) -> bytes:
         model=rows.model,
         n_rows=len(rows.frame),
         who_may_be_a_neighbour=who_may_be_a_neighbour(rows.model),
+        decision=decision_sentence(rows.model),
         coverage=data.get("coverage"),
         settings=[settings_table(rows.model)],
         data=Markup(text.replace("<", "\\u003c")),  # No cell may end the script element.

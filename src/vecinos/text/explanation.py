@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vecinos.data.tables.units import with_unit
-from vecinos.display import Block, Format, Table, Text, as_text, format_for
+from vecinos.display import Block, Format, Table, Text, format_for
 from vecinos.errors import first_few, spelled
 from vecinos.explain.explanation import Amount, ExplainedRow, Explanation, Rule, Voter
 from vecinos.language import N_, _, joined, ngettext, number
@@ -53,9 +52,8 @@ def rule_text(rule: Rule) -> Text:
 def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
     voters, rest = row.neighbours.listed(_VOTERS_PRINTED), explanation.rest(row)
     in_units = _amount_format(row, voters)
-    schema = row.neighbours.source.dataset.schema
     shown = _target(row, row.prediction, in_units)
-    shown = shown if row.prediction is None else with_unit(shown, as_text(schema.y.symbol or ""))
+    shown = shown if row.prediction is None else _with_unit(row, shown)
     blocks: list[Block] = [_("Prediction for {row}: {prediction}", row=row.name, prediction=shown)]
     changed = {name: first_few(list(map(str, rows))) for name, rows in row.changes.items()}
     if "excluded" in changed:
@@ -100,15 +98,24 @@ def _row_blocks(explanation: Explanation, row: ExplainedRow) -> list[Block]:
     if (len(voters) < len(row.neighbours) and not rest) or len(names) < len(row.values):
         blocks.append(
             _(
-                "Shown: {rows:,} rows, and the {columns} columns that differ most; {option} has "
-                "all.",
-                rows=len(voters),
-                columns=len(names),
+                "Shown: {rows}, and {columns}; {option} has all.",
+                rows=ngettext("{n:,} row", "{n:,} rows", len(voters)),
+                columns=ngettext(
+                    "the {n} column that differs most",
+                    "the {n} columns that differ most",
+                    len(names),
+                ),
                 option=spelled("to_frame()", "--json"),
             )
         )
-    blocks += adjustment_blocks(row, _amount_format(row, voters, thousands=","))
+    grouped = _amount_format(row, voters, thousands=",")
+    blocks += adjustment_blocks(row, lambda amount: _with_unit(row, grouped(amount)))
     return [*blocks, "", _sum_table(row, row.parts, in_units)] if row.parts else blocks
+
+
+def _with_unit(row: ExplainedRow, amount: str) -> str:
+    target = row.neighbours.source.dataset.schema.y
+    return amount if target.has_classes else target.amount_style.with_unit(amount)
 
 
 def _amount_format(row: ExplainedRow, voters: list[Voter], thousands: str = "") -> Format:

@@ -14,6 +14,7 @@ from vecinos.engine.search.threads import batches
 from vecinos.model.fitted import FittedKNN, once
 
 _ROWS_FOR_FAR = 5000
+_MOST_CAUSES = 3
 _FAR_QUANTILE = 0.99
 _USUAL_QUANTILE = 0.9  # Held-out errors speak for queries that are served as well as most rows.
 
@@ -24,7 +25,25 @@ def is_far(model: FittedKNN, queries: Queries) -> np.ndarray:
     index = model.local_index
     points = index.metric.embed(queries.values)  # Dates are not clamped, so a distant one is far.
     is_distant = _to_nearest(model, queries, points) > _apart(model, _FAR_QUANTILE) * (1 + 1e-9)
-    return is_distant | _has_impossible_value(index.metric, model.reader, queries.values)
+    return is_distant | _impossible_values(index.metric, model.reader, queries.values).any(axis=1)
+
+
+def far_columns(model: FittedKNN, queries: Queries) -> list[list[str]]:
+    """Name, for each of some far queries, the columns that make it so, with the chief one first."""
+    index, encoder = model.local_index, model.reader.encoder
+    metric, coordinates = index.metric, encoder.coordinates
+    impossible = coordinates.summed(_impossible_values(metric, model.reader, queries.values) + 0.0)
+    nearest = _nearest(model, queries, metric.embed(queries.values))[1]
+    own, theirs = metric.for_gaps(queries.values), metric.for_gaps(index.values_at(nearest))
+    found = []
+    # The gaps of one call share a scale, on which one very far query would leave the others none.
+    for at, beyond in enumerate(impossible):
+        gaps = coordinates.summed(metric.column_gaps(theirs[at : at + 1], own[at : at + 1]))[0]
+        gaps = beyond if beyond.any() else gaps
+        widest = np.argsort(-gaps, kind="stable")[:_MOST_CAUSES]
+        causes = [place for place in widest.tolist() if 0 < gaps[place] >= gaps.max() / 2]
+        found.append([encoder.columns[place].name for place in causes])
+    return found
 
 
 def is_unusual(model: FittedKNN, queries: Queries) -> np.ndarray:
@@ -50,20 +69,25 @@ def widening_under_constraints(model: FittedKNN, queries: Queries) -> np.ndarray
 
 def _to_nearest(model: FittedKNN, queries: Queries, points: np.ndarray) -> np.ndarray:
     """Return each query's distance to its nearest eligible row, or NaN if it has none."""
+    return _nearest(model, queries, points)[0]
+
+
+def _nearest(model: FittedKNN, queries: Queries, points: np.ndarray) -> tuple[np.ndarray, ...]:
     index = (model.alone.serving(queries.choices) if queries.choices else model).local_index
     eligibility = index.eligibility(queries)
-    return nearest_rows(index.engine, points, 1, model.threads, eligibility)[0][:, 0]
+    distances, rows = nearest_rows(index.engine, points, 1, model.threads, eligibility)
+    return distances[:, 0], rows[:, 0]
 
 
-def _has_impossible_value(metric: Metric, reader: QueryReader, queries: np.ndarray) -> np.ndarray:
-    """Return a mask of the queries with a number far beyond its column's training range.
+def _impossible_values(metric: Metric, reader: QueryReader, queries: np.ndarray) -> np.ndarray:
+    """Return a mask of the queries' numbers that are far beyond their column's training range.
 
     A distance can hide such a number, if it is a mean over many columns or compares ranks. A range
     may start at a low value that the metric was fitted without.
     """
     if metric.spoilt_by_scaling:  # It measures angles, so a row may be of any length.
-        return np.zeros(len(queries), bool)
-    numeric, found = metric.spec.of_kind("numeric", "binary"), np.zeros(len(queries), bool)
+        return np.zeros(queries.shape, bool)
+    numeric, found = metric.spec.of_kind("numeric", "binary"), np.zeros(queries.shape, bool)
     # One number of a text or a vector means nothing by itself.
     encoder = reader.encoder
     numeric &= ~encoder.coordinates.repeated(np.array([c.is_vector for c in encoder.columns]))
@@ -73,7 +97,7 @@ def _has_impossible_value(metric: Metric, reader: QueryReader, queries: np.ndarr
         cells = queries[part][:, numeric]
         # An unseen level of a binary column is infinity, and has a notice of its own.
         is_beyond = (times_beyond(cells, low, high, deviation) > 1) & (cells < UNSEEN)
-        found[part] = is_beyond.any(axis=1)
+        found[part, numeric] = is_beyond
     return found
 
 

@@ -13,6 +13,7 @@ from vecinos.data.query_notices import gathering_notices
 from vecinos.data.tables.frames import as_frame
 from vecinos.errors import VecinosError
 from vecinos.io.readers import ReadOptions, Source
+from vecinos.io.readers.as_written import as_written
 from vecinos.io.readers.grid import LoadedGrid
 from vecinos.language import _
 from vecinos.model.fitted import FittedKNN
@@ -56,7 +57,9 @@ def page_of(
         for first, run in runs_of(table[read], chosen, gathered):
             own = choices and choices.take(slice(first - 1, first - 1 + len(run)))
             queries.append(model.reader.read(run, choices=own))
-    table = table[np.array(chosen) - 1]
+    table, whole = table[np.array(chosen) - 1], source.grid.whole()
+    typed = (as_written(source.grid, whole, source.keys[n], np.array(chosen) - 1) for n in names)
+    written = {name: cells for name, cells in zip(names, typed, strict=True) if cells}
     texts = [table[name] for name in names if name not in read and table[name].dtype == pl.String]
     table = table.with_columns(_in_order(text, source, reading) for text in texts)
     choices = choices and choices.take(np.array(chosen) - 1)
@@ -74,7 +77,7 @@ def page_of(
         kept=kept,
         top=top,
         coverage=coverage,
-        percents=source.file_format.percents,
+        written=written,
         adjustments=adjustments,
     )
     return predictions_page(predicted), len(table)

@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from vecinos.data.tables.cells import Cells, CellType
-from vecinos.data.tables.spelling import Level
+from vecinos.data.tables.spelling import Level, level_key
 from vecinos.data.tables.strays import Reading
+from vecinos.data.tables.styles import Style
 from vecinos.engine.distances.base import UNSEEN
 
 # The kinds of column and the checks of a table share these thresholds.
@@ -77,6 +78,8 @@ class Column:
         How to take text that has two readings: a decimal mark, or "dmy" or "mdy" for a date.
     blank_is_absent : bool
         Whether it is a binary column that holds one value or nothing.
+    style : Style or None
+        How its owner wrote its numbers, dates or booleans. It changes only how they are shown.
     holds_phrases : bool
         Whether its levels are free text, although they are compared as categories or not at all.
     bounds : tuple
@@ -95,6 +98,7 @@ class Column:
     blank_is_absent: bool = False
     symbol: str | None = None
     notation: str | None = None
+    style: Style | None = field(default=None, compare=False, repr=False)
     holds_phrases: bool = False
     bounds: tuple[tuple[str, tuple[int, ...]], ...] = field(default=(), compare=False, repr=False)
 
@@ -166,6 +170,14 @@ class Column:
         """Decode one value to a Python object, which is None for a blank."""
         return self.decode(np.array([value], float)).to_list()[0]
 
+    def shown(self, values: np.ndarray) -> list[str | None]:
+        """Write some values as the column's owner wrote its cells. A blank is None."""
+        return as_texts(self.decode(values), self.style)
+
+    def styled_as(self, cells: Cells) -> "Column":
+        """Return the column with the `style` that some training cells show, if they show one."""
+        return self
+
     def is_unseen(self, values: np.ndarray) -> np.ndarray:
         """Return a mask of the rows that `decode` cannot restore, since training lacks them."""
         return (values == UNSEEN).reshape(len(values), self.width).any(axis=1)
@@ -221,6 +233,17 @@ class Column:
     def can_hold(self, values: np.ndarray) -> bool:
         """Return whether these could be the column's training values."""
         return True
+
+
+def as_texts(cells: Cells, style: Style | None) -> list[str | None]:
+    """Write each distinct cell once. The `style` writes those that are not text already."""
+    codes, levels = (replace(cells, type="number") if cells.type == "date" else cells).coded
+    used, codes = np.unique(np.append(codes, -1), return_inverse=True)
+    texts = [
+        style.write(level) if style and not isinstance(level, str) else level_key(level)
+        for level in map(levels.__getitem__, used[1:].tolist())
+    ]
+    return np.array([None, *texts], object)[codes[:-1]].tolist()
 
 
 def encode_levels(cells: Cells, value_of: Callable[[Level], float | None]) -> np.ndarray:

@@ -141,6 +141,14 @@ class AmountOrWordColumn(Column):
         codes[is_word] = len(levels) - 1 + values[is_word, 1]
         return replace(numbers, type="text", data=codes, levels=[*levels, *self.levels])
 
+    def shown(self, values: np.ndarray) -> list[str | None]:
+        amounts = replace(self.amount, style=self.style).shown(values[:, 0])
+        pairs = zip(amounts, values[:, 1].tolist(), strict=True)
+        return [str(self.levels[int(word) - 1]) if word > 0 else text for text, word in pairs]
+
+    def styled_as(self, cells: Cells) -> Column:
+        return replace(self, style=self.amount.styled_as(cells).style)
+
     @property
     def expected(self) -> Expectation:
         return replace(self.amount.expected, column=self)

@@ -1,17 +1,20 @@
 """The kinds of column that hold amounts: numbers, dates and durations, or nothing at all."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import ClassVar, get_args
 
 import numpy as np
 
-from vecinos.data.columns.base import Column, Expectation
+from vecinos.data.columns.base import Column, Expectation, as_texts
 from vecinos.data.tables.cells import CONTENTS, Cells, CellType, row_label
 from vecinos.data.tables.date_text import DateText, is_iso_date, is_iso_month, may_be_date
 from vecinos.data.tables.number_text import NumberText
 from vecinos.data.tables.numbers import LARGEST
 from vecinos.data.tables.spelling import Level, level_key
 from vecinos.data.tables.strays import Reading, holds_amounts, sampled_levels, unread_kind
+from vecinos.data.tables.style_learning import style_of
+from vecinos.data.tables.styles import DateStyle, DurationStyle, NumberStyle, Style
 from vecinos.data.tables.units import with_unit
 from vecinos.errors import VecinosError, first_few, listing, spelled
 from vecinos.language import _
@@ -42,9 +45,25 @@ class QuantityColumn(Column):
     def decode(self, values: np.ndarray) -> Cells:
         return Cells(self.name, self.cell_type, values)
 
+    def shown(self, values: np.ndarray) -> list[str | None]:
+        return as_texts(self.decode(values), self.style or plain_style(self.cell_type, self.symbol))
+
+    def styled_as(self, cells: Cells) -> Column:
+        if cells.zone:
+            return replace(self, style=DateStyle(zone=cells.zone))
+        style = cells.levels and style_of(cells.levels, self.cell_type, self.notation)
+        return replace(self, style=style) if style else self
+
     @property
     def expected(self) -> Expectation:
         return Expectation(self.cell_type, column=self)
+
+
+def plain_style(holds: CellType, symbol: str | None = None) -> Style | None:
+    """Return the style of values whose text is not known, as in a frame."""
+    if holds == "number":
+        return NumberStyle.of_unit(symbol)
+    return DateStyle() if holds == "date" else DurationStyle() if holds == "duration" else None
 
 
 class NumberColumn(QuantityColumn):

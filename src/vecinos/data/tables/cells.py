@@ -81,6 +81,7 @@ class Cells:
     exact: np.ndarray | None = None  # The integers themselves, if a float64 would round some.
     counts: np.ndarray | None = None  # How many equal cells each entry stands for, if not one.
     is_str_array: bool = False  # They came as NumPy's fixed-width text.
+    zone: str | None = None  # The time zone that its dates had, before they were moved to UTC.
 
     @property
     def blank(self) -> np.ndarray:
@@ -214,9 +215,11 @@ def from_series(name: str, series: nw.Series[Any]) -> Cells:
     if dtype.is_numeric() or dtype == nw.Boolean:
         return _from_numbers(name, series)
     if dtype in (nw.Date, nw.Datetime, nw.Duration):
-        if getattr(dtype, "time_zone", None):
+        if zone := getattr(dtype, "time_zone", None):
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return from_array(name, series.to_numpy())
+        return replace(
+            from_array(name, series.to_numpy()), zone=(zone and zone.removeprefix("UTC")) or zone
+        )
     if isinstance(dtype, nw.List | nw.Array) and series.implementation.is_polars():
         return _from_polars_lists(name, series.to_native())
     if dtype not in (nw.Categorical, nw.Enum):
@@ -307,7 +310,8 @@ def from_objects(name: str, values: list[Any]) -> Cells:
                 return Cells(name, cell_type, exact[codes])
             numbers = np.array([*map(to_number, levels), np.nan])[codes]
             wide = np.array([*levels, 0], object)[codes] if whole and _is_rounded(numbers) else None
-            return Cells(name, cell_type, numbers, whole=whole, exact=wide)
+            zone = "UTC" if cell_type == "date" and getattr(levels[0], "tzinfo", None) else None
+            return Cells(name, cell_type, numbers, whole=whole, exact=wide, zone=zone)
     return Cells(name, "text", codes, [_as_level(level) for level in levels])
 
 

@@ -107,7 +107,7 @@ def _times_and_counters(
             continue
         numbers = np.append(head[:, at], [moments.low[at], moments.high[at]])
         if column.symbol is None and holds_times(column.name, numbers[numbers == numbers]):
-            times[at] = SequenceColumn(column.name, outliers=column.outliers)
+            times[at] = SequenceColumn(column.name, outliers=column.outliers, style=column.style)
         elif column.is_sequence:
             counters.append(at)
     # With no target, a counter must tell something about another column.

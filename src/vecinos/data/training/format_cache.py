@@ -82,7 +82,9 @@ def remembered_format(columns: Sequence[Cells]) -> FileFormat | None:
             # A column that was rescaled since, as from 80 to 0.8, no longer has its unit.
             percents = [n for n in file_format.percents if n in unchanged or n not in by_name]
             written = [one for one in file_format.written if one.name in unchanged]
-            return replace(file_format, percents=tuple(percents), written=tuple(written))
+            styles = tuple(pair for pair in file_format.styles if pair[0] in unchanged)
+            kept = replace(file_format, percents=tuple(percents), written=tuple(written))
+            return replace(kept, styles=styles)
     return None
 
 

@@ -122,7 +122,10 @@ class RawPartition:
                 self.labels = cells
             else:
                 column = number_column(cells)
-                self.target = Target(name, symbol=column.symbol, notation=column.notation)
+                style = column.styled_as(cells).style
+                self.target = Target(
+                    name, symbol=column.symbol, notation=column.notation, style=style
+                )
                 self.numbers = as_numbers(cells, column)
         self.frame, self.place = as_frame(X), place
         rows = len(self.frame)

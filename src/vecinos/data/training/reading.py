@@ -97,7 +97,7 @@ def read_dataset(
 
 
 def _with_format(schema: Schema, file_format: FileFormat) -> Schema:
-    """Give the columns and the target the units and the marks that their file's reader took off."""
+    """Give the columns and the target the units, marks and styles that the reader took off."""
     written, changed, target = {one.name: one for one in file_format.written}, {}, schema.target
     for at, column in enumerate(schema.columns):
         if one := written.get(column.name):
@@ -111,7 +111,13 @@ def _with_format(schema: Schema, file_format: FileFormat) -> Schema:
                 changed[at] = replace(column, symbol=symbol, notation=one.notation)
     if target and not target.has_classes and (one := written.get(target.name or "")):
         target = replace(target, symbol=one.symbol, notation=one.notation)
-    file_format = replace(file_format, written=(), codes=())
+    styles = dict(file_format.styles)
+    for at, column in enumerate(schema.with_columns(changed).columns):
+        if column.name in styles:
+            changed[at] = replace(column, style=styles[column.name])
+    if target and target.name in styles:
+        target = replace(target, style=styles[target.name])
+    file_format = replace(file_format, written=(), codes=(), styles=())
     return replace(schema.with_columns(changed), target=target, file_format=file_format)
 
 
@@ -180,6 +186,8 @@ def _lay_out(
         if cells.levels:
             columns[at], about_text = _with_text_read(columns[at], cells)
             found += about_text
+        if cells.levels or cells.zone:
+            columns[at] = columns[at].styled_as(cells)
     if not keeps_names:
         columns = list(map(_without_row_names, columns, predictors))
 

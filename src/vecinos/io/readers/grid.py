@@ -70,6 +70,10 @@ class Grid(ABC):
     def whole(self) -> Chunk:
         return Chunk(pl.concat([chunk.cells for chunk in self.chunks()] or [pl.DataFrame()]))
 
+    def number_formats(self, key: str, rows: np.ndarray) -> list[str] | None:
+        """Return the number format of some cells of a column, if the file is a spreadsheet."""
+        return None
+
     def place(self, row: int) -> str:
         """Return the words that locate a data row in the file, such as "line 7"."""
         return row_name(row)

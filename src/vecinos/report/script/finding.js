@@ -31,16 +31,32 @@ function sortedRows(column, direction) {
 }
 
 const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+const BOOLEANS = ["true\nverdadero", "false\nfalso"];
 
-/** A number is also found without its thousands marks, and a date as 2024-12-31. */
+/** A day with its year first, and with it last in each order that cannot mean another day. */
+function daySpellings(value) {
+  const iso = new Date(Math.floor(value) * DAY).toJSON()?.slice(0, 10);
+  if (!iso) return [];
+  const [year, month, day] = iso.split("-");
+  const orders = day > 12 ? [[day, month], [month, day]] : [];
+  const padded = orders.map((parts) => [...parts, year].join("/"));
+  return [iso, ...padded, ...padded.map((text) => text.replace(/\b0/g, ""))];
+}
+
+/** A number without its thousands marks, and with the other marks, as a sheet abroad shows it. */
+function numberSpellings(text) {
+  const swapped = text.replace(/[.,]/g, (mark) => (mark === "." ? "," : "."));
+  const ungrouped = (one) => one.replace(/(?<=\d)[.,'’\s](?=\d{3}(?!\d))/g, "");
+  return swapped === text && !/\d\D\d/.test(text) ? [] : [swapped, ...[text, swapped].map(ungrouped)];
+}
+
+/** A cell is found as it is shown, and by the other usual spellings of its value. */
 function searchText(column, at) {
-  const text = textAt(column, at);
-  if (text && column.type === "date") {
-    return `${text}\n${new Date(column.values[at] * DAY).toJSON()?.slice(0, 10)}`;
-  }
-  return column.type === "number" && column.grouped
-    ? `${text}\n${text.replaceAll(marks[","], "")}`
-    : text;
+  const [text, value] = [textAt(column, at), column.values[at]];
+  if (value === null) return text;
+  if (column.type === "date") return [text, ...daySpellings(value)].join("\n");
+  if (column.type === "number") return [text, ...numberSpellings(text)].join("\n");
+  return BOOLEANS.find((pair) => pair.split("\n").includes(text.toLowerCase())) ?? text;
 }
 
 let searchTexts; // These are made at the first search, so that the page opens quickly.

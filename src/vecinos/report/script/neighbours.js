@@ -18,7 +18,7 @@ function difference(column, row, voter) {
   if (column.type === "text") {
     return column.levels[own] === column.known.levels[theirs] ? "" : "≠";
   }
-  if (textAt(column, row) === textAt(column.known, voters.known[voter])) return "";
+  if (own === theirs || textAt(column, row) === textAt(column.known, voters.known[voter])) return "";
   if (column.type === "number") return numberText(theirs - own, column, true);
   const isDays = column.type === "date" && Math.abs(theirs - own) >= 1;
   return isDays ? days.format(theirs - own) : durationText(theirs - own, true);
@@ -54,17 +54,40 @@ function amountRows(row) {
   const predicted = [inGrid(textAt(prediction, row)), element("small", {}, prediction.name)];
   const isCapped = (voter) =>
     prediction.counted && voteOf(row, voter) !== prediction.known.values[voters.known[voter]];
+  const mean = (value, signed) =>
+    value !== null && rest.count[row] > 0
+      ? [numberText(value, style, signed), element("small", {}, words.mean)]
+      : "";
+  const [othersVote, othersAdjustment] = [rest.target[row], rest.adjustment[row]];
+  const othersAdjusted = othersVote === null ? null : othersVote + othersAdjustment;
+  const hasMean = !isClasses && voters.contribution; // A mean says nothing about a median.
   const ofDistances = distanceStyle(row);
   const distance = (voter) => numberText(voters.distance[voter], ofDistances);
   const kilometres = (voter) =>
     hasPlace(voter) ? numberText(kilometresOf(voter), { decimals: 2, grouped: true }) : "–";
   return [
     [data.row.name, inGrid(textAt(data.row, row)), known(data.row.known)],
-    [prediction.known.name, predicted, known(prediction.known)],
+    [prediction.known.name, predicted, known(prediction.known), hasMean ? mean(othersVote) : ""],
     votersOf(row).some(isCapped) && [words.counted, "", amount((voter) => voteOf(row, voter))],
-    voters.adjustment && isClasses && [vote, "", amount((voter) => voteOf(row, voter))],
-    voters.adjustment && [words.adjustment, "", amount((voter) => voters.adjustment[voter], true)],
-    voters.adjustment && [words.adjusted, "", amount((voter) => adjustedOf(row, voter))],
+    isClasses &&
+      (voters.adjustment || rest.count[row] > 0) && [
+        vote,
+        "",
+        amount((voter) => voteOf(row, voter)),
+        mean(othersVote),
+      ],
+    voters.adjustment && [
+      words.adjustment,
+      "",
+      amount((voter) => voters.adjustment[voter], true),
+      mean(othersAdjustment, true),
+    ],
+    voters.adjustment && [
+      words.adjusted,
+      "",
+      amount((voter) => adjustedOf(row, voter)),
+      mean(othersAdjusted),
+    ],
     [
       words.weight,
       "",
@@ -150,7 +173,7 @@ function grid(row, shown, withRest) {
   return element("div", scrolling, element("table", {}, parts));
 }
 
-function neighbours(row, abreast) {
+function neighbours(row, isPrinting) {
   const shown = votersOf(row);
   const counts = {
     count: numberText(shown.length + rest.count[row], COUNT),
@@ -164,6 +187,7 @@ function neighbours(row, abreast) {
     rest.isCorrected[row] && words.corrected,
   ];
   const hasRest = rest.count[row] > 0 || rest.isCorrected[row] > 0;
+  const abreast = isPrinting ? neighboursAcrossPaper(row, hasRest) : shown.length;
   const nGrids = Math.ceil(shown.length / abreast);
   return [
     element("h3", {}, words.neighbours),

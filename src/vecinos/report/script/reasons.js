@@ -9,15 +9,16 @@ function reason(column, row, voter) {
   const values = { column: column.name, own: own || words.blankCell };
   values.theirs = theirs || words.blankCell;
   const isLong = Math.max(own.length, theirs.length) > LONGEST_IN_A_REASON;
+  const areFilled = column.values[row] !== null && column.known.values[at] !== null;
   if (own === theirs || (own && theirs && (isLong || column.isVector))) {
     return say(words.unlike, values);
   }
   const gap = column.values[row] - column.known.values[at];
-  if (own && theirs && column.type === "date" && Math.abs(gap) >= 1) {
+  if (areFilled && column.type === "date" && Math.abs(gap) >= 1) {
     values.gap = days.format(Math.trunc(Math.abs(gap))).replace("+", "");
     return say(gap > 0 ? words.later : words.earlier, values);
   }
-  if (own && theirs && column.type === "number" && column.isAmount) {
+  if (areFilled && column.type === "number" && column.isAmount) {
     values.gap = numberText(Math.abs(gap), column);
     return say(gap > 0 ? words.more : words.less, values);
   }

@@ -19,8 +19,8 @@ function headline(row) {
   let sentence;
   if (data.lower) {
     const bounds = { lower: textAt(data.lower, row), upper: textAt(data.upper, row) };
-    sentence = say(words.interval, { ...values, ...bounds });
-  } else if (data.set) {
+    sentence = bounds.lower && say(words.interval, { ...values, ...bounds });
+  } else if (data.set && prediction.values[row] !== null) {
     sentence = say(words.set, { ...values, classes: textAt(data.set, row) });
   }
   const heading = element("h2", {}, title, textAt(prediction, row));

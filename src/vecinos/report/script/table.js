@@ -1,8 +1,6 @@
 // The table of rows, and the controls around it.
 
 const ROWS_A_PAGE = 50;
-const COLUMNS_PRINTED = 12;
-const NEIGHBOURS_PRINTED_ABREAST = 5;
 
 const view = {
   sortedBy: null,
@@ -14,29 +12,30 @@ const view = {
   isPrinting: false,
 };
 const table = byId("rows");
-const shownColumns = () => (view.isPrinting ? columns.slice(0, COLUMNS_PRINTED) : columns);
 const shownRows = () =>
   view.isPrinting ? view.found : view.found.slice(view.first, view.first + ROWS_A_PAGE);
 const alignment = (column) => (column.type === "text" || column === data.row ? "" : "number");
 
-const shortness = (text) => (text.length <= 10 ? "short" : ""); // Short text never wraps.
-
-function openedRow(row) {
-  const note = data.notes.sentences[textAt(data.notes, row)];
-  const nShown = votersOf(row).length;
-  const detail = element(
+function detail(row) {
+  const notes = textAt(data.notes.sentences, row).split("\n").filter(Boolean);
+  return element(
     "div",
     { class: "detail" },
-    prediction.values[row] !== null &&
-      element("div", { class: "result" }, headline(row), isClasses ? bars(row) : strip(row)),
-    note && element("p", { class: "warning" }, note),
-    nShown > 0 && neighbours(row, view.isPrinting ? NEIGHBOURS_PRINTED_ABREAST : nShown),
+    prediction.values[row] !== null
+      ? element("div", { class: "result" }, headline(row), isClasses ? bars(row) : strip(row))
+      : view.isPrinting && headline(row),
+    notes.map((note) => element("p", { class: "warning" }, note)),
+    votersOf(row).length > 0 && neighbours(row, view.isPrinting),
   );
-  return element(
-    "tr",
-    { class: "opened" },
-    element("td", { colspan: shownColumns().length }, detail),
-  );
+}
+
+const openedRow = (row) =>
+  element("tr", { class: "opened" }, element("td", { colspan: columns.length }, detail(row)));
+
+function cell(column, row) {
+  const role = column === prediction ? "prediction" : column === data.notes ? "note" : "";
+  const classes = [alignment(column), role].filter(Boolean).join(" ");
+  return element("td", { class: classes }, wrapped(textAt(column, row)));
 }
 
 function tableRow(row) {
@@ -45,20 +44,8 @@ function tableRow(row) {
     { type: "button", "aria-expanded": String(view.opened.has(row)) },
     wrapped(textAt(data.row, row)),
   );
-  const cells = shownColumns()
-    .slice(1)
-    .map((column) => {
-      const text = textAt(column, row);
-      const role = column === prediction ? "prediction" : column === data.notes ? "note" : "";
-      const classes = [alignment(column), role, shortness(text)];
-      return element("td", { class: classes.filter(Boolean).join(" ") }, wrapped(text));
-    });
-  const made = element(
-    "tr",
-    { class: "row" },
-    element("th", { scope: "row", class: "short" }, button),
-    cells,
-  );
+  const cells = columns.slice(1).map((column) => cell(column, row));
+  const made = element("tr", { class: "row" }, element("th", { scope: "row" }, button), cells);
   made.addEventListener("click", (event) => {
     // A click that selects text does not open the row.
     if (event.target !== button && !getSelection().isCollapsed) return;
@@ -84,8 +71,7 @@ const headings = columns.map((column) => {
     button.parentNode.setAttribute("aria-sort", view.direction > 0 ? "ascending" : "descending");
     search();
   });
-  const classes = `${alignment(column)} ${shortness(column.name)}`;
-  return element("th", { scope: "col", class: classes }, button);
+  return element("th", { scope: "col", class: alignment(column) }, button);
 });
 
 const areAllOpen = () => shownRows().length > 0 && shownRows().every((row) => view.opened.has(row));
@@ -110,7 +96,6 @@ function showRows() {
     if (view.opened.has(row)) body.append(openedRow(row));
   }
   table.tBodies[0].replaceWith(body);
-  headings.forEach((heading, at) => (heading.hidden = at >= shownColumns().length));
   showControls();
 }
 
@@ -135,14 +120,34 @@ function toggleAll() {
   showRows();
 }
 
-/** Paper has no pages to turn and cannot scroll, so it gets all rows found, in narrower tables. */
+/** One of the `tablesOnPaper`. Those after the first continue it. */
+function printedTable(sized, at) {
+  const heading = ({ column, width }) => {
+    const attributes = { scope: "col", class: alignment(column), style: `width: ${width}pt` };
+    return element("th", attributes, breakable(column.name));
+  };
+  const body = document.createElement("tbody");
+  for (const row of view.found) {
+    body.append(element("tr", { class: "line" }, sized.map(({ column }) => cell(column, row))));
+  }
+  const head = element("thead", {}, element("tr", {}, sized.map(heading)));
+  const style = `width: ${sum(sized.map(({ width }) => width))}pt`;
+  return [at > 0 && element("h2", {}, words.continued), element("table", { style }, head, body)];
+}
+
+/** Paper has no pages to turn, so it gets all rows found, and then those that are open. */
 function setPrinting(isPrinting) {
   view.isPrinting = isPrinting;
-  showRows();
+  byId("paper").replaceChildren();
+  if (isPrinting) {
+    const open = view.found.filter((row) => view.opened.has(row));
+    const parts = [...tablesOnPaper(view.found).flatMap(printedTable), ...open.map(detail)];
+    for (const part of parts.filter(Boolean)) byId("paper").append(part);
+  }
+  showControls();
 }
 
 table.tHead.append(element("tr", {}, headings));
-byId("cut-in-print").hidden = columns.length <= COLUMNS_PRINTED;
 byId("search").addEventListener("input", search);
 byId("previous").addEventListener("click", () => turnPage(-1));
 byId("next").addEventListener("click", () => turnPage(1));

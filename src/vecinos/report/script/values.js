@@ -29,19 +29,20 @@ function element(tag, attributes, ...children) {
 }
 
 /** Format a number. Intl is slow for a million cells, and its marks may differ from Python's. */
-function numberText(value, { decimals, grouped, unit, before = "", after = "" }, signed = false) {
+function numberText(value, style, signed = false) {
+  const { decimals, grouped, unit, before = "", after = "" } = style;
+  const [point, gap] = style.marks ?? [marks["."], marks[","]];
   const size = Math.abs(unit === "proportion" ? 100 * value : value);
   const isExtreme = decimals > MOST_DECIMALS || size >= 1e15;
   const digits = isExtreme ? size.toExponential(3) : size.toFixed(decimals);
   const sign = Number(digits) === 0 ? "" : value < 0 ? "-" : signed ? "+" : "";
   // A line may break at an exponent's hyphen, and not at a minus sign.
   const [whole, fraction] = (isExtreme ? digits.replace("-", "−") : digits).split(".");
-  const thousands = grouped ? whole.replace(/\B(?=(\d{3})+$)/g, marks[","]) : whole;
-  const decimal = fraction ? marks["."] + fraction : "";
+  const thousands = grouped ? whole.replace(/\B(?=(\d{3})+$)/g, gap) : whole;
+  const decimal = fraction ? point + fraction : "";
   return sign + before + thousands + decimal + (unit ? marks["%"] : after);
 }
 
-const dates = new Intl.DateTimeFormat(language, { dateStyle: "medium", timeZone: "UTC" });
 const days = new Intl.NumberFormat(language, {
   style: "unit",
   unit: "day",
@@ -57,17 +58,12 @@ function durationText(value, signed = false) {
   return sign + parts.map((part) => String(Math.floor(part)).padStart(2, "0")).join(":");
 }
 
-function dateText(value) {
-  const day = Math.floor(value);
-  return dates.format(day * DAY) + (value > day ? ` ${durationText(value - day)}` : "");
-}
-
+/** A user's cell comes with its text. Only the model's own numbers are written here. */
 function textAt(column, at) {
+  if (column.texts) return column.texts[at] ?? "";
   const value = column.values[at];
   if (value === null) return "";
-  if (column.type === "text") return column.levels[value];
-  if (column.type === "date") return dateText(value);
-  return column.type === "duration" ? durationText(value) : numberText(value, column);
+  return column.type === "text" ? column.levels[value] : numberText(value, column);
 }
 
 /** A line may break after an underscore, which is better than within a word. */

@@ -18,8 +18,11 @@ from vecinos.data.schema import FileFormat, Written
 from vecinos.data.tables.cells import Cells, CellType
 from vecinos.data.tables.date_text import EXCEL_SERIALS
 from vecinos.data.tables.names import is_code_name, is_date_name
+from vecinos.data.tables.style_learning import MOST_SAMPLED
+from vecinos.data.tables.styles import Style
 from vecinos.errors import listing, option, spelled, type_option
 from vecinos.io.readers import spellings
+from vecinos.io.readers.as_written import column_style
 from vecinos.io.readers.column_typing import converters, extra_rows, irregular
 from vecinos.io.readers.column_typing.columns import FileColumns, each_column
 from vecinos.io.readers.column_typing.converters import BadCell, Converter, Numbers, check_percents
@@ -45,6 +48,7 @@ _FORMS: dict[CellType, tuple[Form, ...]] = {
     "date": DATES,
     "duration": ("duration",),
 }
+_CELLS_FOR_STYLES = 3000  # A wide table has fewer cells of each column looked at.
 _NOUNS: dict[CellType | None, str] = {
     "date": "a date",
     "duration": "a time, such as 08:30",
@@ -106,6 +110,7 @@ class Typing:
         self._with_strays: set[str] = set()  # These irregular columns stay text.
         self._codes: list[str] = []  # These were declared text, and `fit` must take them so too.
         self._converters = {name: self._converter(name) for name in expected}
+        self._styles = tuple((n, style) for n in expected if (style := self._style(n, last)))
 
     def file_format(self) -> FileFormat:
         """Return how the file was written, as far as its cells or the options show."""
@@ -124,6 +129,7 @@ class Typing:
             percents=tuple(name for name, survey in self._surveys.items() if survey.has_percents),
             written=tuple(written),
             codes=tuple(self._codes),
+            styles=self._styles,
         )
 
     @property
@@ -222,6 +228,15 @@ class Typing:
     def _words_in(self, name: str) -> pl.DataFrame:
         known = self._word_counts
         return known[name] if name in known else self._file.count_words([name])[name]
+
+    def _style(self, name: str, chunk: Chunk) -> Style | None:
+        """Return how a column was written, unless it holds labels or a model knows it already."""
+        holds, expected = self._types[name], self._expected[name]
+        if holds in ("text", "ordered") or expected.column or expected.is_optional:
+            return None
+        notation = self._date_orders.get(name) if holds == "date" else self._mark_of(name)
+        most = min(_CELLS_FOR_STYLES // len(self._expected) + 2, MOST_SAMPLED)
+        return column_style(self._grid, chunk, self._file.keys[name], holds, notation, most)
 
     def _symbol(self, name: str) -> str | None:
         column = self._irregular.get(name)

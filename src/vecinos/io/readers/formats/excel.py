@@ -1,25 +1,29 @@
 """Excel workbooks: choosing the sheet, and keeping stored numbers apart from typed text.
 
-calamine reads the cells. A scan of the XML adds what it omits: sizes, formulas and percentages.
+calamine reads the cells. A scan of the XML adds what it omits: sizes, formulas and number formats.
 """
 
 import datetime
 import io
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from operator import itemgetter
 from typing import Any
 from xml.etree import ElementTree
 from xml.parsers import expat
 from zipfile import ZipFile
 
+import numpy as np
 import polars as pl
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from vecinos.data.tables.spelling import level_key
 from vecinos.errors import VecinosError, option
 from vecinos.io.readers.formats.header import SAMPLE_ROWS, count_notes, find_table
+from vecinos.io.readers.formats.number_formats import BUILT_IN, GENERAL, is_percent
 from vecinos.io.readers.formats.table_file import TableFile, refusing_damage
 from vecinos.io.readers.grid import LAST_ROWS, Grid, LoadedGrid
 from vecinos.io.readers.names import find_name, only_table
@@ -42,6 +46,8 @@ class _Markup:
 
     def __init__(self) -> None:
         self.percents: list[tuple[int, int]] = []  # the cells formatted as percentages
+        # For each column, the rows at which its number format changes, each with the new one.
+        self.formats: dict[int, list[tuple[int, str]]] = {}
         self.formulas: dict[int, list[int]] = {}  # each column's rows with a non-text formula
         self.is_stale = False  # The program that wrote the file left the formulas uncalculated.
         self.height = self.width = self.filled = 0
@@ -154,6 +160,12 @@ class SheetGrid(LoadedGrid):
                 faults[key] = f"{fault}, or pass {option('as_is', True)} to read it as it is"
         super().__init__(file.label, columns, stored)
         self.faults = {} if file.options.as_is else faults
+        self._formats = sheet.markup.formats
+
+    def number_formats(self, key: str, rows: np.ndarray) -> list[str]:
+        changes = [(-1, GENERAL), *self._formats.get(int(key), ())]
+        found = (bisect_right(changes, self._rows[row], key=itemgetter(0)) for row in rows.tolist())
+        return [changes[at - 1][1] for at in found]
 
     def place(self, row: int) -> str:
         return f"row {self._rows[row] + 1}"
@@ -220,14 +232,14 @@ def _inspect(file: TableFile) -> tuple[io.BytesIO, dict[str, _Markup]]:
     book, links = _tree(archive, "xl/workbook.xml"), _tree(archive, "xl/_rels/workbook.xml.rels")
     parts = {link.get("Id"): "xl/" + link.attrib["Target"].removeprefix("/xl/") for link in links}
     is_stale = any(c.get("fullCalcOnLoad") in ("1", "true") for c in book.iterfind("{*}calcPr"))
-    percent_styles, sheets, changed = _percent_styles(archive), {}, {}
+    formats, sheets, changed = _number_formats(archive), {}, {}
     for sheet in book.iterfind("{*}sheets/{*}sheet"):
         part = next(parts[link] for key, link in sheet.items() if key.endswith("}id"))
-        markup = _scan(archive.read(part), percent_styles)
+        markup = _scan(archive.read(part), formats)
         # calamine loads a full rectangle, so one far cell that holds a space takes gigabytes.
         if markup.height * markup.width > 100_000 + 4 * markup.filled:
             changed[part] = _without_spaces(archive, part)
-            markup = _scan(changed[part], percent_styles)
+            markup = _scan(changed[part], formats)
         markup.is_stale, sheets[sheet.attrib["name"]] = is_stale, markup
     if changed:
         with ZipFile(content := io.BytesIO(), "w") as copy:
@@ -241,19 +253,19 @@ def _tree(archive: ZipFile, part: str) -> ElementTree.Element:
     return ElementTree.fromstring(archive.read(part) if part in archive.namelist() else "<none/>")
 
 
-def _percent_styles(archive: ZipFile) -> set[str]:
-    """Return the numbers of the cell styles that show a percentage."""
-    styles, formats = _tree(archive, "xl/styles.xml"), {"9", "10"}  # Excel's own 0% and 0.00%
+def _number_formats(archive: ZipFile) -> dict[str, str]:
+    """Return the number format of each cell style, by the style's number."""
+    styles, codes = _tree(archive, "xl/styles.xml"), dict(BUILT_IN)
     for custom in styles.iterfind("{*}numFmts/{*}numFmt"):
-        # A percent sign that is quoted or escaped is only text.
-        if "%" in re.sub(r'"[^"]*"|\\.', "", custom.get("formatCode", "")):
-            formats.add(custom.get("numFmtId", ""))
+        codes[custom.get("numFmtId", "")] = custom.get("formatCode", GENERAL)
     used = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
-    return {str(number) for number, style in used if style.get("numFmtId") in formats}
+    return {str(at): codes.get(style.get("numFmtId", ""), GENERAL) for at, style in used}
 
 
-def _scan(xml: bytes, percent_styles: set[str]) -> _Markup:
+def _scan(xml: bytes, formats: dict[str, str]) -> _Markup:
     markup, row, column = _Markup(), 0, 0
+    percent_styles = {style for style, code in formats.items() if is_percent(code)}
+    latest: dict[int, str | None] = {}  # the style of each column's latest cell
     cell: dict[str, str] = {}
     tags = {f"{space} {tag}": tag for space in _NAMESPACES for tag in ("row", "c", "v", "is", "f")}
 
@@ -267,7 +279,10 @@ def _scan(xml: bytes, percent_styles: set[str]) -> _Markup:
             markup.filled += 1
             if row > markup.height or column > markup.width:
                 markup.height, markup.width = max(row, markup.height), max(column, markup.width)
-            if cell.get("s") in percent_styles:
+            if (style := cell.get("s")) != latest.get(column):
+                latest[column], code = style, formats.get(style or "", GENERAL)
+                markup.formats.setdefault(column - 1, []).append((row - 1, code))
+            if style in percent_styles:
                 markup.percents.append((row - 1, column - 1))
         elif tag == "row":
             row, column = int(attributes.get("r", row + 1)), 0
