@@ -20,9 +20,15 @@ KEYS = {
     "Peer": "name validation fold_scores test",
     "Familiar": "rows time parameters decision learned validation",
     "Column": "name kind levels unit declared missing_code low_value outliers blank_is_absent "
-    "symbol notation holds_phrases bounds word_value length embedding places",
+    "symbol notation holds_phrases bounds word_value length embedding places style",
+    "NumberStyle": "kind=number positive negative decimal thousands grouped_from "
+    "decimals_if_whole least_decimals most_decimals mask",
+    "DateStyle": "kind=date pattern language zone is_exact",
+    "DurationStyle": "kind=duration pattern seconds_in_unit",
+    "BooleanStyle": "kind=boolean true false",
     "Embedding": "hashes rarities axes slopes",
-    "Target": "name labels dtype positive missing_code low_value order capped symbol notation",
+    "Target": "name labels dtype positive missing_code low_value order capped symbol notation "
+    "style",
     "FileFormat": "separator decimal date_order missing percents headerless_width",
     "Parameters": f"{CANDIDATE} column_weights p tie_tolerance aggregate class_weights balanced "
     "constraints idle_columns proportions",

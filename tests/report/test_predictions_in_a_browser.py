@@ -233,10 +233,10 @@ def test_a_far_row_names_its_cause_and_its_blank(written):
 
 
 def test_a_class_that_is_not_the_likeliest_is_explained(written):
-    model = vecinos.KNNClassifier(5, threshold=0.15).fit(
-        np.arange(40.0)[:, None], np.arange(40) == 9
+    model = vecinos.KNNClassifierCV([5], cv=2, threshold=0.15).fit(
+        np.arange(40.0)[:, None], np.arange(40) % 20 == 9
     )
-    page = written(model, [[9], [30]])
+    page = written(model, [[9], [20]])
     assert (column(page, "Prediction"), column(page, "Note")) == (
         ["True", "False"],
         ["By cut-off", ""],

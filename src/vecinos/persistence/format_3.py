@@ -26,6 +26,38 @@ class Embedding(Part):
     slopes: ndarray | None
 
 
+class NumberStyle(Part, tag_field="kind", tag="number"):
+    positive: str
+    negative: str
+    decimal: Literal[".", ","] | None
+    thousands: str | None
+    grouped_from: int
+    decimals_if_whole: int
+    least_decimals: int
+    most_decimals: int | None
+    mask: str
+
+
+class DateStyle(Part, tag_field="kind", tag="date"):
+    pattern: str
+    language: Literal["en", "es"] | None
+    zone: str | None
+    is_exact: bool
+
+
+class DurationStyle(Part, tag_field="kind", tag="duration"):
+    pattern: str
+    seconds_in_unit: int
+
+
+class BooleanStyle(Part, tag_field="kind", tag="boolean"):
+    true: str | None
+    false: str | None
+
+
+Style = NumberStyle | DateStyle | DurationStyle | BooleanStyle
+
+
 class Column(Part):
     name: str
     kind: str  # With `unit`, it names one of the kinds of column, and the reader refuses any other.
@@ -44,6 +76,7 @@ class Column(Part):
     length: int | None = None  # Only a vector has it.
     embedding: Embedding | None = None  # Only a text has it.
     places: tuple[float, ...] | None = None  # Only an ordinal column that gained a level has them.
+    style: Style | None = None
 
 
 class Target(Part):
@@ -57,6 +90,7 @@ class Target(Part):
     capped: tuple[tuple[int, float], ...]  # Each is a row's number, and its target as typed.
     symbol: str | None = None
     notation: Notation = None
+    style: Style | None = None
 
 
 class FileFormat(Part):

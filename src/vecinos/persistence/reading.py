@@ -21,6 +21,7 @@ from vecinos.data.embedding.ngrams import Vocabulary
 from vecinos.data.folds import Folds, Resampling, Scheme, Split
 from vecinos.data.limits import Limit
 from vecinos.data.schema import FileFormat, Schema, Target
+from vecinos.data.tables import styles
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import scores_for
 from vecinos.model.assessment import FinalTest, Peer
@@ -126,12 +127,17 @@ def read_totals(data: Any, schema: Schema) -> Totals:
 def _schema(model: saved.Model) -> Schema:
     columns: list[Any] = list(map(_column, model.columns))
     require(all(columns), "levels")
-    target, file_format = _built(Target, model.target), _built(FileFormat, model.file_format)
-    return Schema(tuple(columns), model.named, target, file_format)
+    target = _built(Target, model.target, style=_style(model.target))
+    return Schema(tuple(columns), model.named, target, _built(FileFormat, model.file_format))
+
+
+def _style(column: saved.Column | saved.Target | None) -> styles.Style | None:
+    style = column.style if column else None
+    return _built(getattr(styles, type(style).__name__), style) if style else None
 
 
 def _column(column: saved.Column) -> Column | None:
-    fields = asdict(column)
+    fields: dict[str, Any] = asdict(column) | {"style": _style(column)}
     if found := column.embedding:
         vocabulary = Vocabulary(found.hashes, found.rarities)
         fields["embedding"] = Embedding(vocabulary, found.axes, found.slopes)

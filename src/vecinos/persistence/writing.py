@@ -16,7 +16,7 @@ from vecinos.data.columns.text import TextColumn
 from vecinos.data.columns.vector import VectorColumn
 from vecinos.data.dataset import Dataset, Totals
 from vecinos.data.limits import as_text
-from vecinos.data.schema import Schema
+from vecinos.data.schema import Schema, Target
 from vecinos.model.assessment import FinalTest
 from vecinos.model.cv_result import CVResult
 from vecinos.model.fitted import FittedKNN, Learned
@@ -42,7 +42,7 @@ def write_model(model: FittedKNN, schema: Schema) -> saved.Model:
         options=_options(model.options),
         columns=tuple(map(_column, schema.columns)),
         named=schema.named,
-        target=_saved(saved.Target, schema.target),
+        target=_saved(saved.Target, schema.target, style=_style(schema.target)),
         file_format=_saved(saved.FileFormat, schema.file_format),
         **_setting(model),
         familiar=tuple(
@@ -81,7 +81,13 @@ def _column(column: Column) -> saved.Column:
         length=length,
         embedding=embedding,
         places=places,
+        style=_style(column),
     )
+
+
+def _style(column: Column | Target | None) -> saved.Style | None:
+    style = column.style if column else None
+    return _saved(getattr(saved, type(style).__name__), style) if style else None
 
 
 def _setting(model: FittedKNN) -> dict[str, Any]:

@@ -14,9 +14,9 @@ from functools import cache, cached_property
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from vecinos import language
 from vecinos.data.tables.cells import EPOCH, MILLISECONDS_A_DAY
 from vecinos.data.tables.units import with_unit
+from vecinos.language import _, current
 
 NUMBER = "{n}"  # This stands for the digits in the pattern of a number.
 MOST_DECIMALS = 30
@@ -58,7 +58,7 @@ class NumberStyle:
     @property
     def marks(self) -> tuple[str, str]:
         """The decimal mark, and the thousands mark that goes with it, even if no cell has that."""
-        spoken = language.current()
+        spoken = current()
         decimal = self.decimal or spoken.decimal
         usual = spoken.thousands if decimal == spoken.decimal else ".,".replace(decimal, "")
         return decimal, self.thousands or usual
@@ -73,12 +73,12 @@ class NumberStyle:
             text = f"{Decimal(text).quantize(step, context=_AS_SPREADSHEETS_ROUND):f}"
         elif "e" in text:
             text = f"{Decimal(text):f}"
-        whole, _, fraction = text.partition(".")
+        whole, _point, fraction = text.partition(".")
         fraction = fraction.rstrip("0")
         padded = self.least_decimals if fraction else self.decimals_if_whole
         fraction = fraction.ljust(min(padded, MOST_DECIMALS), "0")
         if self.thousands != "" and int(whole) >= self.grouped_from:
-            whole = _THOUSANDS.sub(lambda _: thousands, whole)
+            whole = _THOUSANDS.sub(lambda _found: thousands, whole)
         elif self.mask != "0":
             whole = _masked(whole.lstrip("0") if fraction else whole, self.mask)
         return whole + decimal + fraction if fraction else whole
@@ -111,7 +111,7 @@ class DateStyle:
             return str(days)
         pattern, own = self.pattern, self.language
         if "{date}" in pattern:
-            pattern = pattern.replace("{date}", _short_date(language.current().tag))
+            pattern = pattern.replace("{date}", _short_date(current().tag))
         if self.is_exact:
             if "{d}" not in pattern and "{dd}" not in pattern and moment.day != 1:
                 pattern = DateStyle.pattern
@@ -134,7 +134,7 @@ class DateStyle:
 
 
 def _date_part(code: str, moment: dt.datetime, own: str | None, has_halves: bool) -> str:
-    spoken, is_as_in_cldr = own or language.current().tag, own is None
+    spoken, is_as_in_cldr = own or current().tag, own is None
     hour = (moment.hour % 12 or 12) if has_halves else moment.hour
     numbers = {"d": moment.day, "m": moment.month, "h": hour, "n": moment.minute}
     numbers |= {"s": moment.second, "f": moment.microsecond // 1000, "y": moment.year}
@@ -212,7 +212,7 @@ class BooleanStyle:
     false: str | None = None
 
     def write(self, value: float) -> str:
-        return (self.true or language._("TRUE")) if value else (self.false or language._("FALSE"))
+        return (self.true or _("TRUE")) if value else (self.false or _("FALSE"))
 
 
 Style = NumberStyle | DateStyle | DurationStyle | BooleanStyle
