@@ -36,15 +36,21 @@ class Constraints:
         """Return the constraints that the user gave, by the columns' names or positions."""
         shared, times = _positions("same", same, names), _positions("earlier", earlier, names)
         if len(times) > 1:
-            raise VecinosError(f"{option_name('earlier')} takes one column; got {earlier!r}")
+            raise VecinosError(
+                "{earlier} takes one column; got {other_earlier!r}",
+                earlier=option_name("earlier"),
+                other_earlier=earlier,
+            )
         if set(times) & set(shared):
             raise VecinosError(
-                f"column {names[times[0]]!r} cannot be both the same and earlier; choose one"
+                "column {name!r} cannot be both the same and earlier; choose one",
+                name=names[times[0]],
             )
         limits = limits_named(within, location, names)
         for at in {at for limit in limits for at in limit.columns} & set(shared):
             raise VecinosError(
-                f"column {names[at]!r} cannot be both the same and within a limit; choose one"
+                "column {name!r} cannot be both the same and within a limit; choose one",
+                name=names[at],
             )
         return cls(shared, times[0] if times else None, limits)
 
@@ -74,17 +80,32 @@ class Constraints:
             column = schema.columns[at]
             option = "same" if at in self.same else "earlier" if at == self.earlier else "within"
             refuse_blocks([column], option_name(option))
-            about = f"{option_name(option)} names {column.name!r}, which"
+            flag = option_name(option)
             if column.is_empty or (column.measured_as == "nominal" and not column.levels):
-                raise VecinosError(f"{about} is blank in every row")
+                raise VecinosError(
+                    "{option} names {name!r}, which is blank in every row",
+                    option=flag,
+                    name=column.name,
+                )
             if column.is_identifier:
                 kind = "nominal" if at in self.same else "numeric"
-                advice = spelled(f"declare it {kind!r} in column_types", f"pass it to --{kind}")
-                raise VecinosError(f"{about} is an identifier; {advice}")
+                advice = spelled(
+                    N_("declare it {kind!r} in column_types", kind=kind),
+                    N_("pass it to --{kind}", kind=kind),
+                )
+                raise VecinosError(
+                    "{option} names {name!r}, which is an identifier; {advice}",
+                    option=flag,
+                    name=column.name,
+                    advice=advice,
+                )
             if at == self.earlier and column.measured_as == "nominal":
                 raise VecinosError(
-                    f"{about} holds text with no order, such as {listing(column.levels[:1])}; "
-                    "give dates, numbers or ordered levels"
+                    "{option} names {name!r}, which holds text with no order, such as {values}; "
+                    "give dates, numbers or ordered levels",
+                    option=flag,
+                    name=column.name,
+                    values=listing(column.levels[:1]),
                 )
         for limit in self.within:
             limit.check(schema.columns[limit.columns[0]])
@@ -203,11 +224,12 @@ def _places(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 def none_is_eligible(constraints: Constraints, schema: Schema) -> VecinosError:
     advice = (
-        "widen the limits"
+        N_("widen the limits")
         if constraints.within
-        else "constrain by a column whose values more rows share"
+        else N_("constrain by a column whose values more rows share")
     )
     return VecinosError(
-        f"no held-out row has a training row with {constraints.described(schema)}, so nothing can "
-        f"be scored; {advice}"
+        "no held-out row has a training row with {constraints}, so nothing can be scored; {advice}",
+        constraints=constraints.described(schema),
+        advice=advice,
     )

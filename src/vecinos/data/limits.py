@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from numbers import Real
 from typing import Any
 
@@ -15,7 +16,7 @@ from vecinos.data.columns.base import Column
 from vecinos.data.places import find_location, how_to_name_a_location
 from vecinos.engine.distances.embedded import Haversine
 from vecinos.engine.search.windows import Limited
-from vecinos.errors import VecinosError, option_name, spelled
+from vecinos.errors import VecinosError, either, option_name, spelled
 from vecinos.language import N_, Phrase
 
 LOCATION = "location"
@@ -72,28 +73,35 @@ class Limit:
         unit, name = self.unit, column.name
         wanted: tuple[str, ...]
         if self.is_location:
-            suits, holds = unit in _KILOMETRES, "a location"
-            name, wanted = LOCATION, ("a distance", "2km", "500m", "1mi")
+            suits, holds = unit in _KILOMETRES, N_("a location")
+            name, wanted = LOCATION, (N_("a distance"), "2km", "500m", "1mi")
         elif column.is_date:
             suits = unit in _DAYS or (unit in _MONTHS and self.amount * _MONTHS[unit] % 1 == 0)
-            holds, wanted = "dates", ("a duration, with months whole", "365d", "6mo", "1y")
+            holds, wanted = N_("dates"), (N_("a duration, with months whole"), "365d", "6mo", "1y")
         elif column.is_temporal:
-            suits, holds = unit in (*_DAYS, "%"), "durations"
-            wanted = "a duration or a percentage", "2h", "3d", "20%"
+            suits, holds = unit in (*_DAYS, "%"), N_("durations")
+            wanted = N_("a duration or a percentage"), "2h", "3d", "20%"
         elif column.measured_as == "ordinal":
-            suits, holds, wanted = not unit, "ordered levels", ("a number of steps", "1")
+            suits, holds, wanted = not unit, N_("ordered levels"), (N_("a number of steps"), "1")
         elif column.measured_as == "numeric":
-            suits, holds = unit in ("", "%", _unit_of(column.symbol or "")), "numbers"
-            wanted = "an amount in the column's own unit, or a percentage", "10", "20%"
+            suits, holds = unit in ("", "%", _unit_of(column.symbol or "")), N_("numbers")
+            wanted = N_("an amount in the column's own unit, or a percentage"), "10", "20%"
         else:
             raise VecinosError(
-                f"{option_name('within')} names {name!r}, which holds categories with no order; "
-                f"to match them, name it in {option_name('same')}"
+                "{within} names {name!r}, which holds categories with no order; to match them, "
+                "name it in {same}",
+                within=option_name("within"),
+                name=name,
+                same=option_name("same"),
             )
         if not suits:
             raise VecinosError(
-                f"{_as_typed(name, self.text)} is the wrong kind of limit for {holds}; give "
-                f"{wanted[0]}, such as {' or '.join(wanted[1:])}"
+                "{option} is the wrong kind of limit for {holds}; give {wanted}, such as "
+                "{examples}",
+                option=_as_typed(name, self.text),
+                holds=holds,
+                wanted=wanted[0],
+                examples=reduce(lambda a, b: either([a, b]), wanted[1:]),
             )
 
     def reach(self, values: np.ndarray, column: Column) -> tuple[np.ndarray, np.ndarray]:
@@ -122,16 +130,20 @@ def limits_named(within: Any, location: Any, names: list[str]) -> tuple[Limit, .
     option = option_name("within")
     if not isinstance(within, Mapping):
         raise VecinosError(
-            f"{option} must be a dict from column names to limits, such as {{'sqft': '20%'}}; "
-            f"got {within!r}"
+            "{option} must be a dict from column names to limits, such as {{'sqft': '20%'}}; got "
+            "{within!r}",
+            option=option,
+            within=within,
         )
     given = {key: _parsed(key, limit) for key, limit in within.items()}
     of_place: tuple[Limit, ...] = ()
     if any(means_the_place(key, limit, names) for key, limit in within.items()):
         if (found := find_location(location, names)) is None:
             raise VecinosError(
-                f"{option} limits the location, but the columns' names do not show one latitude "
-                f"and one longitude; name them, as in {how_to_name_a_location()}"
+                "{option} limits the location, but the columns' names do not show one latitude "
+                "and one longitude; name them, as in {example}",
+                option=option,
+                example=how_to_name_a_location(),
             )
         of_place = (Limit(found, *given.pop(LOCATION)),)
     by_column = sorted(by_position(given, names, option).items())
@@ -161,8 +173,9 @@ def _parsed(key: Any, given: Any) -> tuple[float, str]:
         amount, unit = float(match[1].replace(",", ".")), _unit_of(match[2])
     if not 0 <= amount < math.inf or re.match(r"[\d.,]", unit):
         raise VecinosError(
-            f"{_as_typed(key, given)} is not a limit; give an amount of 0 or more, with no "
-            "separator of thousands, such as 1500, 20%, 365d or 2km"
+            "{option} is not a limit; give an amount of 0 or more, with no separator of "
+            "thousands, such as 1500, 20%, 365d or 2km",
+            option=_as_typed(key, given),
         )
     return amount, unit
 

@@ -11,10 +11,15 @@ from vecinos.data.tables.cells import row_label
 from vecinos.data.tables.names import coordinate_named
 from vecinos.engine.distances.embedded import Haversine
 from vecinos.errors import VecinosError, option_name, spelled, type_option
+from vecinos.phrase import N_
 
 Location = tuple[int, int]  # The positions of the columns of latitudes and of longitudes.
 # The largest size of each coordinate, in degrees. Some tables count longitudes from 0 to 360.
 _DEGREES = {"latitude": 90, "longitude": 360}
+
+
+_ROLES = {"latitude": N_("latitude"), "longitude": N_("longitude")}
+COORDINATES = {"latitude": N_("latitudes"), "longitude": N_("longitudes")}
 
 
 def how_to_name_a_location() -> str:
@@ -36,14 +41,21 @@ def find_location(given: Any, names: list[str]) -> Location | None:
     found = [*by_position(dict.fromkeys(wanted), names, option)] if len(wanted) == 2 else []
     if len(found) != 2:
         raise VecinosError(
-            f"{option} takes two columns, a latitude and a longitude, as in "
-            f"{how_to_name_a_location()}; got {given!r}"
+            "{option} takes two columns, a latitude and a longitude, as in {example}; got "
+            "{given!r}",
+            option=option,
+            example=how_to_name_a_location(),
+            given=given,
         )
     first, second = (coordinate_named(names[at]) for at in found)
     if first and first == second:
         raise VecinosError(
-            f"{option} takes a latitude and a longitude, and by their names {names[found[0]]!r} "
-            f"and {names[found[1]]!r} are both {first}s; name one column of each kind"
+            "{option} takes a latitude and a longitude, and by their names {name!r} and "
+            "{other_name!r} are both {roles}; name one column of each kind",
+            option=option,
+            name=names[found[0]],
+            other_name=names[found[1]],
+            roles=COORDINATES[first],
         )
     is_reversed = first == "longitude" or second == "latitude"
     return (found[1], found[0]) if is_reversed else (found[0], found[1])
@@ -55,13 +67,19 @@ def check_location(location: Location, dataset: Dataset) -> None:
     for column in columns:
         if not ((column.is_number and column.width == 1) or column.is_empty):
             raise VecinosError(
-                f"a location takes degrees, and column {column.name!r} does not hold plain "
-                f"numbers; if it should, pass {type_option(column.name, 'numeric')}"
+                "a location takes degrees, and column {name!r} does not hold plain numbers; if it "
+                "should, pass {option}",
+                name=column.name,
+                option=type_option(column.name, "numeric"),
             )
     names = [column.name for column in columns]
     places = np.column_stack([dataset.column(at) for at in location])
     if np.isnan(places).any(axis=1).all():
-        raise VecinosError(f"no row has a location: each lacks {names[0]!r} or {names[1]!r}")
+        raise VecinosError(
+            "no row has a location: each lacks {name!r} or {other_name!r}",
+            name=names[0],
+            other_name=names[1],
+        )
     check_on_the_globe(places, names, dataset.row_numbers)
 
 
@@ -73,8 +91,13 @@ def check_on_the_globe(
         for at in np.flatnonzero(abs(cells) > most)[:1]:
             row = row_label(int(at if row_numbers is None else row_numbers[at]))
             raise VecinosError(
-                f"column {name!r} holds {cells[at]:.10g} in {row}, which is off the globe: a "
-                f"{role} is from -{most} to {most} degrees; correct it, or leave it blank"
+                "column {name!r} holds {cell:.10g} in {row}, which is off the globe: a {role} is "
+                "from -{most} to {most} degrees; correct it, or leave it blank",
+                name=name,
+                cell=cells[at],
+                row=row,
+                role=_ROLES[role],
+                most=most,
             )
 
 

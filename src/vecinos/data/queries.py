@@ -175,8 +175,10 @@ class QueryReader:
             return positions_in(frame, [self.schema.columns[at] for at in wanted])
         if len(frame.names) != len(self.schema.columns):
             raise VecinosError(
-                f"X has {len(frame.names)} features, but {self.owner} is expecting "
-                f"{len(self.schema.columns)} features as input"
+                "X has {count} features, but {owner} is expecting {expected} features as input",
+                count=len(frame.names),
+                owner=self.owner,
+                expected=len(self.schema.columns),
             )
         return wanted
 
@@ -241,8 +243,10 @@ class QueryReader:
 def _refuse_rejections(blank_rows: np.ndarray) -> None:
     for at in blank_rows[:1].tolist():
         raise VecinosError(
-            f"{row_label(at)} is blank in every column that the model measures, so it has no next "
-            f"neighbour to take; fill it in, or name its neighbours with {option_name('only')}"
+            "{row} is blank in every column that the model measures, so it has no next neighbour "
+            "to take; fill it in, or name its neighbours with {only}",
+            row=row_label(at),
+            only=option_name("only"),
         )
 
 

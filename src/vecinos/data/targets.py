@@ -18,7 +18,7 @@ from vecinos.data.columns.quantities import (
     mixed_units_error,
 )
 from vecinos.data.schema import Target
-from vecinos.data.tables.cells import Cells, from_array, from_series
+from vecinos.data.tables.cells import CONTENTS, Cells, from_array, from_series
 from vecinos.data.tables.date_text import is_iso_date, is_iso_month
 from vecinos.data.tables.frames import array_of, as_array, from_pandas
 from vecinos.data.tables.names import is_class_name
@@ -26,11 +26,11 @@ from vecinos.data.tables.number_text import NumberText
 from vecinos.data.tables.spelling import LabelMatcher, Level, level_key, positive_position
 from vecinos.data.tables.strays import stray_notices
 from vecinos.errors import (
+    Answer,
     VecinosError,
+    any_of,
     check_choice,
-    counted,
     listing,
-    option,
     option_name,
     row_name,
     spelled,
@@ -38,6 +38,7 @@ from vecinos.errors import (
     warn,
 )
 from vecinos.notices import record
+from vecinos.phrase import N_, Nn_
 
 MOST_CLASSES = 2000
 _MOST_FRACTIONAL_CLASSES = 20
@@ -67,7 +68,9 @@ def column_cells(column: Any, role: str) -> tuple[str | None, Cells]:
         array = array[:, 0]
     if array.ndim != 1:
         raise VecinosError(
-            f"{role} should be a 1d array or one column, and has shape {array.shape}"
+            "{role} should be a 1d array or one column, and has shape {shape}",
+            role=role,
+            shape=array.shape,
         )
     return None, replace(from_array(role, array), is_str_array=array.dtype.kind == "U")
 
@@ -75,8 +78,15 @@ def column_cells(column: Any, role: str) -> tuple[str | None, Cells]:
 def check_length(role: str, length: int, rows: int) -> None:
     if length != rows:
         raise VecinosError(
-            f"inconsistent numbers of samples: the table has {counted(rows, 'row')}, and {role} "
-            f"has {length:,}"
+            Nn_(
+                "inconsistent numbers of samples: the table has {n:,} row, and {role} has "
+                "{length:,}",
+                "inconsistent numbers of samples: the table has {n:,} rows, and {role} has "
+                "{length:,}",
+                rows,
+                role=role,
+                length=length,
+            )
         )
 
 
@@ -96,7 +106,11 @@ def as_numbers(cells: Cells, column: Column | None = None) -> np.ndarray:
     Any other stray cell is an error. `column` says how text is read, if a model knows that.
     """
     if cells.type in ("date", "duration"):
-        raise VecinosError(f"{cells.name!r} holds {cells.type}s; turn them into numbers first")
+        raise VecinosError(
+            "{name!r} holds {contents}; turn them into numbers first",
+            name=cells.name,
+            contents=CONTENTS[cells.type],
+        )
     if cells.levels is None:
         return check_finite(cells.name, cells.data).astype(np.float64)
     column = column or number_column(cells)
@@ -104,9 +118,17 @@ def as_numbers(cells: Cells, column: Column | None = None) -> np.ndarray:
     assert reading is not None
     for code, kind in reading.strays.items():
         if kind not in ("error_markers", "assumed_points", "unknown_units"):
+            wanted = (
+                N_("numbers in {symbol}", symbol=column.symbol)
+                if column.symbol
+                else CONTENTS["number"]
+            )
             raise VecinosError(
-                f"{cells.name!r} must hold numbers{f' in {column.symbol}' * bool(column.symbol)}, "
-                f"but holds {cells.levels[code]!r} in {cells.first_row_of(code)}"
+                "{name!r} must hold {wanted}, but holds {level!r} in {row}",
+                name=cells.name,
+                wanted=wanted,
+                level=cells.levels[code],
+                row=cells.first_row_of(code),
             )
     record(*stray_notices(cells, reading, column.symbol))
     return np.append(reading.values, np.nan)[cells.data]
@@ -130,8 +152,10 @@ def as_times(cells: Cells) -> np.ndarray:
         return NumberColumn(cells.name).encode(cells)
     if (dates := dates_in(cells)) is None:
         raise VecinosError(
-            f"the time {cells.name!r} holds text, such as {cells.levels[0]!r}; give dates, "
-            "numbers or ordered levels"
+            "the time {name!r} holds text, such as {level!r}; give dates, numbers or ordered "
+            "levels",
+            name=cells.name,
+            level=cells.levels[0],
         )
     column = DateColumn(cells.name, notation=dates.own_order)
     record(*stray_notices(cells, column.read(cells), None))
@@ -146,9 +170,17 @@ def read_weights(sample_weight: Any, rows: int) -> np.ndarray:
     check_length(called, len(weights), rows)
     if not (weights >= 0).all():
         row = int(np.argmin(weights >= 0))
-        found = "blank" if np.isnan(weights[row]) else f"negative ({weights[row]:g})"
+        if np.isnan(weights[row]):
+            raise VecinosError(
+                "the weight in {row} of {called} is blank; weights must be 0 or more",
+                row=row_name(row),
+                called=called,
+            )
         raise VecinosError(
-            f"the weight in {row_name(row)} of {called} is {found}; weights must be 0 or more"
+            "the weight in {row} of {called} is negative ({weight:g}); weights must be 0 or more",
+            row=row_name(row),
+            called=called,
+            weight=weights[row],
         )
     return weights
 
@@ -178,10 +210,18 @@ def infer_task(y: Any, task: str | None = None) -> str:
         return "classification"
     most = MOST_CLASSES if is_class_name(name or "") else FEW_VALUES
     if len(values) <= most and (np.isfinite(values) & (values == np.round(values))).all():
-        choices = " or ".join(option("task", one) for one in ("classification", "regression"))
+        answers = [
+            Answer(N_("Classes"), {"task": "classification"}),
+            Answer(N_("Amounts"), {"task": "regression"}),
+        ]
         raise VecinosError(
-            f"the target {cells.name!r} holds {len(values)} different whole numbers, which could "
-            f"be classes or amounts; pass {choices}"
+            "the target {name!r} holds {count} different whole numbers, which could be classes or "
+            "amounts; pass {options}",
+            name=cells.name,
+            count=len(values),
+            options=any_of(answers),
+            question=N_("Are the values of {name!r} classes or amounts?", name=cells.name),
+            answers=answers,
         )
     return "regression"
 
@@ -192,7 +232,11 @@ def describe_classes(name: str | None, cells: Cells) -> Target:
         check_finite(cells.name, cells.data)
     levels, sizes = cells.coded[1], np.array(cells.level_counts, int)
     if len({isinstance(level, str) for level in levels}) > 1:
-        raise VecinosError(f"the labels in {cells.name!r} mix text and numbers: {listing(levels)}")
+        raise VecinosError(
+            "the labels in {name!r} mix text and numbers: {values}",
+            name=cells.name,
+            values=listing(levels),
+        )
     order = sorted(np.flatnonzero(sizes).tolist(), key=levels.__getitem__)
     labels = tuple(levels[at] for at in order)
     _refuse_measurements(cells.name, labels, int(sizes.sum()))
@@ -225,7 +269,11 @@ def with_positive(target: Target, asked: object) -> Target:
     if found is None:
         flag, names = option_name("positive"), list(map(str, target.labels))
         raise VecinosError(
-            f"{flag} {asked!r} is not a class of {target.called}; {suggestion(asked, names)}"
+            "{flag} {asked!r} is not a class of {target}; {advice}",
+            flag=flag,
+            asked=asked,
+            target=target.called,
+            advice=suggestion(asked, names),
         )
     return replace(target, positive=found)
 
@@ -244,14 +292,20 @@ def find_label(asked: object, labels: Sequence[Level]) -> int | None:
 
 
 def _refuse_measurements(name: str, labels: tuple[Level, ...], rows: int) -> None:
-    regression = spelled("a regressor", "--task regression")
+    regression = spelled(N_("a regressor"), "--task regression")
     fractional = any(isinstance(label, float) and not label.is_integer() for label in labels)
     if fractional and len(labels) > max(2, min(_MOST_FRACTIONAL_CLASSES, rows // 2)):
         raise VecinosError(
-            f"Unknown label type: {name!r} holds continuous numbers, not classes; use {regression}"
+            "Unknown label type: {name!r} holds continuous numbers, not classes; use {regression}",
+            name=name,
+            regression=regression,
         )
     if len(labels) > MOST_CLASSES:
         raise VecinosError(
-            f"{name!r} has {counted(len(labels), 'class', 'classes')}, and the limit is "
-            f"{MOST_CLASSES:,}; check that it is the right column, or for numbers use {regression}"
+            "{name!r} has {count:,} classes, and the limit is {most_classes:,}; check that it is "
+            "the right column, or for numbers use {regression}",
+            name=name,
+            count=len(labels),
+            most_classes=MOST_CLASSES,
+            regression=regression,
         )

@@ -16,6 +16,7 @@ from vecinos.data.columns.coordinates import Coordinates
 from vecinos.data.constraints import Constraints
 from vecinos.data.dataset import Dataset, Totals
 from vecinos.data.partitions import Partitions
+from vecinos.data.places import COORDINATES
 from vecinos.data.schema import Schema, Target
 from vecinos.data.tables.names import coordinate_named
 from vecinos.data.targets import find_label
@@ -23,10 +24,11 @@ from vecinos.data.training.notices import report_outliers
 from vecinos.engine.distances.base import MetricSpec
 from vecinos.engine.distances.registry import METRICS, SYNONYMS
 from vecinos.engine.distances.scaling import SCALINGS
-from vecinos.errors import VecinosError, check_choice, counted, spelled, suggestion
+from vecinos.errors import VecinosError, check_choice, spelled, suggestion
 from vecinos.model.options import Options
 from vecinos.model.voting.weights import KRIGING, WEIGHTINGS, Weighting, weighting_for
 from vecinos.notices import Notice, record
+from vecinos.phrase import N_, Nn_
 
 
 @dataclass(frozen=True)
@@ -58,14 +60,18 @@ class Parameters:
         check_choice("weights", self.weights, [*WEIGHTINGS, KRIGING])
         check_choice("aggregate", self.aggregate, ["mean", "median"])
         if not isinstance(self.p, Real) or not self.p >= 0.1:
-            raise VecinosError(f"p must be a number of at least 0.1; got {self.p!r}")
+            raise VecinosError("p must be a number of at least 0.1; got {p!r}", p=self.p)
         weights = *self.column_weights, *self.proportions, *(self.class_weights or ())
         for amount in {self.tie_tolerance, *weights}:
-            check_amount("a tolerance or weight", amount)
+            check_amount(N_("a tolerance or weight"), amount)
         if not any(self.column_weights):
+            if self.constraints.same:
+                raise VecinosError(
+                    "no column is left for the distance: each is an identifier, blank, or of "
+                    "weight 0, or is the same in all neighbours"
+                )
             raise VecinosError(
                 "no column is left for the distance: each is an identifier, blank, or of weight 0"
-                + ", or is the same in all neighbours" * bool(self.constraints.same)
             )
 
     @cached_property
@@ -202,9 +208,12 @@ def _check_coordinate_names(names: list[str]) -> None:
     named = [coordinate_named(name) for name in names]
     if named in (["latitude"] * 2, ["longitude"] * 2):
         raise VecinosError(
-            f"the haversine distance takes a latitude and a longitude, and by their names "
-            f"{names[0]!r} and {names[1]!r} are both {named[0]}s; use one column of each kind, or "
-            "rename the one that is misnamed"
+            "the haversine distance takes a latitude and a longitude, and by their names {name!r} "
+            "and {other_name!r} are both {roles}; use one column of each kind, or rename the one "
+            "that is misnamed",
+            name=names[0],
+            other_name=names[1],
+            roles=COORDINATES[str(named[0])],
         )
 
 
@@ -232,19 +241,36 @@ def _outlier_rows(dataset: Dataset, *, at: int) -> Dataset:
     return dataset.take(np.flatnonzero(is_outlier))
 
 
-def check_k(k: Any, rows: int | None = None, of_what: str = "the training table") -> int:
+_TRAINING_TABLE = N_("the training table")
+
+
+def check_k(k: Any, rows: int | None = None, of_what: str = _TRAINING_TABLE) -> int:
     name = spelled("k (n_neighbors)", "k")
     if not isinstance(k, Integral) or isinstance(k, bool) or int(k) < 1:
-        raise VecinosError(f"{name} must be a whole number of at least 1; got {k!r}")
+        raise VecinosError("{name} must be a whole number of at least 1; got {k!r}", name=name, k=k)
     if rows is not None and int(k) > rows:
         samples = spelled(f" (n_samples={rows})", "")
-        raise VecinosError(f"{name} is {k}, but {of_what} has only {counted(rows, 'row')}{samples}")
+        raise VecinosError(
+            Nn_(
+                "{name} is {k}, but {of_what} has only {n:,} row{samples}",
+                "{name} is {k}, but {of_what} has only {n:,} rows{samples}",
+                rows,
+                name=name,
+                k=k,
+                of_what=of_what,
+                samples=samples,
+            )
+        )
     return int(k)
 
 
 def check_amount(what: str, amount: Any) -> float:
     if not isinstance(amount, Real) or not 0 <= float(amount) < math.inf:
-        raise VecinosError(f"{what} must be a finite number, and not negative; got {amount!r}")
+        raise VecinosError(
+            "{what} must be a finite number, and not negative; got {amount!r}",
+            what=what,
+            amount=amount,
+        )
     return float(amount)
 
 
@@ -255,14 +281,18 @@ def column_weights(
     names = schema.names
     if isinstance(given, list | tuple | np.ndarray):
         if len(given) != len(names):
-            raise VecinosError(f"column_weights has {len(given)} weights for {len(names)} columns")
+            raise VecinosError(
+                "column_weights has {count} weights for {columns} columns",
+                count=len(given),
+                columns=len(names),
+            )
         given = dict(zip(names, given, strict=True))
     unused = {*constraints.same, *left_out}
     weights = [float(c.is_usable and at not in unused) for at, c in enumerate(schema.columns)]
     for at, weight in by_position(
         given, names, spelled("column_weights", "--column-weight")
     ).items():
-        weights[at] *= check_amount(f"the weight of column {names[at]!r}", weight)
+        weights[at] *= check_amount(N_("the weight of column {name!r}", name=names[at]), weight)
     return tuple(weights)
 
 
@@ -270,19 +300,24 @@ def _class_weights(given: Any, target: Target) -> tuple[float, ...]:
     option, labels = spelled("class_weight", "--class-weight"), target.labels or ()
     if not isinstance(given, Mapping):
         raise VecinosError(
-            f"{option} must be 'balanced', or a weight for some classes; got {given!r}"
+            "{option} must be 'balanced', or a weight for some classes; got {given!r}",
+            option=option,
+            given=given,
         )
     weights = [1.0] * len(labels)
     for label, weight in given.items():
         at = find_label(label, labels)
         if at is None:
             raise VecinosError(
-                f"{option} names {label!r}, which is not a class; "
-                f"{suggestion(label, map(str, labels))}"
+                "{option} names {label!r}, which is not a class; {advice}",
+                option=option,
+                label=label,
+                advice=suggestion(label, map(str, labels)),
             )
-        weights[at] = check_amount(f"the weight of class {label!r}", weight)
+        weights[at] = check_amount(N_("the weight of class {label!r}", label=label), weight)
         if not weights[at]:
             raise VecinosError(
-                f"the weight of class {label!r} is zero; to do without a class, drop its rows"
+                "the weight of class {label!r} is zero; to do without a class, drop its rows",
+                label=label,
             )
     return tuple(weights)

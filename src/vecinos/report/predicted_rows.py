@@ -19,7 +19,7 @@ from vecinos.explain.adjustments import amount_columns, column_adjustments
 from vecinos.explain.comparables import amounts_frame
 from vecinos.explain.places import offsets, query_places, training_places
 from vecinos.explain.voter_table import distinct_rows, voter_tables, widest_gaps
-from vecinos.language import _, with_marks
+from vecinos.language import N_, _, with_marks
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.row_frames import identifiers_among
@@ -53,17 +53,25 @@ _COUNT = {"decimals": 0, "grouped": False, "unit": None}
 def check_size(n_rows: int, n_values: int = 0, n_bytes: int = 0) -> None:
     """Refuse a page that is too large. Call it early with partial counts, to refuse quickly."""
     if n_rows > MAX_ROWS:
-        fewer = spelled("give it a part of them", "choose some with explain --row 1-500")
+        fewer = spelled(N_("give it a part of them"), N_("choose some with explain --row 1-500"))
         raise VecinosError(
-            f"a page of predictions holds at most {MAX_ROWS:,} rows, and the table has more; "
-            f"{fewer}, or write a table instead"
+            "a page of predictions holds at most {max_rows:,} rows, and the table has more; "
+            "{fewer}, or write a table instead",
+            max_rows=MAX_ROWS,
+            fewer=fewer,
         )
     if n_values > MAX_VALUES or n_bytes > MAX_MEGABYTES * 10**6:
-        limit = f"{MAX_VALUES:,} values" if n_values > MAX_VALUES else f"{MAX_MEGABYTES} MB"
+        limit = (
+            N_("{max_values:,} values", max_values=MAX_VALUES)
+            if n_values > MAX_VALUES
+            else f"{MAX_MEGABYTES} MB"
+        )
         raise VecinosError(
-            f"a page of predictions holds at most {limit}, and this one needs more; give it fewer "
-            f"rows, fewer columns with {option_name('keep')}, or fewer neighbours with "
-            f"{option_name('top')}"
+            "a page of predictions holds at most {limit}, and this one needs more; give it fewer "
+            "rows, fewer columns with {keep}, or fewer neighbours with {top}",
+            limit=limit,
+            keep=option_name("keep"),
+            top=option_name("top"),
         )
 
 

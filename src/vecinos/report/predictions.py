@@ -112,14 +112,16 @@ def write_predictions(
     check_writable(path)
     check_top(top)
     fitted, frame = fitted_model(model), as_frame(X)
-    fitted.data.require_local("a page of predictions")
+    fitted.data.require_local(N_("a page of predictions"))
     check_size(len(frame))
     kept = frame.names if keep is None else [keep] if isinstance(keep, str) else list(keep)
     for name in kept:
         if name not in frame.names:
             raise VecinosError(
-                f"{option_name('keep')} names {name!r}, which is not a column of the table; "
-                f"{suggestion(str(name), frame.names)}"
+                "{keep} names {name!r}, which is not a column of the table; {advice}",
+                keep=option_name("keep"),
+                name=name,
+                advice=suggestion(str(name), frame.names),
             )
     rows = PredictedRows(
         fitted,

@@ -12,6 +12,7 @@ from vecinos.engine.search.index import Index
 from vecinos.engine.search.nearest import nearest_rows
 from vecinos.engine.search.threads import batches
 from vecinos.model.fitted import FittedKNN, once
+from vecinos.phrase import N_
 
 _ROWS_FOR_FAR = 5000
 _MOST_CAUSES = 3
@@ -21,7 +22,7 @@ _USUAL_QUANTILE = 0.9  # Held-out errors speak for queries that are served as we
 
 def is_far(model: FittedKNN, queries: Queries) -> np.ndarray:
     """Return a mask of the queries that are far from all their eligible training rows."""
-    model.data.require_local("flagging far rows (is_far, --flag-far)")
+    model.data.require_local(N_("flagging far rows (is_far, --flag-far)"))
     index = model.local_index
     points = index.metric.embed(queries.values)  # Dates are not clamped, so a distant one is far.
     is_distant = _to_nearest(model, queries, points) > _apart(model, _FAR_QUANTILE) * (1 + 1e-9)

@@ -35,6 +35,7 @@ from vecinos.data.columns.vector import VectorColumn
 from vecinos.data.tables.cells import Cells
 from vecinos.data.tables.spelling import Level
 from vecinos.errors import VecinosError, check_choice, spelled, suggestion
+from vecinos.phrase import N_
 
 if TYPE_CHECKING:
     from vecinos.data.schema import Target
@@ -74,10 +75,12 @@ def infer_column(
                 return column
         raise AssertionError("each type of cell has a kind that accepts any such cells")
     if cells.type == "vector" and not (isinstance(declared, str) and declared == "vector"):
-        raise VecinosError(f"column {cells.name!r} holds lists, so its type can only be 'vector'")
+        raise VecinosError(
+            "column {name!r} holds lists, so its type can only be 'vector'", name=cells.name
+        )
     if not isinstance(declared, str):
         return replace(OrdinalColumn.with_order(cells, declared), declared=True)
-    check_choice(f"type for column {cells.name!r}:", declared, type_names())
+    check_choice(N_("type for column {name!r}:", name=cells.name), declared, type_names())
     found = (kind.declare(cells) for kind in KINDS if kind.kind == declared and not kind.is_subject)
     return replace(next(filter(None, found)), declared=True)
 
@@ -104,7 +107,11 @@ def saved_column(kind: str, unit: str, **fields: Any) -> Column | None:
 def by_position(choices: Mapping[Any, Any] | None, names: list[str], option: str) -> dict[int, Any]:
     """Key a user's choices by column position. The user may give names or positions."""
     if not isinstance(choices, Mapping | None):
-        raise VecinosError(f"{option} must be a dict from column names to choices; got {choices!r}")
+        raise VecinosError(
+            "{option} must be a dict from column names to choices; got {choices!r}",
+            option=option,
+            choices=choices,
+        )
     place, found = {name: at for at, name in enumerate(names)}, {}
     for key, choice in (choices or {}).items():
         if str(key) in place:
@@ -113,7 +120,10 @@ def by_position(choices: Mapping[Any, Any] | None, names: list[str], option: str
             found[int(key)] = choice
         else:
             raise VecinosError(
-                f"{option} names {key!r}, which is not a predictor; {suggestion(key, names)}"
+                "{option} names {key!r}, which is not a predictor; {advice}",
+                option=option,
+                key=key,
+                advice=suggestion(key, names),
             )
     return found
 
@@ -124,7 +134,7 @@ def declared_types(
     """Return the types that the user declared for predictors, by the predictors' positions."""
     if target and declared_target_type(column_types, names, target):
         column_types = {k: v for k, v in column_types.items() if k != (target.name or "y")}
-    return by_position(column_types, names, spelled("column_types", "a type option"))
+    return by_position(column_types, names, spelled("column_types", N_("a type option")))
 
 
 def declared_target_type(

@@ -27,7 +27,7 @@ from vecinos.data.tables.spelling import (
 )
 from vecinos.engine.distances.base import UNSEEN
 from vecinos.errors import VecinosError, listing
-from vecinos.language import _, ngettext
+from vecinos.language import Nn_, _, ngettext
 
 _LEAST_SUBJECTS = 5  # With fewer values, a column such as `sex_code` is a closed list.
 
@@ -136,17 +136,21 @@ class OrdinalColumn(CategoricalColumn):
         has_repeats = len(set(map(level_key, levels))) < len(levels)
         if order.ndim != 1 or has_repeats or not all(isinstance(v, Level) for v in levels):
             raise VecinosError(
-                f"the levels of column {cells.name!r} must be a list without repeats; got "
-                f"{declared!r}"
+                "the levels of column {name!r} must be a list without repeats; got {declared!r}",
+                name=cells.name,
+                declared=declared,
             )
         column = cls(cells.name, levels)
         if (is_unlisted := column.encode(cells) == UNSEEN).any():
             codes, found = cells.coded
             code = codes[is_unlisted].min()
             raise VecinosError(
-                f"column {cells.name!r} holds {listing([found[code]])} in "
-                f"{cells.first_row_of(code)}, which is not among its ordered levels: "
-                f"{listing(levels, 20)}"
+                "column {name!r} holds {cell} in {row}, which is not among its ordered levels: "
+                "{levels}",
+                name=cells.name,
+                cell=listing([found[code]]),
+                row=cells.first_row_of(code),
+                levels=listing(levels, 20),
             )
         return column
 
@@ -242,8 +246,13 @@ class BinaryColumn(CategoricalColumn):
             return cls(cells.name, (words.get(False, "no"), words.get(True, "yes")))
         if len(seen) != 2:
             raise VecinosError(
-                f"column {cells.name!r} cannot be binary: it has {len(seen):,} values "
-                f"({listing(seen)}), not 2"
+                Nn_(
+                    "column {name!r} cannot be binary: it has {n:,} value ({values}), not 2",
+                    "column {name!r} cannot be binary: it has {n:,} values ({values}), not 2",
+                    len(seen),
+                    name=cells.name,
+                    values=listing(seen),
+                )
             )
         present = positive_position(seen, [counts[level_key(level)] for level in seen])
         return cls(cells.name, (seen[1 - present], seen[present]))

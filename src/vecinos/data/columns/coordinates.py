@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from vecinos.data.columns.base import Column
-from vecinos.errors import VecinosError, type_option
+from vecinos.errors import Answer, VecinosError, type_option
+from vecinos.phrase import N_
 
 
 class Coordinates:
@@ -98,12 +99,25 @@ def refuse_blocks(columns: Iterable[Column], feature: str) -> None:
     for column in columns:
         if column.width > 1 and column.kind == "numeric" and column.levels:
             raise VecinosError(
-                f"{feature} cannot use column {column.name!r}, which also holds words such as "
-                f"{column.levels[0]!r}; to read those as blanks, pass "
-                f"{type_option(column.name, 'numeric')}"
+                "{feature} cannot use column {name!r}, which also holds words such as {level!r}; "
+                "to read those as blanks, pass {option}",
+                feature=feature,
+                name=column.name,
+                level=column.levels[0],
+                option=type_option(column.name, "numeric"),
+                question=N_("What do the words in column {name!r} mean?", name=column.name),
+                answers=[
+                    Answer(
+                        N_("They mean that the value is missing"),
+                        {"column_types": {column.name: "numeric"}},
+                    )
+                ],
             )
         if column.width > 1 or column.is_vector:
             raise VecinosError(
-                f"{feature} cannot use column {column.name!r}, whose type {column.kind!r} makes "
-                "several numbers of each cell; drop the column, or change its type"
+                "{feature} cannot use column {name!r}, whose type {kind!r} makes several numbers "
+                "of each cell; drop the column, or change its type",
+                feature=feature,
+                name=column.name,
+                kind=column.kind,
             )

@@ -17,7 +17,7 @@ from vecinos.data.tables.style_learning import style_of
 from vecinos.data.tables.styles import DateStyle, DurationStyle, NumberStyle, Style
 from vecinos.data.tables.units import with_unit
 from vecinos.errors import VecinosError, first_few, listing, spelled
-from vecinos.language import _
+from vecinos.language import N_, _
 
 _MOST_STRAY_WORDS = 0.1  # With a larger proportion of words, a column holds categories.
 _FEW_DATES = 10  # Text with no more distinct dates than this more likely names some batches.
@@ -140,9 +140,12 @@ class DateColumn(QuantityColumn):
         text = DateText(cells.coded[1])
         if self.notation is None and (code := text.first_ambiguous) is not None:
             raise VecinosError(
-                f"column {self.name!r} holds {text.cells[code]!r} in {cells.first_row_of(code)}, "
-                "which can be read two ways, day first or month first; write the year first, or "
-                "read the file with read_table(path, like=model)"
+                "column {name!r} holds {cell!r} in {row}, which can be read two ways, day first "
+                "or month first; write the year first, or read the file with read_table(path, "
+                "like=model)",
+                name=self.name,
+                cell=text.cells[code],
+                row=cells.first_row_of(code),
             )
         return text.reading(self.notation)
 
@@ -184,9 +187,11 @@ class DurationColumn(QuantityColumn):
         strays = {code: kind for code, cell in enumerate(levels) if (kind := unread_kind(cell))}
         for code in (code for code, kind in strays.items() if kind == "stray_texts"):
             raise VecinosError(
-                f"column {self.name!r} held durations in training, but holds the text "
-                f"{listing([levels[code]])} in {cells.first_row_of(code)}; convert it, or read "
-                "the file with read_table(path, like=model)"
+                "column {name!r} held durations in training, but holds the text {cell} in {row}; "
+                "convert it, or read the file with read_table(path, like=model)",
+                name=self.name,
+                cell=listing([levels[code]]),
+                row=cells.first_row_of(code),
             )
         return Reading(np.full(len(levels), np.nan), strays)
 
@@ -245,8 +250,10 @@ def checked_amounts(cells: Cells, trained: CellType) -> np.ndarray:
     found: CellType = "number" if cells.type == "boolean" else cells.type
     if found != trained and not np.isnan(cells.data).all():
         raise VecinosError(
-            f"column {cells.name!r} held {CONTENTS[trained]} in training, and here it "
-            f"holds {CONTENTS[found]}"
+            "column {name!r} held {trained} in training, and here it holds {found}",
+            name=cells.name,
+            trained=CONTENTS[trained],
+            found=CONTENTS[found],
         )
     return cells.data
 
@@ -262,10 +269,16 @@ def check_finite(name: str, numbers: np.ndarray) -> np.ndarray:
     """Return a column's numbers, unless one is too large to measure a distance by."""
     if not is_within_bounds(numbers):
         row = int(np.argmax(abs(numbers.astype(np.float64)) > LARGEST))
-        found = "infinity" if np.isinf(numbers[row]) else f"{numbers[row]:g}, too large to measure,"
+        found = (
+            N_("infinity")
+            if np.isinf(numbers[row])
+            else N_("{numbers:g}, too large to measure,", numbers=numbers[row])
+        )
         raise VecinosError(
-            f"column {name!r} holds {found} in {row_label(row)}; put a number there, or leave it "
-            "blank"
+            "column {name!r} holds {found} in {row}; put a number there, or leave it blank",
+            name=name,
+            found=found,
+            row=row_label(row),
         )
     return numbers
 
@@ -285,13 +298,18 @@ def refuse_stray_words(cells: Cells) -> None:
 def _stray_word_error(cells: Cells, code: int) -> VecinosError:
     option = spelled(f"column_types={{{cells.name!r}: 'nominal'}}", f"--nominal {cells.name}")
     return VecinosError(
-        f"column {cells.name!r} is numeric, but holds {listing([cells.coded[1][code]])} in "
-        f"{cells.first_row_of(code)}; fix it, or train with {option}"
+        "column {name!r} is numeric, but holds {cell} in {row}; fix it, or train with {option}",
+        name=cells.name,
+        cell=listing([cells.coded[1][code]]),
+        row=cells.first_row_of(code),
+        option=option,
     )
 
 
 def mixed_units_error(name: str, text: NumberText) -> VecinosError:
     counted = [f"{symbol!r} ({count:,})" for symbol, count in text.unit_counts().most_common()]
     return VecinosError(
-        f"column {name!r} mixes the units {first_few(counted, 8)}; convert its cells to one unit"
+        "column {name!r} mixes the units {units}; convert its cells to one unit",
+        name=name,
+        units=first_few(counted, 8),
     )

@@ -34,7 +34,9 @@ class TextColumn(Column):
     @classmethod
     def declare(cls, cells: Cells) -> Column:
         if not cells.n_filled:
-            raise VecinosError(f"column {cells.name!r} cannot be text: it is blank in every row")
+            raise VecinosError(
+                "column {name!r} cannot be text: it is blank in every row", name=cells.name
+            )
         return cls(cells.name, tuple(sorted(set(map(_as_text, cells.coded[1])))))
 
     @cached_property
@@ -103,9 +105,12 @@ def refuse_long_texts(cells: Cells) -> None:
     if max(lengths, default=0) > LONGEST_TEXT:
         code = int(np.argmax(lengths))
         raise VecinosError(
-            f"column {cells.name!r} holds a text of {lengths[code]:,} characters in "
-            f"{cells.first_row_of(code)}, and the limit is {LONGEST_TEXT:,}; shorten it, or leave "
-            "the column out"
+            "column {name!r} holds a text of {lengths:,} characters in {row}, and the limit is "
+            "{longest_text:,}; shorten it, or leave the column out",
+            name=cells.name,
+            lengths=lengths[code],
+            row=cells.first_row_of(code),
+            longest_text=LONGEST_TEXT,
         )
 
 

@@ -8,8 +8,8 @@ from vecinos.data.columns.base import Column, Expectation
 from vecinos.data.columns.quantities import LARGEST
 from vecinos.data.tables.cells import CONTENTS, Cells
 from vecinos.data.tables.vectors import Vectors, parse_vector
-from vecinos.errors import VecinosError, counted, listing
-from vecinos.language import ngettext
+from vecinos.errors import VecinosError, listing
+from vecinos.language import Nn_, ngettext
 
 LONGEST_VECTOR = 2**14
 _SHORTEST_IN_TEXT = 4  # Text such as "[0, 5]" more likely names a range.
@@ -43,12 +43,15 @@ class VectorColumn(Column):
         lengths = _vectors_in(cells).lengths
         if not len(lengths):
             raise VecinosError(
-                f"column {cells.name!r} cannot be a vector: it is blank in every row"
+                "column {name!r} cannot be a vector: it is blank in every row", name=cells.name
             )
         if (length := int(np.bincount(lengths).argmax())) > LONGEST_VECTOR:
             raise VecinosError(
-                f"column {cells.name!r} holds lists of {length:,} numbers, and the limit is "
-                f"{LONGEST_VECTOR:,}"
+                "column {name!r} holds lists of {length:,} numbers, and the limit is "
+                "{longest_vector:,}",
+                name=cells.name,
+                length=length,
+                longest_vector=LONGEST_VECTOR,
             )
         return cls(cells.name, length=length)
 
@@ -61,16 +64,24 @@ class VectorColumn(Column):
         if (is_odd := vectors.lengths != self.length).any():
             code = int(is_odd.argmax())
             raise VecinosError(
-                f"column {self.name!r} holds a list of {counted(vectors.lengths[code], 'number')} "
-                f"in {cells.first_row_of(code)}, where its lists have {self.length:,}; they must "
-                "all have one length, or else leave the column out"
+                Nn_(
+                    "column {name!r} holds a list of {n:,} number in {row}, where its lists have "
+                    "{length:,}; they must all have one length, or else leave the column out",
+                    "column {name!r} holds a list of {n:,} numbers in {row}, where its lists have "
+                    "{length:,}; they must all have one length, or else leave the column out",
+                    vectors.lengths[code],
+                    name=self.name,
+                    row=cells.first_row_of(code),
+                    length=self.length,
+                )
             )
         table = vectors.numbers.reshape(-1, self.length)
         if not (is_usable := (abs(table) <= np.float64(LARGEST)).all(1)).all():
             raise VecinosError(
-                f"column {self.name!r} has a blank or an infinity inside its list in "
-                f"{cells.first_row_of(int(is_usable.argmin()))}; fill it in, or leave the whole "
-                "cell blank"
+                "column {name!r} has a blank or an infinity inside its list in {row}; fill it in, "
+                "or leave the whole cell blank",
+                name=self.name,
+                row=cells.first_row_of(int(is_usable.argmin())),
             )
         values = np.full((len(codes), self.length), np.nan, table.dtype)
         values[codes >= 0] = table[codes[codes >= 0]]
@@ -97,12 +108,17 @@ def _vectors_in(cells: Cells) -> Vectors:
         return cells.levels
     if cells.levels is None and cells.n_filled:
         raise VecinosError(
-            f"column {cells.name!r} must hold lists of numbers, and it holds {CONTENTS[cells.type]}"
+            "column {name!r} must hold lists of numbers, and it holds {contents}",
+            name=cells.name,
+            contents=CONTENTS[cells.type],
         )
     found = [parse_vector(str(level)) for level in cells.levels or ()]
     for code in (code for code, vector in enumerate(found) if vector is None):
         raise VecinosError(
-            f"column {cells.name!r} must hold lists of numbers, such as [0.5, 2], and it holds "
-            f"{listing([cells.coded[1][code]])} in {cells.first_row_of(code)}"
+            "column {name!r} must hold lists of numbers, such as [0.5, 2], and it holds {cell} in "
+            "{row}",
+            name=cells.name,
+            cell=listing([cells.coded[1][code]]),
+            row=cells.first_row_of(code),
         )
     return Vectors.of_rows([vector for vector in found if vector is not None])

@@ -34,6 +34,7 @@ from vecinos.data.targets import (
 )
 from vecinos.data.training.format_cache import remembered_format
 from vecinos.errors import VecinosError, listing, row_name, spelled, suggestion
+from vecinos.phrase import N_, join
 
 # Of four distinct numbers, at least one is neither 0, 1 nor blank, so the column is not binary.
 _ENOUGH_TO_TYPE = 4
@@ -130,8 +131,12 @@ class RawPartition:
         self.frame, self.place = as_frame(X), place
         rows = len(self.frame)
         if not self.frame.names:
-            shape = f"0 feature(s) (shape=({rows}, 0)) while a minimum of 1 is required."
-            raise VecinosError("the table has no predictor columns" + spelled(f": {shape}", ""))
+            shape = N_(
+                "0 feature(s) (shape=({rows}, 0)) while a minimum of 1 is required.", rows=rows
+            )
+            raise VecinosError(
+                join(": ", [N_("the table has no predictor columns"), spelled(shape, "")])
+            )
         if self.target:
             check_length(self.target.called, len(cells.data), rows)
         self.weights = None if sample_weight is None else read_weights(sample_weight, rows)
@@ -146,7 +151,10 @@ class RawPartition:
             return cells
         if column not in names:
             raise VecinosError(
-                f"{role} names {column!r}, which is no column; {suggestion(column, names)}"
+                "{role} names {column!r}, which is no column; {advice}",
+                role=role,
+                column=column,
+                advice=suggestion(column, names),
             )
         return self.columns[names.index(column)]
 
@@ -192,7 +200,11 @@ class RawPartition:
 
         if self.groups is not None and (blank := self.groups.blank[kept]).any():
             row = row_name(int(kept[blank.argmax()]))
-            raise VecinosError(f"{self.groups.name!r} is blank in {row}; every row needs a group")
+            raise VecinosError(
+                "{name!r} is blank in {row}; every row needs a group",
+                name=self.groups.name,
+                row=row,
+            )
         columns, names = list(self.columns), self.frame.names
         limits: list[int | None] = [None] * len(columns)
         declared = declared_types(column_types, names, self.target) if len(kept) else {}
@@ -255,7 +267,7 @@ class RawPartition:
 def _for_counting(cells: Cells, declared: ColumnType | None) -> tuple[Cells, int | None]:
     """Return the cells to count, and how many values are enough to type them, or None for all."""
     if cells.type == "vector":
-        refuse_blocks([VectorColumn(cells.name)], "a model on a cluster")
+        refuse_blocks([VectorColumn(cells.name)], N_("a model on a cluster"))
     if declared is None:
         needs_all = cells.levels is not None or may_be_identifier(cells)
     else:
@@ -316,10 +328,16 @@ def _merged_target(parts: Sequence[Contents]) -> Target:
     symbols = {unit_of(target.symbol): target.symbol for target in targets if target.symbol}
     marks = {target.notation for target in targets} - {None}
     if len(symbols) > 1 or (marks - {"."} and len({one.notation for one in targets}) > 1):
-        found = f"the units {listing(symbols.values())}" if len(symbols) > 1 else "decimal marks"
+        found = (
+            N_("the units {values}", values=listing(symbols.values()))
+            if len(symbols) > 1
+            else N_("decimal marks")
+        )
         raise VecinosError(
-            f"the partitions' columns disagree: {targets[0].called} is text with {found} that "
-            "differ between them; convert it to numbers in one unit"
+            "the partitions' columns disagree: {target} is text with {found} that differ between "
+            "them; convert it to numbers in one unit",
+            target=targets[0].called,
+            found=found,
         )
     symbol, mark = next(iter(symbols.values()), None), next(iter(marks), None)
     return replace(targets[0], symbol=symbol, notation=mark)
@@ -328,12 +346,20 @@ def _merged_target(parts: Sequence[Contents]) -> Target:
 def _check_alike(first: Cells, first_place: str, other: Cells, other_place: str) -> None:
     holds = [CONTENTS[cells.type] for cells in (first, other)]
     if first.type == other.type == "ordered" and first.levels != other.levels:
-        holds = [f"the ordered levels {listing(cells.levels or ())}" for cells in (first, other)]
+        holds = [
+            N_("the ordered levels {values}", values=listing(cells.levels or ()))
+            for cells in (first, other)
+        ]
     elif holds[0] == holds[1]:
         return
     raise VecinosError(
-        f"the partitions' columns disagree: {first.name!r} holds {holds[0]} in {first_place}, and "
-        f"{holds[1]} in {other_place}; give it one type throughout"
+        "the partitions' columns disagree: {name!r} holds {first} in {first_place}, and {other} "
+        "in {other_place}; give it one type throughout",
+        name=first.name,
+        first=holds[0],
+        first_place=first_place,
+        other=holds[1],
+        other_place=other_place,
     )
 
 
@@ -343,6 +369,8 @@ def check_names(first: list[str], first_place: str, other: list[str], other_plac
     for (names, place), (others, lacking) in (sides, sides[::-1]):
         if missing := sorted(set(names) - set(others)):
             raise VecinosError(
-                f"the partitions' columns disagree: {place} has {listing(missing)}, and {lacking} "
-                "does not"
+                "the partitions' columns disagree: {place} has {values}, and {lacking} does not",
+                place=place,
+                values=listing(missing),
+                lacking=lacking,
             )

@@ -36,6 +36,7 @@ from vecinos.data.training.texts import (
 )
 from vecinos.errors import VecinosError, listing, spelled
 from vecinos.notices import Notice, record
+from vecinos.phrase import N_
 
 
 def read_dataset(
@@ -168,8 +169,10 @@ def _lay_out(
     target_type = declared_target_type(column_types, names, table.target)
     if table.target and target_type == "nominal" and table.labels is None:
         raise VecinosError(
-            f"{table.target.called} is declared nominal, and a regression needs numbers; leave "
-            f"that type out, or {spelled('use a classifier', 'pass --task classification')}"
+            "{target} is declared nominal, and a regression needs numbers; leave that type out, "
+            "or {option}",
+            target=table.target.called,
+            option=spelled(N_("use a classifier"), N_("pass --task classification")),
         )
 
     predictors = list(table.columns.values())
@@ -197,8 +200,9 @@ def _lay_out(
         # Weights of zero may leave one class, as they do in some draws of a bagging ensemble.
         if max(target.n_outputs, table.n_labels_given) < 2:
             raise VecinosError(
-                f"{target.called} has only one class, {listing(target.labels or ())}; telling "
-                "classes apart takes two or more"
+                "{target} has only one class, {values}; telling classes apart takes two or more",
+                target=target.called,
+                values=listing(target.labels or ()),
             )
     group_levels = None if table.groups is None else sorted(table.groups.coded[1], key=str)
     negatives = table.negative_targets
@@ -239,7 +243,7 @@ def _check_some_row_is_kept(parts: Sequence[Contents]) -> None:
         raise VecinosError("the table is empty: it has no rows to learn from")
     check_some_weight(any(part.any_weight for part in parts))
     if target and sum(part.n_unlabelled for part in parts) == n_rows:
-        raise VecinosError(f"{target.called} is blank (NaN) in every row")
+        raise VecinosError("{target} is blank (NaN) in every row", target=target.called)
     if not any(part.n_kept for part in parts):
         raise VecinosError("no row has both a value for the target and a weight above zero")
 

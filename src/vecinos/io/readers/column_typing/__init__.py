@@ -20,7 +20,7 @@ from vecinos.data.tables.date_text import EXCEL_SERIALS
 from vecinos.data.tables.names import is_code_name, is_date_name
 from vecinos.data.tables.style_learning import MOST_SAMPLED
 from vecinos.data.tables.styles import Style
-from vecinos.errors import listing, option, spelled, type_option
+from vecinos.errors import Answer, VecinosError, listing, spelled
 from vecinos.io.readers import spellings
 from vecinos.io.readers.as_written import column_style
 from vecinos.io.readers.column_typing import converters, extra_rows, irregular
@@ -34,6 +34,7 @@ from vecinos.io.readers.column_typing.survey import (
     Example,
     Form,
     Survey,
+    as_categories,
     cell_error,
     first_example,
 )
@@ -41,6 +42,7 @@ from vecinos.io.readers.grid import Chunk, Grid
 from vecinos.io.readers.options import ReadOptions
 from vecinos.io.readers.spellings import MISSING_TEXT, as_words, tidy_all
 from vecinos.notices import Notice, record, typed
+from vecinos.phrase import N_, join
 
 # For each type of quantity, the forms in which its cells may be spelled.
 _FORMS: dict[CellType, tuple[Form, ...]] = {
@@ -49,10 +51,10 @@ _FORMS: dict[CellType, tuple[Form, ...]] = {
     "duration": ("duration",),
 }
 _CELLS_FOR_STYLES = 3000  # A wide table has fewer cells of each column looked at.
-_NOUNS: dict[CellType | None, str] = {
-    "date": "a date",
-    "duration": "a time, such as 08:30",
-    "boolean": "yes or no",
+_NOT_OF_TYPE: dict[CellType | None, str] = {
+    "date": N_("which is not a date"),
+    "duration": N_("which is not a time, such as 08:30"),
+    "boolean": N_("which is not yes or no"),
 }
 
 
@@ -171,8 +173,9 @@ class Typing:
                 check_percents(cells, column, has_signs, had_signs, largest)
         except BadCell as bad:
             example = Example(chunk.first_row + bad.position, bad.cell)
-            fault = bad.fault or self._complaint(name, bad.cell)
-            raise cell_error(self._grid, name, example, fault) from None
+            if bad.fault:
+                raise cell_error(self._grid, name, example, bad.fault) from None
+            raise self._misfit(name, example) from None
         return column
 
     def _parsed_numbers(self, name: str, chunk: Chunk, whole: bool) -> pl.Series | None:
@@ -323,8 +326,7 @@ class Typing:
         if self._expected[name].is_target:
             strays = {at: kind for at, kind in strays.items() if kind != "error_markers"}
             for at in (at for at, kind in strays.items() if kind != "unknown_units"):
-                example = shapes.examples[at]
-                raise cell_error(self._grid, name, example, self._complaint(name, example.cell))
+                raise self._misfit(name, shapes.examples[at])
         if strays:
             self._with_strays.add(name)
             return partial(irregular.to_settled_text, mark)
@@ -373,24 +375,45 @@ class Typing:
         changes = converters.respellings(name, counts, self._expected[name])
         return partial(converters.to_words, changes)
 
-    def _complaint(self, name: str, cell: str) -> str:
+    def _misfit(self, name: str, example: Example) -> VecinosError:
         """Say why a cell does not fit its column, and what to do about it."""
-        expected, noun = self._expected[name], _NOUNS.get(self._types[name], "a number")
-        remedy = "fix it"
+        expected, cell = self._expected[name], example.cell
+        fault = _NOT_OF_TYPE.get(self._types[name], N_("which is not a number"))
+        remedies: list[str] = [N_("fix it")]
+        answers = []
         if name in self._shapes and (symbol := self._symbol(name)):
-            noun += f" in {symbol}"
+            fault = N_("which is not a number in {symbol}", symbol=symbol)
         if len(cell) <= 60 and (cell.startswith("#") or not any(map(str.isdigit, cell))):
-            remedy += f", or pass {option('na', [cell])} if it means missing"
+            answers.append(Answer(N_("It means that the value is missing"), {"na": [cell]}))
+            remedies.append(
+                N_("or pass {option} if it means missing", option=answers[-1].spelled())
+            )
         if expected.is_closed:
-            noun = f"one of its ordered levels ({listing(expected.levels or ())})"
-            remedy += f", or add it to {spelled('column_types', '--ordinal')}"
+            fault = N_(
+                "which is not one of its ordered levels ({levels})",
+                levels=listing(expected.levels or ()),
+            )
+            remedies.append(
+                N_("or add it to {option}", option=spelled("column_types", "--ordinal"))
+            )
         elif expected.type is None and not expected.is_quantity:
-            remedy += f", or pass {type_option(name, 'nominal')} if the column holds categories"
+            answers.append(as_categories(name))
+            remedies.append(
+                N_("or pass {option} if the column holds categories", option=answers[-1].spelled())
+            )
         if (
             name not in self._shapes
             and self._types[name] == "number"
             and spellings.marks_that_fit(cell)
         ):
-            noun += f" with the decimal mark {self._mark_of(name)!r}"
-            remedy = "fix it"
-        return f"which is not {noun}; {remedy}"
+            fault = N_(
+                "which is not a number with the decimal mark {mark!r}", mark=self._mark_of(name)
+            )
+            remedies, answers = remedies[:1], []
+        complaint = join("; ", [fault, join(", ", remedies)])
+        question = (
+            N_("What does {cell!r} mean in column {name!r}?", cell=cell[:60], name=name)
+            if answers
+            else None
+        )
+        return cell_error(self._grid, name, example, complaint, question, answers)
