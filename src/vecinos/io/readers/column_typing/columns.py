@@ -56,7 +56,7 @@ class FileColumns:
         # With an exponent in place of a point, it says nothing of the marks in the other cells.
         parts = cells.str.extract_groups(r"^(-?[0-9]+)\.([0-9]+)(%?)$").struct.unnest()
         whole, fraction, sign = map(pl.col, parts.columns)
-        exact = pl.format("{}{}e-{}{}", whole, fraction, fraction.str.len_bytes(), sign)
+        exact = pl.concat_str(whole, fraction, pl.lit("e-"), fraction.str.len_bytes(), sign)
         return parts.select(exact).to_series().set(stored.is_null(), None).fill_null(cells)
 
     def texts(self, name: str) -> Iterator[tuple[int, pl.Series]]:

@@ -12,6 +12,8 @@ import polars as pl
 from vecinos.io.readers.formats.table_file import TableFile, refusing_damage
 from vecinos.io.readers.grid import Chunk, Grid, batch_height, keys
 
+_HAS_EXTENSION_TYPES = hasattr(pl, "Extension")  # They came with polars 1.36.
+
 
 class ParquetGrid(Grid):
     def __init__(self, file: Path, label: str) -> None:
@@ -60,7 +62,7 @@ def with_plain_types(cells: pl.DataFrame) -> pl.DataFrame:
 def _plain(column: pl.Series) -> pl.Series:
     if isinstance(column.dtype, pl.Datetime) and ":" in (column.dtype.time_zone or ""):
         return column.to_physical().cast(pl.Datetime(column.dtype.time_unit, "UTC"))
-    if not isinstance(column.dtype, pl.Extension):
+    if not (_HAS_EXTENSION_TYPES and isinstance(column.dtype, pl.Extension)):
         return column
     stored = column.ext.storage()
     frequency = re.search(r'"freq": ?"(D|M|Q-DEC|[AY]-DEC)"', column.dtype.ext_metadata() or "")
