@@ -15,7 +15,7 @@ from vecinos.display import Text
 from vecinos.errors import VecinosError, check_choice
 from vecinos.explain.adjustments import report_if_unadjusted
 from vecinos.explain.explanation import Explanation, explain
-from vecinos.model.cv_result import TimeCheck
+from vecinos.model.cv_result import CVResultsDict, TimeCheck
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import OPTIONS_OF, Options
 from vecinos.model_selection.assessing import evaluate_test, train_on_frames
@@ -290,7 +290,8 @@ def _attributes(model: FittedKNN) -> dict[str, Any]:
         found |= {"column_weights_": model.column_weights, "adjusted_": bool(model.adjustment)}
         found["ignored_columns_"] = model.ignored_columns
     if result:
-        found |= {"cv_results_": result.table.as_cv_results(), "scoring_": result.scoring}
+        cv_results = CVResultsDict(result.table.as_cv_results(), result.scoring)
+        found |= {"cv_results_": cv_results, "scoring_": result.scoring}
         found |= {"best_index_": result.chosen, "best_score_": result.best_score}
         found |= {"n_splits_": result.resampling.n_splits, "time_check_": result.time_check}
     if result and model.test:

@@ -35,8 +35,8 @@ _ROWS_DECODED_TOGETHER = 64
 _VOTERS_PER_FRAME = 2**18
 
 
-@dataclass(frozen=True)
-class Voter:
+@dataclass(frozen=True, repr=False)
+class Voter(Shown):
     """A training row that counts in a prediction."""
 
     row: int  # its number in the table that `fit` was given
@@ -186,7 +186,7 @@ class _AllVoters:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class VoterList(Sequence[Voter]):
+class VoterList(Shown, Sequence[Voter]):
     """One query's voters, nearest first. Each is made when it is asked for."""
 
     source: _AllVoters
@@ -233,12 +233,9 @@ class VoterList(Sequence[Voter]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, VoterList | list) and self[:] == other[:]
 
-    def __repr__(self) -> str:
-        return repr(self[:])
 
-
-@dataclass(frozen=True)
-class ExplainedRow:
+@dataclass(frozen=True, repr=False)
+class ExplainedRow(Shown):
     """One query, its prediction and its voters."""
 
     row: int  # its number among the queries
@@ -247,10 +244,10 @@ class ExplainedRow:
     probabilities: dict[Any, float] | None
     far_from_training: bool
     neighbours: VoterList
-    notable: list[str] = field(repr=False)  # the columns, by their mean gap to the voters
+    notable: list[str]  # the columns, by their mean gap to the voters
     parts: dict[str, Amount] | None = None  # under Auto, the amounts that sum to the estimate
     label: Any = None  # in the queries' pandas index
-    voting: "Rule | None" = field(default=None, repr=False)  # that of its own setting
+    voting: "Rule | None" = None  # that of its own setting
     identifiers: dict[str, Any] = field(default_factory=dict)  # its cells in those that it has
     # The training rows that the user has rejected or named, under "excluded" and "only".
     changes: dict[str, list[Any]] = field(default_factory=dict)

@@ -7,7 +7,7 @@ import numpy as np
 
 from vecinos.data.dataset import Dataset
 from vecinos.data.folds import Folds, Resampling
-from vecinos.display import figures
+from vecinos.display import Shown, figures
 from vecinos.engine.search.neighbors import ROUNDING
 from vecinos.language import _
 from vecinos.metrics.counts import defined_mean, ratio
@@ -126,6 +126,14 @@ class ScoreTable:
             results[f"rank_test_{name}"] = 1 + (signed > signed[:, None]).sum(axis=1)
             results |= {f"split{at}_test_{name}": fold for at, fold in enumerate(table.T.copy())}
         return results
+
+
+class CVResultsDict(Shown, dict[str, Any]):
+    """An estimator's `cv_results_`, which prints its best candidates and not every fold."""
+
+    def __init__(self, results: dict[str, Any], scoring: str | None = None) -> None:
+        super().__init__(results)
+        self.scoring = scoring
 
 
 @dataclass(frozen=True)

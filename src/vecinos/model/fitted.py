@@ -15,6 +15,7 @@ from vecinos.data.places import Location, location_in
 from vecinos.data.queries import Queries, QueryReader
 from vecinos.data.schema import Schema
 from vecinos.data.training.grouping import find_groups
+from vecinos.display import Shown
 from vecinos.engine.distances.statistics import Moments, extent_of
 from vecinos.engine.search.request import Request
 from vecinos.engine.search.threads import slices, thread_count
@@ -76,7 +77,7 @@ def once(derive: Callable[["FittedKNN"], Derived]) -> Callable[["FittedKNN"], De
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FittedKNN:
+class FittedKNN(Shown):
     """A fitted model, which is all that estimators, commands, plots, reports and files read.
 
     Attributes
