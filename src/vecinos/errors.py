@@ -24,8 +24,6 @@ _FLAGS = {
     "groups": "--group",
     "n_neighbors": "-k",
 }
-
-
 _OS_REASONS = {
     errno.ENOENT: N_("No such file or directory"),
     errno.EACCES: N_("Permission denied"),

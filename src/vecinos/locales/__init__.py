@@ -43,7 +43,7 @@ class Translations:
 
 
 def _entries(path: Path) -> Iterator[tuple[tuple[str, str], list[str]]]:
-    """Read a .po file. Babel's reader would add a noticeable pause to every command."""
+    """Read a .po file. Babel's reader takes several times as long, on every command."""
     fields = _FIELD.findall(path.read_text("utf-8"))
     texts = json.loads("[" + ",".join(text.replace('"\n"', "") for _, text in fields) + "]")
     context = ""

@@ -110,7 +110,7 @@ def tune(
     if one_se and table.scores[scoring].shape[1] < 2:
         raise VecinosError(
             "the one-standard-error rule needs several folds, and {scheme} gives one score",
-            scheme=plan.resampling.scheme,
+            scheme=plan.resampling.scheme.described(),
         )
     chosen, unlimited = (table.choose(scoring, options.select, one) for one in (is_limited, False))
 
