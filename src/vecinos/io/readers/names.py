@@ -7,7 +7,8 @@ from collections.abc import Collection, Sequence
 
 from vecinos.data.schema import Schema
 from vecinos.data.tables.spelling import tidy
-from vecinos.errors import VecinosError, counted, listing, option, suggestion
+from vecinos.errors import VecinosError, suggestion
+from vecinos.phrase import N_, Nn_, Phrase
 
 
 def folded(name: str) -> str:
@@ -15,23 +16,15 @@ def folded(name: str) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", tidy(name)).casefold())
 
 
-def find_name(label: str, noun: str, wanted: str, names: Sequence[str]) -> str:
-    """Return the name that the user means: exactly that one, or the only one that is like it."""
+def find_name(label: str, absent: Phrase, wanted: str, names: Sequence[str]) -> str:
+    """Return the name that the user means: exactly that one, or the only one that is like it.
+
+    `absent` is the template of the error if there is none, with a `label`, a `name` and `advice`.
+    """
     alike = [name for name in names if folded(name) == folded(str(wanted))]
     if wanted not in names and len(alike) != 1:
-        raise VecinosError(f"{label} has no {noun} {wanted!r}; {suggestion(wanted, names)}")
+        raise VecinosError(N_(absent, label=label, name=wanted, advice=suggestion(wanted, names)))
     return wanted if wanted in names else alike[0]
-
-
-def only_table(label: str, noun: str, names: Sequence[str]) -> str:
-    if not names:
-        raise VecinosError(f"{label} has no {noun} with a table in it")
-    if len(names) > 1:
-        raise VecinosError(
-            f"{label} has several {noun}s that could be the table: {listing(names)}; "
-            f"choose one, as in {option('sheet', names[0])}"
-        )
-    return names[0]
 
 
 def column_names(label: str, header: Sequence[str], known: Collection[str] | None) -> list[str]:
@@ -49,8 +42,12 @@ def column_names(label: str, header: Sequence[str], known: Collection[str] | Non
         if name and count > 1 and (known is None or name in known):
             first, second = [at + 1 for at, other in enumerate(names) if other == name][:2]
             raise VecinosError(
-                f"{label}: the column name {name!r} is repeated, in columns {first} and {second} "
-                "of the header; rename or delete one"
+                "{label}: the column name {name!r} is repeated, in columns {first} and {second} "
+                "of the header; rename or delete one",
+                label=label,
+                name=name,
+                first=first,
+                second=second,
             )
     return distinct(names)
 
@@ -70,8 +67,15 @@ def numbered_names(label: str, width: int, trained: Schema | None) -> list[str]:
         if len(choice) == width:
             return choice
     raise VecinosError(
-        f"{label} has no header and {counted(width, 'column')}, where the training file had "
-        f"{expected}; give it the same columns, with or without the target"
+        Nn_(
+            "{label} has no header and {n:,} column, where the training file had {expected}; give "
+            "it the same columns, with or without the target",
+            "{label} has no header and {n:,} columns, where the training file had {expected}; "
+            "give it the same columns, with or without the target",
+            width,
+            label=label,
+            expected=expected,
+        )
     )
 
 

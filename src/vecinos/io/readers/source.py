@@ -9,7 +9,7 @@ import polars as pl
 from vecinos.data.columns import declared_expectation
 from vecinos.data.columns.base import Expectation
 from vecinos.data.schema import FileFormat
-from vecinos.errors import VecinosError
+from vecinos.errors import Answer, VecinosError
 from vecinos.io.readers.column_typing import Typing
 from vecinos.io.readers.formats.table_file import check_width
 from vecinos.io.readers.grid import Chunk, Grid, keys
@@ -18,6 +18,7 @@ from vecinos.io.readers.options import ColumnType, ReadOptions
 from vecinos.io.readers.spellings import as_words, whole_as_integers
 from vecinos.model.fitted import FittedKNN
 from vecinos.notices import Notice, record
+from vecinos.phrase import N_
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ class Source:
         places = {str(n): other for n, other in enumerate(self.names, 1)} | {"last": self.names[-1]}
         if name in places and name not in map(str.lower, self.names):
             return places[name]
-        return find_name(self.grid.label, "column", name, self.names)
+        absent = N_("{label} has no column {name!r}; {advice}")
+        return find_name(self.grid.label, absent, name, self.names)
 
     def keep_conventions(self) -> None:
         """Let later readings fall back on the decimal mark and the order of dates of the last."""
@@ -153,7 +155,14 @@ class Source:
         expected = {n: known.get(n, Expectation(is_optional=bool(self._model))) for n in names}
         for name in expected:
             if (fault := self.grid.faults.get(self.keys[name])) and not expected[name].is_optional:
-                raise VecinosError(f"{self.grid.label}: column {name!r} {fault}")
+                raise VecinosError(
+                    "{label}: column {name!r} {fault}",
+                    label=self.grid.label,
+                    name=name,
+                    fault=fault,
+                    question=N_("Should column {name!r} be read as it is?", name=name),
+                    answers=[Answer(N_("Yes, read it as it is"), {"as_is": True})],
+                )
         typing = Typing(self.grid, chunks, self.keys, expected, self._options, self._trained)
         # The typing itself is not kept, since it may hold the text of every cell.
         self._found, self._mark = typing.file_format(), typing.mark

@@ -21,12 +21,12 @@ import polars as pl
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from vecinos.data.tables.spelling import level_key
-from vecinos.errors import VecinosError, option
+from vecinos.errors import Answer, VecinosError, listing, option
 from vecinos.io.readers.formats.header import SAMPLE_ROWS, count_notes, find_table
 from vecinos.io.readers.formats.number_formats import BUILT_IN, GENERAL, is_percent
 from vecinos.io.readers.formats.table_file import TableFile, refusing_damage
 from vecinos.io.readers.grid import LAST_ROWS, Grid, LoadedGrid
-from vecinos.io.readers.names import find_name, only_table
+from vecinos.io.readers.names import find_name
 from vecinos.io.readers.spellings import whole_as_integers
 from vecinos.language import N_
 from vecinos.notices import Notice, record
@@ -53,23 +53,38 @@ class _Markup:
         self.height = self.width = self.filled = 0
 
 
+_NO_SHEET = N_("{label} has no sheet {name!r}; {advice}")
+
+
 class _Percent(float):
     """The number that a percentage cell shows, such as 80 where the cell stores 0.8."""
 
 
 def read(file: TableFile) -> Grid:
     # The zip, the XML and calamine each have errors of their own.
-    with refusing_damage(file.label, Exception, or_else=", or has a password"):
+    with refusing_damage(file.label, Exception, or_else=N_("or has a password")):
         content, markups = _inspect(file)
         book = CalamineWorkbook.from_filelike(content)
         info = {s.name: s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet}
         wanted = file.options.sheet
-        names = info if wanted is None else [find_name(file.label, "sheet", wanted, list(info))]
+        names = info if wanted is None else [find_name(file.label, _NO_SHEET, wanted, list(info))]
         sheets = {n: _Sheet(file.label, book, n, markups.get(n, _Markup())) for n in names}
     filled = [name for name in sheets if sheets[name].rows or wanted]
     visible = [n for n in filled if info[n].visible == SheetVisibleEnum.Visible] or filled
     tables = [name for name in visible if sheets[name].is_a_table()]
-    name = only_table(file.label, "sheet", tables or visible)
+    if not (tables := tables or visible):
+        raise VecinosError("{label} has no sheet with a table in it", label=file.label)
+    if len(tables) > 1:
+        raise VecinosError(
+            "{label} has several sheets that could be the table: {names}; choose one, as in "
+            "{sheet}",
+            label=file.label,
+            names=listing(tables),
+            sheet=option("sheet", tables[0]),
+            question=N_("Which sheet holds the table?"),
+            answers=[Answer(name, {"sheet": name}) for name in tables],
+        )
+    name = tables[0]
     if others := [other for other in filled if other != name]:
         details = {"file": file.label, "sheet": name, "others": others}
         record(Notice("other_sheets", "left_out", details=details, remedy={"sheet": others[0]}))
@@ -84,9 +99,15 @@ class _Sheet:
         span = markup.height * markup.width
         if span > min(MAX_SHEET_CELLS, markup.filled + MAX_EMPTY_CELLS):
             raise VecinosError(
-                f"{label}, sheet {name!r} spans {markup.height:,} rows by {markup.width:,} "
-                f"columns; the limit is {MAX_SHEET_CELLS:,} cells, "
-                f"{MAX_EMPTY_CELLS:,} of them empty, so delete any stray far cell"
+                "{label}, sheet {name!r} spans {height:,} rows by {width:,} columns; the limit is "
+                "{max_sheet_cells:,} cells, {max_empty_cells:,} of them empty, so delete any "
+                "stray far cell",
+                label=label,
+                name=name,
+                height=markup.height,
+                width=markup.width,
+                max_sheet_cells=MAX_SHEET_CELLS,
+                max_empty_cells=MAX_EMPTY_CELLS,
             )
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
         self.markup, self.merged = markup, sheet.merged_cell_ranges
@@ -124,9 +145,10 @@ class _Sheet:
             lacking = formulas
         if not lacking:
             return None
-        return (
-            f"has a formula in row {lacking[0] + 1} that was saved with no result; open the "
-            "workbook in a spreadsheet, recalculate it and save it again"
+        return N_(
+            "has a formula in row {row} that was saved with no result; open the workbook in a "
+            "spreadsheet, recalculate it and save it again",
+            row=lacking[0] + 1,
         )
 
 
@@ -157,7 +179,11 @@ class SheetGrid(LoadedGrid):
             if numbers is not None:
                 stored[key] = numbers
             if fault := sheet.uncalculated(position, start) or self._mixture(values):
-                faults[key] = f"{fault}, or pass {option('as_is', True)} to read it as it is"
+                faults[key] = N_(
+                    "{fault}, or pass {as_is} to read it as it is",
+                    fault=fault,
+                    as_is=option("as_is", True),
+                )
         super().__init__(file.label, columns, stored)
         self.faults = {} if file.options.as_is else faults
         self._formats = sheet.markup.formats
@@ -168,23 +194,27 @@ class SheetGrid(LoadedGrid):
         return [changes[at - 1][1] for at in found]
 
     def place(self, row: int) -> str:
-        return f"row {self._rows[row] + 1}"
+        return N_("row {row}", row=self._rows[row] + 1)
 
     def _mixture(self, values: list[Any]) -> str | None:
         """Describe the fault, if a column mixes percentages with numbers, or dates with text."""
         kinds = set(map(type, values))
         if _Percent in kinds and (bare := [v for v in values if type(v) is float and v]):
-            return (
-                f"holds {_text(bare[0])!r} in {self.place(values.index(bare[0]))}, among cells "
-                "that are formatted as percentages; give them all one format"
+            return N_(
+                "holds {text!r} in {place}, among cells that are formatted as percentages; give "
+                "them all one format",
+                text=_text(bare[0]),
+                place=self.place(values.index(bare[0])),
             )
         dates = [v for v in values if isinstance(v, datetime.date)] if str in kinds else []
         if all(date.day <= 12 for date in dates) and any(d.day != d.month for d in dates):
             for row, value in enumerate(values):
                 if isinstance(value, str) and re.match(r" *(\d\d?[-/.]){2}\d", value):
-                    return (
-                        f"mixes date cells with text such as {value!r} in {self.place(row)}, as "
-                        "when Excel swaps day and month wherever it can; read the original CSV file"
+                    return N_(
+                        "mixes date cells with text such as {value!r} in {place}, as when Excel "
+                        "swaps day and month wherever it can; read the original CSV file",
+                        value=value,
+                        place=self.place(row),
                     )
         return None
 
@@ -226,8 +256,11 @@ def _inspect(file: TableFile) -> tuple[io.BytesIO, dict[str, _Markup]]:
     archive = ZipFile(content)
     if (size := sum(part.file_size for part in archive.infolist())) > MAX_WORKBOOK_BYTES:
         raise VecinosError(
-            f"{file.label} unpacks to {size >> 20:,} MB; the limit for a workbook is "
-            f"{MAX_WORKBOOK_BYTES >> 20:,} MB, so save the table as CSV"
+            "{label} unpacks to {size:,} MB; the limit for a workbook is {max_workbook_bytes:,} "
+            "MB, so save the table as CSV",
+            label=file.label,
+            size=size >> 20,
+            max_workbook_bytes=MAX_WORKBOOK_BYTES >> 20,
         )
     book, links = _tree(archive, "xl/workbook.xml"), _tree(archive, "xl/_rels/workbook.xml.rels")
     parts = {link.get("Id"): "xl/" + link.attrib["Target"].removeprefix("/xl/") for link in links}

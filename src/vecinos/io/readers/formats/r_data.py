@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 import rdata
 
-from vecinos.errors import VecinosError
+from vecinos.errors import Answer, VecinosError, listing, option
 from vecinos.io.readers.formats.table_file import TableFile, refusing_damage
 from vecinos.io.readers.grid import Grid, LoadedGrid
-from vecinos.io.readers.names import find_name, only_table
+from vecinos.io.readers.names import find_name
 from vecinos.notices import Notice, record
+from vecinos.phrase import N_
 
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 
@@ -29,7 +30,11 @@ def read(file: TableFile) -> Grid:
     names = [str(name) for name in frame.attributes.get("names", ())]
     if len(frame.columns) < len(names):
         repeated = next(name for name in names if names.count(name) > 1)
-        raise VecinosError(f"{file.label}: the column name {repeated!r} is repeated; rename one")
+        raise VecinosError(
+            "{label}: the column name {repeated!r} is repeated; rename one",
+            label=file.label,
+            repeated=repeated,
+        )
     columns = {str(name): _column(values) for name, values in frame.columns.items()}
     if others := [name for name, column in columns.items() if column is None]:
         record(Notice("unread_r_columns", "left_out", tuple(others), details={"file": file.label}))
@@ -65,7 +70,7 @@ def _parse(file: TableFile) -> Any:
         ).cast(pl.Duration("us")),
     }
     # The parser has no error type of its own, and warns about classes, such as tibble.
-    or_else = ", or holds an object that cannot be read (save the data frame alone, with saveRDS)"
+    or_else = N_("or holds an object that cannot be read (save the data frame alone, with saveRDS)")
     damage = refusing_damage(file.label, Exception, or_else=or_else)
     with damage, warnings.catch_warnings(action="ignore"):
         parsed = rdata.parser.parse_data(file.path.read_bytes())
@@ -78,9 +83,23 @@ def _chosen_frame(content: Any, label: str, wanted: str | None) -> _Frame:
         return content
     objects = content if isinstance(content, dict) else {}
     frames = {str(name): value for name, value in objects.items() if isinstance(value, _Frame)}
-    if wanted is None or not frames:
-        return frames[only_table(label, "R object", list(frames))]
-    return frames[find_name(label, "data frame", wanted, list(frames))]
+    if not frames:
+        raise VecinosError("{label} has no R object with a table in it", label=label)
+    names = list(frames)
+    if wanted is not None:
+        absent = N_("{label} has no data frame {name!r}; {advice}")
+        return frames[find_name(label, absent, wanted, names)]
+    if len(names) > 1:
+        raise VecinosError(
+            "{label} has several R objects that could be the table: {names}; choose one, as in "
+            "{sheet}",
+            label=label,
+            names=listing(names),
+            sheet=option("sheet", names[0]),
+            question=N_("Which R object holds the table?"),
+            answers=[Answer(name, {"sheet": name}) for name in names],
+        )
+    return frames[names[0]]
 
 
 def _vector(values: Any) -> pl.Series:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from vecinos.errors import VecinosError, option
+from vecinos.errors import Answer, VecinosError
 from vecinos.io.readers.options import ReadOptions
+from vecinos.phrase import N_
 
 # A file beyond these sizes is refused before it can use up the memory.
 MAX_COLUMNS = 50_000
@@ -18,6 +19,13 @@ UNPACKED_BYTES = 256 << 20
 UNPACKED_RATIO = 100
 
 _FITS_ANY_BYTES = "latin-1"
+_WHICH_ENCODING = N_("What is the file's encoding?")
+# Each of these reads any bytes, so only the user can tell which is right.
+_OTHER_ENCODINGS = [
+    Answer(N_("Western European (Latin-1)"), {"encoding": "latin-1"}),
+    Answer(N_("Western European (MS-DOS)"), {"encoding": "cp850"}),
+    Answer(N_("Western European (Mac)"), {"encoding": "mac-roman"}),
+]
 ReadLines = Callable[[int], str]
 
 
@@ -52,8 +60,12 @@ class TableFile:
         if found and found != _FITS_ANY_BYTES:
             return found
         raise VecinosError(
-            f"{self.label} is not text in UTF-8, UTF-16 or Windows-1252; if it is a table, "
-            f"name its encoding, as in {option('encoding', 'latin-1')}"
+            "{label} is not text in UTF-8, UTF-16 or Windows-1252; if it is a table, name its "
+            "encoding, as in {option}",
+            label=self.label,
+            option=_OTHER_ENCODINGS[0].spelled(),
+            question=_WHICH_ENCODING,
+            answers=_OTHER_ENCODINGS,
         )
 
     @property
@@ -64,8 +76,10 @@ class TableFile:
     def check_unpacked(self, size: int) -> None:
         if size > (most := self.most_unpacked):
             raise VecinosError(
-                f"{self.label} unpacks to more than {most >> 20:,} MB, the limit for a file of its "
-                "size; if you trust it, unpack it or save it as CSV first"
+                "{label} unpacks to more than {most:,} MB, the limit for a file of its size; if "
+                "you trust it, unpack it or save it as CSV first",
+                label=self.label,
+                most=most >> 20,
             )
 
     @contextmanager
@@ -79,7 +93,9 @@ class TableFile:
             start, rest = stream.read(size), stream.readline(MAX_LINE_LENGTH)
             if len(start) - start.rfind("\n") + len(rest) > MAX_LINE_LENGTH:
                 raise VecinosError(
-                    f"{self.label} has a line beyond the limit of {MAX_LINE_LENGTH:,} characters"
+                    "{label} has a line beyond the limit of {max_line_length:,} characters",
+                    label=self.label,
+                    max_line_length=MAX_LINE_LENGTH,
                 )
             text = start + rest
             return text + "\n" if text and text[-1] != "\n" else text
@@ -92,15 +108,29 @@ class TableFile:
                     skip -= 1
                 yield read
         except UnicodeError as error:
+            cause = str(error)
+            if isinstance(error, UnicodeDecodeError):
+                cause = N_("it has the byte {byte}", byte=hex(error.object[error.start]))
             raise VecinosError(
-                f"{self.label} is not all {self.encoding} text ({error}); save it as UTF-8, "
-                f"or name its encoding, as in {option('encoding', 'latin-1')}"
+                "{label} is not all {encoding} text ({cause}); save it as UTF-8, or name its "
+                "encoding, as in {option}",
+                label=self.label,
+                encoding=self.encoding,
+                cause=cause,
+                option=_OTHER_ENCODINGS[0].spelled(),
+                question=_WHICH_ENCODING,
+                answers=_OTHER_ENCODINGS,
             ) from error
 
 
 def check_width(label: str, columns: int) -> None:
     if columns > MAX_COLUMNS:
-        raise VecinosError(f"{label} has {columns:,} columns; the limit is {MAX_COLUMNS:,}")
+        raise VecinosError(
+            "{label} has {columns:,} columns; the limit is {max_columns:,}",
+            label=label,
+            columns=columns,
+            max_columns=MAX_COLUMNS,
+        )
 
 
 @contextmanager
@@ -112,4 +142,13 @@ def refusing_damage(label: str, *errors: type[BaseException], or_else: str = "")
         raise
     except errors as error:
         cause = str(error).partition("\n")[0][:200]
-        raise VecinosError(f"{label} is damaged or cut short{or_else}: {cause}") from error
+        if or_else:
+            raise VecinosError(
+                "{label} is damaged or cut short, {or_else}: {cause}",
+                label=label,
+                or_else=or_else,
+                cause=cause,
+            ) from error
+        raise VecinosError(
+            "{label} is damaged or cut short: {cause}", label=label, cause=cause
+        ) from error
