@@ -299,6 +299,11 @@ def from_array(name: str, array: np.ndarray) -> Cells:
 
 def from_objects(name: str, values: list[Any]) -> Cells:
     """Read Python objects. They are text unless all the filled ones are of one other type."""
+    # Plain numbers need no list of their distinct values. NumPy keeps an oversized int an object.
+    if set(map(type, values)) in ({int}, {float}) and values[0] == values[0]:
+        numbers = np.array(values)
+        if numbers.dtype.kind == ("i" if type(values[0]) is int else "f"):
+            return Cells(name, "number", numbers)
     first = next((v for v in values if isinstance(v, Collection) or not _is_blank(v)), None)
     if isinstance(first, list | tuple | np.ndarray) and (cells := _from_lists(name, values)):
         return cells

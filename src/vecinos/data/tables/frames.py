@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import chain
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -149,8 +150,14 @@ def as_frame(table: Any) -> Frame:
         if len(set(names)) < len(names):  # The labels 1 and "1" are the same name.
             raise _repeated_name(names)
         return Frame(table, names, named=True, arrays=_column_arrays(table))
+    # A sparse matrix may be a dict too.
+    if (isinstance(table, Mapping) and not hasattr(table, "toarray")) or (
+        isinstance(table, list | tuple) and table and isinstance(table[0], Mapping)
+    ):
+        return _from_dicts(table)
     try:
-        frame = table if type(table) is np.ndarray else nw.from_native(table, pass_through=True)
+        is_plain = type(table) in (np.ndarray, list)
+        frame = table if is_plain else nw.from_native(table, pass_through=True)
     except DuplicateError:
         names = table.column_names if hasattr(table, "column_names") else table.columns
         raise _repeated_name(names) from None
@@ -163,10 +170,6 @@ def as_frame(table: Any) -> Frame:
             "sparse matrices are not supported here; the classes of vecinos.neighbors search them "
             "as they are, or convert it with .toarray()"
         )
-    if isinstance(table, Mapping) or (
-        isinstance(table, list | tuple) and table and isinstance(table[0], Mapping)
-    ):
-        return _from_dicts(table)
     array = as_array(table)
     if array.ndim != 2:
         raise VecinosError(
@@ -198,8 +201,8 @@ def _from_dicts(table: Any) -> Frame:
         raise VecinosError(f"a dict must be one row, or columns of one length; got {found}")
     if len(set(names)) < len(names):
         raise _repeated_name(names)
-    cells = [np.fromiter(column, object, len(column)) for column in columns.values()]
-    return Frame(np.column_stack(cells), names, named=True, dict_rows=rows)
+    cells = np.fromiter(chain.from_iterable(columns.values()), object, len(names) * lengths[0])
+    return Frame(cells.reshape(len(names), lengths[0]).T, names, named=True, dict_rows=rows)
 
 
 def _is_sequence(value: Any) -> bool:
