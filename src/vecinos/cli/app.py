@@ -13,6 +13,7 @@ import vecinos
 from vecinos.cli.help import Command, Group, language_asked
 from vecinos.cli.model_commands import evaluate, explain, info, predict
 from vecinos.cli.options import Lang, with_option_groups
+from vecinos.cli.serve import compile, serve
 from vecinos.cli.signals import unwinding_on_signals
 from vecinos.cli.table_commands import check, impute, neighbors
 from vecinos.cli.terminal import command_line, speaking_to_the_terminal, tell
@@ -28,7 +29,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, predict, evaluate, explain, update, neighbors, check, impute, info):
+_ON_FILES = train, predict, evaluate, explain, update, neighbors, check, impute, info
+for command in (*_ON_FILES, serve, compile):
     app.command(cls=Command)(with_option_groups(command))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from vecinos.data.encoding import as_dicts
+from vecinos.engine.simd.compiler import compile_ahead
 from vecinos.errors import VecinosError
 from vecinos.explain.comparables import explanation_table, neighbors_table
 from vecinos.explain.explanation import explain
@@ -25,6 +26,7 @@ _LOW_COVERAGE = 0.5  # One held-out row is enough for this.
 def build(model: FittedKNN, coverage: bool = True) -> None:
     """Build every index and cache of a model and, with `coverage`, calibrate it for any query."""
     model.data.require_local("building ahead")
+    compile_ahead()
     settings = [setting for _, setting in model.situations()]
     for setting in settings:
         setting.local_index.engine.build(model.threads)
@@ -37,7 +39,7 @@ def build(model: FittedKNN, coverage: bool = True) -> None:
                 _calibrate(setting.with_n_jobs(model.options.n_jobs))
                 trials.append((setting, _LOW_COVERAGE))
             trials.append((model, _LOW_COVERAGE))
-    # The many small caches, the imports and the kernels are filled by using them.
+    # The many small caches, and the imports, are filled by using them.
     for rows, (one, asked) in product(_trial_rows(model), trials):
         with listening(ignore), suppress(VecinosError):  # A constraint may refuse a blank.
             _answer(one, rows, asked)

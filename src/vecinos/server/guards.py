@@ -44,8 +44,11 @@ class CheckSite(_Guard):
     """
 
     hosts: Collection[str] | None = LOOPBACK_NAMES
+    open_paths: Collection[str] = ()
 
     def refuse(self, scope: Scope) -> Response | None:
+        if scope["path"] in self.open_paths:
+            return None
         headers = Headers(scope=scope)
         host, origin = headers.get("host", "").lower(), headers.get("origin")
         parts = _HOST.fullmatch(host)

@@ -55,6 +55,7 @@ _ENGINE_FOLDER = Path(__file__).parent.parent
 _PACKAGE_FOLDER = _ENGINE_FOLDER.parent
 
 _uncompiled: list[tuple[Any, tuple[Any, ...]]] = []  # dispatchers, and their argument types
+_unsaved: list[Any] = []  # the dispatchers for whose cache no folder is writable
 _lock = threading.Lock()
 
 
@@ -114,6 +115,13 @@ def large_kernel(function: Function) -> Function:
     return call
 
 
+def compile_ahead() -> bool:
+    """Load or compile the whole package's kernels, and return whether later runs can load them."""
+    _declare_every_kernel()
+    _compile_all()
+    return not _unsaved
+
+
 def _compile_all() -> None:
     """Load or compile every kernel at once, so that no later run has any left to compile."""
     with _lock, numba_internals.compiler_lock, ExitStack() as helpers:
@@ -123,6 +131,7 @@ def _compile_all() -> None:
             try:
                 is_cached = _attach_cache(dispatcher, signature)
             except RuntimeError:
+                _unsaved.append(dispatcher)
                 _announce(_("No folder is writable, so the engine is compiled on every run."))
             else:
                 if not (is_cached or has_helper):
