@@ -65,7 +65,7 @@ def test_the_default_folds_and_the_threshold_for_a_rare_class(mixed, cut):
         {"cv": "bootstrap", "n_repeats": 2, "metric": "manhattan", "scale": "robust"},
         {"cv": 0.3, "aggregate": "median", "metric": "euclidean", "grouped": True},
     ],
-    ids=["splitter", "bootstrap", "grouped hold-out"],
+    ids=["splitter", "powers", "bootstrap", "grouped hold-out"],
 )
 @pytest.mark.slow
 def test_other_schemes_in_regression(mixed, cut, parameters):

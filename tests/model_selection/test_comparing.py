@@ -65,9 +65,18 @@ def test_weighted_regression_against_a_loop_and_after_saving(tmp_path):
             )
             errors.append(mean_squared_error(y[test], found, sample_weight=weights[test]) ** 0.5)
         assert line["validation_rmse"] == pytest.approx(np.mean(errors))
-    assert "kNN loses to the best other model, Ridge regression" in model.summary()
+    assert "kNN has a worse RMSE than the best other model (Ridge regression)" in model.summary()
     vecinos.save(model, tmp_path / "m")
     assert vecinos.load(tmp_path / "m").summary() == model.summary()
+
+
+def test_the_other_models_get_the_ids_that_a_test_shares_with_training():
+    random, codes = np.random.default_rng(0), np.arange(400) % 40
+    X = pd.DataFrame({"x": random.normal(size=400), "patient_id": [f"P{code}" for code in codes]})
+    y = random.normal(size=40)[codes] * 5 + X["x"]
+    model = vecinos.KNNRegressorCV([1, 5], cv=2)
+    linear = model.fit(X[:320], y[:320], test=(X[320:], y[320:]), compare=True).comparison_[1]
+    assert linear["validation_r2"] < 0.2 and linear["test_r2"] > 0.9
 
 
 @pytest.mark.slow

@@ -98,6 +98,15 @@ def test_the_test_rows_of_a_file_type_no_column_and_are_not_saved(tmp_path):
         loaded.evaluate_test()
 
 
+def test_the_index_labels_of_test_rows_are_not_saved(tmp_path):
+    rows = table().to_pandas().rename(index="person {:03}".format)
+    model = vecinos.KNNRegressorCV(cv=2).fit(rows[["x", "z"]], rows["y"], test=0.2)
+    vecinos.save(model, tmp_path / "m")
+    saved = json.dumps(members(tmp_path / "m")[0])
+    lacking = [at for at, name in enumerate(rows.index) if name not in saved]
+    assert lacking == set_aside(model.fitted_).tolist()
+
+
 def test_notices_number_the_rows_of_the_whole_table():
     rows = table()
     X, y = rows.select("x", "z"), rows["y"].scatter([0, 1], None)
@@ -150,6 +159,8 @@ def test_the_latest_rows_are_tested_if_time_is_given_or_matters(drift):
     assert (
         (days[set_aside(found)].min() == 240) == found.cv_result.resampling.forward == bool(drift)
     )
+    random = frames.train(X, y, test=0.2, n_neighbors=5, cv=10).value
+    assert days[set_aside(random)].min() < 100
 
 
 def test_with_time_and_groups_the_test_is_later_and_of_other_groups():

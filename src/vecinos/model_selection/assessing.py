@@ -14,6 +14,7 @@ import numpy as np
 from vecinos.data.dataset import Dataset
 from vecinos.data.folds import Folds, Scheme
 from vecinos.data.order import find_order
+from vecinos.data.partitions import Partitions
 from vecinos.data.schema import Target
 from vecinos.data.tables.cells import numbered_as
 from vecinos.data.tables.frames import aligned, as_frame
@@ -99,6 +100,8 @@ def train_and_assess(
 
     def fit(set_aside: np.ndarray | None) -> _Run:
         backend = read(set_aside)
+        if set_aside is not None:
+            _forget_names(backend, set_aside)
         if compare:
             comparing.check_folds(backend)
         return _Run(backend, validated(train(backend)))
@@ -135,6 +138,14 @@ class _Run(NamedTuple):
     test_rows: np.ndarray | None = None  # their numbers in the training table
     scheme: Scheme | None = None
     n_set_aside: int = 0
+
+
+def _forget_names(backend: Backend, rows: np.ndarray) -> None:
+    """Erase some rows' labels in a pandas index, which the model would otherwise save."""
+    if (names := backend.dataset.row_names) is not None:
+        names = names.copy()
+        names[rows] = "" if names.dtype == object else 0
+        backend.data = Partitions([replace(backend.dataset, row_names=names)])
 
 
 def _final_test(found: Evaluation, run: _Run) -> FinalTest:

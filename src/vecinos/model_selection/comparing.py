@@ -10,7 +10,10 @@ from typing import Any
 import numpy as np
 
 from vecinos import progress
+from vecinos.data.encoding import Encoder
 from vecinos.data.folds import Folds
+from vecinos.data.tables.frames import Frame
+from vecinos.engine.distances.base import UNSEEN
 from vecinos.errors import VecinosError, option_name
 from vecinos.language import N_
 from vecinos.metrics.predictions import Predictions
@@ -52,13 +55,16 @@ def compare(
     """Score each peer as the model was scored. `backend` has the rows before Auto's learning."""
     own, dataset = validation(model), backend.dataset
     assert own.folds is not None
-    table = PeerTable(dataset, _columns(model, backend, own.folds), model.parameters)
+    asked, ids = backend.asked_columns.tolist(), _unseen_ids(model, backend, own.folds)
+    table = for_test = PeerTable(dataset, [at for at in asked if at not in ids], model.parameters)
     plan = Plan.of(dataset, own.folds, seed=0, scored=own.voted.rows, keys=backend.keys)
     plan = replace(plan, resampling=own.resampling)
     queries = None
     if test:
         frame = model.reader.frame(X_test)
-        queries = table.read(frame, model.reader)[test.rows]
+        if _has_known_id(model, frame, ids):  # kNN uses the ids of such rows, so the others must.
+            for_test = PeerTable(dataset, asked, model.parameters)
+        queries = for_test.read(frame, model.reader)[test.rows]
     peers = []
     for name in ("linear", "boosting"):
         peer = PeerModel(name, table, backend.threads)
@@ -68,22 +74,30 @@ def compare(
         result = replace(result, held_out=decision.apply(result.voted))
         scores = None
         if test and queries is not None:
+            peer = PeerModel(name, for_test, backend.threads)
             found = decision.apply(peer.predict(np.arange(len(dataset)), queries))
             scores = {n: float(value) for n, value in all_scores(test.beside(found)).items()}
         peers.append(Peer(name, result.decided_scores(), result.fold_scores, scores))
     return tuple(peers)
 
 
-def _columns(model: FittedKNN, backend: Backend, folds: Folds) -> list[int]:
-    """Return the columns that the user offered, less the ids that no fold has seen in training."""
+def _has_known_id(model: FittedKNN, frame: Frame, ids: list[int]) -> bool:
+    if not (read := [at for at in ids if at in model.parameters.used]):
+        return False
+    columns = [model.schema.columns[at] for at in read]
+    values = Encoder(columns).table(frame, model.reader.positions(frame, read))
+    return bool((values < UNSEEN).any())
+
+
+def _unseen_ids(model: FittedKNN, backend: Backend, folds: Folds) -> list[int]:
+    """Return the id columns of which no fold trains on a held-out row's value."""
     asked, groups = backend.asked_columns.tolist(), model.dataset.groups
     cv = model.options.outer_cv if model.options.is_auto else model.options.cv
     if groups is None or (are_own_folds(cv) and folds.splits_any(groups.codes)):
-        return asked
+        return []
     grouped = Backend(backend.options, backend.schema, model.data)
     weights = tuple(float(at in asked) for at in range(len(backend.schema.columns)))
-    ids = grouped.ids(replace(model.parameters, column_weights=weights))
-    return [at for at in asked if at not in ids]
+    return grouped.ids(replace(model.parameters, column_weights=weights))
 
 
 def _validate(validator: "_PeerValidator", parameters: Parameters, scoring: str) -> CVResult:

@@ -62,6 +62,8 @@ def _about_the_test(model: FittedKNN, test: FinalTest) -> list[str]:
         sentences.append(_("The scores are from before rows were added or removed."))
     else:
         sentences.append(_("They had no part in any choice, and the model does not hold them."))
+    if test.predictions is not None and test.predictions.weights is not None:
+        sentences.append(_("Each counts by its weight."))
     if model.familiar:
         sentences.append(_("Each was predicted with the setting of its own situation."))
     return sentences
@@ -108,12 +110,16 @@ def _comparison(model: FittedKNN, result: CVResult) -> list[Block]:
     for name in (scoring, *others) if model.test else ():
         scores = _shown([one.test[name] for one in everyone if one.test])
         rows.append([_("Test") if name == scoring else "", SCORES[name].label, *scores])
+    outcomes = [f"{_('Validation')}: {_outcome(names, means, scoring, spreads[0])}"]
+    if model.test:
+        scores_on_test = [one.test[scoring] for one in everyone if one.test]
+        outcomes.append(f"{_('Test')}: {_outcome(names, scores_on_test, scoring)}")
     return [
         _("Compared on the same folds with scikit-learn's models, at their default settings:"),
         "",
         Table(["", _("Score"), *names], rows, left=2),
         "",
-        _outcome(names, means, spreads[0], scoring),
+        *outcomes,
     ]
 
 
@@ -122,17 +128,19 @@ def _deviation(scores: np.ndarray) -> float:
     return float(scores.std(ddof=1)) if len(scores) > 1 else np.nan
 
 
-def _outcome(names: list[str], means: list[float], spread: float, scoring: str) -> str:
+def _outcome(names: list[str], scores: list[float], scoring: str, spread: float = 0.0) -> str:
     """Say how kNN, which comes first, fares against the better of the others."""
-    signed = np.nan_to_num(np.array(means) * SCORES[scoring].direction, nan=-np.inf)
+    signed = np.array(scores) * SCORES[scoring].direction
+    if np.isnan(signed).any():
+        return _("{score} is undefined on these rows.", score=SCORES[scoring].label)
     rival = 1 + int(signed[1:].argmax())
     values = {"score": SCORES[scoring].label, "other": names[rival]}
-    if len(set(figures([means[0], means[rival]]))) == 1:
-        return _("By {score} in validation, kNN ties with the best other model, {other}.", **values)
+    if len(set(figures([scores[0], scores[rival]]))) == 1:
+        return _("kNN ties in {score} with the best other model ({other}).", **values)
     sentence = (
-        _("By {score} in validation, kNN beats the best other model, {other}.", **values)
+        _("kNN has a better {score} than the best other model ({other}).", **values)
         if signed[0] > signed[rival]
-        else _("By {score} in validation, kNN loses to the best other model, {other}.", **values)
+        else _("kNN has a worse {score} than the best other model ({other}).", **values)
     )
     if abs(signed[0] - signed[rival]) < spread:
         sentence += " " + _("The gap is less than kNN's SD between folds.")
