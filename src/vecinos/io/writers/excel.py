@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
@@ -19,6 +19,7 @@ from vecinos.engine.search.threads import slices
 from vecinos.errors import VecinosError
 from vecinos.io.readers import Source
 from vecinos.io.writers.columns import OutputColumn
+from vecinos.io.writers.excel_rows import Stored, Styled, append_rows
 from vecinos.io.writers.form import Form, Formula
 from vecinos.language import ENGLISH, N_, _, current, with_marks
 
@@ -26,7 +27,7 @@ MAX_ROWS, MAX_COLUMNS, MAX_CELL_LENGTH = 1_048_576, 16_384, 32_767
 _EXACT_DIGITS = 15  # Excel keeps this many significant digits of a number.
 _BATCH_SIZE = 2000  # This many rows are held as Python objects at a time.
 _WIDEST, _ROOM_FOR_A_FILTER = 40, 5  # in characters
-_FIRST_DAY = datetime.datetime(1900, 1, 1)  # Excel numbers the days from this one, which is 1.
+_DAY_ZERO = datetime.datetime(1899, 12, 31)  # Excel counts the days from this one.
 _HEADER = {"bold": True, "bottom": 1, "bg_color": "#E8EEF4"}
 _LEFT = {"align": "left", "indent": 1}
 _RULED = {"text_wrap": True, "bottom": 1, "bottom_color": "#D0D5DB", "left_color": "#808890"}
@@ -79,8 +80,7 @@ class ExcelWriter:
             values = [self._values(column, part) for column in columns]
             if sheet not in self.sheets:
                 self.sheets[sheet] = _Sheet(self._book, sheet, columns, values)
-            for row in zip(*values, strict=True):
-                self.sheets[sheet].write_row(row)
+            self.sheets[sheet].write(values)
 
     def write_form(self, form: Form, sheet: str) -> None:
         """Add a form below those that the sheet has."""
@@ -122,32 +122,32 @@ class _Sheet:
         first_values: list[list[Any]],
     ) -> None:
         self._sheet, self.n_rows = book.add_worksheet(name), 0
-        self._times = {kind: book.add_format({"num_format": f}) for kind, f in _TIMES.items()}
-        self._indented = book.add_format(_LEFT)
-        self._formats = []
+        times = {kind: book.add_format({"num_format": f}) for kind, f in _TIMES.items()}
+        indented = book.add_format(_LEFT)
+        self._styled: list[Styled] = []
+        of_headers: list[Styled] = []
         self._sheet.freeze_panes(1, 0)
         for at, (column, values) in enumerate(zip(columns, first_values, strict=True)):
             decimals = _decimals(column.values) if column.kind == "estimate" else None
             pattern = "0.00%" if column.kind == "percent" else _pattern(decimals)
-            self._formats.append(book.add_format({"num_format": pattern}))
+            of_number = book.add_format({"num_format": pattern})
+            self._styled.append(partial(_stored, of_number, indented, times))
             longest = max((_shown_length(value, decimals) for value in values), default=0)
             width = max(longest + 3, len(column.header) + _ROOM_FOR_A_FILTER)
             self._sheet.set_column(at, at, min(width, _WIDEST))
             # Numbers align to the right, where their header must clear the filter's button.
             is_text = any(isinstance(v, str) for v in values) or all(v is None for v in values)
             alignment = _LEFT if is_text else {"align": "right", "indent": 2}
-            _write_text(self._sheet, 0, at, column.header, book.add_format(_HEADER | alignment))
+            of_headers.append(partial(_stored, None, book.add_format(_HEADER | alignment), times))
+        append_rows(self._sheet, 0, [[column.header] for column in columns], of_headers)
         self.n_rows = 1
 
-    def write_row(self, values: Sequence[Any]) -> None:
-        for column, value in enumerate(values):
-            if value is not None and value != "":
-                styles = self._formats[column], self._indented, self._times
-                _write_value(self._sheet, self.n_rows, column, value, *styles)
-        self.n_rows += 1
+    def write(self, columns: list[list[Any]]) -> None:
+        append_rows(self._sheet, self.n_rows, columns, self._styled)
+        self.n_rows += len(columns[0])
 
     def add_filter(self) -> None:
-        self._sheet.autofilter(0, 0, self.n_rows - 1, len(self._formats) - 1)
+        self._sheet.autofilter(0, 0, self.n_rows - 1, len(self._styled) - 1)
 
 
 class _FormSheet:
@@ -182,7 +182,7 @@ class _FormSheet:
                 elif value is None or value == "":
                     sheet.write_blank(row, at, None, style)
                 else:
-                    _write_value(sheet, row, at, value, style, style, times)
+                    _write_cell(sheet, row, at, *_stored(style, style, times, value))
         self._n_rows += len(form.lines)
         self._page_breaks.append(self._n_rows)
         sheet.set_h_pagebreaks(self._page_breaks)
@@ -198,34 +198,42 @@ class _FormSheet:
         return self._book.add_format(style), times
 
 
-def _write_value(
-    sheet: Any, row: int, column: int, value: Any, of_number: Any, of_text: Any, times: Any
-) -> None:
-    """Write a value in the format for its type. `times` has one for each type in `_TIMES`."""
-    if isinstance(value, bool):
-        sheet.write_boolean(row, column, value, of_number)
-    elif _fits_a_number(value):
-        sheet.write_number(row, column, value, of_number)
-    elif isinstance(value, datetime.datetime) and value.date() == _FIRST_DAY.date():
-        # xlsxwriter takes any time on this day for a time without a date.
-        serial = 1 + (value.replace(tzinfo=None) - _FIRST_DAY) / datetime.timedelta(days=1)
-        sheet.write_number(row, column, serial, times[datetime.datetime])
-    elif type(value) in times and getattr(value, "year", 1900) >= 1900:
-        sheet.write_datetime(row, column, value, times[type(value)])
-    else:
-        _write_text(sheet, row, column, str(value), of_text)
-
-
-def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
-    if len(text) > MAX_CELL_LENGTH:
+def _stored(of_number: Any, of_text: Any, times: Any, value: Any) -> tuple[Stored, Any]:
+    """Return what a cell stores, and its format. `times` has one for each type in `_TIMES`."""
+    if (type(value) is float and math.isfinite(value)) or isinstance(value, bool):
+        return value, of_number
+    if not isinstance(value, str):
+        if _fits_a_number(value):
+            return float(value), of_number
+        if type(value) in times and getattr(value, "year", 1900) >= 1900:
+            return _in_days(value), times[type(value)]
+    if len(text := str(value)) > MAX_CELL_LENGTH:
         raise _too_large(
             N_("{max_cell_length:,} characters in a cell", max_cell_length=MAX_CELL_LENGTH)
         )
-    if text.startswith("<r>") and text.endswith("</r>"):
+    return text, of_text
+
+
+def _in_days(value: datetime.date | datetime.time | datetime.timedelta) -> float:
+    """Return Excel's number for a time. XlsxWriter's loses the date of any time on 1900-01-01."""
+    if isinstance(value, datetime.timedelta):
+        return value / datetime.timedelta(days=1)
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(_DAY_ZERO, value)
+    elif not isinstance(value, datetime.datetime):
+        value = datetime.datetime.combine(value, datetime.time())
+    days = _in_days(value.replace(tzinfo=None) - _DAY_ZERO)
+    return days + (days >= 60)  # Excel counts a 29 February in 1900, which had none.
+
+
+def _write_cell(sheet: Any, row: int, column: int, value: Stored, style: Any) -> None:
+    if not isinstance(value, str):
+        sheet.write(row, column, value, style)
+    elif value.startswith("<r>") and value.endswith("</r>"):
         # xlsxwriter would copy such text into the file as markup.
-        sheet.write_rich_string(row, column, text[0], text[1], text[2:], style)
-    elif text:
-        sheet.write_string(row, column, text, style)
+        sheet.write_rich_string(row, column, value[0], value[1], value[2:], style)
+    else:
+        sheet.write_string(row, column, value, style)
 
 
 def _pattern(decimals: int | None) -> str:
@@ -319,8 +327,7 @@ def excel_writer(stream: BinaryIO, source: Source | None) -> Iterator[ExcelWrite
     packed = io.BytesIO()
     with TemporaryDirectory(prefix="vecinos-") as folder:
         book = xlsxwriter.Workbook(
-            packed,
-            {"constant_memory": True, "tmpdir": folder, "remove_timezone": True, "use_zip64": True},
+            packed, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         )
         try:
             writer = ExcelWriter(book, source)
