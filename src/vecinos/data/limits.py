@@ -160,7 +160,7 @@ def as_text(limit: Any) -> Any:
     if isinstance(limit, np.timedelta64) and np.datetime_data(limit.dtype)[0] in "YM":
         return f"{limit.astype('m8[M]').astype(int)}mo"
     if isinstance(limit, np.timedelta64 | datetime.timedelta):
-        seconds = float(limit / np.timedelta64(1, "s"))
+        seconds = float(np.timedelta64(limit) / np.timedelta64(1, "s"))
         return f"{seconds / 86400:.0f}d" if seconds % 86400 == 0 else f"{seconds!r}s"
     return limit
 

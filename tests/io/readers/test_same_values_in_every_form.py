@@ -114,6 +114,10 @@ def test_a_pandas_period_is_its_first_day(tmp_path):
     pd.DataFrame({"month": pd.period_range("2020-12", periods=2, freq="M")}).to_parquet(
         tmp_path / "t.parquet"
     )
+    if not hasattr(pl, "Extension"):
+        with pytest.raises(ValueError, match="needs a newer polars"):
+            read_table(tmp_path / "t.parquet")
+        return
     assert read_table(tmp_path / "t.parquet")["month"].to_list() == [
         dt.date(2020, 12, 1),
         dt.date(2021, 1, 1),

@@ -11,6 +11,7 @@ import polars as pl
 
 from vecinos.io.readers.formats.table_file import TableFile, refusing_damage
 from vecinos.io.readers.grid import Chunk, Grid, batch_height, keys
+from vecinos.language import N_
 
 _HAS_EXTENSION_TYPES = hasattr(pl, "Extension")  # They came with polars 1.36.
 
@@ -29,7 +30,8 @@ class ParquetGrid(Grid):
 
     def reading(self) -> AbstractContextManager[None]:
         errors = pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError
-        return refusing_damage(self.label, *errors)
+        too_old = N_("or needs a newer polars (pip install --upgrade polars)")
+        return refusing_damage(self.label, *errors, or_else="" if _HAS_EXTENSION_TYPES else too_old)
 
     def _rows(self, start: int, height: int) -> Chunk:
         with self.reading():
