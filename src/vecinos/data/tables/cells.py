@@ -17,20 +17,21 @@ import numpy as np
 from vecinos.data.tables.spelling import Level, tidy
 from vecinos.data.tables.vectors import Vectors, as_vector
 from vecinos.errors import VecinosError, row_name
+from vecinos.phrase import N_
 
 # A "category" is a label that its frame's dtype marks as one, and an "ordered" one has a rank too.
 # A "vector" is a list of numbers, and the levels of such cells are `Vectors`.
 CellType = Literal["number", "boolean", "date", "duration", "text", "category", "ordered", "vector"]
 # How a message says what a column holds.
 CONTENTS: dict[CellType, str] = {
-    "number": "numbers",
-    "boolean": "booleans",
-    "date": "dates",
-    "duration": "durations",
-    "text": "text",
-    "category": "text",
-    "ordered": "ordered categories",
-    "vector": "lists of numbers",
+    "number": N_("numbers"),
+    "boolean": N_("booleans"),
+    "date": N_("dates"),
+    "duration": N_("durations"),
+    "text": N_("text"),
+    "category": N_("text"),
+    "ordered": N_("ordered categories"),
+    "vector": N_("lists of numbers"),
 }
 EPOCH, DAY = dt.datetime(1970, 1, 1), dt.timedelta(days=1)
 MILLISECONDS_A_DAY = 86_400_000
@@ -293,7 +294,9 @@ def from_array(name: str, array: np.ndarray) -> Cells:
             name, "date" if kind == "M" else "duration", microseconds / np.timedelta64(1, "D")
         )
     if kind == "c":
-        raise VecinosError(f"Complex data not supported: column {name!r} holds complex numbers")
+        raise VecinosError(
+            "Complex data not supported: column {name!r} holds complex numbers", name=name
+        )
     return from_objects(name, (array.astype(str) if kind == "S" else array).tolist())
 
 
@@ -335,9 +338,11 @@ def _factorised(name: str, values: list[Any]) -> tuple[np.ndarray, list[Any]]:
             if value.__hash__ is None or isinstance(value, tuple)
         )
         raise UnusableCell(
-            f"column {name!r} holds a {type(values[row]).__name__} in {row_label(row)}; every cell "
-            "of the argument must be a string, a number, a date or blank, unless all are lists of "
-            "numbers"
+            "column {name!r} holds a {type} in {row}; every cell of the argument must be a "
+            "string, a number, a date or blank, unless all are lists of numbers",
+            name=name,
+            type=type(values[row]).__name__,
+            row=row_label(row),
         ) from None
     levels = [value for value in code_of if not _is_blank(value)]
     code_of.update(zip(levels, range(len(levels)), strict=True))

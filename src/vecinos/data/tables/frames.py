@@ -14,6 +14,7 @@ from narwhals.exceptions import DuplicateError
 from vecinos.data.tables.cells import Cells, from_array, from_objects, from_series
 from vecinos.errors import VecinosError
 from vecinos.notices import Notice, record
+from vecinos.phrase import N_
 
 # Up to this many rows, converting every cell to a Python object is the fastest way out of pandas.
 _FEW_ROWS = 64
@@ -173,8 +174,9 @@ def as_frame(table: Any) -> Frame:
     array = as_array(table)
     if array.ndim != 2:
         raise VecinosError(
-            f"expected a table of rows and columns, and got shape {array.shape}. Reshape your "
-            "data: [values] is one row, and array.reshape(-1, 1) is one column"
+            "expected a table of rows and columns, and got shape {shape}. Reshape your data: "
+            "[values] is one row, and array.reshape(-1, 1) is one column",
+            shape=array.shape,
         )
     if array.dtype.kind in "US":
         array = _with_numbers_restored(array)
@@ -197,8 +199,19 @@ def _from_dicts(table: Any) -> Frame:
         raise VecinosError("some rows are dicts and some are not; give them all in one form")
     names, lengths = list(map(str, columns)), sorted(set(map(len, columns.values())))
     if len(lengths) != 1:
-        found = f"columns of {' and '.join(map(str, lengths))} values" if lengths else "no keys"
-        raise VecinosError(f"a dict must be one row, or columns of one length; got {found}")
+        found = (
+            N_(
+                "columns of {lengths} values",
+                lengths=reduce(
+                    lambda a, b: N_("{first} and {second}", first=a, second=b), map(str, lengths)
+                ),
+            )
+            if lengths
+            else N_("no keys")
+        )
+        raise VecinosError(
+            "a dict must be one row, or columns of one length; got {found}", found=found
+        )
     if len(set(names)) < len(names):
         raise _repeated_name(names)
     cells = np.fromiter(chain.from_iterable(columns.values()), object, len(names) * lengths[0])
@@ -211,7 +224,7 @@ def _is_sequence(value: Any) -> bool:
 
 def _repeated_name(names: Sequence[Any]) -> VecinosError:
     name = Counter(names).most_common(1)[0][0]
-    return VecinosError(f"the table has more than one column named {name!r}")
+    return VecinosError("the table has more than one column named {name!r}", name=name)
 
 
 def aligned(X: Any, **columns: Any) -> list[Any]:
