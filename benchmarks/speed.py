@@ -15,7 +15,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import geometric_mean
 from tempfile import TemporaryDirectory
@@ -93,8 +93,16 @@ def _real_sets(names: list[str]) -> Lines:
     ]
 
 
-def tuned(_: argparse.Namespace) -> Lines:
-    yield from _real_sets(real_data.TUNED)
+def _scaled_and_not(tables: Iterable[str]) -> list[str]:
+    return [name + end for end in (" scaled", "") for name in tables]
+
+
+def ten_sets(_: argparse.Namespace) -> Lines:
+    yield from _real_sets(real_data.TEN_SETS)
+
+
+def further_sets(_: argparse.Namespace) -> Lines:
+    yield from _real_sets(real_data.FURTHER_SETS)
 
 
 def set_aside(_: argparse.Namespace) -> Lines:
@@ -102,9 +110,11 @@ def set_aside(_: argparse.Namespace) -> Lines:
 
 
 def small_tables(_: argparse.Namespace) -> Lines:
-    yield from _real_sets(
-        [name + end for name in real_data.SMALL_TABLES for end in ("", " scaled")]
-    )
+    yield from _real_sets(_scaled_and_not(real_data.TUNED_TABLES))
+
+
+def tables_set_aside(_: argparse.Namespace) -> Lines:
+    yield from _real_sets(_scaled_and_not(real_data.TABLES_SET_ASIDE))
 
 
 def sentences(_: argparse.Namespace) -> Lines:
@@ -296,9 +306,11 @@ def others(_: argparse.Namespace) -> Lines:
 SECTIONS = {
     f.__name__: f
     for f in (
-        tuned,
+        ten_sets,
+        further_sets,
         set_aside,
         small_tables,
+        tables_set_aside,
         sentences,
         sizes,
         mixed_flights,
