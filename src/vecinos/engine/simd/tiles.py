@@ -164,14 +164,34 @@ def store_ranks(builder: IRBuilder, ranks: Value, scores: Value) -> None:
     builder.store(total, out, align=4)
 
 
+def _is_out(builder: IRBuilder, rows: Value) -> Value:
+    """Unpack a bit mask into a vector that is true for the rows that it lacks."""
+    flags = _STRIP([1 << i if i < 31 else -(2**31) for i in range(STRIP_ROWS)])
+    return builder.icmp_signed("==", builder.and_(_repeated(builder, rows), flags), _STRIP(None))
+
+
 @primitive(types.int64)
 def least_row(builder: IRBuilder, scores: Value, rows: Value) -> Value:
     """Return which of the `rows`, a bit mask, has the least score, or nearly."""
-    flags = _STRIP([1 << i if i < 31 else -(2**31) for i in range(STRIP_ROWS)])
-    is_out = builder.icmp_signed("==", builder.and_(_repeated(builder, rows), flags), _STRIP(None))
-    keys = builder.or_(_keys(builder, scores), builder.sext(is_out, _STRIP))
+    keys = builder.or_(_keys(builder, scores), builder.sext(_is_out(builder, rows), _STRIP))
     least = call_llvm(builder, f"llvm.vector.reduce.umin.v{STRIP_ROWS}i32", I32, keys)
     return builder.and_(builder.zext(least, I64), I64(STRIP_ROWS - 1))
+
+
+@primitive(types.none)
+def store_rows(builder: IRBuilder, out: Value, scores: Value, rows: Value) -> None:
+    """Copy the scores of the `rows`, a bit mask, and give the others `MAX_SCORE`."""
+    highest = _STRIP([MAX_SCORE] * STRIP_ROWS)
+    kept = builder.select(_is_out(builder, rows), highest, _load(builder, scores))
+    builder.store(kept, builder.bitcast(out, _STRIP.as_pointer()), align=4)
+
+
+@primitive(types.none)
+def store_least(builder: IRBuilder, out: Value, scores: Value) -> None:
+    """Lower each element of `out` to the score in the same row."""
+    strips = _load(builder, out), _load(builder, scores)
+    least = call_llvm(builder, f"llvm.smin.v{STRIP_ROWS}i32", _STRIP, *strips)
+    builder.store(least, builder.bitcast(out, _STRIP.as_pointer()), align=4)
 
 
 @_elementwise

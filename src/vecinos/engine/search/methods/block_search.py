@@ -14,7 +14,7 @@ from vecinos.engine.search.candidates import (
     settle,
 )
 from vecinos.engine.search.methods import integer_loops, quantizer
-from vecinos.engine.search.methods.hits import list_hits, offer_batch
+from vecinos.engine.search.methods.hits import list_hits, list_sorted, offer_batch
 from vecinos.engine.search.methods.quantizer import ERROR, GAIN, LONGEST
 from vecinos.engine.search.methods.tree_arrays import (
     BLOCK,
@@ -22,9 +22,12 @@ from vecinos.engine.search.methods.tree_arrays import (
     BOX_SCORES,
     CLIPPED,
     CODES,
+    FIRST,
     LEAF,
+    LEAST,
     LEAVES,
     LIMIT,
+    LISTED,
     MARGIN,
     N_HITS,
     OFFSET,
@@ -34,8 +37,10 @@ from vecinos.engine.search.methods.tree_arrays import (
     REACH,
     SCORES,
     SHRINK,
+    TAKEN,
     Job,
     Nodes,
+    Scratch,
     caps_of,
 )
 from vecinos.engine.search.windows import Filter, passes
@@ -51,6 +56,9 @@ from vecinos.engine.simd.tiles import (
     rows_below,
     rows_in_range,
     rows_with_bit,
+    store_least,
+    store_ranks,
+    store_rows,
     store_tile,
 )
 
@@ -206,7 +214,8 @@ def _set_limit(job: Job, slot: int, gain: float) -> None:
         strips[LIMIT + slot] = (limit >> 1) + (2 - BYTE_BIAS) * n_segments + 1
     else:
         strips[LIMIT + slot] = limit
-        strips[LEAVES + slot] &= rows_below(row_of(scratch.slots, slot), limit)
+        finished = strips[FIRST + slot] if limit <= strips[LISTED + slot] else 0
+        strips[LEAVES + slot] &= rows_below(row_of(scratch.slots, slot), limit) & ~finished
 
 
 @inlined
@@ -235,16 +244,32 @@ def _enter(job: Job, frame: Pointer, q: int, codes: Pointer) -> None:
 
 
 @inlined
-def _admit(job: Job, frame: Pointer, boxes: Pointer, highs: int, n_slots: int) -> tuple[int, int]:
+def _copy(source: Pointer, out: Pointer, count: int) -> None:
+    for j in range(count):
+        out[j] = source[j]
+
+
+@inlined
+def _admit(
+    job: Job, frame: Pointer, boxes: Pointer, highs: int, n_slots: int, is_new: bool
+) -> tuple[int, int]:
     """Encode the slots' queries, and find the leaves whose boxes are within the reach of each.
 
-    Return a bit mask of all those leaves, and one of the slots that have no threshold yet.
+    Unless the frame `is_new` to them, their codes have been kept. Return a bit mask of all those
+    leaves, and one of the slots that have no threshold yet.
     """
     book, _, _, queries, scratch = job
     (norm, numbers, pairs, capped), slots = book.layout, scratch.slots
     strips, stride, leaves, starters = at(scratch.strips, 0), slots.shape[1], 0, 0
     for slot in range(n_slots):
-        _enter(job, frame, np.int64(strips[QUERY + slot]), at(row_of(slots, slot), CODES))
+        q, own = np.int64(strips[QUERY + slot]), row_of(slots, slot)
+        codes = at(own, (stride + CODES) // 2 if book.in_bytes else CODES)
+        if is_new:
+            _enter(job, frame, q, at(own, CODES))
+            if book.in_bytes:
+                quantizer.as_bytes(at(own, CODES), book, True, codes)
+        kept = row_of(scratch.codes, q)
+        _copy(codes if is_new else kept, kept if is_new else codes, scratch.codes.shape[1])
     layout = norm, min(numbers, highs), min(pairs, highs), capped
     for a in range(0, n_slots if highs else 0, 2):
         codes, out = (
@@ -253,15 +278,13 @@ def _admit(job: Job, frame: Pointer, boxes: Pointer, highs: int, n_slots: int) -
         )
         store_tile(out, integer_loops.scores(layout, boxes, highs, codes))
     for slot in range(LEAF):
-        strips[LEAVES + slot] = 0
+        strips[LEAVES + slot] = strips[FIRST + slot] = 0
     for slot in range(n_slots):
-        q, own = np.int64(strips[QUERY + slot]), row_of(slots, slot)
+        q = np.int64(strips[QUERY + slot])
         strips[LEAVES + slot] = rows_in_range(at(boxes, 2 * highs * LEAF), at(queries.stops, q)[0])
         _set_limit(job, slot, frame[GAIN])
         leaves |= strips[LEAVES + slot] & 0xFFFFFFFF
         starters |= (row_of(queries.buffers, q)[THRESHOLD] == NO_THRESHOLD) << slot
-        if book.in_bytes:
-            quantizer.as_bytes(at(own, CODES), book, True, at(own, (stride + CODES) // 2))
     return leaves, starters
 
 
@@ -293,43 +316,65 @@ def _passing(test: Filter, q: int, points: Pointer, rows: int, work: Pointer) ->
 
 
 @inlined
+def _list_nearest(scratch: Scratch, order: Pointer, slot: int, n_leaves: int, keep: int) -> int:
+    """List a few more than the `keep` nearest rows of a slot's first leaves, and return how many.
+
+    Each row of a strip keeps its least score over those leaves. The rank of `keep` among these
+    minima is close to that among all the scores, and is found without a branch.
+    """
+    strips, n_hits, rank = at(scratch.strips, 0), 0, min(keep + keep // 4, LEAF - 1)
+    least, ranks = at(strips, LEAST), at(strips, RANKS)
+    store_rows(least, row_of(scratch.first_scores, 0), -1)
+    for i in range(1, n_leaves):
+        store_least(least, row_of(scratch.first_scores, i))
+    store_ranks(ranks, least)
+    listed = np.int64(least[lowest_bit(rows_below(ranks, rank + 1) & ~rows_below(ranks, rank))])
+    strips[LISTED + slot] = listed
+    for i in range(n_leaves):
+        scores, points = row_of(scratch.first_scores, i), at(order, strips[TAKEN + i] * LEAF)
+        n_hits += list_hits(
+            scores, rows_below(scores, listed), points, slot, row_of(scratch.hits, n_hits)
+        )
+    return n_hits
+
+
+@inlined
 def search_block(
-    job: Job, nodes: Nodes, block: int, n_slots: int, whole_quota: Quota, guesses: bool
+    job: Job, nodes: Nodes, block: int, start: int, n_slots: int, whole_quota: Quota, guesses: bool
 ) -> None:
-    """Search a block for the queries in the first slots. A flat tree is one block."""
+    """Search a block for the queries in the first slots, or a flat tree's run from leaf `start`.
+
+    A query with no threshold first scores its nearest leaves alone, and is offered the nearest of
+    their rows. Then each leaf is taken once, by all the queries that still need it.
+    """
     book, _, _, queries, scratch = job
     frame, boxes = row_of(nodes.frames, block), row_of(nodes.leaf_boxes, block)
-    highs, slots, strips = (
-        nodes.leaf_boxes.shape[1] // (2 * LEAF),
-        scratch.slots,
-        at(scratch.strips, 0),
-    )
+    highs, slots = nodes.leaf_boxes.shape[1] // (2 * LEAF), scratch.slots
+    strips, order = at(scratch.strips, 0), at(nodes.order, block * BLOCK)
     limits, work, quota = at(strips, LIMIT), at(scratch.work, 0), whole_quota
-    leaves, starters = _admit(job, frame, boxes, highs, n_slots)
+    leaves, starters = _admit(job, frame, boxes, highs, n_slots, start == 0)
     leaves, starters = (leaves, starters) if highs else (1, 0)
-    leaf, n_first, n_hits, active = -1, 0, 0, (1 << n_slots) - 1
+    leaf, n_first, n_hits, active = start - 1, 0, 0, (1 << n_slots) - 1
     work[1] += n_slots
     while leaves:
-        # A query with no threshold takes its nearest leaves alone. Then each leaf is taken once.
-        is_first = starters != 0
+        is_first, left = starters != 0, 0
         if is_first:
             slot = lowest_bit(starters)
-            left = strips[LEAVES + slot] & 0xFFFFFFFF
-            if not left or n_first >= _FIRST_LEAVES + quota[0] // 8:
-                starters, n_first = starters & starters - 1, 0
+            left = strips[LEAVES + slot] & ~strips[FIRST + slot] & 0xFFFFFFFF
+            if not left:
+                starters &= starters - 1
                 continue
-            leaf, visitors, n_first = least_row(row_of(slots, slot), left), 1 << slot, n_first + 1
-            strips[LEAVES + slot] = left & ~(1 << leaf)
+            leaf, visitors = least_row(row_of(slots, slot), left), 1 << slot
         elif highs:
             leaf, leaves = lowest_bit(leaves), leaves & leaves - 1
             visitors = rows_with_bit(at(strips, LEAVES), leaf) & active
         else:
             leaf, visitors = leaf + 1, active
-            leaves = 1 if leaf + 1 < len(nodes.leaves) and active else 0
+            leaves = 1 if leaf + 1 < min(start + nodes.run, len(nodes.leaves)) and active else 0
             quota = _guessed(whole_quota, (leaf + 1) / len(nodes.leaves)) if guesses else quota
         work[2] += count_bits(visitors)
 
-        lines, batch_size = row_of(nodes.leaves, block * LEAF + leaf), min(quota[0] + 1, MAX_OFFERS)
+        lines, points = row_of(nodes.leaves, block * LEAF + leaf), at(order, leaf * LEAF)
         if book.in_bytes:
             count = quantizer.byte_lines(book)
             with_hits = visitors & _score_bytes(lines, count, book.segment, slots, limits, n_slots)
@@ -337,16 +382,27 @@ def search_block(
             with_hits = visitors & _score_expanded(lines, book.layout[2], slots, limits, n_slots)
         else:
             with_hits = _score_int16(book.layout, book.segment, lines, slots, limits, visitors)
-        points, ranks = at(nodes.order, block * BLOCK + leaf * LEAF), at(strips, RANKS)
+        with_hits, batch_size = visitors if is_first else with_hits, min(quota[0] + 1, MAX_OFFERS)
         while with_hits:
             slot, with_hits = lowest_bit(with_hits), with_hits & with_hits - 1
-            scores, out = at(row_of(slots, slot), SCORES), row_of(scratch.hits, n_hits)
-            q = np.int64(strips[QUERY + slot])
-            stop = at(queries.stops, q)[0]
+            scores, q = at(row_of(slots, slot), SCORES), np.int64(strips[QUERY + slot])
+            stop, hits = at(queries.stops, q)[0], row_of(scratch.hits, n_hits)
             rows = rows_below(scores, np.int64(limits[slot])) & rows_in_range(points, stop)
+            if strips[FIRST + slot] >> (leaf & LEAF - 1) & 1:
+                rows &= ~rows_below(scores, np.int64(strips[LISTED + slot]))
             if len(queries.filter.windows):
                 rows = _passing(queries.filter, q, points, rows, work)
-            n_hits += list_hits(scores, rows, points, slot, batch_size, ranks, out)
+            if is_first:
+                store_rows(row_of(scratch.first_scores, n_first), scores, rows)
+                strips[TAKEN + n_first], n_first = leaf, n_first + 1
+                strips[FIRST + slot] |= 1 << leaf
+                if left == 1 << leaf or n_first >= _FIRST_LEAVES + quota[0] // 8:
+                    n_hits = _list_nearest(scratch, order, slot, n_first, quota[0])
+                    starters, n_first, batch_size = starters & starters - 1, 0, MAX_OFFERS
+            elif count_bits(rows) > batch_size:  # The nearest of them may rule out the others.
+                n_hits += list_sorted(scores, rows, points, slot, at(strips, RANKS), hits)
+            else:
+                n_hits += list_hits(scores, rows, points, slot, hits)
         if not is_first and leaves and n_hits < batch_size:
             continue
 

@@ -43,26 +43,21 @@ _PREFETCHED = 192  # This many bytes of every hit are fetched at once, and the r
 
 
 @inlined
-def list_hits(
-    scores: Pointer,
-    rows: int,
-    points: Pointer,
-    slot: int,
-    batch_size: int,
-    ranks: Pointer,
-    hits: Pointer,
+def list_sorted(
+    scores: Pointer, rows: int, points: Pointer, slot: int, ranks: Pointer, hits: Pointer
 ) -> int:
-    """List the `rows` of a leaf, which are a bit mask, and return the length of the list.
+    """List a whole leaf, nearest first. Only the `rows`, a bit mask, keep their scores."""
+    store_ranks(ranks, scores)
+    for i in range(LEAF):
+        hit = at(hits, 3 * ranks[i])
+        hit[0], hit[1], hit[2] = slot, points[i], scores[i] if rows >> i & 1 else MAX_SCORE
+    return LEAF
 
-    If they fill more than a batch they are sorted, since the nearest may rule out the others.
-    """
+
+@inlined
+def list_hits(scores: Pointer, rows: int, points: Pointer, slot: int, hits: Pointer) -> int:
+    """List the `rows` of a leaf, which are a bit mask, and return how many there are."""
     count = count_bits(rows)
-    if count > batch_size:
-        store_ranks(ranks, scores)
-        for i in range(LEAF):
-            hit = at(hits, 3 * ranks[i])
-            hit[0], hit[1], hit[2] = slot, points[i], scores[i] if rows >> i & 1 else MAX_SCORE
-        return LEAF
     while rows:
         i, rows = lowest_bit(rows), rows & rows - 1
         hits[0], hits[1], hits[2] = slot, points[i], scores[i]

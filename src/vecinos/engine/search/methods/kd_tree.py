@@ -58,6 +58,8 @@ _NARROW = 48  # With no more columns than this, measuring a point twice would no
 _MIN_TRUST, _TRUST_PER_COLUMN = 40, 3
 FLAT_PROBES = 128  # The one frame of a flat tree is fitted to this many points.
 _CELLS_PER_TASK = 2**20  # A thread encodes at most about this many cells at a time.
+# A run of a flat tree's codes and points stays in the cache while every query searches it.
+_BYTES_PER_RUN = 2**19
 _NS_PER_QUERY, _NS_PER_LINE, _NS_PER_CANDIDATE = 500, 1, 60
 _NS_PER_HIT = 12  # to test a point against a window, or to measure it
 
@@ -188,7 +190,10 @@ class KDTree(SearchMethod):
         blocks = np.column_stack([boxes[..., :n_boxed].reshape(n_blocks, 3 * n_boxed), firsts])
         block_boxes, branches = _in_panels(blocks, n_boxed)
         branch_boxes = _in_panels(branches, n_boxed)[0]
-        return Nodes(order, leaves, leaf_boxes, frames, block_boxes, branch_boxes, gaps.factors)
+        leaf_bytes = leaves[0].nbytes + LEAF * self.points.cells[0].nbytes
+        run = _BYTES_PER_RUN // leaf_bytes + 1 if is_flat else len(leaves)
+        boxed = block_boxes, branch_boxes, gaps.factors
+        return Nodes(order, leaves, leaf_boxes, frames, *boxed, run)
 
     def cost(self, count: int) -> float:
         n_queries, _, n_leaves, _ = self.work.tolist()
@@ -208,7 +213,7 @@ class KDTree(SearchMethod):
 
     def in_order(self, queries: np.ndarray, positions: np.ndarray, threads: int) -> np.ndarray:
         """Sort the queries by their nearest block, so that adjacent ones read the same memory."""
-        if len(positions) <= LEAF or len(self.nodes.frames) == 1:
+        if len(positions) <= LEAF or len(self.nodes.block_boxes) == 1 or self.coding.is_flat:
             return positions
 
         def homes(part: slice) -> np.ndarray:
@@ -217,10 +222,12 @@ class KDTree(SearchMethod):
             ).homes
 
         parts = batches(len(positions), queries.shape[1] + PANEL, _CELLS_PER_TASK // 16)
-        found = np.concatenate(run_all(homes, parts, threads))
+        return positions[self._by_home(np.concatenate(run_all(homes, parts, threads)))]
+
+    def _by_home(self, homes: np.ndarray) -> np.ndarray:
         # NumPy sorts 16 bits by radix. With more blocks than that, adjacent ones share a key.
         shift = max(len(self.nodes.frames).bit_length() - 16, 0)
-        return positions[np.argsort((found >> shift).astype(np.uint16), kind="stable")]
+        return np.argsort((homes >> shift).astype(np.uint16), kind="stable")
 
     def _located(self, queries: np.ndarray, wanted: Wanted, buffers: np.ndarray) -> Queries:
         """Return the queries as the kernels take them, with the nearest block of each."""
@@ -255,10 +262,11 @@ class KDTree(SearchMethod):
             wanted.filter,
             np.zeros(count, np.int64),
             np.empty((count, len(self.nodes.branch_boxes) * PANEL)),
+            np.empty((count, PANEL)),
             buffers,
         )
         if not self.coding.is_flat:
-            traversal.locate(coarse.norm, self.nodes, located, np.empty(PANEL))
+            traversal.locate(coarse.norm, self.nodes, located)
         return located
 
     def candidates(self, queries: np.ndarray, wanted: Wanted) -> Candidates:
@@ -277,10 +285,7 @@ class KDTree(SearchMethod):
             book = book._replace(layout=(L1, numbers, pairs, 0))
         exact = self.exact if self.coding.is_flat else self.exact._replace(weights=wanted.weights)
         guesses = self.coding.is_flat and radii is None and wanted.size < self.n_points
-        scratch, lists = (
-            new_scratch(book, located),
-            (np.empty((count, PANEL)), np.empty((PANEL, count + 1), np.int64)),
-        )
+        scratch = new_scratch(book, self.nodes, located)
         traversal.search(
             book,
             self.nodes,
@@ -290,7 +295,7 @@ class KDTree(SearchMethod):
             scratch,
             wanted.quota,
             guesses,
-            *lists,
+            self._by_home(located.homes),
         )
         self.work += scratch.work
         points, bounds = read_buffers(located.buffers, wanted)

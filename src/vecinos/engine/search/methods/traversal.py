@@ -16,6 +16,7 @@ from vecinos.engine.search.methods.block_search import search_block, set_reach
 from vecinos.engine.search.methods.quantizer import Codebook
 from vecinos.engine.search.methods.tree_arrays import (
     BOX_LIMIT,
+    BRANCH,
     LEAF,
     MARGIN,
     N_HITS,
@@ -30,8 +31,7 @@ from vecinos.engine.search.methods.tree_arrays import (
 )
 from vecinos.engine.simd.compiler import (
     Floats,
-    FloatTable,
-    LongTable,
+    Longs,
     Pointer,
     inlined,
     kernel,
@@ -93,22 +93,21 @@ def _least(scores: Pointer, count: int) -> int:
 
 
 @kernel
-def locate(norm: int, nodes: Nodes, queries: Queries, scratch: Floats) -> None:
+def locate(norm: int, nodes: Nodes, queries: Queries) -> None:
     """Score every branch for each query, and find the nearest block of the nearest."""
+    n_branches, factors = len(nodes.block_boxes), nodes.box_factors
     for q in range(len(queries.points)):
-        scores, factors = row_of(queries.branch_scores, q), nodes.box_factors
-        for panel in range(len(nodes.branch_boxes)):
-            _score_boxes(
-                norm,
-                row_of(nodes.branch_boxes, panel),
-                factors,
-                queries,
-                q,
-                at(scores, panel * PANEL),
-            )
-        branch = _least(scores, len(nodes.block_boxes))
-        _score_boxes(norm, row_of(nodes.block_boxes, branch), factors, queries, q, at(scratch, 0))
-        at(queries.homes, q)[0] = branch * PANEL + _least(at(scratch, 0), np.int64(PANEL))
+        scores, blocks = row_of(queries.branch_scores, q), row_of(queries.block_scores, q)
+        branch = 0
+        if n_branches > 1:
+            for panel in range(len(nodes.branch_boxes)):
+                boxes = row_of(nodes.branch_boxes, panel)
+                _score_boxes(norm, boxes, factors, queries, q, at(scores, panel * PANEL))
+            branch = _least(scores, n_branches)
+        else:
+            store(scores, splat(0.0))
+        _score_boxes(norm, row_of(nodes.block_boxes, branch), factors, queries, q, blocks)
+        at(queries.homes, q)[0] = branch * PANEL + _least(blocks, np.int64(PANEL))
 
 
 @inlined
@@ -127,14 +126,12 @@ def search(
     scratch: Scratch,
     quota: Quota,
     guesses: bool,
-    block_scores: FloatTable,
-    waiting: LongTable,
+    by_home: Longs,
 ) -> None:
     """Fill the queries' buffers.
 
     Each step lists the queries that wait for each of a panel of blocks, and then searches those
-    blocks. The first steps each take a run of queries with one home, and the others a branch. A row
-    of `waiting` is the length of a list and then the list. `block_scores` has a panel a query.
+    blocks. The first steps each take a run of queries with one home, and the others a branch.
     """
     norm, count, homes, states = (
         book.layout[0],
@@ -145,16 +142,18 @@ def search(
     for q in range(count):
         threshold, error = row_of(queries.buffers, q)[THRESHOLD], at(queries.errors, q)[0]
         set_reach(row_of(states, q), threshold, norm, exact.stretch, error)
-    job = Job(book, points, exact, queries, scratch)
+        row_of(states, q)[BRANCH] = homes[q] // PANEL
+    job, waiting = Job(book, points, exact, queries, scratch), scratch.waiting
+    in_order, block_scores = at(by_home, 0), queries.block_scores
     n_branches = len(nodes.block_boxes) if len(nodes.frames) > 1 else 0
     n_started, step, reached = 0, -1, 0
     while n_started < count or step + 1 < 2 * n_branches:
         for lane in range(PANEL):
             row_of(waiting, lane)[0] = 0
         if n_started < count:
-            first_block = homes[n_started]
-            while n_started < count and homes[n_started] == first_block:
-                _append(at(waiting, 0), n_started)
+            first_block = homes[in_order[n_started]]
+            while n_started < count and homes[in_order[n_started]] == first_block:
+                _append(at(waiting, 0), in_order[n_started])
                 n_started += 1
         else:
             step += 1
@@ -169,7 +168,9 @@ def search(
                 state, out = row_of(states, q), row_of(block_scores, q)
                 if row_of(queries.branch_scores, q)[branch] < state[which]:
                     panel, home = row_of(nodes.block_boxes, branch), homes[q] - first_block
-                    _score_boxes(norm, panel, nodes.box_factors, queries, q, out)
+                    if state[BRANCH] != branch:
+                        _score_boxes(norm, panel, nodes.box_factors, queries, q, out)
+                        state[BRANCH] = branch
                     near = lanes_below(load(out), state[NEAR_LIMIT])
                     if which == BOX_LIMIT:
                         near = lanes_below(load(out), state[BOX_LIMIT]) & ~near
@@ -182,10 +183,11 @@ def search(
             for i in range(listed[-1]):  # A threshold may have fallen since its query was listed.
                 listed[n_left] = q = listed[i]
                 n_left += step < 0 or row_of(block_scores, q)[lane] < row_of(states, q)[BOX_LIMIT]
-            for i in range(0, n_left, LEAF):
-                n_slots = min(n_left - i, LEAF)
-                for slot in range(n_slots):
-                    at(scratch.strips, QUERY)[slot] = listed[i + slot]
-                search_block(job, nodes, first_block + lane, n_slots, quota, guesses)
+            for start in range(0, len(nodes.leaves), nodes.run):
+                for i in range(0, n_left, LEAF):
+                    n_slots = min(n_left - i, LEAF)
+                    for slot in range(n_slots):
+                        at(scratch.strips, QUERY)[slot] = listed[i + slot]
+                    search_block(job, nodes, first_block + lane, start, n_slots, quota, guesses)
     for q in range(count):
         at(scratch.work, 3)[0] += np.int64(row_of(states, q)[N_HITS])

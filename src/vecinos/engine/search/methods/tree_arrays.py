@@ -21,6 +21,7 @@ from vecinos.engine.simd.compiler import (
     SingleTable,
     inlined,
 )
+from vecinos.engine.simd.lanes import PANEL
 from vecinos.engine.simd.layout import aligned_zeros
 from vecinos.engine.simd.scalars import row_of
 from vecinos.engine.simd.tiles import STRIP_ROWS
@@ -30,12 +31,13 @@ BLOCK = LEAF * LEAF
 MARGIN = 1 + 1e-9  # A query reaches this much farther, to cover the rounding of float64.
 
 # These are positions in the state of a query. It reaches as far as a point can be and still be
-# offered, and the limit on a box is the same as a reduced distance. The last four describe the
-# query in the frame of the current block.
-REACH, BOX_LIMIT, NEAR_LIMIT, N_HITS, QUERY_ERROR, SHRINK, OFFSET, CLIPPED, _STATE = range(9)
-# Up to `LEAF` queries search a block together, each in a *slot*. The first three of these strips
-# have an element for each slot: its query, a bit mask of its leaves, and its limit on their scores.
-QUERY, LEAVES, LIMIT, RANKS = (strip * LEAF for strip in range(4))
+# offered, and the limit on a box is the same as a reduced distance. `BRANCH` is the one
+# whose blocks were last scored. The last four describe the query in the current block's frame.
+REACH, BOX_LIMIT, NEAR_LIMIT, N_HITS, BRANCH, QUERY_ERROR, SHRINK, OFFSET, CLIPPED = range(9)
+# Up to `LEAF` queries search a block together, each in a *slot*. These strips have an element for
+# each slot: its query, a bit mask of its leaves, its limit on their scores, a bit mask of its first
+# leaves, and the score below which the rows of those have been listed. The last three are scratch.
+QUERY, LEAVES, LIMIT, FIRST, LISTED, RANKS, LEAST, TAKEN = (strip * LEAF for strip in range(8))
 # A slot's own row holds the scores of the boxes, those of the current leaf, and the query's codes.
 # Any bytes are in the second half of those.
 BOX_SCORES, SCORES, CODES = (strip * LEAF for strip in range(3))
@@ -50,6 +52,7 @@ class Nodes(NamedTuple):
     block_boxes: FloatTable  # a panel for each branch
     branch_boxes: FloatTable
     box_factors: Floats
+    run: int  # All the queries search this many leaves of a flat tree before any goes on.
 
 
 class Exact(NamedTuple):
@@ -76,6 +79,7 @@ class Queries(NamedTuple):
     filter: Filter  # They must also pass this, if it has windows.
     homes: Longs  # each query's nearest block
     branch_scores: FloatTable
+    block_scores: FloatTable  # those of one branch, which at first is the branch of the home
     buffers: LongTable
 
 
@@ -83,6 +87,9 @@ class Scratch(NamedTuple):
     states: FloatTable
     strips: Ints
     slots: IntTable
+    first_scores: IntTable  # a strip for each of one query's first leaves
+    codes: IntTable  # each query's codes, which a flat tree keeps from one run to the next
+    waiting: LongTable  # for each block of a branch, how many queries wait for it, and which
     hits: IntTable  # the slot, the point and the score of each hit that waits to be measured
     batch: LongTable  # the same for those being measured, with their exact scores
     cells: FloatTable  # one row of steps, and one of a widened point
@@ -97,14 +104,16 @@ class Job(NamedTuple):
     scratch: Scratch
 
 
-def new_scratch(book: Codebook, queries: Queries) -> Scratch:
+def new_scratch(book: Codebook, nodes: Nodes, queries: Queries) -> Scratch:
     count, width = queries.points.shape
+    room, has_runs = quantizer.room_for_codes(book), nodes.run < len(nodes.leaves)
     return Scratch(
-        np.zeros((count, _STATE)),
-        aligned_zeros((RANKS + LEAF,), np.int32),
-        aligned_zeros(
-            (LEAF, CODES + (1 + book.in_bytes) * quantizer.room_for_codes(book)), np.int32
-        ),
+        np.zeros((count, CLIPPED + 1)),
+        aligned_zeros((TAKEN + LEAF,), np.int32),
+        aligned_zeros((LEAF, CODES + (1 + book.in_bytes) * room), np.int32),
+        np.empty((LEAF, LEAF), np.int32),
+        np.empty((count, has_runs * min(2 * nodes.leaves.shape[1] // LEAF, room)), np.int32),
+        np.empty((PANEL, count + 1), np.int64),
         np.empty((BLOCK + MAX_OFFERS, 3), np.int32),
         np.empty((MAX_OFFERS, 3), np.int64),
         aligned_zeros((2, max(width, queries.arranged.shape[1])), np.float64),
