@@ -57,7 +57,7 @@ class Wanted(NamedTuple):
     weights : unless empty, how many each point may count as, towards `size`.
     radii : only points within these distances, which are then listed in order of their numbers.
     stops : only points whose numbers are below these. The lower bound says nothing of the others.
-    filter : only points in the queries' windows, with the same proviso.
+    filter : only points that pass it, with the same proviso.
     tied, n_tied : of the points at exactly this reduced distance, only the first `n_tied` by number
         need be listed, and the lower bound may ignore the rest. It applies only with `radii`.
     """

@@ -6,11 +6,13 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from vecinos.engine.points import Points
+from vecinos.engine.search.neighbors import Neighbors, Visit
 from vecinos.engine.search.threads import batches
 from vecinos.engine.simd.compiler import Bytes, FloatTable, Ints, Longs, kernel
 from vecinos.engine.simd.scalars import as_int32, at, bits_of, prefetch
 
 _DUPLICATES_WORTH_MERGING = 8  # Rows are merged if a sample of them has this many duplicates.
+_MIN_QUERIES_TO_MERGE = 512  # Fewer take little longer to search than to compare.
 _CELLS_PER_BATCH = 2**16  # Rows are widened and hashed in batches that stay in the cache.
 _MIXER = 0x2545F4914F6CDD1D  # Multiplying by this carries every bit of a sum into the upper ones.
 
@@ -62,20 +64,20 @@ class DuplicateGroups:
         """Return one point for each group, given one for each row."""
         return points.take(self.representatives) if self.merged else points
 
-    def counts(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def counts(self, rows: np.ndarray | slice) -> np.ndarray:
         """Return how many of `rows` each group holds."""
-        if not self.merged and isinstance(rows, slice) and rows == slice(None):
-            return np.ones(len(self.group_of), np.int32)
         counts = np.bincount(self.group_of[rows], minlength=len(self.representatives))
         return counts.astype(np.int32)
 
     @cached_property
+    def sizes(self) -> np.ndarray:
+        return self.counts(slice(None)) if self.merged else np.ones(len(self.group_of), np.int32)
+
+    @cached_property
     def by_group(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows in order of group, and where each group starts among them, or the last ends."""
-        rows, starts = (
-            np.empty(len(self.group_of), np.int64),
-            np.append(0, np.cumsum(self.counts())),
-        )
+        rows, starts = np.empty_like(self.group_of, np.int32), np.zeros(len(self.sizes) + 1, np.int32)
+        np.cumsum(self.sizes, out=starts[1:])
         _counting_sort(np.ascontiguousarray(self.group_of, np.int64), starts.copy(), rows)
         return rows, starts
 
@@ -83,7 +85,29 @@ class DuplicateGroups:
         """Return the first `counts` rows of each of `groups`, one group after another."""
         rows, starts = self.by_group
         offsets = np.repeat(starts[groups] - (np.cumsum(counts) - counts), counts)
-        return rows[offsets + np.arange(len(offsets))]
+        return rows[offsets + np.arange(len(offsets))].astype(np.intp)
+
+
+def without_copies(
+    queries: np.ndarray, positions: np.ndarray, visit: Visit
+) -> tuple[np.ndarray, Visit]:
+    """Return the distinct queries' positions, and a `visit` that gives their copies the answers."""
+    if len(positions) < _MIN_QUERIES_TO_MERGE:
+        return positions, visit
+    alike = DuplicateGroups.among(queries if len(positions) == len(queries) else queries[positions])
+    if not alike.merged:
+        return positions, visit
+
+    def visit_copies(searched: np.ndarray, found: Neighbors) -> None:
+        groups = group_at[searched]
+        copies = positions[alike.members(groups, sizes := alike.sizes[groups])]
+        lists = np.arange(len(searched)).repeat(sizes)
+        for part in batches(len(copies), found.points.shape[1]):
+            visit(copies[part], Neighbors(*(one.take(lists[part], axis=0) for one in found)))
+
+    group_at = np.empty(len(queries), np.int64)
+    group_at[positions] = alike.group_of
+    return positions[alike.representatives], visit_copies
 
 
 def row_hashes(table: np.ndarray, by_value: bool = False) -> np.ndarray:
@@ -162,7 +186,7 @@ def _group(
 
 
 @kernel
-def _counting_sort(group_of: Longs, next_places: Longs, rows: Longs) -> None:
+def _counting_sort(group_of: Longs, next_places: Ints, rows: Ints) -> None:
     for row in range(len(rows)):
         place = at(next_places, at(group_of, row)[0])
         at(rows, place[0])[0] = row

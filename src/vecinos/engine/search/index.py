@@ -3,21 +3,22 @@
 from collections.abc import Sequence
 from copy import copy
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.points import Points
-from vecinos.engine.search.candidates import Candidates
+from vecinos.engine.search.candidates import Candidates, Wanted
 from vecinos.engine.search.constrained import Blocks, ConstrainedSearcher, Keys
-from vecinos.engine.search.duplicates import DuplicateGroups
+from vecinos.engine.search.duplicates import DuplicateGroups, without_copies
 from vecinos.engine.search.limited import LimitedSearcher
 from vecinos.engine.search.neighbors import Visit
 from vecinos.engine.search.request import Eligibility, Request
 from vecinos.engine.search.rounds import Searcher
 from vecinos.engine.search.threads import batches
 from vecinos.engine.search.verify import RadiusVerifier, Verifier
+from vecinos.engine.search.windows import Filter
 
 _EXPECTED_IN_A_RADIUS = 16  # A radius search is planned for this many points.
 
@@ -28,6 +29,20 @@ def duplicates_among(
     """Group the identical rows that are also eligible for the same queries."""
     columns = [*(keys.columns if keys else ()), *([] if groups is None else [groups])]
     return DuplicateGroups.among(np.column_stack([table, *columns]) if columns else table)
+
+
+class _OtherGroups(NamedTuple):
+    """The `Subset` in which each query leaves out the points of its own group."""
+
+    own_groups: np.ndarray
+    groups: np.ndarray
+
+    def narrowed(self, positions: np.ndarray, wanted: Wanted) -> Wanted:
+        own = self.own_groups[positions].astype(np.int64)
+        return wanted._replace(filter=Filter(own_groups=own, groups=self.groups))
+
+    def renumbered(self, positions: np.ndarray, candidates: Candidates) -> Candidates:
+        return candidates
 
 
 class Index:
@@ -56,7 +71,7 @@ class Index:
         self.duplicates = duplicates or duplicates_among(points.cells, keys, groups)
         if len(unmerged) and self.duplicates.merged:
             self.duplicates = self.duplicates.apart(np.asarray(unmerged))
-        self.points, self.counts = self.duplicates.distinct(points), self.duplicates.counts()
+        self.points, self.counts = self.duplicates.distinct(points), self.duplicates.sizes
         is_merged = self.duplicates.merged
         self._point_keys = (
             keys.take(self.duplicates.representatives) if keys and is_merged else keys
@@ -99,16 +114,22 @@ class Index:
         A query whose keys match no row is not visited.
         """
         verifier, searcher = self.verifier(request), self.searcher_for(request)
-        positions = request.positions
-        if (only := request.eligibility.only) is not None:
+        positions, rules = request.positions, request.eligibility
+        if self.duplicates.merged and request.depends_only_on_queries:
+            positions, visit = without_copies(request.queries, positions, visit)
+        if (only := rules.only) is not None:
             named, positions = positions[only[positions, 0] >= 0], positions[only[positions, 0] < 0]
             for part in batches(len(named), only.shape[1]):
                 points = self._points_of(only[named[part]])
                 verifier.verify(
                     named[part], Candidates(points, np.full(len(points), np.inf)), visit
                 )
+        search = searcher.search_until_verified
+        if rules.own_groups is not None and searcher is self.searcher:
+            others = _OtherGroups(rules.own_groups, self._group_of_point)
+            search = partial(self.searcher.search_until_verified, subset=others)
         for some, depth in self._first_depths(request, positions):
-            searcher.search_until_verified(verifier, request.queries, some, depth, visit, threads)
+            search(verifier, request.queries, some, depth, visit, threads)
 
     def searcher_for(self, request: Request) -> Searcher | ConstrainedSearcher | LimitedSearcher:
         """Return what proposes the request's candidates, all of which match its keys."""
@@ -165,12 +186,13 @@ class Index:
         if request.radii is not None:
             return [(positions, _EXPECTED_IN_A_RADIUS)]
         depth = request.k + (rules.own_rows is not None)
-        if rules.own_groups is None and rules.excluded is None:
+        drops_groups = rules.own_groups is not None and rules.keys is not None
+        if not drops_groups and rules.excluded is None:
             return [(positions, depth)]
         # All the rows that a query leaves out may be nearer than any eligible row. Queries are
         # batched by their number, so that one large group does not deepen every search.
         sizes = np.zeros(len(positions), int)
-        if rules.own_groups is not None:
+        if rules.own_groups is not None and drops_groups:
             sizes += np.bincount(self._group_of_point)[rules.own_groups[positions]]
         if rules.excluded is not None:
             sizes += np.count_nonzero(rules.excluded[positions] >= 0, axis=1)
@@ -189,4 +211,4 @@ class Index:
     @cached_property
     def _group_of_point(self) -> np.ndarray:
         assert self.groups is not None
-        return self.groups[self.duplicates.representatives]
+        return self.groups[self.duplicates.representatives].astype(np.int64)

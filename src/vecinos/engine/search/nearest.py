@@ -7,7 +7,7 @@ import numpy as np
 from vecinos.engine.search.index import Index
 from vecinos.engine.search.neighbors import Neighbors
 from vecinos.engine.search.request import EVERY_ROW, Eligibility, Request
-from vecinos.engine.simd.compiler import FloatTable, IntTable, Longs, LongTable, kernel
+from vecinos.engine.simd.compiler import FloatTable, Ints, IntTable, Longs, LongTable, kernel
 from vecinos.engine.simd.scalars import at, prefetch
 
 
@@ -22,7 +22,7 @@ def nearest_rows(
     if eligibility.keys is not None:  # A query that matches no row is not visited.
         distances[:], rows[:] = np.nan, -1
     own_rows, duplicates = eligibility.own_rows, index.duplicates
-    members = duplicates.by_group if duplicates.merged else (np.empty(0, np.int64),) * 2
+    members = duplicates.by_group if duplicates.merged else (np.empty(0, np.int32),) * 2
 
     def visit(positions: np.ndarray, found: Neighbors) -> None:
         own = (
@@ -41,8 +41,8 @@ def _first_rows(
     points: IntTable,
     all_distances: FloatTable,
     counts: IntTable,
-    members: Longs,
-    starts: Longs,
+    members: Ints,
+    starts: Ints,
     own_rows: Longs,
     positions: Longs,
     out_distances: FloatTable,
@@ -63,13 +63,17 @@ def _first_rows(
         for j in range(0, k + 7, 8):
             prefetch(at(out_distances, at(positions, ahead)[0] * k + j))
             prefetch(at(out_rows, at(positions, ahead)[0] * k + j))
+        for i in range(min(size, k) if len(members) else 0):
+            prefetch(at(starts, np.int64(at(points, ahead * size)[i])))
+            soon = np.int64(at(points, (q + ahead) // 2 * size)[i])
+            prefetch(at(members, np.int64(at(starts, soon)[0])))
         for i in range(q * size, (q + 1) * size):
             point, distance = np.int64(at(points, i)[0]), at(all_distances, i)[0]
             if not at(counts, i)[0] or (length == k and distance > distances[k - 1]):
                 break
             first, stop = (at(starts, point)[0], at(starts, point)[1]) if len(members) else (0, 1)
             for member in range(first, stop):
-                row, place = at(members, member)[0] if len(members) else point, length
+                row, place = np.int64(at(members, member)[0]) if len(members) else point, length
                 if row == at(own_rows, q)[0]:
                     continue
                 while place and distances[place - 1] == distance and rows[place - 1] > row:

@@ -61,6 +61,11 @@ class Request:
         return self.queries.nbytes
 
     @property
+    def depends_only_on_queries(self) -> bool:
+        """Whether identical queries must have the same answer."""
+        return all(rule is None for rule in (self.radii, *vars(self.eligibility).values()))
+
+    @property
     def is_skipped(self) -> np.ndarray:
         return np.zeros(len(self.queries), bool) if self.skipped is None else self.skipped
 

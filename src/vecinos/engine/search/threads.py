@@ -33,7 +33,7 @@ _LISTED_PER_CHUNK = 2**17
 _MAX_NS_PER_CHUNK = 1e8
 # Within those limits a chunk has this many queries, or more if it needs them to last this long,
 # so that Python's overhead is small beside it.
-_QUERIES_PER_CHUNK, _MIN_NS_PER_CHUNK = 2048, 1e7
+_QUERIES_PER_CHUNK, _MIN_NS_PER_CHUNK = 2048, 3e6
 # Work is shared among the threads if each would get at least this much.
 _MIN_NS_PER_THREAD = 7e5
 

@@ -65,18 +65,27 @@ class Limited:
 
 
 class Filter(NamedTuple):
-    """The windows of some queries, for a method that tests each point as it comes upon it."""
+    """Rules for some queries, for a method that tests each point as it comes upon it."""
 
-    windows: FloatTable  # from `Limited.windows`; empty if there are no limits
-    values: FloatTable  # a row for each point
+    windows: FloatTable = np.empty((0, 0))  # from `Limited.windows`; empty if there are no limits
+    values: FloatTable = np.empty((0, 0))  # a row for each point
+    own_groups: Longs = _NO_GROUPS  # the group that each query leaves out; empty if none does
+    groups: Longs = _NO_GROUPS  # that of each point
 
 
-NO_FILTER = Filter(np.empty((0, 0)), np.empty((0, 0)))
+NO_FILTER = Filter()
+
+
+@inlined
+def has_rules(test: Filter) -> bool:
+    return len(test.windows) + len(test.own_groups) > 0
 
 
 @inlined
 def passes(test: Filter, q: int, point: int) -> bool:
-    """Return whether a point lies in a query's window. There must be a filter."""
+    """Return whether a point is outside a query's group, or else whether it is in its window."""
+    if len(test.own_groups):
+        return at(test.groups, point)[0] != at(test.own_groups, q)[0]
     width, window = test.values.shape[1], row_of(test.windows, q)
     values, inside = row_of(test.values, point), True
     for j in range(width):

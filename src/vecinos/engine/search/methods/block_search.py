@@ -43,7 +43,7 @@ from vecinos.engine.search.methods.tree_arrays import (
     Scratch,
     caps_of,
 )
-from vecinos.engine.search.windows import Filter, passes
+from vecinos.engine.search.windows import Filter, has_rules, passes
 from vecinos.engine.simd.compiler import IntTable, Pointer, Registers, inlined
 from vecinos.engine.simd.scalars import at, count_bits, do_not_unroll, from_bits, lowest_bit, row_of
 from vecinos.engine.simd.tiles import (
@@ -306,7 +306,7 @@ def _settle(job: Job, slot: int, gain: float, quota: Quota) -> bool:
 
 @inlined
 def _passing(test: Filter, q: int, points: Pointer, rows: int, work: Pointer) -> int:
-    """Return those of a leaf's `rows`, which are a bit mask, that lie in a query's window."""
+    """Return those of a leaf's `rows`, which are a bit mask, that pass a query's filter."""
     kept = 0
     work[3] += count_bits(rows)
     while rows:
@@ -390,7 +390,7 @@ def search_block(
             rows = rows_below(scores, np.int64(limits[slot])) & rows_in_range(points, stop)
             if strips[FIRST + slot] >> (leaf & LEAF - 1) & 1:
                 rows &= ~rows_below(scores, np.int64(strips[LISTED + slot]))
-            if len(queries.filter.windows):
+            if has_rules(queries.filter):
                 rows = _passing(queries.filter, q, points, rows, work)
             if is_first:
                 store_rows(row_of(scratch.first_scores, n_first), scores, rows)

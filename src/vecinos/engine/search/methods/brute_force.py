@@ -25,7 +25,7 @@ from vecinos.engine.search.candidates import (
     score_of,
     settle,
 )
-from vecinos.engine.search.windows import Filter, passes
+from vecinos.engine.search.windows import Filter, has_rules, passes
 from vecinos.engine.simd.compiler import (
     Floats,
     FloatTable,
@@ -138,7 +138,7 @@ def _brute_force(
                 while hits:
                     i = strip + lowest_bit(hits)
                     hits &= hits - 1
-                    if len(test.windows) and not passes(test, q, np.int64(rows[i])):
+                    if has_rules(test) and not passes(test, q, np.int64(rows[i])):
                         continue
                     n_left[0] -= reduced[i] == tied
                     if reduced[i] != tied or n_left[0] >= 0:

@@ -74,12 +74,14 @@ def _squared_distance(row: Pointer, query: Pointer, factors: Pointer, width: int
 
 
 @inlined
-def _is_beyond(row: Pointer, query: Pointer, factors: Singles, threshold: int) -> Any:
+def _is_beyond(row: Pointer, query: Pointer, factors: Singles, width: int, threshold: int) -> Any:
     """Return whether float32, which is twice as fast, proves that a point's score is too high."""
-    total = np.float32(0)
-    for j in range(len(factors)):
+    total, factor = np.float32(0), at(factors, 0)[0]
+    for j in range(width if len(factors) == 1 else 0):  # This loop has a third fewer loads.
+        total = add_square(total, (row[j] - query[j]) * factor)
+    for j in range(0 if len(factors) == 1 else width):
         total = add_square(total, (row[j] - query[j]) * at(factors, j)[0])
-    least = total * (1 - (len(factors) + 8) * 2.0**-23)
+    least = total * (1 - (width + 8) * 2.0**-23)
     return 1e-25 < least < 1e35 and score_of(least) >= threshold
 
 
@@ -126,6 +128,7 @@ def _measure_batch(job: Job, count: int, quota: Quota) -> int:
     book, points, exact, queries, scratch = job
     (cells, cell_bytes, columns, _), batch = points, at(scratch.batch, 0)
     of_slot, size, near, offered = at(scratch.strips, QUERY), cell_bytes * columns, 0, 0
+    factors = exact.single_factors
     for i in range(count):
         prefetch_row(points, batch[3 * i + 1], _PREFETCHED)
     for i in range(count):
@@ -134,7 +137,7 @@ def _measure_batch(job: Job, count: int, quota: Quota) -> int:
         q, point = np.int64(of_slot[batch[3 * i]]), batch[3 * i + 1]
         threshold, row = row_of(queries.buffers, q)[THRESHOLD], as_float32(at(cells, point * size))
         singles = row_of(queries.singles, q)
-        if len(queries.singles) and _is_beyond(row, singles, exact.single_factors, threshold):
+        if len(queries.singles) and _is_beyond(row, singles, factors, columns, threshold):
             continue
         query, caps, spare = row_of(queries.points, q), caps_of(queries.caps, q), scratch.cells
         reduced = _coarse_distance(book.layout, points, exact, point, query, caps, row_of(spare, 1))

@@ -102,7 +102,7 @@ class KDTree(SearchMethod):
         is_single = points.cells.dtype == np.float32 and not len(points.inverse_lengths)
         is_in_range = (factors < 1e15) & ((factors > 1e-15) | (factors == 0))
         if is_single and coarse.is_euclidean and points.width > _NARROW and is_in_range.all():
-            singles = factors.astype(np.float32)
+            singles = factors[: None if np.ptp(factors) else 1].astype(np.float32)
         is_whole = len(space.factors) == points.width and not coding.in_bytes
         trust = max(_MIN_TRUST, _TRUST_PER_COLUMN * points.width) if is_whole else np.inf
         self.exact = Exact(

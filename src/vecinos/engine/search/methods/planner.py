@@ -210,7 +210,10 @@ class _Trial:
         sample = self._centred[2].astype(np.float64)
         variances, half = np.einsum("ij,ij->j", sample, sample) / len(sample), len(sample) // 2
         with one_blas_thread():  # This is the sum of the squared variances of the components.
-            squares = np.square(sample[:half] @ sample[half:].T).mean()
+            a, b = sample[:half], sample[half:]
+            is_narrow = self.points.width < half  # Both forms give the same sum.
+            products = (a.T @ a) * (b.T @ b) if is_narrow else np.square(a @ b.T)
+        squares = products.sum() / (len(a) * len(b))
         is_few = n_axes == self.points.width or variances.sum() ** 2 / squares < n_axes / 2
         return is_few and squares > 1.15 * np.square(variances).sum()
 

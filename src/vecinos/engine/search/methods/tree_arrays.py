@@ -59,7 +59,8 @@ class Exact(NamedTuple):
     """How to take the coarse distance in float64, and how much longer it can be in the tree."""
 
     factors: Floats  # huge for a category, so that any mismatch reaches its cap
-    single_factors: Singles  # the same in float32, if the points are too; otherwise empty
+    # The same in float32 if the points are too, or only one if all are equal; otherwise empty.
+    single_factors: Singles
     blank_costs: Floats
     stretch: float
     trust: float  # A hit whose codes are this many errors away from the query is not measured.
@@ -76,7 +77,7 @@ class Queries(NamedTuple):
     code_caps: FloatTable  # the same, in the order of the codes
     errors: Floats  # of the rotation
     stops: Longs  # Only points with lower numbers are eligible.
-    filter: Filter  # They must also pass this, if it has windows.
+    filter: Filter  # They must also pass this.
     homes: Longs  # each query's nearest block
     branch_scores: FloatTable
     block_scores: FloatTable  # those of one branch, which at first is the branch of the home
