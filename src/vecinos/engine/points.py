@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from vecinos.engine.search.threads import CELLS_PER_BATCH, batches, run_all
 from vecinos.engine.simd.compiler import Bytes, Floats, Pointer, inlined, subroutine
 from vecinos.engine.simd.lanes import PANEL, gather, gather_two, store
 from vecinos.engine.simd.layout import CACHE_LINE
@@ -67,9 +68,16 @@ class Points:
         cells = self.cells
         return cells.ravel().view(np.uint8), cells.itemsize, cells.shape[1], self.inverse_lengths
 
-    def take(self, rows: np.ndarray) -> "Points":
-        lengths = self.inverse_lengths
-        return Points(self.cells.take(rows, axis=0), lengths[rows] if len(lengths) else lengths)
+    def take(self, rows: np.ndarray, threads: int = 1) -> "Points":
+        (_, width), lengths = self.cells.shape, self.inverse_lengths
+        cells = np.empty((len(rows), width), self.cells.dtype)
+
+        def copy(part: slice) -> None:
+            # In the default mode, NumPy would fill a second array and then copy that.
+            self.cells.take(rows[part], axis=0, out=cells[part], mode="wrap")
+
+        run_all(copy, batches(len(rows), width, 2 * CELLS_PER_BATCH), threads)
+        return Points(cells, lengths[rows] if len(lengths) else lengths)
 
     def __getitem__(self, rows: Any) -> np.ndarray:
         cells = self.cells[rows] if isinstance(rows, slice) else self.cells.take(rows, axis=0)

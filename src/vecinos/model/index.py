@@ -79,6 +79,7 @@ class LocalIndex:
         metric: Metric | None = None,
         by_group: bool = False,
         known: np.ndarray | None = None,
+        threads: int = 1,
     ) -> None:
         """Index a dataset. A shard or a sample is given the `metric` of the whole table.
 
@@ -97,6 +98,7 @@ class LocalIndex:
             keys=self.key_encoder.keys if self.key_encoder else None,
             groups=dataset.groups.codes if by_group and dataset.groups else None,
             unmerged=parameters.unmerged_rows,
+            threads=threads,
         )
 
     def with_vote(self, parameters: Parameters) -> "LocalIndex":

@@ -7,13 +7,14 @@ import numpy as np
 
 from vecinos.engine.points import Points
 from vecinos.engine.search.neighbors import Neighbors, Visit
-from vecinos.engine.search.threads import batches
+from vecinos.engine.search.threads import batches, run_all
 from vecinos.engine.simd.compiler import Bytes, FloatTable, Ints, Longs, kernel
 from vecinos.engine.simd.scalars import as_int32, at, bits_of, prefetch
 
 _DUPLICATES_WORTH_MERGING = 8  # Rows are merged if a sample of them has this many duplicates.
 _MIN_QUERIES_TO_MERGE = 512  # Fewer take little longer to search than to compare.
 _CELLS_PER_BATCH = 2**16  # Rows are widened and hashed in batches that stay in the cache.
+_BYTES_PER_TASK = 2**21
 _MIXER = 0x2545F4914F6CDD1D  # Multiplying by this carries every bit of a sum into the upper ones.
 
 
@@ -31,7 +32,7 @@ class DuplicateGroups:
         return cls(rows, rows)
 
     @classmethod
-    def among(cls, table: np.ndarray) -> "DuplicateGroups":
+    def among(cls, table: np.ndarray, threads: int = 1) -> "DuplicateGroups":
         """Group the rows that are equal bit for bit, if a sample shows that it is worth it."""
         # If the usual group has g rows, a sample of this size has about 8 * (g - 1) duplicates.
         sample_size = min(len(table), int(4 * len(table) ** 0.5))
@@ -40,11 +41,13 @@ class DuplicateGroups:
         )
         if sample_size - len(np.unique(sample)) < _DUPLICATES_WORTH_MERGING:
             return cls.unmerged(len(table))
-        group_of, firsts = np.empty((2, len(table)), np.int64)
-        cells = np.ascontiguousarray(table).view(np.uint8).ravel()
-        slots, hashes = np.full(2 << len(table).bit_length(), -1, np.int32), np.empty_like(firsts)
-        salts = (_salts(len(cells) // len(table)) >> 16).astype(np.int32)
-        n_groups = _group(cells, salts, hashes, slots, group_of, firsts)
+        group_of, firsts, hashes = (np.empty(len(table), np.int64) for _ in range(3))
+        cells = np.ascontiguousarray(table).view(np.uint8)
+        salts = (_salts(cells.shape[1]) >> 16).astype(np.int32)
+        parts = batches(*cells.shape, _BYTES_PER_TASK)
+        run_all(lambda part: _hash_bytes(cells[part].ravel(), salts, hashes[part]), parts, threads)
+        slots = np.full(1 << (len(table) * 5 // 4).bit_length(), -1, np.int32)
+        n_groups = _group(cells.ravel(), hashes, slots, group_of, firsts)
         return cls(group_of, firsts[:n_groups].copy())
 
     @property
@@ -60,9 +63,9 @@ class DuplicateGroups:
         representatives = np.sort(firsts)
         return DuplicateGroups(representatives.searchsorted(firsts)[codes], representatives)
 
-    def distinct(self, points: Points) -> Points:
+    def distinct(self, points: Points, threads: int = 1) -> Points:
         """Return one point for each group, given one for each row."""
-        return points.take(self.representatives) if self.merged else points
+        return points.take(self.representatives, threads) if self.merged else points
 
     def counts(self, rows: np.ndarray | slice) -> np.ndarray:
         """Return how many of `rows` each group holds."""
@@ -141,30 +144,23 @@ def _hash_rows(cells: FloatTable, salts: Longs, by_value: bool, hashes: Longs) -
 
 
 @kernel
-def _group(
-    cells: Bytes,
-    all_salts: Ints,
-    all_hashes: Longs,
-    table: Ints,
-    group_of: Longs,
-    all_firsts: Longs,
-) -> int:
-    """Number the distinct rows in order, through a hash table, and return how many there are."""
-    hashes, firsts, salts, count = (
-        at(all_hashes, 0),
-        at(all_firsts, 0),
-        at(all_salts, 0),
-        len(group_of),
-    )
-    slots, groups = at(table, 0), at(group_of, 0)
-    size, mask, n_groups = len(cells) // count, len(table) - 1, 0
-    for i in range(count):
+def _hash_bytes(cells: Bytes, all_salts: Ints, hashes: Longs) -> None:
+    size, salts = len(all_salts), at(all_salts, 0)
+    for i in range(len(hashes)):
         row, total = at(cells, i * size), 0
         for j in range(size >> 2):
             total += as_int32(row)[j] * salts[j]
         for j in range(size & -4, size):
             total += row[j] * salts[j]
-        hashes[i] = (total ^ total >> 29) * _MIXER
+        at(hashes, i)[0] = (total ^ total >> 29) * _MIXER
+
+
+@kernel
+def _group(cells: Bytes, all_hashes: Longs, table: Ints, group_of: Longs, all_firsts: Longs) -> int:
+    """Number the distinct rows in order, through a hash table, and return how many there are."""
+    hashes, firsts, count = at(all_hashes, 0), at(all_firsts, 0), len(group_of)
+    slots, groups = at(table, 0), at(group_of, 0)
+    size, mask, n_groups = len(cells) // count, len(table) - 1, 0
     for i in range(count):
         prefetch(at(table, hashes[min(i + 8, count - 1)] >> 32 & mask))
         slot, row = hashes[i] >> 32 & mask, at(cells, i * size)
@@ -172,8 +168,10 @@ def _group(
             first, differences = np.int64(slots[slot]), 1
             if first >= 0 and hashes[first] == hashes[i]:
                 other, differences = at(cells, first * size), 0
-                for j in range(size):
-                    differences += row[j] != other[j]
+                for j in range(size >> 2):
+                    differences |= as_int32(row)[j] ^ as_int32(other)[j]
+                for j in range(size & -4, size):
+                    differences |= row[j] ^ other[j]
             if first < 0 or not differences:
                 break
             slot = slot + 1 & mask

@@ -24,11 +24,11 @@ _EXPECTED_IN_A_RADIUS = 16  # A radius search is planned for this many points.
 
 
 def duplicates_among(
-    table: np.ndarray, keys: Keys | None, groups: np.ndarray | None = None
+    table: np.ndarray, keys: Keys | None, groups: np.ndarray | None = None, threads: int = 1
 ) -> DuplicateGroups:
     """Group the identical rows that are also eligible for the same queries."""
     columns = [*(keys.columns if keys else ()), *([] if groups is None else [groups])]
-    return DuplicateGroups.among(np.column_stack([table, *columns]) if columns else table)
+    return DuplicateGroups.among(np.column_stack([table, *columns]) if columns else table, threads)
 
 
 class _OtherGroups(NamedTuple):
@@ -66,12 +66,13 @@ class Index:
         keys: Keys | None = None,
         groups: np.ndarray | None = None,
         unmerged: Sequence[int] = (),
+        threads: int = 1,
     ) -> None:
         self.metric, self.keys, self.groups = metric, keys, groups
-        self.duplicates = duplicates or duplicates_among(points.cells, keys, groups)
+        self.duplicates = duplicates or duplicates_among(points.cells, keys, groups, threads)
         if len(unmerged) and self.duplicates.merged:
             self.duplicates = self.duplicates.apart(np.asarray(unmerged))
-        self.points, self.counts = self.duplicates.distinct(points), self.duplicates.sizes
+        self.points, self.counts = self.duplicates.distinct(points, threads), self.duplicates.sizes
         is_merged = self.duplicates.merged
         self._point_keys = (
             keys.take(self.duplicates.representatives) if keys and is_merged else keys

@@ -1,15 +1,16 @@
 """Splitting work into batches, and running kernels over them in threads.
 
-Kernels release the GIL and run in a pool of Python threads that lives for one call. They do not
-use Numba's `parallel=True`: under its OpenMP layer that killed forked children, and under its
+Kernels release the GIL and run in a pool of Python threads, which sleep between calls. They do
+not use Numba's `parallel=True`: under its OpenMP layer that killed forked children, and under its
 workqueue layer it aborted when two threads called at once. Short chunks also let Ctrl-C through.
 """
 
 import functools
 import math
+import os
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from numbers import Integral
 from typing import TypeVar
 
@@ -34,6 +35,7 @@ _MAX_NS_PER_CHUNK = 1e8
 # Within those limits a chunk has this many queries, or more if it needs them to last this long,
 # so that Python's overhead is small beside it.
 _QUERIES_PER_CHUNK, _MIN_NS_PER_CHUNK = 2048, 3e6
+_MAX_THREADS = 1024  # The pool starts a thread only when none is idle.
 # Work is shared among the threads if each would get at least this much.
 _MIN_NS_PER_THREAD = 7e5
 
@@ -73,13 +75,21 @@ def run_all(work: Callable[[Part], Result], parts: Sequence[Part], threads: int)
             waiting.clear()  # After an error or Ctrl-C, this stops the other threads too.
 
     # The calling thread works too, so that work starts before the others have woken.
-    n_others = min(threads, len(parts)) - 1
-    with ThreadPoolExecutor(n_others) as pool:
-        others = [pool.submit(take_parts) for _ in range(n_others)]
+    others = [_pool(os.getpid()).submit(take_parts) for _ in range(min(threads, len(parts)) - 1)]
+    try:
         take_parts()
-    for other in others:
+    finally:
+        started = [other for other in others if not other.cancel()]
+        wait(started)
+    for other in started:
         other.result()
     return [results[number] for number in range(len(parts))]
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Return a process's pool. A forked child has none of its parent's threads, so it needs its own."""
+    return ThreadPoolExecutor(_MAX_THREADS, "vecinos")
 
 
 def _next_of(waiting: deque[Part]) -> Part | None:

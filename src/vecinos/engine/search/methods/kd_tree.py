@@ -244,13 +244,13 @@ class KDTree(SearchMethod):
         caps = np.array(
             coarse.query_caps(queries if coarse.norm == CAPPED_L1 else queries[:1]), order="C"
         )
+        has_singles = len(self.exact.single_factors) and len(buffers)
+        singles = aligned_zeros((count if has_singles else 0, queries.shape[1]), np.float32)
         with np.errstate(over="ignore"):
-            singles = queries[
-                : count if len(self.exact.single_factors) and len(buffers) else 0
-            ].astype(np.float32)
+            singles[:] = queries[: len(singles)]
         located = Queries(
             np.require(queries, requirements=["C", "W"]),
-            singles if np.array_equal(singles, queries) else singles[:0],
+            singles if has_singles and np.array_equal(singles, queries) else singles[:0],
             coordinates,
             quantizer.in_columns(queries, book.arranged)
             if book.layout[1] < book.layout[2] and len(buffers)
