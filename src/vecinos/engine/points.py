@@ -125,7 +125,7 @@ def read_cell(points: Stored, row: int, column: int) -> float:
     return as_int16(cell)[0] * factor if cell_bytes == 2 else cell[0] * factor
 
 
-@subroutine
+@inlined
 def widen_row(points: Stored, row: int, out: Pointer, count: int) -> None:
     """Write a point to `out` in float64, or at least its first `count` coordinates."""
     cells, cell_bytes, columns, inverse_lengths = points
@@ -133,7 +133,12 @@ def widen_row(points: Stored, row: int, out: Pointer, count: int) -> None:
     if len(inverse_lengths):
         factor = at(inverse_lengths, row)[0]
         out[columns] = factor == 0
-    count = min(count, columns)
+    _widen(first, cell_bytes, factor, out, min(count, columns))
+
+
+@subroutine
+def _widen(first: Pointer, cell_bytes: int, factor: float, out: Pointer, count: int) -> None:
+    """These arguments fit in registers. Passing `Stored` would take longer than a narrow row does."""
     if cell_bytes == 8:
         for j in range(count):
             out[j] = as_float64(first)[j] * factor

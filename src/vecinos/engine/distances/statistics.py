@@ -22,6 +22,7 @@ QUARTERS = np.array([0.25, 0.5, 0.75])
 MEDIAN = 1  # the median's index in `QUARTERS`
 # Moments take two passes, so rows are summed in blocks that stay in the cache for the second.
 _CELLS_PER_BLOCK, _MIN_ROWS_PER_BLOCK = 2**20, 2**10
+_MIN_WIDTH = 16  # A narrower row takes nearly as long as one of this many cells.
 Transform = Callable[[np.ndarray], np.ndarray]  # an increasing function of the cells of a column
 
 # If less than this fraction of a sum of squares is left once a row is subtracted, too few of its
@@ -110,7 +111,7 @@ class ColumnStatistics:
     def moments(self) -> Moments:
         """The moments. The blocks do not depend on the threads, so neither does the rounding."""
         values = np.ascontiguousarray(self.values)
-        size = max(_CELLS_PER_BLOCK // max(values.shape[1], 1), _MIN_ROWS_PER_BLOCK)
+        size = max(_CELLS_PER_BLOCK // max(values.shape[1], _MIN_WIDTH), _MIN_ROWS_PER_BLOCK)
         if len(self.rows) <= size:
             return _sum_moments(values, self.rows)[0]
         blocks = [self.rows[part] for part in slices(len(self.rows), size)]

@@ -62,7 +62,7 @@ from vecinos.engine.simd.tiles import (
     store_tile,
 )
 
-_FIRST_LEAVES = 4  # A query starts with this many leaves, nearest first, to get a low threshold.
+_FIRST_LEAVES = 3  # A query starts with this many leaves, nearest first, to get a low threshold.
 _SURE = 3.0  # A guessed threshold allows for this many standard deviations.
 _BYTE_RADIUS = 1.25  # A distant query is pulled in to this many times the longest point's bytes.
 _SATURATED = 2.0**16 - 1
