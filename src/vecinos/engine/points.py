@@ -138,7 +138,7 @@ def widen_row(points: Stored, row: int, out: Pointer, count: int) -> None:
 
 @subroutine
 def _widen(first: Pointer, cell_bytes: int, factor: float, out: Pointer, count: int) -> None:
-    """These arguments fit in registers. Passing `Stored` would take longer than a narrow row does."""
+    """These arguments fit in registers, while passing `Stored` costs as much as a narrow row."""
     if cell_bytes == 8:
         for j in range(count):
             out[j] = as_float64(first)[j] * factor

@@ -44,7 +44,7 @@ class DuplicateGroups:
         group_of, firsts, hashes = (np.empty(len(table), np.int64) for _ in range(3))
         cells = np.ascontiguousarray(table).view(np.uint8)
         salts = (_salts(cells.shape[1]) >> 16).astype(np.int32)
-        parts = batches(*cells.shape, _BYTES_PER_TASK)
+        parts = batches(len(cells), cells.shape[1], _BYTES_PER_TASK)
         run_all(lambda part: _hash_bytes(cells[part].ravel(), salts, hashes[part]), parts, threads)
         slots = np.full(1 << (len(table) * 5 // 4).bit_length(), -1, np.int32)
         n_groups = _group(cells.ravel(), hashes, slots, group_of, firsts)
@@ -79,7 +79,10 @@ class DuplicateGroups:
     @cached_property
     def by_group(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows in order of group, and where each group starts among them, or the last ends."""
-        rows, starts = np.empty_like(self.group_of, np.int32), np.zeros(len(self.sizes) + 1, np.int32)
+        rows, starts = (
+            np.empty_like(self.group_of, np.int32),
+            np.zeros(len(self.sizes) + 1, np.int32),
+        )
         np.cumsum(self.sizes, out=starts[1:])
         _counting_sort(np.ascontiguousarray(self.group_of, np.int64), starts.copy(), rows)
         return rows, starts

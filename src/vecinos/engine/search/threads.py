@@ -88,7 +88,7 @@ def run_all(work: Callable[[Part], Result], parts: Sequence[Part], threads: int)
 
 @functools.cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """Return a process's pool. A forked child has none of its parent's threads, so it needs its own."""
+    """Return a process's own pool, since a forked child has none of its parent's threads."""
     return ThreadPoolExecutor(_MAX_THREADS, "vecinos")
 
 

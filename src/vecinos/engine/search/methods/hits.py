@@ -76,13 +76,13 @@ def _squared_distance(row: Pointer, query: Pointer, factors: Pointer, width: int
 @inlined
 def _is_beyond(row: Pointer, query: Pointer, factors: Singles, width: int, threshold: int) -> Any:
     """Return whether float32, which is twice as fast, proves that a point's score is too high."""
-    total, factor = np.float32(0), at(factors, 0)[0]
-    for j in range(width if len(factors) == 1 else 0):  # This loop has a third fewer loads.
-        total = add_square(total, (row[j] - query[j]) * factor)
+    total, factor = np.float32(0), np.float64(at(factors, 0)[0] if len(factors) == 1 else 1)
+    for j in range(width if len(factors) == 1 else 0):
+        total = add_square(total, row[j] - query[j])
     for j in range(0 if len(factors) == 1 else width):
         total = add_square(total, (row[j] - query[j]) * at(factors, j)[0])
-    least = total * (1 - (width + 8) * 2.0**-23)
-    return 1e-25 < least < 1e35 and score_of(least) >= threshold
+    least = total * (factor * factor * (1 - (width + 8) * 2.0**-23))
+    return 1e-25 < total < 1e35 and score_of(least) >= threshold
 
 
 @inlined

@@ -60,6 +60,7 @@ FLAT_PROBES = 128  # The one frame of a flat tree is fitted to this many points.
 _CELLS_PER_TASK = 2**20  # A thread encodes at most about this many cells at a time.
 # A run of a flat tree's codes and points stays in the cache while every query searches it.
 _BYTES_PER_RUN = 2**19
+_BLOCKS_IN_CACHE = 48  # In a larger tree, sorting all the queries repays its time.
 _NS_PER_QUERY, _NS_PER_LINE, _NS_PER_CANDIDATE = 500, 1, 60
 _NS_PER_HIT = 12  # to test a point against a window, or to measure it
 
@@ -213,7 +214,7 @@ class KDTree(SearchMethod):
 
     def in_order(self, queries: np.ndarray, positions: np.ndarray, threads: int) -> np.ndarray:
         """Sort the queries by their nearest block, so that adjacent ones read the same memory."""
-        if len(positions) <= LEAF or len(self.nodes.block_boxes) == 1 or self.coding.is_flat:
+        if len(positions) <= LEAF or len(self.nodes.frames) <= _BLOCKS_IN_CACHE:
             return positions
 
         def homes(part: slice) -> np.ndarray:
@@ -245,9 +246,8 @@ class KDTree(SearchMethod):
             coarse.query_caps(queries if coarse.norm == CAPPED_L1 else queries[:1]), order="C"
         )
         has_singles = len(self.exact.single_factors) and len(buffers)
-        singles = aligned_zeros((count if has_singles else 0, queries.shape[1]), np.float32)
         with np.errstate(over="ignore"):
-            singles[:] = queries[: len(singles)]
+            singles = queries[: count if has_singles else 0].astype(np.float32)
         located = Queries(
             np.require(queries, requirements=["C", "W"]),
             singles if has_singles and np.array_equal(singles, queries) else singles[:0],
