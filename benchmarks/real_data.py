@@ -263,6 +263,15 @@ def small_table(name: str, scaled: bool) -> Split:
     return _split(_standardised(numbers) if scaled else numbers, len(numbers) // 5)
 
 
+def mixed_table(name: str) -> pd.DataFrame:
+    """Return 2,000 of a hotel's "bookings", or the "wages" of the General Social Survey."""
+    if name == "bookings":
+        rows = _r_table("modeldata", "hotel_rates").dropna(subset="country")
+        return rows.sample(2000, random_state=0)
+    rows = _r_table("stevedata", "gss_wages").dropna(subset=["realrinc", "occ10"])
+    return rows.sample(frac=1, random_state=0)
+
+
 def mixed_flights() -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return New York's flights of 2013: 12 numbers, three categories, and target `arr_delay`."""
     columns = [*FLIGHT_NUMBERS, "carrier", "origin", "dest", "arr_delay"]

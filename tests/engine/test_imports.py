@@ -23,11 +23,9 @@ print(sorted({name.split(".")[1] for name in sys.modules if name.startswith("vec
 
 
 def test_it_loads_no_library_of_frames_or_models_and_nothing_above_it():
-    done = subprocess.run(
-        [sys.executable, "-c", SEARCH_WITH_EVERY_METRIC],
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
+    command = [sys.executable, "-c", SEARCH_WITH_EVERY_METRIC]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    if "Compiling" in done.stderr:  # A run that compiles loads every package that has a kernel.
+        done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     loaded = ["display", "engine", "errors", "language", "phrase", "progress"]
     assert done.stdout == f"[]\n{loaded}\n", done.stderr

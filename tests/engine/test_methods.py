@@ -15,6 +15,7 @@ from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import Wanted
 from vecinos.engine.search.constrained import Keys
 from vecinos.engine.search.index import Index
+from vecinos.engine.search.methods import kd_tree
 from vecinos.engine.search.methods.brute_force import BruteForce
 from vecinos.engine.search.methods.kd_tree import Coding, KDTree
 from vecinos.engine.search.methods.rotation import Rotation, principal_axes
@@ -416,8 +417,9 @@ def test_near_copies_do_not_set_the_precision(fitted):
 @pytest.mark.parametrize(
     "seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(12, 150))]
 )
-def test_every_coding_gives_the_answer_of_brute_force(fitted, seed):
+def test_every_coding_gives_the_answer_of_brute_force(fitted, seed, monkeypatch):
     random = np.random.default_rng(seed)
+    monkeypatch.setattr(kd_tree, "_BYTES_PER_RUN", [2**19, 1][seed // 6 % 2])
     metric = ["euclidean", "gower", "manhattan", "euclidean", "chebyshev", "cosine"][seed % 6]
     n_rows, width = int(random.choice([300, 1025, 5000, 18_000])), int(random.choice([2, 9, 70]))
     table = hard_table(random.choice(HARD), random, n_rows + 70, width)

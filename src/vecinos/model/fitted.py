@@ -126,7 +126,7 @@ class FittedKNN(Shown):
         if learned:
             index, aggregator = learned.build(dataset, parameters, before)
         else:
-            index = LocalIndex(dataset, parameters)
+            index = LocalIndex(dataset, parameters, threads=thread_count(options.n_jobs))
             if schema.target:
                 aggregator = make_aggregator(parameters, schema.target, index.targets)
         data = Partitions([dataset])

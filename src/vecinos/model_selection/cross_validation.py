@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -171,8 +172,21 @@ class LocalCrossValidator(CrossValidator):
         if key not in self._searches:
             self._searches.clear()
             spec = parameters.metric_spec(self.dataset.schema)
-            self._searches[key] = FoldSearch(spec, values, self.threads, self.keys)
+            self._searches[key] = FoldSearch(spec, values, self.threads, self.keys, self._groups)
         return self._searches[key]
+
+    @cached_property
+    def _groups(self) -> np.ndarray | None:
+        """The rows' groups, if no fold trains on the group of a row that it holds out."""
+        if not self.dataset.groups:
+            return None
+        codes, folds = self.dataset.groups.codes, self.folds
+        sizes = np.bincount(codes)
+        for split in folds.splits:
+            n_trained = np.bincount(codes[split.training_rows(folds.rows)], minlength=len(sizes))
+            if n_trained[codes[split.test]].any():
+                return None
+        return None if folds.leaves_one_out and (sizes[codes[folds.lone_rows]] > 1).any() else codes
 
     def predict(
         self, parameters: Parameters, ks: list[int], fold_indices: Sequence[int]

@@ -15,7 +15,7 @@ import numpy as np
 
 from vecinos.engine.points import Points, Stored, read_row, widened
 from vecinos.engine.search.threads import run_all, slices
-from vecinos.engine.simd.compiler import FloatTable, Longs, Pointer, inlined, kernel
+from vecinos.engine.simd.compiler import Floats, FloatTable, Longs, Pointer, inlined, kernel
 from vecinos.engine.simd.scalars import at
 
 QUARTERS = np.array([0.25, 0.5, 0.75])
@@ -23,6 +23,7 @@ MEDIAN = 1  # the median's index in `QUARTERS`
 # Moments take two passes, so rows are summed in blocks that stay in the cache for the second.
 _CELLS_PER_BLOCK, _MIN_ROWS_PER_BLOCK = 2**20, 2**10
 _MIN_WIDTH = 16  # A narrower row takes nearly as long as one of this many cells.
+_ROWS_FOR_SCREENING = 64
 Transform = Callable[[np.ndarray], np.ndarray]  # an increasing function of the cells of a column
 
 # If less than this fraction of a sum of squares is left once a row is subtracted, too few of its
@@ -300,6 +301,18 @@ def merge_moments(partials: Sequence[PartialMoments]) -> Moments:
     return Moments(filled, low, high, mean, deviation)
 
 
+def zero_or_one_columns(table: np.ndarray) -> np.ndarray:
+    """Return a mask of the columns that hold only 0 and 1. The table is of a `storage_type`.
+
+    It reads the rows in order, which is many times faster than reading each column in turn.
+    """
+    points, n_others = Points(table).stored, np.zeros(table.shape[1], np.int64)
+    for count in (min(len(table), _ROWS_FOR_SCREENING), len(table)):
+        if not n_others.all():
+            _count_others(points, count, n_others, np.empty(table.shape[1]))
+    return n_others == 0
+
+
 def runs_of(sorted_cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the distinct values of sorted cells, where each starts, and how often it comes."""
     starts = np.flatnonzero(np.diff(sorted_cells, prepend=-np.inf))
@@ -385,6 +398,15 @@ def _sum_columns(points: Stored, rows: Longs, sums: FloatTable, scratch: FloatTa
                 z = (x - mean[j]) * unit[j] if x == x else 0.0
                 total, of_squares = total + z, of_squares + z * z
             drift[j], squares[j] = total, of_squares
+
+
+@kernel
+def _count_others(points: Stored, n_rows: int, counts: Longs, scratch: Floats) -> None:
+    """Add to each column's count its cells in the first rows that are neither 0 nor 1."""
+    for i in range(n_rows):
+        row = read_row(points, i, at(scratch, 0))
+        for j in range(len(counts)):
+            at(counts, j)[0] += (row[j] != 0) & (row[j] != 1)
 
 
 @inlined

@@ -3,6 +3,7 @@
 request         `Request`: the queries, k or a radius, and the `Eligibility` of the training rows
 index           `Index`, which answers a request
 rounds          `Searcher`, which searches again for any query that is not verified
+grouped         the same outside the query's own group
 constrained     the same among the rows that have a query's label, and an earlier time
 limited         the same within the query's limits, by a scan of its window or by a filtered search
 windows         the limits as intervals, and a tree that finds the rows within them

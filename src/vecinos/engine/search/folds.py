@@ -40,13 +40,20 @@ class FoldSearch:
     """Searches in which both the training rows and the queries are rows of `values`.
 
     The points in the `Neighbors` that it finds are groups of `duplicates`. With `keys`, only
-    eligible rows are found, and every query must have one.
+    eligible rows are found, and every query must have one. Give the rows' `groups` only if no fold
+    trains on the group of a row that it holds out. The shared search then skips that group.
     """
 
     def __init__(
-        self, spec: MetricSpec, values: np.ndarray, threads: int, keys: Keys | None = None
+        self,
+        spec: MetricSpec,
+        values: np.ndarray,
+        threads: int,
+        keys: Keys | None = None,
+        groups: np.ndarray | None = None,
     ) -> None:
         self.spec, self.values, self.threads, self.keys = spec, values, threads, keys
+        self.groups = None if keys else groups
         self.duplicates = duplicates_among(values, keys)
         self._without_outliers = spec.without_outliers(values)
         self._statistics = ColumnStatistics(self._without_outliers, keeps_columns=True)
@@ -57,13 +64,15 @@ class FoldSearch:
     @cached_property
     def _index(self) -> Index:
         points = self._shared_metric.points(self.values)
-        return Index(self._shared_metric, points, self.duplicates, self.keys)
+        return Index(self._shared_metric, points, self.duplicates, self.keys, self.groups)
 
     def _request(
         self, rows: np.ndarray, k: int, tolerance: float = 0.0, leave_out: bool = False
     ) -> Request:
         """Return the request that searches the shared index from some of its own rows."""
-        eligibility = Eligibility(self.keys and self.keys.take(rows), rows if leave_out else None)
+        keys, groups = self.keys and self.keys.take(rows), self.groups
+        own_groups = None if leave_out or groups is None else groups[rows]
+        eligibility = Eligibility(keys, rows if leave_out else None, own_groups)
         return Request(self._index.points_at(rows), k, tolerance, eligibility)
 
     @cached_property

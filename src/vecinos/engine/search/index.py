@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from copy import copy
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from vecinos.engine.distances.base import Metric
 from vecinos.engine.points import Points
-from vecinos.engine.search.candidates import Candidates, Wanted
+from vecinos.engine.search.candidates import Candidates
 from vecinos.engine.search.constrained import Blocks, ConstrainedSearcher, Keys
 from vecinos.engine.search.duplicates import DuplicateGroups, without_copies
+from vecinos.engine.search.grouped import GroupedSearcher
 from vecinos.engine.search.limited import LimitedSearcher
 from vecinos.engine.search.neighbors import Visit
 from vecinos.engine.search.request import Eligibility, Request
 from vecinos.engine.search.rounds import Searcher
 from vecinos.engine.search.threads import batches
 from vecinos.engine.search.verify import RadiusVerifier, Verifier
-from vecinos.engine.search.windows import Filter
 
 _EXPECTED_IN_A_RADIUS = 16  # A radius search is planned for this many points.
 
@@ -29,20 +29,6 @@ def duplicates_among(
     """Group the identical rows that are also eligible for the same queries."""
     columns = [*(keys.columns if keys else ()), *([] if groups is None else [groups])]
     return DuplicateGroups.among(np.column_stack([table, *columns]) if columns else table, threads)
-
-
-class _OtherGroups(NamedTuple):
-    """The `Subset` in which each query leaves out the points of its own group."""
-
-    own_groups: np.ndarray
-    groups: np.ndarray
-
-    def narrowed(self, positions: np.ndarray, wanted: Wanted) -> Wanted:
-        own = self.own_groups[positions].astype(np.int64)
-        return wanted._replace(filter=Filter(own_groups=own, groups=self.groups))
-
-    def renumbered(self, positions: np.ndarray, candidates: Candidates) -> Candidates:
-        return candidates
 
 
 class Index:
@@ -125,16 +111,17 @@ class Index:
                 verifier.verify(
                     named[part], Candidates(points, np.full(len(points), np.inf)), visit
                 )
-        search = searcher.search_until_verified
-        if rules.own_groups is not None and searcher is self.searcher:
-            others = _OtherGroups(rules.own_groups, self._group_of_point)
-            search = partial(self.searcher.search_until_verified, subset=others)
         for some, depth in self._first_depths(request, positions):
-            search(verifier, request.queries, some, depth, visit, threads)
+            searcher.search_until_verified(verifier, request.queries, some, depth, visit, threads)
 
-    def searcher_for(self, request: Request) -> Searcher | ConstrainedSearcher | LimitedSearcher:
+    def searcher_for(
+        self, request: Request
+    ) -> Searcher | GroupedSearcher | ConstrainedSearcher | LimitedSearcher:
         """Return what proposes the request's candidates, all of which match its keys."""
-        if (keys := request.eligibility.keys) is None:
+        keys, own_groups = request.eligibility.keys, request.eligibility.own_groups
+        if keys is None and own_groups is not None:
+            return GroupedSearcher(self.searcher, self._group_of_point, own_groups)
+        if keys is None:
             return self.searcher
         if keys.limited and self._point_keys:
             return LimitedSearcher(self.searcher, self._point_keys, keys)
@@ -211,5 +198,8 @@ class Index:
 
     @cached_property
     def _group_of_point(self) -> np.ndarray:
+        """The group of each point, or -1 if the `duplicates` that were given mix groups in it."""
         assert self.groups is not None
-        return self.groups[self.duplicates.representatives].astype(np.int64)
+        groups, point_of = self.groups[self.duplicates.representatives], self.duplicates.group_of
+        groups[point_of[groups[point_of] != self.groups]] = -1
+        return groups
