@@ -30,8 +30,8 @@ PACKAGE = CATALOGUES.parent
 FOLDERS = [CATALOGUES / code for code in codes()]
 ERRORS = ("VecinosError", "UnusableCell", "MissingExtra", "Malformed")
 # Babel's own extraction misses a call that is among the values of another.
-_PLURALS = ("ngettext", "Nn_", "plural")
-_MARKERS = ("_", "N_", *_PLURALS, *ERRORS)
+PLURALS = ("ngettext", "Nn_", "plural")
+_MARKERS = ("_", "N_", *PLURALS, *ERRORS)
 # `pgettext` is given these by variable, so no scan of the source could find them.
 _NAMES = {
     "metric": METRICS,
@@ -50,7 +50,7 @@ def marked() -> Catalog:
     for path in sorted(PACKAGE.rglob("*.py")):
         for call in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(call, ast.Call) and getattr(call.func, "id", None) in _MARKERS:
-                if call.func.id in ERRORS and not call.keywords and _area(path) not in _NEW:
+                if call.func.id in ERRORS and not call.keywords and _area(path) in _NOT_YET:
                     continue
                 _add(found, path, call.func.id, call.args)
     for path in sorted(PACKAGE.rglob("*.html")):
@@ -67,7 +67,7 @@ def marked() -> Catalog:
     return found
 
 
-_NEW = ("server", "app", "examples")
+_NOT_YET = ("cli", "plots", "report")
 
 
 def _area(path: Path) -> str:
@@ -78,7 +78,7 @@ def _area(path: Path) -> str:
 def _add(found: Catalog, path: Path, marker: str, arguments: list) -> None:
     texts = [getattr(given, "value", None) for given in arguments]
     if texts and isinstance(texts[0], str):  # or else it was marked elsewhere
-        key = tuple(texts[:2]) if marker in _PLURALS else texts[0]
+        key = tuple(texts[:2]) if marker in PLURALS else texts[0]
         found.add(key, locations=[(_area(path), 0)])
 
 

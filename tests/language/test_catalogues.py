@@ -5,7 +5,7 @@ import re
 import string
 
 import pytest
-from language.catalogue import FOLDERS, PACKAGE, marked, read
+from language.catalogue import ERRORS, FOLDERS, PACKAGE, PLURALS, marked, read
 
 from vecinos.locales import Translations
 
@@ -73,10 +73,12 @@ def test_translations_keep_the_placeholders(catalogue):
 def test_each_call_gives_the_values_that_its_message_names(sources):
     wrong = []
     for name, tree in sources.items():
-        for call in calls(tree, "_", "ngettext"):
+        for call in calls(tree, "_", "N_", "ngettext", "Nn_", *ERRORS):
             given = {keyword.arg for keyword in call.keywords}
-            if isinstance(call.args[0], ast.Constant) and None not in given:
-                count = {"n"} if call.func.id == "ngettext" else set()
+            given -= {"question", "answers"} if call.func.id in ERRORS else set()
+            is_filled_later = call.func.id == "N_" and not given
+            if isinstance(call.args[0], ast.Constant) and None not in given and not is_filled_later:
+                count = {"n"} if call.func.id in PLURALS else set()
                 named = {field[0] for field in placeholders(call.args[0].value)}
                 wrong += [f"{name}:{call.lineno}"] * (named - count != given)
     assert wrong == []
@@ -86,7 +88,7 @@ def test_no_notice_or_message_is_put_together_in_english(sources):
     """The words of a notice are marked, and a marked string is never an f-string."""
     wrong = []
     for name, tree in sources.items():
-        for call in calls(tree, "notice", "_", "N_", "ngettext"):
+        for call in calls(tree, "notice", "_", "N_", "ngettext", "Nn_"):
             first = call.args[0]
             if call.func.id != "notice":
                 is_wrong = isinstance(first, ast.JoinedStr | ast.BinOp)
