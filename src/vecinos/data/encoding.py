@@ -23,7 +23,9 @@ from vecinos.engine.points import narrower_types, storage_type
 from vecinos.engine.search.threads import run_all, slices
 from vecinos.errors import VecinosError, listing
 from vecinos.notices import Notice, record
+from vecinos.phrase import N_, Nn_, join
 
+_THE_TABLE = N_("the table")
 _ROWS_FOR_SCREENING = 64
 # Tables are copied in blocks of about these sizes, which stay in the processor's cache.
 _ROWS_PER_BLOCK, _CELLS_PER_BLOCK = 4000, 2**18
@@ -95,8 +97,9 @@ def _encoded(column: Column, cells: Cells, gathered: QueryNotices | None) -> np.
     """Encode one column, and count its cells that hold a category that training never saw."""
     if cells.type == "vector" and column.kind != "vector" and cells.n_filled:
         raise VecinosError(
-            f"column {column.name!r} holds a list in {cells.first_row_of(0)}, and held single "
-            "values in training"
+            "column {name!r} holds a list in {row}, and held single values in training",
+            name=column.name,
+            row=cells.first_row_of(0),
         )
     values = column.encode(cells)
     if gathered and cells.levels and (reading := column.read(cells)):
@@ -188,7 +191,7 @@ def with_missing_keys(frame: Frame, wanted: Sequence[str], schema: Schema) -> Fr
             unknown = [key for key in map(str, row) if key not in known]
             misspelt = [n for n in wanted if n in absent and _is_misspelt(n, unknown)]
             if misspelt or set(schema.names).isdisjoint(map(str, row)):
-                place = row_label(at) if len(frame) > 1 else "the table"
+                place = row_label(at) if len(frame) > 1 else _THE_TABLE
                 raise missing_columns(misspelt or wanted, unknown, place)
             rows.append(at)
             lacked |= absent
@@ -207,13 +210,17 @@ def _is_misspelt(name: str, keys: Sequence[str]) -> bool:
 
 
 def missing_columns(
-    missing: Sequence[str], others: Sequence[str], place: str = "the table"
+    missing: Sequence[str], others: Sequence[str], place: str = _THE_TABLE
 ) -> VecinosError:
     near = difflib.get_close_matches(missing[0], others, n=1)
-    return VecinosError(
-        f"{place} lacks {'column' if len(missing) == 1 else 'columns'} {listing(missing)}, which "
-        f"the model was trained with" + (f"; is it {near[0]!r}?" if near else "")
+    lack = Nn_(
+        "{place} lacks column {names}, which the model was trained with",
+        "{place} lacks columns {names}, which the model was trained with",
+        len(missing),
+        place=place,
+        names=listing(missing),
     )
+    return VecinosError(join("; ", [lack, N_("is it {name!r}?", name=near[0]) if near else ""]))
 
 
 def decode_as_given(column: Column, values: np.ndarray, given: Cells) -> Cells:

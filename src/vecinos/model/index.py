@@ -196,6 +196,6 @@ class LocalIndex:
         self, rows: np.ndarray, k: int, threads: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return what `nearest` does for some training rows, each among the other rows."""
-        check_k(k, len(self.cells) - 1, "the table less the row itself")
+        check_k(k, len(self.cells) - 1, N_("the table less the row itself"))
         points = self.metric.embed(self.values_at(rows))
         return nearest_rows(self.engine, points, k, threads, self.engine.leaving_out(rows))

@@ -44,7 +44,11 @@ def thread_count(n_jobs: int | None) -> int:
     """Return the threads for `n_jobs`: None and -1 mean every core, -2 all but one, and so on."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         option = spelled("n_jobs", "--jobs")
-        raise VecinosError(f"{option} must be a number of threads, or -1 for all; got {n_jobs!r}")
+        raise VecinosError(
+            "{option} must be a number of threads, or -1 for all; got {n_jobs!r}",
+            option=option,
+            n_jobs=n_jobs,
+        )
     cores = _allowed_cores()
     if n_jobs is None:
         return cores
