@@ -16,8 +16,8 @@ PAGES = [README, *sorted(DOCS.rglob("*.md"))]
 TUTORIALS = [DOCS / "chapter.md", DOCS / "chapter.es.md"]
 # In these, a block of text is an example's output, in which "..." stands for lines left out.
 GUIDES = [README, *TUTORIALS, *(DOCS / "how-to").glob("*.md")]
-# These need a scheduler that the reader has started, or a sentence model.
-NOT_RUN = re.compile(r"--scheduler|tcp://|sentence_transformers")
+# These need a scheduler that the reader has started or a sentence model, or run until stopped.
+NOT_RUN = re.compile(r"--scheduler|tcp://|sentence_transformers|vecinos (serve|app)\b")
 
 
 def name_of(page):

@@ -5,7 +5,7 @@ from importlib import import_module
 
 import lazy_loader
 
-from vecinos import display
+from vecinos import display, model
 
 __version__ = "0.2.0"
 
@@ -19,3 +19,5 @@ __all__ = [name for name in __all__ if name not in _PACKAGES]
 
 # Results are plain data, and their words load when one is first printed.
 display.load_words = partial(import_module, f"{__name__}.text")
+# Building a model ahead includes its intervals and explanations, which are built on the model.
+model.load_builder = partial(import_module, f"{__name__}.explain.ahead")

@@ -76,7 +76,7 @@ def test_every_pattern_of_a_wide_table_is_calibrated(monkeypatch):
     monkeypatch.setattr(blanks, "_KEPT_ALONE", 5)
     X, y = table(100, 0, width=12)
     model = vecinos.KNNRegressor(3).fit(X.drop("patient_id"), y)
-    frames.build(model.fitted_)
+    assert frames.build(model).value is model.fitted_.build(coverage=False)
     before = parts_of(model.fitted_)
     for gaps in (0.03, 0.2, 0.7):
         model.predict_interval(table(300, 1, 12, gaps)[0])

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
+import vecinos.model
 from vecinos.data.choices import Choices
 from vecinos.data.dataset import Dataset, Groups, Totals
 from vecinos.data.doubts import Doubts, recurring_identifier
@@ -263,6 +264,14 @@ class FittedKNN(Shown):
             return answer(routes[0][0], queries, routes[0][1])
         parts = [answer(model, queries.take(rows), rows) for model, rows in routes]
         return in_order(parts, [rows for _, rows in routes])
+
+    def build(self, *, coverage: bool = True) -> "FittedKNN":
+        """Do now all the work that would make a later query pause, and return the model.
+
+        With `coverage`, that includes calibrating intervals or sets for every pattern of blanks.
+        """
+        vecinos.model.load_builder().build(self, coverage)
+        return self
 
     def with_n_jobs(self, n_jobs: int | None) -> "FittedKNN":
         thread_count(n_jobs)  # This raises an error for an invalid value.
