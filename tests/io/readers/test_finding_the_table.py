@@ -137,6 +137,13 @@ def test_utf16_longer_than_the_sample(read, encoding):
     assert read(("a,b\n" + "ñ,1\n" * 20_000).encode(encoding))["a"].to_list() == ["ñ"] * 20_000
 
 
+def test_utf16_with_no_mark_and_no_latin_start_needs_its_name(read):
+    data = ("Łuk,b\n" + "x,1\ny,2\n" * 9).encode("utf-16-le")
+    with pytest.raises(VecinosError, match="name its encoding"):
+        read(data)
+    assert read(data, encoding="utf-16-le").columns == ["Łuk", "b"]
+
+
 def test_encoding_option(read):
     assert read("a,b\nŁódź,1\n".encode("cp1250"), encoding="cp1250")["a"][0] == "Łódź"
     with pytest.raises(VecinosError, match=r"not all utf-8 text.*encoding="):

@@ -56,8 +56,9 @@ class TableFile:
         # tables, but for chardet 7, beside which the `requests` of Google Colab warns.
         sample += bytes(len(sample) % 2)  # A line of UTF-16 ends one byte after its line feed.
         in_order = [json.detect_encoding(sample), "cp1252", _FITS_ANY_BYTES]
-        found = UnicodeDammit(sample, user_encodings=in_order).original_encoding
-        if found and found != _FITS_ANY_BYTES:
+        read = UnicodeDammit(sample, user_encodings=in_order)
+        is_text = 4 * str(read.unicode_markup).count("\0") <= len(sample)
+        if is_text and (found := read.original_encoding) and found != _FITS_ANY_BYTES:
             return found
         raise VecinosError(
             "{label} is not text in UTF-8, UTF-16 or Windows-1252; if it is a table, name its "
