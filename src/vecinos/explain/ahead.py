@@ -14,6 +14,7 @@ from vecinos.explain.explanation import explain
 from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.validation import validated
 from vecinos.notices import ignore, listening
+from vecinos.phrase import N_
 from vecinos.uncertainty.blanks import every_calibration
 from vecinos.uncertainty.conformal import errors_by_class
 from vecinos.uncertainty.intervals import build_intervals
@@ -25,7 +26,7 @@ _LOW_COVERAGE = 0.5  # One held-out row is enough for this.
 
 def build(model: FittedKNN, coverage: bool = True) -> None:
     """Build every index and cache of a model and, with `coverage`, calibrate it for any query."""
-    model.data.require_local("building ahead")
+    model.data.require_local(N_("building ahead"))
     compile_ahead()
     settings = [setting for _, setting in model.situations()]
     for setting in settings:
