@@ -6,6 +6,7 @@ import numpy as np
 import oracle
 import pytest
 
+from vecinos import NearestNeighbors
 from vecinos.engine.distances.measure import distance_matrix
 from vecinos.engine.distances.registry import (
     METRICS,
@@ -19,6 +20,7 @@ from vecinos.engine.distances.statistics import (
     mean_gap,
     merge_moments,
     partial_moments,
+    zero_or_one_columns,
 )
 
 
@@ -96,3 +98,13 @@ def test_moments_in_blocks_are_accurate_and_the_same_on_any_number_of_threads():
         np.delete(one.moments.deviation, [2, 3]), np.nanstd(others, axis=0, ddof=1), rtol=1e-12
     )
     np.testing.assert_allclose(one.moments.mean[4:], values[:, 4:].mean(axis=0), atol=1e-14)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32, np.float64])
+def test_one_late_cell_keeps_a_column_of_an_array_from_being_binary(dtype):
+    table = np.random.default_rng(0).integers(2, size=(5000, 11)).astype(dtype)
+    table[4999, 3], table[70, 8], table[:, 5] = 2, 7, 9
+    expected = np.isin(table, [0, 1]).all(axis=0)
+    np.testing.assert_array_equal(zero_or_one_columns(table), expected)
+    types = NearestNeighbors().fit(table).column_types_.values()
+    assert [kind == "binary" for kind in types] == expected.tolist()

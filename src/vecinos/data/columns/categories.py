@@ -214,17 +214,19 @@ class BinaryColumn(CategoricalColumn):
 
     @classmethod
     def _of_zeros_and_ones(cls, cells: Cells) -> Column | None:
-        data = cells.data
-        for cell in data[:: len(data) // 16 + 1].tolist():
+        data, levels = cells.data, (False, True) if cells.type == "boolean" else (0, 1)
+        sample = data[:: len(data) // 16 + 1].tolist()
+        for cell in sample:
             if cell != 0 and cell != 1 and cell == cell:
                 return None
+        if cells.is_zero_or_one and 0 in sample:
+            return cls(cells.name, levels)
         # A column of an array is slow to read in full, so ever larger samples are tried first.
         for step in (*(step for step in (256, 16) if len(data) > 256 * step), 1):
             some = np.ascontiguousarray(data[::step])
             if not ((some == 0) | (some == 1) | (some != some)).all():
                 return None
         only_ones = some.dtype.kind == "f" and not (some == 0).any() and (some == 1).any()
-        levels = (False, True) if cells.type == "boolean" else (0, 1)
         return cls(cells.name, levels, blank_is_absent=bool(only_ones and np.isnan(some).any()))
 
     @classmethod

@@ -81,6 +81,7 @@ class Cells:
     rows: np.ndarray | None = None  # If these are only some of a column's cells, their rows.
     exact: np.ndarray | None = None  # The integers themselves, if a float64 would round some.
     counts: np.ndarray | None = None  # How many equal cells each entry stands for, if not one.
+    is_zero_or_one: bool = False  # Every filled cell is known to be 0 or 1.
     is_str_array: bool = False  # They came as NumPy's fixed-width text.
     zone: str | None = None  # The time zone that its dates had, before they were moved to UTC.
 

@@ -33,6 +33,8 @@ from vecinos.data.targets import (
     read_weights,
 )
 from vecinos.data.training.format_cache import remembered_format
+from vecinos.engine.distances.statistics import zero_or_one_columns
+from vecinos.engine.points import storage_type
 from vecinos.errors import VecinosError, listing, row_name, spelled, suggestion
 from vecinos.phrase import N_, join
 
@@ -160,7 +162,18 @@ class RawPartition:
 
     @cached_property
     def columns(self) -> list[Cells]:
-        return [self.frame.cells(at) for at in range(len(self.frame.names))]
+        columns, table = (
+            list(map(self.frame.cells, range(len(self.frame.names)))),
+            self.frame.numbers,
+        )
+        if (
+            table is not None
+            and table.flags.c_contiguous
+            and table.dtype == storage_type(table.dtype)
+        ):
+            for at in np.flatnonzero(zero_or_one_columns(table)).tolist():
+                columns[at].is_zero_or_one = True
+        return columns
 
     def offered(self, position: int) -> Cells:
         """Return a column's cells, without those that are set aside."""
