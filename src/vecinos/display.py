@@ -14,6 +14,7 @@ from vecinos.phrase import Phrase
 # These Unicode categories hold control codes, line separators and the marks that reorder text.
 _HIDDEN = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 _BAR_WIDTH = 30
+_LEAST_P = 0.0001
 
 Format = Callable[[float], str]
 
@@ -74,7 +75,16 @@ def format_for(values: Iterable[float], digits: int = 4, thousands: str = "") ->
     spec = f".{digits - 1}e"
     if largest == 0 or 10.0**-digits <= largest < 1e12:
         spec = f"{thousands}.{max(digits - max(len(f'{largest:.0f}') - 2, 0), 0)}f"
-    return lambda value: "NaN" if math.isnan(value) else number(value, spec)
+    return lambda value: Undefined("NaN") if math.isnan(value) else number(value, spec)
+
+
+class Undefined(str):
+    """A statistic that has no value. A terminal prints NaN, as caret does, and a page a word."""
+
+
+def p_value(p: float) -> str:
+    """Format a p-value, which is never 0, though it may be too small for a float."""
+    return f"< {number(_LEAST_P, '.4f')}" if p < _LEAST_P else figure(p)
 
 
 def aligned(rows: Sequence[Sequence[object]], left: int = 0) -> str:
@@ -136,11 +146,16 @@ class Table:
 Block = str | Table  # a string is one line of prose
 
 
+def in_words(value: object) -> str:
+    """Return `as_text`, but with a word in place of an undefined statistic's NaN."""
+    return _("undefined") if isinstance(value, Undefined) else as_text(value)
+
+
 def _escaped(value: object) -> str:
     if isinstance(value, Bar):
         return value.as_html()
     # A notebook would typeset the text between two dollar signs, unless an element splits them.
-    return html.escape(as_text(value)).replace("$", "<span>$</span>")
+    return html.escape(in_words(value)).replace("$", "<span>$</span>")
 
 
 class Text(str):

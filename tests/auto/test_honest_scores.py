@@ -20,7 +20,7 @@ def test_each_outer_fold_is_a_whole_new_model_with_its_own_cut_off():
         found = model.cv_results_[f"split{fold}_test_sensitivity"]
         assert found == pytest.approx([recall_score(y[test], predicted[test])])
     assert (model.scoring_, model.best_score_) == ("roc_auc", pytest.approx(np.mean(aucs)))
-    assert (model.evaluate_held_out().predictions.classes == predicted).all()
+    assert (model.fitted_.cv_result.held_out.classes == predicted).all()
     assert f"{model.best_score_:.4f}" in model.summary()
 
 

@@ -106,11 +106,11 @@ def test_a_prediction_against_the_count_is_explained(legend):
     assert legend(ax)[-1] == "k = 3 predicts a (b: 2, a: 1), since the votes do not count equally"
 
 
-def test_a_crowd_of_voters_is_one_dot_of_its_commonest_class_with_its_number():
+def test_a_crowd_of_voters_of_one_class_is_one_dot_with_its_number():
     model = vecinos.KNNClassifier(3).fit([[0, 0]] * 20 + [[1, 1]] * 3, ["b"] * 15 + ["a"] * 8)
     ax = plots.neighbourhoods(model, point=(0.2, 0.2), ks=[3])
-    assert [len(line.get_xdata()) for line in ax.lines if line.get_markersize() == 7] == [0, 1]
-    assert [text.get_text() for text in ax.texts] == ["x20"]
+    assert [len(line.get_xdata()) for line in ax.lines if line.get_markersize() == 7] == [5, 1]
+    assert [text.get_text() for text in ax.texts] == ["x15"]
 
 
 @pytest.mark.usefixtures("quietly")

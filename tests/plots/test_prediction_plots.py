@@ -60,8 +60,8 @@ def test_the_confusion_matrix_has_predictions_down_and_the_positive_class_first(
 def test_a_huge_confusion_matrix_keeps_the_most_confused_classes(note):
     ax = plots.confusion(many_classes(40))
     names = [text.get_text() for text in ax.get_yticklabels()]
-    assert names[:2] == ["class 0 (1)", "class 11 (2)"] and names[-1] == "class 39 (30)"
-    assert "the 30 most confused of 40 classes" in note(ax)
+    assert names[:2] == ["class 0 (1)", "class 17 (2)"] and names[-1] == "class 39 (24)"
+    assert "the 24 most confused of 40 classes" in note(ax)
 
 
 def test_calibration_sets_each_probability_beside_what_happened():

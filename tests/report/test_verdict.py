@@ -20,8 +20,8 @@ def test_two_classes_in_plain_words():
     assert verdict.sentences == [
         "It is right for 85 (85.0%) of the 100 rows. The baseline, always answering “no”, is "
         "right for 60.0%.",
-        "It finds 35 (87.5%) of the 40 rows that are “yes”, the positive class.",
-        "It is right for 35 (77.8%) of the 45 rows that it calls “yes”.",
+        "It finds 35 (87.5%) of the 40 rows of “yes”, the positive class.",
+        "When it answers “yes”, it is right for 35 (77.8%) of the 45 rows.",
     ]
     assert verdict.comparison.rows == [
         ["Accuracy", "0.8500", "0.6000"],
@@ -49,7 +49,10 @@ def test_accuracy_alone_does_not_decide(counts, grade):
 def test_a_class_that_is_never_predicted_or_is_hardest_is_named():
     assert judge(classified([[950, 0], [50, 0]])).sentences[-1] == "It never answers “yes”."
     three = judge(classified([[9, 1, 0], [0, 0, 0], [3, 0, 1]], "abc"))
-    assert three.sentences[-1] == "The hardest class is “c”: it finds 1 (25.0%) of the 4 such rows."
+    assert (
+        three.sentences[-1]
+        == "The hardest class is “c”, of which it finds 1 (25.0%) of the 4 rows."
+    )
 
 
 def test_training_rows_earn_no_praise():

@@ -17,12 +17,12 @@ def test_a_constraint_with_no_weight_is_a_filter_everywhere():
     fitted = model.fit(X, X["size"] * 1.5).fitted_
     assert ["  filter only", "city, day"] in settings_table(fitted).rows
     assert [row[-1] for row in column_table(fitted).rows] == ["filter only", "filter only", "1"]
-    assert "Only rows with the same 'city' and an earlier 'day'" in about_the_model(fitted)
+    assert "Only rows with the same 'city' and an earlier 'day'" in about_the_model(fitted, 3)
 
 
 def test_the_chosen_score_is_named_where_the_rule_ends_on_another(penguins):
     model = vecinos.KNNClassifierCV(cv=3, select="one_se").fit(*penguins)
-    assert f"Its ROC AUC is {model.best_score_:.7f}." in model.summary()
+    assert f"Its ROC AUC is {model.best_score_:.4f}." in model.summary()
 
 
 def test_a_column_of_an_explanation_has_one_format():

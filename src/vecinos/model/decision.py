@@ -93,9 +93,25 @@ def report_decision(
             details |= {"label": labels[target.positive], "cutoff": decision.cutoff}
         kind = "classes_boosted" if decision.cutoff is None else "cutoff_moved"
         record(Notice(kind, "changed", details=details, remedy={"threshold": None}))
+        _report_little_gain(decision, held_out, labels)
     elif never := [labels[at] for at in neglected if not held_out.counts.predicted[at]]:
         remedy = {"threshold": "balanced_accuracy"}
         record(Notice("never_predicted", details={"labels": never}, remedy=remedy))
+
+
+def _report_little_gain(decision: Decision, held_out: Predictions, labels: list[Any]) -> None:
+    """Record a notice if the decision does under half of what one at any cost could do.
+
+    The notice of the decision would otherwise pass for a cure.
+    """
+    decided = decision.apply(held_out)
+    best = _best_decision(held_out, "balanced_accuracy", 0.0).apply(held_out)
+    found, possible = decided.counts.sensitivity(), best.counts.sensitivity()
+    if missed := [at for at in neglected_classes(decided) if 2 * found[at] < possible[at]]:
+        at = min(missed, key=found.__getitem__)
+        details = {"label": labels[at], "found": float(found[at]), "possible": float(possible[at])}
+        details["accuracy"] = float(best.counts.accuracy())
+        record(Notice("still_missed", details=details, remedy={"threshold": "balanced_accuracy"}))
 
 
 def neglected_classes(held_out: Predictions) -> np.ndarray:

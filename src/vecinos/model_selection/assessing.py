@@ -129,6 +129,7 @@ def evaluate_test(model: FittedKNN) -> Evaluation | None:
     if not (test := model.test) or test.predictions is None:
         return None
     found, known = Evaluation.of(test.predictions, model.schema.y), test.n_training_rows
+    found = replace(found, decisions=tuple({one.decision for _, one in model.situations()}))
     return replace(found, labels=test.labels, optimistic=bool(known), n_training_rows=known)
 
 

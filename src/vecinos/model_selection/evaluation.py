@@ -29,6 +29,7 @@ from vecinos.errors import VecinosError, listing
 from vecinos.metrics.confusion import ConfusionMatrix
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import all_scores
+from vecinos.model.decision import Decision
 from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.validation import validation, validation_notices
 from vecinos.notices import Notice, collecting, record
@@ -52,6 +53,8 @@ class Evaluation(Shown):
     order: tuple[int, ...] | None = None  # of the model's classes, if they are ordered
     notices: tuple[Notice, ...] = ()
     symbol: str | None = None  # the unit of a numeric target
+    # The rules that turned these rows' probabilities into classes, if they are known.
+    decisions: tuple[Decision, ...] = ()
 
     @classmethod
     def of(cls, predictions: Predictions, target: Target) -> "Evaluation":
@@ -161,12 +164,16 @@ def evaluate_rows(model: FittedKNN, rows: LabelledRows) -> Evaluation:
     optimistic &= model.parameters.constraints.earlier is None  # No row is earlier than itself.
     predictions = rows.beside(model.predict(rows.queries))
     order, symbol = model.schema.y.order, model.schema.y.symbol
-    return Evaluation(predictions, rows.labels, optimistic, n_training_rows, order, symbol=symbol)
+    decisions = tuple(dict.fromkeys(one.decision for one, _rows in model.routes(rows.queries)))
+    return Evaluation(
+        predictions, rows.labels, optimistic, n_training_rows, order, (), symbol, decisions
+    )
 
 
 def evaluate_held_out(model: FittedKNN) -> Evaluation:
-    found = Evaluation.of(validation(model).held_out, model.schema.y)
-    return replace(found, notices=validation_notices(model))
+    """Score the held-out votes under the model's own decision, though Auto's folds had theirs."""
+    found = Evaluation.of(model.decision.apply(validation(model).voted), model.schema.y)
+    return replace(found, notices=validation_notices(model), decisions=(model.decision,))
 
 
 def _count_training_rows(model: FittedKNN, rows: LabelledRows) -> tuple[int, bool]:

@@ -169,7 +169,8 @@ def _with_k(model: FittedKNN, k: int) -> FittedKNN:
         return _plain_vote(model, n_neighbors=k)
     check_asked_k(k, model.n_rows)
     parameters = replace(model.parameters, n_neighbors=k)
-    return FittedKNN.of(model.options, parameters, rows_of(model).dataset, model.learned)
+    other = FittedKNN.of(model.options, parameters, rows_of(model).dataset, model.learned)
+    return replace(other, schema=model.schema, decision=model.decision)
 
 
 def _plain_vote(model: FittedKNN, **changes: Any) -> FittedKNN:
@@ -177,7 +178,7 @@ def _plain_vote(model: FittedKNN, **changes: Any) -> FittedKNN:
     weights = "uniform" if model.parameters.weights == KRIGING else model.parameters.weights
     parameters = replace(model.parameters, weights=weights, **changes)
     other = FittedKNN.of(model.options, parameters, rows_of(model).dataset)
-    return replace(other, decision=model.decision)
+    return replace(other, schema=model.schema, decision=model.decision)
 
 
 def _positions(model: FittedKNN, columns: Sequence[Any]) -> list[int]:

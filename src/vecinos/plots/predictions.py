@@ -7,7 +7,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from scipy.stats import binomtest
 
-from vecinos.display import figure
+from vecinos.display import figure, in_words
 from vecinos.errors import VecinosError
 from vecinos.language import _, ngettext, number
 from vecinos.metrics.counts import ratio
@@ -17,10 +17,11 @@ from vecinos.model.fitted import fitted_model
 from vecinos.model_selection.evaluation import Evaluation, evaluate, evaluate_held_out
 from vecinos.plots import canvas
 from vecinos.plots.canvas import ACCENT, COLOURS, INK, MAIN, MUTED, diagonal
-from vecinos.text.scores import count_text
+from vecinos.text.scores import count_text, decision_note
 
 _BINS = 10
-_MOST_CLASSES_IN_A_MATRIX = 30
+# In inches. A larger matrix, with its names, would not fit on paper with text of 7 points.
+_WIDEST_MATRIX, _TALLEST_MATRIX = 6.8, 10.3
 _LETTERS_ACROSS = 44  # This many letters fit under a confusion matrix.
 _MOST_DOTS = 5000
 
@@ -40,9 +41,11 @@ def evaluation_of(source: Any, X: Any, y: Any) -> Evaluation:
 def _rows_scored(evaluation: Evaluation) -> str:
     known, n_rows = evaluation.n_training_rows, evaluation.n_rows
     if evaluation.optimistic and known < n_rows:
-        return _("Optimistic: {known:,} of {n:,} are training rows", known=known, n=n_rows)
+        return _("Optimistic: {known:,} of {n:,} rows were in training", known=known, n=n_rows)
     if evaluation.optimistic:
         return ngettext("Optimistic: {n:,} training row", "Optimistic: {n:,} training rows", n_rows)
+    if evaluation.predictions.weights is not None:
+        return ngettext("{n:,} held-out row, weighted", "{n:,} held-out rows, weighted", n_rows)
     return ngettext("{n:,} held-out row", "{n:,} held-out rows", n_rows)
 
 
@@ -97,7 +100,8 @@ def roc_curve(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = No
     if found.n_outputs == 2:
         rates = 1 - found.counts.specificity(), found.counts.sensitivity()
         (dot,) = ax.plot(*(rate[found.positive] for rate in rates), "o", color=ACCENT, zorder=4)
-        entries.append((dot, _("The model's predictions")))
+        names = _("The model's predictions"), decision_note(evaluation)
+        entries.append((dot, ", ".join(filter(None, names))))
     else:
         rows += "; " + _("each class against the rest")
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
@@ -158,8 +162,9 @@ def calibration(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = 
     ax = canvas.axes(ax, 4.5)
     (line,) = ax.plot(predicted, observed, "o-", color=MAIN)
     ax.vlines(predicted, low, high, color=MAIN, alpha=0.45)
-    limits = np.array([-0.02, 1.02]) * max(predicted.max(), high.max())
-    ax.set(xlim=limits, ylim=limits)
+    # A rare class has only small probabilities, which one wide interval must not squeeze together.
+    margins, widest = np.array([-0.03, 1.03]), predicted.max() or 1
+    ax.set(xlim=margins * widest, ylim=margins * max(widest, high.max()))
     canvas.caption(ax, _("Calibration"), rows, about, _("Share of rows where it came true"))
     canvas.legend(ax, [(line, _("Observed, with 95% interval")), (diagonal(ax), _("Perfect"))])
     return ax
@@ -191,7 +196,12 @@ def confusion(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = No
     assert matrix is not None
     actual, hits = matrix.counts.sum(axis=0), matrix.counts.diagonal()
     mistakes = actual + matrix.counts.sum(axis=1) - 2 * hits
-    kept = np.sort(np.argsort(-mistakes, kind="stable")[:_MOST_CLASSES_IN_A_MATRIX])
+    cell = max(0.1 + 0.085 * len(count_text(matrix.counts.max(), ",")), 0.28)
+    n_lines = canvas.line_count(_matrix_names(matrix.labels)[1])
+    most = int(min(_WIDEST_MATRIX / cell, _TALLEST_MATRIX / (canvas.LINE * n_lines)))
+    kept = np.sort(np.argsort(-mistakes, kind="stable")[:most])
+    if note := decision_note(evaluation):
+        rows += f", {note}"
     if len(kept) < len(labels):
         rows += "; " + _(
             "the {shown} most confused of {n:,} classes", shown=len(kept), n=len(labels)
@@ -200,12 +210,10 @@ def confusion(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = No
     shades = np.nan_to_num(ratio(counts, actual[kept]))
     across, down = _matrix_names([matrix.labels[at] for at in kept])
 
-    cell = max(
-        0.1 + 0.085 * len(count_text(counts.max())), 0.28, canvas.LINE * canvas.line_count(down)
-    )
     side = max(3.1, cell * len(kept))
+    height = max(side, canvas.LINE * canvas.line_count(down) * len(kept))
     margin = 0.6 + 0.072 * max(len(line) for name in down for line in name.split("\n"))
-    ax = canvas.axes(ax, side + 1.3, max(canvas.WIDTH, side + margin))
+    ax = canvas.axes(ax, height + 1.3, max(canvas.WIDTH, side + margin))
     edges = np.arange(len(kept) + 1) - 0.5
     ax.pcolormesh(edges, edges, shades, cmap="Blues", vmin=0, vmax=1, edgecolors="white", lw=0.5)
     ax.set(ylim=edges[[-1, 0]])
@@ -218,6 +226,8 @@ def confusion(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = No
     canvas.name_ticks(ax.yaxis, down)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
+    if matrix.n_effective is not None:
+        rows += "; " + _("the numbers are sums of weights")
     note = f"{rows}; " + _("darker is more of the actual class")
     canvas.caption(ax, _("Confusion matrix"), note, _("Actual"), _("Predicted"), inches=side)
     return ax
@@ -231,9 +241,8 @@ def _matrix_names(labels: list[Any]) -> tuple[list[str], list[str]]:
     if max(map(len, words), default=0) <= room and max(map(len, names)) <= 3 * room:
         return [canvas.wrapped(n, room) for n in names], [canvas.wrapped(n, 20) for n in names]
     numbers = [str(at + 1) for at in range(len(names))]
-    letters = 20 if len(names) <= 5 else 34
     return numbers, [
-        f"{canvas.wrapped(name, letters)} ({n})" for name, n in zip(names, numbers, strict=True)
+        f"{canvas.wrapped(name, 20)} ({n})" for name, n in zip(names, numbers, strict=True)
     ]
 
 
@@ -281,7 +290,7 @@ def predicted_vs_observed(
         canvas.figure_of(ax).colorbar(cells, ax=ax, label=_("Rows"), format=canvas.NumberTicks())
     ax.set(xlim=limits, ylim=limits)
     ax.locator_params(nbins=5)
-    rmse, r2 = figure(scores["rmse"]), figure(scores["r2"])
+    rmse, r2 = figure(scores["rmse"]), in_words(figure(scores["r2"]))
     note = f"{_rows_scored(evaluation)}; RMSE {rmse}; R² {r2}"
     unit = f" ({evaluation.symbol})" if evaluation.symbol else ""
     labels = _("Observed") + unit, _("Predicted") + unit

@@ -31,6 +31,8 @@ _VOTER, _OTHER = 7, 4.5  # the widths of dots, in points
 _MOST_TALLIED = 4
 _MOST_DOTS = 3000
 _MOST_AT_A_SPOT = 8  # More voters than this at one spot are drawn as one dot and their count.
+_MOST_COUNTED = 100  # With more voters, all that share a spot are drawn so.
+_COUNT_SIZE = (0.017, 0.042)  # A letter of a count takes these proportions of the view.
 _MOST_MOVED = 200  # More voters than this could not be counted, so they are not moved apart.
 _SPREADING_STEPS = 40
 _VOTER_SIZE = 0.028  # A voter's dot takes this proportion of the view's width.
@@ -81,9 +83,7 @@ def neighbourhoods(
     ax = canvas.axes(ax, 5.0)
     paint = _paint_values if plane.model.schema.y.labels is None else _paint_classes
     entries = paint(ax, plane, dots, regions, view)
-    stacked = dots.votes > 1
-    for place, votes in zip(dots.coordinates[stacked], dots.votes[stacked], strict=True):
-        ax.annotate(f"x{number(votes, ',')}", place, (5, 5), textcoords="offset points", zorder=7)
+    _count_stacks(ax, dots, view)
     (star,) = ax.plot(*plane.query[plane.drawn], "*", color=INK, mec="white", ms=17, zorder=5.5)
     entries.append((star, _("New point")))
     for neighbourhood, style in zip(found, ("solid", "dashed"), strict=False):
@@ -116,7 +116,8 @@ class _Dots(NamedTuple):
         votes = [0] * len(rows)
         n_others = len(rows)
         for spot in _by_spot(plane, np.intersect1d(shown, voters)):
-            drawn = list(spot) if len(spot) <= _MOST_AT_A_SPOT else [_typical_row(plane, spot)]
+            is_countable = len(spot) <= (_MOST_AT_A_SPOT if len(voters) <= _MOST_COUNTED else 1)
+            drawn = list(spot) if is_countable else [_typical_row(plane, spot)]
             rows += drawn
             votes += [len(spot) // len(drawn)] * len(drawn)
         coordinates = plane.coordinates[rows]
@@ -127,14 +128,17 @@ class _Dots(NamedTuple):
 
 
 def _by_spot(plane: Plane, rows: np.ndarray) -> list[np.ndarray]:
-    """Group the rows that have the same two coordinates."""
-    spots = np.unique(plane.coordinates[rows], axis=0, return_inverse=True)[1].ravel()
+    """Group the rows that have the same two coordinates and class, so that no class is hidden."""
+    keys = plane.coordinates[rows]
+    if plane.model.schema.y.has_classes:
+        keys = np.column_stack([keys, plane.targets[rows]])
+    spots = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
     ends = np.bincount(spots).cumsum()
     return np.split(rows[np.argsort(spots, kind="stable")], ends)[:-1]
 
 
 def _typical_row(plane: Plane, rows: np.ndarray) -> int:
-    """Return a row with the commonest target, or else the class drawn last would hide the rest."""
+    """Return a row with the commonest target."""
     targets = plane.targets[rows]
     firsts, counts = np.unique(targets, return_index=True, return_counts=True)[1:]
     return rows[firsts[counts.argmax()]]
@@ -150,6 +154,35 @@ def _spreading_shifts(coordinates: np.ndarray) -> np.ndarray:
         lengths = np.linalg.norm(gaps, axis=2, keepdims=True) + 1e-15
         shifts += (gaps / lengths * np.maximum(_VOTER_SIZE - lengths, 0)).sum(axis=1) / 3
     return shifts
+
+
+def _count_stacks(ax: Axes, dots: _Dots, view: np.ndarray) -> None:
+    """Write how many voters each dot stands for, the most first, wherever there is room."""
+    widths = np.diff(view).ravel()
+    places = (dots.coordinates - view[:, 0]) / widths
+    taken = [(place, np.full(2, _VOTER_SIZE / 2)) for place in places[dots.votes > 0]]
+    for at in np.argsort(-dots.votes, kind="stable")[: np.count_nonzero(dots.votes > 1)]:
+        text = f"x{number(dots.votes[at], ',')}"
+        half = np.multiply(_COUNT_SIZE, [len(text), 1]) * [0.6, 0.5]
+        centres, halves = map(np.array, zip(*taken, strict=True))
+        for step in (1, -1, 2, -2, 3, -3):
+            centre = places[at] + [0, step * _COUNT_SIZE[1]]
+            is_inside = ((centre > half) & (centre < 1 - half)).all()
+            if is_inside and not (abs(centres - centre) < halves + half).all(axis=1).any():
+                taken.append((centre, half))
+                line = {"arrowstyle": "-", "linewidth": 0.5, "color": INK, "shrinkA": 0}
+                ax.annotate(
+                    text,
+                    dots.coordinates[at],
+                    view[:, 0] + centre * widths,
+                    ha="center",
+                    va="center",
+                    size=canvas.SMALL,
+                    zorder=5.8,
+                    arrowprops=line,
+                    bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5},
+                )
+                break
 
 
 def _note(plane: Plane, dots: _Dots) -> str:
@@ -169,6 +202,8 @@ def _note(plane: Plane, dots: _Dots) -> str:
             "Shading: the prediction at k = {k}, by {metric} distance on these two columns alone.",
             **vote,
         )
+    if (dots.votes > 1).any():
+        return f"{shading} " + _("Large dots vote, and one may stand for several rows of a spot.")
     if (dots.coordinates != plane.coordinates[dots.rows]).any():
         return f"{shading} " + _("Large dots vote; those that overlap are moved apart.")
     return f"{shading} " + _("Large dots vote.")
@@ -190,11 +225,18 @@ def _paint_classes(
     colours[named] = np.resize(to_rgba_array(COLOURS), (len(named), 4))
     _shade(ax, colours[regions], view, alpha=_SHADE)
 
+    sizes = np.bincount(plane.targets, minlength=len(labels))
+
     def draw(chosen: np.ndarray, colour: Any, marker: str) -> Line2D:
         others = dots.coordinates[chosen & (dots.votes == 0)].T
         voters = dots.coordinates[chosen & (dots.votes > 0)].T
-        ax.plot(*others, marker, color=colour, ms=_OTHER, mew=0, alpha=0.6, rasterized=True)
-        return ax.plot(*voters, marker, color=colour, ms=_VOTER, mec=INK, mew=0.7, zorder=6)[0]
+        rise = 0.4 / sizes[classes[chosen]].max(
+            initial=1
+        )  # A rarer class lies over a commoner one.
+        faint: dict[str, Any] = {"mew": 0, "alpha": 0.6, "rasterized": True, "zorder": 2 + rise}
+        ax.plot(*others, marker, color=colour, ms=_OTHER, **faint)
+        edged: dict[str, Any] = {"mec": INK, "mew": 0.7, "zorder": 6 + rise}
+        return ax.plot(*voters, marker, color=colour, ms=_VOTER, **edged)[0]
 
     entries: list[Entry] = [
         (draw(classes == at, colours[at], MARKERS[nth % len(MARKERS)]), str(labels[at]))

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import threading
 import warnings
 from collections.abc import Sequence
@@ -9,22 +10,21 @@ from dataclasses import replace
 from typing import Any
 
 import matplotlib.style
-import numpy as np
 from markupsafe import Markup
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
 from vecinos.atomic import check_writable, write_file
 from vecinos.explain.importance import Importance
 from vecinos.language import _
-from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
 from vecinos.model_selection.evaluation import Evaluation
 from vecinos.notices import Notice
 from vecinos.plots.canvas import figure_of
 from vecinos.report.gallery import Exhibit, Results, drawn
+from vecinos.report.privacy import RareCells
 from vecinos.report.statistics import sections
 from vecinos.report.templates import render
-from vecinos.report.verdict import about_the_model, judge, notes
+from vecinos.report.verdict import about_the_model, judge, notes, usual_voters
 from vecinos.text.assessment import assessment_blocks
 from vecinos.text.choices import choice_blocks, two_scores_note, whole_grid
 from vecinos.text.model import column_table, settings_table, title
@@ -32,7 +32,6 @@ from vecinos.text.scores import evaluation_heading
 
 # Keeping text as text in the SVG lets the browser search it, read it aloud and choose its fonts.
 _SVG_STYLE: list[Any] = ["default", {"svg.fonttype": "none", "svg.hashsalt": "vecinos"}]
-_FEW_ROWS = 5
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 # Matplotlib's style belongs to the whole process, so only one thread at a time may change it.
 _drawing = threading.Lock()
@@ -79,6 +78,9 @@ def write_report(
 
 
 def _render(results: Results, command: str | None, notices: Sequence[Notice]) -> str:
+    rare, n_voters = RareCells(results.model, results.evaluation), usual_voters(results.model)
+    every_notice = [*notices, *results.model.notices, *results.evaluation.notices]
+    results = replace(results, model=rare.model(), evaluation=rare.evaluation(results.evaluation))
     model, result = results.model, results.model.cv_result
     verdict = judge(results.evaluation)
     return render(
@@ -86,36 +88,22 @@ def _render(results: Results, command: str | None, notices: Sequence[Notice]) ->
         title=title(model),
         results=results,
         verdict=verdict,
-        about_the_model=about_the_model(model),
-        notes=list(notes(model, [*notices, *model.notices, *results.evaluation.notices])),
+        about_the_model=about_the_model(model, n_voters),
+        notes=[*notes(model, map(rare.notice, every_notice)), *rare.sentences()],
         two_scores=two_scores_note(result, results.evaluation, verdict.in_units)
         if result and results.from_training
         else [],
         scores_heading=evaluation_heading(results.evaluation),
         sections=sections(results.evaluation),
         pictures=_pictures(results),
-        settings=[settings_table(shown := _without_rare_levels(model))],
+        settings=[settings_table(model, quotes_cells=False)],
         choices=choice_blocks(model),
         whole_grid=whole_grid(model),
         assessment=assessment_blocks(model) if results.from_training else [],
-        columns=column_table(shown),
+        columns=column_table(model),
         command=command,
         estimator=_estimator(model.options),
     )
-
-
-def _without_rare_levels(model: FittedKNN) -> FittedKNN:
-    """Hide each level that few rows have, since it may be a person's name or phone number."""
-    hidden = {}
-    for at, column in enumerate(model.schema.columns):
-        if column.measured_as in ("binary", "ordinal"):
-            cells = model.dataset.column(at)
-            levels = [
-                "…" if 0 < np.count_nonzero(cells == code) < _FEW_ROWS else level
-                for code, level in enumerate(column.levels)
-            ]
-            hidden[at] = replace(column, levels=tuple(levels))
-    return replace(model, schema=model.schema.with_columns(hidden))
 
 
 def _estimator(options: Options) -> str:
@@ -128,16 +116,19 @@ def _estimator(options: Options) -> str:
 def _pictures(results: Results) -> list[dict[str, Any]]:
     with _drawing, matplotlib.style.context(_SVG_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        return [_picture(exhibit, figure_of(ax)) for exhibit, ax in drawn(results)]
+        return [_picture(exhibit, ax) for exhibit, ax in drawn(results)]
 
 
-def _picture(exhibit: Exhibit, figure: Figure) -> dict[str, Any]:
-    stream = io.StringIO()
+def _picture(exhibit: Exhibit, ax: Axes) -> dict[str, Any]:
+    stream, figure, name = io.StringIO(), figure_of(ax), exhibit.plot.__name__
+    figure.set_gid(f"{name}-drawing")
     figure.savefig(stream, format="svg", bbox_inches="tight", metadata=_NO_METADATA)
     document = stream.getvalue()
+    width, height = map(float, re.findall(r'viewBox="0 0 (\S+) (\S+)"', document)[0])
     return {
-        "name": exhibit.plot.__name__,
+        "name": name,
         "svg": Markup(document[document.index("<svg") :]),  # Matplotlib has escaped the text.
-        "inches": figure.get_figwidth(),
+        "points": (width, height),
+        "names_width": ax.get_position().x0 * figure.get_figwidth() * 72,
         "caption": _(exhibit.caption),
     }

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from vecinos.display import Block, figure
+from vecinos.display import Block, Undefined, figure
 from vecinos.language import N_, _
 from vecinos.metrics.confusion import ConfusionMatrix
 from vecinos.metrics.scores import SCORES
@@ -12,7 +12,9 @@ from vecinos.text.scores import (
     accuracy_interval,
     class_table,
     counts_table,
+    decision_note,
     other_scores,
+    overall_figures,
 )
 
 MEANINGS = {
@@ -66,8 +68,11 @@ def sections(evaluation: Evaluation) -> list[Section]:
     ]
     if matrix is None:
         return [Section("", [], scores)]
+    heading, note = _("Confusion matrix"), decision_note(evaluation)
     return [
-        Section(_("Confusion matrix"), [counts_table(matrix)], _overall(matrix)),
+        Section(
+            f"{heading}, {note}" if note else heading, [counts_table(matrix)], _overall(matrix)
+        ),
         _of_classes(matrix),
         Section(_("The probabilities"), [], scores),
     ]
@@ -79,7 +84,7 @@ def _statistic(name: str, title: str, value: str) -> Statistic:
 
 def _overall(matrix: ConfusionMatrix) -> list[Statistic]:
     """List the overall statistics. The verdict shows the no-information rate, as the baseline."""
-    shown = {name: figure(value) for name, value in matrix.overall().items()}
+    shown = overall_figures(matrix)
     statistics = [
         _statistic("accuracy", SCORES["accuracy"].label, shown["accuracy"]),
         Statistic(
@@ -100,7 +105,7 @@ def _overall(matrix: ConfusionMatrix) -> list[Statistic]:
             _("Small if the mistakes go more in one direction than in the other."),
         ),
     ]
-    return [statistic for statistic in statistics if statistic.value != "NaN"]
+    return [statistic for statistic in statistics if not isinstance(statistic.value, Undefined)]
 
 
 def _of_classes(matrix: ConfusionMatrix) -> Section:

@@ -7,7 +7,8 @@ import jinja2
 from markupsafe import Markup
 
 from vecinos import __version__, language
-from vecinos.display import Block, Text, as_text
+from vecinos.display import Block, Table, Text, as_text, in_words
+from vecinos.report.paper import parts_on_paper
 
 
 def render(template: str, /, **values: Any) -> str:
@@ -19,7 +20,7 @@ def render(template: str, /, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"blocks": _as_html, "as_text": as_text}
+    templates.filters |= {"blocks": _as_html, "as_text": as_text, "in_words": in_words}
     templates.globals |= {
         "_": language._,
         "ngettext": language.ngettext,
@@ -30,4 +31,12 @@ def render(template: str, /, **values: Any) -> str:
 
 
 def _as_html(blocks: Sequence[Block]) -> Markup:
-    return Markup(Text(blocks)._repr_html_())  # `Text` has escaped every value.
+    """A table that is too wide for paper comes twice: whole for a screen, and in parts to print."""
+    pieces = []
+    for block in blocks:
+        whole = Text([block])._repr_html_()  # `Text` has escaped every value.
+        if isinstance(block, Table) and len(parts := parts_on_paper(block)) > 1:
+            printed = "".join(part.as_html() for part in parts)
+            whole = f'<div class="on-screen">{whole}</div><div class="on-paper">{printed}</div>'
+        pieces.append(whole)
+    return Markup("\n".join(filter(None, pieces)))

@@ -7,18 +7,24 @@ from typing import Literal
 
 import numpy as np
 
+from vecinos.data.queries import Queries
+from vecinos.data.sampling import sample_rows
 from vecinos.data.tables.units import with_unit
-from vecinos.display import Format, Table, as_text, figures, format_for
+from vecinos.display import Format, Table, as_text, figure, figures, format_for
 from vecinos.language import N_, _, ngettext
 from vecinos.metrics.counts import effective_rows
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import SCORES
+from vecinos.model.decision import is_better_than_chance
 from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.evaluation import Evaluation
 from vecinos.notices import Notice
 from vecinos.text.model import distance_name, who_may_be_a_neighbour
+from vecinos.text.scores import decision_note
 
 _STANDARD_ERRORS = 2  # A smaller gain over the baseline may be luck.
+_ROWS_FOR_VOTERS = 64
+_NOTABLE = 0.1  # The number of voters is stated if it differs from k by this proportion.
 _SIGNIFICANCE = 0.025  # This one-sided p-value matches two standard errors.
 
 Grade = Literal["better", "mixed", "unproven", "worse", "optimistic"]
@@ -41,10 +47,7 @@ class Verdict:
     sentences: list[str]
     comparison: Table
     in_units: Format | None  # formats any amount in the units of a numeric target
-
-    @property
-    def headline(self) -> str:
-        return _(HEADLINES[self.grade])
+    headline: str
 
 
 def judge(evaluation: Evaluation) -> Verdict:
@@ -59,13 +62,29 @@ def judge(evaluation: Evaluation) -> Verdict:
     else:
         names = ["accuracy", "balanced_accuracy", "roc_auc", "brier"]
         grade, sentences = _grade_classes(evaluation), _about_classes(evaluation)
+        if grade in ("unproven", "worse") and _ranks_well(evaluation.predictions):
+            ranking = N_("Its probabilities do rank the rows better than chance: ROC AUC is {auc}.")
+            sentences.append(_(ranking, auc=figure(evaluation.scores["roc_auc"])))
     rows = []
     for name in names:
         score, values = SCORES[name], [one.scores[name] for one in both]
         shown = map(in_units, values) if in_units and name != "r2" else figures(values)
         rows.append([_(score.label) + f" ({_(score.better)})" * (score.direction < 0), *shown])
     grade = "optimistic" if evaluation.optimistic else grade
-    return Verdict(grade, sentences, Table([_("Score"), _("Model"), _("Baseline")], rows), in_units)
+    headline = _(HEADLINES[grade])
+    if evaluation.optimistic and evaluation.n_training_rows < evaluation.n_rows:
+        headline = ngettext(
+            "These scores are optimistic: {n:,} of the {rows:,} rows is a training row, and votes "
+            "for itself.",
+            "These scores are optimistic: {n:,} of the {rows:,} rows are training rows, and each "
+            "votes for itself.",
+            evaluation.n_training_rows,
+            rows=evaluation.n_rows,
+        )
+    if evaluation.predictions.weights is not None:
+        sentences.insert(0, _("In every score here, a row counts by its weight."))
+    comparison = Table([_("Score"), _("Model"), _("Baseline")], rows)
+    return Verdict(grade, sentences, comparison, in_units, headline)
 
 
 def _baseline(evaluation: Evaluation) -> Evaluation:
@@ -111,6 +130,11 @@ def _grade_classes(evaluation: Evaluation) -> Grade:
     return "worse" if accuracy < baseline - luck else "unproven"
 
 
+def _ranks_well(found: Predictions) -> bool:
+    has_two = found.n_outputs == 2 and np.ptp(found.y) > 0
+    return bool(has_two and is_better_than_chance(found, found.positive))
+
+
 def _with_unit(plain: Format, symbol: str | None, amount: float) -> str:
     return with_unit(plain(amount), symbol and as_text(symbol))
 
@@ -139,54 +163,74 @@ def _about_classes(evaluation: Evaluation) -> list[str]:
     labels, found = evaluation.labels or [], evaluation.predictions
     counts, rows = found.counts, found.counts.actual.sum()
     commonest = int(counts.actual.argmax())
+
+    def part_of(part: float, whole: float) -> str:
+        if found.weights is not None:  # These are then sums of weights, and no numbers of rows.
+            return _("{share:.1%} of the rows", share=part / whole)
+        return ngettext(
+            "{part:,.0f} ({share:.1%}) of {n:,} row",
+            "{part:,.0f} ({share:.1%}) of the {n:,} rows",
+            round(whole),
+            part=part,
+            share=part / whole,
+        )
+
     sentences = [
         _(
-            "It is right for {part:,.0f} ({share:.1%}) of the {whole:,.0f} rows. The baseline, "
-            "always answering “{label}”, is right for {baseline:.1%}.",
+            "It is right for {rows}. The baseline, always answering “{label}”, is right for "
+            "{baseline:.1%}.",
+            rows=part_of(counts.hits.sum(), rows),
             label=labels[commonest],
             baseline=counts.actual[commonest] / rows,
-            **_part_of(counts.hits.sum(), rows),
         )
     ]
     if found.n_outputs == 2:
         at = found.positive
         if counts.actual[at]:
-            sentences.append(
-                _(
-                    "It finds {part:,.0f} ({share:.1%}) of the {whole:,.0f} rows that are "
-                    "“{label}”, the positive class.",
-                    label=labels[at],
-                    **_part_of(counts.hits[at], counts.actual[at]),
-                )
-            )
-        sentences.append(
-            _(
-                "It is right for {part:,.0f} ({share:.1%}) of the {whole:,.0f} rows that it calls "
-                "“{label}”.",
-                label=labels[at],
-                **_part_of(counts.hits[at], counts.predicted[at]),
-            )
-            if counts.predicted[at]
-            else _("It never answers “{label}”.", label=labels[at])
-        )
-    elif counts.hits.sum() < rows:
+            of_class = part_of(counts.hits[at], counts.actual[at])
+            template = N_("It finds {rows} of “{label}”, the positive class.")
+            sentences.append(_(template, rows=of_class, label=labels[at]))
+        if counts.predicted[at]:
+            called = part_of(counts.hits[at], counts.predicted[at])
+            template = N_("When it answers “{label}”, it is right for {rows}.")
+            sentences.append(_(template, rows=called, label=labels[at]))
+        else:
+            sentences.append(_("It never answers “{label}”.", label=labels[at]))
+    elif np.nanmin(counts.sensitivity()) < 1:
         at = int(np.nanargmin(counts.sensitivity()))
-        sentences.append(
-            _(
-                "The hardest class is “{label}”: it finds {part:,.0f} ({share:.1%}) of the "
-                "{whole:,.0f} such rows.",
-                label=labels[at],
-                **_part_of(counts.hits[at], counts.actual[at]),
-            )
+        of_class = part_of(counts.hits[at], counts.actual[at])
+        template = N_("The hardest class is “{label}”, of which it finds {rows}.")
+        sentences.append(_(template, rows=of_class, label=labels[at]))
+    return _about_the_decision(evaluation) + sentences
+
+
+def _about_the_decision(evaluation: Evaluation) -> list[str]:
+    if not (note := decision_note(evaluation)):
+        return []
+    (decision, *others), labels = evaluation.decisions, evaluation.labels or []
+    if others or decision.cutoff is None:
+        return [_("It does not always answer the likeliest class: it is scored {how}.", how=note)]
+    return [
+        _(
+            "It answers “{label}” when the probability of that reaches a cut-off of {cutoff:.4g}.",
+            label=labels[evaluation.predictions.positive],
+            cutoff=decision.cutoff,
         )
-    return sentences
+    ]
 
 
-def _part_of(part: float, whole: float) -> dict[str, float]:
-    return {"part": part, "share": part / whole, "whole": whole}
+def usual_voters(model: FittedKNN) -> int:
+    """Return the median number of voters for some training rows, which ties and limits change."""
+    model, parameters = model.alone, model.parameters
+    rows = sample_rows(model.n_rows, _ROWS_FOR_VOTERS)
+    queries = Queries.of_rows(model.dataset, rows, parameters.used, parameters.constraints)
+    queries = queries.take(model.has_neighbors(queries) & ~queries.is_blank)
+    if not len(queries):
+        return parameters.n_neighbors
+    return round(np.median(np.diff(model.voters(model.local_index.request(queries)).starts)))
 
 
-def about_the_model(model: FittedKNN) -> str:
+def about_the_model(model: FittedKNN, n_voters: int) -> str:
     nearest = ngettext(
         "Each prediction comes from the k = {n} nearest of {rows:,} training rows, by {metric} "
         "distance.",
@@ -196,15 +240,26 @@ def about_the_model(model: FittedKNN) -> str:
         rows=model.n_rows,
         metric=distance_name(model.parameters),
     )
+    k = model.parameters.n_neighbors
+    if n_voters > (1 + _NOTABLE) * k:
+        ties = N_("Rows that tie with the last of them vote too, so typically about {n:,} vote.")
+        nearest += " " + _(ties, n=n_voters)
+    elif n_voters < (1 - _NOTABLE) * k:
+        nearest += " " + ngettext(
+            "Typically only {n:,} row is eligible.",
+            "Typically only {n:,} rows are eligible.",
+            n_voters,
+        )
     if any(one.parameters != model.parameters for one in model.familiar.values()):
         nearest += " " + _("Familiar rows have their own setting, which is listed below.")
     return f"{nearest} {who_may_be_a_neighbour(model)}".rstrip()
 
 
 def notes(model: FittedKNN, notices: Iterable[Notice]) -> Iterator[str]:
-    """Yield each notice as a sentence that quotes no cell, and then what the rows lack."""
-    for sentence in dict.fromkeys(str(notice.without_cells()) for notice in notices):
-        yield f"{sentence[0].upper()}{sentence[1:]}."
+    """Yield each notice as a sentence, and then what the rows lack."""
+    for sentence in dict.fromkeys(map(str, notices)):
+        first = sentence[0] if sentence.startswith("k =") else sentence[0].upper()
+        yield f"{first}{sentence[1:]}."
     totals = model.totals
     n_unlabelled = sum(one.count for one in model.notices if one.kind == "unlabelled_rows")
     if (left_out := model.n_left_out) > n_unlabelled:

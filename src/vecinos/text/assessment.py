@@ -12,7 +12,7 @@ from vecinos.model.cv_result import CVResult
 from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.assessing import evaluate_test
 from vecinos.text.choices import shown_scores
-from vecinos.text.scores import counts_table
+from vecinos.text.scores import counts_table, decision_note
 
 # Each peer's name when it predicts a number, and when it predicts a class.
 _NAMES = {
@@ -31,6 +31,8 @@ def assessment_blocks(model: FittedKNN) -> list[Block]:
         blocks += ["", *_about_the_test(model, test)]
         if (found := evaluate_test(model)) and found.confusion:
             blocks += ["", counts_table(found.confusion)]
+            if note := decision_note(found):
+                blocks.append(_("These counts are {how}.", how=note))
     if model.peers:
         blocks += ["", *_comparison(model, result)]
     elif test:

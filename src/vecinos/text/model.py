@@ -1,11 +1,12 @@
 """A fitted model's columns and settings, in words and tables."""
 
+import math
 from collections import Counter
 
 from vecinos.data.schema import Target
 from vecinos.display import Table, as_text, figures
 from vecinos.errors import first_few
-from vecinos.language import _, ngettext, number, pgettext
+from vecinos.language import N_, _, ngettext, number, pgettext
 from vecinos.model.decision import Decision
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.parameters import Parameters
@@ -22,7 +23,8 @@ def title(model: FittedKNN) -> str:
     return _("k-nearest neighbours regression")
 
 
-def settings_table(model: FittedKNN) -> Table:
+def settings_table(model: FittedKNN, quotes_cells: bool = True) -> Table:
+    """Without `quotes_cells`, the least and the greatest target are rounded outwards."""
     parameters, totals = model.parameters, model.totals
     rows = number(totals.n_rows, ",")
     changed = model.dataset if model.data.is_local and model.dataset.as_trained else None
@@ -51,7 +53,7 @@ def settings_table(model: FittedKNN) -> Table:
         [_("Rows"), rows],
         [_("Predictors"), f"{number(kinds.total(), ',')}: {by_kind}"],
         *_predictor_lines(model),
-        *_target_lines(model),
+        *_target_lines(model, quotes_cells),
         [_("Distance"), distance_name(parameters, alone=True)],
         [_("Preprocessing"), _preparation(model)],
         [_("Vote"), _vote(model)],
@@ -73,13 +75,24 @@ def _counted_kind(kind: str, n: int) -> str:
     }[kind]
 
 
-def _target_lines(model: FittedKNN) -> list[list[str]]:
+def _rounded_range(low: float, high: float) -> tuple[float, float]:
+    """Widen a range to round numbers, since each of its ends is the cell of one row."""
+    if not 0 < (span := high - low) < math.inf:
+        return low, high
+    step = 10.0 ** math.floor(math.log10(span / 2))
+    return math.floor(low / step) * step, math.ceil(high / step) * step
+
+
+def _target_lines(model: FittedKNN, quotes_cells: bool) -> list[list[str]]:
     target, totals = model.schema.y, model.totals
     if not target.has_classes:
-        low, high, mean = figures(
-            [totals.target_low, totals.target_high, totals.target_sum / totals.n_rows]
-        )
-        spread = _("from {low} to {high}, with mean {mean}", low=low, high=high, mean=mean)
+        ends = totals.target_low, totals.target_high
+        ends = ends if quotes_cells else _rounded_range(*ends)
+        low, high, mean = figures([*ends, totals.target_sum / totals.n_rows])
+        template = N_("between {low} and {high}, with mean {mean}")
+        if quotes_cells:
+            template = N_("from {low} to {high}, with mean {mean}")
+        spread = _(template, low=low, high=high, mean=mean)
         if target.symbol:
             spread = _("{spread}, in {unit}", spread=spread, unit=as_text(target.symbol))
         return [[_("Target"), spread]]

@@ -84,7 +84,7 @@ TEMPLATES: dict[str, Template] = {
         "mark, {mark!r}; if that is wrong here, pass {option}"
     ),
     "maybe_serials": N_(
-        "column {column!r} is read as numbers, but {cell:g} may be Excel's count of days; if so, "
+        "column {column!r} is read as numbers, but {cell} may be Excel's count of days; if so, "
         "format the column as dates and save the file again"
     ),
     "name_in_use": N_("the table already has a column {column!r}, so the new one is {new!r}"),
@@ -336,6 +336,10 @@ TEMPLATES: dict[str, Template] = {
     "classes_boosted": N_(
         "the majority vote misses most of {missed}, so rare classes are boosted; to keep the "
         "majority, pass {option}"
+    ),
+    "still_missed": N_(
+        "even so, the model finds only {found:.1%} of {label!r} among held-out rows; to find "
+        "about {possible:.0%}, at an accuracy of {accuracy:.0%}, pass {option}"
     ),
     "never_predicted": N_(
         "the model never predicts {labels} for a held-out row, and no other rule finds it "

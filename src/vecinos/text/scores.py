@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vecinos.display import Block, Table, Text, as_text, figure, figures
+from vecinos.display import Block, Table, Text, as_text, figure, figures, p_value
 from vecinos.errors import first_few
 from vecinos.explain.importance import Importance
 from vecinos.impute.errors import ColumnImputation, Imputation
@@ -40,7 +40,7 @@ _SHORT = {
 
 
 def confusion_text(matrix: ConfusionMatrix) -> Text:
-    overall = {name: figure(value) for name, value in matrix.overall().items()}
+    overall = overall_figures(matrix)
     lines = [
         [_("Accuracy"), overall["accuracy"]],
         [_("95% CI"), accuracy_interval(matrix)],
@@ -60,6 +60,22 @@ def confusion_text(matrix: ConfusionMatrix) -> Text:
     )
 
 
+def overall_figures(matrix: ConfusionMatrix) -> dict[str, str]:
+    overall = matrix.overall().items()
+    return {name: (p_value if name.endswith("p_value") else figure)(x) for name, x in overall}
+
+
+def decision_note(evaluation: Evaluation) -> str:
+    """Say how the scored rows got their classes, unless each simply got its likeliest."""
+    if all(decision.is_plain for decision in evaluation.decisions):
+        return ""
+    if len(evaluation.decisions) > 1:
+        return _("with the rule of each situation")
+    if (cutoff := evaluation.decisions[0].cutoff) is None:
+        return _("with rare classes boosted")
+    return _("at a cut-off of {cutoff:.4g}", cutoff=cutoff)
+
+
 def accuracy_interval(matrix: ConfusionMatrix) -> str:
     overall = matrix.overall()
     return f"({joined(figures([overall['accuracy_lower'], overall['accuracy_upper']]))})"
@@ -76,7 +92,10 @@ def counts_table(matrix: ConfusionMatrix) -> Block:
         [name, *map(count_text, line)]
         for name, line in zip(names, matrix.counts.tolist(), strict=True)
     ]
-    return Table([_("Predicted \\ Actual"), *header], rows)
+    corner = _("Predicted \\ Actual")
+    if matrix.n_effective is not None:
+        corner = _("{heading} (sums of weights)", heading=corner)
+    return Table([corner, *header], rows)
 
 
 def count_text(count: float, thousands: str = "") -> str:
@@ -124,8 +143,10 @@ def evaluation_heading(evaluation: Evaluation) -> str:
     if known == evaluation.n_rows:
         why = _("optimistic, since these are training rows and each votes for itself")
     else:
-        why = _(
-            "optimistic, since {n:,} of them are training rows and each votes for itself", n=known
+        why = ngettext(
+            "optimistic, since {n:,} of them is a training row and votes for itself",
+            "optimistic, since {n:,} of them are training rows and each votes for itself",
+            known,
         )
     return f"{heading}: {why}"
 

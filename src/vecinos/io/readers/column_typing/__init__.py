@@ -318,7 +318,9 @@ class Typing:
         convert = Numbers(self._mark_of(name), pl.Float64).lenient
         numbers = pl.concat(convert(self._file.cells(name, chunk)) for chunk in self._file.chunks())
         if numbers.count() and numbers.is_between(*EXCEL_SERIALS).all():
-            record(Notice("maybe_serials", "read_as", (name,), cells=(numbers.min(),)))
+            record(
+                Notice("maybe_serials", "read_as", (name,), cells=(numbers.cast(pl.Int64).min(),))
+            )
 
     def _irregular_converter(self, name: str, shapes: irregular.Shapes) -> Converter:
         symbol, mark = self._symbol(name), self._mark_of(name)
