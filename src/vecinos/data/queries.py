@@ -62,8 +62,11 @@ class Queries:
     @classmethod
     def concatenate(cls, parts: Sequence["Queries"]) -> "Queries":
         tables = [part.constraint_values for part in parts if part.constraint_values is not None]
+        named = [one for part in parts if (one := part.is_named_in_training) is not None]
         return cls(
-            np.vstack([part.values for part in parts]), np.vstack(tables) if tables else None
+            np.vstack([part.values for part in parts]),
+            np.vstack(tables) if tables else None,
+            np.concatenate(named) if len(named) == len(parts) else None,
         )
 
     def __len__(self) -> int:

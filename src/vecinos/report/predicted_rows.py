@@ -100,7 +100,7 @@ class PredictedRows:
         # Under constraints a row may have no voters, so their number is not known yet.
         self._check_size(0 if self.model.parameters.constraints else n_listed * len(self.frame))
         results = self._results()  # This comes early, since it may refuse the coverage.
-        self._check_size(len(self._listed), len(self._known_rows))
+        self._check_size(len(self._listed), len(self.known_rows))
         return {
             "row": self._row_labels(),
             "inputs": self._inputs(),
@@ -139,7 +139,7 @@ class PredictedRows:
         return self._amounts.drop_nulls("row")
 
     @cached_property
-    def _known_rows(self) -> np.ndarray:
+    def known_rows(self) -> np.ndarray:
         """The training rows that are listed as voters. No other training row goes into the page."""
         return distinct_rows(self._listed["row"].to_numpy())[0]
 
@@ -166,7 +166,7 @@ class PredictedRows:
 
     def _row_labels(self) -> Json:
         dataset = self.model.dataset
-        numbers = dataset.row_numbers[self._known_rows]
+        numbers = dataset.row_numbers[self.known_rows]
         names = None if dataset.row_names is None else dataset.row_names[numbers]
         known = _labels(names, numbers + self.first_row)
         return _labels(self.frame.row_names, self.numbers) | {"known": known}
@@ -177,13 +177,13 @@ class PredictedRows:
         return [self._known(columns[at], at) for at in naming if columns[at].levels]
 
     def _known_values(self, position: int) -> np.ndarray:
-        values = self.model.dataset.values_in(self._known_rows, [position])
+        values = self.model.dataset.values_in(self.known_rows, [position])
         return values if self.model.schema.columns[position].width > 1 else values[:, 0]
 
     def _known(self, column: Column, position: int) -> Json:
         """Return a column of the known rows, written as the training table had it."""
         values = self._known_values(position)
-        texts, numbers = column.shown(values), self.model.dataset.row_numbers[self._known_rows]
+        texts, numbers = column.shown(values), self.model.dataset.row_numbers[self.known_rows]
         for typed, places in bounds_in_rows(column, numbers).items():
             for place in places.tolist():
                 texts[place] = typed
@@ -252,12 +252,12 @@ class PredictedRows:
             None if target.has_classes else estimate_style(y, target, self._is_percent(target.name))
         )
         own = decoded_target(_("Prediction"), target, self._predictions.predicted)
-        typed = self.model.dataset.typed_y[self._known_rows]
+        typed = self.model.dataset.typed_y[self.known_rows]
         known = decoded_target(target.name or _("Target"), target, typed)
         texts = target.column.shown(typed) if style and target.style else None
         prediction = script_column(own, style) | {"known": script_column(known, style, texts)}
-        if (typed != y[self._known_rows]).any():
-            prediction["counted"] = y[self._known_rows].tolist()
+        if (typed != y[self.known_rows]).any():
+            prediction["counted"] = y[self.known_rows].tolist()
         others = self._interval(style) if style else self._probabilities() | self._sets()
         return {"prediction": prediction, **others}
 
@@ -326,7 +326,7 @@ class PredictedRows:
     def _reasons(self, voters: Voters) -> Json | None:
         """Return each voter's `count` largest adjustments, as far as the page has room for them."""
         n_voters, width = len(voters.rows), len(self.model.parameters.used)
-        room = MAX_VALUES - self._count_values(n_voters, len(self._known_rows))
+        room = MAX_VALUES - self._count_values(n_voters, len(self.known_rows))
         count = min(
             width if self.adjustments else _REASONS_SHOWN, width, room // (2 * n_voters or 1)
         )

@@ -20,13 +20,18 @@ from vecinos.language import N_
 from vecinos.model.fitted import fitted_model
 from vecinos.report.predicted_rows import PredictedRows, check_size
 from vecinos.report.row_notes import decision_sentence
+from vecinos.report.script_columns import Json
 from vecinos.report.templates import render
 from vecinos.text.adjustments import REASONS
 from vecinos.text.explanation import NEGATIVE_WEIGHTS
 from vecinos.text.model import settings_table, who_may_be_a_neighbour
 
 # The scripts run in this order.
-_SCRIPTS = ("values", "finding", "result", "neighbours", "reasons", "map", "paper", "table")
+_SCRIPTS = ("values", "finding", "result", "neighbours", "reasons", "map")
+_SCRIPTS_OF_THE_TABLE = ("paper", "table")
+_GIVEN = """const data = JSON.parse(document.getElementById("data").textContent);
+const hooks = {};
+"""
 # The script fills in the values, and has no plurals: each sentence must suit any count.
 _SCRIPT_WORDS = {
     "status": N_("Rows {first} to {last} of {count}"),
@@ -136,15 +141,25 @@ def write_predictions(
     write_file(path, predictions_page(rows))
 
 
-def predictions_page(rows: PredictedRows) -> bytes:
-    spoken, data = language.current(), rows.script_data()
-    data |= {
+def script_data(rows: PredictedRows) -> Json:
+    """Return the script's `data`: the rows, and the words and marks of the current language."""
+    spoken = language.current()
+    return rows.script_data() | {
         "words": {key: spoken.translations.gettext(text) for key, text in _SCRIPT_WORDS.items()},
         "marks": {".": spoken.decimal, ",": spoken.thousands, "%": spoken.percent},
     }
-    text = json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+def joined_script(with_table: bool = True) -> str:
+    """Return the script, which expects `data` and `hooks`. Without the table it only defines."""
     folder = files("vecinos.report") / "script"
-    script = "\n".join((folder / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
+    names = _SCRIPTS + _SCRIPTS_OF_THE_TABLE * with_table
+    return "\n".join((folder / f"{name}.js").read_text(encoding="utf-8") for name in names)
+
+
+def predictions_page(rows: PredictedRows) -> bytes:
+    data, script = script_data(rows), _GIVEN + joined_script()
+    text = json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     page = render(
         "predictions.html",
         model=rows.model,

@@ -137,6 +137,7 @@ function grid(row, shown, withRest) {
     element(
       "th",
       { scope: "col" },
+      hooks.heading?.(voters.known[voter], neighbourName(row, voter)),
       rankOf(row, voter),
       data.knownNames.map((column) =>
         element("small", {}, inGrid(textAt(column, voters.known[voter]))),
@@ -175,6 +176,7 @@ function grid(row, shown, withRest) {
 
 function neighbours(row, isPrinting) {
   const shown = votersOf(row);
+  if (!shown.length) return [];
   const counts = {
     count: numberText(shown.length + rest.count[row], COUNT),
     shown: numberText(shown.length, COUNT),

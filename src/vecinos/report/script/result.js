@@ -78,3 +78,13 @@ function bars(row) {
     ]),
   );
 }
+
+function summary(row, isPrinting) {
+  const notes = textAt(data.notes.sentences, row).split("\n").filter(Boolean);
+  return [
+    prediction.values[row] !== null
+      ? element("div", { class: "result" }, headline(row), isClasses ? bars(row) : strip(row))
+      : isPrinting && headline(row),
+    notes.map((note) => element("p", { class: "warning" }, note)),
+  ];
+}

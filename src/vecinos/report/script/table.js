@@ -8,7 +8,7 @@ const view = {
   sorted: range(0, nRows),
   found: range(0, nRows),
   first: 0,
-  opened: new Set(),
+  opened: new Set(hooks.opened),
   isPrinting: false,
 };
 const table = byId("rows");
@@ -16,18 +16,9 @@ const shownRows = () =>
   view.isPrinting ? view.found : view.found.slice(view.first, view.first + ROWS_A_PAGE);
 const alignment = (column) => (column.type === "text" || column === data.row ? "" : "number");
 
-function detail(row) {
-  const notes = textAt(data.notes.sentences, row).split("\n").filter(Boolean);
-  return element(
-    "div",
-    { class: "detail" },
-    prediction.values[row] !== null
-      ? element("div", { class: "result" }, headline(row), isClasses ? bars(row) : strip(row))
-      : view.isPrinting && headline(row),
-    notes.map((note) => element("p", { class: "warning" }, note)),
-    votersOf(row).length > 0 && neighbours(row, view.isPrinting),
-  );
-}
+const detail = (row) =>
+  hooks.detail?.(row) ??
+  element("div", { class: "detail" }, summary(row, view.isPrinting), neighbours(row, view.isPrinting));
 
 const openedRow = (row) =>
   element("tr", { class: "opened" }, element("td", { colspan: columns.length }, detail(row)));
@@ -46,6 +37,7 @@ function tableRow(row) {
   );
   const cells = columns.slice(1).map((column) => cell(column, row));
   const made = element("tr", { class: "row" }, element("th", { scope: "row" }, button), cells);
+  hooks.onRow?.(row, made);
   made.addEventListener("click", (event) => {
     // A click that selects text does not open the row.
     if (event.target !== button && !getSelection().isCollapsed) return;
@@ -77,6 +69,7 @@ const headings = columns.map((column) => {
 const areAllOpen = () => shownRows().length > 0 && shownRows().every((row) => view.opened.has(row));
 
 function showControls() {
+  hooks.onOpened?.([...view.opened]);
   const first = view.isPrinting ? 0 : view.first;
   const last = first + shownRows().length;
   const [from, to, count] = [first + 1, last, view.found.length].map((n) => numberText(n, COUNT));
@@ -97,6 +90,20 @@ function showRows() {
   }
   table.tBodies[0].replaceWith(body);
   showControls();
+}
+
+/** Give a row the results of the one row in some other data. It keeps its place until a sort. */
+function replaceRow(row, other) {
+  const resultsIn = ({ prediction, notes, lower, upper, probabilities, set }) =>
+    [prediction, notes, lower, upper, probabilities?.[0], set].filter(Boolean);
+  resultsIn(data).forEach((column, at) => {
+    const { values, levels } = resultsIn(other)[at];
+    const level = levels?.[values[0]];
+    if (level !== undefined && !column.levels.includes(level)) column.levels.push(level);
+    column.values[row] = level === undefined ? values[0] : column.levels.indexOf(level);
+  });
+  searchTexts = undefined;
+  table.querySelectorAll(":scope > tbody > .row")[shownRows().indexOf(row)]?.replaceWith(tableRow(row));
 }
 
 function search() {
@@ -152,6 +159,6 @@ byId("search").addEventListener("input", search);
 byId("previous").addEventListener("click", () => turnPage(-1));
 byId("next").addEventListener("click", () => turnPage(1));
 byId("open-all").addEventListener("click", toggleAll);
-addEventListener("beforeprint", () => setPrinting(true));
-addEventListener("afterprint", () => setPrinting(false));
+addEventListener("beforeprint", () => setPrinting(true), { signal: hooks.signal });
+addEventListener("afterprint", () => setPrinting(false), { signal: hooks.signal });
 showRows();

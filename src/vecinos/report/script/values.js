@@ -1,10 +1,10 @@
 // The data of the page of predictions, and its values as text and as elements.
 //
 // predictions.py joins the files of this folder into one module, so each sees the names of the
-// others. predicted_rows.py makes the data. Users' text enters the page only as text nodes.
+// others, and is given `data` and `hooks`. predicted_rows.py makes the data. Only the app has hooks,
+// which its report.d.ts lists. Users' text enters the page only as text nodes.
 
 const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
 const { words, marks, voters, rest, prediction } = data;
 const language = document.documentElement.lang;
 
@@ -22,7 +22,9 @@ const sum = (numbers) => numbers.reduce((total, one) => total + one, 0);
 function element(tag, attributes, ...children) {
   const made = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
-    if (value) made.setAttribute(name, value);
+    // The app's policy forbids a style as an attribute, but not as a property.
+    if (value && name === "style") made.style.cssText = value;
+    else if (value) made.setAttribute(name, value);
   }
   made.append(...children.flat(Infinity).filter((child) => child || child === ""));
   return made;
