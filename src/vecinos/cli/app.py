@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 import vecinos
+from vecinos.cli import in_the_browser
 from vecinos.cli.help import Command, Group, language_asked
 from vecinos.cli.model_commands import evaluate, explain, info, predict
 from vecinos.cli.options import Lang, with_option_groups
@@ -30,7 +31,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _ON_FILES = train, predict, evaluate, explain, update, neighbors, check, impute, info
-for command in (*_ON_FILES, serve, compile):
+for command in (in_the_browser.app, *_ON_FILES, serve, compile):
     app.command(cls=Command)(with_option_groups(command))
 
 

@@ -1,0 +1,47 @@
+// The bar that shows what is running, with its button to cancel.
+
+import { find, isRepeated } from "./dom.js";
+import { act, changes, state } from "./state.js";
+
+const bar = find("#job");
+/** @type {{title: string, cancel: AbortController}[]} */
+const own = [];
+
+/**
+ * Show the bar while this page waits for something that is no job of the server's.
+ * @template Result
+ * @param {string} title
+ * @param {(signal: AbortSignal) => Promise<Result>} work
+ * @returns {Promise<Result | undefined>} nothing if it was cancelled
+ */
+export async function waitingFor(title, work) {
+  const wait = { title, cancel: new AbortController() };
+  own.push(wait);
+  show();
+  try {
+    return await work(wait.cancel.signal);
+  } catch (error) {
+    if (!wait.cancel.signal.aborted) throw error;
+  } finally {
+    own.splice(own.indexOf(wait), 1);
+    show();
+  }
+}
+
+function show() {
+  const job = state.job ?? (own[0] && { title: own[0].title, stage: "", proportion: null });
+  bar.hidden = !job;
+  if (!job) return;
+  // A screen reader would say the title again each time that it is set.
+  if (find("p", bar).textContent !== job.title) find("p", bar).textContent = job.title;
+  find("small", bar).textContent = job.stage;
+  if (job.proportion === null) find("progress", bar).removeAttribute("value");
+  else find("progress", bar).setAttribute("value", String(job.proportion));
+}
+
+changes.addEventListener("state", show);
+find("button", bar).addEventListener("click", (event) => {
+  if (isRepeated(event)) return;
+  if (state.job) act("cancel", { number: state.job.number });
+  else own[0]?.cancel.abort();
+});
