@@ -171,10 +171,6 @@ def row_name(position: int) -> str:
     return N_("row {row}", row=position + on_command_line.get())
 
 
-def counted(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def listing(values: Iterable[object], most: int = 8) -> str:
     """List the first few values, quoted so that spaces and control codes show."""
     shown = [repr(str(value) if isinstance(value, str) else value) for value in values]

@@ -67,7 +67,7 @@ def marked() -> Catalog:
     return found
 
 
-_NOT_YET = ("cli", "plots", "report")
+_NOT_YET = ("cli",)
 
 
 def _area(path: Path) -> str:

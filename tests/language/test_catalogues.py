@@ -115,3 +115,57 @@ def test_no_function_that_translates_uses_the_underscore_as_a_variable(sources):
 def test_no_line_can_break_before_a_percent_sign(catalogue):
     texts = [text for message in catalogue if message.id for text in forms(message.string)]
     assert [text for text in texts if re.search(r"\d %", text)] == []
+
+
+def unmarked_words(node):
+    """The strings under `node` that hold English words, outside any call that marks them."""
+    if isinstance(node, ast.Call) and getattr(node.func, "id", None) in ("_", "N_", *PLURALS):
+        return [text for keyword in node.keywords for text in unmarked_words(keyword.value)]
+    if isinstance(node, ast.Constant | ast.JoinedStr):
+        parts = getattr(node, "values", [node])
+        text = "0".join(str(part.value) for part in parts if isinstance(part, ast.Constant))
+        is_option = re.match(r"--?[a-z]|\w+[=(]", text)
+        return [text] if re.search(r"[a-z]{2} [a-z]", text) and not is_option else []
+    return [text for child in ast.iter_child_nodes(node) for text in unmarked_words(child)]
+
+
+def untranslatable(tree):
+    """Find the errors whose message, or one of whose values, is put together in English."""
+    wrong = set()
+    for function in [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]:
+        assignments = [n for n in ast.walk(function) if isinstance(n, ast.Assign | ast.AugAssign)]
+        for call in calls(function, *ERRORS):
+            # A command for the user to type is the same in every language.
+            given = [keyword.value for keyword in call.keywords if keyword.arg != "command"]
+            message, *values = [*call.args, *given]
+            values += [] if isinstance(message, ast.Constant) else [message]
+            used = set().union(*(names_in(value, ast.Load) for value in values))
+            for assignment in assignments:
+                values += [assignment.value] * bool(names_in(assignment, ast.Store) & used)
+            if isinstance(message, ast.JoinedStr | ast.BinOp) or any(map(unmarked_words, values)):
+                wrong.add(call.lineno)
+    return sorted(wrong)
+
+
+def names_in(node, use):
+    return {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, use)}
+
+
+@pytest.mark.parametrize(
+    ("body", "is_wrong"),
+    [
+        ("raise VecinosError('no column {name}', name=name)", False),
+        ("raise VecinosError('no {what}', what=N_('such column'))", False),
+        ("raise VecinosError(f'no column {name}')", True),
+        ("raise VecinosError('no column ' + name)", True),
+        ("raise VecinosError('no column {}'.format(name))", True),
+        ("raise VecinosError('no {what}', what='such column')", True),
+        ("what = f'such column as {name}'; raise VecinosError('no {what}', what=what)", True),
+    ],
+)
+def test_the_search_for_untranslatable_errors(body, is_wrong):
+    assert bool(untranslatable(ast.parse(f"def check(name): {body}"))) == is_wrong
+
+
+def test_every_error_can_be_translated(sources):
+    assert [f"{name}:{at}" for name, tree in sources.items() for at in untranslatable(tree)] == []

@@ -100,7 +100,7 @@ def test_every_command_serves_a_mixed_file(cli, tmp_path, options, has_classes):
         "train", "t.csv", "-t", "y", "-o", "m", "--report", "r.html", "--importance", *options
     )
     assert trained.status == 0, trained.err
-    assert has_classes or "a patient_id seen in training" in trained.out
+    assert has_classes or "a known patient_id" in trained.out
     commands = [("evaluate", "m", "q.csv", "--importance"), ("info", "m", "--lang", "es")]
     for name in ("q.csv", "no_id.csv"):
         commands += [

@@ -8,12 +8,13 @@ import numpy as np
 
 from vecinos.data.schema import Target
 from vecinos.engine.search.neighbors import ROUNDING
-from vecinos.errors import VecinosError, check_choice, counted
+from vecinos.errors import VecinosError, check_choice
 from vecinos.metrics.counts import Counts, effective_rows
 from vecinos.metrics.curves import Ranked
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.scores import CLASSIFICATION_SCORES
 from vecinos.notices import Notice, record
+from vecinos.phrase import Nn_
 
 _POWERS = (0.25, 0.5, 0.75, 1.0)
 _MOST_ACCURACY_LOST = 0.02
@@ -51,12 +52,18 @@ def check_threshold(threshold: Any, target: Target) -> None:
         check_choice("threshold", threshold, ["auto", None, *tunable])
     elif not 0 < float(threshold) <= 1:
         raise VecinosError(
-            f"the threshold must be a probability above 0 and at most 1; got {threshold!r}"
+            "the threshold must be a probability above 0 and at most 1; got {threshold!r}",
+            threshold=threshold,
         )
     elif target.n_outputs != 2:
-        classes = counted(target.n_outputs, "class", "classes")
+        n = target.n_outputs
         raise VecinosError(
-            f"a threshold given as a number needs two classes, and {target.called} has {classes}"
+            Nn_(
+                "a threshold given as a number needs two classes, and {target} has {n:,} class",
+                "a threshold given as a number needs two classes, and {target} has {n:,} classes",
+                n,
+                target=target.called,
+            )
         )
 
 

@@ -109,7 +109,9 @@ class LabelledRows:
         numbers = None if target.has_classes else as_numbers(cells, target.column)
         blank = cells.blank if numbers is None else is_missing(numbers, target.missing_code)
         if blank.all():
-            raise VecinosError(f"there is nothing to score: no row has a value for {called}")
+            raise VecinosError(
+                "there is nothing to score: no row has a value for {called}", called=called
+            )
         if n_blank := int((blank if numbers is None else np.isnan(numbers)).sum()):
             report_unlabelled(n_blank, name)
         if target.missing_code is not None and (n_coded := int(blank.sum()) - n_blank):
@@ -117,7 +119,9 @@ class LabelledRows:
         rows, weights = np.flatnonzero(~blank & model.has_neighbors(queries)), None
         if not len(rows):
             wanted = model.parameters.constraints.described(model.schema)
-            raise VecinosError(f"there is nothing to score: no training row has {wanted}")
+            raise VecinosError(
+                "there is nothing to score: no training row has {wanted}", wanted=wanted
+            )
         if sample_weight is not None:
             weights = read_weights(sample_weight, len(queries))[rows]
             check_some_weight(bool(weights.any()))
@@ -144,8 +148,10 @@ def _among_the_classes(found: Target, trained: Target) -> tuple[np.ndarray, list
     new, labels = [label for label, at in places.items() if at is None], trained.classes.tolist()
     if len(new) == len(places):
         raise VecinosError(
-            f"{found.called} holds {listing(new)}, and none of the model's classes: "
-            f"{listing(labels)}"
+            "{target} holds {values}, and none of the model's classes: {classes}",
+            target=found.called,
+            values=listing(new),
+            classes=listing(labels),
         )
     if new:
         record(Notice("unseen_classes", details={"target": found.name, "labels": new}))

@@ -95,7 +95,10 @@ def in_memory(
 
 def check_target_is_given(options: Options, y: Any) -> None:
     if y is None and options.has_target:
-        raise VecinosError(f"{options.estimator} requires y to be passed, but the target y is None")
+        raise VecinosError(
+            "{estimator} requires y to be passed, but the target y is None",
+            estimator=options.estimator,
+        )
 
 
 def train(backend: Backend) -> FittedKNN:
@@ -229,7 +232,7 @@ def _grouped_with_texts(backend: Backend, start: Parameters) -> Backend:
 def _auto(backend: Backend) -> FittedKNN:
     options, schema = backend.options, backend.schema
     if not isinstance(options.adjust, bool | np.bool_):
-        raise VecinosError(f"adjust must be True or False; got {options.adjust!r}")
+        raise VecinosError("adjust must be True or False; got {adjust!r}", adjust=options.adjust)
     check_threshold(options.asked_threshold, schema.y)
     check_asked_k(options.n_neighbors, len(backend.dataset))
     fixed = replace(options, n_neighbors=1, metric="manhattan", scale="blend")
@@ -253,7 +256,9 @@ def _auto(backend: Backend) -> FittedKNN:
         scoring = choose_scoring(options.scoring, schema.y, Plan.of(dataset, folds, seed=seed))
     elif options.n_repeats is not None or options.scoring is not None:
         name = "scoring" if options.n_repeats is None else "n_repeats"
-        raise VecinosError(f"{name} only applies to the outer folds; pass outer_cv='auto' too")
+        raise VecinosError(
+            "{name} only applies to the outer folds; pass outer_cv='auto' too", name=name
+        )
     elif dataset.groups:
         report_groups(dataset.groups, kept_together=True)
 

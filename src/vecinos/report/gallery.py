@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 from vecinos import plots
 from vecinos.atomic import located, write_file
-from vecinos.errors import VecinosError
+from vecinos.errors import VecinosError, os_reason
 from vecinos.explain.importance import Importance
 from vecinos.language import N_
 from vecinos.model.fitted import FittedKNN, fitted_model
@@ -152,10 +152,12 @@ def check_folder(folder: str | os.PathLike[str]) -> None:
     """Refuse a folder for plots that neither exists nor can be made in its parent."""
     final = located(folder).resolve()
     if final.exists() and not final.is_dir():
-        raise VecinosError(f"cannot save plots in {str(folder)!r}: it is a file, not a folder")
+        raise VecinosError(
+            "cannot save plots in {folder!r}: it is a file, not a folder", folder=str(folder)
+        )
     if not final.parent.is_dir():
         raise VecinosError(
-            f"cannot save plots in {str(folder)!r}: its parent folder does not exist"
+            "cannot save plots in {folder!r}: its parent folder does not exist", folder=str(folder)
         )
 
 
@@ -200,7 +202,11 @@ def save_plots(
     try:
         located(folder).resolve().mkdir(exist_ok=True)
     except OSError as error:
-        raise VecinosError(f"cannot make the folder {str(folder)!r}: {error.strerror}") from error
+        raise VecinosError(
+            "cannot make the folder {folder!r}: {reason}",
+            folder=str(folder),
+            reason=os_reason(error),
+        ) from error
     for path, picture in pictures.items():
         write_file(path, picture)
     return list(pictures)

@@ -73,6 +73,8 @@ def training_data(model: FittedKNN) -> dict[str, Any]:
 def model_text(model: FittedKNN) -> Text:
     k, metric = model.parameters.n_neighbors, pgettext("the ... distance", model.parameters.metric)
     searches = _("Search for the {k} nearest rows, by {metric} distance", k=k, metric=metric)
+    if k == 1:
+        searches = _("Search for the nearest row, by {metric} distance", metric=metric)
     if constraints := model.parameters.constraints:
         searches = _(
             "{search}, among those with {constraints}",

@@ -112,7 +112,7 @@ def _detail(finding: Finding) -> str:
             return _("it is blank in every row")
         case "identifier" if finding.value is not None:
             return _(
-                "it names {n:,} subjects with several rows each, such as {value}",
+                "it names {n:,} subjects, such as {value}, and some have several rows",
                 n=int(amount),
                 value=value,
             )

@@ -180,7 +180,7 @@ def _identifier_saved(notice: Notice) -> str:
 
 def _groups(notice: Notice) -> str:
     found: dict[str, Template] = {
-        "subject": N_("column {column!r} names {n:,} subjects with several rows each"),
+        "subject": N_("column {column!r} names {n:,} subjects, and some have several rows"),
         "counts": N_("the weighted rows count {n:,} combinations of the predictors"),
         "copies": plural("{n:,} row is a copy of others", "{n:,} rows are copies of others"),
     }

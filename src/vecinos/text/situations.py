@@ -16,7 +16,7 @@ def situation_name(situation: Situation, id_name: str | None, order_name: str | 
     elif id_name is None:
         rows = _("a copy of a training row") if situation.rows else _("a new row")
     elif situation.rows:
-        rows = _("a {column} seen in training", column=id_name)
+        rows = _("a known {column}", column=id_name)
     else:
         rows = _("a new {column}", column=id_name)
     if situation.time is None:
