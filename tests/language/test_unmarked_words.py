@@ -124,6 +124,7 @@ def test_a_model_its_report_and_its_explanations(run, options):
     "command",
     [
         "train t.csv -t сорт -k 3 --loo",
+        "train t.csv -t цена -k 3,5 --folds 2 --repeats 1 --p 1,3 --test 0.2 --compare",
         "train t.csv -t сорт -k 3 --bootstrap 2 --metric minkowski --p 1.5",
         "train t.csv -t сорт -k 3 --holdout 0.255 --class-weight balanced",
         "train t.csv -t цена -k 3 --folds 3 --group сорт --same редко --earlier день",

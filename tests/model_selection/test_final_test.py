@@ -155,7 +155,8 @@ def test_the_latest_rows_are_tested_if_time_is_given_or_matters(drift):
     y = rows["x"] + drift * days / 20 + rows["z"] / 5
     asked = frames.train(X, y, time="sold", test=0.2, n_neighbors=5).value
     assert sorted(days[set_aside(asked)]) == list(range(240, 300))
-    found = frames.train(X, y, test=0.2, n_neighbors=5).value
+    found, notices = frames.train(X, y, test=0.2, n_neighbors=5)
+    assert ("tested_on_latest" in [one.kind for one in notices]) == bool(drift)
     assert (
         (days[set_aside(found)].min() == 240) == found.cv_result.resampling.forward == bool(drift)
     )

@@ -199,6 +199,8 @@ def _without_a_share(read: Reader, fit: Callable[[np.ndarray], _Run], share: flo
         record(*heard)
         return run
     del run
+    columns = (str(later.scheme.column),)
+    record(Notice("tested_on_latest", "changed", columns, remedy={"cv": 10}))
     return fit_without(later)
 
 

@@ -301,6 +301,10 @@ TEMPLATES: dict[str, Template] = {
         "only one row of {target} is {labels}: too few to both learn from and test on, so "
         "such a row is always missed when it is held out"
     ),
+    "tested_on_latest": N_(
+        "later rows, in the order of {column!r}, are harder to predict, so the test takes the "
+        "latest; for random rows, pass {option}"
+    ),
     "same_settings": plural(
         "skipped {n:,} setting of the grid, which gives the same distances as one before it",
         "skipped {n:,} settings of the grid, which give the same distances as ones before them",
