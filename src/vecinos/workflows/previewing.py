@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-import polars as pl
+import numpy as np
 
 from vecinos.data.columns.base import Column
 from vecinos.data.dataset import Totals
@@ -11,7 +11,9 @@ from vecinos.data.partitions import Partitions
 from vecinos.data.places import find_location
 from vecinos.data.training.raw import RawPartition
 from vecinos.data.training.reading import read_dataset
-from vecinos.io.readers import ReadOptions
+from vecinos.io.readers import ReadOptions, Source
+from vecinos.io.readers.as_written import as_written
+from vecinos.io.readers.grid import Chunk
 from vecinos.workflows.columns import Columns
 from vecinos.workflows.files import FilePath, open_data, sheet_names
 
@@ -51,17 +53,17 @@ def preview(
     columns = columns or Columns()
     with open_data(data, reading, names=columns.names()) as source:
         table, options = columns.read(source)
-        first = next(source.grid.chunks()).cells.head(_ROWS_LOOKED_AT) if len(table) else None
+        first = next(source.grid.chunks(), None)
+        cells = {name: _first_cells(source, first, name) for name in source.names} if first else {}
     schema, rows = read_dataset(
         Partitions([RawPartition(table, None, has_classes=False)]),
         options.get("column_types"),
         file_format=source.file_format,
         sketches=False,
     )
-    assert first is not None  # An empty table has been refused.
     return Preview(
         len(table),
-        {name: _first_distinct(first[key]) for name, key in source.keys.items()},
+        cells,
         dict(zip(schema.names, schema.columns, strict=True)),
         dict(zip(schema.names, Totals.of(rows.dataset).blanks.tolist(), strict=True)),
         [schema.names[at] for at in find_location(None, schema.names) or ()],
@@ -76,6 +78,8 @@ def column_names(data: FilePath, *, reading: ReadOptions | None = None) -> list[
         return source.names
 
 
-def _first_distinct(cells: pl.Series) -> list[object]:
-    filled = (cell for cell in cells.to_list() if cell is not None and cell != "" and cell == cell)
+def _first_cells(source: Source, chunk: Chunk, name: str) -> list[object]:
+    rows, key = np.arange(min(len(chunk.cells), _ROWS_LOOKED_AT)), source.keys[name]
+    cells = as_written(source.grid, chunk, key, rows) or chunk.cells[key].gather(rows).to_list()
+    filled = (cell for cell in cells if cell is not None and cell != "" and cell == cell)
     return list({str(cell): cell for cell in filled}.values())[:_CELLS_SHOWN]

@@ -19,6 +19,7 @@ from vecinos.uncertainty.prediction_table import prediction_table
 from vecinos.workflows.files import FilePath
 from vecinos.workflows.opening import opened_inputs
 from vecinos.workflows.predictions_page import PageTable
+from vecinos.workflows.rejections import read_choices
 
 Pairs = Collection[tuple[int, int]]  # Each is a query and a neighbour, which count from 1.
 
@@ -31,6 +32,18 @@ def first_rows(model: FilePath, data: FilePath, *, reading: ReadOptions | None =
         table = PageTable.of(fitted, source, None, reading, most=most)
     table.queries(fitted)  # This refuses bad cells, and gives the notices.
     return table
+
+
+def rejections_in(
+    model: FilePath, data: FilePath, *, exclude: FilePath, reading: ReadOptions | None = None
+) -> frozenset[tuple[int, int]]:
+    """Return the pairs that a file rejects, as `predict` reads them."""
+    with opened_inputs(model, data, reading, None) as (fitted, source):
+        choices = read_choices(fitted, source, exclude, None)
+    if choices is None or (rows := choices.rows("excluded")) is None:
+        return frozenset()
+    queries, numbers = np.nonzero(rows >= 0)[0], fitted.dataset.row_numbers[rows[rows >= 0]]
+    return frozenset(zip((queries + 1).tolist(), (numbers + 1).tolist(), strict=True))
 
 
 def can_cover(model: FittedKNN, table: PageTable, coverage: float) -> bool:

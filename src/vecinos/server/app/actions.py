@@ -80,7 +80,10 @@ def language(work: Workspace, tag: str) -> None:
 def example(work: Workspace, name: Literal["sales", "penguins"]) -> None:
     if not work.is_busy_with("read"):
         file = File.copy_of(work.folder, examples.path(name))
-        work.read_table(file, Reading(), Training(EXAMPLES[file.name]["target"]))
+        # Declared so, both are kept in the model and name the comparables.
+        naming = ("parcel_id", "address") if name == "sales" else ()
+        reading = Reading(column_types=dict.fromkeys(naming, "identifier"))
+        work.read_table(file, reading, Training(EXAMPLES[file.name]["target"]))
 
 
 @_action
@@ -209,6 +212,7 @@ def predict_typed(work: Workspace, about: str, texts: dict[str, str]) -> None:
     with table_writer(workbook := file.path.with_suffix(".xlsx"), None) as writer:
         writer.write([one._replace(is_ours=False) for one in columns], "row")
     workbook.replace(file.path)
+    work.typed_and_predicted = texts
     work.all_queries.pop("typed", None)
     work.read_queries("typed", file, Format(header=True))
 

@@ -87,6 +87,12 @@ def rejections_file(work: Workspace) -> File | None:
     return work.made["rejections"][1]
 
 
+def at_risk(work: Workspace) -> list[File]:
+    """List the files that exist nowhere else. The page keeps copies, in case the server stops."""
+    unsaved = work.model.file if work.model and not work.model.is_saved else None
+    return list(filter(None, [unsaved, rejections_file(work)]))
+
+
 def all_commands(work: Workspace) -> list[Command]:
     """List the commands that make the model, its report and the predictions, in order."""
     possible = downloads(work)

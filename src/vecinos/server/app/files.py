@@ -1,11 +1,13 @@
 """The files that the app was given or has made, which it keeps in a private folder."""
 
 import hashlib
+import itertools
 import os
 import re
 import secrets
 import shutil
 import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +19,7 @@ _NOT_IN_A_NAME_HERE = _NOT_IN_A_NAME if os.name == "nt" else r"[\x00-\x1f/]"
 _LONGEST_STEM = 50  # With four bytes to a letter and an ending, any file system takes this many.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class File:
     """A file under a random name at `path`. Users, messages and commands know it by `name`."""
 
@@ -44,6 +46,13 @@ class File:
                 "cannot read {file}: {reason}", file=str(original), reason=error.strerror
             ) from None
         return file
+
+    def rename_apart_from(self, others: Iterable["File"]) -> None:
+        """Add a number to its name if a different file has it, since commands may need both."""
+        taken = {one.name for one in others if one.digest != self.digest}
+        name, numbers = Path(self.name), itertools.count(2)
+        while self.name in taken:
+            self.name = f"{name.stem[:_LONGEST_STEM]} ({next(numbers)}){name.suffix}"
 
     @property
     def key(self) -> str:

@@ -30,7 +30,7 @@ _FINDINGS = {
     "far_row": N_("Unusual rows"),
     "missing_code": N_("Codes for a blank"),
     "empty_column": N_("Empty columns"),
-    "identifier": N_("Columns that only name the rows"),
+    "identifier": N_("Subjects with several rows"),
     "copy": N_("Repeated rows"),
 }
 # These are the app's controls, for a message whose subject is their flag.
@@ -73,7 +73,9 @@ def kind_name(column: Column) -> str:
 
 
 def grouped(findings: Findings) -> list[tuple[str, list[Finding]]]:
-    by_kind = groupby(findings, lambda finding: finding.kind)
+    """Leave out the plain identifiers, which a notice and their type already point out."""
+    shown = (one for one in findings if one.kind != "identifier" or one.value is not None)
+    by_kind = groupby(shown, lambda finding: finding.kind)
     return [(_(_FINDINGS[kind]), list(group)) for kind, group in by_kind]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from babel import Locale
 
-from vecinos import __version__, language
+from vecinos import language
 from vecinos.data.columns.base import Column
 from vecinos.data.tables.spelling import level_key
 from vecinos.display import Table, as_text
@@ -16,13 +16,11 @@ from vecinos.errors import first_few
 from vecinos.io.writers import OutputColumn
 from vecinos.io.writers.excel import translated_heading
 from vecinos.report.predictions import joined_script
-from vecinos.report.verdict import about_the_model, judge
 from vecinos.server.app import messages
 from vecinos.server.app.actions import example_files
 from vecinos.server.app.downloads import all_commands, downloads, files_needed
 from vecinos.server.app.settings import Format, Reading, Training
 from vecinos.server.app.workspace import Workspace
-from vecinos.text.assessment import assessment_blocks
 
 _MOST_LEVELS_ORDERED = 20
 
@@ -45,20 +43,15 @@ def _templates() -> jinja2.Environment:
     templates.globals |= {
         "_": language._,
         "ngettext": language.ngettext,
-        "pgettext": language.pgettext,
         "number": language.number,
-        "version": __version__,
         "messages": messages,
         "first_few": first_few,
-        "assessment_blocks": assessment_blocks,
         "all_commands": all_commands,
         "files_needed": files_needed,
         "language_name": lambda code: (Locale(code).get_language_name() or code).capitalize(),
         "as_choices": lambda values: [(one, one) for one in dict.fromkeys(values) if one],
         "as_percents": lambda shares: [(one, language.number(one, ".0%")) for one in shares],
         "as_table": _table_of,
-        "judge": judge,
-        "about_the_model": about_the_model,
         "FORMAT": Format.names(),
         "READING": Reading.names(),
         "TRAINING": Reading.names() | Training.names(),

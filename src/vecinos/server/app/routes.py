@@ -147,6 +147,7 @@ def _state(work: Workspace, since: int = -1) -> Response:
                 "version": work.version,
                 "language": work.language,
                 "isUnsaved": work.is_unsaved,
+                "atRisk": [{"key": one.key, "name": one.name} for one in downloads.at_risk(work)],
                 "job": jobs[0] if jobs else None,
                 "html": None if since == work.version else pages.render_work("steps.html", work),
             }

@@ -1,6 +1,6 @@
 """Predictions for the page's table and for an open row. They run in the server, to be quick."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
@@ -39,7 +39,7 @@ class _Moment:
     rejected: Pairs
     top: int
     coverage: float | None
-    trials: dict[int, Trial] = field(default_factory=dict)
+    trials: dict[int, Trial]
 
     @classmethod
     def of(cls, work: Workspace, about: str) -> "_Moment":
@@ -103,7 +103,7 @@ def row_data(work: Workspace, asked: RowRequest) -> Json:
         texts=texts
         | {one.name: one.text(values[one.name]) for one in fields if one.name in values},
         holds_neighbors=trial.holds_neighbors,
-        rejected=zip(numbers, revising.neighbor_names(model.fitted, numbers), strict=True),
+        rejected=list(zip(numbers, revising.neighbor_names(model.fitted, numbers), strict=True)),
         problem=problem,
     )
     return reply

@@ -6,15 +6,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from vecinos import language
 from vecinos.checks.findings import Findings
+from vecinos.display import Block
 from vecinos.errors import Answer, VecinosError
 from vecinos.model.fitted import FittedKNN
-from vecinos.model_selection.evaluation import Evaluation, evaluate_held_out
+from vecinos.model_selection.evaluation import evaluate_held_out
 from vecinos.notices import Notice
+from vecinos.report.verdict import Verdict, about_the_model, judge, usual_voters
 from vecinos.server.app.commands import Command
 from vecinos.server.app.fields import Field, fields_of
 from vecinos.server.app.files import File
 from vecinos.server.app.settings import Format, Reading
+from vecinos.text.assessment import assessment_blocks
 from vecinos.update.updating import Update
 from vecinos.workflows.predictions_page import PageTable
 from vecinos.workflows.previewing import Preview
@@ -35,6 +39,12 @@ class Table:
         return Command("check", (self.file,), self.reading.options())
 
 
+class Summary(NamedTuple):
+    verdict: Verdict | None  # A model that was not tuned has no held-out predictions.
+    assessment: list[Block]
+    method: str
+
+
 @dataclass(frozen=True, eq=False)
 class Origin:
     """A model as it was trained by `command`, or else opened, before any rows were added.
@@ -47,10 +57,19 @@ class Origin:
     rows: object
     command: Command | None = None
     notices: tuple[Notice, ...] = ()
+    _summaries: dict[str, Summary] = field(default_factory=dict, init=False)
 
-    @cached_property
-    def evaluation(self) -> Evaluation | None:
-        return evaluate_held_out(self.fitted) if self.fitted.cv_result else None
+    @property
+    def summary(self) -> Summary:
+        """The top of its report, in the current language."""
+        model, tag = self.fitted, language.current().tag
+        if tag not in self._summaries:
+            self._summaries[tag] = Summary(
+                judge(evaluate_held_out(model)) if model.cv_result else None,
+                assessment_blocks(model),
+                about_the_model(model, usual_voters(model)),
+            )
+        return self._summaries[tag]
 
 
 class Addition(NamedTuple):
@@ -76,6 +95,11 @@ class Model:
     @cached_property
     def fields(self) -> list[Field]:
         return fields_of(self.fitted)
+
+    @property
+    def commands(self) -> list[Command]:
+        """Those that made it."""
+        return [*filter(None, [self.origin.command]), *(one.command for one in self.additions)]
 
     def take_rejections(self, other: "Model") -> None:
         """Carry over another model's rejections, of the rows that both have."""

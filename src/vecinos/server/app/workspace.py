@@ -49,6 +49,7 @@ class Workspace:
         self.source: Source = "file"
         self.all_queries: dict[Source, Queries] = {}
         self.typed: dict[str, str] = {}  # what is in the form's fields
+        self.typed_and_predicted: dict[str, str] = {}
         self.outcomes: dict[str, Outcome] = {}
         self.made: dict[str, tuple[object, File]] = {}  # the latest of each download
         self.problem: Problem | None = None
@@ -97,11 +98,15 @@ class Workspace:
 
     def take(self, file: File, role: str) -> None:
         """Start on a file that was given for a role. A model is opened wherever it is dropped."""
+        if self.model and role in ("queries", "additions"):
+            file.rename_apart_from(one for command in self.model.commands for one in command.files)
         if role == "model" or file.name.lower().endswith(".vecinos") or is_model_file(file.path):
             self.open_model(file)
         elif role == "queries" and self.model:
             self.source = "file"
             self.read_queries("file", file, Format())
+        elif role == "rejections" and self.model and self.queries:
+            self.read_rejections(self.model, self.queries, file)
         elif role == "additions" and self.model:
             self.add_rows(file, Format())
         else:
@@ -252,3 +257,21 @@ class Workspace:
         if source == "typed":
             failure = Problem(N_("This row could not be predicted"))
         self.submit("predict", (file, format, self.model), N_("Predicting the rows"), work, failure)
+
+    def read_rejections(self, model: Model, queries: Queries, file: File) -> None:
+        """Add those that a workbook of comparables lists, or has marked."""
+        file.rename_apart_from([queries.file])
+        options = queries.format.options() | {"exclude": file}
+        command = Command("explain", (model.file, queries.file), options)
+
+        def work() -> None:
+            pairs = self.jobs.call(partial(command.run, revising.rejections_in)).value
+            if not pairs:
+                raise VecinosError("it rejects no comparable")
+            with self.jobs.finishing():
+                earlier = model.rejected.get(queries.identity, frozenset())
+                model.rejected[queries.identity] = earlier | pairs
+
+        title = N_("Reading {file}", file=file.name)
+        failure = Problem(N_("{file} could not be read", file=file.name))
+        self.submit("rejections", file, title, work, failure)

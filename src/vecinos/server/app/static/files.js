@@ -24,7 +24,8 @@ function send([file, ...others], role) {
     const start = file.slice(0, 1).arrayBuffer();
     await start.catch(() => Promise.reject(new Refusal(words.unreadable)));
     const address = `files/${role}?name=${encodeURIComponent(file.name)}`;
-    const response = await waitingFor(words.sending, (signal) => request(address, file, signal));
+    const cancel = new AbortController();
+    const response = await waitingFor(words.sending, request(address, file, cancel.signal), cancel);
     if (response && isModel) goTo("predict");
     else if (response && role === "table") goTo("data");
     return response;

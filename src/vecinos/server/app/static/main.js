@@ -4,6 +4,7 @@
 import "./actions.js";
 import "./files.js";
 import "./predictions.js";
+import { hasUnsavedCopies } from "./copies.js";
 import { find } from "./dom.js";
 import { goTo } from "./navigation.js";
 import { hasStopped, request, showRefusal, showStopped } from "./server.js";
@@ -11,6 +12,7 @@ import { changes, refresh, state } from "./state.js";
 
 const quitting = /** @type {HTMLDialogElement} */ (find("#quitting"));
 let isChangingLanguage = false;
+let hasQuit = false;
 
 changes.addEventListener("state", () => {
   document.body.classList.toggle("is-unsaved", state.isUnsaved);
@@ -21,7 +23,8 @@ changes.addEventListener("state", () => {
 });
 
 addEventListener("beforeunload", (event) => {
-  if (state.isUnsaved && !isChangingLanguage && !hasStopped()) event.preventDefault();
+  const isUnsaved = hasStopped() ? hasUnsavedCopies() : state.isUnsaved;
+  if (isUnsaved && !isChangingLanguage && !hasQuit) event.preventDefault();
 });
 
 find("#quit").addEventListener("click", () => {
@@ -30,7 +33,9 @@ find("#quit").addEventListener("click", () => {
 });
 quitting.addEventListener("close", () => {
   if (quitting.returnValue === "save") goTo("download");
-  if (quitting.returnValue === "quit") request("quit", {}).then(() => showStopped(true), showRefusal);
+  if (quitting.returnValue !== "quit") return;
+  hasQuit = true;
+  request("quit", {}).then(() => showStopped(true), showRefusal);
 });
 
 refresh();

@@ -35,10 +35,9 @@ class Table {
   }
 
   async load() {
-    const reply = await waitingFor(words.predicting, async (signal) =>
-      (await request(`table?about=${this.about}`, undefined, signal)).json(),
-    );
-    if (!reply || this.ending.signal.aborted) return;
+    const asked = request(`table?about=${this.about}`).then((response) => response.json());
+    const reply = await waitingFor(words.predicting, asked);
+    if (this.ending.signal.aborted) return;
     const template = /** @type {HTMLTemplateElement} */ (find("#prediction-table"));
     // The open rows are this tab's own, and are kept for the same file under any model.
     const file = `opened ${this.about.split("-")[1]}`;

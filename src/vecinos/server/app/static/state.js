@@ -6,7 +6,7 @@ import { Refusal, Stopped, hasStopped, hideRefusal, request, showRefusal } from 
 
 /**
  * @typedef {object} Job
- * @property {number | null} number by which it is cancelled, or null for this page's own work
+ * @property {number} number by which it is cancelled
  * @property {string} title
  * @property {string} stage
  * @property {number | null} proportion
@@ -15,6 +15,7 @@ import { Refusal, Stopped, hasStopped, hideRefusal, request, showRefusal } from 
  * @property {number} version
  * @property {string | null} language
  * @property {boolean} isUnsaved
+ * @property {{key: string, name: string}[]} atRisk the files that exist only on the server
  * @property {Job | null} job
  * @property {string | null} html the steps, or null if they have not changed
  */
@@ -22,7 +23,14 @@ import { Refusal, Stopped, hasStopped, hideRefusal, request, showRefusal } from 
 const PAUSES = { busy: 150, idle: 1000, unseen: 15_000 }; // in milliseconds
 
 /** @type {State} */
-export const state = { version: -1, language: null, isUnsaved: false, job: null, html: null };
+export const state = {
+  version: -1,
+  language: null,
+  isUnsaved: false,
+  atRisk: [],
+  job: null,
+  html: null,
+};
 /** It fires "state" after each answer, and "steps" whenever the steps have been drawn anew. */
 export const changes = new EventTarget();
 
