@@ -1,4 +1,6 @@
 import json
+import os
+import sys
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +13,8 @@ import pytest
 
 import vecinos
 from vecinos.cli.app import main
+
+os.environ["MPLBACKEND"] = "agg"  # Plots open no window, even where there is a screen.
 
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests" / "data" / "cases"
@@ -39,6 +43,13 @@ def penguins(penguins_path):
 def frame(request):
     """Builds a frame from a dict of lists, in each library."""
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture

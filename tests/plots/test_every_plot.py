@@ -1,7 +1,7 @@
 import runpy
 import sys
 
-import matplotlib
+import matplotlib.pyplot as plt
 import numpy as np
 import polars as pl
 import pytest
@@ -34,14 +34,25 @@ def model_for():
 
 
 @pytest.mark.parametrize("name", plots.__all__)
-def test_it_shows_in_a_notebook_as_typed_and_leaves_no_trace(name, model_for, monkeypatch):
-    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)  # so that importing it fails
-    before = dict(dict.items(matplotlib.rcParams))  # its own methods would choose a backend
+def test_it_is_pyplots_current_plot_with_names_as_typed(name, model_for):
+    earlier = plt.gca()
+    before = dict(plt.rcParams)
     ax = getattr(plots, name)(model_for(name))
-    assert ax._repr_png_()[0].startswith(b"\x89PNG")
-    assert dict(dict.items(matplotlib.rcParams)) == before
+    assert plt.gca() is ax and ax.figure is not earlier.figure
+    ax.figure.draw_without_rendering()
+    assert dict(plt.rcParams) == before
     literal = " ".join(text.get_text() for text in ax.findobj(Text) if not text.get_parse_math())
     assert [word for word in NAMES_DRAWN.get(name, []) if word not in literal] == []
+
+
+def test_a_report_needs_no_pyplot(model_for, monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)  # so that importing it fails
+    monkeypatch.delattr("matplotlib.pyplot")
+    model = model_for("confusion")
+    vecinos.report.write_report(model, tmp_path / "report.html")
+    assert "data:image/png" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    with pytest.raises(ImportError):
+        plots.confusion(model)
 
 
 @pytest.mark.parametrize("name", plots.__all__)

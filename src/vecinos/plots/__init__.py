@@ -1,7 +1,7 @@
 """Matplotlib plots of a model and of its predictions.
 
-Each takes an optional `ax` and returns the Axes. None uses pyplot, so none needs a screen or
-leaves a figure open. Save one with `ax.figure.savefig(path)`.
+Each takes an optional `ax` and returns the Axes. Without one it opens a figure in pyplot, as pandas
+does, which a notebook or `plt.show()` shows. Save it with `ax.figure.savefig(path)`.
 """
 
 from vecinos.plots.model import column_weights, importance, resamples, tuning_curve

@@ -1,9 +1,11 @@
-"""What every plot shares: axes that need no screen, the colours, and the text on them."""
+"""What every plot shares: its axes, the colours, and the text on them."""
 
 import io
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -35,13 +37,11 @@ _DPI = 150
 _LETTERS_PER_INCH, _TITLE_LETTERS_PER_INCH = 14, 10.5
 _LEGEND_LETTERS = 62
 _MOST_LINES = 4
+_is_off_screen = ContextVar("is_off_screen", default=False)
 
 
 class OwnAxes(Axes):
-    """Axes that display themselves in a notebook, since pyplot does not know of their figure."""
-
-    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
-        return as_png(self), {"width": round(96 * figure_of(self).get_figwidth())}
+    """Axes that the user did not give, so that their figure may be resized."""
 
 
 class NumberTicks(ScalarFormatter):
@@ -66,13 +66,31 @@ def axes(ax: Axes | None, height: float = 4.0, width: float = WIDTH) -> Axes:
     if not isinstance(ax, Axes | None):
         raise VecinosError("ax must be one Matplotlib Axes; got a {type}", type=type(ax).__name__)
     if ax is None:
-        ax = Figure((width, height), _DPI, layout="constrained").add_subplot(axes_class=OwnAxes)
+        ax = _new_figure(width, height).add_subplot(axes_class=OwnAxes)
         ax.spines[["top", "right"]].set_visible(False)
         ax.tick_params(labelsize=SMALL)
     for axis in (ax.xaxis, ax.yaxis):
         if axis.isDefault_majfmt and axis.get_scale() == "linear":
             axis.set_major_formatter(NumberTicks())
     return ax
+
+
+def _new_figure(width: float, height: float) -> Figure:
+    if _is_off_screen.get():
+        return Figure((width, height), _DPI, layout="constrained")
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=(width, height), layout="constrained")
+
+
+@contextmanager
+def off_screen() -> Iterator[None]:
+    """Keep new figures from pyplot, which would show them, hold them, and need the main thread."""
+    token = _is_off_screen.set(True)
+    try:
+        yield
+    finally:
+        _is_off_screen.reset(token)
 
 
 def figure_of(ax: Axes) -> Figure:

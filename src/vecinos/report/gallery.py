@@ -16,7 +16,7 @@ from vecinos.explain.importance import Importance
 from vecinos.language import N_
 from vecinos.model.fitted import FittedKNN, fitted_model
 from vecinos.model_selection.evaluation import Evaluation
-from vecinos.plots.canvas import as_png
+from vecinos.plots.canvas import as_png, off_screen
 from vecinos.plots.plane import has_default_plane
 from vecinos.plots.predictions import evaluation_of
 
@@ -145,7 +145,9 @@ EXHIBITS = (
 def drawn(results: Results) -> Iterator[tuple[Exhibit, Axes]]:
     for exhibit in EXHIBITS:
         if exhibit.suits(results):
-            yield exhibit, exhibit.plot(getattr(results, exhibit.source))
+            with off_screen():
+                ax = exhibit.plot(getattr(results, exhibit.source))
+            yield exhibit, ax
 
 
 def check_folder(folder: str | os.PathLike[str]) -> None:
