@@ -4,7 +4,7 @@ BIN = .venv/bin
 PYTEST = $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 SHARED ?= ../shared
 
-.PHONY: demo test test-all test-slow test-targets test-install lint bench
+.PHONY: demo test test-all test-slow test-targets test-install test-lowest test-wine lint bench
 
 demo: .venv/plain
 	$(BIN)/vecinos train examples/penguins.csv --target species -o penguins.vecinos
@@ -13,7 +13,7 @@ demo: .venv/plain
 test: .venv/dev
 	$(PYTEST) -m "not slow"
 
-test-all: test test-slow test-targets test-install
+test-all: test test-slow test-targets test-install test-lowest
 
 # Browsers, every example in the manual, scikit-learn's own suite, and the long property runs.
 test-slow: .venv/dev
@@ -27,6 +27,20 @@ test-targets: .venv/dev
 
 test-install: .venv/dev
 	$(BIN)/python .ci/check_install.py
+
+# These tests lean most on other packages. The engine is compiled again, apart, by the oldest Numba.
+LOWEST = tests/io tests/cli tests/server/test_service.py tests/plots/test_every_plot.py \
+	tests/persistence/test_older_formats.py tests/model/test_limits.py tests/model/test_rejections.py \
+	tests/data/test_units.py tests/estimators/test_familiar_forms.py \
+	tests/engine/test_numba_internals.py tests/engine/test_methods.py
+test-lowest: .venv-lowest/ready
+	PYTHONPATH=$(CURDIR)/src NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/cache \
+		.venv-lowest/bin/pytest -q -m "not slow" -W ignore::DeprecationWarning $(LOWEST) \
+		-k "not test_the_documents_list"  # Its oracle is a newer FastAPI's model of OpenAPI.
+
+# The README's examples with Windows' Python and wheels. CI does not run this.
+test-wine:
+	.ci/wine.sh
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -50,4 +64,12 @@ $(BIN)/python:
 
 .venv/dev .venv/bench: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$(@F)]"
+	touch $@
+
+# pandas and pyarrow are Google Colab's. Some of the lowest versions have no wheel after Python 3.12.
+.venv-lowest/ready: pyproject.toml .ci/lowest.py
+	$(PYTHON) -m venv --clear .venv-lowest
+	$(PYTHON) .ci/lowest.py > .venv-lowest/requirements.txt
+	.venv-lowest/bin/pip install --quiet --no-compile --requirement .venv-lowest/requirements.txt \
+		pandas==2.2.2 pyarrow==18.1.0 httpx openpyxl pytest xlwt
 	touch $@

@@ -30,7 +30,7 @@ def random_table(seed, n=40):
     }
     columns |= {f"x{at}": random.integers(3, size=n) for at in range(20)}  # to pass column Z
     table = pl.DataFrame(columns)
-    return pl.DataFrame([one.scatter(random.choice(n - 1, 3), None) for one in table])
+    return pl.DataFrame([one.scatter(np.sort(random.choice(n - 1, 3)), None) for one in table])
 
 
 @pytest.mark.filterwarnings("ignore:The default load_merged_cells")
