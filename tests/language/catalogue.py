@@ -50,8 +50,6 @@ def marked() -> Catalog:
     for path in sorted(PACKAGE.rglob("*.py")):
         for call in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(call, ast.Call) and getattr(call.func, "id", None) in _MARKERS:
-                if call.func.id in ERRORS and not call.keywords and _area(path) in _NOT_YET:
-                    continue
                 _add(found, path, call.func.id, call.args)
     for path in sorted(PACKAGE.rglob("*.html")):
         for call in jinja2.Environment().parse(path.read_text("utf-8")).find_all(nodes.Call):
@@ -65,9 +63,6 @@ def marked() -> Catalog:
         for name in names:
             found.add(name, context=context, locations=[("names", 0)])
     return found
-
-
-_NOT_YET = ("cli",)
 
 
 def _area(path: Path) -> str:

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from vecinos import language, locales
 from vecinos.display import as_text
-from vecinos.errors import VecinosError, on_command_line
+from vecinos.errors import VecinosError, on_command_line, os_reason
 from vecinos.language import _
 from vecinos.notices import ignore, listening
 from vecinos.server.app import downloads, pages, rows
@@ -85,8 +85,9 @@ def application(work: Workspace, stop: Callable[[], None]) -> FastAPI:
                 async for chunk in request.stream():
                     content.write(chunk)
         except OSError as error:
-            message = language.N_("cannot write a temporary file: {reason}", reason=error.strerror)
-            raise VecinosError(message) from None
+            raise VecinosError(
+                "cannot write a temporary file: {reason}", reason=os_reason(error)
+            ) from None
         return await run_in_threadpool(_take, work, file, role)
 
     @app.get("/downloads/{name}")
