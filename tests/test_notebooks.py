@@ -21,7 +21,7 @@ FURTHER = {
 }
 # What the tutorial's prose says of its results.
 CLAIMS = """
-by_scale = results.groupby(results.param_scale.notna()).mean_test_roc_auc.max()
+by_scale = results.groupby(results.param_scale != "none").mean_test_roc_auc.max()
 by_metric = results.groupby("param_metric").mean_test_roc_auc.max()
 assert by_scale[True] - by_scale[False] > 5 * (by_metric.max() - by_metric.min())
 assert 1 < model.n_neighbors_ < 100 and model.n_splits_ == 50
