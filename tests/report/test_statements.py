@@ -4,13 +4,14 @@ import html
 import re
 
 import numpy as np
+import openpyxl
 import polars as pl
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
 import vecinos
-from vecinos import plots
+from vecinos import plots, workflows
 from vecinos.notices import Notice
 from vecinos.report import write_report
 
@@ -128,6 +129,29 @@ def test_the_least_and_the_greatest_target_are_not_quoted(words):
     salaries = np.linspace(21_345, 98_765, 50)
     text = words(vecinos.KNNRegressor(3).fit(np.arange(50)[:, None] ** 1.5, salaries))
     assert "between 20000 and 100000" in text and not re.search("21,?345|98,?765", text)
+
+
+def test_classes_and_a_workbooks_currency_are_as_their_owner_wrote_them(words, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["x", "sold", "price"])
+    for at in range(40):
+        book.active.append([at**1.5, "VERDADERO" if at % 3 else "FALSO", 1000 * (at % 17)])
+        book.active.cell(at + 2, 3).number_format = "[$£-809]#,##0"
+    book.save(path := tmp_path / "sales.xlsx")
+    assert "are off by £" in words(workflows.train(path, "price", cv=2).model)
+    text = words(workflows.train(path, "sold", cv=2).model)
+    assert "always answering “VERDADERO”" in text and "True" not in text
+
+
+def test_bars_with_long_names_fit_on_a_sheet(tmp_path):
+    names = [f"{at}. " + "How satisfied were you with it? " * 3 for at in range(20)]
+    X = pl.DataFrame(np.random.default_rng(0).normal(size=(30, 20)), names)
+    model = vecinos.KNNRegressor(3, column_weights=list(range(1, 21))).fit(X, X[:, 0])
+    write_report(model, tmp_path / "report.html")
+    heights = re.findall(
+        r'<svg [^>]*height="([\d.]+)pt"', (tmp_path / "report.html").read_text("utf-8")
+    )
+    assert 9 < max(map(float, heights)) / 72 < 11.6
 
 
 def test_stacked_voters_show_the_rare_class_and_their_counts_do_not_overprint():

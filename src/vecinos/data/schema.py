@@ -51,6 +51,13 @@ class Target:
         return style if isinstance(style, NumberStyle) else NumberStyle.of_unit(self.symbol)
 
     @property
+    def unit(self) -> str | None:
+        """Its `symbol`, or else the currency or unit that only a workbook's format showed."""
+        if self.has_classes:
+            return None
+        return self.symbol or self.amount_style.with_unit("").strip() or None
+
+    @property
     def shown(self) -> list[int]:
         """The labels' positions, in the order that tables and plots list them."""
         return list(self.order or range(self.n_outputs))

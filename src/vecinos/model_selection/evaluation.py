@@ -59,7 +59,7 @@ class Evaluation(Shown):
     @classmethod
     def of(cls, predictions: Predictions, target: Target) -> "Evaluation":
         labels = target.classes.tolist() if target.has_classes else None
-        return cls(predictions, labels, order=target.order, symbol=target.symbol)
+        return cls(predictions, labels, order=target.order, symbol=target.unit)
 
     @property
     def shown(self) -> list[int]:
@@ -169,7 +169,7 @@ def evaluate_rows(model: FittedKNN, rows: LabelledRows) -> Evaluation:
     n_training_rows, optimistic = _count_training_rows(model, rows)
     optimistic &= model.parameters.constraints.earlier is None  # No row is earlier than itself.
     predictions = rows.beside(model.predict(rows.queries))
-    order, symbol = model.schema.y.order, model.schema.y.symbol
+    order, symbol = model.schema.y.order, model.schema.y.unit
     decisions = tuple(dict.fromkeys(one.decision for one, _rows in model.routes(rows.queries)))
     return Evaluation(
         predictions, rows.labels, optimistic, n_training_rows, order, (), symbol, decisions

@@ -16,9 +16,12 @@ from vecinos.explain.importance import Importance
 from vecinos.language import N_
 from vecinos.model.fitted import FittedKNN, fitted_model
 from vecinos.model_selection.evaluation import Evaluation
-from vecinos.plots.canvas import as_png, off_screen
+from vecinos.plots.canvas import as_png, figure_of, off_screen
 from vecinos.plots.plane import has_default_plane
 from vecinos.plots.predictions import evaluation_of
+
+# A plot of more inches would not fit on paper. This many bars do, however long their names.
+_TALLEST, _FEWER_BARS = 11.5, 14
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class Results:
 class Exhibit(NamedTuple):
     """A plot of the report, with the test of whether it suits a run, and its caption."""
 
-    plot: Callable[[Any], Axes]
+    plot: Callable[..., Axes]
     source: str  # the field of `Results` that the plot is drawn from
     suits: Callable[[Results], bool]
     caption: str
@@ -146,7 +149,10 @@ def drawn(results: Results) -> Iterator[tuple[Exhibit, Axes]]:
     for exhibit in EXHIBITS:
         if exhibit.suits(results):
             with off_screen():
-                ax = exhibit.plot(getattr(results, exhibit.source))
+                ax = exhibit.plot(source := getattr(results, exhibit.source))
+                has_bars = exhibit.plot in (plots.column_weights, plots.importance)
+                if has_bars and figure_of(ax).get_figheight() > _TALLEST:
+                    ax = exhibit.plot(source, most=_FEWER_BARS)
             yield exhibit, ax
 
 

@@ -39,6 +39,10 @@ class RareCells:
         self._named = {label for label, size in sizes.items() if size >= least}
         rare = [label for label in sizes if label not in self._named and _may_tell(label)]
         self._aliases = {label: _("rare class {n}", n=n) for n, label in enumerate(rare, 1)}
+        self._has_rare = bool(rare)
+        if target.has_classes and target.style:  # A class such as True is named as it was typed.
+            written = zip(target.classes.tolist(), target.written_labels, strict=True)
+            self._aliases = dict(written) | self._aliases
 
     def model(self) -> FittedKNN:
         """Return the model to describe and to draw. It must not read any rows."""
@@ -68,7 +72,7 @@ class RareCells:
         return replace(notice.without_cells(), details=details)
 
     def sentences(self) -> list[str]:
-        if not self._aliases:
+        if not self._has_rare:
             return []
         return [_("Classes that very few rows have are not named, since a label may be private.")]
 

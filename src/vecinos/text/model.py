@@ -93,8 +93,8 @@ def _target_lines(model: FittedKNN, quotes_cells: bool) -> list[list[str]]:
         if quotes_cells:
             template = N_("from {low} to {high}, with mean {mean}")
         spread = _(template, low=low, high=high, mean=mean)
-        if target.symbol:
-            spread = _("{spread}, in {unit}", spread=spread, unit=as_text(target.symbol))
+        if target.unit:
+            spread = _("{spread}, in {unit}", spread=spread, unit=as_text(target.unit))
         return [[_("Target"), spread]]
     labels, sizes = target.classes.tolist(), totals.class_sizes.tolist()
     named = [f"{labels[at]} ({number(sizes[at], ',')})" for at in target.shown]
@@ -172,7 +172,7 @@ def _preparation(model: FittedKNN) -> str:
 
 def decision_rule(decision: Decision, target: Target) -> str:
     """Say which class is predicted, in words that complete "the model predicts ..."."""
-    labels = target.classes.tolist()
+    labels = target.written_labels
     if decision.cutoff is not None:
         return _(
             "{label} when its probability is {cutoff:.4g} or more",
