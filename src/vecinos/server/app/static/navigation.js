@@ -5,6 +5,7 @@ import { changes } from "./state.js";
 
 const links = [...find("nav").querySelectorAll("a")];
 let problemShown = "";
+let modelShown = document.querySelector(".outcome")?.id;
 
 export const currentStep = () => find(`#step-${document.body.dataset.step}`);
 
@@ -32,6 +33,16 @@ function placeFocus() {
   problemShown = problem?.id ?? "";
 }
 
+/** The button that trained it may be far from where its result appears. */
+function showNewModel() {
+  const outcome = document.querySelector(".outcome");
+  if (outcome && outcome.id !== modelShown && document.body.dataset.step === "train") {
+    scrollTo(0, 0);
+    outcome.scrollIntoView({ block: "nearest" });
+  }
+  modelShown = outcome?.id;
+}
+
 /** @type {Element | null} */
 let lastFocused = null;
 addEventListener("focusin", () => (lastFocused = document.activeElement));
@@ -41,4 +52,5 @@ addEventListener("hashchange", () => {
   find("h1", currentStep()).focus({ preventScroll: true });
 });
 changes.addEventListener("steps", placeFocus);
+changes.addEventListener("steps", showNewModel);
 showStep();
