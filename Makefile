@@ -4,7 +4,10 @@ BIN = .venv/bin
 PYTEST = $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 SHARED ?= ../shared
 
-.PHONY: demo test test-all test-slow test-targets test-install test-lowest test-wine lint bench
+.PHONY: app demo test test-all test-slow test-targets test-install test-lowest test-wine lint bench
+
+app: .venv/app
+	$(BIN)/vecinos app
 
 demo: .venv/plain
 	$(BIN)/vecinos train examples/penguins.csv --target species -o penguins.vecinos
@@ -42,11 +45,12 @@ test-lowest: .venv-lowest/ready
 test-wine:
 	.ci/wine.sh
 
-lint: .venv/dev
+lint: .venv/dev .venv/typescript/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	.venv/typescript/node_modules/.bin/tsc --project tsconfig.json
 
 bench: .venv/bench
 	$(BIN)/python benchmarks/speed.py --shared $(SHARED)
@@ -62,8 +66,13 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/dev .venv/bench: pyproject.toml | $(BIN)/python
+.venv/app .venv/dev .venv/bench: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$(@F)]"
+	touch $@
+
+# Only the check of the app's types needs Node. Nothing is built with it.
+.venv/typescript/ready: | $(BIN)/python
+	npm install --silent --no-save --no-package-lock --prefix $(@D) typescript@7
 	touch $@
 
 # pandas and pyarrow are Google Colab's. Some of the lowest versions have no wheel after Python 3.12.

@@ -65,6 +65,15 @@ class Workspace:
         return found if found and self.model and found.model == self.model.file.key else None
 
     @property
+    def outdated_queries(self) -> Queries | None:
+        """The rows that were read for another model, if they have this one's columns too."""
+        found = self.all_queries.get(self.source)
+        if not (found and self.model) or self.queries:
+            return None
+        needed = {one.name for one in self.model.fields} - {*self.model.fitted.reader.optional}
+        return found if needed <= set(found.table.cells.columns) else None
+
+    @property
     def rejected(self) -> Pairs:
         if not (self.model and self.queries):
             return frozenset()
@@ -229,7 +238,7 @@ class Workspace:
         self.predict_again()
 
     def predict_again(self) -> None:
-        if (before := self.all_queries.get(self.source)) and not self.queries:
+        if before := self.outdated_queries:
             self.read_queries(self.source, before.file, before.format)
 
     def read_queries(self, source: Source, file: File, format: Format) -> None:
