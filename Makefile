@@ -51,6 +51,7 @@ lint: .venv/dev .venv/typescript/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	.venv/typescript/node_modules/.bin/tsc --project tsconfig.json
+	.venv/typescript/node_modules/.bin/tsc --project tsconfig.report.json
 
 bench: .venv/bench
 	$(BIN)/python benchmarks/speed.py --shared $(SHARED)

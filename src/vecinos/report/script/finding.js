@@ -26,7 +26,7 @@ function sortKeys(column) {
 /** Blanks come last in either direction, and equal rows keep their order. */
 function sortedRows(column, direction) {
   const keys = sortKeys(column);
-  const isBlank = (row) => keys[row] === null;
+  const isBlank = (row) => Number(keys[row] === null);
   return range(0, nRows).sort((a, b) => isBlank(a) - isBlank(b) || direction * (keys[a] - keys[b]));
 }
 
@@ -38,7 +38,7 @@ function daySpellings(value) {
   const iso = new Date(Math.floor(value) * DAY).toJSON()?.slice(0, 10);
   if (!iso) return [];
   const [year, month, day] = iso.split("-");
-  const orders = day > 12 ? [[day, month], [month, day]] : [];
+  const orders = Number(day) > 12 ? [[day, month], [month, day]] : [];
   const padded = orders.map((parts) => [...parts, year].join("/"));
   return [iso, ...padded, ...padded.map((text) => text.replace(/\b0/g, ""))];
 }

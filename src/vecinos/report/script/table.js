@@ -11,7 +11,8 @@ const view = {
   opened: new Set(hooks.opened),
   isPrinting: false,
 };
-const table = byId("rows");
+const table = /** @type {HTMLTableElement} */ (byId("rows"));
+const searchBox = /** @type {HTMLInputElement} */ (byId("search"));
 const shownRows = () =>
   view.isPrinting ? view.found : view.found.slice(view.first, view.first + ROWS_A_PAGE);
 const alignment = (column) => (column.type === "text" || column === data.row ? "" : "number");
@@ -78,8 +79,8 @@ function showControls() {
   byId("open-all").textContent = areAllOpen() ? words.closeAll : words.openAll;
   byId("pages").hidden = view.found.length <= ROWS_A_PAGE;
   // A button that is truly disabled would lose the keyboard's focus.
-  byId("previous").setAttribute("aria-disabled", first === 0);
-  byId("next").setAttribute("aria-disabled", last === view.found.length);
+  byId("previous").setAttribute("aria-disabled", String(first === 0));
+  byId("next").setAttribute("aria-disabled", String(last === view.found.length));
 }
 
 function showRows() {
@@ -107,7 +108,7 @@ function replaceRow(row, other) {
 }
 
 function search() {
-  view.found = rowsWith(byId("search").value, view.sorted);
+  view.found = rowsWith(searchBox.value, view.sorted);
   view.first = 0;
   showRows();
 }
@@ -155,7 +156,7 @@ function setPrinting(isPrinting) {
 }
 
 table.tHead.append(element("tr", {}, headings));
-byId("search").addEventListener("input", search);
+searchBox.addEventListener("input", search);
 byId("previous").addEventListener("click", () => turnPage(-1));
 byId("next").addEventListener("click", () => turnPage(1));
 byId("open-all").addEventListener("click", toggleAll);
