@@ -52,3 +52,16 @@ def test_a_rejection_and_then_another_value(opened, holds_neighbors):
 def test_neighbours_are_named_by_their_identifiers(opened):
     assert revising.neighbor_names(opened[0], [7]) == [vecinos.examples.sales()[6, "parcel_id"]]
     assert revising.has_rows(opened[0], [1, 2, 201]).tolist() == [False, True, False]
+
+
+@pytest.mark.slow
+def test_auto_refuses_to_hold_a_crowd_of_copies(tmp_path):
+    rooms = [n % 20 for n in range(6000)]
+    table = pl.DataFrame({"rooms": rooms, "price": [50.5 * r + n % 7 for n, r in enumerate(rooms)]})
+    table.write_csv(data := tmp_path / "sales.csv")
+    model = workflows.train(data, "price", tmp_path / "model", auto=True, cv=2).model
+    row = revising.first_rows(tmp_path / "model", data).take([0])
+    own = revising.revised(model, row, (), 1, None)
+    assert predicted(revising.with_values(model, row, (), own, {"rooms": 9.0}, False)) > 400
+    with pytest.raises(vecinos.VecinosError, match="too many to keep"):
+        revising.with_values(model, row, (), own, {"rooms": 9.0}, True)

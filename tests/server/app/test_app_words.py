@@ -83,5 +83,7 @@ def test_what_is_no_number_is_refused_and_not_taken_for_a_blank(text):
         Field(NumberColumn("price")).value(text)
 
 
-def test_a_date_is_typed_as_the_browser_sends_it():
-    assert Field(DateColumn("sold")).value("2024-02-01") == dt.date(2024, 2, 1)
+def test_a_date_that_the_browser_cannot_show_stays_text():
+    field = Field(DateColumn("sold"))
+    assert field.value("2024-02-01") == dt.date(2024, 2, 1) and field.takes_a_picker("2024-02-01")
+    assert field.value("feb-23") == "feb-23" and not field.takes_a_picker("feb-23")

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -53,7 +54,11 @@ class Field:
             return value.isoformat()[:10]
         if isinstance(value, float):
             return with_marks(np.format_float_positional(value, 12, fractional=False, trim="-"))
-        return level_key(value)
+        return " ".join(level_key(value).splitlines())
+
+    def takes_a_picker(self, text: str) -> bool:
+        """A browser's field for dates would show any other text as a blank, and send that back."""
+        return self.kind == "date" and bool(re.fullmatch(r"(\d{4}-\d\d-\d\d)?", text))
 
     def value(self, text: str) -> Any:
         """Read what was typed. Any text that is no number or date is for the model to read."""
@@ -64,7 +69,7 @@ class Field:
         if self.kind == "date":
             with suppress(ValueError):
                 return dt.date.fromisoformat(text)
-            raise VecinosError("{column!r} takes a date, not {text!r}", column=self.name, text=text)
+            return text  # It may be a month, such as feb-23.
         bare = text.removesuffix(self.column.symbol or "").removeprefix(self.column.symbol or "")
         if self.kind == "number":
             if (number := _number(bare)) is None:

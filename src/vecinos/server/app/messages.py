@@ -95,11 +95,11 @@ def plainly(message: object) -> str:
     text = _QUOTED.sub(set_aside, as_text(str(message)))
     text = re.sub(r" \([^()]*\)", lambda aside: "" if _FLAG.search(aside[0]) else aside[0], text)
     first, *others = map(_before_the_alternative, text.split("; "))
-    first = _FLAG.sub(lambda flag: f"“{_(CONTROLS.get(flag[0], flag[0]))}”", first)
+    first = _FLAG.sub(lambda flag: _("“{name}”", name=CONTROLS.get(flag[0], flag[0])), first)
     text = "; ".join([first, *(clause for clause in others if not _FLAG.search(clause))])
     text = _PLACE.sub(lambda place: quoted[int(place[1])], text)
-    # A file's name keeps its letter case.
-    is_a_name = re.match(r"[^:,;']*\w\.\w", text)
+    # The name of a file, or of k, keeps its letter case.
+    is_a_name = re.match(r"k |[^:,;']*\w\.\w", text)
     text = text if is_a_name else text[:1].upper() + text[1:]
     return text if text.endswith((".", "?", "!")) else f"{text}."
 
