@@ -27,5 +27,6 @@ def test_it_loads_no_library_of_frames_or_models_and_nothing_above_it():
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     if "Compiling" in done.stderr:  # A run that compiles loads every package that has a kernel.
         done = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    loaded = ["display", "engine", "errors", "language", "phrase", "progress"]
+    # Of `model`, the package's __init__ loads only the place for a hook.
+    loaded = ["display", "engine", "errors", "language", "locales", "model", "phrase", "progress"]
     assert done.stdout == f"[]\n{loaded}\n", done.stderr
