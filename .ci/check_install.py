@@ -1,7 +1,8 @@
-"""Install from a built wheel and from a git URL, outside the checkout; then train and predict.
+"""Install from a built wheel and from a git URL, outside the checkout, and run what was installed.
 
-Both write their page in Spanish, from the example table. So that table, the catalogue, the
-templates, the styles and the script must have been installed too.
+`train` and `predict` write their pages in Spanish, from the example table. So that table, the
+catalogue, the templates, the styles and the script must have been installed too. They need no
+extra. `serve` and `app` are then tried with theirs.
 """
 
 import subprocess
@@ -9,6 +10,8 @@ import sys
 import tempfile
 import venv
 from pathlib import Path
+
+from check_servers import check_app, check_serve
 
 ROOT = Path(__file__).resolve().parent.parent
 COPY_EXAMPLE = """
@@ -31,7 +34,8 @@ def run(*command: object, cwd: Path) -> str:
     return done.stdout
 
 
-def check(vecinos: Path, folder: Path, source: object) -> None:
+def check_commands(vecinos: Path, folder: Path, source: object) -> list[str]:
+    """Train and predict, and return the predictions."""
     run(vecinos.with_name("python"), "-c", COPY_EXAMPLE, cwd=folder)
     run(vecinos, *TRAIN.split(), cwd=folder)
     lines = run(vecinos, *PREDICT.split(), cwd=folder).splitlines()
@@ -44,6 +48,7 @@ def check(vecinos: Path, folder: Path, source: object) -> None:
         if missing := [text for text in expected if text not in page]:
             sys.exit(f"installed from {source}, {name} lacks {missing}")
     print(f"installed from {source}: {right} of 344 predictions right, and both pages in Spanish")
+    return [line.split(",")[8] for line in lines[1:]]
 
 
 def main() -> None:
@@ -52,9 +57,12 @@ def main() -> None:
         run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", ROOT, cwd=folder)
         venv.create(folder / "env", with_pip=True)
         pip, vecinos = folder / "env" / "bin" / "pip", folder / "env" / "bin" / "vecinos"
-        for source in (next(folder.glob("*.whl")), f"git+{ROOT.as_uri()}"):
+        for source in (next(folder.glob("*.whl")).as_uri(), f"git+{ROOT.as_uri()}"):
             run(pip, "install", "--quiet", source, cwd=folder)
-            check(vecinos, folder, source)
+            predictions = check_commands(vecinos, folder, source)
+            run(pip, "install", "--quiet", f"vecinos[app] @ {source}", cwd=folder)
+            check_serve(vecinos, folder, predictions)
+            check_app(vecinos, folder)
             run(pip, "uninstall", "--quiet", "--yes", "vecinos", cwd=folder)
 
 
