@@ -213,3 +213,17 @@ def test_a_workbook_for_something_else_is_refused(cli, files):
     assert "no neighbour" in " ".join(
         cli("predict", "m", "q.csv", "--exclude", "1.xlsx").err.split()
     )
+
+
+@pytest.mark.parametrize("adjust", [True, False])
+def test_only_kriging_limits_the_named_neighbours(adjust):
+    X = np.random.default_rng(0).normal(size=(520, 2))
+    model = vecinos.AutoKNNRegressor(adjust=adjust).fit(X, X.sum(axis=1))
+    named = np.arange(520) < np.array([[40], [500], [501]])
+    lines = model.explain_table(X[:2], only=as_pairs(named[:2]), top=500)
+    assert lines["query"].value_counts().sort("query")["count"].to_list() == [40, 500]
+    if adjust:
+        with pytest.raises(vecinos.VecinosError, match=r"at most 500 .* query 2 has 501"):
+            model.predict_table(X[:3], only=as_pairs(named))
+    else:
+        assert model.predict_table(X[:3], only=as_pairs(named))["prediction"].is_finite().all()

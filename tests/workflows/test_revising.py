@@ -56,12 +56,12 @@ def test_neighbours_are_named_by_their_identifiers(opened):
 
 @pytest.mark.slow
 def test_auto_refuses_to_hold_a_crowd_of_copies(tmp_path):
-    rooms = [n % 20 for n in range(6000)]
+    rooms = [n % 20 for n in range(12_000)]
     table = pl.DataFrame({"rooms": rooms, "price": [50.5 * r + n % 7 for n, r in enumerate(rooms)]})
     table.write_csv(data := tmp_path / "sales.csv")
     model = workflows.train(data, "price", tmp_path / "model", auto=True, cv=2).model
     row = revising.first_rows(tmp_path / "model", data).take([0])
     own = revising.revised(model, row, (), 1, None)
     assert predicted(revising.with_values(model, row, (), own, {"rooms": 9.0}, False)) > 400
-    with pytest.raises(vecinos.VecinosError, match="too many to keep"):
+    with pytest.raises(vecinos.VecinosError, match="at most 500"):
         revising.with_values(model, row, (), own, {"rooms": 9.0}, True)

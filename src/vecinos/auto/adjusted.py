@@ -1,6 +1,8 @@
 """What Auto's two ways to predict share: each voter's target moves along a trend."""
 
 from abc import abstractmethod
+from copy import copy
+from typing import Self
 
 import numpy as np
 
@@ -88,6 +90,11 @@ class Adjusted(Aggregator):
     def smoothed(self, estimates: np.ndarray, trends: np.ndarray) -> np.ndarray:
         """Return the final estimates of some queries, from their clipped ones and their trends."""
         return estimates
+
+    def with_vote(self, index: LocalIndex) -> Self:
+        other = copy(self)
+        other.index, other.parameters = index, index.parameters
+        return other
 
     def tally(self, votes: Votes) -> Tally:
         return self.vote.tally(votes)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
@@ -232,6 +233,11 @@ class Kriged(Adjusted):
         self.blend, self.trend = index.metric.blend, learned.trend
         self.covariance, self.noise, self.choice = covariance, learned.noise, VoterChoice(index)
         self.strength, self._points = learned.trend.strength, index.engine.points.cells
+
+    def with_vote(self, index: LocalIndex) -> Self:
+        other = super().with_vote(index)
+        other.choice = VoterChoice(index)
+        return other
 
     def weigh(self, points: np.ndarray, found: Neighbors) -> tuple[Neighbors, np.ndarray]:
         voters, weights = self._kriged(points, found)

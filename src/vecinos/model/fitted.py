@@ -167,10 +167,11 @@ class FittedKNN(Shown):
         return replace(self, familiar=familiar, derived={})
 
     def with_vote(self, parameters: Parameters) -> "FittedKNN":
-        """Return a plain model that shares this one's index, with another k or other weights."""
+        """Return a model that shares this one's index, with another k or other weights."""
+        assert self.aggregator is not None
         check_k(parameters.n_neighbors, self.n_rows)
         index = self.local_index.with_vote(parameters)
-        aggregator = make_aggregator(parameters, self.schema.y, index.targets)
+        aggregator = self.aggregator.with_vote(index)
         return replace(self, parameters=parameters, index=index, aggregator=aggregator)
 
     @property
@@ -222,11 +223,16 @@ class FittedKNN(Shown):
         The rows in `choices` must stand apart from their copies. Named rows all vote, and have no
         neighbour k + 1 to give a kernel its width, so they are then weighed by rank.
         """
-        parameters, engine = self.parameters, self.local_index.engine
+        parameters, engine, model = self.parameters, self.local_index.engine, self
         if engine.duplicates.merged:
             rows = np.fromiter(choices.labels, np.intp)
             rows = rows[engine.counts[engine.duplicates.group_of[rows]] > 1]
             parameters = replace(parameters, unmerged_rows=tuple(rows.tolist()))
+        if parameters != self.parameters:
+            if (key := (id(self.index), parameters)) not in choices.models:
+                choices.models[key] = self.of(self.options, parameters, self.dataset, self.learned)
+            built = choices.models[key]
+            model = replace(self, index=built.index, aggregator=built.aggregator)
         if n_named:
             is_kernel = (
                 parameters.weights in WEIGHTINGS and WEIGHTINGS[parameters.weights].depends_on_k
@@ -238,14 +244,7 @@ class FittedKNN(Shown):
             parameters = replace(parameters, n_neighbors=k, weights=weights)
         if parameters == self.parameters:
             return self
-        if not (self.learned or parameters.unmerged_rows):
-            return replace(self.with_vote(parameters), derived={})
-        if (key := (id(self.index), parameters)) not in choices.models:
-            choices.models[key] = FittedKNN.of(self.options, parameters, self.dataset, self.learned)
-        built = choices.models[key]
-        return replace(
-            self, parameters=parameters, index=built.index, aggregator=built.aggregator, derived={}
-        )
+        return replace(model.with_vote(parameters), derived={})
 
     def _by_situation(self, queries: Queries) -> list[tuple["FittedKNN", np.ndarray]]:
         if not (self.familiar and len(queries)):

@@ -13,11 +13,14 @@ from vecinos.data.tables.spelling import LabelMatcher, Level, level_key
 from vecinos.errors import VecinosError, first_few, listing, option_name
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.row_frames import identifiers_among, training_labels
+from vecinos.model.voting.weights import KRIGING
 from vecinos.phrase import N_
 
 Coded = tuple[np.ndarray, Sequence[Level]]  # Each row's position among some names, or -1; those.
 _BLANK, _UNKNOWN, _SEVERAL = -1, -2, -3
 _COLUMN_OF = {"exclude": "excluded", "only": "only"}
+# Kriging's time grows with the cube of a query's voters, so a user may name only this many.
+_MOST_NAMED_FOR_KRIGING = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,10 @@ class Naming:
     first: int
     labels: np.ndarray | None
     identifiers: Mapping[str, Callable[[], Coded]]
+
+    def label(self, at: int) -> Any:
+        """Return what the user calls the row at a position."""
+        return at + self.first if self.labels is None else self.labels[at]
 
     def find(self, pairs: Frame, option: str) -> np.ndarray:
         """Return the number from 0 of the row that each pair names, or -1 if it is blank."""
@@ -151,14 +158,13 @@ class Naming:
         actual = own[0][found[both]]
         for at in both[(actual >= 0) & (actual != meant[codes[both]])][:1].tolist():
             made_for = N_("other queries") if self.role == "query" else N_("another model")
-            number = found[at] + self.first if self.labels is None else self.labels[found[at]]
             raise VecinosError(
                 "{option} was made for {made_for}: its {role} {number} has the {name!r} "
                 "{level!r}, and here that row has {actual!r}",
                 option=option,
                 made_for=made_for,
                 role=self.role,
-                number=number,
+                number=self.label(found[at]),
                 name=name,
                 level=levels[codes[at]],
                 actual=own[1][own[0][found[at]]],
@@ -231,12 +237,13 @@ def choices_of(model: FittedKNN, queries: Naming, given: Mapping[str, Any]) -> C
         named, pairs["only"] = pairs["only"], np.setdiff1d(pairs["only"], rejected)
         emptied = np.setdiff1d(named // n_rows, pairs["only"] // n_rows)
         left_with_none = np.append(left_with_none, emptied)
+        if model.parameters.weights == KRIGING:
+            _refuse_too_many(np.bincount(pairs["only"] // n_rows), queries)
     for query in left_with_none[:1].tolist():
-        label = query + queries.first if queries.labels is None else queries.labels[query]
         raise VecinosError(
             "{exclude} rejects every neighbour that query {label} could have",
             exclude=option_name("exclude"),
-            label=label,
+            label=queries.label(query),
         )
     every = np.concatenate(list(pairs.values()))
     changed, rows = np.unique(every // n_rows), np.unique(every % n_rows)
@@ -248,6 +255,17 @@ def choices_of(model: FittedKNN, queries: Naming, given: Mapping[str, Any]) -> C
     }
     labels = training_labels(model, rows, queries.first).to_list()
     return Choices(entries, tables, dict(zip(rows.tolist(), labels, strict=True)))
+
+
+def _refuse_too_many(n_named: np.ndarray, queries: Naming) -> None:
+    for query in np.flatnonzero(n_named > _MOST_NAMED_FOR_KRIGING)[:1].tolist():
+        raise VecinosError(
+            "Auto weighs at most {most:,} chosen neighbours for a row, and query {label} has "
+            "{count:,}; choose fewer, or let it find its own",
+            most=_MOST_NAMED_FOR_KRIGING,
+            label=queries.label(query),
+            count=int(n_named[query]),
+        )
 
 
 def _pairs(model: FittedKNN, table: Any, queries: Naming, rows: Naming, name: str) -> np.ndarray:

@@ -22,8 +22,6 @@ from vecinos.workflows.predictions_page import PageTable
 from vecinos.workflows.rejections import read_choices
 
 Pairs = Collection[tuple[int, int]]  # Each is a query and a neighbour, which count from 1.
-# Copies can give a row thousands of neighbours, and Auto's time to weigh named ones is cubic.
-_MOST_HELD_BY_AUTO = 200
 
 
 def first_rows(model: FilePath, data: FilePath, *, reading: ReadOptions | None = None) -> PageTable:
@@ -77,11 +75,6 @@ def with_values(
     if holds_neighbors and not before.queries.is_blank[0]:
         (found,) = voter_tables(model, before.queries, model.predict(before.queries))
         numbers = model.dataset.row_numbers[found.voters.rows] + 1
-        if model.learned and len(numbers) > _MOST_HELD_BY_AUTO:
-            raise VecinosError(
-                "this row has {n:,} comparables, which are too many to keep; find new ones instead",
-                n=len(numbers),
-            )
         held = [(int(table.numbers[0]), number) for number in numbers.tolist()]
     choices = _choices(model, table, only=held) or _choices(model, table, exclude=rejected)
     cells = table.cells.with_columns(

@@ -19,6 +19,7 @@ from vecinos.engine.search.request import Request
 from vecinos.engine.search.threads import slices
 from vecinos.metrics.predictions import Predictions
 from vecinos.metrics.sparse import SparseProba
+from vecinos.model.index import LocalIndex
 from vecinos.model.parameters import Parameters
 from vecinos.model.voting import tallies
 from vecinos.model.voting.targets import PointTargets, Votes
@@ -64,6 +65,10 @@ class Aggregator(ABC):
     def row_weights(self) -> np.ndarray:
         """The weight of each training row, before any weighting by distance."""
         return self.targets.row_weights
+
+    def with_vote(self, index: LocalIndex) -> "Aggregator":
+        """Return the aggregator of the same rows, for an index with another k or other weights."""
+        return make_aggregator(index.parameters, self.target, self.targets)
 
     def without_rows(self) -> Self:
         """Return a copy for Dask's workers, which get the targets along with the neighbours."""
