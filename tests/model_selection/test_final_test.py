@@ -199,3 +199,63 @@ def test_a_test_file_that_lacks_a_column_is_refused_before_training(tmp_path, mo
     monkeypatch.setattr("vecinos.model_selection.assessing.train", None)
     with pytest.raises(vecinos.VecinosError, match=r"b\.csv.* lacks column 'z'"):
         workflows.train(tmp_path / "a.csv", "y", test=tmp_path / "b.csv")
+
+
+def overlaps(model):
+    return {one.kind: one.count for one in model.notices if one.kind.startswith("test_")}
+
+
+def test_a_test_file_is_checked_against_the_declared_groups_and_times(tmp_path):
+    at = np.arange(200)
+    rows = table().select("x", "y", shop=at // 4, day=np.datetime64("2020-01-01") + at)
+    rows[:150].write_csv(tmp_path / "a.csv")
+    paths = tmp_path / "a.csv", "y", tmp_path / "m"
+    columns = workflows.Columns(group="shop", time="day", drop=["day"])
+    early = rows.with_columns(pl.col("day") - pl.duration(days=10))
+    for test, expected in (
+        (rows[152:], {}),
+        (early[150:].drop("shop", "day"), {}),
+        (early[150:], {"test_of_known_groups": 2, "test_within_the_period": 9}),
+    ):
+        test.write_csv(tmp_path / "b.csv")
+        workflows.train(*paths, columns=columns, test=tmp_path / "b.csv", cv=2)
+        loaded = vecinos.load(tmp_path / "m")
+        assert overlaps(loaded.fitted_) == expected
+        assert ("test is optimistic" in loaded.summary()) == bool(expected)
+
+
+def test_given_test_rows_are_checked_against_what_training_found():
+    rows, random = table(400), np.random.default_rng(3)
+    ids, days = np.arange(400) % 80, random.permutation(400)
+    X = rows.select("x", patient_id=pl.Series([f"P{code}" for code in ids]))
+    y = rows["x"] + 3 * random.normal(size=80)[ids]
+    model = frames.train(X[:360], y[:360], test=(X[360:], y[360:]), n_neighbors=3).value
+    assert overlaps(model) == {"test_of_known_groups": 40}
+    X, y = rows.select("x", sold=np.datetime64("2020-01-01") + days), rows["x"] + days / 20
+    for is_test, expected in (days % 10 == 0, {"test_within_the_period": 40}), (days >= 360, {}):
+        test = X.filter(is_test), y.filter(is_test)
+        model = frames.train(X.filter(~is_test), y.filter(~is_test), test=test, n_neighbors=3).value
+        assert overlaps(model) == expected
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"n_neighbors": 5, "n_repeats": 1}, pytest.param({"auto": True}, marks=pytest.mark.slow)],
+)
+def test_a_test_of_the_latest_rows_stands_beside_forward_folds(options):
+    """Only the test's own period drifts, so the earlier rows would keep their random folds."""
+    rows, days = table(300), np.arange(300)
+    X = rows.select("x", sold=np.datetime64("2020-01-01") + days)
+    y = rows["x"] + rows["z"] / 5 + 5 * (days >= 250)
+    model = frames.train(X, y, test=0.2, **options).value
+    assert set_aside(model).min() == 240 and model.cv_result.resampling.forward
+    assert model.cv_result.time_check is None
+
+
+def test_a_test_file_does_not_settle_the_order_of_dates(tmp_path):
+    rows = table(60).select("x", "y", sold=pl.Series([f"{n % 12 + 1}/3/2020" for n in range(60)]))
+    dates = rows["sold"].scatter(59, "25/3/2020")
+    rows.with_columns(dates).write_csv(tmp_path / "a.csv")
+    rows.with_columns(sold=pl.lit("3/25/2020")).write_csv(tmp_path / "b.csv")
+    model = workflows.train(tmp_path / "a.csv", "y", test=tmp_path / "b.csv", cv=2).model
+    assert model.schema.file_format.date_order == "dmy"

@@ -13,7 +13,7 @@ import numpy as np
 
 from vecinos.data.dataset import Dataset
 from vecinos.data.folds import Folds, Scheme
-from vecinos.data.order import find_order
+from vecinos.data.order import Order, find_order
 from vecinos.data.partitions import Partitions
 from vecinos.data.schema import Target
 from vecinos.data.tables.cells import numbered_as
@@ -21,10 +21,12 @@ from vecinos.data.tables.frames import aligned, as_frame
 from vecinos.data.targets import check_length, column_cells, read_weights
 from vecinos.errors import VecinosError, option_name
 from vecinos.model.assessment import FinalTest
+from vecinos.model.cv_result import TimeCheck
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
 from vecinos.model_selection.backend import Backend
 from vecinos.model_selection.evaluation import Evaluation, LabelledRows, evaluate_rows
+from vecinos.model_selection.overlap import find_overlaps
 from vecinos.model_selection.schemes import asked_time, split_for_test
 from vecinos.model_selection.training import in_memory, train
 from vecinos.model_selection.validation import validated
@@ -98,8 +100,10 @@ def train_and_assess(
     if compare:
         from vecinos.model_selection import comparing
 
-    def fit(set_aside: np.ndarray | None) -> _Run:
+    def fit(set_aside: np.ndarray | None, times: np.ndarray | None = None) -> _Run:
         backend = read(set_aside)
+        if times is not None:
+            _validate_forward(backend, times)
         if set_aside is not None:
             _forget_names(backend, set_aside)
         if compare:
@@ -117,6 +121,9 @@ def train_and_assess(
         # They are said to be the test's, and are not kept with those of training.
         record(*(replace(one, details={**one.details, "in_test": True}) for one in heard))
         model = replace(model, test=_final_test(evaluate_rows(model, rows), run))
+        if share is None:
+            record(*(overlaps := find_overlaps(model, run.backend, as_frame(given.X), rows)))
+            model = replace(model, notices=(*model.notices, *overlaps))
     if compare:
         with numbered_as(run.test_rows):
             peers = comparing.compare(model, run.backend, given and given.X, rows)
@@ -149,6 +156,13 @@ def _forget_names(backend: Backend, rows: np.ndarray) -> None:
         backend.data = Partitions([replace(backend.dataset, row_names=names)])
 
 
+def _validate_forward(backend: Backend, times: np.ndarray) -> None:
+    """Act as if the user had given these `times`, which are of every row of the table."""
+    dataset = backend.dataset
+    backend.data = Partitions([replace(dataset, time=times[dataset.row_numbers])])
+    backend.options = replace(backend.options, n_repeats=None)
+
+
 def _final_test(found: Evaluation, run: _Run) -> FinalTest:
     known = found.n_training_rows * found.optimistic
     return FinalTest(
@@ -162,7 +176,7 @@ def _final_test(found: Evaluation, run: _Run) -> FinalTest:
     )
 
 
-def _without_a_share(read: Reader, fit: Callable[[np.ndarray], _Run], share: float) -> _Run:
+def _without_a_share(read: Reader, fit: Callable[..., _Run], share: float) -> _Run:
     if not 0 < share < 1:
         raise VecinosError(
             "{option} takes a share between 0 and 1, such as 0.2; got {share:g}",
@@ -175,7 +189,7 @@ def _without_a_share(read: Reader, fit: Callable[[np.ndarray], _Run], share: flo
     options, dataset = whole.options, whole.dataset
     seed = options.seed()
 
-    def fit_without(folds: Folds) -> _Run:
+    def fit_without(folds: Folds, times: np.ndarray | None = None) -> _Run:
         (split,) = folds.splits
         set_aside = np.zeros(dataset.n_rows_given, bool)
         set_aside[dataset.row_numbers] = True
@@ -184,7 +198,7 @@ def _without_a_share(read: Reader, fit: Callable[[np.ndarray], _Run], share: flo
         if n_unused := n_set_aside - len(split.test):
             record(Notice("between_training_and_test", "left_out", count=n_unused))
         numbers = dataset.row_numbers[split.test]
-        return _Run(*fit(set_aside)[:2], numbers, folds.scheme, n_set_aside)
+        return _Run(*fit(set_aside, times)[:2], numbers, folds.scheme, n_set_aside)
 
     time = asked_time(options.outer_cv if options.is_auto else options.cv, dataset)
     folds = split_for_test(dataset, share, seed, time)
@@ -195,23 +209,35 @@ def _without_a_share(read: Reader, fit: Callable[[np.ndarray], _Run], share: flo
     heard: list[Notice] = []
     with listening(heard.append):
         run = fit_without(folds)
-    if (later := _latest_rows(run.model, dataset, share, seed)) is None:
+    if (order := _order_that_matters(run.model, dataset)) is None:
+        record(*heard)
+        return run
+    del run, heard[:]
+    record(Notice("tested_on_latest", "changed", (order.name,), remedy={"cv": 10}))
+    folds = split_for_test(dataset, share, seed, order.times)
+    folds = replace(folds, scheme=replace(folds.scheme, column=order.name))
+    with listening(heard.append):
+        run = fit_without(folds)
+    if _went_forward(run.model):
         record(*heard)
         return run
     del run
-    columns = (str(later.scheme.column),)
-    record(Notice("tested_on_latest", "changed", columns, remedy={"cv": 10}))
-    return fit_without(later)
+    # The earlier rows alone show no drift, but their score must answer the question of the test's.
+    times = np.full(dataset.n_rows_given, np.nan)
+    times[dataset.row_numbers] = order.times
+    return fit_without(folds, times)
 
 
-def _latest_rows(model: FittedKNN, dataset: Dataset, share: float, seed: int) -> Folds | None:
-    """Return a split in time, if the model found that it must be validated forward."""
-    check = model.cv_result and model.cv_result.time_check
-    if not (check and check.is_headline):
+def _went_forward(model: FittedKNN) -> TimeCheck | None:
+    """Return the check by which a model found that it must be validated forward, if it did."""
+    check = model.cv_result.time_check if model.cv_result else None
+    return check if check and check.is_headline else None
+
+
+def _order_that_matters(model: FittedKNN, dataset: Dataset) -> Order | None:
+    """Return the whole table's order in the column by which the model went forward."""
+    if (check := _went_forward(model)) is None:
         return None
     # A year needs its month, so only the other times are kept from the search.
     others = {c.name for c in dataset.schema.columns if c.orders_rows} - {check.column}
-    if (order := find_order(dataset, set(dataset.schema.names) - others)) is None:
-        return None
-    folds = split_for_test(dataset, share, seed, order.times)
-    return replace(folds, scheme=replace(folds.scheme, column=order.name))
+    return find_order(dataset, set(dataset.schema.names) - others)

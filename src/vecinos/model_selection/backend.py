@@ -10,6 +10,7 @@ from vecinos.data.constraints import KeyEncoder
 from vecinos.data.dataset import Dataset, Groups
 from vecinos.data.partitions import Lazy, Partitions
 from vecinos.data.schema import Schema
+from vecinos.data.tables.cells import Cells
 from vecinos.data.training.grouping import find_groups
 from vecinos.engine.search.constrained import Keys
 from vecinos.model.fitted import FittedKNN
@@ -28,6 +29,9 @@ class Backend:
     """Fits and cross-validates on rows in memory. `vecinos.dask` has a subclass for clusters."""
 
     notices: tuple[Notice, ...] = ()  # from reading the table
+    # A test of other rows is checked against the user's `groups` and `time`, if they have a name.
+    given_groups: Cells | None = None
+    time_name: str | None = None
 
     def __init__(self, options: Options, schema: Schema, data: Partitions) -> None:
         self.options, self.schema, self.data = options, schema, data

@@ -90,7 +90,16 @@ def in_memory(
         location_in(data.dataset, options.location)  # This raises an error for a bad one.
     backend = Backend(options, schema, data)
     backend.notices = tuple(notices)
+    if raw.groups and _name_of(given[3]):
+        backend.given_groups = raw.groups
+    backend.time_name = _name_of(given[4])
     return backend
+
+
+def _name_of(column: Any) -> str | None:
+    """Return the name of a column that is given by its name, or as a series."""
+    name = getattr(column, "name", column)
+    return name if isinstance(name, str) else None
 
 
 def check_target_is_given(options: Options, y: Any) -> None:

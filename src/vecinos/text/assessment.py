@@ -11,6 +11,7 @@ from vecinos.model.assessment import FinalTest, Peer
 from vecinos.model.cv_result import CVResult
 from vecinos.model.fitted import FittedKNN
 from vecinos.model_selection.assessing import evaluate_test
+from vecinos.model_selection.overlap import OVERLAPS
 from vecinos.text.choices import shown_scores
 from vecinos.text.scores import counts_table, decision_note
 
@@ -64,11 +65,17 @@ def _about_the_test(model: FittedKNN, test: FinalTest) -> list[str]:
         sentences.append(_("The scores are from before rows were added or removed."))
     else:
         sentences.append(_("They had no part in any choice, and the model does not hold them."))
+    if _overlaps(model):
+        sentences.append(_("The test is optimistic: it has groups or times that training has too."))
     if test.predictions is not None and test.predictions.weights is not None:
         sentences.append(_("Each counts by its weight."))
     if model.familiar:
         sentences.append(_("Each was predicted with the setting of its own situation."))
     return sentences
+
+
+def _overlaps(model: FittedKNN) -> bool:
+    return any(notice.kind in OVERLAPS for notice in model.notices)
 
 
 def _test_rows(test: FinalTest) -> str:
@@ -158,7 +165,7 @@ def assessment_data(model: FittedKNN) -> dict[str, Any]:
             "n_rows": test.n_rows,
             "split": _split_name(test),
             "n_set_aside": test.n_set_aside,
-            "optimistic": bool(test.n_training_rows),
+            "optimistic": bool(test.n_training_rows) or _overlaps(model),
             "score": test.scores[result.scoring],
             "scores": test.scores,
             "validation_scores": model.validation_scores,

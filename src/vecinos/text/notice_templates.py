@@ -305,6 +305,22 @@ TEMPLATES: dict[str, Template] = {
         "later rows, in the order of {column!r}, are harder to predict, so the test takes the "
         "latest; for random rows, pass {option}"
     ),
+    "test_of_known_groups": plural(
+        "the test is optimistic for new groups: {n:,} of its rows has a {column!r} that training "
+        "has too",
+        "the test is optimistic for new groups: {n:,} of its rows have a {column!r} that training "
+        "has too",
+    ),
+    "test_of_copies": plural(
+        "the test is optimistic for new rows: {n:,} of its rows is nearly a copy of a training row",
+        "the test is optimistic for new rows: {n:,} of its rows are nearly copies of training rows",
+    ),
+    "test_within_the_period": plural(
+        "the test is optimistic for later rows: {n:,} of its rows is earlier than the last "
+        "training row, in the order of {column!r}",
+        "the test is optimistic for later rows: {n:,} of its rows are earlier than the last "
+        "training row, in the order of {column!r}",
+    ),
     "same_settings": plural(
         "skipped {n:,} setting of the grid, which gives the same distances as one before it",
         "skipped {n:,} settings of the grid, which give the same distances as ones before them",

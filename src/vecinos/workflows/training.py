@@ -266,7 +266,9 @@ class _Table:
         target, weight = source.find(self.target), self.beside["sample_weight"]
         if rows is None:
             weight = weight and source.find(weight)
-            table = source.read([*names, target, *filter(None, [weight])])
+            compared = [self.beside["groups"], self.beside["time"]]
+            names += [name for name in compared if name in source.names and name not in names]
+            table = source.read(list(dict.fromkeys([*names, target, *filter(None, [weight])])))
             return GivenRows(table[names], table[target], table[weight] if weight else None)
         only = np.isin(np.arange(model.dataset.n_rows_given), rows)
         table = source.read([*names, target], only=only)
