@@ -74,6 +74,15 @@ def test_calibration_sets_each_probability_beside_what_happened():
     assert ax.get_xlabel() == "Predicted probability of yes"
 
 
+def test_a_few_heavy_rows_widen_the_intervals_of_calibration():
+    def interval(weights):
+        shares, truth = np.full((len(weights), 2), 0.5), np.arange(len(weights)) % 2
+        found = Predictions(shares, truth, 1, truth, weights)
+        return plots.calibration(Evaluation(found, ["no", "yes"])).collections[0].get_segments()[0]
+
+    np.testing.assert_allclose(interval(np.r_[[1e6] * 4, [1.0] * 96]), interval(np.ones(4)))
+
+
 def test_with_more_classes_calibration_is_of_the_likeliest():
     shares = [[0.6, 0.3, 0.1], [0.1, 0.3, 0.6], [0, 1, 0]]
     ax = plots.calibration(scored([0, 1, 1], shares, list("abc")))

@@ -53,6 +53,14 @@ def test_it_holds_only_the_kept_columns_and_the_training_rows_that_it_shows(cli)
     assert "known-0" not in Path("report.html").read_text(encoding="utf-8")
 
 
+def test_a_long_set_of_classes_is_cut_short_in_the_pages_language(tmp_path):
+    X = np.random.default_rng(0).normal(size=(240, 1))
+    model = vecinos.KNNClassifier(3).fit(X, list("abcdefghijkl") * 20)
+    with vecinos.using_language("es"):
+        write_predictions(model, tmp_path / "page.html", X[:1], coverage=0.9)
+    assert data_in(tmp_path / "page.html")["set"]["levels"][0].endswith(" y 4 más")
+
+
 def test_choosing_no_rows_does_not_give_away_all_of_them(cli):
     with pytest.raises(vecinos.VecinosError, match="rows is empty"):
         vecinos.workflows.comparables("m", "new.csv", "page.html", rows=[])

@@ -8,7 +8,7 @@ import pytest
 
 import vecinos
 from vecinos.display import Table
-from vecinos.report import save_plots, write_report
+from vecinos.report import save_plots, write_predictions, write_report
 from vecinos.workflows import Reports
 
 ONE_NUMBER = ["bill_length_mm", "island"]  # too few numeric columns for the neighbourhoods
@@ -148,6 +148,11 @@ def test_a_cell_that_few_rows_have_is_not_in_the_report(page_of, n_filled, is_sh
 
 
 @pytest.mark.parametrize("name", ["r.pdf", "r.docx", "r.csv", "r.vecinos"])
-def test_a_report_is_not_written_under_the_name_of_another_format(name, tmp_path):
-    with pytest.raises(vecinos.VecinosError, match="names a web page"):
+def test_a_report_is_not_written_under_the_name_of_another_format(name, plain, penguins, tmp_path):
+    with pytest.raises(vecinos.VecinosError, match="a web page"):
         Reports(tmp_path / name).check([])
+    with pytest.raises(vecinos.VecinosError, match="a web page"):
+        write_report(plain, tmp_path / name)
+    with pytest.raises(vecinos.VecinosError, match="a web page"):
+        write_predictions(plain, tmp_path / name, penguins[0])
+    assert list(tmp_path.iterdir()) == []

@@ -12,8 +12,9 @@ from matplotlib.text import Text
 
 import vecinos
 from vecinos import plots, workflows
-from vecinos.notices import Notice
-from vecinos.report import write_report
+from vecinos.errors import on_command_line
+from vecinos.notices import Notice, typed
+from vecinos.report import gallery, save_plots, write_report
 
 pytestmark = pytest.mark.usefixtures("quietly")
 PRIVATE = "Ana Pérez 600123456"
@@ -123,6 +124,32 @@ def test_no_rare_cell_is_quoted(words):
         assert "pérez" not in text.lower() and "45123" not in text
         assert "rare class 1" in text and "tenant" in text
     assert PRIVATE in plain.classes_ and PRIVATE in plain.evaluate_held_out().labels
+
+
+def test_saved_plots_name_no_class_that_the_report_hides(tmp_path, monkeypatch):
+    drawn = []
+
+    def read(ax):
+        drawn.extend(text.get_text() for text in ax.figure.findobj(Text))
+        return b""
+
+    monkeypatch.setattr(gallery, "as_png", read)
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    y = [PRIVATE] * 2 + ["owner", "tenant"] * 29
+    save_plots(vecinos.KNNClassifier(3).fit(X, y), tmp_path)
+    assert "rare class 1" in drawn and "tenant" in drawn and "Pérez" not in "".join(drawn)
+
+
+def test_the_report_says_where_the_options_in_its_notes_belong(words):
+    model = vecinos.KNNClassifier(3).fit(*rare_class(40, 2, 0.5))
+    notices = [Notice("numbers_as_codes", "read_as", ("a",), remedy=typed("a", "numeric"))]
+    assert "Options that start" not in words(model, notices=notices)
+    token = on_command_line.set(True)
+    try:
+        text = words(model, notices=notices, command="vecinos train")
+    finally:
+        on_command_line.reset(token)
+    assert "--numeric a" in text and "Options that start" in text
 
 
 def test_the_least_and_the_greatest_target_are_not_quoted(words):

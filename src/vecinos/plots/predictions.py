@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 from vecinos.display import figure, in_words
 from vecinos.errors import VecinosError
 from vecinos.language import _, ngettext, number
-from vecinos.metrics.counts import ratio
+from vecinos.metrics.counts import effective_rows, ratio
 from vecinos.metrics.curves import Ranked
 from vecinos.metrics.predictions import Predictions
 from vecinos.model.fitted import fitted_model
@@ -155,7 +155,8 @@ def calibration(source: Any, X: Any = None, y: Any = None, *, ax: Axes | None = 
     predicted, observed = (
         np.bincount(bins, x * weights) / np.bincount(bins, weights) for x in (proba, events)
     )
-    sizes = np.bincount(bins)
+    # Unequal weights make a bin's share as uncertain as that of fewer rows.
+    sizes = np.array([round(effective_rows(weights[bins == at])) for at in range(len(observed))])
     tests = map(binomtest, np.rint(observed * sizes).astype(int).tolist(), sizes.tolist())
     low, high = np.transpose([test.proportion_ci(method="wilson") for test in tests])
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from vecinos.model_selection.evaluation import Evaluation
 from vecinos.plots.canvas import as_png, figure_of, off_screen
 from vecinos.plots.plane import has_default_plane
 from vecinos.plots.predictions import evaluation_of
+from vecinos.report.privacy import RareCells
 
 # A plot of more inches would not fit on paper. This many bars do, however long their names.
 _TALLEST, _FEWER_BARS = 11.5, 14
@@ -49,6 +50,9 @@ class Results:
             raise VecinosError("importance must be a result of vecinos.column_importance(model)")
         scored = evaluation_of(evaluation or model, X, y)
         return cls(model, scored, importance, evaluation is None and X is None)
+
+    def without(self, rare: RareCells) -> "Results":
+        return replace(self, model=rare.model(), evaluation=rare.evaluation(self.evaluation))
 
 
 class Exhibit(NamedTuple):
@@ -180,6 +184,8 @@ def save_plots(
 ) -> list[Path]:
     """Save the plots of `write_report` as PNG files, each named for its function.
 
+    Like the report, they name no class or level that very few rows have.
+
     Parameters
     ----------
     model : fitted classifier or regressor
@@ -206,6 +212,7 @@ def save_plots(
     """
     check_folder(folder)
     results = Results.of(model, X, y, evaluation, importance)
+    results = results.without(RareCells(results.model, results.evaluation))
     pictures = {located(folder) / exhibit.file_name: as_png(ax) for exhibit, ax in drawn(results)}
     try:
         located(folder).resolve().mkdir(exist_ok=True)

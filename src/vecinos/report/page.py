@@ -6,14 +6,13 @@ import re
 import threading
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import matplotlib.style
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from vecinos.atomic import check_writable, write_file
+from vecinos.atomic import write_file
 from vecinos.explain.importance import Importance
 from vecinos.language import _
 from vecinos.model.options import Options
@@ -23,7 +22,7 @@ from vecinos.plots.canvas import figure_of
 from vecinos.report.gallery import Exhibit, Results, drawn
 from vecinos.report.privacy import RareCells
 from vecinos.report.statistics import sections
-from vecinos.report.templates import render
+from vecinos.report.templates import check_page, render
 from vecinos.report.verdict import about_the_model, judge, notes, usual_voters
 from vecinos.text.assessment import assessment_blocks
 from vecinos.text.choices import choice_blocks, two_scores_note, whole_grid
@@ -72,7 +71,7 @@ def write_report(
     >>> model = vecinos.KNNRegressor().fit(table[["species", "sex"]], table["body_mass_g"])
     >>> vecinos.report.write_report(model, "report.html")
     """
-    check_writable(path)
+    check_page(path)
     results = Results.of(model, X, y, evaluation, importance)
     write_file(path, _render(results, command, notices).encode())
 
@@ -80,7 +79,7 @@ def write_report(
 def _render(results: Results, command: str | None, notices: Sequence[Notice]) -> str:
     rare, n_voters = RareCells(results.model, results.evaluation), usual_voters(results.model)
     every_notice = [*notices, *results.model.notices, *results.evaluation.notices]
-    results = replace(results, model=rare.model(), evaluation=rare.evaluation(results.evaluation))
+    results = results.without(rare)
     model, result = results.model, results.model.cv_result
     verdict = judge(results.evaluation)
     return render(

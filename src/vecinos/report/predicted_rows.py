@@ -35,6 +35,7 @@ from vecinos.report.script_columns import (
     frame_style,
     given_texts,
     listed,
+    page_text,
     script_column,
 )
 from vecinos.uncertainty.conformal import prediction_sets
@@ -294,7 +295,8 @@ class PredictedRows:
         sets = prediction_sets(self.model, self.queries, self._predictions, self.coverage)
         target = self.model.schema.y
         written = dict(zip(target.classes.tolist(), target.written_labels, strict=True))
-        texts = (first_few([written[one] for one in classes], _CLASSES_SHOWN) for classes in sets)
+        names = ([written[one] for one in classes] for classes in sets)
+        texts = (page_text(first_few(some, _CLASSES_SHOWN)) for some in names)
         codes = [levels.setdefault(text, len(levels)) if text else -1 for text in texts]
         return {
             "coverage": with_marks(f"{100 * self.coverage:g}%"),

@@ -12,7 +12,7 @@ import numpy as np
 from markupsafe import Markup
 
 from vecinos import language
-from vecinos.atomic import check_writable, write_file
+from vecinos.atomic import write_file
 from vecinos.data.tables.frames import as_frame
 from vecinos.errors import VecinosError, option_name, suggestion
 from vecinos.explain.voter_table import check_top
@@ -21,7 +21,7 @@ from vecinos.model.fitted import fitted_model
 from vecinos.report.predicted_rows import PredictedRows, check_size
 from vecinos.report.row_notes import decision_sentence
 from vecinos.report.script_columns import Json
-from vecinos.report.templates import render
+from vecinos.report.templates import check_page, render
 from vecinos.text.adjustments import REASONS
 from vecinos.text.explanation import NEGATIVE_WEIGHTS
 from vecinos.text.model import settings_table, who_may_be_a_neighbour
@@ -114,7 +114,7 @@ def write_predictions(
     >>> houses = vecinos.read_table("examples/houses.csv")
     >>> vecinos.report.write_predictions(model, "prices.html", houses, top=5)
     """
-    check_writable(path)
+    check_page(path)
     check_top(top)
     fitted, frame = fitted_model(model), as_frame(X)
     fitted.data.require_local(N_("a page of predictions"))

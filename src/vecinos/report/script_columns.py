@@ -15,6 +15,8 @@ from vecinos.data.tables.cells import Cells
 from vecinos.data.tables.spelling import level_key
 from vecinos.data.tables.styles import NUMBER, DateStyle, DurationStyle, NumberStyle, Style
 from vecinos.display import as_text
+from vecinos.language import _
+from vecinos.phrase import Phrase
 
 Json = dict[str, Any]
 Texts = Sequence[str | None]
@@ -50,7 +52,11 @@ def script_column(cells: Cells, style: Json | None = None, texts: Texts | None =
 
 
 def page_text(text: str) -> str:
-    """Return a user's text, with any character that could reorder or hide it escaped."""
+    """Return a user's text, with any character that could reorder or hide it escaped.
+
+    A `Phrase` is ours, so it is translated.
+    """
+    text = _(text) if isinstance(text, Phrase) else text
     if text.isprintable():
         return text
     parts = _HARMLESS.split(re.sub("\r\n?", "\n", text))

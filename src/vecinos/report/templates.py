@@ -1,14 +1,29 @@
-"""Filling in the template of a page."""
+"""Filling in the template of a page, and checking where it goes."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
 from vecinos import __version__, language
+from vecinos.atomic import check_writable
 from vecinos.display import Block, Table, Text, as_text, in_words
+from vecinos.errors import VecinosError
 from vecinos.report.paper import parts_on_paper
+
+
+def check_page(path: str | os.PathLike[str]) -> None:
+    """Refuse a file that cannot be written, or whose name promises another format."""
+    check_writable(path)
+    if Path(path).suffix.lower() not in ("", ".html", ".htm"):
+        raise VecinosError(
+            "{file!r} would hold a web page, so end its name in .html; a browser can print the "
+            "page as a PDF",
+            file=os.fspath(path),
+        )
 
 
 def render(template: str, /, **values: Any) -> str:

@@ -3,12 +3,14 @@
 const nRows = data.row.values.length;
 const inTable = data.inputs.filter((column) => column.inTable);
 const hasNotes = data.notes.levels.length > 0;
+const identifiers = inTable.filter((column) => column.isIdentifier);
 const columns = [
   data.row,
-  ...inTable.filter((column) => column.isIdentifier),
+  ...identifiers.slice(0, 1), // More would push the prediction off a phone's screen.
   prediction,
   ...(hasNotes ? [data.notes] : []), // Next to the prediction, a phone shows it too.
   ...[data.lower, data.upper, data.probabilities?.[0], data.set].filter(Boolean),
+  ...identifiers.slice(1),
   ...inTable.filter((column) => !column.isIdentifier),
 ];
 
