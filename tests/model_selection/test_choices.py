@@ -5,7 +5,11 @@ import pytest
 from sklearn.model_selection import LeaveOneOut, PredefinedSplit
 
 from vecinos import KNNClassifierCV, KNNRegressorCV, VecinosError, VecinosWarning
+from vecinos.data.schema import Target
+from vecinos.metrics.predictions import Predictions
 from vecinos.model.cv_result import Candidate, ScoreTable
+from vecinos.model.decision import decide, report_missed
+from vecinos.notices import collecting
 
 
 def blobs(shares, rows=900, apart=0.7, seed=0):
@@ -231,3 +235,15 @@ def test_held_out_predictions_are_the_same_whether_kept_or_searched_again(monkey
     np.testing.assert_allclose(
         model.fitted_.cv_result.held_out.estimates, alone.fitted_.cv_result.held_out.estimates
     )
+
+
+def test_a_majority_vote_that_stays_says_how_little_of_a_rare_class_it_finds():
+    """As on Caravan: a few rows are predicted to be rare, and no cut-off keeps the accuracy."""
+    proba = np.repeat([0.9, 0.9, 0.2, 0.2, 0.01, 0.01], counts := [1, 3, 40, 200, 9, 747])
+    y = np.repeat([1, 0, 1, 0, 1, 0], counts)
+    votes = Predictions(np.column_stack([1 - proba, proba]), 1 * (proba > 0.5), 1, y)
+    with collecting(warns=False) as notices:
+        report_missed("auto", decision := decide("auto", votes), votes, Target("y", ("no", "yes")))
+    (notice,) = notices
+    assert decision.is_plain and notice.kind == "still_missed"
+    assert (notice.details["found"], notice.details["possible"]) == (0.02, 0.82)

@@ -90,35 +90,39 @@ def decide(threshold: Any, held_out: Predictions) -> Decision:
 def report_decision(
     threshold: Any, decision: Decision, held_out: Predictions, target: Target
 ) -> None:
-    """Record a notice if `threshold="auto"` changed the vote, or a class is never predicted."""
-    if threshold != "auto":
+    """Record a notice if `threshold="auto"` changed the vote, given the votes that it chose on."""
+    if threshold != "auto" or decision.is_plain:
         return
-    labels, neglected = target.classes.tolist(), neglected_classes(held_out)
-    if not decision.is_plain:
-        details: dict[str, Any] = {"missed": [labels[at] for at in neglected]}
-        if decision.cutoff is not None:
-            details |= {"label": labels[target.positive], "cutoff": decision.cutoff}
-        kind = "classes_boosted" if decision.cutoff is None else "cutoff_moved"
-        record(Notice(kind, "changed", details=details, remedy={"threshold": None}))
-        _report_little_gain(decision, held_out, labels)
-    elif never := [labels[at] for at in neglected if not held_out.counts.predicted[at]]:
-        remedy = {"threshold": "balanced_accuracy"}
-        record(Notice("never_predicted", details={"labels": never}, remedy=remedy))
+    labels = target.classes.tolist()
+    details: dict[str, Any] = {"missed": [labels[at] for at in neglected_classes(held_out)]}
+    if decision.cutoff is not None:
+        details |= {"label": labels[target.positive], "cutoff": decision.cutoff}
+    kind = "classes_boosted" if decision.cutoff is None else "cutoff_moved"
+    record(Notice(kind, "changed", details=details, remedy={"threshold": None}))
 
 
-def _report_little_gain(decision: Decision, held_out: Predictions, labels: list[Any]) -> None:
-    """Record a notice if the decision does under half of what one at any cost could do.
+def report_missed(
+    threshold: Any, decision: Decision, held_out: Predictions, target: Target
+) -> None:
+    """Record a notice if `threshold="auto"` finds under half as much of a class as it could.
 
-    The notice of the decision would otherwise pass for a cure.
+    A changed vote would otherwise pass for a cure, and an unchanged one for having no fault.
     """
-    decided = decision.apply(held_out)
+    if threshold != "auto" or not len(neglected := neglected_classes(decision.apply(held_out))):
+        return
+    labels, remedy = target.classes.tolist(), {"threshold": "balanced_accuracy"}
+    if decision.is_plain:
+        if never := [labels[at] for at in neglected if not held_out.counts.predicted[at]]:
+            record(Notice("never_predicted", details={"labels": never}, remedy=remedy))
+            return
+        neglected = np.array([at for at in neglected if is_better_than_chance(held_out, at)], int)
     best = _best_decision(held_out, "balanced_accuracy", 0.0).apply(held_out)
-    found, possible = decided.counts.sensitivity(), best.counts.sensitivity()
-    if missed := [at for at in neglected_classes(decided) if 2 * found[at] < possible[at]]:
+    found, possible = decision.apply(held_out).counts.sensitivity(), best.counts.sensitivity()
+    if missed := [at for at in neglected if 2 * found[at] < possible[at]]:
         at = min(missed, key=found.__getitem__)
         details = {"label": labels[at], "found": float(found[at]), "possible": float(possible[at])}
         details["accuracy"] = float(best.counts.accuracy())
-        record(Notice("still_missed", details=details, remedy={"threshold": "balanced_accuracy"}))
+        record(Notice("still_missed", details=details, remedy=remedy))
 
 
 def neglected_classes(held_out: Predictions) -> np.ndarray:

@@ -23,7 +23,7 @@ from vecinos.data.training.reading import read_dataset
 from vecinos.engine.search.threads import thread_count
 from vecinos.errors import VecinosError
 from vecinos.model.cv_result import CVResult
-from vecinos.model.decision import check_threshold, decide, report_decision
+from vecinos.model.decision import check_threshold, decide, report_decision, report_missed
 from vecinos.model.fitted import FittedKNN, Setting, Situation
 from vecinos.model.options import Options
 from vecinos.model.parameters import Parameters, column_weights, report_scaling, resolve
@@ -185,6 +185,7 @@ def _tuned(backend: Backend) -> FittedKNN:
     report_choice(cautious)
     report_unscored(backend.keys, setting.parameters, schema)
     report_decision(options.asked_threshold, setting.decision, cautious.voted, schema.y)
+    report_missed(options.asked_threshold, setting.decision, cautious.voted, schema.y)
     model = backend.fit(setting.parameters)
     model = replace(model, decision=setting.decision, cv_result=cautious)
     model = model.with_familiar(familiar)
@@ -290,4 +291,9 @@ def _auto(backend: Backend) -> FittedKNN:
     report_idle_factors(model)
     report_scaling(start.scale, start, schema, backend.data)
     report_unscored(backend.keys, start, schema)
-    return model if folds is None else outer_validation(model, scoring, folds, ids, asked)
+    if folds is not None:
+        model = outer_validation(model, scoring, folds, ids, asked)
+    if held_out is not None:  # The notice must agree with the confusion matrix, if there is one.
+        voted = model.cv_result.voted if model.cv_result else held_out
+        report_missed(options.asked_threshold, model.decision, voted, schema.y)
+    return model

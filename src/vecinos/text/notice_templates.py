@@ -358,7 +358,7 @@ TEMPLATES: dict[str, Template] = {
         "majority, pass {option}"
     ),
     "still_missed": N_(
-        "even so, the model finds only {found:.1%} of {label!r} among held-out rows; to find "
+        "the model finds only {found:.1%} of {label!r} among held-out rows; to find "
         "about {possible:.0%}, at an accuracy of {accuracy:.0%}, pass {option}"
     ),
     "never_predicted": N_(
