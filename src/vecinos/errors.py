@@ -211,9 +211,9 @@ def suggestion(wanted: object, names: Iterable[str]) -> str:
 
 def check_choice(option: str, value: object, choices: Collection[str | None]) -> None:
     if not isinstance(value, str | None) or value not in choices:
+        advice = N_("choose from {choices}", choices=listing(choices, 20))
+        if on_command_line.get():
+            advice = suggestion(value, (choice or "none" for choice in choices))
         raise VecinosError(
-            "unknown {option} {value!r}; choose from {choices}",
-            option=option,
-            value=value,
-            choices=listing(choices, 20),
+            "unknown {option} {value!r}; {advice}", option=option, value=value, advice=advice
         )

@@ -243,7 +243,7 @@ def test_a_majority_vote_that_stays_says_how_little_of_a_rare_class_it_finds():
     y = np.repeat([1, 0, 1, 0, 1, 0], counts)
     votes = Predictions(np.column_stack([1 - proba, proba]), 1 * (proba > 0.5), 1, y)
     with collecting(warns=False) as notices:
-        report_missed("auto", decision := decide("auto", votes), votes, Target("y", ("no", "yes")))
+        report_missed("auto", decision := decide("auto", votes), votes, Target("y", (0, 1)))
     (notice,) = notices
     assert decision.is_plain and notice.kind == "still_missed"
     assert (notice.details["found"], notice.details["possible"]) == (0.02, 0.82)

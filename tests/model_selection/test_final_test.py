@@ -199,6 +199,8 @@ def test_a_test_file_that_lacks_a_column_is_refused_before_training(tmp_path, mo
     monkeypatch.setattr("vecinos.model_selection.assessing.train", None)
     with pytest.raises(vecinos.VecinosError, match=r"b\.csv.* lacks column 'z'"):
         workflows.train(tmp_path / "a.csv", "y", test=tmp_path / "b.csv")
+    with pytest.raises(vecinos.VecinosError, match="lacks the target 'z'"):
+        workflows.train(tmp_path / "a.csv", "z", test=tmp_path / "b.csv")
 
 
 def overlaps(model):

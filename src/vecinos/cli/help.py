@@ -39,6 +39,7 @@ _USAGE_ERRORS = (
     N_("Got unexpected extra arguments ({names})"),
     N_("Got unexpected extra argument ({names})"),
 )
+_ABOUT_SPACES = N_("Put quotes around a name that has spaces, and no space after a list's commas.")
 # Typer's words for a value of the wrong type differ between its versions.
 _BAD_VALUES = {
     "valid int": N_("Invalid value for {name}: it must be a whole number."),
@@ -91,7 +92,7 @@ def _usage_error(message: str) -> str:
         pattern = re.sub(r"\\{(\w+)\\}", r"(?P<\1>.+)", re.escape(template))
         if found := re.fullmatch(pattern, message, re.DOTALL):
             return _language().translate(template, found.groupdict())
-    for cause, template in _BAD_VALUES.items():
+    for cause, template in _BAD_VALUES.items() if _language() is not locales.ENGLISH else ():
         if found := re.match(f"Invalid value for (?P<name>.+?): .*{cause}", message, re.DOTALL):
             return _language().translate(template, found.groupdict())
     return message
@@ -104,9 +105,10 @@ def _translating_errors() -> Iterator[None]:
     except Exception as error:  # Typer does not export the class of its usage errors.
         if hasattr(error, "format_message"):
             _set_rich_words()
-            if _language() is not locales.ENGLISH:
-                message = _usage_error(error.format_message())
-                vars(error)["format_message"] = lambda: message
+            message = _usage_error(english := error.format_message())
+            if english.startswith("Got unexpected extra"):
+                message += f". {_language().translate(_ABOUT_SPACES)}"
+            vars(error)["format_message"] = lambda: message
         raise
 
 

@@ -15,6 +15,7 @@ from vecinos.display import Text
 from vecinos.errors import VecinosError, check_choice
 from vecinos.explain.adjustments import report_if_unadjusted
 from vecinos.explain.explanation import Explanation, explain
+from vecinos.model.columns import ColumnsTuple
 from vecinos.model.cv_result import CVResultsDict, TimeCheck
 from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import OPTIONS_OF, Options
@@ -270,7 +271,7 @@ def _attributes(model: FittedKNN) -> dict[str, Any]:
     """Return the fitted attributes: those that scikit-learn expects, and those in the manual."""
     schema, target, result = model.schema, model.schema.target, model.cv_result
     found: dict[str, Any] = {
-        "columns_": schema.columns,
+        "columns_": ColumnsTuple(schema.columns),
         "column_types_": {column.name: column.kind for column in schema.columns},
         "n_features_in_": len(schema.columns),
         "n_samples_fit_": model.n_rows,

@@ -25,5 +25,6 @@ for _words in (
     parts.voter_list_text,
     parts.voter_text,
     parts.cv_results_text,
+    parts.columns_text,
 ):
     describe.register(_words)

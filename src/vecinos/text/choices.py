@@ -8,6 +8,7 @@ from vecinos.auto.kriged import LearnedKriging
 from vecinos.auto.learning import MOST_CLASSES_ADJUSTED, MOST_ROWS_LEARNED
 from vecinos.data.schema import Target
 from vecinos.display import Bar, Block, Format, Table, figure, figures, format_for
+from vecinos.engine.distances.scaling import SCALINGS
 from vecinos.errors import listing
 from vecinos.language import N_, _, ngettext, number, pgettext
 from vecinos.metrics.scores import SCORES
@@ -23,12 +24,11 @@ _MOST_BARS = 25
 
 
 def choice_blocks(model: FittedKNN) -> list[Block]:
-    result, target = model.cv_result, model.schema.y
-    if result is None:
+    if (result := model.cv_result) is None:
         not_scored = _("Not scored: for an honest score, fit with outer_cv='auto'.")
         return [*_learned(model), *situation_blocks(model), "", not_scored] if model.learned else []
     if model.learned:
-        blocks = [*_learned(model), "", *_outer_scores(result, target)]
+        blocks = [*_learned(model), "", *_outer_scores(result, tabulated_scores(model))]
     else:
         blocks = _tuning(model, result)
         blocks += [] if model.decision.is_plain else ["", *_both_decisions(model, result)]
@@ -40,7 +40,11 @@ def choice_blocks(model: FittedKNN) -> list[Block]:
 def varied_parameters(result: CVResult) -> list[str]:
     """Name the parameters, other than k, that differ among the candidates."""
     candidates = result.table.candidates
-    return [name for name in _PARAMETERS if len({setting_name(c, name) for c in candidates}) > 1]
+    return [name for name in _PARAMETERS if len({_setting(c, name) for c in candidates}) > 1]
+
+
+def _setting(candidate: Candidate, parameter: str) -> tuple[str | None, float | None]:
+    return getattr(candidate, parameter), candidate.p if parameter == "metric" else None
 
 
 def shown_scores(result: CVResult, target: Target) -> list[str]:
@@ -50,6 +54,23 @@ def shown_scores(result: CVResult, target: Target) -> list[str]:
         two = ["sensitivity", "specificity"] * (target.n_outputs == 2)
         usual = ["roc_auc", *two, "accuracy", "kappa"]
     return list(dict.fromkeys([result.scoring, *usual]))
+
+
+def tabulated_scores(model: FittedKNN) -> list[str]:
+    """Name every score that `choice_blocks` gives for the model."""
+    result, target, others = model.cv_result, model.schema.y, []
+    if result is None:
+        return []
+    if model.learned:
+        others = ["log_loss"] * target.has_classes
+    elif not model.decision.is_plain:
+        others = _changed_by_a_decision(target)
+    return list(dict.fromkeys([*shown_scores(result, target), *others]))
+
+
+def _changed_by_a_decision(target: Target) -> list[str]:
+    two = ["sensitivity", "specificity"] * (target.n_outputs == 2)
+    return [*two, "balanced_accuracy", "accuracy", "kappa"]
 
 
 def _tuning(model: FittedKNN, result: CVResult) -> list[Block]:
@@ -91,7 +112,11 @@ def _digits(result: CVResult) -> int:
 
 
 def setting_name(candidate: Candidate, parameter: str) -> str:
-    name = pgettext(parameter, getattr(candidate, parameter) or "none")
+    name = getattr(candidate, parameter) or "none"
+    is_linear = candidate.scale != "auto" and SCALINGS[candidate.scale].is_linear
+    if parameter == "scale" and candidate.metric == "gower" and is_linear:
+        name = "range"  # Gower's distance divides by the range, which undoes a linear scaling.
+    name = pgettext(parameter, name)
     has_power = parameter == "metric" and candidate.metric == "minkowski"
     return f"{name} (p = {number(candidate.p, 'g')})" if has_power else name
 
@@ -130,6 +155,8 @@ def _choice(result: CVResult) -> str:
         best = _("{best} among those within 10% of the best Brier score", best=best)
     value = figure(result.best_score, _digits(result))
     values = {"settings": ", ".join(settings), "best": best, "value": value}
+    if len(result.table.candidates) == 1:
+        return _("There is nothing to choose: {settings} is the only candidate.", **values)
     if result.select == "one_se" or result.limited_by_brier:  # Here `best` ends with a number.
         return _(
             "Chosen: {settings}, for {best}. Its {score} is {value}.", score=score.label, **values
@@ -163,10 +190,11 @@ def _both_decisions(model: FittedKNN, result: CVResult) -> list[Block]:
     target = model.schema.y
     plain, decided = (Evaluation.of(found, target) for found in (result.voted, result.held_out))
     assert plain.confusion and decided.confusion
-    two = target.n_outputs == 2
-    names = [*["sensitivity", "specificity"] * two, "balanced_accuracy", "accuracy"]
-    rows = [[SCORES[n].label, *figures([plain.scores[n], decided.scores[n]])] for n in names]
-    if not two:
+    rows = [
+        [SCORES[name].label, *figures([result.score(name), decided.scores[name]])]
+        for name in _changed_by_a_decision(target)
+    ]
+    if target.n_outputs != 2:
         after = decided.confusion.by_class()
         for label, before in plain.confusion.by_class().items():
             if before["sensitivity"] < 0.5:
@@ -218,8 +246,7 @@ def _adjustment(model: FittedKNN) -> str:
     return _("off: it did not help")
 
 
-def _outer_scores(result: CVResult, target: Target) -> list[Block]:
-    names = dict.fromkeys(shown_scores(result, target) + ["log_loss"] * target.has_classes)
+def _outer_scores(result: CVResult, names: list[str]) -> list[Block]:
     table, width = result.table, 3 if result.has_spread else 2
     lines = [
         [SCORES[name].label, *figures([table.mean(name)[0], table.deviation(name)[0]])][:width]

@@ -16,7 +16,7 @@ from vecinos.text.assessment import (
     assessment_blocks,
     assessment_data,
 )
-from vecinos.text.choices import choice_blocks, two_scores_note
+from vecinos.text.choices import choice_blocks, tabulated_scores
 from vecinos.text.model import column_table, settings_table, title
 from vecinos.text.scores import evaluation_blocks
 from vecinos.text.situations import situation_data
@@ -37,11 +37,12 @@ def _settings_and_choices(model: FittedKNN) -> list[Block]:
 
 
 def training_text(model: FittedKNN) -> Text:
-    held_out = evaluate_held_out(model)
-    heading = _("Held-out predictions, each of {n:,} rows counted once:", n=held_out.n_rows)
-    blocks = [*_settings_and_choices(model), "", heading, "", *evaluation_blocks(held_out)]
-    note = two_scores_note(model.cv_result, held_out) if model.cv_result else []
-    return Text([*blocks, *(["", *note] if note else []), *assessment_blocks(model)])
+    """A score that has a mean over the folds is not given again for the pooled rows."""
+    held_out, blocks = evaluate_held_out(model), _settings_and_choices(model)
+    if pooled := evaluation_blocks(held_out, without=tabulated_scores(model)):
+        heading = _("Held-out predictions, each of {n:,} rows counted once:", n=held_out.n_rows)
+        blocks += ["", heading, "", *pooled]
+    return Text([*blocks, *assessment_blocks(model)])
 
 
 def training_data(model: FittedKNN) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections import Counter
 
 from vecinos.data.schema import Target
 from vecinos.display import Table, as_text, figures
+from vecinos.engine.distances.minkowski import POWER_OF_NAME
 from vecinos.errors import first_few
 from vecinos.language import N_, _, ngettext, number, pgettext
 from vecinos.model.decision import Decision
@@ -159,6 +160,8 @@ def _preparation(model: FittedKNN) -> str:
     spec = model.parameters.metric_spec(model.schema)
     kind = type(model.index.metric)
     steps = [_(kind.preparation(spec))]
+    if spec.of_kind("nominal").all() and spec.name in (*POWER_OF_NAME, "minkowski", "gower"):
+        steps = [_("categories compared as equal or different")]
     if blanks := int(model.totals.blanks[model.parameters.used].sum()):
         is_charged = kind.blank_rule == "mean gap"
         treated = _("charged a typical difference") if is_charged else _("filled in")

@@ -7,12 +7,14 @@ import numpy as np
 from vecinos.display import Table, Text, as_text, figures
 from vecinos.errors import first_few
 from vecinos.explain.explanation import ExplainedRow, Explanation, Voter, VoterList
-from vecinos.language import _, ngettext
+from vecinos.language import _, ngettext, pgettext
+from vecinos.model.columns import ColumnsTuple
 from vecinos.model.cv_result import CVResultsDict
 from vecinos.text.adjustments import as_typed
 from vecinos.text.explanation import explanation_text
 
 _VOTERS_PRINTED, _COLUMNS_PRINTED, _CANDIDATES_PRINTED, _KEYS_PRINTED = 20, 8, 10, 3
+_LINES_OF_COLUMNS = 60
 
 
 def explained_row_text(row: ExplainedRow) -> Text:
@@ -56,6 +58,13 @@ def cv_results_text(results: CVResultsDict) -> Text:
     table = Table(["", *settings, ranks, *scores], list(zip(*columns, strict=True)))
     keys = as_text(first_few(list(map(repr, results)), _KEYS_PRINTED))
     return Text([f"dict: {keys}", table, *_more_rows(len(results["params"]) - len(best))])
+
+
+def columns_text(columns: ColumnsTuple) -> Text:
+    shown = columns[:_LINES_OF_COLUMNS]
+    rows = [[at, one.name, pgettext("type", one.kind), one.detail] for at, one in enumerate(shown)]
+    table = Table(["", _("Column"), _("Type"), _("Detail")], rows, left=4)
+    return Text([table, *_more_rows(len(columns) - len(shown))])
 
 
 def _more_rows(n: int) -> list[str]:

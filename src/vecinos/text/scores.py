@@ -1,5 +1,6 @@
 """Scores in words: a confusion matrix, an evaluation, importance, an imputer's errors."""
 
+from collections.abc import Collection
 from typing import Any
 
 from vecinos.display import Block, Table, Text, as_text, figure, figures, p_value
@@ -26,6 +27,7 @@ BY_CLASS = {
 }
 # These scores are among the statistics of a confusion matrix, so they are not listed again.
 _IN_THE_MATRIX = {"accuracy", "kappa", "ppv", "npv", *BY_CLASS}
+_SCORE_NAMES = {"pos_pred_value": "ppv", "neg_pred_value": "npv"}
 _SHORT = {
     "sensitivity": N_("Sens"),
     "specificity": N_("Spec"),
@@ -39,25 +41,27 @@ _SHORT = {
 }
 
 
-def confusion_text(matrix: ConfusionMatrix) -> Text:
-    overall = overall_figures(matrix)
-    lines = [
-        [_("Accuracy"), overall["accuracy"]],
-        [_("95% CI"), accuracy_interval(matrix)],
-        [_("No Information Rate"), overall["no_information_rate"]],
-        [_("P-Value [Acc > NIR]"), overall["accuracy_p_value"]],
-        [_("Kappa"), overall["kappa"]],
-        [_("McNemar's Test P-Value"), overall["mcnemar_p_value"]],
-    ]
-    by_class = matrix.by_class()
-    if len(matrix.labels) != 2:
-        return Text(
-            [counts_table(matrix), "", Table(None, lines, 2), "", class_table(by_class, BY_CLASS)]
-        )
-    lines += [[title, figure(by_class[matrix.positive][name])] for name, title in BY_CLASS.items()]
-    return Text(
-        [counts_table(matrix), "", Table(None, [*lines, [_("Positive class"), matrix.positive]], 2)]
-    )
+def confusion_text(matrix: ConfusionMatrix, without: Collection[str] = ()) -> Text:
+    """`without` names the scores that are shown elsewhere."""
+    overall, by_class = overall_figures(matrix), matrix.by_class()
+    interval = _("95% CI of the accuracy") if "accuracy" in without else _("95% CI")
+    lines = {
+        "accuracy": [_("Accuracy"), overall["accuracy"]],
+        "accuracy_interval": [interval, accuracy_interval(matrix)],
+        "no_information_rate": [_("No Information Rate"), overall["no_information_rate"]],
+        "accuracy_p_value": [_("P-Value [Acc > NIR]"), overall["accuracy_p_value"]],
+        "kappa": [_("Kappa"), overall["kappa"]],
+        "mcnemar_p_value": [_("McNemar's Test P-Value"), overall["mcnemar_p_value"]],
+    }
+    below: list[Block] = []
+    if len(matrix.labels) == 2:
+        for name, title in BY_CLASS.items():
+            lines[_SCORE_NAMES.get(name, name)] = [title, figure(by_class[matrix.positive][name])]
+        lines["positive"] = [_("Positive class"), matrix.positive]
+    else:
+        below = ["", class_table(by_class, BY_CLASS)]
+    shown = [line for name, line in lines.items() if name not in without]
+    return Text([counts_table(matrix), "", Table(None, shown, 2), *below])
 
 
 def overall_figures(matrix: ConfusionMatrix) -> dict[str, str]:
@@ -123,10 +127,12 @@ def other_scores(evaluation: Evaluation) -> dict[str, str]:
     return {name: figure(v) for name, v in evaluation.scores.items() if name not in _IN_THE_MATRIX}
 
 
-def evaluation_blocks(evaluation: Evaluation) -> list[Block]:
-    lines = [[SCORES[name].label, value] for name, value in other_scores(evaluation).items()]
-    matrix = [*confusion_text(evaluation.confusion).blocks, ""] if evaluation.confusion else []
-    return [*matrix, Table(None, lines, left=2)]
+def evaluation_blocks(evaluation: Evaluation, without: Collection[str] = ()) -> list[Block]:
+    """`without` names the scores that are shown elsewhere."""
+    scores, matrix = other_scores(evaluation), evaluation.confusion
+    lines = [[SCORES[name].label, value] for name, value in scores.items() if name not in without]
+    blocks = [*confusion_text(matrix, without).blocks, ""] if matrix else []
+    return [*blocks, Table(None, lines, left=2)] if lines else blocks
 
 
 def evaluation_text(evaluation: Evaluation) -> Text:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from vecinos.errors import VecinosError
-from vecinos.io.readers import ReadOptions, Source
+from vecinos.io.readers import ReadOptions, Source, names_a_table
 from vecinos.model.fitted import FittedKNN
 from vecinos.persistence.file import load_file
 from vecinos.workflows.cluster import Cluster
@@ -72,6 +72,12 @@ def opened_inputs(
     cluster: Cluster | None = None,
 ) -> Iterator[tuple[FittedKNN, Source]]:
     """Open a model for predicting, and the file of its queries."""
+    if os.fspath(data).endswith(".vecinos") and names_a_table(os.fspath(model)):
+        raise VecinosError(
+            "the model comes first, and then the table: {model} {data}",
+            model=os.fspath(data),
+            data=os.fspath(model),
+        )
     with (
         opened_model(model, cluster, n_jobs) as fitted,
         open_data(data, reading, fitted) as source,

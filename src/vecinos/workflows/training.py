@@ -248,8 +248,15 @@ class _Table:
         with listening(ignore), open_data(path, reading, names=[self.target]) as source:
             if not source.grid.has_header:  # Only the model can name its columns.
                 return
-            for name in filter(None, (self.target, self.beside["sample_weight"])):
-                source.find(name)
+            if not _has_column(source, self.target):
+                raise VecinosError(
+                    "{label} lacks the target {target!r}, which test rows need to be scored; for "
+                    "rows without it, train first and then predict",
+                    label=source.grid.label,
+                    target=self.target,
+                )
+            if weight := self.beside["sample_weight"]:
+                source.find(weight)
             if missing := [name for name in needed if not _has_column(source, name)]:
                 others = [name for name in source.names if name not in needed]
                 raise missing_columns(missing, others, source.grid.label)
