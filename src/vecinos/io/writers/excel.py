@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
-from functools import cache, partial
+from functools import cache
 from tempfile import TemporaryDirectory
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import polars as pl
 import xlsxwriter
@@ -19,7 +19,6 @@ from vecinos.engine.search.threads import slices
 from vecinos.errors import VecinosError
 from vecinos.io.readers import Source
 from vecinos.io.writers.columns import OutputColumn
-from vecinos.io.writers.excel_rows import Stored, Styled, append_rows
 from vecinos.io.writers.form import Form, Formula
 from vecinos.language import ENGLISH, N_, _, current, with_marks
 
@@ -62,6 +61,14 @@ _HEADINGS = (
 # A user's label or column name may follow these.
 _PREFIXES = ("probability", "query", "neighbor", "adjustment")
 _NOTES = (N_("clipping"), N_("smoothing and clipping"), N_("1 more row"), N_("no eligible row"))
+
+
+class _Formats(NamedTuple):
+    """The formats of a cell, of which the type of its value chooses one."""
+
+    of_number: Any
+    of_text: Any
+    of_times: dict[type, Any]  # It has each type in `_TIMES`.
 
 
 class ExcelWriter:
@@ -121,33 +128,34 @@ class _Sheet:
         columns: Sequence[OutputColumn],
         first_values: list[list[Any]],
     ) -> None:
-        self._sheet, self.n_rows = book.add_worksheet(name), 0
+        self._sheet, self.n_rows = book.add_worksheet(name), 1
         times = {kind: book.add_format({"num_format": f}) for kind, f in _TIMES.items()}
         indented = book.add_format(_LEFT)
-        self._styled: list[Styled] = []
-        of_headers: list[Styled] = []
+        self._formats: list[_Formats] = []
         self._sheet.freeze_panes(1, 0)
         for at, (column, values) in enumerate(zip(columns, first_values, strict=True)):
             decimals = _decimals(column.values) if column.kind == "estimate" else None
             pattern = "0.00%" if column.kind == "percent" else _pattern(decimals)
             of_number = book.add_format({"num_format": pattern})
-            self._styled.append(partial(_stored, of_number, indented, times))
+            self._formats.append(_Formats(of_number, indented, times))
             longest = max((_shown_length(value, decimals) for value in values), default=0)
             width = max(longest + 3, len(column.header) + _ROOM_FOR_A_FILTER)
             self._sheet.set_column(at, at, min(width, _WIDEST))
             # Numbers align to the right, where their header must clear the filter's button.
             is_text = any(isinstance(v, str) for v in values) or all(v is None for v in values)
             alignment = _LEFT if is_text else {"align": "right", "indent": 2}
-            of_headers.append(partial(_stored, None, book.add_format(_HEADER | alignment), times))
-        append_rows(self._sheet, 0, [[column.header] for column in columns], of_headers)
-        self.n_rows = 1
+            if column.header:
+                _write_text(self._sheet, 0, at, column.header, book.add_format(_HEADER | alignment))
 
     def write(self, columns: list[list[Any]]) -> None:
-        append_rows(self._sheet, self.n_rows, columns, self._styled)
-        self.n_rows += len(columns[0])
+        for row in zip(*columns, strict=True):
+            for at, value in enumerate(row):
+                if value is not None and value != "":
+                    _write_value(self._sheet, self.n_rows, at, value, self._formats[at])
+            self.n_rows += 1
 
     def add_filter(self) -> None:
-        self._sheet.autofilter(0, 0, self.n_rows - 1, len(self._styled) - 1)
+        self._sheet.autofilter(0, 0, self.n_rows - 1, len(self._formats) - 1)
 
 
 class _FormSheet:
@@ -163,7 +171,7 @@ class _FormSheet:
             "proportion": "0.0%",
             "kilometres": "#,##0.00",
         }
-        self._styles = cache(self._styles_of)
+        self._formats = cache(self._formats_of)
         self._sheet.hide_gridlines(2)
         self._sheet.freeze_panes(0, 2)
         self._sheet.set_landscape()
@@ -176,42 +184,51 @@ class _FormSheet:
         for row, line in enumerate(form.lines, self._n_rows):
             for at, (value, kind) in enumerate(line.cells):
                 is_sentence, is_first_of_a_pair = len(line.cells) == 1, at > 0 and at % 2 == 0
-                style, times = self._styles(kind, line.role, is_sentence, is_first_of_a_pair)
+                formats = self._formats(kind, line.role, is_sentence, is_first_of_a_pair)
                 if isinstance(value, Formula):
-                    sheet.write_formula(row, at, value.text, style, value.value)
+                    sheet.write_formula(row, at, value.text, formats.of_number, value.value)
                 elif value is None or value == "":
-                    sheet.write_blank(row, at, None, style)
+                    sheet.write_blank(row, at, None, formats.of_text)
                 else:
-                    _write_cell(sheet, row, at, *_stored(style, style, times, value))
+                    _write_value(sheet, row, at, value, formats)
         self._n_rows += len(form.lines)
         self._page_breaks.append(self._n_rows)
         sheet.set_h_pagebreaks(self._page_breaks)
 
-    def _styles_of(
+    def _formats_of(
         self, kind: str, role: str, is_sentence: bool, has_left_border: bool
-    ) -> tuple[Any, dict[type, Any]]:
-        """Return a cell's format, and those for each type of time."""
+    ) -> _Formats:
         style: dict[str, Any] = {"align": "left" if kind == "label" else "right", "valign": "top"}
         style |= {"num_format": self._patterns.get(kind, "General"), "left": has_left_border}
         style |= {} if is_sentence else _RULED | _ROLES[role]
         times = {t: self._book.add_format(style | {"num_format": f}) for t, f in _TIMES.items()}
-        return self._book.add_format(style), times
+        plain = self._book.add_format(style)
+        return _Formats(plain, plain, times)
 
 
-def _stored(of_number: Any, of_text: Any, times: Any, value: Any) -> tuple[Stored, Any]:
-    """Return what a cell stores, and its format. `times` has one for each type in `_TIMES`."""
-    if (type(value) is float and math.isfinite(value)) or isinstance(value, bool):
-        return value, of_number
-    if not isinstance(value, str):
-        if _fits_a_number(value):
-            return float(value), of_number
-        if type(value) in times and getattr(value, "year", 1900) >= 1900:
-            return _in_days(value), times[type(value)]
-    if len(text := str(value)) > MAX_CELL_LENGTH:
+def _write_value(sheet: Any, row: int, column: int, value: Any, formats: _Formats) -> None:
+    if isinstance(value, str):
+        _write_text(sheet, row, column, value, formats.of_text)
+    elif isinstance(value, bool):
+        sheet.write_boolean(row, column, value, formats.of_number)
+    elif _fits_a_number(value):
+        sheet.write_number(row, column, float(value), formats.of_number)
+    elif type(value) in _TIMES and getattr(value, "year", 1900) >= 1900:
+        sheet.write_number(row, column, _in_days(value), formats.of_times[type(value)])
+    else:
+        _write_text(sheet, row, column, str(value), formats.of_text)
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
+    if len(text) > MAX_CELL_LENGTH:
         raise _too_large(
             N_("{max_cell_length:,} characters in a cell", max_cell_length=MAX_CELL_LENGTH)
         )
-    return text, of_text
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # Some releases of XlsxWriter would copy such text into the file as markup.
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], style)
+    else:
+        sheet.write_string(row, column, text, style)
 
 
 def _in_days(value: datetime.date | datetime.time | datetime.timedelta) -> float:
@@ -224,16 +241,6 @@ def _in_days(value: datetime.date | datetime.time | datetime.timedelta) -> float
         value = datetime.datetime.combine(value, datetime.time())
     days = _in_days(value.replace(tzinfo=None) - _DAY_ZERO)
     return days + (days >= 60)  # Excel counts a 29 February in 1900, which had none.
-
-
-def _write_cell(sheet: Any, row: int, column: int, value: Stored, style: Any) -> None:
-    if not isinstance(value, str):
-        sheet.write(row, column, value, style)
-    elif value.startswith("<r>") and value.endswith("</r>"):
-        # xlsxwriter would copy such text into the file as markup.
-        sheet.write_rich_string(row, column, value[0], value[1], value[2:], style)
-    else:
-        sheet.write_string(row, column, value, style)
 
 
 def _pattern(decimals: int | None) -> str:
@@ -307,11 +314,11 @@ def check_size(n_rows: int, n_columns: int) -> None:
 
 def _fits_a_number(value: object) -> bool:
     """Return whether Excel can store the value as a number. Longer ones are written as text."""
+    if isinstance(value, float):
+        return math.isfinite(value)
     if isinstance(value, Decimal) and Decimal(f"{value:.{_EXACT_DIGITS}g}") != value:
         return False
-    if isinstance(value, int | Decimal):
-        return abs(value) < 10**_EXACT_DIGITS
-    return isinstance(value, float) and math.isfinite(value)
+    return isinstance(value, int | Decimal) and abs(value) < 10**_EXACT_DIGITS
 
 
 def _too_large(limit: str) -> VecinosError:
@@ -338,6 +345,7 @@ def excel_writer(stream: BinaryIO, source: Source | None) -> Iterator[ExcelWrite
         except FileCreateError as error:
             raise OSError(str(error)) from error
         finally:
+            # XlsxWriter has no way to abandon a workbook, and Windows cannot delete an open file.
             for sheet in book.worksheets():
                 with suppress(OSError):
                     sheet.row_data_fh.close()
