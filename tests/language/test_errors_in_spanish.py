@@ -224,7 +224,7 @@ def test_braces_in_a_users_text_are_no_placeholders(tmp_path):
         (
             "bytes.csv",
             {"encoding": "utf-8"},
-            [{"encoding": name} for name in ("latin-1", "cp850", "mac-roman")],
+            [{"encoding": name} for name in ("cp1252", "latin-1", "cp850", "mac-roman")],
         ),
     ],
 )

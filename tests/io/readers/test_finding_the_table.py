@@ -144,6 +144,18 @@ def test_utf16_with_no_mark_and_no_latin_start_needs_its_name(read):
     assert read(data, encoding="utf-16-le").columns == ["Łuk", "b"]
 
 
+def test_utf16_whose_characters_hold_the_byte_of_a_line_feed(read):
+    table = read(("a\tb\n" + "bien 😊\t1\n" * 9000).encode("utf-16"))
+    assert table["a"].to_list() == ["bien 😊"] * 9000
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_utf8_that_goes_on_in_another_encoding_is_refused(read, encoding):
+    data = "ciudad;n\nMálaga;1\n".encode(encoding) + "León;2\n".encode("cp1252")
+    with pytest.raises(VecinosError, match=r"not all utf-8.* 0xf3 after '.*Málaga;1\\nLe'"):
+        read(data)
+
+
 def test_encoding_option(read):
     assert read("a,b\nŁódź,1\n".encode("cp1250"), encoding="cp1250")["a"][0] == "Łódź"
     with pytest.raises(VecinosError, match=r"not all utf-8 text.*encoding="):

@@ -124,7 +124,7 @@ def test_parquet_types(tmp_path):
         (b"PK\x03\x04....xl/", "t.csv", "looks like an Excel workbook"),
         (b"<html><table>", "t.xls", "a web page"),
         (b"%PDF-1.7", "t.csv", "a PDF"),
-        (bytes(range(256)), "t.csv", "not text"),
+        (bytes(range(256)), "t.csv", "is not .*text"),
     ],
 )
 def test_file_that_is_not_what_it_says(saved, content, name, message):

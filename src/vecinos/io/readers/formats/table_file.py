@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 
 from vecinos.errors import Answer, VecinosError
@@ -18,6 +19,7 @@ MAX_LINE_LENGTH = 16 << 20
 UNPACKED_BYTES = 256 << 20
 UNPACKED_RATIO = 100
 
+_BLOCK_SIZE = 1 << 16
 _FITS_ANY_BYTES = "latin-1"
 _WHICH_ENCODING = N_("What is the file's encoding?")
 # Each of these reads any bytes, so only the user can tell which is right.
@@ -26,6 +28,7 @@ _OTHER_ENCODINGS = [
     Answer(N_("Western European (MS-DOS)"), {"encoding": "cp850"}),
     Answer(N_("Western European (Mac)"), {"encoding": "mac-roman"}),
 ]
+_WINDOWS = Answer(N_("Western European (Windows)"), {"encoding": "cp1252"})
 ReadLines = Callable[[int], str]
 
 
@@ -44,21 +47,16 @@ class TableFile:
         if self.options.encoding:
             return self.options.encoding
         with self.path.open("rb") as stream:
-            # Plain ASCII does not tell encodings apart, so find the first block that holds anything
-            # else. The file is read in blocks, since it may not fit in memory.
-            blocks = iter(lambda: stream.read(1 << 16) + stream.readline(MAX_LINE_LENGTH), b"")
-            sample = next((b for b in blocks if not b.isascii() or 4 * b.count(0) > len(b)), b"")
-        if not sample:
-            return "utf-8"
-        from bs4 import UnicodeDammit
+            start = stream.read(_BLOCK_SIZE)
+        found = json.detect_encoding(start)  # This knows the byte-order marks, and UTF-16's zeros.
+        if found == "utf-8" and (line := _first_line_beyond_ascii(self.path)):
+            from bs4 import UnicodeDammit
 
-        # This takes the first encoding that fits. Detectors that go by statistics misread short
-        # tables, but for chardet 7, beside which the `requests` of Google Colab warns.
-        sample += bytes(len(sample) % 2)  # A line of UTF-16 ends one byte after its line feed.
-        in_order = [json.detect_encoding(sample), "cp1252", _FITS_ANY_BYTES]
-        read = UnicodeDammit(sample, user_encodings=in_order)
-        is_text = 4 * str(read.unicode_markup).count("\0") <= len(sample)
-        if is_text and (found := read.original_encoding) and found != _FITS_ANY_BYTES:
+            # This takes the first encoding that fits, where statistics would misread short tables.
+            # It sees one line, so a file that goes on in another encoding is refused on reading.
+            in_order = [found, "cp1252", _FITS_ANY_BYTES]
+            found = str(UnicodeDammit(line, in_order).original_encoding)
+        if found != _FITS_ANY_BYTES and 4 * start.decode(found, "ignore").count("\0") <= len(start):
             return found
         raise VecinosError(
             "{label} is not text in UTF-8, UTF-16 or Windows-1252; if it is a table, name its "
@@ -111,17 +109,32 @@ class TableFile:
         except UnicodeError as error:
             cause = str(error)
             if isinstance(error, UnicodeDecodeError):
-                cause = N_("it has the byte {byte}", byte=hex(error.object[error.start]))
+                before = error.object[max(error.start - 30, 0) : error.start]
+                cause = N_(
+                    "it has the byte {byte} after {text!r}",
+                    byte=hex(error.object[error.start]),
+                    text=before.decode(self.encoding, "ignore"),
+                )
+            # Latin-1 would lose the euro signs of a file from Windows.
+            answers = [_WINDOWS] * (self.encoding != "cp1252") + _OTHER_ENCODINGS
             raise VecinosError(
                 "{label} is not all {encoding} text ({cause}); save it as UTF-8, or name its "
                 "encoding, as in {option}",
                 label=self.label,
                 encoding=self.encoding,
                 cause=cause,
-                option=_OTHER_ENCODINGS[0].spelled(),
+                option=answers[0].spelled(),
                 question=_WHICH_ENCODING,
-                answers=_OTHER_ENCODINGS,
+                answers=answers,
             ) from error
+
+
+def _first_line_beyond_ascii(path: Path) -> bytes:
+    """Return the first line that can tell encodings apart, without holding the file in memory."""
+    with path.open("rb") as stream:
+        blocks = iter(lambda: stream.read(_BLOCK_SIZE) + stream.readline(MAX_LINE_LENGTH), b"")
+        block = next(filterfalse(bytes.isascii, blocks), b"")
+    return next(filterfalse(bytes.isascii, block.splitlines()), b"")
 
 
 def check_width(label: str, columns: int) -> None:
