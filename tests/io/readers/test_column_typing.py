@@ -223,3 +223,9 @@ def test_order_of_rows_changes_no_reading(column, seed):
             return "refused"
 
     assert outcome(np.argsort(cells)) == outcome(np.argsort(cells)[::-1]) == outcome(np.arange(45))
+
+
+@pytest.mark.filterwarnings("error::vecinos.VecinosWarning")
+def test_codes_with_leading_zeros_are_not_taken_for_measures(column):
+    codes = [f"{7000 + n:07}VK" for n in range(12)]
+    assert column(*codes).to_list() == codes

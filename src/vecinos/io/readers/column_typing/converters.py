@@ -30,7 +30,8 @@ from vecinos.phrase import N_
 
 Converter = Callable[[pl.Series], pl.Series]
 # This matches a number with a word that may be a unit, such as "39 fanegas", and captures the word.
-_MEASURE = "^-?[0-9]+(?:[.,][0-9]+)* ?([A-Za-zñµ°º²³/]{1,6})$"
+# A leading zero marks a code, as in "0007VK".
+_MEASURE = "^-?(?:0|[1-9][0-9]*)(?:[.,][0-9]+)* ?([A-Za-zñµ°º²³/]{1,6})$"
 _MANY = 10  # This many distinct amounts are too many to be meant as categories.
 _LONGEST_LABEL = 60  # Cells that average more characters are prose, and stay as they were typed.
 
