@@ -55,6 +55,12 @@ def test_a_column_declared_nominal_keeps_them_apart(places):
     assert declared.columns_[0].levels == as_read.columns_[0].levels == tuple(sorted(set(PLACES)))
 
 
+def test_an_apostrophe_is_the_same_however_it_is_typed(learned):
+    found = learned(["O'Higgins", "O'Higgins", "O\u2019Higgins", "Maule"])
+    assert found.values == [*["O'Higgins"] * 3, "Maule"]
+    assert found.query(["O\u00b4Higgins"])[0] == ["O'Higgins"]
+
+
 def test_a_new_label_matches_despite_its_accents(learned):
     found = learned(["Chamberí", "Peña", "Lugo"])
     assert found.query(["CHAMBERI", "Lúgo", "Pena"])[0] == ["Chamberí", "Lugo", None]

@@ -28,6 +28,8 @@ _LETTERS_IN_A_WORD = 4  # A label with fewer letters is a code, whose case may c
 _UNACCENTED = str.maketrans(
     "áàâäéèêëíìîïóòôöúùûüÁÀÂÄÉÈÊËÍÌÎÏÓÒÔÖÚÙÛÜ", "aaaaeeeeiiiioooouuuu" + "AAAAEEEEIIIIOOOOUUUU"
 )
+# Phones curl an apostrophe, and on a Spanish keyboard people type the acute accent for one.
+_UNMARKED = _UNACCENTED | str.maketrans("\u2019\u00b4", "''")
 
 
 def without_accents(text: str) -> str:
@@ -84,7 +86,7 @@ def _without_case(word: str) -> str:
 def label_key(word: str) -> str:
     """Return a key that tidy words share if they differ only in a case or accents of no account."""
     key = _without_case(word)
-    return without_accents(key) if not key.isascii() and _ignores_case(word) else key
+    return key.translate(_UNMARKED) if not key.isascii() and _ignores_case(word) else key
 
 
 def has_variants(labels: Sequence[Level]) -> bool:
@@ -95,7 +97,8 @@ def has_variants(labels: Sequence[Level]) -> bool:
     if not together.isprintable() or tidy(together) != together:
         words = list(map(tidy, words))
     lower = map(str.lower, words)
-    return len(set(lower if together.isascii() else map(without_accents, lower))) < len(words)
+    keys = lower if together.isascii() else (word.translate(_UNMARKED) for word in lower)
+    return len(set(keys)) < len(words)
 
 
 def merge_spellings(
