@@ -8,6 +8,7 @@ import pytest
 
 import vecinos
 from vecinos.data.doubts import Doubts
+from vecinos.data.queries import Queries
 
 pytestmark = pytest.mark.usefixtures("quietly")
 
@@ -215,6 +216,14 @@ def test_rows_that_share_an_otherwise_unique_identifier_belong_together(relisted
     links = [f"https://example.com/{n % 100}" for n in range(100 + relisted)]
     codes = doubts_of(*visits(links, name="url"))[0].groups.codes
     assert codes.max() + 1 == 100 and (codes[:relisted] == codes[100:]).all()
+
+
+def test_queries_that_are_joined_stay_familiar_by_their_identifier():
+    X, y = visits([f"https://example.com/{n % 100}" for n in range(140)], name="url")
+    model = vecinos.KNNRegressor().fit(X, y).fitted_
+    doubts = Doubts.of(replace(model.dataset, groups=model.groups), model.parameters.used)
+    parts = map(model.reader.read, (X[:2], X[:1].assign(url="https://example.com/new")))
+    assert doubts.familiar(Queries.concatenate(list(parts))).rows.tolist() == [True, True, False]
 
 
 def test_the_row_numbers_of_stacked_tables_join_no_rows():
