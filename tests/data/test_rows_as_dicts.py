@@ -1,6 +1,7 @@
 """A key that a row's dict lacks is a blank, whichever rows come with it."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -65,3 +66,10 @@ def test_the_imputer_fills_a_missing_key():
 def test_other_missing_columns_are_errors(model, X, message):
     with pytest.raises(VecinosError, match=message):
         model.predict(X)
+
+
+def test_a_pandas_row_or_a_targets_name_is_told_what_to_pass(model):
+    with pytest.raises(VecinosError, match=r"X\.iloc\[\[0\]\] is one row"):
+        model.predict(pd.DataFrame(TABLE).iloc[0])
+    with pytest.raises(VecinosError, match=r"as in table\['area'\], and not its name"):
+        KNNRegressor().fit(TABLE, "area")

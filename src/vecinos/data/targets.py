@@ -51,6 +51,12 @@ def column_cells(column: Any, role: str) -> tuple[str | None, Cells]:
     if nw.dependencies.is_pandas_series(column):
         name = column.name if isinstance(column.name, str) and column.name else None
         return name, from_pandas(name or role, array_of(column))
+    if isinstance(column, str):
+        raise VecinosError(
+            "{role} should be the column itself, as in table[{name!r}], and not its name",
+            role=role,
+            name=column,
+        )
     native = column
     if type(column) is not np.ndarray:  # narwhals is slow to find that an array is no frame.
         native = nw.from_native(column, pass_through=True, allow_series=True, eager_only=True)

@@ -171,6 +171,11 @@ def as_frame(table: Any) -> Frame:
             "sparse matrices are not supported here; the classes of vecinos.neighbors search them "
             "as they are, or convert it with .toarray()"
         )
+    if nw.dependencies.is_pandas_series(table):
+        raise VecinosError(
+            "expected a table, and got a pandas Series. Reshape your data with two pairs of "
+            "brackets: X.iloc[[0]] is one row, and X[['name']] is one column"
+        )
     array = as_array(table)
     if array.ndim != 2:
         raise VecinosError(
