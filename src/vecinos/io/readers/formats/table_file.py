@@ -48,7 +48,8 @@ class TableFile:
             return self.options.encoding
         with self.path.open("rb") as stream:
             start = stream.read(_BLOCK_SIZE)
-        found = json.detect_encoding(start)  # This knows the byte-order marks, and UTF-16's zeros.
+        # This knows the byte-order marks, and the zeros of UTF-16 that has none.
+        found: str = json.detect_encoding(start)
         if found == "utf-8" and (line := _first_line_beyond_ascii(self.path)):
             from bs4 import UnicodeDammit
 
