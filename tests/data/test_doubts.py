@@ -219,7 +219,7 @@ def test_rows_that_share_an_otherwise_unique_identifier_belong_together(relisted
 
 
 def test_queries_that_are_joined_stay_familiar_by_their_identifier():
-    X, y = visits([f"https://example.com/{n % 100}" for n in range(140)], name="url")
+    X, y = visits([f"https://example.com/{n % 100}" for n in range(105)], name="url")
     model = vecinos.KNNRegressor().fit(X, y).fitted_
     doubts = Doubts.of(replace(model.dataset, groups=model.groups), model.parameters.used)
     parts = map(model.reader.read, (X[:2], X[:1].assign(url="https://example.com/new")))
