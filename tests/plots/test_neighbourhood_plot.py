@@ -104,6 +104,10 @@ def test_a_prediction_against_the_count_is_explained(legend):
     model = vecinos.KNNClassifier(3, weights="distance").fit(X, list("abbb"))
     ax = plots.neighbourhoods(model, point=(0.1, 0), ks=[3])
     assert legend(ax)[-1] == "k = 3 predicts a (b: 2, a: 1), since the votes do not count equally"
+    X, y = [[at, at**2] for at in range(12)], list("abb" * 4)
+    model = vecinos.KNNClassifierCV([3], cv=2, threshold=0.3, positive="a").fit(X, y)
+    ax = plots.neighbourhoods(model, point=(4, 16), ks=[3])
+    assert legend(ax)[-1] == "k = 3 predicts a (b: 2, a: 1), at a cut-off of 0.3"
 
 
 def test_a_crowd_of_voters_of_one_class_is_one_dot_with_its_number():

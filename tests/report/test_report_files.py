@@ -111,9 +111,8 @@ def test_the_options_write_both_into_one_new_folder(plain, tmp_path):
     assert len(reports.write(plain.fitted_, None, None, ())) == 3
     pictures = {path.stem: path.read_bytes()[:4] for path in folder.glob("*.png")}
     assert pictures == dict.fromkeys(["calibration", "confusion", "roc_curve"], b"\x89PNG")
-    assert "<pre>vecinos train a.csv -t species</pre>" in (folder / "report.html").read_text(
-        "utf-8"
-    )
+    page = re.sub("</?span>", "", (folder / "report.html").read_text("utf-8"))
+    assert "<pre>vecinos train a.csv -t species</pre>" in page
 
 
 @pytest.mark.parametrize(

@@ -140,6 +140,15 @@ def test_saved_plots_name_no_class_that_the_report_hides(tmp_path, monkeypatch):
     assert "rare class 1" in drawn and "tenant" in drawn and "Pérez" not in "".join(drawn)
 
 
+@pytest.mark.parametrize("cv", [2, "time"])
+def test_the_code_in_the_report_repeats_the_run_with_its_test(words, cv):
+    X, y = rare_class(100, 2, 0.5)
+    X = pl.DataFrame({"x": X[:, 0], "day": pl.Series(np.arange(100) // 2).cast(pl.Date)})
+    model = vecinos.KNNClassifierCV([3, 9], cv=cv).fit(X, y, test=0.25)
+    code = re.search(r"vecinos\.KNN.*\)", words(model))[0]
+    assert eval(code, {"vecinos": vecinos, "X": X, "y": y}).test_score_ == model.test_score_
+
+
 def test_the_report_says_where_the_options_in_its_notes_belong(words):
     model = vecinos.KNNClassifier(3).fit(*rare_class(40, 2, 0.5))
     notices = [Notice("numbers_as_codes", "read_as", ("a",), remedy=typed("a", "numeric"))]

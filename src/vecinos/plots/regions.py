@@ -308,9 +308,11 @@ def _legend_text(plane: Plane, found: Neighbourhood, n_blank: int) -> str:
     outcome = target.classes.tolist()[int(found.outcome)]
     text = _("{k} predicts {outcome}", k=k, outcome=outcome)
     text += f" ({as_text(first_few(tally, _MOST_TALLIED))})"
-    if votes[outcome] < max(votes.values()):
-        return _("{result}, since the votes do not count equally", result=text)
-    return text
+    if votes[outcome] == max(votes.values()):
+        return text
+    if (cutoff := plane.model.decision.cutoff) is not None:
+        return _("{result}, at a cut-off of {cutoff:.4g}", result=text, cutoff=cutoff)
+    return _("{result}, since the votes do not count equally", result=text)
 
 
 def _mark_values(axis: Axis, column: Column, limits: np.ndarray) -> None:

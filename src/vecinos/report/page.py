@@ -15,6 +15,7 @@ from matplotlib.axes import Axes
 from vecinos.atomic import write_file
 from vecinos.explain.importance import Importance
 from vecinos.language import _
+from vecinos.model.fitted import FittedKNN
 from vecinos.model.options import Options
 from vecinos.model_selection.evaluation import Evaluation
 from vecinos.notices import Notice
@@ -101,15 +102,23 @@ def _render(results: Results, command: str | None, notices: Sequence[Notice]) ->
         assessment=assessment_blocks(model) if results.from_training else [],
         columns=column_table(model),
         command=command,
-        estimator=_estimator(model.options),
+        fitting=_fitting(model),
     )
 
 
-def _estimator(options: Options) -> str:
-    """Write the call that makes the estimator, with only the parameters that were changed."""
+def _fitting(model: FittedKNN) -> str:
+    """Write the calls that make and fit the estimator, with only the parameters that were set."""
+    options, arguments = model.options, ["X", "y"]
+    if test := model.test:
+        # A split in time does not keep the share that was asked for, so that is worked out.
+        share = round(test.n_rows / (model.n_rows + test.n_set_aside), 2)
+        given_as = (test.scheme.proportion or share) if test.scheme else "(X_test, y_test)"
+        arguments.append(f"test={given_as}")
+    if model.peers:
+        arguments.append("compare=True")
     defaults = Options(options.estimator).as_dict()
     given = [f"{n}={v!r}" for n, v in options.as_dict().items() if repr(v) != repr(defaults[n])]
-    return f"{options.estimator}({', '.join(given)})"
+    return f"vecinos.{options.estimator}({', '.join(given)}).fit({', '.join(arguments)})"
 
 
 def _pictures(results: Results) -> list[dict[str, Any]]:
