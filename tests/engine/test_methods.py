@@ -15,7 +15,7 @@ from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import Wanted
 from vecinos.engine.search.constrained import Keys
 from vecinos.engine.search.index import Index
-from vecinos.engine.search.methods import kd_tree
+from vecinos.engine.search.methods import kd_tree, tree_building
 from vecinos.engine.search.methods.brute_force import BruteForce
 from vecinos.engine.search.methods.kd_tree import Coding, KDTree
 from vecinos.engine.search.methods.rotation import Rotation, principal_axes
@@ -319,7 +319,7 @@ def test_an_index_built_ahead_builds_nothing_more_for_any_thread(fitted, monkeyp
     keys = Keys(np.zeros(9000, int), np.arange(9000.0)) if has_keys else None
     index = Index(fitted(train, "euclidean"), Points(train), keys=keys)
     index.build(2)
-    monkeypatch.delattr(KDTree, "_built")
+    monkeypatch.delattr(kd_tree, "build_nodes")
     stops = random.integers(5, 9000, 600) if has_keys else np.full(600, 9000)
     rules = Eligibility(keys and keys.take(stops))
     with ThreadPoolExecutor(4) as pool:
@@ -419,7 +419,7 @@ def test_near_copies_do_not_set_the_precision(fitted):
 )
 def test_every_coding_gives_the_answer_of_brute_force(fitted, seed, monkeypatch):
     random = np.random.default_rng(seed)
-    monkeypatch.setattr(kd_tree, "_BYTES_PER_RUN", [2**19, 1][seed // 6 % 2])
+    monkeypatch.setattr(tree_building, "_BYTES_PER_RUN", [2**19, 1][seed // 6 % 2])
     metric = ["euclidean", "gower", "manhattan", "euclidean", "chebyshev", "cosine"][seed % 6]
     n_rows, width = int(random.choice([300, 1025, 5000, 18_000])), int(random.choice([2, 9, 70]))
     table = hard_table(random.choice(HARD), random, n_rows + 70, width)

@@ -113,9 +113,14 @@ class CoarseMetric:
         """Return the cap of each cell of training points. Only `has_point_caps` requires it."""
         raise NotImplementedError
 
-    def query_caps(self, queries: np.ndarray) -> np.ndarray:
-        """Return the cap of each cell of the queries. Only CAPPED_L1 applies it to numbers."""
-        return np.broadcast_to(np.where(self.categories, self.factors, np.inf), queries.shape)
+    @property
+    def usual_caps(self) -> np.ndarray:
+        """One row with the cap of each cell of a query. Only CAPPED_L1 applies it to numbers."""
+        return np.where(self.categories, self.factors, np.inf)[None]
+
+    def query_caps(self, queries: np.ndarray) -> np.ndarray | None:
+        """Return such a row for each query, or None if all have the `usual_caps`."""
+        return None
 
     def lower_bounds(self, queries: np.ndarray, coarse: np.ndarray) -> np.ndarray:
         """Return each query's least true distance to a point at coarse distance >= `coarse`."""

@@ -169,14 +169,18 @@ class _CoarseGower(CoarseMetric):
         discounts = (metric.roles == kp.PRESENCE) * self.discount * metric.spec.weights
         return np.where(np.isnan(points), np.maximum(metric.blank_costs - discounts, 0), np.inf)
 
-    def query_caps(self, queries: np.ndarray) -> np.ndarray:
+    @property
+    def usual_caps(self) -> np.ndarray:
+        return np.where(self.categories, self.metric.spec.weights, np.inf)[None]
+
+    def query_caps(self, queries: np.ndarray) -> np.ndarray | None:
         """Cap a mismatch at its column's weight, less any discount, and a blank at 0."""
-        weights = self.metric.spec.weights
         if self._is_plain(queries):
-            return np.broadcast_to(np.where(self.categories, weights, np.inf), queries.shape)
+            return None
+        weights = self.metric.spec.weights
         caps = np.where(self.categories | (queries == UNSEEN), weights, np.inf)
         caps = np.where(self._absent(queries), (1 - self.discount) * weights, caps)
-        return np.where(np.isnan(queries), 0, caps)
+        return np.ascontiguousarray(np.where(np.isnan(queries), 0, caps))
 
     def _is_plain(self, queries: np.ndarray) -> bool:
         """Return whether every column counts in full for every query, to save several passes."""
@@ -204,4 +208,4 @@ class _CoarseGower(CoarseMetric):
         with np.errstate(divide="ignore", invalid="ignore"):
             if_all_count = (coarse + self.discount * may_count) / (must_count + may_count)
             bounds = np.minimum(coarse / must_count, if_all_count)
-        return np.where(must_count + may_count > 0, np.nan_to_num(bounds, posinf=np.inf), 0)
+        return np.where(must_count + may_count > 0, np.fmax(bounds, 0), 0)

@@ -25,7 +25,6 @@ THRESHOLD, _LENGTH, _NEXT_CUT, SLACK, _KEYS = range(5)
 LARGEST_REDUCED = 1e300  # A reduced distance that overflows counts as this.
 # These are the scores of 2^1013, which is beyond that, and of 2^-960, whose square root is normal.
 NO_THRESHOLD, _MIN_THRESHOLD = 2036 << 20, 63 << 20
-GAVE_UP = -1  # A method sets this threshold if brute force would finish the query sooner.
 # Up to this many keys are kept sorted. More are appended, and cut back when they have grown by a
 # third, which is cheaper than a heap.
 _SHORT_LIST = 32
@@ -117,7 +116,6 @@ def read_buffers(buffers: np.ndarray, wanted: Wanted) -> tuple[np.ndarray, np.nd
     points = keys.astype(np.int32)
     if wanted.radii is not None:
         points.view(np.uint32).sort(axis=1)  # Sorting as unsigned keeps the padding last.
-    # The bits of `GAVE_UP` are those of a NaN.
     bounds = np.minimum((thresholds << 32).view(np.float64), LARGEST_REDUCED)
     bounds[thresholds == NO_THRESHOLD] = np.inf
     return points, bounds

@@ -5,14 +5,7 @@ from typing import Any
 import numpy as np
 
 from vecinos.engine.distances.base import CAPPED_L1, L2
-from vecinos.engine.search.candidates import (
-    GAVE_UP,
-    MAX_OFFERS,
-    NO_THRESHOLD,
-    THRESHOLD,
-    Quota,
-    settle,
-)
+from vecinos.engine.search.candidates import MAX_OFFERS, NO_THRESHOLD, THRESHOLD, Quota, settle
 from vecinos.engine.search.methods import integer_loops, quantizer
 from vecinos.engine.search.methods.hits import list_hits, list_sorted, offer_batch
 from vecinos.engine.search.methods.quantizer import ERROR, GAIN, LONGEST
@@ -29,7 +22,6 @@ from vecinos.engine.search.methods.tree_arrays import (
     LIMIT,
     LISTED,
     MARGIN,
-    N_HITS,
     OFFSET,
     QUERY,
     QUERY_ERROR,
@@ -70,7 +62,7 @@ _SATURATED = 2.0**16 - 1
 
 @inlined
 def set_reach(state: Pointer, threshold: int, norm: int, stretch: float, error: float) -> None:
-    reduced = from_bits(max(threshold, 0) << 32)
+    reduced = from_bits(threshold << 32)
     reach = ((np.sqrt(reduced) if norm == L2 else reduced) * stretch + error) * MARGIN
     box_limit = reach * reach if norm == L2 else reach
     state[REACH], state[BOX_LIMIT] = reach, box_limit if threshold > 0 else 0.0
@@ -289,19 +281,16 @@ def _admit(
 
 
 @inlined
-def _settle(job: Job, slot: int, gain: float, quota: Quota) -> bool:
-    """Lower a slot's threshold and its limits after some offers. Return whether it has given up."""
+def _settle(job: Job, slot: int, gain: float, quota: Quota) -> None:
+    """Lower a slot's threshold and its limits after some offers."""
     book, _, exact, queries, scratch = job
     q = np.int64(at(scratch.strips, QUERY)[slot])
     state, buffer = row_of(scratch.states, q), row_of(queries.buffers, q)
     before = buffer[THRESHOLD]
     settle(buffer, quota, exact.weights)
-    if state[N_HITS] > exact.max_hits + 16 * quota[2]:
-        buffer[THRESHOLD] = GAVE_UP
     if buffer[THRESHOLD] < before:
         set_reach(state, buffer[THRESHOLD], book.layout[0], exact.stretch, at(queries.errors, q)[0])
         _set_limit(job, slot, gain)
-    return buffer[THRESHOLD] == GAVE_UP
 
 
 @inlined
@@ -354,7 +343,7 @@ def search_block(
     limits, work, quota = at(strips, LIMIT), at(scratch.work, 0), whole_quota
     leaves, starters = _admit(job, frame, boxes, highs, n_slots, start == 0)
     leaves, starters = (leaves, starters) if highs else (1, 0)
-    leaf, n_first, n_hits, active = start - 1, 0, 0, (1 << n_slots) - 1
+    leaf, n_first, n_hits, every_slot = start - 1, 0, 0, (1 << n_slots) - 1
     work[1] += n_slots
     while leaves:
         is_first, left = starters != 0, 0
@@ -367,10 +356,10 @@ def search_block(
             leaf, visitors = least_row(row_of(slots, slot), left), 1 << slot
         elif highs:
             leaf, leaves = lowest_bit(leaves), leaves & leaves - 1
-            visitors = rows_with_bit(at(strips, LEAVES), leaf) & active
+            visitors = rows_with_bit(at(strips, LEAVES), leaf)
         else:
-            leaf, visitors = leaf + 1, active
-            leaves = 1 if leaf + 1 < min(start + nodes.run, len(nodes.leaves)) and active else 0
+            leaf, visitors = leaf + 1, every_slot
+            leaves = 1 if leaf + 1 < min(start + nodes.run, len(nodes.leaves)) else 0
             quota = _guessed(whole_quota, (leaf + 1) / len(nodes.leaves)) if guesses else quota
         work[2] += count_bits(visitors)
 
@@ -411,5 +400,5 @@ def search_block(
             done, offered = offer_batch(job, frame[GAIN], done, n_hits, batch_size, quota)
             while offered:
                 slot, offered = lowest_bit(offered), offered & offered - 1
-                active &= ~(_settle(job, slot, frame[GAIN], quota) << slot)
+                _settle(job, slot, frame[GAIN], quota)
         n_hits = 0

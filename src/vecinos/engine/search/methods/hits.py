@@ -18,7 +18,6 @@ from vecinos.engine.search.methods.tree_arrays import (
     LEAF,
     LIMIT,
     MARGIN,
-    N_HITS,
     QUERY,
     QUERY_ERROR,
     Exact,
@@ -160,16 +159,14 @@ def offer_batch(
     """
     book, _, exact, queries, scratch = job
     is_squared, strips, batch = book.layout[0] == L2, at(scratch.strips, 0), scratch.batch
-    step, n_to_measure, offered = 1 / (gain * exact.stretch * MARGIN), 0, 0
-    while done < n_hits and size:
+    step, n_to_measure, offered, n_taken = 1 / (gain * exact.stretch * MARGIN), 0, 0, 0
+    while done < n_hits and n_taken < size:
         hit, done = row_of(scratch.hits, done), done + 1
         slot, point, score = np.int64(hit[0]), np.int64(hit[1]), hit[2]
         if score >= strips[LIMIT + slot]:  # The limit has fallen since the hit was listed.
             continue
-        q, size = np.int64(strips[QUERY + slot]), size - 1
+        q, n_taken = np.int64(strips[QUERY + slot]), n_taken + 1
         state, buffer = row_of(scratch.states, q), row_of(queries.buffers, q)
-        state[N_HITS] += 1
-        offered |= (state[N_HITS] > exact.max_hits) << slot
         steps = np.sqrt(np.float64(score)) if is_squared else np.float64(score)
         error = state[QUERY_ERROR] + at(queries.errors, q)[0] * gain
         if not exact.trust * error <= steps < state[CLIPPED]:
@@ -182,4 +179,5 @@ def offer_batch(
             offer(buffer, bound, point, quota)
             slack = max(2 * error * step, abs(from_bits(buffer[SLACK])))
             buffer[SLACK], offered = bits_of(-slack if is_squared else slack), offered | 1 << slot
+    at(scratch.work, 3)[0] += n_taken
     return done, offered | (_measure_batch(job, n_to_measure, quota) if n_to_measure else 0)

@@ -18,9 +18,10 @@ from vecinos.engine.distances.measure import distance_matrix
 from vecinos.engine.points import Points
 from vecinos.engine.search.candidates import SearchMethod
 from vecinos.engine.search.methods.brute_force import BruteForce
-from vecinos.engine.search.methods.kd_tree import FLAT_PROBES, Coding, KDTree
+from vecinos.engine.search.methods.kd_tree import Coding, KDTree
 from vecinos.engine.search.methods.quantizer import byte_gain
 from vecinos.engine.search.methods.rotation import Rotation, one_blas_thread, principal_axes
+from vecinos.engine.search.methods.tree_building import FLAT_PROBES
 from vecinos.engine.simd.tiles import HAS_BYTE_DOT, MAX_BYTE_CODE
 
 MIN_POINTS_FOR_A_TREE = 256

@@ -110,8 +110,7 @@ def _padded(columns: np.ndarray, multiple: int) -> np.ndarray:
 def in_columns(table: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Return these columns of a table, padded to whole panels. Column -1 is zeros."""
     out = np.zeros((len(table), rounded_up(len(columns), PANEL)))
-    out[:, : len(columns)] = table.take(columns, axis=1)
-    out[:, np.flatnonzero(columns < 0)] = 0
+    np.copyto(out[:, : len(columns)], table.take(columns, axis=1), where=columns >= 0)
     return out
 
 

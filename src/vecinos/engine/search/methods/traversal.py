@@ -19,7 +19,6 @@ from vecinos.engine.search.methods.tree_arrays import (
     BRANCH,
     LEAF,
     MARGIN,
-    N_HITS,
     NEAR_LIMIT,
     QUERY,
     Exact,
@@ -189,5 +188,3 @@ def search(
                     for slot in range(n_slots):
                         at(scratch.strips, QUERY)[slot] = listed[i + slot]
                     search_block(job, nodes, first_block + lane, start, n_slots, quota, guesses)
-    for q in range(count):
-        at(scratch.work, 3)[0] += np.int64(row_of(states, q)[N_HITS])

@@ -33,7 +33,7 @@ MARGIN = 1 + 1e-9  # A query reaches this much farther, to cover the rounding of
 # These are positions in the state of a query. It reaches as far as a point can be and still be
 # offered, and the limit on a box is the same as a reduced distance. `BRANCH` is the one
 # whose blocks were last scored. The last four describe the query in the current block's frame.
-REACH, BOX_LIMIT, NEAR_LIMIT, N_HITS, BRANCH, QUERY_ERROR, SHRINK, OFFSET, CLIPPED = range(9)
+REACH, BOX_LIMIT, NEAR_LIMIT, BRANCH, QUERY_ERROR, SHRINK, OFFSET, CLIPPED = range(8)
 # Up to `LEAF` queries search a block together, each in a *slot*. These strips have an element for
 # each slot: its query, a bit mask of its leaves, its limit on their scores, a bit mask of its first
 # leaves, and the score below which the rows of those have been listed. The last three are scratch.
@@ -64,7 +64,6 @@ class Exact(NamedTuple):
     blank_costs: Floats
     stretch: float
     trust: float  # A hit whose codes are this many errors away from the query is not measured.
-    max_hits: int  # After about this many hits, brute force would finish a query sooner.
     weights: Ints  # see `Wanted`
 
 
