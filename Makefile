@@ -56,6 +56,7 @@ lint: .venv/dev .venv/typescript/ready
 bench: .venv/bench
 	$(BIN)/python benchmarks/speed.py --shared $(SHARED)
 	$(BIN)/python benchmarks/jobs.py --shared $(SHARED)
+	$(BIN)/python benchmarks/features.py
 	$(BIN)/python benchmarks/updating.py --shared $(SHARED)
 	$(BIN)/python benchmarks/reading.py
 	$(BIN)/python benchmarks/family.py

@@ -66,7 +66,7 @@ def race(work: str, job: str, peers: list[str], **arguments: Any) -> list[Any]:
     """Time a job in vecinos and in each peer, and return a table row with the fastest peer."""
     ours = measure(job, "vecinos", **arguments)["seconds"]
     theirs, peer = min((measure(job, peer, **arguments)["seconds"], peer) for peer in peers)
-    return [work, duration(ours), peer, duration(theirs), f"{theirs / ours:.1f}x"]
+    return [work, duration(ours), peer, duration(theirs), f"{theirs / ours:.3g}x"]
 
 
 RACE_HEADER = ["Work", "vecinos", "Fastest peer", "Its time", "Ratio"]
@@ -84,13 +84,7 @@ def _real_sets(names: list[str]) -> Lines:
         work = f"`{name}`, {rows:,} x {width}, {queries:,} queries"
         yield (row := race(work, "search", peers, shape=name))
         ratios.append(float(row[-1].removesuffix("x")))
-    yield [
-        "Geometric mean; the worst",
-        "",
-        "",
-        "",
-        f"{geometric_mean(ratios):.1f}x; {min(ratios)}x",
-    ]
+    yield ["Geometric mean; the worst", *[""] * 3, f"{geometric_mean(ratios):.3g}x; {min(ratios)}x"]
 
 
 def _scaled_and_not(tables: Iterable[str]) -> list[str]:
@@ -186,6 +180,13 @@ def searches(_: argparse.Namespace) -> Lines:
     )
 
 
+def seeds(_: argparse.Namespace) -> Lines:
+    yield RACE_HEADER
+    size = {"rows": 200_000, "width": 8, "queries": 20_000}
+    for seed in range(5):
+        yield race(f"Normal, 200,000 x 8, seed {seed}", "search", TREES, seed=seed, **size)
+
+
 def tunings(options: argparse.Namespace) -> Lines:
     yield RACE_HEADER
     if (path := options.shared / "chapter" / "dp_entr_NUM.csv").exists():
@@ -208,6 +209,13 @@ def hard_data(_: argparse.Namespace) -> Lines:
                 queries=3000,
                 shape=shape,
             )
+    for work, shape, width, metric in [
+        ("Queries far from all rows, 30,000 x 100", "distant queries", 100, "euclidean"),
+        ("The same, Manhattan", "distant queries", 100, "manhattan"),
+        ("Chebyshev on three values, 30,000 x 30", "lattice", 30, "chebyshev"),
+    ]:
+        size = {"rows": 30_000, "width": width, "queries": 1000}
+        yield race(work, "search", ["scikit-learn"], shape=shape, metric=metric, **size)
 
 
 def growth(options: argparse.Namespace) -> Lines:
@@ -315,6 +323,7 @@ SECTIONS = {
         sizes,
         mixed_flights,
         searches,
+        seeds,
         tunings,
         hard_data,
         growth,

@@ -22,13 +22,15 @@ import numpy as np
 
 KS = [*range(1, 11), 15, 20, 30, 50, 75, 100]
 Timed = Callable[[], Any]
+Split = tuple[np.ndarray, np.ndarray]
 
 
-def numbers(shape: str, rows: int, queries: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+def numbers(shape: str, rows: int, queries: int, width: int, seed: int = 0) -> Split:
     """Return random training rows and queries, from the distribution that `shape` names."""
-    random, size = np.random.default_rng(0), (rows + queries, width)
+    random, size = np.random.default_rng(seed), (rows + queries, width)
     shapes = {
         "normal": lambda: random.normal(size=size),
+        "distant queries": lambda: random.normal(size=size),
         "offset of 1e9": lambda: random.normal(size=size) + 1e9,
         "tight clusters far apart": lambda: (
             random.normal(size=size) * 1e-3
@@ -45,13 +47,13 @@ def numbers(shape: str, rows: int, queries: int, width: int) -> tuple[np.ndarray
     table = shapes[shape]()
     is_query = np.zeros(len(table), bool)
     is_query[random.choice(len(table), queries, replace=False)] = True
-    return table[~is_query], table[is_query]
+    return table[~is_query], table[is_query] + (30 if shape == "distant queries" else 0)
 
 
-def table(shape: str, rows: int, queries: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+def table(shape: str, rows: int, queries: int, width: int, seed: int = 0) -> Split:
     """Return random rows and queries or, if `rows` is 0, the `real_data` that `shape` names."""
     if rows:
-        return numbers(shape, rows, queries, width)
+        return numbers(shape, rows, queries, width, seed)
     import real_data
 
     X, Q = real_data.load(shape)
@@ -71,8 +73,9 @@ def search(
     k: int = 10,
     metric: str = "euclidean",
     shape: str = "normal",
+    seed: int = 0,
 ) -> Timed:
-    X, Q = table(shape, rows, queries, width)
+    X, Q = table(shape, rows, queries, width, seed)
     if tool == "vecinos":
         import vecinos
 
@@ -264,7 +267,7 @@ def best_of(run: Timed, repeats: int = 1) -> float:
     return min(times)
 
 
-def best_time(run: Timed, seconds: float = 2) -> dict[str, float]:
+def best_time(run: Timed, seconds: float = 1) -> dict[str, float]:
     """Return the least time of the runs that fit in `seconds`, and the process's peak memory.
 
     There are at least three runs, unless they have already taken 5 s.

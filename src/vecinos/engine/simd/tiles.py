@@ -5,7 +5,8 @@ each query. As in a matrix product, each load of rows then serves both queries. 
 int32, a *pair* of int16, or four bytes. The last two are usually the codes of adjacent columns. A
 *line* is a strip of those, and the points are stored line by line.
 
-x86 multiplies int16 with `pmaddwd`, and bytes with `pmaddubsw`. Arm uses `smlal` and `sdot`.
+x86 multiplies int16 with `pmaddwd`, and bytes with VNNI's `vpdpbusd` or else with `pmaddubsw`. Arm
+uses `smlal` and `sdot`.
 """
 
 import functools
@@ -17,6 +18,7 @@ from numba import types
 
 from vecinos.engine.simd.vector import (
     HAS_SDOT,
+    HAS_VNNI,
     I32,
     I64,
     IS_X86,
@@ -43,14 +45,16 @@ _PAIRS = ir.VectorType(ir.IntType(16), 2 * _WIDTH)
 _BYTES = ir.VectorType(ir.IntType(8), 4 * _WIDTH)
 _X86_PAIR_DOT = {16: "sse2.pmadd.wd", 32: "avx2.pmadd.wd", 64: "avx512.pmaddw.d.512"}
 _X86_BYTE_DOT = {32: "avx2.pmadd.ub.sw", 64: "avx512.pmaddubs.w.512"}
-_HAS_PMADDUBSW = IS_X86 and REGISTER_BYTES in _X86_BYTE_DOT
+_HAS_PMADDUBSW = IS_X86 and REGISTER_BYTES in _X86_BYTE_DOT and not HAS_VNNI
 # Without an instruction that multiplies bytes, they are no faster than int16.
-HAS_BYTE_DOT = _HAS_PMADDUBSW or HAS_SDOT
-# x86 adds two products in an int16, each of a code and of a code shifted up to be unsigned.
-MAX_BYTE_CODE = 90 if _HAS_PMADDUBSW else 127
-_BYTE_SHIFT = MAX_BYTE_CODE if _HAS_PMADDUBSW else 0
-# `summed_bytes` is this much too low, since x86 sums each half as if it were signed.
+HAS_BYTE_DOT = _HAS_PMADDUBSW or HAS_VNNI or HAS_SDOT
+MAX_BYTE_CODE = 90 if _HAS_PMADDUBSW else 127  # `pmaddubsw` adds two products in an int16.
+# x86 takes one factor as unsigned, so the points' codes are shifted up.
+_BYTE_SHIFT = MAX_BYTE_CODE if _HAS_PMADDUBSW or HAS_VNNI else 0
+# `summed_bytes` is this much too low, since it sums each half of an element as if it were signed.
 BYTE_BIAS = 2**16 if _HAS_PMADDUBSW else 0
+# With so few registers in a tile, each `vpdpbusd` would wait for the result of the last.
+IS_TILE_NARROW = HAS_VNNI and _TILE.parts < 8
 BYTES_PER_PACK = 32  # `pack_bytes` converts this many codes.
 
 _elementwise = elementwise(_TILE)
@@ -316,11 +320,14 @@ add_byte_terms = _elementwise(_add_byte_totals)
 def add_byte_products(builder: IRBuilder, total: Value, rows: Value, query: Value) -> Value:
     """Add the products of four bytes of each row with four of the query.
 
-    On x86 an element holds two totals, of 16 bits each, which wrap round.
+    With `pmaddubsw` an element holds two totals, of 16 bits each, which wrap round.
     """
     a, b = (builder.bitcast(register, _BYTES) for register in (rows, query))
     if HAS_SDOT:
         return call_llvm(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", _REGISTER, total, a, b)
+    if HAS_VNNI:
+        name = f"llvm.x86.avx512.vpdpbusd.{8 * REGISTER_BYTES}"
+        return call_llvm(builder, name, _REGISTER, total, rows, query)
     if _HAS_PMADDUBSW:
         dots = call_llvm(builder, f"llvm.x86.{_X86_BYTE_DOT[REGISTER_BYTES]}", _PAIRS, a, b)
         return _add_byte_totals(builder, total, dots)

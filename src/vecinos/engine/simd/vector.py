@@ -18,6 +18,8 @@ _FEATURES = numba_internals.cpu_features()
 REGISTER_BYTES = 64 if "avx512bw" in _FEATURES else 32 if "avx2" in _FEATURES else 16
 IS_X86 = platform.machine().lower() in {"x86_64", "amd64"} and "sse2" in _FEATURES
 HAS_SDOT = "dotprod" in _FEATURES  # Arm's dot product of bytes
+# This is x86's, which has one name for each width of register.
+HAS_VNNI = {32: "avxvnni", 64: "avx512vnni"}.get(REGISTER_BYTES) in _FEATURES
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
 Emit = Callable[..., Any]  # writes LLVM instructions with a builder, and returns their result

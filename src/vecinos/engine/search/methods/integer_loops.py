@@ -13,6 +13,7 @@ from vecinos.engine.distances.base import CAPPED_L1, L1, L2, MAX_NORM
 from vecinos.engine.simd.compiler import Pointer, Registers, inlined
 from vecinos.engine.simd.scalars import do_not_unroll
 from vecinos.engine.simd.tiles import (
+    IS_TILE_NARROW,
     add,
     add_byte_products,
     add_byte_terms,
@@ -142,6 +143,14 @@ def halved_squared_l2(
     up. So the result may be 2 too high, or far too low if it wraps round.
     """
     total, j = add_byte_terms(load_line(lines, terms), load_queries(queries, terms)), start
+    if IS_TILE_NARROW:  # A second total takes every other line.
+        other = zero_tile()
+        while j + 2 < end:
+            do_not_unroll()
+            total = add_byte_products(total, load_line(lines, j), load_queries(queries, j))
+            other = add_byte_products(other, load_line(lines, j + 1), load_queries(queries, j + 1))
+            j += 2
+        total = add_byte_terms(total, other)
     while True:
         do_not_unroll()
         total = add_byte_products(total, load_line(lines, j), load_queries(queries, j))

@@ -23,6 +23,7 @@ from vecinos.engine.search.methods.quantizer import byte_gain
 from vecinos.engine.search.methods.rotation import Rotation, one_blas_thread, principal_axes
 from vecinos.engine.search.methods.tree_building import FLAT_PROBES
 from vecinos.engine.simd.tiles import HAS_BYTE_DOT, MAX_BYTE_CODE
+from vecinos.engine.simd.vector import REGISTER_BYTES
 
 MIN_POINTS_FOR_A_TREE = 256
 _MIN_POINTS_PER_CANDIDATE = 8  # With fewer, a tree is little faster than brute force.
@@ -36,7 +37,8 @@ _NS_TO_PLAN, _NS_TO_ORDER_POINT, _NS_TO_ENCODE_CELL = 8e5, 150, 2
 _NS_PER_QUERY = 500  # what a tree takes for a query beyond what brute force does
 _NS_TO_DESCEND = 700  # to find a query's home, and search its first leaves
 _NS_TO_ROTATE_CELL = 0.03  # onto one axis
-_NS_PER_BYTE, _NS_PER_INT16 = 0.008, 0.02  # to score one cell of one point
+_NS_PER_INT16, _NS_PER_FLAT_INT16 = 0.02, 0.016  # to score one cell of one point
+_NS_PER_BYTE = 0.004 if REGISTER_BYTES == 64 else 0.008
 _NS_PER_POINT, _NS_PER_POINT_IN_A_BOX = 0.1, 0.4  # the rest of scoring a point, flat and in a tree
 _NS_PER_HIT, _NS_PER_BYTE_HIT = 25, 0.07  # to measure a point that the codes let through
 _HITS_PER_NEIGHBOR = 3  # Thresholds start high, so this many times the final hits are measured.
@@ -145,7 +147,7 @@ class _Trial:
         spreads = self._coarse_at(len(self.sample) * 3 // 4)
         may_be_flat = visited > 0.05 and not (self._radii < spreads / _MAX_FLAT_RANGE).any()
         if may_be_flat:
-            flat = encoding + n_pairs * (_NS_PER_POINT + width * 2 * _NS_PER_BYTE)
+            flat = encoding + n_pairs * (_NS_PER_POINT + width * _NS_PER_FLAT_INT16)
             yield flat, Coding(is_flat=True)
             best = min(best, flat)
         if not self._coarse.is_euclidean:

@@ -68,7 +68,7 @@ _USUAL_LENGTH = 4000
 _L1_LENGTHS = 6
 # A probe may make the steps at most this many times as large as the median probe would.
 _MAX_OUTLIER = 12
-# On x86, half a squared distance is summed in 16 bits, which wrap round beyond this distance.
+# `pmaddubsw` sums half a squared distance in 16 bits, which wrap round beyond this distance.
 _MAX_BYTE_DISTANCE = 362
 _FAR = 1e90  # Even bytes are pulled in to this, so that their squares stay finite.
 _ROUNDER = 1.5 * 2**52  # Adding and subtracting this rounds a float64 to a whole number.
