@@ -1,12 +1,9 @@
 """The routes of `vecinos serve`."""
 
-import asyncio
 import gc
 import sys
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from contextvars import copy_context
 from functools import partial
 from typing import Any
 
@@ -22,10 +19,11 @@ from vecinos.server import documents, guards, running
 from vecinos.server.documents import Question
 from vecinos.server.replies import new_app, refusal
 from vecinos.server.settings import Settings
+from vecinos.server.threads import RequestThreads
 from vecinos.server.watching import Loaded, WatchedModel
 from vecinos.workflows.serving import Reply, Service
 
-_THREADS = 4  # With several, a short request does not wait behind a long one.
+_MOST_BYTES_OF_A_ROW = 4096
 _OPEN_PATHS = frozenset({"/health"})
 _PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
 # A request gives up the interpreter's lock many times. While a model is built, each would otherwise
@@ -65,13 +63,13 @@ def serve(
 
 def service_app(model: WatchedModel, settings: Settings) -> ASGIApp:
     """Return the routes, behind their guards."""
-    pool = ThreadPoolExecutor(_THREADS, "vecinos-request")
+    threads = RequestThreads()
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         with model.watching():
             yield
-        pool.shutdown(wait=False, cancel_futures=True)
+        threads.close()
 
     def offered(loaded: Loaded) -> list[str]:
         paths = ["/neighbors"] if loaded.service.facts.task == "search" else _JOBS
@@ -84,8 +82,11 @@ def service_app(model: WatchedModel, settings: Settings) -> ASGIApp:
         body, loaded = await request.body(), model.current
         if path not in offered(loaded):
             return refusal(404, "no_target", _("this model has no target; ask for /neighbors"))
-        work = partial(copy_context().run, _reply, _JOBS[path], loaded, body)
-        return await asyncio.get_running_loop().run_in_executor(pool, work)
+        # The body and each of its rows open a brace, so this needs no decoding.
+        is_one_row = (
+            path == "/predict" and len(body) < _MOST_BYTES_OF_A_ROW and body.count(b"{") == 2
+        )
+        return await threads.run(partial(_reply, _JOBS[path], loaded, body), is_one_row)
 
     async def health(_request: Request) -> Response:
         return _json({"status": "stale" if model.is_stale else "ok"})
