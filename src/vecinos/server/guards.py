@@ -70,7 +70,7 @@ class RequireToken(_Guard):
 
     def refuse(self, scope: Scope) -> Response | None:
         scheme, _space, given = Headers(scope=scope).get("authorization", "").partition(" ")
-        is_right = scheme.lower() == "bearer" and _is_same(given.strip(), self.token)
+        is_right = scheme.lower() == "bearer" and is_same(given.strip(), self.token)
         if is_right or scope["path"] in self.open_paths:
             return None
         message = _("send this server's token in the header Authorization: Bearer TOKEN")
@@ -86,7 +86,7 @@ class RequireSecret(_Guard):
     async def check(self, scope: Scope, receive: Receive, send: Send) -> None:
         given, slash, _rest = scope["path"][1:].partition("/")
         answer = self.app
-        if not _is_same(given, self.secret):
+        if not is_same(given, self.secret):
             message = _("open the whole address that vecinos printed when it started")
             answer = refusal(403, "wrong_secret", message)
         elif not slash:
@@ -94,7 +94,7 @@ class RequireSecret(_Guard):
         await answer({**scope, "root_path": f"/{self.secret}"}, receive, send)
 
 
-def _is_same(given: str, secret: str) -> bool:
+def is_same(given: str, secret: str) -> bool:
     """Compare in constant time, so that the time of a refusal says nothing about the secret."""
     return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
 

@@ -205,6 +205,7 @@ def test_the_five_steps_give_what_the_commands_give(open_tab, cli, tmp_path):
         save(button, got)
     expect(page.locator("#downloads .badge")).to_have_text("Guardado")
     repeat(page, "download", cli)
+    expect(page.locator("#download-command [data-download]", has_text=book.name)).to_have_count(1)
     assert len(list(got.iterdir())) == 7
     for path in got.iterdir():
         read = sheets_of if path.suffix == ".xlsx" else Path.read_bytes
@@ -224,6 +225,12 @@ def test_the_five_steps_give_what_the_commands_give(open_tab, cli, tmp_path):
     shown(page, "button", "Predecir").click()
     header, first, *_ = workbook["predicciones"]
     assert amount(page.locator(".single .result h2")) == round(first[header.index("predicción")])
+    expect(form).to_contain_text("Para elegir los comparables se necesita: municipio")
+    page.locator("[data-reject]").first.click()
+    expect(page.locator("#n-rejected")).to_be_visible()
+    with page.expect_response("**/predict_typed") as again:
+        shown(page, "button", "Predecir").click()
+    assert "1 comparable rechazado" in again.value.json()["html"]
     assert not re.search(r"--[a-z]", page.locator("main").evaluate(WITHOUT_COMMANDS))
 
 
@@ -239,9 +246,11 @@ def test_bad_and_ambiguous_files_lose_nothing_and_markup_stays_text(open_tab, tm
     lines = [f"{MARKUP}{n % 2},{n % 12 + 1:02}/0{n % 7 + 1}/2024,{n % 4}" for n in range(60)]
     table = tmp_path / f"{MARKUP}.csv"
     table.write_text("\n".join([f"{MARKUP},sold,<b>stars</b>", *lines]))
-    give(page, table)
-    expect(problem).to_be_focused()
+    (tmp_path / "total.csv").write_text("house,price\na,1\nb,2\nc,4\nTOTAL,7\n")
+    give(page, tmp_path / "total.csv")
+    give(page, table, "Choose a corrected file")
     expect(problem).to_contain_text("Which comes first in the file's dates?")
+    expect(problem).to_be_focused()
     assert "--" not in problem.inner_text()
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")

@@ -203,6 +203,8 @@ def predict_typed(work: Workspace, about: str, texts: dict[str, str]) -> None:
     if all(value is None for value in values.values()):
         raise VecinosError("fill in at least one value")
     work.source = "typed"
+    if work.is_typed_row_predicted:
+        return  # A new file would be a new row, without this one's rejections.
     file, written = File.new(work.folder, _("row.xlsx")), model.fitted.schema.file_format
     row = pl.DataFrame({name: [value] for name, value in values.items()})
     columns = [
@@ -212,7 +214,7 @@ def predict_typed(work: Workspace, about: str, texts: dict[str, str]) -> None:
     with table_writer(workbook := file.path.with_suffix(".xlsx"), None) as writer:
         writer.write([one._replace(is_ours=False) for one in columns], "row")
     workbook.replace(file.path)
-    work.typed_and_predicted = texts
+    work.predicted_values = values
     work.all_queries.pop("typed", None)
     work.read_queries("typed", file, Format(header=True))
 

@@ -105,11 +105,11 @@ def all_commands(work: Workspace) -> list[Command]:
 
 def files_needed(commands: list[Command]) -> list[File]:
     """List the files that some commands read, and that no earlier one of them writes."""
-    needed, written = dict[File, None](), set()
+    needed, written = dict[str, File](), set()
     for command in commands:
-        needed |= {file: None for file in command.files if file.name not in written}
+        needed |= {file.name: file for file in command.files if file.name not in written}
         written.add(command.output)
-    return list(needed)
+    return list(needed.values())
 
 
 def ready(work: Workspace, name: str) -> File | None:

@@ -24,6 +24,7 @@ _MOST_CHOICES = 200
 @dataclass(frozen=True)
 class Field:
     column: Column
+    chooses_neighbors: bool = False  # A row that leaves it blank may have no neighbour at all.
 
     @property
     def name(self) -> str:
@@ -97,7 +98,11 @@ def _number(text: str) -> float | None:
 def fields_of(model: FittedKNN) -> list[Field]:
     """List the columns that a prediction, or its map, depends on."""
     schema, read = model.schema, {*model.parameters.input_columns, *(model.location or ())}
-    return [Field(one) for at, one in enumerate(schema.columns) if at in read or not schema.named]
+    return [
+        Field(one, at in model.parameters.constraints.columns)
+        for at, one in enumerate(schema.columns)
+        if at in read or not schema.named
+    ]
 
 
 def values_in(fields: list[Field], texts: Mapping[str, str | None]) -> dict[str, Any]:

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from vecinos.errors import VecinosError
-from vecinos.server.app.worker import Done, Progress, Worker
-from vecinos.server.replies import log, without_message
+from vecinos.server.app.worker import Done, Progress, Worker, own_fault
+from vecinos.server.replies import without_message
 
 _numbers = itertools.count(1)
 
@@ -131,6 +131,5 @@ def _failure_of(work: Callable[[], None]) -> VecinosError | None:
     except VecinosError as error:
         return error
     except Exception as error:
-        log.error("a job failed with %s", without_message(error))
-        return VecinosError("vecinos failed through a fault of its own; your work is kept")
+        return own_fault(without_message(error))
     return None

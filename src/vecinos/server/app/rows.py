@@ -104,6 +104,7 @@ def row_data(work: Workspace, asked: RowRequest) -> Json:
         | {one.name: one.text(values[one.name]) for one in fields if one.name in values},
         holds_neighbors=trial.holds_neighbors,
         rejected=list(zip(numbers, revising.neighbor_names(model.fitted, numbers), strict=True)),
+        has_neighbors=bool(reply["neighbors"]),
         problem=problem,
     )
     return reply

@@ -1,6 +1,5 @@
 """Starting the app, opening the browser on it, and leaving nothing behind."""
 
-import hmac
 import secrets
 import tempfile
 import threading
@@ -17,7 +16,7 @@ from vecinos.atomic import located
 from vecinos.server.app.files import File
 from vecinos.server.app.routes import Speaking, application
 from vecinos.server.app.workspace import Workspace
-from vecinos.server.guards import CheckSite, LimitQueue, RequireSecret
+from vecinos.server.guards import CheckSite, LimitQueue, RequireSecret, is_same
 from vecinos.server.running import Server, address_of, listen
 
 MOST_REQUESTS = 32
@@ -76,11 +75,11 @@ class _Door:
         self.ticket = f"/open-{secrets.token_urlsafe(24)}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        path, app = scope.get("path", "").encode(errors="replace"), self._app
+        path, app = scope.get("path", ""), self._app
         answer: ASGIApp = app
-        if not self._is_used and hmac.compare_digest(path, self.ticket.encode()):
+        if not self._is_used and is_same(path, self.ticket):
             self._is_used, answer = True, RedirectResponse(f"/{app.secret}/")
-        if hmac.compare_digest(path[1 : len(app.secret) + 1], app.secret.encode()):
+        if is_same(path[1 : len(app.secret) + 1], app.secret):
             self._minutes_alone = 0
         await answer(scope, receive, send)
 

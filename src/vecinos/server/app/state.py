@@ -152,7 +152,7 @@ class Problem:
     """A job that failed or, with no `error`, was cancelled.
 
     `retry` runs it again with more options, of which it takes those named in `options`. If it
-    failed to read a file, `format` says how it tried.
+    failed to read a file, `format` says how it tried, and `role` what the file was given for.
     """
 
     title: str
@@ -160,6 +160,7 @@ class Problem:
     retry: Callable[[Mapping[str, Any]], None] | None = None
     options: set[str] = field(default_factory=set)
     format: Format | None = None
+    role: str | None = None
     key: str = field(default_factory=lambda: secrets.token_hex(8))
 
     @property

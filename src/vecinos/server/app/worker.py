@@ -39,6 +39,12 @@ class _Crash(NamedTuple):
     where: str
 
 
+def own_fault(where: str) -> VecinosError:
+    """Log where a job failed unexpectedly, and return what the user is told."""
+    log.error("a job failed with %s", where)
+    return VecinosError("vecinos failed through a fault of its own; your work is kept")
+
+
 class Worker:
     """Runs one call at a time. Its temporary files go in the app's private `folder`."""
 
@@ -67,8 +73,7 @@ class Worker:
                 "fewer rows or columns"
             ) from None
         if isinstance(reply, _Crash):
-            log.error("a job failed with %s", reply.where)
-            raise VecinosError("vecinos failed through a fault of its own; your work is kept")
+            raise own_fault(reply.where)
         if isinstance(reply, VecinosError):
             raise reply
         return reply

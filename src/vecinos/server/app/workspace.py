@@ -5,6 +5,7 @@ A job changes nothing until it has succeeded, so a failure or a cancellation los
 
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from vecinos.language import N_
 from vecinos.persistence.file import is_model_file
 from vecinos.server.app import tasks
 from vecinos.server.app.commands import Command
+from vecinos.server.app.fields import values_in
 from vecinos.server.app.files import File, safe_stem
 from vecinos.server.app.jobs import Job, Jobs
 from vecinos.server.app.settings import Format, Reading, Showing, Similar, Training
@@ -49,7 +51,7 @@ class Workspace:
         self.source: Source = "file"
         self.all_queries: dict[Source, Queries] = {}
         self.typed: dict[str, str] = {}  # what is in the form's fields
-        self.typed_and_predicted: dict[str, str] = {}
+        self.predicted_values: dict[str, Any] = {}  # of the last row that was sent from the form
         self.outcomes: dict[str, Outcome] = {}
         self.made: dict[str, tuple[object, File]] = {}  # the latest of each download
         self.problem: Problem | None = None
@@ -72,6 +74,17 @@ class Workspace:
             return None
         needed = {one.name for one in self.model.fields} - {*self.model.fitted.reader.optional}
         return found if needed <= set(found.table.cells.columns) else None
+
+    @property
+    def is_typed_row_predicted(self) -> bool:
+        """Whether the prediction on show is for what the form holds, as this language reads it."""
+        if self.model and self.queries and self.source == "typed":
+            with suppress(VecinosError):
+                return (
+                    values_in(self.model.fields, self.typed).items()
+                    <= self.predicted_values.items()
+                )
+        return False
 
     @property
     def rejected(self) -> Pairs:
@@ -139,7 +152,7 @@ class Workspace:
             self.read_table(file, reading.answered(options))
 
         title = N_("{file} could not be read", file=file.name)
-        failure = Problem(title, None, retry, Reading.names(), reading)
+        failure = Problem(title, None, retry, Reading.names(), reading, "table")
         self.submit("read", (file, reading), N_("Reading {file}", file=file.name), work, failure)
 
     def check_table(self) -> None:
@@ -210,9 +223,6 @@ class Workspace:
         def work() -> None:
             if self.model is not model:
                 raise VecinosError("the model has changed since; add the rows again")
-            for earlier in (one.command.options for one in model.additions):
-                if (earlier["add"].digest, earlier.get("sheet")) == (rows.digest, format.sheet):
-                    raise VecinosError("the model already has these rows")
             done = self.jobs.call(partial(command.run, tasks.update, file))
             additions = (*model.additions, Addition(command, *done))
             self._finish_with(Model(file, workflows.describe(file.path), model.origin, additions))
@@ -221,7 +231,7 @@ class Workspace:
             self.add_rows(rows, format.answered(options))
 
         title = N_("The rows of {file} could not be added", file=rows.name)
-        failure = Problem(title, None, retry, Format.names(), format)
+        failure = Problem(title, None, retry, Format.names(), format, "additions")
         self.submit("add", (rows.digest, format), N_("Adding rows"), work, failure)
 
     def _finish_with(self, model: Model) -> None:
@@ -262,7 +272,7 @@ class Workspace:
             self.read_queries(source, file, format.answered(options))
 
         title = N_("{file} could not be predicted", file=file.name)
-        failure = Problem(title, None, retry, Format.names(), format)
+        failure = Problem(title, None, retry, Format.names(), format, "queries")
         if source == "typed":
             failure = Problem(N_("This row could not be predicted"))
         self.submit("predict", (file, format, self.model), N_("Predicting the rows"), work, failure)
