@@ -98,7 +98,7 @@ def test_rows_are_added_once_and_undone_with_the_rejections_kept(app):
         asked = {"about": app.about("set_showing"), "row": 1, "reject": neighbor}
         app.http.post("row", json=asked).raise_for_status()
     steps = app.give("additions", "the same.csv", new_sales)
-    assert "ya tiene estas filas" in steps and "912 filas" in steps
+    assert "no se ha añadido ninguna" in steps and "912 filas" in steps
     steps = app.act("undo", about=app.about("undo"))
     assert json.loads(re.search(r"data-rejected='(.+?)'", steps)[1]) == [[1, 7]]
 
