@@ -108,7 +108,10 @@ def report_missed(
 
     A changed vote would otherwise pass for a cure, and an unchanged one for having no fault.
     """
-    if threshold != "auto" or not len(neglected := neglected_classes(decision.apply(held_out))):
+    if threshold != "auto":
+        return
+    decided = decision.apply(held_out)
+    if not len(neglected := neglected_classes(decided)):
         return
     labels, remedy = target.classes.tolist(), {"threshold": "balanced_accuracy"}
     if decision.is_plain:
@@ -117,7 +120,7 @@ def report_missed(
             return
         neglected = np.array([at for at in neglected if is_better_than_chance(held_out, at)], int)
     best = _best_decision(held_out, "balanced_accuracy", 0.0).apply(held_out)
-    found, possible = decision.apply(held_out).counts.sensitivity(), best.counts.sensitivity()
+    found, possible = decided.counts.sensitivity(), best.counts.sensitivity()
     if missed := [at for at in neglected if 2 * found[at] < possible[at]]:
         at = min(missed, key=found.__getitem__)
         details = {"label": labels[at], "found": float(found[at]), "possible": float(possible[at])}
