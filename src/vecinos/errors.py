@@ -211,7 +211,7 @@ def suggestion(wanted: object, names: Iterable[str]) -> str:
 
 def check_choice(option: str, value: object, choices: Collection[str | None]) -> None:
     if not isinstance(value, str | None) or value not in choices:
-        advice = N_("choose from {choices}", choices=listing(choices, 20))
+        advice: str = N_("choose from {choices}", choices=listing(choices, 20))
         if on_command_line.get():
             advice = suggestion(value, (choice or "none" for choice in choices))
         raise VecinosError(
