@@ -122,7 +122,7 @@ def test_limits_are_refused_on_a_cluster(cut):
 
 def test_what_a_sharded_model_refuses(cut, tmp_path):
     model = fit(cut(GOOD, 2))
-    with pytest.raises(VecinosError, match="a report, a plot or column importance on the"):
+    with pytest.raises(VecinosError, match=r"^a report is not available"):
         write_report(fit(cut(GOOD, 2), "KNNClassifierCV", cv=2), tmp_path / "report.html")
     for name in ("explain", "kneighbors", "is_far"):
         with pytest.raises(VecinosError, match=f"{name}.* is not available"):

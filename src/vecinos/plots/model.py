@@ -207,7 +207,9 @@ def _lines(result: CVResult, score: str) -> list[tuple[str, list[int]]]:
     lines: dict[str, list[int]] = {}
     for at, candidate in enumerate(result.table.candidates):
         name = ", ".join(
-            setting_name(candidate, parameter) if getattr(candidate, parameter) else _("unscaled")
+            setting_name(candidate, parameter)
+            if getattr(candidate, parameter) or candidate.metric == "gower"
+            else _("unscaled")
             for parameter in varied
         )
         lines.setdefault(name, []).append(at)

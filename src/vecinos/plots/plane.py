@@ -159,7 +159,7 @@ class Plane:
 
 
 def rows_of(model: FittedKNN) -> LocalIndex:
-    model.data.require_local(N_("a report, a plot or column importance on the training rows"))
+    model.data.require_local(N_("a plot of the training rows"))
     return model.local_index
 
 

@@ -44,6 +44,7 @@ class Results:
         importance: Importance | None,
     ) -> "Results":
         model = fitted_model(model)
+        model.data.require_local(N_("a report"))
         if not isinstance(evaluation, Evaluation | None):
             raise VecinosError("evaluation must be a result of model.evaluate(X, y)")
         if not isinstance(importance, Importance | None):
