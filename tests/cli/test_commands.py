@@ -278,6 +278,7 @@ def test_bad_training_gets_one_message_and_leaves_the_output(
         ("train data.csv -t species -o nowhere/m", "its folder does not exist"),
         ("train data.csv -t species --folds-file short.csv", "has 1 rows, and the data has 344"),
         ("evaluate m short.csv", "no column 'species'"),
+        ("update m --add short.csv -o new", "need their known target"),
         ("explain m data.csv --row 345", "there is no row 345"),
         ("explain m data.csv --row 0", "numbered from 1"),
     ],

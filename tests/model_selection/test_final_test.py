@@ -199,7 +199,7 @@ def test_a_test_file_that_lacks_a_column_is_refused_before_training(tmp_path, mo
     monkeypatch.setattr("vecinos.model_selection.assessing.train", None)
     with pytest.raises(vecinos.VecinosError, match=r"b\.csv.* lacks column 'z'"):
         workflows.train(tmp_path / "a.csv", "y", test=tmp_path / "b.csv")
-    with pytest.raises(vecinos.VecinosError, match="lacks the target 'z'"):
+    with pytest.raises(vecinos.VecinosError, match="need their known target"):
         workflows.train(tmp_path / "a.csv", "z", test=tmp_path / "b.csv")
 
 

@@ -14,6 +14,7 @@ from vecinos.workflows.cluster import Cluster
 from vecinos.workflows.files import (
     FilePath,
     files_of,
+    known_target,
     model_columns,
     open_data,
     refuse_for_shards,
@@ -75,7 +76,9 @@ def evaluate(
                 target=option_name("target"),
             )
         with open_data(data, reading, fitted, [target]) as source:
-            target = source.find(target)
+            target = (
+                known_target(source, target) if target == schema.y.name else source.find(target)
+            )
             renamed = replace(schema, target=replace(schema.y, name=target))
             source.expect(replace(fitted, schema=renamed))
             predictors = model_columns(fitted, source, besides=target)

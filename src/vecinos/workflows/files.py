@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from vecinos.atomic import located
 from vecinos.data.encoding import missing_columns
-from vecinos.errors import VecinosError, option_name
+from vecinos.errors import VecinosError, listing, option_name
 from vecinos.io.readers import ReadOptions, Source, open_table
 from vecinos.io.writers import refuse_overwriting
 from vecinos.model.fitted import FittedKNN
@@ -87,6 +87,20 @@ def model_columns(model: FittedKNN, source: Source, besides: str | None = None) 
         raise missing_columns(missing, [name for name in source.names if name not in wanted])
     identifier = model.reader.identifier
     return wanted + [name for name in source.names if identifier and name == identifier.name]
+
+
+def known_target(source: Source, name: str) -> str:
+    """Find a model's target in a file of further rows. The nearest name may be a predictor's."""
+    try:
+        return source.find(name)
+    except VecinosError:
+        raise VecinosError(
+            "{label} has no column {target!r}, only {names}; these rows need their known target, "
+            "and predict is for rows without it",
+            label=source.grid.label,
+            target=name,
+            names=listing(source.names),
+        ) from None
 
 
 def explained_columns(model: FittedKNN, source: Source) -> list[str]:

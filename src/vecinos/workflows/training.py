@@ -25,7 +25,14 @@ from vecinos.persistence.file import save_file
 from vecinos.persistence.folder import check_destination
 from vecinos.workflows.cluster import Cluster
 from vecinos.workflows.columns import Columns
-from vecinos.workflows.files import FilePath, is_folder, model_columns, open_data, refuse_for_shards
+from vecinos.workflows.files import (
+    FilePath,
+    is_folder,
+    known_target,
+    model_columns,
+    open_data,
+    refuse_for_shards,
+)
 from vecinos.workflows.folds_file import read_folds
 from vecinos.workflows.options import options_for
 from vecinos.workflows.reports import Reports
@@ -248,13 +255,7 @@ class _Table:
         with listening(ignore), open_data(path, reading, names=[self.target]) as source:
             if not source.grid.has_header:  # Only the model can name its columns.
                 return
-            if not _has_column(source, self.target):
-                raise VecinosError(
-                    "{label} lacks the target {target!r}, which test rows need to be scored; for "
-                    "rows without it, train first and then predict",
-                    label=source.grid.label,
-                    target=self.target,
-                )
+            known_target(source, self.target)
             if weight := self.beside["sample_weight"]:
                 source.find(weight)
             if missing := [name for name in needed if not _has_column(source, name)]:

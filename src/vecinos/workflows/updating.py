@@ -20,7 +20,7 @@ from vecinos.phrase import N_
 from vecinos.update import updating
 from vecinos.update.adding import needed_columns
 from vecinos.update.removing import find_rows
-from vecinos.workflows.files import FilePath, files_of, is_folder, open_data
+from vecinos.workflows.files import FilePath, files_of, is_folder, known_target, open_data
 from vecinos.workflows.training_command import training_command
 
 
@@ -141,7 +141,7 @@ def _read(
                 "the model's target had no name; say which column it is with {target}",
                 target=option_name("target"),
             )
-        target = source.find(target)
+        target = known_target(source, target) if target == schema.y.name else source.find(target)
         source.expect(replace(model, schema=replace(schema, target=replace(schema.y, name=target))))
     beside = [name for name in (target, weights) if name]
     if schema.named:
