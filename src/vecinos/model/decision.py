@@ -102,11 +102,16 @@ def report_decision(
 
 
 def report_missed(
-    threshold: Any, decision: Decision, held_out: Predictions, target: Target
+    threshold: Any,
+    decision: Decision,
+    held_out: Predictions,
+    target: Target,
+    chosen_on: Predictions | None = None,
 ) -> None:
     """Record a notice if `threshold="auto"` finds under half as much of a class as it could.
 
     A changed vote would otherwise pass for a cure, and an unchanged one for having no fault.
+    `chosen_on` are the votes on which a decision is chosen, if they are not those that are scored.
     """
     if threshold != "auto":
         return
@@ -119,7 +124,7 @@ def report_missed(
             record(Notice("never_predicted", details={"labels": never}, remedy=remedy))
             return
         neglected = np.array([at for at in neglected if is_better_than_chance(held_out, at)], int)
-    best = _best_decision(held_out, "balanced_accuracy", 0.0).apply(held_out)
+    best = _best_decision(chosen_on or held_out, "balanced_accuracy", 0.0).apply(held_out)
     found, possible = decided.counts.sensitivity(), best.counts.sensitivity()
     if missed := [at for at in neglected if 2 * found[at] < possible[at]]:
         at = min(missed, key=found.__getitem__)

@@ -295,5 +295,5 @@ def _auto(backend: Backend) -> FittedKNN:
         model = outer_validation(model, scoring, folds, ids, asked)
     if held_out is not None:  # The notice must agree with the confusion matrix, if there is one.
         voted = model.cv_result.voted if model.cv_result else held_out
-        report_missed(options.asked_threshold, model.decision, voted, schema.y)
+        report_missed(options.asked_threshold, model.decision, voted, schema.y, held_out)
     return model
