@@ -1,4 +1,5 @@
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -191,7 +192,9 @@ def test_train_and_evaluate_write_a_report_and_plots(cli, model, penguins_path):
     cli(
         "train", penguins_path, "-t", "sex", "-k", "3,5", "--report", "a.html", "--plots", "figures"
     )
-    assert "-t sex -k 3,5 --report a.html" in Path("a.html").read_text(encoding="utf-8")
+    assert "-t sex -k 3,5 --report a.html" in re.sub(
+        "</?span>", "", Path("a.html").read_text("utf-8")
+    )
     assert Path("figures/roc_curve.png").read_bytes().startswith(b"\x89PNG")
     cli("evaluate", model, penguins_path, "--report", "b.html")
     assert "ptimistic" in Path("b.html").read_text(encoding="utf-8")
