@@ -178,6 +178,7 @@ def offer_batch(
         if bound < buffer[THRESHOLD]:
             offer(buffer, bound, point, quota)
             slack = max(2 * error * step, abs(from_bits(buffer[SLACK])))
-            buffer[SLACK], offered = bits_of(-slack if is_squared else slack), offered | 1 << slot
+            buffer[SLACK] = bits_of(-slack if is_squared else slack)
+            offered |= 1 << int(slot)
     at(scratch.work, 3)[0] += n_taken
     return done, offered | (_measure_batch(job, n_to_measure, quota) if n_to_measure else 0)
