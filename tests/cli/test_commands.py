@@ -276,7 +276,7 @@ def test_bad_training_gets_one_message_and_leaves_the_output(
         ("predict m data.csv -o earlier.csv --coverage 0.999", "needs 999 held-out rows"),
         ("train data.csv -t species -o earlier.csv", "-o names the model's file"),
         ("train data.csv -t species -o model.xlsm", "-o names the model's file"),
-        ("train data.csv -t species --report earlier.csv", "--report names a web page"),
+        ("train data.csv -t species --report earlier.csv", "would hold a web page"),
         ("train m -t species -o m", "would overwrite the input"),
         ("train data.csv -t species -o nowhere/m", "its folder does not exist"),
         ("train data.csv -t species --folds-file short.csv", "has 1 rows, and the data has 344"),

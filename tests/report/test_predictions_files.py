@@ -99,7 +99,7 @@ def test_past_a_limit_nothing_is_written(cli, monkeypatch, limit, value, message
         ((*PREDICT, "--report", "new.csv"), "would overwrite the input"),
         ((*PREDICT, "--report", "m"), "would overwrite the input"),
         ((*EXPLAIN, "-o", "link.html"), "would overwrite the input"),
-        ((*PREDICT, "--report", "known.csv"), "names a web page"),
+        ((*PREDICT, "--report", "known.csv"), "would hold a web page"),
         ((*PREDICT, "--report", "-"), "--report cannot go to standard output"),
         ((*PREDICT, "--report", "out", "-o", "out"), "named for two files"),
         ((*PREDICT, "--report", "no/page.html"), "folder does not exist"),

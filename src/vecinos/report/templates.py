@@ -18,6 +18,10 @@ from vecinos.report.paper import parts_on_paper
 def check_page(path: str | os.PathLike[str]) -> None:
     """Refuse a file that cannot be written, or whose name promises another format."""
     check_writable(path)
+    check_page_name(path)
+
+
+def check_page_name(path: str | os.PathLike[str]) -> None:
     if Path(path).suffix.lower() not in ("", ".html", ".htm"):
         raise VecinosError(
             "{file!r} would hold a web page, so end its name in .html; a browser can print the "

@@ -61,12 +61,10 @@ class Reports:
                     "{output!r} is named for two files; choose another name", output=output
                 )
             taken.add(located(output).resolve())
-        if self.report and Path(files[0]).suffix.lower() not in ("", ".html", ".htm"):
-            raise VecinosError(
-                "{report} names a web page, such as report.html; got {file!r}",
-                report=option_name("report"),
-                file=files[0],
-            )
+        if self.report:
+            from vecinos.report.templates import check_page_name
+
+            check_page_name(self.report)
         to_be_made = [
             path for folder in folders if not (path := located(folder).resolve()).exists()
         ]
