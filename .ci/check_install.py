@@ -60,7 +60,8 @@ def main() -> None:
         for source in (next(folder.glob("*.whl")).as_uri(), f"git+{ROOT.as_uri()}"):
             run(pip, "install", "--quiet", source, cwd=folder)
             predictions = check_commands(vecinos, folder, source)
-            run(pip, "install", "--quiet", f"vecinos[app] @ {source}", cwd=folder)
+            # vecinos is installed by now, so pip adds only what the extra needs.
+            run(pip, "install", "--quiet", "vecinos[app]", cwd=folder)
             check_serve(vecinos, folder, predictions)
             check_app(vecinos, folder)
             run(pip, "uninstall", "--quiet", "--yes", "vecinos", cwd=folder)
