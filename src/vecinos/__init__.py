@@ -7,7 +7,7 @@ import lazy_loader
 
 from vecinos import display, model
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The public names are listed in __init__.pyi. Each loads on first use, so that importing vecinos
 # loads no heavy library.

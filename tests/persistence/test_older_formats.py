@@ -30,7 +30,14 @@ def table(penguins_path):
 
 
 def recorded(name):
-    return json.loads((FIXTURES / f"{name}.json").read_text())
+    return json.loads((FIXTURES / f"{name}.json").read_text(encoding="utf-8"))
+
+
+def queries_for(model, expected, penguins, folder):
+    if "queries" not in expected:
+        return penguins[1::40]
+    (folder / "queries.csv").write_text("\n".join(expected["queries"]), encoding="utf-8")
+    return vecinos.read_table(folder / "queries.csv", like=model)
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.name)
@@ -39,7 +46,8 @@ def test_a_file_of_every_released_format_opens_whole(path, table, tmp_path):
     expected, old = recorded(path.stem), storage.load(path)
     storage.save(old, tmp_path / "again")
     for model in (old, storage.load(tmp_path / "again")):
-        found = model.predict_table(table[1::40], coverage=0.9).to_dict(as_series=False)
+        queries = queries_for(model, expected, table, tmp_path)
+        found = model.predict_table(queries, coverage=0.9).to_dict(as_series=False)
         assert found.keys() == expected["predictions"].keys()
         for name, cells in expected["predictions"].items():
             is_text = isinstance(cells[0], str)
@@ -54,6 +62,16 @@ def test_a_file_of_every_released_format_opens_whole(path, table, tmp_path):
         best_score = pytest.approx(expected["best_score"] or 0, rel=1e-12)
         assert getattr(model, "best_score_", 0) == best_score
         assert getattr(model, "best_params_", None) == expected["best_params"]
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v3-*.vecinos")), ids=lambda path: path.name)
+def test_format_3_keeps_its_rows_its_notices_and_its_assessment(path, table, tmp_path):
+    model, expected = vecinos.load(path), recorded(path.stem)
+    found = model.neighbors_table(queries_for(model, expected, table, tmp_path), 2)
+    assert json.loads(found.write_json()) == [pytest.approx(row) for row in expected["neighbors"]]
+    assert [notice.kind for notice in model.notices_] == expected["notices"]
+    assert getattr(model, "test_score_", None) == expected["test_score"]
+    assert [line["model"] for line in getattr(model, "comparison_", [])] == expected["comparison"]
 
 
 @pytest.mark.parametrize("name", RESIZED)
