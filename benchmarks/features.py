@@ -98,8 +98,9 @@ class Work:
         yield "train --report", [*train, "--report", self.folder / "report.html"]
         yield "train", [*train, "-o", model]
         yield "evaluate", ["evaluate", model, new]
-        for kind in ("csv", "xlsx", "html"):
+        for kind in ("csv", "xlsx"):
             yield f"predict -o .{kind}", ["predict", model, new, "-o", self.folder / f"out.{kind}"]
+        yield "predict --report", ["predict", model, new, "--report", self.folder / "page.html"]
         yield "explain -o .xlsx", ["explain", model, new, "-o", self.folder / "out.xlsx"]
         yield "update --add", ["update", model, "--add", new, "-o", self.folder / "updated"]
 
