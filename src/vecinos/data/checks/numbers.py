@@ -123,13 +123,14 @@ def outlier_values(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, ...
     """
     if len(distinct) <= FEW_VALUES:
         return ()
+    every, sizes = distinct, counts
+    distinct, counts, ends = _with_the_middle_summarised(every, sizes)
     # Leaving cells out only lowers a sum of squares, so this clears most columns in one step.
     middle = slice(_MOST_OUTLIERS, -_MOST_OUTLIERS)
     if _spread(distinct, counts) <= _OUTLIER_RATIO * _spread(distinct[middle], counts[middle]):
         return ()
-    median = distinct[np.searchsorted(counts.cumsum(), counts.sum() / 2)]
-    n_distinct, most = len(distinct), _most_outliers(counts.sum())
-    distinct, counts, ends = _with_the_middle_summarised(distinct, counts)
+    median = every[np.searchsorted(sizes.cumsum(), counts.sum() / 2)]
+    n_distinct, most = len(every), _most_outliers(counts.sum())
     outermost = ends[np.argsort(-abs(distinct[ends] - median), kind="stable")[:_MOST_OUTLIERS]]
     left, found = counts.copy(), 0
     for number, at in enumerate(outermost, 1):
@@ -154,13 +155,13 @@ def _with_the_middle_summarised(
         return distinct, counts, np.arange(len(distinct))
     middle = slice(_MOST_OUTLIERS, -_MOST_OUTLIERS)
     values, sizes, total = distinct[middle], counts[middle], counts[middle].sum()
-    mean = values[0] + ((values - values[0]) * (sizes / total)).sum()
-    deviation = _spread(values, sizes) / math.sqrt(total)
+    mean, spread = _mean_and_spread(values, sizes, values[-1] - values[0])
+    deviation = spread / math.sqrt(total)
     first, last = slice(_MOST_OUTLIERS), slice(-_MOST_OUTLIERS, None)
     return (
-        np.r_[distinct[first], mean - deviation, mean + deviation, distinct[last]],
-        np.r_[counts[first], total / 2, total / 2, counts[last]],
-        np.r_[:_MOST_OUTLIERS, _MOST_OUTLIERS + 2 : 2 * _MOST_OUTLIERS + 2],
+        np.concatenate([distinct[first], [mean - deviation, mean + deviation], distinct[last]]),
+        np.concatenate([counts[first], [total / 2, total / 2], counts[last]]),
+        np.delete(np.arange(2 * _MOST_OUTLIERS + 2), [_MOST_OUTLIERS, _MOST_OUTLIERS + 1]),
     )
 
 
@@ -171,10 +172,17 @@ def _deviation(distinct: np.ndarray, counts: np.ndarray) -> float:
 def _spread(distinct: np.ndarray, counts: np.ndarray) -> float:
     """Return the root of the sum of squares about the mean."""
     values, counts = distinct[counts > 0], counts[counts > 0]
-    span = float(np.ptp(values)) or 1.0  # In this unit, no square overflows.
-    scaled = (values - values[0]) / span
-    scaled -= (scaled * counts).sum() / counts.sum()
-    return span * math.sqrt((scaled * scaled * counts).sum())
+    return _mean_and_spread(values, counts, values.max() - values.min())[1]
+
+
+def _mean_and_spread(values: np.ndarray, counts: np.ndarray, span: float) -> tuple[float, float]:
+    """Return the mean and the `_spread`, working in units of `span` so that no square overflows."""
+    unit, weights = float(span) or 1.0, counts.astype(np.float64)
+    scaled = values - values[0]
+    scaled /= unit
+    offset = np.einsum("i,i", scaled, weights) / weights.sum()
+    scaled -= offset
+    return values[0] + offset * unit, unit * math.sqrt(np.einsum("i,i,i", scaled, scaled, weights))
 
 
 def has_unit_rows(values: np.ndarray) -> bool:
