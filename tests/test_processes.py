@@ -53,6 +53,17 @@ except SystemExit:
     assert printed.endswith("[]\n")
 
 
+def test_fitting_and_predicting_on_arrays_load_no_polars():
+    code = """
+import sys, numpy as np, vecinos
+X = np.random.default_rng(0).random((60, 3))
+vecinos.NearestNeighbors(3).fit(X).kneighbors(X)
+vecinos.KNNClassifierCV().fit(X, X[:, 0] > 0.5).predict(X)
+print("polars" in sys.modules)
+"""
+    assert python(code).stdout == "False\n"
+
+
 def test_the_commands_need_no_scikit_learn_pandas_or_matplotlib(tmp_path, penguins_path):
     code = f"""
 import os, sys

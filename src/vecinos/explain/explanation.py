@@ -20,7 +20,6 @@ from vecinos.explain.voter_table import VoterTable, distinct_rows, voter_tables,
 from vecinos.language import _, using_language
 from vecinos.model.decision import Decision
 from vecinos.model.fitted import FittedKNN
-from vecinos.model.row_frames import given_column
 from vecinos.uncertainty import far
 
 if TYPE_CHECKING:
@@ -355,6 +354,9 @@ def explain(
     printing and `to_dicts` list that many of the heaviest voters, and sum up the rest. With
     `adjustments`, each voter has its adjustment for each column.
     """
+    # This loads polars, which a program that only fits and predicts on arrays can do without.
+    from vecinos.model.row_frames import given_column
+
     model.data.require_local("explain")
     frame, target = model.reader.frame(X), model.schema.y
     queries = model.reader.read(frame, choices=choices)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress, pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from vecinos.data.columns.base import Column
 from vecinos.data.columns.categories import NominalColumn, OrdinalColumn
@@ -14,6 +14,9 @@ from vecinos.data.columns.quantities import parse_number
 from vecinos.data.columns.text import TextColumn
 from vecinos.data.tables.cells import Cells
 from vecinos.data.tables.spelling import LabelMatcher, Level, level_key, tidy
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # The kinds whose levels are the distinct cells of the rows. Their first coordinate is the code.
 _OPEN = (NominalColumn, IdentifierColumn, TextColumn)
@@ -37,8 +40,10 @@ def find_ids(levels: Sequence[Level], labels: Sequence[object]) -> list[int | No
     return [None if at is None else places[at] for at in found]
 
 
-def _rough(levels: Sequence[Level]) -> pl.Series:
+def _rough(levels: Sequence[Level]) -> "pl.Series":
     """Return keys that ignore letter case, stray spaces, and the zeros around a number."""
+    import polars as pl
+
     try:
         words = pl.Series(levels, dtype=pl.String)
     except TypeError:
