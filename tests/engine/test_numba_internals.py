@@ -21,6 +21,7 @@ USED = {
         "get_host_cpu_features": 0,
         "CPUCodeLibrary._optimize_final_module": 1,
         "CPUCodeLibrary._get_module_for_linking": 1,
+        "CPUCodeLibrary.get_defined_functions": 1,
         "JITCodeLibrary.__init__": 3,
         "CPUCodeLibrary._finalize_final_module": 1,
     },
@@ -97,6 +98,18 @@ def test_numba_uses_the_attached_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     found = [is_loaded_from_disk(digest) for digest in ("old", "old", "new")]
     assert found == [False, True, False], f"the cache is not keyed on the digest {ADVICE}"
+
+
+def test_a_cached_kernel_keeps_no_code_for_linking(tmp_path, monkeypatch):
+    from vecinos.engine.simd.numba_internals import attach_cache, compile_only_for
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    for dispatcher in numba.njit(double), numba.njit(double):
+        attach_cache(dispatcher, (numba.int64,), "digest")
+        compile_only_for(dispatcher, (numba.int64,))
+    (loaded,) = dispatcher.overloads.values()
+    assert dispatcher.stats.cache_hits
+    assert not list(loaded.library._get_module_for_linking().functions), f"code is kept {ADVICE}"
 
 
 def test_no_other_module_imports_them():

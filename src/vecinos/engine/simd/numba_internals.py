@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils, codegen, config
 from numba.core.caching import FunctionCache, IndexDataCacheFile
@@ -131,8 +132,21 @@ class _Cache(FunctionCache):
         return self._preloaded
 
     def save_overload(self, argument_types: Any, compiled: Any) -> None:
+        compiled.library._shared_module = _names_only(compiled.library)
         with suppress(OSError):  # A full disk only means that the next run compiles again.
             super().save_overload(argument_types, compiled)
+
+
+def _names_only(library: Any) -> Any:
+    """Return a module that defines the names of a library's functions, but holds none of its code.
+
+    Numba saves that code for other compiled functions to link, and parsing it takes a tenth of a
+    second at every start. Only Python calls a kernel, and for that Numba needs only the names.
+    """
+    module, byte = ir.Module(), ir.IntType(8)
+    for function in library.get_defined_functions():
+        ir.GlobalVariable(module, byte, function.name).initializer = byte(0)
+    return binding.parse_assembly(str(module))
 
 
 class _ChecksummedFiles(IndexDataCacheFile):
