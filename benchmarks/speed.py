@@ -7,6 +7,7 @@ Run it on a Linux machine that is doing nothing else. It takes about 40 minutes 
 """
 
 import argparse
+import compileall
 import functools
 import json
 import os
@@ -260,6 +261,11 @@ def run_process(*command: Any, **environment: str) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
 
 
+def _has_caret() -> bool:
+    probe = ["Rscript", "-e", "library(caret)"]
+    return bool(shutil.which(probe[0])) and not subprocess.call(probe, stderr=subprocess.DEVNULL)
+
+
 def commands(options: argparse.Namespace) -> Lines:
     yield ["Whole command", "Time", "Peak memory"]
     vecinos, penguins = (
@@ -276,7 +282,7 @@ def commands(options: argparse.Namespace) -> Lines:
                 "The chapter's job: `train`",
                 *run_command(vecinos, "train", chapter, "--target", "CLS_PRO_pro13"),
             ]
-            if shutil.which("Rscript"):
+            if _has_caret():
                 yield [
                     "The chapter's job in caret",
                     *run_command("Rscript", HERE / "chapter.R", chapter),
@@ -342,6 +348,8 @@ def main(sections: dict[str, Any], description: str) -> None:
     parser.add_argument("--shared", type=Path, default=Path("../shared"))
     parser.add_argument("--plot", type=Path, help="where to draw time against rows")
     options = parser.parse_args()
+    # pip compiles what it installs, but not a checkout, whose commands would then start later.
+    compileall.compile_dir(HERE.parent / "src", quiet=1)
     for name in options.sections or sections:
         print(f"\n## {name}\n")
         for number, cells in enumerate(sections[name](options)):
