@@ -63,7 +63,8 @@ def check_time_zones_and_quotes() -> None:
     Path("año 1.csv").write_text(table, encoding="utf-8")
     run('vecinos train "año 1.csv" -t y -o zoned.vecinos --lang es --report zoned.html')
     run('vecinos explain zoned.vecinos "año 1.csv" -o zoned.xlsx')
-    assert "&#34;año 1.csv&#34;" in Path("zoned.html").read_text(encoding="utf-8")
+    page = Path("zoned.html").read_text(encoding="utf-8")
+    assert "&#34;año 1.csv&#34;" in re.sub("</?span>", "", page)
 
 
 def main() -> None:
