@@ -123,25 +123,23 @@ def outlier_values(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, ...
     """
     if len(distinct) <= FEW_VALUES:
         return ()
-    every, sizes = distinct, counts
-    distinct, counts, ends = _with_the_middle_summarised(every, sizes)
+    values, sizes, ends = _with_the_middle_summarised(distinct, counts)
     # Leaving cells out only lowers a sum of squares, so this clears most columns in one step.
     middle = slice(_MOST_OUTLIERS, -_MOST_OUTLIERS)
-    if _spread(distinct, counts) <= _OUTLIER_RATIO * _spread(distinct[middle], counts[middle]):
+    if _spread(values, sizes) <= _OUTLIER_RATIO * _spread(values[middle], sizes[middle]):
         return ()
-    median = every[np.searchsorted(sizes.cumsum(), counts.sum() / 2)]
-    n_distinct, most = len(every), _most_outliers(counts.sum())
-    outermost = ends[np.argsort(-abs(distinct[ends] - median), kind="stable")[:_MOST_OUTLIERS]]
-    left, found = counts.copy(), 0
+    median = distinct[np.searchsorted(counts.cumsum(), counts.sum() / 2)]
+    outermost = ends[np.argsort(-abs(values[ends] - median), kind="stable")[:_MOST_OUTLIERS]]
+    left, found, most = sizes.copy(), 0, _most_outliers(sizes.sum())
     for number, at in enumerate(outermost, 1):
-        if counts[outermost[:number]].sum() > most or n_distinct - number < FEW_VALUES:
+        if sizes[outermost[:number]].sum() > most or len(distinct) - number < FEW_VALUES:
             break
         left[at] = 1
-        with_it = _deviation(distinct, left)
+        with_it = _deviation(values, left)
         left[at] = 0
-        if with_it > _OUTLIER_RATIO * _deviation(distinct, left):
+        if with_it > _OUTLIER_RATIO * _deviation(values, left):
             found = number
-    return tuple(np.sort(distinct[outermost[:found]]).tolist())
+    return tuple(np.sort(values[outermost[:found]]).tolist())
 
 
 def _with_the_middle_summarised(
@@ -155,7 +153,7 @@ def _with_the_middle_summarised(
         return distinct, counts, np.arange(len(distinct))
     middle = slice(_MOST_OUTLIERS, -_MOST_OUTLIERS)
     values, sizes, total = distinct[middle], counts[middle], counts[middle].sum()
-    mean, spread = _mean_and_spread(values, sizes, values[-1] - values[0])
+    mean, spread = _mean_and_spread(values, sizes)
     deviation = spread / math.sqrt(total)
     first, last = slice(_MOST_OUTLIERS), slice(-_MOST_OUTLIERS, None)
     return (
@@ -171,13 +169,12 @@ def _deviation(distinct: np.ndarray, counts: np.ndarray) -> float:
 
 def _spread(distinct: np.ndarray, counts: np.ndarray) -> float:
     """Return the root of the sum of squares about the mean."""
-    values, counts = distinct[counts > 0], counts[counts > 0]
-    return _mean_and_spread(values, counts, values.max() - values.min())[1]
+    return _mean_and_spread(distinct[counts > 0], counts[counts > 0])[1]
 
 
-def _mean_and_spread(values: np.ndarray, counts: np.ndarray, span: float) -> tuple[float, float]:
-    """Return the mean and the `_spread`, working in units of `span` so that no square overflows."""
-    unit, weights = float(span) or 1.0, counts.astype(np.float64)
+def _mean_and_spread(values: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
+    """Return the mean and the `_spread`. The sums are in units of the range, so none overflows."""
+    unit, weights = float(np.ptp(values)) or 1.0, counts.astype(np.float64)
     scaled = values - values[0]
     scaled /= unit
     offset = np.einsum("i,i", scaled, weights) / weights.sum()
