@@ -348,7 +348,7 @@ def main(sections: dict[str, Any], description: str) -> None:
     parser.add_argument("--shared", type=Path, default=Path("../shared"))
     parser.add_argument("--plot", type=Path, help="where to draw time against rows")
     options = parser.parse_args()
-    # pip compiles what it installs, but not a checkout, whose commands would then start later.
+    # Under PYTHONDONTWRITEBYTECODE, every timed command would compile the checkout's source again.
     compileall.compile_dir(HERE.parent / "src", quiet=1)
     for name in options.sections or sections:
         print(f"\n## {name}\n")
